@@ -1,0 +1,63 @@
+cmake_minimum_required(VERSION 3.22)
+project(lockstep VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+
+set(LOCKSTEP_DEFAULT_PYPI "" CACHE STRING "Address of the simple index that `pypi` names")
+set(LOCKSTEP_DEFAULT_CONDA "" CACHE STRING "Address under which conda channel names are found")
+option(LOCKSTEP_TESTS "Offer the lockstep-tests target" ON)
+option(LOCKSTEP_WERROR "Treat compiler warnings as errors" OFF)
+
+include(third_party/cmake/dependencies.cmake)
+
+# Designated initialisers leave members at their defaults on purpose.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
+                    $<$<BOOL:${LOCKSTEP_WERROR}>:-Werror>)
+
+# Every library shares one precompiled header of the standard library and fmt.
+file(CONFIGURE OUTPUT precompiled.cpp CONTENT "")
+add_library(lockstep_precompiled OBJECT "${PROJECT_BINARY_DIR}/precompiled.cpp")
+target_link_libraries(lockstep_precompiled PRIVATE deps::fmt Threads::Threads)
+target_precompile_headers(lockstep_precompiled PRIVATE
+    <algorithm> <chrono> <filesystem> <functional> <future> <map> <memory> <mutex> <optional> <set>
+    <span> <string> <unordered_map> <variant> <vector> <fmt/format.h>)
+
+# Makes the current folder's sources a library. USES names other folders, LINKS outside libraries.
+function(lockstep_library name)
+    cmake_parse_arguments(ARG "" "" "USES;LINKS;EXCLUDE" ${ARGN})
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cpp)
+    foreach(pattern IN LISTS ARG_EXCLUDE)
+        list(FILTER sources EXCLUDE REGEX "${pattern}")
+    endforeach()
+    list(TRANSFORM ARG_USES PREPEND lockstep_)
+    add_library(lockstep_${name} STATIC "${PROJECT_BINARY_DIR}/precompiled.cpp" ${sources})
+    target_include_directories(lockstep_${name} PUBLIC "${PROJECT_SOURCE_DIR}")
+    target_link_libraries(lockstep_${name} PUBLIC ${ARG_USES} deps::fmt Threads::Threads
+                                           PRIVATE ${ARG_LINKS})
+    target_precompile_headers(lockstep_${name} REUSE_FROM lockstep_precompiled)
+endfunction()
+
+# Compiles a data file into a library as `std::string_view lockstep::embedded::<function>()`.
+function(lockstep_embed name file function)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${file}")
+    file(READ "${file}" text)
+    file(CONFIGURE OUTPUT "embedded_${function}.cpp" @ONLY CONTENT [[
+#include <string_view>
+namespace lockstep::embedded {
+std::string_view @function@() { return R"lockstep_data(@text@)lockstep_data"; }
+}
+]])
+    target_sources(lockstep_${name} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/embedded_${function}.cpp")
+endfunction()
+
+foreach(folder base packages platforms lockfiles resolver fetch install project cli)
+    add_subdirectory(${folder})
+endforeach()
+if(LOCKSTEP_TESTS)
+    add_subdirectory(tests EXCLUDE_FROM_ALL)
+endif()

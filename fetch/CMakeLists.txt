@@ -1,0 +1,4 @@
+lockstep_library(fetch USES packages
+                 LINKS deps::curl deps::simdjson deps::toml deps::yaml deps::zstd)
+set_source_files_properties(addresses.cpp PROPERTIES COMPILE_DEFINITIONS
+    "LOCKSTEP_DEFAULT_PYPI=\"${LOCKSTEP_DEFAULT_PYPI}\";LOCKSTEP_DEFAULT_CONDA=\"${LOCKSTEP_DEFAULT_CONDA}\"")

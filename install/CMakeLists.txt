@@ -1,0 +1,1 @@
+lockstep_library(install USES lockfiles fetch)

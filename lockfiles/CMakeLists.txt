@@ -1,0 +1,1 @@
+lockstep_library(lockfiles USES platforms LINKS deps::toml deps::yaml)

@@ -1,0 +1,1 @@
+lockstep_library(packages USES base LINKS deps::simdjson)

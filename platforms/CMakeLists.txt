@@ -1,0 +1,1 @@
+lockstep_library(platforms USES packages LINKS deps::toml ${CMAKE_DL_LIBS})

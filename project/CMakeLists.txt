@@ -1,0 +1,1 @@
+lockstep_library(project USES resolver install)

@@ -1,0 +1,12 @@
+find_package(Catch2 3 REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
+add_executable(lockstep-tests ${sources})
+target_link_libraries(lockstep-tests PRIVATE lockstep_cli deps::toml deps::yaml
+                                             Catch2::Catch2WithMain)
+# Test code is compiled far more often than it is hot.
+target_compile_options(lockstep-tests PRIVATE -O0)
+target_precompile_headers(lockstep-tests PRIVATE
+    <algorithm> <filesystem> <functional> <map> <optional> <set> <string> <vector> <fmt/format.h>
+    <catch2/catch_test_macros.hpp> <catch2/generators/catch_generators_all.hpp>
+    <catch2/matchers/catch_matchers_string.hpp>)
