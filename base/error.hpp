@@ -1,0 +1,60 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lockstep {
+
+/// The kind of a failure. Its name is the `code` of a JSON error, so none is ever renamed.
+enum class ErrorCode {
+    usage,          ///< the command line is wrong
+    invalid_input,  ///< a manifest, lock or other file of the user's is wrong
+    invalid_source, ///< an index, a channel or a package breaks its format
+    not_found,
+    io,
+    no_space,
+    network,
+    offline,
+    unauthorized,
+    hash_mismatch,
+    limit_exceeded,
+    unsupported, ///< this machine or this build cannot do it
+    conflict,    ///< two things claim one place
+    process,     ///< a program that lockstep started failed
+    interrupted,
+    no_solution,
+    stale_lock,
+    internal,
+};
+
+std::string_view to_string(ErrorCode code);
+
+/// A failure the user can act on. Causes run from outermost to innermost.
+class Error : public std::runtime_error {
+public:
+    Error(ErrorCode code, const std::string& summary, std::vector<std::string> causes = {},
+          std::string hint = {});
+
+    ErrorCode code() const { return code_; }
+    const std::vector<std::string>& causes() const { return causes_; }
+    /// May hold several lines, such as manifest lines to paste.
+    const std::string& hint() const { return hint_; }
+
+    /// The same failure under a wider summary; the present summary becomes the first cause.
+    Error within(const std::string& summary) const;
+    Error with_code(ErrorCode code) const;
+    Error with_hint(std::string hint) const;
+
+private:
+    ErrorCode code_;
+    std::vector<std::string> causes_;
+    std::string hint_;
+};
+
+/// The failure of a system call, from its `errno`. A full disk or quota gets a code and hint of
+/// its own.
+Error system_failure(const std::string& summary, int error_number);
+
+} // namespace lockstep

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace lockstep {
+
+namespace fs = std::filesystem;
+
+/// An open file. Every failure is an Error that names the path.
+class File {
+public:
+    /// `flags` are those of open(2); O_CLOEXEC is added.
+    File(fs::path path, int flags, unsigned mode = 0666);
+    static File open_to_read(const fs::path& path);
+    File(File&& other) noexcept;
+    File& operator=(File&& other) noexcept;
+    ~File();
+
+    int descriptor() const { return descriptor_; }
+    const fs::path& path() const { return path_; }
+    std::uint64_t size() const;
+    /// Fills the buffer unless the file ends first, and gives the count.
+    std::size_t read_at(std::uint64_t offset, char* buffer, std::size_t size) const;
+    void write(std::string_view data) const;
+    /// Closes now, and reports the write errors that NFS holds back until then.
+    void close();
+
+private:
+    fs::path path_;
+    int descriptor_;
+};
+
+/// A whole file, mapped to read.
+class MappedFile {
+public:
+    explicit MappedFile(const fs::path& path);
+    MappedFile(const MappedFile&) = delete;
+    MappedFile& operator=(const MappedFile&) = delete;
+    ~MappedFile();
+
+    std::string_view bytes() const { return bytes_; }
+
+private:
+    std::string_view bytes_;
+};
+
+std::string read_file(const fs::path& path);
+/// Nothing when the file is absent; any other failure throws.
+std::optional<std::string> read_file_if_present(const fs::path& path);
+
+/// `durable` also survives a power cut, at the cost of an fsync.
+enum class Durability { cached, durable };
+
+/// Readers see the old contents or the new. Keeps an existing file's mode and follows a symlink.
+void write_file_atomically(const fs::path& path, std::string_view contents,
+                           Durability durability = Durability::cached);
+
+void make_directories(const fs::path& path);
+/// Removes a file or a tree, read-only folders included, without following symlinks. An absent
+/// path is no error.
+void remove_tree(const fs::path& path);
+/// Sixteen random hex digits, to name temporary files that other hosts must not collide with.
+std::string unique_suffix();
+
+/// A new folder that is removed with its contents.
+class TemporaryDirectory {
+public:
+    explicit TemporaryDirectory(const fs::path& parent = fs::temp_directory_path());
+    TemporaryDirectory(const TemporaryDirectory&) = delete;
+    TemporaryDirectory& operator=(const TemporaryDirectory&) = delete;
+    ~TemporaryDirectory();
+
+    const fs::path& path() const { return path_; }
+
+private:
+    fs::path path_;
+};
+
+} // namespace lockstep

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace lockstep {
+
+/// A SHA-256 digest. The default is all zeros, which no file has.
+class Sha256 {
+public:
+    using Bytes = std::array<std::uint8_t, 32>;
+
+    Sha256() = default;
+    explicit Sha256(const Bytes& bytes) : bytes_(bytes) {}
+
+    /// Accepts either case. Throws Error unless given exactly 64 hex digits.
+    static Sha256 parse(std::string_view text);
+    static Sha256 of(std::string_view data);
+    static Sha256 of_file(const std::filesystem::path& path);
+
+    const Bytes& bytes() const { return bytes_; }
+    std::string hex() const;
+    auto operator<=>(const Sha256&) const = default;
+
+private:
+    Bytes bytes_{};
+};
+
+class Sha256Hasher {
+public:
+    Sha256Hasher();
+    void update(std::string_view data);
+    /// Gives the digest of all updates so far and starts afresh.
+    Sha256 finish();
+
+private:
+    std::unique_ptr<void, void (*)(void*)> context_;
+};
+
+} // namespace lockstep

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lockstep {
+
+// Character classes and case are ASCII's, whatever the locale.
+constexpr bool is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
+constexpr bool is_letter(char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+constexpr bool is_alphanumeric(char c) {
+    return is_digit(c) || is_letter(c);
+}
+constexpr bool is_space(char c) {
+    return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+std::string to_lower(std::string_view text);
+std::string_view trim(std::string_view text);
+/// Keeps empty fields: splitting "" gives one.
+std::vector<std::string_view> split(std::string_view text, char separator);
+/// Splits at runs of white space and gives no empty field.
+std::vector<std::string_view> split_words(std::string_view text);
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+/// `*` stands for any run of characters.
+bool glob_matches(std::string_view pattern, std::string_view text);
+/// Nothing unless `text` is all digits and fits.
+std::optional<std::uint64_t> parse_unsigned(std::string_view text);
+
+/// "a", "a and b", "a, b and c".
+std::string list_in_words(const std::vector<std::string>& parts, std::string_view last = "and");
+/// "1 package", "2 packages".
+std::string count_of(std::uint64_t count, std::string_view noun);
+/// "512 B", "3.4 MB": decimal units, as indexes use.
+std::string format_size(std::uint64_t bytes);
+/// The choice that `word` is most likely a misspelling of, if any is close.
+std::optional<std::string> nearest(std::string_view word, const std::vector<std::string>& choices);
+
+/// UTF-8 with LF line ends, from UTF-8 or UTF-16 with or without a BOM and any line ends.
+std::string decode_text(std::string_view bytes);
+/// Writes control characters other than line ends and tabs, and invalid UTF-8, as `\xNN`, so
+/// that text from an index cannot drive a terminal.
+std::string printable(std::string_view text);
+/// One word for a POSIX shell.
+std::string shell_quote(std::string_view text);
+
+} // namespace lockstep

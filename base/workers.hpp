@@ -1,0 +1,44 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace lockstep {
+
+/// The cores that this process may use, which inside a batch job is fewer than the machine has.
+std::size_t usable_cores();
+
+/// Calls `body` for 0 to `count` - 1, handed out in order to at most `threads` threads. After a
+/// failure no further call starts, and the failure with the lowest index is thrown.
+void parallel_for(std::size_t count, const std::function<void(std::size_t)>& body,
+                  std::size_t threads = usable_cores());
+
+/// Runs tasks in the background, starting threads only as they are needed. Destroying the pool
+/// drops the tasks that have not started and waits for the rest.
+class WorkerPool {
+public:
+    explicit WorkerPool(std::size_t max_threads);
+    WorkerPool(const WorkerPool&) = delete;
+    WorkerPool& operator=(const WorkerPool&) = delete;
+    ~WorkerPool();
+
+    /// `task` must not throw.
+    void submit(std::function<void()> task);
+
+private:
+    void work();
+
+    std::size_t max_threads_;
+    std::mutex mutex_;
+    std::condition_variable wake_;
+    std::deque<std::function<void()>> tasks_;
+    std::vector<std::thread> threads_;
+    std::size_t idle_ = 0;
+    bool closing_ = false;
+};
+
+} // namespace lockstep

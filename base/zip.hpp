@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lockstep {
+
+/// Bytes that can be read at any offset: a file, or a remote one through range requests.
+class ByteSource {
+public:
+    virtual ~ByteSource() = default;
+    virtual std::uint64_t size() const = 0;
+    /// Fills the whole buffer or throws Error.
+    virtual void read_at(std::uint64_t offset, char* buffer, std::size_t size) const = 0;
+};
+
+/// One record of a zip file's central directory, with zip64 sizes applied.
+struct ZipEntry {
+    std::string name;
+    std::uint64_t header_offset = 0;
+    std::uint64_t compressed_size = 0;
+    std::uint64_t size = 0;
+    std::uint32_t crc32 = 0;
+    std::uint16_t method = 0;
+    std::uint32_t unix_mode = 0; ///< 0 when the archive records none
+};
+
+/// Reads only the end of the archive and its central directory. Throws Error if they are invalid.
+std::vector<ZipEntry> read_zip_directory(const ByteSource& archive);
+
+/// Hands an entry's contents to `sink` in pieces of bounded size, and checks its size and CRC.
+void read_zip_entry(const ByteSource& archive, const ZipEntry& entry,
+                    const std::function<void(std::string_view)>& sink);
+
+} // namespace lockstep

@@ -1,0 +1,17 @@
+#include "cli/commands.hpp"
+
+namespace lockstep::cli {
+
+std::vector<Command> all_commands() {
+    return {
+        // Describing a project
+
+        // Locking
+
+        // Environments
+
+        // Reading a lock
+    };
+}
+
+} // namespace lockstep::cli

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "cli/command.hpp"
+
+namespace lockstep::cli {
+
+// Each is defined in the file of its name.
+Command init_command();
+Command probe_command();
+Command lock_command();
+Command sync_command();
+Command run_command();
+Command shell_hook_command();
+Command verify_command();
+Command cache_command();
+Command list_command();
+Command tree_command();
+Command why_command();
+
+} // namespace lockstep::cli

@@ -1,0 +1,73 @@
+#pragma once
+
+#include "base/error.hpp"
+#include "base/json.hpp"
+#include "base/reporter.hpp"
+
+#include <chrono>
+#include <mutex>
+#include <set>
+
+namespace lockstep::cli {
+
+/// All that the program prints. Results go to stdout; progress, notes and errors to stderr.
+/// Control characters in the text are escaped, except by `write`.
+class Console : public Reporter {
+public:
+    enum class Verbosity { quiet, normal, verbose };
+    enum class Color { automatic, always, never };
+    enum class Style { plain, bold, dim, green, yellow, red, cyan };
+
+    void configure(Verbosity verbosity, Color color);
+
+    /// A line of the result.
+    void print(std::string_view line, Style style = Style::plain);
+    /// Rows in aligned columns, the first of them the heading.
+    void print_table(const std::vector<std::vector<std::string>>& rows);
+    void print_json(const Json& value);
+    /// Bytes for another program, such as an export, exactly as given.
+    void write(std::string_view bytes);
+
+    /// What was done, on stderr, with its first word stressed: "Installed 61 packages".
+    void status(std::string_view line);
+    /// A line that belongs under a status.
+    void status_line(std::string_view line, Style style = Style::plain);
+    void status_table(const std::vector<std::vector<std::string>>& rows);
+    void error(const Error& failure);
+    /// The time since the program started, such as "1.2 s".
+    std::string elapsed() const;
+
+    void detail(const std::string& message) override;
+    void note(const std::string& message) override;
+    /// Repeats of one warning are dropped.
+    void warning(const std::string& message, const std::string& hint) override;
+    void begin(const std::string& step, std::uint64_t total, Unit unit) override;
+    void advance(std::uint64_t amount) override;
+    void end() override;
+
+private:
+    using Clock = std::chrono::steady_clock;
+    struct Bar {
+        std::string step;
+        std::uint64_t total = 0;
+        std::uint64_t done = 0;
+        Unit unit = Unit::items;
+        Clock::time_point drawn;
+    };
+
+    std::string styled(std::string_view text, Style style, int stream) const;
+    std::string labelled(std::string_view label, Style style, std::string_view text) const;
+    void emit(int stream, std::string_view text);
+    void clear_bar();
+
+    std::mutex mutex_;
+    Verbosity verbosity_ = Verbosity::normal;
+    Color color_ = Color::never;
+    bool bars_ = false;
+    bool bar_shown_ = false;
+    std::optional<Bar> bar_;
+    std::set<std::string> warned_;
+    Clock::time_point start_ = Clock::now();
+};
+
+} // namespace lockstep::cli

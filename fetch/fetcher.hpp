@@ -1,0 +1,76 @@
+#pragma once
+
+#include "base/files.hpp"
+#include "base/process.hpp"
+#include "base/reporter.hpp"
+#include "packages/sources.hpp"
+
+#include <functional>
+#include <map>
+#include <memory>
+
+namespace lockstep {
+
+struct FetchSettings {
+    fs::path cache_dir;
+    std::vector<std::string> mirrors; ///< each `NAME=URL`, from the command line
+    bool offline = false;
+    bool no_config = false;
+    bool refresh = false; ///< revalidate even the replies that the server declared fresh
+    Variables variables;
+};
+
+/// Names one locked file.
+struct FileRequest {
+    std::string source;
+    std::string package; ///< the project whose page lists it, or its conda name
+    std::string subdir;  ///< empty unless it is a conda package
+    std::string file;
+    std::string url; ///< only for a direct URL
+    Sha256 sha256;
+    std::uint64_t size = 0;
+};
+
+/// Sees a download's bytes in order as they arrive, before they are verified. It may block.
+class DownloadObserver {
+public:
+    virtual ~DownloadObserver() = default;
+    virtual void received(std::string_view bytes) = 0;
+    /// The download begins again from its first byte.
+    virtual void restarted() = 0;
+};
+
+/// The sources of one target: what the resolver asks, and the files themselves.
+class PackageSources : public Sources {
+public:
+    /// Hands the file's bytes to `observer`, resuming and retrying as needed, and keeps no copy.
+    /// Returns only if they have the locked size and hash; otherwise whatever the observer made
+    /// of them must be discarded. Blocks, and may be called from many threads at once.
+    virtual void download(const FileRequest& request, DownloadObserver& observer) = 0;
+    /// Whether `download` would read this machine's own files, which works offline.
+    virtual bool is_local(const FileRequest& request) = 0;
+    /// The file's address without mirrors, configuration or credentials, if it is known without
+    /// asking the source: that is, for a conda package or a direct URL. Else empty.
+    virtual std::string public_url(const FileRequest& request) = 0;
+};
+
+/// Owns the connections and the cache of index replies. Does no work until it is asked something.
+class Fetcher {
+public:
+    Fetcher(FetchSettings settings, Reporter& reporter);
+    ~Fetcher();
+
+    /// `declared` is a target's `[sources]`; relative paths start at `project_dir`. Targets share
+    /// what has been fetched. The result lives as long as the Fetcher.
+    PackageSources& sources(const std::map<std::string, std::string>& declared,
+                            const fs::path& project_dir);
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+/// `LOCKSTEP_CACHE_DIR`, else lockstep's folder in the XDG cache.
+fs::path default_cache_dir(const Variables& variables);
+
+} // namespace lockstep

@@ -1,0 +1,70 @@
+#pragma once
+
+#include "fetch/fetcher.hpp"
+#include "lockfiles/lock.hpp"
+
+namespace lockstep {
+
+enum class LinkMode { automatic, reflink, hardlink, copy };
+
+/// A Python of the host's, for `interpreter = "system"`.
+struct SystemPython {
+    fs::path executable; ///< the base interpreter, never one inside a venv
+    std::string version; ///< such as `3.12.1`
+    bool free_threaded = false;
+};
+
+/// What decides a tree's bytes, besides the lock's section and the tree's path.
+struct TreeOptions {
+    bool compile = false;
+    std::optional<SystemPython> system_python;
+};
+
+struct TreeRequest {
+    const LockedTarget& target;
+    /// The absolute path that files embed. An image is built in one place and used in another.
+    fs::path prefix;
+    TreeOptions options;
+};
+
+/// Where packages come from and are kept.
+struct PackageSupply {
+    fs::path cache_dir;
+    PackageSources& sources;
+    bool offline = false;
+    Reporter& reporter;
+};
+
+struct TreeSummary {
+    std::size_t downloaded_packages = 0;
+    std::uint64_t downloaded_bytes = 0;
+    std::uint64_t files = 0;
+    std::uint64_t bytes = 0;
+    LinkMode link_mode = LinkMode::automatic; ///< the one that was used
+};
+
+/// Fetches what the cache lacks or holds damaged, then fills the empty folder `destination` with
+/// the environment: packages, records, entry points, bytecode and permitted link scripts. Link
+/// scripts and compiling run the new environment, so they need `destination` to be the prefix.
+TreeSummary build_tree(const TreeRequest& request, const fs::path& destination, LinkMode link_mode,
+                       const PackageSupply& supply);
+
+struct TreeProblem {
+    enum class Kind { changed, missing, extra };
+    std::string path; ///< relative to the tree
+    Kind kind = Kind::changed;
+    std::string package; ///< the owner, if it has one
+};
+
+struct TreeReport {
+    Sha256 digest; ///< of what was found; does not depend on the prefix
+    std::uint64_t files = 0;
+    std::vector<TreeProblem> problems; ///< sorted by path
+};
+
+/// Hashes every file of a tree on all cores, against the inventory that build_tree left in it.
+/// Needs no cache, lock or network. Ignores later bytecode and the files named `.lockstep-*` at
+/// the tree's top. Throws Error if the inventory itself is missing or damaged.
+TreeReport verify_tree(const fs::path& tree, Reporter& reporter);
+
+} // namespace lockstep

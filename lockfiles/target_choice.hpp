@@ -1,0 +1,22 @@
+#pragma once
+
+#include "lockfiles/target_spec.hpp"
+#include "platforms/host.hpp"
+
+namespace lockstep {
+
+struct TargetChoice {
+    std::string name;
+    std::string reason; ///< why it was chosen; empty if it was asked for by name
+};
+
+/// Finds the target called `requested`, without asking whether it fits. If `requested` is empty,
+/// picks the best fit for the host. Throws Error for an unknown name, a tie, or when none fits.
+TargetChoice choose_target(const std::vector<const TargetSpec*>& targets,
+                           const std::string& requested, const HostProbe& host);
+
+/// Throws Error, naming the fact that fails, if the target's programs cannot start on the host.
+/// A missing accelerator is no obstacle, since login nodes have none: it is returned, in words.
+std::vector<std::string> check_installable(const TargetSpec& target, const HostProbe& host);
+
+} // namespace lockstep

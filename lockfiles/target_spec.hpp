@@ -1,0 +1,53 @@
+#pragma once
+
+#include "base/timestamp.hpp"
+#include "packages/conda/match_spec.hpp"
+#include "packages/pypi/requirement.hpp"
+#include "platforms/target_facts.hpp"
+#include "platforms/torch_builds.hpp"
+
+#include <map>
+
+namespace lockstep {
+
+enum class Interpreter { conda, system };
+enum class IndexStrategy { first, merged };
+enum class Numerics { native, strict };
+/// uv's `if-necessary-or-explicit` reads as `if_necessary`.
+enum class Prerelease { if_necessary, allow, disallow, explicit_only };
+
+/// One target of a manifest, with the shared settings folded in and every value normalised.
+/// Everything that a solve depends on is here.
+struct TargetSpec {
+    std::string name;
+    TargetFacts facts;
+
+    /// `3.12`, `3.12.4`, `3.13t` or a range such as `>=3.11,<3.13`; empty to leave it to the solve.
+    /// With the system interpreter it is a plain version.
+    std::string python;
+    Interpreter interpreter = Interpreter::conda;
+    std::vector<pypi::Requirement> pypi; ///< sorted by their normal form
+    std::vector<conda::MatchSpec> conda; ///< sorted by their normal form
+
+    std::vector<std::string> indexes{"pypi"};
+    std::vector<std::string> channels{"conda-forge"};
+    std::vector<std::string> find_links;              ///< as written, variables unexpanded
+    std::map<std::string, std::string> sources;       ///< name to address, as written
+    std::map<std::string, std::string> package_index; ///< normalised project to index
+    std::map<std::string, std::string> conda_names;   ///< conda name to normalised project, or ""
+    IndexStrategy index_strategy = IndexStrategy::first;
+
+    std::vector<pypi::Requirement> constraints;
+    std::vector<pypi::Requirement> overrides;
+    Prerelease prerelease = Prerelease::if_necessary;
+    std::optional<Timestamp> exclude_newer;
+    std::vector<std::string> exclude_newer_exempt; ///< sources to which the cut-off does not apply
+
+    std::string torch_backend = "auto";
+    std::vector<TorchBuild> torch_builds; ///< the manifest's additions to the built-in table
+
+    std::vector<std::string> allow_link_scripts; ///< conda packages whose link scripts may run
+    Numerics numerics = Numerics::native;
+};
+
+} // namespace lockstep

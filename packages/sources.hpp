@@ -1,0 +1,80 @@
+#pragma once
+
+#include "packages/conda/record.hpp"
+#include "packages/pypi/metadata.hpp"
+#include "packages/pypi/project_page.hpp"
+
+#include <span>
+
+namespace lockstep {
+
+// What the resolver may ask of the outside world. Every method is safe to call from any thread.
+// A `prefetch` returns at once and never fails; the matching question waits for the answer, or
+// throws the Error that it met. Answers are remembered and live as long as the Sources.
+
+/// The content of a file, whether or not its source told it.
+struct FileIdentity {
+    Sha256 sha256;
+    std::uint64_t size = 0;
+};
+
+/// A simple index, a find-links page or folder, or one direct URL.
+class WheelIndex {
+public:
+    virtual ~WheelIndex() = default;
+
+    virtual void prefetch_files(const std::string& project) = 0;
+    /// The files of a project, given its normalised name. Empty if the source lacks it.
+    virtual std::span<const pypi::IndexFile> files(const std::string& project) = 0;
+
+    /// Whether `metadata` can be expected to answer without a large download.
+    virtual bool has_cheap_metadata(const pypi::IndexFile& wheel) = 0;
+    virtual void prefetch_metadata(const pypi::IndexFile& wheel) = 0;
+    /// The metadata of this very file. The code `invalid_source` means that the wheel itself is
+    /// faulty, and never that it could not be fetched.
+    virtual const pypi::Metadata& metadata(const pypi::IndexFile& wheel) = 0;
+
+    virtual void prefetch_identity(const pypi::IndexFile& file) = 0;
+    /// Asks the server for a size, and downloads the file for a hash, where the index gives none.
+    virtual FileIdentity identity(const pypi::IndexFile& file) = 0;
+};
+
+class CondaChannel {
+public:
+    virtual ~CondaChannel() = default;
+
+    /// Starts on a subdir's index, and on the part of it for `name` unless that is empty.
+    virtual void prefetch_records(const std::string& subdir, const std::string& name) = 0;
+    /// A package's builds in one subdir, sorted by file name. A build that comes in both formats
+    /// appears once, as `.conda`. A subdir that the channel lacks is empty, except `noarch`.
+    virtual std::span<const conda::Record> records(const std::string& subdir,
+                                                   const std::string& name) = 0;
+    /// Every package name in a subdir, sorted.
+    virtual std::vector<std::string> names(const std::string& subdir) = 0;
+    /// Downloads the file where repodata gives no hash or size.
+    virtual FileIdentity identity(const conda::Record& record) = 0;
+};
+
+/// The source name of a find-links location is this prefix and the location as written.
+inline constexpr std::string_view find_links_prefix = "find-links:";
+/// The source name of a direct URL that lies under no source's address.
+inline constexpr std::string_view direct_source = "url";
+
+/// Finds sources by the names that a lock uses. Throws Error for a name that has no address.
+class Sources {
+public:
+    virtual ~Sources() = default;
+
+    /// `source` is the name of an index, a URL, or the source name of a find-links location.
+    virtual WheelIndex& index(const std::string& source) = 0;
+    /// `source` is the name of a channel, or a URL.
+    virtual CondaChannel& channel(const std::string& source) = 0;
+
+    /// An index that offers the one file at `url`, under any project name.
+    virtual WheelIndex& direct(const std::string& url) = 0;
+    /// The source under whose built-in or manifest address `url` lies, else `direct_source`.
+    /// Mirrors and configuration never change the answer.
+    virtual std::string source_of(const std::string& url) = 0;
+};
+
+} // namespace lockstep

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "packages/conda/record.hpp"
+#include "packages/pypi/marker.hpp"
+#include "packages/pypi/version.hpp"
+#include "platforms/target_facts.hpp"
+
+namespace lockstep {
+
+/// What decides which extension modules a CPython can load.
+struct PythonAbi {
+    Level version;
+    bool free_threaded = false;
+    auto operator<=>(const PythonAbi&) const = default;
+};
+
+/// The wheel tags that CPython accepts on a target, best first, in pip's order.
+std::vector<std::string> accepted_tags(const TargetFacts& facts, const PythonAbi& python);
+
+/// The values of PEP 508's variables for CPython on a target.
+pypi::MarkerEnvironment marker_environment(const TargetFacts& facts, const pypi::Version& python);
+
+/// conda's virtual packages (CEP 30) for a target, such as `__glibc` and `__cuda`.
+std::vector<conda::Record> virtual_packages(const TargetFacts& facts);
+
+} // namespace lockstep

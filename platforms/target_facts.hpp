@@ -1,0 +1,44 @@
+#pragma once
+
+#include <compare>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lockstep {
+
+enum class Platform { linux_64, linux_aarch64, linux_ppc64le, osx_64, osx_arm64, win_64 };
+
+/// conda's name for it, such as `linux-64`.
+std::string to_string(Platform platform);
+/// Throws Error with the nearest known name.
+Platform parse_platform(std::string_view text);
+bool is_linux(Platform platform);
+
+/// A version of two numbers: of glibc, macOS, CUDA, ROCm, a compute capability or a release series.
+struct Level {
+    unsigned major = 0;
+    unsigned minor = 0;
+
+    /// Reads `12`, `12.8` or `12.8.1`, dropping any third number. Throws Error.
+    static Level parse(std::string_view text);
+    std::string str() const;
+    auto operator<=>(const Level&) const = default;
+};
+
+/// What a target promises about its machines. Never read from the host while locking.
+struct TargetFacts {
+    Platform platform = Platform::linux_64;
+    std::optional<Level> glibc; ///< always set on Linux
+    std::optional<Level> macos; ///< always set on macOS
+    std::string cpu;            ///< an archspec name such as `x86_64_v3`; empty for the baseline
+    std::optional<Level> cuda;  ///< the newest CUDA that the driver supports
+    std::vector<Level> gpu;     ///< compute capabilities that must work, sorted
+    std::optional<Level> rocm;
+    std::string ipu; ///< the version of the Poplar SDK, or empty
+
+    bool operator==(const TargetFacts&) const = default;
+};
+
+} // namespace lockstep
