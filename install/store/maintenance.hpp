@@ -1,0 +1,57 @@
+#pragma once
+
+#include "base/files.hpp"
+#include "base/reporter.hpp"
+#include "lockfiles/lock.hpp"
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace lockstep {
+
+/// What packages take in the cache, their bytecode included.
+struct StoreUsage {
+    std::uint64_t packages = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t inodes = 0;
+};
+
+/// Counts everything in the package store, leftovers too. All zeros if there is no cache yet.
+StoreUsage store_usage(const fs::path& cache_dir);
+
+struct DamagedPackage {
+    Sha256 sha256;
+    std::string file;    ///< the archive's name; empty if the damage hides it
+    std::string problem; ///< the first that was found, such as "`lib/core.py` has changed"
+};
+
+struct StoreCheck {
+    std::uint64_t packages = 0; ///< how many were checked
+    std::uint64_t bytes = 0;
+    std::vector<DamagedPackage> damaged; ///< sorted by hash
+};
+
+enum class StoreChange { apply, dry_run };
+
+/// Hashes every file of the stored packages, or of those in `only`, on all cores, and evicts the
+/// damaged packages, so that the next install fetches them again.
+StoreCheck check_store(const fs::path& cache_dir, const std::optional<std::set<Sha256>>& only,
+                       Reporter& reporter, StoreChange change = StoreChange::apply);
+
+/// Removes every package but those in `keep`, and gives what they took. Installed trees stay whole.
+StoreUsage prune_store(const fs::path& cache_dir, const std::set<Sha256>& keep, Reporter& reporter,
+                       StoreChange change = StoreChange::apply);
+
+/// Removes what killed runs left half unpacked, and gives what it took. Spares the work of live
+/// runs. build_tree does this too.
+StoreUsage clear_store_leftovers(const fs::path& cache_dir, Reporter& reporter);
+
+/// The packages of a section that an install would fetch: those that the cache lacks or holds with
+/// a missing or changed file. In the lock's order. Writes nothing.
+std::vector<const LockedPackage*> uncached_packages(const fs::path& cache_dir,
+                                                    const LockedTarget& target);
+
+} // namespace lockstep
