@@ -2,9 +2,27 @@
 # shellcheck shell=bash disable=SC2034
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-tools_dir=${LOCKSTEP_TOOLS_DIR:-$root/.tools}
-build_dir=${LOCKSTEP_BUILD_DIR:-$root/build}
+tools_dir=$(realpath -m "${LOCKSTEP_TOOLS_DIR:-$root/.tools}")
+build_dir=$(realpath -ms "${LOCKSTEP_BUILD_DIR:-$root/build}")
+mirror_dir=$(realpath -m "${LOCKSTEP_MIRROR_DIR:-$root/.mirror}")
 conda_client=$(command -v micromamba || command -v mamba || command -v conda || true)
+# Where the compiler, libraries and test tools come from: `conda` or `apt`.
+toolchain=${LOCKSTEP_TOOLCHAIN:-$([[ $conda_client ]] && echo conda || echo apt)}
+
+# fail MESSAGE [HINT...]
+fail() {
+    echo "error: $1" >&2
+    shift
+    (($# == 0)) || printf '  hint: %s\n' "$@" >&2
+    exit 2
+}
+
+fail_without_conda() {
+    fail "$1" \
+        "get micromamba, one file that needs no root: https://github.com/mamba-org/micromamba-releases/releases" \
+        "save the one for this machine as ~/.local/bin/micromamba, \`chmod +x\` it, put it on PATH and run this again" \
+        "on a cluster, \`module avail conda\` or \`module avail miniforge\` may show one to load"
+}
 
 # conda_environment NAME [SPEC...]: makes $tools_dir/NAME hold third_party/conda-NAME.txt and SPECs.
 conda_environment() {
@@ -13,10 +31,58 @@ conda_environment() {
     mapfile -t specs < <(grep -v '^#' "$root/third_party/conda-$name.txt")
     specs+=("$@")
     [[ $(cat "$prefix/.specs" 2>/dev/null) != "${specs[*]}" ]] || return 0
+    [[ $conda_client ]] ||
+        fail_without_conda "the $name tools come from conda-forge, and PATH has no micromamba, mamba or conda"
     echo "Installing the $name tools from conda-forge into $prefix" >&2
     local verb=create
     [[ ! -d $prefix/conda-meta ]] || verb=install
     "$conda_client" "$verb" --yes --quiet --prefix "$prefix" --override-channels \
         --channel conda-forge "${specs[@]}" >&2
     echo "${specs[*]}" >"$prefix/.specs"
+}
+
+# apt_packages NAME: installs those of third_party/apt-NAME.txt that are missing.
+apt_packages() {
+    local package missing=() as_root=()
+    command -v apt-get >/dev/null ||
+        fail_without_conda "the $1 tools need micromamba, mamba, conda or apt-get, and PATH has none"
+    while read -r package; do
+        [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+            missing+=("$package")
+    done < <(grep -v '^#' "$root/third_party/apt-$1.txt")
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)); then
+        sudo --non-interactive true 2>/dev/null || fail_without_conda \
+            "without micromamba, mamba or conda, root must run \`apt-get install ${missing[*]}\`"
+        as_root=(sudo)
+    fi
+    echo "Installing with apt-get: ${missing[*]}" >&2
+    "${as_root[@]}" apt-get update -qq >&2
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq --yes --no-install-recommends "${missing[@]}" >&2
+}
+
+# Installs pytest, nginx and openssl. Sets test_python, and test_path to a PATH that has them.
+use_test_tools() {
+    if [[ $toolchain == conda ]]; then
+        conda_environment test
+        test_python=$tools_dir/test/bin/python
+        test_path=$tools_dir/test/bin:$PATH
+    else
+        apt_packages test
+        test_python=/usr/bin/python3
+        test_path=$PATH:/usr/sbin
+    fi
+}
+
+# The repository holds no registry's address: pip and the conda client each know their own.
+default_pypi() {
+    python3 -c 'from pip._internal.models.index import PyPI; print(PyPI.simple_url)' 2>/dev/null
+}
+
+default_conda() {
+    case $(basename "$conda_client") in
+    micromamba | mamba) "$conda_client" config list channel_alias --all --no-rc --no-env ;;
+    conda) "$conda_client" config --describe channel_alias ;;
+    esac 2>/dev/null | sed -n 's/^[# ]*channel_alias: *\(http[^ ]*\).*/\1/p'
 }

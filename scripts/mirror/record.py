@@ -1,0 +1,139 @@
+"""Records real packages for scripts/serve-mirror. What the mirror already holds is kept."""
+
+import argparse
+import fcntl
+import os
+import sys
+import tempfile
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from scripts.mirror import RecordError, check_sha256
+from scripts.mirror.conda import CondaRecorder
+from scripts.mirror.wheels import WheelRecorder
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+SETS = {
+    "quickstart": "conda-forge's CPU pytorch 2.10.0 (MKL and OpenBLAS) and wheels that use it",
+    "pypi-cuda": "torch 2.10.0 with its NVIDIA wheels, and conda-forge's Python (4 GB)",
+    "filelock": "conda-forge's newest filelock below 4",
+}
+_RECORDABLE = {("wheel", "pypi"), ("conda", "conda-forge")}
+
+
+class Recorder:
+    def __init__(self, mirror: Path, scratch: Path, python: str) -> None:
+        self.python = python
+        self.wheels = WheelRecorder(mirror / "pypi", scratch, python)
+        self.conda = CondaRecorder(mirror / "conda-forge", scratch)
+
+    def conda_environment(self, *specs: str) -> None:
+        self.conda.files(self.conda.solve([f"python={self.python}", *specs]))
+
+    def named_set(self, name: str) -> None:
+        if name == "quickstart":
+            self.conda_environment("pytorch=2.10.0=cpu_mkl*")
+            self.conda_environment("pytorch=2.10.0=cpu_generic*")
+            # With their dependencies, pip would fetch torch's CUDA wheels too.
+            wheels = ["einops", "torchinfo", "torchmetrics", "lightning-utilities"]
+            wheels += ["numpy", "packaging", "setuptools", "typing-extensions"]
+            self.wheels.requirements(wheels, dependencies=False)
+            self.wheels.page("torch")
+        elif name == "pypi-cuda":
+            self.conda_environment()
+            self.wheels.requirements(["torch==2.10.0", "numpy"])
+        else:
+            self.conda_environment("filelock<4")
+            self.wheels.requirements(["filelock<4"])
+        if (lock := EXAMPLES / name / "lockstep.lock").exists():
+            self.lock(lock)
+
+    def lock(self, path: Path) -> None:
+        packages = list(_packages(tomllib.loads(path.read_text())))
+        for package in packages:
+            if (package["kind"], package["source"]) not in _RECORDABLE:
+                raise RecordError(f"`{package['name']}` is neither PyPI's wheel nor conda-forge's")
+        self.conda.files((p["subdir"], p["file"]) for p in packages if p["kind"] == "conda")
+        for package in packages:
+            if package["kind"] == "conda":
+                file = self.conda.folder / package["subdir"] / package["file"]
+            else:
+                file = self.wheels.file(package["file"], self.python)
+            check_sha256(file, package["sha256"])
+
+
+def _packages(value: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(value, dict) and "kind" in value and "name" in value:
+        yield value
+    elif isinstance(value, dict | list):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from _packages(child)
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="scripts/record-mirror",
+        description=__doc__,
+        epilog="sets:\n" + "".join(f"  {name:12}{text}\n" for name, text in SETS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("sets", nargs="*", metavar="SET", help="a set from the list below")
+    for option, value, text in (
+        ("--lock", "FILE", "exactly the files that this lock names"),
+        ("--pypi", "REQ", "wheels, with their dependencies"),
+        ("--conda", "SPEC", "conda packages, with their dependencies"),
+        ("--metadata", "REQ", "one wheel's page and metadata: enough to lock it"),
+        ("--page", "PROJECT", "a project's page alone"),
+        ("--repodata", "SUBDIR", "conda-forge's index for a platform: enough to lock for it"),
+    ):
+        parser.add_argument(
+            option, metavar=value, nargs="+", action="extend", default=[], help=text
+        )
+    parser.add_argument("--python", default="3.12", help="the version to record for (3.12)")
+    parser.add_argument("--mirror", type=Path, required=True, help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if unknown := set(args.sets) - SETS.keys():
+        parser.error(f"no set is named `{min(unknown)}`; there are {', '.join(SETS)}")
+    if not any(value for value in vars(args).values() if isinstance(value, list)):
+        parser.error(f"name what to record, such as one of the sets {', '.join(SETS)}")
+    return args
+
+
+def _record(recorder: Recorder, args: argparse.Namespace) -> None:
+    for name in args.sets:
+        print(f"Recording {name}", file=sys.stderr)
+        recorder.named_set(name)
+    for path in args.lock:
+        recorder.lock(Path(path))
+    if args.pypi:
+        recorder.wheels.requirements(args.pypi)
+    if args.conda:
+        recorder.conda_environment(*args.conda)
+    for requirement in args.metadata:
+        recorder.wheels.metadata(requirement)
+    for project in args.page:
+        recorder.wheels.page(project)
+    for subdir in args.repodata:
+        recorder.conda.repodata(subdir)
+
+
+def main() -> None:
+    args = _arguments()
+    args.mirror.mkdir(parents=True, exist_ok=True)
+    fcntl.flock(os.open(args.mirror / ".lock", os.O_CREAT | os.O_WRONLY, 0o666), fcntl.LOCK_EX)
+    with tempfile.TemporaryDirectory(prefix=".recording-", dir=args.mirror) as scratch:
+        recorder = Recorder(args.mirror, Path(scratch), args.python)
+        try:
+            _record(recorder, args)
+        finally:
+            recorder.conda.publish()
+            recorder.wheels.publish()
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (RecordError, OSError) as error:
+        sys.exit(f"error: {error}")
