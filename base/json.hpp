@@ -69,6 +69,8 @@ public:
     bool operator==(const Json& other) const;
 
 private:
+    void dump_to(std::string& out, const std::string& line_start) const;
+
     std::variant<std::monostate, bool, std::int64_t, double, std::string, Array, Object> value_;
 };
 

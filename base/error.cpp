@@ -1,0 +1,93 @@
+#include "base/error.hpp"
+
+#include <cerrno>
+#include <system_error>
+
+namespace lockstep {
+
+std::string_view to_string(ErrorCode code) {
+    switch (code) {
+    case ErrorCode::usage:
+        return "usage";
+    case ErrorCode::invalid_input:
+        return "invalid-input";
+    case ErrorCode::invalid_source:
+        return "invalid-source";
+    case ErrorCode::not_found:
+        return "not-found";
+    case ErrorCode::io:
+        return "io";
+    case ErrorCode::no_space:
+        return "no-space";
+    case ErrorCode::network:
+        return "network";
+    case ErrorCode::offline:
+        return "offline";
+    case ErrorCode::unauthorized:
+        return "unauthorized";
+    case ErrorCode::hash_mismatch:
+        return "hash-mismatch";
+    case ErrorCode::limit_exceeded:
+        return "limit-exceeded";
+    case ErrorCode::unsupported:
+        return "unsupported";
+    case ErrorCode::conflict:
+        return "conflict";
+    case ErrorCode::process:
+        return "process";
+    case ErrorCode::interrupted:
+        return "interrupted";
+    case ErrorCode::no_solution:
+        return "no-solution";
+    case ErrorCode::stale_lock:
+        return "stale-lock";
+    case ErrorCode::internal:
+        break;
+    }
+    return "internal";
+}
+
+Error::Error(ErrorCode code, const std::string& summary, std::vector<std::string> causes,
+             std::string hint)
+    : std::runtime_error(summary), code_(code), causes_(std::move(causes)), hint_(std::move(hint)) {
+}
+
+Error Error::within(const std::string& summary) const {
+    std::vector<std::string> causes{what()};
+    causes.insert(causes.end(), causes_.begin(), causes_.end());
+    return {code_, summary, std::move(causes), hint_};
+}
+
+Error Error::with_code(ErrorCode code) const {
+    return {code, what(), causes_, hint_};
+}
+
+Error Error::with_hint(std::string hint) const {
+    return {code_, what(), causes_, std::move(hint)};
+}
+
+Error system_failure(const std::string& summary, int error_number) {
+    std::string cause = std::generic_category().message(error_number);
+    if (!cause.empty() && cause[0] >= 'A' && cause[0] <= 'Z') {
+        cause[0] = static_cast<char>(cause[0] - 'A' + 'a');
+    }
+    switch (error_number) {
+    case ENOSPC:
+    case EDQUOT:
+        return {ErrorCode::no_space,
+                summary,
+                {cause},
+                "free some space or files, for example with `lockstep cache prune`, or move the "
+                "cache with `LOCKSTEP_CACHE_DIR` and the environment with `--prefix`"};
+    case EACCES:
+    case EPERM:
+    case EROFS:
+        return {ErrorCode::io, summary, {cause}, "check who owns that path and who may use it"};
+    case ENOENT:
+        return {ErrorCode::not_found, summary, {cause}, "check the spelling of the path"};
+    default:
+        return {ErrorCode::io, summary, {cause}};
+    }
+}
+
+} // namespace lockstep

@@ -1,0 +1,46 @@
+#include "base/interrupt.hpp"
+
+#include "base/error.hpp"
+
+#include <atomic>
+#include <csignal>
+
+namespace lockstep {
+namespace {
+
+std::atomic<int> received = 0;
+
+void on_signal(int number) {
+    if (received.exchange(number) != 0) {
+        std::signal(number, SIG_DFL);
+        std::raise(number);
+    }
+}
+
+} // namespace
+
+void catch_interrupts() {
+    for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+        struct sigaction action{};
+        ::sigaction(number, nullptr, &action);
+        // What `nohup` ignores stays ignored, for us and for the programs that we start.
+        if (action.sa_handler != SIG_IGN) {
+            action = {};
+            action.sa_handler = on_signal;
+            action.sa_flags = SA_RESTART;
+            ::sigaction(number, &action, nullptr);
+        }
+    }
+}
+
+int interrupting_signal() {
+    return received.load(std::memory_order_relaxed);
+}
+
+void check_interrupt() {
+    if (interrupting_signal() != 0) {
+        throw Error(ErrorCode::interrupted, "interrupted", {}, "run the same command to carry on");
+    }
+}
+
+} // namespace lockstep

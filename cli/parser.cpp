@@ -1,0 +1,259 @@
+#include "cli/parser.hpp"
+
+#include "base/program.hpp"
+#include "base/text.hpp"
+
+#include <CLI/CLI.hpp>
+#include <fmt/format.h>
+
+namespace lockstep::cli {
+namespace {
+
+using Takes = Option::Takes;
+
+constexpr const char* description =
+    "Installs Python packages and PyTorch identically on every machine, from one lock file.";
+constexpr const char* first_steps = R"(First steps:
+  lockstep init torch==2.10.0     start a project in this folder
+  lockstep run python train.py    install it, and run a program with it
+
+`lockstep COMMAND --help` explains a command.)";
+
+bool is_positional(const Option& option) {
+    return !option.name.starts_with('-');
+}
+
+std::string key_of(const Option& option) {
+    return std::string(split(option.name, ',').back());
+}
+
+bool takes_value(const std::vector<Option>& options, std::string_view word) {
+    return std::any_of(options.begin(), options.end(), [word](const Option& option) {
+        const auto names = split(option.name, ',');
+        return option.takes != Takes::nothing && std::count(names.begin(), names.end(), word) > 0;
+    });
+}
+
+const Command* find_command(const std::vector<Command>& commands, const std::string& word) {
+    for (const Command& command : commands) {
+        if (command.name == word ||
+            std::count(command.aliases.begin(), command.aliases.end(), word) > 0) {
+            return &command;
+        }
+    }
+    return nullptr;
+}
+
+/// The command line, taken apart just far enough to know which command's options apply.
+struct Outline {
+    std::string path = "lockstep";
+    const Command* command = nullptr;
+    const std::vector<Command>* choices = nullptr;
+    std::vector<Option> options = shared_options();
+    std::vector<std::string> words; ///< without the command's names and the rest
+    std::vector<std::string> rest;
+    std::string unknown_command;
+
+    const Option* rest_option() const {
+        return !options.empty() && options.back().takes == Takes::rest ? &options.back() : nullptr;
+    }
+    void enter(const Command& next) {
+        path += " " + next.name;
+        command = &next;
+        choices = &next.subcommands;
+        std::erase_if(options, is_positional);
+        options.insert(options.end(), next.options.begin(), next.options.end());
+    }
+};
+
+Outline outline_of(const std::vector<Command>& commands, const std::vector<std::string>& words) {
+    Outline outline{.choices = &commands};
+    for (auto word = words.begin(); word != words.end(); ++word) {
+        const bool dashed = word->size() > 1 && word->starts_with('-');
+        if (outline.rest_option() != nullptr && (!dashed || *word == "--")) {
+            outline.rest.assign(dashed ? word + 1 : word, words.end());
+            break;
+        }
+        if (const Command* next = find_command(*outline.choices, *word)) {
+            outline.enter(*next);
+        } else if (outline.command == nullptr && *word == "help") {
+            outline.words.emplace_back("--help");
+        } else if (!dashed && !outline.choices->empty() &&
+                   std::none_of(outline.options.begin(), outline.options.end(), is_positional)) {
+            outline.unknown_command = *word;
+            break;
+        } else {
+            outline.words.push_back(*word);
+            if (takes_value(outline.options, *word) && word + 1 != words.end()) {
+                outline.words.push_back(*++word);
+            }
+        }
+    }
+    return outline;
+}
+
+CLI::Option* declare(CLI::App& app, const Option& option) {
+    if (option.takes == Takes::nothing) {
+        return app.add_flag(option.name)->description(option.help)->disable_flag_override();
+    }
+    CLI::Option* declared = app.add_option(option.name)->description(option.help);
+    declared->type_name(option.choices.empty() ? option.value_name : join(option.choices, "|"));
+    if (is_positional(option) && option.takes != Takes::one) {
+        declared->expected(0, -1)->allow_extra_args();
+    }
+    if (!is_positional(option) || option.takes != Takes::one) {
+        declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    }
+    return declared;
+}
+
+Error mistake(const Outline& outline, const std::string& summary, const std::string& word = {},
+              const std::vector<std::string>& known = {}) {
+    const auto near = word.empty() ? std::nullopt : nearest(word, known);
+    return {ErrorCode::usage,
+            summary,
+            {},
+            near ? fmt::format("did you mean `{}`?", *near)
+                 : fmt::format("see `{} --help`", outline.path)};
+}
+
+void check_leftovers(const Outline& outline, std::vector<std::string> leftovers) {
+    std::vector<std::string> known;
+    if (!outline.unknown_command.empty()) {
+        for (const Command& command : *outline.choices) {
+            known.push_back(command.name);
+        }
+        throw mistake(
+            outline, fmt::format("`{}` has no command `{}`", outline.path, outline.unknown_command),
+            outline.unknown_command, known);
+    }
+    std::erase(leftovers, "--");
+    if (leftovers.empty()) {
+        return;
+    }
+    const std::string word(split(leftovers[0], '=')[0]);
+    if (word.starts_with('-')) {
+        std::transform(outline.options.begin(), outline.options.end(), std::back_inserter(known),
+                       key_of);
+        throw mistake(outline, fmt::format("`{}` has no option `{}`", outline.path, word), word,
+                      known);
+    }
+    const Error error =
+        mistake(outline, fmt::format("`{}` did not expect `{}`", outline.path, leftovers[0]));
+    // People who know pip type `install NAME`.
+    const bool like_pip = outline.command != nullptr && outline.command->name == "sync";
+    throw like_pip ? error.with_hint(fmt::format(
+                         "it installs what is locked; to add a package, run `lockstep add {}`",
+                         shell_quote(leftovers[0])))
+                   : error;
+}
+
+void check_values(const Outline& outline, const Arguments& arguments) {
+    for (const Option& option : outline.options) {
+        const auto given = arguments.find(key_of(option));
+        if (given == arguments.end()) {
+            if (option.required) {
+                throw mistake(outline, fmt::format("`{}` needs {}: {}", outline.path,
+                                                   key_of(option), option.help));
+            }
+            continue;
+        }
+        for (const std::string& value : given->second) {
+            if (!option.choices.empty() &&
+                std::count(option.choices.begin(), option.choices.end(), value) == 0) {
+                throw mistake(outline,
+                              fmt::format("`{}` takes {}, not `{}`", key_of(option),
+                                          list_in_words(option.choices, "or"), value),
+                              value, option.choices);
+            }
+        }
+    }
+}
+
+/// CLI11 would reflow the closing text, which holds aligned examples.
+std::string help_of(CLI::App& app, const Outline& outline) {
+    for (const Command& command : *outline.choices) {
+        app.add_subcommand(command.name, command.summary)->group("Commands");
+    }
+    app.description(outline.command != nullptr ? outline.command->summary : description);
+    app.get_formatter()->column_width(30);
+    app.get_formatter()->label("SUBCOMMAND", "COMMAND");
+    const std::string closing = outline.command != nullptr ? outline.command->details : first_steps;
+    return std::string(trim(fmt::format("{}\n\n{}", trim(app.help()), closing))) + "\n";
+}
+
+void parse_options(const Outline& outline, CommandLine& line) {
+    CLI::App app("", outline.path);
+    app.allow_extras();
+    app.set_help_flag();
+    std::vector<CLI::Option*> declared;
+    const std::size_t shared = shared_options().size();
+    declared.resize(outline.options.size());
+    for (std::size_t i = 0; i < declared.size(); ++i) {
+        const std::size_t at = (i + shared) % declared.size();
+        declared[at] =
+            declare(app, outline.options[at])->group(at < shared ? "Shared options" : "Options");
+    }
+    try {
+        app.parse(std::vector<std::string>(outline.words.rbegin(), outline.words.rend()));
+    } catch (const CLI::ParseError& error) {
+        throw mistake(outline, error.what());
+    }
+    for (std::size_t i = 0; i < declared.size(); ++i) {
+        if (const Option& option = outline.options[i]; declared[i]->count() > 0) {
+            line.arguments[key_of(option)] = option.takes == Takes::nothing
+                                                 ? std::vector<std::string>{""}
+                                                 : declared[i]->results();
+        }
+    }
+    if (!outline.rest.empty()) {
+        line.arguments[key_of(outline.options.back())] = outline.rest;
+    }
+    if (line.arguments.contains("--version")) {
+        line.reply = fmt::format("lockstep {}\n", program_version());
+        return;
+    }
+    check_leftovers(outline, app.remaining());
+    if (line.arguments.contains("--help") || outline.command == nullptr || !outline.command->run) {
+        line.reply = help_of(app, outline);
+        return;
+    }
+    check_values(outline, line.arguments);
+}
+
+} // namespace
+
+std::vector<Option> shared_options() {
+    return {
+        {"--target", "the target to use [LOCKSTEP_TARGET]", Takes::one, "NAME"},
+        {"--offline", "use only the cache and local files [LOCKSTEP_OFFLINE]"},
+        {"--mirror", "where a source is on this machine [LOCKSTEP_MIRRORS]", Takes::many,
+         "NAME=URL"},
+        {"--no-config", "ignore lockstep's, pip's, uv's and conda's configuration"},
+        {"--refresh", "ask the sources again, even where the cache is recent"},
+        {"--json", "print the result, or the error, as JSON"},
+        {"--dry-run", "say what would be done, and change nothing"},
+        {"-q,--quiet", "print only results, warnings and errors"},
+        {"-v,--verbose", "print each step"},
+        {"--color", "when to use colour", Takes::one, "WHEN", {"auto", "always", "never"}},
+        {"-V,--version", "print lockstep's version"},
+        {"-h,--help", "print this help"},
+    };
+}
+
+CommandLine parse_command_line(const std::vector<Command>& commands,
+                               const std::vector<std::string>& words) {
+    const Outline outline = outline_of(commands, words);
+    CommandLine line{.command = outline.command};
+    try {
+        parse_options(outline, line);
+    } catch (const Error& error) {
+        line.mistake = error;
+        if (std::count(words.begin(), words.end(), "--json") > 0) {
+            line.arguments["--json"] = {""};
+        }
+    }
+    return line;
+}
+
+} // namespace lockstep::cli
