@@ -62,7 +62,7 @@ apt_packages() {
         apt-get install -qq --yes --no-install-recommends "${missing[@]}" >&2
 }
 
-# Installs pytest, nginx and openssl. Sets test_python, and test_path to a PATH that has them.
+# Sets test_python to a Python that has pytest, and test_path to a PATH with the other test tools.
 use_test_tools() {
     if [[ $toolchain == conda ]]; then
         conda_environment test

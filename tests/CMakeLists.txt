@@ -1,4 +1,10 @@
-find_package(Catch2 3 REQUIRED)
+find_package(Catch2 3 QUIET)
+if(NOT Catch2_FOUND)
+    # Debian 12 has only Catch2 2. scripts/test insists on the program where Catch2 3 is installed.
+    add_custom_target(lockstep-tests
+        COMMAND "${CMAKE_COMMAND}" -E echo "Catch2 3 was not found: the unit tests are not built")
+    return()
+endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
 add_executable(lockstep-tests ${sources})
