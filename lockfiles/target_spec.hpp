@@ -48,6 +48,10 @@ struct TargetSpec {
 
     std::vector<std::string> allow_link_scripts; ///< conda packages whose link scripts may run
     Numerics numerics = Numerics::native;
+
+    /// The manifest's addresses that hold a user or password, as written. Every other member has
+    /// them without, and a lock has none, so these are for the fetcher alone.
+    std::vector<std::string> credentials;
 };
 
 } // namespace lockstep

@@ -36,9 +36,14 @@ struct TargetFacts {
     std::optional<Level> cuda;  ///< the newest CUDA that the driver supports
     std::vector<Level> gpu;     ///< compute capabilities that must work, sorted
     std::optional<Level> rocm;
-    std::string ipu; ///< the version of the Poplar SDK, or empty
+    std::string ipu; ///< the version of the Poplar SDK, `any`, or empty
 
     bool operator==(const TargetFacts&) const = default;
 };
+
+/// What `ipu = true` stands for: IPUs with any version of the Poplar SDK.
+inline constexpr std::string_view any_poplar_sdk = "any";
+/// Whether an SDK such as `3.4.0+1507` is what a target's `ipu`, such as `3.4`, asks for.
+bool poplar_sdk_matches(std::string_view wanted, std::string_view version);
 
 } // namespace lockstep

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "packages/conda/project_names.hpp"
+
+namespace lockstep {
+
+/// The manifest's two lists of requests.
+enum class RequestList { pypi, conda };
+
+/// The name that a request asks for, in its list's normal form.
+struct RequestName {
+    RequestList list = RequestList::pypi;
+    std::string name;
+
+    /// Reads a whole requirement or MatchSpec. Throws Error.
+    static RequestName of(RequestList list, std::string_view request);
+};
+
+/// Whether two requests are for one project, going by names alone.
+bool same_project(const RequestName& a, const RequestName& b, const conda::ProjectNames& names);
+
+/// Whether a name that a user gave, in either spelling, means this request.
+bool is_named(const RequestName& request, std::string_view name, const conda::ProjectNames& names);
+
+} // namespace lockstep

@@ -1,0 +1,274 @@
+#include "platforms/toml_value.hpp"
+
+#include "base/text.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+#include <toml++/toml.h>
+#include <tuple>
+
+namespace lockstep {
+namespace {
+
+using Type = TomlValue::Type;
+
+TextPosition position(const toml::source_position& place) {
+    return {place.line, place.column};
+}
+
+std::string as_written(const TomlValue& value, std::string_view text) {
+    const std::string_view rest = text.substr(value.begin.offset_in(text));
+    return std::string(trim(rest.substr(0, rest.find_first_of(",]}#\n"))));
+}
+
+TomlValue convert(const toml::node& node, std::string_view text, std::string_view file);
+
+void convert_members(TomlValue& value, const toml::table& table, std::string_view text) {
+    value.items.reserve(table.size());
+    for (const auto& [key, member] : table) {
+        value.add(std::string(key.str()), convert(member, text, value.file));
+    }
+    std::sort(value.items.begin(), value.items.end(), [](const auto& a, const auto& b) {
+        return std::tie(a.begin.line, a.begin.column) < std::tie(b.begin.line, b.begin.column);
+    });
+}
+
+TomlValue convert(const toml::node& node, std::string_view text, std::string_view file) {
+    TomlValue value{
+        .file = file, .begin = position(node.source().begin), .end = position(node.source().end)};
+    if (const auto* string = node.as_string()) {
+        value.type = Type::string;
+        value.text = string->get();
+    } else if (const auto* table = node.as_table()) {
+        convert_members(value, *table, text);
+    } else if (const auto* array = node.as_array()) {
+        value.type = Type::array;
+        value.items.reserve(array->size());
+        for (const toml::node& item : *array) {
+            value.items.push_back(convert(item, text, file));
+        }
+    } else if (const auto* integer = node.as_integer()) {
+        value.type = Type::number;
+        value.text = std::to_string(integer->get());
+    } else if (const auto* boolean = node.as_boolean()) {
+        value.type = Type::boolean;
+        value.text = boolean->get() ? "true" : "false";
+    } else {
+        value.type = node.is_floating_point() ? Type::number : Type::date;
+        value.text = as_written(value, text);
+    }
+    return value;
+}
+
+std::string_view line_at(std::string_view text, unsigned line) {
+    const std::string_view rest = text.substr(TextPosition{line, 1}.offset_in(text));
+    return trim(rest.substr(0, rest.find('\n')));
+}
+
+std::string syntax_hint(std::string_view line, std::string_view problem) {
+    const auto in = [](std::string_view text, std::string_view part) {
+        return text.find(part) != std::string_view::npos;
+    };
+    if (in(line, "“") || in(line, "”") || in(line, "‘") || in(line, "’")) {
+        return "replace the curly quotes with straight ones: \"";
+    }
+    if (in(line, "\u00a0")) {
+        return "the line holds a no-break space; type it again with plain spaces";
+    }
+    if (in(problem, "redefine")) {
+        return "a key or table may appear only once; join the two";
+    }
+    if (in(problem, "expected comma")) {
+        return "put a comma between the items of a list, and close the list with `]`";
+    }
+    if (in(problem, "escape")) {
+        return "put text that holds a backslash in single quotes";
+    }
+    return R"(write settings as `python = "3.12"` and lists as `pypi = ["torch", "numpy"]`)";
+}
+
+std::string_view described(Type type) {
+    switch (type) {
+    case Type::string:
+        return "text";
+    case Type::number:
+        return "a number";
+    case Type::boolean:
+        return "true or false";
+    case Type::date:
+        return "a date";
+    case Type::array:
+        return "a list";
+    case Type::table:
+        break;
+    }
+    return "a table";
+}
+
+Error wrong_type(const TomlValue& value, std::string_view wanted) {
+    const std::string subject = value.key.empty() ? "each item" : "`" + value.key + "`";
+    const bool scalar = !value.is_array() && !value.is_table();
+    return value.error(fmt::format("{} must be {}, not {}", subject, wanted,
+                                   scalar ? "`" + value.text + "`" : described(value.type)));
+}
+
+bool is_variable(std::string_view text) {
+    return text.starts_with("${") && text.find('}') == text.size() - 1;
+}
+
+} // namespace
+
+std::size_t TextPosition::offset_in(std::string_view text) const {
+    std::size_t offset = 0;
+    for (unsigned passed = 1; passed < line; ++passed) {
+        offset = text.find('\n', offset);
+        if (offset++ == std::string_view::npos) {
+            return text.size();
+        }
+    }
+    for (unsigned passed = 1; passed < column && offset < text.size(); ++passed) {
+        do {
+            ++offset;
+        } while (offset < text.size() && (text[offset] & 0xc0) == 0x80);
+    }
+    return offset;
+}
+
+Error input_error(std::string_view file, unsigned line, const std::string& summary,
+                  std::vector<std::string> causes, std::string hint) {
+    return {ErrorCode::invalid_input, fmt::format("{}:{}: {}", file, std::max(line, 1U), summary),
+            std::move(causes), std::move(hint)};
+}
+
+TomlValue TomlValue::parse(std::string_view text, std::string_view file) {
+    try {
+        return convert(toml::parse(text), text, file);
+    } catch (const toml::parse_error& failure) {
+        const unsigned line = failure.source().begin.line;
+        std::string problem = replace_all(failure.description(), "Error while", "while");
+        std::string hint = syntax_hint(line_at(text, line), problem);
+        throw input_error(file, line, "this is not valid TOML", {std::move(problem)},
+                          std::move(hint));
+    }
+}
+
+TomlValue TomlValue::of(std::string text) {
+    return {.type = Type::string, .text = std::move(text)};
+}
+
+TomlValue TomlValue::of(const std::vector<std::string>& texts) {
+    TomlValue list = array();
+    list.items.reserve(texts.size());
+    for (const std::string& item : texts) {
+        list.items.push_back(of(item));
+    }
+    return list;
+}
+
+TomlValue TomlValue::of_number(std::uint64_t number) {
+    return {.type = Type::number, .text = std::to_string(number)};
+}
+
+TomlValue TomlValue::of_boolean(bool value) {
+    return {.type = Type::boolean, .text = value ? "true" : "false"};
+}
+
+void TomlValue::add(std::string name, TomlValue value) {
+    value.key = std::move(name);
+    items.push_back(std::move(value));
+}
+
+bool TomlValue::has_key(std::string_view name) const {
+    const auto folded = [](char c) { return c == '_' ? '-' : is_letter(c) ? c | 0x20 : c; };
+    return std::equal(key.begin(), key.end(), name.begin(), name.end(),
+                      [&](char a, char b) { return folded(a) == folded(b); });
+}
+
+const TomlValue* TomlValue::find(std::string_view name) const {
+    const auto found = std::find_if(items.begin(), items.end(),
+                                    [name](const TomlValue& item) { return item.has_key(name); });
+    return found == items.end() ? nullptr : &*found;
+}
+
+const std::string& TomlValue::as_text() const {
+    if (is_array() || is_table() || type == Type::boolean) {
+        throw wrong_type(*this, "text in quotes");
+    }
+    return text;
+}
+
+std::uint64_t TomlValue::as_count() const {
+    const auto count = parse_unsigned(text);
+    if (!count) {
+        throw wrong_type(*this, "a whole number");
+    }
+    return *count;
+}
+
+bool TomlValue::as_boolean() const {
+    if (text != "true" && text != "false") {
+        throw wrong_type(*this, described(Type::boolean));
+    }
+    return text == "true";
+}
+
+const std::vector<TomlValue>& TomlValue::as_table() const {
+    if (!is_table()) {
+        throw wrong_type(*this, described(Type::table));
+    }
+    return items;
+}
+
+std::vector<const TomlValue*> TomlValue::as_list() const {
+    if (!is_array()) {
+        return {this};
+    }
+    std::vector<const TomlValue*> list;
+    list.reserve(items.size());
+    for (const TomlValue& item : items) {
+        list.push_back(&item);
+    }
+    return list;
+}
+
+Error TomlValue::error(const std::string& summary, std::vector<std::string> causes,
+                       const std::string& hint) const {
+    for (std::string& cause : causes) {
+        cause = without_secrets(cause);
+    }
+    return input_error(file, begin.line, without_secrets(summary), std::move(causes),
+                       without_secrets(hint));
+}
+
+Error TomlValue::unknown_key(const std::vector<std::string>& known) const {
+    const auto close = nearest(to_lower(key), known);
+    return error("unknown key `" + key + "`", {},
+                 close ? "did you mean `" + *close + "`?"
+                       : "the keys here are " + list_in_words(known));
+}
+
+bool TomlValue::operator==(const TomlValue& other) const {
+    return type == other.type && text == other.text &&
+           std::equal(items.begin(), items.end(), other.items.begin(), other.items.end(),
+                      [](const auto& a, const auto& b) { return a.key == b.key && a == b; });
+}
+
+std::string without_secrets(std::string_view text) {
+    std::string result;
+    for (auto scheme = text.find("://"); scheme != text.npos; scheme = text.find("://")) {
+        result += text.substr(0, scheme + 3);
+        text.remove_prefix(scheme + 3);
+        const std::size_t at = text.substr(0, text.find_first_of("/ \t\n`")).rfind('@');
+        if (at == text.npos) {
+            continue;
+        }
+        const auto parts = split(text.substr(0, at), ':');
+        const bool is_ssh_user = result.ends_with("ssh://") && parts.size() == 1;
+        if (!is_ssh_user && !std::all_of(parts.begin(), parts.end(), is_variable)) {
+            text.remove_prefix(at + 1);
+        }
+    }
+    return result += text;
+}
+
+} // namespace lockstep
