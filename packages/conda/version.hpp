@@ -21,12 +21,17 @@ public:
 
     /// As it was written.
     const std::string& str() const;
+    /// The epoch and the segments, without the local part, as conda prints its own parse:
+    /// `[[0], [1], [2, 'rc', 1]]` for `1.2rc1`.
+    std::string components() const;
     /// What `prefix.*` matches.
     bool starts_with(const Version& prefix) const;
     std::weak_ordering operator<=>(const Version& other) const;
     bool operator==(const Version& other) const { return std::is_eq(*this <=> other); }
 
 private:
+    explicit Version(std::shared_ptr<const Parts> parts);
+
     std::shared_ptr<const Parts> parts_;
 };
 

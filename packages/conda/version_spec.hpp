@@ -2,6 +2,10 @@
 
 #include "packages/conda/version.hpp"
 
+namespace lockstep {
+class Scanner;
+}
+
 namespace lockstep::conda {
 
 /// A condition on versions, such as `>=1.2,<2|3.*`. Cheap to copy. The default holds every version.
@@ -12,6 +16,8 @@ public:
     VersionSpec() = default;
     /// A bare version means equality. Throws Error.
     static VersionSpec parse(std::string_view text);
+    /// Reads as far as the condition goes, for a language that embeds one.
+    static VersionSpec read(Scanner& scanner);
 
     bool is_any() const { return root_ == nullptr; }
     bool contains(const Version& version) const;

@@ -28,6 +28,7 @@ public:
     struct Node;
 
     Marker() = default;
+    explicit Marker(std::shared_ptr<const Node> root);
     /// Throws Error.
     static Marker parse(std::string_view text);
 

@@ -34,6 +34,7 @@ struct Specifier {
 class SpecifierSet {
 public:
     SpecifierSet() = default;
+    explicit SpecifierSet(std::vector<Specifier> clauses);
     /// Throws Error.
     static SpecifierSet parse(std::string_view text, Strictness strictness = Strictness::strict);
 

@@ -40,11 +40,18 @@ public:
     /// The normal form.
     std::string str() const;
     std::weak_ordering operator<=>(const Version& other) const;
+    /// Orders the epochs and release numbers alone: `1.0rc1` ties with `1.0.post2`.
+    std::weak_ordering compare_release(const Version& other) const;
+    /// Orders all but the local parts: `1.0+cpu` ties with `1.0`.
+    std::weak_ordering compare_public(const Version& other) const;
     bool operator==(const Version& other) const { return std::is_eq(*this <=> other); }
 
 private:
+    class Parser;
+    explicit Version(std::vector<std::uint64_t> release);
+
     std::uint64_t epoch_ = 0;
-    std::vector<std::uint64_t> release_;
+    std::vector<std::uint64_t> release_{0};
     std::optional<PreRelease> pre_;
     std::optional<std::uint64_t> post_;
     std::optional<std::uint64_t> dev_;
