@@ -1,4 +1,5 @@
 #include "base/file_lock.hpp"
+#include "base/listing.hpp"
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
@@ -17,7 +18,6 @@
 #include <sys/vfs.h>
 #include <thread>
 #include <unistd.h>
-#include <vector>
 
 namespace lockstep {
 namespace {
@@ -29,16 +29,6 @@ constexpr std::time_t claim_lifetime_seconds = 30;
 
 Error lock_failure(const fs::path& path, int error_number) {
     return system_failure(fmt::format("cannot lock `{}`", path.string()), error_number);
-}
-
-std::vector<std::string> names_in(const fs::path& folder) {
-    std::vector<std::string> names;
-    std::error_code error;
-    for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
-         entry.increment(error)) {
-        names.push_back(entry->path().filename().string());
-    }
-    return names;
 }
 
 /// Opens the file, because only that makes NFS ask the server.

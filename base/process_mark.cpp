@@ -66,11 +66,19 @@ ProcessStatus status_of(std::string_view pid) {
             .start = std::string(fields[start_index])};
 }
 
+std::string mark_of(pid_t pid) {
+    return fmt::format("{}+{}+{}+{}", name_safe(host_name()), own_scope(), pid,
+                       status_of(std::to_string(pid)).start);
+}
+
 } // namespace
 
 std::string own_process_mark() {
-    return fmt::format("{}+{}+{}+{}", name_safe(host_name()), own_scope(), ::getpid(),
-                       status_of("self").start);
+    return mark_of(::getpid());
+}
+
+std::string parent_process_mark() {
+    return mark_of(::getppid());
 }
 
 Liveness liveness_of(std::string_view mark) {

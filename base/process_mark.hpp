@@ -8,6 +8,8 @@ namespace lockstep {
 /// Names this process among all processes of all hosts, for all time. It survives `exec` and can
 /// be a file name.
 std::string own_process_mark();
+/// The same for the process that started this one.
+std::string parent_process_mark();
 
 enum class Liveness {
     alive,

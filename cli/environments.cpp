@@ -1,0 +1,196 @@
+#include "cli/environments.hpp"
+
+#include "base/text.hpp"
+#include "cli/lock_report.hpp"
+#include "project/sync_changes.hpp"
+
+#include <fmt/format.h>
+
+namespace lockstep::cli {
+namespace {
+
+using Action = InstallOutcome::Action;
+
+void report_change(Console& console, const InstalledChange& change) {
+    const auto [before, after] = change;
+    if (before == nullptr) {
+        console.status_line(fmt::format("+ {} {}", after->name, after->version),
+                            Console::Style::green);
+    } else if (after == nullptr) {
+        console.status_line(fmt::format("- {} {}", before->name, before->version),
+                            Console::Style::red);
+    } else if (before->version != after->version) {
+        console.status_line(
+            fmt::format("~ {} {} -> {}", after->name, before->version, after->version),
+            Console::Style::yellow);
+    } else {
+        console.status_line(
+            fmt::format("~ {} {}, now from {}", after->name, after->version, after->file),
+            Console::Style::yellow);
+    }
+}
+
+std::string headline(const Invocation& invocation, const SyncOutcome& outcome) {
+    const LockedTarget& target = outcome.environment.target;
+    const std::string packages = count_of(target.packages.size(), "package");
+    const std::string prefix = shown_path(outcome.environment.prefix);
+    const bool restored = outcome.install.action == Action::restored;
+    if (outcome.install.action == Action::none) {
+        const std::string& reason = outcome.choice.reason;
+        return fmt::format("Up-to-date: `{}` has the {} of target `{}`{}", prefix, packages,
+                           target.spec.name, reason.empty() ? "" : fmt::format(" ({})", reason));
+    }
+    if (invocation.dry_run()) {
+        return fmt::format("Would {} {} of target `{}` at `{}`", restored ? "restore" : "install",
+                           packages, target.spec.name, prefix);
+    }
+    return fmt::format("{} {} of target `{}` at `{}` in {}", restored ? "Restored" : "Installed",
+                       packages, target.spec.name, prefix, invocation.console().elapsed());
+}
+
+std::string effort(const TreeSummary& summary, bool dry_run) {
+    std::string downloads = "nothing to download";
+    if (summary.downloaded_packages > 0) {
+        downloads = fmt::format("{} ({}) {}", count_of(summary.downloaded_packages, "package"),
+                                format_size(summary.downloaded_bytes),
+                                dry_run ? "to download" : "downloaded");
+    }
+    if (dry_run) {
+        return downloads;
+    }
+    const char* const how = summary.link_mode == LinkMode::hardlink  ? "linked"
+                            : summary.link_mode == LinkMode::reflink ? "cloned"
+                                                                     : "copied";
+    return fmt::format("{}; {} ({}) {} from the cache", downloads, count_of(summary.files, "file"),
+                       format_size(summary.bytes), how);
+}
+
+void report_collection(Console& console, const Collection& collection) {
+    if (collection.removed > 0) {
+        console.status(fmt::format("Removed {}", count_of(collection.removed, "old generation")));
+    }
+    if (const auto& hosts = collection.hosts; !hosts.empty()) {
+        console.note(fmt::format(
+            "old generations are kept for programs that were started on {}; once "
+            "those have ended, `lockstep sync --clean` frees the space",
+            hosts.size() > 3 ? count_of(hosts.size(), "other host") : list_in_words(hosts)));
+    }
+}
+
+Json version_of(const LockedPackage* package) {
+    return package != nullptr ? Json(package->version) : Json();
+}
+
+} // namespace
+
+std::vector<Option> environment_options() {
+    return {
+        {"--prefix", "where the environment is, instead of .lockstep/TARGET", Option::Takes::one,
+         "DIR"},
+        {"--locked", "fail if there is no lock, instead of making one"},
+        {"--frozen", "use the lock as it is, without reading the manifest"},
+    };
+}
+
+std::vector<Option> use_options() {
+    std::vector<Option> options = environment_options();
+    options.push_back({"--no-sync", "use what is installed, even if the lock has changed"});
+    return options;
+}
+
+EnvironmentChoice environment_choice(const Invocation& invocation) {
+    if (invocation.has("--prefix") && invocation.value("--prefix").empty()) {
+        throw Error(ErrorCode::usage, "`--prefix` is empty", {},
+                    "if it came from a variable, check that it is set");
+    }
+    return {.target = invocation.target(),
+            .prefix = invocation.value("--prefix"),
+            .locked = invocation.has("--locked"),
+            .frozen = invocation.has("--frozen")};
+}
+
+SyncServices sync_services(Invocation& invocation) {
+    return {
+        .variables = invocation.variables(),
+        .cache_dir = invocation.cache_dir(),
+        .offline = invocation.offline(),
+        .reporter = invocation.console(),
+        .fetcher = [&invocation]() -> Fetcher& { return invocation.fetcher(); },
+        .on_lock = [&invocation](const LockOutcome& outcome) { report_lock(invocation, outcome); }};
+}
+
+Environment ready_environment(Invocation& invocation, const std::string& holder) {
+    EnvironmentChoice choice = environment_choice(invocation);
+    const std::string lessee = invocation.dry_run() ? "" : holder;
+    if (!choice.prefix.empty() &&
+        (invocation.has("--no-sync") || !Project::try_find(fs::current_path()))) {
+        return open_environment(Prefix::containing(choice.prefix), lessee);
+    }
+    const Project project = Project::find(fs::current_path());
+    if (invocation.has("--no-sync")) {
+        return open_environment(chosen_prefix(project, choice, invocation.variables()), lessee);
+    }
+    // A lock that travelled alone has nothing to be stale against.
+    choice.frozen = choice.frozen || !fs::exists(project.manifest_path());
+    SyncOutcome outcome = ensure_environment(project, choice, holder, sync_services(invocation),
+                                             invocation.dry_run());
+    if (outcome.install.action != Action::none) {
+        report_sync(invocation, outcome);
+    }
+    return std::move(outcome.environment);
+}
+
+void report_sync(Invocation& invocation, const SyncOutcome& outcome) {
+    Console& console = invocation.console();
+    const InstallOutcome& install = outcome.install;
+    console.end();
+    console.status(headline(invocation, outcome));
+    // On a first install, the list would only repeat `lockstep list`.
+    if (install.action != Action::none &&
+        (install.replaced || invocation.dry_run() || invocation.has("--verbose"))) {
+        for (const InstalledChange& change :
+             installed_changes(install.replaced, outcome.environment.target)) {
+            report_change(console, change);
+        }
+    }
+    if (install.action == Action::built) {
+        console.status_line(effort(install.summary, invocation.dry_run()), Console::Style::dim);
+    }
+    report_collection(console, outcome.collection);
+}
+
+Json sync_summary(const SyncOutcome& outcome) {
+    const InstallOutcome& install = outcome.install;
+    Json::Array changes;
+    if (install.action != Action::none) {
+        for (const auto [before, after] :
+             installed_changes(install.replaced, outcome.environment.target)) {
+            const LockedPackage& package = after != nullptr ? *after : *before;
+            changes.emplace_back(Json::Object{{"name", package.name},
+                                              {"kind", to_string(package.kind)},
+                                              {"old", version_of(before)},
+                                              {"new", version_of(after)}});
+        }
+    }
+    const char* const action = install.action == Action::built      ? "installed"
+                               : install.action == Action::restored ? "restored"
+                                                                    : "none";
+    return Json::Object{
+        {"target", outcome.choice.name},
+        {"reason", outcome.choice.reason.empty() ? "asked for by name" : outcome.choice.reason},
+        {"prefix", outcome.environment.prefix.string()},
+        {"generation", outcome.environment.folder.string()},
+        {"action", action},
+        {"packages", outcome.environment.target.packages.size()},
+        {"changes", changes},
+        {"downloaded_packages", install.summary.downloaded_packages},
+        {"downloaded_bytes", install.summary.downloaded_bytes},
+    };
+}
+
+std::string shown_path(const fs::path& path) {
+    const fs::path relative = path.lexically_relative(fs::current_path());
+    return (relative.empty() || *relative.begin() == ".." ? path : relative).string();
+}
+
+} // namespace lockstep::cli

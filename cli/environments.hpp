@@ -1,0 +1,29 @@
+#pragma once
+
+#include "cli/invocation.hpp"
+#include "project/sync.hpp"
+
+namespace lockstep::cli {
+
+// What the commands that use an environment have in common.
+
+/// `--prefix`, `--locked` and `--frozen`.
+std::vector<Option> environment_options();
+EnvironmentChoice environment_choice(const Invocation& invocation);
+SyncServices sync_services(Invocation& invocation);
+
+/// environment_options and `--no-sync`: those that ready_environment reads.
+std::vector<Option> use_options();
+/// The environment that the options mean, synced if need be and leased to the process with the
+/// mark `holder`. Says nothing if it was up to date. Under `--dry-run` it may not exist.
+Environment ready_environment(Invocation& invocation, const std::string& holder);
+
+/// Tells the user, on stderr, what a sync did.
+void report_sync(Invocation& invocation, const SyncOutcome& outcome);
+/// The same facts for `--json`.
+Json sync_summary(const SyncOutcome& outcome);
+
+/// Relative if the path lies in the current folder.
+std::string shown_path(const fs::path& path);
+
+} // namespace lockstep::cli

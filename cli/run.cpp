@@ -1,0 +1,76 @@
+#include "base/interrupt.hpp"
+#include "base/listing.hpp"
+#include "base/process_mark.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cli/environments.hpp"
+
+#include <fmt/format.h>
+
+namespace lockstep::cli {
+namespace {
+
+constexpr int exit_own_failure = 125;
+constexpr int exit_cannot_execute = 126;
+constexpr int exit_not_found = 127;
+
+constexpr const char* details =
+    R"(Syncs first if that is needed. The program sees only the environment's Python packages: PYTHONPATH,
+PYTHONHOME and your own site-packages are hidden from it. Options for lockstep go before CMD.
+
+The exit status is the program's; 125 if lockstep failed, 126 if CMD could not be started, and
+127 if there is no such program.
+
+Examples:
+  lockstep run python train.py --epochs 3
+  lockstep run --target gpu --offline python train.py
+  lockstep run env PYTHONPATH=src python -m pytest)";
+
+std::string hint_for(const std::string& program, const Environment& environment) {
+    if (program.ends_with(".py")) {
+        return fmt::format("to run a script, write `lockstep run python {}`", shell_quote(program));
+    }
+    if (const auto near = nearest(program, names_in(environment.folder / "bin"))) {
+        return fmt::format("did you mean `{}`?", *near);
+    }
+    return program.find('/') == std::string::npos
+               ? "if a package provides it, add that to `lockstep.toml`"
+               : "";
+}
+
+int run(Invocation& invocation) {
+    const std::vector<std::string> command = invocation.values("CMD");
+    const Environment environment = ready_environment(invocation, own_process_mark());
+    if (invocation.dry_run()) {
+        invocation.console().status(fmt::format("Would run `{}` in `{}`", join(command, " "),
+                                                shown_path(environment.prefix)));
+        return exit_done;
+    }
+    const Variables variables =
+        with_changes(invocation.variables(), activate(environment, sync_services(invocation)));
+    check_interrupt();
+    try {
+        replace_process(command, variables);
+    } catch (const Error& error) {
+        invocation.console().error(error.with_hint(hint_for(command[0], environment)));
+        return error.code() == ErrorCode::not_found ? exit_not_found : exit_cannot_execute;
+    }
+}
+
+} // namespace
+
+Command run_command() {
+    std::vector<Option> options = use_options();
+    options.push_back({.name = "CMD",
+                       .help = "the program and its arguments",
+                       .takes = Option::Takes::rest,
+                       .required = true});
+    return {.name = "run",
+            .summary = "Run a program in the environment",
+            .details = details,
+            .options = options,
+            .run = run,
+            .failure_status = exit_own_failure};
+}
+
+} // namespace lockstep::cli

@@ -1,0 +1,53 @@
+#include "base/process_mark.hpp"
+#include "cli/commands.hpp"
+#include "cli/environments.hpp"
+#include "install/environment/shell_code.hpp"
+
+namespace lockstep::cli {
+namespace {
+
+constexpr const char* details =
+    R"help(Syncs first if that is needed, then prints the commands that give your shell the variables of
+`lockstep run`. The shell keeps that environment until you evaluate the hook again.
+
+Examples:
+  eval "$(lockstep shell-hook)"                 bash, zsh and sh
+  lockstep shell-hook --shell fish | source     fish
+  eval "`lockstep shell-hook --shell csh`"      csh and tcsh)help";
+
+int shell_hook(Invocation& invocation) {
+    const Environment environment = ready_environment(invocation, parent_process_mark());
+    if (invocation.dry_run()) {
+        return exit_done;
+    }
+    const VariableChanges changes = activate(environment, sync_services(invocation));
+    if (!invocation.json()) {
+        // Not $SHELL: that is the login shell, while a job script is nearly always bash.
+        invocation.console().write(shell_code(changes, shell_family(invocation.value("--shell"))));
+        return exit_done;
+    }
+    Json::Object variables;
+    for (const auto& [name, value] : changes) {
+        variables.emplace_back(name, value);
+    }
+    invocation.console().print_json(Json::Object{{"variables", variables}});
+    return exit_done;
+}
+
+} // namespace
+
+Command shell_hook_command() {
+    std::vector<Option> options = use_options();
+    options.push_back({"--shell",
+                       "the shell to write for; by default a POSIX one",
+                       Option::Takes::one,
+                       "SHELL",
+                       {"bash", "zsh", "sh", "fish", "csh", "tcsh"}});
+    return {.name = "shell-hook",
+            .summary = "Print the commands that activate the environment in a shell",
+            .details = details,
+            .options = options,
+            .run = shell_hook};
+}
+
+} // namespace lockstep::cli

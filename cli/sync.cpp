@@ -1,0 +1,59 @@
+#include "cli/commands.hpp"
+#include "cli/environments.hpp"
+
+namespace lockstep::cli {
+namespace {
+
+constexpr const char* details =
+    R"(Installs the target that best fits this machine, exactly as it is locked. Makes the lock first if
+there is none; a lock that no longer matches the manifest is an error. The old environment stays
+in place until the new one is complete, and programs that are running keep the old one.
+
+Examples:
+  lockstep sync                          install for this machine
+  lockstep sync --target gpu             on a login node, install for the GPU nodes
+  lockstep sync --prefix $SCRATCH/env    install outside the project
+  lockstep sync --dry-run                see what would change, and how much is to download)";
+
+int run_sync(Invocation& invocation) {
+    const SyncOptions options{.choice = environment_choice(invocation),
+                              .python = invocation.value("--python"),
+                              .link_mode = link_mode_named(invocation.value("--link-mode")),
+                              .compile = invocation.has("--compile"),
+                              .dry_run = invocation.dry_run(),
+                              .keep = invocation.has("--clean") ? Keep::running : Keep::rollback};
+    const SyncOutcome outcome =
+        sync_environment(Project::find(fs::current_path()), options, sync_services(invocation));
+    report_sync(invocation, outcome);
+    if (invocation.json()) {
+        invocation.console().print_json(sync_summary(outcome).set("dry_run", options.dry_run));
+    }
+    return exit_done;
+}
+
+} // namespace
+
+Command sync_command() {
+    std::vector<Option> options = environment_options();
+    options.insert(
+        options.end(),
+        {
+            {"--python", "the interpreter, for `interpreter = \"system\"`", Option::Takes::one,
+             "PATH"},
+            {"--link-mode",
+             "how files get from the cache into the environment",
+             Option::Takes::one,
+             "MODE",
+             {"auto", "reflink", "hardlink", "copy"}},
+            {"--compile", "add bytecode, so that the first import is fast"},
+            {"--clean", "also remove the previous generation, and those held from other hosts"},
+        });
+    return {.name = "sync",
+            .aliases = {"install"},
+            .summary = "Install the locked packages",
+            .details = details,
+            .options = options,
+            .run = run_sync};
+}
+
+} // namespace lockstep::cli

@@ -1,0 +1,196 @@
+#include "install/environment/activation.hpp"
+
+#include "base/error.hpp"
+#include "base/json.hpp"
+#include "base/listing.hpp"
+#include "base/text.hpp"
+#include "install/environment/poplar.hpp"
+#include "platforms/host.hpp"
+#include "platforms/numerics.hpp"
+
+#include <algorithm>
+#include <array>
+#include <fmt/format.h>
+
+namespace lockstep {
+namespace {
+
+constexpr const char* active_variable = "LOCKSTEP_ENVIRONMENT";
+
+/// Each would make Python load code from outside the environment.
+constexpr std::array shielded{"PYTHONPATH", "PYTHONHOME", "PYTHONPLATLIBDIR", "PYTHONEXECUTABLE"};
+
+/// These belong to a shell: they would change how it runs the scripts, and it changes them itself.
+bool is_shell_state(std::string_view name) {
+    constexpr std::array<std::string_view, 8> names{"_",   "SHLVL",    "PWD",       "OLDPWD",
+                                                    "ENV", "BASH_ENV", "SHELLOPTS", "BASHOPTS"};
+    return !is_variable_name(name) || std::ranges::count(names, name) > 0;
+}
+
+std::vector<fs::path> files_ending(const fs::path& folder, std::string_view ending) {
+    std::vector<fs::path> files;
+    for (const std::string& name : names_in(folder)) {
+        if (name.ends_with(ending)) {
+            files.push_back(folder / name);
+        }
+    }
+    return files;
+}
+
+VariableChanges basic_changes(const ActivationRequest& request, const Variables& inherited) {
+    const std::string folder = request.folder.string();
+    if (folder.find(':') != std::string::npos) {
+        throw Error(ErrorCode::unsupported, fmt::format("`{}` cannot be put on `PATH`", folder),
+                    {"`PATH` uses `:` to separate folders"},
+                    "rename the folder, or install elsewhere with `--prefix`");
+    }
+    const std::string rest = variable(without_active_environment(inherited), "PATH");
+    VariableChanges changes{
+        {"PATH", fmt::format("{}/bin:{}", folder, rest.empty() ? "/usr/bin:/bin" : rest)},
+        {active_variable, folder},
+        {"PYTHONNOUSERSITE", "1"},
+    };
+    for (const char* name : shielded) {
+        changes[name] = std::nullopt;
+    }
+    const bool is_venv = request.target.spec.interpreter == Interpreter::system;
+    changes[is_venv ? "VIRTUAL_ENV" : "CONDA_PREFIX"] = folder;
+    changes[is_venv ? "CONDA_PREFIX" : "VIRTUAL_ENV"] = std::nullopt;
+    return changes;
+}
+
+void add_declared_variables(const fs::path& folder, VariableChanges& changes) {
+    for (const fs::path& file : files_ending(folder / "etc/conda/env_vars.d", ".json")) {
+        try {
+            const Json declared = Json::parse(read_file(file));
+            for (const auto& [name, value] : declared.as_object()) {
+                if (!is_variable_name(name)) {
+                    throw Error(ErrorCode::invalid_source,
+                                fmt::format("`{}` cannot name a variable", name));
+                }
+                changes[name] =
+                    value.is_string() ? value.as_string() : value.dump(Json::Layout::compact);
+            }
+        } catch (const Error& error) {
+            throw error.within(fmt::format("cannot read the variables in `{}`", file.string()));
+        }
+    }
+}
+
+/// Gives the variables that a shell has after it has sourced the scripts. What they print goes to
+/// stderr, and their status counts only if they end the shell, as under conda.
+Variables source_scripts(const std::vector<fs::path>& scripts, const Variables& variables,
+                         Reporter& reporter) {
+    const Variables system{{"PATH", "/usr/bin:/bin:" + variable(variables, "PATH")}};
+    const std::string env = find_program("env", system).value_or("env").string();
+    std::string code;
+    for (const fs::path& script : scripts) {
+        code += fmt::format(". {} >&2\n", shell_quote(script.string()));
+    }
+    code += fmt::format("exec {} -0\n", shell_quote(env));
+    const std::string shell = find_program("bash", system).value_or("/bin/sh").string();
+    const ProcessResult result =
+        run_process({.arguments = {shell, "-c", code}, .variables = variables});
+    const std::string printed(trim(result.err));
+    if (result.status != 0 || result.out.empty()) {
+        std::vector<std::string> causes{
+            fmt::format("the shell ended early, with status {}", result.status)};
+        if (!printed.empty()) {
+            causes.push_back(printed);
+        }
+        throw Error(ErrorCode::process, "an activation script failed", causes,
+                    "`-v` lists the scripts");
+    }
+    if (!printed.empty()) {
+        reporter.note(printed);
+    }
+    Variables after;
+    for (const std::string_view entry : split(result.out, '\0')) {
+        if (const std::size_t equals = entry.find('='); equals != std::string_view::npos) {
+            after.emplace(entry.substr(0, equals), entry.substr(equals + 1));
+        }
+    }
+    return after;
+}
+
+void add_script_effects(const std::vector<fs::path>& scripts, const Variables& inherited,
+                        VariableChanges& changes, Reporter& reporter) {
+    for (const fs::path& script : scripts) {
+        reporter.detail(fmt::format("sourcing `{}`", script.string()));
+    }
+    Variables before = with_changes(inherited, changes);
+    std::erase_if(before, [](const auto& entry) { return is_shell_state(entry.first); });
+    const Variables after = source_scripts(scripts, before, reporter);
+    for (const auto& [name, value] : before) {
+        if (!after.contains(name)) {
+            changes[name] = std::nullopt;
+        }
+    }
+    for (const auto& [name, value] : after) {
+        if (!is_shell_state(name) && (!before.contains(name) || before.at(name) != value)) {
+            changes[name] = value;
+        }
+    }
+}
+
+} // namespace
+
+VariableChanges activation_changes(const ActivationRequest& request, const Variables& inherited,
+                                   Reporter& reporter) {
+    const TargetSpec& spec = request.target.spec;
+    if (spec.numerics == Numerics::strict) {
+        check_strict_numerics(HostProbe(inherited).basic_facts());
+    }
+    VariableChanges changes = basic_changes(request, inherited);
+    add_declared_variables(request.folder, changes);
+    std::vector<fs::path> scripts =
+        poplar_scripts(request.target, request.project_dir, inherited, reporter);
+    if (!scripts.empty()) {
+        // The SDK refuses to be enabled twice, yet its part of PYTHONPATH has just been dropped.
+        changes["POPLAR_SDK_ENABLED"] = std::nullopt;
+    }
+    for (fs::path& script : files_ending(request.folder / "etc/conda/activate.d", ".sh")) {
+        scripts.push_back(std::move(script));
+    }
+    if (!scripts.empty()) {
+        add_script_effects(scripts, inherited, changes, reporter);
+    }
+    if (spec.numerics == Numerics::strict) {
+        for (const NumericsPin& pin : strict_numerics(spec.facts)) {
+            changes[pin.variable] = pin.value;
+        }
+    }
+    return changes;
+}
+
+Variables with_changes(Variables variables, const VariableChanges& changes) {
+    for (const auto& [name, value] : changes) {
+        if (value) {
+            variables[name] = *value;
+        } else {
+            variables.erase(name);
+        }
+    }
+    return variables;
+}
+
+Variables without_active_environment(Variables variables) {
+    const std::string active = variable(variables, active_variable);
+    if (!active.empty() && variables.contains("PATH")) {
+        std::vector<std::string> kept;
+        for (const std::string_view folder : split(variables["PATH"], ':')) {
+            if (folder != active + "/bin") {
+                kept.emplace_back(folder);
+            }
+        }
+        variables["PATH"] = join(kept, ":");
+    }
+    return variables;
+}
+
+bool is_variable_name(std::string_view name) {
+    return !name.empty() && !is_digit(name[0]) &&
+           std::ranges::all_of(name, [](char c) { return is_alphanumeric(c) || c == '_'; });
+}
+
+} // namespace lockstep

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "base/files.hpp"
+#include "base/process.hpp"
+#include "base/reporter.hpp"
+#include "lockfiles/lock.hpp"
+
+namespace lockstep {
+
+/// Variables to set, or to unset where there is no value.
+using VariableChanges = std::map<std::string, std::optional<std::string>, std::less<>>;
+
+struct ActivationRequest {
+    const LockedTarget& target;
+    fs::path folder;      ///< the generation
+    fs::path project_dir; ///< where relative find-links start
+};
+
+/// What turns the variables `inherited` into those of a program that uses an environment. Runs the
+/// packages' activation scripts and the Poplar SDK's, if there are any, in one shell. Throws Error
+/// if this machine cannot keep the target's `numerics` or lacks its SDK.
+VariableChanges activation_changes(const ActivationRequest& request, const Variables& inherited,
+                                   Reporter& reporter);
+
+Variables with_changes(Variables variables, const VariableChanges& changes);
+
+/// Takes the lockstep environment that is active, if any, off PATH.
+Variables without_active_environment(Variables variables);
+
+/// Whether a shell can hold a variable of this name.
+bool is_variable_name(std::string_view name);
+
+} // namespace lockstep

@@ -1,0 +1,171 @@
+#include "install/environment/cache_users.hpp"
+
+#include "base/interrupt.hpp"
+#include "base/listing.hpp"
+#include "base/process_mark.hpp"
+#include "base/text.hpp"
+#include "install/environment/generation.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace lockstep {
+namespace {
+
+// Under `environments/`, `known/` has a symlink to each prefix, and `installing/` a list of hashes
+// for each running install. Both change only under `lock`, which a prune holds throughout.
+
+fs::path registry(const fs::path& cache_dir) {
+    return cache_dir / "environments";
+}
+
+bool is_abandoned(const fs::path& pin) {
+    const Liveness liveness = liveness_of(pin.filename().string());
+    if (liveness != Liveness::unknown) {
+        return liveness == Liveness::dead;
+    }
+    std::error_code gone;
+    const auto written = fs::last_write_time(pin, gone);
+    return gone || fs::file_time_type::clock::now() - written > std::chrono::hours(24);
+}
+
+void clear_abandoned_pins(const fs::path& folder) {
+    for (const std::string& name : names_in(folder)) {
+        if (is_abandoned(folder / name)) {
+            ::unlink((folder / name).c_str());
+        }
+    }
+}
+
+std::set<Sha256> pinned_packages(const fs::path& folder) {
+    std::set<Sha256> hashes;
+    for (const std::string& name : names_in(folder)) {
+        if (!is_abandoned(folder / name)) {
+            const std::string text = read_file_if_present(folder / name).value_or("");
+            for (const std::string_view word : split_words(text)) {
+                if (word.size() == 2 * sizeof(Sha256::Bytes)) {
+                    hashes.insert(Sha256::parse(word));
+                }
+            }
+        }
+    }
+    return hashes;
+}
+
+std::optional<CacheUser> user_at(const fs::path& entry) {
+    try {
+        const Prefix prefix(fs::read_symlink(entry));
+        CacheUser user{.prefix = prefix.path()};
+        for (const std::string& generation : prefix.generations()) {
+            if (const auto target = read_installed_target(prefix.folder(generation))) {
+                ++user.generations;
+                user.packages.merge(package_hashes(*target));
+            }
+        }
+        return user.generations > 0 ? std::optional(std::move(user)) : std::nullopt;
+    } catch (const std::runtime_error&) {
+        // In a shared cache it may be another user's, and closed to this one.
+        return std::nullopt;
+    }
+}
+
+} // namespace
+
+std::set<Sha256> package_hashes(const LockedTarget& target) {
+    std::set<Sha256> hashes;
+    for (const LockedPackage& package : target.packages) {
+        hashes.insert(package.sha256);
+    }
+    return hashes;
+}
+
+CacheUse::CacheUse(const fs::path& cache_dir, const Prefix& prefix, const LockedTarget& target,
+                   Reporter& reporter)
+    : pin_(registry(cache_dir) / "installing" / (own_process_mark() + "+" + unique_suffix())) {
+    std::string hashes;
+    for (const Sha256& hash : package_hashes(target)) {
+        hashes += hash.hex() + "\n";
+    }
+    const fs::path known = registry(cache_dir) / "known";
+    try {
+        const FileLock lock = FileLock::acquire(registry(cache_dir) / "lock", reporter);
+        make_directories(known);
+        make_directories(pin_.parent_path());
+        std::error_code known_already;
+        fs::create_symlink(prefix.path(), known / Sha256::of(prefix.path().string()).hex(),
+                           known_already);
+        clear_abandoned_pins(pin_.parent_path());
+        File pin(pin_, O_WRONLY | O_CREAT);
+        pin.write(hashes);
+        pin.close();
+    } catch (const Error& error) {
+        check_interrupt();
+        reporter.detail(std::string("the cache will not know of this environment: ") +
+                        error.what());
+    }
+}
+
+CacheUse::~CacheUse() {
+    ::unlink(pin_.c_str());
+}
+
+std::vector<CacheUser> cache_users(const fs::path& cache_dir) {
+    const fs::path known = registry(cache_dir) / "known";
+    std::vector<CacheUser> users;
+    for (const std::string& name : names_in(known)) {
+        if (auto user = user_at(known / name)) {
+            users.push_back(std::move(*user));
+        }
+    }
+    std::ranges::sort(users, {}, &CacheUser::prefix);
+    return users;
+}
+
+StoreUsage cache_usage(const fs::path& cache_dir) {
+    StoreUsage usage;
+    for (std::vector<fs::path> folders{cache_dir}; !folders.empty();) {
+        check_interrupt();
+        const fs::path folder = std::move(folders.back());
+        folders.pop_back();
+        for (const std::string& name : names_in(folder)) {
+            struct stat status{};
+            if (::lstat((folder / name).c_str(), &status) != 0) {
+                continue;
+            }
+            ++usage.inodes;
+            if (S_ISDIR(status.st_mode)) {
+                folders.push_back(folder / name);
+            } else {
+                usage.bytes += static_cast<std::uint64_t>(status.st_size);
+            }
+        }
+    }
+    return usage;
+}
+
+StoreUsage prune_cache(const fs::path& cache_dir, Reporter& reporter, StoreChange change) {
+    if (!fs::exists(cache_dir)) {
+        return {};
+    }
+    std::optional<FileLock> lock;
+    if (change == StoreChange::apply) {
+        lock = FileLock::acquire(registry(cache_dir) / "lock", reporter);
+    }
+    // Pins come first, since an install drops its pin only once its generation can be seen.
+    std::set<Sha256> keep = pinned_packages(registry(cache_dir) / "installing");
+    for (CacheUser& user : cache_users(cache_dir)) {
+        keep.merge(user.packages);
+    }
+    StoreUsage freed = prune_store(cache_dir, keep, reporter, change);
+    if (change == StoreChange::apply) {
+        const StoreUsage leftovers = clear_store_leftovers(cache_dir, reporter);
+        freed.bytes += leftovers.bytes;
+        freed.inodes += leftovers.inodes;
+    }
+    return freed;
+}
+
+} // namespace lockstep

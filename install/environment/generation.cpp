@@ -1,0 +1,163 @@
+#include "install/environment/generation.hpp"
+
+#include "base/error.hpp"
+#include "base/interrupt.hpp"
+#include "base/json.hpp"
+#include "install/environment/system_python.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace lockstep {
+namespace {
+
+constexpr const char* lock_file = ".lockstep-lock";
+constexpr const char* record_file = ".lockstep-generation";
+constexpr std::time_t fixed_time = 946'684'800;
+
+void set_fixed_time(const fs::path& path) {
+    const std::array<timespec, 2> times{{{0, UTIME_NOW}, {fixed_time, 0}}};
+    if (::utimensat(AT_FDCWD, path.c_str(), times.data(), 0) != 0) {
+        throw system_failure(fmt::format("cannot set the time of `{}`", path.string()), errno);
+    }
+}
+
+void write_own_file(const fs::path& path, const std::string& contents) {
+    const fs::path unfinished = path.string() + ".new";
+    File file(unfinished, O_WRONLY | O_CREAT | O_EXCL, 0444);
+    file.write(contents);
+    ::fchmod(file.descriptor(), 0444);
+    file.close();
+    set_fixed_time(unfinished);
+    if (::rename(unfinished.c_str(), path.c_str()) != 0) {
+        throw system_failure(fmt::format("cannot write `{}`", path.string()), errno);
+    }
+}
+
+Json to_json(const TreeOptions& options) {
+    Json result = Json::Object{{"compile", options.compile}};
+    if (const auto& python = options.system_python) {
+        result.set("python", Json::Object{{"executable", python->executable.string()},
+                                          {"version", python->version},
+                                          {"free_threaded", python->free_threaded}});
+    }
+    return result;
+}
+
+TreeOptions options_from(const Json& json) {
+    TreeOptions options{.compile = json.at("compile").as_bool()};
+    if (const Json& python = json["python"]; !python.is_null()) {
+        options.system_python = {.executable = python.at("executable").as_string(),
+                                 .version = python.at("version").as_string(),
+                                 .free_threaded = python.at("free_threaded").as_bool()};
+    }
+    return options;
+}
+
+bool is_present(const fs::path& path) {
+    return ::access(path.c_str(), F_OK) == 0;
+}
+
+TreeProblem damage_to(const fs::path& folder, const std::string& file) {
+    return {file,
+            is_present(folder / file) ? TreeProblem::Kind::changed : TreeProblem::Kind::missing,
+            ""};
+}
+
+} // namespace
+
+Sha256 generation_digest(const LockedTarget& target, const TreeOptions& options) {
+    return Sha256::of(fmt::format("generation 1\n{}\n{}", section_digest(target).hex(),
+                                  to_json(options).dump(Json::Layout::compact)));
+}
+
+void mark_complete(const TreeRequest& request) {
+    const auto& python = request.options.system_python;
+    const Json record = Json::Object{
+        {"digest", generation_digest(request.target, request.options).hex()},
+        {"path", request.prefix.string()},
+        {"options", to_json(request.options)},
+        {"python_stamp", python ? interpreter_stamp(python->executable) : ""},
+        {"has_python", is_present(request.prefix / "bin/python")},
+    };
+    write_own_file(request.prefix / lock_file, render_lock({{request.target}}));
+    write_own_file(request.prefix / record_file, record.dump() + "\n");
+}
+
+void mark_incomplete(const fs::path& folder) {
+    ::unlink((folder / record_file).c_str());
+}
+
+void reset_folder_time(const fs::path& folder) {
+    set_fixed_time(folder);
+}
+
+bool has_generation_files(const fs::path& folder) {
+    return is_present(folder / lock_file) || is_present(folder / record_file);
+}
+
+std::optional<GenerationRecord> read_generation_record(const fs::path& folder) {
+    const auto text = read_file_if_present(folder / record_file);
+    if (!text) {
+        return std::nullopt;
+    }
+    try {
+        const Json json = Json::parse(*text);
+        return GenerationRecord{.digest = Sha256::parse(json.at("digest").as_string()),
+                                .path = json.at("path").as_string(),
+                                .options = options_from(json.at("options")),
+                                .python_stamp = json.at("python_stamp").as_string(),
+                                .has_python = json.at("has_python").as_bool()};
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+}
+
+std::optional<LockedTarget> read_installed_target(const fs::path& folder) {
+    const auto text = read_file_if_present(folder / lock_file);
+    if (!text) {
+        return std::nullopt;
+    }
+    try {
+        Lock lock = parse_lock(*text, lock_file);
+        return lock.targets.size() == 1 ? std::optional(std::move(lock.targets[0])) : std::nullopt;
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+}
+
+bool seems_intact(const fs::path& folder, const GenerationRecord& record) {
+    std::error_code absent;
+    return fs::equivalent(folder, record.path, absent) &&
+           (!record.has_python || is_present(folder / "bin/python"));
+}
+
+TreeReport verify_generation(const fs::path& folder, Reporter& reporter) {
+    TreeReport report;
+    try {
+        report = verify_tree(folder, reporter);
+    } catch (const Error& error) {
+        check_interrupt();
+        if (error.code() == ErrorCode::io) {
+            throw;
+        }
+        report.problems.push_back(damage_to(folder, ".lockstep-inventory"));
+    }
+    const auto record = read_generation_record(folder);
+    const auto target = read_installed_target(folder);
+    if (!target) {
+        report.problems.push_back(damage_to(folder, lock_file));
+    }
+    if (!record || (target && record->digest != generation_digest(*target, record->options))) {
+        report.problems.push_back(damage_to(folder, record_file));
+    }
+    std::ranges::sort(report.problems, {}, &TreeProblem::path);
+    return report;
+}
+
+} // namespace lockstep

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "install/tree.hpp"
+
+namespace lockstep {
+
+// A generation is a tree with two more files at its top: `.lockstep-lock`, the one-target lock
+// that it was installed from, and `.lockstep-generation`, which is written last and says that it
+// is complete. Like the tree, both depend only on the lock, the options and the path.
+
+/// What `.lockstep-generation` holds.
+struct GenerationRecord {
+    Sha256 digest; ///< see generation_digest
+    fs::path path; ///< the one that the files embed
+    TreeOptions options;
+    std::string python_stamp; ///< of the system interpreter, when it was examined
+    bool has_python = false;
+};
+
+/// Covers everything but the path that decides a tree's bytes. The link mode does not.
+Sha256 generation_digest(const LockedTarget& target, const TreeOptions& options);
+
+/// Adds the two files to a tree that build_tree has filled.
+void mark_complete(const TreeRequest& request);
+void mark_incomplete(const fs::path& folder);
+/// Gives the folder the time that it always has, which adding the last file disturbs.
+void reset_folder_time(const fs::path& folder);
+bool has_generation_files(const fs::path& folder);
+
+/// Nothing if the generation is absent or incomplete, or its record is damaged.
+std::optional<GenerationRecord> read_generation_record(const fs::path& folder);
+/// The section that a generation was installed from. Nothing if its copy is missing or damaged.
+std::optional<LockedTarget> read_installed_target(const fs::path& folder);
+/// A check in constant time: the generation lies where it was made and still has its interpreter.
+bool seems_intact(const fs::path& folder, const GenerationRecord& record);
+
+/// verify_tree, extended to lockstep's own files, whose damage is a finding like any other. The
+/// digest is all zeros if the tree's inventory is lost.
+TreeReport verify_generation(const fs::path& folder, Reporter& reporter);
+
+} // namespace lockstep

@@ -1,0 +1,116 @@
+#include "install/environment/poplar.hpp"
+
+#include "base/error.hpp"
+#include "base/listing.hpp"
+#include "base/text.hpp"
+#include "packages/sources.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep {
+namespace {
+
+bool is_file(const fs::path& path) {
+    std::error_code unreadable;
+    return fs::is_regular_file(path, unreadable);
+}
+
+/// Empty unless the folder is an SDK.
+std::vector<fs::path> enabling_scripts(const fs::path& sdk) {
+    if (is_file(sdk / "enable")) {
+        return {sdk / "enable"};
+    }
+    std::vector<fs::path> scripts;
+    for (const char* part : {"poplar-", "popart-"}) {
+        for (const std::string& name : names_in(sdk)) {
+            if (name.starts_with(part) && is_file(sdk / name / "enable.sh")) {
+                scripts.push_back(sdk / name / "enable.sh");
+            }
+        }
+    }
+    return scripts;
+}
+
+/// The find-links location of a wheel, as written; empty unless it is on this machine.
+std::string local_origin(const LockedPackage& wheel) {
+    if (!wheel.source.starts_with(find_links_prefix)) {
+        return {};
+    }
+    const std::string location =
+        replace_all(wheel.source.substr(find_links_prefix.size()), "file://", "");
+    return location.find("://") == std::string::npos ? location : "";
+}
+
+std::vector<fs::path> places_to_look(const LockedPackage& wheel, const fs::path& project_dir,
+                                     const Variables& variables, std::vector<std::string>& faults) {
+    std::vector<fs::path> places;
+    const auto add = [&places](const fs::path& place) {
+        if (std::ranges::count(places, place) == 0) {
+            places.push_back(place);
+        }
+    };
+    if (const std::string named = variable(variables, "POPLAR_SDK"); !named.empty()) {
+        add(project_dir / named);
+    }
+    if (const std::string origin = local_origin(wheel); !origin.empty()) {
+        try {
+            add(project_dir / expand_variables(origin, variables));
+        } catch (const Error& unset) {
+            faults.emplace_back(unset.what());
+        }
+    }
+    if (const fs::path enabled = variable(variables, "POPLAR_SDK_ENABLED"); !enabled.empty()) {
+        add(enabled.parent_path());
+    }
+    return places;
+}
+
+/// Why an SDK is not the one that a wheel came from; empty if it is.
+std::string mismatch(const fs::path& sdk, const LockedPackage& wheel) {
+    if (!is_file(sdk / wheel.file)) {
+        return fmt::format("`{}` is another SDK: it has no `{}`", sdk.string(), wheel.file);
+    }
+    const Sha256 found = Sha256::of_file(sdk / wheel.file);
+    return found == wheel.sha256
+               ? ""
+               : fmt::format("`{}` has SHA-256 {}, but the lock has {}",
+                             (sdk / wheel.file).string(), found.hex(), wheel.sha256.hex());
+}
+
+} // namespace
+
+std::vector<fs::path> poplar_scripts(const LockedTarget& target, const fs::path& project_dir,
+                                     const Variables& variables, Reporter& reporter) {
+    const auto wheel = std::ranges::find(target.packages, "poptorch", &LockedPackage::name);
+    if (wheel == target.packages.end() || wheel->kind != PackageKind::wheel) {
+        return {};
+    }
+    std::vector<std::string> faults;
+    bool saw_another = false;
+    for (const fs::path& place : places_to_look(*wheel, project_dir, variables, faults)) {
+        std::vector<fs::path> scripts = enabling_scripts(place);
+        const std::string fault =
+            scripts.empty() ? fmt::format("`{}` is not an unpacked SDK: it has no `enable` script",
+                                          place.string())
+                            : mismatch(place, *wheel);
+        if (fault.empty()) {
+            return scripts;
+        }
+        saw_another = saw_another || !scripts.empty();
+        faults.push_back(fault);
+    }
+    const std::string summary =
+        fmt::format("cannot find the Poplar SDK that poptorch {} was locked from", wheel->version);
+    const std::string hint =
+        fmt::format("set `POPLAR_SDK` to the unpacked SDK that holds `{}`", wheel->file);
+    if (!saw_another && local_origin(*wheel).empty()) {
+        // The wheel came from a server, so the user may be providing Poplar in some other way.
+        reporter.warning(summary, hint);
+        return {};
+    }
+    throw Error(saw_another ? ErrorCode::hash_mismatch : ErrorCode::not_found, summary, faults,
+                hint);
+}
+
+} // namespace lockstep

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "install/environment/activation.hpp"
+
+namespace lockstep {
+
+enum class ShellFamily { posix, fish, csh };
+
+/// Any shell but `fish`, `csh` and `tcsh` counts as a POSIX one.
+ShellFamily shell_family(std::string_view name);
+
+/// Commands that make the changes, in which no value can act as code.
+std::string shell_code(const VariableChanges& changes, ShellFamily family);
+
+} // namespace lockstep

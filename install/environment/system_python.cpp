@@ -1,0 +1,167 @@
+#include "install/environment/system_python.hpp"
+
+#include "base/error.hpp"
+#include "base/interrupt.hpp"
+#include "base/json.hpp"
+#include "base/text.hpp"
+#include "packages/pypi/specifier.hpp"
+#include "platforms/acceptance.hpp"
+
+#include <fmt/format.h>
+#include <set>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace lockstep {
+namespace {
+
+constexpr const char* examination = R"(
+import json, os, platform, sys, sysconfig
+executable = os.path.realpath(sys.executable)
+if sys.prefix != sys.base_prefix:
+    executable = os.path.realpath(getattr(sys, "_base_executable", executable))
+    if executable.startswith(os.path.join(os.path.realpath(sys.prefix), "")):
+        name = "python%d.%d" % sys.version_info[:2] + getattr(sys, "abiflags", "")
+        executable = os.path.realpath(os.path.join(sys.base_prefix, "bin", name))
+print()
+print(json.dumps({
+    "executable": executable,
+    "version": platform.python_version().rstrip("+"),
+    "implementation": platform.python_implementation(),
+    "free_threaded": bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
+    "platform_release": platform.release(),
+    "platform_version": platform.version(),
+}))
+)";
+
+Error unfit(const std::string& why) {
+    return {ErrorCode::unsupported, why};
+}
+
+/// `3.12` or `3.13t`.
+std::string series_of(const pypi::Version& version, bool free_threaded) {
+    const auto& release = version.release();
+    return fmt::format("{}.{}{}", release[0], release.size() > 1 ? release[1] : 0,
+                       free_threaded ? "t" : "");
+}
+
+std::string locked_series(const LockedTarget& target) {
+    return series_of(pypi::Version::parse(target.python), target.spec.python.ends_with('t'));
+}
+
+Json examine(const std::string& program, const Variables& variables) {
+    if (!find_program(program, variables)) {
+        throw unfit("does not exist");
+    }
+    ProcessResult result;
+    try {
+        result = run_process(
+            {.arguments = {program, "-I", "-B", "-c", examination}, .variables = variables});
+        // A site's start-up hooks may print too, so the answer is the last line.
+        return Json::parse(split(trim(result.out), '\n').back());
+    } catch (const Error& error) {
+        check_interrupt();
+        const std::string why = result.status == 0 && error.code() != ErrorCode::invalid_input
+                                    ? join(error.causes(), ": ")
+                                    : std::string(split(trim(result.err), '\n').back());
+        throw unfit(fmt::format("does not run as Python 3{}{}", why.empty() ? "" : ": ", why));
+    }
+}
+
+void check_markers(const LockedTarget& target, const pypi::Version& version, const Json& found) {
+    pypi::MarkerEnvironment environment = marker_environment(target.spec.facts, version);
+    environment.platform_release = found.at("platform_release").as_string();
+    environment.platform_version = found.at("platform_version").as_string();
+    for (const MarkerOutcome& locked : target.markers) {
+        if (pypi::Marker::parse(locked.marker).evaluate(environment, locked.extra) !=
+            locked.holds) {
+            throw unfit(fmt::format(
+                "is Python {}, on which `{}` is {}; the lock, made for {}, has it {}",
+                version.str(), locked.marker, !locked.holds, target.python, locked.holds));
+        }
+    }
+}
+
+void check_packages(const LockedTarget& target, const pypi::Version& version) {
+    for (const LockedPackage& package : target.packages) {
+        if (!package.requires_python.empty() &&
+            !pypi::SpecifierSet::parse(package.requires_python, pypi::Strictness::lenient)
+                 .contains(version)) {
+            throw unfit(fmt::format("is Python {}, but {} {} needs Python `{}`", version.str(),
+                                    package.name, package.version, package.requires_python));
+        }
+    }
+}
+
+} // namespace
+
+SystemPython choose_system_python(const LockedTarget& target,
+                                  const std::vector<std::string>& candidates,
+                                  const Variables& variables) {
+    const std::string wanted = locked_series(target);
+    std::vector<std::string> faults;
+    std::string hint =
+        fmt::format("load a module with Python {}, or give its path with `--python`; or let "
+                    "lockstep bring Python, with `interpreter = \"conda\"` in the manifest",
+                    wanted);
+    for (const std::string& candidate : candidates) {
+        try {
+            const Json found = examine(candidate, variables);
+            SystemPython python{.executable = found.at("executable").as_string(),
+                                .version = found.at("version").as_string(),
+                                .free_threaded = found.at("free_threaded").as_bool()};
+            const auto version = pypi::Version::parse(python.version);
+            const std::string& implementation = found.at("implementation").as_string();
+            const std::string suffix = python.free_threaded ? "t" : "";
+            if (implementation != "CPython" || series_of(version, python.free_threaded) != wanted) {
+                throw unfit(fmt::format("is {} {}{}",
+                                        implementation == "CPython" ? "Python" : implementation,
+                                        python.version, suffix));
+            }
+            hint = fmt::format(
+                "to lock for that Python, set `python = \"{}{}\"` in the manifest and run "
+                "`lockstep lock`",
+                python.version, suffix);
+            check_markers(target, version, found);
+            check_packages(target, version);
+            return python;
+        } catch (const Error& error) {
+            check_interrupt();
+            faults.push_back(fmt::format("`{}` {}", candidate, error.what()));
+        }
+    }
+    if (faults.empty()) {
+        faults.emplace_back("there is no Python on `PATH`");
+    }
+    throw Error(ErrorCode::unsupported,
+                fmt::format("found no Python {} that target `{}` can be installed on", wanted,
+                            target.spec.name),
+                faults, hint);
+}
+
+std::vector<std::string> pythons_on_path(const LockedTarget& target, const Variables& variables) {
+    const std::string versioned = "python" + locked_series(target);
+    const std::string path = variable(variables, "PATH");
+    std::vector<std::string> programs;
+    std::set<fs::path> seen;
+    for (const std::string_view folder : split(path, ':')) {
+        for (const char* name : {versioned.c_str(), "python3", "python"}) {
+            const fs::path program = fs::path(folder) / name;
+            std::error_code unreadable;
+            if (program.is_absolute() && ::access(program.c_str(), X_OK) == 0 &&
+                seen.insert(fs::canonical(program, unreadable)).second) {
+                programs.push_back(program.string());
+            }
+        }
+    }
+    return programs;
+}
+
+std::string interpreter_stamp(const fs::path& executable) {
+    struct stat status{};
+    return ::stat(executable.c_str(), &status) == 0
+               ? fmt::format("{} {}", status.st_size, status.st_mtime)
+               : "";
+}
+
+} // namespace lockstep

@@ -1,0 +1,239 @@
+#include "project/sync.hpp"
+
+#include "base/text.hpp"
+#include "install/environment/generation.hpp"
+#include "install/environment/system_python.hpp"
+#include "install/store/maintenance.hpp"
+#include "project/sync_target.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <utility>
+
+namespace lockstep {
+namespace {
+
+/// A prefix's current generation.
+struct Installed {
+    std::string generation;
+    GenerationRecord record;
+};
+
+/// Nothing unless it is complete.
+std::optional<Installed> find_installed(const Prefix& prefix) {
+    const auto generation = prefix.current();
+    auto record = generation ? read_generation_record(prefix.folder(*generation)) : std::nullopt;
+    return record ? std::optional(Installed{*generation, std::move(*record)}) : std::nullopt;
+}
+
+/// Whether the interpreter of the last sync is unchanged, and is the one asked for.
+bool keeps_python(const GenerationRecord& record, const std::string& asked,
+                  const Variables& variables) {
+    const auto& python = record.options.system_python;
+    if (!python) {
+        return asked.empty();
+    }
+    std::error_code absent;
+    return interpreter_stamp(python->executable) == record.python_stamp &&
+           (asked.empty() || fs::equivalent(find_program(asked, variables).value_or(""),
+                                            python->executable, absent));
+}
+
+/// One sync, from the choice of the target on.
+class Sync {
+public:
+    /// With a `holder`, the options of the last sync replace those given.
+    Sync(const Project& project, SyncOptions options, std::string holder,
+         const SyncServices& services)
+        : project_(project), options_(std::move(options)), holder_(std::move(holder)),
+          services_(services),
+          chosen_(choose_locked_target(project, options_.choice, options_.dry_run, services)),
+          prefix_(prefix_for(project, options_.choice, chosen_.choice.name)) {}
+
+    SyncOutcome run() {
+        check_request();
+        SyncOutcome outcome{.choice = chosen_.choice};
+        if (take_if_up_to_date()) {
+            outcome.install.folder = installed_->record.path;
+        } else {
+            announce();
+            outcome.install = options_.dry_run ? foresee() : install();
+        }
+        if (holder_.empty() && !options_.dry_run) {
+            outcome.collection = collect_generations(prefix_, options_.keep, services_.reporter);
+        }
+        outcome.environment = {std::move(chosen_.target), prefix_.path(), outcome.install.folder,
+                               project_.directory()};
+        return outcome;
+    }
+
+private:
+    void check_request() const {
+        TargetSpec spec = chosen_.target.spec;
+        if (!options_.python.empty() && spec.interpreter != Interpreter::system) {
+            throw Error(
+                ErrorCode::usage,
+                fmt::format("`--python` does not apply to target `{}`", spec.name),
+                {"its Python comes from the lock"},
+                "to use this machine's Python, set `interpreter = \"system\"` in the manifest");
+        }
+        // A missing accelerator is no obstacle, and asking for it can take a second.
+        spec.facts = {.platform = spec.facts.platform,
+                      .glibc = spec.facts.glibc,
+                      .macos = spec.facts.macos,
+                      .cpu = spec.facts.cpu};
+        check_installable(spec, HostProbe(services_.variables));
+    }
+
+    bool take_if_up_to_date() {
+        while ((installed_ = find_installed(prefix_))) {
+            if (!holder_.empty()) {
+                options_.compile = installed_->record.options.compile;
+                options_.link_mode = prefix_.link_mode(installed_->generation);
+            }
+            if (!is_up_to_date(*installed_)) {
+                return false;
+            }
+            if (holder_.empty() || options_.dry_run ||
+                prefix_.lease(installed_->generation, holder_)) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    bool is_up_to_date(const Installed& installed) const {
+        const auto& [generation, record] = installed;
+        const std::string proper = Prefix::generation_name(record.digest);
+        const bool may_stay = generation == proper || !holder_.empty() || prefix_.is_leased(proper);
+        return may_stay && record.options.compile == options_.compile &&
+               (options_.link_mode == LinkMode::automatic ||
+                options_.link_mode == prefix_.link_mode(generation)) &&
+               keeps_python(record, options_.python, services_.variables) &&
+               record.digest == generation_digest(chosen_.target, record.options) &&
+               seems_intact(prefix_.folder(generation), record);
+    }
+
+    void announce() const {
+        const auto& [name, reason] = chosen_.choice;
+        if (!reason.empty()) {
+            services_.reporter.note(fmt::format("using target `{}`: {}", name, reason));
+        }
+        const auto lacking = check_installable(chosen_.target.spec, HostProbe(services_.variables));
+        if (!lacking.empty()) {
+            services_.reporter.note(
+                fmt::format("{}; installing it for the machines that fit", join(lacking, "; ")));
+        }
+    }
+
+    TreeOptions tree_options() const {
+        TreeOptions options{.compile = options_.compile};
+        if (chosen_.target.spec.interpreter != Interpreter::system) {
+            return options;
+        }
+        // A venv must not rest on a lockstep environment, which a later sync removes.
+        const Variables variables = without_active_environment(services_.variables);
+        std::vector<std::string> candidates{options_.python};
+        if (options_.python.empty()) {
+            candidates = pythons_on_path(chosen_.target, variables);
+            if (const auto last =
+                    installed_ ? installed_->record.options.system_python : std::nullopt) {
+                std::erase(candidates, last->executable.string());
+                candidates.insert(candidates.begin(), last->executable.string());
+            }
+        }
+        options.system_python = choose_system_python(chosen_.target, candidates, variables);
+        return options;
+    }
+
+    InstallOutcome foresee() const {
+        const Sha256 digest = generation_digest(chosen_.target, tree_options());
+        InstallOutcome outcome{.action = InstallOutcome::Action::built,
+                               .folder = prefix_.folder(Prefix::generation_name(digest)),
+                               .replaced = read_installed_target(prefix_.path())};
+        if (read_generation_record(outcome.folder) &&
+            (!installed_ || installed_->record.digest != digest)) {
+            outcome.action = InstallOutcome::Action::restored;
+            return outcome;
+        }
+        for (const LockedPackage* package :
+             uncached_packages(services_.cache_dir, chosen_.target)) {
+            ++outcome.summary.downloaded_packages;
+            outcome.summary.downloaded_bytes += package->size;
+        }
+        return outcome;
+    }
+
+    InstallOutcome install() const {
+        const InstallRequest request{.target = chosen_.target,
+                                     .prefix = prefix_,
+                                     .options = tree_options(),
+                                     .link_mode = options_.link_mode,
+                                     .lease_holder = holder_};
+        hide_from_git();
+        PackageSources& sources =
+            services_.fetcher().sources(chosen_.target.spec.sources, project_.directory());
+        return install_environment(
+            request, {services_.cache_dir, sources, services_.offline, services_.reporter});
+    }
+
+    void hide_from_git() const {
+        const fs::path file = environments_folder(project_) / ".gitignore";
+        if (options_.choice.prefix.empty() && read_file_if_present(file).value_or("").empty()) {
+            // Written in place, since a kill would leave a temporary file for good.
+            make_directories(file.parent_path());
+            File(file, O_WRONLY | O_CREAT).write("*\n");
+        }
+    }
+
+    const Project& project_;
+    SyncOptions options_;
+    std::string holder_;
+    const SyncServices& services_;
+    ChosenTarget chosen_;
+    Prefix prefix_;
+    std::optional<Installed> installed_;
+};
+
+} // namespace
+
+SyncOutcome sync_environment(const Project& project, const SyncOptions& options,
+                             const SyncServices& services) {
+    return Sync(project, options, "", services).run();
+}
+
+SyncOutcome ensure_environment(const Project& project, const EnvironmentChoice& choice,
+                               const std::string& holder, const SyncServices& services,
+                               bool dry_run) {
+    return Sync(project, {.choice = choice, .dry_run = dry_run}, holder, services).run();
+}
+
+Prefix chosen_prefix(const Project& project, const EnvironmentChoice& choice,
+                     const Variables& variables) {
+    return prefix_for(project, choice,
+                      choice.prefix.empty() ? choose_target_name(project, choice, variables) : "");
+}
+
+Environment open_environment(const Prefix& prefix, const std::string& holder) {
+    auto installed = find_installed(prefix);
+    while (installed && !holder.empty() && !prefix.lease(installed->generation, holder)) {
+        installed = find_installed(prefix);
+    }
+    const fs::path folder = installed ? prefix.folder(installed->generation) : "";
+    auto target = installed && seems_intact(folder, installed->record)
+                      ? read_installed_target(folder)
+                      : std::nullopt;
+    if (!target) {
+        throw Error(ErrorCode::not_found,
+                    fmt::format("there is no usable environment at `{}`", prefix.path().string()),
+                    {}, "install it with `lockstep sync`");
+    }
+    return {std::move(*target), prefix.path(), installed->record.path, project_dir_of(prefix)};
+}
+
+VariableChanges activate(const Environment& environment, const SyncServices& services) {
+    return activation_changes({environment.target, environment.folder, environment.project_dir},
+                              services.variables, services.reporter);
+}
+
+} // namespace lockstep

@@ -1,0 +1,77 @@
+#pragma once
+
+#include "install/environment/activation.hpp"
+#include "install/environment/installer.hpp"
+#include "lockfiles/target_choice.hpp"
+#include "project/locking.hpp"
+
+namespace lockstep {
+
+/// What the workflows need from the program around them.
+struct SyncServices {
+    const Variables& variables;
+    fs::path cache_dir;
+    bool offline = false;
+    Reporter& reporter;
+    /// Called only if there is something to lock or install.
+    std::function<Fetcher&()> fetcher;
+    /// Hears of a first lock as soon as it is made. May be empty.
+    std::function<void(const LockOutcome&)> on_lock;
+};
+
+/// Which environment is meant, and how far to trust the lock.
+struct EnvironmentChoice {
+    std::string target;  ///< empty for the best fit
+    fs::path prefix;     ///< empty for `.lockstep/<target>` in the project
+    bool locked = false; ///< never make a lock
+    bool frozen = false; ///< nor read the manifest
+};
+
+/// A complete generation.
+struct Environment {
+    LockedTarget target;
+    fs::path prefix;      ///< the symlink
+    fs::path folder;      ///< the generation, which no later sync changes
+    fs::path project_dir; ///< where the lock's relative paths start
+};
+
+struct SyncOptions {
+    EnvironmentChoice choice;
+    std::string python; ///< the system interpreter; empty for the last one, else one from PATH
+    LinkMode link_mode = LinkMode::automatic;
+    bool compile = false;
+    bool dry_run = false;
+    Keep keep = Keep::rollback;
+};
+
+struct SyncOutcome {
+    Environment environment;
+    TargetChoice choice;
+    /// After a dry run, what would happen; its summary then counts only the downloads.
+    InstallOutcome install;
+    Collection collection;
+};
+
+/// Makes a prefix hold exactly the locked target with these options. Locks first if the project
+/// has no lock. Throws Error with the code `stale_lock` if the target's section is out of date.
+SyncOutcome sync_environment(const Project& project, const SyncOptions& options,
+                             const SyncServices& services);
+
+/// Syncs if that is needed, with the options of the last sync, and leases the environment to the
+/// process with the mark `holder`. Writes nothing else if the environment is up to date.
+SyncOutcome ensure_environment(const Project& project, const EnvironmentChoice& choice,
+                               const std::string& holder, const SyncServices& services,
+                               bool dry_run = false);
+
+/// The prefix that a choice means. Reads no more of the project than it takes to name the target.
+Prefix chosen_prefix(const Project& project, const EnvironmentChoice& choice,
+                     const Variables& variables);
+
+/// Whatever a prefix holds, without any project, leased unless `holder` is empty. Throws Error if
+/// it holds nothing usable.
+Environment open_environment(const Prefix& prefix, const std::string& holder);
+
+/// What a program needs changed in `services.variables` to use an environment.
+VariableChanges activate(const Environment& environment, const SyncServices& services);
+
+} // namespace lockstep

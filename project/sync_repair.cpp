@@ -1,0 +1,102 @@
+#include "project/sync_repair.hpp"
+
+#include "install/environment/cache_users.hpp"
+#include "install/environment/generation.hpp"
+#include "install/environment/system_python.hpp"
+#include "project/sync_target.hpp"
+
+#include <fmt/format.h>
+
+namespace lockstep {
+namespace {
+
+struct Recipe {
+    LockedTarget target;
+    TreeOptions options;
+};
+
+std::vector<LockedTarget> possible_sections(const Prefix& prefix) {
+    if (auto own = read_installed_target(prefix.path())) {
+        return {std::move(*own)};
+    }
+    return Project(project_dir_of(prefix)).read_lock_if_present().value_or(Lock{}).targets;
+}
+
+std::vector<TreeOptions> possible_options(const Prefix& prefix, const LockedTarget& target,
+                                          const Variables& variables) {
+    std::vector<TreeOptions> options;
+    std::optional<SystemPython> python;
+    if (const auto record = read_generation_record(prefix.path())) {
+        options.push_back(record->options);
+        python = record->options.system_python;
+    } else if (target.spec.interpreter == Interpreter::system) {
+        const Variables outside = without_active_environment(variables);
+        std::vector<std::string> candidates = pythons_on_path(target, outside);
+        candidates.insert(candidates.begin(), (prefix.path() / "bin/python").string());
+        python = choose_system_python(target, candidates, outside);
+    }
+    options.push_back({.compile = false, .system_python = python});
+    options.push_back({.compile = true, .system_python = python});
+    return options;
+}
+
+/// The generation's name tells which section and options are the right ones.
+Recipe recipe_of(const Prefix& prefix, const std::string& generation, const Variables& variables) {
+    for (const LockedTarget& target : possible_sections(prefix)) {
+        for (const TreeOptions& options : possible_options(prefix, target, variables)) {
+            if (Prefix::are_twins(generation,
+                                  Prefix::generation_name(generation_digest(target, options)))) {
+                return {target, options};
+            }
+        }
+    }
+    throw Error(ErrorCode::not_found, fmt::format("cannot repair `{}`", prefix.path().string()),
+                {"the record of what was installed there is lost"},
+                "run `lockstep sync` in its project");
+}
+
+} // namespace
+
+TreeReport verify_environment(const Prefix& prefix, Reporter& reporter) {
+    const bool is_link = fs::is_symlink(prefix.path());
+    if (!fs::is_directory(prefix.path()) || (!is_link && !has_generation_files(prefix.path()))) {
+        throw Error(ErrorCode::not_found,
+                    fmt::format("there is no environment at `{}`", prefix.path().string()), {},
+                    "install it with `lockstep sync`");
+    }
+    // A sync may switch the link at any moment, and later remove the generation being read.
+    while (true) {
+        const fs::path folder = fs::canonical(prefix.path());
+        TreeReport report = verify_generation(folder, reporter);
+        if (report.problems.empty() || folder == fs::canonical(prefix.path())) {
+            return report;
+        }
+    }
+}
+
+bool lags_behind(const Project& project, const Prefix& prefix) {
+    const auto installed = read_installed_target(prefix.path());
+    const auto lock = project.read_lock_if_present();
+    const LockedTarget* locked = installed && lock ? lock->find(installed->spec.name) : nullptr;
+    return locked != nullptr && section_digest(*locked) != section_digest(*installed);
+}
+
+RepairOutcome repair_environment(const Prefix& prefix, const SyncServices& services) {
+    const std::string generation = prefix.current().value_or("");
+    const Recipe recipe = recipe_of(prefix, generation, services.variables);
+    RepairOutcome outcome;
+    outcome.evicted =
+        check_store(services.cache_dir, package_hashes(recipe.target), services.reporter).damaged;
+    PackageSources& sources =
+        services.fetcher().sources(recipe.target.spec.sources, project_dir_of(prefix));
+    outcome.install =
+        install_environment({.target = recipe.target,
+                             .prefix = prefix,
+                             .options = recipe.options,
+                             .link_mode = prefix.link_mode(generation),
+                             .repair = true},
+                            {services.cache_dir, sources, services.offline, services.reporter});
+    return outcome;
+}
+
+} // namespace lockstep

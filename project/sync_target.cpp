@@ -1,0 +1,106 @@
+#include "project/sync_target.hpp"
+
+#include <fmt/format.h>
+
+namespace lockstep {
+namespace {
+
+TargetChoice choose_in(const Manifest& manifest, const std::string& requested,
+                       const Variables& variables) {
+    std::vector<const TargetSpec*> specs;
+    specs.reserve(manifest.targets.size());
+    for (const TargetSpec& spec : manifest.targets) {
+        specs.push_back(&spec);
+    }
+    return choose_target(specs, requested, HostProbe(variables));
+}
+
+ChosenTarget choose_in(const Lock& lock, const std::string& requested, const Variables& variables) {
+    std::vector<const TargetSpec*> specs;
+    specs.reserve(lock.targets.size());
+    for (const LockedTarget& target : lock.targets) {
+        specs.push_back(&target.spec);
+    }
+    const TargetChoice choice = choose_target(specs, requested, HostProbe(variables));
+    return {choice, *lock.find(choice.name)};
+}
+
+/// Of a job array that starts without a lock, one member solves and the others read its result.
+Lock first_lock(const Project& project, const Manifest& manifest, bool dry_run,
+                const SyncServices& services) {
+    std::optional<FileLock> turn;
+    if (!dry_run) {
+        const std::string name = Sha256::of(project.directory().string()).hex();
+        turn = FileLock::acquire(services.cache_dir / "projects" / name, services.reporter);
+    }
+    std::optional<Lock> lock = project.read_lock_if_present();
+    if (!lock) {
+        LockOutcome outcome =
+            plan_lock(project, manifest, {}, services.fetcher(), services.reporter);
+        if (!dry_run) {
+            save_lock(project, outcome);
+        }
+        if (services.on_lock) {
+            services.on_lock(outcome);
+        }
+        lock = std::move(outcome.lock);
+    }
+    if (turn) {
+        turn->release_and_remove();
+    }
+    return std::move(*lock);
+}
+
+} // namespace
+
+ChosenTarget choose_locked_target(const Project& project, const EnvironmentChoice& choice,
+                                  bool dry_run, const SyncServices& services) {
+    if (choice.frozen) {
+        return choose_in(project.read_lock(), choice.target, services.variables);
+    }
+    const Manifest manifest = project.read_manifest();
+    const TargetChoice chosen = choose_in(manifest, choice.target, services.variables);
+    Lock lock;
+    if (const auto bytes = read_file_if_present(project.lock_path())) {
+        const std::string shown =
+            project.lock_path().lexically_proximate(fs::current_path()).string();
+        if (auto section = parse_lock_section(*bytes, shown, chosen.name)) {
+            lock.targets.push_back(std::move(*section));
+        }
+    } else {
+        lock =
+            choice.locked ? project.read_lock() : first_lock(project, manifest, dry_run, services);
+    }
+    if (const auto reasons = staleness(manifest, lock, chosen.name); !reasons.empty()) {
+        throw Error(ErrorCode::stale_lock, "the lock does not match the manifest", reasons,
+                    "update it with `lockstep lock`, or use it as it is with `--frozen`");
+    }
+    return {chosen, *lock.find(chosen.name)};
+}
+
+std::string choose_target_name(const Project& project, const EnvironmentChoice& choice,
+                               const Variables& variables) {
+    return choice.frozen || !fs::exists(project.manifest_path())
+               ? choose_in(project.read_lock(), choice.target, variables).choice.name
+               : choose_in(project.read_manifest(), choice.target, variables).name;
+}
+
+fs::path environments_folder(const Project& project) {
+    return project.directory() / ".lockstep";
+}
+
+Prefix prefix_for(const Project& project, const EnvironmentChoice& choice,
+                  const std::string& target) {
+    return Prefix(choice.prefix.empty() ? environments_folder(project) / target : choice.prefix);
+}
+
+fs::path project_dir_of(const Prefix& prefix) {
+    for (const fs::path& start : {prefix.path().parent_path(), fs::current_path()}) {
+        if (const auto project = Project::try_find(start)) {
+            return project->directory();
+        }
+    }
+    return fs::current_path();
+}
+
+} // namespace lockstep
