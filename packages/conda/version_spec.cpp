@@ -98,7 +98,8 @@ Node read_constraint(Scanner& in) {
     if (selects && is_one_of('*', stem)) {
         return {.kind = Kind::pattern, .pattern = std::string(operand)};
     }
-    if (stem.empty() || is_one_of('*', stem) || (starred && kind == Kind::compatible)) {
+    if (stem.empty() || is_one_of('*', stem) ||
+        (operand.ends_with(".*") && kind == Kind::compatible)) {
         in.fail("`*` cannot stand in " + in_backticks(operand) + " after this comparison");
     }
     // After an ordering operator conda ignores the star: `>=1.2.*` is `>=1.2`.
