@@ -1,4 +1,5 @@
 lockstep_library(fetch USES packages
-                 LINKS deps::curl deps::simdjson deps::toml deps::yaml deps::zstd)
+                 LINKS deps::archive deps::curl deps::deflate deps::simdjson deps::toml deps::yaml
+                       deps::zlib deps::zstd)
 set_source_files_properties(addresses.cpp PROPERTIES COMPILE_DEFINITIONS
     "LOCKSTEP_DEFAULT_PYPI=\"${LOCKSTEP_DEFAULT_PYPI}\";LOCKSTEP_DEFAULT_CONDA=\"${LOCKSTEP_DEFAULT_CONDA}\"")

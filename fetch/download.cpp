@@ -1,0 +1,128 @@
+#include "fetch/download.hpp"
+
+#include "base/text.hpp"
+#include "base/url.hpp"
+#include "fetch/http/urls.hpp"
+
+#include <utility>
+
+#include <fmt/format.h>
+
+namespace lockstep::fetch {
+
+namespace {
+
+/// How far beyond twice its locked size a file is read, only to report its hash.
+constexpr std::uint64_t excess_worth_hashing = 16'000'000;
+
+} // namespace
+
+void Download::from(const std::string& url) {
+    const Request request{.url = url,
+                          .bulk = request_.size == 0 || request_.size > small_reply_size,
+                          .is_checked = true};
+    std::optional<FileIdentity> actual;
+    bool was_resumed = false;
+    const auto is_right = [&] {
+        services_.client.fetch(request, [&](Response& response) {
+            actual = relay(response);
+            was_resumed = response.was_resumed();
+        });
+        return actual && actual->sha256 == request_.sha256 &&
+               (request_.size == 0 || actual->size == request_.size);
+    };
+    // The parts of a resumed download may be of different files.
+    if (!is_right() && !(was_resumed && is_right())) {
+        services_.files.distrust(request_.sha256);
+        throw mismatch(url, actual);
+    }
+}
+
+bool Download::from_kept_file() {
+    const auto path = services_.kept.find(request_.sha256);
+    if (!path) {
+        return false;
+    }
+    try {
+        from(file_url(*path));
+        return true;
+    } catch (const Error& error) {
+        if (error.code() == ErrorCode::interrupted || error.code() == ErrorCode::no_space) {
+            throw;
+        }
+        if (error.code() == ErrorCode::hash_mismatch) {
+            services_.kept.remove(request_.sha256);
+        }
+        return false;
+    }
+}
+
+void Download::finish() const {
+    if (observer_failure_) {
+        std::rethrow_exception(observer_failure_);
+    }
+}
+
+std::optional<FileIdentity> Download::relay(Response& response) {
+    if (std::exchange(has_shown_bytes_, false)) {
+        observer_failure_ = nullptr;
+        observer_.restarted();
+    }
+    const std::uint64_t expected = request_.size == 0 ? limits::file : request_.size;
+    Sha256Hasher hasher;
+    std::uint64_t size = 0;
+    for (auto piece = response.read(); !piece.empty(); piece = response.read()) {
+        hasher.update(piece);
+        size += piece.size();
+        if (size <= expected) {
+            show(piece);
+        } else if (size > 2 * expected + excess_worth_hashing) {
+            return std::nullopt;
+        }
+    }
+    return FileIdentity{hasher.finish(), size};
+}
+
+void Download::show(std::string_view bytes) {
+    if (observer_failure_) {
+        return;
+    }
+    has_shown_bytes_ = true;
+    try {
+        observer_.received(bytes);
+    } catch (const Error& error) {
+        if (error.code() != ErrorCode::invalid_source &&
+            error.code() != ErrorCode::limit_exceeded) {
+            throw;
+        }
+        observer_failure_ = std::current_exception();
+    }
+}
+
+Error Download::mismatch(const std::string& url, const std::optional<FileIdentity>& actual) const {
+    const auto relock =
+        fmt::format("`lockstep lock --upgrade-package {}`", printable(request_.package));
+    if (actual && actual->sha256 == request_.sha256) {
+        return {ErrorCode::hash_mismatch,
+                fmt::format("`{}` has {} bytes, but the lock gives {}", shown_url(url),
+                            actual->size, request_.size),
+                {},
+                fmt::format("its hash is right, so the source misstated its size; run {}", relock)};
+    }
+    const auto received =
+        actual ? actual->sha256.hex()
+               : fmt::format("a file far larger than the locked {}", format_size(request_.size));
+    return hash_mismatch(url, request_.sha256, received, "the lock")
+        .with_hint(fmt::format("the file was replaced or damaged at its source; try another "
+                               "mirror or, if you trust the new file, run {}",
+                               relock));
+}
+
+bool may_be_elsewhere(const Error& error) {
+    using enum ErrorCode;
+    const ErrorCode code = error.code();
+    return code == not_found || code == unauthorized || code == network || code == offline ||
+           code == hash_mismatch;
+}
+
+} // namespace lockstep::fetch

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "fetch/fetcher.hpp"
+#include "fetch/services.hpp"
+
+namespace lockstep::fetch {
+
+/// Gets one locked file to its observer, from one place after another if need be.
+class Download {
+public:
+    Download(const Services& services, const FileRequest& request, DownloadObserver& observer)
+        : services_(services), request_(request), observer_(observer) {}
+
+    const FileRequest& request() const { return request_; }
+    /// Throws Error unless the bytes at `url` are the locked ones.
+    void from(const std::string& url);
+    /// Whether a kept file held them. One that is damaged is removed.
+    bool from_kept_file();
+    /// Throws what the observer threw. That waits until the bytes are known to be the right ones,
+    /// since wrong bytes would be the better explanation.
+    void finish() const;
+
+private:
+    /// Nothing if the reply goes on far beyond the locked size.
+    std::optional<FileIdentity> relay(Response& response);
+    void show(std::string_view bytes);
+    Error mismatch(const std::string& url, const std::optional<FileIdentity>& actual) const;
+
+    const Services& services_;
+    const FileRequest& request_;
+    DownloadObserver& observer_;
+    bool has_shown_bytes_ = false;
+    std::exception_ptr observer_failure_;
+};
+
+/// Whether a file that failed like this at one address is worth looking for at another.
+bool may_be_elsewhere(const Error& error);
+
+} // namespace lockstep::fetch

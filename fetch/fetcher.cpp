@@ -1,0 +1,213 @@
+#include "fetch/fetcher.hpp"
+
+#include "base/text.hpp"
+#include "base/url.hpp"
+#include "fetch/conda/channel.hpp"
+#include "fetch/http/urls.hpp"
+#include "fetch/wheel_sources.hpp"
+
+#include <fmt/format.h>
+
+namespace lockstep::fetch {
+
+namespace {
+
+/// Requests for pages and metadata that may be under way at once.
+constexpr std::size_t most_waiters = 48;
+
+std::optional<Sha256> hash_in_fragment(std::string_view url) {
+    const auto fragment = url.substr(std::min(without_fragment(url).size() + 1, url.size()));
+    for (const auto field : split(fragment, '&')) {
+        if (constexpr std::string_view name = "sha256="; field.starts_with(name)) {
+            return Sha256::parse(field.substr(name.size()));
+        }
+    }
+    return std::nullopt;
+}
+
+/// The indexes and channels of all targets, by address.
+class OpenSources {
+public:
+    OpenSources(const Services& services, Reporter& reporter)
+        : services_(services), reporter_(reporter) {}
+
+    const Services& services() const { return services_; }
+
+    WheelSource& index(const std::string& source, const Address& address, SourceKind kind) {
+        return *wheels_.get(source + " " + address.url, [&] {
+            const auto open = kind == SourceKind::index ? open_simple_index : open_find_links;
+            return open(services_, adopt(source, address));
+        });
+    }
+
+    WheelSource& direct(const std::string& url, const Address& address, WheelSource* lister) {
+        return *wheels_.get("@ " + url + " " + address.url, [&] {
+            return open_direct_url(services_, adopt(url, address), hash_in_fragment(url), lister);
+        });
+    }
+
+    Channel& channel(const std::string& source, const Address& address) {
+        return *channels_.get(source + " " + address.url, [&] {
+            return std::make_unique<Channel>(services_, source, adopt(source, address));
+        });
+    }
+
+private:
+    /// From here on only the client knows the address's credentials.
+    Address adopt(const std::string& source, Address address) const {
+        address.url = services_.client.credentials().adopt(address.source, address.url);
+        reporter_.detail(fmt::format("`{}` is at {}, from {}", shown_url(source),
+                                     shown_url(address.url), address.origin));
+        return address;
+    }
+
+    const Services& services_;
+    Reporter& reporter_;
+    OnceMap<std::unique_ptr<WheelSource>> wheels_;
+    OnceMap<std::unique_ptr<Channel>> channels_;
+};
+
+class TargetSources final : public PackageSources {
+public:
+    TargetSources(OpenSources& open, Addresses addresses)
+        : open_(open), addresses_(std::move(addresses)) {}
+
+    WheelSource& index(const std::string& source) override {
+        return *indexes_.get(source, [&] {
+            const auto kind =
+                source.starts_with(find_links_prefix) ? SourceKind::find_links : SourceKind::index;
+            return &open_.index(source, addresses_.locate(source, kind), kind);
+        });
+    }
+
+    Channel& channel(const std::string& source) override {
+        return *channels_.get(source, [&] {
+            return &open_.channel(source, addresses_.locate(source, SourceKind::channel));
+        });
+    }
+
+    WheelSource& direct(const std::string& url) override {
+        return *direct_urls_.get(url, [&] {
+            const std::string location(without_fragment(url));
+            const auto address = addresses_.locate_file(location);
+            const auto lister = address.is_mirrored ? addresses_.index_holding(location) : "";
+            return &open_.direct(url, address, lister.empty() ? nullptr : &index(lister));
+        });
+    }
+
+    std::string source_of(const std::string& url) override { return addresses_.source_of(url); }
+
+    void download(const FileRequest& request, DownloadObserver& observer) override {
+        const Services& services = open_.services();
+        Download download(services, request, observer);
+        try {
+            if (download.from_kept_file()) {
+                download.finish();
+                services.kept.remove(request.sha256);
+                return;
+            }
+            if (is_in_channel(request)) {
+                channel(request.source).deliver(download);
+            } else {
+                wheel_source(request).deliver(download);
+            }
+        } catch (const Error& error) {
+            throw error.within(fmt::format("cannot download `{}` for the package `{}`",
+                                           printable(request.file), printable(request.package)));
+        }
+        download.finish();
+    }
+
+    bool is_local(const FileRequest& request) override {
+        return open_.services().kept.find(request.sha256) ||
+               (is_in_channel(request) ? channel(request.source).is_local()
+                                       : wheel_source(request).is_local());
+    }
+
+    std::string public_url(const FileRequest& request) override {
+        if (!request.url.empty()) {
+            return addresses_.public_url(std::string(without_fragment(request.url)));
+        }
+        const auto base =
+            is_in_channel(request) ? addresses_.public_channel_url(request.source) : "";
+        return base.empty()
+                   ? ""
+                   : url_below(base, request.subdir + "/" + percent_encode(request.file, "+!"));
+    }
+
+private:
+    static bool is_in_channel(const FileRequest& request) {
+        return request.url.empty() && !request.subdir.empty();
+    }
+
+    WheelSource& wheel_source(const FileRequest& request) {
+        return request.url.empty() ? index(request.source) : direct(request.url);
+    }
+
+    OpenSources& open_;
+    Addresses addresses_;
+    OnceMap<WheelSource*> indexes_;
+    OnceMap<WheelSource*> direct_urls_;
+    OnceMap<Channel*> channels_;
+};
+
+} // namespace
+
+} // namespace lockstep::fetch
+
+namespace lockstep {
+
+struct Fetcher::State {
+    State(FetchSettings given, Reporter& reporter)
+        : settings(std::move(given)), client(settings.variables, settings.offline, reporter),
+          cache(fs::absolute(settings.cache_dir / "fetch"), client, settings.refresh, reporter),
+          open(services, reporter) {}
+
+    const FetchSettings settings;
+    fetch::MachineAddresses machine{settings};
+    fetch::Client client;
+    fetch::ReplyCache cache;
+    fetch::KeptFiles kept{cache};
+    fetch::RemoteFiles files{client, cache, kept};
+    fetch::Services services{client, cache, kept, files, waiters, parsers};
+    fetch::OpenSources open;
+    fetch::OnceMap<std::unique_ptr<fetch::TargetSources>> targets;
+    // Last, so that their tasks end before anything that those use.
+    WorkerPool waiters{fetch::most_waiters};
+    WorkerPool parsers{usable_cores()};
+};
+
+Fetcher::Fetcher(FetchSettings settings, Reporter& reporter)
+    : state_(std::make_unique<State>(std::move(settings), reporter)) {}
+
+Fetcher::~Fetcher() {
+    state_->client.close();
+}
+
+PackageSources& Fetcher::sources(const std::map<std::string, std::string>& declared,
+                                 const fs::path& project_dir) {
+    std::string key = project_dir.string();
+    for (const auto& [name, address] : declared) {
+        key += fmt::format("\n{}\n{}", name, address);
+    }
+    return *state_->targets.get(key, [&] {
+        return std::make_unique<fetch::TargetSources>(
+            state_->open, fetch::Addresses(state_->machine, declared, project_dir));
+    });
+}
+
+fs::path default_cache_dir(const Variables& variables) {
+    if (const auto chosen = variable(variables, "LOCKSTEP_CACHE_DIR"); !chosen.empty()) {
+        return fs::absolute(chosen);
+    }
+    if (const fs::path caches = variable(variables, "XDG_CACHE_HOME"); caches.is_absolute()) {
+        return caches / "lockstep";
+    }
+    if (const auto home = variable(variables, "HOME"); !home.empty()) {
+        return fs::absolute(home) / ".cache/lockstep";
+    }
+    throw Error(ErrorCode::usage, "cannot choose a folder for the cache", {"`HOME` is not set"},
+                "set `LOCKSTEP_CACHE_DIR`");
+}
+
+} // namespace lockstep

@@ -1,0 +1,371 @@
+#include "fetch/http/client.hpp"
+
+#include "base/interrupt.hpp"
+#include "base/text.hpp"
+#include "base/url.hpp"
+#include "fetch/http/failures.hpp"
+#include "fetch/http/headers.hpp"
+#include "fetch/http/local_response.hpp"
+#include "fetch/http/urls.hpp"
+
+#include <algorithm>
+#include <ctime>
+#include <random>
+
+#include <fmt/format.h>
+
+namespace lockstep::fetch {
+
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto longest_backoff = 30'000ms;
+constexpr auto longest_retry_after = 300s;
+/// Where there is no network at all, more would only delay the message that says so.
+constexpr unsigned retries_when_unreachable = 2;
+
+bool is_redirect(const ReplyHead& head) {
+    const int status = head.status;
+    return (status == 301 || status == 302 || status == 303 || status == 307 || status == 308) &&
+           !head.header("location").empty();
+}
+
+bool is_transient(int status) {
+    return status == 408 || status == 429 || (status >= 500 && status != 501 && status != 505);
+}
+
+bool is_success(int status) {
+    return status == 200 || status == 203 || status == 206;
+}
+
+bool is_acceptable(const Request& request, int status) {
+    return is_success(status) || status == 304 || std::ranges::count(request.tolerated, status) > 0;
+}
+
+std::string encoding_of(const ReplyHead& head) {
+    const auto encoding = to_lower(head.header("content-encoding"));
+    return encoding == "identity" ? "" : encoding;
+}
+
+void check_scheme(const std::string& url, const std::string& previous) {
+    const auto scheme = UrlParts::of(url).scheme;
+    if (scheme != "https" && scheme != "http") {
+        throw Error(ErrorCode::unsupported,
+                    previous.empty()
+                        ? fmt::format("`{}:` addresses are not supported", printable(scheme))
+                        : fmt::format("it redirects to a `{}:` address", printable(scheme)));
+    }
+    if (scheme == "http" && UrlParts::of(previous).scheme == "https") {
+        throw Error(ErrorCode::network,
+                    fmt::format("it redirects from HTTPS to the unprotected `{}`", shown_url(url)));
+    }
+}
+
+/// Random, so that the tasks of a job array do not all return at the same moment.
+std::chrono::milliseconds backoff(std::chrono::milliseconds first, unsigned earlier_failures) {
+    const auto time = std::min(first * (1 << std::min(earlier_failures, 16U)), longest_backoff);
+    std::random_device random;
+    return time - time * (random() % 256) / 1024;
+}
+
+/// A body as its consumer sees it: decoded, within its limit and no login page.
+class CheckedResponse final : public Response {
+public:
+    CheckedResponse(Response& raw, const Request& request, std::function<void()> on_piece,
+                    const Failures& failures)
+        : raw_(raw), request_(request), on_piece_(std::move(on_piece)), failures_(failures) {
+        if (!is_success(raw.head().status) || request.head_only) {
+            return;
+        }
+        check_limit(content_length(raw.head()).value_or(0), request.limit, "the reply");
+        if (const auto encoding = encoding_of(raw.head());
+            request.compressible && !encoding.empty()) {
+            decoded_ = decompressing(raw, encoding, request.limit);
+        }
+    }
+
+    const ReplyHead& head() const override { return raw_.head(); }
+    const std::string& url() const override { return raw_.url(); }
+    bool was_resumed() const override { return raw_.was_resumed(); }
+
+    std::string_view read() override {
+        on_piece_();
+        const auto piece = decoded_ ? decoded_->read() : raw_.read();
+        const bool is_start =
+            size_ == 0 && content_range(head()).value_or(ContentRange{}).first == 0;
+        if (is_start && !request_.may_be_html && !is_file_url(url()) &&
+            looks_like_web_page(piece)) {
+            throw failures_.of_login_page(url());
+        }
+        size_ += piece.size();
+        check_limit(size_, request_.limit, "the reply");
+        return piece;
+    }
+
+private:
+    Response& raw_;
+    const Request& request_;
+    std::function<void()> on_piece_;
+    const Failures& failures_;
+    std::unique_ptr<ByteStream> decoded_;
+    std::uint64_t size_ = 0;
+};
+
+} // namespace
+
+/// The raw body of one request, over as many transfers as it takes.
+class Client::Attempts final : public Response {
+public:
+    Attempts(Client& client, const Request& request, const Failures& failures)
+        : client_(client), request_(request), failures_(failures) {
+        head_ = open(false);
+    }
+
+    const ReplyHead& head() const override { return head_; }
+    const std::string& url() const override { return url_; }
+    bool was_resumed() const override { return was_resumed_; }
+
+    std::string_view read() override {
+        while (true) {
+            try {
+                transfer_->read(piece_);
+                break;
+            } catch (const TransferFailure& failure) {
+                recover_from(failure);
+            }
+            reopen();
+        }
+        offset_ += piece_.size();
+        check_limit(offset_, request_.limit, "the reply");
+        return piece_;
+    }
+
+private:
+    void reopen() {
+        const bool resume = offset_ > 0 && head_.status == 200 && encoding_of(head_).empty() &&
+                            (request_.is_checked || !strong_validator(head_).empty());
+        auto next = open(resume);
+        if (resume && (next.status == 206 || next.status == 416)) {
+            const auto range = content_range(next);
+            if (range && range->first == offset_ && range->end == range->total &&
+                range->total == content_length(head_).value_or(range->total)) {
+                was_resumed_ = true;
+                return;
+            }
+            next = open(false);
+        }
+        head_ = std::move(next);
+        offset_ = 0;
+        was_resumed_ = false;
+        throw Restart();
+    }
+
+    ReplyHead open(bool resume) {
+        while (true) {
+            try {
+                auto head = follow_redirects(headers(resume));
+                if (is_acceptable(request_, head.status) || (resume && head.status == 416)) {
+                    return head;
+                }
+                recover_from(head);
+            } catch (const TransferFailure& failure) {
+                recover_from(failure);
+            }
+        }
+    }
+
+    std::vector<std::string> headers(bool resume) const {
+        auto lines = request_.headers;
+        lines.emplace_back(request_.compressible && !resume ? "Accept-Encoding: zstd, gzip"
+                                                            : "Accept-Encoding: identity");
+        if (resume) {
+            lines.push_back(fmt::format("Range: bytes={}-", offset_));
+            if (const auto validator = strong_validator(head_); !validator.empty()) {
+                lines.push_back("If-Range: " + validator);
+            }
+        } else if (!request_.range.empty()) {
+            lines.push_back("Range: " + request_.range);
+        }
+        return lines;
+    }
+
+    ReplyHead follow_redirects(const std::vector<std::string>& lines) {
+        std::string url = request_.url;
+        for (int count = 0; count <= limits::redirects; ++count) {
+            check_scheme(url, count == 0 ? "" : url_);
+            url_ = without_credentials(without_fragment(url));
+            transfer_.reset();
+            transfer_ = std::make_unique<Transfer>(
+                client_.transport(), TransferRequest{.url = url_,
+                                                     .headers = lines,
+                                                     .login = client_.credentials_.login_for(url),
+                                                     .head_only = request_.head_only,
+                                                     .bulk = request_.bulk,
+                                                     .new_connection = distrusts_connection_});
+            auto head = transfer_->head();
+            client_.reporter_.detail(fmt::format("{} {}: {}", request_.head_only ? "HEAD" : "GET",
+                                                 shown_url(url_), head.status));
+            if (!is_redirect(head)) {
+                return head;
+            }
+            url = resolve_url(url, head.header("location"));
+        }
+        throw Error(ErrorCode::network,
+                    fmt::format("it redirects more than {} times", limits::redirects));
+    }
+
+    void recover_from(const TransferFailure& failure) {
+        using enum TransferFailure::Kind;
+        client_.check_running();
+        const unsigned retries = client_.settings().retries;
+        const unsigned allowed =
+            failure.kind() == broken || (furthest_ > 0 && failure.kind() == unreachable) ? retries
+            : failure.kind() == unreachable ? std::min(retries, retries_when_unreachable)
+                                            : 0;
+        distrusts_connection_ = true;
+        wait_or_throw(failures_.of_transfer(failure, url_), allowed, 0s);
+    }
+
+    void recover_from(const ReplyHead& head) {
+        const auto error = failures_.of_status(head.status, url_);
+        if (!is_transient(head.status)) {
+            wait_or_throw(error, 0, 0s);
+        }
+        const std::chrono::seconds asked(retry_after(head, std::time(nullptr)).value_or(0));
+        if (asked > longest_retry_after) {
+            throw Error(error.code(), error.what(),
+                        {fmt::format("it asks to be left alone for {} s", asked.count())},
+                        error.hint());
+        }
+        wait_or_throw(error, client_.settings().retries, asked);
+    }
+
+    /// Failures count only while no attempt gets further than the earlier ones.
+    void wait_or_throw(const Error& error, unsigned allowed, std::chrono::milliseconds least) {
+        transfer_.reset();
+        const bool has_advanced = offset_ > furthest_;
+        if (has_advanced) {
+            furthest_ = offset_;
+            failure_count_ = 0;
+        }
+        if (failure_count_ >= allowed) {
+            throw with_history(error, allowed > 0);
+        }
+        const auto own = backoff(client_.settings().first_retry_delay, failure_count_++);
+        const auto time = std::max(least, has_advanced ? 0ms : own);
+        const auto message =
+            fmt::format("{}; asking for {} again in {:.1f} s", error.what(),
+                        shown_url(request_.url), std::chrono::duration<double>(time).count());
+        time >= 5s ? client_.reporter_.note(message) : client_.reporter_.detail(message);
+        client_.sleep(time);
+    }
+
+    Error with_history(const Error& error, bool was_retried) const {
+        auto causes = error.causes();
+        if (shown_url(url_) != shown_url(request_.url)) {
+            causes.push_back(fmt::format("the request was redirected to `{}`", shown_url(url_)));
+        }
+        if (was_retried) {
+            causes.push_back(fmt::format("gave up after {} attempts", failure_count_ + 1));
+        }
+        return {error.code(), error.what(), causes, error.hint()};
+    }
+
+    Client& client_;
+    const Request& request_;
+    const Failures& failures_;
+    std::unique_ptr<Transfer> transfer_;
+    ReplyHead head_;
+    std::string url_;
+    std::string piece_;
+    std::uint64_t offset_ = 0;
+    std::uint64_t furthest_ = 0;
+    unsigned failure_count_ = 0;
+    bool was_resumed_ = false;
+    bool distrusts_connection_ = false;
+};
+
+Client::Client(const Variables& variables, bool offline, Reporter& reporter)
+    : variables_(variables), offline_(offline), reporter_(reporter), credentials_(variables) {}
+
+void Client::fetch(const Request& request, const std::function<void(Response&)>& consume) try {
+    check_running();
+    const Failures failures(variables_, credentials_);
+    if (is_out_of_reach(request.url)) {
+        throw failures.of_offline_mode();
+    }
+    const std::unique_ptr<Response> raw =
+        is_file_url(request.url) ? open_local(request)
+                                 : std::make_unique<Attempts>(*this, request, failures);
+    if (!is_acceptable(request, raw->head().status)) {
+        throw failures.of_status(raw->head().status, request.url);
+    }
+    while (true) {
+        try {
+            CheckedResponse response(*raw, request, [this] { check_running(); }, failures);
+            consume(response);
+            return;
+        } catch (const Restart&) {
+            reporter_.detail(fmt::format("{} begins anew", shown_url(request.url)));
+        }
+    }
+} catch (const Error& error) {
+    const auto summary = fmt::format("cannot {} `{}`", is_file_url(request.url) ? "read" : "fetch",
+                                     shown_url(request.url));
+    const bool is_complete = error.code() == ErrorCode::interrupted || error.what() == summary;
+    throw is_complete ? error : error.within(summary);
+}
+
+bool Client::is_out_of_reach(std::string_view url) const {
+    return offline_ && !is_file_url(url);
+}
+
+Error Client::login_page_error(const std::string& url) {
+    return Failures(variables_, credentials_).of_login_page(url);
+}
+
+void Client::close() {
+    const std::lock_guard lock(mutex_);
+    is_closed_ = true;
+    closed_.notify_all();
+    if (transport_) {
+        transport_->close();
+    }
+}
+
+const NetworkSettings& Client::settings() {
+    const std::lock_guard lock(mutex_);
+    if (!settings_) {
+        settings_ = NetworkSettings::from(variables_);
+    }
+    return *settings_;
+}
+
+Transport& Client::transport() {
+    const NetworkSettings& network = settings();
+    const std::lock_guard lock(mutex_);
+    check_running();
+    if (!transport_) {
+        transport_ = std::make_unique<Transport>(network);
+    }
+    return *transport_;
+}
+
+void Client::check_running() const {
+    check_interrupt();
+    if (is_closed_) {
+        throw Error(ErrorCode::interrupted, "the request is no longer needed");
+    }
+}
+
+void Client::sleep(std::chrono::milliseconds time) {
+    const auto end = std::chrono::steady_clock::now() + time;
+    std::unique_lock lock(mutex_);
+    for (auto now = end - time; now < end; now = std::chrono::steady_clock::now()) {
+        check_running();
+        closed_.wait_until(lock, std::min(end, now + 25ms));
+    }
+}
+
+} // namespace lockstep::fetch

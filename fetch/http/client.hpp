@@ -1,0 +1,82 @@
+#pragma once
+
+#include "base/error.hpp"
+#include "base/reporter.hpp"
+#include "fetch/http/byte_stream.hpp"
+#include "fetch/http/transport.hpp"
+#include "fetch/limits.hpp"
+
+#include <atomic>
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+
+namespace lockstep::fetch {
+
+struct Request {
+    std::string url; ///< HTTP, HTTPS or `file:`
+    std::vector<std::string> headers;
+    std::string range;          ///< the value of a `Range` header
+    std::vector<int> tolerated; ///< failing statuses that the caller wants to see
+    std::uint64_t limit = limits::file;
+    bool head_only = false;
+    bool bulk = false; ///< the reply may be large
+    /// Accepts and undoes a content encoding. Never for a file that has a hash.
+    bool compressible = false;
+    /// The caller checks a hash, so a reply may be resumed even without a validator.
+    bool is_checked = false;
+    bool may_be_html = false; ///< otherwise HTML is reported as a login page
+};
+
+/// A reply whose body is read as it arrives. A broken connection is mended behind `read`.
+class Response : public ByteStream {
+public:
+    /// A local file has the status 200, 304 or 404, and an ETag unless it changed a moment ago.
+    virtual const ReplyHead& head() const = 0;
+    /// After redirects, without credentials.
+    virtual const std::string& url() const = 0;
+    /// Whether the body is pieced together from several replies.
+    virtual bool was_resumed() const { return false; }
+};
+
+/// Thrown by `Response::read` when the body begins anew. Only `Client::fetch` catches it.
+struct Restart : std::exception {};
+
+/// Fetches URLs with redirects, credentials and retries. Starts the transport at the first request
+/// that needs it. Safe to use from any thread.
+class Client {
+public:
+    Client(const Variables& variables, bool offline, Reporter& reporter);
+
+    /// Calls `consume` on this thread, and calls it again if the body has to begin anew. Throws
+    /// Error, which names the URL, for a status that is neither a success, 304 nor tolerated.
+    void fetch(const Request& request, const std::function<void(Response&)>& consume);
+
+    /// Whether a request for this URL would be refused because of offline mode.
+    bool is_out_of_reach(std::string_view url) const;
+    Credentials& credentials() { return credentials_; }
+    /// The error for a web page that came from `url` in place of what was asked for.
+    Error login_page_error(const std::string& url);
+    /// Fails all requests, present and future.
+    void close();
+
+private:
+    class Attempts;
+
+    const NetworkSettings& settings();
+    Transport& transport();
+    void check_running() const;
+    void sleep(std::chrono::milliseconds time);
+
+    const Variables& variables_;
+    const bool offline_;
+    Reporter& reporter_;
+    Credentials credentials_;
+    std::mutex mutex_;
+    std::condition_variable closed_;
+    std::atomic<bool> is_closed_ = false;
+    std::optional<NetworkSettings> settings_;
+    std::unique_ptr<Transport> transport_;
+};
+
+} // namespace lockstep::fetch

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "fetch/http/transport.hpp"
+
+#include <condition_variable>
+#include <mutex>
+
+#include <curl/curl.h>
+
+namespace lockstep::fetch {
+
+/// What a Transfer's reader and the transport's thread share. Private to the transport.
+struct Exchange {
+    explicit Exchange(TransferRequest wanted) : request(std::move(wanted)) {}
+
+    /// Makes `handle`. Returns false if libcurl cannot.
+    bool prepare(const NetworkSettings& settings);
+    /// What a failed `result` means.
+    TransferFailure explain(CURLcode result) const;
+    /// Whether the rest is not worth reading to keep the connection. Needs `mutex`.
+    bool should_drop() const;
+
+    const TransferRequest request;
+
+    // Only for the transport's thread.
+    std::unique_ptr<curl_slist, void (*)(curl_slist*)> header_list{nullptr, curl_slist_free_all};
+    std::unique_ptr<CURL, void (*)(CURL*)> handle{nullptr, curl_easy_cleanup};
+    char reason[CURL_ERROR_SIZE] = {};
+    std::string proxy;
+    bool has_news = false;
+
+    std::mutex mutex; ///< guards all that follows
+    std::condition_variable changed;
+    ReplyHead head;
+    std::string body;
+    std::optional<TransferFailure> failure;
+    bool has_head = false;
+    bool finished = false;
+    bool paused = false;
+    bool abandoned = false;
+};
+
+} // namespace lockstep::fetch

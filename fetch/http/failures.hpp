@@ -1,0 +1,27 @@
+#pragma once
+
+#include "base/error.hpp"
+#include "fetch/http/transport.hpp"
+
+namespace lockstep::fetch {
+
+/// Words the ways in which a request can fail, each with its own remedy.
+class Failures {
+public:
+    Failures(const Variables& variables, Credentials& credentials)
+        : variables_(variables), credentials_(credentials) {}
+
+    Error of_transfer(const TransferFailure& failure, const std::string& url) const;
+    Error of_status(int status, const std::string& url) const;
+    Error of_login_page(const std::string& url) const;
+    Error of_offline_mode() const;
+
+private:
+    std::string login_hint(const std::string& url) const;
+    std::string network_hint(const std::string& url, const std::string& otherwise) const;
+
+    const Variables& variables_;
+    Credentials& credentials_;
+};
+
+} // namespace lockstep::fetch

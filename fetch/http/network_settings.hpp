@@ -1,0 +1,26 @@
+#pragma once
+
+#include "base/process.hpp"
+
+#include <chrono>
+#include <string>
+#include <string_view>
+
+namespace lockstep::fetch {
+
+/// What the environment says about reaching the network.
+struct NetworkSettings {
+    std::chrono::milliseconds silence{30'000};
+    std::chrono::milliseconds first_retry_delay{250};
+    unsigned retries = 4;
+    std::string http_proxy;
+    std::string https_proxy;
+    std::string no_proxy;
+    std::string certificate_file;
+    std::string certificate_folder;
+
+    /// Throws Error for a value that makes no sense.
+    static NetworkSettings from(const Variables& variables);
+};
+
+} // namespace lockstep::fetch

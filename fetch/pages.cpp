@@ -1,0 +1,181 @@
+#include "fetch/pages.hpp"
+
+#include "base/text.hpp"
+#include "base/url.hpp"
+#include "fetch/http/headers.hpp"
+#include "fetch/http/urls.hpp"
+#include "fetch/packing.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+namespace lockstep::fetch {
+
+namespace {
+
+template <typename Value>
+void pack_optional(std::string& out, const std::optional<Value>& value) {
+    pack_value<std::uint8_t>(out, value ? 1 : 0);
+    if (value) {
+        pack_value(out, *value);
+    }
+}
+
+template <typename Value>
+std::optional<Value> unpack_optional(Unpacker& in) {
+    return in.value<std::uint8_t>() != 0 ? std::optional(in.value<Value>()) : std::nullopt;
+}
+
+/// By the body, since static servers label every page as HTML or as nothing.
+bool is_json(std::string_view text) {
+    return trim(text).starts_with('{');
+}
+
+std::vector<pypi::IndexFile> parse_page(std::string_view text, std::string_view url) {
+    return is_json(text) ? pypi::parse_json_page(text, url) : pypi::parse_html_page(text, url);
+}
+
+bool is_package(const pypi::IndexFile& file) {
+    return file.filename.ends_with(".whl") || file.filename.ends_with(".tar.gz") ||
+           file.filename.ends_with(".zip");
+}
+
+std::vector<pypi::IndexFile> list_folder(const fs::path& folder) {
+    std::vector<pypi::IndexFile> files;
+    std::error_code failed;
+    for (fs::directory_iterator place(folder, failed), end; !failed && place != end;
+         place.increment(failed)) {
+        std::error_code unreadable;
+        const auto name = place->path().filename().string();
+        if (place->is_regular_file(unreadable) && printable(name) == name) {
+            files.push_back({.filename = name, .url = file_url(place->path())});
+        }
+    }
+    if (failed) {
+        throw system_failure(fmt::format("cannot list `{}`", folder.string()), failed.value());
+    }
+    return files;
+}
+
+std::vector<pypi::IndexFile> read_local_page(const fs::path& path) try {
+    const MappedFile page(path);
+    check_limit(page.bytes().size(), limits::page, "the page");
+    return parse_page(page.bytes(), file_url(path));
+} catch (const Error& error) {
+    throw error.within(fmt::format("cannot read the page `{}`", path.string()));
+}
+
+} // namespace
+
+const pypi::IndexFile* Listing::find(const std::string& filename) const {
+    const auto place = std::ranges::lower_bound(files, filename, {}, &pypi::IndexFile::filename);
+    return place != files.end() && place->filename == filename ? &*place : nullptr;
+}
+
+void put_in_order(std::vector<pypi::IndexFile>& files) {
+    std::vector<pypi::IndexFile*> order;
+    order.reserve(files.size());
+    for (auto& file : files) {
+        order.push_back(&file);
+    }
+    std::stable_sort(order.begin(), order.end(),
+                     [](const auto* a, const auto* b) { return a->filename < b->filename; });
+    std::vector<pypi::IndexFile> sorted;
+    sorted.reserve(files.size());
+    for (auto* file : order) {
+        if (sorted.empty() || sorted.back().filename != file->filename) {
+            sorted.push_back(std::move(*file));
+        }
+    }
+    files = std::move(sorted);
+}
+
+std::string pack_files(const std::vector<pypi::IndexFile>& files) {
+    std::string out;
+    pack_value<std::uint64_t>(out, files.size());
+    for (const auto& file : files) {
+        pack_text(out, file.filename);
+        pack_text(out, file.url);
+        pack_optional(out, file.sha256);
+        pack_optional(out, file.size);
+        pack_optional(out, file.upload_time);
+        pack_text(out, file.requires_python);
+        pack_value<std::uint8_t>(out, file.yanked ? 1 : 0);
+        if (file.yanked) {
+            pack_text(out, *file.yanked);
+        }
+        pack_value<std::uint8_t>(out, file.has_metadata ? 1 : 0);
+        pack_optional(out, file.metadata_sha256);
+    }
+    return out;
+}
+
+std::vector<pypi::IndexFile> unpack_files(std::string_view bytes) {
+    Unpacker in(bytes);
+    std::vector<pypi::IndexFile> files(in.value<std::uint64_t>());
+    for (auto& file : files) {
+        file.filename = in.text();
+        file.url = in.text();
+        file.sha256 = unpack_optional<Sha256>(in);
+        file.size = unpack_optional<std::uint64_t>(in);
+        file.upload_time = unpack_optional<Timestamp>(in);
+        file.requires_python = in.text();
+        if (in.value<std::uint8_t>() != 0) {
+            file.yanked = in.text();
+        }
+        file.has_metadata = in.value<std::uint8_t>() != 0;
+        file.metadata_sha256 = unpack_optional<Sha256>(in);
+    }
+    return files;
+}
+
+Listing read_page(const Services& services, const std::string& url, std::vector<int> absent,
+                  MaxAge max_age) {
+    const Request request{.url = url,
+                          .headers = {"Accept: application/vnd.pypi.simple.v1+json, "
+                                      "application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1"},
+                          .tolerated = std::move(absent),
+                          .limit = limits::page,
+                          .compressible = true,
+                          .may_be_html = true};
+    std::optional<std::vector<pypi::IndexFile>> parsed;
+    const auto digest = [&](Response& response, const auto&) {
+        const auto text = read_all(response);
+        auto& files = parsed.emplace(parse_page(text, response.url()));
+        // A server has no business naming this machine's files.
+        std::erase_if(files, [](const auto& file) { return is_file_url(file.url); });
+        if (std::ranges::none_of(files, is_package) && looks_like_login_page(text)) {
+            throw services.client.login_page_error(response.url());
+        }
+        put_in_order(files);
+        return pack_files(files);
+    };
+    // A 403 that means absence to one source is an error to another at the same address.
+    const CacheKey key{"pages",
+                       fmt::format("{} {}", without_credentials(url), request.tolerated.size())};
+    const auto entry = services.cache.fetch(key, request, max_age, digest);
+    if (entry.status >= 300) {
+        return {.exists = false, .is_current = entry.is_current};
+    }
+    return {.files = parsed ? std::move(*parsed) : unpack_files(entry.payload),
+            .is_current = entry.is_current};
+}
+
+Listing read_local_listing(const fs::path& path, bool prefers_page) {
+    std::error_code absent;
+    if (!fs::exists(path, absent) && !absent) {
+        return {.exists = false};
+    }
+    fs::path page = fs::is_regular_file(path, absent) ? path : fs::path();
+    for (const char* name : {"index.json", "index.html"}) {
+        if (prefers_page && page.empty() && fs::is_regular_file(path / name, absent)) {
+            page = path / name;
+        }
+    }
+    Listing listing{.files = page.empty() ? list_folder(path) : read_local_page(page)};
+    put_in_order(listing.files);
+    return listing;
+}
+
+} // namespace lockstep::fetch

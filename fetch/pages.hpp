@@ -1,0 +1,29 @@
+#pragma once
+
+#include "fetch/services.hpp"
+
+namespace lockstep::fetch {
+
+/// The files that a page or a folder lists, sorted by name, each name once.
+struct Listing {
+    std::vector<pypi::IndexFile> files;
+    bool exists = true;
+    bool is_current = true; ///< otherwise it is from the cache, unconfirmed
+
+    const pypi::IndexFile* find(const std::string& filename) const;
+};
+
+/// Reads a page in JSON or HTML. A status in `absent` gives a listing that does not exist.
+Listing read_page(const Services& services, const std::string& url, std::vector<int> absent,
+                  MaxAge max_age);
+
+/// Reads a local page, a folder's `index.json` or `index.html` if `prefers_page`, or else the
+/// folder's files.
+Listing read_local_listing(const fs::path& path, bool prefers_page);
+
+/// Sorts, and keeps the first of each name.
+void put_in_order(std::vector<pypi::IndexFile>& files);
+std::string pack_files(const std::vector<pypi::IndexFile>& files);
+std::vector<pypi::IndexFile> unpack_files(std::string_view bytes);
+
+} // namespace lockstep::fetch
