@@ -33,6 +33,7 @@ struct PackageSupply {
     PackageSources& sources;
     bool offline = false;
     Reporter& reporter;
+    Variables variables{}; ///< the user's, for link scripts and the Python that compiles
 };
 
 struct TreeSummary {

@@ -1,0 +1,109 @@
+#include "install/plan/file_plan.hpp"
+
+#include "base/error.hpp"
+#include "base/interrupt.hpp"
+#include "base/workers.hpp"
+#include "install/plan/parts.hpp"
+#include "install/plan/rewrite.hpp"
+#include "install/store/folder.hpp"
+#include "install/store/member_path.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+#include <iterator>
+#include <unordered_set>
+
+namespace lockstep {
+namespace {
+
+std::vector<PlannedFile> plan_package(const FilePlan& plan, std::size_t index) {
+    check_interrupt();
+    const LockedPackage& locked = *plan.packages[index].locked;
+    try {
+        std::vector<PlannedFile> files = place_package(plan, index);
+        if (locked.kind == PackageKind::conda) {
+            add_conda_record(plan, index, files);
+        } else {
+            add_wheel_records(plan, index, files);
+        }
+        return files;
+    } catch (const Error& error) {
+        throw error.within(fmt::format("cannot install `{}`", locked.file));
+    }
+}
+
+} // namespace
+
+const PlannedFile* FilePlan::find(std::string_view path) const {
+    const auto found = std::lower_bound(
+        files.begin(), files.end(), path,
+        [](const PlannedFile& file, std::string_view wanted) { return file.path < wanted; });
+    return found != files.end() && found->path == path ? &*found : nullptr;
+}
+
+std::string owner_in_words(const FilePlan& plan, const PlannedFile& file) {
+    return file.package == PlannedFile::no_package
+               ? "the environment itself"
+               : '`' + plan.packages[file.package].locked->name + '`';
+}
+
+FilePlan plan_files(const TreeRequest& request, std::vector<StoredPackage> packages) {
+    FilePlan plan{.layout = TreeLayout::of(request, packages)};
+    plan.packages = in_dependency_order(std::move(packages));
+    std::vector<std::vector<PlannedFile>> parts(plan.packages.size());
+    parallel_for(parts.size(), [&](std::size_t i) { parts[i] = plan_package(plan, i); });
+    parts.push_back(environment_files(plan, request));
+
+    std::size_t count = 0;
+    for (const std::vector<PlannedFile>& part : parts) {
+        count += part.size();
+    }
+    std::vector<PlannedFile> claims;
+    claims.reserve(count);
+    for (std::vector<PlannedFile>& part : parts) {
+        std::move(part.begin(), part.end(), std::back_inserter(claims));
+        part = {};
+    }
+    follow_symlinks(plan, claims);
+    check_projects(plan, claims);
+    settle_claims(plan, std::move(claims));
+    return plan;
+}
+
+void read_planned_file(const TreeLayout& layout, const std::vector<StoredPackage>& packages,
+                       const PlannedFile& file, const std::function<void(std::string_view)>& sink) {
+    if (file.source == nullptr) {
+        sink(file.text);
+        return;
+    }
+    const Folder store(packages[file.package].folder);
+    if (file.kind == PlannedFile::Kind::stored) {
+        store.read(file.source->path, sink);
+        return;
+    }
+    Rewriter rewriter(file.source->use, file.source->detail, layout.prefix,
+                      layout.absolute(layout.python), sink);
+    store.read(file.source->path, [&rewriter](std::string_view piece) { rewriter.feed(piece); });
+    rewriter.finish();
+}
+
+std::vector<std::string> folders_of(const std::vector<PlannedFile>& files) {
+    std::unordered_set<std::string_view> seen;
+    std::string_view last;
+    for (const PlannedFile& file : files) {
+        std::string_view folder =
+            file.kind == PlannedFile::Kind::folder ? file.path : folder_of(file.path);
+        if (folder == last) {
+            continue;
+        }
+        last = folder;
+        while (!folder.empty() && seen.insert(folder).second) {
+            folder = folder_of(folder);
+        }
+    }
+    std::vector<std::string> folders(seen.begin(), seen.end());
+    std::sort(folders.begin(), folders.end());
+    return folders;
+}
+
+} // namespace lockstep

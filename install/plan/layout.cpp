@@ -1,0 +1,116 @@
+#include "install/plan/layout.hpp"
+
+#include "base/error.hpp"
+#include "install/store/member_path.hpp"
+
+#include <fmt/format.h>
+
+namespace lockstep {
+namespace {
+
+/// `path` with its leading folder `from` replaced by `to`; nothing if it lies elsewhere.
+std::optional<std::string> moved(std::string_view path, std::string_view from,
+                                 const std::string& to) {
+    if (!path.starts_with(from) || !path.substr(from.size()).starts_with('/')) {
+        return std::nullopt;
+    }
+    return to.empty() ? std::string(path.substr(from.size() + 1))
+                      : to + std::string(path.substr(from.size()));
+}
+
+std::string place_wheel_member(const TreeLayout& layout, const StoredPackage& package,
+                               const std::string& member) {
+    const std::size_t slash = member.find('/');
+    const std::string_view top = std::string_view(member).substr(0, slash);
+    // Another project's `x.data` is an ordinary folder; a wheel's own is `name-version.data`.
+    if (slash == std::string::npos || !top.ends_with(".data") ||
+        top.find('-') == std::string_view::npos) {
+        return layout.site_packages + '/' + member;
+    }
+    const std::pair<const char*, std::string> schemes[] = {
+        {"purelib", layout.site_packages},
+        {"platlib", layout.site_packages},
+        {"scripts", "bin"},
+        {"headers", layout.headers + '/' + package.locked->name},
+        {"data", ""}};
+    for (const auto& [scheme, folder] : schemes) {
+        if (auto path = moved(std::string_view(member).substr(slash + 1), scheme, folder)) {
+            return std::move(*path);
+        }
+    }
+    throw Error(ErrorCode::invalid_source, fmt::format("`{}` has no place to go", member),
+                {"a `.data` folder holds only purelib, platlib, scripts, headers and data"});
+}
+
+void use_system_python(TreeLayout& layout, const SystemPython& python) {
+    const std::string name = "python" + minor_version(python.version);
+    layout.python = "bin/python";
+    layout.site_packages = "lib/" + name + (python.free_threaded ? "t" : "") + "/site-packages";
+    layout.headers = "include/site/" + name;
+}
+
+void use_conda_python(TreeLayout& layout, const StoredPackage& python) {
+    const std::string name = "python" + minor_version(python.locked->version);
+    const std::string& declared = python.locked->python_site_packages_path;
+    layout.python = python.contents->find("bin/python") != nullptr ? "bin/python" : "bin/" + name;
+    layout.site_packages =
+        member_path(member_path(declared).empty() ? "lib/" + name + "/site-packages" : declared);
+    const bool free_threaded = layout.site_packages.starts_with("lib/" + name + "t/");
+    layout.headers = member_path("include/" + name + (free_threaded ? "t" : ""));
+}
+
+} // namespace
+
+std::string minor_version(std::string_view version) {
+    const std::size_t dot = version.find('.');
+    return std::string(version.substr(
+        0, dot == std::string_view::npos ? dot : version.find_first_not_of("0123456789", dot + 1)));
+}
+
+const StoredPackage* find_python(const std::vector<StoredPackage>& packages) {
+    for (const StoredPackage& package : packages) {
+        if (package.locked->kind == PackageKind::conda && package.locked->name == "python") {
+            return &package;
+        }
+    }
+    return nullptr;
+}
+
+bool needs_python(const StoredPackage& package) {
+    return package.locked->kind != PackageKind::conda || package.contents->noarch_python ||
+           package.locked->noarch == conda::Noarch::python;
+}
+
+TreeLayout TreeLayout::of(const TreeRequest& request, const std::vector<StoredPackage>& packages) {
+    TreeLayout layout{.prefix = request.prefix.string()};
+    while (layout.prefix.ends_with('/')) {
+        layout.prefix.pop_back();
+    }
+    if (layout.prefix.find_first_of("\r\n") != std::string::npos) {
+        throw Error(ErrorCode::invalid_input, "the environment's path holds a line break",
+                    {"scripts could not name their interpreter"}, "choose another with `--prefix`");
+    }
+    if (request.options.system_python) {
+        use_system_python(layout, *request.options.system_python);
+    } else if (const StoredPackage* python = find_python(packages)) {
+        use_conda_python(layout, *python);
+    }
+    return layout;
+}
+
+std::string TreeLayout::place(const StoredPackage& package, const std::string& member) const {
+    if (package.locked->kind != PackageKind::conda) {
+        return place_wheel_member(*this, package, member);
+    }
+    if (needs_python(package)) {
+        if (auto path = moved(member, "site-packages", site_packages)) {
+            return std::move(*path);
+        }
+        if (auto path = moved(member, "python-scripts", "bin")) {
+            return std::move(*path);
+        }
+    }
+    return member;
+}
+
+} // namespace lockstep

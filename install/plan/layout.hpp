@@ -1,0 +1,33 @@
+#pragma once
+
+#include "install/store/supply.hpp"
+#include "install/tree.hpp"
+
+#include <string>
+
+namespace lockstep {
+
+/// Where things go in one tree. Paths are relative to it, and empty in a tree without Python.
+struct TreeLayout {
+    std::string prefix; ///< absolute
+    std::string python;
+    std::string site_packages;
+    std::string headers;
+
+    static TreeLayout of(const TreeRequest& request, const std::vector<StoredPackage>& packages);
+
+    std::string absolute(const std::string& path) const { return prefix + '/' + path; }
+    /// Where a member of a package belongs. Throws Error if it has no place.
+    std::string place(const StoredPackage& package, const std::string& member) const;
+};
+
+/// `3.12` for `3.12.4`.
+std::string minor_version(std::string_view version);
+
+/// The conda package `python`, or null.
+const StoredPackage* find_python(const std::vector<StoredPackage>& packages);
+
+/// Whether the package's files go where its environment's Python says.
+bool needs_python(const StoredPackage& package);
+
+} // namespace lockstep

@@ -1,0 +1,86 @@
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "install/plan/parts.hpp"
+#include "packages/pypi/name.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+#include <map>
+
+namespace lockstep {
+namespace {
+
+/// The project whose metadata lies at this path, or nothing.
+std::string project_at(std::string_view path, const std::string& site_packages) {
+    if (!path.starts_with(site_packages) || !path.substr(site_packages.size()).starts_with('/')) {
+        return {};
+    }
+    std::string_view top = path.substr(site_packages.size() + 1);
+    top = top.substr(0, top.find('/'));
+    if (!top.ends_with(".dist-info") && !top.ends_with(".egg-info") && !top.ends_with(".egg")) {
+        return {};
+    }
+    top = top.substr(0, top.rfind('.'));
+    // Old tools left dashes in names, so the name ends where a version starts.
+    std::size_t end = top.find('-');
+    while (end != std::string_view::npos && (end + 1 == top.size() || !is_digit(top[end + 1]))) {
+        end = top.find('-', end + 1);
+    }
+    return pypi::normalize_name(top.substr(0, end));
+}
+
+/// Each project that conda packages hold, with the index of one that does.
+using Holders = std::map<std::string, std::size_t>;
+
+Error lacks_project(const FilePlan& plan, std::size_t package, const Holders& holders) {
+    const LockedPackage& locked = *plan.packages[package].locked;
+    const auto held = std::find_if(holders.begin(), holders.end(),
+                                   [package](const auto& item) { return item.second == package; });
+    const std::string project = held == holders.end() ? "" : held->first;
+    return Error(
+        ErrorCode::conflict,
+        fmt::format("the conda package `{}` does not hold the Python project `{}`", locked.name,
+                    locked.provides),
+        {fmt::format("the lock uses it in place of the wheel of `{}`, but it holds {}",
+                     locked.provides, project.empty() ? "no project" : '`' + project + '`')},
+        conda_names_hint(locked.name, project));
+}
+
+} // namespace
+
+std::string conda_names_hint(const std::string& conda_name, const std::string& project) {
+    const bool is_bare = conda_name.find('.') == std::string::npos;
+    return fmt::format("add this to lockstep.toml, and run `lockstep lock`:\n"
+                       "[conda-names]\n{} = \"{}\"",
+                       is_bare ? conda_name : '"' + conda_name + '"', project);
+}
+
+void check_projects(const FilePlan& plan, const std::vector<PlannedFile>& claims) {
+    Holders holders;
+    for (const PlannedFile& file : claims) {
+        if (file.package != PlannedFile::no_package &&
+            plan.packages[file.package].locked->kind == PackageKind::conda) {
+            if (std::string project = project_at(file.path, plan.layout.site_packages);
+                !project.empty()) {
+                holders.emplace(std::move(project), file.package);
+            }
+        }
+    }
+    for (std::size_t i = 0; i < plan.packages.size(); ++i) {
+        const LockedPackage& locked = *plan.packages[i].locked;
+        if (locked.stands_in && !holders.contains(locked.provides)) {
+            throw lacks_project(plan, i, holders);
+        }
+        const auto holder = holders.find(locked.name);
+        if (locked.kind != PackageKind::conda && holder != holders.end()) {
+            const std::string& conda_name = plan.packages[holder->second].locked->name;
+            throw Error(ErrorCode::conflict,
+                        fmt::format("the conda package `{}` collides with the wheel `{}`",
+                                    conda_name, locked.name),
+                        {fmt::format("both install the Python project `{}`", locked.name)},
+                        conda_names_hint(conda_name, locked.name));
+        }
+    }
+}
+
+} // namespace lockstep

@@ -1,0 +1,100 @@
+// Follows the PyPA specification "Recording installed projects", and PEP 610.
+#include "base/json.hpp"
+#include "base/text.hpp"
+#include "install/plan/parts.hpp"
+
+#include <algorithm>
+
+namespace lockstep {
+namespace {
+
+/// URL-safe base64 without padding.
+void append_base64(std::string& out, const Sha256& digest) {
+    constexpr std::string_view alphabet =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+    std::uint32_t bits = 0;
+    unsigned count = 0;
+    for (const std::uint8_t byte : digest.bytes()) {
+        bits = (bits << 8) | byte;
+        for (count += 8; count >= 6; count -= 6) {
+            out += alphabet[(bits >> (count - 6)) & 63];
+        }
+    }
+    out += alphabet[(bits << (6 - count)) & 63];
+}
+
+/// As a CSV field, relative to site-packages.
+void append_path(std::string& out, std::string_view path, const std::string& site_packages) {
+    const bool quoted = path.find(',') != std::string::npos || path.find('"') != std::string::npos;
+    out += quoted ? "\"" : "";
+    if (path.starts_with(site_packages) && path.substr(site_packages.size()).starts_with('/')) {
+        path.remove_prefix(site_packages.size() + 1);
+    } else {
+        for (auto up = std::count(site_packages.begin(), site_packages.end(), '/'); up >= 0; --up) {
+            out += "../";
+        }
+    }
+    if (quoted) {
+        out += replace_all(path, "\"", "\"\"") + '"';
+    } else {
+        out += path;
+    }
+}
+
+void append_row(std::string& out, const FilePlan& plan, const PlannedFile& file) {
+    append_path(out, file.path, plan.layout.site_packages);
+    out += ",sha256=";
+    std::uint64_t size = 0;
+    if (file.kind == PlannedFile::Kind::stored) {
+        append_base64(out, file.source->sha256);
+        size = file.source->size;
+    } else {
+        Sha256Hasher hasher;
+        read_planned_file(plan.layout, plan.packages, file, [&](std::string_view piece) {
+            hasher.update(piece);
+            size += piece.size();
+        });
+        append_base64(out, hasher.finish());
+    }
+    out += ',';
+    out += std::to_string(size);
+    out += '\n';
+}
+
+std::string direct_url(const StoredPackage& package) {
+    const std::string hex = package.locked->sha256.hex();
+    const std::string& url = package.url.empty() ? package.locked->url : package.url;
+    const Json archive =
+        Json::Object{{"hash", "sha256=" + hex}, {"hashes", Json::Object{{"sha256", hex}}}};
+    return Json(Json::Object{{"archive_info", archive}, {"url", url.substr(0, url.find('#'))}})
+        .dump(Json::Layout::compact);
+}
+
+} // namespace
+
+void add_wheel_records(const FilePlan& plan, std::size_t package, std::vector<PlannedFile>& files) {
+    const StoredPackage& stored = plan.packages[package];
+    const std::string folder = plan.layout.site_packages + '/' + stored.contents->dist_info + '/';
+    std::erase_if(files, [&folder](const PlannedFile& file) {
+        if (!file.path.starts_with(folder)) {
+            return false;
+        }
+        const std::string_view name = std::string_view(file.path).substr(folder.size());
+        return name == "RECORD" || name == "INSTALLER" || name == "direct_url.json";
+    });
+    files.push_back({.path = folder + "INSTALLER", .package = package, .text = "lockstep\n"});
+    if (!stored.locked->url.empty()) {
+        files.push_back(
+            {.path = folder + "direct_url.json", .package = package, .text = direct_url(stored)});
+    }
+    std::string record;
+    record.reserve(files.size() * 128);
+    for (const PlannedFile& file : files) {
+        append_row(record, plan, file);
+    }
+    append_path(record, folder + "RECORD", plan.layout.site_packages);
+    record += ",,\n";
+    files.push_back({.path = folder + "RECORD", .package = package, .text = std::move(record)});
+}
+
+} // namespace lockstep

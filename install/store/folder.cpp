@@ -1,0 +1,227 @@
+#include "install/store/folder.hpp"
+
+#include "base/error.hpp"
+#include "base/interrupt.hpp"
+#include "base/workers.hpp"
+#include "install/store/member_path.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <dirent.h>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <memory>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <utility>
+
+namespace lockstep {
+namespace {
+
+std::array<timespec, 2> only_modified(std::int64_t seconds) {
+    return {timespec{.tv_sec = 0, .tv_nsec = UTIME_OMIT},
+            timespec{.tv_sec = seconds, .tv_nsec = 0}};
+}
+
+FoundEntry::Kind kind_of(DIR* folder, const dirent& entry) {
+    unsigned type = entry.d_type;
+    struct stat status{};
+    if (type == DT_UNKNOWN &&
+        fstatat(dirfd(folder), entry.d_name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+        type = IFTODT(status.st_mode);
+    }
+    switch (type) {
+    case DT_REG:
+        return FoundEntry::Kind::file;
+    case DT_LNK:
+        return FoundEntry::Kind::symlink;
+    case DT_DIR:
+        return FoundEntry::Kind::folder;
+    default:
+        return FoundEntry::Kind::special;
+    }
+}
+
+std::vector<FoundEntry> list_folder(const Folder& root, const std::string& relative) {
+    Descriptor opened(openat(root.descriptor(), relative.empty() ? "." : relative.c_str(),
+                             O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    if (!opened && errno == ENOENT) {
+        return {};
+    }
+    const auto close = [](DIR* stream) { closedir(stream); };
+    const std::unique_ptr<DIR, decltype(close)> folder(opened ? fdopendir(opened.get()) : nullptr);
+    if (!folder) {
+        root.fail("list", relative);
+    }
+    opened.release();
+    const std::string lead = relative.empty() ? "" : relative + '/';
+    std::vector<FoundEntry> entries;
+    errno = 0;
+    for (const dirent* entry = nullptr; (entry = readdir(folder.get())) != nullptr; errno = 0) {
+        const std::string_view name = entry->d_name;
+        if (name != "." && name != "..") {
+            entries.push_back({lead + entry->d_name, kind_of(folder.get(), *entry)});
+        }
+    }
+    if (errno != 0) {
+        root.fail("list", relative);
+    }
+    return entries;
+}
+
+} // namespace
+
+Descriptor& Descriptor::operator=(Descriptor&& other) noexcept {
+    std::swap(value_, other.value_);
+    return *this;
+}
+
+Descriptor::~Descriptor() {
+    if (value_ >= 0) {
+        const int saved = errno;
+        ::close(value_);
+        errno = saved;
+    }
+}
+
+int Descriptor::release() {
+    return std::exchange(value_, -1);
+}
+
+Folder::Folder(fs::path path)
+    : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+    if (!descriptor_) {
+        fail("open", "");
+    }
+}
+
+void Folder::fail(std::string_view action, std::string_view relative) const {
+    const int error_number = errno;
+    const fs::path whole = relative.empty() ? path_ : path_ / relative;
+    throw system_failure(fmt::format("cannot {} `{}`", action, whole.string()), error_number);
+}
+
+void Folder::read(const std::string& relative,
+                  const std::function<void(std::string_view)>& sink) const {
+    constexpr std::size_t piece_size = std::size_t{120} * 1024;
+    const Descriptor file(
+        openat(descriptor(), relative.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+    if (!file) {
+        fail("open", relative);
+    }
+    const auto buffer = std::make_unique_for_overwrite<char[]>(piece_size);
+    while (const ssize_t count = ::read(file.get(), buffer.get(), piece_size)) {
+        if (count < 0 && errno != EINTR) {
+            fail("read", relative);
+        }
+        check_interrupt();
+        if (count > 0) {
+            sink({buffer.get(), static_cast<std::size_t>(count)});
+        }
+    }
+}
+
+Place FolderCursor::at(const std::string& path) {
+    const std::string_view folder = folder_of(path);
+    if (!folder.empty() && folder != open_path_) {
+        open_path_ = folder;
+        open_ = Descriptor(
+            openat(root_.descriptor(), open_path_.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+    }
+    // If the folder cannot be opened, the caller's own call fails with the reason.
+    if (folder.empty() || !open_) {
+        return {root_.descriptor(), path.c_str()};
+    }
+    return {open_.get(), path.c_str() + folder.size() + 1};
+}
+
+OutputFolder::OutputFolder(fs::path path) : Folder(std::move(path)) {
+    // A trial shows what the umask and default ACLs do, and saves a chmod for every file.
+    constexpr const char* trial = ".lockstep-trial";
+    struct stat status{};
+    if (mkdirat(descriptor(), trial, 0755) != 0 || fstatat(descriptor(), trial, &status, 0) != 0 ||
+        unlinkat(descriptor(), trial, AT_REMOVEDIR) != 0) {
+        fail("write to", "");
+    }
+    masked_ = (status.st_mode & 0777) != 0755;
+    folder_mode_ |= status.st_mode & S_ISGID;
+    if (fchmod(descriptor(), folder_mode_) != 0) {
+        fail("set the mode of", "");
+    }
+}
+
+bool OutputFolder::try_make_folder(const std::string& relative) const {
+    if (mkdirat(descriptor(), relative.c_str(), 0755) != 0) {
+        return errno == EEXIST;
+    }
+    return !masked_ || fchmodat(descriptor(), relative.c_str(), folder_mode_, 0) == 0;
+}
+
+Descriptor OutputFolder::try_create(Place place, bool executable) const {
+    Descriptor file(openat(place.folder, place.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                           file_mode(executable)));
+    if (file && masked_ && fchmod(file.get(), file_mode(executable)) != 0) {
+        return Descriptor();
+    }
+    return file;
+}
+
+void OutputFolder::write(const Descriptor& file, std::string_view data,
+                         std::string_view relative) const {
+    while (!data.empty()) {
+        const ssize_t count = ::write(file.get(), data.data(), data.size());
+        if (count >= 0) {
+            data.remove_prefix(static_cast<std::size_t>(count));
+        } else if (errno != EINTR) {
+            fail("write", relative);
+        }
+    }
+}
+
+void OutputFolder::finish(Descriptor file, std::int64_t modified, std::string_view relative) const {
+    if (futimens(file.get(), only_modified(modified).data()) != 0 || ::close(file.release()) != 0) {
+        fail("write", relative);
+    }
+}
+
+void OutputFolder::set_time(Place place, std::int64_t modified, std::string_view relative) const {
+    if (utimensat(place.folder, place.name, only_modified(modified).data(), AT_SYMLINK_NOFOLLOW) !=
+        0) {
+        fail("set the time of", relative);
+    }
+}
+
+std::vector<FoundEntry> list_tree(const Folder& root) {
+    std::vector<FoundEntry> found;
+    for (std::vector<std::string> level{""}; !level.empty();) {
+        std::vector<std::vector<FoundEntry>> lists(level.size());
+        parallel_runs(level.size(), 16, [&](std::size_t begin, std::size_t end) {
+            for (std::size_t i = begin; i < end; ++i) {
+                lists[i] = list_folder(root, level[i]);
+            }
+        });
+        level.clear();
+        for (std::vector<FoundEntry>& list : lists) {
+            for (FoundEntry& entry : list) {
+                if (entry.kind == FoundEntry::Kind::folder) {
+                    level.push_back(entry.path);
+                }
+                found.push_back(std::move(entry));
+            }
+        }
+    }
+    std::sort(found.begin(), found.end(),
+              [](const FoundEntry& a, const FoundEntry& b) { return a.path < b.path; });
+    return found;
+}
+
+void parallel_runs(std::size_t count, std::size_t run_size,
+                   const std::function<void(std::size_t, std::size_t)>& body) {
+    parallel_for((count + run_size - 1) / run_size, [&](std::size_t run) {
+        check_interrupt();
+        body(run * run_size, std::min(count, (run + 1) * run_size));
+    });
+}
+
+} // namespace lockstep

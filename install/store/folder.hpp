@@ -1,0 +1,106 @@
+#pragma once
+
+#include "base/files.hpp"
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lockstep {
+
+/// Files are read-only, since an environment may share them with the cache and with others.
+constexpr unsigned file_mode(bool executable) {
+    return executable ? 0555 : 0444;
+}
+
+/// Owns a file descriptor, or -1.
+class Descriptor {
+public:
+    explicit Descriptor(int value = -1) : value_(value) {}
+    Descriptor(Descriptor&& other) noexcept : value_(other.release()) {}
+    Descriptor& operator=(Descriptor&& other) noexcept;
+    ~Descriptor();
+
+    int get() const { return value_; }
+    int release();
+    explicit operator bool() const { return value_ >= 0; }
+
+private:
+    int value_;
+};
+
+/// An open folder, below which everything is named by relative paths.
+class Folder {
+public:
+    explicit Folder(fs::path path);
+
+    const fs::path& path() const { return path_; }
+    int descriptor() const { return descriptor_.get(); }
+    /// Throws the Error for `errno`, such as "cannot <action> `<path>`".
+    [[noreturn]] void fail(std::string_view action, std::string_view relative) const;
+    /// Hands a file's contents to `sink` in pieces of bounded size.
+    void read(const std::string& relative, const std::function<void(std::string_view)>& sink) const;
+
+private:
+    fs::path path_;
+    Descriptor descriptor_;
+};
+
+/// What the `...at` system calls take.
+struct Place {
+    int folder;
+    const char* name;
+};
+
+/// Keeps the folder of the last path open, so that for sorted paths the kernel, or a file server,
+/// looks up only last names.
+class FolderCursor {
+public:
+    explicit FolderCursor(const Folder& root) : root_(root) {}
+
+    /// Valid until the next call, and while `path` lives.
+    Place at(const std::string& path);
+
+private:
+    const Folder& root_;
+    std::string open_path_;
+    Descriptor open_;
+};
+
+/// A folder in which things get the same modes whatever the umask. New folders keep an inherited
+/// set-group-ID bit, on which the group quotas of clusters depend.
+class OutputFolder : public Folder {
+public:
+    explicit OutputFolder(fs::path path);
+
+    /// Makes one folder. False, with `errno` set, if that fails; one that exists is no failure.
+    bool try_make_folder(const std::string& relative) const;
+    /// Opens a new file to write. Holds -1, with `errno` set, if that fails.
+    Descriptor try_create(Place place, bool executable) const;
+    void write(const Descriptor& file, std::string_view data, std::string_view relative) const;
+    /// Sets the time of a written file and closes it.
+    void finish(Descriptor file, std::int64_t modified, std::string_view relative) const;
+    /// Sets the time of a file, folder or symlink.
+    void set_time(Place place, std::int64_t modified, std::string_view relative) const;
+
+private:
+    unsigned folder_mode_ = 0755;
+    bool masked_ = false;
+};
+
+struct FoundEntry {
+    enum class Kind : std::uint8_t { file, symlink, folder, special };
+    std::string path;
+    Kind kind = Kind::file;
+};
+
+/// Everything below a folder, sorted by path, read on all cores. Follows no symlink.
+std::vector<FoundEntry> list_tree(const Folder& root);
+
+/// Calls `body(begin, end)` on all cores for consecutive runs of 0 to `count` - 1.
+void parallel_runs(std::size_t count, std::size_t run_size,
+                   const std::function<void(std::size_t, std::size_t)>& body);
+
+} // namespace lockstep

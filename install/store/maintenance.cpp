@@ -1,0 +1,214 @@
+#include "install/store/maintenance.hpp"
+
+#include "base/error.hpp"
+#include "base/interrupt.hpp"
+#include "base/workers.hpp"
+#include "install/store/folder.hpp"
+#include "install/store/progress.hpp"
+#include "install/store/store.hpp"
+
+#include <algorithm>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <map>
+#include <sys/stat.h>
+
+namespace lockstep {
+namespace {
+
+constexpr std::size_t hex_size = 64;
+
+std::vector<std::string> names_in(const fs::path& folder) {
+    std::vector<std::string> names;
+    std::error_code failure;
+    for (fs::directory_iterator it(folder, failure), end; !failure && it != end;
+         it.increment(failure)) {
+        names.push_back(it->path().filename().string());
+    }
+    std::sort(names.begin(), names.end());
+    return names;
+}
+
+/// The archive that an entry was made from. Nothing for a name that lockstep did not give.
+std::optional<Sha256> archive_of(const std::string& name) {
+    const std::string hex = name.substr(0, hex_size);
+    if (hex.size() != hex_size || hex.find_first_not_of("0123456789abcdef") != std::string::npos) {
+        return std::nullopt;
+    }
+    return Sha256::parse(hex);
+}
+
+/// Adds a file or a tree, which may be vanishing meanwhile.
+void measure(const fs::path& path, StoreUsage& usage) {
+    struct stat status{};
+    if (lstat(path.c_str(), &status) != 0) {
+        return;
+    }
+    ++usage.inodes;
+    if (!S_ISDIR(status.st_mode)) {
+        usage.bytes += static_cast<std::uint64_t>(status.st_size);
+        return;
+    }
+    check_interrupt();
+    for (const std::string& name : names_in(path)) {
+        measure(path / name, usage);
+    }
+}
+
+StoreUsage measure_entries(const Store& store, const std::vector<std::string>& names) {
+    std::vector<StoreUsage> parts(names.size());
+    parallel_for(names.size(), [&](std::size_t i) { measure(store.entry(names[i]), parts[i]); });
+    StoreUsage usage;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+        usage.packages += names[i].size() == hex_size ? 1 : 0;
+        usage.bytes += parts[i].bytes;
+        usage.inodes += parts[i].inodes;
+    }
+    return usage;
+}
+
+/// The first file whose bytes are not the listed ones, in words; empty if there is none.
+std::string find_changed_file(const fs::path& folder, const PackageContents& contents,
+                              Reporter& reporter) {
+    std::vector<std::string> problems(contents.files.size());
+    parallel_runs(contents.files.size(), 16, [&](std::size_t begin, std::size_t end) {
+        for (std::size_t i = begin; i < end; ++i) {
+            const StoredFile& file = contents.files[i];
+            try {
+                if (file.kind == StoredFile::Kind::file &&
+                    (!fs::is_regular_file(folder / file.path) ||
+                     Sha256::of_file(folder / file.path) != file.sha256)) {
+                    problems[i] = fs::exists(folder / file.path) ? "has changed" : "is missing";
+                }
+            } catch (const std::runtime_error&) {
+                check_interrupt();
+                problems[i] = "cannot be read";
+            }
+            reporter.advance(file.size);
+        }
+    });
+    for (std::size_t i = 0; i < problems.size(); ++i) {
+        if (!problems[i].empty()) {
+            return fmt::format("`{}` {}", contents.files[i].path, problems[i]);
+        }
+    }
+    return {};
+}
+
+std::optional<DamagedPackage> check_entry(const Store& store, const std::string& name,
+                                          StoreCheck& check, Reporter& reporter) {
+    DamagedPackage damage{.sha256 = archive_of(name).value()};
+    const std::optional<PackageContents> contents = store.read_listing(name);
+    if (!contents) {
+        damage.problem = "its listing is missing or damaged";
+        return damage;
+    }
+    for (const StoredFile& file : contents->files) {
+        check.bytes += file.size;
+    }
+    damage.file = contents->archive;
+    damage.problem = find_changed_file(store.files(name), *contents, reporter);
+    if (damage.problem.empty() && !store.load(name)) {
+        damage.problem = "the time or mode of a file has changed";
+    }
+    return damage.problem.empty() ? std::nullopt : std::optional(damage);
+}
+
+} // namespace
+
+StoreUsage store_usage(const fs::path& cache_dir) {
+    const Store store(cache_dir);
+    return measure_entries(store, names_in(store.root()));
+}
+
+StoreCheck check_store(const fs::path& cache_dir, const std::optional<std::set<Sha256>>& only,
+                       Reporter& reporter, StoreChange change) {
+    const Store store(cache_dir);
+    const Progress progress(reporter, "checking the cache", 0, Reporter::Unit::bytes);
+    StoreCheck check;
+    for (const std::string& name : names_in(store.root())) {
+        const std::optional<Sha256> archive = archive_of(name);
+        if (!archive || (only && !only->contains(*archive))) {
+            continue;
+        }
+        check.packages += name.size() == hex_size ? 1 : 0;
+        if (std::optional<DamagedPackage> damage = check_entry(store, name, check, reporter)) {
+            check.damaged.push_back(std::move(*damage));
+            if (change == StoreChange::apply) {
+                EntryLock(store, name, reporter).evict();
+            }
+        }
+    }
+    return check;
+}
+
+StoreUsage prune_store(const fs::path& cache_dir, const std::set<Sha256>& keep, Reporter& reporter,
+                       StoreChange change) {
+    const Store store(cache_dir);
+    std::vector<std::string> names = names_in(store.root());
+    std::erase_if(names, [&keep](const std::string& name) {
+        const std::optional<Sha256> archive = archive_of(name);
+        return !archive || keep.contains(*archive);
+    });
+    const StoreUsage usage = measure_entries(store, names);
+    if (change == StoreChange::apply) {
+        const Progress progress(reporter, "pruning", names.size(), Reporter::Unit::items);
+        parallel_for(names.size(), [&](std::size_t i) {
+            check_interrupt();
+            EntryLock(store, names[i], reporter).evict();
+            reporter.advance(1);
+        });
+    }
+    return usage;
+}
+
+StoreUsage clear_store_leftovers(const fs::path& cache_dir, Reporter& reporter) {
+    const Store store(cache_dir);
+    std::map<std::string, std::vector<std::string>> by_entry;
+    for (const std::string& name : names_in(store.work())) {
+        if (archive_of(name)) {
+            by_entry[EntryLock::owner_of(name)].push_back(name);
+        }
+    }
+    StoreUsage usage;
+    for (const auto& [entry, names] : by_entry) {
+        try {
+            std::optional<FileLock> lock =
+                FileLock::try_acquire(EntryLock::lock_file(store, entry));
+            if (!lock) {
+                continue;
+            }
+            for (const std::string& name : names) {
+                if (!name.starts_with(entry + ".lock")) {
+                    measure(store.work() / name, usage);
+                    remove_tree(store.work() / name);
+                }
+            }
+            lock->release_and_remove();
+        } catch (const Error& error) {
+            // A cache that is read-only, or another user's, still serves installs.
+            check_interrupt();
+            reporter.detail(error.what());
+        }
+    }
+    return usage;
+}
+
+std::vector<const LockedPackage*> uncached_packages(const fs::path& cache_dir,
+                                                    const LockedTarget& target) {
+    std::vector<std::string> names;
+    names.reserve(target.packages.size());
+    for (const LockedPackage& package : target.packages) {
+        names.push_back(package.sha256.hex());
+    }
+    const std::vector<std::optional<PackageContents>> loaded = Store(cache_dir).load(names);
+    std::vector<const LockedPackage*> missing;
+    for (std::size_t i = 0; i < loaded.size(); ++i) {
+        if (!loaded[i]) {
+            missing.push_back(&target.packages[i]);
+        }
+    }
+    return missing;
+}
+
+} // namespace lockstep

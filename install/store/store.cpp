@@ -1,0 +1,124 @@
+#include "install/store/store.hpp"
+
+#include "base/error.hpp"
+#include "base/interrupt.hpp"
+#include "base/workers.hpp"
+#include "install/store/folder.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+namespace lockstep {
+namespace {
+
+constexpr std::size_t run_size = 512;
+
+bool is_untouched(FolderCursor& cursor, const StoredFile& file) {
+    if (file.kind != StoredFile::Kind::file) {
+        return true;
+    }
+    const Place place = cursor.at(file.path);
+    struct stat status{};
+    return fstatat(place.folder, place.name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           status.st_mode == (S_IFREG | file_mode(file.executable)) &&
+           static_cast<std::uint64_t>(status.st_size) == file.size &&
+           status.st_mtim.tv_sec == file.modified && status.st_mtim.tv_nsec == 0;
+}
+
+bool run_is_untouched(const fs::path& folder, const PackageContents& contents, std::size_t begin) {
+    try {
+        const Folder root(folder);
+        FolderCursor cursor(root);
+        const std::size_t end = std::min(contents.files.size(), begin + run_size);
+        for (std::size_t i = begin; i < end; ++i) {
+            if (!is_untouched(cursor, contents.files[i])) {
+                return false;
+            }
+        }
+        return true;
+    } catch (const Error&) {
+        return false;
+    }
+}
+
+} // namespace
+
+std::optional<PackageContents> Store::read_listing(const std::string& name) const {
+    try {
+        const std::optional<std::string> bytes = read_file_if_present(entry(name) / "listing");
+        return bytes ? std::optional(decode_listing(*bytes)) : std::nullopt;
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+}
+
+std::optional<PackageContents> Store::load(const std::string& name) const {
+    return std::move(load(std::vector{name}).front());
+}
+
+std::vector<std::optional<PackageContents>>
+Store::load(const std::vector<std::string>& names) const {
+    std::vector<std::optional<PackageContents>> loaded(names.size());
+    parallel_for(names.size(), [&](std::size_t i) { loaded[i] = read_listing(names[i]); });
+
+    std::vector<std::pair<std::size_t, std::size_t>> runs;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+        for (std::size_t begin = 0; loaded[i] && begin < loaded[i]->files.size();
+             begin += run_size) {
+            runs.emplace_back(i, begin);
+        }
+    }
+    std::vector<std::atomic<bool>> damaged(names.size());
+    parallel_for(runs.size(), [&](std::size_t run) {
+        check_interrupt();
+        const auto [i, begin] = runs[run];
+        if (!damaged[i] && !run_is_untouched(files(names[i]), *loaded[i], begin)) {
+            damaged[i] = true;
+        }
+    });
+    for (std::size_t i = 0; i < names.size(); ++i) {
+        if (damaged[i]) {
+            loaded[i].reset();
+        }
+    }
+    return loaded;
+}
+
+EntryLock::EntryLock(const Store& store, std::string name, Reporter& reporter)
+    : store_(store), name_(std::move(name)),
+      lock_(FileLock::acquire(lock_file(store, name_), reporter)) {}
+
+EntryLock::~EntryLock() {
+    try {
+        lock_.release_and_remove();
+    } catch (const std::exception&) { // NOLINT(bugprone-empty-catch): a lock file does no harm
+    }
+}
+
+fs::path EntryLock::lock_file(const Store& store, const std::string& name) {
+    return store.work() / (name + ".lock");
+}
+
+std::string EntryLock::owner_of(const std::string& work_name) {
+    return work_name.substr(0, work_name.find('.'));
+}
+
+fs::path EntryLock::scratch() const {
+    return store_.work() / (name_ + '.' + unique_suffix());
+}
+
+void EntryLock::evict() const {
+    const fs::path entry = store_.entry(name_);
+    const fs::path trash = scratch();
+    if (std::rename(entry.c_str(), trash.c_str()) == 0) {
+        remove_tree(trash);
+    } else if (const int error_number = errno; error_number != ENOENT) {
+        throw system_failure("cannot remove `" + entry.string() + "`", error_number);
+    }
+}
+
+} // namespace lockstep

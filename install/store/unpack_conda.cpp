@@ -1,0 +1,183 @@
+#include "base/error.hpp"
+#include "base/tar.hpp"
+#include "install/store/conda_info.hpp"
+#include "install/store/member_path.hpp"
+#include "install/store/spool.hpp"
+#include "install/store/unpack.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep {
+namespace {
+
+constexpr std::string_view info_folder = "info/";
+/// Times beyond 32 bits come back changed from some file systems.
+constexpr std::int64_t latest_time = 0x7fffffff;
+
+Error invalid(const std::string& summary) {
+    return Error(ErrorCode::invalid_source, summary);
+}
+
+/// Stages the members of a package's tar archives. `info` is read, and never stored.
+class TarUnpacker {
+public:
+    explicit TarUnpacker(const UnpackJob& job)
+        : staging_(job.staging), limits_(job.archive.size()) {}
+
+    void unpack(const ByteSource& source, std::uint64_t offset, std::uint64_t size) {
+        TarReader reader(source, offset, size);
+        while (const std::optional<TarEntry> entry = reader.next()) {
+            limits_.admit(entry->size);
+            std::string path = member_path(entry->name);
+            if (path.empty() || entry->kind == TarEntry::Kind::folder) {
+                continue;
+            }
+            if (path.starts_with(info_folder)) {
+                read_info(reader, *entry, path);
+            } else {
+                stage(reader, *entry, std::move(path));
+            }
+        }
+    }
+
+    UnpackLimits& limits() { return limits_; }
+    const CondaInfo::Files& info() const { return info_; }
+
+private:
+    void read_info(TarReader& reader, const TarEntry& entry, const std::string& path) {
+        const std::string name = path.substr(info_folder.size());
+        if (!CondaInfo::needs(name)) {
+            return;
+        }
+        check_metadata_size(path, entry.size);
+        std::string text;
+        for (std::string_view piece = reader.read(); !piece.empty(); piece = reader.read()) {
+            text += piece;
+        }
+        info_[name] = std::move(text);
+    }
+
+    void stage(TarReader& reader, const TarEntry& entry, std::string path) {
+        staging_.remove(path); // in a tar archive, the last member of a name counts
+        StoredFile file{.path = std::move(path),
+                        .executable =
+                            entry.kind == TarEntry::Kind::file && (entry.mode & 0111) != 0,
+                        .modified = std::clamp<std::int64_t>(entry.modified, 0, latest_time)};
+        if (entry.kind == TarEntry::Kind::file) {
+            staging_.add(std::move(file), [&reader](const ByteSink& sink) {
+                for (auto piece = reader.read(); !piece.empty(); piece = reader.read()) {
+                    sink(piece);
+                }
+            });
+        } else if (entry.kind == TarEntry::Kind::symlink && !entry.link_target.empty()) {
+            file.kind = StoredFile::Kind::symlink;
+            file.detail = entry.link_target;
+            file.sha256 = Sha256::of(file.detail);
+            staging_.add(std::move(file));
+        } else if (entry.kind == TarEntry::Kind::hardlink) {
+            stage_copy(file.path, member_path(entry.link_target));
+        } else {
+            throw invalid(fmt::format("`{}` is not a file, a folder or a link", file.path));
+        }
+    }
+
+    void stage_copy(const std::string& path, const std::string& original) {
+        const auto found = staging_.members().find(original);
+        if (found == staging_.members().end()) {
+            throw invalid(fmt::format("`{}` is a hard link to `{}`, which is not in the package",
+                                      path, original));
+        }
+        StoredFile copy = found->second.file;
+        copy.path = path;
+        limits_.admit(copy.size);
+        if (copy.kind == StoredFile::Kind::file) {
+            staging_.add(std::move(copy),
+                         [&](const ByteSink& sink) { staging_.folder().read(original, sink); });
+        } else {
+            staging_.add(std::move(copy));
+        }
+    }
+
+    Staging& staging_;
+    UnpackLimits limits_;
+    CondaInfo::Files info_;
+};
+
+/// One member of a `.conda` file (CEP 35).
+void unpack_member(const UnpackJob& job, const ZipEntry& entry, TarUnpacker& unpacker) {
+    if (!(entry.name.starts_with("pkg-") || entry.name.starts_with("info-")) ||
+        !entry.name.ends_with(".tar.zst")) {
+        return;
+    }
+    if (entry.method == 0) {
+        unpacker.unpack(job.archive, zip_data_offset(job.archive, entry), entry.compressed_size);
+        return;
+    }
+    unpacker.limits().admit(entry.size);
+    Spool inner(job.staging.folder().path().parent_path() / "member", entry.size);
+    read_zip_entry(job.archive, entry, [&inner](std::string_view piece) { inner.received(piece); });
+    inner.complete();
+    unpacker.unpack(inner, 0, entry.size);
+}
+
+void unpack_zip(const UnpackJob& job, TarUnpacker& unpacker) {
+    std::vector<ZipEntry> done;
+    for (std::uint64_t offset = 0; job.arriving;) {
+        std::optional<AnnouncedZipEntry> announced = peek_zip_entry(job.archive, offset);
+        if (!announced) {
+            break;
+        }
+        unpacker.limits().admit(0);
+        unpack_member(job, announced->entry, unpacker);
+        offset = announced->next_offset;
+        done.push_back(std::move(announced->entry));
+    }
+    for (const ZipEntry& entry : entries_left(read_zip_directory(job.archive), done)) {
+        unpack_member(job, entry, unpacker);
+    }
+}
+
+void apply_info(const CondaInfo& info, Staging& staging) {
+    std::vector<std::string> unlisted;
+    for (auto& [path, member] : staging.members()) {
+        const auto listed = info.paths.find(path);
+        if (listed == info.paths.end()) {
+            if (info.lists_all) {
+                unlisted.push_back(path);
+            }
+        } else if (member.file.kind == StoredFile::Kind::file) {
+            member.file.use = listed->second.use;
+            member.file.detail = listed->second.placeholder;
+        }
+    }
+    for (const std::string& path : unlisted) {
+        staging.remove(path);
+    }
+    for (const auto& [path, listed] : info.paths) {
+        if (path.empty() || path.starts_with(info_folder) || staging.members().contains(path)) {
+            continue;
+        }
+        if (!listed.is_folder) {
+            throw invalid(fmt::format("it lists `{}` and does not hold it", path));
+        }
+        staging.add({.path = path, .kind = StoredFile::Kind::folder});
+    }
+}
+
+} // namespace
+
+PackageContents unpack_conda(const UnpackJob& job) {
+    TarUnpacker unpacker(job);
+    if (job.package.file.ends_with(".conda")) {
+        unpack_zip(job, unpacker);
+    } else {
+        unpacker.unpack(job.archive, 0, job.archive.size());
+    }
+    CondaInfo info = CondaInfo::parse(unpacker.info());
+    apply_info(info, job.staging);
+    job.staging.remove_stale_bytecode();
+    return std::move(info.contents);
+}
+
+} // namespace lockstep

@@ -1,0 +1,246 @@
+#include "install/tree/bytecode.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/workers.hpp"
+#include "install/store/member_path.hpp"
+#include "install/store/progress.hpp"
+#include "install/store/staging.hpp"
+#include "install/store/store.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+#include <semaphore>
+
+namespace lockstep {
+namespace {
+
+/// Reads pairs of a source's path and its name in the tree. Prints the cache tag, then for each
+/// source a length and that many bytes, as in PEP 552. Python corrects the name on import.
+constexpr std::string_view compiler_script = R"(import sys
+del sys.path[0]
+import marshal
+from importlib.util import MAGIC_NUMBER, source_hash
+
+
+def bytecode(path: bytes, name: bytes) -> bytes:
+    with open(path, "rb") as file:
+        source = file.read()
+    try:
+        code = compile(source, name.decode(errors="replace"), "exec", dont_inherit=True, optimize=0)
+        return MAGIC_NUMBER + b"\3\0\0\0" + source_hash(source) + marshal.dumps(code)
+    except (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError):
+        return b""
+
+
+fields = sys.stdin.buffer.read().split(b"\0")
+sys.stdout.buffer.write(sys.implementation.cache_tag.encode() + b"\n")
+for path, name in zip(fields[0::2], fields[1::2]):
+    data = bytecode(path, name)
+    sys.stdout.buffer.write(b"%d\n" % len(data) + data)
+)";
+
+/// What marshal writes can depend on what its process did before. So the sources are cut into
+/// batches by size alone, never by the number of cores, and each batch gets a new process.
+constexpr std::uint64_t batch_size = 1'500'000;
+
+struct Source {
+    const StoredFile* file;
+    std::string path; ///< in the tree
+};
+using Batch = std::vector<Source>;
+
+bool has_bytecode(const PackageContents& contents, const StoredFile& source,
+                  const std::string& expected_tag) {
+    const std::string_view name = name_of(source.path);
+    return contents.find(fmt::format("{}__pycache__/{}.{}.pyc",
+                                     source.path.substr(0, source.path.size() - name.size()),
+                                     name.substr(0, name.size() - 3), expected_tag)) != nullptr;
+}
+
+std::vector<Batch> batches_of(const TreeLayout& layout, const StoredPackage& package,
+                              const std::string& expected_tag) {
+    const std::string library = std::string(folder_of(layout.site_packages)) + '/';
+    std::vector<Batch> batches;
+    std::uint64_t size = batch_size;
+    for (const StoredFile& file : package.contents->files) {
+        if (file.kind != StoredFile::Kind::file || file.use != StoredFile::Use::link ||
+            !file.path.ends_with(".py") || has_bytecode(*package.contents, file, expected_tag)) {
+            continue;
+        }
+        std::string path = layout.place(package, file.path);
+        if (!path.starts_with(library)) {
+            continue;
+        }
+        if (size >= batch_size) {
+            batches.emplace_back();
+            size = 0;
+        }
+        size += file.size;
+        batches.back().push_back({&file, std::move(path)});
+    }
+    return batches;
+}
+
+std::string_view take_line(std::string_view& text) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(text.size(), line.size() + 1));
+    return line;
+}
+
+/// Makes the store's bytecode entries for one Python, from many threads.
+class Compiler {
+public:
+    Compiler(const FilePlan& plan, std::string_view version, fs::path python,
+             const PackageSupply& supply)
+        : plan_(plan), python_(std::move(python)), supply_(supply),
+          expected_tag_("cpython-" + replace_all(minor_version(version), ".", "")),
+          variables_(supply.variables) {
+        std::erase_if(variables_,
+                      [](const auto& item) { return item.first.starts_with("PYTHON"); });
+        variables_["PYTHONHASHSEED"] = "0";
+        variables_["LC_ALL"] = "C";
+    }
+
+    PackageContents compile(const StoredPackage& package, const std::string& name) {
+        const Store store(supply_.cache_dir);
+        const EntryLock lock(store, name, supply_.reporter);
+        if (std::optional<PackageContents> made_meanwhile = store.load(name)) {
+            return std::move(*made_meanwhile);
+        }
+        lock.evict();
+        Staging staging(lock.scratch());
+        const std::vector<Batch> batches = batches_of(plan_.layout, package, expected_tag_);
+        parallel_for(batches.size(),
+                     [&](std::size_t i) { stage(batches[i], run(package, batches[i]), staging); });
+        return staging.commit({.archive = "bytecode of " + package.locked->file},
+                              store.entry(name));
+    }
+
+private:
+    std::string run(const StoredPackage& package, const Batch& batch) {
+        ProcessRequest request{.arguments = {python_.string(), "-S", "-s", "-B", "-W", "ignore",
+                                             "-c", std::string(compiler_script)},
+                               .variables = variables_};
+        for (const Source& source : batch) {
+            request.input += (package.folder / source.file->path).string() + '\0';
+            request.input += source.path + '\0';
+        }
+        processes_.acquire();
+        const auto release = [](std::counting_semaphore<>* slots) { slots->release(); };
+        const std::unique_ptr<std::counting_semaphore<>, decltype(release)> slot(&processes_);
+        ProcessResult result = run_process(request);
+        if (result.status != 0) {
+            throw Error(ErrorCode::process,
+                        fmt::format("cannot compile the bytecode of `{}`", package.locked->name),
+                        {fmt::format("Python ended with status {}", result.status),
+                         std::string(trim(result.err))},
+                        "install without `--compile`");
+        }
+        return std::move(result.out);
+    }
+
+    static void stage(const Batch& batch, std::string_view output, Staging& staging) {
+        const std::string_view tag = take_line(output);
+        for (const Source& source : batch) {
+            const std::optional<std::uint64_t> size = parse_unsigned(take_line(output));
+            if (!size || *size > output.size()) {
+                throw Error(ErrorCode::process, "Python gave no bytecode for `" + source.path + "`",
+                            {}, "install without `--compile`");
+            }
+            const std::string_view name = name_of(source.path);
+            const std::string path = fmt::format("{}/__pycache__/{}.{}.pyc", folder_of(source.path),
+                                                 name.substr(0, name.size() - 3), tag);
+            if (*size > 0) {
+                staging.add({.path = member_path(path)},
+                            [&](const ByteSink& sink) { sink(output.substr(0, *size)); });
+            }
+            output.remove_prefix(*size);
+        }
+    }
+
+    const FilePlan& plan_;
+    fs::path python_;
+    const PackageSupply& supply_;
+    std::string expected_tag_;
+    Variables variables_;
+    std::counting_semaphore<> processes_{static_cast<std::ptrdiff_t>(usable_cores())};
+};
+
+bool has_sources(const StoredPackage& package) {
+    return std::any_of(package.contents->files.begin(), package.contents->files.end(),
+                       [](const StoredFile& file) { return file.path.ends_with(".py"); });
+}
+
+/// Tells apart the bytecode of different Pythons in the store.
+std::string python_key(const FilePlan& plan, const TreeOptions& options) {
+    const std::string python =
+        options.system_python
+            ? options.system_python->executable.string() + ' ' + options.system_python->version
+            : find_python(plan.packages)->locked->sha256.hex();
+    return Sha256::of(python + ' ' + plan.layout.site_packages).hex().substr(0, 16);
+}
+
+/// Adds the bytecode of the package at `owner` in `plan`, for the sources that it has in the tree.
+void add_bytecode(const FilePlan& plan, std::size_t owner, StoredPackage bytecode,
+                  FilePlan& extra) {
+    for (const StoredFile& file : bytecode.contents->files) {
+        const PlannedFile* source = plan.find(source_of_bytecode(file.path));
+        if (source != nullptr && source->package == owner && plan.find(file.path) == nullptr &&
+            plan.find(folder_of(file.path)) == nullptr) {
+            extra.files.push_back({.path = file.path,
+                                   .kind = PlannedFile::Kind::stored,
+                                   .package = extra.packages.size(),
+                                   .source = &file});
+        }
+    }
+    extra.packages.push_back(std::move(bytecode));
+}
+
+} // namespace
+
+FilePlan plan_bytecode(const FilePlan& plan, const TreeOptions& options, const fs::path& python,
+                       const PackageSupply& supply) {
+    FilePlan extra{.layout = plan.layout};
+    if (plan.layout.python.empty()) {
+        return extra;
+    }
+    std::vector<std::size_t> owners;
+    std::vector<std::string> names;
+    const std::string key = python_key(plan, options);
+    for (std::size_t i = 0; i < plan.packages.size(); ++i) {
+        if (has_sources(plan.packages[i])) {
+            owners.push_back(i);
+            names.push_back(plan.packages[i].locked->sha256.hex() + "-pyc-" + key);
+        }
+    }
+    const Store store(supply.cache_dir);
+    std::vector<std::optional<PackageContents>> loaded = store.load(names);
+    if (const auto missing = std::count(loaded.begin(), loaded.end(), std::nullopt)) {
+        const Progress progress(supply.reporter, "compiling", static_cast<std::uint64_t>(missing),
+                                Reporter::Unit::items);
+        Compiler compiler(plan,
+                          options.system_python ? options.system_python->version
+                                                : find_python(plan.packages)->locked->version,
+                          python, supply);
+        parallel_for(names.size(), [&](std::size_t i) {
+            if (!loaded[i]) {
+                loaded[i] = compiler.compile(plan.packages[owners[i]], names[i]);
+                supply.reporter.advance(1);
+            }
+        });
+    }
+    for (std::size_t i = 0; i < names.size(); ++i) {
+        add_bytecode(plan, owners[i],
+                     {.locked = plan.packages[owners[i]].locked,
+                      .folder = store.files(names[i]),
+                      .contents = std::make_shared<PackageContents>(std::move(loaded[i]).value())},
+                     extra);
+    }
+    std::sort(extra.files.begin(), extra.files.end(),
+              [](const PlannedFile& a, const PlannedFile& b) { return a.path < b.path; });
+    extra.folders = folders_of(extra.files);
+    return extra;
+}
+
+} // namespace lockstep

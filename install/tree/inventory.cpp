@@ -1,0 +1,120 @@
+#include "install/tree/inventory.hpp"
+
+#include "install/store/binary.hpp"
+
+#include <array>
+#include <climits>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace lockstep {
+namespace {
+
+using Kind = FoundEntry::Kind;
+
+constexpr std::string_view inventory_format = "lockstep inventory 1\n";
+constexpr std::uint64_t executable_flag = 1;
+constexpr std::uint64_t identity_flag = 2;
+
+Sha256 identity_of(const FilePlan& plan, const PlannedFile& file, const Sha256& sha256) {
+    if (file.source != nullptr) {
+        return file.source->sha256;
+    }
+    if (file.package == PlannedFile::no_package) {
+        return Sha256::of(file.path);
+    }
+    // What is generated for a package follows from that package, the path and the prefix.
+    return file.kind == PlannedFile::Kind::generated
+               ? Sha256::of(plan.packages[file.package].locked->sha256.hex() + file.path)
+               : sha256;
+}
+
+} // namespace
+
+bool is_ignored(std::string_view path) {
+    return path.starts_with(".lockstep-") || path.starts_with("__pycache__/") ||
+           path.find("/__pycache__/") != std::string_view::npos;
+}
+
+InventoryEntry inventory_entry(const FilePlan& plan, const PlannedFile& file, std::uint64_t size,
+                               const Sha256& sha256) {
+    const bool owned = file.package != PlannedFile::no_package;
+    return {.path = file.path,
+            .kind = file.kind == PlannedFile::Kind::symlink  ? Kind::symlink
+                    : file.kind == PlannedFile::Kind::folder ? Kind::folder
+                                                             : Kind::file,
+            .executable = file.executable,
+            .size = size,
+            .sha256 = sha256,
+            .identity = identity_of(plan, file, sha256),
+            .package = owned ? plan.packages[file.package].locked->name : ""};
+}
+
+InventoryEntry examine(const Folder& tree, const FoundEntry& found) {
+    InventoryEntry entry{.path = found.path, .kind = found.kind};
+    if (found.kind == Kind::symlink) {
+        std::array<char, PATH_MAX> target{};
+        const ssize_t size =
+            readlinkat(tree.descriptor(), found.path.c_str(), target.data(), target.size());
+        if (size < 0) {
+            tree.fail("read", found.path);
+        }
+        entry.size = static_cast<std::uint64_t>(size);
+        entry.sha256 = Sha256::of({target.data(), entry.size});
+    } else if (found.kind == Kind::file) {
+        struct stat status{};
+        if (fstatat(tree.descriptor(), found.path.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) {
+            tree.fail("read", found.path);
+        }
+        entry.executable = (status.st_mode & S_IXUSR) != 0;
+        Sha256Hasher hasher;
+        tree.read(found.path, [&](std::string_view piece) {
+            hasher.update(piece);
+            entry.size += piece.size();
+        });
+        entry.sha256 = hasher.finish();
+    }
+    entry.identity = entry.sha256;
+    return entry;
+}
+
+bool same_state(const InventoryEntry& a, const InventoryEntry& b) {
+    return a.kind == b.kind && a.executable == b.executable && a.sha256 == b.sha256;
+}
+
+std::string encode_inventory(const Inventory& inventory) {
+    Encoder out(inventory_format);
+    out.number(inventory.size());
+    for (const InventoryEntry& entry : inventory) {
+        const bool has_identity = entry.identity != entry.sha256;
+        out.text(entry.path);
+        out.text(entry.package);
+        out.number(static_cast<std::uint64_t>(entry.kind));
+        out.number((entry.executable ? executable_flag : 0) | (has_identity ? identity_flag : 0));
+        out.number(entry.size);
+        out.digest(entry.sha256);
+        if (has_identity) {
+            out.digest(entry.identity);
+        }
+    }
+    return std::move(out).finish();
+}
+
+Inventory decode_inventory(std::string_view bytes) {
+    Decoder in(bytes, inventory_format);
+    Inventory inventory(in.count());
+    for (InventoryEntry& entry : inventory) {
+        entry.path = in.text();
+        entry.package = in.text();
+        entry.kind = static_cast<Kind>(in.number());
+        const std::uint64_t flags = in.number();
+        entry.executable = (flags & executable_flag) != 0;
+        entry.size = in.number();
+        entry.sha256 = in.digest();
+        entry.identity = (flags & identity_flag) != 0 ? in.digest() : entry.sha256;
+    }
+    return inventory;
+}
+
+} // namespace lockstep

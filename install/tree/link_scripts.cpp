@@ -1,0 +1,159 @@
+#include "install/tree/link_scripts.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/workers.hpp"
+
+#include <algorithm>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+namespace lockstep {
+namespace {
+
+void warn_of_skipped(const std::vector<std::string>& skipped,
+                     const std::vector<std::string>& allowed, Reporter& reporter) {
+    std::vector<std::string> in_words;
+    std::vector<std::string> in_toml;
+    for (const std::string& name : allowed) {
+        in_toml.push_back('"' + name + '"');
+    }
+    for (const std::string& name : skipped) {
+        in_words.push_back('`' + name + '`');
+        in_toml.push_back('"' + name + '"');
+    }
+    reporter.warning(fmt::format("skipped the link script{} of {}", skipped.size() == 1 ? "" : "s",
+                                 list_in_words(in_words)),
+                     fmt::format("most packages work without; to run code that you trust, put "
+                                 "this in lockstep.toml:\nallow-link-scripts = [{}]",
+                                 join(in_toml, ", ")));
+}
+
+/// The variables of CEP 32, over those of the user.
+Variables script_variables(const LinkScript& script, const TreeLayout& layout,
+                           Variables variables) {
+    const std::string path = variable(variables, "PATH");
+    std::erase_if(variables, [](const auto& item) { return item.first.starts_with("PYTHON"); });
+    variables["PATH"] = layout.absolute("bin") + ':' + (path.empty() ? "/usr/bin:/bin" : path);
+    variables["PREFIX"] = layout.prefix;
+    variables["CONDA_PREFIX"] = layout.prefix;
+    variables["PKG_NAME"] = script.package->name;
+    variables["PKG_VERSION"] = script.package->version;
+    variables["PKG_BUILDNUM"] = std::to_string(script.package->build_number);
+    variables["PYTHONDONTWRITEBYTECODE"] = "1";
+    variables["PYTHONNOUSERSITE"] = "1";
+    return variables;
+}
+
+std::vector<std::string> last_lines(std::string_view output) {
+    constexpr std::size_t shown = 10;
+    const std::vector<std::string_view> lines = split(trim(output), '\n');
+    std::vector<std::string> last;
+    for (std::size_t i = lines.size() - std::min(shown, lines.size()); i < lines.size(); ++i) {
+        if (!lines[i].empty()) {
+            last.emplace_back(lines[i]);
+        }
+    }
+    return last;
+}
+
+void run_link_script(const LinkScript& script, const TreeLayout& layout, const Variables& given,
+                     Reporter& reporter) {
+    const std::string& name = script.package->name;
+    const Variables variables = script_variables(script, layout, given);
+    const fs::path shell = find_program("bash", variables).value_or("/bin/sh");
+    reporter.note(fmt::format("running the link script of `{}`", name));
+    const ProcessResult result =
+        run_process({.arguments = {shell.string(), layout.absolute(script.path)},
+                     .variables = variables,
+                     .directory = layout.prefix,
+                     .output = ProcessRequest::Output::merged});
+    if (const auto messages = read_file_if_present(layout.absolute(".messages.txt"))) {
+        reporter.note(fmt::format("`{}` says: {}", name, trim(*messages)));
+        remove_tree(layout.absolute(".messages.txt"));
+    }
+    if (result.status != 0) {
+        throw Error(
+            ErrorCode::process,
+            fmt::format("the link script of `{}` failed with status {}", name, result.status),
+            last_lines(result.out),
+            fmt::format("to install without it, take `{}` out of `allow-link-scripts`", name));
+    }
+}
+
+/// A script's output may hold the prefix or the time, so only its path counts in the digest.
+InventoryEntry adopt(const OutputFolder& tree, const FoundEntry& found,
+                     const InventoryEntry* planned) {
+    InventoryEntry state = examine(tree, found);
+    if (planned != nullptr && same_state(*planned, state)) {
+        return *planned;
+    }
+    if (found.kind == FoundEntry::Kind::file &&
+        fchmodat(tree.descriptor(), found.path.c_str(), file_mode(state.executable), 0) != 0) {
+        tree.fail("set the mode of", found.path);
+    }
+    tree.set_time({tree.descriptor(), found.path.c_str()}, fixed_time, found.path);
+    state.identity = Sha256::of(found.path);
+    state.package = planned != nullptr ? planned->package : "";
+    return state;
+}
+
+} // namespace
+
+std::vector<LinkScript> allowed_link_scripts(const FilePlan& plan,
+                                             const std::vector<std::string>& allowed,
+                                             Reporter& reporter) {
+    std::vector<LinkScript> scripts;
+    std::vector<std::string> skipped;
+    for (const StoredPackage& package : plan.packages) {
+        const std::string& name = package.locked->name;
+        for (const char* moment : {"pre", "post"}) {
+            std::string path = fmt::format("bin/.{}-{}-link.sh", name, moment);
+            if (package.locked->kind != PackageKind::conda || plan.find(path) == nullptr) {
+                continue;
+            }
+            if (std::find(allowed.begin(), allowed.end(), name) != allowed.end()) {
+                scripts.push_back({package.locked, std::move(path)});
+            } else if (skipped.empty() || skipped.back() != name) {
+                skipped.push_back(name);
+            }
+        }
+    }
+    if (!skipped.empty()) {
+        warn_of_skipped(skipped, allowed, reporter);
+    }
+    return scripts;
+}
+
+void run_link_scripts(const std::vector<LinkScript>& scripts, const TreeLayout& layout,
+                      const Variables& variables, Reporter& reporter) {
+    for (const LinkScript& script : scripts) {
+        run_link_script(script, layout, variables, reporter);
+    }
+}
+
+std::vector<std::string> adopt_script_output(const OutputFolder& tree, Inventory& inventory) {
+    std::vector<std::string> folders;
+    std::vector<std::pair<FoundEntry, const InventoryEntry*>> kept;
+    for (FoundEntry& found : list_tree(tree)) {
+        const auto next = std::lower_bound(
+            inventory.begin(), inventory.end(), found.path,
+            [](const InventoryEntry& entry, const std::string& path) { return entry.path < path; });
+        const bool planned = next != inventory.end() && next->path == found.path;
+        const bool is_folder = found.kind == FoundEntry::Kind::folder;
+        if (is_folder && !found.path.starts_with(".lockstep-")) {
+            folders.push_back(found.path);
+        }
+        if (planned || (!is_folder && !is_ignored(found.path))) {
+            kept.emplace_back(std::move(found), planned ? &*next : nullptr);
+        }
+    }
+    Inventory adopted(kept.size());
+    parallel_for(kept.size(),
+                 [&](std::size_t i) { adopted[i] = adopt(tree, kept[i].first, kept[i].second); });
+    inventory = std::move(adopted);
+    return folders;
+}
+
+} // namespace lockstep

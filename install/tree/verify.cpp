@@ -1,0 +1,117 @@
+#include "base/error.hpp"
+#include "base/interrupt.hpp"
+#include "base/workers.hpp"
+#include "install/store/binary.hpp"
+#include "install/store/progress.hpp"
+#include "install/tree.hpp"
+#include "install/tree/inventory.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep {
+namespace {
+
+using Kind = FoundEntry::Kind;
+
+/// One path, with what should be there and what is. At least one of the two is set.
+struct Comparison {
+    const InventoryEntry* expected = nullptr;
+    const FoundEntry* found = nullptr;
+    InventoryEntry state{};
+
+    std::uint64_t size() const { return expected != nullptr ? expected->size : 0; }
+};
+
+Inventory load_inventory(const fs::path& tree) {
+    try {
+        return decode_inventory(read_file(tree / inventory_name));
+    } catch (const Error& error) {
+        throw error.within(fmt::format("cannot read the inventory of `{}`", tree.string()))
+            .with_hint("run `lockstep verify --repair` to install the environment afresh");
+    }
+}
+
+std::vector<Comparison> pair_up(const Inventory& inventory, const std::vector<FoundEntry>& found) {
+    std::vector<Comparison> pairs;
+    pairs.reserve(inventory.size());
+    auto expected = inventory.begin();
+    for (const FoundEntry& entry : found) {
+        for (; expected != inventory.end() && expected->path < entry.path; ++expected) {
+            pairs.push_back({.expected = &*expected});
+        }
+        if (expected != inventory.end() && expected->path == entry.path) {
+            pairs.push_back({.expected = &*expected++, .found = &entry});
+        } else if (entry.kind != Kind::folder && !is_ignored(entry.path)) {
+            pairs.push_back({.found = &entry});
+        }
+    }
+    for (; expected != inventory.end(); ++expected) {
+        pairs.push_back({.expected = &*expected});
+    }
+    return pairs;
+}
+
+void examine_all(const Folder& tree, std::vector<Comparison>& pairs, Reporter& reporter) {
+    std::vector<Comparison*> work;
+    std::uint64_t bytes = 0;
+    for (Comparison& pair : pairs) {
+        if (pair.found != nullptr) {
+            work.push_back(&pair);
+            bytes += pair.size();
+        }
+    }
+    // Large files go first, so that none is left to one core at the end.
+    const auto small = std::stable_partition(
+        work.begin(), work.end(), [](const Comparison* pair) { return pair->size() > 1'000'000; });
+    std::sort(work.begin(), small, [](auto* a, auto* b) { return a->size() > b->size(); });
+    const Progress progress(reporter, "verifying", bytes, Reporter::Unit::bytes);
+    parallel_for(work.size(), [&](std::size_t i) {
+        Comparison& pair = *work[i];
+        try {
+            pair.state = examine(tree, *pair.found);
+        } catch (const Error& error) {
+            check_interrupt();
+            reporter.detail(error.what());
+            pair.state = {.path = pair.found->path, .kind = Kind::special};
+        }
+        reporter.advance(pair.size());
+    });
+}
+
+} // namespace
+
+TreeReport verify_tree(const fs::path& tree, Reporter& reporter) {
+    const Inventory inventory = load_inventory(tree);
+    const Folder root(tree);
+    const std::vector<FoundEntry> found = list_tree(root);
+    std::vector<Comparison> pairs = pair_up(inventory, found);
+    examine_all(root, pairs, reporter);
+
+    TreeReport report;
+    Encoder summary("lockstep tree 1\n");
+    for (const Comparison& pair : pairs) {
+        const InventoryEntry* expected = pair.expected;
+        if (pair.found == nullptr) {
+            report.problems.push_back(
+                {expected->path, TreeProblem::Kind::missing, expected->package});
+            continue;
+        }
+        const bool intact = expected != nullptr && same_state(*expected, pair.state);
+        if (expected == nullptr) {
+            report.problems.push_back({pair.state.path, TreeProblem::Kind::extra, ""});
+        } else if (!intact) {
+            report.problems.push_back(
+                {expected->path, TreeProblem::Kind::changed, expected->package});
+        }
+        report.files += pair.state.kind == Kind::folder ? 0 : 1;
+        summary.text(pair.state.path);
+        summary.number(static_cast<std::uint64_t>(pair.state.kind));
+        summary.number(pair.state.executable ? 1 : 0);
+        summary.digest(intact ? expected->identity : pair.state.sha256);
+    }
+    report.digest = Sha256::of(std::move(summary).finish());
+    return report;
+}
+
+} // namespace lockstep
