@@ -7,6 +7,7 @@ std::vector<Command> all_commands() {
         // Describing a project
 
         // Locking
+        lock_command(),
 
         // Environments
 

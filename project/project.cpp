@@ -16,7 +16,7 @@ std::string shown(const fs::path& path) {
 
 std::optional<Project> Project::try_find(const fs::path& start) {
     for (fs::path folder = fs::absolute(start);; folder = folder.parent_path()) {
-        const Project project(folder);
+        Project project(folder);
         std::error_code unreadable;
         if (fs::exists(project.manifest_path(), unreadable) ||
             fs::exists(project.lock_path(), unreadable)) {

@@ -1,0 +1,97 @@
+#include "cli/lock_report.hpp"
+
+#include "base/text.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep::cli {
+namespace {
+
+const LockedPackage* find_torch(const LockedTarget& target) {
+    const auto found = std::find_if(
+        target.packages.begin(), target.packages.end(), [](const LockedPackage& package) {
+            return (package.kind == PackageKind::conda ? package.provides : package.name) ==
+                   "torch";
+        });
+    return found == target.packages.end() ? nullptr : &*found;
+}
+
+std::uint64_t download_size(const LockedTarget& target) {
+    std::uint64_t size = 0;
+    for (const LockedPackage& package : target.packages) {
+        size += package.size;
+    }
+    return size;
+}
+
+std::vector<std::vector<std::string>> target_table(const Lock& lock) {
+    const bool with_torch =
+        std::any_of(lock.targets.begin(), lock.targets.end(),
+                    [](const LockedTarget& target) { return find_torch(target) != nullptr; });
+    std::vector<std::vector<std::string>> rows{
+        {"target", "platform", "python", "torch", "backend", "source", "packages", "download"}};
+    for (const LockedTarget& target : lock.targets) {
+        const LockedPackage* torch = find_torch(target);
+        rows.push_back({target.spec.name, to_string(target.spec.facts.platform), target.python,
+                        torch != nullptr ? torch->version : "", target.torch_backend,
+                        torch != nullptr ? torch->source : "",
+                        std::to_string(target.packages.size()),
+                        format_size(download_size(target))});
+    }
+    for (auto& row : rows) {
+        row.erase(row.begin() + 3, row.begin() + (with_torch ? 3 : 6));
+        std::replace(row.begin(), row.end(), std::string(), std::string("-"));
+    }
+    return rows;
+}
+
+} // namespace
+
+void report_lock(Invocation& invocation, const LockOutcome& outcome) {
+    Console& console = invocation.console();
+    if (!outcome.changed) {
+        console.status("Checked lockstep.lock: it is up to date");
+    } else if (invocation.dry_run()) {
+        console.status(
+            fmt::format("Solved {}, and wrote nothing", count_of(outcome.solved.size(), "target")));
+    } else if (outcome.solved.empty()) {
+        console.status("Updated lockstep.lock");
+    } else {
+        console.status(fmt::format("Locked {} in {}", count_of(outcome.solved.size(), "target"),
+                                   console.elapsed()));
+    }
+    console.status_table(target_table(outcome.lock));
+    for (const std::string& name : outcome.solved) {
+        if (const std::string& reason = outcome.lock.find(name)->torch_backend_reason;
+            !reason.empty()) {
+            console.note(fmt::format("{}: {}", name, reason));
+        }
+    }
+}
+
+Json lock_summary(const LockOutcome& outcome) {
+    Json::Array targets;
+    for (const LockedTarget& target : outcome.lock.targets) {
+        const LockedPackage* torch = find_torch(target);
+        Json torch_facts;
+        if (torch != nullptr) {
+            torch_facts = Json::Object{{"version", torch->version},
+                                       {"source", torch->source},
+                                       {"backend", target.torch_backend},
+                                       {"reason", target.torch_backend_reason}};
+        }
+        targets.emplace_back(
+            Json::Object{{"name", target.spec.name},
+                         {"platform", to_string(target.spec.facts.platform)},
+                         {"python", target.python},
+                         {"solved", std::count(outcome.solved.begin(), outcome.solved.end(),
+                                               target.spec.name) > 0},
+                         {"packages", target.packages.size()},
+                         {"download_size", download_size(target)},
+                         {"torch", torch_facts}});
+    }
+    return Json::Object{{"changed", outcome.changed}, {"targets", targets}};
+}
+
+} // namespace lockstep::cli

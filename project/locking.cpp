@@ -1,0 +1,226 @@
+#include "project/locking.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/workers.hpp"
+#include "lockfiles/freshness.hpp"
+#include "lockfiles/target_choice.hpp"
+#include "packages/pypi/name.hpp"
+#include "resolver/resolve.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep {
+namespace {
+
+/// Solving mostly waits for sources, so more targets than cores can be under way.
+constexpr std::size_t parallel_targets = 8;
+
+bool holds_any(const LockedTarget& target, const std::vector<std::string>& names) {
+    return std::any_of(
+        target.packages.begin(), target.packages.end(), [&](const LockedPackage& package) {
+            return std::any_of(names.begin(), names.end(), [&](const std::string& name) {
+                const std::string wanted = pypi::normalize_name(name);
+                return wanted == pypi::normalize_name(package.name) || wanted == package.provides;
+            });
+        });
+}
+
+std::string in_backticks(const std::vector<std::string>& names) {
+    std::vector<std::string> quoted;
+    quoted.reserve(names.size());
+    for (const std::string& name : names) {
+        quoted.push_back(fmt::format("`{}`", name));
+    }
+    return fmt::format("target{} {}", names.size() == 1 ? "" : "s", list_in_words(quoted));
+}
+
+/// Targets that fail alike are told together.
+struct Failure {
+    std::vector<std::string> targets;
+    Conflict conflict;
+};
+
+Error no_solution(const std::vector<Failure>& failures, bool others_fit) {
+    std::vector<std::string> names;
+    std::vector<std::string> causes;
+    std::vector<std::string> hints;
+    for (const Failure& failure : failures) {
+        names.insert(names.end(), failure.targets.begin(), failure.targets.end());
+        if (failures.size() == 1) {
+            causes = failure.conflict.causes;
+            hints = {failure.conflict.hint};
+        } else {
+            causes.push_back(fmt::format("for {}:\n  {}", in_backticks(failure.targets),
+                                         join(failure.conflict.causes, "\n  ")));
+            hints.push_back(
+                fmt::format("for {}: {}", in_backticks(failure.targets), failure.conflict.hint));
+        }
+    }
+    if (others_fit) {
+        hints.emplace_back(
+            "nothing was locked; `lockstep lock --target NAME` locks one of the other targets");
+    }
+    return {ErrorCode::no_solution, fmt::format("no set of packages fits {}", in_backticks(names)),
+            std::move(causes), join(hints, "\n")};
+}
+
+void add_failure(std::vector<Failure>& failures, const std::string& target, Conflict conflict) {
+    for (Failure& failure : failures) {
+        if (failure.conflict.causes == conflict.causes && failure.conflict.hint == conflict.hint) {
+            failure.targets.push_back(target);
+            return;
+        }
+    }
+    failures.push_back({{target}, std::move(conflict)});
+}
+
+void tell(const Solution& solution, bool name_target, Reporter& reporter) {
+    for (const Notice& notice : solution.notices) {
+        const std::string message =
+            name_target ? fmt::format("{}: {}", solution.target.spec.name, notice.message)
+                        : notice.message;
+        if (notice.is_warning) {
+            reporter.warning(message, notice.hint);
+        } else {
+            reporter.note(message);
+        }
+    }
+}
+
+std::vector<LockedTarget> solve_all(const std::vector<ResolveRequest>& requests,
+                                    const Project& project, bool only_target, Fetcher& fetcher,
+                                    Reporter& reporter) {
+    std::vector<Sources*> sources;
+    sources.reserve(requests.size());
+    for (const ResolveRequest& request : requests) {
+        sources.push_back(&fetcher.sources(request.spec.sources, project.directory()));
+    }
+    std::vector<Resolution> resolutions(requests.size());
+    reporter.begin("Solving", 0, Reporter::Unit::items);
+    parallel_for(
+        requests.size(),
+        [&](std::size_t i) { resolutions[i] = resolve(requests[i], *sources[i], reporter); },
+        parallel_targets);
+    reporter.end();
+
+    std::vector<Failure> failures;
+    for (std::size_t i = 0; i < requests.size(); ++i) {
+        if (auto* conflict = std::get_if<Conflict>(&resolutions[i])) {
+            add_failure(failures, requests[i].spec.name, std::move(*conflict));
+        }
+    }
+    if (!failures.empty()) {
+        throw no_solution(failures, std::any_of(resolutions.begin(), resolutions.end(),
+                                                [](const Resolution& each) {
+                                                    return std::holds_alternative<Solution>(each);
+                                                }));
+    }
+    std::vector<LockedTarget> targets;
+    for (Resolution& resolution : resolutions) {
+        tell(std::get<Solution>(resolution), !only_target, reporter);
+        targets.push_back(std::move(std::get<Solution>(resolution).target));
+    }
+    return targets;
+}
+
+/// `--upgrade` lets every pin go, so it is also the way out of a damaged lock.
+std::optional<Lock> read_previous(const Project& project, const LockOptions& options,
+                                  Reporter& reporter) {
+    try {
+        return project.read_lock_if_present();
+    } catch (const Error& error) {
+        if (!options.upgrade || !options.target.empty() ||
+            error.code() != ErrorCode::invalid_input) {
+            throw;
+        }
+        reporter.warning(fmt::format("replacing the lock: {}", error.what()), "");
+        return std::nullopt;
+    }
+}
+
+void check_target(const Manifest& manifest, const std::string& name) {
+    std::vector<const TargetSpec*> targets;
+    targets.reserve(manifest.targets.size());
+    for (const TargetSpec& target : manifest.targets) {
+        targets.push_back(&target);
+    }
+    if (!name.empty()) {
+        choose_target(targets, name, HostProbe({}));
+    }
+}
+
+} // namespace
+
+LockOutcome plan_lock(const Project& project, const Manifest& manifest, const LockOptions& options,
+                      Fetcher& fetcher, Reporter& reporter) {
+    check_target(manifest, options.target);
+    LockOutcome outcome{.previous = read_previous(project, options, reporter)};
+    std::vector<ResolveRequest> requests;
+    for (const TargetSpec& spec : manifest.targets) {
+        const LockedTarget* locked = outcome.previous ? outcome.previous->find(spec.name) : nullptr;
+        const bool selected = options.target.empty() || options.target == spec.name;
+        if (selected &&
+            (locked == nullptr || options.upgrade || holds_any(*locked, options.upgrade_packages) ||
+             !spec_changes(locked->spec, spec).empty())) {
+            requests.push_back({.spec = spec,
+                                .previous = options.upgrade ? nullptr : locked,
+                                .upgrade = options.upgrade_packages});
+            outcome.solved.push_back(spec.name);
+        } else if (locked != nullptr) {
+            outcome.lock.targets.push_back(*locked);
+        }
+    }
+    auto& targets = outcome.lock.targets;
+    for (LockedTarget& target :
+         solve_all(requests, project, manifest.targets.size() == 1, fetcher, reporter)) {
+        targets.push_back(std::move(target));
+    }
+    std::sort(targets.begin(), targets.end(),
+              [](const auto& a, const auto& b) { return a.spec.name < b.spec.name; });
+    for (const std::string& name : options.upgrade_packages) {
+        if (std::none_of(targets.begin(), targets.end(),
+                         [&](const auto& target) { return holds_any(target, {name}); })) {
+            throw Error(ErrorCode::usage, fmt::format("cannot upgrade `{}`", name),
+                        {"the lock holds no such package"}, "`lockstep list` shows what it holds");
+        }
+    }
+    outcome.changed =
+        !outcome.previous || render_lock(*outcome.previous) != render_lock(outcome.lock);
+    return outcome;
+}
+
+void save_lock(const Project& project, const LockOutcome& outcome) {
+    if (outcome.changed) {
+        write_file_atomically(project.lock_path(), render_lock(outcome.lock), Durability::durable);
+    }
+}
+
+std::vector<std::string> staleness(const Manifest& manifest, const Lock& lock,
+                                   const std::string& target) {
+    check_target(manifest, target);
+    std::vector<std::string> reasons;
+    for (const TargetSpec& spec : manifest.targets) {
+        if (!target.empty() && spec.name != target) {
+            continue;
+        }
+        const LockedTarget* locked = lock.find(spec.name);
+        if (locked == nullptr) {
+            reasons.push_back(fmt::format("target `{}` is not locked", spec.name));
+            continue;
+        }
+        for (const std::string& change : spec_changes(locked->spec, spec)) {
+            reasons.push_back(fmt::format("in target `{}`, {}", spec.name, change));
+        }
+    }
+    for (const LockedTarget& locked : lock.targets) {
+        if (target.empty() && manifest.find(locked.spec.name) == nullptr) {
+            reasons.push_back(
+                fmt::format("target `{}` is no longer in the manifest", locked.spec.name));
+        }
+    }
+    return reasons;
+}
+
+} // namespace lockstep

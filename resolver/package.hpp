@@ -1,0 +1,99 @@
+#pragma once
+
+#include "packages/conda/match_spec.hpp"
+#include "packages/sources.hpp"
+
+#include <exception>
+
+namespace lockstep::resolver {
+
+struct Package;
+
+/// Places in a package's list of candidates.
+using Positions = std::vector<std::size_t>;
+
+/// A condition on one package, shared by every candidate that states it.
+struct Dependency {
+    Package* package = nullptr;
+    std::string text;
+    Positions matches; ///< ascending
+    /// Conda's `constrains`: it holds when the package is absent, too.
+    bool is_constraint = false;
+    std::optional<conda::MatchSpec> spec;
+    std::optional<pypi::Requirement> requirement;
+
+    bool allows(std::size_t position) const;
+};
+
+/// A dependency of one candidate, with the conditions under which it applies.
+struct Edge {
+    const Dependency* dependency = nullptr;
+    std::string extra;       ///< empty if it applies without any
+    Positions unless_python; ///< the Pythons for which its marker is false
+    /// What the wheel or the manifest wrote; null for every other edge.
+    const pypi::Requirement* written = nullptr;
+};
+
+/// One way to install a package: a conda build, a wheel, or a stand-in, which meets a wheel
+/// requirement with conda's builds of one version.
+struct Candidate {
+    Package* package = nullptr;
+    std::size_t position = 0;
+
+    const conda::Record* record = nullptr;
+    std::string project; ///< the Python project that `record` installs, or ""
+
+    pypi::Version version; ///< of the project
+    Package* stand_in = nullptr;
+    /// For a stand-in, a wheel of its version from which to read extras, if there is one.
+    const pypi::IndexFile* file = nullptr;
+    WheelIndex* index = nullptr;
+    std::string source;
+    std::string url; ///< only for a direct URL
+
+    // A candidate has no edges until it is loaded, so a solve may be too hopeful but never too
+    // strict.
+    bool loaded = false;
+    std::size_t loaded_extras = 0; ///< how many of the package's extras have their edges
+    const pypi::Metadata* metadata = nullptr;
+    std::vector<Edge> edges;
+    std::string defect;         ///< why it cannot be installed, if loading showed that
+    std::exception_ptr failure; ///< why it could not be loaded; matters only if it is chosen
+
+    bool is_wheel() const { return record == nullptr && stand_in == nullptr; }
+    bool is_ready() const;
+    std::string version_text() const;
+};
+
+/// A file that is no candidate, kept to explain what is missing.
+struct Rejection {
+    /// Ordered by how far the file got, so the greatest is the most telling.
+    enum class Reason { source_only, tags, python, date, yanked, prerelease, constraint };
+
+    Reason reason = Reason::tags;
+    std::string detail; ///< the Requires-Python, the reason for the yank or the constraint
+    pypi::Version version;
+    const pypi::IndexFile* file = nullptr;
+    const conda::Record* record = nullptr;
+};
+
+enum class Ecosystem { conda, pypi };
+
+/// A conda name or a Python project. At most one of its candidates is installed.
+struct Package {
+    Ecosystem ecosystem = Ecosystem::conda;
+    std::string name;
+    bool is_virtual = false; ///< a fact of the target: always there, and never installed
+
+    std::vector<Candidate> candidates; ///< newest first, so that a range is a run of neighbours
+    Positions preference;              ///< best first
+    std::vector<Rejection> rejections;
+    std::vector<std::string> sources;  ///< those that list it
+    std::vector<Package*> conda_twins; ///< of a project: the conda packages that can install it
+    std::exception_ptr failure;        ///< why it could not be listed; matters only if it is needed
+
+    std::vector<std::string> extras; ///< all that were ever needed, in that order
+    std::size_t loads = 0;           ///< how often a solve chose a candidate that was not loaded
+};
+
+} // namespace lockstep::resolver

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "packages/pypi/wheel_name.hpp"
+#include "platforms/acceptance.hpp"
+#include "resolver/package.hpp"
+
+#include <map>
+
+namespace lockstep::resolver {
+
+/// The ABI of a build of CPython; nothing for another implementation.
+std::optional<PythonAbi> abi_of(const conda::Record& python);
+
+/// The Pythons that one solve chooses among. They share an ABI, so they accept the same wheels,
+/// but markers and Requires-Python can still tell their patch versions apart.
+class PythonScope {
+public:
+    /// `positions` are candidates of `python` with that ABI; there is at least one.
+    PythonScope(const TargetFacts& facts, const PythonAbi& abi, const Package& python,
+                Positions positions);
+
+    const PythonAbi& abi() const { return abi_; }
+    const Positions& positions() const { return positions_; }
+    const pypi::TagPriority& tags() const { return tags_; }
+    const pypi::Version& newest() const { return releases_.front().version; }
+
+    Positions allowed_by(const pypi::SpecifierSet& requires_python) const;
+    /// Whether an index's Requires-Python allows any of them. An invalid one is ignored, as in pip.
+    bool any_allowed_by(const std::string& requires_python) const;
+    /// Those for which the marker is false.
+    Positions failing(const pypi::Marker& marker, std::string_view extra) const;
+
+private:
+    struct Release {
+        pypi::Version version;
+        pypi::MarkerEnvironment environment;
+        Positions positions;
+    };
+
+    PythonAbi abi_;
+    Positions positions_;
+    pypi::TagPriority tags_;
+    std::vector<Release> releases_;
+    mutable std::map<std::string, bool> allowed_;
+};
+
+/// Whether a marker can come out differently between Pythons of one minor version.
+bool depends_on_patch_version(const pypi::Marker& marker);
+
+} // namespace lockstep::resolver

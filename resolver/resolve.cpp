@@ -1,0 +1,179 @@
+#include "resolver/resolve.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/url.hpp"
+#include "resolver/conflict.hpp"
+#include "resolver/solution.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep {
+namespace {
+
+using namespace resolver;
+
+void check_request(const TargetSpec& spec) {
+    if (spec.interpreter == Interpreter::system && !spec.conda.empty()) {
+        throw Error(ErrorCode::invalid_input,
+                    "conda packages cannot be installed beside the system's Python",
+                    {fmt::format("target `{}` asks for `{}` with `interpreter = \"system\"`",
+                                 spec.name, spec.conda[0].str())},
+                    "remove the `interpreter` line, or move the package to `pypi`");
+    }
+    for (const conda::MatchSpec& request : spec.conda) {
+        if (!request.url.empty()) {
+            throw Error(
+                ErrorCode::unsupported,
+                fmt::format("cannot lock the conda file `{}`", without_credentials(request.url)),
+                {"conda packages are locked from channels"},
+                fmt::format("name its channel instead, as in `CHANNEL::{} VERSION BUILD`",
+                            request.name));
+        }
+    }
+}
+
+void prefetch_requests(const Rules& rules) {
+    for (const std::string& channel : rules.channels_for("")) {
+        for (const std::string& subdir : rules.subdirs()) {
+            rules.sources().channel(channel).prefetch_records(subdir, "");
+        }
+    }
+    for (const pypi::Requirement& request : rules.spec().pypi) {
+        if (request.marker.empty()) {
+            prefetch_project(request.name, rules);
+        }
+    }
+}
+
+/// The ABIs to try in turn, in the order of their best builds. A solve without wheels needs none.
+std::vector<PythonAbi> abis_to_try(const Rules& rules) {
+    std::vector<PythonAbi> abis;
+    if (rules.spec().pypi.empty()) {
+        return abis;
+    }
+    Graph graph(rules, {});
+    const Positions allowed = graph.allowed_pythons();
+    for (const std::size_t position : graph.python().preference) {
+        const auto abi = abi_of(*graph.python().candidates[position].record);
+        if (abi && std::binary_search(allowed.begin(), allowed.end(), position) &&
+            std::find(abis.begin(), abis.end(), *abi) == abis.end()) {
+            abis.push_back(*abi);
+        }
+    }
+    // A free-threaded Python is taken only when nothing else is allowed.
+    if (std::any_of(abis.begin(), abis.end(),
+                    [](const PythonAbi& abi) { return !abi.free_threaded; })) {
+        std::erase_if(abis, [](const PythonAbi& abi) { return abi.free_threaded; });
+    }
+    return abis;
+}
+
+/// Loads the best wheel of each request, which may name by URL what no index has.
+void look_for_urls(Graph& graph) {
+    std::vector<Candidate*> best;
+    for (const Edge& edge : graph.root().edges) {
+        Package& package = *edge.dependency->package;
+        for (const std::size_t position : package.preference) {
+            if (Candidate& candidate = package.candidates[position];
+                candidate.is_wheel() && edge.dependency->allows(position)) {
+                best.push_back(&candidate);
+                break;
+            }
+        }
+    }
+    graph.load(best);
+}
+
+/// One solve for one ABI, repeated while it learns where projects may come from.
+class Attempt {
+public:
+    Attempt(const Rules& rules, const std::optional<PythonAbi>& abi, Reporter& reporter) {
+        do {
+            graph_ = std::make_unique<Graph>(rules, origins_);
+            if (abi) {
+                graph_->choose_abi(*abi);
+            }
+            graph_->add_requests();
+            picks_ = search(*graph_, reporter);
+        } while (picks_ ? withdraw_origins(*picks_) : learn_urls());
+    }
+
+    Graph& graph() { return *graph_; }
+    const std::optional<Picks>& picks() const { return picks_; }
+
+private:
+    bool learn_urls() {
+        if (graph_->new_urls().empty()) {
+            look_for_urls(*graph_);
+        }
+        for (const auto& [project, url] : graph_->new_urls()) {
+            origins_[project].urls[url] = true;
+        }
+        return !graph_->new_urls().empty();
+    }
+
+    /// Bars what the solution took without a right to it: a URL that none of its packages names,
+    /// or conda's build in place of the index to which the project is tied.
+    bool withdraw_origins(const Picks& picks) {
+        bool withdrawn = false;
+        for (const Pick& pick : picks) {
+            const std::string& name = pick.package->name;
+            if (is_fall_back(pick, picks) && graph_->rules().spec().package_index.contains(name)) {
+                origins_[name].stand_ins = false;
+                withdrawn = true;
+            }
+            const auto names_url = [](const Dependency* demand) {
+                return demand->requirement && !demand->requirement->url.empty();
+            };
+            auto& urls = origins_[name].urls;
+            if (const auto url = urls.find(pick.candidate->url);
+                url != urls.end() && url->second &&
+                std::none_of(pick.demands.begin(), pick.demands.end(), names_url)) {
+                url->second = false;
+                withdrawn = true;
+            }
+        }
+        return withdrawn;
+    }
+
+    Origins origins_;
+    std::unique_ptr<Graph> graph_;
+    std::optional<Picks> picks_;
+};
+
+} // namespace
+
+Resolution resolve(const ResolveRequest& request, Sources& sources, Reporter& reporter) {
+    check_request(request.spec);
+    const Rules rules(request, sources);
+    prefetch_requests(rules);
+    const std::vector<PythonAbi> abis = abis_to_try(rules);
+    Attempt first(rules, abis.empty() ? std::nullopt : std::optional(abis[0]), reporter);
+    if (const auto& picks = first.picks()) {
+        if (abis.empty() && !request.spec.pypi.empty()) {
+            return Conflict{
+                {"wheels are locked only for CPython, and the channels have none that fits"},
+                "check `python` and `channels` in lockstep.toml",
+                {"python"}};
+        }
+        return write_solution(*picks, first.graph().rules());
+    }
+    std::vector<std::string> others;
+    for (std::size_t i = 1; i < abis.size(); ++i) {
+        Attempt attempt(rules, abis[i], reporter);
+        if (const auto& picks = attempt.picks()) {
+            return write_solution(*picks, attempt.graph().rules());
+        }
+        others.push_back(abis[i].version.str());
+    }
+    Conflict conflict = explain_conflict(first.graph());
+    if (!others.empty()) {
+        conflict.causes.push_back(
+            fmt::format("nothing fits with Python {} either", list_in_words(others, "or")));
+    }
+    return conflict;
+}
+
+} // namespace lockstep

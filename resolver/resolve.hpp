@@ -1,0 +1,52 @@
+#pragma once
+
+#include "base/reporter.hpp"
+#include "lockfiles/lock.hpp"
+#include "packages/sources.hpp"
+
+#include <set>
+#include <variant>
+
+namespace lockstep {
+
+struct ResolveRequest {
+    TargetSpec spec;
+    /// Its pins are kept where they still fit. May be null.
+    const LockedTarget* previous = nullptr;
+    /// Conda or project names whose pins are let go.
+    std::vector<std::string> upgrade;
+    /// Conda packages of these names must match, if they are needed at all.
+    std::vector<conda::MatchSpec> conda_constraints;
+    /// Projects that must come from conda, and never as a wheel.
+    std::set<std::string> conda_only;
+    /// False leaves out the hashes and sizes that would take a request, for a trial solve.
+    bool identify_files = true;
+};
+
+/// Something that the user should hear about a solution.
+struct Notice {
+    bool is_warning = false;
+    std::string message;
+    std::string hint;
+};
+
+struct Solution {
+    LockedTarget target;
+    std::vector<Notice> notices;
+};
+
+/// Why no set of packages fits.
+struct Conflict {
+    std::vector<std::string> causes; ///< a sentence each, from the requests down
+    std::string hint;
+    std::set<std::string> packages; ///< the conda and project names that take part
+};
+
+using Resolution = std::variant<Solution, Conflict>;
+
+/// Solves one target over conda packages and wheels together. The solution is the best one in a
+/// fixed order of decisions, so it does not depend on what was cached or how fast it arrived.
+/// Throws Error only if a source cannot answer about a package that the result depends on.
+Resolution resolve(const ResolveRequest& request, Sources& sources, Reporter& reporter);
+
+} // namespace lockstep

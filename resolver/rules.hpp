@@ -1,0 +1,54 @@
+#pragma once
+
+#include "packages/conda/project_names.hpp"
+#include "resolver/resolve.hpp"
+
+namespace lockstep::resolver {
+
+/// A request, arranged for the questions that listing candidates asks.
+class Rules {
+public:
+    Rules(const ResolveRequest& request, Sources& sources);
+
+    const ResolveRequest& request() const { return request_; }
+    const TargetSpec& spec() const { return request_.spec; }
+    Sources& sources() const { return sources_; }
+    const conda::ProjectNames& names() const { return names_; }
+    /// False with the system interpreter, where no channel is ever asked.
+    bool uses_conda() const { return spec().interpreter == Interpreter::conda; }
+
+    /// The manifest's `python` as a conda spec; nothing if it has none.
+    std::optional<conda::MatchSpec> python_spec() const;
+    /// The channels in which to look for a name, in order.
+    std::vector<std::string> channels_for(const std::string& name) const;
+    /// The indexes in which to look for a project, in order, without the find-links locations.
+    std::vector<std::string> indexes_for(const std::string& project) const;
+    std::vector<std::string> subdirs() const;
+    /// The cut-off date, unless the source is exempt from it.
+    std::optional<Timestamp> cutoff_for(const std::string& source) const;
+
+    /// What the previous lock holds for a conda name, unless it is to be upgraded.
+    const LockedPackage* conda_pin(const std::string& name) const;
+    /// The same for a project, whether it was a wheel or a conda package.
+    const LockedPackage* project_pin(const std::string& project) const;
+    bool is_upgraded(const std::string& name) const;
+
+    /// Those of `requirements` that name the project and whose marker holds on the target.
+    std::vector<const pypi::Requirement*> about(const std::vector<pypi::Requirement>& requirements,
+                                                const std::string& project) const;
+    /// Sets the Python for which the markers of constraints and overrides are read.
+    void assume_python(const pypi::Version& version);
+
+private:
+    const ResolveRequest& request_;
+    Sources& sources_;
+    conda::ProjectNames names_;
+    std::map<std::string, const LockedPackage*> conda_pins_;
+    std::map<std::string, const LockedPackage*> project_pins_;
+    std::optional<pypi::MarkerEnvironment> environment_;
+};
+
+/// A conda version as a project's version; `0` if PEP 440 cannot express it.
+pypi::Version project_version(const conda::Version& version);
+
+} // namespace lockstep::resolver

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "resolver/search.hpp"
+
+namespace lockstep::resolver {
+
+/// Turns the picks into a section of the lock, fetching the hashes and sizes that sources left out.
+Solution write_solution(const Picks& picks, const Rules& rules);
+
+/// Whether conda's build meets a wheel requirement although no conda request led to it.
+bool is_fall_back(const Pick& pick, const Picks& picks);
+
+} // namespace lockstep::resolver

@@ -1,0 +1,332 @@
+#include "resolver/wheel_candidates.hpp"
+
+#include "base/error.hpp"
+#include "base/url.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep::resolver {
+namespace {
+
+using Reason = Rejection::Reason;
+
+std::vector<std::string> find_links_of(const std::string& project, const Rules& rules) {
+    std::vector<std::string> sources;
+    if (!rules.spec().package_index.contains(project)) {
+        for (const std::string& location : rules.spec().find_links) {
+            sources.push_back(std::string(find_links_prefix) + location);
+        }
+    }
+    return sources;
+}
+
+/// The URL to which the manifest ties a project, or "".
+std::string manifest_url(const std::string& project, const Rules& rules) {
+    for (const auto* list :
+         {&rules.spec().overrides, &rules.spec().pypi, &rules.spec().constraints}) {
+        for (const pypi::Requirement* requirement : rules.about(*list, project)) {
+            if (!requirement->url.empty()) {
+                return requirement->url;
+            }
+        }
+    }
+    return "";
+}
+
+/// Sorts the files of one project into candidates and rejections.
+class Listing {
+public:
+    Listing(Package& package, const Rules& rules, const PythonScope& python)
+        : package_(package), rules_(rules), python_(python), pin_(rules.project_pin(package.name)),
+          constraints_(rules.about(rules.spec().constraints, package.name)), stated_(constraints_) {
+        for (const auto* list : {&rules.spec().pypi, &rules.spec().overrides}) {
+            const auto more = rules.about(*list, package.name);
+            stated_.insert(stated_.end(), more.begin(), more.end());
+        }
+    }
+
+    /// Gives whether the source has the project at all.
+    bool read(const std::string& source) {
+        WheelIndex& index = rules_.sources().index(source);
+        const auto files = index.files(package_.name);
+        const auto cutoff = rules_.cutoff_for(source);
+        if (files.empty()) {
+            return false;
+        }
+        if (cutoff && std::none_of(files.begin(), files.end(),
+                                   [](const auto& file) { return file.upload_time; })) {
+            throw Error(
+                ErrorCode::invalid_input,
+                fmt::format("cannot apply `exclude-newer` to `{}`", package_.name),
+                {fmt::format("`{}` gives no upload dates", without_credentials(source))},
+                fmt::format("to take its files whatever their age, add this to lockstep.toml:\n"
+                            "exclude-newer-exempt = [\"{}\"]",
+                            without_credentials(source)));
+        }
+        package_.sources.push_back(source);
+        for (const pypi::IndexFile& file : files) {
+            consider({.file = &file, .index = &index, .source = source}, cutoff);
+        }
+        return true;
+    }
+
+    void read_url(const std::string& url) {
+        WheelIndex& index = rules_.sources().direct(url);
+        for (const pypi::IndexFile& file : index.files(package_.name)) {
+            const auto wheel = pypi::WheelName::try_parse(file.filename);
+            if (wheel && wheel->name != package_.name) {
+                throw Error(
+                    ErrorCode::invalid_input,
+                    fmt::format("the file given for `{}` holds `{}`", package_.name, wheel->name),
+                    {fmt::format("it is `{}`", file.filename)}, "correct the name before the `@`");
+            }
+            consider({.file = &file,
+                      .index = &index,
+                      .source = rules_.sources().source_of(url),
+                      .url = url},
+                     std::nullopt);
+        }
+    }
+
+    void add_stand_ins() {
+        for (Package* twin : package_.conda_twins) {
+            std::set<pypi::Version> versions;
+            for (const Candidate& build : twin->candidates) {
+                if (build.project == package_.name) {
+                    versions.insert(project_version(build.record->version));
+                }
+            }
+            for (const pypi::Version& version : versions) {
+                const auto wheel = any_wheel_.find(version);
+                Candidate candidate =
+                    wheel == any_wheel_.end() ? Candidate{.version = version} : wheel->second;
+                candidate.version = version;
+                candidate.stand_in = twin;
+                package_.candidates.push_back(std::move(candidate));
+            }
+        }
+    }
+
+    void finish() {
+        auto& candidates = package_.candidates;
+        for (auto& [version, best] : best_) {
+            candidates.push_back(std::move(best.candidate));
+        }
+        std::stable_sort(
+            candidates.begin(), candidates.end(),
+            [](const Candidate& a, const Candidate& b) { return a.version > b.version; });
+        std::vector<std::tuple<int, std::size_t, bool, std::size_t>> keys;
+        std::size_t release = 0;
+        for (std::size_t position = 0; position < candidates.size(); ++position) {
+            Candidate& candidate = candidates[position];
+            candidate.package = &package_;
+            candidate.position = position;
+            if (candidate.version.without_local() != candidates[release].version.without_local()) {
+                release = position;
+            }
+            keys.emplace_back(tier_of(candidate), release, !candidate.is_wheel(), position);
+        }
+        std::sort(keys.begin(), keys.end());
+        for (const auto& key : keys) {
+            package_.preference.push_back(std::get<3>(key));
+        }
+    }
+
+private:
+    /// The lowest is best, as pip orders the files of one version; the pin comes before all.
+    struct Merit {
+        bool unpinned = true;
+        bool yanked = false;
+        std::size_t tag = 0;
+        std::optional<pypi::WheelName::BuildTag> build;
+        std::size_t source = 0;
+        std::string_view filename;
+
+        bool operator<(const Merit& other) const {
+            return std::tie(unpinned, yanked, tag, other.build, source, filename) <
+                   std::tie(other.unpinned, other.yanked, other.tag, build, other.source,
+                            other.filename);
+        }
+    };
+    struct Best {
+        Merit merit;
+        Candidate candidate;
+    };
+
+    bool is_pinned(const Candidate& candidate) const {
+        return pin_ != nullptr && candidate.is_wheel() && pin_->file == candidate.file->filename &&
+               pin_->source == without_credentials(candidate.source);
+    }
+
+    int tier_of(const Candidate& candidate) const {
+        const pypi::Version release = candidate.version.without_local();
+        if (!candidate.url.empty()) {
+            return 6;
+        }
+        if (is_pinned(candidate)) {
+            return 0;
+        }
+        const auto pinned =
+            pin_ != nullptr ? pypi::Version::try_parse_lenient(pin_->version) : std::nullopt;
+        if (pinned && pinned->without_local() == release) {
+            return 1;
+        }
+        const bool late = release.is_prerelease() && rules_.spec().prerelease != Prerelease::allow;
+        return 2 + (late ? 2 : 0) + (candidate.is_wheel() || published_.contains(release) ? 0 : 1);
+    }
+
+    bool allows_prereleases() const {
+        const Prerelease policy = rules_.spec().prerelease;
+        if (policy == Prerelease::explicit_only) {
+            return std::any_of(stated_.begin(), stated_.end(), [](const auto* stated) {
+                return stated->specifiers.names_prerelease();
+            });
+        }
+        return policy != Prerelease::disallow;
+    }
+
+    /// PEP 592: a yanked file is taken only when it is pinned, here by the manifest or the lock.
+    bool allows_yanked(const Candidate& candidate) const {
+        return is_pinned(candidate) ||
+               std::any_of(stated_.begin(), stated_.end(), [&](const auto* stated) {
+                   return stated->specifiers.is_pin() &&
+                          stated->specifiers.contains(candidate.version);
+               });
+    }
+
+    /// What speaks against the release, whichever of its files this is.
+    std::optional<Rejection> objection(const Candidate& candidate,
+                                       const std::optional<Timestamp>& cutoff) const {
+        const pypi::IndexFile& file = *candidate.file;
+        if (!python_.any_allowed_by(file.requires_python)) {
+            return Rejection{Reason::python, file.requires_python};
+        }
+        if (cutoff && (!file.upload_time || *file.upload_time > *cutoff)) {
+            return Rejection{Reason::date};
+        }
+        if (file.yanked && !allows_yanked(candidate)) {
+            return Rejection{Reason::yanked, *file.yanked};
+        }
+        if (candidate.version.is_prerelease() && candidate.url.empty() && !allows_prereleases()) {
+            return Rejection{Reason::prerelease};
+        }
+        for (const pypi::Requirement* constraint : constraints_) {
+            if (!constraint->specifiers.contains(candidate.version)) {
+                return Rejection{Reason::constraint, constraint->str()};
+            }
+        }
+        return std::nullopt;
+    }
+
+    void consider(Candidate candidate, const std::optional<Timestamp>& cutoff) {
+        const pypi::IndexFile& file = *candidate.file;
+        const auto wheel = pypi::WheelName::try_parse(file.filename);
+        const auto version = wheel ? std::optional(wheel->version)
+                                   : pypi::sdist_version(file.filename, package_.name);
+        if (wheel ? wheel->name != package_.name : !version && candidate.url.empty()) {
+            return;
+        }
+        candidate.version = version.value_or(pypi::Version());
+        const auto tag = wheel ? python_.tags().rank(*wheel) : std::nullopt;
+        auto rejection = objection(candidate, cutoff);
+        if (!package_.conda_twins.empty()) {
+            remember_release(candidate, wheel.has_value(), tag.has_value(), !rejection);
+        }
+        if (!tag && (!rejection || rejection->reason != Reason::python)) {
+            rejection = Rejection{wheel ? Reason::tags : Reason::source_only};
+        }
+        if (rejection) {
+            rejection->version = std::move(candidate.version);
+            rejection->file = &file;
+            package_.rejections.push_back(std::move(*rejection));
+        } else if (!candidate.url.empty()) {
+            package_.candidates.push_back(std::move(candidate));
+        } else if (wheel && tag) {
+            const Merit merit{!is_pinned(candidate), file.yanked.has_value(), *tag,
+                              wheel->build,          package_.sources.size(), file.filename};
+            const auto [best, added] = best_.try_emplace(candidate.version);
+            if (added || merit < best->second.merit) {
+                best->second = {merit, std::move(candidate)};
+            }
+        }
+    }
+
+    /// Notes what stand-ins need to know of the index's releases.
+    void remember_release(const Candidate& candidate, bool is_wheel, bool fits, bool wanted) {
+        const pypi::Version release = candidate.version.without_local();
+        if (wanted) {
+            published_.insert(release);
+        }
+        if (is_wheel && candidate.url.empty()) {
+            const auto [known, added] = any_wheel_.try_emplace(release, candidate);
+            if (fits && fitting_.insert(release).second) {
+                known->second = candidate;
+            } else if (!added && fits == fitting_.contains(release) &&
+                       candidate.file->filename < known->second.file->filename) {
+                known->second = candidate;
+            }
+        }
+    }
+
+    Package& package_;
+    const Rules& rules_;
+    const PythonScope& python_;
+    const LockedPackage* pin_;
+    std::vector<const pypi::Requirement*> constraints_;
+    std::vector<const pypi::Requirement*> stated_; ///< all that the manifest says of the project
+    std::map<pypi::Version, Best> best_;
+    std::set<pypi::Version> published_;
+    std::set<pypi::Version> fitting_;
+    std::map<pypi::Version, Candidate> any_wheel_;
+};
+
+} // namespace
+
+void prefetch_project(const std::string& project, const Rules& rules) {
+    if (!manifest_url(project, rules).empty() || rules.request().conda_only.contains(project)) {
+        return;
+    }
+    // A name is not sent to a later index until the earlier ones are known to lack it.
+    std::vector<std::string> sources = rules.indexes_for(project);
+    if (rules.spec().index_strategy == IndexStrategy::first && !sources.empty()) {
+        sources.resize(1);
+    }
+    try {
+        for (const std::string& source : sources) {
+            rules.sources().index(source).prefetch_files(project);
+        }
+    } catch (const Error&) { // NOLINT(bugprone-empty-catch): listing the project meets it again
+    }
+}
+
+void list_project(Package& package, const Rules& rules, const PythonScope& python,
+                  const ProjectOrigins& origins) {
+    Listing listing(package, rules, python);
+    if (const std::string url = manifest_url(package.name, rules); !url.empty()) {
+        listing.read_url(url);
+        listing.finish();
+        return;
+    }
+    if (!rules.request().conda_only.contains(package.name)) {
+        for (const std::string& source : find_links_of(package.name, rules)) {
+            listing.read(source);
+        }
+        for (const std::string& source : rules.indexes_for(package.name)) {
+            if (listing.read(source) && rules.spec().index_strategy == IndexStrategy::first) {
+                break;
+            }
+        }
+        for (const auto& [url, on_offer] : origins.urls) {
+            if (on_offer) {
+                listing.read_url(url);
+            }
+        }
+    }
+    if (origins.stand_ins) {
+        listing.add_stand_ins();
+    }
+    listing.finish();
+}
+
+} // namespace lockstep::resolver

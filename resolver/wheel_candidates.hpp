@@ -1,0 +1,24 @@
+#pragma once
+
+#include "resolver/python_scope.hpp"
+#include "resolver/rules.hpp"
+
+namespace lockstep::resolver {
+
+/// Where a project's candidates may come from, besides its indexes.
+struct ProjectOrigins {
+    /// The URLs that other packages' metadata names, each with whether it is on offer.
+    std::map<std::string, bool> urls;
+    bool stand_ins = true; ///< whether conda's builds may meet requirements on it
+};
+
+/// Starts on the pages that `list_project` will read first.
+void prefetch_project(const std::string& project, const Rules& rules);
+
+/// Fills a project, whose conda twins are set, with the best wheel of each version and with a
+/// stand-in for each version that conda has. Best first: the pin, then the index's versions from
+/// the newest, each as a wheel and then as conda's build, then versions that only conda has.
+void list_project(Package& package, const Rules& rules, const PythonScope& python,
+                  const ProjectOrigins& origins);
+
+} // namespace lockstep::resolver
