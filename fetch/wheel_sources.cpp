@@ -32,8 +32,9 @@ const Listing& WheelSource::listing(const std::string& project, MaxAge max_age) 
 }
 
 bool WheelSource::has_cheap_metadata(const pypi::IndexFile& wheel) {
-    return wheel.has_metadata || is_file_url(wheel.url) ||
-           (wheel.size && *wheel.size <= small_reply_size);
+    // Nearly every server honours ranges; only with a large file is it too costly to be wrong.
+    constexpr std::uint64_t large = 50'000'000;
+    return wheel.has_metadata || wheel.size.value_or(0) < large;
 }
 
 void WheelSource::prefetch_metadata(const pypi::IndexFile& wheel) {

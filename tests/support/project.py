@@ -104,6 +104,7 @@ class Project:
             "TMPDIR": folder / "tmp",
             "LANG": "C.UTF-8",
             "PYTHONDONTWRITEBYTECODE": "1",
+            "LOCKSTEP_HTTP_BACKOFF": "0.01",
             "SSL_CERT_FILE": server.certificate,
             "no_proxy": "127.0.0.1,localhost",
             **dict.fromkeys(("http_proxy", "https_proxy", "all_proxy"), self.dead_url),
