@@ -10,6 +10,11 @@ std::vector<Command> all_commands() {
         lock_command(),
 
         // Environments
+        sync_command(),
+        run_command(),
+        shell_hook_command(),
+        verify_command(),
+        cache_command(),
 
         // Reading a lock
     };

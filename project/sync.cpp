@@ -173,8 +173,8 @@ private:
         hide_from_git();
         PackageSources& sources =
             services_.fetcher().sources(chosen_.target.spec.sources, project_.directory());
-        return install_environment(
-            request, {services_.cache_dir, sources, services_.offline, services_.reporter});
+        return install_environment(request, {services_.cache_dir, sources, services_.offline,
+                                             services_.reporter, services_.variables});
     }
 
     void hide_from_git() const {

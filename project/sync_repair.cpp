@@ -89,13 +89,13 @@ RepairOutcome repair_environment(const Prefix& prefix, const SyncServices& servi
         check_store(services.cache_dir, package_hashes(recipe.target), services.reporter).damaged;
     PackageSources& sources =
         services.fetcher().sources(recipe.target.spec.sources, project_dir_of(prefix));
-    outcome.install =
-        install_environment({.target = recipe.target,
-                             .prefix = prefix,
-                             .options = recipe.options,
-                             .link_mode = prefix.link_mode(generation),
-                             .repair = true},
-                            {services.cache_dir, sources, services.offline, services.reporter});
+    outcome.install = install_environment(
+        {.target = recipe.target,
+         .prefix = prefix,
+         .options = recipe.options,
+         .link_mode = prefix.link_mode(generation),
+         .repair = true},
+        {services.cache_dir, sources, services.offline, services.reporter, services.variables});
     return outcome;
 }
 

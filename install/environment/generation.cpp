@@ -4,6 +4,7 @@
 #include "base/interrupt.hpp"
 #include "base/json.hpp"
 #include "install/environment/system_python.hpp"
+#include "install/tree/inventory.hpp"
 
 #include <algorithm>
 #include <array>
@@ -146,7 +147,7 @@ TreeReport verify_generation(const fs::path& folder, Reporter& reporter) {
         if (error.code() == ErrorCode::io) {
             throw;
         }
-        report.problems.push_back(damage_to(folder, ".lockstep-inventory"));
+        report.problems.push_back(damage_to(folder, inventory_name));
     }
     const auto record = read_generation_record(folder);
     const auto target = read_installed_target(folder);
