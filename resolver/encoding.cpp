@@ -76,15 +76,11 @@ Sat::Variable Encoding::variable(const Dependency& dependency) {
     const Sat::Variable holds = sat_.add_variable();
     dependencies_.emplace(&dependency, holds);
     const Positions& matches = dependency.matches;
-    if (!matches.empty()) {
-        sat_.require(holds, at(target.rungs, matches.front()));
-        sat_.exclude(holds, at(target.rungs, matches.back() + 1));
-    }
     if (dependency.is_constraint) {
-        const std::size_t end = matches.empty() ? package.candidates.size() : matches.back();
-        for (std::size_t i = matches.empty() ? 0 : matches.front(); i < end; ++i) {
-            if (!dependency.allows(i)) {
-                sat_.exclude(holds, at(target.candidates, i));
+        // No rungs here: two constraints with disjoint ranges both hold if the package is absent.
+        for (const Candidate& candidate : package.candidates) {
+            if (!dependency.allows(candidate.position)) {
+                sat_.exclude(holds, at(target.candidates, candidate.position));
             }
         }
     } else if (!package.failure) {
@@ -93,6 +89,10 @@ Sat::Variable Encoding::variable(const Dependency& dependency) {
             choices.push_back(at(target.candidates, position));
         }
         sat_.require(holds, choices);
+        if (!matches.empty()) {
+            sat_.require(holds, at(target.rungs, matches.front()));
+            sat_.exclude(holds, at(target.rungs, matches.back() + 1));
+        }
     }
     if (dependency.requirement) {
         for (const std::string& extra : dependency.requirement->extras) {

@@ -1,0 +1,45 @@
+"""What every command shares: help, mistakes, JSON errors and streams."""
+
+import re
+
+import pytest
+
+
+def commands(project):
+    listing = project.run("--help").stdout.partition("Commands:")[2].partition("\n\n")[0]
+    return re.findall(r"^  ([a-z-]+)", listing, re.MULTILINE)
+
+
+def test_every_command_has_help_with_an_example(project):
+    names = commands(project)
+    assert {"init", "lock", "sync", "run", "shell-hook", "list", "tree", "why"} <= set(names)
+    for name in names:
+        text = project.run(name, "--help").stdout
+        assert f"lockstep {name}" in text.partition("Shared options:")[2], name
+        assert project.run("help", name).stdout == text
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        (["lcok"], "did you mean `lock`?"),
+        (["lock", "--chek"], "did you mean `--check`?"),
+        (["lock", "--color", "nevr"], "did you mean `never`?"),
+        (["lock", "--target"], "see `lockstep lock --help`"),
+        (["install", "numpy"], "lockstep add numpy"),
+        (["why"], "`lockstep why` needs"),
+        (["lock"], "lockstep init"),
+    ],
+)
+def test_a_mistake_exits_2_with_a_hint_also_in_json(project, words, expected):
+    result = project.run("--json", *words, expect=2)
+    assert expected in result.stderr
+    assert set(result.json["error"]) == {"code", "message", "hint"}
+
+
+def test_shared_options_stand_before_or_after_the_command(project):
+    project.manifest(targets={"lock": {}, "other": {}})
+    assert project.run("--target", "lock", "-q", "lock").stderr == ""
+    assert project.read_lock()["targets"] == ["lock"]
+    assert "\x1b[" in project.run("lock", "--color=always").stderr
+    assert project.run("lock").stdout == ""

@@ -1,0 +1,85 @@
+"""What a failed solve says."""
+
+import pytest
+
+from tests.support import record, sdist, wheel
+
+
+def refusal(project, **settings):
+    project.manifest(**settings)
+    return project.run("lock", expect=1).stderr
+
+
+def test_a_conflict_names_the_packages_and_ranges_and_nothing_else(project):
+    project.pypi.add(
+        *(wheel("app", f"1.{n}", requires=["lib<2", "noise"]) for n in range(6)),
+        wheel("tool", requires=["glue"]),
+        wheel("glue", requires=["lib>=2"]),
+        *(wheel(name, version) for name in ("lib", "noise") for version in "12"),
+    )
+    assert refusal(project, pypi=["app", "noise", "tool"]) == (
+        "error: no set of packages fits target `cpu`\n"
+        "  cause: you asked for `app` and `tool`\n"
+        "  cause: app 1.0 to 1.5 need `lib<2`\n"
+        "  cause: tool 1.0 needs `glue`\n"
+        "  cause: glue 1.0 needs `lib>=2`\n"
+        "  cause: only one version of `lib` can be installed\n"
+        "  hint: loosen or remove `app` or `tool` in lockstep.toml\n"
+    )
+
+
+def test_releases_in_lock_step_make_one_line(project):
+    for n in range(1, 41):
+        project.pypi.add(
+            wheel("client", str(n), requires=[f"core=={n}"]),
+            wheel("core", str(n), requires=["web>=2"]),
+        )
+    project.pypi.add(wheel("web", "1"), wheel("web", "2"))
+
+    message = refusal(project, pypi=["client", "web<2"])
+
+    assert "client 1 to 40 need a matching `core`, from `core==1` to `core==40`" in message
+    assert "core 1 to 40 need `web>=2`" in message
+    assert message.count("\n") == 6
+
+
+def test_a_python_conflict_is_not_blamed_on_cuda(project):
+    project.conda_forge.add(
+        record("python", "3.9.1"),
+        record("flame", "2", build="cuda_1", build_number=1, depends=["__cuda", "python 3.9.*"]),
+        record("flame", "2", build="cpu_0", depends=["python 3.9.*"]),
+    )
+    message = refusal(project, conda=["flame"])
+    assert "flame 2 needs `python 3.9.*`" in message
+    assert "cuda" not in message
+
+
+@pytest.mark.parametrize(
+    ("request_", "hint"),
+    [
+        ({"pypi": ["pytorch"]}, "did you mean `torch`?"),
+        ({"pypi": ["pytorch"], "interpreter": "system"}, "did you mean `torch`?"),
+        ({"conda": ["torch"]}, "did you mean `pytorch`?"),
+        ({"pypi": ["nmupy"]}, "did you mean `numpy`?"),
+        ({"conda": ["ffmepg"]}, "did you mean `ffmpeg`?"),
+        ({"pypi": ["ffmpeg"]}, "move it from `pypi` to `conda`"),
+        ({"pypi": ["cv2"]}, "did you mean `opencv-python`?"),
+    ],
+)
+def test_an_unknown_name_suggests_the_near_one(project, request_, hint):
+    project.conda_forge.add(record("pytorch", "2.10.0", depends=["python"]), record("ffmpeg"))
+    assert hint in refusal(project, **request_)
+
+
+def test_a_placeholder_under_the_conda_name_still_points_to_the_wheel(project):
+    project.pypi.add(sdist("pytorch", "1.0.2"))
+    project.manifest(pypi=["pytorch"])
+    assert "did you mean `torch`?" in project.run("lock", expect=1).stderr
+
+
+def test_a_missing_python_is_named(project):
+    project.pypi.add(wheel("app"))
+    assert "no version on `conda-forge` matches `python 3.4.*`" in refusal(
+        project, python="3.4", pypi=["app"]
+    )
+    assert 'set `interpreter = "system"`' in refusal(project, channels=[], pypi=["app"])

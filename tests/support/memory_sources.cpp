@@ -1,0 +1,41 @@
+#include "tests/support/memory_sources.hpp"
+
+#include <fmt/format.h>
+
+namespace lockstep::testing {
+
+void MemorySources::add_wheel(const std::string& name, const std::string& version,
+                              const std::vector<std::string>& requirements) {
+    const std::string filename = fmt::format("{}-{}-py3-none-any.whl", name, version);
+    files_[name].push_back({.filename = filename});
+    pypi::Metadata& metadata =
+        metadata_[filename] = {.name = name, .version = pypi::Version::parse(version)};
+    for (const std::string& requirement : requirements) {
+        metadata.requires_dist.push_back(pypi::Requirement::parse(requirement));
+    }
+}
+
+void MemorySources::add_conda(const std::string& name, const std::string& version,
+                              std::vector<std::string> depends,
+                              std::vector<std::string> constrains) {
+    records_[name].push_back({.name = name,
+                              .version = conda::Version::parse(version),
+                              .build = "0",
+                              .channel = "conda-forge",
+                              .subdir = "noarch",
+                              .filename = fmt::format("{}-{}-0.conda", name, version),
+                              .depends = std::move(depends),
+                              .constrains = std::move(constrains)});
+}
+
+const pypi::Metadata& MemorySources::metadata(const pypi::IndexFile& wheel) {
+    ++metadata_reads;
+    return metadata_.at(wheel.filename);
+}
+
+std::span<const conda::Record> MemorySources::records(const std::string& subdir,
+                                                      const std::string& name) {
+    return subdir == "noarch" ? records_[name] : std::span<const conda::Record>();
+}
+
+} // namespace lockstep::testing
