@@ -15,8 +15,8 @@
 namespace lockstep {
 namespace {
 
-// Under `environments/`, `known/` has a symlink to each prefix, and `installing/` a list of hashes
-// for each running install. Both change only under `lock`, which a prune holds throughout.
+// Under `environments/`, `known/` has a file with each prefix's path, and `installing/` a list of
+// hashes for each running install. Both change only under `lock`, which a prune holds throughout.
 
 fs::path registry(const fs::path& cache_dir) {
     return cache_dir / "environments";
@@ -55,9 +55,16 @@ std::set<Sha256> pinned_packages(const fs::path& folder) {
     return hashes;
 }
 
+/// Under the lock this is safe, and a kill leaves no temporary file.
+void write_in_place(const fs::path& path, const std::string& contents) {
+    File file(path, O_WRONLY | O_CREAT);
+    file.write(contents);
+    file.close();
+}
+
 std::optional<CacheUser> user_at(const fs::path& entry) {
     try {
-        const Prefix prefix(fs::read_symlink(entry));
+        const Prefix prefix(read_file(entry));
         CacheUser user{.prefix = prefix.path()};
         for (const std::string& generation : prefix.generations()) {
             if (const auto target = read_installed_target(prefix.folder(generation))) {
@@ -69,6 +76,14 @@ std::optional<CacheUser> user_at(const fs::path& entry) {
     } catch (const std::runtime_error&) {
         // In a shared cache it may be another user's, and closed to this one.
         return std::nullopt;
+    }
+}
+
+void forget_vanished(const fs::path& known) {
+    for (const std::string& name : names_in(known)) {
+        if (!user_at(known / name)) {
+            ::unlink((known / name).c_str());
+        }
     }
 }
 
@@ -94,13 +109,9 @@ CacheUse::CacheUse(const fs::path& cache_dir, const Prefix& prefix, const Locked
         const FileLock lock = FileLock::acquire(registry(cache_dir) / "lock", reporter);
         make_directories(known);
         make_directories(pin_.parent_path());
-        std::error_code known_already;
-        fs::create_symlink(prefix.path(), known / Sha256::of(prefix.path().string()).hex(),
-                           known_already);
         clear_abandoned_pins(pin_.parent_path());
-        File pin(pin_, O_WRONLY | O_CREAT);
-        pin.write(hashes);
-        pin.close();
+        write_in_place(known / Sha256::of(prefix.path().string()).hex(), prefix.path().string());
+        write_in_place(pin_, hashes);
     } catch (const Error& error) {
         check_interrupt();
         reporter.detail(std::string("the cache will not know of this environment: ") +
@@ -156,6 +167,9 @@ StoreUsage prune_cache(const fs::path& cache_dir, Reporter& reporter, StoreChang
     }
     // Pins come first, since an install drops its pin only once its generation can be seen.
     std::set<Sha256> keep = pinned_packages(registry(cache_dir) / "installing");
+    if (lock && keep.empty()) {
+        forget_vanished(registry(cache_dir) / "known");
+    }
     for (CacheUser& user : cache_users(cache_dir)) {
         keep.merge(user.packages);
     }
