@@ -1,3 +1,5 @@
+add_subdirectory(fuzz)
+
 find_package(Catch2 3 QUIET)
 if(NOT Catch2_FOUND)
     # Debian 12 has only Catch2 2. scripts/test insists on the program where Catch2 3 is installed.
@@ -8,7 +10,7 @@ endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
 add_executable(lockstep-tests ${sources})
-target_link_libraries(lockstep-tests PRIVATE lockstep_cli deps::toml deps::yaml
+target_link_libraries(lockstep-tests PRIVATE lockstep_cli lockstep_fuzz_targets deps::toml deps::yaml
                                              Catch2::Catch2WithMain)
 # Test code is compiled far more often than it is hot.
 target_compile_options(lockstep-tests PRIVATE -O0)

@@ -1,0 +1,124 @@
+// Targets for what fetching reads: repodata, headers, logins and the cache's own forms.
+
+#include "base/text.hpp"
+#include "fetch/conda/records.hpp"
+#include "fetch/conda/repodata_scanner.hpp"
+#include "fetch/configuration.hpp"
+#include "fetch/http/credentials.hpp"
+#include "fetch/http/headers.hpp"
+#include "fetch/pages.hpp"
+#include "tests/fuzz/targets.hpp"
+
+namespace lockstep::fuzz {
+namespace {
+
+class Pieces : public fetch::ByteStream {
+public:
+    Pieces(std::string_view bytes, std::size_t size) : rest_(bytes), size_(size) {}
+
+    std::string_view read() override {
+        const auto piece = rest_.substr(0, size_);
+        rest_.remove_prefix(piece.size());
+        return piece;
+    }
+
+private:
+    std::string_view rest_;
+    std::size_t size_;
+};
+
+struct Transcript : fetch::RepodataVisitor {
+    std::vector<std::string> members;
+    std::vector<std::string> others;
+
+    void record(std::string_view name, std::string_view member) override {
+        others.emplace_back(name);
+        members.emplace_back(member);
+    }
+    void removed(std::string_view name, std::string_view filename) override {
+        others.emplace_back(name);
+        members.push_back(std::string(filename) + ": null");
+    }
+    void info(std::string_view json) override { others.emplace_back(json); }
+};
+
+Transcript scanned(std::string_view input, std::size_t piece_size) {
+    Pieces stream(input, piece_size);
+    Transcript transcript;
+    fetch::scan_repodata(stream, transcript);
+    return transcript;
+}
+
+void repodata(std::string_view input) {
+    const Transcript whole = scanned(input, input.size());
+    const Transcript pieced = scanned(input, 1 + input.size() % 61);
+    require(whole.members == pieced.members && whole.others == pieced.others,
+            "where the stream is cut makes no difference");
+    const std::string json = "{" + join(whole.members, ",") + "}";
+    for (const conda::Record& record : fetch::parse_records(json, {.name = "a"})) {
+        require(record.filename.find_first_of(std::string_view("/\n\x1b\0", 4)) ==
+                    std::string::npos,
+                "a file name is no path");
+    }
+}
+
+void headers(std::string_view input) {
+    fetch::ReplyHead head{.status = 206};
+    for (const auto line : split(input, '\n')) {
+        if (const auto colon = line.find(':'); colon != std::string_view::npos) {
+            head.headers.emplace(line.substr(0, colon), trim(line.substr(colon + 1)));
+        }
+    }
+    if (const auto range = fetch::content_range(head)) {
+        require(range->first < range->end && range->end <= range->total,
+                "a range lies in its file");
+    }
+    const std::int64_t fresh = fetch::seconds_fresh(head);
+    require(fresh >= 0 && fresh <= 86'400, "a reply is fresh for at most a day");
+    require(fetch::retry_after(head, 1'800'000'000).value_or(0) >= 0, "a wait is not negative");
+    fetch::revalidation_header(head);
+    fetch::looks_like_web_page(input);
+    fetch::looks_like_login_page(input);
+}
+
+void settings(std::string_view input) {
+    for (const auto& [host, login] : fetch::parse_netrc(input)) {
+        require(host == to_lower(host), "hosts are in lowercase");
+    }
+    fetch::pip_index_url(input);
+}
+
+void cached_page(std::string_view input) {
+    require_stable(fetch::pack_files(fetch::unpack_files(input)), [](const std::string& bytes) {
+        return fetch::pack_files(fetch::unpack_files(bytes));
+    });
+}
+
+} // namespace
+
+std::vector<Target> reply_targets() {
+    return {
+        {"repodata",
+         repodata,
+         {R"({"info": {"base_url": "../x"}, "other": [{"k": [1]}], "removed": ["a-0-0.conda"],
+             "packages": {"a-1-0.tar.bz2": {"name": "a", "version": "1", "build": "0"}},
+             "packages.conda": {"a-1-0.conda": {"name": "\u0061", "version": "1", "build": "0",
+               "build_number": 0, "depends": ["b >=1"], "constrains": [], "noarch": "python",
+               "track_features": "x y", "size": 7, "timestamp": 1700000000, "md5": "0",
+               "sha256": ")" +
+          std::string(64, 'a') + R"("}}})"}},
+        {"headers",
+         headers,
+         {"content-range: bytes 0-4/7\ncache-control: public, max-age=600\nage: 5\netag: W/\"x\"\n"
+          "retry-after: Wed, 21 Jan 2026 16:22:05 GMT\n<html><input type=password>"}},
+        {"settings",
+         settings,
+         {"machine Host login me password \"p \\\"w\"\nmacdef x\ny\n\ndefault login z # note",
+          "[global]\nindex-url = https://host/simple\n[install]\n; note\nindex_url:\n  /x"}},
+        {"cached-page",
+         cached_page,
+         {fetch::pack_files({{.filename = "a.whl", .url = "https://host/a.whl", .size = 7}})}},
+    };
+}
+
+} // namespace lockstep::fuzz

@@ -1,0 +1,20 @@
+#include "tests/fuzz/targets.hpp"
+
+namespace lockstep::fuzz {
+
+std::vector<Target> all_targets() {
+    std::vector<Target> targets;
+    for (const auto& group :
+         {language_targets(), document_targets(), reply_targets(), archive_targets()}) {
+        targets.insert(targets.end(), group.begin(), group.end());
+    }
+    return targets;
+}
+
+void require(bool holds, std::string_view property) {
+    if (!holds) {
+        throw std::logic_error("it is not so that " + std::string(property));
+    }
+}
+
+} // namespace lockstep::fuzz
