@@ -5,6 +5,10 @@ namespace lockstep::cli {
 std::vector<Command> all_commands() {
     return {
         // Describing a project
+        init_command(),
+        add_command(),
+        remove_command(),
+        probe_command(),
 
         // Locking
         lock_command(),
@@ -17,6 +21,9 @@ std::vector<Command> all_commands() {
         cache_command(),
 
         // Reading a lock
+        list_command(),
+        tree_command(),
+        why_command(),
     };
 }
 

@@ -6,6 +6,8 @@ namespace lockstep::cli {
 
 // Each is defined in the file of its name.
 Command init_command();
+Command add_command();
+Command remove_command();
 Command probe_command();
 Command lock_command();
 Command sync_command();

@@ -196,6 +196,17 @@ PackageSources& Fetcher::sources(const std::map<std::string, std::string>& decla
     });
 }
 
+void Fetcher::add_logins(const std::vector<std::string>& addresses) {
+    for (const std::string& address : addresses) {
+        try {
+            state_->client.credentials().adopt(
+                "", expand_variables(address, state_->settings.variables));
+        } catch (const Error&) { // NOLINT(bugprone-empty-catch)
+            // A variable may be unset for a source that is mirrored or never asked.
+        }
+    }
+}
+
 fs::path default_cache_dir(const Variables& variables) {
     if (const auto chosen = variable(variables, "LOCKSTEP_CACHE_DIR"); !chosen.empty()) {
         return fs::absolute(chosen);

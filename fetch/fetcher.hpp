@@ -64,6 +64,8 @@ public:
     /// what has been fetched. The result lives as long as the Fetcher.
     PackageSources& sources(const std::map<std::string, std::string>& declared,
                             const fs::path& project_dir);
+    /// Uses the user and password in each address for that address's host.
+    void add_logins(const std::vector<std::string>& addresses);
 
 private:
     struct State;

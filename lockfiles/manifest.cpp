@@ -44,18 +44,6 @@ void reject_foreign_keys(const TomlValue& table) {
     }
 }
 
-std::vector<RequestName> request_names(const TargetSpec& spec) {
-    std::vector<RequestName> names;
-    names.reserve(spec.pypi.size() + spec.conda.size());
-    for (const pypi::Requirement& request : spec.pypi) {
-        names.push_back({RequestList::pypi, request.name});
-    }
-    for (const conda::MatchSpec& request : spec.conda) {
-        names.push_back({RequestList::conda, request.name});
-    }
-    return names;
-}
-
 std::size_t drop_requests(TargetSpec& spec, const std::function<bool(const RequestName&)>& drop) {
     return std::erase_if(spec.pypi, [&](auto& r) { return drop({RequestList::pypi, r.name}); }) +
            std::erase_if(spec.conda, [&](auto& r) { return drop({RequestList::conda, r.name}); });
@@ -259,7 +247,7 @@ const TargetSpec* Manifest::find(std::string_view name) const {
 
 Manifest parse_manifest(std::string_view bytes, const std::string& file) {
     const std::string text = decode_text(bytes);
-    reject_conflict_markers(text, file, "keep the lines that you want and delete the markers");
+    reject_conflict_markers(text, file, manifest_conflict_hint);
     const TomlValue document = TomlValue::parse(text, file);
     if (const TomlValue* without = document.find("without")) {
         throw without->error("`without` belongs in a target", {},

@@ -14,6 +14,18 @@ RequestName RequestName::of(RequestList list, std::string_view request) {
                                             : conda::MatchSpec::parse(trim(request)).name};
 }
 
+std::vector<RequestName> request_names(const TargetSpec& spec) {
+    std::vector<RequestName> names;
+    names.reserve(spec.pypi.size() + spec.conda.size());
+    for (const pypi::Requirement& request : spec.pypi) {
+        names.push_back({RequestList::pypi, request.name});
+    }
+    for (const conda::MatchSpec& request : spec.conda) {
+        names.push_back({RequestList::conda, request.name});
+    }
+    return names;
+}
+
 bool same_project(const RequestName& a, const RequestName& b, const conda::ProjectNames& names) {
     if (a.list != b.list) {
         const bool a_is_conda = a.list == RequestList::conda;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lockfiles/target_spec.hpp"
 #include "packages/conda/project_names.hpp"
 
 namespace lockstep {
@@ -15,6 +16,8 @@ struct RequestName {
     /// Reads a whole requirement or MatchSpec. Throws Error.
     static RequestName of(RequestList list, std::string_view request);
 };
+
+std::vector<RequestName> request_names(const TargetSpec& spec);
 
 /// Whether two requests are for one project, going by names alone.
 bool same_project(const RequestName& a, const RequestName& b, const conda::ProjectNames& names);

@@ -2,6 +2,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "lockfiles/lock.hpp"
+#include "lockfiles/manifest.hpp"
 #include "platforms/cpu_levels.hpp"
 
 #include <algorithm>
@@ -150,6 +152,22 @@ std::string reason_for(const TargetSpec& chosen, const Targets& targets, std::si
 }
 
 } // namespace
+
+Targets specs_of(const Manifest& manifest) {
+    Targets specs;
+    for (const TargetSpec& spec : manifest.targets) {
+        specs.push_back(&spec);
+    }
+    return specs;
+}
+
+Targets specs_of(const Lock& lock) {
+    Targets specs;
+    for (const LockedTarget& section : lock.targets) {
+        specs.push_back(&section.spec);
+    }
+    return specs;
+}
 
 TargetChoice choose_target(const Targets& targets, const std::string& requested,
                            const HostProbe& host) {

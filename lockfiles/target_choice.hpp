@@ -10,6 +10,12 @@ struct TargetChoice {
     std::string reason; ///< why it was chosen; empty if it was asked for by name
 };
 
+struct Lock;
+struct Manifest;
+
+std::vector<const TargetSpec*> specs_of(const Manifest& manifest);
+std::vector<const TargetSpec*> specs_of(const Lock& lock);
+
 /// Finds the target called `requested`, without asking whether it fits. If `requested` is empty,
 /// picks the best fit for the host. Throws Error for an unknown name, a tie, or when none fits.
 TargetChoice choose_target(const std::vector<const TargetSpec*>& targets,

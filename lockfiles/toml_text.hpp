@@ -15,6 +15,9 @@ std::string toml_inline(const TomlValue& value);
 /// then tables under headers that start with `path`.
 void append_toml_table(std::string& out, const std::string& path, const TomlValue& table);
 
+inline constexpr const char* manifest_conflict_hint =
+    "keep the lines that you want and delete the markers";
+
 /// Throws Error at the first marker that a version control system left after a failed merge.
 void reject_conflict_markers(std::string_view text, std::string_view file, const std::string& hint);
 

@@ -262,9 +262,9 @@ std::string without_secrets(std::string_view text) {
         if (at == text.npos) {
             continue;
         }
-        const auto parts = split(text.substr(0, at), ':');
-        const bool is_ssh_user = result.ends_with("ssh://") && parts.size() == 1;
-        if (!is_ssh_user && !std::all_of(parts.begin(), parts.end(), is_variable)) {
+        const std::size_t colon = text.substr(0, at).find(':');
+        const bool is_ssh_user = result.ends_with("ssh://") && colon == text.npos;
+        if (!is_ssh_user && !is_variable(text.substr(0, at).substr(colon + 1))) {
             text.remove_prefix(at + 1);
         }
     }

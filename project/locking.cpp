@@ -6,6 +6,7 @@
 #include "lockfiles/freshness.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "packages/pypi/name.hpp"
+#include "project/target_sources.hpp"
 #include "resolver/resolve.hpp"
 
 #include <algorithm>
@@ -95,7 +96,7 @@ std::vector<LockedTarget> solve_all(const std::vector<ResolveRequest>& requests,
     std::vector<Sources*> sources;
     sources.reserve(requests.size());
     for (const ResolveRequest& request : requests) {
-        sources.push_back(&fetcher.sources(request.spec.sources, project.directory()));
+        sources.push_back(&target_sources(fetcher, request.spec, project.directory()));
     }
     std::vector<Resolution> resolutions(requests.size());
     reporter.begin("Solving", 0, Reporter::Unit::items);

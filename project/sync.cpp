@@ -5,6 +5,7 @@
 #include "install/environment/system_python.hpp"
 #include "install/store/maintenance.hpp"
 #include "project/sync_target.hpp"
+#include "project/target_sources.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -172,7 +173,7 @@ private:
                                      .lease_holder = holder_};
         hide_from_git();
         PackageSources& sources =
-            services_.fetcher().sources(chosen_.target.spec.sources, project_.directory());
+            target_sources(services_.fetcher(), chosen_.target.spec, project_.directory());
         return install_environment(request, {services_.cache_dir, sources, services_.offline,
                                              services_.reporter, services_.variables});
     }

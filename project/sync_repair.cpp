@@ -4,6 +4,7 @@
 #include "install/environment/generation.hpp"
 #include "install/environment/system_python.hpp"
 #include "project/sync_target.hpp"
+#include "project/target_sources.hpp"
 
 #include <fmt/format.h>
 
@@ -88,7 +89,7 @@ RepairOutcome repair_environment(const Prefix& prefix, const SyncServices& servi
     outcome.evicted =
         check_store(services.cache_dir, package_hashes(recipe.target), services.reporter).damaged;
     PackageSources& sources =
-        services.fetcher().sources(recipe.target.spec.sources, project_dir_of(prefix));
+        target_sources(services.fetcher(), recipe.target.spec, project_dir_of(prefix));
     outcome.install = install_environment(
         {.target = recipe.target,
          .prefix = prefix,

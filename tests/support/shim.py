@@ -25,7 +25,7 @@ import pytest
 from tests.support.project import PROGRAM
 
 
-def _compiler() -> str | None:
+def c_compiler() -> str | None:
     cache = PROGRAM.with_name("CMakeCache.txt")
     built_with = re.search(
         r"^CMAKE_CXX_COMPILER:\w+=(.+)$", cache.read_text() if cache.exists() else "", re.MULTILINE
@@ -35,7 +35,7 @@ def _compiler() -> str | None:
 
 @functools.cache
 def _library() -> Path:
-    compiler = _compiler()
+    compiler = c_compiler()
     if compiler is None:
         pytest.skip("no C compiler for the file system shim")
     folder = Path(tempfile.mkdtemp(prefix="lockstep-shim-"))

@@ -1,0 +1,55 @@
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cli/lock_view.hpp"
+#include "lockfiles/graph.hpp"
+
+#include <fmt/format.h>
+
+namespace lockstep::cli {
+namespace {
+
+void print_packages(Invocation& invocation, const LockedTarget& section) {
+    const bool with_files = invocation.has("--files");
+    std::vector<std::vector<std::string>> rows{
+        {"Package", "Version", "Kind", "Source", "Size", with_files ? "File" : "Build"}};
+    std::uint64_t total = 0;
+    for (const LockedPackage& package : section.packages) {
+        rows.push_back({package.name, package.version + (package.yanked ? " (yanked)" : ""),
+                        std::string(to_string(package.kind)), package.source,
+                        format_size(package.size), with_files ? package.file : package.build});
+        total += package.size;
+    }
+    invocation.console().print_table(rows);
+    invocation.console().status(fmt::format("Listed {} of target `{}`, {} to download",
+                                            count_of(section.packages.size(), "package"),
+                                            section.spec.name, format_size(total)));
+}
+
+int list(Invocation& invocation) {
+    const LockedTarget section = viewed_section(invocation);
+    if (!invocation.json()) {
+        print_packages(invocation, section);
+        return exit_done;
+    }
+    Json::Array records;
+    for (const LockedPackage& package : section.packages) {
+        records.push_back(package_record(package));
+    }
+    invocation.console().print_json(records);
+    return exit_done;
+}
+
+} // namespace
+
+Command list_command() {
+    return {.name = "list",
+            .summary = "list the locked packages",
+            .details = "Reads only lockstep.lock, so nothing has to be installed.\n\n"
+                       "Examples:\n"
+                       "  lockstep list\n"
+                       "  lockstep list --target gpu --files",
+            .options = {{"--files", "show the name of each file"}},
+            .run = list};
+}
+
+} // namespace lockstep::cli

@@ -1,0 +1,103 @@
+#include "cli/manifest_change.hpp"
+
+#include "base/text.hpp"
+#include "cli/lock_report.hpp"
+#include "lockfiles/target_choice.hpp"
+#include "platforms/toml_value.hpp"
+
+namespace lockstep::cli {
+namespace {
+
+LockOutcome solve(Invocation& invocation, const Project& project, const Manifest& manifest,
+                  bool is_new) {
+    try {
+        return plan_lock(project, manifest, {}, invocation.fetcher(), invocation.console());
+    } catch (const Error& failure) {
+        const std::string outcome =
+            is_new ? "nothing was written; `--no-lock` writes lockstep.toml all the same"
+                   : "lockstep.toml was left as it was; `--no-lock` changes it all the same";
+        throw failure.with_hint(failure.hint().empty() ? outcome : failure.hint() + "\n" + outcome);
+    }
+}
+
+void save_both(const Project& project, const ManifestChange& change, const LockOutcome& outcome) {
+    save_manifest(project, change);
+    try {
+        save_lock(project, outcome);
+    } catch (const Error&) {
+        if (change.before) {
+            write_file_atomically(project.manifest_path(), *change.before, Durability::durable);
+        } else {
+            remove_tree(project.manifest_path());
+        }
+        throw;
+    }
+}
+
+} // namespace
+
+std::string manifest_name(const Project& project) {
+    return project.manifest_path().lexically_proximate(fs::current_path()).string();
+}
+
+std::string manifest_bytes(const Project& project) {
+    if (auto bytes = read_file_if_present(project.manifest_path())) {
+        return std::move(*bytes);
+    }
+    throw Error(ErrorCode::not_found,
+                "there is no lockstep.toml in `" + project.directory().string() + "`", {},
+                "start a project with `lockstep init`");
+}
+
+std::string edited_target(const Invocation& invocation, const Project& project) {
+    if (invocation.value("--target").empty()) {
+        return "";
+    }
+    const Manifest manifest = project.read_manifest();
+    return choose_target(specs_of(manifest), invocation.target(), HostProbe({})).name;
+}
+
+void save_manifest(const Project& project, const ManifestChange& change) {
+    if (read_file_if_present(project.manifest_path()) != change.before) {
+        throw Error(ErrorCode::conflict, "lockstep.toml changed while this command ran", {},
+                    "nothing was written; run the command again");
+    }
+    if (change.after != change.before) {
+        write_file_atomically(project.manifest_path(), change.after, Durability::durable);
+    }
+}
+
+void lock_and_save(Invocation& invocation, const Project& project, const ManifestChange& change) {
+    const Manifest manifest = parse_manifest(change.after, manifest_name(project));
+    std::optional<LockOutcome> outcome;
+    if (!invocation.has("--no-lock")) {
+        outcome = solve(invocation, project, manifest, !change.before);
+    }
+    if (!invocation.dry_run()) {
+        outcome ? save_both(project, change, *outcome) : save_manifest(project, change);
+    }
+    Console& console = invocation.console();
+    const bool changed = change.after != change.before;
+    console.status(!changed               ? "Kept lockstep.toml, which asks for that already"
+                   : invocation.dry_run() ? "Would " + change.would_do
+                                          : change.done);
+    if (outcome) {
+        report_lock(invocation, *outcome);
+    }
+    if (invocation.json()) {
+        console.print_json(Json::Object{{"manifest", project.manifest_path().string()},
+                                        {"changed", changed},
+                                        {"lock", outcome ? lock_summary(*outcome) : Json()}});
+    }
+}
+
+std::string requests_in_words(const std::vector<std::string>& requests) {
+    std::vector<std::string> quoted;
+    quoted.reserve(requests.size());
+    for (const std::string& request : requests) {
+        quoted.push_back("`" + without_secrets(request) + "`");
+    }
+    return list_in_words(quoted);
+}
+
+} // namespace lockstep::cli
