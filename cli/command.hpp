@@ -27,6 +27,8 @@ struct Option {
     std::string value_name;           ///< shown in the help, such as `DIR`
     std::vector<std::string> choices; ///< empty to allow any value
     bool required = false;
+
+    bool is_positional() const { return !name.starts_with('-'); }
 };
 
 /// A command as data, so that only the parser includes CLI11.

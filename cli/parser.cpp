@@ -2,6 +2,7 @@
 
 #include "base/program.hpp"
 #include "base/text.hpp"
+#include "cli/help.hpp"
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
@@ -18,10 +19,6 @@ constexpr const char* first_steps = R"(First steps:
   lockstep run python train.py    install it, and run a program with it
 
 `lockstep COMMAND --help` explains a command.)";
-
-bool is_positional(const Option& option) {
-    return !option.name.starts_with('-');
-}
 
 std::string key_of(const Option& option) {
     return std::string(split(option.name, ',').back());
@@ -61,7 +58,7 @@ struct Outline {
         path += " " + next.name;
         command = &next;
         choices = &next.subcommands;
-        std::erase_if(options, is_positional);
+        std::erase_if(options, std::mem_fn(&Option::is_positional));
         options.insert(options.end(), next.options.begin(), next.options.end());
     }
 };
@@ -79,7 +76,8 @@ Outline outline_of(const std::vector<Command>& commands, const std::vector<std::
         } else if (outline.command == nullptr && *word == "help") {
             outline.words.emplace_back("--help");
         } else if (!dashed && !outline.choices->empty() &&
-                   std::none_of(outline.options.begin(), outline.options.end(), is_positional)) {
+                   std::none_of(outline.options.begin(), outline.options.end(),
+                                std::mem_fn(&Option::is_positional))) {
             outline.unknown_command = *word;
             break;
         } else {
@@ -94,14 +92,13 @@ Outline outline_of(const std::vector<Command>& commands, const std::vector<std::
 
 CLI::Option* declare(CLI::App& app, const Option& option) {
     if (option.takes == Takes::nothing) {
-        return app.add_flag(option.name)->description(option.help)->disable_flag_override();
+        return app.add_flag(option.name)->disable_flag_override();
     }
-    CLI::Option* declared = app.add_option(option.name)->description(option.help);
-    declared->type_name(option.choices.empty() ? option.value_name : join(option.choices, "|"));
-    if (is_positional(option) && option.takes != Takes::one) {
+    CLI::Option* declared = app.add_option(option.name);
+    if (option.is_positional() && option.takes != Takes::one) {
         declared->expected(0, -1)->allow_extra_args();
     }
-    if (!is_positional(option) || option.takes != Takes::one) {
+    if (!option.is_positional() || option.takes != Takes::one) {
         declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
     }
     return declared;
@@ -170,29 +167,14 @@ void check_values(const Outline& outline, const Arguments& arguments) {
     }
 }
 
-/// CLI11 would reflow the closing text, which holds aligned examples.
-std::string help_of(CLI::App& app, const Outline& outline) {
-    for (const Command& command : *outline.choices) {
-        app.add_subcommand(command.name, command.summary)->group("Commands");
-    }
-    app.description(outline.command != nullptr ? outline.command->summary : description);
-    app.get_formatter()->column_width(30);
-    app.get_formatter()->label("SUBCOMMAND", "COMMAND");
-    const std::string closing = outline.command != nullptr ? outline.command->details : first_steps;
-    return std::string(trim(fmt::format("{}\n\n{}", trim(app.help()), closing))) + "\n";
-}
-
 void parse_options(const Outline& outline, CommandLine& line) {
     CLI::App app("", outline.path);
     app.allow_extras();
     app.set_help_flag();
     std::vector<CLI::Option*> declared;
-    const std::size_t shared = shared_options().size();
-    declared.resize(outline.options.size());
-    for (std::size_t i = 0; i < declared.size(); ++i) {
-        const std::size_t at = (i + shared) % declared.size();
-        declared[at] =
-            declare(app, outline.options[at])->group(at < shared ? "Shared options" : "Options");
+    declared.reserve(outline.options.size());
+    for (const Option& option : outline.options) {
+        declared.push_back(declare(app, option));
     }
     try {
         app.parse(std::vector<std::string>(outline.words.rbegin(), outline.words.rend()));
@@ -215,7 +197,10 @@ void parse_options(const Outline& outline, CommandLine& line) {
     }
     check_leftovers(outline, app.remaining());
     if (line.arguments.contains("--help") || outline.command == nullptr || !outline.command->run) {
-        line.reply = help_of(app, outline);
+        const Command program{
+            .summary = description, .details = first_steps, .subcommands = *outline.choices};
+        line.reply =
+            help_text(outline.path, outline.command != nullptr ? *outline.command : program);
         return;
     }
     check_values(outline, line.arguments);
