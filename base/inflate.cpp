@@ -5,8 +5,12 @@
 #include <new>
 #include <string>
 
+#ifdef LOCKSTEP_HAS_ISAL
+#include <isa-l/igzip_lib.h>
+#else
 #define ZLIB_CONST
 #include <zlib.h>
+#endif
 
 namespace lockstep {
 namespace {
@@ -43,6 +47,31 @@ bool inflate_whole(const Input& input, std::uint64_t compressed_size, std::size_
     return true;
 }
 
+#ifdef LOCKSTEP_HAS_ISAL
+bool inflate_pieces(const Input& input, const Output& output) {
+    const auto state = std::make_unique<inflate_state>();
+    isal_inflate_init(state.get());
+    const auto buffer = std::make_unique_for_overwrite<char[]>(piece_size);
+    while (state->block_state != ISAL_BLOCK_FINISH) {
+        if (state->avail_in == 0) {
+            const std::string_view piece = input();
+            state->next_in = reinterpret_cast<std::uint8_t*>(const_cast<char*>(piece.data()));
+            state->avail_in = static_cast<std::uint32_t>(piece.size());
+        }
+        const std::uint32_t offered = state->avail_in;
+        state->next_out = reinterpret_cast<std::uint8_t*>(buffer.get());
+        state->avail_out = piece_size;
+        if (isal_inflate(state.get()) != ISAL_DECOMP_OK) {
+            return false;
+        }
+        if (state->avail_out == piece_size && state->avail_in == offered) {
+            break;
+        }
+        output({buffer.get(), piece_size - state->avail_out});
+    }
+    return state->block_state == ISAL_BLOCK_FINISH;
+}
+#else
 bool inflate_pieces(const Input& input, const Output& output) {
     z_stream stream{};
     if (inflateInit2(&stream, -MAX_WBITS) != Z_OK) {
@@ -64,6 +93,7 @@ bool inflate_pieces(const Input& input, const Output& output) {
     }
     return status == Z_STREAM_END;
 }
+#endif
 
 } // namespace
 
