@@ -113,8 +113,10 @@ std::string pack_files(const std::vector<pypi::IndexFile>& files) {
 
 std::vector<pypi::IndexFile> unpack_files(std::string_view bytes) {
     Unpacker in(bytes);
-    std::vector<pypi::IndexFile> files(in.value<std::uint64_t>());
-    for (auto& file : files) {
+    std::vector<pypi::IndexFile> files;
+    // A damaged count must not decide how much is allocated.
+    for (auto left = in.value<std::uint64_t>(); left > 0; --left) {
+        auto& file = files.emplace_back();
         file.filename = in.text();
         file.url = in.text();
         file.sha256 = unpack_optional<Sha256>(in);
