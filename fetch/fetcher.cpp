@@ -7,6 +7,7 @@
 #include "fetch/wheel_sources.hpp"
 
 #include <fmt/format.h>
+#include <mutex>
 
 namespace lockstep::fetch {
 
@@ -23,6 +24,10 @@ std::optional<Sha256> hash_in_fragment(std::string_view url) {
         }
     }
     return std::nullopt;
+}
+
+std::string without_final_slash(const std::string& url) {
+    return url.substr(0, url.find_last_not_of('/') + 1);
 }
 
 /// The indexes and channels of all targets, by address.
@@ -52,9 +57,23 @@ public:
         });
     }
 
+    /// A conda token is part of the path, so it goes back into the address that lacks it.
+    void add_login(const std::string& url) {
+        const std::string bare = services_.client.credentials().adopt("", url);
+        if (const std::string plain = without_secrets(bare); plain != bare) {
+            const std::lock_guard lock(mutex_);
+            with_token_[without_final_slash(plain)] = without_final_slash(bare);
+        }
+    }
+
 private:
     /// From here on only the client knows the address's credentials.
-    Address adopt(const std::string& source, Address address) const {
+    Address adopt(const std::string& source, Address address) {
+        const std::lock_guard lock(mutex_);
+        if (const auto found = with_token_.find(without_final_slash(address.url));
+            found != with_token_.end()) {
+            address.url.replace(0, found->first.size(), found->second);
+        }
         address.url = services_.client.credentials().adopt(address.source, address.url);
         reporter_.detail(fmt::format("`{}` is at {}, from {}", shown_url(source),
                                      shown_url(address.url), address.origin));
@@ -63,6 +82,8 @@ private:
 
     const Services& services_;
     Reporter& reporter_;
+    std::mutex mutex_;
+    std::map<std::string, std::string> with_token_;
     OnceMap<std::unique_ptr<WheelSource>> wheels_;
     OnceMap<std::unique_ptr<Channel>> channels_;
 };
@@ -199,8 +220,7 @@ PackageSources& Fetcher::sources(const std::map<std::string, std::string>& decla
 void Fetcher::add_logins(const std::vector<std::string>& addresses) {
     for (const std::string& address : addresses) {
         try {
-            state_->client.credentials().adopt(
-                "", expand_variables(address, state_->settings.variables));
+            state_->open.add_login(expand_variables(address, state_->settings.variables));
         } catch (const Error&) { // NOLINT(bugprone-empty-catch)
             // A variable may be unset for a source that is mirrored or never asked.
         }

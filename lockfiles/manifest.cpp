@@ -87,13 +87,26 @@ void sort_requests(std::vector<Request>& requests) {
     }
 }
 
+/// A metapackage such as `pytorch-cpu` only picks a build and leaves a shared pin standing, unless
+/// it names a version of its own.
+std::vector<RequestName> replacing_names(const TargetSpec& spec) {
+    std::vector<RequestName> names = request_names(spec);
+    for (const conda::MatchSpec& request : spec.conda) {
+        const std::string& name = request.name;
+        if ((name.ends_with("-cpu") || name.ends_with("-gpu")) && !request.version.is_any()) {
+            names.push_back({RequestList::conda, name.substr(0, name.rfind('-'))});
+        }
+    }
+    return names;
+}
+
 /// Adds the shared requests that the target neither replaces nor drops.
 void inherit_requests(TargetSpec& spec, TargetSpec inherited, const TomlValue* without) {
     const conda::ProjectNames names(spec.conda_names);
     if (without != nullptr) {
         apply_without(inherited, *without, names);
     }
-    for (const RequestName& own : request_names(spec)) {
+    for (const RequestName& own : replacing_names(spec)) {
         drop_requests(inherited,
                       [&](const auto& other) { return same_project(own, other, names); });
     }

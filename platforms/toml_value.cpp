@@ -116,6 +116,19 @@ bool is_variable(std::string_view text) {
     return text.starts_with("${") && text.find('}') == text.size() - 1;
 }
 
+/// An address may stand in a sentence.
+constexpr std::string_view segment_ends = "/ \t\n`";
+
+std::string_view without_login(std::string_view authority, bool is_ssh) {
+    const std::size_t at = authority.rfind('@');
+    const std::string_view login = authority.substr(0, at);
+    const std::size_t colon = login.find(':');
+    const bool is_account = is_ssh && colon == login.npos;
+    return at == login.npos || is_account || is_variable(login.substr(colon + 1))
+               ? authority
+               : authority.substr(at + 1);
+}
+
 } // namespace
 
 std::size_t TextPosition::offset_in(std::string_view text) const {
@@ -258,14 +271,13 @@ std::string without_secrets(std::string_view text) {
     for (auto scheme = text.find("://"); scheme != text.npos; scheme = text.find("://")) {
         result += text.substr(0, scheme + 3);
         text.remove_prefix(scheme + 3);
-        const std::size_t at = text.substr(0, text.find_first_of("/ \t\n`")).rfind('@');
-        if (at == text.npos) {
-            continue;
-        }
-        const std::size_t colon = text.substr(0, at).find(':');
-        const bool is_ssh_user = result.ends_with("ssh://") && colon == text.npos;
-        if (!is_ssh_user && !is_variable(text.substr(0, at).substr(colon + 1))) {
-            text.remove_prefix(at + 1);
+        const std::string_view authority = text.substr(0, text.find_first_of(segment_ends));
+        const bool is_http = result.ends_with("http://") || result.ends_with("https://");
+        result += without_login(authority, result.ends_with("ssh://"));
+        text.remove_prefix(authority.size());
+        if (is_http && text.starts_with("/t/")) {
+            const std::string_view token = text.substr(0, text.find_first_of(segment_ends, 3));
+            text.remove_prefix(is_variable(token.substr(3)) ? 0 : token.size());
         }
     }
     return result += text;

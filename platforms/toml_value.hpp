@@ -82,8 +82,8 @@ struct TomlValue {
     bool operator==(const TomlValue& other) const;
 };
 
-/// `text` without the user and password of any address in it. They stay where the password is a
-/// `${NAME}` variable, since they then hold no secret.
+/// `text` without the login or conda token of any address in it. One whose secret is a `${NAME}`
+/// variable stays.
 std::string without_secrets(std::string_view text);
 
 } // namespace lockstep

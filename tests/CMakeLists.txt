@@ -18,3 +18,5 @@ target_precompile_headers(lockstep-tests PRIVATE
     <algorithm> <filesystem> <functional> <map> <optional> <set> <string> <vector> <fmt/format.h>
     <catch2/catch_test_macros.hpp> <catch2/generators/catch_generators_all.hpp>
     <catch2/matchers/catch_matchers_string.hpp>)
+set_source_files_properties(lockfiles/lock_test.cpp PROPERTIES COMPILE_DEFINITIONS
+    "LOCKSTEP_SNAPSHOT=\"${CMAKE_CURRENT_SOURCE_DIR}/lockfiles/snapshot.lock\"")

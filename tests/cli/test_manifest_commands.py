@@ -147,3 +147,16 @@ def test_a_password_in_the_manifest_reaches_its_server_and_nothing_else(project,
     assert "hunter2" not in said + project.lock_path.read_text()
     kept = [*project.cache.rglob("*"), *(project.root / ".lockstep").rglob("*")]
     assert not [path for path in kept if path.is_file() and b"hunter2" in path.read_bytes()]
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_conda_token_reaches_its_channel_and_not_the_lock(project, named):
+    url = project.channel("t/hunter2/lab").add(conda("private", "1.0")).url
+    del project.mirrors["t/hunter2/lab"]
+    sources = {"sources": {"lab": url}} if named else {}
+    project.manifest(
+        conda=["private"], channels=["lab" if named else url, "conda-forge"], **sources
+    )
+    said = project.run("sync", "-v").stderr
+    assert "private" in project.versions()
+    assert "hunter2" not in said + project.lock_path.read_text()
