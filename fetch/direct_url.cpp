@@ -4,6 +4,7 @@
 #include "base/url.hpp"
 #include "fetch/http/urls.hpp"
 #include "packages/pypi/name.hpp"
+#include "packages/pypi/page_fields.hpp"
 
 #include <fmt/format.h>
 
@@ -64,7 +65,7 @@ private:
 std::unique_ptr<WheelSource> open_direct_url(const Services& services, Address address,
                                              std::optional<Sha256> sha256, WheelSource* lister) {
     auto name = url_filename(address.url);
-    if (name.empty() || name.find('/') != std::string::npos || printable(name) != name) {
+    if (!pypi::is_plain_filename(name)) {
         throw Error(ErrorCode::invalid_input,
                     fmt::format("`{}` does not end in a file name", shown_url(address.url)));
     }

@@ -5,6 +5,7 @@
 #include "fetch/http/headers.hpp"
 #include "fetch/http/urls.hpp"
 #include "fetch/packing.hpp"
+#include "packages/pypi/page_fields.hpp"
 
 #include <algorithm>
 
@@ -48,7 +49,7 @@ std::vector<pypi::IndexFile> list_folder(const fs::path& folder) {
          place.increment(failed)) {
         std::error_code unreadable;
         const auto name = place->path().filename().string();
-        if (place->is_regular_file(unreadable) && printable(name) == name) {
+        if (place->is_regular_file(unreadable) && pypi::is_plain_filename(name)) {
             files.push_back({.filename = name, .url = file_url(place->path())});
         }
     }

@@ -39,12 +39,6 @@ std::string packed(const FileIdentity& identity) {
     return bytes;
 }
 
-void check_hash(const pypi::IndexFile& file, const FileIdentity& actual) {
-    if (file.sha256 && *file.sha256 != actual.sha256) {
-        throw hash_mismatch(file.url, *file.sha256, actual.sha256.hex(), "its source");
-    }
-}
-
 bool is_whole_file(const ReplyHead& head) {
     const auto range = content_range(head);
     return head.status != 206 || (range && range->first == 0 && range->end == range->total);
@@ -83,10 +77,12 @@ std::optional<std::uint64_t> RemoteFiles::ask_size(const std::string& url) {
     std::optional<std::uint64_t> size;
     const auto note_size = [&](Response& response) {
         const ReplyHead& head = response.head();
+        if (head.header("content-type").starts_with("text/html")) {
+            return;
+        }
         if (const auto range = content_range(head)) {
             size = range->total;
-        } else if (head.status == 200 && !head.header("content-type").starts_with("text/html") &&
-                   content_length(head) > 0U) {
+        } else if (head.status == 200 && content_length(head) > 0U) {
             size = content_length(head);
         }
     };
@@ -234,6 +230,13 @@ std::string RemoteFiles::kept_metadata(const pypi::IndexFile& wheel, const FileI
     check_hash(wheel, identity);
     remember_size(wheel, identity.size);
     return read_wheel_metadata(kept_.path_of(identity.sha256), wheel.filename);
+}
+
+void RemoteFiles::check_hash(const pypi::IndexFile& file, const FileIdentity& actual) const {
+    if (file.sha256 && *file.sha256 != actual.sha256) {
+        kept_.remove(actual.sha256);
+        throw hash_mismatch(file.url, *file.sha256, actual.sha256.hex(), "its source");
+    }
 }
 
 void RemoteFiles::distrust(const Sha256& sha256) {

@@ -33,6 +33,7 @@ private:
     FileIdentity download(const pypi::IndexFile& file, MaxAge max_age);
     FileIdentity take_in(const std::string& url, Response& response);
     std::optional<FileIdentity> taken_in(const std::string& url);
+    void check_hash(const pypi::IndexFile& file, const FileIdentity& actual) const;
     void remember_size(const pypi::IndexFile& file, std::uint64_t size);
 
     Client& client_;

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "fetch/pages.hpp"
+#include "packages/pypi/page_fields.hpp"
 
 #include <algorithm>
 #include <array>
@@ -94,7 +95,7 @@ std::vector<pypi::IndexFile> keep_sdk_wheels(ByteStream& tarball, KeptFiles& kep
     while (const auto path = reader.next_file()) {
         auto parts = split(*path, '/');
         std::erase(parts, ".");
-        if (path->ends_with(".whl") && parts.size() <= 2 && printable(*path) == *path) {
+        if (path->ends_with(".whl") && parts.size() <= 2 && pypi::is_plain_filename(parts.back())) {
             const auto identity = kept.keep(reader);
             wheels.push_back({.filename = std::string(parts.back()),
                               .sha256 = identity.sha256,

@@ -16,6 +16,14 @@ std::string listing_key(const std::string& project, MaxAge max_age) {
     return fmt::format("{} {}", project, static_cast<int>(max_age));
 }
 
+/// Otherwise a package could have any variable of the user's sent to a server of its choice.
+pypi::Metadata without_variables(pypi::Metadata metadata) {
+    for (auto& requirement : metadata.requires_dist) {
+        requirement.url = replace_all(requirement.url, "${", "%24%7B");
+    }
+    return metadata;
+}
+
 } // namespace
 
 void WheelSource::prefetch_files(const std::string& project) {
@@ -44,7 +52,7 @@ void WheelSource::prefetch_metadata(const pypi::IndexFile& wheel) {
 const pypi::Metadata& WheelSource::metadata(const pypi::IndexFile& wheel) {
     return metadata_.get(wheel.url, [&] {
         try {
-            return pypi::Metadata::parse(read_metadata(wheel));
+            return without_variables(pypi::Metadata::parse(read_metadata(wheel)));
         } catch (const Error& error) {
             throw error.within(fmt::format("cannot read the metadata of `{}`", wheel.filename));
         }
@@ -82,26 +90,27 @@ std::string WheelSource::url_of(const std::string& project, const std::string& f
     return file ? file->url : "";
 }
 
+bool WheelSource::is_listed_otherwise(const std::string& project, const pypi::IndexFile& file) try {
+    return url_of(project, file.filename) != file.url;
+} catch (const Error&) {
+    return false;
+}
+
 /// A cached page of any age is tried first: the hash, not the page, says whether a file is right.
 void WheelSource::deliver(Download& download) {
     const FileRequest& request = download.request();
     const auto project = pypi::normalize_name(request.package);
-    std::string url;
     if (const auto* file = listing(project, MaxAge::any).find(request.file)) {
         try {
             download.from(file->url);
             return;
         } catch (const Error& error) {
-            if (!may_be_elsewhere(error)) {
-                throw;
-            }
-            if (url = url_of(project, request.file); url == file->url) {
+            if (!may_be_elsewhere(error) || !is_listed_otherwise(project, *file)) {
                 throw;
             }
         }
-    } else {
-        url = url_of(project, request.file);
     }
+    const auto url = url_of(project, request.file);
     if (url.empty()) {
         throw Error(
             ErrorCode::not_found, fmt::format("{} does not list it", description()), {},

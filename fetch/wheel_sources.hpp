@@ -36,6 +36,8 @@ protected:
 
 private:
     const Listing& listing(const std::string& project, MaxAge max_age);
+    /// Whether the source, asked afresh, has moved or dropped the file. False if it cannot say.
+    bool is_listed_otherwise(const std::string& project, const pypi::IndexFile& file);
 
     const Services& services_;
     OnceMap<Listing> listings_;

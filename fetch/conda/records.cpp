@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "packages/pypi/page_fields.hpp"
 
 #include <algorithm>
 #include <map>
@@ -113,15 +114,10 @@ void read_field(conda::Record& record, std::string_view key, element value) {
     }
 }
 
-bool is_plain_name(std::string_view text) {
-    return std::ranges::none_of(text,
-                                [](unsigned char c) { return c < ' ' || c == '/' || c == 0x7F; });
-}
-
 /// The file name without its format's ending; empty for what is no package.
 std::string_view stem_of(std::string_view filename) {
     for (const std::string_view ending : {".conda", ".tar.bz2"}) {
-        if (filename.ends_with(ending) && is_plain_name(filename)) {
+        if (filename.ends_with(ending) && pypi::is_plain_filename(filename)) {
             return filename.substr(0, filename.size() - ending.size());
         }
     }
@@ -152,7 +148,7 @@ public:
             record.build = stem.substr(stem.rfind('-') + 1);
         }
         const auto& version = place->second;
-        if (!version || !is_plain_name(record.build)) {
+        if (!version || !pypi::is_plain_filename(record.build)) {
             return std::nullopt;
         }
         record.version = *version;

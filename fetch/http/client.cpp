@@ -218,13 +218,13 @@ private:
     void recover_from(const TransferFailure& failure) {
         using enum TransferFailure::Kind;
         client_.check_running();
+        const bool was_reached = failure.kind() == broken || furthest_ > 0;
         const unsigned retries = client_.settings().retries;
         const unsigned allowed =
-            failure.kind() == broken || (furthest_ > 0 && failure.kind() == unreachable) ? retries
-            : failure.kind() == unreachable ? std::min(retries, retries_when_unreachable)
-                                            : 0;
+            was_reached ? retries : std::min(retries, retries_when_unreachable);
+        const bool may_pass = failure.kind() == broken || failure.kind() == unreachable;
         distrusts_connection_ = true;
-        wait_or_throw(failures_.of_transfer(failure, url_), allowed, 0s);
+        wait_or_throw(failures_.of_transfer(failure, url_), may_pass ? allowed : 0, 0s);
     }
 
     void recover_from(const ReplyHead& head) {

@@ -150,7 +150,7 @@ def test_fault_04_a_stale_hash_on_the_index(project):
     project.pypi.add(file, hash=stale)
     project.manifest(pypi=["flame"])
     error = project.run("sync", "--json", expect=2)
-    assert error.json["error"]["code"] == "hash_mismatch"
+    assert error.json["error"]["code"] == "hash-mismatch"
     assert stale in error.stdout
     assert file.sha256 in error.stdout
 
@@ -176,7 +176,7 @@ def test_a_file_far_beyond_its_locked_size_is_abandoned(project, server, locked)
         (faults.login_page(), "unauthorized", "login page"),
         (faults.status(401), "unauthorized", "LOCKSTEP_PYPI_PASSWORD"),
         (faults.status(403), "unauthorized", "403 Forbidden"),
-        (faults.status(404), "not_found", "404 Not Found"),
+        (faults.status(404), "not-found", "404 Not Found"),
     ],
 )
 def test_each_refusal_has_its_own_message(project, server, locked, fault, code, words):

@@ -104,7 +104,7 @@ def test_promised_metadata_that_is_missing_is_read_from_the_wheel(project, serve
 
 def test_metadata_is_held_to_its_hash(project, server, app):
     server.fault("*.metadata", faults.content(wheel("flame", "2.0").metadata))
-    assert project.run("lock", "--json", expect=2).json["error"]["code"] == "hash_mismatch"
+    assert project.run("lock", "--json", expect=2).json["error"]["code"] == "hash-mismatch"
     server.clear_faults()
     project.run("lock")
     assert "helper" in project.versions()
@@ -294,7 +294,7 @@ def test_a_reply_that_unpacks_beyond_the_limit_is_refused(project, server, app):
     bomb = zstandard.compress(b" " * 33_000_000)
     server.fault("*.metadata", faults.status(200, {"Content-Encoding": "zstd"}, bomb))
     result = project.run("lock", "--json", expect=2)
-    assert result.json["error"]["code"] == "limit_exceeded"
+    assert result.json["error"]["code"] == "limit-exceeded"
 
 
 def test_a_page_beyond_the_limit_is_refused_unread(project, server, app):
