@@ -90,32 +90,59 @@ def write_channel(name, folder):
     return folder
 
 
-@pytest.mark.parametrize("case_id", sorted(FROM_EMPTY))
-def test_conda_scenario(project, tmp_path, case_id):
-    case = CASES[case_id]
+def lock_case(project, folder, case, specs, expect):
     given = case["input"]
     for name in listed(given["channels"]):
-        project.mirrors[name] = write_channel(name, tmp_path / name)
+        if name not in project.mirrors:
+            project.mirrors[name] = write_channel(name, folder / name)
     target = {
         "platform": "linux-64",
         "cuda": given.get("override_cuda") or None,
         "glibc": given.get("override_glibc"),
     }
     project.manifest(
-        python=None,
-        channels=listed(given["channels"]),
-        conda=listed(given["specs_to_add"]) + (["pip"] if given.get("add_pip") else []),
-        targets={"cpu": target},
+        python=None, channels=listed(given["channels"]), conda=specs, targets={"cpu": target}
+    )
+    return project.run("lock", expect=expect).stderr
+
+
+def locked(project):
+    return {(one["source"], one["file"].removesuffix(".tar.bz2")) for one in project.listed("cpu")}
+
+
+def final_state(case):
+    entries = listed(case["output"]["final_state"])
+    return {(entry.partition("/")[0], entry.partition("::")[2]) for entry in entries}
+
+
+@pytest.mark.parametrize("case_id", sorted(FROM_EMPTY - {"B019", "B033"}))
+def test_conda_scenario(project, tmp_path, case_id):
+    case = CASES[case_id]
+    specs = listed(case["input"]["specs_to_add"]) + (
+        ["pip"] if case["input"].get("add_pip") else []
     )
 
-    result = project.run("lock", expect=1 if "error" in case else 0)
+    message = lock_case(project, tmp_path, case, specs, expect=1 if "error" in case else 0)
 
     if "error" in case:
-        assert 2 <= result.stderr.count("cause:") <= 10
-        return
-    found = {(one["source"], one["file"].removesuffix(".tar.bz2")) for one in project.listed("cpu")}
-    expected = {
-        (entry.partition("/")[0], entry.partition("::")[2])
-        for entry in listed(case["output"]["final_state"])
-    }
-    assert found == expected
+        assert 2 <= message.count("cause:") <= 10
+    else:
+        assert locked(project) == final_state(case)
+
+
+def test_b019_keeps_channel_priority_where_conda_was_told_to_ignore_it(project, tmp_path):
+    lock_case(project, tmp_path, CASES["B019"], ["conda-build"], expect=0)
+    first = json.loads((tmp_path / "channel-2/linux-64/repodata.json").read_text())["packages"]
+    names = {record["name"] for record in first.values()}
+    sources = {one["source"] for one in project.listed("cpu") if one["name"] in names}
+    assert sources == {"channel-2"}
+
+
+def test_b033_needs_its_second_channel_to_be_named(project, tmp_path):
+    case = CASES["B033"]
+    message = lock_case(project, tmp_path, case, case["input"]["specs_to_add"], expect=1)
+    assert "`channel-2` has flask 0.12, but `channel-4` hides it" in message
+    lock_case(
+        project, tmp_path, case, ["channel-2::flask==0.12", "channel-2::jinja2==2.8"], expect=0
+    )
+    assert locked(project) == final_state(case)
