@@ -22,6 +22,7 @@ TEST_CASE("inputs that once crashed a parser are refused", "[fuzz]") {
         {"cached-page", std::string(8, '\x7f')},
         {"lock", "version = 1\n [\n    \"cpu\",\n]\n"},
         {"manifest", "[\n"},
+        {"manifest", "pyth\u00f6n = 1\n"},
     };
     const auto targets = all_targets();
     for (const auto& finding : findings) {
