@@ -34,7 +34,7 @@ std::string hint_for(const std::string& program, const Environment& environment)
         return fmt::format("did you mean `{}`?", *near);
     }
     return program.find('/') == std::string::npos
-               ? "if a package provides it, add that to `lockstep.toml`"
+               ? "if a package provides it, add that with `lockstep add`"
                : "";
 }
 

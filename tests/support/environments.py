@@ -58,7 +58,7 @@ class Releases:
         self.select(1)
 
     def _publish(self, version: int, padding: int) -> None:
-        modules = {
+        modules: dict[str, str | bytes] = {
             "app/__init__.py": f"version = {version}\ndef main(): print(version)\n",
             "app/late.py": f"version = {version}\n",
             "app/data.bin": random.Random(version).randbytes(padding),

@@ -87,7 +87,7 @@ def test_conda_activation_applies_in_order(project, tmp_path):
         project,
         {
             "etc/conda/env_vars.d/a.json": json.dumps({"DECLARED": "json"}),
-            "etc/conda/activate.d/a.sh": 'export ORDER="$DECLARED a"; echo chatter; unset DOOMED; false',
+            "etc/conda/activate.d/a.sh": 'ORDER="$DECLARED a"; echo hi; unset DOOMED; false',
             "etc/conda/activate.d/b.sh": '[[ -d $CONDA_PREFIX ]] && export ORDER="$ORDER b$UNSET"',
             "etc/conda/activate.d/c.fish": "exit 1",
         },
@@ -189,12 +189,8 @@ def make_sdk(folder, scripts, content=""):
     for script in scripts:
         (folder / script).parent.mkdir(exist_ok=True)
         (folder / script).write_text(f'export PYTHONPATH="{folder / script}:$PYTHONPATH"\n')
-    with (folder / scripts[0]).open("r+") as first:
-        rest = first.read()
-        first.seek(0)
-        first.write(
-            f'[ -z "$POPLAR_SDK_ENABLED" ] || return 1\nexport POPLAR_SDK_ENABLED={folder}/poplar\n{rest}'
-        )
+    guard = f'[ -z "$POPLAR_SDK_ENABLED" ] || return 1\nexport POPLAR_SDK_ENABLED={folder}/poplar\n'
+    (folder / scripts[0]).write_text(guard + (folder / scripts[0]).read_text())
     return folder
 
 
