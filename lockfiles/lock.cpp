@@ -82,10 +82,10 @@ TomlValue LockText::parse_all() const {
     try {
         return TomlValue::parse(text_, file_);
     } catch (const Error& failure) {
-        // Only what precedes the error tells whether more text would have mended it.
         const std::string_view place = std::string_view(failure.what()).substr(file_.size() + 1);
         const auto line = parse_unsigned(place.substr(0, place.find(':'))).value_or(0);
-        if (line >= last_line() && (line > 1 || text_.find('\n') == std::string::npos)) {
+        const bool met_the_end = failure.causes().at(0).find("end-of-file") != std::string::npos;
+        if (line >= last_line() && (met_the_end || !text_.ends_with('\n'))) {
             throw cut_short("it ends in the middle of an entry");
         }
         throw input_error(file_, static_cast<unsigned>(line),

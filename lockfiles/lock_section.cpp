@@ -20,6 +20,10 @@ std::string any_text(const std::string& text) {
     return text;
 }
 
+std::string lowercase(const std::string& text) {
+    return to_lower(text);
+}
+
 bool is_segment(std::string_view text) {
     const auto is_barred = [](unsigned char c) {
         return c < 0x20 || c == 0x7f || c == '/' || c == '\\';
@@ -88,7 +92,7 @@ const Fields<LockedPackage>& package_fields() {
         text("build", &Package::build, segment),
         count("build-number", &Package::build_number),
         required(choice("kind", &Package::kind, kind_names())),
-        text("source", &Package::source),
+        text("source", &Package::source, parse_source),
         text("subdir", &Package::subdir, segment),
         text("file", &Package::file, segment),
         text("url", &Package::url),
@@ -150,7 +154,7 @@ TomlValue write_markers(std::vector<MarkerOutcome> markers) {
 const Fields<LockedTarget>& solution_fields() {
     static const Fields<LockedTarget> fields{
         text("python", &LockedTarget::python, segment),
-        text("torch-backend", &LockedTarget::torch_backend),
+        text("torch-backend", &LockedTarget::torch_backend, lowercase),
         text("torch-backend-reason", &LockedTarget::torch_backend_reason),
         field("markers", &LockedTarget::markers, read_markers, write_markers),
     };

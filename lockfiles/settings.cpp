@@ -83,16 +83,6 @@ std::string parse_address(const std::string& text) {
     return std::string(trim(text));
 }
 
-/// Built-in names are recognised in any letter case; other names and addresses keep theirs.
-std::string parse_source(const std::string& text) {
-    static const std::set<std::string> built_in{"pypi",     "ibm-power", "open-ce", "conda-forge",
-                                                "rocketce", "bioconda",  "nvidia",  "pytorch"};
-    const std::string name = parse_address(text);
-    const std::string lower = to_lower(name);
-    const bool is_built_in = built_in.contains(lower) || lower.starts_with("pytorch-");
-    return is_built_in && lower.find('/') == std::string::npos ? lower : name;
-}
-
 std::string parse_project(const std::string& text) {
     if (!pypi::is_valid_name(trim(text))) {
         throw invalid("`" + text + "` is not the name of a Python project");
@@ -271,6 +261,15 @@ const Fields<TargetSpec>& settings() {
         field("torch-builds", &Spec::torch_builds, read_torch_builds, write_torch_builds),
     };
     return table;
+}
+
+std::string parse_source(const std::string& text) {
+    static const std::set<std::string> built_in{"pypi",     "ibm-power", "open-ce", "conda-forge",
+                                                "rocketce", "bioconda",  "nvidia",  "pytorch"};
+    const std::string name = parse_address(text);
+    const std::string lower = to_lower(name);
+    const bool is_built_in = built_in.contains(lower) || lower.starts_with("pytorch-");
+    return is_built_in && lower.find('/') == std::string::npos ? lower : name;
 }
 
 void check_target_name(std::string_view name) {

@@ -12,6 +12,9 @@ const Fields<TargetSpec>& settings();
 /// Throws Error unless `name` can name a target, and so a folder.
 void check_target_name(std::string_view name);
 
+/// Built-in names are recognised in any letter case; other names and addresses keep theirs.
+std::string parse_source(const std::string& text);
+
 /// The normal form of a `python` setting. Throws Error.
 std::string parse_python_setting(const std::string& text);
 

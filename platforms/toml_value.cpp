@@ -72,6 +72,9 @@ std::string syntax_hint(std::string_view line, std::string_view problem) {
     if (in(line, "“") || in(line, "”") || in(line, "‘") || in(line, "’")) {
         return "replace the curly quotes with straight ones: \"";
     }
+    if (line.starts_with("```")) {
+        return "delete this line, which marks a code block on a web page";
+    }
     if (in(line, "\u00a0")) {
         return "the line holds a no-break space; type it again with plain spaces";
     }
@@ -158,7 +161,8 @@ TomlValue TomlValue::parse(std::string_view text, std::string_view file) {
         return convert(toml::parse(text), text, file);
     } catch (const toml::parse_error& failure) {
         const unsigned line = failure.source().begin.line;
-        std::string problem = replace_all(failure.description(), "Error while", "while");
+        std::string problem =
+            replace_all(without_secrets(failure.description()), "Error while", "while");
         std::string hint = syntax_hint(line_at(text, line), problem);
         throw input_error(file, line, "this is not valid TOML", {std::move(problem)},
                           std::move(hint));

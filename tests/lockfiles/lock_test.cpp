@@ -160,6 +160,7 @@ TEST_CASE("a lock as editors save it reads like a clean one", "[lock]") {
          {"\xef\xbb\xbf" + clean, replace_all(clean, "\n", "\r\n"), wide,
           replace_all(clean, " = ", "\t=  "), replace_all(clean, "\n", " # note\n\n"),
           replace_all(clean, "name = \"app\"", "Name = 'App'"),
+          replace_all(clean, "source = \"pypi\"", "source = 'PyPI'"),
           replace_all(clean, "\"app[fast]>=1\"", "\"App [fast] >= 1\""), Text(trim(clean))}) {
         CHECK(render_lock(parse_lock(text, "l")) == clean);
         CHECK(parse_lock_section(text, "l", "cpu").value().packages ==
@@ -195,6 +196,11 @@ TEST_CASE("damage to a lock is named with its line", "[lock]") {
     const Text text = replace_all(render_lock(sample()), from, to);
     CHECK_THAT(failure_reading(text), ContainsSubstring(words));
     CHECK(failure_of([&] { parse_lock_section(text, "l", "cpu"); }) == failure_reading(text));
+}
+
+TEST_CASE("text after a whole lock is not mistaken for a cut", "[lock]") {
+    CHECK_THAT(failure_reading(render_lock(sample()) + "some notes\n"),
+               ContainsSubstring("edited or damaged"));
 }
 
 TEST_CASE("no field can lead out of its folder, even under a right digest", "[lock]") {
