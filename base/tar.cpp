@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
+#include "base/read_ahead.hpp"
 
 #include <algorithm>
 #include <archive.h>
@@ -17,6 +18,8 @@ namespace lockstep {
 namespace {
 
 constexpr std::size_t piece_size = std::size_t{256} * 1024;
+/// A larger archive is decompressed on one core while its reader works on another.
+constexpr std::uint64_t large_size = 8'000'000;
 constexpr std::string_view zstd_magic = "\x28\xb5\x2f\xfd";
 
 Error damaged(const char* cause) {
@@ -52,13 +55,20 @@ public:
         if (!zstd_) {
             throw std::bad_alloc();
         }
-        output_ = std::make_unique_for_overwrite<char[]>(piece_size);
+        if (size > large_size) {
+            ahead_.emplace([this](char* out, std::size_t room) { return decompress(out, room); });
+        } else {
+            output_ = std::make_unique_for_overwrite<char[]>(piece_size);
+        }
     }
 
     std::string_view next() {
         check_interrupt();
+        if (ahead_) {
+            return ahead_->next();
+        }
         if (zstd_) {
-            return decompress();
+            return {output_.get(), decompress(output_.get(), piece_size)};
         }
         refill();
         return std::exchange(pending_, {});
@@ -75,8 +85,8 @@ private:
         }
     }
 
-    std::string_view decompress() {
-        ZSTD_outBuffer out{output_.get(), piece_size, 0};
+    std::size_t decompress(char* buffer, std::size_t size) {
+        ZSTD_outBuffer out{buffer, size, 0};
         do {
             refill();
             if (pending_.empty() && !inside_frame_) {
@@ -93,7 +103,7 @@ private:
             }
             pending_.remove_prefix(in.pos);
         } while (out.pos == 0);
-        return {output_.get(), out.pos};
+        return out.pos;
     }
 
     const ByteSource& source_;
@@ -105,6 +115,7 @@ private:
     std::unique_lock<std::mutex> turn_;
     std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> zstd_{nullptr, ZSTD_freeDCtx};
     bool inside_frame_ = false;
+    std::optional<ReadAhead> ahead_; ///< last, since its thread uses the others
 };
 
 std::string text_of(const char* text) {

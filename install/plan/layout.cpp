@@ -31,7 +31,7 @@ std::string place_wheel_member(const TreeLayout& layout, const StoredPackage& pa
         {"purelib", layout.site_packages},
         {"platlib", layout.site_packages},
         {"scripts", "bin"},
-        {"headers", layout.headers + '/' + package.locked->name},
+        {"headers", member_path(layout.headers + '/' + package.locked->name)},
         {"data", ""}};
     for (const auto& [scheme, folder] : schemes) {
         if (auto path = moved(std::string_view(member).substr(slash + 1), scheme, folder)) {

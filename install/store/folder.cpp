@@ -122,6 +122,11 @@ void Folder::read(const std::string& relative,
     }
 }
 
+bool try_set_time(Place place, std::int64_t modified) {
+    return utimensat(place.folder, place.name, only_modified(modified).data(),
+                     AT_SYMLINK_NOFOLLOW) == 0;
+}
+
 Place FolderCursor::at(const std::string& path) {
     const std::string_view folder = folder_of(path);
     if (!folder.empty() && folder != open_path_) {
@@ -186,8 +191,7 @@ void OutputFolder::finish(Descriptor file, std::int64_t modified, std::string_vi
 }
 
 void OutputFolder::set_time(Place place, std::int64_t modified, std::string_view relative) const {
-    if (utimensat(place.folder, place.name, only_modified(modified).data(), AT_SYMLINK_NOFOLLOW) !=
-        0) {
+    if (!try_set_time(place, modified)) {
         fail("set the time of", relative);
     }
 }

@@ -54,6 +54,9 @@ struct Place {
     const char* name;
 };
 
+/// Sets the time of a file, folder or symlink. False, with `errno` set, if that fails.
+bool try_set_time(Place place, std::int64_t modified);
+
 /// Keeps the folder of the last path open, so that for sorted paths the kernel, or a file server,
 /// looks up only last names.
 class FolderCursor {

@@ -45,6 +45,19 @@ bool run_is_untouched(const fs::path& folder, const PackageContents& contents, s
     }
 }
 
+/// Whether the file has its listed state afterwards. Throws Error if it cannot be read.
+bool restore_file(const Folder& root, FolderCursor& cursor, const StoredFile& file) {
+    if (is_untouched(cursor, file)) {
+        return true;
+    }
+    Sha256Hasher hasher;
+    root.read(file.path, [&hasher](std::string_view piece) { hasher.update(piece); });
+    const Place place = cursor.at(file.path);
+    return hasher.finish() == file.sha256 &&
+           fchmodat(place.folder, place.name, file_mode(file.executable), 0) == 0 &&
+           try_set_time(place, file.modified);
+}
+
 } // namespace
 
 std::optional<PackageContents> Store::read_listing(const std::string& name) const {
@@ -86,6 +99,23 @@ Store::load(const std::vector<std::string>& names) const {
         }
     }
     return loaded;
+}
+
+std::optional<PackageContents> Store::restore(const std::string& name) const {
+    const std::optional<PackageContents> contents = read_listing(name);
+    try {
+        const Folder root(files(name));
+        FolderCursor cursor(root);
+        const auto restored = [&](const StoredFile& file) {
+            return restore_file(root, cursor, file);
+        };
+        if (contents && std::all_of(contents->files.begin(), contents->files.end(), restored)) {
+            return load(name);
+        }
+    } catch (const Error&) {
+        check_interrupt();
+    }
+    return std::nullopt;
 }
 
 EntryLock::EntryLock(const Store& store, std::string name, Reporter& reporter)

@@ -30,6 +30,10 @@ public:
     /// The same for many entries, on all cores.
     std::vector<std::optional<PackageContents>> load(const std::vector<std::string>& names) const;
 
+    /// Gives an entry's files their listed times and modes again, if all still have their listed
+    /// bytes. Nothing if they do not, or cannot be changed.
+    std::optional<PackageContents> restore(const std::string& name) const;
+
 private:
     fs::path root_;
 };

@@ -269,6 +269,14 @@ SuppliedPackages supply_packages(const LockedTarget& target, const PackageSupply
     }
     clear_store_leftovers(supply.cache_dir, supply.reporter);
     Loaded loaded = store.load(names);
+    if (supply.offline) {
+        // Nothing can be fetched again, and the cache may only have been touched or copied here.
+        parallel_for(names.size(), [&](std::size_t i) {
+            if (!loaded[i]) {
+                loaded[i] = store.restore(names[i]);
+            }
+        });
+    }
     SuppliedPackages result;
     fetch_missing(target, supply, loaded, result);
     for (std::size_t i = 0; i < names.size(); ++i) {

@@ -202,7 +202,7 @@ void check_metadata(const Staging& staging, const std::string& dist_info,
 void mark_scripts(Staging& staging) {
     for (auto& [path, member] : staging.members()) {
         const std::size_t data = path.find(".data/scripts/");
-        if (data == std::string::npos || path.find('/') != data + 5) {
+        if (data == std::string::npos || path.find('/') != data + 5 || path.find('-') > data) {
             continue;
         }
         staging.make_executable(member.file);

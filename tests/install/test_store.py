@@ -3,11 +3,13 @@
 import os
 import random
 import shutil
+import signal
 import subprocess
 
 import pytest
 
 from tests.support import PROGRAM, conda, faults, snapshot, wheel
+from tests.support.shim import calls, shim
 
 BULK = random.Random(1).randbytes(2_000_000)
 
@@ -103,6 +105,34 @@ def test_offline_every_missing_file_is_listed(project):
     assert project.server.requests == []
 
 
+def test_offline_a_touched_cache_is_hashed_and_used(project, app, tmp_path):
+    project.run("sync", "--link-mode", "copy")
+    good = snapshot(project.prefix())
+    shutil.rmtree(project.root / ".lockstep")
+    core = next(project.cache.rglob("core.py"))
+    core.touch()
+    core.chmod(0o664)
+    project.run("sync", "--offline")
+    assert snapshot(project.prefix()) == good
+    edit(core, "value = 2\n")
+    result = project.run("sync", "--offline", "--prefix", tmp_path / "later", expect=2)
+    assert app.filename in result.stderr
+
+
+def test_a_large_conda_package_fails_cleanly_and_resumes(project):
+    bulk = random.Random(2).randbytes(9_000_000)
+    package = conda("big", files={"lib/big": bulk})
+    project.conda_forge.add(package)
+    project.manifest(conda=["big"])
+    project.server.fault("*/big-*", faults.content(package.data[:-1] + b"x"))
+    project.run("sync", expect=2)
+    assert not list(project.cache.rglob("big"))
+    project.server.clear_faults()
+    project.server.fault("*/big-*", faults.cut(0.7), times=1)
+    project.run("sync")
+    assert (project.prefix() / "lib/big").read_bytes() == bulk
+
+
 def test_concurrent_installs_download_each_file_once(project, app, tmp_path):
     project.server.requests.clear()
     project.server.fault("*.whl", faults.delay(0.2))
@@ -111,6 +141,23 @@ def test_concurrent_installs_download_each_file_once(project, app, tmp_path):
         project.finish(job)
     assert len(project.server.requested("*.whl")) == 2
     assert len(project.server.requested("*.conda")) == 1
+
+
+def test_an_install_survives_the_cache_being_purged_under_it(project, app, tmp_path):
+    log = tmp_path / "calls"
+    project.run("sync", "--link-mode", "hardlink")
+    shutil.rmtree(project.root / ".lockstep")
+    project.run("sync", "--link-mode", "hardlink", env=shim(log=log))
+    good = snapshot(project.prefix())
+    shutil.rmtree(project.root / ".lockstep")
+    first_link = [call for call, _ in calls(log)].index("link") + 1
+    pause = shim(signal_at=first_link, send=signal.SIGSTOP)
+    job = project.start("sync", "--link-mode", "hardlink", env=pause)
+    os.waitpid(job.pid, os.WUNTRACED)
+    shutil.rmtree(project.cache / "packages-v1" / app.sha256)
+    job.send_signal(signal.SIGCONT)
+    assert "the cache changed during the install" in project.finish(job).stderr
+    assert snapshot(project.prefix()) == good
 
 
 def test_the_next_run_clears_what_a_killed_one_left(project, app):
