@@ -6,6 +6,8 @@
 #include "fetch/http/urls.hpp"
 #include "fetch/wheel_sources.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 #include <mutex>
 

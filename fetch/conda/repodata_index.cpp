@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <future>
 #include <map>
+#include <span>
 #include <utility>
 
 #include <fmt/format.h>
@@ -31,7 +32,8 @@ struct IndexRow {
 
 namespace {
 
-constexpr std::size_t batch_size = 4 << 20;
+/// Small enough to stay in a core's cache between being filled and being compressed.
+constexpr std::size_t batch_size = 1 << 20;
 constexpr std::size_t longest_name = 255;
 /// Skipping entropy coding doubles the speed, and hashes would gain little from it.
 constexpr int compression_level = -1;
@@ -57,14 +59,13 @@ public:
                          [](const auto& a, const auto& b) { return a.name < b.name; });
         stored_.clear();
         for (auto run = batch.runs.begin(); run != batch.runs.end();) {
-            const std::string& name = run->name;
-            bool has_records = false;
-            chunk_.clear();
-            for (; run != batch.runs.end() && run->name == name; ++run) {
-                chunk_.append(batch.text, run->begin, run->end - run->begin);
-                has_records |= run->has_records;
-            }
-            rows_[name].push_back(compress_chunk(has_records));
+            const auto first = run;
+            run = std::find_if(run, batch.runs.end(),
+                               [&](const auto& next) { return next.name != first->name; });
+            const bool has_records =
+                std::any_of(first, run, [](const auto& one) { return one.has_records; });
+            rows_[first->name].push_back(
+                compress_chunk(joined(batch.text, {first, run}), has_records));
         }
         file_.write(stored_);
         batch.text.clear();
@@ -89,16 +90,27 @@ public:
     }
 
 private:
-    IndexRow compress_chunk(bool has_records) {
-        scratch_.resize(std::max(scratch_.size(), ZSTD_compressBound(chunk_.size())));
+    std::string_view joined(std::string_view text, std::span<const Batch::Run> runs) {
+        if (runs.size() == 1) {
+            return text.substr(runs[0].begin, runs[0].end - runs[0].begin);
+        }
+        joined_.clear();
+        for (const Batch::Run& run : runs) {
+            joined_ += text.substr(run.begin, run.end - run.begin);
+        }
+        return joined_;
+    }
+
+    IndexRow compress_chunk(std::string_view chunk, bool has_records) {
+        scratch_.resize(std::max(scratch_.size(), ZSTD_compressBound(chunk.size())));
         const std::size_t size = ZSTD_compressCCtx(context_.get(), scratch_.data(), scratch_.size(),
-                                                   chunk_.data(), chunk_.size(), compression_level);
+                                                   chunk.data(), chunk.size(), compression_level);
         if (ZSTD_isError(size)) {
             throw Error(ErrorCode::internal, "cannot compress repodata", {ZSTD_getErrorName(size)});
         }
         const IndexRow row{.offset = file_.size() + stored_.size(),
                            .stored_size = static_cast<std::uint32_t>(size),
-                           .size = static_cast<std::uint32_t>(chunk_.size()),
+                           .size = static_cast<std::uint32_t>(chunk.size()),
                            .checksum = libdeflate_crc32(0, scratch_.data(), size),
                            .has_records = has_records ? 1U : 0U};
         stored_.append(scratch_, 0, size);
@@ -109,7 +121,7 @@ private:
     std::unique_ptr<ZSTD_CCtx, std::size_t (*)(ZSTD_CCtx*)> context_{ZSTD_createCCtx(),
                                                                      ZSTD_freeCCtx};
     std::map<std::string, std::vector<IndexRow>> rows_;
-    std::string chunk_;
+    std::string joined_;
     std::string scratch_;
     std::string stored_;
 };
