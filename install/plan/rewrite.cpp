@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 #include <utility>
 
 namespace lockstep {
@@ -21,6 +22,34 @@ std::size_t find_bytes(std::string_view text, std::string_view wanted) {
     return found == nullptr
                ? std::string_view::npos
                : static_cast<std::size_t>(static_cast<const char*>(found) - text.data());
+}
+
+/// The shell trampoline that pip writes when a package is built under a long prefix.
+struct Trampoline {
+    std::string_view interpreter;
+    std::string_view arguments;
+    std::size_t size = 0; ///< of its lines
+};
+
+std::optional<Trampoline> find_trampoline(const std::vector<std::string_view>& lines) {
+    constexpr std::string_view opening = "'''exec' ";
+    const std::size_t end =
+        lines.size() < 4 ? std::string_view::npos : lines[1].find(R"( "$0" "$@")");
+    if (end == std::string_view::npos || end < opening.size() || lines[0] != "#!/bin/sh" ||
+        !lines[1].starts_with(opening)) {
+        return std::nullopt;
+    }
+    const bool closed = lines[1].ends_with("'''");
+    if (!closed && lines[2] != "' '''") {
+        return std::nullopt;
+    }
+    std::string_view command = lines[1].substr(opening.size(), end - opening.size());
+    const bool quoted = command.starts_with('"') || command.starts_with('\'');
+    const char stop = quoted ? command.front() : ' ';
+    command.remove_prefix(quoted ? 1 : 0);
+    const std::string_view interpreter = command.substr(0, command.find(stop));
+    return Trampoline{interpreter, command.substr(std::min(command.size(), interpreter.size() + 1)),
+                      static_cast<std::size_t>(lines[closed ? 2 : 3].data() - lines[0].data())};
 }
 
 } // namespace
@@ -48,14 +77,21 @@ void Rewriter::rewrite_first_line() {
         return;
     }
     const std::vector<std::string_view> lines = split(start, '\n');
+    const auto filled = [this](std::string_view text) {
+        return placeholder_.empty() ? std::string(text) : replace_all(text, placeholder_, prefix_);
+    };
+    // Such a trampoline does not quote the placeholder, so it would break at a space in the prefix.
+    if (const auto found = find_trampoline(lines);
+        found && found->interpreter.starts_with(placeholder_)) {
+        output_ = script_header(filled(found->interpreter), filled(found->arguments));
+        held_.erase(0, found->size);
+        return;
+    }
     const std::string_view command = trim(lines[0].substr(2));
     const bool is_ours = use_ == Use::python_script || command.starts_with(placeholder_);
     if (!is_ours || lines[0].size() == start_size) {
         return;
     }
-    const auto filled = [this](std::string_view text) {
-        return placeholder_.empty() ? std::string(text) : replace_all(text, placeholder_, prefix_);
-    };
     const std::size_t end =
         std::min(command.find_first_of(" \t", placeholder_.size()), command.size());
     output_ = script_header(use_ == Use::python_script ? python_ : filled(command.substr(0, end)),

@@ -129,6 +129,16 @@ def test_fault_23_conda_scripts_under_a_prefix_with_a_space(project, tmp_path, i
     assert output(prefix / "bin/tool", "x y", env={"PATH": "/nowhere"}).strip() == "x y"
 
 
+@pytest.mark.parametrize("start", ['{} "$0" "$@"\n\' ', '"{}" -E "$0" "$@" #'])
+def test_fault_23_a_shipped_trampoline_under_a_prefix_with_a_space(project, tmp_path, start):
+    start = start.format(f"{PLACEHOLDER}/bin/python")
+    script = f"#!/bin/sh\n'''exec' {start}'''\nimport sys\nprint(sys.prefix)\n"
+    prefix = tmp_path / "a $b/env"
+    package = conda("tool", files={"bin/tool": File(script, 0o755, "text")})
+    sync(project, package, args=["--prefix", prefix])
+    assert output(prefix / "bin/tool") == f"{prefix.resolve()}\n"
+
+
 def test_fault_18_a_stand_in_may_hold_egg_info(project):
     files = {
         f"{SITE}/flame/__init__.py": "",
