@@ -24,6 +24,9 @@ std::vector<Command> all_commands() {
         list_command(),
         tree_command(),
         why_command(),
+
+        // Comparing machines
+        bench_command(),
     };
 }
 

@@ -18,5 +18,6 @@ Command cache_command();
 Command list_command();
 Command tree_command();
 Command why_command();
+Command bench_command();
 
 } // namespace lockstep::cli

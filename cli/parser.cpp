@@ -55,6 +55,9 @@ struct Outline {
         return !options.empty() && options.back().takes == Takes::rest ? &options.back() : nullptr;
     }
     void enter(const Command& next) {
+        if (command != nullptr && command->run) {
+            options = shared_options(); // the others are for running it alone
+        }
         path += " " + next.name;
         command = &next;
         choices = &next.subcommands;

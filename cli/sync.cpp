@@ -1,3 +1,4 @@
+#include "cli/bench.hpp"
 #include "cli/commands.hpp"
 #include "cli/environments.hpp"
 
@@ -25,10 +26,14 @@ int run_sync(Invocation& invocation) {
     const SyncOutcome outcome =
         sync_environment(Project::find(fs::current_path()), options, sync_services(invocation));
     report_sync(invocation, outcome);
-    if (invocation.json()) {
-        invocation.console().print_json(sync_summary(outcome).set("dry_run", options.dry_run));
+    Json summary = sync_summary(outcome).set("dry_run", options.dry_run);
+    if (invocation.has("--check") && !options.dry_run) {
+        summary.set("check", check_torch(invocation, outcome.environment));
     }
-    return exit_done;
+    if (invocation.json()) {
+        invocation.console().print_json(summary);
+    }
+    return summary["check"]["passed"] == Json(false) ? exit_no : exit_done;
 }
 
 } // namespace
@@ -46,6 +51,7 @@ Command sync_command() {
              "MODE",
              {"auto", "reflink", "hardlink", "copy"}},
             {"--compile", "add bytecode, so that the first import is fast"},
+            {"--check", "then prove that torch imports, and computes on the target's device"},
             {"--clean", "also remove the previous generation, and those held from other hosts"},
         });
     return {.name = "sync",

@@ -37,7 +37,7 @@ conda_environment() {
     local verb=create
     [[ ! -d $prefix/conda-meta ]] || verb=install
     "$conda_client" "$verb" --yes --quiet --prefix "$prefix" --override-channels \
-        --channel conda-forge "${specs[@]}" >&2
+        --channel conda-forge "${specs[@]}" >&2 || return
     echo "${specs[*]}" >"$prefix/.specs"
 }
 

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "base/files.hpp"
+#include "base/reporter.hpp"
+#include "bench/report.hpp"
+#include "lockfiles/lock.hpp"
+
+namespace lockstep::bench {
+
+/// The installed environment to measure.
+struct Subject {
+    const LockedTarget& target;
+    fs::path folder;      ///< the generation
+    fs::path project_dir; ///< where the lock's relative paths start
+    Variables inherited;  ///< the user's, before activation
+};
+
+enum class Runner { automatic, libtorch, python };
+
+struct BenchOptions {
+    std::vector<Mode> modes{all_modes.begin(), all_modes.end()};
+    Runner runner = Runner::automatic;
+    std::string device; ///< `cpu`, `cuda` or `ipu`; empty for the target's
+    std::vector<std::string> launcher;
+    std::vector<std::string> only; ///< see is_selected
+    bool quick = false;            ///< times each workload only once
+    fs::path script;               ///< fingerprint its tensors instead of running the suite
+    std::string label;
+};
+
+/// `cuda` (torch's name for AMD's GPUs too), `ipu` or `cpu`.
+std::string device_of(const TargetFacts& target);
+
+/// Runs each mode in a process of its own. A wrong result is in the report; Error is thrown if
+/// torch does not start, lacks the device, or is not the environment's own.
+Report run_benchmark(const Subject& subject, const BenchOptions& options, Reporter& reporter);
+
+/// A few workloads, through Python, on the target's device and with its own `numerics`.
+Run check_installation(const Subject& subject, Reporter& reporter);
+
+} // namespace lockstep::bench

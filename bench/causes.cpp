@@ -1,0 +1,183 @@
+#include "bench/causes.hpp"
+
+#include "base/text.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+#include <set>
+
+namespace lockstep::bench {
+namespace {
+
+struct Side {
+    const std::string& name;
+    const Report& report;
+    const Run& run;
+};
+
+/// A fact, and the words that go before its value.
+using Part = std::pair<std::string_view, std::string_view>;
+
+class Finder {
+public:
+    Finder(const Side& first, const Side& second) : first_(first), second_(second) {}
+
+    bool differs(std::string_view fact) const {
+        return first_.run.fact(fact) != second_.run.fact(fact);
+    }
+
+    void add(const std::string& factor, const std::string& first, const std::string& second) {
+        if (first != second) {
+            causes_.push_back({factor, fmt::format("`{}` has {}; `{}` has {}", first_.name,
+                                                   first.empty() ? "none" : first, second_.name,
+                                                   second.empty() ? "none" : second)});
+        }
+    }
+
+    /// Adds one cause that tells those of the facts that differ.
+    void add_facts(const std::string& factor, const std::vector<Part>& parts) {
+        const auto words = [&](const Side& side) {
+            std::vector<std::string> told;
+            for (const auto& [fact, lead] : parts) {
+                if (differs(fact) && !side.run.fact(fact).empty()) {
+                    told.push_back(std::string(lead) + side.run.fact(fact));
+                }
+            }
+            return join(told, ", ");
+        };
+        add(factor, words(first_), words(second_));
+    }
+
+    void add_build() {
+        if (differs("build")) {
+            add_facts("build", {{"build", ""}});
+        } else if (differs("build_sha256")) {
+            add_facts("build", {{"build_sha256", "a torch file with the SHA-256 "}});
+        } else if (first_.report.lock_digest != second_.report.lock_digest &&
+                   first_.report.environment_digest != second_.report.environment_digest) {
+            causes_.push_back(
+                {"build", fmt::format("`{}` and `{}` have the same torch from different locks, "
+                                      "which `lockstep diff` compares",
+                                      first_.name, second_.name)});
+        }
+    }
+
+    void add_variables() {
+        std::set<std::string> names;
+        for (const Side* side : {&first_, &second_}) {
+            for (const auto& [name, value] : side->run.variables) {
+                if (variable(first_.run.variables, name) != variable(second_.run.variables, name)) {
+                    names.insert(name);
+                }
+            }
+        }
+        const auto words = [&names](const Side& side) {
+            std::vector<std::string> told;
+            for (const auto& [name, value] : side.run.variables) {
+                if (names.contains(name)) {
+                    told.push_back(fmt::format("`{}={}`", name, value));
+                }
+            }
+            return join(told, ", ");
+        };
+        add("settings", words(first_), words(second_));
+    }
+
+    void add_own_faults(std::string_view workload) {
+        for (const Side* side : {&first_, &second_}) {
+            if (side->report.damaged_files > 0) {
+                causes_.push_back(
+                    {"files",
+                     fmt::format("the environment of `{}` differs from its lock in {}", side->name,
+                                 count_of(side->report.damaged_files, "file"))});
+            }
+            if (side->run.find(workload)->repeatable == false) {
+                causes_.push_back(
+                    {"repeat",
+                     fmt::format("`{}` gives other bits from one run to the next", side->name)});
+            }
+        }
+    }
+
+    bool found_any() const { return !causes_.empty(); }
+
+    std::vector<Cause> finish() {
+        if (causes_.empty()) {
+            causes_.push_back(
+                {"unknown", fmt::format("nothing recorded about `{}` and `{}` explains it; if a "
+                                        "second run of each differs again, suspect the hardware",
+                                        first_.name, second_.name)});
+        }
+        return std::move(causes_);
+    }
+
+private:
+    Side first_;
+    Side second_;
+    std::vector<Cause> causes_;
+};
+
+void add_cpu_causes(Finder& finder, Mode mode, bool generator) {
+    std::vector<Part> kernels{{"architecture", ""}, {"aten_kernels", "ATen at "}};
+    if (!generator) {
+        finder.add_facts("blas", {{"blas", ""}});
+        finder.add_facts("threads", {{"threads", ""}});
+        // oneDNN and MKL choose by the CPU without telling, unless they are pinned.
+        if (mode == Mode::native) {
+            kernels.emplace_back("cpu", "");
+        }
+        if (!finder.differs("blas")) {
+            kernels.emplace_back("blas_kernels", "BLAS kernels for ");
+        }
+    }
+    finder.add_facts("cpu-kernels", kernels);
+    finder.add_facts("libm", {{"libc", ""}});
+}
+
+} // namespace
+
+std::vector<Cause> find_causes(const NamedReport& baseline, const NamedReport& other, Mode mode,
+                               std::string_view workload) {
+    const Run& first = baseline.report.runs.at(mode);
+    const Run& second = other.report.runs.at(mode);
+    Finder finder({baseline.name, baseline.report, first}, {other.name, other.report, second});
+    const std::string& kind = first.find(workload)->kind;
+    const bool on_cpus =
+        kind == "host" || (first.fact("device") == "cpu" && second.fact("device") == "cpu");
+    finder.add_own_faults(workload);
+    finder.add_build();
+    if (!on_cpus) {
+        finder.add_facts(
+            "device",
+            {{"device", ""}, {"accelerator", ""}, {"gpu_libraries", ""}, {"driver", "driver "}});
+        const auto tf32 = [&kind](const Run& run) {
+            const std::string uses = run.fact("tf32");
+            const bool applies =
+                kind == "script" ? !uses.empty() : uses.find(kind) != std::string::npos;
+            return applies ? "it on for " + replace_all(uses, " ", " and ") : "it off";
+        };
+        finder.add("tf32", tf32(first), tf32(second));
+    }
+    if (on_cpus || (kind == "script" && !finder.differs("device"))) {
+        add_cpu_causes(finder, mode, kind == "host");
+    }
+    if (!finder.differs("device") && !finder.differs("architecture")) {
+        finder.add_variables();
+    }
+    if (on_cpus && !finder.found_any()) {
+        finder.add_facts("cpu-kernels", {{"cpu", ""}});
+    }
+    return finder.finish();
+}
+
+std::string factor_title(std::string_view factor) {
+    const Facts titles{
+        {"build", "Build of torch"},    {"files", "Changed files"},    {"blas", "BLAS"},
+        {"cpu-kernels", "CPU kernels"}, {"threads", "Threads"},        {"tf32", "TF32"},
+        {"device", "Device"},           {"libm", "The system's libm"}, {"settings", "Variables"},
+        {"repeat", "Not repeatable"}};
+    const auto found = titles.find(factor);
+    return found == titles.end() ? "Unknown" : found->second;
+}
+
+} // namespace lockstep::bench

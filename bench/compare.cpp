@@ -1,0 +1,278 @@
+#include "bench/compare.hpp"
+
+#include "base/text.hpp"
+#include "bench/causes.hpp"
+#include "bench/suite.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <set>
+
+namespace lockstep::bench {
+namespace {
+
+/// Positions in the values of two results that hold the same element.
+std::vector<std::pair<std::size_t, std::size_t>> common_values(const Result& a, const Result& b) {
+    const std::uint64_t size = element_count(a.shape);
+    const auto indices = sample_indices(size, std::min(a.values.size(), b.values.size()));
+    std::vector<std::pair<std::size_t, std::size_t>> pairs;
+    pairs.reserve(indices.size());
+    for (std::size_t i = 0; i < indices.size(); ++i) {
+        pairs.emplace_back(a.values.size() == size ? indices[i] : i,
+                           b.values.size() == size ? indices[i] : i);
+    }
+    return pairs;
+}
+
+struct Gap {
+    Distance distance;
+    std::uint64_t unequal = 0;
+    std::uint64_t outside = 0;
+    bool finite = true; ///< whether they agree on which values are NaN or infinite
+};
+
+/// Each side may be as far from the true value as its tolerance, so the two add up.
+Gap gap_between(const Result& a, const Result& b) {
+    Gap gap{.distance = {.size = element_count(a.shape)}, .finite = a.non_finite == b.non_finite};
+    double largest_value = 0;
+    double largest_difference = 0;
+    for (const auto& [i, j] : common_values(a, b)) {
+        const double x = a.values[i];
+        const double y = b.values[j];
+        ++gap.distance.compared;
+        if (!std::isfinite(x) || !std::isfinite(y)) {
+            gap.finite = gap.finite && (x == y || (std::isnan(x) && std::isnan(y)));
+            continue;
+        }
+        gap.unequal += x == y ? 0 : 1;
+        gap.outside += std::abs(x - y) <= a.tolerances[i] + b.tolerances[j] ? 0 : 1;
+        gap.distance.ulp = std::max(gap.distance.ulp, ulp_distance(x, y, a.type));
+        largest_value = std::max({largest_value, std::abs(x), std::abs(y)});
+        largest_difference = std::max(largest_difference, std::abs(x - y));
+    }
+    gap.distance.relative = largest_difference == 0 ? 0 : largest_difference / largest_value;
+    return gap;
+}
+
+std::string why_different(const Result& baseline, const Result& result, const Gap& gap) {
+    if (!gap.finite) {
+        return "is NaN or infinite in other places";
+    }
+    if (gap.outside > 0) {
+        return fmt::format("is beyond the tolerance in {} of {} compared values", gap.outside,
+                           gap.distance.compared);
+    }
+    const double allowed = baseline.norm_tolerance + result.norm_tolerance;
+    if (allowed == 0 && baseline.sha256 != result.sha256) {
+        return "has other bits, though it involves no rounding";
+    }
+    if (baseline.norm != result.norm && !(std::abs(baseline.norm - result.norm) <= allowed)) {
+        return fmt::format("has the norm {:.7g}, not {:.7g}", result.norm, baseline.norm);
+    }
+    return baseline.sha256 == result.sha256 && gap.unequal > 0
+               ? "has the same hash but other values, so a report was edited"
+               : "";
+}
+
+Finding judge(const Result& baseline, const Result& result) {
+    Finding finding{.verdict = Verdict::different, .reason = result.fault()};
+    if (baseline.type != result.type || baseline.shape != result.shape) {
+        finding.reason = fmt::format("is {} {}, not {} {}", to_string(result.type), result.shape,
+                                     to_string(baseline.type), baseline.shape);
+        return finding;
+    }
+    const Gap gap = gap_between(baseline, result);
+    if (finding.reason.empty()) {
+        finding.reason = why_different(baseline, result, gap);
+    }
+    if (finding.reason.empty() && baseline.sha256 == result.sha256) {
+        return {};
+    }
+    finding.verdict = finding.reason.empty() ? Verdict::close : Verdict::different;
+    finding.distance = gap.distance;
+    const auto step = std::ranges::mismatch(result.steps, baseline.steps, {}, &TrainingStep::sha256,
+                                            &TrainingStep::sha256)
+                          .in1;
+    if (step != result.steps.end()) {
+        finding.first_step = static_cast<std::size_t>(step - result.steps.begin()) + 1;
+    }
+    return finding;
+}
+
+const Result* result_in(const NamedReport& named, Mode mode, std::string_view workload) {
+    const Run* run = named.report.run(mode);
+    return run == nullptr ? nullptr : run->find(workload);
+}
+
+WorkloadComparison compare_workload(const std::vector<NamedReport>& reports, Mode mode,
+                                    const std::string& name, std::size_t preferred) {
+    WorkloadComparison comparison{.name = name};
+    const Result* baseline = nullptr;
+    for (std::size_t i = 0; i < reports.size(); ++i) {
+        const Result* result = result_in(reports[i], mode, name);
+        if (result != nullptr && result->fault().empty() &&
+            (baseline == nullptr || i == preferred)) {
+            baseline = result;
+            comparison.baseline = i;
+        }
+    }
+    for (const NamedReport& named : reports) {
+        const Result* result = result_in(named, mode, name);
+        Finding finding{.verdict = Verdict::different};
+        if (result == nullptr) {
+            finding.reason =
+                named.report.run(mode) == nullptr ? "was not run in this mode" : "is missing";
+        } else if (!comparison.baseline || !result->failure.empty()) {
+            finding.reason = result->fault();
+        } else {
+            finding = judge(*baseline, *result);
+            if (finding.verdict != Verdict::identical) {
+                finding.causes = find_causes(reports[*comparison.baseline], named, mode, name);
+            }
+        }
+        comparison.verdict = std::max(comparison.verdict, finding.verdict);
+        comparison.findings.push_back(std::move(finding));
+    }
+    return comparison;
+}
+
+std::size_t most_typical(const std::vector<NamedReport>& reports, Mode mode,
+                         const std::vector<std::string>& names) {
+    std::vector<std::size_t> agreements(reports.size());
+    for (const std::string& name : names) {
+        std::map<Sha256, std::vector<std::size_t>> groups;
+        for (std::size_t i = 0; i < reports.size(); ++i) {
+            if (const Result* result = result_in(reports[i], mode, name);
+                result != nullptr && result->fault().empty()) {
+                groups[result->sha256].push_back(i);
+            }
+        }
+        for (const auto& [hash, members] : groups) {
+            for (const std::size_t i : members) {
+                agreements[i] += members.size();
+            }
+        }
+    }
+    return static_cast<std::size_t>(std::ranges::max_element(agreements) - agreements.begin());
+}
+
+/// In the order in which they first appear.
+std::vector<std::string> workload_names(const std::vector<NamedReport>& reports) {
+    std::vector<std::string> names;
+    std::set<std::string_view> seen;
+    for (const NamedReport& named : reports) {
+        for (const auto& [mode, run] : named.report.runs) {
+            for (const Result& result : run.results) {
+                if (seen.insert(result.name).second) {
+                    names.push_back(result.name);
+                }
+            }
+        }
+    }
+    return names;
+}
+
+std::vector<std::string> suite_mismatches(const std::vector<NamedReport>& reports) {
+    const auto describe = [](const NamedReport& named) {
+        return fmt::format("`{}` ran `{}` (digest {}, lockstep {})", named.name, named.report.suite,
+                           named.report.suite_digest.hex().substr(0, 8),
+                           named.report.lockstep_version);
+    };
+    std::vector<std::string> mismatches;
+    for (const NamedReport& named : reports) {
+        if (named.report.suite_digest != reports[0].report.suite_digest) {
+            mismatches.push_back(fmt::format("the suites differ: {}, but {}", describe(reports[0]),
+                                             describe(named)));
+        }
+    }
+    return mismatches;
+}
+
+} // namespace
+
+std::string_view to_string(Verdict verdict) {
+    constexpr std::array names{"identical", "close", "different"};
+    return names.at(static_cast<std::size_t>(verdict));
+}
+
+std::size_t ModeComparison::count(Verdict wanted) const {
+    return static_cast<std::size_t>(
+        std::ranges::count(workloads, wanted, &WorkloadComparison::verdict));
+}
+
+Verdict ModeComparison::verdict_of(std::size_t report) const {
+    Verdict worst = Verdict::identical;
+    for (const WorkloadComparison& workload : workloads) {
+        worst = std::max(worst, workload.findings[report].verdict);
+    }
+    return worst;
+}
+
+std::vector<Cause> ModeComparison::causes_of(std::size_t report) const {
+    std::vector<Cause> causes;
+    for (const WorkloadComparison& workload : workloads) {
+        for (const Cause& cause : workload.findings[report].causes) {
+            if (std::ranges::count(causes, cause) == 0) {
+                causes.push_back(cause);
+            }
+        }
+    }
+    return causes;
+}
+
+void name_reports(std::vector<NamedReport>& reports) {
+    std::vector<std::vector<std::string>> choices;
+    std::map<std::string, int> uses;
+    for (const auto& [file, report] : reports) {
+        choices.push_back({report.label.empty() ? report.any_run().fact("host") : report.label,
+                           std::filesystem::path(file).stem(), file});
+        for (const std::string& choice : std::set(choices.back().begin(), choices.back().end())) {
+            ++uses[choice];
+        }
+    }
+    for (std::size_t i = 0; i < reports.size(); ++i) {
+        const auto unique = std::ranges::find_if(choices[i], [&uses](const std::string& name) {
+            return !name.empty() && uses[name] == 1;
+        });
+        reports[i].name =
+            unique != choices[i].end() ? *unique : fmt::format("{} ({})", choices[i][1], i + 1);
+    }
+}
+
+bool Comparison::passes(bool require_identical) const {
+    const auto strict = modes.find(Mode::strict);
+    if (require_identical &&
+        (strict == modes.end() || strict->second.verdict != Verdict::identical)) {
+        return false;
+    }
+    return std::ranges::none_of(
+        modes, [](const auto& mode) { return mode.second.verdict == Verdict::different; });
+}
+
+Comparison compare_reports(std::vector<NamedReport> reports, const std::vector<std::string>& only) {
+    std::vector<std::string> names = workload_names(reports);
+    check_selection(names, only);
+    std::erase_if(names, [&only](const std::string& name) { return !is_selected(name, only); });
+    Comparison comparison{.mismatches = suite_mismatches(reports)};
+    for (const Mode mode : all_modes) {
+        if (std::ranges::none_of(reports, [mode](const NamedReport& named) {
+                return named.report.runs.contains(mode);
+            })) {
+            continue;
+        }
+        ModeComparison& compared = comparison.modes[mode];
+        compared.verdict = comparison.mismatches.empty() ? Verdict::identical : Verdict::different;
+        compared.baseline = most_typical(reports, mode, names);
+        for (const std::string& name : names) {
+            compared.workloads.push_back(compare_workload(reports, mode, name, compared.baseline));
+            compared.verdict = std::max(compared.verdict, compared.workloads.back().verdict);
+        }
+    }
+    comparison.reports = std::move(reports);
+    return comparison;
+}
+
+} // namespace lockstep::bench

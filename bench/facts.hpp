@@ -1,0 +1,23 @@
+#pragma once
+
+#include "bench/protocol.hpp"
+#include "lockfiles/lock.hpp"
+
+#include <filesystem>
+
+namespace lockstep::bench {
+
+/// The package that installs the project `name`, as a wheel or from conda. Null if none does.
+const LockedPackage* locked_project(const LockedTarget& target, std::string_view name);
+
+/// The variables that can change which kernels run.
+std::vector<std::string> steering_variables(const TargetFacts& target);
+
+/// The files that a runner had mapped, sorted.
+std::vector<std::string> mapped_files(const RunnerReply& reply);
+
+/// A run without its results. Paths inside `folder` are made relative to it.
+Run describe_run(const RunnerReply& reply, const LockedPackage& torch,
+                 const std::filesystem::path& folder);
+
+} // namespace lockstep::bench

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "bench/protocol.hpp"
+
+namespace lockstep::bench {
+
+/// Hashes, samples and times a workload's output, and checks it against its reference.
+Result measure_workload(const RawResult& raw, const Workload& workload);
+
+/// Hashes and samples a script's tensors, keeping as many values as a report has room for. Throws
+/// Error if there are none, or too many.
+std::vector<Result> measure_tensors(const std::vector<RawResult>& raw);
+
+} // namespace lockstep::bench
