@@ -11,6 +11,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 set(LOCKSTEP_DEFAULT_PYPI "" CACHE STRING "Address of the simple index that `pypi` names")
 set(LOCKSTEP_DEFAULT_CONDA "" CACHE STRING "Address under which conda channel names are found")
 option(LOCKSTEP_TESTS "Offer the lockstep-tests target" ON)
+option(LOCKSTEP_UNITY "Compile each library as one file: quicker from scratch, slower per edit" OFF)
 option(LOCKSTEP_WERROR "Treat compiler warnings as errors" OFF)
 
 include(third_party/cmake/dependencies.cmake)
@@ -19,12 +20,12 @@ include(third_party/cmake/dependencies.cmake)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
                     $<$<BOOL:${LOCKSTEP_WERROR}>:-Werror>)
 
-# Every library shares one precompiled header of the standard library and fmt.
+# Every library shares one precompiled header. <chrono> stays out: it would slow down every file.
 file(CONFIGURE OUTPUT precompiled.cpp CONTENT "")
 add_library(lockstep_precompiled OBJECT "${PROJECT_BINARY_DIR}/precompiled.cpp")
 target_link_libraries(lockstep_precompiled PRIVATE deps::fmt Threads::Threads)
 target_precompile_headers(lockstep_precompiled PRIVATE
-    <algorithm> <chrono> <filesystem> <functional> <future> <map> <memory> <mutex> <optional> <set>
+    <algorithm> <filesystem> <functional> <map> <memory> <mutex> <optional> <set>
     <span> <string> <unordered_map> <variant> <vector> <fmt/format.h>)
 
 # Makes the current folder's sources a library. USES names other folders, LINKS outside libraries.
@@ -39,7 +40,13 @@ function(lockstep_library name)
     target_include_directories(lockstep_${name} PUBLIC "${PROJECT_SOURCE_DIR}")
     target_link_libraries(lockstep_${name} PUBLIC ${ARG_USES} deps::fmt Threads::Threads
                                            PRIVATE ${ARG_LINKS})
-    target_precompile_headers(lockstep_${name} REUSE_FROM lockstep_precompiled)
+    if(LOCKSTEP_UNITY)
+        set_target_properties(lockstep_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+        # GCC takes an included source for a header, where file-local types would be a fault.
+        target_compile_options(lockstep_${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+    else()
+        target_precompile_headers(lockstep_${name} REUSE_FROM lockstep_precompiled)
+    endif()
 endfunction()
 
 # Compiles a data file into a library as `std::string_view lockstep::embedded::<function>()`.

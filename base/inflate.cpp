@@ -15,15 +15,15 @@
 namespace lockstep {
 namespace {
 
-using Input = std::function<std::string_view()>;
-using Output = std::function<void(std::string_view)>;
+using InflateInput = std::function<std::string_view()>;
+using InflateOutput = std::function<void(std::string_view)>;
 
 /// libdeflate is the faster, but needs all of its input and output in memory.
 constexpr std::uint64_t max_whole_size = std::uint64_t{2} * 1024 * 1024;
-constexpr std::size_t piece_size = std::size_t{256} * 1024;
+constexpr std::size_t inflate_piece_size = std::size_t{256} * 1024;
 
-bool inflate_whole(const Input& input, std::uint64_t compressed_size, std::size_t size,
-                   const Output& output) {
+bool inflate_whole(const InflateInput& input, std::uint64_t compressed_size, std::size_t size,
+                   const InflateOutput& output) {
     thread_local const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)>
         decompressor(libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
     if (!decompressor) {
@@ -48,10 +48,10 @@ bool inflate_whole(const Input& input, std::uint64_t compressed_size, std::size_
 }
 
 #ifdef LOCKSTEP_HAS_ISAL
-bool inflate_pieces(const Input& input, const Output& output) {
+bool inflate_pieces(const InflateInput& input, const InflateOutput& output) {
     const auto state = std::make_unique<inflate_state>();
     isal_inflate_init(state.get());
-    const auto buffer = std::make_unique_for_overwrite<char[]>(piece_size);
+    const auto buffer = std::make_unique_for_overwrite<char[]>(inflate_piece_size);
     while (state->block_state != ISAL_BLOCK_FINISH) {
         if (state->avail_in == 0) {
             const std::string_view piece = input();
@@ -60,25 +60,25 @@ bool inflate_pieces(const Input& input, const Output& output) {
         }
         const std::uint32_t offered = state->avail_in;
         state->next_out = reinterpret_cast<std::uint8_t*>(buffer.get());
-        state->avail_out = piece_size;
+        state->avail_out = inflate_piece_size;
         if (isal_inflate(state.get()) != ISAL_DECOMP_OK) {
             return false;
         }
-        if (state->avail_out == piece_size && state->avail_in == offered) {
+        if (state->avail_out == inflate_piece_size && state->avail_in == offered) {
             break;
         }
-        output({buffer.get(), piece_size - state->avail_out});
+        output({buffer.get(), inflate_piece_size - state->avail_out});
     }
     return state->block_state == ISAL_BLOCK_FINISH;
 }
 #else
-bool inflate_pieces(const Input& input, const Output& output) {
+bool inflate_pieces(const InflateInput& input, const InflateOutput& output) {
     z_stream stream{};
     if (inflateInit2(&stream, -MAX_WBITS) != Z_OK) {
         throw std::bad_alloc();
     }
     const std::unique_ptr<z_stream, int (*)(z_stream*)> ender(&stream, inflateEnd);
-    const auto buffer = std::make_unique_for_overwrite<char[]>(piece_size);
+    const auto buffer = std::make_unique_for_overwrite<char[]>(inflate_piece_size);
     int status = Z_OK;
     while (status == Z_OK) {
         if (stream.avail_in == 0) {
@@ -87,9 +87,9 @@ bool inflate_pieces(const Input& input, const Output& output) {
             stream.avail_in = static_cast<uInt>(piece.size());
         }
         stream.next_out = reinterpret_cast<Bytef*>(buffer.get());
-        stream.avail_out = piece_size;
+        stream.avail_out = inflate_piece_size;
         status = inflate(&stream, Z_NO_FLUSH);
-        output({buffer.get(), piece_size - stream.avail_out});
+        output({buffer.get(), inflate_piece_size - stream.avail_out});
     }
     return status == Z_STREAM_END;
 }
@@ -101,8 +101,8 @@ std::uint32_t update_crc32(std::uint32_t crc, std::string_view data) {
     return data.empty() ? crc : libdeflate_crc32(crc, data.data(), data.size());
 }
 
-bool inflate_stream(const Input& input, std::uint64_t compressed_size, std::uint64_t size,
-                    const Output& output) {
+bool inflate_stream(const InflateInput& input, std::uint64_t compressed_size, std::uint64_t size,
+                    const InflateOutput& output) {
     if (size <= max_whole_size && compressed_size <= max_whole_size) {
         return inflate_whole(input, compressed_size, size, output);
     }

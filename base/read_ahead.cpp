@@ -5,7 +5,7 @@
 namespace lockstep {
 namespace {
 
-constexpr std::size_t piece_size = std::size_t{512} * 1024;
+constexpr std::size_t read_ahead_size = std::size_t{512} * 1024;
 
 } // namespace
 
@@ -32,8 +32,8 @@ void ReadAhead::produce() {
         lock.unlock();
         std::exception_ptr failure;
         try {
-            slot.buffer.resize(piece_size);
-            slot.size = producer_(slot.buffer.data(), piece_size);
+            slot.buffer.resize(read_ahead_size);
+            slot.size = producer_(slot.buffer.data(), read_ahead_size);
         } catch (...) {
             failure = std::current_exception();
         }

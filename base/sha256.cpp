@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/interrupt.hpp"
+#include "base/text.hpp"
 
 #include <fmt/format.h>
 
@@ -12,17 +13,6 @@
 #include <openssl/sha.h>
 
 namespace lockstep {
-namespace {
-
-int hex_value(char digit) {
-    if (digit >= '0' && digit <= '9') {
-        return digit - '0';
-    }
-    const int lower = digit | 0x20;
-    return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
-}
-
-} // namespace
 
 Sha256 Sha256::parse(std::string_view text) {
     const auto invalid = [text](const std::string& cause) {
@@ -35,7 +25,7 @@ Sha256 Sha256::parse(std::string_view text) {
     }
     Bytes bytes{};
     for (std::size_t i = 0; i < text.size(); ++i) {
-        const int value = hex_value(text[i]);
+        const int value = hex_digit_value(text[i]);
         if (value < 0) {
             throw invalid(fmt::format("character {} is not hexadecimal", i + 1));
         }

@@ -17,7 +17,7 @@
 namespace lockstep {
 namespace {
 
-constexpr std::size_t piece_size = std::size_t{256} * 1024;
+constexpr std::size_t tar_piece_size = std::size_t{256} * 1024;
 /// A larger archive is decompressed on one core while its reader works on another.
 constexpr std::uint64_t large_size = 8'000'000;
 constexpr std::string_view zstd_magic = "\x28\xb5\x2f\xfd";
@@ -58,7 +58,7 @@ public:
         if (size > large_size) {
             ahead_.emplace([this](char* out, std::size_t room) { return decompress(out, room); });
         } else {
-            output_ = std::make_unique_for_overwrite<char[]>(piece_size);
+            output_ = std::make_unique_for_overwrite<char[]>(tar_piece_size);
         }
     }
 
@@ -68,7 +68,7 @@ public:
             return ahead_->next();
         }
         if (zstd_) {
-            return {output_.get(), decompress(output_.get(), piece_size)};
+            return {output_.get(), decompress(output_.get(), tar_piece_size)};
         }
         refill();
         return std::exchange(pending_, {});
@@ -77,7 +77,7 @@ public:
 private:
     void refill() {
         if (pending_.empty() && left_ > 0) {
-            const std::size_t size = std::min<std::uint64_t>(left_, piece_size);
+            const std::size_t size = std::min<std::uint64_t>(left_, tar_piece_size);
             source_.read_at(offset_, input_.get(), size);
             offset_ += size;
             left_ -= size;
@@ -109,7 +109,7 @@ private:
     const ByteSource& source_;
     std::uint64_t offset_;
     std::uint64_t left_;
-    std::unique_ptr<char[]> input_ = std::make_unique_for_overwrite<char[]>(piece_size);
+    std::unique_ptr<char[]> input_ = std::make_unique_for_overwrite<char[]>(tar_piece_size);
     std::unique_ptr<char[]> output_;
     std::string_view pending_;
     std::unique_lock<std::mutex> turn_;

@@ -32,6 +32,14 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 
 } // namespace
 
+int hex_digit_value(char c) {
+    if (is_digit(c)) {
+        return c - '0';
+    }
+    const int lower = c | 0x20;
+    return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
+}
+
 std::string to_lower(std::string_view text) {
     std::string lower(text);
     for (char& c : lower) {

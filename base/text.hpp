@@ -21,6 +21,8 @@ constexpr bool is_alphanumeric(char c) {
 constexpr bool is_space(char c) {
     return c == ' ' || (c >= '\t' && c <= '\r');
 }
+/// -1 for anything but a hexadecimal digit.
+int hex_digit_value(char c);
 
 std::string to_lower(std::string_view text);
 std::string_view trim(std::string_view text);

@@ -62,14 +62,6 @@ void append_path(std::string& url, std::string_view path) {
     }
 }
 
-int hex_value(char c) {
-    if (is_digit(c)) {
-        return c - '0';
-    }
-    const int letter = c | ' ';
-    return letter >= 'a' && letter <= 'f' ? letter - 'a' + 10 : -1;
-}
-
 } // namespace
 
 bool is_url(std::string_view text) {
@@ -136,8 +128,8 @@ std::string percent_decode(std::string_view text) {
     decoded.reserve(text.size());
     while (!text.empty()) {
         decoded += take_prefix(text, text.find('%'));
-        if (text.size() >= 3 && hex_value(text[1]) >= 0 && hex_value(text[2]) >= 0) {
-            decoded += static_cast<char>(hex_value(text[1]) * 16 + hex_value(text[2]));
+        if (text.size() >= 3 && hex_digit_value(text[1]) >= 0 && hex_digit_value(text[2]) >= 0) {
+            decoded += static_cast<char>(hex_digit_value(text[1]) * 16 + hex_digit_value(text[2]));
             text.remove_prefix(3);
         } else {
             decoded += take_prefix(text, 1);

@@ -31,7 +31,7 @@ constexpr std::uint16_t stored = 0;
 constexpr std::uint16_t deflated = 8;
 
 constexpr std::uint64_t max_directory_size = 100'000'000;
-constexpr std::size_t piece_size = std::size_t{256} * 1024;
+constexpr std::size_t zip_piece_size = std::size_t{256} * 1024;
 
 Error invalid(const std::string& cause) {
     return Error(ErrorCode::invalid_source, "invalid zip archive", {cause});
@@ -166,7 +166,7 @@ public:
     }
 
 private:
-    std::size_t next_size() const { return std::min<std::uint64_t>(left_, piece_size); }
+    std::size_t next_size() const { return std::min<std::uint64_t>(left_, zip_piece_size); }
 
     const ByteSource& archive_;
     std::uint64_t offset_;

@@ -8,7 +8,7 @@
 namespace lockstep::cli {
 namespace {
 
-constexpr const char* details =
+constexpr const char* cache_details =
     R"(Without a command, shows the cache's size and the environments that use it. LOCKSTEP_CACHE_DIR moves
 the cache; on the environments' file system, they share its files and take almost no space.
 Nothing that is done to the cache breaks an installed environment.
@@ -128,7 +128,7 @@ int prune(Invocation& invocation) {
 Command cache_command() {
     return {.name = "cache",
             .summary = "Show, check and prune the package cache",
-            .details = details,
+            .details = cache_details,
             .subcommands =
                 {
                     {.name = "show",

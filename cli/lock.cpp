@@ -4,7 +4,7 @@
 namespace lockstep::cli {
 namespace {
 
-int check(Invocation& invocation, const Project& project, const Manifest& manifest) {
+int check_lock(Invocation& invocation, const Project& project, const Manifest& manifest) {
     if (invocation.has("--upgrade") || invocation.has("--upgrade-package")) {
         throw Error(ErrorCode::usage,
                     "`--check` never asks the sources, so it cannot look for upgrades", {},
@@ -22,11 +22,11 @@ int check(Invocation& invocation, const Project& project, const Manifest& manife
     return exit_done;
 }
 
-int run(Invocation& invocation) {
+int run_lock(Invocation& invocation) {
     const Project project = Project::find(fs::current_path());
     const Manifest manifest = project.read_manifest();
     if (invocation.has("--check")) {
-        return check(invocation, project, manifest);
+        return check_lock(invocation, project, manifest);
     }
     const LockOptions options{.target = invocation.target(),
                               .upgrade = invocation.has("--upgrade"),
@@ -62,7 +62,7 @@ Examples:
                     {"-U,--upgrade", "let go of every locked version"},
                     {"-P,--upgrade-package", "let go of one package's locked version",
                      Option::Takes::many, "NAME"}},
-        .run = run};
+        .run = run_lock};
 }
 
 } // namespace lockstep::cli

@@ -14,7 +14,7 @@ constexpr int exit_own_failure = 125;
 constexpr int exit_cannot_execute = 126;
 constexpr int exit_not_found = 127;
 
-constexpr const char* details =
+constexpr const char* run_details =
     R"(Syncs first if that is needed. The program sees only the environment's Python packages: PYTHONPATH,
 PYTHONHOME and your own site-packages are hidden from it. Options for lockstep go before CMD.
 
@@ -67,7 +67,7 @@ Command run_command() {
                        .required = true});
     return {.name = "run",
             .summary = "Run a program in the environment",
-            .details = details,
+            .details = run_details,
             .options = options,
             .run = run,
             .failure_status = exit_own_failure};

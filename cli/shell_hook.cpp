@@ -6,7 +6,7 @@
 namespace lockstep::cli {
 namespace {
 
-constexpr const char* details =
+constexpr const char* shell_hook_details =
     R"help(Syncs first if that is needed, then prints the commands that give your shell the variables of
 `lockstep run`. The shell keeps that environment until you evaluate the hook again.
 
@@ -45,7 +45,7 @@ Command shell_hook_command() {
                        {"bash", "zsh", "sh", "fish", "csh", "tcsh"}});
     return {.name = "shell-hook",
             .summary = "Print the commands that activate the environment in a shell",
-            .details = details,
+            .details = shell_hook_details,
             .options = options,
             .run = shell_hook};
 }

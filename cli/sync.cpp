@@ -5,7 +5,7 @@
 namespace lockstep::cli {
 namespace {
 
-constexpr const char* details =
+constexpr const char* sync_details =
     R"(Installs the target that best fits this machine, exactly as it is locked. Makes the lock first if
 there is none; a lock that no longer matches the manifest is an error. The old environment stays
 in place until the new one is complete, and programs that are running keep the old one.
@@ -57,7 +57,7 @@ Command sync_command() {
     return {.name = "sync",
             .aliases = {"install"},
             .summary = "Install the locked packages",
-            .details = details,
+            .details = sync_details,
             .options = options,
             .run = run_sync};
 }

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t problems_shown = 40;
 
-constexpr const char* details =
+constexpr const char* verify_details =
     R"(Hashes every installed file, names those that are changed, missing or extra, and prints a digest of
 the environment. Equal digests mean equal files, wherever they are installed. Exits with 1 if
 anything is damaged.
@@ -140,7 +140,7 @@ Command verify_command() {
     return {
         .name = "verify",
         .summary = "Check every installed file",
-        .details = details,
+        .details = verify_details,
         .options = {{"--prefix", "the environment to check, instead of .lockstep/TARGET",
                      Option::Takes::one, "DIR"},
                     {"--repair", "reinstall what is damaged, in the environment and in the cache"}},

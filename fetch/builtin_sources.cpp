@@ -18,7 +18,7 @@ struct Row {
 };
 
 // A longer name comes before the one that it starts with.
-constexpr std::array rows{
+constexpr std::array builtin_rows{
     Row{"pytorch-nightly-*", SourceKind::index,
         "https://download.pytorch.org/whl/nightly https://download-r2.pytorch.org/whl/nightly",
         true},
@@ -60,7 +60,7 @@ BuiltinSource source_of(const Row& row, std::string_view variant) {
 } // namespace
 
 std::optional<BuiltinSource> builtin_source(std::string_view name, SourceKind kind) {
-    for (const Row& row : rows) {
+    for (const Row& row : builtin_rows) {
         if (row.kind == kind && name.starts_with(stem(row))) {
             const auto variant = name.substr(stem(row).size());
             if (is_family(row) ? is_variant(variant) : variant.empty()) {
@@ -72,7 +72,7 @@ std::optional<BuiltinSource> builtin_source(std::string_view name, SourceKind ki
 }
 
 std::optional<BuiltinSource> builtin_source_holding(std::string_view url) {
-    for (const Row& row : rows) {
+    for (const Row& row : builtin_rows) {
         for (const auto address : split_words(row.addresses)) {
             const auto path = path_below(address, url);
             if (path && !is_family(row)) {

@@ -14,7 +14,7 @@ namespace lockstep::fetch {
 
 namespace {
 
-constexpr std::size_t piece_size = 256 << 10;
+constexpr std::size_t local_piece_size = 256 << 10;
 
 /// Empty for a file so new that another write could still leave the same times.
 std::string version_tag(const struct stat& status) {
@@ -48,7 +48,7 @@ public:
         }
         head_.status = 200;
         file_ = File::open_to_read(path);
-        buffer_.resize(std::min(piece_size, static_cast<std::size_t>(status.st_size) + 1));
+        buffer_.resize(std::min(local_piece_size, static_cast<std::size_t>(status.st_size) + 1));
     }
 
     const ReplyHead& head() const override { return head_; }

@@ -9,8 +9,6 @@ namespace lockstep::fetch {
 
 namespace {
 
-constexpr auto npos = std::string_view::npos;
-
 std::string_view without_final_slashes(std::string_view text) {
     while (text.ends_with('/')) {
         text.remove_suffix(1);
@@ -37,12 +35,12 @@ UrlParts UrlParts::of(std::string_view url) {
         const auto end = std::min(url.find_first_of("/?#", 2), url.size());
         auto authority = url.substr(2, end - 2);
         url.remove_prefix(end);
-        if (const auto at = authority.rfind('@'); at != npos) {
+        if (const auto at = authority.rfind('@'); at != std::string_view::npos) {
             parts.userinfo = authority.substr(0, at);
             authority.remove_prefix(at + 1);
         }
         if (const auto last = authority.find_last_of(":]");
-            last != npos && authority[last] == ':') {
+            last != std::string_view::npos && authority[last] == ':') {
             parts.port = authority.substr(last + 1);
             authority = authority.substr(0, last);
         }

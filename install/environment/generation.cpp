@@ -19,10 +19,10 @@ namespace {
 
 constexpr const char* lock_file = ".lockstep-lock";
 constexpr const char* record_file = ".lockstep-generation";
-constexpr std::time_t fixed_time = 946'684'800;
+constexpr std::time_t generation_time = 946'684'800;
 
 void set_fixed_time(const fs::path& path) {
-    const std::array<timespec, 2> times{{{0, UTIME_NOW}, {fixed_time, 0}}};
+    const std::array<timespec, 2> times{{{0, UTIME_NOW}, {generation_time, 0}}};
     if (::utimensat(AT_FDCWD, path.c_str(), times.data(), 0) != 0) {
         throw system_failure(fmt::format("cannot set the time of `{}`", path.string()), errno);
     }

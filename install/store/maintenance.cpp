@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
+#include "base/listing.hpp"
 #include "base/workers.hpp"
 #include "install/store/folder.hpp"
 #include "install/store/progress.hpp"
@@ -17,17 +18,6 @@ namespace lockstep {
 namespace {
 
 constexpr std::size_t hex_size = 64;
-
-std::vector<std::string> names_in(const fs::path& folder) {
-    std::vector<std::string> names;
-    std::error_code failure;
-    for (fs::directory_iterator it(folder, failure), end; !failure && it != end;
-         it.increment(failure)) {
-        names.push_back(it->path().filename().string());
-    }
-    std::sort(names.begin(), names.end());
-    return names;
-}
 
 /// The archive that an entry was made from. Nothing for a name that lockstep did not give.
 std::optional<Sha256> archive_of(const std::string& name) {

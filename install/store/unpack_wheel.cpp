@@ -22,7 +22,7 @@ bool is_folder(const ZipEntry& entry) {
     return entry.name.ends_with('/');
 }
 
-Error invalid(const std::string& summary) {
+Error invalid_wheel(const std::string& summary) {
     return Error(ErrorCode::invalid_source, summary);
 }
 
@@ -49,7 +49,7 @@ public:
         const std::pair identity(entry.size, entry.crc32);
         if (const auto [seen, added] = seen_.emplace(path, identity); !added) {
             if (seen->second != identity) {
-                throw invalid(fmt::format("it holds two different files named `{}`", path));
+                throw invalid_wheel(fmt::format("it holds two different files named `{}`", path));
             }
             return;
         }
@@ -165,8 +165,8 @@ std::string find_dist_info(Staging& staging, const std::string& project) {
         }
     }
     if (own.size() != 1) {
-        throw invalid(fmt::format("it holds {} `.dist-info` folder for `{}`",
-                                  own.empty() ? "no" : "more than one", project));
+        throw invalid_wheel(fmt::format("it holds {} `.dist-info` folder for `{}`",
+                                        own.empty() ? "no" : "more than one", project));
     }
     return *own.begin();
 }
@@ -188,8 +188,8 @@ void check_metadata(const Staging& staging, const std::string& dist_info,
     const std::string version =
         header_field(staging.read_text(dist_info + "/METADATA").value_or(""), "version");
     if (!same_public_version(version, package.version)) {
-        throw invalid(fmt::format("its metadata says version {}, and its file name {}", version,
-                                  package.version));
+        throw invalid_wheel(fmt::format("its metadata says version {}, and its file name {}",
+                                        version, package.version));
     }
     const std::string format =
         header_field(staging.read_text(dist_info + "/WHEEL").value_or(""), "wheel-version");

@@ -11,7 +11,7 @@
 namespace lockstep {
 namespace {
 
-using Kind = FoundEntry::Kind;
+using FoundKind = FoundEntry::Kind;
 
 constexpr std::string_view inventory_format = "lockstep inventory 1\n";
 constexpr std::uint64_t executable_flag = 1;
@@ -41,9 +41,9 @@ InventoryEntry inventory_entry(const FilePlan& plan, const PlannedFile& file, st
                                const Sha256& sha256) {
     const bool owned = file.package != PlannedFile::no_package;
     return {.path = file.path,
-            .kind = file.kind == PlannedFile::Kind::symlink  ? Kind::symlink
-                    : file.kind == PlannedFile::Kind::folder ? Kind::folder
-                                                             : Kind::file,
+            .kind = file.kind == PlannedFile::Kind::symlink  ? FoundKind::symlink
+                    : file.kind == PlannedFile::Kind::folder ? FoundKind::folder
+                                                             : FoundKind::file,
             .executable = file.executable,
             .size = size,
             .sha256 = sha256,
@@ -53,7 +53,7 @@ InventoryEntry inventory_entry(const FilePlan& plan, const PlannedFile& file, st
 
 InventoryEntry examine(const Folder& tree, const FoundEntry& found) {
     InventoryEntry entry{.path = found.path, .kind = found.kind};
-    if (found.kind == Kind::symlink) {
+    if (found.kind == FoundKind::symlink) {
         std::array<char, PATH_MAX> target{};
         const ssize_t size =
             readlinkat(tree.descriptor(), found.path.c_str(), target.data(), target.size());
@@ -62,7 +62,7 @@ InventoryEntry examine(const Folder& tree, const FoundEntry& found) {
         }
         entry.size = static_cast<std::uint64_t>(size);
         entry.sha256 = Sha256::of({target.data(), entry.size});
-    } else if (found.kind == Kind::file) {
+    } else if (found.kind == FoundKind::file) {
         struct stat status{};
         if (fstatat(tree.descriptor(), found.path.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) {
             tree.fail("read", found.path);
@@ -107,7 +107,7 @@ Inventory decode_inventory(std::string_view bytes) {
     for (InventoryEntry& entry : inventory) {
         entry.path = in.text();
         entry.package = in.text();
-        entry.kind = static_cast<Kind>(in.number());
+        entry.kind = static_cast<FoundKind>(in.number());
         const std::uint64_t flags = in.number();
         entry.executable = (flags & executable_flag) != 0;
         entry.size = in.number();

@@ -12,7 +12,7 @@
 namespace lockstep {
 namespace {
 
-using Kind = FoundEntry::Kind;
+using FoundKind = FoundEntry::Kind;
 
 /// One path, with what should be there and what is. At least one of the two is set.
 struct Comparison {
@@ -42,7 +42,7 @@ std::vector<Comparison> pair_up(const Inventory& inventory, const std::vector<Fo
         }
         if (expected != inventory.end() && expected->path == entry.path) {
             pairs.push_back({.expected = &*expected++, .found = &entry});
-        } else if (entry.kind != Kind::folder && !is_ignored(entry.path)) {
+        } else if (entry.kind != FoundKind::folder && !is_ignored(entry.path)) {
             pairs.push_back({.found = &entry});
         }
     }
@@ -73,7 +73,7 @@ void examine_all(const Folder& tree, std::vector<Comparison>& pairs, Reporter& r
         } catch (const Error& error) {
             check_interrupt();
             reporter.detail(error.what());
-            pair.state = {.path = pair.found->path, .kind = Kind::special};
+            pair.state = {.path = pair.found->path, .kind = FoundKind::special};
         }
         reporter.advance(pair.size());
     });
@@ -104,7 +104,7 @@ TreeReport verify_tree(const fs::path& tree, Reporter& reporter) {
             report.problems.push_back(
                 {expected->path, TreeProblem::Kind::changed, expected->package});
         }
-        report.files += pair.state.kind == Kind::folder ? 0 : 1;
+        report.files += pair.state.kind == FoundKind::folder ? 0 : 1;
         summary.text(pair.state.path);
         summary.number(static_cast<std::uint64_t>(pair.state.kind));
         summary.number(pair.state.executable ? 1 : 0);

@@ -12,7 +12,7 @@ namespace {
 
 // regcomp copies whatever is repeated and has no limits of its own, so it is given only small
 // expressions in which no group is repeated.
-constexpr std::size_t max_length = 200;
+constexpr std::size_t max_pattern_length = 200;
 constexpr std::size_t max_operators = 16;
 constexpr std::uint64_t max_count = 16;
 
@@ -114,7 +114,7 @@ private:
 class Regex {
 public:
     explicit Regex(std::string_view pattern) {
-        if (pattern.size() <= max_length &&
+        if (pattern.size() <= max_pattern_length &&
             std::none_of(pattern.begin(), pattern.end(), is_control)) {
             const auto posix = Translator(pattern.substr(1, pattern.size() - 2)).translate();
             usable_ = posix && regcomp(&compiled_, posix->c_str(), REG_EXTENDED | REG_NOSUB) == 0;

@@ -15,13 +15,12 @@ namespace {
 struct Value {
     enum class Kind { star, dev, word, number, long_number, post };
 
-    Kind kind = Kind::number;
+    Kind kind = Value::Kind::number;
     std::uint64_t number = 0; ///< for a number beyond 64 bits, its length
     std::string_view text;    ///< empty for a `number`
 
     auto operator<=>(const Value&) const = default;
 };
-using Kind = Value::Kind;
 
 /// Where a run stands. A place that a version leaves out counts as the number 0.
 struct Place {
@@ -45,7 +44,7 @@ Value number_value(std::string_view digits) {
         return {.number = *number};
     }
     digits.remove_prefix(digits.find_first_not_of('0'));
-    return {Kind::long_number, digits.size(), digits};
+    return {Value::Kind::long_number, digits.size(), digits};
 }
 
 Value read_value(Scanner& in) {
@@ -53,13 +52,13 @@ Value read_value(Scanner& in) {
         return number_value(in.take_while(is_digit));
     }
     if (in.peek() == '*') {
-        return {.kind = Kind::star, .text = in.take_while([](char c) { return c == '*'; })};
+        return {.kind = Value::Kind::star, .text = in.take_while([](char c) { return c == '*'; })};
     }
     const auto word = in.take_while([](char c) { return !is_digit(c) && c != '*'; });
     if (word == "post") {
-        return {.kind = Kind::post};
+        return {.kind = Value::Kind::post};
     }
-    return {.kind = word == "dev" ? Kind::dev : Kind::word, .text = word};
+    return {.kind = word == "dev" ? Value::Kind::dev : Value::Kind::word, .text = word};
 }
 
 /// Adds the runs of the segments in `text`; false if one is empty.
@@ -102,13 +101,13 @@ std::weak_ordering compare_runs(std::span<const Run> left, std::span<const Run> 
 
 std::string written(const Value& value) {
     switch (value.kind) {
-    case Kind::number:
+    case Value::Kind::number:
         return std::to_string(value.number);
-    case Kind::long_number:
+    case Value::Kind::long_number:
         return std::string(value.text);
-    case Kind::post:
+    case Value::Kind::post:
         return "inf";
-    case Kind::dev:
+    case Value::Kind::dev:
         return "'DEV'";
     default:
         return fmt::format("'{}'", value.text);
@@ -205,7 +204,7 @@ bool Version::starts_with(const Version& prefix) const {
     }
     const bool present = at_last != runs.end() && at_last->place == last.place;
     const Value value = present ? at_last->value : Value{};
-    if (value.kind == Kind::word && last.value.kind == Kind::word) {
+    if (value.kind == Value::Kind::word && last.value.kind == Value::Kind::word) {
         return value.text.starts_with(last.value.text);
     }
     return value == last.value;

@@ -122,7 +122,7 @@ std::optional<Specifier> mended_clause(Operator op, std::string_view operand) {
     return clause ? clause : make_specifier(op, version->str());
 }
 
-std::string_view read_operand(Scanner& in) {
+std::string_view read_version_text(Scanner& in) {
     const std::size_t start = in.position();
     while (!in.at_end() && !is_space(in.peek()) && !is_one_of(in.peek(), ",;()<>=") &&
            !in.rest().starts_with("!=") && !in.rest().starts_with("~=")) {
@@ -153,7 +153,7 @@ std::string_view read_operand(Scanner& in) {
     Scanner ahead = in;
     const auto written = ahead.take_while([](char c) { return is_one_of(c, "=<>^~!"); });
     ahead.skip_spaces();
-    const auto operand = read_operand(ahead);
+    const auto operand = read_version_text(ahead);
     std::string_view meant = "==";
     if (written == "=>" || written == "^") {
         meant = ">=";
@@ -182,7 +182,7 @@ Specifier read_clause(Scanner& in, Strictness strictness) {
         fail_operator(in);
     }
     in.skip_spaces();
-    const auto operand = read_operand(in);
+    const auto operand = read_version_text(in);
     auto clause = make_specifier(*op, operand);
     if (!clause && lenient) {
         clause = mended_clause(*op, operand);
