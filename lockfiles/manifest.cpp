@@ -270,7 +270,8 @@ Manifest parse_manifest(std::string_view bytes, const std::string& file) {
     TargetSpec shared;
     settings().read(shared, document, {"targets"});
 
-    Manifest manifest;
+    Manifest manifest{.shared = shared};
+    set_credentials_aside(manifest.shared);
     const TomlValue& targets = targets_of(document);
     for (const TomlValue& own : targets.items) {
         for (const TargetSpec& earlier : manifest.targets) {

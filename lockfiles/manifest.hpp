@@ -6,6 +6,7 @@ namespace lockstep {
 
 struct Manifest {
     std::vector<TargetSpec> targets; ///< sorted by name, and never empty
+    TargetSpec shared;               ///< the top-level settings alone
 
     /// Null if there is no such target.
     const TargetSpec* find(std::string_view name) const;

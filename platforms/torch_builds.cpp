@@ -24,7 +24,7 @@ Level parse_capability(const std::string& text) {
 }
 
 std::string parse_variant(const std::string& text) {
-    const auto allowed = [](char c) { return is_alphanumeric(c) || c == '.'; };
+    const auto allowed = [](char c) { return is_alphanumeric(c) || c == '.' || c == '-'; };
     if (text.empty() || !is_letter(text[0]) || !std::all_of(text.begin(), text.end(), allowed)) {
         throw Error(ErrorCode::invalid_input, "`" + text + "` is not a torch variant", {},
                     "variants look like `cpu`, `cu128` or `rocm7.1`");

@@ -7,7 +7,7 @@
 #include "lockfiles/target_choice.hpp"
 #include "packages/pypi/name.hpp"
 #include "project/target_sources.hpp"
-#include "resolver/resolve.hpp"
+#include "resolver/torch/resolve_target.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -102,7 +102,7 @@ std::vector<LockedTarget> solve_all(const std::vector<ResolveRequest>& requests,
     reporter.begin("Solving", 0, Reporter::Unit::items);
     parallel_for(
         requests.size(),
-        [&](std::size_t i) { resolutions[i] = resolve(requests[i], *sources[i], reporter); },
+        [&](std::size_t i) { resolutions[i] = resolve_target(requests[i], *sources[i], reporter); },
         parallel_targets);
     reporter.end();
 
@@ -167,7 +167,8 @@ LockOutcome plan_lock(const Project& project, const Manifest& manifest, const Lo
              !spec_changes(locked->spec, spec).empty())) {
             requests.push_back({.spec = spec,
                                 .previous = options.upgrade ? nullptr : locked,
-                                .upgrade = options.upgrade_packages});
+                                .upgrade = options.upgrade_packages,
+                                .shared = &manifest.shared});
             outcome.solved.push_back(spec.name);
         } else if (locked != nullptr) {
             outcome.lock.targets.push_back(*locked);

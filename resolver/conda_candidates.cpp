@@ -35,6 +35,13 @@ std::optional<Rejection> rejection_of(const Candidate& candidate, const Rules& r
                              .record = &record};
         }
     }
+    if (const auto& object = rules.request().object_to_build) {
+        if (std::string why = object(record); !why.empty()) {
+            return Rejection{.reason = Rejection::Reason::unsuitable,
+                             .detail = std::move(why),
+                             .record = &record};
+        }
+    }
     return std::nullopt;
 }
 

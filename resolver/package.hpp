@@ -68,10 +68,20 @@ struct Candidate {
 /// A file that is no candidate, kept to explain what is missing.
 struct Rejection {
     /// Ordered by how far the file got, so the greatest is the most telling.
-    enum class Reason { source_only, tags, python, date, yanked, prerelease, constraint };
+    enum class Reason {
+        source_only,
+        tags,
+        python,
+        date,
+        yanked,
+        prerelease,
+        constraint,
+        unsuitable
+    };
 
     Reason reason = Reason::tags;
-    std::string detail; ///< the Requires-Python, the reason for the yank or the constraint
+    std::string
+        detail; ///< the Requires-Python, the reason for the yank, the constraint or the objection
     pypi::Version version;
     const pypi::IndexFile* file = nullptr;
     const conda::Record* record = nullptr;

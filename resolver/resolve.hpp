@@ -4,6 +4,7 @@
 #include "lockfiles/lock.hpp"
 #include "packages/sources.hpp"
 
+#include <functional>
 #include <set>
 #include <variant>
 
@@ -21,6 +22,12 @@ struct ResolveRequest {
     std::set<std::string> conda_only;
     /// False leaves out the hashes and sizes that would take a request, for a trial solve.
     bool identify_files = true;
+    /// Why a conda build, or a project's version on an index, does not suit the target; "" if it
+    /// does. Either may be unset.
+    std::function<std::string(const conda::Record&)> object_to_build;
+    std::function<std::string(const std::string&, const pypi::Version&)> object_to_release;
+    /// The manifest's top-level settings, so that advice need not repeat them. May be null.
+    const TargetSpec* shared = nullptr;
 };
 
 /// Something that the user should hear about a solution.

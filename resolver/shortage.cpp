@@ -106,6 +106,8 @@ Shortage describe(const Rejection& newest, const Package& package, Graph& graph)
     case Reason::prerelease:
         return {{"a pre-release, which `prerelease` rules out"},
                 "set `prerelease = \"if-necessary\"` in lockstep.toml"};
+    case Reason::unsuitable:
+        return {{newest.detail}, fmt::format("ask for another version of `{}`", package.name)};
     case Reason::constraint:
         break;
     }

@@ -216,6 +216,12 @@ private:
                 return Rejection{Reason::constraint, constraint->str()};
             }
         }
+        if (const auto& object = rules_.request().object_to_release;
+            object && candidate.url.empty()) {
+            if (std::string why = object(package_.name, candidate.version); !why.empty()) {
+                return Rejection{Reason::unsuitable, std::move(why)};
+            }
+        }
         return std::nullopt;
     }
 

@@ -9,6 +9,7 @@ import pytest
 
 from tests.support import Project, Server
 from tests.support.server import make_certificate
+from tests.support.torch_sources import TorchSources
 
 
 @pytest.fixture(scope="session")
@@ -53,3 +54,9 @@ def project(make_project: Callable[..., Project]) -> Project:
 def server(project: Project) -> Server:
     """The server behind the sources of `project`."""
     return project.server
+
+
+@pytest.fixture
+def torch_sources(project: Project) -> TorchSources:
+    """Fills the sources of `project` with stand-ins for every place that torch comes from."""
+    return TorchSources(project)

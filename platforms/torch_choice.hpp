@@ -1,0 +1,50 @@
+#pragma once
+
+#include "platforms/torch_builds.hpp"
+
+namespace lockstep {
+
+/// The built-in variant table with a manifest's additions.
+class TorchTable {
+public:
+    /// An addition replaces the row of its release, variant and platform.
+    explicit TorchTable(const std::vector<TorchBuild>& additions = {});
+
+    /// Every release series that has a row, oldest first.
+    const std::vector<Level>& releases() const { return releases_; }
+    bool knows(Level release) const;
+    /// Ordered by their version of CUDA or ROCm, oldest first.
+    std::vector<const TorchBuild*> builds(Level release, Platform platform) const;
+    /// The variant's row for this release, else for the nearest one; null if it has none at all.
+    const TorchBuild* nearest(std::string_view variant, Level release, Platform platform) const;
+
+private:
+    std::vector<TorchBuild> builds_;
+    std::vector<Level> releases_;
+};
+
+/// The `source` of a choice that leaves torch to the channels.
+inline constexpr std::string_view torch_from_conda = "conda";
+
+/// Where one release series of torch comes from on a target.
+struct TorchChoice {
+    std::string source;  ///< an index, `torch_from_conda`, or empty if no build suits the target
+    std::string backend; ///< what the lock calls it: `cpu`, `cu128`, `pypi`, `ibm-power`, `conda`
+    std::string reason;  ///< why this build, or why none
+    std::string warning; ///< what is doubtful about a build that the manifest asks for
+};
+
+/// `backend` is the manifest's `torch-backend`.
+TorchChoice choose_torch(const TorchTable& table, const TargetFacts& facts, Level release,
+                         std::string_view backend);
+
+/// Why a build for this version of CUDA cannot run on a target with CUDA, going by the version
+/// alone; "" if nothing speaks against it.
+std::string cuda_objection(Level built_for, const TargetFacts& facts);
+
+/// Reads `128` or `12.8` at the start of the text, as in `cu128` and `cuda11.8_py310`.
+std::optional<Level> leading_toolkit_version(std::string_view text);
+
+bool has_gpu(const TargetFacts& facts);
+
+} // namespace lockstep

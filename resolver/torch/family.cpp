@@ -1,0 +1,89 @@
+#include "resolver/torch/family.hpp"
+
+#include "platforms/torch_choice.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep::resolver::torch {
+namespace {
+
+bool mentions(std::string_view text, std::string_view word) {
+    return text.find(word) != std::string_view::npos;
+}
+
+/// Whether a conda request has the word in the name or the build of one of torch's packages.
+bool asks_for(const TargetSpec& spec, std::string_view word) {
+    return std::any_of(spec.conda.begin(), spec.conda.end(), [&](const conda::MatchSpec& request) {
+        return (!family_project(request.name).empty() || request.name == "cpuonly") &&
+               (mentions(request.name, word) || mentions(request.build, word));
+    });
+}
+
+} // namespace
+
+bool in_family(std::string_view project) {
+    return std::find(family.begin(), family.end(), project) != family.end();
+}
+
+std::string family_project(std::string_view conda_name) {
+    for (const std::string_view ending : {"-base", "-cpu", "-gpu"}) {
+        conda_name.remove_suffix(conda_name.ends_with(ending) ? ending.size() : 0);
+    }
+    if (conda_name == "pytorch" || conda_name == "libtorch") {
+        return "torch";
+    }
+    return conda_name != "torch" && in_family(conda_name) ? std::string(conda_name) : "";
+}
+
+const LockedPackage* find_project(const LockedTarget& target, std::string_view project) {
+    const auto found =
+        std::find_if(target.packages.begin(), target.packages.end(), [&](const auto& package) {
+            return (package.kind == PackageKind::conda ? package.provides : package.name) ==
+                   project;
+        });
+    return found == target.packages.end() ? nullptr : &*found;
+}
+
+pypi::Version release_of(const LockedPackage& package) {
+    return pypi::Version::try_parse_lenient(package.version)
+        .value_or(pypi::Version())
+        .without_local();
+}
+
+Level series_of(const pypi::Version& version) {
+    const auto& release = version.release();
+    return {static_cast<unsigned>(release[0]),
+            static_cast<unsigned>(release.size() > 1 ? release[1] : 0)};
+}
+
+std::string conda_objection(const conda::Record& record, const TargetSpec& spec) {
+    // The other packages of the family pin these to a build of their own kind.
+    if (record.name != "pytorch" && record.name != "pytorch-base" && record.name != "libtorch") {
+        return "";
+    }
+    const std::size_t cuda = record.build.find("cuda");
+    if (cuda == std::string::npos && !mentions(record.build, "gpu")) {
+        const bool asked = spec.torch_backend == "cpu" || asks_for(spec, "cpu");
+        return has_gpu(spec.facts) && mentions(record.build, "cpu") && !asked
+                   ? "a CPU build would not use the target's GPU, and no other build fits"
+                   : "";
+    }
+    if (!spec.facts.cuda) {
+        return asks_for(spec, "cuda") || asks_for(spec, "gpu")
+                   ? ""
+                   : "a CUDA build is not for a target without `cuda`, and no other build fits";
+    }
+    if (spec.torch_backend == "cpu") {
+        return "`torch-backend` asks for a CPU build, and none fits";
+    }
+    const auto version = cuda == std::string::npos
+                             ? std::nullopt
+                             : leading_toolkit_version(record.build.substr(cuda + 4));
+    const std::string why = version ? cuda_objection(*version, spec.facts) : "";
+    return why.empty()
+               ? ""
+               : fmt::format("the build for CUDA {} {}", version.value_or(Level{}).str(), why);
+}
+
+} // namespace lockstep::resolver::torch

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "lockfiles/lock.hpp"
+
+#include <array>
+
+namespace lockstep::resolver::torch {
+
+/// The projects that must come from one build.
+inline constexpr std::array<const char*, 3> family{"torch", "torchvision", "torchaudio"};
+
+bool in_family(std::string_view project);
+/// The member of the family that a conda package is or selects, or "": `pytorch-cpu` gives `torch`.
+std::string family_project(std::string_view conda_name);
+
+/// The package that installs a project, or null.
+const LockedPackage* find_project(const LockedTarget& target, std::string_view project);
+/// Its version without the local part.
+pypi::Version release_of(const LockedPackage& package);
+/// 2.10 for 2.10.0.
+Level series_of(const pypi::Version& version);
+
+/// Why a conda build of torch does not suit the target, or "". A GPU target refuses CPU builds and
+/// any other target GPU builds, unless the manifest asks for them.
+std::string conda_objection(const conda::Record& record, const TargetSpec& spec);
+
+} // namespace lockstep::resolver::torch

@@ -1,0 +1,94 @@
+#include "resolver/torch/manifest_lines.hpp"
+
+#include "lockfiles/request_names.hpp"
+#include "lockfiles/toml_text.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep::resolver::torch {
+namespace {
+
+using Texts = std::vector<std::string>;
+
+struct Request {
+    RequestName name;
+    std::string text;
+};
+
+std::vector<Request> requests_of(const TargetSpec& spec) {
+    std::vector<Request> requests;
+    for (const pypi::Requirement& request : spec.pypi) {
+        requests.push_back({{RequestList::pypi, request.name}, request.str()});
+    }
+    for (const conda::MatchSpec& request : spec.conda) {
+        requests.push_back({{RequestList::conda, request.name}, request.str()});
+    }
+    return requests;
+}
+
+/// What a target's own table must hold to come out as a spec.
+struct OwnLists {
+    Texts pypi;
+    Texts conda;
+    Texts without;
+};
+
+OwnLists own_lists(const TargetSpec& spec, const std::vector<Request>& shared) {
+    const conda::ProjectNames names(spec.conda_names);
+    const std::vector<Request> wanted = requests_of(spec);
+    const auto holds = [](const std::vector<Request>& list, const Request& request) {
+        return std::any_of(list.begin(), list.end(), [&](const Request& each) {
+            return each.name.list == request.name.list && each.text == request.text;
+        });
+    };
+    // One entry of the target's own replaces every shared one for its project.
+    const auto is_replaced = [&](const Request& request) {
+        return std::any_of(wanted.begin(), wanted.end(), [&](const Request& each) {
+            return !holds(shared, each) && same_project(each.name, request.name, names);
+        });
+    };
+    OwnLists own;
+    for (const Request& request : wanted) {
+        if (is_replaced(request)) {
+            (request.name.list == RequestList::pypi ? own.pypi : own.conda).push_back(request.text);
+        }
+    }
+    for (const Request& request : shared) {
+        if (!holds(wanted, request) && !is_replaced(request)) {
+            own.without.push_back(request.name.name);
+        }
+    }
+    for (Texts* list : {&own.pypi, &own.conda, &own.without}) {
+        std::sort(list->begin(), list->end());
+        list->erase(std::unique(list->begin(), list->end()), list->end());
+    }
+    return own;
+}
+
+} // namespace
+
+std::string manifest_lines(const TargetSpec& before, const TargetSpec& after,
+                           const TargetSpec* shared) {
+    std::string lines = fmt::format("[targets.{}]", toml_key(after.name));
+    const auto line = [&](std::string_view key, const auto& old_value, const auto& value) {
+        if (value != old_value) {
+            lines += fmt::format("\n{} = {}", key, toml_inline(TomlValue::of(value)));
+        }
+    };
+    line("glibc", before.facts.glibc.value_or(Level{}).str(),
+         after.facts.glibc.value_or(Level{}).str());
+    line("python", before.python, after.python);
+    line("torch-backend", before.torch_backend, after.torch_backend);
+    line("indexes", before.indexes, after.indexes);
+    line("channels", before.channels, after.channels);
+    const auto inherited = shared != nullptr ? requests_of(*shared) : std::vector<Request>();
+    const OwnLists old_lists = own_lists(before, inherited);
+    const OwnLists lists = own_lists(after, inherited);
+    line("pypi", old_lists.pypi, lists.pypi);
+    line("conda", old_lists.conda, lists.conda);
+    line("without", old_lists.without, lists.without);
+    return lines;
+}
+
+} // namespace lockstep::resolver::torch

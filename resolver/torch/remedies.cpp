@@ -1,0 +1,272 @@
+#include "resolver/torch/remedies.hpp"
+
+#include "base/interrupt.hpp"
+#include "base/text.hpp"
+#include "platforms/torch_choice.hpp"
+#include "resolver/torch/family.hpp"
+#include "resolver/torch/manifest_lines.hpp"
+#include "resolver/torch/steering.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep::resolver::torch {
+namespace {
+
+using Specs = std::vector<TargetSpec>;
+
+bool is_power(const TargetSpec& spec) {
+    return spec.facts.platform == Platform::linux_ppc64le;
+}
+
+bool is_family_request(const conda::MatchSpec& request) {
+    return !family_project(request.name).empty() && request.name != "libtorch";
+}
+
+TargetSpec with_backend(TargetSpec spec, std::string backend) {
+    spec.torch_backend = std::move(backend);
+    return spec;
+}
+
+/// With the family's conda requests as wheel requirements, which any backend can meet.
+TargetSpec as_wheels(TargetSpec spec) {
+    for (const conda::MatchSpec& request : spec.conda) {
+        if (is_family_request(request)) {
+            std::string range = request.version.is_any() ? "" : request.version.str();
+            range.insert(0, !range.empty() && is_digit(range[0]) ? "==" : "");
+            const std::string project = family_project(request.name);
+            try {
+                spec.pypi.push_back(pypi::Requirement::parse(project + range));
+            } catch (const Error&) {
+                spec.pypi.push_back({.name = project});
+            }
+        }
+    }
+    std::erase_if(spec.conda, is_family_request);
+    return spec;
+}
+
+TargetSpec unpinned(TargetSpec spec) {
+    for (pypi::Requirement& request : spec.pypi) {
+        if (in_family(request.name)) {
+            request.specifiers = {};
+        }
+    }
+    for (conda::MatchSpec& request : spec.conda) {
+        if (is_family_request(request)) {
+            request.version = {};
+        }
+    }
+    return spec;
+}
+
+/// Gives the family's open requests the versions that a trial found.
+TargetSpec pinned(TargetSpec spec, const LockedTarget& found) {
+    for (pypi::Requirement& request : spec.pypi) {
+        const LockedPackage* package = find_project(found, request.name);
+        if (package != nullptr && in_family(request.name) && request.url.empty()) {
+            request.specifiers = pypi::SpecifierSet::parse("==" + release_of(*package).str());
+        }
+    }
+    for (conda::MatchSpec& request : spec.conda) {
+        for (const LockedPackage& package : found.packages) {
+            if (is_family_request(request) && package.kind == PackageKind::conda &&
+                package.name == request.name) {
+                request.version = conda::VersionSpec::parse("==" + package.version);
+            }
+        }
+    }
+    return spec;
+}
+
+TargetSpec with_rocketce(TargetSpec spec) {
+    if (std::find(spec.channels.begin(), spec.channels.end(), "rocketce") == spec.channels.end()) {
+        spec.channels.insert(spec.channels.begin(), "rocketce");
+    }
+    return spec;
+}
+
+/// The target with each other source of torch that may suit it, the likeliest first.
+Specs other_backends(const TargetSpec& original) {
+    const TargetSpec spec = as_wheels(original);
+    TargetSpec on_pypi = spec;
+    if (on_pypi.indexes.empty()) {
+        on_pypi.indexes = {"pypi"};
+    }
+    Specs specs{with_backend(on_pypi, "auto")};
+    const TorchTable table(spec.torch_builds);
+    if (on_pypi.indexes != std::vector<std::string>{"pypi"}) {
+        // `auto` leaves such indexes alone, so the build has to be named.
+        std::set<std::string> named{"", "conda"};
+        for (auto series = table.releases().rbegin(); series != table.releases().rend(); ++series) {
+            const std::string backend = choose_torch(table, spec.facts, *series, "auto").backend;
+            if (named.size() < 5 && named.insert(backend).second) {
+                specs.push_back(with_backend(spec, backend));
+            }
+        }
+    }
+    if (spec.interpreter == Interpreter::conda) {
+        specs.push_back(with_backend(spec, "conda"));
+    }
+    if (!is_power(spec)) {
+        specs.push_back(with_backend(spec, "pypi"));
+    }
+    return specs;
+}
+
+/// The target with the glibc that the wheels need, since a manifest may promise less than is there.
+Specs with_newer_glibc(const TargetSpec& original) {
+    TargetSpec spec = with_backend(as_wheels(original), "auto");
+    const TorchTable table(spec.torch_builds);
+    const TorchBuild* wheels = table.nearest(is_power(spec) ? "ibm-power" : "cpu",
+                                             table.releases().back(), spec.facts.platform);
+    if (wheels == nullptr || wheels->glibc <= spec.facts.glibc) {
+        return {};
+    }
+    spec.facts.glibc = wheels->glibc;
+    if (spec.indexes.empty()) {
+        spec.indexes = {"pypi"};
+    } else if (is_power(spec) && spec.indexes != std::vector<std::string>{"pypi"}) {
+        spec.torch_backend = "ibm-power";
+    }
+    return {spec};
+}
+
+class Trials {
+public:
+    Trials(const ResolveRequest& request, Sources& sources) : request_(request), sources_(sources) {
+        failed_.insert(lines_of(request.spec));
+    }
+
+    /// Notes the first of the specs that works: as it is if any does, else with another Python.
+    bool offer_first(const Specs& specs, bool repin) {
+        for (const bool free_python : {false, true}) {
+            for (TargetSpec spec : specs) {
+                if (free_python &&
+                    (spec.python.empty() || spec.interpreter == Interpreter::system)) {
+                    continue;
+                }
+                spec.python = free_python ? "" : spec.python;
+                if (offer(std::move(spec), free_python, repin)) {
+                    return true;
+                }
+            }
+        }
+        return false;
+    }
+
+    bool offer(TargetSpec spec, bool free_python, bool repin) {
+        std::optional<LockedTarget> found = solve(spec);
+        if (found && (free_python || repin)) {
+            spec.python = free_python ? Level::parse(found->python).str() : spec.python;
+            spec = repin ? pinned(std::move(spec), *found) : std::move(spec);
+            found = solve(spec);
+        }
+        if (!found || find_project(*found, "torch")->source == avoided_) {
+            return false;
+        }
+        const std::string text = fmt::format("{}, set these lines in lockstep.toml:\n{}",
+                                             purpose(*found), lines_of(spec));
+        if (std::find(remedies_.begin(), remedies_.end(), text) == remedies_.end()) {
+            remedies_.push_back(text);
+        }
+        return true;
+    }
+
+    void avoid(std::string source) { avoided_ = std::move(source); }
+    std::string text() const { return join(remedies_, "\nor, "); }
+
+private:
+    std::string lines_of(const TargetSpec& spec) const {
+        return manifest_lines(request_.spec, spec, request_.shared);
+    }
+
+    /// Nothing unless the spec gives a torch that is known to suit the target.
+    std::optional<LockedTarget> solve(const TargetSpec& spec) {
+        if (failed_.contains(lines_of(spec))) {
+            return std::nullopt;
+        }
+        ResolveRequest trial = request_;
+        trial.spec = spec;
+        trial.identify_files = false;
+        try {
+            Reporter silent;
+            Steered steered = steer(trial, sources_, silent);
+            auto* solution = std::get_if<Solution>(&steered.resolution);
+            if (solution != nullptr && (!steered.is_doubtful || spec.torch_backend == "cpu") &&
+                find_project(solution->target, "torch") != nullptr) {
+                return std::move(solution->target);
+            }
+        } catch (const Error&) {
+            check_interrupt();
+        }
+        failed_.insert(lines_of(spec));
+        return std::nullopt;
+    }
+
+    std::string purpose(const LockedTarget& found) const {
+        const LockedPackage& torch = *find_project(found, "torch");
+        const TargetSpec& spec = found.spec;
+        std::string text =
+            fmt::format("for torch {} from `{}`", release_of(torch).str(), torch.source);
+        if (spec.torch_backend == "cpu" && has_gpu(spec.facts)) {
+            text += " without the GPU";
+        } else if (torch.source == "pypi" && !has_gpu(spec.facts) &&
+                   spec.facts.platform == Platform::linux_64) {
+            text += " with gigabytes of CUDA that this target cannot use";
+        }
+        if (spec.facts.glibc != request_.spec.facts.glibc) {
+            text += fmt::format(", if `ldd --version` shows {} or later on the target's machines",
+                                spec.facts.glibc.value_or(Level{}).str());
+        }
+        return text;
+    }
+
+    const ResolveRequest& request_;
+    Sources& sources_;
+    std::string avoided_;
+    std::set<std::string> failed_; ///< the lines of each change that does not work
+    std::vector<std::string> remedies_;
+};
+
+} // namespace
+
+std::string find_remedies(const ResolveRequest& request, Sources& sources) {
+    const TargetSpec& spec = request.spec;
+    Trials trials(request, sources);
+    Specs keeping = other_backends(spec);
+    keeping.insert(keeping.begin(), spec);
+    const bool kept = trials.offer_first(keeping, false);
+    if (!kept) {
+        trials.offer_first(with_newer_glibc(spec), false);
+    }
+
+    const TargetSpec open = unpinned(spec);
+    if (manifest_lines(spec, open, nullptr) != manifest_lines(spec, spec, nullptr)) {
+        Specs changing{open, as_wheels(open)};
+        if (!kept) {
+            changing.push_back(with_backend(as_wheels(open), "auto"));
+        }
+        if (is_power(spec) && spec.interpreter == Interpreter::conda) {
+            changing.push_back(with_rocketce(as_wheels(open)));
+            changing.push_back(with_backend(changing.back(), "conda"));
+        }
+        trials.offer_first(changing, true);
+    }
+    if (has_gpu(spec.facts)) {
+        trials.offer(with_backend(spec, "cpu"), false, false);
+    }
+    return trials.text();
+}
+
+std::string find_other_backends(const ResolveRequest& request, const std::string& source,
+                                Sources& sources) {
+    Trials trials(request, sources);
+    trials.avoid(source);
+    for (TargetSpec& spec : other_backends(request.spec)) {
+        trials.offer(std::move(spec), false, false);
+    }
+    return trials.text();
+}
+
+} // namespace lockstep::resolver::torch

@@ -1,0 +1,78 @@
+#include "resolver/torch/resolve_target.hpp"
+
+#include "resolver/torch/family.hpp"
+#include "resolver/torch/offers.hpp"
+#include "resolver/torch/remedies.hpp"
+#include "resolver/torch/steering.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep {
+namespace {
+
+using namespace resolver::torch;
+
+bool is_torch_name(const std::string& name) {
+    return in_family(name) || !family_project(name).empty();
+}
+
+/// A Python that the channels lack counts too, since the way out depends on torch's builds.
+bool concerns_torch(const Conflict& conflict, const TargetSpec& spec) {
+    const auto is_torch = [](const auto& request) { return is_torch_name(request.name); };
+    return std::any_of(conflict.packages.begin(), conflict.packages.end(), is_torch_name) ||
+           (conflict.packages == std::set<std::string>{"python"} &&
+            (std::any_of(spec.pypi.begin(), spec.pypi.end(), is_torch) ||
+             std::any_of(spec.conda.begin(), spec.conda.end(), is_torch)));
+}
+
+/// Whether only torchvision or torchaudio takes part, so that torch's versions are beside the
+/// point.
+bool is_about_followers(const Conflict& conflict) {
+    return std::all_of(conflict.packages.begin(), conflict.packages.end(), [](const auto& name) {
+        return is_torch_name(name) && name != "torch" && family_project(name) != "torch";
+    });
+}
+
+Error with_alternatives(const SourceFailure& failure, const ResolveRequest& request,
+                        Sources& sources) {
+    const std::string proven = find_other_backends(request, failure.source(), sources);
+    std::string hint =
+        failure.hint().empty()
+            ? fmt::format("name a copy of the index with `--mirror {}=URL`", failure.source())
+            : failure.hint();
+    hint += "\nor, ";
+    hint += proven.empty() ? "choose another source with `torch-backend`, such as \"conda\" or "
+                             "\"pypi\", though none was seen to work for this target"
+                           : proven;
+    return failure
+        .within(fmt::format("cannot read `{}`, which has the build of torch for target `{}`",
+                            failure.source(), request.spec.name))
+        .with_hint(hint);
+}
+
+} // namespace
+
+Resolution resolve_target(const ResolveRequest& request, Sources& sources, Reporter& reporter) {
+    Resolution resolution;
+    try {
+        resolution = steer(request, sources, reporter).resolution;
+    } catch (const SourceFailure& failure) {
+        throw with_alternatives(failure, request, sources);
+    }
+    if (auto* conflict = std::get_if<Conflict>(&resolution);
+        conflict != nullptr && concerns_torch(*conflict, request.spec)) {
+        if (!is_about_followers(*conflict)) {
+            const std::vector<std::string> offers = describe_offers(request.spec, sources);
+            conflict->causes.insert(conflict->causes.end(), offers.begin(), offers.end());
+        }
+        if (const std::string remedies = find_remedies(request, sources); !remedies.empty()) {
+            // The way to extend the table is the one piece of advice that no trial can replace.
+            const bool keep = conflict->hint.find("[[torch-builds]]") != std::string::npos;
+            conflict->hint = keep ? fmt::format("{}\nor, {}", remedies, conflict->hint) : remedies;
+        }
+    }
+    return resolution;
+}
+
+} // namespace lockstep

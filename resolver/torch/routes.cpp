@@ -1,0 +1,128 @@
+#include "resolver/torch/routes.hpp"
+
+#include "base/text.hpp"
+#include "resolver/torch/family.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep::resolver::torch {
+namespace {
+
+/// What the manifest says of torch's version whatever the Python. An override replaces requests.
+std::vector<pypi::Specifier> stated_clauses(const TargetSpec& spec) {
+    const bool overridden = std::any_of(spec.overrides.begin(), spec.overrides.end(),
+                                        [](const auto& each) { return each.name == "torch"; });
+    std::vector<pypi::Specifier> clauses;
+    for (const auto* list : {overridden ? &spec.overrides : &spec.pypi, &spec.constraints}) {
+        for (const pypi::Requirement& requirement : *list) {
+            if (requirement.name == "torch" && requirement.marker.empty()) {
+                const auto& more = requirement.specifiers.clauses();
+                clauses.insert(clauses.end(), more.begin(), more.end());
+            }
+        }
+    }
+    return clauses;
+}
+
+bool is_variant(std::string_view local) {
+    const auto numbered = [&](std::string_view kind) {
+        return local.starts_with(kind) && leading_toolkit_version(local.substr(kind.size())) &&
+               local.find_first_not_of("0123456789.", kind.size()) == std::string_view::npos;
+    };
+    return local == "cpu" || local == "xpu" || numbered("cu") || numbered("rocm");
+}
+
+} // namespace
+
+std::string as_demand(const std::string& reason) {
+    return replace_all(replace_all(reason, "torch comes ", "torch has to come "), "torch is ",
+                       "torch has to be ");
+}
+
+Routes::Routes(const TargetSpec& spec)
+    : spec_(spec), table_(spec.torch_builds), clauses_(stated_clauses(spec)),
+      backend_(spec.torch_backend) {
+    for (pypi::Specifier& clause : clauses_) {
+        using Operator = pypi::Specifier::Operator;
+        if (clause.op == Operator::arbitrary) {
+            const auto version = pypi::Version::try_parse(clause.arbitrary_text);
+            clause = version ? pypi::Specifier{.version = *version} : clause;
+        }
+        if (clause.op == Operator::equal) {
+            if (backend_ == "auto" && is_variant(clause.version.local())) {
+                backend_ = clause.version.local();
+            }
+            clause.version = clause.version.without_local();
+        }
+    }
+    const std::vector<Level> series = landmarks();
+    for (std::size_t first = 0, end = 0; first < series.size(); first = end) {
+        const std::string& source = choice(series[first]).source;
+        std::optional<Level> newest;
+        for (; end < series.size() && choice(series[end]).source == source; ++end) {
+            if (allows_any(series[end])) {
+                newest = newest.value_or(series[end]);
+                if (source.empty()) {
+                    refused_.push_back(series[end]);
+                }
+            }
+        }
+        if (newest && !source.empty()) {
+            open_.push_back({source, *newest,
+                             end < series.size() ? std::optional(series[end]) : std::nullopt,
+                             first > 0 ? std::optional(series[first - 1]) : std::nullopt});
+        }
+    }
+}
+
+const TorchChoice& Routes::choice(Level series) const {
+    const auto [entry, added] = choices_.try_emplace(series);
+    TorchChoice& made = entry->second;
+    if (added) {
+        made = choose_torch(table_, spec_.facts, series, backend_);
+        if (made.source == torch_from_conda && spec_.interpreter == Interpreter::system) {
+            made = {.reason = as_demand(made.reason) +
+                              "; but `interpreter = \"system\"` rules out conda"};
+        }
+    }
+    return made;
+}
+
+bool Routes::allows(const pypi::Version& version) const {
+    return std::all_of(clauses_.begin(), clauses_.end(),
+                       [&](const pypi::Specifier& clause) { return clause.contains(version); });
+}
+
+/// A range that meets a series holds its first release, a late one, or one at or after a bound.
+bool Routes::allows_any(Level series) const {
+    std::vector<pypi::Version> samples{pypi::Version::parse(series.str()),
+                                       pypi::Version::parse(series.str() + ".99")};
+    for (const pypi::Specifier& clause : clauses_) {
+        if (series_of(clause.version) == series) {
+            const auto& release = clause.version.release();
+            samples.push_back(clause.version);
+            samples.push_back(pypi::Version::parse(
+                fmt::format("{}.{}", series.str(), release.size() > 2 ? release[2] + 1 : 1)));
+        }
+    }
+    return std::any_of(samples.begin(), samples.end(),
+                       [&](const pypi::Version& sample) { return allows(sample); });
+}
+
+/// The series at which a choice or a clause can change, newest first.
+std::vector<Level> Routes::landmarks() const {
+    std::vector<Level> series = table_.releases();
+    for (const pypi::Specifier& clause : clauses_) {
+        series.push_back(series_of(clause.version));
+    }
+    for (std::size_t i = series.size(); i-- > 0;) {
+        series.push_back({series[i].major, series[i].minor + 1});
+    }
+    series.push_back({1, 13});
+    std::sort(series.begin(), series.end(), std::greater<>());
+    series.erase(std::unique(series.begin(), series.end()), series.end());
+    return series;
+}
+
+} // namespace lockstep::resolver::torch

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "resolver/torch/steering.hpp"
+
+namespace lockstep::resolver::torch {
+
+/// Names the backend of a torch whose source the manifest or another package decided. Gives a
+/// conflict if it cannot use the target's GPU and the manifest did not ask for that very build.
+Steered judge_given_torch(Solution solution);
+
+/// How to tell lockstep about a release that its table lacks.
+std::string table_hint(Level series, const TargetFacts& facts);
+
+} // namespace lockstep::resolver::torch
