@@ -17,6 +17,7 @@ namespace lockstep::resolver::torch {
 namespace {
 
 constexpr std::size_t most_versions = 6;
+constexpr std::size_t most_obstacles = 3;
 
 /// The minor version of Python in a tag or build string, such as 12 for `cp312` or `py3.12`.
 std::optional<unsigned> python_minor(std::string_view text, std::string_view prefix) {
@@ -52,9 +53,19 @@ public:
     }
 
     std::string describe(const std::string& source) const {
+        // Of the releases that do not fit, only the newest few kinds are of interest.
         std::map<std::pair<bool, std::string>, std::vector<std::string>> groups;
-        for (const auto& [version, release] : releases_) {
-            groups[{!release.fits, standing_of(release)}].push_back(version.str());
+        std::set<std::string> obstacles;
+        for (auto entry = releases_.rbegin(); entry != releases_.rend(); ++entry) {
+            const bool fits = entry->second.fits;
+            const std::string standing = standing_of(entry->second);
+            if (!fits && obstacles.size() < most_obstacles) {
+                obstacles.insert(standing);
+            }
+            if (fits || obstacles.contains(standing)) {
+                auto& versions = groups[{!fits, standing}];
+                versions.insert(versions.begin(), entry->first.str());
+            }
         }
         std::vector<std::string> parts;
         parts.reserve(groups.size());

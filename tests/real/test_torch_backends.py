@@ -5,7 +5,7 @@ import pytest
 pytestmark = pytest.mark.real
 
 OLD = {"platform": "linux-64", "glibc": "2.17"}
-GPU = {**OLD, "cuda": "12.9", "gpu": ["7.0", "8.0"]}
+GPU = {"platform": "linux-64", "cuda": "12.9", "gpu": ["7.0", "8.0"]}
 PIN = ["torch==2.10.0"]
 
 
@@ -28,10 +28,11 @@ def test_an_old_glibc_gets_conda_forges_build_and_imports_it(real):
     assert real.python(code) == "2.10.0 14"
 
 
-@pytest.mark.parametrize("request_", [{"pypi": PIN}, {"conda": ["pytorch==2.10.0"]}], ids=str)
+@pytest.mark.parametrize(
+    "request_", [{"pypi": PIN, "torch_backend": "conda"}, {"conda": ["pytorch==2.10.0"]}], ids=str
+)
 def test_conda_forges_cuda_build_locks_without_a_gpu(real, request_):
-    glibc = {"glibc": "2.28"} if "conda" in request_ else {}
-    real.manifest(python="3.13", targets={"gpu": GPU | glibc}, **request_)
+    real.manifest(python="3.13", targets={"gpu": GPU}, **request_)
     real.run("lock")
     packages = real.packages("gpu")
     assert packages["pytorch"]["file"].startswith("pytorch-2.10.0-cuda129_")
@@ -40,8 +41,7 @@ def test_conda_forges_cuda_build_locks_without_a_gpu(real, request_):
 
 
 def test_a_gpu_target_fails_where_only_a_cpu_build_exists(real):
-    real.manifest(python="3.12", pypi=PIN, targets={"gpu": GPU})
+    real.manifest(python="3.12", conda=["pytorch==2.10.0"], targets={"gpu": GPU})
     told = real.run("lock", expect=1).stderr
-    assert "only as a CPU build" in told
-    assert 'python = "3.13"' in told
+    assert "2.10.0 for Python 3.13, and for this Python only as a CPU build" in told
     assert not real.lock_path.exists()
