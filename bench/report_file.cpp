@@ -111,12 +111,12 @@ void require(bool condition, const std::string& problem) {
 }
 
 double read_number(const Json& json) {
-    constexpr double infinity = std::numeric_limits<double>::infinity();
+    constexpr double unbounded = std::numeric_limits<double>::infinity();
     if (json == Json("nan")) {
         return std::nan("");
     }
     if (json == Json("inf") || json == Json("-inf")) {
-        return json == Json("inf") ? infinity : -infinity;
+        return json == Json("inf") ? unbounded : -unbounded;
     }
     return json.as_number();
 }

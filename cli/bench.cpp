@@ -18,7 +18,7 @@ namespace {
 
 using bench::Mode;
 
-constexpr const char* details =
+constexpr const char* bench_details =
     R"(Runs a suite of torch workloads twice: in strict mode, with the kernels and threads pinned as
 `numerics = "strict"` pins them, and in native mode, as the machine chooses. Checks each result
 against a float64 reference, times it, and writes a report for `lockstep bench compare`. The exit
@@ -266,7 +266,7 @@ Command bench_command() {
     std::ranges::move(use_options(), std::back_inserter(options));
     return {.name = "bench",
             .summary = "Record what torch computes here, and how fast",
-            .details = details,
+            .details = bench_details,
             .options = options,
             .subcommands = {bench_compare_command()},
             .run = run_bench};

@@ -14,7 +14,7 @@ namespace {
 
 using bench::Verdict;
 
-constexpr const char* details =
+constexpr const char* compare_details =
     R"(Says for each mode and workload whether the reports are `identical` (the same bits), `close` (apart
 by no more than rounding explains) or `different`, and names what can cause a difference. The exit
 status is 1 if anything is `different`. Needs no project and no torch.
@@ -182,7 +182,7 @@ Command bench_compare_command() {
                        .required = true});
     return {.name = "compare",
             .summary = "Say whether machines computed the same, and why not",
-            .details = details,
+            .details = compare_details,
             .options = options,
             .run = run_compare};
 }
