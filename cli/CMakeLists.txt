@@ -2,6 +2,8 @@ lockstep_library(cli USES project bench LINKS deps::cli11 EXCLUDE "^main\\.cpp$"
 
 add_executable(lockstep main.cpp)
 target_link_libraries(lockstep PRIVATE lockstep_cli)
+# RPATH, unlike RUNPATH, comes before the LD_LIBRARY_PATH that a cluster's modules set.
+target_link_options(lockstep PRIVATE LINKER:--disable-new-dtags)
 if(TARGET lockstep-bench-runner)
     add_dependencies(lockstep lockstep-bench-runner)
 endif()

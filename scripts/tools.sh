@@ -43,13 +43,20 @@ conda_environment() {
 
 # apt_packages NAME: installs those of third_party/apt-NAME.txt that are missing.
 apt_packages() {
+    local packages
+    mapfile -t packages < <(grep -v '^#' "$root/third_party/apt-$1.txt")
+    apt_install "${packages[@]}"
+}
+
+# apt_install PACKAGE...: installs those that are missing.
+apt_install() {
     local package missing=() as_root=()
     command -v apt-get >/dev/null ||
-        fail_without_conda "the $1 tools need micromamba, mamba, conda or apt-get, and PATH has none"
-    while read -r package; do
+        fail_without_conda "the tools need micromamba, mamba, conda or apt-get, and PATH has none"
+    for package; do
         [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
             missing+=("$package")
-    done < <(grep -v '^#' "$root/third_party/apt-$1.txt")
+    done
     ((${#missing[@]})) || return 0
     if ((EUID != 0)); then
         sudo --non-interactive true 2>/dev/null || fail_without_conda \
@@ -85,4 +92,27 @@ default_conda() {
     micromamba | mamba) "$conda_client" config list channel_alias --all --no-rc --no-env ;;
     conda) "$conda_client" config --describe channel_alias ;;
     esac 2>/dev/null | sed -n 's/^[# ]*channel_alias: *\(http[^ ]*\).*/\1/p'
+}
+
+# configure CMAKE_ARG...: configures $build_dir, afresh if the arguments have changed.
+configure() {
+    local args extra_args
+    read -ra extra_args <<<"${LOCKSTEP_CMAKE_ARGS:-}"
+    args=(-G Ninja -DCMAKE_BUILD_TYPE=Release "-DCMAKE_CXX_FLAGS_RELEASE=-O2" -DLOCKSTEP_UNITY=ON
+        "$@" ${extra_args[@]+"${extra_args[@]}"})
+    [[ $(cat "$build_dir/configured" 2>/dev/null) != "$root ${args[*]}" ]] || return 0
+    cmake --fresh -S "$root" -B "$build_dir" --log-level=WARNING \
+        "-DLOCKSTEP_DEFAULT_PYPI=$(default_pypi || true)" \
+        "-DLOCKSTEP_DEFAULT_CONDA=$(default_conda || true)" "${args[@]}" >&2
+    echo "$root ${args[*]}" >"$build_dir/configured"
+}
+
+# build TARGET...
+build() {
+    cmake --build "$build_dir" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "$@" >&2
+}
+
+# The folder of the CMake that configured $build_dir.
+cmake_folder() {
+    dirname "$(sed -n 's/^CMAKE_COMMAND:INTERNAL=//p' "$build_dir/CMakeCache.txt")"
 }

@@ -24,6 +24,8 @@ set_target_properties(lockstep-bench-workloads PROPERTIES PREFIX "" SKIP_BUILD_R
 add_executable(lockstep-bench-runner loader.cpp)
 target_include_directories(lockstep-bench-runner PRIVATE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(lockstep-bench-runner PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
+# A shared C++ library, loaded before LibTorch, would stand in for the environment's newer one.
+target_link_options(lockstep-bench-runner PRIVATE -static-libstdc++ -static-libgcc)
 add_dependencies(lockstep-bench-runner lockstep-bench-workloads)
 
 install(TARGETS lockstep-bench-runner lockstep-bench-workloads DESTINATION libexec/lockstep)

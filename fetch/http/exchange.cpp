@@ -74,29 +74,29 @@ void set_certificates(CURL* handle, const NetworkSettings& settings) {
     const auto or_null = [](const std::string& text) {
         return text.empty() ? nullptr : text.c_str();
     };
-    curl_easy_setopt(handle, CURLOPT_CAINFO, or_null(settings.certificate_file));
-    curl_easy_setopt(handle, CURLOPT_CAPATH, or_null(settings.certificate_folder));
-    curl_easy_setopt(handle, CURLOPT_PROXY_CAINFO, or_null(settings.certificate_file));
-    curl_easy_setopt(handle, CURLOPT_PROXY_CAPATH, or_null(settings.certificate_folder));
+    curl().easy_setopt(handle, CURLOPT_CAINFO, or_null(settings.certificate_file));
+    curl().easy_setopt(handle, CURLOPT_CAPATH, or_null(settings.certificate_folder));
+    curl().easy_setopt(handle, CURLOPT_PROXY_CAINFO, or_null(settings.certificate_file));
+    curl().easy_setopt(handle, CURLOPT_PROXY_CAPATH, or_null(settings.certificate_folder));
 }
 
 void set_connection(CURL* handle, const TransferRequest& request, const NetworkSettings& settings,
                     bool is_secure) {
     const bool may_multiplex = is_secure && !request.bulk;
     const long version = may_multiplex ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1;
-    curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, version);
-    curl_easy_setopt(handle, CURLOPT_PIPEWAIT, long{may_multiplex});
-    curl_easy_setopt(handle, CURLOPT_FRESH_CONNECT, long{request.new_connection});
-    curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT_MS,
-                     static_cast<long>(std::min(settings.silence, longest_connect).count()));
-    curl_easy_setopt(handle, CURLOPT_TCP_KEEPALIVE, 1L);
-    curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
+    curl().easy_setopt(handle, CURLOPT_HTTP_VERSION, version);
+    curl().easy_setopt(handle, CURLOPT_PIPEWAIT, long{may_multiplex});
+    curl().easy_setopt(handle, CURLOPT_FRESH_CONNECT, long{request.new_connection});
+    curl().easy_setopt(handle, CURLOPT_CONNECTTIMEOUT_MS,
+                       static_cast<long>(std::min(settings.silence, longest_connect).count()));
+    curl().easy_setopt(handle, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl().easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
     if (request.bulk) {
-        curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, static_cast<long>(worth_waking_size));
+        curl().easy_setopt(handle, CURLOPT_BUFFERSIZE, static_cast<long>(worth_waking_size));
     }
 #if LIBCURL_VERSION_NUM >= 0x075700
     // Otherwise leaving waits for a name look-up that hangs.
-    curl_easy_setopt(handle, CURLOPT_QUICK_EXIT, 1L);
+    curl().easy_setopt(handle, CURLOPT_QUICK_EXIT, 1L);
 #endif
     if (is_secure || to_lower(settings.http_proxy).starts_with("https:")) {
         set_certificates(handle, settings);
@@ -105,11 +105,11 @@ void set_connection(CURL* handle, const TransferRequest& request, const NetworkS
 
 void set_login(CURL* handle, const Login& login) {
     if (login.token.empty()) {
-        curl_easy_setopt(handle, CURLOPT_USERNAME, login.user.c_str());
-        curl_easy_setopt(handle, CURLOPT_PASSWORD, login.password.c_str());
+        curl().easy_setopt(handle, CURLOPT_USERNAME, login.user.c_str());
+        curl().easy_setopt(handle, CURLOPT_PASSWORD, login.password.c_str());
     } else {
-        curl_easy_setopt(handle, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-        curl_easy_setopt(handle, CURLOPT_XOAUTH2_BEARER, login.token.c_str());
+        curl().easy_setopt(handle, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+        curl().easy_setopt(handle, CURLOPT_XOAUTH2_BEARER, login.token.c_str());
     }
 }
 
@@ -139,31 +139,31 @@ TransferFailure::Kind kind_of(CURLcode result, bool was_connected) {
 } // namespace
 
 bool Exchange::prepare(const NetworkSettings& settings) {
-    handle.reset(curl_easy_init());
+    handle.reset(curl().easy_init());
     CURL* easy = handle.get();
     if (!easy) {
         return false;
     }
     for (const auto& header : request.headers) {
-        header_list.reset(curl_slist_append(header_list.release(), header.c_str()));
+        header_list.reset(curl().slist_append(header_list.release(), header.c_str()));
     }
     const bool is_secure = UrlParts::of(request.url).scheme == "https";
     proxy = is_secure ? settings.https_proxy : settings.http_proxy;
     // Indexes write spaces and other letters than ASCII's as they are.
     const auto url = percent_encode(request.url, "%:/?[]@!$&'()*+,;=");
-    curl_easy_setopt(easy, CURLOPT_URL, url.c_str());
-    curl_easy_setopt(easy, CURLOPT_USERAGENT,
-                     fmt::format("lockstep/{}", program_version()).c_str());
-    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, header_list.get());
-    curl_easy_setopt(easy, CURLOPT_NOBODY, long{request.head_only});
-    curl_easy_setopt(easy, CURLOPT_PROXY, proxy.c_str());
-    curl_easy_setopt(easy, CURLOPT_NOPROXY, settings.no_proxy.c_str());
-    curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
-    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, reason);
-    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
-    curl_easy_setopt(easy, CURLOPT_HEADERDATA, this);
-    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
-    curl_easy_setopt(easy, CURLOPT_WRITEDATA, this);
+    curl().easy_setopt(easy, CURLOPT_URL, url.c_str());
+    curl().easy_setopt(easy, CURLOPT_USERAGENT,
+                       fmt::format("lockstep/{}", program_version()).c_str());
+    curl().easy_setopt(easy, CURLOPT_HTTPHEADER, header_list.get());
+    curl().easy_setopt(easy, CURLOPT_NOBODY, long{request.head_only});
+    curl().easy_setopt(easy, CURLOPT_PROXY, proxy.c_str());
+    curl().easy_setopt(easy, CURLOPT_NOPROXY, settings.no_proxy.c_str());
+    curl().easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    curl().easy_setopt(easy, CURLOPT_ERRORBUFFER, reason);
+    curl().easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
+    curl().easy_setopt(easy, CURLOPT_HEADERDATA, this);
+    curl().easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
+    curl().easy_setopt(easy, CURLOPT_WRITEDATA, this);
     set_connection(easy, request, settings, is_secure);
     if (request.login) {
         set_login(easy, *request.login);
@@ -173,7 +173,7 @@ bool Exchange::prepare(const NetworkSettings& settings) {
 
 TransferFailure Exchange::explain(CURLcode result) const {
     long tunnel_status = 0;
-    curl_easy_getinfo(handle.get(), CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
+    curl().easy_getinfo(handle.get(), CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
     if (tunnel_status == 407) {
         return {TransferFailure::Kind::proxy_login, "the proxy answered 407"};
     }
@@ -181,7 +181,7 @@ TransferFailure Exchange::explain(CURLcode result) const {
         return {TransferFailure::Kind::unreachable,
                 fmt::format("the proxy answered {}", tunnel_status)};
     }
-    std::string text(trim(reason[0] != '\0' ? reason : curl_easy_strerror(result)));
+    std::string text(trim(reason[0] != '\0' ? reason : curl().easy_strerror(result)));
     if (!proxy.empty()) {
         text = replace_all(text, proxy, proxy.substr(proxy.rfind('@') + 1));
     }
@@ -189,7 +189,7 @@ TransferFailure Exchange::explain(CURLcode result) const {
         text.replace(0, 1, to_lower(text.substr(0, 1)));
     }
     curl_off_t connect_time = 0;
-    curl_easy_getinfo(handle.get(), CURLINFO_PRETRANSFER_TIME_T, &connect_time);
+    curl().easy_getinfo(handle.get(), CURLINFO_PRETRANSFER_TIME_T, &connect_time);
     return {kind_of(result, connect_time > 0), printable(text)};
 }
 

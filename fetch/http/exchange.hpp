@@ -1,11 +1,10 @@
 #pragma once
 
+#include "fetch/http/curl_library.hpp"
 #include "fetch/http/transport.hpp"
 
 #include <condition_variable>
 #include <mutex>
-
-#include <curl/curl.h>
 
 namespace lockstep::fetch {
 
@@ -23,8 +22,8 @@ struct Exchange {
     const TransferRequest request;
 
     // Only for the transport's thread.
-    std::unique_ptr<curl_slist, void (*)(curl_slist*)> header_list{nullptr, curl_slist_free_all};
-    std::unique_ptr<CURL, void (*)(CURL*)> handle{nullptr, curl_easy_cleanup};
+    std::unique_ptr<curl_slist, void (*)(curl_slist*)> header_list{nullptr, curl().slist_free_all};
+    std::unique_ptr<CURL, void (*)(CURL*)> handle{nullptr, curl().easy_cleanup};
     char reason[CURL_ERROR_SIZE] = {};
     std::string proxy;
     bool has_news = false;

@@ -1,10 +1,10 @@
 #include "fetch/http/headers.hpp"
 
 #include "base/text.hpp"
+#include "fetch/http/curl_library.hpp"
 
 #include <algorithm>
 
-#include <curl/curl.h>
 #include <fmt/format.h>
 
 namespace lockstep::fetch {
@@ -14,7 +14,7 @@ namespace {
 constexpr std::uint64_t day = 86'400;
 
 std::optional<std::int64_t> parse_date(const std::string& text) {
-    const auto time = curl_getdate(text.c_str(), nullptr);
+    const auto time = curl().getdate(text.c_str(), nullptr);
     return time < 0 ? std::nullopt : std::optional<std::int64_t>(time);
 }
 

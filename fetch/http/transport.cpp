@@ -56,13 +56,13 @@ void await(Exchange& exchange, std::unique_lock<std::mutex>& lock,
 class Transport::Loop {
 public:
     explicit Loop(NetworkSettings settings) : settings_(std::move(settings)) {
-        static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
-        multi_.reset(started == CURLE_OK ? curl_multi_init() : nullptr);
+        static const CURLcode started = curl().global_init(CURL_GLOBAL_DEFAULT);
+        multi_.reset(started == CURLE_OK ? curl().multi_init() : nullptr);
         if (!multi_) {
             throw Error(ErrorCode::internal, "cannot start libcurl");
         }
-        curl_multi_setopt(multi_.get(), CURLMOPT_PIPELINING, long{CURLPIPE_MULTIPLEX});
-        curl_multi_setopt(multi_.get(), CURLMOPT_MAXCONNECTS, 128L);
+        curl().multi_setopt(multi_.get(), CURLMOPT_PIPELINING, long{CURLPIPE_MULTIPLEX});
+        curl().multi_setopt(multi_.get(), CURLMOPT_MAXCONNECTS, 128L);
         thread_ = std::thread([this] { run(); });
     }
 
@@ -83,7 +83,7 @@ public:
             }
             waiting_.push_back(std::move(exchange));
         }
-        curl_multi_wakeup(multi_.get());
+        curl().multi_wakeup(multi_.get());
     }
 
     void close() {
@@ -91,7 +91,7 @@ public:
             const std::lock_guard lock(mutex_);
             closing_ = true;
         }
-        curl_multi_wakeup(multi_.get());
+        curl().multi_wakeup(multi_.get());
     }
 
 private:
@@ -102,9 +102,9 @@ private:
         pthread_sigmask(SIG_BLOCK, &signals, nullptr);
         while (take_waiting()) {
             int running = 0;
-            curl_multi_perform(multi_.get(), &running);
+            curl().multi_perform(multi_.get(), &running);
             collect_results();
-            curl_multi_poll(multi_.get(), nullptr, 0, 1000, nullptr);
+            curl().multi_poll(multi_.get(), nullptr, 0, 1000, nullptr);
         }
         while (!active_.empty()) {
             end(active_.begin()->first, closed_failure());
@@ -133,7 +133,7 @@ private:
             start(exchange);
         } else if (drop) {
             end(exchange->handle.get(), closed_failure());
-        } else if (const auto result = curl_easy_pause(exchange->handle.get(), CURLPAUSE_CONT);
+        } else if (const auto result = curl().easy_pause(exchange->handle.get(), CURLPAUSE_CONT);
                    result != CURLE_OK) {
             end(exchange->handle.get(), exchange->explain(result));
         }
@@ -141,7 +141,7 @@ private:
 
     void start(const std::shared_ptr<Exchange>& exchange) {
         if (exchange->prepare(settings_) &&
-            curl_multi_add_handle(multi_.get(), exchange->handle.get()) == CURLM_OK) {
+            curl().multi_add_handle(multi_.get(), exchange->handle.get()) == CURLM_OK) {
             active_.emplace(exchange->handle.get(), exchange);
         } else {
             finish(*exchange, TransferFailure(TransferFailure::Kind::permanent,
@@ -151,7 +151,7 @@ private:
 
     void collect_results() {
         int left = 0;
-        while (const CURLMsg* message = curl_multi_info_read(multi_.get(), &left)) {
+        while (const CURLMsg* message = curl().multi_info_read(multi_.get(), &left)) {
             const CURLcode result = message->data.result;
             CURL* handle = message->easy_handle;
             end(handle, result == CURLE_OK ? std::nullopt
@@ -166,13 +166,13 @@ private:
 
     void end(CURL* handle, std::optional<TransferFailure> failure) {
         const auto exchange = std::move(active_.extract(handle).mapped());
-        curl_multi_remove_handle(multi_.get(), handle);
+        curl().multi_remove_handle(multi_.get(), handle);
         exchange->handle.reset();
         finish(*exchange, std::move(failure));
     }
 
     const NetworkSettings settings_;
-    std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi_{nullptr, curl_multi_cleanup};
+    std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi_{nullptr, curl().multi_cleanup};
     std::unordered_map<CURL*, std::shared_ptr<Exchange>> active_;
     std::mutex mutex_;
     std::vector<std::shared_ptr<Exchange>> waiting_;
