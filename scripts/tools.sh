@@ -45,15 +45,15 @@ conda_environment() {
 apt_packages() {
     local packages
     mapfile -t packages < <(grep -v '^#' "$root/third_party/apt-$1.txt")
-    apt_install "${packages[@]}"
+    apt_install "$1" "${packages[@]}"
 }
 
-# apt_install PACKAGE...: installs those that are missing.
+# apt_install NAME PACKAGE...: installs those of the NAME tools that are missing.
 apt_install() {
     local package missing=() as_root=()
     command -v apt-get >/dev/null ||
-        fail_without_conda "the tools need micromamba, mamba, conda or apt-get, and PATH has none"
-    for package; do
+        fail_without_conda "the $1 tools need micromamba, mamba, conda or apt-get, and PATH has none"
+    for package in "${@:2}"; do
         [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
             missing+=("$package")
     done
