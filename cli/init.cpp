@@ -21,7 +21,7 @@ Wishes wishes_of(const Invocation& invocation) {
     for (const std::string& request : invocation.values("REQ")) {
         if (request.starts_with("python") && request.find_first_of("=<>~ ") == 6) {
             wishes.python = request.substr(request.starts_with("python==") ? 8 : 6);
-        } else if (request != "python") {
+        } else if (request != "python" && request != "python3") {
             wishes.requests.push_back(request);
         }
     }

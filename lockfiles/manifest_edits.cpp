@@ -9,6 +9,7 @@
 #include "packages/pypi/name.hpp"
 
 #include <fmt/format.h>
+#include <set>
 
 namespace lockstep {
 namespace {
@@ -84,6 +85,25 @@ std::string identity(RequestList list, const std::string& request) {
     }
     const auto parsed = pypi::Requirement::parse(trim(request));
     return parsed.name + ";" + parsed.marker.str();
+}
+
+/// What replaces an entry: the request as typed, with the extras and the version of the entry
+/// where it gives none of its own.
+std::string merged(RequestList list, const std::string& entry, const std::string& typed) {
+    if (pypi::is_valid_name(typed)) {
+        return entry;
+    }
+    if (list == RequestList::conda) {
+        return typed;
+    }
+    const auto old = pypi::Requirement::parse(trim(entry));
+    const auto given = pypi::Requirement::parse(typed);
+    auto request = given.specifiers.empty() && given.url.empty() ? old : given;
+    request.extras = given.extras.empty() ? old.extras : given.extras;
+    if (request.str() == given.str()) {
+        return typed;
+    }
+    return request.str() == old.str() ? entry : request.str();
 }
 
 void check_request(RequestList list, const std::string& request) {
@@ -193,16 +213,21 @@ std::string add_requests(std::string_view bytes, const std::string& file, const 
     parse_manifest(bytes, file);
     TomlEditor editor(bytes, file);
     const Scope scope(editor, target);
+    std::set<std::string> added;
     for (const std::string& typed : requests) {
         const std::string request(trim(typed));
         check_request(list, request);
         const TomlValue* present = scope.find(key_of(list), [&](const std::string& other) {
             return identity(list, other) == identity(list, request);
         });
-        if (present == nullptr) {
+        // Two requests of one command, such as `a>=1` and `a<2`, both count.
+        const bool is_second = !added.insert(identity(list, request)).second;
+        const std::string entry = present == nullptr ? "" : present->text;
+        const std::string text = present == nullptr ? request : merged(list, entry, request);
+        if (present == nullptr || (is_second && text != entry)) {
             scope.append(key_of(list), request);
-        } else if (!pypi::is_valid_name(request)) {
-            editor.replace_text(*present, request);
+        } else if (text != entry) {
+            editor.replace_text(*present, text);
         }
     }
     return editor.bytes();

@@ -64,7 +64,8 @@ std::vector<std::string> accelerator_misfits(const TargetFacts& target, const Ta
     if (!serves_a_gpu(target, host)) {
         misfits.push_back(
             needs("a GPU of compute capability " + list_in_words(to_strings(target.gpu), "or"),
-                  list_in_words(to_strings(host.gpu))));
+                  list_in_words(to_strings(host.gpu))) +
+            " (add that to its `gpu` and lock again)");
     }
     if (target.rocm && target.rocm > host.rocm) {
         misfits.push_back(needs("an AMD GPU with ROCm " + target.rocm->str(),

@@ -141,27 +141,21 @@ std::optional<Lock> read_previous(const Project& project, const LockOptions& opt
     }
 }
 
-void check_target(const Manifest& manifest, const std::string& name) {
-    std::vector<const TargetSpec*> targets;
-    targets.reserve(manifest.targets.size());
-    for (const TargetSpec& target : manifest.targets) {
-        targets.push_back(&target);
-    }
-    if (!name.empty()) {
-        choose_target(targets, name, HostProbe({}));
-    }
+/// The name as the manifest spells it; "" stays, and stands for every target.
+std::string named_in(const Manifest& manifest, const std::string& name) {
+    return name.empty() ? "" : choose_target(specs_of(manifest), name, HostProbe({})).name;
 }
 
 } // namespace
 
 LockOutcome plan_lock(const Project& project, const Manifest& manifest, const LockOptions& options,
                       Fetcher& fetcher, Reporter& reporter) {
-    check_target(manifest, options.target);
+    const std::string only = named_in(manifest, options.target);
     LockOutcome outcome{.previous = read_previous(project, options, reporter)};
     std::vector<ResolveRequest> requests;
     for (const TargetSpec& spec : manifest.targets) {
         const LockedTarget* locked = outcome.previous ? outcome.previous->find(spec.name) : nullptr;
-        const bool selected = options.target.empty() || options.target == spec.name;
+        const bool selected = only.empty() || only == spec.name;
         if (selected &&
             (locked == nullptr || options.upgrade || holds_any(*locked, options.upgrade_packages) ||
              !spec_changes(locked->spec, spec).empty())) {
@@ -201,10 +195,10 @@ void save_lock(const Project& project, const LockOutcome& outcome) {
 
 std::vector<std::string> staleness(const Manifest& manifest, const Lock& lock,
                                    const std::string& target) {
-    check_target(manifest, target);
+    const std::string only = named_in(manifest, target);
     std::vector<std::string> reasons;
     for (const TargetSpec& spec : manifest.targets) {
-        if (!target.empty() && spec.name != target) {
+        if (!only.empty() && spec.name != only) {
             continue;
         }
         const LockedTarget* locked = lock.find(spec.name);

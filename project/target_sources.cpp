@@ -1,6 +1,7 @@
 #include "project/target_sources.hpp"
 
 #include "base/error.hpp"
+#include "base/url.hpp"
 #include "project/project.hpp"
 
 namespace lockstep {
@@ -14,6 +15,27 @@ std::vector<std::string> logins_in_manifest(const Project& project, const std::s
     return {};
 }
 
+/// A login made of variables stays in the settings, but a package's `source` and `url` lack it.
+std::vector<std::string> logins_of_variables(const TargetSpec& spec) {
+    std::vector<std::string> addresses;
+    for (const auto* list : {&spec.indexes, &spec.channels, &spec.find_links}) {
+        addresses.insert(addresses.end(), list->begin(), list->end());
+    }
+    for (const auto& [project, index] : spec.package_index) {
+        addresses.push_back(index);
+    }
+    for (const auto* list : {&spec.pypi, &spec.constraints, &spec.overrides}) {
+        for (const pypi::Requirement& request : *list) {
+            addresses.push_back(request.url);
+        }
+    }
+    for (const conda::MatchSpec& request : spec.conda) {
+        addresses.push_back(request.channel);
+    }
+    std::erase_if(addresses, [](const auto& each) { return without_credentials(each) == each; });
+    return addresses;
+}
+
 } // namespace
 
 PackageSources& target_sources(Fetcher& fetcher, const TargetSpec& spec,
@@ -21,6 +43,7 @@ PackageSources& target_sources(Fetcher& fetcher, const TargetSpec& spec,
     fetcher.add_logins(spec.credentials.empty()
                            ? logins_in_manifest(Project(project_dir), spec.name)
                            : spec.credentials);
+    fetcher.add_logins(logins_of_variables(spec));
     return fetcher.sources(spec.sources, project_dir);
 }
 

@@ -115,7 +115,7 @@ private:
 
     void tell_requests() {
         for (const Link& link : links_) {
-            if (link.from == nullptr && !link.to->is_virtual) {
+            if (link.from == nullptr && (!link.to->is_virtual || links_.size() == 1)) {
                 for (const Dependency* dependency : link.dependencies) {
                     add_once(requests_, quoted(*dependency));
                 }
@@ -165,6 +165,12 @@ private:
             add_once(ranges, statement.edge->dependency);
         }
         if (ranges.size() > most_ranges) {
+            if (std::none_of(ranges.begin(), ranges.end(),
+                             [](const Dependency* each) { return each->matches.empty(); })) {
+                std::stable_sort(ranges.begin(), ranges.end(), [](const auto* a, const auto* b) {
+                    return a->matches.back() < b->matches.back();
+                });
+            }
             tell_statements(statements,
                             fmt::format("a matching `{}`, from {} to {}", link.to->name,
                                         quoted(*ranges.back()), quoted(*ranges.front())));
@@ -174,8 +180,16 @@ private:
             std::vector<Statement> part = statements;
             std::erase_if(part,
                           [&](const Statement& each) { return each.edge->dependency != range; });
-            tell_statements(part, quoted(*range));
+            tell_statements(part,
+                            quoted(*range) +
+                                (is_override(*part.front().edge) ? ", as `overrides` has it" : ""));
         }
+    }
+
+    bool is_override(const Edge& edge) const {
+        const auto& overrides = graph_.rules().spec().overrides;
+        return std::any_of(overrides.begin(), overrides.end(),
+                           [&](const pypi::Requirement& each) { return &each == edge.written; });
     }
 
     /// Why the package cannot give what is asked of it.
@@ -252,9 +266,25 @@ private:
     Conflict conflict_;
 };
 
+/// A build that was never loaded seems to need nothing, so a bystander that happens to exclude it
+/// would be blamed. Conda's builds cost no request to load.
+void load_limited_requests(Graph& graph) {
+    std::vector<Candidate*> builds;
+    for (const Edge& edge : graph.root().edges) {
+        const Dependency& request = *edge.dependency;
+        if (request.spec && !request.spec->version.is_any() && !request.package->is_virtual) {
+            for (const std::size_t position : request.matches) {
+                builds.push_back(&request.package->candidates[position]);
+            }
+        }
+    }
+    graph.load(builds);
+}
+
 } // namespace
 
 Conflict explain_conflict(Graph& graph) {
+    load_limited_requests(graph);
     return Narrator(graph).tell();
 }
 

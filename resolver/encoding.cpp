@@ -1,5 +1,7 @@
 #include "resolver/encoding.hpp"
 
+#include "resolver/rules.hpp"
+
 namespace lockstep::resolver {
 namespace {
 
@@ -13,6 +15,24 @@ Sat::Variable add_run(Sat& sat, std::size_t count) {
         sat.add_variable();
     }
     return first;
+}
+
+/// A requirement binds every conda package of its project, and not only the one that stands in.
+std::vector<const Candidate*> builds_ruled_out(const Dependency& dependency) {
+    std::vector<const Candidate*> builds;
+    const Package& project = *dependency.package;
+    if (!dependency.requirement || project.conda_twins.size() < 2) {
+        return builds;
+    }
+    for (const Package* twin : project.conda_twins) {
+        for (const Candidate& build : twin->candidates) {
+            if (build.project == project.name && !dependency.requirement->specifiers.contains(
+                                                     project_version(build.record->version))) {
+                builds.push_back(&build);
+            }
+        }
+    }
+    return builds;
 }
 
 } // namespace
@@ -93,6 +113,9 @@ Sat::Variable Encoding::variable(const Dependency& dependency) {
             sat_.require(holds, at(target.rungs, matches.front()));
             sat_.exclude(holds, at(target.rungs, matches.back() + 1));
         }
+    }
+    for (const Candidate* build : builds_ruled_out(dependency)) {
+        sat_.exclude(holds, variable(*build));
     }
     if (dependency.requirement) {
         for (const std::string& extra : dependency.requirement->extras) {

@@ -245,19 +245,16 @@ void Graph::load_builds(Candidate& candidate) {
     rank_variants(*candidate.package, variants, rules_);
 }
 
-/// It needs its own conda package at its version, and allows the project's others at no other.
+/// It needs its conda package at its version.
 void Graph::load_stand_in(Candidate& candidate) {
-    for (Package* twin : candidate.package->conda_twins) {
-        const bool own = twin == candidate.stand_in;
-        Positions matches = positions_where(*twin, [&](const Candidate& build) {
-            return build.project == candidate.package->name
-                       ? project_version(build.record->version) == candidate.version
-                       : !own;
-        });
-        unshared_.push_back({twin, fmt::format("{} {}", twin->name, candidate.version.str()),
-                             std::move(matches), !own});
-        candidate.edges.push_back({&unshared_.back()});
-    }
+    Package& twin = *candidate.stand_in;
+    Positions matches = positions_where(twin, [&](const Candidate& build) {
+        return build.project == candidate.package->name &&
+               project_version(build.record->version) == candidate.version;
+    });
+    unshared_.push_back(
+        {&twin, fmt::format("{} {}", twin.name, candidate.version.str()), std::move(matches)});
+    candidate.edges.push_back({&unshared_.back()});
 }
 
 void Graph::read_metadata(Candidate& candidate) {

@@ -1,6 +1,7 @@
 #include "resolver/resolve.hpp"
 
 #include "base/error.hpp"
+#include "base/interrupt.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "resolver/conflict.hpp"
@@ -143,6 +144,79 @@ private:
     std::optional<Picks> picks_;
 };
 
+/// The requests that are new to the lock and did not get their best version.
+std::vector<const Pick*> short_of_their_best(const Picks& picks, const Graph& graph) {
+    const Rules& rules = graph.rules();
+    std::vector<const Pick*> found;
+    for (const Pick& pick : picks) {
+        const Package& package = *pick.package;
+        const LockedPackage* pin = package.ecosystem == Ecosystem::conda
+                                       ? rules.conda_pin(package.name)
+                                       : rules.project_pin(package.name);
+        const auto& requests = graph.root().edges;
+        const auto request = std::find_if(requests.begin(), requests.end(), [&](const Edge& edge) {
+            return edge.dependency->package == &package;
+        });
+        const std::string version = pick.candidate->version_text();
+        if (request == requests.end() || rules.is_upgraded(package.name) ||
+            (pin != nullptr && pin->version == version)) {
+            continue;
+        }
+        const auto best =
+            std::find_if(package.preference.begin(), package.preference.end(),
+                         [&](std::size_t at) { return request->dependency->allows(at); });
+        if (best != package.preference.end() &&
+            package.candidates[*best].version_text() != version) {
+            found.push_back(&pick);
+        }
+    }
+    return found;
+}
+
+/// Tells of the requests that would be newer but for the pins of other packages.
+void tell_of_held_back(const Picks& picks, Graph& graph, Solution& solution, Reporter& reporter) {
+    ResolveRequest freed = graph.rules().request();
+    if (freed.previous == nullptr || !freed.identify_files) {
+        return;
+    }
+    const std::vector<const Pick*> held = short_of_their_best(picks, graph);
+    if (held.empty()) {
+        return;
+    }
+    for (const Pick* pick : held) {
+        freed.upgrade.push_back(pick->package->name);
+    }
+    const Rules rules(freed, graph.rules().sources());
+    const auto abi = graph.scope() != nullptr ? std::optional(graph.scope()->abi()) : std::nullopt;
+    try {
+        const Attempt trial(rules, abi, reporter);
+        for (const Pick& other : trial.picks().value_or(Picks())) {
+            for (const Pick* pick : held) {
+                const std::string& name = pick->package->name;
+                if (other.package->name == name &&
+                    other.package->ecosystem == pick->package->ecosystem &&
+                    other.candidate->position < pick->candidate->position &&
+                    other.candidate->version_text() != pick->candidate->version_text()) {
+                    solution.notices.push_back(
+                        {false, fmt::format("{0} {1} keeps the other locked versions; `lockstep "
+                                            "lock --upgrade-package {0}` moves them for {0} {2}",
+                                            name, pick->candidate->version_text(),
+                                            other.candidate->version_text())});
+                }
+            }
+        }
+    } catch (const Error&) {
+        // The trial reads what the lock does not need, so it must not make locking fail.
+        check_interrupt();
+    }
+}
+
+Solution solution_of(const Picks& picks, Graph& graph, Reporter& reporter) {
+    Solution solution = write_solution(picks, graph.rules());
+    tell_of_held_back(picks, graph, solution, reporter);
+    return solution;
+}
+
 } // namespace
 
 Resolution resolve(const ResolveRequest& request, Sources& sources, Reporter& reporter) {
@@ -158,13 +232,13 @@ Resolution resolve(const ResolveRequest& request, Sources& sources, Reporter& re
                 "check `python` and `channels` in lockstep.toml",
                 {"python"}};
         }
-        return write_solution(*picks, first.graph().rules());
+        return solution_of(*picks, first.graph(), reporter);
     }
     std::vector<std::string> others;
     for (std::size_t i = 1; i < abis.size(); ++i) {
         Attempt attempt(rules, abis[i], reporter);
         if (const auto& picks = attempt.picks()) {
-            return write_solution(*picks, attempt.graph().rules());
+            return solution_of(*picks, attempt.graph(), reporter);
         }
         others.push_back(abis[i].version.str());
     }

@@ -4,28 +4,55 @@
 #include "resolver/encoding.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace lockstep::resolver {
 namespace {
+
+/// Whether the package is decided before those that are new to the lock or have to move: it can
+/// keep its locked version, or has the right to displace others.
+bool goes_first(const Dependency& dependency, const Rules& rules) {
+    const Package& package = *dependency.package;
+    const bool conda = package.ecosystem == Ecosystem::conda;
+    if (rules.is_upgraded(package.name) ||
+        (conda ? package.name == "python" : rules.request().conda_only.contains(package.name))) {
+        return true;
+    }
+    const LockedPackage* pin =
+        conda ? rules.conda_pin(package.name) : rules.project_pin(package.name);
+    if (pin == nullptr) {
+        return false;
+    }
+    const auto release = pypi::Version::try_parse_lenient(pin->version);
+    return std::any_of(dependency.matches.begin(), dependency.matches.end(), [&](std::size_t at) {
+        const Candidate& candidate = package.candidates[at];
+        return conda ? candidate.record->version.str() == pin->version
+                     : release && candidate.version.without_local() == release->without_local();
+    });
+}
 
 /// Reads a solution off the last solve by following edges from the root. Whatever else libsolv
 /// set to true is not needed.
 class Walk {
 public:
-    Walk(Graph& graph, Encoding& encoding) : encoding_(encoding) {
+    Walk(Graph& graph, Encoding& encoding) : rules_(graph.rules()), encoding_(encoding) {
         if (graph.scope() != nullptr) {
             python_ = encoding.chosen(graph.python())->position;
         }
         for (const Ecosystem ecosystem : {Ecosystem::conda, Ecosystem::pypi}) {
             conda_phase_ = ecosystem == Ecosystem::conda;
+            pins_first_ = rules_.request().previous != nullptr;
             for (const Edge& edge : graph.root().edges) {
                 if (edge.dependency->package->ecosystem == ecosystem && applies(edge)) {
                     follow(*edge.dependency);
                 }
             }
-            for (; !waiting_.empty(); waiting_.pop_front()) {
-                expand(waiting_.front().first, waiting_.front().second);
+            expand_waiting();
+            pins_first_ = false;
+            for (const Dependency* dependency : std::exchange(put_off_, {})) {
+                follow(*dependency);
             }
+            expand_waiting();
         }
     }
 
@@ -39,6 +66,10 @@ private:
 
     void follow(const Dependency& dependency) {
         Package& package = *dependency.package;
+        if (pins_first_ && !places_.contains(&package) && !goes_first(dependency, rules_)) {
+            put_off_.push_back(&dependency);
+            return;
+        }
         const auto [entry, added] = places_.try_emplace(&package, picks_.size());
         const std::size_t place = entry->second;
         if (added) {
@@ -54,6 +85,12 @@ private:
                     waiting_.emplace_back(place, extra);
                 }
             }
+        }
+    }
+
+    void expand_waiting() {
+        for (; !waiting_.empty(); waiting_.pop_front()) {
+            expand(waiting_.front().first, waiting_.front().second);
         }
     }
 
@@ -77,9 +114,12 @@ private:
         }
     }
 
+    const Rules& rules_;
     Encoding& encoding_;
     std::size_t python_ = 0;
     bool conda_phase_ = true;
+    bool pins_first_ = false;
+    std::vector<const Dependency*> put_off_;
     Picks picks_;
     std::unordered_map<const Package*, std::size_t> places_;
     std::deque<std::pair<std::size_t, std::string>> waiting_;

@@ -15,7 +15,7 @@ struct Pick {
 };
 
 /// In the order of decision: the conda requests and their dependencies breadth first and by name,
-/// then the wheel requests and theirs.
+/// then the wheel requests and theirs. Within each half, what keeps its pin comes first.
 using Picks = std::vector<Pick>;
 
 /// Solves, loads what was chosen, and solves again until the solution holds only loaded candidates

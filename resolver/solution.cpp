@@ -61,6 +61,7 @@ public:
         std::sort(target.packages.begin(), target.packages.end(), [](const auto& a, const auto& b) {
             return std::tie(a.name, a.kind) < std::tie(b.name, b.kind);
         });
+        warn_of_mixed_versions();
         record_markers();
         return std::move(solution_);
     }
@@ -162,7 +163,10 @@ private:
         if (std::any_of(
                 package.candidates.begin(), package.candidates.end(),
                 [&](const Candidate& other) { return other.is_wheel() && same(other.version); })) {
-            return "its wheel does not go with the other packages";
+            const LockedPackage* pin = rules_.conda_pin(stand_in.stand_in->name);
+            return pin != nullptr && pin->version == stand_in.version.str()
+                       ? "it was locked that way"
+                       : "its wheel does not go with the other packages";
         }
         const bool listed =
             std::any_of(package.rejections.begin(), package.rejections.end(),
@@ -207,6 +211,22 @@ private:
             if (const Candidate& better = pick.package->candidates[*place];
                 better.is_wheel() && !better.defect.empty()) {
                 warn(fmt::format("skipped `{}`: {}", better.file->filename, better.defect), "");
+            }
+        }
+    }
+
+    void warn_of_mixed_versions() {
+        std::map<std::string, const LockedPackage*> by_project;
+        for (const LockedPackage& package : solution_.target.packages) {
+            if (package.provides.empty()) {
+                continue;
+            }
+            const LockedPackage& first =
+                *by_project.try_emplace(package.provides, &package).first->second;
+            if (first.version != package.version) {
+                warn(fmt::format("conda's {} {} and {} {} are both the project `{}`", first.name,
+                                 first.version, package.name, package.version, package.provides),
+                     "ask for one version of both, or correct `[conda-names]` if they are not");
             }
         }
     }

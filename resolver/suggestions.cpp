@@ -53,7 +53,8 @@ std::string suggest_name(const Package& package, Graph& graph) {
     if (!conda && rules.uses_conda() && !graph.conda_package(package.name).candidates.empty() &&
         package.conda_twins.empty()) {
         return fmt::format(
-            "conda has a package `{}`: move it from `pypi` to `conda` in lockstep.toml",
+            "conda has a package `{0}`: ask for it with `lockstep add --conda {0}`, or under "
+            "`conda` in place of `pypi`",
             package.name);
     }
     std::vector<std::string> known;

@@ -89,6 +89,18 @@ public:
         }
     }
 
+    /// A faulty URL in metadata rules out only the releases that name it, which may have been read
+    /// merely ahead of need.
+    void offer_url(const std::string& url) {
+        try {
+            read_url(url);
+        } catch (const Error& error) {
+            if (error.code() != ErrorCode::invalid_input) {
+                throw;
+            }
+        }
+    }
+
     void add_stand_ins() {
         for (Package* twin : package_.conda_twins) {
             std::set<pypi::Version> versions;
@@ -159,12 +171,31 @@ private:
                pin_->source == without_credentials(candidate.source);
     }
 
+    /// Conda's build stays, unless the manifest has turned from conda or to other wheels.
+    bool is_pinned_stand_in(const Candidate& candidate) const {
+        const LockedPackage* pin =
+            candidate.stand_in != nullptr ? rules_.conda_pin(candidate.stand_in->name) : nullptr;
+        if (pin == nullptr ||
+            project_version(conda::Version::parse(pin->version)) != candidate.version) {
+            return false;
+        }
+        const TargetSpec& before = rules_.request().previous->spec;
+        const TargetSpec& now = rules_.spec();
+        const auto remains = [&](const conda::MatchSpec& request) {
+            return std::any_of(now.conda.begin(), now.conda.end(),
+                               [&](const auto& other) { return other.name == request.name; });
+        };
+        return before.indexes == now.indexes && before.find_links == now.find_links &&
+               before.torch_backend == now.torch_backend &&
+               std::all_of(before.conda.begin(), before.conda.end(), remains);
+    }
+
     int tier_of(const Candidate& candidate) const {
         const pypi::Version release = candidate.version.without_local();
         if (!candidate.url.empty()) {
             return 6;
         }
-        if (is_pinned(candidate)) {
+        if (is_pinned(candidate) || is_pinned_stand_in(candidate)) {
             return 0;
         }
         const auto pinned =
@@ -173,7 +204,7 @@ private:
             return 1;
         }
         const bool late = release.is_prerelease() && rules_.spec().prerelease != Prerelease::allow;
-        return 2 + (late ? 2 : 0) + (candidate.is_wheel() || published_.contains(release) ? 0 : 1);
+        return 2 + (late ? 1 : 0) + (candidate.is_wheel() || published_.contains(release) ? 0 : 2);
     }
 
     bool allows_prereleases() const {
@@ -325,7 +356,7 @@ void list_project(Package& package, const Rules& rules, const PythonScope& pytho
         }
         for (const auto& [url, on_offer] : origins.urls) {
             if (on_offer) {
-                listing.read_url(url);
+                listing.offer_url(url);
             }
         }
     }

@@ -165,10 +165,11 @@ public:
         if (!found || find_project(*found, "torch")->source == avoided_) {
             return false;
         }
-        const std::string text = fmt::format("{}, set these lines in lockstep.toml:\n{}",
-                                             purpose(*found), lines_of(spec));
-        if (std::find(remedies_.begin(), remedies_.end(), text) == remedies_.end()) {
-            remedies_.push_back(text);
+        // One way to each result is enough.
+        const std::string heading = purpose(*found) + ", set these lines in lockstep.toml:\n";
+        if (std::none_of(remedies_.begin(), remedies_.end(),
+                         [&](const std::string& each) { return each.starts_with(heading); })) {
+            remedies_.push_back(heading + lines_of(spec));
         }
         return true;
     }

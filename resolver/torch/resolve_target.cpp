@@ -19,6 +19,9 @@ bool is_torch_name(const std::string& name) {
 
 /// A Python that the channels lack counts too, since the way out depends on torch's builds.
 bool concerns_torch(const Conflict& conflict, const TargetSpec& spec) {
+    if (conflict.hint.starts_with("did you mean")) {
+        return false;
+    }
     const auto is_torch = [](const auto& request) { return is_torch_name(request.name); };
     return std::any_of(conflict.packages.begin(), conflict.packages.end(), is_torch_name) ||
            (conflict.packages == std::set<std::string>{"python"} &&

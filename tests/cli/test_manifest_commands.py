@@ -160,3 +160,18 @@ def test_a_conda_token_reaches_its_channel_and_not_the_lock(project, named):
     said = project.run("sync", "-v").stderr
     assert "private" in project.versions()
     assert "hunter2" not in said + project.lock_path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        (["app[http]"], ["app[http]==1"]),
+        (["app>=2"], ["app[cli]>=2"]),
+        (["app[http] >= 2"], ["app[http] >= 2"]),
+        (["lib>=1", "lib<2"], ["app[cli]==1", "lib>=1", "lib<2"]),
+    ],
+)
+def test_add_loses_no_version_or_extra_that_it_does_not_replace(project, typed, expected):
+    project.manifest(pypi=["app[cli]==1"])
+    project.run("add", "--no-lock", *typed)
+    assert tomllib.loads(project.manifest_path.read_text())["pypi"] == expected

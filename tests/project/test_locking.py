@@ -1,6 +1,9 @@
 """The lock as a whole: when it changes, and what never changes it."""
 
+import base64
 import shutil
+
+import pytest
 
 from tests.support import faults, record, wheel
 
@@ -140,3 +143,74 @@ def test_a_removed_target_makes_the_lock_stale(project):
     assert "`b` is no longer in the manifest" in project.run("lock", "--check", expect=1).stderr
     project.run("lock")
     assert project.read_lock()["targets"] == ["a"]
+
+
+def test_a_target_is_found_in_any_letter_case(project):
+    project.pypi.add(wheel("app"), wheel("new"))
+    project.manifest(pypi=["app"])
+    project.run("lock", "--target", "CPU")
+    assert project.versions()["app"] == "1.0"
+    project.manifest(pypi=["app", "new"])
+    project.run("lock", "--check", "--target", "CPU", expect=1)
+
+
+@pytest.mark.parametrize("kind", ["pypi", "conda"])
+def test_a_new_request_gives_way_to_a_pin_and_says_so(project, kind):
+    def publish(name, version, *needs):
+        if kind == "pypi":
+            project.pypi.add(wheel(name, version, requires=needs))
+        else:
+            project.conda_forge.add(record(name, version, depends=list(needs)))
+
+    def relock(*requests, flags=()):
+        project.manifest(**{kind: list(requests)})
+        said = project.run("lock", *flags).stderr
+        return [project.versions().get(name) for name in ("new", "lib")], said
+
+    publish("tool", "1", "lib")
+    publish("lib", "1")
+    relock("tool")
+    publish("lib", "2")
+    publish("new", "1", "lib")
+    publish("new", "2", "lib >=2")
+    first = project.lock_path.read_bytes()
+
+    versions, said = relock("new", "tool")
+    assert versions == ["1", "1"]
+    assert "`lockstep lock --upgrade-package new` moves them for new 2" in said
+    assert relock("new", "tool", flags=["-P", "new"])[0] == ["2", "2"]
+    project.lock_path.write_bytes(first)
+    versions, said = relock("new >=2", "tool")
+    assert versions == ["2", "2"]
+    assert "--upgrade-package" not in said
+    project.lock_path.write_bytes(first)
+    assert relock("new")[0] == ["2", "2"]
+
+
+def test_a_request_that_has_to_move_spares_the_other_pins(project):
+    project.pypi.add(wheel("app", "1"), wheel("zed", "1"))
+    project.manifest(pypi=["app", "zed"])
+    project.run("lock")
+    project.pypi.add(wheel("app", "2"), wheel("app", "3", requires=["zed>=2"]), wheel("zed", "2"))
+    project.manifest(pypi=["app>=2", "zed"])
+    project.run("lock")
+    assert [project.versions()[name] for name in ("app", "zed")] == ["2", "1"]
+
+
+@pytest.mark.parametrize("direct", [False, True])
+def test_a_login_made_of_variables_also_serves_a_later_sync(project, direct):
+    app = wheel("app")
+    lab = project.index("lab").add(app)
+    address = (lab.file_url(app) if direct else lab.url).replace("://", "://me:${WORD}@")
+    settings = {"pypi": [f"app @ {address}"]} if direct else {"pypi": ["app"], "indexes": [address]}
+    project.manifest(interpreter="system", **settings)
+    project.env["WORD"] = "s3cret"
+    project.run("lock")
+    shutil.rmtree(project.cache)
+    project.server.requests.clear()
+
+    project.run("sync")
+
+    logins = {request.headers.get("authorization") for request in project.server.requested()}
+    assert logins == {"Basic " + base64.b64encode(b"me:s3cret").decode()}
+    assert "s3cret" not in project.lock_path.read_text()

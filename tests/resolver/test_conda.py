@@ -143,3 +143,55 @@ def test_constrains_limits_a_package_without_bringing_it_in(project):
     lock(project, conda=["app", "lib"])
     assert locked(project)["lib"] == "conda 1"
     assert "app 1.0 allows only `lib <2`" in lock(project, expect=1, conda=["app", "lib>=2"])
+
+
+def test_a_version_that_only_conda_has_ranks_below_a_prerelease_of_the_index(project):
+    project.conda_forge.add(module("geo", "1"))
+    project.pypi.add(wheel("geo", "2rc1"))
+    lock(project, pypi=["geo"])
+    assert locked(project) == {"geo": "wheel 2rc1"}
+    lock(project, pypi=["geo"], prerelease="disallow")
+    assert locked(project) == {"geo": "conda 1"}
+
+
+def test_a_requirement_binds_every_conda_package_of_its_project(project):
+    project.conda_forge.add(
+        module("type-extras", "3"), module("type_extras", "3"), module("type_extras", "4")
+    )
+    for version, bound in (("1", ""), ("2", "<4"), ("3", ">=4")):
+        project.pypi.add(wheel("app", version, requires=[f"type-extras{bound}"]))
+    both = ["type-extras", "type_extras"]
+
+    said = lock(project, conda=["type-extras", "type_extras 4"], pypi=["app==1"])
+    assert "type-extras 3 and type_extras 4 are both the project `type-extras`" in said
+    assert "both the project" not in lock(project, conda=both, pypi=["app==2"])
+    assert [locked(project)[name] for name in both] == ["conda 3", "conda 3"]
+    lock(project, expect=1, conda=both, pypi=["app==3"])
+
+
+def test_a_faulty_url_in_a_release_that_is_not_chosen_does_no_harm(project):
+    project.pypi.add(
+        wheel("app", "3", requires=["lib>5"]),
+        wheel("app", "2", requires=["lib"]),
+        wheel("app", "1", requires=[f"lib @ {project.dead_url}/other-1-py3-none-any.whl"]),
+        wheel("lib"),
+    )
+    lock(project, pypi=["app"])
+    assert locked(project) == {"app": "wheel 2", "lib": "wheel 1.0"}
+
+
+def test_a_locked_fall_back_stays_until_conda_is_given_up_or_it_is_upgraded(project):
+    project.conda_forge.add(module("geo", "2"), record("tool"))
+    project.pypi.add(wheel("new"))
+    lock(project, conda=["tool"], pypi=["geo"])
+    project.pypi.add(wheel("geo", "2"))
+
+    project.manifest(conda=["tool"], pypi=["geo", "new"])
+    assert "because it was locked that way" in project.run("lock").stderr
+    assert locked(project)["geo"] == "conda 2"
+    kept = project.lock_path.read_bytes()
+    project.run("lock", "--upgrade-package", "geo")
+    assert locked(project)["geo"] == "wheel 2"
+    project.lock_path.write_bytes(kept)
+    project.run("remove", "tool")
+    assert locked(project)["geo"] == "wheel 2"

@@ -62,7 +62,7 @@ def test_a_python_conflict_is_not_blamed_on_cuda(project):
         ({"conda": ["torch"]}, "did you mean `pytorch`?"),
         ({"pypi": ["nmupy"]}, "did you mean `numpy`?"),
         ({"conda": ["ffmepg"]}, "did you mean `ffmpeg`?"),
-        ({"pypi": ["ffmpeg"]}, "move it from `pypi` to `conda`"),
+        ({"pypi": ["ffmpeg"]}, "`lockstep add --conda ffmpeg`"),
         ({"pypi": ["cv2"]}, "did you mean `opencv-python`?"),
     ],
 )
@@ -83,3 +83,25 @@ def test_a_missing_python_is_named(project):
         project, python="3.4", pypi=["app"]
     )
     assert 'set `interpreter = "system"`' in refusal(project, channels=[], pypi=["app"])
+
+
+def test_an_override_is_not_blamed_on_the_package(project):
+    project.pypi.add(wheel("app", requires=["lib"]), wheel("lib"))
+    project.manifest(pypi=["app"], overrides=["lib>2"])
+    assert "needs `lib>2`, as `overrides` has it" in project.run("lock", expect=1).stderr
+
+
+def test_a_bystander_is_left_out_of_a_conflict(project):
+    for n in range(1, 41):
+        project.conda_forge.add(record("lib", str(n), depends=[f"python 2.{n}.*"]))
+    project.conda_forge.add(record("app", depends=["lib >=35"]))
+    project.manifest(conda=["app", "lib <40"])
+    assert "`app`" not in project.run("lock", expect=1).stderr
+
+
+def test_a_misspelt_torch_gets_no_list_of_versions(project):
+    project.pypi.add(wheel("torch", "2.10.0"))
+    project.manifest(pypi=["pytorch"])
+    said = project.run("lock", expect=1).stderr
+    assert "did you mean `torch`?" in said
+    assert "2.10.0" not in said
