@@ -29,6 +29,23 @@ void allow_removal(const fs::path& path) {
     }
 }
 
+/// Throws Error if a file or a dead symlink lies where `path` needs a folder.
+void refuse_obstacle(const fs::path& path) {
+    for (fs::path part = path; part.has_relative_path(); part = part.parent_path()) {
+        std::error_code absent;
+        if (!fs::exists(fs::symlink_status(part, absent)) || fs::is_directory(part, absent)) {
+            continue;
+        }
+        const fs::path target = fs::exists(part, absent) ? "" : fs::read_symlink(part, absent);
+        throw Error(ErrorCode::io, fmt::format("cannot make the folder `{}`", path.string()),
+                    {target.empty() ? fmt::format("`{}` is a file", part.string())
+                                    : fmt::format("`{}` is a symlink to `{}`, which is not there",
+                                                  part.string(), target.string())},
+                    target.empty() ? "move the file away, or choose another place"
+                                   : "make that folder again, or remove the symlink");
+    }
+}
+
 } // namespace
 
 File::File(fs::path path, int flags, unsigned mode)
@@ -186,6 +203,7 @@ void write_file_atomically(const fs::path& path, std::string_view contents, Dura
 void make_directories(const fs::path& path) {
     std::error_code error;
     if (!path.empty() && !fs::create_directories(path, error) && error) {
+        refuse_obstacle(path);
         throw failure("make the folder", path, error.value());
     }
 }

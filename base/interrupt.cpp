@@ -1,14 +1,17 @@
 #include "base/interrupt.hpp"
 
+#include "base/cancellation.hpp"
 #include "base/error.hpp"
 
 #include <atomic>
 #include <csignal>
+#include <utility>
 
 namespace lockstep {
 namespace {
 
 std::atomic<int> received = 0;
+thread_local const std::atomic<bool>* cancellation = nullptr;
 
 void on_signal(int number) {
     if (received.exchange(number) != 0) {
@@ -41,6 +44,16 @@ void check_interrupt() {
     if (interrupting_signal() != 0) {
         throw Error(ErrorCode::interrupted, "interrupted", {}, "run the same command to carry on");
     }
+    if (cancellation != nullptr && cancellation->load(std::memory_order_relaxed)) {
+        throw Error(ErrorCode::interrupted, "the work is no longer needed");
+    }
+}
+
+CancellationScope::CancellationScope(const std::atomic<bool>& cancelled)
+    : outer_(std::exchange(cancellation, &cancelled)) {}
+
+CancellationScope::~CancellationScope() {
+    cancellation = outer_;
 }
 
 } // namespace lockstep

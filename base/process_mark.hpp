@@ -8,8 +8,9 @@ namespace lockstep {
 /// Names this process among all processes of all hosts, for all time. It survives `exec` and can
 /// be a file name.
 std::string own_process_mark();
-/// The same for the process that started this one.
-std::string parent_process_mark();
+/// The same for the process that started this one to read its output. Subshells and wrappers in
+/// between, which write to the same pipe, are passed over.
+std::string reader_process_mark();
 
 enum class Liveness {
     alive,

@@ -36,6 +36,7 @@ int show(Invocation& invocation) {
     const fs::path folder = invocation.cache_dir();
     const StoreUsage stored = store_usage(folder);
     const StoreUsage total = cache_usage(folder);
+    const StoreUsage fetched = cache_usage(folder / "fetch");
     const StoreUsage unused = prune_cache(folder, console, StoreChange::dry_run);
     const std::vector<CacheUser> users = cache_users(folder);
     if (invocation.json()) {
@@ -45,19 +46,23 @@ int show(Invocation& invocation) {
                                                    {"generations", user.generations},
                                                    {"packages", user.packages.size()}});
         }
-        console.print_json(Json::Object{{"directory", folder.string()},
-                                        {"bytes", total.bytes},
-                                        {"inodes", total.inodes},
-                                        {"stored", to_json(stored)},
-                                        {"unused", to_json(unused)},
-                                        {"environments", environments}});
+        console.print_json(Json::Object{
+            {"directory", folder.string()},
+            {"bytes", total.bytes},
+            {"inodes", total.inodes},
+            {"stored", to_json(stored)},
+            {"fetched", Json::Object{{"bytes", fetched.bytes}, {"inodes", fetched.inodes}}},
+            {"unused", to_json(unused)},
+            {"environments", environments}});
         return exit_done;
     }
     console.print("folder   " + folder.string());
     console.print(
         fmt::format("size     {}, {}", format_size(total.bytes), count_of(total.inodes, "inode")));
     console.print("stored   " + in_words(stored));
-    console.print("unused   " + (unused.packages > 0
+    console.print(fmt::format("fetched  {} of index replies and of downloads made while locking",
+                              format_size(fetched.bytes)));
+    console.print("unused   " + (unused.inodes > 0
                                      ? in_words(unused) + ", which `lockstep cache prune` removes"
                                      : "nothing"));
     for (const CacheUser& user : users) {
@@ -141,7 +146,7 @@ Command cache_command() {
                          "Exits with 1 if anything was damaged. The next install fetches it again.",
                      .run = check},
                     {.name = "prune",
-                     .summary = "Remove the packages that no environment uses",
+                     .summary = "Remove the packages and downloads that no environment uses",
                      .details = "An environment that cannot be seen from this machine counts as "
                                 "gone, but stays whole.",
                      .run = prune},

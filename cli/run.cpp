@@ -5,6 +5,8 @@
 #include "cli/commands.hpp"
 #include "cli/environments.hpp"
 
+#include <algorithm>
+#include <array>
 #include <fmt/format.h>
 
 namespace lockstep::cli {
@@ -38,6 +40,23 @@ std::string hint_for(const std::string& program, const Environment& environment)
                : "";
 }
 
+/// Such a tool would quietly work on another Python's packages.
+void warn_of_outside_tool(const std::string& program, const Environment& environment,
+                          const Variables& variables, Console& console) {
+    constexpr std::array<std::string_view, 6> tools{"ipython", "jupyter", "pip",
+                                                    "pytest",  "python",  "torchrun"};
+    const std::string name = program.substr(0, program.find_last_not_of("0123456789.") + 1);
+    const auto found =
+        std::ranges::count(tools, name) > 0 ? find_program(program, variables) : std::nullopt;
+    if (std::error_code absent;
+        found && !fs::exists(environment.folder / "bin" / program, absent)) {
+        console.warning(
+            fmt::format("the environment has no `{}`, so `{}` runs, which may use another Python",
+                        program, found->string()),
+            "`lockstep add` adds a package to the environment, and `lockstep list` shows them");
+    }
+}
+
 int run(Invocation& invocation) {
     const std::vector<std::string> command = invocation.values("CMD");
     const Environment environment = ready_environment(invocation, own_process_mark());
@@ -48,6 +67,7 @@ int run(Invocation& invocation) {
     }
     const Variables variables =
         with_changes(invocation.variables(), activate(environment, sync_services(invocation)));
+    warn_of_outside_tool(command[0], environment, variables, invocation.console());
     check_interrupt();
     try {
         replace_process(command, variables);

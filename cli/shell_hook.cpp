@@ -16,7 +16,7 @@ Examples:
   eval "`lockstep shell-hook --shell csh`"      csh and tcsh)help";
 
 int shell_hook(Invocation& invocation) {
-    const Environment environment = ready_environment(invocation, parent_process_mark());
+    const Environment environment = ready_environment(invocation, reader_process_mark());
     if (invocation.dry_run()) {
         return exit_done;
     }

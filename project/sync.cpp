@@ -7,6 +7,7 @@
 #include "project/sync_target.hpp"
 #include "project/target_sources.hpp"
 
+#include <algorithm>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <utility>
@@ -92,7 +93,7 @@ private:
                 options_.compile = installed_->record.options.compile;
                 options_.link_mode = prefix_.link_mode(installed_->generation);
             }
-            if (!is_up_to_date(*installed_)) {
+            if (!is_up_to_date(*installed_) || !is_whole(*installed_)) {
                 return false;
             }
             if (holder_.empty() || options_.dry_run ||
@@ -113,6 +114,25 @@ private:
                keeps_python(record, options_.python, services_.variables) &&
                record.digest == generation_digest(chosen_.target, record.options) &&
                seems_intact(prefix_.folder(generation), record);
+    }
+
+    bool is_whole(const Installed& installed) const {
+        const auto [missing, extra] = glance_at_generation(prefix_.folder(installed.generation));
+        if (!holder_.empty()) {
+            // Python makes its bytecode again, so the loss of that keeps no program from starting.
+            return std::ranges::all_of(missing, [](const std::string& path) {
+                return path.find("__pycache__") != std::string::npos;
+            });
+        }
+        if (missing.empty() && !extra.empty()) {
+            services_.reporter.warning(
+                fmt::format("the environment also holds `{}`{}, which lockstep did not install",
+                            extra.front(),
+                            extra.size() == 1 ? ""
+                                              : " and " + count_of(extra.size() - 1, "other path")),
+                "add packages with `lockstep add`; `lockstep verify --repair` removes extra files");
+        }
+        return missing.empty();
     }
 
     void announce() const {

@@ -56,6 +56,16 @@ Recipe recipe_of(const Prefix& prefix, const std::string& generation, const Vari
                 "run `lockstep sync` in its project");
 }
 
+void warn_if_moved(const fs::path& folder, Reporter& reporter) {
+    const auto record = read_generation_record(folder);
+    if (std::error_code absent; record && !fs::equivalent(folder, record->path, absent)) {
+        reporter.warning(fmt::format("the environment was installed at `{}`, and its scripts still "
+                                     "name that path",
+                                     record->path.string()),
+                         "`lockstep sync` installs it for its new place");
+    }
+}
+
 } // namespace
 
 TreeReport verify_environment(const Prefix& prefix, Reporter& reporter) {
@@ -70,6 +80,7 @@ TreeReport verify_environment(const Prefix& prefix, Reporter& reporter) {
         const fs::path folder = fs::canonical(prefix.path());
         TreeReport report = verify_generation(folder, reporter);
         if (report.problems.empty() || folder == fs::canonical(prefix.path())) {
+            warn_if_moved(folder, reporter);
             return report;
         }
     }

@@ -91,7 +91,8 @@ fs::path environments_folder(const Project& project) {
 
 Prefix prefix_for(const Project& project, const EnvironmentChoice& choice,
                   const std::string& target) {
-    return Prefix(choice.prefix.empty() ? environments_folder(project) / target : choice.prefix);
+    return choice.prefix.empty() ? Prefix(environments_folder(project) / target)
+                                 : Prefix::containing(choice.prefix);
 }
 
 fs::path project_dir_of(const Prefix& prefix) {

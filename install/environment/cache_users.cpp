@@ -4,6 +4,7 @@
 #include "base/listing.hpp"
 #include "base/process_mark.hpp"
 #include "base/text.hpp"
+#include "fetch/upkeep.hpp"
 #include "install/environment/generation.hpp"
 
 #include <algorithm>
@@ -83,6 +84,18 @@ void forget_vanished(const fs::path& known) {
     for (const std::string& name : names_in(known)) {
         if (!user_at(known / name)) {
             ::unlink((known / name).c_str());
+        }
+    }
+}
+
+void prune_files(const std::vector<fs::path>& files, StoreChange change, StoreUsage& freed) {
+    for (const fs::path& file : files) {
+        check_interrupt();
+        struct stat status{};
+        if (::lstat(file.c_str(), &status) == 0 &&
+            (change == StoreChange::dry_run || ::unlink(file.c_str()) == 0)) {
+            freed.bytes += static_cast<std::uint64_t>(status.st_size);
+            ++freed.inodes;
         }
     }
 }
@@ -170,10 +183,12 @@ StoreUsage prune_cache(const fs::path& cache_dir, Reporter& reporter, StoreChang
     if (lock && keep.empty()) {
         forget_vanished(registry(cache_dir) / "known");
     }
+    const std::vector<fs::path> spent = spent_fetch_files(cache_dir, keep);
     for (CacheUser& user : cache_users(cache_dir)) {
         keep.merge(user.packages);
     }
     StoreUsage freed = prune_store(cache_dir, keep, reporter, change);
+    prune_files(spent, change, freed);
     if (change == StoreChange::apply) {
         const StoreUsage leftovers = clear_store_leftovers(cache_dir, reporter);
         freed.bytes += leftovers.bytes;

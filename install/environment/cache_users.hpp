@@ -33,7 +33,8 @@ std::vector<CacheUser> cache_users(const fs::path& cache_dir);
 /// What the whole cache takes, index replies included. Does not count packages.
 StoreUsage cache_usage(const fs::path& cache_dir);
 
-/// Removes the packages that no environment and no running install uses, and gives what they took.
+/// Removes the packages that no environment and no running install uses, and what fetching has
+/// left behind. Gives what they took.
 StoreUsage prune_cache(const fs::path& cache_dir, Reporter& reporter, StoreChange change);
 
 } // namespace lockstep

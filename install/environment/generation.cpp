@@ -138,6 +138,14 @@ bool seems_intact(const fs::path& folder, const GenerationRecord& record) {
            (!record.has_python || is_present(folder / "bin/python"));
 }
 
+OutlineChanges glance_at_generation(const fs::path& folder) {
+    OutlineChanges changes = compare_with_outline(folder);
+    if (!is_present(folder / lock_file)) {
+        changes.missing.insert(changes.missing.begin(), lock_file);
+    }
+    return changes;
+}
+
 TreeReport verify_generation(const fs::path& folder, Reporter& reporter) {
     TreeReport report;
     try {
@@ -148,6 +156,9 @@ TreeReport verify_generation(const fs::path& folder, Reporter& reporter) {
             throw;
         }
         report.problems.push_back(damage_to(folder, inventory_name));
+    }
+    if (!has_sound_outline(folder)) {
+        report.problems.push_back(damage_to(folder, outline_name));
     }
     const auto record = read_generation_record(folder);
     const auto target = read_installed_target(folder);

@@ -63,6 +63,18 @@ std::vector<std::string> hosts_keeping_old_generations(const Prefix& prefix) {
     return {hosts.begin(), hosts.end()};
 }
 
+void refuse_nesting(const Prefix& prefix) {
+    for (fs::path outer = prefix.path().parent_path(); outer.has_relative_path();
+         outer = outer.parent_path()) {
+        if (has_generation_files(outer)) {
+            throw Error(ErrorCode::conflict,
+                        fmt::format("cannot install inside the environment `{}`", outer.string()),
+                        {"a later sync removes that folder with all that is in it"},
+                        "name a path outside it with `--prefix`");
+        }
+    }
+}
+
 /// One install, under the prefix's lock.
 class Installer {
 public:
@@ -153,8 +165,11 @@ private:
              request_.link_mode != prefix_.link_mode(generation))) {
             return false;
         }
-        if (made_.contains(generation) || (generation == prefix_.current() && !request_.repair)) {
+        if (made_.contains(generation)) {
             return true;
+        }
+        if (generation == prefix_.current() && !request_.repair) {
+            return is_whole(folder);
         }
         const TreeReport report = verify_generation(folder, supply_.reporter);
         if (!report.problems.empty() && !request_.repair) {
@@ -165,6 +180,17 @@ private:
             check_store(supply_.cache_dir, package_hashes(request_.target), supply_.reporter);
         }
         return report.problems.empty();
+    }
+
+    bool is_whole(const fs::path& folder) const {
+        const std::vector<std::string> missing = glance_at_generation(folder).missing;
+        if (!missing.empty()) {
+            supply_.reporter.note(fmt::format(
+                "`{}`{} {} gone from the environment, so it is installed again", missing.front(),
+                missing.size() == 1 ? "" : " and " + count_of(missing.size() - 1, "other path"),
+                missing.size() == 1 ? "has" : "have"));
+        }
+        return missing.empty();
     }
 
     void build_making_room(const std::string& generation) {
@@ -210,6 +236,7 @@ private:
 
 InstallOutcome install_environment(const InstallRequest& request, const PackageSupply& supply) {
     request.prefix.current(); // refuses a foreign path before anything is made beside it
+    refuse_nesting(request.prefix);
     const FileLock lock = request.prefix.lock(supply.reporter);
     const CacheUse use(supply.cache_dir, request.prefix, request.target, supply.reporter);
     InstallOutcome outcome = Installer(request, supply).run();

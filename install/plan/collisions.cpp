@@ -4,6 +4,7 @@
 #include "install/store/member_path.hpp"
 
 #include <algorithm>
+#include <array>
 #include <fmt/format.h>
 #include <map>
 #include <set>
@@ -27,11 +28,30 @@ const LockedPackage* owner(const FilePlan& plan, const PlannedFile& file) {
     return file.package == PlannedFile::no_package ? nullptr : plan.packages[file.package].locked;
 }
 
+bool is_conda(const FilePlan& plan, const PlannedFile& file) {
+    return owner(plan, file) != nullptr && owner(plan, file)->kind == PackageKind::conda;
+}
+
+/// Whether two copies of a path suggest two copies of one library. Unrelated projects too share
+/// the name of a program, or ship licences, tests and examples at the top of site-packages.
+bool is_library_code(std::string_view path, const std::string& site_packages) {
+    if (!path.starts_with(site_packages + '/')) {
+        return path.starts_with("lib/");
+    }
+    constexpr std::array<std::string_view, 14> strays{
+        "__init__.py", "benchmarks", "conftest.py", "doc",      "docs", "example", "examples",
+        "LICENSES",    "licenses",   "scripts",     "setup.py", "test", "testing", "tests"};
+    path.remove_prefix(site_packages.size() + 1);
+    const std::string_view top = path.substr(0, path.find('/'));
+    return std::ranges::count(strays, top) == 0 &&
+           (top != path || top.ends_with(".py") || top.ends_with(".so"));
+}
+
 void refuse_conda_against_wheel(const FilePlan& plan, const PlannedFile& a, const PlannedFile& b) {
     const LockedPackage* conda = owner(plan, a);
     const LockedPackage* wheel = owner(plan, b);
-    if (conda == nullptr || wheel == nullptr ||
-        (conda->kind == PackageKind::conda) == (wheel->kind == PackageKind::conda)) {
+    if (conda == nullptr || wheel == nullptr || is_conda(plan, a) == is_conda(plan, b) ||
+        !is_library_code(a.path, plan.layout.site_packages)) {
         return;
     }
     if (wheel->kind == PackageKind::conda) {
@@ -137,6 +157,13 @@ void settle_claims(FilePlan& plan, std::vector<PlannedFile> claims) {
     for (std::size_t first = 0, last = 0; first < order.size(); first = ++last) {
         while (last + 1 < order.size() && order[last + 1]->path == order[first]->path) {
             ++last;
+        }
+        // Conda's copy beats a wheel's, as its packages do in the solve.
+        if (first < last) {
+            std::stable_partition(
+                &order[first], &order[last] + 1, [&plan](const PlannedFile* file) {
+                    return owner(plan, *file) != nullptr && !is_conda(plan, *file);
+                });
         }
         for (std::size_t i = first; i < last; ++i) {
             referee.decide(*order[i], *order[last]);

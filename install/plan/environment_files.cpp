@@ -13,7 +13,7 @@ using Kind = PlannedFile::Kind;
 /// PEP 668.
 constexpr std::string_view externally_managed = R"([externally-managed]
 Error=This environment is made by lockstep from lockstep.lock, and what is installed
- into it in another way is lost at the next `lockstep sync`.
+ into it in another way is lost when the lock changes.
  To add a package, run `lockstep add NAME` in the project's folder.
 )";
 

@@ -29,7 +29,8 @@ std::string conda_names_hint(const std::string& conda_name, const std::string& p
 /// outside the tree.
 void follow_symlinks(const FilePlan& plan, std::vector<PlannedFile>& claims);
 
-/// Fills the plan's files, folders and warnings. Of several claims to one path, the last wins.
+/// Fills the plan's files, folders and warnings. Of several claims to one path the last wins,
+/// but a wheel's never over a conda package's.
 void settle_claims(FilePlan& plan, std::vector<PlannedFile> claims);
 
 /// "`numpy`", or "the environment itself".

@@ -1,5 +1,6 @@
 #include "install/store/supply.hpp"
 
+#include "base/cancellation.hpp"
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/text.hpp"
@@ -64,14 +65,15 @@ public:
 
     /// Nothing if another package has failed; `rethrow` then throws that failure.
     std::optional<PackageContents> obtain(const LockedPackage& package) {
+        const CancellationScope scope(hopeless_);
         try {
             return stopped_ ? std::nullopt : std::optional(obtain_locked(package));
+        } catch (const Error& error) {
+            stop(error.code() != ErrorCode::no_space);
         } catch (...) {
-            if (!stopped_.exchange(true)) {
-                failure_ = std::current_exception();
-            }
-            return std::nullopt;
+            stop(true);
         }
+        return std::nullopt;
     }
 
     void rethrow() const {
@@ -84,6 +86,15 @@ public:
     std::uint64_t downloaded_bytes() const { return bytes_; }
 
 private:
+    /// Keeps the failure being handled if it is the first. Waits are cut short only if it is final:
+    /// the sources remember a request that was cancelled, and a full disk leads to a second try.
+    void stop(bool is_final) {
+        if (!stopped_.exchange(true)) {
+            failure_ = std::current_exception();
+            hopeless_ = is_final;
+        }
+    }
+
     PackageContents obtain_locked(const LockedPackage& package) {
         const std::string name = package.sha256.hex();
         const EntryLock lock(store_, name, supply_.reporter);
@@ -139,6 +150,7 @@ private:
     }
 
     void download(const LockedPackage& package, Spool& spool, Watcher& watcher) const {
+        const CancellationScope scope(hopeless_);
         try {
             supply_.sources.download(file_request(package), watcher);
             spool.complete();
@@ -174,6 +186,7 @@ private:
     /// Has more threads than cores, since some wait for bytes to arrive.
     WorkerPool pool_{std::min<std::size_t>(usable_cores() + 4, 32)};
     std::atomic<bool> stopped_ = false;
+    std::atomic<bool> hopeless_ = false;
     std::exception_ptr failure_;
     std::atomic<std::size_t> packages_ = 0;
     std::atomic<std::uint64_t> bytes_ = 0;

@@ -5,6 +5,7 @@
 #include "install/tree/bytecode.hpp"
 #include "install/tree/link_scripts.hpp"
 #include "install/tree/linker.hpp"
+#include "install/tree/outline.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -76,7 +77,7 @@ void clear_tree(const fs::path& tree) {
     std::vector<fs::path> entries;
     for (const fs::directory_entry& entry : fs::directory_iterator(tree)) {
         const std::string name = entry.path().filename().string();
-        if (!name.starts_with(".lockstep-") || name == inventory_name) {
+        if (!name.starts_with(".lockstep-") || name == inventory_name || name == outline_name) {
             entries.push_back(entry.path());
         }
     }

@@ -5,6 +5,7 @@
 #include "base/workers.hpp"
 #include "install/store/progress.hpp"
 #include "install/store/space.hpp"
+#include "install/tree/outline.hpp"
 
 #include <algorithm>
 #include <cerrno>
@@ -282,12 +283,16 @@ Inventory Linker::place(const FilePlan& plan, const std::string& step) {
 }
 
 void Linker::seal(const Inventory& inventory, const std::vector<std::string>& folders) const {
-    Descriptor output = tree_.try_create({tree_.descriptor(), inventory_name}, false);
-    if (!output) {
-        tree_.fail("create", inventory_name);
-    }
-    tree_.write(output, encode_inventory(inventory), inventory_name);
-    tree_.finish(std::move(output), fixed_time, inventory_name);
+    const auto write = [this](const char* name, const std::string& bytes) {
+        Descriptor output = tree_.try_create({tree_.descriptor(), name}, false);
+        if (!output) {
+            tree_.fail("create", name);
+        }
+        tree_.write(output, bytes, name);
+        tree_.finish(std::move(output), fixed_time, name);
+    };
+    write(inventory_name, encode_inventory(inventory));
+    write(outline_name, encode_outline(inventory, folders));
     parallel_runs(folders.size(), 256, [&](std::size_t begin, std::size_t end) {
         for (std::size_t i = begin; i < end; ++i) {
             tree_.set_time({tree_.descriptor(), folders[i].c_str()}, fixed_time, folders[i]);

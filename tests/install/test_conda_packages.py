@@ -173,6 +173,23 @@ def test_fault_18_a_collision_with_a_wheel_names_the_mending_line(project, held)
     assert not project.prefix().exists()
 
 
+def test_a_conda_package_and_a_wheel_may_differ_in_stray_files(project):
+    strays = ["LICENSE", "tests/__init__.py"]
+    in_data = {"scripts/tool": "wheel"}
+    project.pypi.add(wheel("app", files=dict.fromkeys(strays, "wheel"), data=in_data))
+    paths = ["bin/tool", *(f"{SITE}/{stray}" for stray in strays)]
+    result = sync(project, conda("tool", files=dict.fromkeys(paths, "conda")), pypi=["app"])
+    assert "`bin/tool` and 2 other files with different contents; `tool` wins" in result.stderr
+    assert [(project.prefix() / path).read_text() for path in paths] == ["conda"] * 3
+    project.run("verify")
+
+
+def test_a_conda_package_and_a_wheel_may_not_differ_in_a_native_library(project):
+    project.pypi.add(wheel("blas", data={"data/lib/libblas.so": "wheel"}))
+    package = conda("libblas", files={"lib/libblas.so": "conda"})
+    assert "collides with the wheel" in sync(project, package, pypi=["blas"], expect=2).stderr
+
+
 def test_fault_19_a_package_moves_from_a_wheel_to_conda(project):
     project.pypi.add(wheel("geo-core", files={"geo/__init__.py": "", "geo/old.py": ""}))
     project.manifest(pypi=["geo-core"])

@@ -131,8 +131,10 @@ def test_a_repair_spares_a_running_program(project, releases):
     assert len(generations(project.prefix())) == 1
 
 
-def test_a_shell_keeps_the_environment_that_it_activated(project, releases):
-    script = 'eval "$("$0" --no-config shell-hook)"; app; read -r line; app; exit'
+@pytest.mark.parametrize("hook", ["{}", "cd . && {} 2>/dev/null; true"], ids=["plain", "subshell"])
+def test_a_shell_keeps_the_environment_that_it_activated(project, releases, hook):
+    hook = hook.format('"$0" --no-config shell-hook')
+    script = f'eval "$({hook})"; app; read -r line; app; exit'
     shell = subprocess.Popen(
         ["bash", "-c", script, PROGRAM],
         cwd=project.root,

@@ -2,10 +2,11 @@
 
 import os
 import shutil
+import time
 
 import pytest
 
-from tests.support import conda, faults, snapshot
+from tests.support import PYTHON, conda, faults, snapshot, wheel
 from tests.support.environments import Releases, edit, generations
 
 
@@ -118,14 +119,56 @@ def test_a_rollback_never_hands_back_a_damaged_generation(project, releases):
     assert releases.installed() == 1
 
 
-@pytest.mark.parametrize("lost", [".", "bin/python", ".lockstep-generation"])
-def test_sync_replaces_a_purged_environment(project, releases, lost):
+def test_sync_and_run_replace_a_purged_environment(project, releases):
     releases.install(1)
-    path = project.prefix().resolve() / lost
-    shutil.rmtree(path) if lost == "." else path.unlink()
-    project.run("sync")
-    assert releases.installed() == 1
-    assert len(generations(project.prefix())) == 1
+    app = f"lib/python{PYTHON}/site-packages/app"
+    own = [path.name for path in project.prefix().glob(".lockstep-*")]
+    for lost in [".", "bin/python", "lib/libnative.so", f"{app}/late.py", f"{app}/only1", *own]:
+        for command in (["sync"], ["run", "true"]):
+            path = project.prefix().resolve() / lost
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+            project.run(*command)
+            assert releases.installed() == 1, (lost, command)
+            assert len(generations(project.prefix())) == 1
+
+
+def test_a_purge_that_cannot_be_mended_is_no_success(project, releases):
+    releases.install(1)
+    (project.site_packages() / "app/late.py").unlink()
+    shutil.rmtree(project.cache)
+    assert project.run("sync", "--dry-run", "--json").json["action"] == "installed"
+    assert "app/late.py` has gone" in project.run("sync", "--offline", expect=2).stderr
+    project.run("run", "--offline", "app", expect=125)
+    assert project.run("run", "--no-sync", "app").stdout == "1\n"
+
+
+def test_sync_names_extra_files_and_leaves_them(project, releases):
+    releases.install(1)
+    project.python("import app.late", env={"PYTHONDONTWRITEBYTECODE": None})
+    assert (project.site_packages() / "app/__pycache__").exists()
+    assert "warning" not in project.run("sync").stderr
+    mine = project.site_packages() / "mine.py"
+    mine.touch()
+    result = project.run("sync", "--json")
+    assert "mine.py`, which lockstep did not install" in result.stderr
+    assert result.json["action"] == "none"
+    assert project.run("run", "true").stderr == ""
+    assert mine.exists()
+
+
+def test_lost_bytecode_is_put_back_by_sync_and_does_not_delay_run(project, releases):
+    project.run("sync", "--compile")
+    shutil.rmtree(project.site_packages() / "app/__pycache__")
+    assert project.run("run", "true").stderr == ""
+    project.run("sync", "--compile")
+    project.run("verify")
+
+
+def test_verify_says_that_an_environment_was_moved(project, releases):
+    releases.install(1)
+    assert "warning" not in project.run("verify").stderr
+    project.root = project.root.rename(project.root.with_name("moved"))
+    assert "its scripts still name that path" in project.run("verify").stderr
 
 
 @pytest.mark.parametrize("where", ["cache", "environment"])
@@ -177,6 +220,22 @@ def test_a_failed_download_leaves_the_old_environment(project, releases, fault, 
     assert releases.installed() == 2
 
 
+@pytest.mark.parametrize("padding", [0, 2_000_000], ids=["small", "unpacked as it comes"])
+def test_a_failed_download_ends_a_stalled_one(project, padding):
+    Releases(project, padding=padding)
+    stall = faults.stall()
+
+    def fail_once_stalled(request, reply):
+        stall.reached.wait(60)
+        return faults.status(404)(request, reply)
+
+    project.server.fault("*/app-1*.whl", stall)
+    project.server.fault("*/native-1*.conda", fail_once_stalled)
+    result = project.run("sync", env={"LOCKSTEP_HTTP_TIMEOUT": "3600"}, expect=2)
+    assert "native-1" in result.stderr
+    assert "404" in result.stderr
+
+
 @pytest.mark.parametrize("options", [[], ["--frozen"]])
 def test_a_lock_cut_at_any_record_is_refused(project, releases, options):
     whole = project.lock_path.read_bytes()
@@ -217,6 +276,34 @@ def test_cache_shows_and_prunes_what_no_environment_uses(project, releases):
     project.run("sync", "--offline")
     releases.reset(cache=False)
     assert project.run("cache", "prune", "--json").json["packages"] == 6
+
+
+def test_prune_clears_what_locking_left(project):
+    def age(days):
+        for path in (project.cache / "fetch").glob("*/*"):
+            os.utime(path, (time.time() - days * 86400,) * 2)
+
+    project.index("pypi", hashes=False).add(wheel("app"))
+    project.manifest(pypi=["app"])
+    project.run("lock")
+    (kept,) = (project.cache / "fetch/files").iterdir()
+    size = kept.stat().st_size
+    foreign = kept.with_name("notes.txt")
+    foreign.touch()
+    assert project.run("cache", "prune", "--json").json["bytes"] == 0
+
+    age(1)
+    shown = project.run("cache", "--json").json
+    assert shown["fetched"]["bytes"] > shown["unused"]["bytes"] == size
+    assert project.run("cache", "prune", "--json").json["bytes"] == size
+    assert not kept.exists()
+    project.lock_path.unlink()
+    project.run("lock", "--offline")
+
+    age(31)
+    project.run("cache", "prune")
+    assert list((project.cache / "fetch").glob("*/*")) == [foreign]
+    project.run("sync")
 
 
 def test_cache_check_finds_an_edit_that_kept_size_and_time(project, releases):

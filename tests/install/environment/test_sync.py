@@ -129,6 +129,23 @@ def test_a_folder_with_a_generations_name_is_left_alone(project, releases):
     assert os.listdir(planned) == ["mine"]
 
 
+def test_a_generation_stands_for_its_prefix_and_holds_no_other(project, releases):
+    releases.install(1)
+    assert project.run("run", "--prefix", project.prefix().resolve(), "app").stdout == "1\n"
+    result = project.run("sync", "--prefix", project.prefix() / "share/env", expect=2)
+    assert "cannot install inside the environment" in result.stderr
+    assert releases.installed() == 1
+
+
+def test_what_is_in_the_way_of_a_folder_is_named(project, releases, tmp_path):
+    (project.root / ".lockstep").symlink_to(tmp_path / "purged")
+    assert f"`{tmp_path}/purged`, which is not there" in project.run("sync", expect=2).stderr
+    (tmp_path / "purged").mkdir()
+    env = {"LOCKSTEP_CACHE_DIR": project.lock_path}
+    assert "lockstep.lock` is a file" in project.run("sync", env=env, expect=2).stderr
+    project.run("sync")
+
+
 def test_a_moved_project_is_installed_afresh(project, releases):
     releases.install(1)
     project.root = project.root.rename(project.root.with_name("moved"))

@@ -1,0 +1,149 @@
+#include "install/tree/outline.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "install/store/binary.hpp"
+#include "install/store/member_path.hpp"
+#include "install/tree/inventory.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <dirent.h>
+#include <fcntl.h>
+#include <iterator>
+#include <map>
+#include <memory>
+#include <sys/stat.h>
+
+namespace lockstep {
+namespace {
+
+constexpr std::string_view outline_format = "lockstep outline 1\n";
+
+struct OutlinedFolder {
+    std::string_view path;
+    std::string_view names; ///< each followed by a slash
+};
+
+/// The result points into `bytes`. Throws Error for a damaged outline.
+std::vector<OutlinedFolder> decode_outline(std::string_view bytes) {
+    Decoder in(bytes, outline_format);
+    std::vector<OutlinedFolder> folders(in.count());
+    for (OutlinedFolder& folder : folders) {
+        folder.path = in.text();
+        folder.names = in.text();
+    }
+    return folders;
+}
+
+/// Sorted. Nothing, with `errno` set, if the folder cannot be opened.
+std::optional<std::vector<std::string>> present_names(const std::string& folder) {
+    const auto close = [](DIR* stream) { closedir(stream); };
+    const std::unique_ptr<DIR, decltype(close)> stream(opendir(folder.c_str()));
+    if (!stream) {
+        return std::nullopt;
+    }
+    std::vector<std::string> names;
+    while (const dirent* entry = readdir(stream.get())) {
+        if (const std::string_view name = entry->d_name; name != "." && name != "..") {
+            names.emplace_back(name);
+        }
+    }
+    std::sort(names.begin(), names.end());
+    return names;
+}
+
+void compare_folder(const Folder& tree, const OutlinedFolder& folder, OutlineChanges& changes) {
+    const std::string lead = std::string(folder.path) + (folder.path.empty() ? "" : "/");
+    struct stat status{};
+    if (!lead.empty() && fstatat(tree.descriptor(), lead.c_str(), &status, 0) == 0 &&
+        status.st_mtim.tv_sec == fixed_time) {
+        return;
+    }
+    const auto present = present_names(tree.path().string() + '/' + lead);
+    if (!present) {
+        // A folder that is simply gone is missed in its parent.
+        if (errno == ENOTDIR) {
+            changes.missing.emplace_back(folder.path);
+        }
+        return;
+    }
+    std::vector<std::string_view> expected = split(folder.names, '/');
+    std::erase(expected, "");
+    std::sort(expected.begin(), expected.end());
+    for (const std::string_view name : expected) {
+        if (!std::binary_search(present->begin(), present->end(), name)) {
+            changes.missing.push_back(lead + std::string(name));
+        }
+    }
+    for (const std::string& name : *present) {
+        if (!std::binary_search(expected.begin(), expected.end(), name) &&
+            !is_ignored(lead + name + '/')) {
+            changes.extra.push_back(lead + name);
+        }
+    }
+}
+
+} // namespace
+
+std::string encode_outline(const Inventory& inventory, const std::vector<std::string>& folders) {
+    std::map<std::string_view, std::string> names{{"", std::string(inventory_name) + '/'}};
+    auto last = names.begin();
+    const auto add = [&](std::string_view path) {
+        if (last->first != folder_of(path)) {
+            last = names.try_emplace(folder_of(path)).first;
+        }
+        last->second.append(name_of(path)).push_back('/');
+    };
+    for (const std::string& folder : folders) {
+        add(folder);
+    }
+    for (const InventoryEntry& entry : inventory) {
+        if (entry.kind != FoundEntry::Kind::folder) {
+            add(entry.path);
+        }
+    }
+    Encoder out(outline_format);
+    out.number(names.size());
+    for (const auto& [folder, held] : names) {
+        out.text(folder);
+        out.text(held);
+    }
+    return std::move(out).finish();
+}
+
+bool has_sound_outline(const fs::path& tree) try {
+    return !decode_outline(read_file(tree / outline_name)).empty();
+} catch (const Error&) {
+    return false;
+}
+
+OutlineChanges compare_with_outline(const fs::path& tree) {
+    std::string bytes;
+    std::vector<OutlinedFolder> folders;
+    std::optional<Folder> root;
+    try {
+        root.emplace(tree);
+        bytes = read_file(tree / outline_name);
+        folders = decode_outline(bytes);
+    } catch (const Error&) {
+        return {.missing = {outline_name}};
+    }
+    constexpr std::size_t run_size = 256;
+    std::vector<OutlineChanges> parts(folders.size() / run_size + 1);
+    parallel_runs(folders.size(), run_size, [&](std::size_t begin, std::size_t end) {
+        for (std::size_t i = begin; i < end; ++i) {
+            compare_folder(*root, folders[i], parts[begin / run_size]);
+        }
+    });
+    OutlineChanges changes;
+    for (OutlineChanges& part : parts) {
+        std::ranges::move(part.missing, std::back_inserter(changes.missing));
+        std::ranges::move(part.extra, std::back_inserter(changes.extra));
+    }
+    std::ranges::sort(changes.missing);
+    std::ranges::sort(changes.extra);
+    return changes;
+}
+
+} // namespace lockstep

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "base/files.hpp"
+
+#include <string>
+#include <vector>
+
+namespace lockstep {
+
+struct InventoryEntry;
+
+// The outline of a tree gives the names in each of its folders. A folder keeps the time that the
+// install gave it until a name in it comes or goes, so only folders with another time are read.
+
+constexpr const char* outline_name = ".lockstep-outline";
+
+/// `folders` is sorted, and holds every folder but the top.
+std::string encode_outline(const std::vector<InventoryEntry>& inventory,
+                           const std::vector<std::string>& folders);
+bool has_sound_outline(const fs::path& tree);
+
+/// Sorted paths, relative to the tree. A folder stands for all that is in it.
+struct OutlineChanges {
+    std::vector<std::string> missing;
+    std::vector<std::string> extra;
+};
+
+/// What has come and gone since the install, at the cost of one `stat` for each folder. Does not
+/// notice a change within a file. A damaged outline counts as missing.
+OutlineChanges compare_with_outline(const fs::path& tree);
+
+} // namespace lockstep
