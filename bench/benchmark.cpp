@@ -47,6 +47,10 @@ RunnerRequest request_for(const Subject& subject, const BenchOptions& options) {
     if (options.script.empty()) {
         request.source = suite_source();
         request.workloads.assign(suite().begin(), suite().end());
+        if (options.device == "ipu") { // it has neither float64 nor bfloat16
+            std::erase_if(request.workloads,
+                          [](const Workload& each) { return each.dtype != "float32"; });
+        }
         keep_selected(request.workloads, options.only);
     } else {
         request.script = fs::absolute(options.script);

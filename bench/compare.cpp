@@ -215,8 +215,15 @@ std::vector<Cause> ModeComparison::causes_of(std::size_t report) const {
     std::vector<Cause> causes;
     for (const WorkloadComparison& workload : workloads) {
         for (const Cause& cause : workload.findings[report].causes) {
-            if (std::ranges::count(causes, cause) == 0) {
+            // A generator depends on fewer of the kernels than the other workloads do.
+            const auto same = std::ranges::find_if(causes, [&cause](const Cause& known) {
+                return known == cause ||
+                       (known.factor == cause.factor && cause.factor == "cpu-kernels");
+            });
+            if (same == causes.end()) {
                 causes.push_back(cause);
+            } else if (cause.detail.size() > same->detail.size()) {
+                *same = cause;
             }
         }
     }

@@ -36,7 +36,10 @@ std::optional<fs::path> libtorch_folder(const fs::path& folder) {
 
 std::vector<std::string> libraries_to_load(const fs::path& folder) {
     const fs::path place = libtorch_folder(folder).value_or(folder / "lib");
-    std::vector<std::string> paths;
+    // A wheel would take the system's C++ library, which may be older than the runner needs. So
+    // the environment's comes first, or else, by name, the one that the runner was built with.
+    const fs::path standard = folder / "lib/libstdc++.so.6";
+    std::vector<std::string> paths{fs::exists(standard) ? standard : standard.filename()};
     for (const char* name : {"libtorch_global_deps.so", "libtorch.so"}) {
         if (fs::exists(place / name)) {
             paths.push_back(place / name);

@@ -42,10 +42,10 @@ Html verdicts(const Comparison& comparison) {
                                   "Not every result is there and within its tolerance."};
     Html cards;
     for (const auto& [mode, compared] : comparison.modes) {
-        const char* setting = mode == Mode::strict ? "With kernels and threads pinned"
-                                                   : "With each machine's own choice of kernels";
+        const char* setting = mode == Mode::strict ? "Kernels and threads were pinned."
+                                                   : "Each chose its own kernels and threads.";
         cards += html_card(fmt::format("{}: {}", title_of(mode), to_string(compared.verdict)),
-                           fmt::format("{} {}, the workloads were {}.",
+                           fmt::format("{} {} Workloads: {}.",
                                        comparison.mismatches.empty()
                                            ? meanings.at(static_cast<std::size_t>(compared.verdict))
                                            : "The reports are of different suites.",
@@ -105,8 +105,7 @@ Html grid(const Comparison& comparison) {
     for (const auto& [mode, compared] : comparison.modes) {
         rows.resize(compared.workloads.size());
         for (const NamedReport& named : comparison.reports) {
-            headings.push_back(
-                Html::element("small", {{"style", "display:block"}}, to_string(mode)) + named.name);
+            headings.push_back(classed("small", "line", to_string(mode)) + named.name);
         }
         for (std::size_t row = 0; row < rows.size(); ++row) {
             const WorkloadComparison& workload = compared.workloads[row];
@@ -162,10 +161,10 @@ Html chart(const Workload& workload, const std::vector<Bar>& bars) {
         rows += Html::element("span", bar.label) + Html::element("span", drawn) +
                 classed("span", "value", bar.value);
     }
-    return Html::element(
-        "div", Html::element("h3", Html(workload.name) + " " +
-                                       classed("small", "faint", Html::prose(workload.summary))) +
-                   classed("div", "chart", rows));
+    return Html::element("div", Html::element("h3", Html(workload.name) + " " +
+                                                        classed("small", "faint line",
+                                                                Html::prose(workload.summary))) +
+                                    classed("div", "chart", rows));
 }
 
 Html timings(const Comparison& comparison) {
@@ -177,8 +176,7 @@ Html timings(const Comparison& comparison) {
     }
     for (const auto& [name, report] : comparison.reports) {
         for (const auto& [mode, run] : report.runs) {
-            headings.push_back(
-                Html::element("small", {{"style", "display:block"}}, to_string(mode)) + name);
+            headings.push_back(classed("small", "line", to_string(mode)) + name);
             for (std::size_t row = 0; row < rows.size(); ++row) {
                 const Result* result = run.find(workloads[row].name);
                 const std::optional<Timing> timing =

@@ -4,6 +4,7 @@ lockstep sends this text to `python -`, followed by a call of `main`. bench/prot
 the request and the reply.
 """
 
+# ruff: noqa: E402
 from __future__ import annotations
 
 import sys
@@ -179,8 +180,6 @@ class Ipu(Device):
         if self.attached is not None:
             self.attached.destroy()
             self.attached = None
-        if any(each.dtype in (self.torch.float64, self.torch.bfloat16) for each in inputs):
-            raise NotImplementedError("an IPU has no such number type")
         if compute == "train":
             return self.prepare_training(inputs[0], inputs[1], inputs[2:])
         module = self.module(lambda x, _: self.suite[compute](x), [])
