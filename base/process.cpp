@@ -204,7 +204,7 @@ std::optional<fs::path> find_program(std::string_view name, const Variables& var
     const std::string path =
         variables.contains("PATH") ? variable(variables, "PATH") : "/usr/bin:/bin";
     for (const std::string_view folder : split(path, ':')) {
-        const fs::path program = fs::path(folder.empty() ? "." : folder) / name;
+        fs::path program = fs::path(folder.empty() ? "." : folder) / name;
         std::error_code ignored;
         if (::access(program.c_str(), X_OK) == 0 && fs::is_regular_file(program, ignored)) {
             return program;

@@ -22,9 +22,12 @@ struct Field {
 /// A field for a member, from a reader of TOML values and a writer of them.
 template <typename Record, typename Member, typename Read, typename Write>
 Field<Record> field(std::string key, Member Record::* member, Read read, Write write) {
-    return {std::move(key),
-            [=](Record& record, const TomlValue& value) { record.*member = read(value); },
-            [=](const Record& record) { return write(record.*member); }};
+    return {
+        std::move(key),
+        [member, read = std::move(read)](Record& record, const TomlValue& value) {
+            record.*member = read(value);
+        },
+        [member, write = std::move(write)](const Record& record) { return write(record.*member); }};
 }
 
 template <typename Record>
@@ -97,7 +100,8 @@ std::size_t read_choice(const TomlValue& value, const std::vector<std::string>& 
 
 /// A field for an enumeration, whose `names` are in the order of its values.
 template <typename Record, typename Enum>
-Field<Record> choice(std::string key, Enum Record::* member, std::vector<std::string> names) {
+Field<Record> choice(std::string key, Enum Record::* member,
+                     const std::vector<std::string>& names) {
     return field(
         std::move(key), member,
         [names](const TomlValue& value) { return static_cast<Enum>(read_choice(value, names)); },

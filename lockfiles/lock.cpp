@@ -60,10 +60,12 @@ Error LockText::cut_short(const std::string& cause) const {
 void LockText::check_version(const TomlValue& version) const {
     const std::uint64_t number = version.as_count();
     if (number > lock_version) {
-        throw version.error(fmt::format("the lock has version {}, and this lockstep reads only "
-                                        "version {}",
-                                        number, lock_version),
-                            {}, "a newer lockstep wrote it; upgrade lockstep");
+        throw version
+            .error(fmt::format("the lock has version {}, and this lockstep reads only "
+                               "version {}",
+                               number, lock_version),
+                   {}, "a newer lockstep wrote it; upgrade lockstep")
+            .with_code(ErrorCode::unsupported);
     }
     if (number != lock_version) {
         throw version.error("there is no lock version " + version.text, {}, restore_hint);
@@ -201,7 +203,8 @@ LockedTarget read_checked(const TomlValue& section) {
         try {
             return read_section(section);
         } catch (const Error& failure) {
-            throw failure.with_hint("a newer lockstep may have written this; upgrade lockstep");
+            throw failure.with_hint("a newer lockstep may have written this; upgrade lockstep")
+                .with_code(ErrorCode::unsupported);
         }
     }
     std::string cause =

@@ -27,8 +27,12 @@ bool is_switched_off(const TomlValue& value) {
 template <typename Member, typename Read, typename Write>
 Setting fact(std::string key, Member TargetFacts::* member, Read read, Write write) {
     return {std::move(key),
-            [=](TargetSpec& spec, const TomlValue& value) { spec.facts.*member = read(value); },
-            [=](const TargetSpec& spec) { return write(spec.facts.*member); }};
+            [member, read = std::move(read)](TargetSpec& spec, const TomlValue& value) {
+                spec.facts.*member = read(value);
+            },
+            [member, write = std::move(write)](const TargetSpec& spec) {
+                return write(spec.facts.*member);
+            }};
 }
 
 /// A version from `oldest` up to the major version `last_major`.

@@ -218,6 +218,7 @@ private:
             say(explain_shortage(unmet != nullptr ? *unmet : *asked[0], graph_));
         } else {
             if (askers > 1) {
+                conflict_.contested.insert(package.name);
                 say({{fmt::format("only one version of `{}` can be installed", package.name)}});
             }
             tell_alternatives(package, asked);

@@ -46,7 +46,8 @@ struct Solution {
 struct Conflict {
     std::vector<std::string> causes; ///< a sentence each, from the requests down
     std::string hint;
-    std::set<std::string> packages; ///< the conda and project names that take part
+    std::set<std::string> packages;  ///< the conda and project names that take part
+    std::set<std::string> contested; ///< those of them that are wanted at different versions
 };
 
 using Resolution = std::variant<Solution, Conflict>;

@@ -222,10 +222,13 @@ Shortage explain_hidden(const std::vector<const Dependency*>& dependencies, cons
     const Package& package = *dependencies[0]->package;
     const bool conda = package.ecosystem == Ecosystem::conda;
     const auto order = conda ? rules.channels_for(package.name) : rules.indexes_for(package.name);
-    auto source = package.sources.empty()
-                      ? order.end()
-                      : std::find(order.begin(), order.end(), package.sources.back());
-    while (source != order.end() && ++source != order.end()) {
+    const auto first = package.sources.empty()
+                           ? order.end()
+                           : std::find(order.begin(), order.end(), package.sources.back());
+    if (first == order.end()) {
+        return {};
+    }
+    for (auto source = first + 1; source != order.end(); ++source) {
         std::string version;
         try {
             version = version_in(*source, dependencies, rules);

@@ -72,6 +72,13 @@ public:
     }
 
     void read_url(const std::string& url) {
+        if (url.find(".whl") == std::string::npos && url.find("${") == std::string::npos) {
+            throw Error(
+                ErrorCode::invalid_input,
+                fmt::format("cannot lock `{}` from `{}`", package_.name, without_credentials(url)),
+                {"that is not a wheel, and lockstep does not build source code"},
+                "build a wheel with `pip wheel --no-deps`, and give its path after the `@`");
+        }
         WheelIndex& index = rules_.sources().direct(url);
         for (const pypi::IndexFile& file : index.files(package_.name)) {
             const auto wheel = pypi::WheelName::try_parse(file.filename);
@@ -296,12 +303,12 @@ private:
             published_.insert(release);
         }
         if (is_wheel && candidate.url.empty()) {
-            const auto [known, added] = any_wheel_.try_emplace(release, candidate);
-            if (fits && fitting_.insert(release).second) {
-                known->second = candidate;
-            } else if (!added && fits == fitting_.contains(release) &&
-                       candidate.file->filename < known->second.file->filename) {
-                known->second = candidate;
+            // One that fits the target if there is any, and the first by name among equals.
+            Candidate& known = any_wheel_.try_emplace(release, candidate).first->second;
+            const bool first_to_fit = fits && fitting_.insert(release).second;
+            if (first_to_fit || (fits == fitting_.contains(release) &&
+                                 candidate.file->filename < known.file->filename)) {
+                known = candidate;
             }
         }
     }

@@ -60,7 +60,7 @@ std::string_view Decoder::take(std::size_t size) {
     if (size > rest_.size()) {
         throw damaged();
     }
-    const std::string_view taken(rest_.data(), size);
+    const std::string_view taken = rest_.substr(0, size);
     rest_.remove_prefix(size);
     return taken;
 }

@@ -17,6 +17,13 @@ bool is_torch_name(const std::string& name) {
     return in_family(name) || !family_project(name).empty();
 }
 
+/// Whether torch is to be had, and the quarrel is over something that it needs.
+bool is_about_a_dependency(const Conflict& conflict) {
+    const auto& contested = conflict.contested;
+    return !contested.empty() && !contested.contains("python") &&
+           std::none_of(contested.begin(), contested.end(), is_torch_name);
+}
+
 /// A Python that the channels lack counts too, since the way out depends on torch's builds.
 bool concerns_torch(const Conflict& conflict, const TargetSpec& spec) {
     if (conflict.hint.starts_with("did you mean")) {
@@ -65,7 +72,7 @@ Resolution resolve_target(const ResolveRequest& request, Sources& sources, Repor
     }
     if (auto* conflict = std::get_if<Conflict>(&resolution);
         conflict != nullptr && concerns_torch(*conflict, request.spec)) {
-        if (!is_about_followers(*conflict)) {
+        if (!is_about_followers(*conflict) && !is_about_a_dependency(*conflict)) {
             const std::vector<std::string> offers = describe_offers(request.spec, sources);
             conflict->causes.insert(conflict->causes.end(), offers.begin(), offers.end());
         }

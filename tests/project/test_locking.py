@@ -214,3 +214,16 @@ def test_a_login_made_of_variables_also_serves_a_later_sync(project, direct):
     logins = {request.headers.get("authorization") for request in project.server.requested()}
     assert logins == {"Basic " + base64.b64encode(b"me:s3cret").decode()}
     assert "s3cret" not in project.lock_path.read_text()
+
+
+def test_an_upgrade_replaces_a_damaged_lock_but_never_a_newer_one(project):
+    project.manifest()
+    whole = fresh_lock(project)
+    project.lock_path.write_bytes(whole[:-40])
+    assert "replacing the lock" in project.run("lock", "--upgrade").stderr
+    assert project.lock_path.read_bytes() == whole
+
+    newer = whole.replace(b"version = 1", b"version = 2", 1)
+    project.lock_path.write_bytes(newer)
+    assert "upgrade lockstep" in project.run("lock", "--upgrade", expect=2).stderr
+    assert project.lock_path.read_bytes() == newer
