@@ -20,22 +20,6 @@ namespace {
 
 constexpr std::string_view outline_format = "lockstep outline 1\n";
 
-struct OutlinedFolder {
-    std::string_view path;
-    std::string_view names; ///< each followed by a slash
-};
-
-/// The result points into `bytes`. Throws Error for a damaged outline.
-std::vector<OutlinedFolder> decode_outline(std::string_view bytes) {
-    Decoder in(bytes, outline_format);
-    std::vector<OutlinedFolder> folders(in.count());
-    for (OutlinedFolder& folder : folders) {
-        folder.path = in.text();
-        folder.names = in.text();
-    }
-    return folders;
-}
-
 /// Sorted. Nothing, with `errno` set, if the folder cannot be opened.
 std::optional<std::vector<std::string>> present_names(const std::string& folder) {
     const auto close = [](DIR* stream) { closedir(stream); };
@@ -110,6 +94,16 @@ std::string encode_outline(const Inventory& inventory, const std::vector<std::st
         out.text(held);
     }
     return std::move(out).finish();
+}
+
+std::vector<OutlinedFolder> decode_outline(std::string_view bytes) {
+    Decoder in(bytes, outline_format);
+    std::vector<OutlinedFolder> folders(in.count());
+    for (OutlinedFolder& folder : folders) {
+        folder.path = in.text();
+        folder.names = in.text();
+    }
+    return folders;
 }
 
 bool has_sound_outline(const fs::path& tree) try {

@@ -14,9 +14,16 @@ struct InventoryEntry;
 
 constexpr const char* outline_name = ".lockstep-outline";
 
+struct OutlinedFolder {
+    std::string_view path;
+    std::string_view names; ///< each followed by a slash
+};
+
 /// `folders` is sorted, and holds every folder but the top.
 std::string encode_outline(const std::vector<InventoryEntry>& inventory,
                            const std::vector<std::string>& folders);
+/// The result points into `bytes`. Throws Error for a damaged outline.
+std::vector<OutlinedFolder> decode_outline(std::string_view bytes);
 bool has_sound_outline(const fs::path& tree);
 
 /// Sorted paths, relative to the tree. A folder stands for all that is in it.

@@ -6,6 +6,7 @@
 #include "install/plan/rewrite.hpp"
 #include "install/store/conda_info.hpp"
 #include "install/tree/inventory.hpp"
+#include "install/tree/outline.hpp"
 #include "tests/fuzz/targets.hpp"
 
 #include <cstdint>
@@ -109,6 +110,15 @@ void checksummed(std::string_view input) {
                    [](const std::string& bytes) { return encode(decode(bytes)); });
 }
 
+void outline(std::string_view input) {
+    const std::string bytes = std::string(input) + fields(4, {update_crc32(0, input)});
+    std::size_t size = 0;
+    for (const OutlinedFolder& folder : decode_outline(bytes)) {
+        size += std::string(folder.path).size() + std::string(folder.names).size();
+    }
+    require(size <= input.size(), "an outline holds no more than its bytes");
+}
+
 std::string without_checksum(const std::string& document) {
     return document.substr(0, document.size() - 4);
 }
@@ -157,6 +167,7 @@ std::vector<Target> archive_targets() {
          checksummed<decode_listing, encode_listing>,
          {without_checksum(
              encode_listing({.files = {{.path = "a/b"}}, .entry_points = {{"a", "b", "c"}}}))}},
+        {"outline", outline, {without_checksum(encode_outline({{.path = "a/b"}}, {"a"}))}},
         {"inventory",
          checksummed<decode_inventory, encode_inventory>,
          {without_checksum(encode_inventory({{.path = "a/b", .package = "a"}}))}},

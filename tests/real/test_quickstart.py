@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 import tomllib
 from pathlib import Path
@@ -121,6 +122,16 @@ def test_one_filelock_and_one_torch_are_installed(example):
         "print(*(len(list(distributions(name=name))) for name in ('filelock', 'torch')))"
     )
     assert found.split() == [project.versions()["filelock"], "2.10.0", "1", "1"]
+
+    pip = [sys.executable, "-m", "pip", "--isolated", "--python", project.prefix() / "bin/python"]
+    refused = subprocess.run(
+        [*pip, "install", "--no-index", "extra"],
+        env=project.environment(),
+        capture_output=True,
+        text=True,
+    )
+    assert "externally-managed-environment" in refused.stderr
+    assert "lockstep add" in refused.stderr
 
 
 def test_installs_from_separate_caches_are_the_same_byte_for_byte(example, tmp_path):
