@@ -24,6 +24,8 @@ std::vector<Command> all_commands() {
         list_command(),
         tree_command(),
         why_command(),
+        diff_command(),
+        explain_command(),
 
         // Comparing machines
         bench_command(),

@@ -18,6 +18,8 @@ Command cache_command();
 Command list_command();
 Command tree_command();
 Command why_command();
+Command diff_command();
+Command explain_command();
 Command bench_command();
 
 } // namespace lockstep::cli

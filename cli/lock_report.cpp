@@ -1,6 +1,8 @@
 #include "cli/lock_report.hpp"
 
 #include "base/text.hpp"
+#include "cli/diff_output.hpp"
+#include "cli/diff_words.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -46,10 +48,36 @@ std::vector<std::vector<std::string>> target_table(const Lock& lock) {
     return rows;
 }
 
+/// Uses only what the two locks record, so that it costs no further solve.
+void print_changes(Console& console, const Lock& previous, const Lock& lock) {
+    for (const LockedTarget& before : previous.targets) {
+        const LockedTarget* after = lock.find(before.spec.name);
+        if (after == nullptr) {
+            console.status(fmt::format("Dropped target `{}`", before.spec.name));
+            continue;
+        }
+        if (before.packages == after->packages) {
+            continue;
+        }
+        const diff::Comparison comparison =
+            diff::compare({.label = "old", .target = before}, {.label = "new", .target = *after});
+        if (!comparison.changes.empty()) {
+            const std::string size = signed_size(comparison.size_change());
+            console.status(fmt::format("Changed {} in target `{}`{}",
+                                       count_of(comparison.changes.size(), "package"),
+                                       before.spec.name, size.empty() ? "" : ", download " + size));
+            print_short_comparison(console, comparison);
+        }
+    }
+}
+
 } // namespace
 
 void report_lock(Invocation& invocation, const LockOutcome& outcome) {
     Console& console = invocation.console();
+    if (outcome.changed && outcome.previous) {
+        print_changes(console, *outcome.previous, outcome.lock);
+    }
     if (!outcome.changed) {
         console.status("Checked lockstep.lock: it is up to date");
     } else if (invocation.dry_run()) {

@@ -2,6 +2,9 @@
 #include "cli/commands.hpp"
 #include "cli/lock_view.hpp"
 #include "lockfiles/graph.hpp"
+#include "project/project.hpp"
+#include "project/target_sources.hpp"
+#include "resolver/variance/why_not_newer.hpp"
 
 #include <fmt/format.h>
 
@@ -70,15 +73,59 @@ void print_reasons(Console& console, const LockedTarget& section, const Dependen
     }
 }
 
+using Newer = std::optional<std::vector<variance::PassedOver>>;
+
+/// Nothing if the sources cannot be asked: the lock's own answer stands without them.
+Newer newer_versions(Invocation& invocation, const LockedTarget& section,
+                     const LockedPackage& package) try {
+    const fs::path directory = Project::find(fs::current_path()).directory();
+    return variance::why_not_newer(section, package,
+                                   target_sources(invocation.fetcher(), section.spec, directory));
+} catch (const Error& error) {
+    if (error.code() == ErrorCode::interrupted) {
+        throw;
+    }
+    invocation.console().note(
+        fmt::format("newer versions of {} were not looked into: {}", package.name, error.what()));
+    return std::nullopt;
+}
+
+Json newer_json(const std::vector<variance::PassedOver>& runs) {
+    Json::Array all;
+    for (const variance::PassedOver& run : runs) {
+        Json::Array causes;
+        for (const diff::Cause& cause : run.causes) {
+            causes.emplace_back(Json::Object{{"factor", to_string(cause.factor)},
+                                             {"detail", run.subject() + " " + cause.detail}});
+        }
+        all.emplace_back(Json::Object{{"versions", run.versions}, {"causes", causes}});
+    }
+    return all;
+}
+
+void print_newer(Console& console, const std::vector<variance::PassedOver>& runs) {
+    console.print(runs.empty() ? "  its source has no newer version" : "  why no newer version:");
+    for (const variance::PassedOver& run : runs) {
+        for (const diff::Cause& cause : run.causes) {
+            console.print(fmt::format("    {} {}", run.subject(), cause.detail));
+        }
+    }
+}
+
 int why(Invocation& invocation) {
     const LockedTarget section = viewed_section(invocation);
     const DependencyGraph graph(section);
     Json::Array packages;
     for (const LockedPackage* package : named_packages(section, invocation.value("PKG"))) {
         if (invocation.json()) {
-            packages.push_back(reasons_json(graph, *package));
-        } else {
-            print_reasons(invocation.console(), section, graph, *package);
+            const Newer newer = newer_versions(invocation, section, *package);
+            packages.push_back(
+                reasons_json(graph, *package).set("newer", newer ? newer_json(*newer) : Json()));
+            continue;
+        }
+        print_reasons(invocation.console(), section, graph, *package);
+        if (const Newer newer = newer_versions(invocation, section, *package)) {
+            print_newer(invocation.console(), *newer);
         }
     }
     if (invocation.json()) {
@@ -92,9 +139,9 @@ int why(Invocation& invocation) {
 
 Command why_command() {
     return {.name = "why",
-            .summary = "show what needs a locked package",
+            .summary = "show what needs a locked package, and why it is not newer",
             .details = "Names each package that needs PKG, and the request that brought that one "
-                       "in.\nReads only lockstep.lock.\n\n"
+                       "in.\nThen asks its source why no newer version was taken.\n\n"
                        "Example:\n"
                        "  lockstep why filelock",
             .options = {{.name = "PKG",

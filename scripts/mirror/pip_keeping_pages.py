@@ -2,13 +2,28 @@
 
 Runs pip unchanged, and saves each JSON project page that it reads into FOLDER. pip's own cache
 will not do: it drops every reply without an ETag or a lifetime, and some mirrors send neither.
+If KEEP_DOWNLOADS names a folder, it gets every file that pip fetches, even those that pip rejects.
 """
 
 import importlib
+import os
 import runpy
+import shutil
 import sys
 from pathlib import Path
 from typing import Any
+
+
+def keep_downloads(folder: str) -> None:
+    prepare: Any = importlib.import_module("pip._internal.operations.prepare")
+    download = prepare.get_http_url
+
+    def download_and_keep(*args: Any, **options: Any) -> Any:
+        file = download(*args, **options)
+        shutil.copy(file.path, folder)
+        return file
+
+    prepare.get_http_url = download_and_keep
 
 
 def main() -> None:
@@ -24,6 +39,8 @@ def main() -> None:
         return reply
 
     session.send = send_and_keep
+    if downloads := os.environ.get("KEEP_DOWNLOADS"):
+        keep_downloads(downloads)
     runpy.run_module("pip", run_name="__main__")
 
 

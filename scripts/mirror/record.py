@@ -15,10 +15,12 @@ from scripts.mirror.conda import CondaRecorder
 from scripts.mirror.wheels import WheelRecorder
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+PIP_REQUESTS = EXAMPLES.parent / "tests/real/pip_requests.txt"
 SETS = {
     "quickstart": "conda-forge's CPU pytorch 2.10.0 (MKL and OpenBLAS) and wheels that use it",
     "pypi-cuda": "torch 2.10.0 with its NVIDIA wheels, and conda-forge's Python (4 GB)",
     "filelock": "conda-forge's newest filelock below 4",
+    "pip-choices": "all that pip tries for the requests in tests/real/pip_requests.txt",
 }
 _RECORDABLE = {("wheel", "pypi"), ("conda", "conda-forge")}
 
@@ -41,6 +43,11 @@ class Recorder:
             wheels += ["numpy", "packaging", "setuptools", "typing-extensions"]
             self.wheels.requirements(wheels, dependencies=False)
             self.wheels.page("torch")
+        elif name == "pip-choices":
+            self.wheels.attempts(["setuptools"])  # pip builds source archives with it
+            for line in PIP_REQUESTS.read_text().splitlines():
+                if words := line.partition("#")[0].split():
+                    self.wheels.attempts(words)
         elif name == "pypi-cuda":
             self.conda_environment()
             self.wheels.requirements(["torch==2.10.0", "numpy"])

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import platform
 import re
 import subprocess
@@ -45,6 +46,11 @@ class WheelRecorder:
         options = pip_target_options(self.python)
         self._pip("download", "--dest", self.discarded, "--no-deps", *options, requirement)
 
+    def attempts(self, requirements: Sequence[str]) -> None:
+        """Every file that pip tries on this machine, so that it can backtrack on the mirror too."""
+        arguments = ["install", "--dry-run", "--ignore-installed", *requirements]
+        self._pip(*arguments, env={**os.environ, "KEEP_DOWNLOADS": str(self.files)})
+
     def page(self, project: str) -> None:
         self._pip("index", "versions", "--pre", project)
 
@@ -84,11 +90,12 @@ class WheelRecorder:
         if metadata.exists():
             entry["core-metadata"] = {"sha256": hashlib.sha256(metadata.read_bytes()).hexdigest()}
 
-    def _pip(self, *args: str | Path) -> None:
+    def _pip(self, *args: str | Path, env: dict[str, str] | None = None) -> None:
         wrapper = Path(__file__).with_name("pip_keeping_pages.py")
         quiet = ["--quiet", "--disable-pip-version-check", "--no-cache-dir"]
         command = [sys.executable, "-P", wrapper, self.pages, *quiet, *args]
-        if subprocess.run([str(word) for word in command], stdout=subprocess.DEVNULL).returncode:
+        words = [str(word) for word in command]
+        if subprocess.run(words, stdout=subprocess.DEVNULL, env=env).returncode:
             raise RecordError(f"pip failed on `{args[-1]}`")
 
 

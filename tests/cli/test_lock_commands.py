@@ -105,6 +105,7 @@ def test_why_shows_the_way_from_the_manifest(project):
         "app 1.0 from pypi",
         "  lockstep.toml asks for `app[fast]>=1`",
         "  plugin 0.2 needs `app`  [lockstep.toml -> app -> plugin]",
+        "  its source has no newer version",
     ]
     assert "did you mean `zlib`?" in project.run("why", "zlb", env=CPU, expect=2).stderr
 

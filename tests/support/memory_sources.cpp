@@ -1,15 +1,23 @@
 #include "tests/support/memory_sources.hpp"
 
+#include "packages/pypi/wheel_name.hpp"
+
 #include <fmt/format.h>
 
 namespace lockstep::testing {
 
 void MemorySources::add_wheel(const std::string& name, const std::string& version,
                               const std::vector<std::string>& requirements) {
-    const std::string filename = fmt::format("{}-{}-py3-none-any.whl", name, version);
-    files_[name].push_back({.filename = filename});
-    pypi::Metadata& metadata =
-        metadata_[filename] = {.name = name, .version = pypi::Version::parse(version)};
+    add_file({.filename = fmt::format("{}-{}-py3-none-any.whl", name, version)}, requirements);
+}
+
+void MemorySources::add_file(pypi::IndexFile file, const std::vector<std::string>& requirements) {
+    const auto wheel = pypi::WheelName::parse(file.filename);
+    pypi::Metadata& metadata = metadata_[file.filename] = {
+        .name = wheel.name,
+        .version = wheel.version,
+        .requires_python = pypi::SpecifierSet::parse(file.requires_python)};
+    files_[wheel.name].push_back(std::move(file));
     for (const std::string& requirement : requirements) {
         metadata.requires_dist.push_back(pypi::Requirement::parse(requirement));
     }

@@ -13,6 +13,8 @@ public:
     /// Adds a `py3-none-any` wheel.
     void add_wheel(const std::string& name, const std::string& version,
                    const std::vector<std::string>& requirements);
+    /// Adds a wheel with any tags, date and yank.
+    void add_file(pypi::IndexFile file, const std::vector<std::string>& requirements);
     /// Adds a `noarch` build.
     void add_conda(const std::string& name, const std::string& version,
                    std::vector<std::string> depends, std::vector<std::string> constrains = {});

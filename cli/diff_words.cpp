@@ -1,0 +1,96 @@
+#include "cli/diff_words.hpp"
+
+#include "base/text.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep::cli {
+namespace {
+
+/// A wheel's build tag and tags, or a conda package's subdir and build.
+std::string build_of(const LockedPackage& package) {
+    if (package.kind == PackageKind::conda) {
+        return package.subdir + "/" + package.build;
+    }
+    const std::size_t start = package.file.find('-', package.file.find('-') + 1);
+    return package.file.ends_with(".whl") && start != std::string::npos
+               ? package.file.substr(start + 1, package.file.size() - start - 5)
+               : package.file;
+}
+
+std::string side_text(const diff::Change& change, const LockedPackage& package,
+                      const LockedPackage& other) {
+    std::vector<std::string> words{package.version};
+    if (change.kind == diff::ChangeKind::file) {
+        if (build_of(package) != build_of(other)) {
+            words.push_back(build_of(package));
+        } else if (package.sha256 != Sha256() && other.sha256 != Sha256()) {
+            words.push_back("sha256:" + package.sha256.hex().substr(0, 12));
+        } else if (change.new_package && &package == &*change.new_package) {
+            words.emplace_back("with other contents");
+        }
+    } else if (package.kind != other.kind) {
+        words.push_back(fmt::format("({})", to_string(package.kind)));
+    }
+    if (!package.source.empty() && !other.source.empty() &&
+        (package.source != other.source || package.url != other.url)) {
+        words.push_back("from " + (package.url.empty() ? package.source : package.url));
+    }
+    return std::string(trim(join(words, " ")));
+}
+
+} // namespace
+
+std::string signed_size(const std::optional<std::int64_t>& bytes) {
+    if (!bytes || *bytes == 0) {
+        return "";
+    }
+    return (*bytes > 0 ? "+" : "-") + format_size(static_cast<std::uint64_t>(std::abs(*bytes)));
+}
+
+std::string headline(const diff::Comparison& comparison) {
+    const std::string size = signed_size(comparison.size_change());
+    return fmt::format("`{}` to `{}`: {}{}", comparison.old_side.label, comparison.new_side.label,
+                       comparison.changes.empty() ? "no changes"
+                                                  : count_of(comparison.changes.size(), "change"),
+                       size.empty() ? "" : ", download " + size);
+}
+
+std::string factor_names(const std::vector<diff::Cause>& causes) {
+    std::vector<std::string> names;
+    names.reserve(causes.size());
+    for (const diff::Cause& cause : causes) {
+        names.emplace_back(to_string(cause.factor));
+    }
+    return list_in_words(names);
+}
+
+ChangeRow::ChangeRow(const diff::Change& change)
+    : sign("~"), name(change.name), size(signed_size(change.size_change())) {
+    if (change.old_package && change.new_package) {
+        before = side_text(change, *change.old_package, *change.new_package);
+        after = side_text(change, *change.new_package, *change.old_package);
+    } else {
+        sign = change.new_package ? "+" : "-";
+        (change.new_package ? after : before) = change.package().version;
+    }
+}
+
+std::string ChangeRow::transition() const {
+    return sign == "~" ? before + " -> " + after : before + after;
+}
+
+std::string consequences_heading(const diff::Finding& finding) {
+    std::optional<std::int64_t> total = 0;
+    for (const diff::Change* change : finding.consequences) {
+        const auto size = change->size_change();
+        total = total && size ? std::optional(*total + *size) : std::nullopt;
+    }
+    const std::string size = signed_size(total);
+    const std::size_t count = finding.consequences.size();
+    return fmt::format("{} follow{} from this{}", count_of(count, "more change"),
+                       count == 1 ? "s" : "", size.empty() ? "" : " (" + size + ")");
+}
+
+} // namespace lockstep::cli

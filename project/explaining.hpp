@@ -1,0 +1,39 @@
+#pragma once
+
+#include "fetch/fetcher.hpp"
+#include "lockfiles/diff/comparison.hpp"
+#include "resolver/pip/prediction.hpp"
+
+namespace lockstep {
+
+/// The arguments of `explain`, as the user wrote them.
+struct ExplainOptions {
+    std::vector<std::string> requests; ///< empty for the manifest's own
+    std::vector<std::string> machines; ///< each `PLATFORM[,KEY=VALUE]...`; empty for the manifest's
+    std::vector<std::string> dates;
+    std::string target; ///< the only one of the manifest's to show; may be empty
+    std::string python;
+    std::vector<std::string> indexes;
+    std::vector<std::string> find_links;
+    Variables variables;
+};
+
+/// One machine on one day.
+struct PipColumn {
+    pip::Prediction prediction;
+    /// The variant of torch that pip's file is, such as `cpu` or `cu128`; empty if none or unknown.
+    std::string torch_variant;
+    /// Why the newer versions of what was asked for were not taken, or why nothing fits.
+    std::vector<diff::Cause> passed_over;
+};
+
+struct Explanation {
+    std::vector<PipColumn> columns;
+    /// Each column after the first against the earlier one that is most like it.
+    std::vector<diff::Comparison> comparisons;
+};
+
+/// Predicts pip for each machine and date. Throws Error.
+Explanation explain_pip(const ExplainOptions& options, Fetcher& fetcher);
+
+} // namespace lockstep

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/files.hpp"
+#include "lockfiles/diff/installed.hpp"
+
+namespace lockstep {
+
+/// Reads the records of a venv or conda environment that any tool made, and runs nothing in it.
+/// Throws Error if the folder is neither.
+diff::InstalledFiles read_installed_files(const fs::path& folder);
+
+} // namespace lockstep
