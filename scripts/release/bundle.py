@@ -61,6 +61,10 @@ def licence_files(record: Record, tools: Path) -> dict[Path, Path]:
     for name in record["files"]:
         if name.startswith("share/licenses/"):
             files[Path(Path(name).name)] = tools / name
+    if files and "GCC-exception" in record["license"]:
+        # GCC's packages hold only the exception. The linker's has the licence that it amends.
+        linker = json.loads(next(tools.glob("conda-meta/ld_impl_*.json")).read_text())
+        files[Path("COPYING3")] = licence_files(linker, tools)[Path("COPYING3")]
     if not files:
         sys.exit(
             f"error: the licence of `{record['name']}` is no longer in conda's package cache\n"
