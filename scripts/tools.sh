@@ -43,8 +43,10 @@ conda_environment() {
 
 # apt_packages NAME: installs those of third_party/apt-NAME.txt that are missing.
 apt_packages() {
-    local packages
-    mapfile -t packages < <(grep -v '^#' "$root/third_party/apt-$1.txt")
+    local line packages=()
+    while read -r line; do
+        [[ $line == '#'* ]] || packages+=("$line")
+    done <"$root/third_party/apt-$1.txt"
     apt_install "$1" "${packages[@]}"
 }
 
