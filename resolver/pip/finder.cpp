@@ -90,11 +90,10 @@ const std::vector<Offer*>& Finder::offers_of(const std::string& project) {
     const auto& exempt = spec_.exclude_newer_exempt;
     for (const std::string& source : source_names_) {
         WheelIndex& index = sources_.index(source);
-        const auto cutoff = std::count(exempt.begin(), exempt.end(), source) > 0
-                                ? std::nullopt
-                                : spec_.exclude_newer;
+        const auto& cutoff = spec_.exclude_newer;
+        const bool dated = cutoff && std::count(exempt.begin(), exempt.end(), source) == 0;
         for (const pypi::IndexFile& file : index.files(project)) {
-            if (cutoff && file.upload_time > cutoff) {
+            if (dated && file.upload_time > cutoff) {
                 continue;
             }
             if (Offer* offer =
