@@ -124,7 +124,8 @@ std::vector<std::string> remarks(const PipColumn& column) {
         lines.push_back("this torch " + variant_in_words(column.torch_variant));
     }
     for (const diff::Cause& cause : column.passed_over) {
-        lines.push_back("passes over " + cause.detail);
+        const bool has_releases = cause.factor != diff::Factor::source;
+        lines.push_back((has_releases ? "passes over " : "") + cause.detail);
     }
     std::map<std::string, std::vector<std::string>> unread;
     for (const pip::Unread& file : prediction.unread) {

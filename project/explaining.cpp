@@ -72,6 +72,11 @@ std::vector<TargetSpec> machines(const std::optional<Project>& project,
     if (options.machines.empty() && has_manifest) {
         return manifest_machines(*project, options);
     }
+    if (options.machines.empty() && !options.target.empty()) {
+        throw Error(ErrorCode::usage, fmt::format("there is no target `{}`", options.target),
+                    {"no lockstep.toml is in this folder or above it"},
+                    "describe the machine instead, as in `--on linux-64,glibc=2.17`");
+    }
     const TargetSpec shared = has_manifest ? project->read_manifest().shared : TargetSpec{};
     std::vector<TargetSpec> specs;
     for (const std::string& text : options.machines) {
@@ -182,7 +187,7 @@ std::vector<diff::Cause> passed_over(const pip::Prediction& prediction, Sources&
                 std::count(rejected.begin(), rejected.end(), request.name + " " + run.versions[0]) >
                     0) {
                 run.causes = {{diff::Factor::dependency,
-                               "is given up, since its requirements clash with others"}};
+                               "is given up, since its requirements cannot all be met"}};
             }
             for (const diff::Cause& cause :
                  run.versions.empty() ? std::vector<diff::Cause>{} : run.causes) {

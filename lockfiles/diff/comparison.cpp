@@ -46,6 +46,14 @@ bool is_other_file(const Comparison& sides, const LockedPackage& a, const Locked
     return !a.file.empty() && !b.file.empty() && a.file != b.file;
 }
 
+bool is_checkout(const LockedPackage& package) {
+    return package.kind == PackageKind::git || package.kind == PackageKind::path;
+}
+
+bool is_listed_wheel(const LockedPackage& package) {
+    return package.kind == PackageKind::wheel && !package.source.empty() && package.url.empty();
+}
+
 std::optional<ChangeKind> kind_of_change(const Comparison& sides, const LockedPackage& a,
                                          const LockedPackage& b) {
     if (!a.version.empty() && !b.version.empty() && std::is_neq(compare_versions(a, b))) {
@@ -58,6 +66,9 @@ std::optional<ChangeKind> kind_of_change(const Comparison& sides, const LockedPa
         return before == Origin::listing || after == Origin::listing
                    ? std::nullopt
                    : std::optional(ChangeKind::source);
+    }
+    if ((is_checkout(a) && is_listed_wheel(b)) || (is_checkout(b) && is_listed_wheel(a))) {
+        return ChangeKind::source;
     }
     // Each kind of record has its own way of naming a source.
     if (before == after && !a.source.empty() && !b.source.empty() &&
@@ -112,6 +123,9 @@ private:
     void add_pair(const LockedPackage& a, const LockedPackage& b) {
         if (const auto kind = kind_of_change(sides_, a, b)) {
             sides_.changes.push_back({a.name == b.name ? a.name : project_of(a), *kind, a, b});
+        } else if (a.version.empty() != b.version.empty()) {
+            const Snapshot& side = a.version.empty() ? sides_.old_side : sides_.new_side;
+            left_out_["`" + side.label + "` gives no version"].push_back("`" + a.name + "`");
         }
     }
 

@@ -148,6 +148,12 @@ bool is_lock(const std::string& text) {
     });
 }
 
+/// uv, Poetry and PEP 751 list packages at the top level, and lockstep under a target.
+bool is_other_tools_lock(const std::string& text) {
+    return text.find("\n[[package]]") != std::string::npos ||
+           text.find("\n[[packages]]") != std::string::npos;
+}
+
 } // namespace
 
 std::vector<Snapshot> parse_snapshots(std::string_view bytes, const std::string& file) {
@@ -159,6 +165,9 @@ std::vector<Snapshot> parse_snapshots(std::string_view bytes, const std::string&
         } catch (const Error& error) {
             throw error.within("cannot read `" + file + "` as a report of pip");
         }
+    } else if (is_other_tools_lock(text)) {
+        throw Error(ErrorCode::unsupported, fmt::format("`{}` is another tool's lock", file),
+                    {readable}, "install it with that tool, and compare the environment's folder");
     } else if (is_lock(text)) {
         for (LockedTarget& target : parse_lock(bytes, file).targets) {
             sides.push_back({.target = std::move(target)});

@@ -76,6 +76,32 @@ bool is_requested_there(const Need& need, const Viewpoint& view) {
     return need.is_constraint ? has(spec.constraints) || has(spec.overrides) : has(spec.pypi);
 }
 
+/// Whether the other side may ask for the project under the same marker, whatever the versions.
+bool may_share_marker(const Need& need, const Snapshot& other) {
+    if (!need.requirement || need.requirement->marker.empty()) {
+        return false;
+    }
+    const auto is_alike = [&own = *need.requirement](const pypi::Requirement& request) {
+        return request.name == own.name && request.marker.str() == own.marker.str();
+    };
+    const auto& requests = other.target.spec.pypi;
+    return !other.has_settings() || std::any_of(requests.begin(), requests.end(), is_alike);
+}
+
+std::optional<Reason> lapse_of_request(const Need& need, const Viewpoint& view) {
+    if (is_requested_there(need, view)) {
+        return false_marker(need, view);
+    }
+    if (may_share_marker(need, view.there.side())) {
+        // On a machine that is not recorded, the marker may or may not hold.
+        if (auto reason = false_marker(need, view); reason || !view.there.python()) {
+            return reason;
+        }
+    }
+    return Reason{{{Factor::request,
+                    fmt::format("only `{}` asks for `{}`", view.here.side().label, need.text())}}};
+}
+
 std::optional<Reason> lapse_of(const Need& need, const Viewpoint& view, const Change& change,
                                int depth);
 
@@ -101,11 +127,7 @@ std::optional<Reason> unused_extra(const Need& need, const Viewpoint& view, cons
 std::optional<Reason> lapse_of(const Need& need, const Viewpoint& view, const Change& change,
                                int depth) {
     if (need.by == nullptr) {
-        if (is_requested_there(need, view)) {
-            return false_marker(need, view);
-        }
-        return Reason{{{Factor::request, fmt::format("only `{}` asks for `{}`",
-                                                     view.here.side().label, need.text())}}};
+        return lapse_of_request(need, view);
     }
     const LockedPackage* twin = counterpart(view.there.side().target, *need.by);
     if (twin != nullptr && std::is_eq(compare_versions(*twin, *need.by))) {

@@ -34,6 +34,11 @@ std::string_view without_local(std::string_view version) {
     return version.substr(0, version.find('+'));
 }
 
+/// `3.12` of `3.12.9`.
+std::string_view series_of(std::string_view version) {
+    return version.substr(0, version.find('.', version.find('.') + 1));
+}
+
 bool is_downgrade(const Change& change) {
     return change.kind == ChangeKind::version && change.old_package && change.new_package &&
            std::is_gt(compare_versions(*change.old_package, *change.new_package));
@@ -68,9 +73,13 @@ private:
         return sides_.old_side.has_settings() && sides_.new_side.has_settings();
     }
 
+    /// Within one series, a setting that names no release leaves the choice to other factors.
     std::optional<Reason> interpreter() const {
+        const bool is_by_setting = series_of(old_.version) != series_of(new_.version) ||
+                                   sides_.old_side.target.spec.python == old_.version ||
+                                   sides_.new_side.target.spec.python == new_.version;
         if (new_.name != "python" || change_.kind != ChangeKind::version ||
-            !differs(Factor::python)) {
+            !differs(Factor::python) || !is_by_setting) {
             return std::nullopt;
         }
         return Reason{{{Factor::python,
@@ -78,9 +87,10 @@ private:
                                     old_.version, sides_.new_side.label, new_.version)}}};
     }
 
+    /// A channel uses one file name for a package's builds in several subdirs.
     std::optional<Reason> replaced_file() const {
         if (change_.kind != ChangeKind::file || old_.file != new_.file || old_.file.empty() ||
-            old_.sha256 == Sha256() || new_.sha256 == Sha256()) {
+            old_.subdir != new_.subdir || old_.sha256 == Sha256() || new_.sha256 == Sha256()) {
             return std::nullopt;
         }
         return Reason{{{Factor::source, "one file name was served with two different contents"}}};
@@ -96,6 +106,7 @@ private:
         Reason reason;
         bool fits_otherwise = true;
         bool is_certain = false;
+        bool has_doubt = false; // another file of the release may lack one of the obstacles
         for (const Obstacle& obstacle : other.here.obstacles(package)) {
             if (std::any_of(at_home.begin(), at_home.end(),
                             [&](const Obstacle& one) { return one.factor == obstacle.factor; })) {
@@ -106,6 +117,7 @@ private:
             } else if (obstacle.need == nullptr) {
                 reason.add({obstacle.factor, subject + " " + obstacle.predicate});
                 is_certain = is_certain || !is_version || obstacle.reach == Reach::release;
+                has_doubt = has_doubt || (is_version && obstacle.reach != Reach::release);
             } else if (const auto lapse = why_only_here(*obstacle.need, other, change_)) {
                 reason.add(*lapse, subject + " " + obstacle.predicate);
                 is_certain = true;
@@ -115,8 +127,9 @@ private:
             return std::nullopt;
         }
         const auto seen = other.here.side().latest_upload();
-        reason.is_settled = is_certain || (sides_.differences.size() == 1 && package.upload_time &&
-                                           seen && *seen >= *package.upload_time);
+        const bool was_seen = package.upload_time && seen && *seen >= *package.upload_time;
+        reason.is_settled =
+            sides_.differences.size() == 1 ? is_certain || was_seen : is_certain && !has_doubt;
         return reason;
     }
 

@@ -117,6 +117,24 @@ def test_an_experiment_clears_glibc_when_the_release_has_an_older_wheel(project)
     assert factors(diff(project, "old.lock")["app"]) == ["date"]
 
 
+def test_an_experiment_clears_glibc_beside_a_certain_cause(project):
+    older = wheel("app", "2", tag=TAG.replace("2_28", "2_17"))
+    project.pypi.add(wheel("app", "1"), wheel("app", "2", tag=TAG), older)
+    lock_two(project, {"glibc": "2.17", "pypi": ["app<2"]}, {})
+    assert factors(diff(project)["app"]) == ["request"]
+
+
+def test_a_python_setting_that_allows_both_releases_is_no_cause(project):
+    project.conda_forge.add(
+        record("python", "3.11.1", subdir="linux-64"),
+        record("python", "3.11.9", subdir="linux-64", depends=["__glibc >=2.28"]),
+    )
+    project.pypi.add(wheel("app"))
+    old = {"python": "3.11", "glibc": "2.17"}
+    lock_two(project, old, {"python": ">=3.11,<3.12"}, interpreter=None)
+    assert factors(diff(project)["python"]) == ["glibc"]
+
+
 def test_two_factors_together(project):
     project.pypi.add(wheel("app", "1"), wheel("app", "2", requires=["lib"]), wheel("lib", tag=TAG))
     lock_two(project, {"python": "3.11", "glibc": "2.17", "pypi": ["app>=1"]}, {})
@@ -157,6 +175,27 @@ def test_cuda_from_a_conda_build(project):
     change = diff(project, offline=True)["solver"]
     assert (change["change"], factors(change)) == ("file", ["cuda"])
     assert "needs `__cuda >=12` and `old` has none" in detail(change)
+
+
+def test_one_conda_file_name_in_two_subdirs(project):
+    project.conda_forge.add(
+        record("mutex", subdir="linux-64"),
+        record("mutex", subdir="linux-aarch64", depends=["__glibc >=2.17"]),
+    )
+    arm = {"platform": "linux-aarch64"}
+    lock_two(project, {}, arm, python=None, interpreter=None, pypi=None, conda=["mutex"])
+    change = diff(project, offline=True)["mutex"]
+    assert change["old"]["file"] == change["new"]["file"]
+    assert (change["change"], factors(change)) == ("file", ["platform"])
+
+
+def test_a_request_whose_marker_is_false_on_the_other_side(project):
+    project.pypi.add(wheel("app"), wheel("tomli", "2"))
+    old = {"python": "3.10", "pypi": ["tomli>=1; python_version < '3.11'"]}
+    lock_two(project, old, {"pypi": ["tomli>=2; python_version < '3.11'"]})
+    assert factors(diff(project, offline=True)["tomli"]) == ["python"]
+    (project.root / "frozen.txt").write_text("app==1.0\n")
+    assert factors(diff(project, ":old", "frozen.txt")["tomli"]) == ["unknown"]
 
 
 def test_source(project):

@@ -77,7 +77,8 @@ def test_a_failure_is_a_column_with_its_reason(torch):
     assert (new["failure"], old["failure"]) == (None, ["you ask for `torch==2.10.0`"])
     assert [cause["factor"] for cause in old["passed_over"]] == ["glibc"]
     explain(torch, "--target", "old", expect=1)
-    assert "no index has a release of `absent`" in torch.run("explain", "absent", expect=1).stdout
+    shown = torch.run("explain", "absent", expect=1).stdout
+    assert "\n  no index has a release of `absent`" in shown
 
 
 def test_a_wheel_without_readable_metadata_is_still_shown(torch):
@@ -184,3 +185,9 @@ def test_pips_order_of_decisions_on_random_indexes(project):
         backtracked += bool(chosen and rejected)
     print(f"{len(cases)} cases, {choices.count(None)} unsolvable, {backtracked} backtracked")
     assert backtracked >= len(cases) // 4
+
+
+def test_a_target_needs_a_manifest(project):
+    project.pypi.add(wheel("app"))
+    refusal = project.run("explain", "app", "--target", "gpu", expect=2).stderr
+    assert "there is no target `gpu`" in refusal

@@ -152,6 +152,15 @@ def test_a_conda_environment_of_another_tool(project):
     assert path.name in project.run("diff", "other", expect=2).stderr
 
 
+def test_a_frozen_line_without_a_version_is_not_taken_for_the_locked_file(project):
+    frozen = project.root / "frozen.txt"
+    frozen.write_text("app @ git+https://git.example/app@1a2b3c\nlib.x==2.0\n")
+    assert changes(project, "frozen.txt") == {"app": "source"}
+    (project.root / "plain.txt").write_text("app==1.0\nlib.x==2.0\n")
+    shown = project.run("diff", "frozen.txt", "plain.txt").stdout
+    assert "left out `app`: `frozen.txt` gives no version" in shown
+
+
 def test_a_pipe(project):
     result = project.run("diff", "/dev/stdin", ":cpu", input="app==1\n", expect=1)
     assert "+ lib-x" in result.stdout
@@ -206,6 +215,7 @@ def test_whole_locks_are_compared_target_by_target(project):
         ("side", "app==1\nnumpy>=2\n", "side:2: this is no line of `pip freeze`"),
         ("side", '{"version": "1"}', "as a report of pip"),
         ("side", "version = 99\n", "99"),
+        ("side", 'version = 1\n[[package]]\nname = "app"\n', "is another tool's lock"),
         ("side:cpu", "app==1\n", "has no targets"),
     ],
 )
