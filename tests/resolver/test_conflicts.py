@@ -122,4 +122,5 @@ def test_a_quarrel_over_a_dependency_of_torch_lists_no_torch_versions(project):
         wheel("torch", "2.10.0", requires=["lib>=2"]), wheel("lib", "1"), wheel("lib", "2")
     )
     message = refusal(project, pypi=["torch", "lib<2"], torch_backend="pypi")
-    assert message.count("cause:") == 3
+    assert "only one version of `lib` can be installed" in message
+    assert message.count("cause:") == 4  # the request, the need, the clash and the backend
