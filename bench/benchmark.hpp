@@ -33,7 +33,7 @@ std::string device_of(const TargetFacts& target);
 
 /// Runs each mode in a process of its own. A wrong result is in the report; Error is thrown if
 /// torch does not start, lacks the device, or is not the environment's own.
-Report run_benchmark(const Subject& subject, const BenchOptions& options, Reporter& reporter);
+Report run_benchmark(const Subject& subject, const BenchOptions& given, Reporter& reporter);
 
 /// A few workloads, through Python, on the target's device and with its own `numerics`.
 Run check_installation(const Subject& subject, Reporter& reporter);

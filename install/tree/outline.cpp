@@ -123,11 +123,11 @@ OutlineChanges compare_with_outline(const fs::path& tree) {
     } catch (const Error&) {
         return {.missing = {outline_name}};
     }
-    constexpr std::size_t run_size = 256;
-    std::vector<OutlineChanges> parts(folders.size() / run_size + 1);
-    parallel_runs(folders.size(), run_size, [&](std::size_t begin, std::size_t end) {
+    constexpr std::size_t folders_per_run = 256;
+    std::vector<OutlineChanges> parts(folders.size() / folders_per_run + 1);
+    parallel_runs(folders.size(), folders_per_run, [&](std::size_t begin, std::size_t end) {
         for (std::size_t i = begin; i < end; ++i) {
-            compare_folder(*root, folders[i], parts[begin / run_size]);
+            compare_folder(*root, folders[i], parts[begin / folders_per_run]);
         }
     });
     OutlineChanges changes;
