@@ -194,7 +194,10 @@ if "IN_MOUNT_NAMESPACE" in os.environ:
                 if scarce == "size"
                 else status.f_files - status.f_ffree
             )
-            subprocess.run(["mount", "-o", f"remount,{scarce}={used + room}", disk], check=True)
+            # Given the source too, mount does not repeat a `uid` that this namespace lacks.
+            subprocess.run(
+                ["mount", "-o", f"remount,{scarce}={used + room}", "tmpfs", disk], check=True
+            )
 
         outcomes = set()
         step = 40_960 if scarce == "size" else 8
