@@ -1,4 +1,4 @@
-lockstep_library(cli USES project bench LINKS deps::cli11 EXCLUDE "^main\\.cpp$")
+lockstep_library(cli USES project deploy LINKS deps::cli11 EXCLUDE "^main\\.cpp$")
 
 add_executable(lockstep main.cpp)
 target_link_libraries(lockstep PRIVATE lockstep_cli)

@@ -29,6 +29,19 @@ std::vector<Command> all_commands() {
 
         // Comparing machines
         bench_command(),
+
+        // Other tools' files
+        import_command(),
+        export_command(),
+
+        // Taking a lock to an allocation
+        fetch_command(),
+        pack_command(),
+        mirror_command(),
+        image_command(),
+        submit_command(),
+
+        completions_command(),
     };
 }
 

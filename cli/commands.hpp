@@ -21,5 +21,13 @@ Command why_command();
 Command diff_command();
 Command explain_command();
 Command bench_command();
+Command import_command();
+Command export_command();
+Command fetch_command();
+Command pack_command();
+Command mirror_command();
+Command image_command();
+Command submit_command();
+Command completions_command();
 
 } // namespace lockstep::cli

@@ -158,6 +158,10 @@ public:
                    : url_below(base, request.subdir + "/" + percent_encode(request.file, "+!"));
     }
 
+    std::string locate(const std::string& url) override {
+        return addresses_.locate_file(std::string(without_fragment(url))).url;
+    }
+
 private:
     static bool is_in_channel(const FileRequest& request) {
         return request.url.empty() && !request.subdir.empty();

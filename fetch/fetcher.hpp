@@ -29,6 +29,7 @@ struct FileRequest {
     std::string url; ///< only for a direct URL
     Sha256 sha256;
     std::uint64_t size = 0;
+    std::string commit{}; ///< only for a git source, whose file is the archive of this commit
 };
 
 /// Sees a download's bytes in order as they arrive, before they are verified. It may block.
@@ -52,6 +53,8 @@ public:
     /// The file's address without mirrors, configuration or credentials, if it is known without
     /// asking the source: that is, for a conda package or a direct URL. Else empty.
     virtual std::string public_url(const FileRequest& request) = 0;
+    /// Where a requirement's URL or path leads on this machine, as a URL without its fragment.
+    virtual std::string locate(const std::string& url) = 0;
 };
 
 /// Owns the connections and the cache of index replies. Does no work until it is asked something.

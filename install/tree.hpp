@@ -18,6 +18,9 @@ struct SystemPython {
 struct TreeOptions {
     bool compile = false;
     std::optional<SystemPython> system_python;
+    bool slim = false; ///< leave out headers, static libraries, tests and terminfo
+    /// See local_sources_digest. All zeros if the section has no local folder.
+    Sha256 local_sources{};
 };
 
 struct TreeRequest {
@@ -34,6 +37,9 @@ struct PackageSupply {
     bool offline = false;
     Reporter& reporter;
     Variables variables{}; ///< the user's, for link scripts and the Python that compiles
+    /// The interpreter that builds source packages, for `interpreter = "system"`.
+    std::optional<SystemPython> system_python{};
+    bool no_build = false; ///< refuse to run any package's code to build it
 };
 
 struct TreeSummary {

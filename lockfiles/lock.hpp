@@ -9,6 +9,13 @@ enum class PackageKind { wheel, conda, sdist, git, path };
 
 std::string_view to_string(PackageKind kind);
 
+/// Where a source package's requirements were read.
+enum class MetadataOrigin {
+    files,    ///< PKG-INFO or pyproject.toml, without running anything
+    backend,  ///< by running the package's code
+    manifest, ///< `[build.NAME.metadata]`
+};
+
 /// One pinned file. Members that do not apply to its kind are empty.
 struct LockedPackage {
     std::string name;    ///< a conda package's conda name, else the normalised project name
@@ -41,6 +48,18 @@ struct LockedPackage {
     /// Whether it meets a wheel requirement, so that an install must find `provides` in it.
     bool stands_in = false;
 
+    /// A git source's full commit. Its `file`, `sha256` and `size` are those of the reproducible
+    /// tar archive of that commit's tree, submodules included. A local folder has none of them.
+    std::string commit;
+    std::string subdirectory; ///< where the project lies within a source
+    MetadataOrigin metadata_origin = MetadataOrigin::files;
+    /// Of the files that decide a local folder's metadata, so that a stale section shows offline.
+    Sha256 metadata_digest;
+    /// A source package's whole build environment, with the interpreter unless that is the
+    /// system's. Sorted like a section's packages, and may hold source packages itself.
+    std::vector<LockedPackage> build_packages;
+
+    bool is_source() const { return kind != PackageKind::wheel && kind != PackageKind::conda; }
     bool operator==(const LockedPackage&) const = default;
 };
 

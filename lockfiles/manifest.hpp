@@ -4,9 +4,22 @@
 
 namespace lockstep {
 
+/// What `submit` asks Slurm for: `[slurm]`, overlaid by `[targets.NAME.slurm]`. It is no part of
+/// a lock. Whatever is empty or 0 is left to Slurm.
+struct JobSettings {
+    std::string account;
+    std::string partition;
+    std::string time;
+    std::string gpus; ///< per node: a count, or `TYPE:COUNT`
+    std::uint64_t nodes = 0;
+    std::string scratch;              ///< node-local storage, with variables unexpanded
+    std::vector<std::string> options; ///< further arguments for sbatch
+};
+
 struct Manifest {
-    std::vector<TargetSpec> targets; ///< sorted by name, and never empty
-    TargetSpec shared;               ///< the top-level settings alone
+    std::vector<TargetSpec> targets;           ///< sorted by name, and never empty
+    TargetSpec shared;                         ///< the top-level settings alone
+    std::map<std::string, JobSettings> jobs{}; ///< by target
 
     /// Null if there is no such target.
     const TargetSpec* find(std::string_view name) const;

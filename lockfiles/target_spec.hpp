@@ -16,6 +16,36 @@ enum class Numerics { native, strict };
 /// uv's `if-necessary-or-explicit` reads as `if_necessary`.
 enum class Prerelease { if_necessary, allow, disallow, explicit_only };
 
+/// What `import` keeps of another tool's lock. A pin binds a package that is needed, and asks for
+/// none.
+struct Pin {
+    std::string version; ///< exact, in the ecosystem's own spelling
+    std::string build;   ///< a conda package's, or ""
+    /// The file must have one of these, each `sha256:HEX` or `md5:HEX`, sorted. Empty allows any.
+    std::vector<std::string> hashes;
+    bool operator==(const Pin&) const = default;
+};
+
+/// What the manifest says of a source package in place of its own metadata.
+struct DeclaredMetadata {
+    std::string version; ///< empty to take it from the file's name
+    std::vector<pypi::Requirement> requirements;
+    std::string requires_python;
+};
+
+/// How one project is built from source: `[build.NAME]`.
+struct BuildSettings {
+    bool from_source = false;            ///< take its sdist even where there is a wheel
+    bool editable = false;               ///< for a local folder
+    std::vector<pypi::Requirement> pypi; ///< besides what the package asks for itself
+    std::vector<conda::MatchSpec> conda; ///< compilers, CMake and libraries
+    std::vector<std::string> locked;     ///< packages to build against exactly as they are locked
+    std::map<std::string, std::string> variables;
+    std::map<std::string, std::string> config_settings;
+    std::uint64_t memory_per_job = 0; ///< in bytes; 0 for a job per core
+    std::optional<DeclaredMetadata> metadata;
+};
+
 /// One target of a manifest, with the shared settings folded in and every value normalised.
 /// Everything that a solve depends on is here.
 struct TargetSpec {
@@ -42,6 +72,12 @@ struct TargetSpec {
     Prerelease prerelease = Prerelease::if_necessary;
     std::optional<Timestamp> exclude_newer;
     std::vector<std::string> exclude_newer_exempt; ///< sources to which the cut-off does not apply
+
+    std::map<std::string, Pin> pypi_pins;  ///< by normalised project
+    std::map<std::string, Pin> conda_pins; ///< by conda name
+
+    std::map<std::string, BuildSettings> builds;  ///< by normalised project
+    std::map<std::string, std::string> variables; ///< set whenever the environment is used
 
     std::string torch_backend = "auto";
     std::vector<TorchBuild> torch_builds; ///< the manifest's additions to the built-in table

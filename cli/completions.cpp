@@ -1,0 +1,9 @@
+#include "cli/commands.hpp"
+
+namespace lockstep::cli {
+
+Command completions_command() {
+    return {.name = "completions"};
+}
+
+} // namespace lockstep::cli

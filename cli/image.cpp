@@ -1,0 +1,9 @@
+#include "cli/commands.hpp"
+
+namespace lockstep::cli {
+
+Command image_command() {
+    return {.name = "image"};
+}
+
+} // namespace lockstep::cli

@@ -1,0 +1,9 @@
+#include "cli/commands.hpp"
+
+namespace lockstep::cli {
+
+Command submit_command() {
+    return {.name = "submit"};
+}
+
+} // namespace lockstep::cli

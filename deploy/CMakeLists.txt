@@ -1,0 +1,1 @@
+lockstep_library(deploy USES bench LINKS deps::zlib deps::zstd)

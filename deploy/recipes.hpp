@@ -1,0 +1,13 @@
+#pragma once
+
+#include "lockfiles/lock.hpp"
+
+namespace lockstep::deploy {
+
+// Container recipes that install a target from the project's lock. `base` names the image to
+// start from, or is empty for one that suits the target. Each throws Error if none can.
+
+std::string dockerfile(const LockedTarget& target, const std::string& base);
+std::string apptainer_definition(const LockedTarget& target, const std::string& base);
+
+} // namespace lockstep::deploy
