@@ -10,6 +10,10 @@ struct Remark {
     unsigned line = 0; ///< 0 if it concerns the whole file
     std::string message;
     std::string hint;
+    /// What is left behind, in full. The manifest keeps it in a comment, beside the message.
+    std::string text{};
+    /// Nothing is lost, so the user is told and the manifest gets no comment.
+    bool is_note = false;
 };
 
 /// Settings to add to a manifest, for one platform or for all. What is empty stays as it is.
@@ -32,6 +36,7 @@ struct ImportedSettings {
     std::map<std::string, Pin> conda_pins;
     std::map<std::string, BuildSettings> builds;
     std::map<std::string, std::string> variables;
+    std::vector<std::string> extra_indexes{}; ///< after whichever indexes apply
 };
 
 /// What one file gives a project. Relative paths start at the file's own folder.
@@ -41,6 +46,8 @@ struct Import {
     /// By the name of a target of the ImportScope.
     std::map<std::string, ImportedSettings> targets;
     std::vector<Remark> remarks;
+    /// The files that it includes and that could not be read, each with a remark.
+    std::vector<std::string> missing{};
 };
 
 /// Which part of a file is meant.
@@ -50,6 +57,8 @@ struct ImportScope {
     std::vector<std::string> extras;
     std::vector<std::string> groups;
     std::string environment; ///< of a pixi.lock; empty for its default
+    bool all_extras = false;
+    bool all_groups = false;
 };
 
 } // namespace lockstep::foreign
