@@ -42,7 +42,8 @@ std::string segment(const std::string& text) {
 std::string inner_path(const std::string& text) {
     const auto parts = split(text, '/');
     if (text.starts_with('/') || !std::all_of(parts.begin(), parts.end(), is_segment)) {
-        throw Error(ErrorCode::invalid_input, "`" + text + "` is not a path inside an environment");
+        throw Error(ErrorCode::invalid_input,
+                    "`" + text + "` is not a path that stays inside its folder");
     }
     return text;
 }
@@ -84,6 +85,18 @@ TomlValue write_yanked(const std::optional<std::string>& reason) {
     return reason ? write_text(*reason) : TomlValue::of_boolean(false);
 }
 
+std::string commit_name(const std::string& text) {
+    const std::string name = to_lower(text);
+    if ((name.size() != 40 && name.size() != 64) ||
+        name.find_first_not_of("0123456789abcdef") != std::string::npos) {
+        throw Error(ErrorCode::invalid_input, "`" + text + "` is not the full name of a commit");
+    }
+    return name;
+}
+
+std::vector<LockedPackage> read_packages(const TomlValue& rows);
+TomlValue write_packages(const std::vector<LockedPackage>& packages);
+
 const Fields<LockedPackage>& package_fields() {
     using Package = LockedPackage;
     static const Fields<Package> fields{
@@ -96,6 +109,8 @@ const Fields<LockedPackage>& package_fields() {
         text("subdir", &Package::subdir, segment),
         text("file", &Package::file, segment),
         text("url", &Package::url),
+        text("commit", &Package::commit, commit_name),
+        text("subdirectory", &Package::subdirectory, inner_path),
         field("sha256", &Package::sha256, text_of(Sha256::parse), write_digest),
         count("size", &Package::size),
         field("upload-time", &Package::upload_time, text_of(Timestamp::parse), write_time),
@@ -110,6 +125,9 @@ const Fields<LockedPackage>& package_fields() {
         texts("depends", &Package::depends),
         texts("constrains", &Package::constrains),
         texts("track-features", &Package::track_features),
+        choice("metadata", &Package::metadata_origin, {"files", "backend", "manifest"}),
+        field("metadata-digest", &Package::metadata_digest, text_of(Sha256::parse), write_digest),
+        field("build-package", &Package::build_packages, read_packages, write_packages),
     };
     return fields;
 }

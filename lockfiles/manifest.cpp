@@ -1,6 +1,7 @@
 #include "lockfiles/manifest.hpp"
 
 #include "base/text.hpp"
+#include "lockfiles/job_settings.hpp"
 #include "lockfiles/request_names.hpp"
 #include "lockfiles/settings.hpp"
 #include "lockfiles/toml_text.hpp"
@@ -199,6 +200,13 @@ void set_credentials_aside(TargetSpec& spec) {
         }
         sort_requests(*list);
     }
+    for (auto& entry : spec.builds) {
+        for (pypi::Requirement& request : entry.second.pypi) {
+            set_aside(request.url);
+        }
+        sort_requests(entry.second.pypi);
+        sort_requests(entry.second.conda);
+    }
     for (conda::MatchSpec& request : spec.conda) {
         set_aside(request.url);
         set_aside(request.channel);
@@ -222,7 +230,7 @@ TargetSpec read_target(const TargetSpec& shared, const Tables& tables) {
     spec.name = own.key;
     spec.pypi.clear();
     spec.conda.clear();
-    settings().read(spec, own, {"without"});
+    settings().read(spec, own, {"without", "slurm"});
     inherit_requests(spec, shared, own.find("without"));
     complete_facts(spec.facts, tables);
     check_consistent(spec, tables);
@@ -268,7 +276,7 @@ Manifest parse_manifest(std::string_view bytes, const std::string& file) {
     }
     reject_foreign_keys(document);
     TargetSpec shared;
-    settings().read(shared, document, {"targets"});
+    settings().read(shared, document, {"targets", "slurm"});
 
     Manifest manifest{.shared = shared};
     set_credentials_aside(manifest.shared);
@@ -281,6 +289,7 @@ Manifest parse_manifest(std::string_view bytes, const std::string& file) {
             }
         }
         manifest.targets.push_back(read_target(shared, {document, own}));
+        manifest.jobs[own.key] = read_job_settings(document.find("slurm"), own.find("slurm"));
     }
     std::sort(manifest.targets.begin(), manifest.targets.end(),
               [](const TargetSpec& a, const TargetSpec& b) { return a.name < b.name; });

@@ -1,7 +1,9 @@
 #include "lockfiles/settings.hpp"
 
 #include "base/text.hpp"
-#include "packages/pypi/name.hpp"
+#include "lockfiles/build_settings.hpp"
+#include "lockfiles/pins.hpp"
+#include "lockfiles/setting_values.hpp"
 #include "platforms/cpu_levels.hpp"
 
 #include <fmt/format.h>
@@ -16,12 +18,6 @@ using Mapping = std::map<std::string, std::string>;
 
 Error invalid(const std::string& summary, std::string hint = {}) {
     return {ErrorCode::invalid_input, summary, {}, std::move(hint)};
-}
-
-/// `false` and `""` let a target switch off what the shared settings set.
-bool is_switched_off(const TomlValue& value) {
-    return (value.type == TomlValue::Type::boolean && !value.as_boolean()) ||
-           (value.type == TomlValue::Type::string && value.text.empty());
 }
 
 template <typename Member, typename Read, typename Write>
@@ -87,24 +83,6 @@ std::string parse_address(const std::string& text) {
     return std::string(trim(text));
 }
 
-std::string parse_project(const std::string& text) {
-    if (!pypi::is_valid_name(trim(text))) {
-        throw invalid("`" + text + "` is not the name of a Python project");
-    }
-    return pypi::normalize_name(trim(text));
-}
-
-std::string parse_conda_name(const std::string& text) {
-    const std::string name = to_lower(trim(text));
-    const auto allowed = [](char c) {
-        return is_alphanumeric(c) || c == '-' || c == '_' || c == '.';
-    };
-    if (name.empty() || !std::all_of(name.begin(), name.end(), allowed)) {
-        throw invalid("`" + text + "` is not the name of a conda package");
-    }
-    return name;
-}
-
 std::string parse_torch_backend(const std::string& text) {
     const std::string name = to_lower(trim(text));
     const auto is_variant = [&name](std::string_view family) {
@@ -122,56 +100,13 @@ std::string parse_torch_backend(const std::string& text) {
     return name;
 }
 
-enum class Order { kept, sorted };
-
-/// A list of names in which a repeat adds nothing.
-Setting names(std::string key, Texts TargetSpec::* member, std::string (*parse)(const std::string&),
-              Order order) {
-    const auto read = [=](const TomlValue& value) {
-        Texts unique;
-        for (std::string& name : list_of(parse)(value)) {
-            if (std::find(unique.begin(), unique.end(), name) == unique.end()) {
-                unique.push_back(std::move(name));
-            }
-        }
-        if (order == Order::sorted) {
-            std::sort(unique.begin(), unique.end());
-        }
-        return unique;
-    };
-    return field(std::move(key), member, read, write_texts);
-}
-
-template <typename Request>
-Setting requests(const std::string& key, std::vector<Request> TargetSpec::* member) {
-    const auto read = [key](const TomlValue& value) {
-        if (value.is_table()) {
-            throw value.error("`" + key + "` must be a list, not a table", {},
-                              "write `" + key + R"( = ["numpy>=2", "scipy"]`)");
-        }
-        return list_of([](const std::string& text) { return Request::parse(trim(text)); })(value);
-    };
-    const auto write = [](const std::vector<Request>& list) {
-        std::set<std::string> texts;
-        for (const Request& request : list) {
-            texts.insert(without_secrets(request.str()));
-        }
-        return write_texts({texts.begin(), texts.end()});
-    };
-    return field(key, member, read, write);
-}
-
 Setting mapping(std::string key, Mapping TargetSpec::* member,
                 std::string (*parse_key)(const std::string&),
                 std::string (*read_value)(const TomlValue&)) {
     const auto read = [=](const TomlValue& table) {
         Mapping entries;
         for (const TomlValue& entry : table.as_table()) {
-            const TomlValue name{.type = TomlValue::Type::string,
-                                 .text = entry.key,
-                                 .file = entry.file,
-                                 .begin = entry.begin};
-            if (!entries.emplace(name.parsed(parse_key), read_value(entry)).second) {
+            if (!entries.emplace(key_of(entry).parsed(parse_key), read_value(entry)).second) {
                 throw entry.error("`" + entry.key + "` is in `" + table.key + "` twice");
             }
         }
@@ -263,6 +198,10 @@ const Fields<TargetSpec>& settings() {
         mapping("package-index", &Spec::package_index, parse_project, read_source),
         mapping("conda-names", &Spec::conda_names, parse_conda_name, read_project_or_none),
         field("torch-builds", &Spec::torch_builds, read_torch_builds, write_torch_builds),
+        overlay("variables", &Spec::variables, parse_variable_name, read_variable, write_variable),
+        overlay("build", &Spec::builds, parse_project, read_build_settings, write_build_settings),
+        overlay("pypi-pins", &Spec::pypi_pins, parse_project, read_pypi_pin, write_pin),
+        overlay("conda-pins", &Spec::conda_pins, parse_conda_name, read_conda_pin, write_pin),
     };
     return table;
 }

@@ -1,5 +1,7 @@
 #include "resolver/conda_candidates.hpp"
 
+#include "resolver/pins.hpp"
+
 #include <algorithm>
 
 namespace lockstep::resolver {
@@ -34,6 +36,10 @@ std::optional<Rejection> rejection_of(const Candidate& candidate, const Rules& r
                              .detail = constraint->str(),
                              .record = &record};
         }
+    }
+    if (std::string why = object_by_pins(rules.spec(), record, candidate.project); !why.empty()) {
+        return Rejection{
+            .reason = Rejection::Reason::unsuitable, .detail = std::move(why), .record = &record};
     }
     if (const auto& object = rules.request().object_to_build) {
         if (std::string why = object(record); !why.empty()) {

@@ -72,11 +72,7 @@ std::vector<std::string> Rules::subdirs() const {
 }
 
 std::optional<Timestamp> Rules::cutoff_for(const std::string& source) const {
-    const auto& exempt = spec().exclude_newer_exempt;
-    const bool listed = std::any_of(exempt.begin(), exempt.end(), [&](const std::string& name) {
-        return name == source || std::string(find_links_prefix) + name == source;
-    });
-    return listed ? std::nullopt : spec().exclude_newer;
+    return source_cutoff(spec(), source);
 }
 
 const LockedPackage* Rules::conda_pin(const std::string& name) const {
@@ -109,6 +105,14 @@ Rules::about(const std::vector<pypi::Requirement>& requirements, const std::stri
 
 void Rules::assume_python(const pypi::Version& version) {
     environment_ = marker_environment(spec().facts, version);
+}
+
+std::optional<Timestamp> source_cutoff(const TargetSpec& spec, const std::string& source) {
+    const auto& exempt = spec.exclude_newer_exempt;
+    const bool listed = std::any_of(exempt.begin(), exempt.end(), [&](const std::string& name) {
+        return name == source || std::string(find_links_prefix) + name == source;
+    });
+    return listed ? std::nullopt : spec.exclude_newer;
 }
 
 pypi::Version project_version(const conda::Version& version) {

@@ -24,7 +24,6 @@ public:
     /// The indexes in which to look for a project, in order, without the find-links locations.
     std::vector<std::string> indexes_for(const std::string& project) const;
     std::vector<std::string> subdirs() const;
-    /// The cut-off date, unless the source is exempt from it.
     std::optional<Timestamp> cutoff_for(const std::string& source) const;
 
     /// What the previous lock holds for a conda name, unless it is to be upgraded.
@@ -47,6 +46,9 @@ private:
     std::map<std::string, const LockedPackage*> project_pins_;
     std::optional<pypi::MarkerEnvironment> environment_;
 };
+
+/// The cut-off date, unless the source is exempt from it.
+std::optional<Timestamp> source_cutoff(const TargetSpec& spec, const std::string& source);
 
 /// A conda version as a project's version; `0` if PEP 440 cannot express it.
 pypi::Version project_version(const conda::Version& version);

@@ -65,6 +65,9 @@ void adopt(TargetSpec& spec, const TargetSpec& other, Factor factor) {
         spec.constraints = other.constraints;
         spec.overrides = other.overrides;
         spec.prerelease = other.prerelease;
+        spec.pypi_pins = other.pypi_pins;
+        spec.conda_pins = other.conda_pins;
+        spec.builds = other.builds;
     } else if (factor == Factor::python) {
         spec.python = other.python;
         spec.interpreter = other.interpreter;

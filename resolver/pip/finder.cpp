@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "platforms/acceptance.hpp"
+#include "resolver/rules.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -87,13 +88,11 @@ const std::vector<Offer*>& Finder::offers_of(const std::string& project) {
     if (!is_new) {
         return known->second;
     }
-    const auto& exempt = spec_.exclude_newer_exempt;
     for (const std::string& source : source_names_) {
         WheelIndex& index = sources_.index(source);
-        const auto& cutoff = spec_.exclude_newer;
-        const bool dated = cutoff && std::count(exempt.begin(), exempt.end(), source) == 0;
+        const auto cutoff = resolver::source_cutoff(spec_, source);
         for (const pypi::IndexFile& file : index.files(project)) {
-            if (dated && file.upload_time > cutoff) {
+            if (cutoff && file.upload_time > cutoff) {
                 continue;
             }
             if (Offer* offer =

@@ -1,5 +1,6 @@
 #include "resolver/torch/resolve_target.hpp"
 
+#include "resolver/pins.hpp"
 #include "resolver/torch/family.hpp"
 #include "resolver/torch/offers.hpp"
 #include "resolver/torch/remedies.hpp"
@@ -69,6 +70,9 @@ Resolution resolve_target(const ResolveRequest& request, Sources& sources, Repor
         resolution = steer(request, sources, reporter).resolution;
     } catch (const SourceFailure& failure) {
         throw with_alternatives(failure, request, sources);
+    }
+    if (const auto* solution = std::get_if<Solution>(&resolution)) {
+        resolver::check_pinned_hashes(solution->target);
     }
     if (auto* conflict = std::get_if<Conflict>(&resolution);
         conflict != nullptr && concerns_torch(*conflict, request.spec)) {

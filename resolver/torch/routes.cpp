@@ -22,6 +22,9 @@ std::vector<pypi::Specifier> stated_clauses(const TargetSpec& spec) {
             }
         }
     }
+    if (const auto pin = spec.pypi_pins.find("torch"); pin != spec.pypi_pins.end()) {
+        clauses.push_back(pypi::SpecifierSet::parse("==" + pin->second.version).clauses().front());
+    }
     return clauses;
 }
 

@@ -1,0 +1,60 @@
+#include "lockfiles/setting_values.hpp"
+
+#include "packages/pypi/name.hpp"
+
+namespace lockstep {
+
+bool is_switched_off(const TomlValue& value) {
+    return (value.type == TomlValue::Type::boolean && !value.as_boolean()) ||
+           (value.type == TomlValue::Type::string && value.text.empty());
+}
+
+std::string parse_project(const std::string& text) {
+    if (!pypi::is_valid_name(trim(text))) {
+        throw Error(ErrorCode::invalid_input, "`" + text + "` is not the name of a Python project");
+    }
+    return pypi::normalize_name(trim(text));
+}
+
+std::string parse_conda_name(const std::string& text) {
+    const std::string name = to_lower(trim(text));
+    const auto allowed = [](char c) {
+        return is_alphanumeric(c) || c == '-' || c == '_' || c == '.';
+    };
+    if (name.empty() || !std::all_of(name.begin(), name.end(), allowed)) {
+        throw Error(ErrorCode::invalid_input, "`" + text + "` is not the name of a conda package");
+    }
+    return name;
+}
+
+TomlValue key_of(const TomlValue& entry) {
+    return {.type = TomlValue::Type::string,
+            .text = entry.key,
+            .file = entry.file,
+            .begin = entry.begin};
+}
+
+std::string parse_variable_name(const std::string& text) {
+    const auto allowed = [](char c) { return is_alphanumeric(c) || c == '_'; };
+    if (text.empty() || is_digit(text.front()) || !std::all_of(text.begin(), text.end(), allowed)) {
+        throw Error(ErrorCode::invalid_input, "`" + text + "` cannot be the name of a variable", {},
+                    "use letters, digits and `_`, and do not start with a digit");
+    }
+    return text;
+}
+
+std::string read_variable(const TomlValue& value) {
+    if (value.type == TomlValue::Type::boolean) {
+        return value.text;
+    }
+    if (value.as_text().find('\0') != std::string::npos) {
+        throw value.error("the value of `" + value.key + "` holds a zero byte");
+    }
+    return value.text;
+}
+
+TomlValue write_variable(const std::string& value) {
+    return TomlValue::of(without_secrets(value));
+}
+
+} // namespace lockstep
