@@ -4,6 +4,8 @@
 #include "cli/lock_report.hpp"
 #include "project/sync_changes.hpp"
 
+#include <algorithm>
+#include <array>
 #include <fmt/format.h>
 
 namespace lockstep::cli {
@@ -48,13 +50,14 @@ std::string headline(const Invocation& invocation, const SyncOutcome& outcome) {
                        packages, target.spec.name, prefix, invocation.console().elapsed());
 }
 
-std::string effort(const TreeSummary& summary, bool dry_run) {
-    std::string downloads = "nothing to download";
-    if (summary.downloaded_packages > 0) {
-        downloads = fmt::format("{} ({}) {}", count_of(summary.downloaded_packages, "package"),
-                                format_size(summary.downloaded_bytes),
-                                dry_run ? "to download" : "downloaded");
-    }
+std::string effort(const SyncOutcome& outcome, bool dry_run) {
+    const TreeSummary& summary = outcome.install.summary;
+    std::string downloads =
+        outcome.delivered
+            ? fmt::format("{} ({}) {} from the pack",
+                          count_of(summary.downloaded_packages, "package"),
+                          format_size(summary.downloaded_bytes), dry_run ? "to take" : "taken")
+            : downloads_in_words(summary.downloaded_packages, summary.downloaded_bytes, dry_run);
     if (dry_run) {
         return downloads;
     }
@@ -81,15 +84,28 @@ Json version_of(const LockedPackage* package) {
     return package != nullptr ? Json(package->version) : Json();
 }
 
+bool forbids_building(const Invocation& invocation) {
+    constexpr std::array<std::string_view, 5> off{"", "0", "false", "no", "off"};
+    const std::string setting = to_lower(variable(invocation.variables(), "LOCKSTEP_NO_BUILD"));
+    return invocation.has("--no-build") || std::ranges::count(off, setting) == 0;
+}
+
 } // namespace
 
-std::vector<Option> environment_options() {
+std::vector<Option> lock_trust_options() {
     return {
-        {"--prefix", "where the environment is, instead of .lockstep/TARGET", Option::Takes::one,
-         "DIR"},
         {"--locked", "fail if there is no lock, instead of making one"},
         {"--frozen", "use the lock as it is, without reading the manifest"},
     };
+}
+
+std::vector<Option> environment_options() {
+    std::vector<Option> options = lock_trust_options();
+    options.insert(options.begin(),
+                   {"--prefix", "where the environment is, instead of .lockstep/TARGET",
+                    Option::Takes::one, "DIR"});
+    options.push_back({"--no-build", "never build a package from source [LOCKSTEP_NO_BUILD]"});
+    return options;
 }
 
 std::vector<Option> use_options() {
@@ -99,12 +115,8 @@ std::vector<Option> use_options() {
 }
 
 EnvironmentChoice environment_choice(const Invocation& invocation) {
-    if (invocation.has("--prefix") && invocation.value("--prefix").empty()) {
-        throw Error(ErrorCode::usage, "`--prefix` is empty", {},
-                    "if it came from a variable, check that it is set");
-    }
     return {.target = invocation.target(),
-            .prefix = invocation.value("--prefix"),
+            .prefix = invocation.has("--prefix") ? required_path(invocation, "--prefix") : "",
             .locked = invocation.has("--locked"),
             .frozen = invocation.has("--frozen")};
 }
@@ -116,7 +128,14 @@ SyncServices sync_services(Invocation& invocation) {
         .offline = invocation.offline(),
         .reporter = invocation.console(),
         .fetcher = [&invocation]() -> Fetcher& { return invocation.fetcher(); },
-        .on_lock = [&invocation](const LockOutcome& outcome) { report_lock(invocation, outcome); }};
+        .on_lock = [&invocation](const LockOutcome& outcome) { report_lock(invocation, outcome); },
+        .no_build = forbids_building(invocation)};
+}
+
+std::optional<Prefix> prefix_without_project(const Invocation& invocation) {
+    return Project::try_find(fs::current_path())
+               ? std::nullopt
+               : delivered_prefix(fs::current_path(), invocation.target(), invocation.variables());
 }
 
 Environment ready_environment(Invocation& invocation, const std::string& holder) {
@@ -125,6 +144,9 @@ Environment ready_environment(Invocation& invocation, const std::string& holder)
     if (!choice.prefix.empty() &&
         (invocation.has("--no-sync") || !Project::try_find(fs::current_path()))) {
         return open_environment(Prefix::containing(choice.prefix), lessee);
+    }
+    if (const auto prefix = prefix_without_project(invocation)) {
+        return open_environment(*prefix, lessee);
     }
     const Project project = Project::find(fs::current_path());
     if (invocation.has("--no-sync")) {
@@ -154,7 +176,7 @@ void report_sync(Invocation& invocation, const SyncOutcome& outcome) {
         }
     }
     if (install.action == Action::built) {
-        console.status_line(effort(install.summary, invocation.dry_run()), Console::Style::dim);
+        console.status_line(effort(outcome, invocation.dry_run()), Console::Style::dim);
     }
     report_collection(console, outcome.collection);
 }
@@ -186,6 +208,20 @@ Json sync_summary(const SyncOutcome& outcome) {
         {"downloaded_packages", install.summary.downloaded_packages},
         {"downloaded_bytes", install.summary.downloaded_bytes},
     };
+}
+
+std::string downloads_in_words(std::size_t packages, std::uint64_t bytes, bool dry_run) {
+    return packages == 0 ? "nothing to download"
+                         : fmt::format("{} ({}) {}", count_of(packages, "package"),
+                                       format_size(bytes), dry_run ? "to download" : "downloaded");
+}
+
+fs::path required_path(const Invocation& invocation, std::string_view option) {
+    if (invocation.value(option).empty()) {
+        throw Error(ErrorCode::usage, fmt::format("`{}` is empty", option), {},
+                    "if it came from a variable, check that it is set");
+    }
+    return invocation.value(option);
 }
 
 std::string shown_path(const fs::path& path) {

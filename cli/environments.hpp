@@ -7,10 +7,15 @@ namespace lockstep::cli {
 
 // What the commands that use an environment have in common.
 
-/// `--prefix`, `--locked` and `--frozen`.
+/// `--locked` and `--frozen`.
+std::vector<Option> lock_trust_options();
+/// Those, `--prefix` and `--no-build`.
 std::vector<Option> environment_options();
 EnvironmentChoice environment_choice(const Invocation& invocation);
 SyncServices sync_services(Invocation& invocation);
+
+/// Outside any project, the environment that `sync --from` left in a `.lockstep` around here.
+std::optional<Prefix> prefix_without_project(const Invocation& invocation);
 
 /// environment_options and `--no-sync`: those that ready_environment reads.
 std::vector<Option> use_options();
@@ -23,6 +28,10 @@ void report_sync(Invocation& invocation, const SyncOutcome& outcome);
 /// The same facts for `--json`.
 Json sync_summary(const SyncOutcome& outcome);
 
+/// "nothing to download", "2 packages (3.4 MB) downloaded".
+std::string downloads_in_words(std::size_t packages, std::uint64_t bytes, bool dry_run);
+/// An option's value. Throws Error if it is empty.
+fs::path required_path(const Invocation& invocation, std::string_view option);
 /// Relative if the path lies in the current folder.
 std::string shown_path(const fs::path& path);
 

@@ -1,6 +1,9 @@
 #include "cli/bench.hpp"
 #include "cli/commands.hpp"
 #include "cli/environments.hpp"
+#include "cli/pack_delivery.hpp"
+
+#include <fmt/format.h>
 
 namespace lockstep::cli {
 namespace {
@@ -14,21 +17,33 @@ Examples:
   lockstep sync                          install for this machine
   lockstep sync --target gpu             on a login node, install for the GPU nodes
   lockstep sync --prefix $SCRATCH/env    install outside the project
+  lockstep sync --from env.pack          install what `lockstep pack` wrote
   lockstep sync --dry-run                see what would change, and how much is to download)";
 
 int run_sync(Invocation& invocation) {
+    std::optional<PackDelivery> pack;
+    if (invocation.has("--from")) {
+        pack.emplace(invocation);
+    }
     const SyncOptions options{.choice = environment_choice(invocation),
                               .python = invocation.value("--python"),
                               .link_mode = link_mode_named(invocation.value("--link-mode")),
                               .compile = invocation.has("--compile"),
                               .dry_run = invocation.dry_run(),
-                              .keep = invocation.has("--clean") ? Keep::running : Keep::rollback};
-    const SyncOutcome outcome =
-        sync_environment(Project::find(fs::current_path()), options, sync_services(invocation));
+                              .keep = invocation.has("--clean") ? Keep::running : Keep::rollback,
+                              .delivery = pack ? &*pack : nullptr};
+    const fs::path here = fs::current_path();
+    const Project project =
+        pack ? Project::try_find(here).value_or(Project(here)) : Project::find(here);
+    const SyncOutcome outcome = sync_environment(project, options, sync_services(invocation));
     report_sync(invocation, outcome);
     Json summary = sync_summary(outcome).set("dry_run", options.dry_run);
     if (invocation.has("--check") && !options.dry_run) {
         summary.set("check", check_torch(invocation, outcome.environment));
+    }
+    if (pack && !options.dry_run) {
+        invocation.console().status(
+            fmt::format("Use it with `{}`", how_to_run(invocation, outcome.environment)));
     }
     if (invocation.json()) {
         invocation.console().print_json(summary);
@@ -43,6 +58,8 @@ Command sync_command() {
     options.insert(
         options.end(),
         {
+            {"--from", "install from a pack, with no project or network", Option::Takes::one,
+             "FILE"},
             {"--python", "the interpreter, for `interpreter = \"system\"`", Option::Takes::one,
              "PATH"},
             {"--link-mode",

@@ -1,6 +1,7 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/environments.hpp"
+#include "cli/pack_delivery.hpp"
 #include "project/sync_repair.hpp"
 
 #include <algorithm>
@@ -59,6 +60,9 @@ Prefix prefix_to_verify(Invocation& invocation) {
     if (!choice.prefix.empty()) {
         return Prefix::containing(choice.prefix);
     }
+    if (auto prefix = prefix_without_project(invocation)) {
+        return std::move(*prefix);
+    }
     const Project project = Project::find(fs::current_path());
     Prefix prefix = chosen_prefix(project, choice, invocation.variables());
     if (lags_behind(project, prefix)) {
@@ -70,7 +74,12 @@ Prefix prefix_to_verify(Invocation& invocation) {
 }
 
 void repair(Invocation& invocation, const Prefix& prefix, std::size_t problems) {
-    const RepairOutcome outcome = repair_environment(prefix, sync_services(invocation));
+    std::optional<PackDelivery> pack;
+    if (invocation.has("--from")) {
+        pack.emplace(invocation);
+    }
+    const RepairOutcome outcome =
+        repair_environment(prefix, sync_services(invocation), pack ? &*pack : nullptr);
     Console& console = invocation.console();
     console.end();
     if (!outcome.evicted.empty()) {
@@ -106,6 +115,10 @@ void report_verdict(Invocation& invocation, const Prefix& prefix, const TreeRepo
 
 int verify(Invocation& invocation) {
     Console& console = invocation.console();
+    if (invocation.has("--from") && !invocation.has("--repair")) {
+        throw Error(ErrorCode::usage, "`--from` needs `--repair`", {},
+                    "to check a pack, run `lockstep sync --dry-run --from FILE`");
+    }
     const Prefix prefix = prefix_to_verify(invocation);
     TreeReport report = verify_environment(prefix, console);
     console.end();
@@ -143,7 +156,9 @@ Command verify_command() {
         .details = verify_details,
         .options = {{"--prefix", "the environment to check, instead of .lockstep/TARGET",
                      Option::Takes::one, "DIR"},
-                    {"--repair", "reinstall what is damaged, in the environment and in the cache"}},
+                    {"--repair", "reinstall what is damaged, in the environment and in the cache"},
+                    {"--from", "with --repair, take the packages from this pack",
+                     Option::Takes::one, "FILE"}},
         .run = verify};
 }
 

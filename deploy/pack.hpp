@@ -17,10 +17,17 @@ struct PackSummary {
     Sha256 sha256;
     std::uint64_t bytes = 0;
     std::size_t packages = 0;
+    std::size_t downloaded_packages = 0;
+    std::uint64_t downloaded_bytes = 0;
 };
 
-/// Writes one reproducible file with these sections and all that they need, atomically.
+/// Writes one reproducible file with these sections and all that they need, atomically. There must
+/// be a target. Files are taken from the cache's archives and from earlier packs before they are
+/// downloaded. With the program, throws Error if it could run on the machines of no target.
 PackSummary write_pack(const fs::path& out, const std::vector<PackedTarget>& targets,
                        bool with_program);
+/// What write_pack would give, but for the hash. Downloads nothing.
+PackSummary foresee_pack(const fs::path& out, const std::vector<PackedTarget>& targets,
+                         bool with_program);
 
 } // namespace lockstep::deploy

@@ -1,5 +1,6 @@
 #include "project/sync.hpp"
 
+#include "base/listing.hpp"
 #include "base/text.hpp"
 #include "install/environment/generation.hpp"
 #include "install/environment/system_python.hpp"
@@ -28,6 +29,21 @@ std::optional<Installed> find_installed(const Prefix& prefix) {
     return record ? std::optional(Installed{*generation, std::move(*record)}) : std::nullopt;
 }
 
+/// An image holds its environment as a folder, which nothing replaces and so needs no lease.
+std::optional<Environment> open_plain_folder(const Prefix& prefix) {
+    const fs::path& folder = prefix.path();
+    std::error_code absent;
+    const auto record = fs::is_directory(fs::symlink_status(folder, absent))
+                            ? read_generation_record(folder)
+                            : std::nullopt;
+    auto target =
+        record && seems_intact(folder, *record) ? read_installed_target(folder) : std::nullopt;
+    if (!target) {
+        return std::nullopt;
+    }
+    return Environment{std::move(*target), folder, record->path, project_dir_of(prefix)};
+}
+
 /// Whether the interpreter of the last sync is unchanged, and is the one asked for.
 bool keeps_python(const GenerationRecord& record, const std::string& asked,
                   const Variables& variables) {
@@ -49,12 +65,15 @@ public:
          const SyncServices& services)
         : project_(project), options_(std::move(options)), holder_(std::move(holder)),
           services_(services),
-          chosen_(choose_locked_target(project, options_.choice, options_.dry_run, services)),
+          chosen_(options_.delivery != nullptr
+                      ? choose_in_lock(options_.delivery->lock(), options_.choice.target,
+                                       services.variables)
+                      : choose_locked_target(project, options_.choice, options_.dry_run, services)),
           prefix_(prefix_for(project, options_.choice, chosen_.choice.name)) {}
 
     SyncOutcome run() {
         check_request();
-        SyncOutcome outcome{.choice = chosen_.choice};
+        SyncOutcome outcome{.choice = chosen_.choice, .delivered = options_.delivery != nullptr};
         if (take_if_up_to_date()) {
             outcome.install.folder = installed_->record.path;
         } else {
@@ -91,6 +110,7 @@ private:
         while ((installed_ = find_installed(prefix_))) {
             if (!holder_.empty()) {
                 options_.compile = installed_->record.options.compile;
+                options_.slim = installed_->record.options.slim;
                 options_.link_mode = prefix_.link_mode(installed_->generation);
             }
             if (!is_up_to_date(*installed_) || !is_whole(*installed_)) {
@@ -109,6 +129,7 @@ private:
         const std::string proper = Prefix::generation_name(record.digest);
         const bool may_stay = generation == proper || !holder_.empty() || prefix_.is_leased(proper);
         return may_stay && record.options.compile == options_.compile &&
+               record.options.slim == options_.slim &&
                (options_.link_mode == LinkMode::automatic ||
                 options_.link_mode == prefix_.link_mode(generation)) &&
                keeps_python(record, options_.python, services_.variables) &&
@@ -148,7 +169,7 @@ private:
     }
 
     TreeOptions tree_options() const {
-        TreeOptions options{.compile = options_.compile};
+        TreeOptions options{.compile = options_.compile, .slim = options_.slim};
         if (chosen_.target.spec.interpreter != Interpreter::system) {
             return options;
         }
@@ -192,10 +213,15 @@ private:
                                      .link_mode = options_.link_mode,
                                      .lease_holder = holder_};
         hide_from_git();
-        PackageSources& sources =
+        PackageSupply supply = package_supply(services_, sources(), request.options.system_python);
+        supply.offline = supply.offline || options_.delivery != nullptr;
+        return install_environment(request, supply);
+    }
+
+    PackageSources& sources() const {
+        PackageSources& usual =
             target_sources(services_.fetcher(), chosen_.target.spec, project_.directory());
-        return install_environment(request, {services_.cache_dir, sources, services_.offline,
-                                             services_.reporter, services_.variables});
+        return options_.delivery != nullptr ? options_.delivery->sources(usual, prefix_) : usual;
     }
 
     void hide_from_git() const {
@@ -218,6 +244,17 @@ private:
 
 } // namespace
 
+PackageSupply package_supply(const SyncServices& services, PackageSources& sources,
+                             const std::optional<SystemPython>& system_python) {
+    return {.cache_dir = services.cache_dir,
+            .sources = sources,
+            .offline = services.offline,
+            .reporter = services.reporter,
+            .variables = services.variables,
+            .system_python = system_python,
+            .no_build = services.no_build};
+}
+
 SyncOutcome sync_environment(const Project& project, const SyncOptions& options,
                              const SyncServices& services) {
     return Sync(project, options, "", services).run();
@@ -235,7 +272,37 @@ Prefix chosen_prefix(const Project& project, const EnvironmentChoice& choice,
                       choice.prefix.empty() ? choose_target_name(project, choice, variables) : "");
 }
 
+std::optional<Prefix> delivered_prefix(const fs::path& start, const std::string& target,
+                                       const Variables& variables) {
+    for (fs::path folder = fs::absolute(start);; folder = folder.parent_path()) {
+        const fs::path environments = environments_folder(Project(folder));
+        Lock installed;
+        for (const std::string& name : names_in(environments)) {
+            std::error_code unreadable;
+            auto section = fs::is_symlink(environments / name, unreadable)
+                               ? read_installed_target(environments / name)
+                               : std::nullopt;
+            if (section && section->spec.name == name) {
+                installed.targets.push_back(std::move(*section));
+            }
+        }
+        // The only one was chosen when it was installed, even if it suits other machines better.
+        if (installed.targets.size() == 1 && target.empty()) {
+            return Prefix(environments / installed.targets[0].spec.name);
+        }
+        if (!installed.targets.empty()) {
+            return Prefix(environments / choose_in_lock(installed, target, variables).choice.name);
+        }
+        if (!folder.has_relative_path()) {
+            return std::nullopt;
+        }
+    }
+}
+
 Environment open_environment(const Prefix& prefix, const std::string& holder) {
+    if (auto environment = open_plain_folder(prefix)) {
+        return std::move(*environment);
+    }
     auto installed = find_installed(prefix);
     while (installed && !holder.empty() && !prefix.lease(installed->generation, holder)) {
         installed = find_installed(prefix);

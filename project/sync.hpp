@@ -17,6 +17,19 @@ struct SyncServices {
     std::function<Fetcher&()> fetcher;
     /// Hears of a first lock as soon as it is made. May be empty.
     std::function<void(const LockOutcome&)> on_lock;
+    bool no_build = false;
+};
+
+PackageSupply package_supply(const SyncServices& services, PackageSources& sources,
+                             const std::optional<SystemPython>& system_python = {});
+
+/// A lock that comes with all of its files, in place of a project and its sources.
+class Delivery {
+public:
+    virtual ~Delivery() = default;
+    virtual const Lock& lock() const = 0;
+    /// What stands in for the `usual` sources of the one environment that is installed.
+    virtual PackageSources& sources(PackageSources& usual, const Prefix& prefix) = 0;
 };
 
 /// Which environment is meant, and how far to trust the lock.
@@ -40,8 +53,10 @@ struct SyncOptions {
     std::string python; ///< the system interpreter; empty for the last one, else one from PATH
     LinkMode link_mode = LinkMode::automatic;
     bool compile = false;
+    bool slim = false;
     bool dry_run = false;
     Keep keep = Keep::rollback;
+    Delivery* delivery = nullptr; ///< if there is one, the project only says where to install
 };
 
 struct SyncOutcome {
@@ -50,6 +65,7 @@ struct SyncOutcome {
     /// After a dry run, what would happen; its summary then counts only the downloads.
     InstallOutcome install;
     Collection collection;
+    bool delivered = false; ///< what counts as downloaded came from a Delivery
 };
 
 /// Makes a prefix hold exactly the locked target with these options. Locks first if the project
@@ -66,6 +82,11 @@ SyncOutcome ensure_environment(const Project& project, const EnvironmentChoice& 
 /// The prefix that a choice means. Reads no more of the project than it takes to name the target.
 Prefix chosen_prefix(const Project& project, const EnvironmentChoice& choice,
                      const Variables& variables);
+
+/// Outside any project, the prefix that a choice means in the nearest `.lockstep` at or above
+/// `start`, as an install from a pack leaves it. Nothing if there is no such environment.
+std::optional<Prefix> delivered_prefix(const fs::path& start, const std::string& target,
+                                       const Variables& variables);
 
 /// Whatever a prefix holds, without any project, leased unless `holder` is empty. Throws Error if
 /// it holds nothing usable.

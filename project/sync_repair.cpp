@@ -36,8 +36,10 @@ std::vector<TreeOptions> possible_options(const Prefix& prefix, const LockedTarg
         candidates.insert(candidates.begin(), (prefix.path() / "bin/python").string());
         python = choose_system_python(target, candidates, outside);
     }
-    options.push_back({.compile = false, .system_python = python});
-    options.push_back({.compile = true, .system_python = python});
+    for (const bool slim : {false, true}) {
+        options.push_back({.compile = false, .system_python = python, .slim = slim});
+        options.push_back({.compile = true, .system_python = python, .slim = slim});
+    }
     return options;
 }
 
@@ -93,21 +95,25 @@ bool lags_behind(const Project& project, const Prefix& prefix) {
     return locked != nullptr && section_digest(*locked) != section_digest(*installed);
 }
 
-RepairOutcome repair_environment(const Prefix& prefix, const SyncServices& services) {
+RepairOutcome repair_environment(const Prefix& prefix, const SyncServices& services,
+                                 Delivery* delivery) {
     const std::string generation = prefix.current().value_or("");
     const Recipe recipe = recipe_of(prefix, generation, services.variables);
     RepairOutcome outcome;
     outcome.evicted =
         check_store(services.cache_dir, package_hashes(recipe.target), services.reporter).damaged;
-    PackageSources& sources =
+    PackageSources& usual =
         target_sources(services.fetcher(), recipe.target.spec, project_dir_of(prefix));
-    outcome.install = install_environment(
-        {.target = recipe.target,
-         .prefix = prefix,
-         .options = recipe.options,
-         .link_mode = prefix.link_mode(generation),
-         .repair = true},
-        {services.cache_dir, sources, services.offline, services.reporter, services.variables});
+    PackageSupply supply =
+        package_supply(services, delivery != nullptr ? delivery->sources(usual, prefix) : usual,
+                       recipe.options.system_python);
+    supply.offline = supply.offline || delivery != nullptr;
+    outcome.install = install_environment({.target = recipe.target,
+                                           .prefix = prefix,
+                                           .options = recipe.options,
+                                           .link_mode = prefix.link_mode(generation),
+                                           .repair = true},
+                                          supply);
     return outcome;
 }
 

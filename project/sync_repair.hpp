@@ -18,6 +18,7 @@ struct RepairOutcome {
 
 /// Makes an environment, and its packages in the cache, what its own lock says they are. Where
 /// lockstep's own files in it are lost too, the lock of the project around it stands in.
-RepairOutcome repair_environment(const Prefix& prefix, const SyncServices& services);
+RepairOutcome repair_environment(const Prefix& prefix, const SyncServices& services,
+                                 Delivery* delivery = nullptr);
 
 } // namespace lockstep

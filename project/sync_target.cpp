@@ -1,6 +1,7 @@
 #include "project/sync_target.hpp"
 
 #include <fmt/format.h>
+#include <set>
 
 namespace lockstep {
 namespace {
@@ -15,14 +16,23 @@ TargetChoice choose_in(const Manifest& manifest, const std::string& requested,
     return choose_target(specs, requested, HostProbe(variables));
 }
 
-ChosenTarget choose_in(const Lock& lock, const std::string& requested, const Variables& variables) {
-    std::vector<const TargetSpec*> specs;
-    specs.reserve(lock.targets.size());
-    for (const LockedTarget& target : lock.targets) {
-        specs.push_back(&target.spec);
+std::vector<std::string> linux_targets(const Project& project, bool frozen, Reporter& reporter) {
+    const Lock lock = frozen ? project.read_lock() : Lock{};
+    const Manifest manifest = frozen ? Manifest{} : project.read_manifest();
+    std::vector<std::string> names;
+    for (const TargetSpec* spec : frozen ? specs_of(lock) : specs_of(manifest)) {
+        if (is_linux(spec->facts.platform)) {
+            names.push_back(spec->name);
+        } else {
+            reporter.note(fmt::format("leaving out target `{}`: lockstep installs only on Linux",
+                                      spec->name));
+        }
     }
-    const TargetChoice choice = choose_target(specs, requested, HostProbe(variables));
-    return {choice, *lock.find(choice.name)};
+    if (names.empty()) {
+        throw Error(ErrorCode::unsupported, "no target is for Linux", {},
+                    "add one with `lockstep probe --add NAME` on a Linux machine");
+    }
+    return names;
 }
 
 /// Of a job array that starts without a lock, one member solves and the others read its result.
@@ -53,10 +63,16 @@ Lock first_lock(const Project& project, const Manifest& manifest, bool dry_run,
 
 } // namespace
 
+ChosenTarget choose_in_lock(const Lock& lock, const std::string& requested,
+                            const Variables& variables) {
+    const TargetChoice choice = choose_target(specs_of(lock), requested, HostProbe(variables));
+    return {choice, *lock.find(choice.name)};
+}
+
 ChosenTarget choose_locked_target(const Project& project, const EnvironmentChoice& choice,
                                   bool dry_run, const SyncServices& services) {
     if (choice.frozen) {
-        return choose_in(project.read_lock(), choice.target, services.variables);
+        return choose_in_lock(project.read_lock(), choice.target, services.variables);
     }
     const Manifest manifest = project.read_manifest();
     const TargetChoice chosen = choose_in(manifest, choice.target, services.variables);
@@ -78,10 +94,31 @@ ChosenTarget choose_locked_target(const Project& project, const EnvironmentChoic
     return {chosen, *lock.find(chosen.name)};
 }
 
+std::vector<LockedTarget> choose_locked_targets(const Project& project,
+                                                std::vector<std::string> names,
+                                                EnvironmentChoice choice, bool dry_run,
+                                                const SyncServices& services) {
+    if (names.empty()) {
+        names = linux_targets(project, choice.frozen, services.reporter);
+    }
+    std::vector<LockedTarget> sections;
+    for (const std::string& name : std::set(names.begin(), names.end())) {
+        choice.target = name;
+        sections.push_back(choose_locked_target(project, choice, dry_run, services).target);
+        if (const Platform platform = sections.back().spec.facts.platform; !is_linux(platform)) {
+            throw Error(ErrorCode::unsupported,
+                        fmt::format("target `{}` is for {}", name, to_string(platform)),
+                        {"lockstep installs only on Linux"},
+                        "`lockstep export` writes its packages for other tools");
+        }
+    }
+    return sections;
+}
+
 std::string choose_target_name(const Project& project, const EnvironmentChoice& choice,
                                const Variables& variables) {
     return choice.frozen || !fs::exists(project.manifest_path())
-               ? choose_in(project.read_lock(), choice.target, variables).choice.name
+               ? choose_in_lock(project.read_lock(), choice.target, variables).choice.name
                : choose_in(project.read_manifest(), choice.target, variables).name;
 }
 

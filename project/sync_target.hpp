@@ -14,6 +14,17 @@ struct ChosenTarget {
 ChosenTarget choose_locked_target(const Project& project, const EnvironmentChoice& choice,
                                   bool dry_run, const SyncServices& services);
 
+/// The fresh sections of the targets with these names, sorted and each once; without names, of all
+/// that are for Linux. Throws Error for a target that lockstep cannot install anywhere.
+std::vector<LockedTarget> choose_locked_targets(const Project& project,
+                                                std::vector<std::string> names,
+                                                EnvironmentChoice choice, bool dry_run,
+                                                const SyncServices& services);
+
+/// The target called `requested` or, if that is empty, the best fit.
+ChosenTarget choose_in_lock(const Lock& lock, const std::string& requested,
+                            const Variables& variables);
+
 /// Chooses among the manifest's targets, or the lock's if there is no manifest.
 std::string choose_target_name(const Project& project, const EnvironmentChoice& choice,
                                const Variables& variables);

@@ -37,40 +37,10 @@ std::vector<fs::path> files_ending(const fs::path& folder, std::string_view endi
     return files;
 }
 
-VariableChanges basic_changes(const ActivationRequest& request, const Variables& inherited) {
-    const std::string folder = request.folder.string();
-    if (folder.find(':') != std::string::npos) {
-        throw Error(ErrorCode::unsupported, fmt::format("`{}` cannot be put on `PATH`", folder),
-                    {"`PATH` uses `:` to separate folders"},
-                    "rename the folder, or install elsewhere with `--prefix`");
-    }
-    const std::string rest = variable(without_active_environment(inherited), "PATH");
-    VariableChanges changes{
-        {"PATH", fmt::format("{}/bin:{}", folder, rest.empty() ? "/usr/bin:/bin" : rest)},
-        {active_variable, folder},
-        {"PYTHONNOUSERSITE", "1"},
-    };
-    for (const char* name : shielded) {
-        changes[name] = std::nullopt;
-    }
-    const bool is_venv = request.target.spec.interpreter == Interpreter::system;
-    changes[is_venv ? "VIRTUAL_ENV" : "CONDA_PREFIX"] = folder;
-    changes[is_venv ? "CONDA_PREFIX" : "VIRTUAL_ENV"] = std::nullopt;
-    return changes;
-}
-
-void add_declared_variables(const fs::path& folder, VariableChanges& changes) {
+void add_packages_variables(const fs::path& folder, VariableChanges& changes) {
     for (const fs::path& file : files_ending(folder / "etc/conda/env_vars.d", ".json")) {
         try {
-            const Json declared = Json::parse(read_file(file));
-            for (const auto& [name, value] : declared.as_object()) {
-                if (!is_variable_name(name)) {
-                    throw Error(ErrorCode::invalid_source,
-                                fmt::format("`{}` cannot name a variable", name));
-                }
-                changes[name] =
-                    value.is_string() ? value.as_string() : value.dump(Json::Layout::compact);
-            }
+            add_declared_variables(read_file(file), changes);
         } catch (const Error& error) {
             throw error.within(fmt::format("cannot read the variables in `{}`", file.string()));
         }
@@ -135,6 +105,39 @@ void add_script_effects(const std::vector<fs::path>& scripts, const Variables& i
 
 } // namespace
 
+VariableChanges basic_changes(const ActivationRequest& request, const Variables& inherited) {
+    const std::string folder = request.folder.string();
+    if (folder.find(':') != std::string::npos) {
+        throw Error(ErrorCode::unsupported, fmt::format("`{}` cannot be put on `PATH`", folder),
+                    {"`PATH` uses `:` to separate folders"},
+                    "rename the folder, or install elsewhere with `--prefix`");
+    }
+    const std::string rest = variable(without_active_environment(inherited), "PATH");
+    VariableChanges changes{
+        {"PATH", fmt::format("{}/bin:{}", folder, rest.empty() ? "/usr/bin:/bin" : rest)},
+        {active_variable, folder},
+        {"PYTHONNOUSERSITE", "1"},
+    };
+    for (const char* name : shielded) {
+        changes[name] = std::nullopt;
+    }
+    const bool is_venv = request.target.spec.interpreter == Interpreter::system;
+    changes[is_venv ? "VIRTUAL_ENV" : "CONDA_PREFIX"] = folder;
+    changes[is_venv ? "CONDA_PREFIX" : "VIRTUAL_ENV"] = std::nullopt;
+    return changes;
+}
+
+void add_declared_variables(std::string_view json, VariableChanges& changes) {
+    const Json declared = Json::parse(json);
+    for (const auto& [name, value] : declared.as_object()) {
+        if (!is_variable_name(name)) {
+            throw Error(ErrorCode::invalid_source,
+                        fmt::format("`{}` cannot name a variable", name));
+        }
+        changes[name] = value.is_string() ? value.as_string() : value.dump(Json::Layout::compact);
+    }
+}
+
 VariableChanges activation_changes(const ActivationRequest& request, const Variables& inherited,
                                    Reporter& reporter) {
     const TargetSpec& spec = request.target.spec;
@@ -142,7 +145,7 @@ VariableChanges activation_changes(const ActivationRequest& request, const Varia
         check_strict_numerics(HostProbe(inherited).basic_facts());
     }
     VariableChanges changes = basic_changes(request, inherited);
-    add_declared_variables(request.folder, changes);
+    add_packages_variables(request.folder, changes);
     std::vector<fs::path> scripts =
         poplar_scripts(request.target, request.project_dir, inherited, reporter);
     if (!scripts.empty()) {
@@ -154,6 +157,9 @@ VariableChanges activation_changes(const ActivationRequest& request, const Varia
     }
     if (!scripts.empty()) {
         add_script_effects(scripts, inherited, changes, reporter);
+    }
+    for (const auto& [name, value] : spec.variables) {
+        changes[name] = value;
     }
     if (spec.numerics == Numerics::strict) {
         for (const NumericsPin& pin : strict_numerics(spec.facts)) {

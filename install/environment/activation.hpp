@@ -22,6 +22,12 @@ struct ActivationRequest {
 VariableChanges activation_changes(const ActivationRequest& request, const Variables& inherited,
                                    Reporter& reporter);
 
+/// The first step of activation_changes, which reads no file: PATH, and the variables that name the
+/// environment and shield its Python.
+VariableChanges basic_changes(const ActivationRequest& request, const Variables& inherited);
+/// Adds those of one file in `etc/conda/env_vars.d`. Throws Error if it is invalid.
+void add_declared_variables(std::string_view json, VariableChanges& changes);
+
 Variables with_changes(Variables variables, const VariableChanges& changes);
 
 /// Takes the lockstep environment that is active, if any, off PATH.

@@ -47,11 +47,22 @@ Json to_json(const TreeOptions& options) {
                                           {"version", python->version},
                                           {"free_threaded", python->free_threaded}});
     }
+    // Absent unless they are in use, so that other generations keep their digests.
+    if (options.slim) {
+        result.set("slim", true);
+    }
+    if (options.local_sources != Sha256()) {
+        result.set("local_sources", options.local_sources.hex());
+    }
     return result;
 }
 
 TreeOptions options_from(const Json& json) {
-    TreeOptions options{.compile = json.at("compile").as_bool()};
+    TreeOptions options{.compile = json.at("compile").as_bool(),
+                        .slim = json["slim"] == Json(true)};
+    if (const Json& local = json["local_sources"]; !local.is_null()) {
+        options.local_sources = Sha256::parse(local.as_string());
+    }
     if (const Json& python = json["python"]; !python.is_null()) {
         options.system_python = {.executable = python.at("executable").as_string(),
                                  .version = python.at("version").as_string(),
@@ -77,17 +88,24 @@ Sha256 generation_digest(const LockedTarget& target, const TreeOptions& options)
                                   to_json(options).dump(Json::Layout::compact)));
 }
 
-void mark_complete(const TreeRequest& request) {
+std::vector<std::pair<std::string, std::string>> generation_files(const TreeRequest& request,
+                                                                  bool has_python) {
     const auto& python = request.options.system_python;
     const Json record = Json::Object{
         {"digest", generation_digest(request.target, request.options).hex()},
         {"path", request.prefix.string()},
         {"options", to_json(request.options)},
         {"python_stamp", python ? interpreter_stamp(python->executable) : ""},
-        {"has_python", is_present(request.prefix / "bin/python")},
+        {"has_python", has_python},
     };
-    write_own_file(request.prefix / lock_file, render_lock({{request.target}}));
-    write_own_file(request.prefix / record_file, record.dump() + "\n");
+    return {{lock_file, render_lock({{request.target}})}, {record_file, record.dump() + "\n"}};
+}
+
+void mark_complete(const TreeRequest& request) {
+    for (const auto& [name, contents] :
+         generation_files(request, is_present(request.prefix / "bin/python"))) {
+        write_own_file(request.prefix / name, contents);
+    }
 }
 
 void mark_incomplete(const fs::path& folder) {

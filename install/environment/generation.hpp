@@ -21,6 +21,9 @@ struct GenerationRecord {
 /// Covers everything but the path that decides a tree's bytes. The link mode does not.
 Sha256 generation_digest(const LockedTarget& target, const TreeOptions& options);
 
+/// The names and contents of the two files, in the order in which they are written.
+std::vector<std::pair<std::string, std::string>> generation_files(const TreeRequest& request,
+                                                                  bool has_python);
 /// Adds the two files to a tree that build_tree has filled.
 void mark_complete(const TreeRequest& request);
 void mark_incomplete(const fs::path& folder);

@@ -1,0 +1,98 @@
+#include "deploy/pack/archives.hpp"
+
+#include "base/error.hpp"
+#include "base/interrupt.hpp"
+#include "base/listing.hpp"
+
+#include <algorithm>
+
+namespace lockstep::deploy {
+namespace {
+
+/// Holds a file with each pack's path.
+fs::path known_packs(const fs::path& cache_dir) {
+    return cache_dir / "packs-v1";
+}
+
+/// Nothing if the file cannot be opened.
+std::optional<File> try_open_archive(const fs::path& path) try {
+    return File::open_to_read(path);
+} catch (const Error&) {
+    return std::nullopt;
+}
+
+} // namespace
+
+fs::path kept_archive(const fs::path& cache_dir, const Sha256& sha256) {
+    return cache_dir / "fetch/files" / sha256.hex();
+}
+
+fs::path archive_drafts(const fs::path& cache_dir) {
+    return cache_dir / "fetch/drafts";
+}
+
+LocalArchives::LocalArchives(fs::path cache_dir, const fs::path& also)
+    : cache_dir_(std::move(cache_dir)) {
+    const auto try_add = [this](const auto& path_of_pack) {
+        try {
+            packs_.emplace_back(path_of_pack());
+        } catch (const Error&) {
+            check_interrupt();
+        }
+    };
+    try_add([&] { return also; });
+    for (const std::string& name : names_in(known_packs(cache_dir_))) {
+        try_add([&] { return read_file(known_packs(cache_dir_) / name); });
+    }
+}
+
+bool LocalArchives::has(const Sha256& sha256) const {
+    std::error_code absent;
+    return fs::exists(kept_archive(cache_dir_, sha256), absent) ||
+           std::ranges::any_of(packs_, [name = pack_file_name(sha256)](const Pack& pack) {
+               return pack.find(name) != nullptr;
+           });
+}
+
+bool LocalArchives::deliver(const Sha256& sha256, DownloadObserver& observer) const {
+    const ByteSink sink = [&observer](std::string_view piece) { observer.received(piece); };
+    if (const auto kept = try_open_archive(kept_archive(cache_dir_, sha256))) {
+        if (read_and_hash(*kept, 0, kept->size(), sink) == sha256) {
+            return true;
+        }
+        observer.restarted();
+    }
+    for (const Pack& pack : packs_) {
+        const PackMember* member = pack.find(pack_file_name(sha256));
+        if (member == nullptr || member->sha256 != sha256) {
+            continue;
+        }
+        try {
+            pack.read(*member, sink);
+            return true;
+        } catch (const Error& error) {
+            if (error.code() != ErrorCode::hash_mismatch) {
+                throw;
+            }
+            observer.restarted();
+        }
+    }
+    return false;
+}
+
+void remember_pack(const fs::path& cache_dir, const fs::path& pack, Reporter& reporter) try {
+    const fs::path known = known_packs(cache_dir);
+    for (const std::string& name : names_in(known)) {
+        if (std::error_code absent;
+            !fs::exists(read_file_if_present(known / name).value_or(""), absent)) {
+            fs::remove(known / name, absent);
+        }
+    }
+    make_directories(known);
+    const std::string path = fs::absolute(pack).lexically_normal().string();
+    write_file_atomically(known / Sha256::of(path).hex(), path);
+} catch (const Error& error) {
+    reporter.detail(std::string("the cache will not know of this pack: ") + error.what());
+}
+
+} // namespace lockstep::deploy

@@ -1,0 +1,12 @@
+#include "base/error.hpp"
+#include "install/source/source_tree.hpp"
+
+namespace lockstep {
+
+/// Gives way to the definition in install/source.
+[[gnu::weak]] void archive_local_folder(const fs::path& folder,
+                                        const std::function<void(std::string_view)>& /*sink*/) {
+    throw Error(ErrorCode::unsupported, "cannot pack the local folder `" + folder.string() + "`");
+}
+
+} // namespace lockstep

@@ -1,0 +1,151 @@
+#include "deploy/pack/reader.hpp"
+
+#include "base/error.hpp"
+#include "base/interrupt.hpp"
+#include "base/text.hpp"
+#include "base/workers.hpp"
+#include "deploy/pack/needs.hpp"
+#include "install/store/progress.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep::deploy {
+namespace {
+
+File open_pack_file(const fs::path& path) {
+    std::error_code absent;
+    if (const auto status = fs::status(path, absent);
+        fs::exists(status) && !fs::is_regular_file(status)) {
+        throw Error(ErrorCode::invalid_input, fmt::format("`{}` is not a pack", path.string()),
+                    {"it is not a regular file"}, "name a file that `lockstep pack` wrote");
+    }
+    return File::open_to_read(path);
+}
+
+} // namespace
+
+Sha256 read_and_hash(const File& file, std::uint64_t offset, std::uint64_t size,
+                     const ByteSink& sink) {
+    std::string buffer(std::min<std::uint64_t>(size, std::uint64_t{256} << 10), '\0');
+    Sha256Hasher hasher;
+    while (size > 0) {
+        check_interrupt();
+        const std::size_t count =
+            file.read_at(offset, buffer.data(), std::min<std::uint64_t>(size, buffer.size()));
+        if (count == 0) {
+            break;
+        }
+        hasher.update({buffer.data(), count});
+        sink({buffer.data(), count});
+        offset += count;
+        size -= count;
+    }
+    return hasher.finish();
+}
+
+Pack::Pack(const fs::path& path) : file_(open_pack_file(path)), layout_(read_layout()) {
+    if (const std::uint64_t found = file_.size(); found != layout_.size) {
+        throw damage(fmt::format("it is {}: it has {} bytes instead of {}",
+                                 found < layout_.size ? "cut short" : "too long", found,
+                                 layout_.size));
+    }
+}
+
+const PackMember* Pack::find(std::string_view name) const {
+    const auto found = std::ranges::find(layout_.members, name, &PackMember::name);
+    return found == layout_.members.end() ? nullptr : &*found;
+}
+
+Lock Pack::verified_lock(Reporter& reporter) const {
+    for (const auto& [offset, bytes] : layout_.frames) {
+        if (bytes_at(offset, bytes.size()) != bytes) {
+            throw damage(fmt::format("the header or padding at byte {} has changed", offset));
+        }
+    }
+    std::vector<PackMember> largest_first = layout_.members;
+    std::ranges::stable_sort(largest_first, std::greater<>(), &PackMember::size);
+    const Progress progress(reporter, "checking the pack", layout_.size, Reporter::Unit::bytes);
+    std::string text;
+    parallel_for(largest_first.size(), [&](std::size_t i) {
+        const bool is_lock = largest_first[i].name == pack_lock_name;
+        read(largest_first[i], [&](std::string_view piece) {
+            reporter.advance(piece.size());
+            if (is_lock) {
+                text += piece;
+            }
+        });
+    });
+    Lock lock = parse_lock(text, fmt::format("{}:{}", path().string(), pack_lock_name));
+    require_complete(lock);
+    return lock;
+}
+
+void Pack::read(const PackMember& member, const ByteSink& sink) const {
+    if (const Sha256 found = read_and_hash(file_, member.offset, member.size, sink);
+        found != member.sha256) {
+        throw damage(fmt::format("`{}` has changed: its SHA-256 is {}", member.name, found.hex()));
+    }
+}
+
+void Pack::read_at(std::uint64_t offset, char* buffer, std::size_t size) const {
+    if (file_.read_at(offset, buffer, size) != size) {
+        throw damage("it is cut short");
+    }
+}
+
+std::string Pack::bytes_at(std::uint64_t offset, std::size_t size) const {
+    std::string bytes(size, '\0');
+    bytes.resize(file_.read_at(offset, bytes.data(), size));
+    return bytes;
+}
+
+PackLayout Pack::read_layout() const {
+    const std::string first_block = bytes_at(0, pack_block);
+    std::uint64_t index_size = 0;
+    try {
+        index_size = pack_index_size(first_block);
+    } catch (const Error& error) {
+        if (error.code() == ErrorCode::hash_mismatch) {
+            throw damage(error.what());
+        }
+        throw error.within(fmt::format("`{}` is not a pack, or is damaged", path().string()))
+            .with_hint("name a file as `lockstep pack` wrote it; if it was compressed since, "
+                       "decompress it first");
+    }
+    const std::string index = bytes_at(pack_block, index_size);
+    const std::string head = pack_head(index);
+    if (const std::string found = bytes_at(0, head.size()); found != head) {
+        throw damage(found.size() < head.size() ? "it is cut short" : "its index has changed");
+    }
+    try {
+        return lay_out_pack(index);
+    } catch (const Error& error) {
+        throw error.within(fmt::format("cannot read the pack `{}`", path().string()));
+    }
+}
+
+void Pack::require_complete(const Lock& lock) const {
+    for (const LockedTarget& target : lock.targets) {
+        for (const LockedPackage* package : needed_packages(target)) {
+            const PackMember* file = find(pack_file_name(package->sha256));
+            const bool is_held = package->kind == PackageKind::path
+                                     ? std::ranges::count(members(), folder_key(package->url),
+                                                          &PackMember::folder) > 0
+                                     : file != nullptr && file->sha256 == package->sha256;
+            if (!is_held) {
+                throw damage(fmt::format("it lacks `{}`, which target `{}` needs", package->name,
+                                         target.spec.name));
+            }
+        }
+    }
+}
+
+Error Pack::damage(const std::string& cause) const {
+    return {ErrorCode::hash_mismatch,
+            fmt::format("the pack `{}` is damaged", path().string()),
+            {cause},
+            "copy it again; `sha256sum` on both sides tells whether the copy is whole"};
+}
+
+} // namespace lockstep::deploy

@@ -1,0 +1,323 @@
+#include "base/cancellation.hpp"
+#include "base/error.hpp"
+#include "base/interrupt.hpp"
+#include "base/text.hpp"
+#include "base/url.hpp"
+#include "base/workers.hpp"
+#include "deploy/pack.hpp"
+#include "deploy/pack/archives.hpp"
+#include "deploy/pack/needs.hpp"
+#include "deploy/pack/program.hpp"
+#include "install/source/source_tree.hpp"
+#include "install/store/progress.hpp"
+#include "install/store/space.hpp"
+#include "install/store/supply.hpp"
+#include "platforms/host.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <numeric>
+#include <unistd.h>
+
+namespace lockstep::deploy {
+namespace {
+
+/// A pack that is being written beside its place, and is removed unless it gets there.
+class PackDraft {
+public:
+    explicit PackDraft(fs::path out)
+        : out_(std::move(out)),
+          file_(out_.parent_path() / (".tmp-" + unique_suffix()), O_RDWR | O_CREAT | O_EXCL) {}
+    PackDraft(const PackDraft&) = delete;
+    PackDraft& operator=(const PackDraft&) = delete;
+    ~PackDraft() { ::unlink(file_.path().c_str()); }
+
+    const File& file() const { return file_; }
+
+    void write_at(std::uint64_t offset, std::string_view bytes) const {
+        while (!bytes.empty()) {
+            const ssize_t count = ::pwrite(file_.descriptor(), bytes.data(), bytes.size(),
+                                           static_cast<off_t>(offset));
+            if (count < 0 && errno != EINTR) {
+                throw failure();
+            }
+            const auto written = static_cast<std::size_t>(std::max<ssize_t>(count, 0));
+            bytes.remove_prefix(written);
+            offset += written;
+        }
+    }
+
+    void publish() {
+        if (::fsync(file_.descriptor()) != 0 && errno != EINVAL) {
+            throw failure();
+        }
+        file_.close();
+        check_interrupt();
+        if (::rename(file_.path().c_str(), out_.c_str()) != 0) {
+            throw failure();
+        }
+    }
+
+private:
+    Error failure() const {
+        const int number = errno;
+        return system_failure(fmt::format("cannot write `{}`", out_.string()), number);
+    }
+
+    fs::path out_;
+    File file_;
+};
+
+/// Puts a member's bytes in their place, and never beyond it.
+class MemberSlot final : public DownloadObserver {
+public:
+    MemberSlot(const PackDraft& draft, const PackMember& member, Reporter& reporter)
+        : draft_(draft), member_(member), reporter_(reporter) {}
+
+    void received(std::string_view bytes) override {
+        check_interrupt();
+        bytes = bytes.substr(0, member_.size - position_);
+        draft_.write_at(member_.offset + position_, bytes);
+        position_ += bytes.size();
+        if (position_ > reported_) {
+            reporter_.advance(position_ - reported_);
+            reported_ = position_;
+        }
+    }
+
+    void restarted() override { position_ = 0; }
+
+private:
+    const PackDraft& draft_;
+    const PackMember& member_;
+    Reporter& reporter_;
+    std::uint64_t position_ = 0;
+    std::uint64_t reported_ = 0;
+};
+
+/// Follows a symlink, and refuses what a rename must not replace.
+fs::path pack_destination(const fs::path& out) {
+    std::error_code absent;
+    const fs::file_status status = fs::status(out, absent);
+    if ((fs::exists(status) && !fs::is_regular_file(status)) || !out.has_filename()) {
+        throw Error(ErrorCode::usage, fmt::format("cannot write a pack to `{}`", out.string()),
+                    {"it is not a regular file"}, "name a file, such as `env.pack`");
+    }
+    return fs::exists(status) ? fs::canonical(out) : fs::absolute(out);
+}
+
+void check_program_fits(const std::vector<PackedTarget>& targets, Reporter& reporter) {
+    const Platform own = HostProbe({}).basic_facts().platform;
+    std::vector<std::string> foreign;
+    for (const PackedTarget& each : targets) {
+        if (each.target.spec.facts.platform != own) {
+            foreign.push_back(fmt::format("`{}`", each.target.spec.name));
+        }
+    }
+    const std::string problem =
+        fmt::format("this lockstep is built for {}, and cannot run on the machines of {}",
+                    to_string(own), list_in_words(foreign));
+    const std::string hint = "pack on one of those machines, or install lockstep there and leave "
+                             "out `--with-lockstep`";
+    if (foreign.size() == targets.size()) {
+        throw Error(ErrorCode::unsupported, problem, {}, hint);
+    }
+    if (!foreign.empty()) {
+        reporter.warning(problem, hint);
+    }
+}
+
+class PackWriter {
+public:
+    PackWriter(const fs::path& out, const std::vector<PackedTarget>& targets, bool with_program)
+        : out_(pack_destination(out)), supply_(targets.front().supply), needs_(needs_of(targets)),
+          archives_(supply_.cache_dir, out_) {
+        add_lock(targets);
+        if (with_program) {
+            check_program_fits(targets, supply_.reporter);
+            add_program();
+        }
+        for (const Need& folder : needs_.folders) {
+            add_folder(folder);
+        }
+        for (const Need& file : needs_.files) {
+            add_file(file);
+        }
+        layout_ = lay_out_pack(render_pack_index(members_));
+    }
+
+    PackSummary foresee() const {
+        PackSummary summary{.bytes = layout_.size,
+                            .packages = needs_.files.size() + needs_.folders.size()};
+        for (const Need& need : absent_files()) {
+            ++summary.downloaded_packages;
+            summary.downloaded_bytes += need.package->size;
+        }
+        return summary;
+    }
+
+    PackSummary write() {
+        require_reachable(absent_files(),
+                          "where there is a network, run `lockstep fetch --archives all`: the "
+                          "cache otherwise keeps installed packages only unpacked");
+        make_directories(out_.parent_path());
+        require_space(out_.parent_path(), {layout_.size, 1}, "the pack",
+                      "name a place with more room with `--out`");
+        PackDraft draft(out_);
+        for (const auto& [offset, bytes] : layout_.frames) {
+            draft.write_at(offset, bytes);
+        }
+        fill(draft);
+        PackSummary summary = foresee();
+        summary.downloaded_packages = downloaded_packages_;
+        summary.downloaded_bytes = downloaded_bytes_;
+        summary.sha256 = hash_whole(draft.file());
+        draft.publish();
+        remember_pack(supply_.cache_dir, out_, supply_.reporter);
+        return summary;
+    }
+
+private:
+    using Producer = std::function<void(DownloadObserver&)>;
+
+    void add(PackMember member, Producer producer) {
+        members_.push_back(std::move(member));
+        producers_.push_back(std::move(producer));
+    }
+
+    void add_lock(const std::vector<PackedTarget>& targets) {
+        Lock lock;
+        for (const PackedTarget& each : targets) {
+            lock.targets.push_back(each.target);
+        }
+        std::ranges::sort(lock.targets, {}, [](const auto& target) { return target.spec.name; });
+        const std::string text = render_lock(lock);
+        add({std::string(pack_lock_name), Sha256::of(text), text.size()},
+            [text](DownloadObserver& slot) { slot.received(text); });
+    }
+
+    void add_program() {
+        const auto program = std::make_shared<const PortableProgram>();
+        for (const ProgramFile& file : program->files()) {
+            const std::string bytes = program->contents(file);
+            add({file.name, Sha256::of(bytes), bytes.size(), file.executable},
+                [program, &file](DownloadObserver& slot) {
+                    slot.received(program->contents(file));
+                });
+        }
+    }
+
+    /// The snapshot is taken once, and before the pack's draft may appear in that folder.
+    void add_folder(const Need& need) {
+        const std::string url = folder_key(need.package->url);
+        const fs::path folder = file_url_path(need.owner->supply.sources.locate(url));
+        const fs::path drafts = archive_drafts(supply_.cache_dir);
+        make_directories(drafts);
+        const auto spool =
+            std::make_shared<File>(drafts / unique_suffix(), O_RDWR | O_CREAT | O_EXCL);
+        ::unlink(spool->path().c_str());
+        Sha256Hasher hasher;
+        archive_local_folder(folder, [&](std::string_view piece) {
+            hasher.update(piece);
+            spool->write(piece);
+        });
+        add({.name = fmt::format("folders/{}.tar", &need - needs_.folders.data()),
+             .sha256 = hasher.finish(),
+             .size = spool->size(),
+             .folder = url},
+            [spool](DownloadObserver& slot) {
+                read_and_hash(*spool, 0, spool->size(),
+                              [&slot](std::string_view piece) { slot.received(piece); });
+            });
+    }
+
+    void add_file(const Need& need) {
+        const LockedPackage& package = *need.package;
+        add({pack_file_name(package.sha256), package.sha256, package.size},
+            [this, &need, &package](DownloadObserver& slot) {
+                if (!archives_.deliver(package.sha256, slot)) {
+                    need.owner->supply.sources.download(file_request(package), slot);
+                    ++downloaded_packages_;
+                    downloaded_bytes_ += package.size;
+                }
+            });
+    }
+
+    std::vector<Need> absent_files() const {
+        std::vector<Need> absent = needs_.files;
+        std::erase_if(absent,
+                      [&](const Need& need) { return archives_.has(need.package->sha256); });
+        return absent;
+    }
+
+    /// The first failure ends the other downloads, and is the one that is thrown.
+    void fill(const PackDraft& draft) const {
+        std::vector<std::size_t> order(members_.size());
+        std::iota(order.begin(), order.end(), 0);
+        std::ranges::stable_sort(order, std::greater<>(),
+                                 [this](std::size_t i) { return members_[i].size; });
+        const Progress progress(supply_.reporter, "packing", layout_.size, Reporter::Unit::bytes);
+        std::atomic<bool> failed = false;
+        parallel_for(
+            order.size(),
+            [&](std::size_t i) {
+                const CancellationScope scope(failed);
+                MemberSlot slot(draft, layout_.members[order[i]], supply_.reporter);
+                try {
+                    producers_[order[i]](slot);
+                } catch (...) {
+                    if (!failed.exchange(true)) {
+                        throw;
+                    }
+                }
+            },
+            8);
+    }
+
+    /// Reads the pack back, and so also finds a member that was not what its producer promised.
+    Sha256 hash_whole(const File& file) const {
+        const Progress progress(supply_.reporter, "checking the pack", layout_.size,
+                                Reporter::Unit::bytes);
+        Sha256 whole;
+        parallel_for(layout_.members.size() + 1, [&](std::size_t i) {
+            if (i == 0) {
+                whole = read_and_hash(file, 0, layout_.size, [this](std::string_view piece) {
+                    supply_.reporter.advance(piece.size());
+                });
+            } else if (const PackMember& member = layout_.members[i - 1];
+                       read_and_hash(file, member.offset, member.size, [](std::string_view) {}) !=
+                       member.sha256) {
+                throw Error(ErrorCode::hash_mismatch,
+                            fmt::format("`{}` changed while it was being packed", member.name), {},
+                            "run the command again");
+            }
+        });
+        return whole;
+    }
+
+    fs::path out_;
+    const PackageSupply& supply_;
+    Needs needs_;
+    LocalArchives archives_;
+    std::vector<PackMember> members_;
+    std::vector<Producer> producers_; ///< one for each member
+    PackLayout layout_;
+    std::atomic<std::size_t> downloaded_packages_ = 0;
+    std::atomic<std::uint64_t> downloaded_bytes_ = 0;
+};
+
+} // namespace
+
+PackSummary write_pack(const fs::path& out, const std::vector<PackedTarget>& targets,
+                       bool with_program) {
+    return PackWriter(out, targets, with_program).write();
+}
+
+PackSummary foresee_pack(const fs::path& out, const std::vector<PackedTarget>& targets,
+                         bool with_program) {
+    return PackWriter(out, targets, with_program).foresee();
+}
+
+} // namespace lockstep::deploy
