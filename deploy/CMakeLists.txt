@@ -1,1 +1,1 @@
-lockstep_library(deploy USES bench LINKS deps::zlib deps::zstd)
+lockstep_library(deploy USES bench LINKS deps::deflate deps::zlib deps::zstd)

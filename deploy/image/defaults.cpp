@@ -1,0 +1,60 @@
+#include "deploy/image/defaults.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+#include <algorithm>
+#include <array>
+#include <fmt/format.h>
+
+namespace lockstep::deploy {
+
+std::string default_image_prefix(const TargetSpec& spec) {
+    return "/opt/lockstep/" + spec.name;
+}
+
+std::string suitable_base(const TargetSpec& spec) {
+    if (spec.interpreter == Interpreter::system) {
+        const bool plain = std::ranges::all_of(spec.python, [](char c) { //
+            return is_digit(c) || c == '.';
+        });
+        return plain && !spec.python.empty() ? fmt::format("python:{}-slim", spec.python) : "";
+    }
+    // The oldest that will do, since newer ones ask more of the CPU and the kernel.
+    constexpr std::array<std::pair<Level, const char*>, 4> bases{{
+        {{2, 28}, "almalinux:8"},
+        {{2, 34}, "almalinux:9"},
+        {{2, 36}, "buildpack-deps:bookworm-curl"},
+        {{2, 41}, "buildpack-deps:trixie-curl"},
+    }};
+    for (const auto& [glibc, name] : bases) {
+        if (spec.facts.glibc <= glibc) {
+            return name;
+        }
+    }
+    return "";
+}
+
+std::string oci_architecture(Platform platform) {
+    return platform == Platform::linux_aarch64   ? "arm64"
+           : platform == Platform::linux_ppc64le ? "ppc64le"
+                                                 : "amd64";
+}
+
+void require_linux_target(const TargetSpec& spec) {
+    if (!is_linux(spec.facts.platform)) {
+        throw Error(ErrorCode::unsupported,
+                    fmt::format("target `{}` cannot go into a container or image", spec.name),
+                    {fmt::format("it is for `{}`, and those hold Linux programs",
+                                 to_string(spec.facts.platform))},
+                    "name a Linux target with `--target`");
+    }
+}
+
+bool is_image_name(std::string_view text) {
+    return !text.empty() && is_alphanumeric(text[0]) && std::ranges::all_of(text, [](char c) {
+        return is_alphanumeric(c) || std::string_view("._-/:@").find(c) != std::string_view::npos;
+    });
+}
+
+} // namespace lockstep::deploy
