@@ -167,6 +167,14 @@ std::optional<CacheEntry> ReplyCache::find(const CacheKey& key, MaxAge max_age) 
     return std::nullopt;
 }
 
+std::optional<std::int64_t> ReplyCache::age(const CacheKey& key) const {
+    struct stat status{};
+    if (::stat(path_of(key).c_str(), &status) != 0) {
+        return std::nullopt;
+    }
+    return std::time(nullptr) - status.st_mtim.tv_sec;
+}
+
 CacheEntry ReplyCache::fetch(const CacheKey& key, Request request, MaxAge max_age,
                              const Digest& digest) {
     const auto path = path_of(key);

@@ -62,6 +62,8 @@ public:
     CacheEntry fetch(const CacheKey& key, Request request, MaxAge max_age, const Digest& digest);
     /// What `fetch` would give without a request, if anything.
     std::optional<CacheEntry> find(const CacheKey& key, MaxAge max_age = MaxAge::any) const;
+    /// The seconds since an entry was written or expired, without reading it; nothing if absent.
+    std::optional<std::int64_t> age(const CacheKey& key) const;
     /// Stores an entry that was learnt in another way. Failing to write it is no error.
     void remember(const CacheKey& key, const std::string& payload,
                   const std::string& revalidation = {});

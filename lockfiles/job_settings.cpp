@@ -31,6 +31,7 @@ JobSettings read_job_settings(const TomlValue* shared, const TomlValue* own) {
         field("gpus", &JobSettings::gpus, read_job_text, write_text),
         field("nodes", &JobSettings::nodes, read_node_count, TomlValue::of_number),
         field("scratch", &JobSettings::scratch, read_job_text, write_text),
+        field("program", &JobSettings::program, read_job_text, write_text),
         field("options", &JobSettings::options, list_of(job_word), write_texts),
     };
     JobSettings settings;

@@ -12,7 +12,8 @@ struct JobSettings {
     std::string time;
     std::string gpus; ///< per node: a count, or `TYPE:COUNT`
     std::uint64_t nodes = 0;
-    std::string scratch;              ///< node-local storage, with variables unexpanded
+    std::string scratch; ///< node-local storage, with variables unexpanded
+    std::string program; ///< a lockstep that runs on the nodes, with variables unexpanded
     std::vector<std::string> options; ///< further arguments for sbatch
 };
 

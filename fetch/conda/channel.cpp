@@ -4,7 +4,9 @@
 #include "base/url.hpp"
 #include "fetch/conda/records.hpp"
 #include "fetch/http/urls.hpp"
+#include "packages/conda/leading_name.hpp"
 
+#include <algorithm>
 #include <fmt/format.h>
 
 namespace lockstep::fetch {
@@ -22,25 +24,86 @@ bool is_found(const CacheEntry& entry) {
 } // namespace
 
 void Channel::prefetch_records(const std::string& subdir, const std::string& name) {
-    indexes_.prefetch(subdir, services_.waiters, [this, subdir] { index(subdir); });
-    if (!name.empty()) {
-        records_.prefetch(subdir + "/" + name, services_.parsers,
-                          [this, subdir, name] { records(subdir, name); });
+    shards_.prefetch(subdir, services_.waiters, [this, subdir] {
+        if (shards(subdir) == nullptr) {
+            index(subdir);
+        }
+    });
+    if (name.empty()) {
+        const std::lock_guard lock(mutex_);
+        subdirs_.insert(subdir);
+        return;
     }
+    records_.prefetch(subdir + "/" + name, services_.parsers, [this, subdir, name] {
+        if (const Shards* sharded = shards(subdir);
+            sharded == nullptr || !sharded->needs_request(name)) {
+            records(subdir, name);
+        } else {
+            requests_.prefetch(subdir + "/" + name, services_.waiters,
+                               [this, subdir, name] { records(subdir, name); });
+        }
+    });
 }
 
 std::span<const conda::Record> Channel::records(const std::string& subdir,
                                                 const std::string& name) {
     return records_.get(subdir + "/" + name, [&] {
-        auto json = records_json(subdir, name);
+        const Shards* sharded = shards(subdir);
+        auto shard = sharded != nullptr ? sharded->read(name) : std::nullopt;
+        auto json = shard ? std::move(shard->json) : records_json(subdir, name);
+        if (sharded != nullptr && !shard && json == "{}") {
+            throw Error(ErrorCode::invalid_source,
+                        fmt::format("the shard of `{}` at `{}` is missing or damaged", name,
+                                    shown_url(subdir_url(subdir))),
+                        {"the whole repodata does not list that package either"},
+                        "try again later, or tell whoever keeps the channel");
+        }
         try {
-            return parse_records(std::move(json),
-                                 {.name = name, .channel = name_, .subdir = subdir});
+            auto parsed =
+                parse_records(std::move(json), {.name = name, .channel = name_, .subdir = subdir});
+            if (shard && shard->was_downloaded) {
+                prefetch_needs(parsed);
+            }
+            return parsed;
         } catch (const Error& error) {
             throw error.within(
                 fmt::format("cannot read the repodata at `{}`", shown_url(subdir_url(subdir))));
         }
     });
+}
+
+/// Each level of dependencies costs a round trip, so the shards that the newest version needs are
+/// asked for before the solver knows whether it wants that version.
+void Channel::prefetch_needs(std::span<const conda::Record> records) {
+    const auto newest = std::max_element(records.begin(), records.end(),
+                                         [](auto& a, auto& b) { return a.version < b.version; });
+    std::set<std::string> needs;
+    for (const conda::Record& record : records) {
+        if (record.version == newest->version) {
+            for (const std::string& spec : record.depends) {
+                needs.insert(conda::leading_name(spec));
+            }
+        }
+    }
+    std::unique_lock lock(mutex_);
+    const std::set<std::string> subdirs = subdirs_;
+    lock.unlock();
+    for (const std::string& name : needs) {
+        for (const std::string& subdir : subdirs) {
+            prefetch_records(subdir, name);
+        }
+    }
+}
+
+const Shards* Channel::shards(const std::string& subdir) {
+    const auto& sharded = shards_.get(subdir, [&]() -> std::optional<Shards> {
+        const std::string url = subdir_url(subdir);
+        if (!is_local() && lacked_shards_lately(services_.cache, url)) {
+            return std::nullopt;
+        }
+        return Shards::open(services_, url, address_.is_mirrored);
+    });
+    return sharded ? &*sharded : nullptr;
 }
 
 std::string Channel::records_json(const std::string& subdir, const std::string& name) {
@@ -59,7 +122,8 @@ std::string Channel::records_json(const std::string& subdir, const std::string& 
 }
 
 std::vector<std::string> Channel::names(const std::string& subdir) {
-    return index(subdir).names();
+    const Shards* sharded = shards(subdir);
+    return sharded != nullptr ? sharded->index().names() : index(subdir).names();
 }
 
 const RepodataIndex& Channel::index(const std::string& subdir) {
@@ -117,8 +181,11 @@ std::string Channel::subdir_url(const std::string& subdir) const {
 
 std::string Channel::listed_url(const std::string& subdir, const std::string& filename) {
     auto base = subdir_url(subdir);
-    if (!address_.is_mirrored && !index(subdir).base_url().empty()) {
-        auto moved = resolve_url(base, index(subdir).base_url());
+    if (!address_.is_mirrored) {
+        const Shards* sharded = shards(subdir);
+        const std::string& written =
+            sharded != nullptr ? sharded->index().base_url() : index(subdir).base_url();
+        auto moved = written.empty() ? base : resolve_url(base, written);
         if (is_local() || !is_file_url(moved)) {
             base = std::move(moved);
         }

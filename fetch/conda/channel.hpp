@@ -2,12 +2,15 @@
 
 #include "fetch/addresses.hpp"
 #include "fetch/conda/repodata_index.hpp"
+#include "fetch/conda/shards.hpp"
 #include "fetch/download.hpp"
 #include "fetch/once_map.hpp"
 
+#include <set>
+
 namespace lockstep::fetch {
 
-/// Records are asked for by subdir and name alone, which is all that sharded repodata offers too.
+/// Reads a subdir's shards where it has them, and otherwise its whole repodata.
 class Channel final : public CondaChannel {
 public:
     /// `address` is without credentials.
@@ -24,6 +27,9 @@ public:
     bool is_local() const;
 
 private:
+    /// Null if the subdir is read whole.
+    const Shards* shards(const std::string& subdir);
+    void prefetch_needs(std::span<const conda::Record> records);
     const RepodataIndex& index(const std::string& subdir);
     RepodataIndex load_index(const std::string& subdir, MaxAge max_age);
     CacheEntry fetch_repodata(const std::string& url, std::vector<int> absent, MaxAge max_age);
@@ -35,9 +41,13 @@ private:
     const Services& services_;
     std::string name_;
     Address address_;
+    std::mutex mutex_;
+    std::set<std::string> subdirs_; ///< those that were asked about
+    OnceMap<std::optional<Shards>> shards_;
     OnceMap<RepodataIndex> indexes_;
     OnceMap<RepodataIndex> mended_indexes_;
     OnceMap<std::vector<conda::Record>> records_;
+    OnceMap<bool> requests_; ///< the shards that were left to a thread that may wait
     OnceMap<FileIdentity> identities_;
 };
 

@@ -1,4 +1,4 @@
-"""The `conda-forge` half of the mirror: SUBDIR/repodata.json[.zst] and SUBDIR/FILE."""
+"""The `conda-forge` half of the mirror: each subdir's repodata, whole and sharded, and its files."""
 
 import json
 import os
@@ -10,6 +10,7 @@ from pathlib import Path
 import zstandard
 
 from scripts.mirror import RecordError, write_if_changed
+from scripts.mirror.shards import INDEX, sharded_files
 
 # A CPU target with lockstep's default glibc, whatever the host has. Whole repodata, not shards.
 _SETTINGS = {
@@ -53,6 +54,11 @@ class CondaRecorder:
             packed = plain.with_name("repodata.json.zst")
             if write_if_changed(plain, data) or not packed.exists():
                 write_if_changed(packed, zstandard.compress(data, 9))
+                (plain.parent / INDEX).unlink(missing_ok=True)
+        for plain in self.folder.glob("*/repodata.json"):
+            if not (plain.parent / INDEX).exists():
+                for name, content in sharded_files(json.loads(plain.read_bytes())).items():
+                    write_if_changed(plain.parent / name, content)
 
     def _repodata(self) -> dict[str, tuple[str, Path]]:
         """By subdir, its address and its repodata in micromamba's cache."""

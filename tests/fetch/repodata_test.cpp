@@ -15,25 +15,10 @@ namespace {
 
 using Strings = std::vector<std::string>;
 
-class Pieces final : public ByteStream {
-public:
-    Pieces(std::string_view text, std::size_t size) : rest_(text), size_(size) {}
-
-    std::string_view read() override {
-        const auto piece = rest_.substr(0, size_);
-        rest_.remove_prefix(piece.size());
-        return piece;
-    }
-
-private:
-    std::string_view rest_;
-    std::size_t size_;
-};
-
 RepodataIndex index_of(std::string_view json, std::size_t piece_size = 1 << 16) {
     const TemporaryDirectory folder;
     DraftFile chunks(folder.path());
-    Pieces stream(json, piece_size);
+    MemoryStream stream(json, piece_size);
     CacheEntry entry{.payload = build_repodata_index(stream, chunks)};
     entry.file = chunks.publish(folder.path() / "index");
     return RepodataIndex(std::move(entry));

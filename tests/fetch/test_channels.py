@@ -107,4 +107,4 @@ def test_targets_share_what_was_fetched(project, server, lab):
     targets = {"a": {}, "b": {"glibc": "2.17"}, "c": {"sources": {"other": server.url + "/x"}}}
     project.manifest(conda=["codec"], channels=["lab"], targets=targets)
     project.run("lock")
-    assert len(server.requested("*repodata*")) == 2
+    assert len(server.requested("*repodata.json*")) == 2

@@ -3,29 +3,16 @@
 #include "base/text.hpp"
 #include "fetch/conda/records.hpp"
 #include "fetch/conda/repodata_scanner.hpp"
+#include "fetch/conda/shard_format.hpp"
 #include "fetch/configuration.hpp"
 #include "fetch/http/credentials.hpp"
 #include "fetch/http/headers.hpp"
+#include "fetch/http/memory_stream.hpp"
 #include "fetch/pages.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace lockstep::fuzz {
 namespace {
-
-class Pieces : public fetch::ByteStream {
-public:
-    Pieces(std::string_view bytes, std::size_t size) : rest_(bytes), size_(size) {}
-
-    std::string_view read() override {
-        const auto piece = rest_.substr(0, size_);
-        rest_.remove_prefix(piece.size());
-        return piece;
-    }
-
-private:
-    std::string_view rest_;
-    std::size_t size_;
-};
 
 struct Transcript : fetch::RepodataVisitor {
     std::vector<std::string> members;
@@ -43,7 +30,7 @@ struct Transcript : fetch::RepodataVisitor {
 };
 
 Transcript scanned(std::string_view input, std::size_t piece_size) {
-    Pieces stream(input, piece_size);
+    fetch::MemoryStream stream(input, piece_size);
     Transcript transcript;
     fetch::scan_repodata(stream, transcript);
     return transcript;
@@ -60,6 +47,17 @@ void repodata(std::string_view input) {
                     std::string::npos,
                 "a file name is no path");
     }
+}
+
+void shard_index(std::string_view input) {
+    const fetch::ShardIndex index(fetch::pack_shard_index(input));
+    for (const std::string& name : index.names()) {
+        require(index.find(name).has_value(), "every listed name is found");
+    }
+}
+
+void shard(std::string_view input) {
+    fetch::parse_records(fetch::shard_records_json(input, "a"), {.name = "a"});
 }
 
 void headers(std::string_view input) {
@@ -107,6 +105,13 @@ std::vector<Target> reply_targets() {
                "track_features": "x y", "size": 7, "timestamp": 1700000000, "md5": "0",
                "sha256": ")" +
           std::string(64, 'a') + R"("}}})"}},
+        {"shard-index",
+         shard_index,
+         {"\202\244info\201\250base_url\241x\246shards\201\241a\304\040" + std::string(32, 'h')}},
+        {"shard",
+         shard,
+         {"\202\256packages.conda\201\253a-1-0.conda\205\244name\241a\247version\2411"
+          "\247depends\221\241b\243md5\304\002hh\244size\007\247removed\221\253a-0-0.conda"}},
         {"headers",
          headers,
          {"content-range: bytes 0-4/7\ncache-control: public, max-age=600\nage: 5\netag: W/\"x\"\n"

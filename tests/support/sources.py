@@ -19,6 +19,7 @@ from urllib.parse import quote
 
 import zstandard
 
+from scripts.mirror.shards import sharded_files
 from tests.support.conda_packages import CondaPackage
 from tests.support.server import Reply, Request, Server
 from tests.support.wheels import Distribution, normalize
@@ -153,6 +154,7 @@ class Channel:
     name: str = "conda-forge"
     plain: bool = True  # serve repodata.json
     zstd: bool = True  # serve repodata.json.zst
+    shards: bool = False  # serve sharded repodata (CEP 16)
     subdirs: list[str] | None = None  # those that exist; by default every one, if only empty
 
     def __post_init__(self) -> None:
@@ -195,6 +197,8 @@ class Channel:
             return self.repodata(subdir)
         if name == "repodata.json.zst" and self.zstd:
             return zstandard.compress(self.repodata(subdir))
+        if name.endswith(".msgpack.zst") and self.shards:
+            return sharded_files(json.loads(self.repodata(subdir))).get(name)
         package = self.packages.get((subdir, name))
         return package.data if package else None
 

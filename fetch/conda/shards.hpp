@@ -1,0 +1,40 @@
+#pragma once
+
+#include "fetch/addresses.hpp"
+#include "fetch/conda/shard_format.hpp"
+#include "fetch/services.hpp"
+
+namespace lockstep::fetch {
+
+/// One subdir's sharded repodata (CEP 16). Whatever it cannot give is read from the whole repodata.
+class Shards {
+public:
+    /// Nothing if the subdir has no usable index. `url` ends with a slash.
+    static std::optional<Shards> open(const Services& services, const std::string& url,
+                                      bool is_mirrored);
+
+    const ShardIndex& index() const { return index_; }
+
+    struct Shard {
+        std::string json; ///< what `parse_records` reads
+        bool was_downloaded = false;
+    };
+    /// Nothing if the shard is missing or damaged, or is not cached while offline.
+    std::optional<Shard> read(const std::string& name) const;
+    /// Whether `read` would wait for a reply.
+    bool needs_request(const std::string& name) const;
+
+private:
+    Shards(const Services& services, ShardIndex index, std::string folder_url)
+        : services_(&services), index_(std::move(index)), folder_url_(std::move(folder_url)) {}
+
+    const Services* services_;
+    ShardIndex index_;
+    std::string folder_url_; ///< of the shards
+};
+
+/// Whether the subdir answered within the last week that it has no shards. Asking each time would
+/// cost every lock a round trip.
+bool lacked_shards_lately(const ReplyCache& cache, const std::string& url);
+
+} // namespace lockstep::fetch

@@ -1,0 +1,135 @@
+"""Sharded repodata (CEP 16), and the way back to the whole repodata."""
+
+import json
+from dataclasses import replace
+
+import msgpack
+import pytest
+import zstandard
+
+from scripts.mirror.shards import INDEX, sharded_files
+from tests.support import HOST_SUBDIR, Channel, conda, conda_python, faults
+
+WHOLE = "*/repodata.json*"
+
+
+@pytest.fixture
+def lab(project):
+    project.manifest(conda=["codec"], channels=["lab"])
+    channel = project.channel("lab").add(
+        conda_python(),
+        conda("codec", "1.0"),
+        conda("codec", "2.0", depends=["tables >=1"], constrains=["other <2"]),
+        conda("tables", noarch="generic", subdir="noarch"),
+        conda("unrelated"),
+    )
+    channel.shards = True
+    return channel
+
+
+def lock_afresh(project, *arguments):
+    project.lock_path.unlink(missing_ok=True)
+    project.run("lock", *arguments)
+    return project.lock_path.read_bytes()
+
+
+def shard_of(channel, name):
+    index = sharded_files(json.loads(channel.repodata(HOST_SUBDIR)))[INDEX]
+    return f"*/{msgpack.unpackb(zstandard.decompress(index))['shards'][name].hex()}.*"
+
+
+def test_shards_give_the_same_lock_as_the_whole_repodata(project, server, lab):
+    sharded = lock_afresh(project)
+    assert project.versions()["codec"] == "2.0"
+    assert not server.requested(WHOLE)
+    assert not server.requested(shard_of(lab, "unrelated"))
+    project.run("sync")
+    lab.shards = False
+    assert lock_afresh(project) == sharded
+    assert server.requested(WHOLE)
+
+
+def test_only_a_changed_shard_is_fetched_again(project, server, lab):
+    lock_afresh(project)
+    lab.add(conda("codec", "3.0"))
+    server.requests.clear()
+    lock_afresh(project)
+    assert project.versions()["codec"] == "3.0"
+    assert server.requested("*/shards/*") == server.requested(shard_of(lab, "codec")) != []
+
+
+def test_cached_shards_serve_offline(project, lab):
+    assert lock_afresh(project) == lock_afresh(project, "--offline")
+
+
+@pytest.mark.parametrize("files", ["*/shards/*", f"*/{INDEX}"])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        faults.status(404),
+        faults.status(403),
+        lambda _, reply: replace(reply, body=reply.body[:-3]),
+        lambda _, reply: replace(reply, body=zstandard.compress(b"\x91\x01")),
+        lambda _, reply: replace(
+            reply, body=zstandard.compress(msgpack.packb({"shards": {"a": 1}}))
+        ),
+    ],
+)
+def test_missing_or_damaged_shards_fall_back(project, server, lab, files, fault):
+    server.fault(files, fault)
+    lock_afresh(project)
+    assert project.versions()["codec"] == "2.0"
+    assert server.requested(WHOLE)
+
+
+def test_a_lost_shard_is_not_taken_for_an_absent_package(project, server, lab):
+    lab.plain = lab.zstd = False
+    server.fault(shard_of(lab, "codec"), faults.status(404))
+    assert "the shard of `codec`" in project.run("lock", expect=2).stderr
+
+
+def test_a_channel_without_shards_is_asked_for_them_once(project, server, lab):
+    lab.shards = False
+    lock_afresh(project)
+    server.requests.clear()
+    lock_afresh(project)
+    assert server.requested(WHOLE)
+    assert not server.requested(f"*/{INDEX}")
+
+
+def publish(server, channel, repodata):
+    for name, content in sharded_files(repodata).items():
+        server.files[f"/{channel.name}/{HOST_SUBDIR}/{name}"] = content
+
+
+def test_a_removed_file_is_left_out(project, server, lab):
+    repodata = json.loads(lab.repodata(HOST_SUBDIR))
+    publish(server, lab, repodata | {"removed": [conda("codec", "2.0").filename]})
+    lock_afresh(project)
+    assert project.versions()["codec"] == "1.0"
+
+
+def test_a_mirror_is_not_left_for_the_shards_of_another_host(project, server, lab):
+    elsewhere = lab.url.replace("127.0.0.1", "localhost") + "/elsewhere/"
+    repodata = json.loads(lab.repodata(HOST_SUBDIR))
+    publish(server, lab, repodata | {"info": {"shards_base_url": elsewhere}})
+    lock_afresh(project)
+    assert project.versions()["codec"] == "2.0"
+    assert not server.requested("*/elsewhere/*")
+
+
+def test_base_url_says_where_the_files_are(project, server):
+    package = conda("codec")
+    lab = Channel(server, "lab", shards=True).add(package)
+    publish(server, lab, json.loads(lab.repodata(HOST_SUBDIR)) | {"info": {"base_url": "/store/"}})
+    server.files[f"/store/{package.filename}"] = package.data
+    lab.remove(package)
+    project.manifest(conda=["codec"], channels=["lab", "conda-forge"], sources={"lab": lab.url})
+    project.run("sync")
+    assert server.requested("/store/*")
+
+
+def test_a_misspelt_name_is_corrected_from_the_index(project, server, lab):
+    project.manifest(conda=["codex"], channels=["lab"])
+    assert "did you mean `codec`" in project.run("lock", expect=1).stderr
+    assert not server.requested(WHOLE)
