@@ -85,9 +85,11 @@ void lock_and_save(Invocation& invocation, const Project& project, const Manifes
         report_lock(invocation, *outcome);
     }
     if (invocation.json()) {
-        console.print_json(Json::Object{{"manifest", project.manifest_path().string()},
-                                        {"changed", changed},
-                                        {"lock", outcome ? lock_summary(*outcome) : Json()}});
+        Json::Object result{{"manifest", project.manifest_path().string()},
+                            {"changed", changed},
+                            {"lock", outcome ? lock_summary(*outcome) : Json()}};
+        result.insert(result.end(), change.details.begin(), change.details.end());
+        console.print_json(result);
     }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/json.hpp"
 #include "cli/invocation.hpp"
 #include "project/project.hpp"
 
@@ -9,8 +10,9 @@ namespace lockstep::cli {
 struct ManifestChange {
     std::optional<std::string> before; ///< nothing if there was no manifest
     std::string after;
-    std::string done;     ///< what to say once it is saved: "Added `numpy` to lockstep.toml"
-    std::string would_do; ///< the same for `--dry-run`, after "Would"
+    std::string done;       ///< what to say once it is saved: "Added `numpy` to lockstep.toml"
+    std::string would_do;   ///< the same for `--dry-run`, after "Would"
+    Json::Object details{}; ///< further members of the `--json` result
 };
 
 /// The manifest's path from the current folder, for messages.

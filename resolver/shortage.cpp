@@ -4,6 +4,7 @@
 #include "base/interrupt.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
+#include "resolver/pins.hpp"
 #include "resolver/suggestions.hpp"
 
 #include <algorithm>
@@ -107,6 +108,11 @@ Shortage describe(const Rejection& newest, const Package& package, Graph& graph)
         return {{"a pre-release, which `prerelease` rules out"},
                 "set `prerelease = \"if-necessary\"` in lockstep.toml"};
     case Reason::unsuitable:
+        if (newest.detail.find("-pins]") != std::string::npos) {
+            return {{newest.detail},
+                    "`lockstep import` wrote that pin: delete its line in lockstep.toml to let the "
+                    "package move"};
+        }
         return {{newest.detail}, fmt::format("ask for another version of `{}`", package.name)};
     case Reason::constraint:
         break;
@@ -253,6 +259,20 @@ Shortage explain_hidden(const std::vector<const Dependency*>& dependencies, cons
     return {};
 }
 
+/// If the pinned release itself is among them, what speaks against it is all that matters.
+void keep_only_pinned(std::vector<const Rejection*>& rejections, const Package& package,
+                      const TargetSpec& spec) {
+    const auto pin = spec.conda_pins.find(package.name);
+    const auto is_pinned = [&](const Rejection* each) {
+        return each->record == nullptr
+                   ? is_pinned_release(spec, package.name, each->version)
+                   : pin != spec.conda_pins.end() && pin->second.version == version_of(*each);
+    };
+    if (std::any_of(rejections.begin(), rejections.end(), is_pinned)) {
+        std::erase_if(rejections, std::not_fn(is_pinned));
+    }
+}
+
 } // namespace
 
 std::string version_span(std::vector<std::string> ascending) {
@@ -282,6 +302,7 @@ Shortage explain_rejections(const std::vector<const Dependency*>& dependencies, 
     Shortage shortage;
     for (auto& [reason, rejections] : by_reason) {
         std::sort(rejections.begin(), rejections.end(), is_older);
+        keep_only_pinned(rejections, package, graph.rules().spec());
         std::vector<std::string> versions;
         std::transform(rejections.begin(), rejections.end(), std::back_inserter(versions),
                        [](const Rejection* each) { return version_of(*each); });

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/url.hpp"
+#include "resolver/pins.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -240,13 +241,19 @@ private:
         if (!python_.any_allowed_by(file.requires_python)) {
             return Rejection{Reason::python, file.requires_python};
         }
+        if (auto why = object_by_pins(rules_.spec(), package_.name, candidate.version, file);
+            !why.empty()) {
+            return Rejection{Reason::unsuitable, std::move(why)};
+        }
+        const bool imported = is_pinned_release(rules_.spec(), package_.name, candidate.version);
         if (cutoff && (!file.upload_time || *file.upload_time > *cutoff)) {
             return Rejection{Reason::date};
         }
-        if (file.yanked && !allows_yanked(candidate)) {
+        if (file.yanked && !imported && !allows_yanked(candidate)) {
             return Rejection{Reason::yanked, *file.yanked};
         }
-        if (candidate.version.is_prerelease() && candidate.url.empty() && !allows_prereleases()) {
+        if (candidate.version.is_prerelease() && candidate.url.empty() && !imported &&
+            !allows_prereleases()) {
             return Rejection{Reason::prerelease};
         }
         for (const pypi::Requirement* constraint : constraints_) {
