@@ -1,9 +1,241 @@
+#include "deploy/mirror.hpp"
+
+#include "base/text.hpp"
+#include "base/url.hpp"
 #include "cli/commands.hpp"
+#include "cli/shared_sections.hpp"
+#include "fetch/http/urls.hpp"
+#include "lockfiles/graph.hpp"
+#include "lockfiles/toml_text.hpp"
+#include "project/target_sources.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
 
 namespace lockstep::cli {
+namespace {
+
+constexpr const char* mirror_details =
+    R"(Copies the locked files of all targets into a folder, as standard indexes and conda channels, and
+prints how lockstep, pip and conda use it. Any static web server can serve the folder. Running it
+again resumes, mends damaged files and adds to what is there.
+
+Examples:
+  lockstep mirror /project/shared/mirror
+  lockstep mirror /srv/www/packages --url https://lab.example/packages
+  lockstep mirror mirror --target gpu --dry-run)";
+
+/// The lines that use a mirror at one address.
+class MirrorUse {
+public:
+    MirrorUse(std::string url, const deploy::MirrorSummary& summary)
+        : url_(std::move(url)), summary_(summary) {}
+
+    std::string address(std::string_view path) const {
+        return fetch::url_below(url_, percent_encode(path, "/"));
+    }
+
+    /// The value of `LOCKSTEP_MIRRORS`, unless a name cannot stand in it.
+    std::optional<std::string> pairs() const {
+        std::vector<std::string> words;
+        for (const auto& [name, path] : summary_.sources) {
+            if (name.find_first_of("= \t") != std::string::npos) {
+                return std::nullopt;
+            }
+            words.push_back(name + "=" + address(path));
+        }
+        return join(words, " ");
+    }
+
+    std::vector<std::string> lockstep_lines() const {
+        if (const auto value = pairs()) {
+            return {"# lockstep; each pair also works as `--mirror NAME=URL`",
+                    "export LOCKSTEP_MIRRORS=" + shell_quote(*value)};
+        }
+        std::vector<std::string> lines{"# lockstep, in ~/.config/lockstep/config.toml",
+                                       "[mirrors]"};
+        for (const auto& [name, path] : summary_.sources) {
+            lines.push_back(toml_key(name) + " = " + toml_quote(address(path)));
+        }
+        return lines;
+    }
+
+    /// Names every package and lets pip resolve nothing, since conda's meet some requirements.
+    std::optional<std::string> pip_line(const LockedTarget& section) const {
+        std::string pins;
+        for (const LockedPackage& package : section.packages) {
+            if (deploy::is_in_mirror_index(package)) {
+                pins += " " + shell_quote(package.name + "==" + package.version);
+            }
+        }
+        const std::string index = shell_quote(address(deploy::mirror_index));
+        return pins.empty() ? std::nullopt
+                            : std::optional("pip install --no-deps --index-url " + index + pins);
+    }
+
+    /// Names the packages that no other conda package brings along.
+    std::optional<std::string> conda_line(const LockedTarget& section) const {
+        const DependencyGraph graph(section);
+        std::string pins;
+        bool has_pip = false;
+        for (const LockedPackage& package : section.packages) {
+            if (package.kind != PackageKind::conda) {
+                continue;
+            }
+            const DependencyGraph::Edge* edge = graph.nearest_dependent(package);
+            if (edge == nullptr || edge->from == nullptr || package.stands_in ||
+                edge->from->kind != PackageKind::conda) {
+                pins += " " + shell_quote(fmt::format("{}={}={}", package.name, package.version,
+                                                      package.build));
+            }
+            has_pip = has_pip || package.name == "pip";
+        }
+        if (pins.empty()) {
+            return std::nullopt;
+        }
+        // conda adds pip to every Python unless it is told not to.
+        return fmt::format("{}conda create --name {} --override-channels{}{}",
+                           has_pip ? "" : "CONDA_ADD_PIP_AS_PYTHON_DEPENDENCY=false ",
+                           shell_quote(section.spec.name), channel_options(section), pins);
+    }
+
+private:
+    std::string channel_options(const LockedTarget& section) const {
+        std::vector<std::string> names = section.spec.channels;
+        for (const LockedPackage& package : section.packages) {
+            if (package.kind == PackageKind::conda) {
+                names.push_back(package.source);
+            }
+        }
+        std::set<std::string> seen;
+        std::string options;
+        for (const std::string& written : names) {
+            if (const std::string name = without_credentials(written); seen.insert(name).second) {
+                options += " --channel " + shell_quote(address(summary_.sources.at(name)));
+            }
+        }
+        return options;
+    }
+
+    std::string url_;
+    const deploy::MirrorSummary& summary_;
+};
+
+void print_mirror_use(Console& console, const MirrorUse& use,
+                      const std::vector<LockedTarget>& sections) {
+    for (const std::string& line : use.lockstep_lines()) {
+        console.print(line, line.starts_with('#') ? Console::Style::dim : Console::Style::plain);
+    }
+    for (const LockedTarget& section : sections) {
+        for (const auto& [tools, line] : {std::pair("conda or micromamba", use.conda_line(section)),
+                                          std::pair("pip or `uv pip`", use.pip_line(section))}) {
+            if (line) {
+                console.print(fmt::format("# {}, for target `{}`", tools, section.spec.name),
+                              Console::Style::dim);
+                console.print(*line);
+            }
+        }
+    }
+}
+
+Json mirror_json(const deploy::MirrorSummary& summary, const MirrorUse& use,
+                 const std::vector<LockedTarget>& sections) {
+    Json::Object mirrors;
+    for (const auto& [name, path] : summary.sources) {
+        mirrors.emplace_back(name, use.address(path));
+    }
+    Json::Object commands;
+    for (const LockedTarget& section : sections) {
+        commands.emplace_back(section.spec.name, Json::Object{{"conda", use.conda_line(section)},
+                                                              {"pip", use.pip_line(section)}});
+    }
+    return Json::Object{{"targets", section_names(sections)},
+                        {"files", summary.files},
+                        {"bytes", summary.bytes},
+                        {"downloaded_files", summary.downloaded_files},
+                        {"downloaded_bytes", summary.downloaded_bytes},
+                        {"other_files", summary.other_files},
+                        {"left_out", summary.left_out},
+                        {"index", use.address(deploy::mirror_index)},
+                        {"mirrors", std::move(mirrors)},
+                        {"commands", std::move(commands)}};
+}
+
+void report_mirror(Invocation& invocation, const deploy::MirrorSummary& summary,
+                   const std::vector<LockedTarget>& sections) {
+    Console& console = invocation.console();
+    const bool dry_run = invocation.dry_run();
+    console.status(fmt::format(
+        "{} {} ({}) of {} into `{}`{}", dry_run ? "Would mirror" : "Mirrored",
+        count_of(summary.files, "file"), format_size(summary.bytes), sections_in_words(sections),
+        invocation.value("DIR"), dry_run ? "" : " in " + console.elapsed()));
+    console.status_line(fmt::format("{} ({}) {}, {} already there, {} of other locks kept",
+                                    summary.downloaded_files, format_size(summary.downloaded_bytes),
+                                    dry_run ? "to download" : "downloaded",
+                                    summary.files - summary.downloaded_files, summary.other_files),
+                        Console::Style::dim);
+    if (!summary.left_out.empty()) {
+        console.warning(fmt::format("the mirror cannot stand in for the local path of {}",
+                                    list_in_words(summary.left_out)),
+                        "copy it along with the project, or use `lockstep pack`");
+    }
+}
+
+std::string mirror_url(const Invocation& invocation, const fs::path& folder) {
+    if (!invocation.has("--url")) {
+        return file_url(folder);
+    }
+    const std::string given = invocation.value("--url");
+    if (!is_url(given) && !given.starts_with('/')) {
+        throw Error(ErrorCode::usage, "`--url` needs a URL or an absolute path", {},
+                    "write it like `--url https://lab.example/packages`");
+    }
+    return is_url(given) ? fetch::without_secrets(given) : file_url(given);
+}
+
+int run_mirror(Invocation& invocation) {
+    if (invocation.value("DIR").empty()) {
+        throw Error(ErrorCode::usage, "the mirror's folder has an empty name");
+    }
+    const fs::path folder = fs::weakly_canonical(fs::absolute(invocation.value("DIR")));
+    const std::string url = mirror_url(invocation, folder);
+    const Project project = Project::find(fs::current_path());
+    const auto sections = shared_sections(invocation, project, DefaultTargets::all);
+    std::vector<deploy::MirroredTarget> targets;
+    targets.reserve(sections.size());
+    for (const LockedTarget& section : sections) {
+        targets.push_back(
+            {section, target_sources(invocation.fetcher(), section.spec, project.directory())});
+    }
+    const deploy::MirrorSummary summary = deploy::write_mirror(
+        folder, targets, {.offline = invocation.offline(), .dry_run = invocation.dry_run()},
+        invocation.console());
+    report_mirror(invocation, summary, sections);
+    const MirrorUse use(url, summary);
+    if (invocation.json()) {
+        invocation.console().print_json(mirror_json(summary, use, sections)
+                                            .set("folder", folder.string())
+                                            .set("dry_run", invocation.dry_run()));
+    } else if (!invocation.dry_run()) {
+        print_mirror_use(invocation.console(), use, sections);
+    }
+    return exit_done;
+}
+
+} // namespace
 
 Command mirror_command() {
-    return {.name = "mirror"};
+    return {.name = "mirror",
+            .summary = "Copy the locked files into an index and a conda channel",
+            .details = mirror_details,
+            .options = {{.name = "DIR",
+                         .help = "the mirror's folder",
+                         .takes = Option::Takes::one,
+                         .required = true},
+                        {"--url", "where others will find the folder, for the printed lines",
+                         Option::Takes::one, "URL"},
+                        frozen_option()},
+            .run = run_mirror};
 }
 
 } // namespace lockstep::cli

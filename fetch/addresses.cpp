@@ -284,8 +284,16 @@ std::string Addresses::public_url(const std::string& location) const {
     return location.find("${") == std::string::npos ? expanded_url(location) : "";
 }
 
+std::optional<std::string> Addresses::written_location(const std::string& source,
+                                                       SourceKind kind) const {
+    if (kind == SourceKind::find_links) {
+        return source.substr(find_links_prefix.size());
+    }
+    return is_location(source) ? source : declared_location(source);
+}
+
 std::string Addresses::public_channel_url(const std::string& source) const {
-    if (const auto written = is_location(source) ? source : declared_location(source)) {
+    if (const auto written = written_location(source, SourceKind::channel)) {
         return public_url(*written);
     }
     const auto homes = builtin_addresses(source, SourceKind::channel);

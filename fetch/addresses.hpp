@@ -56,6 +56,8 @@ public:
     std::string public_channel_url(const std::string& source) const;
     /// The same for a URL or a path as written.
     std::string public_url(const std::string& location) const;
+    /// A source's address as the manifest writes it. Nothing for a built-in name.
+    std::optional<std::string> written_location(const std::string& source, SourceKind kind) const;
 
 private:
     struct Holder {

@@ -114,7 +114,7 @@ std::string read_metadata(const ByteSource& wheel, const std::string& filename) 
     check_limit(entry.size, limits::metadata, "its METADATA");
     std::string text;
     read_zip_entry(wheel, entry, [&](std::string_view piece) { text += piece; });
-    return metadata_headers(text);
+    return text;
 }
 
 } // namespace
@@ -125,6 +125,10 @@ std::string metadata_headers(std::string_view text) {
 }
 
 std::string read_wheel_metadata(const fs::path& wheel, const std::string& filename) {
+    return metadata_headers(read_whole_wheel_metadata(wheel, filename));
+}
+
+std::string read_whole_wheel_metadata(const fs::path& wheel, const std::string& filename) {
     return read_metadata(LocalBytes(wheel), filename);
 }
 
@@ -134,7 +138,7 @@ std::optional<std::string> read_wheel_metadata(Client& client, const std::string
     if (!range || range->end - range->first > wheel_tail_size) {
         return std::nullopt;
     }
-    return read_metadata(RemoteBytes(client, url, tail, *range), filename);
+    return metadata_headers(read_metadata(RemoteBytes(client, url, tail, *range), filename));
 } catch (const Error& error) {
     if (error.code() != ErrorCode::invalid_source) {
         throw;

@@ -15,7 +15,10 @@ std::string metadata_headers(std::string_view text);
 /// faulty wheel.
 std::string read_wheel_metadata(const fs::path& wheel, const std::string& filename);
 
-/// The same through range requests, starting with a reply that holds the end of the file.
+/// The whole file, as an index serves it beside the wheel (PEP 658).
+std::string read_whole_wheel_metadata(const fs::path& wheel, const std::string& filename);
+
+/// The headers through range requests, starting with a reply that holds the end of the file.
 /// Nothing if the server's ranges or the wheel cannot be trusted.
 std::optional<std::string> read_wheel_metadata(Client& client, const std::string& url,
                                                Response& tail, const std::string& filename);

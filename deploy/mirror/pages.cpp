@@ -1,0 +1,153 @@
+#include "base/error.hpp"
+#include "base/html.hpp"
+#include "base/url.hpp"
+#include "deploy/mirror.hpp"
+#include "deploy/mirror/catalog.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+#include <zstd.h>
+
+namespace lockstep::deploy::mirror {
+namespace {
+
+using Listed = std::vector<const Catalog::value_type*>;
+
+std::string name_in_mirror(const std::string& path) {
+    return fs::path(path).filename().string();
+}
+
+/// An index's top page lists projects, not files.
+bool lists_projects(const std::string& folder) {
+    return folder == mirror_index ||
+           (folder.starts_with("indexes/") && std::count(folder.begin(), folder.end(), '/') == 1);
+}
+
+std::string simple_page(const std::string& title, const std::string& links) {
+    return fmt::format("<!DOCTYPE html>\n<html>\n<head>\n<meta charset=\"utf-8\">\n"
+                       "<meta name=\"pypi:repository-version\" content=\"1.0\">\n"
+                       "<title>{}</title>\n</head>\n<body>\n{}</body>\n</html>\n",
+                       Html(title).markup(), links);
+}
+
+std::string projects_page(const Listed& files) {
+    std::set<std::string> projects;
+    for (const auto* file : files) {
+        projects.insert(file->second.project);
+    }
+    std::string links;
+    for (const std::string& project : projects) {
+        links += Html::element("a", {{"href", percent_encode(project) + "/"}}, project).markup();
+        links += "<br>\n";
+    }
+    return simple_page("Projects", links);
+}
+
+/// The link is relative, so that the mirror can be moved and served from any address.
+std::string file_anchor(const std::string& folder, const std::string& path, const Entry& entry) {
+    std::string anchor =
+        fmt::format(R"(<a href="{}#sha256={}" data-size="{}")",
+                    percent_encode(fs::path(path).lexically_relative(folder).string(), "/"),
+                    entry.sha256.hex(), entry.size);
+    const auto add = [&anchor](std::string_view name, const std::string& value) {
+        anchor += fmt::format(" data-{}=\"{}\"", name, Html(value).markup());
+    };
+    if (!entry.requires_python.empty()) {
+        add("requires-python", entry.requires_python);
+    }
+    if (entry.upload_time) {
+        add("upload-time", entry.upload_time->str());
+    }
+    if (entry.yanked) {
+        add("yanked", *entry.yanked);
+    }
+    if (entry.metadata_sha256) {
+        // PEP 714's name, and PEP 658's for older clients.
+        add("core-metadata", "sha256=" + entry.metadata_sha256->hex());
+        add("dist-info-metadata", "sha256=" + entry.metadata_sha256->hex());
+    }
+    return fmt::format("{}>{}</a><br>\n", anchor, Html(name_in_mirror(path)).markup());
+}
+
+std::string files_page(const std::string& folder, const Listed& files) {
+    std::set<std::pair<std::string, Sha256>> seen;
+    std::string links;
+    for (const auto* file : files) {
+        if (seen.emplace(name_in_mirror(file->first), file->second.sha256).second) {
+            links += file_anchor(folder, file->first, file->second);
+        }
+    }
+    return simple_page("Links for " + name_in_mirror(folder), links);
+}
+
+std::string repodata_page(const std::string& folder, const Listed& files) {
+    Json::Object older;
+    Json::Object newer;
+    for (const auto* file : files) {
+        (file->first.ends_with(".conda") ? newer : older)
+            .emplace_back(name_in_mirror(file->first), file->second.record);
+    }
+    const Json repodata = Json::Object{{"info", Json::Object{{"subdir", name_in_mirror(folder)}}},
+                                       {"packages", std::move(older)},
+                                       {"packages.conda", std::move(newer)},
+                                       {"removed", Json::Array{}},
+                                       {"repodata_version", 1}};
+    return repodata.dump() + "\n";
+}
+
+std::string zstd_page(const std::string& text) {
+    constexpr int level = 9;
+    std::string packed(ZSTD_compressBound(text.size()), '\0');
+    const std::size_t size =
+        ZSTD_compress(packed.data(), packed.size(), text.data(), text.size(), level);
+    if (ZSTD_isError(size) != 0) {
+        throw Error(ErrorCode::internal, "cannot compress repodata", {ZSTD_getErrorName(size)});
+    }
+    packed.resize(size);
+    return packed;
+}
+
+} // namespace
+
+std::vector<std::string> folders_listing(const std::string& path, const Entry& entry) {
+    const fs::path folder = fs::path(path).parent_path();
+    std::vector<std::string> folders;
+    if (!path.starts_with("files/") && !path.starts_with("git/")) {
+        folders.push_back(folder.string());
+    }
+    if (!entry.project.empty()) {
+        folders.emplace_back(mirror_index);
+        folders.push_back(fmt::format("{}/{}", mirror_index, entry.project));
+        if (path.starts_with("indexes/")) {
+            folders.push_back(folder.parent_path().string());
+        }
+    }
+    return folders;
+}
+
+std::map<std::string, std::string> render_pages(const Catalog& catalog,
+                                                const std::set<std::string>& folders) {
+    std::map<std::string, Listed> listings;
+    for (const std::string& folder : folders) {
+        listings.try_emplace(folder);
+    }
+    for (const auto& file : catalog) {
+        for (const std::string& folder : folders_listing(file.first, file.second)) {
+            listings[folder].push_back(&file);
+        }
+    }
+    std::map<std::string, std::string> pages;
+    for (const auto& [folder, files] : listings) {
+        if (folder.starts_with("conda/")) {
+            const std::string repodata = repodata_page(folder, files);
+            pages[folder + "/repodata.json"] = repodata;
+            pages[folder + "/repodata.json.zst"] = zstd_page(repodata);
+        } else {
+            pages[folder + "/index.html"] =
+                lists_projects(folder) ? projects_page(files) : files_page(folder, files);
+        }
+    }
+    return pages;
+}
+
+} // namespace lockstep::deploy::mirror

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "deploy/mirror.hpp"
+#include "deploy/mirror/catalog.hpp"
+
+namespace lockstep::deploy::mirror {
+
+struct WantedFile {
+    const LockedPackage* package = nullptr;
+    PackageSources* sources = nullptr;
+    Entry entry; ///< without what only the file itself can tell
+};
+
+/// What some targets need of a mirror.
+struct Plan {
+    std::map<std::string, WantedFile> files; ///< by path
+    /// Those that need a page even without files, since locking asks every source of a target.
+    std::set<std::string> folders;
+    std::map<std::string, std::string> sources; ///< as in MirrorSummary
+    std::set<std::string> left_out;
+};
+
+/// Throws Error if two different files need one path.
+Plan plan_mirror(const std::vector<MirroredTarget>& targets);
+
+} // namespace lockstep::deploy::mirror

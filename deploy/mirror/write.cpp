@@ -1,0 +1,319 @@
+#include "base/error.hpp"
+#include "base/file_lock.hpp"
+#include "base/md5.hpp"
+#include "base/text.hpp"
+#include "base/workers.hpp"
+#include "deploy/mirror/plan.hpp"
+#include "fetch/wheel_reader.hpp"
+#include "install/store/progress.hpp"
+#include "install/store/space.hpp"
+#include "install/store/supply.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+namespace lockstep::deploy::mirror {
+namespace {
+
+using Wanted = std::vector<decltype(Plan::files)::value_type*>;
+
+/// Files are written here, and renamed when they are whole.
+constexpr std::string_view unfinished_folder = ".lockstep-unfinished";
+
+/// A file that takes its place in the mirror whole, or not at all.
+class ArrivingFile final : public DownloadObserver {
+public:
+    ArrivingFile(const fs::path& root, Reporter& reporter)
+        : file_(root / unfinished_folder / unique_suffix(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND),
+          root_(root), reporter_(reporter) {}
+
+    void received(std::string_view bytes) override {
+        file_.write(bytes);
+        position_ += bytes.size();
+        if (position_ > reported_) {
+            reporter_.advance(position_ - reported_);
+            reported_ = position_;
+        }
+    }
+
+    void restarted() override {
+        position_ = 0;
+        require(::ftruncate(file_.descriptor(), 0) == 0, file_.path());
+    }
+
+    void move_to(const std::string& path) {
+        const fs::path final_path = root_ / path;
+        require(::fsync(file_.descriptor()) == 0 || errno == EINVAL, final_path);
+        file_.close();
+        make_directories(final_path.parent_path());
+        require(::rename(file_.path().c_str(), final_path.c_str()) == 0, final_path);
+    }
+
+private:
+    static void require(bool worked, const fs::path& path) {
+        if (const int error_number = errno; !worked) {
+            throw system_failure(fmt::format("cannot write `{}`", path.string()), error_number);
+        }
+    }
+
+    File file_;
+    fs::path root_;
+    Reporter& reporter_;
+    std::uint64_t position_ = 0;
+    std::uint64_t reported_ = 0;
+};
+
+/// Leaves an equal file alone, so that clients' caches and rsync see no change.
+void put_in_mirror(const fs::path& root, const std::string& path, std::string_view bytes) {
+    if (read_file_if_present(root / path) != bytes) {
+        Reporter silent;
+        ArrivingFile file(root, silent);
+        file.received(bytes);
+        file.move_to(path);
+    }
+}
+
+/// One writer's turn at a mirror. Clears away what a failure or a killed writer left.
+class MirrorTurn {
+public:
+    MirrorTurn(const fs::path& root, Reporter& reporter)
+        : lock_(FileLock::acquire(root / ".lockstep-writing", reporter)),
+          unfinished_(root / unfinished_folder) {
+        remove_tree(unfinished_);
+        make_directories(unfinished_);
+    }
+    MirrorTurn(const MirrorTurn&) = delete;
+    MirrorTurn& operator=(const MirrorTurn&) = delete;
+    ~MirrorTurn() {
+        std::error_code ignored;
+        fs::remove_all(unfinished_, ignored);
+        lock_.release_and_remove();
+    }
+
+private:
+    FileLock lock_;
+    fs::path unfinished_;
+};
+
+/// Without a catalog nothing says what the pages in a folder hold, so they are not replaced.
+Catalog read_catalog(const fs::path& root) {
+    const fs::path path = root / catalog_name;
+    if (const auto text = read_file_if_present(path)) {
+        try {
+            return parse_catalog(*text);
+        } catch (const Error& error) {
+            const Error wider = error.within(fmt::format("cannot read `{}`", path.string()));
+            throw wider.with_hint(error.code() == ErrorCode::unsupported
+                                      ? error.hint()
+                                      : "restore that file, or mirror into a new folder");
+        }
+    }
+    for (const char* area : {"simple", "indexes", "conda", "links", "files", "git"}) {
+        if (std::error_code absent; fs::exists(root / area, absent)) {
+            throw Error(ErrorCode::conflict,
+                        fmt::format("`{}` is not a mirror that lockstep made", root.string()),
+                        {fmt::format("it has `{}` but no `{}`", area, catalog_name)},
+                        "name a new or empty folder");
+        }
+    }
+    return {};
+}
+
+bool has_size(const fs::path& path, std::uint64_t size) {
+    std::error_code absent;
+    return fs::file_size(path, absent) == size;
+}
+
+/// Takes the files that are gone off the pages. Their pages are rewritten even if they end empty.
+void forget_lost_files(const fs::path& root, Catalog& catalog, Plan& plan, Reporter& reporter) {
+    for (auto place = catalog.begin(); place != catalog.end();) {
+        auto& [path, entry] = *place;
+        if (std::error_code absent; !fs::exists(root / (path + ".metadata"), absent)) {
+            entry.metadata_sha256.reset();
+        }
+        if (has_size(root / path, entry.size)) {
+            ++place;
+            continue;
+        }
+        if (!plan.files.contains(path)) {
+            reporter.warning(
+                fmt::format("the mirror's `{}` is gone or cut, so its pages drop it", path),
+                "to get it back, run `lockstep mirror` with the lock that needs it");
+        }
+        for (std::string& folder : folders_listing(path, entry)) {
+            plan.folders.insert(std::move(folder));
+        }
+        place = catalog.erase(place);
+    }
+}
+
+void refuse_replacements(const fs::path& root, const Catalog& catalog, const Plan& plan) {
+    for (const auto& [path, wanted] : plan.files) {
+        const auto known = catalog.find(path);
+        if (known != catalog.end() && known->second.sha256 != wanted.entry.sha256) {
+            throw Error(ErrorCode::conflict,
+                        fmt::format("the mirror already has another `{}`", wanted.package->file),
+                        {"the mirror's has the SHA-256 " + known->second.sha256.hex(),
+                         "the lock's has " + wanted.entry.sha256.hex()},
+                        fmt::format("mirror into a new folder or, if no lock needs the old file, "
+                                    "delete `{}`",
+                                    (root / path).string()));
+        }
+    }
+}
+
+/// The largest first.
+Wanted files_to_download(const fs::path& root, Wanted files, Reporter& reporter) {
+    const Progress progress(reporter, "checking", files.size(), Reporter::Unit::items);
+    parallel_for(files.size(), [&](std::size_t i) {
+        const fs::path path = root / files[i]->first;
+        const Entry& entry = files[i]->second.entry;
+        if (has_size(path, entry.size) && Sha256::of_file(path) == entry.sha256) {
+            files[i] = nullptr;
+        } else if (std::error_code absent; fs::exists(path, absent)) {
+            reporter.note(fmt::format("the mirror's `{}` is damaged", files[i]->first));
+        }
+        reporter.advance(1);
+    });
+    std::erase(files, nullptr);
+    std::stable_sort(files.begin(), files.end(), [](const auto* a, const auto* b) {
+        return a->second.entry.size > b->second.entry.size;
+    });
+    return files;
+}
+
+void require_at_hand(const Wanted& missing) {
+    std::vector<std::string> causes;
+    for (const auto* file : missing) {
+        const LockedPackage& package = *file->second.package;
+        if (!file->second.sources->is_local(file_request(package))) {
+            causes.push_back(fmt::format("`{}` ({}) from `{}`", package.file,
+                                         format_size(package.size), package.source));
+        }
+    }
+    if (!causes.empty()) {
+        throw Error(ErrorCode::offline,
+                    "lockstep is offline, and the mirror lacks " + count_of(causes.size(), "file"),
+                    causes,
+                    "run this where there is a network: the cache keeps packages unpacked, and a "
+                    "mirror needs their archives");
+    }
+}
+
+void download_into_mirror(const fs::path& root, const Wanted& missing, std::uint64_t bytes,
+                          Reporter& reporter) {
+    constexpr std::size_t downloads_at_once = 8;
+    require_space(root, {bytes, missing.size()}, "the mirror", "name a folder on a larger disk");
+    const Progress progress(reporter, "downloading", bytes, Reporter::Unit::bytes);
+    parallel_for(
+        missing.size(),
+        [&](std::size_t i) {
+            const auto& [path, wanted] = *missing[i];
+            ArrivingFile file(root, reporter);
+            wanted.sources->download(file_request(*wanted.package), file);
+            file.move_to(path);
+        },
+        downloads_at_once);
+}
+
+/// Adds what only the checked file can tell.
+void complete_entry(const fs::path& root, const std::string& path, WantedFile& wanted,
+                    const Catalog& catalog) {
+    if (wanted.package->kind == PackageKind::conda) {
+        const auto known = catalog.find(path);
+        const Json md5 = known == catalog.end() ? Json() : known->second.record["md5"];
+        wanted.entry.record.set("md5", md5.is_string() ? md5 : Json(md5_of_file(root / path)));
+    } else if (wanted.package->kind == PackageKind::wheel) {
+        try {
+            const std::string metadata =
+                fetch::read_whole_wheel_metadata(root / path, wanted.package->file);
+            put_in_mirror(root, path + ".metadata", metadata);
+            wanted.entry.metadata_sha256 = Sha256::of(metadata);
+        } catch (const Error& error) {
+            throw error.within(
+                fmt::format("cannot mirror the metadata of `{}`", wanted.package->file));
+        }
+    }
+}
+
+/// A page that lists projects comes after theirs, and the catalog last.
+void publish_pages(const fs::path& root, const Catalog& catalog, const Plan& plan) {
+    const auto pages = render_pages(catalog, plan.folders);
+    std::vector<const decltype(pages)::value_type*> order;
+    order.reserve(pages.size());
+    for (const auto& page : pages) {
+        order.push_back(&page);
+    }
+    std::stable_sort(order.begin(), order.end(), [](const auto* a, const auto* b) {
+        return a->first.size() > b->first.size();
+    });
+    for (const auto* page : order) {
+        put_in_mirror(root, page->first, page->second);
+    }
+    put_in_mirror(root, std::string(catalog_name), render_catalog(catalog));
+}
+
+MirrorSummary summary_of(const Plan& plan, const Catalog& catalog, const Wanted& missing) {
+    MirrorSummary summary{.sources = plan.sources,
+                          .files = plan.files.size(),
+                          .downloaded_files = missing.size(),
+                          .left_out = {plan.left_out.begin(), plan.left_out.end()}};
+    for (const auto& [path, wanted] : plan.files) {
+        summary.bytes += wanted.entry.size;
+    }
+    for (const auto* file : missing) {
+        summary.downloaded_bytes += file->second.entry.size;
+    }
+    for (const auto& [path, entry] : catalog) {
+        summary.other_files += plan.files.contains(path) ? 0 : 1;
+    }
+    return summary;
+}
+
+} // namespace
+} // namespace lockstep::deploy::mirror
+
+namespace lockstep::deploy {
+
+MirrorSummary write_mirror(const fs::path& folder, const std::vector<MirroredTarget>& targets,
+                           const MirrorOptions& options, Reporter& reporter) {
+    mirror::Plan plan = mirror::plan_mirror(targets);
+    std::optional<mirror::MirrorTurn> turn;
+    if (!options.dry_run) {
+        turn.emplace(folder, reporter);
+    }
+    mirror::Catalog catalog = mirror::read_catalog(folder);
+    mirror::forget_lost_files(folder, catalog, plan, reporter);
+    mirror::refuse_replacements(folder, catalog, plan);
+    mirror::Wanted files;
+    for (auto& file : plan.files) {
+        files.push_back(&file);
+    }
+    const mirror::Wanted missing = mirror::files_to_download(folder, files, reporter);
+    MirrorSummary summary = mirror::summary_of(plan, catalog, missing);
+    if (options.offline) {
+        mirror::require_at_hand(missing);
+    }
+    if (options.dry_run) {
+        return summary;
+    }
+    if (!fs::exists(folder / mirror::catalog_name)) {
+        // Marks the folder as a mirror for the run that resumes this one.
+        mirror::put_in_mirror(folder, std::string(mirror::catalog_name),
+                              mirror::render_catalog({}));
+    }
+    mirror::download_into_mirror(folder, missing, summary.downloaded_bytes, reporter);
+    parallel_for(files.size(), [&](std::size_t i) {
+        mirror::complete_entry(folder, files[i]->first, files[i]->second, catalog);
+    });
+    for (const auto& [path, wanted] : plan.files) {
+        catalog[path] = wanted.entry;
+    }
+    mirror::publish_pages(folder, catalog, plan);
+    return summary;
+}
+
+} // namespace lockstep::deploy

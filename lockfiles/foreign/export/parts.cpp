@@ -1,0 +1,210 @@
+#include "lockfiles/foreign/export/parts.hpp"
+
+#include "base/text.hpp"
+#include "lockfiles/graph.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+#include <set>
+
+namespace lockstep::foreign::exporting {
+namespace {
+
+class InstallOrder {
+public:
+    explicit InstallOrder(const ExportedTarget& target) : graph_(*target.section) {
+        const Packages packages = packages_where(target, is_from_conda);
+        for (const ExportedPackage* package : packages) {
+            waiting_.emplace(package->locked, package);
+        }
+        for (const ExportedPackage* package : packages) {
+            if (package->locked->name == "python") {
+                visit(package->locked, false);
+            }
+        }
+        for (const ExportedPackage* package : packages) {
+            visit(package->locked, true);
+        }
+    }
+
+    const Packages& sorted() const { return sorted_; }
+
+private:
+    /// Python may depend on packages that cannot be installed without it, such as pip.
+    void visit(const LockedPackage* package, bool has_python) {
+        const auto place = waiting_.find(package);
+        if (place == waiting_.end() ||
+            (!has_python && (package->noarch == conda::Noarch::python || package->name == "pip"))) {
+            return;
+        }
+        const ExportedPackage* exported = place->second;
+        waiting_.erase(place);
+        for (const DependencyGraph::Edge* edge : graph_.dependencies(package)) {
+            visit(edge->to, has_python);
+        }
+        sorted_.push_back(exported);
+    }
+
+    DependencyGraph graph_;
+    std::map<const LockedPackage*, const ExportedPackage*> waiting_;
+    Packages sorted_;
+};
+
+std::vector<std::string> exported_names(const Packages& packages) {
+    std::vector<std::string> names;
+    for (const ExportedPackage* package : packages) {
+        names.push_back(package->locked->name);
+    }
+    return names;
+}
+
+/// Breaks lines only outside backticks, so that a command can be copied.
+std::string wrapped_comment(std::string_view text) {
+    constexpr std::size_t width = 100;
+    const std::string shown = printable(text);
+    std::string comment;
+    std::string line = "#";
+    std::string unit;
+    for (const std::string_view word : split_words(shown)) {
+        unit.append(" ").append(word);
+        if (std::count(unit.begin(), unit.end(), '`') % 2 != 0) {
+            continue;
+        }
+        if (line.size() > 1 && line.size() + unit.size() > width) {
+            comment += line + "\n";
+            line = "#";
+        }
+        line += unit;
+        unit.clear();
+    }
+    return comment + line + unit + "\n";
+}
+
+} // namespace
+
+Packages packages_where(const ExportedTarget& target,
+                        const std::function<bool(const LockedPackage&)>& wanted) {
+    Packages found;
+    for (const ExportedPackage& package : target.packages) {
+        if (wanted(*package.locked)) {
+            found.push_back(&package);
+        }
+    }
+    return found;
+}
+
+bool is_from_conda(const LockedPackage& package) {
+    return package.kind == PackageKind::conda;
+}
+
+bool is_from_python(const LockedPackage& package) {
+    return !is_from_conda(package);
+}
+
+bool is_source_tree(const LockedPackage& package) {
+    return package.kind == PackageKind::git || package.kind == PackageKind::path;
+}
+
+bool is_editable(const ExportedTarget& target, const LockedPackage& package) {
+    const auto& builds = target.section->spec.builds;
+    const auto found = builds.find(package.name);
+    return package.kind == PackageKind::path && found != builds.end() && found->second.editable;
+}
+
+Packages in_install_order(const ExportedTarget& target) {
+    return InstallOrder(target).sorted();
+}
+
+void Notices::add(const std::string& message, std::string hint) {
+    notices_.push_back({message, std::move(hint)});
+}
+
+void Notices::leave_out(const Packages& packages, std::string_view what,
+                        std::string_view other_format, std::string_view advice) {
+    if (packages.empty()) {
+        return;
+    }
+    const std::vector<std::string> names = exported_names(packages);
+    notices_.push_back(
+        {fmt::format("{} cannot hold {}, so it leaves out {} of target `{}`: {}", format_, what,
+                     names.size(), target_.section->spec.name, join(names, ", ")),
+         fmt::format("{} holds them{}", export_command(other_format), advice), names});
+}
+
+void Notices::builds() {
+    const auto names = exported_names(
+        packages_where(target_, [](const LockedPackage& package) { return package.is_source(); }));
+    if (!names.empty()) {
+        add(fmt::format("{} cannot hold the locked build environment and settings of {}, so the "
+                        "installer chooses its own build tools",
+                        format_, list_in_words(names)),
+            fmt::format("`lockstep pack --target {} --out FILE` holds them",
+                        target_.section->spec.name));
+    }
+}
+
+void Notices::activation(bool holds_variables) {
+    const TargetSpec& spec = target_.section->spec;
+    std::vector<std::string> lost;
+    if (!holds_variables) {
+        for (const auto& [name, value] : spec.variables) {
+            lost.push_back(fmt::format("the variable `{}`", name));
+        }
+    }
+    if (spec.numerics == Numerics::strict) {
+        lost.emplace_back("the variables of `numerics = \"strict\"`");
+    }
+    if (!lost.empty()) {
+        add(fmt::format("{} cannot hold {}", format_, list_in_words(lost, "or")),
+            fmt::format("`lockstep shell-hook --target {}` shows what to set", spec.name));
+    }
+}
+
+void Notices::unexpanded_addresses() {
+    std::string addresses;
+    for (const ExportedPackage& package : target_.packages) {
+        addresses += package.file.url;
+    }
+    for (const std::string& name : variables_named(addresses)) {
+        add(fmt::format("addresses hold `${{{}}}`, which may be a secret, and not every installer "
+                        "expands it in {}",
+                        name, format_),
+            "put its value in before installing, as `envsubst` does");
+    }
+}
+
+std::string Notices::export_command(std::string_view format) const {
+    return fmt::format("`lockstep export --target {} --format {}`", target_.section->spec.name,
+                       format);
+}
+
+std::string opening_comment(const std::string& targets, std::string_view command,
+                            const std::vector<ExportNotice>& notices) {
+    std::string text = wrapped_comment(fmt::format("Exported by lockstep from {}.", targets));
+    text += fmt::format("# To install: {}\n", command);
+    for (const ExportNotice& notice : notices) {
+        text += "#\n" + wrapped_comment("Note: " + notice.message + ".") +
+                wrapped_comment("Hint: " + notice.hint + ".");
+    }
+    return text;
+}
+
+std::string target_in_words(const LockedTarget& section) {
+    return fmt::format(
+        "target `{}` ({}{}{})", section.spec.name, to_string(section.spec.facts.platform),
+        section.python.empty() ? "" : ", Python ",
+        section.spec.interpreter == Interpreter::system ? section.spec.python : section.python);
+}
+
+std::vector<std::string> variables_named(std::string_view text) {
+    std::set<std::string> names;
+    for (auto start = text.find("${"); start != std::string_view::npos;
+         start = text.find("${", start + 2)) {
+        if (const auto end = text.find('}', start); end != std::string_view::npos) {
+            names.emplace(text.substr(start + 2, end - start - 2));
+        }
+    }
+    return {names.begin(), names.end()};
+}
+
+} // namespace lockstep::foreign::exporting
