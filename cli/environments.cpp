@@ -68,6 +68,28 @@ std::string effort(const SyncOutcome& outcome, bool dry_run) {
                        format_size(summary.bytes), how);
 }
 
+void report_footprint(Invocation& invocation, const Footprint& footprint) {
+    std::vector<std::string> lines;
+    const bool compiles = invocation.has("--compile");
+    if (footprint.inodes > 0) {
+        lines.push_back(fmt::format("{}{} in {}, of which hard links to the cache save all but {}",
+                                    footprint.uncounted_packages > 0 || compiles ? "at least " : "",
+                                    format_size(footprint.bytes),
+                                    count_of(footprint.inodes, "inode"), footprint.own_inodes));
+    }
+    if (footprint.uncounted_packages > 0) {
+        lines.push_back(fmt::format("the bytes and inodes of {} are not known before `lockstep "
+                                    "fetch`, nor those of a source package before it is built",
+                                    count_of(footprint.uncounted_packages, "package")));
+    }
+    if (compiles) {
+        lines.emplace_back("bytecode is not counted");
+    }
+    for (const std::string& line : lines) {
+        invocation.console().status_line(line, Console::Style::dim);
+    }
+}
+
 void report_collection(Console& console, const Collection& collection) {
     if (collection.removed > 0) {
         console.status(fmt::format("Removed {}", count_of(collection.removed, "old generation")));
@@ -178,6 +200,9 @@ void report_sync(Invocation& invocation, const SyncOutcome& outcome) {
     if (install.action == Action::built) {
         console.status_line(effort(outcome, invocation.dry_run()), Console::Style::dim);
     }
+    if (outcome.footprint) {
+        report_footprint(invocation, *outcome.footprint);
+    }
     report_collection(console, outcome.collection);
 }
 
@@ -197,7 +222,7 @@ Json sync_summary(const SyncOutcome& outcome) {
     const char* const action = install.action == Action::built      ? "installed"
                                : install.action == Action::restored ? "restored"
                                                                     : "none";
-    return Json::Object{
+    Json summary = Json::Object{
         {"target", outcome.choice.name},
         {"reason", outcome.choice.reason.empty() ? "asked for by name" : outcome.choice.reason},
         {"prefix", outcome.environment.prefix.string()},
@@ -208,6 +233,14 @@ Json sync_summary(const SyncOutcome& outcome) {
         {"downloaded_packages", install.summary.downloaded_packages},
         {"downloaded_bytes", install.summary.downloaded_bytes},
     };
+    if (const auto& footprint = outcome.footprint) {
+        summary.set("footprint",
+                    Json::Object{{"bytes", footprint->bytes},
+                                 {"inodes", footprint->inodes},
+                                 {"own_inodes", footprint->own_inodes},
+                                 {"uncounted_packages", footprint->uncounted_packages}});
+    }
+    return summary;
 }
 
 std::string downloads_in_words(std::size_t packages, std::uint64_t bytes, bool dry_run) {

@@ -18,7 +18,7 @@ Examples:
   lockstep sync --target gpu             on a login node, install for the GPU nodes
   lockstep sync --prefix $SCRATCH/env    install outside the project
   lockstep sync --from env.pack          install what `lockstep pack` wrote
-  lockstep sync --dry-run                see what would change, and how much is to download)";
+  lockstep sync --dry-run                see what would change, and the bytes and inodes it takes)";
 
 int run_sync(Invocation& invocation) {
     std::optional<PackDelivery> pack;
@@ -29,6 +29,7 @@ int run_sync(Invocation& invocation) {
                               .python = invocation.value("--python"),
                               .link_mode = link_mode_named(invocation.value("--link-mode")),
                               .compile = invocation.has("--compile"),
+                              .slim = invocation.has("--slim"),
                               .dry_run = invocation.dry_run(),
                               .keep = invocation.has("--clean") ? Keep::running : Keep::rollback,
                               .delivery = pack ? &*pack : nullptr};
@@ -68,6 +69,7 @@ Command sync_command() {
              "MODE",
              {"auto", "reflink", "hardlink", "copy"}},
             {"--compile", "add bytecode, so that the first import is fast"},
+            {"--slim", "leave out headers, static libraries, tests and terminfo"},
             {"--check", "then prove that torch imports, and computes on the target's device"},
             {"--clean", "also remove the previous generation, and those held from other hosts"},
         });

@@ -80,6 +80,11 @@ public:
             announce();
             outcome.install = options_.dry_run ? foresee() : install();
         }
+        if (holder_.empty() && options_.dry_run) {
+            outcome.footprint =
+                footprint_of({chosen_.target, outcome.install.folder, tree_options()},
+                             package_supply(services_, sources()));
+        }
         if (holder_.empty() && !options_.dry_run) {
             outcome.collection = collect_generations(prefix_, options_.keep, services_.reporter);
         }

@@ -2,6 +2,7 @@
 
 #include "install/environment/activation.hpp"
 #include "install/environment/installer.hpp"
+#include "install/plan/footprint.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "project/locking.hpp"
 
@@ -65,7 +66,8 @@ struct SyncOutcome {
     /// After a dry run, what would happen; its summary then counts only the downloads.
     InstallOutcome install;
     Collection collection;
-    bool delivered = false; ///< what counts as downloaded came from a Delivery
+    std::optional<Footprint> footprint; ///< only after a dry run
+    bool delivered = false;             ///< what counts as downloaded came from a Delivery
 };
 
 /// Makes a prefix hold exactly the locked target with these options. Locks first if the project

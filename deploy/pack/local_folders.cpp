@@ -9,4 +9,9 @@ namespace lockstep {
     throw Error(ErrorCode::unsupported, "cannot pack the local folder `" + folder.string() + "`");
 }
 
+[[gnu::weak]] fs::path source_folder(const LockedPackage& package,
+                                     const PackageSupply& /*supply*/) {
+    throw Error(ErrorCode::unsupported, "cannot fetch the source of `" + package.name + "`");
+}
+
 } // namespace lockstep

@@ -43,17 +43,17 @@ void append_path_data(std::string& out, const PlannedFile& file) {
     out += "{\"_path\": ";
     append_string(out, file.path);
     out += ", \"path_type\": ";
-    if (file.source == nullptr) {
+    if (file.source == nullptr && (file.kind != Kind::generated || file.executable)) {
         out += file.kind == Kind::symlink  ? "\"softlink\"}"
                : file.kind == Kind::folder ? "\"directory\"}"
                                            : "\"unix_python_entry_point\"}";
         return;
     }
     out += R"("hardlink", "sha256": ")";
-    out += file.source->sha256.hex();
+    out += (file.source != nullptr ? file.source->sha256 : Sha256::of(file.text)).hex();
     out += R"(", "size_in_bytes": )";
-    out += std::to_string(file.source->size);
-    if (file.kind == Kind::rewritten) {
+    out += std::to_string(file.size());
+    if (file.source != nullptr && file.kind == Kind::rewritten) {
         const bool binary = file.source->use == StoredFile::Use::binary_prefix;
         out += binary ? R"(, "file_mode": "binary")" : R"(, "file_mode": "text")";
         out += ", \"prefix_placeholder\": ";

@@ -5,6 +5,7 @@
 #include "base/workers.hpp"
 #include "install/plan/parts.hpp"
 #include "install/plan/rewrite.hpp"
+#include "install/plan/slim.hpp"
 #include "install/store/folder.hpp"
 #include "install/store/member_path.hpp"
 
@@ -16,20 +17,32 @@
 namespace lockstep {
 namespace {
 
-std::vector<PlannedFile> plan_package(const FilePlan& plan, std::size_t index) {
-    check_interrupt();
-    const LockedPackage& locked = *plan.packages[index].locked;
-    try {
-        std::vector<PlannedFile> files = place_package(plan, index);
-        if (locked.kind == PackageKind::conda) {
-            add_conda_record(plan, index, files);
-        } else {
-            add_wheel_records(plan, index, files);
+void for_each_package(const FilePlan& plan, const std::function<void(std::size_t)>& step) {
+    parallel_for(plan.packages.size(), [&](std::size_t i) {
+        check_interrupt();
+        try {
+            step(i);
+        } catch (const Error& error) {
+            throw error.within(fmt::format("cannot install `{}`", plan.packages[i].locked->file));
         }
-        return files;
-    } catch (const Error& error) {
-        throw error.within(fmt::format("cannot install `{}`", locked.file));
+    });
+}
+
+/// Each package's files, with the records that list them.
+std::vector<std::vector<PlannedFile>> plan_packages(const FilePlan& plan, bool slim) {
+    std::vector<std::vector<PlannedFile>> parts(plan.packages.size());
+    for_each_package(plan, [&](std::size_t i) { parts[i] = place_package(plan, i); });
+    if (slim) {
+        slim_down(plan, parts);
     }
+    for_each_package(plan, [&](std::size_t i) {
+        if (plan.packages[i].locked->kind == PackageKind::conda) {
+            add_conda_record(plan, i, parts[i]);
+        } else {
+            add_wheel_records(plan, i, parts[i]);
+        }
+    });
+    return parts;
 }
 
 } // namespace
@@ -50,8 +63,7 @@ std::string owner_in_words(const FilePlan& plan, const PlannedFile& file) {
 FilePlan plan_files(const TreeRequest& request, std::vector<StoredPackage> packages) {
     FilePlan plan{.layout = TreeLayout::of(request, packages)};
     plan.packages = in_dependency_order(std::move(packages));
-    std::vector<std::vector<PlannedFile>> parts(plan.packages.size());
-    parallel_for(parts.size(), [&](std::size_t i) { parts[i] = plan_package(plan, i); });
+    std::vector<std::vector<PlannedFile>> parts = plan_packages(plan, request.options.slim);
     parts.push_back(environment_files(plan, request));
 
     std::size_t count = 0;

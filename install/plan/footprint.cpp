@@ -1,0 +1,78 @@
+#include "install/plan/footprint.hpp"
+
+#include "base/error.hpp"
+#include "base/interrupt.hpp"
+#include "install/plan/file_plan.hpp"
+#include "install/store/store.hpp"
+
+namespace lockstep {
+namespace {
+
+std::vector<StoredPackage> packages_at_hand(const LockedTarget& target,
+                                            const PackageSupply& supply) {
+    const Store store(supply.cache_dir);
+    std::vector<std::string> names;
+    names.reserve(target.packages.size());
+    for (const LockedPackage& package : target.packages) {
+        names.push_back(package.sha256.hex());
+    }
+    std::vector<std::optional<PackageContents>> loaded = store.load(names);
+    std::vector<StoredPackage> packages;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+        const LockedPackage& package = target.packages[i];
+        if (auto& contents = loaded[i]; contents && !package.is_source()) {
+            packages.push_back({.locked = &package,
+                                .folder = store.files(names[i]),
+                                .contents = std::make_shared<PackageContents>(std::move(*contents)),
+                                .url = supply.sources.public_url(file_request(package))});
+        }
+    }
+    return packages;
+}
+
+Footprint footprint_of_plan(const FilePlan& plan) {
+    // The generation's folder, its inventory, outline, lock and record.
+    constexpr std::uint64_t own_entries = 5;
+    Footprint footprint{.inodes = own_entries + plan.folders.size()};
+    std::uint64_t linked = 0;
+    for (const PlannedFile& file : plan.files) {
+        footprint.inodes += file.kind == PlannedFile::Kind::folder ? 0 : 1;
+        if (file.kind == PlannedFile::Kind::rewritten &&
+            file.source->use != StoredFile::Use::binary_prefix) {
+            read_planned_file(plan.layout, plan.packages, file,
+                              [&](std::string_view piece) { footprint.bytes += piece.size(); });
+        } else {
+            footprint.bytes += file.size();
+        }
+        if (file.kind == PlannedFile::Kind::stored && file.source->use == StoredFile::Use::link) {
+            ++linked;
+        }
+    }
+    footprint.own_inodes = footprint.inodes - linked;
+    return footprint;
+}
+
+} // namespace
+
+Footprint footprint_of(const TreeRequest& request, const PackageSupply& supply) {
+    const std::size_t total = request.target.packages.size();
+    std::vector<StoredPackage> packages = packages_at_hand(request.target, supply);
+    const std::size_t uncounted = total - packages.size();
+    if (packages.empty() && total > 0) {
+        return {.uncounted_packages = total};
+    }
+    try {
+        Footprint footprint = footprint_of_plan(plan_files(request, std::move(packages)));
+        footprint.uncounted_packages = uncounted;
+        return footprint;
+    } catch (const Error&) {
+        check_interrupt();
+        if (uncounted == 0) {
+            throw;
+        }
+        // The others cannot be placed without those that are missing, such as Python.
+        return {.uncounted_packages = total};
+    }
+}
+
+} // namespace lockstep
