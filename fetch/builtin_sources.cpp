@@ -2,40 +2,23 @@
 
 #include "base/text.hpp"
 #include "fetch/http/urls.hpp"
+#include "packages/builtin_table.hpp"
 
 #include <algorithm>
-#include <array>
 
 namespace lockstep::fetch {
 
 namespace {
 
-struct Row {
-    std::string_view name; ///< a final `*` stands for a variant, which is added to each address
-    SourceKind kind;
-    std::string_view addresses; ///< separated by spaces
-    bool forbidden_means_absent = false;
-};
+SourceKind kind_of(const BuiltinRow& row) {
+    return row.is_channel ? SourceKind::channel : SourceKind::index;
+}
 
-// A longer name comes before the one that it starts with.
-constexpr std::array builtin_rows{
-    Row{"pytorch-nightly-*", SourceKind::index,
-        "https://download.pytorch.org/whl/nightly https://download-r2.pytorch.org/whl/nightly",
-        true},
-    Row{"pytorch-test-*", SourceKind::index,
-        "https://download.pytorch.org/whl/test https://download-r2.pytorch.org/whl/test", true},
-    Row{"pytorch-*", SourceKind::index,
-        "https://download.pytorch.org/whl https://download-r2.pytorch.org/whl", true},
-    Row{"ibm-power", SourceKind::index,
-        "https://wheels.developerfirst.ibm.com/ppc64le/linux/+simple"},
-    Row{"open-ce", SourceKind::channel, "https://ftp.osuosl.org/pub/open-ce/current"},
-};
-
-bool is_family(const Row& row) {
+bool is_family(const BuiltinRow& row) {
     return row.name.ends_with('*');
 }
 
-std::string_view stem(const Row& row) {
+std::string_view stem(const BuiltinRow& row) {
     return row.name.substr(0, row.name.find('*'));
 }
 
@@ -45,9 +28,9 @@ bool is_variant(std::string_view text) {
     });
 }
 
-BuiltinSource source_of(const Row& row, std::string_view variant) {
+BuiltinSource source_of(const BuiltinRow& row, std::string_view variant) {
     BuiltinSource source{.name = std::string(stem(row)).append(variant),
-                         .kind = row.kind,
+                         .kind = kind_of(row),
                          .forbidden_means_absent = row.forbidden_means_absent,
                          .family = std::string(is_family(row) ? row.name : ""),
                          .variant = std::string(variant)};
@@ -60,8 +43,8 @@ BuiltinSource source_of(const Row& row, std::string_view variant) {
 } // namespace
 
 std::optional<BuiltinSource> builtin_source(std::string_view name, SourceKind kind) {
-    for (const Row& row : builtin_rows) {
-        if (row.kind == kind && name.starts_with(stem(row))) {
+    for (const BuiltinRow& row : builtin_rows) {
+        if (kind_of(row) == kind && name.starts_with(stem(row))) {
             const auto variant = name.substr(stem(row).size());
             if (is_family(row) ? is_variant(variant) : variant.empty()) {
                 return source_of(row, variant);
@@ -72,7 +55,7 @@ std::optional<BuiltinSource> builtin_source(std::string_view name, SourceKind ki
 }
 
 std::optional<BuiltinSource> builtin_source_holding(std::string_view url) {
-    for (const Row& row : builtin_rows) {
+    for (const BuiltinRow& row : builtin_rows) {
         for (const auto address : split_words(row.addresses)) {
             const auto path = path_below(address, url);
             if (path && !is_family(row)) {

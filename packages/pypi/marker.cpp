@@ -1,6 +1,7 @@
 #include "packages/pypi/marker.hpp"
 
 #include "packages/pypi/grammar.hpp"
+#include "packages/pypi/lock_marker.hpp"
 #include "packages/pypi/name.hpp"
 
 #include <fmt/format.h>
@@ -220,11 +221,12 @@ bool holds(const Comparison& test, const MarkerEnvironment& environment, std::st
     return compare_text(left, *test.op, right);
 }
 
-bool holds(const Node& node, const MarkerEnvironment& environment, std::string_view extra) {
+template <typename Test>
+bool tree_holds(const Node& node, const Test& test) {
     if (node.kind == Node::Kind::comparison) {
-        return holds(node.comparison, environment, extra);
+        return test(node.comparison);
     }
-    const auto child_holds = [&](const Node& child) { return holds(child, environment, extra); };
+    const auto child_holds = [&](const Node& child) { return tree_holds(child, test); };
     return node.kind == Node::Kind::all
                ? std::all_of(node.children.begin(), node.children.end(), child_holds)
                : std::any_of(node.children.begin(), node.children.end(), child_holds);
@@ -286,7 +288,25 @@ Marker Marker::parse(std::string_view text) {
 }
 
 bool Marker::evaluate(const MarkerEnvironment& environment, std::string_view extra) const {
-    return empty() || holds(*root_, environment, extra);
+    return empty() || tree_holds(*root_, [&](const Comparison& test) {
+               return holds(test, environment, extra);
+           });
+}
+
+bool lock_marker_holds(std::string_view marker, const MarkerEnvironment& environment,
+                       const std::set<std::string>& extras, const std::set<std::string>& groups) {
+    if (trim(marker).empty()) {
+        return true;
+    }
+    Scanner in(marker, "marker");
+    return tree_holds(read_chain(in, Node::Kind::any, 0), [&](const Comparison& test) {
+        if (!test.reads(Type::extra) && !test.reads(Type::group)) {
+            return holds(test, environment, "");
+        }
+        const auto& chosen = test.reads(Type::group) ? groups : extras;
+        return chosen.contains(test.left.literal + test.right.literal) !=
+               (test.negated || test.op == Operator::not_equal);
+    });
 }
 
 bool Marker::mentions(std::string_view variable) const {
