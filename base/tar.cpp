@@ -196,6 +196,7 @@ TarReader::TarReader(const ByteSource& source, std::uint64_t offset, std::uint64
     }
     archive_read_support_filter_bzip2(reader);
     archive_read_support_filter_gzip(reader);
+    archive_read_support_filter_xz(reader);
     archive_read_support_format_tar(reader);
     state_->checked(archive_read_open(reader, state_.get(), nullptr, State::supply, nullptr));
 }

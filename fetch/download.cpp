@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "base/url.hpp"
+#include "fetch/git/archive.hpp"
 #include "fetch/http/urls.hpp"
 
 #include <utility>
@@ -38,6 +39,21 @@ void Download::from(const std::string& url) {
     }
 }
 
+void Download::from_git(const GitAccess& access, const std::string& repository) {
+    start_over();
+    std::uint64_t size = 0;
+    const FileIdentity actual =
+        archive_commit(access, repository, request_.commit, [&](std::string_view piece) {
+            size += piece.size();
+            if (size <= request_.size) {
+                show(piece);
+            }
+        });
+    if (actual.sha256 != request_.sha256 || actual.size != request_.size) {
+        throw mismatch(repository, actual);
+    }
+}
+
 bool Download::from_kept_file() {
     const auto path = services_.kept.find(request_.sha256);
     if (!path) {
@@ -63,11 +79,15 @@ void Download::finish() const {
     }
 }
 
-std::optional<FileIdentity> Download::relay(Response& response) {
+void Download::start_over() {
     if (std::exchange(has_shown_bytes_, false)) {
         observer_failure_ = nullptr;
         observer_.restarted();
     }
+}
+
+std::optional<FileIdentity> Download::relay(Response& response) {
+    start_over();
     const std::uint64_t expected = request_.size == 0 ? limits::file : request_.size;
     Sha256Hasher hasher;
     std::uint64_t size = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fetch/fetcher.hpp"
+#include "fetch/git/repository.hpp"
 #include "fetch/services.hpp"
 
 namespace lockstep::fetch {
@@ -14,6 +15,8 @@ public:
     const FileRequest& request() const { return request_; }
     /// Throws Error unless the bytes at `url` are the locked ones.
     void from(const std::string& url);
+    /// Likewise for the archive of the request's commit.
+    void from_git(const GitAccess& access, const std::string& repository);
     /// Whether a kept file held them. One that is damaged is removed.
     bool from_kept_file();
     /// Throws what the observer threw. That waits until the bytes are known to be the right ones,
@@ -23,6 +26,7 @@ public:
 private:
     /// Nothing if the reply goes on far beyond the locked size.
     std::optional<FileIdentity> relay(Response& response);
+    void start_over();
     void show(std::string_view bytes);
     Error mismatch(const std::string& url, const std::optional<FileIdentity>& actual) const;
 

@@ -3,6 +3,9 @@
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "fetch/conda/channel.hpp"
+#include "fetch/git/archive.hpp"
+#include "fetch/git/location.hpp"
+#include "fetch/git/sources.hpp"
 #include "fetch/http/urls.hpp"
 #include "fetch/wheel_sources.hpp"
 
@@ -90,10 +93,10 @@ private:
     OnceMap<std::unique_ptr<Channel>> channels_;
 };
 
-class TargetSources final : public PackageSources {
+class TargetSources final : public PackageSources, public GitSources {
 public:
-    TargetSources(OpenSources& open, Addresses addresses)
-        : open_(open), addresses_(std::move(addresses)) {}
+    TargetSources(OpenSources& open, Addresses addresses, const GitAccess& git)
+        : open_(open), addresses_(std::move(addresses)), git_(git) {}
 
     WheelSource& index(const std::string& source) override {
         return *indexes_.get(source, [&] {
@@ -129,7 +132,9 @@ public:
                 services.kept.remove(request.sha256);
                 return;
             }
-            if (is_in_channel(request)) {
+            if (!request.commit.empty()) {
+                deliver_commit(download);
+            } else if (is_in_channel(request)) {
                 channel(request.source).deliver(download);
             } else {
                 wheel_source(request).deliver(download);
@@ -142,6 +147,13 @@ public:
     }
 
     bool is_local(const FileRequest& request) override {
+        if (!request.commit.empty()) {
+            const std::string mirrored = mirrored_archive(request.file);
+            std::error_code absent;
+            return open_.services().kept.find(request.sha256) ||
+                   (is_file_url(mirrored) && fs::exists(file_url_path(mirrored), absent)) ||
+                   GitRepository::is_at_hand(git_, repository_of(request.url), request.commit);
+        }
         return open_.services().kept.find(request.sha256) ||
                (is_in_channel(request) ? channel(request.source).is_local()
                                        : wheel_source(request).is_local());
@@ -162,7 +174,55 @@ public:
         return addresses_.locate_file(std::string(without_fragment(url))).url;
     }
 
+    std::string resolve_commit(const std::string& url) override {
+        return GitRepository(git_, repository_of(url)).resolve(git_location(url).ref);
+    }
+
+    FileIdentity identify_commit(const std::string& url, const std::string& commit) override {
+        return archive_commit(git_, repository_of(url), commit, [](std::string_view) {});
+    }
+
+    fs::path commit_history(const std::string& url, const std::string& commit) override {
+        GitRepository repository(git_, repository_of(url));
+        repository.need_history(commit);
+        return repository.folder();
+    }
+
 private:
+    GitLocation git_location(const std::string& url) const {
+        return GitLocation::parse(expand_variables(url, git_.settings.variables));
+    }
+
+    /// Where the mirror of direct URLs would have a commit's archive; "" if there is no such
+    /// mirror.
+    std::string mirrored_archive(const std::string& file) const {
+        const Address address = addresses_.locate_file("git:///" + percent_encode(file));
+        return address.is_mirrored ? address.url : "";
+    }
+
+    /// The mirror of direct URLs holds files, so it moves no repository; a mirror by prefix does.
+    std::string repository_of(const std::string& url) const {
+        std::string repository = git_location(url).repository;
+        const Address address = addresses_.locate_file(repository);
+        const bool moves =
+            address.is_mirrored && address.url != mirrored_archive(url_filename(repository));
+        return moves ? address.url : repository;
+    }
+
+    void deliver_commit(Download& download) const {
+        if (const std::string url = mirrored_archive(download.request().file); !url.empty()) {
+            try {
+                download.from(git_.credentials.adopt("", url));
+                return;
+            } catch (const Error& error) {
+                if (error.code() != ErrorCode::not_found && error.code() != ErrorCode::offline) {
+                    throw;
+                }
+            }
+        }
+        download.from_git(git_, repository_of(download.request().url));
+    }
+
     static bool is_in_channel(const FileRequest& request) {
         return request.url.empty() && !request.subdir.empty();
     }
@@ -173,6 +233,7 @@ private:
 
     OpenSources& open_;
     Addresses addresses_;
+    const GitAccess& git_;
     OnceMap<WheelSource*> indexes_;
     OnceMap<WheelSource*> direct_urls_;
     OnceMap<Channel*> channels_;
@@ -188,7 +249,7 @@ struct Fetcher::State {
     State(FetchSettings given, Reporter& reporter)
         : settings(std::move(given)), client(settings.variables, settings.offline, reporter),
           cache(fs::absolute(settings.cache_dir / "fetch"), client, settings.refresh, reporter),
-          open(services, reporter) {}
+          open(services, reporter), git{settings, client.credentials(), reporter} {}
 
     const FetchSettings settings;
     fetch::MachineAddresses machine{settings};
@@ -198,6 +259,7 @@ struct Fetcher::State {
     fetch::RemoteFiles files{client, cache, kept};
     fetch::Services services{client, cache, kept, files, waiters, parsers};
     fetch::OpenSources open;
+    fetch::GitAccess git;
     fetch::OnceMap<std::unique_ptr<fetch::TargetSources>> targets;
     // Last, so that their tasks end before anything that those use.
     WorkerPool waiters{fetch::most_waiters};
@@ -219,7 +281,7 @@ PackageSources& Fetcher::sources(const std::map<std::string, std::string>& decla
     }
     return *state_->targets.get(key, [&] {
         return std::make_unique<fetch::TargetSources>(
-            state_->open, fetch::Addresses(state_->machine, declared, project_dir));
+            state_->open, fetch::Addresses(state_->machine, declared, project_dir), state_->git);
     });
 }
 

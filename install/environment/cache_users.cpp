@@ -6,6 +6,9 @@
 #include "base/text.hpp"
 #include "fetch/upkeep.hpp"
 #include "install/environment/generation.hpp"
+#include "install/source/build_folder.hpp"
+#include "install/source/recipe.hpp"
+#include "install/store/supply.hpp"
 
 #include <algorithm>
 #include <chrono>
@@ -105,7 +108,10 @@ void prune_files(const std::vector<fs::path>& files, StoreChange change, StoreUs
 std::set<Sha256> package_hashes(const LockedTarget& target) {
     std::set<Sha256> hashes;
     for (const LockedPackage& package : target.packages) {
-        hashes.insert(package.sha256);
+        hashes.insert(store_anchor(package));
+    }
+    for (const LockedPackage* package : locked_files(target)) {
+        hashes.insert(package->sha256);
     }
     return hashes;
 }
@@ -189,6 +195,9 @@ StoreUsage prune_cache(const fs::path& cache_dir, Reporter& reporter, StoreChang
     }
     StoreUsage freed = prune_store(cache_dir, keep, reporter, change);
     prune_files(spent, change, freed);
+    const StoreUsage built = prune_build_files(cache_dir, change);
+    freed.bytes += built.bytes;
+    freed.inodes += built.inodes;
     if (change == StoreChange::apply) {
         const StoreUsage leftovers = clear_store_leftovers(cache_dir, reporter);
         freed.bytes += leftovers.bytes;

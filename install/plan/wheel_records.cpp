@@ -1,6 +1,7 @@
 // Follows the PyPA specification "Recording installed projects", and PEP 610.
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "fetch/git/location.hpp"
 #include "install/plan/parts.hpp"
 
 #include <algorithm>
@@ -61,13 +62,29 @@ void append_row(std::string& out, const FilePlan& plan, const PlannedFile& file)
     out += '\n';
 }
 
-std::string direct_url(const StoredPackage& package) {
-    const std::string hex = package.locked->sha256.hex();
-    const std::string& url = package.url.empty() ? package.locked->url : package.url;
-    const Json archive =
-        Json::Object{{"hash", "sha256=" + hex}, {"hashes", Json::Object{{"sha256", hex}}}};
-    return Json(Json::Object{{"archive_info", archive}, {"url", url.substr(0, url.find('#'))}})
-        .dump(Json::Layout::compact);
+Json direct_url(const StoredPackage& package) {
+    const LockedPackage& locked = *package.locked;
+    const std::string& url = package.url.empty() ? locked.url : package.url;
+    Json record = Json::Object{};
+    std::string address = url.substr(0, url.find('#'));
+    if (locked.kind == PackageKind::git) {
+        const auto location = fetch::GitLocation::parse(url);
+        Json info = Json::Object{{"commit_id", locked.commit}, {"vcs", "git"}};
+        record.set("vcs_info",
+                   location.ref.empty() ? info : info.set("requested_revision", location.ref));
+        address = location.repository;
+    } else if (locked.kind == PackageKind::path) {
+        record.set("dir_info",
+                   package.editable ? Json::Object{{"editable", true}} : Json::Object{});
+    } else {
+        const std::string hex = locked.sha256.hex();
+        record.set("archive_info", Json::Object{{"hash", "sha256=" + hex},
+                                                {"hashes", Json::Object{{"sha256", hex}}}});
+    }
+    if (!locked.subdirectory.empty()) {
+        record.set("subdirectory", locked.subdirectory);
+    }
+    return record.set("url", address);
 }
 
 } // namespace
@@ -84,8 +101,9 @@ void add_wheel_records(const FilePlan& plan, std::size_t package, std::vector<Pl
     });
     files.push_back({.path = folder + "INSTALLER", .package = package, .text = "lockstep\n"});
     if (!stored.locked->url.empty()) {
-        files.push_back(
-            {.path = folder + "direct_url.json", .package = package, .text = direct_url(stored)});
+        files.push_back({.path = folder + "direct_url.json",
+                         .package = package,
+                         .text = direct_url(stored).dump(Json::Layout::compact)});
     }
     std::string record;
     record.reserve(files.size() * 128);

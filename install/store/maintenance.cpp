@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/listing.hpp"
+#include "base/text.hpp"
 #include "base/workers.hpp"
 #include "install/store/folder.hpp"
 #include "install/store/progress.hpp"
@@ -55,6 +56,30 @@ StoreUsage measure_entries(const Store& store, const std::vector<std::string>& n
         usage.inodes += parts[i].inodes;
     }
     return usage;
+}
+
+/// What was built of a local folder before its last build with the same settings. Such entries are
+/// named `ANCHOR-SETTINGS-STATE-...`.
+std::set<std::string> superseded_builds(const Store& store, const std::vector<std::string>& names) {
+    using Parts = std::vector<std::string_view>;
+    const auto is_build = [](const Parts& parts) { return parts.size() >= 4 && parts[1] != "pyc"; };
+    std::map<std::string_view, std::pair<fs::file_time_type, std::string_view>> latest;
+    for (const std::string& name : names) {
+        if (const Parts parts = split(name, '-'); is_build(parts) && parts.size() == 4) {
+            std::error_code gone;
+            const std::pair made(fs::last_write_time(store.entry(name), gone), parts[2]);
+            auto& known = latest.emplace(parts[1], made).first->second;
+            known = std::max(known, made);
+        }
+    }
+    std::set<std::string> superseded;
+    for (const std::string& name : names) {
+        if (const Parts parts = split(name, '-');
+            is_build(parts) && latest[parts[1]].second != parts[2]) {
+            superseded.insert(name);
+        }
+    }
+    return superseded;
 }
 
 /// The first file whose bytes are not the listed ones, in words; empty if there is none.
@@ -136,9 +161,10 @@ StoreUsage prune_store(const fs::path& cache_dir, const std::set<Sha256>& keep, 
                        StoreChange change) {
     const Store store(cache_dir);
     std::vector<std::string> names = names_in(store.root());
-    std::erase_if(names, [&keep](const std::string& name) {
+    const std::set<std::string> superseded = superseded_builds(store, names);
+    std::erase_if(names, [&](const std::string& name) {
         const std::optional<Sha256> archive = archive_of(name);
-        return !archive || keep.contains(*archive);
+        return !archive || (keep.contains(*archive) && !superseded.contains(name));
     });
     const StoreUsage usage = measure_entries(store, names);
     if (change == StoreChange::apply) {
@@ -194,7 +220,7 @@ std::vector<const LockedPackage*> uncached_packages(const fs::path& cache_dir,
     const std::vector<std::optional<PackageContents>> loaded = Store(cache_dir).load(names);
     std::vector<const LockedPackage*> missing;
     for (std::size_t i = 0; i < loaded.size(); ++i) {
-        if (!loaded[i]) {
+        if (!loaded[i] && target.packages[i].kind != PackageKind::path) {
             missing.push_back(&target.packages[i]);
         }
     }

@@ -20,6 +20,7 @@ SETS = {
     "quickstart": "conda-forge's CPU pytorch 2.10.0 (MKL and OpenBLAS) and wheels that use it",
     "pypi-cuda": "torch 2.10.0 with its NVIDIA wheels, and conda-forge's Python (4 GB)",
     "filelock": "conda-forge's newest filelock below 4",
+    "builds": "two sdists, their build backends, and conda-forge's compilers, CMake and ninja",
     "pip-choices": "all that pip tries for the requests in tests/real/pip_requests.txt",
 }
 _RECORDABLE = {("wheel", "pypi"), ("conda", "conda-forge")}
@@ -48,6 +49,8 @@ class Recorder:
             for line in PIP_REQUESTS.read_text().splitlines():
                 if words := line.partition("#")[0].split():
                     self.wheels.attempts(words)
+        elif name == "builds":
+            self.builds()
         elif name == "pypi-cuda":
             self.conda_environment()
             self.wheels.requirements(["torch==2.10.0", "numpy"])
@@ -56,6 +59,15 @@ class Recorder:
             self.wheels.requirements(["filelock<4"])
         if (lock := EXAMPLES / name / "lockstep.lock").exists():
             self.lock(lock)
+
+    def builds(self) -> None:
+        self.wheels.sdist("markupsafe", "3.0.3")
+        self.wheels.sdist("pyyaml", "6.0.3")
+        self.wheels.requirements(["setuptools", "setuptools-scm", "wheel", "cython", "hatchling"])
+        self.wheels.requirements(["editables", "setuptools<82"])
+        compilers = ["gcc_linux-64=14", "gxx_linux-64=14", "sysroot_linux-64=2.28"]
+        self.conda_environment(*compilers, "cmake", "ninja", "yaml")
+        self.conda_environment(*compilers, "pytorch=2.10.0=cpu_generic*")
 
     def lock(self, path: Path) -> None:
         packages = list(_packages(tomllib.loads(path.read_text())))
@@ -92,6 +104,7 @@ def _arguments() -> argparse.Namespace:
         ("--pypi", "REQ", "wheels, with their dependencies"),
         ("--conda", "SPEC", "conda packages, with their dependencies"),
         ("--metadata", "REQ", "one wheel's page and metadata: enough to lock it"),
+        ("--tried", "REQ", "every file that pip tries for these, as it backtracks"),
         ("--page", "PROJECT", "a project's page alone"),
         ("--repodata", "SUBDIR", "conda-forge's index for a platform: enough to lock for it"),
     ):
@@ -116,6 +129,8 @@ def _record(recorder: Recorder, args: argparse.Namespace) -> None:
         recorder.lock(Path(path))
     if args.pypi:
         recorder.wheels.requirements(args.pypi)
+    if args.tried:
+        recorder.wheels.attempts(args.tried)
     if args.conda:
         recorder.conda_environment(*args.conda)
     for requirement in args.metadata:

@@ -1,5 +1,6 @@
 """The `pypi` half of the mirror: simple/PROJECT/index.{json,html} and files/FILE[.metadata]."""
 
+import gzip
 import hashlib
 import json
 import os
@@ -42,6 +43,12 @@ class WheelRecorder:
         options = pip_target_options(self.python) + ([] if dependencies else ["--no-deps"])
         self._pip("download", "--dest", self.files, *options, *requirements)
 
+    def sdist(self, project: str, version: str) -> None:
+        """pip runs the package's backend for its metadata, so one that is here is left alone."""
+        if not any(self.files.glob(f"{project}-{version}.tar.gz")):
+            options = ["--no-deps", f"--no-binary={project}"]
+            self._pip("download", "--dest", self.files, *options, f"{project}=={version}")
+
     def metadata(self, requirement: str) -> None:
         options = pip_target_options(self.python)
         self._pip("download", "--dest", self.discarded, "--no-deps", *options, requirement)
@@ -76,7 +83,7 @@ class WheelRecorder:
             page = json.loads(source.read_bytes())
             for entry in page["files"]:
                 self._point_at_mirror(entry)
-            write_if_changed(self.simple / project / "index.json", json.dumps(page).encode())
+            _write_page(self.simple / project / "index.json", json.dumps(page).encode())
             write_if_changed(self.simple / project / "index.html", _html(page).encode())
         projects = {parse_wheel_filename(path.name)[0] for path in self.files.glob("*.whl")}
         if pageless := sorted(projects - sources.keys()):
@@ -97,6 +104,14 @@ class WheelRecorder:
         words = [str(word) for word in command]
         if subprocess.run(words, stdout=subprocess.DEVNULL, env=env).returncode:
             raise RecordError(f"pip failed on `{args[-1]}`")
+
+
+def _write_page(path: Path, data: bytes) -> None:
+    """The server sends the compressed twin to clients that accept it, as a real index would."""
+    twin = path.with_name(f"{path.name}.gz")
+    if not (twin.exists() and path.exists() and path.read_bytes() == data):
+        write_if_changed(twin, gzip.compress(data, 6, mtime=0))
+        write_if_changed(path, data)
 
 
 def _metadata_of(wheel: Path) -> bytes:

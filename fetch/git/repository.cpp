@@ -1,0 +1,256 @@
+#include "fetch/git/repository.hpp"
+
+#include "base/error.hpp"
+#include "base/listing.hpp"
+#include "base/sha256.hpp"
+#include "base/text.hpp"
+#include "fetch/git/location.hpp"
+#include "fetch/git/sources.hpp"
+#include "fetch/http/urls.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep::fetch {
+namespace {
+
+/// A ref is written only after all its objects, so one here vouches for a commit.
+constexpr std::string_view whole_commits = "refs/lockstep/";
+
+fs::path git_copy_of(const GitAccess& access, const std::string& url) {
+    return git_folder(access.settings.cache_dir) /
+           Sha256::of(without_secrets(url)).hex().substr(0, 32);
+}
+
+/// The user's settings for reaching servers stay; those that would redirect the copy do not.
+Variables git_variables(const FetchSettings& settings) {
+    if (!find_program("git", settings.variables)) {
+        throw Error(ErrorCode::not_found, "cannot fetch a git repository",
+                    {"there is no `git` program on `PATH`"},
+                    "install git (on a cluster, try `module load git`), or install from a pack "
+                    "made by `lockstep pack` where there is one");
+    }
+    Variables variables = settings.variables;
+    std::erase_if(variables, [](const auto& entry) {
+        const std::string& name = entry.first;
+        return name.starts_with("GIT_") && !name.starts_with("GIT_SSH") &&
+               !name.starts_with("GIT_SSL") && !name.starts_with("GIT_CONFIG_") &&
+               !name.starts_with("GIT_PROXY") && name != "GIT_EXEC_PATH";
+    });
+    variables.erase("SSH_ASKPASS");
+    variables["GIT_ALLOW_PROTOCOL"] = "file:git:http:https:ssh";
+    variables["GIT_NO_REPLACE_OBJECTS"] = "1";
+    variables["GIT_TERMINAL_PROMPT"] = "0";
+    variables["GCM_INTERACTIVE"] = "never";
+    variables["LC_ALL"] = "C";
+    if (settings.no_config) {
+        variables["GIT_CONFIG_NOSYSTEM"] = "1";
+        variables["GIT_CONFIG_GLOBAL"] = "/dev/null";
+    }
+    return variables;
+}
+
+/// A killed git leaves these, and the next would refuse to work.
+void clear_git_locks(const fs::path& folder) {
+    for (const std::string& name : names_in(folder)) {
+        if (name.ends_with(".lock")) {
+            remove_tree(folder / name);
+        } else if (name != "objects") {
+            clear_git_locks(folder / name);
+        }
+    }
+}
+
+std::vector<std::string> git_complaints(const ProcessResult& result) {
+    std::vector<std::string> lines;
+    for (const std::string_view line : split(result.err, '\n')) {
+        if (!trim(line).empty() && lines.size() < 6) {
+            lines.push_back("git: " + printable(trim(line)));
+        }
+    }
+    return lines;
+}
+
+/// Tags come before branches, as in git itself.
+std::string listed_commit(std::string_view listing, const std::string& ref) {
+    for (const char* prefix : {"", "refs/", "refs/tags/", "refs/heads/"}) {
+        for (const char* suffix : {"^{}", ""}) {
+            for (const std::string_view line : split(listing, '\n')) {
+                const std::vector<std::string_view> words = split_words(line);
+                if (words.size() == 2 && words[1] == prefix + ref + suffix &&
+                    is_full_commit(words[0])) {
+                    return std::string(words[0]);
+                }
+            }
+        }
+    }
+    return "";
+}
+
+} // namespace
+
+GitRepository::GitRepository(const GitAccess& access, const std::string& url)
+    : access_(access), url_(url.starts_with("http") ? access.credentials.adopt("", url) : url),
+      folder_(git_copy_of(access, url)), variables_(git_variables(access.settings)),
+      lock_(FileLock::acquire(folder_.string() + ".lock", access.reporter)) {
+    clear_git_locks(folder_);
+}
+
+bool GitRepository::is_at_hand(const GitAccess& access, const std::string& url,
+                               const std::string& commit) {
+    std::error_code absent;
+    return is_file_url(url) ||
+           fs::exists(git_copy_of(access, url) / whole_commits / commit, absent);
+}
+
+ProcessResult GitRepository::run(std::vector<std::string> arguments, std::string input) const {
+    arguments.insert(arguments.begin(),
+                     {"git", "--git-dir=" + folder_.string(), "-c", "core.hooksPath=/dev/null",
+                      "-c", "core.askPass=", "-c", "gc.auto=0", "-c", "maintenance.auto=false"});
+    return run_process(
+        {.arguments = std::move(arguments), .variables = variables_, .input = std::move(input)});
+}
+
+std::string GitRepository::read(std::vector<std::string> arguments, std::string input) const {
+    ProcessResult result = run(std::move(arguments), std::move(input));
+    if (result.status != 0) {
+        throw Error(ErrorCode::process,
+                    fmt::format("cannot read the cached copy of `{}`", shown_url(url_)),
+                    git_complaints(result), "`lockstep cache prune` removes the copy");
+    }
+    return std::move(result.out);
+}
+
+ProcessResult GitRepository::ask_remote(std::vector<std::string> arguments,
+                                        const std::vector<std::string>& refs) const {
+    if (access_.settings.offline && !is_file_url(url_)) {
+        throw Error(ErrorCode::offline,
+                    fmt::format("lockstep is offline, and cannot ask `{}`", shown_url(url_)));
+    }
+    ProcessRequest request{.arguments = {"git", "--git-dir=" + folder_.string()},
+                           .variables = variables_};
+    std::vector<std::string> settings{"core.hooksPath=/dev/null", "core.askPass=", "gc.auto=0",
+                                      "maintenance.auto=false", "fetch.recurseSubmodules=no"};
+    if (url_.starts_with("ssh:") && !variables_.contains("GIT_SSH") &&
+        run({"config", "core.sshCommand"}).out.empty()) {
+        request.variables.emplace("GIT_SSH_COMMAND", "ssh -o BatchMode=yes");
+    }
+    if (const auto login =
+            url_.starts_with("http") ? access_.credentials.login_for(url_) : std::nullopt) {
+        // Variables, unlike arguments, are hidden from other users.
+        request.variables["LOCKSTEP_GIT_LOGIN"] =
+            fmt::format("username={}\npassword={}", login->token.empty() ? login->user : "token",
+                        login->token.empty() ? login->password : login->token);
+        const std::string key =
+            "credential." + url_.substr(0, url_.find('/', url_.find("://") + 3)) + ".helper=";
+        settings.push_back(key);
+        settings.push_back(key + R"(!f() { printf '%s\n' "$LOCKSTEP_GIT_LOGIN"; }; f)");
+    }
+    for (std::string& setting : settings) {
+        request.arguments.insert(request.arguments.end(), {"-c", std::move(setting)});
+    }
+    arguments.push_back(url_);
+    request.arguments.insert(request.arguments.end(), arguments.begin(), arguments.end());
+    request.arguments.insert(request.arguments.end(), refs.begin(), refs.end());
+    access_.reporter.detail(fmt::format("git {} `{}`", arguments[0], shown_url(url_)));
+    return run_process(request);
+}
+
+Error GitRepository::remote_failure(const ProcessResult& result) const {
+    const auto says = [&result](const char* words) {
+        return result.err.find(words) != std::string::npos;
+    };
+    const std::string summary = fmt::format("cannot fetch the repository `{}`", shown_url(url_));
+    if (says("could not read Username") || says("could not read Password") ||
+        says("Authentication failed") || says("Permission denied") || says("Host key")) {
+        return {ErrorCode::unauthorized, summary, git_complaints(result),
+                "lockstep never prompts; check the address, and if the repository is private, set "
+                "up an ssh key, a git credential helper or `~/.netrc`"};
+    }
+    const bool is_absent = says("not found") || says("does not appear to be a git repository");
+    return {is_absent ? ErrorCode::not_found : ErrorCode::network, summary, git_complaints(result),
+            "check that `git ls-remote` reaches this address"};
+}
+
+void GitRepository::prepare(std::size_t commit_digits) const {
+    if (std::error_code absent; !fs::exists(folder_ / "ready", absent)) {
+        remove_tree(folder_);
+        make_directories(folder_);
+        std::vector<std::string> init{"init", "--quiet", "--bare", "--template="};
+        if (commit_digits == 64) {
+            init.emplace_back("--object-format=sha256");
+        }
+        read(std::move(init));
+        write_file_atomically(folder_ / "ready", "");
+    }
+}
+
+void GitRepository::fetch_everything() const {
+    std::vector<std::string> fetch{"fetch", "--quiet", "--prune", "--no-tags"};
+    if (std::error_code absent; fs::exists(folder_ / "shallow", absent)) {
+        fetch.emplace_back("--unshallow");
+    }
+    const ProcessResult result =
+        ask_remote(fetch, {"+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"});
+    if (result.status != 0) {
+        throw remote_failure(result);
+    }
+}
+
+std::string GitRepository::commit_of(const std::string& revision) const {
+    return std::string(trim(run({"rev-parse", "--quiet", "--verify", revision + "^{commit}"}).out));
+}
+
+std::string GitRepository::resolve(const std::string& ref) {
+    if (is_full_commit(to_lower(ref))) {
+        return to_lower(ref);
+    }
+    const std::string name = ref.empty() ? "HEAD" : ref;
+    const ProcessResult listing = ask_remote({"ls-remote"}, {name, name + "^{}"});
+    if (listing.status != 0) {
+        throw remote_failure(listing);
+    }
+    std::string commit = listed_commit(listing.out, name);
+    if (commit.empty() && ref.size() >= 4 &&
+        std::ranges::all_of(ref, [](char c) { return hex_digit_value(c) >= 0; })) {
+        prepare(40);
+        fetch_everything();
+        commit = commit_of(ref);
+    }
+    if (commit.empty()) {
+        throw Error(ErrorCode::not_found,
+                    fmt::format("`{}` has no branch, tag or commit `{}`", shown_url(url_), name),
+                    {}, "`git ls-remote` lists a repository's branches and tags");
+    }
+    return commit;
+}
+
+void GitRepository::need(const std::string& commit) {
+    prepare(commit.size());
+    const std::string ref = std::string(whole_commits) + commit;
+    if (commit_of(ref) == commit) {
+        return;
+    }
+    // An old server hands out only what a branch or a tag leads to.
+    if (ask_remote({"fetch", "--quiet", "--no-tags", "--depth=1"}, {"+" + commit + ":" + ref})
+            .status != 0) {
+        fetch_everything();
+        run({"update-ref", ref, commit});
+    }
+    if (commit_of(ref) != commit) {
+        throw Error(ErrorCode::not_found,
+                    fmt::format("`{}` has no commit {}", shown_url(url_), commit), {},
+                    "its history may have been rewritten; `lockstep lock --upgrade-package NAME` "
+                    "pins the package afresh");
+    }
+}
+
+void GitRepository::need_history(const std::string& commit) {
+    need(commit);
+    if (std::error_code absent;
+        !access_.settings.offline || is_file_url(url_) || fs::exists(folder_ / "shallow", absent)) {
+        fetch_everything();
+    }
+}
+
+} // namespace lockstep::fetch

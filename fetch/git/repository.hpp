@@ -1,0 +1,54 @@
+#pragma once
+
+#include "base/error.hpp"
+#include "base/file_lock.hpp"
+#include "fetch/fetcher.hpp"
+#include "fetch/http/credentials.hpp"
+
+namespace lockstep::fetch {
+
+struct GitAccess {
+    const FetchSettings& settings;
+    Credentials& credentials;
+    Reporter& reporter;
+};
+
+/// The cache's bare copy of one repository, held against other threads and processes. It is never
+/// checked out, so no attribute, filter or hook has a say in the bytes that are read from it.
+class GitRepository {
+public:
+    /// Throws Error if there is no `git` program.
+    GitRepository(const GitAccess& access, const std::string& url);
+
+    /// Whether `need` would stay off the network.
+    static bool is_at_hand(const GitAccess& access, const std::string& url,
+                           const std::string& commit);
+
+    const fs::path& folder() const { return folder_; }
+    /// The full commit of a tag, a branch, another ref or a commit's first digits; for "", that of
+    /// the default branch.
+    std::string resolve(const std::string& ref);
+    /// Brings a commit's tree into the copy, without its history where the server allows that.
+    void need(const std::string& commit);
+    /// Brings its history too, and the repository's present tags.
+    void need_history(const std::string& commit);
+    /// The output of a git command that reads the copy. Throws Error if it fails.
+    std::string read(std::vector<std::string> arguments, std::string input = {}) const;
+
+private:
+    ProcessResult run(std::vector<std::string> arguments, std::string input = {}) const;
+    ProcessResult ask_remote(std::vector<std::string> arguments,
+                             const std::vector<std::string>& refs) const;
+    void prepare(std::size_t commit_digits) const;
+    void fetch_everything() const;
+    std::string commit_of(const std::string& revision) const;
+    Error remote_failure(const ProcessResult& result) const;
+
+    const GitAccess& access_;
+    std::string url_;
+    fs::path folder_;
+    Variables variables_;
+    FileLock lock_;
+};
+
+} // namespace lockstep::fetch

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "install/store/store.hpp"
+#include "install/store/unpack.hpp"
+#include "install/tree.hpp"
+
+namespace lockstep {
+
+using Locate = std::function<std::string(const std::string&)>;
+
+/// A file on disk as an archive.
+class FileBytes final : public ByteSource {
+public:
+    explicit FileBytes(const fs::path& path) : file_(File::open_to_read(path)) {}
+    std::uint64_t size() const override { return file_.size(); }
+    void read_at(std::uint64_t offset, char* buffer, std::size_t size) const override;
+
+private:
+    File file_;
+};
+
+/// Fills the staging folder from a zip or a tar archive, under the limits for packages. Unlike a
+/// package's, its symlinks that stay inside it are made in the store, so that it can be read there.
+PackageContents unpack_source(const UnpackJob& job);
+
+/// The folder of a `path` package, without its subdirectory. Throws Error if there is none.
+fs::path local_folder(const LockedPackage& package, const Locate& locate);
+
+/// The project's folder within a source's top folder. Throws Error if it is absent or outside.
+fs::path project_folder(const fs::path& top, const LockedPackage& package);
+
+bool is_editable(const LockedTarget& target, const LockedPackage& package);
+
+/// Changes whenever the folder would give another wheel. An editable one reads its Python files in
+/// place, so only their names count.
+Sha256 local_folder_digest(const fs::path& folder, bool editable);
+
+/// Makes the new folder `to` a writable copy of the files that archive_local_folder would take.
+void copy_local_folder(const fs::path& from, const fs::path& to);
+
+/// Makes the new folder `to` a writable copy of a source's top folder.
+void copy_source(const LockedPackage& package, const PackageSupply& supply, const fs::path& to);
+
+} // namespace lockstep

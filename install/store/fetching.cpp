@@ -1,0 +1,290 @@
+#include "install/store/fetching.hpp"
+
+#include "base/cancellation.hpp"
+#include "base/error.hpp"
+#include "base/interrupt.hpp"
+#include "base/text.hpp"
+#include "install/source/source_files.hpp"
+#include "install/store/maintenance.hpp"
+#include "install/store/progress.hpp"
+#include "install/store/space.hpp"
+#include "install/store/spool.hpp"
+#include "install/store/store.hpp"
+#include "install/store/supply.hpp"
+#include "install/store/unpack.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <fmt/format.h>
+#include <future>
+
+namespace lockstep {
+namespace {
+
+/// Ends a download whose result nobody wants any more.
+Error given_up() {
+    return Error(ErrorCode::interrupted, "the download was given up");
+}
+
+/// Counts a download's progress, and ends it when asked to.
+class Watcher final : public DownloadObserver {
+public:
+    Watcher(Spool& spool, Reporter& reporter, const std::atomic<bool>& stopped)
+        : spool_(spool), reporter_(reporter), stopped_(stopped) {}
+
+    void received(std::string_view bytes) override {
+        if (stopped_ || cancelled_) {
+            throw given_up();
+        }
+        spool_.received(bytes);
+        position_ += bytes.size();
+        if (position_ > reported_) {
+            reporter_.advance(position_ - reported_);
+            reported_ = position_;
+        }
+    }
+
+    void restarted() override {
+        position_ = 0;
+        spool_.restarted();
+    }
+
+    void cancel() { cancelled_ = true; }
+
+private:
+    Spool& spool_;
+    Reporter& reporter_;
+    const std::atomic<bool>& stopped_;
+    std::atomic<bool> cancelled_ = false;
+    std::uint64_t position_ = 0;
+    std::uint64_t reported_ = 0;
+};
+
+/// Fetches packages into the store, from many threads.
+class Supplier {
+public:
+    Supplier(const Store& store, const PackageSupply& supply) : store_(store), supply_(supply) {}
+
+    /// Nothing if another package has failed; `rethrow` then throws that failure.
+    std::optional<PackageContents> obtain(const LockedPackage& package) {
+        const CancellationScope scope(hopeless_);
+        try {
+            return stopped_ ? std::nullopt : std::optional(obtain_locked(package));
+        } catch (const Error& error) {
+            stop(error.code() != ErrorCode::no_space);
+        } catch (...) {
+            stop(true);
+        }
+        return std::nullopt;
+    }
+
+    void rethrow() const {
+        if (failure_) {
+            std::rethrow_exception(failure_);
+        }
+    }
+
+    std::size_t downloaded_packages() const { return packages_; }
+    std::uint64_t downloaded_bytes() const { return bytes_; }
+
+private:
+    /// Keeps the failure being handled if it is the first. Waits are cut short only if it is final:
+    /// the sources remember a request that was cancelled, and a full disk leads to a second try.
+    void stop(bool is_final) {
+        if (!stopped_.exchange(true)) {
+            failure_ = std::current_exception();
+            hopeless_ = is_final;
+        }
+    }
+
+    PackageContents obtain_locked(const LockedPackage& package) {
+        const std::string name = package.sha256.hex();
+        const EntryLock lock(store_, name, supply_.reporter);
+        if (std::optional<PackageContents> made_meanwhile = store_.load(name)) {
+            supply_.reporter.advance(package.size);
+            return std::move(*made_meanwhile);
+        }
+        if (std::error_code ignored; fs::exists(store_.entry(name), ignored)) {
+            supply_.reporter.note(fmt::format(
+                "the cached copy of `{}` was changed or damaged; fetching it again", package.file));
+        }
+        lock.evict();
+        PackageContents contents = fetch(package, lock);
+        ++packages_;
+        bytes_ += package.size;
+        return contents;
+    }
+
+    PackageContents fetch(const LockedPackage& package, const EntryLock& lock) {
+        Spool spool(lock.scratch(), package.size);
+        Watcher watcher(spool, supply_.reporter, stopped_);
+        if (package.size <= Spool::memory_limit || package.is_source()) {
+            download(package, spool, watcher);
+        } else if (auto contents = unpack_while_downloading(package, lock, spool, watcher)) {
+            return std::move(*contents);
+        }
+        Staging staging(lock.scratch());
+        return commit(package, staging, unpack({package, spool, staging, pool_}));
+    }
+
+    /// Nothing if the download succeeded but the archive has to be unpacked afresh.
+    std::optional<PackageContents> unpack_while_downloading(const LockedPackage& package,
+                                                            const EntryLock& lock, Spool& spool,
+                                                            Watcher& watcher) {
+        Staging staging(lock.scratch());
+        std::future<void> transfer =
+            std::async(std::launch::async, [&] { download(package, spool, watcher); });
+        std::optional<PackageContents> contents;
+        try {
+            contents = unpack({package, spool, staging, pool_, true});
+        } catch (const Error& error) {
+            // Other failures may come of wrong bytes, which the download explains better.
+            if (error.code() == ErrorCode::no_space || error.code() == ErrorCode::interrupted) {
+                watcher.cancel();
+                throw;
+            }
+        }
+        transfer.get();
+        if (!contents || spool.was_restarted()) {
+            return std::nullopt;
+        }
+        return commit(package, staging, std::move(*contents));
+    }
+
+    void download(const LockedPackage& package, Spool& spool, Watcher& watcher) const {
+        const CancellationScope scope(hopeless_);
+        try {
+            supply_.sources.download(file_request(package), watcher);
+            spool.complete();
+        } catch (...) {
+            spool.abandon();
+            throw;
+        }
+    }
+
+    static PackageContents unpack(const UnpackJob& job) {
+        try {
+            if (job.package.is_source()) {
+                return unpack_source(job);
+            }
+            return job.package.kind == PackageKind::conda ? unpack_conda(job) : unpack_wheel(job);
+        } catch (const Error& error) {
+            check_interrupt();
+            const Error wider = error.within(fmt::format("cannot unpack `{}`", job.package.file));
+            if (error.code() == ErrorCode::invalid_source ||
+                error.code() == ErrorCode::limit_exceeded) {
+                throw wider.with_hint("the package itself is faulty: require another version of `" +
+                                      job.package.name + "`, and tell its publisher");
+            }
+            throw Error(wider);
+        }
+    }
+
+    PackageContents commit(const LockedPackage& package, Staging& staging,
+                           PackageContents contents) const {
+        contents.archive = package.file;
+        return staging.commit(std::move(contents), store_.entry(package.sha256.hex()));
+    }
+
+    const Store& store_;
+    const PackageSupply& supply_;
+    /// Has more threads than cores, since some wait for bytes to arrive.
+    WorkerPool pool_{std::min<std::size_t>(usable_cores() + 4, 32)};
+    std::atomic<bool> stopped_ = false;
+    std::atomic<bool> hopeless_ = false;
+    std::exception_ptr failure_;
+    std::atomic<std::size_t> packages_ = 0;
+    std::atomic<std::uint64_t> bytes_ = 0;
+};
+
+void require_local(const std::vector<const LockedPackage*>& missing, const std::string& target,
+                   PackageSources& sources) {
+    std::vector<std::string> causes;
+    for (const LockedPackage* package : missing) {
+        if (!sources.is_local(file_request(*package))) {
+            causes.push_back(fmt::format("`{}` ({}) from `{}`", package->file,
+                                         format_size(package->size), package->source));
+        }
+    }
+    if (!causes.empty()) {
+        throw Error(ErrorCode::offline,
+                    fmt::format("lockstep is offline, and the cache lacks {}",
+                                count_of(causes.size(), "package")),
+                    causes,
+                    target.empty()
+                        ? "run the command again where there is a network"
+                        : fmt::format("run `lockstep fetch --target {}` where there is a network, "
+                                      "such as on a login node that shares this cache",
+                                      target));
+    }
+}
+
+using Loaded = std::vector<std::optional<PackageContents>>;
+
+void fetch_missing(const std::vector<const LockedPackage*>& packages, const std::string& target,
+                   const PackageSupply& supply, Loaded& loaded, StoredArchives& result) {
+    std::vector<const LockedPackage*> missing;
+    std::map<const LockedPackage*, std::size_t> places;
+    std::uint64_t bytes = 0;
+    for (std::size_t i = 0; i < loaded.size(); ++i) {
+        if (!loaded[i]) {
+            missing.push_back(packages[i]);
+            places[packages[i]] = i;
+            bytes += packages[i]->size;
+        }
+    }
+    if (missing.empty()) {
+        return;
+    }
+    if (supply.offline) {
+        require_local(missing, target, supply.sources);
+    }
+    const Store store(supply.cache_dir);
+    make_directories(store.work());
+    const std::string work =
+        fmt::format("caching {}, which unpacked may take {},", count_of(missing.size(), "package"),
+                    format_size(bytes * 4));
+    require_space(store.root(), {bytes, 4 * missing.size()}, work, cache_space_hint);
+    std::stable_sort(missing.begin(), missing.end(),
+                     [](const auto* a, const auto* b) { return a->size > b->size; });
+
+    const Progress progress(supply.reporter, "downloading", bytes, Reporter::Unit::bytes);
+    Supplier supplier(store, supply);
+    parallel_for(
+        missing.size(),
+        [&](std::size_t i) { loaded[places.at(missing[i])] = supplier.obtain(*missing[i]); },
+        std::clamp<std::size_t>(usable_cores(), 8, 12));
+    supplier.rethrow();
+    result.downloaded_packages = supplier.downloaded_packages();
+    result.downloaded_bytes = supplier.downloaded_bytes();
+}
+
+} // namespace
+
+StoredArchives store_packages(const std::vector<const LockedPackage*>& packages,
+                              const std::string& target, const PackageSupply& supply) {
+    const Store store(supply.cache_dir);
+    std::vector<std::string> names;
+    names.reserve(packages.size());
+    for (const LockedPackage* package : packages) {
+        names.push_back(package->sha256.hex());
+    }
+    clear_store_leftovers(supply.cache_dir, supply.reporter);
+    Loaded loaded = store.load(names);
+    if (supply.offline) {
+        // Nothing can be fetched again, and the cache may only have been touched or copied here.
+        parallel_for(names.size(), [&](std::size_t i) {
+            if (!loaded[i]) {
+                loaded[i] = store.restore(names[i]);
+            }
+        });
+    }
+    StoredArchives result;
+    fetch_missing(packages, target, supply, loaded, result);
+    for (std::optional<PackageContents>& contents : loaded) {
+        result.contents.push_back(std::move(contents).value());
+    }
+    return result;
+}
+
+} // namespace lockstep
