@@ -4,6 +4,8 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/environments.hpp"
+#include "cli/image_use.hpp"
+#include "deploy/image/container.hpp"
 
 #include <algorithm>
 #include <array>
@@ -26,6 +28,7 @@ The exit status is the program's; 125 if lockstep failed, 126 if CMD could not b
 Examples:
   lockstep run python train.py --epochs 3
   lockstep run --target gpu --offline python train.py
+  lockstep run --image env.sqfs python train.py
   lockstep run env PYTHONPATH=src python -m pytest)";
 
 std::string hint_for(const std::string& program, const Environment& environment) {
@@ -57,13 +60,36 @@ void warn_of_outside_tool(const std::string& program, const Environment& environ
     }
 }
 
+int foresee_run(Invocation& invocation, const std::string& place) {
+    invocation.console().status(
+        fmt::format("Would run `{}` in `{}`", join(invocation.values("CMD"), " "), place));
+    return exit_done;
+}
+
+/// The container activates its environment itself.
+[[noreturn]] void run_in_container(const Invocation& invocation) {
+    std::vector<std::string> words =
+        deploy::container_launcher(invocation.value("--image"), {}, invocation.variables());
+    std::ranges::move(invocation.values("CMD"), std::back_inserter(words));
+    replace_process(words, invocation.variables());
+}
+
 int run(Invocation& invocation) {
     const std::vector<std::string> command = invocation.values("CMD");
-    const Environment environment = ready_environment(invocation, own_process_mark());
+    const bool has_image = invocation.has("--image");
+    if (has_image) {
+        const deploy::ImageFormat format = used_image_format(invocation);
+        if (invocation.dry_run()) {
+            return foresee_run(invocation, invocation.value("--image"));
+        }
+        if (format == deploy::ImageFormat::sif) {
+            run_in_container(invocation);
+        }
+    }
+    const Environment environment = has_image ? enter_image(invocation).environment
+                                              : ready_environment(invocation, own_process_mark());
     if (invocation.dry_run()) {
-        invocation.console().status(fmt::format("Would run `{}` in `{}`", join(command, " "),
-                                                shown_path(environment.prefix)));
-        return exit_done;
+        return foresee_run(invocation, shown_path(environment.prefix));
     }
     const Variables variables =
         with_changes(invocation.variables(), activate(environment, sync_services(invocation)));
@@ -81,6 +107,7 @@ int run(Invocation& invocation) {
 
 Command run_command() {
     std::vector<Option> options = use_options();
+    options.push_back(image_option());
     options.push_back({.name = "CMD",
                        .help = "the program and its arguments",
                        .takes = Option::Takes::rest,

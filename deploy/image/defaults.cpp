@@ -57,4 +57,23 @@ bool is_image_name(std::string_view text) {
     });
 }
 
+std::string image_tag(const std::string& given, const TargetSpec& spec) {
+    if (given.empty()) {
+        return "lockstep:" + spec.name;
+    }
+    const std::size_t colon = given.find(':', given.rfind('/') + 1);
+    const std::string name = given.substr(0, colon);
+    const std::string tag = colon == std::string::npos ? "latest" : given.substr(colon + 1);
+    const auto is_part = [](std::string_view part) {
+        return !part.empty() && is_alphanumeric(part.front()) && is_alphanumeric(part.back());
+    };
+    if (!is_image_name(given) || given.find('@') != std::string::npos || name != to_lower(name) ||
+        !std::ranges::all_of(split(name, '/'), is_part) || !is_image_name(tag) ||
+        tag.find(':') != std::string::npos || tag.size() > 128) {
+        throw Error(ErrorCode::usage, fmt::format("`{}` cannot name an image", given), {},
+                    "write `NAME` or `NAME:TAG`, with the name in lowercase: `my-lab/torch:2.10`");
+    }
+    return name + ':' + tag;
+}
+
 } // namespace lockstep::deploy

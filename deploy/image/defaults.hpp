@@ -20,4 +20,7 @@ void require_linux_target(const TargetSpec& spec);
 /// Whether the text can name an image: `almalinux:9`, `host:5000/team/base@sha256:...`.
 bool is_image_name(std::string_view text);
 
+/// `NAME:TAG` from what the user wrote, or from the target's name. Throws Error if it is invalid.
+std::string image_tag(const std::string& given, const TargetSpec& spec);
+
 } // namespace lockstep::deploy

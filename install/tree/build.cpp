@@ -36,8 +36,9 @@ void carry_out(const FilePlan& plan, const std::vector<LinkScript>& scripts, Lin
     Inventory inventory = linker.place(plan, "installing");
     std::vector<std::string> folders = plan.folders;
     if (request.options.compile) {
-        const FilePlan bytecode =
-            plan_bytecode(plan, request.options, linker.tree().path() / plan.layout.python, supply);
+        const FilePlan bytecode = plan_bytecode(
+            plan, request.options, [&] { return linker.tree().path() / plan.layout.python; },
+            supply);
         merge_into(inventory, linker.place(bytecode, "installing bytecode"),
                    [](const auto& a, const auto& b) { return a.path < b.path; });
         merge_into(folders, bytecode.folders, std::less<>());

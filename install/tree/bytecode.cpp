@@ -199,8 +199,8 @@ void add_bytecode(const FilePlan& plan, std::size_t owner, StoredPackage bytecod
 
 } // namespace
 
-FilePlan plan_bytecode(const FilePlan& plan, const TreeOptions& options, const fs::path& python,
-                       const PackageSupply& supply) {
+FilePlan plan_bytecode(const FilePlan& plan, const TreeOptions& options,
+                       const std::function<fs::path()>& python, const PackageSupply& supply) {
     FilePlan extra{.layout = plan.layout};
     if (plan.layout.python.empty()) {
         return extra;
@@ -222,7 +222,7 @@ FilePlan plan_bytecode(const FilePlan& plan, const TreeOptions& options, const f
         Compiler compiler(plan,
                           options.system_python ? options.system_python->version
                                                 : find_python(plan.packages)->locked->version,
-                          python, supply);
+                          python(), supply);
         parallel_for(names.size(), [&](std::size_t i) {
             if (!loaded[i]) {
                 loaded[i] = compiler.compile(plan.packages[owners[i]], names[i]);

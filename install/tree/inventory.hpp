@@ -39,6 +39,9 @@ InventoryEntry examine(const Folder& tree, const FoundEntry& found);
 /// Whether two entries have the same kind, bytes and executable bit.
 bool same_state(const InventoryEntry& a, const InventoryEntry& b);
 
+/// The digest that verify_tree gives for a tree that matches its inventory.
+Sha256 intact_tree_digest(const Inventory& inventory);
+
 std::string encode_inventory(const Inventory& inventory);
 /// Throws Error for a damaged one.
 Inventory decode_inventory(std::string_view bytes);

@@ -14,6 +14,8 @@ namespace {
 
 using FoundKind = FoundEntry::Kind;
 
+constexpr std::string_view tree_summary_format = "lockstep tree 1\n";
+
 /// One path, with what should be there and what is. At least one of the two is set.
 struct Comparison {
     const InventoryEntry* expected = nullptr;
@@ -79,7 +81,22 @@ void examine_all(const Folder& tree, std::vector<Comparison>& pairs, Reporter& r
     });
 }
 
+void add_to_summary(Encoder& summary, const InventoryEntry& entry, const Sha256& contents) {
+    summary.text(entry.path);
+    summary.number(static_cast<std::uint64_t>(entry.kind));
+    summary.number(entry.executable ? 1 : 0);
+    summary.digest(contents);
+}
+
 } // namespace
+
+Sha256 intact_tree_digest(const Inventory& inventory) {
+    Encoder summary(tree_summary_format);
+    for (const InventoryEntry& entry : inventory) {
+        add_to_summary(summary, entry, entry.identity);
+    }
+    return Sha256::of(std::move(summary).finish());
+}
 
 TreeReport verify_tree(const fs::path& tree, Reporter& reporter) {
     const Inventory inventory = load_inventory(tree);
@@ -89,7 +106,7 @@ TreeReport verify_tree(const fs::path& tree, Reporter& reporter) {
     examine_all(root, pairs, reporter);
 
     TreeReport report;
-    Encoder summary("lockstep tree 1\n");
+    Encoder summary(tree_summary_format);
     for (const Comparison& pair : pairs) {
         const InventoryEntry* expected = pair.expected;
         if (pair.found == nullptr) {
@@ -105,10 +122,7 @@ TreeReport verify_tree(const fs::path& tree, Reporter& reporter) {
                 {expected->path, TreeProblem::Kind::changed, expected->package});
         }
         report.files += pair.state.kind == FoundKind::folder ? 0 : 1;
-        summary.text(pair.state.path);
-        summary.number(static_cast<std::uint64_t>(pair.state.kind));
-        summary.number(pair.state.executable ? 1 : 0);
-        summary.digest(intact ? expected->identity : pair.state.sha256);
+        add_to_summary(summary, pair.state, intact ? expected->identity : pair.state.sha256);
     }
     report.digest = Sha256::of(std::move(summary).finish());
     return report;

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "base/json.hpp"
+#include "base/sha256.hpp"
+
+#include <functional>
+
+namespace lockstep::deploy {
+
+/// One image of an OCI layout or of what `docker save` writes.
+struct IndexedImage {
+    struct Layer {
+        std::string path; ///< within the archive; never absolute, and without `..`
+        /// Of the file, where it is known; a Docker archive has only that of its uncompressed
+        /// bytes.
+        std::optional<Sha256> sha256;
+        Sha256 diff_id;
+    };
+
+    Json config;
+    std::vector<Layer> layers; ///< from the bottom up
+};
+
+/// Gives a small file of the archive, or nothing if there is none of that name.
+using ReadDocument = std::function<std::optional<std::string>(const std::string& path)>;
+
+/// Finds the one Linux image for an architecture, and checks the hashes of the documents that lead
+/// to it. Throws Error if there is none, or more than one.
+IndexedImage find_indexed_image(const ReadDocument& read, const std::string& architecture);
+
+} // namespace lockstep::deploy

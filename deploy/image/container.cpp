@@ -1,0 +1,74 @@
+#include "deploy/image/container.hpp"
+
+#include "base/program.hpp"
+#include "bench/launch.hpp"
+#include "deploy/image/tools.hpp"
+
+#include <algorithm>
+#include <array>
+#include <link.h>
+#include <set>
+
+namespace lockstep::deploy {
+namespace {
+
+/// Binding one of these would put the host's system in place of the image's.
+bool is_system_folder(const std::string& folder) {
+    constexpr std::array<std::string_view, 8> folders{"/",    "/usr",   "/etc",     "/opt",
+                                                      "/lib", "/lib64", "/usr/lib", "/usr/lib64"};
+    return std::ranges::count(folders, folder) > 0 ||
+           (folder.ends_with("-linux-gnu") &&
+            (folder.starts_with("/lib/") || folder.starts_with("/usr/lib/")));
+}
+
+} // namespace
+
+std::vector<std::string> container_launcher(const fs::path& image, std::vector<fs::path> shown,
+                                            const Variables& variables) {
+    std::vector<std::string> words{find_apptainer("running a SIF file", variables), "exec"};
+    if (fs::exists("/dev/nvidiactl")) {
+        words.emplace_back("--nv");
+    }
+    if (fs::exists("/dev/kfd")) {
+        words.emplace_back("--rocm");
+    }
+    shown.push_back(fs::current_path());
+    std::set<std::string> bound;
+    for (const fs::path& path : shown) {
+        bound.insert(fs::absolute(path).lexically_normal());
+    }
+    for (const std::string& path : bound) {
+        // `--bind` cannot quote its separators; Apptainer shows the usual folders by itself.
+        if (!is_system_folder(path) && path.find_first_of(",:") == std::string::npos &&
+            fs::exists(path)) {
+            words.insert(words.end(), {"--bind", path});
+        }
+    }
+    words.push_back(fs::absolute(image));
+    return words;
+}
+
+std::vector<fs::path> own_program_paths() {
+    std::vector<fs::path> paths = bench::libtorch_runner_files();
+    paths.push_back(program_path());
+    // Names are gathered first, since nothing may be thrown through the loader.
+    struct Names {
+        std::array<const char*, 256> names{};
+        std::size_t count = 0;
+    } loaded;
+    ::dl_iterate_phdr(
+        [](dl_phdr_info* library, std::size_t /*size*/, void* data) {
+            auto& [names, count] = *static_cast<Names*>(data);
+            names[count++] = library->dlpi_name;
+            return count == names.size() ? 1 : 0;
+        },
+        &loaded);
+    for (std::size_t i = 0; i < loaded.count; ++i) {
+        if (const fs::path library = loaded.names[i]; library.is_absolute()) {
+            paths.push_back(library.parent_path());
+        }
+    }
+    return paths;
+}
+
+} // namespace lockstep::deploy

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "base/files.hpp"
+#include "base/process.hpp"
+
+namespace lockstep::deploy {
+
+/// The words that start a program in a SIF image, with this machine's GPUs, in the current folder.
+/// The paths `shown` are bound too. Throws Error if there is no Apptainer.
+std::vector<std::string> container_launcher(const fs::path& image, std::vector<fs::path> shown,
+                                            const Variables& variables);
+
+/// What this program needs to run in a container: itself, its runner, and its libraries but glibc.
+std::vector<fs::path> own_program_paths();
+
+} // namespace lockstep::deploy

@@ -1,0 +1,157 @@
+#include "deploy/image.hpp"
+
+#include "base/error.hpp"
+#include "base/interrupt.hpp"
+#include "base/text.hpp"
+#include "deploy/image/defaults.hpp"
+#include "deploy/image/oci.hpp"
+#include "deploy/image/tools.hpp"
+#include "install/store/progress.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <fmt/format.h>
+#include <unistd.h>
+
+namespace lockstep::deploy {
+namespace {
+
+void check_image_target(const LockedTarget& target) {
+    const TargetSpec& spec = target.spec;
+    require_linux_target(spec);
+    const auto refusal = [&spec](const std::string& cause, const std::string& hint) {
+        return Error(ErrorCode::unsupported,
+                     fmt::format("cannot make an image of target `{}`", spec.name), {cause}, hint);
+    };
+    if (spec.interpreter == Interpreter::system) {
+        throw refusal("it uses this machine's Python, which would not be in the image",
+                      "remove `interpreter = \"system\"`, or build on an image that has Python: "
+                      "`lockstep export --format apptainer`");
+    }
+    for (const LockedPackage& package : target.packages) {
+        const auto build = spec.builds.find(package.name);
+        if (package.kind == PackageKind::path && build != spec.builds.end() &&
+            build->second.editable) {
+            throw refusal(
+                fmt::format("`{}` is editable, so its files would stay outside", package.name),
+                fmt::format("remove `editable` from `[build.{}]` for this target", package.name));
+        }
+    }
+}
+
+void check_image_prefix(const fs::path& prefix) {
+    const std::string text = prefix.string();
+    if (!prefix.is_absolute() || !prefix.has_filename() || prefix != prefix.lexically_normal() ||
+        text.find(':') != std::string::npos || text.find("/.wh.") != std::string::npos ||
+        std::ranges::any_of(text, [](unsigned char c) { return c < ' '; })) {
+        throw Error(ErrorCode::usage, fmt::format("`{}` cannot be an image's prefix", text), {},
+                    "name an absolute path without `:`, such as `/opt/lockstep/env`");
+    }
+}
+
+void check_image_output(const fs::path& out) {
+    const fs::file_status status = fs::status(out);
+    const bool replaceable = !fs::exists(status) || fs::is_regular_file(status);
+    if (!replaceable || ::access(fs::absolute(out).parent_path().c_str(), W_OK) != 0) {
+        const std::string summary = fmt::format("cannot write `{}`", out.string());
+        throw(replaceable ? system_failure(summary, errno)
+                          : Error(ErrorCode::usage, summary, {"it is not a plain file"}))
+            .with_hint("name another file with `--out`");
+    }
+}
+
+void check_image_base(const ImageRequest& request) {
+    const TargetSpec& spec = request.tree.target.spec;
+    if (request.format == ImageFormat::squashfs) {
+        if (!request.base.empty()) {
+            throw Error(ErrorCode::usage, "`--base` does not apply to a squashfs image",
+                        {"it holds only the environment, and uses the host's system"});
+        }
+    } else if (request.base.empty()) {
+        throw Error(ErrorCode::usage, "a container image needs a base image",
+                    {"that gives the environment its glibc and a shell"}, base_image_hint(spec));
+    } else if (!fs::exists(request.base)) {
+        throw Error(ErrorCode::not_found,
+                    fmt::format("there is no base image at `{}`", request.base.string()),
+                    {"`--base` names a local file or folder; lockstep contacts no registry"},
+                    base_image_hint(spec));
+    }
+}
+
+void check_base_serves(const BaseImage& base, const ImageStartup& startup,
+                       const LockedTarget& target, Reporter& reporter) {
+    if (startup.has_scripts() && !base.has_shell) {
+        throw Error(ErrorCode::unsupported, "the base image has no `/bin/sh`",
+                    {"the packages' activation scripts need a shell"},
+                    base_image_hint(target.spec));
+    }
+    if (std::ranges::count(target.packages, "poptorch", &LockedPackage::name) > 0) {
+        reporter.warning("the Poplar SDK is not put into the image, nor enabled there",
+                         "use a base image whose variables enable it, or a squashfs image");
+    }
+}
+
+void publish_image(const fs::path& made, const fs::path& out) {
+    check_interrupt();
+    if (::fsync(File::open_to_read(made).descriptor()) != 0 ||
+        ::rename(made.c_str(), out.c_str()) != 0) {
+        throw system_failure(fmt::format("cannot write `{}`", out.string()), errno);
+    }
+}
+
+} // namespace
+
+void check_image_request(const ImageRequest& request, const Variables& variables) {
+    check_image_target(request.tree.target);
+    check_image_prefix(request.tree.prefix);
+    check_image_output(request.out);
+    check_image_base(request);
+    if (request.format != ImageFormat::oci && !request.tag.empty()) {
+        throw Error(ErrorCode::usage, "`--tag` applies only to `--format oci`");
+    }
+    image_tag(request.tag, request.tree.target.spec);
+    if (request.format == ImageFormat::squashfs) {
+        find_mksquashfs(variables);
+    } else if (request.format == ImageFormat::sif) {
+        find_apptainer("making a SIF file", variables);
+    }
+}
+
+ImageSummary write_image(const ImageRequest& request, const PackageSupply& supply) {
+    check_image_request(request, supply.variables);
+    const LockedTarget& target = request.tree.target;
+    const fs::path out = fs::weakly_canonical(fs::absolute(request.out));
+    const TemporaryDirectory scratch(out.parent_path());
+    std::optional<BaseImage> base;
+    if (request.format != ImageFormat::squashfs) {
+        const Progress progress(supply.reporter, "reading the base image", 0,
+                                Reporter::Unit::items);
+        base = read_base_image(request.base, request.tree, scratch.path(), supply.reporter);
+    }
+    ImageContents contents(request.tree, supply);
+    const ImageStartup startup(target, contents.plan());
+    contents.add_own_file(image_launcher_name, startup.launcher(), true);
+
+    ImageSummary summary{.digest = contents.digest(), .files = contents.file_count()};
+    const fs::path made = scratch.path() / "image";
+    if (base) {
+        check_base_serves(*base, startup, target, supply.reporter);
+        OciImage image{*base, contents, startup, target, image_tag(request.tag, target.spec)};
+        if (request.format == ImageFormat::oci) {
+            summary.tag = image.tag;
+            summary.layers = write_oci_archive(image, made, supply.reporter);
+        } else {
+            image.compressed = false;
+            write_oci_archive(image, scratch.path() / "oci.tar", supply.reporter);
+            convert_to_sif(scratch.path() / "oci.tar", made, supply.variables, supply.reporter);
+        }
+    } else {
+        write_squashfs(contents, made, supply.variables, supply.reporter);
+    }
+    summary.sha256 = Sha256::of_file(made);
+    summary.bytes = fs::file_size(made);
+    publish_image(made, out);
+    return summary;
+}
+
+} // namespace lockstep::deploy

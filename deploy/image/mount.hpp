@@ -1,0 +1,15 @@
+#pragma once
+
+#include "deploy/image.hpp"
+
+namespace lockstep::deploy {
+
+/// By the file's first bytes; any tar archive counts as OCI. Throws Error if it cannot be read.
+std::optional<ImageFormat> image_format_of(const fs::path& file);
+
+/// Mounts a squashfs image at the path that its files embed, and gives that path. Only this process
+/// and its descendants see the mount, and it ends with this process. The process must have only one
+/// thread. Throws Error, with other ways to use the image, where the system forbids it.
+fs::path mount_image(const fs::path& image, const Variables& variables);
+
+} // namespace lockstep::deploy

@@ -1,0 +1,117 @@
+#include "deploy/image/startup.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "install/environment/shell_code.hpp"
+#include "install/store/member_path.hpp"
+#include "platforms/numerics.hpp"
+
+#include <fmt/format.h>
+
+namespace lockstep::deploy {
+namespace {
+
+/// What Docker gives an image that sets none.
+constexpr const char* usual_container_path =
+    "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+/// Apptainer's hook starts the launcher, and `apptainer run` then starts it again.
+constexpr std::string_view launcher_start = R"(#!/bin/sh
+# Runs a program in this environment, as `lockstep run` would.
+[ "${{LOCKSTEP_ACTIVATED-}}" != {prefix} ] || exec "$@"
+{shell}export LOCKSTEP_ACTIVATED={prefix}
+case ${{PATH-}} in
+{prefix}/bin:*) ;;
+*) export PATH={prefix}/bin:"${{PATH:-/usr/bin:/bin}}" ;;
+esac
+)";
+
+constexpr std::string_view switch_to_bash =
+    R"([ "${BASH_VERSION-}" ] || ! command -v bash >/dev/null || exec bash "$0" "$@"
+set +o posix 2>/dev/null
+)";
+
+std::string planned_text(const FilePlan& plan, const PlannedFile& file) {
+    std::string text;
+    read_planned_file(plan.layout, plan.packages, file,
+                      [&text](std::string_view piece) { text += piece; });
+    return text;
+}
+
+/// Null for a symlink that leads nowhere in the plan.
+const PlannedFile* behind_symlinks(const FilePlan& plan, const PlannedFile* file) {
+    for (int hops = 0; file != nullptr && file->kind == PlannedFile::Kind::symlink; ++hops) {
+        const fs::path target = fs::path(folder_of(file->path)) / file->text;
+        file = hops < 40 ? plan.find(target.lexically_normal().string()) : nullptr;
+    }
+    return file;
+}
+
+} // namespace
+
+ImageStartup::ImageStartup(const LockedTarget& target, const FilePlan& plan)
+    : prefix_(plan.layout.prefix), early_(basic_changes({target, prefix_, {}}, {})) {
+    early_.erase("PATH");
+    for (const PlannedFile& file : plan.files) {
+        const std::string_view folder = folder_of(file.path);
+        if (folder == "etc/conda/activate.d" && file.path.ends_with(".sh")) {
+            scripts_.push_back(plan.layout.absolute(file.path));
+        } else if (folder == "etc/conda/env_vars.d" && file.path.ends_with(".json")) {
+            try {
+                const PlannedFile* real = behind_symlinks(plan, &file);
+                add_declared_variables(real != nullptr ? planned_text(plan, *real) : "", early_);
+            } catch (const Error& error) {
+                throw error.within(fmt::format("cannot read the variables in `{}`", file.path));
+            }
+        }
+    }
+    late_.insert(target.spec.variables.begin(), target.spec.variables.end());
+    if (target.spec.numerics == Numerics::strict) {
+        for (const NumericsPin& pin : strict_numerics(target.spec.facts)) {
+            late_[pin.variable] = pin.value;
+        }
+    }
+}
+
+Variables ImageStartup::variables(Variables base) const {
+    const std::string rest = variable(base, "PATH");
+    base["PATH"] = fmt::format("{}/bin:{}", prefix_, rest.empty() ? usual_container_path : rest);
+    return with_changes(with_changes(std::move(base), early_), late_);
+}
+
+std::string ImageStartup::launcher() const {
+    std::string text = fmt::format(launcher_start, fmt::arg("prefix", shell_quote(prefix_)),
+                                   fmt::arg("shell", has_scripts() ? switch_to_bash : ""));
+    text += shell_code(early_, ShellFamily::posix);
+    if (has_scripts()) {
+        // In a function, the scripts neither see nor change the program's arguments or input.
+        text += "lockstep_scripts() {\n";
+        for (const std::string& script : scripts_) {
+            text += fmt::format("    . {}\n", shell_quote(script));
+        }
+        text += "}\nlockstep_folder=$PWD\nlockstep_scripts </dev/null >&2\n"
+                "[ \"$PWD\" = \"$lockstep_folder\" ] || cd \"$lockstep_folder\"\n";
+    }
+    return text + shell_code(late_, ShellFamily::posix) + "exec \"$@\"\n";
+}
+
+std::string ImageStartup::apptainer_hook() const {
+    std::string text = "# Activates lockstep's environment.\n";
+    if (has_scripts()) {
+        text += fmt::format("eval \"$(LOCKSTEP_ACTIVATED= {} /bin/sh -c 'unset PWD OLDPWD SHLVL _; "
+                            "export -p')\"\n",
+                            shell_quote(prefix_ + '/' + image_launcher_name));
+    }
+    text += "# Apptainer brings back the host's value of an unset variable, and unsets an empty "
+            "one.\n";
+    VariableChanges all = late_;
+    all.insert(early_.begin(), early_.end());
+    for (const auto& [name, value] : all) {
+        if (!value) {
+            text += fmt::format("[ \"${{{0}-}}\" ] || export {0}=\n", name);
+        }
+    }
+    return text;
+}
+
+} // namespace lockstep::deploy
