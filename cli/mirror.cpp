@@ -5,6 +5,7 @@
 #include "cli/commands.hpp"
 #include "cli/shared_sections.hpp"
 #include "fetch/http/urls.hpp"
+#include "lockfiles/foreign/export/export.hpp"
 #include "lockfiles/graph.hpp"
 #include "lockfiles/toml_text.hpp"
 #include "project/target_sources.hpp"
@@ -73,48 +74,62 @@ public:
                             : std::optional("pip install --no-deps --index-url " + index + pins);
     }
 
-    /// Names the packages that no other conda package brings along.
+    /// Unless pip is locked, the line must keep it out: conda adds it to every Python, and
+    /// micromamba to every line that names Python. Where that name is needed, it names the files.
     std::optional<std::string> conda_line(const LockedTarget& section) const {
-        const DependencyGraph graph(section);
-        std::string pins;
-        bool has_pip = false;
-        for (const LockedPackage& package : section.packages) {
-            if (package.kind != PackageKind::conda) {
-                continue;
-            }
-            const DependencyGraph::Edge* edge = graph.nearest_dependent(package);
-            if (edge == nullptr || edge->from == nullptr || package.stands_in ||
-                edge->from->kind != PackageKind::conda) {
-                pins += " " + shell_quote(fmt::format("{}={}={}", package.name, package.version,
-                                                      package.build));
-            }
-            has_pip = has_pip || package.name == "pip";
-        }
-        if (pins.empty()) {
+        const auto packages = foreign::conda_install_order(section);
+        if (packages.empty()) {
             return std::nullopt;
         }
-        // conda adds pip to every Python unless it is told not to.
-        return fmt::format("{}conda create --name {} --override-channels{}{}",
-                           has_pip ? "" : "CONDA_ADD_PIP_AS_PYTHON_DEPENDENCY=false ",
-                           shell_quote(section.spec.name), channel_options(section), pins);
+        const DependencyGraph graph(section);
+        const bool has_pip = std::any_of(packages.begin(), packages.end(),
+                                         [](const auto* each) { return each->name == "pip"; });
+        std::string line = fmt::format("{}conda create --name {} --override-channels",
+                                       has_pip ? "" : "CONDA_ADD_PIP_AS_PYTHON_DEPENDENCY=false ",
+                                       shell_quote(section.spec.name));
+        for (const std::string& channel : foreign::channels_of(section)) {
+            line += " --channel " + shell_quote(address(summary_.sources.at(channel)));
+        }
+        std::string pins;
+        for (const LockedPackage* package : packages) {
+            if (package->name == "python" && !has_pip) {
+                if (!is_fixed_by_a_dependent(graph, *package)) {
+                    return line + file_addresses(packages);
+                }
+            } else if (is_asked_for(graph, *package)) {
+                pins += " " + shell_quote(fmt::format("{}={}={}", package->name, package->version,
+                                                      package->build));
+            }
+        }
+        return line + pins;
     }
 
 private:
-    std::string channel_options(const LockedTarget& section) const {
-        std::vector<std::string> names = section.spec.channels;
-        for (const LockedPackage& package : section.packages) {
-            if (package.kind == PackageKind::conda) {
-                names.push_back(package.source);
-            }
+    /// By the manifest or by a wheel.
+    static bool is_asked_for(const DependencyGraph& graph, const LockedPackage& package) {
+        const auto edges = graph.dependents(package);
+        return edges.empty() || std::any_of(edges.begin(), edges.end(), [](const auto* edge) {
+                   return edge->from == nullptr || edge->from->kind != PackageKind::conda;
+               });
+    }
+
+    /// A package that is built for one platform is built for one Python.
+    static bool is_fixed_by_a_dependent(const DependencyGraph& graph, const LockedPackage& python) {
+        const auto edges = graph.dependents(python);
+        return std::any_of(edges.begin(), edges.end(), [](const auto* edge) {
+            return edge->from != nullptr && edge->from->kind == PackageKind::conda &&
+                   edge->from->noarch == conda::Noarch::none;
+        });
+    }
+
+    std::string file_addresses(const std::vector<const LockedPackage*>& packages) const {
+        std::string words;
+        for (const LockedPackage* package : packages) {
+            words += " " + shell_quote(fetch::url_below(
+                               address(summary_.sources.at(package->source)),
+                               package->subdir + "/" + percent_encode(package->file, "+!")));
         }
-        std::set<std::string> seen;
-        std::string options;
-        for (const std::string& written : names) {
-            if (const std::string name = without_credentials(written); seen.insert(name).second) {
-                options += " --channel " + shell_quote(address(summary_.sources.at(name)));
-            }
-        }
-        return options;
+        return words;
     }
 
     std::string url_;

@@ -6,7 +6,6 @@
 #include "fetch/addresses.hpp"
 #include "fetch/http/urls.hpp"
 #include "fetch/sdk_archive.hpp"
-#include "lockfiles/foreign/export/parts.hpp"
 #include "project/target_sources.hpp"
 
 #include <algorithm>
@@ -113,20 +112,11 @@ private:
     }
 
     std::vector<std::pair<std::string, std::string>> channels() const {
-        std::vector<std::string> names = section_.spec.channels;
-        for (const LockedPackage& package : section_.packages) {
-            if (package.kind == PackageKind::conda) {
-                names.push_back(package.source);
-            }
-        }
         std::vector<std::pair<std::string, std::string>> found;
-        std::set<std::string> seen;
-        for (const std::string& written : names) {
-            if (const std::string name = without_credentials(written); seen.insert(name).second) {
-                found.emplace_back(name, is_known_by_name(name, SourceKind::channel)
-                                             ? name
-                                             : source_place(name, SourceKind::channel).url);
-            }
+        for (const std::string& name : foreign::channels_of(section_)) {
+            found.emplace_back(name, is_known_by_name(name, SourceKind::channel)
+                                         ? name
+                                         : source_place(name, SourceKind::channel).url);
         }
         return found;
     }
@@ -310,7 +300,7 @@ private:
                               "mirror` with `--mirror-addresses`");
         }
         const std::string bare = is_url(written) ? fetch::without_secrets(written) : "";
-        for (const std::string& name : foreign::exporting::variables_named(bare)) {
+        for (const std::string& name : foreign::variables_named(bare)) {
             if (const std::string value = variable(variables_, name); !value.empty()) {
                 url = replace_all(url, value, "${" + name + "}");
             }

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import PYTHON, ROOT
+from tests.support import PYTHON, ROOT, conda
 from tests.support.mixed_project import lock_mixed
 from tests.support.peers import Peers, conda_files, distributions, serve_folder
 
@@ -50,7 +50,7 @@ class Exchange:
         """Runs the lines that `mirror` prints."""
         words = shlex.split(commands["conda"])
         self.peers.env |= dict(word.split("=") for word in words[: words.index("conda")])
-        self.create(*words[words.index("--override-channels") :])
+        self.create(*words[words.index("--name") + 2 :])
         self.install(tool, *shlex.split(commands["pip"])[2:])
 
     def check(self):
@@ -72,16 +72,21 @@ def test_the_explicit_list_and_a_python_export_make_the_environment(mixed, tool,
 
 
 @pytest.mark.parametrize("format", ["conda-lock", "environment"])
-def test_micromamba_installs_both_kinds_from_one_file(mixed, format):
-    mixed.create("--use-uv", "--file", FILES[format])
-    mixed.check()
+def test_micromamba_installs_both_kinds_from_one_file(project, tmp_path, format):
+    (tmp_path / "pip").symlink_to(next(TOOLS.glob("../lib/python3.12/site-packages/pip")))
+    files = {"site-packages/pip.pth": f"{tmp_path}\n"}
+    project.conda_forge.add(conda("pip", noarch="python", depends=["python"], files=files))
+    lock_mixed(project, conda=["geo", "aaa", "lab::codec", "pip"])
+    exchange = Exchange(project)
+    exchange.create("--file", FILES[format])
+    exchange.check()
 
 
 @pytest.mark.parametrize("format", ["conda-explicit", "conda-lock"])
 def test_micromamba_checks_the_exported_hashes(mixed, format):
     path = mixed.project.root / FILES[format]
     path.write_text(path.read_text().replace(mixed.project.packages()["geo"]["sha256"], "a" * 64))
-    assert "sha256" in mixed.create("--use-uv", "--file", path, works=False).lower()
+    assert "sha256" in mixed.create("--file", path, works=False).lower()
 
 
 @pytest.mark.parametrize("served", [False, True])
@@ -93,6 +98,13 @@ def test_the_printed_lines_install_from_the_mirror(mixed, make_server, tmp_path,
     mixed.project.server.close()
     mixed.follow(tool, commands)
     mixed.check()
+
+
+def test_micromamba_installs_a_lone_python_from_the_mirror(project, tmp_path):
+    lock_mixed(project, conda=[], pypi=["speed"])
+    exchange = Exchange(project)
+    exchange.follow("uv", project.run("mirror", tmp_path / "m", "--json").json["commands"]["cpu"])
+    exchange.check()
 
 
 def test_the_quickstart_goes_to_the_other_tools(example, tmp_path):
@@ -111,8 +123,13 @@ def test_the_quickstart_goes_to_the_other_tools(example, tmp_path):
         exchange.create("--file", FILES["conda-explicit"])
         exchange.install(tool, "--no-deps", "--require-hashes", "-r", FILES[format])
         exchange.check()
-    exchange.prefix = project.home / "both"
-    exchange.create("--use-uv", "--file", FILES["conda-lock"])
+
+
+def test_micromamba_installs_the_quickstarts_conda_lock(example):
+    project = example("quickstart")
+    project.run("add", "--conda", "pip")
+    exchange = Exchange(project, "--mirror-addresses")
+    exchange.create("--file", FILES["conda-lock"])
     exchange.check()
     code = "import einops, torch; print(torch.ones(3).sum().item(), torch.__version__)"
     assert "3.0 2.10.0" in exchange.peers.run(exchange.prefix / "bin/python", "-c", code)

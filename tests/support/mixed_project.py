@@ -20,7 +20,7 @@ def lock_mixed(project: Project, **settings: Any) -> None:
         conda(
             "geo", noarch="python", depends=["python >=3", "python <4"], entry_points=["g=geo:x"]
         ),
-        conda("aaa", depends=["zlib 1.*"], constrains=["mpi >=4"], track_features="slow"),
+        conda("aaa", depends=["zlib 1.*", "python"], constrains=["mpi >=4"], track_features="slow"),
         conda("zlib", "1.10", format="tar.bz2"),
     )
     lab = project.channel("lab").add(conda("codec", "1!2", depends=["zlib"]))

@@ -29,7 +29,7 @@ class Peers:
         certificate = project.env["SSL_CERT_FILE"]
         self.env: dict[str, str | Path | None] = {
             "PATH": f"{tools}:/usr/bin:/bin",
-            **dict.fromkeys(("PIP_INDEX_URL", "UV_DEFAULT_INDEX", "CONDA_CHANNEL_ALIAS"), nowhere),
+            **dict.fromkeys(("PIP_INDEX_URL", "CONDA_CHANNEL_ALIAS", "CONDA_CHANNELS"), nowhere),
             **dict.fromkeys(("PIP_CERT", "MAMBA_SSL_VERIFY"), certificate),
             "PIP_CONFIG_FILE": "/dev/null",
             "PIP_DISABLE_PIP_VERSION_CHECK": "1",

@@ -99,8 +99,7 @@ Packages conda_lock_packages(const ExportedTarget& target, std::vector<ExportNot
         notices.add(fmt::format("installers need pip for the Python packages of target `{}`, and "
                                 "it is not locked",
                                 name),
-                    "run `lockstep add --conda pip` and export again, or give micromamba "
-                    "`--use-uv`");
+                    "run `lockstep add --conda pip` and export again");
     }
     notices.builds();
     notices.activation(false);

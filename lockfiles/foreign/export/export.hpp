@@ -46,6 +46,13 @@ struct Export {
     std::size_t packages = 0; ///< how many it holds
 };
 
+/// The conda packages, each after those that it needs, and `noarch: python` ones after Python.
+std::vector<const LockedPackage*> conda_install_order(const LockedTarget& section);
+/// The sources of a section's conda packages and its other channels, in order of priority.
+std::vector<std::string> channels_of(const LockedTarget& section);
+/// The names of the variables in `text`, sorted.
+std::vector<std::string> variables_named(std::string_view text);
+
 /// PEP 751.
 Export write_pylock(const ExportedTarget& target);
 Export write_requirements(const ExportedTarget& target, const ExportOptions& options);

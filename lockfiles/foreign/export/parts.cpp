@@ -1,54 +1,12 @@
 #include "lockfiles/foreign/export/parts.hpp"
 
 #include "base/text.hpp"
-#include "lockfiles/graph.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
-#include <set>
 
 namespace lockstep::foreign::exporting {
 namespace {
-
-class InstallOrder {
-public:
-    explicit InstallOrder(const ExportedTarget& target) : graph_(*target.section) {
-        const Packages packages = packages_where(target, is_from_conda);
-        for (const ExportedPackage* package : packages) {
-            waiting_.emplace(package->locked, package);
-        }
-        for (const ExportedPackage* package : packages) {
-            if (package->locked->name == "python") {
-                visit(package->locked, false);
-            }
-        }
-        for (const ExportedPackage* package : packages) {
-            visit(package->locked, true);
-        }
-    }
-
-    const Packages& sorted() const { return sorted_; }
-
-private:
-    /// Python may depend on packages that cannot be installed without it, such as pip.
-    void visit(const LockedPackage* package, bool has_python) {
-        const auto place = waiting_.find(package);
-        if (place == waiting_.end() ||
-            (!has_python && (package->noarch == conda::Noarch::python || package->name == "pip"))) {
-            return;
-        }
-        const ExportedPackage* exported = place->second;
-        waiting_.erase(place);
-        for (const DependencyGraph::Edge* edge : graph_.dependencies(package)) {
-            visit(edge->to, has_python);
-        }
-        sorted_.push_back(exported);
-    }
-
-    DependencyGraph graph_;
-    std::map<const LockedPackage*, const ExportedPackage*> waiting_;
-    Packages sorted_;
-};
 
 std::vector<std::string> exported_names(const Packages& packages) {
     std::vector<std::string> names;
@@ -112,7 +70,12 @@ bool is_editable(const ExportedTarget& target, const LockedPackage& package) {
 }
 
 Packages in_install_order(const ExportedTarget& target) {
-    return InstallOrder(target).sorted();
+    Packages sorted;
+    for (const LockedPackage* package : conda_install_order(*target.section)) {
+        const auto index = static_cast<std::size_t>(package - target.section->packages.data());
+        sorted.push_back(&target.packages.at(index));
+    }
+    return sorted;
 }
 
 void Notices::add(const std::string& message, std::string hint) {
@@ -194,17 +157,6 @@ std::string target_in_words(const LockedTarget& section) {
         "target `{}` ({}{}{})", section.spec.name, to_string(section.spec.facts.platform),
         section.python.empty() ? "" : ", Python ",
         section.spec.interpreter == Interpreter::system ? section.spec.python : section.python);
-}
-
-std::vector<std::string> variables_named(std::string_view text) {
-    std::set<std::string> names;
-    for (auto start = text.find("${"); start != std::string_view::npos;
-         start = text.find("${", start + 2)) {
-        if (const auto end = text.find('}', start); end != std::string_view::npos) {
-            names.emplace(text.substr(start + 2, end - start - 2));
-        }
-    }
-    return {names.begin(), names.end()};
 }
 
 } // namespace lockstep::foreign::exporting

@@ -15,7 +15,7 @@ bool is_from_python(const LockedPackage& package);
 /// A git commit or a folder: pip has no file whose hash it could check.
 bool is_source_tree(const LockedPackage& package);
 bool is_editable(const ExportedTarget& target, const LockedPackage& package);
-/// The conda packages, each after those that it needs, and `noarch: python` ones after Python.
+/// As conda_install_order.
 Packages in_install_order(const ExportedTarget& target);
 
 /// Gathers what an export has to say about one target.
@@ -49,8 +49,6 @@ std::string opening_comment(const std::string& targets, std::string_view command
 /// "target `cpu` (linux-64, Python 3.12.4)"
 std::string target_in_words(const LockedTarget& section);
 
-/// The names of the variables in `text`, sorted.
-std::vector<std::string> variables_named(std::string_view text);
 /// pip's form of a direct URL, with the commit and the subdirectory.
 std::string direct_reference(const ExportedPackage& package, const std::string& location);
 /// The options that tell pip where these packages are, then a line for each.
