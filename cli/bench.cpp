@@ -205,11 +205,20 @@ int run_bench(Invocation& invocation) {
                     report.runner == "python" ? "Python" : "LibTorch", console.elapsed()));
     if (invocation.json()) {
         console.write(text);
-    } else {
-        print_report(console, report, options.script.empty());
     }
+    const int status = show_report(invocation, report);
     if (!file.empty()) {
         console.status(fmt::format("Wrote `{}`, for `lockstep bench compare`", file));
+    }
+    return status;
+}
+
+} // namespace
+
+int show_report(Invocation& invocation, const bench::Report& report) {
+    Console& console = invocation.console();
+    if (!invocation.json()) {
+        print_report(console, report, report.suite == "built-in");
     }
     std::vector<std::string> faults;
     for (const auto& [mode, run] : report.runs) {
@@ -218,8 +227,6 @@ int run_bench(Invocation& invocation) {
     }
     return report_faults(console, report.any_run(), faults) ? exit_done : exit_no;
 }
-
-} // namespace
 
 Json check_torch(Invocation& invocation, const Environment& environment) {
     Console& console = invocation.console();
@@ -239,12 +246,8 @@ Json check_torch(Invocation& invocation, const Environment& environment) {
                         {"facts", Json::Object(run.facts.begin(), run.facts.end())}};
 }
 
-Command bench_command() {
-    std::vector<Option> options{
-        {"--out", "where to write the report (default: bench-HOST.json)", Option::Takes::one,
-         "FILE"},
-        {"--label", "what a comparison calls this report (default: the host)", Option::Takes::one,
-         "NAME"},
+std::vector<Option> measuring_options() {
+    return {
         {"--quick", "time each workload only once"},
         only_option(),
         {"--mode", "run only this mode", Option::Takes::one, "MODE", {"strict", "native"}},
@@ -263,6 +266,16 @@ Command bench_command() {
          "RUNNER",
          {"libtorch", "python"}},
     };
+}
+
+Command bench_command() {
+    std::vector<Option> options{
+        {"--out", "where to write the report (default: bench-HOST.json)", Option::Takes::one,
+         "FILE"},
+        {"--label", "what a comparison calls this report (default: the host)", Option::Takes::one,
+         "NAME"},
+    };
+    std::ranges::move(measuring_options(), std::back_inserter(options));
     std::ranges::move(use_options(), std::back_inserter(options));
     return {.name = "bench",
             .summary = "Record what torch computes here, and how fast",

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "bench/report.hpp"
 #include "cli/environments.hpp"
 
 namespace lockstep::cli {
@@ -7,5 +8,10 @@ namespace lockstep::cli {
 /// `sync --check`: has torch compute on the target's device, and tells the user. Gives what
 /// `--json` shows of it, where `passed` says whether the results were right.
 Json check_torch(Invocation& invocation, const Environment& environment);
+
+/// The options of `bench` that say what to measure, and how.
+std::vector<Option> measuring_options();
+/// Prints a report's table, unless under `--json`, and names its wrong results. Gives the status.
+int show_report(Invocation& invocation, const bench::Report& report);
 
 } // namespace lockstep::cli

@@ -99,18 +99,6 @@ void write_form(Invocation& invocation, const char* option,
     }
 }
 
-/// `--html a.json b.json c.json` must not cost the user a report.
-void refuse_to_replace_a_report(const Invocation& invocation) {
-    for (const char* option : {"--html", "--csv"}) {
-        if (const std::string file = invocation.value(option); file.ends_with(".json")) {
-            throw Error(ErrorCode::usage,
-                        fmt::format("`{}` names the file to write, and `{}` looks like a report",
-                                    option, file),
-                        {}, fmt::format("write `{} comparison.{}`", option, option + 2));
-        }
-    }
-}
-
 int run_compare(Invocation& invocation) {
     refuse_to_replace_a_report(invocation);
     std::vector<bench::NamedReport> reports;
@@ -128,6 +116,17 @@ int run_compare(Invocation& invocation) {
 }
 
 } // namespace
+
+void refuse_to_replace_a_report(const Invocation& invocation) {
+    for (const char* option : {"--html", "--csv"}) {
+        if (const std::string file = invocation.value(option); file.ends_with(".json")) {
+            throw Error(ErrorCode::usage,
+                        fmt::format("`{}` names the file to write, and `{}` looks like a report",
+                                    option, file),
+                        {}, fmt::format("write `{} comparison.{}`", option, option + 2));
+        }
+    }
+}
 
 Option only_option() {
     return {"--only", "only these workloads, such as `matmul,train-cnn`", Option::Takes::many,
@@ -154,7 +153,8 @@ std::vector<Option> comparison_options() {
             {"--csv", "write a table for a spreadsheet", Option::Takes::one, "FILE"}};
 }
 
-int show_comparison(Invocation& invocation, const bench::Comparison& comparison) {
+int show_comparison(Invocation& invocation, const bench::Comparison& comparison,
+                    const Json::Object& more) {
     Console& console = invocation.console();
     if (!invocation.json()) {
         print_comparison(console, comparison);
@@ -162,7 +162,11 @@ int show_comparison(Invocation& invocation, const bench::Comparison& comparison)
     write_form(invocation, "--html", bench::comparison_page, comparison);
     write_form(invocation, "--csv", bench::comparison_csv, comparison);
     if (invocation.json()) {
-        console.print_json(bench::comparison_json(comparison));
+        Json json = bench::comparison_json(comparison);
+        for (const auto& [key, value] : more) {
+            json.set(key, value);
+        }
+        console.print_json(json);
     }
     const bool passes = comparison.passes(invocation.value("--require") == "identical");
     if (!passes && comparison.passes(false)) {

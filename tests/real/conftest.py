@@ -1,12 +1,14 @@
 """Points projects at the recorded mirror. scripts/test-real records and serves it."""
 
+import contextlib
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import pytest
 
 from tests.support import ROOT, Project
+from tests.support.cluster import NODES, Cluster, obstacle
 
 
 @pytest.fixture
@@ -25,3 +27,23 @@ def example(project: Project) -> Callable[..., Project]:
         return project
 
     return copy
+
+
+@pytest.fixture(scope="module")
+def running_cluster() -> Iterator[Cluster]:
+    if reason := obstacle():
+        pytest.skip(reason)
+    with contextlib.closing(Cluster()) as started:
+        started.start()
+        yield started
+
+
+@pytest.fixture
+def cluster(running_cluster: Cluster) -> Iterator[Cluster]:
+    """Idle and empty, whatever the last test did to it."""
+    yield running_cluster
+    running_cluster.run("scancel", "--user=root")
+    running_cluster.revive()
+    for node in NODES:
+        for left in running_cluster.disk(node).iterdir():
+            shutil.rmtree(left)

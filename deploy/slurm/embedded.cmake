@@ -1,0 +1,2 @@
+lockstep_embed(deploy slurm/job.sh job_machinery)
+lockstep_embed(deploy slurm/scaling.py scaling_program)

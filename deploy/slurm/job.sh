@@ -1,0 +1,143 @@
+# shellcheck shell=bash disable=SC2154
+# The rest is the same in every job. `status`, in the job's folder, is what lockstep follows.
+
+record() {
+    echo "$*" >>"$folder/status"
+}
+
+# on_nodes 'FUNCTION [WORD...]' [SRUN_OPTION...]: calls a function of this script in a job step.
+on_nodes() {
+    local settings
+    settings=$(declare -p folder scratch work lockstep)
+    SLURM_OVERLAP=1 srun --export=ALL "${@:2}" /bin/bash -c "$settings; $(declare -f); $1"
+}
+
+once_on_each_node() {
+    on_nodes "$@" "--nodes=$node_count" "--ntasks=$node_count" --ntasks-per-node=1 --cpu-bind=none
+}
+
+# Removes what this user's jobs left on this node when it crashed.
+sweep() {
+    local mark
+    for mark in "$scratch"/lockstep-job-*/"held-by-$HOSTNAME"; do
+        [[ -O ${mark%/*} ]] && flock --nonblock "$mark" true 2>/dev/null && discard "${mark%/*}"
+    done
+}
+
+discard() {
+    rm -rf -- "$@" 2>/dev/null || { chmod -R u+w -- "$@" && rm -rf -- "$@"; }
+}
+
+# Owns this node's storage from the job's start until its input ends or Slurm says stop. It runs
+# all along because Slurm starts no new step in a job that is cancelled or out of time.
+keep() {
+    local node=$SLURMD_NODENAME
+    PATH=/usr/bin:/bin:$PATH
+    trap '' PIPE INT USR1 USR2
+    trap leave TERM
+    sweep
+    if ! { [[ -O $work && ! -L $work ]] || mkdir -m 700 -- "$work" || [[ -O $work ]]; } ||
+        ! mkdir -p -- "$work/$node"/{results,running,scratch}; then
+        echo "failed $node prepare 1"
+        exit
+    fi
+    exec 9>"$work/$node/lock"
+    flock 9 2>/dev/null && mv -- "$work/$node/lock" "$work/held-by-$HOSTNAME"
+    echo "ready $node"
+    read -r
+    leave
+}
+
+leave() {
+    local task own=$work/$node
+    trap '' TERM
+    # A program that was told to stop gets half of Slurm's usual 30 seconds to save its work.
+    SECONDS=0
+    for task in "$own"/running/*; do
+        while [[ -d /proc/${task##*/} ]] && ((SECONDS < 15)); do sleep 0.2; done
+    done
+    cat -- "$own/failed" 2>/dev/null
+    if [[ $(ls -A -- "$own/results" 2>/dev/null) ]]; then
+        cp -RT --preserve=timestamps -- "$own/results" "$folder/$node" || echo "failed $node return 1"
+    fi
+    discard "$own"
+    # Where `scratch` is shared after all, the last node to leave removes the rest.
+    compgen -G "$work/*/running" >/dev/null || discard "$work"
+    echo "left $node"
+    exit 0
+}
+
+# task STEP: runs one copy of a step, and notes its failure unless it was told to stop.
+task() {
+    local own=$work/$SLURMD_NODENAME stopped='' status
+    trap stopped=yes TERM
+    trap : USR1 USR2
+    : >"$own/running/$$" || exit
+    [[ $1 == install ]] || [[ ! -f $work/pack ]] || command -p rm -f -- "$work/pack"
+    export LOCKSTEP_RESULTS=$own/results LOCKSTEP_SCRATCH=$own/scratch
+    if ((SLURM_NTASKS > 1)); then
+        export RANK=$SLURM_PROCID LOCAL_RANK=$SLURM_LOCALID WORLD_SIZE=$SLURM_NTASKS
+    fi
+    "step_$1"
+    status=$?
+    ((status == 0)) || [[ $stopped ]] || echo "failed $SLURMD_NODENAME $1 $status" >>"$own/failed"
+    exit "$status"
+}
+
+unpack_lockstep() {
+    local own=$work/$SLURMD_NODENAME PATH=/usr/bin:/bin:$PATH
+    tar -xf "$work/pack" -C "$own" lockstep || return
+    mv -T -- "$own/lockstep" "$work/lockstep" 2>/dev/null || [[ -x $lockstep ]]
+}
+
+prepare() {
+    local nodes
+    trap finish EXIT
+    trap 'record stopped; exit 143' TERM
+    trap : USR1 USR2
+    mapfile -t nodes < <(scontrol show hostnames "$SLURM_JOB_NODELIST")
+    node_count=$SLURM_JOB_NUM_NODES
+    record nodes "${nodes[@]}"
+    record step prepare
+    export MASTER_ADDR=${nodes[0]} MASTER_PORT=$((20000 + SLURM_JOB_ID % 10000))
+    unset LOCKSTEP_HOST
+    cd -- "$directory" || exit
+    coproc once_on_each_node keep --mem=0 --kill-on-bad-exit=0 --wait=0 >>"$folder/status"
+    keepers=$! keepers_input=${COPROC[1]}
+    until (($(grep -cE '^(ready|failed) ' "$folder/status") >= node_count)); do
+        kill -0 "$keepers" 2>/dev/null || exit 1
+        sleep 0.2
+    done
+    ! grep -q '^failed ' "$folder/status" || exit 1
+}
+
+# send FILE NAME
+send() {
+    record step send
+    sbcast --force -- "$1" "$work/$2" || exit
+    [[ -z $held ]] || rm -f -- "$held"
+}
+
+# step NAME [SRUN_OPTION...]: runs step_NAME once on each node.
+step() {
+    record step "$1"
+    once_on_each_node "task $1" "${@:2}" </dev/null
+}
+
+# The same in as many tasks as the job asked for, which is one for each node unless it says more.
+step_in_tasks() {
+    record step "$1"
+    on_nodes "task $1" ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"} "${@:2}" \
+        </dev/null
+}
+
+finish() {
+    local status=$?
+    trap 'record stopped' TERM
+    [[ -z $held ]] || rm -f -- "$held"
+    if [[ ${keepers:-} ]]; then
+        exec {keepers_input}>&-
+        while kill -0 "$keepers" 2>/dev/null; do wait "$keepers"; done
+    fi
+    record exit "$status"
+}

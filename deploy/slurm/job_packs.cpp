@@ -1,0 +1,82 @@
+#include "deploy/slurm/job_packs.hpp"
+
+#include "base/file_lock.hpp"
+#include "base/listing.hpp"
+#include "base/program.hpp"
+#include "base/text.hpp"
+
+#include <algorithm>
+#include <ctime>
+#include <fmt/format.h>
+
+namespace lockstep::slurm {
+namespace {
+
+/// A job that is cancelled in the queue, and never collected, does not release its pack.
+constexpr std::uint64_t longest_hold_seconds = std::uint64_t{60} * 24 * 60 * 60;
+
+std::optional<std::uint64_t> held_since(const std::string& name) {
+    const std::vector<std::string_view> parts = split(name, '-');
+    return parts.size() == 3 && parts[0] == "held" && name.ends_with(".pack")
+               ? parse_unsigned(parts[1])
+               : std::nullopt;
+}
+
+/// Covers all that decides a pack's bytes.
+std::string job_pack_key(const LockedTarget& target, bool with_program) {
+    std::string facts = fmt::format("{} {}", section_digest(target).hex(), program_version());
+    if (with_program) {
+        facts += fmt::format(" {} {}", fs::file_size(program_path()),
+                             fs::last_write_time(program_path()).time_since_epoch().count());
+    }
+    // A local folder can change while the lock does not.
+    if (std::ranges::count(target.packages, PackageKind::path, &LockedPackage::kind) > 0) {
+        facts += unique_suffix();
+    }
+    return Sha256::of(facts).hex().substr(0, 16);
+}
+
+} // namespace
+
+fs::path held_pack_name(const fs::path& cache_dir) {
+    return fs::absolute(cache_dir) / "jobs" /
+           fmt::format("held-{}-{}.pack", std::time(nullptr), unique_suffix());
+}
+
+HeldPack hold_pack(const fs::path& name, const fs::path& project_dir,
+                   const deploy::PackedTarget& target, bool with_program) {
+    const fs::path folder = name.parent_path();
+    const std::string owner =
+        Sha256::of((project_dir / target.target.spec.name).string()).hex().substr(0, 16);
+    const fs::path pack =
+        folder / fmt::format("{}-{}.pack", owner, job_pack_key(target.target, with_program));
+    FileLock turn = FileLock::acquire(folder / (owner + ".lock"), target.supply.reporter);
+    const bool reused = fs::exists(pack);
+    if (!reused) {
+        // It takes what it can from the last one, which therefore goes afterwards.
+        deploy::write_pack(pack, {target}, with_program);
+    }
+    const auto now = static_cast<std::uint64_t>(std::time(nullptr));
+    for (const std::string& other : names_in(folder)) {
+        if ((other.starts_with(owner + '-') && other != pack.filename()) ||
+            held_since(other).value_or(now) + longest_hold_seconds < now) {
+            remove_tree(folder / other);
+        }
+    }
+    std::error_code no_links;
+    fs::create_hard_link(pack, name, no_links);
+    if (no_links) {
+        fs::copy_file(pack, name);
+    }
+    turn.release_and_remove();
+    return {fs::file_size(name), reused};
+}
+
+void release_pack(const fs::path& name) {
+    if (held_since(name.filename().string())) {
+        std::error_code gone;
+        fs::remove(name, gone);
+    }
+}
+
+} // namespace lockstep::slurm

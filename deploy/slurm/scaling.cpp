@@ -1,0 +1,110 @@
+#include "deploy/slurm/scaling.hpp"
+
+#include "base/error.hpp"
+
+#include <algorithm>
+
+namespace lockstep::embedded {
+std::string_view scaling_program();
+}
+
+namespace lockstep::slurm {
+namespace {
+
+Error invalid_scaling(const std::string& cause) {
+    return {ErrorCode::invalid_input, "the report of distributed training is invalid", {cause}};
+}
+
+ScalingRun parse_scaling_run(const Json& nodes) {
+    ScalingRun run;
+    for (const Json& node : nodes.as_array()) {
+        run.nodes.push_back({node.at("node").as_string(), node.at("step_seconds").as_number(),
+                             node.at("compute_seconds").as_number(),
+                             node.at("weights").as_string()});
+        run.loss = node.at("loss").as_number();
+        if (run.nodes.back().step_seconds <= 0 || run.nodes.back().compute_seconds <= 0) {
+            throw invalid_scaling("a time is not positive");
+        }
+    }
+    if (run.nodes.empty()) {
+        throw invalid_scaling("a run has no nodes");
+    }
+    return run;
+}
+
+} // namespace
+
+double ScalingRun::step_seconds() const {
+    return std::ranges::max_element(nodes, {}, &Node::step_seconds)->step_seconds;
+}
+
+const ScalingRun::Node& ScalingRun::slowest() const {
+    return *std::ranges::max_element(nodes, {}, &Node::compute_seconds);
+}
+
+double ScalingRun::slowest_ratio() const {
+    std::vector<Node> sorted = nodes;
+    std::ranges::sort(sorted, {}, &Node::compute_seconds);
+    const std::size_t others = sorted.size() - 1;
+    if (others == 0) {
+        return 1;
+    }
+    return 2 * sorted.back().compute_seconds /
+           (sorted[(others - 1) / 2].compute_seconds + sorted[others / 2].compute_seconds);
+}
+
+bool ScalingRun::weights_agree() const {
+    return std::ranges::all_of(
+        nodes, [this](const Node& node) { return node.weights == nodes.front().weights; });
+}
+
+std::string_view scaling_program() {
+    return embedded::scaling_program();
+}
+
+std::vector<std::uint64_t> scaling_counts(std::uint64_t nodes) {
+    std::vector<std::uint64_t> counts;
+    for (std::uint64_t count = 1; count != 0 && count < nodes; count += count < 8 ? 1 : count) {
+        counts.push_back(count);
+    }
+    counts.push_back(nodes);
+    return counts;
+}
+
+Scaling parse_scaling(std::string_view text) {
+    const Json json = Json::parse(text);
+    if (json["format"] != Json("lockstep-scaling") || json.at("version").as_integer() != 1) {
+        throw invalid_scaling("it is of another format, or from a newer lockstep");
+    }
+    Scaling scaling{.backend = json.at("backend").as_string()};
+    for (const Json& run : json.at("runs").as_array()) {
+        scaling.runs.push_back(parse_scaling_run(run));
+    }
+    if (scaling.runs.empty()) {
+        throw invalid_scaling("it has no runs");
+    }
+    return scaling;
+}
+
+Json scaling_json(const Scaling& scaling) {
+    Json::Array runs;
+    for (const ScalingRun& run : scaling.runs) {
+        Json::Object computing;
+        for (const ScalingRun::Node& node : run.nodes) {
+            computing.emplace_back(node.name, node.compute_seconds);
+        }
+        runs.emplace_back(
+            Json::Object{{"nodes", run.nodes.size()},
+                         {"step_seconds", run.step_seconds()},
+                         {"speedup", scaling.runs.front().step_seconds() / run.step_seconds()},
+                         {"slowest_node", run.slowest().name},
+                         {"compute_seconds", computing},
+                         {"loss", run.loss},
+                         {"weights_agree", run.weights_agree()}});
+    }
+    return Json::Object{{"backend", scaling.backend},
+                        {"slowest_node", scaling.runs.back().slowest().name},
+                        {"runs", runs}};
+}
+
+} // namespace lockstep::slurm

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "base/json.hpp"
+
+namespace lockstep::slurm {
+
+/// Training on some number of nodes.
+struct ScalingRun {
+    struct Node {
+        std::string name;
+        double step_seconds = 0;
+        double compute_seconds = 0; ///< the part of a step before gradients are exchanged
+        std::string weights;        ///< their SHA-256 at the end
+    };
+    std::vector<Node> nodes; ///< never empty
+    double loss = 0;
+
+    double step_seconds() const;
+    /// The one that computes longest, for which the others wait.
+    const Node& slowest() const;
+    /// Its time over the median of the others', or 1.
+    double slowest_ratio() const;
+    /// Whether all ended with the same bits.
+    bool weights_agree() const;
+};
+
+struct Scaling {
+    std::string backend;
+    std::vector<ScalingRun> runs; ///< by rising count, and never empty
+};
+
+/// The Python program that writes what parse_scaling reads.
+std::string_view scaling_program();
+/// Each count up to 8, then doubles, and `nodes` itself.
+std::vector<std::uint64_t> scaling_counts(std::uint64_t nodes);
+
+/// Throws Error for anything but a whole report of a known version.
+Scaling parse_scaling(std::string_view text);
+Json scaling_json(const Scaling& scaling);
+
+} // namespace lockstep::slurm

@@ -1,0 +1,272 @@
+"""`submit` without Slurm: its script, its refusals and how it reads a job's folder.
+
+tests/real/test_slurm.py runs it on a real cluster.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from tests.bench.support import ROUNDING, Bench
+from tests.support import wheel
+from tests.support.conda_packages import HOST_SUBDIR
+
+AWKWARD = ["", "a b", "it's", '"$HOME" `id` $(id)', "x\n#SBATCH --nodes=9\r\n", "%j\\", "~/é*"]
+
+
+def put_program(project, name, script):
+    folder = project.home / "bin"
+    if not folder.exists():
+        folder.mkdir()
+        project.env["PATH"] = f"{folder}:{project.env['PATH']}"
+    (folder / name).write_text(f"#!/bin/bash\n{script}\n")
+    (folder / name).chmod(0o755)
+    return folder / name
+
+
+def directives(script):
+    return [line[8:] for line in script.split("\n") if line.startswith("#SBATCH")]
+
+
+@pytest.fixture
+def user(project):
+    project.pypi.add(wheel("torch", "2.9.0"))
+    project.manifest(pypi=["torch"], torch_backend="pypi")
+    put_program(project, "sacct", "exit 1")
+    return project
+
+
+def test_the_command_line_overlays_the_target_which_overlays_the_shared_table(project):
+    own = {"partition": "gpuA100", "nodes": 2, "options": ["--mem=32G", "--comment=two words"]}
+    project.manifest(
+        slurm={"account": "abc", "partition": "shared", "time": 30},
+        targets={"cpu": {}, "gpu": {"cuda": "12.8", "slurm": own}},
+    )
+    options = ["--dry-run", "--target", "gpu", "-t", "1-0", "--option", "--qos=debug"]
+    script = project.run("submit", *options, "true", env={"PATH": "/nowhere"}).stdout
+    assert directives(script) == [
+        "--job-name=lockstep-gpu",
+        "--account=abc",
+        "--partition=gpuA100",
+        "--time=1-0",
+        "--gpus-per-node=1",
+        "--mem=32G",
+        '--comment="two words"',
+        "--qos=debug",
+        "--nodes=2",
+        f"--output={project.root}/lockstep-jobs/1/gpu/job.log",
+        "--no-requeue",
+    ]
+    assert os.listdir(project.root) == ["lockstep.toml"]
+
+    cpu, gpu = project.run("submit", "--dry-run", "--json", "--all-targets", "true").json["jobs"]
+    assert {"--partition=shared", "--time=30"} <= set(cpu["options"])
+    assert "--gpus-per-node=1" in gpu["options"]
+    for choice in ["--gpus=0", "--option=--gres=gpu:2"]:
+        assert "--gpus-per" not in project.run("submit", *options, choice, "true").stdout
+
+
+@pytest.mark.parametrize(("name", "written"), [("50%j", "50%%j/cpu"), ("a\\%j", "a\\\\%j/cpu")])
+def test_the_logs_name_is_no_pattern(user, name, written):
+    job = user.run("submit", "--dry-run", "--json", "--out", name, "true").json["jobs"][0]
+    assert f"--output={user.root}/{written}/job.log" in job["options"]
+
+
+def test_the_script_hands_on_the_users_words_unchanged_and_cleans_up(user):
+    put_program(user, "srun", 'while [[ $1 == -* ]]; do shift; done; exec "$@"')
+    put_program(user, "sbcast", ': >"$4"')
+    put_program(user, "scontrol", 'echo "$3"')
+    program = put_program(user, "its lockstep", '[[ $1 == sync ]] || printf "%s\\0" "$PWD" "$@"')
+    here = user.root / "".join(AWKWARD).replace("/", "")
+    scratch = user.home / "$(id) 'a' ${1}"
+    folder = user.root / "lockstep-jobs/1/cpu"
+    options = ["--program", f"~/bin/{program.name}", "--scratch", "${HOME}/" + scratch.name]
+    for path in (here, scratch):
+        path.mkdir()
+    script = user.run("submit", "--dry-run", *options, *AWKWARD[1:], "", cwd=here).stdout
+    assert len(directives(script)) == 3
+    assert "\r" not in script
+
+    folder.mkdir(parents=True)
+    slurm = dict.fromkeys(("SLURM_JOB_ID", "SLURM_JOB_NUM_NODES", "SLURM_NTASKS"), "1")
+    slurm |= dict.fromkeys(("SLURM_JOB_NODELIST", "SLURMD_NODENAME"), "n1")
+    subprocess.run(["bash", "-c", script], env=user.environment(slurm), check=True, timeout=60)
+    words = (folder / "output.txt").read_bytes().decode().split("\0")[:-1]
+    assert (words[0], words[words.index("--") + 1 :]) == (str(here), [*AWKWARD[1:], ""])
+    assert (folder / "status").read_text().endswith("step command\nleft n1\nexit 0\n")
+    assert not os.listdir(scratch)
+
+
+@pytest.mark.skipif(not shutil.which("shellcheck"), reason="shellcheck is not installed")
+@pytest.mark.parametrize("work", [["echo", *AWKWARD], ["--bench", "-N", "3", "--scratch", "$A/b"]])
+def test_shellcheck_finds_nothing_in_a_script(user, work):
+    script = user.run("submit", "--dry-run", *work).stdout
+    found = subprocess.run(["shellcheck", "-"], input=script, capture_output=True, text=True)
+    assert found.returncode == 0, found.stdout
+
+
+def test_training_runs_on_every_count_up_to_eight_and_then_doubles(user):
+    script = user.run("submit", "--dry-run", "--bench", "--nodes", "40").stdout
+    assert " cpu 30 1 2 3 4 5 6 7 8 16 32 40 " in script
+    assert "step scaling" not in user.run("submit", "--dry-run", "--bench").stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ([], "needs a command, or `--bench`"),
+        (["--bench", "true"], "`--bench` takes no command"),
+        (["--quick", "true"], "`--quick` goes with `--bench`"),
+        (["--bench", "--only", "matmull"], "matmull"),
+        (["--bench", "--script", "absent.py"], "absent.py"),
+        (["--bench", "--no-wait", "--html", "a.html"], "give it to `--collect`"),
+        (["--nodes", "0", "true"], "takes a count from 1"),
+        (["--time", "2h", "true"], "`2h` cannot be the job's time limit"),
+        (["--gpus", "a100", "true"], "does not end in a count"),
+        (["--account", "a\n#SBATCH --qos=high", "true"], "holds a line break"),
+        (["--option", "--mem 4G", "true"], "as in `--mem=32G`"),
+        (["--option", "other.sh", "true"], "starts with a dash"),
+        (["--option", "-C", "true"], "it has no value"),
+        (["--option", "-oelsewhere", "true"], "lockstep decides `--output`"),
+        (["--option", "--array=1-9", "true"], "lockstep decides `--array`"),
+        (["--out", ".", "true"], "needs a new folder"),
+        (["--out", "a\nb", "true"], "holds a control character"),
+        (["--collect"], "has submitted no job"),
+        (["--collect", "."], "not the folder of a submission"),
+        (["--cancel", "--nodes", "2"], "already submitted"),
+    ],
+)
+def test_a_mistake_is_refused_before_slurm_is_asked(user, options, words):
+    assert words in user.run("submit", "--dry-run", *options, expect=2).stderr
+
+
+def test_nodes_of_another_architecture_need_a_lockstep_of_their_own(project):
+    other = "linux-ppc64le" if HOST_SUBDIR != "linux-ppc64le" else "linux-64"
+    project.manifest(interpreter="system", targets={"far": {"platform": other}})
+    refused = project.run("submit", "--dry-run", "true", expect=2).stderr
+    assert "cannot run on the nodes of target `far`" in refused
+    project.manifest(project.manifest_path.read_text() + "\n".join(refused.splitlines()[-2:]))
+    script = project.run("submit", "--dry-run", "true").stdout
+    assert f'lockstep="$HOME"/{other}/bin/lockstep\n' in script
+
+
+def test_a_missing_sbatch_is_named(user):
+    refused = user.run("submit", "--json", "true", env={"PATH": "/nowhere"}, expect=2).json
+    assert refused["error"]["message"] == "Slurm's `sbatch` is not on `PATH`"
+
+
+@pytest.mark.parametrize(
+    ("reply", "words"),
+    [
+        ("Invalid account or account/partition combination specified", "the account `abc`"),
+        ("Job violates accounting/QOS policy (job submit limit)", "refused the job"),
+        ("Unable to contact slurm controller (connect failure)", "Slurm does not answer"),
+    ],
+)
+def test_a_refusal_by_slurm_is_explained(user, reply, words):
+    put_program(user, "sbatch", f"echo 'allocation failure: {reply}' >&2; exit 1")
+    refused = user.run("submit", "--account", "abc", "true", expect=2).stderr
+    assert words in refused
+    assert f"cause: {reply}" in refused
+
+
+def test_jobs_are_queued_all_or_none(user):
+    user.manifest(targets={"one": {}, "two": {}})
+    put_program(
+        user,
+        "sbatch",
+        'case $* in --test-only*) ;; *-one*) printf "Welcome\\n41;far\\n" ;; *) exit 1 ;; esac',
+    )
+    put_program(user, "scancel", 'echo "$@" >~/cancelled')
+    user.run("submit", "--all-targets", "--program", "lockstep", "true", expect=2)
+    assert (user.home / "cancelled").read_text() == "--clusters=far 41\n"
+    assert not list(user.root.glob("lockstep-jobs/*"))
+    assert not list(user.cache.glob("jobs/held-*"))
+
+
+def ended_job(project, status, log="", state=None, bench=False):
+    """The folder of job 7, which Slurm knows to be in `state` or has forgotten."""
+    folder = project.root / "lockstep-jobs/1/cpu"
+    folder.mkdir(parents=True)
+    jobs = [{"target": "cpu", "id": "7", "cluster": "", "pack": str(project.manifest_path)}]
+    record = {"format": "lockstep-submission", "version": 1, "bench": bench, "jobs": jobs}
+    (folder.parent / "submission.json").write_text(json.dumps(record))
+    (folder / "status").write_text(status.replace("; ", "\n") + "\n")
+    (folder / "job.log").write_text(log)
+    forgotten = "echo 'slurm_load_jobs error: Invalid job id specified' >&2; exit 1"
+    put_program(project, "squeue", f'echo "lockstep|$UID|{state}|N/A|None"' if state else forgotten)
+    put_program(project, "sinfo", "")
+    return folder
+
+
+RAN = "nodes a b; step prepare; step command"
+CANCELLED = "slurmstepd: error: *** JOB 7 ON a CANCELLED AT 2026-01-01T00:00:00 {}***\n"
+
+
+@pytest.mark.parametrize(
+    ("status", "log", "slurm", "state", "words"),
+    [
+        (f"{RAN}; stopped", CANCELLED.format(""), None, "cancelled", "was cancelled"),
+        (RAN, CANCELLED.format("DUE TO PREEMPTION "), None, "preempted", "was preempted"),
+        (f"{RAN}; left a", CANCELLED.format("DUE TO NODE FAILURE "), None, "node-failed", "`b` f"),
+        (f"{RAN}; failed a command 1; exit 1", "", "TIMEOUT", "time-limit", "its time limit"),
+        (f"{RAN}; exit 1", "srun: error: a: task 0: Out Of Memory", None, "out-of-memory", "--mem"),
+        (f"{RAN}; left a; exit 0", "", "COMPLETED", "failed", "no word came from `b`"),
+        (f"{RAN}; failed b return 1; exit 0", "", None, "failed", "its results back on `b`"),
+        ("nodes a; step send; left a; exit 1", "", None, "failed", "could not send"),
+        (RAN, "", None, "unknown", "ended without a word"),
+        ("", "", None, "unknown", "never started"),
+        ("slurm FAILED", "", None, "failed", "the nodes must see the job's folder"),
+    ],
+)
+def test_each_ending_is_told_without_accounting(user, status, log, slurm, state, words):
+    ended_job(user, status, log, slurm)
+    done = user.run("submit", "--collect", "--json", expect=2)
+    assert (done.json["jobs"][0]["state"], done.json["error"]["code"]) == (state, "process")
+    assert words in done.stderr
+    assert user.manifest_path.exists()
+
+
+def test_output_of_any_size_and_kind_is_passed_on(user):
+    folder = ended_job(user, f"{RAN}; left a; left b; exit 0", "10%\r100%\nno line end")
+    output = "\x1b[1mbold\n" + "x" * 3_000_000
+    (folder / "output.txt").write_text(output)
+    done = user.run("submit", "--collect")
+    assert done.stdout == output
+    assert "  100%\n  no line end\n" in done.stderr
+
+
+def test_the_end_names_the_slowest_node_and_the_one_that_disagrees(project):
+    bench = Bench(project)
+    bench.run("same")
+    bench.run("odd", change={"gelu": ROUNDING})
+    folder = ended_job(project, "nodes a b c; left a; left b; left c; exit 0", bench=True)
+    for node, name in {"a": "odd", "b": "same", "c": "same"}.items():
+        (folder / node).mkdir()
+        shutil.copy(project.root / f"{name}.json", folder / node / "bench.json")
+
+    def timed(node, step, computing):
+        times = {"step_seconds": step, "compute_seconds": computing}
+        return {"node": node, "loss": 2.5, "weights": "00", **times}
+
+    runs = [[timed("a", 0.6, 0.5)], [timed(n, 0.4, 0.3 if n == "b" else 0.2) for n in "abc"]]
+    scaling = {"format": "lockstep-scaling", "version": 1, "backend": "gloo", "runs": runs}
+    (folder / "a/scaling.json").write_text(json.dumps(scaling))
+    shown = project.run("submit", "--collect").stdout
+    assert ["3", "400", "ms", "1.50x", "300", "ms", "b", "2.500000"] in map(
+        str.split, shown.splitlines()
+    )
+    assert "The slowest node is `b`: it computes 1.50 times as long" in shown
+    assert shown.endswith(
+        "`cpu/a` disagrees with `cpu/b`: in strict mode it is close, not identical\n"
+    )
+    project.run("submit", "--collect", "--require", "identical", expect=1)
+
+    runs[1][2]["weights"] = "01"
+    (folder / "a/scaling.json").write_text(json.dumps(scaling))
+    assert "different weights" in project.run("submit", "--collect", expect=1).stderr
+    (folder / "c/bench.json").write_text("{")
+    assert "c/bench.json" in project.run("submit", "--collect", "--json", expect=2).stderr
