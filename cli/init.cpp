@@ -1,17 +1,21 @@
+#include "base/interrupt.hpp"
+#include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "cli/manifest_change.hpp"
+#include "cli/importing.hpp"
 #include "lockfiles/manifest_edits.hpp"
 #include "platforms/host.hpp"
 
+#include <array>
 #include <fmt/format.h>
+#include <poll.h>
+#include <unistd.h>
+#include <utility>
 
 namespace lockstep::cli {
 namespace {
 
-constexpr const char* default_python = "3.12";
-
 struct Wishes {
-    std::string python = default_python;
+    std::string python; ///< empty if none was asked for
     std::vector<std::string> requests;
 };
 
@@ -31,6 +35,70 @@ Wishes wishes_of(const Invocation& invocation) {
     return wishes;
 }
 
+/// A job in the background has the terminal too, but reading would stop it.
+bool can_ask(const Invocation& invocation) {
+    return isatty(STDERR_FILENO) == 1 && tcgetpgrp(STDIN_FILENO) == getpgrp() &&
+           !invocation.json() && !invocation.has("--quiet") &&
+           !invocation.variables().contains("CI");
+}
+
+/// The next line that is typed, or "n" at the end of the input.
+std::string typed_answer() {
+    for (pollfd input{.fd = STDIN_FILENO, .events = POLLIN}; ::poll(&input, 1, 200) <= 0;) {
+        check_interrupt();
+    }
+    std::array<char, 256> line{};
+    return ::read(STDIN_FILENO, line.data(), line.size() - 1) <= 0 ? "n"
+                                                                   : to_lower(trim(line.data()));
+}
+
+/// Nothing for an answer that is not understood.
+std::optional<std::vector<std::string>> files_meant(const std::string& answer,
+                                                    const std::vector<std::string>& files) {
+    if (answer.empty() || answer == "y" || answer == "yes") {
+        return {{files.front()}};
+    }
+    std::vector<std::string> chosen;
+    for (const std::string_view word : split_words(answer == "n" || answer == "no" ? "" : answer)) {
+        const auto number = parse_unsigned(word).value_or(0);
+        if (number == 0 || number > files.size()) {
+            return std::nullopt;
+        }
+        chosen.push_back(files[number - 1]);
+    }
+    return chosen;
+}
+
+std::vector<std::string> ask_for_files(Console& console, const std::vector<std::string>& files) {
+    for (std::size_t i = 0; files.size() > 1 && i < files.size(); ++i) {
+        console.status_line(fmt::format("  {}  {}", i + 1, files[i]));
+    }
+    while (true) {
+        console.status(files.size() == 1
+                           ? fmt::format("Import `{}`? [Y/n]", files.front())
+                           : "Import which of these? Type their numbers, or n for none [1]");
+        if (auto chosen = files_meant(replace_all(typed_answer(), ",", " "), files)) {
+            return *chosen;
+        }
+    }
+}
+
+ManifestChange first_manifest(const Invocation& invocation, const Project& project,
+                              const std::string& python, const std::vector<std::string>& files) {
+    if (!files.empty()) {
+        const auto imported = import_files(invocation, project, std::nullopt, files, python);
+        report_import(invocation, imported, !invocation.has("--no-lock"));
+        const std::string what = "lockstep.toml with " + imported.summary;
+        return {.after = imported.bytes, .done = "Created " + what, .would_do = "create " + what};
+    }
+    const TargetFacts facts = portable_facts(HostProbe(invocation.variables()).facts());
+    const std::string target = first_target_name(invocation, facts);
+    const std::string what = fmt::format("lockstep.toml with this machine as target `{}`", target);
+    return {.after = starter_manifest(python.empty() ? default_python : python, target, facts),
+            .done = "Created " + what,
+            .would_do = "create " + what};
+}
+
 int init(Invocation& invocation) {
     const Project project(fs::current_path());
     if (fs::exists(fs::symlink_status(project.manifest_path()))) {
@@ -38,22 +106,28 @@ int init(Invocation& invocation) {
                     "add packages to it with `lockstep add`, or this machine with "
                     "`lockstep probe --add NAME`");
     }
-    const TargetFacts facts = portable_facts(HostProbe(invocation.variables()).facts());
-    const std::string target = invocation.has("--target") ? invocation.value("--target")
-                               : facts.cuda || facts.rocm ? "gpu"
-                                                          : "cpu";
+    Console& console = invocation.console();
     const Wishes wishes = wishes_of(invocation);
-    const std::string text = add_requests(
-        starter_manifest(wishes.python, target, facts), "lockstep.toml", "",
-        invocation.has("--conda") ? RequestList::conda : RequestList::pypi, wishes.requests);
-    const std::string what = fmt::format("lockstep.toml with this machine as target `{}`", target);
-    lock_and_save(invocation, project,
-                  {.after = text, .done = "Created " + what, .would_do = "create " + what});
-    if (!invocation.dry_run()) {
-        invocation.console().status(
-            wishes.requests.empty()
-                ? "Next: add packages with `lockstep add torch`"
-                : "Next: `lockstep run python` installs the packages and starts Python");
+    std::vector<std::string> found = importable_files(project.directory());
+    std::vector<std::string> chosen;
+    if (!found.empty() && can_ask(invocation)) {
+        chosen = ask_for_files(console, std::exchange(found, {}));
+    }
+    ManifestChange change = first_manifest(invocation, project, wishes.python, chosen);
+    change.after = add_requests(change.after, "lockstep.toml", "",
+                                invocation.has("--conda") ? RequestList::conda : RequestList::pypi,
+                                wishes.requests);
+    change.details = {{"importable", found}};
+    lock_and_save(invocation, project, change);
+    if (!found.empty()) {
+        console.status("Found what this folder already asks for. To add it, run:");
+        for (const std::string& file : found) {
+            console.status_line("  lockstep import " + shell_quote(file));
+        }
+    } else if (!invocation.dry_run()) {
+        console.status(wishes.requests.empty() && chosen.empty()
+                           ? "Next: add packages with `lockstep add torch`"
+                           : "Next: `lockstep run python` installs the packages and starts Python");
     }
     return exit_done;
 }
@@ -65,6 +139,7 @@ Command init_command() {
             .summary = "start a project in this folder",
             .details =
                 "Writes lockstep.toml, with this machine as its first target, and locks it.\n"
+                "Offers to import a requirements.txt or the like that it finds here.\n"
                 "Put quotes around a request that holds < or >.\n\n"
                 "Examples:\n"
                 "  lockstep init torch==2.10.0 \"numpy>=2\"\n"

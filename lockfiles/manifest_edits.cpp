@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "lockfiles/freshness.hpp"
 #include "lockfiles/manifest.hpp"
+#include "lockfiles/pin_edits.hpp"
 #include "lockfiles/settings.hpp"
 #include "lockfiles/toml_editor.hpp"
 #include "lockfiles/toml_text.hpp"
@@ -229,6 +230,11 @@ std::string add_requests(std::string_view bytes, const std::string& file, const 
         } else if (text != entry) {
             editor.replace_text(*present, text);
         }
+        if (list == RequestList::conda) {
+            release_pins(editor, target, std::vector{conda::MatchSpec::parse(request)});
+        } else if (const auto parsed = pypi::Requirement::parse(request); parsed.marker.empty()) {
+            release_pins(editor, target, std::vector{parsed});
+        }
     }
     return editor.bytes();
 }
@@ -254,6 +260,7 @@ std::string remove_requests(std::string_view bytes, const std::string& file,
         if (!removed) {
             throw not_requested(manifest, target, name);
         }
+        remove_pins(editor, target, only, name);
     }
     for (const TargetSpec& spec : manifest.targets) {
         Scope(editor, spec.name).remove("without", [&](const std::string& entry) {

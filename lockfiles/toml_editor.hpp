@@ -4,7 +4,10 @@
 
 namespace lockstep {
 
-/// Changes lists in a TOML text, and leaves every other byte as it was. Each edit reads the text
+/// The keys that lead to a value.
+using TomlPath = std::vector<std::string>;
+
+/// Changes values in a TOML text, and leaves every other byte as it was. Each edit reads the text
 /// anew, which ends the life of every TomlValue taken from `document`.
 class TomlEditor {
 public:
@@ -30,10 +33,25 @@ public:
     void append_inline_member(const TomlValue& table, const std::string& assignment);
     bool is_inline(const TomlValue& table) const;
 
+    /// Null if there is none. A key spelled exactly so goes before one that `has_key` accepts.
+    const TomlValue* find(const TomlPath& path) const;
+    /// Like `append_item`, for the list at `path`. One that grows long gets a line for each item.
+    void append_items(const TomlPath& path, const std::vector<std::string>& items);
+    void replace_values(std::vector<std::pair<const TomlValue*, TomlValue>> replacements);
+    /// Replaces or adds each of `members`, by its exact key, making the table if there is none. A
+    /// member that is there as a table outside braces keeps the keys that are not given.
+    void set_members(const TomlPath& path, const TomlValue& members);
+    /// Does nothing for a table outside braces.
+    void remove_member(const TomlValue& table, const TomlValue& member);
+    /// Adds whole lines, after an empty one, below the last setting that is in no table.
+    void insert_above_tables(const std::string& lines);
+
 private:
-    void extend_list(const TomlValue& list, const std::string& quoted);
-    void insert_member(const TomlValue& table, const std::string& path,
-                       const std::string& assignment);
+    void extend_list(const TomlValue& list, const std::vector<std::string>& quoted);
+    const TomlValue* last_assignment(const TomlValue& table) const;
+    void make_table(const TomlPath& path, const TomlValue& members);
+    void insert_members(const TomlValue& table, const std::string& path,
+                        const std::vector<std::string>& assignments);
     void splice(std::size_t begin, std::size_t end, std::string_view replacement);
     std::size_t at(TextPosition position) const { return position.offset_in(text_); }
     std::size_t line_start(std::size_t offset) const;

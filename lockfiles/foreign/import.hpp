@@ -18,7 +18,7 @@ struct Remark {
 
 /// Settings to add to a manifest, for one platform or for all. What is empty stays as it is.
 struct ImportedSettings {
-    std::string python;
+    std::string python; ///< as in a manifest; `*` lifts the one that is there
     std::vector<pypi::Requirement> pypi;
     std::vector<conda::MatchSpec> conda;
     std::vector<pypi::Requirement> constraints;

@@ -1,0 +1,279 @@
+#include "cli/importing.hpp"
+
+#include "base/text.hpp"
+#include "lockfiles/foreign/adapting.hpp"
+#include "lockfiles/foreign/locks.hpp"
+#include "lockfiles/foreign/merging.hpp"
+#include "lockfiles/foreign/specs.hpp"
+#include "lockfiles/manifest_edits.hpp"
+#include "lockfiles/settings.hpp"
+#include "platforms/host.hpp"
+#include "platforms/toml_value.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep::cli {
+namespace {
+
+struct ForeignFile {
+    std::string name;
+    std::string text;
+    bool is_lock = false;
+};
+
+std::optional<std::string> read_unless_folder(const fs::path& path) {
+    std::error_code unreadable;
+    return fs::is_directory(path.parent_path(), unreadable) && !fs::is_directory(path, unreadable)
+               ? read_file_if_present(path)
+               : std::nullopt;
+}
+
+ForeignFile read_foreign_file(const std::string& name) {
+    const auto bytes = read_unless_folder(fs::absolute(name));
+    if (!bytes) {
+        const bool is_folder = fs::is_directory(name);
+        const auto found = importable_files(is_folder ? fs::path(name) : fs::current_path());
+        throw Error(ErrorCode::not_found,
+                    is_folder ? "`" + name + "` is a folder, not a file"
+                              : "there is no file `" + without_secrets(name) + "`",
+                    {},
+                    found.empty() ? "name a requirements.txt, an environment.yml, a pyproject.toml "
+                                    "or another tool's lock on this machine"
+                                  : "the folder has " + requests_in_words(found));
+    }
+    ForeignFile file{name, decode_text(*bytes)};
+    file.is_lock = foreign::is_lock(file.text);
+    return file;
+}
+
+/// A target for each platform that the files are made for, with this machine's first.
+std::string manifest_for(const Invocation& invocation, const std::vector<ForeignFile>& files,
+                         const std::string& python) {
+    const TargetFacts host = portable_facts(HostProbe(invocation.variables()).facts());
+    std::set<Platform> platforms;
+    bool has_lock = false;
+    for (const ForeignFile& file : files) {
+        const auto own = file.is_lock ? foreign::platforms_of_lock(file.text, file.name)
+                                      : foreign::platforms_of_specs(file.text, file.name);
+        platforms.insert(own.begin(), own.end());
+        has_lock |= file.is_lock;
+    }
+    const std::string target = invocation.value("--target");
+    const auto named = std::find_if(platforms.begin(), platforms.end(),
+                                    [&](Platform one) { return to_string(one) == target; });
+    const Platform first = named != platforms.end() ? *named
+                           : platforms.empty() || platforms.contains(host.platform)
+                               ? host.platform
+                               : *platforms.begin();
+    std::string text = starter_manifest(
+        !python.empty() || has_lock ? python : default_python,
+        first == host.platform || !target.empty() ? first_target_name(invocation, host)
+                                                  : to_string(first),
+        first == host.platform ? host : TargetFacts{.platform = first});
+    for (const Platform platform : platforms) {
+        if (platform != first && target.empty()) {
+            text = add_target(text, "lockstep.toml", to_string(platform), {.platform = platform});
+        }
+    }
+    return text;
+}
+
+void check_choices_apply(const Invocation& invocation, const std::vector<ForeignFile>& files) {
+    const bool has_lock =
+        std::any_of(files.begin(), files.end(), [](const auto& file) { return file.is_lock; });
+    const bool has_parts =
+        has_lock || std::any_of(files.begin(), files.end(), [](const auto& file) {
+            return foreign::spec_format(file.text, file.name) == foreign::SpecFormat::pyproject;
+        });
+    for (const char* option : {"--extra", "--group", "--all-extras", "--all-groups"}) {
+        if (invocation.has(option) && !has_parts) {
+            throw Error(ErrorCode::usage,
+                        fmt::format("`{}` is for a pyproject.toml or a lock", option));
+        }
+    }
+    if (invocation.has("--environment") && !has_lock) {
+        throw Error(ErrorCode::usage, "`--environment` is for a pixi.lock");
+    }
+}
+
+foreign::Import read_import(const Invocation& invocation, const Project& project,
+                            const ForeignFile& file, const foreign::ImportScope& scope) {
+    const foreign::Surroundings surroundings{
+        .current = fs::current_path(),
+        .read = read_unless_folder,
+        .exists =
+            [](const fs::path& path) {
+                std::error_code unreadable;
+                return fs::exists(path, unreadable);
+            },
+        .variables = {invocation.variables().begin(), invocation.variables().end()}};
+    foreign::Import import = file.is_lock
+                                 ? foreign::import_lock(file.text, file.name, scope)
+                                 : foreign::import_specs(file.text, file.name, scope, surroundings);
+    const fs::path folder = fs::absolute(file.name).lexically_normal().parent_path();
+    foreign::adapt_locations(import, fs::weakly_canonical(folder), project.directory());
+    return import;
+}
+
+/// Packages are counted once, however many targets or markers name them.
+std::string contents_in_words(const foreign::Import& import) {
+    std::set<std::string> requests;
+    std::set<std::string> constraints;
+    std::set<std::string> pins;
+    const auto count = [&](const foreign::ImportedSettings& settings) {
+        for (const auto& request : settings.pypi) {
+            requests.insert("pypi " + request.name);
+        }
+        for (const auto& request : settings.conda) {
+            requests.insert("conda " + request.name);
+        }
+        for (const auto& constraint : settings.constraints) {
+            constraints.insert(constraint.name);
+        }
+        for (const auto& pin : settings.pypi_pins) {
+            pins.insert("pypi " + pin.first);
+        }
+        for (const auto& pin : settings.conda_pins) {
+            pins.insert("conda " + pin.first);
+        }
+    };
+    count(import.shared);
+    for (const auto& entry : import.targets) {
+        count(entry.second);
+    }
+    std::vector<std::string> parts{count_of(requests.size(), "request")};
+    if (!constraints.empty()) {
+        parts.push_back(count_of(constraints.size(), "constraint"));
+    }
+    if (!pins.empty()) {
+        parts.push_back(count_of(pins.size(), "pin"));
+    }
+    return list_in_words(parts);
+}
+
+foreign::ImportScope scope_of_import(const Invocation& invocation, const Manifest& manifest,
+                                     const std::string& target, const std::string& python) {
+    foreign::ImportScope scope{.targets = manifest.targets,
+                               .extras = invocation.values("--extra"),
+                               .groups = invocation.values("--group"),
+                               .environment = invocation.value("--environment"),
+                               .all_extras = invocation.has("--all-extras"),
+                               .all_groups = invocation.has("--all-groups")};
+    std::erase_if(scope.targets, [&](auto& one) { return !target.empty() && one.name != target; });
+    for (TargetSpec& spec : scope.targets) {
+        spec.python = python.empty() ? spec.python : python;
+    }
+    return scope;
+}
+
+} // namespace
+
+std::string first_target_name(const Invocation& invocation, const TargetFacts& facts) {
+    return invocation.has("--target") ? invocation.value("--target")
+           : facts.cuda || facts.rocm ? "gpu"
+                                      : "cpu";
+}
+
+ImportedManifest import_files(const Invocation& invocation, const Project& project,
+                              const std::optional<std::string>& manifest,
+                              const std::vector<std::string>& files, const std::string& python) {
+    std::vector<ForeignFile> read(files.size());
+    std::transform(files.begin(), files.end(), read.begin(), read_foreign_file);
+    check_choices_apply(invocation, read);
+    const std::string chosen = parse_python_setting(python);
+    const std::string bytes = manifest ? *manifest : manifest_for(invocation, read, chosen);
+    const std::string target = manifest ? edited_target(invocation, project) : "";
+    const foreign::ImportScope scope =
+        scope_of_import(invocation, parse_manifest(bytes, manifest_name(project)), target, chosen);
+    ImportedManifest imported;
+    foreign::Import all;
+    for (const ForeignFile& file : read) {
+        const foreign::Import import = read_import(invocation, project, file, scope);
+        imported.files.emplace_back(Json::Object{{"file", file.name}, {"format", import.format}});
+        foreign::combine_imports(all, import);
+    }
+    if (!chosen.empty()) {
+        all.shared.python = foreign::python_after_import(all.shared.python, chosen);
+        for (auto& entry : all.targets) {
+            std::string& own = entry.second.python;
+            own = own.empty() ? "" : foreign::python_after_import(own, chosen);
+        }
+    }
+    if (!target.empty()) {
+        foreign::narrow_to_target(all, target);
+    }
+    foreign::MergedManifest merged = foreign::merge_import(bytes, manifest_name(project), all);
+    imported.bytes = std::move(merged.bytes);
+    imported.summary = contents_in_words(all) + " from " + requests_in_words(files) +
+                       (target.empty() ? "" : " into target `" + target + "`");
+    imported.replaced = manifest ? std::move(merged.replaced) : std::vector<std::string>{};
+    imported.holds_secret = foreign::holds_secret(all);
+    imported.remarks = std::move(all.remarks);
+    imported.missing = std::move(all.missing);
+    return imported;
+}
+
+void report_import(const Invocation& invocation, const ImportedManifest& imported, bool will_lock) {
+    Console& console = invocation.console();
+    std::set<std::string> noted;
+    for (const foreign::Remark& remark : imported.remarks) {
+        const std::string words = without_secrets(
+            remark.file + (remark.line == 0 ? "" : ":" + std::to_string(remark.line)) + ": " +
+            remark.message);
+        if (!remark.is_note) {
+            console.warning(words, without_secrets(remark.hint));
+        } else if (noted.insert(remark.message).second) {
+            console.note(words + (remark.hint.empty() ? "" : "; " + without_secrets(remark.hint)));
+        }
+    }
+    for (const std::string& words : imported.replaced) {
+        console.note("the import replaces " + words);
+    }
+    if (imported.holds_secret) {
+        console.warning("an imported address holds a password, so lockstep.toml does too",
+                        "before you commit it, move the password to ~/.netrc or write `${NAME}` "
+                        "in its place");
+    }
+    if (will_lock && !imported.missing.empty()) {
+        throw Error(ErrorCode::not_found,
+                    "a lock would lack what " + requests_in_words(imported.missing) + " lists", {},
+                    "nothing was written; `--no-lock` imports the rest");
+    }
+}
+
+Json::Object import_details(const ImportedManifest& imported) {
+    Json::Array remarks;
+    for (const foreign::Remark& remark : imported.remarks) {
+        remarks.emplace_back(Json::Object{{"file", remark.file},
+                                          {"line", remark.line == 0 ? Json() : Json(remark.line)},
+                                          {"message", without_secrets(remark.message)},
+                                          {"hint", without_secrets(remark.hint)},
+                                          {"imported", remark.is_note}});
+    }
+    return {{"files", imported.files}, {"remarks", std::move(remarks)}};
+}
+
+std::vector<std::string> importable_files(const fs::path& folder) {
+    std::vector<std::string> names;
+    std::error_code unreadable;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
+        if (entry.is_regular_file(unreadable)) {
+            names.push_back(entry.path().filename().string());
+        }
+    }
+    std::sort(names.begin(), names.end());
+    std::vector<std::string> found;
+    for (const std::string_view pattern : split_words(
+             "uv.lock pixi.lock pylock*.toml *conda-lock.y*ml conda-*.lock environment.y*ml "
+             "requirements.txt *environment*.y*ml conda.y*ml env.y*ml pyproject.toml "
+             "*requirements*.txt requirements*.in")) {
+        std::copy_if(names.begin(), names.end(), std::back_inserter(found), [&](const auto& name) {
+            return glob_matches(pattern, to_lower(name)) &&
+                   std::find(found.begin(), found.end(), name) == found.end();
+        });
+    }
+    return found;
+}
+
+} // namespace lockstep::cli

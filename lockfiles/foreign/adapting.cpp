@@ -1,0 +1,172 @@
+#include "lockfiles/foreign/adapting.hpp"
+
+#include "base/url.hpp"
+#include "lockfiles/foreign/direct_requests.hpp"
+#include "lockfiles/foreign/locks/source_names.hpp"
+#include "platforms/toml_value.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace lockstep::foreign {
+namespace {
+
+enum class LocationKind { index, channel, links, request };
+using LocationVisit = std::function<void(std::string&, LocationKind)>;
+
+void visit_locations(ImportedSettings& settings, const LocationVisit& visit) {
+    const auto each = [&](std::vector<std::string>* list, LocationKind kind) {
+        for (std::size_t i = 0; list != nullptr && i < list->size(); ++i) {
+            visit((*list)[i], kind);
+        }
+    };
+    each(settings.indexes ? &*settings.indexes : nullptr, LocationKind::index);
+    each(&settings.extra_indexes, LocationKind::index);
+    each(settings.channels ? &*settings.channels : nullptr, LocationKind::channel);
+    each(&settings.find_links, LocationKind::links);
+    for (auto& entry : settings.package_index) {
+        visit(entry.second, LocationKind::index);
+    }
+    for (auto& entry : settings.sources) {
+        visit(entry.second, LocationKind::links);
+    }
+    for (auto* list : {&settings.pypi, &settings.constraints, &settings.overrides}) {
+        for (pypi::Requirement& request : *list) {
+            visit(request.url, LocationKind::request);
+        }
+    }
+    for (conda::MatchSpec& request : settings.conda) {
+        visit(request.channel, LocationKind::channel);
+    }
+}
+
+void visit_locations(Import& import, const LocationVisit& visit) {
+    visit_locations(import.shared, visit);
+    for (auto& entry : import.targets) {
+        visit_locations(entry.second, visit);
+    }
+}
+
+/// An address with a login is no public one, whatever its host.
+std::string built_in_name(const std::string& address, LocationKind kind) {
+    if (!is_url(address) || without_credentials(address) != address ||
+        without_secrets(address) != address) {
+        return address;
+    }
+    return kind == LocationKind::index ? index_name(address) : channel_name(address);
+}
+
+/// Gives the built-in name for each of the file's own names that stands for a built-in index.
+std::map<std::string, std::string> drop_built_in_sources(ImportedSettings& settings) {
+    std::map<std::string, std::string> renamed;
+    for (const auto& [name, address] : settings.sources) {
+        if (std::string known = built_in_name(address, LocationKind::index);
+            is_url(address) && !is_url(known)) {
+            renamed[name] = std::move(known);
+        }
+    }
+    std::erase_if(settings.sources, [&](auto& entry) { return renamed.contains(entry.first); });
+    return renamed;
+}
+
+template <typename Item>
+void append_all(std::vector<Item>& into, const std::vector<Item>& more) {
+    into.insert(into.end(), more.begin(), more.end());
+}
+
+template <typename Map>
+void assign_all(Map& into, const Map& more) {
+    for (const auto& [key, value] : more) {
+        into.insert_or_assign(key, value);
+    }
+}
+
+void combine_settings(ImportedSettings& into, const ImportedSettings& later) {
+    into.python = python_after_import(into.python, later.python);
+    append_all(into.pypi, later.pypi);
+    append_all(into.conda, later.conda);
+    append_all(into.constraints, later.constraints);
+    append_all(into.overrides, later.overrides);
+    append_all(into.extra_indexes, later.extra_indexes);
+    append_all(into.find_links, later.find_links);
+    for (const auto list : {&ImportedSettings::indexes, &ImportedSettings::channels}) {
+        if (const auto& more = later.*list) {
+            append_all(into.*list ? *(into.*list) : (into.*list).emplace(), *more);
+        }
+    }
+    assign_all(into.sources, later.sources);
+    assign_all(into.package_index, later.package_index);
+    assign_all(into.pypi_pins, later.pypi_pins);
+    assign_all(into.conda_pins, later.conda_pins);
+    assign_all(into.variables, later.variables);
+    for (const auto& [name, build] : later.builds) {
+        BuildSettings& both = into.builds.try_emplace(name, build).first->second;
+        both.from_source |= build.from_source;
+        both.editable |= build.editable;
+        assign_all(both.config_settings, build.config_settings);
+    }
+    into.index_strategy = later.index_strategy ? later.index_strategy : into.index_strategy;
+    into.prerelease = later.prerelease ? later.prerelease : into.prerelease;
+    into.exclude_newer = later.exclude_newer ? later.exclude_newer : into.exclude_newer;
+    into.torch_backend = later.torch_backend.empty() ? into.torch_backend : later.torch_backend;
+}
+
+template <typename Request>
+void erase_namesakes(std::vector<Request>& from, const std::vector<Request>& others) {
+    std::erase_if(from, [&](const Request& request) {
+        return std::any_of(others.begin(), others.end(),
+                           [&](const Request& other) { return other.name == request.name; });
+    });
+}
+
+} // namespace
+
+void adapt_locations(Import& import, const std::filesystem::path& folder,
+                     const std::filesystem::path& project) {
+    const auto renamed = drop_built_in_sources(import.shared);
+    visit_locations(import, [&](std::string& location, LocationKind kind) {
+        const bool may_be_name = kind == LocationKind::index || kind == LocationKind::channel;
+        const std::size_t end = std::min(location.find('#'), location.size());
+        const std::string path = without_relative_scheme(location.substr(0, end));
+        if (may_be_name ? path.starts_with('.') : is_relative_location(path)) {
+            const std::string way = location_from(project, folder / path);
+            location.replace(0, end,
+                             kind == LocationKind::request ? as_request_location(way) : way);
+        } else if (kind == LocationKind::index && renamed.contains(location)) {
+            location = renamed.at(location);
+        } else if (may_be_name) {
+            location = built_in_name(location, kind);
+        }
+    });
+}
+
+void combine_imports(Import& into, const Import& later) {
+    combine_settings(into.shared, later.shared);
+    for (const auto& [name, settings] : later.targets) {
+        combine_settings(into.targets[name], settings);
+    }
+    append_all(into.remarks, later.remarks);
+    append_all(into.missing, later.missing);
+}
+
+void narrow_to_target(Import& import, const std::string& target) {
+    ImportedSettings all = std::exchange(import.shared, {});
+    ImportedSettings& own = import.targets[target];
+    erase_namesakes(all.pypi, own.pypi);
+    erase_namesakes(all.conda, own.conda);
+    all.indexes = own.indexes ? std::nullopt : all.indexes;
+    all.channels = own.channels ? std::nullopt : all.channels;
+    combine_settings(all, own);
+    own = std::move(all);
+}
+
+bool holds_secret(const Import& import) {
+    Import copy = import;
+    bool found = false;
+    visit_locations(copy, [&](const std::string& location, LocationKind) {
+        found |= without_secrets(location) != location;
+    });
+    return found;
+}
+
+} // namespace lockstep::foreign

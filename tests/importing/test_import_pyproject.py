@@ -1,0 +1,112 @@
+"""`import` of pyproject.toml."""
+
+import pytest
+
+from tests.support.imports import comments, import_text, write_files, written
+
+PYPROJECT = """
+[project]
+name = "My.App"
+requires-python = ">=3.13"
+dependencies = ["base>=1"]
+
+[project.optional-dependencies]
+Plot = ["plot", "my-app[all]"]
+all = ["my_app[plot]; os_name == 'posix'", "more"]
+docs = ["sphinx"]
+
+[dependency-groups]
+test = ["pytest"]
+dev = [{ include-group = "Test" }, "ruff"]
+loop = [{ include-group = "loop" }]
+"""
+
+
+@pytest.mark.parametrize(
+    ("options", "added"),
+    [
+        ([], []),
+        (["--extra", "plot"], ["plot", "more"]),
+        (["--extra", "all"], ['plot; os_name == "posix"', "more"]),
+        (["--all-extras"], ['plot; os_name == "posix"', "more", "sphinx", "plot"]),
+        (["--group", "dev", "--extra", "docs"], ["sphinx", "pytest", "ruff"]),
+    ],
+)
+def test_extras_and_groups_are_taken_on_request(project, options, added):
+    result = import_text(project, PYPROJECT, *options)
+    assert written(project)["pypi"] == ["base>=1", *added]
+    assert written(project)["python"] == ">=3.13"
+    assert "`--group NAME`" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "words"),
+    [
+        (PYPROJECT, ["--extra", "plots"], "the file has all, docs and plot"),
+        (PYPROJECT, ["--group", "loop"], "input.txt:15: group `loop` includes itself"),
+        ("[project]\ndependencies = [\n'a b']", [], "input.txt:3: invalid requirement"),
+        ("[project]\nname = ", [], "not valid TOML"),
+        ("[packages]\nsix = '*'", [], "Pipenv"),
+        ("[package]\nname = 'crate'", [], "not a pyproject.toml"),
+        ("six", ["--extra", "x"], "is for a pyproject.toml"),
+    ],
+)
+def test_a_mistake_is_refused_with_its_cause(project, text, options, words):
+    assert words in import_text(project, text, *options, expect=2).stderr
+
+
+def test_dynamic_dependencies_are_read_from_their_files_or_named(project):
+    head = "[project]\nname = 'a'\ndynamic = ['dependencies']\n"
+    assert "input.txt:3: " in import_text(project, head).stderr
+    write_files(project, {"r.in": "six"})
+    import_text(project, head + "[tool.setuptools.dynamic]\ndependencies = { file = ['r.in'] }")
+    assert written(project)["pypi"] == ["six"]
+
+
+def test_the_settings_of_uv_are_carried_over(project):
+    project.manifest(targets={"cpu": {"platform": "linux-64"}, "mac": {"platform": "osx-arm64"}})
+    text = """
+[project]
+dependencies = ["torch", "a[x]>=1", "b", "c", "d"]
+optional-dependencies = { gpu = [] }
+
+[tool.uv]
+constraint-dependencies = ["e<2"]
+override-dependencies = ["f==1"]
+exclude-newer = "2026-01-02T00:00:00Z"
+resolution = "lowest"
+index = [
+    { name = "t", url = "https://download.pytorch.org/whl/cu128", explicit = true },
+    { name = "lab", url = "https://lab.example/simple" },
+]
+
+[tool.uv.sources]
+torch = [{ index = "t", marker = "sys_platform == 'linux'" }, { index = "lab", extra = "gpu" }]
+a = { git = "https://h/a", tag = "v1", subdirectory = "s" }
+b = { path = "../b", editable = true }
+c = { workspace = true }
+d = { index = "lab" }
+
+[tool.poetry.dependencies]
+g = "^1"
+"""
+    import_text(project, text, name="app/pyproject.toml")
+    manifest = written(project)
+    assert manifest.pop("targets") == {
+        "cpu": {"platform": "linux-64", "package-index": {"d": "lab", "torch": "pytorch-cu128"}},
+        "mac": {"platform": "osx-arm64"},
+    }
+    assert manifest == {
+        "python": manifest["python"],
+        "pypi": ["torch", "c", "d", "a[x] @ git+https://h/a@v1#subdirectory=s", "b @ ./b"],
+        "constraints": ["e<2"],
+        "overrides": ["f==1"],
+        "indexes": ["lab", "pypi"],
+        "exclude-newer": "2026-01-02T00:00:00Z",
+        "sources": {"lab": "https://lab.example/simple"},
+        "package-index": {"d": "lab"},
+        "build": {"b": {"editable": True}},
+    }
+    for kept in ('"lowest"', "workspace = true", 'g = "^1"'):
+        assert kept in comments(project)
+    assert not project.run("import", "app/pyproject.toml", "--json").json["changed"]
