@@ -142,7 +142,7 @@ Command image_command() {
          "FORMAT",
          {"oci", "sif", "squashfs"},
          true},
-        {"--out", "the file to write", Option::Takes::one, "FILE", {}, true},
+        {"-o,--out", "the file to write", Option::Takes::one, "FILE", {}, true},
         {"--base", "for a container: an OCI or Docker archive, an OCI layout or a root folder",
          Option::Takes::one, "PATH"},
         {"--prefix", "the environment's path in the image, instead of /opt/lockstep/TARGET",

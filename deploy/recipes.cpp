@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "deploy/image/defaults.hpp"
 #include "install/environment/activation.hpp"
+#include "platforms/numerics.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -148,6 +149,32 @@ std::string docker_list(const std::vector<std::string>& words) {
     return '[' + join(quoted, ", ") + ']';
 }
 
+constexpr std::string_view apptainer_activation = R"sh(
+%environment
+    # Apptainer brings back the host's value of an unset variable, and unsets an empty one.
+    export{emptied}
+    eval "$(/usr/local/bin/lockstep run --no-sync --prefix {prefix} \
+        /bin/sh -c 'unset PWD OLDPWD SHLVL _; export -p')"
+
+%runscript
+    [ $# -gt 0 ] || set -- {program}
+    exec "$@"
+)sh";
+
+std::string emptied_variables(const LockedTarget& target) {
+    VariableChanges changes = basic_changes({target, default_image_prefix(target.spec), {}}, {});
+    if (target.spec.numerics == Numerics::strict) {
+        for (const NumericsPin& pin : strict_numerics(target.spec.facts)) {
+            changes[pin.variable] = pin.value;
+        }
+    }
+    std::string words;
+    for (const auto& [name, value] : changes) {
+        words += value ? "" : fmt::format(" {}=", name);
+    }
+    return words;
+}
+
 /// `docker://NAME` and a bare name mean a registry; other transports and `.sif` files are local.
 std::string apptainer_header(const std::string& base) {
     std::string agent = base.ends_with(".sif") || base.starts_with('/') || base.starts_with('.')
@@ -223,14 +250,9 @@ std::string apptainer_definition(const LockedTarget& target, const std::string& 
     }
     text += fmt::format("\n%post\n    cd {}\n    {}\n", recipe_project,
                         join(recipe_steps(spec), "\n    "));
-    text += fmt::format(
-        "    # Apptainer brings back the host's value of a variable that is unset, but not of an\n"
-        "    # empty one.\n"
-        "    /usr/local/bin/lockstep shell-hook --shell sh --no-sync --prefix {} >activation\n"
-        "    sed 's/^unset \\(.*\\);$/export \\1=;/' activation >>\"$APPTAINER_ENVIRONMENT\"\n"
-        "    rm activation\n"
-        "\n%runscript\n    [ $# -gt 0 ] || set -- {}\n    exec \"$@\"\n",
-        shell_quote(default_image_prefix(spec)), target.python.empty() ? "sh" : "python");
+    text += fmt::format(apptainer_activation, fmt::arg("emptied", emptied_variables(target)),
+                        fmt::arg("prefix", shell_quote(default_image_prefix(spec))),
+                        fmt::arg("program", target.python.empty() ? "sh" : "python"));
     return text;
 }
 

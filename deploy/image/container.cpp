@@ -8,6 +8,8 @@
 #include <array>
 #include <link.h>
 #include <set>
+#include <sys/prctl.h>
+#include <unistd.h>
 
 namespace lockstep::deploy {
 namespace {
@@ -21,11 +23,23 @@ bool is_system_folder(const std::string& folder) {
             (folder.starts_with("/lib/") || folder.starts_with("/usr/lib/")));
 }
 
+/// As inside another container. Apptainer would ask for every capability, and fail.
+bool is_restricted_root() {
+    int held = 1;
+    for (unsigned long capability = 0; held == 1; ++capability) {
+        held = ::prctl(PR_CAPBSET_READ, capability);
+    }
+    return held == 0 && ::geteuid() == 0;
+}
+
 } // namespace
 
 std::vector<std::string> container_launcher(const fs::path& image, std::vector<fs::path> shown,
                                             const Variables& variables) {
     std::vector<std::string> words{find_apptainer("running a SIF file", variables), "exec"};
+    if (is_restricted_root()) {
+        words.emplace_back("--userns");
+    }
     if (fs::exists("/dev/nvidiactl")) {
         words.emplace_back("--nv");
     }

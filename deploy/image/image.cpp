@@ -43,9 +43,10 @@ void check_image_prefix(const fs::path& prefix) {
     const std::string text = prefix.string();
     if (!prefix.is_absolute() || !prefix.has_filename() || prefix != prefix.lexically_normal() ||
         text.find(':') != std::string::npos || text.find("/.wh.") != std::string::npos ||
-        std::ranges::any_of(text, [](unsigned char c) { return c < ' '; })) {
-        throw Error(ErrorCode::usage, fmt::format("`{}` cannot be an image's prefix", text), {},
-                    "name an absolute path without `:`, such as `/opt/lockstep/env`");
+        !survives_apptainer(text)) {
+        throw Error(
+            ErrorCode::usage, fmt::format("`{}` cannot be an image's prefix", text), {},
+            "name an absolute path without `:`, `$` or quotes, such as `/opt/lockstep/env`");
     }
 }
 
@@ -80,10 +81,9 @@ void check_image_base(const ImageRequest& request) {
 
 void check_base_serves(const BaseImage& base, const ImageStartup& startup,
                        const LockedTarget& target, Reporter& reporter) {
-    if (startup.has_scripts() && !base.has_shell) {
+    if (startup.needs_launcher() && !base.has_shell) {
         throw Error(ErrorCode::unsupported, "the base image has no `/bin/sh`",
-                    {"the packages' activation scripts need a shell"},
-                    base_image_hint(target.spec));
+                    {"activating this environment needs a shell"}, base_image_hint(target.spec));
     }
     if (std::ranges::count(target.packages, "poptorch", &LockedPackage::name) > 0) {
         reporter.warning("the Poplar SDK is not put into the image, nor enabled there",

@@ -284,7 +284,7 @@ private:
         }
         const TreeLayout& layout = image_.contents.plan().layout;
         Json config = without_members(inherited, {"Entrypoint", "Cmd"}).set("Env", entries);
-        if (image_.startup.has_scripts()) {
+        if (image_.startup.needs_launcher()) {
             config.set("Entrypoint", Json::Array{layout.absolute(image_launcher_name)});
         }
         config.set("Cmd", Json::Array{layout.python.empty() ? "sh" : "python"});

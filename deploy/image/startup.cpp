@@ -6,6 +6,7 @@
 #include "install/store/member_path.hpp"
 #include "platforms/numerics.hpp"
 
+#include <algorithm>
 #include <fmt/format.h>
 
 namespace lockstep::deploy {
@@ -73,17 +74,37 @@ ImageStartup::ImageStartup(const LockedTarget& target, const FilePlan& plan)
     }
 }
 
+bool survives_apptainer(std::string_view value) {
+    return value.find_first_of("\"$\\`\n\t") == std::string_view::npos && printable(value) == value;
+}
+
+VariableChanges ImageStartup::fixed_changes() const {
+    VariableChanges all = late_;
+    all.insert(early_.begin(), early_.end());
+    return all;
+}
+
+bool ImageStartup::needs_launcher() const {
+    return !scripts_.empty() || std::ranges::any_of(fixed_changes(), [](const auto& change) {
+        return !survives_apptainer(change.second.value_or(""));
+    });
+}
+
 Variables ImageStartup::variables(Variables base) const {
     const std::string rest = variable(base, "PATH");
     base["PATH"] = fmt::format("{}/bin:{}", prefix_, rest.empty() ? usual_container_path : rest);
-    return with_changes(with_changes(std::move(base), early_), late_);
+    VariableChanges changes = fixed_changes();
+    for (auto& [name, value] : changes) {
+        value = survives_apptainer(value.value_or("")) ? value : std::nullopt;
+    }
+    return with_changes(std::move(base), changes);
 }
 
 std::string ImageStartup::launcher() const {
     std::string text = fmt::format(launcher_start, fmt::arg("prefix", shell_quote(prefix_)),
-                                   fmt::arg("shell", has_scripts() ? switch_to_bash : ""));
+                                   fmt::arg("shell", !scripts_.empty() ? switch_to_bash : ""));
     text += shell_code(early_, ShellFamily::posix);
-    if (has_scripts()) {
+    if (!scripts_.empty()) {
         // In a function, the scripts neither see nor change the program's arguments or input.
         text += "lockstep_scripts() {\n";
         for (const std::string& script : scripts_) {
@@ -97,18 +118,19 @@ std::string ImageStartup::launcher() const {
 
 std::string ImageStartup::apptainer_hook() const {
     std::string text = "# Activates lockstep's environment.\n";
-    if (has_scripts()) {
+    if (!scripts_.empty()) {
         text += fmt::format("eval \"$(LOCKSTEP_ACTIVATED= {} /bin/sh -c 'unset PWD OLDPWD SHLVL _; "
                             "export -p')\"\n",
                             shell_quote(prefix_ + '/' + image_launcher_name));
     }
     text += "# Apptainer brings back the host's value of an unset variable, and unsets an empty "
             "one.\n";
-    VariableChanges all = late_;
-    all.insert(early_.begin(), early_.end());
-    for (const auto& [name, value] : all) {
+    for (const auto& [name, value] : fixed_changes()) {
         if (!value) {
             text += fmt::format("[ \"${{{0}-}}\" ] || export {0}=\n", name);
+        } else if (!survives_apptainer(*value) && scripts_.empty()) {
+            // Apptainer's own shell keeps the backslash in the usual way to write a quote.
+            text += fmt::format("export {}='{}'\n", name, replace_all(*value, "'", R"('"'"')"));
         }
     }
     return text;

@@ -15,9 +15,9 @@ class ImageStartup {
 public:
     ImageStartup(const LockedTarget& target, const FilePlan& plan);
 
-    /// Whether packages have activation scripts, whose effect no fixed variables can stand for.
-    bool has_scripts() const { return !scripts_.empty(); }
-    /// All but the scripts' effect, given the base image's variables.
+    /// Whether `variables` is not all of it, as when packages have activation scripts.
+    bool needs_launcher() const;
+    /// Those for the image's configuration, given the base image's.
     Variables variables(Variables base) const;
     /// The text of `image_launcher_name`. It needs only `/bin/sh`, and prefers bash for scripts.
     std::string launcher() const;
@@ -25,10 +25,16 @@ public:
     std::string apptainer_hook() const;
 
 private:
+    VariableChanges fixed_changes() const;
+
     std::string prefix_;
     VariableChanges early_; ///< before the scripts, without PATH
     std::vector<std::string> scripts_;
     VariableChanges late_;
 };
+
+/// Apptainer puts a configuration's variables into a script, where the shell would expand or
+/// stumble over a value for which this is false. Such values are left to the launcher and the hook.
+bool survives_apptainer(std::string_view value);
 
 } // namespace lockstep::deploy

@@ -7,7 +7,13 @@
 #include "install/store/progress.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cerrno>
+#include <endian.h>
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 namespace lockstep::deploy {
 namespace {
@@ -33,42 +39,79 @@ Error image_tool_failure(const std::string& tool, int status, const std::string&
             causes, hint};
 }
 
+bool reads_tar_input(const fs::path& mksquashfs, const Variables& variables) {
+    const std::string printed =
+        run_process({.arguments = {mksquashfs, "-version"}, .variables = variables}).out;
+    const std::vector<std::string_view> words = split_words(printed);
+    const std::string_view version = words.size() > 2 ? words[2] : "";
+    try {
+        return Level::parse(version.substr(0, version.find_first_not_of("0123456789."))) >=
+               Level{4, 5};
+    } catch (const Error&) {
+        return true; // if not, it will say so itself
+    }
+}
+
+/// mksquashfs 4.5 gives the root folder the present time, whatever it is told. The inodes must be
+/// uncompressed: then they come in blocks of 8 KiB, each after a header of two bytes.
+void fix_squashfs_root_time(const fs::path& image) {
+    constexpr std::uint64_t root_field = 32;
+    constexpr std::uint64_t inode_table_field = 64;
+    constexpr std::uint64_t time_in_inode = 8;
+    constexpr std::uint64_t block_size = 8192;
+    File file(image, O_RDWR);
+    const auto field = [&file](std::uint64_t offset) {
+        std::array<char, 8> bytes{};
+        file.read_at(offset, bytes.data(), bytes.size());
+        return le64toh(std::bit_cast<std::uint64_t>(bytes));
+    };
+    const std::uint64_t block = field(inode_table_field) + (field(root_field) >> 16);
+    for (std::uint64_t i = 0; i < 4; ++i) {
+        const std::uint64_t within = (field(root_field) & 0xffff) + time_in_inode + i;
+        const std::uint64_t place = block + 2 + within + (within >= block_size ? 2 : 0);
+        const auto byte = static_cast<char>(static_cast<std::uint64_t>(fixed_time) >> (8 * i));
+        if (::pwrite(file.descriptor(), &byte, 1, static_cast<off_t>(place)) != 1) {
+            throw system_failure(fmt::format("cannot write `{}`", image.string()), errno);
+        }
+    }
+    file.close();
+}
+
+/// Its own choice, gzip at level 9, takes many times as long and saves little.
+std::vector<std::string> faster_sif_options(const fs::path& program, const Variables& variables) {
+    const std::string help =
+        run_process({.arguments = {program, "build", "--help"}, .variables = variables}).out;
+    if (help.find("--mksquashfs-args") == std::string::npos) {
+        return {};
+    }
+    return {"--mksquashfs-args", "-comp gzip -Xcompression-level 2"};
+}
+
 } // namespace
 
 fs::path find_mksquashfs(const Variables& variables) {
-    // Clusters keep an old one in /usr/sbin, so a newer one later on PATH counts too.
     const std::string purpose = "making a squashfs file";
     const fs::path first = require_tool({"mksquashfs"}, "squashfs-tools", purpose, variables);
-    std::string found;
+    if (reads_tar_input(first, variables)) {
+        return first;
+    }
+    // Clusters have an old one among the system's programs, so a newer one may come later.
     const std::string path = variable(variables, "PATH");
     for (const std::string_view folder : split(path, ':')) {
         const auto program = find_program("mksquashfs", {{"PATH", std::string(folder)}});
-        if (!program) {
-            continue;
-        }
-        const std::string printed =
-            run_process({.arguments = {*program, "-version"}, .variables = variables}).out;
-        const std::vector<std::string_view> words = split_words(printed);
-        const std::string_view version = words.size() > 2 ? words[2] : "";
-        if (!version.starts_with("3.") && !(version.starts_with("4.") && version < "4.5" &&
-                                            (version.size() < 4 || !is_digit(version[3])))) {
+        if (program && reads_tar_input(*program, variables)) {
             return fs::absolute(*program);
         }
-        found = found.empty() ? version : found;
-    }
-    if (found.empty()) {
-        return first;
     }
     throw Error(ErrorCode::unsupported, purpose + " needs `mksquashfs` 4.5 or newer",
-                {fmt::format("`{}` is version {}", first.string(), found)},
-                tool_hint("squashfs-tools"));
+                {fmt::format("`{}` is older", first.string())}, tool_hint("squashfs-tools"));
 }
 
 void write_squashfs(const ImageContents& contents, const fs::path& out, const Variables& variables,
                     Reporter& reporter) {
     const std::string time = std::to_string(fixed_time);
     const std::string options = fmt::format(
-        "-tar -noappend -comp zstd -Xcompression-level 3 -all-root -root-mode 755 -root-time {0} "
+        "-tar -noappend -comp zstd -Xcompression-level 3 -noI -all-root -root-mode 755 "
         "-mkfs-time {0} -no-xattrs -exit-on-error -quiet -no-progress -mem 128M -processors {1}",
         time, std::min<std::size_t>(usable_cores(), 32));
     std::vector<std::string> arguments{find_mksquashfs(variables), "-", fs::absolute(out)};
@@ -96,6 +139,7 @@ void write_squashfs(const ImageContents& contents, const fs::path& out, const Va
     if (tool.finish() != 0) {
         throw failure();
     }
+    fix_squashfs_root_time(out);
 }
 
 fs::path find_apptainer(const std::string& purpose, const Variables& variables) {
@@ -106,13 +150,15 @@ void convert_to_sif(const fs::path& oci_archive, const fs::path& out, const Vari
                     Reporter& reporter) {
     const fs::path program = find_apptainer("making a SIF file", variables);
     const Progress progress(reporter, "converting to SIF", 0, Reporter::Unit::items);
+    std::vector<std::string> arguments{program, "--quiet", "build", "--disable-cache"};
+    std::ranges::move(faster_sif_options(program, variables), std::back_inserter(arguments));
     // Names without their folder, since Apptainer takes a `:` in a path for the start of a tag.
-    const ProcessResult result =
-        run_process({.arguments = {program, "--quiet", "build", "--disable-cache", out.filename(),
-                                   "oci-archive:" + oci_archive.filename().string()},
-                     .variables = without_squashfs_settings(variables),
-                     .directory = out.parent_path(),
-                     .output = ProcessRequest::Output::merged});
+    arguments.push_back(out.filename());
+    arguments.push_back("oci-archive:" + oci_archive.filename().string());
+    const ProcessResult result = run_process({.arguments = arguments,
+                                              .variables = without_squashfs_settings(variables),
+                                              .directory = out.parent_path(),
+                                              .output = ProcessRequest::Output::merged});
     const std::string printed(trim(result.out));
     if (result.status != 0) {
         throw image_tool_failure(

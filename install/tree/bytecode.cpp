@@ -211,7 +211,7 @@ FilePlan plan_bytecode(const FilePlan& plan, const TreeOptions& options,
     for (std::size_t i = 0; i < plan.packages.size(); ++i) {
         if (has_sources(plan.packages[i])) {
             owners.push_back(i);
-            names.push_back(plan.packages[i].locked->sha256.hex() + "-pyc-" + key);
+            names.push_back(plan.packages[i].entry() + "-pyc-" + key);
         }
     }
     const Store store(supply.cache_dir);

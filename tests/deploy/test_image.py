@@ -76,7 +76,7 @@ def tool(project, name, script):
     return {"PATH": f"{path.parent}:{project.env['PATH']}"}
 
 
-@pytest.mark.parametrize("slim", [[]])
+@pytest.mark.parametrize("slim", [[], ["--slim"]])
 def test_the_image_holds_the_tree_of_a_native_sync(project, tmp_path, slim):
     publish(project)
     project.run("lock")
@@ -148,7 +148,7 @@ def test_an_update_changes_only_the_layers_of_what_changed(project):
 def test_the_configuration_activates_the_environment(project):
     declared = {"etc/conda/env_vars.d/a.json": json.dumps({"DATA": "a b", "MINE": "theirs"})}
     project.conda_forge.add(conda("declares", files=declared))
-    publish(project, conda=["declares"], numerics="strict", variables={"MINE": "it's $mine"})
+    publish(project, conda=["declares"], numerics="strict", variables={"MINE": "it's mine"})
     variables = ["PATH=/base/bin", "PYTHONPATH=/x", "KEPT=a=b", "MKL_DOMAIN_NUM_THREADS=4"]
     settings = {"Env": variables, "Entrypoint": ["/start"], "User": "ada", "Labels": {"a": "b"}}
     base = oci_files([{**system_layer(), "tmp": 0o1777}], config=settings)
@@ -159,7 +159,7 @@ def test_the_configuration_activates_the_environment(project):
     generation = str(project.prefix().resolve())
     native = {k: v.replace(generation, "/tmp/my env") for k, v in hook.items() if v is not None}
     assert image.variables == {**native, "KEPT": "a=b"}
-    assert (image.variables["MINE"], image.variables["OMP_NUM_THREADS"]) == ("it's $mine", "1")
+    assert (image.variables["MINE"], image.variables["OMP_NUM_THREADS"]) == ("it's mine", "1")
     config = image.config["config"]
     assert (config["User"], config["Cmd"], config.get("Entrypoint")) == ("ada", ["python"], None)
     assert config["Labels"].items() >= {"a": "b", "lockstep.digest": result["digest"]}.items()
@@ -190,6 +190,15 @@ def test_the_entry_point_sources_activation_scripts_once(project, tmp_path):
     assert project.run("run", "--no-sync", "--prefix", prefix, "app").stdout == "app\n"
     no_shell = oci_files([{"lib64/libc.so.6": libc()}])
     assert "has no `/bin/sh`" in refusal(project, base=no_shell)
+
+
+def test_a_value_that_apptainer_would_expand_is_left_to_the_entry_point(project):
+    publish(project, variables={"ODD": "$(id)"})
+    build(project)
+    image = OciArchive(project.root / "env.tar")
+    assert "ODD" not in image.variables
+    assert image.config["config"]["Entrypoint"] == ["/opt/lockstep/cpu/.lockstep-run"]
+    assert image.layers[-1].count(b"export ODD='$(id)'") == 2
 
 
 def test_each_form_of_base_is_read(project, tmp_path):
@@ -231,7 +240,7 @@ def test_each_form_of_base_is_read(project, tmp_path):
 
 
 def damaged(files):
-    name = next(name for name, data in files.items() if data.startswith(b"\x1f\x8b"))
+    name = next(name for name, data in files.items() if data != 0o755 and data[:2] == b"\x1f\x8b")
     return {**files, name: files[name][:-1] + b"!"}
 
 

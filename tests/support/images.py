@@ -70,7 +70,8 @@ def add_blob(files: Layer, kind: str, content: Any) -> dict[str, Any]:
 
 def oci_files(layers: list[Layer | bytes], **config: Any) -> Layer:
     """The files of an OCI layout. `config` adds to the image's configuration."""
-    files: Layer = {"oci-layout": b'{"imageLayoutVersion": "1.0.0"}'}
+    files: Layer = {"blobs": 0o755, "blobs/sha256": 0o755}
+    files["oci-layout"] = b'{"imageLayoutVersion": "1.0.0"}'
     tars = [layer if isinstance(layer, bytes) else tar_of(layer) for layer in layers]
     rootfs = {"type": "layers", "diff_ids": [digest(tar) for tar in tars]}
     settings = {"architecture": ARCHITECTURE, "os": "linux", "rootfs": rootfs, **config}

@@ -1,0 +1,247 @@
+"""Images and recipes with the real tools: Apptainer, skopeo, umoci, mksquashfs and squashfuse."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.support import PLACEHOLDER, PROGRAM, File, conda, wheel
+from tests.support.environments import can_unshare
+from tests.support.images import ARCHITECTURE, OciArchive, debian_base, require
+
+pytestmark = [pytest.mark.real, pytest.mark.images]
+
+PREFIX = "/opt/lockstep/cpu"
+# Not root, and without any capability, yet still the owner of the test's files.
+AS_USER = ["unshare", "--map-user=1000", "--map-group=1000"]
+HOSTILE = {"PYTHONPATH": "/x", "OMP_NUM_THREADS": "7", "MKL_DOMAIN_NUM_THREADS": "4", "N": "n"}
+SHOWN = "${PYTHONPATH:-none} $OMP_NUM_THREADS ${MKL_DOMAIN_NUM_THREADS:-none} $SCRIPTED $DECLARED"
+ACTIVE = 'none 1 none it\'s "+" $a `b`'
+
+
+@pytest.fixture(scope="session")
+def base(tmp_path_factory):
+    return debian_base(tmp_path_factory.mktemp("base"))
+
+
+@pytest.fixture(autouse=True)
+def tools(project):
+    if not can_unshare("--mount"):
+        pytest.skip("this system does not allow user namespaces")
+    with_tools(project)
+
+
+def with_tools(project):
+    project.env["PATH"] = os.environ["PATH"]
+    return project
+
+
+def needs_fuse():
+    require("squashfuse", "mksquashfs")
+    if not os.access("/dev/fuse", os.R_OK | os.W_OK):
+        pytest.skip("`/dev/fuse` cannot be used")
+
+
+def call(project, *command, env=None, expect=0):
+    result = subprocess.run(
+        command, cwd=project.root, env=project.environment(env), capture_output=True, text=True
+    )
+    assert result.returncode == expect, result.stdout + result.stderr
+    return (result.stdout if expect == 0 else result.stderr).strip()
+
+
+def image(project, kind, *args, **options):
+    command = ["image", "--format", kind, "--out", f"env.{kind}", "--json", *args]
+    return project.run(*command, **options).json
+
+
+def without_python(project, script=True, **settings):
+    """`show` prints its prefix and variables, which read ACTIVE if all of activation happened."""
+    files = {
+        "bin/show": File(f'#!/bin/sh\necho "{PLACEHOLDER} {SHOWN}"\n', 0o755, prefix="text"),
+        "etc/conda/env_vars.d/a.json": json.dumps({"DECLARED": "$a `b`"}),
+        "etc/conda/activate.d/a.sh": 'echo noise; [[ 1 ]] && export SCRIPTED="it\'s \\"$ONCE+\\""'
+        " ONCE=again OMP_NUM_THREADS=9",
+    }
+    if not script:
+        del files["etc/conda/activate.d/a.sh"]
+        settings["variables"] = {"SCRIPTED": 'it\'s "+"'}
+    project.conda_forge.add(conda("shower", files=files))
+    project.manifest(python=None, conda=["shower"], numerics="strict", **settings)
+    project.run("lock")
+
+
+def mounts():
+    return Path("/proc/self/mountinfo").read_text().count("squashfuse")
+
+
+def test_squashfs_has_one_hash_from_any_folder_cache_time_and_core_count(make_project):
+    require("mksquashfs")
+    first, second = with_tools(make_project()), with_tools(make_project())
+    for project in (first, second):
+        modules = {f"many/part{i % 7}/m{i}.py": f"x = {i}\n" * i for i in range(600)}
+        project.pypi.add(wheel("many", files={**modules, "many/data": bytes(range(251)) * 9000}))
+        project.manifest(pypi=["many"])
+    expected = image(first, "squashfs")
+    time.sleep(1)
+
+    def restrict():
+        os.umask(0o077)
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+
+    again = image(second, "squashfs", preexec_fn=restrict, env={"SOURCE_DATE_EPOCH": "5"})
+    assert again["sha256"] == expected["sha256"]
+
+
+@pytest.mark.parametrize("user", [[], AS_USER], ids=["as-is", "unprivileged"])
+@pytest.mark.parametrize("place", [PREFIX, "/lockstep-test/env", "own"])
+def test_run_mounts_a_squashfs_privately(project, user, place):
+    needs_fuse()
+    without_python(project)
+    prefix = str(project.home / "a b/env") if place == "own" else place
+    digest = image(project, "squashfs", "--prefix", prefix)["digest"]
+    project.manifest_path.unlink()
+    project.lock_path.unlink()
+    shutil.rmtree(project.cache)
+    run = [*user, PROGRAM, "run", "--image", "env.squashfs"]
+    assert call(project, *run, "show", env=HOSTILE) == f"{prefix} {ACTIVE}"
+    assert (
+        json.loads(call(project, *run, PROGRAM, "verify", "--json", "--prefix", prefix))["digest"]
+        == digest
+    )
+    same = ["sh", "-c", "id -u; pwd; ls / /opt | grep -v lockstep; touch made $HOME/made"]
+    assert call(project, *run, *same) == call(project, *user, *same)
+    call(project, *run, "sh", "-c", "exit 7", expect=7)
+    assert mounts() == 0
+    assert os.listdir(prefix) == [] if place == "own" else not os.path.exists(prefix)
+
+
+def test_a_signalled_job_keeps_its_files_and_a_killed_one_leaves_nothing(project):
+    needs_fuse()
+    without_python(project)
+    image(project, "squashfs")
+    file = project.root / "env.squashfs"
+    script = f"trap 'cat {PREFIX}/bin/show | wc -l' TERM; echo ready; while :; do sleep 0.1; done"
+    job = project.start("run", "--image", file, "sh", "-c", script)
+    assert job.stdout.readline() == "ready\n"
+    children = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
+    (server,) = [Path("/proc", pid) for pid in children if "squashfuse" in name_of(pid)]
+    os.kill(int(server.name), signal.SIGTERM)
+    os.killpg(job.pid, signal.SIGTERM)
+    assert job.stdout.readline() == "2\n"
+    assert mounts() == 0
+    job.kill()
+    project.finish(job, expect=None)
+    for _ in range(500):
+        if not name_of(server.name):
+            return
+        time.sleep(0.01)
+    pytest.fail("squashfuse is still running")
+
+
+def name_of(pid):
+    try:
+        return Path("/proc", pid, "cmdline").read_text()
+    except OSError:
+        return ""
+
+
+def test_run_explains_a_mount_that_cannot_be_made(project):
+    needs_fuse()
+    without_python(project)
+    image(project, "squashfs")
+    (project.root / "cut").write_bytes((project.root / "env.squashfs").read_bytes()[:200])
+    call(project, "mksquashfs", project.home, "other", "-quiet")
+    for name, message in (("cut", "`squashfuse` failed"), ("other", "holds no environment")):
+        assert message in project.run("run", "--image", name, "true", expect=125).stderr
+    wrong = project.run("run", "--image", "env.squashfs", "--target", "gpu", "true", expect=125)
+    assert "holds target `cpu`" in wrong.stderr
+    # The limits are those of the test's own user namespace.
+    forbid = 'cd /proc/sys/user; echo 0 >max_mnt_namespaces; cd "$OLDPWD"; exec "$@"'
+    run = ["unshare", "-r", "sh", "-c", forbid, "-", PROGRAM, "run", "--image", "env.squashfs"]
+    error = call(project, *run, "true", expect=125)
+    assert "does not let users make namespaces" in error
+    assert "--format sif" in error
+
+
+@pytest.mark.parametrize("script", [True, False], ids=["scripts", "variables"])
+def test_apptainer_activates_for_exec_and_run(project, base, script):
+    require("apptainer")
+    without_python(project, script)
+    call(project, *AS_USER, PROGRAM, "image", "--format", "sif", "--base", base, "--out", "env.sif")
+    for verb in ("exec", "run"):
+        for options in ([], ["--cleanenv"]):
+            command = ["apptainer", verb, "--userns", *options, "env.sif", "show"]
+            assert call(project, *command, env=HOSTILE) == f"{PREFIX} {ACTIVE}"
+    assert project.run("run", "--image", "env.sif", "show").stdout == f"{PREFIX} {ACTIVE}\n"
+
+
+def test_bases_from_skopeo_and_apptainer_serve(project, base):
+    require("apptainer", "skopeo")
+    without_python(project)
+    call(project, "skopeo", "copy", f"oci-archive:{base}", "docker-archive:docker.tar")
+    call(
+        project,
+        "skopeo",
+        "copy",
+        "--dest-compress-format=zstd",
+        "docker-archive:docker.tar",
+        "oci:layout",
+    )
+    call(
+        project,
+        *AS_USER,
+        "apptainer",
+        "build",
+        "--fix-perms",
+        "--sandbox",
+        "root",
+        f"oci-archive:{base}",
+    )
+    for name in ("docker.tar", "layout", "root"):
+        image(project, "oci", "--base", name)
+        call(project, "apptainer", "build", "--force", "--sandbox", "made", "oci-archive:env.oci")
+        assert (
+            call(project, "apptainer", "exec", "--userns", "made", "show") == f"{PREFIX} {ACTIVE}"
+        )
+
+
+def test_torch_computes_the_same_bits_in_every_image(example, base):
+    require("apptainer", "skopeo", "umoci")
+    needs_fuse()
+    project = example("quickstart")
+    project.env["OMP_WAIT_POLICY"] = "passive"
+    project.run("sync", "--compile")
+    digest = project.run("verify", "--json").json["digest"]
+    for kind, options in (("oci", ["--base", base]), ("sif", ["--base", base]), ("squashfs", [])):
+        assert image(project, kind, *options)["digest"] == digest
+
+    for transport in ("oci-archive", "docker-archive"):
+        described = json.loads(call(project, "skopeo", "inspect", f"{transport}:env.oci"))
+        assert described["Architecture"] == ARCHITECTURE
+    call(project, "skopeo", "copy", "oci-archive:env.oci", "oci:layout:env")
+    call(project, "umoci", "unpack", "--rootless", "--image", "layout:env", "bundle")
+    assert (
+        project.run("verify", "--json", "--prefix", f"bundle/rootfs{PREFIX}").json["digest"]
+        == digest
+    )
+    code = "import torch, einops; print(torch.__version__, torch.__file__)"
+    shown = call(project, "apptainer", "exec", "--userns", "env.sif", "python", "-c", code)
+    assert shown.startswith(f"2.10.0 {PREFIX}/lib/")
+
+    places = {"native": [], "sif": ["--image", "env.sif"], "squashfs": ["--image", "env.squashfs"]}
+    for name, options in places.items():
+        project.run("bench", "--quick", "--mode", "strict", "--out", f"{name}.json", *options)
+        report = json.loads((project.root / f"{name}.json").read_text())
+        assert report["environment"]["digest"] == digest
+        assert report["runner"] == json.loads((project.root / "native.json").read_text())["runner"]
+    reports = [f"{name}.json" for name in places]
+    strict = project.run("bench", "compare", "--json", *reports).json["strict"]
+    assert (strict["verdict"], len(strict["workloads"])) == ("identical", 24)
