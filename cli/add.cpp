@@ -1,5 +1,6 @@
 #include "cli/commands.hpp"
 #include "cli/manifest_change.hpp"
+#include "cli/source_requests.hpp"
 #include "lockfiles/manifest_edits.hpp"
 
 namespace lockstep::cli {
@@ -9,10 +10,18 @@ int add(Invocation& invocation) {
     const Project project = Project::find(fs::current_path());
     const std::string before = manifest_bytes(project);
     const std::string target = edited_target(invocation, project);
-    const std::vector<std::string> requests = invocation.values("REQ");
-    const std::string after =
+    std::vector<std::string> requests = invocation.values("REQ");
+    for (std::string& request : requests) {
+        request =
+            invocation.has("--conda") ? request : written_request(request, invocation, project);
+    }
+    std::string after =
         add_requests(before, manifest_name(project), target,
                      invocation.has("--conda") ? RequestList::conda : RequestList::pypi, requests);
+    for (const std::string& request : requests) {
+        after = invocation.has("--editable") ? with_editable(after, manifest_name(project), request)
+                                             : after;
+    }
     const std::string what = requests_in_words(requests) + " to " +
                              (target.empty() ? "lockstep.toml" : "target `" + target + "`");
     lock_and_save(invocation, project, {before, after, "Added " + what, "add " + what});
@@ -30,12 +39,16 @@ Command add_command() {
                        "Examples:\n"
                        "  lockstep add torchvision \"numpy>=2\"\n"
                        "  lockstep add --conda ffmpeg\n"
-                       "  lockstep add --target gpu triton",
+                       "  lockstep add --target gpu triton\n"
+                       "  lockstep add -e ./my-package\n"
+                       "  lockstep add git+https://example.org/lab/tool.git@v1.2",
             .options = {{.name = "REQ",
-                         .help = "a package, with or without a version",
+                         .help = "a package, with or without a version, or its folder or URL",
                          .takes = Option::Takes::many,
                          .required = true},
                         {"--conda", "take every REQ from conda channels, not from PyPI"},
+                        {"-e,--editable",
+                         "install a local folder so that edits to it take effect at once"},
                         {"--no-lock", "change only lockstep.toml"}},
             .run = add};
 }

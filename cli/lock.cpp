@@ -1,3 +1,4 @@
+#include "cli/build_host.hpp"
 #include "cli/commands.hpp"
 #include "cli/lock_report.hpp"
 
@@ -11,7 +12,9 @@ int check_lock(Invocation& invocation, const Project& project, const Manifest& m
                     "see what an upgrade would change with `lockstep lock --upgrade --dry-run`");
     }
     LockOutcome outcome{.lock = project.read_lock()};
-    if (auto reasons = staleness(manifest, outcome.lock, invocation.target()); !reasons.empty()) {
+    const auto fetcher = [&]() -> Fetcher& { return invocation.fetcher(); };
+    if (auto reasons = staleness(project, manifest, outcome.lock, invocation.target(), fetcher);
+        !reasons.empty()) {
         throw Error(ErrorCode::stale_lock, "lockstep.lock does not match lockstep.toml",
                     std::move(reasons), "update it with `lockstep lock`");
     }
@@ -28,7 +31,8 @@ int run_lock(Invocation& invocation) {
     if (invocation.has("--check")) {
         return check_lock(invocation, project, manifest);
     }
-    const LockOptions options{.target = invocation.target(),
+    const LockOptions options{.host = build_host(invocation),
+                              .target = invocation.target(),
                               .upgrade = invocation.has("--upgrade"),
                               .upgrade_packages = invocation.values("--upgrade-package")};
     const LockOutcome outcome =
@@ -57,6 +61,7 @@ Examples:
   lockstep lock                           lock all targets
   lockstep lock --target gpu              lock one, and keep the others
   lockstep lock --upgrade-package numpy   move one package to its newest version
+  lockstep lock --no-build                never run a source package's code
   lockstep lock --check                   exit 1 if the lock is out of date)",
         .options = {{"--check", "only check, offline, that the lock matches the manifest"},
                     {"-U,--upgrade", "let go of every locked version"},

@@ -4,19 +4,23 @@
 #include "lockfiles/freshness.hpp"
 #include "lockfiles/graph.hpp"
 #include "lockfiles/target_choice.hpp"
-#include "project/project.hpp"
+#include "project/locking.hpp"
 
 #include <fmt/format.h>
 
 namespace lockstep::cli {
 namespace {
 
-void warn_if_stale(Console& console, const Project& project, const TargetSpec& locked) {
+void warn_if_stale(Invocation& invocation, const Project& project, const LockedTarget& locked) {
+    Console& console = invocation.console();
     try {
         const Manifest manifest = project.read_manifest();
-        const TargetSpec* wanted = manifest.find(locked.name);
-        const auto changes = wanted == nullptr ? std::vector<std::string>{"the target was removed"}
-                                               : spec_changes(locked, *wanted);
+        const TargetSpec* wanted = manifest.find(locked.spec.name);
+        auto changes = wanted == nullptr ? std::vector<std::string>{"the target was removed"}
+                                         : spec_changes(locked.spec, *wanted);
+        const auto more =
+            folder_changes(project, locked, [&]() -> Fetcher& { return invocation.fetcher(); });
+        changes.insert(changes.end(), more.begin(), more.end());
         if (!changes.empty()) {
             console.warning("the lock is out of date: " + list_in_words(changes),
                             "run `lockstep lock`");
@@ -52,7 +56,7 @@ LockedTarget viewed_section(Invocation& invocation) {
             fmt::format("Showing target `{}`, {}", choice.name, choice.reason));
     }
     const LockedTarget& section = *lock.find(choice.name);
-    warn_if_stale(invocation.console(), project, section.spec);
+    warn_if_stale(invocation, project, section);
     return section;
 }
 

@@ -1,6 +1,7 @@
 #include "cli/manifest_change.hpp"
 
 #include "base/text.hpp"
+#include "cli/build_host.hpp"
 #include "cli/lock_report.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "platforms/toml_value.hpp"
@@ -11,7 +12,8 @@ namespace {
 LockOutcome solve(Invocation& invocation, const Project& project, const Manifest& manifest,
                   bool is_new) {
     try {
-        return plan_lock(project, manifest, {}, invocation.fetcher(), invocation.console());
+        return plan_lock(project, manifest, {build_host(invocation)}, invocation.fetcher(),
+                         invocation.console());
     } catch (const Error& failure) {
         const std::string outcome =
             is_new ? "nothing was written; `--no-lock` writes lockstep.toml all the same"

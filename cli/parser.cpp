@@ -62,7 +62,10 @@ struct Outline {
         command = &next;
         choices = &next.subcommands;
         std::erase_if(options, std::mem_fn(&Option::is_positional));
-        options.insert(options.end(), next.options.begin(), next.options.end());
+        for (const Option& option : next.options) {
+            std::erase_if(options, [&](const Option& known) { return known.name == option.name; });
+            options.push_back(option);
+        }
     }
 };
 
@@ -219,6 +222,7 @@ std::vector<Option> shared_options() {
          "NAME=URL"},
         {"--no-config", "ignore lockstep's, pip's, uv's and conda's configuration"},
         {"--refresh", "ask the sources again, even where the cache is recent"},
+        {"--no-build", "fail rather than run a source package's code [LOCKSTEP_NO_BUILD]"},
         {"--json", "print the result, or the error, as JSON"},
         {"--dry-run", "say what would be done, and change nothing"},
         {"-q,--quiet", "print only results, warnings and errors"},

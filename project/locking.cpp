@@ -5,9 +5,9 @@
 #include "base/workers.hpp"
 #include "lockfiles/freshness.hpp"
 #include "lockfiles/target_choice.hpp"
-#include "packages/pypi/name.hpp"
+#include "project/source/folder_metadata.hpp"
+#include "project/source/source_locking.hpp"
 #include "project/target_sources.hpp"
-#include "resolver/torch/resolve_target.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -17,16 +17,6 @@ namespace {
 
 /// Solving mostly waits for sources, so more targets than cores can be under way.
 constexpr std::size_t parallel_targets = 8;
-
-bool holds_any(const LockedTarget& target, const std::vector<std::string>& names) {
-    return std::any_of(
-        target.packages.begin(), target.packages.end(), [&](const LockedPackage& package) {
-            return std::any_of(names.begin(), names.end(), [&](const std::string& name) {
-                const std::string wanted = pypi::normalize_name(name);
-                return wanted == pypi::normalize_name(package.name) || wanted == package.provides;
-            });
-        });
-}
 
 std::string in_backticks(const std::vector<std::string>& names) {
     std::vector<std::string> quoted;
@@ -91,9 +81,9 @@ void tell(const Solution& solution, bool name_target, Reporter& reporter) {
 }
 
 std::vector<LockedTarget> solve_all(const std::vector<ResolveRequest>& requests,
-                                    const Project& project, bool only_target, Fetcher& fetcher,
-                                    Reporter& reporter) {
-    std::vector<Sources*> sources;
+                                    const Project& project, const BuildHost& host, bool only_target,
+                                    Fetcher& fetcher, Reporter& reporter) {
+    std::vector<PackageSources*> sources;
     sources.reserve(requests.size());
     for (const ResolveRequest& request : requests) {
         sources.push_back(&target_sources(fetcher, request.spec, project.directory()));
@@ -102,7 +92,9 @@ std::vector<LockedTarget> solve_all(const std::vector<ResolveRequest>& requests,
     reporter.begin("Solving", 0, Reporter::Unit::items);
     parallel_for(
         requests.size(),
-        [&](std::size_t i) { resolutions[i] = resolve_target(requests[i], *sources[i], reporter); },
+        [&](std::size_t i) {
+            resolutions[i] = lock_target(requests[i], *sources[i], host, reporter);
+        },
         parallel_targets);
     reporter.end();
 
@@ -146,6 +138,27 @@ std::string named_in(const Manifest& manifest, const std::string& name) {
     return name.empty() ? "" : choose_target(specs_of(manifest), name, HostProbe({})).name;
 }
 
+void warn_of_imported_pins(const LockedTarget& target, const LockOptions& options,
+                           Reporter& reporter) {
+    std::vector<std::string> held;
+    for (const LockedPackage& package : target.packages) {
+        const bool is_conda = package.kind == PackageKind::conda;
+        const bool pinned =
+            target.spec.pypi_pins.contains(is_conda ? package.provides : package.name) ||
+            (is_conda && target.spec.conda_pins.contains(package.name));
+        if (pinned && (options.upgrade || holds_any({package}, options.upgrade_packages))) {
+            held.push_back(fmt::format("`{}`", package.name));
+        }
+    }
+    if (!held.empty()) {
+        reporter.warning(
+            fmt::format("in target `{}`, imported pins keep {} from moving", target.spec.name,
+                        held.size() > 3 ? count_of(held.size(), "package") : list_in_words(held)),
+            "to let a package move, delete its line under `[pypi-pins]` or `[conda-pins]` in "
+            "lockstep.toml");
+    }
+}
+
 } // namespace
 
 LockOutcome plan_lock(const Project& project, const Manifest& manifest, const LockOptions& options,
@@ -157,8 +170,10 @@ LockOutcome plan_lock(const Project& project, const Manifest& manifest, const Lo
         const LockedTarget* locked = outcome.previous ? outcome.previous->find(spec.name) : nullptr;
         const bool selected = only.empty() || only == spec.name;
         if (selected &&
-            (locked == nullptr || options.upgrade || holds_any(*locked, options.upgrade_packages) ||
-             !spec_changes(locked->spec, spec).empty())) {
+            (locked == nullptr || options.upgrade ||
+             holds_any(locked->packages, options.upgrade_packages) ||
+             !spec_changes(locked->spec, spec).empty() ||
+             !folder_changes(project, *locked, [&]() -> Fetcher& { return fetcher; }).empty())) {
             requests.push_back({.spec = spec,
                                 .previous = options.upgrade ? nullptr : locked,
                                 .upgrade = options.upgrade_packages,
@@ -169,15 +184,16 @@ LockOutcome plan_lock(const Project& project, const Manifest& manifest, const Lo
         }
     }
     auto& targets = outcome.lock.targets;
-    for (LockedTarget& target :
-         solve_all(requests, project, manifest.targets.size() == 1, fetcher, reporter)) {
+    for (LockedTarget& target : solve_all(requests, project, options.host,
+                                          manifest.targets.size() == 1, fetcher, reporter)) {
+        warn_of_imported_pins(target, options, reporter);
         targets.push_back(std::move(target));
     }
     std::sort(targets.begin(), targets.end(),
               [](const auto& a, const auto& b) { return a.spec.name < b.spec.name; });
     for (const std::string& name : options.upgrade_packages) {
         if (std::none_of(targets.begin(), targets.end(),
-                         [&](const auto& target) { return holds_any(target, {name}); })) {
+                         [&](const auto& target) { return holds_any(target.packages, {name}); })) {
             throw Error(ErrorCode::usage, fmt::format("cannot upgrade `{}`", name),
                         {"the lock holds no such package"}, "`lockstep list` shows what it holds");
         }
@@ -187,10 +203,32 @@ LockOutcome plan_lock(const Project& project, const Manifest& manifest, const Lo
     return outcome;
 }
 
+std::vector<std::string> folder_changes(const Project& project, const LockedTarget& locked,
+                                        const std::function<Fetcher&()>& fetcher) {
+    return changed_folders(locked.packages, [&](const std::string& url) {
+        return fetcher().sources(locked.spec.sources, project.directory()).locate(url);
+    });
+}
+
 void save_lock(const Project& project, const LockOutcome& outcome) {
     if (outcome.changed) {
         write_file_atomically(project.lock_path(), render_lock(outcome.lock), Durability::durable);
     }
+}
+
+std::vector<std::string> staleness(const Project& project, const Manifest& manifest,
+                                   const Lock& lock, const std::string& target,
+                                   const std::function<Fetcher&()>& fetcher) {
+    std::vector<std::string> reasons = staleness(manifest, lock, target);
+    const std::string only = named_in(manifest, target);
+    for (const LockedTarget& locked : lock.targets) {
+        if (only.empty() || locked.spec.name == only) {
+            for (const std::string& change : folder_changes(project, locked, fetcher)) {
+                reasons.push_back(fmt::format("in target `{}`, {}", locked.spec.name, change));
+            }
+        }
+    }
+    return reasons;
 }
 
 std::vector<std::string> staleness(const Manifest& manifest, const Lock& lock,

@@ -75,7 +75,7 @@ void Encoding::exclude_conda_twins(const Package& package, const Block& own) {
         }
     }
     for (const Candidate& candidate : package.candidates) {
-        if (candidate.is_wheel()) {
+        if (candidate.is_distribution()) {
             sat_.exclude(at(own.candidates, candidate.position), from_conda);
         }
     }

@@ -4,6 +4,7 @@
 #include "base/interrupt.hpp"
 #include "base/url.hpp"
 #include "resolver/conda_candidates.hpp"
+#include "resolver/source_candidates.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -56,6 +57,16 @@ void prefetch_likeliest(const Dependency& dependency) {
         if (candidate.is_wheel() && candidate.index->has_cheap_metadata(*candidate.file)) {
             candidate.index->prefetch_metadata(*candidate.file);
         }
+    }
+}
+
+/// Unlike a faulty wheel, a faulty sdist is never passed over for an older release.
+void read_sdist(Candidate& candidate, const Rules& rules) {
+    try {
+        read_source(candidate, candidate.package->name, rules);
+    } catch (const Error&) {
+        check_interrupt();
+        candidate.failure = std::current_exception();
     }
 }
 
@@ -131,8 +142,9 @@ const Dependency& Graph::wheel_dependency(const pypi::Requirement& requirement) 
         return percent_decode(without_credentials(url.substr(0, url.find('#'))));
     };
     const auto meets = [&](const Candidate& candidate) {
-        return requirement.url.empty() ? requirement.specifiers.contains(candidate.version)
-                                       : location(candidate.url) == location(requirement.url);
+        return requirement.url.empty()
+                   ? !candidate.has_version || requirement.specifiers.contains(candidate.version)
+                   : location(candidate.url) == location(requirement.url);
     };
     dependency = {.package = &package,
                   .text = text,
@@ -312,8 +324,8 @@ void Graph::connect(std::vector<Need> needs) {
 
 void Graph::load(const std::vector<Candidate*>& candidates) {
     const auto lacks_metadata = [](const Candidate* candidate) {
-        return candidate->file != nullptr && candidate->metadata == nullptr &&
-               !candidate->failure && candidate->defect.empty() &&
+        return candidate->file != nullptr && !candidate->is_source() &&
+               candidate->metadata == nullptr && !candidate->failure && candidate->defect.empty() &&
                (candidate->is_wheel() || !candidate->package->extras.empty());
     };
     // Three passes, so that all metadata is on its way together, and then all project pages.
@@ -326,6 +338,8 @@ void Graph::load(const std::vector<Candidate*>& candidates) {
     for (Candidate* candidate : candidates) {
         if (lacks_metadata(candidate)) {
             read_metadata(*candidate);
+        } else if (candidate->is_source() && candidate->release == nullptr && !candidate->failure) {
+            read_sdist(*candidate, rules_);
         }
         if (!candidate->loaded) {
             load_base(*candidate, needs);

@@ -13,6 +13,9 @@ bool Candidate::is_ready() const {
 }
 
 std::string Candidate::version_text() const {
+    if (!has_version) {
+        return "(any version)";
+    }
     return record != nullptr ? record->version.str() : version.str();
 }
 

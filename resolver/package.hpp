@@ -1,7 +1,7 @@
 #pragma once
 
 #include "packages/conda/match_spec.hpp"
-#include "packages/sources.hpp"
+#include "resolver/source_reader.hpp"
 
 #include <exception>
 
@@ -34,8 +34,8 @@ struct Edge {
     const pypi::Requirement* written = nullptr;
 };
 
-/// One way to install a package: a conda build, a wheel, or a stand-in, which meets a wheel
-/// requirement with conda's builds of one version.
+/// One way to install a package: a conda build, a wheel, a source package, or a stand-in, which
+/// meets a wheel requirement with conda's builds of one version.
 struct Candidate {
     Package* package = nullptr;
     std::size_t position = 0;
@@ -49,7 +49,10 @@ struct Candidate {
     const pypi::IndexFile* file = nullptr;
     WheelIndex* index = nullptr;
     std::string source;
-    std::string url; ///< only for a direct URL
+    std::string url;                        ///< only for a direct URL
+    PackageKind kind = PackageKind::wheel;  ///< of a distribution
+    const SourceRelease* release = nullptr; ///< of a source package that has been read
+    bool has_version = true; ///< false while only its code can tell; it then meets any range
 
     // A candidate has no edges until it is loaded, so a solve may be too hopeful but never too
     // strict.
@@ -60,7 +63,10 @@ struct Candidate {
     std::string defect;         ///< why it cannot be installed, if loading showed that
     std::exception_ptr failure; ///< why it could not be loaded; matters only if it is chosen
 
-    bool is_wheel() const { return record == nullptr && stand_in == nullptr; }
+    /// Whether it is a wheel or a source package, and nothing of conda's.
+    bool is_distribution() const { return record == nullptr && stand_in == nullptr; }
+    bool is_wheel() const { return is_distribution() && kind == PackageKind::wheel; }
+    bool is_source() const { return is_distribution() && kind != PackageKind::wheel; }
     bool is_ready() const;
     std::string version_text() const;
 };

@@ -6,6 +6,7 @@
 #include "base/url.hpp"
 #include "resolver/conflict.hpp"
 #include "resolver/solution.hpp"
+#include "resolver/source_candidates.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -71,14 +72,14 @@ std::vector<PythonAbi> abis_to_try(const Rules& rules) {
     return abis;
 }
 
-/// Loads the best wheel of each request, which may name by URL what no index has.
+/// Loads the best distribution of each request, which may name by URL what no index has.
 void look_for_urls(Graph& graph) {
     std::vector<Candidate*> best;
     for (const Edge& edge : graph.root().edges) {
         Package& package = *edge.dependency->package;
         for (const std::size_t position : package.preference) {
             if (Candidate& candidate = package.candidates[position];
-                candidate.is_wheel() && edge.dependency->allows(position)) {
+                candidate.is_distribution() && edge.dependency->allows(position)) {
                 best.push_back(&candidate);
                 break;
             }
@@ -212,14 +213,50 @@ void tell_of_held_back(const Picks& picks, Graph& graph, Solution& solution, Rep
 }
 
 Solution solution_of(const Picks& picks, Graph& graph, Reporter& reporter) {
-    Solution solution = write_solution(picks, graph.rules());
+    Solution solution = write_solution(picks, graph);
     tell_of_held_back(picks, graph, solution, reporter);
     return solution;
 }
 
-} // namespace
+std::vector<const Candidate*> sdist_fall_backs(const Picks& picks, const TargetSpec& spec) {
+    std::vector<const Candidate*> sdists;
+    for (const Pick& pick : picks) {
+        if (is_sdist_fall_back(pick, spec)) {
+            sdists.push_back(pick.candidate);
+        }
+    }
+    return sdists;
+}
 
-Resolution resolve(const ResolveRequest& request, Sources& sources, Reporter& reporter) {
+/// While no Python is locked, an older one that spares builds is better than the newest.
+std::optional<Solution> with_fewer_builds(const Picks& picks, const Rules& rules,
+                                          std::span<const PythonAbi> abis, Reporter& reporter) {
+    const auto sdists = sdist_fall_backs(picks, rules.spec());
+    for (const PythonAbi& abi : abis) {
+        if (rules.conda_pin("python") != nullptr ||
+            std::none_of(sdists.begin(), sdists.end(), [&](const Candidate* sdist) {
+                return has_wheel_for(*sdist, rules.spec().facts, abi);
+            })) {
+            continue;
+        }
+        Attempt attempt(rules, abi, reporter);
+        if (const auto& other = attempt.picks();
+            other && sdist_fall_backs(*other, rules.spec()).size() < sdists.size()) {
+            return solution_of(*other, attempt.graph(), reporter);
+        }
+    }
+    return std::nullopt;
+}
+
+/// `older` are the ABIs that come after the attempt's own.
+Solution best_solution(const Picks& picks, Graph& graph, const Rules& rules,
+                       std::span<const PythonAbi> older, Reporter& reporter) {
+    auto better = with_fewer_builds(picks, rules, older, reporter);
+    return better ? std::move(*better) : solution_of(picks, graph, reporter);
+}
+
+Resolution resolve_with_reader(const ResolveRequest& request, Sources& sources,
+                               Reporter& reporter) {
     check_request(request.spec);
     const Rules rules(request, sources);
     prefetch_requests(rules);
@@ -232,13 +269,15 @@ Resolution resolve(const ResolveRequest& request, Sources& sources, Reporter& re
                 "check `python` and `channels` in lockstep.toml",
                 {"python"}};
         }
-        return solution_of(*picks, first.graph(), reporter);
+        return best_solution(*picks, first.graph(), rules,
+                             std::span(abis).subspan(abis.empty() ? 0 : 1), reporter);
     }
     std::vector<std::string> others;
     for (std::size_t i = 1; i < abis.size(); ++i) {
         Attempt attempt(rules, abis[i], reporter);
         if (const auto& picks = attempt.picks()) {
-            return solution_of(*picks, attempt.graph(), reporter);
+            return best_solution(*picks, attempt.graph(), rules, std::span(abis).subspan(i + 1),
+                                 reporter);
         }
         others.push_back(abis[i].version.str());
     }
@@ -248,6 +287,19 @@ Resolution resolve(const ResolveRequest& request, Sources& sources, Reporter& re
             fmt::format("nothing fits with Python {} either", list_in_words(others, "or")));
     }
     return conflict;
+}
+
+} // namespace
+
+Resolution resolve(const ResolveRequest& request, Sources& sources, Reporter& reporter) {
+    if (request.source_reader != nullptr) {
+        return resolve_with_reader(request, sources, reporter);
+    }
+    RecordedSources recorded(request.previous != nullptr ? std::vector{request.previous}
+                                                         : std::vector<const LockedTarget*>());
+    ResolveRequest with_reader = request;
+    with_reader.source_reader = &recorded;
+    return resolve_with_reader(with_reader, sources, reporter);
 }
 
 } // namespace lockstep

@@ -10,6 +10,8 @@
 
 namespace lockstep {
 
+class SourceReader;
+
 struct ResolveRequest {
     TargetSpec spec;
     /// Its pins are kept where they still fit. May be null.
@@ -28,6 +30,8 @@ struct ResolveRequest {
     std::function<std::string(const std::string&, const pypi::Version&)> object_to_release;
     /// The manifest's top-level settings, so that advice need not repeat them. May be null.
     const TargetSpec* shared = nullptr;
+    /// If null, nothing is known of source packages but what `previous` records.
+    SourceReader* source_reader = nullptr;
 };
 
 /// Something that the user should hear about a solution.
@@ -37,9 +41,17 @@ struct Notice {
     std::string hint;
 };
 
+/// A source package of a solution.
+struct SourceChoice {
+    std::string name;
+    std::string reason;  ///< why it is not a wheel; empty if its source code was asked for
+    std::string way_out; ///< how to do without building it; may be empty
+};
+
 struct Solution {
-    LockedTarget target;
+    LockedTarget target; ///< its source packages have no build environments yet
     std::vector<Notice> notices;
+    std::vector<SourceChoice> sources{}; ///< in the order of decision
 };
 
 /// Why no set of packages fits.

@@ -150,7 +150,8 @@ std::vector<Sat::Variables> preferences_of(const Picks& picks, Encoding& encodin
 }
 
 /// The chosen candidate and the next best ones, twice as many each time that the package misses,
-/// so that backtracking through n releases takes about log n rounds.
+/// so that backtracking through n releases takes about log n rounds. Source code is never read
+/// ahead.
 void add_batch(const Pick& pick, std::vector<Candidate*>& batch) {
     Package& package = *pick.package;
     const std::size_t first_size = package.ecosystem == Ecosystem::conda ? 8 : 1;
@@ -163,7 +164,8 @@ void add_batch(const Pick& pick, std::vector<Candidate*>& batch) {
         const auto allowed = [&](const Dependency* demand) {
             return demand->allows(next.position);
         };
-        if (next.is_ready() || !std::all_of(pick.demands.begin(), pick.demands.end(), allowed)) {
+        if (next.is_ready() || next.is_source() ||
+            !std::all_of(pick.demands.begin(), pick.demands.end(), allowed)) {
             continue;
         }
         const bool needs_file =
@@ -197,7 +199,8 @@ void throw_failures(const Picks& picks) {
             std::rethrow_exception(pick.package->failure);
         }
         // A stand-in needs its wheel's metadata only for extras.
-        if (pick.candidate->failure && (pick.candidate->is_wheel() || !pick.extras.empty())) {
+        if (pick.candidate->failure &&
+            (pick.candidate->is_distribution() || !pick.extras.empty())) {
             std::rethrow_exception(pick.candidate->failure);
         }
     }

@@ -55,7 +55,7 @@ Shortage describe_tags(const Package& package, const pypi::Version& version, Gra
     std::set<std::string> platforms;
     std::set<std::string> pythons;
     for (const Rejection& rejection : package.rejections) {
-        const auto wheel = rejection.version == version
+        const auto wheel = rejection.version == version && rejection.file != nullptr
                                ? pypi::WheelName::try_parse(rejection.file->filename)
                                : std::nullopt;
         for (const std::string& tag : wheel ? wheel->tags : std::vector<std::string>()) {
@@ -86,8 +86,7 @@ Shortage describe(const Rejection& newest, const Package& package, Graph& graph)
     const auto& cutoff = graph.rules().spec().exclude_newer;
     switch (newest.reason) {
     case Reason::source_only:
-        return {{"only source code, and no wheel"},
-                "ask for a version that has a wheel, or for conda's build"};
+        return {{"only a placeholder, which cannot be built"}};
     case Reason::tags:
         return describe_tags(package, newest.version, graph);
     case Reason::python:
@@ -209,6 +208,8 @@ std::string version_in(const std::string& source,
         for (const pypi::IndexFile& file : rules.sources().index(source).files(package.name)) {
             if (const auto wheel = pypi::WheelName::try_parse(file.filename)) {
                 offers.push_back({.version = wheel->version});
+            } else if (const auto version = pypi::sdist_version(file.filename, package.name)) {
+                offers.push_back({.version = *version});
             }
         }
     }
@@ -293,7 +294,7 @@ Shortage explain_rejections(const std::vector<const Dependency*>& dependencies, 
         }
     }
     for (const Candidate& candidate : package.candidates) {
-        by_version.erase(candidate.is_wheel() ? candidate.version_text() : "");
+        by_version.erase(candidate.is_distribution() ? candidate.version_text() : "");
     }
     std::map<Reason, std::vector<const Rejection*>, std::greater<>> by_reason;
     for (const auto& [version, rejection] : by_version) {

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "base/url.hpp"
+#include "resolver/source_candidates.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -35,7 +36,8 @@ void add_requirements(LockedPackage& locked, const Pick& pick) {
 
 class Writer {
 public:
-    Writer(const Picks& picks, const Rules& rules) : picks_(picks), rules_(rules) {}
+    Writer(const Picks& picks, const Graph& graph)
+        : picks_(picks), graph_(graph), rules_(graph.rules()) {}
 
     Solution write() {
         LockedTarget& target = solution_.target;
@@ -53,6 +55,8 @@ public:
         for (const Pick& pick : picks_) {
             if (pick.candidate->is_wheel()) {
                 target.packages.push_back(wheel(pick));
+            } else if (pick.candidate->is_source()) {
+                target.packages.push_back(source(pick));
             } else if (pick.candidate->record != nullptr && !pick.package->is_virtual) {
                 target.packages.push_back(build(*pick.candidate));
             }
@@ -114,6 +118,28 @@ private:
         return locked;
     }
 
+    LockedPackage source(const Pick& pick) {
+        const Candidate& candidate = *pick.candidate;
+        LockedPackage locked = candidate.release->package;
+        locked.requirements.clear();
+        if (candidate.metadata != nullptr) {
+            locked.requires_python = candidate.metadata->requires_python.str();
+        }
+        add_requirements(locked, pick);
+        if (locked.kind == PackageKind::sdist) {
+            check_unchanged(locked, rules_.project_pin(locked.name));
+        }
+        const SourceChoice& choice =
+            solution_.sources.emplace_back(describe_source_choice(pick, graph_));
+        if (!choice.reason.empty()) {
+            solution_.notices.push_back({!choice.way_out.empty(),
+                                         fmt::format("{} {} will be built from source, because {}",
+                                                     locked.name, locked.version, choice.reason),
+                                         choice.way_out});
+        }
+        return locked;
+    }
+
     LockedPackage build(const Candidate& candidate) {
         const conda::Record& record = *candidate.record;
         const FileIdentity identity =
@@ -169,6 +195,9 @@ private:
                        : "its wheel does not go with the other packages";
         }
         const bool listed =
+            std::any_of(
+                package.candidates.begin(), package.candidates.end(),
+                [&](const Candidate& other) { return other.is_source() && same(other.version); }) ||
             std::any_of(package.rejections.begin(), package.rejections.end(),
                         [&](const Rejection& rejection) { return same(rejection.version); });
         return listed ? "no wheel of that version fits the target" : "no index has that version";
@@ -178,7 +207,7 @@ private:
         const Candidate& candidate = *pick.candidate;
         const std::string release =
             fmt::format("{} {}", pick.package->name, candidate.version_text());
-        if (candidate.is_wheel() && candidate.file->yanked) {
+        if (candidate.is_distribution() && candidate.file != nullptr && candidate.file->yanked) {
             const std::string& reason = *candidate.file->yanked;
             warn(fmt::format("{} was yanked by its publisher{}{}", release,
                              reason.empty() ? "" : ": ", reason),
@@ -192,6 +221,24 @@ private:
                                     without_credentials(candidate.stand_in->sources[0]),
                                     fall_back_reason(candidate))});
         }
+        if (pick.package->ecosystem == Ecosystem::pypi && !candidate.is_source() &&
+            is_from_source(pick.package->name, rules_.spec())) {
+            warn(fmt::format("{} is not built from source, although `from-source` is set", release),
+                 candidate.is_wheel()
+                     ? "none of its sdists fits; give the source code's address after an `@`"
+                     : "conda's build of it is needed, or none of its sdists fits");
+        }
+        warn_of_extras(pick, release);
+        for (auto place = pick.package->preference.begin(); *place != candidate.position; ++place) {
+            if (const Candidate& better = pick.package->candidates[*place];
+                better.is_wheel() && !better.defect.empty()) {
+                warn(fmt::format("skipped `{}`: {}", better.file->filename, better.defect), "");
+            }
+        }
+    }
+
+    void warn_of_extras(const Pick& pick, const std::string& release) {
+        const Candidate& candidate = *pick.candidate;
         for (const std::string& extra : pick.extras) {
             if (candidate.metadata == nullptr) {
                 warn(
@@ -205,12 +252,6 @@ private:
                                     [&](const Edge* edge) { return edge->extra == extra; })) {
                 warn(fmt::format("{} has no extra `{}`", release, extra),
                      known.empty() ? "" : "its extras are " + list_in_words(known));
-            }
-        }
-        for (auto place = pick.package->preference.begin(); *place != candidate.position; ++place) {
-            if (const Candidate& better = pick.package->candidates[*place];
-                better.is_wheel() && !better.defect.empty()) {
-                warn(fmt::format("skipped `{}`: {}", better.file->filename, better.defect), "");
             }
         }
     }
@@ -267,7 +308,7 @@ private:
             record(*list, {});
         }
         for (const Pick& pick : picks_) {
-            if (pick.candidate->is_wheel()) {
+            if (pick.candidate->is_distribution() && pick.candidate->metadata != nullptr) {
                 record(pick.candidate->metadata->requires_dist, pick.extras);
             }
         }
@@ -275,14 +316,15 @@ private:
     }
 
     const Picks& picks_;
+    const Graph& graph_;
     const Rules& rules_;
     Solution solution_;
 };
 
 } // namespace
 
-Solution write_solution(const Picks& picks, const Rules& rules) {
-    return Writer(picks, rules).write();
+Solution write_solution(const Picks& picks, const Graph& graph) {
+    return Writer(picks, graph).write();
 }
 
 bool is_fall_back(const Pick& pick, const Picks& picks) {

@@ -5,7 +5,7 @@
 namespace lockstep::resolver {
 
 /// Turns the picks into a section of the lock, fetching the hashes and sizes that sources left out.
-Solution write_solution(const Picks& picks, const Rules& rules);
+Solution write_solution(const Picks& picks, const Graph& graph);
 
 /// Whether conda's build meets a wheel requirement although no conda request led to it.
 bool is_fall_back(const Pick& pick, const Picks& picks);

@@ -1,8 +1,10 @@
 #include "resolver/wheel_candidates.hpp"
 
 #include "base/error.hpp"
+#include "base/interrupt.hpp"
 #include "base/url.hpp"
 #include "resolver/pins.hpp"
+#include "resolver/source_candidates.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -33,6 +35,11 @@ std::string manifest_url(const std::string& project, const Rules& rules) {
         }
     }
     return "";
+}
+
+/// These names are taken on PyPI by sdists whose only job is to fail and name the right project.
+bool is_placeholder(std::string_view project) {
+    return project == "pytorch" || project == "sklearn";
 }
 
 /// Sorts the files of one project into candidates and rejections.
@@ -73,12 +80,10 @@ public:
     }
 
     void read_url(const std::string& url) {
-        if (url.find(".whl") == std::string::npos && url.find("${") == std::string::npos) {
-            throw Error(
-                ErrorCode::invalid_input,
-                fmt::format("cannot lock `{}` from `{}`", package_.name, without_credentials(url)),
-                {"that is not a wheel, and lockstep does not build source code"},
-                "build a wheel with `pip wheel --no-deps`, and give its path after the `@`");
+        if (const PackageKind kind = rules_.request().source_reader->kind_of(url);
+            kind != PackageKind::wheel) {
+            add_source({.source = rules_.sources().source_of(url), .url = url, .kind = kind});
+            return;
         }
         WheelIndex& index = rules_.sources().direct(url);
         for (const pypi::IndexFile& file : index.files(package_.name)) {
@@ -103,8 +108,12 @@ public:
         try {
             read_url(url);
         } catch (const Error& error) {
-            if (error.code() != ErrorCode::invalid_input) {
-                throw;
+            check_interrupt();
+            if (error.code() != ErrorCode::invalid_input || url.starts_with("git+")) {
+                package_.candidates.push_back({.url = url,
+                                               .kind = PackageKind::sdist,
+                                               .has_version = false,
+                                               .failure = std::current_exception()});
             }
         }
     }
@@ -133,10 +142,16 @@ public:
         for (auto& [version, best] : best_) {
             candidates.push_back(std::move(best.candidate));
         }
+        // Else every release that does not fit would be tried again, as its sdist.
+        for (auto& [version, best] : sdists_) {
+            if (!best_.contains(version) || from_source_ || !best.merit.unpinned) {
+                candidates.push_back(std::move(best.candidate));
+            }
+        }
         std::stable_sort(
             candidates.begin(), candidates.end(),
             [](const Candidate& a, const Candidate& b) { return a.version > b.version; });
-        std::vector<std::tuple<int, std::size_t, bool, std::size_t>> keys;
+        std::vector<std::tuple<bool, int, std::size_t, int, std::size_t>> keys;
         std::size_t release = 0;
         for (std::size_t position = 0; position < candidates.size(); ++position) {
             Candidate& candidate = candidates[position];
@@ -145,11 +160,14 @@ public:
             if (candidate.version.without_local() != candidates[release].version.without_local()) {
                 release = position;
             }
-            keys.emplace_back(tier_of(candidate), release, !candidate.is_wheel(), position);
+            const bool is_sdist = candidate.is_source() && candidate.url.empty();
+            const int form = candidate.is_wheel() ? 0 : 1 + static_cast<int>(is_sdist);
+            keys.emplace_back(from_source_ && !is_sdist, tier_of(candidate), release, form,
+                              position);
         }
         std::sort(keys.begin(), keys.end());
         for (const auto& key : keys) {
-            package_.preference.push_back(std::get<3>(key));
+            package_.preference.push_back(std::get<4>(key));
         }
     }
 
@@ -175,8 +193,37 @@ private:
     };
 
     bool is_pinned(const Candidate& candidate) const {
-        return pin_ != nullptr && candidate.is_wheel() && pin_->file == candidate.file->filename &&
+        return pin_ != nullptr && candidate.is_distribution() && candidate.file != nullptr &&
+               pin_->file == candidate.file->filename &&
                pin_->source == without_credentials(candidate.source);
+    }
+
+    /// A locked sdist stays, unless the manifest has changed in a way that may let a wheel in.
+    bool keeps_pin(const Candidate& candidate) const {
+        if (!is_pinned(candidate) || candidate.is_wheel() || from_source_) {
+            return is_pinned(candidate);
+        }
+        const TargetSpec& before = rules_.request().previous->spec;
+        const TargetSpec& now = rules_.spec();
+        return std::tie(before.facts, before.python, before.indexes, before.find_links) ==
+                   std::tie(now.facts, now.python, now.indexes, now.find_links) &&
+               !is_from_source(package_.name, before);
+    }
+
+    void add_source(Candidate candidate) {
+        if (candidate.kind == PackageKind::sdist) {
+            candidate.index = &rules_.sources().direct(candidate.url);
+            candidate.file = &candidate.index->files(package_.name).front();
+        }
+        read_source(candidate, package_.name, rules_);
+        for (const pypi::Requirement* constraint : constraints_) {
+            if (candidate.has_version && !constraint->specifiers.contains(candidate.version)) {
+                package_.rejections.push_back(
+                    {Reason::constraint, constraint->str(), candidate.version, candidate.file});
+                return;
+            }
+        }
+        package_.candidates.push_back(std::move(candidate));
     }
 
     /// Conda's build stays, unless the manifest has turned from conda or to other wheels.
@@ -203,7 +250,7 @@ private:
         if (!candidate.url.empty()) {
             return 6;
         }
-        if (is_pinned(candidate) || is_pinned_stand_in(candidate)) {
+        if (keeps_pin(candidate) || is_pinned_stand_in(candidate)) {
             return 0;
         }
         const auto pinned =
@@ -212,7 +259,8 @@ private:
             return 1;
         }
         const bool late = release.is_prerelease() && rules_.spec().prerelease != Prerelease::allow;
-        return 2 + (late ? 1 : 0) + (candidate.is_wheel() || published_.contains(release) ? 0 : 2);
+        return 2 + (late ? 1 : 0) +
+               (candidate.is_distribution() || published_.contains(release) ? 0 : 2);
     }
 
     bool allows_prereleases() const {
@@ -279,13 +327,16 @@ private:
             return;
         }
         candidate.version = version.value_or(pypi::Version());
+        candidate.kind = wheel || !candidate.url.empty() ? PackageKind::wheel : PackageKind::sdist;
         const auto tag = wheel ? python_.tags().rank(*wheel) : std::nullopt;
         auto rejection = objection(candidate, cutoff);
         if (!package_.conda_twins.empty()) {
             remember_release(candidate, wheel.has_value(), tag.has_value(), !rejection);
         }
-        if (!tag && (!rejection || rejection->reason != Reason::python)) {
-            rejection = Rejection{wheel ? Reason::tags : Reason::source_only};
+        if (candidate.is_wheel() && !tag && (!rejection || rejection->reason != Reason::python)) {
+            rejection = Rejection{Reason::tags};
+        } else if (!wheel && is_placeholder(package_.name)) {
+            rejection = Rejection{Reason::source_only};
         }
         if (rejection) {
             rejection->version = std::move(candidate.version);
@@ -293,10 +344,11 @@ private:
             package_.rejections.push_back(std::move(*rejection));
         } else if (!candidate.url.empty()) {
             package_.candidates.push_back(std::move(candidate));
-        } else if (wheel && tag) {
-            const Merit merit{!is_pinned(candidate), file.yanked.has_value(), *tag,
-                              wheel->build,          package_.sources.size(), file.filename};
-            const auto [best, added] = best_.try_emplace(candidate.version);
+        } else {
+            const Merit merit{!keeps_pin(candidate),   file.yanked.has_value(),
+                              tag.value_or(0),         wheel ? wheel->build : std::nullopt,
+                              package_.sources.size(), file.filename};
+            const auto [best, added] = (wheel ? best_ : sdists_).try_emplace(candidate.version);
             if (added || merit < best->second.merit) {
                 best->second = {merit, std::move(candidate)};
             }
@@ -326,7 +378,9 @@ private:
     const LockedPackage* pin_;
     std::vector<const pypi::Requirement*> constraints_;
     std::vector<const pypi::Requirement*> stated_; ///< all that the manifest says of the project
+    bool from_source_ = is_from_source(package_.name, rules_.spec());
     std::map<pypi::Version, Best> best_;
+    std::map<pypi::Version, Best> sdists_;
     std::set<pypi::Version> published_;
     std::set<pypi::Version> fitting_;
     std::map<pypi::Version, Candidate> any_wheel_;

@@ -15,9 +15,10 @@ struct ProjectOrigins {
 /// Starts on the pages that `list_project` will read first.
 void prefetch_project(const std::string& project, const Rules& rules);
 
-/// Fills a project, whose conda twins are set, with the best wheel of each version and with a
-/// stand-in for each version that conda has. Best first: the pin, then the index's versions from
-/// the newest, each as a wheel and then as conda's build, then versions that only conda has.
+/// Fills a project, whose conda twins are set, with the best wheel of each version, else its sdist,
+/// and with a stand-in for each version that conda has. Best first: the pin, then the index's
+/// versions from the newest, each as a wheel, as conda's build and as an sdist, then versions that
+/// only conda has.
 void list_project(Package& package, const Rules& rules, const PythonScope& python,
                   const ProjectOrigins& origins);
 

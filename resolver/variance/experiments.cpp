@@ -107,7 +107,8 @@ private:
         for (const auto* list :
              {&sides_.old_side.target.packages, &sides_.new_side.target.packages}) {
             for (const LockedPackage& package : *list) {
-                const bool is_searched = package.kind == PackageKind::wheel &&
+                const bool is_searched = package.kind != PackageKind::conda &&
+                                         package.url.empty() &&
                                          !spec.package_index.contains(package.name);
                 for (std::size_t i = 0; is_searched && i + 1 < spec.indexes.size(); ++i) {
                     const auto files = sources_(spec).index(spec.indexes[i]).files(package.name);

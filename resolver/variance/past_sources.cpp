@@ -17,9 +17,13 @@ public:
                 continue;
             }
             kept->second.push_back(file);
-            const auto wheel =
-                file.yanked ? pypi::WheelName::try_parse(file.filename) : std::nullopt;
-            if (wheel && past_.unyanked_.contains({project, wheel->version.str()})) {
+            if (!file.yanked) {
+                continue;
+            }
+            const auto wheel = pypi::WheelName::try_parse(file.filename);
+            const auto version =
+                wheel ? std::optional(wheel->version) : pypi::sdist_version(file.filename, project);
+            if (version && past_.unyanked_.contains({project, version->str()})) {
                 kept->second.back().yanked.reset();
             }
         }

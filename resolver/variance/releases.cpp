@@ -99,9 +99,6 @@ Release judge(LockedPackage file, const diff::Circumstances& side) {
         release.obstacles.push_back(
             {Factor::yanked, "was yanked" + (file.yanked->empty() ? "" : ": " + *file.yanked)});
     }
-    if (file.kind == PackageKind::sdist && side.side().origin == diff::Snapshot::Origin::lock) {
-        release.obstacles.push_back({Factor::source, "has no wheel, only its source code"});
-    }
     release.file = std::move(file);
     return release;
 }

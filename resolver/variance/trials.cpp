@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "resolver/pip/prediction.hpp"
+#include "resolver/source_reader.hpp"
 #include "resolver/torch/resolve_target.hpp"
 
 #include <algorithm>
@@ -12,7 +13,7 @@ namespace {
 using diff::Factor;
 
 bool is_on_index(const LockedPackage& package) {
-    return package.kind == PackageKind::wheel && package.url.empty();
+    return package.kind != PackageKind::conda && package.url.empty();
 }
 
 } // namespace
@@ -105,8 +106,9 @@ Trial Trials::solve(const TargetSpec& spec, const std::optional<Timestamp>& time
     }
     PastSources sources(sources_(spec), time, std::move(unyanked));
     Reporter silent;
-    Resolution resolution =
-        resolve_target({.spec = spec, .identify_files = false}, sources, silent);
+    RecordedSources recorded({&sides_.old_side.target, &sides_.new_side.target});
+    Resolution resolution = resolve_target(
+        {.spec = spec, .identify_files = false, .source_reader = &recorded}, sources, silent);
     auto* solution = std::get_if<Solution>(&resolution);
     return solution == nullptr ? Trial{} : Trial{std::move(solution->target)};
 } catch (const Error& error) {

@@ -107,16 +107,6 @@ def test_a_misspelt_torch_gets_no_list_of_versions(project):
     assert "2.10.0" not in said
 
 
-@pytest.mark.parametrize(
-    "location", ["git+https://forge.example/lib@v1", "./lib", "./lib-1.0.tar.gz"]
-)
-def test_source_code_is_refused_with_a_way_out(project, location):
-    project.manifest(pypi=[f"lib @ {location}"])
-    message = project.run("lock", expect=2).stderr
-    assert "does not build source code" in message
-    assert "pip wheel" in message
-
-
 def test_a_quarrel_over_a_dependency_of_torch_lists_no_torch_versions(project):
     project.pypi.add(
         wheel("torch", "2.10.0", requires=["lib>=2"]), wheel("lib", "1"), wheel("lib", "2")

@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from tests.support import sdist, shared_data, wheel
+from tests.support.source_projects import project_files
 
 WHEELS = shared_data("wheel-scenarios")
 CONDA = shared_data("conda-scenarios")
@@ -18,7 +19,7 @@ with (WHEELS / "CLASSES.tsv").open() as table:
     CLASSES = {row["file"]: row["class"] for row in csv.DictReader(table, delimiter="\t")}
 
 
-def publish(index, name, version, release):
+def publish(index, name, version, release, static):
     requires_python = release.get("requires_python", ">=3.12")
     tags = release.get("wheel_tags", ["py3-none-any"]) if release.get("wheel", True) else []
     files = [
@@ -33,33 +34,48 @@ def publish(index, name, version, release):
         for tag in tags
     ]
     if release.get("sdist", True):
-        files.append(sdist(name, version, requires_python=requires_python))
+        files.append(
+            sdist(
+                name,
+                version,
+                requires=release.get("requires", []),
+                requires_python=requires_python,
+                metadata=None if static else {"Metadata-Version": "2.1"},
+                files=project_files(name, version, static=False),
+            )
+        )
     index.add(*files, yanked=release.get("yanked", False))
 
 
-@pytest.mark.parametrize("file", [file for file, kind in CLASSES.items() if kind != "sdist"])
+@pytest.mark.parametrize("file", CLASSES)
 def test_wheel_scenario(project, file):
     scenario = tomllib.loads((WHEELS / file).read_text())
+    options = scenario.get("resolver_options", {})
+    # `--no-build` forbids running code, so it bars only an sdist that has no static metadata.
+    unbuilt = options.get("no_build", [])
     for name, package in scenario.get("packages", {}).items():
         for version, release in package.get("versions", {}).items():
-            publish(project.pypi, name, version, release)
-    options = scenario.get("resolver_options", {})
+            publish(project.pypi, name, version, release, static=name not in unbuilt)
     project.manifest(
         python=options.get("python") or scenario.get("environment", {}).get("python", "3.12"),
         interpreter="system",
         pypi=scenario["root"]["requires"],
         prerelease="allow" if options.get("prereleases") else None,
+        build={name: {"from-source": True} for name in options.get("no_binary", [])} or None,
         targets={"cpu": {"platform": "linux-64", "glibc": "2.17"}},
     )
     expected = scenario["expected"]
 
-    result = project.run("lock", expect=0 if expected["satisfiable"] else 1)
+    flags = ["--no-build"] if unbuilt else []
+    result = project.run("lock", *flags, expect=0 if expected["satisfiable"] else 1)
 
     if not expected["satisfiable"]:
         assert 2 <= result.stderr.count("cause:") <= 10
         assert "hint:" in result.stderr
     elif "packages" in expected:
         assert project.versions() == expected["packages"]
+    elif CLASSES[file] == "sdist":
+        assert project.packages()["a"]["kind"] == "sdist"
 
 
 FROM_EMPTY = {"B001", "B015", "B019", "B023", "B025", "B028", "B033", "I001"}

@@ -1,0 +1,75 @@
+#include "project/source/backend_runner.hpp"
+
+#include "base/interrupt.hpp"
+#include "install/environment/system_python.hpp"
+#include "install/source/backend.hpp"
+#include "lockfiles/target_choice.hpp"
+#include "project/source/catalog.hpp"
+#include "project/source/folder_metadata.hpp"
+
+#include <fmt/format.h>
+
+namespace lockstep {
+
+std::string BackendRunner::obstacle(const LockedTarget& target) {
+    const TargetSpec& spec = target.spec;
+    if (host_.no_build) {
+        return "`--no-build` forbids running its code";
+    }
+    try {
+        check_installable(spec, HostProbe(host_.variables));
+    } catch (const Error& error) {
+        check_interrupt();
+        return fmt::format("this machine cannot run its code for target `{}`{}", spec.name,
+                           error.causes().empty() ? "" : " (" + error.causes().front() + ")");
+    }
+    if (spec.interpreter == Interpreter::system && !supply_.system_python) {
+        const LockedTarget bare{.spec = spec, .python = target.python};
+        try {
+            supply_.system_python =
+                choose_system_python(bare,
+                                     host_.python.empty() ? pythons_on_path(bare, host_.variables)
+                                                          : std::vector{host_.python},
+                                     host_.variables);
+        } catch (const Error&) {
+            check_interrupt();
+            return fmt::format("there is no Python {} on PATH to run its code", spec.python);
+        }
+    }
+    return "";
+}
+
+void BackendRunner::check_can_read(const LockedTarget& target, const LockedPackage& package) {
+    const std::string why = obstacle(target);
+    if (why.empty()) {
+        return;
+    }
+    throw Error(
+        host_.no_build ? ErrorCode::no_solution : ErrorCode::unsupported,
+        fmt::format("what it needs in target `{}` cannot be known", target.spec.name),
+        {"its metadata is not static, so only its code can tell", why},
+        fmt::format("{}, or state its metadata in lockstep.toml:\n"
+                    "[build.{}.metadata]\nversion = \"{}\"\nrequires = []   # what it needs",
+                    host_.no_build ? "lock without `--no-build` and `LOCKSTEP_NO_BUILD`"
+                                   : fmt::format("run `lockstep lock --target {}` on one of that "
+                                                 "target's machines",
+                                                 target.spec.name),
+                    package.name, package.version.empty() ? "VERSION" : package.version));
+}
+
+std::vector<pypi::Requirement> BackendRunner::requirements(const LockedTarget& target,
+                                                           const LockedPackage& package) const {
+    auto requirements = dynamic_build_requirements(target, package, supply_);
+    disarm_variables(requirements);
+    return requirements;
+}
+
+pypi::Metadata BackendRunner::metadata(const LockedTarget& target,
+                                       const LockedPackage& package) const {
+    pypi::Metadata metadata = pypi::Metadata::parse(prepared_metadata(target, package, supply_));
+    disarm_variables(metadata.requires_dist);
+    check_identity(package, metadata.name, metadata.version);
+    return metadata;
+}
+
+} // namespace lockstep

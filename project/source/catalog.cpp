@@ -1,0 +1,227 @@
+#include "project/source/catalog.hpp"
+
+#include "base/interrupt.hpp"
+#include "base/text.hpp"
+#include "base/url.hpp"
+#include "install/source/source_tree.hpp"
+#include "packages/pypi/wheel_name.hpp"
+#include "project/source/folder_metadata.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep {
+namespace {
+
+/// The index's copy of an sdist's PKG-INFO (PEP 658), which spares its download.
+std::optional<pypi::Metadata> published_pkg_info(const SourceQuery& query) {
+    if (query.file == nullptr || !query.file->has_metadata) {
+        return std::nullopt;
+    }
+    try {
+        const pypi::Metadata& metadata = query.index->metadata(*query.file);
+        return is_binding(metadata) ? std::optional(metadata) : std::nullopt;
+    } catch (const Error& error) {
+        if (error.code() != ErrorCode::invalid_source) {
+            throw;
+        }
+        return std::nullopt;
+    }
+}
+
+pypi::Metadata declared_metadata(const LockedPackage& package, const DeclaredMetadata& declared,
+                                 const PackageSupply& supply) {
+    std::optional<pypi::Version> version = pypi::sdist_version(package.file, package.name);
+    if (!package.url.empty() && !declared.version.empty()) {
+        version = pypi::Version::parse(declared.version);
+    } else if (!version) {
+        version =
+            read_static_metadata(source_folder(package, supply), package.kind == PackageKind::sdist)
+                .version;
+    }
+    if (!version) {
+        throw Error(ErrorCode::invalid_input,
+                    "neither its files nor lockstep.toml tell its version", {},
+                    fmt::format("add `version = \"...\"` to `[build.{}.metadata]`", package.name));
+    }
+    pypi::Metadata metadata{.name = package.name,
+                            .version = *version,
+                            .requires_python = pypi::SpecifierSet::parse(declared.requires_python),
+                            .requires_dist = declared.requirements};
+    for (const pypi::Requirement& requirement : declared.requirements) {
+        const auto extras = requirement.marker.extras();
+        metadata.provides_extra.insert(metadata.provides_extra.end(), extras.begin(), extras.end());
+    }
+    std::sort(metadata.provides_extra.begin(), metadata.provides_extra.end());
+    return metadata;
+}
+
+/// With a `version`, the manifest speaks for only that one of an index's releases.
+bool speaks_for(const DeclaredMetadata& declared, const LockedPackage& package) {
+    return !package.url.empty() || declared.version.empty() ||
+           pypi::Version::try_parse_lenient(package.version) ==
+               pypi::Version::try_parse_lenient(declared.version);
+}
+
+} // namespace
+
+WrongProject::WrongProject(const LockedPackage& package, std::string actual)
+    : Error(package.url.empty() ? ErrorCode::invalid_source : ErrorCode::invalid_input,
+            fmt::format("cannot lock {}", source_title(package)),
+            {fmt::format("its metadata says that it is `{}`", printable(actual))},
+            package.url.empty() ? "tell its publisher, or ask for another version"
+                                : "correct the name before the `@`"),
+      names_(std::make_shared<const Names>(package.name, std::move(actual))) {}
+
+void check_identity(const LockedPackage& package, const std::string& name,
+                    const std::optional<pypi::Version>& version) {
+    if (!name.empty() && name != package.name) {
+        throw WrongProject(package, name);
+    }
+    // The local part may differ: a build adds it to say what it was built with.
+    if (const auto listed = pypi::Version::try_parse_lenient(package.version);
+        package.url.empty() && version && listed &&
+        version->without_local() != listed->without_local()) {
+        throw Error(
+            ErrorCode::invalid_source,
+            fmt::format("the metadata of `{}` says that it is version {}", package.file,
+                        version->str()),
+            {},
+            fmt::format("tell its publisher, or leave it out with `lockstep add \"{}!={}\"`",
+                        package.name, package.version));
+    }
+}
+
+std::string source_title(const LockedPackage& package) {
+    return package.url.empty() ? fmt::format("{} {}", package.name, package.version)
+                               : fmt::format("`{}` from `{}`", package.name, package.url);
+}
+
+std::string source_key(const LockedPackage& package) {
+    return fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}", package.name, package.source, package.file,
+                       package.url, package.subdirectory, package.commit, package.sha256.hex(),
+                       package.metadata_digest.hex());
+}
+
+const BuildSettings& build_settings(const TargetSpec& spec, const std::string& project) {
+    static const BuildSettings defaults;
+    const auto found = spec.builds.find(project);
+    return found == spec.builds.end() ? defaults : found->second;
+}
+
+PackageKind SourceCatalog::kind_of(const std::string& url) {
+    if (url.starts_with("hg+") || url.starts_with("svn+") || url.starts_with("bzr+")) {
+        throw Error(ErrorCode::unsupported,
+                    fmt::format("cannot lock `{}`", without_credentials(url)),
+                    {"git is the only version control system that lockstep reads"},
+                    "check it out yourself, and give the folder's path after the `@`");
+    }
+    if (const PackageKind kind = kind_by_text(url); kind != PackageKind::path) {
+        return kind;
+    }
+    // A variable may stand for a whole address.
+    const std::string located = supply_.sources.locate(url);
+    const PackageKind kind = kind_by_text(located);
+    if (std::error_code absent;
+        kind == PackageKind::path && !fs::is_directory(file_url_path(located), absent)) {
+        throw Error(ErrorCode::not_found, fmt::format("there is no folder `{}`", url),
+                    {fmt::format("it would be `{}`", file_url_path(located).string())},
+                    "give a project's folder, a source archive or a wheel; a relative path starts "
+                    "at lockstep.toml");
+    }
+    return kind;
+}
+
+const SourceRelease& SourceCatalog::read(const SourceQuery& query) {
+    const std::string key =
+        source_key(query.package) + (query.pin != nullptr ? source_key(*query.pin) : "");
+    if (const auto known = releases_.find(key); known != releases_.end()) {
+        return known->second;
+    }
+    try {
+        return releases_.emplace(key, examine(query)).first->second;
+    } catch (const WrongProject&) {
+        throw;
+    } catch (const Error& error) {
+        check_interrupt();
+        throw error.within(fmt::format("cannot lock {}", source_title(query.package)));
+    }
+}
+
+LockedPackage SourceCatalog::identified(const SourceQuery& query) const {
+    LockedPackage package = query.package;
+    const LockedPackage* pin = query.pin;
+    if (package.kind == PackageKind::path) {
+        package.metadata_digest = metadata_digest_of(source_folder(package, supply_));
+    } else if (pin != nullptr &&
+               (query.file == nullptr || query.file->sha256.value_or(pin->sha256) == pin->sha256)) {
+        std::tie(package.commit, package.file, package.sha256, package.size) =
+            std::tie(pin->commit, pin->file, pin->sha256, pin->size);
+    } else if (query.file == nullptr) {
+        pin_git_source(package, supply_);
+    } else {
+        const FileIdentity identity = query.index->identity(*query.file);
+        package.sha256 = identity.sha256;
+        package.size = identity.size;
+    }
+    return package;
+}
+
+SourceRelease SourceCatalog::examine(const SourceQuery& query) const {
+    SourceRelease release{identified(query)};
+    LockedPackage& package = release.package;
+    StaticMetadata found;
+    if (const auto& declared = build_settings(spec_, package.name).metadata;
+        declared && speaks_for(*declared, package)) {
+        found.metadata = declared_metadata(package, *declared, supply_);
+        found.version = found.metadata->version;
+        package.metadata_origin = MetadataOrigin::manifest;
+    } else if (const auto published = published_pkg_info(query)) {
+        found = {published->name, published->version, published};
+    } else {
+        found = read_static_metadata(source_folder(package, supply_),
+                                     package.kind == PackageKind::sdist);
+    }
+    check_identity(package, found.name, found.version);
+    if (package.version.empty() && found.version) {
+        package.version = found.version->str();
+    }
+    if (found.metadata && !package.version.empty()) {
+        release.metadata = std::move(found.metadata);
+    } else {
+        package.metadata_origin = MetadataOrigin::backend;
+    }
+    return release;
+}
+
+const SourceRelease& LearntSources::read(const SourceQuery& query) {
+    const SourceRelease& release = base_.read(query);
+    const auto known = learnt_.find(source_key(release.package));
+    return known != learnt_.end() ? known->second : release;
+}
+
+bool LearntSources::learn(const LockedPackage& package, const pypi::Metadata& metadata) {
+    SourceRelease& release = learnt_[source_key(package)];
+    const std::string version = package.url.empty() ? package.version : metadata.version.str();
+    if (release.metadata && metadata_text(*release.metadata) == metadata_text(metadata) &&
+        release.package.version == version) {
+        return false;
+    }
+    release = {package, metadata};
+    release.package.version = version;
+    return true;
+}
+
+bool LearntSources::suppose(const LockedPackage& package,
+                            const std::vector<std::string>& projects) {
+    if (!supposed_.insert(source_key(package)).second) {
+        return false;
+    }
+    SourceRelease& release = learnt_[source_key(package)] = {package, pypi::Metadata()};
+    for (const std::string& project : projects) {
+        release.metadata->requires_dist.push_back({.name = project});
+    }
+    return true;
+}
+
+} // namespace lockstep

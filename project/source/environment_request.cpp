@@ -1,0 +1,152 @@
+#include "project/source/environment_request.hpp"
+
+#include "lockfiles/freshness.hpp"
+#include "lockfiles/graph.hpp"
+#include "packages/pypi/name.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace lockstep {
+namespace {
+
+/// The target without what bears only on its own packages.
+TargetSpec without_requests(TargetSpec spec) {
+    spec.pypi.clear();
+    spec.conda.clear();
+    spec.constraints.clear();
+    spec.pypi_pins.clear();
+    spec.conda_pins.clear();
+    return spec;
+}
+
+bool takes_same_place(const LockedPackage& a, const LockedPackage& b) {
+    if (a.kind == PackageKind::conda && b.kind == PackageKind::conda) {
+        return a.name == b.name;
+    }
+    return (a.kind == PackageKind::conda ? a.provides : a.name) ==
+           (b.kind == PackageKind::conda ? b.provides : b.name);
+}
+
+void ask_for_exactly(const LockedPackage& package, TargetSpec& spec) {
+    if (package.kind == PackageKind::conda) {
+        spec.conda.push_back({.name = package.name,
+                              .version = conda::VersionSpec::parse("==" + package.version),
+                              .build = package.build,
+                              .channel = package.source});
+        return;
+    }
+    pypi::Requirement request{.name = package.name, .url = package.url};
+    if (package.url.empty()) {
+        request.specifiers =
+            pypi::SpecifierSet::parse("==" + package.version, pypi::Strictness::lenient);
+        spec.package_index[package.name] = package.source;
+    } else if (package.kind != PackageKind::sdist && !package.subdirectory.empty()) {
+        request.url += "#subdirectory=" + package.subdirectory;
+    }
+    // First, since the first address that is given for a project is the one that counts.
+    spec.pypi.insert(spec.pypi.begin(), std::move(request));
+}
+
+} // namespace
+
+bool holds_any(const std::vector<LockedPackage>& packages, const std::vector<std::string>& names) {
+    return std::any_of(packages.begin(), packages.end(), [&](const LockedPackage& package) {
+        const auto is_named = [&](const std::string& name) {
+            const std::string wanted = pypi::normalize_name(name);
+            return wanted == pypi::normalize_name(package.name) || wanted == package.provides;
+        };
+        return std::any_of(names.begin(), names.end(), is_named) ||
+               holds_any(package.build_packages, names);
+    });
+}
+
+std::vector<const LockedPackage*> with_dependencies(const LockedTarget& target,
+                                                    const std::vector<std::string>& names) {
+    std::vector<const LockedPackage*> waiting;
+    for (const std::string& name : names) {
+        const auto named = find_packages(target, name);
+        waiting.insert(waiting.end(), named.begin(), named.end());
+    }
+    if (waiting.empty()) {
+        return {};
+    }
+    const DependencyGraph graph(target);
+    std::set<const LockedPackage*> reached;
+    while (!waiting.empty()) {
+        const LockedPackage* package = waiting.back();
+        waiting.pop_back();
+        if (reached.insert(package).second) {
+            for (const DependencyGraph::Edge* edge : graph.dependencies(package)) {
+                waiting.push_back(edge->to);
+            }
+        }
+    }
+    return {reached.begin(), reached.end()};
+}
+
+const LockedPackage* find_same_file(const std::vector<LockedPackage>& packages,
+                                    const LockedPackage& package) {
+    const auto identity = [](const LockedPackage& each) {
+        return std::tie(each.name, each.kind, each.file, each.url, each.subdirectory, each.commit,
+                        each.sha256, each.metadata_digest);
+    };
+    const auto found = std::find_if(packages.begin(), packages.end(), [&](const auto& other) {
+        return identity(other) == identity(package);
+    });
+    return found == packages.end() ? nullptr : &*found;
+}
+
+bool builds_alike(const TargetSpec& before, const TargetSpec& now, const LockedPackage& package) {
+    const auto relevant = [&](const TargetSpec& whole) {
+        TargetSpec spec = without_requests(whole);
+        spec.variables.clear();
+        spec.numerics = Numerics::native;
+        std::erase_if(spec.builds, [&](const auto& entry) {
+            return entry.first != package.name && !holds_any(package.build_packages, {entry.first});
+        });
+        return spec;
+    };
+    return spec_changes(relevant(before), relevant(now)).empty();
+}
+
+TargetSpec environment_spec(const TargetSpec& target, const EnvironmentNeeds& needs,
+                            const std::vector<std::string>& building) {
+    TargetSpec spec = without_requests(target);
+    spec.pypi = needs.pypi;
+    spec.conda = needs.conda;
+    // The fixed files go together only under the overrides that they were locked with.
+    std::erase_if(spec.overrides, [&](const pypi::Requirement& each) {
+        return std::none_of(needs.fixed.begin(), needs.fixed.end(), [&](const auto& package) {
+            return package.name == each.name || package.provides == each.name;
+        });
+    });
+    for (const LockedPackage& package : needs.fixed) {
+        ask_for_exactly(package, spec);
+    }
+    for (const std::string& project : building) {
+        if (const auto settings = spec.builds.find(project); settings != spec.builds.end()) {
+            settings->second.from_source = false;
+        }
+    }
+    return spec;
+}
+
+LockedTarget environment_pins(const LockedTarget& target, const TargetSpec& spec,
+                              const EnvironmentNeeds& needs,
+                              const std::vector<LockedPackage>& earlier) {
+    LockedTarget pins{.spec = spec, .packages = needs.fixed};
+    const auto add = [&](const LockedPackage& package) {
+        if (std::none_of(pins.packages.begin(), pins.packages.end(),
+                         [&](const auto& other) { return takes_same_place(other, package); })) {
+            pins.packages.push_back(package);
+        }
+    };
+    std::for_each(earlier.begin(), earlier.end(), add);
+    for (const LockedPackage* package : with_dependencies(target, {"python"})) {
+        add(*package);
+    }
+    return pins;
+}
+
+} // namespace lockstep

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "base/error.hpp"
+#include "project/source/environment_request.hpp"
+#include "resolver/resolve.hpp"
+
+namespace lockstep {
+
+// Where a build environment meets the target's own packages, and what the user hears of that.
+
+/// Adds torch to `locked` if the requirements ask for a torch like the target's, because an
+/// extension works only with the torch that it was built against. Warns if they want another.
+std::optional<Notice> match_torch(const LockedPackage& package,
+                                  const std::vector<pypi::Requirement>& requirements,
+                                  const LockedTarget& target, std::vector<std::string>& locked);
+
+/// Lets the target's version of each `locked` project meet the requirements on it, with a warning
+/// for each that it would not.
+void yield_to_locked(const LockedPackage& package, std::vector<pypi::Requirement>& requirements,
+                     const LockedTarget& target, const std::vector<std::string>& locked,
+                     std::vector<Notice>& notices);
+
+Error environment_conflict(const LockedPackage& package, const Conflict& conflict,
+                           const EnvironmentNeeds& needs);
+
+/// Throws Error if a source no longer offers one of the fixed files.
+void check_holds_fixed(const LockedTarget& environment, const EnvironmentNeeds& needs);
+
+/// What the user has not yet heard from the target's own solve.
+std::vector<Notice> environment_notices(const LockedPackage& package, const Solution& solution,
+                                        const EnvironmentNeeds& needs);
+
+} // namespace lockstep

@@ -1,0 +1,256 @@
+#include "project/source/folder_metadata.hpp"
+
+#include "base/text.hpp"
+#include "base/url.hpp"
+#include "lockfiles/toml_text.hpp"
+#include "packages/pypi/name.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+#include <set>
+
+namespace lockstep {
+namespace {
+
+const TomlValue* member_at(const TomlValue& table, std::initializer_list<std::string_view> keys) {
+    const TomlValue* value = &table;
+    for (const std::string_view key : keys) {
+        value = value != nullptr && value->is_table() ? value->find(key) : nullptr;
+    }
+    return value;
+}
+
+std::vector<std::string> texts_at(const TomlValue& table,
+                                  std::initializer_list<std::string_view> keys) {
+    std::vector<std::string> texts;
+    if (const TomlValue* list = member_at(table, keys)) {
+        for (const TomlValue* item : list->as_list()) {
+            texts.push_back(item->as_text());
+        }
+    }
+    return texts;
+}
+
+/// Gives false for an address that only the backend understands, such as Hatch's `{root:uri}`.
+bool add_declared(pypi::Metadata& metadata, const TomlValue& list, const std::string& extra) {
+    for (const TomlValue* item : list.as_list()) {
+        auto requirement = pypi::Requirement::parse(item->as_text(), pypi::Strictness::lenient);
+        const std::string& url = requirement.url;
+        if (!url.empty() && (!is_url(url) || url.find('{') != std::string::npos)) {
+            return false;
+        }
+        if (!extra.empty()) {
+            const std::string own = requirement.marker.str();
+            requirement.marker = pypi::Marker::parse(
+                fmt::format("{}extra == '{}'", own.empty() ? "" : "(" + own + ") and ", extra));
+        }
+        metadata.requires_dist.push_back(std::move(requirement));
+    }
+    return true;
+}
+
+std::optional<pypi::Metadata> requirements_in(const TomlValue& document, const TomlValue& project) {
+    for (const std::string& field : texts_at(project, {"dynamic"})) {
+        if (field == "dependencies" || field == "optional-dependencies" ||
+            field == "requires-python") {
+            return std::nullopt;
+        }
+    }
+    pypi::Metadata metadata;
+    const TomlValue* always = project.find("dependencies");
+    // Poetry fills in the list from its own table, even where `dynamic` does not say so.
+    if (always == nullptr ? member_at(document, {"tool", "poetry", "dependencies"}) != nullptr
+                          : !add_declared(metadata, *always, "")) {
+        return std::nullopt;
+    }
+    if (const TomlValue* extras = project.find("optional-dependencies")) {
+        for (const TomlValue& list : extras->as_table()) {
+            metadata.provides_extra.push_back(pypi::normalize_name(list.key));
+            if (!add_declared(metadata, list, metadata.provides_extra.back())) {
+                return std::nullopt;
+            }
+        }
+    }
+    std::sort(metadata.provides_extra.begin(), metadata.provides_extra.end());
+    if (const TomlValue* python = project.find("requires-python")) {
+        metadata.requires_python =
+            pypi::SpecifierSet::parse(python->as_text(), pypi::Strictness::lenient);
+    }
+    return metadata;
+}
+
+StaticMetadata static_metadata_in(const TomlValue& document) {
+    StaticMetadata found;
+    const TomlValue* project = member_at(document, {"project"});
+    const TomlValue* name = member_at(document, {"project", "name"});
+    if (name == nullptr) {
+        name = member_at(document, {"tool", "poetry", "name"});
+        project = nullptr;
+    }
+    try {
+        found.name = name != nullptr ? pypi::normalize_name(name->as_text()) : "";
+        if (project != nullptr) {
+            if (const TomlValue* version = project->find("version")) {
+                found.version = pypi::Version::try_parse(version->as_text());
+            }
+            found.metadata = requirements_in(document, *project);
+        }
+    } catch (const Error&) { // NOLINT(bugprone-empty-catch): the backend is the judge of its table
+    }
+    if (found.metadata) {
+        found.metadata->name = found.name;
+        found.metadata->version = found.version.value_or(pypi::Version());
+    }
+    return found;
+}
+
+/// The files, relative to the folder, from which backends commonly compute metadata.
+std::set<std::string> deciding_files(const fs::path& folder, const TomlValue& document) {
+    std::set<std::string> files{"setup.py", "setup.cfg"};
+    for (const std::string inner : {"", "requirements/"}) {
+        std::error_code absent;
+        for (const fs::directory_entry& entry : fs::directory_iterator(folder / inner, absent)) {
+            const std::string name = entry.path().filename().string();
+            const std::string path = to_lower(inner + name);
+            if (path == "version" || path == "version.txt" ||
+                glob_matches("requirements*.txt", path) || glob_matches("requirements*.in", path)) {
+                files.insert(inner + name);
+            }
+        }
+    }
+    if (const TomlValue* dynamic = member_at(document, {"tool", "setuptools", "dynamic"})) {
+        std::vector<const TomlValue*> fields{member_at(*dynamic, {"version"}),
+                                             member_at(*dynamic, {"dependencies"})};
+        if (const TomlValue* extras = member_at(*dynamic, {"optional-dependencies"})) {
+            for (const TomlValue& extra : extras->items) {
+                fields.push_back(&extra);
+            }
+        }
+        std::erase(fields, nullptr);
+        for (const TomlValue* field : fields) {
+            const auto named = texts_at(*field, {"file"});
+            files.insert(named.begin(), named.end());
+        }
+    }
+    return files;
+}
+
+std::string folder_change(const LockedPackage& package,
+                          const std::function<std::string(const std::string&)>& locate) {
+    fs::path folder;
+    try {
+        folder = file_url_path(locate(package.url)) / package.subdirectory;
+    } catch (const Error&) {
+        return "";
+    }
+    if (std::error_code absent; !fs::is_directory(folder, absent)) {
+        const std::string_view path =
+            std::string_view(package.url).substr(package.url.starts_with("file:") ? 5 : 0);
+        const bool travels_with_project = path.find_first_of("/~$") != 0;
+        return travels_with_project ? fmt::format("the folder `{}` is gone", package.url) : "";
+    }
+    try {
+        if (metadata_digest_of(folder) == package.metadata_digest) {
+            return "";
+        }
+    } catch (const Error&) { // NOLINT(bugprone-empty-catch): locking says what is wrong with it
+    }
+    return fmt::format("the metadata of `{}` in `{}` changed", package.name, package.url);
+}
+
+} // namespace
+
+bool is_binding(const pypi::Metadata& metadata) {
+    const auto format = pypi::Version::try_parse(metadata.metadata_version);
+    return format && *format >= pypi::Version::parse("2.2") &&
+           std::none_of(metadata.dynamic.begin(), metadata.dynamic.end(), [](const auto& field) {
+               return field == "requires-dist" || field == "requires-python" ||
+                      field == "provides-extra";
+           });
+}
+
+StaticMetadata read_pkg_info(std::string_view text) try {
+    pypi::Metadata metadata = pypi::Metadata::parse(text);
+    disarm_variables(metadata.requires_dist);
+    StaticMetadata found{metadata.name, metadata.version};
+    if (is_binding(metadata)) {
+        found.metadata = std::move(metadata);
+    }
+    return found;
+} catch (const Error&) {
+    return {};
+}
+
+StaticMetadata read_project_table(std::string_view text, const std::string& file) {
+    return static_metadata_in(TomlValue::parse(decode_text(text), file));
+}
+
+StaticMetadata read_static_metadata(const fs::path& folder, bool is_sdist) {
+    const auto pkg_info = is_sdist ? read_file_if_present(folder / "PKG-INFO") : std::nullopt;
+    StaticMetadata recorded = read_pkg_info(pkg_info.value_or(""));
+    const auto table =
+        recorded.metadata ? std::nullopt : read_file_if_present(folder / "pyproject.toml");
+    if (!table) {
+        return recorded;
+    }
+    StaticMetadata found = read_project_table(*table, "pyproject.toml");
+    found.name = found.name.empty() ? recorded.name : found.name;
+    found.version = found.version ? found.version : recorded.version;
+    if (found.metadata && found.version) {
+        found.metadata->version = *found.version;
+    }
+    return found;
+}
+
+std::string metadata_text(const pypi::Metadata& metadata) {
+    std::set<std::string> requirements;
+    for (const pypi::Requirement& requirement : metadata.requires_dist) {
+        requirements.insert(requirement.str());
+    }
+    return fmt::format("{}\n{}\n{}\n{}\n{}\n", metadata.name, metadata.version.str(),
+                       metadata.requires_python.str(), join(metadata.provides_extra, ","),
+                       join({requirements.begin(), requirements.end()}, "\n"));
+}
+
+void disarm_variables(std::vector<pypi::Requirement>& requirements) {
+    for (pypi::Requirement& requirement : requirements) {
+        requirement.url = replace_all(requirement.url, "${", "%24%7B");
+    }
+}
+
+Sha256 metadata_digest_of(const fs::path& folder) {
+    const std::string text =
+        decode_text(read_file_if_present(folder / "pyproject.toml").value_or(""));
+    const TomlValue document = TomlValue::parse(text, "pyproject.toml");
+    const StaticMetadata found = static_metadata_in(document);
+    if (found.metadata && found.version) {
+        const TomlValue* system = document.find("build-system");
+        return Sha256::of(metadata_text(*found.metadata) +
+                          (system != nullptr ? toml_inline(*system) : ""));
+    }
+    std::string inputs = toml_inline(document);
+    for (const std::string& file : deciding_files(folder, document)) {
+        if (std::error_code absent; fs::is_regular_file(folder / file, absent)) {
+            inputs += fmt::format("\n{} {}", file,
+                                  Sha256::of(decode_text(read_file(folder / file))).hex());
+        }
+    }
+    return Sha256::of(inputs);
+}
+
+std::vector<std::string>
+changed_folders(const std::vector<LockedPackage>& packages,
+                const std::function<std::string(const std::string&)>& locate) {
+    std::set<std::string> changes;
+    for (const LockedPackage& package : packages) {
+        if (package.kind == PackageKind::path) {
+            changes.insert(folder_change(package, locate));
+        }
+        const auto nested = changed_folders(package.build_packages, locate);
+        changes.insert(nested.begin(), nested.end());
+    }
+    changes.erase("");
+    return {changes.begin(), changes.end()};
+}
+
+} // namespace lockstep

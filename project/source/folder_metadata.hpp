@@ -1,0 +1,44 @@
+#pragma once
+
+#include "base/files.hpp"
+#include "lockfiles/lock.hpp"
+#include "packages/pypi/metadata.hpp"
+
+#include <functional>
+
+namespace lockstep {
+
+/// What a project's files say of it, without running anything.
+struct StaticMetadata {
+    std::string name;                     ///< normalised; empty if they do not say
+    std::optional<pypi::Version> version; ///< nothing if they do not say
+    /// Nothing unless every build is bound to give this. Without a `version`, its own is 0.
+    std::optional<pypi::Metadata> metadata;
+};
+
+/// Reads an sdist's PKG-INFO (PEP 643). A text that is invalid says nothing.
+StaticMetadata read_pkg_info(std::string_view text);
+/// Whether an sdist's metadata binds the wheels that are built from it.
+bool is_binding(const pypi::Metadata& metadata);
+/// Reads the `[project]` table of a pyproject.toml (PEP 621). Throws Error if it is not TOML.
+StaticMetadata read_project_table(std::string_view text, const std::string& file);
+/// Reads both files, as far as a folder has them. Only in an sdist is PKG-INFO sure to be current.
+StaticMetadata read_static_metadata(const fs::path& folder, bool is_sdist);
+
+/// A normal form, to compare or to hash.
+std::string metadata_text(const pypi::Metadata& metadata);
+/// Escapes `${` in the addresses, or a package could have any variable sent to its own server.
+void disarm_variables(std::vector<pypi::Requirement>& requirements);
+
+/// Covers static metadata and `[build-system]`, and else the files that metadata usually comes
+/// from.
+Sha256 metadata_digest_of(const fs::path& folder);
+
+/// A phrase for each local folder among the packages and their build environments whose metadata
+/// is no longer what was locked. `locate` is as PackageSources::locate. A folder that only another
+/// machine has is passed over.
+std::vector<std::string>
+changed_folders(const std::vector<LockedPackage>& packages,
+                const std::function<std::string(const std::string&)>& locate);
+
+} // namespace lockstep
