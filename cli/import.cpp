@@ -1,3 +1,4 @@
+#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/importing.hpp"
 
@@ -32,15 +33,16 @@ int run_import(Invocation& invocation) {
         invocation, project, before, invocation.values("FILE"), invocation.value("--python"));
     const bool locks = invocation.has("--lock") && !invocation.has("--no-lock");
     report_import(invocation, imported, locks);
-    const bool is_whole = std::all_of(imported.remarks.begin(), imported.remarks.end(),
-                                      [](const auto& remark) { return remark.is_note; });
+    const auto left = std::count_if(imported.remarks.begin(), imported.remarks.end(),
+                                    [](const auto& remark) { return !remark.is_note; });
     const std::string what = imported.summary + (before ? "" : " into a new lockstep.toml");
     const ManifestChange change{before, imported.bytes, "Imported " + what, "import " + what,
                                 import_details(imported)};
     locks ? lock_and_save(invocation, project, change) : save_import(invocation, project, change);
     if (!invocation.dry_run()) {
-        if (!is_whole) {
-            invocation.console().status("Left what the warnings name as comments in lockstep.toml");
+        if (left != 0) {
+            invocation.console().status("Left out " + count_of(left, "item") +
+                                        ": see above, or the comments in lockstep.toml");
         }
         invocation.console().status(
             locks ? "Next: `lockstep sync` installs the packages"

@@ -202,7 +202,34 @@ void TomlEditor::replace_text(const TomlValue& value, const std::string& text) {
     splice(at(value.begin), at(value.end), toml_inline(TomlValue::of(text)));
 }
 
+/// Where the first header of a table of pins is, with the comments above it; else the end.
+std::size_t TomlEditor::start_of_pins() const {
+    std::vector<const TomlValue*> scopes{&document_};
+    if (const TomlValue* targets = document_.find("targets")) {
+        for (const TomlValue& target : targets->items) {
+            scopes.push_back(&target);
+        }
+    }
+    std::size_t start = text_.size();
+    for (const TomlValue* scope : scopes) {
+        for (const TomlValue* pins : {scope->find("pypi-pins"), scope->find("conda-pins")}) {
+            if (pins != nullptr && pins->is_table() && text_[at(pins->begin)] == '[') {
+                start = std::min(start, line_start(at(pins->begin)));
+            }
+        }
+    }
+    while (start != 0 && start != text_.size() && text_[line_start(start - 1)] == '#') {
+        start = line_start(start - 1);
+    }
+    return start;
+}
+
 void TomlEditor::append_block(const std::string& lines) {
+    const bool holds_pins = lines.substr(0, lines.find('\n')).ends_with("-pins]");
+    if (const std::size_t pins = start_of_pins(); !holds_pins && pins != text_.size()) {
+        splice(pins, pins, lines + "\n");
+        return;
+    }
     const char* gap = text_.empty() || text_.ends_with("\n\n") ? ""
                       : text_.ends_with('\n')                  ? "\n"
                                                                : "\n\n";

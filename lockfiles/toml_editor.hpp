@@ -27,7 +27,7 @@ public:
     /// Keeps the comments beside the item.
     void remove_item(const TomlValue& list, const TomlValue& item);
     void replace_text(const TomlValue& value, const std::string& text);
-    /// Adds lines at the end, after an empty one.
+    /// Adds a table's lines at the end, after an empty one. Tables of pins, being long, stay last.
     void append_block(const std::string& lines);
     /// Adds `key = value` to a table that is written between braces.
     void append_inline_member(const TomlValue& table, const std::string& assignment);
@@ -49,6 +49,7 @@ public:
 private:
     void extend_list(const TomlValue& list, const std::vector<std::string>& quoted);
     const TomlValue* last_assignment(const TomlValue& table) const;
+    std::size_t start_of_pins() const;
     void make_table(const TomlPath& path, const TomlValue& members);
     void insert_members(const TomlValue& table, const std::string& path,
                         const std::vector<std::string>& assignments);

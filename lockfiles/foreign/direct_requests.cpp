@@ -246,7 +246,8 @@ std::string DirectRequests::declared_name(const Path& folder) const {
     return "";
 }
 
-std::string DirectRequests::name_at(const std::string& location, const SpecPlace& place) const {
+std::string DirectRequests::name_at(const std::string& location, const std::string& written,
+                                    const SpecPlace& place) const {
     const std::string address = location.substr(0, location.find('#'));
     const auto path = on_disk(address);
     std::string name = name_in_filename(url_filename(address));
@@ -257,10 +258,10 @@ std::string DirectRequests::name_at(const std::string& location, const SpecPlace
         return name;
     }
     const bool is_project = path && reading_.surroundings.exists(*path / "setup.py");
-    name = likely_name(is_project ? path->lexically_normal().string() : location);
+    name = likely_name(is_project ? path->lexically_normal().string() : written);
     if (pypi::is_valid_name(name)) {
         reading_.note(place,
-                      fmt::format("`{}` gives no name, so it is taken to be `{}`", location,
+                      fmt::format("`{}` gives no name, so it is taken to be `{}`", written,
                                   pypi::normalize_name(name)),
                       "if the package has another, correct it in lockstep.toml");
     }
@@ -287,10 +288,10 @@ std::optional<pypi::Requirement> DirectRequests::read(const std::string& text, b
     }
     const std::string location =
         (parts->location.starts_with("git://") ? "git+" : "") + located(parts->location, place);
-    const std::string name =
-        parts->name.empty()
-            ? place.parsed([&] { return name_at(location + parts->fragment, place); })
-            : parts->name;
+    const std::string name = !parts->name.empty() ? parts->name : place.parsed([&] {
+        return name_at(location + parts->fragment,
+                       replace_all(parts->location, "\\", "/") + parts->fragment, place);
+    });
     if (!pypi::is_valid_name(name)) {
         reading_.leave(place, shown, "no package with a name was found there",
                        "once it is there, import again, or write the line as `NAME @ LOCATION`");

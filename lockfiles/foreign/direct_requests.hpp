@@ -22,7 +22,8 @@ public:
 private:
     std::optional<std::filesystem::path> on_disk(const std::string& location) const;
     std::string declared_name(const std::filesystem::path& folder) const;
-    std::string name_at(const std::string& location, const SpecPlace& place) const;
+    std::string name_at(const std::string& location, const std::string& written,
+                        const SpecPlace& place) const;
 
     SpecReading& reading_;
     std::filesystem::path start_;

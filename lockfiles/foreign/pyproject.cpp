@@ -1,4 +1,5 @@
 #include "base/text.hpp"
+#include "lockfiles/foreign/poetry.hpp"
 #include "lockfiles/foreign/requirements.hpp"
 #include "lockfiles/foreign/uv_settings.hpp"
 #include "lockfiles/settings.hpp"
@@ -199,15 +200,13 @@ private:
 
     void leave_other_tools() {
         for (const std::string_view path :
-             {"poetry.dependencies", "poetry.dev-dependencies", "poetry.group", "poetry.source",
-              "pdm.dev-dependencies", "pdm.source", "pixi.dependencies", "pixi.pypi-dependencies",
+             {"pdm.dev-dependencies", "pdm.source", "pixi.dependencies", "pixi.pypi-dependencies",
               "pixi.feature", "pixi.target", "hatch.envs", "conda-lock.dependencies"}) {
             const std::string tool(path.substr(0, path.find('.')));
             if (const TomlValue* value = member_at(document_, "tool." + std::string(path))) {
                 leave_setting(reading_, "tool." + tool, *value, "only " + tool + " reads it",
-                              tool == "pixi"     ? "import pixi.lock"
-                              : tool == "poetry" ? "import what `poetry export` prints"
-                                                 : "add what you need with `lockstep add`");
+                              tool == "pixi" ? "import pixi.lock"
+                                             : "add what you need with `lockstep add`");
             }
         }
     }
@@ -238,7 +237,7 @@ void read_pyproject(SpecReading& reading, std::string_view text) {
                              "lockstep reads requirements files, environment.yml, pyproject.toml "
                              "and other tools' locks");
     }
-    PyprojectReader(reading, document).read();
+    PyprojectReader(reading, with_poetry_translated(reading, document)).read();
 }
 
 } // namespace lockstep::foreign

@@ -1,6 +1,7 @@
 #include "lockfiles/foreign/specs.hpp"
 
 #include "base/text.hpp"
+#include "lockfiles/foreign/locks/source_names.hpp"
 #include "lockfiles/foreign/requirements.hpp"
 #include "lockfiles/toml_text.hpp"
 
@@ -53,6 +54,10 @@ void reject_other_formats(const std::vector<RequirementLine>& lines, const std::
             throw other_format(place, "the settings of setuptools",
                                "add the package itself, with `lockstep add \"NAME @ .\"`");
         }
+        if (text.starts_with("```")) {
+            throw place.error("this line marks a code block on a web page", {},
+                              "delete it, and the one that closes the block");
+        }
         if (text == "[packages]" || text == "\"_meta\": {") {
             throw other_format(place, "the files of Pipenv",
                                "import what `pipenv requirements --hash` prints");
@@ -62,6 +67,37 @@ void reject_other_formats(const std::vector<RequirementLine>& lines, const std::
     if (first.starts_with('{') || (first.starts_with('<') && !first.starts_with("<<"))) {
         throw other_format({file, lines.front().number},
                            first.starts_with('{') ? "JSON" : "a web page");
+    }
+}
+
+/// Hashes of torch, or exact CUDA libraries beside it, fit only the build that pip took. lockstep
+/// would choose another for most targets.
+void keep_torch_on_pypi(SpecReading& reading) {
+    ImportedSettings& shared = reading.result.shared;
+    const auto is_exact = [&](std::string_view pattern) {
+        return std::any_of(shared.pypi.begin(), shared.pypi.end(), [&](const auto& request) {
+            return glob_matches(pattern, request.name) && request.specifiers.is_pin() &&
+                   request.specifiers.str().find('+') == std::string::npos;
+        });
+    };
+    const std::vector<std::string> only_pypi{"pypi"};
+    const auto& targets = reading.scope.targets;
+    const bool has_hashes =
+        shared.pypi_pins.contains("torch") ||
+        std::any_of(reading.result.targets.begin(), reading.result.targets.end(),
+                    [](auto& own) { return own.second.pypi_pins.contains("torch"); });
+    const bool is_chosen = !shared.torch_backend.empty() || !shared.extra_indexes.empty() ||
+                           !shared.find_links.empty() ||
+                           (shared.indexes && (shared.indexes->size() != 1 ||
+                                               index_name(shared.indexes->front()) != "pypi")) ||
+                           std::any_of(targets.begin(), targets.end(), [&](const TargetSpec& one) {
+                               return one.torch_backend != "auto" || one.indexes != only_pypi;
+                           });
+    if (is_exact("torch") && (has_hashes || is_exact("nvidia-cublas*")) && !is_chosen) {
+        shared.torch_backend = "pypi";
+        reading.note({reading.file, 0},
+                     "the file pins PyPI's build of torch, so `torch-backend` is \"pypi\"",
+                     "for a build that suits each target, remove that line and those pins");
     }
 }
 
@@ -100,6 +136,9 @@ Import import_specs(std::string_view text, const std::string& file, const Import
         RequirementsReader reader(reading, nullptr, surroundings.current);
         reader.read_text(text, file);
         reader.finish();
+        if (requirement_lines(text).empty()) {
+            reading.note({file, 0}, "the file lists nothing");
+        }
         break;
     }
     case SpecFormat::environment:
@@ -115,6 +154,7 @@ Import import_specs(std::string_view text, const std::string& file, const Import
         read_pyproject(reading, text);
         break;
     }
+    keep_torch_on_pypi(reading);
     return std::move(reading.result);
 }
 

@@ -23,7 +23,9 @@ bool uv_flag(const TomlValue& table, std::string_view key) {
 }
 
 std::string uv_location(const std::string& written) {
-    return is_relative_location(written) && !written.starts_with('.') ? "./" + written : written;
+    return is_relative_location(written) && !written.starts_with('.') && written != "pypi"
+               ? "./" + written
+               : written;
 }
 
 /// uv asks its indexes in order, and the default one last.
@@ -41,10 +43,10 @@ void read_uv_indexes(SpecReading& reading, const TomlValue& table) {
         if (url.empty()) {
             throw index->error("this index has no `url`");
         }
-        if (!name.empty()) {
-            into.sources[parse_source(name)] = url;
+        const std::string source = name.empty() || url == "pypi" ? url : parse_source(name);
+        if (source != url) {
+            into.sources[source] = url;
         }
-        const std::string source = name.empty() ? url : parse_source(name);
         if (uv_flag(*index, "default")) {
             last = uv_flag(*index, "explicit") ? "" : source;
         } else if (!uv_flag(*index, "explicit")) {
@@ -130,7 +132,8 @@ std::string address_of_uv_source(const TomlValue& source) {
 void apply_uv_source(SpecReading& reading, ImportedSettings& into, const std::string& name,
                      const TomlValue& source) {
     if (const std::string index = uv_text(source, "index"); !index.empty()) {
-        if (!reading.result.shared.sources.contains(parse_source(index))) {
+        if (parse_source(index) != "pypi" &&
+            !reading.result.shared.sources.contains(parse_source(index))) {
             throw source.error("there is no index `" + index + "`", {},
                                "declare it under `[[tool.uv.index]]`");
         }

@@ -55,6 +55,9 @@ std::vector<Target> spec_targets() {
               std::string(64, 'a') + " # c\n",
           "channels: [x, defaults]\ndependencies:\n- python=3.11\n- x::a>=1 # [not win]\n"
           "- sel(osx): b\n- pip:\n  - -f here\nvariables:\n  A: b\nplatforms: [win-64]\n",
+          "[tool.poetry]\nextras.e=['b']\nsource=[{name='s',url='https://h'}]\n"
+          "[tool.poetry.dependencies]\npython='^3.9'\nb={version='~1.2',optional=true}\n"
+          "a=[{version='^0.1',python='<3.10',source='s'},{git='https://h',tag='v'}]\n",
           "a=1=h_0\nb=2=pypi_0\n",
           "[project]\nname='p'\nrequires-python='>=3.9'\ndependencies=['a', 'p[e]', 'c']\n"
           "optional-dependencies.e=['b']\n[dependency-groups]\ng=[{include-group='h'}]\nh=[]\n"

@@ -110,6 +110,14 @@ def test_a_pin_ends_when_its_request_goes_or_rules_it_out(project):
     assert written(project)["targets"]["gpu"]["pypi-pins"] == {"d": False}
 
 
+def test_pins_stay_at_the_end(project):
+    import_text(project, f"a==1 --hash={A}")
+    import_text(project, "--no-binary b")
+    project.run("probe", "--add", "other")
+    assert project.manifest_path.read_text().splitlines()[-2] == "[pypi-pins]"
+    assert list(written(project)["targets"])[1:] == ["other"]
+
+
 def test_a_dry_run_writes_nothing(project):
     assert "Would import 1 request" in import_text(project, "six", "--dry-run").stderr
     assert not project.manifest_path.exists()

@@ -87,7 +87,7 @@ b = { path = "../b", editable = true }
 c = { workspace = true }
 d = { index = "lab" }
 
-[tool.poetry.dependencies]
+[tool.pixi.dependencies]
 g = "^1"
 """
     import_text(project, text, name="app/pyproject.toml")
@@ -110,3 +110,52 @@ g = "^1"
     for kept in ('"lowest"', "workspace = true", 'g = "^1"'):
         assert kept in comments(project)
     assert not project.run("import", "app/pyproject.toml", "--json").json["changed"]
+
+
+POETRY = """
+[tool.poetry]
+name = "app"
+extras = { plot = ["Mat_Plot"] }
+source = [
+    { name = "lab", url = "https://lab.example/simple", priority = "explicit" },
+    { name = "more", url = "https://more.example/simple", priority = "supplemental" },
+]
+
+[tool.poetry.dependencies]
+python = "~3.11"
+a = "^1.2"
+b = "^0.0.3"
+c = { version = "~1.2.3", extras = ["x"], python = "^3.9", platform = "linux" }
+d = [{ version = "1.0", python = "<3.10" }, { version = ">= 2 <3", markers = "os_name == 'nt'" }]
+e = { git = "https://h/e.git", branch = "main" }
+f = { path = "lib", develop = true }
+g = { version = "*", source = "lab" }
+h = "^1 || ^3"
+mat-plot = { version = "3.*", optional = true }
+
+[tool.poetry.group.dev.dependencies]
+pytest = "^0"
+"""
+
+
+def test_the_tables_of_poetry_are_translated(project):
+    result = import_text(project, POETRY, "--all-extras", "--group", "dev")
+    manifest = written(project)
+    assert sorted(manifest["pypi"]) == [
+        "a>=1.2,<2",
+        "b>=0.0.3,<0.0.4",
+        'c[x]>=1.2.3,<1.3; python_version >= "3.9" and python_version < "4"'
+        ' and sys_platform == "linux"',
+        'd==1.0; python_version < "3.10"',
+        'd>=2,<3; os_name == "nt"',
+        "e @ git+https://h/e.git@main",
+        "f @ ./lib",
+        "g",
+        "h",
+        "mat-plot==3.*",
+        "pytest>=0,<1",
+    ]
+    assert manifest["python"] == ">=3.11,<3.12"
+    assert (manifest["indexes"], manifest["package-index"]) == (["pypi", "more"], {"g": "lab"})
+    assert manifest["build"] == {"f": {"editable": True}}
+    assert "warning: input.txt:19: `h ^1 || ^3`" in result.stderr

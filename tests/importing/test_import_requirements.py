@@ -239,3 +239,18 @@ def test_fault_14_utf_16_gives_the_same_lock(project):
         project.lock_path.unlink()
         project.manifest_path.unlink()
     assert len(locks) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "backend"),
+    [
+        (f"torch==2.7.1 --hash={A}", "pypi"),
+        ("torch==2.7.1\nnvidia-cublas-cu12==12.6.4.1", "pypi"),
+        ("torch==2.7.1", None),
+        (f"torch==2.7.1+cpu --hash={A}", None),
+        (f"-i https://h/simple\ntorch==2.7.1 --hash={A}", None),
+    ],
+)
+def test_a_pinned_build_of_torch_keeps_its_source(project, text, backend):
+    import_text(project, text)
+    assert written(project).get("torch-backend") == backend
