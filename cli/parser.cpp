@@ -3,6 +3,7 @@
 #include "base/program.hpp"
 #include "base/text.hpp"
 #include "cli/help.hpp"
+#include "cli/outline.hpp"
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
@@ -19,82 +20,6 @@ constexpr const char* first_steps = R"(First steps:
   lockstep run python train.py    install it, and run a program with it
 
 `lockstep COMMAND --help` explains a command.)";
-
-std::string key_of(const Option& option) {
-    return std::string(split(option.name, ',').back());
-}
-
-bool takes_value(const std::vector<Option>& options, std::string_view word) {
-    return std::any_of(options.begin(), options.end(), [word](const Option& option) {
-        const auto names = split(option.name, ',');
-        return option.takes != Takes::nothing && std::count(names.begin(), names.end(), word) > 0;
-    });
-}
-
-const Command* find_command(const std::vector<Command>& commands, const std::string& word) {
-    for (const Command& command : commands) {
-        if (command.name == word ||
-            std::count(command.aliases.begin(), command.aliases.end(), word) > 0) {
-            return &command;
-        }
-    }
-    return nullptr;
-}
-
-/// The command line, taken apart just far enough to know which command's options apply.
-struct Outline {
-    std::string path = "lockstep";
-    const Command* command = nullptr;
-    const std::vector<Command>* choices = nullptr;
-    std::vector<Option> options = shared_options();
-    std::vector<std::string> words; ///< without the command's names and the rest
-    std::vector<std::string> rest;
-    std::string unknown_command;
-
-    const Option* rest_option() const {
-        return !options.empty() && options.back().takes == Takes::rest ? &options.back() : nullptr;
-    }
-    void enter(const Command& next) {
-        if (command != nullptr && command->run) {
-            options = shared_options(); // the others are for running it alone
-        }
-        path += " " + next.name;
-        command = &next;
-        choices = &next.subcommands;
-        std::erase_if(options, std::mem_fn(&Option::is_positional));
-        for (const Option& option : next.options) {
-            std::erase_if(options, [&](const Option& known) { return known.name == option.name; });
-            options.push_back(option);
-        }
-    }
-};
-
-Outline outline_of(const std::vector<Command>& commands, const std::vector<std::string>& words) {
-    Outline outline{.choices = &commands};
-    for (auto word = words.begin(); word != words.end(); ++word) {
-        const bool dashed = word->size() > 1 && word->starts_with('-');
-        if (outline.rest_option() != nullptr && (!dashed || *word == "--")) {
-            outline.rest.assign(dashed ? word + 1 : word, words.end());
-            break;
-        }
-        if (const Command* next = find_command(*outline.choices, *word)) {
-            outline.enter(*next);
-        } else if (outline.command == nullptr && *word == "help") {
-            outline.words.emplace_back("--help");
-        } else if (!dashed && !outline.choices->empty() &&
-                   std::none_of(outline.options.begin(), outline.options.end(),
-                                std::mem_fn(&Option::is_positional))) {
-            outline.unknown_command = *word;
-            break;
-        } else {
-            outline.words.push_back(*word);
-            if (takes_value(outline.options, *word) && word + 1 != words.end()) {
-                outline.words.push_back(*++word);
-            }
-        }
-    }
-    return outline;
-}
 
 CLI::Option* declare(CLI::App& app, const Option& option) {
     if (option.takes == Takes::nothing) {

@@ -1,0 +1,12 @@
+"""Times lockstep beside other tools. bench/peers/run is the command; docs/speed.md the method."""
+
+PYTHON = "3.12"
+CONDA_SET = "pytorch=2.10.0=cpu_mkl*"
+CUDA_SET = ["torch==2.10.0", "numpy"]
+WHEEL_SET = ["torch==2.10.0", "transformers", "jupyterlab"]
+# Each boto3 needs a botocore of its own day, so this rules out the newest 300 or more.
+BACKTRACKING_SET = ["boto3", "botocore==1.40.39"]
+
+
+class BenchError(Exception):
+    pass

@@ -1,0 +1,71 @@
+"""Times lockstep beside uv, pixi and micromamba, and prints the tables of docs/speed.md."""
+
+import argparse
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+from bench.peers import BenchError, report
+from bench.peers.growth import GROWTH
+from bench.peers.measure import Meter
+from bench.peers.rows import groups
+from bench.peers.tools import Setting, remove
+
+PARTS = ["conda-lock", "wheel-lock", "conda-install", "wheel-install", "growth"]
+REPLY_DELAY = 0.03
+
+
+def arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench/peers/run", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="run these parts")
+    parser.add_argument("--match", default="", metavar="TEXT", help="run the rows that hold TEXT")
+    parser.add_argument("--rounds", type=int, help="timed runs of each command (3 to 15)")
+    parser.add_argument("--work", type=Path, help="the folder that gets `runs` (build/peers)")
+    parser.add_argument("--keep", action="store_true", help="keep the last row's projects")
+    parser.add_argument("--tools", type=Path, help=argparse.SUPPRESS)
+    return parser.parse_args()
+
+
+def run(args: argparse.Namespace, setting: Setting, far_url: str) -> None:
+    meter = Meter(args.tools, Path(os.environ["RECORDED_MIRROR_LOG"]), setting.work)
+    print(report.machine(setting), report.ROWS, sep="\n", flush=True)
+    for part, rows in groups(setting, far_url).items():
+        for row in rows() if part in args.only else []:
+            if args.match in row.work:
+                meter.measure(row.entries, args.rounds or row.rounds)
+                print(report.row_line(row, row.check()), flush=True)
+    if "growth" in args.only:
+        print(report.SIZES, flush=True)
+        for growth in (g for g in GROWTH if args.match in f"{g.work} {g.unit}"):
+            entries = []
+            for size in (growth.size, 10 * growth.size):
+                entries.append(growth.make(setting, size))
+                meter.measure(entries[-1:], args.rounds or 3)
+            print(report.growth_line(growth, *entries), flush=True)
+
+
+def main() -> None:
+    args = arguments()
+    url = os.environ["RECORDED_MIRROR_URL"]
+    work = args.work.resolve() / "runs"
+    work.mkdir(parents=True, exist_ok=True)
+    relay = [sys.executable, "-m", "bench.peers.delay", url.rpartition(":")[2], str(REPLY_DELAY)]
+    pipes = subprocess.PIPE
+    with socket.socket() as dead, subprocess.Popen(relay, stdin=pipes, stdout=pipes) as delay:
+        # A port that never listens is the proxy for every host but loopback.
+        dead.bind(("127.0.0.1", 0))
+        proxy = f"http://127.0.0.1:{dead.getsockname()[1]}"
+        setting = Setting(work, args.tools, Path(os.environ["LOCKSTEP_PROGRAM"]), url, proxy)
+        assert delay.stdout
+        run(args, setting, f"https://127.0.0.1:{int(delay.stdout.readline())}")
+    if not args.keep:
+        remove(work)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except BenchError as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,81 @@
+"""The benchmark's tables, in Markdown."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+from bench.peers.growth import Growth
+from bench.peers.measure import Entry
+from bench.peers.rows import Row
+from bench.peers.tools import Setting
+
+GROWTH_GOAL = 12
+
+
+def line(*cells: object) -> str:
+    return "| " + " | ".join(map(str, cells)) + " |"
+
+
+def heading(*cells: str) -> str:
+    return f"\n{line(*cells)}\n|{'---|' * len(cells)}"
+
+
+ROWS = heading("Work", "lockstep", "Peer", "Ratio", "Goal", "Peak MB", "Requests", "Checked")
+SIZES = heading("Work", "Input", "Seconds", "Growth", "Peak MB", "Growth", f"At most {GROWTH_GOAL}")
+
+
+def figure(value: float) -> str:
+    return f"{value:.3f}" if value < 0.1 else f"{value:.2f}" if value < 10 else f"{value:.1f}"
+
+
+def timing(entry: Entry) -> str:
+    """The median, and half of the range as a share of it."""
+    spread = (max(entry.seconds) - min(entry.seconds)) / 2 / entry.median
+    return f"{figure(entry.median)} s ±{spread:.0%}"
+
+
+def row_line(row: Row, checked: str) -> str:
+    ours, *peers = row.entries
+    ratios = [ours.median / peer.median for peer in peers]
+    return line(
+        row.work,
+        timing(ours),
+        "<br>".join(f"{peer.tool} {timing(peer)}" for peer in peers),
+        "<br>".join(f"{ratio:.2f}" for ratio in ratios),
+        f"{row.goal} {'met' if ratios[0] <= row.goal else '**missed**'}",
+        " / ".join(f"{entry.megabytes:.0f}" for entry in row.entries),
+        " / ".join(str(entry.requests) for entry in row.entries),
+        checked,
+    )
+
+
+def growth_line(growth: Growth, small: Entry, large: Entry) -> str:
+    factors = large.median / small.median, large.megabytes / small.megabytes
+    return line(
+        growth.work,
+        f"{growth.size:,} to {10 * growth.size:,} {growth.unit}",
+        f"{figure(small.median)} to {figure(large.median)}",
+        f"{factors[0]:.1f}",
+        f"{small.megabytes:.0f} to {large.megabytes:.0f}",
+        f"{factors[1]:.1f}",
+        "met" if max(factors) <= GROWTH_GOAL else "**missed**",
+    )
+
+
+def machine(setting: Setting) -> str:
+    def output(*words: str | Path) -> str:
+        return subprocess.run(words, capture_output=True, text=True, check=True).stdout
+
+    programs = [setting.program, *(setting.tools / name for name in ("uv", "pixi", "micromamba"))]
+    versions = [
+        f"{program.name} {re.findall(r'[0-9][0-9.]+', output(program, '--version'))[0]}"
+        for program in programs
+    ]
+    models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    system = output("df", "--output=fstype", setting.work).split()[-1]
+    return (
+        f"{', '.join(versions)}; {len(os.sched_getaffinity(0))} cores of "
+        f"{models[0] if models else os.uname().machine}, {memory:.0f} GiB, {system}."
+    )

@@ -1,0 +1,184 @@
+"""A project for each tool, with a cache of its own and no source but the mirror."""
+
+import json
+import os
+import re
+import subprocess
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from bench.peers import PYTHON
+from bench.peers.measure import Command
+from tests.support import HOST_SUBDIR, to_toml
+
+Packages = set[str]
+
+
+def remove(*paths: Path) -> None:
+    subprocess.run(["rm", "-rf", "--", *paths], check=True)
+
+
+@dataclass
+class Setting:
+    work: Path
+    tools: Path
+    program: Path
+    url: str
+    dead_proxy: str
+
+
+class Tool:
+    name: str
+    lock_file: str
+    environment: str
+
+    def __init__(self, setting: Setting) -> None:
+        self.setting = setting
+        self.home = setting.work / self.name
+        self.project = self.home / "project"
+        self.cache = self.home / "cache"
+        remove(self.home)
+        self.project.mkdir(parents=True)
+        self.program = setting.tools / self.name
+        self.variables = {
+            "HOME": str(self.home),
+            "PATH": f"{setting.tools}:/usr/bin:/bin",
+            "LANG": "C.UTF-8",
+            "SSL_CERT_FILE": os.environ["RECORDED_MIRROR_CERTIFICATE"],
+            "no_proxy": "127.0.0.1",
+            **dict.fromkeys(("http_proxy", "https_proxy", "all_proxy"), setting.dead_proxy),
+        }
+
+    def command(self, *words: str | Path) -> Command:
+        return Command([self.program, *words], self.project, self.variables)
+
+    def unlock(self) -> None:
+        (self.project / self.lock_file).unlink(missing_ok=True)
+
+    def uninstall(self) -> None:
+        remove(self.project / Path(self.environment).parts[0])
+
+    def forget(self) -> None:
+        remove(self.cache)
+
+    def locked(self) -> Packages:
+        raise NotImplementedError
+
+    def installed(self) -> Packages:
+        """The records of conda packages and of wheels."""
+        prefix = self.project / self.environment
+        records = [
+            *prefix.glob("conda-meta/*.json"),
+            *prefix.glob("lib/*/site-packages/*.dist-info"),
+        ]
+        return {record.name.lower() for record in records}
+
+    def bytecode_files(self) -> int:
+        return sum(1 for _ in (self.project / self.environment / "lib").rglob("*.pyc"))
+
+
+class Lockstep(Tool):
+    name, lock_file, environment = "lockstep", "lockstep.lock", ".lockstep/main"
+
+    def __init__(self, setting: Setting, **manifest: object) -> None:
+        super().__init__(setting)
+        self.program = setting.program
+        self.variables |= {
+            "LOCKSTEP_CACHE_DIR": str(self.cache),
+            "LOCKSTEP_MIRRORS": f"pypi={setting.url}/pypi/simple conda-forge={setting.url}/conda-forge",
+        }
+        targets = {"main": {"platform": HOST_SUBDIR}}
+        manifest = {"python": PYTHON, "targets": targets, **manifest}
+        (self.project / "lockstep.toml").write_text(to_toml(manifest))
+
+    def command(self, *words: str | Path) -> Command:
+        return super().command("--no-config", *words)
+
+    def listed(self) -> list[dict[str, str]]:
+        packages: list[dict[str, str]] = json.loads(self.command("list", "--json").run())
+        return packages
+
+    def locked(self) -> Packages:
+        return {
+            p["file"] if p["kind"] == "conda" else f"{p['name']}=={p['version']}"
+            for p in self.listed()
+        }
+
+
+def lockstep_for_wheels(setting: Setting, requests: Sequence[str]) -> Lockstep:
+    """On the host's Python and with PyPI's torch, as uv has it."""
+    return Lockstep(setting, pypi=requests, interpreter="system", **{"torch-backend": "pypi"})
+
+
+class Uv(Tool):
+    name, lock_file, environment = "uv", "uv.lock", ".venv"
+
+    def __init__(self, setting: Setting, requests: Sequence[str]) -> None:
+        super().__init__(setting)
+        self.variables |= {
+            "UV_CACHE_DIR": str(self.cache),
+            "UV_DEFAULT_INDEX": f"{setting.url}/pypi/simple",
+            "UV_PYTHON": str(setting.tools / "python"),
+            "UV_PYTHON_DOWNLOADS": "never",
+        }
+        # One platform and one Python, so that uv solves no more than lockstep does.
+        here = f"sys_platform == 'linux' and platform_machine == '{os.uname().machine}'"
+        project = {"name": "work", "version": "0", "requires-python": f"=={PYTHON}.*"}
+        manifest = {
+            "project": {**project, "dependencies": requests},
+            "tool": {"uv": {"environments": [f"{here} and implementation_name == 'cpython'"]}},
+        }
+        (self.project / "pyproject.toml").write_text(to_toml(manifest))
+
+    def locked(self) -> Packages:
+        lock = tomllib.loads((self.project / self.lock_file).read_text())
+        return {f"{p['name']}=={p['version']}" for p in lock["package"] if p["name"] != "work"}
+
+
+class Pixi(Tool):
+    name, lock_file, environment = "pixi", "pixi.lock", ".pixi/envs/default"
+
+    def __init__(self, setting: Setting, specs: Sequence[str]) -> None:
+        super().__init__(setting)
+        self.variables |= {"PIXI_CACHE_DIR": str(self.cache), "PIXI_HOME": str(self.home / "own")}
+        dependencies = {}
+        for spec in specs:
+            name, version, *build = spec.split("=")
+            wanted = {"version": f"=={version}", "build": build[0]} if build else {}
+            dependencies[name] = wanted or {"version": f"{version}.*"}
+        manifest = {
+            "workspace": {"channels": [f"{setting.url}/conda-forge"], "platforms": [HOST_SUBDIR]},
+            "dependencies": dependencies,
+        }
+        (self.project / "pixi.toml").write_text(to_toml(manifest))
+
+    def locked(self) -> Packages:
+        lock = yaml.safe_load((self.project / self.lock_file).read_text())
+        return {package["conda"].rpartition("/")[2] for package in lock["packages"]}
+
+
+class Micromamba(Tool):
+    name, lock_file, environment = "micromamba", "explicit.txt", "prefix"
+
+    def __init__(self, setting: Setting) -> None:
+        super().__init__(setting)
+        self.variables |= {
+            "MAMBA_ROOT_PREFIX": str(self.cache),
+            "MAMBA_SSL_VERIFY": self.variables["SSL_CERT_FILE"],
+            "MAMBA_ADD_PIP_AS_PYTHON_DEPENDENCY": "false",
+            "CONDA_OVERRIDE_GLIBC": "2.28",
+            "CONDA_OVERRIDE_CUDA": "",
+        }
+
+    def create(self, *words: str) -> Command:
+        channel = ["--override-channels", "--channel", f"{self.setting.url}/conda-forge"]
+        prefix = ["--prefix", str(self.project / self.environment)]
+        return self.command("create", "--no-rc", "--yes", *prefix, *channel, *words)
+
+
+def exact_spec(filename: str) -> str:
+    return "=".join(re.sub(r"\.(conda|tar\.bz2)$", "", filename).rsplit("-", 2))
