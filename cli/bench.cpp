@@ -6,6 +6,7 @@
 #include "bench/presentation.hpp"
 #include "cli/bench_compare.hpp"
 #include "cli/commands.hpp"
+#include "cli/image_use.hpp"
 
 #include <algorithm>
 #include <cerrno>
@@ -28,6 +29,7 @@ Examples:
   lockstep bench --out laptop.json
   lockstep bench --target gpu --launcher 'srun --gpus 1' --out gpu.json
   lockstep bench --script train.py --out mine.json     fingerprint the tensors that it leaves
+  lockstep bench --image env.sif --out container.json
   lockstep bench compare laptop.json gpu.json)";
 
 /// Splits at white space outside quotes, as a shell would, but expands nothing.
@@ -75,9 +77,8 @@ bench::BenchOptions bench_options(const Invocation& invocation) {
     return options;
 }
 
-bench::Subject subject_of(const Environment& environment, const Invocation& invocation) {
-    return {environment.target, environment.folder, environment.project_dir,
-            invocation.variables()};
+bench::Subject subject_of(const Environment& environment, const Variables& variables) {
+    return {environment.target, environment.folder, environment.project_dir, variables};
 }
 
 /// Finds out before the run, which may have waited in a queue.
@@ -178,21 +179,9 @@ bool report_faults(Console& console, const bench::Run& run,
     return faults.empty();
 }
 
-int run_bench(Invocation& invocation) {
+int deliver_report(Invocation& invocation, const bench::Report& report) {
     Console& console = invocation.console();
-    const bench::BenchOptions options = bench_options(invocation);
     std::string file = invocation.value("--out");
-    if (!file.empty() || !invocation.json()) {
-        check_writable(file.empty() ? "bench-HOST.json" : file);
-    }
-    const Environment environment = ready_environment(invocation, own_process_mark());
-    if (invocation.dry_run()) {
-        console.status(
-            fmt::format("Would run the benchmark in `{}`", shown_path(environment.prefix)));
-        return exit_done;
-    }
-    const bench::Report report =
-        run_benchmark(subject_of(environment, invocation), options, console);
     const std::string text = render_report(report);
     if (file.empty() && !invocation.json()) {
         file = default_file(report);
@@ -213,7 +202,41 @@ int run_bench(Invocation& invocation) {
     return status;
 }
 
+int run_bench(Invocation& invocation) {
+    Console& console = invocation.console();
+    const bench::BenchOptions options = bench_options(invocation);
+    const std::string file = invocation.value("--out");
+    if (!file.empty() || !invocation.json()) {
+        check_writable(file.empty() ? "bench-HOST.json" : file);
+    }
+    const bool has_image = invocation.has("--image");
+    check_launcher_and_image(invocation);
+    if (has_image && invocation.dry_run()) {
+        used_image_format(invocation);
+        console.status(fmt::format("Would run the benchmark in `{}`", invocation.value("--image")));
+        return exit_done;
+    }
+    const auto [environment, variables] =
+        has_image ? enter_image(invocation, {file, options.script})
+                  : EnteredImage{ready_environment(invocation, own_process_mark()),
+                                 invocation.variables()};
+    if (invocation.dry_run()) {
+        console.status(
+            fmt::format("Would run the benchmark in `{}`", shown_path(environment.prefix)));
+        return exit_done;
+    }
+    return deliver_report(invocation,
+                          run_benchmark(subject_of(environment, variables), options, console));
+}
+
 } // namespace
+
+void check_launcher_and_image(const Invocation& invocation) {
+    if (invocation.has("--launcher") && invocation.has("--image")) {
+        throw Error(ErrorCode::usage, "`--launcher` does not go with `--image`", {},
+                    "put the launcher in front, as in `srun lockstep bench --image env.sif`");
+    }
+}
 
 int show_report(Invocation& invocation, const bench::Report& report) {
     Console& console = invocation.console();
@@ -232,7 +255,7 @@ Json check_torch(Invocation& invocation, const Environment& environment) {
     Console& console = invocation.console();
     bench::Run run;
     try {
-        run = check_installation(subject_of(environment, invocation), console);
+        run = check_installation(subject_of(environment, invocation.variables()), console);
     } catch (const Error& error) {
         throw error.within("the environment is installed, but its check failed");
     }
@@ -277,6 +300,7 @@ Command bench_command() {
     };
     std::ranges::move(measuring_options(), std::back_inserter(options));
     std::ranges::move(use_options(), std::back_inserter(options));
+    options.push_back(image_option());
     return {.name = "bench",
             .summary = "Record what torch computes here, and how fast",
             .details = bench_details,

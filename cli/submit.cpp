@@ -123,13 +123,22 @@ int print_job_scripts(Invocation& invocation, const fs::path& folder,
 }
 
 void pack_for_job(Invocation& invocation, const Project& project, const PlannedJob& job) {
+    if (job.plan.pack.empty()) {
+        return;
+    }
+    // Beside an image, the pack only carries lockstep.
+    const bool bare = !job.plan.image.empty();
+    const LockedTarget target = bare ? LockedTarget{.spec = job.target.spec} : job.target;
     const SyncServices services = sync_services(invocation);
     PackageSources& sources =
         target_sources(invocation.fetcher(), job.target.spec, project.directory());
     const slurm::HeldPack pack = slurm::hold_pack(job.plan.pack, project.directory(),
-                                                  {job.target, package_supply(services, sources)},
+                                                  {target, package_supply(services, sources)},
                                                   job.plan.settings.program.empty());
     invocation.console().end();
+    if (bare) {
+        return;
+    }
     invocation.console().status(fmt::format(
         "{} {} of target `{}` ({})", pack.reused ? "Reusing the pack with" : "Packed",
         count_of(job.target.packages.size(), "package"), job.plan.target, format_size(pack.bytes)));

@@ -73,6 +73,12 @@ std::string step_in_words(const std::string& step, const JobWatch& watch) {
     return fmt::format("{} {} of `{}`", doing, count_of(nodes.size(), "node"), watch.job().target);
 }
 
+/// What srun says of its own workings as a job ends, which would bury the reason.
+bool is_slurm_chatter(std::string_view line) {
+    return line.starts_with("srun: got SIGCONT") || line.starts_with("srun: forcing job term") ||
+           line.starts_with("srun: Job step aborted") || line.starts_with("srun: launch/slurm: ");
+}
+
 /// Passes the jobs' news on.
 class JobRelay {
 public:
@@ -102,7 +108,10 @@ private:
             console_.status("Waiting: " + standing_of(watch));
         }
         for (const std::string& step : news.steps) {
-            console_.status(step_in_words(step, watch));
+            // An image follows the pack that carries lockstep.
+            if (std::exchange(steps_[watch.job().target], step) != step) {
+                console_.status(step_in_words(step, watch));
+            }
         }
         show_output(watch, news.output);
         show_lines(watch, news.log);
@@ -136,7 +145,7 @@ private:
         for (std::string_view line : split(log, '\n')) {
             // A progress bar redraws its line, of which the last state counts.
             line = line.substr(0, line.find_last_not_of('\r') + 1);
-            if (!line.empty()) {
+            if (!line.empty() && (invocation_.has("--verbose") || !is_slurm_chatter(line))) {
                 console_.status_line(lead + std::string(line.substr(line.rfind('\r') + 1)));
             }
         }
@@ -146,6 +155,7 @@ private:
     Console& console_;
     std::vector<JobWatch>& watches_;
     std::map<std::string, std::string> reasons_;
+    std::map<std::string, std::string> steps_;
     std::map<std::string, std::string> unfinished_;
 };
 

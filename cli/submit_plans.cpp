@@ -7,6 +7,7 @@
 #include "cli/bench.hpp"
 #include "cli/bench_compare.hpp"
 #include "cli/environments.hpp"
+#include "cli/image_use.hpp"
 #include "deploy/slurm/job_packs.hpp"
 #include "project/sync_target.hpp"
 
@@ -81,7 +82,7 @@ JobSettings job_settings_of(const Invocation& invocation, const Project& project
 
 /// What would fail on the nodes is refused here, before any wait in the queue.
 void check_benchmark_can_run(const Invocation& invocation, const LockedTarget& target) {
-    if (bench::locked_project(target, "torch") == nullptr) {
+    if (!invocation.has("--image") && bench::locked_project(target, "torch") == nullptr) {
         throw Error(ErrorCode::not_found,
                     fmt::format("the target `{}` has no torch to test", target.spec.name), {},
                     "add it with `lockstep add torch`");
@@ -111,6 +112,15 @@ void plan_benchmark(const Invocation& invocation, slurm::JobPlan& plan) {
     }
     if (plan.settings.nodes > 1 && plan.device != "ipu" && !invocation.has("--no-scaling")) {
         plan.scaling_steps = invocation.has("--quick") ? 5 : 30;
+    }
+}
+
+void plan_image(const Invocation& invocation, slurm::JobPlan& plan) {
+    used_image_format(invocation);
+    check_launcher_and_image(invocation);
+    plan.image = fs::absolute(invocation.value("--image")).lexically_normal();
+    if (!plan.settings.program.empty()) {
+        plan.pack.clear();
     }
 }
 
@@ -145,6 +155,7 @@ std::vector<Option> job_options() {
         {"--option", "one more option for sbatch, as in `--option=--mem=32G`", Option::Takes::many,
          "OPTION"},
         {"--program", "the lockstep to use on the nodes, instead of sending this one", one, "PATH"},
+        {"--image", "send this file from `lockstep image`, instead of installing", one, "FILE"},
         {"--all-targets", "submit a job for each Linux target"},
     };
 }
@@ -158,11 +169,13 @@ std::vector<PlannedJob> plan_jobs(Invocation& invocation, const Project& project
         slurm::JobPlan plan{.target = spec.name,
                             .settings = job_settings_of(invocation, project, spec.name),
                             .device = bench::device_of(spec.facts),
-                            .rocm = spec.facts.rocm.has_value(),
                             .directory = fs::current_path(),
                             .pack = slurm::held_pack_name(invocation.cache_dir()),
                             .command = invocation.values("CMD")};
         check_program_fits(spec, plan.settings);
+        if (invocation.has("--image")) {
+            plan_image(invocation, plan);
+        }
         if (invocation.has("--bench")) {
             check_benchmark_can_run(invocation, target);
             plan_benchmark(invocation, plan);

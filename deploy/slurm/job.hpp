@@ -17,12 +17,11 @@ struct JobPlan {
     std::string target;
     JobSettings settings;
     std::string device = "cpu"; ///< `cpu`, `cuda` or `ipu`
-    bool rocm = false;
     fs::path folder;
     fs::path directory; ///< where the command runs
 
     fs::path pack;  ///< the job's own name for the pack, which it removes
-    fs::path image; ///< a SIF file to use instead of a pack
+    fs::path image; ///< a SIF or squashfs file; the pack then holds only lockstep, if anything
 
     std::vector<std::string> command; ///< empty for the benchmark
     std::vector<std::string> bench_arguments;

@@ -13,13 +13,13 @@ on_nodes() {
 }
 
 once_on_each_node() {
-    on_nodes "$@" "--nodes=$node_count" "--ntasks=$node_count" --ntasks-per-node=1 --cpu-bind=none
+    on_nodes "$@" "--nodes=$node_count" "--ntasks=$node_count" --ntasks-per-node=1
 }
 
 # Removes what this user's jobs left on this node when it crashed.
 sweep() {
     local mark
-    for mark in "$scratch"/lockstep-job-*/"held-by-$HOSTNAME"; do
+    for mark in "$scratch"/lockstep-job-*/"held-by-$node"; do
         [[ -O ${mark%/*} ]] && flock --nonblock "$mark" true 2>/dev/null && discard "${mark%/*}"
     done
 }
@@ -42,7 +42,7 @@ keep() {
         exit
     fi
     exec 9>"$work/$node/lock"
-    flock 9 2>/dev/null && mv -- "$work/$node/lock" "$work/held-by-$HOSTNAME"
+    flock 9 2>/dev/null && mv -- "$work/$node/lock" "$work/held-by-$node"
     echo "ready $node"
     read -r
     leave
@@ -75,6 +75,11 @@ task() {
     : >"$own/running/$$" || exit
     [[ $1 == install ]] || [[ ! -f $work/pack ]] || command -p rm -f -- "$work/pack"
     export LOCKSTEP_RESULTS=$own/results LOCKSTEP_SCRATCH=$own/scratch
+    if [[ -f $work/image ]]; then
+        local binds=${APPTAINER_BIND:-$SINGULARITY_BIND}
+        export APPTAINER_BIND=${binds:+$binds,}$own
+        export SINGULARITY_BIND=$APPTAINER_BIND
+    fi
     if ((SLURM_NTASKS > 1)); then
         export RANK=$SLURM_PROCID LOCAL_RANK=$SLURM_LOCALID WORLD_SIZE=$SLURM_NTASKS
     fi
@@ -102,7 +107,10 @@ prepare() {
     export MASTER_ADDR=${nodes[0]} MASTER_PORT=$((20000 + SLURM_JOB_ID % 10000))
     unset LOCKSTEP_HOST
     cd -- "$directory" || exit
-    coproc once_on_each_node keep --mem=0 --kill-on-bad-exit=0 --wait=0 >>"$folder/status"
+    coproc {
+        trap : TERM USR1 USR2
+        once_on_each_node keep --mem=0 --kill-on-bad-exit=0 --wait=0 >>"$folder/status"
+    }
     keepers=$! keepers_input=${COPROC[1]}
     until (($(grep -cE '^(ready|failed) ' "$folder/status") >= node_count)); do
         kill -0 "$keepers" 2>/dev/null || exit 1
@@ -115,7 +123,7 @@ prepare() {
 send() {
     record step send
     sbcast --force -- "$1" "$work/$2" || exit
-    [[ -z $held ]] || rm -f -- "$held"
+    [[ $1 != "$held" ]] || rm -f -- "$1"
 }
 
 # step NAME [SRUN_OPTION...]: runs step_NAME once on each node.

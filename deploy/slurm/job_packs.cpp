@@ -46,8 +46,12 @@ fs::path held_pack_name(const fs::path& cache_dir) {
 HeldPack hold_pack(const fs::path& name, const fs::path& project_dir,
                    const deploy::PackedTarget& target, bool with_program) {
     const fs::path folder = name.parent_path();
+    // A pack without packages, which only carries the program, must not replace the real one.
     const std::string owner =
-        Sha256::of((project_dir / target.target.spec.name).string()).hex().substr(0, 16);
+        Sha256::of(fmt::format("{} {} {}", project_dir.string(), target.target.spec.name,
+                               target.target.packages.empty()))
+            .hex()
+            .substr(0, 16);
     const fs::path pack =
         folder / fmt::format("{}-{}.pack", owner, job_pack_key(target.target, with_program));
     FileLock turn = FileLock::acquire(folder / (owner + ".lock"), target.supply.reporter);

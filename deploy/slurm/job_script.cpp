@@ -105,30 +105,43 @@ struct JobSteps {
 };
 
 void add_install_steps(const JobPlan& plan, JobSteps& steps) {
-    steps.calls += "    send \"$held\" pack\n";
-    steps.add("install",
-              fmt::format("{}LOCKSTEP_CACHE_DIR=$work/cache \"$lockstep\" sync --quiet --no-config "
-                          "\\\n        --from \"$work/pack\" --target {} --prefix \"$work/env\"",
-                          plan.settings.program.empty() ? "unpack_lockstep || return\n    " : "",
-                          bash_word(plan.target)),
-              "step install --kill-on-bad-exit=1 || exit");
+    std::vector<std::string> lines;
+    if (!plan.pack.empty()) {
+        steps.calls += "    send \"$held\" pack\n";
+    }
+    if (plan.settings.program.empty()) {
+        lines.emplace_back("unpack_lockstep || return");
+    }
+    if (plan.image.empty()) {
+        lines.push_back(
+            fmt::format("LOCKSTEP_CACHE_DIR=$work/cache \"$lockstep\" sync --quiet --no-config \\\n"
+                        "        --from \"$work/pack\" --target {} --prefix \"$work/env\"",
+                        bash_word(plan.target)));
+    } else {
+        steps.calls += fmt::format("    send {} image\n", bash_word(plan.image.string()));
+        // Tells a node that cannot use the image from a command that fails.
+        lines.emplace_back(R"("$lockstep" run --image "$work/image" true)");
+    }
+    steps.add("install", join(lines, "\n    "), "step install --kill-on-bad-exit=1 || exit");
 }
 
-constexpr std::string_view in_node_environment = "--no-sync --prefix \"$work/env\"";
+std::string_view node_environment(const JobPlan& plan) {
+    return plan.image.empty() ? "--no-sync --prefix \"$work/env\"" : "--image \"$work/image\"";
+}
+
+constexpr std::string_view bench_step = R"("$lockstep" bench --quiet {} \
+        --label {}"$SLURMD_NODENAME"{} --out "$LOCKSTEP_RESULTS/bench.json"{} >/dev/null
+    # With status 1 the report holds a wrong result, for the comparison to name.
+    local status=$?
+    [[ $status == 1 && -s $LOCKSTEP_RESULTS/bench.json ]] || return "$status")";
 
 void add_bench_steps(const JobPlan& plan, JobSteps& steps) {
-    steps.add(
-        "bench",
-        fmt::format("\"$lockstep\" bench --quiet {} \\\n        --label {}\"$SLURMD_NODENAME\" "
-                    "--out \"$LOCKSTEP_RESULTS/bench.json\"{} >/dev/null\n"
-                    "    # With status 1 the report holds a wrong result, for the comparison "
-                    "to name.\n"
-                    "    local status=$?\n"
-                    "    [[ $status == 1 && -s $LOCKSTEP_RESULTS/bench.json ]] || return "
-                    "\"$status\"",
-                    in_node_environment, bash_word(plan.target + '/'),
-                    bash_words(plan.bench_arguments)),
-        "step bench --kill-on-bad-exit=0 --wait=0 || exit");
+    const std::string image_name =
+        plan.image.empty() ? "" : bash_word(fmt::format(" ({})", plan.image.filename().string()));
+    steps.add("bench",
+              fmt::format(bench_step, node_environment(plan), bash_word(plan.target + '/'),
+                          image_name, bash_words(plan.bench_arguments)),
+              "step bench --kill-on-bad-exit=0 --wait=0 || exit");
     if (plan.scaling_steps == 0) {
         return;
     }
@@ -137,8 +150,8 @@ void add_bench_steps(const JobPlan& plan, JobSteps& steps) {
         arguments.push_back(std::to_string(count));
     }
     steps.add("scaling",
-              fmt::format("\"$lockstep\" run {} -- python -{} <\"$folder/{}\"", in_node_environment,
-                          bash_words(arguments), scaling_program_file),
+              fmt::format("\"$lockstep\" run {} -- python -{} <\"$folder/{}\"",
+                          node_environment(plan), bash_words(arguments), scaling_program_file),
               "step scaling --kill-on-bad-exit=1");
 }
 
@@ -154,11 +167,11 @@ std::string job_script(const JobPlan& plan) {
     if (plan.command.empty()) {
         add_bench_steps(plan, steps);
     } else {
-        steps.add(
-            "command",
-            fmt::format("\"$lockstep\" run {} --{}", in_node_environment, bash_words(plan.command)),
-            fmt::format("step_in_tasks command --kill-on-bad-exit=1 >>\"$folder/{}\"",
-                        output_file));
+        steps.add("command",
+                  fmt::format("\"$lockstep\" run {} --{}", node_environment(plan),
+                              bash_words(plan.command)),
+                  fmt::format("step_in_tasks command --kill-on-bad-exit=1 >>\"$folder/{}\"",
+                              output_file));
     }
     const std::string_view machinery = embedded::job_machinery();
     return text +

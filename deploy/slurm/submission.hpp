@@ -7,7 +7,7 @@ namespace lockstep::slurm {
 struct SubmittedJob {
     std::string target; ///< also the name of its folder
     JobId id;
-    fs::path pack; ///< see hold_pack; empty with an image
+    fs::path pack; ///< see hold_pack; may be empty
 };
 
 /// The jobs of one `submit`, as `submission.json` in their folder records them.

@@ -65,7 +65,7 @@ def start_sleepers(user, *options, nodes=3):
 
 
 def assert_nothing_is_left(user, cluster, but=()):
-    assert set(cluster.leftovers()) == set(but)
+    assert set(cluster.leftovers()) == set(but), cluster.leftovers()
     assert not list(user.cache.glob("jobs/held-*"))
     assert set(os.listdir(user.root)) - {"wake"} <= {
         "lockstep.toml",
@@ -147,7 +147,7 @@ def test_awkward_folders_reach_slurm_unchanged(user, cluster, name):
 
 
 def test_a_gpu_target_gets_a_gpu_and_its_own_partition(user):
-    gpu = {"cuda": "12.8", "slurm": {"partition": "gpu", "options": ["--ntasks-per-node=2"]}}
+    gpu = {"cuda": "12.8", "slurm": {"partition": "large", "options": ["--ntasks-per-node=2"]}}
     user.manifest(targets={"cpu": {"slurm": {"partition": "shared"}}, "gpu": gpu})
     user.run("lock")
     script = 'echo "$SLURMD_NODENAME ${SLURM_GPUS_ON_NODE:-0} ${RANK:-alone}"'
@@ -169,7 +169,7 @@ def test_the_nodes_can_use_a_lockstep_of_their_own(user):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        (["--partition", "typo"], ["refused the partition `typo`", "`shared`, `wide` and `gpu`"]),
+        (["--partition", "typo"], ["refused the partition `typo`", "`shared`, `wide` and `large`"]),
         (["--time", "2:00:00"], ["refused the time limit `2:00:00`"]),
         (["--nodes", "9"], ["refused the job"]),
         (["--option=--no-such"], ["refused the job", "--no-such"]),
@@ -263,7 +263,7 @@ def test_the_node_that_disagrees_is_named(user, cluster):
 
 def test_targets_end_in_one_comparison_in_which_they_may_round_differently(user):
     targets = {
-        "one": {"slurm": {"partition": "gpu"}},
+        "one": {"slurm": {"partition": "large"}},
         "two": {"slurm": {"nodes": 2, "options": ["--exclude=node3"]}},
     }
     user.manifest(pypi=["torch"], torch_backend="pypi", targets=targets)

@@ -18,8 +18,8 @@ from tests.support.project import Project
 
 NODES = ("node1", "node2", "node3")
 PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
-CLIENTS = ("sbatch", "scancel", "scontrol", "sinfo", "squeue")
-NEEDED = (*CLIENTS, "srun", "sbcast", "slurmctld", "slurmd", "munged", "ip", "nsenter", "unshare")
+CLIENTS = ("sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun")
+NEEDED = (*CLIENTS, "sbcast", "slurmctld", "slurmd", "munged", "ip", "nsenter", "unshare")
 
 CONFIGURATION = """\
 ClusterName=loopback
@@ -49,7 +49,7 @@ NodeName=node3 NodeAddr=127.0.0.1 Port=7003 Gres=gpu:1
 PartitionName=all Nodes=node[1-3] Default=YES MaxTime=60
 PartitionName=shared Nodes=node1
 PartitionName=wide Nodes=node2
-PartitionName=gpu Nodes=node3
+PartitionName=large Nodes=node3
 """
 
 
