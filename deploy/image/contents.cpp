@@ -80,6 +80,16 @@ FilePlan plan_image_bytecode(const FilePlan& plan, const TreeRequest& request,
     }
 }
 
+/// Records then have a local source as the lock writes it, not as a path on this machine.
+std::vector<StoredPackage> without_local_addresses(SuppliedPackages supplied) {
+    for (StoredPackage& package : supplied.packages) {
+        if (package.url.starts_with("file:") || package.url.starts_with('/')) {
+            package.url.clear();
+        }
+    }
+    return std::move(supplied.packages);
+}
+
 void refuse_link_scripts(const FilePlan& plan, const TargetSpec& spec, Reporter& reporter) {
     const auto scripts = allowed_link_scripts(plan, spec.allow_link_scripts, reporter);
     if (!scripts.empty()) {
@@ -139,7 +149,7 @@ void archive_file(const ImageContents::Member& member, std::string name, TarWrit
 } // namespace
 
 ImageContents::ImageContents(const TreeRequest& request, const PackageSupply& supply)
-    : plan_(plan_files(request, supply_packages(request.target, supply).packages)) {
+    : plan_(plan_files(request, without_local_addresses(supply_packages(request.target, supply)))) {
     for (const PlanWarning& warning : plan_.warnings) {
         supply.reporter.warning(warning.message, warning.hint);
     }

@@ -6,13 +6,14 @@ import re
 import shlex
 import shutil
 import signal
+import string
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
 
-from tests.support import PLACEHOLDER, PROGRAM, File, conda, wheel
+from tests.support import PLACEHOLDER, PROGRAM, PYTHON, File, Symlink, conda, wheel
 from tests.support.environments import can_unshare
 from tests.support.images import ARCHITECTURE, OciArchive, debian_base, require
 
@@ -24,6 +25,11 @@ AS_USER = ["unshare", "--map-user=1000", "--map-group=1000"]
 HOSTILE = {"PYTHONPATH": "/x", "OMP_NUM_THREADS": "7", "MKL_DOMAIN_NUM_THREADS": "4", "N": "n"}
 SHOWN = "${PYTHONPATH:-none} $OMP_NUM_THREADS ${MKL_DOMAIN_NUM_THREADS:-none} $SCRIPTED $DECLARED"
 ACTIVE = 'none 1 none it\'s "+" $a `b`'
+# The usual stand-in starts the host's Python, which a container cannot see.
+STUB_PYTHON = {
+    f"bin/python{PYTHON}": File("#!/bin/sh\n", 0o755),
+    "bin/python": Symlink(f"python{PYTHON}"),
+}
 
 
 @pytest.fixture(scope="session")
@@ -74,7 +80,7 @@ def without_python(project, script=True, **settings):
         del files["etc/conda/activate.d/a.sh"]
         settings["variables"] = {"SCRIPTED": 'it\'s "+"'}
     project.conda_forge.add(conda("shower", files=files))
-    project.manifest(python=None, conda=["shower"], numerics="strict", **settings)
+    project.manifest(**{"python": None, **settings}, conda=["shower"], numerics="strict")
     project.run("lock")
 
 
@@ -211,6 +217,93 @@ def test_bases_from_skopeo_and_apptainer_serve(project, base):
         assert (
             call(project, "apptainer", "exec", "--userns", "made", "show") == f"{PREFIX} {ACTIVE}"
         )
+
+
+def prepare_recipe(project, kind, *options):
+    """Leaves the recipe, a wheel in a local folder, and this program laid out as in a release."""
+    app = wheel("app", files={"app.txt": ""})
+    (project.root / "my wheels").mkdir()
+    (project.root / "my wheels" / app.filename).write_bytes(app.data)
+    project.conda_forge.add(
+        conda("python", f"{PYTHON}.0", build="h9_9", build_number=9, files=STUB_PYTHON)
+    )
+    without_python(project, python=PYTHON, pypi=["app"], find_links=["my wheels"])
+    text = project.run("export", "--format", kind, *options).stdout
+    (project.root / "recipe").write_text(text)
+    project.run("pack", "--with-lockstep", "--out", project.home / "pack")
+    call(project, "tar", "-xf", project.home / "pack", "-C", project.home, "lockstep")
+    libraries = project.home / "lockstep/lib/lockstep"
+    curl = linked(PROGRAM)["libzstd.so.1"].with_name("libcurl.so.4")
+    for name, path in {curl.name: curl, **linked(curl)}.items():
+        if path.parent.samefile(curl.parent) and not (libraries / name).exists():
+            shutil.copy(path, libraries / name)
+    tarball = re.search(r"lockstep-\S+\.tar\.gz", text)[0]
+    call(project, "tar", "-I", "gzip -1", "-cf", tarball, "-C", project.home, "lockstep")
+    project.run("sync", "--compile")
+    project.server.requests.clear()
+    return text, project.run("verify", "--json").json["digest"]
+
+
+def linked(file):
+    listing = subprocess.check_output(["ldd", file], text=True)
+    return {name: Path(path) for name, path in re.findall(r"(\S+) => (/\S+)", listing)}
+
+
+def test_apptainer_builds_the_definition(project, base):
+    require("apptainer")
+    _, digest = prepare_recipe(project, "apptainer", "--base", f"oci-archive:{base}")
+    mirrors = {"APPTAINERENV_LOCKSTEP_MIRRORS": project.environment()["LOCKSTEP_MIRRORS"]}
+    build = ["apptainer", "build", "--ignore-subuid", "--ignore-fakeroot-command", "--sandbox"]
+    call(project, *AS_USER, *build, "made", "recipe", env=mirrors)
+    assert project.server.requests
+    for verb in ("exec", "run"):
+        command = ["apptainer", verb, "--userns", "made"]
+        assert call(project, *command, "show", env=HOSTILE).endswith(f" {ACTIVE}")
+    verified = call(project, *command, "lockstep", "verify", "--json", "--prefix", PREFIX)
+    assert json.loads(verified)["digest"] == digest
+
+
+def test_the_dockerfile_works_when_followed_in_a_chroot(project, base):
+    """No Docker engine is used: each instruction is carried out as its reference describes."""
+    text, digest = prepare_recipe(project, "dockerfile")
+    root = project.home / "root"
+    image = OciArchive(base)
+    image.unpack(root)
+    variables, settings = {**image.variables, "HOME": "/"}, {}
+    arguments = {"LOCKSTEP_MIRRORS": project.environment()["LOCKSTEP_MIRRORS"]}
+
+    def inside(*command, **more):
+        enter = 'for d in dev proc; do mount --rbind /$d "$0/$d"; done; exec chroot "$0" "$@"'
+        words = [f"{name}={value}" for name, value in {**variables, **more}.items()]
+        start = ["unshare", "-rm", "sh", "-c", enter, root, "/usr/bin/env", "-i", *words]
+        return call(project, *start, *command)
+
+    declared = {}
+    for line in text.replace("\\\n", "").splitlines():
+        instruction, _, rest = line.partition(" ")
+        if instruction == "ARG":
+            declared[rest] = arguments[rest]
+        elif instruction == "COPY":
+            source, target = json.loads(rest)
+            copy = shutil.copytree if (project.root / source).is_dir() else shutil.copy
+            (root / target[1:]).parent.mkdir(parents=True, exist_ok=True)
+            copy(project.root / source, root / target[1:])
+        elif instruction == "RUN":
+            inside("/bin/sh", "-c", rest, **declared)
+        elif instruction == "ENV":
+            name, value = shlex.split(rest)[0].split("=", 1)
+            variables[name] = string.Template(value).substitute(variables)
+        elif instruction in ("ENTRYPOINT", "CMD"):
+            settings[instruction] = json.loads(rest)
+        else:
+            assert instruction in ("", "#", "FROM")
+    assert project.server.requests
+    assert inside(*settings["ENTRYPOINT"], "show", **HOSTILE).endswith(f" {ACTIVE}")
+    assert inside("show").startswith(PREFIX)
+    assert (
+        json.loads(inside("lockstep", "verify", "--json", "--prefix", PREFIX))["digest"] == digest
+    )
+    assert sorted(os.listdir(root / "opt/lockstep-project")) == ["lockstep.lock", "my wheels"]
 
 
 def test_torch_computes_the_same_bits_in_every_image(example, base):

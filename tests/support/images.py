@@ -104,7 +104,8 @@ def debian_base(folder: Path) -> Path:
     if not sources or (made := subprocess.run(command, capture_output=True, text=True)).returncode:
         pytest.skip(f"mmdebstrap cannot make a base here: {made.stderr if sources else 'no apt'}")
     accounts: Layer = {"etc/passwd": b"root:x:0:0::/:/bin/sh\n", "etc/group": b"root:x:0:\n"}
-    layers: list[Layer | bytes] = [root.read_bytes(), {**accounts, "usr/local": 0o755}]
+    folders = dict.fromkeys(("dev", "proc", "sys", "usr/local"), 0o755)
+    layers: list[Layer | bytes] = [root.read_bytes(), {**accounts, **folders}]
     root.unlink()
     path = "PATH=/usr/local/bin:/usr/bin:/bin"
     return write_archive(folder / "base.tar", oci_files(layers, config={"Env": [path]}))
@@ -128,8 +129,10 @@ class OciArchive:
             for layer in self.manifest["layers"]
         ]
         assert [digest(layer) for layer in self.layers] == self.config["rootfs"]["diff_ids"]
-        history = [entry for entry in self.config["history"] if not entry.get("empty_layer")]
-        assert len(history) == len(self.layers)
+        history = [
+            entry for entry in self.config.get("history", []) if not entry.get("empty_layer")
+        ]
+        assert len(history) == len(self.layers) or "history" not in self.config
 
     def _blob(self, descriptor: dict[str, Any]) -> bytes:
         data = self.files["blobs/" + descriptor["digest"].replace(":", "/")]
