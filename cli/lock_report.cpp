@@ -48,6 +48,21 @@ std::vector<std::vector<std::string>> target_table(const Lock& lock) {
     return rows;
 }
 
+void print_build_changes(Console& console, const LockedTarget& before, const LockedTarget& after) {
+    for (const LockedPackage& package : after.packages) {
+        const auto is_same_but_for_environment = [&](const LockedPackage& old) {
+            return std::tie(old.name, old.kind, old.version) ==
+                       std::tie(package.name, package.kind, package.version) &&
+                   old.build_packages != package.build_packages;
+        };
+        if (package.is_source() && std::any_of(before.packages.begin(), before.packages.end(),
+                                               is_same_but_for_environment)) {
+            console.status(fmt::format("Changed the build environment of `{}` in target `{}`",
+                                       package.name, after.spec.name));
+        }
+    }
+}
+
 /// Uses only what the two locks record, so that it costs no further solve.
 void print_changes(Console& console, const Lock& previous, const Lock& lock) {
     for (const LockedTarget& before : previous.targets) {
@@ -68,6 +83,7 @@ void print_changes(Console& console, const Lock& previous, const Lock& lock) {
                                        before.spec.name, size.empty() ? "" : ", download " + size));
             print_short_comparison(console, comparison);
         }
+        print_build_changes(console, before, *after);
     }
 }
 

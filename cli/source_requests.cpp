@@ -3,8 +3,8 @@
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "cli/build_host.hpp"
+#include "lockfiles/foreign/direct_requests.hpp"
 #include "lockfiles/toml_editor.hpp"
-#include "lockfiles/toml_text.hpp"
 #include "packages/pypi/name.hpp"
 #include "project/source/naming.hpp"
 #include "resolver/source_reader.hpp"
@@ -39,16 +39,15 @@ std::string from_manifest(const std::string& location, const Project& project) {
     }
     const std::size_t fragment = std::min(location.find("#subdirectory="), location.size());
     const fs::path path = fs::absolute(location.substr(0, fragment)).lexically_normal();
-    std::string text = path.lexically_relative(project.directory()).string();
-    const bool is_outside = text == ".." || text.starts_with("../");
-    if (is_outside && location.starts_with('/')) {
+    std::string text = foreign::location_from(project.directory(), path);
+    if (location.starts_with('/') && (text == ".." || text.starts_with("../"))) {
         text = path.string();
-    } else if (!is_outside && text != ".") {
-        text.insert(0, "./");
     }
-    text.resize(text.size() - (text.size() > 1 && text.ends_with('/') ? 1 : 0));
     const bool needs_escapes = text.find_first_of(" #;?") != std::string::npos;
-    return (needs_escapes ? "file:" + percent_encode(text, "/") : text) + location.substr(fragment);
+    return (needs_escapes
+                ? (text.starts_with('/') ? "file://" : "file:") + percent_encode(text, "/")
+                : text) +
+           location.substr(fragment);
 }
 
 /// Takes pip's `#egg=NAME` out of the address, and gives the name.
@@ -63,29 +62,31 @@ std::string take_egg(std::string& location) {
     return name;
 }
 
-void set_editable(TomlEditor& editor, const TomlValue& scope, const std::string& path,
-                  const std::string& name) {
-    const TomlValue* builds = scope.find("build");
-    const TomlValue yes = TomlValue::of_boolean(true);
+/// The key under which the `build` table at `path` has the project, or "".
+std::string build_key(const TomlEditor& editor, const TomlPath& path, const std::string& project) {
+    const TomlValue* builds = editor.find(path);
     for (std::size_t i = 0; builds != nullptr && i < builds->items.size(); ++i) {
-        const TomlValue& entry = builds->items[i];
-        if (pypi::normalize_name(entry.key) == name && entry.is_table()) {
-            if (const TomlValue* flag = entry.find("editable");
-                flag == nullptr || !(*flag == yes)) {
-                throw entry.error(
-                    fmt::format("add `editable = true` to `[{}.{}]`", path, toml_key(entry.key)));
-            }
-            return;
+        if (const TomlValue& entry = builds->items[i];
+            entry.is_table() && pypi::normalize_name(entry.key) == project) {
+            return entry.key;
         }
     }
-    if (&scope != &editor.document()) {
-        return;
+    return "";
+}
+
+std::string found_name(const std::string& location, Invocation& invocation,
+                       const Project& project) try {
+    return project_name_at(location, project, project.read_manifest(), build_host(invocation),
+                           invocation.fetcher(), invocation.console());
+} catch (const Error& error) {
+    const std::string shown = without_secrets(location);
+    std::string hint = error.hint();
+    if (error.code() == ErrorCode::process || error.code() == ErrorCode::no_solution ||
+        error.code() == ErrorCode::unsupported) {
+        hint += fmt::format("{}to name it yourself, write \"NAME @ {}\"", hint.empty() ? "" : "\n",
+                            shown);
     }
-    if (builds != nullptr && editor.is_inline(*builds)) {
-        editor.append_inline_member(*builds, name + " = { editable = true }");
-    } else {
-        editor.append_block(fmt::format("[build.{}]\neditable = true\n", name));
-    }
+    throw error.within(fmt::format("cannot tell which project `{}` is", shown)).with_hint(hint);
 }
 
 } // namespace
@@ -114,22 +115,7 @@ std::string written_request(const std::string& typed, Invocation& invocation,
     std::string name = take_egg(location);
     location = from_manifest(location, project);
     if (name.empty()) {
-        try {
-            name =
-                project_name_at(location, project, project.read_manifest(), build_host(invocation),
-                                invocation.fetcher(), invocation.console());
-        } catch (const Error& error) {
-            const std::string shown = without_secrets(typed);
-            const bool named_would_do = error.code() == ErrorCode::process ||
-                                        error.code() == ErrorCode::no_solution ||
-                                        error.code() == ErrorCode::unsupported;
-            throw error.within(fmt::format("cannot tell which project `{}` is", shown))
-                .with_hint(std::string(
-                    trim(error.hint() +
-                         (named_would_do
-                              ? fmt::format("\nto name it yourself, write \"NAME @ {}\"", shown)
-                              : ""))));
-        }
+        name = found_name(location, invocation, project);
     }
     return fmt::format("{}{} @ {}", name, extras, location);
 }
@@ -145,14 +131,22 @@ std::string with_editable(std::string_view bytes, const std::string& file,
                     "clone or unpack it, and give the folder, as in `lockstep add -e ./folder`");
     }
     TomlEditor editor(bytes, file);
-    set_editable(editor, editor.document(), "build", parsed.name);
+    const std::string shared = build_key(editor, {"build"}, parsed.name);
+    std::vector<TomlPath> tables{{"build", shared.empty() ? parsed.name : shared}};
     // A target's own `[build.NAME]` replaces the shared one.
-    for (std::size_t i = 0; editor.document().find("targets") != nullptr &&
-                            i < editor.document().find("targets")->items.size();
-         ++i) {
-        const TomlValue& target = editor.document().find("targets")->items[i];
-        set_editable(editor, target, fmt::format("targets.{}.build", toml_key(target.key)),
-                     parsed.name);
+    if (const TomlValue* targets = editor.find({"targets"})) {
+        for (const TomlValue& target : targets->items) {
+            const std::string own =
+                build_key(editor, {"targets", target.key, "build"}, parsed.name);
+            if (!own.empty()) {
+                tables.push_back({"targets", target.key, "build", own});
+            }
+        }
+    }
+    TomlValue members;
+    members.add("editable", TomlValue::of_boolean(true));
+    for (const TomlPath& table : tables) {
+        editor.set_members(table, members);
     }
     return editor.bytes();
 }

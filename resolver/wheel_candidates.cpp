@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/url.hpp"
+#include "resolver/locked_choice.hpp"
 #include "resolver/pins.hpp"
 #include "resolver/source_candidates.hpp"
 
@@ -46,7 +47,7 @@ bool is_placeholder(std::string_view project) {
 class Listing {
 public:
     Listing(Package& package, const Rules& rules, const PythonScope& python)
-        : package_(package), rules_(rules), python_(python), pin_(rules.project_pin(package.name)),
+        : package_(package), rules_(rules), python_(python), locked_(package.name, rules),
           constraints_(rules.about(rules.spec().constraints, package.name)), stated_(constraints_) {
         for (const auto* list : {&rules.spec().pypi, &rules.spec().overrides}) {
             const auto more = rules.about(*list, package.name);
@@ -110,10 +111,8 @@ public:
         } catch (const Error& error) {
             check_interrupt();
             if (error.code() != ErrorCode::invalid_input || url.starts_with("git+")) {
-                package_.candidates.push_back({.url = url,
-                                               .kind = PackageKind::sdist,
-                                               .has_version = false,
-                                               .failure = std::current_exception()});
+                package_.candidates.push_back(
+                    {.url = url, .kind = PackageKind::sdist, .failure = std::current_exception()});
             }
         }
     }
@@ -192,24 +191,6 @@ private:
         Candidate candidate;
     };
 
-    bool is_pinned(const Candidate& candidate) const {
-        return pin_ != nullptr && candidate.is_distribution() && candidate.file != nullptr &&
-               pin_->file == candidate.file->filename &&
-               pin_->source == without_credentials(candidate.source);
-    }
-
-    /// A locked sdist stays, unless the manifest has changed in a way that may let a wheel in.
-    bool keeps_pin(const Candidate& candidate) const {
-        if (!is_pinned(candidate) || candidate.is_wheel() || from_source_) {
-            return is_pinned(candidate);
-        }
-        const TargetSpec& before = rules_.request().previous->spec;
-        const TargetSpec& now = rules_.spec();
-        return std::tie(before.facts, before.python, before.indexes, before.find_links) ==
-                   std::tie(now.facts, now.python, now.indexes, now.find_links) &&
-               !is_from_source(package_.name, before);
-    }
-
     void add_source(Candidate candidate) {
         if (candidate.kind == PackageKind::sdist) {
             candidate.index = &rules_.sources().direct(candidate.url);
@@ -226,36 +207,15 @@ private:
         package_.candidates.push_back(std::move(candidate));
     }
 
-    /// Conda's build stays, unless the manifest has turned from conda or to other wheels.
-    bool is_pinned_stand_in(const Candidate& candidate) const {
-        const LockedPackage* pin =
-            candidate.stand_in != nullptr ? rules_.conda_pin(candidate.stand_in->name) : nullptr;
-        if (pin == nullptr ||
-            project_version(conda::Version::parse(pin->version)) != candidate.version) {
-            return false;
-        }
-        const TargetSpec& before = rules_.request().previous->spec;
-        const TargetSpec& now = rules_.spec();
-        const auto remains = [&](const conda::MatchSpec& request) {
-            return std::any_of(now.conda.begin(), now.conda.end(),
-                               [&](const auto& other) { return other.name == request.name; });
-        };
-        return before.indexes == now.indexes && before.find_links == now.find_links &&
-               before.torch_backend == now.torch_backend &&
-               std::all_of(before.conda.begin(), before.conda.end(), remains);
-    }
-
     int tier_of(const Candidate& candidate) const {
         const pypi::Version release = candidate.version.without_local();
         if (!candidate.url.empty()) {
             return 6;
         }
-        if (keeps_pin(candidate) || is_pinned_stand_in(candidate)) {
+        if (locked_.keeps(candidate)) {
             return 0;
         }
-        const auto pinned =
-            pin_ != nullptr ? pypi::Version::try_parse_lenient(pin_->version) : std::nullopt;
-        if (pinned && pinned->without_local() == release) {
+        if (locked_.is_release(release)) {
             return 1;
         }
         const bool late = release.is_prerelease() && rules_.spec().prerelease != Prerelease::allow;
@@ -275,7 +235,7 @@ private:
 
     /// PEP 592: a yanked file is taken only when it is pinned, here by the manifest or the lock.
     bool allows_yanked(const Candidate& candidate) const {
-        return is_pinned(candidate) ||
+        return locked_.is_file_of(candidate) ||
                std::any_of(stated_.begin(), stated_.end(), [&](const auto* stated) {
                    return stated->specifiers.is_pin() &&
                           stated->specifiers.contains(candidate.version);
@@ -345,9 +305,9 @@ private:
         } else if (!candidate.url.empty()) {
             package_.candidates.push_back(std::move(candidate));
         } else {
-            const Merit merit{!keeps_pin(candidate),   file.yanked.has_value(),
-                              tag.value_or(0),         wheel ? wheel->build : std::nullopt,
-                              package_.sources.size(), file.filename};
+            const Merit merit{!locked_.keeps(candidate), file.yanked.has_value(),
+                              tag.value_or(0),           wheel ? wheel->build : std::nullopt,
+                              package_.sources.size(),   file.filename};
             const auto [best, added] = (wheel ? best_ : sdists_).try_emplace(candidate.version);
             if (added || merit < best->second.merit) {
                 best->second = {merit, std::move(candidate)};
@@ -375,7 +335,7 @@ private:
     Package& package_;
     const Rules& rules_;
     const PythonScope& python_;
-    const LockedPackage* pin_;
+    LockedChoice locked_;
     std::vector<const pypi::Requirement*> constraints_;
     std::vector<const pypi::Requirement*> stated_; ///< all that the manifest says of the project
     bool from_source_ = is_from_source(package_.name, rules_.spec());

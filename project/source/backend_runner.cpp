@@ -58,10 +58,17 @@ void BackendRunner::check_can_read(const LockedTarget& target, const LockedPacka
 }
 
 std::vector<pypi::Requirement> BackendRunner::requirements(const LockedTarget& target,
-                                                           const LockedPackage& package) const {
+                                                           const LockedPackage& package) const try {
     auto requirements = dynamic_build_requirements(target, package, supply_);
     disarm_variables(requirements);
     return requirements;
+} catch (const Error& error) {
+    if (error.code() != ErrorCode::process || package.metadata_origin != MetadataOrigin::files) {
+        throw;
+    }
+    throw error.with_hint(
+        fmt::format("if it builds only on another machine, lock it with `--no-build`{}{}",
+                    error.hint().empty() ? "" : "\n", error.hint()));
 }
 
 pypi::Metadata BackendRunner::metadata(const LockedTarget& target,

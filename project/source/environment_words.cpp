@@ -122,6 +122,66 @@ void check_holds_fixed(const LockedTarget& environment, const EnvironmentNeeds& 
     }
 }
 
+std::vector<pypi::Requirement> usual_dynamic_needs(std::string_view backend,
+                                                   const BuildSettings& settings) {
+    std::vector<std::string> needs;
+    if (backend == "hatchling.build" && settings.editable) {
+        needs = {"editables~=0.3"};
+    } else if (backend == "scikit_build_core.build") {
+        needs = {"cmake", "ninja"};
+    } else if (backend == "mesonpy") {
+        needs = {"ninja", "patchelf; sys_platform == 'linux'"};
+    }
+    std::vector<pypi::Requirement> requirements;
+    for (const std::string& text : needs) {
+        auto requirement = pypi::Requirement::parse(text);
+        if (std::none_of(settings.conda.begin(), settings.conda.end(),
+                         [&](const auto& tool) { return tool.name == requirement.name; })) {
+            requirements.push_back(std::move(requirement));
+        }
+    }
+    return requirements;
+}
+
+std::string advice_for_build(std::string_view hint, const std::string& project) {
+    return replace_all(hint, "run `lockstep add ",
+                       fmt::format("give `[build.{}] pypi` the entry `", project));
+}
+
+Error source_failure(const Error& error, const LockedPackage& package, const Solution& solution,
+                     const std::string& needed_by) {
+    const SourceChoice& choice =
+        *std::find_if(solution.sources.begin(), solution.sources.end(),
+                      [&](const SourceChoice& each) { return each.name == package.name; });
+    std::vector<std::string> hints{needed_by.empty() ? choice.way_out
+                                                     : advice_for_build(choice.way_out, needed_by),
+                                   error.hint()};
+    std::erase(hints, "");
+    const std::string why =
+        choice.reason.empty() ? "" : ", which is built from source because " + choice.reason;
+    return error.within(fmt::format("cannot lock {}{}", source_title(package), why))
+        .with_hint(join(hints, "\n"));
+}
+
+void check_no_cycle(const std::vector<const LockedPackage*>& waiting,
+                    const LockedPackage& package) {
+    std::vector<std::string> circle;
+    for (const LockedPackage* other : waiting) {
+        if (!circle.empty() || is_same_place(*other, package)) {
+            circle.push_back(other->name);
+        }
+    }
+    if (!circle.empty()) {
+        throw Error(
+            ErrorCode::no_solution,
+            fmt::format("it is needed for its own build: {} needs {}", join(circle, " needs "),
+                        package.name),
+            {},
+            fmt::format("give one of them a wheel, in `find-links` or under `[build.{}] pypi`",
+                        circle.back()));
+    }
+}
+
 std::vector<Notice> environment_notices(const LockedPackage& package, const Solution& solution,
                                         const EnvironmentNeeds& needs) {
     std::vector<Notice> notices;
@@ -130,10 +190,9 @@ std::vector<Notice> environment_notices(const LockedPackage& package, const Solu
             return notice.message.starts_with(fixed.name + " ");
         };
         if (std::none_of(needs.fixed.begin(), needs.fixed.end(), is_its_subject)) {
-            notices.push_back(
-                {notice.is_warning, fmt::format("to build {}: {}", package.name, notice.message),
-                 replace_all(notice.hint, "run `lockstep add ",
-                             fmt::format("give `[build.{}] pypi` the entry `", package.name))});
+            notices.push_back({notice.is_warning,
+                               fmt::format("to build {}: {}", package.name, notice.message),
+                               advice_for_build(notice.hint, package.name)});
         }
     }
     return notices;

@@ -26,6 +26,21 @@ Error environment_conflict(const LockedPackage& package, const Conflict& conflic
 /// Throws Error if a source no longer offers one of the fixed files.
 void check_holds_fixed(const LockedTarget& environment, const EnvironmentNeeds& needs);
 
+/// What the common backends ask for when they run, for a build whose backend cannot be asked.
+std::vector<pypi::Requirement> usual_dynamic_needs(std::string_view backend,
+                                                   const BuildSettings& settings);
+
+/// Advice for a target's own packages, reworded for the build environment of `project`.
+std::string advice_for_build(std::string_view hint, const std::string& project);
+
+/// A failure to lock a source package, with why it was chosen and how to do without it.
+/// `needed_by` is the project whose build needs it, or "".
+Error source_failure(const Error& error, const LockedPackage& package, const Solution& solution,
+                     const std::string& needed_by);
+
+/// Throws Error if the package is among those that wait for its build, outermost first.
+void check_no_cycle(const std::vector<const LockedPackage*>& waiting, const LockedPackage& package);
+
 /// What the user has not yet heard from the target's own solve.
 std::vector<Notice> environment_notices(const LockedPackage& package, const Solution& solution,
                                         const EnvironmentNeeds& needs);

@@ -113,7 +113,8 @@ private:
         }
         const std::size_t depth = building_.size();
         try {
-            enter(package);
+            check_no_cycle(building_, package);
+            building_.push_back(&package);
             BuildEnvironment& environment = environment_of(layer, package);
             package.build_packages = environment.packages;
             if (package.metadata_origin == MetadataOrigin::backend) {
@@ -128,42 +129,9 @@ private:
             throw;
         } catch (const Error& error) {
             check_interrupt();
-            throw explained(error, layer, package);
+            throw source_failure(error, package, layer.solution,
+                                 &layer == &root_ ? "" : building_[depth - 1]->name);
         }
-    }
-
-    static Error explained(const Error& error, const Layer& layer, const LockedPackage& package) {
-        const auto& choices = layer.solution.sources;
-        const SourceChoice& choice =
-            *std::find_if(choices.begin(), choices.end(),
-                          [&](const auto& each) { return each.name == package.name; });
-        std::vector<std::string> hints{choice.way_out, error.hint()};
-        std::erase(hints, "");
-        return error
-            .within(fmt::format("cannot lock {}{}", source_title(package),
-                                choice.reason.empty()
-                                    ? ""
-                                    : ", which is built from source because " + choice.reason))
-            .with_hint(join(hints, "\n"));
-    }
-
-    void enter(const LockedPackage& package) {
-        std::vector<std::string> circle;
-        for (const LockedPackage* waiting : building_) {
-            if (!circle.empty() || is_same_place(*waiting, package)) {
-                circle.push_back(waiting->name);
-            }
-        }
-        if (!circle.empty()) {
-            throw Error(ErrorCode::no_solution,
-                        fmt::format("it is needed for its own build: {} needs {}",
-                                    join(circle, " needs "), package.name),
-                        {},
-                        fmt::format("give one of them a wheel, in `find-links` or under "
-                                    "`[build.{}] pypi`",
-                                    circle.back()));
-        }
-        building_.push_back(&package);
     }
 
     static void learn_metadata(Layer& layer, const LockedPackage& package,
@@ -235,7 +203,7 @@ private:
     /// The previous lock's entry for the project, unless it is being upgraded.
     const LockedPackage* earlier_entry(const Layer& layer, const LockedPackage& package) const {
         if (layer.request.previous == nullptr ||
-            holds_any({{.name = package.name}}, root_.request.upgrade)) {
+            holds_any({LockedPackage{.name = package.name}}, root_.request.upgrade)) {
             return nullptr;
         }
         for (const LockedPackage& pin : layer.request.previous->packages) {
@@ -314,27 +282,30 @@ private:
     BuildEnvironment with_dynamic_needs(LockedPackage package, EnvironmentNeeds needs,
                                         const std::vector<LockedPackage>& earlier) {
         BuildEnvironment environment = solve_environment(package, needs, earlier);
+        const BuildSettings& settings = build_settings(spec_, package.name);
         const std::string obstacle = package.metadata_origin == MetadataOrigin::manifest
                                          ? "lockstep.toml gives its metadata"
                                          : runner_.obstacle(target());
-        if (!obstacle.empty()) {
-            environment.notices.push_back(
-                {false, fmt::format("{} was not asked for further build requirements, because {}; "
-                                    "if its build lacks any, list them in `[build.{}] pypi`",
-                                    source_title(package), obstacle, package.name)});
-            return environment;
-        }
         package.build_packages = environment.packages;
-        std::vector<pypi::Requirement> more = runner_.requirements(target(), package);
+        std::vector<pypi::Requirement> more =
+            obstacle.empty()
+                ? runner_.requirements(target(), package)
+                : usual_dynamic_needs(read_build_system(source_folder(package, supply_)).backend,
+                                      settings);
         std::vector<Notice> notices;
-        yield_to_locked(package, more, target(), build_settings(spec_, package.name).locked,
-                        notices);
+        yield_to_locked(package, more, target(), settings.locked, notices);
         if (!more.empty()) {
             needs.pypi.insert(needs.pypi.end(), more.begin(), more.end());
-            std::vector<std::string> locked = build_settings(spec_, package.name).locked;
+            std::vector<std::string> locked = settings.locked;
             match_torch(package, needs.pypi, target(), locked);
             needs.fixed = fixed_packages(locked);
             environment = solve_environment(package, needs, earlier);
+        }
+        if (!obstacle.empty()) {
+            notices.push_back(
+                {false, fmt::format("{} was not asked for further build requirements, because {}; "
+                                    "if its build lacks any, list them in `[build.{}] pypi`",
+                                    source_title(package), obstacle, package.name)});
         }
         environment.notices.insert(environment.notices.end(), notices.begin(), notices.end());
         return environment;

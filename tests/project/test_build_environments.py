@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support import PYTHON, conda, conda_python, wheel
-from tests.support.source_projects import source_package
+from tests.support import PYTHON, conda, conda_python, sdist, wheel
+from tests.support.source_projects import source_package, write_project
 
 
 def entries(project):
@@ -53,7 +53,7 @@ def test_build_pins_stay_until_they_are_upgraded(project):
     project.manifest(pypi=["a"], build={"a": {"pypi": ["z"]}})
     project.run("lock", "--refresh")
     assert versions(entries(project)["a"]) == {"x": "1.0", "y": "1.0", "z": "1.0"}
-    project.run("lock", "-P", "x")
+    assert "Changed the build environment of `a`" in project.run("lock", "-P", "x").stderr
     assert versions(entries(project)["a"]) == {"x": "2.0", "y": "1.0", "z": "1.0"}
     project.run("lock", "-P", "a")
     assert versions(entries(project)["a"])["y"] == "2.0"
@@ -163,6 +163,23 @@ def test_a_build_environment_without_a_solution_names_its_package(project):
     message = project.run("lock", expect=1).stderr
     assert "cannot lock a 2.0" in message
     assert "its build needs `tool>=9`" in message
+
+
+def test_a_backend_that_cannot_be_asked_gets_what_it_usually_asks_for(project):
+    table = '[build-system]\nrequires = []\nbuild-backend = "scikit_build_core.build"\n'
+    project.pypi.add(sdist("a", files={"pyproject.toml": table}), wheel("ninja"), wheel("cmake"))
+    project.conda_forge.add(conda("cmake", "3.30"))
+    project.manifest(pypi=["a"], build={"a": {"conda": ["cmake"]}})
+    project.run("lock", "--no-build")
+    assert versions(entries(project)["a"]) == {"cmake": "3.30", "ninja": "1.0"}
+
+
+def test_torch_itself_may_be_a_folder_that_others_are_built_against(project):
+    write_project(project.root / "torch", "torch", "2.10.0a0+git1", static=False)
+    project.pypi.add(source_package("ext", build_requires=["torch"], code="import torch"))
+    project.manifest(pypi=["ext", "torch @ ./torch"])
+    project.run("lock")
+    assert environment(entries(project)["ext"])["torch"] == entries(project)["torch"]
 
 
 def test_the_targets_pins_and_constraints_do_not_bind_a_build(project):

@@ -89,7 +89,7 @@ def test_only_the_chosen_release_runs_code(project, log):
     assert "running the code of" in project.run("lock").stderr
     assert project.versions()["b"] == "1.0"
     assert log.read_text().splitlines() == ["a 4.0 requires", "a 4.0 metadata"]
-    assert 'metadata-origin = "backend"' in project.lock_path.read_text()
+    assert 'metadata = "backend"' in project.lock_path.read_text()
 
 
 def test_a_wheel_that_conflicts_is_not_tried_again_as_its_sdist(project, log):
@@ -191,7 +191,7 @@ def test_metadata_for_another_platform_comes_from_the_manifest(project, log):
     project.manifest(project.manifest_path.read_text() + lines)
     project.run("lock")
     assert project.versions() == {"a": "1.0", "b": "1.0"}
-    assert 'metadata-origin = "manifest"' in project.lock_path.read_text()
+    assert 'metadata = "manifest"' in project.lock_path.read_text()
     assert not log.read_text()
 
 
