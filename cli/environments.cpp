@@ -1,11 +1,10 @@
 #include "cli/environments.hpp"
 
 #include "base/text.hpp"
+#include "cli/build_host.hpp"
 #include "cli/lock_report.hpp"
 #include "project/sync_changes.hpp"
 
-#include <algorithm>
-#include <array>
 #include <fmt/format.h>
 
 namespace lockstep::cli {
@@ -106,12 +105,6 @@ Json version_of(const LockedPackage* package) {
     return package != nullptr ? Json(package->version) : Json();
 }
 
-bool forbids_building(const Invocation& invocation) {
-    constexpr std::array<std::string_view, 5> off{"", "0", "false", "no", "off"};
-    const std::string setting = to_lower(variable(invocation.variables(), "LOCKSTEP_NO_BUILD"));
-    return invocation.has("--no-build") || std::ranges::count(off, setting) == 0;
-}
-
 } // namespace
 
 std::vector<Option> lock_trust_options() {
@@ -126,7 +119,6 @@ std::vector<Option> environment_options() {
     options.insert(options.begin(),
                    {"--prefix", "where the environment is, instead of .lockstep/TARGET",
                     Option::Takes::one, "DIR"});
-    options.push_back({"--no-build", "never build a package from source [LOCKSTEP_NO_BUILD]"});
     return options;
 }
 
@@ -151,7 +143,7 @@ SyncServices sync_services(Invocation& invocation) {
         .reporter = invocation.console(),
         .fetcher = [&invocation]() -> Fetcher& { return invocation.fetcher(); },
         .on_lock = [&invocation](const LockOutcome& outcome) { report_lock(invocation, outcome); },
-        .no_build = forbids_building(invocation)};
+        .no_build = no_build(invocation)};
 }
 
 std::optional<Prefix> prefix_without_project(const Invocation& invocation) {

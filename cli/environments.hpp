@@ -9,7 +9,7 @@ namespace lockstep::cli {
 
 /// `--locked` and `--frozen`.
 std::vector<Option> lock_trust_options();
-/// Those, `--prefix` and `--no-build`.
+/// Those and `--prefix`.
 std::vector<Option> environment_options();
 EnvironmentChoice environment_choice(const Invocation& invocation);
 SyncServices sync_services(Invocation& invocation);

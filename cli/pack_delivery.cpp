@@ -4,6 +4,7 @@
 #include "base/program.hpp"
 #include "base/text.hpp"
 #include "cli/environments.hpp"
+#include "deploy/pack/needs.hpp"
 #include "project/sync_target.hpp"
 
 #include <algorithm>
@@ -26,7 +27,8 @@ bool project_agrees(const Project& project, const LockedTarget& target,
                     const SyncServices& services) try {
     const EnvironmentChoice choice{
         .target = target.spec.name, .locked = true, .frozen = !fs::exists(project.manifest_path())};
-    return std::ranges::count(target.packages, PackageKind::path, &LockedPackage::kind) == 0 &&
+    return std::ranges::count(deploy::needed_packages(target), PackageKind::path,
+                              &LockedPackage::kind) == 0 &&
            section_digest(choose_locked_target(project, choice, true, services).target) ==
                section_digest(target);
 } catch (const Error&) {
@@ -37,19 +39,14 @@ bool project_agrees(const Project& project, const LockedTarget& target,
 } // namespace
 
 PackDelivery::PackDelivery(Invocation& invocation)
-    : pack_(required_path(invocation, "--from")), lock_(pack_.verified_lock(invocation.console())) {
-    if (invocation.dry_run()) {
-        scratch_.emplace();
-    }
-}
+    : pack_(required_path(invocation, "--from")), lock_(pack_.verified_lock(invocation.console())),
+      dry_run_(invocation.dry_run()) {}
 
 PackageSources& PackDelivery::sources(PackageSources& usual, const Prefix& prefix) {
     if (!sources_) {
         prefix.current(); // refuses a foreign path before anything is made beside it
         const fs::path state = "." + prefix.path().filename().string() + ".lockstep";
-        sources_.emplace(pack_, usual,
-                         scratch_ ? scratch_->path()
-                                  : prefix.path().parent_path() / state / "folders");
+        sources_.emplace(pack_, usual, prefix.path().parent_path() / state / "folders", !dry_run_);
     }
     return *sources_;
 }

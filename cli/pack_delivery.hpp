@@ -17,7 +17,7 @@ public:
 private:
     deploy::Pack pack_;
     Lock lock_;
-    std::optional<TemporaryDirectory> scratch_; ///< takes the snapshots in a dry run
+    bool dry_run_;
     std::optional<deploy::PackSources> sources_;
 };
 

@@ -6,7 +6,7 @@
 #include "deploy/pack/needs.hpp"
 #include "deploy/pack/sources.hpp"
 #include "fetch/reply_cache.hpp"
-#include "install/source/source_tree.hpp"
+#include "install/store/fetching.hpp"
 #include "install/store/progress.hpp"
 #include "install/store/store.hpp"
 #include "install/store/supply.hpp"
@@ -120,23 +120,6 @@ std::vector<Need> files_to_download(const std::vector<Need>& files, const LocalA
     return wanted;
 }
 
-void unpack_into_cache(const std::vector<const LockedPackage*>& packages, const TargetSpec& spec,
-                       const PackageSupply& supply) {
-    LockedTarget built{.spec = spec};
-    std::vector<const LockedPackage*> sources;
-    for (const LockedPackage* package : packages) {
-        if (package->is_source()) {
-            sources.push_back(package);
-        } else {
-            built.packages.push_back(*package);
-        }
-    }
-    supply_packages(built, supply);
-    parallel_for(
-        sources.size(), [&](std::size_t i) { source_folder(*sources[i], supply); },
-        fetches_at_once);
-}
-
 void complete_archives(std::vector<const LockedPackage*> packages, const LocalArchives& local,
                        const PackageSupply& supply) {
     std::erase_if(packages, [&local](const auto* package) { return local.has(package->sha256); });
@@ -167,7 +150,7 @@ void fetch_for(const PackedTarget& owner, const std::vector<Need>& files,
                                .reporter = owner.supply.reporter,
                                .variables = owner.supply.variables,
                                .no_build = true};
-    unpack_into_cache(packages, owner.target.spec, supply);
+    store_packages(packages, owner.target.spec.name, supply);
     if (archives == Archives::all) {
         complete_archives(packages, local, supply);
     }

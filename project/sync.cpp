@@ -4,7 +4,7 @@
 #include "base/text.hpp"
 #include "install/environment/generation.hpp"
 #include "install/environment/system_python.hpp"
-#include "install/store/maintenance.hpp"
+#include "install/source/source_tree.hpp"
 #include "project/sync_target.hpp"
 #include "project/target_sources.hpp"
 
@@ -68,11 +68,14 @@ public:
           chosen_(options_.delivery != nullptr
                       ? choose_in_lock(options_.delivery->lock(), options_.choice.target,
                                        services.variables)
-                      : choose_locked_target(project, options_.choice, options_.dry_run, services)),
+                      : choose_locked_target(project, options_.choice, options_.dry_run, services,
+                                             options_.python)),
           prefix_(prefix_for(project, options_.choice, chosen_.choice.name)) {}
 
     SyncOutcome run() {
         check_request();
+        local_sources_ = local_sources_digest(
+            chosen_.target, [this](const std::string& url) { return sources().locate(url); });
         SyncOutcome outcome{.choice = chosen_.choice, .delivered = options_.delivery != nullptr};
         if (take_if_up_to_date()) {
             outcome.install.folder = installed_->record.path;
@@ -81,9 +84,9 @@ public:
             outcome.install = options_.dry_run ? foresee() : install();
         }
         if (holder_.empty() && options_.dry_run) {
+            const TreeOptions options = tree_options();
             outcome.footprint =
-                footprint_of({chosen_.target, outcome.install.folder, tree_options()},
-                             package_supply(services_, sources()));
+                footprint_of({chosen_.target, outcome.install.folder, options}, supply(options));
         }
         if (holder_.empty() && !options_.dry_run) {
             outcome.collection = collect_generations(prefix_, options_.keep, services_.reporter);
@@ -135,6 +138,7 @@ private:
         const bool may_stay = generation == proper || !holder_.empty() || prefix_.is_leased(proper);
         return may_stay && record.options.compile == options_.compile &&
                record.options.slim == options_.slim &&
+               record.options.local_sources == local_sources_ &&
                (options_.link_mode == LinkMode::automatic ||
                 options_.link_mode == prefix_.link_mode(generation)) &&
                keeps_python(record, options_.python, services_.variables) &&
@@ -174,7 +178,8 @@ private:
     }
 
     TreeOptions tree_options() const {
-        TreeOptions options{.compile = options_.compile, .slim = options_.slim};
+        TreeOptions options{
+            .compile = options_.compile, .slim = options_.slim, .local_sources = local_sources_};
         if (chosen_.target.spec.interpreter != Interpreter::system) {
             return options;
         }
@@ -194,7 +199,8 @@ private:
     }
 
     InstallOutcome foresee() const {
-        const Sha256 digest = generation_digest(chosen_.target, tree_options());
+        const TreeOptions options = tree_options();
+        const Sha256 digest = generation_digest(chosen_.target, options);
         InstallOutcome outcome{.action = InstallOutcome::Action::built,
                                .folder = prefix_.folder(Prefix::generation_name(digest)),
                                .replaced = read_installed_target(prefix_.path())};
@@ -203,10 +209,9 @@ private:
             outcome.action = InstallOutcome::Action::restored;
             return outcome;
         }
-        for (const LockedPackage* package :
-             uncached_packages(services_.cache_dir, chosen_.target)) {
+        for (const LockedPackage& package : files_to_fetch(chosen_.target, supply(options))) {
             ++outcome.summary.downloaded_packages;
-            outcome.summary.downloaded_bytes += package->size;
+            outcome.summary.downloaded_bytes += package.size;
         }
         return outcome;
     }
@@ -218,9 +223,13 @@ private:
                                      .link_mode = options_.link_mode,
                                      .lease_holder = holder_};
         hide_from_git();
-        PackageSupply supply = package_supply(services_, sources(), request.options.system_python);
-        supply.offline = supply.offline || options_.delivery != nullptr;
-        return install_environment(request, supply);
+        return install_environment(request, supply(request.options));
+    }
+
+    PackageSupply supply(const TreeOptions& options) const {
+        PackageSupply result = package_supply(services_, sources(), options.system_python);
+        result.offline = result.offline || options_.delivery != nullptr;
+        return result;
     }
 
     PackageSources& sources() const {
@@ -244,6 +253,7 @@ private:
     const SyncServices& services_;
     ChosenTarget chosen_;
     Prefix prefix_;
+    Sha256 local_sources_;
     std::optional<Installed> installed_;
 };
 

@@ -3,6 +3,7 @@
 #include "install/environment/cache_users.hpp"
 #include "install/environment/generation.hpp"
 #include "install/environment/system_python.hpp"
+#include "install/source/source_tree.hpp"
 #include "project/sync_target.hpp"
 #include "project/target_sources.hpp"
 
@@ -24,7 +25,7 @@ std::vector<LockedTarget> possible_sections(const Prefix& prefix) {
 }
 
 std::vector<TreeOptions> possible_options(const Prefix& prefix, const LockedTarget& target,
-                                          const Variables& variables) {
+                                          const Sha256& local_sources, const Variables& variables) {
     std::vector<TreeOptions> options;
     std::optional<SystemPython> python;
     if (const auto record = read_generation_record(prefix.path())) {
@@ -37,25 +38,39 @@ std::vector<TreeOptions> possible_options(const Prefix& prefix, const LockedTarg
         python = choose_system_python(target, candidates, outside);
     }
     for (const bool slim : {false, true}) {
-        options.push_back({.compile = false, .system_python = python, .slim = slim});
-        options.push_back({.compile = true, .system_python = python, .slim = slim});
+        for (const bool compile : {false, true}) {
+            options.push_back({compile, python, slim, local_sources});
+        }
     }
     return options;
 }
 
+using SourcesOf = std::function<PackageSources&(const LockedTarget&)>;
+
 /// The generation's name tells which section and options are the right ones.
-Recipe recipe_of(const Prefix& prefix, const std::string& generation, const Variables& variables) {
+Recipe recipe_of(const Prefix& prefix, const std::string& generation, const SourcesOf& sources_of,
+                 const Variables& variables) {
+    const auto refusal = [&prefix](const std::string& cause) {
+        return Error(ErrorCode::not_found,
+                     fmt::format("cannot repair `{}`", prefix.path().string()), {cause},
+                     "run `lockstep sync` in its project, or with the pack that it came from");
+    };
     for (const LockedTarget& target : possible_sections(prefix)) {
-        for (const TreeOptions& options : possible_options(prefix, target, variables)) {
-            if (Prefix::are_twins(generation,
-                                  Prefix::generation_name(generation_digest(target, options)))) {
-                return {target, options};
+        const Sha256 local_sources = local_sources_digest(
+            target, [&](const std::string& url) { return sources_of(target).locate(url); });
+        for (const TreeOptions& options :
+             possible_options(prefix, target, local_sources, variables)) {
+            if (!Prefix::are_twins(generation,
+                                   Prefix::generation_name(generation_digest(target, options)))) {
+                continue;
             }
+            if (options.local_sources != local_sources) {
+                throw refusal("a local package has changed since it was installed");
+            }
+            return {target, options};
         }
     }
-    throw Error(ErrorCode::not_found, fmt::format("cannot repair `{}`", prefix.path().string()),
-                {"the record of what was installed there is lost"},
-                "run `lockstep sync` in its project");
+    throw refusal("the record of what was installed there is lost");
 }
 
 void warn_if_moved(const fs::path& folder, Reporter& reporter) {
@@ -98,15 +113,17 @@ bool lags_behind(const Project& project, const Prefix& prefix) {
 RepairOutcome repair_environment(const Prefix& prefix, const SyncServices& services,
                                  Delivery* delivery) {
     const std::string generation = prefix.current().value_or("");
-    const Recipe recipe = recipe_of(prefix, generation, services.variables);
+    const SourcesOf sources_of = [&](const LockedTarget& target) -> PackageSources& {
+        PackageSources& usual =
+            target_sources(services.fetcher(), target.spec, project_dir_of(prefix));
+        return delivery != nullptr ? delivery->sources(usual, prefix) : usual;
+    };
+    const Recipe recipe = recipe_of(prefix, generation, sources_of, services.variables);
     RepairOutcome outcome;
     outcome.evicted =
         check_store(services.cache_dir, package_hashes(recipe.target), services.reporter).damaged;
-    PackageSources& usual =
-        target_sources(services.fetcher(), recipe.target.spec, project_dir_of(prefix));
     PackageSupply supply =
-        package_supply(services, delivery != nullptr ? delivery->sources(usual, prefix) : usual,
-                       recipe.options.system_python);
+        package_supply(services, sources_of(recipe.target), recipe.options.system_python);
     supply.offline = supply.offline || delivery != nullptr;
     outcome.install = install_environment({.target = recipe.target,
                                            .prefix = prefix,

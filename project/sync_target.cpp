@@ -37,7 +37,7 @@ std::vector<std::string> linux_targets(const Project& project, bool frozen, Repo
 
 /// Of a job array that starts without a lock, one member solves and the others read its result.
 Lock first_lock(const Project& project, const Manifest& manifest, bool dry_run,
-                const SyncServices& services) {
+                const SyncServices& services, const std::string& python) {
     std::optional<FileLock> turn;
     if (!dry_run) {
         const std::string name = Sha256::of(project.directory().string()).hex();
@@ -45,8 +45,10 @@ Lock first_lock(const Project& project, const Manifest& manifest, bool dry_run,
     }
     std::optional<Lock> lock = project.read_lock_if_present();
     if (!lock) {
+        const BuildHost host{services.cache_dir, services.variables, services.offline,
+                             services.no_build, python};
         LockOutcome outcome =
-            plan_lock(project, manifest, {}, services.fetcher(), services.reporter);
+            plan_lock(project, manifest, {.host = host}, services.fetcher(), services.reporter);
         if (!dry_run) {
             save_lock(project, outcome);
         }
@@ -70,7 +72,8 @@ ChosenTarget choose_in_lock(const Lock& lock, const std::string& requested,
 }
 
 ChosenTarget choose_locked_target(const Project& project, const EnvironmentChoice& choice,
-                                  bool dry_run, const SyncServices& services) {
+                                  bool dry_run, const SyncServices& services,
+                                  const std::string& python) {
     if (choice.frozen) {
         return choose_in_lock(project.read_lock(), choice.target, services.variables);
     }
@@ -84,10 +87,11 @@ ChosenTarget choose_locked_target(const Project& project, const EnvironmentChoic
             lock.targets.push_back(std::move(*section));
         }
     } else {
-        lock =
-            choice.locked ? project.read_lock() : first_lock(project, manifest, dry_run, services);
+        lock = choice.locked ? project.read_lock()
+                             : first_lock(project, manifest, dry_run, services, python);
     }
-    if (const auto reasons = staleness(manifest, lock, chosen.name); !reasons.empty()) {
+    if (const auto reasons = staleness(project, manifest, lock, chosen.name, services.fetcher);
+        !reasons.empty()) {
         throw Error(ErrorCode::stale_lock, "the lock does not match the manifest", reasons,
                     "update it with `lockstep lock`, or use it as it is with `--frozen`");
     }

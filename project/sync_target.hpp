@@ -10,9 +10,11 @@ struct ChosenTarget {
 };
 
 /// Chooses a target and reads its section alone, which must be fresh. Makes the project's first
-/// lock where the choice allows that, and saves it unless this is a dry run.
+/// lock where the choice allows that, and saves it unless this is a dry run. `python` is the system
+/// interpreter with which that may run a source package's code; empty to search PATH.
 ChosenTarget choose_locked_target(const Project& project, const EnvironmentChoice& choice,
-                                  bool dry_run, const SyncServices& services);
+                                  bool dry_run, const SyncServices& services,
+                                  const std::string& python = "");
 
 /// The fresh sections of the targets with these names, sorted and each once; without names, of all
 /// that are for Linux. Throws Error for a target that lockstep cannot install anywhere.

@@ -61,10 +61,15 @@ std::string PackSources::locate(const std::string& url) {
     if (url.empty() || member == pack_.members().end()) {
         return RelayedSources::locate(url);
     }
-    const fs::path folder = snapshots_ / member->sha256.hex().substr(0, 16);
-    if (std::error_code failure; !fs::exists(folder, failure)) {
-        make_directories(snapshots_);
-        const TemporaryDirectory draft(snapshots_);
+    const std::lock_guard lock(mutex_);
+    fs::path folder = snapshots_ / member->sha256.hex().substr(0, 16);
+    std::error_code failure;
+    if (!may_write_ && !fs::exists(folder, failure)) {
+        folder = (scratch_ ? *scratch_ : scratch_.emplace()).path() / folder.filename();
+    }
+    if (!fs::exists(folder, failure)) {
+        make_directories(folder.parent_path());
+        const TemporaryDirectory draft(folder.parent_path());
         TarReader archive(pack_, member->offset, member->size);
         unpack_snapshot(archive, draft.path() / "files");
         // Another run may have been quicker.

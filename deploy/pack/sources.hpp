@@ -3,6 +3,8 @@
 #include "deploy/pack/reader.hpp"
 #include "fetch/fetcher.hpp"
 
+#include <mutex>
+
 namespace lockstep::deploy {
 
 /// Passes every question on, for a class that answers only some of them differently.
@@ -31,9 +33,11 @@ private:
 /// works them out without asking anyone, so that the tree is that of an online install.
 class PackSources final : public RelayedSources {
 public:
-    /// A local folder's snapshot is unpacked below `snapshots` when it is first located.
-    PackSources(const Pack& pack, PackageSources& usual, fs::path snapshots)
-        : RelayedSources(usual), pack_(pack), snapshots_(std::move(snapshots)) {}
+    /// A local folder's snapshot is unpacked below `snapshots` when it is first located, or, if
+    /// that is not to be written, into a folder that goes with this object.
+    PackSources(const Pack& pack, PackageSources& usual, fs::path snapshots, bool may_write)
+        : RelayedSources(usual), pack_(pack), snapshots_(std::move(snapshots)),
+          may_write_(may_write) {}
 
     void download(const FileRequest& request, DownloadObserver& observer) override;
     bool is_local(const FileRequest& request) override;
@@ -42,6 +46,9 @@ public:
 private:
     const Pack& pack_;
     fs::path snapshots_;
+    bool may_write_;
+    std::mutex mutex_;
+    std::optional<TemporaryDirectory> scratch_;
 };
 
 } // namespace lockstep::deploy

@@ -23,7 +23,9 @@ void for_each_package(const FilePlan& plan, const std::function<void(std::size_t
         try {
             step(i);
         } catch (const Error& error) {
-            throw error.within(fmt::format("cannot install `{}`", plan.packages[i].locked->file));
+            const LockedPackage& locked = *plan.packages[i].locked;
+            throw error.within(fmt::format("cannot install `{}`",
+                                           locked.file.empty() ? locked.name : locked.file));
         }
     });
 }

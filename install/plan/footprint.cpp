@@ -3,7 +3,11 @@
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "install/plan/file_plan.hpp"
+#include "install/source/built_package.hpp"
+#include "install/store/maintenance.hpp"
 #include "install/store/store.hpp"
+
+#include <algorithm>
 
 namespace lockstep {
 namespace {
@@ -20,12 +24,24 @@ std::vector<StoredPackage> packages_at_hand(const LockedTarget& target,
     std::vector<StoredPackage> packages;
     for (std::size_t i = 0; i < names.size(); ++i) {
         const LockedPackage& package = target.packages[i];
-        if (auto& contents = loaded[i]; contents && !package.is_source()) {
-            packages.push_back({.locked = &package,
-                                .folder = store.files(names[i]),
-                                .contents = std::make_shared<PackageContents>(std::move(*contents)),
-                                .url = supply.sources.public_url(file_request(package))});
+        if (package.is_source()) {
+            const BuildRecipe recipe = build_recipe(target, package, supply);
+            if (!is_built(recipe, supply.cache_dir)) {
+                continue;
+            }
+            packages.push_back(store_built_package(recipe, supply));
+        } else if (auto& contents = loaded[i]) {
+            packages.push_back(
+                {.locked = &package,
+                 .folder = store.files(names[i]),
+                 .contents = std::make_shared<PackageContents>(std::move(*contents))});
+        } else {
+            continue;
         }
+        packages.back().url = package.kind == PackageKind::path ? supply.sources.locate(package.url)
+                              : package.kind == PackageKind::git
+                                  ? ""
+                                  : supply.sources.public_url(file_request(package));
     }
     return packages;
 }
@@ -52,7 +68,32 @@ Footprint footprint_of_plan(const FilePlan& plan) {
     return footprint;
 }
 
+void add_needed_files(const LockedTarget& target, const std::vector<LockedPackage>& packages,
+                      const PackageSupply& supply, std::vector<LockedPackage>& files) {
+    for (const LockedPackage& package : packages) {
+        if (package.is_source() &&
+            is_built(build_recipe(target, package, supply), supply.cache_dir)) {
+            continue;
+        }
+        if (package.kind != PackageKind::path &&
+            std::ranges::count(files, package.sha256, &LockedPackage::sha256) == 0) {
+            files.push_back(package);
+        }
+        add_needed_files(target, package.build_packages, supply, files);
+    }
+}
+
 } // namespace
+
+std::vector<LockedPackage> files_to_fetch(const LockedTarget& target, const PackageSupply& supply) {
+    LockedTarget needed;
+    add_needed_files(target, target.packages, supply, needed.packages);
+    std::vector<LockedPackage> missing;
+    for (const LockedPackage* package : uncached_packages(supply.cache_dir, needed)) {
+        missing.push_back(*package);
+    }
+    return missing;
+}
 
 Footprint footprint_of(const TreeRequest& request, const PackageSupply& supply) {
     const std::size_t total = request.target.packages.size();

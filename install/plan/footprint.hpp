@@ -18,4 +18,7 @@ struct Footprint {
 /// package, throws what an install would for packages that do not fit together.
 Footprint footprint_of(const TreeRequest& request, const PackageSupply& supply);
 
+/// The files that an install would fetch, those for the builds that it needs included.
+std::vector<LockedPackage> files_to_fetch(const LockedTarget& target, const PackageSupply& supply);
+
 } // namespace lockstep

@@ -59,7 +59,7 @@ def test_a_dry_run_changes_nothing(project, releases):
     project.run("run", "--dry-run", "touch", "ran")
     assert snapshot(project.root) == before
     done = project.run("sync", "--json").json
-    assert plan == {**done, "dry_run": True}
+    assert plan == {**done, "dry_run": True, "footprint": plan["footprint"]}
 
 
 def test_a_stale_lock_is_refused_with_its_reasons(project, releases):
