@@ -142,14 +142,24 @@ void print_mirror_use(Console& console, const MirrorUse& use,
         console.print(line, line.starts_with('#') ? Console::Style::dim : Console::Style::plain);
     }
     for (const LockedTarget& section : sections) {
-        for (const auto& [tools, line] : {std::pair("conda or micromamba", use.conda_line(section)),
-                                          std::pair("pip or `uv pip`", use.pip_line(section))}) {
+        const auto print = [&](const std::string& heading, const std::optional<std::string>& line) {
             if (line) {
-                console.print(fmt::format("# {}, for target `{}`", tools, section.spec.name),
-                              Console::Style::dim);
+                console.print(heading, Console::Style::dim);
                 console.print(*line);
             }
+        };
+        std::vector<std::string> unlisted;
+        for (const LockedPackage& package : section.packages) {
+            if (package.is_source() && !deploy::is_in_mirror_index(package)) {
+                unlisted.push_back(package.name);
+            }
         }
+        const std::string& name = section.spec.name;
+        print(fmt::format("# conda or micromamba, for target `{}`", name), use.conda_line(section));
+        print(fmt::format("# pip or `uv pip`, for target `{}`{}{}", name,
+                          unlisted.empty() ? "" : "; an index cannot list ",
+                          list_in_words(unlisted)),
+              use.pip_line(section));
     }
 }
 

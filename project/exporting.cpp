@@ -210,17 +210,31 @@ private:
         const std::string written = is_git ? repository_written(location) : location;
         if (request_.mirror_addresses && !is_git && package.kind != PackageKind::path) {
             if (const auto address = here_.locate_file(written); address.is_mirrored) {
-                return place_of(address.url, "");
+                return place_of(mirrored_link(package, written).value_or(address.url), "");
             }
         }
         if (is_url(written) && !fetch::is_file_url(written)) {
-            // The user in an SSH address is part of it, and no secret.
-            return {
-                escaped(written.starts_with("ssh:") ? written : fetch::without_secrets(written))};
+            return {escaped(fetch::without_secrets(written))};
         }
         return place_of(fetch::url_of_location(expand_variables(written, variables_),
                                                request_.project_dir, variables_),
                         written);
+    }
+
+    /// The mirror of an index need not have a file at the index's own path.
+    std::optional<std::string> mirrored_link(const LockedPackage& package,
+                                             const std::string& location) const {
+        const std::string index = here_.index_holding(location);
+        if (index.empty() || !here_.locate(index, SourceKind::index).is_mirrored) {
+            return std::nullopt;
+        }
+        for (const pypi::IndexFile& file : sources_here_.index(index).files(package.name)) {
+            if (file.filename == package.file &&
+                file.sha256.value_or(package.sha256) == package.sha256) {
+                return file.url;
+            }
+        }
+        return std::nullopt;
     }
 
     ExportPlace listed_file(const LockedPackage& package, SourceKind kind,

@@ -206,6 +206,18 @@ def test_no_address_is_guessed_when_only_the_mirror_answers(project, make_server
     assert file["url"] == mirror.file_url(wheel("app"))
 
 
+def test_a_direct_url_is_found_on_the_page_of_its_indexs_mirror(project, make_server):
+    app = wheel("app")
+    mirror = Index(make_server(), "copy").add(app)
+    project.mirrors["lab"] = mirror.url
+    own = f"{project.server.url}/lab/{app.filename}"
+    project.manifest(pypi=[f"app @ {own}"], sources={"lab": f"{project.server.url}/lab"})
+    project.run("lock")
+    assert pylock_packages(project)["app"]["archive"]["url"] == own
+    mirrored = pylock_packages(project, "--mirror-addresses")["app"]["archive"]
+    assert mirrored["url"] == mirror.file_url(app)
+
+
 def test_a_mirrored_pytorch_variant_gets_pytorchs_address(project):
     project.index("pytorch-cpu").add(wheel("flame", "2.0+cpu"))
     project.manifest(pypi=["flame"], indexes=["pytorch-cpu"])

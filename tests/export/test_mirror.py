@@ -81,6 +81,21 @@ def test_the_mirror_alone_gives_the_same_lock_and_installs(project, make_server,
     assert distributions(project.home / "site") == locked_python(project)
 
 
+@pytest.mark.usefixtures("torch_sources")
+def test_each_targets_torch_is_locked_again_from_the_mirror(project, folder):
+    gpu = {"platform": "linux-64", "cuda": "12.8", "gpu": ["8.0"]}
+    targets = {"cpu": {}, "gpu": gpu, "old": {**gpu, "cuda": "12.2"}}
+    project.manifest(pypi=["torch==2.10.0"], interpreter="system", targets=targets)
+    project.run("lock")
+    lock = project.lock_path.read_text()
+    project.mirrors |= project.run("mirror", folder, "--json").json["mirrors"]
+    project.server.close()
+    shutil.rmtree(project.cache)
+    project.lock_path.unlink()
+    project.run("lock")
+    assert project.lock_path.read_text() == lock
+
+
 def test_metadata_is_the_wheels_whole_file(project, folder):
     text = "Metadata-Version: 2.1\nName: app\nVersion: 1.0\n\nA description.\n"
     app = lock_app(project, app=wheel("app", dist_info_files={"METADATA": text}))

@@ -1,13 +1,14 @@
 """pip, uv and micromamba install what `export` and `mirror` write, and end where `sync` does."""
 
 import os
+import re
 import shlex
 from pathlib import Path
 
 import pytest
 
 from tests.support import PYTHON, ROOT, conda
-from tests.support.mixed_project import lock_mixed
+from tests.support.mixed_project import lock_mixed, lock_source_packages
 from tests.support.peers import Peers, conda_files, distributions, serve_folder
 
 pytestmark = [pytest.mark.real, pytest.mark.interop]
@@ -71,14 +72,33 @@ def test_the_explicit_list_and_a_python_export_make_the_environment(mixed, tool,
     mixed.check()
 
 
+@pytest.mark.parametrize("format", ["pylock", "requirements"])
+@pytest.mark.parametrize("tool", ["pip", "uv"])
+def test_source_packages_are_built_from_an_export(project, tool, format):
+    lock_source_packages(project, "local @ ./local")
+    exchange = Exchange(project)
+    project.run("export", "--format", "requirements", "--no-hashes", "-o", FILES["requirements"])
+    exchange.create("--file", FILES["conda-explicit"])
+    text = (project.root / FILES[format]).read_text()
+    advised = re.search("To install: pip install (.*) -r ", text)[1].split()
+    options = advised if tool == "pip" else []
+    exchange.install(tool, *options, "--index-url", project.pypi.url, "-r", FILES[format])
+    exchange.check()
+
+
 @pytest.mark.parametrize("format", ["conda-lock", "environment"])
-def test_micromamba_installs_both_kinds_from_one_file(project, tmp_path, format):
+@pytest.mark.parametrize("from_source", [False, True])
+def test_micromamba_installs_both_kinds_from_one_file(project, tmp_path, format, from_source):
     (tmp_path / "pip").symlink_to(next(TOOLS.glob("../lib/python3.12/site-packages/pip")))
     files = {"site-packages/pip.pth": f"{tmp_path}\n"}
     project.conda_forge.add(conda("pip", noarch="python", depends=["python"], files=files))
-    lock_mixed(project, conda=["geo", "aaa", "lab::codec", "pip"])
+    (lock_source_packages if from_source else lock_mixed)(project)
+    project.run("add", "--conda", "pip")
     exchange = Exchange(project)
+    exchange.peers.env["PIP_INDEX_URL"] = project.pypi.url
     exchange.create("--file", FILES[format])
+    if from_source and format == "conda-lock":
+        del exchange.synced[1]["packed"], exchange.synced[1]["pinned"]
     exchange.check()
 
 

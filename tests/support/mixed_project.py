@@ -1,9 +1,10 @@
-"""A lock with every kind of source that needs no build, for exports and mirrors."""
+"""Locks with every kind of source, for exports and mirrors."""
 
 from typing import Any
 
 from tests.support.conda_packages import conda
 from tests.support.project import Project
+from tests.support.source_projects import commit_all, source_package, write_project
 from tests.support.wheels import wheel
 
 
@@ -47,3 +48,28 @@ def lock_mixed(project: Project, **settings: Any) -> None:
     }
     project.manifest(**{**defaults, **settings})
     project.run("lock")
+
+
+def lock_source_packages(project: Project, *others: str) -> str:
+    """Locks `fast`, an sdist whose build tool is one too; `packed`, an archive's URL; `pinned`, a
+    git commit, which is returned; and the requests in `others`, such as the folder `./local`."""
+    project.pypi.add(
+        source_package("fast", build_requires=["tool"], requires=["lib"]),
+        source_package("tool", build_requires=["base"]),
+        wheel("base"),
+        wheel("lib"),
+    )
+    packed = source_package("packed")
+    project.server.files["/archive/v1.0.tar.gz"] = packed.data
+    repository = write_project(project.home / "pinned", "pinned")
+    commit = commit_all(repository)
+    write_project(project.root / "local", "local")
+    sources = {"pypi": project.pypi.url, "conda-forge": project.conda_forge.url}
+    for name in sources:
+        del project.mirrors[name]
+    requests = ["fast", f"packed @ {project.server.url}/archive/v1.0.tar.gz", *others]
+    requests.append(f"pinned @ git+{repository.as_uri()}@main")
+    build = {"local": {"editable": True}} if "local @ ./local" in others else None
+    project.manifest(pypi=requests, sources=sources, build=build)
+    project.run("lock")
+    return commit

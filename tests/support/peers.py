@@ -10,7 +10,7 @@ import mimetypes
 import shutil
 import subprocess
 import sys
-from importlib.metadata import distributions as find_distributions
+from importlib.metadata import PathDistribution
 from pathlib import Path
 
 import pytest
@@ -66,7 +66,8 @@ class Peers:
 
 def distributions(folder: Path) -> dict[str, str]:
     """The version of each project that is installed in a folder."""
-    return {normalize(one.name): one.version for one in find_distributions(path=[str(folder)])}
+    found = [PathDistribution(path) for path in folder.glob("*.*-info")]
+    return {normalize(one.name): one.version for one in found}
 
 
 def conda_files(prefix: Path) -> set[str]:

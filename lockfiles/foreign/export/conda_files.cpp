@@ -66,10 +66,8 @@ std::string conda_lock_entry(const ExportedPackage& package, const std::string& 
         const bool is_any = constraint.empty() && is_from_python(locked);
         text += fmt::format("    {}: {}\n", yaml_text(name), yaml_text(is_any ? "*" : constraint));
     }
-    const std::string url = yaml_text(direct_reference(package, package.file.url));
-    // conda-lock itself gives a commit in place of a repository's hash.
-    const std::string hash = locked.kind == PackageKind::git ? locked.commit : locked.sha256.hex();
-    text += fmt::format("  url: {}\n  hash:\n    sha256: \"{}\"\n", url, hash);
+    const std::string url = yaml_text(package.file.url);
+    text += fmt::format("  url: {}\n  hash:\n    sha256: \"{}\"\n", url, locked.sha256.hex());
     if (is_from_conda(locked)) {
         text += fmt::format("  build: {}\n", yaml_text(locked.build));
     } else if (!locked.url.empty()) {
@@ -78,18 +76,24 @@ std::string conda_lock_entry(const ExportedPackage& package, const std::string& 
     return text + "  category: main\n  optional: false\n";
 }
 
+/// An entry is a download with a hash, and micromamba refuses the whole file unless it can read a
+/// name and a version from each download's name.
+bool is_beyond_conda_lock(const LockedPackage& package) {
+    const bool has_usual_name =
+        package.file.ends_with(".tar.gz") && package.file.find('-') != std::string::npos;
+    return is_source_tree(package) || !package.subdirectory.empty() ||
+           (package.kind == PackageKind::sdist && !has_usual_name);
+}
+
 /// Says what the file cannot hold of the target, and gives the rest.
 Packages conda_lock_packages(const ExportedTarget& target, std::vector<ExportNotice>& into) {
-    const auto is_left_out = [](const LockedPackage& package) {
-        return package.kind == PackageKind::path || !package.subdirectory.empty();
-    };
     const Packages for_pip = packages_where(target, [&](const LockedPackage& package) {
-        return is_from_python(package) && !is_left_out(package);
+        return is_from_python(package) && !is_beyond_conda_lock(package);
     });
     const std::string& name = target.section->spec.name;
     Notices notices(target, "conda-lock.yml", into);
-    notices.leave_out(packages_where(target, is_left_out),
-                      "local folders and projects in a subdirectory", "pylock");
+    notices.leave_out(packages_where(target, is_beyond_conda_lock),
+                      "source packages other than a whole `NAME-VERSION.tar.gz`", "pylock");
     if (!for_pip.empty() && !locks_conda_package(target, "python")) {
         notices.add(fmt::format("target `{}` uses the system's Python, so the file has none for "
                                 "its Python packages",

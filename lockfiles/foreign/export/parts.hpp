@@ -49,8 +49,6 @@ std::string opening_comment(const std::string& targets, std::string_view command
 /// "target `cpu` (linux-64, Python 3.12.4)"
 std::string target_in_words(const LockedTarget& section);
 
-/// pip's form of a direct URL, with the commit and the subdirectory.
-std::string direct_reference(const ExportedPackage& package, const std::string& location);
 /// The options that tell pip where these packages are, then a line for each.
 std::vector<std::string> pip_lines(const ExportedTarget& target, const Packages& packages,
                                    bool hashes, std::string_view before_hash);

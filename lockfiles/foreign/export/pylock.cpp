@@ -97,12 +97,20 @@ Export write_pylock(const ExportedTarget& target) {
     Notices notices(target, "pylock.toml", result.notices);
     notices.leave_out(packages_where(target, is_from_conda), "conda packages", "conda-explicit",
                       "; install that first");
+    const std::size_t trees = packages_where(target, is_source_tree).size();
+    const bool is_mixed = trees > 0 && trees < held.size();
+    if (is_mixed) {
+        notices.add("pip demands a hash of every package once one has it, and git commits and "
+                    "folders have none",
+                    "give pip `--no-require-hashes`, or install with uv");
+    }
     notices.builds();
     notices.activation(false);
     notices.unexpanded_addresses();
 
-    result.text = opening_comment(target_in_words(*target.section),
-                                  "pip install --no-deps -r pylock.toml", result.notices) +
+    const std::string command = fmt::format("pip install --no-deps {}-r pylock.toml",
+                                            is_mixed ? "--no-require-hashes " : "");
+    result.text = opening_comment(target_in_words(*target.section), command, result.notices) +
                   pylock_field("lock-version", "1.0") + pylock_scope(*target.section) +
                   pylock_field("created-by", "lockstep") + (held.empty() ? "packages = []\n" : "");
     const DependencyGraph graph(*target.section);

@@ -70,20 +70,15 @@ std::string pip_requirement(const ExportedTarget& target, const ExportedPackage&
         !is_url(location) && locked.kind != PackageKind::git && locked.subdirectory.empty()) {
         return location;
     }
-    return locked.name + " @ " + direct_reference(package, package.file.url);
+    const std::string url = locked.kind == PackageKind::git
+                                ? fmt::format("git+{}@{}", package.file.url, locked.commit)
+                                : package.file.url;
+    return fmt::format("{} @ {}{}{}", locked.name, url,
+                       locked.subdirectory.empty() ? "" : "#subdirectory=",
+                       percent_encode(locked.subdirectory, "/"));
 }
 
 } // namespace
-
-std::string direct_reference(const ExportedPackage& package, const std::string& location) {
-    const LockedPackage& locked = *package.locked;
-    const std::string url = locked.kind == PackageKind::git
-                                ? fmt::format("git+{}@{}", location, locked.commit)
-                                : location;
-    return locked.subdirectory.empty()
-               ? url
-               : url + "#subdirectory=" + percent_encode(locked.subdirectory, "/");
-}
 
 std::vector<std::string> pip_lines(const ExportedTarget& target, const Packages& packages,
                                    bool hashes, std::string_view before_hash) {
