@@ -81,6 +81,13 @@ void read_channels(SpecReading& reading, ImportedSettings& into,
     if (std::any_of(entries.begin(), entries.end(),
                     [](const auto* entry) { return to_lower(entry->text) == "defaults"; })) {
         add_once(channels, "conda-forge");
+        if (std::any_of(into.conda.begin(), into.conda.end(), [](const auto& request) {
+                return !request.build.empty() && request.build.find('*') == std::string::npos;
+            })) {
+            reading.note({reading.file, 0},
+                         "conda-forge lacks any build here that came from `defaults`",
+                         "if locking fails, import what `conda env export --from-history` prints");
+        }
     }
     if (!channels.empty()) {
         into.channels = std::move(channels);

@@ -146,7 +146,8 @@ void apply_uv_source(SpecReading& reading, ImportedSettings& into, const std::st
     for (pypi::Requirement& request : requests) {
         request.specifiers = {};
         request.url = address_of_uv_source(source);
-        into.pypi.push_back(std::move(request));
+        into.pypi.push_back(SpecPlace{reading.file, source.begin.line}.parsed(
+            [&] { return pypi::Requirement::parse(request.str()); }));
     }
     if (uv_flag(source, "editable") && !requests.empty()) {
         into.builds[name].editable = true;

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support import PYTHON, wheel
 from tests.support.imports import comments, import_text, write_files, written
+from tests.support.source_projects import source_package, write_project
 
 A, B, C = (f"sha256:{digit * 64}" for digit in "abc")
 TWO_TARGETS = {"cpu": {"platform": "linux-64"}, "mac": {"platform": "osx-arm64"}}
@@ -254,3 +255,24 @@ def test_fault_14_utf_16_gives_the_same_lock(project):
 def test_a_pinned_build_of_torch_keeps_its_source(project, text, backend):
     import_text(project, text)
     assert written(project).get("torch-backend") == backend
+
+
+def test_the_hashes_of_pypis_torch_lock_on_a_cpu_target(project):
+    torch = wheel("torch", "2.10.0")
+    project.pypi.add(torch)
+    project.index("pytorch-cpu").add(wheel("torch", "2.10.0+cpu"))
+    project.manifest()
+    import_text(project, f"torch==2.10.0 --hash=sha256:{torch.sha256}", "--lock")
+    assert project.packages()["torch"]["sha256"] == torch.sha256
+
+
+def test_source_packages_are_imported_and_installed(project):
+    folder = write_project(project.root / "my code", "mine")
+    archive = source_package("fast", "2.0")
+    project.pypi.add(archive, wheel("fast", "2.0"))
+    text = f"-e './my code'\n--no-binary fast\nfast==2.0 --hash=sha256:{archive.sha256}"
+    import_text(project, text, "--lock", "--python", PYTHON)
+    assert project.packages()["fast"]["kind"] == "sdist"
+    project.run("sync")
+    (folder / "late.py").write_text("value = 7\n")
+    assert project.python("import fast, late; print(late.value)") == "7"
