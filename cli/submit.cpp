@@ -156,6 +156,38 @@ void withdraw_unqueued(const std::vector<PlannedJob>& jobs, const slurm::Submiss
     fs::remove(submission.folder, not_empty);
 }
 
+/// `out` is empty for a numbered folder.
+int queue_jobs(Invocation& invocation, const Project& project, const std::vector<PlannedJob>& jobs,
+               const slurm::Scheduler& scheduler, const fs::path& out) {
+    slurm::Submission submission{.bench = invocation.has("--bench")};
+    try {
+        for (const PlannedJob& job : jobs) {
+            pack_for_job(invocation, project, job);
+        }
+        submission.folder = out.empty() ? slurm::make_submission_folder(project.directory()) : out;
+        slurm::submit_jobs(scheduler, plans_in(submission.folder, jobs), submission);
+    } catch (const Error& error) {
+        withdraw_unqueued(jobs, submission);
+        if (error.code() == ErrorCode::interrupted) {
+            invocation.console().note(
+                submission.folder.empty()
+                    ? "no job was submitted"
+                    : "sbatch was interrupted; if it had queued its job, that fails as it starts");
+        }
+        if (submission.jobs.empty()) {
+            throw;
+        }
+        return abandon_jobs(invocation, submission, error);
+    }
+    for (const slurm::SubmittedJob& job : submission.jobs) {
+        invocation.console().status(
+            fmt::format("Submitted job {} of target `{}`, with its files in `{}`", job.id.number,
+                        job.target, shown_path(submission.folder / job.target)));
+    }
+    return (invocation.has("--no-wait") ? leave_jobs : follow_jobs)(invocation, scheduler,
+                                                                    submission);
+}
+
 int submit_new(Invocation& invocation) {
     check_new_submission(invocation);
     const Project project = Project::find(fs::current_path());
@@ -171,27 +203,7 @@ int submit_new(Invocation& invocation) {
     for (const slurm::JobPlan& plan : plans_in(folder, jobs)) {
         scheduler.check(plan);
     }
-    slurm::Submission submission{.bench = invocation.has("--bench")};
-    try {
-        for (const PlannedJob& job : jobs) {
-            pack_for_job(invocation, project, job);
-        }
-        submission.folder = named ? folder : slurm::make_submission_folder(project.directory());
-        slurm::submit_jobs(scheduler, plans_in(submission.folder, jobs), submission);
-    } catch (const Error& error) {
-        withdraw_unqueued(jobs, submission);
-        if (submission.jobs.empty()) {
-            throw;
-        }
-        return abandon_jobs(invocation, submission, error);
-    }
-    for (const slurm::SubmittedJob& job : submission.jobs) {
-        invocation.console().status(
-            fmt::format("Submitted job {} of target `{}`, with its files in `{}`", job.id.number,
-                        job.target, shown_path(submission.folder / job.target)));
-    }
-    return (invocation.has("--no-wait") ? leave_jobs : follow_jobs)(invocation, scheduler,
-                                                                    submission);
+    return queue_jobs(invocation, project, jobs, scheduler, named ? folder : "");
 }
 
 int run_submit(Invocation& invocation) {

@@ -22,6 +22,11 @@ std::optional<std::uint64_t> held_since(const std::string& name) {
                : std::nullopt;
 }
 
+bool is_forgotten_hold(const std::string& name) {
+    const auto now = static_cast<std::uint64_t>(std::time(nullptr));
+    return held_since(name).value_or(now) < now - longest_hold_seconds;
+}
+
 /// Covers all that decides a pack's bytes.
 std::string job_pack_key(const LockedTarget& target, bool with_program) {
     std::string facts = fmt::format("{} {}", section_digest(target).hex(), program_version());
@@ -60,10 +65,9 @@ HeldPack hold_pack(const fs::path& name, const fs::path& project_dir,
         // It takes what it can from the last one, which therefore goes afterwards.
         deploy::write_pack(pack, {target}, with_program);
     }
-    const auto now = static_cast<std::uint64_t>(std::time(nullptr));
     for (const std::string& other : names_in(folder)) {
         if ((other.starts_with(owner + '-') && other != pack.filename()) ||
-            held_since(other).value_or(now) + longest_hold_seconds < now) {
+            is_forgotten_hold(other)) {
             remove_tree(folder / other);
         }
     }
@@ -74,6 +78,36 @@ HeldPack hold_pack(const fs::path& name, const fs::path& project_dir,
     }
     turn.release_and_remove();
     return {fs::file_size(name), reused};
+}
+
+PrunedPacks prune_job_packs(const fs::path& cache_dir, bool dry_run) {
+    const fs::path folder = cache_dir / "jobs";
+    PrunedPacks pruned;
+    std::vector<std::string> names = names_in(folder);
+    // Holds go first, since each that goes may free a pack.
+    std::ranges::partition(names,
+                           [](const std::string& name) { return held_since(name).has_value(); });
+    for (const std::string& name : names) {
+        const bool held = held_since(name).has_value();
+        std::error_code gone;
+        if (!name.ends_with(".pack") ||
+            (held ? !is_forgotten_hold(name) : fs::hard_link_count(folder / name, gone) != 1)) {
+            continue;
+        }
+        auto turn =
+            held || dry_run
+                ? std::nullopt
+                : FileLock::try_acquire(folder / (name.substr(0, name.find('-')) + ".lock"));
+        const std::uint64_t bytes = fs::file_size(folder / name, gone);
+        if (!gone && (dry_run || ((held || turn) && fs::remove(folder / name, gone)))) {
+            ++pruned.packs;
+            pruned.bytes += bytes;
+        }
+        if (turn) {
+            turn->release_and_remove();
+        }
+    }
+    return pruned;
 }
 
 void release_pack(const fs::path& name) {

@@ -19,6 +19,14 @@ struct HeldPack {
 HeldPack hold_pack(const fs::path& name, const fs::path& project_dir,
                    const deploy::PackedTarget& target, bool with_program);
 
+struct PrunedPacks {
+    std::uint64_t packs = 0;
+    std::uint64_t bytes = 0;
+};
+
+/// Removes the packs that no job holds, or with `dry_run` only counts them.
+PrunedPacks prune_job_packs(const fs::path& cache_dir, bool dry_run);
+
 /// Does nothing for a name that held_pack_name cannot have given.
 void release_pack(const fs::path& name);
 

@@ -209,7 +209,7 @@ private:
             }
         }
         std::ranges::sort(nodes);
-        status = status != 0 ? status : record_.exit_status.value_or(1);
+        status = status != 0 ? status : std::max(1, record_.exit_status.value_or(1));
         const bool own = step == "command";
         JobOutcome outcome =
             ending(JobState::failed,
