@@ -6,6 +6,7 @@
 #include "project/target_sources.hpp"
 #include "resolver/variance/why_not_newer.hpp"
 
+#include <algorithm>
 #include <fmt/format.h>
 
 namespace lockstep::cli {
@@ -54,10 +55,33 @@ std::string reason_line(const DependencyGraph& graph, const Edge& edge) {
                        path.empty() ? "" : "  [lockstep.toml -> " + join(path, " -> ") + "]");
 }
 
+void print_build_environment(Console& console, const LockedTarget& section,
+                             const LockedPackage& package) {
+    if (!package.commit.empty()) {
+        console.print("  it is locked at commit " + package.commit);
+    }
+    std::vector<std::string> tools;
+    for (const LockedPackage& tool : package.build_packages) {
+        if (std::none_of(section.packages.begin(), section.packages.end(),
+                         [&](const LockedPackage& own) {
+                             return own.name == tool.name && own.sha256 == tool.sha256;
+                         })) {
+            tools.push_back(tool.name + " " + tool.version);
+        }
+    }
+    if (const std::size_t shared = package.build_packages.size() - tools.size(); shared > 0) {
+        tools.push_back(count_of(shared, "package") + " of the target");
+    }
+    if (!tools.empty()) {
+        console.print("  it is built with " + list_in_words(tools));
+    }
+}
+
 void print_reasons(Console& console, const LockedTarget& section, const DependencyGraph& graph,
                    const LockedPackage& package) {
     const bool is_renamed = !package.provides.empty() && package.provides != package.name;
-    console.print(fmt::format("{} from {}{}", package_label(package), package.source,
+    console.print(fmt::format("{} from {}{}", package_label(package),
+                              package.url.empty() ? package.source : package.url,
                               is_renamed ? ", which provides `" + package.provides + "`" : ""),
                   Console::Style::bold);
     const auto edges = graph.dependents(package);
@@ -67,6 +91,7 @@ void print_reasons(Console& console, const LockedTarget& section, const Dependen
     if (edges.empty()) {
         console.print("  no package needs it by name; the solve added it");
     }
+    print_build_environment(console, section, package);
     if (is_torch(package) && !section.torch_backend_reason.empty()) {
         console.print(fmt::format("  the backend is `{}`: {}", section.torch_backend,
                                   section.torch_backend_reason));
@@ -124,6 +149,9 @@ int why(Invocation& invocation) {
             continue;
         }
         print_reasons(invocation.console(), section, graph, *package);
+        if (!package->url.empty()) {
+            continue;
+        }
         if (const Newer newer = newer_versions(invocation, section, *package)) {
             print_newer(invocation.console(), *newer);
         }

@@ -110,6 +110,17 @@ Error environment_conflict(const LockedPackage& package, const Conflict& conflic
             std::move(causes), std::move(hint)};
 }
 
+Error not_in_target(const LockedPackage& package, const std::vector<std::string>& names,
+                    const TargetSpec& spec) {
+    return {ErrorCode::invalid_input,
+            fmt::format("`[build.{}] locked` names `{}`, which target `{}` does not hold",
+                        package.name, join(names, "` and `"), spec.name),
+            {},
+            fmt::format("add it with `lockstep add {}`, or, if only the build needs it, "
+                        "move it from `locked` to `pypi` or `conda`",
+                        join(names, " "))};
+}
+
 void check_holds_fixed(const LockedTarget& environment, const EnvironmentNeeds& needs) {
     for (const LockedPackage& wanted : needs.fixed) {
         if (find_same_file(environment.packages, wanted) == nullptr) {

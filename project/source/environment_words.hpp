@@ -23,7 +23,11 @@ void yield_to_locked(const LockedPackage& package, std::vector<pypi::Requirement
 Error environment_conflict(const LockedPackage& package, const Conflict& conflict,
                            const EnvironmentNeeds& needs);
 
-/// Throws Error if a source no longer offers one of the fixed files.
+/// The failure for names in `locked` that the target does not hold.
+Error not_in_target(const LockedPackage& package, const std::vector<std::string>& names,
+                    const TargetSpec& spec);
+
+/// Throws Error if the solve took another file in place of a fixed one.
 void check_holds_fixed(const LockedTarget& environment, const EnvironmentNeeds& needs);
 
 /// What the common backends ask for when they run, for a build whose backend cannot be asked.

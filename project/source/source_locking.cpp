@@ -13,6 +13,7 @@
 
 #include <algorithm>
 #include <fmt/format.h>
+#include <utility>
 
 namespace lockstep {
 namespace {
@@ -27,6 +28,8 @@ struct Layer {
     std::vector<LockedPackage> fixed{}; ///< taken from the target, environments included
     Solution solution{};
     std::map<std::string, int> rounds{};
+    /// A package, and the projects that the next solve is to bring in for its backend.
+    std::optional<std::pair<LockedPackage, std::vector<std::string>>> supposed{};
 };
 
 /// Ends the work on a solution that newly learnt metadata has overtaken.
@@ -67,6 +70,7 @@ private:
         for (;;) {
             Resolution resolution = (has_torch ? resolve : resolve_target)(
                 layer.request, supply_.sources, supply_.reporter);
+            check_supposition(layer, resolution);
             if (std::holds_alternative<Conflict>(resolution)) {
                 return resolution;
             }
@@ -189,15 +193,20 @@ private:
         }
         if (&layer == &root_ && package.metadata_origin == MetadataOrigin::backend &&
             layer.reader.suppose(package, missing)) {
+            layer.supposed = {package, missing};
             throw Overtaken(layer);
         }
-        throw Error(ErrorCode::invalid_input,
-                    fmt::format("`[build.{}] locked` names `{}`, which target `{}` does not hold",
-                                package.name, missing.front(), spec_.name),
-                    {},
-                    fmt::format("add it with `lockstep add {}`, or, if only the build needs it, "
-                                "move it from `locked` to `pypi`",
-                                missing.front()));
+        throw not_in_target(package, missing, spec_);
+    }
+
+    /// What was only supposed must not be the reason that the solve drops the package.
+    void check_supposition(Layer& layer, const Resolution& resolution) const {
+        const auto supposed = std::exchange(layer.supposed, std::nullopt);
+        const auto* solution = std::get_if<Solution>(&resolution);
+        if (supposed && (solution == nullptr ||
+                         find_same_file(solution->target.packages, supposed->first) == nullptr)) {
+            throw not_in_target(supposed->first, supposed->second, spec_);
+        }
     }
 
     /// The previous lock's entry for the project, unless it is being upgraded.

@@ -27,6 +27,7 @@ def test_every_build_requirement_is_locked_by_hash_and_stays_out_of_the_target(p
     project.manifest(pypi=["a", "base"], build={"a": {"pypi": ["extra"], "conda": ["cmake"]}})
     project.run("lock")
     locked = environment(entries(project)["a"])
+    assert "built with base 1.0, cmake 3.30" in project.run("why", "a").stdout
     assert set(locked) == {"base", "helper", "late", "extra", "cmake", "python"}
     assert all(locked[file.name]["sha256"] == file.sha256 for file in files)
     assert project.versions() == {"a": "1.0", "base": "2.0", "python": f"{PYTHON}.0"}
@@ -133,6 +134,12 @@ def test_a_locked_name_must_be_in_the_target(project, static):
     project.pypi.add(source_package("a", static=static), wheel("flame"))
     project.manifest(pypi=["a"], build={"a": {"locked": ["flame"]}})
     assert "`lockstep add flame`" in project.run("lock", expect=2).stderr
+
+
+def test_a_locked_name_that_no_index_has_is_no_reason_to_step_back(project):
+    project.pypi.add(wheel("a", "1.0"), source_package("a", "2.0", static=False))
+    project.manifest(pypi=["a"], build={"a": {"locked": ["falme"]}})
+    assert "`[build.a] locked` names `falme`" in project.run("lock", expect=2).stderr
 
 
 def test_a_build_requirement_may_be_source_too(project):
