@@ -50,8 +50,13 @@ void show_comparisons(Invocation& invocation, const std::string& format,
 int run_diff(Invocation& invocation) {
     const std::string format = chosen_format(invocation);
     const auto [old_side, new_side] = operands(invocation.values("SIDE"));
+    const foreign::ImportScope parts{.extras = invocation.values("--extra"),
+                                     .groups = invocation.values("--group"),
+                                     .environment = invocation.value("--environment"),
+                                     .all_extras = invocation.has("--all-extras"),
+                                     .all_groups = invocation.has("--all-groups")};
     const auto comparisons =
-        compare_operands(old_side, new_side, {invocation.target(), invocation.variables()},
+        compare_operands(old_side, new_side, {invocation.target(), invocation.variables(), parts},
                          [&]() -> Fetcher& { return invocation.fetcher(); });
     show_comparisons(invocation, format, comparisons);
     if (invocation.json() && invocation.has("--out")) {
@@ -68,14 +73,24 @@ int run_diff(Invocation& invocation) {
 Command diff_command() {
     std::vector<Option> options = format_options();
     options.push_back({"--exit-zero", "exit 0 even if there are differences, as git expects"});
+    options.insert(
+        options.end(),
+        {{"--extra", "of another tool's lock, also read this extra", Option::Takes::many, "NAME"},
+         {"--all-extras", "also read every extra"},
+         {"--group", "also read this dependency group", Option::Takes::many, "NAME"},
+         {"--all-groups", "also read every dependency group"},
+         {"--environment", "the environment of a pixi.lock [default]", Option::Takes::one,
+          "NAME"}});
     options.push_back(
         {"SIDE", "the old side (git:HEAD), then the new one (lockstep.lock)", Option::Takes::many});
     return {
         .name = "diff",
         .summary = "Show how two sets of packages differ, and why",
         .details =
-            R"(A side is FILE, FILE:TARGET, :TARGET, git:REV, git:REV:TARGET or an environment's folder.
-A file is a lock, the output of `pip freeze`, or a report from `pip install --report`.
+            R"(A side is FILE, FILE:TARGET, :TARGET, git:REV[:FILE][:TARGET] or an environment's folder.
+A file is a lock of lockstep, uv, pixi or conda-lock, a pylock.toml, an explicit list, pinned
+requirements, or a report from `pip install --report`. For another tool's file, TARGET may
+also be a platform.
 Where the records do not show a cause, lockstep solves again with one thing changed at a
 time. Exits 1 if the sides differ.
 
@@ -83,6 +98,8 @@ Examples:
   lockstep diff                       what changed since the last commit
   lockstep diff :cpu :gpu             two targets of this project
   lockstep diff ~/venv :cpu           an environment that pip made, and a target
+  lockstep diff uv.lock :cpu          what uv would install on a target, and that target
+  lockstep diff git:main pixi.lock    another tool's lock, then and now
   lockstep diff git:main --out pr.md  Markdown for a pull request)",
         .options = std::move(options),
         .run = run_diff};

@@ -11,41 +11,43 @@ namespace lockstep {
 namespace {
 
 using Type = TomlValue::Type;
+using TextLines = std::vector<std::string_view>;
 
 TextPosition position(const toml::source_position& place) {
     return {place.line, place.column};
 }
 
-std::string as_written(const TomlValue& value, std::string_view text) {
-    const std::string_view rest = text.substr(value.begin.offset_in(text));
+std::string as_written(const TomlValue& value, const TextLines& lines) {
+    const std::string_view line = lines.at(value.begin.line - 1);
+    const std::string_view rest = line.substr(TextPosition{1, value.begin.column}.offset_in(line));
     return std::string(trim(rest.substr(0, rest.find_first_of(",]}#\n"))));
 }
 
-TomlValue convert(const toml::node& node, std::string_view text, std::string_view file);
+TomlValue convert(const toml::node& node, const TextLines& lines, std::string_view file);
 
-void convert_members(TomlValue& value, const toml::table& table, std::string_view text) {
+void convert_members(TomlValue& value, const toml::table& table, const TextLines& lines) {
     value.items.reserve(table.size());
     for (const auto& [key, member] : table) {
-        value.add(std::string(key.str()), convert(member, text, value.file));
+        value.add(std::string(key.str()), convert(member, lines, value.file));
     }
     std::sort(value.items.begin(), value.items.end(), [](const auto& a, const auto& b) {
         return std::tie(a.begin.line, a.begin.column) < std::tie(b.begin.line, b.begin.column);
     });
 }
 
-TomlValue convert(const toml::node& node, std::string_view text, std::string_view file) {
+TomlValue convert(const toml::node& node, const TextLines& lines, std::string_view file) {
     TomlValue value{
         .file = file, .begin = position(node.source().begin), .end = position(node.source().end)};
     if (const auto* string = node.as_string()) {
         value.type = Type::string;
         value.text = string->get();
     } else if (const auto* table = node.as_table()) {
-        convert_members(value, *table, text);
+        convert_members(value, *table, lines);
     } else if (const auto* array = node.as_array()) {
         value.type = Type::array;
         value.items.reserve(array->size());
         for (const toml::node& item : *array) {
-            value.items.push_back(convert(item, text, file));
+            value.items.push_back(convert(item, lines, file));
         }
     } else if (const auto* integer = node.as_integer()) {
         value.type = Type::number;
@@ -55,7 +57,7 @@ TomlValue convert(const toml::node& node, std::string_view text, std::string_vie
         value.text = boolean->get() ? "true" : "false";
     } else {
         value.type = node.is_floating_point() ? Type::number : Type::date;
-        value.text = as_written(value, text);
+        value.text = as_written(value, lines);
     }
     return value;
 }
@@ -158,7 +160,7 @@ Error input_error(std::string_view file, unsigned line, const std::string& summa
 
 TomlValue TomlValue::parse(std::string_view text, std::string_view file) {
     try {
-        return convert(toml::parse(text), text, file);
+        return convert(toml::parse(text), split(text, '\n'), file);
     } catch (const toml::parse_error& failure) {
         const unsigned line = failure.source().begin.line;
         std::string problem =

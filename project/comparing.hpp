@@ -2,12 +2,13 @@
 
 #include "fetch/fetcher.hpp"
 #include "lockfiles/diff/comparison.hpp"
+#include "lockfiles/foreign/import.hpp"
 
 namespace lockstep {
 
 /// One argument of `diff`.
 struct DiffOperand {
-    /// `FILE`, `FILE:TARGET`, `:TARGET`, `git:REV[:TARGET]` or an environment's folder.
+    /// `FILE`, `FILE:TARGET`, `:TARGET`, `git:REV[:FILE][:TARGET]` or an environment's folder.
     std::string text;
     std::string label; ///< what to call it, if not by its text
 };
@@ -15,6 +16,7 @@ struct DiffOperand {
 struct DiffOptions {
     std::string target; ///< which target of a lock to take when nothing else says; may be empty
     Variables variables;
+    foreign::ImportScope parts{}; ///< the extras, groups and environment of other tools' locks
 };
 
 /// Reads two operands and compares them: two whole locks target by target, anything else once.

@@ -94,6 +94,11 @@ Circumstances::Circumstances(const Snapshot& side) : side_(side) {
         }
     }
     add_needs();
+    for (const Need& need : needs_) {
+        const std::string& name =
+            need.requirement ? need.requirement->name : need.spec.value().name;
+        needs_by_name_[{!need.requirement, name}].push_back(&need);
+    }
 }
 
 void Circumstances::add_needs() {
@@ -131,15 +136,18 @@ void Circumstances::add_needs() {
 
 std::vector<const Need*> Circumstances::needs(const LockedPackage& package) const {
     std::vector<const Need*> found;
-    for (const Need& need : needs_) {
-        const bool names_it = need.requirement ? need.requirement->name == project_of(package)
-                                               : package.kind == PackageKind::conda && need.spec &&
-                                                     need.spec->name == package.name;
-        if (names_it && (need.by == nullptr || need.by->name != package.name ||
-                         need.by->kind != package.kind)) {
-            found.push_back(&need);
+    for (const bool is_conda : {false, true}) {
+        const auto named =
+            needs_by_name_.find({is_conda, is_conda ? package.name : project_of(package)});
+        if (named != needs_by_name_.end() && (!is_conda || package.kind == PackageKind::conda)) {
+            found.insert(found.end(), named->second.begin(), named->second.end());
         }
     }
+    std::erase_if(found, [&](const Need* need) {
+        return need->by != nullptr && need->by->name == package.name &&
+               need->by->kind == package.kind;
+    });
+    std::sort(found.begin(), found.end());
     return found;
 }
 

@@ -50,6 +50,8 @@ private:
     const Snapshot& side_;
     std::optional<pypi::Version> python_;
     std::vector<Need> needs_;
+    /// The key says whether it is a conda name.
+    std::map<std::pair<bool, std::string>, std::vector<const Need*>> needs_by_name_;
     std::set<std::string> platform_tags_;
     std::set<std::string> python_tags_; ///< each `interpreter-abi`
 };

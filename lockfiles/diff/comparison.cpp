@@ -26,12 +26,29 @@ bool may_be_same_wheel(const std::string& a, const std::string& b) {
                                second->tags.end()) != first->tags.end());
 }
 
+/// Empty if the side does not tell.
+std::set<Sha256> possible_hashes(const Snapshot& side, const LockedPackage& package) {
+    if (const auto found = side.allowed.find(package.name); found != side.allowed.end()) {
+        return found->second;
+    }
+    return package.sha256 == Sha256() ? std::set<Sha256>() : std::set{package.sha256};
+}
+
 bool is_other_file(const Comparison& sides, const LockedPackage& a, const LockedPackage& b) {
+    if (!a.commit.empty() && !b.commit.empty()) {
+        return a.commit != b.commit || a.subdirectory != b.subdirectory;
+    }
     if (a.sha256 != Sha256() && b.sha256 != Sha256()) {
         return a.sha256 != b.sha256;
     }
+    const auto before = possible_hashes(sides.old_side, a);
+    const auto after = possible_hashes(sides.new_side, b);
+    if (!before.empty() && !after.empty()) {
+        return std::find_first_of(before.begin(), before.end(), after.begin(), after.end()) ==
+               before.end();
+    }
     if (is_conda(a)) {
-        return a.build != b.build ||
+        return (!a.build.empty() && !b.build.empty() && a.build != b.build) ||
                (!a.subdir.empty() && !b.subdir.empty() && a.subdir != b.subdir);
     }
     const auto first = sides.old_side.contents.find(a.name);
@@ -132,7 +149,9 @@ private:
     /// False if the other side could not show the package even if it had it.
     bool counts_as_missing(const LockedPackage& package, const LockedPackage* twin,
                            const Snapshot& side, const Snapshot& other) {
-        const bool python_only = other.origin != Origin::lock && !has_conda(other);
+        const bool is_empty_lock = other.origin == Origin::foreign && other.target.packages.empty();
+        const bool python_only =
+            other.origin != Origin::lock && !is_empty_lock && !has_conda(other);
         std::string reason;
         if (other.is_partial) {
             reason = "some requirements in `" + other.label + "` are unknown";
@@ -142,6 +161,8 @@ private:
         } else if (side.origin == Origin::environment && !is_conda(package) &&
                    is_seeded(package.name, side)) {
             reason = "`venv` installs its own tools unasked";
+        } else if (package.kind == PackageKind::path && other.has_nameless_folder) {
+            reason = "`" + other.label + "` has a folder without a name";
         } else if (other.origin == Origin::listing && is_seeded(project_of(package), side)) {
             reason = "`pip freeze` hides its own tools";
         } else {
@@ -193,6 +214,13 @@ std::optional<std::int64_t> Comparison::size_change() const {
 Comparison compare(Snapshot old_side, Snapshot new_side) {
     Comparison comparison{std::move(old_side), std::move(new_side)};
     comparison.differences = differing_factors(comparison.old_side, comparison.new_side);
+    for (const Snapshot* side : {&comparison.old_side, &comparison.new_side}) {
+        for (const std::string& note : side->notes) {
+            if (std::count(comparison.notes.begin(), comparison.notes.end(), note) == 0) {
+                comparison.notes.push_back(note);
+            }
+        }
+    }
     Lineup(comparison).run();
     std::stable_sort(comparison.changes.begin(), comparison.changes.end(),
                      [](const Change& a, const Change& b) { return a.name < b.name; });

@@ -5,8 +5,10 @@
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "lockfiles/diff/installed.hpp"
+#include "lockfiles/foreign/requirement_lines.hpp"
 #include "packages/pypi/name.hpp"
 #include "packages/pypi/wheel_name.hpp"
+#include "platforms/acceptance.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -15,7 +17,7 @@ namespace lockstep::diff {
 namespace {
 
 constexpr const char* readable =
-    "`diff` reads lockstep's locks, environments, `pip freeze` and `pip install --report`";
+    "`diff` reads locks, environments, pinned requirements and `pip install --report`";
 
 /// The part of an address that stays the same from file to file.
 std::string host_of(const std::string& url) {
@@ -77,7 +79,7 @@ LockedPackage frozen_url(const std::string& name, const std::string& url) {
 }
 
 /// pip names an editable project in `#egg=`, or in the comment above it as `(name==version)`.
-LockedPackage frozen_editable(std::string_view place, std::string_view comment) {
+std::optional<LockedPackage> frozen_editable(std::string_view place, std::string_view comment) {
     if (const std::size_t egg = place.find("#egg="); egg != std::string_view::npos) {
         return frozen_url(pypi::normalize_name(split(place.substr(egg + 5), '&')[0]),
                           std::string(place));
@@ -85,7 +87,7 @@ LockedPackage frozen_editable(std::string_view place, std::string_view comment) 
     const std::size_t open = comment.rfind('(');
     const std::size_t equals = comment.rfind("==");
     if (open == std::string_view::npos || equals == std::string_view::npos || equals < open) {
-        throw Error(ErrorCode::invalid_input, "the editable project has no name");
+        return std::nullopt;
     }
     LockedPackage package = frozen_url(
         pypi::normalize_name(comment.substr(open + 1, equals - open - 1)), std::string(place));
@@ -93,50 +95,54 @@ LockedPackage frozen_editable(std::string_view place, std::string_view comment) 
     return package;
 }
 
-LockedPackage frozen_package(std::string_view line, std::string_view comment) {
-    if (line.starts_with("-e ")) {
-        return frozen_editable(trim(line.substr(3)), comment);
-    }
-    const auto requirement = pypi::Requirement::parse(line);
+LockedPackage frozen_package(const pypi::Requirement& requirement) {
     if (!requirement.url.empty()) {
         return frozen_url(requirement.name, requirement.url);
     }
     const auto& clauses = requirement.specifiers.clauses();
-    if (clauses.size() != 1 || !requirement.specifiers.is_pin() || !requirement.marker.empty()) {
-        throw Error(ErrorCode::invalid_input,
-                    fmt::format("`{}` is a request, and not one installed version", line));
+    if (clauses.size() != 1 || !requirement.specifiers.is_pin()) {
+        throw Error(
+            ErrorCode::invalid_input,
+            fmt::format("`{}` is a request, and not one installed version", requirement.str()));
     }
     const bool is_arbitrary = clauses[0].op == pypi::Specifier::Operator::arbitrary;
     return {.name = requirement.name,
             .version = is_arbitrary ? clauses[0].arbitrary_text : clauses[0].version.str()};
 }
 
-Snapshot parse_freeze(const std::string& text, const std::string& file) {
-    Snapshot side{.origin = Snapshot::Origin::listing, .knows_platform = false};
-    std::string_view comment;
-    std::size_t number = 0;
-    for (std::string_view line : split(text, '\n')) {
-        ++number;
-        line = trim(line);
-        if (line.starts_with('#')) {
-            comment = line;
-            continue;
+void add_listed(Snapshot& side, const foreign::PipLine& line, std::string_view comment) {
+    if (line.requirement.empty()) {
+        for (const foreign::PipOption& option : line.options) {
+            if (option.name == "--requirement") {
+                throw Error(ErrorCode::invalid_input, "it includes another file");
+            }
+            if (const auto package = option.name == "--editable"
+                                         ? frozen_editable(option.value, comment)
+                                         : std::nullopt) {
+                side.target.packages.push_back(*package);
+            } else if (option.name == "--editable") {
+                side.has_nameless_folder = true;
+            }
         }
-        line = trim(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
-        if (line.empty() || line.starts_with("--") || line.starts_with("-i ") ||
-            line.starts_with("-f ")) {
-            continue;
-        }
-        try {
-            side.target.packages.push_back(frozen_package(line, comment));
-        } catch (const Error& error) {
-            throw error.within(fmt::format("{}:{}: this is no line of `pip freeze`", file, number))
-                .with_code(ErrorCode::invalid_input)
-                .with_hint(readable);
+        return;
+    }
+    if (line.requirement.starts_with('.') || line.requirement.starts_with('/')) {
+        side.has_nameless_folder = true;
+        return;
+    }
+    const auto requirement = pypi::Requirement::parse(line.requirement);
+    LockedPackage package = frozen_package(requirement);
+    if (!requirement.marker.empty() &&
+        !requirement.marker.evaluate(
+            marker_environment(side.target.spec.facts, pypi::Version::parse(side.target.python)))) {
+        return;
+    }
+    for (const foreign::PipOption& option : line.options) {
+        if (option.name == "--hash" && to_lower(option.value).starts_with("sha256:")) {
+            side.allowed[package.name].insert(Sha256::parse(option.value.substr(7)));
         }
     }
-    finish_foreign(side);
-    return side;
+    side.target.packages.push_back(std::move(package));
 }
 
 /// A lock starts with its version, after any comments or the marks of a merge.
@@ -148,13 +154,48 @@ bool is_lock(const std::string& text) {
     });
 }
 
-/// uv, Poetry and PEP 751 list packages at the top level, and lockstep under a target.
-bool is_other_tools_lock(const std::string& text) {
-    return text.find("\n[[package]]") != std::string::npos ||
-           text.find("\n[[packages]]") != std::string::npos;
+} // namespace
+
+bool is_listing_with_markers(const std::string& text) {
+    const auto lines = foreign::requirement_lines(text);
+    return !trim(text).starts_with('{') && !is_lock(text) &&
+           std::any_of(lines.begin(), lines.end(), [](const foreign::RequirementLine& line) {
+               return line.text.find(';') != std::string::npos;
+           });
 }
 
-} // namespace
+Snapshot parse_listing(const std::string& text, const std::string& file, const TargetSpec* target) {
+    Snapshot side{
+        .label = file, .origin = Snapshot::Origin::listing, .knows_platform = target != nullptr};
+    if (target != nullptr) {
+        side.target.spec = {.name = target->name, .facts = target->facts, .python = target->python};
+        take_python(side, target->python);
+        side.notes = {fmt::format("read for {} with Python {}", to_string(target->facts.platform),
+                                  target->python)};
+    }
+    const auto written = split(text, '\n');
+    for (const foreign::RequirementLine& line : foreign::requirement_lines(text)) {
+        std::string_view comment;
+        for (std::size_t above = line.number - 1; above > 0 && comment.empty(); --above) {
+            comment = trim(written.at(above - 1));
+        }
+        try {
+            add_listed(side, foreign::PipLine::parse(line.text),
+                       comment.starts_with('#') ? comment : "");
+        } catch (const Error& error) {
+            throw error
+                .within(fmt::format("{}:{}: this is no line of `pip freeze`", file, line.number))
+                .with_code(ErrorCode::invalid_input)
+                .with_hint(readable);
+        }
+    }
+    if (side.has_nameless_folder) {
+        side.notes.push_back("left out a folder in `" + file +
+                             "`, which does not name its project");
+    }
+    finish_foreign(side);
+    return side;
+}
 
 std::vector<Snapshot> parse_snapshots(std::string_view bytes, const std::string& file) {
     const std::string text = decode_text(bytes);
@@ -165,15 +206,12 @@ std::vector<Snapshot> parse_snapshots(std::string_view bytes, const std::string&
         } catch (const Error& error) {
             throw error.within("cannot read `" + file + "` as a report of pip");
         }
-    } else if (is_other_tools_lock(text)) {
-        throw Error(ErrorCode::unsupported, fmt::format("`{}` is another tool's lock", file),
-                    {readable}, "install it with that tool, and compare the environment's folder");
     } else if (is_lock(text)) {
         for (LockedTarget& target : parse_lock(bytes, file).targets) {
             sides.push_back({.target = std::move(target)});
         }
     } else {
-        sides.push_back(parse_freeze(text, file));
+        sides.push_back(parse_listing(text, file, nullptr));
     }
     for (Snapshot& side : sides) {
         side.label = file;

@@ -150,13 +150,15 @@ std::optional<Reason> lapse_of(const Need& need, const Viewpoint& view, const Ch
 }
 
 /// How many packages that only this side has lie between a need and the rest, at the least.
-std::size_t distance(const Need& need, const Viewpoint& view) {
+/// The count stops at `enough`.
+std::size_t distance(const Need& need, const Viewpoint& view, std::size_t enough) {
     std::set<const LockedPackage*> seen{need.by};
     std::vector<const LockedPackage*> level{need.by};
     for (std::size_t steps = 0; !level.empty(); ++steps) {
         std::vector<const LockedPackage*> above;
         for (const LockedPackage* package : level) {
-            if (package == nullptr || counterpart(view.there.side().target, *package) != nullptr) {
+            if (package == nullptr || steps == enough ||
+                counterpart(view.there.side().target, *package) != nullptr) {
                 return steps;
             }
             for (const Need* next : view.here.needs(*package)) {
@@ -204,6 +206,7 @@ std::optional<Reason> why_installed(const Change& change, const Viewpoint& view)
         return Reason{
             {{Factor::python, "`" + view.there.side().label + "` uses the system's Python"}}};
     }
+    const std::size_t unlimited = side.target.packages.size();
     std::optional<Reason> best;
     std::pair<bool, std::size_t> best_rank;
     for (const Need* need : view.here.needs(package)) {
@@ -211,7 +214,11 @@ std::optional<Reason> why_installed(const Change& change, const Viewpoint& view)
         if (!reason) {
             continue;
         }
-        const std::pair rank(reason->follows.has_value(), distance(*need, view));
+        const std::pair rank(reason->follows.has_value(),
+                             distance(*need, view,
+                                      best && best_rank.first == reason->follows.has_value()
+                                          ? best_rank.second
+                                          : unlimited));
         if (!best || rank < best_rank) {
             best = std::move(reason);
             best_rank = rank;

@@ -55,8 +55,8 @@ public:
     std::optional<Reason> find() const {
         for (const auto argument :
              {&PairCauses::interpreter, &PairCauses::replaced_file, &PairCauses::blocked,
-              &PairCauses::torch_backend, &PairCauses::other_source, &PairCauses::forced,
-              &PairCauses::later_upload}) {
+              &PairCauses::torch_backend, &PairCauses::other_source, &PairCauses::other_commit,
+              &PairCauses::other_variant, &PairCauses::forced, &PairCauses::later_upload}) {
             if (auto reason = (this->*argument)()) {
                 return reason;
             }
@@ -112,7 +112,10 @@ private:
                             [&](const Obstacle& one) { return one.factor == obstacle.factor; })) {
                 continue;
             }
-            if (is_version && obstacle.reach == Reach::file) {
+            // Other tools choose a version whether or not its files fit the target.
+            const bool is_ignored = other.here.side().origin == Snapshot::Origin::foreign &&
+                                    obstacle.reach == Reach::likely_release;
+            if (is_version && (obstacle.reach == Reach::file || is_ignored)) {
                 fits_otherwise = false;
             } else if (obstacle.need == nullptr) {
                 reason.add({obstacle.factor, subject + " " + obstacle.predicate});
@@ -236,6 +239,33 @@ private:
         return std::nullopt;
     }
 
+    std::optional<Reason> other_commit() const {
+        if (old_.commit.empty() || new_.commit.empty() || old_.commit == new_.commit) {
+            return std::nullopt;
+        }
+        return Reason{
+            {{Factor::source, fmt::format("`{}` has commit {} and `{}` has {}",
+                                          sides_.old_side.label, old_.commit.substr(0, 12),
+                                          sides_.new_side.label, new_.commit.substr(0, 12))}}};
+    }
+
+    /// Each of PyTorch's indexes gives a release its own local version.
+    std::optional<Reason> other_variant() const {
+        const auto names_sources = [](const Snapshot& side) {
+            return side.origin == Snapshot::Origin::foreign ||
+                   side.origin == Snapshot::Origin::lock;
+        };
+        if (both_have_settings() || !names_sources(sides_.old_side) ||
+            !names_sources(sides_.new_side) || change_.kind != ChangeKind::version ||
+            without_local(old_.version) != without_local(new_.version) || old_.source.empty() ||
+            new_.source.empty() || old_.source == new_.source) {
+            return std::nullopt;
+        }
+        return Reason{{{Factor::source, fmt::format("`{}` takes it from `{}`, and `{}` from `{}`",
+                                                    sides_.old_side.label, old_.source,
+                                                    sides_.new_side.label, new_.source)}}};
+    }
+
     /// With equal settings only the sources can have changed, and they changed by an upload unless
     /// something was withdrawn, which would show as a step back.
     std::optional<Reason> later_upload() const {
@@ -261,8 +291,19 @@ private:
     Viewpoint from_new_;
 };
 
-Cause undecided(const Comparison& sides) {
+Cause undecided(const Comparison& sides, const Change& change) {
     for (const Snapshot* side : {&sides.old_side, &sides.new_side}) {
+        if (side->origin == Snapshot::Origin::foreign) {
+            const auto seen = sides.old_side.latest_upload();
+            const bool is_later = seen && change.old_package && change.new_package &&
+                                  change.new_package->upload_time > seen && !is_downgrade(change);
+            return {Factor::unknown,
+                    is_later ? fmt::format("likely an update: uploaded after every file of the old "
+                                           "side, whose newest is from {}",
+                                           seen->date())
+                             : "another tool's lock records neither when it was made nor every "
+                               "range of versions that applied"};
+        }
         if (!side->has_settings()) {
             return {Factor::unknown,
                     fmt::format("`{}` does not record what was asked for, from where and when; a "
@@ -305,7 +346,7 @@ void find_recorded_causes(Comparison& comparison) {
             const auto reason =
                 pairs ? PairCauses(comparison, change, from_old, from_new).find()
                       : why_installed(change, change.new_package ? from_new : from_old);
-            change.causes = reason ? reason->causes : std::vector{undecided(comparison)};
+            change.causes = reason ? reason->causes : std::vector{undecided(comparison, change)};
             std::sort(change.causes.begin(), change.causes.end());
             change.follows = reason ? reason->follows : std::nullopt;
             change.is_settled = reason && reason->is_settled;

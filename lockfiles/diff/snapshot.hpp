@@ -14,6 +14,7 @@ struct Snapshot {
         report,      ///< `pip install --report`
         environment, ///< a folder that any tool installed
         listing,     ///< names and versions alone, as from `pip freeze`
+        foreign,     ///< another tool's lock, read for one target
     };
 
     std::string label; ///< what messages call it
@@ -24,8 +25,12 @@ struct Snapshot {
     bool knows_platform = true;
     /// Whether the requirements of some package are unknown, so that packages may be missing.
     bool is_partial = false;
+    bool has_nameless_folder = false; ///< as in the line `-e .`
     /// By project, a digest of the files that an installed wheel's RECORD lists.
     std::map<std::string, Sha256> contents;
+    /// By project, the hashes of which a listing allows any.
+    std::map<std::string, std::set<Sha256>> allowed{};
+    std::vector<std::string> notes{}; ///< how it was read, and what of it is left out
 
     /// Whether `target.spec` is all that a solve was given, so that the solve can be repeated.
     bool has_settings() const { return origin == Origin::lock || origin == Origin::prediction; }

@@ -215,7 +215,7 @@ def test_whole_locks_are_compared_target_by_target(project):
         ("side", "app==1\nnumpy>=2\n", "side:2: this is no line of `pip freeze`"),
         ("side", '{"version": "1"}', "as a report of pip"),
         ("side", "version = 99\n", "99"),
-        ("side", 'version = 1\n[[package]]\nname = "app"\n', "is another tool's lock"),
+        ("side", 'version = 1\n[[package]]\nname = "app"\n', "side:2: `source` is missing"),
         ("side:cpu", "app==1\n", "has no targets"),
     ],
 )

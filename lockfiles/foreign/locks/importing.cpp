@@ -177,7 +177,12 @@ public:
                         "add a target that it fits to lockstep.toml, or import it in a new folder");
         }
         place_pins(refusal.empty());
-        remark_on_lost_entries();
+        if (lock_.is_universal()) {
+            remark_on_lost_entries();
+        } else {
+            remark_on_lost_listings(false);
+            remark_on_lost_listings(true);
+        }
         return std::move(import_);
     }
 
@@ -188,7 +193,7 @@ private:
 
     /// Several targets may give rise to the same remark.
     void add(Remark remark) {
-        if (said_.emplace(remark.line, remark.message).second) {
+        if (said_.insert(remark.message).second) {
             import_.remarks.push_back(std::move(remark));
         }
     }
@@ -258,39 +263,47 @@ private:
                              [&](auto& target) { return holds_it(target.second); })));
     }
 
-    /// A lock of many environments and platforms may hold thousands, so those are counted.
     void remark_on_lost_entries() {
-        if (lock_.is_universal()) {
-            for (const Entry& entry : lock_.entries) {
-                if (!is_kept(entry)) {
-                    remark(entry.line,
-                           fmt::format("`{}` is not pinned: it is for another Python, platform, "
-                                       "extra or group",
-                                       trim(entry.name + " " + entry.version)));
-                }
+        for (const Entry& entry : lock_.entries) {
+            if (!is_kept(entry)) {
+                import_.remarks.push_back(
+                    {lock_.file, entry.line,
+                     fmt::format("`{}` is not pinned: it is for another Python, platform, "
+                                 "extra or group",
+                                 trim(entry.name + " " + entry.version))});
             }
         }
+    }
+
+    /// A lock of many environments and platforms may lose thousands, so those are counted.
+    void remark_on_lost_listings(bool of_other_environments) {
         const std::string environment = environment_of(lock_, scope_);
-        std::map<std::string, std::pair<unsigned, std::set<std::size_t>>> lost;
+        std::set<std::size_t> lost;
+        std::set<std::string> names;
+        std::vector<std::string> places;
+        unsigned first_line = 0;
         for (const Listing& listing : lock_.listings) {
-            const std::string place = listing.environment == environment
-                                          ? "platform `" + listing.name + "`"
-                                          : "environment `" + listing.environment + "`";
-            for (const std::size_t entry : listing.entries) {
-                if (!is_kept(lock_.entries[entry])) {
-                    lost.try_emplace(place, listing.line, std::set<std::size_t>())
-                        .first->second.second.insert(entry);
+            if (of_other_environments == (listing.environment == environment)) {
+                continue;
+            }
+            const std::string& name = of_other_environments ? listing.environment : listing.name;
+            for (const std::size_t place : listing.entries) {
+                if (lock_.entries[place].is_recipe || is_kept(lock_.entries[place])) {
+                    continue;
+                }
+                lost.insert(place);
+                first_line = first_line == 0 ? listing.line : first_line;
+                if (names.insert(name).second) {
+                    places.push_back(fmt::format("`{}` (line {})", name, listing.line));
                 }
             }
         }
-        for (const auto& [place, found] : lost) {
-            remark(found.first,
-                   fmt::format("no pin for {} of the {}, such as `{}`: a target holds one pin of "
-                               "each name",
-                               count_of(found.second.size(), "package"), place,
-                               lock_.entries[*found.second.begin()].name),
-                   place.starts_with("platform") ? "add a target for it, and import again"
-                                                 : "`--environment NAME` imports another");
+        if (!lost.empty()) {
+            remark(first_line,
+                   fmt::format("a target holds one pin of each name, so there is none for {} of {}",
+                               count_of(lost.size(), "package"), list_in_words(places)),
+                   of_other_environments ? "`--environment NAME` imports another environment"
+                                         : "add a target for another platform, and import again");
         }
     }
 
@@ -299,7 +312,7 @@ private:
     ImportedSettings unforked_;
     Import import_;
     std::set<const Entry*> chosen_;
-    std::set<std::pair<unsigned, std::string>> said_;
+    std::set<std::string> said_;
 };
 
 } // namespace

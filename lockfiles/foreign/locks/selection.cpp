@@ -40,6 +40,14 @@ pypi::Version release_of_setting(std::string_view setting) {
                : pypi::Version::parse(fmt::format("{}.{}", setting, newest_patch));
 }
 
+bool is_excluded(const ForeignLock& lock, const Part& part, const std::set<Part>& chosen) {
+    return std::any_of(lock.conflicts.begin(), lock.conflicts.end(), [&](const auto& set) {
+        return std::count(set.begin(), set.end(), part) > 0 &&
+               std::find_first_of(set.begin(), set.end(), chosen.begin(), chosen.end()) !=
+                   set.end();
+    });
+}
+
 std::set<Part> chosen_parts(const ForeignLock& lock, const ImportScope& scope) {
     std::set<Part> chosen;
     // conda-lock calls its categories extras, and lockstep takes either word.
@@ -66,7 +74,7 @@ std::set<Part> chosen_parts(const ForeignLock& lock, const ImportScope& scope) {
     for (const Part& part : lock.parts) {
         const auto& defaults = lock.default_groups;
         if ((scope.all_extras && is_of_kind(part, false)) || (scope.all_groups && part.is_group) ||
-            (part.is_group && scope.groups.empty() &&
+            (part.is_group && !is_excluded(lock, part, chosen) &&
              std::count(defaults.begin(), defaults.end(), part.name) > 0)) {
             chosen.insert(part);
         }
