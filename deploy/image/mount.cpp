@@ -19,6 +19,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <system_error>
 #include <unistd.h>
 
 namespace lockstep::deploy {
@@ -50,7 +51,7 @@ void enter_private_mounts() {
         const gid_t group = ::getegid();
         if (::unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0) {
             throw Error(ErrorCode::unsupported, "this system does not let users make namespaces",
-                        {fmt::format("`unshare` failed with error {}", errno)},
+                        {"`unshare` failed: " + to_lower(std::generic_category().message(errno))},
                         without_mounting_hint);
         }
         write_own_setting("setgroups", "deny");

@@ -21,7 +21,6 @@ from tests.support import (
     snapshot,
     wheel,
 )
-
 from tests.support.environments import edit
 from tests.support.images import (
     ARCHITECTURE,
@@ -305,6 +304,16 @@ def test_what_cannot_be_in_an_image_is_named(project):
             given = {"out": value} if option == "--out" else {}
             error = refusal(project, *([] if given else [option, value]), **given)
             assert f"`{value or option}`" in error
+
+
+def test_a_local_file_leaves_no_trace_of_its_folder(project):
+    app = wheel("app")
+    (project.root / app.filename).write_bytes(app.data)
+    project.manifest(pypi=[f"app @ ./{app.filename}"])
+    build(project)
+    layers = b"".join(OciArchive(project.root / "env.tar").layers)
+    assert b"direct_url.json" in layers
+    assert os.fsencode(project.root.parent) not in layers
 
 
 def test_another_architecture_needs_no_compile(project):

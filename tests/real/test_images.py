@@ -211,6 +211,9 @@ def test_bases_from_skopeo_and_apptainer_serve(project, base):
         "root",
         f"oci-archive:{base}",
     )
+    # As on Red Hat's systems, whose `sh` prints variables in another way.
+    (project.root / "root/bin/sh").unlink()
+    (project.root / "root/bin/sh").symlink_to("bash")
     for name in ("docker.tar", "layout", "root"):
         image(project, "oci", "--base", name)
         call(project, "apptainer", "build", "--force", "--sandbox", "made", "oci-archive:env.oci")
