@@ -20,11 +20,6 @@ bool is_one_of(std::string_view word, std::initializer_list<std::string_view> wo
     return std::ranges::count(words, word) > 0;
 }
 
-bool holds(const fs::path& folder, const std::string& name) {
-    std::error_code absent;
-    return fs::exists(folder / name, absent);
-}
-
 /// A pack or an image that was written into the project is no part of it.
 bool is_lockstep_output(const fs::path& file) {
     using namespace std::string_view_literals;
@@ -108,7 +103,7 @@ private:
             name.ends_with(".egg-info") || (at_top && glob_matches("slurm-*.out", name))) {
             return true;
         }
-        if (std::error_code gone; !entry.is_directory(gone) || holds(entry, "__init__.py")) {
+        if (std::error_code gone; !entry.is_directory(gone) || folder_holds(entry, "__init__.py")) {
             return false;
         }
         const auto matches = [&name](const std::string& glob) { return glob_matches(glob, name); };
@@ -116,10 +111,10 @@ private:
             std::ranges::any_of(ignored_, matches)) {
             return true;
         }
-        return std::ranges::any_of(std::initializer_list<const char*>{"pyvenv.cfg", "conda-meta",
-                                                                      "CACHEDIR.TAG", "packages-v1",
-                                                                      "CMakeCache.txt"},
-                                   [&entry](const char* sign) { return holds(entry, sign); });
+        return std::ranges::any_of(
+            std::initializer_list<const char*>{"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG",
+                                               "packages-v1", "CMakeCache.txt"},
+            [&entry](const char* sign) { return folder_holds(entry, sign); });
     }
 
     fs::path top_;
@@ -155,9 +150,9 @@ std::optional<std::string> editable_state(const fs::path& file, const std::strin
                            ".pyx", ".pxd", ".f", ".f90", ".F90", ".rs"})) {
         // Extensions are built in place, so going back to earlier bytes needs a build too.
         const std::string stem = file.stem().string();
-        const bool is_generated =
-            (ending == ".c" || ending == ".cpp") &&
-            (holds(file.parent_path(), stem + ".pyx") || holds(file.parent_path(), stem + ".py"));
+        const bool is_generated = (ending == ".c" || ending == ".cpp") &&
+                                  (folder_holds(file.parent_path(), stem + ".pyx") ||
+                                   folder_holds(file.parent_path(), stem + ".py"));
         return is_generated ? std::nullopt : std::optional(file_stamp(file));
     }
     const bool is_package = name_of(path) == "__init__.py" && std::ranges::count(path, '/') <= 2;
@@ -165,6 +160,11 @@ std::optional<std::string> editable_state(const fs::path& file, const std::strin
 }
 
 } // namespace
+
+bool folder_holds(const fs::path& folder, const std::string& name) {
+    std::error_code absent;
+    return fs::exists(folder / name, absent);
+}
 
 fs::path local_folder(const LockedPackage& package, const Locate& locate) {
     const std::string url = locate(package.url);

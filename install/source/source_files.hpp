@@ -23,6 +23,8 @@ private:
 /// package's, its symlinks that stay inside it are made in the store, so that it can be read there.
 PackageContents unpack_source(const UnpackJob& job);
 
+bool folder_holds(const fs::path& folder, const std::string& name);
+
 /// The folder of a `path` package, without its subdirectory. Throws Error if there is none.
 fs::path local_folder(const LockedPackage& package, const Locate& locate);
 

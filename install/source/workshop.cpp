@@ -37,11 +37,6 @@ constexpr std::array version_variables{"SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BU
                                        "POETRY_DYNAMIC_VERSIONING_BYPASS",
                                        "UV_DYNAMIC_VERSIONING_BYPASS", "PBR_VERSION"};
 
-bool is_present(const fs::path& path) {
-    std::error_code absent;
-    return fs::exists(path, absent);
-}
-
 /// Makes `copy` a further working tree of a repository, which stays as it is.
 void attach_repository(const fs::path& copy, const fs::path& common, const std::string& head) {
     make_directories(copy / ".git");
@@ -96,7 +91,7 @@ std::string end_of_log(const fs::path& log) {
     return text;
 }
 
-std::string last_lines(std::string_view text) {
+std::string quoted_log(std::string_view text) {
     const std::vector<std::string_view> lines = split(trim(text), '\n');
     std::string shown;
     for (std::size_t i = lines.size() - std::min(lines.size(), shown_log_lines); i < lines.size();
@@ -128,6 +123,7 @@ Workshop::Workshop(const BuildRecipe& recipe, const PackageSupply& supply,
     }
     place_source();
     system_ = read_build_system(project_);
+    set_plain_variables();
     activate();
     make_directories(log_.parent_path());
     write_file_atomically(log_, "");
@@ -158,14 +154,14 @@ void Workshop::place_source() {
                              attach_local_repository(local_folder(package, locate), copy);
     // This tells setuptools-scm that every file here is under version control.
     const fs::path sign = project_ / ".git_archival.txt";
-    if (std::error_code absent; !is_attached && !is_present(project_ / "PKG-INFO") &&
+    if (std::error_code absent; !is_attached && !folder_holds(project_, "PKG-INFO") &&
                                 !package.version.empty() &&
                                 !fs::exists(fs::symlink_status(sign, absent))) {
         write_file_atomically(sign, "");
     }
 }
 
-void Workshop::activate() {
+void Workshop::set_plain_variables() {
     const Variables& user = supply_.variables;
     const fs::path& root = folder_.path();
     jobs_ = parse_unsigned(variable(user, "MAX_JOBS")).value_or(0);
@@ -195,12 +191,17 @@ void Workshop::activate() {
         }
     }
     for (const char* name : version_variables) {
-        if (!recipe_.package.version.empty() && !is_present(project_ / "PKG-INFO")) {
+        if (!recipe_.package.version.empty() && !folder_holds(project_, "PKG-INFO")) {
             variables_[name] = recipe_.package.version;
         }
     }
+}
+
+void Workshop::activate() {
+    const Variables& user = supply_.variables;
+    const fs::path& root = folder_.path();
     LockedTarget section = recipe_.environment();
-    if (is_present(prefix_ / "conda-meta")) {
+    if (folder_holds(prefix_, "conda-meta")) {
         section.spec.interpreter = Interpreter::conda;
     }
     Reporter quiet;
@@ -258,7 +259,7 @@ void Workshop::fail(int status) const {
     const Diagnosis diagnosis = diagnose_build(text, status, recipe_.target, recipe_.package);
     std::vector<std::string> causes{fmt::format("its build backend, `{}`, ended with status {}:{}",
                                                 printable(system_.backend), status,
-                                                last_lines(text)),
+                                                quoted_log(text)),
                                     fmt::format("the whole log is in `{}`", log_.string())};
     if (!diagnosis.cause.empty()) {
         causes.push_back(diagnosis.cause);

@@ -29,6 +29,7 @@ public:
 
 private:
     void place_source();
+    void set_plain_variables();
     void activate();
     std::string expanded(const std::string& text) const;
     [[noreturn]] void fail(int status) const;

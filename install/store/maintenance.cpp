@@ -58,14 +58,14 @@ StoreUsage measure_entries(const Store& store, const std::vector<std::string>& n
     return usage;
 }
 
-/// What was built of a local folder before its last build with the same settings. Such entries are
-/// named `ANCHOR-SETTINGS-STATE-...`.
+/// What builds have left besides the last wheel for each of their settings, such as the earlier
+/// wheels of a local folder. Such entries are named `ANCHOR-SETTINGS-STATE-...`.
 std::set<std::string> superseded_builds(const Store& store, const std::vector<std::string>& names) {
     using Parts = std::vector<std::string_view>;
     const auto is_build = [](const Parts& parts) { return parts.size() >= 4 && parts[1] != "pyc"; };
     std::map<std::string_view, std::pair<fs::file_time_type, std::string_view>> latest;
     for (const std::string& name : names) {
-        if (const Parts parts = split(name, '-'); is_build(parts) && parts.size() == 4) {
+        if (const Parts parts = split(name, '-'); is_build(parts) && parts.back() == "wheel") {
             std::error_code gone;
             const std::pair made(fs::last_write_time(store.entry(name), gone), parts[2]);
             auto& known = latest.emplace(parts[1], made).first->second;

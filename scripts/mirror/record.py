@@ -64,10 +64,13 @@ class Recorder:
         self.wheels.sdist("markupsafe", "3.0.3")
         self.wheels.sdist("pyyaml", "6.0.3")
         self.wheels.requirements(["setuptools", "setuptools-scm", "wheel", "cython", "hatchling"])
-        self.wheels.requirements(["editables", "setuptools<82"])
         compilers = ["gcc_linux-64=14", "gxx_linux-64=14", "sysroot_linux-64=2.28"]
         self.conda_environment(*compilers, "cmake", "ninja", "yaml")
         self.conda_environment(*compilers, "pytorch=2.10.0=cpu_generic*")
+        example = tomllib.loads((EXAMPLES / "torch-from-source/lockstep.toml").read_text())
+        torch = example["build"]["torch"]
+        self.wheels.requirements([*torch["pypi"], *torch["metadata"]["requires"], "numpy"])
+        self.conda_environment(*example["conda"], *torch["conda"])
 
     def lock(self, path: Path) -> None:
         packages = list(_packages(tomllib.loads(path.read_text())))
