@@ -77,14 +77,14 @@ void fix_squashfs_root_time(const fs::path& image) {
     file.close();
 }
 
-/// Its own choice, gzip at level 9, takes many times as long and saves little.
+/// Left alone, its mksquashfs takes a quarter of the memory and the slowest level of gzip.
 std::vector<std::string> faster_sif_options(const fs::path& program, const Variables& variables) {
     const std::string help =
         run_process({.arguments = {program, "build", "--help"}, .variables = variables}).out;
     if (help.find("--mksquashfs-args") == std::string::npos) {
         return {};
     }
-    return {"--mksquashfs-args", "-comp gzip -Xcompression-level 2"};
+    return {"--mksquashfs-args", "-comp gzip -Xcompression-level 2 -mem 256M"};
 }
 
 } // namespace

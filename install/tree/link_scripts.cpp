@@ -46,7 +46,7 @@ Variables script_variables(const LinkScript& script, const TreeLayout& layout,
     return variables;
 }
 
-std::vector<std::string> last_lines(std::string_view output) {
+std::vector<std::string> last_script_lines(std::string_view output) {
     constexpr std::size_t shown = 10;
     const std::vector<std::string_view> lines = split(trim(output), '\n');
     std::vector<std::string> last;
@@ -77,7 +77,7 @@ void run_link_script(const LinkScript& script, const TreeLayout& layout, const V
         throw Error(
             ErrorCode::process,
             fmt::format("the link script of `{}` failed with status {}", name, result.status),
-            last_lines(result.out),
+            last_script_lines(result.out),
             fmt::format("to install without it, take `{}` out of `allow-link-scripts`", name));
     }
 }

@@ -34,6 +34,7 @@ from tests.support.images import (
     tar_of,
     write_archive,
 )
+from tests.support.source_projects import source_package, write_project
 
 FOREIGN = "linux-ppc64le" if HOST_SUBDIR != "linux-ppc64le" else "linux-64"
 LONG = "deep/" * 30 + "name.txt"
@@ -314,6 +315,20 @@ def test_a_local_file_leaves_no_trace_of_its_folder(project):
     layers = b"".join(OciArchive(project.root / "env.tar").layers)
     assert b"direct_url.json" in layers
     assert os.fsencode(project.root.parent) not in layers
+
+
+def test_source_packages_go_in_as_built_unless_editable(project):
+    project.pypi.add(source_package("fast"))
+    write_project(project.root / "lib", "lib")
+    project.manifest(pypi=["fast", "lib @ ./lib"])
+    result = build(project).json
+    names = {name.rpartition("/")[2] for name in OciArchive(project.root / "env.tar").members(1)}
+    assert {"fast.py", "lib.py"} <= names
+    project.run("sync", "--compile")
+    assert project.run("verify", "--json").json["digest"] == result["digest"]
+    assert 'COPY ["lib", ' in project.run("export", "--format", "dockerfile").stdout
+    project.manifest(pypi=["lib @ ./lib"], build={"lib": {"editable": True}})
+    assert "`lib` is editable" in refusal(project)
 
 
 def test_another_architecture_needs_no_compile(project):
