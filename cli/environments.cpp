@@ -57,6 +57,9 @@ std::string effort(const SyncOutcome& outcome, bool dry_run) {
                           count_of(summary.downloaded_packages, "package"),
                           format_size(summary.downloaded_bytes), dry_run ? "to take" : "taken")
             : downloads_in_words(summary.downloaded_packages, summary.downloaded_bytes, dry_run);
+    if (outcome.delivered && summary.downloaded_packages == 0) {
+        downloads = "nothing to unpack";
+    }
     if (dry_run) {
         return downloads;
     }

@@ -13,7 +13,7 @@ import tarfile
 
 import pytest
 
-from tests.support import PLACEHOLDER, File, conda, conda_python, faults, wheel
+from tests.support import PLACEHOLDER, PROGRAM, File, conda, conda_python, faults, wheel
 from tests.support.environments import edit
 
 LARGE = random.Random(1).randbytes(700_000)
@@ -286,6 +286,9 @@ def test_a_pack_can_carry_the_program(home, node):
         if "=>" in line and str(node.root) not in line
     }
     assert outside <= {"libc", "libm", "libdl", "librt", "libpthread", "libresolv", "libutil"}
+
+    runner = {path.name for path in PROGRAM.parent.glob("lockstep-bench-*")}
+    assert runner <= {path.name for path in node.root.glob("lockstep/libexec/lockstep/*")}
 
     home.run("pack", "-o", "again", "--with-lockstep")
     assert (home.root / "again").read_bytes() == (node.root / "env.pack").read_bytes()
