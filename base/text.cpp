@@ -33,11 +33,17 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 } // namespace
 
 int hex_digit_value(char c) {
-    if (is_digit(c)) {
-        return c - '0';
-    }
-    const int lower = c | 0x20;
-    return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
+    // A table, since the digits of a hash defeat branch prediction.
+    static constexpr auto values = [] {
+        std::array<std::int16_t, 256> table{};
+        table.fill(-1);
+        for (std::int16_t value = 0; value < 16; ++value) {
+            table[static_cast<unsigned char>("0123456789abcdef"[value])] = value;
+            table[static_cast<unsigned char>("0123456789ABCDEF"[value])] = value;
+        }
+        return table;
+    }();
+    return values[static_cast<unsigned char>(c)];
 }
 
 std::string to_lower(std::string_view text) {

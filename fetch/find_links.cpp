@@ -28,7 +28,7 @@ protected:
 
     virtual Listing list_everything(MaxAge max_age) {
         auto listing = is_local() ? read_local_source(address_)
-                                  : read_page(services(), address_.url, {}, max_age);
+                                  : read_page(services(), address_.url, {}, max_age).unpack();
         follow_mirror(address_, listing);
         return listing;
     }

@@ -8,6 +8,7 @@
 #include "packages/pypi/page_fields.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include <fmt/format.h>
 
@@ -26,6 +27,36 @@ void pack_optional(std::string& out, const std::optional<Value>& value) {
 template <typename Value>
 std::optional<Value> unpack_optional(Unpacker& in) {
     return in.value<std::uint8_t>() != 0 ? std::optional(in.value<Value>()) : std::nullopt;
+}
+
+/// An IndexFile that still lies in its packed listing.
+struct PackedFile {
+    std::string_view filename;
+    std::string_view url;
+    std::optional<Sha256> sha256;
+    std::optional<std::uint64_t> size;
+    std::optional<Timestamp> upload_time;
+    std::string_view requires_python;
+    std::optional<std::string_view> yanked;
+    bool has_metadata = false;
+    std::optional<Sha256> metadata_sha256;
+};
+
+PackedFile next_file(Unpacker& in) {
+    return {.filename = in.text(),
+            .url = in.text(),
+            .sha256 = unpack_optional<Sha256>(in),
+            .size = unpack_optional<std::uint64_t>(in),
+            .upload_time = unpack_optional<Timestamp>(in),
+            .requires_python = in.text(),
+            .yanked = in.value<std::uint8_t>() != 0 ? std::optional(in.text()) : std::nullopt,
+            .has_metadata = in.value<std::uint8_t>() != 0,
+            .metadata_sha256 = unpack_optional<Sha256>(in)};
+}
+
+/// A 403 that means absence to one source is an error to another at the same address.
+CacheKey page_key(const std::string& url, const std::vector<int>& absent) {
+    return {"pages", fmt::format("{} {}", without_credentials(url), absent.size())};
 }
 
 /// By the body, since static servers label every page as HTML or as nothing.
@@ -112,29 +143,54 @@ std::string pack_files(const std::vector<pypi::IndexFile>& files) {
     return out;
 }
 
-std::vector<pypi::IndexFile> unpack_files(std::string_view bytes) {
+std::vector<pypi::IndexFile> unpack_files(std::string_view bytes, const pypi::TagPriority* tags) {
     Unpacker in(bytes);
-    std::vector<pypi::IndexFile> files;
+    std::vector<std::string_view> kept;
+    std::unordered_map<std::string_view, bool> accepted;
+    const auto fits = [&](std::string_view filename) {
+        const auto [entry, is_new] = accepted.try_emplace(pypi::wheel_tags(filename));
+        if (is_new) {
+            entry->second = tags->accepts(entry->first);
+        }
+        return entry->second;
+    };
+    bool has_date = false;
     // A damaged count must not decide how much is allocated.
     for (auto left = in.value<std::uint64_t>(); left > 0; --left) {
-        auto& file = files.emplace_back();
-        file.filename = in.text();
-        file.url = in.text();
-        file.sha256 = unpack_optional<Sha256>(in);
-        file.size = unpack_optional<std::uint64_t>(in);
-        file.upload_time = unpack_optional<Timestamp>(in);
-        file.requires_python = in.text();
-        if (in.value<std::uint8_t>() != 0) {
-            file.yanked = in.text();
+        const std::string_view start = in.rest();
+        const PackedFile file = next_file(in);
+        if (tags == nullptr || kept.empty() || (!has_date && file.upload_time) ||
+            fits(file.filename)) {
+            has_date = has_date || file.upload_time;
+            kept.push_back(start);
         }
-        file.has_metadata = in.value<std::uint8_t>() != 0;
-        file.metadata_sha256 = unpack_optional<Sha256>(in);
+    }
+    std::vector<pypi::IndexFile> files;
+    files.reserve(kept.size());
+    for (const std::string_view start : kept) {
+        Unpacker again(start);
+        const PackedFile file = next_file(again);
+        files.push_back({std::string(file.filename), std::string(file.url), file.sha256, file.size,
+                         file.upload_time, std::string(file.requires_python),
+                         std::optional<std::string>(file.yanked), file.has_metadata,
+                         file.metadata_sha256});
     }
     return files;
 }
 
-Listing read_page(const Services& services, const std::string& url, std::vector<int> absent,
-                  MaxAge max_age) {
+Listing PackedListing::unpack(const pypi::TagPriority* tags) const {
+    return {.files = exists ? unpack_files(files, tags) : std::vector<pypi::IndexFile>(),
+            .exists = exists,
+            .is_current = is_current};
+}
+
+bool is_page_fresh(const Services& services, const std::string& url,
+                   const std::vector<int>& absent) {
+    return services.cache.is_fresh(page_key(url, absent));
+}
+
+PackedListing read_page(const Services& services, const std::string& url, std::vector<int> absent,
+                        MaxAge max_age) {
     const Request request{.url = url,
                           .headers = {"Accept: application/vnd.pypi.simple.v1+json, "
                                       "application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1"},
@@ -142,10 +198,9 @@ Listing read_page(const Services& services, const std::string& url, std::vector<
                           .limit = limits::page,
                           .compressible = true,
                           .may_be_html = true};
-    std::optional<std::vector<pypi::IndexFile>> parsed;
     const auto digest = [&](Response& response, const auto&) {
         const auto text = read_all(response);
-        auto& files = parsed.emplace(parse_page(text, response.url()));
+        auto files = parse_page(text, response.url());
         // A server has no business naming this machine's files.
         std::erase_if(files, [](const auto& file) { return is_file_url(file.url); });
         if (std::ranges::none_of(files, is_package) && looks_like_login_page(text)) {
@@ -154,15 +209,8 @@ Listing read_page(const Services& services, const std::string& url, std::vector<
         put_in_order(files);
         return pack_files(files);
     };
-    // A 403 that means absence to one source is an error to another at the same address.
-    const CacheKey key{"pages",
-                       fmt::format("{} {}", without_credentials(url), request.tolerated.size())};
-    const auto entry = services.cache.fetch(key, request, max_age, digest);
-    if (entry.status >= 300) {
-        return {.exists = false, .is_current = entry.is_current};
-    }
-    return {.files = parsed ? std::move(*parsed) : unpack_files(entry.payload),
-            .is_current = entry.is_current};
+    auto entry = services.cache.fetch(page_key(url, request.tolerated), request, max_age, digest);
+    return {std::move(entry.payload), entry.status < 300, entry.is_current};
 }
 
 Listing read_local_listing(const fs::path& path, bool prefers_page) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fetch/services.hpp"
+#include "packages/pypi/wheel_name.hpp"
 
 namespace lockstep::fetch {
 
@@ -13,9 +14,22 @@ struct Listing {
     const pypi::IndexFile* find(const std::string& filename) const;
 };
 
+/// A listing in the cache's form, which takes a third of the memory.
+struct PackedListing {
+    std::string files;
+    bool exists = true;
+    bool is_current = true;
+
+    /// With `tags`, as WheelIndex::fitting_files.
+    Listing unpack(const pypi::TagPriority* tags = nullptr) const;
+};
+
 /// Reads a page in JSON or HTML. A status in `absent` gives a listing that does not exist.
-Listing read_page(const Services& services, const std::string& url, std::vector<int> absent,
-                  MaxAge max_age);
+PackedListing read_page(const Services& services, const std::string& url, std::vector<int> absent,
+                        MaxAge max_age);
+/// Whether `read_page` can answer without a request.
+bool is_page_fresh(const Services& services, const std::string& url,
+                   const std::vector<int>& absent);
 
 /// Reads a local page, a folder's `index.json` or `index.html` if `prefers_page`, or else the
 /// folder's files.
@@ -24,6 +38,7 @@ Listing read_local_listing(const fs::path& path, bool prefers_page);
 /// Sorts, and keeps the first of each name.
 void put_in_order(std::vector<pypi::IndexFile>& files);
 std::string pack_files(const std::vector<pypi::IndexFile>& files);
-std::vector<pypi::IndexFile> unpack_files(std::string_view bytes);
+std::vector<pypi::IndexFile> unpack_files(std::string_view bytes,
+                                          const pypi::TagPriority* tags = nullptr);
 
 } // namespace lockstep::fetch

@@ -128,6 +128,13 @@ std::optional<FileIdentity> RemoteFiles::taken_in(const std::string& url) {
     return found == taken_in_.end() ? std::nullopt : std::optional(found->second);
 }
 
+bool RemoteFiles::has_metadata(const pypi::IndexFile& wheel) const {
+    const auto is_cached = [&](const std::optional<Sha256>& hash) {
+        return hash && cache_.age(metadata_key(*hash));
+    };
+    return is_cached(wheel.metadata_sha256) || is_cached(wheel.sha256);
+}
+
 std::string RemoteFiles::metadata(const pypi::IndexFile& wheel) {
     for (const auto& hash : {wheel.metadata_sha256, wheel.sha256}) {
         if (auto known = hash ? cache_.find(metadata_key(*hash)) : std::nullopt) {

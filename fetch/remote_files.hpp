@@ -18,6 +18,8 @@ public:
     std::string metadata(const pypi::IndexFile& wheel);
     /// Drops what was learnt about a hash from a server that turned out to hold other bytes.
     void distrust(const Sha256& sha256);
+    /// Whether the cache seems to have it.
+    bool has_metadata(const pypi::IndexFile& wheel) const;
 
 private:
     std::optional<std::string> published_metadata(const pypi::IndexFile& wheel);

@@ -64,6 +64,8 @@ public:
     std::optional<CacheEntry> find(const CacheKey& key, MaxAge max_age = MaxAge::any) const;
     /// The seconds since an entry was written or expired, without reading it; nothing if absent.
     std::optional<std::int64_t> age(const CacheKey& key) const;
+    /// A guess, without reading it, at whether an entry will serve without a request.
+    bool is_fresh(const CacheKey& key) const { return !refresh_ && age(key).value_or(0) < 0; }
     /// Stores an entry that was learnt in another way. Failing to write it is no error.
     void remember(const CacheKey& key, const std::string& payload,
                   const std::string& revalidation = {});

@@ -18,18 +18,46 @@ public:
 
 private:
     Listing list(const std::string& project, MaxAge max_age) override {
-        auto listing = is_local() ? list_local(project) : list_remote(project, max_age);
+        return mirrored(is_local() ? list_local(project) : page(project, max_age).unpack());
+    }
+
+    std::optional<Listing> list_fitting(const std::string& project,
+                                        const pypi::TagPriority& tags) override {
+        if (is_local()) {
+            return std::nullopt;
+        }
+        return mirrored(page(project, MaxAge::declared).unpack(&tags));
+    }
+
+    void load(const std::string& project) override {
+        if (is_local()) {
+            files(project);
+        } else {
+            page(project, MaxAge::declared);
+        }
+    }
+
+    bool may_wait(const std::string& project) override {
+        return !is_page_fresh(services(), page_url(project), absent());
+    }
+
+    Listing mirrored(Listing listing) const {
         follow_mirror(address_, listing);
         return listing;
     }
 
-    Listing list_remote(const std::string& project, MaxAge max_age) const {
-        std::vector<int> absent{404, 410};
-        if (address_.forbidden_means_absent) {
-            absent.push_back(403);
-        }
-        return read_page(services(), url_below(address_.url, percent_encode(project) + "/"), absent,
-                         max_age);
+    std::string page_url(const std::string& project) const {
+        return url_below(address_.url, percent_encode(project) + "/");
+    }
+
+    std::vector<int> absent() const {
+        return address_.forbidden_means_absent ? std::vector{404, 410, 403} : std::vector{404, 410};
+    }
+
+    const PackedListing& page(const std::string& project, MaxAge max_age) {
+        return pages_.get(fmt::format("{} {}", project, static_cast<int>(max_age)), [&] {
+            return read_page(services(), page_url(project), absent(), max_age);
+        });
     }
 
     /// The folder holds a folder for each project, or simply the files.
@@ -47,6 +75,7 @@ private:
     }
 
     Address address_;
+    OnceMap<PackedListing> pages_;
     OnceMap<Listing> loose_files_;
 };
 

@@ -27,8 +27,20 @@ pypi::Metadata without_variables(pypi::Metadata metadata) {
 } // namespace
 
 void WheelSource::prefetch_files(const std::string& project) {
-    listings_.prefetch(listing_key(project, MaxAge::declared), services_.waiters,
-                       [this, project] { files(project); });
+    listings_.prefetch(listing_key(project, MaxAge::declared), pool(may_wait(project)),
+                       [this, project] { load(project); });
+}
+
+void WheelSource::prefetch_fitting_files(const std::string& project, const Tags& tags) {
+    fitting_.prefetch(project + " " + tags->id(), pool(may_wait(project)),
+                      [this, project, tags] { fitting_files(project, tags); });
+}
+
+std::span<const pypi::IndexFile> WheelSource::fitting_files(const std::string& project,
+                                                            const Tags& tags) {
+    const auto& fitting =
+        fitting_.get(project + " " + tags->id(), [&] { return list_fitting(project, *tags); });
+    return fitting ? std::span(fitting->files) : files(project);
 }
 
 std::span<const pypi::IndexFile> WheelSource::files(const std::string& project) {
@@ -46,7 +58,8 @@ bool WheelSource::has_cheap_metadata(const pypi::IndexFile& wheel) {
 }
 
 void WheelSource::prefetch_metadata(const pypi::IndexFile& wheel) {
-    metadata_.prefetch(wheel.url, services_.waiters, [this, wheel] { metadata(wheel); });
+    metadata_.prefetch(wheel.url, pool(!services_.files.has_metadata(wheel)),
+                       [this, wheel] { metadata(wheel); });
 }
 
 const pypi::Metadata& WheelSource::metadata(const pypi::IndexFile& wheel) {

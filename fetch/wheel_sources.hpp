@@ -14,6 +14,9 @@ public:
 
     void prefetch_files(const std::string& project) final;
     std::span<const pypi::IndexFile> files(const std::string& project) final;
+    void prefetch_fitting_files(const std::string& project, const Tags& tags) final;
+    std::span<const pypi::IndexFile> fitting_files(const std::string& project,
+                                                   const Tags& tags) final;
     bool has_cheap_metadata(const pypi::IndexFile& wheel) final;
     void prefetch_metadata(const pypi::IndexFile& wheel) final;
     const pypi::Metadata& metadata(const pypi::IndexFile& wheel) final;
@@ -29,18 +32,30 @@ protected:
     const Services& services() const { return services_; }
     /// A project's files, under its normalised name.
     virtual Listing list(const std::string& project, MaxAge max_age) = 0;
+    /// As `fitting_files`; nothing if that would save no work.
+    virtual std::optional<Listing> list_fitting(const std::string& /*project*/,
+                                                const pypi::TagPriority& /*tags*/) {
+        return std::nullopt;
+    }
+    /// Gets a project's page, as far as it can be without knowing which files are wanted.
+    virtual void load(const std::string& project) { files(project); }
+    /// Whether `list` may have to wait for a reply.
+    virtual bool may_wait(const std::string& /*project*/) { return true; }
     virtual std::string read_metadata(const pypi::IndexFile& wheel);
     virtual FileIdentity read_identity(const pypi::IndexFile& file);
     /// Where the source is, for a message.
     virtual std::string description() const = 0;
 
 private:
+    /// Few threads do best at what is cached, and many at what is not.
+    WorkerPool& pool(bool waits) const { return waits ? services_.waiters : services_.parsers; }
     const Listing& listing(const std::string& project, MaxAge max_age);
     /// Whether the source, asked afresh, has moved or dropped the file. False if it cannot say.
     bool is_listed_otherwise(const std::string& project, const pypi::IndexFile& file);
 
     const Services& services_;
     OnceMap<Listing> listings_;
+    OnceMap<std::optional<Listing>> fitting_;
     OnceMap<pypi::Metadata> metadata_;
     OnceMap<FileIdentity> identities_;
 };

@@ -4,9 +4,14 @@
 #include "packages/pypi/metadata.hpp"
 #include "packages/pypi/project_page.hpp"
 
+#include <memory>
 #include <span>
 
 namespace lockstep {
+
+namespace pypi {
+class TagPriority;
+}
 
 // What the resolver may ask of the outside world. Every method is safe to call from any thread.
 // A `prefetch` returns at once and never fails; the matching question waits for the answer, or
@@ -26,6 +31,17 @@ public:
     virtual void prefetch_files(const std::string& project) = 0;
     /// The files of a project, given its normalised name. Empty if the source lacks it.
     virtual std::span<const pypi::IndexFile> files(const std::string& project) = 0;
+
+    using Tags = std::shared_ptr<const pypi::TagPriority>;
+    virtual void prefetch_fitting_files(const std::string& project, const Tags& /*tags*/) {
+        prefetch_files(project);
+    }
+    /// The same, but it may leave out wheels with other tags, which are most of a large page. It is
+    /// empty, or without any upload time, only if `files` is.
+    virtual std::span<const pypi::IndexFile> fitting_files(const std::string& project,
+                                                           const Tags& /*tags*/) {
+        return files(project);
+    }
 
     /// Whether `metadata` can be expected to answer without a large download.
     virtual bool has_cheap_metadata(const pypi::IndexFile& wheel) = 0;

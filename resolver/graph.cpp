@@ -2,8 +2,9 @@
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
-#include "base/url.hpp"
+#include "packages/conda/leading_name.hpp"
 #include "resolver/conda_candidates.hpp"
+#include "resolver/matching.hpp"
 #include "resolver/source_candidates.hpp"
 
 #include <algorithm>
@@ -46,7 +47,7 @@ conda::Record system_python(std::string version) {
             .build = free_threaded ? "cp3t" : "cp3"};
 }
 
-/// Starts on the metadata of the wheel that a new dependency will most likely get.
+/// Starts on the metadata of the wheel that the first dependency on a project will most likely get.
 void prefetch_likeliest(const Dependency& dependency) {
     const Package& package = *dependency.package;
     const auto best =
@@ -137,24 +138,17 @@ const Dependency& Graph::wheel_dependency(const pypi::Requirement& requirement) 
     if (!added) {
         return dependency;
     }
+    const bool is_first = !projects_.contains(requirement.name);
     Package& package = project(requirement.name);
-    const auto location = [](const std::string& url) {
-        return percent_decode(without_credentials(url.substr(0, url.find('#'))));
-    };
-    const auto meets = [&](const Candidate& candidate) {
-        return requirement.url.empty()
-                   ? !candidate.has_version || requirement.specifiers.contains(candidate.version)
-                   : location(candidate.url) == location(requirement.url);
-    };
     dependency = {.package = &package,
                   .text = text,
-                  .matches = positions_where(package, meets),
+                  .matches = positions_meeting(package, requirement),
                   .requirement = requirement};
     if (!requirement.url.empty() && dependency.matches.empty() &&
         !origins_[package.name].urls.contains(requirement.url)) {
         new_urls_.emplace(package.name, requirement.url);
     }
-    if (package.loads == 0) {
+    if (is_first) {
         prefetch_likeliest(dependency);
     }
     return dependency;
@@ -228,6 +222,30 @@ void Graph::sort_requests() {
     };
     std::stable_sort(root_.edges.begin(), root_.edges.end(),
                      [&](const Edge& a, const Edge& b) { return key(a) < key(b); });
+}
+
+void Graph::prefetch_conda(const std::string& name) {
+    if (name.starts_with("__") || conda_packages_.contains(name) ||
+        !prefetched_.insert(name).second) {
+        return;
+    }
+    // A later channel is asked only if the earlier ones lack the name.
+    if (const auto channels = rules_.channels_for(name); !channels.empty()) {
+        for (const std::string& subdir : rules_.subdirs()) {
+            rules_.sources().channel(channels.front()).prefetch_records(subdir, name);
+        }
+    }
+}
+
+void Graph::prefetch_needs_of_builds(const Candidate& candidate) {
+    for (const std::size_t position : variants_of(candidate)) {
+        const conda::Record& record = *candidate.package->candidates[position].record;
+        for (const auto* texts : {&record.depends, &record.constrains}) {
+            for (const std::string& text : *texts) {
+                prefetch_conda(conda::leading_name(text));
+            }
+        }
+    }
 }
 
 void Graph::mark_loaded(Candidate& candidate) {
@@ -308,7 +326,10 @@ void Graph::collect(Candidate& candidate, const std::vector<pypi::Requirement>& 
         for (const pypi::Requirement* written :
              overridden ? rules_.about(overrides, requirement.name) : std::vector{&requirement}) {
             if (!projects_.contains(written->name)) {
-                prefetch_project(written->name, rules_);
+                prefetch_project(written->name, rules_, scope_.get());
+                for (const std::string& twin : rules_.names().conda_names_of(written->name)) {
+                    prefetch_conda(twin);
+                }
             }
             needs.push_back({&candidate, {nullptr, extra, failing, written}});
         }
@@ -332,6 +353,8 @@ void Graph::load(const std::vector<Candidate*>& candidates) {
     for (const Candidate* candidate : candidates) {
         if (lacks_metadata(candidate)) {
             candidate->index->prefetch_metadata(*candidate->file);
+        } else if (candidate->record != nullptr && !candidate->loaded) {
+            prefetch_needs_of_builds(*candidate);
         }
     }
     std::vector<Need> needs;

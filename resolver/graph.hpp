@@ -4,6 +4,7 @@
 
 #include <deque>
 #include <unordered_map>
+#include <unordered_set>
 
 namespace lockstep::resolver {
 
@@ -53,6 +54,9 @@ private:
     const Dependency& python_dependency(const std::string& text, Positions matches);
     void sort_requests();
 
+    void prefetch_conda(const std::string& name);
+    void prefetch_needs_of_builds(const Candidate& candidate);
+
     void load_base(Candidate& candidate, std::vector<Need>& needs);
     void load_builds(Candidate& candidate);
     void load_stand_in(Candidate& candidate);
@@ -69,7 +73,8 @@ private:
     std::unordered_map<std::string, Package> conda_packages_;
     std::unordered_map<std::string, Package> projects_;
     std::unordered_map<std::string, Dependency>
-        dependencies_; ///< by a letter for the kind, and text
+        dependencies_;                           ///< by a letter for the kind, and text
+    std::unordered_set<std::string> prefetched_; ///< conda names
     std::deque<Dependency> unshared_;
     Candidate root_;
     std::vector<const Candidate*> loaded_;

@@ -1,6 +1,7 @@
 #include "resolver/package.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace lockstep::resolver {
 
@@ -10,6 +11,18 @@ bool Dependency::allows(std::size_t position) const {
 
 bool Candidate::is_ready() const {
     return loaded && loaded_extras == package->extras.size();
+}
+
+bool Candidate::is_cheap_to_load() const {
+    const bool needs_file = file != nullptr && (is_wheel() || !package->extras.empty());
+    return !is_source() && (!needs_file || index->has_cheap_metadata(*file));
+}
+
+const std::vector<Rejection>& Rejections::all() const {
+    if (list_) {
+        all_ = std::exchange(list_, nullptr)();
+    }
+    return all_;
 }
 
 std::string Candidate::version_text() const {

@@ -4,6 +4,7 @@
 #include "resolver/source_reader.hpp"
 
 #include <exception>
+#include <functional>
 
 namespace lockstep::resolver {
 
@@ -68,6 +69,8 @@ struct Candidate {
     bool is_wheel() const { return is_distribution() && kind == PackageKind::wheel; }
     bool is_source() const { return is_distribution() && kind != PackageKind::wheel; }
     bool is_ready() const;
+    /// Whether it may be loaded ahead of need: that runs no code and takes no large download.
+    bool is_cheap_to_load() const;
     std::string version_text() const;
 };
 
@@ -93,6 +96,23 @@ struct Rejection {
     const conda::Record* record = nullptr;
 };
 
+/// A project may have thousands, which only a message needs, so they can be listed on first use.
+class Rejections {
+public:
+    void push_back(Rejection rejection) { all_.push_back(std::move(rejection)); }
+    /// `list` gives them all, in place of those that were added.
+    void defer(std::function<std::vector<Rejection>()> list) { list_ = std::move(list); }
+
+    auto begin() const { return all().begin(); }
+    auto end() const { return all().end(); }
+    bool empty() const { return all().empty(); }
+    const std::vector<Rejection>& all() const;
+
+private:
+    mutable std::vector<Rejection> all_;
+    mutable std::function<std::vector<Rejection>()> list_;
+};
+
 enum class Ecosystem { conda, pypi };
 
 /// A conda name or a Python project. At most one of its candidates is installed.
@@ -103,7 +123,7 @@ struct Package {
 
     std::vector<Candidate> candidates; ///< newest first, so that a range is a run of neighbours
     Positions preference;              ///< best first
-    std::vector<Rejection> rejections;
+    Rejections rejections;
     std::vector<std::string> sources;  ///< those that list it
     std::vector<Package*> conda_twins; ///< of a project: the conda packages that can install it
     std::exception_ptr failure;        ///< why it could not be listed; matters only if it is needed

@@ -19,7 +19,8 @@ std::optional<PythonAbi> abi_of(const conda::Record& python) {
 
 PythonScope::PythonScope(const TargetFacts& facts, const PythonAbi& abi, const Package& python,
                          Positions positions)
-    : abi_(abi), positions_(std::move(positions)), tags_(accepted_tags(facts, abi)) {
+    : abi_(abi), positions_(std::move(positions)),
+      tags_(std::make_shared<pypi::TagPriority>(accepted_tags(facts, abi))) {
     for (const std::size_t position : positions_) {
         const pypi::Version version = project_version(python.candidates[position].record->version);
         if (releases_.empty() || releases_.back().version != version) {

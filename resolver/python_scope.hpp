@@ -21,7 +21,8 @@ public:
 
     const PythonAbi& abi() const { return abi_; }
     const Positions& positions() const { return positions_; }
-    const pypi::TagPriority& tags() const { return tags_; }
+    const pypi::TagPriority& tags() const { return *tags_; }
+    const WheelIndex::Tags& shared_tags() const { return tags_; }
     const pypi::Version& newest() const { return releases_.front().version; }
 
     Positions allowed_by(const pypi::SpecifierSet& requires_python) const;
@@ -39,7 +40,7 @@ private:
 
     PythonAbi abi_;
     Positions positions_;
-    pypi::TagPriority tags_;
+    WheelIndex::Tags tags_;
     std::vector<Release> releases_;
     mutable std::map<std::string, bool> allowed_;
 };

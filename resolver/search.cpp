@@ -2,128 +2,14 @@
 
 #include "base/interrupt.hpp"
 #include "resolver/encoding.hpp"
+#include "resolver/guess.hpp"
+#include "resolver/walk.hpp"
 
 #include <algorithm>
 #include <utility>
 
 namespace lockstep::resolver {
 namespace {
-
-/// Whether the package is decided before those that are new to the lock or have to move: it can
-/// keep its locked version, or has the right to displace others.
-bool goes_first(const Dependency& dependency, const Rules& rules) {
-    const Package& package = *dependency.package;
-    const bool conda = package.ecosystem == Ecosystem::conda;
-    if (rules.is_upgraded(package.name) ||
-        (conda ? package.name == "python" : rules.request().conda_only.contains(package.name))) {
-        return true;
-    }
-    const LockedPackage* pin =
-        conda ? rules.conda_pin(package.name) : rules.project_pin(package.name);
-    if (pin == nullptr) {
-        return false;
-    }
-    const auto release = pypi::Version::try_parse_lenient(pin->version);
-    return std::any_of(dependency.matches.begin(), dependency.matches.end(), [&](std::size_t at) {
-        const Candidate& candidate = package.candidates[at];
-        return conda ? candidate.record->version.str() == pin->version
-                     : release && candidate.version.without_local() == release->without_local();
-    });
-}
-
-/// Reads a solution off the last solve by following edges from the root. Whatever else libsolv
-/// set to true is not needed.
-class Walk {
-public:
-    Walk(Graph& graph, Encoding& encoding) : rules_(graph.rules()), encoding_(encoding) {
-        if (graph.scope() != nullptr) {
-            python_ = encoding.chosen(graph.python())->position;
-        }
-        for (const Ecosystem ecosystem : {Ecosystem::conda, Ecosystem::pypi}) {
-            conda_phase_ = ecosystem == Ecosystem::conda;
-            pins_first_ = rules_.request().previous != nullptr;
-            for (const Edge& edge : graph.root().edges) {
-                if (edge.dependency->package->ecosystem == ecosystem && applies(edge)) {
-                    follow(*edge.dependency);
-                }
-            }
-            expand_waiting();
-            pins_first_ = false;
-            for (const Dependency* dependency : std::exchange(put_off_, {})) {
-                follow(*dependency);
-            }
-            expand_waiting();
-        }
-    }
-
-    Picks take() { return std::move(picks_); }
-
-private:
-    bool applies(const Edge& edge) const {
-        return !edge.dependency->is_constraint &&
-               !std::binary_search(edge.unless_python.begin(), edge.unless_python.end(), python_);
-    }
-
-    void follow(const Dependency& dependency) {
-        Package& package = *dependency.package;
-        if (pins_first_ && !places_.contains(&package) && !goes_first(dependency, rules_)) {
-            put_off_.push_back(&dependency);
-            return;
-        }
-        const auto [entry, added] = places_.try_emplace(&package, picks_.size());
-        const std::size_t place = entry->second;
-        if (added) {
-            picks_.push_back({.package = &package,
-                              .candidate = encoding_.chosen(package),
-                              .from_conda_requests = conda_phase_});
-            waiting_.emplace_back(place, "");
-        }
-        picks_[place].demands.push_back(&dependency);
-        if (dependency.requirement) {
-            for (const std::string& extra : dependency.requirement->extras) {
-                if (picks_[place].extras.insert(extra).second) {
-                    waiting_.emplace_back(place, extra);
-                }
-            }
-        }
-    }
-
-    void expand_waiting() {
-        for (; !waiting_.empty(); waiting_.pop_front()) {
-            expand(waiting_.front().first, waiting_.front().second);
-        }
-    }
-
-    void expand(std::size_t place, const std::string& extra) {
-        const Candidate* candidate = picks_[place].candidate;
-        if (candidate == nullptr) {
-            return;
-        }
-        std::vector<const Edge*> edges;
-        for (const Edge& edge : candidate->edges) {
-            if (edge.extra == extra && applies(edge)) {
-                edges.push_back(&edge);
-            }
-        }
-        std::stable_sort(edges.begin(), edges.end(), [](const Edge* a, const Edge* b) {
-            return a->dependency->package->name < b->dependency->package->name;
-        });
-        for (const Edge* edge : edges) {
-            picks_[place].edges.push_back(edge);
-            follow(*edge->dependency);
-        }
-    }
-
-    const Rules& rules_;
-    Encoding& encoding_;
-    std::size_t python_ = 0;
-    bool conda_phase_ = true;
-    bool pins_first_ = false;
-    std::vector<const Dependency*> put_off_;
-    Picks picks_;
-    std::unordered_map<const Package*, std::size_t> places_;
-    std::deque<std::pair<std::size_t, std::string>> waiting_;
-};
 
 std::vector<Sat::Variables> preferences_of(const Picks& picks, Encoding& encoding) {
     std::vector<Sat::Variables> preferences;
@@ -149,13 +35,14 @@ std::vector<Sat::Variables> preferences_of(const Picks& picks, Encoding& encodin
     return preferences;
 }
 
-/// The chosen candidate and the next best ones, twice as many each time that the package misses,
-/// so that backtracking through n releases takes about log n rounds. Source code is never read
-/// ahead.
+/// The chosen candidate and the next best ones, four times as many each time that the package
+/// misses, so that backtracking through n releases takes few rounds.
 void add_batch(const Pick& pick, std::vector<Candidate*>& batch) {
+    constexpr std::size_t largest_batch = 256;
     Package& package = *pick.package;
     const std::size_t first_size = package.ecosystem == Ecosystem::conda ? 8 : 1;
-    std::size_t more = (first_size << std::min<std::size_t>(package.loads++, 9)) - 1;
+    std::size_t more =
+        std::min(first_size << 2 * std::min<std::size_t>(package.loads++, 4), largest_batch) - 1;
     batch.push_back(pick.candidate);
     auto place =
         std::find(package.preference.begin(), package.preference.end(), pick.candidate->position);
@@ -164,33 +51,27 @@ void add_batch(const Pick& pick, std::vector<Candidate*>& batch) {
         const auto allowed = [&](const Dependency* demand) {
             return demand->allows(next.position);
         };
-        if (next.is_ready() || next.is_source() ||
-            !std::all_of(pick.demands.begin(), pick.demands.end(), allowed)) {
-            continue;
-        }
-        const bool needs_file =
-            next.file != nullptr && (next.is_wheel() || !package.extras.empty());
-        if (!needs_file || next.index->has_cheap_metadata(*next.file)) {
+        if (!next.is_ready() && std::all_of(pick.demands.begin(), pick.demands.end(), allowed) &&
+            next.is_cheap_to_load()) {
             batch.push_back(&next);
             --more;
         }
     }
 }
 
-std::vector<Candidate*> unloaded(const Picks& picks) {
+/// What to load after a solve. Reading a source package may run its code, so that waits until it
+/// was chosen in its right order and nothing else is left to learn.
+std::vector<Candidate*> next_batch(const Picks& picks, bool is_settled) {
     std::vector<Candidate*> batch;
-    for (const Pick& pick : picks) {
-        auto& known = pick.package->extras;
-        for (const std::string& extra : pick.extras) {
-            if (std::find(known.begin(), known.end(), extra) == known.end()) {
-                known.push_back(extra);
-            }
-        }
-        if (pick.candidate != nullptr && !pick.candidate->is_ready()) {
-            add_batch(pick, batch);
+    Candidate* source = nullptr;
+    for (const Pick* pick : unloaded(picks)) {
+        if (!pick->candidate->is_source() || pick->candidate->loaded) {
+            add_batch(*pick, batch);
+        } else if (source == nullptr) {
+            source = pick->candidate;
         }
     }
-    return batch;
+    return batch.empty() && is_settled && source != nullptr ? std::vector{source} : batch;
 }
 
 void throw_failures(const Picks& picks) {
@@ -227,28 +108,28 @@ void catch_up(const Graph& graph, Encoding& encoding, std::vector<std::size_t>& 
 std::optional<Picks> search(Graph& graph, Reporter& reporter) {
     Encoding encoding(graph.scope() != nullptr ? &graph.python() : nullptr);
     std::vector<std::size_t> encoded;
-    Picks picks;
-    for (const Edge& edge : graph.root().edges) {
-        if (picks.empty() || picks.back().package != edge.dependency->package) {
-            picks.push_back({.package = edge.dependency->package});
-        }
-    }
+    Picks picks = guess(graph, reporter);
     for (auto preferences = preferences_of(picks, encoding); graph.new_urls().empty();) {
         check_interrupt();
         catch_up(graph, encoding, encoded);
         if (!encoding.sat().solve(encoding.variable(graph.root()), preferences)) {
             break;
         }
-        picks = Walk(graph, encoding).take();
-        const std::vector<Candidate*> batch = unloaded(picks);
-        graph.load(batch);
-        reporter.advance(batch.size());
+        const auto chosen = [&](const Dependency& first) {
+            return encoding.chosen(*first.package);
+        };
+        picks = walk(graph, chosen,
+                     graph.scope() != nullptr ? encoding.chosen(graph.python())->position : 0);
         auto next = preferences_of(picks, encoding);
+        const std::vector<Candidate*> batch = next_batch(picks, next == preferences);
         if (batch.empty() && next == preferences) {
             throw_failures(picks);
             return picks;
         }
-        preferences = std::move(next);
+        graph.load(batch);
+        reporter.advance(batch.size());
+        // Loading a conda build ranks its variants.
+        preferences = batch.empty() ? std::move(next) : preferences_of(picks, encoding);
     }
     return std::nullopt;
 }

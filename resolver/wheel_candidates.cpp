@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/url.hpp"
+#include "resolver/best_files.hpp"
 #include "resolver/locked_choice.hpp"
 #include "resolver/pins.hpp"
 #include "resolver/source_candidates.hpp"
@@ -43,11 +44,12 @@ bool is_placeholder(std::string_view project) {
     return project == "pytorch" || project == "sklearn";
 }
 
-/// Sorts the files of one project into candidates and rejections.
+/// Sorts the files of one project into candidates and, if it `explains`, rejections.
 class Listing {
 public:
-    Listing(Package& package, const Rules& rules, const PythonScope& python)
-        : package_(package), rules_(rules), python_(python), locked_(package.name, rules),
+    Listing(Package& package, const Rules& rules, const PythonScope& python, bool explains)
+        : package_(package), rules_(rules), python_(python), explains_(explains),
+          locked_(package.name, rules),
           constraints_(rules.about(rules.spec().constraints, package.name)), stated_(constraints_) {
         for (const auto* list : {&rules.spec().pypi, &rules.spec().overrides}) {
             const auto more = rules.about(*list, package.name);
@@ -58,7 +60,9 @@ public:
     /// Gives whether the source has the project at all.
     bool read(const std::string& source) {
         WheelIndex& index = rules_.sources().index(source);
-        const auto files = index.files(package_.name);
+        const auto files = explains_ || !package_.conda_twins.empty()
+                               ? index.files(package_.name)
+                               : index.fitting_files(package_.name, python_.shared_tags());
         const auto cutoff = rules_.cutoff_for(source);
         if (files.empty()) {
             return false;
@@ -74,8 +78,10 @@ public:
                             without_credentials(source)));
         }
         package_.sources.push_back(source);
+        Candidate candidate{.index = &index, .source = source};
         for (const pypi::IndexFile& file : files) {
-            consider({.file = &file, .index = &index, .source = source}, cutoff);
+            candidate.file = &file;
+            consider(candidate, cutoff);
         }
         return true;
     }
@@ -95,11 +101,11 @@ public:
                     fmt::format("the file given for `{}` holds `{}`", package_.name, wheel->name),
                     {fmt::format("it is `{}`", file.filename)}, "correct the name before the `@`");
             }
-            consider({.file = &file,
-                      .index = &index,
-                      .source = rules_.sources().source_of(url),
-                      .url = url},
-                     std::nullopt);
+            Candidate candidate{.file = &file,
+                                .index = &index,
+                                .source = rules_.sources().source_of(url),
+                                .url = url};
+            consider(candidate, std::nullopt);
         }
     }
 
@@ -138,25 +144,15 @@ public:
 
     void finish() {
         auto& candidates = package_.candidates;
-        for (auto& [version, best] : best_) {
-            candidates.push_back(std::move(best.candidate));
-        }
-        // Else every release that does not fit would be tried again, as its sdist.
-        for (auto& [version, best] : sdists_) {
-            if (!best_.contains(version) || from_source_ || !best.merit.unpinned) {
-                candidates.push_back(std::move(best.candidate));
-            }
-        }
-        std::stable_sort(
-            candidates.begin(), candidates.end(),
-            [](const Candidate& a, const Candidate& b) { return a.version > b.version; });
+        best_.add_to(package_, from_source_);
         std::vector<std::tuple<bool, int, std::size_t, int, std::size_t>> keys;
+        keys.reserve(candidates.size());
         std::size_t release = 0;
         for (std::size_t position = 0; position < candidates.size(); ++position) {
             Candidate& candidate = candidates[position];
             candidate.package = &package_;
             candidate.position = position;
-            if (candidate.version.without_local() != candidates[release].version.without_local()) {
+            if (std::is_neq(candidate.version.compare_public(candidates[release].version))) {
                 release = position;
             }
             const bool is_sdist = candidate.is_source() && candidate.url.empty();
@@ -171,26 +167,6 @@ public:
     }
 
 private:
-    /// The lowest is best, as pip orders the files of one version; the pin comes before all.
-    struct Merit {
-        bool unpinned = true;
-        bool yanked = false;
-        std::size_t tag = 0;
-        std::optional<pypi::WheelName::BuildTag> build;
-        std::size_t source = 0;
-        std::string_view filename;
-
-        bool operator<(const Merit& other) const {
-            return std::tie(unpinned, yanked, tag, other.build, source, filename) <
-                   std::tie(other.unpinned, other.yanked, other.tag, build, other.source,
-                            other.filename);
-        }
-    };
-    struct Best {
-        Merit merit;
-        Candidate candidate;
-    };
-
     void add_source(Candidate candidate) {
         if (candidate.kind == PackageKind::sdist) {
             candidate.index = &rules_.sources().direct(candidate.url);
@@ -278,15 +254,16 @@ private:
         return std::nullopt;
     }
 
-    void consider(Candidate candidate, const std::optional<Timestamp>& cutoff) {
+    /// Fills in the version and kind of `candidate`, which is used again for the next file.
+    void consider(Candidate& candidate, const std::optional<Timestamp>& cutoff) {
         const pypi::IndexFile& file = *candidate.file;
-        const auto wheel = pypi::WheelName::try_parse(file.filename);
-        const auto version = wheel ? std::optional(wheel->version)
-                                   : pypi::sdist_version(file.filename, package_.name);
+        auto wheel = pypi::WheelName::try_parse(file.filename);
+        auto version = wheel ? std::optional(std::move(wheel->version))
+                             : pypi::sdist_version(file.filename, package_.name);
         if (wheel ? wheel->name != package_.name : !version && candidate.url.empty()) {
             return;
         }
-        candidate.version = version.value_or(pypi::Version());
+        candidate.version = std::move(version).value_or(pypi::Version());
         candidate.kind = wheel || !candidate.url.empty() ? PackageKind::wheel : PackageKind::sdist;
         const auto tag = wheel ? python_.tags().rank(*wheel) : std::nullopt;
         auto rejection = objection(candidate, cutoff);
@@ -298,20 +275,16 @@ private:
         } else if (!wheel && is_placeholder(package_.name)) {
             rejection = Rejection{Reason::source_only};
         }
-        if (rejection) {
-            rejection->version = std::move(candidate.version);
+        if (rejection && explains_) {
+            rejection->version = candidate.version;
             rejection->file = &file;
             package_.rejections.push_back(std::move(*rejection));
-        } else if (!candidate.url.empty()) {
-            package_.candidates.push_back(std::move(candidate));
-        } else {
-            const Merit merit{!locked_.keeps(candidate), file.yanked.has_value(),
-                              tag.value_or(0),           wheel ? wheel->build : std::nullopt,
-                              package_.sources.size(),   file.filename};
-            const auto [best, added] = (wheel ? best_ : sdists_).try_emplace(candidate.version);
-            if (added || merit < best->second.merit) {
-                best->second = {merit, std::move(candidate)};
-            }
+        } else if (!rejection && !candidate.url.empty()) {
+            package_.candidates.push_back(candidate);
+        } else if (!rejection) {
+            best_.offer(candidate, {!locked_.keeps(candidate), file.yanked.has_value(),
+                                    tag.value_or(0), wheel ? wheel->build : std::nullopt,
+                                    package_.sources.size() - 1, file.filename});
         }
     }
 
@@ -335,39 +308,20 @@ private:
     Package& package_;
     const Rules& rules_;
     const PythonScope& python_;
+    bool explains_;
     LockedChoice locked_;
     std::vector<const pypi::Requirement*> constraints_;
     std::vector<const pypi::Requirement*> stated_; ///< all that the manifest says of the project
     bool from_source_ = is_from_source(package_.name, rules_.spec());
-    std::map<pypi::Version, Best> best_;
-    std::map<pypi::Version, Best> sdists_;
+    BestFiles best_;
     std::set<pypi::Version> published_;
     std::set<pypi::Version> fitting_;
     std::map<pypi::Version, Candidate> any_wheel_;
 };
 
-} // namespace
-
-void prefetch_project(const std::string& project, const Rules& rules) {
-    if (!manifest_url(project, rules).empty() || rules.request().conda_only.contains(project)) {
-        return;
-    }
-    // A name is not sent to a later index until the earlier ones are known to lack it.
-    std::vector<std::string> sources = rules.indexes_for(project);
-    if (rules.spec().index_strategy == IndexStrategy::first && !sources.empty()) {
-        sources.resize(1);
-    }
-    try {
-        for (const std::string& source : sources) {
-            rules.sources().index(source).prefetch_files(project);
-        }
-    } catch (const Error&) { // NOLINT(bugprone-empty-catch): listing the project meets it again
-    }
-}
-
-void list_project(Package& package, const Rules& rules, const PythonScope& python,
-                  const ProjectOrigins& origins) {
-    Listing listing(package, rules, python);
+void list_files(Package& package, const Rules& rules, const PythonScope& python,
+                const ProjectOrigins& origins, bool explains) {
+    Listing listing(package, rules, python, explains);
     if (const std::string url = manifest_url(package.name, rules); !url.empty()) {
         listing.read_url(url);
         listing.finish();
@@ -392,6 +346,40 @@ void list_project(Package& package, const Rules& rules, const PythonScope& pytho
         listing.add_stand_ins();
     }
     listing.finish();
+}
+
+} // namespace
+
+void prefetch_project(const std::string& project, const Rules& rules, const PythonScope* python) {
+    if (!manifest_url(project, rules).empty() || rules.request().conda_only.contains(project)) {
+        return;
+    }
+    // A name is not sent to a later index until the earlier ones are known to lack it.
+    std::vector<std::string> sources = rules.indexes_for(project);
+    if (rules.spec().index_strategy == IndexStrategy::first && !sources.empty()) {
+        sources.resize(1);
+    }
+    try {
+        for (const std::string& source : sources) {
+            WheelIndex& index = rules.sources().index(source);
+            if (python != nullptr) {
+                index.prefetch_fitting_files(project, python->shared_tags());
+            } else {
+                index.prefetch_files(project);
+            }
+        }
+    } catch (const Error&) { // NOLINT(bugprone-empty-catch): listing the project meets it again
+    }
+}
+
+void list_project(Package& package, const Rules& rules, const PythonScope& python,
+                  const ProjectOrigins& origins) {
+    list_files(package, rules, python, origins, false);
+    package.rejections.defer([&package, &rules, &python, &origins] {
+        Package again{.name = package.name, .conda_twins = package.conda_twins};
+        list_files(again, rules, python, origins, true);
+        return again.rejections.all();
+    });
 }
 
 } // namespace lockstep::resolver

@@ -13,7 +13,8 @@ struct ProjectOrigins {
 };
 
 /// Starts on the pages that `list_project` will read first.
-void prefetch_project(const std::string& project, const Rules& rules);
+void prefetch_project(const std::string& project, const Rules& rules,
+                      const PythonScope* python = nullptr);
 
 /// Fills a project, whose conda twins are set, with the best wheel of each version, else its sdist,
 /// and with a stand-in for each version that conda has. Best first: the pin, then the index's

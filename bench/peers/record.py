@@ -3,19 +3,31 @@
 Adds what the benchmark needs to the mirror, once. Delete its `.peers` file to record afresh.
 """
 
+import json
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import quote
 
-from bench.peers import BACKTRACKING_SET, CONDA_SET, CUDA_SET, WHEEL_SET
+from bench.peers import BACKTRACKING_SET, CONDA_SET, CUDA_SET, RECORDED_PAGE, WHEEL_SET
 
 # Solvers fetch ahead of where they stop, so the recording goes further back than the request.
 FURTHER_BACK = ["boto3", "botocore==1.36.20"]
 
 
+def write_recorded_page(mirror: Path) -> None:
+    links = []
+    for page in sorted(mirror.glob("pypi/simple/*/index.json")):
+        for entry in json.loads(page.read_bytes())["files"]:
+            if (mirror / "pypi/files" / entry["filename"]).exists():
+                url = f"files/{quote(entry['filename'])}#sha256={entry['hashes']['sha256']}"
+                links.append(f'<a href="{url}">{entry["filename"]}</a>\n')
+    (mirror / RECORDED_PAGE).write_text("".join(links))
+
+
 def main() -> None:
     marker = Path(sys.argv[1]) / ".peers"
-    arguments = ["--conda", CONDA_SET, "--pypi", *WHEEL_SET, *CUDA_SET]
+    arguments = ["--conda", CONDA_SET, "--pypi", *WHEEL_SET, *CUDA_SET, "boto3"]
     steps = [arguments, ["--tried", *BACKTRACKING_SET], ["--tried", *FURTHER_BACK]]
     if marker.exists() and marker.read_text() == repr(steps):
         return
@@ -23,6 +35,7 @@ def main() -> None:
     for step in steps:
         if subprocess.run(["scripts/record-mirror", *step]).returncode:
             sys.exit(2)
+    write_recorded_page(marker.parent)
     marker.write_text(repr(steps))
 
 

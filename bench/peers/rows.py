@@ -89,8 +89,9 @@ def conda_lock(setting: Setting, work: str, cold: bool, goal: float) -> Row:
 def wheel_lock(
     setting: Setting, work: str, requests: Sequence[str], cold: bool, goal: float
 ) -> Row:
-    ours, uv = lockstep_for_wheels(setting, requests), Uv(setting, requests)
-    entries = [starting(tool, tool.command("lock"), tool.unlock, cold) for tool in (ours, uv)]
+    ours, uv = lockstep_for_wheels(setting, requests), Uv(setting)
+    commands = {ours: ours.command("lock"), uv: uv.compile(requests)}
+    entries = [starting(tool, command, tool.unlock, cold) for tool, command in commands.items()]
     rounds = SLOW if cold else QUICK
     return Row(
         work, entries, goal, rounds, lambda: compare(ours.locked(), {"uv": uv.locked()}, False)
@@ -150,9 +151,9 @@ def hashing(ours: Lockstep) -> Entry:
 
 
 def wheel_installs(setting: Setting) -> Iterator[Row]:
-    ours, uv = lockstep_for_wheels(setting, CUDA_SET), Uv(setting, CUDA_SET)
-    for tool in (ours, uv):
-        tool.command("lock").run()
+    ours, uv = lockstep_for_wheels(setting, CUDA_SET), Uv(setting)
+    ours.command("lock").run()
+    uv.make_project(ours.locked())
     work, same = "Install PyPI's torch 2.10.0 with CUDA", same_installs(ours, uv)
     for cache, goal, rounds in (("cold", 0.8, SLOWEST), ("warm", 1.0, QUICK)):
         entries = [starting(t, t.command("sync"), t.uninstall, cache == "cold") for t in (ours, uv)]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from bench.peers import PYTHON
+from bench.peers import PYTHON, RECORDED_PAGE
 from bench.peers.measure import Command
 from tests.support import HOST_SUBDIR, to_toml
 
@@ -115,28 +115,40 @@ def lockstep_for_wheels(setting: Setting, requests: Sequence[str]) -> Lockstep:
 
 
 class Uv(Tool):
-    name, lock_file, environment = "uv", "uv.lock", ".venv"
+    name, lock_file, environment = "uv", "pylock.toml", ".venv"
 
-    def __init__(self, setting: Setting, requests: Sequence[str]) -> None:
+    def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
         self.variables |= {
             "UV_CACHE_DIR": str(self.cache),
-            "UV_DEFAULT_INDEX": f"{setting.url}/pypi/simple",
             "UV_PYTHON": str(setting.tools / "python"),
             "UV_PYTHON_DOWNLOADS": "never",
         }
-        # One platform and one Python, so that uv solves no more than lockstep does.
+
+    def compile(self, requests: Sequence[str]) -> Command:
+        """For one platform, since `uv lock` would solve for more than lockstep does."""
+        (self.project / "requirements.in").write_text("\n".join(requests))
+        platform = f"--python-platform={os.uname().machine}-manylinux_2_28"
+        index = f"--default-index={self.setting.url}/pypi/simple"
+        return self.command(
+            "pip", "compile", "requirements.in", platform, index, "-o", self.lock_file
+        )
+
+    def make_project(self, pins: Packages) -> None:
+        """On the page of recorded files, since `uv lock` reads other platforms' wheels too."""
         here = f"sys_platform == 'linux' and platform_machine == '{os.uname().machine}'"
+        page = f"{self.setting.url}/{RECORDED_PAGE}"
         project = {"name": "work", "version": "0", "requires-python": f"=={PYTHON}.*"}
         manifest = {
-            "project": {**project, "dependencies": requests},
-            "tool": {"uv": {"environments": [f"{here} and implementation_name == 'cpython'"]}},
+            "project": {**project, "dependencies": sorted(pins)},
+            "tool": {"uv": {"environments": [here], "no-index": True, "find-links": [page]}},
         }
         (self.project / "pyproject.toml").write_text(to_toml(manifest))
+        self.command("lock").run()
 
     def locked(self) -> Packages:
         lock = tomllib.loads((self.project / self.lock_file).read_text())
-        return {f"{p['name']}=={p['version']}" for p in lock["package"] if p["name"] != "work"}
+        return {f"{package['name']}=={package['version']}" for package in lock["packages"]}
 
 
 class Pixi(Tool):

@@ -188,7 +188,7 @@ Version Version::without_local() const {
 std::string Version::str() const {
     constexpr std::array<std::string_view, 3> phases{"a", "b", "rc"};
     std::string text = epoch_ == 0 ? "" : std::to_string(epoch_) + "!";
-    for (const std::uint64_t number : release_) {
+    for (const std::uint64_t number : release()) {
         text.append(std::to_string(number)).append(".");
     }
     text.pop_back();
@@ -206,6 +206,11 @@ std::string Version::str() const {
         text.append("+").append(local_);
     }
     return text;
+}
+
+const std::vector<std::uint64_t>& Version::release() const {
+    static const std::vector<std::uint64_t> zero{0};
+    return release_.empty() ? zero : release_;
 }
 
 std::weak_ordering Version::compare_release(const Version& other) const {

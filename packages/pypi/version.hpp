@@ -28,7 +28,7 @@ public:
     static std::optional<Version> try_parse_lenient(std::string_view text);
 
     std::uint64_t epoch() const { return epoch_; }
-    const std::vector<std::uint64_t>& release() const { return release_; }
+    const std::vector<std::uint64_t>& release() const;
     const std::optional<PreRelease>& pre() const { return pre_; }
     const std::optional<std::uint64_t>& post() const { return post_; }
     const std::optional<std::uint64_t>& dev() const { return dev_; }
@@ -51,7 +51,7 @@ private:
     explicit Version(std::vector<std::uint64_t> release);
 
     std::uint64_t epoch_ = 0;
-    std::vector<std::uint64_t> release_{0};
+    std::vector<std::uint64_t> release_; ///< empty stands for `0`, so that a default costs nothing
     std::optional<PreRelease> pre_;
     std::optional<std::uint64_t> post_;
     std::optional<std::uint64_t> dev_;

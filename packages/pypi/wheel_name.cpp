@@ -1,5 +1,6 @@
 #include "packages/pypi/wheel_name.hpp"
 
+#include "base/sha256.hpp"
 #include "packages/pypi/grammar.hpp"
 #include "packages/pypi/name.hpp"
 
@@ -122,7 +123,23 @@ std::optional<Version> sdist_version(std::string_view filename, std::string_view
     return std::nullopt;
 }
 
-TagPriority::TagPriority(const std::vector<std::string>& best_first) {
+std::string_view wheel_tags(std::string_view filename) {
+    if (!filename.ends_with(".whl")) {
+        return {};
+    }
+    filename.remove_suffix(4);
+    std::size_t dash = filename.size();
+    for (int part = 0; part < 3; ++part) {
+        dash = filename.substr(0, dash).rfind('-');
+        if (dash == std::string_view::npos) {
+            return {};
+        }
+    }
+    return filename.substr(dash + 1);
+}
+
+TagPriority::TagPriority(const std::vector<std::string>& best_first)
+    : id_(Sha256::of(join(best_first, " ")).hex()) {
     ranks_.reserve(best_first.size());
     for (std::size_t rank = 0; rank < best_first.size(); ++rank) {
         ranks_.try_emplace(best_first[rank], rank);
@@ -130,8 +147,17 @@ TagPriority::TagPriority(const std::vector<std::string>& best_first) {
 }
 
 std::optional<std::size_t> TagPriority::rank(const WheelName& wheel) const {
+    return best_rank(wheel.tags);
+}
+
+bool TagPriority::accepts(std::string_view tags) const {
+    const auto parts = split(tags, '-');
+    return parts.size() != 3 || best_rank(expand_tags(parts[0], parts[1], parts[2])).has_value();
+}
+
+std::optional<std::size_t> TagPriority::best_rank(const std::vector<std::string>& tags) const {
     std::optional<std::size_t> best;
-    for (const std::string& tag : wheel.tags) {
+    for (const std::string& tag : tags) {
         const auto found = ranks_.find(tag);
         if (found != ranks_.end() && (!best || found->second < *best)) {
             best = found->second;
