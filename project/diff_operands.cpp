@@ -84,15 +84,25 @@ ProcessResult file_at_revision(const std::string& revision, const fs::path& file
                         .directory = folder});
 }
 
+/// Splits at colons, but for those of a time in a revision such as `main@{10:30}`.
+std::vector<std::string_view> git_fields(std::string_view text) {
+    const std::size_t brace = text.find('}');
+    const std::size_t end = text.find(':', brace == std::string_view::npos ? 4 : brace);
+    auto fields = end == std::string_view::npos ? std::vector<std::string_view>()
+                                                : split(text.substr(end + 1), ':');
+    fields.insert(fields.begin(), text.substr(0, end).substr(4));
+    return fields;
+}
+
 /// Reads `git:REV[:FILE][:TARGET]`, and leaves the target in `fields`.
 Operand from_git(std::vector<std::string_view>& fields, const DiffOperand& other,
                  const Variables& variables) {
-    const std::string revision(fields[1]);
+    const std::string revision(fields[0]);
     if (revision.empty() || revision.starts_with('-')) {
         throw Error(ErrorCode::usage, fmt::format("`{}` is not a revision", revision), {},
                     "write one such as `git:HEAD~1`");
     }
-    fields.erase(fields.begin(), fields.begin() + 2);
+    fields.erase(fields.begin());
     const std::string label = "git:" + revision;
     const auto project = Project::try_find(fs::current_path());
     std::vector<fs::path> files;
@@ -182,7 +192,7 @@ Operand read_operand(const DiffOperand& given, const DiffOperand& other,
         return from_path(text, label(text));
     }
     if (text.starts_with("git:")) {
-        auto fields = split(text, ':');
+        auto fields = git_fields(text);
         Operand operand = from_git(fields, other, variables);
         return fields.empty()
                    ? operand

@@ -127,7 +127,12 @@ void add_listed(Snapshot& side, const foreign::PipLine& line, std::string_view c
         return;
     }
     if (line.requirement.starts_with('.') || line.requirement.starts_with('/')) {
-        side.has_nameless_folder = true;
+        const std::string place(split_words(line.requirement)[0]);
+        if (const auto wheel = pypi::WheelName::try_parse(url_filename(place))) {
+            side.target.packages.push_back(frozen_url(wheel->name, place));
+        } else {
+            side.has_nameless_folder = true;
+        }
         return;
     }
     const auto requirement = pypi::Requirement::parse(line.requirement);

@@ -7,6 +7,7 @@ import tomllib
 import pytest
 
 from tests.support import HOST_SUBDIR, PYTHON, conda, conda_python, wheel
+from tests.support.mixed_project import lock_mixed
 from tests.support.other_locks import (
     CHANNELS,
     FILES,
@@ -101,6 +102,20 @@ def test_a_file_that_changed_since_is_not_locked(project, format):
     assert "hash" in project.run("lock", expect=1).stderr
 
 
+@pytest.mark.parametrize("format", ["pylock", "requirements", "conda-lock", "conda-explicit"])
+def test_an_export_does_not_differ_from_its_lock(project, format):
+    lock_mixed(project)
+    project.run("export", "--format", format, "--out", "exported")
+    found = project.run("diff", "exported", "lockstep.lock", "--json", "--exit-zero").json
+    is_conda = format == "conda-explicit"
+    left_out = {
+        name
+        for name, one in project.packages().items()
+        if format != "conda-lock" and (one["kind"] == "conda") != is_conda
+    }
+    assert {change["name"] for change in found["changes"]} <= left_out
+
+
 def test_only_what_nothing_needs_is_asked_for(project):
     ring = [conda("a", depends=["b"]), conda("b", depends=["a"])]
     project.conda_forge.add(*ring)
@@ -124,6 +139,17 @@ def test_fault_21_a_noarch_package_before_python_lands_in_its_site_packages(proj
     imported(project, explicit(greet, python))
     assert project.run("run", "greet").stdout == "hello\n"
     assert (project.prefix() / (site or f"lib/python{PYTHON}/site-packages") / "greet.py").exists()
+
+
+def test_a_lock_for_cuda_says_what_the_target_lacks(project):
+    packages = [conda("kernel", depends=["__cuda", "cuda-version"]), conda("cuda-version", "12.9")]
+    project.conda_forge.add(*packages)
+    assert 'add `cuda = "12.9"` under `[targets.cpu]`' in imported(
+        project, conda_lock(HOST_SUBDIR, *packages)
+    )
+    text = project.manifest_path.read_text()
+    project.manifest(text.replace("[targets.cpu]", '[targets.cpu]\ncuda = "12.9"'))
+    assert locked(project) == files(*packages)
 
 
 def test_a_list_without_python_gets_none(project):

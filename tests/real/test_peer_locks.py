@@ -10,6 +10,7 @@ import pytest
 from tests.support import HOST_SUBDIR, PYTHON, ROOT, conda, conda_python, to_toml, wheel
 from tests.support.other_locks import read_lock
 from tests.support.peers import Peers, distributions, locked_python
+from tests.support.source_projects import commit_all, source_package, write_project
 
 pytestmark = [pytest.mark.real, pytest.mark.interop]
 
@@ -46,6 +47,23 @@ def test_what_uv_locked_is_locked_and_is_what_uv_installs(project, file):
     site = project.root / f".venv/lib/python{PYTHON}/site-packages"
     assert locked_python(project) == distributions(site)
     assert project.packages()["lib"]["sha256"] == WHEELS[1].sha256
+
+
+@pytest.mark.parametrize("file", ["uv.lock", "pylock.toml"])
+def test_source_packages_that_uv_locked_are_locked_and_install(project, file):
+    project.pypi.add(*WHEELS, source_package("built"))
+    repository = project.home / "repository"
+    write_project(repository / "py", "versioned", requires=["lib"])
+    commit_all(repository)
+    requires = ["built", f"versioned @ git+{repository.as_uri()}@main#subdirectory=py"]
+    write_project(project.root, "mine", requires=requires)
+    peers = Peers(project, TOOLS)
+    peers.env |= {"UV_DEFAULT_INDEX": project.pypi.url, "UV_PYTHON": sys.executable}
+    peers.run(TOOLS / "uv", "export", "--output-file", "pylock.toml")
+    commit_all(write_project(repository / "py", "versioned", "2.0").parent)
+    publish_newer_and_import(project, file)
+    assert locked_python(project) == dict.fromkeys(("mine", "built", "versioned", "lib"), "1.0")
+    assert project.python("import built, versioned; print(versioned.__version__)") == "1.0"
 
 
 def test_what_pip_locked_is_locked(project):

@@ -64,6 +64,11 @@ bool is_same_item(const Item& a, const Item& b) {
     }
 }
 
+bool is_same_item(const std::vector<pypi::Requirement>& a,
+                  const std::vector<pypi::Requirement>& b) {
+    return std::equal(a.begin(), a.end(), b.begin(), b.end(), is_same_item<pypi::Requirement>);
+}
+
 /// Moves what every target has to the shared settings.
 class Sharing {
 public:
@@ -72,8 +77,9 @@ public:
     template <typename Value>
     void whole(Value ImportedSettings::* member) {
         const Value first = import_.targets.begin()->second.*member;
-        if (std::all_of(import_.targets.begin(), import_.targets.end(),
-                        [&](const auto& target) { return target.second.*member == first; })) {
+        if (std::all_of(import_.targets.begin(), import_.targets.end(), [&](const auto& target) {
+                return is_same_item(target.second.*member, first);
+            })) {
             import_.shared.*member = first;
             for (auto& target : import_.targets) {
                 target.second.*member = Value();
@@ -144,13 +150,8 @@ void share_settings(Import& import) {
     sharing.by_name(&Settings::builds);
     sharing.by_name(&Settings::pypi_pins);
     sharing.by_name(&Settings::conda_pins);
-    // They come from the lock as a whole, so every target has the same.
-    import.shared.constraints = import.targets.begin()->second.constraints;
-    import.shared.overrides = import.targets.begin()->second.overrides;
-    for (auto& target : import.targets) {
-        target.second.constraints.clear();
-        target.second.overrides.clear();
-    }
+    sharing.whole(&Settings::constraints);
+    sharing.whole(&Settings::overrides);
 }
 
 class LockImport {

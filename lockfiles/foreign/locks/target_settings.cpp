@@ -85,6 +85,8 @@ public:
         choose_indexes();
         request_own();
         request_rest();
+        hold_commits();
+        check_cuda();
         return std::move(settings_);
     }
 
@@ -289,6 +291,43 @@ private:
                 if (!covered_.contains(key) && (cycles || !needed.contains(key))) {
                     request(*package);
                 }
+            }
+        }
+    }
+
+    /// Another source package may name the same repository by a branch, which has moved since.
+    void hold_commits() {
+        const auto sources = std::count_if(settings_.pypi.begin(), settings_.pypi.end(),
+                                           [](const auto& one) { return !one.url.empty(); });
+        for (const pypi::Requirement& one : settings_.pypi) {
+            if (sources > 1 && one.url.starts_with("git+")) {
+                std::erase_if(settings_.overrides,
+                              [&](const auto& other) { return other.name == one.name; });
+                settings_.overrides.push_back(one);
+            }
+        }
+    }
+
+    void check_cuda() {
+        const auto toolkit = packages_.find({true, "cuda-version"});
+        const std::string version =
+            toolkit == packages_.end() ? "VERSION" : toolkit->second->entry->version;
+        for (const auto& [key, package] : packages_) {
+            const Entry& entry = *package->entry;
+            const auto is_driver = [](const std::string& spec) {
+                return spec.starts_with("__cuda");
+            };
+            const bool is_cuda_torch =
+                entry.name.starts_with("pytorch") && entry.build.find("cuda") != std::string::npos;
+            if (!target_.facts.cuda &&
+                (is_cuda_torch ||
+                 std::any_of(entry.depends.begin(), entry.depends.end(), is_driver))) {
+                remark(entry.line,
+                       fmt::format("`{}` is built for CUDA, which the target `{}` lacks",
+                                   entry.name, target_.name),
+                       fmt::format("add `cuda = \"{}\"` under `[targets.{}]` before you lock",
+                                   version, target_.name));
+                return;
             }
         }
     }
