@@ -47,7 +47,8 @@ prepare_metadata_for_build_editable = prepare_metadata_for_build_wheel
 
 def pack(folder, files):
     files[f"{STEM}.dist-info/METADATA"] = METADATA
-    files[f"{STEM}.dist-info/WHEEL"] = "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n"
+    fields = "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n"
+    files[f"{STEM}.dist-info/WHEEL"] = fields
     files[f"{STEM}.dist-info/RECORD"] = "".join(f"{path},,\\n" for path in files)
     with zipfile.ZipFile(pathlib.Path(folder, f"{STEM}-py3-none-any.whl"), "w") as wheel:
         for path, text in files.items():
