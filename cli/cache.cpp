@@ -1,7 +1,9 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/invocation.hpp"
+#include "deploy/slurm/job_packs.hpp"
 #include "install/environment/cache_users.hpp"
+#include "install/source/build_folder.hpp"
 
 #include <fmt/format.h>
 
@@ -31,13 +33,23 @@ Json to_json(const StoreUsage& usage) {
         {"packages", usage.packages}, {"bytes", usage.bytes}, {"inodes", usage.inodes}};
 }
 
+StoreUsage prune_everything(Invocation& invocation, StoreChange change) {
+    StoreUsage freed = prune_cache(invocation.cache_dir(), invocation.console(), change);
+    const slurm::PrunedPacks packs =
+        slurm::prune_job_packs(invocation.cache_dir(), change == StoreChange::dry_run);
+    freed.bytes += packs.bytes;
+    freed.inodes += packs.packs;
+    return freed;
+}
+
 int show(Invocation& invocation) {
     Console& console = invocation.console();
     const fs::path folder = invocation.cache_dir();
     const StoreUsage stored = store_usage(folder);
     const StoreUsage total = cache_usage(folder);
     const StoreUsage fetched = cache_usage(folder / "fetch");
-    const StoreUsage unused = prune_cache(folder, console, StoreChange::dry_run);
+    const StoreUsage built = build_files_usage(folder);
+    const StoreUsage unused = prune_everything(invocation, StoreChange::dry_run);
     const std::vector<CacheUser> users = cache_users(folder);
     if (invocation.json()) {
         Json::Array environments;
@@ -52,6 +64,7 @@ int show(Invocation& invocation) {
             {"inodes", total.inodes},
             {"stored", to_json(stored)},
             {"fetched", Json::Object{{"bytes", fetched.bytes}, {"inodes", fetched.inodes}}},
+            {"builds", Json::Object{{"bytes", built.bytes}, {"inodes", built.inodes}}},
             {"unused", to_json(unused)},
             {"environments", environments}});
         return exit_done;
@@ -60,8 +73,11 @@ int show(Invocation& invocation) {
     console.print(
         fmt::format("size     {}, {}", format_size(total.bytes), count_of(total.inodes, "inode")));
     console.print("stored   " + in_words(stored));
-    console.print(fmt::format("fetched  {} of index replies and of downloads made while locking",
-                              format_size(fetched.bytes)));
+    console.print(
+        fmt::format("fetched  {} of index replies, and of archives that `lock` and `fetch` kept",
+                    format_size(fetched.bytes)));
+    console.print(fmt::format("builds   {} of git repositories, build logs and builds under way",
+                              format_size(built.bytes)));
     console.print("unused   " + (unused.inodes > 0
                                      ? in_words(unused) + ", which `lockstep cache prune` removes"
                                      : "nothing"));
@@ -118,7 +134,7 @@ int check(Invocation& invocation) {
 
 int prune(Invocation& invocation) {
     Console& console = invocation.console();
-    const StoreUsage freed = prune_cache(invocation.cache_dir(), console, change_of(invocation));
+    const StoreUsage freed = prune_everything(invocation, change_of(invocation));
     console.end();
     console.status(
         fmt::format("{} {}", invocation.dry_run() ? "Would remove" : "Removed", in_words(freed)));

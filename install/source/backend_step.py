@@ -17,9 +17,12 @@ import sysconfig
 import tempfile
 import traceback
 import zipfile
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from finish_wheel import finish_wheel
+if TYPE_CHECKING:
+    from install.source.finish_wheel import finish_wheel
+else:  # lockstep writes the two files side by side.
+    from finish_wheel import finish_wheel
 
 
 def load_backend(request: dict[str, Any]) -> Any:
@@ -98,12 +101,16 @@ def work(request: dict[str, Any]) -> None:
 def supervise(worker: int, parent: int) -> NoReturn:
     """Ends every compiler along with the worker, also when lockstep is stopped or killed."""
 
+    def watch_parent(*_: object) -> None:
+        if os.getppid() != parent:
+            end_build()
+
     def end_build(*_: object) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(worker, signal.SIGKILL)
 
     signal.signal(signal.SIGTERM, end_build)
-    signal.signal(signal.SIGALRM, lambda *_: os.getppid() == parent or end_build())
+    signal.signal(signal.SIGALRM, watch_parent)
     signal.setitimer(signal.ITIMER_REAL, 0.2, 0.2)
     status = os.waitpid(worker, 0)[1]
     end_build()

@@ -102,6 +102,13 @@ fs::path build_logs_folder(const fs::path& cache_dir) {
     return fs::absolute(cache_dir) / "builds-v1/logs";
 }
 
+StoreUsage build_files_usage(const fs::path& cache_dir) {
+    StoreUsage usage;
+    discard(git_folder(cache_dir), StoreChange::dry_run, usage);
+    discard(build_work_folder(cache_dir).parent_path(), StoreChange::dry_run, usage);
+    return usage;
+}
+
 StoreUsage prune_build_files(const fs::path& cache_dir, StoreChange change) {
     StoreUsage freed;
     discard_unlocked(git_folder(cache_dir), change, freed);

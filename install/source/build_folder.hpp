@@ -24,6 +24,9 @@ private:
 
 fs::path build_logs_folder(const fs::path& cache_dir);
 
+/// What git repositories, logs and build folders take. Sources and wheels are in the store.
+StoreUsage build_files_usage(const fs::path& cache_dir);
+
 /// Removes the cache's git repositories that are not in use, the folders of killed builds, and the
 /// logs unless a build is running. Gives what they took.
 StoreUsage prune_build_files(const fs::path& cache_dir, StoreChange change);

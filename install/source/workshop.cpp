@@ -66,6 +66,16 @@ bool attach_local_repository(const fs::path& folder, const fs::path& copy) {
     return true;
 }
 
+/// Tells setuptools-scm that every file is under version control, and so belongs in the wheel.
+void mark_as_git_archive(const fs::path& project, const std::string& commit) {
+    const fs::path sign = project / ".git_archival.txt";
+    if (read_file_if_present(sign).value_or("$Format").find("$Format") != std::string::npos) {
+        remove_tree(sign);
+        write_file_atomically(sign,
+                              "node: " + (commit.empty() ? std::string(40, '0') : commit) + '\n');
+    }
+}
+
 void add_flag(Variables& variables, const char* name, const std::string& flag) {
     std::string& flags = variables[name];
     flags += (flags.empty() ? "" : " ") + flag;
@@ -152,12 +162,8 @@ void Workshop::place_source() {
     const auto locate = [this](const std::string& url) { return supply_.sources.locate(url); };
     const bool is_attached = package.kind == PackageKind::path &&
                              attach_local_repository(local_folder(package, locate), copy);
-    // This tells setuptools-scm that every file here is under version control.
-    const fs::path sign = project_ / ".git_archival.txt";
-    if (std::error_code absent; !is_attached && !folder_holds(project_, "PKG-INFO") &&
-                                !package.version.empty() &&
-                                !fs::exists(fs::symlink_status(sign, absent))) {
-        write_file_atomically(sign, "");
+    if (!is_attached && !folder_holds(project_, "PKG-INFO") && !package.version.empty()) {
+        mark_as_git_archive(project_, package.commit);
     }
 }
 

@@ -1,6 +1,8 @@
 #include "install/store/supply.hpp"
 
+#include "base/url.hpp"
 #include "install/source/built_package.hpp"
+#include "install/source/source_files.hpp"
 #include "install/store/fetching.hpp"
 #include "install/store/store.hpp"
 
@@ -52,7 +54,8 @@ private:
 
 std::string recorded_url(const LockedPackage& package, PackageSources& sources) {
     if (package.kind == PackageKind::path) {
-        return sources.locate(package.url);
+        return file_url(
+            local_folder(package, [&](const auto& url) { return sources.locate(url); }));
     }
     const bool has_url = package.kind == PackageKind::conda || !package.url.empty();
     return has_url && package.kind != PackageKind::git ? sources.public_url(file_request(package))

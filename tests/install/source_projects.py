@@ -5,8 +5,11 @@
 """
 
 import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
-from tests.support import File, sdist
+from tests.support import Distribution, File, Project, sdist
 
 BACKEND = """\
 import glob, json, os, sys, tomllib, zipfile
@@ -58,7 +61,15 @@ def build_editable(folder, settings=None, metadata_directory=None):
 """
 
 
-def source_files(name="fast", version="1.0", *, needs=(), build="", requires="", find_version=""):
+def source_files(
+    name: str = "fast",
+    version: str = "1.0",
+    *,
+    needs: Sequence[str] = (),
+    build: str = "",
+    requires: str = "",
+    find_version: str = "",
+) -> dict[str, str]:
     stated = 'dynamic = ["version"]' if find_version else f'version = "{version}"'
     return {
         "pyproject.toml": f"""\
@@ -81,11 +92,11 @@ version = '''{find_version}'''
     }
 
 
-def buildable(name="fast", version="1.0", **options):
+def buildable(name: str = "fast", version: str = "1.0", **options: Any) -> Distribution:
     return sdist(name, version, files=source_files(name, version, **options))
 
 
-def write_files(folder, files):
+def write_files(folder: Path, files: Mapping[str, str | File]) -> Path:
     for path, member in files.items():
         file = member if isinstance(member, File) else File(member)
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
@@ -94,7 +105,7 @@ def write_files(folder, files):
     return folder
 
 
-def git(folder, *arguments):
+def git(folder: Path, *arguments: str) -> str:
     settings = ["user.name=A", "user.email=a@example.org", "protocol.file.allow=always"]
     variables = {
         "PATH": "/usr/bin:/bin",
@@ -108,7 +119,7 @@ def git(folder, *arguments):
     return done.stdout.strip()
 
 
-def commit(folder, files):
+def commit(folder: Path, files: Mapping[str, str | File]) -> str:
     """Makes the repository if there is none, and gives the new commit."""
     write_files(folder, files)
     if not (folder / ".git").exists():
@@ -118,5 +129,5 @@ def commit(folder, files):
     return git(folder, "rev-parse", "HEAD")
 
 
-def built_wheels(project):
+def built_wheels(project: Project) -> list[Path]:
     return sorted(project.cache.glob("packages-v1/*-wheel/files/*.whl"))

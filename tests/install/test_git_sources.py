@@ -47,6 +47,7 @@ def test_each_kind_of_ref_is_pinned_to_its_commit(project, repository):
         (project.site_packages() / "fast-1.0.dist-info/direct_url.json").read_text()
     )
     assert record == {"url": repository.as_uri(), "vcs_info": {"commit_id": second, "vcs": "git"}}
+    assert project.run("cache", "--json").json["builds"]["bytes"] > 0
     project.run("cache", "prune")
     assert not list((project.cache / "git-v1").iterdir())
 

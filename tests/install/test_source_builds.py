@@ -13,7 +13,17 @@ from pathlib import Path
 import pytest
 
 from tests.install.source_projects import buildable, built_wheels, source_files, write_files
-from tests.support import Distribution, File, Symlink, conda, snapshot, tar_bytes, wheel, zip_bytes
+from tests.support import (
+    Distribution,
+    File,
+    Symlink,
+    conda,
+    conda_python,
+    snapshot,
+    tar_bytes,
+    wheel,
+    zip_bytes,
+)
 
 KEEP_VARIABLES = 'files["fast/seen.json"] = json.dumps({**os.environ, "settings": settings})'
 
@@ -282,3 +292,14 @@ def test_an_editable_is_rebuilt_for_native_sources_only(project):
     assert (ran.stdout, "building `" in ran.stderr) == ("22\n", False)
     write_files(project.root, {"src/fast/kernel.c": "int x;"})
     assert "building `fast`" in project.run("sync").stderr
+
+
+def test_another_platform_is_fetched_but_not_built(project, tmp_path):
+    other = "linux-ppc64le"
+    project.conda_forge.add(conda_python(subdir=other))
+    project.pypi.add(buildable())
+    project.manifest(pypi=["fast"], targets={"far": {"platform": other}})
+    project.run("lock")
+    project.run("fetch", "--target", "far")
+    options = ["--target", "far", "--format", "squashfs", "--out", tmp_path / "image"]
+    assert "cannot build `fast` 1.0 here" in project.run("image", *options, expect=2).stderr

@@ -149,7 +149,6 @@ def test_markupsafe_and_pyyaml_build_with_their_c_parts_and_alike_twice(real):
         conda=["yaml"],
         build={"markupsafe": compiled, "pyyaml": {**compiled, "locked": ["yaml"]}},
     )
-    real.run("lock")
     assert "warning" not in real.run("sync").stderr
     code = """
 import markupsafe._speedups, yaml
@@ -168,7 +167,6 @@ def test_a_torch_extension_builds_against_the_locked_torch_and_alike_twice(real)
         conda=["pytorch=2.10.0=cpu_generic*"],
         build={"doubler": {"conda": [*COMPILERS, "ninja"], "locked": ["torch"]}},
     )
-    real.run("lock")
     real.run("sync")
     code = "import doubler, torch; print(torch.ops.doubler.twice(torch.ones(2)).tolist())"
     assert real.python(code) == "[2.0, 2.0]"
@@ -182,7 +180,6 @@ def test_the_torch_example_builds_a_stand_in(example):
     tarball = Distribution("torch", "2.10.0", "pytorch-v2.10.0.tar.gz", data)
     url = f"{project.index('releases').add(tarball).file_url(tarball)}#sha256={tarball.sha256}"
     project.manifest(re.sub(r'https://[^"]+', url, project.manifest_path.read_text()))
-    project.run("lock")
     assert "warning" not in project.run("sync").stderr
     assert project.python("import torch; print(torch.norm)") == "5.0"
     (blas,) = (path for path in loaded_libraries(project, "torch") if "openblas" in path)
@@ -200,7 +197,6 @@ setup(name="lone", version="1", ext_modules=[Extension("lone", ["lone.c"], libra
 """
     write_files(real.root / "lone", {"lone.c": source, "setup.py": setup})
     real.manifest(pypi=["lone @ ./lone"], build={"lone": {"conda": [*C_COMPILER, "yaml"]}})
-    real.run("lock")
     assert "`lib/libyaml-0.so.2` of `yaml`, which the environment lacks" in real.run("sync").stderr
 
 
@@ -220,12 +216,12 @@ dynamic = ["version"]
         files = {"pyproject.toml": settings.format(name), f"src/{name}/__init__.py": ""}
         commit(folder, files)
         git(folder, "tag", "v1.2")
-    head = commit(tmp_path / "tagged", {"src/tagged/table.csv": "1,2"})
+    later = {"src/tagged/table.csv": "1,2", ".git_archival.txt": "node: $Format:%H$"}
+    head = commit(tmp_path / "tagged", later)
     real.manifest(
         pypi=[f"tagged @ git+{(tmp_path / 'tagged').as_uri()}", "mine @ ./mine"],
         build={"mine": {"editable": True}},
     )
-    real.run("lock")
     real.run("sync")
     assert real.versions()["tagged"].startswith(f"1.3.dev1+g{head[:7]}")
     assert real.versions()["mine"] == "1.2"
