@@ -1,5 +1,6 @@
 #include "base/error.hpp"
 #include "fetch/git/location.hpp"
+#include "install/source/diagnosis.hpp"
 #include "install/source/jobs.hpp"
 
 #include <catch2/catch_test_macros.hpp>
@@ -55,6 +56,22 @@ TEST_CASE("memory is the least of the machine's and of every enclosing group's",
     write("sys/fs/cgroup/job/step/memory.max", "max\n");
     write("sys/fs/cgroup/" + file, "5000\n");
     CHECK(usable_memory(root.path()) == expected);
+}
+
+TEST_CASE("a build's log gives its remedy away", "[diagnosis]") {
+    const auto [log, words] = GENERATE(table<std::string, std::string>({
+        {"ModuleNotFoundError: No module named 'yaml.x'", R"(pypi = ["pyyaml"])"},
+        {"ModuleNotFoundError: No module named 'torch'", R"(locked = ["torch"])"},
+        {"error: command 'gcc' failed: No such file or directory", "gxx_linux-64"},
+        {"error: [Errno 2] No such file or directory: 'g++'", "gxx_linux-64"},
+        {"sh: 1: cmake: not found", R"(conda = ["cmake"])"},
+        {"a.c:1:10: fatal error: zip.h: No such file or directory", "header `zip.h`"},
+        {"ld: cannot find -lzip\ncollect2: error", "library `libzip`"},
+        {"g++: fatal error: Killed signal terminated program cc1plus", "memory-per-job"},
+    }));
+    const Diagnosis diagnosis = diagnose_build(log, 1, {}, {.name = "fast"});
+    CAPTURE(log, diagnosis.cause, diagnosis.hint);
+    CHECK((diagnosis.cause + diagnosis.hint).find(words) != std::string::npos);
 }
 
 TEST_CASE("jobs fit both cores and memory", "[jobs]") {

@@ -142,9 +142,6 @@ def test_fault_13_the_error_names_the_missing_import_and_the_line_that_mends_it(
 @pytest.mark.parametrize(
     ("code", "words"),
     [
-        ("import yaml", 'pypi = ["pyyaml"]'),
-        ("""sys.exit("error: command 'gcc' failed: No such file or directory")""", "gxx_linux"),
-        ('sys.exit("a.c:1:10: fatal error: zip.h: No such file or directory")', "header `zip.h`"),
         ("os.kill(os.getpid(), 9)", "memory-per-job"),
         ("os._exit(0)", "ended with status 0"),
         ('version = "2.0"', "not the locked version"),
