@@ -58,9 +58,12 @@ Variables source_scripts(const std::vector<fs::path>& scripts, const Variables& 
         code += fmt::format(". {} >&2\n", shell_quote(script.string()));
     }
     code += fmt::format("exec {} -0\n", shell_quote(env));
-    const std::string shell = find_program("bash", system).value_or("/bin/sh").string();
-    const ProcessResult result =
-        run_process({.arguments = {shell, "-c", code}, .variables = variables});
+    std::vector<std::string> arguments{"/bin/sh", "-c", code};
+    if (const auto bash = find_program("bash", system)) {
+        // Under ssh, or with a socket for its input, even `bash -c` reads ~/.bashrc.
+        arguments = {bash->string(), "--norc", "-c", code};
+    }
+    const ProcessResult result = run_process({.arguments = arguments, .variables = variables});
     const std::string printed(trim(result.err));
     if (result.status != 0 || result.out.empty()) {
         std::vector<std::string> causes{

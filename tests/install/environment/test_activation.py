@@ -35,6 +35,13 @@ def test_run_passes_on_arguments_input_and_status(project):
     project.run("run", "sh", "-c", "kill $$", expect=-signal.SIGTERM)
 
 
+def test_activation_leaves_the_users_bashrc_alone(project):
+    with_files(project, {"etc/conda/activate.d/extra.sh": "export EXTRA=yes\n"})
+    (project.home / ".bashrc").write_text("export FROM_BASHRC=yes\n")
+    project.env |= {"SSH_CLIENT": "127.0.0.1 1 22"}
+    assert variables(project).keys() & {"EXTRA", "FROM_BASHRC"} == {"EXTRA"}
+
+
 def test_run_tells_its_own_failures_from_the_commands(project):
     project.run("run", "true", expect=125)
     project.manifest()
