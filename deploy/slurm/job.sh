@@ -9,10 +9,12 @@ record() {
 on_nodes() {
     local settings
     settings=$(declare -p folder scratch work lockstep)
-    SLURM_OVERLAP=1 srun --export=ALL "${@:2}" /bin/bash -c "$settings; $(declare -f); $1"
+    env "${without[@]}" SLURM_OVERLAP=1 \
+        srun --export=ALL "${@:2}" /bin/bash -c "$settings; $(declare -f); $1"
 }
 
 once_on_each_node() {
+    local without=(-u SLURM_NTASKS_PER_GPU -u SLURM_NTASKS_PER_TRES)
     on_nodes "$@" "--nodes=$node_count" "--ntasks=$node_count" --ntasks-per-node=1
 }
 

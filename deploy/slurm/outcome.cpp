@@ -210,6 +210,9 @@ private:
         }
         std::ranges::sort(nodes);
         status = status != 0 ? status : std::max(1, record_.exit_status.value_or(1));
+        if (step == "prepare" && nodes.empty()) {
+            return ending(JobState::failed, "could not start its work on the nodes", "");
+        }
         const bool own = step == "command";
         JobOutcome outcome =
             ending(JobState::failed,

@@ -187,6 +187,19 @@ def test_jobs_are_queued_all_or_none(user):
     assert not list(user.cache.glob("jobs/held-*"))
 
 
+def test_pruning_keeps_the_pack_of_a_queued_job(user):
+    put_program(user, "sbatch", "echo 41")
+    user.run("submit", "--no-wait", "--program", "lockstep", "true")
+    (held,) = user.cache.glob("jobs/held-*")
+    user.run("cache", "prune")
+    assert len(list(user.cache.glob("jobs/*"))) == 2
+    held.rename(held.with_name("held-1000-0.pack"))
+    user.run("cache", "prune", "--dry-run")
+    assert len(list(user.cache.glob("jobs/*"))) == 2
+    user.run("cache", "prune")
+    assert not list(user.cache.glob("jobs/*"))
+
+
 def ended_job(project, status, log="", state=None, bench=False):
     """The folder of job 7, which Slurm knows to be in `state` or has forgotten."""
     folder = project.root / "lockstep-jobs/1/cpu"
@@ -217,6 +230,7 @@ CANCELLED = "slurmstepd: error: *** JOB 7 ON a CANCELLED AT 2026-01-01T00:00:00 
         (f"{RAN}; left a; exit 0", "", "COMPLETED", "failed", "no word came from `b`"),
         (f"{RAN}; failed b return 1; exit 0", "", None, "failed", "its results back on `b`"),
         ("nodes a; step send; left a; exit 1", "", None, "failed", "could not send"),
+        ("nodes a; step prepare; exit 1", "", None, "failed", "could not start its work"),
         (RAN, "", None, "unknown", "ended without a word"),
         ("", "", None, "unknown", "never started"),
         ("slurm FAILED", "", None, "failed", "the nodes must see the job's folder"),

@@ -87,7 +87,7 @@ def stand_in(**nodes):
 def test_each_node_runs_the_command_from_its_own_storage(user, cluster):
     code = (
         "import json, os, socket, sys, torch\n"
-        "facts = [socket.gethostname(), os.environ['RANK'], os.environ['WORLD_SIZE'], os.getcwd()]\n"
+        "facts = [socket.gethostname(), os.getenv('RANK'), os.getenv('WORLD_SIZE'), os.getcwd()]\n"
         "print(json.dumps([*facts, torch.__file__, sys.argv[1:]]))\n"
         "print('to stderr', file=sys.stderr)\n"
         "open(os.environ['LOCKSTEP_RESULTS'] + '/answer', 'w').write(socket.gethostname())"
@@ -159,6 +159,23 @@ def test_a_gpu_target_gets_a_gpu_and_its_own_partition(user):
     ]
 
 
+@pytest.mark.parametrize(
+    ("options", "copies"),
+    [
+        ("--ntasks=3 --mem=500M", 3),
+        ("--exclusive --cpus-per-task=2 --mem-per-cpu=300M", 1),
+        ("--export=NONE --signal=USR1@30", 1),
+        ("--gpus-per-task=1 --ntasks=1", 1),
+        ("--gpus=1 --ntasks-per-gpu=2", 2),
+    ],
+)
+def test_usual_requests_do_not_block_the_jobs_own_steps(user, cluster, options, copies):
+    asked = [f"--option={option}" for option in options.split()]
+    done = user.run("submit", "--scratch", cluster.scratch, *asked, "echo", "ran")
+    assert done.stdout == "ran\n" * copies
+    assert_nothing_is_left(user, cluster)
+
+
 def test_the_nodes_can_use_a_lockstep_of_their_own(user):
     user.run("submit", "--program", PROGRAM, "true")
     assert next(user.cache.glob("jobs/*.pack")).stat().st_size < PROGRAM.stat().st_size
@@ -200,6 +217,14 @@ def test_a_cancelled_job_returns_what_it_saved_and_leaves_nothing(user, cluster)
     cluster.run("scancel", job_id(user))
     assert "was cancelled" in user.finish(job, expect=2).stderr
     assert all((job_folder(user) / node / "checkpoint").exists() for node in NODES)
+    assert_nothing_is_left(user, cluster)
+
+
+def test_a_command_that_ignores_the_cancellation_leaves_nothing_either(user, cluster):
+    job = user.start("submit", "sh", "-c", "trap '' TERM; echo deaf; sleep 600")
+    assert job.stdout.readline() == "deaf\n"
+    user.run("submit", "--cancel")
+    assert "was cancelled" in user.finish(job, expect=2).stderr
     assert_nothing_is_left(user, cluster)
 
 

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import subprocess
+import tarfile
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -12,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import PROGRAM, ROOT
-from tests.support.images import OciArchive, debian_base, require
+from tests.support.images import debian_base, require
 
 pytestmark = [pytest.mark.real, pytest.mark.slurm]
 
@@ -25,16 +26,19 @@ def blocks(language):
 
 
 @contextlib.contextmanager
-def registry(image):
-    """Serves one image under every name, and gives the address."""
+def registry(archive):
+    """Serves the image of an OCI archive under every name, and gives the address."""
+    with tarfile.open(archive) as tar:
+        files = {member.name: tar.extractfile(member).read() for member in tar if member.isfile()}
+    (manifest,) = json.loads(files["index.json"])["manifests"]
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             *_, kind, name = self.path.split("/")
-            digest = image.descriptor["digest"] if kind == "manifests" else name
-            body = image.files.get("blobs/" + digest.replace(":", "/"), b"{}")
+            digest = manifest["digest"] if kind == "manifests" else name
+            body = files.get("blobs/" + digest.replace(":", "/"), b"{}")
             self.send_response(200)
-            self.send_header("Content-Type", image.descriptor["mediaType"])
+            self.send_header("Content-Type", manifest["mediaType"])
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write(body)
@@ -70,18 +74,18 @@ def test_every_command_of_the_tutorial_works_as_written(example, cluster, tmp_pa
     require("apptainer", "skopeo")
     project = example("quickstart")  # for its sources; the tutorial starts in an empty home folder
     cluster.admit(project)
-    with registry(OciArchive(debian_base(tmp_path))) as address:
+    with registry(debian_base(tmp_path)) as address:
         set_up_login_node(project, address)
         done = subprocess.run(
             ["bash", "-e", "-x", "-c", "".join(blocks("sh"))],
             cwd=project.home,
             env=project.environment(),
             stdin=subprocess.DEVNULL,
-            capture_output=True,
+            stdout=subprocess.PIPE,
             text=True,
             timeout=3000,
         )
-    print(done.stderr, done.stdout)
+    print(done.stdout)
     assert done.returncode == 0
 
     rest = done.stdout
