@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <malloc.h>
 
 namespace lockstep::cli {
 namespace {
@@ -92,6 +93,11 @@ int run(const std::vector<std::string>& words) {
 } // namespace lockstep::cli
 
 int main(int count, char** words) {
+#ifdef M_TOP_PAD
+    // By default a thread's heap grows a page at a time, and each large reply is mapped afresh.
+    mallopt(M_TOP_PAD, 2 << 20);
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+#endif
     int status = lockstep::cli::exit_failure;
     try {
         status = lockstep::cli::run({words + 1, words + count});

@@ -45,10 +45,7 @@ void Outline::enter(const Command& next) {
     command = &next;
     choices = &next.subcommands;
     std::erase_if(options, std::mem_fn(&Option::is_positional));
-    for (const Option& option : next.options) {
-        std::erase_if(options, [&](const Option& known) { return known.name == option.name; });
-        options.push_back(option);
-    }
+    options.insert(options.end(), next.options.begin(), next.options.end());
 }
 
 Outline outline_of(const std::vector<Command>& commands, const std::vector<std::string>& words) {

@@ -16,7 +16,7 @@ bool LockedChoice::is_file_of(const Candidate& candidate) const {
 bool LockedChoice::is_release(const pypi::Version& release) const {
     const auto pinned =
         pin_ != nullptr ? pypi::Version::try_parse_lenient(pin_->version) : std::nullopt;
-    return pinned && pinned->without_local() == release;
+    return pinned && std::is_eq(pinned->compare_public(release));
 }
 
 bool LockedChoice::keeps(const Candidate& candidate) const {

@@ -12,6 +12,7 @@ public:
         : rules_(rules), pin_(rules.project_pin(project)) {}
 
     bool is_file_of(const Candidate& candidate) const;
+    /// Whether it is the locked version, local parts aside.
     bool is_release(const pypi::Version& release) const;
     /// A wheel stays. So do an sdist and conda's build, unless the manifest has changed in a way
     /// that may let a wheel in.

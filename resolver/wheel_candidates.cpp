@@ -184,19 +184,22 @@ private:
     }
 
     int tier_of(const Candidate& candidate) const {
-        const pypi::Version release = candidate.version.without_local();
         if (!candidate.url.empty()) {
             return 6;
         }
         if (locked_.keeps(candidate)) {
             return 0;
         }
-        if (locked_.is_release(release)) {
+        if (locked_.is_release(candidate.version)) {
             return 1;
         }
-        const bool late = release.is_prerelease() && rules_.spec().prerelease != Prerelease::allow;
+        const bool late =
+            candidate.version.is_prerelease() && rules_.spec().prerelease != Prerelease::allow;
         return 2 + (late ? 1 : 0) +
-               (candidate.is_distribution() || published_.contains(release) ? 0 : 2);
+               (candidate.is_distribution() ||
+                        published_.contains(candidate.version.without_local())
+                    ? 0
+                    : 2);
     }
 
     bool allows_prereleases() const {

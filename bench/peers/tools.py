@@ -87,9 +87,10 @@ class Lockstep(Tool):
     def __init__(self, setting: Setting, **manifest: object) -> None:
         super().__init__(setting)
         self.program = setting.program
+        channel = f"{setting.url}/conda-forge"
         self.variables |= {
             "LOCKSTEP_CACHE_DIR": str(self.cache),
-            "LOCKSTEP_MIRRORS": f"pypi={setting.url}/pypi/simple conda-forge={setting.url}/conda-forge",
+            "LOCKSTEP_MIRRORS": f"pypi={setting.url}/pypi/simple conda-forge={channel}",
         }
         targets = {"main": {"platform": HOST_SUBDIR}}
         manifest = {"python": PYTHON, "targets": targets, **manifest}

@@ -1,4 +1,4 @@
-"""The `conda-forge` half of the mirror: each subdir's repodata, whole and sharded, and its files."""
+"""The `conda-forge` half of the mirror: each subdir's repodata, shards and files."""
 
 import json
 import os

@@ -87,7 +87,7 @@ def stand_in(**nodes):
 def test_each_node_runs_the_command_from_its_own_storage(user, cluster):
     code = (
         "import json, os, socket, sys, torch\n"
-        "facts = [socket.gethostname(), os.getenv('RANK'), os.getenv('WORLD_SIZE'), os.getcwd()]\n"
+        "facts = [socket.gethostname(), *map(os.getenv, ['RANK', 'WORLD_SIZE']), os.getcwd()]\n"
         "print(json.dumps([*facts, torch.__file__, sys.argv[1:]]))\n"
         "print('to stderr', file=sys.stderr)\n"
         "open(os.environ['LOCKSTEP_RESULTS'] + '/answer', 'w').write(socket.gethostname())"
