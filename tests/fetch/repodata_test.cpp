@@ -1,5 +1,6 @@
 #include "fetch/conda/records.hpp"
 #include "fetch/conda/repodata_index.hpp"
+#include "fetch/http/memory_stream.hpp"
 #include "tests/support/errors.hpp"
 
 #include <algorithm>

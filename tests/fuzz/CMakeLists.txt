@@ -1,7 +1,8 @@
 # The unit tests run every target on its seeds; only scripts/fuzz, with clang, links libFuzzer.
-add_library(lockstep_fuzz_targets STATIC
-            archives.cpp documents.cpp languages.cpp replies.cpp targets.cpp)
-target_link_libraries(lockstep_fuzz_targets PUBLIC lockstep_install)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/(main|[a-z_]*_test)\\.cpp$")
+add_library(lockstep_fuzz_targets STATIC ${sources})
+target_link_libraries(lockstep_fuzz_targets PUBLIC lockstep_deploy lockstep_project)
 target_compile_options(lockstep_fuzz_targets PRIVATE -O0)
 
 add_executable(lockstep-fuzz main.cpp)

@@ -5,7 +5,9 @@ namespace lockstep::fuzz {
 std::vector<Target> all_targets() {
     std::vector<Target> targets;
     for (const auto& group :
-         {language_targets(), document_targets(), reply_targets(), archive_targets()}) {
+         {archive_targets(), document_targets(), image_targets(), job_targets(), language_targets(),
+          mirror_targets(), other_lock_targets(), pack_targets(), reply_targets(),
+          source_metadata_targets(), source_package_targets(), spec_targets()}) {
         targets.insert(targets.end(), group.begin(), group.end());
     }
     return targets;

@@ -21,8 +21,16 @@ std::vector<Target> all_targets();
 
 std::vector<Target> archive_targets();
 std::vector<Target> document_targets();
+std::vector<Target> image_targets();
+std::vector<Target> job_targets();
 std::vector<Target> language_targets();
+std::vector<Target> mirror_targets();
+std::vector<Target> other_lock_targets();
+std::vector<Target> pack_targets();
 std::vector<Target> reply_targets();
+std::vector<Target> source_metadata_targets();
+std::vector<Target> source_package_targets();
+std::vector<Target> spec_targets();
 
 /// Reports a finding unless the property holds.
 void require(bool holds, std::string_view property);
