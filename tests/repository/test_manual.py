@@ -29,7 +29,7 @@ def options():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_command_and_option_that_is_shown_exists(page, options):
     shown = re.findall(
-        r"(?:^\$ |`|^  )lockstep ([a-z][a-z-]*)([^`#|;&\"\n]*)", page.read_text(), re.M
+        r"(?:^\$ |`|^  )lockstep ([a-z][a-z-]*)([^`#|;&'\"\n]*)", page.read_text(), re.M
     )
     for command, rest in shown:
         assert command in options
