@@ -1,5 +1,6 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "cli/out_file.hpp"
 #include "cli/shared_sections.hpp"
 #include "deploy/recipes.hpp"
 #include "project/exporting.hpp"
@@ -58,8 +59,7 @@ void check_export_options(const Invocation& invocation, const NamedFormat& named
 }
 
 /// Empty for stdout.
-fs::path export_destination(Invocation& invocation, const Project& project,
-                            const NamedFormat& named) {
+fs::path export_destination(Invocation& invocation, const NamedFormat& named) {
     const std::string given = invocation.value("--out");
     if (!invocation.has("--out") || given == "-") {
         return {};
@@ -68,12 +68,7 @@ fs::path export_destination(Invocation& invocation, const Project& project,
     if (given.empty() || given.ends_with('/') || fs::is_directory(given, absent)) {
         throw Error(ErrorCode::usage, fmt::format("`--out` needs a file's name, not `{}`", given));
     }
-    if (fs::equivalent(given, project.lock_path(), absent) ||
-        fs::equivalent(given, project.manifest_path(), absent)) {
-        throw Error(ErrorCode::usage, fmt::format("`{}` is the project's own file", given), {},
-                    "give the export another name");
-    }
-    const fs::path out = fs::absolute(given);
+    const fs::path out = fs::absolute(out_file(invocation));
     const auto patterns = split_words(named.file_names);
     if (std::none_of(patterns.begin(), patterns.end(), [&](std::string_view pattern) {
             return glob_matches(pattern, out.filename().string());
@@ -116,8 +111,15 @@ foreign::Export make_export(Invocation& invocation, const Project& project,
     if (!named.format) {
         const auto recipe =
             named.name == "dockerfile" ? deploy::dockerfile : deploy::apptainer_definition;
-        return {.text = recipe(sections.front(), invocation.value("--base")),
-                .packages = sections.front().packages.size()};
+        foreign::Export result{.text = recipe(sections.front(), invocation.value("--base")),
+                               .packages = sections.front().packages.size()};
+        if (deploy::recipe_copies_project(sections.front())) {
+            result.notices.push_back(
+                {.message = "the recipe copies the whole project into the container, with any "
+                            "`.env`, `.git`, `.lockstep` and results",
+                 .hint = "build in a fresh clone, or use `lockstep image`"});
+        }
+        return result;
     }
     ExportRequest request{.format = *named.format,
                           .project_dir = project.directory(),
@@ -158,7 +160,7 @@ int run_export(Invocation& invocation) {
                       [&](const auto& each) { return each.name == invocation.value("--format"); });
     check_export_options(invocation, named);
     const Project project = Project::find(fs::current_path());
-    const fs::path out = export_destination(invocation, project, named);
+    const fs::path out = export_destination(invocation, named);
     const bool takes_all = named.format == ExportFormat::conda_lock;
     const std::vector<LockedTarget> sections = shared_sections(
         invocation, project, takes_all ? DefaultTargets::all : DefaultTargets::best_fit);

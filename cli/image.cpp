@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/environments.hpp"
+#include "cli/out_file.hpp"
 #include "deploy/image/defaults.hpp"
 #include "install/store/maintenance.hpp"
 #include "project/sync_target.hpp"
@@ -39,16 +40,17 @@ fs::path image_prefix(const Invocation& invocation, const TargetSpec& spec) {
 
 deploy::ImageRequest image_request(const Invocation& invocation, const LockedTarget& target) {
     const std::string format = invocation.value("--format");
-    return {
-        .tree = {target,
-                 image_prefix(invocation, target.spec),
-                 {.compile = !invocation.has("--no-compile"), .slim = invocation.has("--slim")}},
-        .format = format == "oci"   ? ImageFormat::oci
-                  : format == "sif" ? ImageFormat::sif
-                                    : ImageFormat::squashfs,
-        .out = required_path(invocation, "--out"),
-        .base = invocation.has("--base") ? required_path(invocation, "--base") : "",
-        .tag = invocation.value("--tag")};
+    // GCC destroys an aggregate in bare braces twice if a later member throws.
+    return {.tree = TreeRequest{target,
+                                image_prefix(invocation, target.spec),
+                                {.compile = !invocation.has("--no-compile"),
+                                 .slim = invocation.has("--slim")}},
+            .format = format == "oci"   ? ImageFormat::oci
+                      : format == "sif" ? ImageFormat::sif
+                                        : ImageFormat::squashfs,
+            .out = out_file(invocation),
+            .base = invocation.has("--base") ? required_path(invocation, "--base") : "",
+            .tag = invocation.value("--tag")};
 }
 
 void report_image(Console& console, const deploy::ImageRequest& request,

@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/environments.hpp"
+#include "cli/out_file.hpp"
 #include "cli/packed_targets.hpp"
 
 #include <fmt/format.h>
@@ -48,7 +49,7 @@ void report_pack(Invocation& invocation, const PackedTargets& chosen,
 }
 
 int run_pack(Invocation& invocation) {
-    const fs::path out = required_path(invocation, "--out");
+    const fs::path out = out_file(invocation);
     const PackedTargets chosen(invocation);
     const auto make = invocation.dry_run() ? deploy::foresee_pack : deploy::write_pack;
     const deploy::PackSummary summary = make(out, chosen.list(), invocation.has("--with-lockstep"));

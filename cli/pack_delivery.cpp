@@ -40,15 +40,22 @@ bool project_agrees(const Project& project, const LockedTarget& target,
 
 PackDelivery::PackDelivery(Invocation& invocation)
     : pack_(required_path(invocation, "--from")), lock_(pack_.verified_lock(invocation.console())),
-      dry_run_(invocation.dry_run()) {}
+      dry_run_(invocation.dry_run()), reporter_(invocation.console()) {}
 
 PackageSources& PackDelivery::sources(PackageSources& usual, const Prefix& prefix) {
     if (!sources_) {
         prefix.current(); // refuses a foreign path before anything is made beside it
-        const fs::path state = "." + prefix.path().filename().string() + ".lockstep";
-        sources_.emplace(pack_, usual, prefix.path().parent_path() / state / "folders", !dry_run_);
+        sources_.emplace(pack_, lock_, usual, snapshots_.emplace(prefix, !dry_run_, reporter_));
     }
     return *sources_;
+}
+
+void PackDelivery::prune_snapshots(const Prefix& prefix) try {
+    (snapshots_ ? *snapshots_ : snapshots_.emplace(prefix, !dry_run_, reporter_)).prune();
+} catch (const std::exception& error) {
+    check_interrupt();
+    reporter_.warning(fmt::format("the folders of earlier packs stay: {}", error.what()),
+                      "the next `lockstep sync --from` tries again");
 }
 
 std::string how_to_run(Invocation& invocation, const Environment& environment) {

@@ -13,11 +13,15 @@ public:
 
     const Lock& lock() const override { return lock_; }
     PackageSources& sources(PackageSources& usual, const Prefix& prefix) override;
+    /// After a sync, removes the local folders of earlier packs that nothing uses.
+    void prune_snapshots(const Prefix& prefix);
 
 private:
     deploy::Pack pack_;
     Lock lock_;
     bool dry_run_;
+    Reporter& reporter_;
+    std::optional<deploy::Snapshots> snapshots_;
     std::optional<deploy::PackSources> sources_;
 };
 

@@ -10,18 +10,6 @@
 namespace lockstep::cli {
 namespace {
 
-std::set<std::string> named_sections(const Invocation& invocation) {
-    const std::string given =
-        invocation.has("--target") ? join(invocation.values("--target"), ",") : invocation.target();
-    std::set<std::string> names;
-    for (const std::string_view name : split(given, ',')) {
-        if (!trim(name).empty()) {
-            names.emplace(trim(name));
-        }
-    }
-    return names;
-}
-
 std::set<std::string> default_sections(Invocation& invocation,
                                        const std::vector<const TargetSpec*>& specs,
                                        DefaultTargets by_default) {
@@ -44,13 +32,26 @@ std::set<std::string> default_sections(Invocation& invocation,
 
 } // namespace
 
+std::vector<std::string> targets_asked_for(const Invocation& invocation) {
+    const std::string given =
+        invocation.has("--target") ? join(invocation.values("--target"), ",") : invocation.target();
+    std::vector<std::string> names;
+    for (const std::string_view name : split(given, ',')) {
+        if (!trim(name).empty()) {
+            names.emplace_back(trim(name));
+        }
+    }
+    return names;
+}
+
 std::vector<LockedTarget> shared_sections(Invocation& invocation, const Project& project,
                                           DefaultTargets by_default) {
     const Lock lock = project.read_lock();
     EnvironmentChoice choice;
     choice.locked = true;
     choice.frozen = invocation.has("--frozen") || !fs::exists(project.manifest_path());
-    std::set<std::string> names = named_sections(invocation);
+    const std::vector<std::string> asked = targets_asked_for(invocation);
+    std::set<std::string> names(asked.begin(), asked.end());
     if (names.empty()) {
         names = choice.frozen
                     ? default_sections(invocation, specs_of(lock), by_default)

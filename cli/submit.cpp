@@ -179,6 +179,9 @@ int queue_jobs(Invocation& invocation, const Project& project, const std::vector
         }
         return abandon_jobs(invocation, submission, error);
     }
+    if (!out.empty()) {
+        slurm::number_submission(project.directory(), out);
+    }
     for (const slurm::SubmittedJob& job : submission.jobs) {
         invocation.console().status(
             fmt::format("Submitted job {} of target `{}`, with its files in `{}`", job.id.number,

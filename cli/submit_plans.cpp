@@ -8,6 +8,7 @@
 #include "cli/bench_compare.hpp"
 #include "cli/environments.hpp"
 #include "cli/image_use.hpp"
+#include "cli/shared_sections.hpp"
 #include "deploy/slurm/job_packs.hpp"
 #include "project/sync_target.hpp"
 
@@ -23,16 +24,7 @@ std::vector<std::string> job_target_names(const Invocation& invocation, const Pr
     if (invocation.has("--all-targets")) {
         return {};
     }
-    std::vector<std::string> names;
-    for (const std::string& value : invocation.has("--target") ? invocation.values("--target")
-                                                               : std::vector{invocation.target()}) {
-        for (const std::string_view name : split(value, ',')) {
-            if (!trim(name).empty()) {
-                names.emplace_back(trim(name));
-            }
-        }
-    }
-    if (!names.empty()) {
+    if (std::vector<std::string> names = targets_asked_for(invocation); !names.empty()) {
         return names;
     }
     // The only target is meant even if it does not fit the login node, which is not where it runs.
@@ -66,6 +58,12 @@ JobSettings job_settings_of(const Invocation& invocation, const Project& project
         if (invocation.has(option)) {
             *setting = invocation.value(option);
         }
+    }
+    // The job hands paths below it to a command that may change its folder.
+    if (!settings.scratch.empty() && settings.scratch.find_first_of("/~$") != 0) {
+        throw Error(ErrorCode::usage,
+                    fmt::format("`{}` cannot be the nodes' storage", settings.scratch),
+                    {"it is a relative path"}, "write it like `/local/$USER` or `$TMPDIR`");
     }
     if (invocation.has("--nodes")) {
         settings.nodes = parse_unsigned(invocation.value("--nodes")).value_or(0);

@@ -38,6 +38,9 @@ int run_sync(Invocation& invocation) {
         pack ? Project::try_find(here).value_or(Project(here)) : Project::find(here);
     const SyncOutcome outcome = sync_environment(project, options, sync_services(invocation));
     report_sync(invocation, outcome);
+    if (pack) {
+        pack->prune_snapshots(Prefix(outcome.environment.prefix));
+    }
     Json summary = sync_summary(outcome).set("dry_run", options.dry_run);
     if (invocation.has("--check") && !options.dry_run) {
         summary.set("check", check_torch(invocation, outcome.environment));

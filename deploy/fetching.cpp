@@ -135,6 +135,16 @@ void complete_archives(std::vector<const LockedPackage*> packages, const LocalAr
         fetches_at_once);
 }
 
+void drop_damaged_archives(const std::vector<Need>& files, const fs::path& cache_dir) {
+    parallel_for(files.size(), [&](std::size_t i) {
+        const fs::path path = kept_archive(cache_dir, files[i].package->sha256);
+        if (std::error_code absent;
+            fs::exists(path, absent) && Sha256::of_file(path) != files[i].package->sha256) {
+            remove_tree(path);
+        }
+    });
+}
+
 void fetch_for(const PackedTarget& owner, const std::vector<Need>& files,
                const LocalArchives& local, Archives archives, FetchSummary& summary) {
     std::vector<const LockedPackage*> packages;
@@ -163,6 +173,9 @@ FetchSummary fetch_targets(const std::vector<PackedTarget>& targets, Archives ar
     const fs::path& cache_dir = targets.front().supply.cache_dir;
     const std::vector<Need> files = needs_of(targets).files;
     const LocalArchives local(cache_dir);
+    if (archives == Archives::all) {
+        drop_damaged_archives(files, cache_dir);
+    }
     if (targets.front().supply.offline) {
         require_reachable(files_to_download(files, local, archives, true),
                           "run this without `--offline` where there is a network, such as on a "

@@ -40,6 +40,9 @@ void note_location(std::string_view location, RecipeInputs& inputs) {
             inputs.variables.emplace(name);
         }
     }
+    if (location.starts_with("git+file:")) {
+        location.remove_prefix(4);
+    }
     if (location.starts_with("file:")) {
         location.remove_prefix(location.starts_with("file://") ? 7 : 5);
     }
@@ -48,7 +51,7 @@ void note_location(std::string_view location, RecipeInputs& inputs) {
         return;
     }
     std::string path = fs::path(location).lexically_normal().string();
-    if (path.starts_with('/') || (path + '/').starts_with("../")) {
+    if (path.starts_with('/') || location.starts_with("~/") || (path + '/').starts_with("../")) {
         throw recipe_refusal(
             fmt::format("`{}` lies outside the project, where a build cannot see it", location),
             "move it into the project, or make the image with `lockstep image`");
@@ -195,6 +198,10 @@ std::string apptainer_header(const std::string& base) {
 }
 
 } // namespace
+
+bool recipe_copies_project(const LockedTarget& target) {
+    return recipe_inputs(target).paths.contains(".");
+}
 
 std::string dockerfile(const LockedTarget& target, const std::string& base) {
     const TargetSpec& spec = target.spec;

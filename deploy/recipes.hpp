@@ -10,4 +10,7 @@ namespace lockstep::deploy {
 std::string dockerfile(const LockedTarget& target, const std::string& base);
 std::string apptainer_definition(const LockedTarget& target, const std::string& base);
 
+/// Whether a recipe copies the project's whole folder, as it must when that is a package.
+bool recipe_copies_project(const LockedTarget& target);
+
 } // namespace lockstep::deploy

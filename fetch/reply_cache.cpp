@@ -115,7 +115,7 @@ std::optional<ReplyCache::Stored> ReplyCache::load(const fs::path& path) const t
         return std::nullopt;
     }
     Unpacker description(std::string_view(bytes).substr(footer.payload_size));
-    Stored stored{.entry = {.status = description.value<std::int32_t>()},
+    Stored stored{.entry = CacheEntry{.status = description.value<std::int32_t>()},
                   .revalidation = std::string(description.text()),
                   .may_be_fresh = description.value<std::uint8_t>() != 0,
                   .seconds_left = status.st_mtim.tv_sec - std::time(nullptr)};

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/text.hpp"
+#include "deploy/draft.hpp"
 #include "deploy/image/defaults.hpp"
 #include "deploy/image/oci.hpp"
 #include "deploy/image/tools.hpp"
@@ -71,6 +72,9 @@ void check_image_base(const ImageRequest& request) {
     } else if (request.base.empty()) {
         throw Error(ErrorCode::usage, "a container image needs a base image",
                     {"that gives the environment its glibc and a shell"}, base_image_hint(spec));
+    } else if (std::error_code absent; fs::equivalent(request.base, request.out, absent)) {
+        throw Error(ErrorCode::usage, fmt::format("`{}` is the base image", request.out.string()),
+                    {}, "name another file with `--out`");
     } else if (!fs::exists(request.base)) {
         throw Error(ErrorCode::not_found,
                     fmt::format("there is no base image at `{}`", request.base.string()),
@@ -121,7 +125,8 @@ ImageSummary write_image(const ImageRequest& request, const PackageSupply& suppl
     check_image_request(request, supply.variables);
     const LockedTarget& target = request.tree.target;
     const fs::path out = fs::weakly_canonical(fs::absolute(request.out));
-    const TemporaryDirectory scratch(out.parent_path());
+    const Draft draft(out.parent_path());
+    const TemporaryDirectory scratch(draft.path());
     std::optional<BaseImage> base;
     if (request.format != ImageFormat::squashfs) {
         const Progress progress(supply.reporter, "reading the base image", 0,

@@ -5,6 +5,7 @@
 #include "base/listing.hpp"
 #include "base/text.hpp"
 #include "deploy/image/helper.hpp"
+#include "deploy/pack/index.hpp"
 #include "install/environment/generation.hpp"
 
 #include <array>
@@ -200,7 +201,9 @@ std::optional<ImageFormat> image_format_of(const fs::path& file) {
     if (start.substr(32).starts_with("SIF_MAGIC")) {
         return ImageFormat::sif;
     }
-    return start.substr(257).starts_with("ustar") ? std::optional(ImageFormat::oci) : std::nullopt;
+    const bool is_oci =
+        start.substr(257).starts_with("ustar") && !start.starts_with(pack_index_name);
+    return is_oci ? std::optional(ImageFormat::oci) : std::nullopt;
 }
 
 fs::path mount_image(const fs::path& image, const Variables& variables) try {

@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "base/workers.hpp"
 #include "deploy/mirror/plan.hpp"
+#include "deploy/pack/archives.hpp"
 #include "fetch/wheel_reader.hpp"
 #include "install/store/progress.hpp"
 #include "install/store/space.hpp"
@@ -185,11 +186,12 @@ Wanted files_to_download(const fs::path& root, Wanted files, Reporter& reporter)
     return files;
 }
 
-void require_at_hand(const Wanted& missing) {
+void require_at_hand(const Wanted& missing, const LocalArchives& archives) {
     std::vector<std::string> causes;
     for (const auto* file : missing) {
         const LockedPackage& package = *file->second.package;
-        if (!file->second.sources->is_local(file_request(package))) {
+        if (!archives.has(package.sha256) &&
+            !file->second.sources->is_local(file_request(package))) {
             causes.push_back(fmt::format("`{}` ({}) from `{}`", package.file,
                                          format_size(package.size), package.source));
         }
@@ -198,13 +200,13 @@ void require_at_hand(const Wanted& missing) {
         throw Error(ErrorCode::offline,
                     "lockstep is offline, and the mirror lacks " + count_of(causes.size(), "file"),
                     causes,
-                    "run this where there is a network: the cache keeps packages unpacked, and a "
-                    "mirror needs their archives");
+                    "where there is a network, run this or `lockstep fetch --archives all`: the "
+                    "cache otherwise keeps installed packages only unpacked");
     }
 }
 
 void download_into_mirror(const fs::path& root, const Wanted& missing, std::uint64_t bytes,
-                          Reporter& reporter) {
+                          const LocalArchives& archives, Reporter& reporter) {
     constexpr std::size_t downloads_at_once = 8;
     require_space(root, {bytes, missing.size()}, "the mirror", "name a folder on a larger disk");
     const Progress progress(reporter, "downloading", bytes, Reporter::Unit::bytes);
@@ -213,7 +215,9 @@ void download_into_mirror(const fs::path& root, const Wanted& missing, std::uint
         [&](std::size_t i) {
             const auto& [path, wanted] = *missing[i];
             ArrivingFile file(root, reporter);
-            wanted.sources->download(file_request(*wanted.package), file);
+            if (!archives.deliver(wanted.entry.sha256, file)) {
+                wanted.sources->download(file_request(*wanted.package), file);
+            }
             file.move_to(path);
         },
         downloads_at_once);
@@ -294,8 +298,9 @@ MirrorSummary write_mirror(const fs::path& folder, const std::vector<MirroredTar
     }
     const mirror::Wanted missing = mirror::files_to_download(folder, files, reporter);
     MirrorSummary summary = mirror::summary_of(plan, catalog, missing);
+    const LocalArchives archives(options.cache_dir);
     if (options.offline) {
-        mirror::require_at_hand(missing);
+        mirror::require_at_hand(missing, archives);
     }
     if (options.dry_run) {
         return summary;
@@ -305,7 +310,7 @@ MirrorSummary write_mirror(const fs::path& folder, const std::vector<MirroredTar
         mirror::put_in_mirror(folder, std::string(mirror::catalog_name),
                               mirror::render_catalog({}));
     }
-    mirror::download_into_mirror(folder, missing, summary.downloaded_bytes, reporter);
+    mirror::download_into_mirror(folder, missing, summary.downloaded_bytes, archives, reporter);
     parallel_for(files.size(), [&](std::size_t i) {
         mirror::complete_entry(folder, files[i]->first, files[i]->second, catalog);
     });

@@ -1,43 +1,22 @@
 #include "deploy/pack/sources.hpp"
 
 #include "base/error.hpp"
-#include "base/tar.hpp"
 #include "base/url.hpp"
 #include "deploy/pack/needs.hpp"
-#include "install/store/member_path.hpp"
+#include "install/source/source_files.hpp"
 
 #include <algorithm>
-#include <cerrno>
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
 namespace lockstep::deploy {
 namespace {
 
-/// Symlinks are made last, in folders that exist by then, so that no write passes through one.
-void unpack_snapshot(TarReader& archive, const fs::path& root) {
-    std::vector<std::pair<fs::path, std::string>> links;
-    make_directories(root);
-    while (const auto entry = archive.next()) {
-        const fs::path path = root / member_path(entry->name);
-        make_directories(entry->kind == TarEntry::Kind::folder ? path : path.parent_path());
-        if (entry->kind == TarEntry::Kind::symlink) {
-            links.emplace_back(path, entry->link_target);
-        } else if (entry->kind == TarEntry::Kind::file) {
-            File file(path, O_WRONLY | O_CREAT | O_EXCL, (entry->mode & 0100U) != 0 ? 0777 : 0666);
-            for (auto piece = archive.read(); !piece.empty(); piece = archive.read()) {
-                file.write(piece);
-            }
-            file.close();
-        }
-    }
-    for (const auto& [path, target] : links) {
-        if (::symlink(target.c_str(), path.c_str()) != 0) {
-            const int number = errno;
-            throw system_failure(fmt::format("cannot make the link `{}`", path.string()), number);
-        }
-    }
+bool is_edited_in_place(const Lock& lock, const std::string& folder) {
+    return std::ranges::any_of(lock.targets, [&folder](const LockedTarget& target) {
+        return std::ranges::any_of(target.packages, [&](const LockedPackage& package) {
+            return is_editable(target, package) && folder_key(package.url) == folder;
+        });
+    });
 }
 
 } // namespace
@@ -61,24 +40,7 @@ std::string PackSources::locate(const std::string& url) {
     if (url.empty() || member == pack_.members().end()) {
         return RelayedSources::locate(url);
     }
-    const std::lock_guard lock(mutex_);
-    fs::path folder = snapshots_ / member->sha256.hex().substr(0, 16);
-    std::error_code failure;
-    if (!may_write_ && !fs::exists(folder, failure)) {
-        folder = (scratch_ ? *scratch_ : scratch_.emplace()).path() / folder.filename();
-    }
-    if (!fs::exists(folder, failure)) {
-        make_directories(folder.parent_path());
-        const TemporaryDirectory draft(folder.parent_path());
-        TarReader archive(pack_, member->offset, member->size);
-        unpack_snapshot(archive, draft.path() / "files");
-        // Another run may have been quicker.
-        fs::rename(draft.path() / "files", folder, failure);
-        if (failure && !fs::exists(folder)) {
-            throw system_failure(fmt::format("cannot make `{}`", folder.string()), failure.value());
-        }
-    }
-    return file_url(folder);
+    return file_url(snapshots_.provide(pack_, *member, is_edited_in_place(lock_, member->folder)));
 }
 
 } // namespace lockstep::deploy

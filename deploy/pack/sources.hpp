@@ -1,9 +1,8 @@
 #pragma once
 
 #include "deploy/pack/reader.hpp"
+#include "deploy/pack/snapshots.hpp"
 #include "fetch/fetcher.hpp"
-
-#include <mutex>
 
 namespace lockstep::deploy {
 
@@ -33,11 +32,9 @@ private:
 /// works them out without asking anyone, so that the tree is that of an online install.
 class PackSources final : public RelayedSources {
 public:
-    /// A local folder's snapshot is unpacked below `snapshots` when it is first located, or, if
-    /// that is not to be written, into a folder that goes with this object.
-    PackSources(const Pack& pack, PackageSources& usual, fs::path snapshots, bool may_write)
-        : RelayedSources(usual), pack_(pack), snapshots_(std::move(snapshots)),
-          may_write_(may_write) {}
+    /// `lock` is the pack's. A local folder is unpacked when it is first located.
+    PackSources(const Pack& pack, const Lock& lock, PackageSources& usual, Snapshots& snapshots)
+        : RelayedSources(usual), pack_(pack), lock_(lock), snapshots_(snapshots) {}
 
     void download(const FileRequest& request, DownloadObserver& observer) override;
     bool is_local(const FileRequest& request) override;
@@ -45,10 +42,8 @@ public:
 
 private:
     const Pack& pack_;
-    fs::path snapshots_;
-    bool may_write_;
-    std::mutex mutex_;
-    std::optional<TemporaryDirectory> scratch_;
+    const Lock& lock_;
+    Snapshots& snapshots_;
 };
 
 } // namespace lockstep::deploy

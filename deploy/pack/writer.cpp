@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "base/workers.hpp"
+#include "deploy/draft.hpp"
 #include "deploy/pack.hpp"
 #include "deploy/pack/archives.hpp"
 #include "deploy/pack/needs.hpp"
@@ -28,11 +29,8 @@ namespace {
 class PackDraft {
 public:
     explicit PackDraft(fs::path out)
-        : out_(std::move(out)),
-          file_(out_.parent_path() / (".tmp-" + unique_suffix()), O_RDWR | O_CREAT | O_EXCL) {}
-    PackDraft(const PackDraft&) = delete;
-    PackDraft& operator=(const PackDraft&) = delete;
-    ~PackDraft() { ::unlink(file_.path().c_str()); }
+        : out_(std::move(out)), draft_(out_.parent_path()),
+          file_(draft_.path(), O_RDWR | O_CREAT | O_EXCL) {}
 
     const File& file() const { return file_; }
 
@@ -67,6 +65,7 @@ private:
     }
 
     fs::path out_;
+    Draft draft_;
     File file_;
 };
 
@@ -126,6 +125,24 @@ void check_program_fits(const std::vector<PackedTarget>& targets, Reporter& repo
     }
     if (!foreign.empty()) {
         reporter.warning(problem, hint);
+    }
+}
+
+/// What is kept out of git is often private.
+void warn_of_ignored_files(const fs::path& folder, Reporter& reporter) {
+    constexpr std::size_t most_shown = 5;
+    std::vector<std::string> names = ignored_files_archived(folder);
+    for (std::string& name : names) {
+        name = fmt::format("`{}`", printable(name));
+    }
+    if (const std::size_t count = names.size(); count > most_shown) {
+        names.resize(most_shown);
+        names.push_back(fmt::format("{} more", count - most_shown));
+    }
+    if (!names.empty()) {
+        reporter.warning(fmt::format("the pack's copy of `{}` holds {}, which `.gitignore` names",
+                                     folder.string(), list_in_words(names)),
+                         "move what is private or large into a folder that `.gitignore` names");
     }
 }
 
@@ -213,6 +230,7 @@ private:
     void add_folder(const Need& need) {
         const std::string url = folder_key(need.package->url);
         const fs::path folder = file_url_path(need.owner->supply.sources.locate(url));
+        warn_of_ignored_files(folder, supply_.reporter);
         const fs::path drafts = archive_drafts(supply_.cache_dir);
         make_directories(drafts);
         const auto spool =

@@ -1,9 +1,14 @@
 #include "deploy/slurm/job_packs.hpp"
 
+#include "base/error.hpp"
 #include "base/file_lock.hpp"
+#include "base/interrupt.hpp"
 #include "base/listing.hpp"
 #include "base/program.hpp"
 #include "base/text.hpp"
+#include "deploy/draft.hpp"
+#include "deploy/pack/needs.hpp"
+#include "deploy/pack/reader.hpp"
 
 #include <algorithm>
 #include <ctime>
@@ -35,10 +40,20 @@ std::string job_pack_key(const LockedTarget& target, bool with_program) {
                              fs::last_write_time(program_path()).time_since_epoch().count());
     }
     // A local folder can change while the lock does not.
-    if (std::ranges::count(target.packages, PackageKind::path, &LockedPackage::kind) > 0) {
+    if (std::ranges::count(deploy::needed_packages(target), PackageKind::path,
+                           &LockedPackage::kind) > 0) {
         facts += unique_suffix();
     }
     return Sha256::of(facts).hex().substr(0, 16);
+}
+
+/// Otherwise every job would fail on its nodes, after its wait in the queue.
+bool is_sound_pack(const fs::path& pack, Reporter& reporter) try {
+    deploy::Pack(pack).verified_lock(reporter);
+    return true;
+} catch (const Error&) {
+    check_interrupt();
+    return false;
 }
 
 } // namespace
@@ -60,7 +75,7 @@ HeldPack hold_pack(const fs::path& name, const fs::path& project_dir,
     const fs::path pack =
         folder / fmt::format("{}-{}.pack", owner, job_pack_key(target.target, with_program));
     FileLock turn = FileLock::acquire(folder / (owner + ".lock"), target.supply.reporter);
-    const bool reused = fs::exists(pack);
+    const bool reused = is_sound_pack(pack, target.supply.reporter);
     if (!reused) {
         // It takes what it can from the last one, which therefore goes afterwards.
         deploy::write_pack(pack, {target}, with_program);
@@ -83,6 +98,9 @@ HeldPack hold_pack(const fs::path& name, const fs::path& project_dir,
 PrunedPacks prune_job_packs(const fs::path& cache_dir, bool dry_run) {
     const fs::path folder = cache_dir / "jobs";
     PrunedPacks pruned;
+    if (!dry_run) {
+        deploy::remove_abandoned_drafts(folder);
+    }
     std::vector<std::string> names = names_in(folder);
     // Holds go first, since each that goes may free a pack.
     std::ranges::partition(names,

@@ -57,7 +57,7 @@ void write_job_files(const JobPlan& plan) {
 
 SubmittedJob parse_submitted_job(const Json& json) {
     SubmittedJob job{json.at("target").as_string(),
-                     {json.at("id").as_string(), json.at("cluster").as_string()},
+                     JobId{json.at("id").as_string(), json.at("cluster").as_string()},
                      json.at("pack").as_string()};
     if (!parse_unsigned(job.id.number) || job.target.empty() || job.target.starts_with('.') ||
         job.target.find('/') != std::string::npos) {
@@ -79,7 +79,8 @@ fs::path last_submission_folder(const fs::path& project_dir) {
         throw Error(ErrorCode::not_found, "this project has submitted no job", {},
                     "if it was submitted with `--out`, name that folder");
     }
-    return project_dir / submissions_folder / std::to_string(last);
+    const fs::path folder = project_dir / submissions_folder / std::to_string(last);
+    return fs::is_symlink(folder) ? fs::canonical(folder) : folder;
 }
 
 fs::path make_submission_folder(const fs::path& project_dir) {
@@ -89,6 +90,14 @@ fs::path make_submission_folder(const fs::path& project_dir) {
             return folder;
         }
     }
+}
+
+void number_submission(const fs::path& project_dir, const fs::path& folder) {
+    std::error_code failure;
+    fs::create_directory(project_dir / submissions_folder, failure);
+    do {
+        fs::create_directory_symlink(folder, next_submission_folder(project_dir), failure);
+    } while (failure == std::errc::file_exists);
 }
 
 void submit_jobs(const Scheduler& scheduler, const std::vector<JobPlan>& plans,

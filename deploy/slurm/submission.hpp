@@ -23,6 +23,9 @@ fs::path next_submission_folder(const fs::path& project_dir);
 fs::path last_submission_folder(const fs::path& project_dir);
 /// Makes the next one, which no other process gets.
 fs::path make_submission_folder(const fs::path& project_dir);
+/// Makes a submission in a folder of the user's choice the project's last, by a numbered link.
+/// Does nothing if the project cannot be written.
+void number_submission(const fs::path& project_dir, const fs::path& folder);
 
 /// Queues the jobs in `submission.folder`, adding each to it. If Slurm refuses one, cancels the
 /// others and throws. After an interrupt, those that were queued stay so.

@@ -32,7 +32,21 @@ bool is_lockstep_output(const fs::path& file) {
     if (fs::file_size(file, gone) % 512 == 0) {
         File::open_to_read(file).read_at(0, start.data(), start.size());
     }
-    return start == mark;
+    return start == mark || (start.starts_with("blobs/\0"sv) && file.extension() == ".tar");
+}
+
+/// A snapshot travels to other machines and people, and no build needs these.
+bool may_hold_credentials(const std::string& name) {
+    return is_one_of(name, {".env", ".envrc", ".netrc", ".pypirc", ".npmrc", ".condarc",
+                            ".git-credentials", ".ssh", ".aws", ".kaggle"}) ||
+           name.starts_with(".env.");
+}
+
+/// A mirror, or the logs and results of a submission.
+bool is_lockstep_folder(const fs::path& folder) {
+    return folder.filename() == "lockstep-jobs" || folder_holds(folder, "lockstep-mirror.json") ||
+           (folder_holds(folder, "submission.json") &&
+            read_file(folder / "submission.json").find("lockstep-submission") != std::string::npos);
 }
 
 /// Lists the files of a local project that a build may read.
@@ -58,6 +72,11 @@ public:
 
     /// Folders come before their members.
     const std::vector<FoundEntry>& entries() const { return entries_; }
+
+    bool git_ignores(const std::string& name) const {
+        const auto matches = [&name](const std::string& glob) { return glob_matches(glob, name); };
+        return std::ranges::none_of(kept_, matches) && std::ranges::any_of(ignored_, matches);
+    }
 
 private:
     void walk(const std::string& folder) {
@@ -100,6 +119,7 @@ private:
     bool is_left_out(const fs::directory_entry& entry, const std::string& name, bool at_top) const {
         if (is_one_of(name, {".git", ".hg", ".svn", ".lockstep", "__pycache__", ".tox", ".nox",
                              ".eggs", ".ipynb_checkpoints", "lockstep.lock", "lockstep.toml"}) ||
+            may_hold_credentials(name) || name.starts_with(".lockstep-draft-") ||
             name.ends_with(".egg-info") || (at_top && glob_matches("slurm-*.out", name))) {
             return true;
         }
@@ -111,10 +131,11 @@ private:
             std::ranges::any_of(ignored_, matches)) {
             return true;
         }
-        return std::ranges::any_of(
-            std::initializer_list<const char*>{"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG",
-                                               "packages-v1", "CMakeCache.txt"},
-            [&entry](const char* sign) { return folder_holds(entry, sign); });
+        return is_lockstep_folder(entry) ||
+               std::ranges::any_of(
+                   std::initializer_list<const char*>{"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG",
+                                                      "packages-v1", "CMakeCache.txt"},
+                   [&entry](const char* sign) { return folder_holds(entry, sign); });
     }
 
     fs::path top_;
@@ -223,6 +244,18 @@ void copy_local_folder(const fs::path& from, const fs::path& to) {
     }
 }
 
+std::vector<std::string> ignored_files_archived(const fs::path& folder) {
+    const ProjectWalk walk(folder);
+    std::vector<std::string> names;
+    for (const FoundEntry& entry : walk.entries()) {
+        if (entry.kind == FoundEntry::Kind::file && entry.path.find('/') == std::string::npos &&
+            walk.git_ignores(entry.path)) {
+            names.push_back(entry.path);
+        }
+    }
+    return names;
+}
+
 void archive_local_folder(const fs::path& folder,
                           const std::function<void(std::string_view)>& sink) {
     const ProjectWalk walk(folder);
@@ -234,7 +267,12 @@ void archive_local_folder(const fs::path& folder,
             member.kind = TarEntry::Kind::folder;
         } else if (entry.kind == FoundEntry::Kind::symlink) {
             member.kind = TarEntry::Kind::symlink;
-            member.link_target = fs::read_symlink(file).string();
+            const fs::path written = fs::read_symlink(file);
+            const fs::path target = fs::weakly_canonical(written.is_absolute() ? written : "/");
+            const fs::path top = fs::canonical(folder);
+            member.link_target = target.string().starts_with(top.string() + '/')
+                                     ? target.lexically_relative((top / entry.path).parent_path())
+                                     : written;
         } else {
             member.size = fs::file_size(file);
             member.mode = is_runnable(file) ? 0755 : 0644;

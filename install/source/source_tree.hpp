@@ -20,6 +20,9 @@ fs::path source_folder(const LockedPackage& package, const PackageSupply& supply
 void archive_local_folder(const fs::path& folder,
                           const std::function<void(std::string_view)>& sink);
 
+/// The files at the folder's top that such an archive holds although `.gitignore` names them.
+std::vector<std::string> ignored_files_archived(const fs::path& folder);
+
 /// Changes whenever a local folder of the section would give another wheel. All zeros, at no cost,
 /// if there is none. `locate` is as PackageSources::locate.
 Sha256 local_sources_digest(const LockedTarget& target,

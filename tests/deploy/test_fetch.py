@@ -71,6 +71,22 @@ def test_a_damaged_archive_is_never_packed(login):
     assert login.run("pack", "-o", "p", "--json").json["sha256"] == whole
 
 
+def test_fetching_all_archives_replaces_a_damaged_one(login):
+    login.run("fetch")
+    (login.cache / "fetch/files" / login.packages("cpu")["app"]["sha256"]).write_bytes(b"x")
+    assert "app-1.0" in offline(login, "fetch", "--archives", "all", expect=2).stderr
+    login.run("fetch", "--archives", "all")
+    offline(login, "pack", "-o", "p")
+
+
+def test_a_mirror_leaves_the_archives_and_takes_files_from_packs(login):
+    login.run("fetch")
+    offline(login, "mirror", "first")
+    offline(login, "pack", "-o", "p")
+    login.run("cache", "prune")
+    offline(login, "mirror", "second")
+
+
 def test_a_restarted_download_is_kept_whole(login):
     login.server.fault("*.whl", faults.ignore_ranges())
     login.server.fault("*app-1.0*.whl", faults.cut(), times=1)

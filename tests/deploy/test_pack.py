@@ -235,6 +235,31 @@ def test_a_failed_or_interrupted_pack_leaves_the_old_file(home):
     assert os.listdir(out.parent) == ["env.pack"] and out.read_text() == "old"
 
 
+def test_the_next_pack_removes_the_draft_of_a_killed_one_but_not_of_a_running_one(home):
+    out = home.root / "out"
+    home.server.fault("*lib-1.0*.whl", stall := faults.stall(), times=1)
+    job = home.start("pack", "-o", out / "a.pack")
+    assert stall.reached.wait(30)
+    home.run("pack", "-o", out / "b.pack")
+    assert len(os.listdir(out)) == 2
+    job.kill()
+    home.finish(job, expect=None)
+    home.run("pack", "-o", out / "b.pack")
+    assert os.listdir(out) == ["b.pack"]
+
+
+@pytest.mark.parametrize("command", [["pack"], ["image", "--format", "oci"]])
+def test_out_never_replaces_the_manifest_or_the_lock(home, command):
+    (home.root / "link").symlink_to("lockstep.lock")
+    for name in ("lockstep.toml", "link"):
+        assert "own file" in home.run(*command, "-o", name, expect=2).stderr
+    home.run("lock", "--check")
+
+
+def test_a_pack_is_not_taken_for_an_image(home, pack):
+    assert "OCI" not in home.run("run", "--image", pack, "true", expect=125).stderr
+
+
 def test_a_broken_connection_changes_no_byte(home, pack, tmp_path):
     whole = pack.read_bytes()
     pack.unlink()

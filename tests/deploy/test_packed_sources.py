@@ -1,11 +1,13 @@
 """Source packages through `fetch`, `pack` and `sync`."""
 
 import shutil
+import tarfile
 
 import pytest
 
 from tests.install.source_projects import buildable, commit, source_files, write_files
 from tests.support import File, wheel
+from tests.support.images import oci_files, system_layer, write_archive
 
 NAMES = ["fast", "pinned", "local", "live"]
 SHOW = f"import {', '.join(NAMES)}; print({', '.join(f'{name}.value' for name in NAMES)})"
@@ -82,3 +84,58 @@ def test_an_edited_local_package_is_rebuilt(project):
     assert "local package has changed" in project.run("verify", "--repair", expect=2).stderr
     assert project.python(show) == "2"
     project.run("verify", "--repair")
+
+
+def test_a_snapshot_holds_no_credentials_and_nothing_that_lockstep_wrote(project):
+    write_files(project.root, source_files("live") | {".gitignore": "*.json\n", "key.json": ""})
+    (project.root / "link").symlink_to(project.root / "tiny.py")
+    project.manifest(pypi=["live @ ."])
+    first = project.run("pack", "-o", "env.pack", "--json")
+    assert "holds `key.json`, which `.gitignore` names" in first.stderr
+    with tarfile.open(project.root / "env.pack") as pack:
+        with tarfile.open(fileobj=pack.extractfile("folders/0.tar")) as snapshot:
+            assert snapshot.getmember("link").linkname == "tiny.py"
+
+    private = dict.fromkeys((".env", "src/.env.local", ".netrc", ".ssh/id_rsa"), "secret")
+    jobs = {"lockstep-jobs/1/cpu/job.log": "", "native/submission.json": '"lockstep-submission"'}
+    write_files(project.root, private | jobs)
+    project.run("mirror", "copies")
+    base = write_archive(project.root / "base.tar", oci_files([system_layer()]))
+    assert (
+        "is the base"
+        in project.run(
+            "image", "--format", "oci", "--base", base, "-o", "base.tar", expect=2
+        ).stderr
+    )
+    assert project.run("pack", "-o", "env.pack", "--json").json["sha256"] == first.json["sha256"]
+    assert "whole project" in project.run("export", "--format", "dockerfile").stderr
+
+
+def test_snapshots_are_checked_and_pruned(project, make_project):
+    node = make_project()
+    pack = project.home / "env.pack"
+
+    def deliver(value):
+        (project.root / "vendor/src/local/__init__.py").write_text(f"value = {value}\n")
+        project.run("pack", "-o", pack)
+        return node.run("sync", "--from", pack, "--clean").stderr
+
+    def snapshots():
+        found = node.root.glob(".lockstep/.cpu.lockstep/folders/*/src/local/__init__.py")
+        return {path.read_text().split()[-1]: path for path in found}
+
+    write_files(project.root / "vendor", source_files("local"))
+    project.manifest(pypi=["local @ ./vendor"])
+    deliver(1)
+    snapshots()["1"].write_text("value = 9\n")
+    assert "unpacked again" in deliver(1)
+    assert node.python("import local; print(local.value)") == "1"
+
+    project.manifest(pypi=["local @ ./vendor"], build={"local": {"editable": True}})
+    project.run("lock")
+    deliver(2)
+    assert snapshots().keys() == {"2", "9"}
+    snapshots()["2"].write_text("value = 8\n")
+    assert "no longer as it is in the pack" in deliver(2)
+    assert "yours to remove" in deliver(3)
+    assert snapshots().keys() == {"3", "8", "9"}

@@ -72,3 +72,8 @@ def test_a_path_that_a_build_cannot_take_is_refused(project, folder, cause):
     with_wheels_in(project, folder)
     for kind in FORMATS:
         assert cause in recipe(project, kind, expect=2)
+
+
+def test_a_folder_in_the_home_is_outside_the_project(project):
+    with_wheels_in(project, project.home / "wheels", "~/wheels")
+    assert "outside the project" in recipe(project, "dockerfile", expect=2)

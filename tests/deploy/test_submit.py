@@ -119,6 +119,7 @@ def test_training_runs_on_every_count_up_to_eight_and_then_doubles(user):
     [
         ([], "needs a command, or `--bench`"),
         (["--bench", "true"], "`--bench` takes no command"),
+        (["--scratch", "local", "true"], "it is a relative path"),
         (["--quick", "true"], "`--quick` goes with `--bench`"),
         (["--bench", "--only", "matmull"], "matmull"),
         (["--bench", "--script", "absent.py"], "absent.py"),
@@ -198,6 +199,35 @@ def test_pruning_keeps_the_pack_of_a_queued_job(user):
     assert len(list(user.cache.glob("jobs/*"))) == 2
     user.run("cache", "prune")
     assert not list(user.cache.glob("jobs/*"))
+
+
+def test_a_damaged_pack_in_the_cache_is_not_sent_again(user):
+    put_program(user, "sbatch", "echo 41")
+    put_program(user, "squeue", 'echo "lockstep|$UID|PENDING|N/A|None"')
+    command = ["submit", "--no-wait", "--program", "lockstep", "true"]
+    user.run(*command)
+    assert "Reusing" in user.run(*command).stderr
+    (pack,) = (path for path in user.cache.glob("jobs/*.pack") if "held" not in path.name)
+    whole = pack.read_bytes()
+    pack.write_bytes(whole.replace(b"torch-2.9.0.dist-info", b"t0rch-2.9.0.dist-info"))
+    assert "Reusing" not in user.run(*command).stderr
+    assert pack.read_bytes() == whole
+
+
+def test_the_last_submission_is_also_one_with_a_folder_of_its_own(user):
+    put_program(user, "squeue", 'echo "lockstep|$UID|PENDING|N/A|None"')
+    put_program(user, "scancel", 'echo "$@" >>~/cancelled')
+    for number, options in [(41, []), (42, ["--out", "mine"])]:
+        put_program(user, "sbatch", f"echo {number}")
+        user.run("submit", "--no-wait", "--program", "lockstep", *options, "true")
+    cancelled = user.run("submit", "--cancel", "--no-wait", "--json").json
+    assert cancelled["folder"] == str(user.root / "mine")
+    assert (user.home / "cancelled").read_text() == "42\n"
+
+    record = {"target": "cpu", "id": "42", "cluster": "a name that is too long to lie inline"}
+    record = {"format": "lockstep-submission", "version": 1, "bench": False, "jobs": [record]}
+    (user.root / "mine/submission.json").write_text(json.dumps(record))
+    assert "cannot read" in user.run("submit", "--collect", expect=2).stderr
 
 
 def ended_job(project, status, log="", state=None, bench=False):

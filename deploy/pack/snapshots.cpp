@@ -1,0 +1,195 @@
+#include "deploy/pack/snapshots.hpp"
+
+#include "base/error.hpp"
+#include "base/listing.hpp"
+#include "base/tar.hpp"
+#include "base/text.hpp"
+#include "deploy/draft.hpp"
+#include "install/store/member_path.hpp"
+
+#include <cerrno>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <set>
+#include <unistd.h>
+
+namespace lockstep::deploy {
+namespace {
+
+constexpr std::size_t snapshot_name_size = 16;
+
+/// Symlinks are made last, in folders that exist by then, so that no write passes through one.
+void unpack_snapshot(TarReader& archive, const fs::path& root) {
+    std::vector<std::pair<fs::path, std::string>> links;
+    make_directories(root);
+    while (const auto entry = archive.next()) {
+        const fs::path path = root / member_path(entry->name);
+        make_directories(entry->kind == TarEntry::Kind::folder ? path : path.parent_path());
+        if (entry->kind == TarEntry::Kind::symlink) {
+            links.emplace_back(path, entry->link_target);
+        } else if (entry->kind == TarEntry::Kind::file) {
+            File file(path, O_WRONLY | O_CREAT | O_EXCL, (entry->mode & 0100U) != 0 ? 0777 : 0666);
+            for (auto piece = archive.read(); !piece.empty(); piece = archive.read()) {
+                file.write(piece);
+            }
+            file.close();
+        }
+    }
+    for (const auto& [path, target] : links) {
+        if (::symlink(target.c_str(), path.c_str()) != 0) {
+            const int number = errno;
+            throw system_failure(fmt::format("cannot make the link `{}`", path.string()), number);
+        }
+    }
+}
+
+/// The first of the archive's files and links that `root` lacks or has otherwise.
+std::optional<std::string> first_difference(TarReader archive, const fs::path& root) {
+    while (const auto entry = archive.next()) {
+        const fs::path path = root / member_path(entry->name);
+        std::error_code absent;
+        if (entry->kind == TarEntry::Kind::symlink && !fs::is_symlink(path, absent)) {
+            return entry->name;
+        }
+        if (entry->kind == TarEntry::Kind::file) {
+            Sha256Hasher hasher;
+            for (auto piece = archive.read(); !piece.empty(); piece = archive.read()) {
+                hasher.update(piece);
+            }
+            if (!fs::is_regular_file(path, absent) || Sha256::of_file(path) != hasher.finish()) {
+                return entry->name;
+            }
+        }
+    }
+    return std::nullopt;
+}
+
+/// Changes when anything in the folder does, but for what importing and building leave.
+std::string folder_stamp(const fs::path& folder) {
+    std::set<std::string> lines;
+    for (fs::recursive_directory_iterator next(folder), end; next != end; ++next) {
+        const fs::path path = next->path().lexically_relative(folder);
+        if (path.filename() == "__pycache__" || path.extension() == ".egg-info") {
+            next.disable_recursion_pending();
+        } else if (!next->is_symlink() && next->is_regular_file()) {
+            lines.insert(fmt::format("{} {} {}", path.string(), next->file_size(),
+                                     next->last_write_time().time_since_epoch().count()));
+        } else {
+            lines.insert(path.string());
+        }
+    }
+    return Sha256::of(join(std::vector(lines.begin(), lines.end()), "\n")).hex();
+}
+
+/// Holds the stamp that a folder had when it was unpacked.
+fs::path stamp_file(const fs::path& folder) {
+    return folder.string() + ".stamp";
+}
+
+/// The records, joined, that say where the packages of all generations were installed from.
+std::string package_origins(const Prefix& prefix) {
+    std::string origins;
+    for (const std::string& generation : prefix.generations()) {
+        const fs::path lib = prefix.folder(generation) / "lib";
+        for (const std::string& python : names_in(lib)) {
+            const fs::path site = lib / python / "site-packages";
+            if (std::error_code absent;
+                !python.starts_with("python") || !fs::is_directory(site, absent)) {
+                continue;
+            }
+            for (const std::string& name : names_in(site)) {
+                if (name.ends_with(".dist-info")) {
+                    origins += read_file_if_present(site / name / "direct_url.json").value_or("");
+                }
+            }
+        }
+    }
+    return origins;
+}
+
+} // namespace
+
+Snapshots::Snapshots(const Prefix& prefix, bool may_write, Reporter& reporter)
+    : prefix_(prefix),
+      home_(prefix.path().parent_path() /
+            fmt::format(".{}.lockstep/folders", prefix.path().filename().string())),
+      may_write_(may_write), reporter_(reporter) {}
+
+fs::path Snapshots::provide(const Pack& pack, const PackMember& member, bool editable) {
+    const std::lock_guard lock(mutex_);
+    const std::string name = member.sha256.hex().substr(0, snapshot_name_size);
+    if (const auto known = provided_.find(name); known != provided_.end()) {
+        return known->second;
+    }
+    take_turn();
+    fs::path folder = home_ / name;
+    if (!fs::exists(folder)) {
+        folder = unpack(pack, member, folder);
+    } else if (const auto path =
+                   first_difference(TarReader(pack, member.offset, member.size), folder)) {
+        const std::string change =
+            fmt::format("`{}` is no longer as it is in the pack", (folder / *path).string());
+        if (editable) {
+            reporter_.warning(change, fmt::format("for the pack's files, move `{}` away and run "
+                                                  "this again",
+                                                  folder.string()));
+        } else {
+            if (may_write_) {
+                const fs::path aside = folder.string() + ".changed-" + unique_suffix();
+                fs::rename(folder, aside);
+                reporter_.note(fmt::format("{}, so its folder is unpacked again; the old one is "
+                                           "now `{}`",
+                                           change, aside.string()));
+            }
+            folder = unpack(pack, member, folder);
+        }
+    }
+    return provided_[name] = folder;
+}
+
+void Snapshots::prune() {
+    if (!may_write_ || names_in(home_).empty()) {
+        return;
+    }
+    take_turn();
+    remove_abandoned_drafts(home_);
+    const std::string origins = package_origins(prefix_);
+    for (const std::string& name : names_in(home_)) {
+        if (name.size() != snapshot_name_size ||
+            name.find_first_not_of("0123456789abcdef") != std::string::npos ||
+            provided_.contains(name) || origins.find("/folders/" + name) != std::string::npos) {
+            continue;
+        }
+        if (read_file_if_present(stamp_file(home_ / name)) == folder_stamp(home_ / name)) {
+            fs::rename(home_ / name, Draft(home_).path());
+            remove_tree(stamp_file(home_ / name));
+        } else {
+            reporter_.note(fmt::format("nothing uses `{}` any more, but it has been changed, so "
+                                       "it is yours to remove",
+                                       (home_ / name).string()));
+        }
+    }
+}
+
+void Snapshots::take_turn() {
+    if (may_write_ && !turn_) {
+        turn_ = FileLock::acquire(home_.string() + ".lock", reporter_);
+    }
+}
+
+fs::path Snapshots::unpack(const Pack& pack, const PackMember& member, fs::path folder) {
+    if (!may_write_) {
+        folder = (scratch_ ? *scratch_ : scratch_.emplace()).path() / folder.filename();
+    }
+    const Draft draft(folder.parent_path());
+    TarReader archive(pack, member.offset, member.size);
+    unpack_snapshot(archive, draft.path());
+    write_file_atomically(stamp_file(folder), folder_stamp(draft.path()));
+    if (::rename(draft.path().c_str(), folder.c_str()) != 0) {
+        const int number = errno;
+        throw system_failure(fmt::format("cannot make `{}`", folder.string()), number);
+    }
+    return folder;
+}
+
+} // namespace lockstep::deploy
