@@ -11,7 +11,7 @@ from bench.peers import BenchError, report
 from bench.peers.growth import GROWTH
 from bench.peers.measure import Meter
 from bench.peers.rows import groups
-from bench.peers.tools import Setting, remove
+from bench.peers.tools import Setting
 
 PARTS = ["conda-lock", "wheel-lock", "conda-install", "wheel-install", "growth"]
 REPLY_DELAY = 0.03
@@ -61,7 +61,7 @@ def main() -> None:
         assert delay.stdout
         run(args, setting, f"https://127.0.0.1:{int(delay.stdout.readline())}")
     if not args.keep:
-        remove(work)
+        subprocess.run(["rm", "-rf", "--", work], check=True)
 
 
 if __name__ == "__main__":

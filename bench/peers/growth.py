@@ -12,7 +12,7 @@ import zstandard
 
 from bench.peers import CONDA_SET
 from bench.peers.measure import Entry
-from bench.peers.tools import Lockstep, Setting, lockstep_for_wheels, remove
+from bench.peers.tools import Lockstep, Setting, lockstep_for_wheels
 from tests.support import HOST_SUBDIR, wheel
 
 BUILDS_PER_NAME = 50
@@ -41,7 +41,7 @@ def cold(tool: Lockstep, *words: str, locked: bool = False) -> Entry:
 
 def fresh_sources(setting: Setting) -> Path:
     folder = setting.work / "sources"
-    remove(folder)
+    setting.remove(folder)
     folder.mkdir(parents=True)
     return folder
 
@@ -141,7 +141,7 @@ GROWTH = [
     Growth("Lock, cold", "packages", 200, lambda s, size: cold(many_packages(s, size), "lock")),
     Growth("Lock the conda torch set, cold", "targets", 2, lock_targets),
     Growth("Install, cold", "packages", 200, syncing(many_packages)),
-    Growth("Install, cold", "files", 10_000, syncing(many_files)),
+    Growth("Install, cold", "files", 5_000, syncing(many_files)),
     Growth("Install, cold", "MB in one file", 100, syncing(one_large_file)),
-    Growth("`verify`", "files", 10_000, verify_files),
+    Growth("`verify`", "files", 5_000, verify_files),
 ]

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import tomllib
+import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,10 +19,6 @@ from tests.support import HOST_SUBDIR, to_toml
 Packages = set[str]
 
 
-def remove(*paths: Path) -> None:
-    subprocess.run(["rm", "-rf", "--", *paths], check=True)
-
-
 @dataclass
 class Setting:
     work: Path
@@ -29,6 +26,13 @@ class Setting:
     program: Path
     url: str
     dead_proxy: str
+
+    def remove(self, path: Path) -> None:
+        """Small files stay until the end: freeing them keeps some disks busy for minutes."""
+        if path.exists():
+            (self.work / "trash").mkdir(exist_ok=True)
+            moved = path.rename(self.work / "trash" / uuid.uuid4().hex)
+            subprocess.run(["find", moved, "-type", "f", "-size", "+1M", "-delete"], check=True)
 
 
 class Tool:
@@ -41,7 +45,7 @@ class Tool:
         self.home = setting.work / self.name
         self.project = self.home / "project"
         self.cache = self.home / "cache"
-        remove(self.home)
+        setting.remove(self.home)
         self.project.mkdir(parents=True)
         self.program = setting.tools / self.name
         self.variables = {
@@ -60,10 +64,10 @@ class Tool:
         (self.project / self.lock_file).unlink(missing_ok=True)
 
     def uninstall(self) -> None:
-        remove(self.project / Path(self.environment).parts[0])
+        self.setting.remove(self.project / Path(self.environment).parts[0])
 
     def forget(self) -> None:
-        remove(self.cache)
+        self.setting.remove(self.cache)
 
     def locked(self) -> Packages:
         raise NotImplementedError

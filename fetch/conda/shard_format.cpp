@@ -19,6 +19,9 @@ namespace {
 constexpr std::size_t deepest_nesting = 32;
 constexpr std::size_t digest_size = sizeof(Sha256::Bytes);
 
+// msgpack calls a visitor by its own type, so these methods hide those of their base on purpose.
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method)
+
 /// Knows where in a document each value lies.
 class PathVisitor : public msgpack::null_visitor {
 public:
@@ -226,6 +229,8 @@ private:
     std::optional<std::size_t> record_start_;
     bool is_other_package_ = false;
 };
+
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 } // namespace
 
