@@ -49,12 +49,12 @@ private:
 /// Wants nothing of a download but its progress.
 class ProgressObserver final : public DownloadObserver {
 public:
-    explicit ProgressObserver(Reporter& reporter) : reporter_(reporter) {}
-    void received(std::string_view bytes) override { reporter_.advance(bytes.size()); }
-    void restarted() override {}
+    explicit ProgressObserver(Reporter& reporter) : progress_(reporter) {}
+    void received(std::string_view bytes) override { progress_.add(bytes.size()); }
+    void restarted() override { progress_.restart(); }
 
 private:
-    Reporter& reporter_;
+    TransferProgress progress_;
 };
 
 /// Prefers the archives on this machine, and keeps those that it has to download.
@@ -128,10 +128,12 @@ void complete_archives(std::vector<const LockedPackage*> packages, const LocalAr
         bytes += package->size;
     }
     const Progress progress(supply.reporter, "downloading", bytes, Reporter::Unit::bytes);
-    ProgressObserver observer(supply.reporter);
     parallel_for(
         packages.size(),
-        [&](std::size_t i) { supply.sources.download(file_request(*packages[i]), observer); },
+        [&](std::size_t i) {
+            ProgressObserver observer(supply.reporter);
+            supply.sources.download(file_request(*packages[i]), observer);
+        },
         fetches_at_once);
 }
 

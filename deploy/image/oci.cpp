@@ -212,11 +212,10 @@ private:
         const Blob blob = archive_.add_blob([&layer](const TarWriter::Sink& sink) {
             const File file = File::open_to_read(layer.file);
             std::string buffer(std::size_t{1} << 20, '\0');
-            for (std::uint64_t offset = 0;
-                 const std::size_t count = file.read_at(offset, buffer.data(), buffer.size());
-                 offset += count) {
+            for (std::uint64_t offset = 0, size = file.size(); offset < size;
+                 offset += buffer.size()) {
                 check_interrupt();
-                sink({buffer.data(), count});
+                sink({buffer.data(), file.read_at(offset, buffer.data(), buffer.size())});
             }
         });
         if (blob.sha256 != layer.sha256) {

@@ -91,7 +91,7 @@ std::vector<std::string> faster_sif_options(const fs::path& program, const Varia
 
 fs::path find_mksquashfs(const Variables& variables) {
     const std::string purpose = "making a squashfs file";
-    const fs::path first = require_tool({"mksquashfs"}, "squashfs-tools", purpose, variables);
+    fs::path first = require_tool({"mksquashfs"}, "squashfs-tools", purpose, variables);
     if (reads_tar_input(first, variables)) {
         return first;
     }

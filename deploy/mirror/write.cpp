@@ -29,19 +29,15 @@ class ArrivingFile final : public DownloadObserver {
 public:
     ArrivingFile(const fs::path& root, Reporter& reporter)
         : file_(root / unfinished_folder / unique_suffix(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND),
-          root_(root), reporter_(reporter) {}
+          root_(root), progress_(reporter) {}
 
     void received(std::string_view bytes) override {
         file_.write(bytes);
-        position_ += bytes.size();
-        if (position_ > reported_) {
-            reporter_.advance(position_ - reported_);
-            reported_ = position_;
-        }
+        progress_.add(bytes.size());
     }
 
     void restarted() override {
-        position_ = 0;
+        progress_.restart();
         require(::ftruncate(file_.descriptor(), 0) == 0, file_.path());
     }
 
@@ -62,9 +58,7 @@ private:
 
     File file_;
     fs::path root_;
-    Reporter& reporter_;
-    std::uint64_t position_ = 0;
-    std::uint64_t reported_ = 0;
+    TransferProgress progress_;
 };
 
 /// Leaves an equal file alone, so that clients' caches and rsync see no change.

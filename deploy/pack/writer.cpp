@@ -73,27 +73,21 @@ private:
 class MemberSlot final : public DownloadObserver {
 public:
     MemberSlot(const PackDraft& draft, const PackMember& member, Reporter& reporter)
-        : draft_(draft), member_(member), reporter_(reporter) {}
+        : draft_(draft), member_(member), progress_(reporter) {}
 
     void received(std::string_view bytes) override {
         check_interrupt();
-        bytes = bytes.substr(0, member_.size - position_);
-        draft_.write_at(member_.offset + position_, bytes);
-        position_ += bytes.size();
-        if (position_ > reported_) {
-            reporter_.advance(position_ - reported_);
-            reported_ = position_;
-        }
+        bytes = bytes.substr(0, member_.size - progress_.position());
+        draft_.write_at(member_.offset + progress_.position(), bytes);
+        progress_.add(bytes.size());
     }
 
-    void restarted() override { position_ = 0; }
+    void restarted() override { progress_.restart(); }
 
 private:
     const PackDraft& draft_;
     const PackMember& member_;
-    Reporter& reporter_;
-    std::uint64_t position_ = 0;
-    std::uint64_t reported_ = 0;
+    TransferProgress progress_;
 };
 
 /// Follows a symlink, and refuses what a rename must not replace.

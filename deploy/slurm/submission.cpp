@@ -95,8 +95,14 @@ fs::path make_submission_folder(const fs::path& project_dir) {
 void number_submission(const fs::path& project_dir, const fs::path& folder) {
     std::error_code failure;
     fs::create_directory(project_dir / submissions_folder, failure);
+    // A link within the project survives a move of both.
+    const fs::path real = fs::weakly_canonical(folder);
+    const fs::path inside = real.lexically_relative(fs::weakly_canonical(project_dir));
+    const bool moves_along =
+        *inside.begin() != ".." && !fs::is_symlink(project_dir / submissions_folder);
     do {
-        fs::create_directory_symlink(folder, next_submission_folder(project_dir), failure);
+        fs::create_directory_symlink(moves_along ? ".." / inside : real,
+                                     next_submission_folder(project_dir), failure);
     } while (failure == std::errc::file_exists);
 }
 

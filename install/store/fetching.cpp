@@ -30,22 +30,18 @@ Error given_up() {
 class Watcher final : public DownloadObserver {
 public:
     Watcher(Spool& spool, Reporter& reporter, const std::atomic<bool>& stopped)
-        : spool_(spool), reporter_(reporter), stopped_(stopped) {}
+        : spool_(spool), progress_(reporter), stopped_(stopped) {}
 
     void received(std::string_view bytes) override {
         if (stopped_ || cancelled_) {
             throw given_up();
         }
         spool_.received(bytes);
-        position_ += bytes.size();
-        if (position_ > reported_) {
-            reporter_.advance(position_ - reported_);
-            reported_ = position_;
-        }
+        progress_.add(bytes.size());
     }
 
     void restarted() override {
-        position_ = 0;
+        progress_.restart();
         spool_.restarted();
     }
 
@@ -53,11 +49,9 @@ public:
 
 private:
     Spool& spool_;
-    Reporter& reporter_;
+    TransferProgress progress_;
     const std::atomic<bool>& stopped_;
     std::atomic<bool> cancelled_ = false;
-    std::uint64_t position_ = 0;
-    std::uint64_t reported_ = 0;
 };
 
 /// Fetches packages into the store, from many threads.

@@ -223,6 +223,7 @@ def test_the_last_submission_is_also_one_with_a_folder_of_its_own(user):
     cancelled = user.run("submit", "--cancel", "--no-wait", "--json").json
     assert cancelled["folder"] == str(user.root / "mine")
     assert (user.home / "cancelled").read_text() == "42\n"
+    assert os.readlink(user.root / "lockstep-jobs/2") == "../mine"
 
     record = {"target": "cpu", "id": "42", "cluster": "a name that is too long to lie inline"}
     record = {"format": "lockstep-submission", "version": 1, "bench": False, "jobs": [record]}
