@@ -92,9 +92,11 @@ def test_a_snapshot_holds_no_credentials_and_nothing_that_lockstep_wrote(project
     project.manifest(pypi=["live @ ."])
     first = project.run("pack", "-o", "env.pack", "--json")
     assert "holds `key.json`, which `.gitignore` names" in first.stderr
-    with tarfile.open(project.root / "env.pack") as pack:
-        with tarfile.open(fileobj=pack.extractfile("folders/0.tar")) as snapshot:
-            assert snapshot.getmember("link").linkname == "tiny.py"
+    with (
+        tarfile.open(project.root / "env.pack") as pack,
+        tarfile.open(fileobj=pack.extractfile("folders/0.tar")) as snapshot,
+    ):
+        assert snapshot.getmember("link").linkname == "tiny.py"
 
     private = dict.fromkeys((".env", "src/.env.local", ".netrc", ".ssh/id_rsa"), "secret")
     jobs = {"lockstep-jobs/1/cpu/job.log": "", "native/submission.json": '"lockstep-submission"'}
