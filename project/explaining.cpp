@@ -99,7 +99,7 @@ TargetSpec as_pip_sees(const TargetSpec& target, const ExplainOptions& options) 
     const bool is_overridden = !options.python.empty() && options.machines.empty();
     TargetSpec spec{
         .name = target.name,
-        .facts = {target.facts.platform, target.facts.glibc, target.facts.macos},
+        .facts = TargetFacts{target.facts.platform, target.facts.glibc, target.facts.macos},
         .python = is_overridden           ? parse_python_setting(options.python)
                   : target.python.empty() ? default_python
                                           : target.python,

@@ -156,10 +156,10 @@ void require_runnable(const BuildRecipe& recipe, const PackageSupply& supply) {
         // Without the accelerators, which a build does not need and which are slow to look for.
         const TargetFacts& facts = recipe.target.spec.facts;
         check_installable({.name = recipe.target.spec.name,
-                           .facts = {.platform = facts.platform,
-                                     .glibc = facts.glibc,
-                                     .macos = facts.macos,
-                                     .cpu = facts.cpu}},
+                           .facts = TargetFacts{.platform = facts.platform,
+                                                .glibc = facts.glibc,
+                                                .macos = facts.macos,
+                                                .cpu = facts.cpu}},
                           HostProbe(supply.variables));
     } catch (const Error& error) {
         throw error.within(fmt::format("cannot build {} here", recipe.subject()))
