@@ -1,12 +1,58 @@
+#include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "cli/importing.hpp"
 #include "cli/manifest_change.hpp"
 #include "cli/source_requests.hpp"
 #include "lockfiles/manifest_edits.hpp"
+#include "resolver/source_reader.hpp"
+
+#include <fmt/format.h>
+#include <set>
 
 namespace lockstep::cli {
 namespace {
 
+/// Says what `add FOLDER` leads to where a user of pip would expect otherwise.
+void note_how_folders_install(Invocation& invocation, const Manifest& manifest,
+                              const std::vector<std::string>& requests) {
+    for (const std::string& text : requests) {
+        if (text.find('@') == std::string::npos) {
+            continue;
+        }
+        const auto request = pypi::Requirement::parse(trim(text));
+        const auto build = manifest.shared.builds.find(request.name);
+        const bool is_editable = build != manifest.shared.builds.end() && build->second.editable;
+        if (is_editable && kind_by_text(request.url) == PackageKind::path) {
+            invocation.console().note(
+                fmt::format("`{0}` is editable; for a copy, delete `editable` under `[build.{0}]`",
+                            request.name));
+        } else if (request.url == ".") {
+            invocation.console().note(fmt::format(
+                "`{}` is installed as a copy, and built again whenever a file of this folder "
+                "changes; `lockstep add -e .` uses its files in place",
+                request.name));
+        }
+    }
+}
+
+void note_ended_pins(Invocation& invocation, const Manifest& before, const Manifest& after) {
+    std::set<std::string> ended;
+    for (std::size_t i = 0; i < before.targets.size(); ++i) {
+        for (const auto pins : {&TargetSpec::pypi_pins, &TargetSpec::conda_pins}) {
+            for (const auto& [name, pin] : before.targets[i].*pins) {
+                if (!(after.targets.at(i).*pins).contains(name)) {
+                    ended.insert(fmt::format("`{}` at {}", name, pin.version));
+                }
+            }
+        }
+    }
+    for (const std::string& pin : ended) {
+        invocation.console().note("the request ends the pin of " + pin);
+    }
+}
+
 int add(Invocation& invocation) {
+    reject_lists_as_requests(invocation.values("REQ"));
     const Project project = Project::find(fs::current_path());
     const std::string before = manifest_bytes(project);
     const std::string target = edited_target(invocation, project);
@@ -25,6 +71,11 @@ int add(Invocation& invocation) {
     const std::string what = requests_in_words(requests) + " to " +
                              (target.empty() ? "lockstep.toml" : "target `" + target + "`");
     lock_and_save(invocation, project, {before, after, "Added " + what, "add " + what});
+    const Manifest manifest = parse_manifest(after, manifest_name(project));
+    note_ended_pins(invocation, parse_manifest(before, manifest_name(project)), manifest);
+    if (!invocation.has("--editable") && !invocation.has("--conda")) {
+        note_how_folders_install(invocation, manifest, requests);
+    }
     return exit_done;
 }
 

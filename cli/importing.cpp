@@ -4,6 +4,7 @@
 #include "lockfiles/foreign/adapting.hpp"
 #include "lockfiles/foreign/locks.hpp"
 #include "lockfiles/foreign/merging.hpp"
+#include "lockfiles/foreign/overruling.hpp"
 #include "lockfiles/foreign/specs.hpp"
 #include "lockfiles/manifest_edits.hpp"
 #include "lockfiles/settings.hpp"
@@ -47,10 +48,18 @@ ForeignFile read_foreign_file(const std::string& name) {
     return file;
 }
 
+using CudaByPlatform = std::map<Platform, Level>;
+
 /// A target for each platform that the files are made for, with this machine's first.
 std::string manifest_for(const Invocation& invocation, const std::vector<ForeignFile>& files,
-                         const std::string& python) {
-    const TargetFacts host = portable_facts(HostProbe(invocation.variables()).facts());
+                         const std::string& python, const CudaByPlatform& cuda) {
+    const auto with_cuda = [&cuda](TargetFacts facts) {
+        if (cuda.contains(facts.platform) && !facts.rocm) {
+            facts.cuda = cuda.at(facts.platform);
+        }
+        return facts;
+    };
+    const TargetFacts host = with_cuda(portable_facts(HostProbe(invocation.variables()).facts()));
     std::set<Platform> platforms;
     bool has_lock = false;
     for (const ForeignFile& file : files) {
@@ -70,10 +79,11 @@ std::string manifest_for(const Invocation& invocation, const std::vector<Foreign
         !python.empty() || has_lock ? python : default_python,
         first == host.platform || !target.empty() ? first_target_name(invocation, host)
                                                   : to_string(first),
-        first == host.platform ? host : TargetFacts{.platform = first});
+        first == host.platform ? host : with_cuda({.platform = first}));
     for (const Platform platform : platforms) {
         if (platform != first && target.empty()) {
-            text = add_target(text, "lockstep.toml", to_string(platform), {.platform = platform});
+            text = add_target(text, "lockstep.toml", to_string(platform),
+                              with_cuda({.platform = platform}));
         }
     }
     return text;
@@ -167,6 +177,36 @@ foreign::ImportScope scope_of_import(const Invocation& invocation, const Manifes
     return scope;
 }
 
+/// A new manifest, whose targets have the CUDA that the packages of a conda lock were built for.
+std::string new_manifest(const Invocation& invocation, const Project& project,
+                         const std::vector<ForeignFile>& files, const std::string& python,
+                         std::vector<foreign::Remark>& notes) {
+    std::string text = manifest_for(invocation, files, python, {});
+    const foreign::ImportScope scope =
+        scope_of_import(invocation, parse_manifest(text, manifest_name(project)), "", python);
+    CudaByPlatform cuda;
+    for (const ForeignFile& file : files) {
+        if (!file.is_lock || file.text.find("cuda") == std::string::npos ||
+            foreign::platforms_of_lock(file.text, file.name).empty()) {
+            continue;
+        }
+        foreign::Import import = read_import(invocation, project, file, scope);
+        for (const TargetSpec& target : scope.targets) {
+            if (const auto level = import.targets[target.name].lacking_cuda;
+                level && !target.facts.rocm && cuda.emplace(target.facts.platform, *level).second) {
+                notes.push_back(
+                    {.file = file.name,
+                     .message = fmt::format(
+                         "it has builds for CUDA, so the target for {} has `cuda = \"{}\"`",
+                         to_string(target.facts.platform), level->str()),
+                     .hint = "on a machine without such a GPU, name it with `--target`",
+                     .is_note = true});
+            }
+        }
+    }
+    return cuda.empty() ? text : manifest_for(invocation, files, python, cuda);
+}
+
 } // namespace
 
 std::string first_target_name(const Invocation& invocation, const TargetFacts& facts) {
@@ -182,16 +222,17 @@ ImportedManifest import_files(const Invocation& invocation, const Project& proje
     std::transform(files.begin(), files.end(), read.begin(), read_foreign_file);
     check_choices_apply(invocation, read);
     const std::string chosen = parse_python_setting(python);
-    const std::string bytes = manifest ? *manifest : manifest_for(invocation, read, chosen);
+    foreign::Import all;
+    const std::string bytes =
+        manifest ? *manifest : new_manifest(invocation, project, read, chosen, all.remarks);
     const std::string target = manifest ? edited_target(invocation, project) : "";
     const foreign::ImportScope scope =
         scope_of_import(invocation, parse_manifest(bytes, manifest_name(project)), target, chosen);
     ImportedManifest imported;
-    foreign::Import all;
     for (const ForeignFile& file : read) {
         const foreign::Import import = read_import(invocation, project, file, scope);
         imported.files.emplace_back(Json::Object{{"file", file.name}, {"format", import.format}});
-        foreign::combine_imports(all, import);
+        foreign::combine_imports(all, import, file.name);
     }
     if (!chosen.empty()) {
         all.shared.python = foreign::python_after_import(all.shared.python, chosen);
@@ -209,7 +250,10 @@ ImportedManifest import_files(const Invocation& invocation, const Project& proje
                        (target.empty() ? "" : " into target `" + target + "`");
     imported.replaced = manifest ? std::move(merged.replaced) : std::vector<std::string>{};
     imported.holds_secret = foreign::holds_secret(all);
+    const auto overruled = foreign::overruled_parts(
+        all, parse_manifest(imported.bytes, manifest_name(project)), manifest_name(project));
     imported.remarks = std::move(all.remarks);
+    imported.remarks.insert(imported.remarks.end(), overruled.begin(), overruled.end());
     imported.missing = std::move(all.missing);
     return imported;
 }
@@ -252,6 +296,28 @@ Json::Object import_details(const ImportedManifest& imported) {
                                           {"imported", remark.is_note}});
     }
     return {{"files", imported.files}, {"remarks", std::move(remarks)}};
+}
+
+void reject_lists_as_requests(const std::vector<std::string>& requests) {
+    for (const std::string& typed : requests) {
+        const fs::path path = typed;
+        const std::string name = to_lower(path.filename().string());
+        const auto has_pattern = [&name](std::string_view patterns) {
+            return std::ranges::any_of(split_words(patterns), [&name](std::string_view pattern) {
+                return glob_matches(pattern, name);
+            });
+        };
+        std::error_code absent;
+        // `ruamel.yaml` is a package, so an ending alone tells only of a file that is there.
+        if (has_pattern("requirements*.txt environment.y*ml pyproject.toml") ||
+            (has_pattern("*.txt *.in *.yml *.yaml *.toml *.lock") &&
+             fs::is_regular_file(path, absent))) {
+            const std::string shown = without_secrets(typed);
+            throw Error(
+                ErrorCode::usage, fmt::format("`{}` is a file, not a package", shown), {},
+                fmt::format("to add what it lists, run `lockstep import {}`", shell_quote(shown)));
+        }
+    }
 }
 
 std::vector<std::string> importable_files(const fs::path& folder) {

@@ -45,6 +45,18 @@ Error mistake(const Outline& outline, const std::string& summary, const std::str
                  : fmt::format("see `{} --help`", outline.path)};
 }
 
+/// What to do in place of an option of `pip install` or `conda env create`, or "".
+std::string instead_of_foreign_option(const Outline& outline, const std::string& word) {
+    const std::string command = outline.command != nullptr ? outline.command->name : "";
+    if (command != "add" && command != "sync" && command != "init" && command != "import") {
+        return "";
+    }
+    if (word == "-r" || word.starts_with("--requirement") || word == "-f" || word == "--file") {
+        return "to add what a file lists, run `lockstep import FILE`";
+    }
+    return word == "-e" || word == "--editable" ? "run `lockstep add -e FOLDER`" : "";
+}
+
 void check_leftovers(const Outline& outline, std::vector<std::string> leftovers) {
     std::vector<std::string> known;
     if (!outline.unknown_command.empty()) {
@@ -63,8 +75,10 @@ void check_leftovers(const Outline& outline, std::vector<std::string> leftovers)
     if (word.starts_with('-')) {
         std::transform(outline.options.begin(), outline.options.end(), std::back_inserter(known),
                        key_of);
-        throw mistake(outline, fmt::format("`{}` has no option `{}`", outline.path, word), word,
-                      known);
+        const Error error = mistake(
+            outline, fmt::format("`{}` has no option `{}`", outline.path, word), word, known);
+        const std::string instead = instead_of_foreign_option(outline, word);
+        throw instead.empty() ? error : error.with_hint(instead);
     }
     const Error error =
         mistake(outline, fmt::format("`{}` did not expect `{}`", outline.path, leftovers[0]));

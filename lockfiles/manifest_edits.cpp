@@ -207,6 +207,22 @@ void expect_same_facts(const TargetSpec& present, TargetFacts facts) {
     }
 }
 
+/// `editable` belongs to the request. Other build settings stay, since a dependency may need them.
+void end_editable(TomlEditor& editor, const std::string& name) {
+    const TomlValue* builds = editor.find({"build"});
+    if (builds == nullptr) {
+        return;
+    }
+    for (const TomlValue& build : builds->items) {
+        const TomlValue* editable = build.is_table() ? build.find("editable") : nullptr;
+        if (editable != nullptr && pypi::normalize_name(build.key) == pypi::normalize_name(name)) {
+            build.items.size() == 1 ? editor.remove_member(*builds, build)
+                                    : editor.remove_member(build, *editable);
+            return;
+        }
+    }
+}
+
 } // namespace
 
 std::string add_requests(std::string_view bytes, const std::string& file, const std::string& target,
@@ -261,6 +277,9 @@ std::string remove_requests(std::string_view bytes, const std::string& file,
             throw not_requested(manifest, target, name);
         }
         remove_pins(editor, target, only, name);
+        if (target.empty() && only != RequestList::conda) {
+            end_editable(editor, name);
+        }
     }
     for (const TargetSpec& spec : manifest.targets) {
         Scope(editor, spec.name).remove("without", [&](const std::string& entry) {

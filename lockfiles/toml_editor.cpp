@@ -350,10 +350,32 @@ void TomlEditor::remove_member(const TomlValue& table, const TomlValue& member) 
         TomlValue rest = table;
         std::erase_if(rest.items, [&](const TomlValue& item) { return item.key == member.key; });
         replace_values({{&table, rest}});
-    } else if (!member.is_table() || is_inline(member)) {
-        splice(line_start(at(member.begin)), std::min(line_end(at(member.end)) + 1, text_.size()),
-               "");
+        return;
     }
+    std::map<std::size_t, std::size_t> lines; // from the start of each to its end
+    for (std::vector<const TomlValue*> pending{&member}; !pending.empty();) {
+        const TomlValue& value = *pending.back();
+        pending.pop_back();
+        const std::size_t start = line_start(at(value.begin));
+        if (!value.is_table() || is_inline(value)) {
+            lines[start] = line_end(at(value.end));
+            continue;
+        }
+        if (text_[skip_blanks(start)] == '[') {
+            const bool has_gap = start >= 2 && text_[start - 2] == '\n';
+            lines[start - (has_gap ? 1 : 0)] = line_end(start);
+        }
+        for (const TomlValue& item : value.items) {
+            pending.push_back(&item);
+        }
+    }
+    std::string rest;
+    std::size_t kept_from = 0;
+    for (const auto& [start, end] : lines) {
+        rest += text_.substr(kept_from, start - std::min(start, kept_from));
+        kept_from = std::min(end + 1, text_.size());
+    }
+    splice(0, kept_from, rest);
 }
 
 void TomlEditor::insert_above_tables(const std::string& lines) {

@@ -41,7 +41,7 @@ public:
     /// Replaces or adds each of `members`, by its exact key, making the table if there is none. A
     /// member that is there as a table outside braces keeps the keys that are not given.
     void set_members(const TomlPath& path, const TomlValue& members);
-    /// Does nothing for a table outside braces.
+    /// Of a table outside braces, keeps the comments that have lines of their own.
     void remove_member(const TomlValue& table, const TomlValue& member);
     /// Adds whole lines, after an empty one, below the last setting that is in no table.
     void insert_above_tables(const std::string& lines);

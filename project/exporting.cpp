@@ -6,6 +6,7 @@
 #include "fetch/addresses.hpp"
 #include "fetch/http/urls.hpp"
 #include "fetch/sdk_archive.hpp"
+#include "project/secret_queries.hpp"
 #include "project/target_sources.hpp"
 
 #include <algorithm>
@@ -364,6 +365,9 @@ foreign::Export export_sections(const ExportRequest& request, const FetchSetting
     std::vector<foreign::ExportedTarget> targets;
     targets.reserve(request.sections.size());
     for (const LockedTarget* section : request.sections) {
+        if (request.format != ExportFormat::conda_explicit) {
+            warn_of_secret_queries(*section, "the export", reporter);
+        }
         targets.push_back(AddressFinder(*section, request, here, own, reporter).find());
     }
     const foreign::ExportOptions options{

@@ -5,6 +5,7 @@
 #include "base/workers.hpp"
 #include "lockfiles/freshness.hpp"
 #include "lockfiles/target_choice.hpp"
+#include "project/secret_queries.hpp"
 #include "project/source/folder_metadata.hpp"
 #include "project/source/source_locking.hpp"
 #include "project/target_sources.hpp"
@@ -187,6 +188,7 @@ LockOutcome plan_lock(const Project& project, const Manifest& manifest, const Lo
     for (LockedTarget& target : solve_all(requests, project, options.host,
                                           manifest.targets.size() == 1, fetcher, reporter)) {
         warn_of_imported_pins(target, options, reporter);
+        warn_of_secret_queries(target, "lockstep.lock", reporter);
         targets.push_back(std::move(target));
     }
     std::sort(targets.begin(), targets.end(),

@@ -20,19 +20,22 @@ namespace lockstep {
 namespace {
 
 constexpr const char* answer_file = "answer";
+constexpr const char* in_place_file = "in-place";
 
 using FillEntry = std::function<PackageContents(Staging&)>;
 
-/// Loads a store entry, or makes it while other processes that want it wait.
-PackageContents made_once(const std::string& name, const PackageSupply& supply,
-                          const FillEntry& fill) {
+/// Loads a store entry that still `holds`, or makes it while other processes that want it wait.
+PackageContents made_once(
+    const std::string& name, const PackageSupply& supply, const FillEntry& fill,
+    const std::function<bool()>& holds = [] { return true; }) {
     const Store store(supply.cache_dir);
-    if (std::optional<PackageContents> made = store.load(name)) {
+    if (std::optional<PackageContents> made = store.load(name); made && holds()) {
         return std::move(*made);
     }
     const EntryLock lock(store, name, supply.reporter);
     // A wheel may have taken hours, so one that was only touched or copied is kept.
-    if (std::optional<PackageContents> made_meanwhile = store.restore(name)) {
+    if (std::optional<PackageContents> made_meanwhile = store.restore(name);
+        made_meanwhile && holds()) {
         return std::move(*made_meanwhile);
     }
     lock.evict();
@@ -171,6 +174,16 @@ void check_built_wheel(const std::string& file, const BuildRecipe& recipe, bool 
     }
 }
 
+/// An editable's wheel is only half of its build. The rest lies in its folder, where `git clean`
+/// removes it and a build for another target or lock replaces it.
+bool is_whole_in_place(const BuildRecipe& recipe, const fs::path& cache_dir) {
+    const auto stamps =
+        recipe.editable
+            ? read_file_if_present(Store(cache_dir).files(recipe.key + "-wheel") / in_place_file)
+            : std::nullopt;
+    return !stamps || *stamps == extensions_in_place(recipe.in_place);
+}
+
 PackageContents build_into(Staging& staging, const BuildRecipe& recipe,
                            const PackageSupply& supply) {
     PackageContents contents;
@@ -178,6 +191,7 @@ PackageContents build_into(Staging& staging, const BuildRecipe& recipe,
         supply.reporter.note(fmt::format("building {} with {}; the log is `{}`", recipe.subject(),
                                          count_of(workshop.jobs(), "job"),
                                          workshop.log().string()));
+        warn_of_unpassed_variables(recipe, supply);
         const Progress progress(supply.reporter, "building " + recipe.package.name, 0,
                                 Reporter::Unit::items);
         require_locked_tools(recipe, workshop, workshop.build_system().requirements);
@@ -191,6 +205,10 @@ PackageContents build_into(Staging& staging, const BuildRecipe& recipe,
             Folder(wheel.parent_path()).read(wheel.filename(), sink);
         });
         add_answer(staging, built.at("libraries"));
+        const std::string stamps = recipe.editable ? extensions_in_place(recipe.in_place) : "";
+        if (!stamps.empty()) {
+            staging.add({.path = in_place_file}, [&stamps](const ByteSink& sink) { sink(stamps); });
+        }
     });
     return contents;
 }
@@ -198,7 +216,8 @@ PackageContents build_into(Staging& staging, const BuildRecipe& recipe,
 fs::path wheel_of(const BuildRecipe& recipe, const PackageSupply& supply) {
     const std::string name = recipe.key + "-wheel";
     const PackageContents contents = made_once(
-        name, supply, [&](Staging& staging) { return build_into(staging, recipe, supply); });
+        name, supply, [&](Staging& staging) { return build_into(staging, recipe, supply); },
+        [&] { return is_whole_in_place(recipe, supply.cache_dir); });
     return Store(supply.cache_dir).files(name) / contents.archive;
 }
 
@@ -221,7 +240,7 @@ fs::path built_wheel(const LockedTarget& target, const LockedPackage& package,
 }
 
 bool is_built(const BuildRecipe& recipe, const fs::path& cache_dir) {
-    return Store(cache_dir).restore(recipe.key + "-wheel").has_value();
+    return Store(cache_dir).restore(recipe.key + "-wheel") && is_whole_in_place(recipe, cache_dir);
 }
 
 StoredPackage store_built_package(const BuildRecipe& recipe, const PackageSupply& supply) {

@@ -15,6 +15,8 @@ namespace {
 
 /// A larger file is known by its size and time, since every `lockstep run` looks at them all.
 constexpr std::uint64_t largest_hashed_file = 1'000'000;
+/// A linked folder may be a data set of millions of files, so only so many are looked at.
+constexpr std::size_t most_linked_entries = 5'000;
 
 bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
     return std::ranges::count(words, word) > 0;
@@ -49,12 +51,28 @@ bool is_lockstep_folder(const fs::path& folder) {
             read_file(folder / "submission.json").find("lockstep-submission") != std::string::npos);
 }
 
+/// The usual `.gitignore` names `lib`, where some projects keep their packages.
+bool holds_python_package(const fs::path& folder) {
+    constexpr int most_entries = 32;
+    std::error_code error;
+    fs::directory_iterator next(folder, error);
+    for (int i = 0; i < most_entries && !error && next != fs::directory_iterator(); ++i) {
+        if (folder_holds(*next, "__init__.py")) {
+            return true;
+        }
+        next.increment(error);
+    }
+    return false;
+}
+
 /// Lists the files of a local project that a build may read.
 class ProjectWalk {
 public:
-    /// `by_name` opens no file, and so lists packs too.
-    explicit ProjectWalk(const fs::path& top, bool by_name = false)
-        : top_(fs::canonical(top)), by_name_(by_name) {
+    /// `by_name` opens no file, and so lists packs too. With a `limit`, the list ends after so
+    /// many entries and passes over what cannot be read.
+    explicit ProjectWalk(const fs::path& top, bool by_name = false,
+                         std::optional<std::size_t> limit = std::nullopt)
+        : top_(fs::canonical(top)), by_name_(by_name), left_(limit) {
         const std::string text = read_file_if_present(top_ / ".gitignore").value_or("");
         for (const std::string_view line : split(text, '\n')) {
             std::string_view pattern = trim(line);
@@ -82,8 +100,13 @@ private:
     void walk(const std::string& folder) {
         check_interrupt();
         std::error_code error;
-        std::vector<fs::directory_entry> found(fs::directory_iterator(top_ / folder, error), {});
-        if (error) {
+        std::vector<fs::directory_entry> found;
+        for (fs::directory_iterator next(top_ / folder, error), end;
+             !error && next != end && left_ != 0U; next.increment(error)) {
+            found.push_back(*next);
+            left_ = left_ ? std::optional(*left_ - 1) : std::nullopt;
+        }
+        if (error && !left_) {
             throw system_failure(fmt::format("cannot read `{}`", (top_ / folder).string()),
                                  error.value());
         }
@@ -128,7 +151,7 @@ private:
         }
         const auto matches = [&name](const std::string& glob) { return glob_matches(glob, name); };
         if (at_top && std::ranges::none_of(kept_, matches) &&
-            std::ranges::any_of(ignored_, matches)) {
+            std::ranges::any_of(ignored_, matches) && !holds_python_package(entry)) {
             return true;
         }
         return is_lockstep_folder(entry) ||
@@ -140,6 +163,7 @@ private:
 
     fs::path top_;
     bool by_name_;
+    std::optional<std::size_t> left_;
     std::vector<std::string> ignored_{"build", "dist"};
     std::vector<std::string> kept_;
     std::vector<FoundEntry> entries_;
@@ -160,15 +184,26 @@ std::string copied_state(const fs::path& file) {
                                                   : Sha256::of_file(file).hex());
 }
 
+bool is_build_script(const fs::path& file) {
+    return file.extension() == ".cmake" ||
+           is_one_of(file.filename().string(), {"pyproject.toml", "setup.py", "setup.cfg",
+                                                "CMakeLists.txt", "meson.build", "Cargo.toml"});
+}
+
+bool is_compiled_source(const fs::path& file) {
+    return is_one_of(to_lower(file.extension().string()),
+                     {".c",   ".cc",  ".cpp", ".cxx", ".cu",  ".cuh", ".h",   ".hh",  ".hpp",
+                      ".hxx", ".inl", ".tpp", ".hip", ".pyx", ".pxd", ".pxi", ".pyf", ".f",
+                      ".for", ".f77", ".f90", ".f95", ".f03", ".f08", ".rs"});
+}
+
 /// Nothing for a file that an editable build does not depend on.
 std::optional<std::string> editable_state(const fs::path& file, const std::string& path) {
     const std::string ending = file.extension().string();
-    if (is_one_of(name_of(path), {"pyproject.toml", "setup.py", "setup.cfg", "CMakeLists.txt",
-                                  "meson.build", "Cargo.toml"})) {
+    if (is_build_script(file)) {
         return Sha256::of_file(file).hex();
     }
-    if (is_one_of(ending, {".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh", ".h", ".hh", ".hpp", ".hip",
-                           ".pyx", ".pxd", ".f", ".f90", ".F90", ".rs"})) {
+    if (is_compiled_source(file)) {
         // Extensions are built in place, so going back to earlier bytes needs a build too.
         const std::string stem = file.stem().string();
         const bool is_generated = (ending == ".c" || ending == ".cpp") &&
@@ -178,6 +213,40 @@ std::optional<std::string> editable_state(const fs::path& file, const std::strin
     }
     const bool is_package = name_of(path) == "__init__.py" && std::ranges::count(path, '/') <= 2;
     return is_package ? std::optional("") : std::nullopt;
+}
+
+/// The copy links to the same folder, so the build reads its files. Those of a Python package all
+/// count; of any other folder, which may take a job's results, only code does.
+std::string linked_folder_state(const fs::path& link, bool editable) {
+    const bool is_package = folder_holds(link, "__init__.py");
+    const ProjectWalk walk(link, true, most_linked_entries);
+    std::string states;
+    for (const FoundEntry& entry : walk.entries()) {
+        const fs::path file = link / entry.path;
+        const bool counts = is_package || is_build_script(file) || is_compiled_source(file) ||
+                            is_one_of(file.extension().string(), {".py", ".pyi"});
+        if (entry.kind == FoundEntry::Kind::file && counts) {
+            const auto state = editable ? editable_state(file, entry.path) : copied_state(file);
+            states += state ? entry.path + '\0' + *state + '\0' : "";
+        }
+    }
+    return states;
+}
+
+/// Nothing for a link that does not matter to the build.
+std::optional<std::string> link_state(const fs::path& link, const fs::path& top, bool editable) {
+    std::string state = editable ? "" : "-> " + fs::read_symlink(link).string();
+    if (std::error_code gone;
+        fs::is_directory(link, gone) &&
+        !(fs::canonical(link).string() + '/').starts_with(top.string() + '/')) {
+        try {
+            state += linked_folder_state(link, editable);
+        } catch (const Error&) {
+            check_interrupt();
+            state += "unreadable";
+        }
+    }
+    return state.empty() ? std::nullopt : std::optional(state);
 }
 
 } // namespace
@@ -210,8 +279,8 @@ Sha256 local_folder_digest(const fs::path& folder, bool editable) {
         try {
             if (entry.kind == FoundEntry::Kind::file) {
                 state = editable ? editable_state(file, entry.path) : copied_state(file);
-            } else if (entry.kind == FoundEntry::Kind::symlink && !editable) {
-                state = "-> " + fs::read_symlink(file).string();
+            } else if (entry.kind == FoundEntry::Kind::symlink) {
+                state = link_state(file, folder, editable);
             }
         } catch (const fs::filesystem_error&) {
             state = "vanished";
@@ -221,6 +290,17 @@ Sha256 local_folder_digest(const fs::path& folder, bool editable) {
         }
     }
     return hasher.finish();
+}
+
+std::string extensions_in_place(const fs::path& folder) {
+    const ProjectWalk walk(folder, true);
+    std::string stamps;
+    for (const FoundEntry& entry : walk.entries()) {
+        if (entry.kind == FoundEntry::Kind::file && entry.path.ends_with(".so")) {
+            stamps += fmt::format("{} {}\n", entry.path, file_stamp(folder / entry.path));
+        }
+    }
+    return stamps;
 }
 
 void copy_local_folder(const fs::path& from, const fs::path& to) {

@@ -7,7 +7,9 @@
 #include "install/environment/system_python.hpp"
 #include "install/source/source_files.hpp"
 #include "lockfiles/target_choice.hpp"
+#include "lockfiles/toml_text.hpp"
 #include "platforms/host.hpp"
+#include "platforms/toml_value.hpp"
 
 #include <algorithm>
 #include <array>
@@ -34,6 +36,22 @@ constexpr std::array host_tool_variables{"CC",
                                          "ROCM_PATH",
                                          "CARGO_HOME",
                                          "RUSTUP_HOME"};
+
+/// What packages' instructions commonly put before `pip install`.
+constexpr std::array steering_variables{"CFLAGS",
+                                        "CMAKE_ARGS",
+                                        "CPPFLAGS",
+                                        "CUDACXX",
+                                        "CXXFLAGS",
+                                        "DS_BUILD_OPS",
+                                        "FORCE_CUDA",
+                                        "HDF5_DIR",
+                                        "HDF5_MPI",
+                                        "LDFLAGS",
+                                        "MPICC",
+                                        "SKBUILD_CMAKE_ARGS",
+                                        "TORCH_CUDA_ARCH_LIST",
+                                        "USE_CUDA"};
 
 bool is_compiler_package(const LockedPackage& package) {
     constexpr std::array<std::string_view, 4> starts{"gcc_linux-", "gcc_impl_linux-",
@@ -76,8 +94,8 @@ std::string adopt_host_tools(BuildRecipe& recipe, const Variables& user) {
         recipe.variables.emplace("CARGO_HOME", home + "/.cargo");
     }
     const std::string programs =
-        fmt::format("{} {} {} cc c++ gcc g++ gfortran nvcc hipcc rustc", variable(user, "CC"),
-                    variable(user, "CXX"), variable(user, "FC"));
+        fmt::format("{} {} {} cc c++ gcc g++ gfortran clang nvcc hipcc mpicc rustc",
+                    variable(user, "CC"), variable(user, "CXX"), variable(user, "FC"));
     for (const std::string_view name : split_words(programs)) {
         if (const auto program = find_program(name, recipe.variables)) {
             std::error_code gone;
@@ -214,6 +232,7 @@ BuildRecipe build_recipe(const LockedTarget& target, const LockedPackage& packag
         local = local_folder(package, [&](const auto& url) { return supply.sources.locate(url); });
         how += fmt::format("{} {} {}", local.string(), target.spec.name, package.version.empty());
         state += local_folder_digest(local, recipe.editable).hex();
+        recipe.in_place = recipe.editable ? local : fs::path();
     } else {
         how += state;
     }
@@ -232,6 +251,26 @@ void require_buildable(const LockedTarget& target, const LockedPackage& package,
                     "drop `--no-build`, or require a version that has a wheel or a conda package");
     }
     require_runnable(recipe, supply);
+}
+
+void warn_of_unpassed_variables(const BuildRecipe& recipe, const PackageSupply& supply) {
+    std::vector<std::string> names;
+    std::string lines;
+    for (const char* name : steering_variables) {
+        if (!variable(supply.variables, name).empty() &&
+            !recipe.settings.variables.contains(name)) {
+            names.push_back(fmt::format("`{}`", name));
+            lines += fmt::format("\n{} = {}", name,
+                                 toml_quote(without_secrets(supply.variables.at(name))));
+        }
+    }
+    if (!names.empty()) {
+        supply.reporter.warning(fmt::format("the build of {} does not see your {}",
+                                            recipe.subject(), list_in_words(names)),
+                                fmt::format("if it should, add this to lockstep.toml and run "
+                                            "`lockstep lock`:\n[build.{}.variables]{}",
+                                            toml_key(recipe.package.name), lines));
+    }
 }
 
 Sha256 store_anchor(const LockedPackage& package) {

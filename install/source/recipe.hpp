@@ -10,6 +10,7 @@ struct BuildRecipe {
     const LockedPackage& package;
     BuildSettings settings{};
     bool editable = false;
+    fs::path in_place{}; ///< an editable's folder
     std::optional<SystemPython> system_python{};
     bool has_locked_compiler = false;
     /// What the build starts from: those of the user's variables that it may see, and the target's.
@@ -39,5 +40,8 @@ Sha256 store_anchor(const LockedPackage& package);
 
 /// The names in each `${NAME}` of a text.
 std::vector<std::string> referenced_variables(std::string_view text);
+
+/// Names the user's variables that would steer this build under pip, and do not reach it.
+void warn_of_unpassed_variables(const BuildRecipe& recipe, const PackageSupply& supply);
 
 } // namespace lockstep

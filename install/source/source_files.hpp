@@ -37,6 +37,9 @@ bool is_editable(const LockedTarget& target, const LockedPackage& package);
 /// place, so only their names count.
 Sha256 local_folder_digest(const fs::path& folder, bool editable);
 
+/// The names, sizes and times of the compiled libraries in a project's folder.
+std::string extensions_in_place(const fs::path& folder);
+
 /// Makes the new folder `to` a writable copy of the files that archive_local_folder would take.
 void copy_local_folder(const fs::path& from, const fs::path& to);
 

@@ -6,6 +6,8 @@
 #include "platforms/toml_value.hpp"
 
 #include <algorithm>
+#include <fmt/format.h>
+#include <set>
 #include <utility>
 
 namespace lockstep::foreign {
@@ -81,7 +83,28 @@ void assign_all(Map& into, const Map& more) {
     }
 }
 
-void combine_settings(ImportedSettings& into, const ImportedSettings& later) {
+std::string pin_in_words(const Pin& pin) {
+    return pin.version + (pin.build.empty() ? "" : ", build " + pin.build);
+}
+
+/// Files that pin one release may each list the hashes of their own platform.
+void combine_pins(std::map<std::string, Pin>& into, const std::map<std::string, Pin>& later,
+                  std::vector<std::string>& clashes) {
+    for (const auto& [name, pin] : later) {
+        Pin& both = into.try_emplace(name, pin).first->second;
+        if (both.version != pin.version || both.build != pin.build) {
+            clashes.push_back(fmt::format("its pin of `{}` at {} replaces an earlier file's at {}",
+                                          name, pin_in_words(pin), pin_in_words(both)));
+            both = pin;
+        }
+        std::set<std::string> hashes(both.hashes.begin(), both.hashes.end());
+        hashes.insert(pin.hashes.begin(), pin.hashes.end());
+        both.hashes.assign(hashes.begin(), hashes.end());
+    }
+}
+
+void combine_settings(ImportedSettings& into, const ImportedSettings& later,
+                      std::vector<std::string>& clashes) {
     into.python = python_after_import(into.python, later.python);
     append_all(into.pypi, later.pypi);
     append_all(into.conda, later.conda);
@@ -96,8 +119,8 @@ void combine_settings(ImportedSettings& into, const ImportedSettings& later) {
     }
     assign_all(into.sources, later.sources);
     assign_all(into.package_index, later.package_index);
-    assign_all(into.pypi_pins, later.pypi_pins);
-    assign_all(into.conda_pins, later.conda_pins);
+    combine_pins(into.pypi_pins, later.pypi_pins, clashes);
+    combine_pins(into.conda_pins, later.conda_pins, clashes);
     assign_all(into.variables, later.variables);
     for (const auto& [name, build] : later.builds) {
         BuildSettings& both = into.builds.try_emplace(name, build).first->second;
@@ -106,6 +129,7 @@ void combine_settings(ImportedSettings& into, const ImportedSettings& later) {
         assign_all(both.config_settings, build.config_settings);
     }
     into.index_strategy = later.index_strategy ? later.index_strategy : into.index_strategy;
+    into.lacking_cuda = std::max(into.lacking_cuda, later.lacking_cuda);
     into.prerelease = later.prerelease ? later.prerelease : into.prerelease;
     into.exclude_newer = later.exclude_newer ? later.exclude_newer : into.exclude_newer;
     into.torch_backend = later.torch_backend.empty() ? into.torch_backend : later.torch_backend;
@@ -140,13 +164,24 @@ void adapt_locations(Import& import, const std::filesystem::path& folder,
     });
 }
 
-void combine_imports(Import& into, const Import& later) {
-    combine_settings(into.shared, later.shared);
+void combine_imports(Import& into, const Import& later, const std::string& file) {
+    std::vector<std::string> clashes;
+    combine_settings(into.shared, later.shared, clashes);
     for (const auto& [name, settings] : later.targets) {
-        combine_settings(into.targets[name], settings);
+        combine_settings(into.targets[name], settings, clashes);
     }
     append_all(into.remarks, later.remarks);
     append_all(into.missing, later.missing);
+    for (const std::string& clash : std::set(clashes.begin(), clashes.end())) {
+        into.remarks.push_back({.file = file,
+                                .message = clash,
+                                .hint = "to keep both, import each file with a `--target`"});
+    }
+    std::erase_if(into.remarks, [&](const Remark& remark) {
+        const auto own = into.targets.find(remark.unserved);
+        return own != into.targets.end() &&
+               !(own->second.pypi_pins.empty() && own->second.conda_pins.empty());
+    });
 }
 
 void narrow_to_target(Import& import, const std::string& target) {
@@ -156,7 +191,10 @@ void narrow_to_target(Import& import, const std::string& target) {
     erase_namesakes(all.conda, own.conda);
     all.indexes = own.indexes ? std::nullopt : all.indexes;
     all.channels = own.channels ? std::nullopt : all.channels;
-    combine_settings(all, own);
+    assign_all(all.pypi_pins, own.pypi_pins);
+    assign_all(all.conda_pins, own.conda_pins);
+    std::vector<std::string> no_clashes;
+    combine_settings(all, own, no_clashes);
     own = std::move(all);
 }
 

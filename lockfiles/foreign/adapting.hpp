@@ -13,8 +13,9 @@ namespace lockstep::foreign {
 void adapt_locations(Import& import, const std::filesystem::path& folder,
                      const std::filesystem::path& project);
 
-/// Adds what a later file gives. The requests of both count, as they do in pip.
-void combine_imports(Import& into, const Import& later);
+/// Adds what a later `file` gives. The requests of both count, as they do in pip; of two pins that
+/// differ the later does, with a remark.
+void combine_imports(Import& into, const Import& later, const std::string& file);
 
 /// Moves everything into one target, which must be the only one of the import's scope.
 void narrow_to_target(Import& import, const std::string& target);

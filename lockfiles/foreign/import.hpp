@@ -14,6 +14,8 @@ struct Remark {
     std::string text{};
     /// Nothing is lost, so the user is told and the manifest gets no comment.
     bool is_note = false;
+    /// The target that gets nothing from this file; the remark lapses if another file serves it.
+    std::string unserved{};
 };
 
 /// Settings to add to a manifest, for one platform or for all. What is empty stays as it is.
@@ -37,6 +39,8 @@ struct ImportedSettings {
     std::map<std::string, BuildSettings> builds;
     std::map<std::string, std::string> variables;
     std::vector<std::string> extra_indexes{}; ///< after whichever indexes apply
+    /// The CUDA that a target's packages need and that it lacks. A fact, so it is never merged.
+    std::optional<Level> lacking_cuda{};
 };
 
 /// What one file gives a project. Relative paths start at the file's own folder.

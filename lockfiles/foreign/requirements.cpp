@@ -118,6 +118,11 @@ void RequirementsReader::add_request(const std::string& text, bool editable, con
         return;
     }
     if (request->name == "python" && request->url.empty()) {
+        if (!request->marker.empty()) {
+            reading_.leave(place, text, "the `python` setting takes no marker",
+                           "set `python` in the targets that it is meant for");
+            return;
+        }
         const std::string range = request->specifiers.str();
         settings().python = place.parsed([&] {
             return parse_python_setting(request->specifiers.is_pin() ? range.substr(2) : range);

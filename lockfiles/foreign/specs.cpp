@@ -54,6 +54,10 @@ void reject_other_formats(const std::vector<RequirementLine>& lines, const std::
             throw other_format(place, "the settings of setuptools",
                                "add the package itself, with `lockstep add \"NAME @ .\"`");
         }
+        if (text.starts_with("[targets.") || text.starts_with("targets = [")) {
+            throw other_format(place, "its own manifest or lock",
+                               "copy lockstep.toml and lockstep.lock into the project's folder");
+        }
         if (text.starts_with("```")) {
             throw place.error("this line marks a code block on a web page", {},
                               "delete it, and the one that closes the block");

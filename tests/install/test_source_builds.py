@@ -300,3 +300,45 @@ def test_another_platform_is_fetched_but_not_built(project, tmp_path):
     project.run("fetch", "--target", "far")
     options = ["--target", "far", "--format", "squashfs", "--out", tmp_path / "image"]
     assert "cannot build `fast` 1.0 here" in project.run("image", *options, expect=2).stderr
+
+
+def test_code_in_a_linked_folder_is_an_input_and_its_data_is_not(project):
+    files = source_files()
+    module = {"fast/__init__.py": files.pop("src/fast/__init__.py")}
+    folder = write_files(project.root / "fast", files)
+    outside = write_files(project.root / "common", module)
+    (folder / "src").symlink_to("../common")
+    (folder / "above").symlink_to("..")
+    project.manifest(pypi=["fast @ ./fast"])
+    assert project.python("import fast; print(fast.value)") == "1"
+    write_files(outside, {"results.csv": "1,2"})
+    assert "building `" not in project.run("sync").stderr
+    write_files(outside, {"fast/__init__.py": "value = 2\n"})
+    assert project.python("import fast; print(fast.value)") == "2"
+
+
+def test_an_editable_is_built_again_if_its_extension_is_gone(project):
+    write_files(project.root, source_files(build='open("src/fast/core.so", "w").write("built")'))
+    project.manifest(pypi=["fast @ ."], build={"fast": {"editable": True}})
+    project.run("sync")
+    assert "building `" not in project.run("sync", "--prefix", project.home / "one").stderr
+    extension = project.root / "src/fast/core.so"
+    extension.unlink()
+    project.run("sync", "--dry-run", "--prefix", project.home / "two")
+    assert not extension.exists()
+    project.run("sync", "--prefix", project.home / "two")
+    assert extension.read_text() == "built"
+
+
+def test_a_build_names_the_variables_that_do_not_reach_it(project):
+    project.pypi.add(buildable())
+    project.manifest(pypi=["fast"], build={"fast": {"variables": {"MPICC": "cc"}}})
+    said = project.run("sync", env={"CMAKE_ARGS": "-DCUDA=on", "MPICC": "mpicc"}).stderr
+    assert "the build of `fast` 1.0 does not see your `CMAKE_ARGS`\n" in said
+    assert 'CMAKE_ARGS = "-DCUDA=on"' in said
+
+
+def test_an_ignored_folder_that_holds_a_package_is_built(project):
+    write_files(project.root, {**source_files(), ".gitignore": "src/\n"})
+    project.manifest(pypi=["fast @ ."])
+    assert project.python("import fast; print(fast.value)") == "1"

@@ -144,6 +144,7 @@ def test_fault_21_a_noarch_package_before_python_lands_in_its_site_packages(proj
 def test_a_lock_for_cuda_says_what_the_target_lacks(project):
     packages = [conda("kernel", depends=["__cuda", "cuda-version"]), conda("cuda-version", "12.9")]
     project.conda_forge.add(*packages)
+    project.manifest(python=None)
     assert 'add `cuda = "12.9"` under `[targets.cpu]`' in imported(
         project, conda_lock(HOST_SUBDIR, *packages)
     )

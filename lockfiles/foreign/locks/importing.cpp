@@ -168,7 +168,10 @@ public:
                 add_target(target, selection);
             } else {
                 refusal = selection.refusal;
-                remark(0, fmt::format("the target `{}` gets nothing: {}", target.name, refusal));
+                add({.file = lock_.file,
+                     .message =
+                         fmt::format("the target `{}` gets nothing: {}", target.name, refusal),
+                     .unserved = target.name});
             }
         }
         if (import_.targets.empty()) {

@@ -308,10 +308,25 @@ private:
         }
     }
 
+    std::optional<Level> toolkit_level() const {
+        for (const char* name : {"cuda-version", "pytorch-cuda", "cudatoolkit"}) {
+            const auto toolkit = packages_.find({true, name});
+            if (toolkit == packages_.end()) {
+                continue;
+            }
+            const auto parts = split(toolkit->second->entry->version, '.');
+            const auto major = parse_unsigned(parts[0]).value_or(0);
+            const auto minor = parts.size() > 1 ? parse_unsigned(parts[1]).value_or(0) : 0;
+            if (major >= 7 && major <= 29 && minor <= 99) {
+                return Level::parse(fmt::format("{}.{}", major, minor));
+            }
+        }
+        return std::nullopt;
+    }
+
     void check_cuda() {
-        const auto toolkit = packages_.find({true, "cuda-version"});
-        const std::string version =
-            toolkit == packages_.end() ? "VERSION" : toolkit->second->entry->version;
+        const std::optional<Level> level = toolkit_level();
+        const std::string version = level ? level->str() : "VERSION";
         for (const auto& [key, package] : packages_) {
             const Entry& entry = *package->entry;
             const auto is_driver = [](const std::string& spec) {
@@ -327,6 +342,7 @@ private:
                                    entry.name, target_.name),
                        fmt::format("add `cuda = \"{}\"` under `[targets.{}]` before you lock",
                                    version, target_.name));
+                settings_.lacking_cuda = level;
                 return;
             }
         }
