@@ -6,6 +6,7 @@
 #include "lockfiles/manifest_edits.hpp"
 #include "resolver/source_reader.hpp"
 
+#include <algorithm>
 #include <fmt/format.h>
 #include <set>
 
@@ -53,6 +54,11 @@ void note_ended_pins(Invocation& invocation, const Manifest& before, const Manif
 
 int add(Invocation& invocation) {
     reject_lists_as_requests(invocation.values("REQ"));
+    if (std::ranges::count(invocation.values("REQ"), "@") > 0) {
+        throw Error(
+            ErrorCode::usage, "`@` stands alone among the packages", {},
+            "put quotes around the whole request, as in `lockstep add \"NAME @ ./folder\"`");
+    }
     const Project project = Project::find(fs::current_path());
     const std::string before = manifest_bytes(project);
     const std::string target = edited_target(invocation, project);

@@ -19,6 +19,14 @@ namespace {
 constexpr const char* readable =
     "`diff` reads locks, environments, pinned requirements and `pip install --report`";
 
+void reject_environment_file(const std::vector<std::string_view>& lines, const std::string& file) {
+    if (std::ranges::any_of(lines, [](auto line) { return line.starts_with("dependencies:"); })) {
+        throw Error(ErrorCode::invalid_input, fmt::format("`{}` is an environment.yml", file),
+                    {"it holds requests, and not the files that were chosen for them"},
+                    "compare the folder of the environment that was made from it");
+    }
+}
+
 /// The part of an address that stays the same from file to file.
 std::string host_of(const std::string& url) {
     const auto parts = split(url, '/');
@@ -179,6 +187,7 @@ Snapshot parse_listing(const std::string& text, const std::string& file, const T
                                   target->python)};
     }
     const auto written = split(text, '\n');
+    reject_environment_file(written, file);
     for (const foreign::RequirementLine& line : foreign::requirement_lines(text)) {
         std::string_view comment;
         for (std::size_t above = line.number - 1; above > 0 && comment.empty(); --above) {

@@ -64,6 +64,8 @@ def test_a_marker_on_python_is_not_dropped(project):
         ("add -r requirements.txt", "lockstep import FILE"),
         ("install -r requirements.txt", "lockstep import FILE"),
         ("install -e .", "lockstep add -e FOLDER"),
+        ("add mine @ .", "put quotes around the whole request"),
+        ("diff gpu.yml ../other.lock", "`gpu.yml` is an environment.yml"),
         ("import ../other.lock", "its own manifest or lock"),
     ],
 )
@@ -107,7 +109,8 @@ def test_a_token_in_a_query_is_not_shared_in_silence(project, query, warns):
     [
         '[pypi-pins]\napp = "1"\nlib = "1"\n',
         '[pypi-pins]\napp.version = "1"\nlib.version = "1"\n',
-        f'[pypi-pins.app]\nversion = "1"\nhashes = [\n  "{ONE}",\n]\n\n[pypi-pins.lib]\nversion = "1"',
+        f'[pypi-pins.app]\nversion = "1"\nhashes = [\n  "{ONE}",\n]\n\n'
+        '[pypi-pins.lib]\nversion = "1"',
     ],
 )
 def test_add_ends_a_pin_however_it_is_written_and_says_so(project, pins):
