@@ -58,6 +58,10 @@ void parallel_for(std::size_t count, const std::function<void(std::size_t)>& bod
 WorkerPool::WorkerPool(std::size_t max_threads) : max_threads_(max_threads) {}
 
 WorkerPool::~WorkerPool() {
+    close();
+}
+
+void WorkerPool::close() {
     {
         const std::scoped_lock guard(mutex_);
         closing_ = true;
@@ -66,6 +70,7 @@ WorkerPool::~WorkerPool() {
     for (std::thread& thread : threads_) {
         thread.join();
     }
+    threads_.clear();
 }
 
 void WorkerPool::submit(std::function<void()> task) {

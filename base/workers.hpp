@@ -28,6 +28,9 @@ public:
 
     /// `task` must not throw.
     void submit(std::function<void()> task);
+    /// Does now what destroying it would, and ignores later tasks. Pools that submit to each other
+    /// must all be closed before any is destroyed.
+    void close();
 
 private:
     void work();

@@ -271,6 +271,8 @@ Fetcher::Fetcher(FetchSettings settings, Reporter& reporter)
 
 Fetcher::~Fetcher() {
     state_->client.close();
+    state_->waiters.close();
+    state_->parsers.close();
 }
 
 PackageSources& Fetcher::sources(const std::map<std::string, std::string>& declared,

@@ -71,6 +71,7 @@ public:
                   const std::string& revalidation = {});
     void forget(const CacheKey& key) const;
 
+    bool refreshes() const { return refresh_; }
     const fs::path& folder() const { return folder_; }
     /// Where drafts belong. The first call clears what killed runs left long ago.
     const fs::path& drafts_folder();

@@ -146,25 +146,11 @@ private:
             rules_.request().identify_files
                 ? rules_.sources().channel(candidate.package->sources[0]).identity(record)
                 : FileIdentity{record.sha256.value_or(Sha256()), record.size.value_or(0)};
-        LockedPackage locked{.name = record.name,
-                             .version = record.version.str(),
-                             .kind = PackageKind::conda,
-                             .source = without_credentials(candidate.package->sources[0]),
-                             .file = record.filename,
-                             .sha256 = identity.sha256,
-                             .size = identity.size,
-                             .subdir = record.subdir,
-                             .build = record.build,
-                             .build_number = record.build_number,
-                             .depends = sorted(record.depends),
-                             .constrains = sorted(record.constrains),
-                             .track_features = sorted(record.track_features),
-                             .noarch = record.noarch,
-                             .python_site_packages_path = record.python_site_packages_path,
-                             .provides = candidate.project};
-        if (record.timestamp_ms != 0) {
-            locked.upload_time = Timestamp{record.timestamp_ms / 1000};
-        } else if (rules_.cutoff_for(record.channel)) {
+        LockedPackage locked = locked_build(
+            record, without_credentials(candidate.package->sources[0]), candidate.project);
+        locked.sha256 = identity.sha256;
+        locked.size = identity.size;
+        if (!locked.upload_time && rules_.cutoff_for(record.channel)) {
             warn(fmt::format("`{}` gives no date for `{}`, so `exclude-newer` does not apply to it",
                              locked.source, locked.file),
                  fmt::format(
@@ -322,6 +308,27 @@ private:
 };
 
 } // namespace
+
+LockedPackage locked_build(const conda::Record& record, std::string source, std::string project) {
+    LockedPackage locked{.name = record.name,
+                         .version = record.version.str(),
+                         .kind = PackageKind::conda,
+                         .source = std::move(source),
+                         .file = record.filename,
+                         .subdir = record.subdir,
+                         .build = record.build,
+                         .build_number = record.build_number,
+                         .depends = sorted(record.depends),
+                         .constrains = sorted(record.constrains),
+                         .track_features = sorted(record.track_features),
+                         .noarch = record.noarch,
+                         .python_site_packages_path = record.python_site_packages_path,
+                         .provides = std::move(project)};
+    if (record.timestamp_ms != 0) {
+        locked.upload_time = Timestamp{record.timestamp_ms / 1000};
+    }
+    return locked;
+}
 
 Solution write_solution(const Picks& picks, const Graph& graph) {
     return Writer(picks, graph).write();

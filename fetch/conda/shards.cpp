@@ -20,6 +20,15 @@ CacheKey shard_key(const Sha256& hash, const std::string& name) {
     return {"shards", hash.hex() + " " + name};
 }
 
+/// Proxies answer in many ways for a file that they do not know. If the trouble is wider, the
+/// request for the whole repodata meets it too, and reports it.
+Request optional_request(std::string url) {
+    return {.url = std::move(url),
+            .tolerated = {400, 401, 403, 404, 405, 406, 410, 415, 422, 500, 501, 502, 503, 504},
+            .limit = limits::page,
+            .may_be_html = true};
+}
+
 /// What `read` makes of the decompressed bytes; empty if they are damaged.
 template <typename Read>
 std::string read_packed(std::string_view bytes, const Read& read) {
@@ -35,9 +44,7 @@ std::string read_packed(std::string_view bytes, const Read& read) {
 
 std::optional<Shards> Shards::open(const Services& services, const std::string& url,
                                    bool is_mirrored) {
-    const Request request{.url = shard_index_url(url),
-                          .tolerated = {400, 401, 403, 404, 405, 410, 501},
-                          .limit = limits::page};
+    const Request request = optional_request(shard_index_url(url));
     const CacheKey key = shard_index_key(url);
     if (services.client.is_out_of_reach(request.url) && !services.cache.find(key)) {
         return std::nullopt;
@@ -69,10 +76,8 @@ std::optional<Shards::Shard> Shards::read(const std::string& name) const {
     if (auto cached = services_->cache.find(key)) {
         return Shard{std::move(cached->payload)};
     }
-    const Request request{.url = url_below(folder_url_, hash->hex() + ".msgpack.zst"),
-                          .tolerated = {403, 404, 410},
-                          .limit = limits::page,
-                          .is_checked = true};
+    Request request = optional_request(url_below(folder_url_, hash->hex() + ".msgpack.zst"));
+    request.is_checked = true;
     if (services_->client.is_out_of_reach(request.url)) {
         return std::nullopt;
     }
@@ -100,11 +105,11 @@ bool lacked_shards_lately(const ReplyCache& cache, const std::string& url) {
     const CacheKey key = shard_index_key(url);
     const auto age = cache.age(key);
     constexpr std::int64_t week = std::int64_t{7} * 24 * 60 * 60;
-    if (!age || *age > week) {
+    if (!age || *age > week || cache.refreshes()) {
         return false;
     }
     const auto entry = cache.find(key);
-    return entry && entry->payload.empty();
+    return entry && entry->payload.empty() && entry->status < 500;
 }
 
 } // namespace lockstep::fetch

@@ -1,6 +1,7 @@
 #include "resolver/variance/releases.hpp"
 
 #include "packages/pypi/wheel_name.hpp"
+#include "resolver/solution.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -75,19 +76,7 @@ std::vector<LockedPackage> conda_files(const LockedPackage& package, const diff:
     for (const std::string& subdir :
          {to_string(side.target.spec.facts.platform), std::string("noarch")}) {
         for (const conda::Record& record : channel.records(subdir, package.name)) {
-            files.push_back({.name = record.name,
-                             .version = record.version.str(),
-                             .kind = PackageKind::conda,
-                             .source = package.source,
-                             .file = record.filename,
-                             .subdir = record.subdir,
-                             .build = record.build,
-                             .build_number = record.build_number,
-                             .depends = record.depends,
-                             .provides = package.provides});
-            if (record.timestamp_ms != 0) {
-                files.back().upload_time = Timestamp{record.timestamp_ms / 1000};
-            }
+            files.push_back(resolver::locked_build(record, package.source, package.provides));
         }
     }
     return files;

@@ -68,6 +68,9 @@ def test_cached_shards_serve_offline(project, lab):
     [
         faults.status(404),
         faults.status(403),
+        faults.status(406),
+        faults.status(500),
+        faults.login_page(),
         lambda _, reply: replace(reply, body=reply.body[:-3]),
         lambda _, reply: replace(reply, body=zstandard.compress(b"\x91\x01")),
         lambda _, reply: replace(
@@ -95,6 +98,9 @@ def test_a_channel_without_shards_is_asked_for_them_once(project, server, lab):
     lock_afresh(project)
     assert server.requested(WHOLE)
     assert not server.requested(f"*/{INDEX}")
+    lab.shards = True
+    lock_afresh(project, "--refresh")
+    assert server.requested("*/shards/*")
 
 
 def publish(server, channel, repodata):

@@ -53,6 +53,7 @@ std::vector<Target> spec_targets() {
           "git+https://h/r@v#egg=d&subdirectory=s\ne==${V} -C k=v\n"
           "a==2 ; os_name == 'posix' \\\n --hash=sha256:" +
               std::string(64, 'a') + " # c\n",
+          // NOLINTNEXTLINE(bugprone-suspicious-missing-comma): each seed spans several lines
           "channels: [x, defaults]\ndependencies:\n- python=3.11\n- x::a>=1 # [not win]\n"
           "- sel(osx): b\n- pip:\n  - -f here\nvariables:\n  A: b\nplatforms: [win-64]\n",
           "[tool.poetry]\nextras.e=['b']\nsource=[{name='s',url='https://h'}]\n"

@@ -169,7 +169,7 @@ private:
     /// Gives the index that `torch-backend` then stands for, or "".
     std::string choose_backend(const std::map<std::string, std::string>& index_by_name) {
         const auto torch = index_by_name.find("torch");
-        const std::string index = torch == index_by_name.end() ? "" : torch->second;
+        std::string index = torch == index_by_name.end() ? "" : torch->second;
         const std::string variant = index.starts_with("pytorch-") ? index.substr(8) : "";
         const bool is_numbered = (variant.starts_with("cu") || variant.starts_with("rocm")) &&
                                  variant.find_first_not_of("curom0123456789.") == std::string::npos;
