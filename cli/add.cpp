@@ -89,7 +89,7 @@ int add(Invocation& invocation) {
 
 Command add_command() {
     return {.name = "add",
-            .summary = "add packages to the project, and lock it",
+            .summary = "Add packages to the project, and lock it",
             .details = "Adds to every target, or with --target to one. A request with a version "
                        "replaces the\nearlier one for its package. If there is no solution, "
                        "no file changes.\n\n"

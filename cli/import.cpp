@@ -57,7 +57,7 @@ Command import_command() {
     using Takes = Option::Takes;
     return {
         .name = "import",
-        .summary = "add a requirements.txt, an environment.yml or another tool's lock",
+        .summary = "Add a requirements.txt, an environment.yml or another tool's lock",
         .details =
             "Also reads pyproject.toml, pylock.toml, uv.lock, pixi.lock, conda-lock.yml and\n"
             "explicit lists, whatever their names. Makes lockstep.toml if there is none, keeps\n"

@@ -137,7 +137,7 @@ int init(Invocation& invocation) {
 
 Command init_command() {
     return {.name = "init",
-            .summary = "start a project in this folder",
+            .summary = "Start a project in this folder",
             .details =
                 "Writes lockstep.toml, with this machine as its first target, and locks it.\n"
                 "Offers to import a requirements.txt or the like that it finds here.\n"

@@ -43,7 +43,7 @@ int list(Invocation& invocation) {
 
 Command list_command() {
     return {.name = "list",
-            .summary = "list the locked packages",
+            .summary = "List the locked packages",
             .details = "Reads only lockstep.lock, so nothing has to be installed.\n\n"
                        "Examples:\n"
                        "  lockstep list\n"

@@ -57,15 +57,49 @@ std::string instead_of_foreign_option(const Outline& outline, const std::string&
     return word == "-e" || word == "--editable" ? "run `lockstep add -e FOLDER`" : "";
 }
 
+/// What to do in place of another tool's command, or "".
+std::string instead_of_foreign_command(const std::string& word) {
+    static const std::map<std::string, std::string> ours{
+        {"activate", "eval \"$(lockstep shell-hook)\""},
+        {"shell", "eval \"$(lockstep shell-hook)\""},
+        {"create", "lockstep init"},
+        {"freeze", "lockstep export --format requirements"},
+        {"python", "lockstep run python"},
+        {"uninstall", "lockstep remove"},
+        {"update", "lockstep lock --upgrade"},
+        {"upgrade", "lockstep lock --upgrade"}};
+    const auto found = ours.find(word);
+    return found == ours.end() ? "" : fmt::format("run `{}`", found->second);
+}
+
+/// What to do in place of giving a package's name to a command that takes none, or "".
+std::string instead_of_naming(const Outline& outline, const std::string& word) {
+    const std::string command = outline.command != nullptr ? outline.command->name : "";
+    if (command == "sync") {
+        return fmt::format("it installs what is locked; to add a package, run `lockstep add {}`",
+                           shell_quote(word));
+    }
+    return command == "lock"
+               ? fmt::format("to upgrade one package, run `lockstep lock --upgrade-package {}`",
+                             shell_quote(word))
+               : "";
+}
+
+Error with_advice(const Error& error, const std::string& advice) {
+    return advice.empty() ? error : error.with_hint(advice);
+}
+
 void check_leftovers(const Outline& outline, std::vector<std::string> leftovers) {
     std::vector<std::string> known;
     if (!outline.unknown_command.empty()) {
         for (const Command& command : *outline.choices) {
             known.push_back(command.name);
         }
-        throw mistake(
-            outline, fmt::format("`{}` has no command `{}`", outline.path, outline.unknown_command),
-            outline.unknown_command, known);
+        const std::string& word = outline.unknown_command;
+        throw with_advice(mistake(outline,
+                                  fmt::format("`{}` has no command `{}`", outline.path, word), word,
+                                  known),
+                          outline.command == nullptr ? instead_of_foreign_command(word) : "");
     }
     std::erase(leftovers, "--");
     if (leftovers.empty()) {
@@ -77,17 +111,11 @@ void check_leftovers(const Outline& outline, std::vector<std::string> leftovers)
                        key_of);
         const Error error = mistake(
             outline, fmt::format("`{}` has no option `{}`", outline.path, word), word, known);
-        const std::string instead = instead_of_foreign_option(outline, word);
-        throw instead.empty() ? error : error.with_hint(instead);
+        throw with_advice(error, instead_of_foreign_option(outline, word));
     }
     const Error error =
         mistake(outline, fmt::format("`{}` did not expect `{}`", outline.path, leftovers[0]));
-    // People who know pip type `install NAME`.
-    const bool like_pip = outline.command != nullptr && outline.command->name == "sync";
-    throw like_pip ? error.with_hint(fmt::format(
-                         "it installs what is locked; to add a package, run `lockstep add {}`",
-                         shell_quote(leftovers[0])))
-                   : error;
+    throw with_advice(error, instead_of_naming(outline, leftovers[0]));
 }
 
 void check_values(const Outline& outline, const Arguments& arguments) {

@@ -239,7 +239,7 @@ int probe(Invocation& invocation) {
 
 Command probe_command() {
     return {.name = "probe",
-            .summary = "describe this machine, or add it as a target",
+            .summary = "Describe this machine, or add it as a target",
             .details =
                 "Also warns of settings in your shell that break torch. Needs no network.\n\n"
                 "Examples:\n"

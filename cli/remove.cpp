@@ -23,7 +23,7 @@ int remove(Invocation& invocation) {
 
 Command remove_command() {
     return {.name = "remove",
-            .summary = "remove packages from the project, and lock it",
+            .summary = "Remove packages from the project, and lock it",
             .details = "Removes from every target, or with --target from one. A package that "
                        "another one needs\nstays in the lock; `lockstep why` says which.\n\n"
                        "Examples:\n"

@@ -44,8 +44,9 @@ std::string hint_for(const std::string& program, const Environment& environment)
 }
 
 /// Such a tool would quietly work on another Python's packages.
-void warn_of_outside_tool(const std::string& program, const Environment& environment,
-                          const Variables& variables, Console& console) {
+void check_outside_tool(const std::vector<std::string>& words, const Environment& environment,
+                        const Variables& variables, Console& console) {
+    const std::string& program = words.front();
     constexpr std::array<std::string_view, 6> tools{"ipython", "jupyter", "pip",
                                                     "pytest",  "python",  "torchrun"};
     const std::string name = program.substr(0, program.find_last_not_of("0123456789.") + 1);
@@ -53,6 +54,13 @@ void warn_of_outside_tool(const std::string& program, const Environment& environ
         std::ranges::count(tools, name) > 0 ? find_program(program, variables) : std::nullopt;
     if (std::error_code absent;
         found && !fs::exists(environment.folder / "bin" / program, absent)) {
+        if (name == "pip" &&
+            std::ranges::count(words, "install") + std::ranges::count(words, "uninstall") > 0) {
+            throw Error(
+                ErrorCode::usage, fmt::format("the environment has no `{}`", program),
+                {fmt::format("`{}` would change another Python's packages", found->string())},
+                "use `lockstep add` and `lockstep remove` instead");
+        }
         console.warning(
             fmt::format("the environment has no `{}`, so `{}` runs, which may use another Python",
                         program, found->string()),
@@ -93,7 +101,7 @@ int run(Invocation& invocation) {
     }
     const Variables variables =
         with_changes(invocation.variables(), activate(environment, sync_services(invocation)));
-    warn_of_outside_tool(command[0], environment, variables, invocation.console());
+    check_outside_tool(command, environment, variables, invocation.console());
     check_interrupt();
     try {
         replace_process(command, variables);

@@ -157,7 +157,7 @@ int tree(Invocation& invocation) {
 
 Command tree_command() {
     return {.name = "tree",
-            .summary = "show what each locked package needs",
+            .summary = "Show what each locked package needs",
             .details = "Starts at the manifest's requests, or at PKG. Reads only lockstep.lock.\n\n"
                        "Examples:\n"
                        "  lockstep tree --depth 1\n"

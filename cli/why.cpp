@@ -167,7 +167,7 @@ int why(Invocation& invocation) {
 
 Command why_command() {
     return {.name = "why",
-            .summary = "show what needs a locked package, and why it is not newer",
+            .summary = "Show what needs a locked package, and why it is not newer",
             .details = "Names each package that needs PKG, and the request that brought that one "
                        "in.\nThen asks its source why no newer version was taken.\n\n"
                        "Example:\n"

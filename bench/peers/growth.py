@@ -24,6 +24,7 @@ class Growth:
     unit: str
     size: int  # the smaller one
     make: Callable[[Setting, int], Entry]
+    most_megabytes: int | None = None
 
 
 def cold(tool: Lockstep, *words: str, locked: bool = False) -> Entry:
@@ -137,11 +138,11 @@ def syncing(source: Callable[[Setting, int], Lockstep]) -> Callable[[Setting, in
 
 
 GROWTH = [
-    Growth("Lock, cold", "repodata records", 100_000, lock_records),
+    Growth("Lock, cold", "repodata records", 100_000, lock_records, 500),
     Growth("Lock, cold", "packages", 200, lambda s, size: cold(many_packages(s, size), "lock")),
     Growth("Lock the conda torch set, cold", "targets", 2, lock_targets),
     Growth("Install, cold", "packages", 200, syncing(many_packages)),
     Growth("Install, cold", "files", 5_000, syncing(many_files)),
-    Growth("Install, cold", "MB in one file", 100, syncing(one_large_file)),
+    Growth("Install, cold", "MB in one file", 100, syncing(one_large_file), 300),
     Growth("`verify`", "files", 5_000, verify_files),
 ]

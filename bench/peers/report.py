@@ -22,7 +22,7 @@ def heading(*cells: str) -> str:
 
 
 ROWS = heading("Work", "lockstep", "Peer", "Ratio", "Goal", "Peak MB", "Requests", "Checked")
-SIZES = heading("Work", "Input", "Seconds", "Growth", "Peak MB", "Growth", f"At most {GROWTH_GOAL}")
+SIZES = heading("Work", "Input", "Seconds", "Growth", "Peak MB", "Growth", "Goal")
 
 
 def figure(value: float) -> str:
@@ -35,6 +35,12 @@ def timing(entry: Entry) -> str:
     return f"{figure(entry.median)} s ±{spread:.0%}"
 
 
+def memory_verdict(entry: Entry, most: int | None) -> str:
+    if most is None:
+        return ""
+    return f"; {most} MB {'met' if entry.megabytes < most else '**missed**'}"
+
+
 def row_line(row: Row, checked: str) -> str:
     ours, *peers = row.entries
     ratios = [ours.median / peer.median for peer in peers]
@@ -43,7 +49,8 @@ def row_line(row: Row, checked: str) -> str:
         timing(ours),
         "<br>".join(f"{peer.tool} {timing(peer)}" for peer in peers),
         "<br>".join(f"{ratio:.2f}" for ratio in ratios),
-        f"{row.goal} {'met' if ratios[0] <= row.goal else '**missed**'}",
+        f"{row.goal} {'met' if ratios[0] <= row.goal else '**missed**'}"
+        + memory_verdict(ours, row.most_megabytes),
         " / ".join(f"{entry.megabytes:.0f}" for entry in row.entries),
         " / ".join(str(entry.requests) for entry in row.entries),
         checked,
@@ -59,7 +66,8 @@ def growth_line(growth: Growth, small: Entry, large: Entry) -> str:
         f"{factors[0]:.1f}",
         f"{small.megabytes:.0f} to {large.megabytes:.0f}",
         f"{factors[1]:.1f}",
-        "met" if max(factors) <= GROWTH_GOAL else "**missed**",
+        f"{GROWTH_GOAL} {'met' if max(factors) <= GROWTH_GOAL else '**missed**'}"
+        + memory_verdict(large, growth.most_megabytes),
     )
 
 

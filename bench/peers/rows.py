@@ -16,11 +16,11 @@ from bench.peers.tools import (
     Setting,
     Tool,
     Uv,
-    exact_spec,
     lockstep_for_wheels,
 )
 
 QUICK, SLOW, SLOWEST = 15, 5, 3  # rounds
+CONDA_SPECS = [f"python={PYTHON}", CONDA_SET]
 
 
 @dataclass
@@ -32,6 +32,7 @@ class Row:
     goal: float
     rounds: int
     check: Callable[[], str]  # says what work the tools did, once they have done it
+    most_megabytes: int | None = None
 
 
 def compare(ours: Packages, theirs: dict[str, Packages], strict: bool) -> str:
@@ -70,13 +71,12 @@ def starting(tool: Tool, command: Command, undo: Callable[[], None], cold: bool)
 
 
 def conda_lock(setting: Setting, work: str, cold: bool, goal: float) -> Row:
-    specs = [f"python={PYTHON}", CONDA_SET]
     ours, pixi, mamba = (
         Lockstep(setting, conda=[CONDA_SET]),
-        Pixi(setting, specs),
+        Pixi(setting, CONDA_SPECS),
         Micromamba(setting),
     )
-    solve = mamba.create("--dry-run", "--json", *specs)
+    solve = mamba.create("--dry-run", "--json", *CONDA_SPECS)
 
     def check() -> str:
         solved = {record["fn"] for record in json.loads(solve.run())["actions"]["LINK"]}
@@ -113,7 +113,7 @@ def idle_rows(name: str, ours: Tool, peer: Tool, sync: str) -> Iterator[Row]:
 def conda_installs(setting: Setting) -> Iterator[Row]:
     ours, mamba = Lockstep(setting, conda=[CONDA_SET]), Micromamba(setting)
     ours.command("lock").run()
-    pixi = Pixi(setting, [exact_spec(file) for file in sorted(ours.locked())])
+    pixi = Pixi(setting, CONDA_SPECS)
     pixi.command("lock").run()
     explicit = ["export", "--format", "conda-explicit", "--mirror-addresses"]
     (mamba.project / mamba.lock_file).write_text(ours.command(*explicit).run())
@@ -145,7 +145,8 @@ def hashing(ours: Lockstep) -> Entry:
         for path, share in zip(lists, shares, strict=True):
             path.write_text("".join(f"{file}\0" for file in share))
 
-    script = 'for list; do xargs -0 openssl dgst -sha256 <"$list" >/dev/null & done; wait'
+    script = """for list; do xargs -0 openssl dgst -sha256 <"$list" >/dev/null & all="$all $!"; done
+        for job in $all; do wait "$job" || exit; done"""
     command = Command(["sh", "-c", script, "sh", *lists], ours.project, ours.variables)
     return Entry("openssl", command, share_out)
 
@@ -153,11 +154,11 @@ def hashing(ours: Lockstep) -> Entry:
 def wheel_installs(setting: Setting) -> Iterator[Row]:
     ours, uv = lockstep_for_wheels(setting, CUDA_SET), Uv(setting)
     ours.command("lock").run()
-    uv.make_project(ours.locked())
+    uv.make_project(CUDA_SET)
     work, same = "Install PyPI's torch 2.10.0 with CUDA", same_installs(ours, uv)
     for cache, goal, rounds in (("cold", 0.8, SLOWEST), ("warm", 1.0, QUICK)):
         entries = [starting(t, t.command("sync"), t.uninstall, cache == "cold") for t in (ours, uv)]
-        yield Row(f"{work}, {cache}", entries, goal, rounds, same)
+        yield Row(f"{work}, {cache}", entries, goal, rounds, same, most_megabytes=300)
     yield from idle_rows("wheels", ours, uv, "sync")
 
     ours.command("sync").run()

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 import tomllib
 import uuid
@@ -100,9 +99,6 @@ class Lockstep(Tool):
         manifest = {"python": PYTHON, "targets": targets, **manifest}
         (self.project / "lockstep.toml").write_text(to_toml(manifest))
 
-    def command(self, *words: str | Path) -> Command:
-        return super().command("--no-config", *words)
-
     def listed(self) -> list[dict[str, str]]:
         packages: list[dict[str, str]] = json.loads(self.command("list", "--json").run())
         return packages
@@ -139,13 +135,13 @@ class Uv(Tool):
             "pip", "compile", "requirements.in", platform, index, "-o", self.lock_file
         )
 
-    def make_project(self, pins: Packages) -> None:
+    def make_project(self, requests: Sequence[str]) -> None:
         """On the page of recorded files, since `uv lock` reads other platforms' wheels too."""
         here = f"sys_platform == 'linux' and platform_machine == '{os.uname().machine}'"
         page = f"{self.setting.url}/{RECORDED_PAGE}"
         project = {"name": "work", "version": "0", "requires-python": f"=={PYTHON}.*"}
         manifest = {
-            "project": {**project, "dependencies": sorted(pins)},
+            "project": {**project, "dependencies": requests},
             "tool": {"uv": {"environments": [here], "no-index": True, "find-links": [page]}},
         }
         (self.project / "pyproject.toml").write_text(to_toml(manifest))
@@ -165,8 +161,7 @@ class Pixi(Tool):
         dependencies = {}
         for spec in specs:
             name, version, *build = spec.split("=")
-            wanted = {"version": f"=={version}", "build": build[0]} if build else {}
-            dependencies[name] = wanted or {"version": f"{version}.*"}
+            dependencies[name] = {"version": f"{version}.*", "build": build[0] if build else None}
         manifest = {
             "workspace": {"channels": [f"{setting.url}/conda-forge"], "platforms": [HOST_SUBDIR]},
             "dependencies": dependencies,
@@ -195,7 +190,3 @@ class Micromamba(Tool):
         channel = ["--override-channels", "--channel", f"{self.setting.url}/conda-forge"]
         prefix = ["--prefix", str(self.project / self.environment)]
         return self.command("create", "--no-rc", "--yes", *prefix, *channel, *words)
-
-
-def exact_spec(filename: str) -> str:
-    return "=".join(re.sub(r"\.(conda|tar\.bz2)$", "", filename).rsplit("-", 2))

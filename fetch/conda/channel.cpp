@@ -95,10 +95,20 @@ void Channel::prefetch_needs(std::span<const conda::Record> records) {
     }
 }
 
+bool Channel::has_whole_repodata(const std::string& subdir) try {
+    return index(subdir).exists();
+} catch (const Error& error) {
+    if (error.code() != ErrorCode::not_found) {
+        throw;
+    }
+    return false;
+}
+
 const Shards* Channel::shards(const std::string& subdir) {
     const auto& sharded = shards_.get(subdir, [&]() -> std::optional<Shards> {
         const std::string url = subdir_url(subdir);
-        if (!is_local() && lacked_shards_lately(services_.cache, url)) {
+        if (!is_local() && lacked_shards_lately(services_.cache, url) &&
+            has_whole_repodata(subdir)) {
             return std::nullopt;
         }
         return Shards::open(services_, url, address_.is_mirrored);

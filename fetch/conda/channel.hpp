@@ -29,6 +29,7 @@ public:
 private:
     /// Null if the subdir is read whole.
     const Shards* shards(const std::string& subdir);
+    bool has_whole_repodata(const std::string& subdir);
     void prefetch_needs(std::span<const conda::Record> records);
     const RepodataIndex& index(const std::string& subdir);
     RepodataIndex load_index(const std::string& subdir, MaxAge max_age);

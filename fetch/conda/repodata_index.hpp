@@ -22,6 +22,7 @@ public:
     RepodataIndex() = default;
     explicit RepodataIndex(CacheEntry entry);
 
+    bool exists() const { return !entry_.payload.empty(); }
     /// Sorted.
     std::vector<std::string> names() const;
     /// What `parse_records` reads. Nothing if the file is damaged.

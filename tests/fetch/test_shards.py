@@ -103,6 +103,13 @@ def test_a_channel_without_shards_is_asked_for_them_once(project, server, lab):
     assert server.requested("*/shards/*")
 
 
+def test_a_channel_may_turn_to_shards_alone(project, lab):
+    lab.shards = False
+    before = lock_afresh(project)
+    lab.shards, lab.plain, lab.zstd = True, False, False
+    assert lock_afresh(project) == before
+
+
 def publish(server, channel, repodata):
     for name, content in sharded_files(repodata).items():
         server.files[f"/{channel.name}/{HOST_SUBDIR}/{name}"] = content

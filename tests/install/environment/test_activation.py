@@ -225,4 +225,6 @@ def test_run_warns_of_a_python_tool_from_outside(project, tmp_path):
     result = project.run("run", "pip3", env=env)
     assert result.stdout == "outside\n"
     assert f"the environment has no `pip3`, so `{tool}` runs" in result.stderr
+    refused = project.run("run", "pip3", "install", "numpy", env=env, expect=125)
+    assert (refused.stdout, "`lockstep add`" in refused.stderr) == ("", True)
     assert project.run("run", "python", "-c", "", env=env).stderr == ""
