@@ -1,10 +1,10 @@
+#include "base/heap.hpp"
 #include "base/interrupt.hpp"
 #include "base/text.hpp"
 #include "cli/parser.hpp"
 
 #include <csignal>
 #include <cstdlib>
-#include <malloc.h>
 
 namespace lockstep::cli {
 namespace {
@@ -93,11 +93,7 @@ int run(const std::vector<std::string>& words) {
 } // namespace lockstep::cli
 
 int main(int count, char** words) {
-#ifdef M_TOP_PAD
-    // By default a thread's heap grows a page at a time, and each large reply is mapped afresh.
-    mallopt(M_TOP_PAD, 2 << 20);
-    mallopt(M_MMAP_THRESHOLD, 4 << 20);
-#endif
+    lockstep::tune_heap();
     int status = lockstep::cli::exit_failure;
     try {
         status = lockstep::cli::run({words + 1, words + count});

@@ -40,9 +40,11 @@ public:
     std::string_view text() { return take(value<std::uint32_t>()); }
 
 private:
+    [[noreturn]] static void fail() { throw Error(ErrorCode::io, "a cache entry ends too early"); }
+
     std::string_view take(std::size_t size) {
         if (size > rest_.size()) {
-            throw Error(ErrorCode::io, "a cache entry ends too early");
+            fail();
         }
         const auto taken = rest_.substr(0, size);
         rest_.remove_prefix(size);

@@ -4,78 +4,15 @@
 #include "base/url.hpp"
 #include "fetch/http/headers.hpp"
 #include "fetch/http/urls.hpp"
-#include "fetch/packing.hpp"
 #include "packages/pypi/page_fields.hpp"
 
 #include <algorithm>
-#include <unordered_map>
 
 #include <fmt/format.h>
 
 namespace lockstep::fetch {
 
 namespace {
-
-template <typename Value>
-void pack_optional(std::string& out, const std::optional<Value>& value) {
-    pack_value<std::uint8_t>(out, value ? 1 : 0);
-    if (value) {
-        pack_value(out, *value);
-    }
-}
-
-template <typename Value>
-std::optional<Value> unpack_optional(Unpacker& in) {
-    return in.value<std::uint8_t>() != 0 ? std::optional(in.value<Value>()) : std::nullopt;
-}
-
-/// An IndexFile that still lies in its packed listing.
-struct PackedFile {
-    std::string_view filename;
-    std::uint32_t shared_start = 0; ///< how much of its URL is as in the listing's first one
-    std::string_view url_middle;
-    bool url_ends_with_name = false;
-    std::optional<Sha256> sha256;
-    std::optional<std::uint64_t> size;
-    std::optional<Timestamp> upload_time;
-    std::string_view requires_python;
-    std::optional<std::string_view> yanked;
-    bool has_metadata = false;
-    std::optional<Sha256> metadata_sha256;
-};
-
-PackedFile next_file(Unpacker& in) {
-    return {.filename = in.text(),
-            .shared_start = in.value<std::uint32_t>(),
-            .url_middle = in.text(),
-            .url_ends_with_name = in.value<std::uint8_t>() != 0,
-            .sha256 = unpack_optional<Sha256>(in),
-            .size = unpack_optional<std::uint64_t>(in),
-            .upload_time = unpack_optional<Timestamp>(in),
-            .requires_python = in.text(),
-            .yanked = in.value<std::uint8_t>() != 0 ? std::optional(in.text()) : std::nullopt,
-            .has_metadata = in.value<std::uint8_t>() != 0,
-            .metadata_sha256 = unpack_optional<Sha256>(in)};
-}
-
-void pack_url(std::string& out, const pypi::IndexFile& file, std::string_view first_url) {
-    std::string_view url = file.url;
-    const bool ends_with_name = url.ends_with(file.filename);
-    url.remove_suffix(ends_with_name ? file.filename.size() : 0);
-    const auto shared = std::ranges::mismatch(url, first_url).in1 - url.begin();
-    pack_value(out, static_cast<std::uint32_t>(shared));
-    pack_text(out, url.substr(shared));
-    pack_value<std::uint8_t>(out, ends_with_name ? 1 : 0);
-}
-
-std::string url_of_packed(const PackedFile& file, std::string_view first_url) {
-    const std::string_view start = first_url.substr(0, file.shared_start);
-    const std::string_view end = file.url_ends_with_name ? file.filename : "";
-    std::string url;
-    url.reserve(start.size() + file.url_middle.size() + end.size());
-    url.append(start).append(file.url_middle).append(end);
-    return url;
-}
 
 /// A 403 that means absence to one source is an error to another at the same address.
 CacheKey page_key(const std::string& url, const std::vector<int>& absent) {
@@ -144,64 +81,6 @@ void put_in_order(std::vector<pypi::IndexFile>& files) {
         }
     }
     files = std::move(sorted);
-}
-
-std::string pack_files(const std::vector<pypi::IndexFile>& files) {
-    std::string out;
-    const std::string first_url = files.empty() ? "" : files.front().url;
-    pack_text(out, first_url);
-    pack_value<std::uint64_t>(out, files.size());
-    for (const auto& file : files) {
-        pack_text(out, file.filename);
-        pack_url(out, file, first_url);
-        pack_optional(out, file.sha256);
-        pack_optional(out, file.size);
-        pack_optional(out, file.upload_time);
-        pack_text(out, file.requires_python);
-        pack_value<std::uint8_t>(out, file.yanked ? 1 : 0);
-        if (file.yanked) {
-            pack_text(out, *file.yanked);
-        }
-        pack_value<std::uint8_t>(out, file.has_metadata ? 1 : 0);
-        pack_optional(out, file.metadata_sha256);
-    }
-    return out;
-}
-
-std::vector<pypi::IndexFile> unpack_files(std::string_view bytes, const pypi::TagPriority* tags) {
-    Unpacker in(bytes);
-    const std::string_view first_url = in.text();
-    std::vector<std::string_view> kept;
-    std::unordered_map<std::string_view, bool> accepted;
-    const auto fits = [&](std::string_view filename) {
-        const auto [entry, is_new] = accepted.try_emplace(pypi::wheel_tags(filename));
-        if (is_new) {
-            entry->second = tags->accepts(entry->first);
-        }
-        return entry->second;
-    };
-    bool has_date = false;
-    // A damaged count must not decide how much is allocated.
-    for (auto left = in.value<std::uint64_t>(); left > 0; --left) {
-        const std::string_view start = in.rest();
-        const PackedFile file = next_file(in);
-        if (tags == nullptr || kept.empty() || (!has_date && file.upload_time) ||
-            fits(file.filename)) {
-            has_date = has_date || file.upload_time;
-            kept.push_back(start);
-        }
-    }
-    std::vector<pypi::IndexFile> files;
-    files.reserve(kept.size());
-    for (const std::string_view start : kept) {
-        Unpacker again(start);
-        const PackedFile file = next_file(again);
-        files.push_back({std::string(file.filename), url_of_packed(file, first_url), file.sha256,
-                         file.size, file.upload_time, std::string(file.requires_python),
-                         std::optional<std::string>(file.yanked), file.has_metadata,
-                         file.metadata_sha256});
-    }
-    return files;
 }
 
 Listing PackedListing::unpack(const pypi::TagPriority* tags) const {

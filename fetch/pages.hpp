@@ -1,7 +1,7 @@
 #pragma once
 
+#include "fetch/packed_files.hpp"
 #include "fetch/services.hpp"
-#include "packages/pypi/wheel_name.hpp"
 
 namespace lockstep::fetch {
 
@@ -37,8 +37,5 @@ Listing read_local_listing(const fs::path& path, bool prefers_page);
 
 /// Sorts, and keeps the first of each name.
 void put_in_order(std::vector<pypi::IndexFile>& files);
-std::string pack_files(const std::vector<pypi::IndexFile>& files);
-std::vector<pypi::IndexFile> unpack_files(std::string_view bytes,
-                                          const pypi::TagPriority* tags = nullptr);
 
 } // namespace lockstep::fetch

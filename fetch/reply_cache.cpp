@@ -24,7 +24,7 @@ namespace {
 // is the moment at which it expires, so that revalidating it rewrites nothing.
 
 /// Changes whenever the form of any payload does.
-constexpr std::uint32_t format_mark = 0x4C53'0002;
+constexpr std::uint32_t format_mark = 0x4C53'0003;
 
 struct Footer {
     std::uint64_t payload_size;

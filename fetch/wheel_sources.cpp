@@ -1,5 +1,6 @@
 #include "fetch/wheel_sources.hpp"
 
+#include "base/heap.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "fetch/http/urls.hpp"
@@ -32,8 +33,13 @@ void WheelSource::prefetch_files(const std::string& project) {
 }
 
 void WheelSource::prefetch_fitting_files(const std::string& project, const Tags& tags) {
-    fitting_.prefetch(project + " " + tags->id(), pool(may_wait(project)),
-                      [this, project, tags] { fitting_files(project, tags); });
+    const bool waits = may_wait(project);
+    fitting_.prefetch(project + " " + tags->id(), pool(waits), [this, project, tags, waits] {
+        if (!waits) {
+            prefer_huge_pages();
+        }
+        fitting_files(project, tags);
+    });
 }
 
 std::span<const pypi::IndexFile> WheelSource::fitting_files(const std::string& project,

@@ -143,12 +143,12 @@ std::string torch_variant(const LockedTarget& target) {
         return "";
     }
     const auto version = pypi::Version::parse(torch->version);
-    if (!version.local().empty() || torch->source != "pypi" || version.release().size() < 2) {
+    if (!version.local().empty() || torch->source != "pypi" || version.release_size() < 2) {
         return version.local();
     }
     const TorchTable table;
-    const Level series{static_cast<unsigned>(version.release()[0]),
-                       static_cast<unsigned>(version.release()[1])};
+    const Level series{static_cast<unsigned>(version.number(0)),
+                       static_cast<unsigned>(version.number(1))};
     for (const TorchBuild* build : table.builds(series, target.spec.facts.platform)) {
         if (build->on_pypi) {
             return build->variant;

@@ -345,9 +345,8 @@ void Graph::connect(std::vector<Need> needs) {
 
 void Graph::load(const std::vector<Candidate*>& candidates) {
     const auto lacks_metadata = [](const Candidate* candidate) {
-        return candidate->file != nullptr && !candidate->is_source() &&
-               candidate->metadata == nullptr && !candidate->failure && candidate->defect.empty() &&
-               (candidate->is_wheel() || !candidate->package->extras.empty());
+        return candidate->needs_wheel_metadata() && candidate->metadata == nullptr &&
+               !candidate->failure && candidate->defect.empty();
     };
     // Three passes, so that all metadata is on its way together, and then all project pages.
     for (const Candidate* candidate : candidates) {

@@ -11,7 +11,16 @@ namespace {
 /// Gives each package its best candidate that meets what the last walk demanded of it.
 class Guesser {
 public:
-    explicit Guesser(const Graph& graph) : graph_(graph) {}
+    explicit Guesser(const Graph& graph) : graph_(graph) {
+        for (const Edge& edge : graph.root().edges) {
+            if (always_applies(edge)) {
+                requests_.emplace(edge.dependency->package, edge.dependency);
+            }
+        }
+    }
+
+    /// Whether a release of the package was passed over for defying a request.
+    bool backtracks(const Package& package) const { return backtracking_.contains(&package); }
 
     Picks next_walk() {
         chosen_.clear();
@@ -28,6 +37,20 @@ public:
     }
 
 private:
+    static bool always_applies(const Edge& edge) {
+        return edge.extra.empty() && edge.unless_python.empty() && !edge.dependency->is_constraint;
+    }
+
+    /// Whether a wheel needs what a request rules out, as the new releases of boto3 do beside an
+    /// old botocore.
+    bool defies_request(const Candidate& candidate) const {
+        return candidate.is_wheel() && std::ranges::any_of(candidate.edges, [this](auto& edge) {
+                   const auto request = requests_.find(edge.dependency->package);
+                   return request != requests_.end() && always_applies(edge) &&
+                          !edge.dependency->overlaps(*request->second);
+               });
+    }
+
     /// A conda package that is there already rules out its project's wheels.
     bool suits_twins(const Candidate& candidate) const {
         const auto is_chosen = [this](const Package* twin) { return chosen_.contains(twin); };
@@ -48,6 +71,10 @@ private:
             if (!first.allows(position) || !suits_twins(candidate)) {
                 continue;
             }
+            if (defies_request(candidate)) {
+                backtracking_.insert(&package);
+                continue;
+            }
             const auto allows = [position](const Dependency* each) {
                 return each->allows(position);
             };
@@ -60,6 +87,8 @@ private:
     }
 
     const Graph& graph_;
+    std::unordered_map<const Package*, const Dependency*> requests_;
+    std::unordered_set<const Package*> backtracking_;
     std::unordered_map<const Package*, std::vector<const Dependency*>> demands_;
     std::unordered_map<const Package*, Candidate*> chosen_;
 };
@@ -74,7 +103,12 @@ Picks guess(Graph& graph, Reporter& reporter) {
         Picks picks = guesser.next_walk();
         std::vector<Candidate*> batch;
         for (const Pick* pick : unloaded(picks)) {
-            if (pick->candidate->is_cheap_to_load()) {
+            if (!pick->candidate->is_cheap_to_load()) {
+                continue;
+            }
+            if (guesser.backtracks(*pick->package)) {
+                add_batch(*pick, batch);
+            } else {
                 batch.push_back(pick->candidate);
             }
         }

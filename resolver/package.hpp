@@ -24,6 +24,8 @@ struct Dependency {
     std::optional<pypi::Requirement> requirement;
 
     bool allows(std::size_t position) const;
+    /// Whether some candidate meets this and `other`, which is on the same package.
+    bool overlaps(const Dependency& other) const;
 };
 
 /// A dependency of one candidate, with the conditions under which it applies.
@@ -69,6 +71,8 @@ struct Candidate {
     bool is_wheel() const { return is_distribution() && kind == PackageKind::wheel; }
     bool is_source() const { return is_distribution() && kind != PackageKind::wheel; }
     bool is_ready() const;
+    /// A stand-in reads its version's wheel only for extras.
+    bool needs_wheel_metadata() const;
     /// Whether it may be loaded ahead of need: that runs no code and takes no large download.
     bool is_cheap_to_load() const;
     std::string version_text() const;

@@ -30,6 +30,11 @@ PythonScope::PythonScope(const TargetFacts& facts, const PythonAbi& abi, const P
     }
 }
 
+std::optional<std::size_t> PythonScope::rank(std::string_view wheel_tags) const {
+    const auto [entry, added] = ranks_.try_emplace(wheel_tags);
+    return added ? entry->second = tags_->rank(wheel_tags) : entry->second;
+}
+
 Positions PythonScope::allowed_by(const pypi::SpecifierSet& requires_python) const {
     Positions allowed;
     for (const Release& release : releases_) {

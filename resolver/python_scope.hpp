@@ -4,7 +4,7 @@
 #include "platforms/acceptance.hpp"
 #include "resolver/package.hpp"
 
-#include <map>
+#include <unordered_map>
 
 namespace lockstep::resolver {
 
@@ -23,6 +23,8 @@ public:
     const Positions& positions() const { return positions_; }
     const pypi::TagPriority& tags() const { return *tags_; }
     const WheelIndex::Tags& shared_tags() const { return tags_; }
+    /// TagPriority::rank, remembered. `wheel_tags` must outlive the scope.
+    std::optional<std::size_t> rank(std::string_view wheel_tags) const;
     const pypi::Version& newest() const { return releases_.front().version; }
 
     Positions allowed_by(const pypi::SpecifierSet& requires_python) const;
@@ -42,7 +44,8 @@ private:
     Positions positions_;
     WheelIndex::Tags tags_;
     std::vector<Release> releases_;
-    mutable std::map<std::string, bool> allowed_;
+    mutable std::unordered_map<std::string, bool> allowed_;
+    mutable std::unordered_map<std::string_view, std::optional<std::size_t>> ranks_;
 };
 
 /// Whether a marker can come out differently between Pythons of one minor version.

@@ -35,30 +35,6 @@ std::vector<Sat::Variables> preferences_of(const Picks& picks, Encoding& encodin
     return preferences;
 }
 
-/// The chosen candidate and the next best ones, four times as many each time that the package
-/// misses, so that backtracking through n releases takes few rounds.
-void add_batch(const Pick& pick, std::vector<Candidate*>& batch) {
-    constexpr std::size_t largest_batch = 256;
-    Package& package = *pick.package;
-    const std::size_t first_size = package.ecosystem == Ecosystem::conda ? 8 : 1;
-    std::size_t more =
-        std::min(first_size << 2 * std::min<std::size_t>(package.loads++, 4), largest_batch) - 1;
-    batch.push_back(pick.candidate);
-    auto place =
-        std::find(package.preference.begin(), package.preference.end(), pick.candidate->position);
-    for (++place; place != package.preference.end() && more > 0; ++place) {
-        Candidate& next = package.candidates[*place];
-        const auto allowed = [&](const Dependency* demand) {
-            return demand->allows(next.position);
-        };
-        if (!next.is_ready() && std::all_of(pick.demands.begin(), pick.demands.end(), allowed) &&
-            next.is_cheap_to_load()) {
-            batch.push_back(&next);
-            --more;
-        }
-    }
-}
-
 /// What to load after a solve. Reading a source package may run its code, so that waits until it
 /// was chosen in its right order and nothing else is left to learn.
 std::vector<Candidate*> next_batch(const Picks& picks, bool is_settled) {

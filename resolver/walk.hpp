@@ -14,4 +14,8 @@ Picks walk(const Graph& graph, Choose choose, std::size_t python);
 /// The picks whose candidates lack edges. Notes their extras in their packages.
 std::vector<const Pick*> unloaded(const Picks& picks);
 
+/// Adds the chosen candidate and the next best ones, four times as many each time that the package
+/// misses, so that backtracking through n releases takes few rounds.
+void add_batch(const Pick& pick, std::vector<Candidate*>& batch);
+
 } // namespace lockstep::resolver

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/url.hpp"
+#include "packages/pypi/name.hpp"
 #include "resolver/best_files.hpp"
 #include "resolver/locked_choice.hpp"
 #include "resolver/pins.hpp"
@@ -260,15 +261,16 @@ private:
     /// Fills in the version and kind of `candidate`, which is used again for the next file.
     void consider(Candidate& candidate, const std::optional<Timestamp>& cutoff) {
         const pypi::IndexFile& file = *candidate.file;
-        auto wheel = pypi::WheelName::try_parse(file.filename);
+        auto wheel = pypi::WheelNameParts::try_parse(file.filename);
         auto version = wheel ? std::optional(std::move(wheel->version))
                              : pypi::sdist_version(file.filename, package_.name);
-        if (wheel ? wheel->name != package_.name : !version && candidate.url.empty()) {
+        if (wheel ? !pypi::is_spelling_of(wheel->name, package_.name)
+                  : !version && candidate.url.empty()) {
             return;
         }
         candidate.version = std::move(version).value_or(pypi::Version());
         candidate.kind = wheel || !candidate.url.empty() ? PackageKind::wheel : PackageKind::sdist;
-        const auto tag = wheel ? python_.tags().rank(*wheel) : std::nullopt;
+        const auto tag = wheel ? python_.rank(wheel->tags) : std::nullopt;
         auto rejection = objection(candidate, cutoff);
         if (!package_.conda_twins.empty()) {
             remember_release(candidate, wheel.has_value(), tag.has_value(), !rejection);
@@ -285,9 +287,9 @@ private:
         } else if (!rejection && !candidate.url.empty()) {
             package_.candidates.push_back(candidate);
         } else if (!rejection) {
-            best_.offer(candidate, {!locked_.keeps(candidate), file.yanked.has_value(),
-                                    tag.value_or(0), wheel ? wheel->build : std::nullopt,
-                                    package_.sources.size() - 1, file.filename});
+            best_.offer(candidate,
+                        {!locked_.keeps(candidate), file.yanked.has_value(), tag.value_or(0),
+                         wheel ? wheel->build : "", package_.sources.size() - 1});
         }
     }
 

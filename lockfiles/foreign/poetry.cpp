@@ -53,7 +53,7 @@ pypi::Marker poetry_python_marker(const std::string& text) {
             const std::string written = clause.str();
             const std::size_t start = written.find_first_not_of("<>=!~");
             conditions.push_back(fmt::format(
-                "python_{}version {} '{}'", clause.version.release().size() > 2 ? "full_" : "",
+                "python_{}version {} '{}'", clause.version.release_size() > 2 ? "full_" : "",
                 written.substr(0, start), written.substr(std::min(start, written.size()))));
         }
         if (conditions.empty()) {

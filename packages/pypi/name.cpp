@@ -24,4 +24,11 @@ std::string normalize_name(std::string_view name) {
     return normal;
 }
 
+bool is_spelling_of(std::string_view name, std::string_view project) {
+    const auto alike = [](char written, char normal) {
+        return written == normal || (written == '_' && normal == '-');
+    };
+    return std::ranges::equal(name, project, alike) || normalize_name(name) == project;
+}
+
 } // namespace lockstep::pypi

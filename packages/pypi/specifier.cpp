@@ -30,9 +30,8 @@ bool is_equality(Operator op) {
 
 /// Whether the epoch and the first `length` release numbers agree.
 bool shares_prefix(const Version& candidate, const Version& prefix, std::size_t length) {
-    const auto& release = candidate.release();
     for (std::size_t i = 0; i < length; ++i) {
-        if ((i < release.size() ? release[i] : 0) != prefix.release()[i]) {
+        if (candidate.number(i) != prefix.number(i)) {
             return false;
         }
     }
@@ -42,7 +41,7 @@ bool shares_prefix(const Version& candidate, const Version& prefix, std::size_t 
 bool is_equal(const Version& candidate, const Specifier& clause) {
     const Version& version = clause.version;
     if (clause.wildcard) {
-        return shares_prefix(candidate, version, version.release().size());
+        return shares_prefix(candidate, version, version.release_size());
     }
     return version.local().empty() ? std::is_eq(candidate.compare_public(version))
                                    : candidate == version;
@@ -81,7 +80,7 @@ std::string_view broken_rule(const Specifier& clause) {
     if (!version.local().empty() && !is_equality(clause.op)) {
         return "a local version, such as `+cpu`, goes only with `==` and `!=`";
     }
-    if (clause.op == Operator::compatible && version.release().size() < 2) {
+    if (clause.op == Operator::compatible && version.release_size() < 2) {
         return "`~=` needs a version of at least two numbers";
     }
     return {};
@@ -112,7 +111,7 @@ std::optional<Specifier> mended_clause(Operator op, std::string_view operand) {
     if (!version) {
         return std::nullopt;
     }
-    if (op == Operator::compatible && version->release().size() < 2) {
+    if (op == Operator::compatible && version->release_size() < 2) {
         return make_specifier(Operator::equal, version->str() + ".*");
     }
     if (!is_equality(op)) {
@@ -266,7 +265,7 @@ bool Specifier::contains(const Version& candidate) const {
         return std::is_gteq(candidate.compare_public(version));
     case Operator::compatible:
         return std::is_gteq(candidate.compare_public(version)) &&
-               shares_prefix(candidate, version, version.release().size() - 1);
+               shares_prefix(candidate, version, version.release_size() - 1);
     case Operator::arbitrary:
         return equals_ignoring_case(candidate.str(), arbitrary_text);
     }

@@ -12,6 +12,13 @@ namespace {
 
 using Phase = Version::PreRelease::Phase;
 
+constexpr std::size_t key_numbers = 4;
+constexpr std::uint64_t key_limit = 0xffff;
+
+std::size_t key_shift(std::size_t place) {
+    return 16 * (key_numbers - 1 - place);
+}
+
 bool is_separator(char c) {
     return c == '.' || c == '-' || c == '_';
 }
@@ -55,18 +62,18 @@ public:
     Parser(std::string_view text, bool lenient) : in_(trim(text), "version"), lenient_(lenient) {}
 
     std::optional<Version> parse() {
-        Version version(std::vector<std::uint64_t>{});
+        Details version;
         if (!read_release(version)) {
             return std::nullopt;
         }
         if (!in_.at_end()) {
             read_suffixes(version);
-            read_local(version.local_);
+            read_local(version.local);
         }
         if (!in_.at_end() || overflowed_) {
             return std::nullopt;
         }
-        return version;
+        return Version(std::move(version));
     }
 
     /// Says why `parse` gave nothing.
@@ -95,20 +102,19 @@ private:
         return rest.size() > 1 && rest[0] == mark && is_digit(rest[1]) && !in_.take(1).empty();
     }
 
-    bool read_release(Version& version) {
+    bool read_release(Details& version) {
         in_.take(lower_case(in_.peek()) == 'v' ? 1 : 0);
         auto first = read_number();
         if (first && in_.accept("!")) {
-            version.epoch_ = *first;
+            version.epoch = *first;
             first = read_number();
         }
         if (!first) {
             return false;
         }
-        version.release_.reserve(4);
-        version.release_.push_back(*first);
+        version.release.push_back(*first);
         while (accept_before_digit('.')) {
-            version.release_.push_back(read_number().value_or(0));
+            version.release.push_back(read_number().value_or(0));
         }
         has_release_ = true;
         return true;
@@ -127,17 +133,16 @@ private:
         return std::nullopt;
     }
 
-    void read_suffixes(Version& version) {
+    void read_suffixes(Details& version) {
         if (const auto alpha = read_suffix({"alpha", "a"})) {
-            version.pre_ = {Phase::alpha, *alpha};
+            version.pre = {Phase::alpha, *alpha};
         } else if (const auto beta = read_suffix({"beta", "b"})) {
-            version.pre_ = {Phase::beta, *beta};
+            version.pre = {Phase::beta, *beta};
         } else if (const auto candidate = read_suffix({"rc", "c", "preview", "pre"})) {
-            version.pre_ = {Phase::candidate, *candidate};
+            version.pre = {Phase::candidate, *candidate};
         }
-        version.post_ =
-            accept_before_digit('-') ? read_number() : read_suffix({"post", "rev", "r"});
-        version.dev_ = read_suffix({"dev"});
+        version.post = accept_before_digit('-') ? read_number() : read_suffix({"post", "rev", "r"});
+        version.dev = read_suffix({"dev"});
     }
 
     void read_local(std::string& local) {
@@ -160,85 +165,113 @@ private:
     bool overflowed_ = false;
 };
 
-Version::Version(std::vector<std::uint64_t> release) : release_(std::move(release)) {}
+Version::Version(Details all) : details_(std::make_shared<const Details>(std::move(all))) {
+    bool is_beyond = epoch() != 0;
+    for (std::size_t place = 0; place < key_numbers; ++place) {
+        is_beyond = is_beyond || number(place) >= key_limit;
+        key_ |= (is_beyond ? key_limit : number(place)) << key_shift(place);
+    }
+}
+
+std::optional<Version> Version::parse_plain(std::string_view text) {
+    Version version;
+    std::uint64_t number = 0;
+    bool has_digit = false;
+    for (const char c : text) {
+        if (is_digit(c) && (number = number * 10 + (c - '0')) < key_limit) {
+            has_digit = true;
+        } else if (c == '.' && std::exchange(has_digit, false) && version.size_ < key_numbers) {
+            version.key_ |= std::exchange(number, 0) << key_shift(version.size_++ - 1);
+        } else {
+            return std::nullopt;
+        }
+    }
+    version.key_ |= number << key_shift(version.size_ - 1);
+    return has_digit ? std::optional(std::move(version)) : std::nullopt;
+}
 
 Version Version::parse(std::string_view text) {
-    Parser parser(text, false);
-    auto version = parser.parse();
-    if (!version) {
-        parser.fail();
+    if (auto version = try_parse(text)) {
+        return std::move(*version);
     }
-    return std::move(*version);
+    Parser parser(text, false);
+    parser.parse();
+    parser.fail();
 }
 
 std::optional<Version> Version::try_parse(std::string_view text) {
-    return Parser(text, false).parse();
+    auto version = parse_plain(text);
+    return version ? std::move(version) : Parser(text, false).parse();
 }
 
 std::optional<Version> Version::try_parse_lenient(std::string_view text) {
-    return Parser(text, true).parse();
+    auto version = parse_plain(text);
+    return version ? std::move(version) : Parser(text, true).parse();
 }
 
 Version Version::without_local() const {
-    Version version = *this;
-    version.local_.clear();
-    return version;
+    if (local().empty()) {
+        return *this;
+    }
+    Details all = *details_;
+    all.local.clear();
+    return Version(std::move(all));
 }
 
 std::string Version::str() const {
     constexpr std::array<std::string_view, 3> phases{"a", "b", "rc"};
-    std::string text = epoch_ == 0 ? "" : std::to_string(epoch_) + "!";
-    for (const std::uint64_t number : release()) {
-        text.append(std::to_string(number)).append(".");
+    const Details& all = details();
+    std::string text = all.epoch == 0 ? "" : std::to_string(all.epoch) + "!";
+    for (std::size_t place = 0; place < release_size(); ++place) {
+        text.append(place == 0 ? "" : ".").append(std::to_string(number(place)));
     }
-    text.pop_back();
-    if (pre_) {
-        text.append(phases.at(static_cast<std::size_t>(pre_->phase)))
-            .append(std::to_string(pre_->number));
+    if (all.pre) {
+        text.append(phases.at(static_cast<std::size_t>(all.pre->phase)))
+            .append(std::to_string(all.pre->number));
     }
-    if (post_) {
-        text.append(".post").append(std::to_string(*post_));
+    if (all.post) {
+        text.append(".post").append(std::to_string(*all.post));
     }
-    if (dev_) {
-        text.append(".dev").append(std::to_string(*dev_));
+    if (all.dev) {
+        text.append(".dev").append(std::to_string(*all.dev));
     }
-    if (!local_.empty()) {
-        text.append("+").append(local_);
+    if (!all.local.empty()) {
+        text.append("+").append(all.local);
     }
     return text;
 }
 
-const std::vector<std::uint64_t>& Version::release() const {
-    static const std::vector<std::uint64_t> zero{0};
-    return release_.empty() ? zero : release_;
+const Version::Details& Version::details() const {
+    static const Details none;
+    return details_ ? *details_ : none;
 }
 
-std::weak_ordering Version::compare_release(const Version& other) const {
-    if (epoch_ != other.epoch_) {
-        return epoch_ <=> other.epoch_;
+std::uint64_t Version::number(std::size_t place) const {
+    if (place >= release_size()) {
+        return 0;
     }
-    const std::size_t length = std::max(release_.size(), other.release_.size());
-    for (std::size_t i = 0; i < length; ++i) {
-        const std::uint64_t ours = i < release_.size() ? release_[i] : 0;
-        const std::uint64_t theirs = i < other.release_.size() ? other.release_[i] : 0;
-        if (ours != theirs) {
-            return ours <=> theirs;
-        }
-    }
-    return std::weak_ordering::equivalent;
+    return details_ ? details_->release[place] : (key_ >> key_shift(place)) & key_limit;
 }
 
-std::weak_ordering Version::compare_public(const Version& other) const {
-    const auto order = compare_release(other);
-    if (std::is_neq(order)) {
-        return order;
+std::vector<std::uint64_t> Version::release() const {
+    std::vector<std::uint64_t> numbers(release_size());
+    for (std::size_t place = 0; place < numbers.size(); ++place) {
+        numbers[place] = number(place);
     }
-    return suffix_key(*this) <=> suffix_key(other);
+    return numbers;
 }
 
-std::weak_ordering Version::operator<=>(const Version& other) const {
-    const auto order = compare_public(other);
-    return std::is_neq(order) ? order : compare_local(local_, other.local_);
+std::weak_ordering Version::compare_details(const Version& other, Depth depth) const {
+    std::weak_ordering order = epoch() <=> other.epoch();
+    const std::size_t length = std::max(release_size(), other.release_size());
+    for (std::size_t place = 0; std::is_eq(order) && place < length; ++place) {
+        order = number(place) <=> other.number(place);
+    }
+    if (std::is_eq(order) && depth >= Depth::suffixes) {
+        order = suffix_key(*this) <=> suffix_key(other);
+    }
+    return std::is_eq(order) && depth == Depth::local ? compare_local(local(), other.local())
+                                                      : order;
 }
 
 } // namespace lockstep::pypi

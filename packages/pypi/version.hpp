@@ -2,6 +2,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -27,35 +28,62 @@ public:
     /// as in Graphcore's `2.6.3+gc3.4.0+253429`.
     static std::optional<Version> try_parse_lenient(std::string_view text);
 
-    std::uint64_t epoch() const { return epoch_; }
-    const std::vector<std::uint64_t>& release() const;
-    const std::optional<PreRelease>& pre() const { return pre_; }
-    const std::optional<std::uint64_t>& post() const { return post_; }
-    const std::optional<std::uint64_t>& dev() const { return dev_; }
+    std::uint64_t epoch() const { return details().epoch; }
+    std::vector<std::uint64_t> release() const;
+    std::size_t release_size() const { return details_ ? details_->release.size() : size_; }
+    /// One of the release's numbers; 0 beyond the last.
+    std::uint64_t number(std::size_t place) const;
+    const std::optional<PreRelease>& pre() const { return details().pre; }
+    const std::optional<std::uint64_t>& post() const { return details().post; }
+    const std::optional<std::uint64_t>& dev() const { return details().dev; }
     /// Normalised, without the `+`; empty if there is none.
-    const std::string& local() const { return local_; }
-    bool is_prerelease() const { return pre_ || dev_; }
+    const std::string& local() const { return details().local; }
+    bool is_prerelease() const { return details_ && (details_->pre || details_->dev); }
     Version without_local() const;
 
     /// The normal form.
     std::string str() const;
-    std::weak_ordering operator<=>(const Version& other) const;
+    std::weak_ordering operator<=>(const Version& other) const {
+        return keys_decide(other) ? key_ <=> other.key_ : compare_details(other, Depth::local);
+    }
     /// Orders the epochs and release numbers alone: `1.0rc1` ties with `1.0.post2`.
-    std::weak_ordering compare_release(const Version& other) const;
+    std::weak_ordering compare_release(const Version& other) const {
+        return keys_decide(other) ? key_ <=> other.key_ : compare_details(other, Depth::release);
+    }
     /// Orders all but the local parts: `1.0+cpu` ties with `1.0`.
-    std::weak_ordering compare_public(const Version& other) const;
+    std::weak_ordering compare_public(const Version& other) const {
+        return keys_decide(other) ? key_ <=> other.key_ : compare_details(other, Depth::suffixes);
+    }
     bool operator==(const Version& other) const { return std::is_eq(*this <=> other); }
 
 private:
     class Parser;
-    explicit Version(std::vector<std::uint64_t> release);
+    enum class Depth { release, suffixes, local };
 
-    std::uint64_t epoch_ = 0;
-    std::vector<std::uint64_t> release_; ///< empty stands for `0`, so that a default costs nothing
-    std::optional<PreRelease> pre_;
-    std::optional<std::uint64_t> post_;
-    std::optional<std::uint64_t> dev_;
-    std::string local_;
+    struct Details {
+        std::uint64_t epoch = 0;
+        std::vector<std::uint64_t> release;
+        std::optional<PreRelease> pre;
+        std::optional<std::uint64_t> post;
+        std::optional<std::uint64_t> dev;
+        std::string local;
+    };
+
+    explicit Version(Details all);
+    /// Reads up to four small numbers with nothing else, which is what most versions are.
+    static std::optional<Version> parse_plain(std::string_view text);
+
+    const Details& details() const;
+    bool keys_decide(const Version& other) const {
+        return key_ != other.key_ || (!details_ && !other.details_);
+    }
+    std::weak_ordering compare_details(const Version& other, Depth depth) const;
+
+    /// The first four numbers in 16 bits each, with all bits set from an epoch or a larger number
+    /// on. So versions with different keys are in the order of their keys.
+    std::uint64_t key_ = 0;
+    std::size_t size_ = 1;
+    std::shared_ptr<const Details> details_; ///< null if `key_` and `size_` say it all
 };
 
 } // namespace lockstep::pypi

@@ -13,7 +13,89 @@ namespace {
 /// Dotted sets multiply. The widest real names give a few dozen tags.
 constexpr std::size_t max_tags = 1024;
 
-std::optional<WheelName::BuildTag> build_tag(std::string_view text) {
+/// Takes the text up to the first `mark` off the front of `text`, and the mark with it.
+std::string_view take_part(std::string_view& text, char mark) {
+    const std::string_view part = text.substr(0, text.find(mark));
+    text.remove_prefix(std::min(text.size(), part.size() + 1));
+    return part;
+}
+
+/// How many tags three dotted sets make; 0 if a part is empty or there are too many.
+std::size_t count_tags(std::string_view tags) {
+    std::size_t count = 1;
+    for (int i = 0; i < 3 && count <= max_tags; ++i) {
+        const std::string_view set = take_part(tags, '-');
+        if (set.empty() || set.front() == '.' || set.back() == '.' ||
+            set.find("..") != std::string_view::npos) {
+            return 0;
+        }
+        count *= 1 + static_cast<std::size_t>(std::count(set.begin(), set.end(), '.'));
+    }
+    return count <= max_tags ? count : 0;
+}
+
+/// `tags` must have a count.
+template <typename Visit>
+void for_each_tag(std::string_view tags, const Visit& visit) {
+    std::string_view pythons = take_part(tags, '-');
+    const std::string_view all_abis = take_part(tags, '-');
+    for (std::string tag; !pythons.empty();) {
+        const std::string_view python = take_part(pythons, '.');
+        for (std::string_view abis = all_abis; !abis.empty();) {
+            const std::string_view abi = take_part(abis, '.');
+            for (std::string_view platforms = tags; !platforms.empty();) {
+                tag.assign(python).append("-").append(abi).append("-");
+                tag.append(take_part(platforms, '.'));
+                std::transform(tag.begin(), tag.end(), tag.begin(), lower_case);
+                visit(tag);
+            }
+        }
+    }
+}
+
+/// Fills in `wheel`, or says what is wrong with the name.
+std::string_view read_wheel_name(std::string_view filename, WheelNameParts& wheel) {
+    if (!filename.ends_with(".whl")) {
+        return "it does not end in `.whl`";
+    }
+    std::size_t dashes = 0;
+    for (const char c : filename) {
+        if (!is_name_character(c) && c != '+' && c != '!') {
+            return "it holds a character other than letters, digits and `-_.+!`";
+        }
+        dashes += c == '-' ? 1 : 0;
+    }
+    if (dashes != 4 && dashes != 5) {
+        return "it does not have five or six parts between dashes";
+    }
+    wheel.tags = filename.substr(0, filename.size() - 4);
+    wheel.name = take_part(wheel.tags, '-');
+    if (!is_valid_name(wheel.name)) {
+        return "its first part is not a package name";
+    }
+    const std::string_view written = take_part(wheel.tags, '-');
+    auto version = Version::try_parse_lenient(written);
+    // Old tools wrote the dash of `1.0-1` as an underscore.
+    if (!version && !(version = Version::try_parse_lenient(replace_all(written, "_", "-")))) {
+        return "its second part is not a version";
+    }
+    wheel.version = std::move(*version);
+    if (dashes == 5 && !parse_build_tag(wheel.build = take_part(wheel.tags, '-'))) {
+        return "its build tag does not start with a number";
+    }
+    return count_tags(wheel.tags) == 0 ? "it has an empty tag, or too many tags" : "";
+}
+
+WheelName whole_name(WheelNameParts parts) {
+    WheelName wheel{normalize_name(parts.name), std::move(parts.version),
+                    parse_build_tag(parts.build)};
+    for_each_tag(parts.tags, [&](const std::string& tag) { wheel.tags.push_back(tag); });
+    return wheel;
+}
+
+} // namespace
+
+std::optional<WheelName::BuildTag> parse_build_tag(std::string_view text) {
     Scanner in(text, "build tag");
     const auto number = parse_unsigned(in.take_while(is_digit));
     if (!number) {
@@ -22,82 +104,25 @@ std::optional<WheelName::BuildTag> build_tag(std::string_view text) {
     return WheelName::BuildTag{*number, std::string(in.rest())};
 }
 
-/// Empty if a tag is, or if there are too many.
-std::vector<std::string> expand_tags(std::string_view python_set, std::string_view abi_set,
-                                     std::string_view platform_set) {
-    const auto pythons = split(python_set, '.');
-    const auto abis = split(abi_set, '.');
-    const auto platforms = split(platform_set, '.');
-    std::vector<std::string> tags;
-    for (const auto python : pythons) {
-        for (const auto abi : abis) {
-            for (const auto platform : platforms) {
-                if (python.empty() || abi.empty() || platform.empty() || tags.size() == max_tags) {
-                    return {};
-                }
-                std::string& tag = tags.emplace_back();
-                tag.reserve(python.size() + abi.size() + platform.size() + 2);
-                tag.append(python).append("-").append(abi).append("-").append(platform);
-                std::transform(tag.begin(), tag.end(), tag.begin(), lower_case);
-            }
-        }
-    }
-    return tags;
+std::optional<WheelNameParts> WheelNameParts::try_parse(std::string_view filename) {
+    WheelNameParts wheel;
+    return read_wheel_name(filename, wheel).empty() ? std::optional(std::move(wheel))
+                                                    : std::nullopt;
 }
-
-/// Fills in `wheel`, or says what is wrong with the name.
-std::string_view read_wheel_name(std::string_view filename, WheelName& wheel) {
-    if (!filename.ends_with(".whl")) {
-        return "it does not end in `.whl`";
-    }
-    const auto is_allowed = [](char c) { return is_name_character(c) || c == '+' || c == '!'; };
-    if (!std::all_of(filename.begin(), filename.end(), is_allowed)) {
-        return "it holds a character other than letters, digits and `-_.+!`";
-    }
-    const auto parts = split(filename.substr(0, filename.size() - 4), '-');
-    if (parts.size() != 5 && parts.size() != 6) {
-        return "it does not have five or six parts between dashes";
-    }
-    if (!is_valid_name(parts[0])) {
-        return "its first part is not a package name";
-    }
-    auto version = Version::try_parse_lenient(parts[1]);
-    // Old tools wrote the dash of `1.0-1` as an underscore.
-    version =
-        version ? std::move(version) : Version::try_parse_lenient(replace_all(parts[1], "_", "-"));
-    if (!version) {
-        return "its second part is not a version";
-    }
-    if (parts.size() == 6) {
-        wheel.build = build_tag(parts[2]);
-        if (!wheel.build) {
-            return "its build tag does not start with a number";
-        }
-    }
-    wheel.name = normalize_name(parts[0]);
-    wheel.version = std::move(*version);
-    wheel.tags = expand_tags(parts[parts.size() - 3], parts[parts.size() - 2], parts.back());
-    return wheel.tags.empty() ? "it has an empty tag, or too many tags" : "";
-}
-
-} // namespace
 
 WheelName WheelName::parse(std::string_view filename) {
-    WheelName wheel;
+    WheelNameParts wheel;
     if (const auto problem = read_wheel_name(filename, wheel); !problem.empty()) {
         Scanner(filename, "wheel name")
             .fail(std::string(problem), "a wheel must keep the name it was built with, such as "
                                         "`tqdm-4.67.1-py3-none-any.whl`");
     }
-    return wheel;
+    return whole_name(std::move(wheel));
 }
 
 std::optional<WheelName> WheelName::try_parse(std::string_view filename) {
-    WheelName wheel;
-    if (!read_wheel_name(filename, wheel).empty()) {
-        return std::nullopt;
-    }
-    return wheel;
+    auto parts = WheelNameParts::try_parse(filename);
+    return parts ? std::optional(whole_name(std::move(*parts))) : std::nullopt;
 }
 
 std::optional<Version> sdist_version(std::string_view filename, std::string_view project) {
@@ -112,11 +137,10 @@ std::optional<Version> sdist_version(std::string_view filename, std::string_view
     // Both the name and the version may hold dashes in archives from before PEP 625.
     for (auto dash = filename.find('-', project.size()); dash != std::string_view::npos;
          dash = filename.find('-', dash + 1)) {
-        const std::string name = normalize_name(filename.substr(0, dash));
-        if (name == project) {
+        if (is_spelling_of(filename.substr(0, dash), project)) {
             return Version::try_parse_lenient(filename.substr(dash + 1));
         }
-        if (name.size() >= project.size()) {
+        if (normalize_name(filename.substr(0, dash)).size() >= project.size()) {
             break;
         }
     }
@@ -147,23 +171,26 @@ TagPriority::TagPriority(const std::vector<std::string>& best_first)
 }
 
 std::optional<std::size_t> TagPriority::rank(const WheelName& wheel) const {
-    return best_rank(wheel.tags);
-}
-
-bool TagPriority::accepts(std::string_view tags) const {
-    const auto parts = split(tags, '-');
-    return parts.size() != 3 || best_rank(expand_tags(parts[0], parts[1], parts[2])).has_value();
-}
-
-std::optional<std::size_t> TagPriority::best_rank(const std::vector<std::string>& tags) const {
     std::optional<std::size_t> best;
-    for (const std::string& tag : tags) {
-        const auto found = ranks_.find(tag);
-        if (found != ranks_.end() && (!best || found->second < *best)) {
-            best = found->second;
-        }
+    for (const std::string& tag : wheel.tags) {
+        improve(best, tag);
     }
     return best;
+}
+
+std::optional<std::size_t> TagPriority::rank(std::string_view tags) const {
+    std::optional<std::size_t> best;
+    if (count_tags(tags) > 0) {
+        for_each_tag(tags, [&](const std::string& tag) { improve(best, tag); });
+    }
+    return best;
+}
+
+void TagPriority::improve(std::optional<std::size_t>& best, const std::string& tag) const {
+    const auto found = ranks_.find(tag);
+    if (found != ranks_.end() && (!best || found->second < *best)) {
+        best = found->second;
+    }
 }
 
 } // namespace lockstep::pypi

@@ -25,10 +25,24 @@ struct WheelName {
     static std::optional<WheelName> try_parse(std::string_view filename);
 };
 
+/// A WheelName that points into its file name, and so is read without allocating.
+struct WheelNameParts {
+    std::string_view name; ///< as written
+    Version version;
+    std::string_view build; ///< empty if there is none
+    std::string_view tags;  ///< as `wheel_tags` gives them
+
+    static std::optional<WheelNameParts> try_parse(std::string_view filename);
+};
+
+/// Nothing unless the text starts with a number.
+std::optional<WheelName::BuildTag> parse_build_tag(std::string_view text);
+
 /// The version in the file name of a source archive of `project`, which is a normalised name.
 std::optional<Version> sdist_version(std::string_view filename, std::string_view project);
 
-/// The last three parts of a wheel's name, such as `py3-none-any`; empty for any other file.
+/// The last three parts of a wheel's name, such as `py3-none-any`; empty for a file that is no
+/// wheel.
 std::string_view wheel_tags(std::string_view filename);
 
 /// The tags that an interpreter accepts (PEP 425).
@@ -38,13 +52,13 @@ public:
 
     /// The place of the wheel's best tag, where 0 is best; nothing if the wheel does not fit.
     std::optional<std::size_t> rank(const WheelName& wheel) const;
-    /// Whether a file with these `wheel_tags` may fit, without reading the rest of its name.
-    bool accepts(std::string_view tags) const;
+    /// The same for a wheel with these `wheel_tags`.
+    std::optional<std::size_t> rank(std::string_view tags) const;
     /// Equal for two that accept the same tags in the same order.
     const std::string& id() const { return id_; }
 
 private:
-    std::optional<std::size_t> best_rank(const std::vector<std::string>& tags) const;
+    void improve(std::optional<std::size_t>& best, const std::string& tag) const;
 
     std::unordered_map<std::string, std::size_t> ranks_;
     std::string id_;

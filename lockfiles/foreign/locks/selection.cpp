@@ -35,7 +35,7 @@ bool is_python_range(const std::string& setting) {
 pypi::Version release_of_setting(std::string_view setting) {
     setting.remove_suffix(setting.ends_with('t') ? 1 : 0);
     const auto version = pypi::Version::parse(setting);
-    return version.release().size() > 2
+    return version.release_size() > 2
                ? version
                : pypi::Version::parse(fmt::format("{}.{}", setting, newest_patch));
 }
