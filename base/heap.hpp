@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstddef>
+
 namespace lockstep {
 
 // A short command spends more on the first touch of its memory than on its work: a fault for each
-// 4 KiB, which costs microseconds in a virtual machine. Both functions only advise the C library
+// 4 KiB, which costs microseconds in a virtual machine. These functions only advise the C library
 // and the kernel.
 
 /// Has freed memory be used again, and not given back and asked for anew. Call it first in `main`.
@@ -12,5 +14,9 @@ void tune_heap();
 /// Asks for huge pages for the next megabytes that the calling thread allocates, once per thread.
 /// Each is zeroed whole, so it pays only in a thread that allocates much.
 void prefer_huge_pages();
+
+/// As `malloc` and `free`, but a block of megabytes is in huge pages, and goes back to the system.
+void* allocate_buffer(std::size_t size);
+void free_buffer(void* buffer);
 
 } // namespace lockstep

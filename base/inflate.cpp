@@ -4,6 +4,7 @@
 #include <memory>
 #include <new>
 #include <string>
+#include <utility>
 
 #ifdef LOCKSTEP_HAS_ISAL
 #include <isa-l/igzip_lib.h>
@@ -52,20 +53,21 @@ bool inflate_pieces(const InflateInput& input, const InflateOutput& output) {
     const auto state = std::make_unique<inflate_state>();
     isal_inflate_init(state.get());
     const auto buffer = std::make_unique_for_overwrite<char[]>(inflate_piece_size);
-    while (state->block_state != ISAL_BLOCK_FINISH) {
-        if (state->avail_in == 0) {
-            const std::string_view piece = input();
-            state->next_in = reinterpret_cast<std::uint8_t*>(const_cast<char*>(piece.data()));
-            state->avail_in = static_cast<std::uint32_t>(piece.size());
-        }
-        const std::uint32_t offered = state->avail_in;
+    for (bool is_stuck = false; !is_stuck && state->block_state != ISAL_BLOCK_FINISH;) {
         state->next_out = reinterpret_cast<std::uint8_t*>(buffer.get());
         state->avail_out = inflate_piece_size;
-        if (isal_inflate(state.get()) != ISAL_DECOMP_OK) {
-            return false;
-        }
-        if (state->avail_out == inflate_piece_size && state->avail_in == offered) {
-            break;
+        // Whole pieces make aligned writes, which the page cache keeps in larger units.
+        while (!is_stuck && state->avail_out > 0 && state->block_state != ISAL_BLOCK_FINISH) {
+            if (state->avail_in == 0) {
+                const std::string_view piece = input();
+                state->next_in = reinterpret_cast<std::uint8_t*>(const_cast<char*>(piece.data()));
+                state->avail_in = static_cast<std::uint32_t>(piece.size());
+            }
+            const std::pair before(state->avail_in, state->avail_out);
+            if (isal_inflate(state.get()) != ISAL_DECOMP_OK) {
+                return false;
+            }
+            is_stuck = before == std::pair(state->avail_in, state->avail_out);
         }
         output({buffer.get(), inflate_piece_size - state->avail_out});
     }

@@ -1,7 +1,7 @@
 #include "base/md5.hpp"
 
+#include "base/byte_source.hpp"
 #include "base/files.hpp"
-#include "base/interrupt.hpp"
 
 #include <array>
 #include <fmt/format.h>
@@ -16,13 +16,8 @@ std::string md5_of_file(const fs::path& path) {
     const File file = File::open_to_read(path);
     MD5_CTX context;
     MD5_Init(&context);
-    std::string buffer(std::size_t{256} << 10, '\0');
-    std::uint64_t offset = 0;
-    while (const std::size_t count = file.read_at(offset, buffer.data(), buffer.size())) {
-        check_interrupt();
-        MD5_Update(&context, buffer.data(), count);
-        offset += count;
-    }
+    read_in_pieces(
+        file, [&](std::string_view piece) { MD5_Update(&context, piece.data(), piece.size()); });
     std::array<unsigned char, MD5_DIGEST_LENGTH> digest{};
     MD5_Final(digest.data(), &context);
     std::string hex;

@@ -20,7 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The arguments of execve, made before a fork because the child may not allocate.
+/// The arguments of execve, made beforehand because the child may not allocate.
 class Launch {
 public:
     Launch(std::vector<std::string> arguments, const Variables& variables)
@@ -129,21 +129,36 @@ struct Channels {
     ::_exit(::write(channels.report.theirs, &number, sizeof number) > 0 ? 127 : 126);
 }
 
+/// The child borrows our memory until it is the program: a copy would cost more than a short
+/// program does, and could fail where memory is limited. posix_spawn cannot change folders in
+/// glibc 2.17.
+[[gnu::noinline]] pid_t start_child(const Launch& launch, const ProcessRequest& request,
+                                    Channels& channels) {
+    const pid_t child = ::vfork(); // NOLINT(bugprone-unsafe-functions)
+    if (child == 0) {
+        become(launch, request, channels);
+    }
+    return child;
+}
+
 /// Moves the child's input and output until it has ended, and gives its wait status. A daemon
 /// that it leaves behind may hold the pipes open, so their end is not waited for.
 int attend(pid_t child, std::string_view input, Channels& channels, ProcessResult& result) {
     int status = 0;
     int waits_since_stop = 0;
-    int pause_ms = 1;
+    constexpr long shortest_pause = 20'000;
+    constexpr long longest_pause = 50'000'000;
+    timespec pause{.tv_nsec = shortest_pause};
     for (bool ended = false;; ended = ended || ::waitpid(child, &status, WNOHANG) != 0) {
         std::array<pollfd, 3> waits{{{channels.in.ours, POLLOUT, 0},
                                      {channels.out.ours, POLLIN, 0},
                                      {channels.err.ours, POLLIN, 0}}};
-        const int ready = ::poll(waits.data(), waits.size(), ended ? 0 : pause_ms);
+        pause.tv_nsec = ended ? 0 : pause.tv_nsec;
+        const int ready = ::ppoll(waits.data(), waits.size(), &pause, nullptr);
         if (ended && ready <= 0) {
             return status;
         }
-        pause_ms = ready > 0 ? 1 : std::min(2 * pause_ms, 50);
+        pause.tv_nsec = ready > 0 ? shortest_pause : std::min(2 * pause.tv_nsec, longest_pause);
         if (waits[0].revents != 0) {
             channels.in.write_from(input);
         }
@@ -216,12 +231,9 @@ std::optional<fs::path> find_program(std::string_view name, const Variables& var
 ProcessResult run_process(const ProcessRequest& request) {
     const Launch launch(request.arguments, request.variables);
     Channels channels;
-    const pid_t child = ::fork();
+    const pid_t child = start_child(launch, request, channels);
     if (child < 0) {
         throw launch.failure(errno);
-    }
-    if (child == 0) {
-        become(launch, request, channels);
     }
     for (Channel* channel : {&channels.in, &channels.out, &channels.err, &channels.report}) {
         Channel::shut(channel->theirs);

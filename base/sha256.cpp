@@ -1,8 +1,7 @@
 #include "base/sha256.hpp"
 
+#include "base/byte_source.hpp"
 #include "base/error.hpp"
-#include "base/files.hpp"
-#include "base/interrupt.hpp"
 #include "base/text.hpp"
 
 #include <fmt/format.h>
@@ -41,17 +40,9 @@ Sha256 Sha256::of(std::string_view data) {
 }
 
 Sha256 Sha256::of_file(const std::filesystem::path& path) {
-    const File file = File::open_to_read(path);
     Sha256Hasher hasher;
-    std::array<char, 65536> buffer;
-    for (std::uint64_t offset = 0;; offset += buffer.size()) {
-        check_interrupt();
-        const std::size_t count = file.read_at(offset, buffer.data(), buffer.size());
-        hasher.update({buffer.data(), count});
-        if (count < buffer.size()) {
-            return hasher.finish();
-        }
-    }
+    read_in_pieces(File::open_to_read(path), [&](std::string_view piece) { hasher.update(piece); });
+    return hasher.finish();
 }
 
 std::string Sha256::hex() const {

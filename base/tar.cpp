@@ -1,6 +1,7 @@
 #include "base/tar.hpp"
 
 #include "base/error.hpp"
+#include "base/heap.hpp"
 #include "base/interrupt.hpp"
 #include "base/read_ahead.hpp"
 
@@ -12,6 +13,8 @@
 #include <mutex>
 #include <new>
 #include <utility>
+
+#define ZSTD_STATIC_LINKING_ONLY // for a custom allocator, whose interface is the same since 1.1
 #include <zstd.h>
 
 namespace lockstep {
@@ -37,6 +40,12 @@ std::uint64_t zstd_window(std::string_view frame) {
     return std::min(content, std::uint64_t{1024} << (static_cast<unsigned char>(frame[5]) >> 3));
 }
 
+/// Matches are copied from all over the window, which is quicker in huge pages.
+ZSTD_DCtx* new_zstd_decoder() {
+    return ZSTD_createDCtx_advanced({[](void*, std::size_t size) { return allocate_buffer(size); },
+                                     [](void*, void* block) { free_buffer(block); }, nullptr});
+}
+
 /// The archive's bytes for libarchive. zstd is undone here, where its memory can be rationed.
 class TarBytes {
 public:
@@ -51,7 +60,7 @@ public:
         if (size > 1'000'000 && zstd_window(pending_) > std::uint64_t{8} << 20) {
             turn_ = std::unique_lock(large_window);
         }
-        zstd_.reset(ZSTD_createDCtx());
+        zstd_.reset(new_zstd_decoder());
         if (!zstd_) {
             throw std::bad_alloc();
         }

@@ -4,10 +4,30 @@
 
 #include <algorithm>
 #include <atomic>
+#include <pthread.h>
 #include <sched.h>
 #include <system_error>
 
 namespace lockstep {
+namespace {
+
+/// In a virtual machine, a new thread often queues behind its maker for milliseconds while other
+/// cores sleep. This moves it once and leaves it free. Until then it must not read its affinity or
+/// pass it on.
+void send_to_another_core(std::thread& thread) {
+    cpu_set_t all;
+    const int ours = ::sched_getcpu();
+    if (ours < 0 || ::sched_getaffinity(0, sizeof all, &all) != 0) {
+        return;
+    }
+    cpu_set_t others = all;
+    CPU_CLR(ours, &others);
+    if (::pthread_setaffinity_np(thread.native_handle(), sizeof others, &others) == 0) {
+        ::pthread_setaffinity_np(thread.native_handle(), sizeof all, &all);
+    }
+}
+
+} // namespace
 
 std::size_t usable_cores() {
     cpu_set_t cores;
@@ -41,7 +61,12 @@ void parallel_for(std::size_t count, const std::function<void(std::size_t)>& bod
     std::vector<std::thread> helpers;
     try {
         while (helpers.size() + 1 < std::min(threads, count)) {
-            helpers.emplace_back(work);
+            const std::scoped_lock placing(mutex);
+            send_to_another_core(helpers.emplace_back([&] {
+                std::unique_lock placed(mutex);
+                placed.unlock();
+                work();
+            }));
         }
     } catch (const std::system_error&) { // NOLINT(bugprone-empty-catch)
         // Login nodes cap a user's threads; those that did start share the work.
@@ -81,7 +106,7 @@ void WorkerPool::submit(std::function<void()> task) {
     tasks_.push_back(std::move(task));
     if (tasks_.size() > idle_ && threads_.size() < max_threads_) {
         try {
-            threads_.emplace_back([this] { work(); });
+            send_to_another_core(threads_.emplace_back([this] { work(); }));
         } catch (const std::system_error&) {
             if (threads_.empty()) {
                 throw;

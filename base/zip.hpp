@@ -1,5 +1,7 @@
 #pragma once
 
+#include "base/byte_source.hpp"
+
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -8,15 +10,6 @@
 #include <vector>
 
 namespace lockstep {
-
-/// Bytes that can be read at any offset: a file, or a remote one through range requests.
-class ByteSource {
-public:
-    virtual ~ByteSource() = default;
-    virtual std::uint64_t size() const = 0;
-    /// Fills the whole buffer or throws Error.
-    virtual void read_at(std::uint64_t offset, char* buffer, std::size_t size) const = 0;
-};
 
 /// One record of a zip file's central directory, with zip64 sizes applied.
 struct ZipEntry {

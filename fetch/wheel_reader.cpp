@@ -14,22 +14,6 @@ namespace lockstep::fetch {
 
 namespace {
 
-class LocalBytes final : public ByteSource {
-public:
-    explicit LocalBytes(const fs::path& path) : file_(File::open_to_read(path)) {}
-
-    std::uint64_t size() const override { return file_.size(); }
-
-    void read_at(std::uint64_t offset, char* buffer, std::size_t count) const override {
-        if (file_.read_at(offset, buffer, count) != count) {
-            throw Error(ErrorCode::invalid_source, "the archive ends too early");
-        }
-    }
-
-private:
-    File file_;
-};
-
 /// Holds the end of a remote file and the range that was read last.
 class RemoteBytes final : public ByteSource {
 public:
@@ -129,7 +113,7 @@ std::string read_wheel_metadata(const fs::path& wheel, const std::string& filena
 }
 
 std::string read_whole_wheel_metadata(const fs::path& wheel, const std::string& filename) {
-    return read_metadata(LocalBytes(wheel), filename);
+    return read_metadata(FileBytes(wheel), filename);
 }
 
 std::optional<std::string> read_wheel_metadata(Client& client, const std::string& url,

@@ -21,21 +21,6 @@ constexpr std::string_view whiteout_mark = ".wh.";
 constexpr std::string_view opaque_mark = ".wh..wh..opq";
 constexpr std::uint64_t largest_libc = 64'000'000;
 
-class LayerFileBytes final : public ByteSource {
-public:
-    explicit LayerFileBytes(const fs::path& path) : file_(File::open_to_read(path)) {}
-
-    std::uint64_t size() const override { return file_.size(); }
-    void read_at(std::uint64_t offset, char* buffer, std::size_t size) const override {
-        if (file_.read_at(offset, buffer, size) != size) {
-            throw Error(ErrorCode::io, fmt::format("`{}` ends too early", file_.path().string()));
-        }
-    }
-
-private:
-    File file_;
-};
-
 std::string root_relative(const std::string& name) {
     std::string path = fs::path('/' + name).lexically_normal().string();
     path.erase(0, path.find_first_not_of('/'));
@@ -90,7 +75,7 @@ bool is_apptainer_addition(std::string_view path) {
 
 void visit_tar_file(const fs::path& path,
                     const std::function<void(const TarEntry&, TarReader&)>& visit) {
-    const LayerFileBytes bytes(path);
+    const FileBytes bytes(path);
     TarReader reader(bytes, 0, bytes.size());
     while (std::optional<TarEntry> entry = reader.next()) {
         entry->name = root_relative(entry->name);

@@ -1,7 +1,7 @@
 #include "deploy/image/oci.hpp"
 
+#include "base/byte_source.hpp"
 #include "base/error.hpp"
-#include "base/interrupt.hpp"
 #include "base/text.hpp"
 #include "deploy/image/gzip_writer.hpp"
 #include "install/store/member_path.hpp"
@@ -210,13 +210,7 @@ private:
 
     void copy_base_layer(const BaseImage::Layer& layer) {
         const Blob blob = archive_.add_blob([&layer](const TarWriter::Sink& sink) {
-            const File file = File::open_to_read(layer.file);
-            std::string buffer(std::size_t{1} << 20, '\0');
-            for (std::uint64_t offset = 0, size = file.size(); offset < size;
-                 offset += buffer.size()) {
-                check_interrupt();
-                sink({buffer.data(), file.read_at(offset, buffer.data(), buffer.size())});
-            }
+            read_in_pieces(File::open_to_read(layer.file), sink);
         });
         if (blob.sha256 != layer.sha256) {
             throw Error(ErrorCode::io, "the base image changed while it was being read");

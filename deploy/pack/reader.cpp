@@ -1,7 +1,7 @@
 #include "deploy/pack/reader.hpp"
 
+#include "base/byte_source.hpp"
 #include "base/error.hpp"
-#include "base/interrupt.hpp"
 #include "base/text.hpp"
 #include "base/workers.hpp"
 #include "deploy/pack/needs.hpp"
@@ -27,20 +27,12 @@ File open_pack_file(const fs::path& path) {
 
 Sha256 read_and_hash(const File& file, std::uint64_t offset, std::uint64_t size,
                      const ByteSink& sink) {
-    std::string buffer(std::min<std::uint64_t>(size, std::uint64_t{256} << 10), '\0');
     Sha256Hasher hasher;
-    while (size > 0) {
-        check_interrupt();
-        const std::size_t count =
-            file.read_at(offset, buffer.data(), std::min<std::uint64_t>(size, buffer.size()));
-        if (count == 0) {
-            break;
-        }
-        hasher.update({buffer.data(), count});
-        sink({buffer.data(), count});
-        offset += count;
-        size -= count;
-    }
+    const auto take = [&](std::string_view piece) {
+        hasher.update(piece);
+        sink(piece);
+    };
+    read_in_pieces(file, take, offset, size);
     return hasher.finish();
 }
 

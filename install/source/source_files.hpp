@@ -8,17 +8,6 @@ namespace lockstep {
 
 using Locate = std::function<std::string(const std::string&)>;
 
-/// A file on disk as an archive.
-class FileBytes final : public ByteSource {
-public:
-    explicit FileBytes(const fs::path& path) : file_(File::open_to_read(path)) {}
-    std::uint64_t size() const override { return file_.size(); }
-    void read_at(std::uint64_t offset, char* buffer, std::size_t size) const override;
-
-private:
-    File file_;
-};
-
 /// Fills the staging folder from a zip or a tar archive, under the limits for packages. Unlike a
 /// package's, its symlinks that stay inside it are made in the store, so that it can be read there.
 PackageContents unpack_source(const UnpackJob& job);

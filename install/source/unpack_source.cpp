@@ -146,13 +146,6 @@ void make_inner_links(Staging& staging) {
 
 } // namespace
 
-void FileBytes::read_at(std::uint64_t offset, char* buffer, std::size_t size) const {
-    if (file_.read_at(offset, buffer, size) != size) {
-        throw Error(ErrorCode::invalid_source,
-                    fmt::format("`{}` is cut short", file_.path().string()));
-    }
-}
-
 PackageContents unpack_source(const UnpackJob& job) {
     std::string magic(std::min<std::uint64_t>(job.archive.size(), 4), '\0');
     job.archive.read_at(0, magic.data(), magic.size());

@@ -21,6 +21,13 @@
 namespace lockstep {
 namespace {
 
+/// A smaller archive is unpacked once it is whole, which spares a thread.
+constexpr std::uint64_t least_followed_size = 1'000'000;
+
+std::size_t parallel_downloads() {
+    return std::clamp<std::size_t>(usable_cores(), 8, 12);
+}
+
 /// Ends a download whose result nobody wants any more.
 Error given_up() {
     return Error(ErrorCode::interrupted, "the download was given up");
@@ -52,6 +59,18 @@ private:
     TransferProgress progress_;
     const std::atomic<bool>& stopped_;
     std::atomic<bool> cancelled_ = false;
+};
+
+/// Adds one to a count while it lives.
+class Tally {
+public:
+    explicit Tally(std::atomic<std::size_t>& count) : count_(count) { ++count_; }
+    Tally(const Tally&) = delete;
+    Tally& operator=(const Tally&) = delete;
+    ~Tally() { --count_; }
+
+private:
+    std::atomic<std::size_t>& count_;
 };
 
 /// Fetches packages into the store, from many threads.
@@ -110,12 +129,16 @@ private:
     }
 
     PackageContents fetch(const LockedPackage& package, const EntryLock& lock) {
-        Spool spool(lock.scratch(), package.size);
+        // While each core has an archive to unpack, running ahead would only add writing it out.
+        Spool spool(lock.scratch(), package.size, [this] { return followed_ >= cores_; });
         Watcher watcher(spool, supply_.reporter, stopped_);
-        if (package.size <= Spool::memory_limit || package.is_source()) {
+        if (package.size <= least_followed_size || package.is_source()) {
             download(package, spool, watcher);
         } else if (auto contents = unpack_while_downloading(package, lock, spool, watcher)) {
             return std::move(*contents);
+        } else if (!spool.is_whole()) {
+            watcher.restarted();
+            download(package, spool, watcher);
         }
         Staging staging(lock.scratch());
         return commit(package, staging, unpack({package, spool, staging, pool_}));
@@ -130,7 +153,8 @@ private:
             std::async(std::launch::async, [&] { download(package, spool, watcher); });
         std::optional<PackageContents> contents;
         try {
-            contents = unpack({package, spool, staging, pool_, true});
+            const Tally followed(followed_);
+            contents = unpack({package, spool, staging, pool_, &spool});
         } catch (const Error& error) {
             // Other failures may come of wrong bytes, which the download explains better.
             if (error.code() == ErrorCode::no_space || error.code() == ErrorCode::interrupted) {
@@ -182,8 +206,10 @@ private:
 
     const Store& store_;
     const PackageSupply& supply_;
-    /// Has more threads than cores, since some wait for bytes to arrive.
-    WorkerPool pool_{std::min<std::size_t>(usable_cores() + 4, 32)};
+    std::size_t cores_ = usable_cores();
+    std::atomic<std::size_t> followed_ = 0; ///< the archives that are unpacked as they arrive
+    /// Each download may hold one thread with a file that is still arriving.
+    WorkerPool pool_{std::min<std::size_t>(cores_ + parallel_downloads(), 40)};
     std::atomic<bool> stopped_ = false;
     std::atomic<bool> hopeless_ = false;
     std::exception_ptr failure_;
@@ -247,7 +273,7 @@ void fetch_missing(const std::vector<const LockedPackage*>& packages, const std:
     parallel_for(
         missing.size(),
         [&](std::size_t i) { loaded[places.at(missing[i])] = supplier.obtain(*missing[i]); },
-        std::clamp<std::size_t>(usable_cores(), 8, 12));
+        parallel_downloads());
     supplier.rethrow();
     result.downloaded_packages = supplier.downloaded_packages();
     result.downloaded_bytes = supplier.downloaded_bytes();

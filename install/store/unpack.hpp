@@ -7,14 +7,17 @@
 
 namespace lockstep {
 
+class Spool;
+
 struct UnpackJob {
     const LockedPackage& package;
     const ByteSource& archive;
     Staging& staging;
     WorkerPool& pool;
-    /// The archive is still arriving, so a zip is followed by its local headers. If its central
-    /// directory then tells another story, unpacking throws, and must be done again without this.
-    bool arriving = false;
+    /// The archive, if it is still arriving. A zip is then followed by its local headers, and what
+    /// has been unpacked is discarded. If its central directory tells another story, unpacking
+    /// throws, and must be done again without this.
+    Spool* arriving = nullptr;
 };
 
 // Each fills the staging folder, and gives the package's contents apart from its files.

@@ -105,36 +105,39 @@ private:
 };
 
 /// One member of a `.conda` file (CEP 35).
-void unpack_member(const UnpackJob& job, const ZipEntry& entry, TarUnpacker& unpacker) {
+void unpack_member(const UnpackJob& job, const ByteSource& archive, const ZipEntry& entry,
+                   TarUnpacker& unpacker) {
     if (!(entry.name.starts_with("pkg-") || entry.name.starts_with("info-")) ||
         !entry.name.ends_with(".tar.zst")) {
         return;
     }
     if (entry.method == 0) {
-        unpacker.unpack(job.archive, zip_data_offset(job.archive, entry), entry.compressed_size);
+        unpacker.unpack(archive, zip_data_offset(archive, entry), entry.compressed_size);
         return;
     }
     unpacker.limits().admit(entry.size);
     Spool inner(job.staging.folder().path().parent_path() / "member", entry.size);
-    read_zip_entry(job.archive, entry, [&inner](std::string_view piece) { inner.received(piece); });
+    read_zip_entry(archive, entry, [&inner](std::string_view piece) { inner.received(piece); });
     inner.complete();
     unpacker.unpack(inner, 0, entry.size);
 }
 
 void unpack_zip(const UnpackJob& job, TarUnpacker& unpacker) {
     std::vector<ZipEntry> done;
-    for (std::uint64_t offset = 0; job.arriving;) {
+    for (std::uint64_t offset = 0; job.arriving != nullptr;) {
         std::optional<AnnouncedZipEntry> announced = peek_zip_entry(job.archive, offset);
         if (!announced) {
             break;
         }
         unpacker.limits().admit(0);
-        unpack_member(job, announced->entry, unpacker);
+        const SpoolPassage passage(*job.arriving, offset, announced->next_offset);
+        unpack_member(job, passage, announced->entry, unpacker);
+        passage.leave();
         offset = announced->next_offset;
         done.push_back(std::move(announced->entry));
     }
     for (const ZipEntry& entry : entries_left(read_zip_directory(job.archive), done)) {
-        unpack_member(job, entry, unpacker);
+        unpack_member(job, job.archive, entry, unpacker);
     }
 }
 
@@ -171,8 +174,10 @@ PackageContents unpack_conda(const UnpackJob& job) {
     TarUnpacker unpacker(job);
     if (job.package.file.ends_with(".conda")) {
         unpack_zip(job, unpacker);
+    } else if (const std::uint64_t size = job.archive.size(); job.arriving != nullptr) {
+        unpacker.unpack(SpoolPassage(*job.arriving, 0, size), 0, size);
     } else {
-        unpacker.unpack(job.archive, 0, job.archive.size());
+        unpacker.unpack(job.archive, 0, size);
     }
     CondaInfo info = CondaInfo::parse(unpacker.info());
     apply_info(info, job.staging);

@@ -2,6 +2,7 @@
 #include "base/text.hpp"
 #include "install/store/member_path.hpp"
 #include "install/store/space.hpp"
+#include "install/store/spool.hpp"
 #include "install/store/unpack.hpp"
 #include "packages/pypi/name.hpp"
 #include "packages/pypi/version.hpp"
@@ -41,20 +42,17 @@ public:
         }
     }
 
-    void add(const ZipEntry& entry) {
+    /// `end` is where the entry ends if it is to be discarded from the arriving archive, else 0.
+    void add(const ZipEntry& entry, std::uint64_t end = 0) {
         std::string path = member_path(entry.name);
-        if (is_folder(entry) || path.empty()) {
-            return;
-        }
-        const std::pair identity(entry.size, entry.crc32);
-        if (const auto [seen, added] = seen_.emplace(path, identity); !added) {
-            if (seen->second != identity) {
-                throw invalid_wheel(fmt::format("it holds two different files named `{}`", path));
+        if (is_folder(entry) || path.empty() || is_repeated(path, entry)) {
+            if (end != 0) {
+                job_.arriving->discard(entry.header_offset, end);
             }
             return;
         }
         batch_bytes_ += entry.size;
-        batch_.emplace_back(std::move(path), entry);
+        batch_.push_back({std::move(path), entry, end});
         if (batch_bytes_ >= 1'000'000 || batch_.size() >= 128) {
             submit();
         }
@@ -69,7 +67,21 @@ public:
     }
 
 private:
-    using Batch = std::vector<std::pair<std::string, ZipEntry>>;
+    struct Item {
+        std::string path;
+        ZipEntry entry;
+        std::uint64_t end = 0;
+    };
+    using Batch = std::vector<Item>;
+
+    bool is_repeated(const std::string& path, const ZipEntry& entry) {
+        const std::pair identity(entry.size, entry.crc32);
+        const auto [seen, added] = seen_.emplace(path, identity);
+        if (seen->second != identity) {
+            throw invalid_wheel(fmt::format("it holds two different files named `{}`", path));
+        }
+        return !added;
+    }
 
     void submit() {
         const auto task = std::make_shared<std::packaged_task<void()>>(
@@ -81,14 +93,23 @@ private:
     }
 
     void extract(const Batch& batch) const {
-        for (const auto& item : batch) {
+        for (const Item& item : batch) {
             if (stopped_) {
                 return;
             }
-            job_.staging.add({.path = item.first}, [&](const ByteSink& sink) {
-                read_zip_entry(job_.archive, item.second, sink);
-            });
+            if (item.end == 0) {
+                extract(item, job_.archive);
+            } else {
+                const SpoolPassage passage(*job_.arriving, item.entry.header_offset, item.end);
+                extract(item, passage);
+                passage.leave();
+            }
         }
+    }
+
+    void extract(const Item& item, const ByteSource& archive) const {
+        job_.staging.add({.path = item.path},
+                         [&](const ByteSink& sink) { read_zip_entry(archive, item.entry, sink); });
     }
 
     const UnpackJob& job_;
@@ -104,7 +125,7 @@ std::vector<ZipEntry> follow_local_headers(const UnpackJob& job, Extractor& extr
     UnpackLimits limits(job.archive.size());
     for (std::uint64_t offset = 0; auto announced = peek_zip_entry(job.archive, offset);) {
         limits.admit(announced->entry.size);
-        extractor.add(announced->entry);
+        extractor.add(announced->entry, announced->next_offset);
         offset = announced->next_offset;
         done.push_back(std::move(announced->entry));
     }
@@ -114,7 +135,7 @@ std::vector<ZipEntry> follow_local_headers(const UnpackJob& job, Extractor& extr
 void extract_files(const UnpackJob& job) {
     Extractor extractor(job);
     const std::vector<ZipEntry> done =
-        job.arriving ? follow_local_headers(job, extractor) : std::vector<ZipEntry>();
+        job.arriving != nullptr ? follow_local_headers(job, extractor) : std::vector<ZipEntry>();
     const std::vector<ZipEntry> listed = read_zip_directory(job.archive);
     UnpackLimits limits(job.archive.size());
     for (const ZipEntry& entry : listed) {

@@ -182,7 +182,22 @@ def test_a_file_that_the_central_directory_omits_is_not_installed(project):
     sync(project, with_bytes(full, buffer.getvalue()))
     assert [path.name for path in (project.site_packages() / "z").iterdir()] == ["bulk"]
     assert not list(project.cache.rglob("hidden.py"))
-    assert len(project.server.requested("*.whl")) == 1
+    # What was unpacked as it arrived may be gone by the time that the directory denies it.
+    assert len(project.server.requested("*.whl")) <= 2
+
+
+def test_more_large_wheels_than_cores_are_each_downloaded_once(project):
+    def files(name):
+        pieces = {f"{name}/part{i}": BULK[i : i + 20_000] for i in range(200)}
+        return {f"{name}/": "", f"{name}/first": BULK, **pieces, f"{name}/last": BULK[::-1]}
+
+    names = [f"big{i}" for i in range(4)]
+    wheels = [wheel(n, files=files(n), compress=False, descriptors=n == "big0") for n in names]
+    sync(project, *wheels)
+    for name in names:
+        for path, content in list(files(name).items())[1:]:
+            assert (project.site_packages() / path).read_bytes() == content
+    assert len(project.server.requested("*.whl")) == len(names)
 
 
 @pytest.mark.parametrize("ranges", [True, False], ids=["resumed", "restarted"])
