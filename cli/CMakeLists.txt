@@ -1,7 +1,8 @@
 lockstep_library(cli USES project deploy LINKS deps::cli11 EXCLUDE "^main\\.cpp$")
 
 add_executable(lockstep main.cpp)
-target_link_libraries(lockstep PRIVATE lockstep_cli)
+# The loader searches libraries in this order, and most symbols are the first one's.
+target_link_libraries(lockstep PRIVATE $<$<CXX_COMPILER_ID:GNU>:stdc++> lockstep_cli)
 # RPATH, unlike RUNPATH, comes before the LD_LIBRARY_PATH that a cluster's modules set.
 target_link_options(lockstep PRIVATE LINKER:--disable-new-dtags)
 if(TARGET lockstep-bench-runner)

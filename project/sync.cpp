@@ -5,6 +5,7 @@
 #include "install/environment/generation.hpp"
 #include "install/environment/system_python.hpp"
 #include "install/source/source_tree.hpp"
+#include "project/early_glance.hpp"
 #include "project/sync_target.hpp"
 #include "project/target_sources.hpp"
 
@@ -65,12 +66,8 @@ public:
          const SyncServices& services)
         : project_(project), options_(std::move(options)), holder_(std::move(holder)),
           services_(services),
-          chosen_(options_.delivery != nullptr
-                      ? choose_in_lock(options_.delivery->lock(), options_.choice.target,
-                                       services.variables)
-                      : choose_locked_target(project, options_.choice, options_.dry_run, services,
-                                             options_.python)),
-          prefix_(prefix_for(project, options_.choice, chosen_.choice.name)) {}
+          glance_(holder_.empty() ? LostBytecode::counts : LostBytecode::is_ignored),
+          chosen_(choose()), prefix_(prefix_for(project, options_.choice, chosen_.choice.name)) {}
 
     SyncOutcome run() {
         check_request();
@@ -97,6 +94,17 @@ public:
     }
 
 private:
+    ChosenTarget choose() {
+        if (options_.delivery != nullptr) {
+            return choose_in_lock(options_.delivery->lock(), options_.choice.target,
+                                  services_.variables);
+        }
+        return choose_locked_target(project_, options_.choice, options_.dry_run, services_,
+                                    options_.python, [this](const std::string& name) {
+                                        glance_.begin(prefix_for(project_, options_.choice, name));
+                                    });
+    }
+
     void check_request() const {
         TargetSpec spec = chosen_.target.spec;
         if (!options_.python.empty() && spec.interpreter != Interpreter::system) {
@@ -146,15 +154,9 @@ private:
                seems_intact(prefix_.folder(generation), record);
     }
 
-    bool is_whole(const Installed& installed) const {
-        const auto [missing, extra] = glance_at_generation(prefix_.folder(installed.generation));
-        if (!holder_.empty()) {
-            // Python makes its bytecode again, so the loss of that keeps no program from starting.
-            return std::ranges::all_of(missing, [](const std::string& path) {
-                return path.find("__pycache__") != std::string::npos;
-            });
-        }
-        if (missing.empty() && !extra.empty()) {
+    bool is_whole(const Installed& installed) {
+        const auto [missing, extra] = glance_.at(prefix_.folder(installed.generation));
+        if (holder_.empty() && missing.empty() && !extra.empty()) {
             services_.reporter.warning(
                 fmt::format("the environment also holds `{}`{}, which lockstep did not install",
                             extra.front(),
@@ -251,6 +253,7 @@ private:
     SyncOptions options_;
     std::string holder_;
     const SyncServices& services_;
+    EarlyGlance glance_;
     ChosenTarget chosen_;
     Prefix prefix_;
     Sha256 local_sources_;

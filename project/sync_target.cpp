@@ -73,12 +73,16 @@ ChosenTarget choose_in_lock(const Lock& lock, const std::string& requested,
 
 ChosenTarget choose_locked_target(const Project& project, const EnvironmentChoice& choice,
                                   bool dry_run, const SyncServices& services,
-                                  const std::string& python) {
+                                  const std::string& python,
+                                  const std::function<void(const std::string&)>& on_choice) {
     if (choice.frozen) {
         return choose_in_lock(project.read_lock(), choice.target, services.variables);
     }
     const Manifest manifest = project.read_manifest();
     const TargetChoice chosen = choose_in(manifest, choice.target, services.variables);
+    if (on_choice) {
+        on_choice(chosen.name);
+    }
     Lock lock;
     if (const auto bytes = read_file_if_present(project.lock_path())) {
         const std::string shown =

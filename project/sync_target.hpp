@@ -12,9 +12,11 @@ struct ChosenTarget {
 /// Chooses a target and reads its section alone, which must be fresh. Makes the project's first
 /// lock where the choice allows that, and saves it unless this is a dry run. `python` is the system
 /// interpreter with which that may run a source package's code; empty to search PATH.
+/// `on_choice` learns the target's name before its section is read, where the manifest gives it.
 ChosenTarget choose_locked_target(const Project& project, const EnvironmentChoice& choice,
                                   bool dry_run, const SyncServices& services,
-                                  const std::string& python = "");
+                                  const std::string& python = "",
+                                  const std::function<void(const std::string&)>& on_choice = {});
 
 /// The fresh sections of the targets with these names, sorted and each once; without names, of all
 /// that are for Linux. Throws Error for a target that lockstep cannot install anywhere.

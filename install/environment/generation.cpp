@@ -156,8 +156,8 @@ bool seems_intact(const fs::path& folder, const GenerationRecord& record) {
            (!record.has_python || is_present(folder / "bin/python"));
 }
 
-OutlineChanges glance_at_generation(const fs::path& folder) {
-    OutlineChanges changes = compare_with_outline(folder);
+OutlineChanges glance_at_generation(const fs::path& folder, LostBytecode bytecode) {
+    OutlineChanges changes = compare_with_outline(folder, bytecode);
     if (!is_present(folder / lock_file)) {
         changes.missing.insert(changes.missing.begin(), lock_file);
     }

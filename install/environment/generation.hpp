@@ -38,7 +38,8 @@ std::optional<LockedTarget> read_installed_target(const fs::path& folder);
 /// A check in constant time: the generation lies where it was made and still has its interpreter.
 bool seems_intact(const fs::path& folder, const GenerationRecord& record);
 /// compare_with_outline, extended to lockstep's own files.
-OutlineChanges glance_at_generation(const fs::path& folder);
+OutlineChanges glance_at_generation(const fs::path& folder,
+                                    LostBytecode bytecode = LostBytecode::counts);
 
 /// verify_tree, extended to lockstep's own files, whose damage is a finding like any other. The
 /// digest is all zeros if the tree's inventory is lost.

@@ -2,7 +2,6 @@
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
-#include "base/json.hpp"
 #include "base/text.hpp"
 #include "packages/pypi/specifier.hpp"
 #include "platforms/acceptance.hpp"
@@ -15,24 +14,33 @@
 namespace lockstep {
 namespace {
 
+/// Imports nothing that start-up has not: `json` and `platform` would double its time.
 constexpr const char* examination = R"(
-import json, os, platform, sys, sysconfig
+import os, sys
+flags = getattr(sys, "abiflags", "")
 executable = os.path.realpath(sys.executable)
 if sys.prefix != sys.base_prefix:
     executable = os.path.realpath(getattr(sys, "_base_executable", executable))
     if executable.startswith(os.path.join(os.path.realpath(sys.prefix), "")):
-        name = "python%d.%d" % sys.version_info[:2] + getattr(sys, "abiflags", "")
+        name = "python%d.%d" % sys.version_info[:2] + flags
         executable = os.path.realpath(os.path.join(sys.base_prefix, "bin", name))
-print()
-print(json.dumps({
-    "executable": executable,
-    "version": platform.python_version().rstrip("+"),
-    "implementation": platform.python_implementation(),
-    "free_threaded": bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
-    "platform_release": platform.release(),
-    "platform_version": platform.version(),
-}))
+system = os.uname()
+facts = ["", executable, sys.version.split()[0].rstrip("+"), sys.implementation.name, flags,
+         system.release, system.version, ""]
+sys.stdout.flush()
+os.write(1, os.fsencode("\0".join(facts)))
+os._exit(0)
 )";
+
+/// What `examination` prints, each between two null bytes.
+struct Examined {
+    std::string executable;
+    std::string version;
+    std::string implementation;
+    std::string abi_flags;
+    std::string platform_release;
+    std::string platform_version;
+};
 
 Error unfit(const std::string& why) {
     return {ErrorCode::unsupported, why};
@@ -49,29 +57,33 @@ std::string locked_series(const LockedTarget& target) {
     return series_of(pypi::Version::parse(target.python), target.spec.python.ends_with('t'));
 }
 
-Json examine(const std::string& program, const Variables& variables) {
+Examined examine(const std::string& program, const Variables& variables) {
     if (!find_program(program, variables)) {
         throw unfit("does not exist");
     }
-    ProcessResult result;
+    std::string why;
     try {
-        result = run_process(
+        const ProcessResult result = run_process(
             {.arguments = {program, "-I", "-B", "-c", examination}, .variables = variables});
-        // A site's start-up hooks may print too, so the answer is the last line.
-        return Json::parse(split(trim(result.out), '\n').back());
+        // A site's start-up hooks may print too, so the answer is at the end.
+        const auto parts = split(result.out, '\0');
+        if (result.status == 0 && parts.size() >= 8) {
+            const std::vector<std::string> facts(parts.end() - 7, parts.end());
+            return {facts[0], facts[1], facts[2], facts[3], facts[4], facts[5]};
+        }
+        why = split(trim(result.err), '\n').back();
     } catch (const Error& error) {
         check_interrupt();
-        const std::string why = result.status == 0 && error.code() != ErrorCode::invalid_input
-                                    ? join(error.causes(), ": ")
-                                    : std::string(split(trim(result.err), '\n').back());
-        throw unfit(fmt::format("does not run as Python 3{}{}", why.empty() ? "" : ": ", why));
+        why = join(error.causes(), ": ");
     }
+    throw unfit(fmt::format("does not run as Python 3{}{}", why.empty() ? "" : ": ", why));
 }
 
-void check_markers(const LockedTarget& target, const pypi::Version& version, const Json& found) {
+void check_markers(const LockedTarget& target, const pypi::Version& version,
+                   const Examined& found) {
     pypi::MarkerEnvironment environment = marker_environment(target.spec.facts, version);
-    environment.platform_release = found.at("platform_release").as_string();
-    environment.platform_version = found.at("platform_version").as_string();
+    environment.platform_release = found.platform_release;
+    environment.platform_version = found.platform_version;
     for (const MarkerOutcome& locked : target.markers) {
         if (pypi::Marker::parse(locked.marker).evaluate(environment, locked.extra) !=
             locked.holds) {
@@ -106,16 +118,15 @@ SystemPython choose_system_python(const LockedTarget& target,
                     wanted);
     for (const std::string& candidate : candidates) {
         try {
-            const Json found = examine(candidate, variables);
-            SystemPython python{.executable = found.at("executable").as_string(),
-                                .version = found.at("version").as_string(),
-                                .free_threaded = found.at("free_threaded").as_bool()};
+            const Examined found = examine(candidate, variables);
+            SystemPython python{.executable = found.executable,
+                                .version = found.version,
+                                .free_threaded = found.abi_flags.find('t') != std::string::npos};
             const auto version = pypi::Version::parse(python.version);
-            const std::string& implementation = found.at("implementation").as_string();
+            const bool is_cpython = found.implementation == "cpython";
             const std::string suffix = python.free_threaded ? "t" : "";
-            if (implementation != "CPython" || series_of(version, python.free_threaded) != wanted) {
-                throw unfit(fmt::format("is {} {}{}",
-                                        implementation == "CPython" ? "Python" : implementation,
+            if (!is_cpython || series_of(version, python.free_threaded) != wanted) {
+                throw unfit(fmt::format("is {} {}{}", is_cpython ? "Python" : found.implementation,
                                         python.version, suffix));
             }
             hint = fmt::format(

@@ -13,6 +13,7 @@
 #include <iterator>
 #include <map>
 #include <memory>
+#include <span>
 #include <sys/stat.h>
 
 namespace lockstep {
@@ -39,11 +40,6 @@ std::optional<std::vector<std::string>> present_names(const std::string& folder)
 
 void compare_folder(const Folder& tree, const OutlinedFolder& folder, OutlineChanges& changes) {
     const std::string lead = std::string(folder.path) + (folder.path.empty() ? "" : "/");
-    struct stat status{};
-    if (!lead.empty() && fstatat(tree.descriptor(), lead.c_str(), &status, 0) == 0 &&
-        status.st_mtim.tv_sec == fixed_time) {
-        return;
-    }
     const auto present = present_names(tree.path().string() + '/' + lead);
     if (!present) {
         // A folder that is simply gone is missed in its parent.
@@ -64,6 +60,26 @@ void compare_folder(const Folder& tree, const OutlinedFolder& folder, OutlineCha
         if (!std::binary_search(expected.begin(), expected.end(), name) &&
             !is_ignored(lead + name + '/')) {
             changes.extra.push_back(lead + name);
+        }
+    }
+}
+
+/// Looks the folders up from their common parent, which shortens each `stat`.
+void compare_folders(const Folder& tree, std::span<const OutlinedFolder> sorted,
+                     OutlineChanges& changes) {
+    const std::string_view first = sorted.front().path;
+    const auto shared = std::ranges::mismatch(first, sorted.back().path).in1 - first.begin();
+    const std::string parent(first.substr(0, first.substr(0, shared).rfind('/') + 1));
+    const Descriptor start(
+        openat(tree.descriptor(), (parent + '.').c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+    std::string rest;
+    for (const OutlinedFolder& folder : sorted) {
+        struct stat status{};
+        if (folder.path.empty() || !folder.path.starts_with(parent) ||
+            fstatat(start.get(), rest.assign(folder.path, parent.size()).append("/").c_str(),
+                    &status, 0) != 0 ||
+            status.st_mtim.tv_sec != fixed_time) {
+            compare_folder(tree, folder, changes);
         }
     }
 }
@@ -112,7 +128,7 @@ bool has_sound_outline(const fs::path& tree) try {
     return false;
 }
 
-OutlineChanges compare_with_outline(const fs::path& tree) {
+OutlineChanges compare_with_outline(const fs::path& tree, LostBytecode bytecode) {
     std::string bytes;
     std::vector<OutlinedFolder> folders;
     std::optional<Folder> root;
@@ -123,18 +139,22 @@ OutlineChanges compare_with_outline(const fs::path& tree) {
     } catch (const Error&) {
         return {.missing = {outline_name}};
     }
-    constexpr std::size_t folders_per_run = 256;
+    const auto is_left_out = [bytecode](std::string_view path) {
+        return bytecode == LostBytecode::is_ignored && path.find("__pycache__") != path.npos;
+    };
+    std::erase_if(folders, [&](const OutlinedFolder& folder) { return is_left_out(folder.path); });
+    constexpr std::size_t folders_per_run = 128;
     std::vector<OutlineChanges> parts(folders.size() / folders_per_run + 1);
     parallel_runs(folders.size(), folders_per_run, [&](std::size_t begin, std::size_t end) {
-        for (std::size_t i = begin; i < end; ++i) {
-            compare_folder(*root, folders[i], parts[begin / folders_per_run]);
-        }
+        compare_folders(*root, std::span(folders).subspan(begin, end - begin),
+                        parts[begin / folders_per_run]);
     });
     OutlineChanges changes;
     for (OutlineChanges& part : parts) {
         std::ranges::move(part.missing, std::back_inserter(changes.missing));
         std::ranges::move(part.extra, std::back_inserter(changes.extra));
     }
+    std::erase_if(changes.missing, is_left_out);
     std::ranges::sort(changes.missing);
     std::ranges::sort(changes.extra);
     return changes;

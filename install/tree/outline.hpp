@@ -32,8 +32,11 @@ struct OutlineChanges {
     std::vector<std::string> extra;
 };
 
+/// Python makes its bytecode again, so the loss of that keeps no program from starting.
+enum class LostBytecode { counts, is_ignored };
+
 /// What has come and gone since the install, at the cost of one `stat` for each folder. Does not
 /// notice a change within a file. A damaged outline counts as missing.
-OutlineChanges compare_with_outline(const fs::path& tree);
+OutlineChanges compare_with_outline(const fs::path& tree, LostBytecode bytecode);
 
 } // namespace lockstep

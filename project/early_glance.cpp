@@ -1,0 +1,28 @@
+#include "project/early_glance.hpp"
+
+#include "base/heap.hpp"
+
+namespace lockstep {
+
+void EarlyGlance::begin(const Prefix& prefix) {
+    try {
+        if (const auto generation = prefix.current()) {
+            folder_ = prefix.folder(*generation);
+            const auto task = std::make_shared<std::packaged_task<OutlineChanges()>>([this] {
+                prefer_huge_pages();
+                return glance_at_generation(folder_, bytecode_);
+            });
+            auto changes = task->get_future();
+            worker_.submit([task] { (*task)(); });
+            changes_ = std::move(changes);
+        }
+    } catch (const std::runtime_error&) { // NOLINT(bugprone-empty-catch): the sync does without
+    }
+}
+
+OutlineChanges EarlyGlance::at(const fs::path& folder) {
+    return changes_.valid() && folder == folder_ ? changes_.get()
+                                                 : glance_at_generation(folder, bytecode_);
+}
+
+} // namespace lockstep
