@@ -29,7 +29,8 @@ def arguments() -> argparse.Namespace:
 
 
 def run(args: argparse.Namespace, setting: Setting, far_url: str) -> None:
-    meter = Meter(args.tools, Path(os.environ["RECORDED_MIRROR_LOG"]), setting.work)
+    log = Path(os.environ["RECORDED_MIRROR_LOG"])
+    meter = Meter(args.tools, log, log.with_name("mirror"), setting.work)
     print(report.machine(setting), report.ROWS, sep="\n", flush=True)
     for part, rows in groups(setting, far_url).items():
         for row in rows() if part in args.only else []:

@@ -1,6 +1,7 @@
 """Runs commands in turn, and keeps their times, peak memory and request counts."""
 
 import os
+import shutil
 import statistics
 import subprocess
 import time
@@ -41,7 +42,7 @@ class Entry:
     prepare: Callable[[], None] = lambda: None
     seconds: list[float] = field(default_factory=list)
     megabytes: float = 0
-    requests: int = 0
+    requests: list[str] = field(default_factory=list)  # their paths
 
     @property
     def median(self) -> float:
@@ -52,6 +53,7 @@ class Entry:
 class Meter:
     tools: Path
     request_log: Path
+    mirror: Path
     scratch: Path
 
     def measure(self, entries: Sequence[Entry], rounds: int) -> None:
@@ -69,6 +71,11 @@ class Meter:
         entry.prepare()
         # Otherwise one tool would pay for writing out what the other left in memory.
         os.sync()
+        # A real server does not wait for the disk to which its client writes.
+        for path in set(entry.requests):
+            if (served := self.mirror / path.lstrip("/")).is_file():
+                with served.open("rb") as file, open(os.devnull, "wb") as nowhere:
+                    shutil.copyfileobj(file, nowhere, 1 << 20)
 
     def _count(self, entry: Entry) -> None:
         self._settle(entry)
@@ -79,4 +86,4 @@ class Meter:
         time.sleep(0.1)  # The server logs a request after it has answered.
         with self.request_log.open("rb") as log:
             log.seek(start)
-            entry.requests = log.read().count(b"\n")
+            entry.requests = [line.split(" ", 3)[3] for line in log.read().decode().splitlines()]

@@ -52,7 +52,7 @@ def row_line(row: Row, checked: str) -> str:
         f"{row.goal} {'met' if ratios[0] <= row.goal else '**missed**'}"
         + memory_verdict(ours, row.most_megabytes),
         " / ".join(f"{entry.megabytes:.0f}" for entry in row.entries),
-        " / ".join(str(entry.requests) for entry in row.entries),
+        " / ".join(str(len(entry.requests)) for entry in row.entries),
         checked,
     )
 
