@@ -23,6 +23,21 @@ inline void pack_text(std::string& out, std::string_view text) {
     out.append(text);
 }
 
+/// The first of `count` sorted rows whose name is not before `name`; `count` if there is none.
+template <typename NameAt>
+std::size_t first_row_from(std::string_view name, std::size_t count, const NameAt& name_at) {
+    std::size_t first = 0;
+    for (std::size_t end = count; first < end;) {
+        const std::size_t middle = first + (end - first) / 2;
+        if (name_at(middle) < name) {
+            first = middle + 1;
+        } else {
+            end = middle;
+        }
+    }
+    return first;
+}
+
 class Unpacker {
 public:
     explicit Unpacker(std::string_view bytes) : rest_(bytes) {}

@@ -226,15 +226,8 @@ std::vector<std::string> RepodataIndex::names() const {
 }
 
 std::optional<std::string> RepodataIndex::records_json(std::string_view name) const {
-    std::size_t first = 0;
-    for (std::size_t end = row_count_; first < end;) {
-        const std::size_t middle = first + (end - first) / 2;
-        if (name_of(row(middle)) < name) {
-            first = middle + 1;
-        } else {
-            end = middle;
-        }
-    }
+    std::size_t first =
+        first_row_from(name, row_count_, [this](std::size_t at) { return name_of(row(at)); });
     std::string json = "{";
     for (; first < row_count_ && name_of(row(first)) == name; ++first) {
         if (!append_chunk(row(first), json)) {

@@ -285,20 +285,12 @@ std::string_view ShardIndex::entry(std::size_t number) const {
 }
 
 std::optional<Sha256> ShardIndex::find(std::string_view name) const {
-    for (std::size_t first = 0, end = count_; first < end;) {
-        const std::size_t middle = first + (end - first) / 2;
-        const std::string_view found = entry(middle);
-        const int order = found.substr(digest_size).compare(name);
-        if (order == 0) {
-            return Sha256(Unpacker(found).value<Sha256::Bytes>());
-        }
-        if (order < 0) {
-            first = middle + 1;
-        } else {
-            end = middle;
-        }
+    const auto name_at = [this](std::size_t number) { return entry(number).substr(digest_size); };
+    const std::size_t found = first_row_from(name, count_, name_at);
+    if (found == count_ || name_at(found) != name) {
+        return std::nullopt;
     }
-    return std::nullopt;
+    return Sha256(Unpacker(entry(found)).value<Sha256::Bytes>());
 }
 
 std::vector<std::string> ShardIndex::names() const {

@@ -5,9 +5,10 @@ import tarfile
 
 import pytest
 
-from tests.install.source_projects import buildable, commit, source_files, write_files
 from tests.support import File, wheel
 from tests.support.images import oci_files, system_layer, write_archive
+from tests.support.repositories import commit, write_files
+from tests.support.scripted_builds import buildable, source_files
 
 NAMES = ["fast", "pinned", "local", "live"]
 SHOW = f"import {', '.join(NAMES)}; print({', '.join(f'{name}.value' for name in NAMES)})"

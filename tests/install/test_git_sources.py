@@ -5,8 +5,9 @@ import shutil
 
 import pytest
 
-from tests.install.source_projects import commit, git, source_files, write_files
 from tests.support import File, Reply
+from tests.support.repositories import commit, git, write_files
+from tests.support.scripted_builds import source_files
 
 pytestmark = pytest.mark.skipif(not shutil.which("git", path="/usr/bin:/bin"), reason="needs git")
 

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.install.source_projects import buildable, built_wheels, source_files, write_files
 from tests.support import (
     Distribution,
     File,
@@ -24,6 +23,8 @@ from tests.support import (
     wheel,
     zip_bytes,
 )
+from tests.support.repositories import write_files
+from tests.support.scripted_builds import buildable, built_wheels, source_files
 
 KEEP_VARIABLES = 'files["fast/seen.json"] = json.dumps({**os.environ, "settings": settings})'
 

@@ -67,6 +67,35 @@ TEST_CASE("versions are ordered as PEP 440 says", "[pep440]") {
     CHECK(Version() == Version::parse("0"));
 }
 
+TEST_CASE("short versions and long or large ones share one order", "[pep440]") {
+    check_ladder<Version>({"1.2.3.4 1.2.3.4.0 v1.2.3.4 01.2.3.04",
+                           "1.2.3.4.1",
+                           "1.2.3.65534",
+                           "1.2.3.65535",
+                           "1.2.3.65536",
+                           "1.2.4rc1",
+                           "1.2.4",
+                           "1.65534.9",
+                           "1.65535",
+                           "1.65535.1",
+                           "1.70000.9",
+                           "1.80000",
+                           "2",
+                           "65534.65534",
+                           "65535",
+                           "20240101",
+                           "18446744073709551615",
+                           "1!0",
+                           "1!1",
+                           "2!0"});
+    for (const Text text : {"0", "1.0.0", "65534.0.65534.7", "65535.1", "1.2.3.4.5"}) {
+        CHECK(Version::parse(text).str() == text);
+    }
+    for (const Text text : {".1", "1.", "1..2", "1.2.3.4."}) {
+        CHECK_FALSE(Version::try_parse(text));
+    }
+}
+
 TEST_CASE("random versions are totally ordered", "[pep440]") {
     check_total_order<Version>(seeded_texts({{"", "", "1!"},
                                              {"1", "1.0", "1.0.1"},

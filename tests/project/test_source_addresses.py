@@ -7,7 +7,8 @@ import pytest
 
 from tests.project.test_build_environments import entries
 from tests.support import sdist, wheel
-from tests.support.source_projects import commit_all, project_files, source_package, write_project
+from tests.support.repositories import commit
+from tests.support.source_projects import project_files, source_package, write_project
 
 
 def requests(project):
@@ -36,12 +37,12 @@ def test_an_sdist_in_find_links_is_a_candidate(project):
 def test_a_commit_stays_until_it_is_upgraded(project, tmp_path):
     repository = tmp_path / "repository"
     write_project(repository / "py", "lib", static=False)
-    first = commit_all(repository)
+    first = commit(repository)
     project.pypi.add(wheel("other"))
     project.manifest(pypi=[f"lib @ git+{repository.as_uri()}@main#subdirectory=py"])
     project.run("lock")
     write_project(repository / "py", "lib", "2.0", static=False)
-    second = commit_all(repository)
+    second = commit(repository)
     project.run("add", "other", "--refresh")
     entry = entries(project)["lib"]
     assert (entry["kind"], entry["commit"], entry["version"]) == ("git", first, "1.0")
@@ -50,12 +51,12 @@ def test_a_commit_stays_until_it_is_upgraded(project, tmp_path):
 
 
 def test_a_dependency_may_name_a_repository(project, tmp_path):
-    commit = commit_all(write_project(tmp_path / "lib", "lib"))
+    pinned = commit(write_project(tmp_path / "lib", "lib"))
     project.pypi.add(wheel("app", requires=[f"lib @ git+{tmp_path.as_uri()}/lib"]))
     project.pypi.add(wheel("app", "0.1", requires=[f"lib @ git+{tmp_path.as_uri()}/gone"]))
     project.manifest(pypi=["app"])
     project.run("lock")
-    assert entries(project)["lib"]["commit"] == commit
+    assert entries(project)["lib"]["commit"] == pinned
     project.manifest(pypi=["app==0.1"])
     assert "/gone" in project.run("lock", expect=2).stderr
 
@@ -138,7 +139,7 @@ def test_a_wrong_address_is_refused_with_its_cause(project, location, words):
     ],
 )
 def test_add_finds_the_name(project, typed, cwd, written):
-    commit_all(write_project(project.root / "src/one", "first"))
+    commit(write_project(project.root / "src/one", "first"))
     write_project(project.root / "my code", "second", static=False)
     source_package("third").write(project.root)
     wheel("fourth").write(project.root)

@@ -7,8 +7,9 @@ import zipfile
 
 import pytest
 
-from tests.install.source_projects import built_wheels, commit, git, write_files
 from tests.support import Distribution, Project, tar_bytes
+from tests.support.repositories import commit, git, write_files
+from tests.support.scripted_builds import built_wheels
 
 pytestmark = [pytest.mark.real, pytest.mark.builds]
 

@@ -10,7 +10,8 @@ import pytest
 from tests.support import HOST_SUBDIR, PYTHON, ROOT, conda, conda_python, to_toml, wheel
 from tests.support.other_locks import read_lock
 from tests.support.peers import Peers, distributions, locked_python
-from tests.support.source_projects import commit_all, source_package, write_project
+from tests.support.repositories import commit
+from tests.support.source_projects import source_package, write_project
 
 pytestmark = [pytest.mark.real, pytest.mark.interop]
 
@@ -54,13 +55,13 @@ def test_source_packages_that_uv_locked_are_locked_and_install(project, file):
     project.pypi.add(*WHEELS, source_package("built"))
     repository = project.home / "repository"
     write_project(repository / "py", "versioned", requires=["lib"])
-    commit_all(repository)
+    commit(repository)
     requires = ["built", f"versioned @ git+{repository.as_uri()}@main#subdirectory=py"]
     write_project(project.root, "mine", requires=requires)
     peers = Peers(project, TOOLS)
     peers.env |= {"UV_DEFAULT_INDEX": project.pypi.url, "UV_PYTHON": sys.executable}
     peers.run(TOOLS / "uv", "export", "--output-file", "pylock.toml")
-    commit_all(write_project(repository / "py", "versioned", "2.0").parent)
+    commit(write_project(repository / "py", "versioned", "2.0").parent)
     publish_newer_and_import(project, file)
     assert locked_python(project) == dict.fromkeys(("mine", "built", "versioned", "lib"), "1.0")
     assert project.python("import built, versioned; print(versioned.__version__)") == "1.0"

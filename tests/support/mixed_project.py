@@ -4,7 +4,8 @@ from typing import Any
 
 from tests.support.conda_packages import conda
 from tests.support.project import Project
-from tests.support.source_projects import commit_all, source_package, write_project
+from tests.support.repositories import commit
+from tests.support.source_projects import source_package, write_project
 from tests.support.wheels import wheel
 
 
@@ -62,7 +63,7 @@ def lock_source_packages(project: Project, *others: str) -> str:
     packed = source_package("packed")
     project.server.files["/archive/v1.0.tar.gz"] = packed.data
     repository = write_project(project.home / "pinned", "pinned")
-    commit = commit_all(repository)
+    pinned = commit(repository)
     write_project(project.root / "local", "local")
     sources = {"pypi": project.pypi.url, "conda-forge": project.conda_forge.url}
     for name in sources:
@@ -72,4 +73,4 @@ def lock_source_packages(project: Project, *others: str) -> str:
     build = {"local": {"editable": True}} if "local @ ./local" in others else None
     project.manifest(pypi=requests, sources=sources, build=build)
     project.run("lock")
-    return commit
+    return pinned

@@ -8,7 +8,6 @@ write_project(project.root / "lib", "lib", requires=["helper"])
 """
 
 import json
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -106,11 +105,3 @@ def write_project(folder: Path, name: str, version: str = "1.0", **options: Any)
     for path, text in project_files(name, version, **options).items():
         (folder / path).write_text(text)
     return folder
-
-
-def commit_all(folder: Path) -> str:
-    """Commits the folder's files to `main`, making the repository if need be; gives the commit."""
-    git = ["git", "-C", str(folder), "-c", "user.name=Test", "-c", "user.email=test@example.org"]
-    for words in ("init -q -b main", "add -A", "-c commit.gpgsign=false commit -q -m change"):
-        subprocess.run([*git, *words.split()], check=True, capture_output=True)
-    return subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
