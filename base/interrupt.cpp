@@ -5,15 +5,24 @@
 
 #include <atomic>
 #include <csignal>
+#include <sys/syscall.h>
+#include <unistd.h>
 #include <utility>
 
 namespace lockstep {
 namespace {
 
 std::atomic<int> received = 0;
+std::atomic<long> catcher = 0;
 thread_local const std::atomic<bool>* cancellation = nullptr;
 
 void on_signal(int number) {
+    // A child shares `received` until it becomes its program. Old glibc caches `getpid`.
+    if (const long process = ::syscall(SYS_getpid); process != catcher) {
+        std::signal(number, SIG_DFL);
+        ::kill(static_cast<pid_t>(process), number);
+        return;
+    }
     if (received.exchange(number) != 0) {
         std::signal(number, SIG_DFL);
         std::raise(number);
@@ -23,6 +32,7 @@ void on_signal(int number) {
 } // namespace
 
 void catch_interrupts() {
+    catcher = ::getpid();
     for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
         struct sigaction action{};
         ::sigaction(number, nullptr, &action);

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cerrno>
+#include <chrono>
 #include <csignal>
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -145,7 +146,7 @@ struct Channels {
 /// that it leaves behind may hold the pipes open, so their end is not waited for.
 int attend(pid_t child, std::string_view input, Channels& channels, ProcessResult& result) {
     int status = 0;
-    int waits_since_stop = 0;
+    std::optional<std::chrono::steady_clock::time_point> end_of_grace;
     constexpr long shortest_pause = 20'000;
     constexpr long longest_pause = 50'000'000;
     timespec pause{.tv_nsec = shortest_pause};
@@ -168,8 +169,14 @@ int attend(pid_t child, std::string_view input, Channels& channels, ProcessResul
         if (waits[2].revents != 0) {
             channels.err.read_into(result.err);
         }
-        if (!ended && interrupting_signal() != 0 && waits_since_stop++ % 100 == 0) {
-            ::kill(child, waits_since_stop == 1 ? SIGTERM : SIGKILL);
+        if (ended || interrupting_signal() == 0) {
+            continue;
+        }
+        if (const auto now = std::chrono::steady_clock::now(); !end_of_grace) {
+            end_of_grace = now + std::chrono::seconds(5);
+            ::kill(child, SIGTERM);
+        } else if (now > *end_of_grace) {
+            ::kill(child, SIGKILL);
         }
     }
 }

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/text.hpp"
+#include "base/url.hpp"
 #include "packages/pypi/specifier.hpp"
 #include "platforms/acceptance.hpp"
 
@@ -25,14 +26,14 @@ if sys.prefix != sys.base_prefix:
         name = "python%d.%d" % sys.version_info[:2] + flags
         executable = os.path.realpath(os.path.join(sys.base_prefix, "bin", name))
 system = os.uname()
-facts = ["", executable, sys.version.split()[0].rstrip("+"), sys.implementation.name, flags,
-         system.release, system.version, ""]
-sys.stdout.flush()
-os.write(1, os.fsencode("\0".join(facts)))
+facts = [executable, sys.version.split()[0].rstrip("+"), sys.implementation.name, flags,
+         system.release, system.version]
+escaped = ["".join("%%%02x" % byte for byte in os.fsencode(fact)) for fact in facts]
+print("\nlockstep-facts:" + ",".join(escaped), flush=True)
 os._exit(0)
 )";
 
-/// What `examination` prints, each between two null bytes.
+/// What `examination` prints on its line, in this order.
 struct Examined {
     std::string executable;
     std::string version;
@@ -65,11 +66,18 @@ Examined examine(const std::string& program, const Variables& variables) {
     try {
         const ProcessResult result = run_process(
             {.arguments = {program, "-I", "-B", "-c", examination}, .variables = variables});
-        // A site's start-up hooks may print too, so the answer is at the end.
-        const auto parts = split(result.out, '\0');
-        if (result.status == 0 && parts.size() >= 8) {
-            const std::vector<std::string> facts(parts.end() - 7, parts.end());
-            return {facts[0], facts[1], facts[2], facts[3], facts[4], facts[5]};
+        // A wrapper and a site's start-up hooks may print too.
+        constexpr std::string_view mark = "lockstep-facts:";
+        for (const std::string_view line : split(result.out, '\n')) {
+            const auto facts = split(trim(line), ',');
+            if (line.starts_with(mark) && facts.size() == 6) {
+                return {percent_decode(facts[0].substr(mark.size())),
+                        percent_decode(facts[1]),
+                        percent_decode(facts[2]),
+                        percent_decode(facts[3]),
+                        percent_decode(facts[4]),
+                        percent_decode(facts[5])};
+            }
         }
         why = split(trim(result.err), '\n').back();
     } catch (const Error& error) {

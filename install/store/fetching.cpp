@@ -152,17 +152,25 @@ private:
         std::future<void> transfer =
             std::async(std::launch::async, [&] { download(package, spool, watcher); });
         std::optional<PackageContents> contents;
+        Arrival arrival(spool);
+        std::optional<Error> failure;
         try {
             const Tally followed(followed_);
-            contents = unpack({package, spool, staging, pool_, &spool});
+            contents = unpack({package, spool, staging, pool_, &arrival});
         } catch (const Error& error) {
             // Other failures may come of wrong bytes, which the download explains better.
             if (error.code() == ErrorCode::no_space || error.code() == ErrorCode::interrupted) {
                 watcher.cancel();
                 throw;
             }
+            failure = error;
         }
         transfer.get();
+        // A second download is worth it only if the failure came of following the archive.
+        if (failure && !spool.is_whole() && failure->code() != ErrorCode::network &&
+            arrival.is_confirmed()) {
+            throw Error(*failure);
+        }
         if (!contents || spool.was_restarted()) {
             return std::nullopt;
         }

@@ -2,7 +2,6 @@
 #include "base/tar.hpp"
 #include "install/store/conda_info.hpp"
 #include "install/store/member_path.hpp"
-#include "install/store/spool.hpp"
 #include "install/store/unpack.hpp"
 
 #include <algorithm>
@@ -122,21 +121,23 @@ void unpack_member(const UnpackJob& job, const ByteSource& archive, const ZipEnt
     unpacker.unpack(inner, 0, entry.size);
 }
 
-void unpack_zip(const UnpackJob& job, TarUnpacker& unpacker) {
-    std::vector<ZipEntry> done;
-    for (std::uint64_t offset = 0; job.arriving != nullptr;) {
-        std::optional<AnnouncedZipEntry> announced = peek_zip_entry(job.archive, offset);
-        if (!announced) {
-            break;
-        }
+void follow_members(const UnpackJob& job, TarUnpacker& unpacker) {
+    while (const auto announced = job.arrival->next_entry()) {
         unpacker.limits().admit(0);
-        const SpoolPassage passage(*job.arriving, offset, announced->next_offset);
+        const SpoolPassage passage(job.arrival->spool(), announced->entry.header_offset,
+                                   announced->next_offset);
         unpack_member(job, passage, announced->entry, unpacker);
         passage.leave();
-        offset = announced->next_offset;
-        done.push_back(std::move(announced->entry));
     }
-    for (const ZipEntry& entry : entries_left(read_zip_directory(job.archive), done)) {
+}
+
+void unpack_zip(const UnpackJob& job, TarUnpacker& unpacker) {
+    if (job.arrival != nullptr) {
+        follow_members(job, unpacker);
+    }
+    const std::vector<ZipEntry> listed = read_zip_directory(job.archive);
+    for (const ZipEntry& entry :
+         job.arrival != nullptr ? job.arrival->entries_left(listed) : listed) {
         unpack_member(job, job.archive, entry, unpacker);
     }
 }
@@ -174,8 +175,8 @@ PackageContents unpack_conda(const UnpackJob& job) {
     TarUnpacker unpacker(job);
     if (job.package.file.ends_with(".conda")) {
         unpack_zip(job, unpacker);
-    } else if (const std::uint64_t size = job.archive.size(); job.arriving != nullptr) {
-        unpacker.unpack(SpoolPassage(*job.arriving, 0, size), 0, size);
+    } else if (const std::uint64_t size = job.archive.size(); job.arrival != nullptr) {
+        unpacker.unpack(SpoolPassage(job.arrival->spool(), 0, size), 0, size);
     } else {
         unpacker.unpack(job.archive, 0, size);
     }

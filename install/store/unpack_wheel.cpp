@@ -2,7 +2,6 @@
 #include "base/text.hpp"
 #include "install/store/member_path.hpp"
 #include "install/store/space.hpp"
-#include "install/store/spool.hpp"
 #include "install/store/unpack.hpp"
 #include "packages/pypi/name.hpp"
 #include "packages/pypi/version.hpp"
@@ -47,7 +46,7 @@ public:
         std::string path = member_path(entry.name);
         if (is_folder(entry) || path.empty() || is_repeated(path, entry)) {
             if (end != 0) {
-                job_.arriving->discard(entry.header_offset, end);
+                job_.arrival->spool().discard(entry.header_offset, end);
             }
             return;
         }
@@ -100,7 +99,8 @@ private:
             if (item.end == 0) {
                 extract(item, job_.archive);
             } else {
-                const SpoolPassage passage(*job_.arriving, item.entry.header_offset, item.end);
+                const SpoolPassage passage(job_.arrival->spool(), item.entry.header_offset,
+                                           item.end);
                 extract(item, passage);
                 passage.leave();
             }
@@ -120,28 +120,26 @@ private:
     std::atomic<bool> stopped_ = false;
 };
 
-std::vector<ZipEntry> follow_local_headers(const UnpackJob& job, Extractor& extractor) {
-    std::vector<ZipEntry> done;
-    UnpackLimits limits(job.archive.size());
-    for (std::uint64_t offset = 0; auto announced = peek_zip_entry(job.archive, offset);) {
+void follow_local_headers(Arrival& arrival, Extractor& extractor) {
+    UnpackLimits limits(arrival.spool().size());
+    while (const auto announced = arrival.next_entry()) {
         limits.admit(announced->entry.size);
         extractor.add(announced->entry, announced->next_offset);
-        offset = announced->next_offset;
-        done.push_back(std::move(announced->entry));
     }
-    return done;
 }
 
 void extract_files(const UnpackJob& job) {
     Extractor extractor(job);
-    const std::vector<ZipEntry> done =
-        job.arriving != nullptr ? follow_local_headers(job, extractor) : std::vector<ZipEntry>();
+    if (job.arrival != nullptr) {
+        follow_local_headers(*job.arrival, extractor);
+    }
     const std::vector<ZipEntry> listed = read_zip_directory(job.archive);
     UnpackLimits limits(job.archive.size());
     for (const ZipEntry& entry : listed) {
         limits.admit(entry.size);
     }
-    const std::vector<ZipEntry> left = entries_left(listed, done);
+    const std::vector<ZipEntry> left =
+        job.arrival != nullptr ? job.arrival->entries_left(listed) : listed;
     Space needed{.inodes = left.size()};
     for (const ZipEntry& entry : left) {
         needed.bytes += entry.size;

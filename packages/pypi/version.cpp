@@ -178,7 +178,8 @@ std::optional<Version> Version::parse_plain(std::string_view text) {
     std::uint64_t number = 0;
     bool has_digit = false;
     for (const char c : text) {
-        if (is_digit(c) && (number = number * 10 + (c - '0')) < key_limit) {
+        if (is_digit(c) && number * 10 + (c - '0') < key_limit) {
+            number = number * 10 + (c - '0');
             has_digit = true;
         } else if (c == '.' && std::exchange(has_digit, false) && version.size_ < key_numbers) {
             version.key_ |= std::exchange(number, 0) << key_shift(version.size_++ - 1);

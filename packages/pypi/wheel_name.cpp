@@ -76,11 +76,15 @@ std::string_view read_wheel_name(std::string_view filename, WheelNameParts& whee
     const std::string_view written = take_part(wheel.tags, '-');
     auto version = Version::try_parse_lenient(written);
     // Old tools wrote the dash of `1.0-1` as an underscore.
-    if (!version && !(version = Version::try_parse_lenient(replace_all(written, "_", "-")))) {
+    if (!version) {
+        version = Version::try_parse_lenient(replace_all(written, "_", "-"));
+    }
+    if (!version) {
         return "its second part is not a version";
     }
     wheel.version = std::move(*version);
-    if (dashes == 5 && !parse_build_tag(wheel.build = take_part(wheel.tags, '-'))) {
+    wheel.build = dashes == 5 ? take_part(wheel.tags, '-') : "";
+    if (dashes == 5 && !parse_build_tag(wheel.build)) {
         return "its build tag does not start with a number";
     }
     return count_tags(wheel.tags) == 0 ? "it has an empty tag, or too many tags" : "";

@@ -186,6 +186,16 @@ def test_a_file_that_the_central_directory_omits_is_not_installed(project):
     assert len(project.server.requested("*.whl")) <= 2
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "problem"),
+    [(b"honest", b"forged", "fails its CRC check"), (b"z/core.py", b"../ore.py", "../ore.py")],
+)
+def test_a_faulty_large_wheel_is_downloaded_once(project, old, new, problem):
+    good = wheel("z", files={"z/bulk": BULK, "z/core.py": "honest"}, compress=False)
+    assert problem in sync(project, with_bytes(good, good.data.replace(old, new)), expect=2).stderr
+    assert len(project.server.requested("*.whl")) == 1
+
+
 def test_more_large_wheels_than_cores_are_each_downloaded_once(project):
     def files(name):
         pieces = {f"{name}/part{i}": BULK[i : i + 20_000] for i in range(200)}

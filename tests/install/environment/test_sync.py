@@ -216,3 +216,16 @@ def test_a_system_python_that_a_package_rules_out_is_refused(project):
 def test_python_is_no_option_for_a_locked_interpreter(project):
     project.manifest()
     assert "does not apply" in project.run("sync", "--python", sys.executable, expect=2).stderr
+
+
+@pytest.mark.parametrize(
+    "script", ["echo hello; {}; echo bye", "{} | grep -v ^WARNING", 'echo "$({})"', "{}; exit 1"]
+)
+def test_a_system_python_may_be_behind_a_wrapper(project, tmp_path, script):
+    project.pypi.add(wheel("app"))
+    project.manifest(pypi=["app"], interpreter="system")
+    wrapper = tmp_path / "python"
+    wrapper.write_text("#!/bin/sh\n" + script.format(f'"{sys.executable}" "$@"'))
+    wrapper.chmod(0o755)
+    project.run("sync", "--python", wrapper)
+    assert project.python("import app; print(app.__version__)") == "1.0"

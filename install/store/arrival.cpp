@@ -1,4 +1,4 @@
-#include "install/store/unpack.hpp"
+#include "install/store/arrival.hpp"
 
 #include "base/error.hpp"
 
@@ -7,13 +7,35 @@
 
 namespace lockstep {
 
-std::vector<ZipEntry> entries_left(const std::vector<ZipEntry>& listed,
-                                   const std::vector<ZipEntry>& done) {
+std::optional<AnnouncedZipEntry> Arrival::next_entry() try {
+    auto announced = peek_zip_entry(spool_, offset_);
+    if (announced) {
+        offset_ = announced->next_offset;
+        given_.push_back(announced->entry);
+    }
+    return announced;
+} catch (const Error& error) {
+    if (error.code() != ErrorCode::invalid_source) {
+        throw;
+    }
+    return std::nullopt;
+}
+
+bool Arrival::is_confirmed() const try {
+    if (!given_.empty()) {
+        entries_left(read_zip_directory(spool_));
+    }
+    return true;
+} catch (const Error&) {
+    return false;
+}
+
+std::vector<ZipEntry> Arrival::entries_left(const std::vector<ZipEntry>& listed) const {
     const auto facts = [](const ZipEntry& entry) {
         return std::tie(entry.name, entry.compressed_size, entry.size, entry.crc32, entry.method);
     };
     std::map<std::uint64_t, const ZipEntry*> unconfirmed;
-    for (const ZipEntry& entry : done) {
+    for (const ZipEntry& entry : given_) {
         unconfirmed.emplace(entry.header_offset, &entry);
     }
     std::vector<ZipEntry> left;
