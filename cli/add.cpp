@@ -53,7 +53,7 @@ void note_ended_pins(Invocation& invocation, const Manifest& before, const Manif
 }
 
 int add(Invocation& invocation) {
-    reject_lists_as_requests(invocation.values("REQ"));
+    reject_mistaken_requests(invocation.values("REQ"));
     if (std::ranges::count(invocation.values("REQ"), "@") > 0) {
         throw Error(
             ErrorCode::usage, "`@` stands alone among the packages", {},

@@ -100,7 +100,7 @@ std::string default_file(const bench::Report& report) {
 
 std::string hardware_of(const bench::Run& run) {
     const std::string name = run.fact(run.fact("device") == "cpu" ? "cpu" : "accelerator");
-    return fmt::format("torch {} on `{}`{}", run.fact("torch"), run.fact("device"),
+    return fmt::format("torch {} on the device `{}`{}", run.fact("torch"), run.fact("device"),
                        name.empty() ? "" : " (" + name + ")");
 }
 

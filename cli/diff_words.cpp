@@ -52,7 +52,7 @@ std::string signed_size(const std::optional<std::int64_t>& bytes) {
 std::string headline(const diff::Comparison& comparison) {
     const std::string size = signed_size(comparison.size_change());
     return fmt::format("`{}` to `{}`: {}{}", comparison.old_side.label, comparison.new_side.label,
-                       comparison.changes.empty() ? "no changes"
+                       comparison.changes.empty() ? "the same packages"
                                                   : count_of(comparison.changes.size(), "change"),
                        size.empty() ? "" : ", download " + size);
 }

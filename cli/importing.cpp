@@ -298,8 +298,14 @@ Json::Object import_details(const ImportedManifest& imported) {
     return {{"files", imported.files}, {"remarks", std::move(remarks)}};
 }
 
-void reject_lists_as_requests(const std::vector<std::string>& requests) {
-    for (const std::string& typed : requests) {
+void reject_mistaken_requests(const std::vector<std::string>& requests) {
+    for (std::size_t i = 0; i < requests.size(); ++i) {
+        const std::string& typed = requests[i];
+        if (i > 0 && typed.find('.') != typed.npos &&
+            typed.find_first_not_of("0123456789.") == typed.npos && is_digit(typed.front())) {
+            throw Error(ErrorCode::usage, fmt::format("`{}` is a version, not a package", typed),
+                        {}, fmt::format("write `{}=={}`", without_secrets(requests[i - 1]), typed));
+        }
         const fs::path path = typed;
         const std::string name = to_lower(path.filename().string());
         const auto has_pattern = [&name](std::string_view patterns) {

@@ -33,9 +33,9 @@ void report_import(const Invocation& invocation, const ImportedManifest& importe
 /// The members that an import adds to a `--json` result.
 Json::Object import_details(const ImportedManifest& imported);
 
-/// Throws Error for a `requirements.txt` or the like among packages: an index may well have a
+/// Throws Error for a `requirements.txt` or a lone version among packages: an index may well have a
 /// stranger's package of that name.
-void reject_lists_as_requests(const std::vector<std::string>& requests);
+void reject_mistaken_requests(const std::vector<std::string>& requests);
 
 /// The files of a folder that have the usual names of what can be imported, locks first.
 std::vector<std::string> importable_files(const fs::path& folder);

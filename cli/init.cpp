@@ -21,7 +21,7 @@ struct Wishes {
 
 /// conda's users ask for Python among the packages, as in `python=3.11`.
 Wishes wishes_of(const Invocation& invocation) {
-    reject_lists_as_requests(invocation.values("REQ"));
+    reject_mistaken_requests(invocation.values("REQ"));
     Wishes wishes;
     for (const std::string& request : invocation.values("REQ")) {
         if (request.starts_with("python") && request.find_first_of("=<>~ ") == 6) {

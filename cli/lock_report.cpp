@@ -102,11 +102,10 @@ void report_lock(Invocation& invocation, const LockOutcome& outcome) {
     } else if (outcome.solved.empty()) {
         console.status("Updated lockstep.lock");
     } else {
-        const std::size_t all = outcome.lock.targets.size();
-        const std::string part =
-            outcome.solved.size() < all ? fmt::format("{} of ", outcome.solved.size()) : "";
-        console.status(
-            fmt::format("Locked {}{} in {}", part, count_of(all, "target"), console.elapsed()));
+        const std::size_t kept = outcome.lock.targets.size() - outcome.solved.size();
+        console.status(fmt::format(
+            "Locked {} in {}{}", count_of(outcome.solved.size(), "target"), console.elapsed(),
+            kept > 0 ? fmt::format(", and kept {}", count_of(kept, "other")) : ""));
     }
     console.status_table(target_table(outcome.lock));
     for (const std::string& name : outcome.solved) {

@@ -16,7 +16,7 @@ LockOutcome solve(Invocation& invocation, const Project& project, const Manifest
                          invocation.console());
     } catch (const Error& failure) {
         const std::string outcome =
-            is_new ? "nothing was written; `--no-lock` writes lockstep.toml all the same"
+            is_new ? "nothing was written; `--no-lock` writes lockstep.toml for you to edit"
                    : "lockstep.toml was left as it was; `--no-lock` changes it all the same";
         throw failure.with_hint(failure.hint().empty() ? outcome : failure.hint() + "\n" + outcome);
     }

@@ -135,7 +135,9 @@ Operand from_git(std::vector<std::string_view>& fields, const DiffOperand& other
     const std::string name = files[0].filename();
     throw Error(ErrorCode::not_found, fmt::format("git has no {} at `{}`", name, revision),
                 {complaint},
-                fmt::format("`git log -- {}` lists the revisions that changed it", name));
+                complaint.find("not a git repository") != std::string::npos
+                    ? "without git, name two targets or files, as in `lockstep diff :cpu :gpu`"
+                    : fmt::format("`git log -- {}` lists the revisions that changed it", name));
 }
 
 Operand with_target(Operand operand, const std::string& target, const std::string& text,

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 
+#include <algorithm>
 #include <fmt/format.h>
 
 namespace lockstep::resolver {
@@ -13,6 +14,12 @@ constexpr std::string_view well_known =
     "numpy scipy pandas matplotlib seaborn scikit-learn scikit-image pillow opencv-python tqdm "
     "jupyterlab notebook ipython tensorboard tensorflow requests pyyaml einops wandb pytest "
     "poptorch";
+
+/// Modules that beginners try to install. A near name would be a stranger's package.
+constexpr std::string_view standard_modules =
+    "argparse collections copy csv datetime functools glob io itertools json logging math "
+    "multiprocessing os pathlib pickle random re shutil socket sqlite3 string subprocess sys "
+    "threading time tkinter typing urllib";
 
 /// Names that people take from an `import` line.
 const std::map<std::string, std::string>& import_names() {
@@ -42,6 +49,10 @@ std::string other_spelling(const Package& package, Graph& graph) {
 std::string suggest_name(const Package& package, Graph& graph) {
     const Rules& rules = graph.rules();
     const bool conda = package.ecosystem == Ecosystem::conda;
+    if (std::ranges::count(split_words(standard_modules), package.name) > 0) {
+        return fmt::format("`{0}` comes with Python: leave it out, and just `import {0}`",
+                           package.name);
+    }
     if (const std::string name = other_spelling(package, graph);
         !name.empty() && name != package.name) {
         return fmt::format("did you mean `{}`? That is its name {}", name,

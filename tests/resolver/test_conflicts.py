@@ -63,12 +63,20 @@ def test_a_python_conflict_is_not_blamed_on_cuda(project):
         ({"pypi": ["nmupy"]}, "did you mean `numpy`?"),
         ({"conda": ["ffmepg"]}, "did you mean `ffmpeg`?"),
         ({"pypi": ["ffmpeg"]}, "`lockstep add --conda ffmpeg`"),
+        ({"pypi": ["os"]}, "`os` comes with Python"),
         ({"pypi": ["cv2"]}, "did you mean `opencv-python`?"),
     ],
 )
 def test_an_unknown_name_suggests_the_near_one(project, request_, hint):
     project.conda_forge.add(record("pytorch", "2.10.0", depends=["python"]), record("ffmpeg"))
     assert hint in refusal(project, **request_)
+
+
+@pytest.mark.parametrize("command", ["init", "add"])
+def test_a_version_after_a_space_is_not_taken_for_a_package(project, command):
+    if command == "add":
+        project.manifest()
+    assert "write `numpy==2.5.5`" in project.run(command, "numpy", "2.5.5", expect=2).stderr
 
 
 def test_a_placeholder_under_the_conda_name_still_points_to_the_wheel(project):

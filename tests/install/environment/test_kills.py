@@ -66,7 +66,8 @@ def test_killed_while_writing(project, releases, situation, tmp_path):
         assert result.code in (0, -signal.SIGKILL), result.stderr
         if result.code:
             kills += 1
-            in_generation += "/.lockstep/cpu-" in calls(log)[point - 1][1]
+            # Another thread's earlier call may not have been logged yet.
+            in_generation += "/.lockstep/cpu-" in calls(log)[:point][-1][1]
         outcomes.add(releases.installed())
         assert outcomes <= {old, 3}
         assert_a_rerun_tidies_up(releases, old)
