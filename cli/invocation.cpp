@@ -36,6 +36,12 @@ fs::path Invocation::cache_dir() const {
     return default_cache_dir(variables_);
 }
 
+void Invocation::close() {
+    if (fetcher_) {
+        fetcher_->close();
+    }
+}
+
 Fetcher& Invocation::fetcher() {
     if (!fetcher_) {
         const bool upgrading = has("--upgrade") || has("--upgrade-package");

@@ -34,6 +34,8 @@ public:
     Console& console() const { return console_; }
     /// Made on first use.
     Fetcher& fetcher();
+    /// Ends the fetcher's work, if there is one, so that the process can leave without destructors.
+    void close();
 
 private:
     Arguments arguments_;

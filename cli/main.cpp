@@ -4,6 +4,7 @@
 #include "cli/parser.hpp"
 
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 
 namespace lockstep::cli {
@@ -66,11 +67,8 @@ int report(const Error& error, const CommandLine& line, Console& console) {
     return answer ? exit_no : exit_failure;
 }
 
-int run(const std::vector<std::string>& words) {
-    Console console;
-    const std::vector<Command> commands = all_commands();
-    const CommandLine line = parse_command_line(commands, words);
-    Invocation invocation(line.arguments, current_variables(), console);
+int run(const CommandLine& line, Invocation& invocation) {
+    Console& console = invocation.console();
     configure(console, invocation);
     if (line.mistake) {
         return report(*line.mistake, line, console);
@@ -89,6 +87,23 @@ int run(const std::vector<std::string>& words) {
     }
 }
 
+int run_program(const std::vector<std::string>& words) {
+    Console console;
+    const std::vector<Command> commands = all_commands();
+    const CommandLine line = parse_command_line(commands, words);
+    Invocation invocation(line.arguments, current_variables(), console);
+    const int status = run(line, invocation);
+#ifndef __SANITIZE_ADDRESS__
+    if (status == exit_done) {
+        // Freeing all that was fetched, piece by piece, is a noticeable part of a quick lock.
+        invocation.close();
+        std::fflush(nullptr);
+        std::_Exit(status);
+    }
+#endif
+    return status;
+}
+
 } // namespace
 } // namespace lockstep::cli
 
@@ -96,7 +111,7 @@ int main(int count, char** words) {
     lockstep::tune_heap();
     int status = lockstep::cli::exit_failure;
     try {
-        status = lockstep::cli::run({words + 1, words + count});
+        status = lockstep::cli::run_program({words + 1, words + count});
     } catch (...) { // NOLINT(bugprone-empty-catch): not even the error could be written
     }
     // Dying of the signal, now that all is tidy, is what tells a shell to stop its script too.

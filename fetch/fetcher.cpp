@@ -270,6 +270,10 @@ Fetcher::Fetcher(FetchSettings settings, Reporter& reporter)
     : state_(std::make_unique<State>(std::move(settings), reporter)) {}
 
 Fetcher::~Fetcher() {
+    close();
+}
+
+void Fetcher::close() {
     state_->client.close();
     state_->waiters.close();
     state_->parsers.close();

@@ -63,6 +63,9 @@ public:
     Fetcher(FetchSettings settings, Reporter& reporter);
     ~Fetcher();
 
+    /// Ends all background work, as destroying it would. Nothing can be fetched afterwards.
+    void close();
+
     /// `declared` is a target's `[sources]`; relative paths start at `project_dir`. Targets share
     /// what has been fetched. The result lives as long as the Fetcher.
     PackageSources& sources(const std::map<std::string, std::string>& declared,

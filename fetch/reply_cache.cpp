@@ -101,9 +101,10 @@ std::optional<ReplyCache::Stored> ReplyCache::load(const fs::path& path) const t
         return std::nullopt;
     }
     auto file = File::open_to_read(path);
-    const std::uint64_t end = file.size() - sizeof(Footer);
+    const std::uint64_t size = file.size();
+    const std::uint64_t end = size - sizeof(Footer);
     Footer footer{};
-    if (file.size() < sizeof footer ||
+    if (size < sizeof footer ||
         file.read_at(end, reinterpret_cast<char*>(&footer), sizeof footer) != sizeof footer ||
         footer.mark != format_mark || footer.payload_size > end ||
         footer.description_size > end - footer.payload_size) {
