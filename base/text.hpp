@@ -28,6 +28,12 @@ std::string to_lower(std::string_view text);
 std::string_view trim(std::string_view text);
 /// Keeps empty fields: splitting "" gives one.
 std::vector<std::string_view> split(std::string_view text, char separator);
+/// Takes the first field off the front of `text`, and its separator with it.
+constexpr std::string_view take_field(std::string_view& text, char separator) {
+    const std::string_view field = text.substr(0, text.find(separator));
+    text.remove_prefix(field.size() + (field.size() < text.size() ? 1 : 0));
+    return field;
+}
 /// Splits at runs of white space and gives no empty field.
 std::vector<std::string_view> split_words(std::string_view text);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);

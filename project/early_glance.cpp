@@ -1,6 +1,7 @@
 #include "project/early_glance.hpp"
 
 #include "base/heap.hpp"
+#include "base/worker_results.hpp"
 
 namespace lockstep {
 
@@ -8,13 +9,10 @@ void EarlyGlance::begin(const Prefix& prefix) {
     try {
         if (const auto generation = prefix.current()) {
             folder_ = prefix.folder(*generation);
-            const auto task = std::make_shared<std::packaged_task<OutlineChanges()>>([this] {
+            changes_ = submit_for_result(worker_, [this] {
                 prefer_huge_pages();
                 return glance_at_generation(folder_, bytecode_);
             });
-            auto changes = task->get_future();
-            worker_.submit([task] { (*task)(); });
-            changes_ = std::move(changes);
         }
     } catch (const std::runtime_error&) { // NOLINT(bugprone-empty-catch): the sync does without
     }

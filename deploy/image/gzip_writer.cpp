@@ -1,6 +1,7 @@
 #include "deploy/image/gzip_writer.hpp"
 
 #include "base/interrupt.hpp"
+#include "base/worker_results.hpp"
 
 #include <algorithm>
 #include <libdeflate.h>
@@ -56,10 +57,8 @@ void GzipWriter::finish() {
 
 void GzipWriter::submit() {
     check_interrupt();
-    const auto task = std::make_shared<std::packaged_task<std::string()>>(
-        [input = std::exchange(chunk_, {})] { return gzip_member(input); });
-    pending_.push_back(task->get_future());
-    pool_.submit([task] { (*task)(); });
+    pending_.push_back(submit_for_result(
+        pool_, [input = std::exchange(chunk_, {})] { return gzip_member(input); }));
 }
 
 void GzipWriter::drain(std::size_t left) {

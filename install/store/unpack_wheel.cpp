@@ -1,5 +1,6 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/worker_results.hpp"
 #include "install/store/member_path.hpp"
 #include "install/store/space.hpp"
 #include "install/store/unpack.hpp"
@@ -83,12 +84,9 @@ private:
     }
 
     void submit() {
-        const auto task = std::make_shared<std::packaged_task<void()>>(
-            [this, batch = std::exchange(batch_, {})] { extract(batch); });
         batch_bytes_ = 0;
-        std::future<void> done = task->get_future();
-        job_.pool.submit([task] { (*task)(); });
-        running_.push_back(std::move(done));
+        running_.push_back(submit_for_result(
+            job_.pool, [this, batch = std::exchange(batch_, {})] { extract(batch); }));
     }
 
     void extract(const Batch& batch) const {
@@ -162,8 +160,7 @@ void extract_files(const UnpackJob& job) {
 /// The first value of a field in a file of e-mail headers.
 std::string header_field(std::string_view text, std::string_view lowercase_name) {
     while (!text.empty()) {
-        const std::string_view line = text.substr(0, text.find('\n'));
-        text.remove_prefix(std::min(text.size(), line.size() + 1));
+        const std::string_view line = take_field(text, '\n');
         const std::size_t colon = line.find(':');
         if (colon != std::string_view::npos && to_lower(line.substr(0, colon)) == lowercase_name) {
             return std::string(trim(line.substr(colon + 1)));

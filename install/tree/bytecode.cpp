@@ -82,12 +82,6 @@ std::vector<Batch> batches_of(const TreeLayout& layout, const StoredPackage& pac
     return batches;
 }
 
-std::string_view take_line(std::string_view& text) {
-    const std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(text.size(), line.size() + 1));
-    return line;
-}
-
 /// Makes the store's bytecode entries for one Python, from many threads.
 class Compiler {
 public:
@@ -141,9 +135,9 @@ private:
     }
 
     static void stage(const Batch& batch, std::string_view output, Staging& staging) {
-        const std::string_view tag = take_line(output);
+        const std::string_view tag = take_field(output, '\n');
         for (const Source& source : batch) {
-            const std::optional<std::uint64_t> size = parse_unsigned(take_line(output));
+            const std::optional<std::uint64_t> size = parse_unsigned(take_field(output, '\n'));
             if (!size || *size > output.size()) {
                 throw Error(ErrorCode::process, "Python gave no bytecode for `" + source.path + "`",
                             {}, "install without `--compile`");

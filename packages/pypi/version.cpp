@@ -27,19 +27,13 @@ bool is_number(std::string_view text) {
     return std::all_of(text.begin(), text.end(), is_digit);
 }
 
-std::string_view take_segment(std::string_view& local) {
-    const auto segment = local.substr(0, local.find('.'));
-    local.remove_prefix(std::min(local.size(), segment.size() + 1));
-    return segment;
-}
-
 /// Numbers rank above words. They have no leading zeros, so the longer is the greater.
 std::weak_ordering compare_local(std::string_view left, std::string_view right) {
     const auto key = [](std::string_view segment) {
         return std::pair(is_number(segment) ? segment.size() : 0, segment);
     };
     while (!left.empty() && !right.empty()) {
-        if (const auto order = key(take_segment(left)) <=> key(take_segment(right));
+        if (const auto order = key(take_field(left, '.')) <=> key(take_field(right, '.'));
             std::is_neq(order)) {
             return order;
         }

@@ -13,18 +13,11 @@ namespace {
 /// Dotted sets multiply. The widest real names give a few dozen tags.
 constexpr std::size_t max_tags = 1024;
 
-/// Takes the text up to the first `mark` off the front of `text`, and the mark with it.
-std::string_view take_part(std::string_view& text, char mark) {
-    const std::string_view part = text.substr(0, text.find(mark));
-    text.remove_prefix(std::min(text.size(), part.size() + 1));
-    return part;
-}
-
 /// How many tags three dotted sets make; 0 if a part is empty or there are too many.
 std::size_t count_tags(std::string_view tags) {
     std::size_t count = 1;
     for (int i = 0; i < 3 && count <= max_tags; ++i) {
-        const std::string_view set = take_part(tags, '-');
+        const std::string_view set = take_field(tags, '-');
         if (set.empty() || set.front() == '.' || set.back() == '.' ||
             set.find("..") != std::string_view::npos) {
             return 0;
@@ -37,15 +30,15 @@ std::size_t count_tags(std::string_view tags) {
 /// `tags` must have a count.
 template <typename Visit>
 void for_each_tag(std::string_view tags, const Visit& visit) {
-    std::string_view pythons = take_part(tags, '-');
-    const std::string_view all_abis = take_part(tags, '-');
+    std::string_view pythons = take_field(tags, '-');
+    const std::string_view all_abis = take_field(tags, '-');
     for (std::string tag; !pythons.empty();) {
-        const std::string_view python = take_part(pythons, '.');
+        const std::string_view python = take_field(pythons, '.');
         for (std::string_view abis = all_abis; !abis.empty();) {
-            const std::string_view abi = take_part(abis, '.');
+            const std::string_view abi = take_field(abis, '.');
             for (std::string_view platforms = tags; !platforms.empty();) {
                 tag.assign(python).append("-").append(abi).append("-");
-                tag.append(take_part(platforms, '.'));
+                tag.append(take_field(platforms, '.'));
                 std::transform(tag.begin(), tag.end(), tag.begin(), lower_case);
                 visit(tag);
             }
@@ -69,11 +62,11 @@ std::string_view read_wheel_name(std::string_view filename, WheelNameParts& whee
         return "it does not have five or six parts between dashes";
     }
     wheel.tags = filename.substr(0, filename.size() - 4);
-    wheel.name = take_part(wheel.tags, '-');
+    wheel.name = take_field(wheel.tags, '-');
     if (!is_valid_name(wheel.name)) {
         return "its first part is not a package name";
     }
-    const std::string_view written = take_part(wheel.tags, '-');
+    const std::string_view written = take_field(wheel.tags, '-');
     auto version = Version::try_parse_lenient(written);
     // Old tools wrote the dash of `1.0-1` as an underscore.
     if (!version) {
@@ -83,7 +76,7 @@ std::string_view read_wheel_name(std::string_view filename, WheelNameParts& whee
         return "its second part is not a version";
     }
     wheel.version = std::move(*version);
-    wheel.build = dashes == 5 ? take_part(wheel.tags, '-') : "";
+    wheel.build = dashes == 5 ? take_field(wheel.tags, '-') : "";
     if (dashes == 5 && !parse_build_tag(wheel.build)) {
         return "its build tag does not start with a number";
     }
