@@ -157,7 +157,7 @@ constexpr std::string_view apptainer_activation = R"sh(
     # Apptainer brings back the host's value of an unset variable, and unsets an empty one.
     export{emptied}
     eval "$(/usr/local/bin/lockstep run --no-sync --prefix {prefix} \
-        /bin/sh -c 'unset PWD OLDPWD SHLVL _; export -p')"
+        /bin/sh -c 'unset PWD OLDPWD SHLVL _; export -p' || echo exit 125)"
 
 %runscript
     [ $# -gt 0 ] || set -- {program}

@@ -70,7 +70,7 @@ Field<BuildSettings> config_settings_field() {
                                             config_key, read_variable, write_variable);
     settings.read = [](BuildSettings& build, const TomlValue& table) {
         for (const TomlValue& entry : table.as_table()) {
-            if (entry.is_table()) {
+            if (entry.is_table() && entry.find("value") == nullptr) {
                 throw entry.error(
                     "`" + entry.key + "` must be a text, not a table", {},
                     R"(quote a key that has dots, as in "cmake.build-type" = "Release")");
@@ -108,6 +108,10 @@ BuildSettings read_build_settings(const TomlValue& table) {
     BuildSettings settings;
     build_fields().read(settings, table);
     return settings;
+}
+
+std::vector<std::string> build_setting_keys() {
+    return build_fields().keys();
 }
 
 TomlValue write_build_settings(const BuildSettings& settings) {

@@ -9,5 +9,6 @@ namespace lockstep {
 BuildSettings read_build_settings(const TomlValue& table);
 /// The normal form, without defaults.
 TomlValue write_build_settings(const BuildSettings& settings);
+std::vector<std::string> build_setting_keys();
 
 } // namespace lockstep

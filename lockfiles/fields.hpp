@@ -49,6 +49,12 @@ public:
 
     const std::vector<Field<Record>>& rows() const { return rows_; }
 
+    std::vector<std::string> keys() const {
+        std::vector<std::string> all(rows_.size());
+        std::ranges::transform(rows_, all.begin(), &Field<Record>::key);
+        return all;
+    }
+
     /// Reads every member but those named in `others`. Throws Error for an unknown key.
     void read(Record& record, const TomlValue& table,
               const std::vector<std::string>& others = {}) const {
@@ -84,10 +90,8 @@ private:
         if (std::any_of(others.begin(), others.end(), [&](auto& k) { return value.has_key(k); })) {
             return;
         }
-        std::vector<std::string> known = others;
-        for (const Field<Record>& row : rows_) {
-            known.push_back(row.key);
-        }
+        std::vector<std::string> known = keys();
+        known.insert(known.begin(), others.begin(), others.end());
         throw value.unknown_key(known);
     }
 

@@ -3,6 +3,7 @@
 #include "lockfiles/settings.hpp"
 #include "lockfiles/toml_text.hpp"
 
+#include "lockfiles/variable_template.hpp"
 #include <fmt/format.h>
 
 namespace lockstep {
@@ -50,13 +51,26 @@ std::string describe_value(const std::string& key, const std::string& before,
     return fmt::format("`{}` changed from `{}` to `{}`", key, before, after);
 }
 
+/// `wanted` with the locked spelling of each variable that means the same.
+TargetSpec spelled_as_locked(TargetSpec wanted, const TargetSpec& locked) {
+    for (auto& [name, text] : wanted.variables) {
+        const auto old = locked.variables.find(name);
+        if (old != locked.variables.end() &&
+            variable_parts(name, old->second) == variable_parts(name, text)) {
+            text = old->second;
+        }
+    }
+    return wanted;
+}
+
 } // namespace
 
 std::vector<std::string> spec_changes(const TargetSpec& locked, const TargetSpec& wanted) {
+    const TargetSpec comparable = spelled_as_locked(wanted, locked);
     std::vector<std::string> changes;
     for (const Field<TargetSpec>& setting : settings().rows()) {
         const TomlValue before = setting.write(locked);
-        const TomlValue after = setting.write(wanted);
+        const TomlValue after = setting.write(comparable);
         if (before == after) {
             continue;
         }

@@ -7,6 +7,7 @@
 #include "lockfiles/toml_text.hpp"
 #include "platforms/cpu_levels.hpp"
 
+#include "lockfiles/manifest_checks.hpp"
 #include <fmt/format.h>
 #include <utility>
 
@@ -43,6 +44,15 @@ void reject_foreign_keys(const TomlValue& table) {
                                "did you mean `" + key + "`?");
         }
     }
+}
+
+/// Reads the document or a target's table, which takes `other_keys` besides the settings.
+void read_scope(TargetSpec& spec, const TomlValue& scope,
+                const std::vector<std::string>& other_keys) {
+    reject_foreign_keys(scope);
+    reject_misplaced_settings(scope, other_keys);
+    settings().read(spec, scope, other_keys);
+    check_variable_texts(scope);
 }
 
 std::size_t drop_requests(TargetSpec& spec, const std::function<bool(const RequestName&)>& drop) {
@@ -225,15 +235,15 @@ TargetSpec read_target(const TargetSpec& shared, const Tables& tables) {
         throw own.error("`" + own.key + "` is not a target", {},
                         "start each target with a line such as `[targets.cpu]`");
     }
-    reject_foreign_keys(own);
     TargetSpec spec = shared;
     spec.name = own.key;
     spec.pypi.clear();
     spec.conda.clear();
-    settings().read(spec, own, {"without", "slurm"});
+    read_scope(spec, own, {"without", "slurm"});
     inherit_requests(spec, shared, own.find("without"));
     complete_facts(spec.facts, tables);
     check_consistent(spec, tables);
+    reject_variable_cycle(spec, tables.shared, own);
     set_credentials_aside(spec);
     return spec;
 }
@@ -274,9 +284,8 @@ Manifest parse_manifest(std::string_view bytes, const std::string& file) {
         throw without->error("`without` belongs in a target", {},
                              "move it below a line such as `[targets.cpu]`");
     }
-    reject_foreign_keys(document);
     TargetSpec shared;
-    settings().read(shared, document, {"targets", "slurm"});
+    read_scope(shared, document, {"targets", "slurm"});
 
     Manifest manifest{.shared = shared};
     set_credentials_aside(manifest.shared);

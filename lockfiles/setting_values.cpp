@@ -43,14 +43,24 @@ std::string parse_variable_name(const std::string& text) {
     return text;
 }
 
-std::string read_variable(const TomlValue& value) {
-    if (value.type == TomlValue::Type::boolean) {
-        return value.text;
+std::string read_variable(const TomlValue& entry) {
+    const TomlValue* value = entry.is_table() ? entry.find("value") : &entry;
+    if (value == nullptr) {
+        throw entry.error("`" + entry.key + "` has no `value`", {},
+                          "write `" + entry.key + " = \"text\"`");
     }
-    if (value.as_text().find('\0') != std::string::npos) {
-        throw value.error("the value of `" + value.key + "` holds a zero byte");
+    if (value->type != TomlValue::Type::boolean &&
+        value->as_text().find('\0') != std::string::npos) {
+        throw entry.error("the value of `" + entry.key + "` holds a zero byte");
     }
-    return value.text;
+    for (const TomlValue& member : entry.items) {
+        if (member.has_key("public")) {
+            member.as_boolean();
+        } else if (&member != value) {
+            throw member.unknown_key({"value", "public"});
+        }
+    }
+    return value->text;
 }
 
 TomlValue write_variable(const std::string& value) {

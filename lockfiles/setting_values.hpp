@@ -91,8 +91,9 @@ Field<Record> overlay(std::string key, std::map<std::string, Entry> Record::* me
 
 /// The name of an environment variable.
 std::string parse_variable_name(const std::string& text);
-/// A variable's value, in which a number or `true` stands for its own text.
-std::string read_variable(const TomlValue& value);
+/// A variable's value, alone or as `{ value = "...", public = true }`. A number or `true` stands
+/// for its own text.
+std::string read_variable(const TomlValue& entry);
 TomlValue write_variable(const std::string& value);
 
 } // namespace lockstep

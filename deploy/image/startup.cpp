@@ -6,6 +6,7 @@
 #include "install/store/member_path.hpp"
 #include "platforms/numerics.hpp"
 
+#include "lockfiles/variable_template.hpp"
 #include <algorithm>
 #include <fmt/format.h>
 
@@ -48,6 +49,38 @@ const PlannedFile* behind_symlinks(const FilePlan& plan, const PlannedFile* file
     return file;
 }
 
+/// Shell code that appends `parts` to `lockstep_value`, as `evaluate` would.
+std::string appending_code(const std::vector<VariablePart>& parts, const std::string& owner,
+                           const std::string& prefix) {
+    const auto append = [](const std::string& words) {
+        return fmt::format("lockstep_value=${{lockstep_value}}{}\n", words);
+    };
+    std::string code;
+    for (const VariablePart& part : parts) {
+        if (const auto fixed = fixed_value({owner, {part}}, prefix)) {
+            code += append(shell_quote(*fixed));
+            continue;
+        }
+        code += fmt::format("if [ -n \"${{{}-}}\" ]; then\n", part.name);
+        code += append(fmt::format("{}${{{}}}{}", shell_quote(part.before), part.name,
+                                   shell_quote(part.after)));
+        if (part.fallback) {
+            code += "else\n" + append(shell_quote(*part.fallback));
+        } else if (!part.otherwise.empty()) {
+            code += "else\n" + appending_code(part.otherwise, owner, prefix);
+        } else {
+            const Error unset = unset_variable(owner, part.name);
+            code += fmt::format(
+                "elif [ -z \"${{{}+set}}\" ]; then\nprintf '%s\\n' {} >&2\nexit 125\n", part.name,
+                shell_quote(fmt::format("error: {}\n  cause: {}\n  hint: pass it to the container "
+                                        "with `--env {}=...`",
+                                        unset.what(), unset.causes().front(), part.name)));
+        }
+        code += "fi\n";
+    }
+    return code;
+}
+
 } // namespace
 
 ImageStartup::ImageStartup(const LockedTarget& target, const FilePlan& plan)
@@ -66,10 +99,18 @@ ImageStartup::ImageStartup(const LockedTarget& target, const FilePlan& plan)
             }
         }
     }
-    late_.insert(target.spec.variables.begin(), target.spec.variables.end());
+    for (const VariableTemplate& entry : variable_templates(target.spec)) {
+        if (const auto fixed = fixed_value(entry, prefix_)) {
+            late_[entry.name] = fixed;
+        } else {
+            expansions_ +=
+                fmt::format("lockstep_value=\n{}export {}=\"$lockstep_value\"\n",
+                            appending_code(entry.parts, entry.name, prefix_), entry.name);
+        }
+    }
     if (target.spec.numerics == Numerics::strict) {
         for (const NumericsPin& pin : strict_numerics(target.spec.facts)) {
-            late_[pin.variable] = pin.value;
+            pins_[pin.variable] = pin.value;
         }
     }
 }
@@ -79,15 +120,20 @@ bool survives_apptainer(std::string_view value) {
 }
 
 VariableChanges ImageStartup::fixed_changes() const {
-    VariableChanges all = late_;
+    VariableChanges all = pins_;
+    all.insert(late_.begin(), late_.end());
     all.insert(early_.begin(), early_.end());
     return all;
 }
 
+bool ImageStartup::depends_on_start() const {
+    return !scripts_.empty() || !expansions_.empty();
+}
+
 bool ImageStartup::needs_launcher() const {
-    return !scripts_.empty() || std::ranges::any_of(fixed_changes(), [](const auto& change) {
-        return !survives_apptainer(change.second.value_or(""));
-    });
+    return depends_on_start() || std::ranges::any_of(fixed_changes(), [](const auto& change) {
+               return !survives_apptainer(change.second.value_or(""));
+           });
 }
 
 Variables ImageStartup::variables(Variables base) const {
@@ -113,14 +159,15 @@ std::string ImageStartup::launcher() const {
         text += "}\nlockstep_folder=$PWD\nlockstep_scripts </dev/null >&2\n"
                 "[ \"$PWD\" = \"$lockstep_folder\" ] || cd \"$lockstep_folder\"\n";
     }
-    return text + shell_code(late_, ShellFamily::posix) + "exec \"$@\"\n";
+    return text + shell_code(late_, ShellFamily::posix) + expansions_ +
+           shell_code(pins_, ShellFamily::posix) + "exec \"$@\"\n";
 }
 
 std::string ImageStartup::apptainer_hook() const {
     std::string text = "# Activates lockstep's environment.\n";
-    if (!scripts_.empty()) {
+    if (depends_on_start()) {
         text += fmt::format("eval \"$(LOCKSTEP_ACTIVATED= {} /bin/sh -c 'unset PWD OLDPWD SHLVL _; "
-                            "export -p')\"\n",
+                            "export -p' || echo exit 125)\"\n",
                             shell_quote(prefix_ + '/' + image_launcher_name));
     }
     text += "# Apptainer brings back the host's value of an unset variable, and unsets an empty "
@@ -128,7 +175,7 @@ std::string ImageStartup::apptainer_hook() const {
     for (const auto& [name, value] : fixed_changes()) {
         if (!value) {
             text += fmt::format("[ \"${{{0}-}}\" ] || export {0}=\n", name);
-        } else if (!survives_apptainer(*value) && scripts_.empty()) {
+        } else if (!survives_apptainer(*value) && !depends_on_start()) {
             // Apptainer's own shell keeps the backslash in the usual way to write a quote.
             text += fmt::format("export {}='{}'\n", name, replace_all(*value, "'", R"('"'"')"));
         }

@@ -26,11 +26,15 @@ public:
 
 private:
     VariableChanges fixed_changes() const;
+    /// Whether some values are known only once the container starts.
+    bool depends_on_start() const;
 
     std::string prefix_;
     VariableChanges early_; ///< before the scripts, without PATH
     std::vector<std::string> scripts_;
-    VariableChanges late_;
+    VariableChanges late_;   ///< those of `[variables]` that name no other variable
+    std::string expansions_; ///< shell code that sets the rest of them
+    VariableChanges pins_;
 };
 
 /// Apptainer puts a configuration's variables into a script, where the shell would expand or

@@ -8,6 +8,7 @@
 #include "platforms/host.hpp"
 #include "platforms/numerics.hpp"
 
+#include "lockfiles/variable_template.hpp"
 #include <algorithm>
 #include <array>
 #include <fmt/format.h>
@@ -161,8 +162,8 @@ VariableChanges activation_changes(const ActivationRequest& request, const Varia
     if (!scripts.empty()) {
         add_script_effects(scripts, inherited, changes, reporter);
     }
-    for (const auto& [name, value] : spec.variables) {
-        changes[name] = value;
+    for (const VariableTemplate& entry : variable_templates(spec)) {
+        changes[entry.name] = evaluate(entry, with_changes(inherited, changes), request.folder);
     }
     if (spec.numerics == Numerics::strict) {
         for (const NumericsPin& pin : strict_numerics(spec.facts)) {

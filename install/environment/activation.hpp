@@ -18,7 +18,8 @@ struct ActivationRequest {
 
 /// What turns the variables `inherited` into those of a program that uses an environment. Runs the
 /// packages' activation scripts and the Poplar SDK's, if there are any, in one shell. Throws Error
-/// if this machine cannot keep the target's `numerics` or lacks its SDK.
+/// if this machine cannot keep the target's `numerics`, lacks its SDK, or has not set a name that
+/// `[variables]` needs.
 VariableChanges activation_changes(const ActivationRequest& request, const Variables& inherited,
                                    Reporter& reporter);
 

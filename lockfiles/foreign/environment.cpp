@@ -4,6 +4,7 @@
 #include "lockfiles/setting_values.hpp"
 #include "lockfiles/settings.hpp"
 
+#include "lockfiles/variable_template.hpp"
 #include <algorithm>
 #include <fmt/format.h>
 #include <set>
@@ -113,7 +114,7 @@ void read_entries(SpecReading& reading, const std::vector<EnvironmentEntry>& ent
             add_conda_request(reading, into, entry.text, entry.place);
         } else if (entry.kind == EntryKind::variable && is_own) {
             into.variables[entry.place.parsed([&] { return parse_variable_name(entry.text); })] =
-                entry.value;
+                imported_variable_text(entry.value);
         } else if (entry.kind == EntryKind::pip && is_own) {
             for (const RequirementLine& line : requirement_lines(entry.text)) {
                 pip.read_line(line.text, entry.place);

@@ -10,6 +10,7 @@
 #include "lockfiles/settings.hpp"
 #include "lockfiles/toml_text.hpp"
 
+#include "lockfiles/manifest_checks.hpp"
 #include <fmt/format.h>
 
 namespace lockstep::foreign {
@@ -199,7 +200,12 @@ private:
         for (const auto& [name, text] : texts) {
             const auto old = present.find(name);
             if (old == present.end() || old->second->text != text) {
-                members.add(old == present.end() ? name : old->second->key, TomlValue::of(text));
+                TomlValue value = TomlValue::of(text);
+                if (key == "variables" && is_setting_name(name)) {
+                    value.key = "value";
+                    value = TomlValue{.items = {value}};
+                }
+                members.add(old == present.end() ? name : old->second->key, std::move(value));
             }
             if (old != present.end() && old->second->text != text) {
                 note({fmt::format("`{}` in `[{}]` with the file's", name, key)});

@@ -2,6 +2,7 @@
 #include "base/text.hpp"
 #include "lockfiles/foreign/export/parts.hpp"
 
+#include "lockfiles/variable_template.hpp"
 #include <algorithm>
 #include <fmt/format.h>
 #include <set>
@@ -220,10 +221,13 @@ Export write_environment(const ExportedTarget& target, const ExportOptions& opti
     for (const std::string& line : pip_lines(target, for_pip, options.hashes && trees == 0, " ")) {
         text += fmt::format("      - {}\n", yaml_text(line));
     }
-    text += target.section->spec.variables.empty() ? "" : "variables:\n";
-    for (const auto& [name, value] : target.section->spec.variables) {
-        text += fmt::format("  {}: {}\n", yaml_text(name), yaml_text(value));
+    std::string variables;
+    for (const VariableTemplate& entry : variable_templates(target.section->spec)) {
+        if (const auto value = fixed_value(entry)) {
+            variables += fmt::format("  {}: {}\n", yaml_text(entry.name), yaml_text(*value));
+        }
     }
+    text += variables.empty() ? "" : "variables:\n" + variables;
     return result;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 
+#include "lockfiles/variable_template.hpp"
 #include <algorithm>
 #include <fmt/format.h>
 
@@ -109,9 +110,10 @@ void Notices::builds() {
 void Notices::activation(bool holds_variables) {
     const TargetSpec& spec = target_.section->spec;
     std::vector<std::string> lost;
-    if (!holds_variables) {
-        for (const auto& [name, value] : spec.variables) {
-            lost.push_back(fmt::format("the variable `{}`", name));
+    for (const VariableTemplate& entry : variable_templates(spec)) {
+        // conda sets a value as it is written, so `x:${PATH}` would replace PATH.
+        if (!holds_variables || !fixed_value(entry)) {
+            lost.push_back(fmt::format("the variable `{}`", entry.name));
         }
     }
     if (spec.numerics == Numerics::strict) {
