@@ -84,6 +84,47 @@ use_test_tools() {
     fi
 }
 
+# link_programs FILE...: puts them on LOCKSTEP_TEST_PATH, unless it has one of the same name.
+link_programs() {
+    local file
+    local -A new=()
+    for file; do
+        [[ ! -f $file || ! -x $file || -e $linked_programs/${file##*/} ]] ||
+            new[${file##*/}]=${new[${file##*/}]:-$file}
+    done
+    ((${#new[@]} == 0)) || ln -s -- "${new[@]}" "$linked_programs"
+}
+
+# link_apt_programs NAME: the same for the installed packages of third_party/apt-NAME.txt.
+link_apt_programs() {
+    local files
+    mapfile -t files < <(grep -v '^#' "$root/third_party/apt-$1.txt" |
+        xargs dpkg-query --listfiles 2>/dev/null | grep -E '^(/usr)?/s?bin/[^/]+$')
+    link_programs ${files[@]+"${files[@]}"}
+}
+
+# Installs the programs that tests start, and exports LOCKSTEP_TEST_PATH: a PATH that holds only
+# those and third_party/base-system.txt. It lasts until the script exits.
+use_declared_programs() {
+    local name files=()
+    linked_programs=$(mktemp -d -t lockstep-programs.XXXXXX)
+    trap 'rm -rf "$linked_programs"' EXIT
+    # Some tests run as another user.
+    chmod 755 "$linked_programs"
+    while read -r name; do
+        files+=({/usr,}/{bin,sbin}/"$name")
+    done < <(grep -v '^#' "$root/third_party/base-system.txt" | tr ' ' '\n')
+    link_programs "${files[@]}"
+    export LOCKSTEP_TEST_PATH=$linked_programs
+    if [[ $toolchain == conda ]]; then
+        conda_environment programs
+        LOCKSTEP_TEST_PATH=$tools_dir/test/bin:$tools_dir/programs/bin:$LOCKSTEP_TEST_PATH
+    else
+        link_apt_programs test
+        link_programs "$(realpath "$test_python")" /usr/sbin/nginx
+    fi
+}
+
 # The repository holds no registry's address: pip and the conda client each know their own.
 default_pypi() {
     python3 -c 'from pip._internal.models.index import PyPI; print(PyPI.simple_url)' 2>/dev/null

@@ -3,12 +3,11 @@
 import os
 import pty
 import select
-import shutil
 import subprocess
 
 import pytest
 
-from tests.support import PROGRAM, wheel
+from tests.support import PROGRAM, SEARCH_PATH, wheel
 
 
 @pytest.fixture
@@ -54,13 +53,11 @@ def read_until(terminal, text):
 
 @pytest.mark.parametrize("shell", [["bash", "--norc"], ["zsh", "-f"]], ids=["bash", "zsh"])
 def test_tab_completes_a_line(locked, shell, tmp_path):
-    if not (program := shutil.which(shell[0])):
-        pytest.skip(f"{shell[0]} is not installed")
     (tmp_path / "lockstep").symlink_to(PROGRAM)
-    variables = {"PATH": f"{tmp_path}:/usr/bin:/bin", "HOME": str(tmp_path), "TERM": "xterm"}
+    variables = {"PATH": f"{tmp_path}:{SEARCH_PATH}", "HOME": str(tmp_path), "TERM": "xterm"}
     terminal, inner = pty.openpty()
     streams = {"stdin": inner, "stdout": inner, "stderr": inner}
-    command = ["setsid", "--ctty", "--wait", program, *shell[1:], "-i"]
+    command = ["setsid", "--ctty", "--wait", *shell, "-i"]
     with subprocess.Popen(command, cwd=locked.root, env=variables, **streams):
         try:
             setup = f'eval "$(lockstep completions {shell[0]})"; echo rea""dy\n'

@@ -75,12 +75,12 @@ def test_init_never_overwrites(project):
     ],
 )
 def test_init_that_fails_or_only_tries_leaves_nothing(project, arguments, status):
-    project.run("init", *arguments, expect=status)
+    project.run("init", "--python", PYTHON, *arguments, expect=status)
     assert files(project) == {}
 
 
 def test_add_and_remove_keep_the_rest_of_the_manifest(project):
-    project.run("init", "lib<2")
+    project.run("init", "--python", PYTHON, "lib<2")
     before = files(project)
     project.run("add", "app")
     assert project.run("add", "--conda", "tool", "--json").json["changed"]
@@ -90,7 +90,7 @@ def test_add_and_remove_keep_the_rest_of_the_manifest(project):
 
 
 def test_a_failed_or_dry_edit_changes_neither_file(project):
-    project.run("init", "app")
+    project.run("init", "--python", PYTHON, "app")
     before = files(project)
     assert "left as it was" in project.run("add", "lib>=2", expect=1).stderr
     assert "lockstep why lib" in project.run("remove", "lib", expect=2).stderr

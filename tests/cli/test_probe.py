@@ -7,7 +7,7 @@ import tomllib
 
 import pytest
 
-from tests.support import HOST_SUBDIR, ROOT, wheel
+from tests.support import HOST_SUBDIR, PYTHON, ROOT, wheel
 from tests.support.shim import c_compiler
 
 GH200 = {"platform": "linux-aarch64", "glibc": "2.31", "cuda": "12.8", "gpu": ["9.0"]}
@@ -94,7 +94,7 @@ def test_only_locked_libraries_count_as_shadowed(project):
     env = {"LD_LIBRARY_PATH": cuda}
     assert "libnccl and libnvJitLink can shadow" in project.run("probe", env=env).stderr
     project.pypi.add(wheel("nvidia-nvjitlink-cu12", "12.8.93"))
-    project.run("init")
+    project.run("init", "--python", PYTHON)
     assert project.run("probe", env=env).stderr == ""
     project.run("add", "nvidia-nvjitlink-cu12")
     assert "whose libnvJitLink can shadow the locked" in project.run("probe", env=env).stderr

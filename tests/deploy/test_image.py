@@ -181,7 +181,7 @@ def test_the_entry_point_sources_activation_scripts_once(project, tmp_path):
     show = 'cat; echo "$N $OMP_NUM_THREADS ${PYTHONPATH-none} $PWD $0"; app'
     shown = subprocess.check_output(
         [entry, entry, "sh", "-c", show, "a b"],
-        env={"PATH": "/usr/bin:/bin", "PYTHONPATH": "/x"},
+        env={"PATH": project.env["PATH"], "PYTHONPATH": "/x"},
         input="in\n",
         text=True,
         cwd=tmp_path,

@@ -17,8 +17,6 @@ SHOW = f"import {', '.join(NAMES)}; print({', '.join(f'{name}.value' for name in
 @pytest.fixture
 def home(project, tmp_path):
     """An sdist that is built with another, a commit, a folder, and the project as an editable."""
-    if not shutil.which("git", path="/usr/bin:/bin"):
-        pytest.skip("needs git")
     project.pypi.add(
         buildable("fast", needs=["tool"], build="import tool"),
         buildable("tool", needs=["deep"], build="import deep"),

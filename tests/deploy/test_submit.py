@@ -100,7 +100,6 @@ def test_the_script_hands_on_the_users_words_unchanged_and_cleans_up(user):
     assert not os.listdir(scratch)
 
 
-@pytest.mark.skipif(not shutil.which("shellcheck"), reason="shellcheck is not installed")
 @pytest.mark.parametrize("work", [["echo", *AWKWARD], ["--bench", "-N", "3", "--scratch", "$A/b"]])
 def test_shellcheck_finds_nothing_in_a_script(user, work):
     script = user.run("submit", "--dry-run", *work).stdout

@@ -5,8 +5,6 @@ import random
 import shutil
 import socket
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -32,8 +30,7 @@ http {{
 @pytest.fixture
 def nginx(tmp_path, certificate):
     """Serves `tmp_path / "site"` at the URL that it gives."""
-    search = os.pathsep.join([str(Path(sys.executable).parent), os.defpath, "/usr/sbin"])
-    program = shutil.which("nginx", path=search) or pytest.skip("nginx is not installed")
+    program = shutil.which("nginx") or pytest.skip("nginx is not installed")
     # Under root, nginx looks up the group `nobody`, which Debian lacks.
     user = ["-g", "user root root;"] if os.geteuid() == 0 else []
     with socket.create_server(("127.0.0.1", 0)) as listener:

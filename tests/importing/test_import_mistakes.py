@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import conda, wheel
+from tests.support import PYTHON, conda, wheel
 from tests.support.imports import import_text, write_files, written
 from tests.support.source_projects import write_project
 
@@ -82,7 +82,7 @@ def test_a_list_in_the_wrong_place_points_the_way(project, command, hint):
 
 def test_a_package_may_be_named_like_a_file(project):
     project.pypi.add(wheel("ruamel.yaml"))
-    project.run("init", "ruamel.yaml")
+    project.run("init", "--python", PYTHON, "ruamel.yaml")
     assert "ruamel-yaml" in project.versions()
 
 

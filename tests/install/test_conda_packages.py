@@ -122,7 +122,7 @@ def test_fault_22_binary_prefixes(project, tmp_path):
 def test_fault_23_conda_scripts_under_a_prefix_with_a_space(project, tmp_path, interpreter, code):
     files = {"bin/tool": File(f"#!{PLACEHOLDER}/bin/{interpreter}\n{code}\n", 0o755, "text")}
     if interpreter != "python":
-        real = shutil.which(interpreter) or pytest.skip(f"no {interpreter}")
+        real = shutil.which(interpreter)
         files[f"bin/{interpreter}"] = Symlink(real)
     prefix = tmp_path / "a b/env"
     sync(project, conda("tool", files=files), args=["--prefix", prefix])

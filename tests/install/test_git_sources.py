@@ -9,8 +9,6 @@ from tests.support import File, Reply
 from tests.support.repositories import commit, git, write_files
 from tests.support.scripted_builds import source_files
 
-pytestmark = pytest.mark.skipif(not shutil.which("git", path="/usr/bin:/bin"), reason="needs git")
-
 DESCRIBE = 'version = os.popen("git describe --tags --dirty").read().strip()[1:] or "0"'
 
 

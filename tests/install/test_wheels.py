@@ -72,7 +72,7 @@ def test_fault_23_scripts_run_under_any_prefix(project, tmp_path, interpreter, f
     decoys.mkdir()
     for name in ("python", "python3", f"python{PYTHON}"):
         (decoys / name).symlink_to("/bin/false")
-    env = {"PATH": f"{decoys}:/usr/bin:/bin"}
+    env = {"PATH": f"{decoys}:{project.env['PATH']}"}
     real = prefix.resolve()
     assert output(prefix / "bin/tool", "x y", "", env=env) == f"{real}|x y|"
     assert output(prefix / "bin/go", env=env) == f"{real}|'The docstring \\xe9.'|True"

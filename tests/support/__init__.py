@@ -23,7 +23,7 @@ from tests.support.conda_packages import (
     conda_python,
     record,
 )
-from tests.support.project import PROGRAM, ROOT, Project, Result, shared_data, to_toml
+from tests.support.project import PROGRAM, ROOT, SEARCH_PATH, Project, Result, shared_data, to_toml
 from tests.support.server import Reply, Request, Server
 from tests.support.sources import Channel, Index
 from tests.support.trees import snapshot
@@ -35,6 +35,7 @@ __all__ = [
     "PROGRAM",
     "PYTHON",
     "ROOT",
+    "SEARCH_PATH",
     "Channel",
     "CondaPackage",
     "Distribution",

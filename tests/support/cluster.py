@@ -18,8 +18,8 @@ from tests.support.project import Project
 
 NODES = ("node1", "node2", "node3")
 PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
-CLIENTS = ("sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun")
-NEEDED = (*CLIENTS, "sbcast", "slurmctld", "slurmd", "munged", "ip", "nsenter", "unshare")
+CLIENTS = ("sacct", "sbatch", "sbcast", "scancel", "scontrol", "sinfo", "squeue", "srun")
+NEEDED = (*CLIENTS, "slurmctld", "slurmd", "munged", "ip", "nsenter", "unshare")
 
 CONFIGURATION = """\
 ClusterName=loopback

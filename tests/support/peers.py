@@ -15,20 +15,20 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.project import Project
+from tests.support.project import SEARCH_PATH, Project
 from tests.support.server import Reply, Request, Server
 from tests.support.wheels import normalize
 
 
 class Peers:
-    def __init__(self, project: Project, tools: Path = Path(sys.executable).parent) -> None:
+    def __init__(self, project: Project, tools: Path | None = None) -> None:
         """`tools` is the folder of the Python that has pip, and of uv and micromamba."""
         self.project = project
-        self.tools = tools
+        self.tools = tools or Path(sys.executable).parent
         nowhere = f"{project.server.url}/nowhere"
         certificate = project.env["SSL_CERT_FILE"]
         self.env: dict[str, str | Path | None] = {
-            "PATH": f"{tools}:/usr/bin:/bin",
+            "PATH": f"{tools}:{SEARCH_PATH}" if tools else SEARCH_PATH,
             **dict.fromkeys(("PIP_INDEX_URL", "CONDA_CHANNEL_ALIAS", "CONDA_CHANNELS"), nowhere),
             **dict.fromkeys(("PIP_CERT", "MAMBA_SSL_VERIFY"), certificate),
             "PIP_CONFIG_FILE": "/dev/null",

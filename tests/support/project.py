@@ -7,8 +7,8 @@
     job = project.start("sync"); job.kill(); project.finish(job, expect=None)
 
 The program is build/lockstep, or LOCKSTEP_PROGRAM. It gets a scrubbed environment (`project.env`),
-its own HOME and cache, `--no-config`, a mirror for every built-in source (`project.mirrors`) and a
-proxy that refuses connections for every host but loopback.
+its own HOME and cache, a PATH of declared programs (`SEARCH_PATH`), `--no-config`, a mirror for
+every built-in source (`project.mirrors`) and a proxy that refuses every host but loopback.
 """
 
 import json
@@ -17,7 +17,6 @@ import re
 import signal
 import socket
 import subprocess
-import sys
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -32,6 +31,8 @@ from tests.support.sources import Channel, Index
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("LOCKSTEP_PROGRAM") or ROOT / "build/lockstep").absolute()
+# The PATH of every program that a test starts: what the scripts install, and the base system.
+SEARCH_PATH = os.environ.get("LOCKSTEP_TEST_PATH") or os.environ["PATH"]
 
 _VARIANTS = (
     *("cpu", "xpu"),
@@ -99,7 +100,7 @@ class Project:
         self._dead_port.bind(("127.0.0.1", 0))
         self.dead_url = f"http://127.0.0.1:{self._dead_port.getsockname()[1]}"
         self.env: dict[str, str | Path | None] = {
-            "PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin",
+            "PATH": SEARCH_PATH,
             "HOME": self.home,
             "TMPDIR": folder / "tmp",
             "LANG": "C.UTF-8",

@@ -4,7 +4,7 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from tests.support import File
+from tests.support import SEARCH_PATH, File
 
 
 def write_files(folder: Path, files: Mapping[str, str | File]) -> Path:
@@ -19,7 +19,7 @@ def write_files(folder: Path, files: Mapping[str, str | File]) -> Path:
 def git(folder: Path, *arguments: str) -> str:
     settings = ["user.name=A", "user.email=a@example.org", "protocol.file.allow=always"]
     variables = {
-        "PATH": "/usr/bin:/bin",
+        "PATH": SEARCH_PATH,
         "HOME": str(folder),
         "GIT_CONFIG_NOSYSTEM": "1",
         **dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2024-01-01T00:00:00Z"),

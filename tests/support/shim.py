@@ -12,6 +12,7 @@ can fail too, but is not counted.
 
 import atexit
 import functools
+import os
 import re
 import shutil
 import signal
@@ -26,7 +27,7 @@ from tests.support.project import PROGRAM
 
 
 def c_compiler() -> str | None:
-    cache = PROGRAM.with_name("CMakeCache.txt")
+    cache = Path(os.environ.get("LOCKSTEP_BUILD_DIR") or PROGRAM.parent) / "CMakeCache.txt"
     built_with = re.search(
         r"^CMAKE_CXX_COMPILER:\w+=(.+)$", cache.read_text() if cache.exists() else "", re.MULTILINE
     )

@@ -221,7 +221,7 @@ def test_run_warns_of_a_python_tool_from_outside(project, tmp_path):
     tool.write_text("#!/bin/sh\necho outside\n")
     tool.chmod(0o755)
     project.manifest()
-    env = {"PATH": f"{tool.parent}:/usr/bin:/bin"}
+    env = {"PATH": f"{tool.parent}:{project.env['PATH']}"}
     result = project.run("run", "pip3", env=env)
     assert result.stdout == "outside\n"
     assert f"the environment has no `pip3`, so `{tool}` runs" in result.stderr
