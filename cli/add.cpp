@@ -60,6 +60,7 @@ int add(Invocation& invocation) {
             "put quotes around the whole request, as in `lockstep add \"NAME @ ./folder\"`");
     }
     const Project project = Project::find(fs::current_path());
+    ProjectTurn turn(project, invocation.dry_run(), invocation.console());
     const std::string before = manifest_bytes(project);
     const std::string target = edited_target(invocation, project);
     std::vector<std::string> requests = invocation.values("REQ");
@@ -76,7 +77,7 @@ int add(Invocation& invocation) {
     }
     const std::string what = requests_in_words(requests) + " to " +
                              (target.empty() ? "lockstep.toml" : "target `" + target + "`");
-    lock_and_save(invocation, project, {before, after, "Added " + what, "add " + what});
+    lock_and_save(invocation, project, {before, after, "Added " + what, "add " + what}, turn);
     const Manifest manifest = parse_manifest(after, manifest_name(project));
     note_ended_pins(invocation, parse_manifest(before, manifest_name(project)), manifest);
     if (!invocation.has("--editable") && !invocation.has("--conda")) {

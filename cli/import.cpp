@@ -28,6 +28,7 @@ void save_import(Invocation& invocation, const Project& project, const ManifestC
 int run_import(Invocation& invocation) {
     const Project project =
         Project::try_find(fs::current_path()).value_or(Project(fs::current_path()));
+    ProjectTurn turn(project, invocation.dry_run(), invocation.console());
     const auto before = read_file_if_present(project.manifest_path());
     const ImportedManifest imported = import_files(
         invocation, project, before, invocation.values("FILE"), invocation.value("--python"));
@@ -38,7 +39,8 @@ int run_import(Invocation& invocation) {
     const std::string what = imported.summary + (before ? "" : " into a new lockstep.toml");
     const ManifestChange change{before, imported.bytes, "Imported " + what, "import " + what,
                                 import_details(imported)};
-    locks ? lock_and_save(invocation, project, change) : save_import(invocation, project, change);
+    locks ? lock_and_save(invocation, project, change, turn)
+          : save_import(invocation, project, change);
     if (!invocation.dry_run()) {
         if (left != 0) {
             invocation.console().status("Left out " + count_of(left, "item") +

@@ -102,6 +102,7 @@ ManifestChange first_manifest(const Invocation& invocation, const Project& proje
 
 int init(Invocation& invocation) {
     const Project project(fs::current_path());
+    ProjectTurn turn(project, invocation.dry_run(), invocation.console());
     if (fs::exists(fs::symlink_status(project.manifest_path()))) {
         throw Error(ErrorCode::conflict, "this folder already has a lockstep.toml", {},
                     "add packages to it with `lockstep add`, or this machine with "
@@ -119,7 +120,7 @@ int init(Invocation& invocation) {
                                 invocation.has("--conda") ? RequestList::conda : RequestList::pypi,
                                 wishes.requests);
     change.details = {{"importable", found}};
-    lock_and_save(invocation, project, change);
+    lock_and_save(invocation, project, change, turn);
     if (!found.empty()) {
         console.status("Found what this folder already asks for. To add it, run:");
         for (const std::string& file : found) {

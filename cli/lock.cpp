@@ -1,6 +1,7 @@
 #include "cli/build_host.hpp"
 #include "cli/commands.hpp"
 #include "cli/lock_report.hpp"
+#include "project/turn.hpp"
 
 namespace lockstep::cli {
 namespace {
@@ -27,10 +28,11 @@ int check_lock(Invocation& invocation, const Project& project, const Manifest& m
 
 int run_lock(Invocation& invocation) {
     const Project project = Project::find(fs::current_path());
-    const Manifest manifest = project.read_manifest();
     if (invocation.has("--check")) {
-        return check_lock(invocation, project, manifest);
+        return check_lock(invocation, project, project.read_manifest());
     }
+    ProjectTurn turn(project, invocation.dry_run(), invocation.console());
+    const Manifest manifest = project.read_manifest();
     const LockOptions options{.host = build_host(invocation),
                               .target = invocation.target(),
                               .upgrade = invocation.has("--upgrade"),
@@ -40,6 +42,7 @@ int run_lock(Invocation& invocation) {
     if (!invocation.dry_run()) {
         save_lock(project, outcome);
     }
+    turn.end();
     report_lock(invocation, outcome);
     if (invocation.json()) {
         invocation.console().print_json(lock_summary(outcome));

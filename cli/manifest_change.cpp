@@ -69,7 +69,8 @@ void save_manifest(const Project& project, const ManifestChange& change) {
     }
 }
 
-void lock_and_save(Invocation& invocation, const Project& project, const ManifestChange& change) {
+void lock_and_save(Invocation& invocation, const Project& project, const ManifestChange& change,
+                   ProjectTurn& turn) {
     const Manifest manifest = parse_manifest(change.after, manifest_name(project));
     std::optional<LockOutcome> outcome;
     if (!invocation.has("--no-lock")) {
@@ -78,6 +79,7 @@ void lock_and_save(Invocation& invocation, const Project& project, const Manifes
     if (!invocation.dry_run()) {
         outcome ? save_both(project, change, *outcome) : save_manifest(project, change);
     }
+    turn.end();
     Console& console = invocation.console();
     const bool changed = change.after != change.before;
     console.status(!changed               ? "Kept lockstep.toml, which asks for that already"

@@ -2,7 +2,7 @@
 
 #include "base/json.hpp"
 #include "cli/invocation.hpp"
-#include "project/project.hpp"
+#include "project/turn.hpp"
 
 namespace lockstep::cli {
 
@@ -25,12 +25,14 @@ std::string manifest_bytes(const Project& project);
 /// whole shell, and must not quietly narrow an edit.
 std::string edited_target(const Invocation& invocation, const Project& project);
 
-/// Saves the manifest alone. Throws Error if somebody else has changed it meanwhile.
+/// Saves the manifest alone, in the turn in which it was read. Throws Error if another program,
+/// such as an editor, has changed it meanwhile.
 void save_manifest(const Project& project, const ManifestChange& change);
 
 /// Locks the new manifest unless `--no-lock` was given, then saves both files or neither, and
-/// reports. Honours `--dry-run` and `--json`.
-void lock_and_save(Invocation& invocation, const Project& project, const ManifestChange& change);
+/// reports. Honours `--dry-run` and `--json`. Ends `turn`, in which the manifest was read.
+void lock_and_save(Invocation& invocation, const Project& project, const ManifestChange& change,
+                   ProjectTurn& turn);
 
 /// "`a`, `b` and `c`", without passwords.
 std::string requests_in_words(const std::vector<std::string>& requests);

@@ -193,6 +193,7 @@ void add_machine(Invocation& invocation, const HostProbe& host) {
     const std::string file = manifest_name(project);
     const std::string name = invocation.value("--add");
     const TargetFacts facts = host.facts();
+    ProjectTurn turn(project, invocation.dry_run(), invocation.console());
     ManifestChange change{.before = manifest_bytes(project)};
     change.after = add_target(*change.before, file, name, facts);
     const Manifest manifest = parse_manifest(change.after, file);
@@ -200,6 +201,7 @@ void add_machine(Invocation& invocation, const HostProbe& host) {
     if (!invocation.dry_run()) {
         save_manifest(project, change);
     }
+    turn.end();
     Console& console = invocation.console();
     const std::string what = fmt::format(
         "target `{}`: {}", name,

@@ -7,6 +7,7 @@ namespace {
 
 int remove(Invocation& invocation) {
     const Project project = Project::find(fs::current_path());
+    ProjectTurn turn(project, invocation.dry_run(), invocation.console());
     const std::string before = manifest_bytes(project);
     const std::string target = edited_target(invocation, project);
     const std::vector<std::string> names = invocation.values("PKG");
@@ -15,7 +16,7 @@ int remove(Invocation& invocation) {
         invocation.has("--conda") ? std::optional(RequestList::conda) : std::nullopt, names);
     const std::string what = requests_in_words(names) + " from " +
                              (target.empty() ? "lockstep.toml" : "target `" + target + "`");
-    lock_and_save(invocation, project, {before, after, "Removed " + what, "remove " + what});
+    lock_and_save(invocation, project, {before, after, "Removed " + what, "remove " + what}, turn);
     return exit_done;
 }
 

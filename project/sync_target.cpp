@@ -1,5 +1,7 @@
 #include "project/sync_target.hpp"
 
+#include "project/turn.hpp"
+
 #include <fmt/format.h>
 #include <set>
 
@@ -35,32 +37,33 @@ std::vector<std::string> linux_targets(const Project& project, bool frozen, Repo
     return names;
 }
 
-/// Of a job array that starts without a lock, one member solves and the others read its result.
 Lock first_lock(const Project& project, const Manifest& manifest, bool dry_run,
                 const SyncServices& services, const std::string& python) {
-    std::optional<FileLock> turn;
+    const BuildHost host{services.cache_dir, services.variables, services.offline,
+                         services.no_build, python};
+    LockOutcome outcome =
+        plan_lock(project, manifest, {.host = host}, services.fetcher(), services.reporter);
     if (!dry_run) {
-        const std::string name = Sha256::of(project.directory().string()).hex();
-        turn = FileLock::acquire(services.cache_dir / "projects" / name, services.reporter);
+        save_lock(project, outcome);
     }
-    std::optional<Lock> lock = project.read_lock_if_present();
-    if (!lock) {
-        const BuildHost host{services.cache_dir, services.variables, services.offline,
-                             services.no_build, python};
-        LockOutcome outcome =
-            plan_lock(project, manifest, {.host = host}, services.fetcher(), services.reporter);
-        if (!dry_run) {
-            save_lock(project, outcome);
-        }
-        if (services.on_lock) {
-            services.on_lock(outcome);
-        }
-        lock = std::move(outcome.lock);
+    if (services.on_lock) {
+        services.on_lock(outcome);
     }
-    if (turn) {
-        turn->release_and_remove();
+    return std::move(outcome.lock);
+}
+
+/// The project's lock with no section but that of `target`. Nothing if there is no lock.
+std::optional<Lock> read_one_section(const Project& project, const std::string& target) {
+    const auto bytes = read_file_if_present(project.lock_path());
+    if (!bytes) {
+        return std::nullopt;
     }
-    return std::move(*lock);
+    Lock lock;
+    const std::string shown = project.lock_path().lexically_proximate(fs::current_path()).string();
+    if (auto section = parse_lock_section(*bytes, shown, target)) {
+        lock.targets.push_back(std::move(*section));
+    }
+    return lock;
 }
 
 } // namespace
@@ -78,28 +81,31 @@ ChosenTarget choose_locked_target(const Project& project, const EnvironmentChoic
     if (choice.frozen) {
         return choose_in_lock(project.read_lock(), choice.target, services.variables);
     }
-    const Manifest manifest = project.read_manifest();
-    const TargetChoice chosen = choose_in(manifest, choice.target, services.variables);
+    Manifest manifest = project.read_manifest();
+    TargetChoice chosen = choose_in(manifest, choice.target, services.variables);
     if (on_choice) {
         on_choice(chosen.name);
     }
-    Lock lock;
-    if (const auto bytes = read_file_if_present(project.lock_path())) {
-        const std::string shown =
-            project.lock_path().lexically_proximate(fs::current_path()).string();
-        if (auto section = parse_lock_section(*bytes, shown, chosen.name)) {
-            lock.targets.push_back(std::move(*section));
-        }
-    } else {
+    std::optional<Lock> lock = read_one_section(project, chosen.name);
+    if (lock && staleness(project, manifest, *lock, chosen.name, services.fetcher).empty()) {
+        return {chosen, *lock->find(chosen.name)};
+    }
+    // Another command may be between writing the manifest and the lock. And of a job array that
+    // starts without a lock, one member solves and the others read its result.
+    const ProjectTurn turn(project, dry_run, services.reporter);
+    manifest = project.read_manifest();
+    chosen = choose_in(manifest, choice.target, services.variables);
+    lock = read_one_section(project, chosen.name);
+    if (!lock) {
         lock = choice.locked ? project.read_lock()
                              : first_lock(project, manifest, dry_run, services, python);
     }
-    if (const auto reasons = staleness(project, manifest, lock, chosen.name, services.fetcher);
+    if (const auto reasons = staleness(project, manifest, *lock, chosen.name, services.fetcher);
         !reasons.empty()) {
         throw Error(ErrorCode::stale_lock, "the lock does not match the manifest", reasons,
                     "update it with `lockstep lock`, or use it as it is with `--frozen`");
     }
-    return {chosen, *lock.find(chosen.name)};
+    return {chosen, *lock->find(chosen.name)};
 }
 
 std::vector<LockedTarget> choose_locked_targets(const Project& project,

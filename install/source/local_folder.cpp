@@ -143,7 +143,8 @@ private:
         if (is_one_of(name, {".git", ".hg", ".svn", ".lockstep", "__pycache__", ".tox", ".nox",
                              ".eggs", ".ipynb_checkpoints", "lockstep.lock", "lockstep.toml"}) ||
             may_hold_credentials(name) || name.starts_with(".lockstep-draft-") ||
-            name.ends_with(".egg-info") || (at_top && glob_matches("slurm-*.out", name))) {
+            name == ".lockstep-turn" || name.ends_with(".egg-info") ||
+            (at_top && glob_matches("slurm-*.out", name))) {
             return true;
         }
         if (std::error_code gone; !entry.is_directory(gone) || folder_holds(entry, "__init__.py")) {
