@@ -18,12 +18,40 @@ once_on_each_node() {
     on_nodes "$@" "--nodes=$node_count" "--ntasks=$node_count" --ntasks-per-node=1
 }
 
-# Removes what this user's jobs left on this node when it crashed.
+# Removes what this user's ended jobs left on this node, but never their results.
 sweep() {
     local mark
     for mark in "$scratch"/lockstep-job-*/"held-by-$node"; do
-        [[ -O ${mark%/*} ]] && flock --nonblock "$mark" true 2>/dev/null && discard "${mark%/*}"
+        if [[ -O ${mark%/*} ]] && flock --nonblock "$mark" true 2>/dev/null; then
+            clear_work "${mark%/*}"
+            ! holds_results "${mark%/*}/$node" ||
+                echo "note: an earlier job's results are still on $node in ${mark%/*}/$node/results" >&2
+        fi
     done
+}
+
+# holds_results NODE_FOLDER
+holds_results() {
+    [[ -d $1/results && $(ls -A -- "$1/results" 2>&1) ]]
+}
+
+# clear_node NODE_FOLDER: removes it, but for results that have not reached the job's folder.
+clear_node() {
+    local entry
+    holds_results "$1" || { discard "$1"; return; }
+    for entry in "$1"/*; do
+        [[ $entry == "$1/results" ]] || discard "$entry"
+    done
+}
+
+# clear_work WORK: the same for all that a job has on this storage.
+clear_work() {
+    local entry spared=''
+    for entry in "$1"/* "$1"/.[!.]*; do
+        [[ ${entry##*/} == held-by-* ]] || clear_node "$entry"
+        [[ ! -d $entry/results ]] || spared=yes
+    done
+    [[ $spared ]] || discard "$1"
 }
 
 discard() {
@@ -56,17 +84,57 @@ leave() {
     # A program that was told to stop gets half of Slurm's usual 30 seconds to save its work.
     SECONDS=0
     for task in "$own"/running/*; do
-        while [[ -d /proc/${task##*/} ]] && ((SECONDS < 15)); do sleep 0.2; done
+        while [[ -d /proc/${task##*/} ]] && ((SECONDS < 14)); do sleep 0.2; done
     done
+    # The time of `running` is what a file must not change after. One that still runs gets a second
+    # in which to show what it is writing.
+    touch -c -- "$own/running"
+    ((SECONDS < 14)) || sleep 1
     cat -- "$own/failed" 2>/dev/null
-    if [[ $(ls -A -- "$own/results" 2>/dev/null) ]]; then
-        cp -RT --preserve=timestamps -- "$own/results" "$folder/$node" || echo "failed $node return 1"
+    if holds_results "$own"; then
+        if bring_home "$own/results" "$folder/$node"; then
+            mv -T -- "$own/results" "$own/returned"
+        else
+            echo "failed $node return 1"
+            echo "error: not all results came back; they are still on $node in $own/results" >&2
+        fi
     fi
-    discard "$own"
+    clear_node "$own"
     # Where `scratch` is shared after all, the last node to leave removes the rest.
-    compgen -G "$work/*/running" >/dev/null || discard "$work"
+    compgen -G "$work/*/running" >/dev/null || clear_work "$work"
     echo "left $node"
     exit 0
+}
+
+# bring_home RESULTS HOME: fails unless all of RESULTS is on HOME's disk. The copy is made in
+# HOME.partial, so that HOME holds only whole files even if Slurm kills this step.
+bring_home() {
+    local draft=$2.partial file status=0
+    if ! { cp -RT --preserve=timestamps -- "$1" "$draft" && flush "$draft"; }; then
+        status=1
+        discard "$draft"
+        copy_what_fits "$1" "$draft"
+    fi
+    while IFS= read -rd '' file; do
+        status=1
+        [[ ! -f $draft/$file ]] || mv -T -- "$draft/$file" "$draft/$file.partial"
+    done < <(find "$1" -cnewer "$own/running" -printf '%P\0')
+    mv -T -- "$draft" "$2" && return "$status"
+}
+
+# copy_what_fits FROM TO: copies the smallest files first, and keeps none that was cut.
+copy_what_fits() {
+    local file
+    while IFS= read -rd '' file; do
+        file=$2/${file#* }
+        { mkdir -p -- "${file%/*}" && cp --preserve=timestamps -- "$1${file#"$2"}" "$file" &&
+            flush "$file"; } 2>/dev/null || rm -f -- "$file"
+    done < <(find "$1" -type f -printf '%s %P\0' | sort -zn)
+}
+
+# A network file system may report a full quota only now.
+flush() {
+    find "$1" -type f -exec sync -- {} +
 }
 
 # task STEP: runs one copy of a step, and notes its failure unless it was told to stop.
@@ -104,7 +172,10 @@ prepare() {
     trap : USR1 USR2
     mapfile -t nodes < <(scontrol show hostnames "$SLURM_JOB_NODELIST")
     node_count=$SLURM_JOB_NUM_NODES
-    record nodes "${nodes[@]}"
+    record nodes "${nodes[@]}" || exit
+    record storage "${work//$'\n'/?}"
+    record allocation ${SLURM_JOB_ACCOUNT:+"--account=$SLURM_JOB_ACCOUNT"} \
+        ${SLURM_JOB_PARTITION:+"--partition=$SLURM_JOB_PARTITION"}
     record step prepare
     export MASTER_ADDR=${nodes[0]} MASTER_PORT=$((20000 + SLURM_JOB_ID % 10000))
     unset LOCKSTEP_HOST
@@ -150,4 +221,9 @@ finish() {
         while kill -0 "$keepers" 2>/dev/null; do wait "$keepers"; done
     fi
     record exit "$status"
+    # Slurm must see a failure too, or a job that depends on this one would start.
+    if ((status == 0)); then
+        (($(grep -c '^left ' "$folder/status") == node_count)) || exit 1
+        ! grep -q '^failed [^ ]* return ' "$folder/status" || exit 1
+    fi
 }

@@ -177,8 +177,8 @@ std::string job_script(const JobPlan& plan) {
     return text +
            fmt::format(
                "\n# Written by `lockstep submit`, which also makes `folder` and the pack that "
-               "`held` names.\n# `work` is on each node's own storage, and is removed when "
-               "the job ends.\n{}\nmain() {{\n    prepare\n{}}}\n{}\n{}\nmain\n",
+               "`held` names.\n# `work` is on each node's own storage, and is removed once "
+               "the results are back.\n{}\nmain() {{\n    prepare\n{}}}\n{}\n{}\nmain\n",
                job_variables(plan), steps.calls, steps.functions,
                machinery.substr(machinery.find('\n') + 1));
 }

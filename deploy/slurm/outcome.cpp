@@ -26,6 +26,8 @@ void read_record_line(const std::vector<std::string_view>& words, JobRecord& rec
         return;
     } else if (key == "nodes") {
         record.nodes.assign(words.begin() + 1, words.end());
+    } else if (key == "allocation") {
+        record.allocation.assign(words.begin() + 1, words.end());
     } else if (key == "step") {
         record.steps.emplace_back(words[1]);
     } else if (key == "failed" && words.size() == 4) {
@@ -94,12 +96,15 @@ constexpr std::array<StepWords, 7> step_words{{
     {"scaling", "could not train with torch.distributed",
      "`GLOO_SOCKET_IFNAME` and `NCCL_SOCKET_IFNAME` choose the network; `--no-scaling` leaves the "
      "training out"},
-    {"return", "could not bring its results back", "see whether the project's disk is full"},
+    {"return", "could not bring its results back",
+     "see whether the project's disk or your quota is full"},
 }};
+
+constexpr std::size_t most_nodes_named = 8;
 
 std::string nodes_in_words(const std::vector<std::string>& nodes) {
     std::vector<std::string> quoted;
-    for (std::size_t i = 0; i < std::min<std::size_t>(nodes.size(), 8); ++i) {
+    for (std::size_t i = 0; i < std::min(nodes.size(), most_nodes_named); ++i) {
         quoted.push_back(fmt::format("`{}`", nodes[i]));
     }
     if (nodes.size() > quoted.size()) {
@@ -110,8 +115,10 @@ std::string nodes_in_words(const std::vector<std::string>& nodes) {
 
 class Judge {
 public:
-    Judge(const std::string& number, const std::string& target, const JobRecord& record)
-        : job_(fmt::format("job {} of target `{}`", number, target)), record_(record) {
+    Judge(const std::string& number, const std::string& target, const JobRecord& record,
+          std::filesystem::path folder)
+        : job_(fmt::format("job {} of target `{}`", number, target)), record_(record),
+          folder_(std::move(folder)) {
         for (const std::string& node : record.nodes) {
             if (std::ranges::count(record.left, node) == 0) {
                 silent_.push_back(node);
@@ -168,12 +175,51 @@ private:
     JobOutcome ending(JobState state, const std::string& what, std::string_view hint,
                       std::vector<std::string> causes = {}) const {
         if (!silent_.empty() && record_.steps.size() > 1) {
-            causes.push_back(fmt::format(
-                "no word came from {}; your next job there removes any files that were left",
-                nodes_in_words(silent_)));
+            causes.push_back(fmt::format("no word came from {}", nodes_in_words(silent_)));
         }
+        std::vector<std::string> hints(hint.empty() ? 0 : 1, std::string(hint));
+        add_stranded_results(causes, hints);
         return {.state = state,
-                .failure = Error(ErrorCode::process, job_ + ' ' + what, causes, std::string(hint))};
+                .failure = Error(ErrorCode::process, job_ + ' ' + what, causes, join(hints, "\n"))};
+    }
+
+    /// Says where the results lie that did not come back, or may not have, and how to fetch them.
+    void add_stranded_results(std::vector<std::string>& causes,
+                              std::vector<std::string>& hints) const {
+        std::vector<std::string> nodes;
+        for (const NodeFailure& failure : record_.failures) {
+            if (failure.step == "return" && std::ranges::count(silent_, failure.node) == 0) {
+                nodes.push_back(failure.node);
+            }
+        }
+        const std::size_t certain = nodes.size();
+        if (std::ranges::count(record_.steps, "command") > 0) {
+            nodes.insert(nodes.end(), silent_.begin(), silent_.end());
+        }
+        if (nodes.empty() || record_.storage.empty()) {
+            return;
+        }
+        hints.emplace_back("fetch the results soon, since many sites clear their nodes' disks:");
+        for (std::size_t i = 0; i < std::min(nodes.size(), most_nodes_named); ++i) {
+            const std::string results = fmt::format("{}/{}/results", record_.storage, nodes[i]);
+            causes.push_back(fmt::format("{} results of `{}` are still on that node, in `{}`",
+                                         i < certain ? "the" : "any", nodes[i], results));
+            hints.push_back(fetch_command(nodes[i], results));
+        }
+        if (nodes.size() > most_nodes_named) {
+            hints.push_back("and the same for " +
+                            join(std::vector(nodes.begin() + most_nodes_named, nodes.end()), " "));
+        }
+    }
+
+    std::string fetch_command(const std::string& node, const std::string& results) const {
+        std::string command = "  srun";
+        for (const std::string& option : record_.allocation) {
+            command += ' ' + shell_quote(option);
+        }
+        return fmt::format(R"({} --nodelist={} sh -c 'cp -RT "$0" "$1" && rm -rf "$0"' {} {})",
+                           command, shell_quote(node), shell_quote(results),
+                           shell_quote((folder_ / node).string()));
     }
 
     JobOutcome node_failure() const {
@@ -232,6 +278,7 @@ private:
 
     std::string job_;
     const JobRecord& record_;
+    std::filesystem::path folder_;
     std::vector<std::string> silent_;
 };
 
@@ -240,7 +287,9 @@ private:
 JobRecord parse_job_record(std::string_view text) {
     JobRecord record;
     for (const std::string_view line : split(text.substr(0, text.rfind('\n') + 1), '\n')) {
-        if (const std::vector<std::string_view> words = split_words(line); !words.empty()) {
+        if (constexpr std::string_view key = "storage "; line.starts_with(key)) {
+            record.storage = line.substr(key.size());
+        } else if (const std::vector<std::string_view> words = split_words(line); !words.empty()) {
             read_record_line(words, record);
         }
     }
@@ -255,8 +304,8 @@ std::string_view to_string(JobState state) {
 }
 
 JobOutcome judge_job(const std::string& number, const std::string& target, const JobRecord& record,
-                     std::string_view log) {
-    const Judge judge(number, target, record);
+                     std::string_view log, const std::filesystem::path& folder) {
+    const Judge judge(number, target, record, folder);
     const std::optional<JobState> state = ended_by_slurm(number, record, log);
     return state ? judge.ended_by(*state) : judge.ended_by_itself(!log.empty());
 }

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 
+#include <filesystem>
 #include <optional>
 
 namespace lockstep::slurm {
@@ -15,10 +16,12 @@ struct NodeFailure {
 /// A job's `status` file. The job appends a line as each thing happens, and lockstep adds what
 /// Slurm said at the end, which Slurm itself forgets within minutes.
 struct JobRecord {
-    std::vector<std::string> nodes; ///< empty until the job starts
-    std::vector<std::string> steps; ///< begun: `prepare`, `send`, `install`, `command`...
+    std::vector<std::string> nodes;      ///< empty until the job starts
+    std::string storage;                 ///< holds a folder for each node, on that node's own disk
+    std::vector<std::string> allocation; ///< srun's options for the job's account and partition
+    std::vector<std::string> steps;      ///< begun: `prepare`, `send`, `install`, `command`...
     std::vector<NodeFailure> failures;
-    std::vector<std::string> left; ///< the nodes that returned their results and cleaned up
+    std::vector<std::string> left; ///< the nodes that returned what they could and cleaned up
     bool stopped = false;          ///< Slurm told the script to stop
     std::optional<int> exit_status;
     std::string slurm_state;
@@ -51,8 +54,8 @@ struct JobOutcome {
     std::optional<Error> failure; ///< in words, unless the job completed
 };
 
-/// What became of a job that has ended. `log` is the end of its log.
+/// What became of a job that has ended. `log` is the end of its log, which lies in `folder`.
 JobOutcome judge_job(const std::string& number, const std::string& target, const JobRecord& record,
-                     std::string_view log);
+                     std::string_view log, const std::filesystem::path& folder);
 
 } // namespace lockstep::slurm

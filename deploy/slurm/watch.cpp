@@ -111,8 +111,15 @@ void JobWatch::conclude() {
             lines += "down " + node + '\n';
         }
     }
-    File(folder_ / status_file, O_WRONLY | O_APPEND | O_CREAT)
-        .write(lines + "slurm " + entry_.state + '\n');
+    try {
+        File(folder_ / status_file, O_WRONLY | O_APPEND | O_CREAT)
+            .write(lines + "slurm " + entry_.state + '\n');
+    } catch (const Error& error) {
+        // A full quota is when the user most needs to hear where the results are.
+        if (error.code() != ErrorCode::no_space) {
+            throw;
+        }
+    }
 }
 
 JobOutcome JobWatch::outcome() const {
@@ -120,7 +127,7 @@ JobOutcome JobWatch::outcome() const {
         const bool waits = record_.nodes.empty() && entry_.state == "PENDING";
         return {.state = waits ? JobState::queued : JobState::running};
     }
-    return judge_job(job_.id.number, job_.target, record_, log_end());
+    return judge_job(job_.id.number, job_.target, record_, log_end(), folder_);
 }
 
 std::string JobWatch::log_end() const {

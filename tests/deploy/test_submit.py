@@ -274,6 +274,73 @@ def test_each_ending_is_told_without_accounting(user, status, log, slurm, state,
     assert user.manifest_path.exists()
 
 
+def run_on_a_stand_in_node(user, command, keeper=":"):
+    """Runs job 7's script here. `keeper` is run first in the step that brings the results back."""
+    srun = f'while [[ $1 == -* ]]; do shift; done; [[ $3 != *"; keep" ]] || {keeper}; exec "$@"'
+    put_program(user, "srun", srun)
+    put_program(user, "sbcast", ': >"$4"')
+    put_program(user, "scontrol", 'echo "$3"')
+    program = put_program(
+        user, "stand-in", f'cd "$LOCKSTEP_RESULTS"; [[ $1 == sync ]] || {command}'
+    )
+    shutil.rmtree(user.root / "lockstep-jobs", ignore_errors=True)
+    script = user.run("submit", "--dry-run", "--program", program, "true").stdout
+    folder = ended_job(user, "")
+    slurm = dict.fromkeys(("SLURM_JOB_ID", "SLURM_JOB_NUM_NODES", "SLURM_NTASKS"), "1")
+    slurm |= dict.fromkeys(("SLURM_JOB_NODELIST", "SLURMD_NODENAME"), "n1")
+    with (folder / "job.log").open("w") as log:
+        job = subprocess.run(["bash", "-c", script], env=user.environment(slurm), stderr=log)
+    return job.returncode, folder
+
+
+def files_in(folder):
+    return {
+        str(path.relative_to(folder)): path.stat().st_size
+        for path in folder.rglob("*")
+        if path.is_file()
+    }
+
+
+SAVE = "{ mkdir 'a b'; head -c 200000 /dev/zero >'a b/model'; echo 1 >'a b/loss'; }"
+SAVED = {"a b/model": 200000, "a b/loss": 2}
+KILLED_WHILE_COPYING = (
+    """{ cp() { command cp "$@"; kill -KILL $$; }; export -f cp; ulimit -f 100; }"""
+)
+
+
+@pytest.mark.parametrize(
+    ("keeper", "at_home"),
+    [("ulimit -f 100", {"a b/loss": 2}), (KILLED_WHILE_COPYING, {})],
+    ids=["quota", "killed"],
+)
+def test_results_stay_on_the_node_until_a_whole_copy_is_home(user, keeper, at_home):
+    scratch = user.env["TMPDIR"]
+    status, folder = run_on_a_stand_in_node(user, SAVE, keeper)
+    assert (status, files_in(folder / "n1")) == (1, at_home)
+    (results,) = scratch.glob("*/n1/results")
+    told = user.run("submit", "--collect", expect=2).stderr
+    assert f"results of `n1` are still on that node, in `{results}`" in told
+
+    status, folder = run_on_a_stand_in_node(user, "true")
+    assert (status, files_in(results)) == (0, SAVED)
+    assert f"still on n1 in {results}" in (folder / "job.log").read_text()
+    assert len(files_in(scratch)) == len(SAVED) + 1  # the mark by which the next job finds them
+
+    (line,) = [line for line in told.splitlines() if "--nodelist=n1" in line]
+    subprocess.run(["sh", "-c", line], env=user.environment(), check=True)
+    assert files_in(folder / "n1") == SAVED
+    status, folder = run_on_a_stand_in_node(user, SAVE)
+    assert (status, files_in(folder / "n1"), os.listdir(scratch)) == (0, SAVED, [])
+
+
+def test_a_file_that_is_still_being_written_does_not_get_its_final_name(user):
+    writer = """{ cp() { command cp "$@"; sleep 0.05; echo >>"$4/a b/model"; }; export -f cp; }"""
+    status, folder = run_on_a_stand_in_node(user, SAVE, writer)
+    assert (status, set(files_in(folder / "n1"))) == (1, {"a b/loss", "a b/model.partial"})
+    (results,) = user.env["TMPDIR"].glob("*/n1/results")
+    assert files_in(results)["a b/model"] == 200001
+
+
 def test_output_of_any_size_and_kind_is_passed_on(user):
     folder = ended_job(user, f"{RAN}; left a; left b; exit 0", "10%\r100%\nno line end")
     output = "\x1b[1mbold\n" + "x" * 3_000_000

@@ -13,7 +13,7 @@ void fuzz_job_status(std::string_view input) {
     for (const std::string& node : record.nodes) {
         require(node.find('/') == std::string::npos && node != "..", "a node names one folder");
     }
-    const slurm::JobOutcome outcome = slurm::judge_job("7", "cpu", record, input);
+    const slurm::JobOutcome outcome = slurm::judge_job("7", "cpu", record, input, "/jobs/1/cpu");
     require(outcome.failure.has_value() != (outcome.state == slurm::JobState::completed),
             "every ending but success is explained");
     require(!outcome.failure || outcome.command_status != 0, "a failure never has status 0");
@@ -35,7 +35,8 @@ std::vector<Target> job_targets() {
     return {
         {"job-status",
          fuzz_job_status,
-         {"nodes a b\nstep command\nfailed b command 7\nleft a\nleft b\nexit 7\nslurm FAILED\n",
+         {"nodes a b\nstorage /tmp/a b\nallocation --account=c\nstep command\nfailed a return 1\n",
+          "nodes a b\nstep command\nfailed b command 7\nleft a\nleft b\nexit 7\nslurm FAILED\n",
           "nodes a b\nstopped\ndown b\n*** JOB 7 ON a CANCELLED AT 0 DUE TO NODE FAILURE ***\n"}},
         {"submission",
          fuzz_submission,

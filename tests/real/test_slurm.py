@@ -2,8 +2,10 @@
 
 import json
 import os
+import resource
 import shlex
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -258,6 +260,46 @@ def test_a_failed_node_is_named_and_the_next_job_clears_it(user, cluster, node):
     assert_nothing_is_left(user, cluster, but=[node])
     cluster.revive()
     user.run("submit", f"--option=--nodelist={node}", "true")
+    assert_nothing_is_left(user, cluster)
+
+
+QUOTA = 2**30
+SAVE = f"""ulimit -S -f unlimited; cd "$LOCKSTEP_RESULTS"
+echo 1 >loss; truncate -s {2 * QUOTA} model
+echo saved; exec sleep "$0"
+"""
+
+
+def refuse_large_files():
+    """Slurm hands the limit on to the job."""
+    resource.setrlimit(resource.RLIMIT_FSIZE, (QUOTA, resource.RLIM_INFINITY))
+
+
+@pytest.mark.parametrize("ending", ["failed", "cancelled", "time-limit", "node-failed"])
+def test_results_that_did_not_come_back_are_spared_and_can_be_fetched(user, cluster, ending):
+    options = ["--json", "--time", "10", "--partition", "wide"]
+    pause = "0" if ending == "failed" else "600"
+    job = user.start("submit", *options, "sh", "-c", SAVE, pause, preexec_fn=refuse_large_files)
+    output, home = job_folder(user) / "output.txt", job_folder(user) / "node2"
+    wait_until("it has saved", lambda: output.exists() and "saved" in output.read_text())
+    if ending == "cancelled":
+        cluster.run("scancel", job_id(user))
+    elif ending == "time-limit":
+        cluster.run("scontrol", "update", f"jobid={job_id(user)}", "endtime=now+1")
+    elif ending == "node-failed":
+        cluster.crash("node2")
+    done = user.finish(job, expect=2)
+    assert done.json["jobs"][0]["state"] == ending
+    assert "slurm COMPLETED" not in (job_folder(user) / "status").read_text()
+    assert [path.name for path in home.glob("*")] == ([] if ending == "node-failed" else ["loss"])
+
+    cluster.revive()
+    assert "results are still on node2" in user.run("submit", "--partition", "wide", "true").stderr
+    assert not list(cluster.disk("node2").glob("*/env"))
+    (line,) = [line for line in done.stderr.splitlines() if "--nodelist=node2" in line]
+    subprocess.run(["sh", "-c", line], env=user.environment(), cwd=user.root, check=True)
+    assert ((home / "loss").read_text(), (home / "model").stat().st_size) == ("1\n", 2 * QUOTA)
+    user.run("submit", "--partition", "wide", "true")
     assert_nothing_is_left(user, cluster)
 
 
