@@ -111,15 +111,9 @@ foreign::Export make_export(Invocation& invocation, const Project& project,
     if (!named.format) {
         const auto recipe =
             named.name == "dockerfile" ? deploy::dockerfile : deploy::apptainer_definition;
-        foreign::Export result{.text = recipe(sections.front(), invocation.value("--base")),
-                               .packages = sections.front().packages.size()};
-        if (deploy::recipe_copies_project(sections.front())) {
-            result.notices.push_back(
-                {.message = "the recipe copies the whole project into the container, with any "
-                            "`.env`, `.git`, `.lockstep` and results",
-                 .hint = "build in a fresh clone, or use `lockstep image`"});
-        }
-        return result;
+        return {.text = recipe(sections.front(), invocation.value("--base"), project.directory(),
+                               invocation.console()),
+                .packages = sections.front().packages.size()};
     }
     ExportRequest request{.format = *named.format,
                           .project_dir = project.directory(),

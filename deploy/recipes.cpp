@@ -5,93 +5,18 @@
 #include "base/program.hpp"
 #include "base/text.hpp"
 #include "deploy/image/defaults.hpp"
+#include "deploy/recipe_inputs.hpp"
 #include "install/environment/activation.hpp"
 #include "platforms/numerics.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
-#include <set>
+#include <map>
 
 namespace lockstep::deploy {
 namespace {
 
 constexpr std::string_view recipe_project = "/opt/lockstep-project";
-
-/// What a build needs of the user's, besides the lock.
-struct RecipeInputs {
-    std::set<std::string> paths;     ///< relative to the project
-    std::set<std::string> variables; ///< that addresses name
-};
-
-Error recipe_refusal(const std::string& cause, const std::string& hint) {
-    return {ErrorCode::unsupported, "cannot write a container recipe", {cause}, hint};
-}
-
-/// Both formats give these a meaning that no quoting takes away.
-bool upsets_recipe(std::string_view path) {
-    return path.find_first_of("\"'\\$`*?[]{}#%") != std::string_view::npos ||
-           std::ranges::any_of(path, [](unsigned char c) { return c < ' ' || c == 0x7f; });
-}
-
-void note_location(std::string_view location, RecipeInputs& inputs) {
-    for (std::string_view rest = location; rest.find("${") != std::string_view::npos;) {
-        rest.remove_prefix(rest.find("${") + 2);
-        if (const std::string_view name = rest.substr(0, rest.find('}')); is_variable_name(name)) {
-            inputs.variables.emplace(name);
-        }
-    }
-    if (location.starts_with("git+file:")) {
-        location.remove_prefix(4);
-    }
-    if (location.starts_with("file:")) {
-        location.remove_prefix(location.starts_with("file://") ? 7 : 5);
-    }
-    if (location.empty() || location.starts_with("${") ||
-        location.find("://") != std::string_view::npos) {
-        return;
-    }
-    std::string path = fs::path(location).lexically_normal().string();
-    if (path.starts_with('/') || location.starts_with("~/") || (path + '/').starts_with("../")) {
-        throw recipe_refusal(
-            fmt::format("`{}` lies outside the project, where a build cannot see it", location),
-            "move it into the project, or make the image with `lockstep image`");
-    }
-    if (upsets_recipe(path)) {
-        throw recipe_refusal(fmt::format("`{}` has a character that a recipe cannot quote", path),
-                             "rename it, or make the image with `lockstep image`");
-    }
-    if (path.ends_with('/')) {
-        path.pop_back();
-    }
-    inputs.paths.insert(std::move(path));
-}
-
-void note_packages(const std::vector<LockedPackage>& packages, RecipeInputs& inputs,
-                   std::set<std::string>& sources) {
-    for (const LockedPackage& package : packages) {
-        note_location(package.url, inputs);
-        sources.insert(package.source);
-        note_packages(package.build_packages, inputs, sources);
-    }
-}
-
-RecipeInputs recipe_inputs(const LockedTarget& target) {
-    RecipeInputs inputs{.paths = {"lockstep.lock"}};
-    std::set<std::string> used;
-    note_packages(target.packages, inputs, used);
-    for (const std::string& location : target.spec.find_links) {
-        note_location(location, inputs);
-    }
-    for (const auto& [name, address] : target.spec.sources) {
-        if (used.contains(name)) {
-            note_location(address, inputs);
-        }
-    }
-    if (inputs.paths.contains(".")) {
-        inputs.paths = {"."};
-    }
-    return inputs;
-}
 
 std::string recipe_base(const TargetSpec& spec, const std::string& given) {
     require_linux_target(spec);
@@ -118,19 +43,30 @@ std::string release_tarball(Platform platform) {
 }
 
 std::string in_recipe_project(const std::string& path) {
-    return path == "." ? std::string(recipe_project) : fmt::format("{}/{}", recipe_project, path);
+    return fmt::format("{}/{}", recipe_project, path);
 }
 
 /// Shell commands, to run in the project's copy once the tarball is there.
-std::vector<std::string> recipe_steps(const TargetSpec& spec) {
-    return {
-        fmt::format("tar -xzf {} -C /usr/local --strip-components=1 --no-same-owner",
-                    release_tarball(spec.facts.platform)),
-        "export LOCKSTEP_CACHE_DIR=\"$PWD/.lockstep-cache\"",
-        fmt::format("/usr/local/bin/lockstep sync --frozen --compile --target {} --prefix {}",
-                    shell_quote(spec.name), shell_quote(default_image_prefix(spec))),
-        fmt::format("rm -rf \"$LOCKSTEP_CACHE_DIR\" {}", release_tarball(spec.facts.platform)),
-    };
+std::vector<std::string> recipe_steps(const TargetSpec& spec, const RecipeInputs& inputs) {
+    std::vector<std::string> steps;
+    steps.reserve(inputs.bare_folders.size() + inputs.links.size());
+    for (const std::string& folder : inputs.bare_folders) {
+        steps.push_back("mkdir -p -- " + shell_quote(folder));
+    }
+    for (const auto& [path, target] : inputs.links) {
+        steps.push_back(fmt::format("ln -s -- {} {}", shell_quote(target), shell_quote(path)));
+    }
+    steps.insert(
+        steps.end(),
+        {
+            fmt::format("tar -xzf {} -C /usr/local --strip-components=1 --no-same-owner",
+                        release_tarball(spec.facts.platform)),
+            "export LOCKSTEP_CACHE_DIR=\"$PWD/.lockstep-cache\"",
+            fmt::format("/usr/local/bin/lockstep sync --frozen --compile --target {} --prefix {}",
+                        shell_quote(spec.name), shell_quote(default_image_prefix(spec))),
+            fmt::format("rm -rf \"$LOCKSTEP_CACHE_DIR\" {}", release_tarball(spec.facts.platform)),
+        });
+    return steps;
 }
 
 std::string recipe_heading(const TargetSpec& spec, const std::string& command) {
@@ -150,6 +86,48 @@ std::string docker_list(const std::vector<std::string>& words) {
         quoted.push_back(Json(word).dump());
     }
     return '[' + join(quoted, ", ") + ']';
+}
+
+std::string listing_notice(const RecipeInputs& inputs) {
+    return inputs.package_files.empty() ? ""
+                                        : "#\n# Local packages are copied file by file, so that no "
+                                          "ignored file goes along.\n"
+                                          "# Export this again when they gain or lose a file.\n";
+}
+
+struct DockerCopies {
+    std::string stages; ///< come before the image's own
+    std::string lines;
+};
+
+/// Each COPY makes a layer, and an image has at most about 125. More are gathered in stages.
+DockerCopies docker_copies(const RecipeInputs& inputs) {
+    constexpr std::size_t most_copies = 50;
+    std::vector<std::string> lines;
+    for (const std::string& path : inputs.paths) {
+        lines.push_back(fmt::format("COPY {}\n", docker_list({path, in_recipe_project(path)})));
+    }
+    std::map<std::string, std::vector<std::string>> by_folder;
+    for (const std::string& file : inputs.package_files) {
+        by_folder[file.substr(0, file.rfind('/') + 1)].push_back(file);
+    }
+    for (auto& [folder, words] : by_folder) {
+        words.push_back(in_recipe_project(folder));
+        lines.push_back(fmt::format("COPY {}\n", docker_list(words)));
+    }
+    if (lines.size() <= most_copies) {
+        return {.lines = join(lines, "")};
+    }
+    DockerCopies copies;
+    for (std::size_t i = 0; i < lines.size(); ++i) {
+        if (i % most_copies == 0) {
+            copies.stages += fmt::format("\nFROM scratch AS files-{}\n", i / most_copies);
+            copies.lines +=
+                fmt::format("COPY --from=files-{0} {1} {1}\n", i / most_copies, recipe_project);
+        }
+        copies.stages += lines[i];
+    }
+    return copies;
 }
 
 constexpr std::string_view apptainer_activation = R"sh(
@@ -199,11 +177,8 @@ std::string apptainer_header(const std::string& base) {
 
 } // namespace
 
-bool recipe_copies_project(const LockedTarget& target) {
-    return recipe_inputs(target).paths.contains(".");
-}
-
-std::string dockerfile(const LockedTarget& target, const std::string& base) {
+std::string dockerfile(const LockedTarget& target, const std::string& base, const fs::path& project,
+                       Reporter& reporter) {
     const TargetSpec& spec = target.spec;
     std::string from = recipe_base(spec, base);
     if (from.starts_with("docker://")) {
@@ -212,23 +187,21 @@ std::string dockerfile(const LockedTarget& target, const std::string& base) {
     if (!is_image_name(from)) {
         throw invalid_recipe_base(from);
     }
-    const RecipeInputs inputs = recipe_inputs(target);
+    const RecipeInputs inputs =
+        recipe_inputs(target, project, release_tarball(spec.facts.platform), reporter);
     const std::string prefix = default_image_prefix(spec);
     std::string text = recipe_heading(spec, fmt::format("docker build --platform linux/{} .",
                                                         oci_architecture(spec.facts.platform)));
-    text += fmt::format("\nFROM {}\n\n", from);
+    const DockerCopies copies = docker_copies(inputs);
+    text += fmt::format("{}{}\nFROM {}\n\n", listing_notice(inputs), copies.stages, from);
     text += "# Set with `--build-arg`. The values stay in the image's history: give no password.\n"
             "ARG LOCKSTEP_MIRRORS\n";
     for (const std::string& name : inputs.variables) {
         text += fmt::format("ARG {}\n", name);
     }
-    const std::string tarball = release_tarball(spec.facts.platform);
-    text += fmt::format("\nCOPY {}\n", docker_list({tarball, in_recipe_project(tarball)}));
-    for (const std::string& path : inputs.paths) {
-        text += fmt::format("COPY {}\n", docker_list({path, in_recipe_project(path)}));
-    }
+    text += '\n' + copies.lines;
     text += fmt::format("RUN cd {} \\\n && {}\n", recipe_project,
-                        join(recipe_steps(spec), " \\\n && "));
+                        join(recipe_steps(spec, inputs), " \\\n && "));
     text += fmt::format(
         "\n# The entry point activates the environment. `docker exec` skips it, and gets only "
         "PATH.\n"
@@ -239,24 +212,26 @@ std::string dockerfile(const LockedTarget& target, const std::string& base) {
     return text;
 }
 
-std::string apptainer_definition(const LockedTarget& target, const std::string& base) {
+std::string apptainer_definition(const LockedTarget& target, const std::string& base,
+                                 const fs::path& project, Reporter& reporter) {
     const TargetSpec& spec = target.spec;
     const std::string header = apptainer_header(recipe_base(spec, base));
-    RecipeInputs inputs = recipe_inputs(target);
+    const RecipeInputs inputs =
+        recipe_inputs(target, project, release_tarball(spec.facts.platform), reporter);
     std::string text = recipe_heading(spec, "apptainer build env.sif THIS-FILE");
+    text += listing_notice(inputs);
     text += "#\n# To use mirrors, set APPTAINERENV_LOCKSTEP_MIRRORS.\n";
     for (const std::string& name : inputs.variables) {
         text += fmt::format("# The lock's addresses need APPTAINERENV_{}.\n", name);
     }
     text += fmt::format("\n{}\n%files\n", header);
-    if (!inputs.paths.contains(".")) {
-        inputs.paths.insert(release_tarball(spec.facts.platform));
-    }
-    for (const std::string& path : inputs.paths) {
+    std::set<std::string> paths = inputs.paths;
+    paths.insert(inputs.package_files.begin(), inputs.package_files.end());
+    for (const std::string& path : paths) {
         text += fmt::format("    \"{}\" \"{}\"\n", path, in_recipe_project(path));
     }
     text += fmt::format("\n%post\n    cd {}\n    {}\n", recipe_project,
-                        join(recipe_steps(spec), "\n    "));
+                        join(recipe_steps(spec, inputs), "\n    "));
     text += fmt::format(apptainer_activation, fmt::arg("emptied", emptied_variables(target)),
                         fmt::arg("prefix", shell_quote(default_image_prefix(spec))),
                         fmt::arg("program", target.python.empty() ? "sh" : "python"));

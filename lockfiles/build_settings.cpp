@@ -60,6 +60,21 @@ TomlValue write_declared(const std::optional<DeclaredMetadata>& declared) {
     return declared ? declared_fields().write(*declared) : TomlValue::of_boolean(false);
 }
 
+/// A pattern for paths in a local folder, perhaps after a `!`. A leading `./` is dropped.
+std::string parse_included_path(const std::string& text) {
+    const std::size_t sign = text.starts_with('!') ? 1 : 0;
+    std::string_view path = std::string_view(text).substr(sign);
+    path.remove_prefix(path.starts_with("./") ? 2 : 0);
+    const std::string framed = '/' + std::string(path) + (path.ends_with('/') ? "" : "/");
+    if (path.starts_with("~/") || framed.find("/../") != std::string::npos ||
+        framed.find("/./") != std::string::npos || framed.find("//") != std::string::npos) {
+        throw Error(ErrorCode::invalid_input,
+                    "`" + text + "` is no path within the package's folder", {},
+                    R"(write it from that folder's top, as in "src/app/_version.py")");
+    }
+    return text.substr(0, sign) + std::string(path);
+}
+
 std::string config_key(const std::string& text) {
     return text;
 }
@@ -90,6 +105,7 @@ const Fields<BuildSettings>& build_fields() {
         requests("pypi", &Build::pypi),
         requests("conda", &Build::conda),
         names("locked", &Build::locked, parse_conda_name, Order::sorted),
+        names("include", &Build::include, parse_included_path, Order::kept),
         field("memory-per-job", &Build::memory_per_job, text_of(parse_memory), write_memory),
         overlay("variables", &Build::variables, parse_variable_name, read_variable, write_variable),
         config_settings_field(),

@@ -40,6 +40,7 @@ struct BuildSettings {
     std::vector<pypi::Requirement> pypi; ///< besides what the package asks for itself
     std::vector<conda::MatchSpec> conda; ///< compilers, CMake and libraries
     std::vector<std::string> locked;     ///< packages to build against exactly as they are locked
+    std::vector<std::string> include;    ///< a local folder's files that count although ignored
     std::map<std::string, std::string> variables;
     std::map<std::string, std::string> config_settings;
     std::uint64_t memory_per_job = 0; ///< in bytes; 0 for a job per core

@@ -3,6 +3,8 @@
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "install/environment/generation.hpp"
+#include "install/source/shipping.hpp"
+#include "install/source/source_files.hpp"
 #include "install/store/member_path.hpp"
 #include "install/store/store.hpp"
 #include "install/tree/bytecode.hpp"
@@ -80,6 +82,15 @@ FilePlan plan_image_bytecode(const FilePlan& plan, const TreeRequest& request,
     }
 }
 
+SuppliedPackages supply_for_others(const LockedTarget& target, PackageSupply supply) {
+    const auto locate = [&supply](const std::string& url) { return supply.sources.locate(url); };
+    for (const LocalPackage& local : local_packages(target)) {
+        shipped_view(local_folder(*local.package, locate), {local}, supply.reporter);
+    }
+    supply.for_others = true;
+    return supply_packages(target, supply);
+}
+
 /// Records then have a local source as the lock writes it, not as a path on this machine.
 std::vector<StoredPackage> without_local_addresses(SuppliedPackages supplied) {
     for (StoredPackage& package : supplied.packages) {
@@ -149,7 +160,8 @@ void archive_file(const ImageContents::Member& member, std::string name, TarWrit
 } // namespace
 
 ImageContents::ImageContents(const TreeRequest& request, const PackageSupply& supply)
-    : plan_(plan_files(request, without_local_addresses(supply_packages(request.target, supply)))) {
+    : plan_(
+          plan_files(request, without_local_addresses(supply_for_others(request.target, supply)))) {
     for (const PlanWarning& warning : plan_.warnings) {
         supply.reporter.warning(warning.message, warning.hint);
     }

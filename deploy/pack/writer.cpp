@@ -9,6 +9,7 @@
 #include "deploy/pack/archives.hpp"
 #include "deploy/pack/needs.hpp"
 #include "deploy/pack/program.hpp"
+#include "install/source/shipping.hpp"
 #include "install/source/source_tree.hpp"
 #include "install/store/progress.hpp"
 #include "install/store/space.hpp"
@@ -122,24 +123,6 @@ void check_program_fits(const std::vector<PackedTarget>& targets, Reporter& repo
     }
 }
 
-/// What is kept out of git is often private.
-void warn_of_ignored_files(const fs::path& folder, Reporter& reporter) {
-    constexpr std::size_t most_shown = 5;
-    std::vector<std::string> names = ignored_files_archived(folder);
-    for (std::string& name : names) {
-        name = fmt::format("`{}`", printable(name));
-    }
-    if (const std::size_t count = names.size(); count > most_shown) {
-        names.resize(most_shown);
-        names.push_back(fmt::format("{} more", count - most_shown));
-    }
-    if (!names.empty()) {
-        reporter.warning(fmt::format("the pack's copy of `{}` holds {}, which `.gitignore` names",
-                                     folder.string(), list_in_words(names)),
-                         "move what is private or large into a folder that `.gitignore` names");
-    }
-}
-
 class PackWriter {
 public:
     PackWriter(const fs::path& out, const std::vector<PackedTarget>& targets, bool with_program)
@@ -151,7 +134,7 @@ public:
             add_program();
         }
         for (const Need& folder : needs_.folders) {
-            add_folder(folder);
+            add_folder(folder, targets);
         }
         for (const Need& file : needs_.files) {
             add_file(file);
@@ -221,17 +204,24 @@ private:
     }
 
     /// The snapshot is taken once, and before the pack's draft may appear in that folder.
-    void add_folder(const Need& need) {
+    void add_folder(const Need& need, const std::vector<PackedTarget>& targets) {
         const std::string url = folder_key(need.package->url);
         const fs::path folder = file_url_path(need.owner->supply.sources.locate(url));
-        warn_of_ignored_files(folder, supply_.reporter);
+        std::vector<LocalPackage> packages;
+        for (const PackedTarget& each : targets) {
+            std::ranges::copy_if(local_packages(each.target), std::back_inserter(packages),
+                                 [&url](const LocalPackage& local) {
+                                     return folder_key(local.package->url) == url;
+                                 });
+        }
+        const FolderView view = shipped_view(folder, packages, supply_.reporter);
         const fs::path drafts = archive_drafts(supply_.cache_dir);
         make_directories(drafts);
         const auto spool =
             std::make_shared<File>(drafts / unique_suffix(), O_RDWR | O_CREAT | O_EXCL);
         ::unlink(spool->path().c_str());
         Sha256Hasher hasher;
-        archive_local_folder(folder, [&](std::string_view piece) {
+        archive_local_folder(folder, view, [&](std::string_view piece) {
             hasher.update(piece);
             spool->write(piece);
         });

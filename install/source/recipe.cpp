@@ -231,7 +231,8 @@ BuildRecipe build_recipe(const LockedTarget& target, const LockedPackage& packag
     if (package.kind == PackageKind::path) {
         local = local_folder(package, [&](const auto& url) { return supply.sources.locate(url); });
         how += fmt::format("{} {} {}", local.string(), target.spec.name, package.version.empty());
-        state += local_folder_digest(local, recipe.editable).hex();
+        recipe.view = {.shipped = supply.for_others, .include = recipe.settings.include};
+        state += local_folder_digest(local, recipe.view, recipe.editable).hex();
         recipe.in_place = recipe.editable ? local : fs::path();
     } else {
         how += state;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "install/source/project_walk.hpp"
 #include "install/tree.hpp"
 
 namespace lockstep {
@@ -11,6 +12,7 @@ struct BuildRecipe {
     BuildSettings settings{};
     bool editable = false;
     fs::path in_place{}; ///< an editable's folder
+    FolderView view{};   ///< of a local folder
     std::optional<SystemPython> system_python{};
     bool has_locked_compiler = false;
     /// What the build starts from: those of the user's variables that it may see, and the target's.

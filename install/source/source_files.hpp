@@ -1,5 +1,6 @@
 #pragma once
 
+#include "install/source/project_walk.hpp"
 #include "install/store/store.hpp"
 #include "install/store/unpack.hpp"
 #include "install/tree.hpp"
@@ -22,17 +23,21 @@ fs::path project_folder(const fs::path& top, const LockedPackage& package);
 
 bool is_editable(const LockedTarget& target, const LockedPackage& package);
 
+/// The package's `[build.NAME] include`.
+std::vector<std::string> included_paths(const LockedTarget& target, const LockedPackage& package);
+
 /// Changes whenever the folder would give another wheel. An editable one reads its Python files in
 /// place, so only their names count.
-Sha256 local_folder_digest(const fs::path& folder, bool editable);
+Sha256 local_folder_digest(const fs::path& folder, const FolderView& view, bool editable);
 
 /// The names, sizes and times of the compiled libraries in a project's folder.
 std::string extensions_in_place(const fs::path& folder);
 
 /// Makes the new folder `to` a writable copy of the files that archive_local_folder would take.
-void copy_local_folder(const fs::path& from, const fs::path& to);
+void copy_local_folder(const fs::path& from, const FolderView& view, const fs::path& to);
 
-/// Makes the new folder `to` a writable copy of a source's top folder.
-void copy_source(const LockedPackage& package, const PackageSupply& supply, const fs::path& to);
+/// Makes the new folder `to` a writable copy of a source's top folder. `view` is for a local one.
+void copy_source(const LockedPackage& package, const FolderView& view, const PackageSupply& supply,
+                 const fs::path& to);
 
 } // namespace lockstep

@@ -63,9 +63,10 @@ void add_local_sources(const LockedTarget& target, const std::vector<LockedPacka
         if (package.kind == PackageKind::path) {
             const fs::path folder = local_folder(package, locate);
             const bool editable = is_editable(target, package);
-            states +=
-                fmt::format("{} {} {}\n", package.name, local_folder_digest(folder, editable).hex(),
-                            editable ? folder.string() : "");
+            const FolderView view{.include = included_paths(target, package)};
+            states += fmt::format("{} {} {}\n", package.name,
+                                  local_folder_digest(folder, view, editable).hex(),
+                                  editable ? folder.string() : "");
         }
         add_local_sources(target, package.build_packages, locate, states);
     }
@@ -88,6 +89,12 @@ bool is_editable(const LockedTarget& target, const LockedPackage& package) {
     const auto settings = target.spec.builds.find(package.name);
     return package.kind == PackageKind::path && settings != target.spec.builds.end() &&
            settings->second.editable;
+}
+
+std::vector<std::string> included_paths(const LockedTarget& target, const LockedPackage& package) {
+    const auto settings = target.spec.builds.find(package.name);
+    return settings == target.spec.builds.end() ? std::vector<std::string>()
+                                                : settings->second.include;
 }
 
 fs::path project_folder(const fs::path& top, const LockedPackage& package) {
@@ -116,10 +123,11 @@ fs::path source_folder(const LockedPackage& package, const PackageSupply& supply
     return project_folder(top.empty() ? files : files / top.substr(0, top.size() - 1), package);
 }
 
-void copy_source(const LockedPackage& package, const PackageSupply& supply, const fs::path& to) {
+void copy_source(const LockedPackage& package, const FolderView& view, const PackageSupply& supply,
+                 const fs::path& to) {
     try {
         if (package.kind == PackageKind::path) {
-            copy_local_folder(local_folder(package, locator_of(supply)), to);
+            copy_local_folder(local_folder(package, locator_of(supply)), view, to);
         } else {
             copy_stored_source(Store(supply.cache_dir).files(package.sha256.hex()),
                                stored_source(package, supply), to);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "install/source/project_walk.hpp"
 #include "install/tree.hpp"
 
 #include <functional>
@@ -15,13 +16,9 @@ void pin_git_source(LockedPackage& package, const PackageSupply& supply);
 /// Needs only the members of `package` that say where it comes from.
 fs::path source_folder(const LockedPackage& package, const PackageSupply& supply);
 
-/// Hands over a reproducible tar archive of a local folder's files, without version control,
-/// environments and build outputs.
-void archive_local_folder(const fs::path& folder,
+/// Hands over a reproducible tar archive of a local folder's files.
+void archive_local_folder(const fs::path& folder, const FolderView& view,
                           const std::function<void(std::string_view)>& sink);
-
-/// The files at the folder's top that such an archive holds although `.gitignore` names them.
-std::vector<std::string> ignored_files_archived(const fs::path& folder);
 
 /// Changes whenever a local folder of the section would give another wheel. All zeros, at no cost,
 /// if there is none. `locate` is as PackageSources::locate.

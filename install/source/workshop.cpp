@@ -150,7 +150,7 @@ void Workshop::place_source() {
     // versioneer reads the version from such a name.
     const fs::path copy = folder_.path() / (package.name + '-' +
                                             (package.version.empty() ? "source" : package.version));
-    copy_source(package, supply_, copy);
+    copy_source(package, recipe_.view, supply_, copy);
     project_ = project_folder(copy, package);
     if (!recipe_.history.empty()) {
         attach_repository(copy, recipe_.history, package.commit + '\n');

@@ -90,7 +90,7 @@ def test_a_snapshot_holds_no_credentials_and_nothing_that_lockstep_wrote(project
     (project.root / "link").symlink_to(project.root / "tiny.py")
     project.manifest(pypi=["live @ ."])
     first = project.run("pack", "-o", "env.pack", "--json")
-    assert "holds `key.json`, which `.gitignore` names" in first.stderr
+    assert "leaving out `key.json` of `live`" in first.stderr
     with (
         tarfile.open(project.root / "env.pack") as pack,
         tarfile.open(fileobj=pack.extractfile("folders/0.tar")) as snapshot,
@@ -109,7 +109,6 @@ def test_a_snapshot_holds_no_credentials_and_nothing_that_lockstep_wrote(project
         ).stderr
     )
     assert project.run("pack", "-o", "env.pack", "--json").json["sha256"] == first.json["sha256"]
-    assert "whole project" in project.run("export", "--format", "dockerfile").stderr
 
 
 def test_snapshots_are_checked_and_pruned(project, make_project):

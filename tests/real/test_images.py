@@ -287,10 +287,11 @@ def test_the_dockerfile_works_when_followed_in_a_chroot(project, base):
         if instruction == "ARG":
             declared[rest] = arguments[rest]
         elif instruction == "COPY":
-            source, target = json.loads(rest)
-            copy = shutil.copytree if (project.root / source).is_dir() else shutil.copy
-            (root / target[1:]).parent.mkdir(parents=True, exist_ok=True)
-            copy(project.root / source, root / target[1:])
+            *sources, target = json.loads(rest)
+            (root / os.path.dirname(target[1:])).mkdir(parents=True, exist_ok=True)
+            for source in sources:
+                copy = shutil.copytree if (project.root / source).is_dir() else shutil.copy
+                copy(project.root / source, root / target[1:])
         elif instruction == "RUN":
             inside("/bin/sh", "-c", rest, **declared)
         elif instruction == "ENV":
