@@ -1,6 +1,7 @@
 #include "base/html.hpp"
 
 #include "base/program.hpp"
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 
 #include <array>
@@ -12,7 +13,7 @@ std::string_view page_style();
 }
 
 Html::Html(std::string_view text) {
-    for (const char c : printable(text)) {
+    for (const char c : printable(without_address_secrets(text))) {
         switch (c) {
         case '&':
             markup_ += "&amp;";

@@ -7,7 +7,8 @@
 
 namespace lockstep {
 
-/// Well-formed markup. Every string that becomes one is escaped, so no text can turn into a tag.
+/// Well-formed markup. Every string that becomes one is escaped, so no text can turn into a tag,
+/// and its addresses lose their secrets.
 class Html {
 public:
     /// Names are the program's own; values may be anything. An empty value leaves the pair out.

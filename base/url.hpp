@@ -12,7 +12,8 @@ bool is_url(std::string_view text);
 std::string resolve_url(std::string_view base, std::string_view reference);
 /// The last segment of the path, decoded.
 std::string url_filename(std::string_view url);
-/// Removes the user and password. Every URL in a message, a lock or a cache key passes through.
+/// Removes the user and password, which are no part of what a URL names. base/secrets.hpp has what
+/// makes text safe to show.
 std::string without_credentials(std::string_view url);
 
 std::string percent_decode(std::string_view text);

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/program.hpp"
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "bench/facts.hpp"
 #include "bench/launch.hpp"
@@ -131,6 +132,15 @@ void record_environment(const Subject& subject, Report& report, Reporter& report
     }
 }
 
+/// A launcher may pass a secret on, as in `srun --export=HF_TOKEN=...`, and reports get shared.
+std::vector<std::string> recorded_launcher(std::vector<std::string> words, const Variables& user) {
+    const Variables secrets = secret_variables(user);
+    for (std::string& word : words) {
+        word = with_names_for_values(without_secrets(word), secrets);
+    }
+    return words;
+}
+
 } // namespace
 
 std::string device_of(const TargetFacts& target) {
@@ -156,7 +166,7 @@ Report run_benchmark(const Subject& subject, const BenchOptions& given, Reporter
                   .suite_digest = built_in ? suite_digest() : Sha256::of(request.source),
                   .only = options.only,
                   .quick = options.quick,
-                  .launcher = options.launcher};
+                  .launcher = recorded_launcher(options.launcher, subject.inherited)};
     const Runner runner = choose_runner(subject, options, reporter);
     try {
         run_modes(subject, options, request, runner, report, reporter);

@@ -2,6 +2,7 @@
 #include "cli/commands.hpp"
 #include "cli/importing.hpp"
 #include "cli/manifest_change.hpp"
+#include "cli/named_secrets.hpp"
 #include "cli/source_requests.hpp"
 #include "lockfiles/manifest_edits.hpp"
 #include "resolver/source_reader.hpp"
@@ -63,7 +64,8 @@ int add(Invocation& invocation) {
     ProjectTurn turn(project, invocation.dry_run(), invocation.console());
     const std::string before = manifest_bytes(project);
     const std::string target = edited_target(invocation, project);
-    std::vector<std::string> requests = invocation.values("REQ");
+    std::vector<std::string> requests =
+        with_secrets_named(invocation, before, invocation.values("REQ"));
     for (std::string& request : requests) {
         request =
             invocation.has("--conda") ? request : written_request(request, invocation, project);

@@ -1,5 +1,6 @@
 #include "cli/console.hpp"
 
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 
 #include <algorithm>
@@ -82,6 +83,41 @@ void Console::configure(Verbosity verbosity, Color color) {
     bars_ = verbosity != Verbosity::quiet && is_terminal(STDERR_FILENO);
 }
 
+void Console::hide_secrets_of(const Variables& variables) {
+    secrets_ = secret_variables(variables);
+}
+
+std::string Console::safe_message(std::string_view message) const {
+    return with_names_for_values(without_secrets(message), secrets_);
+}
+
+std::string Console::safe_result(std::string_view text) const {
+    std::string result = without_address_secrets(text);
+    for (auto at = result.find("://"); at != std::string::npos; at = result.find("://", at + 1)) {
+        const std::size_t length = result.find_first_of(" \n`\"<", at) - at;
+        result.replace(at, length, with_names_for_values(result.substr(at, length), secrets_));
+    }
+    return result;
+}
+
+Json Console::safe_json(const Json& value) const {
+    if (value.is_array()) {
+        Json::Array items;
+        for (const Json& item : value.as_array()) {
+            items.push_back(safe_json(item));
+        }
+        return items;
+    }
+    if (value.is_object()) {
+        Json::Object members;
+        for (const auto& [key, member] : value.as_object()) {
+            members.emplace_back(safe_result(key), safe_json(member));
+        }
+        return members;
+    }
+    return value.is_string() ? Json(safe_result(value.as_string())) : value;
+}
+
 std::string Console::styled(std::string_view text, Style style, int stream) const {
     constexpr std::array codes{"", "1", "2", "1;32", "1;33", "1;31", "1;36"};
     if (style == Style::plain || color_ == Color::never ||
@@ -95,7 +131,7 @@ std::string Console::styled(std::string_view text, Style style, int stream) cons
 std::string Console::labelled(std::string_view label, Style style, std::string_view text) const {
     const std::string indent = "\n" + std::string(label.size() + 1, ' ');
     return fmt::format("{} {}\n", styled(label, style, STDERR_FILENO),
-                       replace_all(printable(text), "\n", indent));
+                       replace_all(printable(safe_message(text)), "\n", indent));
 }
 
 void Console::clear_bar() {
@@ -111,7 +147,7 @@ void Console::emit(int stream, std::string_view text) {
 }
 
 void Console::print(std::string_view line, Style style) {
-    emit(STDOUT_FILENO, styled(line, style, STDOUT_FILENO) + "\n");
+    emit(STDOUT_FILENO, styled(safe_result(line), style, STDOUT_FILENO) + "\n");
 }
 
 void Console::print_table(const std::vector<std::vector<std::string>>& rows) {
@@ -122,7 +158,7 @@ void Console::print_table(const std::vector<std::vector<std::string>>& rows) {
 }
 
 void Console::print_json(const Json& value) {
-    write(value.dump() + "\n");
+    write(safe_json(value).dump() + "\n");
 }
 
 void Console::write(std::string_view bytes) {
@@ -133,13 +169,14 @@ void Console::status(std::string_view line) {
     if (verbosity_ != Verbosity::quiet) {
         const std::size_t end = std::min(line.find(' '), line.size());
         emit(STDERR_FILENO, styled(line.substr(0, end), Style::green, STDERR_FILENO) +
-                                printable(line.substr(end)) + "\n");
+                                printable(safe_message(line.substr(end))) + "\n");
     }
 }
 
 void Console::status_line(std::string_view line, Style style) {
     if (verbosity_ != Verbosity::quiet) {
-        emit(STDERR_FILENO, fmt::format("  {}\n", styled(line, style, STDERR_FILENO)));
+        emit(STDERR_FILENO,
+             fmt::format("  {}\n", styled(safe_message(line), style, STDERR_FILENO)));
     }
 }
 
@@ -169,7 +206,7 @@ std::string Console::elapsed() const {
 
 void Console::detail(const std::string& message) {
     if (verbosity_ == Verbosity::verbose) {
-        emit(STDERR_FILENO, styled(message, Style::dim, STDERR_FILENO) + "\n");
+        emit(STDERR_FILENO, styled(safe_message(message), Style::dim, STDERR_FILENO) + "\n");
     }
 }
 
@@ -192,7 +229,7 @@ void Console::warning(const std::string& message, const std::string& hint) {
 
 void Console::begin(const std::string& step, std::uint64_t total, Unit unit) {
     const std::scoped_lock guard(mutex_);
-    bar_ = Bar{printable(step), total, 0, unit, Clock::now()};
+    bar_ = Bar{printable(safe_message(step)), total, 0, unit, Clock::now()};
 }
 
 void Console::advance(std::uint64_t amount) {

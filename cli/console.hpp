@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/json.hpp"
+#include "base/process.hpp"
 #include "base/reporter.hpp"
 
 #include <chrono>
@@ -11,7 +12,7 @@
 namespace lockstep::cli {
 
 /// All that the program prints. Results go to stdout; progress, notes and errors to stderr.
-/// Control characters in the text are escaped, except by `write`.
+/// Control characters in the text are escaped and secrets are left out, except by `write`.
 class Console : public Reporter {
 public:
     enum class Verbosity { quiet, normal, verbose };
@@ -19,6 +20,14 @@ public:
     enum class Style { plain, bold, dim, green, yellow, red, cyan };
 
     void configure(Verbosity verbosity, Color color);
+    /// Makes messages name these variables in place of their secrets. Not for use while other
+    /// threads print.
+    void hide_secrets_of(const Variables& variables);
+    /// `message` without secrets, for a caller that gives it to `print_json` or `write`.
+    std::string safe_message(std::string_view message) const;
+    /// The same for a result. That is data, in which a word may equal a weak password by chance, so
+    /// only its addresses change.
+    std::string safe_result(std::string_view text) const;
 
     /// A line of the result.
     void print(std::string_view line, Style style = Style::plain);
@@ -55,6 +64,7 @@ private:
         Clock::time_point drawn;
     };
 
+    Json safe_json(const Json& value) const;
     std::string styled(std::string_view text, Style style, int stream) const;
     std::string labelled(std::string_view label, Style style, std::string_view text) const;
     void emit(int stream, std::string_view text);
@@ -67,6 +77,7 @@ private:
     bool bar_shown_ = false;
     std::optional<Bar> bar_;
     std::set<std::string> warned_;
+    Variables secrets_;
     Clock::time_point start_ = Clock::now();
 };
 

@@ -1,5 +1,6 @@
 #include "cli/diff_output.hpp"
 
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "cli/diff_words.hpp"
 #include "lockfiles/graph.hpp"
@@ -103,7 +104,7 @@ Json comparisons_json(const std::vector<diff::Comparison>& comparisons) {
 }
 
 std::string markdown_prose(std::string_view text) {
-    const std::string line = replace_all(printable(text), "\n", " ");
+    const std::string line = replace_all(printable(without_address_secrets(text)), "\n", " ");
     const auto parts = split(line, '`');
     std::string out;
     for (std::size_t i = 0; i < parts.size(); ++i) {
@@ -194,7 +195,8 @@ std::string chosen_format(const Invocation& invocation) {
     return invocation.json() && !invocation.has("--out") ? "json" : format;
 }
 
-void deliver(Invocation& invocation, const std::string& document) {
+void deliver(Invocation& invocation, const std::string& rendered) {
+    const std::string document = invocation.console().safe_result(rendered);
     const std::string file = invocation.value("--out");
     if (file.empty()) {
         invocation.console().write(document);

@@ -26,6 +26,6 @@ std::vector<Option> format_options();
 /// `text`, `json`, `markdown` or `html`: by `--json`, `--format` or the ending of `--out`.
 std::string chosen_format(const Invocation& invocation);
 /// To the file of `--out`, else to stdout.
-void deliver(Invocation& invocation, const std::string& document);
+void deliver(Invocation& invocation, const std::string& rendered);
 
 } // namespace lockstep::cli

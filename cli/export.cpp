@@ -3,6 +3,7 @@
 #include "cli/out_file.hpp"
 #include "cli/shared_sections.hpp"
 #include "deploy/recipes.hpp"
+#include "lockfiles/literal_secrets.hpp"
 #include "project/exporting.hpp"
 
 #include <algorithm>
@@ -109,6 +110,7 @@ foreign::Export make_export(Invocation& invocation, const Project& project,
                             const std::vector<LockedTarget>& sections, const NamedFormat& named,
                             const fs::path& out) {
     if (!named.format) {
+        reject_secrets_in_lock(sections.front(), "a container");
         const auto recipe =
             named.name == "dockerfile" ? deploy::dockerfile : deploy::apptainer_definition;
         return {.text = recipe(sections.front(), invocation.value("--base"), project.directory(),
@@ -167,7 +169,7 @@ int run_export(Invocation& invocation) {
         write_file_atomically(out, result.text);
     }
     if (invocation.json()) {
-        console.print_json(export_json(invocation, sections, result, out));
+        console.write(export_json(invocation, sections, result, out).dump() + "\n");
     } else if (out.empty()) {
         console.write(result.text);
     }

@@ -1,6 +1,8 @@
 #include "cli/importing.hpp"
 
+#include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "cli/named_secrets.hpp"
 #include "lockfiles/foreign/adapting.hpp"
 #include "lockfiles/foreign/locks.hpp"
 #include "lockfiles/foreign/merging.hpp"
@@ -121,6 +123,9 @@ foreign::Import read_import(const Invocation& invocation, const Project& project
     foreign::Import import = file.is_lock
                                  ? foreign::import_lock(file.text, file.name, scope)
                                  : foreign::import_specs(file.text, file.name, scope, surroundings);
+    if (file.is_lock) {
+        foreign::restore_logins(import, file.text);
+    }
     const fs::path folder = fs::absolute(file.name).lexically_normal().parent_path();
     foreign::adapt_locations(import, fs::weakly_canonical(folder), project.directory());
     return import;
@@ -244,12 +249,14 @@ ImportedManifest import_files(const Invocation& invocation, const Project& proje
     if (!target.empty()) {
         foreign::narrow_to_target(all, target);
     }
+    SecretNamer namer(bytes, invocation.variables());
+    foreign::name_secrets(all, namer);
+    imported.secrets = namer.named();
     foreign::MergedManifest merged = foreign::merge_import(bytes, manifest_name(project), all);
     imported.bytes = std::move(merged.bytes);
     imported.summary = contents_in_words(all) + " from " + requests_in_words(files) +
                        (target.empty() ? "" : " into target `" + target + "`");
     imported.replaced = manifest ? std::move(merged.replaced) : std::vector<std::string>{};
-    imported.holds_secret = foreign::holds_secret(all);
     const auto overruled = foreign::overruled_parts(
         all, parse_manifest(imported.bytes, manifest_name(project)), manifest_name(project));
     imported.remarks = std::move(all.remarks);
@@ -258,7 +265,7 @@ ImportedManifest import_files(const Invocation& invocation, const Project& proje
     return imported;
 }
 
-void report_import(const Invocation& invocation, const ImportedManifest& imported, bool will_lock) {
+void report_import(Invocation& invocation, const ImportedManifest& imported, bool will_lock) {
     Console& console = invocation.console();
     std::set<std::string> noted;
     for (const foreign::Remark& remark : imported.remarks) {
@@ -274,11 +281,7 @@ void report_import(const Invocation& invocation, const ImportedManifest& importe
     for (const std::string& words : imported.replaced) {
         console.note("the import replaces " + words);
     }
-    if (imported.holds_secret) {
-        console.warning("an imported address holds a password, so lockstep.toml does too",
-                        "before you commit it, move the password to ~/.netrc or write `${NAME}` "
-                        "in its place");
-    }
+    adopt_secrets(invocation, imported.secrets);
     if (will_lock && !imported.missing.empty()) {
         throw Error(ErrorCode::not_found,
                     "a lock would lack what " + requests_in_words(imported.missing) + " lists", {},
@@ -295,7 +298,12 @@ Json::Object import_details(const ImportedManifest& imported) {
                                           {"hint", without_secrets(remark.hint)},
                                           {"imported", remark.is_note}});
     }
-    return {{"files", imported.files}, {"remarks", std::move(remarks)}};
+    std::vector<std::string> variables;
+    variables.reserve(imported.secrets.size());
+    for (const SecretNamer::Named& secret : imported.secrets) {
+        variables.push_back(secret.name);
+    }
+    return {{"files", imported.files}, {"variables", variables}, {"remarks", std::move(remarks)}};
 }
 
 void reject_mistaken_requests(const std::vector<std::string>& requests) {

@@ -2,6 +2,7 @@
 
 #include "cli/manifest_change.hpp"
 #include "lockfiles/foreign/import.hpp"
+#include "lockfiles/literal_secrets.hpp"
 
 namespace lockstep::cli {
 
@@ -13,8 +14,8 @@ struct ImportedManifest {
     std::string summary; ///< "6 requests from `requirements.txt`"
     std::vector<foreign::Remark> remarks;
     std::vector<std::string> replaced;
-    std::vector<std::string> missing; ///< includes that could not be read
-    bool holds_secret = false;
+    std::vector<std::string> missing;        ///< includes that could not be read
+    std::vector<SecretNamer::Named> secrets; ///< for which `bytes` has names
     Json::Array files;
 };
 
@@ -27,8 +28,9 @@ ImportedManifest import_files(const Invocation& invocation, const Project& proje
                               const std::optional<std::string>& manifest,
                               const std::vector<std::string>& files, const std::string& python);
 
-/// Prints what was changed or left behind. With `will_lock`, throws Error if an include is missing.
-void report_import(const Invocation& invocation, const ImportedManifest& imported, bool will_lock);
+/// Prints what was changed or left behind, and adopts the secrets. With `will_lock`, throws Error
+/// if an include is missing.
+void report_import(Invocation& invocation, const ImportedManifest& imported, bool will_lock);
 
 /// The members that an import adds to a `--json` result.
 Json::Object import_details(const ImportedManifest& imported);

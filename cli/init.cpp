@@ -2,6 +2,7 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/importing.hpp"
+#include "cli/named_secrets.hpp"
 #include "lockfiles/manifest_edits.hpp"
 #include "platforms/host.hpp"
 
@@ -84,7 +85,7 @@ std::vector<std::string> ask_for_files(Console& console, const std::vector<std::
     }
 }
 
-ManifestChange first_manifest(const Invocation& invocation, const Project& project,
+ManifestChange first_manifest(Invocation& invocation, const Project& project,
                               const std::string& python, const std::vector<std::string>& files) {
     if (!files.empty()) {
         const auto imported = import_files(invocation, project, std::nullopt, files, python);
@@ -118,7 +119,7 @@ int init(Invocation& invocation) {
     ManifestChange change = first_manifest(invocation, project, wishes.python, chosen);
     change.after = add_requests(change.after, "lockstep.toml", "",
                                 invocation.has("--conda") ? RequestList::conda : RequestList::pypi,
-                                wishes.requests);
+                                with_secrets_named(invocation, change.after, wishes.requests));
     change.details = {{"importable", found}};
     lock_and_save(invocation, project, change, turn);
     if (!found.empty()) {

@@ -5,7 +5,14 @@
 namespace lockstep::cli {
 
 Invocation::Invocation(Arguments arguments, Variables variables, Console& console)
-    : arguments_(std::move(arguments)), variables_(std::move(variables)), console_(console) {}
+    : arguments_(std::move(arguments)), variables_(std::move(variables)), console_(console) {
+    console_.hide_secrets_of(variables_);
+}
+
+void Invocation::set_variable(const std::string& name, std::string value) {
+    variables_[name] = std::move(value);
+    console_.hide_secrets_of(variables_);
+}
 
 bool Invocation::has(std::string_view option) const {
     return arguments_.contains(option);

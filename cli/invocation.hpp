@@ -30,6 +30,8 @@ public:
     bool dry_run() const { return has("--dry-run"); }
 
     const Variables& variables() const { return variables_; }
+    /// For the rest of this command. A fetcher that is made already does not see it.
+    void set_variable(const std::string& name, std::string value);
     fs::path cache_dir() const;
     Console& console() const { return console_; }
     /// Made on first use.

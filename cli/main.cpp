@@ -55,9 +55,10 @@ int report(const Error& error, const CommandLine& line, Console& console) {
     if (line.arguments.contains("--json")) {
         std::vector<std::string> message{error.what()};
         message.insert(message.end(), error.causes().begin(), error.causes().end());
-        console.print_json(Json::Object{{"error", Json::Object{{"code", to_string(error.code())},
-                                                               {"message", join(message, "\n")},
-                                                               {"hint", error.hint()}}}});
+        console.print_json(Json::Object{
+            {"error", Json::Object{{"code", to_string(error.code())},
+                                   {"message", console.safe_message(join(message, "\n"))},
+                                   {"hint", console.safe_message(error.hint())}}}});
     }
     if (line.command != nullptr && line.command->failure_status != 0) {
         return line.command->failure_status;

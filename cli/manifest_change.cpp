@@ -1,5 +1,6 @@
 #include "cli/manifest_change.hpp"
 
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "cli/build_host.hpp"
 #include "cli/lock_report.hpp"

@@ -1,4 +1,5 @@
 #include "deploy/mirror.hpp"
+#include "base/secrets.hpp"
 
 #include "base/text.hpp"
 #include "base/url.hpp"
@@ -215,7 +216,7 @@ std::string mirror_url(const Invocation& invocation, const fs::path& folder) {
         throw Error(ErrorCode::usage, "`--url` needs a URL or an absolute path", {},
                     "write it like `--url https://lab.example/packages`");
     }
-    return is_url(given) ? fetch::without_secrets(given) : file_url(given);
+    return is_url(given) ? without_address_secrets(without_any_login(given)) : file_url(given);
 }
 
 int run_mirror(Invocation& invocation) {

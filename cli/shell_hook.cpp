@@ -30,7 +30,8 @@ int shell_hook(Invocation& invocation) {
     for (const auto& [name, value] : changes) {
         variables.emplace_back(name, value);
     }
-    invocation.console().print_json(Json::Object{{"variables", variables}});
+    // These are values to use, so a secret among them must arrive.
+    invocation.console().write(Json(Json::Object{{"variables", variables}}).dump() + "\n");
     return exit_done;
 }
 

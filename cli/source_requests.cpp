@@ -1,5 +1,6 @@
 #include "cli/source_requests.hpp"
 
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "cli/build_host.hpp"

@@ -1,6 +1,7 @@
 #include "fetch/addresses.hpp"
 
 #include "base/error.hpp"
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "fetch/http/urls.hpp"
@@ -273,13 +274,13 @@ std::string Addresses::index_holding(const std::string& location) const {
 }
 
 std::string Addresses::expanded_url(const std::string& location) const {
-    return url_of_location(expand_variables(location, machine_.variables()), project_dir_,
+    return url_of_location(expand_address(location, machine_.variables()), project_dir_,
                            machine_.variables());
 }
 
 std::string Addresses::public_url(const std::string& location) const {
     if (is_url(location) && !is_file_url(location)) {
-        return without_secrets(location);
+        return without_address_secrets(without_any_login(location));
     }
     return location.find("${") == std::string::npos ? expanded_url(location) : "";
 }

@@ -1,6 +1,7 @@
 #include "fetch/configuration.hpp"
 
 #include "base/error.hpp"
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "fetch/http/urls.hpp"
@@ -82,7 +83,7 @@ void read_own_file(const fs::path& path, const Variables& variables, OwnConfigur
     for (const auto& [key, value] : table) {
         if (key == "mirrors" && value.is_table()) {
             for (const auto& [name, location] : *value.as_table()) {
-                const auto expanded = expand_variables(text_of(location, path), variables);
+                const auto expanded = expand_address(text_of(location, path), variables);
                 mirrors[std::string(name.str())] = {
                     url_of_location(expanded, path.parent_path(), variables), origin_of(path)};
             }
@@ -162,7 +163,7 @@ void read_condarc(const fs::path& path, const Variables& variables, CondaConfigu
     }
     const auto url_in = [&](const YAML::Node& node) {
         const auto text = (node.IsSequence() ? node[0] : node).as<std::string>();
-        return url_of_location(expand_variables(text, variables), path.parent_path(), variables);
+        return url_of_location(expand_address(text, variables), path.parent_path(), variables);
     };
     for (const auto& entry : root["mirrored_channels"]) {
         into.channels.try_emplace(entry.first.as<std::string>(),

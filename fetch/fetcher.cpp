@@ -1,5 +1,6 @@
 #include "fetch/fetcher.hpp"
 
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "fetch/conda/channel.hpp"
@@ -64,8 +65,9 @@ public:
 
     /// A conda token is part of the path, so it goes back into the address that lacks it.
     void add_login(const std::string& url) {
-        const std::string bare = services_.client.credentials().adopt("", url);
-        if (const std::string plain = without_secrets(bare); plain != bare) {
+        const std::string bare =
+            services_.client.credentials().adopt("", url.substr(url.starts_with("git+") ? 4 : 0));
+        if (const std::string plain = without_any_login(bare); plain != bare) {
             const std::lock_guard lock(mutex_);
             with_token_[without_final_slash(plain)] = without_final_slash(bare);
         }
@@ -190,7 +192,7 @@ public:
 
 private:
     GitLocation git_location(const std::string& url) const {
-        return GitLocation::parse(expand_variables(url, git_.settings.variables));
+        return GitLocation::parse(expand_address(url, git_.settings.variables));
     }
 
     /// Where the mirror of direct URLs would have a commit's archive; "" if there is no such
@@ -294,7 +296,7 @@ PackageSources& Fetcher::sources(const std::map<std::string, std::string>& decla
 void Fetcher::add_logins(const std::vector<std::string>& addresses) {
     for (const std::string& address : addresses) {
         try {
-            state_->open.add_login(expand_variables(address, state_->settings.variables));
+            state_->open.add_login(expand_address(address, state_->settings.variables));
         } catch (const Error&) { // NOLINT(bugprone-empty-catch)
             // A variable may be unset for a source that is mirrored or never asked.
         }

@@ -4,6 +4,7 @@
 #include "base/url.hpp"
 #include "fetch/http/headers.hpp"
 #include "fetch/http/urls.hpp"
+#include "fetch/link_secrets.hpp"
 #include "packages/pypi/page_fields.hpp"
 
 #include <algorithm>
@@ -31,6 +32,16 @@ std::vector<pypi::IndexFile> parse_page(std::string_view text, std::string_view 
 bool is_package(const pypi::IndexFile& file) {
     return file.filename.ends_with(".whl") || file.filename.ends_with(".tar.gz") ||
            file.filename.ends_with(".zip");
+}
+
+/// Some servers write the login that they were given into their links.
+std::string without_known_login(std::string link, Client& client) {
+    if (link.find('@') == std::string::npos) {
+        return link;
+    }
+    std::string bare = without_credentials(link);
+    return client.credentials().login_for(bare) == client.credentials().login_for(link) ? bare
+                                                                                        : link;
 }
 
 std::vector<pypi::IndexFile> list_folder(const fs::path& folder) {
@@ -84,9 +95,13 @@ void put_in_order(std::vector<pypi::IndexFile>& files) {
 }
 
 Listing PackedListing::unpack(const pypi::TagPriority* tags) const {
-    return {.files = exists ? unpack_files(files, tags) : std::vector<pypi::IndexFile>(),
-            .exists = exists,
-            .is_current = is_current};
+    Listing listing{.files = exists ? unpack_files(files, tags) : std::vector<pypi::IndexFile>(),
+                    .exists = exists,
+                    .is_current = is_current};
+    for (pypi::IndexFile& file : listing.files) {
+        LinkSecrets::restore(file.url, page_url);
+    }
+    return listing;
 }
 
 bool is_page_fresh(const Services& services, const std::string& url,
@@ -103,6 +118,7 @@ PackedListing read_page(const Services& services, const std::string& url, std::v
                           .limit = limits::page,
                           .compressible = true,
                           .may_be_html = true};
+    const std::string page_url = without_credentials(url);
     const auto digest = [&](Response& response, const auto&) {
         const auto text = read_all(response);
         auto files = parse_page(text, response.url());
@@ -112,10 +128,14 @@ PackedListing read_page(const Services& services, const std::string& url, std::v
             throw services.client.login_page_error(response.url());
         }
         put_in_order(files);
+        const LinkSecrets secrets(page_url, services.client.variables());
+        for (pypi::IndexFile& file : files) {
+            file.url = secrets.hidden(without_known_login(std::move(file.url), services.client));
+        }
         return pack_files(files);
     };
     auto entry = services.cache.fetch(page_key(url, request.tolerated), request, max_age, digest);
-    return {std::move(entry.payload), entry.status < 300, entry.is_current};
+    return {std::move(entry.payload), entry.status < 300, entry.is_current, page_url};
 }
 
 Listing read_local_listing(const fs::path& path, bool prefers_page) {

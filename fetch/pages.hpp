@@ -19,6 +19,7 @@ struct PackedListing {
     std::string files;
     bool exists = true;
     bool is_current = true;
+    std::string page_url{}; ///< has the secrets that the links in `files` lack
 
     /// With `tags`, as WheelIndex::fitting_files.
     Listing unpack(const pypi::TagPriority* tags = nullptr) const;

@@ -75,14 +75,10 @@ std::string parse_included_path(const std::string& text) {
     return text.substr(0, sign) + std::string(path);
 }
 
-std::string config_key(const std::string& text) {
-    return text;
-}
-
 /// Unlike a variable, a setting may be `false`.
 Field<BuildSettings> config_settings_field() {
-    Field<BuildSettings> settings = overlay("config-settings", &BuildSettings::config_settings,
-                                            config_key, read_variable, write_variable);
+    Field<BuildSettings> settings = values_field("config-settings", &BuildSettings::config_settings,
+                                                 &BuildSettings::public_config_settings);
     settings.read = [](BuildSettings& build, const TomlValue& table) {
         for (const TomlValue& entry : table.as_table()) {
             if (entry.is_table() && entry.find("value") == nullptr) {
@@ -92,6 +88,7 @@ Field<BuildSettings> config_settings_field() {
             }
             build.config_settings[entry.key] = read_variable(entry);
         }
+        read_public_names(build.public_config_settings, table);
     };
     return settings;
 }
@@ -107,7 +104,7 @@ const Fields<BuildSettings>& build_fields() {
         names("locked", &Build::locked, parse_conda_name, Order::sorted),
         names("include", &Build::include, parse_included_path, Order::kept),
         field("memory-per-job", &Build::memory_per_job, text_of(parse_memory), write_memory),
-        overlay("variables", &Build::variables, parse_variable_name, read_variable, write_variable),
+        values_field("variables", &Build::variables, &Build::public_variables),
         config_settings_field(),
         field("metadata", &Build::metadata, read_declared, write_declared),
     };

@@ -1,5 +1,6 @@
 #include "lockfiles/fields.hpp"
 
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 
 namespace lockstep {
@@ -20,7 +21,7 @@ std::size_t read_choice(const TomlValue& value, const std::vector<std::string>& 
 }
 
 TomlValue write_text(const std::string& text) {
-    return TomlValue::of(printable(without_secrets(text)));
+    return TomlValue::of(printable(without_logins(text)));
 }
 
 TomlValue write_texts(const std::vector<std::string>& texts) {

@@ -1,9 +1,10 @@
 #include "lockfiles/freshness.hpp"
 
+#include "base/secrets.hpp"
 #include "lockfiles/settings.hpp"
 #include "lockfiles/toml_text.hpp"
-
 #include "lockfiles/variable_template.hpp"
+
 #include <fmt/format.h>
 
 namespace lockstep {
@@ -80,6 +81,7 @@ std::vector<std::string> spec_changes(const TargetSpec& locked, const TargetSpec
             changes.push_back(describe_value(setting.key, before.text, after.text));
         }
     }
+    std::ranges::transform(changes, changes.begin(), without_secrets);
     return changes;
 }
 

@@ -1,13 +1,14 @@
 #include "lockfiles/manifest.hpp"
 
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "lockfiles/job_settings.hpp"
+#include "lockfiles/manifest_checks.hpp"
 #include "lockfiles/request_names.hpp"
 #include "lockfiles/settings.hpp"
 #include "lockfiles/toml_text.hpp"
 #include "platforms/cpu_levels.hpp"
 
-#include "lockfiles/manifest_checks.hpp"
 #include <fmt/format.h>
 #include <utility>
 
@@ -190,7 +191,7 @@ void check_consistent(const TargetSpec& spec, const Tables& tables) {
 /// Moves passwords out of the names by which sources are known, since those get printed.
 void set_credentials_aside(TargetSpec& spec) {
     const auto set_aside = [&spec](std::string& address) {
-        std::string clean = without_secrets(address);
+        std::string clean = without_logins(address);
         if (clean != address) {
             spec.credentials.push_back(std::exchange(address, std::move(clean)));
         }
@@ -287,7 +288,7 @@ Manifest parse_manifest(std::string_view bytes, const std::string& file) {
     TargetSpec shared;
     read_scope(shared, document, {"targets", "slurm"});
 
-    Manifest manifest{.shared = shared};
+    Manifest manifest{.shared = shared, .secrets = literal_secrets(document)};
     set_credentials_aside(manifest.shared);
     const TomlValue& targets = targets_of(document);
     for (const TomlValue& own : targets.items) {
@@ -298,6 +299,7 @@ Manifest parse_manifest(std::string_view bytes, const std::string& file) {
             }
         }
         manifest.targets.push_back(read_target(shared, {document, own}));
+        std::ranges::move(literal_secrets(own), std::back_inserter(manifest.secrets));
         manifest.jobs[own.key] = read_job_settings(document.find("slurm"), own.find("slurm"));
     }
     std::sort(manifest.targets.begin(), manifest.targets.end(),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lockfiles/literal_secrets.hpp"
 #include "lockfiles/target_spec.hpp"
 
 namespace lockstep {
@@ -21,6 +22,7 @@ struct Manifest {
     std::vector<TargetSpec> targets;           ///< sorted by name, and never empty
     TargetSpec shared;                         ///< the top-level settings alone
     std::map<std::string, JobSettings> jobs{}; ///< by target
+    std::vector<LiteralSecret> secrets{};      ///< what keeps it from being locked
 
     /// Null if there is no such target.
     const TargetSpec* find(std::string_view name) const;

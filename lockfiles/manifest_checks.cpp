@@ -1,6 +1,7 @@
 #include "lockfiles/manifest_checks.hpp"
 
 #include "lockfiles/build_settings.hpp"
+#include "lockfiles/literal_secrets.hpp"
 #include "lockfiles/setting_values.hpp"
 #include "lockfiles/settings.hpp"
 #include "lockfiles/toml_text.hpp"
@@ -89,6 +90,9 @@ void reject_misplaced_settings(const TomlValue& scope, const std::vector<std::st
 void check_variable_texts(const TomlValue& scope) {
     for (const TomlValue& entry : entries_below(scope, "variables")) {
         const std::string text = read_variable(entry);
+        if (!is_public(entry) && needs_public(entry.key, text)) {
+            continue; // `lock` refuses it, in words that do not quote it
+        }
         key_of(entry).parsed([&](const std::string& name) { check_variable_text(name, text); });
     }
 }

@@ -1,5 +1,6 @@
 #include "lockfiles/manifest_edits.hpp"
 
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "lockfiles/freshness.hpp"
 #include "lockfiles/manifest.hpp"

@@ -1,5 +1,6 @@
 #include "lockfiles/setting_values.hpp"
 
+#include "lockfiles/literal_secrets.hpp"
 #include "packages/pypi/name.hpp"
 
 namespace lockstep {
@@ -63,8 +64,31 @@ std::string read_variable(const TomlValue& entry) {
     return value->text;
 }
 
-TomlValue write_variable(const std::string& value) {
-    return TomlValue::of(without_secrets(value));
+bool is_public(const TomlValue& entry) {
+    const TomlValue* mark = entry.find("public");
+    return mark != nullptr && mark->as_boolean();
+}
+
+void read_public_names(std::set<std::string>& names, const TomlValue& table) {
+    for (const TomlValue& entry : table.as_table()) {
+        if (is_public(entry) && needs_public(entry.key, read_variable(entry))) {
+            names.insert(entry.key);
+        } else {
+            names.erase(entry.key);
+        }
+    }
+}
+
+TomlValue with_public_marks(TomlValue table, const std::set<std::string>& names) {
+    for (TomlValue& entry : table.items) {
+        if (names.contains(entry.key)) {
+            TomlValue marked{.key = entry.key};
+            marked.add("value", TomlValue::of(entry.text));
+            marked.add("public", TomlValue::of_boolean(true));
+            entry = std::move(marked);
+        }
+    }
+    return table;
 }
 
 } // namespace lockstep

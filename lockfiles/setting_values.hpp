@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "lockfiles/fields.hpp"
 
@@ -53,7 +54,7 @@ Field<Record> requests(const std::string& key, std::vector<Request> Record::* me
     const auto write = [](const std::vector<Request>& list) {
         std::set<std::string> texts;
         for (const Request& request : list) {
-            texts.insert(without_secrets(request.str()));
+            texts.insert(without_logins(request.str()));
         }
         return write_texts({texts.begin(), texts.end()});
     };
@@ -94,6 +95,28 @@ std::string parse_variable_name(const std::string& text);
 /// A variable's value, alone or as `{ value = "...", public = true }`. A number or `true` stands
 /// for its own text.
 std::string read_variable(const TomlValue& entry);
-TomlValue write_variable(const std::string& value);
+/// Whether the entry says `public = true`.
+bool is_public(const TomlValue& entry);
+/// Brings `names` in line with the entries of `table` that need `public = true` and have it.
+void read_public_names(std::set<std::string>& names, const TomlValue& table);
+/// Gives each entry of `table` that is among `names` its `public = true`.
+TomlValue with_public_marks(TomlValue table, const std::set<std::string>& names);
+
+/// A table of values, as `overlay` reads it, whose entries may be declared public.
+template <typename Record>
+Field<Record> values_field(std::string key, std::map<std::string, std::string> Record::* member,
+                           std::set<std::string> Record::* public_names) {
+    const auto write_plain = [](const std::string& value) { return TomlValue::of(value); };
+    const Field<Record> plain =
+        overlay(key, member, parse_variable_name, read_variable, write_plain);
+    return {std::move(key),
+            [=](Record& record, const TomlValue& table) {
+                plain.read(record, table);
+                read_public_names(record.*public_names, table);
+            },
+            [=](const Record& record) {
+                return with_public_marks(plain.write(record), record.*public_names);
+            }};
+}
 
 } // namespace lockstep

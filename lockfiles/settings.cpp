@@ -198,7 +198,7 @@ const Fields<TargetSpec>& settings() {
         mapping("package-index", &Spec::package_index, parse_project, read_source),
         mapping("conda-names", &Spec::conda_names, parse_conda_name, read_project_or_none),
         field("torch-builds", &Spec::torch_builds, read_torch_builds, write_torch_builds),
-        overlay("variables", &Spec::variables, parse_variable_name, read_variable, write_variable),
+        values_field("variables", &Spec::variables, &Spec::public_variables),
         overlay("build", &Spec::builds, parse_project, read_build_settings, write_build_settings),
         overlay("pypi-pins", &Spec::pypi_pins, parse_project, read_pypi_pin, write_pin),
         overlay("conda-pins", &Spec::conda_pins, parse_conda_name, read_conda_pin, write_pin),

@@ -7,6 +7,7 @@
 #include "platforms/torch_builds.hpp"
 
 #include <map>
+#include <set>
 
 namespace lockstep {
 
@@ -45,6 +46,9 @@ struct BuildSettings {
     std::map<std::string, std::string> config_settings;
     std::uint64_t memory_per_job = 0; ///< in bytes; 0 for a job per core
     std::optional<DeclaredMetadata> metadata;
+    /// The entries of the two tables that look like secrets and are declared to be none.
+    std::set<std::string> public_variables{};
+    std::set<std::string> public_config_settings{};
 };
 
 /// One target of a manifest, with the shared settings folded in and every value normalised.
@@ -79,6 +83,8 @@ struct TargetSpec {
 
     std::map<std::string, BuildSettings> builds;  ///< by normalised project
     std::map<std::string, std::string> variables; ///< set whenever the environment is used
+    /// Those of `variables` that look like secrets and are declared to be none.
+    std::set<std::string> public_variables{};
 
     std::string torch_backend = "auto";
     std::vector<TorchBuild> torch_builds; ///< the manifest's additions to the built-in table

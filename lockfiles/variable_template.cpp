@@ -1,6 +1,7 @@
 #include "lockfiles/variable_template.hpp"
 
 #include "base/error.hpp"
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "lockfiles/toml_text.hpp"
 
@@ -282,7 +283,11 @@ std::vector<std::string> variable_cycle(const std::map<std::string, std::string>
     return EvaluationOrder(variables).first_cycle;
 }
 
-std::string imported_variable_text(std::string_view text) {
+std::string imported_variable_text(const std::string& name, std::string_view text) {
+    if (is_secret_value(name, text) &&
+        std::ranges::any_of(text, [](char c) { return c >= 'a' && c <= 'z'; })) {
+        return replace_all(text, "$", "$$");
+    }
     // The dynamic loader gives `$ORIGIN` its meaning, so it must arrive as it is.
     std::string own = replace_all(text, "$$", "$$$$");
     own = replace_all(own, "${ORIGIN}", "$${ORIGIN}");

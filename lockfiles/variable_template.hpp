@@ -54,7 +54,8 @@ void check_variable_text(const std::string& name, std::string_view text);
 /// Names of which each refers to the next and the last to the first; empty if there are none.
 std::vector<std::string> variable_cycle(const std::map<std::string, std::string>& variables);
 
-/// A manifest's text for another tool's value, in which `$NAME` is a reference too.
-std::string imported_variable_text(std::string_view text);
+/// A manifest's text for another tool's value, in which `$NAME` is a reference too. In the
+/// value of a secret, only a name in capitals is.
+std::string imported_variable_text(const std::string& name, std::string_view text);
 
 } // namespace lockstep

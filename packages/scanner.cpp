@@ -1,7 +1,7 @@
 #include "packages/scanner.hpp"
 
 #include "base/error.hpp"
-#include "base/url.hpp"
+#include "base/secrets.hpp"
 
 #include <fmt/format.h>
 
@@ -9,7 +9,7 @@ namespace lockstep {
 
 std::string in_backticks(std::string_view text) {
     constexpr std::size_t longest = 200;
-    std::string shown = without_credentials(text);
+    std::string shown = without_secrets(text);
     if (shown.size() > longest) {
         shown.resize(longest);
         shown += "...";
@@ -24,6 +24,10 @@ void Scanner::fail(const std::string& problem, std::string hint) const {
 }
 
 void Scanner::expected(std::string_view what, std::string hint) const {
+    if (without_secrets(text_) != text_) {
+        // Cut in two, a secret could no longer be recognised.
+        fail(fmt::format("expected {}", what), std::move(hint));
+    }
     const auto before = trim(since(0));
     const auto found = trim(rest());
     fail(fmt::format("expected {}{}, found {}", what,

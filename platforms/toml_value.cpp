@@ -1,5 +1,6 @@
 #include "platforms/toml_value.hpp"
 
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 
 #include <algorithm>
@@ -115,23 +116,6 @@ Error wrong_type(const TomlValue& value, std::string_view wanted) {
     const bool scalar = !value.is_array() && !value.is_table();
     return value.error(fmt::format("{} must be {}, not {}", subject, wanted,
                                    scalar ? "`" + value.text + "`" : described(value.type)));
-}
-
-bool is_variable(std::string_view text) {
-    return text.starts_with("${") && text.find('}') == text.size() - 1;
-}
-
-/// An address may stand in a sentence.
-constexpr std::string_view segment_ends = "/ \t\n`";
-
-std::string_view without_login(std::string_view authority, bool is_ssh) {
-    const std::size_t at = authority.rfind('@');
-    const std::string_view login = authority.substr(0, at);
-    const std::size_t colon = login.find(':');
-    const bool is_account = is_ssh && colon == login.npos;
-    return at == login.npos || is_account || is_variable(login.substr(colon + 1))
-               ? authority
-               : authority.substr(at + 1);
 }
 
 } // namespace
@@ -270,23 +254,6 @@ bool TomlValue::operator==(const TomlValue& other) const {
     return type == other.type && text == other.text &&
            std::equal(items.begin(), items.end(), other.items.begin(), other.items.end(),
                       [](const auto& a, const auto& b) { return a.key == b.key && a == b; });
-}
-
-std::string without_secrets(std::string_view text) {
-    std::string result;
-    for (auto scheme = text.find("://"); scheme != text.npos; scheme = text.find("://")) {
-        result += text.substr(0, scheme + 3);
-        text.remove_prefix(scheme + 3);
-        const std::string_view authority = text.substr(0, text.find_first_of(segment_ends));
-        const bool is_http = result.ends_with("http://") || result.ends_with("https://");
-        result += without_login(authority, result.ends_with("ssh://"));
-        text.remove_prefix(authority.size());
-        if (is_http && text.starts_with("/t/")) {
-            const std::string_view token = text.substr(0, text.find_first_of(segment_ends, 3));
-            text.remove_prefix(is_variable(token.substr(3)) ? 0 : token.size());
-        }
-    }
-    return result += text;
 }
 
 } // namespace lockstep

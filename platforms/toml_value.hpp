@@ -72,7 +72,7 @@ struct TomlValue {
         }
     }
 
-    /// A failure at this value. Passwords in the words are left out.
+    /// A failure at this value. Secrets in the words are left out.
     Error error(const std::string& summary, std::vector<std::string> causes = {},
                 const std::string& hint = {}) const;
     /// The failure for a key that is none of `known`, naming the nearest.
@@ -81,9 +81,5 @@ struct TomlValue {
     /// Compares values, not their own keys or places.
     bool operator==(const TomlValue& other) const;
 };
-
-/// `text` without the login or conda token of any address in it. One whose secret is a `${NAME}`
-/// variable stays.
-std::string without_secrets(std::string_view text);
 
 } // namespace lockstep

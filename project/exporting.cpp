@@ -1,12 +1,13 @@
 #include "project/exporting.hpp"
 
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "base/workers.hpp"
 #include "fetch/addresses.hpp"
 #include "fetch/http/urls.hpp"
 #include "fetch/sdk_archive.hpp"
-#include "project/secret_queries.hpp"
+#include "lockfiles/literal_secrets.hpp"
 #include "project/target_sources.hpp"
 
 #include <algorithm>
@@ -192,7 +193,7 @@ private:
     ExportPlace source_place(const std::string& source, SourceKind kind) const {
         const std::string written = own_.written_location(source, kind).value_or("");
         if (!request_.mirror_addresses && is_url(written) && !fetch::is_file_url(written)) {
-            return {escaped(fetch::without_secrets(written))};
+            return {escaped(without_any_login(written))};
         }
         try {
             const fetch::Address address = wanted().locate(source, kind);
@@ -215,9 +216,9 @@ private:
             }
         }
         if (is_url(written) && !fetch::is_file_url(written)) {
-            return {escaped(fetch::without_secrets(written))};
+            return {escaped(without_any_login(written))};
         }
-        return place_of(fetch::url_of_location(expand_variables(written, variables_),
+        return place_of(fetch::url_of_location(expand_address(written, variables_),
                                                request_.project_dir, variables_),
                         written);
     }
@@ -304,7 +305,7 @@ private:
 
     /// A query may be a signature, and a variable inside a written URL a key.
     std::string without_secret_parts(const std::string& address, const std::string& written) const {
-        std::string url = fetch::without_secrets(address);
+        std::string url = without_any_login(address);
         if (const auto query = url.find('?');
             query != std::string::npos && !written.ends_with(url.substr(query))) {
             url.erase(query);
@@ -314,13 +315,13 @@ private:
                               "if the server needs it, export the addresses of a `lockstep "
                               "mirror` with `--mirror-addresses`");
         }
-        const std::string bare = is_url(written) ? fetch::without_secrets(written) : "";
+        const std::string bare = is_url(written) ? without_any_login(written) : "";
         for (const std::string& name : foreign::variables_named(bare)) {
             if (const std::string value = variable(variables_, name); !value.empty()) {
                 url = replace_all(url, value, "${" + name + "}");
             }
         }
-        return url;
+        return with_names_for_values(url, secret_variables(variables_));
     }
 
     /// Leaves nothing that would end a line or a word in any of the formats.
@@ -365,9 +366,9 @@ foreign::Export export_sections(const ExportRequest& request, const FetchSetting
     std::vector<foreign::ExportedTarget> targets;
     targets.reserve(request.sections.size());
     for (const LockedTarget* section : request.sections) {
-        if (request.format != ExportFormat::conda_explicit) {
-            warn_of_secret_queries(*section, "the export", reporter);
-        }
+        const bool has_variables = request.format == ExportFormat::environment;
+        reject_secrets_in_lock(*section, "an export",
+                               has_variables ? Copied::everything : Copied::addresses);
         targets.push_back(AddressFinder(*section, request, here, own, reporter).find());
     }
     const foreign::ExportOptions options{

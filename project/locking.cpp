@@ -5,7 +5,6 @@
 #include "base/workers.hpp"
 #include "lockfiles/freshness.hpp"
 #include "lockfiles/target_choice.hpp"
-#include "project/secret_queries.hpp"
 #include "project/source/folder_metadata.hpp"
 #include "project/source/source_locking.hpp"
 #include "project/target_sources.hpp"
@@ -139,6 +138,14 @@ std::string named_in(const Manifest& manifest, const std::string& name) {
     return name.empty() ? "" : choose_target(specs_of(manifest), name, HostProbe({})).name;
 }
 
+void reject_literal_secrets(const Manifest& manifest, const std::string& target) {
+    for (const LiteralSecret& secret : manifest.secrets) {
+        if (secret.target.empty() || secret.target == target) {
+            throw secret.refusal;
+        }
+    }
+}
+
 void warn_of_imported_pins(const LockedTarget& target, const LockOptions& options,
                            Reporter& reporter) {
     std::vector<std::string> held;
@@ -175,12 +182,16 @@ LockOutcome plan_lock(const Project& project, const Manifest& manifest, const Lo
              holds_any(locked->packages, options.upgrade_packages) ||
              !spec_changes(locked->spec, spec).empty() ||
              !folder_changes(project, *locked, [&]() -> Fetcher& { return fetcher; }).empty())) {
+            reject_literal_secrets(manifest, spec.name);
             requests.push_back({.spec = spec,
                                 .previous = options.upgrade ? nullptr : locked,
                                 .upgrade = options.upgrade_packages,
                                 .shared = &manifest.shared});
             outcome.solved.push_back(spec.name);
         } else if (locked != nullptr) {
+            if (const auto kept = secret_in_lock(*locked, "committing the lock")) {
+                reporter.warning(kept->what(), kept->hint());
+            }
             outcome.lock.targets.push_back(*locked);
         }
     }
@@ -188,7 +199,7 @@ LockOutcome plan_lock(const Project& project, const Manifest& manifest, const Lo
     for (LockedTarget& target : solve_all(requests, project, options.host,
                                           manifest.targets.size() == 1, fetcher, reporter)) {
         warn_of_imported_pins(target, options, reporter);
-        warn_of_secret_queries(target, "lockstep.lock", reporter);
+        reject_secrets_of_packages(target);
         targets.push_back(std::move(target));
     }
     std::sort(targets.begin(), targets.end(),

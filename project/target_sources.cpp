@@ -32,6 +32,14 @@ std::vector<std::string> logins_of_variables(const TargetSpec& spec) {
     for (const conda::MatchSpec& request : spec.conda) {
         addresses.push_back(request.channel);
     }
+    for (const auto& [project, build] : spec.builds) {
+        for (const pypi::Requirement& request : build.pypi) {
+            addresses.push_back(request.url);
+        }
+        for (const conda::MatchSpec& request : build.conda) {
+            addresses.push_back(request.channel);
+        }
+    }
     std::erase_if(addresses, [](const auto& each) { return without_credentials(each) == each; });
     return addresses;
 }

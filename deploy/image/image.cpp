@@ -1,4 +1,5 @@
 #include "deploy/image.hpp"
+#include "lockfiles/literal_secrets.hpp"
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
@@ -107,6 +108,7 @@ void publish_image(const fs::path& made, const fs::path& out) {
 
 void check_image_request(const ImageRequest& request, const Variables& variables) {
     check_image_target(request.tree.target);
+    reject_secrets_in_lock(request.tree.target, "an image");
     check_image_prefix(request.tree.prefix);
     check_image_output(request.out);
     check_image_base(request);

@@ -4,9 +4,9 @@
 #include "base/text.hpp"
 #include "install/environment/shell_code.hpp"
 #include "install/store/member_path.hpp"
+#include "lockfiles/variable_template.hpp"
 #include "platforms/numerics.hpp"
 
-#include "lockfiles/variable_template.hpp"
 #include <algorithm>
 #include <fmt/format.h>
 

@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "fetch/http/urls.hpp"
+#include "lockfiles/literal_secrets.hpp"
 #include "packages/pypi/page_fields.hpp"
 #include "packages/pypi/wheel_name.hpp"
 
@@ -187,6 +188,7 @@ private:
 Plan plan_mirror(const std::vector<MirroredTarget>& targets) {
     Plan plan{.folders = {std::string(mirror_index)}};
     for (const MirroredTarget& target : targets) {
+        reject_secrets_in_lock(target.target, "a mirror", Copied::addresses);
         MirrorPlanner(target, plan).add_target();
     }
     return plan;

@@ -14,6 +14,7 @@
 #include "install/store/progress.hpp"
 #include "install/store/space.hpp"
 #include "install/store/supply.hpp"
+#include "lockfiles/literal_secrets.hpp"
 #include "platforms/host.hpp"
 
 #include <algorithm>
@@ -184,6 +185,7 @@ private:
     void add_lock(const std::vector<PackedTarget>& targets) {
         Lock lock;
         for (const PackedTarget& each : targets) {
+            reject_secrets_in_lock(each.target, "a pack");
             lock.targets.push_back(each.target);
         }
         std::ranges::sort(lock.targets, {}, [](const auto& target) { return target.spec.name; });

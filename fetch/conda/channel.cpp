@@ -1,5 +1,6 @@
 #include "fetch/conda/channel.hpp"
 
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "fetch/conda/records.hpp"
@@ -14,7 +15,7 @@ namespace lockstep::fetch {
 namespace {
 
 CacheKey repodata_key(const std::string& url) {
-    return {"repodata", without_secrets(url)};
+    return {"repodata", without_any_login(url)};
 }
 
 bool is_found(const CacheEntry& entry) {

@@ -1,5 +1,6 @@
 #include "fetch/conda/shards.hpp"
 
+#include "base/secrets.hpp"
 #include "base/url.hpp"
 #include "fetch/http/memory_stream.hpp"
 #include "fetch/http/urls.hpp"
@@ -12,7 +13,7 @@ std::string shard_index_url(const std::string& subdir_url) {
 }
 
 CacheKey shard_index_key(const std::string& subdir_url) {
-    return {"repodata", without_secrets(shard_index_url(subdir_url))};
+    return {"repodata", without_any_login(shard_index_url(subdir_url))};
 }
 
 /// A shard is named by its hash, so one entry serves every address and never expires.

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/listing.hpp"
+#include "base/secrets.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "fetch/git/location.hpp"
@@ -19,7 +20,7 @@ constexpr std::string_view whole_commits = "refs/lockstep/";
 
 fs::path git_copy_of(const GitAccess& access, const std::string& url) {
     return git_folder(access.settings.cache_dir) /
-           Sha256::of(without_secrets(url)).hex().substr(0, 32);
+           Sha256::of(without_any_login(url)).hex().substr(0, 32);
 }
 
 /// The user's settings for reaching servers stay; those that would redirect the copy do not.
@@ -153,6 +154,11 @@ ProcessResult GitRepository::ask_remote(std::vector<std::string> arguments,
     request.arguments.insert(request.arguments.end(), arguments.begin(), arguments.end());
     request.arguments.insert(request.arguments.end(), refs.begin(), refs.end());
     access_.reporter.detail(fmt::format("git {} `{}`", arguments[0], shown_url(url_)));
+    // git notes the address in this file, with any secret in its path or query.
+    if (std::error_code absent; !fs::is_symlink(folder_ / "FETCH_HEAD", absent)) {
+        fs::remove(folder_ / "FETCH_HEAD", absent);
+        fs::create_symlink("/dev/null", folder_ / "FETCH_HEAD", absent);
+    }
     return run_process(request);
 }
 

@@ -55,6 +55,7 @@ public:
     /// Whether a request for this URL would be refused because of offline mode.
     bool is_out_of_reach(std::string_view url) const;
     Credentials& credentials() { return credentials_; }
+    const Variables& variables() const { return variables_; }
     /// The error for a web page that came from `url` in place of what was asked for.
     Error login_page_error(const std::string& url);
     /// Fails all requests, present and future.

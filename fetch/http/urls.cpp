@@ -1,5 +1,6 @@
 #include "fetch/http/urls.hpp"
 
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 
@@ -85,20 +86,11 @@ std::optional<std::string> path_below(std::string_view base, std::string_view ur
     return whole.substr(prefix.size() + 1);
 }
 
-std::string without_secrets(std::string_view url) {
-    auto bare = without_credentials(url);
-    const auto path = UrlParts::of(bare).path;
-    if (!is_file_url(bare) && path.starts_with("/t/")) {
-        bare.erase(bare.size() - path.size(), path.find('/', 3));
-    }
-    return bare;
-}
-
 std::string shown_url(std::string_view url) {
     if (is_file_url(url)) {
         return printable(percent_decode(UrlParts::of(url).path));
     }
-    const auto bare = without_secrets(url);
+    const auto bare = without_any_login(url);
     return printable(std::string_view(bare).substr(0, bare.find_first_of("?#")));
 }
 

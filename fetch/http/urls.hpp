@@ -24,8 +24,6 @@ std::string_view without_fragment(std::string_view url);
 std::string url_below(std::string_view base, std::string_view path);
 /// What follows `base` and a slash in `url`, ignoring credentials; empty if they are equal.
 std::optional<std::string> path_below(std::string_view base, std::string_view url);
-/// Removes the user, the password and conda's `/t/TOKEN`.
-std::string without_secrets(std::string_view url);
 /// For a message: no secrets, no query, which may be a signature, and a local file as its path.
 std::string shown_url(std::string_view url);
 

@@ -5,10 +5,10 @@
 #include "base/listing.hpp"
 #include "base/text.hpp"
 #include "install/environment/poplar.hpp"
+#include "lockfiles/variable_template.hpp"
 #include "platforms/host.hpp"
 #include "platforms/numerics.hpp"
 
-#include "lockfiles/variable_template.hpp"
 #include <algorithm>
 #include <array>
 #include <fmt/format.h>

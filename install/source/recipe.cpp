@@ -1,6 +1,7 @@
 #include "install/source/recipe.hpp"
 
 #include "base/error.hpp"
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "fetch/git/sources.hpp"
 #include "install/environment/activation.hpp"

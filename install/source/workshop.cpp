@@ -1,5 +1,6 @@
 #include "install/source/workshop.hpp"
 
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/workers.hpp"
 #include "install/environment/activation.hpp"
@@ -253,6 +254,9 @@ Json Workshop::step(const std::string& name) {
                      .input = request.dump(),
                      .output = ProcessRequest::Output::merged});
     File(log_, O_WRONLY | O_APPEND | O_CREAT).write(result.out);
+    if (const Variables secrets = secret_variables(expandable_); !secrets.empty()) {
+        write_file_atomically(log_, with_names_for_values(read_file(log_), secrets));
+    }
     const std::optional<std::string> answer = read_file_if_present(root / "answer.json");
     if (result.status != 0 || !answer) {
         fail(result.status);

@@ -1,9 +1,9 @@
 #include "lockfiles/foreign/adapting.hpp"
 
+#include "base/secrets.hpp"
 #include "base/url.hpp"
 #include "lockfiles/foreign/direct_requests.hpp"
 #include "lockfiles/foreign/locks/source_names.hpp"
-#include "platforms/toml_value.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -49,10 +49,42 @@ void visit_locations(Import& import, const LocationVisit& visit) {
     }
 }
 
+/// An address of a file that has a login or a conda token.
+struct WrittenLogin {
+    std::string start;         ///< from the scheme to the end of the host, or of the token
+    std::string start_without; ///< the same without them
+    std::string place;         ///< see `place_named_by`
+};
+
+/// A bare address without its revision, query, fragment and final slashes.
+std::string place_named_by(std::string_view bare) {
+    bare = bare.substr(0, bare.find_first_of("@?#"));
+    return std::string(bare.substr(0, bare.find_last_not_of('/') + 1));
+}
+
+std::vector<WrittenLogin> logins_in(std::string_view text) {
+    std::vector<WrittenLogin> logins;
+    const char* last_address = nullptr;
+    for (const AddressSecret& secret : address_secrets(text)) {
+        if (!secret.is_login()) {
+            continue;
+        }
+        if (std::exchange(last_address, secret.address.data()) == secret.address.data()) {
+            logins.pop_back();
+        }
+        const std::string_view address =
+            secret.address.substr(secret.address.starts_with("git+") ? 4 : 0);
+        const std::string_view end = secret.field.ends_with('@') ? secret.host : secret.field;
+        const std::string start(address.data(), end.data() + end.size());
+        logins.push_back(
+            {start, without_any_login(start), place_named_by(without_any_login(address))});
+    }
+    return logins;
+}
+
 /// An address with a login is no public one, whatever its host.
 std::string built_in_name(const std::string& address, LocationKind kind) {
-    if (!is_url(address) || without_credentials(address) != address ||
-        without_secrets(address) != address) {
+    if (!is_url(address) || without_any_login(address) != address) {
         return address;
     }
     return kind == LocationKind::index ? index_name(address) : channel_name(address);
@@ -198,13 +230,42 @@ void narrow_to_target(Import& import, const std::string& target) {
     own = std::move(all);
 }
 
-bool holds_secret(const Import& import) {
-    Import copy = import;
-    bool found = false;
-    visit_locations(copy, [&](const std::string& location, LocationKind) {
-        found |= without_secrets(location) != location;
+void restore_logins(Import& import, std::string_view text) {
+    const std::vector<WrittenLogin> logins = logins_in(text);
+    visit_locations(import, [&](std::string& location, LocationKind kind) {
+        const std::string git = location.starts_with("git+") ? "git+" : "";
+        for (const WrittenLogin& login : logins) {
+            const std::string on_host = login.start_without + "/" + location;
+            const bool is_named = kind == LocationKind::channel && location != "conda-forge" &&
+                                  !is_url(location) && channel_name(on_host) == location;
+            const std::string address = is_named ? on_host : location.substr(git.size());
+            if (address.starts_with(login.start_without) && address == without_any_login(address) &&
+                (login.place + "/").starts_with(place_named_by(address) + "/")) {
+                location = git + login.start + address.substr(login.start_without.size());
+                return;
+            }
+        }
     });
-    return found;
+}
+
+void name_secrets(Import& import, SecretNamer& namer) {
+    visit_locations(import, [&](std::string& location, LocationKind) {
+        location = namer.in_addresses(location);
+    });
+    const auto name_values = [&namer](ImportedSettings& settings) {
+        for (auto& [name, value] : settings.variables) {
+            value = namer.in_value(name, value);
+        }
+        for (auto& [project, build] : settings.builds) {
+            for (auto& [key, value] : build.config_settings) {
+                value = namer.in_value(key, value);
+            }
+        }
+    };
+    name_values(import.shared);
+    for (auto& entry : import.targets) {
+        name_values(entry.second);
+    }
 }
 
 } // namespace lockstep::foreign

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lockfiles/foreign/import.hpp"
+#include "lockfiles/literal_secrets.hpp"
 
 #include <filesystem>
 
@@ -20,7 +21,11 @@ void combine_imports(Import& into, const Import& later, const std::string& file)
 /// Moves everything into one target, which must be the only one of the import's scope.
 void narrow_to_target(Import& import, const std::string& target);
 
-/// Whether an address holds a password or token, not counting a variable.
-bool holds_secret(const Import& import);
+/// Gives each address the login that it has in `text`, a lock. Its reader drops logins, since the
+/// addresses of one source must compare equal.
+void restore_logins(Import& import, std::string_view text);
+
+/// Puts a `${NAME}` in place of every secret.
+void name_secrets(Import& import, SecretNamer& namer);
 
 } // namespace lockstep::foreign

@@ -1,10 +1,11 @@
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "lockfiles/foreign/environment_file.hpp"
 #include "lockfiles/foreign/requirements.hpp"
 #include "lockfiles/setting_values.hpp"
 #include "lockfiles/settings.hpp"
-
 #include "lockfiles/variable_template.hpp"
+
 #include <algorithm>
 #include <fmt/format.h>
 #include <set>
@@ -114,7 +115,7 @@ void read_entries(SpecReading& reading, const std::vector<EnvironmentEntry>& ent
             add_conda_request(reading, into, entry.text, entry.place);
         } else if (entry.kind == EntryKind::variable && is_own) {
             into.variables[entry.place.parsed([&] { return parse_variable_name(entry.text); })] =
-                imported_variable_text(entry.value);
+                imported_variable_text(entry.text, entry.value);
         } else if (entry.kind == EntryKind::pip && is_own) {
             for (const RequirementLine& line : requirement_lines(entry.text)) {
                 pip.read_line(line.text, entry.place);
@@ -138,7 +139,7 @@ void remark_on_entry(SpecReading& reading, const EnvironmentEntry& entry) {
     }
     if (entry.kind == EntryKind::unknown_key) {
         reading.leave(entry.place, entry.text, "lockstep has no such setting");
-        reading.result.remarks.back().text = entry.value;
+        reading.result.remarks.back().text = is_secret_name(entry.text) ? "" : entry.value;
     } else if (entry.kind == EntryKind::platform) {
         const auto platform = known_platform(entry.text);
         if (!any_target([&](const TargetSpec& one) { return one.facts.platform == platform; })) {
@@ -153,7 +154,7 @@ void remark_on_entry(SpecReading& reading, const EnvironmentEntry& entry) {
             add_once(conditions, "`" + selector.str() + "`");
         }
         reading.leave(entry.place, entry.text, "no target is " + list_in_words(conditions), hint);
-        reading.result.remarks.back().text = entry.value;
+        reading.result.remarks.back().text = is_secret_name(entry.text) ? "" : entry.value;
     }
 }
 

@@ -1,16 +1,17 @@
 #include "lockfiles/foreign/merging.hpp"
 
+#include "base/secrets.hpp"
 #include "lockfiles/build_settings.hpp"
 #include "lockfiles/foreign/request_merging.hpp"
 #include "lockfiles/foreign/spec_reading.hpp"
 #include "lockfiles/manifest.hpp"
+#include "lockfiles/manifest_checks.hpp"
 #include "lockfiles/pin_edits.hpp"
 #include "lockfiles/pins.hpp"
 #include "lockfiles/setting_values.hpp"
 #include "lockfiles/settings.hpp"
 #include "lockfiles/toml_text.hpp"
 
-#include "lockfiles/manifest_checks.hpp"
 #include <fmt/format.h>
 
 namespace lockstep::foreign {
@@ -21,7 +22,7 @@ using KeyParser = std::string (*)(const std::string&);
 
 bool is_same_source(const std::string& a, const std::string& b) {
     const auto bare = [](const std::string& source) {
-        const std::string text = without_secrets(parse_source(source));
+        const std::string text = without_any_login(parse_source(source));
         return text.substr(0, text.find_last_not_of('/') + 1);
     };
     return bare(a) == bare(b);

@@ -1,5 +1,6 @@
 #include "lockfiles/foreign/request_merging.hpp"
 
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 
 #include <algorithm>
@@ -30,7 +31,7 @@ bool is_open(const conda::MatchSpec& request) {
 bool says_all_of(const Requirement& a, const Requirement& b) {
     return std::includes(a.extras.begin(), a.extras.end(), b.extras.begin(), b.extras.end()) &&
            (is_open(b) || (a.specifiers.str() == b.specifiers.str() &&
-                           without_secrets(a.url) == without_secrets(b.url)));
+                           without_any_login(a.url) == without_any_login(b.url)));
 }
 
 bool says_all_of(const conda::MatchSpec& a, const conda::MatchSpec& b) {

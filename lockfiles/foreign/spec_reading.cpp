@@ -1,5 +1,6 @@
 #include "lockfiles/foreign/spec_reading.hpp"
 
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "platforms/acceptance.hpp"
 #include "platforms/toml_value.hpp"

@@ -1,5 +1,6 @@
 #include "lockfiles/foreign/uv_settings.hpp"
 
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "lockfiles/fields.hpp"
 #include "lockfiles/foreign/direct_requests.hpp"
@@ -186,7 +187,7 @@ void read_uv_source(SpecReading& reading, const TomlValue& entry, const TomlValu
 void leave_setting(SpecReading& reading, const std::string& table, const TomlValue& value,
                    const std::string& reason, const std::string& hint) {
     reading.leave({reading.file, value.begin.line}, table + "." + value.key, reason, hint);
-    reading.result.remarks.back().text = without_secrets(toml_inline(value));
+    reading.result.remarks.back().text = is_secret_name(value.key) ? "" : toml_inline(value);
 }
 
 void read_uv_settings(SpecReading& reading, const TomlValue& table,

@@ -94,16 +94,6 @@ def test_add_says_how_the_projects_own_folder_is_installed(project):
     assert "`mine` is editable" in project.run("add", "--no-lock", ".").stderr
 
 
-@pytest.mark.parametrize(("query", "warns"), [("token=abc", True), ("token=${T}&raw=1", False)])
-def test_a_token_in_a_query_is_not_shared_in_silence(project, query, warns):
-    app = wheel("app")
-    project.pypi.add(app)
-    project.manifest(pypi=[f"app @ {project.pypi.file_url(app)}?{query}"])
-    for command in (["lock"], ["export", "--format", "requirements"]):
-        said = project.run(*command, env={"T": "abc"}).stderr
-        assert ("has `token=` in its query" in said, "abc" in said) == (warns, False)
-
-
 @pytest.mark.parametrize(
     "pins",
     [

@@ -1,6 +1,5 @@
 """The manifest's `[variables]`."""
 
-import hashlib
 import re
 import subprocess
 
@@ -8,6 +7,7 @@ import pytest
 
 from tests.support import conda
 from tests.support.images import OciArchive, oci_files, system_layer, write_archive
+from tests.support.lock_edits import reseal
 from tests.support.project import Project
 
 GIVEN = {"SCRATCH": "/s c'r$x", "EMPTY": "", "SET": "/old"}
@@ -153,35 +153,18 @@ def test_imported_values_refer_to_variables_and_exports_keep_what_conda_can_hold
     assert "PATH:" not in exported.stdout
 
 
-def encoded(value: object) -> str:
-    """A section's values as docs/lock.md has them for its digest."""
-    if isinstance(value, dict):
-        return "{" + "".join(f"k{len(k)}:{k}{encoded(v)}" for k, v in sorted(value.items())) + "}"
-    if isinstance(value, list):
-        return "[" + "".join(map(encoded, value)) + "]"
-    text = str(value).lower() if isinstance(value, bool) else str(value)
-    return f"{'s' if isinstance(value, str) else 'v'}{len(text)}:{text}"
-
-
 def test_a_lock_may_hold_text_that_a_manifest_may_not(project):
     project.manifest(variables={"A": "$$HOME $${", "B": "b", "C": "c"})
     project.run("lock")
     text = project.lock_path.read_text().replace("$$", "$")
     project.lock_path.write_text(text)
-
-    def seal() -> None:
-        section = project.read_lock()["target"]["cpu"]
-        old = section.pop("end")["digest"]
-        new = hashlib.sha256(f"k3:cpu{encoded(section)}".encode()).hexdigest()
-        project.lock_path.write_text(project.lock_path.read_text().replace(old, new))
-
-    seal()
+    reseal(project.lock_path)
     before = project.lock_path.read_bytes()
     project.run("lock", "--check")
     project.run("lock")
     assert project.lock_path.read_bytes() == before
 
     project.lock_path.write_text(text.replace('"b"', '"${C}"').replace('"c"', '"${B}"'))
-    seal()
+    reseal(project.lock_path)
     shown = project.run("run", "--frozen", "printenv", "A", "B", "C").stdout
     assert shown.splitlines() == ["$HOME ${", "${C}", "${B}"]

@@ -1,8 +1,8 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "lockfiles/foreign/export/parts.hpp"
-
 #include "lockfiles/variable_template.hpp"
+
 #include <algorithm>
 #include <fmt/format.h>
 #include <set>

@@ -1,8 +1,8 @@
 #include "lockfiles/foreign/export/parts.hpp"
 
 #include "base/text.hpp"
-
 #include "lockfiles/variable_template.hpp"
+
 #include <algorithm>
 #include <fmt/format.h>
 

@@ -1,3 +1,4 @@
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "lockfiles/foreign/locks/readers.hpp"
 #include "lockfiles/foreign/locks/source_names.hpp"
@@ -111,7 +112,7 @@ void read_conda_lock(const TomlValue& root, ForeignLock& lock) {
     std::vector<std::string> channels;
     for (const TomlValue& channel : items_at(metadata, "channels")) {
         channels.push_back(
-            without_secrets((channel.is_table() ? required(channel, "url") : channel).as_text()));
+            without_logins((channel.is_table() ? required(channel, "url") : channel).as_text()));
     }
     for (const TomlValue& platform : items_at(metadata, "platforms")) {
         const std::string subdir = to_lower(platform.as_text());

@@ -1,3 +1,4 @@
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "lockfiles/foreign/locks/readers.hpp"
@@ -27,7 +28,7 @@ Entry pixi_recipe(const TomlValue& package, const TomlValue& identity) {
             .name = to_lower(is_named ? text.substr(0, text.find_first_of("[ @"))
                                       : required(package, "name").as_text()),
             .version = text_at(package, "version"),
-            .location = without_secrets(is_named ? trim(text.substr(text.find('@') + 1)) : text),
+            .location = without_logins(is_named ? trim(text.substr(text.find('@') + 1)) : text),
             .is_recipe = true,
             .objection = "pixi builds it as a conda package, which lockstep does not do",
             .build = text_at(package, "build")};
@@ -67,7 +68,7 @@ bool is_python_archive(const std::string& name) {
 Entry pixi_pypi(const TomlValue& package, std::string_view location) {
     Entry entry{.name = project_name(required(package, "name")),
                 .version = version_at(package, "version"),
-                .source = without_secrets(text_at(package, "index")),
+                .source = without_logins(text_at(package, "index")),
                 .requires_python = python_range_at(package, "requires-python"),
                 .requirements = texts_at(package, "requires-dist")};
     const bool is_direct = location.starts_with("direct+");
@@ -201,10 +202,10 @@ private:
         listing.environment = environment.key;
         listing.line = list.begin.line;
         for (const TomlValue& channel : items_at(environment, "channels")) {
-            listing.channels.push_back(without_secrets(required(channel, "url").as_text()));
+            listing.channels.push_back(without_logins(required(channel, "url").as_text()));
         }
         for (const std::string& index : texts_at(environment, "indexes")) {
-            listing.indexes.push_back(without_secrets(index));
+            listing.indexes.push_back(without_logins(index));
         }
         listing.exclude_newer = time_at(member(environment, "options"), "exclude-newer");
         for (const TomlValue& item : items_at(member(environment, "packages"), list.key)) {

@@ -1,3 +1,4 @@
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "lockfiles/foreign/locks/readers.hpp"
 #include "lockfiles/foreign/locks/source_names.hpp"
@@ -34,7 +35,7 @@ void take_pylock_files(Entry& entry, const TomlValue& package) {
     if (const TomlValue* sdist = package.find("sdist")) {
         entry.files.push_back(pylock_file(*sdist));
     }
-    entry.source = without_secrets(text_at(package, "index"));
+    entry.source = without_logins(text_at(package, "index"));
     if (entry.source.empty() && !entry.files.empty()) {
         entry.source = index_serving(entry.files[0].url);
     }

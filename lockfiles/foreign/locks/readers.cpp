@@ -1,5 +1,6 @@
 #include "lockfiles/foreign/locks/readers.hpp"
 
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "packages/pypi/name.hpp"
@@ -144,7 +145,7 @@ File file_at(std::string_view location) {
         return {std::string(location.substr(location.find_last_of("/\\") + 1)),
                 std::string(location)};
     }
-    const std::string url = without_secrets(location.substr(0, location.find('#')));
+    const std::string url = without_logins(location.substr(0, location.find('#')));
     return {url_filename(url), url};
 }
 
@@ -203,7 +204,7 @@ void take_git(Entry& entry, std::string_view url) {
     entry.kind = Entry::Kind::git;
     url.remove_prefix(url.starts_with("git+") ? 4 : 0);
     const std::size_t end = std::min(url.find_first_of("?#"), url.size());
-    entry.location = without_secrets(url.substr(0, end));
+    entry.location = without_logins(url.substr(0, end));
     const std::size_t path = entry.location.find('/', entry.location.find("://") + 3);
     if (const std::size_t at = entry.location.find('@', path); at != std::string::npos) {
         entry.commit = entry.location.substr(at + 1);

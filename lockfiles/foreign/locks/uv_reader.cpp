@@ -1,3 +1,4 @@
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "lockfiles/foreign/locks/readers.hpp"
 #include "packages/pypi/name.hpp"
@@ -28,11 +29,11 @@ void take_uv_source(Entry& entry, const TomlValue& source) {
     const auto has = [&](const char* key) { return !text_at(source, key).empty(); };
     const auto take = [&](Entry::Kind kind, const char* key) {
         entry.kind = kind;
-        entry.location = without_secrets(text_at(source, key));
+        entry.location = without_logins(text_at(source, key));
         entry.subdirectory = text_at(source, "subdirectory");
     };
     if (has("registry")) {
-        entry.source = without_secrets(text_at(source, "registry"));
+        entry.source = without_logins(text_at(source, "registry"));
     } else if (has("git")) {
         take_git(entry, text_at(source, "git"));
     } else if (has("url") || has("path")) {
