@@ -65,8 +65,7 @@ public:
 
     /// A conda token is part of the path, so it goes back into the address that lacks it.
     void add_login(const std::string& url) {
-        const std::string bare =
-            services_.client.credentials().adopt("", url.substr(url.starts_with("git+") ? 4 : 0));
+        const std::string bare = services_.client.credentials().adopt("", url);
         if (const std::string plain = without_any_login(bare); plain != bare) {
             const std::lock_guard lock(mutex_);
             with_token_[without_final_slash(plain)] = without_final_slash(bare);
@@ -294,11 +293,14 @@ PackageSources& Fetcher::sources(const std::map<std::string, std::string>& decla
 }
 
 void Fetcher::add_logins(const std::vector<std::string>& addresses) {
-    for (const std::string& address : addresses) {
+    for (std::string_view address : addresses) {
+        address.remove_prefix(address.starts_with("git+") ? 4 : 0);
         try {
             state_->open.add_login(expand_address(address, state_->settings.variables));
-        } catch (const Error&) { // NOLINT(bugprone-empty-catch)
-            // A variable may be unset for a source that is mirrored or never asked.
+        } catch (const Error& unset) {
+            // That is no failure yet: the source may be mirrored, cached or never asked.
+            state_->client.credentials().note_unset_login(
+                address, fmt::format("{}; {}", unset.what(), unset.hint()));
         }
     }
 }

@@ -169,9 +169,12 @@ Error GitRepository::remote_failure(const ProcessResult& result) const {
     const std::string summary = fmt::format("cannot fetch the repository `{}`", shown_url(url_));
     if (says("could not read Username") || says("could not read Password") ||
         says("Authentication failed") || says("Permission denied") || says("Host key")) {
+        const std::string advice = access_.credentials.unset_login_advice(url_);
         return {ErrorCode::unauthorized, summary, git_complaints(result),
-                "lockstep never prompts; check the address, and if the repository is private, set "
-                "up an ssh key, a git credential helper or `~/.netrc`"};
+                !advice.empty() ? advice
+                                : "lockstep never prompts; check the address, and if the "
+                                  "repository is private, set "
+                                  "up an ssh key, a git credential helper or `~/.netrc`"};
     }
     const bool is_absent = says("not found") || says("does not appear to be a git repository");
     return {is_absent ? ErrorCode::not_found : ErrorCode::network, summary, git_complaints(result),

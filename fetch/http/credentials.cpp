@@ -158,4 +158,15 @@ std::string Credentials::source_for(std::string_view url) {
     return scope ? scope->source : "";
 }
 
+void Credentials::note_unset_login(std::string_view url, std::string advice) {
+    const std::lock_guard lock(mutex_);
+    unset_advice_.emplace(UrlParts::of(url).origin(), std::move(advice));
+}
+
+std::string Credentials::unset_login_advice(std::string_view url) {
+    const std::lock_guard lock(mutex_);
+    const auto found = unset_advice_.find(UrlParts::of(url).origin());
+    return found == unset_advice_.end() ? "" : found->second;
+}
+
 } // namespace lockstep::fetch

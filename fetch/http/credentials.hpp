@@ -36,6 +36,11 @@ public:
     /// The name of the nearest source on the same origin, or "".
     std::string source_for(std::string_view url);
 
+    /// Notes that the login of `url` is made from a variable that is not set, and what to do.
+    void note_unset_login(std::string_view url, std::string advice);
+    /// That advice for a URL on the same origin, or "".
+    std::string unset_login_advice(std::string_view url);
+
 private:
     struct Scope {
         std::string source;
@@ -50,6 +55,7 @@ private:
     const Variables& variables_;
     std::mutex mutex_;
     std::vector<Scope> scopes_;
+    std::map<std::string, std::string> unset_advice_; ///< by origin
     std::optional<std::map<std::string, Login>> netrc_;
 };
 

@@ -35,6 +35,9 @@ Error proxy_login_error() {
 } // namespace
 
 std::string Failures::login_hint(const std::string& url) const {
+    if (auto advice = credentials_.unset_login_advice(url); !advice.empty()) {
+        return advice;
+    }
     if (credentials_.login_for(url)) {
         return fmt::format("the credentials for `{}` were not accepted; check that they are right "
                            "and have not expired",

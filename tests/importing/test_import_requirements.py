@@ -193,9 +193,7 @@ def test_markers_choose_each_targets_pin(project):
 def test_a_password_reaches_no_message_or_comment(project, line):
     project.manifest()
     result = import_text(project, line, "--json", "-v", expect=None)
-    assert "hunter2" not in result.stdout + result.stderr + comments(project)
-    if "hunter2" in project.manifest_path.read_text():
-        assert "holds a password" in result.stderr
+    assert "hunter2" not in result.stdout + result.stderr + project.manifest_path.read_text()
 
 
 def test_hashes_bind_the_lock_and_the_install(project):

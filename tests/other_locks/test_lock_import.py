@@ -167,6 +167,7 @@ def test_a_package_stays_with_its_channel_and_no_token_is_kept(project):
         project, explicit(INTERPRETER, conda("tool", "2.0")) + f"{url}#sha256:{theirs.sha256}\n"
     )
     assert "secret" not in project.manifest_path.read_text()
+    project.env["HOST_127_0_0_1_PASSWORD"] = "secret"
     assert locked(project) == files(INTERPRETER, conda("tool", "2.0"), theirs)
     assert project.packages()["libz"]["source"] == "lab"
 

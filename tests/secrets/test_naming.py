@@ -49,8 +49,10 @@ def test_a_password_on_the_command_line_gets_a_name(project, command, name, pass
     if command == "add":
         project.manifest()
     result = project.run("-v", command, name + url)
+    assert names_to_set(result) == ["HOST_127_0_0_1_PASSWORD"]
     assert "//me:${HOST_127_0_0_1_PASSWORD}@" in project.manifest_path.read_text()
-    sync_elsewhere(project, result, password)
+    refused = project.run("sync", env={"LOCKSTEP_CACHE_DIR": project.home / "empty"}, expect=2)
+    sync_elsewhere(project, refused, password)
     assert_no_leak(project, result)
 
 
