@@ -50,7 +50,6 @@ const std::string& own_scope() {
 
 struct ProcessStatus {
     bool ended = false; ///< but not yet waited for
-    pid_t parent = 0;
     std::string start;
 };
 
@@ -64,7 +63,6 @@ ProcessStatus status_of(std::string_view pid) {
         return {};
     }
     return {.ended = fields[0] == "Z" && fields[threads_index] == "1",
-            .parent = static_cast<pid_t>(parse_unsigned(fields[1]).value_or(0)),
             .start = std::string(fields[start_index])};
 }
 
@@ -73,30 +71,10 @@ std::string mark_of(pid_t pid) {
                        status_of(std::to_string(pid)).start);
 }
 
-bool writes_to_own_pipe(pid_t pid) {
-    struct stat own{};
-    struct stat other{};
-    return ::fstat(STDOUT_FILENO, &own) == 0 && S_ISFIFO(own.st_mode) &&
-           ::stat(fmt::format("/proc/{}/fd/1", pid).c_str(), &other) == 0 &&
-           own.st_dev == other.st_dev && own.st_ino == other.st_ino;
-}
-
 } // namespace
 
 std::string own_process_mark() {
     return mark_of(::getpid());
-}
-
-std::string reader_process_mark() {
-    pid_t pid = ::getppid();
-    while (writes_to_own_pipe(pid)) {
-        const pid_t parent = status_of(std::to_string(pid)).parent;
-        if (parent <= 0) {
-            break;
-        }
-        pid = parent;
-    }
-    return mark_of(pid);
 }
 
 Liveness liveness_of(std::string_view mark) {
@@ -120,14 +98,6 @@ Liveness liveness_of(std::string_view mark) {
 
 std::string host_of(std::string_view mark) {
     return std::string(mark.substr(0, mark.find('+')));
-}
-
-std::string describe_process(std::string_view mark) {
-    const auto fields = split(mark, '+');
-    if (fields.size() < field_count) {
-        return "another process";
-    }
-    return fmt::format("process {} on {}", fields[pid_field], fields[host_field]);
 }
 
 } // namespace lockstep

@@ -8,9 +8,6 @@ namespace lockstep {
 /// Names this process among all processes of all hosts, for all time. It survives `exec` and can
 /// be a file name.
 std::string own_process_mark();
-/// The same for the process that started this one to read its output. Subshells and wrappers in
-/// between, which write to the same pipe, are passed over.
-std::string reader_process_mark();
 
 enum class Liveness {
     alive,
@@ -23,7 +20,5 @@ Liveness liveness_of(std::string_view mark);
 
 /// The host that a mark was made on.
 std::string host_of(std::string_view mark);
-/// "process 4711 on login1".
-std::string describe_process(std::string_view mark);
 
 } // namespace lockstep

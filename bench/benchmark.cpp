@@ -125,7 +125,12 @@ void record_environment(const Subject& subject, Report& report, Reporter& report
     report.lock_digest = section_digest(subject.target);
     report.environment_digest = tree.digest;
     report.damaged_files = tree.problems.size();
-    if (!tree.problems.empty()) {
+    report.edited.assign(tree.edited.begin(), tree.edited.end());
+    if (!report.edited.empty()) {
+        reporter.warning(fmt::format("open for editing: {}", list_in_words(report.edited)),
+                         fmt::format("`lockstep edit --undo {}` restores the locked files",
+                                     join(report.edited, " ")));
+    } else if (!tree.problems.empty()) {
         reporter.warning(fmt::format("the environment differs from its lock in {}, such as `{}`",
                                      count_of(tree.problems.size(), "file"), tree.problems[0].path),
                          "`lockstep verify --repair` restores it");

@@ -87,9 +87,12 @@ public:
         for (const Side* side : {&first_, &second_}) {
             if (side->report.damaged_files > 0) {
                 causes_.push_back(
-                    {"files",
-                     fmt::format("the environment of `{}` differs from its lock in {}", side->name,
-                                 count_of(side->report.damaged_files, "file"))});
+                    {"files", fmt::format("the environment of `{}` differs from its lock in {}{}",
+                                          side->name, count_of(side->report.damaged_files, "file"),
+                                          side->report.edited.empty()
+                                              ? ""
+                                              : ", with " + list_in_words(side->report.edited) +
+                                                    " open for editing")});
             }
             if (side->run.find(workload)->repeatable == false) {
                 causes_.push_back(

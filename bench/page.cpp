@@ -282,6 +282,7 @@ std::vector<std::pair<std::string_view, std::string>> description_of(const Repor
         {{"Target", report.target},
          {"Lock digest", report.lock_digest.hex().substr(0, 16)},
          {"Environment digest", report.environment_digest.hex().substr(0, 16)},
+         {"Open for editing", join(report.edited, ", ")},
          {"Changed files", report.damaged_files > 0 ? std::to_string(report.damaged_files) : ""},
          {"Runner", report.runner},
          {"Launcher", join(report.launcher, " ")},

@@ -93,6 +93,7 @@ struct Report {
     Sha256 lock_digest;        ///< of the target's section
     Sha256 environment_digest; ///< as `verify` gives it
     std::uint64_t damaged_files = 0;
+    std::vector<std::string> edited; ///< the packages that `lockstep edit` had opened
 
     std::map<Mode, Run> runs; ///< never empty
 

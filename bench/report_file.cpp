@@ -230,6 +230,9 @@ Report read_report(const Json& json) {
                   .lock_digest = Sha256::parse(environment.at("lock_digest").as_string()),
                   .environment_digest = Sha256::parse(environment.at("digest").as_string()),
                   .damaged_files = read_count(environment.at("damaged_files"))};
+    if (const Json& edited = environment["edited"]; !edited.is_null()) {
+        report.edited = read_strings(edited);
+    }
     bool has_results = false;
     for (const Mode mode : all_modes) {
         if (const Json& run = json.at("modes")[to_string(mode)]; !run.is_null()) {
@@ -263,7 +266,8 @@ std::string render_report(const Report& report) {
         {"environment", Json::Object{{"target", report.target},
                                      {"lock_digest", report.lock_digest.hex()},
                                      {"digest", report.environment_digest.hex()},
-                                     {"damaged_files", report.damaged_files}}},
+                                     {"damaged_files", report.damaged_files},
+                                     {"edited", report.edited}}},
         {"modes", std::move(modes)},
     };
     std::string text;

@@ -79,7 +79,8 @@ int add(Invocation& invocation) {
     }
     const std::string what = requests_in_words(requests) + " to " +
                              (target.empty() ? "lockstep.toml" : "target `" + target + "`");
-    lock_and_save(invocation, project, {before, after, "Added " + what, "add " + what}, turn);
+    lock_and_save(invocation, project, {before, after, "Added " + what, "add " + what, {}, true},
+                  turn);
     const Manifest manifest = parse_manifest(after, manifest_name(project));
     note_ended_pins(invocation, parse_manifest(before, manifest_name(project)), manifest);
     if (!invocation.has("--editable") && !invocation.has("--conda")) {
@@ -93,15 +94,16 @@ int add(Invocation& invocation) {
 Command add_command() {
     return {.name = "add",
             .summary = "Add packages to the project, and lock it",
-            .details = "Adds to every target, or with --target to one. A request with a version "
-                       "replaces the\nearlier one for its package. If there is no solution, "
-                       "no file changes.\n\n"
-                       "Examples:\n"
-                       "  lockstep add torchvision \"numpy>=2\"\n"
-                       "  lockstep add --conda ffmpeg\n"
-                       "  lockstep add --target gpu triton\n"
-                       "  lockstep add -e ./my-package\n"
-                       "  lockstep add git+https://example.org/lab/tool.git@v1.2",
+            .details =
+                "Adds to every target, or with --target to one. A request with a version "
+                "replaces the\nearlier one for its package. If there is no solution, "
+                "no file changes. An environment\nthat is installed here is brought up to date.\n\n"
+                "Examples:\n"
+                "  lockstep add torchvision \"numpy>=2\"\n"
+                "  lockstep add --conda ffmpeg\n"
+                "  lockstep add --target gpu triton\n"
+                "  lockstep add -e ./my-package\n"
+                "  lockstep add git+https://example.org/lab/tool.git@v1.2",
             .options = {{.name = "REQ",
                          .help = "a package, with or without a version, or its folder or URL",
                          .takes = Option::Takes::many,
@@ -109,6 +111,7 @@ Command add_command() {
                         {"--conda", "take every REQ from conda channels, not from PyPI"},
                         {"-e,--editable",
                          "install a local folder so that edits to it take effect at once"},
+                        {"--no-sync", "leave the installed environment as it is"},
                         {"--no-lock", "change only lockstep.toml"}},
             .run = add};
 }

@@ -1,6 +1,5 @@
 #include "cli/bench.hpp"
 
-#include "base/process_mark.hpp"
 #include "base/text.hpp"
 #include "bench/benchmark.hpp"
 #include "bench/presentation.hpp"
@@ -218,8 +217,7 @@ int run_bench(Invocation& invocation) {
     }
     const auto [environment, variables] =
         has_image ? enter_image(invocation, {file, options.script})
-                  : EnteredImage{ready_environment(invocation, own_process_mark()),
-                                 invocation.variables()};
+                  : EnteredImage{environment_for_program(invocation), invocation.variables()};
     if (invocation.dry_run()) {
         console.status(
             fmt::format("Would run the benchmark in `{}`", shown_path(environment.prefix)));

@@ -18,6 +18,7 @@ std::vector<Command> all_commands() {
         run_command(),
         shell_hook_command(),
         verify_command(),
+        edit_command(),
         cache_command(),
 
         // Reading a lock

@@ -14,6 +14,7 @@ Command sync_command();
 Command run_command();
 Command shell_hook_command();
 Command verify_command();
+Command edit_command();
 Command cache_command();
 Command list_command();
 Command tree_command();

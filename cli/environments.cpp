@@ -96,12 +96,76 @@ void report_collection(Console& console, const Collection& collection) {
     if (collection.removed > 0) {
         console.status(fmt::format("Removed {}", count_of(collection.removed, "old generation")));
     }
-    if (const auto& hosts = collection.hosts; !hosts.empty()) {
-        console.note(fmt::format(
-            "old generations are kept for programs that were started on {}; once "
-            "those have ended, `lockstep sync --clean` frees the space",
-            hosts.size() > 3 ? count_of(hosts.size(), "other host") : list_in_words(hosts)));
+    if (std::vector<std::string> holders = collection.holders; !holders.empty()) {
+        constexpr std::size_t most_named = 8;
+        if (holders.size() > most_named) {
+            holders[most_named - 1] = count_of(holders.size() - most_named + 1, "other");
+            holders.resize(most_named);
+        }
+        console.note(fmt::format("old generations are kept for {}, which may be using them; if "
+                                 "nothing runs there, `lockstep sync --clean --force` removes them",
+                                 list_in_words(holders)));
     }
+}
+
+/// Where the options point, and the project that keeps it up to date, if any.
+struct EnvironmentPlace {
+    EnvironmentChoice choice;
+    std::optional<Project> project;
+    std::optional<Prefix> prefix;
+};
+
+EnvironmentPlace place_of(const Invocation& invocation) {
+    EnvironmentChoice choice = environment_choice(invocation);
+    if (!choice.prefix.empty() &&
+        (invocation.has("--no-sync") || !Project::try_find(fs::current_path()))) {
+        return {.prefix = Prefix::containing(choice.prefix)};
+    }
+    if (auto prefix = prefix_without_project(invocation)) {
+        return {.prefix = std::move(prefix)};
+    }
+    Project project = Project::find(fs::current_path());
+    if (invocation.has("--no-sync")) {
+        return {.prefix = chosen_prefix(project, choice, invocation.variables())};
+    }
+    // A lock that travelled alone has nothing to be stale against.
+    choice.frozen = choice.frozen || !fs::exists(project.manifest_path());
+    return {.choice = std::move(choice), .project = std::move(project)};
+}
+
+Environment ready_at(const EnvironmentPlace& place, Invocation& invocation) {
+    if (place.prefix) {
+        return open_environment(*place.prefix);
+    }
+    SyncOutcome outcome = ensure_environment(*place.project, place.choice,
+                                             sync_services(invocation), invocation.dry_run());
+    if (outcome.install.action != Action::none) {
+        report_sync(invocation, outcome);
+    }
+    return std::move(outcome.environment);
+}
+
+/// A job's later steps neither sync nor fail because the project has changed since its first.
+std::optional<Environment> continued_job(const EnvironmentPlace& place, Invocation& invocation) {
+    const Variables& variables = invocation.variables();
+    if (batch_job(variables).empty()) {
+        return std::nullopt;
+    }
+    const Prefix prefix =
+        place.prefix ? *place.prefix : chosen_prefix(*place.project, place.choice, variables);
+    auto environment = job_environment(prefix, variables);
+    if (!environment) {
+        return std::nullopt;
+    }
+    const bool is_current = environment->folder == prefix.folder(prefix.current().value_or(""));
+    if (is_current &&
+        (!place.project || is_synced(*place.project, place.choice, sync_services(invocation)))) {
+        // The usual way also mends an environment that has lost files.
+        return std::nullopt;
+    }
+    invocation.console().note("this job keeps the environment that it used first, although the "
+                              "project has changed; `lockstep sync` in the job moves it on");
+    return environment;
 }
 
 Json version_of(const LockedPackage* package) {
@@ -155,28 +219,39 @@ std::optional<Prefix> prefix_without_project(const Invocation& invocation) {
                : delivered_prefix(fs::current_path(), invocation.target(), invocation.variables());
 }
 
-Environment ready_environment(Invocation& invocation, const std::string& holder) {
-    EnvironmentChoice choice = environment_choice(invocation);
-    const std::string lessee = invocation.dry_run() ? "" : holder;
-    if (!choice.prefix.empty() &&
-        (invocation.has("--no-sync") || !Project::try_find(fs::current_path()))) {
-        return open_environment(Prefix::containing(choice.prefix), lessee);
+Environment ready_environment(Invocation& invocation) {
+    return ready_at(place_of(invocation), invocation);
+}
+
+Environment environment_for_program(Invocation& invocation) {
+    const EnvironmentPlace place = place_of(invocation);
+    if (invocation.dry_run()) {
+        return ready_at(place, invocation);
     }
-    if (const auto prefix = prefix_without_project(invocation)) {
-        return open_environment(*prefix, lessee);
+    if (auto environment = continued_job(place, invocation)) {
+        return std::move(*environment);
     }
-    const Project project = Project::find(fs::current_path());
-    if (invocation.has("--no-sync")) {
-        return open_environment(chosen_prefix(project, choice, invocation.variables()), lessee);
+    return use_environment([&] { return ready_at(place, invocation); }, invocation.variables());
+}
+
+Prefix installed_prefix(const Invocation& invocation) {
+    const EnvironmentChoice choice = environment_choice(invocation);
+    if (!choice.prefix.empty()) {
+        return Prefix::containing(choice.prefix);
     }
-    // A lock that travelled alone has nothing to be stale against.
-    choice.frozen = choice.frozen || !fs::exists(project.manifest_path());
-    SyncOutcome outcome = ensure_environment(project, choice, holder, sync_services(invocation),
-                                             invocation.dry_run());
-    if (outcome.install.action != Action::none) {
-        report_sync(invocation, outcome);
+    if (auto prefix = prefix_without_project(invocation)) {
+        return std::move(*prefix);
     }
-    return std::move(outcome.environment);
+    return chosen_prefix(Project::find(fs::current_path()), choice, invocation.variables());
+}
+
+std::string command_for_same_environment(const Invocation& invocation, std::string command) {
+    for (const char* option : {"--prefix", "--target"}) {
+        if (invocation.has(option)) {
+            command += fmt::format(" {} {}", option, shell_quote(invocation.value(option)));
+        }
+    }
+    return "lockstep " + command;
 }
 
 void report_sync(Invocation& invocation, const SyncOutcome& outcome) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/invocation.hpp"
-#include "project/sync.hpp"
+#include "project/environment_use.hpp"
 
 namespace lockstep::cli {
 
@@ -19,9 +19,16 @@ std::optional<Prefix> prefix_without_project(const Invocation& invocation);
 
 /// environment_options and `--no-sync`: those that ready_environment reads.
 std::vector<Option> use_options();
-/// The environment that the options mean, synced if need be and leased to the process with the
-/// mark `holder`. Says nothing if it was up to date. Under `--dry-run` it may not exist.
-Environment ready_environment(Invocation& invocation, const std::string& holder);
+/// The environment that the options mean, synced if need be. Says nothing if it was up to date.
+/// Under `--dry-run` it may not exist.
+Environment ready_environment(Invocation& invocation);
+/// The same for this process to use: see use_environment.
+Environment environment_for_program(Invocation& invocation);
+
+/// The prefix that the options mean, for commands that never sync it.
+Prefix installed_prefix(const Invocation& invocation);
+/// `lockstep COMMAND`, with this invocation's `--prefix` and `--target`.
+std::string command_for_same_environment(const Invocation& invocation, std::string command);
 
 /// Tells the user, on stderr, what a sync did.
 void report_sync(Invocation& invocation, const SyncOutcome& outcome);

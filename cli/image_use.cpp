@@ -49,7 +49,7 @@ EnteredImage open_container(const Invocation& invocation) {
             fmt::format("`{}` holds no environment of lockstep's", invocation.value("--image")), {},
             "make one with `lockstep image --format sif`");
     }
-    Environment environment = open_environment(Prefix::containing(prefix), "");
+    Environment environment = open_environment(Prefix::containing(prefix));
     if (const TargetSpec& spec = environment.target.spec; spec.numerics == Numerics::strict) {
         for (const NumericsPin& pin : strict_numerics(spec.facts)) {
             variables.erase(pin.variable);
@@ -104,7 +104,7 @@ EnteredImage enter_image(Invocation& invocation, const std::vector<fs::path>& fi
     const auto mounted = [&invocation] {
         const Prefix prefix(
             deploy::mount_image(invocation.value("--image"), invocation.variables()));
-        return EnteredImage{open_environment(prefix, ""), invocation.variables()};
+        return EnteredImage{open_environment(prefix), invocation.variables()};
     };
     EnteredImage entered = inside ? open_container(invocation) : mounted();
     check_image_fits(entered.environment.target.spec, invocation);

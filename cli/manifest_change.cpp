@@ -1,11 +1,15 @@
 #include "cli/manifest_change.hpp"
 
 #include "base/secrets.hpp"
+#include "base/interrupt.hpp"
 #include "base/text.hpp"
 #include "cli/build_host.hpp"
+#include "cli/environments.hpp"
 #include "cli/lock_report.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "platforms/toml_value.hpp"
+
+#include <fmt/format.h>
 
 namespace lockstep::cli {
 namespace {
@@ -34,6 +38,49 @@ void save_both(const Project& project, const ManifestChange& change, const LockO
             remove_tree(project.manifest_path());
         }
         throw;
+    }
+}
+
+bool is_installed(const Project& project, const EnvironmentChoice& choice,
+                  const Variables& variables) try {
+    const Prefix prefix = chosen_prefix(project, choice, variables);
+    return prefix.current() || prefix.is_copy();
+} catch (const Error&) {
+    // No target fits this machine, or the path is not lockstep's.
+    check_interrupt();
+    return false;
+}
+
+/// Gives the summary for `--json`, or null if there was no sync.
+Json sync_after_change(Invocation& invocation, const Project& project) {
+    // Frozen, since a look at the manifest might wait for the turn that this command holds.
+    const EnvironmentChoice choice{.target = invocation.target(), .frozen = true};
+    if (invocation.dry_run() || invocation.has("--no-sync") ||
+        !is_installed(project, choice, invocation.variables())) {
+        return {};
+    }
+    const SyncServices services = sync_services(invocation);
+    const std::string command = command_for_same_environment(invocation, "sync");
+    try {
+        if (sync_builds_others_source(project, choice, services)) {
+            invocation.console().note(fmt::format(
+                "the environment is as it was, since a package must be built from source; `{}` "
+                "builds and installs it",
+                command));
+            return {};
+        }
+        const SyncOutcome outcome = ensure_environment(project, choice, services);
+        release_job_generation(Prefix(outcome.environment.prefix), invocation.variables());
+        if (outcome.install.action != InstallOutcome::Action::none) {
+            report_sync(invocation, outcome);
+        }
+        return sync_summary(outcome);
+    } catch (const Error& failure) {
+        check_interrupt();
+        const std::string again = fmt::format("`{}` tries again", command);
+        throw failure
+            .within("lockstep.toml and lockstep.lock are saved, but the environment is as it was")
+            .with_hint(failure.hint().empty() ? again : failure.hint() + "\n" + again);
     }
 }
 
@@ -80,7 +127,6 @@ void lock_and_save(Invocation& invocation, const Project& project, const Manifes
     if (!invocation.dry_run()) {
         outcome ? save_both(project, change, *outcome) : save_manifest(project, change);
     }
-    turn.end();
     Console& console = invocation.console();
     const bool changed = change.after != change.before;
     console.status(!changed               ? "Kept lockstep.toml, which asks for that already"
@@ -89,10 +135,16 @@ void lock_and_save(Invocation& invocation, const Project& project, const Manifes
     if (outcome) {
         report_lock(invocation, *outcome);
     }
+    // Within the turn, or of two commands the one with the older lock might install last.
+    const Json synced = change.syncs && outcome ? sync_after_change(invocation, project) : Json();
+    turn.end();
     if (invocation.json()) {
         Json::Object result{{"manifest", project.manifest_path().string()},
                             {"changed", changed},
                             {"lock", outcome ? lock_summary(*outcome) : Json()}};
+        if (change.syncs) {
+            result.emplace_back("sync", synced);
+        }
         result.insert(result.end(), change.details.begin(), change.details.end());
         console.print_json(result);
     }

@@ -13,6 +13,7 @@ struct ManifestChange {
     std::string done;       ///< what to say once it is saved: "Added `numpy` to lockstep.toml"
     std::string would_do;   ///< the same for `--dry-run`, after "Would"
     Json::Object details{}; ///< further members of the `--json` result
+    bool syncs = false;     ///< whether this machine's environment follows, if it exists
 };
 
 /// The manifest's path from the current folder, for messages.

@@ -16,7 +16,8 @@ int remove(Invocation& invocation) {
         invocation.has("--conda") ? std::optional(RequestList::conda) : std::nullopt, names);
     const std::string what = requests_in_words(names) + " from " +
                              (target.empty() ? "lockstep.toml" : "target `" + target + "`");
-    lock_and_save(invocation, project, {before, after, "Removed " + what, "remove " + what}, turn);
+    lock_and_save(invocation, project,
+                  {before, after, "Removed " + what, "remove " + what, {}, true}, turn);
     return exit_done;
 }
 
@@ -35,6 +36,7 @@ Command remove_command() {
                          .takes = Option::Takes::many,
                          .required = true},
                         {"--conda", "remove it only from the `conda` lists"},
+                        {"--no-sync", "leave the installed environment as it is"},
                         {"--no-lock", "change only lockstep.toml"}},
             .run = remove};
 }

@@ -1,6 +1,5 @@
 #include "base/interrupt.hpp"
 #include "base/listing.hpp"
-#include "base/process_mark.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/environments.hpp"
@@ -94,8 +93,8 @@ int run(Invocation& invocation) {
             run_in_container(invocation);
         }
     }
-    const Environment environment = has_image ? enter_image(invocation).environment
-                                              : ready_environment(invocation, own_process_mark());
+    const Environment environment =
+        has_image ? enter_image(invocation).environment : environment_for_program(invocation);
     if (invocation.dry_run()) {
         return foresee_run(invocation, shown_path(environment.prefix));
     }

@@ -1,4 +1,3 @@
-#include "base/process_mark.hpp"
 #include "cli/commands.hpp"
 #include "cli/environments.hpp"
 #include "install/environment/shell_code.hpp"
@@ -8,7 +7,7 @@ namespace {
 
 constexpr const char* shell_hook_details =
     R"help(Syncs first if that is needed, then prints the commands that give your shell the variables of
-`lockstep run`. The shell keeps that environment until you evaluate the hook again.
+`lockstep run`. Each program that you then start gets the packages of the latest sync.
 
 Examples:
   eval "$(lockstep shell-hook)"                 bash, zsh and sh
@@ -16,11 +15,11 @@ Examples:
   eval "`lockstep shell-hook --shell csh`"      csh and tcsh)help";
 
 int shell_hook(Invocation& invocation) {
-    const Environment environment = ready_environment(invocation, reader_process_mark());
+    const Environment environment = ready_environment(invocation);
     if (invocation.dry_run()) {
         return exit_done;
     }
-    const VariableChanges changes = activate(environment, sync_services(invocation));
+    const VariableChanges changes = activate_shell(environment, sync_services(invocation));
     if (!invocation.json()) {
         // Not $SHELL: that is the login shell, while a job script is nearly always bash.
         invocation.console().write(shell_code(changes, shell_family(invocation.value("--shell"))));

@@ -20,6 +20,16 @@ Examples:
   lockstep sync --from env.pack          install what `lockstep pack` wrote
   lockstep sync --dry-run                see what would change, and the bytes and inodes it takes)";
 
+Keep generations_to_keep(const Invocation& invocation) {
+    if (invocation.has("--force") && !invocation.has("--clean")) {
+        throw Error(ErrorCode::usage, "`--force` needs `--clean`", {},
+                    "to install a damaged environment again, run `lockstep verify --repair`");
+    }
+    return invocation.has("--force")   ? Keep::nothing
+           : invocation.has("--clean") ? Keep::used
+                                       : Keep::rollback;
+}
+
 int run_sync(Invocation& invocation) {
     std::optional<PackDelivery> pack;
     if (invocation.has("--from")) {
@@ -31,7 +41,7 @@ int run_sync(Invocation& invocation) {
                               .compile = invocation.has("--compile"),
                               .slim = invocation.has("--slim"),
                               .dry_run = invocation.dry_run(),
-                              .keep = invocation.has("--clean") ? Keep::running : Keep::rollback,
+                              .keep = generations_to_keep(invocation),
                               .delivery = pack ? &*pack : nullptr};
     const fs::path here = fs::current_path();
     const Project project =
@@ -74,7 +84,8 @@ Command sync_command() {
             {"--compile", "add bytecode, so that the first import is fast"},
             {"--slim", "leave out headers, static libraries, tests and terminfo"},
             {"--check", "then prove that torch imports, and computes on the target's device"},
-            {"--clean", "also remove the previous generation, and those held from other hosts"},
+            {"--clean", "also remove the previous generation, unless it is in use"},
+            {"--force", "with --clean, also remove those that other hosts or jobs may be using"},
         });
     return {.name = "sync",
             .aliases = {"install"},

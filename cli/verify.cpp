@@ -5,6 +5,7 @@
 #include "project/sync_repair.hpp"
 
 #include <algorithm>
+#include <array>
 #include <fmt/format.h>
 
 namespace lockstep::cli {
@@ -23,9 +24,8 @@ Examples:
   lockstep verify --prefix $SCRATCH/env    needs no project)";
 
 const char* word_for(TreeProblem::Kind kind) {
-    return kind == TreeProblem::Kind::changed   ? "changed"
-           : kind == TreeProblem::Kind::missing ? "missing"
-                                                : "extra";
+    constexpr std::array words{"changed", "missing", "extra", "edited"};
+    return words.at(static_cast<std::size_t>(kind));
 }
 
 Json to_json(const std::vector<TreeProblem>& problems) {
@@ -56,16 +56,9 @@ void print_problems(Invocation& invocation, const std::vector<TreeProblem>& prob
 }
 
 Prefix prefix_to_verify(Invocation& invocation) {
-    const EnvironmentChoice choice = environment_choice(invocation);
-    if (!choice.prefix.empty()) {
-        return Prefix::containing(choice.prefix);
-    }
-    if (auto prefix = prefix_without_project(invocation)) {
-        return std::move(*prefix);
-    }
-    const Project project = Project::find(fs::current_path());
-    Prefix prefix = chosen_prefix(project, choice, invocation.variables());
-    if (lags_behind(project, prefix)) {
+    Prefix prefix = installed_prefix(invocation);
+    const auto project = Project::try_find(fs::current_path());
+    if (project && !invocation.has("--prefix") && lags_behind(*project, prefix)) {
         invocation.console().warning("the lock has changed since this environment was installed; "
                                      "checking it against the old one",
                                      "`lockstep sync` installs the new one");
@@ -73,38 +66,56 @@ Prefix prefix_to_verify(Invocation& invocation) {
     return prefix;
 }
 
-void repair(Invocation& invocation, const Prefix& prefix, std::size_t problems) {
+void repair(Invocation& invocation, const Prefix& prefix,
+            const std::vector<TreeProblem>& problems) {
     std::optional<PackDelivery> pack;
     if (invocation.has("--from")) {
         pack.emplace(invocation);
     }
     const RepairOutcome outcome =
-        repair_environment(prefix, sync_services(invocation), pack ? &*pack : nullptr);
+        repair_environment(prefix, problems, sync_services(invocation), pack ? &*pack : nullptr);
     Console& console = invocation.console();
     console.end();
     if (!outcome.evicted.empty()) {
         console.status(fmt::format("Removed {} from the cache",
                                    count_of(outcome.evicted.size(), "damaged package")));
     }
-    if (problems > 0) {
-        console.status(fmt::format("Repaired {}", count_of(problems, "file")));
+    if (!problems.empty()) {
+        console.status(fmt::format("Repaired {}", count_of(problems.size(), "file")));
     }
+    for (const fs::path& other : outcome.also_damaged) {
+        console.warning(fmt::format("`{}` shares a damaged file", other.string()),
+                        fmt::format("mend it with `lockstep verify --repair --prefix {}`",
+                                    shell_quote(other.string())));
+    }
+}
+
+bool is_edit(const TreeProblem& problem) {
+    return problem.kind == TreeProblem::Kind::edited;
 }
 
 void report_verdict(Invocation& invocation, const Prefix& prefix, const TreeReport& report) {
     Console& console = invocation.console();
     const std::string place = shown_path(prefix.path());
+    const std::vector<std::string> edited(report.edited.begin(), report.edited.end());
+    const std::string undo =
+        command_for_same_environment(invocation, "edit --undo " + join(edited, " "));
+    if (!edited.empty()) {
+        console.note(fmt::format("open for editing: {}", list_in_words(edited)));
+    }
     if (report.problems.empty()) {
         console.status(fmt::format("Verified {} at `{}` in {}", count_of(report.files, "file"),
                                    place, console.elapsed()));
         return;
     }
-    std::string again = "lockstep verify --repair";
-    for (const char* option : {"--prefix", "--target"}) {
-        again += invocation.has(option)
-                     ? fmt::format(" {} {}", option, shell_quote(invocation.value(option)))
-                     : "";
+    if (std::ranges::all_of(report.problems, is_edit)) {
+        console.error(Error(ErrorCode::hash_mismatch,
+                            fmt::format("`{}` differs from its lock in {}", place,
+                                        count_of(report.problems.size(), "edited file")),
+                            {}, fmt::format("`{}` restores the locked files", undo)));
+        return;
     }
+    const std::string again = command_for_same_environment(invocation, "verify --repair");
     const bool repaired = invocation.has("--repair") && !invocation.dry_run();
     console.error(Error(
         ErrorCode::hash_mismatch,
@@ -128,18 +139,21 @@ int verify(Invocation& invocation) {
     std::vector<TreeProblem> repaired;
     if (invocation.has("--repair") && !invocation.dry_run()) {
         repaired = report.problems;
-        repair(invocation, prefix, repaired.size());
+        std::erase_if(repaired, is_edit);
+        repair(invocation, prefix, repaired);
         if (!repaired.empty()) {
             report = verify_environment(prefix, console);
         }
     }
     const bool has_digest = report.digest != Sha256();
     if (invocation.json()) {
-        console.print_json(Json::Object{{"digest", has_digest ? Json(report.digest.hex()) : Json()},
-                                        {"prefix", prefix.path().string()},
-                                        {"files", report.files},
-                                        {"problems", to_json(report.problems)},
-                                        {"repaired", to_json(repaired)}});
+        console.print_json(Json::Object{
+            {"digest", has_digest ? Json(report.digest.hex()) : Json()},
+            {"prefix", prefix.path().string()},
+            {"files", report.files},
+            {"problems", to_json(report.problems)},
+            {"edited", std::vector<std::string>(report.edited.begin(), report.edited.end())},
+            {"repaired", to_json(repaired)}});
     } else if (has_digest) {
         console.print(fmt::format("{:8} {}", "digest", report.digest.hex()));
     }

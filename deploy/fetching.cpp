@@ -96,20 +96,17 @@ private:
     std::atomic<std::uint64_t> bytes_ = 0;
 };
 
-bool is_unpacked(const Need& need, bool may_restore) {
-    const Store store(need.owner->supply.cache_dir);
-    const std::string name = need.package->sha256.hex();
-    return store.load(name) || (may_restore && need.owner->supply.offline && store.restore(name));
+bool is_unpacked(const Need& need) {
+    return Store(need.owner->supply.cache_dir).load(need.package->sha256.hex()).has_value();
 }
 
 /// The files that have to come from their sources.
 std::vector<Need> files_to_download(const std::vector<Need>& files, const LocalArchives& local,
-                                    Archives archives, bool may_restore) {
+                                    Archives archives) {
     std::vector<char> is_wanted(files.size());
     parallel_for(files.size(), [&](std::size_t i) {
-        is_wanted[i] =
-            static_cast<char>(!local.has(files[i].package->sha256) &&
-                              (archives == Archives::all || !is_unpacked(files[i], may_restore)));
+        is_wanted[i] = static_cast<char>(!local.has(files[i].package->sha256) &&
+                                         (archives == Archives::all || !is_unpacked(files[i])));
     });
     std::vector<Need> wanted;
     for (std::size_t i = 0; i < files.size(); ++i) {
@@ -179,7 +176,7 @@ FetchSummary fetch_targets(const std::vector<PackedTarget>& targets, Archives ar
         drop_damaged_archives(files, cache_dir);
     }
     if (targets.front().supply.offline) {
-        require_reachable(files_to_download(files, local, archives, true),
+        require_reachable(files_to_download(files, local, archives),
                           "run this without `--offline` where there is a network, such as on a "
                           "login node that shares this cache");
     }
@@ -199,7 +196,7 @@ FetchSummary foresee_fetch(const std::vector<PackedTarget>& targets, Archives ar
     const std::vector<Need> files = needs_of(targets).files;
     const LocalArchives local(targets.front().supply.cache_dir);
     FetchSummary summary{.packages = files.size()};
-    for (const Need& need : files_to_download(files, local, archives, false)) {
+    for (const Need& need : files_to_download(files, local, archives)) {
         ++summary.downloaded_packages;
         summary.downloaded_bytes += need.package->size;
     }

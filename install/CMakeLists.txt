@@ -1,3 +1,7 @@
 lockstep_library(install USES lockfiles fetch)
 lockstep_embed(install source/backend_step.py backend_step)
 lockstep_embed(install source/finish_wheel.py finish_wheel)
+lockstep_embed(install environment/hook/__init__.py hook_init)
+foreach(module choice manifest sources variables)
+    lockstep_embed(install environment/hook/${module}.py hook_${module})
+endforeach()

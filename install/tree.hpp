@@ -3,6 +3,8 @@
 #include "fetch/fetcher.hpp"
 #include "lockfiles/lock.hpp"
 
+#include <set>
+
 namespace lockstep {
 
 enum class LinkMode { automatic, reflink, hardlink, copy };
@@ -28,6 +30,8 @@ struct TreeRequest {
     /// The absolute path that files embed. An image is built in one place and used in another.
     fs::path prefix;
     TreeOptions options;
+    /// The symlink that leads to the tree and later to its successors; empty if there is none.
+    fs::path link{};
 };
 
 /// Where packages come from and are kept.
@@ -53,12 +57,12 @@ struct TreeSummary {
 
 /// Fetches what the cache lacks or holds damaged, then fills the empty folder `destination` with
 /// the environment: packages, records, entry points, bytecode and permitted link scripts. Link
-/// scripts and compiling run the new environment, so they need `destination` to be the prefix.
+/// scripts may record where they run, so they need `destination` to be the prefix.
 TreeSummary build_tree(const TreeRequest& request, const fs::path& destination, LinkMode link_mode,
                        const PackageSupply& supply);
 
 struct TreeProblem {
-    enum class Kind { changed, missing, extra };
+    enum class Kind { changed, missing, extra, edited };
     std::string path; ///< relative to the tree
     Kind kind = Kind::changed;
     std::string package; ///< the owner, if it has one
@@ -68,11 +72,13 @@ struct TreeReport {
     Sha256 digest; ///< of what was found; does not depend on the prefix
     std::uint64_t files = 0;
     std::vector<TreeProblem> problems; ///< sorted by path
+    /// The packages that `lockstep edit` has opened. Their changed files count as `edited`.
+    std::set<std::string> edited;
 };
 
 /// Hashes every file of a tree on all cores, against the inventory that build_tree left in it.
-/// Needs no cache, lock or network. Ignores later bytecode and the files named `.lockstep-*` at
-/// the tree's top. Throws Error if the inventory itself is missing or damaged.
+/// Needs no cache, lock or network. Ignores later bytecode, the start-up hook and the files named
+/// `.lockstep-*` at the tree's top. Throws Error if the inventory itself is missing or damaged.
 TreeReport verify_tree(const fs::path& tree, Reporter& reporter);
 
 } // namespace lockstep

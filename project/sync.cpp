@@ -1,9 +1,12 @@
 #include "project/sync.hpp"
 
+#include "base/interrupt.hpp"
 #include "base/listing.hpp"
 #include "base/text.hpp"
 #include "install/environment/generation.hpp"
+#include "install/environment/startup_hook.hpp"
 #include "install/environment/system_python.hpp"
+#include "install/source/built_package.hpp"
 #include "install/source/source_tree.hpp"
 #include "project/early_glance.hpp"
 #include "project/sync_target.hpp"
@@ -23,26 +26,14 @@ struct Installed {
     GenerationRecord record;
 };
 
-/// Nothing unless it is complete.
+/// Nothing unless it is complete. A copy in the prefix's place still tells the last options.
 std::optional<Installed> find_installed(const Prefix& prefix) {
     const auto generation = prefix.current();
-    auto record = generation ? read_generation_record(prefix.folder(*generation)) : std::nullopt;
-    return record ? std::optional(Installed{*generation, std::move(*record)}) : std::nullopt;
-}
-
-/// An image holds its environment as a folder, which nothing replaces and so needs no lease.
-std::optional<Environment> open_plain_folder(const Prefix& prefix) {
-    const fs::path& folder = prefix.path();
-    std::error_code absent;
-    const auto record = fs::is_directory(fs::symlink_status(folder, absent))
-                            ? read_generation_record(folder)
-                            : std::nullopt;
-    auto target =
-        record && seems_intact(folder, *record) ? read_installed_target(folder) : std::nullopt;
-    if (!target) {
-        return std::nullopt;
-    }
-    return Environment{std::move(*target), folder, record->path, project_dir_of(prefix)};
+    auto record = read_generation_record(generation ? prefix.folder(*generation) : prefix.path());
+    return record ? std::optional(
+                        Installed{generation.value_or(Prefix::generation_name(record->digest)),
+                                  std::move(*record)})
+                  : std::nullopt;
 }
 
 /// Whether the interpreter of the last sync is unchanged, and is the one asked for.
@@ -58,39 +49,68 @@ bool keeps_python(const GenerationRecord& record, const std::string& asked,
                                             python->executable, absent));
 }
 
+enum class Occasion {
+    asked,  ///< the user has named the options
+    needed, ///< a program is about to start, and the options of the last sync replace those given
+};
+
 /// One sync, from the choice of the target on.
 class Sync {
 public:
-    /// With a `holder`, the options of the last sync replace those given.
-    Sync(const Project& project, SyncOptions options, std::string holder,
+    Sync(const Project& project, SyncOptions options, Occasion occasion,
          const SyncServices& services)
-        : project_(project), options_(std::move(options)), holder_(std::move(holder)),
-          services_(services),
-          glance_(holder_.empty() ? LostBytecode::counts : LostBytecode::is_ignored),
+        : project_(project), options_(std::move(options)), asked_(occasion == Occasion::asked),
+          services_(services), glance_(asked_ ? LostBytecode::counts : LostBytecode::is_ignored),
           chosen_(choose()), prefix_(prefix_for(project, options_.choice, chosen_.choice.name)) {}
 
     SyncOutcome run() {
         check_request();
-        local_sources_ = local_sources_digest(
-            chosen_.target, [this](const std::string& url) { return sources().locate(url); });
         SyncOutcome outcome{.choice = chosen_.choice, .delivered = options_.delivery != nullptr};
-        if (take_if_up_to_date()) {
+        if (is_current() && is_whole(*installed_)) {
+            renew_startup_files();
             outcome.install.folder = installed_->record.path;
         } else {
             announce();
             outcome.install = options_.dry_run ? foresee() : install();
         }
-        if (holder_.empty() && options_.dry_run) {
+        if (asked_ && options_.dry_run) {
             const TreeOptions options = tree_options();
-            outcome.footprint =
-                footprint_of({chosen_.target, outcome.install.folder, options}, supply(options));
+            outcome.footprint = footprint_of(
+                {chosen_.target, outcome.install.folder, options, prefix_.path()}, supply(options));
         }
-        if (holder_.empty() && !options_.dry_run) {
-            outcome.collection = collect_generations(prefix_, options_.keep, services_.reporter);
+        if (asked_ && !options_.dry_run) {
+            release_job_generation(prefix_, services_.variables);
+        }
+        if ((asked_ || outcome.install.action != InstallOutcome::Action::none) &&
+            !options_.dry_run) {
+            outcome.collection = collect_generations(prefix_, options_.keep, services_.variables,
+                                                     services_.reporter);
         }
         outcome.environment = {std::move(chosen_.target), prefix_.path(), outcome.install.folder,
                                project_.directory()};
         return outcome;
+    }
+
+    /// Whether the prefix holds what the lock and the options call for, as far as its record says.
+    bool is_current() {
+        local_sources_ = local_sources_digest(
+            chosen_.target, [this](const std::string& url) { return sources().locate(url); });
+        installed_ = find_installed(prefix_);
+        if (installed_ && !asked_) {
+            options_.compile = installed_->record.options.compile;
+            options_.slim = installed_->record.options.slim;
+            options_.link_mode = prefix_.link_mode(installed_->generation);
+        }
+        return installed_ && is_up_to_date(*installed_);
+    }
+
+    /// Whether installing would run the code of a source package that is not a local folder.
+    bool builds_others_source() const {
+        const PackageSupply packages = supply(tree_options());
+        return std::ranges::any_of(chosen_.target.packages, [&](const LockedPackage& package) {
+            return package.is_source() && package.kind != PackageKind::path &&
+                   !is_built(build_recipe(chosen_.target, package, packages), packages.cache_dir);
+        });
     }
 
 private:
@@ -122,28 +142,27 @@ private:
         check_installable(spec, HostProbe(services_.variables));
     }
 
-    bool take_if_up_to_date() {
-        while ((installed_ = find_installed(prefix_))) {
-            if (!holder_.empty()) {
-                options_.compile = installed_->record.options.compile;
-                options_.slim = installed_->record.options.slim;
-                options_.link_mode = prefix_.link_mode(installed_->generation);
-            }
-            if (!is_up_to_date(*installed_) || !is_whole(*installed_)) {
-                return false;
-            }
-            if (holder_.empty() || options_.dry_run ||
-                prefix_.lease(installed_->generation, holder_)) {
-                return true;
-            }
+    /// An earlier release, or a purge, may have left a generation without this release's hook.
+    void renew_startup_files() const try {
+        const auto& [generation, record] = *installed_;
+        const TreeRequest request{chosen_.target, record.path, record.options, prefix_.path()};
+        if (options_.dry_run || has_startup_files(prefix_, generation, request)) {
+            return;
         }
-        return false;
+        if (const auto lock = prefix_.try_lock(); lock && prefix_.owns(generation)) {
+            write_startup_files(prefix_, generation, request, record.path, supply(record.options));
+        }
+    } catch (const Error& error) {
+        // Whoever may only read an environment can still use it.
+        check_interrupt();
+        services_.reporter.detail(error.what());
     }
 
     bool is_up_to_date(const Installed& installed) const {
         const auto& [generation, record] = installed;
         const std::string proper = Prefix::generation_name(record.digest);
-        const bool may_stay = generation == proper || !holder_.empty() || prefix_.is_leased(proper);
+        const bool may_stay = (generation == proper || !asked_ ||
+                               !Uses(prefix_, services_.variables).vacancy(proper));
         return may_stay && record.options.compile == options_.compile &&
                record.options.slim == options_.slim &&
                record.options.local_sources == local_sources_ &&
@@ -156,13 +175,14 @@ private:
 
     bool is_whole(const Installed& installed) {
         const auto [missing, extra] = glance_.at(prefix_.folder(installed.generation));
-        if (holder_.empty() && missing.empty() && !extra.empty()) {
+        if (asked_ && missing.empty() && !extra.empty()) {
             services_.reporter.warning(
                 fmt::format("the environment also holds `{}`{}, which lockstep did not install",
                             extra.front(),
                             extra.size() == 1 ? ""
                                               : " and " + count_of(extra.size() - 1, "other path")),
-                "add packages with `lockstep add`; `lockstep verify --repair` removes extra files");
+                "add packages with `lockstep add`, and save your own files elsewhere: a later sync "
+                "moves them to `kept`, beside the environment");
         }
         return missing.empty();
     }
@@ -222,8 +242,7 @@ private:
         const InstallRequest request{.target = chosen_.target,
                                      .prefix = prefix_,
                                      .options = tree_options(),
-                                     .link_mode = options_.link_mode,
-                                     .lease_holder = holder_};
+                                     .link_mode = options_.link_mode};
         hide_from_git();
         return install_environment(request, supply(request.options));
     }
@@ -251,7 +270,7 @@ private:
 
     const Project& project_;
     SyncOptions options_;
-    std::string holder_;
+    bool asked_;
     const SyncServices& services_;
     EarlyGlance glance_;
     ChosenTarget chosen_;
@@ -275,13 +294,26 @@ PackageSupply package_supply(const SyncServices& services, PackageSources& sourc
 
 SyncOutcome sync_environment(const Project& project, const SyncOptions& options,
                              const SyncServices& services) {
-    return Sync(project, options, "", services).run();
+    return Sync(project, options, Occasion::asked, services).run();
 }
 
 SyncOutcome ensure_environment(const Project& project, const EnvironmentChoice& choice,
-                               const std::string& holder, const SyncServices& services,
-                               bool dry_run) {
-    return Sync(project, {.choice = choice, .dry_run = dry_run}, holder, services).run();
+                               const SyncServices& services, bool dry_run) {
+    return Sync(project, {.choice = choice, .dry_run = dry_run}, Occasion::needed, services).run();
+}
+
+bool is_synced(const Project& project, EnvironmentChoice choice, const SyncServices& services) try {
+    choice.locked = true;
+    return Sync(project, {.choice = choice}, Occasion::needed, services).is_current();
+} catch (const Error&) {
+    check_interrupt();
+    return false;
+}
+
+bool sync_builds_others_source(const Project& project, const EnvironmentChoice& choice,
+                               const SyncServices& services) {
+    Sync sync(project, {.choice = choice}, Occasion::needed, services);
+    return !sync.is_current() && sync.builds_others_source();
 }
 
 Prefix chosen_prefix(const Project& project, const EnvironmentChoice& choice,
@@ -315,31 +347,6 @@ std::optional<Prefix> delivered_prefix(const fs::path& start, const std::string&
             return std::nullopt;
         }
     }
-}
-
-Environment open_environment(const Prefix& prefix, const std::string& holder) {
-    if (auto environment = open_plain_folder(prefix)) {
-        return std::move(*environment);
-    }
-    auto installed = find_installed(prefix);
-    while (installed && !holder.empty() && !prefix.lease(installed->generation, holder)) {
-        installed = find_installed(prefix);
-    }
-    const fs::path folder = installed ? prefix.folder(installed->generation) : "";
-    auto target = installed && seems_intact(folder, installed->record)
-                      ? read_installed_target(folder)
-                      : std::nullopt;
-    if (!target) {
-        throw Error(ErrorCode::not_found,
-                    fmt::format("there is no usable environment at `{}`", prefix.path().string()),
-                    {}, "install it with `lockstep sync`");
-    }
-    return {std::move(*target), prefix.path(), installed->record.path, project_dir_of(prefix)};
-}
-
-VariableChanges activate(const Environment& environment, const SyncServices& services) {
-    return activation_changes({environment.target, environment.folder, environment.project_dir},
-                              services.variables, services.reporter);
 }
 
 } // namespace lockstep

@@ -2,6 +2,7 @@
 
 #include "install/environment/activation.hpp"
 #include "install/environment/installer.hpp"
+#include "install/environment/removal.hpp"
 #include "install/plan/footprint.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "project/locking.hpp"
@@ -75,11 +76,14 @@ struct SyncOutcome {
 SyncOutcome sync_environment(const Project& project, const SyncOptions& options,
                              const SyncServices& services);
 
-/// Syncs if that is needed, with the options of the last sync, and leases the environment to the
-/// process with the mark `holder`. Writes nothing else if the environment is up to date.
+/// Syncs if that is needed, with the options of the last sync.
 SyncOutcome ensure_environment(const Project& project, const EnvironmentChoice& choice,
-                               const std::string& holder, const SyncServices& services,
-                               bool dry_run = false);
+                               const SyncServices& services, bool dry_run = false);
+/// Whether the lock is fresh and is what the prefix holds. Looks at no installed file.
+bool is_synced(const Project& project, EnvironmentChoice choice, const SyncServices& services);
+/// Whether ensure_environment would build a source package that is not a local folder.
+bool sync_builds_others_source(const Project& project, const EnvironmentChoice& choice,
+                               const SyncServices& services);
 
 /// The prefix that a choice means. Reads no more of the project than it takes to name the target.
 Prefix chosen_prefix(const Project& project, const EnvironmentChoice& choice,
@@ -89,12 +93,5 @@ Prefix chosen_prefix(const Project& project, const EnvironmentChoice& choice,
 /// `start`, as an install from a pack leaves it. Nothing if there is no such environment.
 std::optional<Prefix> delivered_prefix(const fs::path& start, const std::string& target,
                                        const Variables& variables);
-
-/// Whatever a prefix holds, without any project, leased unless `holder` is empty. Throws Error if
-/// it holds nothing usable.
-Environment open_environment(const Prefix& prefix, const std::string& holder);
-
-/// What a program needs changed in `services.variables` to use an environment.
-VariableChanges activate(const Environment& environment, const SyncServices& services);
 
 } // namespace lockstep

@@ -1,12 +1,17 @@
 #include "project/sync_repair.hpp"
 
+#include "base/interrupt.hpp"
 #include "install/environment/cache_users.hpp"
+#include "install/environment/edits.hpp"
 #include "install/environment/generation.hpp"
 #include "install/environment/system_python.hpp"
+#include "install/source/recipe.hpp"
 #include "install/source/source_tree.hpp"
+#include "install/tree/inventory.hpp"
 #include "project/sync_target.hpp"
 #include "project/target_sources.hpp"
 
+#include <algorithm>
 #include <fmt/format.h>
 
 namespace lockstep {
@@ -55,6 +60,9 @@ Recipe recipe_of(const Prefix& prefix, const std::string& generation, const Sour
                      fmt::format("cannot repair `{}`", prefix.path().string()), {cause},
                      "run `lockstep sync` in its project, or with the pack that it came from");
     };
+    if (prefix.is_copy()) {
+        throw refusal("it is a copy of an environment that was installed at another path");
+    }
     for (const LockedTarget& target : possible_sections(prefix)) {
         const Sha256 local_sources = local_sources_digest(
             target, [&](const std::string& url) { return sources_of(target).locate(url); });
@@ -81,6 +89,56 @@ void warn_if_moved(const fs::path& folder, Reporter& reporter) {
                                      record->path.string()),
                          "`lockstep sync` installs it for its new place");
     }
+}
+
+RepairOutcome reinstall(const Prefix& prefix, const std::set<std::string>& ended_edits,
+                        const SyncServices& services, Delivery* delivery) {
+    const std::string generation = prefix.current().value_or("");
+    const SourcesOf sources_of = [&](const LockedTarget& target) -> PackageSources& {
+        PackageSources& usual =
+            target_sources(services.fetcher(), target.spec, project_dir_of(prefix));
+        return delivery != nullptr ? delivery->sources(usual, prefix) : usual;
+    };
+    const Recipe recipe = recipe_of(prefix, generation, sources_of, services.variables);
+    RepairOutcome outcome;
+    outcome.evicted =
+        check_store(services.cache_dir, package_hashes(recipe.target), services.reporter).damaged;
+    PackageSupply supply =
+        package_supply(services, sources_of(recipe.target), recipe.options.system_python);
+    supply.offline = supply.offline || delivery != nullptr;
+    outcome.install = install_environment({.target = recipe.target,
+                                           .prefix = prefix,
+                                           .options = recipe.options,
+                                           .link_mode = prefix.link_mode(generation),
+                                           .repair = true,
+                                           .ended_edits = ended_edits},
+                                          supply);
+    release_job_generation(prefix, services.variables);
+    collect_generations(prefix, Keep::rollback, services.variables, services.reporter);
+    return outcome;
+}
+
+/// Hashes only the packages with these names, and those that were damaged in the cache.
+bool has_changed_files(const fs::path& tree, std::set<std::string> packages,
+                       const std::vector<DamagedPackage>& evicted) try {
+    const LockedTarget target = read_installed_target(tree).value_or(LockedTarget{});
+    for (const LockedPackage& package : target.packages) {
+        if (std::ranges::count(evicted, store_anchor(package), &DamagedPackage::sha256) > 0) {
+            packages.insert(package.name);
+        }
+    }
+    for (const std::string& edited : edited_packages(tree)) {
+        packages.erase(edited);
+    }
+    const Folder root(tree);
+    return std::ranges::any_of(load_inventory(tree), [&](const InventoryEntry& entry) {
+        return entry.kind == FoundEntry::Kind::file && packages.contains(entry.package) &&
+               fs::exists(tree / entry.path) && examine(root, {entry.path}).sha256 != entry.sha256;
+    });
+} catch (const std::runtime_error&) {
+    // It may be another user's, or be changing.
+    check_interrupt();
+    return false;
 }
 
 } // namespace
@@ -110,28 +168,29 @@ bool lags_behind(const Project& project, const Prefix& prefix) {
     return locked != nullptr && section_digest(*locked) != section_digest(*installed);
 }
 
-RepairOutcome repair_environment(const Prefix& prefix, const SyncServices& services,
-                                 Delivery* delivery) {
-    const std::string generation = prefix.current().value_or("");
-    const SourcesOf sources_of = [&](const LockedTarget& target) -> PackageSources& {
-        PackageSources& usual =
-            target_sources(services.fetcher(), target.spec, project_dir_of(prefix));
-        return delivery != nullptr ? delivery->sources(usual, prefix) : usual;
-    };
-    const Recipe recipe = recipe_of(prefix, generation, sources_of, services.variables);
-    RepairOutcome outcome;
-    outcome.evicted =
-        check_store(services.cache_dir, package_hashes(recipe.target), services.reporter).damaged;
-    PackageSupply supply =
-        package_supply(services, sources_of(recipe.target), recipe.options.system_python);
-    supply.offline = supply.offline || delivery != nullptr;
-    outcome.install = install_environment({.target = recipe.target,
-                                           .prefix = prefix,
-                                           .options = recipe.options,
-                                           .link_mode = prefix.link_mode(generation),
-                                           .repair = true},
-                                          supply);
+RepairOutcome repair_environment(const Prefix& prefix, const std::vector<TreeProblem>& problems,
+                                 const SyncServices& services, Delivery* delivery) {
+    RepairOutcome outcome = reinstall(prefix, {}, services, delivery);
+    std::set<std::string> suspects;
+    for (const TreeProblem& problem : problems) {
+        if (problem.kind == TreeProblem::Kind::changed && !problem.package.empty()) {
+            suspects.insert(problem.package);
+        }
+    }
+    for (const CacheUser& user : cache_users(services.cache_dir)) {
+        const bool uses_evicted = std::ranges::any_of(
+            outcome.evicted, [&](const auto& each) { return user.packages.contains(each.sha256); });
+        if (user.prefix != prefix.path() && (uses_evicted || !suspects.empty()) &&
+            has_changed_files(user.prefix, suspects, outcome.evicted)) {
+            outcome.also_damaged.push_back(user.prefix);
+        }
+    }
     return outcome;
+}
+
+void end_edits(const Prefix& prefix, const std::set<std::string>& packages,
+               const SyncServices& services, Delivery* delivery) {
+    reinstall(prefix, packages, services, delivery);
 }
 
 } // namespace lockstep

@@ -14,11 +14,17 @@ bool lags_behind(const Project& project, const Prefix& prefix);
 struct RepairOutcome {
     std::vector<DamagedPackage> evicted; ///< from the cache
     InstallOutcome install;
+    std::vector<fs::path> also_damaged; ///< other prefixes, reached through hard links
 };
 
 /// Makes an environment, and its packages in the cache, what its own lock says they are. Where
 /// lockstep's own files in it are lost too, the lock of the project around it stands in.
-RepairOutcome repair_environment(const Prefix& prefix, const SyncServices& services,
-                                 Delivery* delivery = nullptr);
+/// `problems` are those that verify_environment found.
+RepairOutcome repair_environment(const Prefix& prefix, const std::vector<TreeProblem>& problems,
+                                 const SyncServices& services, Delivery* delivery = nullptr);
+
+/// Installs the environment again with these edited packages as they are locked.
+void end_edits(const Prefix& prefix, const std::set<std::string>& packages,
+               const SyncServices& services, Delivery* delivery = nullptr);
 
 } // namespace lockstep

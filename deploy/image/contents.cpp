@@ -141,8 +141,10 @@ void archive_file(const ImageContents::Member& member, std::string name, TarWrit
     const PlannedFile& file = *member.file;
     tar.add({.name = std::move(name),
              .size = member.size,
-             .mode = file_mode(file.executable),
-             .modified = file.modified});
+             .mode = private_file_mode(file.executable),
+             .modified = file.modified == fixed_time && file.path.ends_with(".py")
+                             ? time_of_contents(member.sha256)
+                             : file.modified});
     Sha256Hasher hasher;
     read_planned_file(member.plan->layout, member.plan->packages, file,
                       [&](std::string_view piece) {

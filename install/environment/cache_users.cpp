@@ -6,8 +6,10 @@
 #include "base/text.hpp"
 #include "fetch/upkeep.hpp"
 #include "install/environment/generation.hpp"
+#include "install/environment/startup_hook.hpp"
 #include "install/source/build_folder.hpp"
 #include "install/source/recipe.hpp"
+#include "install/store/store.hpp"
 #include "install/store/supply.hpp"
 
 #include <algorithm>
@@ -85,7 +87,7 @@ std::optional<CacheUser> user_at(const fs::path& entry) {
 
 void forget_vanished(const fs::path& known) {
     for (const std::string& name : names_in(known)) {
-        if (!user_at(known / name)) {
+        if (may_remove(known / name) && !user_at(known / name)) {
             ::unlink((known / name).c_str());
         }
     }
@@ -190,8 +192,12 @@ StoreUsage prune_cache(const fs::path& cache_dir, Reporter& reporter, StoreChang
         forget_vanished(registry(cache_dir) / "known");
     }
     const std::vector<fs::path> spent = spent_fetch_files(cache_dir, keep);
-    for (CacheUser& user : cache_users(cache_dir)) {
+    std::vector<CacheUser> users = cache_users(cache_dir);
+    for (CacheUser& user : users) {
         keep.merge(user.packages);
+    }
+    if (!users.empty()) {
+        keep.insert(startup_hook_digest());
     }
     StoreUsage freed = prune_store(cache_dir, keep, reporter, change);
     prune_files(spent, change, freed);

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/json.hpp"
+#include "install/environment/edits.hpp"
 #include "install/environment/system_python.hpp"
 #include "install/tree/inventory.hpp"
 
@@ -19,6 +20,7 @@ namespace {
 
 constexpr const char* lock_file = ".lockstep-lock";
 constexpr const char* record_file = ".lockstep-generation";
+constexpr const char* scrap_file = ".lockstep-scrap";
 constexpr std::time_t generation_time = 946'684'800;
 
 void set_fixed_time(const fs::path& path) {
@@ -28,15 +30,23 @@ void set_fixed_time(const fs::path& path) {
     }
 }
 
-void write_own_file(const fs::path& path, const std::string& contents) {
-    const fs::path unfinished = path.string() + ".new";
-    File file(unfinished, O_WRONLY | O_CREAT | O_EXCL, 0444);
+fs::path unfinished(const fs::path& path) {
+    return path.string() + ".new";
+}
+
+void write_unfinished(const fs::path& path, const std::string& contents) {
+    File file(unfinished(path), O_WRONLY | O_CREAT | O_EXCL, 0444);
     file.write(contents);
     ::fchmod(file.descriptor(), 0444);
     file.close();
-    set_fixed_time(unfinished);
-    if (::rename(unfinished.c_str(), path.c_str()) != 0) {
-        throw system_failure(fmt::format("cannot write `{}`", path.string()), errno);
+    set_fixed_time(unfinished(path));
+}
+
+/// One flush of the whole file system costs far less than one for each file, and covers the files
+/// that the tree shares with the cache.
+void flush_tree(const fs::path& tree) {
+    if (::syncfs(Folder(tree).descriptor()) != 0 && errno != ENOSYS && errno != EINVAL) {
+        throw system_failure(fmt::format("cannot write `{}` to the disk", tree.string()), errno);
     }
 }
 
@@ -101,11 +111,26 @@ std::vector<std::pair<std::string, std::string>> generation_files(const TreeRequ
     return {{lock_file, render_lock({{request.target}})}, {record_file, record.dump() + "\n"}};
 }
 
-void mark_complete(const TreeRequest& request) {
-    for (const auto& [name, contents] :
-         generation_files(request, is_present(request.prefix / "bin/python"))) {
-        write_own_file(request.prefix / name, contents);
+void mark_complete(const TreeRequest& request, const fs::path& tree) {
+    const auto files = generation_files(request, is_present(tree / "bin/python"));
+    for (const auto& [name, contents] : files) {
+        write_unfinished(tree / name, contents);
     }
+    ::unlink((tree / scrap_file).c_str());
+    flush_tree(tree);
+    for (const auto& [name, contents] : files) {
+        if (::rename(unfinished(tree / name).c_str(), (tree / name).c_str()) != 0) {
+            throw system_failure(fmt::format("cannot write `{}`", (tree / name).string()), errno);
+        }
+    }
+}
+
+void mark_scrap(const fs::path& folder) {
+    File(folder / scrap_file, O_WRONLY | O_CREAT).close();
+}
+
+bool is_scrap(const fs::path& folder) {
+    return is_present(folder / scrap_file);
 }
 
 void mark_incomplete(const fs::path& folder) {
@@ -187,6 +212,12 @@ TreeReport verify_generation(const fs::path& folder, Reporter& reporter) {
         report.problems.push_back(damage_to(folder, record_file));
     }
     std::ranges::sort(report.problems, {}, &TreeProblem::path);
+    report.edited = edited_packages(folder);
+    for (TreeProblem& problem : report.problems) {
+        if (problem.kind == TreeProblem::Kind::changed && report.edited.contains(problem.package)) {
+            problem.kind = TreeProblem::Kind::edited;
+        }
+    }
     return report;
 }
 

@@ -24,9 +24,13 @@ Sha256 generation_digest(const LockedTarget& target, const TreeOptions& options)
 /// The names and contents of the two files, in the order in which they are written.
 std::vector<std::pair<std::string, std::string>> generation_files(const TreeRequest& request,
                                                                   bool has_python);
-/// Adds the two files to a tree that build_tree has filled.
-void mark_complete(const TreeRequest& request);
+/// Adds the two files to a tree that build_tree has filled. They get their names only once the
+/// whole tree is on the disk, so a tree that a power cut has damaged never counts as complete.
+void mark_complete(const TreeRequest& request, const fs::path& tree);
 void mark_incomplete(const fs::path& folder);
+/// Says that a folder holds nothing of the user's, until mark_complete.
+void mark_scrap(const fs::path& folder);
+bool is_scrap(const fs::path& folder);
 /// Gives the folder the time that it always has, which adding the last file disturbs.
 void reset_folder_time(const fs::path& folder);
 bool has_generation_files(const fs::path& folder);

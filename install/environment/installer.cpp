@@ -1,14 +1,15 @@
 #include "install/environment/installer.hpp"
 
 #include "base/interrupt.hpp"
-#include "base/process_mark.hpp"
 #include "base/text.hpp"
 #include "install/environment/cache_users.hpp"
+#include "install/environment/edits.hpp"
 #include "install/environment/generation.hpp"
+#include "install/environment/removal.hpp"
+#include "install/environment/startup_hook.hpp"
 #include "install/store/maintenance.hpp"
 
 #include <algorithm>
-#include <array>
 #include <fmt/format.h>
 #include <set>
 #include <unistd.h>
@@ -16,60 +17,13 @@
 namespace lockstep {
 namespace {
 
-bool try_remove(const Prefix& prefix, const std::string& generation, Reporter& reporter) {
-    try {
-        prefix.remove(generation);
-        return true;
-    } catch (const Error& error) {
-        reporter.warning(fmt::format("{}: {}", error.what(), join(error.causes(), ": ")),
-                         "the next `lockstep sync` tries again");
-        return false;
-    }
-}
-
-/// The generations that nothing needs. Leases are read after the link, as Prefix::lease requires.
-std::vector<std::string> unneeded(const Prefix& prefix, bool keep_previous) {
-    std::vector<std::string> generations = prefix.generations();
-    std::erase(generations, prefix.current().value_or(""));
-    if (keep_previous) {
-        std::erase(generations, prefix.previous());
-    }
-    for (const Lease& lease : prefix.leases()) {
-        std::erase(generations, lease.generation);
-    }
-    return generations;
-}
-
-std::size_t remove_all(const Prefix& prefix, const std::vector<std::string>& generations,
-                       Reporter& reporter) {
-    std::size_t removed = 0;
-    for (const std::string& generation : generations) {
-        check_interrupt();
-        reporter.detail(fmt::format("removing `{}`", prefix.folder(generation).string()));
-        removed += try_remove(prefix, generation, reporter) ? 1 : 0;
-    }
-    return removed;
-}
-
-std::vector<std::string> hosts_keeping_old_generations(const Prefix& prefix) {
-    std::set<std::string> hosts;
-    const std::array<std::string, 2> recent{prefix.current().value_or(""), prefix.previous()};
-    for (const Lease& lease : prefix.leases()) {
-        if (!lease.local && std::ranges::count(recent, lease.generation) == 0 &&
-            prefix.owns(lease.generation)) {
-            hosts.insert(host_of(lease.holder));
-        }
-    }
-    return {hosts.begin(), hosts.end()};
-}
-
 void refuse_nesting(const Prefix& prefix) {
     for (fs::path outer = prefix.path().parent_path(); outer.has_relative_path();
          outer = outer.parent_path()) {
         if (has_generation_files(outer)) {
             throw Error(ErrorCode::conflict,
                         fmt::format("cannot install inside the environment `{}`", outer.string()),
-                        {"a later sync removes that folder with all that is in it"},
+                        {"a later sync removes that folder"},
                         "name a path outside it with `--prefix`");
         }
     }
@@ -80,7 +34,8 @@ class Installer {
 public:
     Installer(const InstallRequest& request, const PackageSupply& supply)
         : request_(request), prefix_(request.prefix), supply_(supply),
-          digest_(generation_digest(request.target, request.options)) {}
+          digest_(generation_digest(request.target, request.options)),
+          remover_(prefix_, supply.variables, supply.reporter) {}
 
     InstallOutcome run() {
         const auto before = prefix_.current();
@@ -91,18 +46,15 @@ public:
                                     prefix_.path().string()),
                         {}, "run the command again");
         }
-        outcome_.replaced = before ? read_installed_target(prefix_.folder(*before)) : std::nullopt;
+        outcome_.replaced = read_installed_target(prefix_.path());
         clear_leftovers();
         std::string generation = advance();
         if (before == proper && generation != proper) {
             generation = advance();
         }
-        // Leases may keep a rejected generation for long; spare later runs the hashing.
+        // Programs may keep a rejected generation for long; spare later runs the hashing.
         for (const std::string& rejected : rejected_) {
             mark_incomplete(prefix_.folder(rejected));
-        }
-        if (!request_.lease_holder.empty()) {
-            prefix_.lease(generation, request_.lease_holder);
         }
         if (generation != before && outcome_.action == InstallOutcome::Action::none) {
             outcome_.action = InstallOutcome::Action::restored;
@@ -113,12 +65,13 @@ public:
 
 private:
     /// Frees the space of unfinished generations before more is taken.
-    void clear_leftovers() const {
-        std::vector<std::string> leftovers = unneeded(prefix_, false);
-        std::erase_if(leftovers, [this](const std::string& generation) {
-            return read_generation_record(prefix_.folder(generation)).has_value();
+    void clear_leftovers() {
+        remover_.clear_leftovers();
+        std::vector<std::string> unfinished = old_generations(prefix_, Keep::used);
+        std::erase_if(unfinished, [this](const std::string& generation) {
+            return !is_scrap(prefix_.folder(generation));
         });
-        remove_all(prefix_, leftovers, supply_.reporter);
+        remover_.remove_unused(unfinished);
     }
 
     /// Switches to the first generation of the digest that is sound or can be made.
@@ -127,7 +80,11 @@ private:
             const std::string generation = Prefix::generation_name(digest_, spare);
             if (provide(generation)) {
                 check_interrupt();
-                if (generation != prefix_.current()) {
+                if (const auto current = prefix_.current(); generation != current) {
+                    if (current) {
+                        carry_edits(prefix_, *current, generation, request_.ended_edits,
+                                    supply_.reporter);
+                    }
                     reset_folder_time(prefix_.folder(generation));
                     prefix_.switch_to(generation);
                 }
@@ -139,16 +96,18 @@ private:
     bool provide(const std::string& generation) {
         if (prefix_.owns(generation)) {
             if (!rejected_.contains(generation) && is_sound(generation)) {
+                const TreeRequest request = tree_request(generation);
+                if (!has_startup_files(prefix_, generation, request)) {
+                    write_startup_files(prefix_, generation, request, request.prefix, supply_);
+                }
                 return true;
             }
             rejected_.insert(generation);
-        } else if (fs::exists(fs::symlink_status(prefix_.folder(generation)))) {
+        } else if (prefix_.is_taken(generation)) {
             return false;
         }
-        // Even with its folder gone, the link would show a half-made tree.
         if (generation == prefix_.current() ||
-            (prefix_.owns(generation) && prefix_.is_leased(generation)) ||
-            !try_remove(prefix_, generation, supply_.reporter)) {
+            (prefix_.owns(generation) && !remover_.try_remove(generation))) {
             return false;
         }
         rejected_.erase(generation);
@@ -168,10 +127,22 @@ private:
         if (made_.contains(generation)) {
             return true;
         }
-        if (generation == prefix_.current() && !request_.repair) {
+        const bool is_current = generation == prefix_.current();
+        if (std::ranges::any_of(edited_packages(folder), [this](const std::string& package) {
+                return request_.ended_edits.contains(package);
+            })) {
+            return false;
+        }
+        if (is_current && !request_.repair) {
             return is_whole(folder);
         }
-        const TreeReport report = verify_generation(folder, supply_.reporter);
+        TreeReport report = verify_generation(folder, supply_.reporter);
+        // What the user has saved in a generation is no reason not to go back to it.
+        std::erase_if(report.problems, [&](const TreeProblem& problem) {
+            return problem.kind == TreeProblem::Kind::edited
+                       ? is_current
+                       : problem.kind == TreeProblem::Kind::extra && !request_.repair;
+        });
         if (!report.problems.empty() && !request_.repair) {
             supply_.reporter.note(
                 fmt::format("`{}` has been changed since it was installed, so it is not reused",
@@ -197,9 +168,8 @@ private:
         try {
             build(generation);
         } catch (const Error& error) {
-            // These would go after the switch anyway.
             if (error.code() != ErrorCode::no_space ||
-                remove_all(prefix_, unneeded(prefix_, false), supply_.reporter) == 0) {
+                remover_.remove_unused(old_generations(prefix_, Keep::used)) == 0) {
                 throw;
             }
             supply_.reporter.note("out of space; trying again without the older generations");
@@ -207,18 +177,35 @@ private:
         }
     }
 
+    TreeRequest tree_request(const std::string& generation) const {
+        return {request_.target, prefix_.folder(generation), request_.options, prefix_.path()};
+    }
+
+    /// The tree is made aside, since a tool may have recorded its path. Link scripts need that
+    /// path.
     void build(const std::string& generation) {
-        const TreeRequest tree{request_.target, prefix_.folder(generation), request_.options};
+        const TreeRequest request = tree_request(generation);
+        const bool in_place = !request_.target.spec.allow_link_scripts.empty();
         try {
-            prefix_.create(generation, request_.link_mode);
-            TreeSummary summary = build_tree(tree, tree.prefix, request_.link_mode, supply_);
+            fs::path tree = prefix_.begin(generation, request_.link_mode);
+            if (in_place) {
+                mark_scrap(tree);
+                prefix_.publish(generation);
+                tree = request.prefix;
+            }
+            TreeSummary summary = build_tree(request, tree, request_.link_mode, supply_);
             summary.downloaded_packages += outcome_.summary.downloaded_packages;
             summary.downloaded_bytes += outcome_.summary.downloaded_bytes;
-            mark_complete(tree);
+            ::unlink(shared_sources_file(prefix_, generation).c_str());
+            write_startup_files(prefix_, generation, request, tree, supply_);
+            mark_complete(request, tree);
+            if (!in_place) {
+                prefix_.publish(generation);
+            }
             outcome_.summary = summary;
             outcome_.action = InstallOutcome::Action::built;
         } catch (...) {
-            try_remove(prefix_, generation, supply_.reporter);
+            prefix_.abandon(generation);
             throw;
         }
     }
@@ -227,6 +214,7 @@ private:
     const Prefix& prefix_;
     const PackageSupply& supply_;
     Sha256 digest_;
+    Remover remover_;
     std::set<std::string> rejected_;
     std::set<std::string> made_;
     InstallOutcome outcome_;
@@ -239,29 +227,7 @@ InstallOutcome install_environment(const InstallRequest& request, const PackageS
     refuse_nesting(request.prefix);
     const FileLock lock = request.prefix.lock(supply.reporter);
     const CacheUse use(supply.cache_dir, request.prefix, request.target, supply.reporter);
-    InstallOutcome outcome = Installer(request, supply).run();
-    remove_all(request.prefix, unneeded(request.prefix, true), supply.reporter);
-    return outcome;
-}
-
-Collection collect_generations(const Prefix& prefix, Keep keep, Reporter& reporter) {
-    Collection collection;
-    const bool writable = ::access(prefix.path().parent_path().c_str(), W_OK) == 0;
-    if (keep == Keep::running) {
-        const FileLock lock = prefix.lock(reporter);
-        for (const Lease& lease : prefix.leases()) {
-            if (!lease.local && lease.generation != prefix.current()) {
-                prefix.forget(lease);
-            }
-        }
-        collection.removed = remove_all(prefix, unneeded(prefix, false), reporter);
-    } else if (writable && !unneeded(prefix, true).empty()) {
-        if (const auto lock = prefix.try_lock()) {
-            collection.removed = remove_all(prefix, unneeded(prefix, true), reporter);
-        }
-    }
-    collection.hosts = hosts_keeping_old_generations(prefix);
-    return collection;
+    return Installer(request, supply).run();
 }
 
 } // namespace lockstep

@@ -2,6 +2,8 @@
 
 #include "install/environment/prefix.hpp"
 
+#include <set>
+
 namespace lockstep {
 
 struct InstallRequest {
@@ -12,7 +14,8 @@ struct InstallRequest {
     LinkMode link_mode = LinkMode::automatic;
     /// Hash the current generation too before trusting it.
     bool repair = false;
-    std::string lease_holder; ///< the process mark to lease the result to, or empty
+    /// Packages that are open for editing and are to be as locked again.
+    std::set<std::string> ended_edits{};
 };
 
 struct InstallOutcome {
@@ -32,22 +35,8 @@ struct InstallOutcome {
 /// the prefix leads to a complete generation or, as before the first install, is absent.
 ///
 /// A damaged generation cannot be rebuilt while it is in use, nor under another name, which its
-/// files would embed. So a spare one takes over until the proper name is free.
+/// files would embed. So a spare one takes over until the proper name is free. Old
+/// generations stay until collect_generations.
 InstallOutcome install_environment(const InstallRequest& request, const PackageSupply& supply);
-
-enum class Keep {
-    rollback, ///< the previous generation, and every one with a lease
-    running,  ///< only those that a program on this host is using
-};
-
-struct Collection {
-    std::size_t removed = 0;
-    /// The other hosts whose leases keep a generation older than the previous one, sorted.
-    std::vector<std::string> hosts;
-};
-
-/// Removes old generations and what killed runs left. Takes the lock only if there is work, and
-/// with `Keep::rollback` leaves the work to whoever holds it. A failed removal is only a warning.
-Collection collect_generations(const Prefix& prefix, Keep keep, Reporter& reporter);
 
 } // namespace lockstep

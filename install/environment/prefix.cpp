@@ -1,7 +1,6 @@
 #include "install/environment/prefix.hpp"
 
 #include "base/listing.hpp"
-#include "base/process_mark.hpp"
 #include "base/text.hpp"
 #include "install/environment/generation.hpp"
 
@@ -12,7 +11,9 @@
 #include <fmt/format.h>
 #include <set>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+#include <utility>
 
 namespace lockstep {
 namespace {
@@ -47,6 +48,26 @@ fs::path resolved(const fs::path& given) {
 fs::file_type type_of(const fs::path& path) {
     std::error_code unreadable;
     return fs::symlink_status(path, unreadable).type();
+}
+
+void move_path(const fs::path& from, const fs::path& to) {
+    if (::rename(from.c_str(), to.c_str()) != 0) {
+        throw system_failure(fmt::format("cannot move `{}` to `{}`", from.string(), to.string()),
+                             errno);
+    }
+}
+
+/// Swaps a folder and a symlink in one step. NFS and old kernels cannot.
+bool try_exchange(const fs::path& one, const fs::path& other) {
+    constexpr unsigned rename_exchange = 2;
+    return ::syscall(SYS_renameat2, AT_FDCWD, one.c_str(), AT_FDCWD, other.c_str(),
+                     rename_exchange) == 0;
+}
+
+void make_symlink(const std::string& target, const fs::path& link) {
+    if (::symlink(target.c_str(), link.c_str()) != 0) {
+        throw system_failure(fmt::format("cannot make the symlink `{}`", link.string()), errno);
+    }
 }
 
 } // namespace
@@ -100,7 +121,18 @@ std::optional<std::string> Prefix::current() const {
     if (auto generation = generation_of(target.string())) {
         return generation;
     }
+    if (is_copy()) {
+        return std::nullopt;
+    }
     throw foreign_path_error();
+}
+
+bool Prefix::is_copy() const {
+    const auto record =
+        type_of(path_) == fs::file_type::directory ? read_generation_record(path_) : std::nullopt;
+    std::error_code absent;
+    return record && !fs::equivalent(path_, record->path, absent) &&
+           type_of(state_) == fs::file_type::directory;
 }
 
 Error Prefix::foreign_path_error() const {
@@ -119,15 +151,27 @@ Error Prefix::foreign_path_error() const {
 }
 
 std::string Prefix::previous() const {
-    std::error_code absent;
-    return fs::read_symlink(state_ / "previous", absent).string();
+    // Release 0.1.0 stored the name as a symlink's target, on which `scp -r` fails.
+    const fs::path file = state_ / "previous";
+    return type_of(file) == fs::file_type::symlink ? fs::read_symlink(file).string()
+                                                   : read_file_if_present(file).value_or("");
 }
 
 bool Prefix::owns(const std::string& generation) const {
-    // Either sign will do, since a purge of old files may have taken the other.
+    // Any sign will do, since a purge of old files may have taken the others.
     return type_of(folder(generation)) == fs::file_type::directory &&
-           (type_of(state_ / "made" / generation) == fs::file_type::regular ||
-            has_generation_files(folder(generation)));
+           (type_of(note(generation)) == fs::file_type::regular ||
+            has_generation_files(folder(generation)) || is_scrap(folder(generation)));
+}
+
+bool Prefix::forwards(const std::string& generation) const {
+    std::error_code no_link;
+    return fs::read_symlink(folder(generation), no_link) == state_.filename() / "forward";
+}
+
+bool Prefix::is_taken(const std::string& generation) const {
+    return type_of(folder(generation)) != fs::file_type::not_found && !owns(generation) &&
+           !forwards(generation);
 }
 
 std::vector<std::string> Prefix::generations() const {
@@ -146,7 +190,7 @@ std::vector<std::string> Prefix::generations() const {
 }
 
 LinkMode Prefix::link_mode(const std::string& generation) const {
-    return link_mode_named(read_file_if_present(state_ / "made" / generation).value_or(""));
+    return link_mode_named(read_file_if_present(note(generation)).value_or(""));
 }
 
 FileLock Prefix::lock(Reporter& reporter) const {
@@ -157,29 +201,64 @@ std::optional<FileLock> Prefix::try_lock() const {
     return FileLock::try_acquire(state_ / "lock");
 }
 
-void Prefix::create(const std::string& generation, LinkMode link_mode) const {
-    // The note comes first, so that no kill can leave a folder that nobody dares to delete.
+fs::path Prefix::begin(const std::string& generation, LinkMode link_mode) const {
     make_directories(state_ / "made");
-    make_directories(state_ / "leases");
-    File note(state_ / "made" / generation, O_WRONLY | O_CREAT | O_TRUNC);
-    note.write(link_mode_name(link_mode));
-    note.close();
-    if (::mkdir(folder(generation).c_str(), 0755) != 0) {
-        const int error = errno;
-        ::unlink(note.path().c_str());
-        throw system_failure(
-            fmt::format("cannot make the folder `{}`", folder(generation).string()), error);
+    make_directories(work());
+    File file(note(generation), O_WRONLY | O_CREAT | O_TRUNC);
+    file.write(link_mode_name(link_mode));
+    file.close();
+    fs::path draft = work() / generation;
+    if (::mkdir(draft.c_str(), 0755) != 0) {
+        throw system_failure(fmt::format("cannot make the folder `{}`", draft.string()), errno);
     }
+    return draft;
 }
 
-void Prefix::replace_link(const fs::path& link, const std::string& target) const {
+void Prefix::publish(const std::string& generation) const {
+    const fs::path draft = work() / generation;
+    ::utimensat(AT_FDCWD, note(generation).c_str(), nullptr, 0);
+    if (forwards(generation)) {
+        if (try_exchange(draft, folder(generation))) {
+            ::unlink(draft.c_str());
+            return;
+        }
+        ::unlink(folder(generation).c_str());
+    }
+    move_path(draft, folder(generation));
+}
+
+void Prefix::abandon(const std::string& generation) const {
+    std::error_code left_for_the_next_run;
+    const fs::path draft = work() / generation;
+    if (owns(generation)) {
+        // A tree that was built in place has displaced whatever forwarded its path.
+        fs::rename(folder(generation), draft, left_for_the_next_run);
+    } else {
+        ::unlink(note(generation).c_str());
+    }
+    fs::remove_all(draft, left_for_the_next_run);
+}
+
+void Prefix::replace_file(const fs::path& file, std::string_view contents, unsigned mode) const {
     const fs::path next = state_ / "next";
     ::unlink(next.c_str());
-    if (::symlink(target.c_str(), next.c_str()) != 0 || ::rename(next.c_str(), link.c_str()) != 0) {
-        const int error = errno;
-        ::unlink(next.c_str());
-        throw system_failure(fmt::format("cannot make the symlink `{}`", link.string()), error);
+    File draft(next, O_WRONLY | O_CREAT | O_EXCL, mode);
+    draft.write(contents);
+    draft.close();
+    move_path(next, file);
+}
+
+fs::path Prefix::replace_by_link(const fs::path& tree, const std::string& target) const {
+    make_directories(leaving());
+    fs::path aside = leaving() / (tree.filename().string() + '+' + unique_suffix());
+    make_symlink(target, aside);
+    if (!try_exchange(aside, tree)) {
+        const fs::path next = state_ / "next";
+        move_path(aside, next);
+        move_path(tree, aside);
+        move_path(next, tree);
     }
+    return aside;
 }
 
 void Prefix::switch_to(const std::string& generation) const {
@@ -188,55 +267,55 @@ void Prefix::switch_to(const std::string& generation) const {
         return;
     }
     if (before && !are_twins(*before, generation)) {
-        replace_link(state_ / "previous", *before);
+        replace_file(state_ / "previous", *before, 0666);
     }
-    replace_link(path_, folder(generation).filename().string());
+    const std::string target = folder(generation).filename().string();
+    if (is_copy()) {
+        replace_by_link(path_, target);
+    } else {
+        const fs::path next = state_ / "next";
+        ::unlink(next.c_str());
+        make_symlink(target, next);
+        move_path(next, path_);
+    }
 }
 
-void Prefix::remove(const std::string& generation) const {
+/// A symlink to the prefix would do, but `scp -r` would then copy the environment once more for
+/// each generation that there ever was.
+void Prefix::forward_programs_of(const fs::path& tree) const {
+    const fs::path forward = state_ / "forward";
+    const std::string script =
+        fmt::format("#!/bin/sh\nexec {}/bin/\"${{0##*/}}\" \"$@\"\n", shell_quote(path_.string()));
+    make_directories(forward / "bin");
+    mark_scrap(forward);
+    std::vector<std::string> names = names_in(tree / "bin");
+    std::vector<std::string> present = names_in(forward / "bin");
+    if (read_file_if_present(forward / "start") != script) {
+        // A copy of the project may have files with the old script in place of the symlinks.
+        for (const std::string& name : std::exchange(present, {})) {
+            ::unlink((forward / "bin" / name).c_str());
+            names.push_back(name);
+        }
+        replace_file(forward / "start", script, 0777);
+    }
+    for (const std::string& name : std::set(names.begin(), names.end())) {
+        if (!std::ranges::binary_search(present, name)) {
+            make_symlink("../start", forward / "bin" / name);
+        }
+    }
+}
+
+std::optional<fs::path> Prefix::take_out(const std::string& generation) const {
+    const std::string forward = (state_.filename() / "forward").string();
     if (owns(generation)) {
-        mark_incomplete(folder(generation));
-        remove_tree(folder(generation));
+        forward_programs_of(folder(generation));
+        return replace_by_link(folder(generation), forward);
     }
-    ::unlink((state_ / "made" / generation).c_str());
-}
-
-bool Prefix::lease(const std::string& generation, const std::string& holder) const {
-    leases(); // clears this host's dead ones, or each run would cost an inode
-    const fs::path file = state_ / "leases" / fmt::format("{}+{}", holder, generation);
-    ::mkdir(state_.c_str(), 0777);
-    ::mkdir(file.parent_path().c_str(), 0777);
-    const int descriptor = ::open(file.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-    if (descriptor >= 0) {
-        ::close(descriptor);
+    if (type_of(folder(generation)) == fs::file_type::not_found) {
+        forward_programs_of(path_);
+        make_symlink(forward, folder(generation));
     }
-    return current() == generation;
-}
-
-std::vector<Lease> Prefix::leases() const {
-    std::vector<Lease> live;
-    for (const std::string& name : names_in(state_ / "leases")) {
-        const std::size_t plus = name.rfind('+');
-        if (plus == std::string::npos) {
-            continue;
-        }
-        const Liveness liveness = liveness_of(name);
-        const Lease lease{name.substr(plus + 1), name.substr(0, plus), liveness == Liveness::alive};
-        if (liveness == Liveness::dead) {
-            forget(lease);
-        } else {
-            live.push_back(lease);
-        }
-    }
-    return live;
-}
-
-bool Prefix::is_leased(const std::string& generation) const {
-    return std::ranges::count(leases(), generation, &Lease::generation) > 0;
-}
-
-void Prefix::forget(const Lease& lease) const {
-    ::unlink((state_ / "leases" / fmt::format("{}+{}", lease.holder, lease.generation)).c_str());
+    return std::nullopt;
 }
 
 std::string_view link_mode_name(LinkMode mode) {

@@ -6,20 +6,21 @@
 
 namespace lockstep {
 
-/// A running program's claim on a generation.
-struct Lease {
-    std::string generation;
-    std::string holder; ///< a process mark
-    bool local = false; ///< seen to be alive; otherwise it is another host's, and presumed so
-};
-
 /// Where an environment lives. For the prefix `DIR/NAME`:
 ///
 ///     NAME               a symlink to the current generation
-///     NAME-<generation>  a tree that is never changed once it is complete
-///     .NAME.lockstep/    the lock, the leases, and a note of each folder that lockstep made
+///     NAME-<generation>  a complete tree or, once that is removed, a symlink to `forward`
+///     kept/              the user's files from generations that were removed
+///     .NAME.lockstep/
+///       lock             syncs take it in turn
+///       previous         the name of the generation that was current before
+///       made/            a note of each generation, which its programs hold a shared lock on
+///       uses/            the marks of the hosts and jobs that use generations; see uses.hpp
+///       forward/bin/     scripts that start the current generation's programs
+///       work/            trees that are being made or deleted, and hold nothing of the user's
+///       leaving/         generations that were taken out and may still hold the user's files
 ///
-/// The methods that change anything, except those for leases, need the lock to be held.
+/// The start-up hook knows this layout too. Methods that change anything need the lock to be held.
 class Prefix {
 public:
     /// Resolves symlinks in all but the last part of `path`.
@@ -33,16 +34,27 @@ public:
     static bool are_twins(std::string_view one, std::string_view other);
 
     const fs::path& path() const { return path_; }
+    const fs::path& state() const { return state_; }
     fs::path folder(const std::string& generation) const;
+    fs::path note(const std::string& generation) const { return state_ / "made" / generation; }
+    fs::path uses() const { return state_ / "uses"; }
+    fs::path work() const { return state_ / "work"; }
+    fs::path leaving() const { return state_ / "leaving"; }
+    /// Nothing unless `file_name` is that of one of this prefix's generations.
+    std::optional<std::string> generation_of(std::string_view file_name) const;
 
-    /// Nothing before the first install. Throws Error if the path is taken by something that
-    /// lockstep did not make.
+    /// Nothing before the first install, or if is_copy. Throws Error if the path is taken by
+    /// something that lockstep did not make.
     std::optional<std::string> current() const;
+    /// Whether a generation from elsewhere lies in place of the symlink, as after `scp -r`.
+    bool is_copy() const;
     /// The generation that was current before; empty if there is none.
     std::string previous() const;
     /// Whether the generation's folder exists and lockstep made it.
     bool owns(const std::string& generation) const;
-    /// Every generation that lockstep made or began, sorted.
+    /// Whether something that lockstep did not make has the generation's name.
+    bool is_taken(const std::string& generation) const;
+    /// Every generation that lockstep made or began and has not removed, sorted.
     std::vector<std::string> generations() const;
     /// The link mode that was asked for when a generation was made.
     LinkMode link_mode(const std::string& generation) const;
@@ -50,23 +62,24 @@ public:
     FileLock lock(Reporter& reporter) const;
     std::optional<FileLock> try_lock() const;
 
-    /// Makes a generation's empty folder.
-    void create(const std::string& generation, LinkMode link_mode) const;
-    /// Makes a generation the current one, by one `rename`.
+    /// Writes a generation's note, and gives an empty folder in `work` to build it in.
+    fs::path begin(const std::string& generation, LinkMode link_mode) const;
+    /// Moves that folder to the generation's own path. The note's time then tells when that was.
+    void publish(const std::string& generation) const;
+    /// Undoes `begin` as far as it can, and never throws. The next sync clears the rest.
+    void abandon(const std::string& generation) const;
+    /// Makes a generation the current one, by one `rename`. A copy in the way goes to `leaving`.
     void switch_to(const std::string& generation) const;
-    void remove(const std::string& generation) const;
-
-    /// Keeps the current generation for as long as `holder` lives. False if a switch came first,
-    /// so that it may be too late. Where nothing can be written, it only checks for that.
-    bool lease(const std::string& generation, const std::string& holder) const;
-    /// The leases that may be live. Deletes those of processes that have ended.
-    std::vector<Lease> leases() const;
-    bool is_leased(const std::string& generation) const;
-    void forget(const Lease& lease) const;
+    /// Moves a generation to `leaving`, and gives its place there unless it had no folder. From
+    /// then on its path leads to the programs of the current one, for tools that have recorded it.
+    std::optional<fs::path> take_out(const std::string& generation) const;
+    /// Writes a file of the prefix or a generation in one step. A kill leaves no draft in a tree.
+    void replace_file(const fs::path& file, std::string_view contents, unsigned mode) const;
 
 private:
-    std::optional<std::string> generation_of(std::string_view file_name) const;
-    void replace_link(const fs::path& link, const std::string& target) const;
+    bool forwards(const std::string& generation) const;
+    void forward_programs_of(const fs::path& tree) const;
+    fs::path replace_by_link(const fs::path& tree, const std::string& target) const;
     Error foreign_path_error() const;
 
     fs::path path_;

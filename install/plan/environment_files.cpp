@@ -54,13 +54,14 @@ hash -r 2>/dev/null || true
 )";
 
 /// PEP 405.
-std::vector<PlannedFile> venv_files(const TreeLayout& layout, const SystemPython& python) {
+std::vector<PlannedFile> venv_files(const TreeLayout& layout, const SystemPython& python,
+                                    const std::string& activated) {
     const std::string configuration = fmt::format(
         "home = {}\ninclude-system-site-packages = false\nversion = {}\nexecutable = {}\n",
         python.executable.parent_path().string(), python.version, python.executable.string());
     return {{.path = "pyvenv.cfg", .text = configuration},
             {.path = "bin/activate",
-             .text = replace_all(activate_script, "@PREFIX@", shell_quote(layout.prefix))},
+             .text = replace_all(activate_script, "@PREFIX@", shell_quote(activated))},
             {.path = layout.python, .kind = Kind::symlink, .text = python.executable.string()},
             {.path = "bin/python3", .kind = Kind::symlink, .text = "python"},
             {.path = "bin/python" + minor_version(python.version),
@@ -80,7 +81,8 @@ bool ships(const FilePlan& plan, const std::string& path) {
 std::vector<PlannedFile> environment_files(const FilePlan& plan, const TreeRequest& request) {
     std::vector<PlannedFile> files;
     if (request.options.system_python) {
-        files = venv_files(plan.layout, *request.options.system_python);
+        files = venv_files(plan.layout, *request.options.system_python,
+                           request.link.empty() ? plan.layout.prefix : request.link.string());
     }
     if (!plan.layout.python.empty()) {
         const std::string marker = member_path(

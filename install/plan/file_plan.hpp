@@ -24,6 +24,7 @@ struct PlannedFile {
     std::string path; ///< relative to the tree
     Kind kind = Kind::generated;
     bool executable = false;
+    bool shareable = false; ///< may be a hard link to its source
     std::int64_t modified = fixed_time;
     std::size_t package = no_package;   ///< the owner's index in the plan
     const StoredFile* source = nullptr; ///< belongs to the owner's contents

@@ -6,6 +6,7 @@
 #include "install/source/built_package.hpp"
 #include "install/store/maintenance.hpp"
 #include "install/store/store.hpp"
+#include "install/tree/inventory.hpp"
 
 #include <algorithm>
 
@@ -49,7 +50,9 @@ std::vector<StoredPackage> packages_at_hand(const LockedTarget& target,
 Footprint footprint_of_plan(const FilePlan& plan) {
     // The generation's folder, its inventory, outline, lock and record.
     constexpr std::uint64_t own_entries = 5;
-    Footprint footprint{.inodes = own_entries + plan.folders.size()};
+    // The start-up hook's .pth file, its two folders, its modules and their bytecode.
+    const std::uint64_t hook_entries = plan.layout.python.empty() ? 0 : 3 + 2 * hook_module_count;
+    Footprint footprint{.inodes = own_entries + hook_entries + plan.folders.size()};
     std::uint64_t linked = 0;
     for (const PlannedFile& file : plan.files) {
         footprint.inodes += file.kind == PlannedFile::Kind::folder ? 0 : 1;
@@ -60,9 +63,7 @@ Footprint footprint_of_plan(const FilePlan& plan) {
         } else {
             footprint.bytes += file.size();
         }
-        if (file.kind == PlannedFile::Kind::stored && file.source->use == StoredFile::Use::link) {
-            ++linked;
-        }
+        linked += file.shareable ? 1 : 0;
     }
     footprint.own_inodes = footprint.inodes - linked;
     return footprint;

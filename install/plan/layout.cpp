@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "install/store/member_path.hpp"
 
+#include <algorithm>
 #include <fmt/format.h>
 
 namespace lockstep {
@@ -42,19 +43,32 @@ std::string place_wheel_member(const TreeLayout& layout, const StoredPackage& pa
                 {"a `.data` folder holds only purelib, platlib, scripts, headers and data"});
 }
 
+std::string system_site_packages(const SystemPython& python) {
+    return fmt::format("lib/python{}{}/site-packages", minor_version(python.version),
+                       python.free_threaded ? "t" : "");
+}
+
+std::string conda_site_packages(const LockedPackage& python) {
+    const std::string declared = member_path(python.python_site_packages_path);
+    return declared.empty()
+               ? member_path("lib/python" + minor_version(python.version) + "/site-packages")
+               : declared;
+}
+
+bool is_conda_python(const LockedPackage& package) {
+    return package.kind == PackageKind::conda && package.name == "python";
+}
+
 void use_system_python(TreeLayout& layout, const SystemPython& python) {
-    const std::string name = "python" + minor_version(python.version);
     layout.python = "bin/python";
-    layout.site_packages = "lib/" + name + (python.free_threaded ? "t" : "") + "/site-packages";
-    layout.headers = "include/site/" + name;
+    layout.site_packages = system_site_packages(python);
+    layout.headers = "include/site/python" + minor_version(python.version);
 }
 
 void use_conda_python(TreeLayout& layout, const StoredPackage& python) {
     const std::string name = "python" + minor_version(python.locked->version);
-    const std::string& declared = python.locked->python_site_packages_path;
     layout.python = python.contents->find("bin/python") != nullptr ? "bin/python" : "bin/" + name;
-    layout.site_packages =
-        member_path(member_path(declared).empty() ? "lib/" + name + "/site-packages" : declared);
+    layout.site_packages = conda_site_packages(*python.locked);
     const bool free_threaded = layout.site_packages.starts_with("lib/" + name + "t/");
     layout.headers = member_path("include/" + name + (free_threaded ? "t" : ""));
 }
@@ -69,11 +83,24 @@ std::string minor_version(std::string_view version) {
 
 const StoredPackage* find_python(const std::vector<StoredPackage>& packages) {
     for (const StoredPackage& package : packages) {
-        if (package.locked->kind == PackageKind::conda && package.locked->name == "python") {
+        if (is_conda_python(*package.locked)) {
             return &package;
         }
     }
     return nullptr;
+}
+
+const LockedPackage* find_python(const LockedTarget& target) {
+    const auto python = std::ranges::find_if(target.packages, is_conda_python);
+    return python != target.packages.end() ? &*python : nullptr;
+}
+
+std::string site_packages_of(const LockedTarget& target, const TreeOptions& options) {
+    if (options.system_python) {
+        return system_site_packages(*options.system_python);
+    }
+    const LockedPackage* python = find_python(target);
+    return python != nullptr ? conda_site_packages(*python) : "";
 }
 
 bool needs_python(const StoredPackage& package) {

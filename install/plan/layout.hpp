@@ -26,6 +26,10 @@ std::string minor_version(std::string_view version);
 
 /// The conda package `python`, or null.
 const StoredPackage* find_python(const std::vector<StoredPackage>& packages);
+const LockedPackage* find_python(const LockedTarget& target);
+
+/// TreeLayout::site_packages, without any package at hand.
+std::string site_packages_of(const LockedTarget& target, const TreeOptions& options);
 
 /// Whether the package's files go where its environment's Python says.
 bool needs_python(const StoredPackage& package);

@@ -3,6 +3,7 @@
 #include "install/plan/shebang.hpp"
 
 #include <algorithm>
+#include <array>
 #include <fmt/format.h>
 
 namespace lockstep {
@@ -16,6 +17,24 @@ Kind kind_of(const StoredFile& file) {
         return file.kind == StoredFile::Kind::symlink ? Kind::symlink : Kind::folder;
     }
     return file.use == Use::link || file.use == Use::copy ? Kind::stored : Kind::rewritten;
+}
+
+/// Programs copy such a file with its mode and then write to the copy, as `python -m venv` does.
+/// That fails for a hard link, which is read-only.
+bool is_template(const StoredFile& file) {
+    constexpr std::uint64_t largest = 1'000'000;
+    constexpr std::array<std::string_view, 4> code{".py", ".h", ".pyc", ".hpp"};
+    constexpr std::array<std::string_view, 12> endings{".c",    ".cfg", ".conf",     ".in",
+                                                       ".info", ".ini", ".template", ".tmpl",
+                                                       ".toml", ".tpl", ".yaml",     ".yml"};
+    constexpr std::array<std::string_view, 4> folders{"/venv/scripts/", "/template", "/configs/",
+                                                      "/skel/"};
+    const auto ends = [&file](std::string_view end) { return file.path.ends_with(end); };
+    const auto holds = [&file](std::string_view part) {
+        return file.path.find(part) != std::string::npos;
+    };
+    return file.size <= largest && std::ranges::none_of(code, ends) &&
+           (std::ranges::any_of(endings, ends) || std::ranges::any_of(folders, holds));
 }
 
 void require_room_for_prefix(const TreeLayout& layout, const StoredFile& file) {
@@ -68,6 +87,7 @@ std::vector<PlannedFile> place_package(const FilePlan& plan, std::size_t package
         files.push_back({.path = plan.layout.place(stored, file.path),
                          .kind = kind_of(file),
                          .executable = file.executable,
+                         .shareable = is_file && file.use == Use::link && !is_template(file),
                          .modified = file.modified,
                          .package = package,
                          .source = is_file ? &file : nullptr,

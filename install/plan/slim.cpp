@@ -158,6 +158,7 @@ void trim_record(const FilePlan& plan, const PathSet& suites, const PathSet& gon
     if (std::string trimmed = join(rows, "\n"); trimmed != text) {
         record.kind = PlannedFile::Kind::generated;
         record.source = nullptr;
+        record.shareable = false;
         record.text = std::move(trimmed);
     }
 }

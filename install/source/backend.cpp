@@ -33,8 +33,7 @@ PackageContents made_once(
         return std::move(*made);
     }
     const EntryLock lock(store, name, supply.reporter);
-    // A wheel may have taken hours, so one that was only touched or copied is kept.
-    if (std::optional<PackageContents> made_meanwhile = store.restore(name);
+    if (std::optional<PackageContents> made_meanwhile = store.load(name);
         made_meanwhile && holds()) {
         return std::move(*made_meanwhile);
     }
@@ -240,7 +239,7 @@ fs::path built_wheel(const LockedTarget& target, const LockedPackage& package,
 }
 
 bool is_built(const BuildRecipe& recipe, const fs::path& cache_dir) {
-    return Store(cache_dir).restore(recipe.key + "-wheel") && is_whole_in_place(recipe, cache_dir);
+    return Store(cache_dir).load(recipe.key + "-wheel") && is_whole_in_place(recipe, cache_dir);
 }
 
 StoredPackage store_built_package(const BuildRecipe& recipe, const PackageSupply& supply) {

@@ -126,8 +126,9 @@ Workshop::Workshop(const BuildRecipe& recipe, const PackageSupply& supply,
     }
     const LockedTarget section = recipe.environment();
     try {
+        // A build may write to its tools' files, or to copies that have their modes.
         build_tree({section, prefix_, {.system_python = recipe.system_python}}, prefix_,
-                   LinkMode::automatic, supply);
+                   LinkMode::copy, supply);
     } catch (const Error& error) {
         throw error.within(
             fmt::format("cannot make the build environment of {}", recipe.subject()));

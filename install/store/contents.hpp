@@ -14,6 +14,13 @@ namespace lockstep {
 /// any time zone.
 constexpr std::int64_t fixed_time = 315'619'200;
 
+/// A time within 17 years of `fixed_time` that follows from a file's bytes. Python trusts bytecode
+/// whose source has the same path, size and time, so a source that may replace another needs this.
+inline std::int64_t time_of_contents(const Sha256& sha256) {
+    const Sha256::Bytes& bytes = sha256.bytes();
+    return fixed_time + ((bytes[0] % 32) << 24 | bytes[1] << 16 | bytes[2] << 8 | bytes[3]);
+}
+
 /// One member of an unpacked package. Only files exist in the store; the rest is only listed, so
 /// no write to the store can pass through a symlink.
 struct StoredFile {

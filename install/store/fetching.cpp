@@ -299,14 +299,6 @@ StoredArchives store_packages(const std::vector<const LockedPackage*>& packages,
     }
     clear_store_leftovers(supply.cache_dir, supply.reporter);
     Loaded loaded = store.load(names);
-    if (supply.offline) {
-        // Nothing can be fetched again, and the cache may only have been touched or copied here.
-        parallel_for(names.size(), [&](std::size_t i) {
-            if (!loaded[i]) {
-                loaded[i] = store.restore(names[i]);
-            }
-        });
-    }
     StoredArchives result;
     fetch_missing(packages, target, supply, loaded, result);
     for (std::optional<PackageContents>& contents : loaded) {

@@ -43,33 +43,6 @@ FoundEntry::Kind kind_of(DIR* folder, const dirent& entry) {
     }
 }
 
-std::vector<FoundEntry> list_folder(const Folder& root, const std::string& relative) {
-    Descriptor opened(openat(root.descriptor(), relative.empty() ? "." : relative.c_str(),
-                             O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-    if (!opened && errno == ENOENT) {
-        return {};
-    }
-    const auto close = [](DIR* stream) { closedir(stream); };
-    const std::unique_ptr<DIR, decltype(close)> folder(opened ? fdopendir(opened.get()) : nullptr);
-    if (!folder) {
-        root.fail("list", relative);
-    }
-    opened.release();
-    const std::string lead = relative.empty() ? "" : relative + '/';
-    std::vector<FoundEntry> entries;
-    errno = 0;
-    for (const dirent* entry = nullptr; (entry = readdir(folder.get())) != nullptr; errno = 0) {
-        const std::string_view name = entry->d_name;
-        if (name != "." && name != "..") {
-            entries.push_back({lead + entry->d_name, kind_of(folder.get(), *entry)});
-        }
-    }
-    if (errno != 0) {
-        root.fail("list", relative);
-    }
-    return entries;
-}
-
 } // namespace
 
 Descriptor& Descriptor::operator=(Descriptor&& other) noexcept {
@@ -151,9 +124,6 @@ OutputFolder::OutputFolder(fs::path path) : Folder(std::move(path)) {
     }
     masked_ = (status.st_mode & 0777) != 0755;
     folder_mode_ |= status.st_mode & S_ISGID;
-    if (fchmod(descriptor(), folder_mode_) != 0) {
-        fail("set the mode of", "");
-    }
 }
 
 bool OutputFolder::try_make_folder(const std::string& relative) const {
@@ -163,10 +133,10 @@ bool OutputFolder::try_make_folder(const std::string& relative) const {
     return !masked_ || fchmodat(descriptor(), relative.c_str(), folder_mode_, 0) == 0;
 }
 
-Descriptor OutputFolder::try_create(Place place, bool executable) const {
-    Descriptor file(openat(place.folder, place.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                           file_mode(executable)));
-    if (file && masked_ && fchmod(file.get(), file_mode(executable)) != 0) {
+Descriptor OutputFolder::try_create(Place place, unsigned mode) const {
+    Descriptor file(
+        openat(place.folder, place.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+    if (file && masked_ && fchmod(file.get(), mode) != 0) {
         return Descriptor();
     }
     return file;
@@ -194,6 +164,33 @@ void OutputFolder::set_time(Place place, std::int64_t modified, std::string_view
     if (!try_set_time(place, modified)) {
         fail("set the time of", relative);
     }
+}
+
+std::vector<FoundEntry> list_folder(const Folder& root, const std::string& relative) {
+    Descriptor opened(openat(root.descriptor(), relative.empty() ? "." : relative.c_str(),
+                             O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    if (!opened && errno == ENOENT) {
+        return {};
+    }
+    const auto close = [](DIR* stream) { closedir(stream); };
+    const std::unique_ptr<DIR, decltype(close)> folder(opened ? fdopendir(opened.get()) : nullptr);
+    if (!folder) {
+        root.fail("list", relative);
+    }
+    opened.release();
+    const std::string lead = relative.empty() ? "" : relative + '/';
+    std::vector<FoundEntry> entries;
+    errno = 0;
+    for (const dirent* entry = nullptr; (entry = readdir(folder.get())) != nullptr; errno = 0) {
+        const std::string_view name = entry->d_name;
+        if (name != "." && name != "..") {
+            entries.push_back({lead + entry->d_name, kind_of(folder.get(), *entry)});
+        }
+    }
+    if (errno != 0) {
+        root.fail("list", relative);
+    }
+    return entries;
 }
 
 std::vector<FoundEntry> list_tree(const Folder& root) {

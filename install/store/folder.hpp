@@ -10,9 +10,14 @@
 
 namespace lockstep {
 
-/// Files are read-only, since an environment may share them with the cache and with others.
+/// The store's files are read-only, since environments share them through hard links.
 constexpr unsigned file_mode(bool executable) {
     return executable ? 0555 : 0444;
+}
+
+/// A copy that belongs to one tree alone is writable by its owner.
+constexpr unsigned private_file_mode(bool executable) {
+    return file_mode(executable) | 0200;
 }
 
 /// Owns a file descriptor, or -1.
@@ -72,8 +77,8 @@ private:
     Descriptor open_;
 };
 
-/// A folder in which things get the same modes whatever the umask. New folders keep an inherited
-/// set-group-ID bit, on which the group quotas of clusters depend.
+/// A folder in which things get the same modes whatever the umask; its own mode decides who may
+/// enter. New folders keep an inherited set-group-ID bit, on which clusters' group quotas depend.
 class OutputFolder : public Folder {
 public:
     explicit OutputFolder(fs::path path);
@@ -81,7 +86,7 @@ public:
     /// Makes one folder. False, with `errno` set, if that fails; one that exists is no failure.
     bool try_make_folder(const std::string& relative) const;
     /// Opens a new file to write. Holds -1, with `errno` set, if that fails.
-    Descriptor try_create(Place place, bool executable) const;
+    Descriptor try_create(Place place, unsigned mode) const;
     void write(const Descriptor& file, std::string_view data, std::string_view relative) const;
     /// Sets the time of a written file and closes it.
     void finish(Descriptor file, std::int64_t modified, std::string_view relative) const;
@@ -99,6 +104,8 @@ struct FoundEntry {
     Kind kind = Kind::file;
 };
 
+/// What one folder below `root` holds, unsorted, with paths relative to `root`.
+std::vector<FoundEntry> list_folder(const Folder& root, const std::string& relative);
 /// Everything below a folder, sorted by path, read on all cores. Follows no symlink.
 std::vector<FoundEntry> list_tree(const Folder& root);
 

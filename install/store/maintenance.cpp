@@ -124,7 +124,7 @@ std::optional<DamagedPackage> check_entry(const Store& store, const std::string&
     damage.file = contents->archive;
     damage.problem = find_changed_file(store.files(name), *contents, reporter);
     if (damage.problem.empty() && !store.load(name)) {
-        damage.problem = "the time or mode of a file has changed";
+        damage.problem = "the mode of a file has changed";
     }
     return damage.problem.empty() ? std::nullopt : std::optional(damage);
 }
@@ -164,7 +164,8 @@ StoreUsage prune_store(const fs::path& cache_dir, const std::set<Sha256>& keep, 
     const std::set<std::string> superseded = superseded_builds(store, names);
     std::erase_if(names, [&](const std::string& name) {
         const std::optional<Sha256> archive = archive_of(name);
-        return !archive || (keep.contains(*archive) && !superseded.contains(name));
+        return !archive || (keep.contains(*archive) && !superseded.contains(name)) ||
+               !may_remove(store.entry(name));
     });
     const StoreUsage usage = measure_entries(store, names);
     if (change == StoreChange::apply) {

@@ -41,7 +41,8 @@ enum class StoreChange { apply, dry_run };
 StoreCheck check_store(const fs::path& cache_dir, const std::optional<std::set<Sha256>>& only,
                        Reporter& reporter, StoreChange change = StoreChange::apply);
 
-/// Removes every package but those in `keep`, and gives what they took. Installed trees stay whole.
+/// Removes this user's packages but those in `keep`, and gives what they took. Installed trees stay
+/// whole.
 StoreUsage prune_store(const fs::path& cache_dir, const std::set<Sha256>& keep, Reporter& reporter,
                        StoreChange change = StoreChange::apply);
 
@@ -50,7 +51,7 @@ StoreUsage prune_store(const fs::path& cache_dir, const std::set<Sha256>& keep, 
 StoreUsage clear_store_leftovers(const fs::path& cache_dir, Reporter& reporter);
 
 /// The packages of a section that an install would fetch: those that the cache lacks or holds with
-/// a missing or changed file. In the lock's order. Writes nothing.
+/// a missing or changed file. In the lock's order.
 std::vector<const LockedPackage*> uncached_packages(const fs::path& cache_dir,
                                                     const LockedTarget& target);
 

@@ -85,9 +85,9 @@ Staging::~Staging() {
 
 Descriptor Staging::create(const StoredFile& file) const {
     const Place place{files_.descriptor(), file.path.c_str()};
-    Descriptor output = files_.try_create(place, file.executable);
+    Descriptor output = files_.try_create(place, file_mode(file.executable));
     if (!output && errno == ENOENT && make_parents(files_, file.path)) {
-        output = files_.try_create(place, file.executable);
+        output = files_.try_create(place, file_mode(file.executable));
     }
     if (!output && (errno == EEXIST || errno == ENOTDIR)) {
         throw Error(ErrorCode::invalid_source,

@@ -11,51 +11,55 @@
 #include <cstdio>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 namespace lockstep {
 namespace {
 
 constexpr std::size_t run_size = 512;
 
-bool is_untouched(FolderCursor& cursor, const StoredFile& file) {
+/// A file with another time or mode, as after `touch` or `cp -r`, is judged by its bytes. Throws
+/// Error if it cannot be read.
+bool is_intact(const Folder& root, FolderCursor& cursor, const StoredFile& file) {
     if (file.kind != StoredFile::Kind::file) {
         return true;
     }
     const Place place = cursor.at(file.path);
     struct stat status{};
-    return fstatat(place.folder, place.name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-           status.st_mode == (S_IFREG | file_mode(file.executable)) &&
-           static_cast<std::uint64_t>(status.st_size) == file.size &&
-           status.st_mtim.tv_sec == file.modified && status.st_mtim.tv_nsec == 0;
+    if (fstatat(place.folder, place.name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+        !S_ISREG(status.st_mode) || static_cast<std::uint64_t>(status.st_size) != file.size) {
+        return false;
+    }
+    if (status.st_mode == (S_IFREG | file_mode(file.executable)) &&
+        status.st_mtim.tv_sec == file.modified && status.st_mtim.tv_nsec == 0) {
+        return true;
+    }
+    Sha256Hasher hasher;
+    root.read(file.path, [&hasher](std::string_view piece) { hasher.update(piece); });
+    if (hasher.finish() != file.sha256) {
+        return false;
+    }
+    // Another user's file cannot be put right, and serves as it is unless it would run differently.
+    try_set_time(place, file.modified);
+    return fchmodat(place.folder, place.name, file_mode(file.executable), 0) == 0 ||
+           ((status.st_mode & S_IXUSR) != 0) == file.executable;
 }
 
-bool run_is_untouched(const fs::path& folder, const PackageContents& contents, std::size_t begin) {
+bool run_is_intact(const fs::path& folder, const PackageContents& contents, std::size_t begin) {
     try {
         const Folder root(folder);
         FolderCursor cursor(root);
         const std::size_t end = std::min(contents.files.size(), begin + run_size);
         for (std::size_t i = begin; i < end; ++i) {
-            if (!is_untouched(cursor, contents.files[i])) {
+            if (!is_intact(root, cursor, contents.files[i])) {
                 return false;
             }
         }
         return true;
     } catch (const Error&) {
+        check_interrupt();
         return false;
     }
-}
-
-/// Whether the file has its listed state afterwards. Throws Error if it cannot be read.
-bool restore_file(const Folder& root, FolderCursor& cursor, const StoredFile& file) {
-    if (is_untouched(cursor, file)) {
-        return true;
-    }
-    Sha256Hasher hasher;
-    root.read(file.path, [&hasher](std::string_view piece) { hasher.update(piece); });
-    const Place place = cursor.at(file.path);
-    return hasher.finish() == file.sha256 &&
-           fchmodat(place.folder, place.name, file_mode(file.executable), 0) == 0 &&
-           try_set_time(place, file.modified);
 }
 
 } // namespace
@@ -89,7 +93,7 @@ Store::load(const std::vector<std::string>& names) const {
     parallel_for(runs.size(), [&](std::size_t run) {
         check_interrupt();
         const auto [i, begin] = runs[run];
-        if (!damaged[i] && !run_is_untouched(files(names[i]), *loaded[i], begin)) {
+        if (!damaged[i] && !run_is_intact(files(names[i]), *loaded[i], begin)) {
             damaged[i] = true;
         }
     });
@@ -101,21 +105,9 @@ Store::load(const std::vector<std::string>& names) const {
     return loaded;
 }
 
-std::optional<PackageContents> Store::restore(const std::string& name) const {
-    const std::optional<PackageContents> contents = read_listing(name);
-    try {
-        const Folder root(files(name));
-        FolderCursor cursor(root);
-        const auto restored = [&](const StoredFile& file) {
-            return restore_file(root, cursor, file);
-        };
-        if (contents && std::all_of(contents->files.begin(), contents->files.end(), restored)) {
-            return load(name);
-        }
-    } catch (const Error&) {
-        check_interrupt();
-    }
-    return std::nullopt;
+bool may_remove(const fs::path& path) {
+    struct stat status{};
+    return geteuid() == 0 || (lstat(path.c_str(), &status) == 0 && status.st_uid == geteuid());
 }
 
 EntryLock::EntryLock(const Store& store, std::string name, Reporter& reporter)
@@ -145,7 +137,10 @@ void EntryLock::evict() const {
     const fs::path entry = store_.entry(name_);
     const fs::path trash = scratch();
     if (std::rename(entry.c_str(), trash.c_str()) == 0) {
-        remove_tree(trash);
+        // What another user made stays in the work folder until that user's next run.
+        if (may_remove(trash)) {
+            remove_tree(trash);
+        }
     } else if (const int error_number = errno; error_number != ENOENT) {
         throw system_failure("cannot remove `" + entry.string() + "`", error_number);
     }

@@ -25,18 +25,18 @@ public:
 
     /// Nothing if the entry is absent or its listing is damaged.
     std::optional<PackageContents> read_listing(const std::string& name) const;
-    /// Nothing, too, if a file is missing or has another size, time or mode than it was given.
+    /// Nothing, too, if a file is missing or has changed. Only a file with another time or mode
+    /// than it was given is hashed, and it gets them back if its bytes are right.
     std::optional<PackageContents> load(const std::string& name) const;
     /// The same for many entries, on all cores.
     std::vector<std::optional<PackageContents>> load(const std::vector<std::string>& names) const;
 
-    /// Gives an entry's files their listed times and modes again, if all still have their listed
-    /// bytes. Nothing if they do not, or cannot be changed.
-    std::optional<PackageContents> restore(const std::string& name) const;
-
 private:
     fs::path root_;
 };
+
+/// In a cache that a group shares, only whoever made something removes it.
+bool may_remove(const fs::path& path);
 
 /// The sole right to make or remove one entry, among all processes.
 class EntryLock {

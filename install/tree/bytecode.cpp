@@ -85,9 +85,9 @@ std::vector<Batch> batches_of(const TreeLayout& layout, const StoredPackage& pac
 /// Makes the store's bytecode entries for one Python, from many threads.
 class Compiler {
 public:
-    Compiler(const FilePlan& plan, std::string_view version, fs::path python,
+    Compiler(const TreeLayout& layout, std::string_view version, fs::path python,
              const PackageSupply& supply)
-        : plan_(plan), python_(std::move(python)), supply_(supply),
+        : layout_(layout), python_(std::move(python)), supply_(supply),
           expected_tag_("cpython-" + replace_all(minor_version(version), ".", "")),
           variables_(supply.variables) {
         std::erase_if(variables_,
@@ -104,7 +104,7 @@ public:
         }
         lock.evict();
         Staging staging(lock.scratch());
-        const std::vector<Batch> batches = batches_of(plan_.layout, package, expected_tag_);
+        const std::vector<Batch> batches = batches_of(layout_, package, expected_tag_);
         parallel_for(batches.size(),
                      [&](std::size_t i) { stage(batches[i], run(package, batches[i]), staging); });
         return staging.commit({.archive = "bytecode of " + package.locked->file},
@@ -153,7 +153,7 @@ private:
         }
     }
 
-    const FilePlan& plan_;
+    const TreeLayout& layout_;
     fs::path python_;
     const PackageSupply& supply_;
     std::string expected_tag_;
@@ -167,12 +167,12 @@ bool has_sources(const StoredPackage& package) {
 }
 
 /// Tells apart the bytecode of different Pythons in the store.
-std::string python_key(const FilePlan& plan, const TreeOptions& options) {
-    const std::string python =
-        options.system_python
-            ? options.system_python->executable.string() + ' ' + options.system_python->version
-            : find_python(plan.packages)->locked->sha256.hex();
-    return Sha256::of(python + ' ' + plan.layout.site_packages).hex().substr(0, 16);
+std::string python_key(const LockedPackage* conda_python, const TreeLayout& layout,
+                       const TreeOptions& options) {
+    const std::string python = options.system_python ? options.system_python->executable.string() +
+                                                           ' ' + options.system_python->version
+                                                     : conda_python->sha256.hex();
+    return Sha256::of(python + ' ' + layout.site_packages).hex().substr(0, 16);
 }
 
 /// Adds the bytecode of the package at `owner` in `plan`, for the sources that it has in the tree.
@@ -184,6 +184,7 @@ void add_bytecode(const FilePlan& plan, std::size_t owner, StoredPackage bytecod
             plan.find(folder_of(file.path)) == nullptr) {
             extra.files.push_back({.path = file.path,
                                    .kind = PlannedFile::Kind::stored,
+                                   .shareable = true,
                                    .package = extra.packages.size(),
                                    .source = &file});
         }
@@ -201,7 +202,9 @@ FilePlan plan_bytecode(const FilePlan& plan, const TreeOptions& options,
     }
     std::vector<std::size_t> owners;
     std::vector<std::string> names;
-    const std::string key = python_key(plan, options);
+    const StoredPackage* conda_python = find_python(plan.packages);
+    const std::string key =
+        python_key(conda_python != nullptr ? conda_python->locked : nullptr, plan.layout, options);
     for (std::size_t i = 0; i < plan.packages.size(); ++i) {
         if (has_sources(plan.packages[i])) {
             owners.push_back(i);
@@ -213,9 +216,9 @@ FilePlan plan_bytecode(const FilePlan& plan, const TreeOptions& options,
     if (const auto missing = std::count(loaded.begin(), loaded.end(), std::nullopt)) {
         const Progress progress(supply.reporter, "compiling", static_cast<std::uint64_t>(missing),
                                 Reporter::Unit::items);
-        Compiler compiler(plan,
+        Compiler compiler(plan.layout,
                           options.system_python ? options.system_python->version
-                                                : find_python(plan.packages)->locked->version,
+                                                : conda_python->locked->version,
                           python(), supply);
         parallel_for(names.size(), [&](std::size_t i) {
             if (!loaded[i]) {
@@ -235,6 +238,29 @@ FilePlan plan_bytecode(const FilePlan& plan, const TreeOptions& options,
               [](const PlannedFile& a, const PlannedFile& b) { return a.path < b.path; });
     extra.folders = folders_of(extra.files);
     return extra;
+}
+
+StoredPackage compile_loose_sources(const std::vector<std::string>& paths, const Sha256& digest,
+                                    const fs::path& tree, const TreeRequest& request,
+                                    const PackageSupply& supply) {
+    const TreeLayout layout{.site_packages = site_packages_of(request.target, request.options)};
+    const std::string name =
+        fmt::format("{}-pyc-{}", digest.hex(),
+                    python_key(find_python(request.target), layout, request.options));
+    const Store store(supply.cache_dir);
+    std::optional<PackageContents> bytecode = store.load(name);
+    if (!bytecode) {
+        const LockedPackage owner{
+            .name = "lockstep", .kind = PackageKind::conda, .file = "lockstep"};
+        PackageContents sources;
+        for (const std::string& path : paths) {
+            sources.files.push_back({.path = path});
+        }
+        bytecode = Compiler(layout, request.target.python, tree / "bin/python", supply)
+                       .compile({&owner, tree, std::make_shared<PackageContents>(sources)}, name);
+    }
+    return {.folder = store.files(name),
+            .contents = std::make_shared<PackageContents>(std::move(*bytecode))};
 }
 
 } // namespace lockstep

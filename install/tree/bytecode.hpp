@@ -10,4 +10,10 @@ namespace lockstep {
 FilePlan plan_bytecode(const FilePlan& plan, const TreeOptions& options,
                        const std::function<fs::path()>& python, const PackageSupply& supply);
 
+/// The bytecode, from the store or made for it, of sources that lie in a tree and belong to no
+/// package. `digest` stands for their bytes. Throws Error if the tree's Python does not run here.
+StoredPackage compile_loose_sources(const std::vector<std::string>& paths, const Sha256& digest,
+                                    const fs::path& tree, const TreeRequest& request,
+                                    const PackageSupply& supply);
+
 } // namespace lockstep

@@ -1,10 +1,14 @@
 #include "install/tree/inventory.hpp"
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "install/store/binary.hpp"
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -33,8 +37,10 @@ Sha256 identity_of(const FilePlan& plan, const PlannedFile& file, const Sha256& 
 } // namespace
 
 bool is_ignored(std::string_view path) {
-    return path.starts_with(".lockstep-") || path.starts_with("__pycache__/") ||
-           path.find("/__pycache__/") != std::string_view::npos;
+    const auto is_own = [](std::string_view name) {
+        return name == "__pycache__" || name == hook_package_name || name == hook_starter_name;
+    };
+    return path.starts_with(".lockstep-") || std::ranges::any_of(split(path, '/'), is_own);
 }
 
 InventoryEntry inventory_entry(const FilePlan& plan, const PlannedFile& file, std::uint64_t size,
@@ -115,6 +121,23 @@ Inventory decode_inventory(std::string_view bytes) {
         entry.identity = (flags & identity_flag) != 0 ? in.digest() : entry.sha256;
     }
     return inventory;
+}
+
+Inventory load_inventory(const fs::path& tree) {
+    try {
+        return decode_inventory(read_file(tree / inventory_name));
+    } catch (const Error& error) {
+        throw error.within(fmt::format("cannot read the inventory of `{}`", tree.string()))
+            .with_hint("run `lockstep verify --repair` to install the environment afresh");
+    }
+}
+
+const InventoryEntry* find_entry(const Inventory& inventory, std::string_view path) {
+    const auto found =
+        std::ranges::lower_bound(inventory, path, {}, [](const InventoryEntry& entry) {
+            return std::string_view(entry.path);
+        });
+    return found != inventory.end() && found->path == path ? &*found : nullptr;
 }
 
 } // namespace lockstep

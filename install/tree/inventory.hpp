@@ -25,6 +25,10 @@ struct InventoryEntry {
 using Inventory = std::vector<InventoryEntry>;
 
 constexpr const char* inventory_name = ".lockstep-inventory";
+/// The start-up hook in site-packages: a `.pth` file, and the package that it imports.
+constexpr const char* hook_starter_name = "00-lockstep.pth";
+constexpr const char* hook_package_name = "_lockstep_startup";
+constexpr std::size_t hook_module_count = 5;
 
 /// Whether a path is no part of a tree unless its inventory lists it.
 bool is_ignored(std::string_view path);
@@ -45,5 +49,9 @@ Sha256 intact_tree_digest(const Inventory& inventory);
 std::string encode_inventory(const Inventory& inventory);
 /// Throws Error for a damaged one.
 Inventory decode_inventory(std::string_view bytes);
+/// Throws Error if the tree's inventory is missing or damaged.
+Inventory load_inventory(const fs::path& tree);
+/// Null if the inventory does not list the path.
+const InventoryEntry* find_entry(const Inventory& inventory, std::string_view path);
 
 } // namespace lockstep

@@ -90,7 +90,8 @@ InventoryEntry adopt(const OutputFolder& tree, const FoundEntry& found,
         return *planned;
     }
     if (found.kind == FoundEntry::Kind::file &&
-        fchmodat(tree.descriptor(), found.path.c_str(), file_mode(state.executable), 0) != 0) {
+        fchmodat(tree.descriptor(), found.path.c_str(), private_file_mode(state.executable), 0) !=
+            0) {
         tree.fail("set the mode of", found.path);
     }
     tree.set_time({tree.descriptor(), found.path.c_str()}, fixed_time, found.path);
@@ -137,16 +138,13 @@ std::vector<std::string> adopt_script_output(const OutputFolder& tree, Inventory
     std::vector<std::string> folders;
     std::vector<std::pair<FoundEntry, const InventoryEntry*>> kept;
     for (FoundEntry& found : list_tree(tree)) {
-        const auto next = std::lower_bound(
-            inventory.begin(), inventory.end(), found.path,
-            [](const InventoryEntry& entry, const std::string& path) { return entry.path < path; });
-        const bool planned = next != inventory.end() && next->path == found.path;
+        const InventoryEntry* planned = find_entry(inventory, found.path);
         const bool is_folder = found.kind == FoundEntry::Kind::folder;
         if (is_folder && !found.path.starts_with(".lockstep-")) {
             folders.push_back(found.path);
         }
-        if (planned || (!is_folder && !is_ignored(found.path))) {
-            kept.emplace_back(std::move(found), planned ? &*next : nullptr);
+        if (planned != nullptr || (!is_folder && !is_ignored(found.path))) {
+            kept.emplace_back(std::move(found), planned);
         }
     }
     Inventory adopted(kept.size());

@@ -35,10 +35,6 @@ Descriptor open_source(Place place) {
     return Descriptor(openat(place.folder, place.name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
 }
 
-bool is_shareable(const PlannedFile& file) {
-    return file.kind == Kind::stored && file.source->use == StoredFile::Use::link;
-}
-
 /// Places a run of a plan's files, on one thread.
 class Placer {
 public:
@@ -70,7 +66,8 @@ private:
     }
 
     Descriptor create(const PlannedFile& file) {
-        Descriptor output = tree_.try_create(target_.at(file.path), file.executable);
+        Descriptor output =
+            tree_.try_create(target_.at(file.path), private_file_mode(file.executable));
         if (!output) {
             tree_.fail("create", file.path);
         }
@@ -80,7 +77,7 @@ private:
     /// A single link may fail where others work, as when a file has too many already.
     void share(const PlannedFile& file) {
         const Place from = source_of(file);
-        if (mode_ == LinkMode::hardlink && is_shareable(file)) {
+        if (mode_ == LinkMode::hardlink && file.shareable) {
             const Place to = target_.at(file.path);
             if (linkat(from.folder, from.name, to.folder, to.name, 0) == 0) {
                 return;
@@ -160,7 +157,7 @@ int try_sharing(const fs::path& source, const OutputFolder& tree, LinkMode mode)
     if (mode == LinkMode::hardlink) {
         worked = linkat(AT_FDCWD, source.c_str(), trial.folder, trial.name, 0) == 0;
     } else if (const Descriptor input = open_source({AT_FDCWD, source.c_str()})) {
-        const Descriptor output = tree.try_create(trial, false);
+        const Descriptor output = tree.try_create(trial, file_mode(false));
         worked = output && try_reflink(input, output);
     }
     const int failure = worked ? 0 : errno;
@@ -171,7 +168,7 @@ int try_sharing(const fs::path& source, const OutputFolder& tree, LinkMode mode)
 Space space_for(const FilePlan& plan, LinkMode mode) {
     Space space{.inodes = plan.folders.size()};
     for (const PlannedFile& file : plan.files) {
-        const bool linked = mode == LinkMode::hardlink && is_shareable(file);
+        const bool linked = mode == LinkMode::hardlink && file.shareable;
         const bool cloned = mode == LinkMode::reflink && file.kind == Kind::stored;
         space.inodes += linked || file.kind == Kind::folder ? 0 : 1;
         if (!linked && !cloned && file.kind != Kind::symlink) {
@@ -190,7 +187,7 @@ std::vector<std::pair<std::size_t, std::size_t>> runs_of(const FilePlan& plan, L
     std::uint64_t cost = 0;
     for (std::size_t begin = 0, i = 0; i < plan.files.size(); ++i) {
         const PlannedFile& file = plan.files[i];
-        cost += cost_of_a_file + (mode != LinkMode::copy && is_shareable(file) ? 0 : file.size());
+        cost += cost_of_a_file + (mode != LinkMode::copy && file.shareable ? 0 : file.size());
         if (cost >= cost_of_a_run || i + 1 == plan.files.size()) {
             runs.emplace_back(begin, i + 1);
             if (cost > 8 * cost_of_a_run) {
@@ -210,7 +207,7 @@ Linker::Linker(const fs::path& destination, LinkMode mode, Reporter& reporter)
 
 void Linker::choose_mode(const FilePlan& plan) {
     const auto sample = std::find_if(plan.files.begin(), plan.files.end(), [](const auto& file) {
-        return is_shareable(file) && file.size() > 0;
+        return file.shareable && file.size() > 0;
     });
     if (std::exchange(chosen_, true) || mode_ == LinkMode::copy) {
         return;
@@ -284,7 +281,7 @@ Inventory Linker::place(const FilePlan& plan, const std::string& step) {
 
 void Linker::seal(const Inventory& inventory, const std::vector<std::string>& folders) const {
     const auto write = [this](const char* name, const std::string& bytes) {
-        Descriptor output = tree_.try_create({tree_.descriptor(), name}, false);
+        Descriptor output = tree_.try_create({tree_.descriptor(), name}, file_mode(false));
         if (!output) {
             tree_.fail("create", name);
         }

@@ -58,7 +58,7 @@ void compare_folder(const Folder& tree, const OutlinedFolder& folder, OutlineCha
     }
     for (const std::string& name : *present) {
         if (!std::binary_search(expected.begin(), expected.end(), name) &&
-            !is_ignored(lead + name + '/')) {
+            !is_ignored(lead + name)) {
             changes.extra.push_back(lead + name);
         }
     }

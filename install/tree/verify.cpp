@@ -7,7 +7,6 @@
 #include "install/tree/inventory.hpp"
 
 #include <algorithm>
-#include <fmt/format.h>
 
 namespace lockstep {
 namespace {
@@ -24,15 +23,6 @@ struct Comparison {
 
     std::uint64_t size() const { return expected != nullptr ? expected->size : 0; }
 };
-
-Inventory load_inventory(const fs::path& tree) {
-    try {
-        return decode_inventory(read_file(tree / inventory_name));
-    } catch (const Error& error) {
-        throw error.within(fmt::format("cannot read the inventory of `{}`", tree.string()))
-            .with_hint("run `lockstep verify --repair` to install the environment afresh");
-    }
-}
 
 std::vector<Comparison> pair_up(const Inventory& inventory, const std::vector<FoundEntry>& found) {
     std::vector<Comparison> pairs;

@@ -24,6 +24,14 @@ def release(request, project):
     assert project.lock_path.read_bytes() == (folder / "lockstep.lock").read_bytes()
 
 
+def unpack_environment(project, release):
+    subprocess.run(["tar", "-xpf", release / "environment.tar.gz"], cwd=project.root, check=True)
+    record = project.prefix("tools") / ".lockstep-generation"
+    text = record.read_text().replace('"/project/', f'"{project.root}/')
+    record.unlink()
+    record.write_text(text)
+
+
 def check_environment(project, release):
     assert project.run("run", "--target", "tools", "native").stdout == "native\n"
     report = project.run("verify", "--target", "tools", "--json").json
@@ -45,13 +53,25 @@ def test_the_pack_installs(project, release):
 
 @installs
 def test_the_environment_is_used_as_it_is(project, release):
-    subprocess.run(["tar", "-xpf", release / "environment.tar.gz"], cwd=project.root, check=True)
-    record = project.prefix("tools") / ".lockstep-generation"
-    text = record.read_text().replace('"/project/', f'"{project.root}/')
-    record.unlink()
-    record.write_text(text)
+    unpack_environment(project, release)
     assert "Up-to-date" in project.run("sync", "--target", "tools").stderr
     check_environment(project, release)
+
+
+@installs
+def test_files_saved_in_the_environment_survive_its_upgrade(project, release):
+    unpack_environment(project, release)
+    (project.prefix("tools") / "mine.ckpt").write_text("weights")
+    old = project.prefix("tools").resolve()
+    lease = project.root / f".lockstep/.tools.lockstep/leases/node7+scope+41+1+{old.name[6:]}"
+    lease.touch()
+    sync = ["sync", "--target", "tools", "--slim", "--clean", "--from", release / "env.pack"]
+    assert "node7" in project.run(*sync).stderr
+    assert (old / "mine.ckpt").read_text() == "weights"
+    assert "mine.ckpt" in project.run(*sync, "--force").stderr
+    kept = project.root / ".lockstep/kept" / old.name
+    assert [(path.name, path.read_text()) for path in kept.iterdir()] == [("mine.ckpt", "weights")]
+    assert not lease.exists()
 
 
 def test_the_report_is_compared(project, release):

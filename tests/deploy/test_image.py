@@ -96,10 +96,30 @@ def test_the_image_holds_the_tree_of_a_native_sync(project, tmp_path, slim):
     assert list(inside.rglob("app/__pycache__/*.pyc"))
 
     def shape(tree):
-        entries = snapshot(tree).items()
-        return {p: (e.kind, e.mode, e.mtime_ns) for p, e in entries if ".lockstep-" not in p}
+        """A wheel's sources have other times in an image."""
+        entries = snapshot(tree, write_bit=False).items()
+        return {
+            path: (entry.kind, entry.mode, path.endswith(".py") or entry.mtime_ns)
+            for path, entry in entries
+            if "lockstep" not in path
+        }
 
     assert shape(inside) == shape(project.prefix())
+    assert (inside / "etc/native.conf").stat().st_mode & 0o777 == 0o644
+
+
+def test_fault_34_bytecode_of_one_image_never_passes_for_the_next_ones(project, tmp_path):
+    variables = {"PYTHONPYCACHEPREFIX": tmp_path / "bytecode", "PYTHONDONTWRITEBYTECODE": None}
+    for version in ("1", "2"):
+        project.pypi.add(wheel("lib", version))
+        project.manifest(pypi=[f"lib=={version}"])
+        project.run("lock")
+        build(project)
+        shutil.rmtree(tmp_path / "root", ignore_errors=True)
+        root = OciArchive(project.root / "env.tar").unpack(tmp_path / "root")
+        command = [root / "opt/lockstep/cpu/bin/python", "-c", "import lib; print(lib.__version__)"]
+        seen = subprocess.check_output(command, env=project.environment(variables), text=True)
+        assert seen == f"{version}\n"
 
 
 def test_the_bytes_depend_on_no_folder_cache_clock_umask_or_core_count(make_project):
@@ -156,8 +176,9 @@ def test_the_configuration_activates_the_environment(project):
     image = OciArchive(project.root / "env.tar")
 
     hook = project.run("shell-hook", "--json", env={"PATH": "/base/bin"}).json["variables"]
-    generation = str(project.prefix().resolve())
-    native = {k: v.replace(generation, "/tmp/my env") for k, v in hook.items() if v is not None}
+    del hook["LOCKSTEP_VARIABLES"]  # for the start-up hook, which an image lacks
+    prefix = str(project.prefix())
+    native = {k: v.replace(prefix, "/tmp/my env") for k, v in hook.items() if v is not None}
     assert image.variables == {**native, "KEPT": "a=b"}
     assert (image.variables["MINE"], image.variables["OMP_NUM_THREADS"]) == ("it's mine", "1")
     config = image.config["config"]

@@ -71,7 +71,7 @@ def test_a_pack_installs_what_the_network_would(home, pack, node):
     assert advice(result)[1:] == ["run", "python"]
     assert digest(node) == digest(home)
     assert node.python("import app, lib; print(app.__version__)") == "1.0"
-    assert str(node.prefix().resolve()) in node.run("shell-hook").stdout
+    assert f"{node.prefix()}/bin" in node.run("shell-hook").stdout
     (node.root / "below").mkdir()
     assert node.python("import app", cwd=node.root / "below") == ""
     assert node.run("sync", "--from", pack, "--json").json["action"] == "none"

@@ -158,7 +158,7 @@ def test_a_dry_run_counts_bytes_and_inodes_exactly(stack, options):
     files = [
         status
         for path, status in found.items()
-        if status.st_mode >> 12 != 0o04 and not path.startswith(".lockstep-")
+        if status.st_mode >> 12 != 0o04 and "lockstep" not in path
     ]
     assert foreseen.json["footprint"] == {
         "bytes": sum(status.st_size for status in files),

@@ -52,7 +52,6 @@ DAMAGE = {
     "folder purged": lambda path: shutil.rmtree(path.parent),
     "edited": lambda path: edit(path, "value = 2\n"),
     "resized": lambda path: edit_keeping_the_time(path, ""),
-    "made executable": lambda path: path.chmod(0o555),
     "symlink": replace_with_symlink,
     "listing purged": lambda path: (path.parents[2] / "listing").unlink(),
     "listing changed": flip_a_byte_of_the_listing,
@@ -105,13 +104,14 @@ def test_offline_every_missing_file_is_listed(project):
     assert project.server.requests == []
 
 
-def test_offline_a_touched_cache_is_hashed_and_used(project, app, tmp_path):
-    project.run("sync", "--link-mode", "copy")
+@pytest.mark.parametrize("mode", [0o664, 0o555], ids=oct)
+def test_a_touched_cache_is_hashed_and_used(project, app, tmp_path, mode):
+    project.run("sync")
     good = snapshot(project.prefix())
     shutil.rmtree(project.root / ".lockstep")
     core = next(project.cache.rglob("core.py"))
     core.touch()
-    core.chmod(0o664)
+    core.chmod(mode)
     project.run("sync", "--offline")
     assert snapshot(project.prefix()) == good
     edit(core, "value = 2\n")

@@ -43,7 +43,7 @@ def fresh_tree(project, *args, **options):
     shutil.rmtree(project.root / ".lockstep", ignore_errors=True)
     result = project.run("sync", *args, **options)
     top = project.prefix().stat()
-    return (snapshot(project.prefix()), top.st_mode, top.st_mtime_ns), result.stderr
+    return (snapshot(project.prefix(), write_bit=False), top.st_mtime_ns), result.stderr
 
 
 @pytest.mark.parametrize("args", [[], ["--compile"]], ids=["plain", "compiled"])
@@ -92,7 +92,7 @@ def test_fault_20_two_wheels_write_one_path(project):
     project.manifest(pypi=["lib-base"])
     project.run("lock")
     project.run("sync")
-    assert snapshot(project.prefix()) == alone[0]
+    assert snapshot(project.prefix(), write_bit=False) == alone[0]
 
 
 def test_a_file_against_a_folder_is_an_error(project):

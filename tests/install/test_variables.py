@@ -54,7 +54,7 @@ def test_values_are_expanded_when_the_environment_is_used(project):
     hook = project.run("shell-hook", "--json", env={**GIVEN, "MIDDLE": "m", "BACK": "-g"})
     changed = hook.json["variables"]
     assert (changed["MIDDLE"], changed["BACK"]) == ("a:m:b", "-g -O2")
-    assert changed["PATH"].startswith(f"/mine:{prefix}/bin:")
+    assert changed["PATH"].startswith(f"/mine:{project.prefix()}/bin:")
     assert "KEPT_UNSET" not in changed
 
 
@@ -145,7 +145,7 @@ def test_imported_values_refer_to_variables_and_exports_keep_what_conda_can_hold
     assert 'PATH = "/x:${PATH}"' in project.manifest_path.read_text()
     path, *rest = project.run("run", "printenv", *values, env=GIVEN).stdout.splitlines()
     assert path.startswith("/x:")
-    assert path.endswith(":/usr/bin:/bin")
+    assert path.endswith(f":{project.env['PATH']}")
     assert rest == ["/old/b", values["C"], "p"]
     exported = project.run("export", "--format", "environment")
     assert "cannot hold the variable `B` or the variable `PATH`" in exported.stderr

@@ -19,7 +19,8 @@ from tests.support.wheels import wheel
 
 
 def generations(prefix: Path) -> list[Path]:
-    return sorted(prefix.parent.glob(f"{prefix.name}-*"))
+    """Without the symlinks that stand for removed ones."""
+    return sorted(path for path in prefix.parent.glob(f"{prefix.name}-*") if not path.is_symlink())
 
 
 def edit(path: Path, keep_time: bool = False) -> None:
@@ -109,6 +110,7 @@ class Releases:
     def _tree(self) -> dict[str, Entry]:
         top = self.project.prefix().stat()
         return {
-            ".": Entry("folder", "", top.st_mode, top.st_mtime_ns),
-            **snapshot(self.project.prefix()),
+            # The umask decides the rest of this one mode.
+            ".": Entry("folder", "", top.st_mode & ~0o077, top.st_mtime_ns),
+            **snapshot(self.project.prefix(), write_bit=False),
         }

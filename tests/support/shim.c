@@ -133,6 +133,9 @@ ssize_t pwrite(int file, const void* data, size_t size, off_t at) {
 int fsync(int file) {
     return intercept("fsync", needs_none, file, "") ? -1 : REAL(fsync)(file);
 }
+int syncfs(int file) {
+    return intercept("syncfs", needs_none, file, "") ? -1 : REAL(syncfs)(file);
+}
 int mkdirat(int folder, const char* path, mode_t mode) {
     const enum Space space = faccessat(folder, path, F_OK, 0) == 0 ? needs_none : needs_space;
     return intercept("mkdir", space, folder, path) ? -1 : REAL(mkdirat)(folder, path, mode);

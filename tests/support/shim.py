@@ -6,8 +6,8 @@
     project.run("sync", env=shim(signal_at=40), expect=-9)     # just before the 40th such call
     project.run("sync", env=shim(full_at=40), expect=2)        # ENOSPC from the 40th on
 
-The calls are create, write, fsync, mkdir, symlink, link, rename, remove, chmod and touch. `flock`
-can fail too, but is not counted.
+The calls are create, write, fsync, syncfs, mkdir, symlink, link, rename, remove, chmod and touch.
+`flock` can fail too, but is not counted.
 """
 
 import atexit

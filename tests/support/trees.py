@@ -14,10 +14,13 @@ class Entry(NamedTuple):
     mtime_ns: int | None
 
 
-def snapshot(root: Path, *, times: bool = True, bytecode: bool = True) -> dict[str, Entry]:
+def snapshot(
+    root: Path, *, times: bool = True, bytecode: bool = True, write_bit: bool = True
+) -> dict[str, Entry]:
     """Everything under `root`, by relative path. `root` itself may be a link.
 
     `bytecode=False` leaves out `__pycache__`; combine it with `times=False` once Python has run.
+    `write_bit=False` hides the one thing that tells a private copy from a hard link.
     """
     tree = {}
     pending = [root]
@@ -35,6 +38,7 @@ def snapshot(root: Path, *, times: bool = True, bytecode: bool = True) -> dict[s
                 with path.open("rb") as file:
                     kind, content = "file", hashlib.file_digest(file, "sha256").hexdigest()
             mtime = status.st_mtime_ns if times else None
-            entry = Entry(kind, content, stat.S_IMODE(status.st_mode), mtime)
+            hidden = stat.S_IWUSR if kind == "file" and not write_bit else 0
+            entry = Entry(kind, content, stat.S_IMODE(status.st_mode) & ~hidden, mtime)
             tree[str(path.relative_to(root))] = entry
     return dict(sorted(tree.items()))

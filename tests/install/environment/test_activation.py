@@ -148,7 +148,11 @@ def test_the_hook_sets_what_run_does_and_no_value_becomes_code(project, shell, c
     seen, expected = parse(listing), variables(project)
     changed = project.run("shell-hook", "--json").json["variables"]
     assert {name: seen.get(name) for name in changed} == changed
-    assert {name: expected.get(name) for name in changed} == changed
+    # The shell names the prefix where `run` names the generation.
+    paths = (str(project.prefix().resolve()), str(project.prefix()))
+    assert {
+        name: expected.get(name) and expected[name].replace(*paths) for name in changed
+    } == changed
     assert (changed["AWKWARD"], changed["PYTHONPATH"]) == (AWKWARD, None)
     assert not (project.root / "hacked").exists()
 

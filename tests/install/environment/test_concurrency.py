@@ -3,13 +3,12 @@
 import errno
 import os
 import signal
-import subprocess
 import time
 from collections import Counter
 
 import pytest
 
-from tests.support import PROGRAM, faults
+from tests.support import faults
 from tests.support.environments import edit, generations
 from tests.support.shim import shim
 
@@ -129,38 +128,3 @@ def test_a_repair_spares_a_running_program(project, releases):
     project.run("sync")
     assert releases.installed() == 1
     assert len(generations(project.prefix())) == 1
-
-
-@pytest.mark.parametrize("hook", ["{}", "cd . && {} 2>/dev/null; true"], ids=["plain", "subshell"])
-def test_a_shell_keeps_the_environment_that_it_activated(project, releases, hook):
-    hook = hook.format('"$0" --no-config shell-hook')
-    script = f'eval "$({hook})"; app; read -r line; app; exit'
-    shell = subprocess.Popen(
-        ["bash", "-c", script, PROGRAM],
-        cwd=project.root,
-        env=project.environment(),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-    )
-    assert shell.stdout.readline() == "1\n"
-    releases.install(2, 3)
-    assert shell.communicate("\n")[0] == "1\n"
-
-
-def test_another_hosts_lease_counts_as_live(project, releases):
-    project.run("run", "true")
-    first = project.prefix().resolve()
-    (lease,) = (project.root / ".lockstep/.cpu.lockstep/leases").iterdir()
-    lease.rename(lease.with_name("node7+" + lease.name.partition("+")[2]))
-    releases.install(2, 3)
-    assert "node7" in project.run("sync").stderr
-    assert first.exists()
-    project.run("sync", "--clean")
-    assert generations(project.prefix()) == [project.prefix().resolve()]
-
-
-def test_leases_do_not_pile_up(project, releases):
-    for _ in range(5):
-        project.run("run", "true")
-    assert len(list((project.root / ".lockstep/.cpu.lockstep/leases").iterdir())) == 1

@@ -48,8 +48,10 @@ def assert_a_rerun_tidies_up(releases, old, **options):
     assert releases.installed() == 3
     kept = generations(project.prefix())
     assert len(kept) == (2 if old else 1)
-    names = {path.name for path in project.prefix().parent.iterdir()}
-    assert names == {".gitignore", ".cpu.lockstep", "cpu", *(path.name for path in kept)}
+    names = {path.name for path in project.prefix().parent.iterdir() if not path.is_symlink()}
+    assert names == {".gitignore", ".cpu.lockstep", *(path.name for path in kept)}
+    state = project.root / ".lockstep/.cpu.lockstep"
+    assert [*state.glob("work/*"), *state.glob("leaving/*")] == []
     assert (project.root / ".lockstep/.gitignore").read_text() == "*\n"
 
 
@@ -67,7 +69,7 @@ def test_killed_while_writing(project, releases, situation, tmp_path):
         if result.code:
             kills += 1
             # Another thread's earlier call may not have been logged yet.
-            in_generation += "/.lockstep/cpu-" in calls(log)[:point][-1][1]
+            in_generation += "/.cpu.lockstep/work/" in calls(log)[:point][-1][1]
         outcomes.add(releases.installed())
         assert outcomes <= {old, 3}
         assert_a_rerun_tidies_up(releases, old)

@@ -1,0 +1,162 @@
+#include "install/environment/edits.hpp"
+
+#include "base/interrupt.hpp"
+#include "base/text.hpp"
+#include "install/environment/generation.hpp"
+#include "install/environment/startup_hook.hpp"
+#include "install/tree/inventory.hpp"
+#include "packages/pypi/name.hpp"
+
+#include <fmt/format.h>
+
+namespace lockstep {
+namespace {
+
+constexpr const char* edited_file = ".lockstep-edited";
+
+void set_edited_packages(const fs::path& folder, const std::set<std::string>& packages) {
+    if (packages.empty()) {
+        remove_tree(folder / edited_file);
+    } else {
+        write_file_atomically(folder / edited_file,
+                              join({packages.begin(), packages.end()}, "\n") + '\n',
+                              Durability::durable);
+    }
+}
+
+/// Replaces `to` in one step. The copy keeps its time, on which bytecode depends.
+void place_private_copy(const Prefix& prefix, const fs::path& from, const fs::path& to) {
+    check_interrupt();
+    const fs::path draft = prefix.work() / "copy";
+    std::error_code error;
+    fs::remove(draft, error);
+    fs::copy_file(from, draft, error);
+    if (!error) {
+        fs::permissions(draft, fs::perms::owner_write, fs::perm_options::add);
+        fs::last_write_time(draft, fs::last_write_time(from));
+        fs::rename(draft, to, error);
+    }
+    if (error) {
+        throw system_failure(fmt::format("cannot copy `{}`", from.string()), error.value());
+    }
+}
+
+std::vector<InventoryEntry> regular_files_of(const fs::path& folder,
+                                             const std::set<std::string>& packages) {
+    Inventory files = load_inventory(folder);
+    std::erase_if(files, [&](const InventoryEntry& entry) {
+        return !packages.contains(entry.package) || entry.kind != FoundEntry::Kind::file ||
+               !fs::is_regular_file(fs::symlink_status(folder / entry.path));
+    });
+    return files;
+}
+
+/// A local folder has no hash in the lock, so its build counts as the same.
+bool is_locked_alike(const std::string& name, const LockedTarget& one, const LockedTarget& other) {
+    const auto hashes = [&name](const LockedTarget& target) {
+        std::vector<Sha256> found;
+        for (const LockedPackage& package : target.packages) {
+            if (package.name == name) {
+                found.push_back(package.sha256);
+            }
+        }
+        return found;
+    };
+    return hashes(one) == hashes(other);
+}
+
+} // namespace
+
+std::set<std::string> edited_packages(const fs::path& folder) {
+    const std::string text = read_file_if_present(folder / edited_file).value_or("");
+    const std::vector<std::string_view> names = split_words(text);
+    return {names.begin(), names.end()};
+}
+
+std::set<std::string> packages_named(const LockedTarget& target, const std::string& name) {
+    const std::string project = pypi::normalize_name(name);
+    std::set<std::string> found;
+    std::vector<std::string> all;
+    for (const LockedPackage& package : target.packages) {
+        all.push_back(package.name);
+        if (pypi::normalize_name(package.name) == project || package.provides == project) {
+            found.insert(package.name);
+        }
+    }
+    if (found.empty()) {
+        const auto near = nearest(project, all);
+        throw Error(ErrorCode::not_found, fmt::format("`{}` is not installed", name), {},
+                    near ? fmt::format("did you mean `{}`?", *near)
+                         : "`lockstep list` shows the packages' names");
+    }
+    return found;
+}
+
+std::vector<std::string> code_places(const fs::path& folder,
+                                     const std::set<std::string>& packages) {
+    constexpr std::string_view site = "/site-packages/";
+    std::set<std::string> places;
+    for (const InventoryEntry& entry : regular_files_of(folder, packages)) {
+        if (const std::size_t at = entry.path.find(site);
+            at != std::string::npos && entry.path.ends_with(".py")) {
+            places.insert(entry.path.substr(0, entry.path.find('/', at + site.size())));
+        }
+    }
+    return {places.begin(), places.end()};
+}
+
+void open_for_editing(const Prefix& prefix, const std::string& generation,
+                      const std::set<std::string>& packages) {
+    const fs::path folder = prefix.folder(generation);
+    make_directories(prefix.work());
+    for (const InventoryEntry& entry : regular_files_of(folder, packages)) {
+        const fs::path file = folder / entry.path;
+        if (fs::hard_link_count(file) > 1) {
+            place_private_copy(prefix, file, file);
+        } else {
+            fs::permissions(file, fs::perms::owner_write, fs::perm_options::add);
+        }
+    }
+    std::set<std::string> all = edited_packages(folder);
+    all.insert(packages.begin(), packages.end());
+    set_edited_packages(folder, all);
+    list_shared_sources(prefix, generation, folder);
+}
+
+void carry_edits(const Prefix& prefix, const std::string& from, const std::string& to,
+                 const std::set<std::string>& ended, Reporter& reporter) {
+    const fs::path source = prefix.folder(from);
+    const fs::path destination = prefix.folder(to);
+    std::set<std::string> packages = edited_packages(source);
+    std::erase_if(packages, [&](const std::string& name) { return ended.contains(name); });
+    if (!edited_packages(destination).empty()) {
+        set_edited_packages(destination, {});
+    }
+    if (packages.empty()) {
+        return;
+    }
+    const auto before = read_installed_target(source);
+    const auto after = read_installed_target(destination);
+    const bool can_compare = before && after && fs::exists(source / inventory_name);
+    std::erase_if(packages, [&](const std::string& name) {
+        const bool ends = !can_compare || !is_locked_alike(name, *before, *after);
+        if (ends) {
+            reporter.note(fmt::format("`{}` is installed afresh, which ends its edit; the changed "
+                                      "files go to `kept` when `{}` is removed",
+                                      name, source.string()));
+        }
+        return ends;
+    });
+    if (packages.empty()) {
+        return;
+    }
+    open_for_editing(prefix, to, packages);
+    for (const InventoryEntry& entry : regular_files_of(source, packages)) {
+        if (Sha256::of_file(source / entry.path) != entry.sha256 &&
+            fs::exists(destination / entry.path)) {
+            place_private_copy(prefix, source / entry.path, destination / entry.path);
+        }
+    }
+}
+
+} // namespace lockstep

@@ -1,0 +1,144 @@
+"""lockstep's start-up hook, which a .pth file runs in every Python of an environment.
+
+It binds the program to one generation, tells lockstep that the generation is in use, and sets
+what `lockstep run` would. It runs on Python 3.6 and later, and what most starts do not need lies
+in other modules. install/environment/uses.hpp describes the marks.
+"""
+
+import os
+import sys
+
+_seen = sys.prefix
+_folder = ""
+
+
+def start(generation: str, site_packages: str, settings: "dict[str, object]") -> None:
+    """`site` may call this several times, and adds paths under the prefix in between."""
+    global _folder
+    if not _folder:
+        found = os.path.realpath(__path__[0]).rpartition("/" + site_packages + "/")[0]
+        link = found.rpartition("-")[0]
+        _folder = link + "-" + generation
+        if not os.path.isdir(_folder):
+            link = _folder = found
+        _enter(link, found, settings)
+    sys.path[:] = dict.fromkeys(map(_resolved, sys.path))
+
+
+def _resolved(path: str) -> str:
+    inside = (path + "/").startswith(_seen + "/") and _seen != _folder
+    return _folder + path[len(_seen) :] if inside else path
+
+
+def _enter(link: str, found: str, settings: "dict[str, object]") -> None:
+    global _seen
+    parent, _, name = link.rpartition("/")
+    state = f"{parent}/.{name}.lockstep"
+    variable = os.environ.get
+    job = variable("SLURM_JOB_ID") or variable("PBS_JOBID") or ""
+    if job:
+        from . import choice
+
+        job = choice.job_name()
+    if not __file__.startswith(_seen + "/"):
+        # Another Python has borrowed the packages, as a venv on top of this one does.
+        _seen = _folder
+        _mark(state, job)
+        return _guard_sources(state)
+
+    active = variable("LOCKSTEP_ENVIRONMENT", "")
+    settled = os.environ.pop("LOCKSTEP_RESTARTED_IN", "") == _folder
+    program = os.path.realpath("/proc/self/exe") if _seen != _folder else ""
+    # The prefix may have been switched while Python was starting.
+    torn = found != _folder or (
+        program.startswith(link + "-") and not program.startswith(_folder + "/")
+    )
+    inherits = active != _folder and active.rpartition("-")[0] == link
+    is_module = getattr(sys, "argv", ["-m"])[:1] == ["-m"]
+    if not settled and (torn or job or inherits or is_module):
+        from . import choice
+
+        choice.go_to_generation(link, _folder, state, job, torn)
+    _mark(state, job)
+    if os.path.islink(_folder):
+        from . import choice
+
+        choice.restart(os.path.realpath(link), link)
+    _repoint(link)
+    _guard_sources(state)
+    if active != _folder:
+        from . import variables
+
+        variables.activate(link, _folder, settings)
+
+
+def _mark(state: str, job: str) -> None:
+    import fcntl
+    import time
+
+    generation = _folder.rpartition("-")[2]
+    try:
+        with open(f"{state}/made/{generation}", "rb", 0) as note:
+            fcntl.fcntl(note, fcntl.F_DUPFD, 100)
+            fcntl.flock(note, fcntl.LOCK_SH)
+    except OSError:
+        pass
+    host = os.uname()[1].replace("+", "-").replace("/", "-")
+    mark = f"{state}/uses/{generation}+{host}+{os.geteuid()}+{job}"
+    try:
+        if not os.path.lexists(mark):
+            os.close(os.open(mark, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644))
+        elif time.time() - os.lstat(mark).st_mtime > 3600:
+            os.utime(mark, follow_symlinks=False)
+    except OSError:
+        pass
+
+
+def _repoint(link: str) -> None:
+    """Replaces the prefix, which the next sync switches, with the generation."""
+    import site
+
+    base = getattr(sys, "_base_executable", "")
+    if base.startswith(_folder + "/"):
+        # A venv that is made from this Python must outlive the generation.
+        vars(sys)["_base_executable"] = link + base[len(_folder) :]
+    if _seen == _folder:
+        return
+    for name in "prefix exec_prefix base_prefix base_exec_prefix executable _stdlib_dir".split():  # noqa: SIM905
+        if getattr(sys, name, None):
+            setattr(sys, name, _resolved(getattr(sys, name)))
+    sys.path[:] = map(_resolved, sys.path)
+    site.PREFIXES[:] = map(_resolved, site.PREFIXES)
+    for module in list(sys.modules.values()):
+        names = getattr(module, "__dict__", {})
+        if names.get("__file__"):
+            names["__file__"] = _resolved(names["__file__"])
+        if isinstance(names.get("__path__"), list):
+            names["__path__"][:] = map(_resolved, names["__path__"])
+    read_pth = site.addpackage
+    site.addpackage = lambda sitedir, name, known_paths: read_pth(
+        _resolved(sitedir), name, known_paths
+    )
+
+
+def _guard_sources(state: str) -> None:
+    """Python compiles a source again once it has been edited, so that is the time to look."""
+    loader = sys.modules["_frozen_importlib_external"].SourceFileLoader
+    compile_source = loader.source_to_code
+
+    def source_to_code(
+        self: object, data: object, path: object, *more: object, **options: object
+    ) -> object:
+        is_installed = isinstance(path, str) and path.startswith(_folder + "/")
+        if is_installed and isinstance(data, bytes) and not str(path).startswith(__path__[0]):
+            from . import sources
+
+            sources.check(state, _folder, str(path), data)
+        return compile_source(self, data, path, *more, **options)
+
+    if hasattr(source_to_code.__code__, "replace"):
+        # Python leaves frames of that file out of the traceback of a SyntaxError.
+        source_to_code.__code__ = source_to_code.__code__.replace(
+            co_filename=compile_source.__code__.co_filename
+        )
+    loader.source_to_code = source_to_code

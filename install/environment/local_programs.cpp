@@ -1,0 +1,58 @@
+#include "install/environment/local_programs.hpp"
+
+#include "base/error.hpp"
+#include "base/listing.hpp"
+#include "base/text.hpp"
+
+#include <algorithm>
+
+namespace lockstep {
+namespace {
+
+/// Empty if the process has ended.
+std::string process_file(const fs::path& file) try {
+    return read_file(file);
+} catch (const Error&) {
+    return "";
+}
+
+bool process_uses(const fs::path& process, const std::string& folder, const std::string& note) {
+    const auto is_inside = [&](std::string_view path) {
+        return path.starts_with(folder) &&
+               (path.size() == folder.size() || path[folder.size()] == '/');
+    };
+    std::error_code closed;
+    const auto leads_inside = [&](const fs::path& link) {
+        const std::string target = fs::read_symlink(link, closed).string();
+        return is_inside(target) || target == note;
+    };
+    if (leads_inside(process / "exe")) {
+        return true;
+    }
+    if (closed) {
+        return false;
+    }
+    const std::string command = process_file(process / "cmdline");
+    std::string_view words = command;
+    const std::string variables = '\0' + process_file(process / "environ");
+    // A script's path follows its interpreter's.
+    return is_inside(take_field(words, '\0')) || is_inside(take_field(words, '\0')) ||
+           variables.find('\0' + ("LOCKSTEP_ENVIRONMENT=" + folder) + '\0') != std::string::npos ||
+           leads_inside(process / "cwd") ||
+           std::ranges::any_of(names_in(process / "fd"), [&](const std::string& number) {
+               return leads_inside(process / "fd" / number);
+           });
+}
+
+} // namespace
+
+bool has_local_programs(const fs::path& folder, const fs::path& note) {
+    std::error_code no_proc;
+    const std::string own = fs::read_symlink("/proc/self", no_proc).string();
+    return std::ranges::any_of(names_in("/proc"), [&](const std::string& name) {
+        return parse_unsigned(name) && name != own &&
+               process_uses(fs::path("/proc") / name, folder.string(), note.string());
+    });
+}
+
+} // namespace lockstep

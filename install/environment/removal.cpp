@@ -1,0 +1,139 @@
+#include "install/environment/removal.hpp"
+
+#include "base/interrupt.hpp"
+#include "base/listing.hpp"
+#include "base/text.hpp"
+#include "install/environment/startup_hook.hpp"
+#include "install/environment/user_files.hpp"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace lockstep {
+namespace {
+
+std::string kept_in_words(const std::vector<std::string>& paths, const fs::path& folder) {
+    constexpr std::size_t most_named = 5;
+    std::vector<std::string> named;
+    for (std::size_t i = 0; i < std::min(paths.size(), most_named); ++i) {
+        // A folder's own name may say little, such as `share/data`.
+        std::string path = paths[i];
+        for (std::vector<std::string> inside;
+             !fs::is_symlink(folder / path) && (inside = names_in(folder / path)).size() == 1;) {
+            path += '/' + inside.front();
+        }
+        named.push_back('`' + path + '`');
+    }
+    if (paths.size() > most_named) {
+        named.push_back(count_of(paths.size() - most_named, "other path"));
+    }
+    return fmt::format("kept {}, which lockstep did not write, in `{}`", list_in_words(named),
+                       folder.string());
+}
+
+} // namespace
+
+Remover::Remover(const Prefix& prefix, const Variables& variables, Reporter& reporter, Keep keep)
+    : prefix_(prefix), reporter_(reporter), uses_(prefix, variables, keep == Keep::nothing) {}
+
+bool Remover::attempt(const std::function<void()>& step) {
+    try {
+        step();
+        return true;
+    } catch (const Error& error) {
+        check_interrupt();
+        reporter_.warning(fmt::format("{}: {}", error.what(), join(error.causes(), ": ")),
+                          "the next `lockstep sync` tries again");
+        return false;
+    }
+}
+
+void Remover::dispose(const fs::path& tree, std::time_t installed) {
+    if (!fs::is_symlink(tree)) {
+        const std::string name = tree.filename().string();
+        if (const auto paths = user_files_in(tree, installed, prefix_.path()); !paths.empty()) {
+            reporter_.note(kept_in_words(
+                paths, keep_user_files(prefix_, tree, paths, name.substr(0, name.rfind('+')))));
+        }
+    }
+    // Half deleted, a tree would no longer tell its own files from the user's.
+    make_directories(prefix_.work());
+    const fs::path scrap = prefix_.work() / tree.filename();
+    if (::rename(tree.c_str(), scrap.c_str()) != 0) {
+        throw system_failure(fmt::format("cannot remove `{}`", tree.string()), errno);
+    }
+    remove_tree(scrap);
+}
+
+void Remover::clear_leftovers() {
+    for (const std::string& name : names_in(prefix_.work())) {
+        attempt([&] { remove_tree(prefix_.work() / name); });
+    }
+    for (const std::string& name : names_in(prefix_.leaving())) {
+        attempt([&] { dispose(prefix_.leaving() / name, 0); });
+    }
+}
+
+bool Remover::try_remove(const std::string& generation) {
+    const fs::path note = prefix_.note(generation);
+    struct stat noted{};
+    std::optional<fs::path> tree;
+    if (const auto vacancy = uses_.vacancy(generation); !vacancy || !attempt([&] {
+            reporter_.detail(fmt::format("removing `{}`", prefix_.folder(generation).string()));
+            ::stat(note.c_str(), &noted);
+            tree = prefix_.take_out(generation);
+            uses_.forget(generation);
+            ::unlink(shared_sources_file(prefix_, generation).c_str());
+            ::unlink(note.c_str());
+        })) {
+        return false;
+    }
+    if (tree) {
+        attempt([&] { dispose(*tree, noted.st_mtime); });
+    }
+    return true;
+}
+
+std::size_t Remover::remove_unused(const std::vector<std::string>& generations) {
+    std::size_t removed = 0;
+    for (const std::string& generation : generations) {
+        check_interrupt();
+        const bool exists = prefix_.owns(generation);
+        removed += try_remove(generation) && exists ? 1 : 0;
+    }
+    return removed;
+}
+
+std::vector<std::string> old_generations(const Prefix& prefix, Keep keep) {
+    std::vector<std::string> generations = prefix.generations();
+    std::erase(generations, prefix.current().value_or(""));
+    if (keep == Keep::rollback) {
+        std::erase(generations, prefix.previous());
+    }
+    return generations;
+}
+
+Collection collect_generations(const Prefix& prefix, Keep keep, const Variables& variables,
+                               Reporter& reporter) {
+    Remover remover(prefix, variables, reporter, keep);
+    std::optional<FileLock> lock;
+    if (keep != Keep::rollback) {
+        lock = prefix.lock(reporter);
+    } else if (::access(prefix.state().c_str(), W_OK) != 0) {
+        return {};
+    } else if (!old_generations(prefix, keep).empty() || !names_in(prefix.work()).empty() ||
+               !names_in(prefix.leaving()).empty()) {
+        lock = prefix.try_lock();
+    }
+    Collection collection;
+    if (lock) {
+        remover.clear_leftovers();
+        collection.removed = remover.remove_unused(old_generations(prefix, keep));
+        collection.holders.assign(remover.uses().holders().begin(), remover.uses().holders().end());
+    }
+    remover.uses().thin_out();
+    return collection;
+}
+
+} // namespace lockstep

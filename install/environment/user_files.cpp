@@ -1,0 +1,174 @@
+#include "install/environment/user_files.hpp"
+
+#include "install/environment/generation.hpp"
+#include "install/store/member_path.hpp"
+#include "install/tree/inventory.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <mutex>
+#include <sys/stat.h>
+
+namespace lockstep {
+namespace {
+
+std::optional<Inventory> inventory_if_sound(const fs::path& tree) try {
+    return load_inventory(tree);
+} catch (const Error&) {
+    return std::nullopt;
+}
+
+/// Tells the user's files in one tree from lockstep's.
+class UserFileSearch {
+public:
+    UserFileSearch(const fs::path& tree, std::time_t installed, fs::path successor)
+        : tree_(tree), successor_(std::move(successor)), installed_(installed) {
+        auto own = inventory_if_sound(tree);
+        // A purge may have taken the inventory, and the successor has most of the same files.
+        has_own_inventory_ = own.has_value();
+        inventory_ = own ? std::move(*own) : inventory_if_sound(successor_).value_or(Inventory());
+        // After `touch` or a copy, times say nothing.
+        if (struct stat status{}; fstatat(tree_.descriptor(), inventory_name, &status, 0) != 0 ||
+                                  status.st_mtime != fixed_time) {
+            installed_ = 0;
+        }
+    }
+
+    std::vector<std::string> run() {
+        for (std::vector<std::string> level{""}; !level.empty(); level = std::move(deeper_)) {
+            deeper_.clear();
+            parallel_runs(level.size(), 16, [&](std::size_t begin, std::size_t end) {
+                for (std::size_t i = begin; i < end; ++i) {
+                    search(level[i]);
+                }
+            });
+        }
+        std::ranges::sort(found_);
+        return std::move(found_);
+    }
+
+private:
+    void search(const std::string& folder) {
+        for (FoundEntry& entry : list_folder(tree_, folder)) {
+            const InventoryEntry* listed = find_entry(inventory_, entry.path);
+            if (listed == nullptr && is_ignored(entry.path)) {
+                continue;
+            }
+            const bool enters = entry.kind == FoundEntry::Kind::folder &&
+                                (listed != nullptr || !has_own_inventory_ ||
+                                 holds_installed(entry.path) || is_behind_symlink(entry.path));
+            if (enters || !is_locksteps(entry, listed)) {
+                const std::scoped_lock guard(mutex_);
+                (enters ? deeper_ : found_).push_back(std::move(entry.path));
+            }
+        }
+    }
+
+    bool holds_installed(const std::string& folder) const {
+        const auto next =
+            std::ranges::lower_bound(inventory_, folder + '/', {}, &InventoryEntry::path);
+        return next != inventory_.end() && next->path.starts_with(folder + '/');
+    }
+
+    /// A copy that followed symlinks has a folder where one was installed.
+    bool is_behind_symlink(std::string_view path) const {
+        while (!(path = folder_of(path)).empty()) {
+            if (const InventoryEntry* above = find_entry(inventory_, path)) {
+                return above->kind == FoundEntry::Kind::symlink;
+            }
+        }
+        return false;
+    }
+
+    bool is_locksteps(const FoundEntry& entry, const InventoryEntry* listed) {
+        struct stat status{};
+        if (fstatat(tree_.descriptor(), entry.path.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) {
+            tree_.fail("read", entry.path);
+        }
+        if (!has_own_inventory_ && status.st_mtime == fixed_time) {
+            return true;
+        }
+        if (listed == nullptr) {
+            return entry.kind == FoundEntry::Kind::file && is_behind_symlink(entry.path) &&
+                   is_installed_content(examine(tree_, entry).sha256);
+        }
+        // A file that was moved here keeps its time. Each new hard link renews the other one.
+        const std::time_t changed = std::max(status.st_mtime, status.st_nlink == 1 ? status.st_ctime : 0);
+        const bool is_untouched = static_cast<std::uint64_t>(status.st_size) == listed->size &&
+                                  changed < installed_;
+        const bool was_followed = listed->kind == FoundEntry::Kind::symlink &&
+                                  entry.kind == FoundEntry::Kind::file && installed_ == 0;
+        if (is_untouched || was_followed || status.st_size == 0) {
+            return true;
+        }
+        const Sha256 content = examine(tree_, entry).sha256;
+        return content == listed->sha256 || is_in_successor(entry.path, content);
+    }
+
+    bool is_installed_content(const Sha256& content) {
+        std::call_once(contents_listed_, [this] {
+            for (const InventoryEntry& entry : inventory_) {
+                contents_.insert(entry.sha256);
+            }
+        });
+        return contents_.contains(content);
+    }
+
+    bool is_in_successor(const std::string& path, const Sha256& content) const {
+        std::error_code absent;
+        return fs::is_regular_file(successor_ / path, absent) &&
+               Sha256::of_file(successor_ / path) == content;
+    }
+
+    Folder tree_;
+    fs::path successor_;
+    std::time_t installed_;
+    bool has_own_inventory_ = false;
+    Inventory inventory_;
+    std::once_flag contents_listed_;
+    std::set<Sha256> contents_;
+    std::mutex mutex_;
+    std::vector<std::string> deeper_;
+    std::vector<std::string> found_;
+};
+
+} // namespace
+
+std::vector<std::string> user_files_in(const fs::path& tree, std::time_t installed,
+                                       const fs::path& successor) {
+    return is_scrap(tree) ? std::vector<std::string>()
+                          : UserFileSearch(tree, installed, successor).run();
+}
+
+fs::path keep_user_files(const Prefix& prefix, const fs::path& tree,
+                         const std::vector<std::string>& paths, const std::string& name) {
+    fs::path kept = prefix.path().parent_path() / "kept";
+    // An environment or a file may itself be called `kept`.
+    while (fs::exists(fs::symlink_status(kept)) && !fs::is_directory(fs::symlink_status(kept))) {
+        kept += "-files";
+    }
+    make_directories(kept);
+    // The tree's own mode has said who may read these files.
+    const auto mode = static_cast<mode_t>(fs::status(tree).permissions()) | S_IRWXU;
+    fs::path folder = kept / name;
+    for (unsigned number = 2; ::mkdir(folder.c_str(), mode) != 0; ++number) {
+        if (errno != EEXIST) {
+            throw system_failure(fmt::format("cannot make the folder `{}`", folder.string()),
+                                 errno);
+        }
+        folder = kept / fmt::format("{}-{}", name, number);
+    }
+    for (const std::string& path : paths) {
+        make_directories((folder / path).parent_path());
+        if (::rename((tree / path).c_str(), (folder / path).c_str()) != 0) {
+            throw system_failure(
+                fmt::format("cannot move `{}` to `{}`", (tree / path).string(), folder.string()),
+                errno);
+        }
+    }
+    return folder;
+}
+
+} // namespace lockstep

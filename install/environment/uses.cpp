@@ -1,0 +1,210 @@
+#include "install/environment/uses.hpp"
+
+#include "base/interrupt.hpp"
+#include "base/listing.hpp"
+#include "base/process_mark.hpp"
+#include "base/program.hpp"
+#include "base/text.hpp"
+#include "install/environment/local_programs.hpp"
+#include "install/store/folder.hpp"
+
+#include <cerrno>
+#include <ctime>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace lockstep {
+namespace {
+
+constexpr std::time_t mark_renewal_seconds = 3600;
+constexpr std::time_t mark_lifetime_seconds = 30 * 24 * 3600;
+/// Scripts and programs give the lower descriptors meanings of their own.
+constexpr int first_spare_descriptor = 100;
+
+std::string mark_field(std::string_view text) {
+    return replace_all(replace_all(text, "+", "-"), "/", "-");
+}
+
+fs::path job_link(const Prefix& prefix, const std::string& job) {
+    return prefix.uses() / fmt::format("job+{}+{}", ::geteuid(), mark_field(job));
+}
+
+std::string linked_generation(const fs::path& link) {
+    std::error_code absent;
+    return fs::read_symlink(link, absent).filename().string();
+}
+
+void hold_note(const fs::path& note) {
+    const Descriptor opened(::open(note.c_str(), O_RDONLY | O_CLOEXEC));
+    while (opened && ::flock(opened.get(), LOCK_SH) != 0 && errno == EINTR) {
+        check_interrupt();
+    }
+    // The duplicate stays open for good, also across `exec`.
+    ::fcntl(opened.get(), F_DUPFD, first_spare_descriptor);
+}
+
+} // namespace
+
+bool mark_use(const Prefix& prefix, const std::string& generation, const Variables& variables) {
+    hold_note(prefix.note(generation));
+    const fs::path mark =
+        prefix.uses() / fmt::format("{}+{}+{}+{}", generation, mark_field(host_name()), ::geteuid(),
+                                    mark_field(batch_job(variables)));
+    if (struct stat status{}; ::lstat(mark.c_str(), &status) != 0) {
+        const Descriptor made(::open(mark.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
+    } else if (std::time(nullptr) - status.st_mtime > mark_renewal_seconds) {
+        ::utimensat(AT_FDCWD, mark.c_str(), nullptr, AT_SYMLINK_NOFOLLOW);
+    }
+    return prefix.owns(generation);
+}
+
+std::optional<std::string> job_generation(const Prefix& prefix, const Variables& variables,
+                                          const std::string& first) {
+    const std::string job = batch_job(variables);
+    if (job.empty()) {
+        return std::nullopt;
+    }
+    const fs::path link = job_link(prefix, job);
+    // Of ranks that start together, one makes the link and the others follow it.
+    if (!first.empty() && ::symlink(("../made/" + first).c_str(), link.c_str()) == 0) {
+        return first;
+    }
+    struct stat status{};
+    std::string generation = linked_generation(link);
+    const bool is_own = ::lstat(link.c_str(), &status) == 0 && status.st_uid == ::geteuid();
+    return is_own && prefix.owns(generation) ? std::optional(std::move(generation)) : std::nullopt;
+}
+
+void release_job_generation(const Prefix& prefix, const Variables& variables) {
+    if (const auto generation = job_generation(prefix, variables);
+        generation && generation != prefix.current()) {
+        ::unlink(job_link(prefix, batch_job(variables)).c_str());
+    }
+}
+
+struct Uses::Mark {
+    fs::path file;
+    std::string generation;
+    std::string host; ///< empty for a job's first use
+    std::string job;
+    uid_t owner = 0;
+    std::time_t seen = 0;
+    bool is_lease = false;
+};
+
+Uses::Uses(const Prefix& prefix, const Variables& variables, bool only_local)
+    : prefix_(prefix), only_local_(only_local), schedulers_(variables) {}
+
+std::vector<Uses::Mark> Uses::marks() const {
+    std::vector<Mark> marks;
+    const auto add = [&marks](Mark mark) {
+        if (struct stat status{}; ::lstat(mark.file.c_str(), &status) == 0) {
+            mark.owner = status.st_uid;
+            mark.seen = status.st_mtime;
+            marks.push_back(std::move(mark));
+        }
+    };
+    for (const std::string& name : names_in(prefix_.uses())) {
+        const fs::path file = prefix_.uses() / name;
+        const std::vector<std::string_view> fields = split(name, '+');
+        if (fields.size() == 3) {
+            add({file, linked_generation(file), "", std::string(fields[2])});
+        } else if (fields.size() == 4) {
+            add({file, std::string(fields[0]), std::string(fields[1]), std::string(fields[3])});
+        }
+    }
+    // Release 0.1.0 stored a file `PROCESS+GENERATION` for each program, which may still be
+    // running.
+    const fs::path leases = prefix_.state() / "leases";
+    for (const std::string& name : names_in(leases)) {
+        add({.file = leases / name,
+             .generation = name.substr(name.rfind('+') + 1),
+             .host = host_of(name),
+             .is_lease = true});
+    }
+    return marks;
+}
+
+bool Uses::may_be_live(const Mark& mark) {
+    const Liveness process =
+        mark.is_lease ? liveness_of(mark.file.filename().string()) : Liveness::unknown;
+    if (process != Liveness::unknown || only_local_) {
+        return process == Liveness::alive;
+    }
+    const JobState job =
+        mark.job.empty() ? JobState::unknown : schedulers_.state_of(mark.job, mark.owner);
+    return job == JobState::unknown ? std::time(nullptr) - mark.seen <= mark_lifetime_seconds
+                                    : job == JobState::active;
+}
+
+/// Without locks, only this user's own programs on this host can be seen.
+bool Uses::is_held_elsewhere(const std::string& generation, bool can_lock) {
+    const std::vector<Mark> all = marks();
+    for (const Mark& mark : all) {
+        schedulers_.expect(mark.job);
+    }
+    const std::string here = mark_field(host_name());
+    std::set<std::string> hosts;
+    std::set<std::string> jobs;
+    for (const Mark& mark : all) {
+        const bool is_seen =
+            mark.host == here && !mark.is_lease && (can_lock || mark.owner == ::geteuid());
+        if (mark.generation == generation && !is_seen && may_be_live(mark)) {
+            mark.host.empty() ? jobs.insert(job_in_words(mark.job)) : hosts.insert(mark.host);
+        }
+    }
+    const bool held = !hosts.empty() || !jobs.empty();
+    holders_.merge(hosts.empty() ? jobs : hosts);
+    return held;
+}
+
+std::optional<Vacancy> Uses::vacancy(const std::string& generation) {
+    // The scheduler may be slow, so it is asked before programs are made to wait.
+    if (is_held_elsewhere(generation, true)) {
+        return std::nullopt;
+    }
+    Vacancy vacancy;
+    const fs::path note = prefix_.note(generation);
+    // For writing, or NFS refuses an exclusive lock.
+    if (::access(note.c_str(), W_OK) == 0 &&
+        ::flock(vacancy.locked_note.emplace(note, O_RDWR).descriptor(), LOCK_EX | LOCK_NB) != 0) {
+        if (errno == EWOULDBLOCK) {
+            return std::nullopt;
+        }
+        vacancy.locked_note.reset();
+    }
+    if (has_local_programs(prefix_.folder(generation), note) ||
+        is_held_elsewhere(generation, vacancy.locked_note.has_value())) {
+        return std::nullopt;
+    }
+    return vacancy;
+}
+
+void Uses::forget(const std::string& generation) const {
+    for (const Mark& mark : marks()) {
+        if (mark.generation == generation) {
+            ::unlink(mark.file.c_str());
+        }
+    }
+}
+
+void Uses::thin_out() {
+    constexpr std::size_t tolerated = 100;
+    if (only_local_ || names_in(prefix_.uses()).size() <= tolerated) {
+        return;
+    }
+    const std::vector<Mark> all = marks();
+    for (const Mark& mark : all) {
+        schedulers_.expect(mark.job);
+    }
+    for (const Mark& mark : all) {
+        if (!may_be_live(mark)) {
+            ::unlink(mark.file.c_str());
+        }
+    }
+}
+
+} // namespace lockstep
