@@ -5,6 +5,7 @@
 #include "base/program.hpp"
 #include "base/text.hpp"
 #include "deploy/image/defaults.hpp"
+#include "deploy/image/startup.hpp"
 #include "deploy/recipe_inputs.hpp"
 #include "install/environment/activation.hpp"
 #include "platforms/numerics.hpp"
@@ -132,10 +133,10 @@ DockerCopies docker_copies(const RecipeInputs& inputs) {
 
 constexpr std::string_view apptainer_activation = R"sh(
 %environment
-    # Apptainer brings back the host's value of an unset variable, and unsets an empty one.
+{host_variables}    # Apptainer brings back the host's value of an unset variable, and unsets an empty one.
     export{emptied}
     eval "$(/usr/local/bin/lockstep run --no-sync --prefix {prefix} \
-        /bin/sh -c 'unset PWD OLDPWD SHLVL _; export -p' || echo exit 125)"
+        /bin/sh -c '{print}' || echo exit 125)"
 
 %runscript
     [ $# -gt 0 ] || set -- {program}
@@ -232,9 +233,11 @@ std::string apptainer_definition(const LockedTarget& target, const std::string& 
     }
     text += fmt::format("\n%post\n    cd {}\n    {}\n", recipe_project,
                         join(recipe_steps(spec, inputs), "\n    "));
-    text += fmt::format(apptainer_activation, fmt::arg("emptied", emptied_variables(target)),
-                        fmt::arg("prefix", shell_quote(default_image_prefix(spec))),
-                        fmt::arg("program", target.python.empty() ? "sh" : "python"));
+    text += fmt::format(
+        apptainer_activation, fmt::arg("host_variables", apptainer_host_variables(target)),
+        fmt::arg("print", print_variables_code), fmt::arg("emptied", emptied_variables(target)),
+        fmt::arg("prefix", shell_quote(default_image_prefix(spec))),
+        fmt::arg("program", target.python.empty() ? "sh" : "python"));
     return text;
 }
 

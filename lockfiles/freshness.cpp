@@ -29,8 +29,14 @@ void describe_entries(std::vector<std::string>& changes, const std::string& key,
     const auto only_in = [&](const TomlValue& these, const TomlValue& those, const char* verb) {
         const auto others = entries_of(those);
         for (const std::string& entry : entries_of(these)) {
-            if (std::find(others.begin(), others.end(), entry) == others.end()) {
-                changes.push_back(fmt::format("`{}` was {} `{}`", entry, verb, key));
+            if (std::ranges::count(others, entry) > 0) {
+                continue;
+            }
+            const std::string safe = without_secrets(entry);
+            if (std::ranges::count(others, safe, without_secrets) == 0) {
+                changes.push_back(fmt::format("`{}` was {} `{}`", safe, verb, key));
+            } else if (&these == &after) {
+                changes.push_back(fmt::format("the secret of `{}` in `{}` changed", safe, key));
             }
         }
     };
@@ -81,7 +87,6 @@ std::vector<std::string> spec_changes(const TargetSpec& locked, const TargetSpec
             changes.push_back(describe_value(setting.key, before.text, after.text));
         }
     }
-    std::ranges::transform(changes, changes.begin(), without_secrets);
     return changes;
 }
 

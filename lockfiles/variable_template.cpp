@@ -131,15 +131,6 @@ void excuse_own_name(VariableParts& parts, const std::string& name) {
     std::erase(parts, VariablePart{.fallback = ""});
 }
 
-void collect_names(const VariableParts& parts, std::set<std::string>& names) {
-    for (const VariablePart& part : parts) {
-        if (!part.name.empty()) {
-            names.insert(part.name);
-        }
-        collect_names(part.otherwise, names);
-    }
-}
-
 /// Sorts a table so that each entry follows those that it refers to.
 class EvaluationOrder {
 public:
@@ -164,10 +155,8 @@ private:
         if (!seen_.insert(name).second) {
             return;
         }
-        std::set<std::string> needed;
-        collect_names(variable_parts(name, table_.at(name)), needed);
         path_.push_back(name);
-        for (const std::string& other : needed) {
+        for (const std::string& other : names_needed(variable_parts(name, table_.at(name)))) {
             if (other != name && other != prefix_variable && table_.contains(other)) {
                 visit(other);
             }
@@ -216,6 +205,16 @@ std::vector<VariableTemplate> variable_templates(const TargetSpec& spec) {
         }
     }
     return templates;
+}
+
+std::set<std::string> names_needed(const std::vector<VariablePart>& parts) {
+    std::set<std::string> names;
+    for (const VariablePart& part : parts) {
+        names.insert(part.name);
+        names.merge(names_needed(part.otherwise));
+    }
+    names.erase("");
+    return names;
 }
 
 std::string evaluate(const VariableTemplate& variable, const Variables& variables,

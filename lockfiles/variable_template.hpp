@@ -40,6 +40,9 @@ std::vector<VariableTemplate> variable_templates(const TargetSpec& spec);
 /// The parts of one value, read as `variable_templates` reads it.
 std::vector<VariablePart> variable_parts(const std::string& name, std::string_view text);
 
+/// The names that `parts` refer to, in their defaults too.
+std::set<std::string> names_needed(const std::vector<VariablePart>& parts);
+
 /// The value among `variables`, in an environment at `prefix`. Throws Error for an unset name.
 std::string evaluate(const VariableTemplate& variable, const Variables& variables,
                      const std::string& prefix);

@@ -33,6 +33,18 @@ constexpr std::string_view switch_to_bash =
 set +o posix 2>/dev/null
 )";
 
+/// `restore_env` and the injected file, which holds `--env` and can be read only once, are parts of
+/// the script with which Apptainer starts every container.
+constexpr std::string_view given_variables_code = R"sh(if type restore_env >/dev/null 2>&1; then
+    { . /.inject-apptainer-env.sh || . /.inject-singularity-env.sh; } 2>/dev/null
+fi
+)sh";
+
+constexpr std::string_view host_variable_code =
+    R"sh(lockstep_value=$(restore_env 2>/dev/null; printf %s "${{{0}+=}}${{{0}-}}")
+[ -z "$lockstep_value" ] || export "{0}$lockstep_value"
+)sh";
+
 std::string planned_text(const FilePlan& plan, const PlannedFile& file) {
     std::string text;
     read_planned_file(plan.layout, plan.packages, file,
@@ -84,7 +96,8 @@ std::string appending_code(const std::vector<VariablePart>& parts, const std::st
 } // namespace
 
 ImageStartup::ImageStartup(const LockedTarget& target, const FilePlan& plan)
-    : prefix_(plan.layout.prefix), early_(basic_changes({target, prefix_, {}}, {})) {
+    : prefix_(plan.layout.prefix), early_(basic_changes({target, prefix_, {}}, {})),
+      host_variables_(apptainer_host_variables(target)) {
     early_.erase("PATH");
     for (const PlannedFile& file : plan.files) {
         const std::string_view folder = folder_of(file.path);
@@ -113,6 +126,21 @@ ImageStartup::ImageStartup(const LockedTarget& target, const FilePlan& plan)
             pins_[pin.variable] = pin.value;
         }
     }
+}
+
+std::string apptainer_host_variables(const LockedTarget& target) {
+    const VariableChanges own = basic_changes({target, "/", {}}, {});
+    std::set<std::string> names;
+    for (const VariableTemplate& entry : variable_templates(target.spec)) {
+        names.merge(names_needed(entry.parts));
+    }
+    std::string code;
+    for (const std::string& name : names) {
+        if (name != prefix_variable && !own.contains(name)) {
+            code += fmt::format(host_variable_code, name);
+        }
+    }
+    return code.empty() ? "" : std::string(given_variables_code) + code;
 }
 
 bool survives_apptainer(std::string_view value) {
@@ -164,11 +192,10 @@ std::string ImageStartup::launcher() const {
 }
 
 std::string ImageStartup::apptainer_hook() const {
-    std::string text = "# Activates lockstep's environment.\n";
+    std::string text = "# Activates lockstep's environment.\n" + host_variables_;
     if (depends_on_start()) {
-        text += fmt::format("eval \"$(LOCKSTEP_ACTIVATED= {} /bin/sh -c 'unset PWD OLDPWD SHLVL _; "
-                            "export -p' || echo exit 125)\"\n",
-                            shell_quote(prefix_ + '/' + image_launcher_name));
+        text += fmt::format("eval \"$(LOCKSTEP_ACTIVATED= {} /bin/sh -c '{}' || echo exit 125)\"\n",
+                            shell_quote(prefix_ + '/' + image_launcher_name), print_variables_code);
     }
     text += "# Apptainer brings back the host's value of an unset variable, and unsets an empty "
             "one.\n";

@@ -9,6 +9,9 @@ namespace lockstep::deploy {
 constexpr const char* image_launcher_name = ".lockstep-run";
 /// Apptainer sources this for `exec`, `run` and `shell`, after the configuration's variables.
 constexpr const char* apptainer_hook_path = ".singularity.d/env/80-lockstep.sh";
+/// Prints a shell's variables for such a script to evaluate, without those that it cannot set.
+constexpr const char* print_variables_code =
+    "unset PWD OLDPWD SHLVL _ APPTAINER_NAME APPTAINER_CONTAINER APPTAINER_INSTANCE; export -p";
 
 /// What `lockstep run` does to a program's variables, for an image that holds no lockstep.
 class ImageStartup {
@@ -35,7 +38,12 @@ private:
     VariableChanges late_;   ///< those of `[variables]` that name no other variable
     std::string expansions_; ///< shell code that sets the rest of them
     VariableChanges pins_;
+    std::string host_variables_; ///< see `apptainer_host_variables`
 };
+
+/// Apptainer hides the host's variables and those of `--env` while it reads an image's scripts.
+/// This is code for such a script that brings back the ones that `[variables]` needs, or "".
+std::string apptainer_host_variables(const LockedTarget& target);
 
 /// Apptainer puts a configuration's variables into a script, where the shell would expand or
 /// stumble over a value for which this is false. Such values are left to the launcher and the hook.

@@ -189,6 +189,19 @@ def test_apptainer_activates_for_exec_and_run(project, base, script):
     assert project.run("run", "--image", "env.sif", "show").stdout == f"{PREFIX} {ACTIVE}\n"
 
 
+def test_apptainer_expands_variables_when_it_starts(project, base):
+    require("apptainer")
+    without_python(project, variables={"HF_HOME": "${SCRATCH}/it's:${HF_HOME}"})
+    (project.root / "show.sh").write_text("echo $HF_HOME $MORE\n")
+    call(project, *AS_USER, PROGRAM, "image", "--format", "sif", "--base", base, "--out", "env.sif")
+    for verb in ("exec", "run"):
+        command = ["apptainer", verb, "--userns", "env.sif", "/bin/sh", "show.sh"]
+        assert call(project, *command, env={"SCRATCH": "/s", "HF_HOME": "a"}) == "/s/it's:a"
+        given = [*command[:2], "--cleanenv", "--env", "SCRATCH=/e,MORE=m", *command[2:]]
+        assert call(project, *given) == "/e/it's m"
+        assert "`SCRATCH` is not set" in call(project, *command, expect=125)
+
+
 def test_bases_from_skopeo_and_apptainer_serve(project, base):
     require("apptainer", "skopeo")
     without_python(project)

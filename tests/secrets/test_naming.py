@@ -281,6 +281,9 @@ def test_a_lock_that_holds_a_secret_works_at_home_and_is_not_shipped(project):
         result = project.run(*command, expect=2)
         assert not leaks_in("the output", result.stderr)
     remedy = re.findall(r"write `(.*?)` in its place", result.stderr)[0]
+    project.manifest(project.manifest_path.read_text().replace(SECRET, secret("next")))
+    stale = project.run("lock", "--check", expect=1).stderr
+    assert 'the secret of `HF_TOKEN = "***"` in `variables` changed' in stale
     project.manifest(re.sub("HF_TOKEN.*", remedy, project.manifest_path.read_text()))
     (project.home / "old.lock").write_text(project.lock_path.read_text())
     for command in (["lock", "--check"], ["lock"], ["diff", project.home / "old.lock", ":cpu"]):
