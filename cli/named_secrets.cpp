@@ -6,14 +6,14 @@ namespace lockstep::cli {
 
 void adopt_secrets(Invocation& invocation, const std::vector<SecretNamer::Named>& secrets) {
     for (const SecretNamer::Named& secret : secrets) {
-        const std::string message =
-            fmt::format("the manifest gets `${{{}}}` in place of {}", secret.name, secret.description);
+        const std::string message = fmt::format("the manifest gets `${{{}}}` in place of {}",
+                                                secret.name, secret.description);
         if (variable(invocation.variables(), secret.name) == secret.value) {
             invocation.console().note(message + "; keep that variable set");
         } else {
             invocation.console().warning(
-                message, fmt::format("set it wherever you use this project: `export {}=...`",
-                                     secret.name));
+                message,
+                fmt::format("set it wherever you use this project: `export {}=...`", secret.name));
             invocation.set_variable(secret.name, secret.value);
         }
     }

@@ -23,8 +23,9 @@ std::string as_variable_name(std::string_view text) {
 
 std::string description_of(const AddressSecret& secret) {
     const std::string what = secret.kind == AddressSecret::Kind::password ? "password"
-                             : secret.is_login()                          ? "token"
-                                                 : fmt::format("`{}=`", split(secret.field, '=')[0]);
+                             : secret.is_login()
+                                 ? "token"
+                                 : fmt::format("`{}=`", split(secret.field, '=')[0]);
     return fmt::format("the {} for `{}`", what, printable(secret.host));
 }
 
@@ -79,9 +80,9 @@ private:
             const std::string line = value.key.empty() ? text : toml_key(key) + " = " + text;
             found.push_back(
                 {target_, key, false,
-                 value.error(fmt::format("an address in `{}` holds a secret", key),
-                             {why_not_in_lock},
-                             fmt::format("write `{}` in its place{}", line, export_advice(namer)))});
+                 value.error(
+                     fmt::format("an address in `{}` holds a secret", key), {why_not_in_lock},
+                     fmt::format("write `{}` in its place{}", line, export_advice(namer)))});
         }
     }
 
@@ -158,11 +159,12 @@ std::string SecretNamer::in_addresses(std::string_view text) {
         std::string name(name_after_dollar(secret.value));
         const auto lender = std::ranges::find_if(
             known, [&](const auto& entry) { return entry.second == secret.value; });
-        const std::string ending = secret.kind == AddressSecret::Kind::password ? "PASSWORD" : "TOKEN";
+        const std::string ending =
+            secret.kind == AddressSecret::Kind::password ? "PASSWORD" : "TOKEN";
         // The same place in the manifest has the same secret: a login's host, or a query's file.
         const bool is_in_login = secret.field.ends_with('@');
         const std::string before =
-            is_in_login ? std::string(secret.field.data(), secret.value.data())
+            is_in_login ? std::string(secret.field.begin(), secret.value.begin())
                         : result.substr(std::min(result.rfind("://"), result.size()));
         const std::string after = is_in_login ? "@" + std::string(secret.host) : "";
         const bool has_name = !name.empty();
@@ -184,8 +186,10 @@ std::string SecretNamer::in_value(const std::string& key, std::string_view value
     if (!is_secret_value(key, value)) {
         return in_addresses(value);
     }
-    const bool is_name = std::ranges::all_of(key, [](char c) { return is_alphanumeric(c) || c == '_'; });
-    const std::string name = is_name ? key : as_variable_name(key.substr(key.find_first_not_of('-')));
+    const bool is_name =
+        std::ranges::all_of(key, [](char c) { return is_alphanumeric(c) || c == '_'; });
+    const std::string name =
+        is_name ? key : as_variable_name(key.substr(key.find_first_not_of('-')));
     record({name, std::string(value), fmt::format("the value of `{}`", printable(key))});
     return "${" + name + "}";
 }
@@ -215,19 +219,21 @@ void reject_secrets_of_packages(const LockedTarget& target) {
 std::optional<Error> secret_in_lock(const LockedTarget& target, std::string_view holder,
                                     Copied copied) {
     std::vector<LiteralSecret> secrets = literal_secrets(settings().write(target.spec));
-    std::erase_if(secrets, [&](auto& one) { return one.is_variable && copied == Copied::addresses; });
+    std::erase_if(secrets,
+                  [&](auto& one) { return one.is_variable && copied == Copied::addresses; });
     const auto request = secret_request(target.packages);
     if (secrets.empty() && !request) {
         return std::nullopt;
     }
     const std::string name = secrets.empty() ? request->name : secrets.front().key;
     return Error(ErrorCode::invalid_input,
-                 fmt::format("`{}` in target `{}` spells out a secret, which {} would pass on", name,
-                             target.spec.name, holder),
+                 fmt::format("`{}` in target `{}` spells out a secret, which {} would pass on",
+                             name, target.spec.name, holder),
                  {},
-                 secrets.empty() ? "`lockstep lock --upgrade-package " + name + "` shows what to write"
-                                 : "in the manifest, " + secrets.front().refusal.hint() +
-                                       "\nthen run `lockstep lock`");
+                 secrets.empty()
+                     ? "`lockstep lock --upgrade-package " + name + "` shows what to write"
+                     : "in the manifest, " + secrets.front().refusal.hint() +
+                           "\nthen run `lockstep lock`");
 }
 
 void reject_secrets_in_lock(const LockedTarget& target, std::string_view holder, Copied copied) {

@@ -1,9 +1,8 @@
 #pragma once
 
+#include "base/error.hpp"
 #include "base/process.hpp"
 #include "lockfiles/target_spec.hpp"
-
-#include <functional>
 
 namespace lockstep {
 

@@ -75,7 +75,7 @@ std::vector<WrittenLogin> logins_in(std::string_view text) {
         const std::string_view address =
             secret.address.substr(secret.address.starts_with("git+") ? 4 : 0);
         const std::string_view end = secret.field.ends_with('@') ? secret.host : secret.field;
-        const std::string start(address.data(), end.data() + end.size());
+        const std::string start(address.begin(), end.end());
         logins.push_back(
             {start, without_any_login(start), place_named_by(without_any_login(address))});
     }

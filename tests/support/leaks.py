@@ -8,7 +8,7 @@ import lzma
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from urllib.parse import unquote_to_bytes
 
@@ -20,7 +20,7 @@ _FORMS = [
     MARK.lower().encode(),
     *(base64.b64encode(b"." * n + MARK.encode())[4:-4].lower() for n in range(3)),
 ]
-_DECOMPRESSORS = {
+_DECOMPRESSORS: dict[bytes, Callable[[bytes], bytes]] = {
     b"\x1f\x8b": gzip.decompress,
     b"BZh": bz2.decompress,
     b"\xfd7zXZ": lzma.decompress,
