@@ -44,6 +44,7 @@ RUNS: dict[str, list[str]] = {
     "fetch": [""],
     "sync": [""],
     "run": ["true"],
+    "edit": ["direct", "--undo direct"],
     "why": ["direct"],
     "diff": ["--exit-zero ../pinned.txt :cpu", "--exit-zero .lockstep/cpu :cpu"]
     + [f"--exit-zero ../pinned.txt :cpu --out diff.{to}" for to in ("md", "html", "json")],
