@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/process_mark.hpp"
+#include "base/threads.hpp"
 
 #include <algorithm>
 #include <array>
@@ -99,7 +100,7 @@ public:
             return false;
         }
         clear_void_bids(now);
-        renewer_ = std::thread([this] { renew(); });
+        renewer_ = start_needed_thread([this] { renew(); });
         return true;
     }
 

@@ -1,5 +1,7 @@
 #include "base/heap.hpp"
 
+#include "base/limits.hpp"
+
 #include <cstdint>
 #include <cstdlib>
 #include <malloc.h>
@@ -20,6 +22,10 @@ constexpr std::size_t buffer_header_size = 64;
 
 void tune_heap() {
 #ifdef M_TOP_PAD
+    if (memory_limit()) {
+        // A heap for each thread would reserve 64 MB of address space apiece.
+        ::mallopt(M_ARENA_MAX, 1);
+    }
     ::mallopt(M_TOP_PAD, huge_page_size);
     ::mallopt(M_MMAP_THRESHOLD, advised_size + huge_page_size);
     ::mallopt(M_TRIM_THRESHOLD, advised_size + 4 * huge_page_size);

@@ -94,6 +94,9 @@ Json Json::parse(std::string_view text) {
     simdjson::dom::element root;
     const simdjson::padded_string padded(text);
     if (const auto error = parser.parse(padded).get(root)) {
+        if (error == simdjson::MEMALLOC) {
+            throw std::bad_alloc();
+        }
         throw Error(ErrorCode::invalid_input, "the text is not valid JSON",
                     {simdjson::error_message(error)});
     }

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/text.hpp"
+#include "base/threads.hpp"
 
 #include <array>
 #include <cerrno>
@@ -238,9 +239,12 @@ std::optional<fs::path> find_program(std::string_view name, const Variables& var
 ProcessResult run_process(const ProcessRequest& request) {
     const Launch launch(request.arguments, request.variables);
     Channels channels;
-    const pid_t child = start_child(launch, request, channels);
-    if (child < 0) {
-        throw launch.failure(errno);
+    pid_t child = -1;
+    if (const int failure = start_when_room([&] {
+            child = start_child(launch, request, channels);
+            return child < 0 ? errno : 0;
+        })) {
+        throw launch.failure(failure);
     }
     for (Channel* channel : {&channels.in, &channels.out, &channels.err, &channels.report}) {
         Channel::shut(channel->theirs);

@@ -1,5 +1,7 @@
 #include "base/read_ahead.hpp"
 
+#include "base/threads.hpp"
+
 #include <utility>
 
 namespace lockstep {
@@ -10,7 +12,7 @@ constexpr std::size_t read_ahead_size = std::size_t{512} * 1024;
 } // namespace
 
 ReadAhead::ReadAhead(Producer producer)
-    : producer_(std::move(producer)), thread_([this] { produce(); }) {}
+    : producer_(std::move(producer)), thread_(start_spare_thread([this] { produce(); })) {}
 
 ReadAhead::~ReadAhead() {
     {
@@ -18,7 +20,9 @@ ReadAhead::~ReadAhead() {
         ended_ = true;
     }
     changed_.notify_all();
-    thread_.join();
+    if (thread_.joinable()) {
+        thread_.join();
+    }
 }
 
 void ReadAhead::produce() {
@@ -49,6 +53,11 @@ void ReadAhead::produce() {
 }
 
 std::string_view ReadAhead::next() {
+    if (!thread_.joinable()) {
+        std::string& buffer = slots_.front().buffer;
+        buffer.resize(read_ahead_size);
+        return {buffer.data(), producer_(buffer.data(), buffer.size())};
+    }
     std::unique_lock lock(mutex_);
     released_ = taken_;
     changed_.notify_all();

@@ -12,6 +12,7 @@
 namespace lockstep {
 
 /// Runs the producer of a stream on a thread of its own, a few pieces ahead of the reader.
+/// Where there is no room for a thread, the reader produces each piece itself.
 class ReadAhead {
 public:
     /// Fills a buffer of the given size, as far as it likes, and gives the count; 0 ends the

@@ -9,6 +9,7 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <array>
+#include <cerrno>
 #include <exception>
 #include <mutex>
 #include <new>
@@ -16,6 +17,7 @@
 
 #define ZSTD_STATIC_LINKING_ONLY // for a custom allocator, whose interface is the same since 1.1
 #include <zstd.h>
+#include <zstd_errors.h>
 
 namespace lockstep {
 namespace {
@@ -103,6 +105,9 @@ private:
             }
             ZSTD_inBuffer in{pending_.data(), pending_.size(), 0};
             const std::size_t status = ZSTD_decompressStream(zstd_.get(), &out, &in);
+            if (ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation) {
+                throw std::bad_alloc();
+            }
             if (ZSTD_isError(status) != 0) {
                 throw damaged(ZSTD_getErrorName(status));
             }
@@ -180,6 +185,9 @@ struct TarReader::State {
             std::rethrow_exception(failure);
         }
         if (status != ARCHIVE_OK && status != ARCHIVE_EOF && status != ARCHIVE_WARN) {
+            if (archive_errno(reader.get()) == ENOMEM) {
+                throw std::bad_alloc();
+            }
             throw damaged(archive_error_string(reader.get()));
         }
         return status;

@@ -1,12 +1,13 @@
 #include "base/workers.hpp"
 
 #include "base/interrupt.hpp"
+#include "base/limits.hpp"
+#include "base/threads.hpp"
 
 #include <algorithm>
 #include <atomic>
 #include <pthread.h>
 #include <sched.h>
-#include <system_error>
 
 namespace lockstep {
 namespace {
@@ -30,11 +31,12 @@ void send_to_another_core(std::thread& thread) {
 } // namespace
 
 std::size_t usable_cores() {
-    cpu_set_t cores;
-    if (::sched_getaffinity(0, sizeof cores, &cores) == 0) {
-        return static_cast<std::size_t>(CPU_COUNT(&cores));
-    }
-    return std::max(1U, std::thread::hardware_concurrency());
+    cpu_set_t allowed;
+    const std::size_t cores = ::sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                                  ? static_cast<std::size_t>(CPU_COUNT(&allowed))
+                                  : std::max(1U, std::thread::hardware_concurrency());
+    static const std::optional<std::uint64_t> quota = cpu_quota();
+    return std::min<std::size_t>(cores, quota.value_or(cores));
 }
 
 void parallel_for(std::size_t count, const std::function<void(std::size_t)>& body,
@@ -43,8 +45,12 @@ void parallel_for(std::size_t count, const std::function<void(std::size_t)>& bod
     std::mutex mutex;
     std::exception_ptr failure;
     std::size_t failed_at = count;
-    const auto work = [&] {
-        for (std::size_t index = next++; index < count; index = next++) {
+    const auto work = [&](bool is_helper) {
+        while (!is_helper || !threads_are_scarce()) {
+            const std::size_t index = next++;
+            if (index >= count) {
+                return;
+            }
             try {
                 check_interrupt();
                 body(index);
@@ -59,19 +65,20 @@ void parallel_for(std::size_t count, const std::function<void(std::size_t)>& bod
         }
     };
     std::vector<std::thread> helpers;
-    try {
-        while (helpers.size() + 1 < std::min(threads, count)) {
-            const std::scoped_lock placing(mutex);
-            send_to_another_core(helpers.emplace_back([&] {
-                std::unique_lock placed(mutex);
-                placed.unlock();
-                work();
-            }));
+    helpers.reserve(std::min(threads, count));
+    while (helpers.size() + 1 < std::min(threads, count)) {
+        const std::scoped_lock placing(mutex);
+        std::thread helper = start_spare_thread([&] {
+            std::unique_lock placed(mutex);
+            placed.unlock();
+            work(true);
+        });
+        if (!helper.joinable()) {
+            break;
         }
-    } catch (const std::system_error&) { // NOLINT(bugprone-empty-catch)
-        // Login nodes cap a user's threads; those that did start share the work.
+        send_to_another_core(helpers.emplace_back(std::move(helper)));
     }
-    work();
+    work(false);
     for (std::thread& helper : helpers) {
         helper.join();
     }
@@ -99,30 +106,51 @@ void WorkerPool::close() {
 }
 
 void WorkerPool::submit(std::function<void()> task) {
+    if (!enqueue(task)) {
+        task();
+    }
+}
+
+void WorkerPool::offer(std::function<void()> task) {
+    enqueue(task);
+}
+
+bool WorkerPool::enqueue(std::function<void()>& task) {
     const std::scoped_lock guard(mutex_);
     if (closing_) {
-        return;
+        return true;
     }
-    tasks_.push_back(std::move(task));
-    if (tasks_.size() > idle_ && threads_.size() < max_threads_) {
-        try {
-            send_to_another_core(threads_.emplace_back([this] { work(); }));
-        } catch (const std::system_error&) {
-            if (threads_.empty()) {
-                throw;
-            }
+    if (tasks_.size() >= idle_ && alive_ < max_threads_) {
+        threads_.reserve(max_threads_);
+        if (std::thread thread = start_spare_thread([this] { work(); }); thread.joinable()) {
+            ++alive_;
+            send_to_another_core(threads_.emplace_back(std::move(thread)));
         }
     }
+    if (alive_ == 0) {
+        return false;
+    }
+    tasks_.push_back(std::move(task));
     wake_.notify_one();
+    return true;
 }
 
 void WorkerPool::work() {
+    constexpr auto look_for_scarcity = std::chrono::milliseconds(250);
     std::unique_lock guard(mutex_);
     while (true) {
+        // The last thread stays for the tasks that are queued.
+        const auto is_unwanted = [this] {
+            return closing_ || (threads_are_scarce() && (tasks_.empty() || alive_ > 1));
+        };
         ++idle_;
-        wake_.wait(guard, [this] { return closing_ || !tasks_.empty(); });
+        while (tasks_.empty() && !is_unwanted()) {
+            wake_.wait_for(guard, look_for_scarcity);
+        }
         --idle_;
-        if (closing_) {
+        if (is_unwanted()) {
+            --alive_;
+            wake_.notify_all();
             return;
         }
         {

@@ -9,7 +9,8 @@
 
 namespace lockstep {
 
-/// The cores that this process may use, which inside a batch job is fewer than the machine has.
+/// The cores that this process may use, by its affinity and its control groups' quota. Inside a
+/// batch job or a container that is fewer than the machine has.
 std::size_t usable_cores();
 
 /// Calls `body` for 0 to `count` - 1, handed out in order to at most `threads` threads. After a
@@ -26,13 +27,17 @@ public:
     WorkerPool& operator=(const WorkerPool&) = delete;
     ~WorkerPool();
 
-    /// `task` must not throw.
+    /// `task` must not throw. Where there is no room for any thread, the caller runs it now.
     void submit(std::function<void()> task);
+    /// The same for a task that only saves time, which is then dropped.
+    void offer(std::function<void()> task);
     /// Does now what destroying it would, and ignores later tasks. Pools that submit to each other
     /// must all be closed before any is destroyed.
     void close();
 
 private:
+    /// False, leaving `task` as it is, if no thread can run it.
+    bool enqueue(std::function<void()>& task);
     void work();
 
     std::size_t max_threads_;
@@ -40,6 +45,7 @@ private:
     std::condition_variable wake_;
     std::deque<std::function<void()>> tasks_;
     std::vector<std::thread> threads_;
+    std::size_t alive_ = 0;
     std::size_t idle_ = 0;
     bool closing_ = false;
 };

@@ -2,6 +2,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/text_file.hpp"
 #include "bench/causes.hpp"
 #include "bench/presentation.hpp"
 
@@ -103,7 +104,7 @@ int run_compare(Invocation& invocation) {
     refuse_to_replace_a_report(invocation);
     std::vector<bench::NamedReport> reports;
     for (const std::string& file : invocation.values("FILE")) {
-        reports.push_back({file, bench::parse_report(read_file(file), file)});
+        reports.push_back({file, bench::parse_report(read_text_file(file), file)});
     }
     if (reports.size() < 2) {
         throw Error(

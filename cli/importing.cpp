@@ -2,6 +2,7 @@
 
 #include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "base/text_file.hpp"
 #include "cli/named_secrets.hpp"
 #include "lockfiles/foreign/adapting.hpp"
 #include "lockfiles/foreign/locks.hpp"
@@ -28,7 +29,7 @@ struct ForeignFile {
 std::optional<std::string> read_unless_folder(const fs::path& path) {
     std::error_code unreadable;
     return fs::is_directory(path.parent_path(), unreadable) && !fs::is_directory(path, unreadable)
-               ? read_file_if_present(path)
+               ? read_text_file_if_present(path)
                : std::nullopt;
 }
 

@@ -1,6 +1,7 @@
 #include "base/heap.hpp"
 #include "base/interrupt.hpp"
 #include "base/text.hpp"
+#include "cli/failures.hpp"
 #include "cli/parser.hpp"
 
 #include <csignal>
@@ -24,28 +25,6 @@ void configure(Console& console, const Invocation& invocation) {
     } else {
         console.configure(verbosity, color == "never" || unwanted ? Console::Color::never
                                                                   : Console::Color::automatic);
-    }
-}
-
-/// The exception being handled, as the user should see it.
-Error current_failure() {
-    try {
-        check_interrupt();
-        throw;
-    } catch (const Error& error) {
-        return error;
-    } catch (const fs::filesystem_error& error) {
-        return system_failure("cannot use `" + error.path1().string() + "`", error.code().value());
-    } catch (const std::bad_alloc&) {
-        return {ErrorCode::limit_exceeded,
-                "out of memory",
-                {},
-                "run it in a job or on a node with more memory"};
-    } catch (const std::exception& error) {
-        return {ErrorCode::internal,
-                "lockstep has a bug",
-                {error.what()},
-                "please report it, with the output of the same command under `-v`"};
     }
 }
 
@@ -110,6 +89,7 @@ int run_program(const std::vector<std::string>& words) {
 
 int main(int count, char** words) {
     lockstep::tune_heap();
+    lockstep::cli::watch_memory();
     int status = lockstep::cli::exit_failure;
     try {
         status = lockstep::cli::run_program({words + 1, words + count});

@@ -2,6 +2,7 @@
 
 #include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "base/threads.hpp"
 #include "base/url.hpp"
 #include "fetch/conda/channel.hpp"
 #include "fetch/git/archive.hpp"
@@ -268,7 +269,9 @@ struct Fetcher::State {
 };
 
 Fetcher::Fetcher(FetchSettings settings, Reporter& reporter)
-    : state_(std::make_unique<State>(std::move(settings), reporter)) {}
+    : state_(std::make_unique<State>(std::move(settings), reporter)) {
+    leave_room_for_libraries();
+}
 
 Fetcher::~Fetcher() {
     close();

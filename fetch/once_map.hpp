@@ -38,7 +38,7 @@ public:
         if (!claim(key).second) {
             return;
         }
-        pool.submit([ask = std::move(ask)] {
+        pool.offer([ask = std::move(ask)] {
             try {
                 ask();
             } catch (...) { // NOLINT(bugprone-empty-catch): the next `get` throws it again

@@ -4,6 +4,7 @@
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "base/text_file.hpp"
 #include "platforms/accelerators.hpp"
 #include "platforms/cpu_levels.hpp"
 #include "platforms/processor.hpp"
@@ -88,7 +89,7 @@ Json facts_to_json(const TargetFacts& facts) {
 }
 
 TargetFacts read_host_file(const fs::path& file) {
-    const std::string text = decode_text(read_file(file));
+    const std::string text = decode_text(read_text_file(file));
     try {
         return facts_from_json(Json::parse(text));
     } catch (const Error& failure) {

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/text_file.hpp"
 #include "lockfiles/diff/listings.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "project/installed_files.hpp"
@@ -9,24 +10,11 @@
 
 #include <algorithm>
 #include <fmt/format.h>
-#include <fstream>
 
 namespace lockstep {
 namespace {
 
 using diff::Snapshot;
-
-/// A pipe, as from `<(pip freeze)`, has no size and cannot be read at an offset.
-std::string read_file_or_pipe(const fs::path& path) {
-    if (fs::is_regular_file(path)) {
-        return read_file(path);
-    }
-    std::ifstream stream(path, std::ios::binary);
-    if (!stream) {
-        throw system_failure(fmt::format("cannot read `{}`", path.string()), errno);
-    }
-    return {std::istreambuf_iterator<char>(stream), {}};
-}
 
 Operand from_bytes(const std::string& bytes, const std::string& label) {
     if (auto portable = diff::PortableFile::parse(bytes, label)) {
@@ -43,10 +31,10 @@ Operand from_path(const fs::path& path, const std::string& label) {
         return {label, {}, true};
     }
     if (!fs::is_directory(path)) {
-        return from_bytes(read_file_or_pipe(path), label);
+        return from_bytes(read_text_file(path), label);
     }
     if (const fs::path lock = Project(path).lock_path(); fs::exists(lock)) {
-        return from_bytes(read_file(lock), label);
+        return from_bytes(read_text_file(lock), label);
     }
     return {label, {diff::parse_environment(read_installed_files(path), label)}};
 }

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/text.hpp"
+#include "base/threads.hpp"
 
 #include <algorithm>
 #include <array>
@@ -68,9 +69,12 @@ Helper::Helper(std::vector<std::string> arguments, const Variables& variables,
     input_ = Descriptor(ends[0]);
     const Descriptor theirs(ends[1]);
     const pid_t parent = ::getpid();
-    child_ = connected ? ::fork() : -1;
-    if (child_ < 0) {
-        throw system_failure(fmt::format("cannot run `{}`", arguments[0]), errno);
+    const auto start = [this] {
+        child_ = ::fork();
+        return child_ < 0 ? errno : 0;
+    };
+    if (const int failure = connected ? start_when_room(start) : errno) {
+        throw system_failure(fmt::format("cannot run `{}`", arguments[0]), failure);
     }
     if (child_ == 0) {
         ::dup2(theirs.get(), STDIN_FILENO);

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/threads.hpp"
 #include "base/workers.hpp"
 #include "deploy/image/helper.hpp"
 #include "install/store/progress.hpp"
@@ -113,7 +114,7 @@ void write_squashfs(const ImageContents& contents, const fs::path& out, const Va
     const std::string options = fmt::format(
         "-tar -noappend -comp zstd -Xcompression-level 3 -noI -all-root -root-mode 755 "
         "-mkfs-time {0} -no-xattrs -exit-on-error -quiet -no-progress -mem 128M -processors {1}",
-        time, std::min<std::size_t>(usable_cores(), 32));
+        time, most_parallel_programs(std::min<std::size_t>(usable_cores(), 32)));
     std::vector<std::string> arguments{find_mksquashfs(variables), "-", fs::absolute(out)};
     for (const std::string_view word : split_words(options)) {
         arguments.emplace_back(word);

@@ -185,6 +185,9 @@ std::vector<conda::Record> parse_records(std::string json, const conda::Record& 
     json.reserve(json.size() + simdjson::SIMDJSON_PADDING);
     simdjson::dom::object members;
     if (const auto failure = parser.parse(json.data(), json.size(), false).get(members)) {
+        if (failure == simdjson::MEMALLOC) {
+            throw std::bad_alloc();
+        }
         throw Error(ErrorCode::invalid_source,
                     fmt::format("the records of `{}` are not valid JSON", printable(common.name)),
                     {simdjson::error_message(failure)});

@@ -2,6 +2,7 @@
 
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "base/threads.hpp"
 #include "fetch/conda/repodata_scanner.hpp"
 #include "fetch/packing.hpp"
 
@@ -102,11 +103,15 @@ private:
     }
 
     IndexRow compress_chunk(std::string_view chunk, bool has_records) {
+        if (!context_) {
+            throw std::bad_alloc();
+        }
         scratch_.resize(std::max(scratch_.size(), ZSTD_compressBound(chunk.size())));
         const std::size_t size = ZSTD_compressCCtx(context_.get(), scratch_.data(), scratch_.size(),
                                                    chunk.data(), chunk.size(), compression_level);
         if (ZSTD_isError(size)) {
-            throw Error(ErrorCode::internal, "cannot compress repodata", {ZSTD_getErrorName(size)});
+            // With room for the output, only memory can fail.
+            throw std::bad_alloc();
         }
         const IndexRow row{.offset = file_.size() + stored_.size(),
                            .stored_size = static_cast<std::uint32_t>(size),
@@ -170,7 +175,10 @@ private:
         if (filling_.text.size() >= batch_size) {
             wait_for_writer();
             std::swap(filling_, writing_);
-            written_ = std::async([this] { writer_.write(writing_); });
+            written_ = start_spare_task([this] { writer_.write(writing_); });
+            if (!written_.valid()) {
+                writer_.write(writing_);
+            }
         }
     }
 
@@ -258,6 +266,9 @@ bool RepodataIndex::append_chunk(const IndexRow& row, std::string& json) const {
     }
     thread_local const std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> context(
         ZSTD_createDCtx(), ZSTD_freeDCtx);
+    if (!context) {
+        throw std::bad_alloc();
+    }
     json.reserve(start + row.size + spare);
     json.resize(start + row.size);
     return ZSTD_decompressDCtx(context.get(), json.data() + start, row.size, stored.data(),

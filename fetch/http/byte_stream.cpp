@@ -11,6 +11,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 namespace lockstep::fetch {
 
@@ -85,6 +86,9 @@ private:
         state_.next_out = reinterpret_cast<Bytef*>(output.data());
         state_.avail_out = static_cast<uInt>(output.size());
         const int result = inflate(&state_, Z_NO_FLUSH);
+        if (result == Z_MEM_ERROR) {
+            throw std::bad_alloc();
+        }
         if (result != Z_OK && result != Z_STREAM_END && result != Z_BUF_ERROR) {
             throw undecodable(state_.msg ? state_.msg : "it is not gzip");
         }
@@ -112,6 +116,9 @@ private:
         ZSTD_inBuffer in{input.data(), input.size(), 0};
         ZSTD_outBuffer out{output.data(), output.size(), 0};
         const std::size_t result = ZSTD_decompressStream(state_.get(), &out, &in);
+        if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation) {
+            throw std::bad_alloc();
+        }
         if (ZSTD_isError(result)) {
             throw undecodable(to_lower(ZSTD_getErrorName(result)));
         }

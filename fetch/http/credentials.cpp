@@ -2,6 +2,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/text_file.hpp"
 #include "base/url.hpp"
 #include "fetch/http/urls.hpp"
 
@@ -130,7 +131,7 @@ std::optional<Login> Credentials::netrc_login(const std::string& host) {
         if (const auto home = variable(variables_, "HOME"); path.empty() && !home.empty()) {
             path = fs::path(home) / ".netrc";
         }
-        const auto text = path.empty() ? std::nullopt : read_file_if_present(path);
+        const auto text = path.empty() ? std::nullopt : read_text_file_if_present(path);
         netrc_ = parse_netrc(decode_text(text.value_or("")));
     }
     const auto found = netrc_->find(host);

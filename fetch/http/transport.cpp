@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
+#include "base/threads.hpp"
 #include "fetch/http/exchange.hpp"
 
 #include <csignal>
@@ -47,6 +48,10 @@ void await(Exchange& exchange, std::unique_lock<std::mutex>& lock,
         }
     }
     if (!condition() && exchange.failure) {
+        // libcurl looks a name up on a thread, and reports a timeout if it cannot start one.
+        if (std::string_view(exchange.failure->what()).starts_with("resolving timed out")) {
+            start_needed_thread([] {}).join();
+        }
         throw TransferFailure(*exchange.failure);
     }
 }
@@ -63,7 +68,7 @@ public:
         }
         curl().multi_setopt(multi_.get(), CURLMOPT_PIPELINING, long{CURLPIPE_MULTIPLEX});
         curl().multi_setopt(multi_.get(), CURLMOPT_MAXCONNECTS, 128L);
-        thread_ = std::thread([this] { run(); });
+        thread_ = start_needed_thread([this] { run(); });
     }
 
     ~Loop() {

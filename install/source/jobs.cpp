@@ -1,22 +1,11 @@
 #include "install/source/jobs.hpp"
 
-#include "base/error.hpp"
+#include "base/limits.hpp"
 #include "base/text.hpp"
 
 #include <algorithm>
 
 namespace lockstep {
-namespace {
-
-std::string kernel_text(const fs::path& file) {
-    try {
-        return read_file_if_present(file).value_or("");
-    } catch (const Error&) {
-        return "";
-    }
-}
-
-} // namespace
 
 std::optional<std::uint64_t> usable_memory(const fs::path& root) {
     std::optional<std::uint64_t> least;
@@ -32,22 +21,9 @@ std::optional<std::uint64_t> usable_memory(const fs::path& root) {
             limit_to(parse_unsigned(words[1]).value_or(0) * 1024);
         }
     }
-    const std::string groups = kernel_text(root / "proc/self/cgroup");
-    for (const std::string_view line : split(groups, '\n')) {
-        const std::vector<std::string_view> fields = split(line, ':');
-        if (fields.size() < 3 ||
-            (!fields[1].empty() && std::ranges::count(split(fields[1], ','), "memory") == 0)) {
-            continue;
-        }
-        const bool is_unified = fields[1].empty();
-        const fs::path top = root / "sys/fs/cgroup" / fields[1];
-        // A batch system sets the limit on the job, above the group of each of its steps.
-        for (fs::path group = fs::path(fields[2]).relative_path();; group = group.parent_path()) {
-            limit_to(parse_unsigned(trim(
-                kernel_text(top / group / (is_unified ? "memory.max" : "memory.limit_in_bytes")))));
-            if (group.empty()) {
-                break;
-            }
+    for (const fs::path& group : control_groups("memory", root)) {
+        for (const char* file : {"memory.max", "memory.limit_in_bytes"}) {
+            limit_to(parse_unsigned(trim(kernel_text(group / file))));
         }
     }
     return least;

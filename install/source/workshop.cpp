@@ -2,6 +2,7 @@
 
 #include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "base/threads.hpp"
 #include "base/workers.hpp"
 #include "install/environment/activation.hpp"
 #include "install/source/diagnosis.hpp"
@@ -174,7 +175,8 @@ void Workshop::set_plain_variables() {
     const fs::path& root = folder_.path();
     jobs_ = parse_unsigned(variable(user, "MAX_JOBS")).value_or(0);
     if (jobs_ == 0) {
-        jobs_ = fitting_jobs(usable_cores(), usable_memory(), recipe_.settings.memory_per_job);
+        jobs_ = fitting_jobs(most_parallel_programs(usable_cores()), usable_memory(),
+                             recipe_.settings.memory_per_job);
     }
     variables_ = recipe_.variables;
     variables_.insert({{"HOME", root / "home"},

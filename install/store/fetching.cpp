@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/text.hpp"
+#include "base/threads.hpp"
 #include "install/source/source_files.hpp"
 #include "install/store/maintenance.hpp"
 #include "install/store/progress.hpp"
@@ -149,8 +150,11 @@ private:
                                                             const EntryLock& lock, Spool& spool,
                                                             Watcher& watcher) {
         Staging staging(lock.scratch());
-        std::future<void> transfer =
-            std::async(std::launch::async, [&] { download(package, spool, watcher); });
+        std::future<void> transfer = start_spare_task([&] { download(package, spool, watcher); });
+        if (!transfer.valid()) {
+            download(package, spool, watcher);
+            return std::nullopt;
+        }
         std::optional<PackageContents> contents;
         Arrival arrival(spool);
         std::optional<Error> failure;

@@ -57,6 +57,9 @@ std::vector<IndexFile> parse_json_page(std::string_view json, std::string_view p
     simdjson::dom::parser parser;
     const simdjson::padded_string padded(json);
     const Field page = parser.parse(padded);
+    if (page.error() == simdjson::MEMALLOC) {
+        throw std::bad_alloc();
+    }
     if (page.error() != simdjson::SUCCESS) {
         fail(page_url, "it is not valid JSON");
     }

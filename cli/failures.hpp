@@ -1,0 +1,14 @@
+#pragma once
+
+#include "base/error.hpp"
+
+namespace lockstep::cli {
+
+/// Notes from now on when memory runs out, on any thread, so that whatever fails of it names the
+/// limit. Call it early in `main`.
+void watch_memory();
+
+/// The exception being handled, as the user should see it.
+Error current_failure();
+
+} // namespace lockstep::cli
