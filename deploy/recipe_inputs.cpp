@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "deploy/pack/needs.hpp"
+#include "install/environment/activation.hpp"
 #include "install/source/shipping.hpp"
 #include "install/source/source_files.hpp"
 #include "install/store/member_path.hpp"

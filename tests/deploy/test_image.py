@@ -347,7 +347,7 @@ def test_source_packages_go_in_as_built_unless_editable(project):
     assert {"fast.py", "lib.py"} <= names
     project.run("sync", "--compile")
     assert project.run("verify", "--json").json["digest"] == result["digest"]
-    assert 'COPY ["lib", ' in project.run("export", "--format", "dockerfile").stdout
+    assert '"lib/pyproject.toml", ' in project.run("export", "--format", "dockerfile").stdout
     project.manifest(pypi=["lib @ ./lib"], build={"lib": {"editable": True}})
     assert "`lib` is editable" in refusal(project)
 
