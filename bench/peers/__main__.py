@@ -5,12 +5,14 @@ import os
 import socket
 import subprocess
 import sys
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from bench.peers import BenchError, report
 from bench.peers.growth import GROWTH
 from bench.peers.measure import Meter
-from bench.peers.rows import groups
+from bench.peers.rows import Row, groups
 from bench.peers.tools import Setting
 
 PARTS = ["conda-lock", "wheel-lock", "conda-install", "wheel-install", "growth"]
@@ -21,6 +23,7 @@ def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/peers/run", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="run these parts")
     parser.add_argument("--match", default="", metavar="TEXT", help="run the rows that hold TEXT")
+    parser.add_argument("--previous", type=Path, help="another lockstep to time in each row")
     parser.add_argument("--rounds", type=int, help="timed runs of each command (3 to 15)")
     parser.add_argument("--work", type=Path, help="the folder that gets `runs` (build/peers)")
     parser.add_argument("--keep", action="store_true", help="keep the last row's projects")
@@ -28,12 +31,24 @@ def arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
+def rows_of(part: str, setting: Setting, far_url: str, previous: Path | None) -> Iterator[Row]:
+    """With a `previous` program, each row has it as its last peer."""
+    rows = groups(setting, far_url)[part]()
+    if previous is None:
+        yield from rows
+        return
+    earlier = replace(setting, work=setting.work / "previous", program=previous.resolve())
+    for row, same in zip(rows, groups(earlier, far_url)[part](), strict=True):
+        row.entries.append(replace(same.entries[0], tool="previous"))
+        yield row
+
+
 def run(args: argparse.Namespace, setting: Setting, far_url: str) -> None:
     log = Path(os.environ["RECORDED_MIRROR_LOG"])
     meter = Meter(args.tools, log, log.with_name("mirror"), setting.work)
     print(report.machine(setting), report.ROWS, sep="\n", flush=True)
-    for part, rows in groups(setting, far_url).items():
-        for row in rows() if part in args.only else []:
+    for part in (part for part in PARTS if part in args.only and part != "growth"):
+        for row in rows_of(part, setting, far_url, args.previous):
             if args.match in row.work:
                 meter.measure(row.entries, args.rounds or row.rounds)
                 print(report.row_line(row, row.check()), flush=True)

@@ -26,7 +26,8 @@ SIZES = heading("Work", "Input", "Seconds", "Growth", "Peak MB", "Growth", "Goal
 
 
 def figure(value: float) -> str:
-    return f"{value:.3f}" if value < 0.1 else f"{value:.2f}" if value < 10 else f"{value:.1f}"
+    digits = 4 if value < 0.02 else 3 if value < 0.1 else 2 if value < 10 else 1
+    return f"{value:.{digits}f}"
 
 
 def timing(entry: Entry) -> str:

@@ -108,6 +108,16 @@ def idle_rows(name: str, ours: Tool, peer: Tool, sync: str) -> Iterator[Row]:
             for tool, words in ((ours, own), (peer, other))
         ]
         yield Row(f"{work}, {name}", entries, 0.5, QUICK, same_installs(ours, peer))
+    yield python_start(name, ours, peer)
+
+
+def python_start(name: str, ours: Tool, peer: Tool) -> Row:
+    """By the prefix's path, as an editor starts it, which gives the start-up hook most to do."""
+    entries = []
+    for tool in (ours, peer):
+        python = tool.project / tool.environment / "bin/python"
+        entries.append(Entry(tool.name, Command([python, "-c", ""], tool.project, tool.variables)))
+    return Row(f"Start Python, {name}", entries, 1.3, 4 * QUICK, same_installs(ours, peer))
 
 
 def conda_installs(setting: Setting) -> Iterator[Row]:
