@@ -1,7 +1,7 @@
 #include "cli/manifest_change.hpp"
 
-#include "base/secrets.hpp"
 #include "base/interrupt.hpp"
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "cli/build_host.hpp"
 #include "cli/environments.hpp"
@@ -70,7 +70,7 @@ Json sync_after_change(Invocation& invocation, const Project& project) {
             return {};
         }
         const SyncOutcome outcome = ensure_environment(project, choice, services);
-        release_job_generation(Prefix(outcome.environment.prefix), invocation.variables());
+        move_job_on(Prefix(outcome.environment.prefix), invocation.variables());
         if (outcome.install.action != InstallOutcome::Action::none) {
             report_sync(invocation, outcome);
         }

@@ -78,8 +78,8 @@ public:
             outcome.footprint = footprint_of(
                 {chosen_.target, outcome.install.folder, options, prefix_.path()}, supply(options));
         }
-        if (asked_ && !options_.dry_run) {
-            release_job_generation(prefix_, services_.variables);
+        if (!options_.dry_run && (asked_ || has_mended_jobs_generation(outcome.install))) {
+            move_job_on(prefix_, services_.variables);
         }
         if ((asked_ || outcome.install.action != InstallOutcome::Action::none) &&
             !options_.dry_run) {
@@ -140,6 +140,12 @@ private:
                       .macos = spec.facts.macos,
                       .cpu = spec.facts.cpu};
         check_installable(spec, HostProbe(services_.variables));
+    }
+
+    bool has_mended_jobs_generation(const InstallOutcome& install) const {
+        return install.action != InstallOutcome::Action::none &&
+               Prefix::are_twins(job_generation(prefix_, services_.variables).value_or(""),
+                                 prefix_.current().value_or(""));
     }
 
     /// An earlier release, or a purge, may have left a generation without this release's hook.

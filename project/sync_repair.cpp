@@ -113,7 +113,7 @@ RepairOutcome reinstall(const Prefix& prefix, const std::set<std::string>& ended
                                            .repair = true,
                                            .ended_edits = ended_edits},
                                           supply);
-    release_job_generation(prefix, services.variables);
+    move_job_on(prefix, services.variables);
     collect_generations(prefix, Keep::rollback, services.variables, services.reporter);
     return outcome;
 }

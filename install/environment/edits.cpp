@@ -51,6 +51,32 @@ std::vector<InventoryEntry> regular_files_of(const fs::path& folder,
     return files;
 }
 
+/// Those of these packages' files that differ from the installed ones, and new ones among their
+/// code.
+std::vector<std::string> changed_files(const fs::path& folder,
+                                       const std::set<std::string>& packages) {
+    std::vector<std::string> paths;
+    for (const InventoryEntry& entry : regular_files_of(folder, packages)) {
+        if (Sha256::of_file(folder / entry.path) != entry.sha256) {
+            paths.push_back(entry.path);
+        }
+    }
+    const Inventory inventory = load_inventory(folder);
+    for (const std::string& place : code_places(folder, packages)) {
+        if (!fs::is_directory(folder / place)) {
+            continue;
+        }
+        for (const FoundEntry& found : list_tree(Folder(folder / place))) {
+            std::string path = place + '/' + found.path;
+            if (found.kind == FoundEntry::Kind::file && !is_ignored(path) &&
+                find_entry(inventory, path) == nullptr) {
+                paths.push_back(std::move(path));
+            }
+        }
+    }
+    return paths;
+}
+
 /// A local folder has no hash in the lock, so its build counts as the same.
 bool is_locked_alike(const std::string& name, const LockedTarget& one, const LockedTarget& other) {
     const auto hashes = [&name](const LockedTarget& target) {
@@ -137,7 +163,10 @@ void carry_edits(const Prefix& prefix, const std::string& from, const std::strin
     }
     const auto before = read_installed_target(source);
     const auto after = read_installed_target(destination);
-    const bool can_compare = before && after && fs::exists(source / inventory_name);
+    const auto old_record = read_generation_record(source);
+    const auto new_record = read_generation_record(destination);
+    const bool can_compare =
+        before && after && old_record && new_record && fs::exists(source / inventory_name);
     std::erase_if(packages, [&](const std::string& name) {
         const bool ends = !can_compare || !is_locked_alike(name, *before, *after);
         if (ends) {
@@ -151,10 +180,20 @@ void carry_edits(const Prefix& prefix, const std::string& from, const std::strin
         return;
     }
     open_for_editing(prefix, to, packages);
-    for (const InventoryEntry& entry : regular_files_of(source, packages)) {
-        if (Sha256::of_file(source / entry.path) != entry.sha256 &&
-            fs::exists(destination / entry.path)) {
-            place_private_copy(prefix, source / entry.path, destination / entry.path);
+    // The same wheel may now lie under another version of Python.
+    const std::string old_site = site_packages_of(*before, old_record->options);
+    const std::string new_site = site_packages_of(*after, new_record->options);
+    for (const std::string& path : changed_files(source, packages)) {
+        const bool moves = !old_site.empty() && path.starts_with(old_site + '/');
+        const fs::path file =
+            destination / (moves ? new_site + path.substr(old_site.size()) : path);
+        make_directories(file.parent_path());
+        place_private_copy(prefix, source / path, file);
+        if (path.starts_with("bin/")) {
+            if (const std::string text = read_file(file); text.starts_with("#!")) {
+                write_file_atomically(file,
+                                      replace_all(text, source.string(), destination.string()));
+            }
         }
     }
 }

@@ -133,10 +133,6 @@ bool is_scrap(const fs::path& folder) {
     return is_present(folder / scrap_file);
 }
 
-void mark_incomplete(const fs::path& folder) {
-    ::unlink((folder / record_file).c_str());
-}
-
 void reset_folder_time(const fs::path& folder) {
     set_fixed_time(folder);
 }

@@ -27,7 +27,6 @@ std::vector<std::pair<std::string, std::string>> generation_files(const TreeRequ
 /// Adds the two files to a tree that build_tree has filled. They get their names only once the
 /// whole tree is on the disk, so a tree that a power cut has damaged never counts as complete.
 void mark_complete(const TreeRequest& request, const fs::path& tree);
-void mark_incomplete(const fs::path& folder);
 /// Says that a folder holds nothing of the user's, until mark_complete.
 void mark_scrap(const fs::path& folder);
 bool is_scrap(const fs::path& folder);

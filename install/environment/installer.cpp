@@ -52,10 +52,6 @@ public:
         if (before == proper && generation != proper) {
             generation = advance();
         }
-        // Programs may keep a rejected generation for long; spare later runs the hashing.
-        for (const std::string& rejected : rejected_) {
-            mark_incomplete(prefix_.folder(rejected));
-        }
         if (generation != before && outcome_.action == InstallOutcome::Action::none) {
             outcome_.action = InstallOutcome::Action::restored;
         }

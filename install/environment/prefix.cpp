@@ -13,12 +13,17 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-#include <utility>
 
 namespace lockstep {
 namespace {
 
 constexpr std::size_t digest_digits = 12;
+constexpr std::string_view forwarding_script = R"(#!/bin/sh
+# Starts the program of this name in lockstep's current generation.
+bin={}/bin name=${{0##*/}}
+case $name in python3.*[0-9t]) [ -e "$bin/$name" ] || name=python ;; esac
+exec "$bin/$name" "$@"
+)";
 constexpr std::array<std::pair<LinkMode, std::string_view>, 4> link_modes{{
     {LinkMode::automatic, "auto"},
     {LinkMode::reflink, "reflink"},
@@ -251,6 +256,9 @@ void Prefix::replace_file(const fs::path& file, std::string_view contents, unsig
 fs::path Prefix::replace_by_link(const fs::path& tree, const std::string& target) const {
     make_directories(leaving());
     fs::path aside = leaving() / (tree.filename().string() + '+' + unique_suffix());
+    // A folder changes its parent only if it is writable.
+    std::error_code anothers;
+    fs::permissions(tree, fs::perms::owner_write, fs::perm_options::add, anothers);
     make_symlink(target, aside);
     if (!try_exchange(aside, tree)) {
         const fs::path next = state_ / "next";
@@ -284,21 +292,22 @@ void Prefix::switch_to(const std::string& generation) const {
 /// each generation that there ever was.
 void Prefix::forward_programs_of(const fs::path& tree) const {
     const fs::path forward = state_ / "forward";
-    const std::string script =
-        fmt::format("#!/bin/sh\nexec {}/bin/\"${{0##*/}}\" \"$@\"\n", shell_quote(path_.string()));
+    const std::string script = fmt::format(forwarding_script, shell_quote(path_.string()));
     make_directories(forward / "bin");
     mark_scrap(forward);
-    std::vector<std::string> names = names_in(tree / "bin");
-    std::vector<std::string> present = names_in(forward / "bin");
-    if (read_file_if_present(forward / "start") != script) {
+    if (const auto old = read_file_if_present(forward / "start"); old != script) {
         // A copy of the project may have files with the old script in place of the symlinks.
-        for (const std::string& name : std::exchange(present, {})) {
-            ::unlink((forward / "bin" / name).c_str());
-            names.push_back(name);
+        for (const std::string& name : names_in(forward / "bin")) {
+            const fs::path file = forward / "bin" / name;
+            if (type_of(file) == fs::file_type::regular && read_file(file) == old) {
+                ::unlink(file.c_str());
+                make_symlink("../start", file);
+            }
         }
         replace_file(forward / "start", script, 0777);
     }
-    for (const std::string& name : std::set(names.begin(), names.end())) {
+    const std::vector<std::string> present = names_in(forward / "bin");
+    for (const std::string& name : names_in(tree / "bin")) {
         if (!std::ranges::binary_search(present, name)) {
             make_symlink("../start", forward / "bin" / name);
         }

@@ -118,9 +118,10 @@ std::vector<HookFile> hook_files(const std::string& generation, const TreeReques
         files.push_back(
             {fmt::format("{}/{}/{}.py", site, hook_package_name, name), std::string(text)});
     }
-    files.push_back({fmt::format("{}/{}", site, hook_starter_name),
-                     fmt::format("import {0}; {0}.start('{1}', {2}, {3})\n", hook_package_name,
-                                 generation, python_text(site), python_settings(request))});
+    files.push_back(
+        {fmt::format("{}/{}", site, hook_starter_name),
+         fmt::format("import {0}; {0}.start('{1}', {2}, {3}, locals().get('known_paths'))\n",
+                     hook_package_name, generation, python_text(site), python_settings(request))});
     return files;
 }
 
@@ -231,7 +232,7 @@ void write_startup_files(const Prefix& prefix, const std::string& generation,
     const fs::path note = prefix.note(generation);
     if (!fs::exists(note)) {
         make_directories(note.parent_path());
-        File(note, O_WRONLY | O_CREAT).close();
+        prefix.replace_file(note, link_mode_name(LinkMode::automatic), 0666);
         // The note's time is taken for that of the install, which is no longer known.
         try_set_time({AT_FDCWD, note.c_str()}, 0);
     }

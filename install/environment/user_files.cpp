@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 #include <mutex>
 #include <sys/stat.h>
+#include <unistd.h>
 
 namespace lockstep {
 namespace {
@@ -18,6 +19,22 @@ std::optional<Inventory> inventory_if_sound(const fs::path& tree) try {
     return load_inventory(tree);
 } catch (const Error&) {
     return std::nullopt;
+}
+
+/// Moving needs the right to write to the old parent and, for a folder, to the folder itself.
+void move_out(const fs::path& from, const fs::path& to) {
+    std::error_code left_to_rename;
+    const fs::file_status status = fs::symlink_status(from, left_to_rename);
+    for (const fs::path& folder : {from.parent_path(), fs::is_directory(status) ? from : ""}) {
+        fs::permissions(folder, fs::perms::owner_write, fs::perm_options::add, left_to_rename);
+    }
+    if (::rename(from.c_str(), to.c_str()) != 0) {
+        throw system_failure(fmt::format("cannot move `{}` to `{}`", from.string(), to.string()),
+                             errno);
+    }
+    if (fs::is_directory(status)) {
+        fs::permissions(to, status.permissions(), left_to_rename);
+    }
 }
 
 /// Tells the user's files in one tree from lockstep's.
@@ -95,9 +112,10 @@ private:
                    is_installed_content(examine(tree_, entry).sha256);
         }
         // A file that was moved here keeps its time. Each new hard link renews the other one.
-        const std::time_t changed = std::max(status.st_mtime, status.st_nlink == 1 ? status.st_ctime : 0);
-        const bool is_untouched = static_cast<std::uint64_t>(status.st_size) == listed->size &&
-                                  changed < installed_;
+        const std::time_t changed =
+            std::max(status.st_mtime, status.st_nlink == 1 ? status.st_ctime : 0);
+        const bool is_untouched =
+            static_cast<std::uint64_t>(status.st_size) == listed->size && changed < installed_;
         const bool was_followed = listed->kind == FoundEntry::Kind::symlink &&
                                   entry.kind == FoundEntry::Kind::file && installed_ == 0;
         if (is_untouched || was_followed || status.st_size == 0) {
@@ -160,13 +178,14 @@ fs::path keep_user_files(const Prefix& prefix, const fs::path& tree,
         }
         folder = kept / fmt::format("{}-{}", name, number);
     }
-    for (const std::string& path : paths) {
-        make_directories((folder / path).parent_path());
-        if (::rename((tree / path).c_str(), (folder / path).c_str()) != 0) {
-            throw system_failure(
-                fmt::format("cannot move `{}` to `{}`", (tree / path).string(), folder.string()),
-                errno);
+    try {
+        for (const std::string& path : paths) {
+            make_directories((folder / path).parent_path());
+            move_out(tree / path, folder / path);
         }
+    } catch (const Error&) {
+        ::rmdir(folder.c_str());
+        throw;
     }
     return folder;
 }

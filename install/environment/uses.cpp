@@ -78,10 +78,17 @@ std::optional<std::string> job_generation(const Prefix& prefix, const Variables&
     return is_own && prefix.owns(generation) ? std::optional(std::move(generation)) : std::nullopt;
 }
 
-void release_job_generation(const Prefix& prefix, const Variables& variables) {
-    if (const auto generation = job_generation(prefix, variables);
-        generation && generation != prefix.current()) {
-        ::unlink(job_link(prefix, batch_job(variables)).c_str());
+void move_job_on(const Prefix& prefix, const Variables& variables) {
+    const std::string job = batch_job(variables);
+    const auto current = job.empty() ? std::nullopt : prefix.current();
+    if (!current || job_generation(prefix, variables) == current) {
+        return;
+    }
+    // In one step, or a program that is older than the sync would tie the job to its own again.
+    const fs::path next = prefix.uses() / unique_suffix();
+    if (::symlink(("../made/" + *current).c_str(), next.c_str()) == 0 &&
+        ::rename(next.c_str(), job_link(prefix, job).c_str()) != 0) {
+        ::unlink(next.c_str());
     }
 }
 
@@ -149,14 +156,19 @@ bool Uses::is_held_elsewhere(const std::string& generation, bool can_lock) {
     const std::string here = mark_field(host_name());
     std::set<std::string> hosts;
     std::set<std::string> jobs;
+    bool held = false;
     for (const Mark& mark : all) {
         const bool is_seen =
             mark.host == here && !mark.is_lease && (can_lock || mark.owner == ::geteuid());
         if (mark.generation == generation && !is_seen && may_be_live(mark)) {
-            mark.host.empty() ? jobs.insert(job_in_words(mark.job)) : hosts.insert(mark.host);
+            held = true;
+            if (mark.host.empty()) {
+                jobs.insert(job_in_words(mark.job));
+            } else if (mark.host != here || !mark.is_lease) {
+                hosts.insert(mark.host);
+            }
         }
     }
-    const bool held = !hosts.empty() || !jobs.empty();
     holders_.merge(hosts.empty() ? jobs : hosts);
     return held;
 }

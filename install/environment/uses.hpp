@@ -21,8 +21,8 @@ bool mark_use(const Prefix& prefix, const std::string& generation, const Variabl
 /// job has none yet and `first` is given, that becomes it.
 std::optional<std::string> job_generation(const Prefix& prefix, const Variables& variables,
                                           const std::string& first = "");
-/// Lets the batch job of these variables, if any, go on to the current generation.
-void release_job_generation(const Prefix& prefix, const Variables& variables);
+/// Gives the batch job of these variables, if any, the current generation from now on.
+void move_job_on(const Prefix& prefix, const Variables& variables);
 
 /// A generation that nothing uses. No program on this host begins to use it while this lives.
 struct Vacancy {

@@ -91,6 +91,17 @@ def test_a_build_sees_activation_and_its_settings_but_not_the_users_variables(pr
     assert jobs == ["1", "1", "-j1"]
 
 
+def test_fault_39_a_build_can_write_to_its_copy_of_a_tools_file(project):
+    project.pypi.add(wheel("maker"))
+    code = (
+        'import maker, shutil; copy = shutil.copy(maker.__file__, "made.py"); '
+        'files["fast/mode"] = oct(os.stat(copy).st_mode & 0o777)'
+    )
+    use(project, buildable(needs=["maker"], build=code))
+    project.run("sync")
+    assert installed(project, "fast/mode") == "0o644"
+
+
 def test_builds_in_different_folders_give_one_wheel(make_project, tmp_path):
     code = """
 import tempfile

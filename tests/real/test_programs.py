@@ -7,7 +7,7 @@ import pytest
 
 from tests.install.environment.test_programs import *  # noqa: F403
 from tests.support import Project
-from tests.support.programs import Lab, open_folder
+from tests.support.programs import NOBODY, Lab, open_folder
 
 pytestmark = pytest.mark.real
 
@@ -28,3 +28,21 @@ def lab(request, example, make_server, shared_cache):
             project.cache = shared_cache
         with contextlib.closing(Lab(project)) as made:
             yield made
+
+
+def test_a_program_of_a_venv_on_top_keeps_its_generation(lab):
+    lab.install(1)
+    lab.project.run("run", "python", "-m", "venv", "--without-pip", "--system-site-packages", "v")
+    lab.python = lab.project.root / "v/bin/python"
+    program = lab.start("prefix")
+    lab.install(2, 3)
+    assert program.versions(children=False) == {1}
+    assert lab.version(lab.python) == 3
+
+
+def test_fault_39_a_user_who_is_not_root_makes_a_venv_twice(lab):
+    lab.install(1)
+    lab.project.home.chmod(0o777)
+    for _ in range(2):
+        lab.call(lab.python, "-m", "venv", "--without-pip", lab.project.home / "v", user=NOBODY)
+    assert (lab.project.home / "v/bin/activate").stat().st_mode & 0o200

@@ -25,7 +25,7 @@ from tests.support.project import PROGRAM, Project, Variables
 from tests.support.wheels import wheel
 
 NOBODY = 65534
-WAYS = ("run", "shell", "prefix", "script", "nohup")
+WAYS = ("run", "shell", "prefix", "script", "nohup", "daemon")
 VERSION = "import app; print(app.version)"
 
 _APP = """
@@ -174,6 +174,7 @@ class Lab:
             "run": ["lockstep", "run", "python", *main],
             "shell": ["bash", "-c", f"{hook} && python {shlex.join(main)}; exit"],
             "prefix": [self.python, *main],
+            "daemon": [self.python, "-c", "import app, os; os.closerange(3, 1024); app.main()"],
             "script": [self.prefix / "bin/app"],
             # The shell that activated the environment is gone at once.
             "nohup": ["bash", "-c", f"{hook}; exec 3<&0; nohup python {shlex.join(main)} <&3 &"],

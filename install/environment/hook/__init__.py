@@ -8,21 +8,33 @@ in other modules. install/environment/uses.hpp describes the marks.
 import os
 import sys
 
-_seen = sys.prefix
-_folder = ""
+_seen = ""  # the environment's path as Python found it, which is mostly the prefix
+_folder = ""  # the generation
 
 
-def start(generation: str, site_packages: str, settings: "dict[str, object]") -> None:
-    """`site` may call this several times, and adds paths under the prefix in between."""
-    global _folder
+def start(
+    generation: str, site_packages: str, settings: "dict[str, object]", known: "set[str] | None"
+) -> None:
+    """`site` may call this several times. It adds to `sys.path` what is not among the `known`."""
+    global _seen, _folder
+    given = set(sys.path)
     if not _folder:
-        found = os.path.realpath(__path__[0]).rpartition("/" + site_packages + "/")[0]
+        _seen = __path__[0].rsplit("/", site_packages.count("/") + 2)[0]
+        found = os.path.realpath(_seen)
         link = found.rpartition("-")[0]
         _folder = link + "-" + generation
         if not os.path.isdir(_folder):
             link = _folder = found
         _enter(link, found, settings)
-    sys.path[:] = dict.fromkeys(map(_resolved, sys.path))
+    sys.path[:] = map(_resolved, sys.path)
+    if known is not None:
+        known.update(_resolved(path) for path in given if _resolved(path) != path)
+
+
+def is_generation(path: str, link: str) -> bool:
+    """Of the prefix `link`, and not another prefix such as `cpu-old`."""
+    head, _, name = path.rpartition("-")
+    return head == link and len(name) >= 12 and not name.strip("0123456789abcdef.")
 
 
 def _resolved(path: str) -> str:
@@ -31,7 +43,6 @@ def _resolved(path: str) -> str:
 
 
 def _enter(link: str, found: str, settings: "dict[str, object]") -> None:
-    global _seen
     parent, _, name = link.rpartition("/")
     state = f"{parent}/.{name}.lockstep"
     variable = os.environ.get
@@ -40,10 +51,10 @@ def _enter(link: str, found: str, settings: "dict[str, object]") -> None:
         from . import choice
 
         job = choice.job_name()
-    if not __file__.startswith(_seen + "/"):
+    if sys.prefix != _seen:
         # Another Python has borrowed the packages, as a venv on top of this one does.
-        _seen = _folder
         _mark(state, job)
+        _repoint()
         return _guard_sources(state)
 
     active = variable("LOCKSTEP_ENVIRONMENT", "")
@@ -53,7 +64,7 @@ def _enter(link: str, found: str, settings: "dict[str, object]") -> None:
     torn = found != _folder or (
         program.startswith(link + "-") and not program.startswith(_folder + "/")
     )
-    inherits = active != _folder and active.rpartition("-")[0] == link
+    inherits = active != _folder and is_generation(active, link)
     is_module = getattr(sys, "argv", ["-m"])[:1] == ["-m"]
     if not settled and (torn or job or inherits or is_module):
         from . import choice
@@ -64,7 +75,11 @@ def _enter(link: str, found: str, settings: "dict[str, object]") -> None:
         from . import choice
 
         choice.restart(os.path.realpath(link), link)
-    _repoint(link)
+    base = getattr(sys, "_base_executable", "")
+    if base.startswith(_folder + "/"):
+        # A venv that is made from this Python must outlive the generation.
+        vars(sys)["_base_executable"] = link + base[len(_folder) :]
+    _repoint()
     _guard_sources(state)
     if active != _folder:
         from . import variables
@@ -74,6 +89,7 @@ def _enter(link: str, found: str, settings: "dict[str, object]") -> None:
 
 def _mark(state: str, job: str) -> None:
     import fcntl
+    import mmap
     import time
 
     generation = _folder.rpartition("-")[2]
@@ -81,7 +97,9 @@ def _mark(state: str, job: str) -> None:
         with open(f"{state}/made/{generation}", "rb", 0) as note:
             fcntl.fcntl(note, fcntl.F_DUPFD, 100)
             fcntl.flock(note, fcntl.LOCK_SH)
-    except OSError:
+            # The mapping holds the lock for a daemon, which closes every descriptor.
+            vars(sys)["_lockstep_note"] = mmap.mmap(note.fileno(), 0, prot=mmap.PROT_READ)
+    except (OSError, ValueError):
         pass
     host = os.uname()[1].replace("+", "-").replace("/", "-")
     mark = f"{state}/uses/{generation}+{host}+{os.geteuid()}+{job}"
@@ -94,17 +112,14 @@ def _mark(state: str, job: str) -> None:
         pass
 
 
-def _repoint(link: str) -> None:
+def _repoint() -> None:
     """Replaces the prefix, which the next sync switches, with the generation."""
     import site
 
-    base = getattr(sys, "_base_executable", "")
-    if base.startswith(_folder + "/"):
-        # A venv that is made from this Python must outlive the generation.
-        vars(sys)["_base_executable"] = link + base[len(_folder) :]
     if _seen == _folder:
         return
-    for name in "prefix exec_prefix base_prefix base_exec_prefix executable _stdlib_dir".split():  # noqa: SIM905
+    prefixes = ("prefix", "exec_prefix", "base_prefix", "base_exec_prefix")
+    for name in (*prefixes, "executable", "_stdlib_dir"):
         if getattr(sys, name, None):
             setattr(sys, name, _resolved(getattr(sys, name)))
     sys.path[:] = map(_resolved, sys.path)

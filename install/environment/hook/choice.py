@@ -3,6 +3,8 @@
 import os
 import sys
 
+from . import is_generation
+
 _KERNEL_MODULES = ("ipykernel_launcher", "ipykernel")
 
 
@@ -19,7 +21,7 @@ def job_name() -> str:
 def go_to_generation(link: str, folder: str, state: str, job: str, torn: bool) -> None:
     """Returns only if this process is to stay in `folder`."""
     parents = os.environ.get("LOCKSTEP_ENVIRONMENT", "")
-    is_child = parents.rpartition("-")[0] == link and _is_kept(parents)
+    is_child = is_generation(parents, link) and _is_kept(parents)
     words = _command()
     if "-m" in words[:-1] and words[words.index("-m") + 1] in _KERNEL_MODULES:
         wanted = os.path.realpath(link)

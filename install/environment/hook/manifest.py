@@ -44,9 +44,10 @@ def _evaluate(variable: str, parts: "list[Any]", folder: str) -> str:
             text += _evaluate(variable, otherwise, folder)
         elif value is None:
             _stop(
-                f"cannot set `{variable}` from the manifest's `[variables]`",
                 f"the variable `{name}` is not set",
-                f"set it first: `export {name}=...`",
+                f"`{variable}` in lockstep's `[variables]` is made from it",
+                f"set it with `export {name}=...`, or give it a default in the manifest, "
+                f"as in `${{{name}:-default}}`",
             )
     return text
 

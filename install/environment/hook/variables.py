@@ -3,29 +3,31 @@
 import os
 import sys
 
+from . import is_generation
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
 # The loader, the C library and Python have read these by now.
-_READ_AT_START = ("LD_", "MALLOC_", "GLIBC_", "LC_", "LANG", "TZ", "PYTHON")
+_READ_AT_START = ("LD_", "MALLOC_", "GLIBC_", "LC_", "LANG=", "TZ=", "PYTHON")
 
 
 def activate(link: str, folder: str, settings: "dict[str, Any]") -> None:
     environ = os.environ
     changes = _rebased(link, folder)
     path = changes.get("PATH") or environ.get("PATH") or "/usr/bin:/bin"
-    if folder + "/bin" not in path.split(":"):
+    earlier, found, _ = f":{path}:".partition(f":{folder}/bin:")
+    if not found or any(os.path.exists(f"{each}/python") for each in earlier.split(":") if each):
         changes["PATH"] = f"{folder}/bin:{path}"
     changes["LOCKSTEP_ENVIRONMENT"] = changes[settings["folder_variable"]] = folder
     environ.update(changes)
-    changed = list(changes)
-    _hide_user_site()
+    changed = [*changes, *_hide_user_site()]
     if "variables" in settings or "pins" in settings:
         from . import manifest
 
         changed += manifest.apply(folder, settings)
-    if any(name.startswith(_READ_AT_START) for name in changed):
+    if any((name + "=").startswith(_READ_AT_START) for name in changed):
         from . import choice
 
         choice.restart(folder, link)
@@ -34,7 +36,7 @@ def activate(link: str, folder: str, settings: "dict[str, Any]") -> None:
 def _rebased(link: str, folder: str) -> "dict[str, str]":
     """An activated shell names the prefix, and a kernel's server an earlier generation."""
     active = os.environ.get("LOCKSTEP_ENVIRONMENT", "")
-    if link not in (active, active.rpartition("-")[0]):
+    if active != link and not is_generation(active, link):
         return {}
     return {
         name: ":".join(
@@ -46,10 +48,14 @@ def _rebased(link: str, folder: str) -> "dict[str, str]":
     }
 
 
-def _hide_user_site() -> None:
+def _hide_user_site() -> "list[str]":
+    """Names the variable if that comes too late, since the user's .pth files have been read."""
     import site
 
     os.environ["PYTHONNOUSERSITE"] = "1"
-    if site.ENABLE_USER_SITE and site.USER_SITE in sys.path:
-        sys.path.remove(site.USER_SITE)
+    own = site.USER_SITE if site.ENABLE_USER_SITE else None
     site.ENABLE_USER_SITE = False
+    if own is None or own not in sys.path:
+        return []
+    sys.path.remove(own)
+    return ["PYTHONNOUSERSITE"] if any(name.endswith(".pth") for name in os.listdir(own)) else []

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import HOST_SUBDIR, wheel
+from tests.support import HOST_SUBDIR, PROGRAM, wheel
 from tests.support.environments import can_unshare, generations
-from tests.support.programs import NOBODY, VERSION, WAYS
+from tests.support.programs import NOBODY, VERSION, WAYS, as_user
 from tests.support.shim import shim
 
 EXECUTABLE = "import sys; print(sys.executable)"
@@ -60,6 +60,7 @@ def test_a_colleague_who_can_write_nothing_at_all_is_still_seen(lab):
 
 def test_the_owner_sees_a_colleagues_program_without_being_root(lab):
     owner = NOBODY - 1
+    as_user(owner)
     for path in [lab.project.root, lab.project.root.parent]:
         os.chown(path, owner, owner)
 
@@ -103,6 +104,21 @@ def test_a_child_that_outlives_its_parent_without_descriptors_keeps_the_generati
         assert process.communicate("\n")[0] == "1\n"
 
 
+def test_a_child_is_never_the_python_of_a_module_that_was_loaded_later(lab):
+    lab.install(1)
+    shell = lab.activated()
+    shell["PATH"] = with_tools(lab, python="echo 0")["PATH"].partition(":")[0] + f":{shell['PATH']}"
+    code = f"import subprocess; subprocess.run(['python', '-c', '{VERSION}'])"
+    assert lab.call(lab.python, "-c", code, env=shell).stdout == "1\n"
+
+
+def test_a_target_with_a_longer_name_is_no_generation(lab):
+    lab.install(1)
+    other = {"LOCKSTEP_ENVIRONMENT": f"{lab.prefix}-old", "OTHER": f"{lab.prefix}-old/bin/python"}
+    code = "import os; print(os.environ['OTHER'])"
+    assert lab.call(lab.python, "-c", code, env=other).stdout == f"{other['OTHER']}\n"
+
+
 def test_fault_32_a_shell_and_the_jobs_that_it_queued_get_the_current_generation(lab):
     lab.install(1)
     shell = lab.activated()
@@ -132,6 +148,30 @@ def test_all_ranks_and_steps_of_a_job_get_the_generation_that_it_used_first(lab,
     lab.project.run("sync", env=job)
     assert lab.version("python", env=env, host="node1") == 4
     assert rank.versions() == {1}
+
+
+def test_run_and_a_bare_python_agree_on_a_jobs_generation_after_repairs(lab):
+    def seen():
+        return {lab.version(*way, env=JOB) for way in ([lab.python], ["lockstep", "run", "python"])}
+
+    lab.install(1)
+    assert seen() == {1}
+    next(lab.prefix.glob("lib/python3.??/site-packages/app/__init__.py")).unlink()
+    assert lab.version("lockstep", "run", "python", env=JOB) == 1
+    assert seen() == {1}
+    (lab.prefix / "mine").touch()
+    lab.project.run("verify", "--repair")
+    lab.install(2)
+    assert seen() == {1}
+
+
+def test_add_in_a_job_moves_it_on_although_older_programs_run(lab):
+    lab.install(1)
+    lockstep = f"{PROGRAM} --no-config"
+    script = (
+        f"{lockstep} add app==2 && python -c '{VERSION}' && {lockstep} run python -c '{VERSION}'"
+    )
+    assert lab.project.run("run", "sh", "-c", script, env=JOB).stdout == "1\n2\n"
 
 
 def test_run_as_a_jobs_first_step_binds_the_later_ones(lab):
@@ -216,6 +256,9 @@ def test_fault_32_a_recorded_interpreter_is_its_generation_and_later_the_current
         lab.install(version)
         assert lab.version(recorded) == lab.version("python", env=queued_by_run) == version
         assert lab.call(script).stdout == f"{version}\n"
+    # As after a change of Python's own version.
+    (versioned,) = Path(recorded).parent.glob("python3.??")
+    assert lab.version(versioned.rename(versioned.with_name("python3.1000"))) == 4
     lab.install(1)
     assert Path(recorded).parents[1] == lab.prefix.resolve()
     assert lab.version(recorded) == 1
@@ -271,6 +314,16 @@ def test_other_pth_files_and_syntax_errors_work_as_ever(lab):
     assert "SyntaxError" in error and "importlib" not in error and "_lockstep" not in error
 
 
+def test_site_can_be_asked_what_the_environment_adds_as_pips_isolation_does(lab):
+    lab.install(1)
+    code = (
+        "import site, sys, sysconfig; own = set(); before = len(sys.path)\n"
+        "site.addsitedir(sysconfig.get_path('purelib'), own)\n"
+        "print(len(sys.path) - before, own == {sysconfig.get_path('purelib')})"
+    )
+    assert lab.call(lab.python, "-c", code).stdout == "1 True\n"
+
+
 def test_fault_33_a_bare_python_gets_the_variables(lab):
     variables = {"HF_HOME": "${SCRATCH}/é", "TOOL": "${PREFIX}/tool", "MORE": "${NONE:-${TOOL}}$$"}
     folder = lab.install(1, variables=variables)
@@ -305,6 +358,9 @@ def test_a_bare_python_does_not_see_the_users_own_packages(lab):
     site = lab.call(lab.python, "-c", "import site; print(site.getusersitepackages())").stdout
     Path(site.strip()).mkdir(parents=True)
     Path(site.strip(), "app.py").write_text("version = 0\n")
+    assert lab.version(lab.python) == 1
+    Path(site.strip(), "easy-install.pth").write_text(f"{lab.project.home}\n")
+    (lab.project.home / "app.py").write_text("version = 0\n")
     assert lab.version(lab.python) == 1
 
 

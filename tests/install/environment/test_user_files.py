@@ -8,6 +8,7 @@ import pytest
 
 from tests.support import PYTHON, File, conda, snapshot, wheel
 from tests.support.environments import edit, generations
+from tests.support.programs import NOBODY, Lab, as_user
 from tests.support.shim import calls, shim
 
 SITE = f"lib/python{PYTHON}/site-packages"
@@ -224,6 +225,44 @@ def test_an_edit_lasts_while_the_package_does(project, releases):
     releases.install(3)
     assert project.run("verify", "--json", expect=1).json["edited"] == ["steady"]
     assert kept(project) == {f"{SITE}/app/late.py": "version = 7\n"}
+
+
+def test_an_edit_carries_new_files_and_scripts_over(project, releases):
+    releases.install(1)
+    project.run("edit", "app")
+    save(project, f"{SITE}/app/debug/helper.py", "print('helped')\n")
+    script = project.prefix() / "bin/app"
+    script.write_text(
+        script.read_text().replace("import sys", "import sys, app.debug.helper, more")
+    )
+    project.pypi.add(wheel("more"))
+    project.run("add", "more")
+    assert project.run("run", "app").stdout == "helped\n1\n"
+    assert str(project.prefix().resolve()) in script.read_text()
+
+
+def test_a_read_only_folder_of_the_users_is_kept_too(open_project):
+    lab = Lab(open_project)
+    as_user(NOBODY)
+    for path in (open_project.root, open_project.root.parent):
+        os.chown(path, NOBODY, NOBODY)
+    open_project.manifest(pypi=["app==1"])
+    lab.call("lockstep", "sync", user=NOBODY)
+    script = "cd .lockstep/cpu && mkdir data && echo mine >data/file && chmod a-w data lib ."
+    lab.call("sh", "-c", script, user=NOBODY)
+    for version in (2, 3):
+        assert "warning" not in lab.call("lockstep", "add", f"app=={version}", user=NOBODY).stderr
+    assert kept(open_project) == {"data/file": "mine\n"}
+
+
+def test_a_file_saved_under_a_removed_generations_path_is_not_replaced(project, releases):
+    releases.install(1)
+    removed = project.prefix().resolve()
+    releases.install(2, 3)
+    (removed / "bin/mine").write_text("mine")
+    project.root = project.root.rename(project.root.with_name("moved"))
+    project.run("sync", "--clean")
+    assert (project.root / ".lockstep" / removed.name / "bin/mine").read_text() == "mine"
 
 
 def test_an_undo_that_cannot_download_keeps_the_edit(project, releases):
