@@ -1,5 +1,6 @@
 #include "deploy/recipe_inputs.hpp"
 
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "deploy/pack/needs.hpp"
@@ -20,6 +21,17 @@ std::string unquotable(const std::string& path) {
 
 std::string path_below(const std::string& folder, const std::string& inner) {
     return folder == "." ? inner : folder + '/' + inner;
+}
+
+std::set<std::string> names_referred_to(std::string_view text) {
+    std::set<std::string> names;
+    while (text.find("${") != std::string_view::npos) {
+        text.remove_prefix(text.find("${") + 2);
+        if (const auto name = text.substr(0, text.find('}')); is_variable_name(name)) {
+            names.emplace(name);
+        }
+    }
+    return names;
 }
 
 class InputCollector {
@@ -44,6 +56,12 @@ public:
                 add_source(address);
             }
         }
+        // A login may stand in another address of its host than the one that is used.
+        const std::string lock = render_lock({{target_}});
+        for (const AddressSecret& secret : address_secrets(lock)) {
+            inputs_.secrets.merge(names_referred_to(secret.value));
+            inputs_.variables.merge(names_referred_to(secret.field));
+        }
         add_local_packages();
         std::erase_if(inputs_.package_files,
                       [this](const std::string& file) { return inputs_.paths.contains(file); });
@@ -53,10 +71,10 @@ public:
 private:
     /// Notes the variables of an address. Gives its path in the project, if it has one.
     std::optional<std::string> local_path(std::string_view location) {
-        for (std::string_view rest = location; rest.find("${") != std::string_view::npos;) {
-            rest.remove_prefix(rest.find("${") + 2);
-            if (const auto name = rest.substr(0, rest.find('}')); is_variable_name(name)) {
-                inputs_.variables.emplace(name);
+        for (const std::string& name : names_referred_to(location)) {
+            inputs_.variables.insert(name);
+            if (is_secret_name(name)) {
+                inputs_.secrets.insert(name);
             }
         }
         if (location.starts_with("git+file:")) {

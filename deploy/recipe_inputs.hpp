@@ -18,6 +18,7 @@ struct RecipeInputs {
     std::map<std::string, std::string> links;
     std::set<std::string> bare_folders; ///< their folders that hold no file
     std::set<std::string> variables;    ///< that addresses name
+    std::set<std::string> secrets;      ///< those of them that stand for a secret
 };
 
 /// `tarball` is the name of lockstep's own. Throws Error for an input that a recipe cannot copy.

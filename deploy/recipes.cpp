@@ -191,18 +191,29 @@ std::string dockerfile(const LockedTarget& target, const std::string& base, cons
     const RecipeInputs inputs =
         recipe_inputs(target, project, release_tarball(spec.facts.platform), reporter);
     const std::string prefix = default_image_prefix(spec);
-    std::string text = recipe_heading(spec, fmt::format("docker build --platform linux/{} .",
-                                                        oci_architecture(spec.facts.platform)));
+    // An ARG would stay in the image's history, and a build secret is mounted for one step only.
+    std::string options;
+    std::string mounts;
+    std::vector<std::string> steps;
+    for (const std::string& name : inputs.secrets) {
+        options += fmt::format(" --secret id={0},env={0}", name);
+        mounts += fmt::format("--mount=type=secret,id={},required=true ", name);
+        steps.push_back(fmt::format("export {0}=\"$(cat /run/secrets/{0})\"", name));
+    }
+    std::ranges::move(recipe_steps(spec, inputs), std::back_inserter(steps));
+    std::string text =
+        recipe_heading(spec, fmt::format("docker build --platform linux/{}{} .",
+                                         oci_architecture(spec.facts.platform), options));
     const DockerCopies copies = docker_copies(inputs);
     text += fmt::format("{}{}\nFROM {}\n\n", listing_notice(inputs), copies.stages, from);
     text += "# Set with `--build-arg`. The values stay in the image's history: give no password.\n"
             "ARG LOCKSTEP_MIRRORS\n";
     for (const std::string& name : inputs.variables) {
-        text += fmt::format("ARG {}\n", name);
+        text += inputs.secrets.contains(name) ? "" : fmt::format("ARG {}\n", name);
     }
     text += '\n' + copies.lines;
-    text += fmt::format("RUN cd {} \\\n && {}\n", recipe_project,
-                        join(recipe_steps(spec, inputs), " \\\n && "));
+    text +=
+        fmt::format("RUN {}cd {} \\\n && {}\n", mounts, recipe_project, join(steps, " \\\n && "));
     text += fmt::format(
         "\n# The entry point activates the environment. `docker exec` skips it, and gets only "
         "PATH.\n"

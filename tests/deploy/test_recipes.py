@@ -65,6 +65,20 @@ def test_local_files_are_copied_and_variables_declared(project):
     assert "APPTAINERENV_WHEELS" in recipe(project, "apptainer")
 
 
+@pytest.mark.parametrize("form", ["{}://me:${{PW}}@{}", "{}://{}?token=${{PW}}"])
+def test_a_secret_is_no_build_argument(project, form):
+    app = wheel("app")
+    scheme, _, rest = project.pypi.add(app).file_url(app).partition("://")
+    project.manifest(pypi=[f"app @ {form.format(scheme, rest)}"])
+    project.run("lock", env={"PW": "hunter2-hunter2"})
+    text = recipe(project, "dockerfile")
+    assert "ARG PW" not in text
+    assert " --secret id=PW,env=PW .\n" in text
+    assert "\nRUN --mount=type=secret,id=PW,required=true cd " in text
+    assert 'export PW="$(cat /run/secrets/PW)"' in text
+    assert "APPTAINERENV_PW" in recipe(project, "apptainer")
+
+
 @pytest.mark.parametrize(
     ("folder", "cause"), [("../wheels", "outside the project"), ('a"$(b)', "cannot quote")]
 )
