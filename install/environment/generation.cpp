@@ -119,9 +119,7 @@ void mark_complete(const TreeRequest& request, const fs::path& tree) {
     ::unlink((tree / scrap_file).c_str());
     flush_tree(tree);
     for (const auto& [name, contents] : files) {
-        if (::rename(unfinished(tree / name).c_str(), (tree / name).c_str()) != 0) {
-            throw system_failure(fmt::format("cannot write `{}`", (tree / name).string()), errno);
-        }
+        move_path(unfinished(tree / name), tree / name);
     }
 }
 

@@ -3,6 +3,7 @@
 #include "base/listing.hpp"
 #include "base/text.hpp"
 #include "install/environment/generation.hpp"
+#include "install/store/folder.hpp"
 
 #include <algorithm>
 #include <array>
@@ -53,13 +54,6 @@ fs::path resolved(const fs::path& given) {
 fs::file_type type_of(const fs::path& path) {
     std::error_code unreadable;
     return fs::symlink_status(path, unreadable).type();
-}
-
-void move_path(const fs::path& from, const fs::path& to) {
-    if (::rename(from.c_str(), to.c_str()) != 0) {
-        throw system_failure(fmt::format("cannot move `{}` to `{}`", from.string(), to.string()),
-                             errno);
-    }
 }
 
 /// Swaps a folder and a symlink in one step. NFS and old kernels cannot.

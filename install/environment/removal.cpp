@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "install/environment/startup_hook.hpp"
 #include "install/environment/user_files.hpp"
+#include "install/store/folder.hpp"
 
 #include <fmt/format.h>
 #include <sys/stat.h>
@@ -60,9 +61,7 @@ void Remover::dispose(const fs::path& tree, std::time_t installed) {
     // Half deleted, a tree would no longer tell its own files from the user's.
     make_directories(prefix_.work());
     const fs::path scrap = prefix_.work() / tree.filename();
-    if (::rename(tree.c_str(), scrap.c_str()) != 0) {
-        throw system_failure(fmt::format("cannot remove `{}`", tree.string()), errno);
-    }
+    move_path(tree, scrap);
     remove_tree(scrap);
 }
 
@@ -76,19 +75,19 @@ void Remover::clear_leftovers() {
 }
 
 bool Remover::try_remove(const std::string& generation) {
+    auto vacancy = uses_.vacancy(generation);
     const fs::path note = prefix_.note(generation);
     struct stat noted{};
+    ::stat(note.c_str(), &noted);
     std::optional<fs::path> tree;
-    if (const auto vacancy = uses_.vacancy(generation); !vacancy || !attempt([&] {
-            reporter_.detail(fmt::format("removing `{}`", prefix_.folder(generation).string()));
-            ::stat(note.c_str(), &noted);
-            tree = prefix_.take_out(generation);
-            uses_.forget(generation);
-            ::unlink(shared_sources_file(prefix_, generation).c_str());
-            ::unlink(note.c_str());
-        })) {
+    if (!vacancy || !attempt([&] { tree = prefix_.take_out(generation); })) {
         return false;
     }
+    reporter_.detail(fmt::format("removing `{}`", prefix_.folder(generation).string()));
+    uses_.forget(generation);
+    ::unlink(shared_sources_file(prefix_, generation).c_str());
+    ::unlink(note.c_str());
+    vacancy.reset();
     if (tree) {
         attempt([&] { dispose(*tree, noted.st_mtime); });
     }

@@ -28,10 +28,7 @@ void move_out(const fs::path& from, const fs::path& to) {
     for (const fs::path& folder : {from.parent_path(), fs::is_directory(status) ? from : ""}) {
         fs::permissions(folder, fs::perms::owner_write, fs::perm_options::add, left_to_rename);
     }
-    if (::rename(from.c_str(), to.c_str()) != 0) {
-        throw system_failure(fmt::format("cannot move `{}` to `{}`", from.string(), to.string()),
-                             errno);
-    }
+    move_path(from, to);
     if (fs::is_directory(status)) {
         fs::permissions(to, status.permissions(), left_to_rename);
     }

@@ -100,6 +100,13 @@ bool try_set_time(Place place, std::int64_t modified) {
                      AT_SYMLINK_NOFOLLOW) == 0;
 }
 
+void move_path(const fs::path& from, const fs::path& to) {
+    if (::rename(from.c_str(), to.c_str()) != 0) {
+        throw system_failure(fmt::format("cannot move `{}` to `{}`", from.string(), to.string()),
+                             errno);
+    }
+}
+
 Place FolderCursor::at(const std::string& path) {
     const std::string_view folder = folder_of(path);
     if (!folder.empty() && folder != open_path_) {

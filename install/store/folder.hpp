@@ -62,6 +62,9 @@ struct Place {
 /// Sets the time of a file, folder or symlink. False, with `errno` set, if that fails.
 bool try_set_time(Place place, std::int64_t modified);
 
+/// One `rename`. Throws Error if it fails.
+void move_path(const fs::path& from, const fs::path& to);
+
 /// Keeps the folder of the last path open, so that for sorted paths the kernel, or a file server,
 /// looks up only last names.
 class FolderCursor {

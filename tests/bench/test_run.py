@@ -60,6 +60,13 @@ def test_a_changed_environment_is_recorded(bench):
     assert bench.read("b")["environment"]["damaged_files"] == 1
 
 
+def test_a_package_that_is_open_for_editing_is_recorded(bench):
+    bench.run("a")
+    bench.project.run("edit", "torch")
+    assert "`lockstep edit --undo torch`" in bench.run("b").stderr
+    assert [bench.read(name)["environment"]["edited"] for name in "ab"] == [[], ["torch"]]
+
+
 @pytest.mark.parametrize(
     ("how", "message"),
     [
