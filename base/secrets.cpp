@@ -88,7 +88,7 @@ std::string_view conda_token_field(std::string_view path) {
 
 bool is_secret_query_key(std::string_view key) {
     return ends_in_any(to_lower(key), {"token", "key", "sig", "signature", "secret", "password",
-                                       "passwd", "pwd", "auth"});
+                                       "passwd", "pwd", "auth", "jwt"});
 }
 
 void add_secrets_of(std::string_view address, std::vector<AddressSecret>& secrets) {
@@ -127,6 +127,33 @@ void add_secrets_of(std::string_view address, std::vector<AddressSecret>& secret
             add(SecretKind::query, field.substr(key.size() + 1), field);
         }
     }
+}
+
+/// Such as `alice` or `a.smith42`, which some forges put into the addresses that they show.
+bool is_like_a_person(std::string_view user) {
+    const std::string_view name = user.substr(0, user.find_last_not_of("0123456789") + 1);
+    return user.size() <= 16 && !name.empty() &&
+           name.find_first_not_of("abcdefghijklmnopqrstuvwxyz.") == nowhere;
+}
+
+/// The address that `text` starts with. Messages put one in backticks, but a password may hold one.
+std::string_view leading_address(std::string_view text) {
+    const std::string_view word = up_to_any(text, " \t\r\n");
+    const std::size_t login = word.substr(0, word.find('/', word.find("://") + 3)).rfind('@');
+    return word.substr(0, word.find('`', login == nowhere ? 0 : login));
+}
+
+/// Whether a `${NAME:-default}` in `value` has a secret as its default.
+bool has_secret_default(std::string_view value) {
+    for (auto at = value.find("${"); at != nowhere; at = value.find("${", at + 1)) {
+        const std::string_view reference = up_to_any(value.substr(at + 2), "}$");
+        if (const auto split_at = reference.find(":-");
+            split_at != nowhere &&
+            is_secret_value(reference.substr(0, split_at), reference.substr(split_at + 2))) {
+            return true;
+        }
+    }
+    return false;
 }
 
 /// A part of a text, and what takes its place.
@@ -205,7 +232,7 @@ std::string without_assigned_secrets(std::string_view text) {
 } // namespace
 
 bool AddressSecret::is_literal() const {
-    return !spelled_out(value).empty();
+    return !spelled_out(value).empty() && !(kind == Kind::token && is_like_a_person(value));
 }
 
 std::vector<AddressSecret> address_secrets(std::string_view text) {
@@ -219,7 +246,7 @@ std::vector<AddressSecret> address_secrets(std::string_view text) {
         const std::size_t count = secrets.size();
         // The bound keeps a text that is nothing but `://` from taking quadratic time.
         constexpr std::size_t longest = 8192;
-        add_secrets_of(up_to_any(text.substr(start, mark - start + longest), " \t\r\n`"), secrets);
+        add_secrets_of(leading_address(text.substr(start, mark - start + longest)), secrets);
         from = mark + 3;
         if (secrets.size() > count) {
             from = offset_within(text, secrets.back().field) + secrets.back().field.size();
@@ -231,11 +258,23 @@ std::vector<AddressSecret> address_secrets(std::string_view text) {
 bool is_secret_name(std::string_view name) {
     std::string folded = to_lower(name);
     std::ranges::replace(folded, '-', '_');
-    return ends_in_any(folded, {"token", "secret", "password", "api_key", "access_key"});
+    return ends_in_any(folded,
+                       {"token", "secret", "password", "api_key", "access_key", "secret_key"});
 }
 
 bool is_secret_value(std::string_view name, std::string_view value) {
+    if (to_lower(name).ends_with("_proxy") && value.find("://") == nowhere) {
+        // A proxy's address needs no scheme.
+        const std::string address = "http://" + std::string(value);
+        return std::ranges::any_of(address_secrets(address), &AddressSecret::is_literal);
+    }
     if (!is_secret_name(name)) {
+        return has_secret_default(value);
+    }
+    // A language model's settings, such as `EOS_TOKEN = "</s>"` or `MAX_TOKEN = "512"`.
+    const bool is_marker = value.starts_with('<') && value.ends_with('>');
+    if (to_lower(name).ends_with("token") && value.size() <= 16 &&
+        (is_marker || (value.size() <= 4 && parse_unsigned(value)))) {
         return false;
     }
     const std::string spelled = to_lower(spelled_out(trim(value)));

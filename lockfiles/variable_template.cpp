@@ -283,17 +283,22 @@ std::vector<std::string> variable_cycle(const std::map<std::string, std::string>
 }
 
 std::string imported_variable_text(const std::string& name, std::string_view text) {
-    if (is_secret_value(name, text) &&
-        std::ranges::any_of(text, [](char c) { return c >= 'a' && c <= 'z'; })) {
+    // A password may start with a dollar, so only a secret's name after one is a reference.
+    const bool is_reference = text.starts_with('$') && is_secret_name(text.substr(1)) &&
+                              leading_name(text.substr(1)) == text.substr(1);
+    if (is_secret_name(name) && is_secret_value(name, text) && !is_reference) {
         return replace_all(text, "$", "$$");
     }
-    // The dynamic loader gives `$ORIGIN` its meaning, so it must arrive as it is.
+    // The dynamic loader gives `$ORIGIN` and `$LIB` their meanings, so they must arrive as they
+    // are.
     std::string own = replace_all(text, "$$", "$$$$");
     own = replace_all(own, "${ORIGIN}", "$${ORIGIN}");
     const TemplateReader first(own);
     std::set<std::size_t> plain = first.malformed;
     for (const std::size_t place : first.bare) {
-        if (leading_name(std::string_view(own).substr(place + 1)) == "ORIGIN") {
+        const auto word = leading_name(std::string_view(own).substr(place + 1));
+        if (word == "ORIGIN" ||
+            (name.starts_with("LD_") && (word == "LIB" || word == "PLATFORM"))) {
             plain.insert(place);
         }
     }
