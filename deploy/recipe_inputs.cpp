@@ -1,5 +1,6 @@
 #include "deploy/recipe_inputs.hpp"
 
+#include "base/listing.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
@@ -116,13 +117,25 @@ private:
             return;
         }
         const fs::path folder = project_ / *path;
-        if (*path != "." && !folder_holds(folder, ".git") && !folder_holds(folder, ".env")) {
+        const bool is_git = location.starts_with("git+");
+        if (*path != "." && (is_git ? !folder_holds(folder, ".git") : may_go_whole(folder))) {
             inputs_.paths.insert(*path);
-        } else if (location.starts_with("git+")) {
+        } else if (is_git) {
             inputs_.paths.insert(path_below(*path, ".git"));
         } else {
             add_archives(*path);
         }
+    }
+
+    /// True of a file, a folder of nothing but packages, and the Poplar SDK, which is used whole.
+    static bool may_go_whole(const fs::path& source) {
+        const auto is_package = [](const std::string& name) {
+            return name.ends_with(".whl") || name.ends_with(".tar.gz");
+        };
+        const std::vector<std::string> names = names_in(source);
+        const bool is_sdk = std::ranges::any_of(
+            names, [](const std::string& name) { return name.starts_with("poplar-"); });
+        return is_sdk || std::ranges::all_of(names, is_package);
     }
 
     /// Adds the files that the lock names, and the listings of an index or a channel.

@@ -4,6 +4,7 @@
 #include "base/interrupt.hpp"
 #include "base/text.hpp"
 #include "install/source/source_files.hpp"
+#include "install/store/member_path.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -81,12 +82,37 @@ PathPatterns gitignore_of(const fs::path& folder) {
                : PathPatterns();
 }
 
+/// Those of the folders above `top`, up to the lockstep project around it, nearest first and each
+/// after the way from there to `top`. None if they ignore `top` itself, as they do a second
+/// checkout.
+std::vector<std::pair<std::string, PathPatterns>> gitignores_above(const fs::path& top) {
+    std::vector<std::pair<std::string, PathPatterns>> found;
+    for (fs::path folder = top;
+         !folder_holds(folder, "lockstep.lock") && !folder_holds(folder, "lockstep.toml");) {
+        if (!folder.has_relative_path()) {
+            return {};
+        }
+        folder = folder.parent_path();
+        const std::string way = top.lexically_relative(folder).string();
+        const PathPatterns& patterns = found.emplace_back(way + '/', gitignore_of(folder)).second;
+        for (std::string_view part = way; !part.empty(); part = folder_of(part)) {
+            if (patterns.verdict(part, true) == true) {
+                return {};
+            }
+        }
+    }
+    return found;
+}
+
 } // namespace
 
 ProjectWalk::ProjectWalk(const fs::path& top, const FolderView& view, bool by_name,
                          std::optional<std::size_t> limit)
     : top_(fs::canonical(top)), shipped_(view.shipped),
       include_(PathPatterns::of_paths(view.include)), by_name_(by_name), left_(limit) {
+    if (shipped_) {
+        outer_ignores_ = gitignores_above(top_);
+    }
     walk("", false);
 }
 
@@ -164,6 +190,11 @@ bool ProjectWalk::is_ignored(const std::string& path, bool is_folder) const {
     for (std::size_t level = ignores_.size(); level-- > 0;) {
         const auto& [folder, patterns] = ignores_[level];
         if (const auto verdict = patterns.verdict(path.substr(folder.size()), is_folder)) {
+            return *verdict;
+        }
+    }
+    for (const auto& [way, patterns] : outer_ignores_) {
+        if (const auto verdict = patterns.verdict(way + path, is_folder)) {
             return *verdict;
         }
     }

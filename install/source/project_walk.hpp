@@ -41,6 +41,8 @@ private:
     std::optional<std::size_t> left_;
     /// The `.gitignore` of each folder from the top to the one being walked, after its path.
     std::vector<std::pair<std::string, PathPatterns>> ignores_;
+    /// Those above the top, nearest first, after the way from each to the top.
+    std::vector<std::pair<std::string, PathPatterns>> outer_ignores_;
     std::vector<FoundEntry> entries_;
 };
 

@@ -74,7 +74,7 @@ def kept_by_git(folder):
 def test_a_pack_leaves_out_what_git_would(project):
     files = {place + name: "" for place in ("", "sub/", "other/") for name in NAMES}
     folder = write_files(project.root / "app", source_files("app") | files | NESTED)
-    write_files(project.root, {".gitignore": "*.txt\n"})
+    write_files(project.root.parent, {".gitignore": "*.txt\n"})
     project.manifest(pypi=["app @ ./app"])
     project.run("lock")
     found = packed(project)
@@ -220,3 +220,14 @@ def test_a_recipe_takes_only_the_wheels_of_a_project_that_is_its_own_source(proj
     project.manifest(pypi=["app"], find_links=["."])
     project.run("lock")
     assert copied(project, "dockerfile") == copied(project, "apptainer") == {app.filename}
+
+
+@pytest.mark.parametrize(("also", "is_shipped"), [("", False), ("vendor/", True)])
+def test_the_projects_own_gitignore_counts_unless_it_names_the_package(project, also, is_shipped):
+    write_files(project.root / "vendor/fast", {**source_files(), "conf/secrets.yaml": "mine"})
+    (project.root / ".gitignore").write_text(f"/vendor/fast/conf/*.yaml\n{also}\n")
+    project.manifest(pypi=["fast @ ./vendor/fast"])
+    project.run("lock")
+    text = project.run("export", "--format", "dockerfile").stdout
+    assert "vendor/fast/pyproject.toml" in text
+    assert ("secrets.yaml" in text) == is_shipped

@@ -65,6 +65,14 @@ def test_local_files_are_copied_and_variables_declared(project):
     assert "APPTAINERENV_WHEELS" in recipe(project, "apptainer")
 
 
+def test_of_a_folder_of_wheels_nothing_else_is_copied(project):
+    with_wheels_in(project, "wheels")
+    (project.root / "wheels/.netrc").write_text("machine lab.example password mine")
+    copied = [line for line in recipe(project, "dockerfile").splitlines() if "wheels" in line]
+    file = f"wheels/{wheel('app').filename}"
+    assert copied == [f'COPY ["{file}", "/opt/lockstep-project/{file}"]']
+
+
 @pytest.mark.parametrize("form", ["{}://me:${{PW}}@{}", "{}://{}?token=${{PW}}"])
 def test_a_secret_is_no_build_argument(project, form):
     app = wheel("app")
