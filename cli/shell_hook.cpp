@@ -14,7 +14,7 @@ Examples:
   lockstep shell-hook --shell fish | source     fish
   eval "`lockstep shell-hook --shell csh`"      csh and tcsh)help";
 
-int shell_hook(Invocation& invocation) {
+int print_activation(Invocation& invocation) {
     const Environment environment = ready_environment(invocation);
     if (invocation.dry_run()) {
         return exit_done;
@@ -32,6 +32,16 @@ int shell_hook(Invocation& invocation) {
     // These are values to use, so a secret among them must arrive.
     invocation.console().write(Json(Json::Object{{"variables", variables}}).dump() + "\n");
     return exit_done;
+}
+
+int shell_hook(Invocation& invocation) try {
+    return print_activation(invocation);
+} catch (const Error&) {
+    // `eval` of nothing succeeds, and a job's script would go on with the host's Python.
+    if (!invocation.json()) {
+        invocation.console().write("false;\n");
+    }
+    throw;
 }
 
 } // namespace

@@ -107,14 +107,14 @@ class Program:
 
 
 class Lab:
-    """A project with four releases of the wheel `app`, whose sources all have one size."""
+    """A project with seven releases of the wheel `app`, whose sources all have one size."""
 
     def __init__(self, project: Project, **settings: Any) -> None:
         self.project, self.settings = project, settings
         self.prefix = project.prefix()
         self.python = self.prefix / "bin/python"
         self._programs: list[Program] = []
-        for version in (1, 2, 3, 4):
+        for version in range(1, 8):
             files = {
                 "app/__init__.py": _APP.format(version=version),
                 "app/late.py": f"version = {version}\n",

@@ -132,7 +132,7 @@ def _repoint() -> None:
             names["__path__"][:] = map(_resolved, names["__path__"])
     read_pth = site.addpackage
     site.addpackage = lambda sitedir, name, known_paths: read_pth(
-        _resolved(sitedir), name, known_paths
+        _resolved(os.fspath(sitedir)), name, known_paths
     )
 
 

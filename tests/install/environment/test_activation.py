@@ -195,6 +195,12 @@ def test_strict_numerics_override_everything_and_need_avx2(project, tmp_path):
     assert "AVX2" in refusal.stderr
 
 
+def test_a_script_learns_that_the_hook_has_failed(project):
+    project.manifest(variables={"HF_HOME": "${SCRATCH}/hf"})
+    code = project.run("shell-hook", expect=2).stdout
+    assert subprocess.run(["sh", "-c", 'eval "$0"', code]).returncode == 1
+
+
 def make_sdk(folder, scripts, content=""):
     wheel("poptorch", "3.4.0+114286", files={"poptorch/__init__.py": content}).write(folder)
     for script in scripts:

@@ -38,15 +38,17 @@ def with_tools(lab, **scripts):
 
 @pytest.mark.parametrize("user", [None, NOBODY], ids=["owner", "colleague"])
 def test_fault_32_33_a_program_keeps_its_generation_however_it_was_started(lab, user):
-    for way in WAYS:
-        first = lab.install(1)
-        program = lab.start(way, user=user)
-        lab.install(2, 3)
-        lab.project.run("sync", "--clean", "--force")
-        assert program.versions() == {1}, way
-        program.end()
-        lab.project.run("sync")
-        assert first not in generations(lab.prefix), way
+    programs = {}
+    for version, way in enumerate(WAYS, 1):
+        lab.install(version)
+        programs[way] = lab.start(way, user=user)
+    current = lab.install(len(WAYS) + 1)
+    lab.project.run("sync", "--clean", "--force")
+    seen = {way: program.versions() for way, program in programs.items()}
+    assert seen == {way: {version} for version, way in enumerate(WAYS, 1)}
+    lab.close()
+    lab.project.run("sync", "--clean")
+    assert generations(lab.prefix) == [current]
 
 
 def test_a_colleague_who_can_write_nothing_at_all_is_still_seen(lab):
