@@ -129,11 +129,9 @@ void add_secrets_of(std::string_view address, std::vector<AddressSecret>& secret
     }
 }
 
-/// Such as `alice` or `a.smith42`, which some forges put into the addresses that they show.
+/// Such as `alice` or `a.smith`, which some forges put into the addresses that they show.
 bool is_like_a_person(std::string_view user) {
-    const std::string_view name = user.substr(0, user.find_last_not_of("0123456789") + 1);
-    return user.size() <= 16 && !name.empty() &&
-           name.find_first_not_of("abcdefghijklmnopqrstuvwxyz.") == nowhere;
+    return user.size() <= 16 && user.find_first_not_of("abcdefghijklmnopqrstuvwxyz.") == nowhere;
 }
 
 /// The address that `text` starts with. Messages put one in backticks, but a password may hold one.

@@ -35,8 +35,9 @@ bool process_uses(const fs::path& process, const std::string& folder, const std:
     const std::string command = process_file(process / "cmdline");
     std::string_view words = command;
     const std::string variables = '\0' + process_file(process / "environ");
-    // A script's path follows its interpreter's.
-    return is_inside(take_field(words, '\0')) || is_inside(take_field(words, '\0')) ||
+    const std::string_view program = take_field(words, '\0');
+    const std::string_view script = take_field(words, '\0');
+    return is_inside(program) || is_inside(script) ||
            variables.find('\0' + ("LOCKSTEP_ENVIRONMENT=" + folder) + '\0') != std::string::npos ||
            leads_inside(process / "cwd") ||
            std::ranges::any_of(names_in(process / "fd"), [&](const std::string& number) {
