@@ -24,7 +24,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="run these parts")
     parser.add_argument("--match", default="", metavar="TEXT", help="run the rows that hold TEXT")
     parser.add_argument("--previous", type=Path, help="another lockstep to time in each row")
-    parser.add_argument("--rounds", type=int, help="timed runs of each command (3 to 15)")
+    parser.add_argument("--rounds", type=int, help="timed runs of each command (3 to 60)")
     parser.add_argument("--work", type=Path, help="the folder that gets `runs` (build/peers)")
     parser.add_argument("--keep", action="store_true", help="keep the last row's projects")
     parser.add_argument("--tools", type=Path, help=argparse.SUPPRESS)
