@@ -10,7 +10,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
 set(LOCKSTEP_DEFAULT_PYPI "" CACHE STRING "Address of the simple index that `pypi` names")
 set(LOCKSTEP_DEFAULT_CONDA "" CACHE STRING "Address under which conda channel names are found")
-option(LOCKSTEP_TESTS "Offer the lockstep-tests target" ON)
+option(LOCKSTEP_TESTS "Offer the unit tests" ON)
 option(LOCKSTEP_UNITY "Compile each library as one file: quicker from scratch, slower per edit" OFF)
 option(LOCKSTEP_WERROR "Treat compiler warnings as errors" OFF)
 
@@ -62,10 +62,12 @@ std::string_view @function@() { return R"lockstep_data(@text@)lockstep_data"; }
     target_sources(lockstep_${name} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/embedded_${function}.cpp")
 endfunction()
 
-foreach(folder base packages platforms lockfiles resolver fetch install bench deploy project cli)
+foreach(folder base packages platforms platforms/probe lockfiles resolver interop compare fetch
+               install bench deploy project cli)
     add_subdirectory(${folder})
 endforeach()
 include(scripts/release/install.cmake)
 if(LOCKSTEP_TESTS)
+    enable_testing()
     add_subdirectory(tests EXCLUDE_FROM_ALL)
 endif()

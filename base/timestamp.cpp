@@ -12,7 +12,7 @@ namespace {
 constexpr std::int64_t seconds_per_day = 86400;
 
 /// Takes fields off the front of a text, and remembers whether any was wrong.
-struct Fields {
+struct DateFields {
     std::string_view rest;
     bool valid = true;
 
@@ -31,7 +31,7 @@ struct Fields {
 };
 
 /// The seconds from midnight UTC.
-int read_time(Fields& fields) {
+int read_time(DateFields& fields) {
     int seconds = fields.number(2, 23) * 3600;
     fields.require(":");
     seconds += fields.number(2, 59) * 60;
@@ -56,7 +56,7 @@ int read_time(Fields& fields) {
 } // namespace
 
 Timestamp Timestamp::parse(std::string_view text) {
-    Fields fields{trim(text)};
+    DateFields fields{trim(text)};
     const std::chrono::year year(fields.number(4, 9999));
     fields.require("-");
     const int month = fields.number(2, 12);

@@ -1,16 +1,16 @@
 #include "bench/benchmark.hpp"
 
 #include "base/error.hpp"
+#include "base/io/text_file.hpp"
 #include "base/program.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
-#include "base/text_file.hpp"
 #include "bench/facts.hpp"
 #include "bench/launch.hpp"
 #include "bench/measure.hpp"
 #include "install/environment/generation.hpp"
-#include "platforms/host.hpp"
 #include "platforms/numerics.hpp"
+#include "platforms/probe/host.hpp"
 
 #include <algorithm>
 #include <ctime>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bench/protocol.hpp"
-#include "lockfiles/lock.hpp"
+#include "lockfiles/lock/lock.hpp"
 
 #include <filesystem>
 

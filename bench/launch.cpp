@@ -2,13 +2,13 @@
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
-#include "base/listing.hpp"
+#include "base/io/listing.hpp"
 #include "base/program.hpp"
 #include "base/text.hpp"
 #include "bench/facts.hpp"
 #include "install/environment/activation.hpp"
-#include "platforms/host.hpp"
 #include "platforms/numerics.hpp"
+#include "platforms/probe/host.hpp"
 
 #include <algorithm>
 #include <csignal>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/process.hpp"
-#include "base/sha256.hpp"
+#include "base/io/sha256.hpp"
+#include "base/os/process.hpp"
 #include "base/timestamp.hpp"
 #include "bench/tensor.hpp"
 

@@ -1,4 +1,4 @@
-lockstep_library(cli USES project deploy LINKS deps::cli11 EXCLUDE "^main\\.cpp$")
+lockstep_library(cli USES project LINKS deps::cli11 EXCLUDE "^main\\.cpp$")
 
 add_executable(lockstep main.cpp)
 # The loader searches libraries in this order, and most symbols are the first one's.

@@ -4,8 +4,8 @@
 #include "cli/manifest_change.hpp"
 #include "cli/named_secrets.hpp"
 #include "cli/source_requests.hpp"
-#include "lockfiles/manifest_edits.hpp"
-#include "resolver/source_reader.hpp"
+#include "lockfiles/manifest/edits.hpp"
+#include "resolver/candidates/source_reader.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

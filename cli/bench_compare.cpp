@@ -1,8 +1,8 @@
 #include "cli/bench_compare.hpp"
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
+#include "base/io/text_file.hpp"
 #include "base/text.hpp"
-#include "base/text_file.hpp"
 #include "bench/causes.hpp"
 #include "bench/presentation.hpp"
 

@@ -2,8 +2,8 @@
 #include "cli/commands.hpp"
 #include "cli/invocation.hpp"
 #include "deploy/slurm/job_packs.hpp"
+#include "install/build/build_folder.hpp"
 #include "install/environment/cache_users.hpp"
-#include "install/source/build_folder.hpp"
 
 #include <fmt/format.h>
 

@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/json.hpp"
-#include "base/process.hpp"
+#include "base/os/process.hpp"
 #include "base/reporter.hpp"
 
 #include <chrono>

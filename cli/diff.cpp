@@ -50,7 +50,7 @@ void show_comparisons(Invocation& invocation, const std::string& format,
 int run_diff(Invocation& invocation) {
     const std::string format = chosen_format(invocation);
     const auto [old_side, new_side] = operands(invocation.values("SIDE"));
-    const foreign::ImportScope parts{.extras = invocation.values("--extra"),
+    const interop::ImportScope parts{.extras = invocation.values("--extra"),
                                      .groups = invocation.values("--group"),
                                      .environment = invocation.value("--environment"),
                                      .all_extras = invocation.has("--all-extras"),

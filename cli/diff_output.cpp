@@ -3,7 +3,7 @@
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "cli/diff_words.hpp"
-#include "lockfiles/graph.hpp"
+#include "lockfiles/lock/graph.hpp"
 
 #include <fmt/format.h>
 

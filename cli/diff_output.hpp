@@ -2,7 +2,7 @@
 
 #include "base/html.hpp"
 #include "cli/invocation.hpp"
-#include "lockfiles/diff/comparison.hpp"
+#include "compare/diff/comparison.hpp"
 
 namespace lockstep::cli {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lockfiles/diff/comparison.hpp"
+#include "compare/diff/comparison.hpp"
 
 namespace lockstep::cli {
 

@@ -2,7 +2,7 @@
 
 #include "base/text.hpp"
 #include "cli/diff_output.hpp"
-#include "lockfiles/graph.hpp"
+#include "lockfiles/lock/graph.hpp"
 #include "packages/pypi/wheel_name.hpp"
 
 #include <algorithm>

@@ -2,8 +2,8 @@
 #include "cli/commands.hpp"
 #include "cli/out_file.hpp"
 #include "cli/shared_sections.hpp"
-#include "deploy/recipes.hpp"
-#include "lockfiles/literal_secrets.hpp"
+#include "deploy/recipes/recipes.hpp"
+#include "lockfiles/manifest/literal_secrets.hpp"
 #include "project/exporting.hpp"
 
 #include <algorithm>
@@ -106,7 +106,7 @@ void check_export_targets(const std::vector<LockedTarget>& sections, const Named
     }
 }
 
-foreign::Export make_export(Invocation& invocation, const Project& project,
+interop::Export make_export(Invocation& invocation, const Project& project,
                             const std::vector<LockedTarget>& sections, const NamedFormat& named,
                             const fs::path& out) {
     if (!named.format) {
@@ -135,9 +135,9 @@ foreign::Export make_export(Invocation& invocation, const Project& project,
 }
 
 Json export_json(const Invocation& invocation, const std::vector<LockedTarget>& sections,
-                 const foreign::Export& result, const fs::path& out) {
+                 const interop::Export& result, const fs::path& out) {
     Json::Array notices;
-    for (const foreign::ExportNotice& notice : result.notices) {
+    for (const interop::ExportNotice& notice : result.notices) {
         notices.emplace_back(Json::Object{
             {"message", notice.message}, {"hint", notice.hint}, {"left_out", notice.left_out}});
     }
@@ -162,7 +162,7 @@ int run_export(Invocation& invocation) {
         invocation, project, takes_all ? DefaultTargets::all : DefaultTargets::best_fit);
     check_export_targets(sections, named);
 
-    const foreign::Export result = make_export(invocation, project, sections, named, out);
+    const interop::Export result = make_export(invocation, project, sections, named, out);
     Console& console = invocation.console();
     if (!out.empty() && !invocation.dry_run()) {
         make_directories(out.parent_path());
@@ -173,7 +173,7 @@ int run_export(Invocation& invocation) {
     } else if (out.empty()) {
         console.write(result.text);
     }
-    for (const foreign::ExportNotice& notice : result.notices) {
+    for (const interop::ExportNotice& notice : result.notices) {
         console.warning(notice.message, notice.hint);
     }
     if (!out.empty()) {

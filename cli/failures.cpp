@@ -1,7 +1,7 @@
 #include "cli/failures.hpp"
 
 #include "base/interrupt.hpp"
-#include "base/limits.hpp"
+#include "base/os/limits.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
 

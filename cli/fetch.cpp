@@ -2,7 +2,7 @@
 #include "cli/commands.hpp"
 #include "cli/environments.hpp"
 #include "cli/packed_targets.hpp"
-#include "deploy/fetching.hpp"
+#include "deploy/pack/fetching.hpp"
 
 #include <fmt/format.h>
 
@@ -32,7 +32,7 @@ deploy::Archives archives_named(const std::string& name) {
 int run_fetch(Invocation& invocation) {
     const PackedTargets chosen(invocation);
     const bool dry_run = invocation.dry_run();
-    const auto bring = dry_run ? deploy::foresee_fetch : deploy::fetch_targets;
+    const auto bring = dry_run ? deploy::plan_fetch : deploy::fetch_targets;
     const deploy::FetchSummary summary =
         bring(chosen.list(), archives_named(invocation.value("--archives")));
     Console& console = invocation.console();

@@ -1,4 +1,4 @@
-#include "deploy/image.hpp"
+#include "deploy/image/image.hpp"
 
 #include "base/text.hpp"
 #include "cli/commands.hpp"
@@ -87,7 +87,7 @@ void add_image_facts(const deploy::ImageSummary& summary, Json& facts) {
     facts.set("tag", summary.tag.empty() ? Json() : Json(summary.tag)).set("layers", layers);
 }
 
-void foresee_image(Invocation& invocation, const deploy::ImageRequest& request) {
+void plan_image(Invocation& invocation, const deploy::ImageRequest& request) {
     const LockedTarget& target = request.tree.target;
     const auto missing = uncached_packages(invocation.cache_dir(), target);
     std::uint64_t bytes = 0;
@@ -119,7 +119,7 @@ int run_image(Invocation& invocation) {
                               {"packages", target.packages.size()},
                               {"dry_run", invocation.dry_run()}};
     if (invocation.dry_run()) {
-        foresee_image(invocation, request);
+        plan_image(invocation, request);
     } else {
         PackageSources& sources =
             target_sources(invocation.fetcher(), target.spec, project.directory());

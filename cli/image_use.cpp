@@ -4,8 +4,8 @@
 #include "base/text.hpp"
 #include "deploy/image/container.hpp"
 #include "deploy/image/mount.hpp"
-#include "platforms/host.hpp"
 #include "platforms/numerics.hpp"
+#include "platforms/probe/host.hpp"
 
 #include <fmt/format.h>
 #include <fstream>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/environments.hpp"
-#include "deploy/image.hpp"
+#include "deploy/image/image.hpp"
 
 namespace lockstep::cli {
 

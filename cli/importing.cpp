@@ -1,18 +1,18 @@
 #include "cli/importing.hpp"
 
+#include "base/document/toml_value.hpp"
+#include "base/io/text_file.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
-#include "base/text_file.hpp"
 #include "cli/named_secrets.hpp"
-#include "lockfiles/foreign/adapting.hpp"
-#include "lockfiles/foreign/locks.hpp"
-#include "lockfiles/foreign/merging.hpp"
-#include "lockfiles/foreign/overruling.hpp"
-#include "lockfiles/foreign/specs.hpp"
-#include "lockfiles/manifest_edits.hpp"
-#include "lockfiles/settings.hpp"
-#include "platforms/host.hpp"
-#include "platforms/toml_value.hpp"
+#include "interop/import/adapting.hpp"
+#include "interop/import/locks/locks.hpp"
+#include "interop/import/merging.hpp"
+#include "interop/import/overruling.hpp"
+#include "interop/import/specs.hpp"
+#include "lockfiles/manifest/edits.hpp"
+#include "lockfiles/spec/settings.hpp"
+#include "platforms/probe/host.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -47,7 +47,7 @@ ForeignFile read_foreign_file(const std::string& name) {
                                   : "the folder has " + requests_in_words(found));
     }
     ForeignFile file{name, decode_text(*bytes)};
-    file.is_lock = foreign::is_lock(file.text);
+    file.is_lock = interop::is_lock(file.text);
     return file;
 }
 
@@ -66,8 +66,8 @@ std::string manifest_for(const Invocation& invocation, const std::vector<Foreign
     std::set<Platform> platforms;
     bool has_lock = false;
     for (const ForeignFile& file : files) {
-        const auto own = file.is_lock ? foreign::platforms_of_lock(file.text, file.name)
-                                      : foreign::platforms_of_specs(file.text, file.name);
+        const auto own = file.is_lock ? interop::platforms_of_lock(file.text, file.name)
+                                      : interop::platforms_of_specs(file.text, file.name);
         platforms.insert(own.begin(), own.end());
         has_lock |= file.is_lock;
     }
@@ -97,7 +97,7 @@ void check_choices_apply(const Invocation& invocation, const std::vector<Foreign
         std::any_of(files.begin(), files.end(), [](const auto& file) { return file.is_lock; });
     const bool has_parts =
         has_lock || std::any_of(files.begin(), files.end(), [](const auto& file) {
-            return foreign::spec_format(file.text, file.name) == foreign::SpecFormat::pyproject;
+            return interop::spec_format(file.text, file.name) == interop::SpecFormat::pyproject;
         });
     for (const char* option : {"--extra", "--group", "--all-extras", "--all-groups"}) {
         if (invocation.has(option) && !has_parts) {
@@ -110,9 +110,9 @@ void check_choices_apply(const Invocation& invocation, const std::vector<Foreign
     }
 }
 
-foreign::Import read_import(const Invocation& invocation, const Project& project,
-                            const ForeignFile& file, const foreign::ImportScope& scope) {
-    const foreign::Surroundings surroundings{
+interop::Import read_import(const Invocation& invocation, const Project& project,
+                            const ForeignFile& file, const interop::ImportScope& scope) {
+    const interop::Surroundings surroundings{
         .current = fs::current_path(),
         .read = read_unless_folder,
         .exists =
@@ -121,23 +121,23 @@ foreign::Import read_import(const Invocation& invocation, const Project& project
                 return fs::exists(path, unreadable);
             },
         .variables = {invocation.variables().begin(), invocation.variables().end()}};
-    foreign::Import import = file.is_lock
-                                 ? foreign::import_lock(file.text, file.name, scope)
-                                 : foreign::import_specs(file.text, file.name, scope, surroundings);
+    interop::Import import = file.is_lock
+                                 ? interop::import_lock(file.text, file.name, scope)
+                                 : interop::import_specs(file.text, file.name, scope, surroundings);
     if (file.is_lock) {
-        foreign::restore_logins(import, file.text);
+        interop::restore_logins(import, file.text);
     }
     const fs::path folder = fs::absolute(file.name).lexically_normal().parent_path();
-    foreign::adapt_locations(import, fs::weakly_canonical(folder), project.directory());
+    interop::adapt_locations(import, fs::weakly_canonical(folder), project.directory());
     return import;
 }
 
 /// Packages are counted once, however many targets or markers name them.
-std::string contents_in_words(const foreign::Import& import) {
+std::string contents_in_words(const interop::Import& import) {
     std::set<std::string> requests;
     std::set<std::string> constraints;
     std::set<std::string> pins;
-    const auto count = [&](const foreign::ImportedSettings& settings) {
+    const auto count = [&](const interop::ImportedSettings& settings) {
         for (const auto& request : settings.pypi) {
             requests.insert("pypi " + request.name);
         }
@@ -168,9 +168,9 @@ std::string contents_in_words(const foreign::Import& import) {
     return list_in_words(parts);
 }
 
-foreign::ImportScope scope_of_import(const Invocation& invocation, const Manifest& manifest,
+interop::ImportScope scope_of_import(const Invocation& invocation, const Manifest& manifest,
                                      const std::string& target, const std::string& python) {
-    foreign::ImportScope scope{.targets = manifest.targets,
+    interop::ImportScope scope{.targets = manifest.targets,
                                .extras = invocation.values("--extra"),
                                .groups = invocation.values("--group"),
                                .environment = invocation.value("--environment"),
@@ -186,17 +186,17 @@ foreign::ImportScope scope_of_import(const Invocation& invocation, const Manifes
 /// A new manifest, whose targets have the CUDA that the packages of a conda lock were built for.
 std::string new_manifest(const Invocation& invocation, const Project& project,
                          const std::vector<ForeignFile>& files, const std::string& python,
-                         std::vector<foreign::Remark>& notes) {
+                         std::vector<interop::Remark>& notes) {
     std::string text = manifest_for(invocation, files, python, {});
-    const foreign::ImportScope scope =
+    const interop::ImportScope scope =
         scope_of_import(invocation, parse_manifest(text, manifest_name(project)), "", python);
     CudaByPlatform cuda;
     for (const ForeignFile& file : files) {
         if (!file.is_lock || file.text.find("cuda") == std::string::npos ||
-            foreign::platforms_of_lock(file.text, file.name).empty()) {
+            interop::platforms_of_lock(file.text, file.name).empty()) {
             continue;
         }
-        foreign::Import import = read_import(invocation, project, file, scope);
+        interop::Import import = read_import(invocation, project, file, scope);
         for (const TargetSpec& target : scope.targets) {
             if (const auto level = import.targets[target.name].lacking_cuda;
                 level && !target.facts.rocm && cuda.emplace(target.facts.platform, *level).second) {
@@ -228,37 +228,37 @@ ImportedManifest import_files(const Invocation& invocation, const Project& proje
     std::transform(files.begin(), files.end(), read.begin(), read_foreign_file);
     check_choices_apply(invocation, read);
     const std::string chosen = parse_python_setting(python);
-    foreign::Import all;
+    interop::Import all;
     const std::string bytes =
         manifest ? *manifest : new_manifest(invocation, project, read, chosen, all.remarks);
     const std::string target = manifest ? edited_target(invocation, project) : "";
-    const foreign::ImportScope scope =
+    const interop::ImportScope scope =
         scope_of_import(invocation, parse_manifest(bytes, manifest_name(project)), target, chosen);
     ImportedManifest imported;
     for (const ForeignFile& file : read) {
-        const foreign::Import import = read_import(invocation, project, file, scope);
+        const interop::Import import = read_import(invocation, project, file, scope);
         imported.files.emplace_back(Json::Object{{"file", file.name}, {"format", import.format}});
-        foreign::combine_imports(all, import, file.name);
+        interop::combine_imports(all, import, file.name);
     }
     if (!chosen.empty()) {
-        all.shared.python = foreign::python_after_import(all.shared.python, chosen);
+        all.shared.python = interop::python_after_import(all.shared.python, chosen);
         for (auto& entry : all.targets) {
             std::string& own = entry.second.python;
-            own = own.empty() ? "" : foreign::python_after_import(own, chosen);
+            own = own.empty() ? "" : interop::python_after_import(own, chosen);
         }
     }
     if (!target.empty()) {
-        foreign::narrow_to_target(all, target);
+        interop::narrow_to_target(all, target);
     }
     SecretNamer namer(bytes, invocation.variables());
-    foreign::name_secrets(all, namer);
+    interop::name_secrets(all, namer);
     imported.secrets = namer.named();
-    foreign::MergedManifest merged = foreign::merge_import(bytes, manifest_name(project), all);
+    interop::MergedManifest merged = interop::merge_import(bytes, manifest_name(project), all);
     imported.bytes = std::move(merged.bytes);
     imported.summary = contents_in_words(all) + " from " + requests_in_words(files) +
                        (target.empty() ? "" : " into target `" + target + "`");
     imported.replaced = manifest ? std::move(merged.replaced) : std::vector<std::string>{};
-    const auto overruled = foreign::overruled_parts(
+    const auto overruled = interop::overruled_parts(
         all, parse_manifest(imported.bytes, manifest_name(project)), manifest_name(project));
     imported.remarks = std::move(all.remarks);
     imported.remarks.insert(imported.remarks.end(), overruled.begin(), overruled.end());
@@ -269,7 +269,7 @@ ImportedManifest import_files(const Invocation& invocation, const Project& proje
 void report_import(Invocation& invocation, const ImportedManifest& imported, bool will_lock) {
     Console& console = invocation.console();
     std::set<std::string> noted;
-    for (const foreign::Remark& remark : imported.remarks) {
+    for (const interop::Remark& remark : imported.remarks) {
         const std::string words = without_secrets(
             remark.file + (remark.line == 0 ? "" : ":" + std::to_string(remark.line)) + ": " +
             remark.message);
@@ -292,7 +292,7 @@ void report_import(Invocation& invocation, const ImportedManifest& imported, boo
 
 Json::Object import_details(const ImportedManifest& imported) {
     Json::Array remarks;
-    for (const foreign::Remark& remark : imported.remarks) {
+    for (const interop::Remark& remark : imported.remarks) {
         remarks.emplace_back(Json::Object{{"file", remark.file},
                                           {"line", remark.line == 0 ? Json() : Json(remark.line)},
                                           {"message", without_secrets(remark.message)},

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "cli/manifest_change.hpp"
-#include "lockfiles/foreign/import.hpp"
-#include "lockfiles/literal_secrets.hpp"
+#include "interop/import/import.hpp"
+#include "lockfiles/manifest/literal_secrets.hpp"
 
 namespace lockstep::cli {
 
@@ -12,7 +12,7 @@ inline constexpr const char* default_python = "3.12";
 struct ImportedManifest {
     std::string bytes;
     std::string summary; ///< "6 requests from `requirements.txt`"
-    std::vector<foreign::Remark> remarks;
+    std::vector<interop::Remark> remarks;
     std::vector<std::string> replaced;
     std::vector<std::string> missing;        ///< includes that could not be read
     std::vector<SecretNamer::Named> secrets; ///< for which `bytes` has names

@@ -3,8 +3,8 @@
 #include "cli/commands.hpp"
 #include "cli/importing.hpp"
 #include "cli/named_secrets.hpp"
-#include "lockfiles/manifest_edits.hpp"
-#include "platforms/host.hpp"
+#include "lockfiles/manifest/edits.hpp"
+#include "platforms/probe/host.hpp"
 
 #include <array>
 #include <fmt/format.h>

@@ -1,8 +1,8 @@
 #include "cli/lock_view.hpp"
 
 #include "base/text.hpp"
-#include "lockfiles/freshness.hpp"
-#include "lockfiles/graph.hpp"
+#include "lockfiles/lock/graph.hpp"
+#include "lockfiles/spec/freshness.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "project/locking.hpp"
 

@@ -1,5 +1,5 @@
-#include "base/heap.hpp"
 #include "base/interrupt.hpp"
+#include "base/os/heap.hpp"
 #include "base/text.hpp"
 #include "cli/failures.hpp"
 #include "cli/parser.hpp"

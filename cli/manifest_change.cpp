@@ -1,5 +1,6 @@
 #include "cli/manifest_change.hpp"
 
+#include "base/document/toml_value.hpp"
 #include "base/interrupt.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
@@ -7,7 +8,6 @@
 #include "cli/environments.hpp"
 #include "cli/lock_report.hpp"
 #include "lockfiles/target_choice.hpp"
-#include "platforms/toml_value.hpp"
 
 #include <fmt/format.h>
 

@@ -1,14 +1,14 @@
-#include "deploy/mirror.hpp"
+#include "deploy/mirror/mirror.hpp"
 #include "base/secrets.hpp"
 
+#include "base/document/toml_text.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "cli/commands.hpp"
 #include "cli/shared_sections.hpp"
 #include "fetch/http/urls.hpp"
-#include "lockfiles/foreign/export/export.hpp"
-#include "lockfiles/graph.hpp"
-#include "lockfiles/toml_text.hpp"
+#include "interop/export/export.hpp"
+#include "lockfiles/lock/graph.hpp"
 #include "project/target_sources.hpp"
 
 #include <algorithm>
@@ -78,7 +78,7 @@ public:
     /// Unless pip is locked, the line must keep it out: conda adds it to every Python, and
     /// micromamba to every line that names Python. Where that name is needed, it names the files.
     std::optional<std::string> conda_line(const LockedTarget& section) const {
-        const auto packages = foreign::conda_install_order(section);
+        const auto packages = interop::conda_install_order(section);
         if (packages.empty()) {
             return std::nullopt;
         }
@@ -88,7 +88,7 @@ public:
         std::string line = fmt::format("{}conda create --name {} --override-channels",
                                        has_pip ? "" : "CONDA_ADD_PIP_AS_PYTHON_DEPENDENCY=false ",
                                        shell_quote(section.spec.name));
-        for (const std::string& channel : foreign::channels_of(section)) {
+        for (const std::string& channel : interop::channels_of(section)) {
             line += " --channel " + shell_quote(address(summary_.sources.at(channel)));
         }
         std::string pins;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/invocation.hpp"
-#include "lockfiles/literal_secrets.hpp"
+#include "lockfiles/manifest/literal_secrets.hpp"
 
 namespace lockstep::cli {
 

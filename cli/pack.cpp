@@ -1,4 +1,4 @@
-#include "deploy/pack.hpp"
+#include "deploy/pack/pack.hpp"
 
 #include "base/text.hpp"
 #include "cli/commands.hpp"
@@ -51,7 +51,7 @@ void report_pack(Invocation& invocation, const PackedTargets& chosen,
 int run_pack(Invocation& invocation) {
     const fs::path out = out_file(invocation);
     const PackedTargets chosen(invocation);
-    const auto make = invocation.dry_run() ? deploy::foresee_pack : deploy::write_pack;
+    const auto make = invocation.dry_run() ? deploy::plan_pack : deploy::write_pack;
     const deploy::PackSummary summary = make(out, chosen.list(), invocation.has("--with-lockstep"));
     invocation.console().end();
     report_pack(invocation, chosen, summary);

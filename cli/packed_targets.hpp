@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/invocation.hpp"
-#include "deploy/pack.hpp"
+#include "deploy/pack/pack.hpp"
 
 namespace lockstep::cli {
 

@@ -1,10 +1,10 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/manifest_change.hpp"
-#include "lockfiles/manifest_edits.hpp"
+#include "lockfiles/manifest/edits.hpp"
 #include "lockfiles/target_choice.hpp"
-#include "platforms/hazards.hpp"
-#include "platforms/host_report.hpp"
+#include "platforms/probe/hazards.hpp"
+#include "platforms/probe/host_report.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

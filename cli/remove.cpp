@@ -1,6 +1,6 @@
 #include "cli/commands.hpp"
 #include "cli/manifest_change.hpp"
-#include "lockfiles/manifest_edits.hpp"
+#include "lockfiles/manifest/edits.hpp"
 
 namespace lockstep::cli {
 namespace {

@@ -1,5 +1,5 @@
 #include "base/interrupt.hpp"
-#include "base/listing.hpp"
+#include "base/io/listing.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/environments.hpp"
@@ -67,7 +67,7 @@ void check_outside_tool(const std::vector<std::string>& words, const Environment
     }
 }
 
-int foresee_run(Invocation& invocation, const std::string& place) {
+int plan_run(Invocation& invocation, const std::string& place) {
     invocation.console().status(
         fmt::format("Would run `{}` in `{}`", join(invocation.values("CMD"), " "), place));
     return exit_done;
@@ -87,7 +87,7 @@ int run(Invocation& invocation) {
     if (has_image) {
         const deploy::ImageFormat format = used_image_format(invocation);
         if (invocation.dry_run()) {
-            return foresee_run(invocation, invocation.value("--image"));
+            return plan_run(invocation, invocation.value("--image"));
         }
         if (format == deploy::ImageFormat::sif) {
             run_in_container(invocation);
@@ -96,7 +96,7 @@ int run(Invocation& invocation) {
     const Environment environment =
         has_image ? enter_image(invocation).environment : environment_for_program(invocation);
     if (invocation.dry_run()) {
-        return foresee_run(invocation, shown_path(environment.prefix));
+        return plan_run(invocation, shown_path(environment.prefix));
     }
     const Variables variables =
         with_changes(invocation.variables(), activate(environment, sync_services(invocation)));

@@ -1,14 +1,14 @@
 #include "cli/source_requests.hpp"
 
+#include "base/document/toml_editor.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "cli/build_host.hpp"
-#include "lockfiles/foreign/direct_requests.hpp"
-#include "lockfiles/toml_editor.hpp"
+#include "interop/import/direct_requests.hpp"
 #include "packages/pypi/name.hpp"
 #include "project/source/naming.hpp"
-#include "resolver/source_reader.hpp"
+#include "resolver/candidates/source_reader.hpp"
 
 #include <fmt/format.h>
 
@@ -40,7 +40,7 @@ std::string from_manifest(const std::string& location, const Project& project) {
     }
     const std::size_t fragment = std::min(location.find("#subdirectory="), location.size());
     const fs::path path = fs::absolute(location.substr(0, fragment)).lexically_normal();
-    std::string text = foreign::location_from(project.directory(), path);
+    std::string text = interop::location_from(project.directory(), path);
     if (location.starts_with('/') && (text == ".." || text.starts_with("../"))) {
         text = path.string();
     }

@@ -1,4 +1,4 @@
-#include "base/listing.hpp"
+#include "base/io/listing.hpp"
 #include "base/text.hpp"
 #include "cli/bench.hpp"
 #include "cli/bench_compare.hpp"

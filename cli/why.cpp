@@ -1,10 +1,10 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/lock_view.hpp"
-#include "lockfiles/graph.hpp"
+#include "compare/variance/why_not_newer.hpp"
+#include "lockfiles/lock/graph.hpp"
 #include "project/project.hpp"
 #include "project/target_sources.hpp"
-#include "resolver/variance/why_not_newer.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

@@ -1,7 +1,7 @@
 #include "deploy/draft.hpp"
 
-#include "base/listing.hpp"
-#include "base/process_mark.hpp"
+#include "base/io/listing.hpp"
+#include "base/os/process_mark.hpp"
 
 namespace lockstep::deploy {
 namespace {

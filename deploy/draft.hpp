@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 
 namespace lockstep::deploy {
 

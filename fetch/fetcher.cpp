@@ -1,15 +1,15 @@
 #include "fetch/fetcher.hpp"
 
+#include "base/os/threads.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
-#include "base/threads.hpp"
 #include "base/url.hpp"
 #include "fetch/conda/channel.hpp"
 #include "fetch/git/archive.hpp"
 #include "fetch/git/location.hpp"
 #include "fetch/git/sources.hpp"
 #include "fetch/http/urls.hpp"
-#include "fetch/wheel_sources.hpp"
+#include "fetch/pypi/wheel_sources.hpp"
 
 #include <algorithm>
 

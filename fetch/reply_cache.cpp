@@ -1,7 +1,7 @@
 #include "fetch/reply_cache.hpp"
 
+#include "base/io/sha256.hpp"
 #include "base/program.hpp"
-#include "base/sha256.hpp"
 #include "fetch/http/headers.hpp"
 #include "fetch/http/urls.hpp"
 #include "fetch/packing.hpp"

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "base/workers.hpp"
+#include "base/os/workers.hpp"
 #include "fetch/http/client.hpp"
 #include "fetch/kept_files.hpp"
-#include "fetch/remote_files.hpp"
+#include "fetch/pypi/remote_files.hpp"
 #include "fetch/reply_cache.hpp"
 
 namespace lockstep::fetch {

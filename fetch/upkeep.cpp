@@ -1,6 +1,6 @@
 #include "fetch/upkeep.hpp"
 
-#include "base/listing.hpp"
+#include "base/io/listing.hpp"
 
 #include <chrono>
 

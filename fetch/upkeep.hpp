@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/files.hpp"
-#include "base/sha256.hpp"
+#include "base/io/files.hpp"
+#include "base/io/sha256.hpp"
 
 #include <set>
 #include <vector>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fetch/fetcher.hpp"
-#include "lockfiles/lock.hpp"
+#include "lockfiles/lock/lock.hpp"
 
 #include <set>
 

@@ -2,8 +2,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "lockfiles/lock.hpp"
-#include "lockfiles/manifest.hpp"
+#include "lockfiles/lock/lock.hpp"
+#include "lockfiles/manifest/manifest.hpp"
 #include "platforms/cpu_levels.hpp"
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "lockfiles/target_spec.hpp"
-#include "platforms/host.hpp"
+#include "lockfiles/spec/target_spec.hpp"
+#include "platforms/probe/host.hpp"
 
 namespace lockstep {
 

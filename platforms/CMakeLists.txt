@@ -1,2 +1,2 @@
-lockstep_library(platforms USES packages LINKS deps::toml ${CMAKE_DL_LIBS})
+lockstep_library(platforms USES packages EXCLUDE "^probe/")
 lockstep_embed(platforms torch_builds.toml torch_builds)

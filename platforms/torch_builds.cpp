@@ -1,7 +1,7 @@
 #include "platforms/torch_builds.hpp"
 
+#include "base/document/toml_value.hpp"
 #include "base/text.hpp"
-#include "platforms/toml_value.hpp"
 
 #include <algorithm>
 

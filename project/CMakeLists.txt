@@ -1,1 +1,1 @@
-lockstep_library(project USES resolver install)
+lockstep_library(project USES compare bench deploy)

@@ -2,10 +2,10 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "compare/variance/experiments.hpp"
 #include "project/diff_operands.hpp"
 #include "project/project.hpp"
 #include "project/target_sources.hpp"
-#include "resolver/variance/experiments.hpp"
 
 #include <fmt/format.h>
 

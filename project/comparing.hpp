@@ -1,8 +1,8 @@
 #pragma once
 
+#include "compare/diff/comparison.hpp"
 #include "fetch/fetcher.hpp"
-#include "lockfiles/diff/comparison.hpp"
-#include "lockfiles/foreign/import.hpp"
+#include "interop/import/import.hpp"
 
 namespace lockstep {
 
@@ -16,7 +16,7 @@ struct DiffOperand {
 struct DiffOptions {
     std::string target; ///< which target of a lock to take when nothing else says; may be empty
     Variables variables;
-    foreign::ImportScope parts{}; ///< the extras, groups and environment of other tools' locks
+    interop::ImportScope parts{}; ///< the extras, groups and environment of other tools' locks
 };
 
 /// Reads two operands and compares them: two whole locks target by target, anything else once.

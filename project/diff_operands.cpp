@@ -1,9 +1,9 @@
 #include "project/diff_operands.hpp"
 
 #include "base/error.hpp"
+#include "base/io/text_file.hpp"
 #include "base/text.hpp"
-#include "base/text_file.hpp"
-#include "lockfiles/diff/listings.hpp"
+#include "compare/diff/listings.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "project/installed_files.hpp"
 #include "project/project.hpp"

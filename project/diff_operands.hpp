@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lockfiles/diff/portable.hpp"
+#include "compare/diff/portable.hpp"
 #include "project/comparing.hpp"
 
 namespace lockstep {

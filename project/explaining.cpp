@@ -2,15 +2,15 @@
 
 #include "base/error.hpp"
 #include "base/json.hpp"
+#include "base/os/workers.hpp"
 #include "base/text.hpp"
-#include "base/workers.hpp"
-#include "lockfiles/settings.hpp"
+#include "compare/variance/experiments.hpp"
+#include "compare/variance/releases.hpp"
+#include "lockfiles/spec/settings.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "platforms/torch_choice.hpp"
 #include "project/project.hpp"
 #include "project/target_sources.hpp"
-#include "resolver/variance/experiments.hpp"
-#include "resolver/variance/releases.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "compare/diff/comparison.hpp"
+#include "compare/pip/prediction.hpp"
 #include "fetch/fetcher.hpp"
-#include "lockfiles/diff/comparison.hpp"
-#include "resolver/pip/prediction.hpp"
 
 namespace lockstep {
 

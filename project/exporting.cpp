@@ -1,13 +1,13 @@
 #include "project/exporting.hpp"
 
+#include "base/os/workers.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
-#include "base/workers.hpp"
-#include "fetch/addresses.hpp"
+#include "fetch/config/addresses.hpp"
 #include "fetch/http/urls.hpp"
-#include "fetch/sdk_archive.hpp"
-#include "lockfiles/literal_secrets.hpp"
+#include "fetch/pypi/sdk_archive.hpp"
+#include "lockfiles/manifest/literal_secrets.hpp"
 #include "project/target_sources.hpp"
 
 #include <algorithm>
@@ -18,8 +18,8 @@ namespace lockstep {
 namespace {
 
 using fetch::SourceKind;
-using foreign::ExportedPackage;
-using foreign::ExportPlace;
+using interop::ExportedPackage;
+using interop::ExportPlace;
 
 constexpr const char* mirror_addresses_hint =
     "pass `--mirror-addresses` to write the addresses that this machine uses";
@@ -83,8 +83,8 @@ public:
           sources_here_(target_sources(here.fetcher, section.spec, request.project_dir)),
           own_sources_(target_sources(own.fetcher, section.spec, request.project_dir)) {}
 
-    foreign::ExportedTarget find() {
-        foreign::ExportedTarget target{
+    interop::ExportedTarget find() {
+        interop::ExportedTarget target{
             .section = &section_, .pypi_is_default = is_known_by_name("pypi", SourceKind::index)};
         target.packages.resize(section_.packages.size());
         constexpr std::size_t pages_at_once = 16;
@@ -115,7 +115,7 @@ private:
 
     std::vector<std::pair<std::string, std::string>> channels() const {
         std::vector<std::pair<std::string, std::string>> found;
-        for (const std::string& name : foreign::channels_of(section_)) {
+        for (const std::string& name : interop::channels_of(section_)) {
             found.emplace_back(name, is_known_by_name(name, SourceKind::channel)
                                          ? name
                                          : source_place(name, SourceKind::channel).url);
@@ -316,7 +316,7 @@ private:
                               "mirror` with `--mirror-addresses`");
         }
         const std::string bare = is_url(written) ? without_any_login(written) : "";
-        for (const std::string& name : foreign::variables_named(bare)) {
+        for (const std::string& name : interop::variables_named(bare)) {
             if (const std::string value = variable(variables_, name); !value.empty()) {
                 url = replace_all(url, value, "${" + name + "}");
             }
@@ -359,11 +359,11 @@ std::string conda_environment_name(const fs::path& project_dir) {
 
 } // namespace
 
-foreign::Export export_sections(const ExportRequest& request, const FetchSettings& settings,
+interop::Export export_sections(const ExportRequest& request, const FetchSettings& settings,
                                 Reporter& reporter) {
     SourceView here(settings, reporter);
     SourceView own(without_mirrors(settings), reporter);
-    std::vector<foreign::ExportedTarget> targets;
+    std::vector<interop::ExportedTarget> targets;
     targets.reserve(request.sections.size());
     for (const LockedTarget* section : request.sections) {
         const bool has_variables = request.format == ExportFormat::environment;
@@ -371,24 +371,24 @@ foreign::Export export_sections(const ExportRequest& request, const FetchSetting
                                has_variables ? Copied::everything : Copied::addresses);
         targets.push_back(AddressFinder(*section, request, here, own, reporter).find());
     }
-    const foreign::ExportOptions options{
+    const interop::ExportOptions options{
         .name = conda_environment_name(request.project_dir),
         .lock_path =
             (request.project_dir / "lockstep.lock").lexically_relative(request.folder).string(),
         .hashes = request.hashes};
     switch (request.format) {
     case ExportFormat::pylock:
-        return foreign::write_pylock(targets.at(0));
+        return interop::write_pylock(targets.at(0));
     case ExportFormat::requirements:
-        return foreign::write_requirements(targets.at(0), options);
+        return interop::write_requirements(targets.at(0), options);
     case ExportFormat::conda_explicit:
-        return foreign::write_explicit_list(targets.at(0));
+        return interop::write_explicit_list(targets.at(0));
     case ExportFormat::environment:
-        return foreign::write_environment(targets.at(0), options);
+        return interop::write_environment(targets.at(0), options);
     case ExportFormat::conda_lock:
         break;
     }
-    return foreign::write_conda_lock(targets, options);
+    return interop::write_conda_lock(targets, options);
 }
 
 } // namespace lockstep

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fetch/fetcher.hpp"
-#include "lockfiles/foreign/export/export.hpp"
+#include "interop/export/export.hpp"
 
 namespace lockstep {
 
@@ -18,7 +18,7 @@ struct ExportRequest {
 
 /// Finds the addresses that the format needs, and writes it. Never guesses an address: a mirrored
 /// index is asked itself where no rule gives its own address of a file.
-foreign::Export export_sections(const ExportRequest& request, const FetchSettings& settings,
+interop::Export export_sections(const ExportRequest& request, const FetchSettings& settings,
                                 Reporter& reporter);
 
 } // namespace lockstep

@@ -1,7 +1,7 @@
 #include "project/installed_files.hpp"
 
 #include "base/error.hpp"
-#include "base/listing.hpp"
+#include "base/io/listing.hpp"
 #include "base/text.hpp"
 #include "install/environment/generation.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/files.hpp"
-#include "lockfiles/diff/installed.hpp"
+#include "base/io/files.hpp"
+#include "compare/diff/installed.hpp"
 
 namespace lockstep {
 

@@ -1,9 +1,9 @@
 #include "project/locking.hpp"
 
 #include "base/error.hpp"
+#include "base/os/workers.hpp"
 #include "base/text.hpp"
-#include "base/workers.hpp"
-#include "lockfiles/freshness.hpp"
+#include "lockfiles/spec/freshness.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "project/source/folder_metadata.hpp"
 #include "project/source/source_locking.hpp"

@@ -1,7 +1,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "lockfiles/foreign/locks/readers.hpp"
-#include "lockfiles/foreign/locks/selection.hpp"
+#include "interop/import/locks/readers.hpp"
+#include "interop/import/locks/selection.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "project/diff_operands.hpp"
 #include "project/project.hpp"
@@ -12,7 +12,7 @@
 namespace lockstep {
 namespace {
 
-using foreign::locks::ForeignLock;
+using interop::locks::ForeignLock;
 
 const ForeignLock* foreign_lock_of(const Operand& operand) {
     return operand.portable ? operand.portable->lock() : nullptr;
@@ -49,8 +49,8 @@ public:
         const ForeignLock* own = foreign_lock_of(operand_);
         const ForeignLock* others = foreign_lock_of(other_);
         if (own != nullptr && others != nullptr && own->is_universal() && others->is_universal()) {
-            foreign::ImportScope defaults;
-            const std::string shared = foreign::locks::python_for({own, others}, target, defaults);
+            interop::ImportScope defaults;
+            const std::string shared = interop::locks::python_for({own, others}, target, defaults);
             const bool is_set = !target.python.empty() && is_digit(target.python[0]);
             target.python = is_set || shared.empty() ? target.python : shared;
         }
@@ -119,7 +119,7 @@ private:
                 subdir = listing.name == name_ ? listing.subdir : subdir;
             }
         }
-        if (!foreign::locks::is_subdir(subdir)) {
+        if (!interop::locks::is_subdir(subdir)) {
             throw unknown_name();
         }
         const Platform platform = parse_platform(subdir);
@@ -194,7 +194,7 @@ private:
     const Operand& operand_;
     const Operand& other_;
     HostProbe host_;
-    foreign::ImportScope scope_;
+    interop::ImportScope scope_;
     std::string name_;
     std::optional<Manifest> manifest_;
 };

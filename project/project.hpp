@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/files.hpp"
-#include "lockfiles/lock.hpp"
-#include "lockfiles/manifest.hpp"
+#include "base/io/files.hpp"
+#include "lockfiles/lock/lock.hpp"
+#include "lockfiles/manifest/manifest.hpp"
 
 namespace lockstep {
 

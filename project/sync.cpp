@@ -1,14 +1,14 @@
 #include "project/sync.hpp"
 
 #include "base/interrupt.hpp"
-#include "base/listing.hpp"
+#include "base/io/listing.hpp"
 #include "base/text.hpp"
+#include "install/build/built_package.hpp"
+#include "install/build/source_tree.hpp"
 #include "install/environment/generation.hpp"
 #include "install/environment/startup_hook.hpp"
 #include "install/environment/system_python.hpp"
-#include "install/source/built_package.hpp"
-#include "install/source/source_tree.hpp"
-#include "project/early_glance.hpp"
+#include "project/quick_check.hpp"
 #include "project/sync_target.hpp"
 #include "project/target_sources.hpp"
 
@@ -60,8 +60,9 @@ public:
     Sync(const Project& project, SyncOptions options, Occasion occasion,
          const SyncServices& services)
         : project_(project), options_(std::move(options)), asked_(occasion == Occasion::asked),
-          services_(services), glance_(asked_ ? LostBytecode::counts : LostBytecode::is_ignored),
-          chosen_(choose()), prefix_(prefix_for(project, options_.choice, chosen_.choice.name)) {}
+          services_(services),
+          quick_check_(asked_ ? LostBytecode::counts : LostBytecode::is_ignored), chosen_(choose()),
+          prefix_(prefix_for(project, options_.choice, chosen_.choice.name)) {}
 
     SyncOutcome run() {
         check_request();
@@ -121,7 +122,8 @@ private:
         }
         return choose_locked_target(project_, options_.choice, options_.dry_run, services_,
                                     options_.python, [this](const std::string& name) {
-                                        glance_.begin(prefix_for(project_, options_.choice, name));
+                                        quick_check_.begin(
+                                            prefix_for(project_, options_.choice, name));
                                     });
     }
 
@@ -180,7 +182,7 @@ private:
     }
 
     bool is_whole(const Installed& installed) {
-        const auto [missing, extra] = glance_.at(prefix_.folder(installed.generation));
+        const auto [missing, extra] = quick_check_.at(prefix_.folder(installed.generation));
         if (asked_ && missing.empty() && !extra.empty()) {
             services_.reporter.warning(
                 fmt::format("the environment also holds `{}`{}, which lockstep did not install",
@@ -278,7 +280,7 @@ private:
     SyncOptions options_;
     bool asked_;
     const SyncServices& services_;
-    EarlyGlance glance_;
+    EarlyQuickCheck quick_check_;
     ChosenTarget chosen_;
     Prefix prefix_;
     Sha256 local_sources_;

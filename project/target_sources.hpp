@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fetch/fetcher.hpp"
-#include "lockfiles/target_spec.hpp"
+#include "lockfiles/spec/target_spec.hpp"
 
 namespace lockstep {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/file_lock.hpp"
+#include "base/os/file_lock.hpp"
 #include "project/project.hpp"
 
 namespace lockstep {

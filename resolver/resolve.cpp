@@ -4,9 +4,9 @@
 #include "base/interrupt.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
-#include "resolver/conflict.hpp"
-#include "resolver/solution.hpp"
-#include "resolver/source_candidates.hpp"
+#include "resolver/candidates/source_candidates.hpp"
+#include "resolver/explain/conflict.hpp"
+#include "resolver/solve/solution.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

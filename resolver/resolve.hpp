@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/reporter.hpp"
-#include "lockfiles/lock.hpp"
+#include "lockfiles/lock/lock.hpp"
 #include "packages/sources.hpp"
 
 #include <functional>

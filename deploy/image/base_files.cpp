@@ -1,8 +1,8 @@
 #include "deploy/image/base_files.hpp"
 
+#include "base/archive/tar_writer.hpp"
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
-#include "base/tar_writer.hpp"
 #include "base/text.hpp"
 #include "install/store/contents.hpp"
 #include "install/store/folder.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/files.hpp"
-#include "base/tar.hpp"
+#include "base/archive/tar.hpp"
+#include "base/io/files.hpp"
 #include "platforms/target_facts.hpp"
 
 #include <functional>

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/archive/tar.hpp"
 #include "base/json.hpp"
-#include "base/tar.hpp"
 #include "install/tree.hpp"
 
 namespace lockstep::deploy {

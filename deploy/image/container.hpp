@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/files.hpp"
-#include "base/process.hpp"
+#include "base/io/files.hpp"
+#include "base/os/process.hpp"
 
 namespace lockstep::deploy {
 

@@ -2,16 +2,16 @@
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
+#include "install/build/shipping.hpp"
+#include "install/build/source_files.hpp"
 #include "install/environment/generation.hpp"
-#include "install/source/shipping.hpp"
-#include "install/source/source_files.hpp"
 #include "install/store/member_path.hpp"
 #include "install/store/store.hpp"
 #include "install/tree/bytecode.hpp"
+#include "install/tree/directory_index.hpp"
 #include "install/tree/link_scripts.hpp"
 #include "install/tree/linker.hpp"
-#include "install/tree/outline.hpp"
-#include "platforms/host.hpp"
+#include "platforms/probe/host.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -185,7 +185,7 @@ ImageContents::ImageContents(const TreeRequest& request, const PackageSupply& su
     std::vector<std::string> folders;
     std::ranges::set_union(plan_.folders, bytecode_.folders, std::back_inserter(folders));
     add_own_file(inventory_name, encode_inventory(inventory), false);
-    add_own_file(outline_name, encode_outline(inventory, folders), false);
+    add_own_file(outline_name, encode_directory_index(inventory, folders), false);
     for (auto& [name, text] : generation_files(request, plan_.find("bin/python") != nullptr)) {
         add_own_file(std::move(name), std::move(text), false);
     }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/workers.hpp"
+#include "base/os/workers.hpp"
 
 #include <deque>
 #include <future>

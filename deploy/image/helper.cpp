@@ -2,8 +2,8 @@
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
+#include "base/os/threads.hpp"
 #include "base/text.hpp"
-#include "base/threads.hpp"
 
 #include <algorithm>
 #include <array>

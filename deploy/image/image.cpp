@@ -1,5 +1,5 @@
-#include "deploy/image.hpp"
-#include "lockfiles/literal_secrets.hpp"
+#include "deploy/image/image.hpp"
+#include "lockfiles/manifest/literal_secrets.hpp"
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"

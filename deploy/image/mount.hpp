@@ -1,6 +1,6 @@
 #pragma once
 
-#include "deploy/image.hpp"
+#include "deploy/image/image.hpp"
 
 namespace lockstep::deploy {
 

@@ -1,7 +1,7 @@
 #include "deploy/image/oci.hpp"
 
-#include "base/byte_source.hpp"
 #include "base/error.hpp"
+#include "base/io/byte_source.hpp"
 #include "base/text.hpp"
 #include "deploy/image/gzip_writer.hpp"
 #include "install/store/member_path.hpp"

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "deploy/image.hpp"
 #include "deploy/image/base_image.hpp"
 #include "deploy/image/contents.hpp"
+#include "deploy/image/image.hpp"
 #include "deploy/image/startup.hpp"
 
 namespace lockstep::deploy {

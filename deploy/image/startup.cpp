@@ -4,7 +4,7 @@
 #include "base/text.hpp"
 #include "install/environment/shell_code.hpp"
 #include "install/store/member_path.hpp"
-#include "lockfiles/variable_template.hpp"
+#include "lockfiles/spec/variable_template.hpp"
 #include "platforms/numerics.hpp"
 
 #include <algorithm>

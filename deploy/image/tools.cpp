@@ -1,9 +1,9 @@
 #include "deploy/image/tools.hpp"
 
 #include "base/error.hpp"
+#include "base/os/threads.hpp"
+#include "base/os/workers.hpp"
 #include "base/text.hpp"
-#include "base/threads.hpp"
-#include "base/workers.hpp"
 #include "deploy/image/helper.hpp"
 #include "install/store/progress.hpp"
 

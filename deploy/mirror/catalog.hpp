@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/io/sha256.hpp"
 #include "base/json.hpp"
-#include "base/sha256.hpp"
 #include "base/timestamp.hpp"
 
 #include <map>

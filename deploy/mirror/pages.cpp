@@ -1,8 +1,8 @@
 #include "base/error.hpp"
 #include "base/html.hpp"
 #include "base/url.hpp"
-#include "deploy/mirror.hpp"
 #include "deploy/mirror/catalog.hpp"
+#include "deploy/mirror/mirror.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

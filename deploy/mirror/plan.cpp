@@ -4,7 +4,7 @@
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "fetch/http/urls.hpp"
-#include "lockfiles/literal_secrets.hpp"
+#include "lockfiles/manifest/literal_secrets.hpp"
 #include "packages/pypi/page_fields.hpp"
 #include "packages/pypi/wheel_name.hpp"
 

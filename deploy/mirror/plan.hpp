@@ -1,7 +1,7 @@
 #pragma once
 
-#include "deploy/mirror.hpp"
 #include "deploy/mirror/catalog.hpp"
+#include "deploy/mirror/mirror.hpp"
 
 namespace lockstep::deploy::mirror {
 

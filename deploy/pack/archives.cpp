@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
-#include "base/listing.hpp"
+#include "base/io/listing.hpp"
 
 #include <algorithm>
 

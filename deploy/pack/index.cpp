@@ -1,8 +1,8 @@
 #include "deploy/pack/index.hpp"
 
+#include "base/archive/tar_writer.hpp"
 #include "base/error.hpp"
 #include "base/json.hpp"
-#include "base/tar_writer.hpp"
 #include "install/store/contents.hpp"
 #include "install/store/member_path.hpp"
 

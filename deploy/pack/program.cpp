@@ -4,7 +4,7 @@
 #include "base/program.hpp"
 #include "base/text.hpp"
 #include "bench/launch.hpp"
-#include "deploy/pack.hpp"
+#include "deploy/pack/pack.hpp"
 
 #include <algorithm>
 #include <array>

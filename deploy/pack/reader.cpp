@@ -1,9 +1,9 @@
 #include "deploy/pack/reader.hpp"
 
-#include "base/byte_source.hpp"
 #include "base/error.hpp"
+#include "base/io/byte_source.hpp"
+#include "base/os/workers.hpp"
 #include "base/text.hpp"
-#include "base/workers.hpp"
 #include "deploy/pack/needs.hpp"
 #include "install/store/progress.hpp"
 

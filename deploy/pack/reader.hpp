@@ -1,11 +1,11 @@
 #pragma once
 
+#include "base/archive/zip.hpp"
 #include "base/error.hpp"
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "base/reporter.hpp"
-#include "base/zip.hpp"
 #include "deploy/pack/index.hpp"
-#include "lockfiles/lock.hpp"
+#include "lockfiles/lock/lock.hpp"
 
 namespace lockstep::deploy {
 

@@ -1,8 +1,8 @@
 #include "deploy/pack/snapshots.hpp"
 
+#include "base/archive/tar.hpp"
 #include "base/error.hpp"
-#include "base/listing.hpp"
-#include "base/tar.hpp"
+#include "base/io/listing.hpp"
 #include "base/text.hpp"
 #include "deploy/draft.hpp"
 #include "install/store/member_path.hpp"

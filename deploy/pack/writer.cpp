@@ -1,21 +1,21 @@
 #include "base/cancellation.hpp"
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
+#include "base/os/workers.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
-#include "base/workers.hpp"
 #include "deploy/draft.hpp"
-#include "deploy/pack.hpp"
 #include "deploy/pack/archives.hpp"
 #include "deploy/pack/needs.hpp"
+#include "deploy/pack/pack.hpp"
 #include "deploy/pack/program.hpp"
-#include "install/source/shipping.hpp"
-#include "install/source/source_tree.hpp"
+#include "install/build/shipping.hpp"
+#include "install/build/source_tree.hpp"
 #include "install/store/progress.hpp"
 #include "install/store/space.hpp"
 #include "install/store/supply.hpp"
-#include "lockfiles/literal_secrets.hpp"
-#include "platforms/host.hpp"
+#include "lockfiles/manifest/literal_secrets.hpp"
+#include "platforms/probe/host.hpp"
 
 #include <algorithm>
 #include <cerrno>
@@ -319,8 +319,8 @@ PackSummary write_pack(const fs::path& out, const std::vector<PackedTarget>& tar
     return PackWriter(out, targets, with_program).write();
 }
 
-PackSummary foresee_pack(const fs::path& out, const std::vector<PackedTarget>& targets,
-                         bool with_program) {
+PackSummary plan_pack(const fs::path& out, const std::vector<PackedTarget>& targets,
+                      bool with_program) {
     return PackWriter(out, targets, with_program).foresee();
 }
 

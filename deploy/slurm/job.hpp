@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/files.hpp"
-#include "lockfiles/manifest.hpp"
+#include "base/io/files.hpp"
+#include "lockfiles/manifest/manifest.hpp"
 
 namespace lockstep::slurm {
 

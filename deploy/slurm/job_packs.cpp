@@ -1,9 +1,9 @@
 #include "deploy/slurm/job_packs.hpp"
 
 #include "base/error.hpp"
-#include "base/file_lock.hpp"
 #include "base/interrupt.hpp"
-#include "base/listing.hpp"
+#include "base/io/listing.hpp"
+#include "base/os/file_lock.hpp"
 #include "base/program.hpp"
 #include "base/text.hpp"
 #include "deploy/draft.hpp"

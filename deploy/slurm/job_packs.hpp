@@ -1,6 +1,6 @@
 #pragma once
 
-#include "deploy/pack.hpp"
+#include "deploy/pack/pack.hpp"
 
 namespace lockstep::slurm {
 

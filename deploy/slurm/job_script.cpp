@@ -1,5 +1,5 @@
 #include "base/text.hpp"
-#include "deploy/pack.hpp"
+#include "deploy/pack/pack.hpp"
 #include "deploy/slurm/job.hpp"
 #include "deploy/slurm/scaling.hpp"
 

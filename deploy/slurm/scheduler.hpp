@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/error.hpp"
-#include "base/process.hpp"
+#include "base/os/process.hpp"
 #include "deploy/slurm/job.hpp"
 
 namespace lockstep::slurm {

@@ -1,8 +1,8 @@
 #include "deploy/slurm/submission.hpp"
 
 #include "base/error.hpp"
+#include "base/io/listing.hpp"
 #include "base/json.hpp"
-#include "base/listing.hpp"
 #include "base/text.hpp"
 #include "deploy/slurm/scaling.hpp"
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "fetch/addresses.hpp"
 #include "fetch/conda/repodata_index.hpp"
 #include "fetch/conda/shards.hpp"
+#include "fetch/config/addresses.hpp"
 #include "fetch/download.hpp"
 #include "fetch/once_map.hpp"
 

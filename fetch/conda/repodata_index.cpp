@@ -1,8 +1,8 @@
 #include "fetch/conda/repodata_index.hpp"
 
 #include "base/json.hpp"
+#include "base/os/threads.hpp"
 #include "base/text.hpp"
-#include "base/threads.hpp"
 #include "fetch/conda/repodata_scanner.hpp"
 #include "fetch/packing.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "fetch/addresses.hpp"
 #include "fetch/conda/shard_format.hpp"
+#include "fetch/config/addresses.hpp"
 #include "fetch/services.hpp"
 
 namespace lockstep::fetch {

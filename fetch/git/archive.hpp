@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/tar_writer.hpp"
+#include "base/archive/tar_writer.hpp"
 #include "fetch/git/repository.hpp"
 
 namespace lockstep::fetch {

@@ -1,9 +1,9 @@
 #include "fetch/git/repository.hpp"
 
 #include "base/error.hpp"
-#include "base/listing.hpp"
+#include "base/io/listing.hpp"
+#include "base/io/sha256.hpp"
 #include "base/secrets.hpp"
-#include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "fetch/git/location.hpp"
 #include "fetch/git/sources.hpp"

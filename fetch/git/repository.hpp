@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/error.hpp"
-#include "base/file_lock.hpp"
+#include "base/os/file_lock.hpp"
 #include "fetch/fetcher.hpp"
 #include "fetch/http/credentials.hpp"
 

@@ -1,8 +1,8 @@
 #include "fetch/http/credentials.hpp"
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
+#include "base/io/text_file.hpp"
 #include "base/text.hpp"
-#include "base/text_file.hpp"
 #include "base/url.hpp"
 #include "fetch/http/urls.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/process.hpp"
+#include "base/os/process.hpp"
 
 #include <map>
 #include <mutex>

@@ -1,6 +1,6 @@
 #include "fetch/http/local_response.hpp"
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "base/url.hpp"
 
 #include <algorithm>

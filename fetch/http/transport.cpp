@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
-#include "base/threads.hpp"
+#include "base/os/threads.hpp"
 #include "fetch/http/exchange.hpp"
 
 #include <csignal>

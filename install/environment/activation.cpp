@@ -1,13 +1,13 @@
 #include "install/environment/activation.hpp"
 
 #include "base/error.hpp"
+#include "base/io/listing.hpp"
 #include "base/json.hpp"
-#include "base/listing.hpp"
 #include "base/text.hpp"
 #include "install/environment/poplar.hpp"
-#include "lockfiles/variable_template.hpp"
-#include "platforms/host.hpp"
+#include "lockfiles/spec/variable_template.hpp"
 #include "platforms/numerics.hpp"
+#include "platforms/probe/host.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,14 +1,14 @@
 #include "install/environment/cache_users.hpp"
 
 #include "base/interrupt.hpp"
-#include "base/listing.hpp"
-#include "base/process_mark.hpp"
+#include "base/io/listing.hpp"
+#include "base/os/process_mark.hpp"
 #include "base/text.hpp"
 #include "fetch/upkeep.hpp"
+#include "install/build/build_folder.hpp"
+#include "install/build/recipe.hpp"
 #include "install/environment/generation.hpp"
 #include "install/environment/startup_hook.hpp"
-#include "install/source/build_folder.hpp"
-#include "install/source/recipe.hpp"
 #include "install/store/store.hpp"
 #include "install/store/supply.hpp"
 

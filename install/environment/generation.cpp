@@ -175,8 +175,8 @@ bool seems_intact(const fs::path& folder, const GenerationRecord& record) {
            (!record.has_python || is_present(folder / "bin/python"));
 }
 
-OutlineChanges glance_at_generation(const fs::path& folder, LostBytecode bytecode) {
-    OutlineChanges changes = compare_with_outline(folder, bytecode);
+DirectoryChanges quick_check_generation(const fs::path& folder, LostBytecode bytecode) {
+    DirectoryChanges changes = compare_with_directory_index(folder, bytecode);
     if (!is_present(folder / lock_file)) {
         changes.missing.insert(changes.missing.begin(), lock_file);
     }
@@ -194,7 +194,7 @@ TreeReport verify_generation(const fs::path& folder, Reporter& reporter) {
         }
         report.problems.push_back(damage_to(folder, inventory_name));
     }
-    if (!has_sound_outline(folder)) {
+    if (!has_sound_directory_index(folder)) {
         report.problems.push_back(damage_to(folder, outline_name));
     }
     const auto record = read_generation_record(folder);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "install/tree.hpp"
-#include "install/tree/outline.hpp"
+#include "install/tree/directory_index.hpp"
 
 namespace lockstep {
 
@@ -40,9 +40,9 @@ std::optional<GenerationRecord> read_generation_record(const fs::path& folder);
 std::optional<LockedTarget> read_installed_target(const fs::path& folder);
 /// A check in constant time: the generation lies where it was made and still has its interpreter.
 bool seems_intact(const fs::path& folder, const GenerationRecord& record);
-/// compare_with_outline, extended to lockstep's own files.
-OutlineChanges glance_at_generation(const fs::path& folder,
-                                    LostBytecode bytecode = LostBytecode::counts);
+/// compare_with_directory_index, extended to lockstep's own files.
+DirectoryChanges quick_check_generation(const fs::path& folder,
+                                        LostBytecode bytecode = LostBytecode::counts);
 
 /// verify_tree, extended to lockstep's own files, whose damage is a finding like any other. The
 /// digest is all zeros if the tree's inventory is lost.

@@ -150,7 +150,7 @@ private:
     }
 
     bool is_whole(const fs::path& folder) const {
-        const std::vector<std::string> missing = glance_at_generation(folder).missing;
+        const std::vector<std::string> missing = quick_check_generation(folder).missing;
         if (!missing.empty()) {
             supply_.reporter.note(fmt::format(
                 "`{}`{} {} gone from the environment, so it is installed again", missing.front(),

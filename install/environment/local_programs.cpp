@@ -1,7 +1,7 @@
 #include "install/environment/local_programs.hpp"
 
 #include "base/error.hpp"
-#include "base/listing.hpp"
+#include "base/io/listing.hpp"
 #include "base/text.hpp"
 
 #include <algorithm>

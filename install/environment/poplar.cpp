@@ -1,7 +1,7 @@
 #include "install/environment/poplar.hpp"
 
 #include "base/error.hpp"
-#include "base/listing.hpp"
+#include "base/io/listing.hpp"
 #include "base/text.hpp"
 #include "packages/sources.hpp"
 

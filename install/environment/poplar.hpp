@@ -1,9 +1,9 @@
 #pragma once
 
-#include "base/files.hpp"
-#include "base/process.hpp"
+#include "base/io/files.hpp"
+#include "base/os/process.hpp"
 #include "base/reporter.hpp"
-#include "lockfiles/lock.hpp"
+#include "lockfiles/lock/lock.hpp"
 
 namespace lockstep {
 

@@ -1,6 +1,6 @@
 #include "install/environment/prefix.hpp"
 
-#include "base/listing.hpp"
+#include "base/io/listing.hpp"
 #include "base/text.hpp"
 #include "install/environment/generation.hpp"
 #include "install/store/folder.hpp"

@@ -1,7 +1,7 @@
 #include "install/environment/removal.hpp"
 
 #include "base/interrupt.hpp"
-#include "base/listing.hpp"
+#include "base/io/listing.hpp"
 #include "base/text.hpp"
 #include "install/environment/startup_hook.hpp"
 #include "install/environment/user_files.hpp"

@@ -5,7 +5,7 @@
 #include "install/plan/layout.hpp"
 #include "install/tree/bytecode.hpp"
 #include "install/tree/inventory.hpp"
-#include "lockfiles/variable_template.hpp"
+#include "lockfiles/spec/variable_template.hpp"
 #include "packages/pypi/version.hpp"
 #include "platforms/numerics.hpp"
 

@@ -1,8 +1,8 @@
 #include "install/environment/uses.hpp"
 
 #include "base/interrupt.hpp"
-#include "base/listing.hpp"
-#include "base/process_mark.hpp"
+#include "base/io/listing.hpp"
+#include "base/os/process_mark.hpp"
 #include "base/program.hpp"
 #include "base/text.hpp"
 #include "install/environment/local_programs.hpp"

@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
-#include "base/workers.hpp"
+#include "base/os/workers.hpp"
 #include "install/plan/parts.hpp"
 #include "install/plan/rewrite.hpp"
 #include "install/plan/slim.hpp"

@@ -2,8 +2,8 @@
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
+#include "install/build/built_package.hpp"
 #include "install/plan/file_plan.hpp"
-#include "install/source/built_package.hpp"
 #include "install/store/maintenance.hpp"
 #include "install/store/store.hpp"
 #include "install/tree/inventory.hpp"

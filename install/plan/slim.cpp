@@ -1,8 +1,8 @@
 #include "install/plan/slim.hpp"
 
 #include "base/interrupt.hpp"
+#include "base/os/workers.hpp"
 #include "base/text.hpp"
-#include "base/workers.hpp"
 #include "install/plan/python_imports.hpp"
 #include "install/store/member_path.hpp"
 

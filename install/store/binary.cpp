@@ -1,7 +1,7 @@
 #include "install/store/binary.hpp"
 
+#include "base/archive/inflate.hpp"
 #include "base/error.hpp"
-#include "base/inflate.hpp"
 
 #include <cstring>
 

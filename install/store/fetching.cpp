@@ -3,9 +3,9 @@
 #include "base/cancellation.hpp"
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
+#include "base/os/threads.hpp"
 #include "base/text.hpp"
-#include "base/threads.hpp"
-#include "install/source/source_files.hpp"
+#include "install/build/source_files.hpp"
 #include "install/store/maintenance.hpp"
 #include "install/store/progress.hpp"
 #include "install/store/space.hpp"
@@ -156,11 +156,11 @@ private:
             return std::nullopt;
         }
         std::optional<PackageContents> contents;
-        Arrival arrival(spool);
+        StreamingZip streaming_zip(spool);
         std::optional<Error> failure;
         try {
             const Tally followed(followed_);
-            contents = unpack({package, spool, staging, pool_, &arrival});
+            contents = unpack({package, spool, staging, pool_, &streaming_zip});
         } catch (const Error& error) {
             // Other failures may come of wrong bytes, which the download explains better.
             if (error.code() == ErrorCode::no_space || error.code() == ErrorCode::interrupted) {
@@ -172,7 +172,7 @@ private:
         transfer.get();
         // A second download is worth it only if the failure came of following the archive.
         if (failure && !spool.is_whole() && failure->code() != ErrorCode::network &&
-            arrival.is_confirmed()) {
+            streaming_zip.is_confirmed()) {
             throw Error(*failure);
         }
         if (!contents || spool.was_restarted()) {

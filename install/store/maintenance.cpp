@@ -2,9 +2,9 @@
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
-#include "base/listing.hpp"
+#include "base/io/listing.hpp"
+#include "base/os/workers.hpp"
 #include "base/text.hpp"
-#include "base/workers.hpp"
 #include "install/store/folder.hpp"
 #include "install/store/progress.hpp"
 #include "install/store/store.hpp"

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "base/reporter.hpp"
-#include "lockfiles/lock.hpp"
+#include "lockfiles/lock/lock.hpp"
 
 #include <cstdint>
 #include <optional>

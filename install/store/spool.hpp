@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/files.hpp"
-#include "base/zip.hpp"
+#include "base/archive/zip.hpp"
+#include "base/io/files.hpp"
 #include "fetch/fetcher.hpp"
 
 #include <condition_variable>

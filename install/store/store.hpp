@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/file_lock.hpp"
-#include "base/files.hpp"
+#include "base/io/files.hpp"
+#include "base/os/file_lock.hpp"
 #include "install/store/contents.hpp"
 
 #include <functional>

@@ -1,8 +1,8 @@
 #include "install/store/supply.hpp"
 
 #include "base/url.hpp"
-#include "install/source/built_package.hpp"
-#include "install/source/source_files.hpp"
+#include "install/build/built_package.hpp"
+#include "install/build/source_files.hpp"
 #include "install/store/fetching.hpp"
 #include "install/store/store.hpp"
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "base/workers.hpp"
-#include "install/store/arrival.hpp"
+#include "base/os/workers.hpp"
 #include "install/store/staging.hpp"
-#include "lockfiles/lock.hpp"
+#include "install/store/streaming_zip.hpp"
+#include "lockfiles/lock/lock.hpp"
 
 namespace lockstep {
 
@@ -14,7 +14,7 @@ struct UnpackJob {
     WorkerPool& pool;
     /// The archive, if it is still arriving. If a zip's central directory then tells another story,
     /// unpacking throws, and must be done again without this.
-    Arrival* arrival = nullptr;
+    StreamingZip* streaming_zip = nullptr;
 };
 
 // Each fills the staging folder, and gives the package's contents apart from its files.

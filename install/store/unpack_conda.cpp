@@ -1,5 +1,5 @@
+#include "base/archive/tar.hpp"
 #include "base/error.hpp"
-#include "base/tar.hpp"
 #include "install/store/conda_info.hpp"
 #include "install/store/member_path.hpp"
 #include "install/store/unpack.hpp"
@@ -122,9 +122,9 @@ void unpack_member(const UnpackJob& job, const ByteSource& archive, const ZipEnt
 }
 
 void follow_members(const UnpackJob& job, TarUnpacker& unpacker) {
-    while (const auto announced = job.arrival->next_entry()) {
+    while (const auto announced = job.streaming_zip->next_entry()) {
         unpacker.limits().admit(0);
-        const SpoolPassage passage(job.arrival->spool(), announced->entry.header_offset,
+        const SpoolPassage passage(job.streaming_zip->spool(), announced->entry.header_offset,
                                    announced->next_offset);
         unpack_member(job, passage, announced->entry, unpacker);
         passage.leave();
@@ -132,12 +132,12 @@ void follow_members(const UnpackJob& job, TarUnpacker& unpacker) {
 }
 
 void unpack_zip(const UnpackJob& job, TarUnpacker& unpacker) {
-    if (job.arrival != nullptr) {
+    if (job.streaming_zip != nullptr) {
         follow_members(job, unpacker);
     }
     const std::vector<ZipEntry> listed = read_zip_directory(job.archive);
     for (const ZipEntry& entry :
-         job.arrival != nullptr ? job.arrival->entries_left(listed) : listed) {
+         job.streaming_zip != nullptr ? job.streaming_zip->entries_left(listed) : listed) {
         unpack_member(job, job.archive, entry, unpacker);
     }
 }
@@ -175,8 +175,8 @@ PackageContents unpack_conda(const UnpackJob& job) {
     TarUnpacker unpacker(job);
     if (job.package.file.ends_with(".conda")) {
         unpack_zip(job, unpacker);
-    } else if (const std::uint64_t size = job.archive.size(); job.arrival != nullptr) {
-        unpacker.unpack(SpoolPassage(job.arrival->spool(), 0, size), 0, size);
+    } else if (const std::uint64_t size = job.archive.size(); job.streaming_zip != nullptr) {
+        unpacker.unpack(SpoolPassage(job.streaming_zip->spool(), 0, size), 0, size);
     } else {
         unpacker.unpack(job.archive, 0, size);
     }

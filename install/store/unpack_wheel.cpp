@@ -1,6 +1,6 @@
 #include "base/error.hpp"
+#include "base/os/worker_results.hpp"
 #include "base/text.hpp"
-#include "base/worker_results.hpp"
 #include "install/store/member_path.hpp"
 #include "install/store/space.hpp"
 #include "install/store/unpack.hpp"
@@ -47,7 +47,7 @@ public:
         std::string path = member_path(entry.name);
         if (is_folder(entry) || path.empty() || is_repeated(path, entry)) {
             if (end != 0) {
-                job_.arrival->spool().discard(entry.header_offset, end);
+                job_.streaming_zip->spool().discard(entry.header_offset, end);
             }
             return;
         }
@@ -97,7 +97,7 @@ private:
             if (item.end == 0) {
                 extract(item, job_.archive);
             } else {
-                const SpoolPassage passage(job_.arrival->spool(), item.entry.header_offset,
+                const SpoolPassage passage(job_.streaming_zip->spool(), item.entry.header_offset,
                                            item.end);
                 extract(item, passage);
                 passage.leave();
@@ -118,9 +118,9 @@ private:
     std::atomic<bool> stopped_ = false;
 };
 
-void follow_local_headers(Arrival& arrival, Extractor& extractor) {
-    UnpackLimits limits(arrival.spool().size());
-    while (const auto announced = arrival.next_entry()) {
+void follow_local_headers(StreamingZip& streaming_zip, Extractor& extractor) {
+    UnpackLimits limits(streaming_zip.spool().size());
+    while (const auto announced = streaming_zip.next_entry()) {
         limits.admit(announced->entry.size);
         extractor.add(announced->entry, announced->next_offset);
     }
@@ -128,8 +128,8 @@ void follow_local_headers(Arrival& arrival, Extractor& extractor) {
 
 void extract_files(const UnpackJob& job) {
     Extractor extractor(job);
-    if (job.arrival != nullptr) {
-        follow_local_headers(*job.arrival, extractor);
+    if (job.streaming_zip != nullptr) {
+        follow_local_headers(*job.streaming_zip, extractor);
     }
     const std::vector<ZipEntry> listed = read_zip_directory(job.archive);
     UnpackLimits limits(job.archive.size());
@@ -137,7 +137,7 @@ void extract_files(const UnpackJob& job) {
         limits.admit(entry.size);
     }
     const std::vector<ZipEntry> left =
-        job.arrival != nullptr ? job.arrival->entries_left(listed) : listed;
+        job.streaming_zip != nullptr ? job.streaming_zip->entries_left(listed) : listed;
     Space needed{.inodes = left.size()};
     for (const ZipEntry& entry : left) {
         needed.bytes += entry.size;

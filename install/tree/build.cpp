@@ -3,9 +3,9 @@
 #include "install/store/maintenance.hpp"
 #include "install/tree.hpp"
 #include "install/tree/bytecode.hpp"
+#include "install/tree/directory_index.hpp"
 #include "install/tree/link_scripts.hpp"
 #include "install/tree/linker.hpp"
-#include "install/tree/outline.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

@@ -1,8 +1,8 @@
 #include "install/tree/bytecode.hpp"
 
 #include "base/error.hpp"
+#include "base/os/workers.hpp"
 #include "base/text.hpp"
-#include "base/workers.hpp"
 #include "install/store/member_path.hpp"
 #include "install/store/progress.hpp"
 #include "install/store/staging.hpp"

@@ -1,8 +1,8 @@
 #include "install/tree/link_scripts.hpp"
 
 #include "base/error.hpp"
+#include "base/os/workers.hpp"
 #include "base/text.hpp"
-#include "base/workers.hpp"
 
 #include <algorithm>
 #include <fcntl.h>

@@ -2,10 +2,10 @@
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
-#include "base/workers.hpp"
+#include "base/os/workers.hpp"
 #include "install/store/progress.hpp"
 #include "install/store/space.hpp"
-#include "install/tree/outline.hpp"
+#include "install/tree/directory_index.hpp"
 
 #include <algorithm>
 #include <cerrno>
@@ -289,7 +289,7 @@ void Linker::seal(const Inventory& inventory, const std::vector<std::string>& fo
         tree_.finish(std::move(output), fixed_time, name);
     };
     write(inventory_name, encode_inventory(inventory));
-    write(outline_name, encode_outline(inventory, folders));
+    write(outline_name, encode_directory_index(inventory, folders));
     parallel_runs(folders.size(), 256, [&](std::size_t begin, std::size_t end) {
         for (std::size_t i = begin; i < end; ++i) {
             tree_.set_time({tree_.descriptor(), folders[i].c_str()}, fixed_time, folders[i]);

@@ -1,6 +1,6 @@
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
-#include "base/workers.hpp"
+#include "base/os/workers.hpp"
 #include "install/store/binary.hpp"
 #include "install/store/progress.hpp"
 #include "install/tree.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/sha256.hpp"
+#include "base/io/sha256.hpp"
 #include "packages/conda/version.hpp"
 
 #include <vector>

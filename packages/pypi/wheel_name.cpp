@@ -1,6 +1,6 @@
 #include "packages/pypi/wheel_name.hpp"
 
-#include "base/sha256.hpp"
+#include "base/io/sha256.hpp"
 #include "packages/pypi/grammar.hpp"
 #include "packages/pypi/name.hpp"
 

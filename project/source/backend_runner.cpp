@@ -1,8 +1,8 @@
 #include "project/source/backend_runner.hpp"
 
 #include "base/interrupt.hpp"
+#include "install/build/backend.hpp"
 #include "install/environment/system_python.hpp"
-#include "install/source/backend.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "project/source/catalog.hpp"
 #include "project/source/folder_metadata.hpp"

@@ -3,7 +3,7 @@
 #include "base/interrupt.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
-#include "install/source/source_tree.hpp"
+#include "install/build/source_tree.hpp"
 #include "packages/pypi/wheel_name.hpp"
 #include "project/source/folder_metadata.hpp"
 

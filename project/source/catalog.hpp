@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "install/tree.hpp"
-#include "resolver/source_reader.hpp"
+#include "resolver/candidates/source_reader.hpp"
 
 #include <set>
 

@@ -1,7 +1,7 @@
 #include "project/source/environment_request.hpp"
 
-#include "lockfiles/freshness.hpp"
-#include "lockfiles/graph.hpp"
+#include "lockfiles/lock/graph.hpp"
+#include "lockfiles/spec/freshness.hpp"
 #include "packages/pypi/name.hpp"
 
 #include <algorithm>

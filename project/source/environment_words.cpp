@@ -1,7 +1,7 @@
 #include "project/source/environment_words.hpp"
 
 #include "base/text.hpp"
-#include "lockfiles/graph.hpp"
+#include "lockfiles/lock/graph.hpp"
 #include "platforms/acceptance.hpp"
 #include "project/source/catalog.hpp"
 #include "resolver/torch/family.hpp"

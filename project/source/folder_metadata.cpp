@@ -1,8 +1,8 @@
 #include "project/source/folder_metadata.hpp"
 
+#include "base/document/toml_text.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
-#include "lockfiles/toml_text.hpp"
 #include "packages/pypi/name.hpp"
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/files.hpp"
-#include "lockfiles/lock.hpp"
+#include "base/io/files.hpp"
+#include "lockfiles/lock/lock.hpp"
 #include "packages/pypi/metadata.hpp"
 
 #include <functional>

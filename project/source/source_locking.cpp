@@ -2,9 +2,9 @@
 
 #include "base/interrupt.hpp"
 #include "base/text.hpp"
-#include "install/source/backend.hpp"
-#include "install/source/source_tree.hpp"
-#include "lockfiles/graph.hpp"
+#include "install/build/backend.hpp"
+#include "install/build/source_tree.hpp"
+#include "lockfiles/lock/graph.hpp"
 #include "project/source/backend_runner.hpp"
 #include "project/source/catalog.hpp"
 #include "project/source/environment_words.hpp"
@@ -38,7 +38,7 @@ struct Overtaken : std::exception {
     const Layer* layer;
 };
 
-struct BuildEnvironment {
+struct SolvedEnvironment {
     std::vector<LockedPackage> packages;
     std::vector<Notice> notices{};
     std::optional<LockedPackage> kept{};      ///< the previous lock's entry, if it is that one's
@@ -119,7 +119,7 @@ private:
         try {
             check_no_cycle(building_, package);
             building_.push_back(&package);
-            BuildEnvironment& environment = environment_of(layer, package);
+            SolvedEnvironment& environment = environment_of(layer, package);
             package.build_packages = environment.packages;
             if (package.metadata_origin == MetadataOrigin::backend) {
                 learn_metadata(layer, package, metadata_in(environment, package));
@@ -153,7 +153,7 @@ private:
         throw Overtaken(layer);
     }
 
-    pypi::Metadata metadata_in(BuildEnvironment& environment, const LockedPackage& package) {
+    pypi::Metadata metadata_in(SolvedEnvironment& environment, const LockedPackage& package) {
         if (const auto& kept = environment.kept;
             !environment.metadata && kept && kept->metadata_origin == MetadataOrigin::backend &&
             std::includes(kept->extras.begin(), kept->extras.end(), package.extras.begin(),
@@ -245,13 +245,13 @@ private:
         });
     }
 
-    BuildEnvironment& environment_of(Layer& layer, const LockedPackage& package) {
+    SolvedEnvironment& environment_of(Layer& layer, const LockedPackage& package) {
         check_locked_names(layer, package);
         const LockedPackage* pin = earlier_entry(layer, package);
         if (pin != nullptr && still_holds(*pin, package)) {
             return environments_
                 .try_emplace("kept " + source_key(*pin),
-                             BuildEnvironment{pin->build_packages, {}, *pin})
+                             SolvedEnvironment{pin->build_packages, {}, *pin})
                 .first->second;
         }
         if (package.metadata_origin == MetadataOrigin::backend) {
@@ -266,7 +266,7 @@ private:
         if (const auto known = environments_.find(key); known != environments_.end()) {
             return known->second;
         }
-        BuildEnvironment environment =
+        SolvedEnvironment environment =
             with_dynamic_needs(package, std::move(needs),
                                pin != nullptr ? pin->build_packages : std::vector<LockedPackage>());
         environment.notices.insert(environment.notices.end(), notices.begin(), notices.end());
@@ -288,9 +288,9 @@ private:
         return needs;
     }
 
-    BuildEnvironment with_dynamic_needs(LockedPackage package, EnvironmentNeeds needs,
-                                        const std::vector<LockedPackage>& earlier) {
-        BuildEnvironment environment = solve_environment(package, needs, earlier);
+    SolvedEnvironment with_dynamic_needs(LockedPackage package, EnvironmentNeeds needs,
+                                         const std::vector<LockedPackage>& earlier) {
+        SolvedEnvironment environment = solve_environment(package, needs, earlier);
         const BuildSettings& settings = build_settings(spec_, package.name);
         const std::string obstacle = package.metadata_origin == MetadataOrigin::manifest
                                          ? "lockstep.toml gives its metadata"
@@ -320,8 +320,8 @@ private:
         return environment;
     }
 
-    BuildEnvironment solve_environment(const LockedPackage& package, const EnvironmentNeeds& needs,
-                                       const std::vector<LockedPackage>& earlier) {
+    SolvedEnvironment solve_environment(const LockedPackage& package, const EnvironmentNeeds& needs,
+                                        const std::vector<LockedPackage>& earlier) {
         std::vector<std::string> names;
         names.reserve(building_.size());
         for (const LockedPackage* waiting : building_) {
@@ -349,7 +349,7 @@ private:
     BackendRunner runner_;
     Layer root_;
     std::vector<const LockedPackage*> building_; ///< each waits for the next one's build
-    std::map<std::string, BuildEnvironment> environments_;
+    std::map<std::string, SolvedEnvironment> environments_;
 };
 
 } // namespace

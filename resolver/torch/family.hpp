@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lockfiles/lock.hpp"
+#include "lockfiles/lock/lock.hpp"
 
 #include <array>
 

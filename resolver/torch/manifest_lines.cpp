@@ -1,7 +1,7 @@
 #include "resolver/torch/manifest_lines.hpp"
 
-#include "lockfiles/request_names.hpp"
-#include "lockfiles/toml_text.hpp"
+#include "base/document/toml_text.hpp"
+#include "lockfiles/manifest/request_names.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

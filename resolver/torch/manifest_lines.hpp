@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lockfiles/target_spec.hpp"
+#include "lockfiles/spec/target_spec.hpp"
 
 namespace lockstep::resolver::torch {
 

@@ -6,7 +6,7 @@
 #include "base/url.hpp"
 #include "packages/pypi/wheel_name.hpp"
 #include "platforms/acceptance.hpp"
-#include "resolver/rules.hpp"
+#include "resolver/candidates/rules.hpp"
 #include "resolver/torch/family.hpp"
 #include "resolver/torch/routes.hpp"
 

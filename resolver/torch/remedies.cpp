@@ -5,7 +5,7 @@
 #include "platforms/torch_choice.hpp"
 #include "resolver/torch/family.hpp"
 #include "resolver/torch/manifest_lines.hpp"
-#include "resolver/torch/steering.hpp"
+#include "resolver/torch/source_choice.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -192,7 +192,7 @@ private:
         trial.identify_files = false;
         try {
             Reporter silent;
-            Steered steered = steer(trial, sources_, silent);
+            TorchSolve steered = choose_torch_source(trial, sources_, silent);
             auto* solution = std::get_if<Solution>(&steered.resolution);
             if (solution != nullptr && (!steered.is_doubtful || spec.torch_backend == "cpu") &&
                 find_project(solution->target, "torch") != nullptr) {

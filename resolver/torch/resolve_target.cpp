@@ -1,10 +1,10 @@
 #include "resolver/torch/resolve_target.hpp"
 
-#include "resolver/pins.hpp"
+#include "resolver/candidates/pins.hpp"
 #include "resolver/torch/family.hpp"
 #include "resolver/torch/offers.hpp"
 #include "resolver/torch/remedies.hpp"
-#include "resolver/torch/steering.hpp"
+#include "resolver/torch/source_choice.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -67,7 +67,7 @@ Error with_alternatives(const SourceFailure& failure, const ResolveRequest& requ
 Resolution resolve_target(const ResolveRequest& request, Sources& sources, Reporter& reporter) {
     Resolution resolution;
     try {
-        resolution = steer(request, sources, reporter).resolution;
+        resolution = choose_torch_source(request, sources, reporter).resolution;
     } catch (const SourceFailure& failure) {
         throw with_alternatives(failure, request, sources);
     }

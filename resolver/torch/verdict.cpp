@@ -96,7 +96,7 @@ bool was_asked_for(const LockedPackage& torch, const LockedTarget& target,
 
 } // namespace
 
-Steered judge_given_torch(Solution solution) {
+TorchSolve judge_given_torch(Solution solution) {
     LockedTarget& target = solution.target;
     const TargetSpec& spec = target.spec;
     const LockedPackage* torch = find_project(target, "torch");

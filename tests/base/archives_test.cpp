@@ -1,7 +1,7 @@
+#include "base/archive/inflate.hpp"
+#include "base/archive/tar.hpp"
+#include "base/archive/zip.hpp"
 #include "base/error.hpp"
-#include "base/inflate.hpp"
-#include "base/tar.hpp"
-#include "base/zip.hpp"
 
 #include <catch2/catch_test_macros.hpp>
 #include <cstring>

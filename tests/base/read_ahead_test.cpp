@@ -1,4 +1,4 @@
-#include "base/read_ahead.hpp"
+#include "base/os/read_ahead.hpp"
 
 #include <catch2/catch_test_macros.hpp>
 #include <stdexcept>

@@ -1,7 +1,7 @@
 #include "base/error.hpp"
-#include "base/files.hpp"
-#include "base/process.hpp"
-#include "base/workers.hpp"
+#include "base/io/files.hpp"
+#include "base/os/process.hpp"
+#include "base/os/workers.hpp"
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>

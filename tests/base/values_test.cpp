@@ -1,6 +1,6 @@
 #include "base/error.hpp"
+#include "base/io/sha256.hpp"
 #include "base/json.hpp"
-#include "base/sha256.hpp"
 #include "base/timestamp.hpp"
 
 #include <catch2/catch_test_macros.hpp>

@@ -1,4 +1,4 @@
-#include "fetch/addresses.hpp"
+#include "fetch/config/addresses.hpp"
 #include "fetch/http/credentials.hpp"
 #include "fetch/http/headers.hpp"
 #include "fetch/http/urls.hpp"

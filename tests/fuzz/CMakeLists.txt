@@ -1,10 +1,10 @@
 # The unit tests run every target on its seeds; only scripts/fuzz, with clang, links libFuzzer.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/(main|[a-z_]*_test)\\.cpp$")
-add_library(lockstep_fuzz_targets STATIC ${sources})
-target_link_libraries(lockstep_fuzz_targets PUBLIC lockstep_deploy lockstep_project)
-target_compile_options(lockstep_fuzz_targets PRIVATE -O0)
+add_library(lockstep_fuzz STATIC ${sources})
+target_link_libraries(lockstep_fuzz PUBLIC lockstep_project)
+target_compile_options(lockstep_fuzz PRIVATE -O0)
 
 add_executable(lockstep-fuzz main.cpp)
-target_link_libraries(lockstep-fuzz PRIVATE lockstep_fuzz_targets)
+target_link_libraries(lockstep-fuzz PRIVATE lockstep_fuzz)
 target_link_options(lockstep-fuzz PRIVATE -fsanitize=fuzzer)

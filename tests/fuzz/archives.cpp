@@ -1,12 +1,12 @@
 // Targets for packages and what they hold.
 
-#include "base/inflate.hpp"
+#include "base/archive/inflate.hpp"
+#include "base/archive/zip.hpp"
 #include "base/text.hpp"
-#include "base/zip.hpp"
 #include "install/plan/rewrite.hpp"
 #include "install/store/conda_info.hpp"
+#include "install/tree/directory_index.hpp"
 #include "install/tree/inventory.hpp"
-#include "install/tree/outline.hpp"
 #include "tests/fuzz/targets.hpp"
 
 #include <cstdint>
@@ -113,7 +113,7 @@ void checksummed(std::string_view input) {
 void outline(std::string_view input) {
     const std::string bytes = std::string(input) + fields(4, {update_crc32(0, input)});
     std::size_t size = 0;
-    for (const OutlinedFolder& folder : decode_outline(bytes)) {
+    for (const IndexedFolder& folder : decode_directory_index(bytes)) {
         size += std::string(folder.path).size() + std::string(folder.names).size();
     }
     require(size <= input.size(), "an outline holds no more than its bytes");
@@ -167,7 +167,7 @@ std::vector<Target> archive_targets() {
          checksummed<decode_listing, encode_listing>,
          {without_checksum(
              encode_listing({.files = {{.path = "a/b"}}, .entry_points = {{"a", "b", "c"}}}))}},
-        {"outline", outline, {without_checksum(encode_outline({{.path = "a/b"}}, {"a"}))}},
+        {"outline", outline, {without_checksum(encode_directory_index({{.path = "a/b"}}, {"a"}))}},
         {"inventory",
          checksummed<decode_inventory, encode_inventory>,
          {without_checksum(encode_inventory({{.path = "a/b", .package = "a"}}))}},

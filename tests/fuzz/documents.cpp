@@ -2,8 +2,8 @@
 
 #include "base/json.hpp"
 #include "base/text.hpp"
-#include "lockfiles/lock.hpp"
-#include "lockfiles/manifest.hpp"
+#include "lockfiles/lock/lock.hpp"
+#include "lockfiles/manifest/manifest.hpp"
 #include "packages/pypi/metadata.hpp"
 #include "packages/pypi/name.hpp"
 #include "packages/pypi/project_page.hpp"

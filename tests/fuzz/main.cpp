@@ -1,7 +1,7 @@
 // One libFuzzer program for every target. LOCKSTEP_FUZZ_TARGET names the one to run; without it,
 // the program lists them. Where the current folder has a `corpus`, the seeds are added to it.
 
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "tests/fuzz/targets.hpp"
 
 #include <fmt/format.h>

@@ -1,10 +1,10 @@
 // Targets for other tools' locks.
 
 #include "base/text.hpp"
-#include "lockfiles/diff/comparison.hpp"
-#include "lockfiles/diff/listings.hpp"
-#include "lockfiles/diff/portable.hpp"
-#include "lockfiles/foreign/locks.hpp"
+#include "compare/diff/comparison.hpp"
+#include "compare/diff/listings.hpp"
+#include "compare/diff/portable.hpp"
+#include "interop/import/locks/locks.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace lockstep::fuzz {
@@ -21,7 +21,7 @@ void other_lock(std::string_view input) {
                 "each package changes at most once");
     }
     if (portable && portable->lock() != nullptr) {
-        const auto import = foreign::import_lock(decode_text(input), "file", {.targets = {here}});
+        const auto import = interop::import_lock(decode_text(input), "file", {.targets = {here}});
         for (const auto& pin : import.shared.conda_pins) {
             require(conda::Version::try_parse(pin.second.version).has_value(), "a pin is exact");
         }

@@ -4,11 +4,11 @@
 #include "fetch/conda/records.hpp"
 #include "fetch/conda/repodata_scanner.hpp"
 #include "fetch/conda/shard_format.hpp"
-#include "fetch/configuration.hpp"
+#include "fetch/config/configuration.hpp"
 #include "fetch/http/credentials.hpp"
 #include "fetch/http/headers.hpp"
 #include "fetch/http/memory_stream.hpp"
-#include "fetch/pages.hpp"
+#include "fetch/pypi/pages.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace lockstep::fuzz {

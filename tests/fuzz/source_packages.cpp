@@ -1,7 +1,7 @@
 // Targets for what source packages and their builds hand to lockstep.
 
 #include "fetch/git/location.hpp"
-#include "install/source/diagnosis.hpp"
+#include "install/build/diagnosis.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace lockstep::fuzz {

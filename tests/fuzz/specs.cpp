@@ -1,11 +1,11 @@
 // A target for the files that `import` reads, other than locks.
 
-#include "lockfiles/foreign/specs.hpp"
+#include "interop/import/specs.hpp"
 
 #include "base/text.hpp"
-#include "lockfiles/foreign/adapting.hpp"
-#include "lockfiles/foreign/merging.hpp"
-#include "lockfiles/manifest.hpp"
+#include "interop/import/adapting.hpp"
+#include "interop/import/merging.hpp"
+#include "lockfiles/manifest/manifest.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace lockstep::fuzz {
@@ -20,7 +20,7 @@ platform = "osx-arm64"
 )";
 
 void specs(std::string_view input) {
-    const foreign::Surroundings surroundings{
+    const interop::Surroundings surroundings{
         .current = "/p",
         .read = [input](const std::filesystem::path& path) -> std::optional<std::string> {
             return path.filename() == "self"   ? std::optional(std::string(input))
@@ -29,14 +29,14 @@ void specs(std::string_view input) {
         },
         .exists = [](const std::filesystem::path& path) { return path.filename() == "here"; },
         .variables = {{"V", "1"}}};
-    const foreign::ImportScope scope{
+    const interop::ImportScope scope{
         .targets = parse_manifest(importing_manifest, "lockstep.toml").targets,
         .all_extras = true,
         .all_groups = true};
-    auto import = foreign::import_specs(decode_text(input), "file", scope, surroundings);
-    foreign::adapt_locations(import, "/p", "/p/q");
+    auto import = interop::import_specs(decode_text(input), "file", scope, surroundings);
+    interop::adapt_locations(import, "/p", "/p/q");
     const auto merged = [&](std::string_view bytes) {
-        return foreign::merge_import(bytes, "lockstep.toml", import).bytes;
+        return interop::merge_import(bytes, "lockstep.toml", import).bytes;
     };
     const std::string once = merged(importing_manifest);
     require(once.find("# mine") != std::string::npos, "comments stay");

@@ -1,8 +1,8 @@
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "base/text.hpp"
-#include "lockfiles/freshness.hpp"
-#include "lockfiles/lock.hpp"
-#include "lockfiles/manifest.hpp"
+#include "lockfiles/lock/lock.hpp"
+#include "lockfiles/manifest/manifest.hpp"
+#include "lockfiles/spec/freshness.hpp"
 #include "tests/lockfiles/failure.hpp"
 
 #include <catch2/catch_test_macros.hpp>

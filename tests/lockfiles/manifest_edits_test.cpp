@@ -1,6 +1,6 @@
 #include "base/text.hpp"
-#include "lockfiles/manifest.hpp"
-#include "lockfiles/manifest_edits.hpp"
+#include "lockfiles/manifest/edits.hpp"
+#include "lockfiles/manifest/manifest.hpp"
 #include "tests/lockfiles/failure.hpp"
 
 #include <catch2/catch_test_macros.hpp>

@@ -1,8 +1,8 @@
+#include "base/document/toml_text.hpp"
 #include "base/text.hpp"
-#include "lockfiles/freshness.hpp"
-#include "lockfiles/manifest.hpp"
-#include "lockfiles/settings.hpp"
-#include "lockfiles/toml_text.hpp"
+#include "lockfiles/manifest/manifest.hpp"
+#include "lockfiles/spec/freshness.hpp"
+#include "lockfiles/spec/settings.hpp"
 #include "tests/lockfiles/failure.hpp"
 
 #include <catch2/catch_test_macros.hpp>

@@ -1,6 +1,6 @@
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "base/text.hpp"
-#include "lockfiles/manifest.hpp"
+#include "lockfiles/manifest/manifest.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "tests/lockfiles/failure.hpp"
 

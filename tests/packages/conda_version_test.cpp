@@ -1,4 +1,4 @@
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "packages/conda/version_spec.hpp"
 #include "tests/packages/ordering.hpp"
 #include "tests/support/errors.hpp"

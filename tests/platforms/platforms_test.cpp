@@ -1,7 +1,7 @@
-#include "base/files.hpp"
+#include "base/io/files.hpp"
 #include "base/text.hpp"
-#include "platforms/accelerators.hpp"
 #include "platforms/acceptance.hpp"
+#include "platforms/probe/accelerators.hpp"
 #include "platforms/torch_builds.hpp"
 
 #include <algorithm>

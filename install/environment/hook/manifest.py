@@ -32,7 +32,7 @@ def apply(folder: str, settings: "dict[str, Any]") -> "list[str]":
 
 
 def _evaluate(variable: str, parts: "list[Any]", folder: str) -> str:
-    """As `evaluate` in lockfiles/variable_template.cpp."""
+    """As `evaluate` in lockfiles/spec/variable_template.cpp."""
     text = ""
     for name, before, after, fallback, otherwise in parts:
         value = folder if name == "PREFIX" else os.environ.get(name)

@@ -1,0 +1,247 @@
+#include "base/io/files.hpp"
+
+#include "base/error.hpp"
+
+#include <cerrno>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <random>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <utility>
+
+namespace lockstep {
+namespace {
+
+Error failure(std::string_view verb, const fs::path& path, int error_number = errno) {
+    return system_failure(fmt::format("cannot {} `{}`", verb, path.string()), error_number);
+}
+
+void allow_removal(const fs::path& path) {
+    std::error_code ignored;
+    if (!fs::is_directory(fs::symlink_status(path, ignored))) {
+        return;
+    }
+    fs::permissions(path, fs::perms::owner_all, fs::perm_options::add, ignored);
+    for (const auto& entry : fs::directory_iterator(path, ignored)) {
+        allow_removal(entry.path());
+    }
+}
+
+/// Throws Error if a file or a dead symlink lies where `path` needs a folder.
+void refuse_obstacle(const fs::path& path) {
+    for (fs::path part = path; part.has_relative_path(); part = part.parent_path()) {
+        std::error_code absent;
+        if (!fs::exists(fs::symlink_status(part, absent)) || fs::is_directory(part, absent)) {
+            continue;
+        }
+        const fs::path target = fs::exists(part, absent) ? "" : fs::read_symlink(part, absent);
+        throw Error(ErrorCode::io, fmt::format("cannot make the folder `{}`", path.string()),
+                    {target.empty() ? fmt::format("`{}` is a file", part.string())
+                                    : fmt::format("`{}` is a symlink to `{}`, which is not there",
+                                                  part.string(), target.string())},
+                    target.empty() ? "move the file away, or choose another place"
+                                   : "make that folder again, or remove the symlink");
+    }
+}
+
+} // namespace
+
+File::File(fs::path path, int flags, unsigned mode)
+    : path_(std::move(path)), descriptor_(::open(path_.c_str(), flags | O_CLOEXEC, mode)) {
+    if (descriptor_ < 0) {
+        throw failure((flags & O_ACCMODE) == O_RDONLY ? "read" : "write", path_);
+    }
+}
+
+File File::open_to_read(const fs::path& path) {
+    return {path, O_RDONLY};
+}
+
+File::File(File&& other) noexcept
+    : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
+
+File& File::operator=(File&& other) noexcept {
+    path_.swap(other.path_);
+    std::swap(descriptor_, other.descriptor_);
+    return *this;
+}
+
+File::~File() {
+    if (descriptor_ >= 0) {
+        ::close(descriptor_);
+    }
+}
+
+std::uint64_t File::size() const {
+    struct stat status{};
+    if (::fstat(descriptor_, &status) != 0) {
+        throw failure("read", path_);
+    }
+    return static_cast<std::uint64_t>(status.st_size);
+}
+
+std::size_t File::read_at(std::uint64_t offset, char* buffer, std::size_t size) const {
+    std::size_t done = 0;
+    while (done < size) {
+        const ssize_t count =
+            ::pread(descriptor_, buffer + done, size - done, static_cast<off_t>(offset + done));
+        if (count == 0) {
+            break;
+        }
+        if (count > 0) {
+            done += static_cast<std::size_t>(count);
+        } else if (errno != EINTR) {
+            throw failure("read", path_);
+        }
+    }
+    return done;
+}
+
+void File::write(std::string_view data) const {
+    while (!data.empty()) {
+        const ssize_t count = ::write(descriptor_, data.data(), data.size());
+        if (count >= 0) {
+            data.remove_prefix(static_cast<std::size_t>(count));
+        } else if (errno != EINTR) {
+            throw failure("write", path_);
+        }
+    }
+}
+
+void File::close() {
+    if (descriptor_ >= 0 && ::close(std::exchange(descriptor_, -1)) != 0 && errno != EINTR) {
+        throw failure("write", path_);
+    }
+}
+
+MappedFile::MappedFile(const fs::path& path) {
+    const File file = File::open_to_read(path);
+    if (const std::uint64_t size = file.size(); size > 0) {
+        void* data = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
+        if (data == MAP_FAILED) {
+            throw failure("read", path);
+        }
+        bytes_ = {static_cast<const char*>(data), size};
+    }
+}
+
+MappedFile::~MappedFile() {
+    if (!bytes_.empty()) {
+        ::munmap(const_cast<char*>(bytes_.data()), bytes_.size());
+    }
+}
+
+std::string read_file(const fs::path& path) {
+    const File file = File::open_to_read(path);
+    // Pipes and files under /proc have no size, so only a read of nothing marks the end.
+    std::string contents(file.size() + 1, '\0');
+    std::size_t done = 0;
+    while (true) {
+        if (done == contents.size()) {
+            contents.resize(2 * done + 4096);
+        }
+        const ssize_t count = ::read(file.descriptor(), &contents[done], contents.size() - done);
+        if (count == 0) {
+            contents.resize(done);
+            return contents;
+        }
+        if (count > 0) {
+            done += static_cast<std::size_t>(count);
+        } else if (errno != EINTR) {
+            throw failure("read", path);
+        }
+    }
+}
+
+std::optional<std::string> read_file_if_present(const fs::path& path) {
+    if (::access(path.c_str(), F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR)) {
+        return std::nullopt;
+    }
+    try {
+        return read_file(path);
+    } catch (const Error& error) {
+        if (error.code() != ErrorCode::not_found) {
+            throw;
+        }
+        return std::nullopt;
+    }
+}
+
+void write_file_atomically(const fs::path& path, std::string_view contents, Durability durability) {
+    struct stat old{};
+    const bool exists = ::stat(path.c_str(), &old) == 0;
+    if (exists && !S_ISREG(old.st_mode)) {
+        // A device or a pipe, such as /dev/stdout, must be written to and not replaced.
+        File(path, O_WRONLY).write(contents);
+        return;
+    }
+    const fs::path final_path = exists && fs::is_symlink(path) ? fs::canonical(path) : path;
+    const fs::path temporary = final_path.parent_path() / (".tmp-" + unique_suffix());
+    try {
+        File file(temporary, O_WRONLY | O_CREAT | O_EXCL);
+        file.write(contents);
+        if (exists) {
+            ::fchmod(file.descriptor(), old.st_mode & 07777);
+        }
+        if (durability == Durability::durable && ::fsync(file.descriptor()) != 0 &&
+            errno != EINVAL) {
+            throw failure("write", path);
+        }
+        file.close();
+        if (::rename(temporary.c_str(), final_path.c_str()) != 0) {
+            throw failure("write", path);
+        }
+    } catch (const Error& error) {
+        ::unlink(temporary.c_str());
+        throw Error(error.code(), fmt::format("cannot write `{}`", path.string()), error.causes(),
+                    error.hint());
+    }
+}
+
+void make_directories(const fs::path& path) {
+    std::error_code error;
+    if (!path.empty() && !fs::create_directories(path, error) && error) {
+        refuse_obstacle(path);
+        throw failure("make the folder", path, error.value());
+    }
+}
+
+void remove_tree(const fs::path& path) {
+    std::error_code error;
+    fs::remove_all(path, error);
+    if (error) {
+        allow_removal(path);
+        fs::remove_all(path, error);
+    }
+    if (error && error != std::errc::no_such_file_or_directory) {
+        throw failure("remove", path, error.value());
+    }
+}
+
+std::string unique_suffix() {
+    thread_local std::mt19937_64 generator = [] {
+        std::random_device device("/dev/urandom");
+        std::seed_seq seed{device(), device(), device(), device()};
+        return std::mt19937_64(seed);
+    }();
+    return fmt::format("{:016x}", generator());
+}
+
+TemporaryDirectory::TemporaryDirectory(const fs::path& parent)
+    : path_(parent / ("lockstep-" + unique_suffix())) {
+    make_directories(parent);
+    if (::mkdir(path_.c_str(), 0700) != 0) {
+        throw failure("make the folder", path_);
+    }
+}
+
+TemporaryDirectory::~TemporaryDirectory() {
+    try {
+        remove_tree(path_);
+    } catch (const std::exception&) { // NOLINT(bugprone-empty-catch): a leftover harms nothing
+    }
+}
+
+} // namespace lockstep

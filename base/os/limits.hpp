@@ -1,0 +1,36 @@
+#pragma once
+
+#include "base/error.hpp"
+#include "base/io/files.hpp"
+
+#include <vector>
+
+/// What the system lets this process use. Each `root` is where `/proc` and `/sys` are looked for.
+namespace lockstep {
+
+/// The folders of the process's control group for `controller`, of either version, and of all
+/// groups above it: a batch system limits the job, above the group of each of its steps.
+std::vector<fs::path> control_groups(std::string_view controller, const fs::path& root = "/");
+
+/// The text of a file of the kernel's, or "" if it cannot be read.
+std::string kernel_text(const fs::path& file);
+
+/// The cores' worth of time that control groups allow, rounded up.
+std::optional<std::uint64_t> cpu_quota(const fs::path& root = "/");
+
+/// `ulimit -u`: the user's processes and threads together. Root has no such limit.
+std::optional<std::uint64_t> process_limit();
+/// How much of that limit is surely left. May take a system call for each process of the machine.
+std::optional<std::uint64_t> process_room();
+/// The lesser of `ulimit -v` and `ulimit -d`, in bytes.
+std::optional<std::uint64_t> memory_limit();
+
+enum class Shortage { processes, memory };
+
+/// Says which limit was reached, and how to lift it.
+Error shortage_failure(Shortage shortage);
+
+/// The shortage that the words of the system, a library or another program complain of.
+std::optional<Shortage> shortage_in(std::string_view complaint);
+
+} // namespace lockstep

@@ -1,0 +1,269 @@
+#include "base/os/process.hpp"
+
+#include "base/error.hpp"
+#include "base/interrupt.hpp"
+#include "base/os/threads.hpp"
+#include "base/text.hpp"
+
+#include <array>
+#include <cerrno>
+#include <chrono>
+#include <csignal>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <utility>
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The arguments of execve, made beforehand because the child may not allocate.
+class Launch {
+public:
+    Launch(std::vector<std::string> arguments, const Variables& variables)
+        : arguments_(std::move(arguments)) {
+        const auto program = find_program(arguments_.at(0), variables);
+        if (!program) {
+            throw Error(ErrorCode::not_found, fmt::format("cannot run `{}`", arguments_[0]),
+                        {"there is no such program on `PATH`"});
+        }
+        program_ = fs::absolute(*program);
+        for (const auto& [name, value] : variables) {
+            variables_.push_back(fmt::format("{}={}", name, value));
+        }
+        argv_ = pointers(arguments_);
+        envp_ = pointers(variables_);
+    }
+
+    /// Returns only on failure, with errno.
+    int execute() const {
+        ::execvpe(program_.c_str(), argv_.data(), envp_.data());
+        return errno;
+    }
+    Error failure(int number) const {
+        return system_failure(fmt::format("cannot run `{}`", arguments_[0]), number);
+    }
+
+private:
+    static std::vector<char*> pointers(std::vector<std::string>& words) {
+        std::vector<char*> result(words.size() + 1);
+        for (std::size_t i = 0; i < words.size(); ++i) {
+            result[i] = words[i].data();
+        }
+        return result;
+    }
+
+    std::vector<std::string> arguments_;
+    std::vector<std::string> variables_;
+    fs::path program_;
+    std::vector<char*> argv_;
+    std::vector<char*> envp_;
+};
+
+/// A pipe between us and a child. The input is a socket, so that a child that stops reading
+/// raises no SIGPIPE.
+struct Channel {
+    int ours = -1;
+    int theirs = -1;
+
+    explicit Channel(bool to_child) {
+        std::array<int, 2> ends{};
+        if ((to_child ? ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data())
+                      : ::pipe2(ends.data(), O_CLOEXEC)) != 0) {
+            throw system_failure("cannot start a program", errno);
+        }
+        ours = ends[0];
+        theirs = ends[1];
+    }
+    Channel(const Channel&) = delete;
+    Channel& operator=(const Channel&) = delete;
+    ~Channel() {
+        shut(ours);
+        shut(theirs);
+    }
+    static void shut(int& end) {
+        if (end >= 0) {
+            ::close(std::exchange(end, -1));
+        }
+    }
+    void read_into(std::string& text) {
+        std::array<char, 65536> buffer;
+        const ssize_t count = ::read(ours, buffer.data(), buffer.size());
+        if (count > 0) {
+            text.append(buffer.data(), static_cast<std::size_t>(count));
+        } else if (count == 0 || errno != EINTR) {
+            shut(ours);
+        }
+    }
+    void write_from(std::string_view& text) {
+        const ssize_t count = ::send(ours, text.data(), text.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+        text.remove_prefix(count > 0 ? static_cast<std::size_t>(count) : 0);
+        if (text.empty() || (count < 0 && errno != EINTR && errno != EAGAIN)) {
+            shut(ours);
+        }
+    }
+};
+
+struct Channels {
+    Channel in{true};
+    Channel out{false};
+    Channel err{false};
+    Channel report{false}; ///< carries errno if the child cannot become the program
+};
+
+[[noreturn]] void become(const Launch& launch, const ProcessRequest& request, Channels& channels) {
+    using Output = ProcessRequest::Output;
+    if (request.output != Output::inherited || !request.input.empty()) {
+        ::dup2(channels.in.theirs, STDIN_FILENO);
+    }
+    if (request.output != Output::inherited) {
+        ::dup2(channels.out.theirs, STDOUT_FILENO);
+        ::dup2((request.output == Output::merged ? channels.out : channels.err).theirs,
+               STDERR_FILENO);
+    }
+    const bool moved = request.directory.empty() || ::chdir(request.directory.c_str()) == 0;
+    const int number = moved ? launch.execute() : errno;
+    ::_exit(::write(channels.report.theirs, &number, sizeof number) > 0 ? 127 : 126);
+}
+
+/// The child borrows our memory until it is the program: a copy would cost more than a short
+/// program does, and could fail where memory is limited. posix_spawn cannot change folders in
+/// glibc 2.17.
+[[gnu::noinline]] pid_t start_child(const Launch& launch, const ProcessRequest& request,
+                                    Channels& channels) {
+    const pid_t child = ::vfork(); // NOLINT(bugprone-unsafe-functions)
+    if (child == 0) {
+        become(launch, request, channels);
+    }
+    return child;
+}
+
+/// Moves the child's input and output until it has ended, and gives its wait status. A daemon
+/// that it leaves behind may hold the pipes open, so their end is not waited for.
+int attend(pid_t child, std::string_view input, Channels& channels, ProcessResult& result) {
+    int status = 0;
+    std::optional<std::chrono::steady_clock::time_point> end_of_grace;
+    constexpr long shortest_pause = 20'000;
+    constexpr long longest_pause = 50'000'000;
+    timespec pause{.tv_nsec = shortest_pause};
+    for (bool ended = false;; ended = ended || ::waitpid(child, &status, WNOHANG) != 0) {
+        std::array<pollfd, 3> waits{{{channels.in.ours, POLLOUT, 0},
+                                     {channels.out.ours, POLLIN, 0},
+                                     {channels.err.ours, POLLIN, 0}}};
+        pause.tv_nsec = ended ? 0 : pause.tv_nsec;
+        const int ready = ::ppoll(waits.data(), waits.size(), &pause, nullptr);
+        if (ended && ready <= 0) {
+            return status;
+        }
+        pause.tv_nsec = ready > 0 ? shortest_pause : std::min(2 * pause.tv_nsec, longest_pause);
+        if (waits[0].revents != 0) {
+            channels.in.write_from(input);
+        }
+        if (waits[1].revents != 0) {
+            channels.out.read_into(result.out);
+        }
+        if (waits[2].revents != 0) {
+            channels.err.read_into(result.err);
+        }
+        if (ended || interrupting_signal() == 0) {
+            continue;
+        }
+        if (const auto now = std::chrono::steady_clock::now(); !end_of_grace) {
+            end_of_grace = now + std::chrono::seconds(5);
+            ::kill(child, SIGTERM);
+        } else if (now > *end_of_grace) {
+            ::kill(child, SIGKILL);
+        }
+    }
+}
+
+} // namespace
+
+Variables current_variables() {
+    Variables variables;
+    for (char** entry = environ; *entry != nullptr; ++entry) {
+        const std::string_view text = *entry;
+        if (const std::size_t at = text.find('='); at != std::string_view::npos) {
+            variables.emplace(text.substr(0, at), text.substr(at + 1));
+        }
+    }
+    return variables;
+}
+
+std::string variable(const Variables& variables, std::string_view name) {
+    const auto found = variables.find(name);
+    return found == variables.end() ? "" : found->second;
+}
+
+std::string expand_variables(std::string_view text, const Variables& variables) {
+    std::string result;
+    while (true) {
+        const std::size_t start = text.find("${");
+        const std::size_t end = text.find('}', start);
+        if (end == std::string_view::npos) {
+            return result.append(text);
+        }
+        const std::string_view name = text.substr(start + 2, end - start - 2);
+        const auto found = variables.find(name);
+        if (found == variables.end()) {
+            throw Error(ErrorCode::invalid_input, fmt::format("the variable `{}` is not set", name),
+                        {}, fmt::format("set it first: `export {}=...`", name));
+        }
+        result.append(text.substr(0, start)).append(found->second);
+        text.remove_prefix(end + 1);
+    }
+}
+
+std::optional<fs::path> find_program(std::string_view name, const Variables& variables) {
+    if (name.find('/') != std::string_view::npos) {
+        return ::access(std::string(name).c_str(), F_OK) == 0 ? std::optional<fs::path>(name)
+                                                              : std::nullopt;
+    }
+    const std::string path =
+        variables.contains("PATH") ? variable(variables, "PATH") : "/usr/bin:/bin";
+    for (const std::string_view folder : split(path, ':')) {
+        fs::path program = fs::path(folder.empty() ? "." : folder) / name;
+        std::error_code ignored;
+        if (::access(program.c_str(), X_OK) == 0 && fs::is_regular_file(program, ignored)) {
+            return program;
+        }
+    }
+    return std::nullopt;
+}
+
+ProcessResult run_process(const ProcessRequest& request) {
+    const Launch launch(request.arguments, request.variables);
+    Channels channels;
+    pid_t child = -1;
+    if (const int failure = start_when_room([&] {
+            child = start_child(launch, request, channels);
+            return child < 0 ? errno : 0;
+        })) {
+        throw launch.failure(failure);
+    }
+    for (Channel* channel : {&channels.in, &channels.out, &channels.err, &channels.report}) {
+        Channel::shut(channel->theirs);
+    }
+    ProcessResult result;
+    const int status = attend(child, request.input, channels, result);
+    check_interrupt();
+    int number = 0;
+    ::fcntl(channels.report.ours, F_SETFL, O_NONBLOCK);
+    if (::read(channels.report.ours, &number, sizeof number) > 0) {
+        throw launch.failure(number);
+    }
+    result.status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    return result;
+}
+
+void replace_process(const std::vector<std::string>& arguments, const Variables& variables) {
+    const Launch launch(arguments, variables);
+    throw launch.failure(launch.execute());
+}
+
+} // namespace lockstep

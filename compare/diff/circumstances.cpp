@@ -1,0 +1,273 @@
+#include "compare/diff/circumstances.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "packages/pypi/wheel_name.hpp"
+#include "platforms/acceptance.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep::diff {
+namespace {
+
+using Reach = Obstacle::Reach;
+
+/// The glibc that a manylinux tag asks for (PEPs 513, 571, 599 and 600).
+std::optional<Level> glibc_of(std::string_view tag) {
+    const auto words = split(tag, '_');
+    if (words[0] == "manylinux" && words.size() > 3) {
+        const auto minor = parse_unsigned(words[2]);
+        return minor ? std::optional(Level{2, static_cast<unsigned>(*minor)}) : std::nullopt;
+    }
+    const unsigned minor = words[0] == "manylinux2014"   ? 17
+                           : words[0] == "manylinux2010" ? 12
+                           : words[0] == "manylinux1"    ? 5
+                                                         : 0;
+    return minor == 0 ? std::nullopt : std::optional(Level{2, minor});
+}
+
+/// The side's machine with any version of its system that is unknown, and any glibc.
+TargetFacts generous(TargetFacts facts) {
+    if (is_linux(facts.platform)) {
+        facts.glibc = Level{2, 60};
+    } else if (facts.platform != Platform::win_64 && !facts.macos) {
+        facts.macos = Level{40, 0};
+    }
+    return facts;
+}
+
+conda::Record record_of(const LockedPackage& package) {
+    return {.name = package.name,
+            .version = conda::Version::try_parse(package.version).value_or(conda::Version()),
+            .build = package.build,
+            .build_number = package.build_number,
+            .subdir = package.subdir,
+            .filename = package.file,
+            .sha256 = package.sha256};
+}
+
+/// Other tools install packages whose requirements nobody can read; those prove nothing.
+std::optional<conda::MatchSpec> read_spec(const std::string& text) try {
+    return conda::MatchSpec::parse(text);
+} catch (const Error&) {
+    return std::nullopt;
+}
+
+std::optional<pypi::Requirement> read_requirement(const std::string& text) try {
+    return pypi::Requirement::parse(text, pypi::Strictness::lenient);
+} catch (const Error&) {
+    return std::nullopt;
+}
+
+bool allows_python(const std::string& range, const pypi::Version& python) try {
+    return pypi::SpecifierSet::parse(range, pypi::Strictness::lenient).contains(python);
+} catch (const Error&) {
+    return true;
+}
+
+Factor factor_of_virtual(const std::string& name) {
+    return name == "__glibc" || name == "__linux" ? Factor::glibc
+           : name == "__cuda"                     ? Factor::cuda
+           : name == "__cuda_arch"                ? Factor::gpu
+                                                  : Factor::platform;
+}
+
+} // namespace
+
+std::string Need::text() const {
+    return requirement ? requirement->str_without_marker() : spec.value().str();
+}
+
+Circumstances::Circumstances(const Snapshot& side) : side_(side) {
+    const TargetSpec& spec = side.target.spec;
+    if (side.knows_platform) {
+        python_ = pypi::Version::try_parse(side.target.python);
+        for (const std::string& tag : accepted_tags(generous(spec.facts), {Level{3, 0}})) {
+            platform_tags_.insert(tag.substr(tag.rfind('-') + 1));
+        }
+    }
+    if (!side.target.python.empty()) {
+        const PythonAbi abi{Level::parse(side.target.python), spec.python.ends_with('t')};
+        for (const std::string& tag : accepted_tags({.platform = Platform::win_64}, abi)) {
+            python_tags_.insert(tag.substr(0, tag.rfind('-')));
+        }
+    }
+    add_needs();
+    for (const Need& need : needs_) {
+        const std::string& name =
+            need.requirement ? need.requirement->name : need.spec.value().name;
+        needs_by_name_[{!need.requirement, name}].push_back(&need);
+    }
+}
+
+void Circumstances::add_needs() {
+    const TargetSpec& spec = side_.target.spec;
+    std::set<std::string> overridden;
+    for (const auto* list : {&spec.pypi, &spec.constraints, &spec.overrides}) {
+        for (const pypi::Requirement& request : *list) {
+            if (!python_ || request.marker.evaluate(marker_environment(spec.facts, *python_))) {
+                needs_.push_back({.requirement = request, .is_constraint = list != &spec.pypi});
+                overridden.insert(list == &spec.overrides ? request.name : "");
+            }
+        }
+    }
+    for (const conda::MatchSpec& request : spec.conda) {
+        needs_.push_back({.spec = request});
+    }
+    for (const LockedPackage& package : side_.target.packages) {
+        for (const std::string& text : package.requirements) {
+            if (auto requirement = read_requirement(text)) {
+                if (overridden.contains(requirement->name)) {
+                    requirement->specifiers = {};
+                }
+                needs_.push_back({.by = &package, .requirement = std::move(requirement)});
+            }
+        }
+        for (const auto* list : {&package.depends, &package.constrains}) {
+            for (const std::string& text : *list) {
+                if (auto match = read_spec(text)) {
+                    needs_.push_back({&package, {}, std::move(match), list == &package.constrains});
+                }
+            }
+        }
+    }
+}
+
+std::vector<const Need*> Circumstances::needs(const LockedPackage& package) const {
+    std::vector<const Need*> found;
+    for (const bool is_conda : {false, true}) {
+        const auto named =
+            needs_by_name_.find({is_conda, is_conda ? package.name : project_of(package)});
+        if (named != needs_by_name_.end() && (!is_conda || package.kind == PackageKind::conda)) {
+            found.insert(found.end(), named->second.begin(), named->second.end());
+        }
+    }
+    std::erase_if(found, [&](const Need* need) {
+        return need->by != nullptr && need->by->name == package.name &&
+               need->by->kind == package.kind;
+    });
+    std::sort(found.begin(), found.end());
+    return found;
+}
+
+Obstacle Circumstances::other_platform() const {
+    const TargetFacts& facts = side_.target.spec.facts;
+    return {Factor::platform,
+            fmt::format("is not built for {}{}", to_string(facts.platform),
+                        facts.macos ? " with macOS " + facts.macos->str() : ""),
+            Reach::file};
+}
+
+Obstacle Circumstances::other_python() const {
+    return {Factor::python,
+            fmt::format("is not built for Python {}{}, which `{}` has",
+                        Level::parse(side_.target.python).str(),
+                        side_.target.spec.python.ends_with('t') ? "t" : "", side_.label),
+            Reach::file};
+}
+
+void Circumstances::check_wheel(const LockedPackage& package, std::vector<Obstacle>& found) const {
+    const auto python = pypi::Version::try_parse(side_.target.python);
+    const bool is_too_old = python && !allows_python(package.requires_python, *python);
+    if (is_too_old) {
+        found.push_back(
+            {Factor::python, fmt::format("needs Python {} and `{}` has {}", package.requires_python,
+                                         side_.label, side_.target.python)});
+    }
+    const auto wheel = pypi::WheelName::try_parse(package.file);
+    if (!wheel) {
+        return;
+    }
+    bool fits_python = python_tags_.empty() || is_too_old;
+    std::optional<Level> least_glibc;
+    for (const std::string& tag : wheel->tags) {
+        const std::size_t dash = tag.rfind('-');
+        fits_python = fits_python || python_tags_.contains(tag.substr(0, dash));
+        if (const std::string platform = tag.substr(dash + 1); platform_tags_.contains(platform)) {
+            const Level glibc = glibc_of(platform).value_or(Level{});
+            least_glibc = std::min(least_glibc.value_or(glibc), glibc);
+        }
+    }
+    if (!fits_python) {
+        found.push_back(other_python());
+    }
+    const auto& glibc = side_.target.spec.facts.glibc;
+    if (side_.knows_platform && !least_glibc) {
+        found.push_back(other_platform());
+    } else if (glibc && least_glibc && *least_glibc > *glibc) {
+        found.push_back({Factor::glibc,
+                         fmt::format("needs glibc {} and `{}` has {}", least_glibc->str(),
+                                     side_.label, glibc->str()),
+                         Reach::likely_release});
+    }
+}
+
+void Circumstances::check_conda(const LockedPackage& package, std::vector<Obstacle>& found) const {
+    const TargetFacts& facts = side_.target.spec.facts;
+    if (side_.knows_platform && !package.subdir.empty() && package.subdir != "noarch" &&
+        package.subdir != to_string(facts.platform)) {
+        found.push_back(other_platform());
+        return;
+    }
+    const auto virtuals = virtual_packages(facts);
+    for (const std::string& text : package.depends) {
+        const auto spec = read_spec(text);
+        if (spec && spec->name.starts_with("__") && side_.has_settings()) {
+            const auto fact = std::find_if(virtuals.begin(), virtuals.end(),
+                                           [&](const auto& one) { return one.name == spec->name; });
+            if (fact == virtuals.end() || !spec->matches(*fact)) {
+                found.push_back({factor_of_virtual(spec->name),
+                                 fmt::format("needs `{}` and `{}` has {}", text, side_.label,
+                                             fact == virtuals.end() ? "none" : fact->version.str()),
+                                 Reach::likely_release});
+            }
+        } else if (spec && (spec->name == "python" || spec->name == "python_abi")) {
+            const LockedPackage* own =
+                counterpart(side_.target, {.name = spec->name, .kind = PackageKind::conda});
+            if (own != nullptr && !side_.target.python.empty() && !spec->matches(record_of(*own))) {
+                found.push_back(other_python());
+            }
+        }
+    }
+}
+
+void Circumstances::check_needs(const LockedPackage& package, std::vector<Obstacle>& found) const {
+    const auto version = pypi::Version::try_parse_lenient(package.version);
+    for (const Need* need : needs(package)) {
+        if (need->requirement ? !version || need->requirement->specifiers.contains(*version)
+                              : !need->spec || need->spec->matches(record_of(package))) {
+            continue;
+        }
+        const std::string who = need->by == nullptr
+                                    ? "`" + side_.label + "` asks for"
+                                    : need->by->name + " " + need->by->version + " needs";
+        found.push_back({need->by == nullptr ? Factor::request : Factor::dependency,
+                         fmt::format("is ruled out by `{}`, which {}", need->text(), who),
+                         Reach::release, need});
+    }
+}
+
+std::vector<Obstacle> Circumstances::obstacles(const LockedPackage& package) const {
+    std::vector<Obstacle> found;
+    if (package.kind == PackageKind::conda) {
+        check_conda(package, found);
+    } else {
+        check_wheel(package, found);
+    }
+    const TargetSpec& spec = side_.target.spec;
+    const auto& exempt = spec.exclude_newer_exempt;
+    if (spec.exclude_newer && package.upload_time && *package.upload_time > *spec.exclude_newer &&
+        package.url.empty() && std::count(exempt.begin(), exempt.end(), package.source) == 0) {
+        found.push_back(
+            {Factor::date, fmt::format("was uploaded on {}, after {}{}",
+                                       package.upload_time->date(), spec.exclude_newer->date(),
+                                       side_.origin == Snapshot::Origin::lock
+                                           ? ", the `exclude-newer` of `" + side_.label + "`"
+                                           : "")});
+    }
+    check_needs(package, found);
+    return found;
+}
+
+} // namespace lockstep::diff

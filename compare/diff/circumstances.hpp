@@ -1,0 +1,59 @@
+#pragma once
+
+#include "compare/diff/factors.hpp"
+
+namespace lockstep::diff {
+
+/// A request, or a package's requirement, that applies on one side.
+struct Need {
+    const LockedPackage* by = nullptr; ///< null for a request
+    std::optional<pypi::Requirement> requirement;
+    std::optional<conda::MatchSpec> spec;
+    bool is_constraint = false; ///< it limits a package without bringing it in
+
+    /// Without the marker.
+    std::string text() const;
+};
+
+/// A reason why a side cannot have a file.
+struct Obstacle {
+    Factor factor = Factor::unknown;
+    std::string predicate; ///< ends a sentence about it: "needs glibc 2.28 and `old` has 2.17"
+    /// How far it is likely to hold for the other files of the same release.
+    enum class Reach { file, likely_release, release } reach = Reach::release;
+    const Need* need = nullptr;
+};
+
+/// What one side demands of a package, going by its records. It points into the snapshot.
+class Circumstances {
+public:
+    explicit Circumstances(const Snapshot& side);
+    Circumstances(const Circumstances&) = delete;
+    Circumstances& operator=(const Circumstances&) = delete;
+
+    const Snapshot& side() const { return side_; }
+    /// Nothing unless both the Python and the platform are known.
+    const std::optional<pypi::Version>& python() const { return python_; }
+    /// Those that name the package, requests first.
+    std::vector<const Need*> needs(const LockedPackage& package) const;
+    /// The package need not be this side's own.
+    std::vector<Obstacle> obstacles(const LockedPackage& package) const;
+
+private:
+    void add_needs();
+    void check_wheel(const LockedPackage& package, std::vector<Obstacle>& found) const;
+    void check_conda(const LockedPackage& package, std::vector<Obstacle>& found) const;
+    void check_needs(const LockedPackage& package, std::vector<Obstacle>& found) const;
+    Obstacle other_platform() const;
+    Obstacle other_python() const;
+
+    const Snapshot& side_;
+    std::optional<pypi::Version> python_;
+    std::vector<Need> needs_;
+    /// The key says whether it is a conda name.
+    std::map<std::pair<bool, std::string>, std::vector<const Need*>> needs_by_name_;
+    std::set<std::string> platform_tags_;
+    std::set<std::string> python_tags_; ///< each `interpreter-abi`
+};
+
+} // namespace lockstep::diff

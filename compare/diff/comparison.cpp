@@ -1,0 +1,258 @@
+#include "compare/diff/comparison.hpp"
+
+#include "base/text.hpp"
+#include "compare/diff/recorded_causes.hpp"
+#include "packages/pypi/wheel_name.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace lockstep::diff {
+namespace {
+
+using Origin = Snapshot::Origin;
+
+bool is_conda(const LockedPackage& package) {
+    return package.kind == PackageKind::conda;
+}
+
+/// A WHEEL file need not repeat every tag of the name, so one shared tag counts as a match.
+bool may_be_same_wheel(const std::string& a, const std::string& b) {
+    const auto first = pypi::WheelName::try_parse(a);
+    const auto second = pypi::WheelName::try_parse(b);
+    return !first || !second ||
+           (first->build == second->build &&
+            std::find_first_of(first->tags.begin(), first->tags.end(), second->tags.begin(),
+                               second->tags.end()) != first->tags.end());
+}
+
+/// Empty if the side does not tell.
+std::set<Sha256> possible_hashes(const Snapshot& side, const LockedPackage& package) {
+    if (const auto found = side.allowed.find(package.name); found != side.allowed.end()) {
+        return found->second;
+    }
+    return package.sha256 == Sha256() ? std::set<Sha256>() : std::set{package.sha256};
+}
+
+bool is_other_file(const Comparison& sides, const LockedPackage& a, const LockedPackage& b) {
+    if (!a.commit.empty() && !b.commit.empty()) {
+        return a.commit != b.commit || a.subdirectory != b.subdirectory;
+    }
+    if (a.sha256 != Sha256() && b.sha256 != Sha256()) {
+        return a.sha256 != b.sha256;
+    }
+    const auto before = possible_hashes(sides.old_side, a);
+    const auto after = possible_hashes(sides.new_side, b);
+    if (!before.empty() && !after.empty()) {
+        return std::find_first_of(before.begin(), before.end(), after.begin(), after.end()) ==
+               before.end();
+    }
+    if (is_conda(a)) {
+        return (!a.build.empty() && !b.build.empty() && a.build != b.build) ||
+               (!a.subdir.empty() && !b.subdir.empty() && a.subdir != b.subdir);
+    }
+    const auto first = sides.old_side.contents.find(a.name);
+    const auto second = sides.new_side.contents.find(b.name);
+    if (first != sides.old_side.contents.end() && second != sides.new_side.contents.end()) {
+        return first->second != second->second;
+    }
+    if (sides.old_side.origin == Origin::environment ||
+        sides.new_side.origin == Origin::environment) {
+        return !may_be_same_wheel(a.file, b.file);
+    }
+    return !a.file.empty() && !b.file.empty() && a.file != b.file;
+}
+
+bool is_checkout(const LockedPackage& package) {
+    return package.kind == PackageKind::git || package.kind == PackageKind::path;
+}
+
+bool is_listed_wheel(const LockedPackage& package) {
+    return package.kind == PackageKind::wheel && !package.source.empty() && package.url.empty();
+}
+
+std::optional<ChangeKind> kind_of_change(const Comparison& sides, const LockedPackage& a,
+                                         const LockedPackage& b) {
+    if (!a.version.empty() && !b.version.empty() && std::is_neq(compare_versions(a, b))) {
+        return ChangeKind::version;
+    }
+    const Origin before = sides.old_side.origin;
+    const Origin after = sides.new_side.origin;
+    if (is_conda(a) != is_conda(b)) {
+        // `pip freeze` does not say who installed a project.
+        return before == Origin::listing || after == Origin::listing
+                   ? std::nullopt
+                   : std::optional(ChangeKind::source);
+    }
+    if ((is_checkout(a) && is_listed_wheel(b)) || (is_checkout(b) && is_listed_wheel(a))) {
+        return ChangeKind::source;
+    }
+    // Each kind of record has its own way of naming a source.
+    if (before == after && !a.source.empty() && !b.source.empty() &&
+        (a.source != b.source || a.url != b.url)) {
+        return ChangeKind::source;
+    }
+    return is_other_file(sides, a, b) ? std::optional(ChangeKind::file) : std::nullopt;
+}
+
+bool has_conda(const Snapshot& side) {
+    return std::any_of(side.target.packages.begin(), side.target.packages.end(), is_conda);
+}
+
+/// `venv` installs these unasked and `pip freeze` hides them; from Python 3.12 on, only pip.
+bool is_seeded(const std::string& project, const Snapshot& side) {
+    const bool is_recent =
+        !side.target.python.empty() && Level::parse(side.target.python) >= Level{3, 12};
+    return project == "pip" || (!is_recent && (project == "setuptools" || project == "wheel"));
+}
+
+class Lineup {
+public:
+    explicit Lineup(Comparison& sides) : sides_(sides) {}
+
+    void run() {
+        const LockedTarget& before = sides_.old_side.target;
+        const LockedTarget& after = sides_.new_side.target;
+        for (const LockedPackage& package : before.packages) {
+            const LockedPackage* other = counterpart(after, package);
+            if (other != nullptr && counterpart(before, *other) == &package) {
+                add_pair(package, *other);
+            } else if (counts_as_missing(package, other, sides_.old_side, sides_.new_side)) {
+                sides_.changes.push_back({package.name, ChangeKind::removed, package});
+            }
+        }
+        for (const LockedPackage& package : after.packages) {
+            const LockedPackage* other = counterpart(before, package);
+            if ((other == nullptr || counterpart(after, *other) != &package) &&
+                counts_as_missing(package, other, sides_.new_side, sides_.old_side)) {
+                sides_.changes.push_back({package.name, ChangeKind::added, std::nullopt, package});
+            }
+        }
+        for (const auto& [reason, names] : left_out_) {
+            sides_.notes.push_back(
+                "left out " +
+                (names.size() > 3 ? count_of(names.size(), "package") : list_in_words(names)) +
+                ": " + reason);
+        }
+    }
+
+private:
+    void add_pair(const LockedPackage& a, const LockedPackage& b) {
+        if (const auto kind = kind_of_change(sides_, a, b)) {
+            sides_.changes.push_back({a.name == b.name ? a.name : project_of(a), *kind, a, b});
+        } else if (a.version.empty() != b.version.empty()) {
+            const Snapshot& side = a.version.empty() ? sides_.old_side : sides_.new_side;
+            left_out_["`" + side.label + "` gives no version"].push_back("`" + a.name + "`");
+        }
+    }
+
+    /// False if the other side could not show the package even if it had it.
+    bool counts_as_missing(const LockedPackage& package, const LockedPackage* twin,
+                           const Snapshot& side, const Snapshot& other) {
+        const bool is_empty_lock = other.origin == Origin::foreign && other.target.packages.empty();
+        const bool python_only =
+            other.origin != Origin::lock && !is_empty_lock && !has_conda(other);
+        std::string reason;
+        if (other.is_partial) {
+            reason = "some requirements in `" + other.label + "` are unknown";
+        } else if (python_only && is_conda(package) &&
+                   (package.provides.empty() || twin != nullptr)) {
+            reason = "`" + other.label + "` lists only Python projects";
+        } else if (side.origin == Origin::environment && !is_conda(package) &&
+                   is_seeded(package.name, side)) {
+            reason = "`venv` installs its own tools unasked";
+        } else if (package.kind == PackageKind::path && other.has_nameless_folder) {
+            reason = "`" + other.label + "` has a folder without a name";
+        } else if (other.origin == Origin::listing && is_seeded(project_of(package), side)) {
+            reason = "`pip freeze` hides its own tools";
+        } else {
+            return true;
+        }
+        left_out_[reason].push_back("`" + package.name + "`");
+        return false;
+    }
+
+    Comparison& sides_;
+    std::map<std::string, std::vector<std::string>> left_out_;
+};
+
+} // namespace
+
+std::string_view to_string(ChangeKind kind) {
+    static constexpr std::array<std::string_view, 5> names{"added", "removed", "version", "file",
+                                                           "source"};
+    return names.at(static_cast<std::size_t>(kind));
+}
+
+const LockedPackage& Change::package() const {
+    return new_package ? *new_package : old_package.value();
+}
+
+std::optional<std::int64_t> Change::size_change() const {
+    if ((old_package && old_package->size == 0) || (new_package && new_package->size == 0)) {
+        return std::nullopt;
+    }
+    return static_cast<std::int64_t>(new_package ? new_package->size : 0) -
+           static_cast<std::int64_t>(old_package ? old_package->size : 0);
+}
+
+std::optional<std::int64_t> Comparison::size_change() const {
+    if (old_side.is_partial || new_side.is_partial) {
+        return std::nullopt;
+    }
+    std::int64_t total = 0;
+    for (const Change& change : changes) {
+        const auto size = change.size_change();
+        if (!size) {
+            return std::nullopt;
+        }
+        total += *size;
+    }
+    return total;
+}
+
+Comparison compare(Snapshot old_side, Snapshot new_side) {
+    Comparison comparison{std::move(old_side), std::move(new_side)};
+    comparison.differences = differing_factors(comparison.old_side, comparison.new_side);
+    for (const Snapshot* side : {&comparison.old_side, &comparison.new_side}) {
+        for (const std::string& note : side->notes) {
+            if (std::count(comparison.notes.begin(), comparison.notes.end(), note) == 0) {
+                comparison.notes.push_back(note);
+            }
+        }
+    }
+    Lineup(comparison).run();
+    std::stable_sort(comparison.changes.begin(), comparison.changes.end(),
+                     [](const Change& a, const Change& b) { return a.name < b.name; });
+    if (!comparison.changes.empty()) {
+        find_recorded_causes(comparison);
+    }
+    return comparison;
+}
+
+std::vector<Finding> findings(const Comparison& comparison) {
+    std::map<std::vector<Cause>, Finding> by_causes;
+    for (const Change& change : comparison.changes) {
+        const Change* root = &change;
+        while (root->follows) {
+            root = &comparison.changes[*root->follows];
+        }
+        Finding& finding = by_causes[root->causes];
+        finding.causes = root->causes;
+        (root == &change ? finding.changes : finding.consequences).push_back(&change);
+    }
+    std::vector<Finding> all;
+    all.reserve(by_causes.size());
+    for (auto& entry : by_causes) {
+        all.push_back(std::move(entry.second));
+    }
+    std::sort(all.begin(), all.end(), [](const Finding& a, const Finding& b) {
+        const auto by_factor = std::lexicographical_compare_three_way(
+            a.causes.begin(), a.causes.end(), b.causes.begin(), b.causes.end(),
+            [](const Cause& x, const Cause& y) { return x.factor <=> y.factor; });
+        return std::is_eq(by_factor) ? a.changes[0] < b.changes[0] : std::is_lt(by_factor);
+    });
+    return all;
+}
+
+} // namespace lockstep::diff

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "compare/diff/factors.hpp"
+
+namespace lockstep::diff {
+
+enum class ChangeKind { added, removed, version, file, source };
+
+std::string_view to_string(ChangeKind kind);
+
+struct Change {
+    std::string name; ///< the project's, where the two sides call it differently
+    ChangeKind kind = ChangeKind::added;
+    std::optional<LockedPackage> old_package;
+    std::optional<LockedPackage> new_package;
+
+    std::vector<Cause> causes; ///< never empty
+    /// The place of the change of which this one is a consequence. These links form no cycle.
+    std::optional<std::size_t> follows;
+    /// False while an experiment could tell more than the recorded facts do.
+    bool is_settled = false;
+
+    /// The new package, or the old one if it was removed.
+    const LockedPackage& package() const;
+    /// Nothing where a size is not recorded.
+    std::optional<std::int64_t> size_change() const;
+};
+
+struct Comparison {
+    Snapshot old_side;
+    Snapshot new_side;
+    std::vector<Cause> differences; ///< the settings that differ, whether or not they matter
+    std::vector<Change> changes;    ///< sorted by name
+    std::vector<std::string> notes; ///< what could not be compared
+
+    /// Nothing unless every change is known, with its size.
+    std::optional<std::int64_t> size_change() const;
+};
+
+/// Lines up the packages of two sides, and gives each change the cause that their records show.
+Comparison compare(Snapshot old_side, Snapshot new_side);
+
+/// Changes with the same causes and evidence, and all that follows from them.
+struct Finding {
+    std::vector<Cause> causes;
+    std::vector<const Change*> changes;
+    std::vector<const Change*> consequences;
+};
+
+/// Ordered by their factors, so `unknown` comes last. They point into the comparison.
+std::vector<Finding> findings(const Comparison& comparison);
+
+} // namespace lockstep::diff

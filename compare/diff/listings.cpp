@@ -1,0 +1,236 @@
+#include "compare/diff/listings.hpp"
+
+#include "base/error.hpp"
+#include "base/json.hpp"
+#include "base/text.hpp"
+#include "base/url.hpp"
+#include "compare/diff/installed.hpp"
+#include "interop/import/requirement_lines.hpp"
+#include "packages/pypi/name.hpp"
+#include "packages/pypi/wheel_name.hpp"
+#include "platforms/acceptance.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep::diff {
+namespace {
+
+constexpr const char* readable =
+    "`diff` reads locks, environments, pinned requirements and `pip install --report`";
+
+void reject_environment_file(const std::vector<std::string_view>& lines, const std::string& file) {
+    if (std::ranges::any_of(lines, [](auto line) { return line.starts_with("dependencies:"); })) {
+        throw Error(ErrorCode::invalid_input, fmt::format("`{}` is an environment.yml", file),
+                    {"it holds requests, and not the files that were chosen for them"},
+                    "compare the folder of the environment that was made from it");
+    }
+}
+
+/// The part of an address that stays the same from file to file.
+std::string host_of(const std::string& url) {
+    const auto parts = split(url, '/');
+    return parts.size() > 2 && !parts[2].empty() ? std::string(parts[2]) : "file";
+}
+
+LockedPackage reported_package(const Json& item) {
+    const Json& metadata = item.at("metadata");
+    LockedPackage package{.name = pypi::normalize_name(metadata.at("name").as_string()),
+                          .version = metadata.at("version").as_string(),
+                          .extras = texts_in(item["requested_extras"]),
+                          .requirements = texts_in(metadata["requires_dist"]),
+                          .requires_python = text_in(metadata["requires_python"])};
+    take_direct_url(package, item["download_info"]);
+    if (item["is_direct"] != Json(true) && !package.url.empty()) {
+        package.source = host_of(package.url);
+        package.url.clear();
+    }
+    return package;
+}
+
+Snapshot parse_report(const Json& report) {
+    if (const std::string version = text_in(report["version"]); version != "1" && version != "0") {
+        throw Error(ErrorCode::invalid_input, "it is not version 1 of pip's report", {}, readable);
+    }
+    Snapshot side{.origin = Snapshot::Origin::report, .knows_platform = false};
+    const Json& environment = report["environment"];
+    take_python(side, text_in(environment["python_full_version"]));
+    take_platform(side, text_in(environment["sys_platform"]) + " " +
+                            to_lower(text_in(environment["platform_machine"])));
+    for (const Json& item : report.at("install").as_array()) {
+        side.target.packages.push_back(reported_package(item));
+        if (item["requested"] == Json(true)) {
+            const LockedPackage& package = side.target.packages.back();
+            side.target.spec.pypi.push_back({.name = package.name, .extras = package.extras});
+        }
+    }
+    finish_foreign(side);
+    return side;
+}
+
+LockedPackage frozen_url(const std::string& name, const std::string& url) {
+    const std::string address = without_credentials(url.substr(0, url.find('#')));
+    LockedPackage package{.name = name, .source = "url", .url = address};
+    if (const auto wheel = pypi::WheelName::try_parse(url_filename(address))) {
+        package.file = url_filename(address);
+        package.version = wheel->version.str();
+    } else if (const auto version = pypi::sdist_version(url_filename(address), name)) {
+        package.kind = PackageKind::sdist;
+        package.version = version->str();
+    } else {
+        package.kind = address.starts_with("git+") ? PackageKind::git : PackageKind::path;
+    }
+    if (const std::size_t hash = url.find("#sha256="); hash != std::string::npos) {
+        package.sha256 = Sha256::parse(url.substr(hash + 8, 64));
+    }
+    return package;
+}
+
+/// pip names an editable project in `#egg=`, or in the comment above it as `(name==version)`.
+std::optional<LockedPackage> frozen_editable(std::string_view place, std::string_view comment) {
+    if (const std::size_t egg = place.find("#egg="); egg != std::string_view::npos) {
+        return frozen_url(pypi::normalize_name(split(place.substr(egg + 5), '&')[0]),
+                          std::string(place));
+    }
+    const std::size_t open = comment.rfind('(');
+    const std::size_t equals = comment.rfind("==");
+    if (open == std::string_view::npos || equals == std::string_view::npos || equals < open) {
+        return std::nullopt;
+    }
+    LockedPackage package = frozen_url(
+        pypi::normalize_name(comment.substr(open + 1, equals - open - 1)), std::string(place));
+    package.version = split(comment.substr(equals + 2), ')')[0];
+    return package;
+}
+
+LockedPackage frozen_package(const pypi::Requirement& requirement) {
+    if (!requirement.url.empty()) {
+        return frozen_url(requirement.name, requirement.url);
+    }
+    const auto& clauses = requirement.specifiers.clauses();
+    if (clauses.size() != 1 || !requirement.specifiers.is_pin()) {
+        throw Error(
+            ErrorCode::invalid_input,
+            fmt::format("`{}` is a request, and not one installed version", requirement.str()));
+    }
+    const bool is_arbitrary = clauses[0].op == pypi::Specifier::Operator::arbitrary;
+    return {.name = requirement.name,
+            .version = is_arbitrary ? clauses[0].arbitrary_text : clauses[0].version.str()};
+}
+
+void add_listed(Snapshot& side, const interop::PipLine& line, std::string_view comment) {
+    if (line.requirement.empty()) {
+        for (const interop::PipOption& option : line.options) {
+            if (option.name == "--requirement") {
+                throw Error(ErrorCode::invalid_input, "it includes another file");
+            }
+            if (const auto package = option.name == "--editable"
+                                         ? frozen_editable(option.value, comment)
+                                         : std::nullopt) {
+                side.target.packages.push_back(*package);
+            } else if (option.name == "--editable") {
+                side.has_nameless_folder = true;
+            }
+        }
+        return;
+    }
+    if (line.requirement.starts_with('.') || line.requirement.starts_with('/')) {
+        const std::string place(split_words(line.requirement)[0]);
+        if (const auto wheel = pypi::WheelName::try_parse(url_filename(place))) {
+            side.target.packages.push_back(frozen_url(wheel->name, place));
+        } else {
+            side.has_nameless_folder = true;
+        }
+        return;
+    }
+    const auto requirement = pypi::Requirement::parse(line.requirement);
+    LockedPackage package = frozen_package(requirement);
+    if (!requirement.marker.empty() &&
+        !requirement.marker.evaluate(
+            marker_environment(side.target.spec.facts, pypi::Version::parse(side.target.python)))) {
+        return;
+    }
+    for (const interop::PipOption& option : line.options) {
+        if (option.name == "--hash" && to_lower(option.value).starts_with("sha256:")) {
+            side.allowed[package.name].insert(Sha256::parse(option.value.substr(7)));
+        }
+    }
+    side.target.packages.push_back(std::move(package));
+}
+
+/// A lock starts with its version, after any comments or the marks of a merge.
+bool is_lock(const std::string& text) {
+    const auto lines = split(text, '\n');
+    return std::any_of(lines.begin(), lines.end(), [](std::string_view line) {
+        const std::string packed = replace_all(line, " ", "");
+        return packed.starts_with("version=") && !packed.starts_with("version==");
+    });
+}
+
+} // namespace
+
+bool is_listing_with_markers(const std::string& text) {
+    const auto lines = interop::requirement_lines(text);
+    return !trim(text).starts_with('{') && !is_lock(text) &&
+           std::any_of(lines.begin(), lines.end(), [](const interop::RequirementLine& line) {
+               return line.text.find(';') != std::string::npos;
+           });
+}
+
+Snapshot parse_listing(const std::string& text, const std::string& file, const TargetSpec* target) {
+    Snapshot side{
+        .label = file, .origin = Snapshot::Origin::listing, .knows_platform = target != nullptr};
+    if (target != nullptr) {
+        side.target.spec = {.name = target->name, .facts = target->facts, .python = target->python};
+        take_python(side, target->python);
+        side.notes = {fmt::format("read for {} with Python {}", to_string(target->facts.platform),
+                                  target->python)};
+    }
+    const auto written = split(text, '\n');
+    reject_environment_file(written, file);
+    for (const interop::RequirementLine& line : interop::requirement_lines(text)) {
+        std::string_view comment;
+        for (std::size_t above = line.number - 1; above > 0 && comment.empty(); --above) {
+            comment = trim(written.at(above - 1));
+        }
+        try {
+            add_listed(side, interop::PipLine::parse(line.text),
+                       comment.starts_with('#') ? comment : "");
+        } catch (const Error& error) {
+            throw error
+                .within(fmt::format("{}:{}: this is no line of `pip freeze`", file, line.number))
+                .with_code(ErrorCode::invalid_input)
+                .with_hint(readable);
+        }
+    }
+    if (side.has_nameless_folder) {
+        side.notes.push_back("left out a folder in `" + file +
+                             "`, which does not name its project");
+    }
+    finish_foreign(side);
+    return side;
+}
+
+std::vector<Snapshot> parse_snapshots(std::string_view bytes, const std::string& file) {
+    const std::string text = decode_text(bytes);
+    std::vector<Snapshot> sides;
+    if (trim(text).starts_with('{')) {
+        try {
+            sides.push_back(parse_report(Json::parse(text)));
+        } catch (const Error& error) {
+            throw error.within("cannot read `" + file + "` as a report of pip");
+        }
+    } else if (is_lock(text)) {
+        for (LockedTarget& target : parse_lock(bytes, file).targets) {
+            sides.push_back({.target = std::move(target)});
+        }
+    } else {
+        sides.push_back(parse_listing(text, file, nullptr));
+    }
+    for (Snapshot& side : sides) {
+        side.label = file;
+    }
+    return sides;
+}
+
+} // namespace lockstep::diff

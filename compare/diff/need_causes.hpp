@@ -1,0 +1,34 @@
+#pragma once
+
+#include "compare/diff/circumstances.hpp"
+#include "compare/diff/comparison.hpp"
+
+namespace lockstep::diff {
+
+/// A comparison as one of its sides sees it.
+struct Viewpoint {
+    const Comparison& comparison;
+    const Circumstances& here;
+    const Circumstances& there;
+};
+
+/// What becomes the members of the same names in a Change.
+struct Reason {
+    std::vector<Cause> causes;
+    std::optional<std::size_t> follows;
+    bool is_settled = true;
+
+    /// Keeps one cause of each factor. A cause of its own makes a change no mere consequence.
+    void add(Cause cause);
+    /// Adds the reason why a need is on one side only, with what that need does.
+    void add(const Reason& lapse, const std::string& effect);
+};
+
+/// Why a need applies here and not there: a request, a marker, an extra, or a change in the
+/// package that states it. The answer never makes `change` follow itself.
+std::optional<Reason> why_only_here(const Need& need, const Viewpoint& view, const Change& change);
+
+/// Why a package is here and not there.
+std::optional<Reason> why_installed(const Change& change, const Viewpoint& view);
+
+} // namespace lockstep::diff

@@ -1,0 +1,185 @@
+#include "compare/diff/portable.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "compare/diff/installed.hpp"
+#include "compare/diff/listings.hpp"
+#include "interop/import/locks/locks.hpp"
+#include "interop/import/locks/target_settings.hpp"
+#include "interop/source_names.hpp"
+#include "packages/conda/project_names.hpp"
+
+#include <fmt/format.h>
+
+namespace lockstep::diff {
+namespace {
+
+namespace locks = interop::locks;
+using EntryKind = locks::Entry::Kind;
+
+/// An explicit list has no dependencies, but a build string shows a package for Python.
+std::string project_of_build(const LockedPackage& package, locks::Format format) {
+    conda::Record record{
+        .name = package.name, .channel = package.source, .depends = package.depends};
+    if (format == locks::Format::explicit_list &&
+        (package.build.starts_with("py") || package.build.find("py3") != std::string::npos)) {
+        record.depends = {"python"};
+    }
+    return conda::ProjectNames().project_of(record);
+}
+
+PackageKind kind_of_chosen(const locks::Chosen& chosen) {
+    const EntryKind kind = chosen.entry->kind;
+    if (chosen.entry->is_conda()) {
+        return PackageKind::conda;
+    }
+    if (kind == EntryKind::git || kind == EntryKind::unusable) {
+        return PackageKind::git;
+    }
+    if (kind == EntryKind::folder) {
+        return PackageKind::path;
+    }
+    return chosen.file == nullptr || chosen.file->name.ends_with(".whl") ? PackageKind::wheel
+                                                                         : PackageKind::sdist;
+}
+
+LockedPackage package_of_chosen(const locks::Chosen& chosen, locks::Format format) {
+    const locks::Entry& entry = *chosen.entry;
+    LockedPackage package{.name = entry.name,
+                          .version = entry.version,
+                          .kind = kind_of_chosen(chosen),
+                          .source = !entry.location.empty() ? "url"
+                                    : entry.is_conda()      ? interop::channel_name(entry.source)
+                                                            : interop::index_name(entry.source),
+                          .url = entry.location == "./" ? "." : entry.location,
+                          .extras = chosen.extras,
+                          .requirements = chosen.requirements,
+                          .requires_python = entry.requires_python,
+                          .subdir = entry.subdir,
+                          .build = entry.build,
+                          .build_number = entry.build_number,
+                          .depends = entry.depends,
+                          .constrains = entry.constrains,
+                          .commit = entry.commit,
+                          .subdirectory = entry.subdirectory};
+    if (chosen.file != nullptr) {
+        package.file = chosen.file->name;
+        package.sha256 = locks::sha256_of(*chosen.file);
+        package.size = chosen.file->size;
+        package.upload_time = chosen.file->upload_time;
+    }
+    package.provides = entry.is_conda() ? project_of_build(package, format) : "";
+    return package;
+}
+
+/// Where a lock has every dependency, what nothing depends on must have been asked for. conda
+/// installs `pip` unasked.
+void infer_requests(LockedTarget& target) {
+    std::set<std::pair<bool, std::string>> needed{{true, "pip"}};
+    for (const LockedPackage& package : target.packages) {
+        for (const auto* list : {&package.depends, &package.requirements}) {
+            for (const std::string& text : *list) {
+                const bool is_conda = list == &package.depends;
+                needed.emplace(is_conda, locks::name_in_spec(text, is_conda));
+            }
+        }
+    }
+    for (const LockedPackage& package : target.packages) {
+        const bool is_conda = package.kind == PackageKind::conda;
+        if (needed.contains({is_conda, package.name})) {
+            continue;
+        }
+        if (is_conda) {
+            target.spec.conda.push_back({.name = package.name});
+        } else {
+            target.spec.pypi.push_back({.name = package.name});
+        }
+    }
+}
+
+/// Which part of the lock is compared, and which is not.
+std::vector<std::string> reading_notes(const locks::ForeignLock& lock,
+                                       const locks::Selection& selection,
+                                       const TargetSpec& target) {
+    std::string read = "read for " + to_string(target.facts.platform);
+    if (lock.is_universal()) {
+        read += " with Python " + selection.python;
+    } else if (lock.environments.size() > 1 && selection.listing != nullptr) {
+        read += fmt::format(", in the environment `{}`; `--environment` chooses another",
+                            selection.listing->environment);
+    }
+    std::vector<std::string> notes;
+    if (lock.is_universal() || lock.listings.size() > 1) {
+        notes.push_back(read);
+    }
+    if (!selection.other_parts.empty()) {
+        notes.push_back("extras and groups are left out unless `--extra`, `--group`, "
+                        "`--all-extras` or `--all-groups` adds them");
+    }
+    for (const locks::Chosen& chosen : selection.packages) {
+        if (chosen.lacks_file()) {
+            notes.push_back(fmt::format("`{}` has no file of {} {} for this target", lock.file,
+                                        chosen.entry->name, chosen.entry->version));
+        }
+    }
+    return notes;
+}
+
+Snapshot snapshot_of_lock(const locks::ForeignLock& lock, const locks::Selection& selection,
+                          const TargetSpec& target) {
+    Snapshot side{.label = lock.file,
+                  .origin = Snapshot::Origin::foreign,
+                  .notes = reading_notes(lock, selection, target)};
+    TargetSpec& spec = side.target.spec;
+    spec.name = target.name;
+    // A conda lock was solved for machines of which it tells no more than the platform.
+    spec.facts =
+        lock.is_universal() ? target.facts : TargetFacts{.platform = target.facts.platform};
+    spec.python = selection.python;
+    spec.pypi = selection.requests;
+    spec.constraints = lock.constraints;
+    spec.overrides = lock.overrides;
+    spec.exclude_newer = selection.listing ? selection.listing->exclude_newer : lock.exclude_newer;
+    take_python(side, selection.python);
+    for (const locks::Chosen& chosen : selection.packages) {
+        side.target.packages.push_back(package_of_chosen(chosen, lock.format));
+        if (chosen.entry->kind == EntryKind::conda && chosen.entry->name == "python") {
+            take_python(side, chosen.entry->version);
+        }
+    }
+    if (lock.format == locks::Format::pixi || lock.format == locks::Format::conda_lock) {
+        infer_requests(side.target);
+    }
+    finish_foreign(side);
+    return side;
+}
+
+} // namespace
+
+std::optional<PortableFile> PortableFile::parse(std::string_view bytes, const std::string& file) {
+    PortableFile portable;
+    portable.text_ = decode_text(bytes);
+    portable.file_ = file;
+    if (interop::is_lock(portable.text_)) {
+        portable.lock_ = locks::read_lock(portable.text_, file);
+    } else if (!is_listing_with_markers(portable.text_)) {
+        return std::nullopt;
+    }
+    return portable;
+}
+
+Snapshot PortableFile::read(const TargetSpec& target, const interop::ImportScope& scope) const {
+    if (!lock_) {
+        TargetSpec exact = target;
+        exact.python = locks::python_for({}, target, {});
+        return parse_listing(text_, file_, &exact);
+    }
+    const locks::Selection selection = locks::select(*lock_, target, scope);
+    if (!selection.refusal.empty()) {
+        throw Error(ErrorCode::usage, fmt::format("cannot read `{}` for this target", file_),
+                    {selection.refusal}, fmt::format("name another, as in `{}:PLATFORM`", file_));
+    }
+    return snapshot_of_lock(*lock_, selection, target);
+}
+
+} // namespace lockstep::diff

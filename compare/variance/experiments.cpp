@@ -1,0 +1,343 @@
+#include "compare/variance/experiments.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "compare/diff/recorded_causes.hpp"
+#include "compare/variance/releases.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <fmt/format.h>
+
+namespace lockstep::variance {
+namespace {
+
+using diff::Cause;
+using diff::Change;
+using diff::ChangeKind;
+using diff::Factor;
+using Causes = std::vector<Cause>;
+using Factors = std::vector<Factor>;
+
+/// Whether a trial has what one side of a change has, in the respect in which the sides differ.
+bool gives(const Trial& trial, const Change& change, const std::optional<LockedPackage>& wanted) {
+    if (!trial.solution) {
+        return false;
+    }
+    const LockedPackage* found =
+        diff::counterpart(*trial.solution, wanted ? *wanted : change.package());
+    if (change.kind == ChangeKind::added || change.kind == ChangeKind::removed) {
+        return (found != nullptr && found->name == change.package().name) == wanted.has_value();
+    }
+    if (found == nullptr || !wanted) {
+        return false;
+    }
+    return change.kind == ChangeKind::version
+               ? std::is_eq(diff::compare_versions(*found, *wanted))
+               : found->file == wanted->file && found->source == wanted->source;
+}
+
+std::string in_words(Factor factor) {
+    switch (factor) {
+    case Factor::request:
+        return "requests";
+    case Factor::python:
+        return "Python";
+    case Factor::cuda:
+        return "CUDA";
+    case Factor::gpu:
+        return "GPUs";
+    case Factor::source:
+        return "sources";
+    case Factor::yanked:
+        return "yanks";
+    default:
+        return std::string(to_string(factor));
+    }
+}
+
+class Experiments {
+public:
+    Experiments(diff::Comparison& sides, const SourcesOf& sources)
+        : sides_(sides), sources_(sources), trials_(sides, sources) {}
+
+    void run() {
+        const std::vector<History> histories = likeliest_histories();
+        for (Change& change : sides_.changes) {
+            if (change.is_settled) {
+                continue;
+            }
+            const auto history =
+                std::find_if(histories.begin(), histories.end(),
+                             [&](const History& one) { return reproduces(one, change); });
+            Causes causes =
+                history == histories.end() ? unreproduced(change) : isolate(*history, change);
+            if (causes.empty() || (causes[0].factor == Factor::unknown && !failure_.empty())) {
+                continue;
+            }
+            if (causes[0].factor != Factor::unknown || change.causes[0].factor == Factor::unknown ||
+                change.causes[0].factor == Factor::date) {
+                change.causes = std::move(causes);
+                change.follows.reset();
+                change.is_settled = true;
+            }
+        }
+        if (!failure_.empty()) {
+            sides_.notes.push_back("some trial solves could not be made: " + failure_);
+        }
+    }
+
+private:
+    const Trial& trial(const History& history, const Factors& changed) {
+        const Trial& result = trials_.run(history, changed);
+        failure_ = failure_.empty() ? result.failure : failure_;
+        return result;
+    }
+
+    bool reproduces(const History& history, const Change& change) {
+        return gives(trial(history, {}), change, change.old_package) &&
+               gives(trial(history, trials_.factors(history)), change, change.new_package);
+    }
+
+    /// When an index first had a name, and so began to hide a later index's releases of it. That is
+    /// the one way in which an upload takes a choice away, so a side may be younger than its files.
+    std::set<Timestamp> takeovers(const diff::Snapshot& side) const {
+        const TargetSpec& spec = side.target.spec;
+        std::set<Timestamp> times;
+        for (const auto* list :
+             {&sides_.old_side.target.packages, &sides_.new_side.target.packages}) {
+            for (const LockedPackage& package : *list) {
+                const bool is_searched = package.kind != PackageKind::conda &&
+                                         package.url.empty() &&
+                                         !spec.package_index.contains(package.name);
+                for (std::size_t i = 0; is_searched && i + 1 < spec.indexes.size(); ++i) {
+                    const auto files = sources_(spec).index(spec.indexes[i]).files(package.name);
+                    const auto first = std::min_element(
+                        files.begin(), files.end(),
+                        [](const auto& a, const auto& b) { return a.upload_time < b.upload_time; });
+                    if (first != files.end()) {
+                        times.insert(first->upload_time.value_or(Timestamp{}));
+                        break;
+                    }
+                }
+            }
+        }
+        return times;
+    }
+
+    /// Those that assume least come first: one time for both sides, then a yank, then two times.
+    std::vector<History> possible_histories() const {
+        if (sides_.old_side.origin != diff::Snapshot::Origin::lock) {
+            return {History{}};
+        }
+        const auto before = sides_.old_side.latest_upload();
+        const auto after = sides_.new_side.latest_upload();
+        const auto both = std::max(before, after);
+        const auto& yanks = trials_.yanks();
+        const bool has_yank = std::any_of(yanks.begin(), yanks.end(), [](const Yank& yank) {
+            return yank.in_old != yank.in_new;
+        });
+        std::vector<History> common{{}, {both, both}};
+        for (const diff::Snapshot* side : {&sides_.old_side, &sides_.new_side}) {
+            for (const Timestamp time : takeovers(*side)) {
+                if (both && time > *both) {
+                    common.push_back({time, time});
+                }
+            }
+        }
+        std::vector<History> histories;
+        for (const auto& times : {common, std::vector<History>{{before, after}}}) {
+            histories.insert(histories.end(), times.begin(), times.end());
+            for (std::size_t i = 0; has_yank && i < times.size(); ++i) {
+                histories.push_back({times[i].old_time, times[i].new_time, true});
+            }
+        }
+        return histories;
+    }
+
+    /// By the number of changes that they reproduce. One that reproduces all ends the search.
+    std::vector<History> likeliest_histories() {
+        std::multimap<std::size_t, History> by_misses;
+        for (const History& history : possible_histories()) {
+            const auto misses =
+                std::count_if(sides_.changes.begin(), sides_.changes.end(),
+                              [&](const Change& one) { return !reproduces(history, one); });
+            by_misses.emplace(misses, history);
+            if (misses == 0) {
+                break;
+            }
+        }
+        std::vector<History> histories;
+        for (const auto& entry : by_misses) {
+            histories.push_back(entry.second);
+        }
+        return histories;
+    }
+
+    /// Tries every set of one factor, then of two and so on, and reports all that work at the first
+    /// size at which any does. So each member of a set is shown to be needed.
+    Causes isolate(const History& history, const Change& change) {
+        const Factors all = trials_.factors(history);
+        std::map<Factor, std::string> found;
+        bool has_gaps = false;
+        for (std::size_t size = 1; size <= all.size() && found.empty() && !has_gaps; ++size) {
+            for (unsigned mask = 1; mask < 1U << all.size(); ++mask) {
+                if (static_cast<std::size_t>(std::popcount(mask)) != size) {
+                    continue;
+                }
+                Factors some;
+                std::copy_if(all.begin(), all.end(), std::back_inserter(some),
+                             [&, bit = 0U](Factor) mutable { return ((mask >> bit++) & 1U) != 0; });
+                const Trial& result = trial(history, some);
+                has_gaps = has_gaps || !result.failure.empty();
+                for (const Factor factor :
+                     gives(result, change, change.new_package) ? some : Factors{}) {
+                    found.emplace(factor, proof(some));
+                }
+            }
+        }
+        if (const Yank* yank = found.contains(Factor::yanked) ? yank_without_order() : nullptr) {
+            return {{Factor::unknown,
+                     fmt::format(
+                         "`{}` was made either before {} {} was uploaded or after it was yanked; "
+                         "the history of the two files would decide it",
+                         sides_.old_side.label, yank->release.first, yank->release.second)}};
+        }
+        Causes causes;
+        for (const auto& [factor, sentence] : found) {
+            const std::string fact = evidence(factor, change);
+            causes.push_back({factor, fact.empty() ? sentence : fact + "; " + sentence});
+        }
+        return causes;
+    }
+
+    /// A yank of the new side's own release can be the cause only if the old side is the later one.
+    const Yank* yank_without_order() const {
+        for (const Yank& yank : trials_.yanks()) {
+            if (!yank.in_old &&
+                (!yank.upload_time || yank.upload_time > sides_.old_side.latest_upload())) {
+                return &yank;
+            }
+        }
+        return nullptr;
+    }
+
+    std::string proof(const Factors& changed) const {
+        std::vector<std::string> words;
+        std::transform(changed.begin(), changed.end(), std::back_inserter(words), in_words);
+        return fmt::format("solving `{}` again with {} the {} of `{}` makes this change{}",
+                           sides_.old_side.label, changed.size() == 1 ? "only" : "just",
+                           list_in_words(words), sides_.new_side.label,
+                           changed.size() == 1 ? "" : ", and no part of that does");
+    }
+
+    /// The package with the newer version or the later upload, its side and the other side.
+    std::tuple<const LockedPackage&, const diff::Snapshot&, const diff::Snapshot&>
+    newer(const Change& change) const {
+        const LockedPackage& before = change.old_package.value();
+        const LockedPackage& after = change.new_package.value();
+        if (change.kind == ChangeKind::version ? std::is_gt(diff::compare_versions(before, after))
+                                               : before.upload_time > after.upload_time) {
+            return {before, sides_.old_side, sides_.new_side};
+        }
+        return {after, sides_.new_side, sides_.old_side};
+    }
+
+    /// What the sources show of how a factor that is known to be a cause does its work, or "".
+    std::string evidence(Factor factor, const Change& change) const {
+        if (factor == Factor::yanked) {
+            std::vector<std::string> facts;
+            for (const Yank& yank : trials_.yanks()) {
+                if (yank.in_old != yank.in_new) {
+                    facts.push_back(
+                        fmt::format("{} {} was yanked{}", yank.release.first, yank.release.second,
+                                    yank.reason.empty() ? "" : " (" + yank.reason + ")"));
+                }
+            }
+            return list_in_words(facts);
+        }
+        if (!change.old_package || !change.new_package) {
+            return "";
+        }
+        const auto [package, own, other] = newer(change);
+        const std::string subject = diff::subject_of(change, package, own);
+        if (factor == Factor::date && package.upload_time > other.latest_upload()) {
+            return subject + " was uploaded on " + package.upload_time.value_or(Timestamp{}).date();
+        }
+        const diff::Circumstances circumstances(other);
+        for (const Release& release :
+             list_releases(package, circumstances, sources_(own.target.spec))) {
+            for (const diff::Obstacle& obstacle : release.obstacles) {
+                if (release.file.version == package.version && obstacle.factor == factor) {
+                    return subject + " " + obstacle.predicate;
+                }
+            }
+        }
+        const auto recorded =
+            std::find_if(change.causes.begin(), change.causes.end(),
+                         [&](const Cause& cause) { return cause.factor == factor; });
+        return recorded == change.causes.end() ? "" : recorded->detail;
+    }
+
+    /// No single time gives a side back if it keeps pins from several times, or a file is gone.
+    Causes unreproduced(const Change& change) {
+        if (!change.old_package || !change.new_package) {
+            return {{Factor::unknown,
+                     "solving again does not give both sides back, so one keeps an earlier "
+                     "choice; `lockstep lock --upgrade` on both would decide it"}};
+        }
+        const auto [package, own, other] = newer(change);
+        const bool other_is_old = &other == &sides_.old_side;
+        const LockedPackage& older = other_is_old ? *change.old_package : *change.new_package;
+        if (trials_.deleted_files().contains(package.file) && !other_is_old &&
+            sides_.differences.empty()) {
+            return {{Factor::source,
+                     fmt::format("`{}` no longer lists `{}`", package.source, package.file)}};
+        }
+        const History then{own.latest_upload(), own.latest_upload()};
+        if (package.upload_time && older.upload_time && *package.upload_time > *older.upload_time &&
+            gives(trial(then, other_is_old ? Factors{} : trials_.factors(then)), change, package)) {
+            return {{Factor::date,
+                     fmt::format("{} was uploaded on {}; `{}` keeps an earlier choice, and "
+                                 "takes it too when solved afresh",
+                                 diff::subject_of(change, package, own),
+                                 package.upload_time->date(), other.label)}};
+        }
+        return {
+            {Factor::unknown,
+             package.upload_time
+                 ? "solving again does not give both sides back, so one keeps an earlier choice or "
+                   "its "
+                   "source has changed; `lockstep lock --upgrade` on both would decide it"
+                 : fmt::format("`{}` gives no upload dates, so the past cannot be solved again; "
+                               "`lockstep lock --upgrade` on both sides would decide it",
+                               package.source)}};
+    }
+
+    diff::Comparison& sides_;
+    const SourcesOf& sources_;
+    Trials trials_;
+    std::string failure_; ///< of the first trial that the sources did not answer
+};
+
+} // namespace
+
+void find_causes_by_experiment(diff::Comparison& comparison, const SourcesOf& sources) {
+    const auto& changes = comparison.changes;
+    if (!comparison.old_side.has_settings() ||
+        comparison.old_side.origin != comparison.new_side.origin ||
+        std::all_of(changes.begin(), changes.end(),
+                    [](const Change& one) { return one.is_settled; })) {
+        return;
+    }
+    try {
+        Experiments(comparison, sources).run();
+    } catch (const Error& error) {
+        if (error.code() == ErrorCode::interrupted) {
+            throw;
+        }
+        comparison.notes.push_back(fmt::format("no trial solves could be made: {}", error.what()));
+    }
+}
+
+} // namespace lockstep::variance

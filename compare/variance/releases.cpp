@@ -1,0 +1,178 @@
+#include "compare/variance/releases.hpp"
+
+#include "packages/pypi/wheel_name.hpp"
+#include "resolver/solve/solution.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace lockstep::variance {
+namespace {
+
+using diff::Factor;
+using diff::Obstacle;
+
+/// How far a file is from fitting. The nearest file of a release speaks for it.
+int distance(const Release& release) {
+    return std::accumulate(release.obstacles.begin(), release.obstacles.end(), 0,
+                           [](int sum, const Obstacle& obstacle) {
+                               return sum + (obstacle.factor == Factor::source     ? 32
+                                             : obstacle.factor == Factor::platform ? 16
+                                             : obstacle.factor == Factor::python   ? 8
+                                                                                   : 1);
+                           });
+}
+
+/// Sources are asked in the solver's order, so that a name goes nowhere that it would not go
+/// anyway.
+std::vector<std::string> indexes_of(const LockedPackage& package, const diff::Snapshot& side) {
+    const TargetSpec& spec = side.target.spec;
+    const bool is_merged = side.origin == diff::Snapshot::Origin::prediction ||
+                           (spec.index_strategy == IndexStrategy::merged &&
+                            !spec.package_index.contains(package.name));
+    std::vector<std::string> sources;
+    if (is_merged) {
+        sources = spec.indexes;
+    }
+    if (is_merged || !spec.package_index.contains(package.name)) {
+        for (const std::string& place : spec.find_links) {
+            sources.push_back(std::string(find_links_prefix) + place);
+        }
+    }
+    if (!package.source.empty() &&
+        std::count(sources.begin(), sources.end(), package.source) == 0) {
+        return {package.source};
+    }
+    return sources;
+}
+
+std::vector<LockedPackage> index_files(const LockedPackage& package, const diff::Snapshot& side,
+                                       Sources& sources) {
+    std::vector<LockedPackage> files;
+    for (const std::string& source : indexes_of(package, side)) {
+        for (const pypi::IndexFile& file : sources.index(source).files(package.name)) {
+            const auto wheel = pypi::WheelName::try_parse(file.filename);
+            const auto version = wheel ? std::optional(wheel->version)
+                                       : pypi::sdist_version(file.filename, package.name);
+            if (version && (!wheel || wheel->name == package.name)) {
+                files.push_back({.name = package.name,
+                                 .version = version->str(),
+                                 .kind = wheel ? PackageKind::wheel : PackageKind::sdist,
+                                 .source = source,
+                                 .file = file.filename,
+                                 .upload_time = file.upload_time,
+                                 .yanked = file.yanked,
+                                 .requires_python = file.requires_python});
+            }
+        }
+    }
+    return files;
+}
+
+std::vector<LockedPackage> conda_files(const LockedPackage& package, const diff::Snapshot& side,
+                                       Sources& sources) {
+    std::vector<LockedPackage> files;
+    CondaChannel& channel = sources.channel(package.source);
+    for (const std::string& subdir :
+         {to_string(side.target.spec.facts.platform), std::string("noarch")}) {
+        for (const conda::Record& record : channel.records(subdir, package.name)) {
+            files.push_back(resolver::locked_build(record, package.source, package.provides));
+        }
+    }
+    return files;
+}
+
+Release judge(LockedPackage file, const diff::Circumstances& side) {
+    Release release{.obstacles = side.obstacles(file)};
+    if (file.yanked) {
+        release.obstacles.push_back(
+            {Factor::yanked, "was yanked" + (file.yanked->empty() ? "" : ": " + *file.yanked)});
+    }
+    release.file = std::move(file);
+    return release;
+}
+
+std::vector<Release> releases_among(std::vector<LockedPackage> files,
+                                    const diff::Circumstances& side) {
+    std::map<std::string, Release> by_version;
+    for (LockedPackage& file : files) {
+        Release release = judge(std::move(file), side);
+        const auto [best, added] = by_version.try_emplace(release.file.version, release);
+        if (!added && distance(release) < distance(best->second)) {
+            best->second = std::move(release);
+        }
+    }
+    std::vector<Release> releases;
+    releases.reserve(by_version.size());
+    for (auto& entry : by_version) {
+        releases.push_back(std::move(entry.second));
+    }
+    std::stable_sort(releases.begin(), releases.end(), [](const Release& a, const Release& b) {
+        return std::is_gt(diff::compare_versions(a.file, b.file));
+    });
+    return releases;
+}
+
+std::vector<LockedPackage> files_of(const LockedPackage& package, const diff::Snapshot& side,
+                                    Sources& sources) {
+    if (!package.url.empty()) {
+        return {};
+    }
+    return package.kind == PackageKind::conda ? conda_files(package, side, sources)
+                                              : index_files(package, side, sources);
+}
+
+bool is_prerelease(const LockedPackage& package) {
+    const auto version = pypi::Version::try_parse_lenient(package.version);
+    return package.kind != PackageKind::conda && version && version->is_prerelease();
+}
+
+/// Everything after a cut-off is out for that one reason, whatever its date and other obstacles.
+std::vector<diff::Cause> causes_of(const Release& release, const diff::Snapshot& side) {
+    std::vector<diff::Cause> causes;
+    for (const Obstacle& obstacle : release.obstacles) {
+        if (const auto& cutoff = side.target.spec.exclude_newer;
+            obstacle.factor == Factor::date && cutoff) {
+            return {{Factor::date, "was uploaded after " + cutoff->date()}};
+        }
+        if (std::none_of(causes.begin(), causes.end(),
+                         [&](const auto& known) { return known.factor == obstacle.factor; })) {
+            causes.push_back({obstacle.factor, obstacle.predicate});
+        }
+    }
+    return causes;
+}
+
+} // namespace
+
+std::vector<Release> list_releases(const LockedPackage& package, const diff::Circumstances& side,
+                                   Sources& sources) {
+    return releases_among(files_of(package, side.side(), sources), side);
+}
+
+std::string PassedOver::subject() const {
+    return versions.size() == 1 ? versions[0]
+                                : "each of " + versions.back() + " to " + versions.front();
+}
+
+std::vector<PassedOver> newer_releases(const LockedPackage& package,
+                                       const diff::Circumstances& side, Sources& sources) {
+    const bool takes_prereleases =
+        is_prerelease(package) || side.side().target.spec.prerelease == Prerelease::allow;
+    auto files = files_of(package, side.side(), sources);
+    std::erase_if(files, [&](const LockedPackage& file) {
+        return std::is_lteq(diff::compare_versions(file, package)) ||
+               (is_prerelease(file) && !takes_prereleases);
+    });
+    std::vector<PassedOver> runs;
+    for (const Release& release : releases_among(std::move(files), side)) {
+        auto causes = causes_of(release, side.side());
+        if (runs.empty() || runs.back().causes != causes) {
+            runs.push_back({.causes = std::move(causes)});
+        }
+        runs.back().versions.push_back(release.file.version);
+    }
+    return runs;
+}
+
+} // namespace lockstep::variance

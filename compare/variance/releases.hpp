@@ -1,0 +1,35 @@
+#pragma once
+
+#include "compare/diff/circumstances.hpp"
+#include "packages/sources.hpp"
+
+namespace lockstep::variance {
+
+/// One version on offer, with what keeps its most suitable file from a side.
+struct Release {
+    LockedPackage file;
+    std::vector<diff::Obstacle> obstacles;
+};
+
+/// The releases of a package in the sources where the side looks for it, newest first. `package`
+/// needs only a name and a kind; its source is looked in too, if it has one.
+std::vector<Release> list_releases(const LockedPackage& package, const diff::Circumstances& side,
+                                   Sources& sources);
+
+/// Neighbouring versions that were passed over for one reason.
+struct PassedOver {
+    std::vector<std::string> versions; ///< newest first
+    /// Each detail is a predicate: "needs glibc 2.28 and `old` has 2.17". Empty where the listing
+    /// shows nothing against these versions.
+    std::vector<diff::Cause> causes;
+
+    /// "2.7.0", or "each of 2.7.0 to 2.10.0".
+    std::string subject() const;
+};
+
+/// The versions above one of the side's own packages, newest first. Pre-releases count only if the
+/// side takes them.
+std::vector<PassedOver> newer_releases(const LockedPackage& package,
+                                       const diff::Circumstances& side, Sources& sources);
+
+} // namespace lockstep::variance

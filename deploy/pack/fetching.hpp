@@ -1,0 +1,28 @@
+#pragma once
+
+#include "deploy/pack/pack.hpp"
+
+namespace lockstep::deploy {
+
+/// Which files the cache also keeps as they were downloaded, which is what a pack is made of.
+enum class Archives {
+    none,
+    downloaded, ///< those that have to be downloaded anyway
+    all,
+};
+
+struct FetchSummary {
+    std::size_t packages = 0;
+    std::size_t downloaded_packages = 0;
+    std::uint64_t downloaded_bytes = 0;
+    std::uint64_t archive_bytes = 0; ///< of these packages' archives that the cache then keeps
+};
+
+/// Brings all that installing these sections needs into the cache, sources and build environments
+/// included, for any platform and without running any of it. There must be a target. Offline,
+/// throws one Error that lists every missing file.
+FetchSummary fetch_targets(const std::vector<PackedTarget>& targets, Archives archives);
+/// What fetch_targets would give, but for `archive_bytes`. Downloads and writes nothing.
+FetchSummary plan_fetch(const std::vector<PackedTarget>& targets, Archives archives);
+
+} // namespace lockstep::deploy

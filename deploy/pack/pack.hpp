@@ -1,0 +1,33 @@
+#pragma once
+
+#include "install/tree.hpp"
+
+namespace lockstep::deploy {
+
+/// A pack is a plain tar archive. If it carries the program, `tar -xf PACK lockstep` unpacks a
+/// folder in which this one runs on any Linux of its architecture.
+inline constexpr std::string_view packed_program = "lockstep/bin/lockstep";
+
+struct PackedTarget {
+    const LockedTarget& target;
+    PackageSupply supply;
+};
+
+struct PackSummary {
+    Sha256 sha256;
+    std::uint64_t bytes = 0;
+    std::size_t packages = 0;
+    std::size_t downloaded_packages = 0;
+    std::uint64_t downloaded_bytes = 0;
+};
+
+/// Writes one reproducible file with these sections and all that they need, atomically. There must
+/// be a target. Files are taken from the cache's archives and from earlier packs before they are
+/// downloaded. With the program, throws Error if it could run on the machines of no target.
+PackSummary write_pack(const fs::path& out, const std::vector<PackedTarget>& targets,
+                       bool with_program);
+/// What write_pack would give, but for the hash. Downloads nothing.
+PackSummary plan_pack(const fs::path& out, const std::vector<PackedTarget>& targets,
+                      bool with_program);
+
+} // namespace lockstep::deploy

@@ -1,0 +1,327 @@
+#include "fetch/config/addresses.hpp"
+
+#include "base/error.hpp"
+#include "base/secrets.hpp"
+#include "base/text.hpp"
+#include "base/url.hpp"
+#include "fetch/http/urls.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+namespace lockstep::fetch {
+
+namespace {
+
+constexpr std::string_view default_pypi = LOCKSTEP_DEFAULT_PYPI;
+constexpr std::string_view default_channel_host = LOCKSTEP_DEFAULT_CONDA;
+/// The name of a mirror of the whole channel host.
+constexpr std::string_view every_channel = "conda:*";
+
+bool is_location(std::string_view source) {
+    return is_url(source) || source.starts_with('/') || source.starts_with('.') ||
+           source.starts_with('~') || source.starts_with("${");
+}
+
+bool is_conda_file(std::string_view location) {
+    return location.ends_with(".conda") || location.ends_with(".tar.bz2");
+}
+
+/// `rocketce/label/x` is `rocketce` and `label/x`.
+std::pair<std::string, std::string> split_label(const std::string& name) {
+    const auto at = name.find("/label/");
+    if (at == std::string::npos) {
+        return {name, ""};
+    }
+    return {name.substr(0, at), name.substr(at + 1)};
+}
+
+std::optional<Setting> find_below(const MirrorTable& table, std::string_view name,
+                                  std::string_view path) {
+    const auto found = table.find(name);
+    if (found == table.end()) {
+        return std::nullopt;
+    }
+    return Setting{url_below(found->second.url, path), found->second.origin};
+}
+
+std::optional<Setting> find_with_label(const MirrorTable& table, const std::string& name) {
+    const auto [channel, label] = split_label(name);
+    const auto exact = find_below(table, name, "");
+    return exact ? exact : find_below(table, channel, label);
+}
+
+/// `defaults` is a group of channels elsewhere.
+bool is_on_channel_host(const std::string& name, SourceKind kind) {
+    return kind == SourceKind::channel && !builtin_source(name, kind) && name != "defaults";
+}
+
+std::vector<std::string> builtin_addresses(const std::string& name, SourceKind kind) {
+    if (auto builtin = builtin_source(name, kind)) {
+        return std::move(builtin->addresses);
+    }
+    if (kind == SourceKind::index && name == "pypi" && !default_pypi.empty()) {
+        return {std::string(default_pypi)};
+    }
+    if (is_on_channel_host(name, kind) && !default_channel_host.empty()) {
+        return {url_below(default_channel_host, name)};
+    }
+    return {};
+}
+
+/// The channel that a path on the channel host starts with.
+std::string channel_at(const std::string& path) {
+    const auto parts = split(path, '/');
+    return parts.size() >= 3 && parts[1] == "label" ? fmt::format("{}/label/{}", parts[0], parts[2])
+                                                    : std::string(parts[0]);
+}
+
+} // namespace
+
+const OwnConfiguration& MachineAddresses::mirrors() {
+    const std::lock_guard lock(mutex_);
+    if (!mirrors_) {
+        const auto listed = variable(variables(), "LOCKSTEP_MIRRORS");
+        const auto words = split_words(listed);
+        auto own = settings_.no_config ? OwnConfiguration() : read_own_configuration(variables());
+        own.mirrors.insert(
+            own.mirrors.begin(),
+            {parse_mirrors(settings_.mirrors, "`--mirror`", variables()),
+             parse_mirrors({words.begin(), words.end()}, "`LOCKSTEP_MIRRORS`", variables())});
+        mirrors_ = std::move(own);
+    }
+    return *mirrors_;
+}
+
+std::optional<Setting> MachineAddresses::other_tools_pypi() {
+    return settings_.no_config ? std::nullopt : configured_pypi(variables());
+}
+
+const CondaConfiguration& MachineAddresses::other_tools_channels() {
+    const std::lock_guard lock(mutex_);
+    if (!conda_) {
+        conda_ = settings_.no_config ? CondaConfiguration() : read_conda_configuration(variables());
+    }
+    return *conda_;
+}
+
+Addresses::Addresses(MachineAddresses& machine, std::map<std::string, std::string> declared,
+                     fs::path project_dir)
+    : machine_(machine), declared_(std::move(declared)), project_dir_(std::move(project_dir)) {}
+
+Address Addresses::locate(const std::string& source, SourceKind kind) const {
+    if (kind != SourceKind::find_links) {
+        return is_location(source) ? locate_written(source, kind) : locate_named(source, kind);
+    }
+    const auto location = source.substr(find_links_prefix.size());
+    if (const auto mirror = mirror_of(source, kind)) {
+        return {.url = mirror->url, .origin = mirror->origin, .is_mirrored = true};
+    }
+    return locate_written(location, kind);
+}
+
+Address Addresses::locate_named(const std::string& name, SourceKind kind) const {
+    const auto builtin = builtin_source(name, kind);
+    const auto declared = declared_location(name);
+    Address address{.source = split_label(name).first,
+                    .forbidden_means_absent =
+                        (builtin && builtin->forbidden_means_absent) ||
+                        machine_.mirrors().forbidden_means_absent.contains(name),
+                    .homes = builtin_addresses(name, kind)};
+    if (declared) {
+        const auto holder = builtin_source_holding(*declared);
+        address.forbidden_means_absent |= holder && holder->forbidden_means_absent;
+        address.homes.push_back(*declared);
+    }
+    auto chosen = mirror_of(name, kind);
+    if (!chosen && !declared) {
+        chosen = other_tools_address(name, kind);
+    }
+    address.is_mirrored = chosen.has_value();
+    if (!chosen && declared) {
+        chosen = {expanded_url(*declared), "`[sources]`"};
+    } else if (!chosen && !address.homes.empty()) {
+        chosen = {address.homes.front(), "the built-in table"};
+    } else if (!chosen) {
+        throw no_address(name, kind);
+    }
+    address.url = chosen->url;
+    address.origin = chosen->origin;
+    return address;
+}
+
+Address Addresses::locate_written(const std::string& location, SourceKind kind) const {
+    std::optional<Setting> mirror;
+    for (const MirrorTable& table : machine_.mirrors().mirrors) {
+        // A longer prefix sorts later.
+        for (auto entry = table.rbegin(); !mirror && entry != table.rend(); ++entry) {
+            const auto path = path_below(entry->first, location);
+            if (path && is_location(entry->first)) {
+                mirror = find_below(table, entry->first, *path);
+            }
+        }
+    }
+    const auto holder = holder_of(location, kind);
+    Address address = holder ? locate_named(holder->source, holder->kind) : Address();
+    if (mirror) {
+        return {.url = mirror->url,
+                .origin = mirror->origin,
+                .is_mirrored = true,
+                .forbidden_means_absent = address.forbidden_means_absent,
+                .homes = {location}};
+    }
+    const bool moves = holder && (address.is_mirrored || declared_.contains(holder->source));
+    const bool has_login = !UrlParts::of(location).userinfo.empty() && !address.is_mirrored;
+    address.url =
+        moves && !has_login ? url_below(address.url, holder->path) : expanded_url(location);
+    address.origin = moves ? address.origin : "the manifest";
+    for (auto& home : address.homes) {
+        home = url_below(home, holder->path);
+    }
+    return address;
+}
+
+Address Addresses::locate_file(const std::string& location) const {
+    const auto kind = is_conda_file(location) ? SourceKind::channel : SourceKind::index;
+    if (!holder_of(location, kind)) {
+        if (const auto mirror = mirror_of(std::string(direct_source), SourceKind::find_links)) {
+            const auto name = url_filename(expanded_url(location));
+            return {.url = url_below(mirror->url, percent_encode(name)),
+                    .origin = mirror->origin,
+                    .is_mirrored = true};
+        }
+    }
+    return locate_written(location, kind);
+}
+
+std::optional<Setting> Addresses::mirror_of(const std::string& name, SourceKind kind) const {
+    const auto builtin = builtin_source(name, kind);
+    const bool is_declared = declared_location(name).has_value();
+    for (const MirrorTable& table : machine_.mirrors().mirrors) {
+        auto found = find_with_label(table, name);
+        if (!found && !is_declared && builtin && !builtin->family.empty()) {
+            found = find_below(table, builtin->family, builtin->variant);
+        }
+        if (!found && !is_declared && is_on_channel_host(name, kind)) {
+            found = find_below(table, every_channel, name);
+        }
+        if (found) {
+            return found;
+        }
+    }
+    return std::nullopt;
+}
+
+std::optional<Setting> Addresses::other_tools_address(const std::string& name,
+                                                      SourceKind kind) const {
+    if (kind != SourceKind::channel) {
+        return name == "pypi" ? machine_.other_tools_pypi() : std::nullopt;
+    }
+    const CondaConfiguration& conda = machine_.other_tools_channels();
+    auto found = find_with_label(conda.channels, name);
+    if (!found && conda.alias && is_on_channel_host(name, kind)) {
+        found = {url_below(conda.alias->url, name), conda.alias->origin};
+    }
+    return found;
+}
+
+std::optional<std::string> Addresses::declared_location(const std::string& name) const {
+    if (const auto exact = declared_.find(name); exact != declared_.end()) {
+        return exact->second;
+    }
+    const auto [channel, label] = split_label(name);
+    const auto parent = declared_.find(channel);
+    return parent == declared_.end() ? std::nullopt
+                                     : std::optional(url_below(parent->second, label));
+}
+
+std::optional<Addresses::Holder> Addresses::holder_of(const std::string& location,
+                                                      SourceKind likely_kind) const {
+    const auto kind = likely_kind == SourceKind::channel ? likely_kind : SourceKind::index;
+    std::optional<Holder> best;
+    const auto consider = [&](const std::string& name, SourceKind of_kind, std::string_view home) {
+        auto path = path_below(home, location);
+        if (path && (!best || path->size() < best->path.size())) {
+            best = {name, of_kind, std::move(*path)};
+        }
+    };
+    for (const auto& [name, home] : declared_) {
+        consider(name, kind, home);
+    }
+    if (const auto builtin = builtin_source_holding(location)) {
+        for (const auto& home : builtin->addresses) {
+            consider(builtin->name, builtin->kind, home);
+        }
+    }
+    consider("pypi", SourceKind::index, default_pypi);
+    if (const auto path = path_below(default_channel_host, location); path && !path->empty()) {
+        const auto channel = channel_at(*path);
+        consider(channel, SourceKind::channel, url_below(default_channel_host, channel));
+    }
+    return best;
+}
+
+std::string Addresses::source_of(const std::string& url) const {
+    const auto holder = holder_of(std::string(without_fragment(url)), SourceKind::index);
+    return holder ? holder->source : std::string(direct_source);
+}
+
+std::string Addresses::index_holding(const std::string& location) const {
+    const auto holder = holder_of(location, SourceKind::index);
+    return holder && holder->kind == SourceKind::index && !is_conda_file(location) ? holder->source
+                                                                                   : "";
+}
+
+std::string Addresses::expanded_url(const std::string& location) const {
+    return url_of_location(expand_address(location, machine_.variables()), project_dir_,
+                           machine_.variables());
+}
+
+std::string Addresses::public_url(const std::string& location) const {
+    if (is_url(location) && !is_file_url(location)) {
+        return without_address_secrets(without_any_login(location));
+    }
+    return location.find("${") == std::string::npos ? expanded_url(location) : "";
+}
+
+std::optional<std::string> Addresses::written_location(const std::string& source,
+                                                       SourceKind kind) const {
+    if (kind == SourceKind::find_links) {
+        return source.substr(find_links_prefix.size());
+    }
+    return is_location(source) ? source : declared_location(source);
+}
+
+std::string Addresses::public_channel_url(const std::string& source) const {
+    if (const auto written = written_location(source, SourceKind::channel)) {
+        return public_url(*written);
+    }
+    const auto homes = builtin_addresses(source, SourceKind::channel);
+    return homes.empty() ? "" : homes.front();
+}
+
+Error Addresses::no_address(const std::string& name, SourceKind kind) const {
+    const auto shown = printable(name);
+    if (name == "pypi" || is_on_channel_host(name, kind)) {
+        const bool is_index = kind == SourceKind::index;
+        return {ErrorCode::unsupported,
+                fmt::format("this build of lockstep has no address for `{}`", shown),
+                {fmt::format("it was built without `{}`",
+                             is_index ? "LOCKSTEP_DEFAULT_PYPI" : "LOCKSTEP_DEFAULT_CONDA")},
+                fmt::format("pass `--mirror {}=URL` or set `{}`", shown,
+                            is_index ? "PIP_INDEX_URL" : "CONDA_CHANNEL_ALIAS")};
+    }
+    auto known = builtin_index_names();
+    for (const auto& entry : declared_) {
+        known.push_back(entry.first);
+    }
+    const auto near = nearest(name, known);
+    return {ErrorCode::invalid_input,
+            fmt::format("the source `{}` has no address", shown),
+            {},
+            fmt::format("{}add `{} = \"URL\"` under `[sources]` in lockstep.toml",
+                        near ? fmt::format("did you mean `{}`? otherwise ", *near) : "", shown)};
+}
+
+} // namespace lockstep::fetch

@@ -1,0 +1,83 @@
+#pragma once
+
+#include "base/error.hpp"
+#include "fetch/config/builtin_sources.hpp"
+#include "fetch/config/configuration.hpp"
+#include "fetch/fetcher.hpp"
+
+#include <mutex>
+
+namespace lockstep::fetch {
+
+/// Where a source is, on this machine.
+struct Address {
+    std::string url;    ///< with any credentials that were written in it
+    std::string origin; ///< what said so, for messages
+    std::string source; ///< the name that its credential variables have, or ""
+    bool is_mirrored = false;
+    bool forbidden_means_absent = false;
+    /// Where it is without a mirror. Links that lie there follow the mirror.
+    std::vector<std::string> homes;
+};
+
+/// The machine's say on addresses. Reads each configuration only when it is first needed.
+class MachineAddresses {
+public:
+    explicit MachineAddresses(const FetchSettings& settings) : settings_(settings) {}
+
+    const Variables& variables() const { return settings_.variables; }
+    /// The command line's, the variable's, then those of lockstep's own files.
+    const OwnConfiguration& mirrors();
+    std::optional<Setting> other_tools_pypi();
+    const CondaConfiguration& other_tools_channels();
+
+private:
+    const FetchSettings& settings_;
+    std::mutex mutex_;
+    std::optional<OwnConfiguration> mirrors_;
+    std::optional<CondaConfiguration> conda_;
+};
+
+/// Turns the source names of one target into addresses.
+class Addresses {
+public:
+    Addresses(MachineAddresses& machine, std::map<std::string, std::string> declared,
+              fs::path project_dir);
+
+    /// Throws Error for a name that has no address.
+    Address locate(const std::string& source, SourceKind kind) const;
+    /// As Sources::source_of.
+    std::string source_of(const std::string& url) const;
+    /// Where a file named by a URL or a path, as written but without a fragment, is.
+    Address locate_file(const std::string& location) const;
+    /// The index in which a file at this location may also be listed, or "".
+    std::string index_holding(const std::string& location) const;
+    /// A channel's URL without mirrors, configuration or credentials, or "".
+    std::string public_channel_url(const std::string& source) const;
+    /// The same for a URL or a path as written.
+    std::string public_url(const std::string& location) const;
+    /// A source's address as the manifest writes it. Nothing for a built-in name.
+    std::optional<std::string> written_location(const std::string& source, SourceKind kind) const;
+
+private:
+    struct Holder {
+        std::string source;
+        SourceKind kind;
+        std::string path; ///< below the source's address
+    };
+
+    std::optional<Holder> holder_of(const std::string& location, SourceKind likely_kind) const;
+    Address locate_named(const std::string& name, SourceKind kind) const;
+    Address locate_written(const std::string& location, SourceKind kind) const;
+    std::optional<Setting> mirror_of(const std::string& name, SourceKind kind) const;
+    std::optional<Setting> other_tools_address(const std::string& name, SourceKind kind) const;
+    std::optional<std::string> declared_location(const std::string& name) const;
+    std::string expanded_url(const std::string& location) const;
+    Error no_address(const std::string& name, SourceKind kind) const;
+
+    MachineAddresses& machine_;
+    std::map<std::string, std::string> declared_;
+    fs::path project_dir_;
+};
+
+} // namespace lockstep::fetch

@@ -1,0 +1,78 @@
+#include "fetch/config/builtin_sources.hpp"
+
+#include "base/text.hpp"
+#include "fetch/http/urls.hpp"
+#include "packages/builtin_table.hpp"
+
+#include <algorithm>
+
+namespace lockstep::fetch {
+
+namespace {
+
+SourceKind kind_of(const BuiltinRow& row) {
+    return row.is_channel ? SourceKind::channel : SourceKind::index;
+}
+
+bool is_family(const BuiltinRow& row) {
+    return row.name.ends_with('*');
+}
+
+std::string_view stem(const BuiltinRow& row) {
+    return row.name.substr(0, row.name.find('*'));
+}
+
+bool is_variant(std::string_view text) {
+    return !text.empty() && is_letter(text.front()) && std::ranges::all_of(text, [](char c) {
+        return is_alphanumeric(c) || c == '.' || c == '-' || c == '_';
+    });
+}
+
+BuiltinSource source_of(const BuiltinRow& row, std::string_view variant) {
+    BuiltinSource source{.name = std::string(stem(row)).append(variant),
+                         .kind = kind_of(row),
+                         .forbidden_means_absent = row.forbidden_means_absent,
+                         .family = std::string(is_family(row) ? row.name : ""),
+                         .variant = std::string(variant)};
+    for (const auto address : split_words(row.addresses)) {
+        source.addresses.push_back(url_below(address, variant));
+    }
+    return source;
+}
+
+} // namespace
+
+std::optional<BuiltinSource> builtin_source(std::string_view name, SourceKind kind) {
+    for (const BuiltinRow& row : builtin_rows) {
+        if (kind_of(row) == kind && name.starts_with(stem(row))) {
+            const auto variant = name.substr(stem(row).size());
+            if (is_family(row) ? is_variant(variant) : variant.empty()) {
+                return source_of(row, variant);
+            }
+        }
+    }
+    return std::nullopt;
+}
+
+std::optional<BuiltinSource> builtin_source_holding(std::string_view url) {
+    for (const BuiltinRow& row : builtin_rows) {
+        for (const auto address : split_words(row.addresses)) {
+            const auto path = path_below(address, url);
+            if (path && !is_family(row)) {
+                return source_of(row, "");
+            }
+            const auto variant = path ? path->substr(0, path->find('/')) : "";
+            if (is_variant(variant) && !variant.ends_with(".whl") && !variant.ends_with(".gz") &&
+                !variant.ends_with(".html")) {
+                return source_of(row, variant);
+            }
+        }
+    }
+    return std::nullopt;
+}
+
+std::vector<std::string> builtin_index_names() {
+    return {"pypi", "pytorch-cpu", "ibm-power"};
+}
+
+} // namespace lockstep::fetch

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "base/os/process.hpp"
+
+namespace lockstep::fetch {
+
+/// Keeps the secrets of a page's address out of the cache, where its links would repeat them. A
+/// hidden secret is a mark that says where the address has it, so only who knows the address can
+/// restore a link.
+class LinkSecrets {
+public:
+    LinkSecrets(const std::string& page_url, const Variables& variables);
+
+    std::string hidden(std::string link) const;
+    /// The inverse of `hidden`, for the page at the same address.
+    static void restore(std::string& link, std::string_view page_url);
+
+private:
+    std::vector<std::pair<std::string, std::string>> marks_; ///< a secret, and what stands for it
+};
+
+} // namespace lockstep::fetch

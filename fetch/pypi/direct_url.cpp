@@ -1,0 +1,79 @@
+#include "fetch/pypi/wheel_sources.hpp"
+
+#include "base/text.hpp"
+#include "base/url.hpp"
+#include "fetch/http/urls.hpp"
+#include "packages/pypi/name.hpp"
+#include "packages/pypi/page_fields.hpp"
+
+#include <fmt/format.h>
+
+namespace lockstep::fetch {
+
+namespace {
+
+class DirectUrl final : public WheelSource {
+public:
+    DirectUrl(const Services& services, pypi::IndexFile file, WheelSource* lister)
+        : WheelSource(services), file_(std::move(file)), lister_(lister) {}
+
+    bool is_local() const override { return is_file_url(file_.url); }
+
+    void deliver(Download& download) override {
+        wherever_it_is([&](const pypi::IndexFile& file) { download.from(file.url); });
+    }
+
+private:
+    /// A mirror need not lay files out as the source does, but then its project page knows.
+    template <typename Use>
+    std::invoke_result_t<Use, const pypi::IndexFile&> wherever_it_is(const Use& use) {
+        auto moved = file_;
+        try {
+            return use(file_);
+        } catch (const Error& error) {
+            if (lister_ && may_be_elsewhere(error) && error.code() != ErrorCode::hash_mismatch) {
+                moved.url = lister_->url_of(
+                    pypi::normalize_name(split(file_.filename, '-').front()), file_.filename);
+            }
+            if (moved.url.empty() || moved.url == file_.url) {
+                throw;
+            }
+        }
+        return use(moved);
+    }
+
+    Listing list(const std::string& /*project*/, MaxAge /*max_age*/) override {
+        return {.files = {file_}};
+    }
+
+    std::string read_metadata(const pypi::IndexFile& /*wheel*/) override {
+        return wherever_it_is([&](const auto& file) { return services().files.metadata(file); });
+    }
+
+    FileIdentity read_identity(const pypi::IndexFile& /*file*/) override {
+        return wherever_it_is([&](const auto& file) { return services().files.identity(file); });
+    }
+
+    std::string description() const override { return fmt::format("`{}`", shown_url(file_.url)); }
+
+    pypi::IndexFile file_;
+    WheelSource* lister_;
+};
+
+} // namespace
+
+std::unique_ptr<WheelSource> open_direct_url(const Services& services, Address address,
+                                             std::optional<Sha256> sha256, WheelSource* lister) {
+    auto name = url_filename(address.url);
+    if (!pypi::is_plain_filename(name)) {
+        throw Error(ErrorCode::invalid_input,
+                    fmt::format("`{}` does not end in a file name", shown_url(address.url)));
+    }
+    return std::make_unique<DirectUrl>(services,
+                                       pypi::IndexFile{.filename = std::move(name),
+                                                       .url = std::move(address.url),
+                                                       .sha256 = sha256},
+                                       lister);
+}
+
+} // namespace lockstep::fetch

@@ -1,0 +1,292 @@
+#include "install/build/backend.hpp"
+
+#include "base/interrupt.hpp"
+#include "base/text.hpp"
+#include "fetch/git/sources.hpp"
+#include "install/build/build_environment.hpp"
+#include "install/build/built_package.hpp"
+#include "install/build/diagnosis.hpp"
+#include "install/build/source_files.hpp"
+#include "install/plan/layout.hpp"
+#include "install/store/progress.hpp"
+#include "packages/pypi/name.hpp"
+#include "packages/pypi/wheel_name.hpp"
+#include "platforms/acceptance.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep {
+namespace {
+
+constexpr const char* answer_file = "answer";
+constexpr const char* in_place_file = "in-place";
+
+using FillEntry = std::function<PackageContents(Staging&)>;
+
+/// Loads a store entry that still `holds`, or makes it while other processes that want it wait.
+PackageContents made_once(
+    const std::string& name, const PackageSupply& supply, const FillEntry& fill,
+    const std::function<bool()>& holds = [] { return true; }) {
+    const Store store(supply.cache_dir);
+    if (std::optional<PackageContents> made = store.load(name); made && holds()) {
+        return std::move(*made);
+    }
+    const EntryLock lock(store, name, supply.reporter);
+    if (std::optional<PackageContents> made_meanwhile = store.load(name);
+        made_meanwhile && holds()) {
+        return std::move(*made_meanwhile);
+    }
+    lock.evict();
+    Staging staging(lock.scratch());
+    PackageContents contents = fill(staging);
+    return staging.commit(std::move(contents), store.entry(name));
+}
+
+void add_answer(Staging& staging, const Json& answer) {
+    staging.add({.path = answer_file}, [&answer](const ByteSink& sink) { sink(answer.dump()); });
+}
+
+Json stored_answer(const std::string& name, const PackageSupply& supply) {
+    return Json::parse(read_file(Store(supply.cache_dir).files(name) / answer_file));
+}
+
+/// Most packages need only their version. One that insists on asking git gets a second try.
+void in_build_environment(const BuildRecipe& recipe, const PackageSupply& supply,
+                          const std::string& purpose,
+                          const std::function<void(BuildEnvironment&)>& work) {
+    require_buildable(recipe.target, recipe.package, supply);
+    BuildRecipe with_history = recipe;
+    try {
+        BuildEnvironment workshop(recipe, supply, purpose);
+        work(workshop);
+        return;
+    } catch (const HistoryWanted& failure) {
+        const LockedPackage& package = recipe.package;
+        if (package.kind != PackageKind::git || !recipe.history.empty()) {
+            throw;
+        }
+        try {
+            with_history.history =
+                git_sources(supply.sources).commit_history(package.url, package.commit);
+        } catch (const Error& error) {
+            check_interrupt();
+            throw failure.with_hint(fmt::format(
+                "the package may need its git history, which is not at hand: {}", error.what()));
+        }
+    }
+    supply.reporter.note(recipe.subject() + " needs its git history; building again with that");
+    BuildEnvironment workshop(with_history, supply, purpose);
+    work(workshop);
+}
+
+Json backend_answer(const LockedTarget& target, const LockedPackage& package,
+                    const PackageSupply& supply, const std::string& step) {
+    require_buildable(target, package, supply);
+    const BuildRecipe recipe = build_recipe(target, package, supply);
+    const std::string name = recipe.key + '-' + step;
+    made_once(name, supply, [&](Staging& staging) {
+        supply.reporter.note(fmt::format("running the code of {} to learn its {}", recipe.subject(),
+                                         step == "requires" ? "build requirements" : step));
+        in_build_environment(recipe, supply, step, [&](BuildEnvironment& workshop) {
+            add_answer(staging, workshop.step(step));
+        });
+        return PackageContents{.archive = package.name + ' ' + step};
+    });
+    return stored_answer(name, supply);
+}
+
+std::vector<pypi::Requirement> requirements_in(const Json& answer, const LockedPackage& package) {
+    std::vector<pypi::Requirement> requirements;
+    try {
+        for (const Json& text : answer.as_array()) {
+            requirements.push_back(
+                pypi::Requirement::parse(text.as_string(), pypi::Strictness::lenient));
+        }
+    } catch (const Error& error) {
+        throw error
+            .within(
+                fmt::format("the build backend of `{}` asks for something invalid", package.name))
+            .with_code(ErrorCode::invalid_source);
+    }
+    return requirements;
+}
+
+/// The manifest may overrule the version that a backend asks for.
+bool is_locked_for_build(const pypi::Requirement& wanted, const BuildRecipe& recipe) {
+    const auto names_it = [&wanted](const auto& entry) { return entry.name == wanted.name; };
+    const bool is_overruled = std::ranges::any_of(recipe.settings.pypi, names_it) ||
+                              std::ranges::any_of(recipe.target.spec.overrides, names_it) ||
+                              std::ranges::count(recipe.settings.locked, wanted.name) > 0;
+    return std::ranges::any_of(recipe.package.build_packages, [&](const LockedPackage& tool) {
+        const auto version = pypi::Version::try_parse_lenient(tool.version);
+        return (pypi::normalize_name(tool.name) == wanted.name || tool.provides == wanted.name) &&
+               (is_overruled || tool.kind == PackageKind::conda || !version ||
+                wanted.specifiers.contains(*version));
+    });
+}
+
+void require_locked_tools(const BuildRecipe& recipe, BuildEnvironment& workshop,
+                          const std::vector<pypi::Requirement>& wanted) {
+    const pypi::MarkerEnvironment markers =
+        marker_environment(recipe.target.spec.facts, pypi::Version::parse(recipe.target.python));
+    std::vector<std::string> missing;
+    for (const pypi::Requirement& requirement : wanted) {
+        if (requirement.marker.evaluate(markers) && !is_locked_for_build(requirement, recipe)) {
+            missing.push_back(requirement.str_without_marker());
+        }
+    }
+    if (!missing.empty()) {
+        throw Error(ErrorCode::stale_lock, fmt::format("cannot build {}", recipe.subject()),
+                    {fmt::format("`{}` asks for `{}`, which the lock lacks",
+                                 printable(workshop.build_system().backend), join(missing, "`, `")),
+                     "nothing is installed that the lock does not pin"},
+                    build_table_hint(recipe.package, "pin it",
+                                     fmt::format("pypi = [\"{}\"]", join(missing, "\", \""))));
+    }
+}
+
+void check_built_wheel(const std::string& file, const BuildRecipe& recipe, bool free_threaded) {
+    const LockedPackage& package = recipe.package;
+    const auto refusal = [&](const std::string& cause, const std::string& hint) {
+        return Error(ErrorCode::invalid_source,
+                     fmt::format("the build of {} gave `{}`", recipe.subject(), printable(file)),
+                     {cause}, hint);
+    };
+    const std::optional<pypi::WheelName> wheel = pypi::WheelName::try_parse(file);
+    if (!wheel || wheel->name != package.name) {
+        throw refusal("that is no wheel of this project",
+                      "require the source under the name that its own metadata gives");
+    }
+    const auto version = pypi::Version::try_parse_lenient(package.version);
+    // A local folder's version may follow its files, which no lock pins.
+    if (version && package.kind != PackageKind::path &&
+        std::is_neq(wheel->version.compare_public(*version))) {
+        throw HistoryWanted(
+            refusal("that is not the locked version",
+                    recipe.settings.metadata
+                        ? fmt::format("correct `version` in `[build.{}.metadata]`", package.name)
+                        : fmt::format("run `lockstep lock --upgrade-package {}`", package.name)));
+    }
+    const PythonAbi abi{Level::parse(minor_version(recipe.target.python)), free_threaded};
+    if (!pypi::TagPriority(accepted_tags(recipe.target.spec.facts, abi)).rank(*wheel)) {
+        throw refusal(fmt::format("its tags do not fit the target `{}`", recipe.target.spec.name),
+                      "the package does not support this Python or this platform");
+    }
+}
+
+/// An editable's wheel is only half of its build. The rest lies in its folder, where `git clean`
+/// removes it and a build for another target or lock replaces it.
+bool is_whole_in_place(const BuildRecipe& recipe, const fs::path& cache_dir) {
+    const auto stamps =
+        recipe.editable
+            ? read_file_if_present(Store(cache_dir).files(recipe.key + "-wheel") / in_place_file)
+            : std::nullopt;
+    return !stamps || *stamps == extensions_in_place(recipe.in_place);
+}
+
+PackageContents build_into(Staging& staging, const BuildRecipe& recipe,
+                           const PackageSupply& supply) {
+    PackageContents contents;
+    in_build_environment(recipe, supply, "build", [&](BuildEnvironment& workshop) {
+        supply.reporter.note(fmt::format("building {} with {}; the log is `{}`", recipe.subject(),
+                                         count_of(workshop.jobs(), "job"),
+                                         workshop.log().string()));
+        warn_of_unpassed_variables(recipe, supply);
+        const Progress progress(supply.reporter, "building " + recipe.package.name, 0,
+                                Reporter::Unit::items);
+        require_locked_tools(recipe, workshop, workshop.build_system().requirements);
+        require_locked_tools(recipe, workshop,
+                             requirements_in(workshop.step("requires"), recipe.package));
+        const Json built = workshop.step("build");
+        const fs::path wheel = built.at("path").as_string();
+        contents.archive = wheel.filename();
+        check_built_wheel(contents.archive, recipe, built.at("free_threaded").as_bool());
+        staging.add({.path = contents.archive}, [&wheel](const ByteSink& sink) {
+            Folder(wheel.parent_path()).read(wheel.filename(), sink);
+        });
+        add_answer(staging, built.at("libraries"));
+        const std::string stamps = recipe.editable ? extensions_in_place(recipe.in_place) : "";
+        if (!stamps.empty()) {
+            staging.add({.path = in_place_file}, [&stamps](const ByteSink& sink) { sink(stamps); });
+        }
+    });
+    return contents;
+}
+
+fs::path wheel_of(const BuildRecipe& recipe, const PackageSupply& supply) {
+    const std::string name = recipe.key + "-wheel";
+    const PackageContents contents = made_once(
+        name, supply, [&](Staging& staging) { return build_into(staging, recipe, supply); },
+        [&] { return is_whole_in_place(recipe, supply.cache_dir); });
+    return Store(supply.cache_dir).files(name) / contents.archive;
+}
+
+} // namespace
+
+std::vector<pypi::Requirement> dynamic_build_requirements(const LockedTarget& target,
+                                                          const LockedPackage& package,
+                                                          const PackageSupply& supply) {
+    return requirements_in(backend_answer(target, package, supply, "requires"), package);
+}
+
+std::string prepared_metadata(const LockedTarget& target, const LockedPackage& package,
+                              const PackageSupply& supply) {
+    return backend_answer(target, package, supply, "metadata").as_string();
+}
+
+fs::path built_wheel(const LockedTarget& target, const LockedPackage& package,
+                     const PackageSupply& supply) {
+    return wheel_of(build_recipe(target, package, supply), supply);
+}
+
+bool is_built(const BuildRecipe& recipe, const fs::path& cache_dir) {
+    return Store(cache_dir).load(recipe.key + "-wheel") && is_whole_in_place(recipe, cache_dir);
+}
+
+StoredPackage store_built_package(const BuildRecipe& recipe, const PackageSupply& supply) {
+    const fs::path wheel = wheel_of(recipe, supply);
+    const std::string name = recipe.key + "-unpacked";
+    PackageContents contents = made_once(name, supply, [&](Staging& staging) {
+        const FileBytes bytes(wheel);
+        WorkerPool pool(usable_cores());
+        try {
+            const LockedPackage built{
+                .name = recipe.package.name,
+                .version = pypi::WheelName::parse(wheel.filename().string()).version.str()};
+            PackageContents unpacked = unpack_wheel({built, bytes, staging, pool});
+            unpacked.archive = wheel.filename();
+            return unpacked;
+        } catch (const Error& error) {
+            throw error.within(
+                fmt::format("cannot unpack the wheel built of {}", recipe.subject()));
+        }
+    });
+    return {.locked = &recipe.package,
+            .folder = Store(supply.cache_dir).files(name),
+            .contents = std::make_shared<PackageContents>(std::move(contents)),
+            .url = "",
+            .editable = recipe.editable};
+}
+
+void warn_of_missing_libraries(const BuildRecipe& recipe,
+                               const std::vector<StoredPackage>& packages,
+                               const PackageSupply& supply) {
+    const Json libraries = stored_answer(recipe.key + "-wheel", supply);
+    for (const auto& library : libraries.as_object()) {
+        const std::string& path = library.first;
+        if (std::ranges::none_of(packages, [&path](const StoredPackage& package) {
+                return package.contents->find(path) != nullptr;
+            })) {
+            const std::string owner = printable(library.second.as_string());
+            supply.reporter.warning(
+                fmt::format("{} was built against `{}` of `{}`, which the environment lacks",
+                            recipe.subject(), printable(path), owner),
+                fmt::format("add `{0}` to the project's `conda` list, and put it in `locked` of "
+                            "`[build.{1}]` so that both have one version",
+                            owner, recipe.package.name));
+        }
+    }
+}
+
+} // namespace lockstep

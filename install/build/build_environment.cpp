@@ -1,0 +1,293 @@
+#include "install/build/build_environment.hpp"
+
+#include "base/os/threads.hpp"
+#include "base/os/workers.hpp"
+#include "base/secrets.hpp"
+#include "base/text.hpp"
+#include "install/build/diagnosis.hpp"
+#include "install/build/jobs.hpp"
+#include "install/build/source_files.hpp"
+#include "install/build/source_tree.hpp"
+#include "install/environment/activation.hpp"
+
+#include <algorithm>
+#include <array>
+#include <fcntl.h>
+#include <fmt/format.h>
+
+namespace lockstep {
+
+namespace embedded {
+std::string_view backend_step();
+std::string_view finish_wheel();
+} // namespace embedded
+
+namespace {
+
+/// What built files call the build folder.
+constexpr std::string_view neutral_root = "/lockstep-build";
+constexpr std::uint64_t diagnosed_log_bytes = 1'000'000;
+constexpr std::size_t shown_log_lines = 20;
+constexpr std::size_t shown_line_size = 300;
+
+/// They decide whether a build's own downloads work, not what it makes.
+constexpr std::array network_variables{"http_proxy",    "https_proxy",    "no_proxy",
+                                       "HTTP_PROXY",    "HTTPS_PROXY",    "NO_PROXY",
+                                       "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"};
+
+constexpr std::array version_variables{"SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION",
+                                       "POETRY_DYNAMIC_VERSIONING_BYPASS",
+                                       "UV_DYNAMIC_VERSIONING_BYPASS", "PBR_VERSION"};
+
+/// Makes `copy` a further working tree of a repository, which stays as it is.
+void attach_repository(const fs::path& copy, const fs::path& common, const std::string& head) {
+    make_directories(copy / ".git");
+    write_file_atomically(copy / ".git/commondir", common.string() + '\n');
+    write_file_atomically(copy / ".git/HEAD", head);
+}
+
+/// Lets a copy of a local folder look to git as the folder does. False if that is no working tree.
+bool attach_local_repository(const fs::path& folder, const fs::path& copy) {
+    fs::path own = folder / ".git";
+    if (std::error_code absent; fs::is_regular_file(own, absent)) {
+        own = folder / trim(replace_all(read_file(own), "gitdir:", ""));
+    }
+    const std::optional<std::string> head = read_file_if_present(own / "HEAD");
+    if (!head) {
+        return false;
+    }
+    attach_repository(copy, own / trim(read_file_if_present(own / "commondir").value_or(".")),
+                      *head);
+    for (const auto& [from, to] : {std::pair(own / "index", copy / ".git/index"),
+                                   {folder / "lockstep.toml", copy / "lockstep.toml"},
+                                   {folder / "lockstep.lock", copy / "lockstep.lock"}}) {
+        if (const std::optional<std::string> bytes = read_file_if_present(from)) {
+            write_file_atomically(to, *bytes);
+        }
+    }
+    return true;
+}
+
+/// Tells setuptools-scm that every file is under version control, and so belongs in the wheel.
+void mark_as_git_archive(const fs::path& project, const std::string& commit) {
+    const fs::path sign = project / ".git_archival.txt";
+    if (read_file_if_present(sign).value_or("$Format").find("$Format") != std::string::npos) {
+        remove_tree(sign);
+        write_file_atomically(sign,
+                              "node: " + (commit.empty() ? std::string(40, '0') : commit) + '\n');
+    }
+}
+
+void add_flag(Variables& variables, const char* name, const std::string& flag) {
+    std::string& flags = variables[name];
+    flags += (flags.empty() ? "" : " ") + flag;
+}
+
+/// setuptools takes a CFLAGS in place of Python's own, so none is made where there is none.
+void add_prefix_maps(Variables& variables, const fs::path& root, bool is_recent) {
+    const std::string flag = fmt::format("-f{}-prefix-map={}={}", is_recent ? "file" : "debug",
+                                         root.string(), neutral_root);
+    add_flag(variables, "CPPFLAGS", flag);
+    for (const char* name : {"CFLAGS", "CXXFLAGS", "FFLAGS", "FORTRANFLAGS"}) {
+        if (variables.contains(name)) {
+            add_flag(variables, name, flag);
+        }
+    }
+}
+
+std::string end_of_log(const fs::path& log) {
+    const File file = File::open_to_read(log);
+    const std::uint64_t size = file.size();
+    std::string text(std::min(size, diagnosed_log_bytes), '\0');
+    text.resize(file.read_at(size - text.size(), text.data(), text.size()));
+    return text;
+}
+
+std::string quoted_log(std::string_view text) {
+    const std::vector<std::string_view> lines = split(trim(text), '\n');
+    std::string shown;
+    for (std::size_t i = lines.size() - std::min(lines.size(), shown_log_lines); i < lines.size();
+         ++i) {
+        shown += "\n| " + printable(lines[i].substr(0, shown_line_size));
+        shown += lines[i].size() > shown_line_size ? "..." : "";
+    }
+    return shown;
+}
+
+} // namespace
+
+BuildEnvironment::BuildEnvironment(const BuildRecipe& recipe, const PackageSupply& supply,
+                                   const std::string& purpose)
+    : recipe_(recipe), supply_(supply), folder_(supply.cache_dir, supply.reporter),
+      prefix_(folder_.path() / "env"), log_(build_logs_folder(supply.cache_dir) /
+                                            fmt::format("{}-{}-{:.8}.log", recipe.package.name,
+                                                        purpose, Sha256::of(recipe.key).hex())) {
+    for (const char* name : {"env", "home", "tmp", "out"}) {
+        make_directories(folder_.path() / name);
+    }
+    const LockedTarget section = recipe.environment();
+    try {
+        // A build may write to its tools' files, or to copies that have their modes.
+        build_tree({section, prefix_, {.system_python = recipe.system_python}}, prefix_,
+                   LinkMode::copy, supply);
+    } catch (const Error& error) {
+        throw error.within(
+            fmt::format("cannot make the build environment of {}", recipe.subject()));
+    }
+    place_source();
+    system_ = read_build_system(project_);
+    set_plain_variables();
+    activate();
+    make_directories(log_.parent_path());
+    write_file_atomically(log_, "");
+    write_file_atomically(folder_.path() / "backend_step.py", embedded::backend_step());
+    write_file_atomically(folder_.path() / "finish_wheel.py", embedded::finish_wheel());
+}
+
+void BuildEnvironment::place_source() {
+    const LockedPackage& package = recipe_.package;
+    if (recipe_.editable) {
+        project_ = source_folder(package, supply_);
+        return;
+    }
+    // versioneer reads the version from such a name.
+    const fs::path copy = folder_.path() / (package.name + '-' +
+                                            (package.version.empty() ? "source" : package.version));
+    copy_source(package, recipe_.view, supply_, copy);
+    project_ = project_folder(copy, package);
+    if (!recipe_.history.empty()) {
+        attach_repository(copy, recipe_.history, package.commit + '\n');
+        run_process({.arguments = {"git", "read-tree", "HEAD"},
+                     .variables = {{"PATH", variable(supply_.variables, "PATH")}},
+                     .directory = copy});
+        return;
+    }
+    const auto locate = [this](const std::string& url) { return supply_.sources.locate(url); };
+    const bool is_attached = package.kind == PackageKind::path &&
+                             attach_local_repository(local_folder(package, locate), copy);
+    if (!is_attached && !folder_holds(project_, "PKG-INFO") && !package.version.empty()) {
+        mark_as_git_archive(project_, package.commit);
+    }
+}
+
+void BuildEnvironment::set_plain_variables() {
+    const Variables& user = supply_.variables;
+    const fs::path& root = folder_.path();
+    jobs_ = parse_unsigned(variable(user, "MAX_JOBS")).value_or(0);
+    if (jobs_ == 0) {
+        jobs_ = fitting_jobs(most_parallel_programs(usable_cores()), usable_memory(),
+                             recipe_.settings.memory_per_job);
+    }
+    variables_ = recipe_.variables;
+    variables_.insert({{"HOME", root / "home"},
+                       {"TMPDIR", root / "tmp"},
+                       {"GIT_CEILING_DIRECTORIES", root},
+                       {"GIT_OPTIONAL_LOCKS", "0"},
+                       {"SOURCE_DATE_EPOCH", std::to_string(fixed_time)},
+                       {"TZ", "UTC"},
+                       {"PYTHONUTF8", "1"},
+                       {"PYTHONHASHSEED", "0"},
+                       {"PYTHONUNBUFFERED", "1"},
+                       {"PYTHONDONTWRITEBYTECODE", "1"},
+                       {"PIP_NO_INDEX", "1"},
+                       {"MAKEFLAGS", fmt::format("-j{}", jobs_)}});
+    for (const char* name : {"MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL", "CARGO_BUILD_JOBS",
+                             "NPY_NUM_BUILD_JOBS", "CPU_COUNT"}) {
+        variables_[name] = std::to_string(jobs_);
+    }
+    for (const char* name : network_variables) {
+        if (user.contains(name)) {
+            variables_[name] = user.at(name);
+        }
+    }
+    for (const char* name : version_variables) {
+        if (!recipe_.package.version.empty() && !folder_holds(project_, "PKG-INFO")) {
+            variables_[name] = recipe_.package.version;
+        }
+    }
+}
+
+void BuildEnvironment::activate() {
+    const Variables& user = supply_.variables;
+    const fs::path& root = folder_.path();
+    LockedTarget section = recipe_.environment();
+    if (folder_holds(prefix_, "conda-meta")) {
+        section.spec.interpreter = Interpreter::conda;
+    }
+    Reporter quiet;
+    variables_ =
+        with_changes(variables_, activation_changes({section, prefix_, root}, variables_, quiet));
+    expandable_ = variables_;
+    expandable_["PREFIX"] = prefix_;
+    expandable_.erase("HOME");
+    expandable_.insert(user.begin(), user.end());
+    for (const auto& [name, value] : recipe_.settings.variables) {
+        variables_[name] = expanded(value);
+    }
+    add_prefix_maps(variables_, root, recipe_.has_locked_compiler);
+}
+
+std::string BuildEnvironment::expanded(const std::string& text) const {
+    try {
+        return expand_variables(text, expandable_);
+    } catch (const Error& error) {
+        throw error.within(fmt::format("cannot apply `[build.{}]`", recipe_.package.name));
+    }
+}
+
+Json BuildEnvironment::step(const std::string& name) {
+    const fs::path& root = folder_.path();
+    Json settings = Json::Object{};
+    for (const auto& [key, value] : recipe_.settings.config_settings) {
+        settings.set(key, expanded(value));
+    }
+    const Json request = Json::Object{{"step", name},
+                                      {"root", root.string()},
+                                      {"neutral_root", neutral_root},
+                                      {"log", log_.string()},
+                                      {"editable", recipe_.editable},
+                                      {"backend", system_.backend},
+                                      {"backend_path", system_.backend_path},
+                                      {"config_settings", settings}};
+    remove_tree(root / "answer.json");
+    const ProcessResult result =
+        run_process({.arguments = {prefix_ / "bin/python", root / "backend_step.py"},
+                     .variables = variables_,
+                     .directory = project_,
+                     .input = request.dump(),
+                     .output = ProcessRequest::Output::merged});
+    File(log_, O_WRONLY | O_APPEND | O_CREAT).write(result.out);
+    if (const Variables secrets = secret_variables(expandable_); !secrets.empty()) {
+        write_file_atomically(log_, with_names_for_values(read_file(log_), secrets));
+    }
+    const std::optional<std::string> answer = read_file_if_present(root / "answer.json");
+    if (result.status != 0 || !answer) {
+        fail(result.status);
+    }
+    return Json::parse(*answer);
+}
+
+void BuildEnvironment::fail(int status) const {
+    const std::string text = replace_all(end_of_log(log_), folder_.path().string(), neutral_root);
+    const Diagnosis diagnosis = diagnose_build(text, status, recipe_.target, recipe_.package);
+    std::vector<std::string> causes{fmt::format("its build backend, `{}`, ended with status {}:{}",
+                                                printable(system_.backend), status,
+                                                quoted_log(text)),
+                                    fmt::format("the whole log is in `{}`", log_.string())};
+    if (!diagnosis.cause.empty()) {
+        causes.push_back(diagnosis.cause);
+    }
+    const Error error(
+        ErrorCode::process, fmt::format("cannot build {}", recipe_.subject()), causes,
+        diagnosis.hint.empty()
+            ? fmt::format("the package's own instructions may name tools or settings "
+                          "that it needs; `[build.{}]` in lockstep.toml supplies them",
+                          recipe_.package.name)
+            : diagnosis.hint);
+    if (diagnosis.wants_history) {
+        throw HistoryWanted(error);
+    }
+    throw Error(error);
+}
+
+} // namespace lockstep

@@ -1,0 +1,166 @@
+#include "install/build/diagnosis.hpp"
+
+#include "base/os/limits.hpp"
+#include "base/text.hpp"
+#include "packages/pypi/name.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep {
+namespace {
+
+bool mentions_any(std::string_view log, std::initializer_list<std::string_view> phrases) {
+    return std::ranges::any_of(
+        phrases, [log](std::string_view phrase) { return log.find(phrase) != std::string::npos; });
+}
+
+/// What stands between the last `before` and the next `after` on its line; else "".
+std::string last_between(std::string_view log, std::string_view before, std::string_view after) {
+    const std::size_t start = log.rfind(before);
+    if (start == std::string_view::npos) {
+        return "";
+    }
+    std::string_view line = log.substr(start + before.size());
+    line = line.substr(0, line.find('\n'));
+    const std::size_t end = line.find(after);
+    return end == std::string_view::npos ? "" : printable(line.substr(0, end));
+}
+
+std::string project_of_module(const std::string& module) {
+    static const std::map<std::string, std::string> projects{
+        {"PIL", "pillow"},           {"cv2", "opencv-python"},
+        {"distutils", "setuptools"}, {"mesonpy", "meson-python"},
+        {"skbuild", "scikit-build"}, {"pkg_resources", "setuptools<82"},
+        {"sklearn", "scikit-learn"}, {"yaml", "pyyaml"}};
+    const auto found = projects.find(module);
+    return found != projects.end() ? found->second : pypi::normalize_name(module);
+}
+
+Diagnosis missing_import(const std::string& module, const LockedTarget& target,
+                         const LockedPackage& package) {
+    const std::string project = project_of_module(module);
+    const auto names_it = [&project](const auto& entry) { return entry.name == project; };
+    const auto provides_it = [&project](const auto& entry) { return entry.provides == project; };
+    const bool is_locked = project == "torch" || std::ranges::any_of(target.spec.pypi, names_it) ||
+                           std::ranges::any_of(target.packages, names_it) ||
+                           std::ranges::any_of(target.packages, provides_it);
+    return {fmt::format("its build imports `{}`, but does not ask for it", module),
+            is_locked
+                ? build_table_hint(package, fmt::format("build against the locked `{}`", project),
+                                   fmt::format("locked = [\"{}\"]", project))
+                : build_table_hint(package, "give it to the build",
+                                   fmt::format("pypi = [\"{}\"]", project))};
+}
+
+/// Whether the log says in any tool's words that one of these programs is absent.
+bool lacks_program(std::string_view log, std::initializer_list<std::string_view> programs) {
+    return std::ranges::any_of(programs, [log](std::string_view name) {
+        return mentions_any(log, {fmt::format("No such file or directory: '{}'", name),
+                                  fmt::format("-{}' failed: No such file", name),
+                                  fmt::format("'{}' failed: No such file", name),
+                                  fmt::format(" {}: not found", name),
+                                  fmt::format(" {}: command not found", name)});
+    });
+}
+
+std::string compiler_line(const TargetFacts& facts) {
+    return fmt::format(R"(conda = ["gcc_{0}", "gxx_{0}", "sysroot_{0}={1}"])",
+                       to_string(facts.platform),
+                       facts.glibc.value_or(Level{}) < Level{2, 28} ? "2.17" : "2.28");
+}
+
+Diagnosis missing_tool(std::string_view log, const LockedTarget& target,
+                       const LockedPackage& package) {
+    const auto tool = [&package](const std::string& what, const std::string& line) {
+        return Diagnosis{fmt::format("it needs {}, and found none", what),
+                         build_table_hint(package, "lock one", line)};
+    };
+    if (lacks_program(log, {"cc", "gcc", "c++", "g++", "clang"}) ||
+        mentions_any(log, {"No CMAKE_C_COMPILER", "No CMAKE_CXX_COMPILER", "Unknown compiler(s)",
+                           "_COMPILER not set", "no acceptable C compiler", "'which', 'g++'",
+                           "'which', 'c++'"})) {
+        return tool("a C or C++ compiler", compiler_line(target.spec.facts));
+    }
+    if (lacks_program(log, {"nvcc"}) ||
+        mentions_any(log, {"CUDA_HOME environment variable is not"})) {
+        return tool("a CUDA compiler", R"(conda = ["cuda-nvcc", "cuda-libraries-dev"])");
+    }
+    if (lacks_program(log, {"cargo", "rustc"}) || mentions_any(log, {"can't find Rust compiler"})) {
+        return tool("a Rust compiler", R"(conda = ["rust"])");
+    }
+    for (const char* program : {"cmake", "ninja", "make", "pkg-config", "swig", "gfortran"}) {
+        if (lacks_program(log, {program})) {
+            return tool(fmt::format("a `{}` program", program),
+                        fmt::format("conda = [\"{}\"]", program));
+        }
+    }
+    return {};
+}
+
+Diagnosis missing_file(std::string_view log, const LockedPackage& package) {
+    std::string header = last_between(log, "fatal error: ", ": No such file");
+    header = header.empty() ? last_between(log, "fatal error: '", "' file not found") : header;
+    if (header == "Python.h") {
+        return {"the system's Python has no headers",
+                "have its development package installed, or use `interpreter = \"conda\"`"};
+    }
+    const std::string library = last_between(replace_all(log, "\n", ":\n"), "cannot find -l", ":");
+    if (header.empty() && library.empty()) {
+        return {};
+    }
+    return {header.empty() ? fmt::format("the library `lib{}` is missing", library)
+                           : fmt::format("the header `{}` is missing", header),
+            build_table_hint(package, "build against a conda package of the project's that has it",
+                             R"(locked = ["THAT-PACKAGE"])")};
+}
+
+} // namespace
+
+std::string build_table_hint(const LockedPackage& package, const std::string& purpose,
+                             const std::string& line) {
+    return fmt::format("to {}, add this to lockstep.toml and run `lockstep lock`:\n[build.{}]\n{}",
+                       purpose, package.name, line);
+}
+
+Diagnosis diagnose_build(std::string_view log, int status, const LockedTarget& target,
+                         const LockedPackage& package) {
+    constexpr int killed = 128 + 9;
+    constexpr std::size_t last_words = 4'000;
+    if (const auto shortage =
+            shortage_in(log.substr(log.size() - std::min(log.size(), last_words)))) {
+        const Error limit = shortage_failure(*shortage);
+        return {limit.what(), limit.hint()};
+    }
+    if (status == killed ||
+        mentions_any(log, {"Killed signal terminated program", "internal compiler error: Killed",
+                           "virtual memory exhausted", "out of memory allocating", "\nMemoryError",
+                           "terminated with signal 9", "unable to execute command: Killed"})) {
+        return {"it was killed, most likely for using too much memory",
+                build_table_hint(package, "run fewer jobs at once", R"(memory-per-job = "6 GB")")};
+    }
+    if (mentions_any(log, {"No space left on device", "Disk quota exceeded"})) {
+        return {"the disk or the quota is full",
+                "builds run in the cache; free some with `lockstep cache prune`, or move it with "
+                "`LOCKSTEP_CACHE_DIR`"};
+    }
+    if (mentions_any(log,
+                     {"was unable to detect version", "versioningit.errors",
+                      "Unable to detect version control", "Cannot find the version from SCM"})) {
+        return {"it takes its version from git tags, and its source has none",
+                build_table_hint(package, "state the version",
+                                 R"(variables = { SETUPTOOLS_SCM_PRETEND_VERSION = "1.0" })"),
+                true};
+    }
+    // A compiler's failure ends a build, while a build may get over a failed import.
+    Diagnosis found = missing_file(log, package);
+    found = found.cause.empty() ? missing_tool(log, target, package) : found;
+    if (const std::string module = last_between(log, "No module named '", "'");
+        found.cause.empty() && !module.empty()) {
+        found = missing_import(module.substr(0, module.find('.')), target, package);
+    }
+    found.wants_history = mentions_any(log, {"not a git repository", "Not a git repository"});
+    return found;
+}
+
+} // namespace lockstep

@@ -1,0 +1,292 @@
+#include "install/build/recipe.hpp"
+
+#include "base/document/toml_text.hpp"
+#include "base/document/toml_value.hpp"
+#include "base/error.hpp"
+#include "base/secrets.hpp"
+#include "base/text.hpp"
+#include "fetch/git/sources.hpp"
+#include "install/build/source_files.hpp"
+#include "install/environment/activation.hpp"
+#include "install/environment/system_python.hpp"
+#include "lockfiles/target_choice.hpp"
+#include "platforms/probe/host.hpp"
+
+#include <algorithm>
+#include <array>
+#include <fmt/format.h>
+
+namespace lockstep {
+namespace {
+
+/// Changes when lockstep would build other bytes from the same inputs.
+constexpr int recipe_format = 1;
+
+/// How environment modules offer a compiler and its libraries.
+constexpr std::array host_tool_variables{"CC",
+                                         "CXX",
+                                         "FC",
+                                         "CPATH",
+                                         "C_INCLUDE_PATH",
+                                         "CPLUS_INCLUDE_PATH",
+                                         "LIBRARY_PATH",
+                                         "PKG_CONFIG_PATH",
+                                         "CMAKE_PREFIX_PATH",
+                                         "CUDA_HOME",
+                                         "CUDA_PATH",
+                                         "ROCM_PATH",
+                                         "CARGO_HOME",
+                                         "RUSTUP_HOME"};
+
+/// What packages' instructions commonly put before `pip install`.
+constexpr std::array steering_variables{"CFLAGS",
+                                        "CMAKE_ARGS",
+                                        "CPPFLAGS",
+                                        "CUDACXX",
+                                        "CXXFLAGS",
+                                        "DS_BUILD_OPS",
+                                        "FORCE_CUDA",
+                                        "HDF5_DIR",
+                                        "HDF5_MPI",
+                                        "LDFLAGS",
+                                        "MPICC",
+                                        "SKBUILD_CMAKE_ARGS",
+                                        "TORCH_CUDA_ARCH_LIST",
+                                        "USE_CUDA"};
+
+bool is_compiler_package(const LockedPackage& package) {
+    constexpr std::array<std::string_view, 4> starts{"gcc_linux-", "gcc_impl_linux-",
+                                                     "clang_linux-", "clang_impl_linux-"};
+    return package.kind == PackageKind::conda &&
+           (package.name == "clang" || std::ranges::any_of(starts, [&](std::string_view start) {
+                return package.name.starts_with(start);
+            }));
+}
+
+/// The user's PATH without the environments in it, whose programs a build must not depend on.
+std::string host_path(const Variables& user) {
+    const std::string path = variable(without_active_environment(user), "PATH");
+    const std::string venv = variable(user, "VIRTUAL_ENV");
+    std::vector<std::string> folders;
+    for (const std::string_view folder : split(path, ':')) {
+        if (folder.starts_with('/') && (venv.empty() || folder != venv + "/bin")) {
+            folders.emplace_back(folder);
+        }
+    }
+    return folders.empty() ? "/usr/bin:/bin" : join(folders, ":");
+}
+
+/// Adds the host's tools to a recipe that locks no compiler, and describes them.
+std::string adopt_host_tools(BuildRecipe& recipe, const Variables& user) {
+    std::string description;
+    for (const char* name : host_tool_variables) {
+        if (user.contains(name)) {
+            recipe.variables[name] = user.at(name);
+            description += fmt::format("{}={}\n", name, user.at(name));
+        }
+    }
+    // These differ from shell to shell, so the key has the compilers that they lead to instead.
+    recipe.variables["PATH"] = host_path(user);
+    if (user.contains("LD_LIBRARY_PATH")) {
+        recipe.variables["LD_LIBRARY_PATH"] = user.at("LD_LIBRARY_PATH");
+    }
+    if (const std::string home = variable(user, "HOME"); !home.empty()) {
+        recipe.variables.emplace("RUSTUP_HOME", home + "/.rustup");
+        recipe.variables.emplace("CARGO_HOME", home + "/.cargo");
+    }
+    const std::string programs =
+        fmt::format("{} {} {} cc c++ gcc g++ gfortran clang nvcc hipcc mpicc rustc",
+                    variable(user, "CC"), variable(user, "CXX"), variable(user, "FC"));
+    for (const std::string_view name : split_words(programs)) {
+        if (const auto program = find_program(name, recipe.variables)) {
+            std::error_code gone;
+            description +=
+                fmt::format("{} {} {} {}\n", name, fs::canonical(*program, gone).string(),
+                            fs::file_size(*program, gone),
+                            fs::last_write_time(*program, gone).time_since_epoch().count());
+        }
+    }
+    return description;
+}
+
+/// Lets a login node without a GPU build for the target's.
+void adopt_target_facts(BuildRecipe& recipe) {
+    std::vector<std::string> capabilities;
+    for (const Level& level : recipe.target.spec.facts.gpu) {
+        capabilities.push_back(level.str());
+    }
+    if (!capabilities.empty()) {
+        recipe.variables["TORCH_CUDA_ARCH_LIST"] = join(capabilities, ";");
+        recipe.variables["CUDAARCHS"] = replace_all(join(capabilities, ";"), ".", "");
+    }
+}
+
+std::string describe_settings(const BuildRecipe& recipe, const Variables& user) {
+    std::string text = "gpu " + variable(recipe.variables, "CUDAARCHS") + '\n';
+    for (const auto* table : {&recipe.settings.variables, &recipe.settings.config_settings}) {
+        for (const auto& [name, value] : *table) {
+            text += name + '\0' + value + '\0';
+            for (const std::string& used : referenced_variables(value)) {
+                const bool is_builds_own =
+                    used == "PATH" || used == "PREFIX" || used == "CONDA_PREFIX";
+                text += is_builds_own ? "" : variable(user, used) + '\0';
+            }
+        }
+        text += '\n';
+    }
+    return text;
+}
+
+std::string describe_environment(const BuildRecipe& recipe, const PackageSupply& supply) {
+    const TargetSpec& spec = recipe.target.spec;
+    std::string text = to_string(spec.facts.platform) + '\n';
+    if (const auto& python = recipe.system_python) {
+        text += fmt::format("{} {}\n", python->executable.string(), python->version);
+    }
+    for (const LockedPackage& tool : recipe.package.build_packages) {
+        text +=
+            tool.is_source() ? build_recipe(recipe.target, tool, supply).key : tool.sha256.hex();
+        text += std::ranges::count(spec.allow_link_scripts, tool.name) > 0 ? " scripts\n" : "\n";
+    }
+    return text;
+}
+
+/// A source's tags count only until its version is locked.
+std::string adopt_history(BuildRecipe& recipe, const PackageSupply& supply, const fs::path& local) {
+    const LockedPackage& package = recipe.package;
+    if (!package.version.empty() || package.kind == PackageKind::sdist ||
+        !find_program("git", supply.variables)) {
+        return "";
+    }
+    fs::path repository = local / ".git";
+    if (package.kind == PackageKind::git) {
+        repository = git_sources(supply.sources).commit_history(package.url, package.commit);
+        recipe.history = repository;
+    }
+    return run_process({.arguments = {"git", "--git-dir=" + repository.string(), "describe",
+                                      "--tags", "--long", "--always",
+                                      package.commit.empty() ? "HEAD" : package.commit},
+                        .variables = {{"PATH", variable(supply.variables, "PATH")}}})
+        .out;
+}
+
+void require_runnable(const BuildRecipe& recipe, const PackageSupply& supply) {
+    try {
+        // Without the accelerators, which a build does not need and which are slow to look for.
+        const TargetFacts& facts = recipe.target.spec.facts;
+        check_installable({.name = recipe.target.spec.name,
+                           .facts = TargetFacts{.platform = facts.platform,
+                                                .glibc = facts.glibc,
+                                                .macos = facts.macos,
+                                                .cpu = facts.cpu}},
+                          HostProbe(supply.variables));
+    } catch (const Error& error) {
+        throw error.within(fmt::format("cannot build {} here", recipe.subject()))
+            .with_hint(fmt::format("build on a machine of that target; `lockstep fetch --target "
+                                   "{}` or `lockstep pack` takes along all that the build needs",
+                                   recipe.target.spec.name));
+    }
+}
+
+} // namespace
+
+LockedTarget BuildRecipe::environment() const {
+    LockedTarget section{
+        .spec = target.spec, .python = target.python, .packages = package.build_packages};
+    section.spec.numerics = Numerics::native;
+    section.spec.variables.clear();
+    section.spec.facts.ipu.clear();
+    return section;
+}
+
+std::string BuildRecipe::subject() const {
+    return fmt::format("`{}`{}{}", package.name, package.version.empty() ? "" : " ",
+                       package.version);
+}
+
+BuildRecipe build_recipe(const LockedTarget& target, const LockedPackage& package,
+                         const PackageSupply& supply) {
+    BuildRecipe recipe{
+        .target = target, .package = package, .editable = is_editable(target, package)};
+    if (const auto found = target.spec.builds.find(package.name);
+        found != target.spec.builds.end()) {
+        recipe.settings = found->second;
+    }
+    if (target.spec.interpreter == Interpreter::system && supply.system_python) {
+        recipe.system_python = supply.system_python;
+    } else if (target.spec.interpreter == Interpreter::system) {
+        require_runnable(recipe, supply);
+        const LockedTarget section = recipe.environment();
+        recipe.system_python = choose_system_python(
+            section, pythons_on_path(section, supply.variables), supply.variables);
+    }
+    recipe.has_locked_compiler = std::ranges::any_of(package.build_packages, is_compiler_package);
+    recipe.variables["PATH"] = "/usr/bin:/bin";
+    adopt_target_facts(recipe);
+    std::string how = fmt::format("{} {} {} {}\n", recipe_format, package.name, recipe.editable,
+                                  package.subdirectory);
+    how += recipe.has_locked_compiler ? "" : adopt_host_tools(recipe, supply.variables);
+    how += describe_settings(recipe, supply.variables);
+    std::string state = package.version + '\n' + describe_environment(recipe, supply);
+    fs::path local;
+    if (package.kind == PackageKind::path) {
+        local = local_folder(package, [&](const auto& url) { return supply.sources.locate(url); });
+        how += fmt::format("{} {} {}", local.string(), target.spec.name, package.version.empty());
+        recipe.view = {.shipped = supply.for_others, .include = recipe.settings.include};
+        state += local_folder_digest(local, recipe.view, recipe.editable).hex();
+        recipe.in_place = recipe.editable ? local : fs::path();
+    } else {
+        how += state;
+    }
+    state += adopt_history(recipe, supply, local);
+    recipe.key = fmt::format("{}-{:.24}-{:.24}", store_anchor(package).hex(), Sha256::of(how).hex(),
+                             Sha256::of(state).hex());
+    return recipe;
+}
+
+void require_buildable(const LockedTarget& target, const LockedPackage& package,
+                       const PackageSupply& supply) {
+    const BuildRecipe recipe{.target = target, .package = package};
+    if (supply.no_build) {
+        throw Error(ErrorCode::unsupported, fmt::format("cannot build {}", recipe.subject()),
+                    {"that would run its code, which `--no-build` forbids"},
+                    "drop `--no-build`, or require a version that has a wheel or a conda package");
+    }
+    require_runnable(recipe, supply);
+}
+
+void warn_of_unpassed_variables(const BuildRecipe& recipe, const PackageSupply& supply) {
+    std::vector<std::string> names;
+    std::string lines;
+    for (const char* name : steering_variables) {
+        if (!variable(supply.variables, name).empty() &&
+            !recipe.settings.variables.contains(name)) {
+            names.push_back(fmt::format("`{}`", name));
+            lines += fmt::format("\n{} = {}", name,
+                                 toml_quote(without_secrets(supply.variables.at(name))));
+        }
+    }
+    if (!names.empty()) {
+        supply.reporter.warning(fmt::format("the build of {} does not see your {}",
+                                            recipe.subject(), list_in_words(names)),
+                                fmt::format("if it should, add this to lockstep.toml and run "
+                                            "`lockstep lock`:\n[build.{}.variables]{}",
+                                            toml_key(recipe.package.name), lines));
+    }
+}
+
+Sha256 store_anchor(const LockedPackage& package) {
+    return package.kind == PackageKind::path ? Sha256::of("folder of " + package.name)
+                                             : package.sha256;
+}
+
+std::vector<std::string> referenced_variables(std::string_view text) {
+    std::vector<std::string> names;
+    for (std::size_t start = text.find("${"), end = 0;
+         (end = text.find('}', start)) != std::string_view::npos; start = text.find("${", end)) {
+        names.emplace_back(text.substr(start + 2, end - start - 2));
+    }
+    return names;
+}
+
+} // namespace lockstep

@@ -1,0 +1,213 @@
+#include "install/build/shipping.hpp"
+
+#include "base/document/toml_text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "install/build/diagnosis.hpp"
+#include "install/build/source_files.hpp"
+#include "install/store/member_path.hpp"
+#include "packages/pypi/name.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+#include <set>
+
+namespace lockstep {
+namespace {
+
+void add_local_packages(const LockedTarget& target, const std::vector<LockedPackage>& packages,
+                        std::vector<LocalPackage>& found) {
+    for (const LockedPackage& package : packages) {
+        if (package.kind == PackageKind::path) {
+            found.push_back({&target, &package});
+        }
+        add_local_packages(target, package.build_packages, found);
+    }
+}
+
+std::string paths_in_words(const std::set<std::string>& paths) {
+    constexpr std::size_t most_shown = 5;
+    std::vector<std::string> words;
+    for (const std::string& path : paths) {
+        if (words.size() == most_shown) {
+            words.push_back(fmt::format("{} more", paths.size() - most_shown));
+            break;
+        }
+        words.push_back(fmt::format("`{}`", printable(path)));
+    }
+    return list_in_words(words);
+}
+
+bool has_word(std::string_view text, std::string_view word) {
+    const auto continues = [text](std::size_t at) {
+        return at < text.size() && (is_alphanumeric(text[at]) || text[at] == '_');
+    };
+    for (auto at = text.find(word); at != std::string_view::npos; at = text.find(word, at + 1)) {
+        if ((at == 0 || !continues(at - 1)) && !continues(at + word.size())) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/// Tells which of a project's ignored files its build uses as code. It goes by the files alone, so
+/// the answer is the same whether or not the project was ever built here.
+class CodeFinder {
+public:
+    CodeFinder(const fs::path& top, const LockedPackage& package,
+               const std::set<std::string>& shipped)
+        : top_(top), project_(project_folder(top, package)), name_(package.name) {
+        for (const std::string& path : shipped) {
+            compiles_ = compiles_ || is_compiled_source(path);
+        }
+        for (const char* script : {"pyproject.toml", "setup.py", "setup.cfg", "CMakeLists.txt"}) {
+            scripts_ += read_file_if_present(project_ / script).value_or("") + '\n';
+        }
+    }
+
+    bool is_used(const std::string& path) const {
+        const fs::path file = top_ / path;
+        const fs::path inner = file.lexically_relative(project_);
+        if (is_aside(inner)) {
+            return false;
+        }
+        if (is_build_script(file)) {
+            return !inner.has_parent_path() || (compiles_ && file.extension() != ".py");
+        }
+        if (is_compiled_source(file)) {
+            return !is_cython_output(file) && (compiles_ || is_named(inner));
+        }
+        if (file.extension() == ".py") {
+            return is_installed(inner) || is_named(inner);
+        }
+        // A project with sources to compile makes its libraries again.
+        return !compiles_ && is_installed(inner) &&
+               (path.ends_with(".so") || name_of(path).find(".so.") != std::string_view::npos);
+    }
+
+private:
+    /// Build backends do not take these for packages to install.
+    static bool is_aside(const fs::path& inner) {
+        return is_one_of(inner.begin()->string(), {"test", "tests", "doc", "docs", "examples",
+                                                   "benchmarks", "notebooks", "scripts"});
+    }
+
+    bool is_installed(const fs::path& inner) const {
+        const fs::path first = *inner.begin();
+        if (first == "..") {
+            return false;
+        }
+        if (first == "src" || pypi::normalize_name(first.stem().string()) == name_) {
+            return true;
+        }
+        for (fs::path folder = inner.parent_path(); !folder.empty();
+             folder = folder.parent_path()) {
+            if (folder_holds(project_ / folder, "__init__.py")) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    /// Whether a build script names the file, or the module that it is.
+    bool is_named(const fs::path& inner) const {
+        const std::string module = fs::path(inner).replace_extension().string();
+        return has_word(scripts_, inner.string()) ||
+               (inner.extension() == ".py" && has_word(scripts_, replace_all(module, "/", ".")));
+    }
+
+    fs::path top_;
+    fs::path project_;
+    std::string name_;
+    bool compiles_ = false;
+    std::string scripts_;
+};
+
+/// The outermost folder around `path` that is not shipped, else `path` itself.
+std::string outermost_unshipped(const std::string& path, const std::set<std::string>& shipped) {
+    std::string_view outermost = path;
+    while (!folder_of(outermost).empty() && !shipped.contains(std::string(folder_of(outermost)))) {
+        outermost = folder_of(outermost);
+    }
+    return std::string(outermost);
+}
+
+/// Of an ignored folder, only the kinds of file that are code are proposed.
+Error missing_code(const LocalPackage& local, const std::set<std::string>& files,
+                   const std::set<std::string>& shipped) {
+    std::set<std::string> entries;
+    for (const std::string& file : files) {
+        const std::string outermost = outermost_unshipped(file, shipped);
+        entries.insert(outermost == file
+                           ? literal_pattern(file)
+                           : fmt::format("{}/**/*{}", literal_pattern(outermost),
+                                         literal_pattern(fs::path(file).extension().string())));
+    }
+    return {ErrorCode::invalid_input,
+            fmt::format("`{}` would lack code on other machines", local.package->name),
+            {fmt::format("its build here uses {}, which `.gitignore` names", paths_in_words(files)),
+             "ignored files stay here unless `include` lists them; a `!` before an entry confirms "
+             "that it should stay"},
+            include_hint(local, "take that code along", {entries.begin(), entries.end()})};
+}
+
+} // namespace
+
+std::vector<LocalPackage> local_packages(const LockedTarget& target) {
+    std::vector<LocalPackage> found;
+    add_local_packages(target, target.packages, found);
+    return found;
+}
+
+FolderView shipped_view(const fs::path& folder, const std::vector<LocalPackage>& packages,
+                        Reporter& reporter) {
+    FolderView view{.shipped = true};
+    for (const auto& [target, package] : packages) {
+        const std::vector<std::string> own = included_paths(*target, *package);
+        view.include.insert(view.include.end(), own.begin(), own.end());
+    }
+    const fs::path top = fs::canonical(folder);
+    const ProjectWalk leaving(top, view);
+    const ProjectWalk at_home(top, {.include = view.include});
+    std::set<std::string> shipped;
+    for (const FoundEntry& entry : leaving.entries()) {
+        shipped.insert(entry.path);
+    }
+    const PathPatterns listed = PathPatterns::of_paths(view.include);
+    std::set<std::string> ignored;
+    std::set<std::string> outermost;
+    for (const auto& [path, kind] : at_home.entries()) {
+        if (kind != FoundEntry::Kind::folder && !shipped.contains(path) &&
+            !listed.verdict_with_parents(path, false).has_value()) {
+            ignored.insert(path);
+            outermost.insert(outermost_unshipped(path, shipped));
+        }
+    }
+    if (ignored.empty()) {
+        return view;
+    }
+    for (const LocalPackage& local : packages) {
+        const CodeFinder finder(top, *local.package, shipped);
+        std::set<std::string> code = ignored;
+        std::erase_if(code, [&finder](const std::string& path) { return !finder.is_used(path); });
+        if (!code.empty()) {
+            throw missing_code(local, code, shipped);
+        }
+    }
+    reporter.note(fmt::format("leaving out {} of `{}`, which `.gitignore` names; `include` in "
+                              "`[build.{}]` takes files along",
+                              paths_in_words(outermost), packages.front().package->name,
+                              packages.front().package->name));
+    return view;
+}
+
+std::string include_hint(const LocalPackage& local, const std::string& purpose,
+                         const std::vector<std::string>& entries) {
+    std::vector<std::string> all = included_paths(*local.target, *local.package);
+    all.insert(all.end(), entries.begin(), entries.end());
+    std::ranges::transform(all, all.begin(), toml_quote);
+    return build_table_hint(*local.package, purpose,
+                            fmt::format("include = [{}]", join(all, ", ")));
+}
+
+} // namespace lockstep

@@ -1,0 +1,81 @@
+#include "interop/export/export.hpp"
+
+#include "base/url.hpp"
+#include "lockfiles/lock/graph.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace lockstep::interop {
+namespace {
+
+class InstallOrder {
+public:
+    explicit InstallOrder(const LockedTarget& section) : graph_(section) {
+        for (const LockedPackage& package : section.packages) {
+            if (package.name == "python") {
+                visit(package, false);
+            }
+        }
+        for (const LockedPackage& package : section.packages) {
+            visit(package, true);
+        }
+    }
+
+    const std::vector<const LockedPackage*>& sorted() const { return sorted_; }
+
+private:
+    /// Python may depend on packages that cannot be installed without it, such as pip.
+    void visit(const LockedPackage& package, bool has_python) {
+        const bool needs_python = package.noarch == conda::Noarch::python || package.name == "pip";
+        if (package.kind != PackageKind::conda || (needs_python && !has_python) ||
+            !visited_.insert(&package).second) {
+            return;
+        }
+        for (const DependencyGraph::Edge* edge : graph_.dependencies(&package)) {
+            visit(*edge->to, has_python);
+        }
+        sorted_.push_back(&package);
+    }
+
+    DependencyGraph graph_;
+    std::set<const LockedPackage*> visited_;
+    std::vector<const LockedPackage*> sorted_;
+};
+
+} // namespace
+
+std::vector<const LockedPackage*> conda_install_order(const LockedTarget& section) {
+    return InstallOrder(section).sorted();
+}
+
+std::vector<std::string> channels_of(const LockedTarget& section) {
+    std::vector<std::string> sources;
+    const auto add = [&sources](std::string source) {
+        if (std::count(sources.begin(), sources.end(), source) == 0) {
+            sources.push_back(std::move(source));
+        }
+    };
+    for (const std::string& channel : section.spec.channels) {
+        add(without_credentials(channel));
+    }
+    for (const LockedPackage& package : section.packages) {
+        if (package.kind == PackageKind::conda) {
+            add(package.source);
+        }
+    }
+    return sources;
+}
+
+std::vector<std::string> variables_named(std::string_view text) {
+    std::set<std::string> names;
+    for (auto start = text.find("${"); start != std::string_view::npos;
+         start = text.find("${", start + 2)) {
+        if (const auto end = text.find('}', start); end != std::string_view::npos) {
+            names.emplace(text.substr(start + 2, end - start - 2));
+        }
+    }
+    return {names.begin(), names.end()};
+}
+
+} // namespace lockstep::interop

@@ -1,0 +1,123 @@
+#include "base/document/toml_text.hpp"
+#include "base/url.hpp"
+#include "interop/export/parts.hpp"
+#include "lockfiles/lock/graph.hpp"
+#include "platforms/acceptance.hpp"
+
+#include <fmt/format.h>
+
+namespace lockstep::interop::exporting {
+namespace {
+
+std::string pylock_field(std::string_view key, std::string_view value) {
+    return fmt::format("{} = {}\n", key, toml_quote(value));
+}
+
+std::string pylock_place(const ExportPlace& place) {
+    return place.path.empty() ? pylock_field("url", place.url) : pylock_field("path", place.path);
+}
+
+/// Markers were evaluated for one platform and one Python, so the file claims no more.
+std::string pylock_scope(const LockedTarget& section) {
+    const auto python = pypi::Version::parse(section.python.empty() ? "3" : section.python);
+    const pypi::MarkerEnvironment environment = marker_environment(section.spec.facts, python);
+    const std::string marker = fmt::format("sys_platform == '{}' and platform_machine == '{}'",
+                                           environment.sys_platform, environment.platform_machine);
+    std::string text = fmt::format("environments = [{}]\n", toml_quote(marker));
+    if (!section.python.empty()) {
+        text += pylock_field("requires-python", "==" + environment.python_version + ".*");
+    }
+    return text;
+}
+
+std::string pylock_dependencies(const DependencyGraph& graph, const LockedPackage& package) {
+    std::string lines;
+    for (const DependencyGraph::Edge* edge : graph.dependencies(&package)) {
+        if (is_from_python(*edge->to)) {
+            lines += fmt::format("    {{ name = {} }},\n", toml_quote(edge->to->name));
+        }
+    }
+    return lines.empty() ? "" : "dependencies = [\n" + lines + "]\n";
+}
+
+std::string pylock_file(const ExportedPackage& package) {
+    const LockedPackage& locked = *package.locked;
+    std::string text = pylock_place(package.file) + fmt::format("size = {}\n", locked.size);
+    if (locked.upload_time) {
+        text += fmt::format("upload-time = {}\n", locked.upload_time->str());
+    }
+    return text + fmt::format("hashes = {{ sha256 = \"{}\" }}\n", locked.sha256.hex());
+}
+
+std::string pylock_source(const ExportedTarget& target, const ExportedPackage& package) {
+    const LockedPackage& locked = *package.locked;
+    const std::string subdirectory =
+        locked.subdirectory.empty() ? "" : pylock_field("subdirectory", locked.subdirectory);
+    if (locked.kind == PackageKind::git) {
+        return "[packages.vcs]\n" + pylock_field("type", "git") +
+               pylock_field("url", package.file.url) + pylock_field("commit-id", locked.commit) +
+               subdirectory;
+    }
+    if (locked.kind == PackageKind::path) {
+        return "[packages.directory]\n" +
+               pylock_field("path", package.file.path.empty()
+                                        ? file_url_path(package.file.url).string()
+                                        : package.file.path) +
+               (is_editable(target, locked) ? "editable = true\n" : "") + subdirectory;
+    }
+    if (!locked.url.empty()) {
+        return "[packages.archive]\n" + pylock_file(package) + subdirectory;
+    }
+    return (locked.kind == PackageKind::wheel ? "[[packages.wheels]]\n" : "[packages.sdist]\n") +
+           pylock_field("name", locked.file) + pylock_file(package);
+}
+
+std::string pylock_package(const ExportedTarget& target, const DependencyGraph& graph,
+                           const ExportedPackage& package) {
+    const LockedPackage& locked = *package.locked;
+    std::string text = "\n[[packages]]\n" + pylock_field("name", locked.name);
+    if (!is_source_tree(locked)) {
+        text += pylock_field("version", locked.version);
+    }
+    if (!package.index.empty()) {
+        text += pylock_field("index", package.index);
+    }
+    return text + pylock_dependencies(graph, locked) + "\n" + pylock_source(target, package);
+}
+
+} // namespace
+} // namespace lockstep::interop::exporting
+
+namespace lockstep::interop {
+
+Export write_pylock(const ExportedTarget& target) {
+    using namespace exporting;
+    const Packages held = packages_where(target, is_from_python);
+    Export result{.packages = held.size()};
+    Notices notices(target, "pylock.toml", result.notices);
+    notices.leave_out(packages_where(target, is_from_conda), "conda packages", "conda-explicit",
+                      "; install that first");
+    const std::size_t trees = packages_where(target, is_source_tree).size();
+    const bool is_mixed = trees > 0 && trees < held.size();
+    if (is_mixed) {
+        notices.add("pip demands a hash of every package once one has it, and git commits and "
+                    "folders have none",
+                    "give pip `--no-require-hashes`, or install with uv");
+    }
+    notices.builds();
+    notices.activation(false);
+    notices.unexpanded_addresses();
+
+    const std::string command = fmt::format("pip install --no-deps {}-r pylock.toml",
+                                            is_mixed ? "--no-require-hashes " : "");
+    result.text = opening_comment(target_in_words(*target.section), command, result.notices) +
+                  pylock_field("lock-version", "1.0") + pylock_scope(*target.section) +
+                  pylock_field("created-by", "lockstep") + (held.empty() ? "packages = []\n" : "");
+    const DependencyGraph graph(*target.section);
+    for (const ExportedPackage* package : held) {
+        result.text += pylock_package(target, graph, *package);
+    }
+    return result;
+}
+
+} // namespace lockstep::interop

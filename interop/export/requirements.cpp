@@ -1,0 +1,132 @@
+#include "base/text.hpp"
+#include "base/url.hpp"
+#include "interop/export/parts.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+#include <set>
+
+namespace lockstep::interop::exporting {
+namespace {
+
+/// A relative path where pip would read it as one word, else the URL.
+const std::string& pip_location(const ExportPlace& place) {
+    const bool is_plain = !place.path.empty() && percent_encode(place.path, "/+") == place.path;
+    return is_plain ? place.path : place.url;
+}
+
+/// `pypi` if it is used, else the index that supplies the most packages.
+const ExportedPackage* of_main_index(const Packages& packages) {
+    std::map<std::string, std::size_t> counts;
+    const ExportedPackage* best = nullptr;
+    for (const ExportedPackage* package : packages) {
+        const LockedPackage& locked = *package->locked;
+        if (locked.source == "pypi" && locked.url.empty()) {
+            return package;
+        }
+        if (!package->index.empty()) {
+            const std::size_t count = ++counts[locked.source];
+            best = best == nullptr || count > counts[best->locked->source] ? package : best;
+        }
+    }
+    return best;
+}
+
+/// A second index would offer every project that it has a copy of, and uv would look no further.
+/// So packages from other indexes get their own page as `--find-links`.
+std::vector<std::string> pip_options(const ExportedTarget& target, const Packages& packages) {
+    std::vector<std::string> lines;
+    const ExportedPackage* main = of_main_index(packages);
+    if (main != nullptr && (main->locked->source != "pypi" || !target.pypi_is_default)) {
+        lines.push_back("--index-url " + main->index);
+    }
+    std::set<std::string> others;
+    for (const ExportedPackage* package : packages) {
+        const LockedPackage& locked = *package->locked;
+        if (locked.url.empty() && (main == nullptr || locked.source != main->locked->source)) {
+            others.insert("--find-links " + pip_location(package->listing));
+        }
+        if (locked.url.empty() && locked.kind == PackageKind::sdist) {
+            others.insert("--no-binary " + locked.name);
+        }
+    }
+    lines.insert(lines.end(), others.begin(), others.end());
+    return lines;
+}
+
+std::string pip_requirement(const ExportedTarget& target, const ExportedPackage& package) {
+    const LockedPackage& locked = *package.locked;
+    if (locked.url.empty()) {
+        return locked.name + "==" + locked.version;
+    }
+    if (locked.kind == PackageKind::path) {
+        const std::string below = locked.subdirectory.empty() ? "" : "/" + locked.subdirectory;
+        const ExportPlace folder{package.file.url + percent_encode(below, "/"),
+                                 package.file.path.empty() ? "" : package.file.path + below};
+        return (is_editable(target, locked) ? "-e " : "") + pip_location(folder);
+    }
+    // pip takes a relative path only without a name or a subdirectory.
+    if (const std::string& location = pip_location(package.file);
+        !is_url(location) && locked.kind != PackageKind::git && locked.subdirectory.empty()) {
+        return location;
+    }
+    const std::string url = locked.kind == PackageKind::git
+                                ? fmt::format("git+{}@{}", package.file.url, locked.commit)
+                                : package.file.url;
+    return fmt::format("{} @ {}{}{}", locked.name, url,
+                       locked.subdirectory.empty() ? "" : "#subdirectory=",
+                       percent_encode(locked.subdirectory, "/"));
+}
+
+} // namespace
+
+std::vector<std::string> pip_lines(const ExportedTarget& target, const Packages& packages,
+                                   bool hashes, std::string_view before_hash) {
+    std::vector<std::string> lines = pip_options(target, packages);
+    for (const ExportedPackage* package : packages) {
+        lines.push_back(pip_requirement(target, *package));
+        if (hashes && !is_source_tree(*package->locked)) {
+            lines.back() +=
+                fmt::format("{}--hash=sha256:{}", before_hash, package->locked->sha256.hex());
+        }
+    }
+    return lines;
+}
+
+} // namespace lockstep::interop::exporting
+
+namespace lockstep::interop {
+
+Export write_requirements(const ExportedTarget& target, const ExportOptions& options) {
+    using namespace exporting;
+    Packages held = packages_where(target, is_from_python);
+    Packages trees = packages_where(target, is_source_tree);
+    // One hash makes pip demand one of every line.
+    const bool hashes = options.hashes && held.size() > trees.size();
+    if (hashes) {
+        std::erase_if(held, [](const auto* package) { return is_source_tree(*package->locked); });
+    } else {
+        trees.clear();
+    }
+
+    Export result{.packages = held.size()};
+    Notices notices(target, "a requirements file", result.notices);
+    notices.leave_out(packages_where(target, is_from_conda), "conda packages", "conda-explicit",
+                      "; install that first");
+    notices.leave_out(trees, "git and folder requirements beside hashes", "pylock",
+                      ", and so does this format with `--no-hashes`");
+    notices.builds();
+    notices.activation(false);
+
+    result.text = opening_comment(target_in_words(*target.section), "pip install --no-deps -r FILE",
+                                  result.notices);
+    for (const std::string& line : pip_lines(target, held, hashes, " \\\n    ")) {
+        result.text += line + "\n";
+    }
+    for (const std::string& line : pip_lines(target, trees, false, "")) {
+        result.text += "# left out: " + line + "\n";
+    }
+    return result;
+}
+
+} // namespace lockstep::interop

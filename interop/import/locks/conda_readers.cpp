@@ -1,0 +1,174 @@
+#include "base/secrets.hpp"
+#include "base/text.hpp"
+#include "interop/import/locks/readers.hpp"
+#include "interop/source_names.hpp"
+#include "packages/pypi/name.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+// conda-lock.yml (CEP 37) and explicit lists (CEP 23).
+
+namespace lockstep::interop::locks {
+namespace {
+
+Entry conda_lock_pip(const TomlValue& package) {
+    Entry entry{.name = project_name(required(package, "name")),
+                .version = version_at(package, "version")};
+    const std::string url = required(package, "url").as_text();
+    if (url.starts_with("git+")) {
+        take_git(entry, url);
+        return entry;
+    }
+    entry.files = {file_at(url)};
+    entry.files[0].hashes = hashes_in(member(package, "hash"));
+    if (text_at(member(package, "source"), "url").empty()) {
+        required(package, "version");
+        entry.source = index_serving(url);
+    } else {
+        entry.kind = Entry::Kind::archive;
+        entry.location = entry.files[0].url;
+    }
+    return entry;
+}
+
+Entry conda_lock_entry(const TomlValue& package) {
+    const TomlValue& manager = required(package, "manager");
+    const bool is_conda = to_lower(manager.as_text()) == "conda";
+    if (!is_conda && to_lower(manager.text) != "pip") {
+        throw manager.error("`manager` is `" + manager.text + "`, and not `conda` or `pip`");
+    }
+    Entry entry = is_conda ? required(package, "url").parsed(conda_entry) : conda_lock_pip(package);
+    entry.line = package.begin.line;
+    if (is_conda) {
+        entry.files[0].hashes = hashes_in(member(package, "hash"));
+    }
+    for (const TomlValue& need : member(package, "dependencies").as_table()) {
+        // The ranges of pip's packages are in Poetry's notation, and conda adds `pip` to what
+        // Python itself depends on.
+        if (!is_conda) {
+            entry.requirements.push_back(need.key);
+        } else if (entry.name != "python" || need.key != "pip") {
+            entry.depends.emplace_back(trim(need.key + " " + need.text));
+        }
+    }
+    const std::string category = pypi::normalize_name(text_at(package, "category"));
+    entry.category = category == "main" ? "" : category;
+    return entry;
+}
+
+/// `URL`, `URL#MD5`, `URL#SHA256` or `URL#sha256:SHA256`.
+Entry explicit_entry(std::string_view line) {
+    const std::size_t mark = std::min(line.find('#'), line.size());
+    // conda expands `$NAME` as lockstep does `${NAME}`.
+    std::string url;
+    for (const std::string_view piece : split(line.substr(0, mark), '$')) {
+        const auto name = std::find_if(piece.begin(), piece.end(),
+                                       [](char c) { return !is_alphanumeric(c) && c != '_'; });
+        const auto length = static_cast<std::size_t>(name - piece.begin());
+        url += piece.data() == line.data() ? std::string(piece)
+               : length == 0
+                   ? "$" + std::string(piece)
+                   : fmt::format("${{{}}}{}", piece.substr(0, length), piece.substr(length));
+    }
+    Entry entry = conda_entry(url);
+    if (const std::string hash = to_lower(line.substr(std::min(mark + 1, line.size())));
+        !hash.empty()) {
+        const std::string digest = hash.substr(hash.find_first_of(":=") + 1);
+        const bool is_sha256 = hash.starts_with("sha256") || digest.size() > 48;
+        entry.files[0].hashes = {checked_hash(is_sha256 ? "sha256" : "md5", digest)};
+    }
+    return entry;
+}
+
+/// The packages say what the platform is, and the comment only where all of them are noarch.
+std::string explicit_subdir(const ForeignLock& lock, const std::string& commented) {
+    std::string subdir;
+    for (const Entry& entry : lock.entries) {
+        if (entry.subdir.empty() || entry.subdir == "noarch") {
+            continue;
+        }
+        if (!subdir.empty() && entry.subdir != subdir) {
+            throw input_error(lock.file, entry.line,
+                              fmt::format("`{}` is for {}, and the packages above it for {}",
+                                          entry.name, entry.subdir, subdir));
+        }
+        subdir = entry.subdir;
+    }
+    return !subdir.empty() ? subdir : is_subdir(commented) ? commented : "noarch";
+}
+
+} // namespace
+
+void read_conda_lock(const TomlValue& root, ForeignLock& lock) {
+    if (const TomlValue* version = root.find("version"); version && version->as_count() != 1) {
+        // pixi wrote its first three versions in this layout.
+        throw version->as_count() <= 3
+            ? unknown_version(*version, lock, "version 1",
+                              "if pixi wrote it, run a newer `pixi lock`")
+            : unknown_version(*version, lock, "version 1");
+    }
+    const TomlValue& metadata = required(root, "metadata");
+    std::vector<std::string> channels;
+    for (const TomlValue& channel : items_at(metadata, "channels")) {
+        channels.push_back(
+            without_logins((channel.is_table() ? required(channel, "url") : channel).as_text()));
+    }
+    for (const TomlValue& platform : items_at(metadata, "platforms")) {
+        const std::string subdir = to_lower(platform.as_text());
+        lock.listings.push_back(
+            {.name = subdir, .subdir = subdir, .line = platform.begin.line, .channels = channels});
+    }
+    for (const TomlValue& package : items_at(root, "package")) {
+        const TomlValue& platform = required(package, "platform");
+        const auto listing =
+            std::find_if(lock.listings.begin(), lock.listings.end(),
+                         [&](const Listing& one) { return one.subdir == to_lower(platform.text); });
+        if (listing == lock.listings.end()) {
+            throw platform.error("`" + platform.text + "` is not among the lock's `platforms`");
+        }
+        listing->entries.push_back(lock.entries.size());
+        lock.entries.push_back(conda_lock_entry(package));
+        if (const std::string& category = lock.entries.back().category; !category.empty()) {
+            lock.parts.push_back({"", category, true});
+        }
+    }
+    lock.default_groups = {"dev"};
+}
+
+void read_explicit(std::string_view text, ForeignLock& lock) {
+    Listing listing;
+    std::string commented;
+    unsigned number = 0;
+    for (std::string_view line : split(text, '\n')) {
+        ++number;
+        line = trim(line);
+        if (line.starts_with('#')) {
+            const std::string comment = to_lower(trim(line.substr(1)));
+            if (comment.starts_with("platform:")) {
+                commented = trim(std::string_view(comment).substr(9));
+            } else if (comment.starts_with("pip ") && comment.find(" @ ") != std::string::npos) {
+                lock.remarks.push_back({lock.file, number,
+                                        "a pip package in a comment is not read, as in conda",
+                                        "import the conda-lock.yml that this list was made from"});
+            }
+            continue;
+        }
+        line = trim(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
+        if (to_lower(line) == "@explicit") {
+            listing.line = number;
+        } else if (!line.empty()) {
+            try {
+                lock.entries.push_back(explicit_entry(line));
+            } catch (const Error& error) {
+                throw input_error(lock.file, number, error.what(), error.causes());
+            }
+            lock.entries.back().line = number;
+            listing.entries.push_back(lock.entries.size() - 1);
+        }
+    }
+    listing.name = listing.subdir = explicit_subdir(lock, commented);
+    lock.listings = {std::move(listing)};
+}
+
+} // namespace lockstep::interop::locks

@@ -1,0 +1,336 @@
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "interop/import/locks/locks.hpp"
+#include "interop/import/locks/target_settings.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+#include <set>
+
+namespace lockstep::interop {
+namespace locks {
+namespace {
+
+bool can_be_pinned(const Entry& entry) {
+    return !entry.version.empty() && !entry.files.empty() && entry.kind != Entry::Kind::unusable;
+}
+
+std::map<std::string, Pin>& pins_for(const Entry& entry, ImportedSettings& settings) {
+    return entry.is_conda() ? settings.conda_pins : settings.pypi_pins;
+}
+
+void add_hashes(Pin& pin, const Entry& entry) {
+    for (const File& file : entry.files) {
+        std::copy_if(file.hashes.begin(), file.hashes.end(), std::back_inserter(pin.hashes),
+                     [](const std::string& hash) {
+                         return hash.starts_with("sha256:") || hash.starts_with("md5:");
+                     });
+    }
+    std::sort(pin.hashes.begin(), pin.hashes.end());
+    pin.hashes.erase(std::unique(pin.hashes.begin(), pin.hashes.end()), pin.hashes.end());
+}
+
+Pin pin_of(const Entry& entry) {
+    Pin pin{entry.version, entry.build};
+    add_hashes(pin, entry);
+    return pin;
+}
+
+/// A pin for each name that has one version in the whole lock, with the hashes of all its files.
+ImportedSettings pins_without_forks(const ForeignLock& lock) {
+    ImportedSettings settings;
+    for (const Entry& entry : lock.entries) {
+        if (can_be_pinned(entry)) {
+            Pin& pin = pins_for(entry, settings).emplace(entry.name, pin_of(entry)).first->second;
+            pin.version = pin.version == entry.version ? pin.version : "";
+            pin.build = pin.build == entry.build ? pin.build : "";
+            add_hashes(pin, entry);
+        }
+    }
+    for (auto* pins : {&settings.pypi_pins, &settings.conda_pins}) {
+        std::erase_if(*pins, [](const auto& pin) { return pin.second.version.empty(); });
+    }
+    return settings;
+}
+
+template <typename Item>
+bool is_same_item(const Item& a, const Item& b) {
+    if constexpr (requires { a.str(); }) {
+        return a.str() == b.str();
+    } else if constexpr (requires { a.second.editable; }) {
+        return a.first == b.first;
+    } else {
+        return a == b;
+    }
+}
+
+bool is_same_item(const std::vector<pypi::Requirement>& a,
+                  const std::vector<pypi::Requirement>& b) {
+    return std::equal(a.begin(), a.end(), b.begin(), b.end(), is_same_item<pypi::Requirement>);
+}
+
+/// Moves what every target has to the shared settings.
+class Sharing {
+public:
+    explicit Sharing(Import& import) : import_(import) {}
+
+    template <typename Value>
+    void whole(Value ImportedSettings::* member) {
+        const Value first = import_.targets.begin()->second.*member;
+        if (std::all_of(import_.targets.begin(), import_.targets.end(), [&](const auto& target) {
+                return is_same_item(target.second.*member, first);
+            })) {
+            import_.shared.*member = first;
+            for (auto& target : import_.targets) {
+                target.second.*member = Value();
+            }
+        }
+    }
+
+    /// A target's item replaces the shared ones of its name, so a name moves whole or not at all.
+    template <typename Items>
+    void by_name(Items ImportedSettings::* member) {
+        const auto name_of = [](const auto& item) -> const std::string& {
+            if constexpr (requires { item.name; }) {
+                return item.name;
+            } else {
+                return item.first;
+            }
+        };
+        using Named = std::map<std::string, std::vector<const typename Items::value_type*>>;
+        std::vector<Named> targets;
+        for (const auto& target : import_.targets) {
+            targets.emplace_back();
+            for (const auto& item : target.second.*member) {
+                targets.back()[name_of(item)].push_back(&item);
+            }
+        }
+        std::set<std::string> moved;
+        Items& shared = import_.shared.*member;
+        for (const auto& [name, items] : Named(targets[0])) {
+            const auto has_them = [&name = name, &items = items](Named& other) {
+                return std::equal(items.begin(), items.end(), other[name].begin(),
+                                  other[name].end(),
+                                  [](auto* a, auto* b) { return is_same_item(*a, *b); });
+            };
+            const auto is_taken = [&, &name = name](const auto& one) {
+                return name_of(one) == name;
+            };
+            if (std::all_of(targets.begin(), targets.end(), has_them) &&
+                std::none_of(shared.begin(), shared.end(), is_taken)) {
+                moved.insert(name);
+                for (const auto* item : items) {
+                    shared.insert(shared.end(), *item);
+                }
+            }
+        }
+        for (auto& target : import_.targets) {
+            std::erase_if(target.second.*member,
+                          [&](const auto& item) { return moved.contains(name_of(item)); });
+        }
+    }
+
+private:
+    Import& import_;
+};
+
+void share_settings(Import& import) {
+    using Settings = ImportedSettings;
+    Sharing sharing(import);
+    sharing.whole(&Settings::python);
+    sharing.whole(&Settings::indexes);
+    sharing.whole(&Settings::channels);
+    sharing.whole(&Settings::find_links);
+    sharing.whole(&Settings::sources);
+    sharing.whole(&Settings::package_index);
+    sharing.whole(&Settings::prerelease);
+    sharing.whole(&Settings::torch_backend);
+    sharing.by_name(&Settings::pypi);
+    sharing.by_name(&Settings::conda);
+    sharing.by_name(&Settings::builds);
+    sharing.by_name(&Settings::pypi_pins);
+    sharing.by_name(&Settings::conda_pins);
+    sharing.whole(&Settings::constraints);
+    sharing.whole(&Settings::overrides);
+}
+
+class LockImport {
+public:
+    LockImport(const ForeignLock& lock, const ImportScope& scope)
+        : lock_(lock), scope_(scope), unforked_(pins_without_forks(lock)),
+          import_{.format = std::string(to_string(lock.format)), .remarks = lock.remarks} {}
+
+    Import run() {
+        std::string refusal;
+        for (const TargetSpec& target : scope_.targets) {
+            const Selection selection = select(lock_, target, scope_);
+            if (selection.refusal.empty()) {
+                add_target(target, selection);
+            } else {
+                refusal = selection.refusal;
+                add({.file = lock_.file,
+                     .message =
+                         fmt::format("the target `{}` gets nothing: {}", target.name, refusal),
+                     .unserved = target.name});
+            }
+        }
+        if (import_.targets.empty()) {
+            throw Error(ErrorCode::unsupported,
+                        fmt::format("`{}` fits none of the project's targets", lock_.file),
+                        {refusal},
+                        "add a target that it fits to lockstep.toml, or import it in a new folder");
+        }
+        place_pins(refusal.empty());
+        if (lock_.is_universal()) {
+            remark_on_lost_entries();
+        } else {
+            remark_on_lost_listings(false);
+            remark_on_lost_listings(true);
+        }
+        return std::move(import_);
+    }
+
+private:
+    void remark(unsigned line, std::string message, std::string hint = {}, bool is_note = false) {
+        add({lock_.file, line, std::move(message), std::move(hint), "", is_note});
+    }
+
+    /// Several targets may give rise to the same remark.
+    void add(Remark remark) {
+        if (said_.insert(remark.message).second) {
+            import_.remarks.push_back(std::move(remark));
+        }
+    }
+
+    void add_target(const TargetSpec& target, const Selection& selection) {
+        std::vector<Remark> remarks;
+        ImportedSettings& settings = import_.targets[target.name] =
+            settings_for(lock_, selection, target, remarks);
+        for (Remark& one : remarks) {
+            add(std::move(one));
+        }
+        for (const Chosen& package : selection.packages) {
+            const Entry& entry = *package.entry;
+            chosen_.insert(&entry);
+            if (can_be_pinned(entry)) {
+                pins_for(entry, settings)[entry.name] = pin_of(entry);
+            }
+            if (package.file != nullptr && !package.file->hashes.empty() &&
+                pin_of(entry).hashes.empty()) {
+                remark(entry.line, fmt::format("the {} hash of `{}` is not kept: a pin holds only "
+                                               "SHA-256 and MD5",
+                                               split(package.file->hashes[0], ':')[0], entry.name));
+            }
+        }
+        if (!selection.other_parts.empty()) {
+            remark(0, "nothing is asked for from " + parts_in_words(selection.other_parts),
+                   "`--extra NAME` and `--group NAME` add one", true);
+        }
+        if (lock_.exclude_newer || (selection.listing && selection.listing->exclude_newer)) {
+            remark(0, "`exclude-newer` is not carried over; the pins keep what it chose", "", true);
+        }
+    }
+
+    /// Pins for another platform's files must not reach a target that the lock does not serve.
+    void place_pins(bool serves_all) {
+        for (const auto member : {&ImportedSettings::pypi_pins, &ImportedSettings::conda_pins}) {
+            for (auto& target : import_.targets) {
+                auto& own = target.second.*member;
+                for (const auto& [name, pin] : unforked_.*member) {
+                    if (own.emplace(name, pin).first->second == pin && serves_all) {
+                        own.erase(name);
+                    }
+                }
+            }
+            if (serves_all) {
+                import_.shared.*member = unforked_.*member;
+            }
+        }
+        if (serves_all) {
+            share_settings(import_);
+        }
+    }
+
+    bool is_kept(const Entry& entry) {
+        const Pin own = pin_of(entry);
+        const auto holds_it = [&](ImportedSettings& settings) {
+            const auto& pins = pins_for(entry, settings);
+            const auto found = pins.find(entry.name);
+            return found != pins.end() && found->second.version == own.version &&
+                   std::includes(found->second.hashes.begin(), found->second.hashes.end(),
+                                 own.hashes.begin(), own.hashes.end());
+        };
+        return entry.kind == Entry::Kind::project || chosen_.contains(&entry) ||
+               (can_be_pinned(entry) &&
+                (holds_it(import_.shared) ||
+                 std::any_of(import_.targets.begin(), import_.targets.end(),
+                             [&](auto& target) { return holds_it(target.second); })));
+    }
+
+    void remark_on_lost_entries() {
+        for (const Entry& entry : lock_.entries) {
+            if (!is_kept(entry)) {
+                import_.remarks.push_back(
+                    {lock_.file, entry.line,
+                     fmt::format("`{}` is not pinned: it is for another Python, platform, "
+                                 "extra or group",
+                                 trim(entry.name + " " + entry.version))});
+            }
+        }
+    }
+
+    /// A lock of many environments and platforms may lose thousands, so those are counted.
+    void remark_on_lost_listings(bool of_other_environments) {
+        const std::string environment = environment_of(lock_, scope_);
+        std::set<std::size_t> lost;
+        std::set<std::string> names;
+        std::vector<std::string> places;
+        unsigned first_line = 0;
+        for (const Listing& listing : lock_.listings) {
+            if (of_other_environments == (listing.environment == environment)) {
+                continue;
+            }
+            const std::string& name = of_other_environments ? listing.environment : listing.name;
+            for (const std::size_t place : listing.entries) {
+                if (lock_.entries[place].is_recipe || is_kept(lock_.entries[place])) {
+                    continue;
+                }
+                lost.insert(place);
+                first_line = first_line == 0 ? listing.line : first_line;
+                if (names.insert(name).second) {
+                    places.push_back(fmt::format("`{}` (line {})", name, listing.line));
+                }
+            }
+        }
+        if (!lost.empty()) {
+            remark(first_line,
+                   fmt::format("a target holds one pin of each name, so there is none for {} of {}",
+                               count_of(lost.size(), "package"), list_in_words(places)),
+                   of_other_environments ? "`--environment NAME` imports another environment"
+                                         : "add a target for another platform, and import again");
+        }
+    }
+
+    const ForeignLock& lock_;
+    const ImportScope& scope_;
+    ImportedSettings unforked_;
+    Import import_;
+    std::set<const Entry*> chosen_;
+    std::set<std::string> said_;
+};
+
+} // namespace
+} // namespace locks
+
+std::vector<Platform> platforms_of_lock(std::string_view text, const std::string& file) {
+    const locks::ForeignLock lock = locks::read_lock(text, file);
+    const auto platforms = locks::platforms_of(lock, "default");
+    return platforms.empty() ? locks::platforms_of(lock, "") : platforms;
+}
+
+Import import_lock(std::string_view text, const std::string& file, const ImportScope& scope) {
+    const locks::ForeignLock lock = locks::read_lock(text, file);
+    return locks::LockImport(lock, scope).run();
+}
+
+} // namespace lockstep::interop

@@ -1,0 +1,128 @@
+#include "base/secrets.hpp"
+#include "base/text.hpp"
+#include "interop/import/locks/readers.hpp"
+#include "interop/source_names.hpp"
+#include "packages/pypi/wheel_name.hpp"
+
+#include <algorithm>
+
+// PEP 751.
+
+namespace lockstep::interop::locks {
+namespace {
+
+std::string pylock_location(const TomlValue& table) {
+    const std::string url = text_at(table, "url");
+    return url.empty() ? required(table, table.find("path") != nullptr ? "path" : "url").as_text()
+                       : url;
+}
+
+File pylock_file(const TomlValue& table) {
+    File file = file_at(pylock_location(table));
+    if (const std::string name = text_at(table, "name"); !name.empty()) {
+        file.name = name;
+    }
+    file.hashes = hashes_in(member(table, "hashes"));
+    file.size = text_at(table, "size").empty() ? 0 : member(table, "size").as_count();
+    file.upload_time = time_at(table, "upload-time");
+    return file;
+}
+
+void take_pylock_files(Entry& entry, const TomlValue& package) {
+    for (const TomlValue& wheel : items_at(package, "wheels")) {
+        entry.files.push_back(pylock_file(wheel));
+    }
+    if (const TomlValue* sdist = package.find("sdist")) {
+        entry.files.push_back(pylock_file(*sdist));
+    }
+    entry.source = without_logins(text_at(package, "index"));
+    if (entry.source.empty() && !entry.files.empty()) {
+        entry.source = index_serving(entry.files[0].url);
+    }
+}
+
+void take_pylock_source(Entry& entry, const TomlValue& package) {
+    const TomlValue* vcs = package.find("vcs");
+    const TomlValue* directory = package.find("directory");
+    const TomlValue* archive = package.find("archive");
+    take_pylock_files(entry, package);
+    const std::vector<bool> given{vcs != nullptr, directory != nullptr, archive != nullptr,
+                                  !entry.files.empty()};
+    if (std::count(given.begin(), given.end(), true) != 1) {
+        throw package.error("`" + entry.name + "` needs exactly one kind of source",
+                            {"those are `vcs`, `directory`, `archive`, and `sdist` with `wheels`"});
+    }
+    if (vcs != nullptr) {
+        take_git(entry, pylock_location(*vcs));
+        entry.commit = required(*vcs, "commit-id").as_text();
+        if (const std::string type = to_lower(required(*vcs, "type").as_text()); type != "git") {
+            entry.kind = Entry::Kind::unusable;
+            entry.objection = "it is in a `" + type + "` repository, and lockstep reads only git";
+        }
+    } else if (directory != nullptr) {
+        entry.kind = Entry::Kind::folder;
+        entry.location = required(*directory, "path").as_text();
+        const TomlValue* editable = directory->find("editable");
+        entry.editable = editable != nullptr && editable->as_boolean();
+    } else if (archive != nullptr) {
+        entry.kind = Entry::Kind::archive;
+        entry.files = {pylock_file(*archive)};
+        entry.location = entry.files[0].url;
+    }
+    for (const TomlValue* source : {vcs, directory, archive}) {
+        entry.subdirectory += source == nullptr ? "" : text_at(*source, "subdirectory");
+    }
+}
+
+Entry pylock_entry(const TomlValue& package) {
+    Entry entry{.name = project_name(required(package, "name")),
+                .version = version_at(package, "version"),
+                .line = package.begin.line,
+                .marker = marker_in(member(package, "marker")),
+                .requires_python = python_range_at(package, "requires-python")};
+    take_pylock_source(entry, package);
+    if (entry.version.empty() && !entry.files.empty()) {
+        const auto wheel = pypi::WheelName::try_parse(entry.files[0].name);
+        const auto version =
+            wheel ? wheel->version : pypi::sdist_version(entry.files[0].name, entry.name);
+        entry.version = version ? version->str() : "";
+    }
+    for (const TomlValue& dependency : items_at(package, "dependencies")) {
+        if (const TomlValue* name = dependency.find("name")) {
+            entry.requirements.push_back(project_name(*name));
+        }
+    }
+    return entry;
+}
+
+} // namespace
+
+void read_pylock(const TomlValue& root, ForeignLock& lock) {
+    const TomlValue& version = required(root, "lock-version");
+    if (split(version.as_text(), '.')[0] != "1") {
+        throw unknown_version(version, lock, "version 1");
+    }
+    if (version.text != "1.0" && version.text != "1") {
+        lock.remarks.push_back({lock.file, version.begin.line,
+                                "what version " + version.text + " adds to 1.0 is not read"});
+    }
+    lock.requires_python = python_range_at(root, "requires-python");
+    for (const TomlValue& marker : items_at(root, "environments")) {
+        lock.supported.push_back(marker_in(marker));
+    }
+    for (const TomlValue& name : items_at(root, "extras")) {
+        lock.parts.push_back({"", project_name(name), false});
+    }
+    for (const TomlValue& name : items_at(root, "dependency-groups")) {
+        lock.parts.push_back({"", project_name(name), true});
+    }
+    for (const TomlValue& name : items_at(root, "default-groups")) {
+        lock.default_groups.push_back(project_name(name));
+        lock.parts.push_back({"", project_name(name), true});
+    }
+    for (const TomlValue& package : items_at(root, "packages")) {
+        lock.entries.push_back(pylock_entry(package));
+    }
+}
+
+} // namespace lockstep::interop::locks

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "base/document/toml_value.hpp"
+#include "interop/import/locks/model.hpp"
+
+namespace lockstep::interop::locks {
+
+// Each fills in a lock that has its format and file.
+void read_pylock(const TomlValue& root, ForeignLock& lock);
+void read_uv(const TomlValue& root, ForeignLock& lock);
+void read_pixi(const TomlValue& root, ForeignLock& lock);
+void read_conda_lock(const TomlValue& root, ForeignLock& lock);
+void read_explicit(std::string_view text, ForeignLock& lock);
+
+// What they share. Each failure is placed at the value.
+
+/// A member, or an empty table if it is missing.
+const TomlValue& member(const TomlValue& table, std::string_view key);
+/// "" if it is missing or null.
+std::string text_at(const TomlValue& table, std::string_view key);
+const TomlValue& required(const TomlValue& table, std::string_view key);
+/// None if it is missing or null.
+const std::vector<TomlValue>& items_at(const TomlValue& table, std::string_view key);
+std::vector<std::string> texts_at(const TomlValue& table, std::string_view key);
+
+std::string project_name(const TomlValue& value);
+/// The normal form of a PEP 440 version, or "".
+std::string version_at(const TomlValue& table, std::string_view key);
+std::string marker_in(const TomlValue& value);
+std::string python_range_at(const TomlValue& table, std::string_view key);
+std::optional<Timestamp> time_at(const TomlValue& table, std::string_view key);
+/// The failure for a format's version that this lockstep does not read.
+Error unknown_version(const TomlValue& version, const ForeignLock& lock, std::string_view known,
+                      const std::string& hint = "a newer lockstep may read it");
+
+/// Throws Error unless the digest suits the algorithm.
+std::string checked_hash(std::string_view algorithm, std::string_view digest);
+/// Those members of `table` that are named after a hash algorithm.
+std::vector<std::string> hashes_in(const TomlValue& table);
+
+/// A file without a hash. Its URL loses any secret and fragment.
+File file_at(std::string_view location);
+/// Takes a conda package's channel, subdir, name, version and build from the address of its
+/// file. Throws Error if that has another shape.
+Entry conda_entry(std::string_view url);
+bool is_conda_file(std::string_view location);
+bool is_subdir(std::string_view name);
+/// Makes `entry` a git source from `[git+]URL[@REF][?subdirectory=X][#COMMIT or subdirectory=X]`.
+void take_git(Entry& entry, std::string_view url);
+
+} // namespace lockstep::interop::locks

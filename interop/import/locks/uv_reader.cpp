@@ -1,0 +1,306 @@
+#include "base/secrets.hpp"
+#include "base/text.hpp"
+#include "interop/import/locks/readers.hpp"
+#include "packages/pypi/name.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep::interop::locks {
+namespace {
+
+File uv_file(const TomlValue& table, const std::string& fallback) {
+    std::string location = text_at(table, "url");
+    for (const char* key : {"path", "filename"}) {
+        location = location.empty() ? text_at(table, key) : location;
+    }
+    File file = file_at(location.empty() ? fallback : location);
+    if (const TomlValue* hash = table.find("hash")) {
+        file.hashes = {hash->parsed([](const std::string& text) {
+            return checked_hash(text.substr(0, text.find(':')), text.substr(text.find(':') + 1));
+        })};
+    }
+    file.size = text_at(table, "size").empty() ? 0 : member(table, "size").as_count();
+    file.upload_time = time_at(table, "upload-time");
+    return file;
+}
+
+void take_uv_source(Entry& entry, const TomlValue& source) {
+    const auto has = [&](const char* key) { return !text_at(source, key).empty(); };
+    const auto take = [&](Entry::Kind kind, const char* key) {
+        entry.kind = kind;
+        entry.location = without_logins(text_at(source, key));
+        entry.subdirectory = text_at(source, "subdirectory");
+    };
+    if (has("registry")) {
+        entry.source = without_logins(text_at(source, "registry"));
+    } else if (has("git")) {
+        take_git(entry, text_at(source, "git"));
+    } else if (has("url") || has("path")) {
+        take(Entry::Kind::archive, has("url") ? "url" : "path");
+    } else if (has("directory") || has("editable")) {
+        entry.editable = has("editable");
+        take(Entry::Kind::folder, entry.editable ? "editable" : "directory");
+    } else if (has("virtual")) {
+        take(Entry::Kind::project, "virtual");
+    } else {
+        throw source.error("`" + entry.name + "` has a kind of source that lockstep does not know");
+    }
+}
+
+Entry uv_entry(const TomlValue& package) {
+    Entry entry{.name = project_name(required(package, "name")),
+                .version = version_at(package, "version"),
+                .line = package.begin.line};
+    take_uv_source(entry, required(package, "source"));
+    for (const TomlValue& wheel : items_at(package, "wheels")) {
+        entry.files.push_back(uv_file(wheel, entry.location));
+    }
+    if (const TomlValue* sdist = package.find("sdist")) {
+        entry.files.push_back(uv_file(*sdist, entry.location));
+    }
+    if (entry.kind == Entry::Kind::listed) {
+        required(package, "version");
+    }
+    return entry;
+}
+
+std::vector<std::string> uv_extras(const TomlValue& table) {
+    std::vector<std::string> extras;
+    for (const char* key : {"extra", "extras"}) {
+        for (const TomlValue& name : items_at(table, key)) {
+            extras.push_back(project_name(name));
+        }
+    }
+    std::sort(extras.begin(), extras.end());
+    return extras;
+}
+
+pypi::Requirement uv_requirement(const TomlValue& table) {
+    return {.name = project_name(required(table, "name")),
+            .extras = uv_extras(table),
+            .specifiers = pypi::SpecifierSet::parse(python_range_at(table, "specifier")),
+            .marker = pypi::Marker::parse(marker_in(member(table, "marker")))};
+}
+
+class UvLinker {
+public:
+    UvLinker(const std::vector<TomlValue>& packages, const ForeignLock& lock)
+        : packages_(packages), lock_(lock) {
+        for (std::size_t i = 0; i < lock.entries.size(); ++i) {
+            by_name_[lock.entries[i].name].push_back(i);
+        }
+    }
+
+    Links links_of(const TomlValue& package) const {
+        Links links{.always = edges(package, "dependencies")};
+        for (const auto& [key, parts] : {std::pair("optional-dependencies", &links.extras),
+                                         {"dev-dependencies", &links.groups},
+                                         {"dependency-groups", &links.groups}}) {
+            const TomlValue& table = member(package, key);
+            for (const TomlValue& part : table.as_table()) {
+                (*parts)[pypi::normalize_name(part.key)] = edges(table, part.key);
+            }
+        }
+        const TomlValue& metadata = member(package, "metadata");
+        for (const TomlValue& item : items_at(metadata, "requires-dist")) {
+            links.declared.push_back({uv_requirement(item)});
+        }
+        for (const TomlValue& extra : items_at(metadata, "provides-extras")) {
+            links.extras[project_name(extra)];
+        }
+        for (const TomlValue& group : member(metadata, "requires-dev").as_table()) {
+            const std::string name = pypi::normalize_name(group.key);
+            links.groups[name];
+            for (const TomlValue& item : group.items) {
+                links.declared.push_back({uv_requirement(item), name});
+            }
+        }
+        return links;
+    }
+
+    /// A script, or a workspace without a project of its own, keeps its requirements in
+    /// `[manifest]`, where they are not resolved to entries.
+    Links links_of_manifest(const TomlValue& manifest) const {
+        Links links;
+        const auto add = [&](const TomlValue& item, const std::string& group) {
+            links.declared.push_back({uv_requirement(item), group});
+            const pypi::Requirement& wanted = links.declared.back().requirement;
+            for (const std::size_t place : named(item)) {
+                (group.empty() ? links.always : links.groups[group])
+                    .push_back({place, wanted.extras, fork_marker(place, wanted.marker)});
+            }
+        };
+        for (const TomlValue& item : items_at(manifest, "requirements")) {
+            add(item, "");
+        }
+        for (const TomlValue& group : member(manifest, "dependency-groups").as_table()) {
+            for (const TomlValue& item : group.items) {
+                add(item, pypi::normalize_name(group.key));
+            }
+        }
+        return links;
+    }
+
+private:
+    std::vector<std::size_t> named(const TomlValue& item) const {
+        const auto found = by_name_.find(project_name(required(item, "name")));
+        return found == by_name_.end() ? std::vector<std::size_t>{} : found->second;
+    }
+
+    std::string fork_marker(std::size_t place, const pypi::Marker& own) const {
+        std::vector<std::string> forks;
+        for (const TomlValue& marker : items_at(packages_[place], "resolution-markers")) {
+            forks.push_back(marker_in(marker));
+        }
+        std::erase(forks, "");
+        const std::string any = join(forks, " or ");
+        return any.empty() || own.empty() ? any + own.str()
+                                          : fmt::format("({}) and ({})", any, own.str());
+    }
+
+    /// A dependency gives its version and source only where its name is not enough.
+    std::size_t entry_of(const TomlValue& item) const {
+        const std::string version = version_at(item, "version");
+        const TomlValue* source = item.find("source");
+        std::vector<std::size_t> places = named(item);
+        std::erase_if(places, [&](std::size_t place) {
+            return (!version.empty() && version != lock_.entries[place].version) ||
+                   (source != nullptr && !(*source == member(packages_[place], "source")));
+        });
+        if (places.size() != 1) {
+            throw item.error(fmt::format("the dependency `{}` fits {} of the lock's packages",
+                                         text_at(item, "name"),
+                                         places.empty() ? "none" : "several"),
+                             {}, "the file may have been cut or edited; `uv lock` writes it again");
+        }
+        return places[0];
+    }
+
+    std::vector<Edge> edges(const TomlValue& table, std::string_view key) const {
+        std::vector<Edge> found;
+        for (const TomlValue& item : items_at(table, key)) {
+            found.push_back({entry_of(item), uv_extras(item), marker_in(member(item, "marker"))});
+        }
+        return found;
+    }
+
+    const std::vector<TomlValue>& packages_;
+    const ForeignLock& lock_;
+    std::map<std::string, std::vector<std::size_t>> by_name_;
+};
+
+void take_uv_settings(const TomlValue& root, ForeignLock& lock) {
+    lock.requires_python = python_range_at(root, "requires-python");
+    for (const TomlValue& marker : items_at(root, "supported-markers")) {
+        lock.supported.push_back(marker_in(marker));
+    }
+    for (const TomlValue& set : items_at(root, "conflicts")) {
+        lock.conflicts.emplace_back();
+        for (const TomlValue& item : set.items) {
+            const std::string group = text_at(item, "group");
+            lock.conflicts.back().push_back({project_name(required(item, "package")),
+                                             pypi::normalize_name(group + text_at(item, "extra")),
+                                             !group.empty()});
+        }
+    }
+    for (const auto& [key, list] :
+         {std::pair("constraints", &lock.constraints), {"overrides", &lock.overrides}}) {
+        for (const TomlValue& item : items_at(member(root, "manifest"), key)) {
+            list->push_back(uv_requirement(item));
+        }
+    }
+    const TomlValue& options = member(root, "options");
+    const bool is_simple_date = options.find("exclude-newer-span") == nullptr &&
+                                options.find("exclude-newer-package") == nullptr;
+    lock.exclude_newer = is_simple_date ? time_at(options, "exclude-newer") : std::nullopt;
+    for (const TomlValue& option : options.as_table()) {
+        if (option.has_key("prerelease-mode") && option.text == "allow") {
+            lock.prerelease = Prerelease::allow;
+        } else if (!option.has_key("exclude-newer")) {
+            lock.remarks.push_back(
+                {lock.file, option.begin.line,
+                 "uv's `" + option.key + "` is not carried over; the pins keep what it chose"});
+        }
+    }
+    for (const TomlValue& setting : member(root, "manifest").as_table()) {
+        if (setting.has_key("build-constraints") || setting.has_key("dependency-metadata") ||
+            setting.has_key("excludes")) {
+            lock.remarks.push_back(
+                {lock.file, setting.begin.line, "uv's `" + setting.key + "` is not carried over"});
+        }
+    }
+}
+
+/// `uv sync` installs the project in the lock's folder, or every member if there is none.
+std::vector<std::size_t> uv_roots(const TomlValue& manifest, const ForeignLock& lock) {
+    const auto members = texts_at(manifest, "members");
+    std::vector<std::size_t> roots;
+    for (std::size_t i = 0; i < lock.entries.size(); ++i) {
+        const Entry& entry = lock.entries[i];
+        if (entry.location == "." || entry.location == "./") {
+            return {i};
+        }
+        if (std::count(members.begin(), members.end(), entry.name) > 0) {
+            roots.push_back(i);
+        }
+    }
+    return roots;
+}
+
+/// Where nothing says which entries are the project, it is those that nothing depends on.
+Links links_to_loose_entries(const ForeignLock& lock) {
+    std::vector<bool> is_needed(lock.entries.size());
+    for (const Entry& entry : lock.entries) {
+        for (const Edge& edge : entry.links.always) {
+            is_needed[edge.entry] = true;
+        }
+    }
+    Links links;
+    for (std::size_t i = 0; i < lock.entries.size(); ++i) {
+        if (!is_needed[i]) {
+            links.always.push_back({i});
+        }
+    }
+    return links;
+}
+
+} // namespace
+
+void read_uv(const TomlValue& root, ForeignLock& lock) {
+    const TomlValue& version = required(root, "version");
+    if (version.as_text() != "1") {
+        throw unknown_version(version, lock, "version 1");
+    }
+    if (const TomlValue* old = root.find("distribution")) {
+        throw old->error("this is a uv.lock from before uv 0.3", {}, "run a newer `uv lock`");
+    }
+    take_uv_settings(root, lock);
+    const auto& packages = items_at(root, "package");
+    for (const TomlValue& package : packages) {
+        lock.entries.push_back(uv_entry(package));
+    }
+    const UvLinker linker(packages, lock);
+    for (std::size_t i = 0; i < packages.size(); ++i) {
+        lock.entries[i].links = linker.links_of(packages[i]);
+    }
+    const TomlValue& manifest = member(root, "manifest");
+    lock.roots = uv_roots(manifest, lock);
+    Links own = linker.links_of_manifest(manifest);
+    if (own.declared.empty() && lock.roots.empty()) {
+        own = links_to_loose_entries(lock);
+    }
+    lock.roots.push_back(lock.entries.size());
+    lock.entries.push_back({.kind = Entry::Kind::project, .links = std::move(own)});
+    for (const std::size_t place : lock.roots) {
+        const Entry& project = lock.entries[place];
+        for (const auto* parts : {&project.links.extras, &project.links.groups}) {
+            for (const auto& part : *parts) {
+                lock.parts.push_back({project.name, part.first, parts == &project.links.groups});
+            }
+        }
+    }
+    lock.default_groups = {"dev"};
+}
+
+} // namespace lockstep::interop::locks

@@ -1,0 +1,112 @@
+#include "interop/import/overruling.hpp"
+
+#include "base/text.hpp"
+#include "interop/import/spec_reading.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep::interop {
+namespace {
+
+constexpr std::size_t most_overruled_names = 8;
+
+/// Lists what one target does not get. What the import itself gave that target does not count.
+class Overruling {
+public:
+    Overruling(const Import& import, const TargetSpec& shared, const TargetSpec& target)
+        : imported_(import.shared), shared_(shared), target_(target) {
+        if (const auto own = import.targets.find(target.name); own != import.targets.end()) {
+            own_ = own->second;
+        }
+        requests(&ImportedSettings::pypi, &TargetSpec::pypi);
+        requests(&ImportedSettings::conda, &TargetSpec::conda);
+        entries(&ImportedSettings::pypi_pins, &TargetSpec::pypi_pins);
+        entries(&ImportedSettings::conda_pins, &TargetSpec::conda_pins);
+        entries(&ImportedSettings::variables, &TargetSpec::variables);
+        choices();
+    }
+
+    const std::vector<std::string>& names() const { return names_; }
+
+private:
+    void add(bool is_hidden, const std::string& name) {
+        if (is_hidden) {
+            add_once(names_, "`" + name + "`");
+        }
+    }
+
+    template <typename Request>
+    void requests(std::vector<Request> ImportedSettings::* given,
+                  std::vector<Request> TargetSpec::* read) {
+        for (const Request& request : shared_.*read) {
+            const auto is_namesake = [&](const Request& one) { return one.name == request.name; };
+            const auto is_same = [&](const Request& one) {
+                return is_namesake(one) && one.str() == request.str();
+            };
+            add(request.str() != request.name &&
+                    std::ranges::any_of(imported_.*given, is_namesake) &&
+                    std::ranges::none_of(own_.*given, is_namesake) &&
+                    std::ranges::none_of(target_.*read, is_same),
+                request.name);
+        }
+    }
+
+    template <typename Map>
+    void entries(Map ImportedSettings::* given, Map TargetSpec::* read) {
+        for (const auto& [name, value] : shared_.*read) {
+            const auto found = (target_.*read).find(name);
+            add((imported_.*given).contains(name) && !(own_.*given).contains(name) &&
+                    (found == (target_.*read).end() || found->second != value),
+                name);
+        }
+    }
+
+    void choices() {
+        add(own_.python.empty() && target_.python != shared_.python &&
+                python_after_import(target_.python, imported_.python) != target_.python,
+            "python");
+        add(!imported_.torch_backend.empty() && own_.torch_backend.empty() &&
+                target_.torch_backend != shared_.torch_backend,
+            "torch-backend");
+        add(imported_.index_strategy && !own_.index_strategy &&
+                target_.index_strategy != shared_.index_strategy,
+            "index-strategy");
+        add(imported_.prerelease && !own_.prerelease && target_.prerelease != shared_.prerelease,
+            "prerelease");
+        add(imported_.exclude_newer && !own_.exclude_newer &&
+                target_.exclude_newer != shared_.exclude_newer,
+            "exclude-newer");
+    }
+
+    const ImportedSettings& imported_;
+    ImportedSettings own_;
+    const TargetSpec& shared_;
+    const TargetSpec& target_;
+    std::vector<std::string> names_;
+};
+
+} // namespace
+
+std::vector<Remark> overruled_parts(const Import& import, const Manifest& merged,
+                                    const std::string& file) {
+    std::vector<Remark> remarks;
+    for (const TargetSpec& target : merged.targets) {
+        std::vector<std::string> names = Overruling(import, merged.shared, target).names();
+        if (const std::size_t all = names.size(); all > most_overruled_names) {
+            names.resize(most_overruled_names);
+            names.back() = fmt::format("{} more", all - most_overruled_names + 1);
+        }
+        if (!names.empty()) {
+            remarks.push_back(
+                {.file = file,
+                 .message = fmt::format("target `{}` keeps its own choice of {}, not the import's",
+                                        target.name, list_in_words(names)),
+                 .hint =
+                     fmt::format("to replace it, import again with `--target {}`", target.name)});
+        }
+    }
+    return remarks;
+}
+
+} // namespace lockstep::interop

@@ -1,0 +1,195 @@
+#include "lockfiles/lock/graph.hpp"
+
+#include "base/text.hpp"
+#include "packages/conda/project_names.hpp"
+#include "packages/pypi/name.hpp"
+#include "platforms/acceptance.hpp"
+
+#include <algorithm>
+#include <deque>
+
+namespace lockstep {
+namespace {
+
+using Edge = DependencyGraph::Edge;
+
+/// Collects the edges from one package, or from the manifest.
+class EdgeList {
+public:
+    EdgeList(const LockedTarget& target, const LockedPackage* from)
+        : target_(target), from_(from) {}
+
+    void add_conda(const std::string& name, const std::string& requirement) {
+        for (const LockedPackage& package : target_.packages) {
+            if (package.kind == PackageKind::conda && package.name == name) {
+                add(package, requirement);
+            }
+        }
+    }
+
+    /// Of several conda packages of one project, those that stand in for it meet the requirement.
+    void add_project(const pypi::Requirement& requirement) {
+        for (const bool must_stand_in : {true, false}) {
+            bool found = false;
+            for (const LockedPackage& package : target_.packages) {
+                if (package.kind == PackageKind::conda
+                        ? package.provides == requirement.name && package.stands_in == must_stand_in
+                        : package.name == requirement.name) {
+                    add(package, requirement.str_without_marker());
+                    found = true;
+                }
+            }
+            if (found) {
+                return;
+            }
+        }
+    }
+
+    void append_to(std::vector<Edge>& edges) const {
+        for (const auto& [to, requirements] : requirements_) {
+            edges.push_back({from_, to, join(requirements, "; ")});
+        }
+    }
+
+private:
+    void add(const LockedPackage& to, const std::string& requirement) {
+        // A package may require itself to take in its own extras.
+        if (&to == from_) {
+            return;
+        }
+        std::vector<std::string>& known = requirements_[&to];
+        if (std::find(known.begin(), known.end(), requirement) == known.end()) {
+            known.push_back(requirement);
+        }
+    }
+
+    const LockedTarget& target_;
+    const LockedPackage* from_;
+    std::map<const LockedPackage*, std::vector<std::string>> requirements_;
+};
+
+EdgeList requests_of(const LockedTarget& target) {
+    const TargetSpec& spec = target.spec;
+    const auto environment = marker_environment(
+        spec.facts, pypi::Version::try_parse(target.python).value_or(pypi::Version()));
+    EdgeList edges(target, nullptr);
+    for (const conda::MatchSpec& request : spec.conda) {
+        edges.add_conda(request.name, request.str());
+    }
+    for (const pypi::Requirement& request : spec.pypi) {
+        if (request.marker.evaluate(environment)) {
+            edges.add_project(request);
+        }
+    }
+    if (!spec.python.empty() || !spec.pypi.empty()) {
+        edges.add_conda("python", std::string(trim("python " + spec.python)));
+    }
+    return edges;
+}
+
+Json text_or_null(const std::string& text) {
+    return text.empty() ? Json() : Json(text);
+}
+
+} // namespace
+
+DependencyGraph::DependencyGraph(const LockedTarget& target) {
+    requests_of(target).append_to(edges_);
+    for (const LockedPackage& package : target.packages) {
+        EdgeList edges(target, &package);
+        for (const std::string& dependency : package.depends) {
+            edges.add_conda(conda::MatchSpec::parse(dependency).name, dependency);
+        }
+        for (const std::string& requirement : package.requirements) {
+            edges.add_project(pypi::Requirement::parse(requirement, pypi::Strictness::lenient));
+        }
+        edges.append_to(edges_);
+    }
+    find_shortest_paths();
+}
+
+void DependencyGraph::find_shortest_paths() {
+    for (std::deque<const LockedPackage*> waiting{nullptr}; !waiting.empty(); waiting.pop_front()) {
+        for (const Edge* edge : dependencies(waiting.front())) {
+            if (nearest_.emplace(edge->to, edge - edges_.data()).second) {
+                waiting.push_back(edge->to);
+            }
+        }
+    }
+}
+
+std::vector<const Edge*> DependencyGraph::dependencies(const LockedPackage* package) const {
+    std::vector<const Edge*> found;
+    for (const Edge& edge : edges_) {
+        if (edge.from == package) {
+            found.push_back(&edge);
+        }
+    }
+    return found;
+}
+
+std::vector<const Edge*> DependencyGraph::dependents(const LockedPackage& package) const {
+    std::vector<const Edge*> found;
+    for (const Edge& edge : edges_) {
+        if (edge.to == &package) {
+            found.push_back(&edge);
+        }
+    }
+    return found;
+}
+
+const Edge* DependencyGraph::nearest_dependent(const LockedPackage& package) const {
+    const auto found = nearest_.find(&package);
+    return found == nearest_.end() ? nullptr : &edges_[found->second];
+}
+
+std::vector<const LockedPackage*> DependencyGraph::path_to(const LockedPackage& package) const {
+    std::vector<const LockedPackage*> path;
+    for (const Edge* edge = nearest_dependent(package); edge != nullptr;
+         edge = edge->from == nullptr ? nullptr : nearest_dependent(*edge->from)) {
+        path.push_back(edge->to);
+    }
+    std::reverse(path.begin(), path.end());
+    return path;
+}
+
+std::vector<const LockedPackage*> find_packages(const LockedTarget& target, std::string_view name) {
+    const std::string conda_name = to_lower(trim(name));
+    const auto with_project = [&](const std::string& project) {
+        std::vector<const LockedPackage*> found;
+        for (const LockedPackage& package : target.packages) {
+            const bool is_conda = package.kind == PackageKind::conda;
+            if ((is_conda && package.name == conda_name) ||
+                (!project.empty() && (is_conda ? package.provides : package.name) == project)) {
+                found.push_back(&package);
+            }
+        }
+        return found;
+    };
+    const auto found = with_project(pypi::normalize_name(conda_name));
+    return found.empty()
+               ? with_project(
+                     conda::ProjectNames(target.spec.conda_names).listed_project(conda_name))
+               : found;
+}
+
+Json package_record(const LockedPackage& package) {
+    const bool is_conda = package.kind == PackageKind::conda;
+    return Json::Object{
+        {"name", package.name},
+        {"version", package.version},
+        {"kind", to_string(package.kind)},
+        {"source", package.source},
+        {"file", package.file},
+        {"sha256", package.sha256 == Sha256() ? Json() : Json(package.sha256.hex())},
+        {"size", package.size},
+        {"project", text_or_null(is_conda ? package.provides : package.name)},
+        {"build", text_or_null(package.build)},
+        {"subdir", text_or_null(package.subdir)},
+        {"url", text_or_null(package.url)},
+        {"extras", package.extras},
+        {"upload_time", package.upload_time ? Json(package.upload_time->str()) : Json()},
+        {"yanked", package.yanked}};
+}
+
+} // namespace lockstep

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "base/json.hpp"
+#include "lockfiles/lock/lock.hpp"
+
+namespace lockstep {
+
+/// Which package of a section needs which. It points into the section, which must outlive it.
+class DependencyGraph {
+public:
+    struct Edge {
+        const LockedPackage* from = nullptr; ///< null for a request of the manifest
+        const LockedPackage* to = nullptr;
+        std::string requirement; ///< as `from` states it, without a marker
+    };
+
+    explicit DependencyGraph(const LockedTarget& target);
+
+    /// In the order of the lock. Null stands for the manifest.
+    std::vector<const Edge*> dependencies(const LockedPackage* package) const;
+    /// The manifest's request first.
+    std::vector<const Edge*> dependents(const LockedPackage& package) const;
+    /// The last edge of a shortest path from the manifest, or null if there is no path. These edges
+    /// form a tree, whatever cycles the graph has.
+    const Edge* nearest_dependent(const LockedPackage& package) const;
+    /// The packages on that path, from the requested one to this one; empty if there is none.
+    std::vector<const LockedPackage*> path_to(const LockedPackage& package) const;
+
+private:
+    void find_shortest_paths();
+
+    std::vector<Edge> edges_; ///< sorted by `from`, then `to`
+    std::map<const LockedPackage*, std::size_t> nearest_;
+};
+
+/// The packages that a user's name means, be it a conda name or a PyPI name in any spelling.
+std::vector<const LockedPackage*> find_packages(const LockedTarget& target, std::string_view name);
+
+/// A package as `list --json` prints it.
+Json package_record(const LockedPackage& package);
+
+} // namespace lockstep

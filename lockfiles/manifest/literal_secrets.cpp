@@ -1,0 +1,245 @@
+#include "lockfiles/manifest/literal_secrets.hpp"
+
+#include "base/document/toml_text.hpp"
+#include "base/secrets.hpp"
+#include "base/text.hpp"
+#include "lockfiles/lock/lock.hpp"
+#include "lockfiles/spec/setting_values.hpp"
+#include "lockfiles/spec/settings.hpp"
+
+#include <fmt/format.h>
+
+namespace lockstep {
+namespace {
+
+std::string as_variable_name(std::string_view text) {
+    std::string name;
+    for (const char c : text) {
+        const bool is_lower = c >= 'a' && c <= 'z';
+        name += is_lower ? static_cast<char>(c - 'a' + 'A') : is_alphanumeric(c) ? c : '_';
+    }
+    return name.empty() || is_digit(name.front()) ? "HOST_" + name : name;
+}
+
+std::string description_of(const AddressSecret& secret) {
+    const std::string what = secret.kind == AddressSecret::Kind::password ? "password"
+                             : secret.is_login()
+                                 ? "token"
+                                 : fmt::format("`{}=`", split(secret.field, '=')[0]);
+    return fmt::format("the {} for `{}`", what, printable(secret.host));
+}
+
+/// `NAME` for the `$NAME` that conda and shells expand, if it is a secret's name; else "".
+std::string_view name_after_dollar(std::string_view value) {
+    const std::string_view name = value.substr(value.empty() ? 0 : 1);
+    return value.starts_with('$') && is_secret_name(name) && as_variable_name(name) == name ? name
+                                                                                            : "";
+}
+
+bool holds_query_secret(std::string_view text) {
+    return std::ranges::any_of(address_secrets(text), [](const AddressSecret& secret) {
+        return !secret.is_login() && secret.is_literal();
+    });
+}
+
+std::string export_advice(const SecretNamer& namer) {
+    std::vector<std::string> commands;
+    for (const SecretNamer::Named& secret : namer.named()) {
+        commands.push_back(fmt::format("`export {}=...`", secret.name));
+    }
+    return commands.empty() ? "" : ", and set it with " + list_in_words(commands);
+}
+
+constexpr const char* why_not_in_lock = "lockstep.lock is meant to be committed and shared";
+
+class SecretFinder {
+public:
+    explicit SecretFinder(const TomlValue& scope) : target_(scope.key) {
+        for (const Field<TargetSpec>& row : settings().rows()) {
+            if (const TomlValue* setting = scope.find(row.key)) {
+                search(*setting, setting->key);
+            }
+        }
+    }
+
+    std::vector<LiteralSecret> found;
+
+private:
+    void search(const TomlValue& value, const std::string& key) {
+        const bool holds_values = value.has_key("variables") || value.has_key("config-settings");
+        for (const TomlValue& item : value.items) {
+            if (holds_values && value.is_table()) {
+                check_value(item);
+            } else {
+                search(item, item.key.empty() ? key : item.key);
+            }
+        }
+        if (holds_query_secret(value.text)) {
+            SecretNamer namer;
+            const std::string text = toml_quote(namer.in_addresses(value.text));
+            const std::string line = value.key.empty() ? text : toml_key(key) + " = " + text;
+            found.push_back(
+                {target_, key, false,
+                 value.error(
+                     fmt::format("an address in `{}` holds a secret", key), {why_not_in_lock},
+                     fmt::format("write `{}` in its place{}", line, export_advice(namer)))});
+        }
+    }
+
+    void check_value(const TomlValue& entry) {
+        if (is_public(entry) || !needs_public(entry.key, read_variable(entry))) {
+            return;
+        }
+        SecretNamer namer;
+        const std::string key = toml_key(entry.key);
+        const std::string text = toml_quote(namer.in_value(entry.key, read_variable(entry)));
+        found.push_back({target_, entry.key, true,
+                         entry.error(fmt::format("the value of `{}` holds a secret", entry.key),
+                                     {why_not_in_lock},
+                                     fmt::format("write `{0} = {1}` in its place{2}\nif it is no "
+                                                 "secret, write `{0} = {{ value = \"...\", "
+                                                 "public = true }}`",
+                                                 key, text, export_advice(namer)))});
+    }
+
+    std::string target_;
+};
+
+/// The first package, at any depth, that has a secret in its own address or in a requirement's.
+std::optional<pypi::Requirement> secret_request(const std::vector<LockedPackage>& packages) {
+    for (const LockedPackage& package : packages) {
+        if (holds_query_secret(package.url)) {
+            pypi::Requirement request = pypi::Requirement::parse(package.name);
+            request.url = package.url;
+            return request;
+        }
+        for (const std::string& requirement : package.requirements) {
+            if (holds_query_secret(requirement)) {
+                return pypi::Requirement::parse(requirement);
+            }
+        }
+        if (auto request = secret_request(package.build_packages)) {
+            return request;
+        }
+    }
+    return std::nullopt;
+}
+
+} // namespace
+
+SecretNamer::SecretNamer(std::string manifest, Variables variables)
+    : manifest_(std::move(manifest)), variables_(std::move(variables)) {}
+
+bool SecretNamer::is_free(const std::string& name, std::string_view value,
+                          const std::string& context) const {
+    if (const auto own = std::ranges::find(named_, name, &Named::name); own != named_.end()) {
+        return own->value == value;
+    }
+    return manifest_.find(context) != std::string::npos ||
+           (manifest_.find("${" + name + "}") == std::string::npos && !variables_.contains(name));
+}
+
+void SecretNamer::record(Named secret) {
+    if (std::ranges::count(named_, secret.name, &Named::name) == 0) {
+        named_.push_back(std::move(secret));
+    }
+}
+
+std::string SecretNamer::in_addresses(std::string_view text) {
+    const Variables known = secret_variables(variables_);
+    std::string result;
+    std::size_t done = 0;
+    for (const AddressSecret& secret : address_secrets(text)) {
+        if (!secret.is_literal()) {
+            continue;
+        }
+        const auto start = static_cast<std::size_t>(secret.value.data() - text.data());
+        result += text.substr(done, start - done);
+        done = start + secret.value.size();
+        std::string name(name_after_dollar(secret.value));
+        const auto lender = std::ranges::find_if(
+            known, [&](const auto& entry) { return entry.second == secret.value; });
+        const std::string ending =
+            secret.kind == AddressSecret::Kind::password ? "PASSWORD" : "TOKEN";
+        // The same place in the manifest has the same secret: a login's host, or a query's file.
+        const bool is_in_login = secret.field.ends_with('@');
+        const std::string before =
+            is_in_login ? std::string(secret.field.begin(), secret.value.begin())
+                        : result.substr(std::min(result.rfind("://"), result.size()));
+        const std::string after = is_in_login ? "@" + std::string(secret.host) : "";
+        const bool has_name = !name.empty();
+        name = has_name || lender == known.end() ? name : lender->first;
+        for (int count = 1; name.empty(); ++count) {
+            name = fmt::format("{}{}_{}", as_variable_name(secret.host),
+                               count == 1 ? "" : fmt::format("_{}", count), ending);
+            name = is_free(name, secret.value, before + "${" + name + "}" + after) ? name : "";
+        }
+        if (!has_name) {
+            record({name, std::string(secret.value), description_of(secret)});
+        }
+        result += "${" + name + "}";
+    }
+    return result.append(text.substr(done));
+}
+
+std::string SecretNamer::in_value(const std::string& key, std::string_view value) {
+    if (!is_secret_value(key, value)) {
+        return in_addresses(value);
+    }
+    const bool is_name =
+        std::ranges::all_of(key, [](char c) { return is_alphanumeric(c) || c == '_'; });
+    const std::string name =
+        is_name ? key : as_variable_name(key.substr(key.find_first_not_of('-')));
+    record({name, std::string(value), fmt::format("the value of `{}`", printable(key))});
+    return "${" + name + "}";
+}
+
+bool needs_public(const std::string& key, std::string_view value) {
+    return is_secret_value(key, value) ||
+           std::ranges::any_of(address_secrets(value), &AddressSecret::is_literal);
+}
+
+std::vector<LiteralSecret> literal_secrets(const TomlValue& scope) {
+    return SecretFinder(scope).found;
+}
+
+void reject_secrets_of_packages(const LockedTarget& target) {
+    if (const auto request = secret_request(target.packages)) {
+        SecretNamer namer;
+        const std::string line = request->name + " @ " + namer.in_addresses(request->url);
+        throw Error(ErrorCode::invalid_input,
+                    fmt::format("a package requires `{}` from an address that holds a secret",
+                                request->name),
+                    {why_not_in_lock},
+                    fmt::format("add `overrides = [{}]` to the top of the manifest{}",
+                                toml_quote(line), export_advice(namer)));
+    }
+}
+
+std::optional<Error> secret_in_lock(const LockedTarget& target, std::string_view holder,
+                                    Copied copied) {
+    std::vector<LiteralSecret> secrets = literal_secrets(settings().write(target.spec));
+    std::erase_if(secrets,
+                  [&](auto& one) { return one.is_variable && copied == Copied::addresses; });
+    const auto request = secret_request(target.packages);
+    if (secrets.empty() && !request) {
+        return std::nullopt;
+    }
+    const std::string name = secrets.empty() ? request->name : secrets.front().key;
+    return Error(ErrorCode::invalid_input,
+                 fmt::format("`{}` in target `{}` spells out a secret, which {} would pass on",
+                             name, target.spec.name, holder),
+                 {},
+                 secrets.empty()
+                     ? "`lockstep lock --upgrade-package " + name + "` shows what to write"
+                     : "in the manifest, " + secrets.front().refusal.hint() +
+                           "\nthen run `lockstep lock`");
+}
+
+void reject_secrets_in_lock(const LockedTarget& target, std::string_view holder, Copied copied) {
+    if (auto failure = secret_in_lock(target, holder, copied)) {
+        throw std::move(*failure);
+    }
+}
+
+} // namespace lockstep

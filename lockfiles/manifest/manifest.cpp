@@ -1,0 +1,310 @@
+#include "lockfiles/manifest/manifest.hpp"
+
+#include "base/document/toml_text.hpp"
+#include "base/secrets.hpp"
+#include "base/text.hpp"
+#include "lockfiles/manifest/checks.hpp"
+#include "lockfiles/manifest/job_settings.hpp"
+#include "lockfiles/manifest/request_names.hpp"
+#include "lockfiles/spec/settings.hpp"
+#include "platforms/cpu_levels.hpp"
+
+#include <fmt/format.h>
+#include <utility>
+
+namespace lockstep {
+namespace {
+
+constexpr Level default_glibc{2, 28};
+constexpr Level default_macos{13, 0};
+
+/// The two tables that make up a target.
+struct Tables {
+    const TomlValue& shared;
+    const TomlValue& own;
+
+    /// Where the target's value of `key` was written, or else the target's header.
+    const TomlValue& place_of(std::string_view key) const {
+        const TomlValue* value = own.find(key);
+        value = value != nullptr ? value : shared.find(key);
+        return value != nullptr ? *value : own;
+    }
+};
+
+/// Answers the keys of other tools, which no spelling check would connect with ours.
+void reject_foreign_keys(const TomlValue& table) {
+    static const std::map<std::string, std::string> ours{
+        {"dependencies", "pypi"},       {"pip", "pypi"},
+        {"packages", "pypi"},           {"requirements", "pypi"},
+        {"pypi-dependencies", "pypi"},  {"index-url", "indexes"},
+        {"extra-index-url", "indexes"}, {"requires-python", "python"},
+        {"python-version", "python"}};
+    for (const auto& [theirs, key] : ours) {
+        if (const TomlValue* value = table.find(theirs)) {
+            throw value->error("unknown key `" + value->key + "`", {},
+                               "did you mean `" + key + "`?");
+        }
+    }
+}
+
+/// Reads the document or a target's table, which takes `other_keys` besides the settings.
+void read_scope(TargetSpec& spec, const TomlValue& scope,
+                const std::vector<std::string>& other_keys) {
+    reject_foreign_keys(scope);
+    reject_misplaced_settings(scope, other_keys);
+    settings().read(spec, scope, other_keys);
+    check_variable_texts(scope);
+}
+
+std::size_t drop_requests(TargetSpec& spec, const std::function<bool(const RequestName&)>& drop) {
+    return std::erase_if(spec.pypi, [&](auto& r) { return drop({RequestList::pypi, r.name}); }) +
+           std::erase_if(spec.conda, [&](auto& r) { return drop({RequestList::conda, r.name}); });
+}
+
+void apply_without(TargetSpec& inherited, const TomlValue& without,
+                   const conda::ProjectNames& names) {
+    const std::vector<RequestName> shared = request_names(inherited);
+    for (const TomlValue* item : without.as_list()) {
+        const auto meant = [&](const RequestName& r) {
+            return is_named(r, item->as_text(), names);
+        };
+        if (std::any_of(shared.begin(), shared.end(), meant)) {
+            drop_requests(inherited, meant);
+            continue;
+        }
+        std::vector<std::string> known;
+        known.reserve(shared.size());
+        for (const RequestName& request : shared) {
+            known.push_back(request.name);
+        }
+        const auto close = nearest(item->as_text(), known);
+        throw item->error("`without` names `" + item->text + "`, which no shared request is for",
+                          {},
+                          close ? "did you mean `" + *close + "`?"
+                                : "give the bare name of a package in the top-level `pypi` or "
+                                  "`conda` list, or remove this entry");
+    }
+}
+
+template <typename Request>
+void sort_requests(std::vector<Request>& requests) {
+    std::map<std::string, Request> sorted;
+    for (Request& request : requests) {
+        std::string text = request.str();
+        sorted.emplace(std::move(text), std::move(request));
+    }
+    requests.clear();
+    for (auto& entry : sorted) {
+        requests.push_back(std::move(entry.second));
+    }
+}
+
+/// A metapackage such as `pytorch-cpu` only picks a build and leaves a shared pin standing, unless
+/// it names a version of its own.
+std::vector<RequestName> replacing_names(const TargetSpec& spec) {
+    std::vector<RequestName> names = request_names(spec);
+    for (const conda::MatchSpec& request : spec.conda) {
+        const std::string& name = request.name;
+        if ((name.ends_with("-cpu") || name.ends_with("-gpu")) && !request.version.is_any()) {
+            names.push_back({RequestList::conda, name.substr(0, name.rfind('-'))});
+        }
+    }
+    return names;
+}
+
+/// Adds the shared requests that the target neither replaces nor drops.
+void inherit_requests(TargetSpec& spec, TargetSpec inherited, const TomlValue* without) {
+    const conda::ProjectNames names(spec.conda_names);
+    if (without != nullptr) {
+        apply_without(inherited, *without, names);
+    }
+    for (const RequestName& own : replacing_names(spec)) {
+        drop_requests(inherited,
+                      [&](const auto& other) { return same_project(own, other, names); });
+    }
+    spec.pypi.insert(spec.pypi.end(), inherited.pypi.begin(), inherited.pypi.end());
+    spec.conda.insert(spec.conda.end(), inherited.conda.begin(), inherited.conda.end());
+}
+
+Platform platform_from_name(const TomlValue& target) {
+    try {
+        return parse_platform(target.key);
+    } catch (const Error&) {
+        throw target.error("target `" + target.key + "` has no `platform`", {},
+                           "add `platform = \"linux-64\"`, or the value that `lockstep probe` "
+                           "prints on its machines");
+    }
+}
+
+/// A shared fact applies only to the platforms that have it; a target's own must suit it.
+void complete_facts(TargetFacts& facts, const Tables& tables) {
+    if (tables.own.find("platform") == nullptr && tables.shared.find("platform") == nullptr) {
+        facts.platform = platform_from_name(tables.own);
+    }
+    const auto applies = [&](const char* key, bool is_set, bool suits) {
+        if (const TomlValue* own = tables.own.find(key); own != nullptr && is_set && !suits) {
+            throw own->error(fmt::format("`{} = {}` does not apply to `{}`", key, toml_inline(*own),
+                                         to_string(facts.platform)));
+        }
+        return suits;
+    };
+    const bool is_mac = !is_linux(facts.platform) && facts.platform != Platform::win_64;
+    facts.glibc = applies("glibc", facts.glibc.has_value(), is_linux(facts.platform))
+                      ? std::optional(facts.glibc.value_or(default_glibc))
+                      : std::nullopt;
+    facts.macos = applies("macos", facts.macos.has_value(), is_mac)
+                      ? std::optional(facts.macos.value_or(default_macos))
+                      : std::nullopt;
+    if (!applies("cpu", true, is_cpu_level_of(facts.platform, facts.cpu))) {
+        facts.cpu.clear();
+    }
+    if (!applies("cuda", facts.cuda.has_value(), !is_mac)) {
+        facts.cuda.reset();
+    }
+    const bool cuda_is_dropped = !facts.cuda && tables.shared.find("cuda") != nullptr;
+    if (cuda_is_dropped && tables.own.find("gpu") == nullptr) {
+        facts.gpu.clear();
+    }
+}
+
+void check_consistent(const TargetSpec& spec, const Tables& tables) {
+    if (!spec.facts.gpu.empty() && !spec.facts.cuda) {
+        throw tables.place_of("gpu").error(
+            "target `" + spec.name + "` has `gpu` but no `cuda`",
+            {"the driver's CUDA version decides which builds can run"},
+            "add a line such as `cuda = \"12.8\"`; `lockstep probe` or `nvidia-smi` on a GPU node "
+            "prints the number");
+    }
+    if (spec.facts.cuda && spec.facts.rocm) {
+        throw tables.place_of("rocm").error("target `" + spec.name + "` has both `cuda` and `rocm`",
+                                            {}, "make a target for each kind of GPU");
+    }
+    const bool is_plain = !spec.python.empty() && is_digit(spec.python.front()) &&
+                          spec.python.find('.') != std::string::npos;
+    if (spec.interpreter == Interpreter::system && !is_plain) {
+        throw tables.place_of(spec.python.empty() ? "interpreter" : "python")
+            .error("`interpreter = \"system\"` needs `python` to be one version", {},
+                   "write the version that `python3 --version` prints, as in `python = \"3.12\"`");
+    }
+}
+
+/// Moves passwords out of the names by which sources are known, since those get printed.
+void set_credentials_aside(TargetSpec& spec) {
+    const auto set_aside = [&spec](std::string& address) {
+        std::string clean = without_logins(address);
+        if (clean != address) {
+            spec.credentials.push_back(std::exchange(address, std::move(clean)));
+        }
+    };
+    for (auto* list :
+         {&spec.indexes, &spec.channels, &spec.find_links, &spec.exclude_newer_exempt}) {
+        std::for_each(list->begin(), list->end(), set_aside);
+    }
+    for (auto* table : {&spec.sources, &spec.package_index}) {
+        for (auto& entry : *table) {
+            set_aside(entry.second);
+        }
+    }
+    for (auto* list : {&spec.pypi, &spec.constraints, &spec.overrides}) {
+        for (pypi::Requirement& request : *list) {
+            set_aside(request.url);
+        }
+        sort_requests(*list);
+    }
+    for (auto& entry : spec.builds) {
+        for (pypi::Requirement& request : entry.second.pypi) {
+            set_aside(request.url);
+        }
+        sort_requests(entry.second.pypi);
+        sort_requests(entry.second.conda);
+    }
+    for (conda::MatchSpec& request : spec.conda) {
+        set_aside(request.url);
+        set_aside(request.channel);
+    }
+    sort_requests(spec.conda);
+}
+
+TargetSpec read_target(const TargetSpec& shared, const Tables& tables) {
+    const TomlValue& own = tables.own;
+    try {
+        check_target_name(own.key);
+    } catch (const Error& failure) {
+        throw own.error(failure.what(), {}, failure.hint());
+    }
+    if (!own.is_table()) {
+        throw own.error("`" + own.key + "` is not a target", {},
+                        "start each target with a line such as `[targets.cpu]`");
+    }
+    TargetSpec spec = shared;
+    spec.name = own.key;
+    spec.pypi.clear();
+    spec.conda.clear();
+    read_scope(spec, own, {"without", "slurm"});
+    inherit_requests(spec, shared, own.find("without"));
+    complete_facts(spec.facts, tables);
+    check_consistent(spec, tables);
+    reject_variable_cycle(spec, tables.shared, own);
+    set_credentials_aside(spec);
+    return spec;
+}
+
+const TomlValue& targets_of(const TomlValue& document) {
+    const TomlValue* targets = document.find("targets");
+    if (targets == nullptr || targets->items.empty()) {
+        throw document.error("the manifest has no targets",
+                             {"a target describes the machines to install on"},
+                             "run `lockstep probe --add cpu` to add this machine, or add:\n"
+                             "[targets.cpu]\nplatform = \"linux-64\"");
+    }
+    if (!targets->is_table()) {
+        throw targets->error("`targets` must hold a table for each target", {},
+                             "start each target with a line such as `[targets.cpu]`");
+    }
+    for (const TomlValue& value : document.items) {
+        if (value.has_key("targets") && &value != targets) {
+            throw value.error("`targets` is also spelled `" + value.key + "`");
+        }
+    }
+    return *targets;
+}
+
+} // namespace
+
+const TargetSpec* Manifest::find(std::string_view name) const {
+    const auto found = std::find_if(targets.begin(), targets.end(),
+                                    [name](const TargetSpec& spec) { return spec.name == name; });
+    return found == targets.end() ? nullptr : &*found;
+}
+
+Manifest parse_manifest(std::string_view bytes, const std::string& file) {
+    const std::string text = decode_text(bytes);
+    reject_conflict_markers(text, file, manifest_conflict_hint);
+    const TomlValue document = TomlValue::parse(text, file);
+    if (const TomlValue* without = document.find("without")) {
+        throw without->error("`without` belongs in a target", {},
+                             "move it below a line such as `[targets.cpu]`");
+    }
+    TargetSpec shared;
+    read_scope(shared, document, {"targets", "slurm"});
+
+    Manifest manifest{.shared = shared, .secrets = literal_secrets(document)};
+    set_credentials_aside(manifest.shared);
+    const TomlValue& targets = targets_of(document);
+    for (const TomlValue& own : targets.items) {
+        for (const TargetSpec& earlier : manifest.targets) {
+            if (to_lower(earlier.name) == to_lower(own.key)) {
+                throw own.error(fmt::format("targets `{}` and `{}` differ only in letter case",
+                                            earlier.name, own.key));
+            }
+        }
+        manifest.targets.push_back(read_target(shared, {document, own}));
+        std::ranges::move(literal_secrets(own), std::back_inserter(manifest.secrets));
+        manifest.jobs[own.key] = read_job_settings(document.find("slurm"), own.find("slurm"));
+    }
+    std::sort(manifest.targets.begin(), manifest.targets.end(),
+              [](const TargetSpec& a, const TargetSpec& b) { return a.name < b.name; });
+    return manifest;
+}
+
+} // namespace lockstep

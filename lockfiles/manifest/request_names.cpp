@@ -1,0 +1,50 @@
+#include "lockfiles/manifest/request_names.hpp"
+
+#include "base/text.hpp"
+#include "packages/conda/match_spec.hpp"
+#include "packages/pypi/name.hpp"
+#include "packages/pypi/requirement.hpp"
+
+#include <algorithm>
+
+namespace lockstep {
+
+RequestName RequestName::of(RequestList list, std::string_view request) {
+    return {list, list == RequestList::pypi ? pypi::Requirement::parse(trim(request)).name
+                                            : conda::MatchSpec::parse(trim(request)).name};
+}
+
+std::vector<RequestName> request_names(const TargetSpec& spec) {
+    std::vector<RequestName> names;
+    names.reserve(spec.pypi.size() + spec.conda.size());
+    for (const pypi::Requirement& request : spec.pypi) {
+        names.push_back({RequestList::pypi, request.name});
+    }
+    for (const conda::MatchSpec& request : spec.conda) {
+        names.push_back({RequestList::conda, request.name});
+    }
+    return names;
+}
+
+bool same_project(const RequestName& a, const RequestName& b, const conda::ProjectNames& names) {
+    if (a.list != b.list) {
+        const bool a_is_conda = a.list == RequestList::conda;
+        const std::string& conda_name = a_is_conda ? a.name : b.name;
+        const std::string& project = a_is_conda ? b.name : a.name;
+        const auto candidates = names.conda_names_of(project);
+        return names.listed_project(conda_name) == project ||
+               std::find(candidates.begin(), candidates.end(), conda_name) != candidates.end();
+    }
+    if (a.name == b.name || a.list == RequestList::pypi) {
+        return a.name == b.name;
+    }
+    const std::string project = names.listed_project(a.name);
+    return !project.empty() && project == names.listed_project(b.name);
+}
+
+bool is_named(const RequestName& request, std::string_view name, const conda::ProjectNames& names) {
+    return same_project(request, {RequestList::pypi, pypi::normalize_name(trim(name))}, names) ||
+           same_project(request, {RequestList::conda, to_lower(trim(name))}, names);
+}
+
+} // namespace lockstep

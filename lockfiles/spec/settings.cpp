@@ -1,0 +1,255 @@
+#include "lockfiles/spec/settings.hpp"
+
+#include "base/text.hpp"
+#include "lockfiles/spec/build_settings.hpp"
+#include "lockfiles/spec/pins.hpp"
+#include "lockfiles/spec/setting_values.hpp"
+#include "platforms/cpu_levels.hpp"
+
+#include <fmt/format.h>
+#include <set>
+
+namespace lockstep {
+namespace {
+
+using Setting = Field<TargetSpec>;
+using Texts = std::vector<std::string>;
+using Mapping = std::map<std::string, std::string>;
+
+Error invalid(const std::string& summary, std::string hint = {}) {
+    return {ErrorCode::invalid_input, summary, {}, std::move(hint)};
+}
+
+template <typename Member, typename Read, typename Write>
+Setting fact(std::string key, Member TargetFacts::* member, Read read, Write write) {
+    return {std::move(key),
+            [member, read = std::move(read)](TargetSpec& spec, const TomlValue& value) {
+                spec.facts.*member = read(value);
+            },
+            [member, write = std::move(write)](const TargetSpec& spec) {
+                return write(spec.facts.*member);
+            }};
+}
+
+/// A version from `oldest` up to the major version `last_major`.
+Setting level_fact(const std::string& key, std::optional<Level> TargetFacts::* member, Level oldest,
+                   unsigned last_major, const std::string& example) {
+    const auto read = [=](const TomlValue& value) -> std::optional<Level> {
+        if (is_switched_off(value)) {
+            return std::nullopt;
+        }
+        const bool is_flag = value.type == TomlValue::Type::boolean;
+        const Level level = is_flag ? Level{} : value.parsed(Level::parse);
+        if (level < oldest || level.major > last_major) {
+            throw value.error(fmt::format("`{}` is not a version of `{}`", value.text, key), {},
+                              fmt::format("write one such as `{} = \"{}\"`; `lockstep probe` "
+                                          "prints a machine's",
+                                          key, example));
+        }
+        return level;
+    };
+    return fact(key, member, read, [](const std::optional<Level>& level) {
+        return TomlValue::of(level ? level->str() : "");
+    });
+}
+
+std::vector<Level> read_gpu(const TomlValue& value) {
+    if (value.type == TomlValue::Type::boolean && value.as_boolean()) {
+        throw value.error("`gpu` lists compute capabilities, such as [\"8.0\"]", {},
+                          "`lockstep probe --add NAME` on a GPU node writes `cuda` and `gpu`");
+    }
+    return is_switched_off(value) ? std::vector<Level>{} : read_capabilities(value);
+}
+
+std::string read_ipu(const TomlValue& value) {
+    if (is_switched_off(value)) {
+        return "";
+    }
+    if (value.type == TomlValue::Type::boolean || value.text == any_poplar_sdk) {
+        return std::string(any_poplar_sdk);
+    }
+    const auto version = pypi::Version::try_parse(trim(value.as_text()));
+    if (!version) {
+        throw value.error("`" + value.text + "` is not a version of the Poplar SDK", {},
+                          "write one such as `ipu = \"3.4\"`, or `ipu = true` for any");
+    }
+    return version->without_local().str();
+}
+
+std::string parse_address(const std::string& text) {
+    if (trim(text).empty()) {
+        throw invalid("a source's name or address cannot be empty");
+    }
+    return std::string(trim(text));
+}
+
+std::string parse_torch_backend(const std::string& text) {
+    const std::string name = to_lower(trim(text));
+    const auto is_variant = [&name](std::string_view family) {
+        return name.starts_with(family) && name.size() > family.size() &&
+               is_digit(name[family.size()]) &&
+               name.find_first_not_of(family == "cu" ? "0123456789" : "0123456789.",
+                                      family.size()) == std::string::npos;
+    };
+    const Texts names{"auto", "pypi", "conda", "cpu", "xpu", "ibm-power"};
+    if (std::find(names.begin(), names.end(), name) == names.end() && !is_variant("cu") &&
+        !is_variant("rocm")) {
+        throw invalid("unknown `torch-backend` `" + text + "`",
+                      R"(write "auto", "pypi", "conda", or a variant such as "cpu" or "cu126")");
+    }
+    return name;
+}
+
+Setting mapping(std::string key, Mapping TargetSpec::* member,
+                std::string (*parse_key)(const std::string&),
+                std::string (*read_value)(const TomlValue&)) {
+    const auto read = [=](const TomlValue& table) {
+        Mapping entries;
+        for (const TomlValue& entry : table.as_table()) {
+            if (!entries.emplace(key_of(entry).parsed(parse_key), read_value(entry)).second) {
+                throw entry.error("`" + entry.key + "` is in `" + table.key + "` twice");
+            }
+        }
+        return entries;
+    };
+    const auto write = [](const Mapping& entries) {
+        TomlValue table;
+        for (const auto& [name, value] : entries) {
+            table.add(write_text(name).text, write_text(value));
+        }
+        return table;
+    };
+    return field(std::move(key), member, read, write);
+}
+
+std::string read_address(const TomlValue& value) {
+    return value.parsed(parse_address);
+}
+
+std::string read_source(const TomlValue& value) {
+    return value.parsed(parse_source);
+}
+
+std::string read_project_or_none(const TomlValue& value) {
+    return is_switched_off(value) ? "" : value.parsed(parse_project);
+}
+
+Setting prerelease() {
+    Setting setting = choice("prerelease", &TargetSpec::prerelease,
+                             {"if-necessary", "allow", "disallow", "explicit"});
+    setting.read = [read = setting.read](TargetSpec& spec, const TomlValue& value) {
+        if (value.type == TomlValue::Type::boolean) {
+            spec.prerelease = value.as_boolean() ? Prerelease::allow : Prerelease::disallow;
+        } else if (to_lower(value.text) == "if-necessary-or-explicit") {
+            spec.prerelease = Prerelease::if_necessary;
+        } else {
+            read(spec, value);
+        }
+    };
+    return setting;
+}
+
+std::optional<Timestamp> read_cut_off(const TomlValue& value) {
+    return is_switched_off(value) ? std::nullopt : std::optional(value.parsed(Timestamp::parse));
+}
+
+TomlValue write_cut_off(const std::optional<Timestamp>& time) {
+    return TomlValue::of(time ? time->str() : "");
+}
+
+TomlValue write_platform(Platform platform) {
+    return TomlValue::of(to_string(platform));
+}
+
+TomlValue write_gpu(const std::vector<Level>& levels) {
+    return TomlValue::of(to_strings(levels));
+}
+
+} // namespace
+
+const Fields<TargetSpec>& settings() {
+    using Spec = TargetSpec;
+    static const Fields<Spec> table{
+        required(fact("platform", &TargetFacts::platform, text_of(parse_platform), write_platform)),
+        level_fact("glibc", &TargetFacts::glibc, {2, 5}, 2, "2.28"),
+        level_fact("macos", &TargetFacts::macos, {10, 4}, 99, "14.0"),
+        fact("cpu", &TargetFacts::cpu, text_of(parse_cpu_level), write_text),
+        level_fact("cuda", &TargetFacts::cuda, {7, 0}, 29, "12.8"),
+        fact("gpu", &TargetFacts::gpu, read_gpu, write_gpu),
+        level_fact("rocm", &TargetFacts::rocm, {3, 0}, 29, "7.1"),
+        fact("ipu", &TargetFacts::ipu, read_ipu, write_text),
+        field("python", &Spec::python, text_of(parse_python_setting), write_text),
+        choice("interpreter", &Spec::interpreter, {"conda", "system"}),
+        requests("pypi", &Spec::pypi),
+        requests("conda", &Spec::conda),
+        requests("constraints", &Spec::constraints),
+        requests("overrides", &Spec::overrides),
+        names("indexes", &Spec::indexes, parse_source, Order::kept),
+        names("channels", &Spec::channels, parse_source, Order::kept),
+        names("find-links", &Spec::find_links, parse_address, Order::kept),
+        choice("index-strategy", &Spec::index_strategy, {"first", "merged"}),
+        prerelease(),
+        field("exclude-newer", &Spec::exclude_newer, read_cut_off, write_cut_off),
+        names("exclude-newer-exempt", &Spec::exclude_newer_exempt, parse_source, Order::sorted),
+        field("torch-backend", &Spec::torch_backend, text_of(parse_torch_backend), write_text),
+        names("allow-link-scripts", &Spec::allow_link_scripts, parse_conda_name, Order::sorted),
+        choice("numerics", &Spec::numerics, {"native", "strict"}),
+        mapping("sources", &Spec::sources, parse_source, read_address),
+        mapping("package-index", &Spec::package_index, parse_project, read_source),
+        mapping("conda-names", &Spec::conda_names, parse_conda_name, read_project_or_none),
+        field("torch-builds", &Spec::torch_builds, read_torch_builds, write_torch_builds),
+        values_field("variables", &Spec::variables, &Spec::public_variables),
+        overlay("build", &Spec::builds, parse_project, read_build_settings, write_build_settings),
+        overlay("pypi-pins", &Spec::pypi_pins, parse_project, read_pypi_pin, write_pin),
+        overlay("conda-pins", &Spec::conda_pins, parse_conda_name, read_conda_pin, write_pin),
+    };
+    return table;
+}
+
+std::string parse_source(const std::string& text) {
+    static const std::set<std::string> built_in{"pypi",     "ibm-power", "open-ce", "conda-forge",
+                                                "rocketce", "bioconda",  "nvidia",  "pytorch"};
+    const std::string name = parse_address(text);
+    const std::string lower = to_lower(name);
+    const bool is_built_in = built_in.contains(lower) || lower.starts_with("pytorch-");
+    return is_built_in && lower.find('/') == std::string::npos ? lower : name;
+}
+
+void check_target_name(std::string_view name) {
+    const auto allowed = [](char c) {
+        return is_alphanumeric(c) || c == '-' || c == '_' || c == '.';
+    };
+    if (name.empty() || name.size() > 64 || !is_alphanumeric(name.front()) ||
+        !std::all_of(name.begin(), name.end(), allowed)) {
+        throw invalid(fmt::format("`{}` cannot be the name of a target", name),
+                      "it names a folder too: use up to 64 letters, digits, `-`, `_` and `.`, "
+                      "and start with a letter or digit");
+    }
+}
+
+std::string parse_python_setting(const std::string& text) {
+    const std::string lower = to_lower(text);
+    std::string_view rest = trim(lower);
+    if (rest.starts_with("python")) {
+        rest = trim(rest.substr(6));
+    }
+    if (rest.empty() || rest == "*") {
+        return "";
+    }
+    if (rest.starts_with('=') && !rest.starts_with("==")) {
+        rest = trim(rest.substr(1));
+    }
+    if (rest.find_first_of("<>=!~") == 0) {
+        return pypi::SpecifierSet::parse(rest).str();
+    }
+    const std::string threads = rest.ends_with('t') ? "t" : "";
+    rest.remove_suffix(rest.ends_with(".*") ? 2 : threads.size());
+    const auto version = pypi::Version::try_parse(rest);
+    if (!version || version->release().size() > 3 || version->release().front() > 9) {
+        throw invalid("`" + text + "` is not a Python version",
+                      R"(write "3.12", "3.12.4", "3.13t" or a range such as ">=3.11,<3.14")");
+    }
+    return version->str() + threads;
+}
+
+} // namespace lockstep

@@ -1,0 +1,1 @@
+lockstep_library(probe USES platforms LINKS ${CMAKE_DL_LIBS})

@@ -1,0 +1,139 @@
+#include "platforms/probe/accelerators.hpp"
+
+#include "base/text.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+#include <fstream>
+#include <set>
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Sorted; empty for a folder that is absent or closed to this user.
+std::vector<fs::path> entries_of(const fs::path& folder) {
+    std::vector<fs::path> entries;
+    std::error_code failure;
+    for (fs::directory_iterator it(folder, failure), end; !failure && it != end;
+         it.increment(failure)) {
+        entries.push_back(it->path());
+    }
+    std::sort(entries.begin(), entries.end());
+    return entries;
+}
+
+/// The kernel writes gfx90a as 90010, and 0 for a CPU.
+std::optional<std::string> amd_architecture(const fs::path& node) {
+    std::ifstream properties(node / "properties");
+    std::string name;
+    std::uint64_t value = 0;
+    while (properties >> name >> value) {
+        if (name == "gfx_target_version" && value != 0) {
+            return fmt::format("gfx{}{:x}{:x}", value / 10000, value / 100 % 100, value % 100);
+        }
+    }
+    return std::nullopt;
+}
+
+std::string sdk_version(const fs::path& sdk) {
+    std::error_code ignored;
+    std::vector<fs::path> named = entries_of(sdk);
+    named.insert(named.begin(), fs::canonical(sdk, ignored));
+    for (const fs::path& path : named) {
+        if (std::string version = poplar_version_in(path.filename().string()); !version.empty()) {
+            return version;
+        }
+    }
+    return "";
+}
+
+std::string attached_ipus(const Variables& variables, const fs::path& root) {
+    if (const auto partition = variable(variables, "IPUOF_VIPU_API_PARTITION_ID");
+        !partition.empty()) {
+        return "pod partition " + partition;
+    }
+    if (!variable(variables, "IPUOF_CONFIG_PATH").empty() ||
+        !variable(variables, "IPUOF_VIPU_API_HOST").empty()) {
+        return "a pod on the network";
+    }
+    const auto devices = entries_of(root / "dev");
+    const auto count = std::count_if(devices.begin(), devices.end(), [](const fs::path& device) {
+        const std::string name = device.filename();
+        return name.starts_with("ipu") && parse_unsigned(name.substr(3));
+    });
+    return count == 0 ? "" : count_of(count, "device");
+}
+
+} // namespace
+
+Rocm find_rocm(const Variables& variables, const fs::path& root) {
+    Rocm rocm;
+    for (const fs::path& node : entries_of(root / "sys/class/kfd/kfd/topology/nodes")) {
+        if (auto architecture = amd_architecture(node)) {
+            rocm.gpus.push_back(std::move(*architecture));
+        }
+    }
+    const std::string chosen = variable(variables, "ROCM_PATH");
+    std::ifstream file((chosen.empty() ? root / "opt/rocm" : fs::path(chosen)) / ".info/version");
+    Level version;
+    char dot = 0;
+    if (file >> version.major >> dot >> version.minor && dot == '.') {
+        rocm.version = version;
+    }
+    return rocm;
+}
+
+std::string poplar_version_in(std::string_view name) {
+    if (!name.starts_with("poplar")) {
+        return "";
+    }
+    for (const std::string_view field : split(name, '-')) {
+        const auto numbers = split(field.substr(0, field.find('+')), '.');
+        if (numbers.size() >= 3 && std::all_of(numbers.begin(), numbers.begin() + 3, [](auto part) {
+                return parse_unsigned(part).has_value();
+            })) {
+            return fmt::format("{}.{}.{}", numbers[0], numbers[1], numbers[2]);
+        }
+    }
+    return "";
+}
+
+Poplar find_poplar(const Variables& variables, const fs::path& root) {
+    Poplar poplar{.ipus = attached_ipus(variables, root)};
+    for (const std::string_view name : {"POPLAR_SDK_ENABLED", "POPLAR_SDK"}) {
+        const fs::path sdk = variable(variables, name);
+        poplar.version = sdk.empty() ? "" : sdk_version(sdk);
+        if (!poplar.version.empty()) {
+            poplar.sdk = sdk;
+            poplar.enabled = name.ends_with("ENABLED");
+            break;
+        }
+    }
+    return poplar;
+}
+
+Accelerators Accelerators::find(const Variables& variables, const fs::path& root) {
+    return {find_nvidia_driver(), find_rocm(variables, root), find_poplar(variables, root)};
+}
+
+TargetFacts Accelerators::added_to(TargetFacts facts) const {
+    if (nvidia.cuda && !nvidia.gpus.empty()) {
+        std::set<Level> capabilities;
+        for (const NvidiaGpu& gpu : nvidia.gpus) {
+            capabilities.insert(gpu.capability);
+        }
+        facts.cuda = nvidia.cuda;
+        facts.gpu.assign(capabilities.begin(), capabilities.end());
+    }
+    if (!rocm.gpus.empty()) {
+        facts.rocm = rocm.version;
+    }
+    if (!poplar.ipus.empty()) {
+        facts.ipu = poplar.version.empty() ? any_poplar_sdk : poplar.version;
+    }
+    return facts;
+}
+
+} // namespace lockstep

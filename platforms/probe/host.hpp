@@ -1,0 +1,39 @@
+#pragma once
+
+#include "base/os/process.hpp"
+#include "platforms/target_facts.hpp"
+
+namespace lockstep {
+
+class Json;
+
+/// Looks at this machine. Each answer is worked out when it is asked for, because waking a GPU
+/// driver can take a second. If `LOCKSTEP_HOST` names a file written by `probe --json`, the facts
+/// are that file's instead.
+class HostProbe {
+public:
+    /// `root` is where `/dev`, `/opt`, `/proc` and `/sys` are looked for.
+    explicit HostProbe(Variables variables, std::filesystem::path root = "/");
+
+    /// The platform, glibc and CPU level alone, which cost nothing.
+    TargetFacts basic_facts() const;
+    /// The same with the accelerators.
+    TargetFacts facts() const;
+
+    /// The file that stands in for this machine, or "".
+    std::string described_by() const;
+    const Variables& variables() const { return variables_; }
+    const std::filesystem::path& root() const { return root_; }
+
+private:
+    Variables variables_;
+    std::filesystem::path root_;
+    mutable std::optional<TargetFacts> facts_;
+};
+
+/// The facts under the names that a manifest has for them; those that are absent are null.
+Json facts_to_json(const TargetFacts& facts);
+/// Reads the facts in a file written by `probe --json`. Throws Error.
+TargetFacts read_host_file(const std::filesystem::path& file);
+
+} // namespace lockstep

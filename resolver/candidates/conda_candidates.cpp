@@ -1,0 +1,209 @@
+#include "resolver/candidates/conda_candidates.hpp"
+
+#include "resolver/candidates/pins.hpp"
+
+#include <algorithm>
+
+namespace lockstep::resolver {
+namespace {
+
+std::size_t feature_count(const conda::Record& record) {
+    return record.track_features.size() + record.features.size();
+}
+
+bool is_pinned(const conda::Record& record, const LockedPackage* pin) {
+    return pin != nullptr && pin->source == record.channel && pin->subdir == record.subdir &&
+           pin->version == record.version.str() && pin->build == record.build;
+}
+
+std::optional<Rejection> rejection_of(const Candidate& candidate, const Rules& rules) {
+    const conda::Record& record = *candidate.record;
+    const auto cutoff = rules.cutoff_for(record.channel);
+    if (cutoff && record.timestamp_ms / 1000 > cutoff->seconds) {
+        return Rejection{.reason = Rejection::Reason::date, .record = &record};
+    }
+    for (const conda::MatchSpec& constraint : rules.request().conda_constraints) {
+        if (constraint.name == record.name && !constraint.matches(record)) {
+            return Rejection{.reason = Rejection::Reason::constraint,
+                             .detail = constraint.str(),
+                             .record = &record};
+        }
+    }
+    for (const pypi::Requirement* constraint :
+         rules.about(rules.spec().constraints, candidate.project)) {
+        if (!constraint->specifiers.contains(project_version(record.version))) {
+            return Rejection{.reason = Rejection::Reason::constraint,
+                             .detail = constraint->str(),
+                             .record = &record};
+        }
+    }
+    if (std::string why = object_by_pins(rules.spec(), record, candidate.project); !why.empty()) {
+        return Rejection{
+            .reason = Rejection::Reason::unsuitable, .detail = std::move(why), .record = &record};
+    }
+    if (const auto& object = rules.request().object_to_build) {
+        if (std::string why = object(record); !why.empty()) {
+            return Rejection{.reason = Rejection::Reason::unsuitable,
+                             .detail = std::move(why),
+                             .record = &record};
+        }
+    }
+    return std::nullopt;
+}
+
+void arrange(Package& package, const LockedPackage* pin) {
+    auto& candidates = package.candidates;
+    std::sort(candidates.begin(), candidates.end(),
+              [](const Candidate& left, const Candidate& right) {
+                  const conda::Record& a = *left.record;
+                  const conda::Record& b = *right.record;
+                  if (const auto order = a.version <=> b.version; std::is_neq(order)) {
+                      return std::is_gt(order);
+                  }
+                  return std::tie(b.build_number, b.timestamp_ms, a.subdir, a.filename) <
+                         std::tie(a.build_number, a.timestamp_ms, b.subdir, b.filename);
+              });
+    for (std::size_t position = 0; position < candidates.size(); ++position) {
+        candidates[position].package = &package;
+        candidates[position].position = position;
+        package.preference.push_back(position);
+    }
+    const auto key = [&](std::size_t position) {
+        const conda::Record& record = *candidates[position].record;
+        return std::tuple(!is_pinned(record, pin), feature_count(record),
+                          pin != nullptr && pin->version != record.version.str(), position);
+    };
+    std::sort(package.preference.begin(), package.preference.end(),
+              [&](std::size_t a, std::size_t b) { return key(a) < key(b); });
+}
+
+/// What a build's dependencies leave possible.
+struct Reach {
+    std::size_t features = 0; ///< dependencies that only builds with a tracked feature meet
+    /// By name, the newest version that can be had; null if none can.
+    std::map<std::string_view, const conda::Version*> newest;
+};
+
+Reach reach_of(const Candidate& candidate) {
+    Reach reach;
+    for (const Edge& edge : candidate.edges) {
+        const Dependency& dependency = *edge.dependency;
+        if (dependency.is_constraint) {
+            continue;
+        }
+        const auto record = [&](std::size_t at) {
+            return dependency.package->candidates[at].record;
+        };
+        const auto& matches = dependency.matches;
+        if (!matches.empty() && std::all_of(matches.begin(), matches.end(), [&](std::size_t at) {
+                return !record(at)->track_features.empty();
+            })) {
+            ++reach.features;
+        }
+        const conda::Version* version = matches.empty() ? nullptr : &record(matches[0])->version;
+        const auto [entry, added] = reach.newest.emplace(dependency.package->name, version);
+        if (!added && entry->second != nullptr &&
+            (version == nullptr || *version < *entry->second)) {
+            entry->second = version;
+        }
+    }
+    return reach;
+}
+
+/// The newest versions of the dependencies that all builds of this one's number share.
+std::vector<std::optional<conda::Version>>
+shared_versions(const Package& package, std::size_t position,
+                const std::map<std::size_t, Reach>& reaches) {
+    const std::uint64_t number = package.candidates[position].record->build_number;
+    std::vector<std::optional<conda::Version>> versions;
+    for (const auto& entry : reaches.at(position).newest) {
+        if (std::all_of(reaches.begin(), reaches.end(), [&](const auto& other) {
+                return package.candidates[other.first].record->build_number != number ||
+                       other.second.newest.contains(entry.first);
+            })) {
+            versions.push_back(entry.second != nullptr ? std::optional(*entry.second)
+                                                       : std::nullopt);
+        }
+    }
+    return versions;
+}
+
+} // namespace
+
+void list_conda_builds(Package& package, const Rules& rules) {
+    for (const std::string& channel : rules.channels_for(package.name)) {
+        for (const std::string& subdir : rules.subdirs()) {
+            for (const conda::Record& record :
+                 rules.sources().channel(channel).records(subdir, package.name)) {
+                Candidate candidate{.record = &record, .project = rules.names().project_of(record)};
+                if (auto rejection = rejection_of(candidate, rules)) {
+                    package.rejections.push_back(std::move(*rejection));
+                } else {
+                    package.candidates.push_back(std::move(candidate));
+                }
+            }
+        }
+        if (!package.candidates.empty() || !package.rejections.empty()) {
+            package.sources = {channel};
+            break;
+        }
+    }
+    arrange(package, rules.conda_pin(package.name));
+}
+
+void list_virtual(Package& package, std::span<const conda::Record> records) {
+    package.is_virtual = true;
+    for (const conda::Record& record : records) {
+        if (record.name == package.name) {
+            package.candidates.push_back({.record = &record, .loaded = true});
+        }
+    }
+    arrange(package, nullptr);
+}
+
+Positions variants_of(const Candidate& candidate) {
+    const auto& all = candidate.package->candidates;
+    const conda::Record& record = *candidate.record;
+    std::size_t position = candidate.position;
+    while (position > 0 && all[position - 1].record->version == record.version) {
+        --position;
+    }
+    Positions variants;
+    for (; position < all.size() && all[position].record->version == record.version; ++position) {
+        if (feature_count(*all[position].record) == feature_count(record)) {
+            variants.push_back(position);
+        }
+    }
+    return variants;
+}
+
+void rank_variants(Package& package, const Positions& variants, const Rules& rules) {
+    if (variants.size() < 2) {
+        return;
+    }
+    std::map<std::size_t, Reach> reaches;
+    for (const std::size_t position : variants) {
+        const Candidate& candidate = package.candidates[position];
+        if (!is_pinned(*candidate.record, rules.conda_pin(package.name))) {
+            reaches.emplace(position, reach_of(candidate));
+        }
+    }
+    // A feature on a dependency counts before the build number, as it does in conda's own solver.
+    using Key = std::tuple<std::size_t, std::uint64_t, std::vector<std::optional<conda::Version>>,
+                           std::size_t>;
+    std::vector<Key> keys;
+    keys.reserve(reaches.size());
+    for (const auto& [position, reach] : reaches) {
+        keys.emplace_back(~reach.features, package.candidates[position].record->build_number,
+                          shared_versions(package, position, reaches), ~position);
+    }
+    std::sort(keys.begin(), keys.end());
+    for (std::size_t& place : package.preference) {
+        if (reaches.contains(place)) {
+            place = ~std::get<3>(keys.back());
+            keys.pop_back();
+        }
+    }
+}
+
+} // namespace lockstep::resolver

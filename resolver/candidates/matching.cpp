@@ -1,0 +1,64 @@
+#include "resolver/candidates/matching.hpp"
+
+#include "base/url.hpp"
+
+#include <algorithm>
+
+namespace lockstep::resolver {
+namespace {
+
+using Candidates = std::span<const Candidate>;
+
+std::string url_location(const std::string& url) {
+    return percent_decode(without_credentials(url.substr(0, url.find('#'))));
+}
+
+/// Drops the newest and oldest candidates whose release numbers alone rule them out. Each of a
+/// thousand releases may ask for another range of a project that has thousands too.
+Candidates within_bounds(Candidates candidates, const pypi::Specifier& clause) {
+    using Operator = pypi::Specifier::Operator;
+    const Operator op = clause.op;
+    const auto order = [&](const Candidate& each) {
+        return each.version.compare_release(clause.version);
+    };
+    if (op == Operator::less || op == Operator::less_equal ||
+        (op == Operator::equal && !clause.wildcard)) {
+        const auto is_above = [&](const Candidate& each) { return std::is_gt(order(each)); };
+        candidates = {std::partition_point(candidates.begin(), candidates.end(), is_above),
+                      candidates.end()};
+    }
+    if (op == Operator::greater || op == Operator::greater_equal || op == Operator::compatible ||
+        op == Operator::equal) {
+        const auto is_not_below = [&](const Candidate& each) { return std::is_gteq(order(each)); };
+        candidates = {candidates.begin(),
+                      std::partition_point(candidates.begin(), candidates.end(), is_not_below)};
+    }
+    return candidates;
+}
+
+} // namespace
+
+Positions positions_meeting(const Package& project, const pypi::Requirement& requirement) {
+    Candidates candidates = project.candidates;
+    // One without a version meets any range. It counts as 0, and so stands among the last.
+    const auto oldest = std::partition_point(candidates.begin(), candidates.end(), [](auto& each) {
+        return each.version > pypi::Version();
+    });
+    if (requirement.url.empty() &&
+        std::all_of(oldest, candidates.end(), std::mem_fn(&Candidate::has_version))) {
+        for (const pypi::Specifier& clause : requirement.specifiers.clauses()) {
+            candidates = within_bounds(candidates, clause);
+        }
+    }
+    Positions found;
+    for (const Candidate& each : candidates) {
+        if (requirement.url.empty()
+                ? !each.has_version || requirement.specifiers.contains(each.version)
+                : url_location(each.url) == url_location(requirement.url)) {
+            found.push_back(each.position);
+        }
+    }
+    return found;
+}
+
+} // namespace lockstep::resolver

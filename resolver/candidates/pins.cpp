@@ -1,0 +1,102 @@
+#include "resolver/candidates/pins.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep::resolver {
+namespace {
+
+const Pin* pin_named(const std::map<std::string, Pin>& pins, const std::string& name) {
+    const auto found = pins.find(name);
+    return found == pins.end() ? nullptr : &found->second;
+}
+
+/// Whether the pin has hashes of this kind, and this is none of them.
+bool contradicts(const Pin& pin, const std::string& kind, const std::string& digits) {
+    const auto is_of_kind = [&](const std::string& hash) { return hash.starts_with(kind); };
+    return !digits.empty() && std::any_of(pin.hashes.begin(), pin.hashes.end(), is_of_kind) &&
+           std::find(pin.hashes.begin(), pin.hashes.end(), kind + digits) == pin.hashes.end();
+}
+
+/// As `==` does, a pin without a local part admits any.
+bool pin_admits(const Pin& pin, const pypi::Version& version) {
+    const auto pinned = pypi::Version::try_parse(pin.version);
+    return pinned && (*pinned == version || *pinned == version.without_local());
+}
+
+std::string pinned_elsewhere(std::string_view table, const std::string& name, const Pin& pin) {
+    return fmt::format("`[{}]` in lockstep.toml holds `{}` at {}{}{}", table, name, pin.version,
+                       pin.build.empty() ? "" : ", build ", pin.build);
+}
+
+std::string other_hash(std::string_view table, const std::string& file) {
+    return fmt::format("the hash of `{}` is none of those under `[{}]` in lockstep.toml", file,
+                       table);
+}
+
+} // namespace
+
+std::string object_by_pins(const TargetSpec& spec, const conda::Record& record,
+                           const std::string& project) {
+    if (const Pin* pin = pin_named(spec.conda_pins, record.name)) {
+        if (std::is_neq(conda::Version::parse(pin->version) <=> record.version) ||
+            (!pin->build.empty() && pin->build != record.build)) {
+            return pinned_elsewhere("conda-pins", record.name, *pin);
+        }
+        const bool differs =
+            contradicts(*pin, "sha256:", record.sha256 ? record.sha256->hex() : "") ||
+            contradicts(*pin, "md5:", to_lower(record.md5));
+        return differs ? other_hash("conda-pins", record.filename) : "";
+    }
+    const Pin* pin = pin_named(spec.pypi_pins, project);
+    if (pin == nullptr) {
+        return "";
+    }
+    if (!pin->hashes.empty()) {
+        return fmt::format("`[pypi-pins]` in lockstep.toml holds `{}` to an index's files",
+                           project);
+    }
+    const auto version = pypi::Version::try_parse(record.version.str());
+    return version && pin_admits(*pin, *version) ? ""
+                                                 : pinned_elsewhere("pypi-pins", project, *pin);
+}
+
+std::string object_by_pins(const TargetSpec& spec, const std::string& project,
+                           const pypi::Version& version, const pypi::IndexFile& file) {
+    const Pin* pin = pin_named(spec.pypi_pins, project);
+    if (pin == nullptr) {
+        return "";
+    }
+    if (!pin_admits(*pin, version)) {
+        return pinned_elsewhere("pypi-pins", project, *pin);
+    }
+    const bool differs = file.sha256 && contradicts(*pin, "sha256:", file.sha256->hex());
+    return differs ? other_hash("pypi-pins", file.filename) : "";
+}
+
+bool is_pinned_release(const TargetSpec& spec, const std::string& project,
+                       const pypi::Version& version) {
+    const Pin* pin = pin_named(spec.pypi_pins, project);
+    return pin != nullptr && pin_admits(*pin, version);
+}
+
+void check_pinned_hashes(const LockedTarget& target) {
+    for (const LockedPackage& package : target.packages) {
+        const bool is_conda = package.kind == PackageKind::conda;
+        const Pin* pin =
+            pin_named(is_conda ? target.spec.conda_pins : target.spec.pypi_pins, package.name);
+        if (pin != nullptr && package.sha256 != Sha256() && package.commit.empty() &&
+            contradicts(*pin, "sha256:", package.sha256.hex())) {
+            throw Error(
+                ErrorCode::hash_mismatch,
+                other_hash(is_conda ? "conda-pins" : "pypi-pins", package.file),
+                {"its SHA-256 is " + package.sha256.hex()},
+                fmt::format("if you trust this file, remove the pin of `{}`", package.name));
+        }
+    }
+}
+
+} // namespace lockstep::resolver

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "resolver/candidates/python_scope.hpp"
+#include "resolver/candidates/rules.hpp"
+
+namespace lockstep::resolver {
+
+/// Where a project's candidates may come from, besides its indexes.
+struct ProjectOrigins {
+    /// The URLs that other packages' metadata names, each with whether it is on offer.
+    std::map<std::string, bool> urls;
+    bool stand_ins = true; ///< whether conda's builds may meet requirements on it
+};
+
+/// Starts on the pages that `list_project` will read first.
+void prefetch_project(const std::string& project, const Rules& rules,
+                      const PythonScope* python = nullptr);
+
+/// Fills a project, whose conda twins are set, with the best wheel of each version, else its sdist,
+/// and with a stand-in for each version that conda has. Best first: the pin, then the index's
+/// versions from the newest, each as a wheel, as conda's build and as an sdist, then versions that
+/// only conda has.
+void list_project(Package& package, const Rules& rules, const PythonScope& python,
+                  const ProjectOrigins& origins);
+
+} // namespace lockstep::resolver

@@ -1,0 +1,292 @@
+#include "resolver/explain/conflict.hpp"
+
+#include "base/text.hpp"
+#include "base/url.hpp"
+#include "resolver/explain/conflict_core.hpp"
+#include "resolver/explain/no_candidates.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+#include <utility>
+
+namespace lockstep::resolver {
+namespace {
+
+constexpr std::size_t most_lines = 10;
+constexpr std::size_t most_ranges = 3;
+
+template <typename T>
+void add_once(std::vector<T>& items, const T& item) {
+    if (std::find(items.begin(), items.end(), item) == items.end()) {
+        items.push_back(item);
+    }
+}
+
+std::string quoted(const Dependency& dependency) {
+    const std::string& url = dependency.requirement ? dependency.requirement->url : std::string();
+    return fmt::format("`{}`", replace_all(dependency.text, url, without_credentials(url)));
+}
+
+/// What the versions of one package say of another.
+struct Link {
+    const Package* from = nullptr;
+    const Package* to = nullptr;
+    std::vector<Statement> statements; ///< newest candidate first
+    std::vector<const Dependency*> dependencies;
+};
+
+class Narrator {
+public:
+    explicit Narrator(Graph& graph) : graph_(graph) {
+        for (const Statement& statement : conflict_core(graph)) {
+            add(statement);
+        }
+    }
+
+    Conflict tell() {
+        tell_requests();
+        for (const Link& link : links_) {
+            if (link.from != nullptr) {
+                tell_link(link);
+            }
+        }
+        std::vector<std::string> chain = std::exchange(conflict_.causes, {});
+        for (const Package* package : packages_) {
+            tell_package(*package);
+            conflict_.packages.insert(package->name);
+        }
+        // The ends of the chains say the most, so it is the middle that gives way.
+        conflict_.causes.resize(std::min(conflict_.causes.size(), most_lines / 2));
+        if (const std::size_t room = most_lines - conflict_.causes.size(); chain.size() > room) {
+            const std::size_t hidden = chain.size() - room + 1;
+            chain.resize(room - 1);
+            chain.push_back(
+                fmt::format("({} of that kind left out)", count_of(hidden, "more line")));
+        }
+        conflict_.causes.insert(conflict_.causes.begin(), chain.begin(), chain.end());
+        if (conflict_.hint.empty()) {
+            conflict_.hint =
+                fmt::format("loosen or remove {} in lockstep.toml", list_in_words(requests_, "or"));
+        }
+        return std::move(conflict_);
+    }
+
+private:
+    /// Whether the core leaves the candidate in question: the requests and some dependency allow
+    /// it.
+    bool is_relevant(const Candidate& candidate) const {
+        bool wanted = false;
+        for (const Link& link : links_) {
+            const auto allows = [&](const Dependency* dependency) {
+                return !dependency->is_constraint && dependency->allows(candidate.position);
+            };
+            if (link.to == candidate.package) {
+                if (link.from == nullptr &&
+                    !std::all_of(link.dependencies.begin(), link.dependencies.end(), allows)) {
+                    return false;
+                }
+                wanted = wanted ||
+                         std::any_of(link.dependencies.begin(), link.dependencies.end(), allows);
+            }
+        }
+        return wanted;
+    }
+
+    void add(const Statement& statement) {
+        const Package* from = statement.candidate->package;
+        const Package* to = statement.edge->dependency->package;
+        auto link = std::find_if(links_.begin(), links_.end(), [&](const Link& each) {
+            return each.from == from && each.to == to;
+        });
+        if (link == links_.end()) {
+            link = links_.insert(link, {from, to});
+        }
+        link->statements.push_back(statement);
+        add_once(link->dependencies, statement.edge->dependency);
+        add_once(packages_, to);
+    }
+
+    void say(const NoCandidates& shortage) {
+        for (const std::string& cause : shortage.causes) {
+            add_once(conflict_.causes, cause);
+        }
+        conflict_.hint = conflict_.hint.empty() ? shortage.hint : conflict_.hint;
+    }
+
+    void tell_requests() {
+        for (const Link& link : links_) {
+            if (link.from == nullptr && (!link.to->is_virtual || links_.size() == 1)) {
+                for (const Dependency* dependency : link.dependencies) {
+                    add_once(requests_, quoted(*dependency));
+                }
+            }
+        }
+        conflict_.causes.push_back("you asked for " + list_in_words(requests_));
+    }
+
+    /// `statements` are of one package, newest first.
+    void tell_statements(const std::vector<Statement>& statements, const std::string& what) {
+        const Statement& newest = statements.front();
+        const Package& package = *newest.candidate->package;
+        std::vector<std::string> versions;
+        std::set<const Candidate*> stating;
+        for (auto statement = statements.rbegin(); statement != statements.rend(); ++statement) {
+            versions.push_back(statement->candidate->version_text());
+            stating.insert(statement->candidate);
+        }
+        const bool several = versions.front() != versions.back();
+        const bool partly = std::any_of(
+            package.candidates.begin(), package.candidates.end(), [&](const Candidate& other) {
+                return other.record != nullptr && !stating.contains(&other) && is_relevant(other) &&
+                       std::find(versions.begin(), versions.end(), other.version_text()) !=
+                           versions.end();
+            });
+        const std::string extra =
+            newest.edge->extra.empty() ? "" : fmt::format("[{}]", newest.edge->extra);
+        const std::string verb = newest.edge->dependency->is_constraint ? "allow" : "need";
+        add_once(conflict_.causes,
+                 fmt::format("{}{}{} {} {}{} {}{}", partly ? "some builds of " : "", package.name,
+                             extra, version_span(versions), verb, several || partly ? "" : "s",
+                             verb == "allow" ? "only " : "", what));
+    }
+
+    void tell_link(const Link& link) {
+        std::vector<Statement> statements = link.statements;
+        std::erase_if(statements, [&](const Statement& each) {
+            return !is_relevant(*each.candidate) ||
+                   (each.candidate->stand_in != nullptr && each.edge->written == nullptr);
+        });
+        std::stable_sort(statements.begin(), statements.end(),
+                         [](const Statement& a, const Statement& b) {
+                             return a.candidate->position < b.candidate->position;
+                         });
+        std::vector<const Dependency*> ranges;
+        for (const Statement& statement : statements) {
+            add_once(ranges, statement.edge->dependency);
+        }
+        if (ranges.size() > most_ranges) {
+            if (std::none_of(ranges.begin(), ranges.end(),
+                             [](const Dependency* each) { return each->matches.empty(); })) {
+                std::stable_sort(ranges.begin(), ranges.end(), [](const auto* a, const auto* b) {
+                    return a->matches.back() < b->matches.back();
+                });
+            }
+            tell_statements(statements,
+                            fmt::format("a matching `{}`, from {} to {}", link.to->name,
+                                        quoted(*ranges.back()), quoted(*ranges.front())));
+            return;
+        }
+        for (const Dependency* range : ranges) {
+            std::vector<Statement> part = statements;
+            std::erase_if(part,
+                          [&](const Statement& each) { return each.edge->dependency != range; });
+            tell_statements(part,
+                            quoted(*range) +
+                                (is_override(*part.front().edge) ? ", as `overrides` has it" : ""));
+        }
+    }
+
+    bool is_override(const Edge& edge) const {
+        const auto& overrides = graph_.rules().spec().overrides;
+        return std::any_of(overrides.begin(), overrides.end(),
+                           [&](const pypi::Requirement& each) { return &each == edge.written; });
+    }
+
+    /// Why the package cannot give what is asked of it.
+    void tell_package(const Package& package) {
+        std::vector<const Dependency*> asked;
+        std::size_t askers = 0;
+        const Dependency* unmet = nullptr;
+        for (const Link& link : links_) {
+            if (link.to != &package) {
+                continue;
+            }
+            const bool via_stand_in = link.from != nullptr &&
+                                      link.statements[0].candidate->stand_in != nullptr &&
+                                      link.statements[0].edge->written == nullptr;
+            const bool together = link.statements.size() > 1 &&
+                                  link.statements[0].candidate == link.statements[1].candidate;
+            askers += via_stand_in ? 0 : (together ? 2 : 1);
+            for (const Dependency* dependency : link.dependencies) {
+                if (unmet == nullptr && !dependency->is_constraint && dependency->matches.empty()) {
+                    unmet = dependency;
+                }
+            }
+            asked.push_back(link.dependencies[0]);
+        }
+        if (unmet != nullptr || package.is_virtual) {
+            say(explain_no_candidates(unmet != nullptr ? *unmet : *asked[0], graph_));
+        } else {
+            if (askers > 1) {
+                conflict_.contested.insert(package.name);
+                say({{fmt::format("only one version of `{}` can be installed", package.name)}});
+            }
+            tell_alternatives(package, asked);
+        }
+        for (const Candidate& candidate : package.candidates) {
+            if (!candidate.defect.empty() && is_relevant(candidate)) {
+                say({{fmt::format("{} {} is faulty: {}", package.name, candidate.version_text(),
+                                  candidate.defect)}});
+            }
+        }
+    }
+
+    /// Where the core rests on what a package lacks, or on conda's copy of it.
+    void tell_alternatives(const Package& package, const std::vector<const Dependency*>& asked) {
+        const auto limits = [&](const Dependency* dependency) {
+            return dependency->spec
+                       ? !dependency->spec->version.is_any()
+                       : dependency->requirement && !dependency->requirement->specifiers.empty();
+        };
+        const bool no_wheel_fits = std::none_of(
+            package.candidates.begin(), package.candidates.end(), [&](const Candidate& each) {
+                return each.stand_in == nullptr &&
+                       std::all_of(asked.begin(), asked.end(), [&](const Dependency* dependency) {
+                           return dependency->allows(each.position);
+                       });
+            });
+        if (no_wheel_fits &&
+            (asked.size() == 1 || std::any_of(asked.begin(), asked.end(), limits))) {
+            say(explain_rejections(asked, graph_));
+        }
+        for (const Package* twin : package.conda_twins) {
+            if (std::any_of(links_.begin(), links_.end(), [&](const Link& link) {
+                    return link.to == twin && link.from != &package;
+                })) {
+                say({{fmt::format(
+                    "conda's `{}` is the project `{}`, so no wheel of it can be installed as well",
+                    twin->name, package.name)}});
+            }
+        }
+    }
+
+    Graph& graph_;
+    std::vector<Link> links_;
+    std::vector<const Package*> packages_;
+    std::vector<std::string> requests_;
+    Conflict conflict_;
+};
+
+/// A build that was never loaded seems to need nothing, so a bystander that happens to exclude it
+/// would be blamed. Conda's builds cost no request to load.
+void load_limited_requests(Graph& graph) {
+    std::vector<Candidate*> builds;
+    for (const Edge& edge : graph.root().edges) {
+        const Dependency& request = *edge.dependency;
+        if (request.spec && !request.spec->version.is_any() && !request.package->is_virtual) {
+            for (const std::size_t position : request.matches) {
+                builds.push_back(&request.package->candidates[position]);
+            }
+        }
+    }
+    graph.load(builds);
+}
+
+} // namespace
+
+Conflict explain_conflict(Graph& graph) {
+    load_limited_requests(graph);
+    return Narrator(graph).tell();
+}
+
+} // namespace lockstep::resolver

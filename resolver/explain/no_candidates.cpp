@@ -1,0 +1,342 @@
+#include "resolver/explain/no_candidates.hpp"
+
+#include "base/error.hpp"
+#include "base/interrupt.hpp"
+#include "base/text.hpp"
+#include "base/url.hpp"
+#include "resolver/candidates/pins.hpp"
+#include "resolver/explain/suggestions.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep::resolver {
+namespace {
+
+using Reason = Rejection::Reason;
+
+std::string quoted_sources(const std::vector<std::string>& sources, std::string_view last) {
+    std::vector<std::string> names;
+    names.reserve(sources.size());
+    for (const std::string& source : sources) {
+        names.push_back(fmt::format("`{}`", without_credentials(source)));
+    }
+    return list_in_words(names, last);
+}
+
+bool would_meet(const Dependency& dependency, const Rejection& rejection) {
+    if (rejection.record != nullptr) {
+        return dependency.spec && dependency.spec->matches(*rejection.record);
+    }
+    return dependency.requirement && dependency.requirement->specifiers.contains(rejection.version);
+}
+
+std::string version_of(const Rejection& rejection) {
+    return rejection.record != nullptr ? rejection.record->version.str() : rejection.version.str();
+}
+
+bool is_older(const Rejection* a, const Rejection* b) {
+    return a->record != nullptr ? a->record->version < b->record->version : a->version < b->version;
+}
+
+std::string target_python(Graph& graph) {
+    const PythonScope* scope = graph.scope();
+    return graph.rules().uses_conda() ? scope->abi().version.str() : scope->newest().str();
+}
+
+/// What a version's wheels were built for: their platforms if one suits this Python, else their
+/// Pythons.
+NoCandidates describe_tags(const Package& package, const pypi::Version& version, Graph& graph) {
+    const TargetFacts& facts = graph.rules().spec().facts;
+    std::set<std::string> interpreters;
+    for (const std::string& tag : accepted_tags(facts, graph.scope()->abi())) {
+        interpreters.insert(tag.substr(0, tag.rfind('-')));
+    }
+    std::set<std::string> platforms;
+    std::set<std::string> pythons;
+    for (const Rejection& rejection : package.rejections) {
+        const auto wheel = rejection.version == version && rejection.file != nullptr
+                               ? pypi::WheelName::try_parse(rejection.file->filename)
+                               : std::nullopt;
+        for (const std::string& tag : wheel ? wheel->tags : std::vector<std::string>()) {
+            const std::size_t end = tag.rfind('-');
+            if (interpreters.contains(tag.substr(0, end))) {
+                platforms.insert(tag.substr(end + 1));
+            }
+            pythons.insert(tag.substr(0, end));
+        }
+    }
+    if (platforms.empty()) {
+        return {{fmt::format("no wheel for Python {}; {} has wheels for {}",
+                             graph.scope()->abi().version.str(), version.str(),
+                             list_in_words({pythons.begin(), pythons.end()}))},
+                "set `python` in lockstep.toml to a version that it was built for"};
+    }
+    const std::string glibc = facts.glibc ? " with glibc " + facts.glibc->str() : "";
+    return {
+        {fmt::format("no wheel for {}{}; {} has wheels for {}", to_string(facts.platform), glibc,
+                     version.str(), list_in_words({platforms.begin(), platforms.end()}))},
+        fmt::format(
+            "check the target's `platform`{}, or ask for another version or for conda's build",
+            facts.glibc ? " and `glibc` (`manylinux_2_28` needs glibc 2.28)" : "")};
+}
+
+/// The end of a sentence that starts with the package and its versions.
+NoCandidates describe(const Rejection& newest, const Package& package, Graph& graph) {
+    const auto& cutoff = graph.rules().spec().exclude_newer;
+    switch (newest.reason) {
+    case Reason::source_only:
+        return {{"only a placeholder, which cannot be built"}};
+    case Reason::tags:
+        return describe_tags(package, newest.version, graph);
+    case Reason::python:
+        return {{fmt::format("needs Python `{}`, and the target has {}", newest.detail,
+                             target_python(graph))},
+                fmt::format("change `python` in lockstep.toml, or ask for another version of `{}`",
+                            package.name)};
+    case Reason::date:
+        return {
+            {fmt::format("not known to be published by {}", cutoff.value_or(Timestamp()).str())},
+            "move `exclude-newer` to a later date"};
+    case Reason::yanked:
+        return {{fmt::format("yanked by the publisher{}",
+                             newest.detail.empty() ? "" : " (" + newest.detail + ")")},
+                fmt::format("to take it all the same, add \"{}=={}\" to `pypi`", package.name,
+                            version_of(newest))};
+    case Reason::prerelease:
+        return {{"a pre-release, which `prerelease` rules out"},
+                "set `prerelease = \"if-necessary\"` in lockstep.toml"};
+    case Reason::unsuitable:
+        if (newest.detail.find("-pins]") != std::string::npos) {
+            return {{newest.detail},
+                    "`lockstep import` wrote that pin: delete its line in lockstep.toml to let the "
+                    "package move"};
+        }
+        return {{newest.detail}, fmt::format("ask for another version of `{}`", package.name)};
+    case Reason::constraint:
+        break;
+    }
+    return {{fmt::format("ruled out by the constraint `{}`", newest.detail)},
+            "relax that constraint"};
+}
+
+NoCandidates explain_fact(const Dependency& dependency, Graph& graph) {
+    const Package& package = *dependency.package;
+    if (package.name == "python") {
+        return {{"the target has Python " + target_python(graph)},
+                "change `python` in lockstep.toml"};
+    }
+    const std::map<std::string, std::string> settings{
+        {"__cuda", "cuda"}, {"__glibc", "glibc"}, {"__osx", "macos"}, {"__archspec", "cpu"}};
+    const auto setting = settings.find(package.name);
+    const std::string key = setting == settings.end() ? "platform" : setting->second;
+    const std::string hint = fmt::format(
+        "set the target's `{}` in lockstep.toml, if its machines have what is needed", key);
+    if (package.candidates.empty()) {
+        return {
+            {fmt::format("the target has no `{}`", setting == settings.end() ? package.name : key)},
+            hint};
+    }
+    const conda::Record& fact = *package.candidates[0].record;
+    return {{fmt::format("the target has {} {}", setting == settings.end() ? package.name : key,
+                         package.name == "__archspec" ? fact.build : fact.version.str())},
+            hint};
+}
+
+NoCandidates explain_absence(const Package& package, Graph& graph) {
+    const Rules& rules = graph.rules();
+    const bool conda =
+        package.ecosystem == Ecosystem::conda || rules.request().conda_only.contains(package.name);
+    std::vector<std::string> sources =
+        conda ? rules.channels_for(package.name) : rules.indexes_for(package.name);
+    if (!conda) {
+        sources.insert(sources.end(), rules.spec().find_links.begin(),
+                       rules.spec().find_links.end());
+    }
+    if (sources.empty()) {
+        return {{fmt::format("there is nowhere to look for `{}`, since `{}` is empty", package.name,
+                             conda ? "channels" : "indexes")},
+                package.name == "python" ? "add a channel, or set `interpreter = \"system\"`"
+                                         : "add a source in lockstep.toml"};
+    }
+    return {
+        {fmt::format("there is no `{}` on {}{}", package.name, quoted_sources(sources, "or"),
+                     conda ? " for " + to_string(rules.spec().facts.platform) : "")},
+        fmt::format("check the spelling, or add the {} that has it", conda ? "channel" : "index")};
+}
+
+/// The versions that exist, with the builds if it was the build that did not match.
+std::string describe_offer(const Dependency& dependency) {
+    const Package& package = *dependency.package;
+    std::vector<std::string> versions;
+    std::vector<std::string> builds;
+    for (auto candidate = package.candidates.rbegin(); candidate != package.candidates.rend();
+         ++candidate) {
+        versions.push_back(candidate->version_text());
+        if (dependency.spec && dependency.spec->version.contains(candidate->record->version)) {
+            builds.push_back(candidate->record->build);
+        }
+    }
+    if (!builds.empty()) {
+        builds.erase(builds.begin(), builds.end() - static_cast<std::ptrdiff_t>(
+                                                        std::min<std::size_t>(builds.size(), 4)));
+        return fmt::format("no build matches `{}`; there are builds such as {}", dependency.text,
+                           list_in_words(builds));
+    }
+    const std::string where =
+        package.sources.empty() ? "conda" : quoted_sources(package.sources, "and");
+    if (versions.empty()) {
+        return fmt::format("no version on {} matches `{}`", where, dependency.text);
+    }
+    return fmt::format("no version on {} matches `{}`; the target can have {} {}", where,
+                       dependency.text, package.name, version_span(versions));
+}
+
+/// The first version in `source` that meets every dependency, or "".
+std::string version_in(const std::string& source,
+                       const std::vector<const Dependency*>& dependencies, const Rules& rules) {
+    const Package& package = *dependencies[0]->package;
+    std::vector<Rejection> offers;
+    if (package.ecosystem == Ecosystem::conda) {
+        for (const std::string& subdir : rules.subdirs()) {
+            for (const conda::Record& record :
+                 rules.sources().channel(source).records(subdir, package.name)) {
+                offers.push_back({.record = &record});
+            }
+        }
+    } else {
+        for (const pypi::IndexFile& file : rules.sources().index(source).files(package.name)) {
+            if (const auto wheel = pypi::WheelName::try_parse(file.filename)) {
+                offers.push_back({.version = wheel->version});
+            } else if (const auto version = pypi::sdist_version(file.filename, package.name)) {
+                offers.push_back({.version = *version});
+            }
+        }
+    }
+    const Rejection* best = nullptr;
+    for (const Rejection& offer : offers) {
+        if ((best == nullptr || is_older(best, &offer)) &&
+            std::all_of(dependencies.begin(), dependencies.end(),
+                        [&](const Dependency* each) { return would_meet(*each, offer); })) {
+            best = &offer;
+        }
+    }
+    return best != nullptr ? version_of(*best) : "";
+}
+
+/// A later source that has what the first one with the name lacks.
+NoCandidates explain_hidden(const std::vector<const Dependency*>& dependencies,
+                            const Rules& rules) {
+    const Package& package = *dependencies[0]->package;
+    const bool conda = package.ecosystem == Ecosystem::conda;
+    const auto order = conda ? rules.channels_for(package.name) : rules.indexes_for(package.name);
+    const auto first = package.sources.empty()
+                           ? order.end()
+                           : std::find(order.begin(), order.end(), package.sources.back());
+    if (first == order.end()) {
+        return {};
+    }
+    for (auto source = first + 1; source != order.end(); ++source) {
+        std::string version;
+        try {
+            version = version_in(*source, dependencies, rules);
+        } catch (const Error&) {
+            check_interrupt();
+        }
+        if (version.empty()) {
+            continue;
+        }
+        const std::string later = without_credentials(*source);
+        return {
+            {fmt::format("`{}` has {} {}, but `{}` hides it: by {} priority, the first to have a "
+                         "name supplies it",
+                         later, package.name, version, without_credentials(package.sources.back()),
+                         conda ? "strict channel" : "index")},
+            conda ? fmt::format("ask for \"{}::{}\" in `conda`, or change the order of `channels`",
+                                later, package.name)
+                  : fmt::format("to take it from there, add this to "
+                                "lockstep.toml:\n[package-index]\n{} = \"{}\"",
+                                package.name, later)};
+    }
+    return {};
+}
+
+/// If the pinned release itself is among them, what speaks against it is all that matters.
+void keep_only_pinned(std::vector<const Rejection*>& rejections, const Package& package,
+                      const TargetSpec& spec) {
+    const auto pin = spec.conda_pins.find(package.name);
+    const auto is_pinned = [&](const Rejection* each) {
+        return each->record == nullptr
+                   ? is_pinned_release(spec, package.name, each->version)
+                   : pin != spec.conda_pins.end() && pin->second.version == version_of(*each);
+    };
+    if (std::any_of(rejections.begin(), rejections.end(), is_pinned)) {
+        std::erase_if(rejections, std::not_fn(is_pinned));
+    }
+}
+
+} // namespace
+
+std::string version_span(std::vector<std::string> ascending) {
+    ascending.erase(std::unique(ascending.begin(), ascending.end()), ascending.end());
+    return ascending.size() <= 3 ? list_in_words(ascending)
+                                 : fmt::format("{} to {}", ascending.front(), ascending.back());
+}
+
+NoCandidates explain_rejections(const std::vector<const Dependency*>& dependencies, Graph& graph) {
+    const Package& package = *dependencies[0]->package;
+    std::map<std::string, const Rejection*> by_version;
+    for (const Rejection& rejection : package.rejections) {
+        if (std::all_of(dependencies.begin(), dependencies.end(),
+                        [&](const Dependency* each) { return would_meet(*each, rejection); })) {
+            const Rejection*& telling = by_version[version_of(rejection)];
+            telling =
+                telling == nullptr || rejection.reason > telling->reason ? &rejection : telling;
+        }
+    }
+    for (const Candidate& candidate : package.candidates) {
+        by_version.erase(candidate.is_distribution() ? candidate.version_text() : "");
+    }
+    std::map<Reason, std::vector<const Rejection*>, std::greater<>> by_reason;
+    for (const auto& [version, rejection] : by_version) {
+        by_reason[rejection->reason].push_back(rejection);
+    }
+    NoCandidates shortage;
+    for (auto& [reason, rejections] : by_reason) {
+        std::sort(rejections.begin(), rejections.end(), is_older);
+        keep_only_pinned(rejections, package, graph.rules().spec());
+        std::vector<std::string> versions;
+        std::transform(rejections.begin(), rejections.end(), std::back_inserter(versions),
+                       [](const Rejection* each) { return version_of(*each); });
+        const NoCandidates part = describe(*rejections.back(), package, graph);
+        shortage.causes.push_back(
+            fmt::format("{} {}: {}", package.name, version_span(versions), part.causes[0]));
+        shortage.hint = shortage.hint.empty() ? part.hint : shortage.hint;
+    }
+    if (NoCandidates hidden = explain_hidden(dependencies, graph.rules()); !hidden.causes.empty()) {
+        shortage.causes.push_back(hidden.causes[0]);
+        shortage.hint = hidden.hint;
+    }
+    return shortage;
+}
+
+NoCandidates explain_no_candidates(const Dependency& dependency, Graph& graph) {
+    const Package& package = *dependency.package;
+    if (package.is_virtual || (!dependency.spec && !dependency.requirement)) {
+        return explain_fact(dependency, graph);
+    }
+    NoCandidates shortage;
+    if (package.candidates.empty() && package.rejections.empty()) {
+        shortage = explain_absence(package, graph);
+    } else if (shortage = explain_rejections({&dependency}, graph); shortage.causes.empty()) {
+        shortage.causes = {describe_offer(dependency)};
+    }
+    if (package.candidates.empty()) {
+        if (std::string suggestion = suggest_name(package, graph); !suggestion.empty()) {
+            shortage.hint = std::move(suggestion);
+        }
+    }
+    return shortage;
+}
+
+} // namespace lockstep::resolver

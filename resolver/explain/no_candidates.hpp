@@ -1,0 +1,21 @@
+#pragma once
+
+#include "resolver/candidates/graph.hpp"
+
+namespace lockstep::resolver {
+
+struct NoCandidates {
+    std::vector<std::string> causes;
+    std::string hint; ///< may be empty
+};
+
+/// Why no candidate meets a dependency: what exists, and what ruled it out.
+NoCandidates explain_no_candidates(const Dependency& dependency, Graph& graph);
+
+/// What ruled out the files that would have met all of these dependencies on one package.
+NoCandidates explain_rejections(const std::vector<const Dependency*>& dependencies, Graph& graph);
+
+/// "1.0", "1.0 and 1.1", or "1.0 to 1.4", from versions in ascending order; repeats are dropped.
+std::string version_span(std::vector<std::string> ascending);
+
+} // namespace lockstep::resolver

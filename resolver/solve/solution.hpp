@@ -1,0 +1,16 @@
+#pragma once
+
+#include "resolver/solve/search.hpp"
+
+namespace lockstep::resolver {
+
+/// Turns the picks into a section of the lock, fetching the hashes and sizes that sources left out.
+Solution write_solution(const Picks& picks, const Graph& graph);
+
+/// A conda build as a lock holds it, but for its hash and size. It installs `project`, or "".
+LockedPackage locked_build(const conda::Record& record, std::string source, std::string project);
+
+/// Whether conda's build meets a wheel requirement although no conda request led to it.
+bool is_fall_back(const Pick& pick, const Picks& picks);
+
+} // namespace lockstep::resolver
