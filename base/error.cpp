@@ -58,12 +58,28 @@ Error Error::within(const std::string& summary) const {
     return {code_, summary, std::move(causes), hint_};
 }
 
+Error Error::at(Place place) const {
+    Error placed(code_, place.str() + ": " + what(), causes_, hint_);
+    placed.place_ = std::move(place);
+    return placed;
+}
+
 Error Error::with_code(ErrorCode code) const {
-    return {code, what(), causes_, hint_};
+    Error changed = *this;
+    changed.code_ = code;
+    return changed;
 }
 
 Error Error::with_hint(std::string hint) const {
-    return {code_, what(), causes_, std::move(hint)};
+    Error changed = *this;
+    changed.hint_ = std::move(hint);
+    return changed;
+}
+
+Error Error::with_causes(std::vector<std::string> causes) const {
+    Error changed = *this;
+    changed.causes_ = std::move(causes);
+    return changed;
 }
 
 Error system_failure(const std::string& summary, int error_number) {

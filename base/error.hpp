@@ -1,5 +1,7 @@
 #pragma once
 
+#include "base/diagnostic.hpp"
+
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -41,16 +43,22 @@ public:
     const std::vector<std::string>& causes() const { return causes_; }
     /// May hold several lines, such as manifest lines to paste.
     const std::string& hint() const { return hint_; }
+    /// Where the fault stands in a file of the user's. The summary starts with it.
+    const std::optional<Place>& place() const { return place_; }
 
+    /// The same failure at `place`, with that before its summary.
+    Error at(Place place) const;
     /// The same failure under a wider summary; the present summary becomes the first cause.
     Error within(const std::string& summary) const;
     Error with_code(ErrorCode code) const;
     Error with_hint(std::string hint) const;
+    Error with_causes(std::vector<std::string> causes) const;
 
 private:
     ErrorCode code_;
     std::vector<std::string> causes_;
     std::string hint_;
+    std::optional<Place> place_;
 };
 
 /// The failure of a system call, from its `errno`. A full disk or quota gets a code and hint of

@@ -1,7 +1,6 @@
 #include "base/interrupt.hpp"
 
 #include "base/cancellation.hpp"
-#include "base/error.hpp"
 
 #include <atomic>
 #include <csignal>
@@ -51,11 +50,9 @@ int interrupting_signal() {
 }
 
 void check_interrupt() {
-    if (interrupting_signal() != 0) {
-        throw Error(ErrorCode::interrupted, "interrupted", {}, "run the same command to carry on");
-    }
-    if (cancellation != nullptr && cancellation->load(std::memory_order_relaxed)) {
-        throw Error(ErrorCode::interrupted, "the work is no longer needed");
+    if (interrupting_signal() != 0 ||
+        (cancellation != nullptr && cancellation->load(std::memory_order_relaxed))) {
+        throw Interrupted();
     }
 }
 

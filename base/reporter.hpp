@@ -1,5 +1,7 @@
 #pragma once
 
+#include "base/diagnostic.hpp"
+
 #include <cstdint>
 #include <string>
 
@@ -15,6 +17,13 @@ public:
     virtual void detail(const std::string& /*message*/) {}
     virtual void note(const std::string& /*message*/) {}
     virtual void warning(const std::string& /*message*/, const std::string& /*hint*/) {}
+    void report(const Diagnostic& diagnostic) {
+        if (diagnostic.severity == Diagnostic::Severity::warning) {
+            warning(diagnostic.text(), diagnostic.hint);
+        } else {
+            note(diagnostic.text());
+        }
+    }
 
     enum class Unit { bytes, items };
     /// Starts the progress bar of a step, replacing the last one. A total of 0 is unknown.

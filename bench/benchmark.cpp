@@ -191,7 +191,7 @@ Report run_benchmark(const Subject& subject, const BenchOptions& given, Reporter
 
 Run check_installation(const Subject& subject, Reporter& reporter) {
     const TargetSpec& spec = subject.target.spec;
-    const Mode mode = spec.numerics == Numerics::strict ? Mode::strict : Mode::native;
+    const Mode mode = spec.environment.numerics == Numerics::strict ? Mode::strict : Mode::native;
     const BenchOptions options{.modes = {mode},
                                .device = device_of(spec.facts),
                                .only = {"exact", "matmul-float32", "train-cnn"},

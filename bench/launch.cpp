@@ -52,7 +52,7 @@ std::vector<std::string> libraries_to_load(const fs::path& folder) {
 /// Native mode is what the user's program gets without `numerics = "strict"`.
 Variables variables_for(const Subject& subject, Mode mode, Reporter& reporter) {
     LockedTarget target = subject.target;
-    target.spec.numerics = Numerics::native;
+    target.spec.environment.numerics = Numerics::native;
     VariableChanges changes = activation_changes({target, subject.folder, subject.project_dir},
                                                  subject.inherited, reporter);
     if (mode == Mode::strict) {

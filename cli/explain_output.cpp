@@ -47,7 +47,7 @@ TextRows version_table(const Explanation& explanation, bool in_full) {
     std::set<std::pair<bool, std::string>> names;
     std::set<std::string> requested;
     for (const PipColumn& column : explanation.columns) {
-        for (const pypi::Requirement& request : target_of(column).spec.pypi) {
+        for (const pypi::Requirement& request : target_of(column).spec.requests.pypi) {
             requested.insert(request.name);
         }
     }
@@ -106,7 +106,7 @@ std::vector<std::string> remarks(const PipColumn& column) {
                         (prediction.failure->unmet ? ", and no file fits" : ""));
     }
     for (const LockedPackage& package : target_of(column).packages) {
-        if (std::any_of(spec.pypi.begin(), spec.pypi.end(),
+        if (std::any_of(spec.requests.pypi.begin(), spec.requests.pypi.end(),
                         [&](const auto& one) { return one.name == package.name; })) {
             lines.push_back(fmt::format("takes `{}`{}", package.file,
                                         package.size == 0 ? "" : ", " + format_size(package.size)));
@@ -115,7 +115,7 @@ std::vector<std::string> remarks(const PipColumn& column) {
             lines.push_back(
                 fmt::format("`{}` was yanked, and is taken because it is pinned", package.file));
         }
-        if (spec.exclude_newer && !package.upload_time) {
+        if (spec.policy.exclude_newer && !package.upload_time) {
             lines.push_back(fmt::format("`{}` has no upload date, so it may not have existed yet",
                                         package.file));
         }
@@ -160,7 +160,7 @@ Json column_json(const PipColumn& column) {
         {"platform", to_string(spec.facts.platform)},
         {"glibc", spec.facts.glibc ? Json(spec.facts.glibc->str()) : Json()},
         {"python", target.python},
-        {"date", spec.exclude_newer ? Json(spec.exclude_newer->str()) : Json()},
+        {"date", spec.policy.exclude_newer ? Json(spec.policy.exclude_newer->str()) : Json()},
         {"packages", packages},
         {"torch_variant", column.torch_variant.empty() ? Json() : Json(column.torch_variant)},
         {"failure", prediction.failure ? Json(prediction.failure->demands) : Json()},

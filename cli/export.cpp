@@ -3,7 +3,7 @@
 #include "cli/out_file.hpp"
 #include "cli/shared_sections.hpp"
 #include "deploy/recipes/recipes.hpp"
-#include "lockfiles/manifest/literal_secrets.hpp"
+#include "lockfiles/lock/secrets.hpp"
 #include "project/exporting.hpp"
 
 #include <algorithm>

@@ -50,7 +50,8 @@ EnteredImage open_container(const Invocation& invocation) {
             "make one with `lockstep image --format sif`");
     }
     Environment environment = open_environment(Prefix::containing(prefix));
-    if (const TargetSpec& spec = environment.target.spec; spec.numerics == Numerics::strict) {
+    if (const TargetSpec& spec = environment.target.spec;
+        spec.environment.numerics == Numerics::strict) {
         for (const NumericsPin& pin : strict_numerics(spec.facts)) {
             variables.erase(pin.variable);
         }

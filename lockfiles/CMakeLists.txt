@@ -1,1 +1,1 @@
-lockstep_library(lockfiles USES platforms probe)
+lockstep_library(lockfiles USES platforms)

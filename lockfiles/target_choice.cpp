@@ -20,7 +20,7 @@ bool has_accelerator(const TargetFacts& facts) {
 }
 
 bool asks_for_poptorch(const TargetSpec& target) {
-    return std::any_of(target.pypi.begin(), target.pypi.end(),
+    return std::any_of(target.requests.pypi.begin(), target.requests.pypi.end(),
                        [](const pypi::Requirement& request) { return request.name == "poptorch"; });
 }
 
@@ -80,7 +80,7 @@ std::vector<std::string> accelerator_misfits(const TargetFacts& target, const Ta
     return misfits;
 }
 
-std::string misfit(const TargetSpec& target, const HostProbe& host) {
+std::string misfit(const TargetSpec& target, const HostFacts& host) {
     std::string reason = basic_misfit(target.facts, host.basic_facts());
     if (reason.empty() && has_accelerator(target.facts)) {
         reason = join(accelerator_misfits(target.facts, host.facts()), "; it ");
@@ -89,7 +89,7 @@ std::string misfit(const TargetSpec& target, const HostProbe& host) {
 }
 
 /// Higher is better. A target that asks for poptorch counts as an IPU target even without `ipu`.
-auto merit(const TargetSpec& target, const HostProbe& host) {
+auto merit(const TargetSpec& target, const HostFacts& host) {
     const TargetFacts& facts = target.facts;
     int accelerator = has_accelerator(facts) ? 1 : 0;
     if (accelerator == 0 && asks_for_poptorch(target)) {
@@ -120,7 +120,7 @@ std::string named_target(const Targets& targets, const std::string& requested) {
                       : "`lockstep probe --add NAME` adds this machine as a target");
 }
 
-Error none_fits(const Targets& targets, const HostProbe& host) {
+Error none_fits(const Targets& targets, const HostFacts& host) {
     std::vector<std::string> causes;
     std::string hint =
         "add this machine with `lockstep probe --add NAME`, then run `lockstep lock`";
@@ -138,7 +138,7 @@ Error none_fits(const Targets& targets, const HostProbe& host) {
 }
 
 std::string reason_for(const TargetSpec& chosen, const Targets& targets, std::size_t fitting,
-                       const HostProbe& host) {
+                       const HostFacts& host) {
     std::string reason = fitting > 1          ? "the best fit for this machine"
                          : targets.size() > 1 ? "the only one that fits this machine"
                                               : "the only target";
@@ -171,7 +171,7 @@ Targets specs_of(const Lock& lock) {
 }
 
 TargetChoice choose_target(const Targets& targets, const std::string& requested,
-                           const HostProbe& host) {
+                           const HostFacts& host) {
     if (!requested.empty()) {
         return {named_target(targets, requested), ""};
     }
@@ -201,7 +201,7 @@ TargetChoice choose_target(const Targets& targets, const std::string& requested,
     return {best.front()->name, reason_for(*best.front(), targets, fitting, host)};
 }
 
-std::vector<std::string> check_installable(const TargetSpec& target, const HostProbe& host) {
+std::vector<std::string> check_installable(const TargetSpec& target, const HostFacts& host) {
     const std::string subject = "target `" + target.name + "` ";
     if (const auto reason = basic_misfit(target.facts, host.basic_facts()); !reason.empty()) {
         throw Error(ErrorCode::unsupported, subject + "cannot run on this machine",

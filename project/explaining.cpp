@@ -109,9 +109,9 @@ TargetSpec as_pip_sees(const TargetSpec& target, const ExplainOptions& options) 
         .sources = target.sources,
         .credentials = target.credentials};
     for (const std::string& request : options.requests) {
-        spec.pypi.push_back(pypi::Requirement::parse(request));
+        spec.requests.pypi.push_back(pypi::Requirement::parse(request));
     }
-    if (spec.pypi.empty()) {
+    if (spec.requests.pypi.empty()) {
         throw Error(ErrorCode::usage, "there is nothing to explain", {},
                     "name a package, as in `lockstep explain torch`");
     }
@@ -130,7 +130,7 @@ std::vector<TargetSpec> column_specs(const std::optional<Project>& project,
             TargetSpec& spec = specs.emplace_back(as_pip_sees(target, options));
             spec.name = targets.size() == 1 ? date : spec.name + " at " + date;
             if (date != "now") {
-                spec.exclude_newer = Timestamp::parse(date);
+                spec.policy.exclude_newer = Timestamp::parse(date);
             }
         }
     }
@@ -160,7 +160,7 @@ std::string torch_variant(const LockedTarget& target) {
 /// Speaks only of versions that the request itself allows.
 std::vector<diff::Cause> passed_over(const pip::Prediction& prediction, Sources& sources) {
     const diff::Circumstances side(prediction.result);
-    std::vector<pypi::Requirement> requests = prediction.result.target.spec.pypi;
+    std::vector<pypi::Requirement> requests = prediction.result.target.spec.requests.pypi;
     if (prediction.failure) {
         const auto& unmet = prediction.failure->unmet;
         requests = unmet ? std::vector{*unmet} : std::vector<pypi::Requirement>{};
@@ -208,7 +208,7 @@ const PipColumn* most_alike(const std::vector<PipColumn>& columns, std::size_t p
                 .size();
         // Dates read best in their sequence, and machines against the first.
         const bool is_previous_date =
-            i + 1 == place && columns[i].prediction.result.target.spec.exclude_newer;
+            i + 1 == place && columns[i].prediction.result.target.spec.policy.exclude_newer;
         if (!columns[i].prediction.failure &&
             (count < fewest || (count == fewest && is_previous_date))) {
             best = &columns[i];

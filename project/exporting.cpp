@@ -7,7 +7,7 @@
 #include "fetch/config/addresses.hpp"
 #include "fetch/http/urls.hpp"
 #include "fetch/pypi/sdk_archive.hpp"
-#include "lockfiles/manifest/literal_secrets.hpp"
+#include "lockfiles/lock/secrets.hpp"
 #include "project/target_sources.hpp"
 
 #include <algorithm>
@@ -78,8 +78,9 @@ public:
     AddressFinder(const LockedTarget& section, const ExportRequest& request, SourceView& here,
                   SourceView& own, Reporter& reporter)
         : section_(section), request_(request), variables_(here.settings.variables),
-          reporter_(reporter), here_(here.machine, section.spec.sources, request.project_dir),
-          own_(own.machine, section.spec.sources, request.project_dir),
+          reporter_(reporter),
+          here_(here.machine, section.spec.sources.addresses, request.project_dir),
+          own_(own.machine, section.spec.sources.addresses, request.project_dir),
           sources_here_(target_sources(here.fetcher, section.spec, request.project_dir)),
           own_sources_(target_sources(own.fetcher, section.spec, request.project_dir)) {}
 

@@ -152,8 +152,8 @@ void warn_of_imported_pins(const LockedTarget& target, const LockOptions& option
     for (const LockedPackage& package : target.packages) {
         const bool is_conda = package.kind == PackageKind::conda;
         const bool pinned =
-            target.spec.pypi_pins.contains(is_conda ? package.provides : package.name) ||
-            (is_conda && target.spec.conda_pins.contains(package.name));
+            target.spec.policy.pypi_pins.contains(is_conda ? package.provides : package.name) ||
+            (is_conda && target.spec.policy.conda_pins.contains(package.name));
         if (pinned && (options.upgrade || holds_any({package}, options.upgrade_packages))) {
             held.push_back(fmt::format("`{}`", package.name));
         }
@@ -219,7 +219,7 @@ LockOutcome plan_lock(const Project& project, const Manifest& manifest, const Lo
 std::vector<std::string> folder_changes(const Project& project, const LockedTarget& locked,
                                         const std::function<Fetcher&()>& fetcher) {
     return changed_folders(locked.packages, [&](const std::string& url) {
-        return fetcher().sources(locked.spec.sources, project.directory()).locate(url);
+        return fetcher().sources(locked.spec.sources.addresses, project.directory()).locate(url);
     });
 }
 

@@ -10,7 +10,7 @@ namespace {
 std::vector<std::string> logins_in_manifest(const Project& project, const std::string& target) try {
     const Manifest manifest = project.read_manifest();
     const TargetSpec* spec = manifest.find(target);
-    return spec == nullptr ? std::vector<std::string>() : spec->credentials;
+    return spec == nullptr ? std::vector<std::string>() : spec->sources.credentials;
 } catch (const Error&) {
     return {};
 }
@@ -18,18 +18,20 @@ std::vector<std::string> logins_in_manifest(const Project& project, const std::s
 /// A login made of variables stays in the settings, but a package's `source` and `url` lack it.
 std::vector<std::string> logins_of_variables(const TargetSpec& spec) {
     std::vector<std::string> addresses;
-    for (const auto* list : {&spec.indexes, &spec.channels, &spec.find_links}) {
+    for (const auto* list :
+         {&spec.sources.indexes, &spec.sources.channels, &spec.sources.find_links}) {
         addresses.insert(addresses.end(), list->begin(), list->end());
     }
-    for (const auto& [project, index] : spec.package_index) {
+    for (const auto& [project, index] : spec.sources.package_index) {
         addresses.push_back(index);
     }
-    for (const auto* list : {&spec.pypi, &spec.constraints, &spec.overrides}) {
+    for (const auto* list :
+         {&spec.requests.pypi, &spec.policy.constraints, &spec.policy.overrides}) {
         for (const pypi::Requirement& request : *list) {
             addresses.push_back(request.url);
         }
     }
-    for (const conda::MatchSpec& request : spec.conda) {
+    for (const conda::MatchSpec& request : spec.requests.conda) {
         addresses.push_back(request.channel);
     }
     for (const auto& [project, build] : spec.builds) {
@@ -48,11 +50,11 @@ std::vector<std::string> logins_of_variables(const TargetSpec& spec) {
 
 PackageSources& target_sources(Fetcher& fetcher, const TargetSpec& spec,
                                const fs::path& project_dir) {
-    fetcher.add_logins(spec.credentials.empty()
+    fetcher.add_logins(spec.sources.credentials.empty()
                            ? logins_in_manifest(Project(project_dir), spec.name)
-                           : spec.credentials);
+                           : spec.sources.credentials);
     fetcher.add_logins(logins_of_variables(spec));
-    return fetcher.sources(spec.sources, project_dir);
+    return fetcher.sources(spec.sources.addresses, project_dir);
 }
 
 } // namespace lockstep

@@ -17,14 +17,14 @@ namespace {
 using namespace resolver;
 
 void check_request(const TargetSpec& spec) {
-    if (spec.interpreter == Interpreter::system && !spec.conda.empty()) {
+    if (spec.interpreter == Interpreter::system && !spec.requests.conda.empty()) {
         throw Error(ErrorCode::invalid_input,
                     "conda packages cannot be installed beside the system's Python",
                     {fmt::format("target `{}` asks for `{}` with `interpreter = \"system\"`",
-                                 spec.name, spec.conda[0].str())},
+                                 spec.name, spec.requests.conda[0].str())},
                     "remove the `interpreter` line, or move the package to `pypi`");
     }
-    for (const conda::MatchSpec& request : spec.conda) {
+    for (const conda::MatchSpec& request : spec.requests.conda) {
         if (!request.url.empty()) {
             throw Error(
                 ErrorCode::unsupported,
@@ -42,7 +42,7 @@ void prefetch_requests(const Rules& rules) {
             rules.sources().channel(channel).prefetch_records(subdir, "");
         }
     }
-    for (const pypi::Requirement& request : rules.spec().pypi) {
+    for (const pypi::Requirement& request : rules.spec().requests.pypi) {
         if (request.marker.empty()) {
             prefetch_project(request.name, rules);
         }
@@ -52,7 +52,7 @@ void prefetch_requests(const Rules& rules) {
 /// The ABIs to try in turn, in the order of their best builds. A solve without wheels needs none.
 std::vector<PythonAbi> abis_to_try(const Rules& rules) {
     std::vector<PythonAbi> abis;
-    if (rules.spec().pypi.empty()) {
+    if (rules.spec().requests.pypi.empty()) {
         return abis;
     }
     Graph graph(rules, {});
@@ -122,7 +122,8 @@ private:
         bool withdrawn = false;
         for (const Pick& pick : picks) {
             const std::string& name = pick.package->name;
-            if (is_fall_back(pick, picks) && graph_->rules().spec().package_index.contains(name)) {
+            if (is_fall_back(pick, picks) &&
+                graph_->rules().spec().sources.package_index.contains(name)) {
                 origins_[name].stand_ins = false;
                 withdrawn = true;
             }
@@ -263,7 +264,7 @@ Resolution resolve_with_reader(const ResolveRequest& request, Sources& sources,
     const std::vector<PythonAbi> abis = abis_to_try(rules);
     Attempt first(rules, abis.empty() ? std::nullopt : std::optional(abis[0]), reporter);
     if (const auto& picks = first.picks()) {
-        if (abis.empty() && !request.spec.pypi.empty()) {
+        if (abis.empty() && !request.spec.requests.pypi.empty()) {
             return Conflict{
                 {"wheels are locked only for CPython, and the channels have none that fits"},
                 "check `python` and `channels` in lockstep.toml",

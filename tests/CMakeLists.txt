@@ -35,5 +35,6 @@ foreach(source IN LISTS sources)
     target_sources(test-${name} PRIVATE "${source}")
 endforeach()
 target_link_libraries(test-platforms PRIVATE lockstep_probe)
+target_link_libraries(test-lockfiles PRIVATE lockstep_probe)
 set_source_files_properties(lockfiles/lock_test.cpp PROPERTIES COMPILE_DEFINITIONS
     "LOCKSTEP_SNAPSHOT=\"${CMAKE_CURRENT_SOURCE_DIR}/lockfiles/snapshot.lock\"")

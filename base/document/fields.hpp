@@ -30,6 +30,19 @@ Field<Record> field(std::string key, Member Record::* member, Read read, Write w
         [member, write = std::move(write)](const Record& record) { return write(record.*member); }};
 }
 
+/// A field of a record's part, as a field of the whole record.
+template <typename Record, typename Part>
+Field<Record> in_part(Part Record::* part, Field<Part> inner) {
+    return {std::move(inner.key),
+            [part, read = std::move(inner.read)](Record& record, const TomlValue& value) {
+                read(record.*part, value);
+            },
+            [part, write = std::move(inner.write)](const Record& record) {
+                return write(record.*part);
+            },
+            inner.required};
+}
+
 template <typename Record>
 Field<Record> required(Field<Record> plain) {
     plain.required = true;

@@ -137,8 +137,8 @@ std::size_t TextPosition::offset_in(std::string_view text) const {
 
 Error input_error(std::string_view file, unsigned line, const std::string& summary,
                   std::vector<std::string> causes, std::string hint) {
-    return {ErrorCode::invalid_input, fmt::format("{}:{}: {}", file, std::max(line, 1U), summary),
-            std::move(causes), std::move(hint)};
+    return Error(ErrorCode::invalid_input, summary, std::move(causes), std::move(hint))
+        .at({std::string(file), std::max(line, 1U)});
 }
 
 TomlValue TomlValue::parse(std::string_view text, std::string_view file) {
@@ -149,8 +149,11 @@ TomlValue TomlValue::parse(std::string_view text, std::string_view file) {
         std::string problem =
             replace_all(without_secrets(failure.description()), "Error while", "while");
         std::string hint = syntax_hint(line_at(text, line), problem);
-        throw input_error(file, line, "this is not valid TOML", {std::move(problem)},
-                          std::move(hint));
+        // toml++ tells its faults apart only in words.
+        const bool met_the_end = failure.description().find("end-of-file") != text.npos;
+        throw TomlSyntaxError(input_error(file, line, "this is not valid TOML",
+                                          {std::move(problem)}, std::move(hint)),
+                              met_the_end);
     }
 }
 

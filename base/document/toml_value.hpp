@@ -23,6 +23,12 @@ struct TextPosition {
 Error input_error(std::string_view file, unsigned line, const std::string& summary,
                   std::vector<std::string> causes = {}, std::string hint = {});
 
+/// Text that is not TOML.
+struct TomlSyntaxError : Error {
+    TomlSyntaxError(Error error, bool at_end) : Error(std::move(error)), met_the_end(at_end) {}
+    bool met_the_end; ///< the text ended where the parser needed more
+};
+
 /// A TOML value that knows where it was written. Tables keep the order of their keys.
 struct TomlValue {
     enum class Type { string, number, boolean, date, array, table };

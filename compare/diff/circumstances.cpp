@@ -104,15 +104,17 @@ Circumstances::Circumstances(const Snapshot& side) : side_(side) {
 void Circumstances::add_needs() {
     const TargetSpec& spec = side_.target.spec;
     std::set<std::string> overridden;
-    for (const auto* list : {&spec.pypi, &spec.constraints, &spec.overrides}) {
+    for (const auto* list :
+         {&spec.requests.pypi, &spec.policy.constraints, &spec.policy.overrides}) {
         for (const pypi::Requirement& request : *list) {
             if (!python_ || request.marker.evaluate(marker_environment(spec.facts, *python_))) {
-                needs_.push_back({.requirement = request, .is_constraint = list != &spec.pypi});
-                overridden.insert(list == &spec.overrides ? request.name : "");
+                needs_.push_back(
+                    {.requirement = request, .is_constraint = list != &spec.requests.pypi});
+                overridden.insert(list == &spec.policy.overrides ? request.name : "");
             }
         }
     }
-    for (const conda::MatchSpec& request : spec.conda) {
+    for (const conda::MatchSpec& request : spec.requests.conda) {
         needs_.push_back({.spec = request});
     }
     for (const LockedPackage& package : side_.target.packages) {
@@ -256,15 +258,16 @@ std::vector<Obstacle> Circumstances::obstacles(const LockedPackage& package) con
         check_wheel(package, found);
     }
     const TargetSpec& spec = side_.target.spec;
-    const auto& exempt = spec.exclude_newer_exempt;
-    if (spec.exclude_newer && package.upload_time && *package.upload_time > *spec.exclude_newer &&
-        package.url.empty() && std::count(exempt.begin(), exempt.end(), package.source) == 0) {
-        found.push_back(
-            {Factor::date, fmt::format("was uploaded on {}, after {}{}",
-                                       package.upload_time->date(), spec.exclude_newer->date(),
-                                       side_.origin == Snapshot::Origin::lock
-                                           ? ", the `exclude-newer` of `" + side_.label + "`"
-                                           : "")});
+    const auto& exempt = spec.policy.exclude_newer_exempt;
+    if (spec.policy.exclude_newer && package.upload_time &&
+        *package.upload_time > *spec.policy.exclude_newer && package.url.empty() &&
+        std::count(exempt.begin(), exempt.end(), package.source) == 0) {
+        found.push_back({Factor::date,
+                         fmt::format("was uploaded on {}, after {}{}", package.upload_time->date(),
+                                     spec.policy.exclude_newer->date(),
+                                     side_.origin == Snapshot::Origin::lock
+                                         ? ", the `exclude-newer` of `" + side_.label + "`"
+                                         : "")});
     }
     check_needs(package, found);
     return found;

@@ -60,30 +60,30 @@ std::string_view to_string(Factor factor) {
 void adopt(TargetSpec& spec, const TargetSpec& other, Factor factor) {
     adopt_fact(spec.facts, other.facts, factor);
     if (factor == Factor::request) {
-        spec.pypi = other.pypi;
-        spec.conda = other.conda;
-        spec.constraints = other.constraints;
-        spec.overrides = other.overrides;
-        spec.prerelease = other.prerelease;
-        spec.pypi_pins = other.pypi_pins;
-        spec.conda_pins = other.conda_pins;
+        spec.requests.pypi = other.pypi;
+        spec.requests.conda = other.conda;
+        spec.policy.constraints = other.constraints;
+        spec.policy.overrides = other.overrides;
+        spec.policy.prerelease = other.prerelease;
+        spec.policy.pypi_pins = other.pypi_pins;
+        spec.policy.conda_pins = other.conda_pins;
         spec.builds = other.builds;
     } else if (factor == Factor::python) {
         spec.python = other.python;
         spec.interpreter = other.interpreter;
     } else if (factor == Factor::source) {
-        spec.indexes = other.indexes;
-        spec.channels = other.channels;
-        spec.find_links = other.find_links;
-        spec.sources = other.sources;
-        spec.package_index = other.package_index;
-        spec.conda_names = other.conda_names;
-        spec.index_strategy = other.index_strategy;
-        spec.torch_backend = other.torch_backend;
-        spec.torch_builds = other.torch_builds;
+        spec.sources.indexes = other.indexes;
+        spec.sources.channels = other.channels;
+        spec.sources.find_links = other.find_links;
+        spec.sources.addresses = other.sources;
+        spec.sources.package_index = other.package_index;
+        spec.sources.conda_names = other.conda_names;
+        spec.sources.index_strategy = other.index_strategy;
+        spec.policy.torch_backend = other.torch_backend;
+        spec.policy.torch_builds = other.torch_builds;
     } else if (factor == Factor::date) {
-        spec.exclude_newer = other.exclude_newer;
-        spec.exclude_newer_exempt = other.exclude_newer_exempt;
+        spec.policy.exclude_newer = other.exclude_newer;
+        spec.policy.exclude_newer_exempt = other.exclude_newer_exempt;
     }
 }
 

@@ -189,7 +189,7 @@ private:
         }
         // uv marks every package as requested.
         if (files.is_requested && trim(files.installer) == "pip") {
-            side_.target.spec.pypi.push_back({.name = package.name});
+            side_.target.spec.requests.pypi.push_back({.name = package.name});
         }
         const std::string tag = field(files.wheel, "tag");
         take_platform(side_, tag);

@@ -61,7 +61,8 @@ Snapshot parse_report(const Json& report) {
         side.target.packages.push_back(reported_package(item));
         if (item["requested"] == Json(true)) {
             const LockedPackage& package = side.target.packages.back();
-            side.target.spec.pypi.push_back({.name = package.name, .extras = package.extras});
+            side.target.spec.requests.pypi.push_back(
+                {.name = package.name, .extras = package.extras});
         }
     }
     finish_foreign(side);

@@ -66,14 +66,15 @@ bool leads_to(std::optional<std::size_t> place, const Change& change, const Comp
 bool is_requested_there(const Need& need, const Viewpoint& view) {
     const TargetSpec& spec = view.there.side().target.spec;
     if (!need.requirement) {
-        return std::any_of(spec.conda.begin(), spec.conda.end(),
+        return std::any_of(spec.requests.conda.begin(), spec.requests.conda.end(),
                            [&](const auto& other) { return other.str() == need.text(); });
     }
     const auto has = [text = need.requirement->str()](const std::vector<pypi::Requirement>& list) {
         return std::any_of(list.begin(), list.end(),
                            [&](const auto& other) { return other.str() == text; });
     };
-    return need.is_constraint ? has(spec.constraints) || has(spec.overrides) : has(spec.pypi);
+    return need.is_constraint ? has(spec.policy.constraints) || has(spec.policy.overrides)
+                              : has(spec.requests.pypi);
 }
 
 /// Whether the other side may ask for the project under the same marker, whatever the versions.
@@ -84,7 +85,7 @@ bool may_share_marker(const Need& need, const Snapshot& other) {
     const auto is_alike = [&own = *need.requirement](const pypi::Requirement& request) {
         return request.name == own.name && request.marker.str() == own.marker.str();
     };
-    const auto& requests = other.target.spec.pypi;
+    const auto& requests = other.target.spec.requests.pypi;
     return !other.has_settings() || std::any_of(requests.begin(), requests.end(), is_alike);
 }
 

@@ -90,9 +90,9 @@ void infer_requests(LockedTarget& target) {
             continue;
         }
         if (is_conda) {
-            target.spec.conda.push_back({.name = package.name});
+            target.spec.requests.conda.push_back({.name = package.name});
         } else {
-            target.spec.pypi.push_back({.name = package.name});
+            target.spec.requests.pypi.push_back({.name = package.name});
         }
     }
 }
@@ -136,10 +136,11 @@ Snapshot snapshot_of_lock(const locks::ForeignLock& lock, const locks::Selection
     spec.facts =
         lock.is_universal() ? target.facts : TargetFacts{.platform = target.facts.platform};
     spec.python = selection.python;
-    spec.pypi = selection.requests;
-    spec.constraints = lock.constraints;
-    spec.overrides = lock.overrides;
-    spec.exclude_newer = selection.listing ? selection.listing->exclude_newer : lock.exclude_newer;
+    spec.requests.pypi = selection.requests;
+    spec.policy.constraints = lock.constraints;
+    spec.policy.overrides = lock.overrides;
+    spec.policy.exclude_newer =
+        selection.listing ? selection.listing->exclude_newer : lock.exclude_newer;
     take_python(side, selection.python);
     for (const locks::Chosen& chosen : selection.packages) {
         side.target.packages.push_back(package_of_chosen(chosen, lock.format));

@@ -14,14 +14,14 @@ using Reach = Obstacle::Reach;
 
 bool uses_source(const TargetSpec& spec, const LockedPackage& package) {
     const bool is_conda = package.kind == PackageKind::conda;
-    if (const auto tied = spec.package_index.find(package.name);
-        !is_conda && tied != spec.package_index.end()) {
+    if (const auto tied = spec.sources.package_index.find(package.name);
+        !is_conda && tied != spec.sources.package_index.end()) {
         return tied->second == package.source;
     }
-    const auto& named = is_conda ? spec.channels : spec.indexes;
+    const auto& named = is_conda ? spec.sources.channels : spec.sources.indexes;
     return std::count(named.begin(), named.end(), package.source) > 0 ||
            std::any_of(
-               spec.find_links.begin(), spec.find_links.end(),
+               spec.sources.find_links.begin(), spec.sources.find_links.end(),
                [&](const std::string& place) { return package.source.ends_with(":" + place); });
 }
 

@@ -39,7 +39,7 @@ Catalogue::Catalogue(const TargetSpec& spec, Finder& finder)
     : spec_(spec), finder_(finder),
       python_{
           .project = Slot(python_slot), .version = finder.python(), .state = Offer::State::usable} {
-    for (const pypi::Requirement& request : spec.pypi) {
+    for (const pypi::Requirement& request : spec.requests.pypi) {
         if (request.marker.evaluate(finder.environment())) {
             const std::size_t first = requests_.size();
             add(requests_, request, "", nullptr);
@@ -125,7 +125,7 @@ std::vector<Offer*> Catalogue::options(const Demands& on_slot, const Demands& on
         clauses.insert(clauses.end(), more.begin(), more.end());
     };
     std::optional<Offer*> only = project == python_slot ? std::optional(&python_) : std::nullopt;
-    for (const pypi::Requirement& constraint : spec_.constraints) {
+    for (const pypi::Requirement& constraint : spec_.policy.constraints) {
         if (constraint.name == project && constraint.marker.evaluate(finder_.environment())) {
             limit_by(constraint);
             only = constraint.url.empty() ? only : finder_.at_url(project, constraint.url);

@@ -52,10 +52,11 @@ Finder::Finder(const TargetSpec& spec, Sources& sources)
       environment_(marker_environment(spec.facts, python_)),
       tags_(accepted_tags(
           spec.facts, {Level::parse(environment_.python_version), spec.python.ends_with('t')})) {
-    for (const std::string& place : spec.find_links) {
+    for (const std::string& place : spec.sources.find_links) {
         source_names_.push_back(std::string(find_links_prefix) + place);
     }
-    source_names_.insert(source_names_.end(), spec.indexes.begin(), spec.indexes.end());
+    source_names_.insert(source_names_.end(), spec.sources.indexes.begin(),
+                         spec.sources.indexes.end());
 }
 
 void Finder::prefetch(const std::string& project) {
@@ -112,8 +113,8 @@ std::vector<Offer*> Finder::matching(const std::string& project,
     std::vector<Offer*> found = offers_of(project);
     std::erase_if(found, [&](const Offer* offer) { return !clauses.contains(offer->version); });
     const auto is_prerelease = [](const Offer* offer) { return offer->version.is_prerelease(); };
-    if (spec_.prerelease == Prerelease::disallow ||
-        (spec_.prerelease != Prerelease::allow && !clauses.names_prerelease() &&
+    if (spec_.policy.prerelease == Prerelease::disallow ||
+        (spec_.policy.prerelease != Prerelease::allow && !clauses.names_prerelease() &&
          !std::all_of(found.begin(), found.end(), is_prerelease))) {
         std::erase_if(found, is_prerelease);
     }

@@ -109,9 +109,10 @@ private:
             for (const LockedPackage& package : *list) {
                 const bool is_searched = package.kind != PackageKind::conda &&
                                          package.url.empty() &&
-                                         !spec.package_index.contains(package.name);
-                for (std::size_t i = 0; is_searched && i + 1 < spec.indexes.size(); ++i) {
-                    const auto files = sources_(spec).index(spec.indexes[i]).files(package.name);
+                                         !spec.sources.package_index.contains(package.name);
+                for (std::size_t i = 0; is_searched && i + 1 < spec.sources.indexes.size(); ++i) {
+                    const auto files =
+                        sources_(spec).index(spec.sources.indexes[i]).files(package.name);
                     const auto first = std::min_element(
                         files.begin(), files.end(),
                         [](const auto& a, const auto& b) { return a.upload_time < b.upload_time; });

@@ -28,14 +28,14 @@ int distance(const Release& release) {
 std::vector<std::string> indexes_of(const LockedPackage& package, const diff::Snapshot& side) {
     const TargetSpec& spec = side.target.spec;
     const bool is_merged = side.origin == diff::Snapshot::Origin::prediction ||
-                           (spec.index_strategy == IndexStrategy::merged &&
-                            !spec.package_index.contains(package.name));
+                           (spec.sources.index_strategy == IndexStrategy::merged &&
+                            !spec.sources.package_index.contains(package.name));
     std::vector<std::string> sources;
     if (is_merged) {
-        sources = spec.indexes;
+        sources = spec.sources.indexes;
     }
-    if (is_merged || !spec.package_index.contains(package.name)) {
-        for (const std::string& place : spec.find_links) {
+    if (is_merged || !spec.sources.package_index.contains(package.name)) {
+        for (const std::string& place : spec.sources.find_links) {
             sources.push_back(std::string(find_links_prefix) + place);
         }
     }
@@ -131,7 +131,7 @@ bool is_prerelease(const LockedPackage& package) {
 std::vector<diff::Cause> causes_of(const Release& release, const diff::Snapshot& side) {
     std::vector<diff::Cause> causes;
     for (const Obstacle& obstacle : release.obstacles) {
-        if (const auto& cutoff = side.target.spec.exclude_newer;
+        if (const auto& cutoff = side.target.spec.policy.exclude_newer;
             obstacle.factor == Factor::date && cutoff) {
             return {{Factor::date, "was uploaded after " + cutoff->date()}};
         }
@@ -158,7 +158,7 @@ std::string PassedOver::subject() const {
 std::vector<PassedOver> newer_releases(const LockedPackage& package,
                                        const diff::Circumstances& side, Sources& sources) {
     const bool takes_prereleases =
-        is_prerelease(package) || side.side().target.spec.prerelease == Prerelease::allow;
+        is_prerelease(package) || side.side().target.spec.policy.prerelease == Prerelease::allow;
     auto files = files_of(package, side.side(), sources);
     std::erase_if(files, [&](const LockedPackage& file) {
         return std::is_lteq(diff::compare_versions(file, package)) ||

@@ -21,9 +21,9 @@ Cause cause_when_forced(ResolveRequest request, const LockedPackage& package, co
     const std::string range =
         fmt::format(">={},<={}", bound(run.versions.back()), bound(run.versions.front()));
     if (package.kind == PackageKind::conda) {
-        request.spec.conda.push_back(conda::MatchSpec::parse(package.name + " " + range));
+        request.spec.requests.conda.push_back(conda::MatchSpec::parse(package.name + " " + range));
     } else {
-        request.spec.pypi.push_back(pypi::Requirement::parse(package.name + range));
+        request.spec.requests.pypi.push_back(pypi::Requirement::parse(package.name + range));
     }
     Reporter silent;
     const Resolution resolution = resolve_target(request, sources, silent);

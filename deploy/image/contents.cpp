@@ -102,7 +102,7 @@ std::vector<StoredPackage> without_local_addresses(SuppliedPackages supplied) {
 }
 
 void refuse_link_scripts(const FilePlan& plan, const TargetSpec& spec, Reporter& reporter) {
-    const auto scripts = allowed_link_scripts(plan, spec.allow_link_scripts, reporter);
+    const auto scripts = allowed_link_scripts(plan, spec.environment.allow_link_scripts, reporter);
     if (!scripts.empty()) {
         throw Error(
             ErrorCode::unsupported,

@@ -1,5 +1,5 @@
 #include "deploy/image/image.hpp"
-#include "lockfiles/manifest/literal_secrets.hpp"
+#include "lockfiles/lock/secrets.hpp"
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"

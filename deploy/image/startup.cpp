@@ -121,7 +121,7 @@ ImageStartup::ImageStartup(const LockedTarget& target, const FilePlan& plan)
                             appending_code(entry.parts, entry.name, prefix_), entry.name);
         }
     }
-    if (target.spec.numerics == Numerics::strict) {
+    if (target.spec.environment.numerics == Numerics::strict) {
         for (const NumericsPin& pin : strict_numerics(target.spec.facts)) {
             pins_[pin.variable] = pin.value;
         }

@@ -4,7 +4,7 @@
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "fetch/http/urls.hpp"
-#include "lockfiles/manifest/literal_secrets.hpp"
+#include "lockfiles/lock/secrets.hpp"
 #include "packages/pypi/page_fields.hpp"
 #include "packages/pypi/wheel_name.hpp"
 
@@ -89,16 +89,16 @@ public:
 
     void add_target() {
         const TargetSpec& spec = target_.target.spec;
-        for (const std::string& index : spec.indexes) {
+        for (const std::string& index : spec.sources.indexes) {
             add_index(without_credentials(index));
         }
-        for (const auto& [project, index] : spec.package_index) {
+        for (const auto& [project, index] : spec.sources.package_index) {
             add_index(without_credentials(index));
         }
-        for (const std::string& location : spec.find_links) {
+        for (const std::string& location : spec.sources.find_links) {
             add_links(std::string(find_links_prefix) + without_credentials(location));
         }
-        for (const std::string& channel : spec.channels) {
+        for (const std::string& channel : spec.sources.channels) {
             add_channel(without_credentials(channel));
         }
         add_packages(target_.target.packages);

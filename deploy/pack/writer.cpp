@@ -14,7 +14,7 @@
 #include "install/store/progress.hpp"
 #include "install/store/space.hpp"
 #include "install/store/supply.hpp"
-#include "lockfiles/manifest/literal_secrets.hpp"
+#include "lockfiles/lock/secrets.hpp"
 #include "platforms/probe/host.hpp"
 
 #include <algorithm>

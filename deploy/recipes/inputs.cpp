@@ -49,10 +49,10 @@ public:
                 add_source(package->url);
             }
         }
-        for (const std::string& location : target_.spec.find_links) {
+        for (const std::string& location : target_.spec.sources.find_links) {
             add_source(location);
         }
-        for (const auto& [name, address] : target_.spec.sources) {
+        for (const auto& [name, address] : target_.spec.sources.addresses) {
             if (used.contains(name)) {
                 add_source(address);
             }

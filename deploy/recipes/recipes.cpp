@@ -145,7 +145,7 @@ constexpr std::string_view apptainer_activation = R"sh(
 
 std::string emptied_variables(const LockedTarget& target) {
     VariableChanges changes = basic_changes({target, default_image_prefix(target.spec), {}}, {});
-    if (target.spec.numerics == Numerics::strict) {
+    if (target.spec.environment.numerics == Numerics::strict) {
         for (const NumericsPin& pin : strict_numerics(target.spec.facts)) {
             changes[pin.variable] = pin.value;
         }

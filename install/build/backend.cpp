@@ -116,7 +116,7 @@ std::vector<pypi::Requirement> requirements_in(const Json& answer, const LockedP
 bool is_locked_for_build(const pypi::Requirement& wanted, const BuildRecipe& recipe) {
     const auto names_it = [&wanted](const auto& entry) { return entry.name == wanted.name; };
     const bool is_overruled = std::ranges::any_of(recipe.settings.pypi, names_it) ||
-                              std::ranges::any_of(recipe.target.spec.overrides, names_it) ||
+                              std::ranges::any_of(recipe.target.spec.policy.overrides, names_it) ||
                               std::ranges::count(recipe.settings.locked, wanted.name) > 0;
     return std::ranges::any_of(recipe.package.build_packages, [&](const LockedPackage& tool) {
         const auto version = pypi::Version::try_parse_lenient(tool.version);

@@ -42,7 +42,8 @@ Diagnosis missing_import(const std::string& module, const LockedTarget& target,
     const std::string project = project_of_module(module);
     const auto names_it = [&project](const auto& entry) { return entry.name == project; };
     const auto provides_it = [&project](const auto& entry) { return entry.provides == project; };
-    const bool is_locked = project == "torch" || std::ranges::any_of(target.spec.pypi, names_it) ||
+    const bool is_locked = project == "torch" ||
+                           std::ranges::any_of(target.spec.requests.pypi, names_it) ||
                            std::ranges::any_of(target.packages, names_it) ||
                            std::ranges::any_of(target.packages, provides_it);
     return {fmt::format("its build imports `{}`, but does not ask for it", module),

@@ -146,7 +146,9 @@ std::string describe_environment(const BuildRecipe& recipe, const PackageSupply&
     for (const LockedPackage& tool : recipe.package.build_packages) {
         text +=
             tool.is_source() ? build_recipe(recipe.target, tool, supply).key : tool.sha256.hex();
-        text += std::ranges::count(spec.allow_link_scripts, tool.name) > 0 ? " scripts\n" : "\n";
+        text += std::ranges::count(spec.environment.allow_link_scripts, tool.name) > 0
+                    ? " scripts\n"
+                    : "\n";
     }
     return text;
 }
@@ -193,8 +195,8 @@ void require_runnable(const BuildRecipe& recipe, const PackageSupply& supply) {
 LockedTarget BuildRecipe::environment() const {
     LockedTarget section{
         .spec = target.spec, .python = target.python, .packages = package.build_packages};
-    section.spec.numerics = Numerics::native;
-    section.spec.variables.clear();
+    section.spec.environment.numerics = Numerics::native;
+    section.spec.environment.variables.clear();
     section.spec.facts.ipu.clear();
     return section;
 }

@@ -145,7 +145,7 @@ void add_declared_variables(std::string_view json, VariableChanges& changes) {
 VariableChanges activation_changes(const ActivationRequest& request, const Variables& inherited,
                                    Reporter& reporter) {
     const TargetSpec& spec = request.target.spec;
-    if (spec.numerics == Numerics::strict) {
+    if (spec.environment.numerics == Numerics::strict) {
         check_strict_numerics(HostProbe(inherited).basic_facts());
     }
     VariableChanges changes = basic_changes(request, inherited);
@@ -165,7 +165,7 @@ VariableChanges activation_changes(const ActivationRequest& request, const Varia
     for (const VariableTemplate& entry : variable_templates(spec)) {
         changes[entry.name] = evaluate(entry, with_changes(inherited, changes), request.folder);
     }
-    if (spec.numerics == Numerics::strict) {
+    if (spec.environment.numerics == Numerics::strict) {
         for (const NumericsPin& pin : strict_numerics(spec.facts)) {
             changes[pin.variable] = pin.value;
         }

@@ -181,7 +181,7 @@ private:
     /// path.
     void build(const std::string& generation) {
         const TreeRequest request = tree_request(generation);
-        const bool in_place = !request_.target.spec.allow_link_scripts.empty();
+        const bool in_place = !request_.target.spec.environment.allow_link_scripts.empty();
         try {
             fs::path tree = prefix_.begin(generation, request_.link_mode);
             if (in_place) {

@@ -81,7 +81,7 @@ std::string python_settings(const TreeRequest& request) {
         settings += fmt::format(", 'variables': [{}], 'stamp': '{}'", variables,
                                 stamp_of(variables, request.link));
     }
-    if (spec.numerics == Numerics::strict) {
+    if (spec.environment.numerics == Numerics::strict) {
         settings += fmt::format(", 'cpu_signs': {}, 'pins': {{", cpu_signs(spec.facts.platform));
         for (const NumericsPin& pin : strict_numerics(spec.facts)) {
             settings += fmt::format("'{}': {}, ", pin.variable, python_optional(pin.value));

@@ -124,8 +124,8 @@ PlannedFile conda_history(const FilePlan& plan, const TargetSpec& spec) {
         }
     }
     std::vector<std::string> requests;
-    requests.reserve(spec.conda.size());
-    for (const conda::MatchSpec& request : spec.conda) {
+    requests.reserve(spec.requests.conda.size());
+    for (const conda::MatchSpec& request : spec.requests.conda) {
         requests.push_back(Json(request.str()).dump());
     }
     text += fmt::format("# update specs: [{}]\n", join(requests, ", "));

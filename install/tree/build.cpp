@@ -63,8 +63,8 @@ void build_once(const TreeRequest& request, const fs::path& destination, LinkMod
     for (const PlanWarning& warning : plan.warnings) {
         supply.reporter.warning(warning.message, warning.hint);
     }
-    const std::vector<LinkScript> scripts =
-        allowed_link_scripts(plan, request.target.spec.allow_link_scripts, supply.reporter);
+    const std::vector<LinkScript> scripts = allowed_link_scripts(
+        plan, request.target.spec.environment.allow_link_scripts, supply.reporter);
     if (!scripts.empty()) {
         require_at_prefix(scripts.front(), request, destination);
         // A script may write to any file, which must then be the tree's own.

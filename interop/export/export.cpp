@@ -56,7 +56,7 @@ std::vector<std::string> channels_of(const LockedTarget& section) {
             sources.push_back(std::move(source));
         }
     };
-    for (const std::string& channel : section.spec.channels) {
+    for (const std::string& channel : section.spec.sources.channels) {
         add(without_credentials(channel));
     }
     for (const LockedPackage& package : section.packages) {

@@ -116,7 +116,7 @@ void Notices::activation(bool holds_variables) {
             lost.push_back(fmt::format("the variable `{}`", entry.name));
         }
     }
-    if (spec.numerics == Numerics::strict) {
+    if (spec.environment.numerics == Numerics::strict) {
         lost.emplace_back("the variables of `numerics = \"strict\"`");
     }
     if (!lost.empty()) {

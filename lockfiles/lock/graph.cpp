@@ -21,7 +21,7 @@ public:
 
     void add_conda(const std::string& name, const std::string& requirement) {
         for (const LockedPackage& package : target_.packages) {
-            if (package.kind == PackageKind::conda && package.name == name) {
+            if (package.is_conda() && package.name == name) {
                 add(package, requirement);
             }
         }
@@ -32,9 +32,8 @@ public:
         for (const bool must_stand_in : {true, false}) {
             bool found = false;
             for (const LockedPackage& package : target_.packages) {
-                if (package.kind == PackageKind::conda
-                        ? package.provides == requirement.name && package.stands_in == must_stand_in
-                        : package.name == requirement.name) {
+                if (package.installs(requirement.name) &&
+                    (!package.is_conda() || package.conda()->stands_in == must_stand_in)) {
                     add(package, requirement.str_without_marker());
                     found = true;
                 }
@@ -70,18 +69,18 @@ private:
 
 EdgeList requests_of(const LockedTarget& target) {
     const TargetSpec& spec = target.spec;
-    const auto environment = marker_environment(
-        spec.facts, pypi::Version::try_parse(target.python).value_or(pypi::Version()));
+    const auto environment =
+        marker_environment(spec.facts, target.python.value_or(pypi::Version()));
     EdgeList edges(target, nullptr);
-    for (const conda::MatchSpec& request : spec.conda) {
+    for (const conda::MatchSpec& request : spec.requests.conda) {
         edges.add_conda(request.name, request.str());
     }
-    for (const pypi::Requirement& request : spec.pypi) {
+    for (const pypi::Requirement& request : spec.requests.pypi) {
         if (request.marker.evaluate(environment)) {
             edges.add_project(request);
         }
     }
-    if (!spec.python.empty() || !spec.pypi.empty()) {
+    if (!spec.python.empty() || !spec.requests.pypi.empty()) {
         edges.add_conda("python", std::string(trim("python " + spec.python)));
     }
     return edges;
@@ -97,11 +96,13 @@ DependencyGraph::DependencyGraph(const LockedTarget& target) {
     requests_of(target).append_to(edges_);
     for (const LockedPackage& package : target.packages) {
         EdgeList edges(target, &package);
-        for (const std::string& dependency : package.depends) {
-            edges.add_conda(conda::MatchSpec::parse(dependency).name, dependency);
+        if (const LockedConda* build = package.conda()) {
+            for (const LockedMatchSpec& dependency : build->depends) {
+                edges.add_conda(dependency.parse().name, dependency.str());
+            }
         }
-        for (const std::string& requirement : package.requirements) {
-            edges.add_project(pypi::Requirement::parse(requirement, pypi::Strictness::lenient));
+        for (const LockedRequirement& requirement : package.requirements) {
+            edges.add_project(requirement.parse());
         }
         edges.append_to(edges_);
     }
@@ -158,38 +159,36 @@ std::vector<const LockedPackage*> find_packages(const LockedTarget& target, std:
     const auto with_project = [&](const std::string& project) {
         std::vector<const LockedPackage*> found;
         for (const LockedPackage& package : target.packages) {
-            const bool is_conda = package.kind == PackageKind::conda;
-            if ((is_conda && package.name == conda_name) ||
-                (!project.empty() && (is_conda ? package.provides : package.name) == project)) {
+            if ((package.is_conda() && package.name == conda_name) || package.installs(project)) {
                 found.push_back(&package);
             }
         }
         return found;
     };
     const auto found = with_project(pypi::normalize_name(conda_name));
-    return found.empty()
-               ? with_project(
-                     conda::ProjectNames(target.spec.conda_names).listed_project(conda_name))
-               : found;
+    return found.empty() ? with_project(conda::ProjectNames(target.spec.sources.conda_names)
+                                            .listed_project(conda_name))
+                         : found;
 }
 
 Json package_record(const LockedPackage& package) {
-    const bool is_conda = package.kind == PackageKind::conda;
+    const LockedFile file = package.file() != nullptr ? *package.file() : LockedFile{};
+    const LockedConda* build = package.conda();
     return Json::Object{
-        {"name", package.name},
-        {"version", package.version},
-        {"kind", to_string(package.kind)},
-        {"source", package.source},
-        {"file", package.file},
-        {"sha256", package.sha256 == Sha256() ? Json() : Json(package.sha256.hex())},
-        {"size", package.size},
-        {"project", text_or_null(is_conda ? package.provides : package.name)},
-        {"build", text_or_null(package.build)},
-        {"subdir", text_or_null(package.subdir)},
-        {"url", text_or_null(package.url)},
+        {"name", package.name.str()},
+        {"version", package.version.str()},
+        {"kind", to_string(package.kind())},
+        {"source", package.source.str()},
+        {"file", file.name},
+        {"sha256", file.sha256 ? Json(file.sha256->hex()) : Json()},
+        {"size", file.size},
+        {"project", package.project() != nullptr ? Json(package.project()->str()) : Json()},
+        {"build", build != nullptr ? text_or_null(build->build) : Json()},
+        {"subdir", build != nullptr ? text_or_null(build->subdir) : Json()},
+        {"url", package.url},
         {"extras", package.extras},
-        {"upload_time", package.upload_time ? Json(package.upload_time->str()) : Json()},
-        {"yanked", package.yanked}};
+        {"upload_time", file.upload_time ? Json(file.upload_time->str()) : Json()},
+        {"yanked", file.yanked}};
 }
 
 } // namespace lockstep

@@ -83,16 +83,13 @@ void LockText::reject_newer_first_line() const {
 TomlValue LockText::parse_all() const {
     try {
         return TomlValue::parse(text_, file_);
-    } catch (const Error& failure) {
-        const std::string_view place = std::string_view(failure.what()).substr(file_.size() + 1);
-        const auto line = parse_unsigned(place.substr(0, place.find(':'))).value_or(0);
-        const bool met_the_end = failure.causes().at(0).find("end-of-file") != std::string::npos;
-        if (line >= last_line() && (met_the_end || !text_.ends_with('\n'))) {
+    } catch (const TomlSyntaxError& failure) {
+        const unsigned line = failure.place().value_or(Place{}).line;
+        if (line >= last_line() && (failure.met_the_end || !text_.ends_with('\n'))) {
             throw cut_short("it ends in the middle of an entry");
         }
-        throw input_error(file_, static_cast<unsigned>(line),
-                          "the lock was edited or damaged, and is not valid TOML", failure.causes(),
-                          restore_hint);
+        throw input_error(file_, line, "the lock was edited or damaged, and is not valid TOML",
+                          failure.causes(), restore_hint);
     }
 }
 

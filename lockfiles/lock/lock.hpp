@@ -1,67 +1,9 @@
 #pragma once
 
-#include "base/io/sha256.hpp"
+#include "lockfiles/lock/package.hpp"
 #include "lockfiles/spec/target_spec.hpp"
 
 namespace lockstep {
-
-enum class PackageKind { wheel, conda, sdist, git, path };
-
-std::string_view to_string(PackageKind kind);
-
-/// Where a source package's requirements were read.
-enum class MetadataOrigin {
-    files,    ///< PKG-INFO or pyproject.toml, without running anything
-    backend,  ///< by running the package's code
-    manifest, ///< `[build.NAME.metadata]`
-};
-
-/// One pinned file. Members that do not apply to its kind are empty.
-struct LockedPackage {
-    std::string name;    ///< a conda package's conda name, else the normalised project name
-    std::string version; ///< for a wheel, the normal form of the version in its file name
-    PackageKind kind = PackageKind::wheel;
-    std::string source; ///< a name that Sources knows
-    std::string file;
-    std::string url; ///< only for a direct URL, as written but without credentials
-    Sha256 sha256;
-    std::uint64_t size = 0;
-    std::optional<Timestamp> upload_time;
-    std::optional<std::string> yanked; ///< the reason, if it was yanked when it was locked
-
-    /// The extras in use. A conda package has them when it stands in for a project with extras.
-    std::vector<std::string> extras;
-    /// The PEP 508 requirements that apply to this target and these extras, with their markers.
-    std::vector<std::string> requirements;
-    std::string requires_python;
-
-    std::string subdir;
-    std::string build;
-    std::uint64_t build_number = 0;
-    std::vector<std::string> depends; ///< MatchSpecs, as repodata has them
-    std::vector<std::string> constrains;
-    std::vector<std::string> track_features;
-    conda::Noarch noarch = conda::Noarch::none;
-    std::string python_site_packages_path;
-    /// The Python project that this conda package installs according to the name mapping, or "".
-    std::string provides;
-    /// Whether it meets a wheel requirement, so that an install must find `provides` in it.
-    bool stands_in = false;
-
-    /// A git source's full commit. Its `file`, `sha256` and `size` are those of the reproducible
-    /// tar archive of that commit's tree, submodules included. A local folder has none of them.
-    std::string commit;
-    std::string subdirectory; ///< where the project lies within a source
-    MetadataOrigin metadata_origin = MetadataOrigin::files;
-    /// Of the files that decide a local folder's metadata, so that a stale section shows offline.
-    Sha256 metadata_digest;
-    /// A source package's whole build environment, with the interpreter unless that is the
-    /// system's. Sorted like a section's packages, and may hold source packages itself.
-    std::vector<LockedPackage> build_packages;
-
-    bool is_source() const { return kind != PackageKind::wheel && kind != PackageKind::conda; }
-    bool operator==(const LockedPackage&) const = default;
-};
 
 /// How a marker came out that may differ between Pythons of one minor version, or between hosts.
 struct MarkerOutcome {
@@ -74,10 +16,10 @@ struct MarkerOutcome {
 /// One section of a lock.
 struct LockedTarget {
     TargetSpec spec;
-    std::string python; ///< the full version that markers were evaluated for; empty without Python
+    std::optional<pypi::Version> python; ///< the one that markers were evaluated for
     std::vector<MarkerOutcome> markers;
-    std::string
-        torch_backend; ///< `cpu`, `cu128`, `pypi`, `ibm-power`, `conda`; empty without torch
+    /// `cpu`, `cu128`, `pypi`, `ibm-power` or `conda`; empty without torch.
+    std::string torch_backend;
     std::string torch_backend_reason;
     std::vector<LockedPackage> packages; ///< sorted by name, then kind
 };

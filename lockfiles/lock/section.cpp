@@ -2,19 +2,13 @@
 
 #include "base/text.hpp"
 #include "lockfiles/spec/settings.hpp"
-#include "packages/pypi/name.hpp"
 
-#include <tuple>
+#include <fmt/format.h>
 
 namespace lockstep {
 namespace {
 
 using Texts = std::vector<std::string>;
-
-const Texts& kind_names() {
-    static const Texts names{"wheel", "conda", "sdist", "git", "path"};
-    return names;
-}
 
 std::string any_text(const std::string& text) {
     return text;
@@ -48,10 +42,6 @@ std::string inner_path(const std::string& text) {
     return text;
 }
 
-std::string project_name(const std::string& text) {
-    return pypi::normalize_name(segment(text));
-}
-
 template <typename Record>
 Field<Record> text(std::string key, std::string Record::* member,
                    std::string (*parse)(const std::string&) = any_text) {
@@ -64,20 +54,52 @@ Field<Record> flag(std::string key, bool Record::* member) {
                  TomlValue::of_boolean);
 }
 
-Field<LockedPackage> texts(std::string key, Texts LockedPackage::* member) {
+template <typename Record>
+Field<Record> texts(std::string key, Texts Record::* member) {
     return field(std::move(key), member, list_of(any_text), write_texts);
 }
 
-Field<LockedPackage> count(std::string key, std::uint64_t LockedPackage::* member) {
+template <typename Record>
+Field<Record> count(std::string key, std::uint64_t Record::* member) {
     return field(std::move(key), member, std::mem_fn(&TomlValue::as_count), TomlValue::of_number);
 }
 
-TomlValue write_digest(const Sha256& digest) {
-    return TomlValue::of(digest.hex());
+/// A member that is left out when it is absent.
+template <typename Record, typename Value, typename Parse, typename Show>
+Field<Record> maybe(std::string key, std::optional<Value> Record::* member, Parse parse,
+                    Show show) {
+    const auto read = [parse](const TomlValue& value) -> std::optional<Value> {
+        return value.as_text().empty() ? std::nullopt : std::optional(value.parsed(parse));
+    };
+    return field(std::move(key), member, read, [show](const std::optional<Value>& value) {
+        return write_text(value ? std::invoke(show, *value) : "");
+    });
 }
 
-TomlValue write_time(const std::optional<Timestamp>& time) {
-    return TomlValue::of(time ? time->str() : "");
+template <typename Record, typename Parsed>
+Field<Record> spelt(std::string key, std::vector<Spelt<Parsed>> Record::* member) {
+    return field(std::move(key), member,
+                 list_of([](const std::string& text) { return Spelt<Parsed>(text); }),
+                 [](const auto& list) { return write_texts(texts_of(list)); });
+}
+
+/// A key that only some kinds of package take: those for which `part_of` gives a part.
+template <typename Part, typename PartOf>
+Field<LockedPackage> of_kinds(PartOf part_of, const Field<Part>& inner) {
+    return {
+        inner.key,
+        [part_of, read = inner.read](LockedPackage& package, const TomlValue& value) {
+            Part* part = part_of(package);
+            if (part == nullptr) {
+                throw value.error(fmt::format("a package of kind `{}` has no `{}`",
+                                              to_string(package.kind()), value.key));
+            }
+            read(*part, value);
+        },
+        [part_of, write = inner.write, absent = inner.write(Part{})](const LockedPackage& package) {
+            const Part* part = part_of(package);
+            return part != nullptr ? write(*part) : absent;
+        }};
 }
 
 /// An empty reason still means that the file was yanked.
@@ -97,37 +119,89 @@ std::string commit_name(const std::string& text) {
 std::vector<LockedPackage> read_packages(const TomlValue& rows);
 TomlValue write_packages(const std::vector<LockedPackage>& packages);
 
+PackageKind read_kind(const TomlValue& value) {
+    static const Texts names(package_kind_names.begin(), package_kind_names.end());
+    return static_cast<PackageKind>(read_choice(value, names));
+}
+
+// Names and versions follow the rules of the package's kind, which read_package sets first.
+Field<LockedPackage> name_field() {
+    return {"name",
+            [](LockedPackage& package, const TomlValue& value) {
+                package.name = {package.ecosystem(), value.parsed(segment)};
+            },
+            [](const LockedPackage& package) { return write_text(package.name); }};
+}
+
+Field<LockedPackage> version_field() {
+    return {"version",
+            [](LockedPackage& package, const TomlValue& value) {
+                package.version = {package.ecosystem(), value.parsed(segment)};
+                if (!package.version.is_readable()) {
+                    throw value.error("`" + value.text + "` is not a version");
+                }
+            },
+            [](const LockedPackage& package) { return write_text(package.version.str()); }};
+}
+
+Field<LockedPackage> kind_field() {
+    return {"kind", [](LockedPackage&, const TomlValue&) {},
+            [](const LockedPackage& package) {
+                return TomlValue::of(std::string(to_string(package.kind())));
+            }};
+}
+
+/// In the order in which a lock writes them.
 const Fields<LockedPackage>& package_fields() {
     using Package = LockedPackage;
+    const auto file = [](const Field<LockedFile>& inner) {
+        return of_kinds([](auto& package) { return package.file(); }, inner);
+    };
+    const auto conda = [](const Field<LockedConda>& inner) {
+        return of_kinds([](auto& package) { return package.conda(); }, inner);
+    };
+    const auto built = [](const Field<SourceBuild>& inner) {
+        return of_kinds([](auto& package) { return package.source_build(); }, inner);
+    };
+    const auto source = [](const std::string& name) { return SourceName(parse_source(name)); };
+    const auto project = [](const std::string& name) {
+        return PackageName::of_project(segment(name));
+    };
+    const auto range = [](const std::string& text) { return Spelt<pypi::SpecifierSet>(text); };
+    const auto write_str = [](const auto& value) { return write_text(value.str()); };
     static const Fields<Package> fields{
-        required(text("name", &Package::name, segment)),
-        required(text("version", &Package::version, segment)),
-        text("build", &Package::build, segment),
-        count("build-number", &Package::build_number),
-        required(choice("kind", &Package::kind, kind_names())),
-        text("source", &Package::source, parse_source),
-        text("subdir", &Package::subdir, segment),
-        text("file", &Package::file, segment),
-        text("url", &Package::url),
-        text("commit", &Package::commit, commit_name),
-        text("subdirectory", &Package::subdirectory, inner_path),
-        field("sha256", &Package::sha256, text_of(Sha256::parse), write_digest),
-        count("size", &Package::size),
-        field("upload-time", &Package::upload_time, text_of(Timestamp::parse), write_time),
-        field("yanked", &Package::yanked, text_of(any_text), write_yanked),
-        choice("noarch", &Package::noarch, {"none", "generic", "python"}),
-        text("python-site-packages-path", &Package::python_site_packages_path, inner_path),
-        text("provides", &Package::provides, project_name),
-        flag("stands-in", &Package::stands_in),
-        text("requires-python", &Package::requires_python),
+        required(name_field()),
+        required(version_field()),
+        conda(text("build", &LockedConda::build, segment)),
+        conda(count("build-number", &LockedConda::build_number)),
+        required(kind_field()),
+        field("source", &Package::source, text_of(source), write_str),
+        conda(text("subdir", &LockedConda::subdir, segment)),
+        file(text("file", &LockedFile::name, segment)),
+        maybe("url", &Package::url, any_text, any_text),
+        of_kinds([](auto& package) { return package.git(); },
+                 text("commit", &LockedGit::commit, commit_name)),
+        built(text("subdirectory", &SourceBuild::subdirectory, inner_path)),
+        file(maybe("sha256", &LockedFile::sha256, Sha256::parse, &Sha256::hex)),
+        file(count("size", &LockedFile::size)),
+        file(maybe("upload-time", &LockedFile::upload_time, Timestamp::parse, &Timestamp::str)),
+        file(field("yanked", &LockedFile::yanked, text_of(any_text), write_yanked)),
+        conda(choice("noarch", &LockedConda::noarch, {"none", "generic", "python"})),
+        conda(
+            text("python-site-packages-path", &LockedConda::python_site_packages_path, inner_path)),
+        conda(maybe("provides", &LockedConda::provides, project, &PackageName::str)),
+        conda(flag("stands-in", &LockedConda::stands_in)),
+        field("requires-python", &Package::requires_python, text_of(range), write_str),
         texts("extras", &Package::extras),
-        texts("requires", &Package::requirements),
-        texts("depends", &Package::depends),
-        texts("constrains", &Package::constrains),
-        texts("track-features", &Package::track_features),
-        choice("metadata", &Package::metadata_origin, {"files", "backend", "manifest"}),
-        field("metadata-digest", &Package::metadata_digest, text_of(Sha256::parse), write_digest),
-        field("build-package", &Package::build_packages, read_packages, write_packages),
+        spelt("requires", &Package::requirements),
+        conda(spelt("depends", &LockedConda::depends)),
+        conda(spelt("constrains", &LockedConda::constrains)),
+        conda(texts("track-features", &LockedConda::track_features)),
+        built(choice("metadata", &SourceBuild::metadata_origin, {"files", "backend", "manifest"})),
+        of_kinds(
+            [](auto& package) { return package.folder(); },
+            maybe("metadata-digest", &LockedFolder::metadata_digest, Sha256::parse, &Sha256::hex)),
+        built(field("build-package", &SourceBuild::packages, read_packages, write_packages)),
     };
     return fields;
 }
@@ -142,22 +216,21 @@ const Fields<MarkerOutcome>& marker_fields() {
 }
 
 template <typename Record>
-std::vector<Record> read_rows(const Fields<Record>& fields, const TomlValue& rows) {
-    std::vector<Record> records;
-    records.reserve(rows.items.size());
-    for (const TomlValue* row : rows.as_list()) {
-        fields.read(records.emplace_back(), *row);
-        for (const Field<Record>& known : fields.rows()) {
-            if (known.required && row->find(known.key) == nullptr) {
-                throw row->error("this entry has no `" + known.key + "`");
-            }
+void read_row(const Fields<Record>& fields, const TomlValue& row, Record& record) {
+    fields.read(record, row);
+    for (const Field<Record>& known : fields.rows()) {
+        if (known.required && row.find(known.key) == nullptr) {
+            throw row.error("this entry has no `" + known.key + "`");
         }
     }
-    return records;
 }
 
 std::vector<MarkerOutcome> read_markers(const TomlValue& rows) {
-    return read_rows(marker_fields(), rows);
+    std::vector<MarkerOutcome> markers;
+    for (const TomlValue* row : rows.as_list()) {
+        read_row(marker_fields(), *row, markers.emplace_back());
+    }
+    return markers;
 }
 
 TomlValue write_markers(std::vector<MarkerOutcome> markers) {
@@ -171,7 +244,7 @@ TomlValue write_markers(std::vector<MarkerOutcome> markers) {
 
 const Fields<LockedTarget>& solution_fields() {
     static const Fields<LockedTarget> fields{
-        text("python", &LockedTarget::python, segment),
+        maybe("python", &LockedTarget::python, pypi::Version::parse, &pypi::Version::str),
         text("torch-backend", &LockedTarget::torch_backend, lowercase),
         text("torch-backend-reason", &LockedTarget::torch_backend_reason),
         field("markers", &LockedTarget::markers, read_markers, write_markers),
@@ -180,20 +253,28 @@ const Fields<LockedTarget>& solution_fields() {
 }
 
 bool comes_before(const LockedPackage& a, const LockedPackage& b) {
-    return std::tie(a.name, a.kind) < std::tie(b.name, b.kind);
+    return a.name != b.name ? a.name < b.name : a.kind() < b.kind();
+}
+
+void read_package(const TomlValue& row, LockedPackage& package) {
+    const TomlValue* kind = row.find("kind");
+    if (kind == nullptr) {
+        throw row.error("this entry has no `kind`");
+    }
+    package.details = LockedPackage::blank(read_kind(*kind));
+    read_row(package_fields(), row, package);
+    const LockedFile* file = package.file();
+    if (package.name.str().empty() ||
+        (file != nullptr && package.git() == nullptr && file->name.empty())) {
+        throw row.error("this package has no `name` or no `file`");
+    }
 }
 
 std::vector<LockedPackage> read_packages(const TomlValue& rows) {
-    std::vector<LockedPackage> packages = read_rows(package_fields(), rows);
-    const auto places = rows.as_list();
-    for (std::size_t i = 0; i < packages.size(); ++i) {
-        LockedPackage& package = packages[i];
-        package.name = package.kind == PackageKind::conda ? to_lower(package.name)
-                                                          : pypi::normalize_name(package.name);
-        const bool is_file = package.kind != PackageKind::git && package.kind != PackageKind::path;
-        if (package.name.empty() || (is_file && package.file.empty())) {
-            throw places[i]->error("this package has no `name` or no `file`");
-        }
+    std::vector<LockedPackage> packages;
+    packages.reserve(rows.items.size());
+    for (const TomlValue* row : rows.as_list()) {
+        read_package(*row, packages.emplace_back());
     }
     if (!std::is_sorted(packages.begin(), packages.end(), comes_before)) {
         std::stable_sort(packages.begin(), packages.end(), comes_before);
@@ -255,10 +336,6 @@ void encode(std::string& out, const TomlValue& value, std::string_view skipped_k
 }
 
 } // namespace
-
-std::string_view to_string(PackageKind kind) {
-    return kind_names().at(static_cast<std::size_t>(kind));
-}
 
 TomlValue write_section(const LockedTarget& target) {
     TomlValue section = settings().write(target.spec);

@@ -99,7 +99,7 @@ void check_variable_texts(const TomlValue& scope) {
 
 void reject_variable_cycle(const TargetSpec& spec, const TomlValue& document,
                            const TomlValue& own) {
-    const std::vector<std::string> cycle = variable_cycle(spec.variables);
+    const std::vector<std::string> cycle = variable_cycle(spec.environment.variables);
     if (cycle.empty()) {
         return;
     }

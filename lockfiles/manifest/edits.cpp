@@ -269,7 +269,7 @@ std::string remove_requests(std::string_view bytes, const std::string& file,
             if (!target.empty() && target != spec.name) {
                 continue;
             }
-            const conda::ProjectNames mapping(spec.conda_names);
+            const conda::ProjectNames mapping(spec.sources.conda_names);
             removed |= remove_named(Scope(editor, spec.name), only, name, mapping);
             removed |= target.empty() ? remove_named(shared, only, name, mapping)
                                       : opt_out(editor, target, only, name, mapping);
@@ -284,7 +284,8 @@ std::string remove_requests(std::string_view bytes, const std::string& file,
     }
     for (const TargetSpec& spec : manifest.targets) {
         Scope(editor, spec.name).remove("without", [&](const std::string& entry) {
-            return !any_is_named(shared.requests(), entry, conda::ProjectNames(spec.conda_names));
+            return !any_is_named(shared.requests(), entry,
+                                 conda::ProjectNames(spec.sources.conda_names));
         });
     }
     return editor.bytes();

@@ -3,7 +3,6 @@
 #include "base/document/toml_text.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
-#include "lockfiles/lock/lock.hpp"
 #include "lockfiles/spec/setting_values.hpp"
 #include "lockfiles/spec/settings.hpp"
 
@@ -35,22 +34,6 @@ std::string_view name_after_dollar(std::string_view value) {
     return value.starts_with('$') && is_secret_name(name) && as_variable_name(name) == name ? name
                                                                                             : "";
 }
-
-bool holds_query_secret(std::string_view text) {
-    return std::ranges::any_of(address_secrets(text), [](const AddressSecret& secret) {
-        return !secret.is_login() && secret.is_literal();
-    });
-}
-
-std::string export_advice(const SecretNamer& namer) {
-    std::vector<std::string> commands;
-    for (const SecretNamer::Named& secret : namer.named()) {
-        commands.push_back(fmt::format("`export {}=...`", secret.name));
-    }
-    return commands.empty() ? "" : ", and set it with " + list_in_words(commands);
-}
-
-constexpr const char* why_not_in_lock = "lockstep.lock is meant to be committed and shared";
 
 class SecretFinder {
 public:
@@ -105,27 +88,21 @@ private:
     std::string target_;
 };
 
-/// The first package, at any depth, that has a secret in its own address or in a requirement's.
-std::optional<pypi::Requirement> secret_request(const std::vector<LockedPackage>& packages) {
-    for (const LockedPackage& package : packages) {
-        if (holds_query_secret(package.url)) {
-            pypi::Requirement request = pypi::Requirement::parse(package.name);
-            request.url = package.url;
-            return request;
-        }
-        for (const std::string& requirement : package.requirements) {
-            if (holds_query_secret(requirement)) {
-                return pypi::Requirement::parse(requirement);
-            }
-        }
-        if (auto request = secret_request(package.build_packages)) {
-            return request;
-        }
-    }
-    return std::nullopt;
+} // namespace
+
+bool holds_query_secret(std::string_view text) {
+    return std::ranges::any_of(address_secrets(text), [](const AddressSecret& secret) {
+        return !secret.is_login() && secret.is_literal();
+    });
 }
 
-} // namespace
+std::string export_advice(const SecretNamer& namer) {
+    std::vector<std::string> commands;
+    for (const SecretNamer::Named& secret : namer.named()) {
+        commands.push_back(fmt::format("`export {}=...`", secret.name));
+    }
+    return commands.empty() ? "" : ", and set it with " + list_in_words(commands);
+}
 
 SecretNamer::SecretNamer(std::string manifest, Variables variables)
     : manifest_(std::move(manifest)), variables_(std::move(variables)) {}
@@ -194,52 +171,8 @@ std::string SecretNamer::in_value(const std::string& key, std::string_view value
     return "${" + name + "}";
 }
 
-bool needs_public(const std::string& key, std::string_view value) {
-    return is_secret_value(key, value) ||
-           std::ranges::any_of(address_secrets(value), &AddressSecret::is_literal);
-}
-
 std::vector<LiteralSecret> literal_secrets(const TomlValue& scope) {
     return SecretFinder(scope).found;
-}
-
-void reject_secrets_of_packages(const LockedTarget& target) {
-    if (const auto request = secret_request(target.packages)) {
-        SecretNamer namer;
-        const std::string line = request->name + " @ " + namer.in_addresses(request->url);
-        throw Error(ErrorCode::invalid_input,
-                    fmt::format("a package requires `{}` from an address that holds a secret",
-                                request->name),
-                    {why_not_in_lock},
-                    fmt::format("add `overrides = [{}]` to the top of the manifest{}",
-                                toml_quote(line), export_advice(namer)));
-    }
-}
-
-std::optional<Error> secret_in_lock(const LockedTarget& target, std::string_view holder,
-                                    Copied copied) {
-    std::vector<LiteralSecret> secrets = literal_secrets(settings().write(target.spec));
-    std::erase_if(secrets,
-                  [&](auto& one) { return one.is_variable && copied == Copied::addresses; });
-    const auto request = secret_request(target.packages);
-    if (secrets.empty() && !request) {
-        return std::nullopt;
-    }
-    const std::string name = secrets.empty() ? request->name : secrets.front().key;
-    return Error(ErrorCode::invalid_input,
-                 fmt::format("`{}` in target `{}` spells out a secret, which {} would pass on",
-                             name, target.spec.name, holder),
-                 {},
-                 secrets.empty()
-                     ? "`lockstep lock --upgrade-package " + name + "` shows what to write"
-                     : "in the manifest, " + secrets.front().refusal.hint() +
-                           "\nthen run `lockstep lock`");
-}
-
-void reject_secrets_in_lock(const LockedTarget& target, std::string_view holder, Copied copied) {
-    if (auto failure = secret_in_lock(target, holder, copied)) {
-        throw std::move(*failure);
-    }
 }
 
 } // namespace lockstep

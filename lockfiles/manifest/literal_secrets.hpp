@@ -6,8 +6,6 @@
 
 namespace lockstep {
 
-struct LockedTarget;
-
 /// Puts `${NAME}` in place of the secrets in what is about to enter a manifest.
 class SecretNamer {
 public:
@@ -49,21 +47,11 @@ struct LiteralSecret {
 
 /// Those of a manifest's shared settings, or of one target's table.
 std::vector<LiteralSecret> literal_secrets(const TomlValue& scope);
-/// Whether the value of this variable or build setting needs `public = true` to enter a lock.
-bool needs_public(const std::string& key, std::string_view value);
 
-/// Throws Error if the address of a package spells out a secret. After a manifest that has none,
-/// that is one which another package's requirements gave.
-void reject_secrets_of_packages(const LockedTarget& target);
-
-enum class Copied { addresses, everything };
-
-/// The failure to copy `target` into `holder`, such as "a pack", if what is copied spells out a
-/// secret. `lock` writes none, but a lock may be of any age.
-std::optional<Error> secret_in_lock(const LockedTarget& target, std::string_view holder,
-                                    Copied copied = Copied::everything);
-/// Throws that failure, if there is one.
-void reject_secrets_in_lock(const LockedTarget& target, std::string_view holder,
-                            Copied copied = Copied::everything);
+/// Whether an address in `text` spells out a secret in its query, which a lock would copy.
+bool holds_query_secret(std::string_view text);
+/// The end of a hint that says how to set the secrets that `namer` has named, or "".
+std::string export_advice(const SecretNamer& namer);
+inline constexpr const char* why_not_in_lock = "lockstep.lock is meant to be committed and shared";
 
 } // namespace lockstep

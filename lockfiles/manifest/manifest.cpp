@@ -57,8 +57,10 @@ void read_scope(TargetSpec& spec, const TomlValue& scope,
 }
 
 std::size_t drop_requests(TargetSpec& spec, const std::function<bool(const RequestName&)>& drop) {
-    return std::erase_if(spec.pypi, [&](auto& r) { return drop({RequestList::pypi, r.name}); }) +
-           std::erase_if(spec.conda, [&](auto& r) { return drop({RequestList::conda, r.name}); });
+    return std::erase_if(spec.requests.pypi,
+                         [&](auto& r) { return drop({RequestList::pypi, r.name}); }) +
+           std::erase_if(spec.requests.conda,
+                         [&](auto& r) { return drop({RequestList::conda, r.name}); });
 }
 
 void apply_without(TargetSpec& inherited, const TomlValue& without,
@@ -103,7 +105,7 @@ void sort_requests(std::vector<Request>& requests) {
 /// it names a version of its own.
 std::vector<RequestName> replacing_names(const TargetSpec& spec) {
     std::vector<RequestName> names = request_names(spec);
-    for (const conda::MatchSpec& request : spec.conda) {
+    for (const conda::MatchSpec& request : spec.requests.conda) {
         const std::string& name = request.name;
         if ((name.ends_with("-cpu") || name.ends_with("-gpu")) && !request.version.is_any()) {
             names.push_back({RequestList::conda, name.substr(0, name.rfind('-'))});
@@ -114,7 +116,7 @@ std::vector<RequestName> replacing_names(const TargetSpec& spec) {
 
 /// Adds the shared requests that the target neither replaces nor drops.
 void inherit_requests(TargetSpec& spec, TargetSpec inherited, const TomlValue* without) {
-    const conda::ProjectNames names(spec.conda_names);
+    const conda::ProjectNames names(spec.sources.conda_names);
     if (without != nullptr) {
         apply_without(inherited, *without, names);
     }
@@ -122,8 +124,10 @@ void inherit_requests(TargetSpec& spec, TargetSpec inherited, const TomlValue* w
         drop_requests(inherited,
                       [&](const auto& other) { return same_project(own, other, names); });
     }
-    spec.pypi.insert(spec.pypi.end(), inherited.pypi.begin(), inherited.pypi.end());
-    spec.conda.insert(spec.conda.end(), inherited.conda.begin(), inherited.conda.end());
+    spec.requests.pypi.insert(spec.requests.pypi.end(), inherited.requests.pypi.begin(),
+                              inherited.requests.pypi.end());
+    spec.requests.conda.insert(spec.requests.conda.end(), inherited.requests.conda.begin(),
+                               inherited.requests.conda.end());
 }
 
 Platform platform_from_name(const TomlValue& target) {
@@ -193,19 +197,19 @@ void set_credentials_aside(TargetSpec& spec) {
     const auto set_aside = [&spec](std::string& address) {
         std::string clean = without_logins(address);
         if (clean != address) {
-            spec.credentials.push_back(std::exchange(address, std::move(clean)));
+            spec.sources.credentials.push_back(std::exchange(address, std::move(clean)));
         }
     };
-    for (auto* list :
-         {&spec.indexes, &spec.channels, &spec.find_links, &spec.exclude_newer_exempt}) {
+    for (auto* list : {&spec.sources.indexes, &spec.sources.channels, &spec.sources.find_links,
+                       &spec.policy.exclude_newer_exempt}) {
         std::for_each(list->begin(), list->end(), set_aside);
     }
-    for (auto* table : {&spec.sources, &spec.package_index}) {
+    for (auto* table : {&spec.sources.addresses, &spec.sources.package_index}) {
         for (auto& entry : *table) {
             set_aside(entry.second);
         }
     }
-    for (auto* list : {&spec.pypi, &spec.constraints, &spec.overrides}) {
+    for (auto* list : {&spec.requests.pypi, &spec.policy.constraints, &spec.policy.overrides}) {
         for (pypi::Requirement& request : *list) {
             set_aside(request.url);
         }
@@ -218,11 +222,11 @@ void set_credentials_aside(TargetSpec& spec) {
         sort_requests(entry.second.pypi);
         sort_requests(entry.second.conda);
     }
-    for (conda::MatchSpec& request : spec.conda) {
+    for (conda::MatchSpec& request : spec.requests.conda) {
         set_aside(request.url);
         set_aside(request.channel);
     }
-    sort_requests(spec.conda);
+    sort_requests(spec.requests.conda);
 }
 
 TargetSpec read_target(const TargetSpec& shared, const Tables& tables) {
@@ -238,8 +242,8 @@ TargetSpec read_target(const TargetSpec& shared, const Tables& tables) {
     }
     TargetSpec spec = shared;
     spec.name = own.key;
-    spec.pypi.clear();
-    spec.conda.clear();
+    spec.requests.pypi.clear();
+    spec.requests.conda.clear();
     read_scope(spec, own, {"without", "slurm"});
     inherit_requests(spec, shared, own.find("without"));
     complete_facts(spec.facts, tables);

@@ -16,11 +16,11 @@ RequestName RequestName::of(RequestList list, std::string_view request) {
 
 std::vector<RequestName> request_names(const TargetSpec& spec) {
     std::vector<RequestName> names;
-    names.reserve(spec.pypi.size() + spec.conda.size());
-    for (const pypi::Requirement& request : spec.pypi) {
+    names.reserve(spec.requests.pypi.size() + spec.requests.conda.size());
+    for (const pypi::Requirement& request : spec.requests.pypi) {
         names.push_back({RequestList::pypi, request.name});
     }
-    for (const conda::MatchSpec& request : spec.conda) {
+    for (const conda::MatchSpec& request : spec.requests.conda) {
         names.push_back({RequestList::conda, request.name});
     }
     return names;

@@ -60,9 +60,9 @@ std::string describe_value(const std::string& key, const std::string& before,
 
 /// `wanted` with the locked spelling of each variable that means the same.
 TargetSpec spelled_as_locked(TargetSpec wanted, const TargetSpec& locked) {
-    for (auto& [name, text] : wanted.variables) {
-        const auto old = locked.variables.find(name);
-        if (old != locked.variables.end() &&
+    for (auto& [name, text] : wanted.environment.variables) {
+        const auto old = locked.environment.variables.find(name);
+        if (old != locked.environment.variables.end() &&
             variable_parts(name, old->second) == variable_parts(name, text)) {
             text = old->second;
         }

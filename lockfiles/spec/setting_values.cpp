@@ -1,6 +1,5 @@
 #include "lockfiles/spec/setting_values.hpp"
 
-#include "lockfiles/manifest/literal_secrets.hpp"
 #include "packages/pypi/name.hpp"
 
 namespace lockstep {
@@ -67,6 +66,11 @@ std::string read_variable(const TomlValue& entry) {
 bool is_public(const TomlValue& entry) {
     const TomlValue* mark = entry.find("public");
     return mark != nullptr && mark->as_boolean();
+}
+
+bool needs_public(const std::string& key, std::string_view value) {
+    return is_secret_value(key, value) ||
+           std::ranges::any_of(address_secrets(value), &AddressSecret::is_literal);
 }
 
 void read_public_names(std::set<std::string>& names, const TomlValue& table) {

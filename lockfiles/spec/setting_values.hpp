@@ -95,6 +95,8 @@ std::string parse_variable_name(const std::string& text);
 /// A variable's value, alone or as `{ value = "...", public = true }`. A number or `true` stands
 /// for its own text.
 std::string read_variable(const TomlValue& entry);
+/// Whether the value of this variable or build setting needs `public = true` to enter a lock.
+bool needs_public(const std::string& key, std::string_view value);
 /// Whether the entry says `public = true`.
 bool is_public(const TomlValue& entry);
 /// Brings `names` in line with the entries of `table` that need `public = true` and have it.

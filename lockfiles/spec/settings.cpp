@@ -22,13 +22,7 @@ Error invalid(const std::string& summary, std::string hint = {}) {
 
 template <typename Member, typename Read, typename Write>
 Setting fact(std::string key, Member TargetFacts::* member, Read read, Write write) {
-    return {std::move(key),
-            [member, read = std::move(read)](TargetSpec& spec, const TomlValue& value) {
-                spec.facts.*member = read(value);
-            },
-            [member, write = std::move(write)](const TargetSpec& spec) {
-                return write(spec.facts.*member);
-            }};
+    return in_part(&TargetSpec::facts, field(std::move(key), member, read, write));
 }
 
 /// A version from `oldest` up to the major version `last_major`.
@@ -100,9 +94,9 @@ std::string parse_torch_backend(const std::string& text) {
     return name;
 }
 
-Setting mapping(std::string key, Mapping TargetSpec::* member,
-                std::string (*parse_key)(const std::string&),
-                std::string (*read_value)(const TomlValue&)) {
+Field<SourceSettings> mapping(std::string key, Mapping SourceSettings::* member,
+                              std::string (*parse_key)(const std::string&),
+                              std::string (*read_value)(const TomlValue&)) {
     const auto read = [=](const TomlValue& table) {
         Mapping entries;
         for (const TomlValue& entry : table.as_table()) {
@@ -134,16 +128,16 @@ std::string read_project_or_none(const TomlValue& value) {
     return is_switched_off(value) ? "" : value.parsed(parse_project);
 }
 
-Setting prerelease() {
-    Setting setting = choice("prerelease", &TargetSpec::prerelease,
-                             {"if-necessary", "allow", "disallow", "explicit"});
-    setting.read = [read = setting.read](TargetSpec& spec, const TomlValue& value) {
+Field<SolvePolicy> prerelease() {
+    Field<SolvePolicy> setting = choice("prerelease", &SolvePolicy::prerelease,
+                                        {"if-necessary", "allow", "disallow", "explicit"});
+    setting.read = [read = setting.read](SolvePolicy& policy, const TomlValue& value) {
         if (value.type == TomlValue::Type::boolean) {
-            spec.prerelease = value.as_boolean() ? Prerelease::allow : Prerelease::disallow;
+            policy.prerelease = value.as_boolean() ? Prerelease::allow : Prerelease::disallow;
         } else if (to_lower(value.text) == "if-necessary-or-explicit") {
-            spec.prerelease = Prerelease::if_necessary;
+            policy.prerelease = Prerelease::if_necessary;
         } else {
-            read(spec, value);
+            read(policy, value);
         }
     };
     return setting;
@@ -169,6 +163,12 @@ TomlValue write_gpu(const std::vector<Level>& levels) {
 
 const Fields<TargetSpec>& settings() {
     using Spec = TargetSpec;
+    const auto asked = [](auto inner) { return in_part(&Spec::requests, std::move(inner)); };
+    const auto source = [](auto inner) { return in_part(&Spec::sources, std::move(inner)); };
+    const auto policy = [](auto inner) { return in_part(&Spec::policy, std::move(inner)); };
+    const auto environment = [](auto inner) {
+        return in_part(&Spec::environment, std::move(inner));
+    };
     static const Fields<Spec> table{
         required(fact("platform", &TargetFacts::platform, text_of(parse_platform), write_platform)),
         level_fact("glibc", &TargetFacts::glibc, {2, 5}, 2, "2.28"),
@@ -180,28 +180,37 @@ const Fields<TargetSpec>& settings() {
         fact("ipu", &TargetFacts::ipu, read_ipu, write_text),
         field("python", &Spec::python, text_of(parse_python_setting), write_text),
         choice("interpreter", &Spec::interpreter, {"conda", "system"}),
-        requests("pypi", &Spec::pypi),
-        requests("conda", &Spec::conda),
-        requests("constraints", &Spec::constraints),
-        requests("overrides", &Spec::overrides),
-        names("indexes", &Spec::indexes, parse_source, Order::kept),
-        names("channels", &Spec::channels, parse_source, Order::kept),
-        names("find-links", &Spec::find_links, parse_address, Order::kept),
-        choice("index-strategy", &Spec::index_strategy, {"first", "merged"}),
-        prerelease(),
-        field("exclude-newer", &Spec::exclude_newer, read_cut_off, write_cut_off),
-        names("exclude-newer-exempt", &Spec::exclude_newer_exempt, parse_source, Order::sorted),
-        field("torch-backend", &Spec::torch_backend, text_of(parse_torch_backend), write_text),
-        names("allow-link-scripts", &Spec::allow_link_scripts, parse_conda_name, Order::sorted),
-        choice("numerics", &Spec::numerics, {"native", "strict"}),
-        mapping("sources", &Spec::sources, parse_source, read_address),
-        mapping("package-index", &Spec::package_index, parse_project, read_source),
-        mapping("conda-names", &Spec::conda_names, parse_conda_name, read_project_or_none),
-        field("torch-builds", &Spec::torch_builds, read_torch_builds, write_torch_builds),
-        values_field("variables", &Spec::variables, &Spec::public_variables),
+        asked(requests("pypi", &Requests::pypi)),
+        asked(requests("conda", &Requests::conda)),
+        policy(requests("constraints", &SolvePolicy::constraints)),
+        policy(requests("overrides", &SolvePolicy::overrides)),
+        source(names("indexes", &SourceSettings::indexes, parse_source, Order::kept)),
+        source(names("channels", &SourceSettings::channels, parse_source, Order::kept)),
+        source(names("find-links", &SourceSettings::find_links, parse_address, Order::kept)),
+        source(choice("index-strategy", &SourceSettings::index_strategy, {"first", "merged"})),
+        policy(prerelease()),
+        policy(field("exclude-newer", &SolvePolicy::exclude_newer, read_cut_off, write_cut_off)),
+        policy(names("exclude-newer-exempt", &SolvePolicy::exclude_newer_exempt, parse_source,
+                     Order::sorted)),
+        policy(field("torch-backend", &SolvePolicy::torch_backend, text_of(parse_torch_backend),
+                     write_text)),
+        environment(names("allow-link-scripts", &EnvironmentSettings::allow_link_scripts,
+                          parse_conda_name, Order::sorted)),
+        environment(choice("numerics", &EnvironmentSettings::numerics, {"native", "strict"})),
+        source(mapping("sources", &SourceSettings::addresses, parse_source, read_address)),
+        source(
+            mapping("package-index", &SourceSettings::package_index, parse_project, read_source)),
+        source(mapping("conda-names", &SourceSettings::conda_names, parse_conda_name,
+                       read_project_or_none)),
+        policy(field("torch-builds", &SolvePolicy::torch_builds, read_torch_builds,
+                     write_torch_builds)),
+        environment(values_field("variables", &EnvironmentSettings::variables,
+                                 &EnvironmentSettings::public_variables)),
         overlay("build", &Spec::builds, parse_project, read_build_settings, write_build_settings),
-        overlay("pypi-pins", &Spec::pypi_pins, parse_project, read_pypi_pin, write_pin),
-        overlay("conda-pins", &Spec::conda_pins, parse_conda_name, read_conda_pin, write_pin),
+        policy(
+            overlay("pypi-pins", &SolvePolicy::pypi_pins, parse_project, read_pypi_pin, write_pin)),
+        policy(overlay("conda-pins", &SolvePolicy::conda_pins, parse_conda_name, read_conda_pin,
+                       write_pin)),
     };
     return table;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/document/manifest_file.hpp"
 #include "base/timestamp.hpp"
 #include "packages/conda/match_spec.hpp"
 #include "packages/pypi/requirement.hpp"
@@ -51,27 +52,30 @@ struct BuildSettings {
     std::set<std::string> public_config_settings{};
 };
 
-/// One target of a manifest, with the shared settings folded in and every value normalised.
-/// Everything that a solve depends on is here.
-struct TargetSpec {
-    std::string name;
-    TargetFacts facts;
+/// The packages that are asked for, each list sorted by normal form. A solve and an install take
+/// them as one value, so that a group of packages is just another such value.
+struct Requests {
+    std::vector<pypi::Requirement> pypi;
+    std::vector<conda::MatchSpec> conda;
+};
 
-    /// `3.12`, `3.12.4`, `3.13t` or a range such as `>=3.11,<3.13`; empty to leave it to the solve.
-    /// With the system interpreter it is a plain version.
-    std::string python;
-    Interpreter interpreter = Interpreter::conda;
-    std::vector<pypi::Requirement> pypi; ///< sorted by their normal form
-    std::vector<conda::MatchSpec> conda; ///< sorted by their normal form
-
+/// Where packages are looked for.
+struct SourceSettings {
     std::vector<std::string> indexes{"pypi"};
     std::vector<std::string> channels{"conda-forge"};
     std::vector<std::string> find_links;              ///< as written, variables unexpanded
-    std::map<std::string, std::string> sources;       ///< name to address, as written
+    std::map<std::string, std::string> addresses;     ///< `[sources]`: by name, as written
     std::map<std::string, std::string> package_index; ///< normalised project to index
     std::map<std::string, std::string> conda_names;   ///< conda name to normalised project, or ""
     IndexStrategy index_strategy = IndexStrategy::first;
 
+    /// The manifest's addresses that hold a user or password, as written. Every other setting has
+    /// them without, and a lock has none, so these are for the fetcher alone.
+    std::vector<std::string> credentials;
+};
+
+/// Which of the releases that the sources offer may be taken. None of it asks for a package.
+struct SolvePolicy {
     std::vector<pypi::Requirement> constraints;
     std::vector<pypi::Requirement> overrides;
     Prerelease prerelease = Prerelease::if_necessary;
@@ -81,20 +85,37 @@ struct TargetSpec {
     std::map<std::string, Pin> pypi_pins;  ///< by normalised project
     std::map<std::string, Pin> conda_pins; ///< by conda name
 
-    std::map<std::string, BuildSettings> builds;  ///< by normalised project
+    std::string torch_backend = "auto";
+    std::vector<TorchBuild> torch_builds; ///< the manifest's additions to the built-in table
+};
+
+/// How the solved packages are installed and run. No solve reads it.
+struct EnvironmentSettings {
     std::map<std::string, std::string> variables; ///< set whenever the environment is used
     /// Those of `variables` that look like secrets and are declared to be none.
     std::set<std::string> public_variables{};
-
-    std::string torch_backend = "auto";
-    std::vector<TorchBuild> torch_builds; ///< the manifest's additions to the built-in table
-
     std::vector<std::string> allow_link_scripts; ///< conda packages whose link scripts may run
     Numerics numerics = Numerics::native;
+};
 
-    /// The manifest's addresses that hold a user or password, as written. Every other member has
-    /// them without, and a lock has none, so these are for the fetcher alone.
-    std::vector<std::string> credentials;
+/// One target of a manifest, with the shared settings folded in and every value normalised: a
+/// machine, and what is asked of it. Everything that a solve depends on is here.
+struct TargetSpec {
+    std::string name;
+    TargetFacts facts; ///< the machine
+
+    /// `3.12`, `3.12.4`, `3.13t` or a range such as `>=3.11,<3.13`; empty to leave it to the solve.
+    /// With the system interpreter it is a plain version.
+    std::string python;
+    Interpreter interpreter = Interpreter::conda;
+
+    Requests requests;
+    SourceSettings sources;
+    SolvePolicy policy;
+    std::map<std::string, BuildSettings> builds; ///< by normalised project
+    EnvironmentSettings environment;
+
+    ManifestFile manifest; ///< where all this is written; no part of a lock
 };
 
 } // namespace lockstep

@@ -194,10 +194,10 @@ std::vector<VariablePart> variable_parts(const std::string& name, std::string_vi
 }
 
 std::vector<VariableTemplate> variable_templates(const TargetSpec& spec) {
-    const EvaluationOrder order(spec.variables);
+    const EvaluationOrder order(spec.environment.variables);
     std::vector<VariableTemplate> templates;
     for (const std::string& name : order.names) {
-        const std::string& text = spec.variables.at(name);
+        const std::string& text = spec.environment.variables.at(name);
         VariableParts parts = order.in_cycles.contains(name) ? VariableParts{{.fallback = text}}
                                                              : variable_parts(name, text);
         if (parts != VariableParts{{.name = name, .fallback = ""}}) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/os/process.hpp"
-#include "platforms/target_facts.hpp"
+#include "platforms/host_facts.hpp"
 
 namespace lockstep {
 
@@ -10,18 +10,15 @@ class Json;
 /// Looks at this machine. Each answer is worked out when it is asked for, because waking a GPU
 /// driver can take a second. If `LOCKSTEP_HOST` names a file written by `probe --json`, the facts
 /// are that file's instead.
-class HostProbe {
+class HostProbe final : public HostFacts {
 public:
     /// `root` is where `/dev`, `/opt`, `/proc` and `/sys` are looked for.
     explicit HostProbe(Variables variables, std::filesystem::path root = "/");
 
-    /// The platform, glibc and CPU level alone, which cost nothing.
-    TargetFacts basic_facts() const;
-    /// The same with the accelerators.
-    TargetFacts facts() const;
+    TargetFacts basic_facts() const override;
+    TargetFacts facts() const override;
+    std::string described_by() const override;
 
-    /// The file that stands in for this machine, or "".
-    std::string described_by() const;
     const Variables& variables() const { return variables_; }
     const std::filesystem::path& root() const { return root_; }
 

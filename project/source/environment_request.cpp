@@ -12,11 +12,11 @@ namespace {
 
 /// The target without what bears only on its own packages.
 TargetSpec without_requests(TargetSpec spec) {
-    spec.pypi.clear();
-    spec.conda.clear();
-    spec.constraints.clear();
-    spec.pypi_pins.clear();
-    spec.conda_pins.clear();
+    spec.requests.pypi.clear();
+    spec.requests.conda.clear();
+    spec.policy.constraints.clear();
+    spec.policy.pypi_pins.clear();
+    spec.policy.conda_pins.clear();
     return spec;
 }
 
@@ -30,22 +30,22 @@ bool takes_same_place(const LockedPackage& a, const LockedPackage& b) {
 
 void ask_for_exactly(const LockedPackage& package, TargetSpec& spec) {
     if (package.kind == PackageKind::conda) {
-        spec.conda.push_back({.name = package.name,
-                              .version = conda::VersionSpec::parse("==" + package.version),
-                              .build = package.build,
-                              .channel = package.source});
+        spec.requests.conda.push_back({.name = package.name,
+                                       .version = conda::VersionSpec::parse("==" + package.version),
+                                       .build = package.build,
+                                       .channel = package.source});
         return;
     }
     pypi::Requirement request{.name = package.name, .url = package.url};
     if (package.url.empty()) {
         request.specifiers =
             pypi::SpecifierSet::parse("==" + package.version, pypi::Strictness::lenient);
-        spec.package_index[package.name] = package.source;
+        spec.sources.package_index[package.name] = package.source;
     } else if (package.kind != PackageKind::sdist && !package.subdirectory.empty()) {
         request.url += "#subdirectory=" + package.subdirectory;
     }
     // First, since the first address that is given for a project is the one that counts.
-    spec.pypi.insert(spec.pypi.begin(), std::move(request));
+    spec.requests.pypi.insert(spec.requests.pypi.begin(), std::move(request));
 }
 
 } // namespace
@@ -100,8 +100,8 @@ const LockedPackage* find_same_file(const std::vector<LockedPackage>& packages,
 bool builds_alike(const TargetSpec& before, const TargetSpec& now, const LockedPackage& package) {
     const auto relevant = [&](const TargetSpec& whole) {
         TargetSpec spec = without_requests(whole);
-        spec.variables.clear();
-        spec.numerics = Numerics::native;
+        spec.environment.variables.clear();
+        spec.environment.numerics = Numerics::native;
         std::erase_if(spec.builds, [&](const auto& entry) {
             return entry.first != package.name && !holds_any(package.build_packages, {entry.first});
         });
@@ -113,10 +113,10 @@ bool builds_alike(const TargetSpec& before, const TargetSpec& now, const LockedP
 TargetSpec environment_spec(const TargetSpec& target, const EnvironmentNeeds& needs,
                             const std::vector<std::string>& building) {
     TargetSpec spec = without_requests(target);
-    spec.pypi = needs.pypi;
-    spec.conda = needs.conda;
+    spec.requests.pypi = needs.pypi;
+    spec.requests.conda = needs.conda;
     // The fixed files go together only under the overrides that they were locked with.
-    std::erase_if(spec.overrides, [&](const pypi::Requirement& each) {
+    std::erase_if(spec.policy.overrides, [&](const pypi::Requirement& each) {
         return std::none_of(needs.fixed.begin(), needs.fixed.end(), [&](const auto& package) {
             return package.name == each.name || package.provides == each.name;
         });

@@ -69,8 +69,8 @@ std::string name_in_files(LockedPackage package, const std::string& url,
 /// Locks the source under a guessed name, which its backend then confirms or corrects.
 std::string name_from_backend(const std::string& guess, const std::string& url, TargetSpec spec,
                               const BuildHost& host, const PackageSupply& supply) {
-    std::erase_if(spec.pypi, [&](const auto& request) { return request.name == guess; });
-    spec.pypi.push_back({.name = guess, .url = url});
+    std::erase_if(spec.requests.pypi, [&](const auto& request) { return request.name == guess; });
+    spec.requests.pypi.push_back({.name = guess, .url = url});
     try {
         lock_target({.spec = spec}, supply.sources, host, supply.reporter);
     } catch (const WrongProject& wrong) {

@@ -30,7 +30,7 @@ std::optional<Rejection> rejection_of(const Candidate& candidate, const Rules& r
         }
     }
     for (const pypi::Requirement* constraint :
-         rules.about(rules.spec().constraints, candidate.project)) {
+         rules.about(rules.spec().policy.constraints, candidate.project)) {
         if (!constraint->specifiers.contains(project_version(record.version))) {
             return Rejection{.reason = Rejection::Reason::constraint,
                              .detail = constraint->str(),

@@ -160,7 +160,7 @@ const Dependency& Graph::python_dependency(const std::string& text, Positions ma
 }
 
 Positions Graph::allowed_pythons() {
-    std::vector<conda::MatchSpec> specs = rules_.spec().conda;
+    std::vector<conda::MatchSpec> specs = rules_.spec().requests.conda;
     if (const auto spec = rules_.python_spec()) {
         specs.push_back(*spec);
     }
@@ -193,15 +193,15 @@ void Graph::add_requests() {
                                                   scope_->positions())});
     } else if (const auto python = rules_.python_spec()) {
         root_.edges.push_back({&conda_dependency(python->str(), false)});
-    } else if (!spec.pypi.empty()) {
+    } else if (!spec.requests.pypi.empty()) {
         root_.edges.push_back({&conda_dependency("python", false)});
     }
-    for (const conda::MatchSpec& request : spec.conda) {
+    for (const conda::MatchSpec& request : spec.requests.conda) {
         root_.edges.push_back({&conda_dependency(request.str(), false)});
     }
     if (scope_) {
         std::vector<Need> needs;
-        collect(root_, spec.pypi, "", needs);
+        collect(root_, spec.requests.pypi, "", needs);
         connect(std::move(needs));
     }
     sort_requests();
@@ -319,7 +319,7 @@ void Graph::collect(Candidate& candidate, const std::vector<pypi::Requirement>& 
             (!extra.empty() && failing == scope_->failing(requirement.marker, ""))) {
             continue;
         }
-        const auto& overrides = rules_.spec().overrides;
+        const auto& overrides = rules_.spec().policy.overrides;
         const bool overridden =
             std::any_of(overrides.begin(), overrides.end(),
                         [&](const auto& other) { return other.name == requirement.name; });

@@ -41,7 +41,7 @@ std::string other_hash(std::string_view table, const std::string& file) {
 
 std::string object_by_pins(const TargetSpec& spec, const conda::Record& record,
                            const std::string& project) {
-    if (const Pin* pin = pin_named(spec.conda_pins, record.name)) {
+    if (const Pin* pin = pin_named(spec.policy.conda_pins, record.name)) {
         if (std::is_neq(conda::Version::parse(pin->version) <=> record.version) ||
             (!pin->build.empty() && pin->build != record.build)) {
             return pinned_elsewhere("conda-pins", record.name, *pin);
@@ -51,7 +51,7 @@ std::string object_by_pins(const TargetSpec& spec, const conda::Record& record,
             contradicts(*pin, "md5:", to_lower(record.md5));
         return differs ? other_hash("conda-pins", record.filename) : "";
     }
-    const Pin* pin = pin_named(spec.pypi_pins, project);
+    const Pin* pin = pin_named(spec.policy.pypi_pins, project);
     if (pin == nullptr) {
         return "";
     }
@@ -66,7 +66,7 @@ std::string object_by_pins(const TargetSpec& spec, const conda::Record& record,
 
 std::string object_by_pins(const TargetSpec& spec, const std::string& project,
                            const pypi::Version& version, const pypi::IndexFile& file) {
-    const Pin* pin = pin_named(spec.pypi_pins, project);
+    const Pin* pin = pin_named(spec.policy.pypi_pins, project);
     if (pin == nullptr) {
         return "";
     }
@@ -79,15 +79,15 @@ std::string object_by_pins(const TargetSpec& spec, const std::string& project,
 
 bool is_pinned_release(const TargetSpec& spec, const std::string& project,
                        const pypi::Version& version) {
-    const Pin* pin = pin_named(spec.pypi_pins, project);
+    const Pin* pin = pin_named(spec.policy.pypi_pins, project);
     return pin != nullptr && pin_admits(*pin, version);
 }
 
 void check_pinned_hashes(const LockedTarget& target) {
     for (const LockedPackage& package : target.packages) {
         const bool is_conda = package.kind == PackageKind::conda;
-        const Pin* pin =
-            pin_named(is_conda ? target.spec.conda_pins : target.spec.pypi_pins, package.name);
+        const Pin* pin = pin_named(
+            is_conda ? target.spec.policy.conda_pins : target.spec.policy.pypi_pins, package.name);
         if (pin != nullptr && package.sha256 != Sha256() && package.commit.empty() &&
             contradicts(*pin, "sha256:", package.sha256.hex())) {
             throw Error(

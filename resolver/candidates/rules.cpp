@@ -19,7 +19,7 @@ const LockedPackage* find_pin(const std::map<std::string, const LockedPackage*>&
 } // namespace
 
 Rules::Rules(const ResolveRequest& request, Sources& sources)
-    : request_(request), sources_(sources), names_(request.spec.conda_names) {
+    : request_(request), sources_(sources), names_(request.spec.sources.conda_names) {
     if (request.previous == nullptr) {
         return;
     }
@@ -52,19 +52,20 @@ std::vector<std::string> Rules::channels_for(const std::string& name) const {
     if (!uses_conda()) {
         return {};
     }
-    for (const auto* specs : {&spec().conda, &request_.conda_constraints}) {
+    for (const auto* specs : {&spec().requests.conda, &request_.conda_constraints}) {
         for (const conda::MatchSpec& wanted : *specs) {
             if (wanted.name == name && !wanted.channel.empty()) {
                 return {wanted.channel};
             }
         }
     }
-    return spec().channels;
+    return spec().sources.channels;
 }
 
 std::vector<std::string> Rules::indexes_for(const std::string& project) const {
-    const auto chosen = spec().package_index.find(project);
-    return chosen == spec().package_index.end() ? spec().indexes : std::vector{chosen->second};
+    const auto chosen = spec().sources.package_index.find(project);
+    return chosen == spec().sources.package_index.end() ? spec().sources.indexes
+                                                        : std::vector{chosen->second};
 }
 
 std::vector<std::string> Rules::subdirs() const {
@@ -108,11 +109,11 @@ void Rules::assume_python(const pypi::Version& version) {
 }
 
 std::optional<Timestamp> source_cutoff(const TargetSpec& spec, const std::string& source) {
-    const auto& exempt = spec.exclude_newer_exempt;
+    const auto& exempt = spec.policy.exclude_newer_exempt;
     const bool listed = std::any_of(exempt.begin(), exempt.end(), [&](const std::string& name) {
         return name == source || std::string(find_links_prefix) + name == source;
     });
-    return listed ? std::nullopt : spec.exclude_newer;
+    return listed ? std::nullopt : spec.policy.exclude_newer;
 }
 
 pypi::Version project_version(const conda::Version& version) {

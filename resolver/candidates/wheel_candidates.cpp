@@ -19,8 +19,8 @@ using Reason = Rejection::Reason;
 
 std::vector<std::string> find_links_of(const std::string& project, const Rules& rules) {
     std::vector<std::string> sources;
-    if (!rules.spec().package_index.contains(project)) {
-        for (const std::string& location : rules.spec().find_links) {
+    if (!rules.spec().sources.package_index.contains(project)) {
+        for (const std::string& location : rules.spec().sources.find_links) {
             sources.push_back(std::string(find_links_prefix) + location);
         }
     }
@@ -29,8 +29,8 @@ std::vector<std::string> find_links_of(const std::string& project, const Rules& 
 
 /// The URL to which the manifest ties a project, or "".
 std::string manifest_url(const std::string& project, const Rules& rules) {
-    for (const auto* list :
-         {&rules.spec().overrides, &rules.spec().pypi, &rules.spec().constraints}) {
+    for (const auto* list : {&rules.spec().policy.overrides, &rules.spec().requests.pypi,
+                             &rules.spec().policy.constraints}) {
         for (const pypi::Requirement* requirement : rules.about(*list, project)) {
             if (!requirement->url.empty()) {
                 return requirement->url;
@@ -51,8 +51,9 @@ public:
     Listing(Package& package, const Rules& rules, const PythonScope& python, bool explains)
         : package_(package), rules_(rules), python_(python), explains_(explains),
           locked_(package.name, rules),
-          constraints_(rules.about(rules.spec().constraints, package.name)), stated_(constraints_) {
-        for (const auto* list : {&rules.spec().pypi, &rules.spec().overrides}) {
+          constraints_(rules.about(rules.spec().policy.constraints, package.name)),
+          stated_(constraints_) {
+        for (const auto* list : {&rules.spec().requests.pypi, &rules.spec().policy.overrides}) {
             const auto more = rules.about(*list, package.name);
             stated_.insert(stated_.end(), more.begin(), more.end());
         }
@@ -194,8 +195,8 @@ private:
         if (locked_.is_release(candidate.version)) {
             return 1;
         }
-        const bool late =
-            candidate.version.is_prerelease() && rules_.spec().prerelease != Prerelease::allow;
+        const bool late = candidate.version.is_prerelease() &&
+                          rules_.spec().policy.prerelease != Prerelease::allow;
         return 2 + (late ? 1 : 0) +
                (candidate.is_distribution() ||
                         published_.contains(candidate.version.without_local())
@@ -204,7 +205,7 @@ private:
     }
 
     bool allows_prereleases() const {
-        const Prerelease policy = rules_.spec().prerelease;
+        const Prerelease policy = rules_.spec().policy.prerelease;
         if (policy == Prerelease::explicit_only) {
             return std::any_of(stated_.begin(), stated_.end(), [](const auto* stated) {
                 return stated->specifiers.names_prerelease();
@@ -337,7 +338,8 @@ void list_files(Package& package, const Rules& rules, const PythonScope& python,
             listing.read(source);
         }
         for (const std::string& source : rules.indexes_for(package.name)) {
-            if (listing.read(source) && rules.spec().index_strategy == IndexStrategy::first) {
+            if (listing.read(source) &&
+                rules.spec().sources.index_strategy == IndexStrategy::first) {
                 break;
             }
         }
@@ -361,7 +363,7 @@ void prefetch_project(const std::string& project, const Rules& rules, const Pyth
     }
     // A name is not sent to a later index until the earlier ones are known to lack it.
     std::vector<std::string> sources = rules.indexes_for(project);
-    if (rules.spec().index_strategy == IndexStrategy::first && !sources.empty()) {
+    if (rules.spec().sources.index_strategy == IndexStrategy::first && !sources.empty()) {
         sources.resize(1);
     }
     try {

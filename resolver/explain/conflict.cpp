@@ -187,7 +187,7 @@ private:
     }
 
     bool is_override(const Edge& edge) const {
-        const auto& overrides = graph_.rules().spec().overrides;
+        const auto& overrides = graph_.rules().spec().policy.overrides;
         return std::any_of(overrides.begin(), overrides.end(),
                            [&](const pypi::Requirement& each) { return &each == edge.written; });
     }

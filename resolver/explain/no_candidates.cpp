@@ -83,7 +83,7 @@ NoCandidates describe_tags(const Package& package, const pypi::Version& version,
 
 /// The end of a sentence that starts with the package and its versions.
 NoCandidates describe(const Rejection& newest, const Package& package, Graph& graph) {
-    const auto& cutoff = graph.rules().spec().exclude_newer;
+    const auto& cutoff = graph.rules().spec().policy.exclude_newer;
     switch (newest.reason) {
     case Reason::source_only:
         return {{"only a placeholder, which cannot be built"}};
@@ -150,8 +150,8 @@ NoCandidates explain_absence(const Package& package, Graph& graph) {
     std::vector<std::string> sources =
         conda ? rules.channels_for(package.name) : rules.indexes_for(package.name);
     if (!conda) {
-        sources.insert(sources.end(), rules.spec().find_links.begin(),
-                       rules.spec().find_links.end());
+        sources.insert(sources.end(), rules.spec().sources.find_links.begin(),
+                       rules.spec().sources.find_links.end());
     }
     if (sources.empty()) {
         return {{fmt::format("there is nowhere to look for `{}`, since `{}` is empty", package.name,
@@ -264,11 +264,11 @@ NoCandidates explain_hidden(const std::vector<const Dependency*>& dependencies,
 /// If the pinned release itself is among them, what speaks against it is all that matters.
 void keep_only_pinned(std::vector<const Rejection*>& rejections, const Package& package,
                       const TargetSpec& spec) {
-    const auto pin = spec.conda_pins.find(package.name);
+    const auto pin = spec.policy.conda_pins.find(package.name);
     const auto is_pinned = [&](const Rejection* each) {
-        return each->record == nullptr
-                   ? is_pinned_release(spec, package.name, each->version)
-                   : pin != spec.conda_pins.end() && pin->second.version == version_of(*each);
+        return each->record == nullptr ? is_pinned_release(spec, package.name, each->version)
+                                       : pin != spec.policy.conda_pins.end() &&
+                                             pin->second.version == version_of(*each);
     };
     if (std::any_of(rejections.begin(), rejections.end(), is_pinned)) {
         std::erase_if(rejections, std::not_fn(is_pinned));

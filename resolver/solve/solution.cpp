@@ -289,8 +289,8 @@ private:
                 }
             }
         };
-        for (const auto* list :
-             {&target.spec.pypi, &target.spec.constraints, &target.spec.overrides}) {
+        for (const auto* list : {&target.spec.requests.pypi, &target.spec.policy.constraints,
+                                 &target.spec.policy.overrides}) {
             record(*list, {});
         }
         for (const Pick& pick : picks_) {

@@ -14,10 +14,12 @@ bool mentions(std::string_view text, std::string_view word) {
 
 /// Whether a conda request has the word in the name or the build of one of torch's packages.
 bool asks_for(const TargetSpec& spec, std::string_view word) {
-    return std::any_of(spec.conda.begin(), spec.conda.end(), [&](const conda::MatchSpec& request) {
-        return (!family_project(request.name).empty() || request.name == "cpuonly") &&
-               (mentions(request.name, word) || mentions(request.build, word));
-    });
+    return std::any_of(spec.requests.conda.begin(), spec.requests.conda.end(),
+                       [&](const conda::MatchSpec& request) {
+                           return (!family_project(request.name).empty() ||
+                                   request.name == "cpuonly") &&
+                                  (mentions(request.name, word) || mentions(request.build, word));
+                       });
 }
 
 } // namespace
@@ -64,7 +66,7 @@ std::string conda_objection(const conda::Record& record, const TargetSpec& spec)
     }
     const std::size_t cuda = record.build.find("cuda");
     if (cuda == std::string::npos && !mentions(record.build, "gpu")) {
-        const bool asked = spec.torch_backend == "cpu" || asks_for(spec, "cpu");
+        const bool asked = spec.policy.torch_backend == "cpu" || asks_for(spec, "cpu");
         return has_gpu(spec.facts) && mentions(record.build, "cpu") && !asked
                    ? "a CPU build would not use the target's GPU, and no other build fits"
                    : "";
@@ -74,7 +76,7 @@ std::string conda_objection(const conda::Record& record, const TargetSpec& spec)
                    ? ""
                    : "a CUDA build is not for a target without `cuda`, and no other build fits";
     }
-    if (spec.torch_backend == "cpu") {
+    if (spec.policy.torch_backend == "cpu") {
         return "`torch-backend` asks for a CPU build, and none fits";
     }
     const auto version = cuda == std::string::npos

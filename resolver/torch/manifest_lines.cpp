@@ -18,10 +18,10 @@ struct Request {
 
 std::vector<Request> requests_of(const TargetSpec& spec) {
     std::vector<Request> requests;
-    for (const pypi::Requirement& request : spec.pypi) {
+    for (const pypi::Requirement& request : spec.requests.pypi) {
         requests.push_back({{RequestList::pypi, request.name}, request.str()});
     }
-    for (const conda::MatchSpec& request : spec.conda) {
+    for (const conda::MatchSpec& request : spec.requests.conda) {
         requests.push_back({{RequestList::conda, request.name}, request.str()});
     }
     return requests;
@@ -35,7 +35,7 @@ struct OwnLists {
 };
 
 OwnLists own_lists(const TargetSpec& spec, const std::vector<Request>& shared) {
-    const conda::ProjectNames names(spec.conda_names);
+    const conda::ProjectNames names(spec.sources.conda_names);
     const std::vector<Request> wanted = requests_of(spec);
     const auto holds = [](const std::vector<Request>& list, const Request& request) {
         return std::any_of(list.begin(), list.end(), [&](const Request& each) {

@@ -39,14 +39,14 @@ private:
 
 std::optional<Resolution> resolve_without_torch(const ResolveRequest& request, Sources& sources,
                                                 Reporter& reporter) {
-    if (std::any_of(request.spec.pypi.begin(), request.spec.pypi.end(), [](const auto& wanted) {
-            return in_family(wanted.name) && wanted.marker.empty();
-        })) {
+    if (std::any_of(
+            request.spec.requests.pypi.begin(), request.spec.requests.pypi.end(),
+            [](const auto& wanted) { return in_family(wanted.name) && wanted.marker.empty(); })) {
         return std::nullopt;
     }
     ResolveRequest probe = request;
     for (const char* project : family) {
-        probe.spec.package_index[project] = undecided;
+        probe.spec.sources.package_index[project] = undecided;
     }
     Tripwire tripwire(sources);
     try {
@@ -57,23 +57,25 @@ std::optional<Resolution> resolve_without_torch(const ResolveRequest& request, S
 }
 
 bool has_own_source(const std::string& project, const TargetSpec& spec, Sources& sources) {
-    for (const auto* list : {&spec.pypi, &spec.constraints, &spec.overrides}) {
+    for (const auto* list :
+         {&spec.requests.pypi, &spec.policy.constraints, &spec.policy.overrides}) {
         if (std::any_of(list->begin(), list->end(), [&](const pypi::Requirement& each) {
                 return each.name == project && !each.url.empty();
             })) {
             return true;
         }
     }
-    return spec.package_index.contains(project) ||
-           std::any_of(spec.find_links.begin(), spec.find_links.end(), [&](const auto& location) {
-               return !sources.index(std::string(find_links_prefix) + location)
-                           .files(project)
-                           .empty();
-           });
+    return spec.sources.package_index.contains(project) ||
+           std::any_of(spec.sources.find_links.begin(), spec.sources.find_links.end(),
+                       [&](const auto& location) {
+                           return !sources.index(std::string(find_links_prefix) + location)
+                                       .files(project)
+                                       .empty();
+                       });
 }
 
 bool conda_brings_torch(const ResolveRequest& request, Sources& sources, Reporter& reporter) {
-    const auto& wanted = request.spec.conda;
+    const auto& wanted = request.spec.requests.conda;
     if (std::any_of(wanted.begin(), wanted.end(), [](const conda::MatchSpec& each) {
             return family_project(each.name) == "torch" && each.name != "libtorch";
         })) {
@@ -83,7 +85,7 @@ bool conda_brings_torch(const ResolveRequest& request, Sources& sources, Reporte
         return false;
     }
     ResolveRequest probe = request;
-    probe.spec.pypi.clear();
+    probe.spec.requests.pypi.clear();
     probe.identify_files = false;
     const Resolution resolution = resolve(probe, sources, reporter);
     const auto* solution = std::get_if<Solution>(&resolution);

@@ -136,7 +136,7 @@ Offer index_offer(const std::string& source, const Routes& routes, const TargetS
             continue;
         }
         const TorchChoice fit =
-            known && has_gpu(spec.facts) && spec.torch_backend != "cpu"
+            known && has_gpu(spec.facts) && spec.policy.torch_backend != "cpu"
                 ? choose_torch(routes.table(), spec.facts, series_of(wheel->version), backend)
                 : TorchChoice{.source = source};
         for (const std::string& tag : wheel->tags) {
@@ -154,7 +154,7 @@ Offer index_offer(const std::string& source, const Routes& routes, const TargetS
 }
 
 Offer channel_offer(const std::string& source, const TargetSpec& spec, Sources& sources) {
-    const conda::ProjectNames names(spec.conda_names);
+    const conda::ProjectNames names(spec.sources.conda_names);
     Offer offer(spec);
     for (const std::string& name : names.conda_names_of("torch")) {
         for (const conda::Record& record :
@@ -180,18 +180,20 @@ void add_once(std::vector<std::string>& names, const std::string& name) {
 
 std::vector<std::string> indexes_to_show(const TargetSpec& spec, const Routes& routes) {
     std::vector<std::string> indexes;
-    if (const auto tied = spec.package_index.find("torch"); tied != spec.package_index.end()) {
+    if (const auto tied = spec.sources.package_index.find("torch");
+        tied != spec.sources.package_index.end()) {
         indexes.push_back(tied->second);
-    } else if (routes.backend() != "auto" || spec.indexes == std::vector<std::string>{"pypi"}) {
+    } else if (routes.backend() != "auto" ||
+               spec.sources.indexes == std::vector<std::string>{"pypi"}) {
         for (const Route& route : routes.open()) {
             add_once(indexes, route.source);
         }
         std::erase(indexes, torch_from_conda);
     }
-    for (const std::string& index : spec.indexes) {
+    for (const std::string& index : spec.sources.indexes) {
         add_once(indexes, index);
     }
-    for (const std::string& location : spec.find_links) {
+    for (const std::string& location : spec.sources.find_links) {
         indexes.push_back(std::string(find_links_prefix) + location);
     }
     if (spec.facts.platform == Platform::linux_ppc64le) {
@@ -218,8 +220,8 @@ std::vector<std::string> describe_offers(const TargetSpec& spec, Sources& source
         tell(index, [&] { return index_offer(index, routes, spec, sources); });
     }
     if (spec.interpreter == Interpreter::conda) {
-        std::vector<std::string> channels = spec.channels;
-        for (const conda::MatchSpec& request : spec.conda) {
+        std::vector<std::string> channels = spec.sources.channels;
+        for (const conda::MatchSpec& request : spec.requests.conda) {
             if (!request.channel.empty() && family_project(request.name) == "torch") {
                 add_once(channels, request.channel);
             }

@@ -24,35 +24,35 @@ bool is_family_request(const conda::MatchSpec& request) {
 }
 
 TargetSpec with_backend(TargetSpec spec, std::string backend) {
-    spec.torch_backend = std::move(backend);
+    spec.policy.torch_backend = std::move(backend);
     return spec;
 }
 
 /// With the family's conda requests as wheel requirements, which any backend can meet.
 TargetSpec as_wheels(TargetSpec spec) {
-    for (const conda::MatchSpec& request : spec.conda) {
+    for (const conda::MatchSpec& request : spec.requests.conda) {
         if (is_family_request(request)) {
             std::string range = request.version.is_any() ? "" : request.version.str();
             range.insert(0, !range.empty() && is_digit(range[0]) ? "==" : "");
             const std::string project = family_project(request.name);
             try {
-                spec.pypi.push_back(pypi::Requirement::parse(project + range));
+                spec.requests.pypi.push_back(pypi::Requirement::parse(project + range));
             } catch (const Error&) {
-                spec.pypi.push_back({.name = project});
+                spec.requests.pypi.push_back({.name = project});
             }
         }
     }
-    std::erase_if(spec.conda, is_family_request);
+    std::erase_if(spec.requests.conda, is_family_request);
     return spec;
 }
 
 TargetSpec unpinned(TargetSpec spec) {
-    for (pypi::Requirement& request : spec.pypi) {
+    for (pypi::Requirement& request : spec.requests.pypi) {
         if (in_family(request.name)) {
             request.specifiers = {};
         }
     }
-    for (conda::MatchSpec& request : spec.conda) {
+    for (conda::MatchSpec& request : spec.requests.conda) {
         if (is_family_request(request)) {
             request.version = {};
         }
@@ -62,13 +62,13 @@ TargetSpec unpinned(TargetSpec spec) {
 
 /// Gives the family's open requests the versions that a trial found.
 TargetSpec pinned(TargetSpec spec, const LockedTarget& found) {
-    for (pypi::Requirement& request : spec.pypi) {
+    for (pypi::Requirement& request : spec.requests.pypi) {
         const LockedPackage* package = find_project(found, request.name);
         if (package != nullptr && in_family(request.name) && request.url.empty()) {
             request.specifiers = pypi::SpecifierSet::parse("==" + release_of(*package).str());
         }
     }
-    for (conda::MatchSpec& request : spec.conda) {
+    for (conda::MatchSpec& request : spec.requests.conda) {
         for (const LockedPackage& package : found.packages) {
             if (is_family_request(request) && package.kind == PackageKind::conda &&
                 package.name == request.name) {
@@ -80,8 +80,9 @@ TargetSpec pinned(TargetSpec spec, const LockedTarget& found) {
 }
 
 TargetSpec with_rocketce(TargetSpec spec) {
-    if (std::find(spec.channels.begin(), spec.channels.end(), "rocketce") == spec.channels.end()) {
-        spec.channels.insert(spec.channels.begin(), "rocketce");
+    if (std::find(spec.sources.channels.begin(), spec.sources.channels.end(), "rocketce") ==
+        spec.sources.channels.end()) {
+        spec.sources.channels.insert(spec.sources.channels.begin(), "rocketce");
     }
     return spec;
 }
@@ -94,7 +95,7 @@ Specs other_backends(const TargetSpec& original) {
         on_pypi.indexes = {"pypi"};
     }
     Specs specs{with_backend(on_pypi, "auto")};
-    const TorchTable table(spec.torch_builds);
+    const TorchTable table(spec.policy.torch_builds);
     if (on_pypi.indexes != std::vector<std::string>{"pypi"}) {
         // `auto` leaves such indexes alone, so the build has to be named.
         std::set<std::string> named{"", "conda"};
@@ -117,17 +118,17 @@ Specs other_backends(const TargetSpec& original) {
 /// The target with the glibc that the wheels need, since a manifest may promise less than is there.
 Specs with_newer_glibc(const TargetSpec& original) {
     TargetSpec spec = with_backend(as_wheels(original), "auto");
-    const TorchTable table(spec.torch_builds);
+    const TorchTable table(spec.policy.torch_builds);
     const TorchBuild* wheels = table.nearest(is_power(spec) ? "ibm-power" : "cpu",
                                              table.releases().back(), spec.facts.platform);
     if (wheels == nullptr || wheels->glibc <= spec.facts.glibc) {
         return {};
     }
     spec.facts.glibc = wheels->glibc;
-    if (spec.indexes.empty()) {
-        spec.indexes = {"pypi"};
-    } else if (is_power(spec) && spec.indexes != std::vector<std::string>{"pypi"}) {
-        spec.torch_backend = "ibm-power";
+    if (spec.sources.indexes.empty()) {
+        spec.sources.indexes = {"pypi"};
+    } else if (is_power(spec) && spec.sources.indexes != std::vector<std::string>{"pypi"}) {
+        spec.policy.torch_backend = "ibm-power";
     }
     return {spec};
 }
@@ -194,7 +195,8 @@ private:
             Reporter silent;
             TorchSolve steered = choose_torch_source(trial, sources_, silent);
             auto* solution = std::get_if<Solution>(&steered.resolution);
-            if (solution != nullptr && (!steered.is_doubtful || spec.torch_backend == "cpu") &&
+            if (solution != nullptr &&
+                (!steered.is_doubtful || spec.policy.torch_backend == "cpu") &&
                 find_project(solution->target, "torch") != nullptr) {
                 return std::move(solution->target);
             }
@@ -210,7 +212,7 @@ private:
         const TargetSpec& spec = found.spec;
         std::string text =
             fmt::format("for torch {} from `{}`", release_of(torch).str(), torch.source);
-        if (spec.torch_backend == "cpu" && has_gpu(spec.facts)) {
+        if (spec.policy.torch_backend == "cpu" && has_gpu(spec.facts)) {
             text += " without the GPU";
         } else if (torch.source == "pypi" && !has_gpu(spec.facts) &&
                    spec.facts.platform == Platform::linux_64) {

@@ -33,8 +33,8 @@ bool concerns_torch(const Conflict& conflict, const TargetSpec& spec) {
     const auto is_torch = [](const auto& request) { return is_torch_name(request.name); };
     return std::any_of(conflict.packages.begin(), conflict.packages.end(), is_torch_name) ||
            (conflict.packages == std::set<std::string>{"python"} &&
-            (std::any_of(spec.pypi.begin(), spec.pypi.end(), is_torch) ||
-             std::any_of(spec.conda.begin(), spec.conda.end(), is_torch)));
+            (std::any_of(spec.requests.pypi.begin(), spec.requests.pypi.end(), is_torch) ||
+             std::any_of(spec.requests.conda.begin(), spec.requests.conda.end(), is_torch)));
 }
 
 /// Whether only torchvision or torchaudio takes part, so that torch's versions are beside the

@@ -11,10 +11,11 @@ namespace {
 
 /// What the manifest says of torch's version whatever the Python. An override replaces requests.
 std::vector<pypi::Specifier> stated_clauses(const TargetSpec& spec) {
-    const bool overridden = std::any_of(spec.overrides.begin(), spec.overrides.end(),
+    const bool overridden = std::any_of(spec.policy.overrides.begin(), spec.policy.overrides.end(),
                                         [](const auto& each) { return each.name == "torch"; });
     std::vector<pypi::Specifier> clauses;
-    for (const auto* list : {overridden ? &spec.overrides : &spec.pypi, &spec.constraints}) {
+    for (const auto* list :
+         {overridden ? &spec.policy.overrides : &spec.requests.pypi, &spec.policy.constraints}) {
         for (const pypi::Requirement& requirement : *list) {
             if (requirement.name == "torch" && requirement.marker.empty()) {
                 const auto& more = requirement.specifiers.clauses();
@@ -22,7 +23,7 @@ std::vector<pypi::Specifier> stated_clauses(const TargetSpec& spec) {
             }
         }
     }
-    if (const auto pin = spec.pypi_pins.find("torch"); pin != spec.pypi_pins.end()) {
+    if (const auto pin = spec.policy.pypi_pins.find("torch"); pin != spec.policy.pypi_pins.end()) {
         clauses.push_back(pypi::SpecifierSet::parse("==" + pin->second.version).clauses().front());
     }
     return clauses;
@@ -44,8 +45,8 @@ std::string as_demand(const std::string& reason) {
 }
 
 Routes::Routes(const TargetSpec& spec)
-    : spec_(spec), table_(spec.torch_builds), clauses_(stated_clauses(spec)),
-      backend_(spec.torch_backend) {
+    : spec_(spec), table_(spec.policy.torch_builds), clauses_(stated_clauses(spec)),
+      backend_(spec.policy.torch_backend) {
     for (pypi::Specifier& clause : clauses_) {
         using Operator = pypi::Specifier::Operator;
         if (clause.op == Operator::arbitrary) {

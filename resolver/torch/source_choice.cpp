@@ -41,8 +41,8 @@ public:
         if (auto resolution = resolve_without_torch(base_, sources_, reporter_)) {
             return as_given(std::move(*resolution));
         }
-        const bool own_indexes = spec_.indexes != std::vector<std::string>{"pypi"};
-        if ((spec_.torch_backend == "auto" && own_indexes) ||
+        const bool own_indexes = spec_.sources.indexes != std::vector<std::string>{"pypi"};
+        if ((spec_.policy.torch_backend == "auto" && own_indexes) ||
             conda_brings_torch(base_, sources_, reporter_) ||
             has_own_source("torch", spec_, sources_)) {
             return as_given(resolve(base_, sources_, reporter_));
@@ -91,7 +91,8 @@ private:
     /// No release is open, either because the manifest allows none or because none has a build.
     Conflict without_route(const Routes& routes) const {
         std::vector<std::string> asked;
-        for (const auto* list : {&spec_.pypi, &spec_.constraints, &spec_.overrides}) {
+        for (const auto* list :
+             {&spec_.requests.pypi, &spec_.policy.constraints, &spec_.policy.overrides}) {
             for (const pypi::Requirement& requirement : *list) {
                 if (requirement.name == "torch") {
                     asked.push_back(fmt::format("`{}`", requirement.str()));
@@ -197,7 +198,7 @@ private:
         }
         const auto tie = [&](const std::string& project) {
             if (!has_own_source(project, spec_, sources_)) {
-                spec.package_index[project] = source;
+                spec.sources.package_index[project] = source;
             }
         };
         std::for_each(family.begin(), family.end(), tie);
@@ -205,9 +206,9 @@ private:
             std::for_each(tritons.begin() + (has_triton ? 0 : 1), tritons.end(), tie);
         }
         // PyPI lacks Power wheels of many compiled packages, torch's own dependencies among them.
-        if (source == "ibm-power" && spec.indexes == std::vector<std::string>{"pypi"}) {
-            spec.indexes.push_back(source);
-            spec.index_strategy = IndexStrategy::merged;
+        if (source == "ibm-power" && spec.sources.indexes == std::vector<std::string>{"pypi"}) {
+            spec.sources.indexes.push_back(source);
+            spec.sources.index_strategy = IndexStrategy::merged;
         }
     }
 
@@ -233,7 +234,7 @@ private:
         const TorchChoice& choice = routes.choice(series_of(release_of(torch)));
         solution.target.torch_backend = choice.backend;
         solution.target.torch_backend_reason =
-            routes.backend() == spec_.torch_backend
+            routes.backend() == spec_.policy.torch_backend
                 ? choice.reason
                 : replace_all(choice.reason, "`torch-backend`", "its pin");
         if (!choice.warning.empty()) {

@@ -19,7 +19,8 @@ bool names_url(const std::vector<pypi::Requirement>& requirements) {
 /// The package that asks for torch by URL where the manifest does not, or null.
 const LockedPackage* url_asker(const LockedTarget& target) {
     const TargetSpec& spec = target.spec;
-    if (names_url(spec.pypi) || names_url(spec.constraints) || names_url(spec.overrides)) {
+    if (names_url(spec.requests.pypi) || names_url(spec.policy.constraints) ||
+        names_url(spec.policy.overrides)) {
         return nullptr;
     }
     for (const LockedPackage& package : target.packages) {
@@ -42,9 +43,9 @@ std::string why_there(const LockedPackage& torch, const LockedTarget& target) {
     }
     std::string why = "of `indexes`";
     if (torch.kind == PackageKind::conda) {
-        const bool direct = std::any_of(spec.conda.begin(), spec.conda.end(), [](const auto& each) {
-            return family_project(each.name) == "torch";
-        });
+        const bool direct =
+            std::any_of(spec.requests.conda.begin(), spec.requests.conda.end(),
+                        [](const auto& each) { return family_project(each.name) == "torch"; });
         const bool needed =
             std::any_of(target.packages.begin(), target.packages.end(), [&](const auto& other) {
                 return family_project(other.name) != "torch" &&
@@ -56,7 +57,7 @@ std::string why_there(const LockedPackage& torch, const LockedTarget& target) {
         why = direct   ? "`conda` asks for it"
               : needed ? "a conda package needs it"
                        : "the indexes have no wheel that fits";
-    } else if (spec.package_index.contains("torch")) {
+    } else if (spec.sources.package_index.contains("torch")) {
         why = "of `[package-index]`";
     } else if (torch.source.starts_with(find_links_prefix)) {
         why = "of `find-links`";
@@ -89,9 +90,9 @@ std::string backend_of(const LockedPackage& wheel) {
 bool was_asked_for(const LockedPackage& torch, const LockedTarget& target,
                    std::string_view backend) {
     if (!torch.url.empty()) {
-        return url_asker(target) == nullptr || target.spec.torch_backend == backend;
+        return url_asker(target) == nullptr || target.spec.policy.torch_backend == backend;
     }
-    return torch.source != "pypi" || target.spec.torch_backend == "cpu";
+    return torch.source != "pypi" || target.spec.policy.torch_backend == "cpu";
 }
 
 } // namespace
@@ -106,17 +107,18 @@ TorchSolve judge_given_torch(Solution solution) {
     const std::string backend = torch->kind == PackageKind::conda ? "conda" : backend_of(*torch);
     target.torch_backend = backend.empty() ? "custom" : backend;
     target.torch_backend_reason = why_there(*torch, target);
-    if (spec.torch_backend != "auto" && spec.torch_backend != backend &&
-        !(spec.torch_backend == "cpu" && backend == "conda")) {
-        solution.notices.push_back({true,
-                                    fmt::format("`torch-backend = \"{}\"` has no effect: {}",
-                                                spec.torch_backend, target.torch_backend_reason),
-                                    "remove one of the two from lockstep.toml"});
+    if (spec.policy.torch_backend != "auto" && spec.policy.torch_backend != backend &&
+        !(spec.policy.torch_backend == "cpu" && backend == "conda")) {
+        solution.notices.push_back(
+            {true,
+             fmt::format("`torch-backend = \"{}\"` has no effect: {}", spec.policy.torch_backend,
+                         target.torch_backend_reason),
+             "remove one of the two from lockstep.toml"});
     }
     if (backend.empty() || backend == "conda" || !has_gpu(spec.facts)) {
         return {std::move(solution)};
     }
-    const TorchChoice fit = choose_torch(TorchTable(spec.torch_builds), spec.facts,
+    const TorchChoice fit = choose_torch(TorchTable(spec.policy.torch_builds), spec.facts,
                                          series_of(release_of(*torch)), backend);
     if (!fit.source.empty() && backend != "cpu") {
         return {std::move(solution)};
@@ -129,7 +131,7 @@ TorchSolve judge_given_torch(Solution solution) {
     if (!was_asked_for(*torch, target, backend)) {
         return {Conflict{{target.torch_backend_reason, trouble}, hint, {"torch"}}};
     }
-    if (spec.torch_backend != "cpu") {
+    if (spec.policy.torch_backend != "cpu") {
         solution.notices.push_back({true, trouble, hint});
     }
     return {std::move(solution), true};

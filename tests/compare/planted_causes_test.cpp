@@ -156,11 +156,11 @@ World random_world(Dice& dice) {
     spec.facts.cuda = Level{12, dice.one_in(3) ? 0U : 8U};
     spec.facts.gpu = {Level{dice.one_in(2) ? 7U : 8U, 0}};
     spec.python = dice.one_in(2) ? "3.11" : "3.12";
-    spec.indexes =
+    spec.sources.indexes =
         dice.one_in(4) ? std::vector<std::string>{"lab", "pypi"} : std::vector<std::string>{"pypi"};
-    spec.conda = {conda::MatchSpec::parse("solver")};
-    spec.pypi = {pypi::Requirement::parse("p0"),
-                 pypi::Requirement::parse(fmt::format("p{}", 1 + dice.below(3)))};
+    spec.requests.conda = {conda::MatchSpec::parse("solver")};
+    spec.requests.pypi = {pypi::Requirement::parse("p0"),
+                          pypi::Requirement::parse(fmt::format("p{}", 1 + dice.below(3)))};
     return {spec};
 }
 
@@ -174,7 +174,7 @@ struct Plant {
         TargetFacts& facts = world.spec.facts;
         const std::array requests{"p4", "p5>=2", "p0<2", "p1[more]", "p2<3", "p0[more]"};
         if (factor == Factor::request) {
-            world.spec.pypi.push_back(pypi::Requirement::parse(requests.at(variant)));
+            world.spec.requests.pypi.push_back(pypi::Requirement::parse(requests.at(variant)));
         } else if (factor == Factor::python) {
             world.spec.python = world.spec.python == "3.11" ? "3.12" : "3.11";
         } else if (factor == Factor::platform) {
@@ -187,13 +187,13 @@ struct Plant {
         } else if (factor == Factor::gpu) {
             facts.gpu = {Level{15 - facts.gpu[0].major, 0}};
         } else if (factor == Factor::source) {
-            world.spec.indexes = world.spec.indexes.size() == 1
-                                     ? std::vector<std::string>{"lab", "pypi"}
-                                     : std::vector<std::string>{"pypi"};
+            world.spec.sources.indexes = world.spec.sources.indexes.size() == 1
+                                             ? std::vector<std::string>{"lab", "pypi"}
+                                             : std::vector<std::string>{"pypi"};
         } else if (factor == Factor::yanked) {
             world.yanked = release;
         } else if (variant == 0) {
-            world.spec.exclude_newer = Timestamp{35 * day};
+            world.spec.policy.exclude_newer = Timestamp{35 * day};
         } else {
             world.time = late;
         }

@@ -39,52 +39,52 @@ without = ["app"]
 exclude-newer = 2026-03-01
 )";
 
-LockedPackage wheel(const Text& name, const Text& version, std::vector<Text> requirements = {}) {
-    return {.name = name,
-            .version = version,
-            .source = "pypi",
-            .file = name + "-" + version + "-py3-none-any.whl",
-            .sha256 = Sha256::of(name),
-            .size = 1000,
-            .upload_time = Timestamp::parse("2026-01-21T16:22:05Z"),
-            .requirements = std::move(requirements)};
+LockedPackage wheel(const Text& name, const Text& version,
+                    const std::vector<Text>& requirements = {}) {
+    return {.name = PackageName::of_project(name),
+            .version = pypi::Version::parse(version),
+            .source = SourceName("pypi"),
+            .requirements = spelt_as<pypi::Requirement>(requirements),
+            .details = LockedWheel{{.name = name + "-" + version + "-py3-none-any.whl",
+                                    .sha256 = Sha256::of(name),
+                                    .size = 1000,
+                                    .upload_time = Timestamp::parse("2026-01-21T16:22:05Z")}}};
 }
 
-LockedPackage conda_package(const Text& name, const Text& version, std::vector<Text> depends) {
-    return {.name = name,
-            .version = version,
-            .kind = PackageKind::conda,
-            .source = "conda-forge",
-            .file = name + "-" + version + "-h0_3.conda",
-            .sha256 = Sha256::of(name),
-            .size = 2000,
-            .subdir = "linux-64",
-            .build = "h0_3",
-            .build_number = 3,
-            .depends = std::move(depends)};
+LockedPackage conda_package(const Text& name, const Text& version,
+                            const std::vector<Text>& depends) {
+    const LockedFile file{name + "-" + version + "-h0_3.conda", Sha256::of(name), 2000};
+    return {.name = PackageName::of_conda(name),
+            .version = conda::Version::parse(version),
+            .source = SourceName("conda-forge"),
+            .details = LockedConda{.file = file,
+                                   .subdir = "linux-64",
+                                   .build = "h0_3",
+                                   .build_number = 3,
+                                   .depends = spelt_as<conda::MatchSpec>(depends)}};
 }
 
 Lock sample() {
     const Manifest specs = parse_manifest(manifest, "m");
     LockedPackage app = wheel("app", "1.0", {"torch>=2", "plugin; extra == \"fast\""});
     app.extras = {"fast"};
-    app.requires_python = ">=3.9";
+    app.requires_python = Spelt<pypi::SpecifierSet>(">=3.9");
     LockedPackage plugin = wheel("plugin", "0.2", {"app"});
-    plugin.yanked = "";
+    plugin.file()->yanked = "";
     LockedPackage pytorch = conda_package("pytorch", "2.10.0", {"__glibc >=2.17", "python 3.12.*"});
-    pytorch.constrains = {"pytorch-gpu <0.0a0"};
-    pytorch.provides = "torch";
-    pytorch.stands_in = true;
+    pytorch.conda()->constrains = {LockedMatchSpec("pytorch-gpu <0.0a0")};
+    pytorch.conda()->provides = PackageName::of_project("torch");
+    pytorch.conda()->stands_in = true;
     LockedPackage torch = wheel("torch", "2.10.0+cu128");
-    torch.source = "pytorch-cu128";
+    torch.source = SourceName("pytorch-cu128");
     return {{{.spec = specs.targets[0],
-              .python = "3.12.4",
+              .python = pypi::Version::parse("3.12.4"),
               .torch_backend = "conda",
               .torch_backend_reason = "the manifest asks for conda's `pytorch`",
               .packages = {app, plugin, conda_package("python", "3.12.4", {"zlib"}), pytorch,
                            conda_package("zlib", "1.3", {})}},
              {.spec = specs.targets[1],
-              .python = "3.12.0",
+              .python = pypi::Version::parse("3.12.0"),
               .markers = {{"python_full_version < \"3.12.2\"", "", true}},
               .torch_backend = "cu128",
               .packages = {torch}}}};
@@ -118,12 +118,13 @@ TEST_CASE("any text survives writing and reading", "[lock]") {
     Lock lock = sample();
     LockedTarget& target = lock.targets[0];
     target.torch_backend_reason = random_text(random);
-    target.spec.find_links = {"x" + random_text(random) + "x"};
-    target.spec.sources["x" + random_text(random) + "x"] = "there";
+    target.spec.sources.find_links = {"x" + random_text(random) + "x"};
+    target.spec.sources.addresses["x" + random_text(random) + "x"] = "there";
     for (LockedPackage& package : target.packages) {
-        package.yanked = random() % 2 == 0 ? std::optional(random_text(random)) : std::nullopt;
-        package.requirements.assign(random() % 3, random_text(random));
-        package.size = static_cast<std::uint64_t>(random()) << (random() % 20);
+        package.file()->yanked =
+            random() % 2 == 0 ? std::optional(random_text(random)) : std::nullopt;
+        package.requirements.assign(random() % 3, LockedRequirement(random_text(random)));
+        package.file()->size = static_cast<std::uint64_t>(random()) << (random() % 20);
     }
     const Text text = render_lock(lock);
     CHECK(render_lock(parse_lock(text, "l")) == text);
@@ -135,9 +136,9 @@ TEST_CASE("any text survives writing and reading", "[lock]") {
 
 TEST_CASE("bytes that TOML cannot hold are escaped", "[lock]") {
     Lock lock = sample();
-    lock.targets[0].packages[0].yanked = "\x1b[0m \xff";
+    lock.targets[0].packages[0].file()->yanked = "\x1b[0m \xff";
     const Lock read = parse_lock(render_lock(lock), "l");
-    CHECK(read.targets[0].packages[0].yanked == R"(\x1b[0m \xff)");
+    CHECK(read.targets[0].packages[0].file()->yanked == R"(\x1b[0m \xff)");
     CHECK(render_lock(read) == render_lock(lock));
 }
 
@@ -187,6 +188,7 @@ TEST_CASE("damage to a lock is named with its line", "[lock]") {
         {"\"1.3\"", "\"1.4\"", "l:8: the section of target `cpu` was edited"},
         {"size = 2000\n", "", "l:8: the section of target `cpu` was edited"},
         {"size = 2000\n", "size = 2000\nsise = 1\n", "unknown key `sise`"},
+        {"size = 1000\n", "size = 1000\nsubdir = \"noarch\"\n", "kind `wheel` has no `subdir`"},
         {"size = 2000\n", "size = 2000\nsize = 1\n", "edited or damaged"},
         {"[target.cpu.end]\n", "", "l:8: the section of target `cpu` was edited"},
         {"    \"cpu\",\n", "", "target `cpu` is not in its list"},
@@ -204,11 +206,18 @@ TEST_CASE("text after a whole lock is not mistaken for a cut", "[lock]") {
 }
 
 TEST_CASE("no field can lead out of its folder, even under a right digest", "[lock]") {
-    const auto member = GENERATE(
-        &LockedPackage::name, &LockedPackage::version, &LockedPackage::file, &LockedPackage::subdir,
-        &LockedPackage::build, &LockedPackage::provides, &LockedPackage::python_site_packages_path);
+    using Package = LockedPackage;
+    const auto set = GENERATE(
+        as<void (*)(Package&, const Text&)>(),
+        [](Package& p, const Text& text) { p.name = PackageName::of_conda(text); },
+        [](Package& p, const Text& text) { p.version = {Ecosystem::conda, text}; },
+        [](Package& p, const Text& text) { p.file()->name = text; },
+        [](Package& p, const Text& text) { p.conda()->subdir = text; },
+        [](Package& p, const Text& text) { p.conda()->build = text; },
+        [](Package& p, const Text& text) { p.conda()->provides = PackageName::of_conda(text); },
+        [](Package& p, const Text& text) { p.conda()->python_site_packages_path = text; });
     Lock lock = sample();
     const Text path = GENERATE("..", "../x", "/x", "a/../../x", "a\\b");
-    lock.targets[0].packages[2].*member = path;
+    set(lock.targets[0].packages[2], path);
     CHECK_THAT(failure_reading(render_lock(lock)), StartsWith("l:") && ContainsSubstring(path));
 }

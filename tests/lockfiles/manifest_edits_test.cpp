@@ -63,7 +63,7 @@ TEST_CASE("a bare name keeps the request that is there, and another marker adds 
     const Text text = with_target("pypi = ['x==1']");
     CHECK(add_requests(text, "m", "", RequestList::pypi, {"X"}) == text);
     const Text both = add_requests(text, "m", "", RequestList::pypi, {"x==2; os_name == \"nt\""});
-    CHECK(parse_manifest(both, "m").targets[0].pypi.size() == 2);
+    CHECK(parse_manifest(both, "m").targets[0].requests.pypi.size() == 2);
 }
 
 TEST_CASE("a request is removed, and no comment with it", "[edits]") {

@@ -138,9 +138,9 @@ TEST_CASE("passwords are set aside for the fetcher", "[manifest]") {
                       "pypi = ['x @ https://me:PASS@d.example/x-1-py3-none-any.whl']\n"
                       "sources = { e = 'https://me:PASS@e.example', f = 'https://${T}@f.example' }";
     const TargetSpec spec = spec_of(text);
-    CHECK(spec.credentials.size() == 5);
-    CHECK(spec.indexes == std::vector<Text>{"https://a.example/simple"});
-    CHECK(spec.sources.at("f") == "https://${T}@f.example");
+    CHECK(spec.sources.credentials.size() == 5);
+    CHECK(spec.sources.indexes == std::vector<Text>{"https://a.example/simple"});
+    CHECK(spec.sources.addresses.at("f") == "https://${T}@f.example");
     CHECK_THAT(toml_inline(settings().write(spec)), !ContainsSubstring("PASS"));
     CHECK(spec_changes(spec, spec_of(replace_all(text, "PASS", "other"))).empty());
     CHECK_THAT(failure_of([] { spec_of("pypi = ['x[ @ https://me:PASS@d.example/x']"); }),

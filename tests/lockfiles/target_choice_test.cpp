@@ -2,6 +2,7 @@
 #include "base/text.hpp"
 #include "lockfiles/manifest/manifest.hpp"
 #include "lockfiles/target_choice.hpp"
+#include "platforms/probe/host.hpp"
 #include "tests/lockfiles/failure.hpp"
 
 #include <catch2/catch_test_macros.hpp>

@@ -165,10 +165,10 @@ Resolution solve(const World& world, unsigned percent_cheap, std::mt19937& rando
     ResolveRequest request{
         .spec = {.name = "cpu", .facts = {.glibc = Level{2, 28}}, .python = "3.12"}};
     for (const Need& need : world.conda_requests) {
-        request.spec.conda.push_back(conda::MatchSpec::parse(text_of(need, true)));
+        request.spec.requests.conda.push_back(conda::MatchSpec::parse(text_of(need, true)));
     }
     for (const Need& need : world.wheel_requests) {
-        request.spec.pypi.push_back(pypi::Requirement::parse(text_of(need, false)));
+        request.spec.requests.pypi.push_back(pypi::Requirement::parse(text_of(need, false)));
     }
     Reporter silent;
     return resolve(request, sources, silent);
