@@ -63,7 +63,7 @@ bool Download::from_kept_file() {
         from(file_url(*path));
         return true;
     } catch (const Error& error) {
-        if (error.code() == ErrorCode::interrupted || error.code() == ErrorCode::no_space) {
+        if (error.code() == ErrorCode::no_space) {
             throw;
         }
         if (error.code() == ErrorCode::hash_mismatch) {

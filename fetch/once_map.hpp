@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/interrupt.hpp"
 #include "base/os/workers.hpp"
 
 #include <exception>
@@ -22,6 +23,8 @@ public:
         if (!slot.value && !slot.failure) {
             try {
                 slot.value.emplace(make());
+            } catch (const Interrupted&) {
+                throw; // perhaps only this thread's work was cancelled, so another may try
             } catch (...) {
                 slot.failure = std::current_exception();
             }

@@ -313,8 +313,7 @@ void Client::fetch(const Request& request, const std::function<void(Response&)>&
 } catch (const Error& error) {
     const auto summary = fmt::format("cannot {} `{}`", is_file_url(request.url) ? "read" : "fetch",
                                      shown_url(request.url));
-    const bool is_complete = error.code() == ErrorCode::interrupted || error.what() == summary;
-    throw is_complete ? error : error.within(summary);
+    throw error.what() == summary ? error : error.within(summary);
 }
 
 bool Client::is_out_of_reach(std::string_view url) const {
@@ -355,7 +354,7 @@ Transport& Client::transport() {
 void Client::check_running() const {
     check_interrupt();
     if (is_closed_) {
-        throw Error(ErrorCode::interrupted, "the request is no longer needed");
+        throw Interrupted();
     }
 }
 

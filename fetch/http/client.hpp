@@ -58,7 +58,7 @@ public:
     const Variables& variables() const { return variables_; }
     /// The error for a web page that came from `url` in place of what was asked for.
     Error login_page_error(const std::string& url);
-    /// Fails all requests, present and future.
+    /// Ends all requests, present and future, with Interrupted.
     void close();
 
 private:

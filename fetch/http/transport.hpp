@@ -50,8 +50,8 @@ private:
 struct Exchange;
 class Transport;
 
-/// One request under way, read by one thread. Its waits throw TransferFailure, or Error on an
-/// interrupt. Destroying it abandons the rest of the reply.
+/// One request under way, read by one thread. Its waits throw TransferFailure, or Interrupted.
+/// Destroying it abandons the rest of the reply.
 class Transfer {
 public:
     Transfer(Transport& transport, TransferRequest request);
