@@ -3,7 +3,9 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 tools_dir=$(realpath -m "${LOCKSTEP_TOOLS_DIR:-$root/.tools}")
-build_dir=$(realpath -ms "${LOCKSTEP_BUILD_DIR:-$root/build}")
+preset=${LOCKSTEP_PRESET:-release}
+default_build_dir=$root/build$([[ $preset == release ]] || echo "-$preset")
+build_dir=$(realpath -ms "${LOCKSTEP_BUILD_DIR:-$default_build_dir}")
 mirror_dir=$(realpath -m "${LOCKSTEP_MIRROR_DIR:-$root/.mirror}")
 conda_client=$(command -v micromamba || command -v mamba || command -v conda || true)
 # Where the compiler, libraries and test tools come from: `conda` or `apt`.
@@ -141,8 +143,7 @@ default_conda() {
 configure() {
     local args extra_args
     read -ra extra_args <<<"${LOCKSTEP_CMAKE_ARGS:-}"
-    args=(-G Ninja -DCMAKE_BUILD_TYPE=Release "-DCMAKE_CXX_FLAGS_RELEASE=-O2" -DLOCKSTEP_UNITY=ON
-        "$@" ${extra_args[@]+"${extra_args[@]}"})
+    args=(--preset "$preset" "$@" ${extra_args[@]+"${extra_args[@]}"})
     [[ $(cat "$build_dir/configured" 2>/dev/null) != "$root ${args[*]}" ]] || return 0
     cmake --fresh -S "$root" -B "$build_dir" --log-level=WARNING \
         "-DLOCKSTEP_DEFAULT_PYPI=$(default_pypi || true)" \

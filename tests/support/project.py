@@ -85,6 +85,7 @@ class Project:
         self.root = folder / "project"
         self.home = folder / "home"
         self.cache = folder / "cache"
+        self.program = PROGRAM
         self.timeout = 120.0
         for path in (self.root, self.home, folder / "tmp"):
             path.mkdir(parents=True)
@@ -180,7 +181,7 @@ class Project:
         """Starts lockstep in a process group of its own, which ends with the test."""
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         job = subprocess.Popen(
-            [PROGRAM, *([] if config else ["--no-config"]), *args],
+            [self.program, *([] if config else ["--no-config"]), *args],
             cwd=cwd or self.root,
             env=self.environment(env),
             encoding="utf-8",
