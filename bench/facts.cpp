@@ -86,12 +86,13 @@ std::string driver_in(std::string_view version_file) {
 } // namespace
 
 const LockedPackage* locked_project(const LockedTarget& target, std::string_view name) {
+    const auto size = [](const LockedPackage& package) {
+        return package.file() != nullptr ? package.file()->size : 0;
+    };
     const LockedPackage* found = nullptr;
     for (const LockedPackage& package : target.packages) {
-        const bool provides =
-            (package.kind == PackageKind::conda ? package.provides : package.name) == name;
         // Several conda packages may stand for one project; the largest holds its code.
-        if (provides && (found == nullptr || package.size > found->size)) {
+        if (package.installs(name) && (found == nullptr || size(package) > size(*found))) {
             found = &package;
         }
     }
@@ -130,9 +131,10 @@ Run describe_run(const RunnerReply& reply, const LockedPackage& torch,
         run.facts[name] = told(name);
     }
     run.facts["cpu"] = told("cpu").empty() ? cpu_in(told("cpuinfo")) : told("cpu");
-    run.facts["torch"] = torch.version;
-    run.facts["build"] = torch.file.empty() ? torch.name : torch.file;
-    run.facts["build_sha256"] = torch.sha256.hex();
+    const LockedFile* file = torch.file();
+    run.facts["torch"] = torch.version.str();
+    run.facts["build"] = file != nullptr ? file->name : torch.name.str();
+    run.facts["build_sha256"] = (file != nullptr ? file->hash() : Sha256()).hex();
     run.facts["blas"] = blas_of(reply, config);
     run.facts["aten_kernels"] = after(config, "CPU capability usage: ", "\n");
     run.facts["onednn"] = after(config, "MKL-DNN v", " \n");
@@ -146,9 +148,9 @@ Run describe_run(const RunnerReply& reply, const LockedPackage& torch,
     }
     std::erase_if(run.facts, [](const auto& fact) { return fact.second.empty(); });
     const std::string inside = printable(folder.string()) + '/';
-    for (const std::string& file : mapped_files(reply)) {
-        if (is_numerical(std::string_view(file).substr(file.rfind('/') + 1))) {
-            run.libraries.push_back(file.starts_with(inside) ? file.substr(inside.size()) : file);
+    for (const std::string& path : mapped_files(reply)) {
+        if (is_numerical(std::string_view(path).substr(path.rfind('/') + 1))) {
+            run.libraries.push_back(path.starts_with(inside) ? path.substr(inside.size()) : path);
         }
     }
     return run;

@@ -172,7 +172,7 @@ std::string libtorch_obstacle(const Subject& subject, const BenchOptions& option
     if (options.device != "cpu" && (options.device == "ipu" || facts.rocm)) {
         return "it drives only CPUs and NVIDIA's GPUs";
     }
-    if (torch == nullptr || split(torch->version, '+')[0] != runner_torch) {
+    if (torch == nullptr || split(torch->version.str(), '+')[0] != runner_torch) {
         return fmt::format("it was built for torch {}", runner_torch);
     }
     if (facts.platform != HostProbe({}).basic_facts().platform) {

@@ -190,7 +190,7 @@ BaseImage read_base_image(const fs::path& path, const TreeRequest& request, cons
     base.has_shell = survey.has_shell();
     return base;
 } catch (const Error& error) {
-    if (error.code() == ErrorCode::interrupted || error.code() == ErrorCode::no_space) {
+    if (error.code() == ErrorCode::no_space) {
         throw;
     }
     throw error.within(fmt::format("cannot use `{}` as the base image", path.string()))

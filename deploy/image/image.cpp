@@ -32,11 +32,11 @@ void check_image_target(const LockedTarget& target) {
     }
     for (const LockedPackage& package : target.packages) {
         const auto build = spec.builds.find(package.name);
-        if (package.kind == PackageKind::path && build != spec.builds.end() &&
-            build->second.editable) {
+        if (package.folder() != nullptr && build != spec.builds.end() && build->second.editable) {
             throw refusal(
                 fmt::format("`{}` is editable, so its files would stay outside", package.name),
-                fmt::format("remove `editable` from `[build.{}]` for this target", package.name));
+                fmt::format("remove `editable` from `{}` for this target",
+                            spec.manifest.heading("build." + package.name.str())));
         }
     }
 }
@@ -90,7 +90,8 @@ void check_base_serves(const BaseImage& base, const ImageStartup& startup,
         throw Error(ErrorCode::unsupported, "the base image has no `/bin/sh`",
                     {"activating this environment needs a shell"}, base_image_hint(target.spec));
     }
-    if (std::ranges::count(target.packages, "poptorch", &LockedPackage::name) > 0) {
+    if (std::ranges::any_of(target.packages,
+                            [](const auto& each) { return each.name == "poptorch"; })) {
         reporter.warning("the Poplar SDK is not put into the image, nor enabled there",
                          "use a base image whose variables enable it, or a squashfs image");
     }

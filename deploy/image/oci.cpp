@@ -140,7 +140,8 @@ std::vector<LayerMembers> split_into_layers(const LayerMembers& members, std::si
         }
     }
     std::ranges::sort(large, [&sizes](const LockedPackage* a, const LockedPackage* b) {
-        return std::tie(sizes.at(b), a->name, a->kind) < std::tie(sizes.at(a), b->name, b->kind);
+        return std::tuple(sizes.at(b), a->name, a->kind()) <
+               std::tuple(sizes.at(a), b->name, b->kind());
     });
     large.resize(std::min(large.size(), most - 2));
     std::vector<LayerMembers> layers(large.size() + 2);

@@ -45,40 +45,40 @@ std::string channel_folder_name(const std::string& source) {
     return is_label ? source : source_folder_name(source);
 }
 
-Json repodata_record(const LockedPackage& package) {
-    Json record = Json::Object{{"name", package.name},
-                               {"version", package.version},
-                               {"build", package.build},
-                               {"build_number", package.build_number},
-                               {"subdir", package.subdir},
-                               {"depends", package.depends},
-                               {"constrains", package.constrains},
-                               {"sha256", package.sha256.hex()},
-                               {"size", package.size}};
-    if (package.upload_time) {
-        record.set("timestamp", package.upload_time->seconds * 1000);
+Json repodata_record(const LockedPackage& package, const LockedConda& conda) {
+    Json record = Json::Object{{"name", package.name.str()},
+                               {"version", package.version.str()},
+                               {"build", conda.build},
+                               {"build_number", conda.build_number},
+                               {"subdir", conda.subdir},
+                               {"depends", texts_of(conda.depends)},
+                               {"constrains", texts_of(conda.constrains)},
+                               {"sha256", conda.file.hash().hex()},
+                               {"size", conda.file.size}};
+    if (conda.file.upload_time) {
+        record.set("timestamp", conda.file.upload_time->seconds * 1000);
     }
-    if (package.noarch != conda::Noarch::none) {
-        record.set("noarch", package.noarch == conda::Noarch::python ? "python" : "generic");
+    if (conda.noarch != conda::Noarch::none) {
+        record.set("noarch", conda.noarch == conda::Noarch::python ? "python" : "generic");
     }
-    if (!package.track_features.empty()) {
-        record.set("track_features", join(package.track_features, " "));
+    if (!conda.track_features.empty()) {
+        record.set("track_features", join(conda.track_features, " "));
     }
-    if (!package.python_site_packages_path.empty()) {
-        record.set("python_site_packages_path", package.python_site_packages_path);
+    if (!conda.python_site_packages_path.empty()) {
+        record.set("python_site_packages_path", conda.python_site_packages_path);
     }
     return record;
 }
 
-Entry entry_of(const LockedPackage& package) {
-    Entry entry{.sha256 = package.sha256, .size = package.size};
-    if (package.kind == PackageKind::conda) {
-        entry.record = repodata_record(package);
+Entry entry_of(const LockedPackage& package, const LockedFile& file) {
+    Entry entry{.sha256 = file.hash(), .size = file.size};
+    if (const LockedConda* conda = package.conda()) {
+        entry.record = repodata_record(package, *conda);
     } else if (is_in_mirror_index(package)) {
-        entry.project = package.name;
-        entry.requires_python = package.requires_python;
-        entry.upload_time = package.upload_time;
-        entry.yanked = package.yanked;
+        entry.project = package.name.str();
+        entry.requires_python = package.requires_python.str();
+        entry.upload_time = file.upload_time;
+        entry.yanked = file.yanked;
     }
     return entry;
 }
@@ -101,7 +101,13 @@ public:
         for (const std::string& channel : spec.sources.channels) {
             add_channel(without_credentials(channel));
         }
-        add_packages(target_.target.packages);
+        for (const LockedPackage* package : with_build_packages(target_.target.packages)) {
+            if (const LockedFile* file = package->file()) {
+                add_file(*package, *file);
+            } else {
+                plan_.left_out.insert(package->name);
+            }
+        }
     }
 
 private:
@@ -126,55 +132,46 @@ private:
     }
 
     /// Files of one name come from many addresses, so each address gets a mirror of its own.
-    std::string add_direct(const LockedPackage& package) {
-        std::string folder = "files/" + package.sha256.hex().substr(0, 16);
-        const std::string location(fetch::without_fragment(package.url));
+    std::string add_direct(const PackageName& name, const std::string& url,
+                           const LockedFile& file) {
+        std::string folder = "files/" + file.hash().hex().substr(0, 16);
+        const std::string location(fetch::without_fragment(url));
         if (is_url(location) || location.find_first_of("/.~$") == 0) {
-            plan_.sources[location] = folder + "/" + package.file;
+            plan_.sources[location] = folder + "/" + file.name;
         } else {
-            plan_.left_out.insert(package.name);
+            plan_.left_out.insert(name);
         }
         return folder;
     }
 
-    std::string add_source_of(const LockedPackage& package) {
-        if (package.kind == PackageKind::git) {
+    std::string add_source_of(const LockedPackage& package, const LockedFile& file) {
+        if (package.git() != nullptr) {
             return plan_.sources[git_archives_source] = "git";
         }
-        if (package.kind == PackageKind::conda) {
-            return add_channel(package.source) + "/" + package.subdir;
+        if (const LockedConda* conda = package.conda()) {
+            return add_channel(package.source) + "/" + conda->subdir;
         }
-        if (!package.url.empty()) {
-            return add_direct(package);
+        if (package.url) {
+            return add_direct(package.name, *package.url, file);
         }
-        return package.source.starts_with(find_links_prefix)
+        return package.source.str().starts_with(find_links_prefix)
                    ? add_links(package.source)
-                   : add_index(package.source) + "/" + package.name;
+                   : add_index(package.source) + "/" + package.name.str();
     }
 
-    void add_packages(const std::vector<LockedPackage>& packages) {
-        for (const LockedPackage& package : packages) {
-            add_packages(package.build_packages);
-            if (package.kind == PackageKind::path) {
-                plan_.left_out.insert(package.name);
-            } else {
-                add_file(add_source_of(package) + "/" + package.file, package);
-            }
-        }
-    }
-
-    void add_file(const std::string& path, const LockedPackage& package) {
+    void add_file(const LockedPackage& package, const LockedFile& file) {
+        const std::string path = add_source_of(package, file) + "/" + file.name;
         if (!is_package_path(path) || !pypi::is_plain_filename(package.name)) {
             throw Error(
                 ErrorCode::invalid_input,
                 fmt::format("the lock's `{}` cannot be a file in a mirror", printable(path)));
         }
         const auto [place, is_new] = plan_.files.try_emplace(
-            path, WantedFile{&package, &target_.sources, entry_of(package)});
-        if (!is_new && place->second.entry.sha256 != package.sha256) {
+            path, WantedFile{&package, &target_.sources, entry_of(package, file)});
+        if (!is_new && place->second.entry.sha256 != file.hash()) {
             throw Error(ErrorCode::conflict,
                         fmt::format("the lock has two different files called `{}` from `{}`",
-                                    package.file, fetch::shown_url(package.source)),
+                                    file.name, fetch::shown_url(package.source)),
                         {}, "mirror each target into its own folder, with `--target NAME`");
         }
     }
@@ -199,9 +196,10 @@ Plan plan_mirror(const std::vector<MirroredTarget>& targets) {
 namespace lockstep::deploy {
 
 bool is_in_mirror_index(const LockedPackage& package) {
-    return package.kind == PackageKind::wheel ||
-           (package.kind == PackageKind::sdist && package.subdirectory.empty() &&
-            pypi::sdist_version(package.file, package.name));
+    const auto* sdist = std::get_if<LockedSdist>(&package.details);
+    return package.kind() == PackageKind::wheel ||
+           (sdist != nullptr && sdist->build.subdirectory.empty() &&
+            pypi::sdist_version(sdist->file.name, package.name));
 }
 
 } // namespace lockstep::deploy

@@ -149,13 +149,14 @@ void refuse_replacements(const fs::path& root, const Catalog& catalog, const Pla
     for (const auto& [path, wanted] : plan.files) {
         const auto known = catalog.find(path);
         if (known != catalog.end() && known->second.sha256 != wanted.entry.sha256) {
-            throw Error(ErrorCode::conflict,
-                        fmt::format("the mirror already has another `{}`", wanted.package->file),
-                        {"the mirror's has the SHA-256 " + known->second.sha256.hex(),
-                         "the lock's has " + wanted.entry.sha256.hex()},
-                        fmt::format("mirror into a new folder or, if no lock needs the old file, "
-                                    "delete `{}`",
-                                    (root / path).string()));
+            throw Error(
+                ErrorCode::conflict,
+                fmt::format("the mirror already has another `{}`", wanted.package->file()->name),
+                {"the mirror's has the SHA-256 " + known->second.sha256.hex(),
+                 "the lock's has " + wanted.entry.sha256.hex()},
+                fmt::format("mirror into a new folder or, if no lock needs the old file, "
+                            "delete `{}`",
+                            (root / path).string()));
         }
     }
 }
@@ -184,10 +185,10 @@ void require_at_hand(const Wanted& missing, const LocalArchives& archives) {
     std::vector<std::string> causes;
     for (const auto* file : missing) {
         const LockedPackage& package = *file->second.package;
-        if (!archives.has(package.sha256) &&
+        if (!archives.has(package.file()->hash()) &&
             !file->second.sources->is_local(file_request(package))) {
-            causes.push_back(fmt::format("`{}` ({}) from `{}`", package.file,
-                                         format_size(package.size), package.source));
+            causes.push_back(fmt::format("`{}` ({}) from `{}`", package.file()->name,
+                                         format_size(package.file()->size), package.source));
         }
     }
     if (!causes.empty()) {
@@ -220,19 +221,19 @@ void download_into_mirror(const fs::path& root, const Wanted& missing, std::uint
 /// Adds what only the checked file can tell.
 void complete_entry(const fs::path& root, const std::string& path, WantedFile& wanted,
                     const Catalog& catalog) {
-    if (wanted.package->kind == PackageKind::conda) {
+    if (wanted.package->kind() == PackageKind::conda) {
         const auto known = catalog.find(path);
         const Json md5 = known == catalog.end() ? Json() : known->second.record["md5"];
         wanted.entry.record.set("md5", md5.is_string() ? md5 : Json(md5_of_file(root / path)));
-    } else if (wanted.package->kind == PackageKind::wheel) {
+    } else if (wanted.package->kind() == PackageKind::wheel) {
         try {
             const std::string metadata =
-                fetch::read_whole_wheel_metadata(root / path, wanted.package->file);
+                fetch::read_whole_wheel_metadata(root / path, wanted.package->file()->name);
             put_in_mirror(root, path + ".metadata", metadata);
             wanted.entry.metadata_sha256 = Sha256::of(metadata);
         } catch (const Error& error) {
             throw error.within(
-                fmt::format("cannot mirror the metadata of `{}`", wanted.package->file));
+                fmt::format("cannot mirror the metadata of `{}`", wanted.package->file()->name));
         }
     }
 }

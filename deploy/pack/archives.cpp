@@ -1,7 +1,6 @@
 #include "deploy/pack/archives.hpp"
 
 #include "base/error.hpp"
-#include "base/interrupt.hpp"
 #include "base/io/listing.hpp"
 
 #include <algorithm>
@@ -36,8 +35,7 @@ LocalArchives::LocalArchives(fs::path cache_dir, const fs::path& also)
     const auto try_add = [this](const auto& path_of_pack) {
         try {
             packs_.emplace_back(path_of_pack());
-        } catch (const Error&) {
-            check_interrupt();
+        } catch (const Error&) { // NOLINT(bugprone-empty-catch): the file is gone, or is no pack
         }
     };
     try_add([&] { return also; });
@@ -63,8 +61,8 @@ bool LocalArchives::deliver(const Sha256& sha256, DownloadObserver& observer) co
         observer.restarted();
     }
     for (const Pack& pack : packs_) {
-        const PackMember* member = pack.find(pack_file_name(sha256));
-        if (member == nullptr || member->sha256 != sha256) {
+        const PackMember* member = pack.find_file(sha256);
+        if (member == nullptr) {
             continue;
         }
         try {

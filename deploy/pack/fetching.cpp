@@ -97,7 +97,7 @@ private:
 };
 
 bool is_unpacked(const Need& need) {
-    return Store(need.owner->supply.cache_dir).load(need.package->sha256.hex()).has_value();
+    return Store(need.owner->supply.cache_dir).load(need.file().hash().hex()).has_value();
 }
 
 /// The files that have to come from their sources.
@@ -105,7 +105,7 @@ std::vector<Need> files_to_download(const std::vector<Need>& files, const LocalA
                                     Archives archives) {
     std::vector<char> is_wanted(files.size());
     parallel_for(files.size(), [&](std::size_t i) {
-        is_wanted[i] = static_cast<char>(!local.has(files[i].package->sha256) &&
+        is_wanted[i] = static_cast<char>(!local.has(files[i].file().hash()) &&
                                          (archives == Archives::all || !is_unpacked(files[i])));
     });
     std::vector<Need> wanted;
@@ -119,10 +119,11 @@ std::vector<Need> files_to_download(const std::vector<Need>& files, const LocalA
 
 void complete_archives(std::vector<const LockedPackage*> packages, const LocalArchives& local,
                        const PackageSupply& supply) {
-    std::erase_if(packages, [&local](const auto* package) { return local.has(package->sha256); });
+    std::erase_if(packages,
+                  [&local](const auto* package) { return local.has(package->file()->hash()); });
     std::uint64_t bytes = 0;
     for (const LockedPackage* package : packages) {
-        bytes += package->size;
+        bytes += package->file()->size;
     }
     const Progress progress(supply.reporter, "downloading", bytes, Reporter::Unit::bytes);
     parallel_for(
@@ -136,9 +137,9 @@ void complete_archives(std::vector<const LockedPackage*> packages, const LocalAr
 
 void drop_damaged_archives(const std::vector<Need>& files, const fs::path& cache_dir) {
     parallel_for(files.size(), [&](std::size_t i) {
-        const fs::path path = kept_archive(cache_dir, files[i].package->sha256);
+        const fs::path path = kept_archive(cache_dir, files[i].file().hash());
         if (std::error_code absent;
-            fs::exists(path, absent) && Sha256::of_file(path) != files[i].package->sha256) {
+            fs::exists(path, absent) && Sha256::of_file(path) != files[i].file().hash()) {
             remove_tree(path);
         }
     });
@@ -186,8 +187,8 @@ FetchSummary fetch_targets(const std::vector<PackedTarget>& targets, Archives ar
     }
     for (const Need& need : files) {
         std::error_code absent;
-        const bool is_kept = fs::exists(kept_archive(cache_dir, need.package->sha256), absent);
-        summary.archive_bytes += is_kept ? need.package->size : 0;
+        const bool is_kept = fs::exists(kept_archive(cache_dir, need.file().hash()), absent);
+        summary.archive_bytes += is_kept ? need.file().size : 0;
     }
     return summary;
 }
@@ -198,7 +199,7 @@ FetchSummary plan_fetch(const std::vector<PackedTarget>& targets, Archives archi
     FetchSummary summary{.packages = files.size()};
     for (const Need& need : files_to_download(files, local, archives)) {
         ++summary.downloaded_packages;
-        summary.downloaded_bytes += need.package->size;
+        summary.downloaded_bytes += need.file().size;
     }
     return summary;
 }

@@ -11,14 +11,6 @@
 namespace lockstep::deploy {
 namespace {
 
-void add_with_builders(const std::vector<LockedPackage>& packages,
-                       std::vector<const LockedPackage*>& needed) {
-    for (const LockedPackage& package : packages) {
-        needed.push_back(&package);
-        add_with_builders(package.build_packages, needed);
-    }
-}
-
 template <typename Key>
 std::vector<Need> needs_in_order(const std::map<Key, Need>& needs) {
     std::vector<Need> list;
@@ -31,21 +23,15 @@ std::vector<Need> needs_in_order(const std::map<Key, Need>& needs) {
 
 } // namespace
 
-std::vector<const LockedPackage*> needed_packages(const LockedTarget& target) {
-    std::vector<const LockedPackage*> needed;
-    add_with_builders(target.packages, needed);
-    return needed;
-}
-
 Needs needs_of(const std::vector<PackedTarget>& targets) {
     std::map<Sha256, Need> files;
     std::map<std::string, Need> folders;
     for (const PackedTarget& owner : targets) {
-        for (const LockedPackage* package : needed_packages(owner.target)) {
-            if (package->kind == PackageKind::path) {
-                folders.try_emplace(folder_key(package->url), Need{package, &owner});
+        for (const LockedPackage* package : with_build_packages(owner.target.packages)) {
+            if (const LockedFile* file = package->file()) {
+                files.try_emplace(file->hash(), Need{package, &owner});
             } else {
-                files.try_emplace(package->sha256, Need{package, &owner});
+                folders.try_emplace(folder_key(*package), Need{package, &owner});
             }
         }
     }
@@ -56,12 +42,16 @@ std::string folder_key(const std::string& url) {
     return url.substr(0, url.find('#'));
 }
 
+std::string folder_key(const LockedPackage& folder) {
+    return folder_key(folder.url.value_or(""));
+}
+
 void require_reachable(const std::vector<Need>& files, const std::string& hint) {
     std::vector<std::string> causes;
     for (const auto& [package, owner] : files) {
         if (owner->supply.offline && !owner->supply.sources.is_local(file_request(*package))) {
-            causes.push_back(fmt::format("`{}` ({}) from `{}`", package->file,
-                                         format_size(package->size), package->source));
+            causes.push_back(fmt::format("`{}` ({}) from `{}`", package->file()->name,
+                                         format_size(package->file()->size), package->source));
         }
     }
     if (!causes.empty()) {

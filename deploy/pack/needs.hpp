@@ -4,13 +4,13 @@
 
 namespace lockstep::deploy {
 
-/// A section's packages and, recursively, their build environments. A package may be repeated.
-std::vector<const LockedPackage*> needed_packages(const LockedTarget& target);
-
 /// A file or a local folder, with a target that needs it.
 struct Need {
     const LockedPackage* package = nullptr;
     const PackedTarget* owner = nullptr;
+
+    /// Only for one of `Needs::files`.
+    const LockedFile& file() const { return *package->file(); }
 };
 
 struct Needs {
@@ -22,6 +22,7 @@ Needs needs_of(const std::vector<PackedTarget>& targets);
 
 /// A local folder's `url` without its fragment.
 std::string folder_key(const std::string& url);
+std::string folder_key(const LockedPackage& folder);
 
 /// Throws one Error that lists all of `files` that are to be fetched offline and lie on no disk of
 /// this machine.

@@ -49,6 +49,11 @@ const PackMember* Pack::find(std::string_view name) const {
     return found == layout_.members.end() ? nullptr : &*found;
 }
 
+const PackMember* Pack::find_file(const Sha256& sha256) const {
+    const PackMember* member = find(pack_file_name(sha256));
+    return member != nullptr && member->sha256 == sha256 ? member : nullptr;
+}
+
 Lock Pack::verified_lock(Reporter& reporter) const {
     for (const auto& [offset, bytes] : layout_.frames) {
         if (bytes_at(offset, bytes.size()) != bytes) {
@@ -119,12 +124,12 @@ PackLayout Pack::read_layout() const {
 
 void Pack::require_complete(const Lock& lock) const {
     for (const LockedTarget& target : lock.targets) {
-        for (const LockedPackage* package : needed_packages(target)) {
-            const PackMember* file = find(pack_file_name(package->sha256));
-            const bool is_held = package->kind == PackageKind::path
-                                     ? std::ranges::count(members(), folder_key(package->url),
-                                                          &PackMember::folder) > 0
-                                     : file != nullptr && file->sha256 == package->sha256;
+        for (const LockedPackage* package : with_build_packages(target.packages)) {
+            const LockedFile* file = package->file();
+            const bool is_held =
+                file != nullptr
+                    ? find_file(file->hash()) != nullptr
+                    : std::ranges::count(members(), folder_key(*package), &PackMember::folder) > 0;
             if (!is_held) {
                 throw damage(fmt::format("it lacks `{}`, which target `{}` needs", package->name,
                                          target.spec.name));

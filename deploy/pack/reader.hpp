@@ -25,6 +25,8 @@ public:
     const std::vector<PackMember>& members() const { return layout_.members; }
     /// Null if there is no such member.
     const PackMember* find(std::string_view name) const;
+    /// The member that holds the package file with this hash, or null.
+    const PackMember* find_file(const Sha256& sha256) const;
 
     /// Checks every byte, on all cores, and that the pack holds all that its lock needs. Throws
     /// Error for any damage.

@@ -14,7 +14,7 @@ namespace {
 bool is_edited_in_place(const Lock& lock, const std::string& folder) {
     return std::ranges::any_of(lock.targets, [&folder](const LockedTarget& target) {
         return std::ranges::any_of(target.packages, [&](const LockedPackage& package) {
-            return is_editable(target, package) && folder_key(package.url) == folder;
+            return is_editable(target, package) && folder_key(package) == folder;
         });
     });
 }
@@ -22,8 +22,8 @@ bool is_edited_in_place(const Lock& lock, const std::string& folder) {
 } // namespace
 
 void PackSources::download(const FileRequest& request, DownloadObserver& observer) {
-    const PackMember* member = pack_.find(pack_file_name(request.sha256));
-    if (member == nullptr || member->sha256 != request.sha256) {
+    const PackMember* member = pack_.find_file(request.sha256);
+    if (member == nullptr) {
         throw Error(ErrorCode::not_found,
                     fmt::format("the pack `{}` lacks `{}`", pack_.path().string(), request.file),
                     {}, "use the pack that this environment was installed from");

@@ -148,7 +148,7 @@ public:
                             .packages = needs_.files.size() + needs_.folders.size()};
         for (const Need& need : absent_files()) {
             ++summary.downloaded_packages;
-            summary.downloaded_bytes += need.package->size;
+            summary.downloaded_bytes += need.file().size;
         }
         return summary;
     }
@@ -207,14 +207,13 @@ private:
 
     /// The snapshot is taken once, and before the pack's draft may appear in that folder.
     void add_folder(const Need& need, const std::vector<PackedTarget>& targets) {
-        const std::string url = folder_key(need.package->url);
+        const std::string url = folder_key(*need.package);
         const fs::path folder = file_url_path(need.owner->supply.sources.locate(url));
         std::vector<LocalPackage> packages;
         for (const PackedTarget& each : targets) {
-            std::ranges::copy_if(local_packages(each.target), std::back_inserter(packages),
-                                 [&url](const LocalPackage& local) {
-                                     return folder_key(local.package->url) == url;
-                                 });
+            std::ranges::copy_if(
+                local_packages(each.target), std::back_inserter(packages),
+                [&url](const LocalPackage& local) { return folder_key(*local.package) == url; });
         }
         const FolderView view = shipped_view(folder, packages, supply_.reporter);
         const fs::path drafts = archive_drafts(supply_.cache_dir);
@@ -238,21 +237,19 @@ private:
     }
 
     void add_file(const Need& need) {
-        const LockedPackage& package = *need.package;
-        add({pack_file_name(package.sha256), package.sha256, package.size},
-            [this, &need, &package](DownloadObserver& slot) {
-                if (!archives_.deliver(package.sha256, slot)) {
-                    need.owner->supply.sources.download(file_request(package), slot);
+        add({pack_file_name(need.file().hash()), need.file().hash(), need.file().size},
+            [this, &need](DownloadObserver& slot) {
+                if (!archives_.deliver(need.file().hash(), slot)) {
+                    need.owner->supply.sources.download(file_request(*need.package), slot);
                     ++downloaded_packages_;
-                    downloaded_bytes_ += package.size;
+                    downloaded_bytes_ += need.file().size;
                 }
             });
     }
 
     std::vector<Need> absent_files() const {
         std::vector<Need> absent = needs_.files;
-        std::erase_if(absent,
-                      [&](const Need& need) { return archives_.has(need.package->sha256); });
+        std::erase_if(absent, [&](const Need& need) { return archives_.has(need.file().hash()); });
         return absent;
     }
 

@@ -43,10 +43,15 @@ public:
     RecipeInputs collect(const std::string& tarball) {
         inputs_.paths = {"lockstep.lock", tarball};
         std::set<std::string> used;
-        for (const LockedPackage* package : needed_packages(target_)) {
+        for (const LockedPackage* package : with_build_packages(target_.packages)) {
+            if (const LockedFile* file = package->file()) {
+                wanted_names_.insert(file->name);
+            }
+        }
+        for (const LockedPackage* package : with_build_packages(target_.packages)) {
             used.insert(package->source);
-            if (package->kind != PackageKind::path) {
-                add_source(package->url);
+            if (package->url && package->folder() == nullptr) {
+                add_source(*package->url);
             }
         }
         for (const std::string& location : target_.spec.sources.find_links) {
@@ -141,12 +146,9 @@ private:
     /// Adds the files that the lock names, and the listings of an index or a channel.
     void add_archives(const std::string& path) {
         const ProjectWalk walk(project_ / path, {.include = {"**"}}, true);
-        const std::vector<const LockedPackage*> locked = needed_packages(target_);
         for (const auto& [file, kind] : walk.entries()) {
             const std::string_view name = name_of(file);
-            if (kind != FoundEntry::Kind::folder &&
-                (is_one_of(name, {"index.html", "repodata.json"}) ||
-                 std::ranges::count(locked, name, &LockedPackage::file) > 0)) {
+            if (kind != FoundEntry::Kind::folder && wanted_names_.contains(name)) {
                 inputs_.paths.insert(quotable(path_below(path, file)));
             }
         }
@@ -155,7 +157,7 @@ private:
     void add_local_packages() {
         std::map<std::string, std::vector<LocalPackage>> by_folder;
         for (const LocalPackage& local : local_packages(target_)) {
-            if (const auto path = local_path(folder_key(local.package->url))) {
+            if (const auto path = local_path(folder_key(*local.package))) {
                 by_folder[*path].push_back(local);
             }
         }
@@ -202,6 +204,7 @@ private:
     const LockedTarget& target_;
     const fs::path& project_;
     Reporter& reporter_;
+    std::set<std::string_view> wanted_names_{"index.html", "repodata.json"};
     RecipeInputs inputs_;
 };
 

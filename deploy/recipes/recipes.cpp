@@ -220,7 +220,7 @@ std::string dockerfile(const LockedTarget& target, const std::string& base, cons
         "ENV PATH=\"{}/bin:$PATH\"\nENTRYPOINT {}\nCMD {}\n",
         prefix,
         docker_list({"/usr/local/bin/lockstep", "run", "--no-sync", "--prefix", prefix, "--"}),
-        docker_list({target.python.empty() ? "sh" : "python"}));
+        docker_list({target.python ? "python" : "sh"}));
     return text;
 }
 
@@ -248,7 +248,7 @@ std::string apptainer_definition(const LockedTarget& target, const std::string& 
         apptainer_activation, fmt::arg("host_variables", apptainer_host_variables(target)),
         fmt::arg("print", print_variables_code), fmt::arg("emptied", emptied_variables(target)),
         fmt::arg("prefix", shell_quote(default_image_prefix(spec))),
-        fmt::arg("program", target.python.empty() ? "sh" : "python"));
+        fmt::arg("program", target.python ? "python" : "sh"));
     return text;
 }
 

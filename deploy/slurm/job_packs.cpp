@@ -1,13 +1,11 @@
 #include "deploy/slurm/job_packs.hpp"
 
 #include "base/error.hpp"
-#include "base/interrupt.hpp"
 #include "base/io/listing.hpp"
 #include "base/os/file_lock.hpp"
 #include "base/program.hpp"
 #include "base/text.hpp"
 #include "deploy/draft.hpp"
-#include "deploy/pack/needs.hpp"
 #include "deploy/pack/reader.hpp"
 
 #include <algorithm>
@@ -40,7 +38,7 @@ std::string job_pack_key(const LockedTarget& target, bool with_program) {
                              fs::last_write_time(program_path()).time_since_epoch().count());
     }
     // A local folder can change while the lock does not.
-    if (std::ranges::count(deploy::needed_packages(target), PackageKind::path,
+    if (std::ranges::count(with_build_packages(target.packages), PackageKind::path,
                            &LockedPackage::kind) > 0) {
         facts += unique_suffix();
     }
@@ -52,7 +50,6 @@ bool is_sound_pack(const fs::path& pack, Reporter& reporter) try {
     deploy::Pack(pack).verified_lock(reporter);
     return true;
 } catch (const Error&) {
-    check_interrupt();
     return false;
 }
 

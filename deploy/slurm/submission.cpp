@@ -114,13 +114,11 @@ void submit_jobs(const Scheduler& scheduler, const std::vector<JobPlan>& plans,
             submission.jobs.push_back({plan.target, scheduler.submit(plan), plan.pack});
             write_submission(submission);
         }
-    } catch (const Error& error) {
-        if (error.code() != ErrorCode::interrupted) {
-            for (; !submission.jobs.empty(); submission.jobs.pop_back()) {
-                scheduler.cancel(submission.jobs.back().id);
-            }
-            remove_tree(submission.folder / submission_file);
+    } catch (const Error&) {
+        for (; !submission.jobs.empty(); submission.jobs.pop_back()) {
+            scheduler.cancel(submission.jobs.back().id);
         }
+        remove_tree(submission.folder / submission_file);
         throw;
     }
 }

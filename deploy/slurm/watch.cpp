@@ -73,10 +73,7 @@ void JobWatch::ask_slurm() {
     try {
         entry_ = scheduler_.find(job_.id);
         answered_ = now;
-    } catch (const Error& error) {
-        if (error.code() == ErrorCode::interrupted) {
-            throw;
-        }
+    } catch (const Error&) {
         // The folder of a job that ran to its end can be read anywhere, such as on a laptop.
         if (record_.exit_status) {
             entry_ = {};
