@@ -3,8 +3,10 @@
 #include "base/error.hpp"
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
+#include "lockfiles/lock/secrets.hpp"
 #include "lockfiles/spec/freshness.hpp"
 #include "lockfiles/target_choice.hpp"
+#include "platforms/probe/host.hpp"
 #include "project/source/folder_metadata.hpp"
 #include "project/source/source_locking.hpp"
 #include "project/target_sources.hpp"
@@ -150,10 +152,10 @@ void warn_of_imported_pins(const LockedTarget& target, const LockOptions& option
                            Reporter& reporter) {
     std::vector<std::string> held;
     for (const LockedPackage& package : target.packages) {
-        const bool is_conda = package.kind == PackageKind::conda;
+        const SolvePolicy& policy = target.spec.policy;
         const bool pinned =
-            target.spec.policy.pypi_pins.contains(is_conda ? package.provides : package.name) ||
-            (is_conda && target.spec.policy.conda_pins.contains(package.name));
+            (package.project() != nullptr && policy.pypi_pins.contains(*package.project())) ||
+            (package.is_conda() && policy.conda_pins.contains(package.name));
         if (pinned && (options.upgrade || holds_any({package}, options.upgrade_packages))) {
             held.push_back(fmt::format("`{}`", package.name));
         }

@@ -1,7 +1,6 @@
 #include "resolver/resolve.hpp"
 
 #include "base/error.hpp"
-#include "base/interrupt.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "resolver/candidates/source_candidates.hpp"
@@ -161,7 +160,7 @@ std::vector<const Pick*> short_of_their_best(const Picks& picks, const Graph& gr
         });
         const std::string version = pick.candidate->version_text();
         if (request == requests.end() || rules.is_upgraded(package.name) ||
-            (pin != nullptr && pin->version == version)) {
+            (pin != nullptr && pin->version.str() == version)) {
             continue;
         }
         const auto best =
@@ -207,9 +206,8 @@ void tell_of_held_back(const Picks& picks, Graph& graph, Solution& solution, Rep
                 }
             }
         }
-    } catch (const Error&) {
+    } catch (const Error&) { // NOLINT(bugprone-empty-catch)
         // The trial reads what the lock does not need, so it must not make locking fail.
-        check_interrupt();
     }
 }
 

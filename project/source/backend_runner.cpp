@@ -4,6 +4,7 @@
 #include "install/build/backend.hpp"
 #include "install/environment/system_python.hpp"
 #include "lockfiles/target_choice.hpp"
+#include "platforms/probe/host.hpp"
 #include "project/source/catalog.hpp"
 #include "project/source/folder_metadata.hpp"
 
@@ -54,7 +55,7 @@ void BackendRunner::check_can_read(const LockedTarget& target, const LockedPacka
                                    : fmt::format("run `lockstep lock --target {}` on one of that "
                                                  "target's machines",
                                                  target.spec.name),
-                    package.name, package.version.empty() ? "VERSION" : package.version));
+                    package.name, package.version.is_known() ? package.version.str() : "VERSION"));
 }
 
 std::vector<pypi::Requirement> BackendRunner::requirements(const LockedTarget& target,
@@ -63,7 +64,8 @@ std::vector<pypi::Requirement> BackendRunner::requirements(const LockedTarget& t
     disarm_variables(requirements);
     return requirements;
 } catch (const Error& error) {
-    if (error.code() != ErrorCode::process || package.metadata_origin != MetadataOrigin::files) {
+    if (error.code() != ErrorCode::process ||
+        package.source_build()->metadata_origin != MetadataOrigin::files) {
         throw;
     }
     throw error.with_hint(

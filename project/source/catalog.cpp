@@ -31,13 +31,15 @@ std::optional<pypi::Metadata> published_pkg_info(const SourceQuery& query) {
 
 pypi::Metadata declared_metadata(const LockedPackage& package, const DeclaredMetadata& declared,
                                  const PackageSupply& supply) {
-    std::optional<pypi::Version> version = pypi::sdist_version(package.file, package.name);
-    if (!package.url.empty() && !declared.version.empty()) {
+    std::optional<pypi::Version> version =
+        package.file() != nullptr ? pypi::sdist_version(package.file()->name, package.name)
+                                  : std::nullopt;
+    if (package.url && !declared.version.empty()) {
         version = pypi::Version::parse(declared.version);
     } else if (!version) {
-        version =
-            read_static_metadata(source_folder(package, supply), package.kind == PackageKind::sdist)
-                .version;
+        version = read_static_metadata(source_folder(package, supply),
+                                       package.kind() == PackageKind::sdist)
+                      .version;
     }
     if (!version) {
         throw Error(ErrorCode::invalid_input,
@@ -58,19 +60,18 @@ pypi::Metadata declared_metadata(const LockedPackage& package, const DeclaredMet
 
 /// With a `version`, the manifest speaks for only that one of an index's releases.
 bool speaks_for(const DeclaredMetadata& declared, const LockedPackage& package) {
-    return !package.url.empty() || declared.version.empty() ||
-           pypi::Version::try_parse_lenient(package.version) ==
-               pypi::Version::try_parse_lenient(declared.version);
+    return package.url || declared.version.empty() ||
+           package.version.pep440() == pypi::Version::try_parse_lenient(declared.version);
 }
 
 } // namespace
 
 WrongProject::WrongProject(const LockedPackage& package, std::string actual)
-    : Error(package.url.empty() ? ErrorCode::invalid_source : ErrorCode::invalid_input,
+    : Error(!package.url ? ErrorCode::invalid_source : ErrorCode::invalid_input,
             fmt::format("cannot lock {}", source_title(package)),
             {fmt::format("its metadata says that it is `{}`", printable(actual))},
-            package.url.empty() ? "tell its publisher, or ask for another version"
-                                : "correct the name before the `@`"),
+            !package.url ? "tell its publisher, or ask for another version"
+                         : "correct the name before the `@`"),
       names_(std::make_shared<const Names>(package.name, std::move(actual))) {}
 
 void check_identity(const LockedPackage& package, const std::string& name,
@@ -79,12 +80,11 @@ void check_identity(const LockedPackage& package, const std::string& name,
         throw WrongProject(package, name);
     }
     // The local part may differ: a build adds it to say what it was built with.
-    if (const auto listed = pypi::Version::try_parse_lenient(package.version);
-        package.url.empty() && version && listed &&
-        version->without_local() != listed->without_local()) {
+    if (const auto listed = package.version.pep440();
+        !package.url && version && listed && version->without_local() != listed->without_local()) {
         throw Error(
             ErrorCode::invalid_source,
-            fmt::format("the metadata of `{}` says that it is version {}", package.file,
+            fmt::format("the metadata of `{}` says that it is version {}", package.file()->name,
                         version->str()),
             {},
             fmt::format("tell its publisher, or leave it out with `lockstep add \"{}!={}\"`",
@@ -93,14 +93,19 @@ void check_identity(const LockedPackage& package, const std::string& name,
 }
 
 std::string source_title(const LockedPackage& package) {
-    return package.url.empty() ? fmt::format("{} {}", package.name, package.version)
-                               : fmt::format("`{}` from `{}`", package.name, package.url);
+    return !package.url ? fmt::format("{} {}", package.name, package.version)
+                        : fmt::format("`{}` from `{}`", package.name, *package.url);
 }
 
 std::string source_key(const LockedPackage& package) {
-    return fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}", package.name, package.source, package.file,
-                       package.url, package.subdirectory, package.commit, package.sha256.hex(),
-                       package.metadata_digest.hex());
+    const LockedFile* file = package.file();
+    const SourceBuild* build = package.source_build();
+    const auto& digest = file != nullptr ? file->sha256 : package.folder()->metadata_digest;
+    return fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{}", package.name, package.source,
+                       file != nullptr ? file->name : "", package.url.value_or(""),
+                       build != nullptr ? build->subdirectory : "",
+                       package.git() != nullptr ? package.git()->commit : "",
+                       digest ? digest->hex() : "");
 }
 
 const BuildSettings& build_settings(const TargetSpec& spec, const std::string& project) {
@@ -151,18 +156,22 @@ const SourceRelease& SourceCatalog::read(const SourceQuery& query) {
 LockedPackage SourceCatalog::identified(const SourceQuery& query) const {
     LockedPackage package = query.package;
     const LockedPackage* pin = query.pin;
-    if (package.kind == PackageKind::path) {
-        package.metadata_digest = metadata_digest_of(source_folder(package, supply_));
-    } else if (pin != nullptr &&
-               (query.file == nullptr || query.file->sha256.value_or(pin->sha256) == pin->sha256)) {
-        std::tie(package.commit, package.file, package.sha256, package.size) =
-            std::tie(pin->commit, pin->file, pin->sha256, pin->size);
+    if (package.kind() == PackageKind::path) {
+        package.folder()->metadata_digest = metadata_digest_of(source_folder(package, supply_));
+    } else if (pin != nullptr && (query.file == nullptr || !query.file->sha256 ||
+                                  query.file->sha256 == pin->file()->sha256)) {
+        package.file()->name = pin->file()->name;
+        package.file()->sha256 = pin->file()->sha256;
+        package.file()->size = pin->file()->size;
+        if (LockedGit* git = package.git()) {
+            git->commit = pin->git()->commit;
+        }
     } else if (query.file == nullptr) {
         pin_git_source(package, supply_);
     } else {
         const FileIdentity identity = query.index->identity(*query.file);
-        package.sha256 = identity.sha256;
-        package.size = identity.size;
+        package.file()->sha256 = identity.sha256;
+        package.file()->size = identity.size;
     }
     return package;
 }
@@ -175,21 +184,21 @@ SourceRelease SourceCatalog::examine(const SourceQuery& query) const {
         declared && speaks_for(*declared, package)) {
         found.metadata = declared_metadata(package, *declared, supply_);
         found.version = found.metadata->version;
-        package.metadata_origin = MetadataOrigin::manifest;
+        package.source_build()->metadata_origin = MetadataOrigin::manifest;
     } else if (const auto published = published_pkg_info(query)) {
         found = {published->name, published->version, published};
     } else {
         found = read_static_metadata(source_folder(package, supply_),
-                                     package.kind == PackageKind::sdist);
+                                     package.kind() == PackageKind::sdist);
     }
     check_identity(package, found.name, found.version);
-    if (package.version.empty() && found.version) {
-        package.version = found.version->str();
+    if (!package.version.is_known() && found.version) {
+        package.version = *found.version;
     }
-    if (found.metadata && !package.version.empty()) {
+    if (found.metadata && package.version.is_known()) {
         release.metadata = std::move(found.metadata);
     } else {
-        package.metadata_origin = MetadataOrigin::backend;
+        package.source_build()->metadata_origin = MetadataOrigin::backend;
     }
     return release;
 }
@@ -202,7 +211,7 @@ const SourceRelease& LearntSources::read(const SourceQuery& query) {
 
 bool LearntSources::learn(const LockedPackage& package, const pypi::Metadata& metadata) {
     SourceRelease& release = learnt_[source_key(package)];
-    const std::string version = package.url.empty() ? package.version : metadata.version.str();
+    const PackageVersion version = package.url ? metadata.version : package.version;
     if (release.metadata && metadata_text(*release.metadata) == metadata_text(metadata) &&
         release.package.version == version) {
         return false;

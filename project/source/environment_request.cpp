@@ -21,28 +21,28 @@ TargetSpec without_requests(TargetSpec spec) {
 }
 
 bool takes_same_place(const LockedPackage& a, const LockedPackage& b) {
-    if (a.kind == PackageKind::conda && b.kind == PackageKind::conda) {
+    if (a.is_conda() && b.is_conda()) {
         return a.name == b.name;
     }
-    return (a.kind == PackageKind::conda ? a.provides : a.name) ==
-           (b.kind == PackageKind::conda ? b.provides : b.name);
+    return a.project() != nullptr && b.installs(*a.project());
 }
 
 void ask_for_exactly(const LockedPackage& package, TargetSpec& spec) {
-    if (package.kind == PackageKind::conda) {
+    const std::string exactly = "==" + package.version.str();
+    if (const LockedConda* build = package.conda()) {
         spec.requests.conda.push_back({.name = package.name,
-                                       .version = conda::VersionSpec::parse("==" + package.version),
-                                       .build = package.build,
+                                       .version = conda::VersionSpec::parse(exactly),
+                                       .build = build->build,
                                        .channel = package.source});
         return;
     }
-    pypi::Requirement request{.name = package.name, .url = package.url};
-    if (package.url.empty()) {
-        request.specifiers =
-            pypi::SpecifierSet::parse("==" + package.version, pypi::Strictness::lenient);
-        spec.sources.package_index[package.name] = package.source;
-    } else if (package.kind != PackageKind::sdist && !package.subdirectory.empty()) {
-        request.url += "#subdirectory=" + package.subdirectory;
+    pypi::Requirement request{.name = package.name, .url = package.url.value_or("")};
+    if (!package.url) {
+        request.specifiers = pypi::SpecifierSet::parse(exactly, pypi::Strictness::lenient);
+        spec.sources.package_index[package.name] = package.source.str();
+    } else if (package.is_source() && package.kind() != PackageKind::sdist &&
+               !package.source_build()->subdirectory.empty()) {
+        request.url += "#subdirectory=" + package.source_build()->subdirectory;
     }
     // First, since the first address that is given for a project is the one that counts.
     spec.requests.pypi.insert(spec.requests.pypi.begin(), std::move(request));
@@ -54,10 +54,10 @@ bool holds_any(const std::vector<LockedPackage>& packages, const std::vector<std
     return std::any_of(packages.begin(), packages.end(), [&](const LockedPackage& package) {
         const auto is_named = [&](const std::string& name) {
             const std::string wanted = pypi::normalize_name(name);
-            return wanted == pypi::normalize_name(package.name) || wanted == package.provides;
+            return wanted == pypi::normalize_name(package.name) || package.installs(wanted);
         };
         return std::any_of(names.begin(), names.end(), is_named) ||
-               holds_any(package.build_packages, names);
+               holds_any(package.build_packages(), names);
     });
 }
 
@@ -88,11 +88,14 @@ std::vector<const LockedPackage*> with_dependencies(const LockedTarget& target,
 const LockedPackage* find_same_file(const std::vector<LockedPackage>& packages,
                                     const LockedPackage& package) {
     const auto identity = [](const LockedPackage& each) {
-        return std::tie(each.name, each.kind, each.file, each.url, each.subdirectory, each.commit,
-                        each.sha256, each.metadata_digest);
+        const LockedFile* file = each.file();
+        return std::tuple(each.kind(), file != nullptr ? file->name : "", each.url,
+                          each.is_source() ? each.source_build()->subdirectory : "",
+                          each.git() != nullptr ? each.git()->commit : "",
+                          file != nullptr ? file->sha256 : each.folder()->metadata_digest);
     };
     const auto found = std::find_if(packages.begin(), packages.end(), [&](const auto& other) {
-        return identity(other) == identity(package);
+        return other.name == package.name && identity(other) == identity(package);
     });
     return found == packages.end() ? nullptr : &*found;
 }
@@ -103,7 +106,8 @@ bool builds_alike(const TargetSpec& before, const TargetSpec& now, const LockedP
         spec.environment.variables.clear();
         spec.environment.numerics = Numerics::native;
         std::erase_if(spec.builds, [&](const auto& entry) {
-            return entry.first != package.name && !holds_any(package.build_packages, {entry.first});
+            return entry.first != package.name &&
+                   !holds_any(package.build_packages(), {entry.first});
         });
         return spec;
     };
@@ -118,7 +122,7 @@ TargetSpec environment_spec(const TargetSpec& target, const EnvironmentNeeds& ne
     // The fixed files go together only under the overrides that they were locked with.
     std::erase_if(spec.policy.overrides, [&](const pypi::Requirement& each) {
         return std::none_of(needs.fixed.begin(), needs.fixed.end(), [&](const auto& package) {
-            return package.name == each.name || package.provides == each.name;
+            return package.name == each.name || package.installs(each.name);
         });
     });
     for (const LockedPackage& package : needs.fixed) {

@@ -14,11 +14,11 @@ namespace {
 
 bool applies_to(const pypi::Requirement& requirement, const LockedTarget& target) {
     return requirement.marker.evaluate(
-        marker_environment(target.spec.facts, pypi::Version::parse(target.python)));
+        marker_environment(target.spec.facts, target.python.value_or(pypi::Version())));
 }
 
 bool is_met_by(const pypi::Requirement& requirement, const LockedPackage& package) {
-    const auto version = pypi::Version::try_parse_lenient(package.version);
+    const auto version = package.version.pep440();
     return requirement.url.empty() ? !version || requirement.specifiers.contains(*version)
                                    : requirement.url == package.url;
 }
@@ -64,18 +64,16 @@ void yield_to_locked(const LockedPackage& package, std::vector<pypi::Requirement
                      std::vector<Notice>& notices) {
     for (const std::string& name : locked) {
         for (const LockedPackage* given : find_packages(target, name)) {
-            const std::string& project =
-                given->kind == PackageKind::conda ? given->provides : given->name;
             for (pypi::Requirement& requirement : requirements) {
-                if (requirement.name != project || !applies_to(requirement, target) ||
+                if (!given->installs(requirement.name) || !applies_to(requirement, target) ||
                     is_met_by(requirement, *given)) {
                     continue;
                 }
                 notices.push_back(
                     {true,
                      fmt::format("{} asks for `{}` to build, and gets the locked {} {}",
-                                 source_title(package), requirement.str_without_marker(), project,
-                                 given->version),
+                                 source_title(package), requirement.str_without_marker(),
+                                 requirement.name, given->version),
                      "if its build fails, lock a version that it asks for"});
                 requirement.specifiers = {};
                 requirement.url.clear();
@@ -93,7 +91,8 @@ Error environment_conflict(const LockedPackage& package, const Conflict& conflic
     }
     std::vector<std::string> fixed;
     for (const LockedPackage& each : needs.fixed) {
-        if (conflict.packages.contains(each.name) || conflict.packages.contains(each.provides)) {
+        if (conflict.packages.contains(each.name) ||
+            (each.project() != nullptr && conflict.packages.contains(*each.project()))) {
             fixed.push_back(fmt::format("{} {}", each.name, each.version));
         }
     }
@@ -198,7 +197,7 @@ std::vector<Notice> environment_notices(const LockedPackage& package, const Solu
     std::vector<Notice> notices;
     for (const Notice& notice : solution.notices) {
         const auto is_its_subject = [&](const LockedPackage& fixed) {
-            return notice.message.starts_with(fixed.name + " ");
+            return notice.message.starts_with(fixed.name.str() + " ");
         };
         if (std::none_of(needs.fixed.begin(), needs.fixed.end(), is_its_subject)) {
             notices.push_back({notice.is_warning,

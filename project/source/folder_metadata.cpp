@@ -137,25 +137,26 @@ std::set<std::string> deciding_files(const fs::path& folder, const TomlValue& do
 
 std::string folder_change(const LockedPackage& package,
                           const std::function<std::string(const std::string&)>& locate) {
+    const std::string url = package.url.value_or("");
     fs::path folder;
     try {
-        folder = file_url_path(locate(package.url)) / package.subdirectory;
+        folder = file_url_path(locate(url)) / package.source_build()->subdirectory;
     } catch (const Error&) {
         return "";
     }
     if (std::error_code absent; !fs::is_directory(folder, absent)) {
         const std::string_view path =
-            std::string_view(package.url).substr(package.url.starts_with("file:") ? 5 : 0);
+            std::string_view(url).substr(url.starts_with("file:") ? 5 : 0);
         const bool travels_with_project = path.find_first_of("/~$") != 0;
-        return travels_with_project ? fmt::format("the folder `{}` is gone", package.url) : "";
+        return travels_with_project ? fmt::format("the folder `{}` is gone", url) : "";
     }
     try {
-        if (metadata_digest_of(folder) == package.metadata_digest) {
+        if (metadata_digest_of(folder) == package.folder()->metadata_digest) {
             return "";
         }
     } catch (const Error&) { // NOLINT(bugprone-empty-catch): locking says what is wrong with it
     }
-    return fmt::format("the metadata of `{}` in `{}` changed", package.name, package.url);
+    return fmt::format("the metadata of `{}` in `{}` changed", package.name, url);
 }
 
 } // namespace
@@ -242,12 +243,10 @@ std::vector<std::string>
 changed_folders(const std::vector<LockedPackage>& packages,
                 const std::function<std::string(const std::string&)>& locate) {
     std::set<std::string> changes;
-    for (const LockedPackage& package : packages) {
-        if (package.kind == PackageKind::path) {
-            changes.insert(folder_change(package, locate));
+    for (const LockedPackage* package : with_build_packages(packages)) {
+        if (package->folder() != nullptr) {
+            changes.insert(folder_change(*package, locate));
         }
-        const auto nested = changed_folders(package.build_packages, locate);
-        changes.insert(nested.begin(), nested.end());
     }
     changes.erase("");
     return {changes.begin(), changes.end()};

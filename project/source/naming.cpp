@@ -7,6 +7,7 @@
 #include "lockfiles/target_choice.hpp"
 #include "packages/pypi/name.hpp"
 #include "packages/pypi/wheel_name.hpp"
+#include "platforms/probe/host.hpp"
 #include "project/source/catalog.hpp"
 #include "project/source/folder_metadata.hpp"
 #include "project/source/source_locking.hpp"
@@ -19,15 +20,16 @@ namespace {
 
 /// What the last part of an address suggests: `fast` for `fast-1.0.tar.gz` or `fast.git@main`.
 std::string likely_name(const LockedPackage& package, PackageSources& sources) {
-    std::string path = package.kind == PackageKind::path
-                           ? file_url_path(sources.locate(package.url)).string()
-                           : package.url.substr(0, package.url.find_first_of("#?"));
-    if (const auto at = path.rfind('@'); package.kind == PackageKind::git &&
+    const std::string url = package.url.value_or("");
+    std::string path = package.kind() == PackageKind::path
+                           ? file_url_path(sources.locate(url)).string()
+                           : url.substr(0, url.find_first_of("#?"));
+    if (const auto at = path.rfind('@'); package.kind() == PackageKind::git &&
                                          at != std::string::npos &&
                                          at > path.find('/', path.find("://") + 3)) {
         path.resize(at);
     }
-    path += "/" + package.subdirectory;
+    path += "/" + package.source_build()->subdirectory;
     path.resize(path.find_last_not_of('/') + 1);
     std::string name = path.substr(path.rfind('/') + 1);
     for (std::size_t i = 0; i < name.size(); ++i) {
@@ -52,17 +54,16 @@ const TargetSpec& runnable_target(const Manifest& manifest, const Variables& var
 
 std::string name_in_files(LockedPackage package, const std::string& url,
                           const PackageSupply& supply) {
-    if (package.kind == PackageKind::git) {
+    if (package.kind() == PackageKind::git) {
         pin_git_source(package, supply);
-    } else if (package.kind == PackageKind::sdist) {
+    } else if (package.kind() == PackageKind::sdist) {
         WheelIndex& index = supply.sources.direct(url);
         const pypi::IndexFile& file = index.files(package.name).front();
         const FileIdentity identity = index.identity(file);
-        package.file = file.filename;
-        package.sha256 = identity.sha256;
-        package.size = identity.size;
+        *package.file() = {file.filename, identity.sha256, identity.size};
     }
-    return read_static_metadata(source_folder(package, supply), package.kind == PackageKind::sdist)
+    return read_static_metadata(source_folder(package, supply),
+                                package.kind() == PackageKind::sdist)
         .name;
 }
 
@@ -96,7 +97,7 @@ std::string project_name_at(const std::string& url, const Project& project,
         return pypi::WheelName::parse(sources.direct(url).files("").front().filename).name;
     }
     LockedPackage package = source_at(url, kind, sources.source_of(url));
-    package.name = likely_name(package, sources);
+    package.name = PackageName::of_project(likely_name(package, sources));
     const std::string name = name_in_files(package, url, supply);
     return name.empty() ? name_from_backend(package.name, url, spec, host, supply) : name;
 }

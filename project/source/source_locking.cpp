@@ -47,7 +47,7 @@ struct SolvedEnvironment {
 
 LockedPackage& distribution_in(LockedTarget& target, const std::string& name) {
     return *std::find_if(target.packages.begin(), target.packages.end(), [&](const auto& package) {
-        return package.name == name && package.kind != PackageKind::conda;
+        return package.name == name && !package.is_conda();
     });
 }
 
@@ -87,10 +87,8 @@ private:
     }
 
     static bool holds_torch(const std::vector<LockedPackage>& packages) {
-        return std::any_of(packages.begin(), packages.end(), [](const LockedPackage& package) {
-            return (package.kind == PackageKind::conda ? package.provides : package.name) ==
-                   "torch";
-        });
+        return std::any_of(packages.begin(), packages.end(),
+                           [](const LockedPackage& package) { return package.installs("torch"); });
     }
 
     /// Metadata comes first, since it may yet take other source packages out of the solution.
@@ -99,7 +97,8 @@ private:
         for (const bool needs_backend : {true, false}) {
             for (const SourceChoice& choice : layer.solution.sources) {
                 LockedPackage& package = distribution_in(layer.solution.target, choice.name);
-                if ((package.metadata_origin == MetadataOrigin::backend) == needs_backend) {
+                if ((package.source_build()->metadata_origin == MetadataOrigin::backend) ==
+                    needs_backend) {
                     const auto more = complete(layer, package);
                     notices.insert(notices.end(), more.begin(), more.end());
                 }
@@ -111,7 +110,7 @@ private:
     /// Gives the package its build environment, and checks its metadata against that.
     std::vector<Notice> complete(Layer& layer, LockedPackage& package) {
         if (const LockedPackage* given = find_same_file(layer.fixed, package)) {
-            package.build_packages = given->build_packages;
+            package.source_build()->packages = given->build_packages();
             learn_metadata(layer, package, recorded_metadata(*given));
             return {};
         }
@@ -120,8 +119,8 @@ private:
             check_no_cycle(building_, package);
             building_.push_back(&package);
             SolvedEnvironment& environment = environment_of(layer, package);
-            package.build_packages = environment.packages;
-            if (package.metadata_origin == MetadataOrigin::backend) {
+            package.source_build()->packages = environment.packages;
+            if (package.source_build()->metadata_origin == MetadataOrigin::backend) {
                 learn_metadata(layer, package, metadata_in(environment, package));
             }
             building_.resize(depth);
@@ -134,13 +133,13 @@ private:
         } catch (const Error& error) {
             check_interrupt();
             throw source_failure(error, package, layer.solution,
-                                 &layer == &root_ ? "" : building_[depth - 1]->name);
+                                 &layer == &root_ ? "" : building_[depth - 1]->name.str());
         }
     }
 
     static void learn_metadata(Layer& layer, const LockedPackage& package,
                                const pypi::Metadata& metadata) {
-        if (package.metadata_origin != MetadataOrigin::backend ||
+        if (package.source_build()->metadata_origin != MetadataOrigin::backend ||
             !layer.reader.learn(package, metadata)) {
             return;
         }
@@ -155,7 +154,8 @@ private:
 
     pypi::Metadata metadata_in(SolvedEnvironment& environment, const LockedPackage& package) {
         if (const auto& kept = environment.kept;
-            !environment.metadata && kept && kept->metadata_origin == MetadataOrigin::backend &&
+            !environment.metadata && kept &&
+            kept->source_build()->metadata_origin == MetadataOrigin::backend &&
             std::includes(kept->extras.begin(), kept->extras.end(), package.extras.begin(),
                           package.extras.end())) {
             return recorded_metadata(*kept);
@@ -173,7 +173,7 @@ private:
         std::vector<LockedPackage> fixed;
         for (LockedPackage& package : root_.solution.target.packages) {
             if (std::find(needed.begin(), needed.end(), &package) != needed.end() ||
-                (package.kind == PackageKind::conda && package.name == "python")) {
+                (package.is_conda() && package.name == "python")) {
                 if (package.is_source()) {
                     complete(root_, package);
                 }
@@ -191,7 +191,8 @@ private:
         if (missing.empty()) {
             return;
         }
-        if (&layer == &root_ && package.metadata_origin == MetadataOrigin::backend &&
+        if (&layer == &root_ &&
+            package.source_build()->metadata_origin == MetadataOrigin::backend &&
             layer.reader.suppose(package, missing)) {
             layer.supposed = {package, missing};
             throw Overtaken(layer);
@@ -229,19 +230,19 @@ private:
         const LockedTarget* previous = root_.request.previous;
         const auto locate = [&](const std::string& url) { return supply_.sources.locate(url); };
         if (previous == nullptr || source_key(pin) != source_key(package) ||
-            holds_any(pin.build_packages, root_.request.upgrade) ||
+            holds_any(pin.build_packages(), root_.request.upgrade) ||
             !builds_alike(previous->spec, spec_, pin) ||
-            !changed_folders(pin.build_packages, locate).empty()) {
+            !changed_folders(pin.build_packages(), locate).empty()) {
             return false;
         }
         std::vector<std::string> names = build_settings(spec_, package.name).locked;
-        if (holds_torch(pin.build_packages) && package.name != "torch") {
+        if (holds_torch(pin.build_packages()) && package.name != "torch") {
             names.emplace_back("torch");
         }
         const std::vector<LockedPackage> fixed = fixed_packages(names);
         return std::all_of(fixed.begin(), fixed.end(), [&](const LockedPackage& wanted) {
-            const LockedPackage* held = find_same_file(pin.build_packages, wanted);
-            return held != nullptr && held->build_packages == wanted.build_packages;
+            const LockedPackage* held = find_same_file(pin.build_packages(), wanted);
+            return held != nullptr && held->build_packages() == wanted.build_packages();
         });
     }
 
@@ -251,10 +252,10 @@ private:
         if (pin != nullptr && still_holds(*pin, package)) {
             return environments_
                 .try_emplace("kept " + source_key(*pin),
-                             SolvedEnvironment{pin->build_packages, {}, *pin})
+                             SolvedEnvironment{pin->build_packages(), {}, *pin})
                 .first->second;
         }
-        if (package.metadata_origin == MetadataOrigin::backend) {
+        if (package.source_build()->metadata_origin == MetadataOrigin::backend) {
             runner_.check_can_read(target(), package);
         }
         std::vector<Notice> notices;
@@ -266,9 +267,9 @@ private:
         if (const auto known = environments_.find(key); known != environments_.end()) {
             return known->second;
         }
-        SolvedEnvironment environment =
-            with_dynamic_needs(package, std::move(needs),
-                               pin != nullptr ? pin->build_packages : std::vector<LockedPackage>());
+        SolvedEnvironment environment = with_dynamic_needs(
+            package, std::move(needs),
+            pin != nullptr ? pin->build_packages() : std::vector<LockedPackage>());
         environment.notices.insert(environment.notices.end(), notices.begin(), notices.end());
         return environments_[key] = std::move(environment);
     }
@@ -292,10 +293,11 @@ private:
                                          const std::vector<LockedPackage>& earlier) {
         SolvedEnvironment environment = solve_environment(package, needs, earlier);
         const BuildSettings& settings = build_settings(spec_, package.name);
-        const std::string obstacle = package.metadata_origin == MetadataOrigin::manifest
-                                         ? "lockstep.toml gives its metadata"
-                                         : runner_.obstacle(target());
-        package.build_packages = environment.packages;
+        const std::string obstacle =
+            package.source_build()->metadata_origin == MetadataOrigin::manifest
+                ? "lockstep.toml gives its metadata"
+                : runner_.obstacle(target());
+        package.source_build()->packages = environment.packages;
         std::vector<pypi::Requirement> more =
             obstacle.empty()
                 ? runner_.requirements(target(), package)

@@ -12,8 +12,9 @@ std::size_t feature_count(const conda::Record& record) {
 }
 
 bool is_pinned(const conda::Record& record, const LockedPackage* pin) {
-    return pin != nullptr && pin->source == record.channel && pin->subdir == record.subdir &&
-           pin->version == record.version.str() && pin->build == record.build;
+    return pin != nullptr && pin->source == record.channel &&
+           pin->conda()->subdir == record.subdir && pin->version.str() == record.version.str() &&
+           pin->conda()->build == record.build;
 }
 
 std::optional<Rejection> rejection_of(const Candidate& candidate, const Rules& rules) {
@@ -71,7 +72,7 @@ void arrange(Package& package, const LockedPackage* pin) {
     const auto key = [&](std::size_t position) {
         const conda::Record& record = *candidates[position].record;
         return std::tuple(!is_pinned(record, pin), feature_count(record),
-                          pin != nullptr && pin->version != record.version.str(), position);
+                          pin != nullptr && pin->version.str() != record.version.str(), position);
     };
     std::sort(package.preference.begin(), package.preference.end(),
               [&](std::size_t a, std::size_t b) { return key(a) < key(b); });

@@ -1,7 +1,6 @@
 #include "resolver/candidates/graph.hpp"
 
 #include "base/error.hpp"
-#include "base/interrupt.hpp"
 #include "packages/conda/leading_name.hpp"
 #include "resolver/candidates/conda_candidates.hpp"
 #include "resolver/candidates/matching.hpp"
@@ -30,7 +29,6 @@ void list_or_fail(Package& package, const List& list) {
     try {
         list();
     } catch (const Error&) {
-        check_interrupt();
         package.candidates.clear();
         package.preference.clear();
         package.failure = std::current_exception();
@@ -66,7 +64,6 @@ void read_sdist(Candidate& candidate, const Rules& rules) {
     try {
         read_source(candidate, candidate.package->name, rules);
     } catch (const Error&) {
-        check_interrupt();
         candidate.failure = std::current_exception();
     }
 }
@@ -299,7 +296,6 @@ void Graph::read_metadata(Candidate& candidate) {
         }
         candidate.metadata = &metadata;
     } catch (const Error& error) {
-        check_interrupt();
         if (error.code() != ErrorCode::invalid_source) {
             candidate.failure = std::current_exception();
         } else if (candidate.is_wheel()) {

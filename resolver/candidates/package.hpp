@@ -117,8 +117,6 @@ private:
     mutable std::function<std::vector<Rejection>()> list_;
 };
 
-enum class Ecosystem { conda, pypi };
-
 /// A conda name or a Python project. At most one of its candidates is installed.
 struct Package {
     Ecosystem ecosystem = Ecosystem::conda;

@@ -85,15 +85,16 @@ bool is_pinned_release(const TargetSpec& spec, const std::string& project,
 
 void check_pinned_hashes(const LockedTarget& target) {
     for (const LockedPackage& package : target.packages) {
-        const bool is_conda = package.kind == PackageKind::conda;
+        const bool is_conda = package.is_conda();
         const Pin* pin = pin_named(
             is_conda ? target.spec.policy.conda_pins : target.spec.policy.pypi_pins, package.name);
-        if (pin != nullptr && package.sha256 != Sha256() && package.commit.empty() &&
-            contradicts(*pin, "sha256:", package.sha256.hex())) {
+        const LockedFile* file = package.git() == nullptr ? package.file() : nullptr;
+        if (pin != nullptr && file != nullptr && file->sha256 &&
+            contradicts(*pin, "sha256:", file->sha256->hex())) {
             throw Error(
                 ErrorCode::hash_mismatch,
-                other_hash(is_conda ? "conda-pins" : "pypi-pins", package.file),
-                {"its SHA-256 is " + package.sha256.hex()},
+                other_hash(is_conda ? "conda-pins" : "pypi-pins", file->name),
+                {"its SHA-256 is " + file->sha256->hex()},
                 fmt::format("if you trust this file, remove the pin of `{}`", package.name));
         }
     }

@@ -24,14 +24,16 @@ Rules::Rules(const ResolveRequest& request, Sources& sources)
         return;
     }
     for (const LockedPackage& package : request.previous->packages) {
-        if (is_upgraded(package.name) || is_upgraded(package.provides)) {
+        const PackageName* project = package.project();
+        if (is_upgraded(package.name) || (project != nullptr && is_upgraded(*project))) {
             continue;
         }
-        if (package.kind == PackageKind::conda) {
+        if (package.is_conda()) {
             conda_pins_[package.name] = &package;
         }
-        project_pins_[package.kind == PackageKind::conda ? package.provides : package.name] =
-            &package;
+        if (project != nullptr) {
+            project_pins_[*project] = &package;
+        }
     }
 }
 

@@ -83,12 +83,10 @@ void read_source(Candidate& candidate, const std::string& project, const Rules& 
     SourceQuery query{source_at(candidate.url, candidate.kind, candidate.source), candidate.index,
                       candidate.file};
     LockedPackage& package = query.package;
-    package.name = project;
-    package.version = candidate.url.empty() ? candidate.version.str() : "";
-    if (candidate.file != nullptr) {
-        package.file = candidate.file->filename;
-        package.upload_time = candidate.file->upload_time;
-        package.yanked = candidate.file->yanked;
+    package.name = PackageName::of_project(project);
+    package.version = candidate.url.empty() ? candidate.version : PackageVersion();
+    if (const pypi::IndexFile* file = candidate.file) {
+        *package.file() = {file->filename, std::nullopt, 0, file->upload_time, file->yanked};
     }
     if (const LockedPackage* pin = rules.project_pin(project);
         pin != nullptr && is_same_place(*pin, package)) {
@@ -98,7 +96,7 @@ void read_source(Candidate& candidate, const std::string& project, const Rules& 
     candidate.release = &release;
     candidate.metadata = release.metadata ? &*release.metadata : nullptr;
     if (!candidate.url.empty()) {
-        const auto version = pypi::Version::try_parse_lenient(release.package.version);
+        const auto version = release.package.version.pep440();
         candidate.version = version.value_or(pypi::Version());
         candidate.has_version = version.has_value();
     }

@@ -39,12 +39,14 @@ std::string subdirectory_in(const std::string& url) {
 } // namespace
 
 LockedPackage source_at(const std::string& url, PackageKind kind, const std::string& source) {
-    // An archive's fragment stays, since it may hold its hash.
-    return {
-        .kind = kind,
-        .source = without_credentials(source),
-        .url = without_credentials(kind == PackageKind::sdist ? url : url.substr(0, url.find('#'))),
-        .subdirectory = subdirectory_in(url)};
+    LockedPackage package{.source = SourceName(source), .details = LockedPackage::blank(kind)};
+    if (!url.empty()) {
+        // An archive's fragment stays, since it may hold its hash.
+        package.url =
+            without_credentials(kind == PackageKind::sdist ? url : url.substr(0, url.find('#')));
+    }
+    package.source_build()->subdirectory = subdirectory_in(url);
+    return package;
 }
 
 PackageKind kind_by_text(const std::string& url) {
@@ -74,27 +76,26 @@ const SourceRelease& RecordedSources::read(const SourceQuery& query) {
     }
     SourceRelease& release = answers_.emplace_back(SourceRelease{query.package});
     if (query.file != nullptr) {
-        release.package.sha256 = query.file->sha256.value_or(Sha256());
-        release.package.size = query.file->size.value_or(0);
+        release.package.file()->sha256 = query.file->sha256;
+        release.package.file()->size = query.file->size.value_or(0);
     }
     return release;
 }
 
 bool is_same_place(const LockedPackage& a, const LockedPackage& b) {
-    return std::tie(a.name, a.kind, a.source, a.url, a.subdirectory) ==
-               std::tie(b.name, b.kind, b.source, b.url, b.subdirectory) &&
-           (!a.url.empty() || a.file == b.file);
+    return a.kind() == b.kind() && a.is_source() &&
+           std::tie(a.name, a.source, a.url, a.source_build()->subdirectory) ==
+               std::tie(b.name, b.source, b.url, b.source_build()->subdirectory) &&
+           (a.url || a.file()->name == b.file()->name);
 }
 
 pypi::Metadata recorded_metadata(const LockedPackage& package) {
-    pypi::Metadata metadata{
-        .name = package.name,
-        .version = pypi::Version::try_parse_lenient(package.version).value_or(pypi::Version()),
-        .requires_python =
-            pypi::SpecifierSet::parse(package.requires_python, pypi::Strictness::lenient),
-        .provides_extra = package.extras};
-    for (const std::string& text : package.requirements) {
-        metadata.requires_dist.push_back(pypi::Requirement::parse(text, pypi::Strictness::lenient));
+    pypi::Metadata metadata{.name = package.name,
+                            .version = package.version.pep440().value_or(pypi::Version()),
+                            .requires_python = package.requires_python.parse(),
+                            .provides_extra = package.extras};
+    for (const LockedRequirement& requirement : package.requirements) {
+        metadata.requires_dist.push_back(requirement.parse());
     }
     return metadata;
 }

@@ -1,7 +1,6 @@
 #include "resolver/candidates/wheel_candidates.hpp"
 
 #include "base/error.hpp"
-#include "base/interrupt.hpp"
 #include "base/url.hpp"
 #include "packages/pypi/name.hpp"
 #include "resolver/candidates/best_files.hpp"
@@ -117,7 +116,6 @@ public:
         try {
             read_url(url);
         } catch (const Error& error) {
-            check_interrupt();
             if (error.code() != ErrorCode::invalid_input || url.starts_with("git+")) {
                 package_.candidates.push_back(
                     {.url = url, .kind = PackageKind::sdist, .failure = std::current_exception()});

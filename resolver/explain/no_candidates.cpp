@@ -1,7 +1,6 @@
 #include "resolver/explain/no_candidates.hpp"
 
 #include "base/error.hpp"
-#include "base/interrupt.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "resolver/candidates/pins.hpp"
@@ -240,8 +239,7 @@ NoCandidates explain_hidden(const std::vector<const Dependency*>& dependencies,
         std::string version;
         try {
             version = version_in(*source, dependencies, rules);
-        } catch (const Error&) {
-            check_interrupt();
+        } catch (const Error&) { // NOLINT(bugprone-empty-catch): advice does without it
         }
         if (version.empty()) {
             continue;

@@ -24,14 +24,20 @@ std::vector<std::string> sorted(std::vector<std::string> texts) {
 
 void add_requirements(LockedPackage& locked, const Pick& pick) {
     locked.extras.assign(pick.extras.begin(), pick.extras.end());
+    std::vector<std::string> texts = texts_of(locked.requirements);
     for (const Edge* edge : pick.edges) {
         if (edge->written != nullptr) {
             pypi::Requirement requirement = *edge->written;
             requirement.url = without_credentials(requirement.url);
-            locked.requirements.push_back(requirement.str());
+            texts.push_back(requirement.str());
         }
     }
-    locked.requirements = sorted(std::move(locked.requirements));
+    locked.requirements = spelt_as<pypi::Requirement>(sorted(std::move(texts)));
+}
+
+void identify(LockedFile& file, const FileIdentity& identity) {
+    file.sha256 = identity.sha256;
+    file.size = identity.size;
 }
 
 class Writer {
@@ -45,10 +51,10 @@ public:
         for (const Pick& pick : picks_) {
             const Candidate& candidate = *pick.candidate;
             if (candidate.record != nullptr && candidate.record->name == "python") {
-                target.python = project_version(candidate.record->version).str();
+                target.python = project_version(candidate.record->version);
             }
             if (candidate.is_wheel() && rules_.request().identify_files &&
-                kept_pin(candidate) == nullptr) {
+                kept_file(candidate) == nullptr) {
                 candidate.index->prefetch_identity(*candidate.file);
             }
         }
@@ -63,7 +69,7 @@ public:
             add_notices(pick);
         }
         std::sort(target.packages.begin(), target.packages.end(), [](const auto& a, const auto& b) {
-            return std::tie(a.name, a.kind) < std::tie(b.name, b.kind);
+            return a.name != b.name ? a.name < b.name : a.kind() < b.kind();
         });
         warn_of_mixed_versions();
         record_markers();
@@ -75,44 +81,50 @@ private:
         solution_.notices.push_back({true, std::move(message), std::move(hint)});
     }
 
-    /// The pin of this very file, whose hash stands unless the index now gives another.
-    const LockedPackage* kept_pin(const Candidate& candidate) const {
+    /// The previous lock's entry of this very file, whose hash stands unless the index now gives
+    /// another.
+    const LockedFile* kept_file(const Candidate& candidate) const {
         const LockedPackage* pin = rules_.project_pin(candidate.package->name);
-        const bool same = pin != nullptr && pin->file == candidate.file->filename &&
+        const LockedFile* kept = pin != nullptr ? pin->file() : nullptr;
+        const pypi::IndexFile& file = *candidate.file;
+        const bool same = kept != nullptr && kept->name == file.filename &&
                           pin->source == without_credentials(candidate.source) &&
-                          pin->url == without_credentials(candidate.url);
-        return same && candidate.file->sha256.value_or(pin->sha256) == pin->sha256 ? pin : nullptr;
+                          pin->url.value_or("") == without_credentials(candidate.url);
+        return same && (!file.sha256 || file.sha256 == kept->sha256) ? kept : nullptr;
     }
 
     void check_unchanged(const LockedPackage& locked, const LockedPackage* pin) {
-        if (pin != nullptr && pin->file == locked.file && pin->source == locked.source &&
-            pin->sha256 != locked.sha256 && rules_.request().identify_files) {
+        const LockedFile* before = pin != nullptr ? pin->file() : nullptr;
+        const LockedFile& now = *locked.file();
+        if (before != nullptr && before->name == now.name && pin->source == locked.source &&
+            before->sha256 != now.sha256 && rules_.request().identify_files) {
             warn(fmt::format("`{}` on `{}` has changed since it was locked: its SHA-256 was {} and "
                              "is now {}",
-                             locked.file, locked.source, pin->sha256.hex(), locked.sha256.hex()),
+                             now.name, locked.source, before->hash().hex(), now.hash().hex()),
                  "the new file is locked; commit the lock only if you trust that change");
         }
     }
 
     LockedPackage wheel(const Pick& pick) {
         const Candidate& candidate = *pick.candidate;
-        const pypi::IndexFile& file = *candidate.file;
-        FileIdentity identity{file.sha256.value_or(Sha256()), file.size.value_or(0)};
-        if (const LockedPackage* pin = kept_pin(candidate)) {
-            identity = {pin->sha256, pin->size};
+        const pypi::IndexFile& listed = *candidate.file;
+        LockedFile file{listed.filename, listed.sha256, listed.size.value_or(0), listed.upload_time,
+                        listed.yanked};
+        if (const LockedFile* kept = kept_file(candidate)) {
+            file.sha256 = kept->sha256;
+            file.size = kept->size;
         } else if (rules_.request().identify_files) {
-            identity = candidate.index->identity(file);
+            identify(file, candidate.index->identity(listed));
         }
-        LockedPackage locked{.name = pick.package->name,
-                             .version = candidate.version.str(),
-                             .source = without_credentials(candidate.source),
-                             .file = file.filename,
-                             .url = without_credentials(candidate.url),
-                             .sha256 = identity.sha256,
-                             .size = identity.size,
-                             .upload_time = file.upload_time,
-                             .yanked = file.yanked,
-                             .requires_python = candidate.metadata->requires_python.str()};
+        LockedPackage locked{
+            .name = PackageName::of_project(pick.package->name),
+            .version = candidate.version,
+            .source = SourceName(candidate.source),
+            .requires_python = Spelt<pypi::SpecifierSet>(candidate.metadata->requires_python.str()),
+            .details = LockedWheel{std::move(file)}};
+        if (!candidate.url.empty()) {
+            locked.url = without_credentials(candidate.url);
+        }
         add_requirements(locked, pick);
         check_unchanged(locked, rules_.project_pin(locked.name));
         return locked;
@@ -123,10 +135,11 @@ private:
         LockedPackage locked = candidate.release->package;
         locked.requirements.clear();
         if (candidate.metadata != nullptr) {
-            locked.requires_python = candidate.metadata->requires_python.str();
+            locked.requires_python =
+                Spelt<pypi::SpecifierSet>(candidate.metadata->requires_python.str());
         }
         add_requirements(locked, pick);
-        if (locked.kind == PackageKind::sdist) {
+        if (locked.kind() == PackageKind::sdist) {
             check_unchanged(locked, rules_.project_pin(locked.name));
         }
         const SourceChoice& choice =
@@ -142,24 +155,24 @@ private:
 
     LockedPackage build(const Candidate& candidate) {
         const conda::Record& record = *candidate.record;
-        const FileIdentity identity =
-            rules_.request().identify_files
-                ? rules_.sources().channel(candidate.package->sources[0]).identity(record)
-                : FileIdentity{record.sha256.value_or(Sha256()), record.size.value_or(0)};
-        LockedPackage locked = locked_build(
-            record, without_credentials(candidate.package->sources[0]), candidate.project);
-        locked.sha256 = identity.sha256;
-        locked.size = identity.size;
-        if (!locked.upload_time && rules_.cutoff_for(record.channel)) {
+        const std::string& channel = candidate.package->sources[0];
+        LockedPackage locked = locked_build(record, channel, candidate.project);
+        LockedFile& file = *locked.file();
+        file.sha256 = record.sha256;
+        file.size = record.size.value_or(0);
+        if (rules_.request().identify_files) {
+            identify(file, rules_.sources().channel(channel).identity(record));
+        }
+        if (!file.upload_time && rules_.cutoff_for(record.channel)) {
             warn(fmt::format("`{}` gives no date for `{}`, so `exclude-newer` does not apply to it",
-                             locked.source, locked.file),
+                             locked.source, file.name),
                  fmt::format(
                      "to accept that, add `exclude-newer-exempt = [\"{}\"]` to lockstep.toml",
                      locked.source));
         }
         for (const Pick& pick : picks_) {
             if (pick.candidate->stand_in == candidate.package) {
-                locked.stands_in = true;
+                locked.conda()->stands_in = true;
                 add_requirements(locked, pick);
             }
         }
@@ -176,7 +189,7 @@ private:
                 package.candidates.begin(), package.candidates.end(),
                 [&](const Candidate& other) { return other.is_wheel() && same(other.version); })) {
             const LockedPackage* pin = rules_.conda_pin(stand_in.stand_in->name);
-            return pin != nullptr && pin->version == stand_in.version.str()
+            return pin != nullptr && pin->version.str() == stand_in.version.str()
                        ? "it was locked that way"
                        : "its wheel does not go with the other packages";
         }
@@ -245,14 +258,14 @@ private:
     void warn_of_mixed_versions() {
         std::map<std::string, const LockedPackage*> by_project;
         for (const LockedPackage& package : solution_.target.packages) {
-            if (package.provides.empty()) {
+            if (!package.is_conda() || package.project() == nullptr) {
                 continue;
             }
             const LockedPackage& first =
-                *by_project.try_emplace(package.provides, &package).first->second;
+                *by_project.try_emplace(*package.project(), &package).first->second;
             if (first.version != package.version) {
                 warn(fmt::format("conda's {} {} and {} {} are both the project `{}`", first.name,
-                                 first.version, package.name, package.version, package.provides),
+                                 first.version, package.name, package.version, *package.project()),
                      "ask for one version of both, or correct `[conda-names]` if they are not");
             }
         }
@@ -268,11 +281,10 @@ private:
     /// Keeps the markers whose outcome an installing Python could contradict.
     void record_markers() {
         LockedTarget& target = solution_.target;
-        if (target.python.empty()) {
+        if (!target.python) {
             return;
         }
-        const auto environment =
-            marker_environment(target.spec.facts, pypi::Version::parse(target.python));
+        const auto environment = marker_environment(target.spec.facts, *target.python);
         std::set<MarkerOutcome> outcomes;
         const auto record = [&](const std::vector<pypi::Requirement>& requirements,
                                 std::set<std::string> extras) {
@@ -309,25 +321,27 @@ private:
 
 } // namespace
 
-LockedPackage locked_build(const conda::Record& record, std::string source, std::string project) {
-    LockedPackage locked{.name = record.name,
-                         .version = record.version.str(),
-                         .kind = PackageKind::conda,
-                         .source = std::move(source),
-                         .file = record.filename,
-                         .subdir = record.subdir,
-                         .build = record.build,
-                         .build_number = record.build_number,
-                         .depends = sorted(record.depends),
-                         .constrains = sorted(record.constrains),
-                         .track_features = sorted(record.track_features),
-                         .noarch = record.noarch,
-                         .python_site_packages_path = record.python_site_packages_path,
-                         .provides = std::move(project)};
+LockedPackage locked_build(const conda::Record& record, const std::string& source,
+                           const std::string& project) {
+    LockedConda build{.file = LockedFile{.name = record.filename},
+                      .subdir = record.subdir,
+                      .build = record.build,
+                      .build_number = record.build_number,
+                      .depends = spelt_as<conda::MatchSpec>(sorted(record.depends)),
+                      .constrains = spelt_as<conda::MatchSpec>(sorted(record.constrains)),
+                      .track_features = sorted(record.track_features),
+                      .noarch = record.noarch,
+                      .python_site_packages_path = record.python_site_packages_path};
     if (record.timestamp_ms != 0) {
-        locked.upload_time = Timestamp{record.timestamp_ms / 1000};
+        build.file.upload_time = Timestamp{record.timestamp_ms / 1000};
     }
-    return locked;
+    if (!project.empty()) {
+        build.provides = PackageName::of_project(project);
+    }
+    return {.name = PackageName::of_conda(record.name),
+            .version = record.version,
+            .source = SourceName(source),
+            .details = std::move(build)};
 }
 
 Solution write_solution(const Picks& picks, const Graph& graph) {

@@ -8,7 +8,8 @@ namespace lockstep::resolver {
 Solution write_solution(const Picks& picks, const Graph& graph);
 
 /// A conda build as a lock holds it, but for its hash and size. It installs `project`, or "".
-LockedPackage locked_build(const conda::Record& record, std::string source, std::string project);
+LockedPackage locked_build(const conda::Record& record, const std::string& source,
+                           const std::string& project);
 
 /// Whether conda's build meets a wheel requirement although no conda request led to it.
 bool is_fall_back(const Pick& pick, const Picks& picks);

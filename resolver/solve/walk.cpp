@@ -20,10 +20,10 @@ bool goes_first(const Dependency& dependency, const Rules& rules) {
     if (pin == nullptr) {
         return false;
     }
-    const auto release = pypi::Version::try_parse_lenient(pin->version);
+    const auto release = pin->version.pep440();
     return std::any_of(dependency.matches.begin(), dependency.matches.end(), [&](std::size_t at) {
         const Candidate& candidate = package.candidates[at];
-        return conda ? candidate.record->version.str() == pin->version
+        return conda ? candidate.record->version.str() == pin->version.str()
                      : release && candidate.version.without_local() == release->without_local();
     });
 }

@@ -39,18 +39,13 @@ std::string family_project(std::string_view conda_name) {
 }
 
 const LockedPackage* find_project(const LockedTarget& target, std::string_view project) {
-    const auto found =
-        std::find_if(target.packages.begin(), target.packages.end(), [&](const auto& package) {
-            return (package.kind == PackageKind::conda ? package.provides : package.name) ==
-                   project;
-        });
+    const auto found = std::find_if(target.packages.begin(), target.packages.end(),
+                                    [&](const auto& package) { return package.installs(project); });
     return found == target.packages.end() ? nullptr : &*found;
 }
 
 pypi::Version release_of(const LockedPackage& package) {
-    return pypi::Version::try_parse_lenient(package.version)
-        .value_or(pypi::Version())
-        .without_local();
+    return package.version.pep440().value_or(pypi::Version()).without_local();
 }
 
 Level series_of(const pypi::Version& version) {

@@ -79,9 +79,9 @@ std::string manifest_lines(const TargetSpec& before, const TargetSpec& after,
     line("glibc", before.facts.glibc.value_or(Level{}).str(),
          after.facts.glibc.value_or(Level{}).str());
     line("python", before.python, after.python);
-    line("torch-backend", before.torch_backend, after.torch_backend);
-    line("indexes", before.indexes, after.indexes);
-    line("channels", before.channels, after.channels);
+    line("torch-backend", before.policy.torch_backend, after.policy.torch_backend);
+    line("indexes", before.sources.indexes, after.sources.indexes);
+    line("channels", before.sources.channels, after.sources.channels);
     const auto inherited = shared != nullptr ? requests_of(*shared) : std::vector<Request>();
     const OwnLists old_lists = own_lists(before, inherited);
     const OwnLists lists = own_lists(after, inherited);

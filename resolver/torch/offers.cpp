@@ -1,7 +1,6 @@
 #include "resolver/torch/offers.hpp"
 
 #include "base/error.hpp"
-#include "base/interrupt.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "packages/pypi/wheel_name.hpp"
@@ -211,7 +210,6 @@ std::vector<std::string> describe_offers(const TargetSpec& spec, Sources& source
         try {
             lines.push_back(read().describe(source));
         } catch (const Error& failure) {
-            check_interrupt();
             lines.push_back(fmt::format("`{}` could not be asked: {}", without_credentials(source),
                                         failure.what()));
         }

@@ -1,6 +1,5 @@
 #include "resolver/torch/remedies.hpp"
 
-#include "base/interrupt.hpp"
 #include "base/text.hpp"
 #include "platforms/torch_choice.hpp"
 #include "resolver/torch/family.hpp"
@@ -70,9 +69,8 @@ TargetSpec pinned(TargetSpec spec, const LockedTarget& found) {
     }
     for (conda::MatchSpec& request : spec.requests.conda) {
         for (const LockedPackage& package : found.packages) {
-            if (is_family_request(request) && package.kind == PackageKind::conda &&
-                package.name == request.name) {
-                request.version = conda::VersionSpec::parse("==" + package.version);
+            if (is_family_request(request) && package.is_conda() && package.name == request.name) {
+                request.version = conda::VersionSpec::parse("==" + package.version.str());
             }
         }
     }
@@ -91,12 +89,12 @@ TargetSpec with_rocketce(TargetSpec spec) {
 Specs other_backends(const TargetSpec& original) {
     const TargetSpec spec = as_wheels(original);
     TargetSpec on_pypi = spec;
-    if (on_pypi.indexes.empty()) {
-        on_pypi.indexes = {"pypi"};
+    if (on_pypi.sources.indexes.empty()) {
+        on_pypi.sources.indexes = {"pypi"};
     }
     Specs specs{with_backend(on_pypi, "auto")};
     const TorchTable table(spec.policy.torch_builds);
-    if (on_pypi.indexes != std::vector<std::string>{"pypi"}) {
+    if (on_pypi.sources.indexes != std::vector<std::string>{"pypi"}) {
         // `auto` leaves such indexes alone, so the build has to be named.
         std::set<std::string> named{"", "conda"};
         for (auto series = table.releases().rbegin(); series != table.releases().rend(); ++series) {
@@ -159,7 +157,8 @@ public:
     bool offer(TargetSpec spec, bool free_python, bool repin) {
         std::optional<LockedTarget> found = solve(spec);
         if (found && (free_python || repin)) {
-            spec.python = free_python ? Level::parse(found->python).str() : spec.python;
+            spec.python = free_python ? series_of(found->python.value_or(pypi::Version())).str()
+                                      : spec.python;
             spec = repin ? pinned(std::move(spec), *found) : std::move(spec);
             found = solve(spec);
         }
@@ -200,8 +199,7 @@ private:
                 find_project(solution->target, "torch") != nullptr) {
                 return std::move(solution->target);
             }
-        } catch (const Error&) {
-            check_interrupt();
+        } catch (const Error&) { // NOLINT(bugprone-empty-catch): advice does without it
         }
         failed_.insert(lines_of(spec));
         return std::nullopt;

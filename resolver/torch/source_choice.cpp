@@ -1,6 +1,5 @@
 #include "resolver/torch/source_choice.hpp"
 
-#include "base/interrupt.hpp"
 #include "base/text.hpp"
 #include "packages/pypi/wheel_name.hpp"
 #include "resolver/candidates/rules.hpp"
@@ -193,7 +192,6 @@ private:
                 empty_indexes_.insert(source);
             }
         } catch (const Error& failure) {
-            check_interrupt();
             throw SourceFailure(failure, source);
         }
         const auto tie = [&](const std::string& project) {
@@ -227,8 +225,7 @@ private:
     TorchSolve conclude(Solution solution, const Route& route, const Routes& routes) const {
         solution.target.spec = spec_;
         const LockedPackage torch = *find_project(solution.target, "torch");
-        if (!torch.url.empty() ||
-            (torch.kind == PackageKind::conda) != (route.source == torch_from_conda)) {
+        if (torch.url || torch.is_conda() != (route.source == torch_from_conda)) {
             return judge_given_torch(std::move(solution));
         }
         const TorchChoice& choice = routes.choice(series_of(release_of(torch)));
@@ -270,8 +267,7 @@ private:
                     newest = wheel->version;
                 }
             }
-        } catch (const Error&) {
-            check_interrupt();
+        } catch (const Error&) { // NOLINT(bugprone-empty-catch): advice does without it
         }
         if (const TorchChoice& choice = routes.choice(series_of(newest)); choice.source.empty()) {
             const bool known = routes.table().knows(series_of(newest));

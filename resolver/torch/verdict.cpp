@@ -24,9 +24,8 @@ const LockedPackage* url_asker(const LockedTarget& target) {
         return nullptr;
     }
     for (const LockedPackage& package : target.packages) {
-        for (const std::string& text : package.requirements) {
-            if (text.starts_with("torch") &&
-                names_url({pypi::Requirement::parse(text, pypi::Strictness::lenient)})) {
+        for (const LockedRequirement& each : package.requirements) {
+            if (each.str().starts_with("torch") && names_url({each.parse()})) {
                 return &package;
             }
         }
@@ -36,30 +35,29 @@ const LockedPackage* url_asker(const LockedTarget& target) {
 
 std::string why_there(const LockedPackage& torch, const LockedTarget& target) {
     const TargetSpec& spec = target.spec;
-    if (!torch.url.empty()) {
+    if (torch.url) {
         const LockedPackage* asker = url_asker(target);
         return fmt::format("torch is the one file that {} names by its URL",
-                           asker != nullptr ? asker->name : "lockstep.toml");
+                           asker != nullptr ? asker->name.str() : "lockstep.toml");
     }
     std::string why = "of `indexes`";
-    if (torch.kind == PackageKind::conda) {
+    if (torch.is_conda()) {
         const bool direct =
             std::any_of(spec.requests.conda.begin(), spec.requests.conda.end(),
                         [](const auto& each) { return family_project(each.name) == "torch"; });
         const bool needed =
             std::any_of(target.packages.begin(), target.packages.end(), [&](const auto& other) {
-                return family_project(other.name) != "torch" &&
-                       std::any_of(other.depends.begin(), other.depends.end(),
-                                   [](const auto& text) {
-                                       return family_project(split(text, ' ')[0]) == "torch";
-                                   });
+                return other.is_conda() && family_project(other.name) != "torch" &&
+                       std::ranges::any_of(other.conda()->depends, [](const LockedMatchSpec& each) {
+                           return family_project(split(each.str(), ' ')[0]) == "torch";
+                       });
             });
         why = direct   ? "`conda` asks for it"
               : needed ? "a conda package needs it"
                        : "the indexes have no wheel that fits";
     } else if (spec.sources.package_index.contains("torch")) {
         why = "of `[package-index]`";
-    } else if (torch.source.starts_with(find_links_prefix)) {
+    } else if (torch.source.str().starts_with(find_links_prefix)) {
         why = "of `find-links`";
     }
     return fmt::format("torch comes from `{}`, because {}", torch.source, why);
@@ -67,13 +65,12 @@ std::string why_there(const LockedPackage& torch, const LockedTarget& target) {
 
 /// The value of `torch-backend` that describes a wheel, or "" for a build of unknown make.
 std::string backend_of(const LockedPackage& wheel) {
-    std::string local =
-        pypi::Version::try_parse_lenient(wheel.version).value_or(pypi::Version()).local();
+    std::string local = wheel.version.pep440().value_or(pypi::Version()).local();
     if (wheel.source == "ibm-power" || (wheel.source == "pypi" && local.empty())) {
         return wheel.source;
     }
-    if (local.empty() && wheel.source.starts_with("pytorch-")) {
-        return wheel.source.substr(wheel.source.rfind('-') + 1);
+    if (local.empty() && wheel.source.str().starts_with("pytorch-")) {
+        return wheel.source.str().substr(wheel.source.str().rfind('-') + 1);
     }
     for (const std::string_view kind : {"cpu", "xpu", "cu", "rocm"}) {
         if (local.starts_with(kind)) {
@@ -89,7 +86,7 @@ std::string backend_of(const LockedPackage& wheel) {
 /// Whether the manifest leads to this very build, and not merely to an index with all builds.
 bool was_asked_for(const LockedPackage& torch, const LockedTarget& target,
                    std::string_view backend) {
-    if (!torch.url.empty()) {
+    if (torch.url) {
         return url_asker(target) == nullptr || target.spec.policy.torch_backend == backend;
     }
     return torch.source != "pypi" || target.spec.policy.torch_backend == "cpu";
@@ -104,7 +101,7 @@ TorchSolve judge_given_torch(Solution solution) {
     if (torch == nullptr) {
         return {std::move(solution)};
     }
-    const std::string backend = torch->kind == PackageKind::conda ? "conda" : backend_of(*torch);
+    const std::string backend = torch->is_conda() ? "conda" : backend_of(*torch);
     target.torch_backend = backend.empty() ? "custom" : backend;
     target.torch_backend_reason = why_there(*torch, target);
     if (spec.policy.torch_backend != "auto" && spec.policy.torch_backend != backend &&

@@ -180,14 +180,14 @@ Assignment assignment_of(const World& world, const Solution& solution) {
         if (package.name == "python") {
             continue;
         }
-        const int project = package.name[1] - '0';
+        const int project = package.name.str()[1] - '0';
         const auto& releases = world.releases[project];
         REQUIRE(assignment[project] == -1);
         assignment[project] = static_cast<int>(
             std::find_if(releases.begin(), releases.end(),
                          [&](const Release& release) {
-                             return release.conda == (package.kind == PackageKind::conda) &&
-                                    std::to_string(release.version) == package.version;
+                             return release.conda == package.is_conda() &&
+                                    std::to_string(release.version) == package.version.str();
                          }) -
             releases.begin());
     }
@@ -253,11 +253,12 @@ TEST_CASE("backtracking through many releases reads little beyond them", "[resol
         .spec = {.facts = {.glibc = Level{2, 28}},
                  .python = "3.12",
                  .interpreter = Interpreter::system,
-                 .pypi = {pypi::Requirement::parse("client"), pypi::Requirement::parse("web<2")}}};
+                 .requests = Requests{.pypi = {pypi::Requirement::parse("client"),
+                                               pypi::Requirement::parse("web<2")}}}};
     Reporter silent;
 
     const Resolution resolution = resolve(request, sources, silent);
 
-    CHECK(std::get<Solution>(resolution).target.packages.at(0).version == "500");
+    CHECK(std::get<Solution>(resolution).target.packages.at(0).version.str() == "500");
     CHECK(sources.metadata_reads < 450);
 }
