@@ -40,9 +40,9 @@ void note_how_folders_install(Invocation& invocation, const Manifest& manifest,
 void note_ended_pins(Invocation& invocation, const Manifest& before, const Manifest& after) {
     std::set<std::string> ended;
     for (std::size_t i = 0; i < before.targets.size(); ++i) {
-        for (const auto pins : {&TargetSpec::pypi_pins, &TargetSpec::conda_pins}) {
-            for (const auto& [name, pin] : before.targets[i].*pins) {
-                if (!(after.targets.at(i).*pins).contains(name)) {
+        for (const auto pins : {&SolvePolicy::pypi_pins, &SolvePolicy::conda_pins}) {
+            for (const auto& [name, pin] : before.targets[i].policy.*pins) {
+                if (!(after.targets.at(i).policy.*pins).contains(name)) {
                     ended.insert(fmt::format("`{}` at {}", name, pin.version));
                 }
             }

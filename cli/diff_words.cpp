@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 
+#include "project/locked_fields.hpp"
 #include <algorithm>
 #include <fmt/format.h>
 
@@ -10,32 +11,33 @@ namespace {
 
 /// A wheel's build tag and tags, or a conda package's subdir and build.
 std::string build_of(const LockedPackage& package) {
-    if (package.kind == PackageKind::conda) {
-        return package.subdir + "/" + package.build;
+    if (const LockedConda* conda = package.conda()) {
+        return conda->subdir + "/" + conda->build;
     }
-    const std::size_t start = package.file.find('-', package.file.find('-') + 1);
-    return package.file.ends_with(".whl") && start != std::string::npos
-               ? package.file.substr(start + 1, package.file.size() - start - 5)
-               : package.file;
+    const std::string& file = file_or_blank(package).name;
+    const std::size_t start = file.find('-', file.find('-') + 1);
+    return file.ends_with(".whl") && start != std::string::npos
+               ? file.substr(start + 1, file.size() - start - 5)
+               : file;
 }
 
 std::string side_text(const diff::Change& change, const LockedPackage& package,
                       const LockedPackage& other) {
-    std::vector<std::string> words{package.version};
+    std::vector<std::string> words{package.version.str()};
     if (change.kind == diff::ChangeKind::file) {
         if (build_of(package) != build_of(other)) {
             words.push_back(build_of(package));
-        } else if (package.sha256 != Sha256() && other.sha256 != Sha256()) {
-            words.push_back("sha256:" + package.sha256.hex().substr(0, 12));
+        } else if (file_or_blank(package).sha256 && file_or_blank(other).sha256) {
+            words.push_back("sha256:" + file_or_blank(package).hash().hex().substr(0, 12));
         } else if (change.new_package && &package == &*change.new_package) {
             words.emplace_back("with other contents");
         }
-    } else if (package.kind != other.kind) {
-        words.push_back(fmt::format("({})", to_string(package.kind)));
+    } else if (package.kind() != other.kind()) {
+        words.push_back(fmt::format("({})", to_string(package.kind())));
     }
-    if (!package.source.empty() && !other.source.empty() &&
+    if (!package.source.str().empty() && !other.source.str().empty() &&
         (package.source != other.source || package.url != other.url)) {
-        words.push_back("from " + (package.url.empty() ? package.source : package.url));
+        words.push_back("from " + package.url.value_or(package.source.str()));
     }
     return std::string(trim(join(words, " ")));
 }
@@ -73,7 +75,7 @@ ChangeRow::ChangeRow(const diff::Change& change)
         after = side_text(change, *change.new_package, *change.old_package);
     } else {
         sign = change.new_package ? "+" : "-";
-        (change.new_package ? after : before) = change.package().version;
+        (change.new_package ? after : before) = change.package().version.str();
     }
 }
 

@@ -5,6 +5,7 @@
 #include "cli/lock_report.hpp"
 #include "project/sync_changes.hpp"
 
+#include "project/locked_fields.hpp"
 #include <fmt/format.h>
 
 namespace lockstep::cli {
@@ -25,9 +26,9 @@ void report_change(Console& console, const InstalledChange& change) {
             fmt::format("~ {} {} -> {}", after->name, before->version, after->version),
             Console::Style::yellow);
     } else {
-        console.status_line(
-            fmt::format("~ {} {}, now from {}", after->name, after->version, after->file),
-            Console::Style::yellow);
+        console.status_line(fmt::format("~ {} {}, now from {}", after->name, after->version,
+                                        file_or_blank(*after).name),
+                            Console::Style::yellow);
     }
 }
 
@@ -169,7 +170,7 @@ std::optional<Environment> continued_job(const EnvironmentPlace& place, Invocati
 }
 
 Json version_of(const LockedPackage* package) {
-    return package != nullptr ? Json(package->version) : Json();
+    return package != nullptr ? Json(package->version.str()) : Json();
 }
 
 } // namespace
@@ -283,8 +284,8 @@ Json sync_summary(const SyncOutcome& outcome) {
         for (const auto [before, after] :
              installed_changes(install.replaced, outcome.environment.target)) {
             const LockedPackage& package = after != nullptr ? *after : *before;
-            changes.emplace_back(Json::Object{{"name", package.name},
-                                              {"kind", to_string(package.kind)},
+            changes.emplace_back(Json::Object{{"name", package.name.str()},
+                                              {"kind", to_string(package.kind())},
                                               {"old", version_of(before)},
                                               {"new", version_of(after)}});
         }

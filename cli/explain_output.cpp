@@ -5,6 +5,7 @@
 #include "lockfiles/lock/graph.hpp"
 #include "packages/pypi/wheel_name.hpp"
 
+#include "project/locked_fields.hpp"
 #include <algorithm>
 #include <fmt/format.h>
 
@@ -22,8 +23,8 @@ std::string title() {
 }
 
 std::string version_cell(const LockedPackage& package) {
-    const auto wheel = pypi::WheelName::try_parse(package.file);
-    return package.version +
+    const auto wheel = pypi::WheelName::try_parse(file_or_blank(package).name);
+    return package.version.str() +
            (!wheel         ? " (source)"
             : wheel->build ? fmt::format(" (build {}{})", wheel->build->number, wheel->build->rest)
                            : "");
@@ -33,8 +34,8 @@ std::string download_cell(const PipColumn& column) {
     std::uint64_t size = 0;
     bool is_partial = column.prediction.result.is_partial;
     for (const LockedPackage& package : target_of(column).packages) {
-        size += package.size;
-        is_partial = is_partial || package.size == 0;
+        size += file_or_blank(package).size;
+        is_partial = is_partial || file_or_blank(package).size == 0;
     }
     return column.prediction.failure ? "fails"
            : size == 0               ? "?"
@@ -69,7 +70,7 @@ TextRows version_table(const Explanation& explanation, bool in_full) {
         rows[0].push_back(column.prediction.result.label);
         for (std::size_t i = 1; i <= names.size(); ++i) {
             const LockedPackage* package =
-                diff::counterpart(target_of(column), {.name = rows[i][0]});
+                diff::counterpart(target_of(column), {.name = PackageName::of_project(rows[i][0])});
             rows[i].push_back(package != nullptr ? version_cell(*package) : is_partial ? "?" : "-");
         }
         rows[names.size() + 1].push_back(std::to_string(target_of(column).packages.size()) +
@@ -84,7 +85,7 @@ std::string machine_of(const PipColumn& column) {
     const TargetFacts& facts = target.spec.facts;
     return fmt::format("`{}`: {}{}{}, Python {}", target.spec.name, to_string(facts.platform),
                        facts.glibc ? ", glibc " + facts.glibc->str() : "",
-                       facts.macos ? ", macOS " + facts.macos->str() : "", target.python);
+                       facts.macos ? ", macOS " + facts.macos->str() : "", python_or_blank(target));
 }
 
 std::string variant_in_words(const std::string& variant) {
@@ -108,16 +109,18 @@ std::vector<std::string> remarks(const PipColumn& column) {
     for (const LockedPackage& package : target_of(column).packages) {
         if (std::any_of(spec.requests.pypi.begin(), spec.requests.pypi.end(),
                         [&](const auto& one) { return one.name == package.name; })) {
-            lines.push_back(fmt::format("takes `{}`{}", package.file,
-                                        package.size == 0 ? "" : ", " + format_size(package.size)));
+            lines.push_back(fmt::format("takes `{}`{}", file_or_blank(package).name,
+                                        file_or_blank(package).size == 0
+                                            ? ""
+                                            : ", " + format_size(file_or_blank(package).size)));
         }
-        if (package.yanked) {
-            lines.push_back(
-                fmt::format("`{}` was yanked, and is taken because it is pinned", package.file));
+        if (file_or_blank(package).yanked) {
+            lines.push_back(fmt::format("`{}` was yanked, and is taken because it is pinned",
+                                        file_or_blank(package).name));
         }
-        if (spec.policy.exclude_newer && !package.upload_time) {
+        if (spec.policy.exclude_newer && !file_or_blank(package).upload_time) {
             lines.push_back(fmt::format("`{}` has no upload date, so it may not have existed yet",
-                                        package.file));
+                                        file_or_blank(package).name));
         }
     }
     if (!column.torch_variant.empty()) {
@@ -159,7 +162,7 @@ Json column_json(const PipColumn& column) {
         {"name", spec.name},
         {"platform", to_string(spec.facts.platform)},
         {"glibc", spec.facts.glibc ? Json(spec.facts.glibc->str()) : Json()},
-        {"python", target.python},
+        {"python", python_or_blank(target)},
         {"date", spec.policy.exclude_newer ? Json(spec.policy.exclude_newer->str()) : Json()},
         {"packages", packages},
         {"torch_variant", column.torch_variant.empty() ? Json() : Json(column.torch_variant)},

@@ -23,7 +23,7 @@ Error with_limit_named(const Error& error) {
     const std::string said = error.what() + ('\n' + join(error.causes(), "\n"));
     const std::optional<Shortage> shortage =
         memory_ran_out() ? std::optional(Shortage::memory) : shortage_in(said);
-    if (!shortage || error.code() == ErrorCode::interrupted) {
+    if (!shortage) {
         return error;
     }
     const Error limit = shortage_failure(*shortage);
@@ -61,6 +61,8 @@ Error current_failure() {
     try {
         check_interrupt();
         throw;
+    } catch (const Interrupted&) {
+        return {ErrorCode::interrupted, "interrupted", {}, "run the same command to carry on"};
     } catch (const Error& error) {
         return with_limit_named(error);
     } catch (const fs::filesystem_error& error) {

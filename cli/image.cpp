@@ -9,6 +9,7 @@
 #include "project/sync_target.hpp"
 #include "project/target_sources.hpp"
 
+#include "project/locked_fields.hpp"
 #include <fmt/format.h>
 
 namespace lockstep::cli {
@@ -92,7 +93,7 @@ void plan_image(Invocation& invocation, const deploy::ImageRequest& request) {
     const auto missing = uncached_packages(invocation.cache_dir(), target);
     std::uint64_t bytes = 0;
     for (const LockedPackage* package : missing) {
-        bytes += package->size;
+        bytes += file_or_blank(*package).size;
     }
     invocation.console().status(fmt::format("Would write `{}`: {} of target `{}`, at `{}`",
                                             request.out.string(),

@@ -3,6 +3,7 @@
 #include "cli/lock_view.hpp"
 #include "lockfiles/lock/graph.hpp"
 
+#include "project/locked_fields.hpp"
 #include <fmt/format.h>
 
 namespace lockstep::cli {
@@ -14,10 +15,14 @@ void print_packages(Invocation& invocation, const LockedTarget& section) {
         {"Package", "Version", "Kind", "Source", "Size", with_files ? "File" : "Build"}};
     std::uint64_t total = 0;
     for (const LockedPackage& package : section.packages) {
-        rows.push_back({package.name, package.version + (package.yanked ? " (yanked)" : ""),
-                        std::string(to_string(package.kind)), package.source,
-                        format_size(package.size), with_files ? package.file : package.build});
-        total += package.size;
+        rows.push_back({package.name,
+                        package.version.str() + (file_or_blank(package).yanked ? " (yanked)" : ""),
+                        std::string(to_string(package.kind())), package.source,
+                        format_size(file_or_blank(package).size),
+                        with_files           ? file_or_blank(package).name
+                        : package.is_conda() ? package.conda()->build
+                                             : ""});
+        total += file_or_blank(package).size;
     }
     invocation.console().print_table(rows);
     invocation.console().status(fmt::format("Listed {} of target `{}`, {} to download",

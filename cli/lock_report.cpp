@@ -4,6 +4,7 @@
 #include "cli/diff_output.hpp"
 #include "cli/diff_words.hpp"
 
+#include "project/locked_fields.hpp"
 #include <algorithm>
 #include <fmt/format.h>
 
@@ -11,18 +12,16 @@ namespace lockstep::cli {
 namespace {
 
 const LockedPackage* find_torch(const LockedTarget& target) {
-    const auto found = std::find_if(
-        target.packages.begin(), target.packages.end(), [](const LockedPackage& package) {
-            return (package.kind == PackageKind::conda ? package.provides : package.name) ==
-                   "torch";
-        });
+    const auto found =
+        std::find_if(target.packages.begin(), target.packages.end(),
+                     [](const LockedPackage& package) { return package.installs("torch"); });
     return found == target.packages.end() ? nullptr : &*found;
 }
 
 std::uint64_t download_size(const LockedTarget& target) {
     std::uint64_t size = 0;
     for (const LockedPackage& package : target.packages) {
-        size += package.size;
+        size += file_or_blank(package).size;
     }
     return size;
 }
@@ -35,9 +34,9 @@ std::vector<std::vector<std::string>> target_table(const Lock& lock) {
         {"target", "platform", "python", "torch", "backend", "source", "packages", "download"}};
     for (const LockedTarget& target : lock.targets) {
         const LockedPackage* torch = find_torch(target);
-        rows.push_back({target.spec.name, to_string(target.spec.facts.platform), target.python,
-                        torch != nullptr ? torch->version : "", target.torch_backend,
-                        torch != nullptr ? torch->source : "",
+        rows.push_back({target.spec.name, to_string(target.spec.facts.platform),
+                        python_or_blank(target), torch != nullptr ? torch->version.str() : "",
+                        target.torch_backend, torch != nullptr ? torch->source.str() : "",
                         std::to_string(target.packages.size()),
                         format_size(download_size(target))});
     }
@@ -51,9 +50,9 @@ std::vector<std::vector<std::string>> target_table(const Lock& lock) {
 void print_build_changes(Console& console, const LockedTarget& before, const LockedTarget& after) {
     for (const LockedPackage& package : after.packages) {
         const auto is_same_but_for_environment = [&](const LockedPackage& old) {
-            return std::tie(old.name, old.kind, old.version) ==
-                       std::tie(package.name, package.kind, package.version) &&
-                   old.build_packages != package.build_packages;
+            return old.name == package.name && old.kind() == package.kind() &&
+                   old.version == package.version &&
+                   old.build_packages() != package.build_packages();
         };
         if (package.is_source() && std::any_of(before.packages.begin(), before.packages.end(),
                                                is_same_but_for_environment)) {
@@ -122,15 +121,15 @@ Json lock_summary(const LockOutcome& outcome) {
         const LockedPackage* torch = find_torch(target);
         Json torch_facts;
         if (torch != nullptr) {
-            torch_facts = Json::Object{{"version", torch->version},
-                                       {"source", torch->source},
+            torch_facts = Json::Object{{"version", torch->version.str()},
+                                       {"source", torch->source.str()},
                                        {"backend", target.torch_backend},
                                        {"reason", target.torch_backend_reason}};
         }
         targets.emplace_back(
             Json::Object{{"name", target.spec.name},
                          {"platform", to_string(target.spec.facts.platform)},
-                         {"python", target.python},
+                         {"python", python_or_blank(target)},
                          {"solved", std::count(outcome.solved.begin(), outcome.solved.end(),
                                                target.spec.name) > 0},
                          {"packages", target.packages.size()},

@@ -6,6 +6,7 @@
 #include "lockfiles/target_choice.hpp"
 #include "project/locking.hpp"
 
+#include "platforms/probe/host.hpp"
 #include <fmt/format.h>
 
 namespace lockstep::cli {
@@ -69,8 +70,8 @@ std::vector<const LockedPackage*> named_packages(const LockedTarget& section,
     std::vector<std::string> names;
     for (const LockedPackage& package : section.packages) {
         names.push_back(package.name);
-        if (!package.provides.empty()) {
-            names.push_back(package.provides);
+        if (package.is_conda() && package.project() != nullptr) {
+            names.push_back(*package.project());
         }
     }
     const auto close = nearest(to_lower(name), names);
@@ -80,10 +81,10 @@ std::vector<const LockedPackage*> named_packages(const LockedTarget& section,
 }
 
 std::string package_label(const LockedPackage& package) {
-    const std::string label = package.name + " " + package.version;
-    return package.kind == PackageKind::wheel
+    const std::string label = fmt::format("{} {}", package.name, package.version);
+    return package.kind() == PackageKind::wheel
                ? label
-               : fmt::format("{} ({})", label, to_string(package.kind));
+               : fmt::format("{} ({})", label, to_string(package.kind()));
 }
 
 } // namespace lockstep::cli

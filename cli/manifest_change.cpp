@@ -9,6 +9,7 @@
 #include "cli/lock_report.hpp"
 #include "lockfiles/target_choice.hpp"
 
+#include "platforms/probe/host.hpp"
 #include <fmt/format.h>
 
 namespace lockstep::cli {
@@ -47,7 +48,6 @@ bool is_installed(const Project& project, const EnvironmentChoice& choice,
     return prefix.current() || prefix.is_copy();
 } catch (const Error&) {
     // No target fits this machine, or the path is not lockstep's.
-    check_interrupt();
     return false;
 }
 

@@ -67,7 +67,7 @@ public:
         std::string pins;
         for (const LockedPackage& package : section.packages) {
             if (deploy::is_in_mirror_index(package)) {
-                pins += " " + shell_quote(package.name + "==" + package.version);
+                pins += " " + shell_quote(fmt::format("{}=={}", package.name, package.version));
             }
         }
         const std::string index = shell_quote(address(deploy::mirror_index));
@@ -99,7 +99,7 @@ public:
                 }
             } else if (is_asked_for(graph, *package)) {
                 pins += " " + shell_quote(fmt::format("{}={}={}", package->name, package->version,
-                                                      package->build));
+                                                      package->conda()->build));
             }
         }
         return line + pins;
@@ -110,7 +110,7 @@ private:
     static bool is_asked_for(const DependencyGraph& graph, const LockedPackage& package) {
         const auto edges = graph.dependents(package);
         return edges.empty() || std::any_of(edges.begin(), edges.end(), [](const auto* edge) {
-                   return edge->from == nullptr || edge->from->kind != PackageKind::conda;
+                   return edge->from == nullptr || !edge->from->is_conda();
                });
     }
 
@@ -118,17 +118,18 @@ private:
     static bool is_fixed_by_a_dependent(const DependencyGraph& graph, const LockedPackage& python) {
         const auto edges = graph.dependents(python);
         return std::any_of(edges.begin(), edges.end(), [](const auto* edge) {
-            return edge->from != nullptr && edge->from->kind == PackageKind::conda &&
-                   edge->from->noarch == conda::Noarch::none;
+            return edge->from != nullptr && edge->from->is_conda() &&
+                   edge->from->conda()->noarch == conda::Noarch::none;
         });
     }
 
     std::string file_addresses(const std::vector<const LockedPackage*>& packages) const {
         std::string words;
         for (const LockedPackage* package : packages) {
-            words += " " + shell_quote(fetch::url_below(
-                               address(summary_.sources.at(package->source)),
-                               package->subdir + "/" + percent_encode(package->file, "+!")));
+            words += " " +
+                     shell_quote(fetch::url_below(address(summary_.sources.at(package->source)),
+                                                  package->conda()->subdir + "/" +
+                                                      percent_encode(package->file()->name, "+!")));
         }
         return words;
     }

@@ -32,7 +32,6 @@ bool project_agrees(const Project& project, const LockedTarget& target,
            section_digest(choose_locked_target(project, choice, true, services).target) ==
                section_digest(target);
 } catch (const Error&) {
-    check_interrupt();
     return false;
 }
 
@@ -52,8 +51,7 @@ PackageSources& PackDelivery::sources(PackageSources& usual, const Prefix& prefi
 
 void PackDelivery::prune_snapshots(const Prefix& prefix) try {
     (snapshots_ ? *snapshots_ : snapshots_.emplace(prefix, !dry_run_, reporter_)).prune();
-} catch (const std::exception& error) {
-    check_interrupt();
+} catch (const std::runtime_error& error) {
     reporter_.warning(fmt::format("the folders of earlier packs stay: {}", error.what()),
                       "the next `lockstep sync --from` tries again");
 }
@@ -69,7 +67,7 @@ std::string how_to_run(Invocation& invocation, const Environment& environment) {
     } else if (invocation.has("--target")) {
         command += " --target " + shell_quote(environment.target.spec.name);
     }
-    return command + (environment.target.python.empty() ? " COMMAND" : " python");
+    return command + (environment.target.python ? " python" : " COMMAND");
 }
 
 } // namespace lockstep::cli

@@ -81,7 +81,7 @@ int plan_run(Invocation& invocation, const std::string& place) {
     replace_process(words, invocation.variables());
 }
 
-int run(Invocation& invocation) {
+int run_in_environment(Invocation& invocation) {
     const std::vector<std::string> command = invocation.values("CMD");
     const bool has_image = invocation.has("--image");
     if (has_image) {
@@ -123,7 +123,7 @@ Command run_command() {
             .summary = "Run a program in the environment",
             .details = run_details,
             .options = options,
-            .run = run,
+            .run = run_in_environment,
             .failure_status = exit_own_failure};
 }
 

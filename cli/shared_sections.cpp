@@ -5,6 +5,7 @@
 #include "lockfiles/target_choice.hpp"
 #include "project/sync_target.hpp"
 
+#include "platforms/probe/host.hpp"
 #include <fmt/format.h>
 
 namespace lockstep::cli {

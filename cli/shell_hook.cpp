@@ -36,7 +36,7 @@ int print_activation(Invocation& invocation) {
 
 int shell_hook(Invocation& invocation) try {
     return print_activation(invocation);
-} catch (const Error&) {
+} catch (const std::exception&) {
     // `eval` of nothing succeeds, and a job's script would go on with the host's Python.
     if (!invocation.json()) {
         invocation.console().write("false;\n");

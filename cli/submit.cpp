@@ -9,6 +9,7 @@
 #include "deploy/slurm/job_packs.hpp"
 #include "project/target_sources.hpp"
 
+#include "base/interrupt.hpp"
 #include <algorithm>
 #include <fmt/format.h>
 
@@ -166,14 +167,18 @@ int queue_jobs(Invocation& invocation, const Project& project, const std::vector
         }
         submission.folder = out.empty() ? slurm::make_submission_folder(project.directory()) : out;
         slurm::submit_jobs(scheduler, plans_in(submission.folder, jobs), submission);
+    } catch (const Interrupted&) {
+        withdraw_unqueued(jobs, submission);
+        invocation.console().note(
+            submission.folder.empty()
+                ? "no job was submitted"
+                : "sbatch was interrupted; if it had queued its job, that fails as it starts");
+        if (submission.jobs.empty()) {
+            throw;
+        }
+        return abandon_jobs(invocation, submission, Error(ErrorCode::interrupted, "interrupted"));
     } catch (const Error& error) {
         withdraw_unqueued(jobs, submission);
-        if (error.code() == ErrorCode::interrupted) {
-            invocation.console().note(
-                submission.folder.empty()
-                    ? "no job was submitted"
-                    : "sbatch was interrupted; if it had queued its job, that fails as it starts");
-        }
         if (submission.jobs.empty()) {
             throw;
         }

@@ -186,12 +186,13 @@ int follow_jobs(Invocation& invocation, const slurm::Scheduler& scheduler,
     std::vector<JobWatch> watches = watches_of(scheduler, submission);
     try {
         JobRelay(invocation, watches).until_all_are_over();
-    } catch (const Error& error) {
+    } catch (const Interrupted&) {
         std::vector<std::string> standing;
-        if (error.code() == ErrorCode::interrupted) {
-            std::ranges::transform(watches, std::back_inserter(standing), standing_of);
-        }
-        return abandon_jobs(invocation, submission, error, standing);
+        std::ranges::transform(watches, std::back_inserter(standing), standing_of);
+        return abandon_jobs(invocation, submission, Error(ErrorCode::interrupted, "interrupted"),
+                            standing);
+    } catch (const Error& error) {
+        return abandon_jobs(invocation, submission, error);
     }
     return show_job_results(invocation, submission, watches);
 }

@@ -12,6 +12,7 @@
 #include "deploy/slurm/job_packs.hpp"
 #include "project/sync_target.hpp"
 
+#include "platforms/probe/host.hpp"
 #include <fmt/format.h>
 
 namespace lockstep::cli {

@@ -109,7 +109,7 @@ void add_all_roots(Forest& forest, const DependencyGraph& graph, const LockedTar
 }
 
 Json reference(const LockedPackage& package) {
-    return Json::Object{{"name", package.name}, {"kind", to_string(package.kind)}};
+    return Json::Object{{"name", package.name.str()}, {"kind", to_string(package.kind())}};
 }
 
 Json tree_json(const Forest& forest, const DependencyGraph& graph, const LockedTarget& section) {

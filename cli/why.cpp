@@ -6,6 +6,7 @@
 #include "project/project.hpp"
 #include "project/target_sources.hpp"
 
+#include "project/locked_fields.hpp"
 #include <algorithm>
 #include <fmt/format.h>
 
@@ -25,10 +26,6 @@ std::vector<std::string> path_above(const DependencyGraph& graph, const Edge& ed
     return names;
 }
 
-bool is_torch(const LockedPackage& package) {
-    return (package.kind == PackageKind::conda ? package.provides : package.name) == "torch";
-}
-
 Json reasons_json(const DependencyGraph& graph, const LockedPackage& package) {
     Json requested;
     Json::Array dependents;
@@ -37,9 +34,9 @@ Json reasons_json(const DependencyGraph& graph, const LockedPackage& package) {
             requested = edge->requirement;
             continue;
         }
-        dependents.emplace_back(Json::Object{{"name", edge->from->name},
-                                             {"version", edge->from->version},
-                                             {"kind", to_string(edge->from->kind)},
+        dependents.emplace_back(Json::Object{{"name", edge->from->name.str()},
+                                             {"version", edge->from->version.str()},
+                                             {"kind", to_string(edge->from->kind())},
                                              {"requirement", edge->requirement},
                                              {"path", path_above(graph, *edge)}});
     }
@@ -57,19 +54,20 @@ std::string reason_line(const DependencyGraph& graph, const Edge& edge) {
 
 void print_build_environment(Console& console, const LockedTarget& section,
                              const LockedPackage& package) {
-    if (!package.commit.empty()) {
-        console.print("  it is locked at commit " + package.commit);
+    if (const LockedGit* git = package.git()) {
+        console.print("  it is locked at commit " + git->commit);
     }
     std::vector<std::string> tools;
-    for (const LockedPackage& tool : package.build_packages) {
+    for (const LockedPackage& tool : package.build_packages()) {
         if (std::none_of(section.packages.begin(), section.packages.end(),
                          [&](const LockedPackage& own) {
-                             return own.name == tool.name && own.sha256 == tool.sha256;
+                             return own.name == tool.name &&
+                                    file_or_blank(own).sha256 == file_or_blank(tool).sha256;
                          })) {
-            tools.push_back(tool.name + " " + tool.version);
+            tools.push_back(fmt::format("{} {}", tool.name, tool.version));
         }
     }
-    if (const std::size_t shared = package.build_packages.size() - tools.size(); shared > 0) {
+    if (const std::size_t shared = package.build_packages().size() - tools.size(); shared > 0) {
         tools.push_back(count_of(shared, "package") + " of the target");
     }
     if (!tools.empty()) {
@@ -79,11 +77,12 @@ void print_build_environment(Console& console, const LockedTarget& section,
 
 void print_reasons(Console& console, const LockedTarget& section, const DependencyGraph& graph,
                    const LockedPackage& package) {
-    const bool is_renamed = !package.provides.empty() && package.provides != package.name;
-    console.print(fmt::format("{} from {}{}", package_label(package),
-                              package.url.empty() ? package.source : package.url,
-                              is_renamed ? ", which provides `" + package.provides + "`" : ""),
-                  Console::Style::bold);
+    const bool is_renamed = package.project() != nullptr && *package.project() != package.name;
+    console.print(
+        fmt::format("{} from {}{}", package_label(package),
+                    package.url.value_or(package.source.str()),
+                    is_renamed ? ", which provides `" + package.project()->str() + "`" : ""),
+        Console::Style::bold);
     const auto edges = graph.dependents(package);
     for (const Edge* edge : edges) {
         console.print(reason_line(graph, *edge));
@@ -92,7 +91,7 @@ void print_reasons(Console& console, const LockedTarget& section, const Dependen
         console.print("  no package needs it by name; the solve added it");
     }
     print_build_environment(console, section, package);
-    if (is_torch(package) && !section.torch_backend_reason.empty()) {
+    if (package.installs("torch") && !section.torch_backend_reason.empty()) {
         console.print(fmt::format("  the backend is `{}`: {}", section.torch_backend,
                                   section.torch_backend_reason));
     }
@@ -107,9 +106,7 @@ Newer newer_versions(Invocation& invocation, const LockedTarget& section,
     return variance::why_not_newer(section, package,
                                    target_sources(invocation.fetcher(), section.spec, directory));
 } catch (const Error& error) {
-    if (error.code() == ErrorCode::interrupted) {
-        throw;
-    }
+
     invocation.console().note(
         fmt::format("newer versions of {} were not looked into: {}", package.name, error.what()));
     return std::nullopt;
@@ -149,7 +146,7 @@ int why(Invocation& invocation) {
             continue;
         }
         print_reasons(invocation.console(), section, graph, *package);
-        if (!package->url.empty()) {
+        if (package->url) {
             continue;
         }
         if (const Newer newer = newer_versions(invocation, section, *package)) {

@@ -8,6 +8,7 @@
 #include "project/installed_files.hpp"
 #include "project/project.hpp"
 
+#include "platforms/probe/host.hpp"
 #include <algorithm>
 #include <fmt/format.h>
 

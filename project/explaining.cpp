@@ -12,6 +12,8 @@
 #include "project/project.hpp"
 #include "project/target_sources.hpp"
 
+#include "platforms/probe/host.hpp"
+#include "project/locked_fields.hpp"
 #include <algorithm>
 #include <fmt/format.h>
 
@@ -60,7 +62,7 @@ std::vector<TargetSpec> manifest_machines(const Project& project, const ExplainO
         if (spec.python.empty() || !is_digit(spec.python[0])) {
             const auto lock = project.read_lock_if_present();
             const LockedTarget* locked = lock ? lock->find(spec.name) : nullptr;
-            spec.python = locked != nullptr ? locked->python : spec.python;
+            spec.python = locked != nullptr ? python_or_blank(*locked) : spec.python;
         }
     }
     return specs;
@@ -103,11 +105,17 @@ TargetSpec as_pip_sees(const TargetSpec& target, const ExplainOptions& options) 
         .python = is_overridden           ? parse_python_setting(options.python)
                   : target.python.empty() ? default_python
                                           : target.python,
-        .pypi = options.requests.empty() ? target.pypi : std::vector<pypi::Requirement>{},
-        .indexes = options.indexes.empty() ? target.indexes : options.indexes,
-        .find_links = options.find_links.empty() ? target.find_links : options.find_links,
-        .sources = target.sources,
-        .credentials = target.credentials};
+        .sources =
+            SourceSettings{.indexes =
+                               options.indexes.empty() ? target.sources.indexes : options.indexes,
+                           .find_links = options.find_links.empty() ? target.sources.find_links
+                                                                    : options.find_links,
+                           .addresses = target.sources.addresses,
+                           .credentials = target.sources.credentials},
+        .manifest = target.manifest};
+    if (options.requests.empty()) {
+        spec.requests.pypi = target.requests.pypi;
+    }
     for (const std::string& request : options.requests) {
         spec.requests.pypi.push_back(pypi::Requirement::parse(request));
     }
@@ -138,11 +146,12 @@ std::vector<TargetSpec> column_specs(const std::optional<Project>& project,
 }
 
 std::string torch_variant(const LockedTarget& target) {
-    const LockedPackage* torch = diff::counterpart(target, {.name = "torch"});
+    const LockedPackage* torch =
+        diff::counterpart(target, {.name = PackageName::of_project("torch")});
     if (torch == nullptr) {
         return "";
     }
-    const auto version = pypi::Version::parse(torch->version);
+    const auto version = pypi::Version::parse(torch->version.str());
     if (!version.local().empty() || torch->source != "pypi" || version.release_size() < 2) {
         return version.local();
     }
@@ -167,7 +176,8 @@ std::vector<diff::Cause> passed_over(const pip::Prediction& prediction, Sources&
     }
     std::vector<diff::Cause> causes;
     for (const pypi::Requirement& request : requests) {
-        const LockedPackage none{.name = request.name, .version = "0"};
+        const LockedPackage none{.name = PackageName::of_project(request.name),
+                                 .version = pypi::Version::parse("0")};
         const LockedPackage* chosen = diff::counterpart(prediction.result.target, none);
         if (chosen == nullptr && !prediction.failure) {
             continue;

@@ -10,6 +10,7 @@
 #include "lockfiles/lock/secrets.hpp"
 #include "project/target_sources.hpp"
 
+#include "project/locked_fields.hpp"
 #include <algorithm>
 #include <fmt/format.h>
 #include <set>
@@ -49,11 +50,11 @@ struct SourceView {
 };
 
 SourceKind source_kind_of(const LockedPackage& package) {
-    if (package.kind == PackageKind::conda) {
+    if (package.is_conda()) {
         return SourceKind::channel;
     }
-    return package.source.starts_with(find_links_prefix) ? SourceKind::find_links
-                                                         : SourceKind::index;
+    return package.source.str().starts_with(find_links_prefix) ? SourceKind::find_links
+                                                               : SourceKind::index;
 }
 
 /// `git+URL@REF` without `git+` and the revision.
@@ -65,11 +66,12 @@ std::string repository_written(std::string_view url) {
 
 /// PyPI redirects this form to the file's permanent address, which holds a hash that locks lack.
 std::string predictable_pypi_url(const std::string& index, const LockedPackage& package) {
-    const auto parts = split(package.file, '-');
-    const bool is_wheel = package.kind == PackageKind::wheel && parts.size() >= 5;
-    return resolve_url(
-        index, fmt::format("/packages/{}/{}/{}/{}", is_wheel ? parts[parts.size() - 3] : "source",
-                           package.name.front(), package.name, percent_encode(package.file)));
+    const auto parts = split(file_or_blank(package).name, '-');
+    const bool is_wheel = package.kind() == PackageKind::wheel && parts.size() >= 5;
+    return resolve_url(index, fmt::format("/packages/{}/{}/{}/{}",
+                                          is_wheel ? parts[parts.size() - 3] : "source",
+                                          package.name.str().front(), package.name,
+                                          percent_encode(file_or_blank(package).name)));
 }
 
 /// Finds the addresses of one target.
@@ -126,7 +128,7 @@ private:
 
     ExportedPackage exported(const LockedPackage& package) {
         const ExportFormat format = request_.format;
-        const bool is_conda = package.kind == PackageKind::conda;
+        const bool is_conda = package.is_conda();
         const bool wants_file =
             format == ExportFormat::conda_lock ||
             format == (is_conda ? ExportFormat::conda_explicit : ExportFormat::pylock);
@@ -135,12 +137,13 @@ private:
             return result;
         }
         try {
-            if (!package.url.empty()) {
+            if (package.url) {
                 result.file = direct_place(package);
             } else if (is_conda) {
                 result.file.url =
                     fetch::url_below(source_place(package.source, SourceKind::channel).url,
-                                     package.subdir + "/" + percent_encode(package.file, "+!"));
+                                     package.conda()->subdir + "/" +
+                                         percent_encode(file_or_blank(package).name, "+!"));
             } else {
                 add_listed(result, wants_file);
             }
@@ -208,10 +211,10 @@ private:
     }
 
     ExportPlace direct_place(const LockedPackage& package) const {
-        const std::string location(fetch::without_fragment(package.url));
-        const bool is_git = package.kind == PackageKind::git;
+        const std::string location(fetch::without_fragment(package.url.value_or("")));
+        const bool is_git = package.kind() == PackageKind::git;
         const std::string written = is_git ? repository_written(location) : location;
-        if (request_.mirror_addresses && !is_git && package.kind != PackageKind::path) {
+        if (request_.mirror_addresses && !is_git && package.kind() != PackageKind::path) {
             if (const auto address = here_.locate_file(written); address.is_mirrored) {
                 return place_of(mirrored_link(package, written).value_or(address.url), "");
             }
@@ -232,8 +235,9 @@ private:
             return std::nullopt;
         }
         for (const pypi::IndexFile& file : sources_here_.index(index).files(package.name)) {
-            if (file.filename == package.file &&
-                file.sha256.value_or(package.sha256) == package.sha256) {
+            if (file.filename == file_or_blank(package).name &&
+                file.sha256.value_or(file_or_blank(package).hash()) ==
+                    file_or_blank(package).hash()) {
                 return file.url;
             }
         }
@@ -253,9 +257,9 @@ private:
             return {predictable_pypi_url(home, package)};
         }
         // PyTorch keeps the builds of a variant in that variant's folder.
-        if (written.empty() && package.source.starts_with("pytorch-") &&
-            package.version.ends_with("+" + url_filename(home))) {
-            return {fetch::url_below(home, percent_encode(package.file))};
+        if (written.empty() && package.source.str().starts_with("pytorch-") &&
+            package.version.str().ends_with("+" + url_filename(home))) {
+            return {fetch::url_below(home, percent_encode(file_or_blank(package).name))};
         }
         const std::string shown = fetch::shown_url(package.source);
         note_once(fmt::format("asking `{}` itself for its addresses, not its mirror", shown));
@@ -269,21 +273,24 @@ private:
 
     static std::string link_in(PackageSources& sources, const LockedPackage& package) {
         for (const pypi::IndexFile& file : sources.index(package.source).files(package.name)) {
-            if (file.filename != package.file) {
+            if (file.filename != file_or_blank(package).name) {
                 continue;
             }
-            if (file.sha256.value_or(package.sha256) != package.sha256) {
+            if (file.sha256.value_or(file_or_blank(package).hash()) !=
+                file_or_blank(package).hash()) {
                 throw Error(ErrorCode::hash_mismatch,
-                            fmt::format("`{}` has changed since it was locked", package.file), {},
+                            fmt::format("`{}` has changed since it was locked",
+                                        file_or_blank(package).name),
+                            {},
                             "if you trust the change, run `lockstep lock --upgrade-package " +
-                                package.name + "`");
+                                package.name.str() + "`");
             }
             return file.url;
         }
         throw Error(ErrorCode::not_found,
                     fmt::format("`{}` does not list `{}`", fetch::shown_url(package.source),
-                                printable(package.file)),
-                    {}, "run `lockstep lock --upgrade-package " + package.name + "`");
+                                printable(file_or_blank(package).name)),
+                    {}, "run `lockstep lock --upgrade-package " + package.name.str() + "`");
     }
 
     /// `written` is what the manifest says of the place, or of the source that `url` lies in.

@@ -6,6 +6,8 @@
 #include "project/diff_operands.hpp"
 #include "project/project.hpp"
 
+#include "platforms/probe/host.hpp"
+#include "project/locked_fields.hpp"
 #include <algorithm>
 #include <fmt/format.h>
 
@@ -42,7 +44,7 @@ public:
         const diff::Snapshot* side = only_side_of(other_);
         const bool follows = operand_.target.empty() && side != nullptr && side->knows_platform;
         TargetSpec target = follows ? target_of(*side) : name_.empty() ? unnamed() : named();
-        if (side != nullptr && !side->target.python.empty() &&
+        if (side != nullptr && side->target.python &&
             (target.python.empty() || !is_digit(target.python[0]))) {
             target.python = python_of(*side);
         }
@@ -79,7 +81,7 @@ private:
     }
 
     static std::string python_of(const diff::Snapshot& side) {
-        const std::string& python = side.target.python;
+        const std::string python = python_or_blank(side.target);
         return python + (!python.empty() && side.target.spec.python.ends_with('t') ? "t" : "");
     }
 

@@ -12,6 +12,8 @@
 #include "project/sync_target.hpp"
 #include "project/target_sources.hpp"
 
+#include "platforms/probe/host.hpp"
+#include "project/locked_fields.hpp"
 #include <algorithm>
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -109,7 +111,7 @@ public:
     bool builds_others_source() const {
         const PackageSupply packages = supply(tree_options());
         return std::ranges::any_of(chosen_.target.packages, [&](const LockedPackage& package) {
-            return package.is_source() && package.kind != PackageKind::path &&
+            return package.is_source() && package.kind() != PackageKind::path &&
                    !is_built(build_recipe(chosen_.target, package, packages), packages.cache_dir);
         });
     }
@@ -162,7 +164,6 @@ private:
         }
     } catch (const Error& error) {
         // Whoever may only read an environment can still use it.
-        check_interrupt();
         services_.reporter.detail(error.what());
     }
 
@@ -241,7 +242,7 @@ private:
         }
         for (const LockedPackage& package : files_to_fetch(chosen_.target, supply(options))) {
             ++outcome.summary.downloaded_packages;
-            outcome.summary.downloaded_bytes += package.size;
+            outcome.summary.downloaded_bytes += file_or_blank(package).size;
         }
         return outcome;
     }
@@ -314,7 +315,6 @@ bool is_synced(const Project& project, EnvironmentChoice choice, const SyncServi
     choice.locked = true;
     return Sync(project, {.choice = choice}, Occasion::needed, services).is_current();
 } catch (const Error&) {
-    check_interrupt();
     return false;
 }
 

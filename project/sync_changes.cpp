@@ -1,5 +1,6 @@
 #include "project/sync_changes.hpp"
 
+#include "project/locked_fields.hpp"
 #include <map>
 
 namespace lockstep {
@@ -10,16 +11,16 @@ std::vector<InstalledChange> installed_changes(const std::optional<LockedTarget>
     std::map<std::pair<std::string, PackageKind>, InstalledChange> pairs;
     if (before) {
         for (const LockedPackage& package : before->packages) {
-            pairs[{package.name, package.kind}].before = &package;
+            pairs[{package.name, package.kind()}].before = &package;
         }
     }
     for (const LockedPackage& package : after.packages) {
-        pairs[{package.name, package.kind}].after = &package;
+        pairs[{package.name, package.kind()}].after = &package;
     }
     std::vector<InstalledChange> changes;
     for (const auto& [key, pair] : pairs) {
         if (pair.before == nullptr || pair.after == nullptr ||
-            pair.before->sha256 != pair.after->sha256) {
+            file_or_blank(*pair.before).sha256 != file_or_blank(*pair.after).sha256) {
             changes.push_back(pair);
         }
     }

@@ -137,7 +137,6 @@ bool has_changed_files(const fs::path& tree, std::set<std::string> packages,
     });
 } catch (const std::runtime_error&) {
     // It may be another user's, or be changing.
-    check_interrupt();
     return false;
 }
 

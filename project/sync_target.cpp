@@ -2,6 +2,7 @@
 
 #include "project/turn.hpp"
 
+#include "platforms/probe/host.hpp"
 #include <fmt/format.h>
 #include <set>
 

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "fetch/fetcher.hpp"
+#include "install/tree.hpp"
+
+namespace lockstep {
+
+struct LockOutcome;
+struct SyncOutcome;
+
+/// What one command runs with: the settings that all commands share, and the services that follow
+/// from them. Every workflow takes it.
+class Session {
+public:
+    Session(Variables environment, Reporter& listener)
+        : variables(std::move(environment)), reporter(listener) {}
+
+    Variables variables;
+    Reporter& reporter;
+    std::vector<std::string> named_targets; ///< each `--target`, as typed
+    std::vector<std::string> mirrors;       ///< each `NAME=URL`
+    bool offline = false;
+    bool no_config = false;
+    bool refresh = false;
+    bool no_build = false; ///< fail rather than run a source package's code
+    bool dry_run = false;
+
+    // A workflow tells of its steps through these, as each ends.
+    std::function<void(const std::string&)> on_step = [](const auto&) {};
+    std::function<void(const LockOutcome&)> on_lock = [](const auto&) {};
+    std::function<void(const SyncOutcome&)> on_sync = [](const auto&) {};
+    /// A secret has been added to `variables`.
+    std::function<void()> on_secret = [] {};
+
+    /// The last `--target`, else `LOCKSTEP_TARGET`, else "".
+    std::string target() const;
+    /// For commands that take several: all of those, split at commas.
+    std::vector<std::string> targets() const;
+
+    fs::path cache_dir() const { return default_cache_dir(variables); }
+    FetchSettings fetch_settings() const;
+    /// Made on first use, which must not be on a worker thread. Later changes to the settings do
+    /// not reach it.
+    Fetcher& fetcher() const;
+    PackageSupply supply(PackageSources& sources,
+                         const std::optional<SystemPython>& system_python = {}) const;
+    /// Ends the fetcher's work, if there is one, so that the process can leave without destructors.
+    void close() const;
+
+private:
+    mutable std::unique_ptr<Fetcher> fetcher_;
+};
+
+} // namespace lockstep
