@@ -1,3 +1,14 @@
+// platforms/: what a kind of machine can run. Apart from probe/, it is values and tables.
+//
+// TargetFacts describes the machines of a target. The rest answers questions about such facts:
+//   acceptance     which wheel tags, marker values and virtual conda packages they have
+//   cpu_levels     the names and order of instruction sets
+//   numerics       the variables that `numerics = "strict"` sets
+//   torch_builds   the table of torch's releases and variants, from torch_builds.toml
+//   torch_choice   which of those variants suits a target, and why the others do not
+//
+// probe/ is a library of its own, and the only code that looks at the present machine: its
+// processor, GPUs, Slurm job and hazardous variables. Pure code sees it through HostFacts.
 #pragma once
 
 #include <compare>

@@ -184,9 +184,10 @@ std::optional<TomlValue> LockText::quick_section(std::string_view name) const {
 }
 
 Error edited(const TomlValue& section, const TomlValue& place, std::string cause) {
-    return place.error("the section of target `" + section.key + "` was edited or badly merged",
-                       {std::move(cause)},
-                       fmt::format("change lockstep.toml, never the lock; {}", restore_hint));
+    return place.error(
+        "the section of target `" + section.key + "` was edited or badly merged",
+        {std::move(cause)},
+        fmt::format("change {}, never the lock; {}", ManifestFile().name, restore_hint));
 }
 
 LockedTarget read_checked(const TomlValue& section) {
@@ -231,9 +232,11 @@ std::string render_lock(const Lock& lock) {
     for (const LockedTarget& target : lock.targets) {
         targets.emplace(target.spec.name, &target);
     }
-    std::string out = fmt::format("version = {}\n# Written by `lockstep lock`. Commit this file; "
-                                  "to change it, edit lockstep.toml.\ntargets = [\n",
-                                  lock_version);
+    std::string out = fmt::format(
+        "version = {}\n# Written by `lockstep lock`. Commit this file; "
+        "to change it, edit {}.\ntargets = [\n",
+        lock_version,
+        (targets.empty() ? ManifestFile() : targets.begin()->second->spec.manifest).name);
     for (const auto& entry : targets) {
         out += "    " + toml_quote(entry.first) + ",\n";
     }

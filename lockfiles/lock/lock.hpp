@@ -1,3 +1,17 @@
+// lockfiles/: what a project asks for, and what it got. All of it is pure: bytes in, values out.
+//
+//   spec/      TargetSpec: one machine with its Requests, sources and policy. settings.cpp is the
+//              table of its keys, by which a manifest is read, a lock is written, and freshness
+//              tells whether the two still agree.
+//   manifest/  Manifest: a TargetSpec for each target, with the shared settings folded in. Also
+//              the edits of `add`, `remove` and `probe --add`, which keep the user's layout.
+//   lock/      Lock: a section, LockedTarget, for each target. A section holds its TargetSpec and
+//              the LockedPackages that the resolver chose. section.cpp is the table of their keys.
+//   target_choice picks the target that fits a machine.
+//
+// A section stands alone and carries a digest of its values, so it is checked, merged and installed
+// without the others. The same value gives the same bytes, and defaults are not written, so a new
+// key leaves old digests as they are. docs/lock.md states the format.
 #pragma once
 
 #include "lockfiles/lock/package.hpp"

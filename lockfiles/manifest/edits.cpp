@@ -108,12 +108,12 @@ std::string merged(RequestList list, const std::string& entry, const std::string
     return request.str() == old.str() ? entry : request.str();
 }
 
-void check_request(RequestList list, const std::string& request) {
+void check_request(RequestList list, const std::string& request, const ManifestFile& manifest) {
     try {
         if (RequestName::of(list, request).name == "python" && list == RequestList::pypi) {
             throw Error(ErrorCode::usage, "Python itself is not a package to add", {},
-                        "choose it with `lockstep init --python 3.12`, or the `python` line of "
-                        "lockstep.toml");
+                        "choose it with `lockstep init --python 3.12`, or the `python` line of " +
+                            manifest.name);
         }
     } catch (const Error& failure) {
         throw Error(ErrorCode::usage, without_secrets(failure.what()), failure.causes(),
@@ -203,7 +203,8 @@ void expect_same_facts(const TargetSpec& present, TargetFacts facts) {
     if (!changes.empty()) {
         throw Error(ErrorCode::conflict, "there is already a target `" + present.name + "`",
                     {"on this machine, " + list_in_words(changes)},
-                    "choose another name, or replace its facts in lockstep.toml with:\n" +
+                    "choose another name, or replace its facts in " + present.manifest.name +
+                        " with:\n" +
                         std::string(trim(target_block(present.name, stated_facts(facts)))));
     }
 }
@@ -228,13 +229,13 @@ void end_editable(TomlEditor& editor, const std::string& name) {
 
 std::string add_requests(std::string_view bytes, const std::string& file, const std::string& target,
                          RequestList list, const std::vector<std::string>& requests) {
-    parse_manifest(bytes, file);
+    const Manifest manifest = parse_manifest(bytes, file);
     TomlEditor editor(bytes, file);
     const Scope scope(editor, target);
     std::set<std::string> added;
     for (const std::string& typed : requests) {
         const std::string request(trim(typed));
-        check_request(list, request);
+        check_request(list, request, manifest.shared.manifest);
         const TomlValue* present = scope.find(key_of(list), [&](const std::string& other) {
             return identity(list, other) == identity(list, request);
         });

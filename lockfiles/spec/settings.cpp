@@ -254,7 +254,7 @@ std::string parse_python_setting(const std::string& text) {
     const std::string threads = rest.ends_with('t') ? "t" : "";
     rest.remove_suffix(rest.ends_with(".*") ? 2 : threads.size());
     const auto version = pypi::Version::try_parse(rest);
-    if (!version || version->release().size() > 3 || version->release().front() > 9) {
+    if (!version || version->release_size() > 3 || version->number(0) > 9) {
         throw invalid("`" + text + "` is not a Python version",
                       R"(write "3.12", "3.12.4", "3.13t" or a range such as ">=3.11,<3.14")");
     }
