@@ -61,7 +61,7 @@ int add(Invocation& invocation) {
             "put quotes around the whole request, as in `lockstep add \"NAME @ ./folder\"`");
     }
     const Project project = Project::find(fs::current_path());
-    ProjectTurn turn(project, invocation.dry_run(), invocation.console());
+    ProjectTurn turn(project, invocation.dry_run, invocation.console());
     const std::string before = manifest_bytes(project);
     const std::string target = edited_target(invocation, project);
     std::vector<std::string> requests =

@@ -210,15 +210,15 @@ int run_bench(Invocation& invocation) {
     }
     const bool has_image = invocation.has("--image");
     check_launcher_and_image(invocation);
-    if (has_image && invocation.dry_run()) {
+    if (has_image && invocation.dry_run) {
         used_image_format(invocation);
         console.status(fmt::format("Would run the benchmark in `{}`", invocation.value("--image")));
         return exit_done;
     }
     const auto [environment, variables] =
         has_image ? enter_image(invocation, {file, options.script})
-                  : EnteredImage{environment_for_program(invocation), invocation.variables()};
-    if (invocation.dry_run()) {
+                  : EnteredImage{environment_for_program(invocation), invocation.variables};
+    if (invocation.dry_run) {
         console.status(
             fmt::format("Would run the benchmark in `{}`", shown_path(environment.prefix)));
         return exit_done;
@@ -253,7 +253,7 @@ Json check_torch(Invocation& invocation, const Environment& environment) {
     Console& console = invocation.console();
     bench::Run run;
     try {
-        run = check_installation(subject_of(environment, invocation.variables()), console);
+        run = check_installation(subject_of(environment, invocation.variables), console);
     } catch (const Error& error) {
         throw error.within("the environment is installed, but its check failed");
     }

@@ -92,11 +92,11 @@ void write_form(Invocation& invocation, const char* option,
                 std::string (*render)(const bench::Comparison&),
                 const bench::Comparison& comparison) {
     if (const std::string file = invocation.value(option); !file.empty()) {
-        if (!invocation.dry_run()) {
+        if (!invocation.dry_run) {
             write_file_atomically(file, render(comparison));
         }
         invocation.console().status(
-            fmt::format("{} `{}`", invocation.dry_run() ? "Would write" : "Wrote", file));
+            fmt::format("{} `{}`", invocation.dry_run ? "Would write" : "Wrote", file));
     }
 }
 

@@ -20,7 +20,7 @@ Examples:
   lockstep cache prune --dry-run    see what could be freed)";
 
 StoreChange change_of(const Invocation& invocation) {
-    return invocation.dry_run() ? StoreChange::dry_run : StoreChange::apply;
+    return invocation.dry_run ? StoreChange::dry_run : StoreChange::apply;
 }
 
 std::string in_words(const StoreUsage& usage) {
@@ -126,7 +126,7 @@ int check(Invocation& invocation) {
         return exit_done;
     }
     console.warning(
-        fmt::format("{} {} from the cache", invocation.dry_run() ? "would remove" : "removed",
+        fmt::format("{} {} from the cache", invocation.dry_run ? "would remove" : "removed",
                     count_of(damaged.size(), "damaged package")),
         "environments may share the damaged files; run `lockstep verify --repair` in each");
     return exit_no;
@@ -137,9 +137,9 @@ int prune(Invocation& invocation) {
     const StoreUsage freed = prune_everything(invocation, change_of(invocation));
     console.end();
     console.status(
-        fmt::format("{} {}", invocation.dry_run() ? "Would remove" : "Removed", in_words(freed)));
+        fmt::format("{} {}", invocation.dry_run ? "Would remove" : "Removed", in_words(freed)));
     if (invocation.json()) {
-        console.print_json(to_json(freed).set("dry_run", invocation.dry_run()));
+        console.print_json(to_json(freed).set("dry_run", invocation.dry_run));
     }
     return exit_done;
 }

@@ -56,7 +56,7 @@ int run_diff(Invocation& invocation) {
                                      .all_extras = invocation.has("--all-extras"),
                                      .all_groups = invocation.has("--all-groups")};
     const auto comparisons =
-        compare_operands(old_side, new_side, {invocation.target(), invocation.variables(), parts},
+        compare_operands(old_side, new_side, {invocation.target(), invocation.variables, parts},
                          [&]() -> Fetcher& { return invocation.fetcher(); });
     show_comparisons(invocation, format, comparisons);
     if (invocation.json() && invocation.has("--out")) {

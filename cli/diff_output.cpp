@@ -200,7 +200,7 @@ void deliver(Invocation& invocation, const std::string& rendered) {
     const std::string file = invocation.value("--out");
     if (file.empty()) {
         invocation.console().write(document);
-    } else if (!invocation.dry_run()) {
+    } else if (!invocation.dry_run) {
         write_file_atomically(file, document);
         invocation.console().status("Wrote " + file);
     }

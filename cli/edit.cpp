@@ -47,11 +47,11 @@ void begin_edit(Invocation& invocation, const Prefix& prefix, const Environment&
         }
     }
     Console& console = invocation.console();
-    if (!invocation.dry_run()) {
+    if (!invocation.dry_run) {
         const FileLock lock = prefix.lock(console);
         open_for_editing(prefix, prefix.current().value(), packages);
     }
-    console.status(fmt::format("{} {} for editing", invocation.dry_run() ? "Would open" : "Opened",
+    console.status(fmt::format("{} {} for editing", invocation.dry_run ? "Would open" : "Opened",
                                packages_in_words(packages)));
 }
 
@@ -64,16 +64,15 @@ void undo_edit(Invocation& invocation, const Prefix& prefix, std::set<std::strin
         console.status(fmt::format("Kept {}, which is not open for editing", named));
         return;
     }
-    if (!invocation.dry_run()) {
+    if (!invocation.dry_run) {
         std::optional<PackDelivery> pack;
         if (invocation.has("--from")) {
             pack.emplace(invocation);
         }
-        end_edits(prefix, packages, sync_services(invocation), pack ? &*pack : nullptr);
+        end_edits(prefix, packages, invocation, pack ? &*pack : nullptr);
         console.end();
     }
-    console.status(fmt::format("{} {} as locked",
-                               invocation.dry_run() ? "Would restore" : "Restored",
+    console.status(fmt::format("{} {} as locked", invocation.dry_run ? "Would restore" : "Restored",
                                packages_in_words(packages)));
 }
 

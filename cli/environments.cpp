@@ -42,7 +42,7 @@ std::string headline(const Invocation& invocation, const SyncOutcome& outcome) {
         return fmt::format("Up-to-date: `{}` has the {} of target `{}`{}", prefix, packages,
                            target.spec.name, reason.empty() ? "" : fmt::format(" ({})", reason));
     }
-    if (invocation.dry_run()) {
+    if (invocation.dry_run) {
         return fmt::format("Would {} {} of target `{}` at `{}`", restored ? "restore" : "install",
                            packages, target.spec.name, prefix);
     }
@@ -127,7 +127,7 @@ EnvironmentPlace place_of(const Invocation& invocation) {
     }
     Project project = Project::find(fs::current_path());
     if (invocation.has("--no-sync")) {
-        return {.prefix = chosen_prefix(project, choice, invocation.variables())};
+        return {.prefix = chosen_prefix(project, choice, invocation.variables)};
     }
     // A lock that travelled alone has nothing to be stale against.
     choice.frozen = choice.frozen || !fs::exists(project.manifest_path());
@@ -138,8 +138,8 @@ Environment ready_at(const EnvironmentPlace& place, Invocation& invocation) {
     if (place.prefix) {
         return open_environment(*place.prefix);
     }
-    SyncOutcome outcome = ensure_environment(*place.project, place.choice,
-                                             sync_services(invocation), invocation.dry_run());
+    SyncOutcome outcome =
+        ensure_environment(*place.project, place.choice, invocation, invocation.dry_run);
     if (outcome.install.action != Action::none) {
         report_sync(invocation, outcome);
     }
@@ -148,7 +148,7 @@ Environment ready_at(const EnvironmentPlace& place, Invocation& invocation) {
 
 /// A job's later steps neither sync nor fail because the project has changed since its first.
 std::optional<Environment> continued_job(const EnvironmentPlace& place, Invocation& invocation) {
-    const Variables& variables = invocation.variables();
+    const Variables& variables = invocation.variables;
     if (batch_job(variables).empty()) {
         return std::nullopt;
     }
@@ -159,8 +159,7 @@ std::optional<Environment> continued_job(const EnvironmentPlace& place, Invocati
         return std::nullopt;
     }
     const bool is_current = environment->folder == prefix.folder(prefix.current().value_or(""));
-    if (is_current &&
-        (!place.project || is_synced(*place.project, place.choice, sync_services(invocation)))) {
+    if (is_current && (!place.project || is_synced(*place.project, place.choice, invocation))) {
         // The usual way also mends an environment that has lost files.
         return std::nullopt;
     }
@@ -203,21 +202,10 @@ EnvironmentChoice environment_choice(const Invocation& invocation) {
             .frozen = invocation.has("--frozen")};
 }
 
-SyncServices sync_services(Invocation& invocation) {
-    return {
-        .variables = invocation.variables(),
-        .cache_dir = invocation.cache_dir(),
-        .offline = invocation.offline(),
-        .reporter = invocation.console(),
-        .fetcher = [&invocation]() -> Fetcher& { return invocation.fetcher(); },
-        .on_lock = [&invocation](const LockOutcome& outcome) { report_lock(invocation, outcome); },
-        .no_build = no_build(invocation)};
-}
-
 std::optional<Prefix> prefix_without_project(const Invocation& invocation) {
     return Project::try_find(fs::current_path())
                ? std::nullopt
-               : delivered_prefix(fs::current_path(), invocation.target(), invocation.variables());
+               : delivered_prefix(fs::current_path(), invocation.target(), invocation.variables);
 }
 
 Environment ready_environment(Invocation& invocation) {
@@ -226,13 +214,13 @@ Environment ready_environment(Invocation& invocation) {
 
 Environment environment_for_program(Invocation& invocation) {
     const EnvironmentPlace place = place_of(invocation);
-    if (invocation.dry_run()) {
+    if (invocation.dry_run) {
         return ready_at(place, invocation);
     }
     if (auto environment = continued_job(place, invocation)) {
         return std::move(*environment);
     }
-    return use_environment([&] { return ready_at(place, invocation); }, invocation.variables());
+    return use_environment([&] { return ready_at(place, invocation); }, invocation.variables);
 }
 
 Prefix installed_prefix(const Invocation& invocation) {
@@ -243,7 +231,7 @@ Prefix installed_prefix(const Invocation& invocation) {
     if (auto prefix = prefix_without_project(invocation)) {
         return std::move(*prefix);
     }
-    return chosen_prefix(Project::find(fs::current_path()), choice, invocation.variables());
+    return chosen_prefix(Project::find(fs::current_path()), choice, invocation.variables);
 }
 
 std::string command_for_same_environment(const Invocation& invocation, std::string command) {
@@ -262,14 +250,14 @@ void report_sync(Invocation& invocation, const SyncOutcome& outcome) {
     console.status(headline(invocation, outcome));
     // On a first install, the list would only repeat `lockstep list`.
     if (install.action != Action::none &&
-        (install.replaced || invocation.dry_run() || invocation.has("--verbose"))) {
+        (install.replaced || invocation.dry_run || invocation.has("--verbose"))) {
         for (const InstalledChange& change :
              installed_changes(install.replaced, outcome.environment.target)) {
             report_change(console, change);
         }
     }
     if (install.action == Action::built) {
-        console.status_line(effort(outcome, invocation.dry_run()), Console::Style::dim);
+        console.status_line(effort(outcome, invocation.dry_run), Console::Style::dim);
     }
     if (outcome.footprint) {
         report_footprint(invocation, *outcome.footprint);

@@ -12,7 +12,6 @@ std::vector<Option> lock_trust_options();
 /// Those and `--prefix`.
 std::vector<Option> environment_options();
 EnvironmentChoice environment_choice(const Invocation& invocation);
-SyncServices sync_services(Invocation& invocation);
 
 /// Outside any project, the environment that `sync --from` left in a `.lockstep` around here.
 std::optional<Prefix> prefix_without_project(const Invocation& invocation);

@@ -16,7 +16,7 @@ int run_explain(Invocation& invocation) {
                                                  .python = invocation.value("--python"),
                                                  .indexes = invocation.values("--index"),
                                                  .find_links = invocation.values("--find-links"),
-                                                 .variables = invocation.variables()},
+                                                 .variables = invocation.variables},
                                                 invocation.fetcher());
     if (format == "text") {
         print_explanation(invocation.console(), explanation, invocation.has("--verbose"));

@@ -125,13 +125,7 @@ interop::Export make_export(Invocation& invocation, const Project& project,
     for (const LockedTarget& section : sections) {
         request.sections.push_back(&section);
     }
-    const FetchSettings settings{.cache_dir = invocation.cache_dir(),
-                                 .mirrors = invocation.values("--mirror"),
-                                 .offline = invocation.offline(),
-                                 .no_config = invocation.has("--no-config"),
-                                 .refresh = invocation.has("--refresh"),
-                                 .variables = invocation.variables()};
-    return export_sections(request, settings, invocation.console());
+    return export_sections(request, invocation.fetch_settings(), invocation.console());
 }
 
 Json export_json(const Invocation& invocation, const std::vector<LockedTarget>& sections,
@@ -147,7 +141,7 @@ Json export_json(const Invocation& invocation, const std::vector<LockedTarget>& 
                         {"packages", result.packages},
                         {"notices", std::move(notices)},
                         {"text", result.text},
-                        {"dry_run", invocation.dry_run()}};
+                        {"dry_run", invocation.dry_run}};
 }
 
 int run_export(Invocation& invocation) {
@@ -164,7 +158,7 @@ int run_export(Invocation& invocation) {
 
     const interop::Export result = make_export(invocation, project, sections, named, out);
     Console& console = invocation.console();
-    if (!out.empty() && !invocation.dry_run()) {
+    if (!out.empty() && !invocation.dry_run) {
         make_directories(out.parent_path());
         write_file_atomically(out, result.text);
     }
@@ -178,7 +172,7 @@ int run_export(Invocation& invocation) {
     }
     if (!out.empty()) {
         console.status(fmt::format("{} {} of {} to `{}`",
-                                   invocation.dry_run() ? "Would export" : "Exported",
+                                   invocation.dry_run ? "Would export" : "Exported",
                                    named.format ? count_of(result.packages, "package") : "a recipe",
                                    sections_in_words(sections), invocation.value("--out")));
     }

@@ -31,7 +31,7 @@ deploy::Archives archives_named(const std::string& name) {
 
 int run_fetch(Invocation& invocation) {
     const PackedTargets chosen(invocation);
-    const bool dry_run = invocation.dry_run();
+    const bool dry_run = invocation.dry_run;
     const auto bring = dry_run ? deploy::plan_fetch : deploy::fetch_targets;
     const deploy::FetchSummary summary =
         bring(chosen.list(), archives_named(invocation.value("--archives")));

@@ -105,27 +105,26 @@ void plan_image(Invocation& invocation, const deploy::ImageRequest& request) {
 
 int run_image(Invocation& invocation) {
     const Project project = Project::find(fs::current_path());
-    const SyncServices services = sync_services(invocation);
     EnvironmentChoice choice = environment_choice(invocation);
     choice.frozen = choice.frozen || !fs::exists(project.manifest_path());
     const ChosenTarget chosen =
-        choose_locked_target(project, choice, invocation.dry_run(), services);
+        choose_locked_target(project, choice, invocation.dry_run, invocation);
     const LockedTarget& target = chosen.target;
     const deploy::ImageRequest request = image_request(invocation, target);
-    check_image_request(request, invocation.variables());
+    check_image_request(request, invocation.variables);
     Json facts = Json::Object{{"format", invocation.value("--format")},
                               {"path", fs::absolute(request.out).lexically_normal().string()},
                               {"target", target.spec.name},
                               {"prefix", request.tree.prefix.string()},
                               {"packages", target.packages.size()},
-                              {"dry_run", invocation.dry_run()}};
-    if (invocation.dry_run()) {
+                              {"dry_run", invocation.dry_run}};
+    if (invocation.dry_run) {
         plan_image(invocation, request);
     } else {
         PackageSources& sources =
             target_sources(invocation.fetcher(), target.spec, project.directory());
         const deploy::ImageSummary summary =
-            write_image(request, package_supply(services, sources, std::nullopt));
+            write_image(request, invocation.supply(sources, std::nullopt));
         report_image(invocation.console(), request, summary);
         add_image_facts(summary, facts);
     }

@@ -25,14 +25,14 @@ constexpr const char* inside_image_variable = "LOCKSTEP_INSIDE_IMAGE";
         }
     }
     std::vector<std::string> words =
-        deploy::container_launcher(invocation.value("--image"), shown, invocation.variables());
+        deploy::container_launcher(invocation.value("--image"), shown, invocation.variables);
     words.push_back(program_path());
     std::ifstream own_words("/proc/self/cmdline");
     std::string word;
     for (std::getline(own_words, word, '\0'); std::getline(own_words, word, '\0');) {
         words.push_back(word);
     }
-    Variables variables = without_active_environment(invocation.variables());
+    Variables variables = without_active_environment(invocation.variables);
     variables.erase("LOCKSTEP_ENVIRONMENT");
     variables[inside_image_variable] = "1";
     invocation.console().detail(fmt::format("running `{}`", join(words, " ")));
@@ -40,7 +40,7 @@ constexpr const char* inside_image_variable = "LOCKSTEP_INSIDE_IMAGE";
 }
 
 EnteredImage open_container(const Invocation& invocation) {
-    Variables variables = invocation.variables();
+    Variables variables = invocation.variables;
     variables.erase(inside_image_variable);
     const std::string prefix = variable(variables, "LOCKSTEP_ENVIRONMENT");
     if (prefix.empty()) {
@@ -69,7 +69,7 @@ void check_image_fits(const TargetSpec& built, const Invocation& invocation) {
     TargetSpec spec = built;
     spec.facts = {
         .platform = built.facts.platform, .glibc = built.facts.glibc, .cpu = built.facts.cpu};
-    check_installable(spec, HostProbe(invocation.variables()));
+    check_installable(spec, HostProbe(invocation.variables));
 }
 
 } // namespace
@@ -98,14 +98,13 @@ deploy::ImageFormat used_image_format(const Invocation& invocation) {
 }
 
 EnteredImage enter_image(Invocation& invocation, const std::vector<fs::path>& files) {
-    const bool inside = invocation.variables().contains(inside_image_variable);
+    const bool inside = invocation.variables.contains(inside_image_variable);
     if (!inside && used_image_format(invocation) == deploy::ImageFormat::sif) {
         restart_in_container(invocation, files);
     }
     const auto mounted = [&invocation] {
-        const Prefix prefix(
-            deploy::mount_image(invocation.value("--image"), invocation.variables()));
-        return EnteredImage{open_environment(prefix), invocation.variables()};
+        const Prefix prefix(deploy::mount_image(invocation.value("--image"), invocation.variables));
+        return EnteredImage{open_environment(prefix), invocation.variables};
     };
     EnteredImage entered = inside ? open_container(invocation) : mounted();
     check_image_fits(entered.environment.target.spec, invocation);

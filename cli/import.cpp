@@ -9,14 +9,14 @@ namespace {
 
 void save_import(Invocation& invocation, const Project& project, const ManifestChange& change) {
     parse_manifest(change.after, manifest_name(project));
-    if (!invocation.dry_run()) {
+    if (!invocation.dry_run) {
         save_manifest(project, change);
     }
     Console& console = invocation.console();
     const bool changed = change.after != change.before;
-    console.status(!changed               ? "Kept lockstep.toml, which has all that already"
-                   : invocation.dry_run() ? "Would " + change.would_do
-                                          : change.done);
+    console.status(!changed             ? "Kept lockstep.toml, which has all that already"
+                   : invocation.dry_run ? "Would " + change.would_do
+                                        : change.done);
     if (invocation.json()) {
         Json::Object result{
             {"manifest", project.manifest_path().string()}, {"changed", changed}, {"lock", Json()}};
@@ -28,7 +28,7 @@ void save_import(Invocation& invocation, const Project& project, const ManifestC
 int run_import(Invocation& invocation) {
     const Project project =
         Project::try_find(fs::current_path()).value_or(Project(fs::current_path()));
-    ProjectTurn turn(project, invocation.dry_run(), invocation.console());
+    ProjectTurn turn(project, invocation.dry_run, invocation.console());
     const auto before = read_file_if_present(project.manifest_path());
     const ImportedManifest imported = import_files(
         invocation, project, before, invocation.values("FILE"), invocation.value("--python"));
@@ -41,7 +41,7 @@ int run_import(Invocation& invocation) {
                                 import_details(imported)};
     locks ? lock_and_save(invocation, project, change, turn)
           : save_import(invocation, project, change);
-    if (!invocation.dry_run()) {
+    if (!invocation.dry_run) {
         if (left != 0) {
             invocation.console().status("Left out " + count_of(left, "item") +
                                         ": see above, or the comments in lockstep.toml");

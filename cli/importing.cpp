@@ -62,7 +62,7 @@ std::string manifest_for(const Invocation& invocation, const std::vector<Foreign
         }
         return facts;
     };
-    const TargetFacts host = with_cuda(portable_facts(HostProbe(invocation.variables()).facts()));
+    const TargetFacts host = with_cuda(portable_facts(HostProbe(invocation.variables).facts()));
     std::set<Platform> platforms;
     bool has_lock = false;
     for (const ForeignFile& file : files) {
@@ -120,7 +120,7 @@ interop::Import read_import(const Invocation& invocation, const Project& project
                 std::error_code unreadable;
                 return fs::exists(path, unreadable);
             },
-        .variables = {invocation.variables().begin(), invocation.variables().end()}};
+        .variables = {invocation.variables.begin(), invocation.variables.end()}};
     interop::Import import = file.is_lock
                                  ? interop::import_lock(file.text, file.name, scope)
                                  : interop::import_specs(file.text, file.name, scope, surroundings);
@@ -250,7 +250,7 @@ ImportedManifest import_files(const Invocation& invocation, const Project& proje
     if (!target.empty()) {
         interop::narrow_to_target(all, target);
     }
-    SecretNamer namer(bytes, invocation.variables());
+    SecretNamer namer(bytes, invocation.variables);
     interop::name_secrets(all, namer);
     imported.secrets = namer.named();
     interop::MergedManifest merged = interop::merge_import(bytes, manifest_name(project), all);

@@ -40,8 +40,7 @@ Wishes wishes_of(const Invocation& invocation) {
 /// A job in the background has the terminal too, but reading would stop it.
 bool can_ask(const Invocation& invocation) {
     return isatty(STDERR_FILENO) == 1 && tcgetpgrp(STDIN_FILENO) == getpgrp() &&
-           !invocation.json() && !invocation.has("--quiet") &&
-           !invocation.variables().contains("CI");
+           !invocation.json() && !invocation.has("--quiet") && !invocation.variables.contains("CI");
 }
 
 /// The next line that is typed, or "n" at the end of the input.
@@ -93,7 +92,7 @@ ManifestChange first_manifest(Invocation& invocation, const Project& project,
         const std::string what = "lockstep.toml with " + imported.summary;
         return {.after = imported.bytes, .done = "Created " + what, .would_do = "create " + what};
     }
-    const TargetFacts facts = portable_facts(HostProbe(invocation.variables()).facts());
+    const TargetFacts facts = portable_facts(HostProbe(invocation.variables).facts());
     const std::string target = first_target_name(invocation, facts);
     const std::string what = fmt::format("lockstep.toml with this machine as target `{}`", target);
     return {.after = starter_manifest(python.empty() ? default_python : python, target, facts),
@@ -103,7 +102,7 @@ ManifestChange first_manifest(Invocation& invocation, const Project& project,
 
 int init(Invocation& invocation) {
     const Project project(fs::current_path());
-    ProjectTurn turn(project, invocation.dry_run(), invocation.console());
+    ProjectTurn turn(project, invocation.dry_run, invocation.console());
     if (fs::exists(fs::symlink_status(project.manifest_path()))) {
         throw Error(ErrorCode::conflict, "this folder already has a lockstep.toml", {},
                     "add packages to it with `lockstep add`, or this machine with "
@@ -127,7 +126,7 @@ int init(Invocation& invocation) {
         for (const std::string& file : found) {
             console.status_line("  lockstep import " + shell_quote(file));
         }
-    } else if (!invocation.dry_run()) {
+    } else if (!invocation.dry_run) {
         console.status(wishes.requests.empty() && chosen.empty()
                            ? "Next: add packages with `lockstep add torch`"
                            : "Next: `lockstep run python` installs the packages and starts Python");

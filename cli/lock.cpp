@@ -31,7 +31,7 @@ int run_lock(Invocation& invocation) {
     if (invocation.has("--check")) {
         return check_lock(invocation, project, project.read_manifest());
     }
-    ProjectTurn turn(project, invocation.dry_run(), invocation.console());
+    ProjectTurn turn(project, invocation.dry_run, invocation.console());
     const Manifest manifest = project.read_manifest();
     const LockOptions options{.host = build_host(invocation),
                               .target = invocation.target(),
@@ -39,7 +39,7 @@ int run_lock(Invocation& invocation) {
                               .upgrade_packages = invocation.values("--upgrade-package")};
     const LockOutcome outcome =
         plan_lock(project, manifest, options, invocation.fetcher(), invocation.console());
-    if (!invocation.dry_run()) {
+    if (!invocation.dry_run) {
         save_lock(project, outcome);
     }
     turn.end();

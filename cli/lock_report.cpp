@@ -95,7 +95,7 @@ void report_lock(Invocation& invocation, const LockOutcome& outcome) {
     }
     if (!outcome.changed) {
         console.status("Checked lockstep.lock: it is up to date");
-    } else if (invocation.dry_run()) {
+    } else if (invocation.dry_run) {
         console.status(
             fmt::format("Solved {}, and wrote nothing", count_of(outcome.solved.size(), "target")));
     } else if (outcome.solved.empty()) {

@@ -37,7 +37,7 @@ TargetChoice choose_section(Invocation& invocation, const Lock& lock) {
         return {specs.front()->name, ""};
     }
     try {
-        return choose_target(specs, invocation.target(), HostProbe(invocation.variables()));
+        return choose_target(specs, invocation.target(), HostProbe(invocation.variables));
     } catch (const Error& failure) {
         if (failure.code() != ErrorCode::unsupported) {
             throw;

@@ -4,6 +4,7 @@
 #include "cli/failures.hpp"
 #include "cli/parser.hpp"
 
+#include "cli/lock_report.hpp"
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -13,7 +14,7 @@ namespace {
 
 void configure(Console& console, const Invocation& invocation) {
     const std::string color = invocation.value("--color");
-    const bool unwanted = color.empty() && !variable(invocation.variables(), "NO_COLOR").empty();
+    const bool unwanted = color.empty() && !variable(invocation.variables, "NO_COLOR").empty();
     auto verbosity = Console::Verbosity::normal;
     if (invocation.has("--verbose")) {
         verbosity = Console::Verbosity::verbose;
@@ -72,6 +73,7 @@ int run_program(const std::vector<std::string>& words) {
     const std::vector<Command> commands = all_commands();
     const CommandLine line = parse_command_line(commands, words);
     Invocation invocation(line.arguments, current_variables(), console);
+    invocation.on_lock = [&](const LockOutcome& outcome) { report_lock(invocation, outcome); };
     const int status = run(line, invocation);
 #ifndef __SANITIZE_ADDRESS__
     if (status == exit_done) {

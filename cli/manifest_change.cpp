@@ -55,22 +55,21 @@ bool is_installed(const Project& project, const EnvironmentChoice& choice,
 Json sync_after_change(Invocation& invocation, const Project& project) {
     // Frozen, since a look at the manifest might wait for the turn that this command holds.
     const EnvironmentChoice choice{.target = invocation.target(), .frozen = true};
-    if (invocation.dry_run() || invocation.has("--no-sync") ||
-        !is_installed(project, choice, invocation.variables())) {
+    if (invocation.dry_run || invocation.has("--no-sync") ||
+        !is_installed(project, choice, invocation.variables)) {
         return {};
     }
-    const SyncServices services = sync_services(invocation);
     const std::string command = command_for_same_environment(invocation, "sync");
     try {
-        if (sync_builds_others_source(project, choice, services)) {
+        if (sync_builds_others_source(project, choice, invocation)) {
             invocation.console().note(fmt::format(
                 "the environment is as it was, since a package must be built from source; `{}` "
                 "builds and installs it",
                 command));
             return {};
         }
-        const SyncOutcome outcome = ensure_environment(project, choice, services);
-        move_job_on(Prefix(outcome.environment.prefix), invocation.variables());
+        const SyncOutcome outcome = ensure_environment(project, choice, invocation);
+        move_job_on(Prefix(outcome.environment.prefix), invocation.variables);
         if (outcome.install.action != InstallOutcome::Action::none) {
             report_sync(invocation, outcome);
         }
@@ -124,14 +123,14 @@ void lock_and_save(Invocation& invocation, const Project& project, const Manifes
     if (!invocation.has("--no-lock")) {
         outcome = solve(invocation, project, manifest, !change.before);
     }
-    if (!invocation.dry_run()) {
+    if (!invocation.dry_run) {
         outcome ? save_both(project, change, *outcome) : save_manifest(project, change);
     }
     Console& console = invocation.console();
     const bool changed = change.after != change.before;
-    console.status(!changed               ? "Kept lockstep.toml, which asks for that already"
-                   : invocation.dry_run() ? "Would " + change.would_do
-                                          : change.done);
+    console.status(!changed             ? "Kept lockstep.toml, which asks for that already"
+                   : invocation.dry_run ? "Would " + change.would_do
+                                        : change.done);
     if (outcome) {
         report_lock(invocation, *outcome);
     }

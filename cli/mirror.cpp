@@ -191,7 +191,7 @@ Json mirror_json(const deploy::MirrorSummary& summary, const MirrorUse& use,
 void report_mirror(Invocation& invocation, const deploy::MirrorSummary& summary,
                    const std::vector<LockedTarget>& sections) {
     Console& console = invocation.console();
-    const bool dry_run = invocation.dry_run();
+    const bool dry_run = invocation.dry_run;
     console.status(fmt::format(
         "{} {} ({}) of {} into `{}`{}", dry_run ? "Would mirror" : "Mirrored",
         count_of(summary.files, "file"), format_size(summary.bytes), sections_in_words(sections),
@@ -236,16 +236,16 @@ int run_mirror(Invocation& invocation) {
     }
     const deploy::MirrorSummary summary = deploy::write_mirror(folder, targets,
                                                                {.cache_dir = invocation.cache_dir(),
-                                                                .offline = invocation.offline(),
-                                                                .dry_run = invocation.dry_run()},
+                                                                .offline = invocation.offline,
+                                                                .dry_run = invocation.dry_run},
                                                                invocation.console());
     report_mirror(invocation, summary, sections);
     const MirrorUse use(url, summary);
     if (invocation.json()) {
         invocation.console().print_json(mirror_json(summary, use, sections)
                                             .set("folder", folder.string())
-                                            .set("dry_run", invocation.dry_run()));
-    } else if (!invocation.dry_run()) {
+                                            .set("dry_run", invocation.dry_run));
+    } else if (!invocation.dry_run) {
         print_mirror_use(invocation.console(), use, sections);
     }
     return exit_done;

@@ -28,7 +28,7 @@ void report_pack(Invocation& invocation, const PackedTargets& chosen,
                  const deploy::PackSummary& summary) {
     Console& console = invocation.console();
     const fs::path out = invocation.value("--out");
-    const bool dry_run = invocation.dry_run();
+    const bool dry_run = invocation.dry_run;
     console.status(fmt::format("{} {} of {} into `{}` ({}){}", dry_run ? "Would pack" : "Packed",
                                count_of(summary.packages, "package"), chosen.in_words(),
                                out.string(), format_size(summary.bytes),
@@ -51,20 +51,20 @@ void report_pack(Invocation& invocation, const PackedTargets& chosen,
 int run_pack(Invocation& invocation) {
     const fs::path out = out_file(invocation);
     const PackedTargets chosen(invocation);
-    const auto make = invocation.dry_run() ? deploy::plan_pack : deploy::write_pack;
+    const auto make = invocation.dry_run ? deploy::plan_pack : deploy::write_pack;
     const deploy::PackSummary summary = make(out, chosen.list(), invocation.has("--with-lockstep"));
     invocation.console().end();
     report_pack(invocation, chosen, summary);
     if (invocation.json()) {
         invocation.console().print_json(
             Json::Object{{"file", fs::absolute(out).lexically_normal().string()},
-                         {"sha256", invocation.dry_run() ? Json() : Json(summary.sha256.hex())},
+                         {"sha256", invocation.dry_run ? Json() : Json(summary.sha256.hex())},
                          {"bytes", summary.bytes},
                          {"targets", chosen.names()},
                          {"packages", summary.packages},
                          {"downloaded_packages", summary.downloaded_packages},
                          {"downloaded_bytes", summary.downloaded_bytes},
-                         {"dry_run", invocation.dry_run()}});
+                         {"dry_run", invocation.dry_run}});
     }
     return exit_done;
 }

@@ -4,7 +4,7 @@
 #include "base/program.hpp"
 #include "base/text.hpp"
 #include "cli/environments.hpp"
-#include "deploy/pack/needs.hpp"
+
 #include "project/sync_target.hpp"
 
 #include <algorithm>
@@ -24,12 +24,12 @@ std::string program_as_typed(const Variables& variables) {
 
 /// Whether `run` in this project would leave the environment as it is.
 bool project_agrees(const Project& project, const LockedTarget& target,
-                    const SyncServices& services) try {
+                    const Session& session) try {
     const EnvironmentChoice choice{
         .target = target.spec.name, .locked = true, .frozen = !fs::exists(project.manifest_path())};
-    return std::ranges::count(deploy::needed_packages(target), PackageKind::path,
+    return std::ranges::count(with_build_packages(target.packages), PackageKind::path,
                               &LockedPackage::kind) == 0 &&
-           section_digest(choose_locked_target(project, choice, true, services).target) ==
+           section_digest(choose_locked_target(project, choice, true, session).target) ==
                section_digest(target);
 } catch (const Error&) {
     return false;
@@ -39,7 +39,7 @@ bool project_agrees(const Project& project, const LockedTarget& target,
 
 PackDelivery::PackDelivery(Invocation& invocation)
     : pack_(required_path(invocation, "--from")), lock_(pack_.verified_lock(invocation.console())),
-      dry_run_(invocation.dry_run()), reporter_(invocation.console()) {}
+      dry_run_(invocation.dry_run), reporter_(invocation.console()) {}
 
 PackageSources& PackDelivery::sources(PackageSources& usual, const Prefix& prefix) {
     if (!sources_) {
@@ -58,9 +58,8 @@ void PackDelivery::prune_snapshots(const Prefix& prefix) try {
 
 std::string how_to_run(Invocation& invocation, const Environment& environment) {
     const auto project = Project::try_find(fs::current_path());
-    const bool would_resync =
-        project && !project_agrees(*project, environment.target, sync_services(invocation));
-    std::string command = program_as_typed(invocation.variables()) + " run";
+    const bool would_resync = project && !project_agrees(*project, environment.target, invocation);
+    std::string command = program_as_typed(invocation.variables) + " run";
     if (would_resync || invocation.has("--prefix")) {
         command += " --prefix " + shell_quote(shown_path(environment.prefix));
         command += project ? " --no-sync" : "";

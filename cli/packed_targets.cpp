@@ -9,14 +9,12 @@ namespace lockstep::cli {
 
 PackedTargets::PackedTargets(Invocation& invocation) {
     const Project project = Project::find(fs::current_path());
-    const SyncServices services = sync_services(invocation);
-    sections_ =
-        choose_locked_targets(project, targets_asked_for(invocation),
-                              environment_choice(invocation), invocation.dry_run(), services);
+    sections_ = choose_locked_targets(project, invocation.targets(), environment_choice(invocation),
+                                      invocation.dry_run, invocation);
     for (const LockedTarget& section : sections_) {
         PackageSources& sources =
             target_sources(invocation.fetcher(), section.spec, project.directory());
-        list_.push_back({section, package_supply(services, sources)});
+        list_.push_back({section, invocation.supply(sources)});
     }
 }
 

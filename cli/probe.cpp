@@ -149,7 +149,7 @@ void describe(Invocation& invocation, const HostProbe& host) {
     const Fit fit = project_fit(invocation, host);
     Console& console = invocation.console();
     Json::Array warnings;
-    const std::vector<Hazard> hazards = hazards_of(report, invocation.variables(), fit);
+    const std::vector<Hazard> hazards = hazards_of(report, invocation.variables, fit);
     for (const Hazard& hazard : hazards) {
         warnings.emplace_back(Json::Object{{"message", hazard.message}, {"hint", hazard.hint}});
     }
@@ -193,12 +193,12 @@ void add_machine(Invocation& invocation, const HostProbe& host) {
     const std::string file = manifest_name(project);
     const std::string name = invocation.value("--add");
     const TargetFacts facts = host.facts();
-    ProjectTurn turn(project, invocation.dry_run(), invocation.console());
+    ProjectTurn turn(project, invocation.dry_run, invocation.console());
     ManifestChange change{.before = manifest_bytes(project)};
     change.after = add_target(*change.before, file, name, facts);
     const Manifest manifest = parse_manifest(change.after, file);
     const bool changed = change.after != change.before;
-    if (!invocation.dry_run()) {
+    if (!invocation.dry_run) {
         save_manifest(project, change);
     }
     turn.end();
@@ -209,11 +209,11 @@ void add_machine(Invocation& invocation, const HostProbe& host) {
                  labelled("CUDA", level_text(facts.cuda)),
                  labelled("capability", list_in_words(to_strings(facts.gpu))),
                  labelled("ROCm", level_text(facts.rocm)), labelled("Poplar SDK", facts.ipu)}));
-    console.status((!changed ? "Kept " : invocation.dry_run() ? "Would add " : "Added ") + what);
+    console.status((!changed ? "Kept " : invocation.dry_run ? "Would add " : "Added ") + what);
     if (changed) {
         warn_of_twins(console, manifest, *manifest.find(name));
     }
-    if (changed && !invocation.dry_run()) {
+    if (changed && !invocation.dry_run) {
         console.status("Next: run `lockstep lock` on a machine with a network");
     }
     if (invocation.json()) {
@@ -222,7 +222,7 @@ void add_machine(Invocation& invocation, const HostProbe& host) {
 }
 
 int probe(Invocation& invocation) {
-    Variables variables = invocation.variables();
+    Variables variables = invocation.variables;
     if (invocation.has("--from")) {
         // Read here first, so that a failure does not blame the variable.
         read_host_file(invocation.value("--from"));

@@ -7,7 +7,7 @@ namespace {
 
 int remove(Invocation& invocation) {
     const Project project = Project::find(fs::current_path());
-    ProjectTurn turn(project, invocation.dry_run(), invocation.console());
+    ProjectTurn turn(project, invocation.dry_run, invocation.console());
     const std::string before = manifest_bytes(project);
     const std::string target = edited_target(invocation, project);
     const std::vector<std::string> names = invocation.values("PKG");

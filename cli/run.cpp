@@ -76,9 +76,9 @@ int plan_run(Invocation& invocation, const std::string& place) {
 /// The container activates its environment itself.
 [[noreturn]] void run_in_container(const Invocation& invocation) {
     std::vector<std::string> words =
-        deploy::container_launcher(invocation.value("--image"), {}, invocation.variables());
+        deploy::container_launcher(invocation.value("--image"), {}, invocation.variables);
     std::ranges::move(invocation.values("CMD"), std::back_inserter(words));
-    replace_process(words, invocation.variables());
+    replace_process(words, invocation.variables);
 }
 
 int run_in_environment(Invocation& invocation) {
@@ -86,7 +86,7 @@ int run_in_environment(Invocation& invocation) {
     const bool has_image = invocation.has("--image");
     if (has_image) {
         const deploy::ImageFormat format = used_image_format(invocation);
-        if (invocation.dry_run()) {
+        if (invocation.dry_run) {
             return plan_run(invocation, invocation.value("--image"));
         }
         if (format == deploy::ImageFormat::sif) {
@@ -95,11 +95,11 @@ int run_in_environment(Invocation& invocation) {
     }
     const Environment environment =
         has_image ? enter_image(invocation).environment : environment_for_program(invocation);
-    if (invocation.dry_run()) {
+    if (invocation.dry_run) {
         return plan_run(invocation, shown_path(environment.prefix));
     }
     const Variables variables =
-        with_changes(invocation.variables(), activate(environment, sync_services(invocation)));
+        with_changes(invocation.variables, activate(environment, invocation));
     check_outside_tool(command, environment, variables, invocation.console());
     check_interrupt();
     try {

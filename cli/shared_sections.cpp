@@ -16,7 +16,7 @@ std::set<std::string> default_sections(Invocation& invocation,
                                        DefaultTargets by_default) {
     if (by_default == DefaultTargets::best_fit && specs.size() != 1) {
         try {
-            const TargetChoice choice = choose_target(specs, "", HostProbe(invocation.variables()));
+            const TargetChoice choice = choose_target(specs, "", HostProbe(invocation.variables));
             invocation.console().status(
                 fmt::format("Using target `{}`, {}", choice.name, choice.reason));
             return {choice.name};
@@ -33,25 +33,13 @@ std::set<std::string> default_sections(Invocation& invocation,
 
 } // namespace
 
-std::vector<std::string> targets_asked_for(const Invocation& invocation) {
-    const std::string given =
-        invocation.has("--target") ? join(invocation.values("--target"), ",") : invocation.target();
-    std::vector<std::string> names;
-    for (const std::string_view name : split(given, ',')) {
-        if (!trim(name).empty()) {
-            names.emplace_back(trim(name));
-        }
-    }
-    return names;
-}
-
 std::vector<LockedTarget> shared_sections(Invocation& invocation, const Project& project,
                                           DefaultTargets by_default) {
     const Lock lock = project.read_lock();
     EnvironmentChoice choice;
     choice.locked = true;
     choice.frozen = invocation.has("--frozen") || !fs::exists(project.manifest_path());
-    const std::vector<std::string> asked = targets_asked_for(invocation);
+    const std::vector<std::string> asked = invocation.targets();
     std::set<std::string> names(asked.begin(), asked.end());
     if (names.empty()) {
         names = choice.frozen
@@ -61,8 +49,7 @@ std::vector<LockedTarget> shared_sections(Invocation& invocation, const Project&
     std::vector<LockedTarget> sections;
     for (const std::string& name : names) {
         choice.target = name;
-        sections.push_back(
-            choose_locked_target(project, choice, true, sync_services(invocation)).target);
+        sections.push_back(choose_locked_target(project, choice, true, invocation).target);
     }
     return sections;
 }

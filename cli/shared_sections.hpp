@@ -5,9 +5,6 @@
 
 namespace lockstep::cli {
 
-/// The names in `--target`, which may be repeated or hold commas, or else in LOCKSTEP_TARGET.
-std::vector<std::string> targets_asked_for(const Invocation& invocation);
-
 enum class DefaultTargets { best_fit, all };
 
 /// The sections that `export` and `mirror` hand to others, of any platform, sorted by name.

@@ -16,10 +16,10 @@ Examples:
 
 int print_activation(Invocation& invocation) {
     const Environment environment = ready_environment(invocation);
-    if (invocation.dry_run()) {
+    if (invocation.dry_run) {
         return exit_done;
     }
-    const VariableChanges changes = activate_shell(environment, sync_services(invocation));
+    const VariableChanges changes = activate_shell(environment, invocation);
     if (!invocation.json()) {
         // Not $SHELL: that is the login shell, while a job script is nearly always bash.
         invocation.console().write(shell_code(changes, shell_family(invocation.value("--shell"))));

@@ -86,10 +86,10 @@ int revisit_submission(Invocation& invocation) {
         folders.empty()
             ? slurm::last_submission_folder(Project::find(fs::current_path()).directory())
             : fs::path(folders[0]));
-    const slurm::Scheduler scheduler(invocation.variables());
-    const auto revisit = invocation.has("--cancel")                            ? cancel_jobs
-                         : invocation.has("--no-wait") || invocation.dry_run() ? glance_at_jobs
-                                                                               : follow_jobs;
+    const slurm::Scheduler scheduler(invocation.variables);
+    const auto revisit = invocation.has("--cancel")                          ? cancel_jobs
+                         : invocation.has("--no-wait") || invocation.dry_run ? glance_at_jobs
+                                                                             : follow_jobs;
     return revisit(invocation, scheduler, submission);
 }
 
@@ -130,12 +130,11 @@ void pack_for_job(Invocation& invocation, const Project& project, const PlannedJ
     // Beside an image, the pack only carries lockstep.
     const bool bare = !job.plan.image.empty();
     const LockedTarget target = bare ? LockedTarget{.spec = job.target.spec} : job.target;
-    const SyncServices services = sync_services(invocation);
     PackageSources& sources =
         target_sources(invocation.fetcher(), job.target.spec, project.directory());
-    const slurm::HeldPack pack = slurm::hold_pack(job.plan.pack, project.directory(),
-                                                  {target, package_supply(services, sources)},
-                                                  job.plan.settings.program.empty());
+    const slurm::HeldPack pack =
+        slurm::hold_pack(job.plan.pack, project.directory(), {target, invocation.supply(sources)},
+                         job.plan.settings.program.empty());
     invocation.console().end();
     if (bare) {
         return;
@@ -203,10 +202,10 @@ int submit_new(Invocation& invocation) {
     const bool named = invocation.has("--out");
     const fs::path folder = named ? fs::absolute(invocation.value("--out")).lexically_normal()
                                   : slurm::next_submission_folder(project.directory());
-    if (invocation.dry_run()) {
+    if (invocation.dry_run) {
         return print_job_scripts(invocation, folder, plans_in(folder, jobs));
     }
-    const slurm::Scheduler scheduler(invocation.variables());
+    const slurm::Scheduler scheduler(invocation.variables);
     // A refusal should not come after gigabytes of downloads.
     for (const slurm::JobPlan& plan : plans_in(folder, jobs)) {
         scheduler.check(plan);

@@ -214,15 +214,15 @@ int cancel_jobs(Invocation& invocation, const slurm::Scheduler& scheduler,
     catch_up(watches);
     for (const JobWatch& watch : watches) {
         if (!watch.queue_entry().has_ended()) {
-            if (!invocation.dry_run()) {
+            if (!invocation.dry_run) {
                 scheduler.cancel(watch.job().id);
             }
             invocation.console().status(
-                fmt::format("{} job {}", invocation.dry_run() ? "Would cancel" : "Cancelling",
+                fmt::format("{} job {}", invocation.dry_run ? "Would cancel" : "Cancelling",
                             watch.job().id.number));
         }
     }
-    while (!invocation.dry_run() && !invocation.has("--no-wait") &&
+    while (!invocation.dry_run && !invocation.has("--no-wait") &&
            !std::ranges::all_of(watches, &JobWatch::is_over)) {
         std::this_thread::sleep_for(std::chrono::milliseconds(250));
         check_interrupt();

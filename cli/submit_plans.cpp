@@ -25,7 +25,7 @@ std::vector<std::string> job_target_names(const Invocation& invocation, const Pr
     if (invocation.has("--all-targets")) {
         return {};
     }
-    if (std::vector<std::string> names = targets_asked_for(invocation); !names.empty()) {
+    if (std::vector<std::string> names = invocation.targets(); !names.empty()) {
         return names;
     }
     // The only target is meant even if it does not fit the login node, which is not where it runs.
@@ -35,8 +35,7 @@ std::vector<std::string> job_target_names(const Invocation& invocation, const Pr
         }
     }
     try {
-        return {
-            choose_target_name(project, environment_choice(invocation), invocation.variables())};
+        return {choose_target_name(project, environment_choice(invocation), invocation.variables)};
     } catch (const Error& error) {
         throw error.code() == ErrorCode::unsupported
             ? error.with_hint("say which nodes the job is for, with `--target NAME`")
@@ -161,9 +160,9 @@ std::vector<Option> job_options() {
 
 std::vector<PlannedJob> plan_jobs(Invocation& invocation, const Project& project) {
     std::vector<PlannedJob> jobs;
-    for (LockedTarget& target : choose_locked_targets(
-             project, job_target_names(invocation, project), environment_choice(invocation),
-             invocation.dry_run(), sync_services(invocation))) {
+    for (LockedTarget& target :
+         choose_locked_targets(project, job_target_names(invocation, project),
+                               environment_choice(invocation), invocation.dry_run, invocation)) {
         const TargetSpec& spec = target.spec;
         slurm::JobPlan plan{.target = spec.name,
                             .settings = job_settings_of(invocation, project, spec.name),

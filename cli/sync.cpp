@@ -40,13 +40,13 @@ int run_sync(Invocation& invocation) {
                               .link_mode = link_mode_named(invocation.value("--link-mode")),
                               .compile = invocation.has("--compile"),
                               .slim = invocation.has("--slim"),
-                              .dry_run = invocation.dry_run(),
+                              .dry_run = invocation.dry_run,
                               .keep = generations_to_keep(invocation),
                               .delivery = pack ? &*pack : nullptr};
     const fs::path here = fs::current_path();
     const Project project =
         pack ? Project::try_find(here).value_or(Project(here)) : Project::find(here);
-    const SyncOutcome outcome = sync_environment(project, options, sync_services(invocation));
+    const SyncOutcome outcome = sync_environment(project, options, invocation);
     report_sync(invocation, outcome);
     if (pack) {
         pack->prune_snapshots(Prefix(outcome.environment.prefix));

@@ -73,7 +73,7 @@ void repair(Invocation& invocation, const Prefix& prefix,
         pack.emplace(invocation);
     }
     const RepairOutcome outcome =
-        repair_environment(prefix, problems, sync_services(invocation), pack ? &*pack : nullptr);
+        repair_environment(prefix, problems, invocation, pack ? &*pack : nullptr);
     Console& console = invocation.console();
     console.end();
     if (!outcome.evicted.empty()) {
@@ -116,7 +116,7 @@ void report_verdict(Invocation& invocation, const Prefix& prefix, const TreeRepo
         return;
     }
     const std::string again = command_for_same_environment(invocation, "verify --repair");
-    const bool repaired = invocation.has("--repair") && !invocation.dry_run();
+    const bool repaired = invocation.has("--repair") && !invocation.dry_run;
     console.error(Error(
         ErrorCode::hash_mismatch,
         fmt::format("`{}` is damaged in {}", place, count_of(report.problems.size(), "place")), {},
@@ -137,7 +137,7 @@ int verify(Invocation& invocation) {
         print_problems(invocation, report.problems);
     }
     std::vector<TreeProblem> repaired;
-    if (invocation.has("--repair") && !invocation.dry_run()) {
+    if (invocation.has("--repair") && !invocation.dry_run) {
         repaired = report.problems;
         std::erase_if(repaired, is_edit);
         repair(invocation, prefix, repaired);

@@ -70,16 +70,16 @@ Environment use_environment(const std::function<Environment()>& open, const Vari
     }
 }
 
-VariableChanges activate(const Environment& environment, const SyncServices& services) {
+VariableChanges activate(const Environment& environment, const Session& session) {
     VariableChanges changes =
         activation_changes({environment.target, environment.folder, environment.project_dir},
-                           services.variables, services.reporter);
+                           session.variables, session.reporter);
     stamp_variables(environment.target.spec, environment.prefix, changes);
     return changes;
 }
 
-VariableChanges activate_shell(const Environment& environment, const SyncServices& services) {
-    VariableChanges changes = activate(environment, services);
+VariableChanges activate_shell(const Environment& environment, const Session& session) {
+    VariableChanges changes = activate(environment, session);
     for (auto& [name, value] : changes) {
         if (value) {
             value = replace_all(*value, environment.folder.string(), environment.prefix.string());

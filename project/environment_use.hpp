@@ -15,9 +15,9 @@ std::optional<Environment> job_environment(const Prefix& prefix, const Variables
 /// stays while they run. In a batch job the result is the generation that the job used first.
 Environment use_environment(const std::function<Environment()>& open, const Variables& variables);
 
-/// What a program needs changed in `services.variables` to use an environment's generation.
-VariableChanges activate(const Environment& environment, const SyncServices& services);
+/// What a program needs changed in `session.variables` to use an environment's generation.
+VariableChanges activate(const Environment& environment, const Session& session);
 /// The same for a shell, whose later programs are to get whichever generation is then current.
-VariableChanges activate_shell(const Environment& environment, const SyncServices& services);
+VariableChanges activate_shell(const Environment& environment, const Session& session);
 
 } // namespace lockstep

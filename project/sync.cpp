@@ -59,12 +59,10 @@ enum class Occasion {
 /// One sync, from the choice of the target on.
 class Sync {
 public:
-    Sync(const Project& project, SyncOptions options, Occasion occasion,
-         const SyncServices& services)
+    Sync(const Project& project, SyncOptions options, Occasion occasion, const Session& session)
         : project_(project), options_(std::move(options)), asked_(occasion == Occasion::asked),
-          services_(services),
-          quick_check_(asked_ ? LostBytecode::counts : LostBytecode::is_ignored), chosen_(choose()),
-          prefix_(prefix_for(project, options_.choice, chosen_.choice.name)) {}
+          session_(session), quick_check_(asked_ ? LostBytecode::counts : LostBytecode::is_ignored),
+          chosen_(choose()), prefix_(prefix_for(project, options_.choice, chosen_.choice.name)) {}
 
     SyncOutcome run() {
         check_request();
@@ -82,12 +80,12 @@ public:
                 {chosen_.target, outcome.install.folder, options, prefix_.path()}, supply(options));
         }
         if (!options_.dry_run && (asked_ || has_mended_jobs_generation(outcome.install))) {
-            move_job_on(prefix_, services_.variables);
+            move_job_on(prefix_, session_.variables);
         }
         if ((asked_ || outcome.install.action != InstallOutcome::Action::none) &&
             !options_.dry_run) {
-            outcome.collection = collect_generations(prefix_, options_.keep, services_.variables,
-                                                     services_.reporter);
+            outcome.collection =
+                collect_generations(prefix_, options_.keep, session_.variables, session_.reporter);
         }
         outcome.environment = {std::move(chosen_.target), prefix_.path(), outcome.install.folder,
                                project_.directory()};
@@ -120,9 +118,9 @@ private:
     ChosenTarget choose() {
         if (options_.delivery != nullptr) {
             return choose_in_lock(options_.delivery->lock(), options_.choice.target,
-                                  services_.variables);
+                                  session_.variables);
         }
-        return choose_locked_target(project_, options_.choice, options_.dry_run, services_,
+        return choose_locked_target(project_, options_.choice, options_.dry_run, session_,
                                     options_.python, [this](const std::string& name) {
                                         quick_check_.begin(
                                             prefix_for(project_, options_.choice, name));
@@ -143,12 +141,12 @@ private:
                       .glibc = spec.facts.glibc,
                       .macos = spec.facts.macos,
                       .cpu = spec.facts.cpu};
-        check_installable(spec, HostProbe(services_.variables));
+        check_installable(spec, HostProbe(session_.variables));
     }
 
     bool has_mended_jobs_generation(const InstallOutcome& install) const {
         return install.action != InstallOutcome::Action::none &&
-               Prefix::are_twins(job_generation(prefix_, services_.variables).value_or(""),
+               Prefix::are_twins(job_generation(prefix_, session_.variables).value_or(""),
                                  prefix_.current().value_or(""));
     }
 
@@ -164,20 +162,20 @@ private:
         }
     } catch (const Error& error) {
         // Whoever may only read an environment can still use it.
-        services_.reporter.detail(error.what());
+        session_.reporter.detail(error.what());
     }
 
     bool is_up_to_date(const Installed& installed) const {
         const auto& [generation, record] = installed;
         const std::string proper = Prefix::generation_name(record.digest);
-        const bool may_stay = (generation == proper || !asked_ ||
-                               !Uses(prefix_, services_.variables).vacancy(proper));
+        const bool may_stay =
+            (generation == proper || !asked_ || !Uses(prefix_, session_.variables).vacancy(proper));
         return may_stay && record.options.compile == options_.compile &&
                record.options.slim == options_.slim &&
                record.options.local_sources == local_sources_ &&
                (options_.link_mode == LinkMode::automatic ||
                 options_.link_mode == prefix_.link_mode(generation)) &&
-               keeps_python(record, options_.python, services_.variables) &&
+               keeps_python(record, options_.python, session_.variables) &&
                record.digest == generation_digest(chosen_.target, record.options) &&
                seems_intact(prefix_.folder(generation), record);
     }
@@ -185,7 +183,7 @@ private:
     bool is_whole(const Installed& installed) {
         const auto [missing, extra] = quick_check_.at(prefix_.folder(installed.generation));
         if (asked_ && missing.empty() && !extra.empty()) {
-            services_.reporter.warning(
+            session_.reporter.warning(
                 fmt::format("the environment also holds `{}`{}, which lockstep did not install",
                             extra.front(),
                             extra.size() == 1 ? ""
@@ -199,11 +197,11 @@ private:
     void announce() const {
         const auto& [name, reason] = chosen_.choice;
         if (!reason.empty()) {
-            services_.reporter.note(fmt::format("using target `{}`: {}", name, reason));
+            session_.reporter.note(fmt::format("using target `{}`: {}", name, reason));
         }
-        const auto lacking = check_installable(chosen_.target.spec, HostProbe(services_.variables));
+        const auto lacking = check_installable(chosen_.target.spec, HostProbe(session_.variables));
         if (!lacking.empty()) {
-            services_.reporter.note(
+            session_.reporter.note(
                 fmt::format("{}; installing it for the machines that fit", join(lacking, "; ")));
         }
     }
@@ -215,7 +213,7 @@ private:
             return options;
         }
         // A venv must not rest on a lockstep environment, which a later sync removes.
-        const Variables variables = without_active_environment(services_.variables);
+        const Variables variables = without_active_environment(session_.variables);
         std::vector<std::string> candidates{options_.python};
         if (options_.python.empty()) {
             candidates = pythons_on_path(chosen_.target, variables);
@@ -257,14 +255,14 @@ private:
     }
 
     PackageSupply supply(const TreeOptions& options) const {
-        PackageSupply result = package_supply(services_, sources(), options.system_python);
+        PackageSupply result = session_.supply(sources(), options.system_python);
         result.offline = result.offline || options_.delivery != nullptr;
         return result;
     }
 
     PackageSources& sources() const {
         PackageSources& usual =
-            target_sources(services_.fetcher(), chosen_.target.spec, project_.directory());
+            target_sources(session_.fetcher(), chosen_.target.spec, project_.directory());
         return options_.delivery != nullptr ? options_.delivery->sources(usual, prefix_) : usual;
     }
 
@@ -280,7 +278,7 @@ private:
     const Project& project_;
     SyncOptions options_;
     bool asked_;
-    const SyncServices& services_;
+    const Session& session_;
     EarlyQuickCheck quick_check_;
     ChosenTarget chosen_;
     Prefix prefix_;
@@ -290,37 +288,26 @@ private:
 
 } // namespace
 
-PackageSupply package_supply(const SyncServices& services, PackageSources& sources,
-                             const std::optional<SystemPython>& system_python) {
-    return {.cache_dir = services.cache_dir,
-            .sources = sources,
-            .offline = services.offline,
-            .reporter = services.reporter,
-            .variables = services.variables,
-            .system_python = system_python,
-            .no_build = services.no_build};
-}
-
 SyncOutcome sync_environment(const Project& project, const SyncOptions& options,
-                             const SyncServices& services) {
-    return Sync(project, options, Occasion::asked, services).run();
+                             const Session& session) {
+    return Sync(project, options, Occasion::asked, session).run();
 }
 
 SyncOutcome ensure_environment(const Project& project, const EnvironmentChoice& choice,
-                               const SyncServices& services, bool dry_run) {
-    return Sync(project, {.choice = choice, .dry_run = dry_run}, Occasion::needed, services).run();
+                               const Session& session, bool dry_run) {
+    return Sync(project, {.choice = choice, .dry_run = dry_run}, Occasion::needed, session).run();
 }
 
-bool is_synced(const Project& project, EnvironmentChoice choice, const SyncServices& services) try {
+bool is_synced(const Project& project, EnvironmentChoice choice, const Session& session) try {
     choice.locked = true;
-    return Sync(project, {.choice = choice}, Occasion::needed, services).is_current();
+    return Sync(project, {.choice = choice}, Occasion::needed, session).is_current();
 } catch (const Error&) {
     return false;
 }
 
 bool sync_builds_others_source(const Project& project, const EnvironmentChoice& choice,
-                               const SyncServices& services) {
-    Sync sync(project, {.choice = choice}, Occasion::needed, services);
+                               const Session& session) {
+    Sync sync(project, {.choice = choice}, Occasion::needed, session);
     return !sync.is_current() && sync.builds_others_source();
 }
 

@@ -6,24 +6,9 @@
 #include "install/plan/footprint.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "project/locking.hpp"
+#include "project/session.hpp"
 
 namespace lockstep {
-
-/// What the workflows need from the program around them.
-struct SyncServices {
-    const Variables& variables;
-    fs::path cache_dir;
-    bool offline = false;
-    Reporter& reporter;
-    /// Called only if there is something to lock or install.
-    std::function<Fetcher&()> fetcher;
-    /// Hears of a first lock as soon as it is made. May be empty.
-    std::function<void(const LockOutcome&)> on_lock;
-    bool no_build = false;
-};
-
-PackageSupply package_supply(const SyncServices& services, PackageSources& sources,
-                             const std::optional<SystemPython>& system_python = {});
 
 /// A lock that comes with all of its files, in place of a project and its sources.
 class Delivery {
@@ -74,16 +59,16 @@ struct SyncOutcome {
 /// Makes a prefix hold exactly the locked target with these options. Locks first if the project
 /// has no lock. Throws Error with the code `stale_lock` if the target's section is out of date.
 SyncOutcome sync_environment(const Project& project, const SyncOptions& options,
-                             const SyncServices& services);
+                             const Session& session);
 
 /// Syncs if that is needed, with the options of the last sync.
 SyncOutcome ensure_environment(const Project& project, const EnvironmentChoice& choice,
-                               const SyncServices& services, bool dry_run = false);
+                               const Session& session, bool dry_run = false);
 /// Whether the lock is fresh and is what the prefix holds. Looks at no installed file.
-bool is_synced(const Project& project, EnvironmentChoice choice, const SyncServices& services);
+bool is_synced(const Project& project, EnvironmentChoice choice, const Session& session);
 /// Whether ensure_environment would build a source package that is not a local folder.
 bool sync_builds_others_source(const Project& project, const EnvironmentChoice& choice,
-                               const SyncServices& services);
+                               const Session& session);
 
 /// The prefix that a choice means. Reads no more of the project than it takes to name the target.
 Prefix chosen_prefix(const Project& project, const EnvironmentChoice& choice,

@@ -92,19 +92,18 @@ void warn_if_moved(const fs::path& folder, Reporter& reporter) {
 }
 
 RepairOutcome reinstall(const Prefix& prefix, const std::set<std::string>& ended_edits,
-                        const SyncServices& services, Delivery* delivery) {
+                        const Session& session, Delivery* delivery) {
     const std::string generation = prefix.current().value_or("");
     const SourcesOf sources_of = [&](const LockedTarget& target) -> PackageSources& {
         PackageSources& usual =
-            target_sources(services.fetcher(), target.spec, project_dir_of(prefix));
+            target_sources(session.fetcher(), target.spec, project_dir_of(prefix));
         return delivery != nullptr ? delivery->sources(usual, prefix) : usual;
     };
-    const Recipe recipe = recipe_of(prefix, generation, sources_of, services.variables);
+    const Recipe recipe = recipe_of(prefix, generation, sources_of, session.variables);
     RepairOutcome outcome;
     outcome.evicted =
-        check_store(services.cache_dir, package_hashes(recipe.target), services.reporter).damaged;
-    PackageSupply supply =
-        package_supply(services, sources_of(recipe.target), recipe.options.system_python);
+        check_store(session.cache_dir(), package_hashes(recipe.target), session.reporter).damaged;
+    PackageSupply supply = session.supply(sources_of(recipe.target), recipe.options.system_python);
     supply.offline = supply.offline || delivery != nullptr;
     outcome.install = install_environment({.target = recipe.target,
                                            .prefix = prefix,
@@ -113,8 +112,8 @@ RepairOutcome reinstall(const Prefix& prefix, const std::set<std::string>& ended
                                            .repair = true,
                                            .ended_edits = ended_edits},
                                           supply);
-    move_job_on(prefix, services.variables);
-    collect_generations(prefix, Keep::rollback, services.variables, services.reporter);
+    move_job_on(prefix, session.variables);
+    collect_generations(prefix, Keep::rollback, session.variables, session.reporter);
     return outcome;
 }
 
@@ -168,15 +167,15 @@ bool lags_behind(const Project& project, const Prefix& prefix) {
 }
 
 RepairOutcome repair_environment(const Prefix& prefix, const std::vector<TreeProblem>& problems,
-                                 const SyncServices& services, Delivery* delivery) {
-    RepairOutcome outcome = reinstall(prefix, {}, services, delivery);
+                                 const Session& session, Delivery* delivery) {
+    RepairOutcome outcome = reinstall(prefix, {}, session, delivery);
     std::set<std::string> suspects;
     for (const TreeProblem& problem : problems) {
         if (problem.kind == TreeProblem::Kind::changed && !problem.package.empty()) {
             suspects.insert(problem.package);
         }
     }
-    for (const CacheUser& user : cache_users(services.cache_dir)) {
+    for (const CacheUser& user : cache_users(session.cache_dir())) {
         const bool uses_evicted = std::ranges::any_of(
             outcome.evicted, [&](const auto& each) { return user.packages.contains(each.sha256); });
         if (user.prefix != prefix.path() && (uses_evicted || !suspects.empty()) &&
@@ -187,9 +186,9 @@ RepairOutcome repair_environment(const Prefix& prefix, const std::vector<TreePro
     return outcome;
 }
 
-void end_edits(const Prefix& prefix, const std::set<std::string>& packages,
-               const SyncServices& services, Delivery* delivery) {
-    reinstall(prefix, packages, services, delivery);
+void end_edits(const Prefix& prefix, const std::set<std::string>& packages, const Session& session,
+               Delivery* delivery) {
+    reinstall(prefix, packages, session, delivery);
 }
 
 } // namespace lockstep

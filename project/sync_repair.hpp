@@ -21,10 +21,10 @@ struct RepairOutcome {
 /// lockstep's own files in it are lost too, the lock of the project around it stands in.
 /// `problems` are those that verify_environment found.
 RepairOutcome repair_environment(const Prefix& prefix, const std::vector<TreeProblem>& problems,
-                                 const SyncServices& services, Delivery* delivery = nullptr);
+                                 const Session& session, Delivery* delivery = nullptr);
 
 /// Installs the environment again with these edited packages as they are locked.
-void end_edits(const Prefix& prefix, const std::set<std::string>& packages,
-               const SyncServices& services, Delivery* delivery = nullptr);
+void end_edits(const Prefix& prefix, const std::set<std::string>& packages, const Session& session,
+               Delivery* delivery = nullptr);
 
 } // namespace lockstep

@@ -39,17 +39,15 @@ std::vector<std::string> linux_targets(const Project& project, bool frozen, Repo
 }
 
 Lock first_lock(const Project& project, const Manifest& manifest, bool dry_run,
-                const SyncServices& services, const std::string& python) {
-    const BuildHost host{services.cache_dir, services.variables, services.offline,
-                         services.no_build, python};
+                const Session& session, const std::string& python) {
+    const BuildHost host{session.cache_dir(), session.variables, session.offline, session.no_build,
+                         python};
     LockOutcome outcome =
-        plan_lock(project, manifest, {.host = host}, services.fetcher(), services.reporter);
+        plan_lock(project, manifest, {.host = host}, session.fetcher(), session.reporter);
     if (!dry_run) {
         save_lock(project, outcome);
     }
-    if (services.on_lock) {
-        services.on_lock(outcome);
-    }
+    session.on_lock(outcome);
     return std::move(outcome.lock);
 }
 
@@ -76,32 +74,34 @@ ChosenTarget choose_in_lock(const Lock& lock, const std::string& requested,
 }
 
 ChosenTarget choose_locked_target(const Project& project, const EnvironmentChoice& choice,
-                                  bool dry_run, const SyncServices& services,
-                                  const std::string& python,
+                                  bool dry_run, const Session& session, const std::string& python,
                                   const std::function<void(const std::string&)>& on_choice) {
     if (choice.frozen) {
-        return choose_in_lock(project.read_lock(), choice.target, services.variables);
+        return choose_in_lock(project.read_lock(), choice.target, session.variables);
     }
     Manifest manifest = project.read_manifest();
-    TargetChoice chosen = choose_in(manifest, choice.target, services.variables);
+    TargetChoice chosen = choose_in(manifest, choice.target, session.variables);
     if (on_choice) {
         on_choice(chosen.name);
     }
     std::optional<Lock> lock = read_one_section(project, chosen.name);
-    if (lock && staleness(project, manifest, *lock, chosen.name, services.fetcher).empty()) {
+    if (lock && staleness(project, manifest, *lock, chosen.name, [&]() -> Fetcher& {
+                    return session.fetcher();
+                }).empty()) {
         return {chosen, *lock->find(chosen.name)};
     }
     // Another command may be between writing the manifest and the lock. And of a job array that
     // starts without a lock, one member solves and the others read its result.
-    const ProjectTurn turn(project, dry_run, services.reporter);
+    const ProjectTurn turn(project, dry_run, session.reporter);
     manifest = project.read_manifest();
-    chosen = choose_in(manifest, choice.target, services.variables);
+    chosen = choose_in(manifest, choice.target, session.variables);
     lock = read_one_section(project, chosen.name);
     if (!lock) {
         lock = choice.locked ? project.read_lock()
-                             : first_lock(project, manifest, dry_run, services, python);
+                             : first_lock(project, manifest, dry_run, session, python);
     }
-    if (const auto reasons = staleness(project, manifest, *lock, chosen.name, services.fetcher);
+    if (const auto reasons = staleness(project, manifest, *lock, chosen.name,
+                                       [&]() -> Fetcher& { return session.fetcher(); });
         !reasons.empty()) {
         throw Error(ErrorCode::stale_lock, "the lock does not match the manifest", reasons,
                     "update it with `lockstep lock`, or use it as it is with `--frozen`");
@@ -112,14 +112,14 @@ ChosenTarget choose_locked_target(const Project& project, const EnvironmentChoic
 std::vector<LockedTarget> choose_locked_targets(const Project& project,
                                                 std::vector<std::string> names,
                                                 EnvironmentChoice choice, bool dry_run,
-                                                const SyncServices& services) {
+                                                const Session& session) {
     if (names.empty()) {
-        names = linux_targets(project, choice.frozen, services.reporter);
+        names = linux_targets(project, choice.frozen, session.reporter);
     }
     std::vector<LockedTarget> sections;
     for (const std::string& name : std::set(names.begin(), names.end())) {
         choice.target = name;
-        sections.push_back(choose_locked_target(project, choice, dry_run, services).target);
+        sections.push_back(choose_locked_target(project, choice, dry_run, session).target);
         if (const Platform platform = sections.back().spec.facts.platform; !is_linux(platform)) {
             throw Error(ErrorCode::unsupported,
                         fmt::format("target `{}` is for {}", name, to_string(platform)),

@@ -14,7 +14,7 @@ struct ChosenTarget {
 /// interpreter with which that may run a source package's code; empty to search PATH.
 /// `on_choice` learns the target's name before its section is read, where the manifest gives it.
 ChosenTarget choose_locked_target(const Project& project, const EnvironmentChoice& choice,
-                                  bool dry_run, const SyncServices& services,
+                                  bool dry_run, const Session& session,
                                   const std::string& python = "",
                                   const std::function<void(const std::string&)>& on_choice = {});
 
@@ -23,7 +23,7 @@ ChosenTarget choose_locked_target(const Project& project, const EnvironmentChoic
 std::vector<LockedTarget> choose_locked_targets(const Project& project,
                                                 std::vector<std::string> names,
                                                 EnvironmentChoice choice, bool dry_run,
-                                                const SyncServices& services);
+                                                const Session& session);
 
 /// The target called `requested` or, if that is empty, the best fit.
 ChosenTarget choose_in_lock(const Lock& lock, const std::string& requested,
