@@ -62,8 +62,8 @@ std::string_view @function@() { return R"lockstep_data(@text@)lockstep_data"; }
     target_sources(lockstep_${name} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/embedded_${function}.cpp")
 endfunction()
 
-foreach(folder base packages platforms platforms/probe lockfiles resolver interop compare fetch
-               install bench deploy project cli)
+foreach(folder base packages platforms platforms/probe lockfiles resolver interop compare cache
+               fetch install bench deploy project cli)
     add_subdirectory(${folder})
 endforeach()
 include(scripts/release/install.cmake)

@@ -1,4 +1,4 @@
-lockstep_library(fetch USES packages
+lockstep_library(fetch USES packages cache
                  LINKS deps::archive deps::curl deps::deflate deps::msgpack deps::simdjson
                        deps::toml deps::yaml deps::zlib deps::zstd ${CMAKE_DL_LIBS})
 set_source_files_properties(config/addresses.cpp PROPERTIES COMPILE_DEFINITIONS

@@ -1,0 +1,1 @@
+lockstep_library(cache USES base)

@@ -1,0 +1,140 @@
+#include "cache/upkeep.hpp"
+
+#include "base/error.hpp"
+#include "base/interrupt.hpp"
+#include "base/io/listing.hpp"
+#include "base/os/file_lock.hpp"
+
+#include <chrono>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace lockstep {
+namespace {
+
+bool is_hex_name(const std::string& name) {
+    return name.find_first_not_of("0123456789abcdef") == std::string::npos;
+}
+
+/// How the files in one folder of `Cache::fetched` are named, and how long they stay.
+struct Shelf {
+    std::size_t name_size; ///< in hex digits; lockstep gave no other name
+    std::chrono::seconds lifetime;
+};
+
+Shelf shelf_of(const Cache& cache, const fs::path& folder) {
+    using namespace std::chrono_literals;
+    if (folder == cache.kept_files()) {
+        // A running `lock` reads a download just after it has kept it.
+        return {64, 1min};
+    }
+    return folder == cache.drafts() ? Shelf{16, 24h} : Shelf{40, 30 * 24h};
+}
+
+void discard(const fs::path& folder, CacheChange change, CacheUsage& freed) {
+    freed += usage_inside(folder);
+    if (change == CacheChange::apply) {
+        remove_tree(folder);
+    }
+}
+
+/// Discards each folder whose `.lock` file is free, and says whether any was not.
+bool discard_unlocked(const fs::path& parent, CacheChange change, CacheUsage& freed) {
+    bool is_busy = false;
+    for (const std::string& name : names_in(parent)) {
+        if (!is_hex_name(name)) {
+            continue;
+        }
+        try {
+            std::optional<FileLock> lock = FileLock::try_acquire(parent / (name + ".lock"));
+            is_busy = is_busy || !lock;
+            if (lock) {
+                std::error_code plain;
+                if (const fs::path real = fs::read_symlink(parent / name, plain);
+                    real.filename() == Cache::outside_build_prefix + name) {
+                    discard(real, change, freed);
+                }
+                discard(parent / name, change, freed);
+                lock->release_and_remove();
+            }
+        } catch (const Error&) { // NOLINT(bugprone-empty-catch): it may be another user's
+        }
+    }
+    return is_busy;
+}
+
+} // namespace
+
+CacheUsage& CacheUsage::operator+=(const CacheUsage& other) {
+    packages += other.packages;
+    bytes += other.bytes;
+    inodes += other.inodes;
+    return *this;
+}
+
+CacheUsage usage_of(const fs::path& path) {
+    struct stat status{};
+    if (::lstat(path.c_str(), &status) != 0) {
+        return {};
+    }
+    CacheUsage usage = S_ISDIR(status.st_mode)
+                           ? usage_inside(path)
+                           : CacheUsage{.bytes = static_cast<std::uint64_t>(status.st_size)};
+    ++usage.inodes;
+    return usage;
+}
+
+CacheUsage usage_inside(const fs::path& folder) {
+    check_interrupt();
+    CacheUsage usage;
+    for (const std::string& name : names_in(folder)) {
+        usage += usage_of(folder / name);
+    }
+    return usage;
+}
+
+CacheUsage build_files_usage(const Cache& cache) {
+    return usage_inside(cache.git_repositories()) += usage_inside(cache.builds());
+}
+
+CacheUsage prune_fetched_files(const Cache& cache, const std::set<Sha256>& wanted,
+                               CacheChange change) {
+    const auto now = fs::file_time_type::clock::now();
+    CacheUsage freed;
+    for (const std::string& folder_name : names_in(cache.fetched())) {
+        const fs::path folder = cache.fetched() / folder_name;
+        const Shelf shelf = shelf_of(cache, folder);
+        const bool holds_downloads = folder == cache.kept_files();
+        for (const std::string& name : names_in(folder)) {
+            check_interrupt();
+            const fs::path file = folder / name;
+            std::error_code gone;
+            if (name.size() != shelf.name_size || !is_hex_name(name) ||
+                (holds_downloads && wanted.contains(Sha256::parse(name))) ||
+                fs::last_write_time(file, gone) >= now - shelf.lifetime || gone) {
+                continue;
+            }
+            const CacheUsage usage = usage_of(file);
+            if (change == CacheChange::dry_run || ::unlink(file.c_str()) == 0) {
+                freed += usage;
+            }
+        }
+    }
+    return freed;
+}
+
+CacheUsage prune_build_files(const Cache& cache, CacheChange change) {
+    CacheUsage freed;
+    discard_unlocked(cache.git_repositories(), change, freed);
+    if (!discard_unlocked(cache.build_folders(), change, freed)) {
+        discard(cache.build_logs(), change, freed);
+    }
+    return freed;
+}
+
+void clear_killed_builds(const Cache& cache) {
+    CacheUsage freed;
+    discard_unlocked(cache.build_folders(), CacheChange::apply, freed);
+}
+
+} // namespace lockstep
