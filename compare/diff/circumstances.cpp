@@ -38,32 +38,23 @@ TargetFacts generous(TargetFacts facts) {
 }
 
 conda::Record record_of(const LockedPackage& package) {
+    const LockedConda& build = conda_of(package);
+    const conda::Version* version = package.version.conda();
     return {.name = package.name,
-            .version = conda::Version::try_parse(package.version).value_or(conda::Version()),
-            .build = package.build,
-            .build_number = package.build_number,
-            .subdir = package.subdir,
-            .filename = package.file,
-            .sha256 = package.sha256};
+            .version = version != nullptr ? *version : conda::Version(),
+            .build = build.build,
+            .build_number = build.build_number,
+            .subdir = build.subdir,
+            .filename = build.file.name,
+            .sha256 = build.file.sha256};
 }
 
 /// Other tools install packages whose requirements nobody can read; those prove nothing.
-std::optional<conda::MatchSpec> read_spec(const std::string& text) try {
-    return conda::MatchSpec::parse(text);
+template <typename Parsed>
+std::optional<Parsed> if_readable(const Spelt<Parsed>& spelt) try {
+    return spelt.parse();
 } catch (const Error&) {
     return std::nullopt;
-}
-
-std::optional<pypi::Requirement> read_requirement(const std::string& text) try {
-    return pypi::Requirement::parse(text, pypi::Strictness::lenient);
-} catch (const Error&) {
-    return std::nullopt;
-}
-
-bool allows_python(const std::string& range, const pypi::Version& python) try {
-    return pypi::SpecifierSet::parse(range, pypi::Strictness::lenient).contains(python);
-} catch (const Error&) {
-    return true;
 }
 
 Factor factor_of_virtual(const std::string& name) {
@@ -82,13 +73,13 @@ std::string Need::text() const {
 Circumstances::Circumstances(const Snapshot& side) : side_(side) {
     const TargetSpec& spec = side.target.spec;
     if (side.knows_platform) {
-        python_ = pypi::Version::try_parse(side.target.python);
+        python_ = side.target.python;
         for (const std::string& tag : accepted_tags(generous(spec.facts), {Level{3, 0}})) {
             platform_tags_.insert(tag.substr(tag.rfind('-') + 1));
         }
     }
-    if (!side.target.python.empty()) {
-        const PythonAbi abi{Level::parse(side.target.python), spec.python.ends_with('t')};
+    if (side.target.python) {
+        const PythonAbi abi{Level::parse(side.target.python->str()), spec.python.ends_with('t')};
         for (const std::string& tag : accepted_tags({.platform = Platform::win_64}, abi)) {
             python_tags_.insert(tag.substr(0, tag.rfind('-')));
         }
@@ -118,18 +109,19 @@ void Circumstances::add_needs() {
         needs_.push_back({.spec = request});
     }
     for (const LockedPackage& package : side_.target.packages) {
-        for (const std::string& text : package.requirements) {
-            if (auto requirement = read_requirement(text)) {
+        for (const LockedRequirement& text : package.requirements) {
+            if (auto requirement = if_readable(text)) {
                 if (overridden.contains(requirement->name)) {
                     requirement->specifiers = {};
                 }
                 needs_.push_back({.by = &package, .requirement = std::move(requirement)});
             }
         }
-        for (const auto* list : {&package.depends, &package.constrains}) {
-            for (const std::string& text : *list) {
-                if (auto match = read_spec(text)) {
-                    needs_.push_back({&package, {}, std::move(match), list == &package.constrains});
+        for (const auto* list : {&conda_of(package).depends, &conda_of(package).constrains}) {
+            for (const LockedMatchSpec& text : *list) {
+                if (auto match = if_readable(text)) {
+                    needs_.push_back(
+                        {&package, {}, std::move(match), list == &conda_of(package).constrains});
                 }
             }
         }
@@ -139,15 +131,18 @@ void Circumstances::add_needs() {
 std::vector<const Need*> Circumstances::needs(const LockedPackage& package) const {
     std::vector<const Need*> found;
     for (const bool is_conda : {false, true}) {
+        const PackageName* name = !is_conda            ? package.project()
+                                  : package.is_conda() ? &package.name
+                                                       : nullptr;
         const auto named =
-            needs_by_name_.find({is_conda, is_conda ? package.name : project_of(package)});
-        if (named != needs_by_name_.end() && (!is_conda || package.kind == PackageKind::conda)) {
+            name != nullptr ? needs_by_name_.find({is_conda, *name}) : needs_by_name_.end();
+        if (named != needs_by_name_.end()) {
             found.insert(found.end(), named->second.begin(), named->second.end());
         }
     }
     std::erase_if(found, [&](const Need* need) {
         return need->by != nullptr && need->by->name == package.name &&
-               need->by->kind == package.kind;
+               need->by->kind() == package.kind();
     });
     std::sort(found.begin(), found.end());
     return found;
@@ -164,20 +159,21 @@ Obstacle Circumstances::other_platform() const {
 Obstacle Circumstances::other_python() const {
     return {Factor::python,
             fmt::format("is not built for Python {}{}, which `{}` has",
-                        Level::parse(side_.target.python).str(),
+                        Level::parse(side_.target.python.value().str()).str(),
                         side_.target.spec.python.ends_with('t') ? "t" : "", side_.label),
             Reach::file};
 }
 
 void Circumstances::check_wheel(const LockedPackage& package, std::vector<Obstacle>& found) const {
-    const auto python = pypi::Version::try_parse(side_.target.python);
-    const bool is_too_old = python && !allows_python(package.requires_python, *python);
+    const auto& python = side_.target.python;
+    const auto range = if_readable(package.requires_python);
+    const bool is_too_old = python && range && !range->contains(*python);
     if (is_too_old) {
         found.push_back(
             {Factor::python, fmt::format("needs Python {} and `{}` has {}", package.requires_python,
-                                         side_.label, side_.target.python)});
+                                         side_.label, python->str())});
     }
-    const auto wheel = pypi::WheelName::try_parse(package.file);
+    const auto wheel = pypi::WheelName::try_parse(file_of(package).name);
     if (!wheel) {
         return;
     }
@@ -207,14 +203,15 @@ void Circumstances::check_wheel(const LockedPackage& package, std::vector<Obstac
 
 void Circumstances::check_conda(const LockedPackage& package, std::vector<Obstacle>& found) const {
     const TargetFacts& facts = side_.target.spec.facts;
-    if (side_.knows_platform && !package.subdir.empty() && package.subdir != "noarch" &&
-        package.subdir != to_string(facts.platform)) {
+    if (side_.knows_platform && !conda_of(package).subdir.empty() &&
+        conda_of(package).subdir != "noarch" &&
+        conda_of(package).subdir != to_string(facts.platform)) {
         found.push_back(other_platform());
         return;
     }
     const auto virtuals = virtual_packages(facts);
-    for (const std::string& text : package.depends) {
-        const auto spec = read_spec(text);
+    for (const LockedMatchSpec& text : conda_of(package).depends) {
+        const auto spec = if_readable(text);
         if (spec && spec->name.starts_with("__") && side_.has_settings()) {
             const auto fact = std::find_if(virtuals.begin(), virtuals.end(),
                                            [&](const auto& one) { return one.name == spec->name; });
@@ -226,8 +223,9 @@ void Circumstances::check_conda(const LockedPackage& package, std::vector<Obstac
             }
         } else if (spec && (spec->name == "python" || spec->name == "python_abi")) {
             const LockedPackage* own =
-                counterpart(side_.target, {.name = spec->name, .kind = PackageKind::conda});
-            if (own != nullptr && !side_.target.python.empty() && !spec->matches(record_of(*own))) {
+                counterpart(side_.target,
+                            {.name = PackageName::of_conda(spec->name), .details = LockedConda{}});
+            if (own != nullptr && side_.target.python && !spec->matches(record_of(*own))) {
                 found.push_back(other_python());
             }
         }
@@ -235,7 +233,7 @@ void Circumstances::check_conda(const LockedPackage& package, std::vector<Obstac
 }
 
 void Circumstances::check_needs(const LockedPackage& package, std::vector<Obstacle>& found) const {
-    const auto version = pypi::Version::try_parse_lenient(package.version);
+    const auto version = package.version.pep440();
     for (const Need* need : needs(package)) {
         if (need->requirement ? !version || need->requirement->specifiers.contains(*version)
                               : !need->spec || need->spec->matches(record_of(package))) {
@@ -243,7 +241,7 @@ void Circumstances::check_needs(const LockedPackage& package, std::vector<Obstac
         }
         const std::string who = need->by == nullptr
                                     ? "`" + side_.label + "` asks for"
-                                    : need->by->name + " " + need->by->version + " needs";
+                                    : fmt::format("{} {} needs", need->by->name, need->by->version);
         found.push_back({need->by == nullptr ? Factor::request : Factor::dependency,
                          fmt::format("is ruled out by `{}`, which {}", need->text(), who),
                          Reach::release, need});
@@ -252,22 +250,22 @@ void Circumstances::check_needs(const LockedPackage& package, std::vector<Obstac
 
 std::vector<Obstacle> Circumstances::obstacles(const LockedPackage& package) const {
     std::vector<Obstacle> found;
-    if (package.kind == PackageKind::conda) {
+    if (package.is_conda()) {
         check_conda(package, found);
     } else {
         check_wheel(package, found);
     }
     const TargetSpec& spec = side_.target.spec;
+    const auto& uploaded = file_of(package).upload_time;
     const auto& exempt = spec.policy.exclude_newer_exempt;
-    if (spec.policy.exclude_newer && package.upload_time &&
-        *package.upload_time > *spec.policy.exclude_newer && package.url.empty() &&
-        std::count(exempt.begin(), exempt.end(), package.source) == 0) {
-        found.push_back({Factor::date,
-                         fmt::format("was uploaded on {}, after {}{}", package.upload_time->date(),
-                                     spec.policy.exclude_newer->date(),
-                                     side_.origin == Snapshot::Origin::lock
-                                         ? ", the `exclude-newer` of `" + side_.label + "`"
-                                         : "")});
+    if (spec.policy.exclude_newer && uploaded && *uploaded > *spec.policy.exclude_newer &&
+        !package.url && std::count(exempt.begin(), exempt.end(), package.source) == 0) {
+        found.push_back(
+            {Factor::date, fmt::format("was uploaded on {}, after {}{}", uploaded->date(),
+                                       spec.policy.exclude_newer->date(),
+                                       side_.origin == Snapshot::Origin::lock
+                                           ? ", the `exclude-newer` of `" + side_.label + "`"
+                                           : "")});
     }
     check_needs(package, found);
     return found;

@@ -6,15 +6,12 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
 namespace lockstep::diff {
 namespace {
 
 using Origin = Snapshot::Origin;
-
-bool is_conda(const LockedPackage& package) {
-    return package.kind == PackageKind::conda;
-}
 
 /// A WHEEL file need not repeat every tag of the name, so one shared tag counts as a match.
 bool may_be_same_wheel(const std::string& a, const std::string& b) {
@@ -31,15 +28,17 @@ std::set<Sha256> possible_hashes(const Snapshot& side, const LockedPackage& pack
     if (const auto found = side.allowed.find(package.name); found != side.allowed.end()) {
         return found->second;
     }
-    return package.sha256 == Sha256() ? std::set<Sha256>() : std::set{package.sha256};
+    const auto& hash = file_of(package).sha256;
+    return hash ? std::set{*hash} : std::set<Sha256>();
 }
 
 bool is_other_file(const Comparison& sides, const LockedPackage& a, const LockedPackage& b) {
-    if (!a.commit.empty() && !b.commit.empty()) {
-        return a.commit != b.commit || a.subdirectory != b.subdirectory;
+    if (!commit_of(a).empty() && !commit_of(b).empty()) {
+        return commit_of(a) != commit_of(b) ||
+               a.git()->build.subdirectory != b.git()->build.subdirectory;
     }
-    if (a.sha256 != Sha256() && b.sha256 != Sha256()) {
-        return a.sha256 != b.sha256;
+    if (file_of(a).sha256 && file_of(b).sha256) {
+        return file_of(a).sha256 != file_of(b).sha256;
     }
     const auto before = possible_hashes(sides.old_side, a);
     const auto after = possible_hashes(sides.new_side, b);
@@ -47,9 +46,11 @@ bool is_other_file(const Comparison& sides, const LockedPackage& a, const Locked
         return std::find_first_of(before.begin(), before.end(), after.begin(), after.end()) ==
                before.end();
     }
-    if (is_conda(a)) {
-        return (!a.build.empty() && !b.build.empty() && a.build != b.build) ||
-               (!a.subdir.empty() && !b.subdir.empty() && a.subdir != b.subdir);
+    if (a.is_conda()) {
+        return (!conda_of(a).build.empty() && !conda_of(b).build.empty() &&
+                conda_of(a).build != conda_of(b).build) ||
+               (!conda_of(a).subdir.empty() && !conda_of(b).subdir.empty() &&
+                conda_of(a).subdir != conda_of(b).subdir);
     }
     const auto first = sides.old_side.contents.find(a.name);
     const auto second = sides.new_side.contents.find(b.name);
@@ -58,27 +59,28 @@ bool is_other_file(const Comparison& sides, const LockedPackage& a, const Locked
     }
     if (sides.old_side.origin == Origin::environment ||
         sides.new_side.origin == Origin::environment) {
-        return !may_be_same_wheel(a.file, b.file);
+        return !may_be_same_wheel(file_of(a).name, file_of(b).name);
     }
-    return !a.file.empty() && !b.file.empty() && a.file != b.file;
+    return !file_of(a).name.empty() && !file_of(b).name.empty() &&
+           file_of(a).name != file_of(b).name;
 }
 
 bool is_checkout(const LockedPackage& package) {
-    return package.kind == PackageKind::git || package.kind == PackageKind::path;
+    return package.kind() == PackageKind::git || package.kind() == PackageKind::path;
 }
 
 bool is_listed_wheel(const LockedPackage& package) {
-    return package.kind == PackageKind::wheel && !package.source.empty() && package.url.empty();
+    return package.kind() == PackageKind::wheel && !package.source.str().empty() && !package.url;
 }
 
 std::optional<ChangeKind> kind_of_change(const Comparison& sides, const LockedPackage& a,
                                          const LockedPackage& b) {
-    if (!a.version.empty() && !b.version.empty() && std::is_neq(compare_versions(a, b))) {
+    if (a.version.is_known() && b.version.is_known() && std::is_neq(a.version.compare(b.version))) {
         return ChangeKind::version;
     }
     const Origin before = sides.old_side.origin;
     const Origin after = sides.new_side.origin;
-    if (is_conda(a) != is_conda(b)) {
+    if (a.is_conda() != b.is_conda()) {
         // `pip freeze` does not say who installed a project.
         return before == Origin::listing || after == Origin::listing
                    ? std::nullopt
@@ -88,7 +90,7 @@ std::optional<ChangeKind> kind_of_change(const Comparison& sides, const LockedPa
         return ChangeKind::source;
     }
     // Each kind of record has its own way of naming a source.
-    if (before == after && !a.source.empty() && !b.source.empty() &&
+    if (before == after && !a.source.str().empty() && !b.source.str().empty() &&
         (a.source != b.source || a.url != b.url)) {
         return ChangeKind::source;
     }
@@ -96,14 +98,16 @@ std::optional<ChangeKind> kind_of_change(const Comparison& sides, const LockedPa
 }
 
 bool has_conda(const Snapshot& side) {
-    return std::any_of(side.target.packages.begin(), side.target.packages.end(), is_conda);
+    return std::any_of(side.target.packages.begin(), side.target.packages.end(),
+                       std::mem_fn(&LockedPackage::is_conda));
 }
 
 /// `venv` installs these unasked and `pip freeze` hides them; from Python 3.12 on, only pip.
-bool is_seeded(const std::string& project, const Snapshot& side) {
+bool is_seeded(const LockedPackage& package, const Snapshot& side) {
     const bool is_recent =
-        !side.target.python.empty() && Level::parse(side.target.python) >= Level{3, 12};
-    return project == "pip" || (!is_recent && (project == "setuptools" || project == "wheel"));
+        side.target.python && Level::parse(side.target.python->str()) >= Level{3, 12};
+    return package.installs("pip") ||
+           (!is_recent && (package.installs("setuptools") || package.installs("wheel")));
 }
 
 class Lineup {
@@ -139,10 +143,10 @@ public:
 private:
     void add_pair(const LockedPackage& a, const LockedPackage& b) {
         if (const auto kind = kind_of_change(sides_, a, b)) {
-            sides_.changes.push_back({a.name == b.name ? a.name : project_of(a), *kind, a, b});
-        } else if (a.version.empty() != b.version.empty()) {
-            const Snapshot& side = a.version.empty() ? sides_.old_side : sides_.new_side;
-            left_out_["`" + side.label + "` gives no version"].push_back("`" + a.name + "`");
+            sides_.changes.push_back({a.name == b.name ? a.name : *a.project(), *kind, a, b});
+        } else if (a.version.is_known() != b.version.is_known()) {
+            const Snapshot& side = !a.version.is_known() ? sides_.old_side : sides_.new_side;
+            left_out_["`" + side.label + "` gives no version"].push_back("`" + a.name.str() + "`");
         }
     }
 
@@ -155,20 +159,20 @@ private:
         std::string reason;
         if (other.is_partial) {
             reason = "some requirements in `" + other.label + "` are unknown";
-        } else if (python_only && is_conda(package) &&
-                   (package.provides.empty() || twin != nullptr)) {
+        } else if (python_only && package.is_conda() &&
+                   (package.project() == nullptr || twin != nullptr)) {
             reason = "`" + other.label + "` lists only Python projects";
-        } else if (side.origin == Origin::environment && !is_conda(package) &&
-                   is_seeded(package.name, side)) {
+        } else if (side.origin == Origin::environment && !package.is_conda() &&
+                   is_seeded(package, side)) {
             reason = "`venv` installs its own tools unasked";
-        } else if (package.kind == PackageKind::path && other.has_nameless_folder) {
+        } else if (package.kind() == PackageKind::path && other.has_nameless_folder) {
             reason = "`" + other.label + "` has a folder without a name";
-        } else if (other.origin == Origin::listing && is_seeded(project_of(package), side)) {
+        } else if (other.origin == Origin::listing && is_seeded(package, side)) {
             reason = "`pip freeze` hides its own tools";
         } else {
             return true;
         }
-        left_out_[reason].push_back("`" + package.name + "`");
+        left_out_[reason].push_back("`" + package.name.str() + "`");
         return false;
     }
 
@@ -189,11 +193,12 @@ const LockedPackage& Change::package() const {
 }
 
 std::optional<std::int64_t> Change::size_change() const {
-    if ((old_package && old_package->size == 0) || (new_package && new_package->size == 0)) {
+    if ((old_package && file_of(*old_package).size == 0) ||
+        (new_package && file_of(*new_package).size == 0)) {
         return std::nullopt;
     }
-    return static_cast<std::int64_t>(new_package ? new_package->size : 0) -
-           static_cast<std::int64_t>(old_package ? old_package->size : 0);
+    return static_cast<std::int64_t>(new_package ? file_of(*new_package).size : 0) -
+           static_cast<std::int64_t>(old_package ? file_of(*old_package).size : 0);
 }
 
 std::optional<std::int64_t> Comparison::size_change() const {

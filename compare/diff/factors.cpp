@@ -34,10 +34,10 @@ std::vector<Cause> observed_differences(const Snapshot& old_side, const Snapshot
     std::vector<Cause> found;
     const LockedTarget& before = old_side.target;
     const LockedTarget& after = new_side.target;
-    if (!before.python.empty() && !after.python.empty() &&
-        Level::parse(before.python) != Level::parse(after.python)) {
-        found.push_back({Factor::python, "`python` changed from `" + before.python + "` to `" +
-                                             after.python + "`"});
+    if (before.python && after.python &&
+        Level::parse(before.python->str()) != Level::parse(after.python->str())) {
+        found.push_back({Factor::python, "`python` changed from `" + before.python->str() +
+                                             "` to `" + after.python->str() + "`"});
     }
     if (old_side.knows_platform && new_side.knows_platform &&
         before.spec.facts.platform != after.spec.facts.platform) {
@@ -60,30 +60,30 @@ std::string_view to_string(Factor factor) {
 void adopt(TargetSpec& spec, const TargetSpec& other, Factor factor) {
     adopt_fact(spec.facts, other.facts, factor);
     if (factor == Factor::request) {
-        spec.requests.pypi = other.pypi;
-        spec.requests.conda = other.conda;
-        spec.policy.constraints = other.constraints;
-        spec.policy.overrides = other.overrides;
-        spec.policy.prerelease = other.prerelease;
-        spec.policy.pypi_pins = other.pypi_pins;
-        spec.policy.conda_pins = other.conda_pins;
+        spec.requests.pypi = other.requests.pypi;
+        spec.requests.conda = other.requests.conda;
+        spec.policy.constraints = other.policy.constraints;
+        spec.policy.overrides = other.policy.overrides;
+        spec.policy.prerelease = other.policy.prerelease;
+        spec.policy.pypi_pins = other.policy.pypi_pins;
+        spec.policy.conda_pins = other.policy.conda_pins;
         spec.builds = other.builds;
     } else if (factor == Factor::python) {
         spec.python = other.python;
         spec.interpreter = other.interpreter;
     } else if (factor == Factor::source) {
-        spec.sources.indexes = other.indexes;
-        spec.sources.channels = other.channels;
-        spec.sources.find_links = other.find_links;
-        spec.sources.addresses = other.sources;
-        spec.sources.package_index = other.package_index;
-        spec.sources.conda_names = other.conda_names;
-        spec.sources.index_strategy = other.index_strategy;
-        spec.policy.torch_backend = other.torch_backend;
-        spec.policy.torch_builds = other.torch_builds;
+        spec.sources.indexes = other.sources.indexes;
+        spec.sources.channels = other.sources.channels;
+        spec.sources.find_links = other.sources.find_links;
+        spec.sources.addresses = other.sources.addresses;
+        spec.sources.package_index = other.sources.package_index;
+        spec.sources.conda_names = other.sources.conda_names;
+        spec.sources.index_strategy = other.sources.index_strategy;
+        spec.policy.torch_backend = other.policy.torch_backend;
+        spec.policy.torch_builds = other.policy.torch_builds;
     } else if (factor == Factor::date) {
-        spec.policy.exclude_newer = other.exclude_newer;
-        spec.policy.exclude_newer_exempt = other.exclude_newer_exempt;
+        spec.policy.exclude_newer = other.policy.exclude_newer;
+        spec.policy.exclude_newer_exempt = other.policy.exclude_newer_exempt;
     }
 }
 

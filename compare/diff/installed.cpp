@@ -41,7 +41,7 @@ std::string wheel_filename(const LockedPackage& package, const std::string& whee
             parts[i].emplace(words[i]);
         }
     }
-    std::string name = replace_all(package.name, "-", "_") + "-" + package.version;
+    std::string name = replace_all(package.name, "-", "_") + "-" + package.version.str();
     if (const std::string build = field(wheel, "build"); !build.empty()) {
         name += "-" + build;
     }
@@ -74,17 +74,18 @@ std::optional<Sha256> contents_digest(const std::string& record) {
 }
 
 LockedPackage installed_project(const InstalledProject& files) {
-    LockedPackage package{.name = pypi::normalize_name(field(files.metadata, "name")),
-                          .version = field(files.metadata, "version"),
-                          .requirements = fields(files.metadata, "requires-dist"),
-                          .requires_python = field(files.metadata, "requires-python")};
-    if (package.name.empty() || package.version.empty()) {
+    const std::string name = field(files.metadata, "name");
+    const std::string version = field(files.metadata, "version");
+    if (name.empty() || version.empty()) {
         throw Error(ErrorCode::invalid_input, "its metadata has no name or no version");
     }
-    if (const auto version = pypi::Version::try_parse_lenient(package.version)) {
-        package.version = version->str();
-    }
-    package.file = wheel_filename(package, files.wheel);
+    const auto normal = pypi::Version::try_parse_lenient(version);
+    LockedPackage package{
+        .name = PackageName::of_project(name),
+        .version = normal ? *normal : PackageVersion(Ecosystem::pypi, version),
+        .requirements = spelt_as<pypi::Requirement>(fields(files.metadata, "requires-dist")),
+        .requires_python = Spelt<pypi::SpecifierSet>(field(files.metadata, "requires-python"))};
+    package.file()->name = wheel_filename(package, files.wheel);
     if (!files.direct_url.empty()) {
         take_direct_url(package, Json::parse(files.direct_url));
     }
@@ -107,24 +108,22 @@ LockedPackage installed_conda(const Json& record) {
                    ? static_cast<std::uint64_t>(std::max(0.0, record[key].as_number()))
                    : 0;
     };
-    LockedPackage package{.name = record.at("name").as_string(),
-                          .version = record.at("version").as_string(),
-                          .kind = PackageKind::conda,
-                          .source =
-                              channel_name(text_in(record["channel"]), text_in(record["subdir"])),
-                          .file = text_in(record["fn"]),
-                          .size = number("size"),
-                          .subdir = text_in(record["subdir"]),
-                          .build = text_in(record["build"]),
-                          .build_number = number("build_number"),
-                          .depends = texts_in(record["depends"]),
-                          .constrains = texts_in(record["constrains"])};
+    const auto name = PackageName::of_conda(record.at("name").as_string());
+    const PackageVersion version(Ecosystem::conda, record.at("version").as_string());
+    const SourceName channel(channel_name(text_in(record["channel"]), text_in(record["subdir"])));
+    const auto depends = texts_in(record["depends"]);
+    LockedConda build{.file = {.name = text_in(record["fn"]), .size = number("size")},
+                      .subdir = text_in(record["subdir"]),
+                      .build = text_in(record["build"]),
+                      .build_number = number("build_number"),
+                      .depends = spelt_as<conda::MatchSpec>(depends),
+                      .constrains = spelt_as<conda::MatchSpec>(texts_in(record["constrains"])),
+                      .provides =
+                          expected_project({.name = name, .channel = channel, .depends = depends})};
     if (const std::string hash = text_in(record["sha256"]); !hash.empty()) {
-        package.sha256 = Sha256::parse(hash);
+        build.file.sha256 = Sha256::parse(hash);
     }
-    package.provides = conda::ProjectNames().project_of(
-        {.name = package.name, .channel = package.source, .depends = package.depends});
-    return package;
+    return {.name = name, .version = version, .source = channel, .details = std::move(build)};
 }
 
 /// The `.dist-info` or `.egg-info` directly in site-packages that a path is or lies in, or "".
@@ -164,22 +163,23 @@ private:
             owners_.emplace(info_folder(path), side_.target.packages.size());
         }
         if (package.name == "python") {
-            take_python(side_, package.version);
-            side_.target.spec.python = package.build.ends_with('t') ? "t" : "";
+            take_python(side_, package.version.str());
+            side_.target.spec.python = conda_of(package).build.ends_with('t') ? "t" : "";
         }
-        take_platform(side_, package.subdir);
+        take_platform(side_, conda_of(package).subdir);
         side_.target.packages.push_back(std::move(package));
     }
 
     void add_project(const InstalledProject& files) {
         const auto owner = owners_.find(info_folder(files.folder));
         if (owner != owners_.end() && !owner->first.empty()) {
-            std::string& provides = side_.target.packages[owner->second].provides;
+            auto& provides = side_.target.packages[owner->second].conda()->provides;
             const std::string name = pypi::normalize_name(field(files.metadata, "name"));
             // Of several projects in one package, the one that the name mapping expects wins.
             if (confirmed_.insert(owner->second).second ||
                 name == pypi::normalize_name(side_.target.packages[owner->second].name)) {
-                provides = name;
+                provides =
+                    name.empty() ? std::nullopt : std::optional(PackageName::of_project(name));
             }
             return;
         }
@@ -208,27 +208,26 @@ bool is_as_locked(const InstalledFiles& files, const LockedTarget& found,
                   const LockedTarget& lock) {
     const auto is_locked = [&](const LockedPackage& package) {
         const LockedPackage* locked = counterpart(lock, package);
-        return locked != nullptr &&
-               (locked->kind == PackageKind::conda) == (package.kind == PackageKind::conda) &&
-               std::is_eq(compare_versions(*locked, package)) && locked->build == package.build;
+        return locked != nullptr && locked->ecosystem() == package.ecosystem() &&
+               std::is_eq(locked->version.compare(package.version)) &&
+               conda_of(*locked).build == conda_of(package).build;
     };
     return found.packages.size() == lock.packages.size() &&
            std::all_of(found.packages.begin(), found.packages.end(), is_locked) &&
            std::none_of(files.projects.begin(), files.projects.end(), [&](const auto& project) {
                const LockedPackage* own = counterpart(
-                   found, {.name = pypi::normalize_name(field(project.metadata, "name"))});
-               return own != nullptr && own->kind != PackageKind::conda &&
-                      trim(project.installer) != "lockstep";
+                   found, {.name = PackageName::of_project(field(project.metadata, "name"))});
+               return own != nullptr && !own->is_conda() && trim(project.installer) != "lockstep";
            });
 }
 
-bool applies(const std::string& text, const LockedPackage& package, const Snapshot& side) try {
-    const pypi::Marker marker = pypi::Requirement::parse(text, pypi::Strictness::lenient).marker;
-    if (marker.empty() || !side.knows_platform || side.target.python.empty()) {
+bool applies(const LockedRequirement& text, const LockedPackage& package,
+             const Snapshot& side) try {
+    const pypi::Marker marker = text.parse().marker;
+    if (marker.empty() || !side.knows_platform || !side.target.python) {
         return marker.empty();
     }
-    const auto environment =
-        marker_environment(side.target.spec.facts, pypi::Version::parse(side.target.python));
+    const auto environment = marker_environment(side.target.spec.facts, *side.target.python);
     return marker.evaluate(environment) ||
            std::any_of(package.extras.begin(), package.extras.end(),
                        [&](const auto& extra) { return marker.evaluate(environment, extra); });
@@ -261,23 +260,31 @@ std::vector<std::string> texts_in(const Json& value) {
     return texts;
 }
 
+std::optional<PackageName> expected_project(const conda::Record& record) {
+    const std::string project = conda::ProjectNames().project_of(record);
+    return project.empty() ? std::nullopt : std::optional(PackageName::of_project(project));
+}
+
 void take_direct_url(LockedPackage& package, const Json& direct_url) {
-    package.url = without_credentials(text_in(direct_url["url"]));
-    package.source = package.url.empty() ? "" : "url";
+    const std::string url = without_credentials(text_in(direct_url["url"]));
+    if (!url.empty()) {
+        package.url = url;
+        package.source = SourceName("url");
+    }
     if (const Json& repository = direct_url["vcs_info"]; repository.is_object()) {
-        package.kind = PackageKind::git;
-        package.url += "@" + text_in(repository["commit_id"]);
+        package.details = LockedGit{.file = file_of(package)};
+        package.url = url + "@" + text_in(repository["commit_id"]);
     } else if (direct_url["dir_info"].is_object()) {
-        package.kind = PackageKind::path;
-    } else if (!package.url.empty()) {
-        package.file = url_filename(package.url);
-        package.kind = package.file.ends_with(".whl") ? PackageKind::wheel : PackageKind::sdist;
+        package.details = LockedFolder{};
+    } else if (!url.empty()) {
+        LockedFile file{url_filename(url)};
         const Json& archive = direct_url["archive_info"];
         if (const std::string hash = text_in(archive["hashes"]["sha256"]); !hash.empty()) {
-            package.sha256 = Sha256::parse(hash);
+            file.sha256 = Sha256::parse(hash);
         } else if (const std::string old = text_in(archive["hash"]); old.starts_with("sha256=")) {
-            package.sha256 = Sha256::parse(old.substr(7));
+            file.sha256 = Sha256::parse(old.substr(7));
         }
+        package.details = wheel_or_sdist(std::move(file));
     }
 }
 
@@ -289,7 +296,7 @@ void take_python(Snapshot& side, std::string_view version) {
     const auto parsed = pypi::Version::try_parse(version);
     if (parsed && parsed->release().size() >= 2 && parsed->release().size() <= 3 &&
         parsed->release()[0] < 10 && parsed->release()[1] < 100) {
-        side.target.python = parsed->str();
+        side.target.python = parsed;
     }
 }
 
@@ -319,11 +326,12 @@ void take_platform(Snapshot& side, std::string_view words) {
 void finish_foreign(Snapshot& side) {
     auto& packages = side.target.packages;
     std::sort(packages.begin(), packages.end(), [](const auto& a, const auto& b) {
-        return std::tie(a.name, a.kind, a.version) < std::tie(b.name, b.kind, b.version);
+        return std::tuple(a.name, a.kind(), a.version.str()) <
+               std::tuple(b.name, b.kind(), b.version.str());
     });
     for (LockedPackage& package : packages) {
         std::erase_if(package.requirements,
-                      [&](const std::string& text) { return !applies(text, package, side); });
+                      [&](const auto& text) { return !applies(text, package, side); });
     }
 }
 

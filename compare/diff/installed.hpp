@@ -32,6 +32,8 @@ Snapshot parse_environment(const InstalledFiles& files, const std::string& label
 /// "" for anything but a string.
 std::string text_in(const Json& value);
 std::vector<std::string> texts_in(const Json& value);
+/// The Python project that a conda package installs according to the built-in name mapping.
+std::optional<PackageName> expected_project(const conda::Record& record);
 /// Reads the structure of PEP 610.
 void take_direct_url(LockedPackage& package, const Json& direct_url);
 /// Takes the leading numbers of a text such as `3.12.4.final.0`.

@@ -35,15 +35,16 @@ std::string host_of(const std::string& url) {
 
 LockedPackage reported_package(const Json& item) {
     const Json& metadata = item.at("metadata");
-    LockedPackage package{.name = pypi::normalize_name(metadata.at("name").as_string()),
-                          .version = metadata.at("version").as_string(),
-                          .extras = texts_in(item["requested_extras"]),
-                          .requirements = texts_in(metadata["requires_dist"]),
-                          .requires_python = text_in(metadata["requires_python"])};
+    LockedPackage package{
+        .name = PackageName::of_project(metadata.at("name").as_string()),
+        .version = {Ecosystem::pypi, metadata.at("version").as_string()},
+        .extras = texts_in(item["requested_extras"]),
+        .requirements = spelt_as<pypi::Requirement>(texts_in(metadata["requires_dist"])),
+        .requires_python = Spelt<pypi::SpecifierSet>(text_in(metadata["requires_python"]))};
     take_direct_url(package, item["download_info"]);
-    if (item["is_direct"] != Json(true) && !package.url.empty()) {
-        package.source = host_of(package.url);
-        package.url.clear();
+    if (item["is_direct"] != Json(true) && package.url) {
+        package.source = SourceName(host_of(*package.url));
+        package.url.reset();
     }
     return package;
 }
@@ -71,18 +72,25 @@ Snapshot parse_report(const Json& report) {
 
 LockedPackage frozen_url(const std::string& name, const std::string& url) {
     const std::string address = without_credentials(url.substr(0, url.find('#')));
-    LockedPackage package{.name = name, .source = "url", .url = address};
-    if (const auto wheel = pypi::WheelName::try_parse(url_filename(address))) {
-        package.file = url_filename(address);
-        package.version = wheel->version.str();
-    } else if (const auto version = pypi::sdist_version(url_filename(address), name)) {
-        package.kind = PackageKind::sdist;
-        package.version = version->str();
-    } else {
-        package.kind = address.starts_with("git+") ? PackageKind::git : PackageKind::path;
-    }
+    LockedPackage package{
+        .name = PackageName::of_project(name), .source = SourceName("url"), .url = address};
+    LockedFile file;
     if (const std::size_t hash = url.find("#sha256="); hash != std::string::npos) {
-        package.sha256 = Sha256::parse(url.substr(hash + 8, 64));
+        file.sha256 = Sha256::parse(url.substr(hash + 8, 64));
+    }
+    if (const auto wheel = pypi::WheelName::try_parse(url_filename(address))) {
+        file.name = url_filename(address);
+        package.version = wheel->version;
+        package.details = LockedWheel{file};
+    } else if (const auto version = pypi::sdist_version(url_filename(address), name)) {
+        package.version = *version;
+        package.details = LockedSdist{file};
+    } else if (address.starts_with("git+")) {
+        package.details = LockedGit{.file = file};
+    } else if (file.sha256) {
+        package.details = LockedSdist{file};
+    } else {
+        package.details = LockedFolder{};
     }
     return package;
 }
@@ -100,7 +108,7 @@ std::optional<LockedPackage> frozen_editable(std::string_view place, std::string
     }
     LockedPackage package = frozen_url(
         pypi::normalize_name(comment.substr(open + 1, equals - open - 1)), std::string(place));
-    package.version = split(comment.substr(equals + 2), ')')[0];
+    package.version = {Ecosystem::pypi, std::string(split(comment.substr(equals + 2), ')')[0])};
     return package;
 }
 
@@ -115,8 +123,9 @@ LockedPackage frozen_package(const pypi::Requirement& requirement) {
             fmt::format("`{}` is a request, and not one installed version", requirement.str()));
     }
     const bool is_arbitrary = clauses[0].op == pypi::Specifier::Operator::arbitrary;
-    return {.name = requirement.name,
-            .version = is_arbitrary ? clauses[0].arbitrary_text : clauses[0].version.str()};
+    return {.name = PackageName::of_project(requirement.name),
+            .version = is_arbitrary ? PackageVersion(Ecosystem::pypi, clauses[0].arbitrary_text)
+                                    : clauses[0].version};
 }
 
 void add_listed(Snapshot& side, const interop::PipLine& line, std::string_view comment) {
@@ -146,9 +155,9 @@ void add_listed(Snapshot& side, const interop::PipLine& line, std::string_view c
     }
     const auto requirement = pypi::Requirement::parse(line.requirement);
     LockedPackage package = frozen_package(requirement);
-    if (!requirement.marker.empty() &&
+    if (!requirement.marker.empty() && side.target.python &&
         !requirement.marker.evaluate(
-            marker_environment(side.target.spec.facts, pypi::Version::parse(side.target.python)))) {
+            marker_environment(side.target.spec.facts, *side.target.python))) {
         return;
     }
     for (const interop::PipOption& option : line.options) {

@@ -26,9 +26,10 @@ std::optional<Reason> false_marker(const Need& need, const Viewpoint& view) {
         holds(need, view.there, view.there)) {
         return std::nullopt;
     }
-    const std::string detail = fmt::format(
-        "{} only where `{}`", need.by == nullptr ? "requested" : "required by " + need.by->name,
-        need.requirement->marker.str());
+    const std::string detail =
+        fmt::format("{} only where `{}`",
+                    need.by == nullptr ? "requested" : "required by " + need.by->name.str(),
+                    need.requirement->marker.str());
     const bool by_python = !holds(need, view.here, view.there);
     const bool by_platform = !holds(need, view.there, view.here);
     Reason reason;
@@ -46,7 +47,7 @@ std::optional<std::size_t> change_of(const LockedPackage& package, const Viewpoi
     const auto& changes = view.comparison.changes;
     for (std::size_t i = 0; i < changes.size(); ++i) {
         const auto& own = is_old ? changes[i].old_package : changes[i].new_package;
-        if (own && own->name == package.name && own->kind == package.kind) {
+        if (own && own->name == package.name && own->kind() == package.kind()) {
             return i;
         }
     }
@@ -131,7 +132,7 @@ std::optional<Reason> lapse_of(const Need& need, const Viewpoint& view, const Ch
         return lapse_of_request(need, view);
     }
     const LockedPackage* twin = counterpart(view.there.side().target, *need.by);
-    if (twin != nullptr && std::is_eq(compare_versions(*twin, *need.by))) {
+    if (twin != nullptr && std::is_eq(twin->version.compare(need.by->version))) {
         if (auto reason = false_marker(need, view)) {
             return reason;
         }
@@ -202,7 +203,7 @@ std::optional<Reason> why_only_here(const Need& need, const Viewpoint& view, con
 std::optional<Reason> why_installed(const Change& change, const Viewpoint& view) {
     const LockedPackage& package = change.package();
     const Snapshot& side = view.here.side();
-    if (package.kind == PackageKind::conda && package.name == "python" && side.has_settings() &&
+    if (package.is_conda() && package.name == "python" && side.has_settings() &&
         view.there.side().target.spec.interpreter == Interpreter::system) {
         return Reason{
             {{Factor::python, "`" + view.there.side().label + "` uses the system's Python"}}};

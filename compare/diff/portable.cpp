@@ -18,57 +18,59 @@ namespace locks = interop::locks;
 using EntryKind = locks::Entry::Kind;
 
 /// An explicit list has no dependencies, but a build string shows a package for Python.
-std::string project_of_build(const LockedPackage& package, locks::Format format) {
-    conda::Record record{
-        .name = package.name, .channel = package.source, .depends = package.depends};
+std::optional<PackageName> project_of_build(const locks::Entry& entry, locks::Format format) {
+    conda::Record record{.name = entry.name,
+                         .channel =
+                             entry.location.empty() ? interop::channel_name(entry.source) : "url",
+                         .depends = entry.depends};
     if (format == locks::Format::explicit_list &&
-        (package.build.starts_with("py") || package.build.find("py3") != std::string::npos)) {
+        (entry.build.starts_with("py") || entry.build.find("py3") != std::string::npos)) {
         record.depends = {"python"};
     }
-    return conda::ProjectNames().project_of(record);
+    return expected_project(record);
 }
 
-PackageKind kind_of_chosen(const locks::Chosen& chosen) {
-    const EntryKind kind = chosen.entry->kind;
-    if (chosen.entry->is_conda()) {
-        return PackageKind::conda;
+LockedPackage::Details details_of(const locks::Chosen& chosen, locks::Format format) {
+    const locks::Entry& entry = *chosen.entry;
+    LockedFile file;
+    if (chosen.file != nullptr) {
+        file = {chosen.file->name, locks::sha256_of(*chosen.file), chosen.file->size,
+                chosen.file->upload_time};
     }
-    if (kind == EntryKind::git || kind == EntryKind::unusable) {
-        return PackageKind::git;
+    if (entry.is_conda()) {
+        return LockedConda{.file = file,
+                           .subdir = entry.subdir,
+                           .build = entry.build,
+                           .build_number = entry.build_number,
+                           .depends = spelt_as<conda::MatchSpec>(entry.depends),
+                           .constrains = spelt_as<conda::MatchSpec>(entry.constrains),
+                           .provides = project_of_build(entry, format)};
     }
-    if (kind == EntryKind::folder) {
-        return PackageKind::path;
+    if (entry.kind == EntryKind::git || entry.kind == EntryKind::unusable) {
+        return LockedGit{entry.commit, file, {entry.subdirectory}};
     }
-    return chosen.file == nullptr || chosen.file->name.ends_with(".whl") ? PackageKind::wheel
-                                                                         : PackageKind::sdist;
+    if (entry.kind == EntryKind::folder) {
+        return LockedFolder{};
+    }
+    return chosen.file == nullptr ? LockedWheel{} : wheel_or_sdist(file);
 }
 
 LockedPackage package_of_chosen(const locks::Chosen& chosen, locks::Format format) {
     const locks::Entry& entry = *chosen.entry;
-    LockedPackage package{.name = entry.name,
-                          .version = entry.version,
-                          .kind = kind_of_chosen(chosen),
-                          .source = !entry.location.empty() ? "url"
-                                    : entry.is_conda()      ? interop::channel_name(entry.source)
-                                                            : interop::index_name(entry.source),
-                          .url = entry.location == "./" ? "." : entry.location,
+    const Ecosystem ecosystem = entry.is_conda() ? Ecosystem::conda : Ecosystem::pypi;
+    LockedPackage package{.name = {ecosystem, entry.name},
+                          .version = {ecosystem, entry.version},
+                          .source =
+                              SourceName(!entry.location.empty() ? "url"
+                                         : entry.is_conda() ? interop::channel_name(entry.source)
+                                                            : interop::index_name(entry.source)),
                           .extras = chosen.extras,
-                          .requirements = chosen.requirements,
-                          .requires_python = entry.requires_python,
-                          .subdir = entry.subdir,
-                          .build = entry.build,
-                          .build_number = entry.build_number,
-                          .depends = entry.depends,
-                          .constrains = entry.constrains,
-                          .commit = entry.commit,
-                          .subdirectory = entry.subdirectory};
-    if (chosen.file != nullptr) {
-        package.file = chosen.file->name;
-        package.sha256 = locks::sha256_of(*chosen.file);
-        package.size = chosen.file->size;
-        package.upload_time = chosen.file->upload_time;
+                          .requirements = spelt_as<pypi::Requirement>(chosen.requirements),
+                          .requires_python = Spelt<pypi::SpecifierSet>(entry.requires_python),
+                          .details = details_of(chosen, format)};
+    if (!entry.location.empty()) {
+        package.url = entry.location == "./" ? "." : entry.location;
     }
-    package.provides = entry.is_conda() ? project_of_build(package, format) : "";
     return package;
 }
 
@@ -77,15 +79,15 @@ LockedPackage package_of_chosen(const locks::Chosen& chosen, locks::Format forma
 void infer_requests(LockedTarget& target) {
     std::set<std::pair<bool, std::string>> needed{{true, "pip"}};
     for (const LockedPackage& package : target.packages) {
-        for (const auto* list : {&package.depends, &package.requirements}) {
-            for (const std::string& text : *list) {
-                const bool is_conda = list == &package.depends;
-                needed.emplace(is_conda, locks::name_in_spec(text, is_conda));
-            }
+        for (const LockedMatchSpec& spec : conda_of(package).depends) {
+            needed.emplace(true, locks::name_in_spec(spec.str(), true));
+        }
+        for (const LockedRequirement& requirement : package.requirements) {
+            needed.emplace(false, locks::name_in_spec(requirement.str(), false));
         }
     }
     for (const LockedPackage& package : target.packages) {
-        const bool is_conda = package.kind == PackageKind::conda;
+        const bool is_conda = package.is_conda();
         if (needed.contains({is_conda, package.name})) {
             continue;
         }

@@ -13,35 +13,38 @@ namespace {
 using Reach = Obstacle::Reach;
 
 bool uses_source(const TargetSpec& spec, const LockedPackage& package) {
-    const bool is_conda = package.kind == PackageKind::conda;
+    const bool is_conda = package.is_conda();
     if (const auto tied = spec.sources.package_index.find(package.name);
         !is_conda && tied != spec.sources.package_index.end()) {
         return tied->second == package.source;
     }
     const auto& named = is_conda ? spec.sources.channels : spec.sources.indexes;
     return std::count(named.begin(), named.end(), package.source) > 0 ||
-           std::any_of(
-               spec.sources.find_links.begin(), spec.sources.find_links.end(),
-               [&](const std::string& place) { return package.source.ends_with(":" + place); });
+           std::any_of(spec.sources.find_links.begin(), spec.sources.find_links.end(),
+                       [&](const std::string& place) {
+                           return package.source.str().ends_with(":" + place);
+                       });
 }
 
 bool is_torch(const LockedPackage& package) {
-    const std::string& project = project_of(package);
-    return project == "torch" || project == "torchvision" || project == "torchaudio";
+    return package.installs("torch") || package.installs("torchvision") ||
+           package.installs("torchaudio");
 }
 
-std::string_view without_local(std::string_view version) {
+std::string_view without_local(const PackageVersion& whole) {
+    const std::string_view version = whole.str();
     return version.substr(0, version.find('+'));
 }
 
 /// `3.12` of `3.12.9`.
-std::string_view series_of(std::string_view version) {
+std::string_view series_of(const PackageVersion& whole) {
+    const std::string_view version = whole.str();
     return version.substr(0, version.find('.', version.find('.') + 1));
 }
 
 bool is_downgrade(const Change& change) {
     return change.kind == ChangeKind::version && change.old_package && change.new_package &&
-           std::is_gt(compare_versions(*change.old_package, *change.new_package));
+           std::is_gt(change.old_package->version.compare(change.new_package->version));
 }
 
 /// Tries the arguments for a change of two packages, from the strongest down.
@@ -76,8 +79,8 @@ private:
     /// Within one series, a setting that names no release leaves the choice to other factors.
     std::optional<Reason> interpreter() const {
         const bool is_by_setting = series_of(old_.version) != series_of(new_.version) ||
-                                   sides_.old_side.target.spec.python == old_.version ||
-                                   sides_.new_side.target.spec.python == new_.version;
+                                   sides_.old_side.target.spec.python == old_.version.str() ||
+                                   sides_.new_side.target.spec.python == new_.version.str();
         if (new_.name != "python" || change_.kind != ChangeKind::version ||
             !differs(Factor::python) || !is_by_setting) {
             return std::nullopt;
@@ -89,8 +92,9 @@ private:
 
     /// A channel uses one file name for a package's builds in several subdirs.
     std::optional<Reason> replaced_file() const {
-        if (change_.kind != ChangeKind::file || old_.file != new_.file || old_.file.empty() ||
-            old_.subdir != new_.subdir || old_.sha256 == Sha256() || new_.sha256 == Sha256()) {
+        if (change_.kind != ChangeKind::file || file_of(old_).name != file_of(new_).name ||
+            file_of(old_).name.empty() || conda_of(old_).subdir != conda_of(new_).subdir ||
+            !file_of(old_).sha256 || !file_of(new_).sha256) {
             return std::nullopt;
         }
         return Reason{{{Factor::source, "one file name was served with two different contents"}}};
@@ -130,7 +134,7 @@ private:
             return std::nullopt;
         }
         const auto seen = other.here.side().latest_upload();
-        const bool was_seen = package.upload_time && seen && *seen >= *package.upload_time;
+        const bool was_seen = file_of(package).upload_time && seen >= file_of(package).upload_time;
         reason.is_settled =
             sides_.differences.size() == 1 ? is_certain || was_seen : is_certain && !has_doubt;
         return reason;
@@ -159,7 +163,7 @@ private:
             }
             if (const auto lapse = why_only_here(*obstacle.need, newer_side, change_)) {
                 Reason reason{.is_settled = obstacle.need->by == nullptr};
-                reason.add(*lapse, older.version + " " + obstacle.predicate);
+                reason.add(*lapse, older.version.str() + " " + obstacle.predicate);
                 return reason;
             }
         }
@@ -170,13 +174,13 @@ private:
     std::optional<Factor> backend_factor() const {
         const TargetSpec& before = sides_.old_side.target.spec;
         const TargetSpec& after = sides_.new_side.target.spec;
-        if (before.torch_backend != after.torch_backend) {
+        if (before.policy.torch_backend != after.policy.torch_backend) {
             return Factor::source;
         }
         const auto is_bare = [](const LockedTarget& target) {
             return target.torch_backend == "cpu" && !target.spec.facts.cuda;
         };
-        if (before.torch_backend == "auto" && !differs(Factor::source) &&
+        if (before.policy.torch_backend == "auto" && !differs(Factor::source) &&
             ((is_bare(sides_.old_side.target) && after.facts.cuda) ||
              (is_bare(sides_.new_side.target) && before.facts.cuda))) {
             return Factor::cuda;
@@ -212,8 +216,8 @@ private:
         for (const auto& [package, view] : {std::pair(&new_, &from_new_), {&old_, &from_old_}}) {
             const Snapshot& other = view->there.side();
             for (const Need* need : view->here.needs(*package)) {
-                const bool ties_source =
-                    need->requirement ? !need->requirement->url.empty() : old_.kind != new_.kind;
+                const bool ties_source = need->requirement ? !need->requirement->url.empty()
+                                                           : old_.kind() != new_.kind();
                 if (ties_source && !need->is_constraint) {
                     if (auto reason = why_only_here(*need, *view, change_)) {
                         return reason;
@@ -240,13 +244,14 @@ private:
     }
 
     std::optional<Reason> other_commit() const {
-        if (old_.commit.empty() || new_.commit.empty() || old_.commit == new_.commit) {
+        if (commit_of(old_).empty() || commit_of(new_).empty() ||
+            commit_of(old_) == commit_of(new_)) {
             return std::nullopt;
         }
         return Reason{
             {{Factor::source, fmt::format("`{}` has commit {} and `{}` has {}",
-                                          sides_.old_side.label, old_.commit.substr(0, 12),
-                                          sides_.new_side.label, new_.commit.substr(0, 12))}}};
+                                          sides_.old_side.label, commit_of(old_).substr(0, 12),
+                                          sides_.new_side.label, commit_of(new_).substr(0, 12))}}};
     }
 
     /// Each of PyTorch's indexes gives a release its own local version.
@@ -257,8 +262,8 @@ private:
         };
         if (both_have_settings() || !names_sources(sides_.old_side) ||
             !names_sources(sides_.new_side) || change_.kind != ChangeKind::version ||
-            without_local(old_.version) != without_local(new_.version) || old_.source.empty() ||
-            new_.source.empty() || old_.source == new_.source) {
+            without_local(old_.version) != without_local(new_.version) ||
+            old_.source.str().empty() || new_.source.str().empty() || old_.source == new_.source) {
             return std::nullopt;
         }
         return Reason{{{Factor::source, fmt::format("`{}` takes it from `{}`, and `{}` from `{}`",
@@ -270,17 +275,17 @@ private:
     /// something was withdrawn, which would show as a step back.
     std::optional<Reason> later_upload() const {
         const auto seen = sides_.old_side.latest_upload();
-        if (!both_have_settings() || !sides_.differences.empty() || !seen || !new_.upload_time ||
-            *new_.upload_time <= *seen ||
+        const auto& uploaded = file_of(new_).upload_time;
+        if (!both_have_settings() || !sides_.differences.empty() || !seen || !uploaded ||
+            *uploaded <= *seen ||
             std::any_of(sides_.changes.begin(), sides_.changes.end(), is_downgrade)) {
             return std::nullopt;
         }
-        return Reason{
-            {{Factor::date, fmt::format("{} was uploaded on {}, after every file in `{}`",
-                                        subject_of(change_, new_, sides_.new_side),
-                                        new_.upload_time->date(), sides_.old_side.label)}},
-            std::nullopt,
-            false};
+        return Reason{{{Factor::date, fmt::format("{} was uploaded on {}, after every file in `{}`",
+                                                  subject_of(change_, new_, sides_.new_side),
+                                                  uploaded->date(), sides_.old_side.label)}},
+                      std::nullopt,
+                      false};
     }
 
     const Comparison& sides_;
@@ -296,7 +301,8 @@ Cause undecided(const Comparison& sides, const Change& change) {
         if (side->origin == Snapshot::Origin::foreign) {
             const auto seen = sides.old_side.latest_upload();
             const bool is_later = seen && change.old_package && change.new_package &&
-                                  change.new_package->upload_time > seen && !is_downgrade(change);
+                                  file_of(*change.new_package).upload_time > seen &&
+                                  !is_downgrade(change);
             return {Factor::unknown,
                     is_later ? fmt::format("likely an update: uploaded after every file of the old "
                                            "side, whose newest is from {}",
@@ -319,10 +325,10 @@ Cause undecided(const Comparison& sides, const Change& change) {
 
 std::string subject_of(const Change& change, const LockedPackage& package, const Snapshot& side) {
     if (change.kind == ChangeKind::version) {
-        return package.version;
+        return package.version.str();
     }
     const auto build_of = [](const std::optional<LockedPackage>& one) {
-        const auto wheel = one ? pypi::WheelName::try_parse(one->file) : std::nullopt;
+        const auto wheel = one ? pypi::WheelName::try_parse(file_of(*one).name) : std::nullopt;
         return wheel ? wheel->build : std::nullopt;
     };
     if (const auto build = build_of(package);

@@ -7,44 +7,43 @@ namespace lockstep::diff {
 std::optional<Timestamp> Snapshot::latest_upload() const {
     std::optional<Timestamp> latest;
     for (const LockedPackage& package : target.packages) {
-        latest = std::max(latest, package.upload_time);
+        latest = std::max(latest, file_of(package).upload_time);
     }
     return latest;
 }
 
-const std::string& project_of(const LockedPackage& package) {
-    return package.kind == PackageKind::conda ? package.provides : package.name;
+const LockedFile& file_of(const LockedPackage& package) {
+    static const LockedFile unknown;
+    return package.file() != nullptr ? *package.file() : unknown;
+}
+
+const LockedConda& conda_of(const LockedPackage& package) {
+    static const LockedConda unknown;
+    return package.is_conda() ? *package.conda() : unknown;
+}
+
+std::string_view commit_of(const LockedPackage& package) {
+    return package.git() != nullptr ? package.git()->commit : std::string_view();
+}
+
+LockedPackage::Details wheel_or_sdist(LockedFile file) {
+    if (file.name.ends_with(".whl")) {
+        return LockedWheel{std::move(file)};
+    }
+    return LockedSdist{std::move(file)};
 }
 
 const LockedPackage* counterpart(const LockedTarget& target, const LockedPackage& package) {
     const LockedPackage* twin = nullptr;
     for (const LockedPackage& other : target.packages) {
-        if (other.name == package.name &&
-            (other.kind == PackageKind::conda) == (package.kind == PackageKind::conda)) {
+        if (other.name == package.name && other.ecosystem() == package.ecosystem()) {
             return &other;
         }
-        if (twin == nullptr && !project_of(package).empty() &&
-            project_of(other) == project_of(package)) {
+        if (twin == nullptr && package.project() != nullptr && other.installs(*package.project())) {
             twin = &other;
         }
     }
     return twin;
-}
-
-std::weak_ordering compare_versions(const LockedPackage& a, const LockedPackage& b) {
-    if (a.kind != PackageKind::conda || b.kind != PackageKind::conda) {
-        const auto first = pypi::Version::try_parse_lenient(a.version);
-        const auto second = pypi::Version::try_parse_lenient(b.version);
-        if (first && second) {
-            return *first <=> *second;
-        }
-    }
-    const auto first = conda::Version::try_parse(a.version);
-    const auto second = conda::Version::try_parse(b.version);
-    if (first && second) {
-        return *first <=> *second;
-    }
-    return a.version <=> b.version;
 }
 
 } // namespace lockstep::diff

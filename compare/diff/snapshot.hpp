@@ -38,11 +38,14 @@ struct Snapshot {
     std::optional<Timestamp> latest_upload() const;
 };
 
-/// The Python project that a package installs, or "".
-const std::string& project_of(const LockedPackage& package);
+// A comparison treats a part that a package's kind lacks like one that its side does not record.
+const LockedFile& file_of(const LockedPackage& package);
+const LockedConda& conda_of(const LockedPackage& package);
+std::string_view commit_of(const LockedPackage& package);
+
+/// The details of a Python archive, by how its name ends.
+LockedPackage::Details wheel_or_sdist(LockedFile file);
+
 /// The package of the same name and ecosystem, else one of the same project. May be null.
 const LockedPackage* counterpart(const LockedTarget& target, const LockedPackage& package);
-/// By conda's rules for two conda packages, else by PEP 440. Unreadable versions compare as text.
-std::weak_ordering compare_versions(const LockedPackage& a, const LockedPackage& b);
-
 } // namespace lockstep::diff

@@ -157,9 +157,6 @@ Offer::State Finder::open(Offer& offer) {
             offer.state = Offer::State::mislabelled;
         }
     } catch (const Error& error) {
-        if (error.code() == ErrorCode::interrupted) {
-            throw;
-        }
         if (error.code() == ErrorCode::invalid_source) {
             offer.state = Offer::State::invalid;
         }

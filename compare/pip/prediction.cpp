@@ -10,21 +10,21 @@ namespace {
 
 LockedPackage package_of(const Offer& offer) {
     const pypi::IndexFile& file = *offer.file;
-    return {.name = offer.project,
-            .version = offer.version.str(),
-            .kind = offer.tag_rank ? PackageKind::wheel : PackageKind::sdist,
-            .source = without_credentials(offer.source),
-            .file = file.filename,
-            .url = offer.url,
-            .sha256 = file.sha256.value_or(Sha256()),
-            .size = file.size.value_or(0),
-            .upload_time = file.upload_time,
-            .yanked = file.yanked,
-            .requires_python = offer.metadata != nullptr ? offer.metadata->requires_python.str()
-                                                         : file.requires_python};
+    LockedFile chosen{file.filename, file.sha256, file.size.value_or(0), file.upload_time,
+                      file.yanked};
+    return {.name = PackageName::of_project(offer.project),
+            .version = offer.version,
+            .source = SourceName(offer.source),
+            .url = offer.url.empty() ? std::nullopt : std::optional(offer.url),
+            .requires_python = Spelt<pypi::SpecifierSet>(offer.metadata != nullptr
+                                                             ? offer.metadata->requires_python.str()
+                                                             : file.requires_python),
+            .details =
+                offer.tag_rank ? LockedPackage::Details(LockedWheel{chosen}) : LockedSdist{chosen}};
 }
 
-void add_once(std::vector<std::string>& texts, const std::string& text) {
+template <typename Text>
+void add_once(std::vector<Text>& texts, const Text& text) {
     if (std::find(texts.begin(), texts.end(), text) == texts.end()) {
         texts.push_back(text);
     }
@@ -62,7 +62,7 @@ void add_packages(Prediction& prediction, const Outcome& outcome, Catalogue& cat
             if (demand->slot != python_slot && demand->slot != offer->project) {
                 pypi::Requirement requirement = demand->requirement;
                 requirement.url = without_credentials(requirement.url);
-                add_once(entry->second.requirements, requirement.str());
+                add_once(entry->second.requirements, LockedRequirement(requirement.str()));
             }
         }
     }
@@ -80,7 +80,7 @@ Prediction predict(const TargetSpec& spec, Sources& sources) {
     const Outcome outcome = search(catalogue);
     Prediction prediction{{.label = spec.name,
                            .origin = diff::Snapshot::Origin::prediction,
-                           .target = {.spec = spec, .python = finder.python().str()}}};
+                           .target = {.spec = spec, .python = finder.python()}}};
     if (outcome.gave_up || !outcome.clash.empty()) {
         prediction.failure = failure_of(outcome, catalogue);
     }

@@ -33,8 +33,9 @@ bool gives(const Trial& trial, const Change& change, const std::optional<LockedP
         return false;
     }
     return change.kind == ChangeKind::version
-               ? std::is_eq(diff::compare_versions(*found, *wanted))
-               : found->file == wanted->file && found->source == wanted->source;
+               ? std::is_eq(found->version.compare(wanted->version))
+               : diff::file_of(*found).name == diff::file_of(*wanted).name &&
+                     found->source == wanted->source;
 }
 
 std::string in_words(Factor factor) {
@@ -107,8 +108,7 @@ private:
         for (const auto* list :
              {&sides_.old_side.target.packages, &sides_.new_side.target.packages}) {
             for (const LockedPackage& package : *list) {
-                const bool is_searched = package.kind != PackageKind::conda &&
-                                         package.url.empty() &&
+                const bool is_searched = !package.is_conda() && !package.url &&
                                          !spec.sources.package_index.contains(package.name);
                 for (std::size_t i = 0; is_searched && i + 1 < spec.sources.indexes.size(); ++i) {
                     const auto files =
@@ -237,8 +237,9 @@ private:
     newer(const Change& change) const {
         const LockedPackage& before = change.old_package.value();
         const LockedPackage& after = change.new_package.value();
-        if (change.kind == ChangeKind::version ? std::is_gt(diff::compare_versions(before, after))
-                                               : before.upload_time > after.upload_time) {
+        if (change.kind == ChangeKind::version
+                ? std::is_gt(before.version.compare(after.version))
+                : diff::file_of(before).upload_time > diff::file_of(after).upload_time) {
             return {before, sides_.old_side, sides_.new_side};
         }
         return {after, sides_.new_side, sides_.old_side};
@@ -262,8 +263,9 @@ private:
         }
         const auto [package, own, other] = newer(change);
         const std::string subject = diff::subject_of(change, package, own);
-        if (factor == Factor::date && package.upload_time > other.latest_upload()) {
-            return subject + " was uploaded on " + package.upload_time.value_or(Timestamp{}).date();
+        if (factor == Factor::date && diff::file_of(package).upload_time > other.latest_upload()) {
+            return subject + " was uploaded on " +
+                   diff::file_of(package).upload_time.value_or(Timestamp{}).date();
         }
         const diff::Circumstances circumstances(other);
         for (const Release& release :
@@ -290,23 +292,25 @@ private:
         const auto [package, own, other] = newer(change);
         const bool other_is_old = &other == &sides_.old_side;
         const LockedPackage& older = other_is_old ? *change.old_package : *change.new_package;
-        if (trials_.deleted_files().contains(package.file) && !other_is_old &&
+        if (trials_.deleted_files().contains(diff::file_of(package).name) && !other_is_old &&
             sides_.differences.empty()) {
-            return {{Factor::source,
-                     fmt::format("`{}` no longer lists `{}`", package.source, package.file)}};
+            return {{Factor::source, fmt::format("`{}` no longer lists `{}`", package.source,
+                                                 diff::file_of(package).name)}};
         }
+        const auto& uploaded = diff::file_of(package).upload_time;
+        const auto& earlier = diff::file_of(older).upload_time;
         const History then{own.latest_upload(), own.latest_upload()};
-        if (package.upload_time && older.upload_time && *package.upload_time > *older.upload_time &&
+        if (uploaded && earlier && *uploaded > *earlier &&
             gives(trial(then, other_is_old ? Factors{} : trials_.factors(then)), change, package)) {
             return {{Factor::date,
                      fmt::format("{} was uploaded on {}; `{}` keeps an earlier choice, and "
                                  "takes it too when solved afresh",
-                                 diff::subject_of(change, package, own),
-                                 package.upload_time->date(), other.label)}};
+                                 diff::subject_of(change, package, own), uploaded->date(),
+                                 other.label)}};
         }
         return {
             {Factor::unknown,
-             package.upload_time
+             uploaded
                  ? "solving again does not give both sides back, so one keeps an earlier choice or "
                    "its "
                    "source has changed; `lockstep lock --upgrade` on both would decide it"
@@ -334,9 +338,6 @@ void find_causes_by_experiment(diff::Comparison& comparison, const SourcesOf& so
     try {
         Experiments(comparison, sources).run();
     } catch (const Error& error) {
-        if (error.code() == ErrorCode::interrupted) {
-            throw;
-        }
         comparison.notes.push_back(fmt::format("no trial solves could be made: {}", error.what()));
     }
 }

@@ -1,7 +1,6 @@
 #include "compare/variance/releases.hpp"
 
 #include "packages/pypi/wheel_name.hpp"
-#include "resolver/solve/solution.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -39,7 +38,7 @@ std::vector<std::string> indexes_of(const LockedPackage& package, const diff::Sn
             sources.push_back(std::string(find_links_prefix) + place);
         }
     }
-    if (!package.source.empty() &&
+    if (!package.source.str().empty() &&
         std::count(sources.begin(), sources.end(), package.source) == 0) {
         return {package.source};
     }
@@ -55,14 +54,13 @@ std::vector<LockedPackage> index_files(const LockedPackage& package, const diff:
             const auto version = wheel ? std::optional(wheel->version)
                                        : pypi::sdist_version(file.filename, package.name);
             if (version && (!wheel || wheel->name == package.name)) {
+                const LockedFile listed{
+                    .name = file.filename, .upload_time = file.upload_time, .yanked = file.yanked};
                 files.push_back({.name = package.name,
-                                 .version = version->str(),
-                                 .kind = wheel ? PackageKind::wheel : PackageKind::sdist,
-                                 .source = source,
-                                 .file = file.filename,
-                                 .upload_time = file.upload_time,
-                                 .yanked = file.yanked,
-                                 .requires_python = file.requires_python});
+                                 .version = *version,
+                                 .source = SourceName(source),
+                                 .requires_python = Spelt<pypi::SpecifierSet>(file.requires_python),
+                                 .details = diff::wheel_or_sdist(listed)});
             }
         }
     }
@@ -76,7 +74,20 @@ std::vector<LockedPackage> conda_files(const LockedPackage& package, const diff:
     for (const std::string& subdir :
          {to_string(side.target.spec.facts.platform), std::string("noarch")}) {
         for (const conda::Record& record : channel.records(subdir, package.name)) {
-            files.push_back(resolver::locked_build(record, package.source, package.provides));
+            LockedConda build{.file = {record.filename},
+                              .subdir = record.subdir,
+                              .build = record.build,
+                              .build_number = record.build_number,
+                              .depends = spelt_as<conda::MatchSpec>(record.depends),
+                              .provides = package.conda()->provides};
+            std::ranges::sort(build.depends);
+            if (record.timestamp_ms != 0) {
+                build.file.upload_time = Timestamp{record.timestamp_ms / 1000};
+            }
+            files.push_back({.name = package.name,
+                             .version = record.version,
+                             .source = package.source,
+                             .details = std::move(build)});
         }
     }
     return files;
@@ -84,9 +95,9 @@ std::vector<LockedPackage> conda_files(const LockedPackage& package, const diff:
 
 Release judge(LockedPackage file, const diff::Circumstances& side) {
     Release release{.obstacles = side.obstacles(file)};
-    if (file.yanked) {
+    if (const auto& yanked = diff::file_of(file).yanked) {
         release.obstacles.push_back(
-            {Factor::yanked, "was yanked" + (file.yanked->empty() ? "" : ": " + *file.yanked)});
+            {Factor::yanked, "was yanked" + (yanked->empty() ? "" : ": " + *yanked)});
     }
     release.file = std::move(file);
     return release;
@@ -97,7 +108,7 @@ std::vector<Release> releases_among(std::vector<LockedPackage> files,
     std::map<std::string, Release> by_version;
     for (LockedPackage& file : files) {
         Release release = judge(std::move(file), side);
-        const auto [best, added] = by_version.try_emplace(release.file.version, release);
+        const auto [best, added] = by_version.try_emplace(release.file.version.str(), release);
         if (!added && distance(release) < distance(best->second)) {
             best->second = std::move(release);
         }
@@ -108,23 +119,23 @@ std::vector<Release> releases_among(std::vector<LockedPackage> files,
         releases.push_back(std::move(entry.second));
     }
     std::stable_sort(releases.begin(), releases.end(), [](const Release& a, const Release& b) {
-        return std::is_gt(diff::compare_versions(a.file, b.file));
+        return std::is_gt(a.file.version.compare(b.file.version));
     });
     return releases;
 }
 
 std::vector<LockedPackage> files_of(const LockedPackage& package, const diff::Snapshot& side,
                                     Sources& sources) {
-    if (!package.url.empty()) {
+    if (package.url) {
         return {};
     }
-    return package.kind == PackageKind::conda ? conda_files(package, side, sources)
-                                              : index_files(package, side, sources);
+    return package.is_conda() ? conda_files(package, side, sources)
+                              : index_files(package, side, sources);
 }
 
 bool is_prerelease(const LockedPackage& package) {
-    const auto version = pypi::Version::try_parse_lenient(package.version);
-    return package.kind != PackageKind::conda && version && version->is_prerelease();
+    const auto version = package.version.pep440();
+    return !package.is_conda() && version && version->is_prerelease();
 }
 
 /// Everything after a cut-off is out for that one reason, whatever its date and other obstacles.
@@ -161,7 +172,7 @@ std::vector<PassedOver> newer_releases(const LockedPackage& package,
         is_prerelease(package) || side.side().target.spec.policy.prerelease == Prerelease::allow;
     auto files = files_of(package, side.side(), sources);
     std::erase_if(files, [&](const LockedPackage& file) {
-        return std::is_lteq(diff::compare_versions(file, package)) ||
+        return std::is_lteq(file.version.compare(package.version)) ||
                (is_prerelease(file) && !takes_prereleases);
     });
     std::vector<PassedOver> runs;
@@ -170,7 +181,7 @@ std::vector<PassedOver> newer_releases(const LockedPackage& package,
         if (runs.empty() || runs.back().causes != causes) {
             runs.push_back({.causes = std::move(causes)});
         }
-        runs.back().versions.push_back(release.file.version);
+        runs.back().versions.push_back(release.file.version.str());
     }
     return runs;
 }

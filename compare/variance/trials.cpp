@@ -13,7 +13,7 @@ namespace {
 using diff::Factor;
 
 bool is_on_index(const LockedPackage& package) {
-    return package.kind != PackageKind::conda && package.url.empty();
+    return !package.is_conda() && !package.url;
 }
 
 } // namespace
@@ -39,12 +39,12 @@ void Trials::look_for_yanks(const diff::Snapshot& side, bool is_old) {
         }
         const auto files = sources.index(package.source).files(package.name);
         const auto file = std::find_if(files.begin(), files.end(), [&](const auto& one) {
-            return one.filename == package.file;
+            return one.filename == diff::file_of(package).name;
         });
         if (file == files.end()) {
-            deleted_.insert(package.file);
-        } else if (file->yanked && !package.yanked) {
-            const ReleaseName release{package.name, package.version};
+            deleted_.insert(diff::file_of(package).name);
+        } else if (file->yanked && !diff::file_of(package).yanked) {
+            const ReleaseName release{package.name, package.version.str()};
             auto yank = std::find_if(yanks_.begin(), yanks_.end(),
                                      [&](const Yank& one) { return one.release == release; });
             if (yank == yanks_.end()) {
@@ -112,9 +112,6 @@ Trial Trials::solve(const TargetSpec& spec, const std::optional<Timestamp>& time
     auto* solution = std::get_if<Solution>(&resolution);
     return solution == nullptr ? Trial{} : Trial{std::move(solution->target)};
 } catch (const Error& error) {
-    if (error.code() == ErrorCode::interrupted) {
-        throw;
-    }
     if (error.code() == ErrorCode::network) {
         outage_ = error.what();
     }

@@ -20,10 +20,11 @@ Cause cause_when_forced(ResolveRequest request, const LockedPackage& package, co
     };
     const std::string range =
         fmt::format(">={},<={}", bound(run.versions.back()), bound(run.versions.front()));
-    if (package.kind == PackageKind::conda) {
-        request.spec.requests.conda.push_back(conda::MatchSpec::parse(package.name + " " + range));
+    if (package.is_conda()) {
+        request.spec.requests.conda.push_back(
+            conda::MatchSpec::parse(package.name.str() + " " + range));
     } else {
-        request.spec.requests.pypi.push_back(pypi::Requirement::parse(package.name + range));
+        request.spec.requests.pypi.push_back(pypi::Requirement::parse(package.name.str() + range));
     }
     Reporter silent;
     const Resolution resolution = resolve_target(request, sources, silent);
@@ -35,14 +36,15 @@ Cause cause_when_forced(ResolveRequest request, const LockedPackage& package, co
     for (const LockedPackage& other : std::get<Solution>(resolution).target.packages) {
         const LockedPackage* locked = diff::counterpart(*request.previous, other);
         if (locked != nullptr && other.name != package.name && locked->version != other.version) {
-            moved.push_back(other.name + " " + other.version);
+            moved.push_back(fmt::format("{} {}", other.name, other.version));
         }
     }
     if (moved.empty()) {
-        return {Factor::request, "fits, but is taken only when lockstep.toml asks for it"};
+        return {Factor::request,
+                "fits, but is taken only when " + request.spec.manifest.name + " asks for it"};
     }
-    return {Factor::dependency,
-            "fits only with " + list_in_words(moved) + "; to get it, ask for it in lockstep.toml"};
+    return {Factor::dependency, "fits only with " + list_in_words(moved) +
+                                    "; to get it, ask for it in " + request.spec.manifest.name};
 }
 
 } // namespace
@@ -68,8 +70,8 @@ std::vector<PassedOver> why_not_newer(const LockedTarget& target, const LockedPa
     for (PassedOver& run : runs) {
         PassedOver within_reach;
         while (run.causes.empty() && reached != nullptr && !run.versions.empty() &&
-               std::is_lteq(diff::compare_versions(
-                   {.version = run.versions.back(), .kind = package.kind}, *reached))) {
+               std::is_lteq(PackageVersion(package.ecosystem(), run.versions.back())
+                                .compare(reached->version))) {
             within_reach.versions.insert(within_reach.versions.begin(), run.versions.back());
             run.versions.pop_back();
             within_reach.causes = {

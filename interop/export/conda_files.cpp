@@ -41,16 +41,16 @@ std::map<std::string, std::string> conda_lock_needs(const LockedPackage& package
             known += "," + constraint;
         }
     };
-    for (const std::string& spec : package.depends) {
-        const auto end = std::min(spec.find_first_of(" <>=!~["), spec.size());
-        add(spec.substr(0, end), std::string(trim(std::string_view(spec).substr(end))));
+    if (const LockedConda* build = package.conda()) {
+        for (const std::string_view spec : texts_of(build->depends)) {
+            const auto end = std::min(spec.find_first_of(" <>=!~["), spec.size());
+            add(std::string(spec.substr(0, end)), std::string(trim(spec.substr(end))));
+        }
+        return needs;
     }
-    if (is_from_python(package)) {
-        for (const std::string& text : package.requirements) {
-            const auto requirement = pypi::Requirement::parse(text, pypi::Strictness::lenient);
-            if (requirement.name != package.name) {
-                add(requirement.name, requirement.specifiers.str());
-            }
+    for (const LockedRequirement& spelt : package.requirements) {
+        if (const auto requirement = spelt.parse(); package.name != requirement.name) {
+            add(requirement.name, requirement.specifiers.str());
         }
     }
     return needs;
@@ -61,17 +61,18 @@ std::string conda_lock_entry(const ExportedPackage& package, const std::string& 
     const auto needs = conda_lock_needs(locked);
     std::string text =
         fmt::format("- name: {}\n  version: {}\n  manager: {}\n  platform: {}\n  dependencies:{}\n",
-                    yaml_text(locked.name), yaml_text(locked.version),
+                    yaml_text(locked.name), yaml_text(locked.version.str()),
                     is_from_conda(locked) ? "conda" : "pip", platform, needs.empty() ? " {}" : "");
     for (const auto& [name, constraint] : needs) {
         const bool is_any = constraint.empty() && is_from_python(locked);
         text += fmt::format("    {}: {}\n", yaml_text(name), yaml_text(is_any ? "*" : constraint));
     }
     const std::string url = yaml_text(package.file.url);
-    text += fmt::format("  url: {}\n  hash:\n    sha256: \"{}\"\n", url, locked.sha256.hex());
+    text +=
+        fmt::format("  url: {}\n  hash:\n    sha256: \"{}\"\n", url, locked.file()->hash().hex());
     if (is_from_conda(locked)) {
-        text += fmt::format("  build: {}\n", yaml_text(locked.build));
-    } else if (!locked.url.empty()) {
+        text += fmt::format("  build: {}\n", yaml_text(locked.conda()->build));
+    } else if (locked.url) {
         text += fmt::format("  source:\n    type: url\n    url: {}\n", url);
     }
     return text + "  category: main\n  optional: false\n";
@@ -80,10 +81,11 @@ std::string conda_lock_entry(const ExportedPackage& package, const std::string& 
 /// An entry is a download with a hash, and micromamba refuses the whole file unless it can read a
 /// name and a version from each download's name.
 bool is_beyond_conda_lock(const LockedPackage& package) {
-    const bool has_usual_name =
-        package.file.ends_with(".tar.gz") && package.file.find('-') != std::string::npos;
-    return is_source_tree(package) || !package.subdirectory.empty() ||
-           (package.kind == PackageKind::sdist && !has_usual_name);
+    const auto* sdist = std::get_if<LockedSdist>(&package.details);
+    return is_source_tree(package) ||
+           (sdist != nullptr &&
+            (!sdist->build.subdirectory.empty() || !sdist->file.name.ends_with(".tar.gz") ||
+             sdist->file.name.find('-') == std::string::npos));
 }
 
 /// Says what the file cannot hold of the target, and gives the rest.
@@ -138,8 +140,8 @@ std::vector<std::string> environment_specs(const ExportedTarget& target, bool ne
         for (const auto& [source, name] : target.channels) {
             channel = source == locked.source && target.channels.size() > 1 ? name + "::" : channel;
         }
-        specs.push_back(
-            fmt::format("{}{}={}={}", channel, locked.name, locked.version, locked.build));
+        specs.push_back(fmt::format("{}{}={}={}", channel, locked.name, locked.version.str(),
+                                    locked.conda()->build));
     }
     if (const TargetSpec& spec = target.section->spec; spec.interpreter == Interpreter::system) {
         specs.push_back("python=" + spec.python);
@@ -191,7 +193,8 @@ Export write_explicit_list(const ExportedTarget& target) {
                         "micromamba create --name NAME --file FILE", result.notices) +
         fmt::format("# platform: {}\n@EXPLICIT\n", to_string(target.section->spec.facts.platform));
     for (const ExportedPackage* package : held) {
-        result.text += fmt::format("{}#{}\n", package->file.url, package->locked->sha256.hex());
+        result.text +=
+            fmt::format("{}#{}\n", package->file.url, package->locked->file()->hash().hex());
     }
     return result;
 }

@@ -27,9 +27,12 @@ public:
 private:
     /// Python may depend on packages that cannot be installed without it, such as pip.
     void visit(const LockedPackage& package, bool has_python) {
-        const bool needs_python = package.noarch == conda::Noarch::python || package.name == "pip";
-        if (package.kind != PackageKind::conda || (needs_python && !has_python) ||
-            !visited_.insert(&package).second) {
+        const LockedConda* build = package.conda();
+        if (build == nullptr) {
+            return;
+        }
+        const bool needs_python = build->noarch == conda::Noarch::python || package.name == "pip";
+        if ((needs_python && !has_python) || !visited_.insert(&package).second) {
             return;
         }
         for (const DependencyGraph::Edge* edge : graph_.dependencies(&package)) {
@@ -60,7 +63,7 @@ std::vector<std::string> channels_of(const LockedTarget& section) {
         add(without_credentials(channel));
     }
     for (const LockedPackage& package : section.packages) {
-        if (package.kind == PackageKind::conda) {
+        if (package.is_conda()) {
             add(package.source);
         }
     }

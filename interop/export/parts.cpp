@@ -53,7 +53,7 @@ Packages packages_where(const ExportedTarget& target,
 }
 
 bool is_from_conda(const LockedPackage& package) {
-    return package.kind == PackageKind::conda;
+    return package.is_conda();
 }
 
 bool is_from_python(const LockedPackage& package) {
@@ -61,13 +61,17 @@ bool is_from_python(const LockedPackage& package) {
 }
 
 bool is_source_tree(const LockedPackage& package) {
-    return package.kind == PackageKind::git || package.kind == PackageKind::path;
+    return package.kind() == PackageKind::git || package.kind() == PackageKind::path;
+}
+
+std::string subdirectory_of(const LockedPackage& package) {
+    return package.is_source() ? package.source_build()->subdirectory : "";
 }
 
 bool is_editable(const ExportedTarget& target, const LockedPackage& package) {
     const auto& builds = target.section->spec.builds;
     const auto found = builds.find(package.name);
-    return package.kind == PackageKind::path && found != builds.end() && found->second.editable;
+    return package.kind() == PackageKind::path && found != builds.end() && found->second.editable;
 }
 
 Packages in_install_order(const ExportedTarget& target) {
@@ -155,10 +159,11 @@ std::string opening_comment(const std::string& targets, std::string_view command
 }
 
 std::string target_in_words(const LockedTarget& section) {
-    return fmt::format(
-        "target `{}` ({}{}{})", section.spec.name, to_string(section.spec.facts.platform),
-        section.python.empty() ? "" : ", Python ",
-        section.spec.interpreter == Interpreter::system ? section.spec.python : section.python);
+    return fmt::format("target `{}` ({}{}{})", section.spec.name,
+                       to_string(section.spec.facts.platform), section.python ? ", Python " : "",
+                       section.spec.interpreter == Interpreter::system ? section.spec.python
+                       : section.python                                ? section.python->str()
+                                                                       : "");
 }
 
 } // namespace lockstep::interop::exporting

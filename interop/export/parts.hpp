@@ -14,6 +14,8 @@ bool is_from_conda(const LockedPackage& package);
 bool is_from_python(const LockedPackage& package);
 /// A git commit or a folder: pip has no file whose hash it could check.
 bool is_source_tree(const LockedPackage& package);
+/// Where the project lies within a source package. Empty for the other kinds.
+std::string subdirectory_of(const LockedPackage& package);
 bool is_editable(const ExportedTarget& target, const LockedPackage& package);
 /// As conda_install_order.
 Packages in_install_order(const ExportedTarget& target);

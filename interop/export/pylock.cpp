@@ -19,12 +19,12 @@ std::string pylock_place(const ExportPlace& place) {
 
 /// Markers were evaluated for one platform and one Python, so the file claims no more.
 std::string pylock_scope(const LockedTarget& section) {
-    const auto python = pypi::Version::parse(section.python.empty() ? "3" : section.python);
+    const auto python = section.python.value_or(pypi::Version::parse("3"));
     const pypi::MarkerEnvironment environment = marker_environment(section.spec.facts, python);
     const std::string marker = fmt::format("sys_platform == '{}' and platform_machine == '{}'",
                                            environment.sys_platform, environment.platform_machine);
     std::string text = fmt::format("environments = [{}]\n", toml_quote(marker));
-    if (!section.python.empty()) {
+    if (section.python) {
         text += pylock_field("requires-python", "==" + environment.python_version + ".*");
     }
     return text;
@@ -42,34 +42,35 @@ std::string pylock_dependencies(const DependencyGraph& graph, const LockedPackag
 
 std::string pylock_file(const ExportedPackage& package) {
     const LockedPackage& locked = *package.locked;
-    std::string text = pylock_place(package.file) + fmt::format("size = {}\n", locked.size);
-    if (locked.upload_time) {
-        text += fmt::format("upload-time = {}\n", locked.upload_time->str());
+    std::string text = pylock_place(package.file) + fmt::format("size = {}\n", locked.file()->size);
+    if (const auto& time = locked.file()->upload_time) {
+        text += fmt::format("upload-time = {}\n", time->str());
     }
-    return text + fmt::format("hashes = {{ sha256 = \"{}\" }}\n", locked.sha256.hex());
+    return text + fmt::format("hashes = {{ sha256 = \"{}\" }}\n", locked.file()->hash().hex());
 }
 
 std::string pylock_source(const ExportedTarget& target, const ExportedPackage& package) {
     const LockedPackage& locked = *package.locked;
-    const std::string subdirectory =
-        locked.subdirectory.empty() ? "" : pylock_field("subdirectory", locked.subdirectory);
-    if (locked.kind == PackageKind::git) {
+    const std::string subdirectory = subdirectory_of(locked).empty()
+                                         ? ""
+                                         : pylock_field("subdirectory", subdirectory_of(locked));
+    if (locked.kind() == PackageKind::git) {
         return "[packages.vcs]\n" + pylock_field("type", "git") +
-               pylock_field("url", package.file.url) + pylock_field("commit-id", locked.commit) +
-               subdirectory;
+               pylock_field("url", package.file.url) +
+               pylock_field("commit-id", locked.git()->commit) + subdirectory;
     }
-    if (locked.kind == PackageKind::path) {
+    if (locked.kind() == PackageKind::path) {
         return "[packages.directory]\n" +
                pylock_field("path", package.file.path.empty()
                                         ? file_url_path(package.file.url).string()
                                         : package.file.path) +
                (is_editable(target, locked) ? "editable = true\n" : "") + subdirectory;
     }
-    if (!locked.url.empty()) {
+    if (locked.url) {
         return "[packages.archive]\n" + pylock_file(package) + subdirectory;
     }
-    return (locked.kind == PackageKind::wheel ? "[[packages.wheels]]\n" : "[packages.sdist]\n") +
-           pylock_field("name", locked.file) + pylock_file(package);
+    return (locked.kind() == PackageKind::wheel ? "[[packages.wheels]]\n" : "[packages.sdist]\n") +
+           pylock_field("name", locked.file()->name) + pylock_file(package);
 }
 
 std::string pylock_package(const ExportedTarget& target, const DependencyGraph& graph,
@@ -77,7 +78,7 @@ std::string pylock_package(const ExportedTarget& target, const DependencyGraph& 
     const LockedPackage& locked = *package.locked;
     std::string text = "\n[[packages]]\n" + pylock_field("name", locked.name);
     if (!is_source_tree(locked)) {
-        text += pylock_field("version", locked.version);
+        text += pylock_field("version", locked.version.str());
     }
     if (!package.index.empty()) {
         text += pylock_field("index", package.index);

@@ -21,7 +21,7 @@ const ExportedPackage* of_main_index(const Packages& packages) {
     const ExportedPackage* best = nullptr;
     for (const ExportedPackage* package : packages) {
         const LockedPackage& locked = *package->locked;
-        if (locked.source == "pypi" && locked.url.empty()) {
+        if (locked.source == "pypi" && !locked.url) {
             return package;
         }
         if (!package->index.empty()) {
@@ -43,11 +43,11 @@ std::vector<std::string> pip_options(const ExportedTarget& target, const Package
     std::set<std::string> others;
     for (const ExportedPackage* package : packages) {
         const LockedPackage& locked = *package->locked;
-        if (locked.url.empty() && (main == nullptr || locked.source != main->locked->source)) {
+        if (!locked.url && (main == nullptr || locked.source != main->locked->source)) {
             others.insert("--find-links " + pip_location(package->listing));
         }
-        if (locked.url.empty() && locked.kind == PackageKind::sdist) {
-            others.insert("--no-binary " + locked.name);
+        if (!locked.url && locked.kind() == PackageKind::sdist) {
+            others.insert("--no-binary " + locked.name.str());
         }
     }
     lines.insert(lines.end(), others.begin(), others.end());
@@ -56,26 +56,27 @@ std::vector<std::string> pip_options(const ExportedTarget& target, const Package
 
 std::string pip_requirement(const ExportedTarget& target, const ExportedPackage& package) {
     const LockedPackage& locked = *package.locked;
-    if (locked.url.empty()) {
-        return locked.name + "==" + locked.version;
+    if (!locked.url) {
+        return locked.name.str() + "==" + locked.version.str();
     }
-    if (locked.kind == PackageKind::path) {
-        const std::string below = locked.subdirectory.empty() ? "" : "/" + locked.subdirectory;
+    if (locked.kind() == PackageKind::path) {
+        const std::string below =
+            subdirectory_of(locked).empty() ? "" : "/" + subdirectory_of(locked);
         const ExportPlace folder{package.file.url + percent_encode(below, "/"),
                                  package.file.path.empty() ? "" : package.file.path + below};
         return (is_editable(target, locked) ? "-e " : "") + pip_location(folder);
     }
     // pip takes a relative path only without a name or a subdirectory.
     if (const std::string& location = pip_location(package.file);
-        !is_url(location) && locked.kind != PackageKind::git && locked.subdirectory.empty()) {
+        !is_url(location) && locked.kind() != PackageKind::git && subdirectory_of(locked).empty()) {
         return location;
     }
-    const std::string url = locked.kind == PackageKind::git
-                                ? fmt::format("git+{}@{}", package.file.url, locked.commit)
+    const std::string url = locked.kind() == PackageKind::git
+                                ? fmt::format("git+{}@{}", package.file.url, locked.git()->commit)
                                 : package.file.url;
     return fmt::format("{} @ {}{}{}", locked.name, url,
-                       locked.subdirectory.empty() ? "" : "#subdirectory=",
-                       percent_encode(locked.subdirectory, "/"));
+                       subdirectory_of(locked).empty() ? "" : "#subdirectory=",
+                       percent_encode(subdirectory_of(locked), "/"));
 }
 
 } // namespace
@@ -86,8 +87,8 @@ std::vector<std::string> pip_lines(const ExportedTarget& target, const Packages&
     for (const ExportedPackage* package : packages) {
         lines.push_back(pip_requirement(target, *package));
         if (hashes && !is_source_tree(*package->locked)) {
-            lines.back() +=
-                fmt::format("{}--hash=sha256:{}", before_hash, package->locked->sha256.hex());
+            lines.back() += fmt::format("{}--hash=sha256:{}", before_hash,
+                                        package->locked->file()->hash().hex());
         }
     }
     return lines;

@@ -78,13 +78,7 @@ public:
         note(merge_requests(editor_, path("pypi"), imported.pypi));
         note(merge_requests(editor_, path("conda"), imported.conda));
         merge_whole_values(imported, false);
-        merge_choice("index-strategy", &TargetSpec::index_strategy, imported.index_strategy);
-        merge_choice("prerelease", &TargetSpec::prerelease, imported.prerelease);
-        merge_choice("exclude-newer", &TargetSpec::exclude_newer, imported.exclude_newer);
-        if (!imported.torch_backend.empty()) {
-            merge_choice("torch-backend", &TargetSpec::torch_backend,
-                         std::optional(imported.torch_backend));
-        }
+        merge_choices(imported);
         set_texts("variables", imported.variables, key_as_written);
         for (const auto& [name, build] : imported.builds) {
             merge_build(name, write_build_settings(build));
@@ -109,11 +103,11 @@ public:
         }
         if (prepare("indexes", imported.indexes || !imported.extra_indexes.empty())) {
             merge_sources("indexes", "pypi", imported.indexes, imported.extra_indexes,
-                          has_other_requests(before_.pypi, imported.pypi));
+                          has_other_requests(before_.requests.pypi, imported.pypi));
         }
         if (prepare("channels", imported.channels.has_value())) {
             merge_sources("channels", "conda-forge", imported.channels, {},
-                          has_other_requests(before_.conda, imported.conda));
+                          has_other_requests(before_.requests.conda, imported.conda));
         }
         if (prepare("find-links", !imported.find_links.empty())) {
             merge_sources("find-links", "", std::nullopt, imported.find_links, false);
@@ -225,17 +219,24 @@ private:
         }
     }
 
-    template <typename Member, typename Value>
-    void merge_choice(const std::string& key, Member TargetSpec::* member,
-                      const std::optional<Value>& value) {
-        if (!value) {
-            return;
+    /// The settings that have one value, each written as the manifest's table of settings spells
+    /// it.
+    void merge_choices(const ImportedSettings& imported) {
+        TargetSpec after = before_;
+        after.sources.index_strategy =
+            imported.index_strategy.value_or(after.sources.index_strategy);
+        after.policy.prerelease = imported.prerelease.value_or(after.policy.prerelease);
+        if (imported.exclude_newer) {
+            after.policy.exclude_newer = imported.exclude_newer;
         }
-        TargetSpec spec;
-        spec.*member = *value;
-        for (const Field<TargetSpec>& row : settings().rows()) {
-            if (row.key == key && row.write(spec) != row.write(before_)) {
-                set(path(key), row.write(spec));
+        if (!imported.torch_backend.empty()) {
+            after.policy.torch_backend = imported.torch_backend;
+        }
+        for (const char* key : {"index-strategy", "prerelease", "exclude-newer", "torch-backend"}) {
+            for (const Field<TargetSpec>& row : settings().rows()) {
+                if (row.key == key && row.write(after) != row.write(before_)) {
+                    set(path(key), row.write(after));
+                }
             }
         }
     }

@@ -19,11 +19,12 @@ public:
         if (const auto own = import.targets.find(target.name); own != import.targets.end()) {
             own_ = own->second;
         }
-        requests(&ImportedSettings::pypi, &TargetSpec::pypi);
-        requests(&ImportedSettings::conda, &TargetSpec::conda);
-        entries(&ImportedSettings::pypi_pins, &TargetSpec::pypi_pins);
-        entries(&ImportedSettings::conda_pins, &TargetSpec::conda_pins);
-        entries(&ImportedSettings::variables, &TargetSpec::variables);
+        requests(&ImportedSettings::pypi, shared.requests.pypi, target.requests.pypi);
+        requests(&ImportedSettings::conda, shared.requests.conda, target.requests.conda);
+        entries(&ImportedSettings::pypi_pins, shared.policy.pypi_pins, target.policy.pypi_pins);
+        entries(&ImportedSettings::conda_pins, shared.policy.conda_pins, target.policy.conda_pins);
+        entries(&ImportedSettings::variables, shared.environment.variables,
+                target.environment.variables);
         choices();
     }
 
@@ -38,8 +39,8 @@ private:
 
     template <typename Request>
     void requests(std::vector<Request> ImportedSettings::* given,
-                  std::vector<Request> TargetSpec::* read) {
-        for (const Request& request : shared_.*read) {
+                  const std::vector<Request>& shared, const std::vector<Request>& kept) {
+        for (const Request& request : shared) {
             const auto is_namesake = [&](const Request& one) { return one.name == request.name; };
             const auto is_same = [&](const Request& one) {
                 return is_namesake(one) && one.str() == request.str();
@@ -47,17 +48,17 @@ private:
             add(request.str() != request.name &&
                     std::ranges::any_of(imported_.*given, is_namesake) &&
                     std::ranges::none_of(own_.*given, is_namesake) &&
-                    std::ranges::none_of(target_.*read, is_same),
+                    std::ranges::none_of(kept, is_same),
                 request.name);
         }
     }
 
     template <typename Map>
-    void entries(Map ImportedSettings::* given, Map TargetSpec::* read) {
-        for (const auto& [name, value] : shared_.*read) {
-            const auto found = (target_.*read).find(name);
+    void entries(Map ImportedSettings::* given, const Map& shared, const Map& kept) {
+        for (const auto& [name, value] : shared) {
+            const auto found = kept.find(name);
             add((imported_.*given).contains(name) && !(own_.*given).contains(name) &&
-                    (found == (target_.*read).end() || found->second != value),
+                    (found == kept.end() || found->second != value),
                 name);
         }
     }
@@ -67,15 +68,16 @@ private:
                 python_after_import(target_.python, imported_.python) != target_.python,
             "python");
         add(!imported_.torch_backend.empty() && own_.torch_backend.empty() &&
-                target_.torch_backend != shared_.torch_backend,
+                target_.policy.torch_backend != shared_.policy.torch_backend,
             "torch-backend");
         add(imported_.index_strategy && !own_.index_strategy &&
-                target_.index_strategy != shared_.index_strategy,
+                target_.sources.index_strategy != shared_.sources.index_strategy,
             "index-strategy");
-        add(imported_.prerelease && !own_.prerelease && target_.prerelease != shared_.prerelease,
+        add(imported_.prerelease && !own_.prerelease &&
+                target_.policy.prerelease != shared_.policy.prerelease,
             "prerelease");
         add(imported_.exclude_newer && !own_.exclude_newer &&
-                target_.exclude_newer != shared_.exclude_newer,
+                target_.policy.exclude_newer != shared_.policy.exclude_newer,
             "exclude-newer");
     }
 

@@ -90,13 +90,14 @@ void keep_torch_on_pypi(SpecReading& reading) {
         shared.pypi_pins.contains("torch") ||
         std::any_of(reading.result.targets.begin(), reading.result.targets.end(),
                     [](auto& own) { return own.second.pypi_pins.contains("torch"); });
-    const bool is_chosen = !shared.torch_backend.empty() || !shared.extra_indexes.empty() ||
-                           !shared.find_links.empty() ||
-                           (shared.indexes && (shared.indexes->size() != 1 ||
-                                               index_name(shared.indexes->front()) != "pypi")) ||
-                           std::any_of(targets.begin(), targets.end(), [&](const TargetSpec& one) {
-                               return one.torch_backend != "auto" || one.indexes != only_pypi;
-                           });
+    const bool is_chosen =
+        !shared.torch_backend.empty() || !shared.extra_indexes.empty() ||
+        !shared.find_links.empty() ||
+        (shared.indexes &&
+         (shared.indexes->size() != 1 || index_name(shared.indexes->front()) != "pypi")) ||
+        std::any_of(targets.begin(), targets.end(), [&](const TargetSpec& one) {
+            return one.policy.torch_backend != "auto" || one.sources.indexes != only_pypi;
+        });
     if (is_exact("torch") && (has_hashes || is_exact("nvidia-cublas*")) && !is_chosen) {
         shared.torch_backend = "pypi";
         reading.note({reading.file, 0},

@@ -95,11 +95,11 @@ bool read_uv_setting(ImportedSettings& into, const TomlValue& value) {
         into.index_strategy =
             value.text == "unsafe-best-match" ? IndexStrategy::merged : IndexStrategy::first;
     } else if (value.has_key("prerelease")) {
-        into.prerelease = read_like_uv(value).prerelease;
+        into.prerelease = read_like_uv(value).policy.prerelease;
     } else if (value.has_key("torch-backend")) {
-        into.torch_backend = read_like_uv(value).torch_backend;
+        into.torch_backend = read_like_uv(value).policy.torch_backend;
     } else if (value.has_key("exclude-newer") && value.text.find('-') == 4) {
-        into.exclude_newer = read_like_uv(value).exclude_newer;
+        into.exclude_newer = read_like_uv(value).policy.exclude_newer;
     } else {
         return false;
     }

@@ -236,7 +236,8 @@ struct Case {
             const auto factor =
                 static_cast<Factor>(dice.below(static_cast<unsigned>(Factor::dependency)));
             if (plants.empty() || plants[0].factor != factor) {
-                plants.push_back({factor, dice.below(6), victim.name + "-" + victim.version});
+                plants.push_back(
+                    {factor, dice.below(6), fmt::format("{}-{}", victim.name, victim.version)});
             }
         }
         for (unsigned mask = 1; mask < 1U << plants.size(); ++mask) {
@@ -256,7 +257,7 @@ struct Case {
         const LockedPackage* found = solution ? diff::counterpart(*solution, package) : nullptr;
         return !solution          ? "no solution"
                : found == nullptr ? "absent"
-                                  : found->source + "/" + found->file;
+                                  : found->source.str() + "/" + found->file()->name;
     }
 
     /// Whether the factor was planted, and alone or on top of the other plant alters the package.
@@ -276,10 +277,10 @@ struct Case {
 };
 
 bool depends_on(const std::optional<LockedPackage>& parent, const std::string& name) {
-    const auto names_it = [&](const std::string& text) { return text.starts_with(name); };
+    const auto names_it = [&](const auto& text) { return text.str().starts_with(name); };
     return parent &&
            (std::any_of(parent->requirements.begin(), parent->requirements.end(), names_it) ||
-            std::any_of(parent->depends.begin(), parent->depends.end(), names_it));
+            std::ranges::any_of(diff::conda_of(*parent).depends, names_it));
 }
 
 /// Directly, or through the extra of a package that it requires.
@@ -290,7 +291,7 @@ bool brings(const std::optional<LockedPackage>& parent, const diff::Snapshot& si
            (depth < projects && std::any_of(
                                     packages.begin(), packages.end(),
                                     [&](const LockedPackage& between) {
-                                        return depends_on(parent, between.name + "[more]") &&
+                                        return depends_on(parent, between.name.str() + "[more]") &&
                                                brings(between, side, name, depth + 1);
                                     }));
 }

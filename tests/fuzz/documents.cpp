@@ -101,29 +101,24 @@ void lock(std::string_view input) {
 
 std::string lock_seed() {
     Lock seed = empty_lock_of(parse_manifest(manifest_seed, "lockstep.toml"));
-    seed.targets.back().python = "3.12.1";
+    seed.targets.back().python = pypi::Version::parse("3.12.1");
+    const Sha256 hash = Sha256::parse(digest);
     seed.targets.back().packages = {
-        {.name = "a",
-         .version = "1+cpu",
-         .source = "pypi",
-         .file = "a-1+cpu-py3-none-any.whl",
-         .sha256 = Sha256::parse(digest),
-         .size = 7,
-         .upload_time = Timestamp{1},
+        {.name = PackageName::of_project("a"),
+         .version = {Ecosystem::pypi, "1+cpu"},
+         .source = SourceName("pypi"),
          .extras = {"x"},
-         .requirements = {"b>=1"}},
-        {.name = "b",
-         .version = "1",
-         .kind = PackageKind::conda,
-         .source = "conda-forge",
-         .file = "b-1-0.conda",
-         .sha256 = Sha256::parse(digest),
-         .size = 7,
-         .subdir = "noarch",
-         .build = "0",
-         .depends = {"python >=3"},
-         .noarch = conda::Noarch::python,
-         .provides = "b"},
+         .requirements = {LockedRequirement("b>=1")},
+         .details = LockedWheel{{"a-1+cpu-py3-none-any.whl", hash, 7, Timestamp{1}}}},
+        {.name = PackageName::of_conda("b"),
+         .version = {Ecosystem::conda, "1"},
+         .source = SourceName("conda-forge"),
+         .details = LockedConda{.file = {"b-1-0.conda", hash, 7},
+                                .subdir = "noarch",
+                                .build = "0",
+                                .depends = {LockedMatchSpec("python >=3")},
+                                .noarch = conda::Noarch::python,
+                                .provides = PackageName::of_project("b")}},
     };
     return render_lock(seed);
 }

@@ -27,7 +27,8 @@ void git_submodule(std::string_view input) {
 }
 
 void build_log(std::string_view input) {
-    const Diagnosis diagnosis = diagnose_build(input, 1, {}, {.name = "a"});
+    const Diagnosis diagnosis =
+        diagnose_build(input, 1, {}, {.name = PackageName::of_project("a")});
     require(diagnosis.cause.empty() == diagnosis.hint.empty(), "every cause has its remedy");
 }
 

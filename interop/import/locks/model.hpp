@@ -134,7 +134,6 @@ std::string_view to_string(Format format);
 /// invalid, of an unknown version or of a tool that is not supported.
 ForeignLock read_lock(std::string_view text, const std::string& file);
 
-/// A file's SHA-256, or all zeros.
-Sha256 sha256_of(const File& file);
+std::optional<Sha256> sha256_of(const File& file);
 
 } // namespace lockstep::interop::locks

@@ -108,13 +108,13 @@ ForeignLock read_lock(std::string_view text, const std::string& file) {
     return lock;
 }
 
-Sha256 sha256_of(const File& file) {
+std::optional<Sha256> sha256_of(const File& file) {
     for (const std::string& hash : file.hashes) {
         if (hash.starts_with("sha256:")) {
             return Sha256::parse(std::string_view(hash).substr(7));
         }
     }
-    return {};
+    return std::nullopt;
 }
 
 } // namespace locks

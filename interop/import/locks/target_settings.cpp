@@ -46,8 +46,8 @@ std::string direct_url(const Chosen& package) {
         }
         url = as_location(package.file->url);
     }
-    if (package.file != nullptr && sha256_of(*package.file) != Sha256()) {
-        fragment.push_back("sha256=" + sha256_of(*package.file).hex());
+    if (const auto hash = package.file != nullptr ? sha256_of(*package.file) : std::nullopt) {
+        fragment.push_back("sha256=" + hash->hex());
     }
     if (!entry.subdirectory.empty()) {
         fragment.push_back("subdirectory=" + entry.subdirectory);
