@@ -15,7 +15,7 @@ namespace lockstep {
 /// it has gone 30 seconds without being renewed.
 class FileLock {
 public:
-    /// Waits, and says so if that takes a while. Throws Error on an interrupt.
+    /// Waits, and says so if that takes a while. An interrupt ends the wait.
     static FileLock acquire(const fs::path& path, Reporter& reporter);
     /// Nothing if somebody holds the lock.
     static std::optional<FileLock> try_acquire(const fs::path& path);

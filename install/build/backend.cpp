@@ -1,6 +1,5 @@
 #include "install/build/backend.hpp"
 
-#include "base/interrupt.hpp"
 #include "base/text.hpp"
 #include "fetch/git/sources.hpp"
 #include "install/build/build_environment.hpp"
@@ -58,26 +57,25 @@ void in_build_environment(const BuildRecipe& recipe, const PackageSupply& supply
     require_buildable(recipe.target, recipe.package, supply);
     BuildRecipe with_history = recipe;
     try {
-        BuildEnvironment workshop(recipe, supply, purpose);
-        work(workshop);
+        BuildEnvironment environment(recipe, supply, purpose);
+        work(environment);
         return;
     } catch (const HistoryWanted& failure) {
         const LockedPackage& package = recipe.package;
-        if (package.kind != PackageKind::git || !recipe.history.empty()) {
+        if (package.kind() != PackageKind::git || !recipe.history.empty()) {
             throw;
         }
         try {
-            with_history.history =
-                git_sources(supply.sources).commit_history(package.url, package.commit);
+            with_history.history = git_sources(supply.sources)
+                                       .commit_history(package.url.value(), package.git()->commit);
         } catch (const Error& error) {
-            check_interrupt();
             throw failure.with_hint(fmt::format(
                 "the package may need its git history, which is not at hand: {}", error.what()));
         }
     }
     supply.reporter.note(recipe.subject() + " needs its git history; building again with that");
-    BuildEnvironment workshop(with_history, supply, purpose);
-    work(workshop);
+    BuildEnvironment environment(with_history, supply, purpose);
+    work(environment);
 }
 
 Json backend_answer(const LockedTarget& target, const LockedPackage& package,
@@ -88,10 +86,10 @@ Json backend_answer(const LockedTarget& target, const LockedPackage& package,
     made_once(name, supply, [&](Staging& staging) {
         supply.reporter.note(fmt::format("running the code of {} to learn its {}", recipe.subject(),
                                          step == "requires" ? "build requirements" : step));
-        in_build_environment(recipe, supply, step, [&](BuildEnvironment& workshop) {
-            add_answer(staging, workshop.step(step));
+        in_build_environment(recipe, supply, step, [&](BuildEnvironment& environment) {
+            add_answer(staging, environment.step(step));
         });
-        return PackageContents{.archive = package.name + ' ' + step};
+        return PackageContents{.archive = package.name.str() + ' ' + step};
     });
     return stored_answer(name, supply);
 }
@@ -118,18 +116,18 @@ bool is_locked_for_build(const pypi::Requirement& wanted, const BuildRecipe& rec
     const bool is_overruled = std::ranges::any_of(recipe.settings.pypi, names_it) ||
                               std::ranges::any_of(recipe.target.spec.policy.overrides, names_it) ||
                               std::ranges::count(recipe.settings.locked, wanted.name) > 0;
-    return std::ranges::any_of(recipe.package.build_packages, [&](const LockedPackage& tool) {
-        const auto version = pypi::Version::try_parse_lenient(tool.version);
-        return (pypi::normalize_name(tool.name) == wanted.name || tool.provides == wanted.name) &&
-               (is_overruled || tool.kind == PackageKind::conda || !version ||
+    return std::ranges::any_of(recipe.package.build_packages(), [&](const LockedPackage& tool) {
+        const auto version = tool.version.pep440();
+        return (pypi::normalize_name(tool.name) == wanted.name || tool.installs(wanted.name)) &&
+               (is_overruled || tool.is_conda() || !version ||
                 wanted.specifiers.contains(*version));
     });
 }
 
-void require_locked_tools(const BuildRecipe& recipe, BuildEnvironment& workshop,
+void require_locked_tools(const BuildRecipe& recipe, BuildEnvironment& environment,
                           const std::vector<pypi::Requirement>& wanted) {
     const pypi::MarkerEnvironment markers =
-        marker_environment(recipe.target.spec.facts, pypi::Version::parse(recipe.target.python));
+        marker_environment(recipe.target.spec.facts, recipe.target.python.value());
     std::vector<std::string> missing;
     for (const pypi::Requirement& requirement : wanted) {
         if (requirement.marker.evaluate(markers) && !is_locked_for_build(requirement, recipe)) {
@@ -137,12 +135,13 @@ void require_locked_tools(const BuildRecipe& recipe, BuildEnvironment& workshop,
         }
     }
     if (!missing.empty()) {
-        throw Error(ErrorCode::stale_lock, fmt::format("cannot build {}", recipe.subject()),
-                    {fmt::format("`{}` asks for `{}`, which the lock lacks",
-                                 printable(workshop.build_system().backend), join(missing, "`, `")),
-                     "nothing is installed that the lock does not pin"},
-                    build_table_hint(recipe.package, "pin it",
-                                     fmt::format("pypi = [\"{}\"]", join(missing, "\", \""))));
+        throw Error(
+            ErrorCode::stale_lock, fmt::format("cannot build {}", recipe.subject()),
+            {fmt::format("`{}` asks for `{}`, which the lock lacks",
+                         printable(environment.build_system().backend), join(missing, "`, `")),
+             "nothing is installed that the lock does not pin"},
+            build_table_hint(recipe.package, "pin it",
+                             fmt::format("pypi = [\"{}\"]", join(missing, "\", \""))));
     }
 }
 
@@ -158,9 +157,9 @@ void check_built_wheel(const std::string& file, const BuildRecipe& recipe, bool 
         throw refusal("that is no wheel of this project",
                       "require the source under the name that its own metadata gives");
     }
-    const auto version = pypi::Version::try_parse_lenient(package.version);
+    const auto version = package.version.pep440();
     // A local folder's version may follow its files, which no lock pins.
-    if (version && package.kind != PackageKind::path &&
+    if (version && package.kind() != PackageKind::path &&
         std::is_neq(wheel->version.compare_public(*version))) {
         throw HistoryWanted(
             refusal("that is not the locked version",
@@ -168,7 +167,8 @@ void check_built_wheel(const std::string& file, const BuildRecipe& recipe, bool 
                         ? fmt::format("correct `version` in `[build.{}.metadata]`", package.name)
                         : fmt::format("run `lockstep lock --upgrade-package {}`", package.name)));
     }
-    const PythonAbi abi{Level::parse(minor_version(recipe.target.python)), free_threaded};
+    const PythonAbi abi{Level::parse(minor_version(recipe.target.python.value().str())),
+                        free_threaded};
     if (!pypi::TagPriority(accepted_tags(recipe.target.spec.facts, abi)).rank(*wheel)) {
         throw refusal(fmt::format("its tags do not fit the target `{}`", recipe.target.spec.name),
                       "the package does not support this Python or this platform");
@@ -188,17 +188,17 @@ bool is_whole_in_place(const BuildRecipe& recipe, const fs::path& cache_dir) {
 PackageContents build_into(Staging& staging, const BuildRecipe& recipe,
                            const PackageSupply& supply) {
     PackageContents contents;
-    in_build_environment(recipe, supply, "build", [&](BuildEnvironment& workshop) {
+    in_build_environment(recipe, supply, "build", [&](BuildEnvironment& environment) {
         supply.reporter.note(fmt::format("building {} with {}; the log is `{}`", recipe.subject(),
-                                         count_of(workshop.jobs(), "job"),
-                                         workshop.log().string()));
+                                         count_of(environment.jobs(), "job"),
+                                         environment.log().string()));
         warn_of_unpassed_variables(recipe, supply);
-        const Progress progress(supply.reporter, "building " + recipe.package.name, 0,
+        const Progress progress(supply.reporter, "building " + recipe.package.name.str(), 0,
                                 Reporter::Unit::items);
-        require_locked_tools(recipe, workshop, workshop.build_system().requirements);
-        require_locked_tools(recipe, workshop,
-                             requirements_in(workshop.step("requires"), recipe.package));
-        const Json built = workshop.step("build");
+        require_locked_tools(recipe, environment, environment.build_system().requirements);
+        require_locked_tools(recipe, environment,
+                             requirements_in(environment.step("requires"), recipe.package));
+        const Json built = environment.step("build");
         const fs::path wheel = built.at("path").as_string();
         contents.archive = wheel.filename();
         check_built_wheel(contents.archive, recipe, built.at("free_threaded").as_bool());
@@ -251,10 +251,9 @@ StoredPackage store_built_package(const BuildRecipe& recipe, const PackageSupply
         const FileBytes bytes(wheel);
         WorkerPool pool(usable_cores());
         try {
-            const LockedPackage built{
-                .name = recipe.package.name,
-                .version = pypi::WheelName::parse(wheel.filename().string()).version.str()};
-            PackageContents unpacked = unpack_wheel({built, bytes, staging, pool});
+            const auto built = pypi::WheelName::parse(wheel.filename().string());
+            PackageContents unpacked =
+                unpack_wheel({bytes, staging, pool}, built.name, built.version.str());
             unpacked.archive = wheel.filename();
             return unpacked;
         } catch (const Error& error) {

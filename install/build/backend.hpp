@@ -14,7 +14,7 @@ struct BuildSystem {
 /// Throws Error with the code `invalid_source`, also for a folder that holds no Python project.
 BuildSystem read_build_system(const fs::path& source_folder);
 
-// Each of the following runs the package's code, in an environment of `package.build_packages`
+// Each of the following runs the package's code, in an environment of `package.build_packages()`
 // with the target's `[build.NAME]` settings, and tells the reporter so. `target` is one that this
 // machine can run; only its `spec` and `python` are read. `package.version` may be empty. Answers
 // are cached by all their inputs. A failure is an Error with the code `process` that shows the end

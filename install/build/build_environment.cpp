@@ -151,22 +151,24 @@ void BuildEnvironment::place_source() {
         return;
     }
     // versioneer reads the version from such a name.
-    const fs::path copy = folder_.path() / (package.name + '-' +
-                                            (package.version.empty() ? "source" : package.version));
+    const fs::path copy =
+        folder_.path() / fmt::format("{}-{}", package.name,
+                                     package.version.is_known() ? package.version.str() : "source");
     copy_source(package, recipe_.view, supply_, copy);
     project_ = project_folder(copy, package);
+    const std::string commit = package.git() != nullptr ? package.git()->commit : "";
     if (!recipe_.history.empty()) {
-        attach_repository(copy, recipe_.history, package.commit + '\n');
+        attach_repository(copy, recipe_.history, commit + '\n');
         run_process({.arguments = {"git", "read-tree", "HEAD"},
                      .variables = {{"PATH", variable(supply_.variables, "PATH")}},
                      .directory = copy});
         return;
     }
     const auto locate = [this](const std::string& url) { return supply_.sources.locate(url); };
-    const bool is_attached = package.kind == PackageKind::path &&
+    const bool is_attached = package.kind() == PackageKind::path &&
                              attach_local_repository(local_folder(package, locate), copy);
-    if (!is_attached && !folder_holds(project_, "PKG-INFO") && !package.version.empty()) {
-        mark_as_git_archive(project_, package.commit);
+    if (!is_attached && !folder_holds(project_, "PKG-INFO") && package.version.is_known()) {
+        mark_as_git_archive(project_, commit);
     }
 }
 
@@ -201,8 +203,8 @@ void BuildEnvironment::set_plain_variables() {
         }
     }
     for (const char* name : version_variables) {
-        if (!recipe_.package.version.empty() && !folder_holds(project_, "PKG-INFO")) {
-            variables_[name] = recipe_.package.version;
+        if (recipe_.package.version.is_known() && !folder_holds(project_, "PKG-INFO")) {
+            variables_[name] = recipe_.package.version.str();
         }
     }
 }

@@ -1,7 +1,6 @@
 #include "install/build/build_folder.hpp"
 
 #include "base/error.hpp"
-#include "base/interrupt.hpp"
 #include "base/io/listing.hpp"
 #include "base/text.hpp"
 #include "fetch/git/sources.hpp"
@@ -54,7 +53,6 @@ bool discard_unlocked(const fs::path& parent, StoreChange change, StoreUsage& fr
             }
         } catch (const Error&) {
             // In a shared cache it may be another user's.
-            check_interrupt();
         }
     }
     return is_busy;

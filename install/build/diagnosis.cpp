@@ -41,7 +41,7 @@ Diagnosis missing_import(const std::string& module, const LockedTarget& target,
                          const LockedPackage& package) {
     const std::string project = project_of_module(module);
     const auto names_it = [&project](const auto& entry) { return entry.name == project; };
-    const auto provides_it = [&project](const auto& entry) { return entry.provides == project; };
+    const auto provides_it = [&project](const auto& entry) { return entry.installs(project); };
     const bool is_locked = project == "torch" ||
                            std::ranges::any_of(target.spec.requests.pypi, names_it) ||
                            std::ranges::any_of(target.packages, names_it) ||

@@ -1,6 +1,5 @@
 #include "base/archive/tar_writer.hpp"
 #include "base/error.hpp"
-#include "base/interrupt.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "install/build/source_files.hpp"
@@ -73,7 +72,6 @@ std::optional<std::string> link_state(const fs::path& link, const fs::path& top,
         try {
             state += linked_folder_state(link, editable);
         } catch (const Error&) {
-            check_interrupt();
             state += "unreadable";
         }
     }
@@ -88,7 +86,7 @@ bool folder_holds(const fs::path& folder, const std::string& name) {
 }
 
 fs::path local_folder(const LockedPackage& package, const Locate& locate) {
-    const std::string url = locate(package.url);
+    const std::string url = locate(package.url.value());
     std::error_code absent;
     if (!url.starts_with("file:") || !fs::is_directory(file_url_path(url), absent)) {
         throw Error(ErrorCode::not_found,

@@ -57,9 +57,9 @@ constexpr std::array steering_variables{"CFLAGS",
 bool is_compiler_package(const LockedPackage& package) {
     constexpr std::array<std::string_view, 4> starts{"gcc_linux-", "gcc_impl_linux-",
                                                      "clang_linux-", "clang_impl_linux-"};
-    return package.kind == PackageKind::conda &&
+    return package.is_conda() &&
            (package.name == "clang" || std::ranges::any_of(starts, [&](std::string_view start) {
-                return package.name.starts_with(start);
+                return package.name.str().starts_with(start);
             }));
 }
 
@@ -143,9 +143,9 @@ std::string describe_environment(const BuildRecipe& recipe, const PackageSupply&
     if (const auto& python = recipe.system_python) {
         text += fmt::format("{} {}\n", python->executable.string(), python->version);
     }
-    for (const LockedPackage& tool : recipe.package.build_packages) {
-        text +=
-            tool.is_source() ? build_recipe(recipe.target, tool, supply).key : tool.sha256.hex();
+    for (const LockedPackage& tool : recipe.package.build_packages()) {
+        text += tool.is_source() ? build_recipe(recipe.target, tool, supply).key
+                                 : tool.file()->hash().hex();
         text += std::ranges::count(spec.environment.allow_link_scripts, tool.name) > 0
                     ? " scripts\n"
                     : "\n";
@@ -156,18 +156,19 @@ std::string describe_environment(const BuildRecipe& recipe, const PackageSupply&
 /// A source's tags count only until its version is locked.
 std::string adopt_history(BuildRecipe& recipe, const PackageSupply& supply, const fs::path& local) {
     const LockedPackage& package = recipe.package;
-    if (!package.version.empty() || package.kind == PackageKind::sdist ||
+    if (package.version.is_known() || package.kind() == PackageKind::sdist ||
         !find_program("git", supply.variables)) {
         return "";
     }
     fs::path repository = local / ".git";
-    if (package.kind == PackageKind::git) {
-        repository = git_sources(supply.sources).commit_history(package.url, package.commit);
+    std::string commit = "HEAD";
+    if (const LockedGit* git = package.git()) {
+        commit = git->commit;
+        repository = git_sources(supply.sources).commit_history(package.url.value(), commit);
         recipe.history = repository;
     }
     return run_process({.arguments = {"git", "--git-dir=" + repository.string(), "describe",
-                                      "--tags", "--long", "--always",
-                                      package.commit.empty() ? "HEAD" : package.commit},
+                                      "--tags", "--long", "--always", commit},
                         .variables = {{"PATH", variable(supply.variables, "PATH")}}})
         .out;
 }
@@ -194,7 +195,7 @@ void require_runnable(const BuildRecipe& recipe, const PackageSupply& supply) {
 
 LockedTarget BuildRecipe::environment() const {
     LockedTarget section{
-        .spec = target.spec, .python = target.python, .packages = package.build_packages};
+        .spec = target.spec, .python = target.python, .packages = package.build_packages()};
     section.spec.environment.numerics = Numerics::native;
     section.spec.environment.variables.clear();
     section.spec.facts.ipu.clear();
@@ -202,7 +203,7 @@ LockedTarget BuildRecipe::environment() const {
 }
 
 std::string BuildRecipe::subject() const {
-    return fmt::format("`{}`{}{}", package.name, package.version.empty() ? "" : " ",
+    return fmt::format("`{}`{}{}", package.name, package.version.is_known() ? " " : "",
                        package.version);
 }
 
@@ -222,18 +223,19 @@ BuildRecipe build_recipe(const LockedTarget& target, const LockedPackage& packag
         recipe.system_python = choose_system_python(
             section, pythons_on_path(section, supply.variables), supply.variables);
     }
-    recipe.has_locked_compiler = std::ranges::any_of(package.build_packages, is_compiler_package);
+    recipe.has_locked_compiler = std::ranges::any_of(package.build_packages(), is_compiler_package);
     recipe.variables["PATH"] = "/usr/bin:/bin";
     adopt_target_facts(recipe);
     std::string how = fmt::format("{} {} {} {}\n", recipe_format, package.name, recipe.editable,
-                                  package.subdirectory);
+                                  package.source_build()->subdirectory);
     how += recipe.has_locked_compiler ? "" : adopt_host_tools(recipe, supply.variables);
     how += describe_settings(recipe, supply.variables);
-    std::string state = package.version + '\n' + describe_environment(recipe, supply);
+    std::string state = package.version.str() + '\n' + describe_environment(recipe, supply);
     fs::path local;
-    if (package.kind == PackageKind::path) {
+    if (package.kind() == PackageKind::path) {
         local = local_folder(package, [&](const auto& url) { return supply.sources.locate(url); });
-        how += fmt::format("{} {} {}", local.string(), target.spec.name, package.version.empty());
+        how +=
+            fmt::format("{} {} {}", local.string(), target.spec.name, !package.version.is_known());
         recipe.view = {.shipped = supply.for_others, .include = recipe.settings.include};
         state += local_folder_digest(local, recipe.view, recipe.editable).hex();
         recipe.in_place = recipe.editable ? local : fs::path();
@@ -278,8 +280,8 @@ void warn_of_unpassed_variables(const BuildRecipe& recipe, const PackageSupply& 
 }
 
 Sha256 store_anchor(const LockedPackage& package) {
-    return package.kind == PackageKind::path ? Sha256::of("folder of " + package.name)
-                                             : package.sha256;
+    return package.kind() == PackageKind::path ? Sha256::of("folder of " + package.name.str())
+                                               : package.file()->hash();
 }
 
 std::vector<std::string> referenced_variables(std::string_view text) {

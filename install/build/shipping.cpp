@@ -15,16 +15,6 @@
 namespace lockstep {
 namespace {
 
-void add_local_packages(const LockedTarget& target, const std::vector<LockedPackage>& packages,
-                        std::vector<LocalPackage>& found) {
-    for (const LockedPackage& package : packages) {
-        if (package.kind == PackageKind::path) {
-            found.push_back({&target, &package});
-        }
-        add_local_packages(target, package.build_packages, found);
-    }
-}
-
 std::string paths_in_words(const std::set<std::string>& paths) {
     constexpr std::size_t most_shown = 5;
     std::vector<std::string> words;
@@ -155,7 +145,11 @@ Error missing_code(const LocalPackage& local, const std::set<std::string>& files
 
 std::vector<LocalPackage> local_packages(const LockedTarget& target) {
     std::vector<LocalPackage> found;
-    add_local_packages(target, target.packages, found);
+    for (const LockedPackage* package : with_build_packages(target.packages)) {
+        if (package->folder() != nullptr) {
+            found.push_back({&target, package});
+        }
+    }
     return found;
 }
 

@@ -1,7 +1,6 @@
 #include "install/build/source_tree.hpp"
 
 #include "base/error.hpp"
-#include "base/interrupt.hpp"
 #include "base/text.hpp"
 #include "fetch/git/sources.hpp"
 #include "install/build/source_files.hpp"
@@ -41,7 +40,6 @@ void copy_stored_source(const fs::path& files, const PackageContents& contents,
     const std::size_t top = top_folder_of(contents).size();
     make_directories(to);
     parallel_runs(contents.files.size(), 256, [&](std::size_t begin, std::size_t end) {
-        check_interrupt();
         for (std::size_t i = begin; i < end; ++i) {
             const StoredFile& file = contents.files[i];
             const fs::path copy = to / file.path.substr(std::min(top, file.path.size()));
@@ -57,37 +55,22 @@ void copy_stored_source(const fs::path& files, const PackageContents& contents,
     });
 }
 
-void add_local_sources(const LockedTarget& target, const std::vector<LockedPackage>& packages,
-                       const Locate& locate, std::string& states) {
-    for (const LockedPackage& package : packages) {
-        if (package.kind == PackageKind::path) {
-            const fs::path folder = local_folder(package, locate);
-            const bool editable = is_editable(target, package);
-            const FolderView view{.include = included_paths(target, package)};
-            states += fmt::format("{} {} {}\n", package.name,
-                                  local_folder_digest(folder, view, editable).hex(),
-                                  editable ? folder.string() : "");
-        }
-        add_local_sources(target, package.build_packages, locate, states);
-    }
-}
-
 } // namespace
 
 void pin_git_source(LockedPackage& package, const PackageSupply& supply) {
     GitSources& git = git_sources(supply.sources);
-    if (package.commit.empty()) {
-        package.commit = git.resolve_commit(package.url);
+    LockedGit& locked = *package.git();
+    const std::string& url = package.url.value();
+    if (locked.commit.empty()) {
+        locked.commit = git.resolve_commit(url);
     }
-    const FileIdentity archive = git.identify_commit(package.url, package.commit);
-    package.file = package.commit + ".tar";
-    package.sha256 = archive.sha256;
-    package.size = archive.size;
+    const FileIdentity archive = git.identify_commit(url, locked.commit);
+    locked.file = {.name = locked.commit + ".tar", .sha256 = archive.sha256, .size = archive.size};
 }
 
 bool is_editable(const LockedTarget& target, const LockedPackage& package) {
     const auto settings = target.spec.builds.find(package.name);
-    return package.kind == PackageKind::path && settings != target.spec.builds.end() &&
+    return package.kind() == PackageKind::path && settings != target.spec.builds.end() &&
            settings->second.editable;
 }
 
@@ -98,38 +81,39 @@ std::vector<std::string> included_paths(const LockedTarget& target, const Locked
 }
 
 fs::path project_folder(const fs::path& top, const LockedPackage& package) {
-    if (package.subdirectory.empty()) {
+    const std::string& subdirectory = package.source_build()->subdirectory;
+    if (subdirectory.empty()) {
         return top;
     }
     std::error_code absent;
     const fs::path real_top = fs::canonical(top, absent);
-    const fs::path real = fs::canonical(top / package.subdirectory, absent);
+    const fs::path real = fs::canonical(top / subdirectory, absent);
     if (!fs::is_directory(real, absent) ||
         !(real.string() + '/').starts_with(real_top.string() + '/')) {
         throw Error(ErrorCode::invalid_input,
                     fmt::format("the source of `{}` has no folder `{}`", package.name,
-                                printable(package.subdirectory)),
+                                printable(subdirectory)),
                     {}, "correct `#subdirectory=` in its address");
     }
     return real;
 }
 
 fs::path source_folder(const LockedPackage& package, const PackageSupply& supply) {
-    if (package.kind == PackageKind::path) {
+    if (package.kind() == PackageKind::path) {
         return project_folder(local_folder(package, locator_of(supply)), package);
     }
     const std::string top = top_folder_of(stored_source(package, supply));
-    const fs::path files = Store(supply.cache_dir).files(package.sha256.hex());
+    const fs::path files = Store(supply.cache_dir).files(package.file()->hash().hex());
     return project_folder(top.empty() ? files : files / top.substr(0, top.size() - 1), package);
 }
 
 void copy_source(const LockedPackage& package, const FolderView& view, const PackageSupply& supply,
                  const fs::path& to) {
     try {
-        if (package.kind == PackageKind::path) {
+        if (package.kind() == PackageKind::path) {
             copy_local_folder(local_folder(package, locator_of(supply)), view, to);
         } else {
-            copy_stored_source(Store(supply.cache_dir).files(package.sha256.hex()),
+            copy_stored_source(Store(supply.cache_dir).files(package.file()->hash().hex()),
                                stored_source(package, supply), to);
         }
     } catch (const fs::filesystem_error& error) {
@@ -140,7 +124,16 @@ void copy_source(const LockedPackage& package, const FolderView& view, const Pac
 
 Sha256 local_sources_digest(const LockedTarget& target, const Locate& locate) {
     std::string states;
-    add_local_sources(target, target.packages, locate, states);
+    for (const LockedPackage* package : with_build_packages(target.packages)) {
+        if (package->folder() != nullptr) {
+            const fs::path folder = local_folder(*package, locate);
+            const bool editable = is_editable(target, *package);
+            const FolderView view{.include = included_paths(target, *package)};
+            states += fmt::format("{} {} {}\n", package->name,
+                                  local_folder_digest(folder, view, editable).hex(),
+                                  editable ? folder.string() : "");
+        }
+    }
     return states.empty() ? Sha256() : Sha256::of(states);
 }
 

@@ -1,7 +1,6 @@
 #include "install/environment/batch_jobs.hpp"
 
 #include "base/error.hpp"
-#include "base/interrupt.hpp"
 #include "base/text.hpp"
 
 #include <fmt/format.h>
@@ -52,7 +51,6 @@ void Schedulers::expect(const std::string& job) {
 std::optional<ProcessResult> Schedulers::ask(const std::vector<std::string>& arguments) const try {
     return run_process({.arguments = arguments, .variables = variables_});
 } catch (const Error&) {
-    check_interrupt();
     return std::nullopt;
 }
 

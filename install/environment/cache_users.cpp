@@ -113,7 +113,7 @@ std::set<Sha256> package_hashes(const LockedTarget& target) {
         hashes.insert(store_anchor(package));
     }
     for (const LockedPackage* package : locked_files(target)) {
-        hashes.insert(package->sha256);
+        hashes.insert(package->file()->hash());
     }
     return hashes;
 }
@@ -134,7 +134,6 @@ CacheUse::CacheUse(const fs::path& cache_dir, const Prefix& prefix, const Locked
         write_in_place(known / Sha256::of(prefix.path().string()).hex(), prefix.path().string());
         write_in_place(pin_, hashes);
     } catch (const Error& error) {
-        check_interrupt();
         reporter.detail(std::string("the cache will not know of this environment: ") +
                         error.what());
     }

@@ -80,10 +80,10 @@ std::vector<std::string> changed_files(const fs::path& folder,
 /// A local folder has no hash in the lock, so its build counts as the same.
 bool is_locked_alike(const std::string& name, const LockedTarget& one, const LockedTarget& other) {
     const auto hashes = [&name](const LockedTarget& target) {
-        std::vector<Sha256> found;
+        std::vector<std::optional<Sha256>> found;
         for (const LockedPackage& package : target.packages) {
             if (package.name == name) {
-                found.push_back(package.sha256);
+                found.push_back(package.file() != nullptr ? package.file()->sha256 : std::nullopt);
             }
         }
         return found;
@@ -105,7 +105,7 @@ std::set<std::string> packages_named(const LockedTarget& target, const std::stri
     std::vector<std::string> all;
     for (const LockedPackage& package : target.packages) {
         all.push_back(package.name);
-        if (pypi::normalize_name(package.name) == project || package.provides == project) {
+        if (pypi::normalize_name(package.name) == project || package.installs(project)) {
             found.insert(package.name);
         }
     }

@@ -1,7 +1,6 @@
 #include "install/environment/generation.hpp"
 
 #include "base/error.hpp"
-#include "base/interrupt.hpp"
 #include "base/json.hpp"
 #include "install/environment/edits.hpp"
 #include "install/environment/system_python.hpp"
@@ -188,7 +187,6 @@ TreeReport verify_generation(const fs::path& folder, Reporter& reporter) {
     try {
         report = verify_tree(folder, reporter);
     } catch (const Error& error) {
-        check_interrupt();
         if (error.code() == ErrorCode::io) {
             throw;
         }

@@ -34,11 +34,11 @@ std::vector<fs::path> enabling_scripts(const fs::path& sdk) {
 
 /// The find-links location of a wheel, as written; empty unless it is on this machine.
 std::string local_origin(const LockedPackage& wheel) {
-    if (!wheel.source.starts_with(find_links_prefix)) {
+    if (!wheel.source.str().starts_with(find_links_prefix)) {
         return {};
     }
     const std::string location =
-        replace_all(wheel.source.substr(find_links_prefix.size()), "file://", "");
+        replace_all(wheel.source.str().substr(find_links_prefix.size()), "file://", "");
     return location.find("://") == std::string::npos ? location : "";
 }
 
@@ -67,23 +67,24 @@ std::vector<fs::path> places_to_look(const LockedPackage& wheel, const fs::path&
 }
 
 /// Why an SDK is not the one that a wheel came from; empty if it is.
-std::string mismatch(const fs::path& sdk, const LockedPackage& wheel) {
-    if (!is_file(sdk / wheel.file)) {
-        return fmt::format("`{}` is another SDK: it has no `{}`", sdk.string(), wheel.file);
+std::string mismatch(const fs::path& sdk, const LockedFile& wheel) {
+    if (!is_file(sdk / wheel.name)) {
+        return fmt::format("`{}` is another SDK: it has no `{}`", sdk.string(), wheel.name);
     }
-    const Sha256 found = Sha256::of_file(sdk / wheel.file);
-    return found == wheel.sha256
+    const Sha256 found = Sha256::of_file(sdk / wheel.name);
+    return found == wheel.hash()
                ? ""
                : fmt::format("`{}` has SHA-256 {}, but the lock has {}",
-                             (sdk / wheel.file).string(), found.hex(), wheel.sha256.hex());
+                             (sdk / wheel.name).string(), found.hex(), wheel.hash().hex());
 }
 
 } // namespace
 
 std::vector<fs::path> poplar_scripts(const LockedTarget& target, const fs::path& project_dir,
                                      const Variables& variables, Reporter& reporter) {
-    const auto wheel = std::ranges::find(target.packages, "poptorch", &LockedPackage::name);
-    if (wheel == target.packages.end() || wheel->kind != PackageKind::wheel) {
+    const auto wheel = std::ranges::find(target.packages, PackageName::of_project("poptorch"),
+                                         &LockedPackage::name);
+    if (wheel == target.packages.end() || wheel->kind() != PackageKind::wheel) {
         return {};
     }
     std::vector<std::string> faults;
@@ -93,7 +94,7 @@ std::vector<fs::path> poplar_scripts(const LockedTarget& target, const fs::path&
         const std::string fault =
             scripts.empty() ? fmt::format("`{}` is not an unpacked SDK: it has no `enable` script",
                                           place.string())
-                            : mismatch(place, *wheel);
+                            : mismatch(place, *wheel->file());
         if (fault.empty()) {
             return scripts;
         }
@@ -103,7 +104,7 @@ std::vector<fs::path> poplar_scripts(const LockedTarget& target, const fs::path&
     const std::string summary =
         fmt::format("cannot find the Poplar SDK that poptorch {} was locked from", wheel->version);
     const std::string hint =
-        fmt::format("set `POPLAR_SDK` to the unpacked SDK that holds `{}`", wheel->file);
+        fmt::format("set `POPLAR_SDK` to the unpacked SDK that holds `{}`", wheel->file()->name);
     if (!saw_another && local_origin(*wheel).empty()) {
         // The wheel came from a server, so the user may be providing Poplar in some other way.
         reporter.warning(summary, hint);

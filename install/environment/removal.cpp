@@ -43,7 +43,6 @@ bool Remover::attempt(const std::function<void()>& step) {
         step();
         return true;
     } catch (const Error& error) {
-        check_interrupt();
         reporter_.warning(fmt::format("{}: {}", error.what(), join(error.causes(), ": ")),
                           "the next `lockstep sync` tries again");
         return false;

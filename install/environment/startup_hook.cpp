@@ -1,6 +1,5 @@
 #include "install/environment/startup_hook.hpp"
 
-#include "base/interrupt.hpp"
 #include "base/text.hpp"
 #include "install/plan/layout.hpp"
 #include "install/tree/bytecode.hpp"
@@ -109,8 +108,8 @@ struct HookFile {
 /// The .pth file comes last, so that it never starts a hook that is incomplete.
 std::vector<HookFile> hook_files(const std::string& generation, const TreeRequest& request) {
     const std::string site = site_packages_of(request.target, request.options);
-    if (site.empty() || request.target.python.empty() ||
-        pypi::Version::parse(request.target.python) < pypi::Version::parse("3.6")) {
+    if (site.empty() || !request.target.python ||
+        *request.target.python < pypi::Version::parse("3.6")) {
         return {};
     }
     std::vector<HookFile> files;
@@ -144,7 +143,6 @@ std::vector<HookFile> hook_bytecode(const std::vector<HookFile>& files, const fs
     }
     return bytecode;
 } catch (const Error& error) {
-    check_interrupt();
     if (error.code() == ErrorCode::no_space) {
         throw;
     }
@@ -209,7 +207,7 @@ void list_shared_sources(const Prefix& prefix, const std::string& generation,
         FolderCursor cursor(root);
         for (std::size_t i = begin; i < end; ++i) {
             const InventoryEntry& source = sources[i];
-            const Place place = cursor.at(source.path);
+            const PathAt place = cursor.at(source.path);
             struct stat status{};
             if (::fstatat(place.folder, place.name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
                 status.st_nlink > 1) {

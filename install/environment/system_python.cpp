@@ -1,7 +1,6 @@
 #include "install/environment/system_python.hpp"
 
 #include "base/error.hpp"
-#include "base/interrupt.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "packages/pypi/specifier.hpp"
@@ -55,7 +54,7 @@ std::string series_of(const pypi::Version& version, bool free_threaded) {
 }
 
 std::string locked_series(const LockedTarget& target) {
-    return series_of(pypi::Version::parse(target.python), target.spec.python.ends_with('t'));
+    return series_of(target.python.value(), target.spec.python.ends_with('t'));
 }
 
 Examined examine(const std::string& program, const Variables& variables) {
@@ -81,7 +80,6 @@ Examined examine(const std::string& program, const Variables& variables) {
         }
         why = split(trim(result.err), '\n').back();
     } catch (const Error& error) {
-        check_interrupt();
         why = join(error.causes(), ": ");
     }
     throw unfit(fmt::format("does not run as Python 3{}{}", why.empty() ? "" : ": ", why));
@@ -95,18 +93,18 @@ void check_markers(const LockedTarget& target, const pypi::Version& version,
     for (const MarkerOutcome& locked : target.markers) {
         if (pypi::Marker::parse(locked.marker).evaluate(environment, locked.extra) !=
             locked.holds) {
-            throw unfit(fmt::format(
-                "is Python {}, on which `{}` is {}; the lock, made for {}, has it {}",
-                version.str(), locked.marker, !locked.holds, target.python, locked.holds));
+            throw unfit(
+                fmt::format("is Python {}, on which `{}` is {}; the lock, made for {}, has it {}",
+                            version.str(), locked.marker, !locked.holds,
+                            target.python.value().str(), locked.holds));
         }
     }
 }
 
 void check_packages(const LockedTarget& target, const pypi::Version& version) {
     for (const LockedPackage& package : target.packages) {
-        if (!package.requires_python.empty() &&
-            !pypi::SpecifierSet::parse(package.requires_python, pypi::Strictness::lenient)
-                 .contains(version)) {
+        if (!package.requires_python.str().empty() &&
+            !package.requires_python.parse().contains(version)) {
             throw unfit(fmt::format("is Python {}, but {} {} needs Python `{}`", version.str(),
                                     package.name, package.version, package.requires_python));
         }
@@ -145,7 +143,6 @@ SystemPython choose_system_python(const LockedTarget& target,
             check_packages(target, version);
             return python;
         } catch (const Error& error) {
-            check_interrupt();
             faults.push_back(fmt::format("`{}` {}", candidate, error.what()));
         }
     }

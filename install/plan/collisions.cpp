@@ -29,7 +29,7 @@ const LockedPackage* owner(const FilePlan& plan, const PlannedFile& file) {
 }
 
 bool is_conda(const FilePlan& plan, const PlannedFile& file) {
-    return owner(plan, file) != nullptr && owner(plan, file)->kind == PackageKind::conda;
+    return owner(plan, file) != nullptr && owner(plan, file)->is_conda();
 }
 
 /// Whether two copies of a path suggest two copies of one library. Unrelated projects too share
@@ -54,7 +54,7 @@ void refuse_conda_against_wheel(const FilePlan& plan, const PlannedFile& a, cons
         !is_library_code(a.path, plan.layout.site_packages)) {
         return;
     }
-    if (wheel->kind == PackageKind::conda) {
+    if (wheel->is_conda()) {
         std::swap(conda, wheel);
     }
     throw Error(ErrorCode::conflict,

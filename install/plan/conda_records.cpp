@@ -15,7 +15,8 @@ namespace {
 using Kind = PlannedFile::Kind;
 
 std::string distribution(const LockedPackage& package) {
-    std::string name = fmt::format("{}-{}-{}", package.name, package.version, package.build);
+    std::string name =
+        fmt::format("{}-{}-{}", package.name, package.version, package.conda()->build);
     if (name_of(member_path(name)) != name) {
         throw Error(ErrorCode::invalid_source, fmt::format("`{}` is not a file name", name));
     }
@@ -24,7 +25,7 @@ std::string distribution(const LockedPackage& package) {
 
 std::string channel_of(const StoredPackage& package) {
     const std::string_view channel = folder_of(folder_of(package.url));
-    return channel.empty() ? package.locked->source : std::string(channel);
+    return channel.empty() ? package.locked->source.str() : std::string(channel);
 }
 
 void append_string(std::string& out, std::string_view text) {
@@ -63,19 +64,19 @@ void append_path_data(std::string& out, const PlannedFile& file) {
 }
 
 Json package_fields(const StoredPackage& package) {
-    const LockedPackage& locked = *package.locked;
-    Json record = Json::Object{{"name", locked.name},
-                               {"version", locked.version},
+    const LockedConda& locked = *package.locked->conda();
+    Json record = Json::Object{{"name", package.locked->name.str()},
+                               {"version", package.locked->version.str()},
                                {"build", locked.build},
                                {"build_number", locked.build_number},
                                {"channel", channel_of(package)},
                                {"subdir", locked.subdir},
-                               {"fn", locked.file},
+                               {"fn", locked.file.name},
                                {"url", package.url},
-                               {"sha256", locked.sha256.hex()},
-                               {"size", locked.size},
-                               {"depends", locked.depends},
-                               {"constrains", locked.constrains},
+                               {"sha256", locked.file.hash().hex()},
+                               {"size", locked.file.size},
+                               {"depends", texts_of(locked.depends)},
+                               {"constrains", texts_of(locked.constrains)},
                                {"license", package.contents->license},
                                {"timestamp", package.contents->timestamp_ms}};
     if (needs_python(package) || locked.noarch == conda::Noarch::generic) {
@@ -118,9 +119,9 @@ PlannedFile conda_history(const FilePlan& plan, const TargetSpec& spec) {
     std::string text =
         fmt::format("==> {} 00:00:00 <==\n# cmd: lockstep sync\n", Timestamp{fixed_time}.date());
     for (const StoredPackage& package : plan.packages) {
-        if (package.locked->kind == PackageKind::conda) {
-            text += fmt::format("+{}/{}::{}\n", package.locked->source, package.locked->subdir,
-                                distribution(*package.locked));
+        if (package.locked->is_conda()) {
+            text += fmt::format("+{}/{}::{}\n", package.locked->source,
+                                package.locked->conda()->subdir, distribution(*package.locked));
         }
     }
     std::vector<std::string> requests;

@@ -91,9 +91,8 @@ std::vector<PlannedFile> environment_files(const FilePlan& plan, const TreeReque
             files.push_back({.path = marker, .text = std::string(externally_managed)});
         }
     }
-    if (std::any_of(plan.packages.begin(), plan.packages.end(), [](const StoredPackage& package) {
-            return package.locked->kind == PackageKind::conda;
-        })) {
+    if (std::any_of(plan.packages.begin(), plan.packages.end(),
+                    [](const StoredPackage& package) { return package.locked->is_conda(); })) {
         files.push_back(conda_history(plan, request.target.spec));
     }
     return files;

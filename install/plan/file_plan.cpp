@@ -1,7 +1,6 @@
 #include "install/plan/file_plan.hpp"
 
 #include "base/error.hpp"
-#include "base/interrupt.hpp"
 #include "base/os/workers.hpp"
 #include "install/plan/parts.hpp"
 #include "install/plan/rewrite.hpp"
@@ -19,13 +18,13 @@ namespace {
 
 void for_each_package(const FilePlan& plan, const std::function<void(std::size_t)>& step) {
     parallel_for(plan.packages.size(), [&](std::size_t i) {
-        check_interrupt();
         try {
             step(i);
         } catch (const Error& error) {
             const LockedPackage& locked = *plan.packages[i].locked;
-            throw error.within(fmt::format("cannot install `{}`",
-                                           locked.file.empty() ? locked.name : locked.file));
+            throw error.within(fmt::format("cannot install `{}`", locked.file() != nullptr
+                                                                      ? locked.file()->name
+                                                                      : locked.name.str()));
         }
     });
 }
@@ -38,7 +37,7 @@ std::vector<std::vector<PlannedFile>> plan_packages(const FilePlan& plan, bool s
         slim_down(plan, parts);
     }
     for_each_package(plan, [&](std::size_t i) {
-        if (plan.packages[i].locked->kind == PackageKind::conda) {
+        if (plan.packages[i].locked->is_conda()) {
             add_conda_record(plan, i, parts[i]);
         } else {
             add_wheel_records(plan, i, parts[i]);
@@ -59,7 +58,7 @@ const PlannedFile* FilePlan::find(std::string_view path) const {
 std::string owner_in_words(const FilePlan& plan, const PlannedFile& file) {
     return file.package == PlannedFile::no_package
                ? "the environment itself"
-               : '`' + plan.packages[file.package].locked->name + '`';
+               : '`' + plan.packages[file.package].locked->name.str() + '`';
 }
 
 FilePlan plan_files(const TreeRequest& request, std::vector<StoredPackage> packages) {

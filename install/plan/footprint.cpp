@@ -1,7 +1,6 @@
 #include "install/plan/footprint.hpp"
 
 #include "base/error.hpp"
-#include "base/interrupt.hpp"
 #include "install/build/built_package.hpp"
 #include "install/plan/file_plan.hpp"
 #include "install/store/maintenance.hpp"
@@ -16,11 +15,7 @@ namespace {
 std::vector<StoredPackage> packages_at_hand(const LockedTarget& target,
                                             const PackageSupply& supply) {
     const Store store(supply.cache_dir);
-    std::vector<std::string> names;
-    names.reserve(target.packages.size());
-    for (const LockedPackage& package : target.packages) {
-        names.push_back(package.sha256.hex());
-    }
+    const std::vector<std::string> names = entry_names(target.packages);
     std::vector<std::optional<PackageContents>> loaded = store.load(names);
     std::vector<StoredPackage> packages;
     for (std::size_t i = 0; i < names.size(); ++i) {
@@ -39,10 +34,10 @@ std::vector<StoredPackage> packages_at_hand(const LockedTarget& target,
         } else {
             continue;
         }
-        packages.back().url = package.kind == PackageKind::path ? supply.sources.locate(package.url)
-                              : package.kind == PackageKind::git
-                                  ? ""
-                                  : supply.sources.public_url(file_request(package));
+        packages.back().url =
+            package.kind() == PackageKind::path  ? supply.sources.locate(package.url.value())
+            : package.kind() == PackageKind::git ? ""
+                                                 : supply.sources.public_url(file_request(package));
     }
     return packages;
 }
@@ -76,11 +71,13 @@ void add_needed_files(const LockedTarget& target, const std::vector<LockedPackag
             is_built(build_recipe(target, package, supply), supply.cache_dir)) {
             continue;
         }
-        if (package.kind != PackageKind::path &&
-            std::ranges::count(files, package.sha256, &LockedPackage::sha256) == 0) {
+        if (package.kind() != PackageKind::path &&
+            std::ranges::none_of(files, [&](const LockedPackage& known) {
+                return known.file()->sha256 == package.file()->sha256;
+            })) {
             files.push_back(package);
         }
-        add_needed_files(target, package.build_packages, supply, files);
+        add_needed_files(target, package.build_packages(), supply, files);
     }
 }
 
@@ -108,7 +105,6 @@ Footprint footprint_of(const TreeRequest& request, const PackageSupply& supply) 
         footprint.uncounted_packages = uncounted;
         return footprint;
     } catch (const Error&) {
-        check_interrupt();
         if (uncounted == 0) {
             throw;
         }

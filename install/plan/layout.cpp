@@ -32,7 +32,7 @@ std::string place_wheel_member(const TreeLayout& layout, const StoredPackage& pa
         {"purelib", layout.site_packages},
         {"platlib", layout.site_packages},
         {"scripts", "bin"},
-        {"headers", member_path(layout.headers + '/' + package.locked->name)},
+        {"headers", member_path(layout.headers + '/' + package.locked->name.str())},
         {"data", ""}};
     for (const auto& [scheme, folder] : schemes) {
         if (auto path = moved(std::string_view(member).substr(slash + 1), scheme, folder)) {
@@ -49,14 +49,14 @@ std::string system_site_packages(const SystemPython& python) {
 }
 
 std::string conda_site_packages(const LockedPackage& python) {
-    const std::string declared = member_path(python.python_site_packages_path);
+    const std::string declared = member_path(python.conda()->python_site_packages_path);
     return declared.empty()
-               ? member_path("lib/python" + minor_version(python.version) + "/site-packages")
+               ? member_path("lib/python" + minor_version(python.version.str()) + "/site-packages")
                : declared;
 }
 
 bool is_conda_python(const LockedPackage& package) {
-    return package.kind == PackageKind::conda && package.name == "python";
+    return package.is_conda() && package.name == "python";
 }
 
 void use_system_python(TreeLayout& layout, const SystemPython& python) {
@@ -66,7 +66,7 @@ void use_system_python(TreeLayout& layout, const SystemPython& python) {
 }
 
 void use_conda_python(TreeLayout& layout, const StoredPackage& python) {
-    const std::string name = "python" + minor_version(python.locked->version);
+    const std::string name = "python" + minor_version(python.locked->version.str());
     layout.python = python.contents->find("bin/python") != nullptr ? "bin/python" : "bin/" + name;
     layout.site_packages = conda_site_packages(*python.locked);
     const bool free_threaded = layout.site_packages.starts_with("lib/" + name + "t/");
@@ -104,8 +104,8 @@ std::string site_packages_of(const LockedTarget& target, const TreeOptions& opti
 }
 
 bool needs_python(const StoredPackage& package) {
-    return package.locked->kind != PackageKind::conda || package.contents->noarch_python ||
-           package.locked->noarch == conda::Noarch::python;
+    return !package.locked->is_conda() || package.contents->noarch_python ||
+           package.locked->conda()->noarch == conda::Noarch::python;
 }
 
 TreeLayout TreeLayout::of(const TreeRequest& request, const std::vector<StoredPackage>& packages) {
@@ -126,7 +126,7 @@ TreeLayout TreeLayout::of(const TreeRequest& request, const std::vector<StoredPa
 }
 
 std::string TreeLayout::place(const StoredPackage& package, const std::string& member) const {
-    if (package.locked->kind != PackageKind::conda) {
+    if (!package.locked->is_conda()) {
         return place_wheel_member(*this, package, member);
     }
     if (needs_python(package)) {

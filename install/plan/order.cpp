@@ -22,7 +22,7 @@ public:
         : packages_(std::move(packages)), visited_(packages_.size()) {
         for (std::size_t i = 0; i < packages_.size(); ++i) {
             const LockedPackage& locked = *packages_[i].locked;
-            (locked.kind == PackageKind::conda ? conda_ : wheels_).emplace(locked.name, i);
+            (locked.is_conda() ? conda_ : wheels_).emplace(locked.name, i);
         }
     }
 
@@ -52,16 +52,16 @@ private:
         }
         visited_[index] = true;
         const LockedPackage& locked = *packages_[index].locked;
-        if (locked.kind == PackageKind::conda) {
-            for (const std::string& spec : locked.depends) {
-                if (const std::string name = leading_name(spec);
+        if (locked.is_conda()) {
+            for (const LockedMatchSpec& spec : locked.conda()->depends) {
+                if (const std::string name = leading_name(spec.str());
                     locked.name != "python" || name != "pip") {
                     visit_named(conda_, name);
                 }
             }
         } else {
-            for (const std::string& requirement : locked.requirements) {
-                visit_named(wheels_, pypi::normalize_name(leading_name(requirement)));
+            for (const LockedRequirement& requirement : locked.requirements) {
+                visit_named(wheels_, pypi::normalize_name(leading_name(requirement.str())));
             }
         }
         sorted_.push_back(std::move(packages_[index]));

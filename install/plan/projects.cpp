@@ -36,14 +36,14 @@ Error lacks_project(const FilePlan& plan, std::size_t package, const Holders& ho
     const LockedPackage& locked = *plan.packages[package].locked;
     const auto held = std::find_if(holders.begin(), holders.end(),
                                    [package](const auto& item) { return item.second == package; });
+    const PackageName provided = locked.conda()->provides.value_or(PackageName());
     const std::string project = held == holders.end() ? "" : held->first;
-    return Error(
-        ErrorCode::conflict,
-        fmt::format("the conda package `{}` does not hold the Python project `{}`", locked.name,
-                    locked.provides),
-        {fmt::format("the lock uses it in place of the wheel of `{}`, but it holds {}",
-                     locked.provides, project.empty() ? "no project" : '`' + project + '`')},
-        conda_names_hint(locked.name, project));
+    return Error(ErrorCode::conflict,
+                 fmt::format("the conda package `{}` does not hold the Python project `{}`",
+                             locked.name, provided),
+                 {fmt::format("the lock uses it in place of the wheel of `{}`, but it holds {}",
+                              provided, project.empty() ? "no project" : '`' + project + '`')},
+                 conda_names_hint(locked.name, project));
 }
 
 } // namespace
@@ -59,7 +59,7 @@ void check_projects(const FilePlan& plan, const std::vector<PlannedFile>& claims
     Holders holders;
     for (const PlannedFile& file : claims) {
         if (file.package != PlannedFile::no_package &&
-            plan.packages[file.package].locked->kind == PackageKind::conda) {
+            plan.packages[file.package].locked->is_conda()) {
             if (std::string project = project_at(file.path, plan.layout.site_packages);
                 !project.empty()) {
                 holders.emplace(std::move(project), file.package);
@@ -68,11 +68,13 @@ void check_projects(const FilePlan& plan, const std::vector<PlannedFile>& claims
     }
     for (std::size_t i = 0; i < plan.packages.size(); ++i) {
         const LockedPackage& locked = *plan.packages[i].locked;
-        if (locked.stands_in && !holders.contains(locked.provides)) {
+        if (const LockedConda* build = locked.conda();
+            build != nullptr && build->stands_in &&
+            !holders.contains(build->provides.value_or(PackageName()))) {
             throw lacks_project(plan, i, holders);
         }
         const auto holder = holders.find(locked.name);
-        if (locked.kind != PackageKind::conda && holder != holders.end()) {
+        if (!locked.is_conda() && holder != holders.end()) {
             const std::string& conda_name = plan.packages[holder->second].locked->name;
             throw Error(ErrorCode::conflict,
                         fmt::format("the conda package `{}` collides with the wheel `{}`",

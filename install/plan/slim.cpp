@@ -1,6 +1,5 @@
 #include "install/plan/slim.hpp"
 
-#include "base/interrupt.hpp"
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
 #include "install/plan/python_imports.hpp"
@@ -98,7 +97,6 @@ private:
         unread_.erase(stays, unread_.end());
         std::mutex mutex;
         parallel_for(files.size(), [&](std::size_t i) {
-            check_interrupt();
             for (const std::string& module : modules_named_in(*files[i])) {
                 const std::string path = site_ + replace_all(module, ".", "/");
                 const std::lock_guard lock(mutex);
@@ -176,7 +174,7 @@ void slim_package(const FilePlan& plan, const PathSet& suites, std::vector<Plann
     for (PlannedFile& file : files) {
         // A wheel's is written afresh later.
         if (file.kind == PlannedFile::Kind::stored && file.path.ends_with(".dist-info/RECORD") &&
-            plan.packages[file.package].locked->kind == PackageKind::conda) {
+            plan.packages[file.package].locked->is_conda()) {
             trim_record(plan, suites, gone, file);
         }
     }

@@ -64,25 +64,26 @@ void append_row(std::string& out, const FilePlan& plan, const PlannedFile& file)
 
 Json direct_url(const StoredPackage& package) {
     const LockedPackage& locked = *package.locked;
-    const std::string& url = package.url.empty() ? locked.url : package.url;
+    const std::string& url = package.url.empty() ? locked.url.value() : package.url;
     Json record = Json::Object{};
     std::string address = url.substr(0, url.find('#'));
-    if (locked.kind == PackageKind::git) {
+    if (locked.kind() == PackageKind::git) {
         const auto location = fetch::GitLocation::parse(url);
-        Json info = Json::Object{{"commit_id", locked.commit}, {"vcs", "git"}};
+        Json info = Json::Object{{"commit_id", locked.git()->commit}, {"vcs", "git"}};
         record.set("vcs_info",
                    location.ref.empty() ? info : info.set("requested_revision", location.ref));
         address = location.repository;
-    } else if (locked.kind == PackageKind::path) {
+    } else if (locked.kind() == PackageKind::path) {
         record.set("dir_info",
                    package.editable ? Json::Object{{"editable", true}} : Json::Object{});
     } else {
-        const std::string hex = locked.sha256.hex();
+        const std::string hex = locked.file()->hash().hex();
         record.set("archive_info", Json::Object{{"hash", "sha256=" + hex},
                                                 {"hashes", Json::Object{{"sha256", hex}}}});
     }
-    if (!locked.subdirectory.empty()) {
-        record.set("subdirectory", locked.subdirectory);
+    if (const SourceBuild* build = locked.source_build();
+        build != nullptr && !build->subdirectory.empty()) {
+        record.set("subdirectory", build->subdirectory);
     }
     return record.set("url", address);
 }
@@ -100,7 +101,7 @@ void add_wheel_records(const FilePlan& plan, std::size_t package, std::vector<Pl
         return name == "RECORD" || name == "INSTALLER" || name == "direct_url.json";
     });
     files.push_back({.path = folder + "INSTALLER", .package = package, .text = "lockstep\n"});
-    if (!stored.locked->url.empty()) {
+    if (stored.locked->url) {
         files.push_back({.path = folder + "direct_url.json",
                          .package = package,
                          .text = direct_url(stored).dump(Json::Layout::compact)});

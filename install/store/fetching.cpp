@@ -29,11 +29,6 @@ std::size_t parallel_downloads() {
     return std::clamp<std::size_t>(usable_cores(), 8, 12);
 }
 
-/// Ends a download whose result nobody wants any more.
-Error given_up() {
-    return Error(ErrorCode::interrupted, "the download was given up");
-}
-
 /// Counts a download's progress, and ends it when asked to.
 class Watcher final : public DownloadObserver {
 public:
@@ -42,7 +37,7 @@ public:
 
     void received(std::string_view bytes) override {
         if (stopped_ || cancelled_) {
-            throw given_up();
+            throw Interrupted();
         }
         spool_.received(bytes);
         progress_.add(bytes.size());
@@ -112,28 +107,29 @@ private:
     }
 
     PackageContents obtain_locked(const LockedPackage& package) {
-        const std::string name = package.sha256.hex();
+        const std::string name = package.file()->hash().hex();
         const EntryLock lock(store_, name, supply_.reporter);
         if (std::optional<PackageContents> made_meanwhile = store_.load(name)) {
-            supply_.reporter.advance(package.size);
+            supply_.reporter.advance(package.file()->size);
             return std::move(*made_meanwhile);
         }
         if (std::error_code ignored; fs::exists(store_.entry(name), ignored)) {
-            supply_.reporter.note(fmt::format(
-                "the cached copy of `{}` was changed or damaged; fetching it again", package.file));
+            supply_.reporter.note(
+                fmt::format("the cached copy of `{}` was changed or damaged; fetching it again",
+                            package.file()->name));
         }
         lock.evict();
         PackageContents contents = fetch(package, lock);
         ++packages_;
-        bytes_ += package.size;
+        bytes_ += package.file()->size;
         return contents;
     }
 
     PackageContents fetch(const LockedPackage& package, const EntryLock& lock) {
         // While each core has an archive to unpack, running ahead would only add writing it out.
-        Spool spool(lock.scratch(), package.size, [this] { return followed_ >= cores_; });
+        Spool spool(lock.scratch(), package.file()->size, [this] { return followed_ >= cores_; });
         Watcher watcher(spool, supply_.reporter, stopped_);
-        if (package.size <= least_followed_size || package.is_source()) {
+        if (package.file()->size <= least_followed_size || package.is_source()) {
             download(package, spool, watcher);
         } else if (auto contents = unpack_while_downloading(package, lock, spool, watcher)) {
             return std::move(*contents);
@@ -142,7 +138,7 @@ private:
             download(package, spool, watcher);
         }
         Staging staging(lock.scratch());
-        return commit(package, staging, unpack({package, spool, staging, pool_}));
+        return commit(package, staging, unpack(package, {spool, staging, pool_}));
     }
 
     /// Nothing if the download succeeded but the archive has to be unpacked afresh.
@@ -160,14 +156,17 @@ private:
         std::optional<Error> failure;
         try {
             const Tally followed(followed_);
-            contents = unpack({package, spool, staging, pool_, &streaming_zip});
+            contents = unpack(package, {spool, staging, pool_, &streaming_zip});
         } catch (const Error& error) {
             // Other failures may come of wrong bytes, which the download explains better.
-            if (error.code() == ErrorCode::no_space || error.code() == ErrorCode::interrupted) {
+            if (error.code() == ErrorCode::no_space) {
                 watcher.cancel();
                 throw;
             }
             failure = error;
+        } catch (const Interrupted&) {
+            watcher.cancel();
+            throw;
         }
         transfer.get();
         // A second download is worth it only if the failure came of following the archive.
@@ -192,19 +191,20 @@ private:
         }
     }
 
-    static PackageContents unpack(const UnpackJob& job) {
+    static PackageContents unpack(const LockedPackage& package, const UnpackJob& job) {
         try {
-            if (job.package.is_source()) {
+            if (package.is_source()) {
                 return unpack_source(job);
             }
-            return job.package.kind == PackageKind::conda ? unpack_conda(job) : unpack_wheel(job);
+            return package.is_conda() ? unpack_conda(job, package.file()->name)
+                                      : unpack_wheel(job, package.name, package.version.str());
         } catch (const Error& error) {
-            check_interrupt();
-            const Error wider = error.within(fmt::format("cannot unpack `{}`", job.package.file));
+            const Error wider =
+                error.within(fmt::format("cannot unpack `{}`", package.file()->name));
             if (error.code() == ErrorCode::invalid_source ||
                 error.code() == ErrorCode::limit_exceeded) {
                 throw wider.with_hint("the package itself is faulty: require another version of `" +
-                                      job.package.name + "`, and tell its publisher");
+                                      package.name.str() + "`, and tell its publisher");
             }
             throw Error(wider);
         }
@@ -212,8 +212,8 @@ private:
 
     PackageContents commit(const LockedPackage& package, Staging& staging,
                            PackageContents contents) const {
-        contents.archive = package.file;
-        return staging.commit(std::move(contents), store_.entry(package.sha256.hex()));
+        contents.archive = package.file()->name;
+        return staging.commit(std::move(contents), store_.entry(package.file()->hash().hex()));
     }
 
     const Store& store_;
@@ -234,8 +234,8 @@ void require_local(const std::vector<const LockedPackage*>& missing, const std::
     std::vector<std::string> causes;
     for (const LockedPackage* package : missing) {
         if (!sources.is_local(file_request(*package))) {
-            causes.push_back(fmt::format("`{}` ({}) from `{}`", package->file,
-                                         format_size(package->size), package->source));
+            causes.push_back(fmt::format("`{}` ({}) from `{}`", package->file()->name,
+                                         format_size(package->file()->size), package->source));
         }
     }
     if (!causes.empty()) {
@@ -262,7 +262,7 @@ void fetch_missing(const std::vector<const LockedPackage*>& packages, const std:
         if (!loaded[i]) {
             missing.push_back(packages[i]);
             places[packages[i]] = i;
-            bytes += packages[i]->size;
+            bytes += packages[i]->file()->size;
         }
     }
     if (missing.empty()) {
@@ -277,8 +277,9 @@ void fetch_missing(const std::vector<const LockedPackage*>& packages, const std:
         fmt::format("caching {}, which unpacked may take {},", count_of(missing.size(), "package"),
                     format_size(bytes * 4));
     require_space(store.root(), {bytes, 4 * missing.size()}, work, cache_space_hint);
-    std::stable_sort(missing.begin(), missing.end(),
-                     [](const auto* a, const auto* b) { return a->size > b->size; });
+    std::stable_sort(missing.begin(), missing.end(), [](const auto* a, const auto* b) {
+        return a->file()->size > b->file()->size;
+    });
 
     const Progress progress(supply.reporter, "downloading", bytes, Reporter::Unit::bytes);
     Supplier supplier(store, supply);
@@ -299,7 +300,7 @@ StoredArchives store_packages(const std::vector<const LockedPackage*>& packages,
     std::vector<std::string> names;
     names.reserve(packages.size());
     for (const LockedPackage* package : packages) {
-        names.push_back(package->sha256.hex());
+        names.push_back(package->file()->hash().hex());
     }
     clear_store_leftovers(supply.cache_dir, supply.reporter);
     Loaded loaded = store.load(names);

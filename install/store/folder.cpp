@@ -95,7 +95,7 @@ void Folder::read(const std::string& relative,
     }
 }
 
-bool try_set_time(Place place, std::int64_t modified) {
+bool try_set_time(PathAt place, std::int64_t modified) {
     return utimensat(place.folder, place.name, only_modified(modified).data(),
                      AT_SYMLINK_NOFOLLOW) == 0;
 }
@@ -107,7 +107,7 @@ void move_path(const fs::path& from, const fs::path& to) {
     }
 }
 
-Place FolderCursor::at(const std::string& path) {
+PathAt FolderCursor::at(const std::string& path) {
     const std::string_view folder = folder_of(path);
     if (!folder.empty() && folder != open_path_) {
         open_path_ = folder;
@@ -140,7 +140,7 @@ bool OutputFolder::try_make_folder(const std::string& relative) const {
     return !masked_ || fchmodat(descriptor(), relative.c_str(), folder_mode_, 0) == 0;
 }
 
-Descriptor OutputFolder::try_create(Place place, unsigned mode) const {
+Descriptor OutputFolder::try_create(PathAt place, unsigned mode) const {
     Descriptor file(
         openat(place.folder, place.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
     if (file && masked_ && fchmod(file.get(), mode) != 0) {
@@ -167,7 +167,7 @@ void OutputFolder::finish(Descriptor file, std::int64_t modified, std::string_vi
     }
 }
 
-void OutputFolder::set_time(Place place, std::int64_t modified, std::string_view relative) const {
+void OutputFolder::set_time(PathAt place, std::int64_t modified, std::string_view relative) const {
     if (!try_set_time(place, modified)) {
         fail("set the time of", relative);
     }
@@ -227,7 +227,6 @@ std::vector<FoundEntry> list_tree(const Folder& root) {
 void parallel_runs(std::size_t count, std::size_t run_size,
                    const std::function<void(std::size_t, std::size_t)>& body) {
     parallel_for((count + run_size - 1) / run_size, [&](std::size_t run) {
-        check_interrupt();
         body(run * run_size, std::min(count, (run + 1) * run_size));
     });
 }

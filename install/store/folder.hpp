@@ -54,13 +54,13 @@ private:
 };
 
 /// What the `...at` system calls take.
-struct Place {
+struct PathAt {
     int folder;
     const char* name;
 };
 
 /// Sets the time of a file, folder or symlink. False, with `errno` set, if that fails.
-bool try_set_time(Place place, std::int64_t modified);
+bool try_set_time(PathAt place, std::int64_t modified);
 
 /// One `rename`. Throws Error if it fails.
 void move_path(const fs::path& from, const fs::path& to);
@@ -72,7 +72,7 @@ public:
     explicit FolderCursor(const Folder& root) : root_(root) {}
 
     /// Valid until the next call, and while `path` lives.
-    Place at(const std::string& path);
+    PathAt at(const std::string& path);
 
 private:
     const Folder& root_;
@@ -89,12 +89,12 @@ public:
     /// Makes one folder. False, with `errno` set, if that fails; one that exists is no failure.
     bool try_make_folder(const std::string& relative) const;
     /// Opens a new file to write. Holds -1, with `errno` set, if that fails.
-    Descriptor try_create(Place place, unsigned mode) const;
+    Descriptor try_create(PathAt place, unsigned mode) const;
     void write(const Descriptor& file, std::string_view data, std::string_view relative) const;
     /// Sets the time of a written file and closes it.
     void finish(Descriptor file, std::int64_t modified, std::string_view relative) const;
     /// Sets the time of a file, folder or symlink.
-    void set_time(Place place, std::int64_t modified, std::string_view relative) const;
+    void set_time(PathAt place, std::int64_t modified, std::string_view relative) const;
 
 private:
     unsigned folder_mode_ = 0755;

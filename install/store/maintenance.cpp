@@ -96,7 +96,6 @@ std::string find_changed_file(const fs::path& folder, const PackageContents& con
                     problems[i] = fs::exists(folder / file.path) ? "has changed" : "is missing";
                 }
             } catch (const std::runtime_error&) {
-                check_interrupt();
                 problems[i] = "cannot be read";
             }
             reporter.advance(file.size);
@@ -171,7 +170,6 @@ StoreUsage prune_store(const fs::path& cache_dir, const std::set<Sha256>& keep, 
     if (change == StoreChange::apply) {
         const Progress progress(reporter, "pruning", names.size(), Reporter::Unit::items);
         parallel_for(names.size(), [&](std::size_t i) {
-            check_interrupt();
             EntryLock(store, names[i], reporter).evict();
             reporter.advance(1);
         });
@@ -204,24 +202,27 @@ StoreUsage clear_store_leftovers(const fs::path& cache_dir, Reporter& reporter) 
             lock->release_and_remove();
         } catch (const Error& error) {
             // A cache that is read-only, or another user's, still serves installs.
-            check_interrupt();
             reporter.detail(error.what());
         }
     }
     return usage;
 }
 
+std::vector<std::string> entry_names(const std::vector<LockedPackage>& packages) {
+    std::vector<std::string> names;
+    names.reserve(packages.size());
+    for (const LockedPackage& package : packages) {
+        names.push_back((package.file() != nullptr ? package.file()->hash() : Sha256()).hex());
+    }
+    return names;
+}
+
 std::vector<const LockedPackage*> uncached_packages(const fs::path& cache_dir,
                                                     const LockedTarget& target) {
-    std::vector<std::string> names;
-    names.reserve(target.packages.size());
-    for (const LockedPackage& package : target.packages) {
-        names.push_back(package.sha256.hex());
-    }
-    const std::vector<std::optional<PackageContents>> loaded = Store(cache_dir).load(names);
+    const auto loaded = Store(cache_dir).load(entry_names(target.packages));
     std::vector<const LockedPackage*> missing;
     for (std::size_t i = 0; i < loaded.size(); ++i) {
-        if (!loaded[i] && target.packages[i].kind != PackageKind::path) {
+        if (!loaded[i] && target.packages[i].kind() != PackageKind::path) {
             missing.push_back(&target.packages[i]);
         }
     }

@@ -50,6 +50,9 @@ StoreUsage prune_store(const fs::path& cache_dir, const std::set<Sha256>& keep, 
 /// runs. build_tree does this too.
 StoreUsage clear_store_leftovers(const fs::path& cache_dir, Reporter& reporter);
 
+/// The store entry of each package's archive. A local folder gets a name that no entry has.
+std::vector<std::string> entry_names(const std::vector<LockedPackage>& packages);
+
 /// The packages of a section that an install would fetch: those that the cache lacks or holds with
 /// a missing or changed file. In the lock's order.
 std::vector<const LockedPackage*> uncached_packages(const fs::path& cache_dir,

@@ -84,7 +84,7 @@ Staging::~Staging() {
 }
 
 Descriptor Staging::create(const StoredFile& file) const {
-    const Place place{files_.descriptor(), file.path.c_str()};
+    const PathAt place{files_.descriptor(), file.path.c_str()};
     Descriptor output = files_.try_create(place, file_mode(file.executable));
     if (!output && errno == ENOENT && make_parents(files_, file.path)) {
         output = files_.try_create(place, file_mode(file.executable));

@@ -1,7 +1,6 @@
 #include "install/store/store.hpp"
 
 #include "base/error.hpp"
-#include "base/interrupt.hpp"
 #include "base/os/workers.hpp"
 #include "install/store/folder.hpp"
 
@@ -24,7 +23,7 @@ bool is_intact(const Folder& root, FolderCursor& cursor, const StoredFile& file)
     if (file.kind != StoredFile::Kind::file) {
         return true;
     }
-    const Place place = cursor.at(file.path);
+    const PathAt place = cursor.at(file.path);
     struct stat status{};
     if (fstatat(place.folder, place.name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
         !S_ISREG(status.st_mode) || static_cast<std::uint64_t>(status.st_size) != file.size) {
@@ -57,7 +56,6 @@ bool run_is_intact(const fs::path& folder, const PackageContents& contents, std:
         }
         return true;
     } catch (const Error&) {
-        check_interrupt();
         return false;
     }
 }
@@ -91,7 +89,6 @@ Store::load(const std::vector<std::string>& names) const {
     }
     std::vector<std::atomic<bool>> damaged(names.size());
     parallel_for(runs.size(), [&](std::size_t run) {
-        check_interrupt();
         const auto [i, begin] = runs[run];
         if (!damaged[i] && !run_is_intact(files(names[i]), *loaded[i], begin)) {
             damaged[i] = true;

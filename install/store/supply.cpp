@@ -15,16 +15,9 @@ namespace {
 class WantedFiles {
 public:
     void add(const LockedPackage& package) {
-        if (package.kind != PackageKind::path &&
-            places_.emplace(package.sha256, list_.size()).second) {
+        if (package.kind() != PackageKind::path &&
+            places_.emplace(package.file()->hash(), list_.size()).second) {
             list_.push_back(&package);
-        }
-    }
-
-    void add_with_tools(const std::vector<LockedPackage>& packages) {
-        for (const LockedPackage& package : packages) {
-            add(package);
-            add_with_tools(package.build_packages);
         }
     }
 
@@ -35,7 +28,7 @@ public:
         }
         require_buildable(recipe.target, recipe.package, supply);
         add(recipe.package);
-        for (const LockedPackage& tool : recipe.package.build_packages) {
+        for (const LockedPackage& tool : recipe.package.build_packages()) {
             if (tool.is_source()) {
                 add_for_build(build_recipe(recipe.target, tool, supply), supply);
             } else {
@@ -45,7 +38,9 @@ public:
     }
 
     const std::vector<const LockedPackage*>& list() const { return list_; }
-    std::size_t place_of(const LockedPackage& package) const { return places_.at(package.sha256); }
+    std::size_t place_of(const LockedPackage& package) const {
+        return places_.at(package.file()->hash());
+    }
 
 private:
     std::vector<const LockedPackage*> list_;
@@ -53,13 +48,13 @@ private:
 };
 
 std::string recorded_url(const LockedPackage& package, PackageSources& sources) {
-    if (package.kind == PackageKind::path) {
+    if (package.kind() == PackageKind::path) {
         return file_url(
             local_folder(package, [&](const auto& url) { return sources.locate(url); }));
     }
-    const bool has_url = package.kind == PackageKind::conda || !package.url.empty();
-    return has_url && package.kind != PackageKind::git ? sources.public_url(file_request(package))
-                                                       : "";
+    const bool has_url = package.is_conda() || package.url;
+    return has_url && package.kind() != PackageKind::git ? sources.public_url(file_request(package))
+                                                         : "";
 }
 
 } // namespace
@@ -67,17 +62,19 @@ std::string recorded_url(const LockedPackage& package, PackageSources& sources) 
 FileRequest file_request(const LockedPackage& package) {
     return {.source = package.source,
             .package = package.name,
-            .subdir = package.subdir,
-            .file = package.file,
-            .url = package.url,
-            .sha256 = package.sha256,
-            .size = package.size,
-            .commit = package.commit};
+            .subdir = package.is_conda() ? package.conda()->subdir : "",
+            .file = package.file()->name,
+            .url = package.url.value_or(""),
+            .sha256 = package.file()->hash(),
+            .size = package.file()->size,
+            .commit = package.git() != nullptr ? package.git()->commit : ""};
 }
 
 std::vector<const LockedPackage*> locked_files(const LockedTarget& target) {
     WantedFiles wanted;
-    wanted.add_with_tools(target.packages);
+    for (const LockedPackage* package : with_build_packages(target.packages)) {
+        wanted.add(*package);
+    }
     return wanted.list();
 }
 
@@ -114,7 +111,7 @@ SuppliedPackages supply_packages(const LockedTarget& target, const PackageSupply
         result.packages.push_back(
             package.is_source() ? store_built_package(*recipe++, supply)
                                 : StoredPackage{.locked = &package,
-                                                .folder = store.files(package.sha256.hex()),
+                                                .folder = store.files(package.file()->hash().hex()),
                                                 .contents = contents[wanted.place_of(package)]});
         result.packages.back().url = recorded_url(package, supply.sources);
     }

@@ -3,12 +3,11 @@
 #include "base/os/workers.hpp"
 #include "install/store/staging.hpp"
 #include "install/store/streaming_zip.hpp"
-#include "lockfiles/lock/lock.hpp"
 
 namespace lockstep {
 
 struct UnpackJob {
-    const LockedPackage& package;
+
     const ByteSource& archive;
     Staging& staging;
     WorkerPool& pool;
@@ -18,7 +17,9 @@ struct UnpackJob {
 };
 
 // Each fills the staging folder, and gives the package's contents apart from its files.
-PackageContents unpack_wheel(const UnpackJob& job);
-PackageContents unpack_conda(const UnpackJob& job);
+/// `project` and `version` are those of the wheel's file name, which its metadata must repeat.
+PackageContents unpack_wheel(const UnpackJob& job, const std::string& project,
+                             const std::string& version);
+PackageContents unpack_conda(const UnpackJob& job, std::string_view file_name);
 
 } // namespace lockstep

@@ -171,9 +171,9 @@ void apply_info(const CondaInfo& info, Staging& staging) {
 
 } // namespace
 
-PackageContents unpack_conda(const UnpackJob& job) {
+PackageContents unpack_conda(const UnpackJob& job, std::string_view file_name) {
     TarUnpacker unpacker(job);
-    if (job.package.file.ends_with(".conda")) {
+    if (file_name.ends_with(".conda")) {
         unpack_zip(job, unpacker);
     } else if (const std::uint64_t size = job.archive.size(); job.streaming_zip != nullptr) {
         unpacker.unpack(SpoolPassage(job.streaming_zip->spool(), 0, size), 0, size);

@@ -200,12 +200,12 @@ bool same_public_version(std::string_view a, std::string_view b) {
 }
 
 void check_metadata(const Staging& staging, const std::string& dist_info,
-                    const LockedPackage& package) {
+                    const std::string& named_version) {
     const std::string version =
         header_field(staging.read_text(dist_info + "/METADATA").value_or(""), "version");
-    if (!same_public_version(version, package.version)) {
+    if (!same_public_version(version, named_version)) {
         throw invalid_wheel(fmt::format("its metadata says version {}, and its file name {}",
-                                        version, package.version));
+                                        version, named_version));
     }
     const std::string format =
         header_field(staging.read_text(dist_info + "/WHEEL").value_or(""), "wheel-version");
@@ -230,10 +230,11 @@ void mark_scripts(Staging& staging) {
 
 } // namespace
 
-PackageContents unpack_wheel(const UnpackJob& job) {
+PackageContents unpack_wheel(const UnpackJob& job, const std::string& project,
+                             const std::string& version) {
     extract_files(job);
-    PackageContents contents{.dist_info = find_dist_info(job.staging, job.package.name)};
-    check_metadata(job.staging, contents.dist_info, job.package);
+    PackageContents contents{.dist_info = find_dist_info(job.staging, project)};
+    check_metadata(job.staging, contents.dist_info, version);
     contents.entry_points = parse_entry_points(
         job.staging.read_text(contents.dist_info + "/entry_points.txt").value_or(""));
     mark_scripts(job.staging);

@@ -45,8 +45,9 @@ for path, name in zip(fields[0::2], fields[1::2]):
 constexpr std::uint64_t batch_size = 1'500'000;
 
 struct Source {
-    const StoredFile* file;
-    std::string path; ///< in the tree
+    std::string stored; ///< in the folder that holds it
+    std::string path;   ///< in the tree
+    std::uint64_t size = 0;
 };
 using Batch = std::vector<Source>;
 
@@ -58,26 +59,42 @@ bool has_bytecode(const PackageContents& contents, const StoredFile& source,
                                      name.substr(0, name.size() - 3), expected_tag)) != nullptr;
 }
 
-std::vector<Batch> batches_of(const TreeLayout& layout, const StoredPackage& package,
-                              const std::string& expected_tag) {
+/// Python files to compile, and the folder that holds them.
+struct PythonFiles {
+    std::string owner;   ///< the package's name, for messages
+    std::string archive; ///< the package's file, for the store's listing
+    fs::path folder;
+    std::vector<Source> files;
+};
+
+PythonFiles python_files_of(const TreeLayout& layout, const StoredPackage& package,
+                            const std::string& expected_tag) {
     const std::string library = std::string(folder_of(layout.site_packages)) + '/';
-    std::vector<Batch> batches;
-    std::uint64_t size = batch_size;
+    const LockedFile* archive = package.locked->file();
+    PythonFiles found{package.locked->name, archive != nullptr ? archive->name : "",
+                      package.folder};
     for (const StoredFile& file : package.contents->files) {
         if (file.kind != StoredFile::Kind::file || file.use != StoredFile::Use::link ||
             !file.path.ends_with(".py") || has_bytecode(*package.contents, file, expected_tag)) {
             continue;
         }
-        std::string path = layout.place(package, file.path);
-        if (!path.starts_with(library)) {
-            continue;
+        if (std::string path = layout.place(package, file.path); path.starts_with(library)) {
+            found.files.push_back({file.path, std::move(path), file.size});
         }
+    }
+    return found;
+}
+
+std::vector<Batch> batches_of(const std::vector<Source>& sources) {
+    std::vector<Batch> batches;
+    std::uint64_t size = batch_size;
+    for (const Source& source : sources) {
         if (size >= batch_size) {
             batches.emplace_back();
             size = 0;
         }
-        size += file.size;
-        batches.back().push_back({&file, std::move(path)});
+        size += source.size;
+        batches.back().push_back(source);
     }
     return batches;
 }
@@ -85,18 +102,15 @@ std::vector<Batch> batches_of(const TreeLayout& layout, const StoredPackage& pac
 /// Makes the store's bytecode entries for one Python, from many threads.
 class Compiler {
 public:
-    Compiler(const TreeLayout& layout, std::string_view version, fs::path python,
-             const PackageSupply& supply)
-        : layout_(layout), python_(std::move(python)), supply_(supply),
-          expected_tag_("cpython-" + replace_all(minor_version(version), ".", "")),
-          variables_(supply.variables) {
+    Compiler(fs::path python, const PackageSupply& supply)
+        : python_(std::move(python)), supply_(supply), variables_(supply.variables) {
         std::erase_if(variables_,
                       [](const auto& item) { return item.first.starts_with("PYTHON"); });
         variables_["PYTHONHASHSEED"] = "0";
         variables_["LC_ALL"] = "C";
     }
 
-    PackageContents compile(const StoredPackage& package, const std::string& name) {
+    PackageContents compile(const PythonFiles& sources, const std::string& name) {
         const Store store(supply_.cache_dir);
         const EntryLock lock(store, name, supply_.reporter);
         if (std::optional<PackageContents> made_meanwhile = store.load(name)) {
@@ -104,20 +118,19 @@ public:
         }
         lock.evict();
         Staging staging(lock.scratch());
-        const std::vector<Batch> batches = batches_of(layout_, package, expected_tag_);
+        const std::vector<Batch> batches = batches_of(sources.files);
         parallel_for(batches.size(),
-                     [&](std::size_t i) { stage(batches[i], run(package, batches[i]), staging); });
-        return staging.commit({.archive = "bytecode of " + package.locked->file},
-                              store.entry(name));
+                     [&](std::size_t i) { stage(batches[i], run(sources, batches[i]), staging); });
+        return staging.commit({.archive = "bytecode of " + sources.archive}, store.entry(name));
     }
 
 private:
-    std::string run(const StoredPackage& package, const Batch& batch) {
+    std::string run(const PythonFiles& sources, const Batch& batch) {
         ProcessRequest request{.arguments = {python_.string(), "-S", "-s", "-B", "-W", "ignore",
                                              "-c", std::string(compiler_script)},
                                .variables = variables_};
         for (const Source& source : batch) {
-            request.input += (package.folder / source.file->path).string() + '\0';
+            request.input += (sources.folder / source.stored).string() + '\0';
             request.input += source.path + '\0';
         }
         processes_.acquire();
@@ -126,7 +139,7 @@ private:
         ProcessResult result = run_process(request);
         if (result.status != 0) {
             throw Error(ErrorCode::process,
-                        fmt::format("cannot compile the bytecode of `{}`", package.locked->name),
+                        fmt::format("cannot compile the bytecode of `{}`", sources.owner),
                         {fmt::format("Python ended with status {}", result.status),
                          std::string(trim(result.err))},
                         "install without `--compile`");
@@ -153,10 +166,9 @@ private:
         }
     }
 
-    const TreeLayout& layout_;
     fs::path python_;
     const PackageSupply& supply_;
-    std::string expected_tag_;
+
     Variables variables_;
     std::counting_semaphore<> processes_{static_cast<std::ptrdiff_t>(usable_cores())};
 };
@@ -171,7 +183,7 @@ std::string python_key(const LockedPackage* conda_python, const TreeLayout& layo
                        const TreeOptions& options) {
     const std::string python = options.system_python ? options.system_python->executable.string() +
                                                            ' ' + options.system_python->version
-                                                     : conda_python->sha256.hex();
+                                                     : conda_python->file()->hash().hex();
     return Sha256::of(python + ' ' + layout.site_packages).hex().substr(0, 16);
 }
 
@@ -216,13 +228,14 @@ FilePlan plan_bytecode(const FilePlan& plan, const TreeOptions& options,
     if (const auto missing = std::count(loaded.begin(), loaded.end(), std::nullopt)) {
         const Progress progress(supply.reporter, "compiling", static_cast<std::uint64_t>(missing),
                                 Reporter::Unit::items);
-        Compiler compiler(plan.layout,
-                          options.system_python ? options.system_python->version
-                                                : conda_python->locked->version,
-                          python(), supply);
+        const std::string version = options.system_python ? options.system_python->version
+                                                          : conda_python->locked->version.str();
+        const std::string tag = "cpython-" + replace_all(minor_version(version), ".", "");
+        Compiler compiler(python(), supply);
         parallel_for(names.size(), [&](std::size_t i) {
             if (!loaded[i]) {
-                loaded[i] = compiler.compile(plan.packages[owners[i]], names[i]);
+                loaded[i] = compiler.compile(
+                    python_files_of(plan.layout, plan.packages[owners[i]], tag), names[i]);
                 supply.reporter.advance(1);
             }
         });
@@ -250,14 +263,11 @@ StoredPackage compile_loose_sources(const std::vector<std::string>& paths, const
     const Store store(supply.cache_dir);
     std::optional<PackageContents> bytecode = store.load(name);
     if (!bytecode) {
-        const LockedPackage owner{
-            .name = "lockstep", .kind = PackageKind::conda, .file = "lockstep"};
-        PackageContents sources;
+        PythonFiles sources{.owner = "lockstep", .archive = "lockstep", .folder = tree};
         for (const std::string& path : paths) {
-            sources.files.push_back({.path = path});
+            sources.files.push_back({.stored = path, .path = path});
         }
-        bytecode = Compiler(layout, request.target.python, tree / "bin/python", supply)
-                       .compile({&owner, tree, std::make_shared<PackageContents>(sources)}, name);
+        bytecode = Compiler(tree / "bin/python", supply).compile(sources, name);
     }
     return {.folder = store.files(name),
             .contents = std::make_shared<PackageContents>(std::move(*bytecode))};

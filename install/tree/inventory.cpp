@@ -28,10 +28,12 @@ Sha256 identity_of(const FilePlan& plan, const PlannedFile& file, const Sha256& 
     if (file.package == PlannedFile::no_package) {
         return Sha256::of(file.path);
     }
+    if (file.kind != PlannedFile::Kind::generated) {
+        return sha256;
+    }
     // What is generated for a package follows from that package, the path and the prefix.
-    return file.kind == PlannedFile::Kind::generated
-               ? Sha256::of(plan.packages[file.package].locked->sha256.hex() + file.path)
-               : sha256;
+    const LockedFile* archive = plan.packages[file.package].locked->file();
+    return Sha256::of((archive != nullptr ? archive->hash() : Sha256()).hex() + file.path);
 }
 
 } // namespace
@@ -54,7 +56,7 @@ InventoryEntry inventory_entry(const FilePlan& plan, const PlannedFile& file, st
             .size = size,
             .sha256 = sha256,
             .identity = identity_of(plan, file, sha256),
-            .package = owned ? plan.packages[file.package].locked->name : ""};
+            .package = owned ? plan.packages[file.package].locked->name.str() : ""};
 }
 
 InventoryEntry examine(const Folder& tree, const FoundEntry& found) {

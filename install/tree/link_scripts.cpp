@@ -38,9 +38,9 @@ Variables script_variables(const LinkScript& script, const TreeLayout& layout,
     variables["PATH"] = layout.absolute("bin") + ':' + (path.empty() ? "/usr/bin:/bin" : path);
     variables["PREFIX"] = layout.prefix;
     variables["CONDA_PREFIX"] = layout.prefix;
-    variables["PKG_NAME"] = script.package->name;
-    variables["PKG_VERSION"] = script.package->version;
-    variables["PKG_BUILDNUM"] = std::to_string(script.package->build_number);
+    variables["PKG_NAME"] = script.package->name.str();
+    variables["PKG_VERSION"] = script.package->version.str();
+    variables["PKG_BUILDNUM"] = std::to_string(script.package->conda()->build_number);
     variables["PYTHONDONTWRITEBYTECODE"] = "1";
     variables["PYTHONNOUSERSITE"] = "1";
     return variables;
@@ -111,7 +111,7 @@ std::vector<LinkScript> allowed_link_scripts(const FilePlan& plan,
         const std::string& name = package.locked->name;
         for (const char* moment : {"pre", "post"}) {
             std::string path = fmt::format("bin/.{}-{}-link.sh", name, moment);
-            if (package.locked->kind != PackageKind::conda || plan.find(path) == nullptr) {
+            if (!package.locked->is_conda() || plan.find(path) == nullptr) {
                 continue;
             }
             if (std::find(allowed.begin(), allowed.end(), name) != allowed.end()) {

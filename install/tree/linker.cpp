@@ -31,7 +31,7 @@ bool try_reflink(const Descriptor& from, const Descriptor& to) {
     return ioctl(to.get(), _IOW(0x94, 9, int), from.get()) == 0;
 }
 
-Descriptor open_source(Place place) {
+Descriptor open_source(PathAt place) {
     return Descriptor(openat(place.folder, place.name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
 }
 
@@ -57,7 +57,7 @@ public:
     }
 
 private:
-    Place source_of(const PlannedFile& file) {
+    PathAt source_of(const PlannedFile& file) {
         if (file.package != package_) {
             source_.emplace(store_.emplace(plan_.packages[file.package].folder));
             package_ = file.package;
@@ -76,9 +76,9 @@ private:
 
     /// A single link may fail where others work, as when a file has too many already.
     void share(const PlannedFile& file) {
-        const Place from = source_of(file);
+        const PathAt from = source_of(file);
         if (mode_ == LinkMode::hardlink && file.shareable) {
-            const Place to = target_.at(file.path);
+            const PathAt to = target_.at(file.path);
             if (linkat(from.folder, from.name, to.folder, to.name, 0) == 0) {
                 return;
             }
@@ -121,7 +121,7 @@ private:
     }
 
     void make_symlink(const PlannedFile& file) {
-        const Place place = target_.at(file.path);
+        const PathAt place = target_.at(file.path);
         if (symlinkat(file.text.c_str(), place.folder, place.name) != 0) {
             tree_.fail("create the symlink", file.path);
         }
@@ -152,7 +152,7 @@ private:
 
 /// Tries one way of sharing a stored file with the tree. Gives 0, or the `errno` of its failure.
 int try_sharing(const fs::path& source, const OutputFolder& tree, LinkMode mode) {
-    const Place trial{tree.descriptor(), ".lockstep-trial"};
+    const PathAt trial{tree.descriptor(), ".lockstep-trial"};
     bool worked = false;
     if (mode == LinkMode::hardlink) {
         worked = linkat(AT_FDCWD, source.c_str(), trial.folder, trial.name, 0) == 0;
@@ -268,7 +268,6 @@ Inventory Linker::place(const FilePlan& plan, const std::string& step) {
     Inventory inventory(plan.files.size());
     const auto runs = runs_of(plan, mode_);
     parallel_for(runs.size(), [&](std::size_t run) {
-        check_interrupt();
         const auto [begin, end] = runs[run];
         Placer placer(plan, tree_, mode_);
         for (std::size_t i = begin; i < end; ++i) {

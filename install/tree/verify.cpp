@@ -1,5 +1,4 @@
 #include "base/error.hpp"
-#include "base/interrupt.hpp"
 #include "base/os/workers.hpp"
 #include "install/store/binary.hpp"
 #include "install/store/progress.hpp"
@@ -63,7 +62,6 @@ void examine_all(const Folder& tree, std::vector<Comparison>& pairs, Reporter& r
         try {
             pair.state = examine(tree, *pair.found);
         } catch (const Error& error) {
-            check_interrupt();
             reporter.detail(error.what());
             pair.state = {.path = pair.found->path, .kind = FoundKind::special};
         }
