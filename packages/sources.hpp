@@ -17,12 +17,6 @@ class TagPriority;
 // A `prefetch` returns at once and never fails; the matching question waits for the answer, or
 // throws the Error that it met. Answers are remembered and live as long as the Sources.
 
-/// The content of a file, whether or not its source told it.
-struct FileIdentity {
-    Sha256 sha256;
-    std::uint64_t size = 0;
-};
-
 /// A simple index, a find-links page or folder, or one direct URL.
 class WheelIndex {
 public:

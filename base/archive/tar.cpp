@@ -1,8 +1,6 @@
 #include "base/archive/tar.hpp"
 
-#include "base/error.hpp"
 #include "base/interrupt.hpp"
-#include "base/os/heap.hpp"
 #include "base/os/read_ahead.hpp"
 
 #include <algorithm>
@@ -14,23 +12,14 @@
 #include <mutex>
 #include <new>
 #include <utility>
-
-#define ZSTD_STATIC_LINKING_ONLY // for a custom allocator, whose interface is the same since 1.1
 #include <zstd.h>
-#include <zstd_errors.h>
 
 namespace lockstep {
 namespace {
 
-constexpr std::size_t tar_piece_size = std::size_t{256} * 1024;
 /// A larger archive is decompressed on one core while its reader works on another.
 constexpr std::uint64_t large_size = 8'000'000;
 constexpr std::string_view zstd_magic = "\x28\xb5\x2f\xfd";
-
-Error damaged(const char* cause) {
-    return Error(ErrorCode::invalid_source, "invalid tar archive",
-                 {cause != nullptr ? cause : "it is damaged"});
-}
 
 /// The memory that a zstd frame needs to be read (RFC 8878, 3.1.1.1.2).
 std::uint64_t zstd_window(std::string_view frame) {
@@ -42,93 +31,38 @@ std::uint64_t zstd_window(std::string_view frame) {
     return std::min(content, std::uint64_t{1024} << (static_cast<unsigned char>(frame[5]) >> 3));
 }
 
-/// Matches are copied from all over the window, which is quicker in huge pages.
-ZSTD_DCtx* new_zstd_decoder() {
-    return ZSTD_createDCtx_advanced({[](void*, std::size_t size) { return allocate_buffer(size); },
-                                     [](void*, void* block) { free_buffer(block); }, nullptr});
-}
-
-/// The archive's bytes for libarchive. zstd is undone here, where its memory can be rationed.
-class TarBytes {
+/// A part of a source, for libarchive. zstd is undone here, where its memory can be rationed.
+class TarBytes final : public ByteStream {
 public:
     TarBytes(const ByteSource& source, std::uint64_t offset, std::uint64_t size)
-        : source_(source), offset_(offset), left_(size) {
-        refill();
-        if (!pending_.starts_with(zstd_magic)) {
+        : stored_(source, offset, size) {
+        if (!stored_.peek().starts_with(zstd_magic)) {
             return;
         }
         // The highest levels use 128 MB, so large archives of that kind take turns.
         static std::mutex large_window;
-        if (size > 1'000'000 && zstd_window(pending_) > std::uint64_t{8} << 20) {
+        if (size > 1'000'000 && zstd_window(stored_.peek()) > std::uint64_t{8} << 20) {
             turn_ = std::unique_lock(large_window);
         }
-        zstd_.reset(new_zstd_decoder());
-        if (!zstd_) {
-            throw std::bad_alloc();
-        }
+        Decompressor& zstd = zstd_.emplace(stored_, Compression::large_zstd, invalid_tar);
         if (size > large_size) {
-            ahead_.emplace([this](char* out, std::size_t room) { return decompress(out, room); });
-        } else {
-            output_ = std::make_unique_for_overwrite<char[]>(tar_piece_size);
+            ahead_.emplace(
+                [&zstd](char* out, std::size_t room) { return zstd.read_into({out, room}); });
         }
     }
 
-    std::string_view next() {
+    std::string_view read() override {
         check_interrupt();
         if (ahead_) {
             return ahead_->next();
         }
-        if (zstd_) {
-            return {output_.get(), decompress(output_.get(), tar_piece_size)};
-        }
-        refill();
-        return std::exchange(pending_, {});
+        return zstd_ ? zstd_->read() : stored_.read();
     }
 
 private:
-    void refill() {
-        if (pending_.empty() && left_ > 0) {
-            const std::size_t size = std::min<std::uint64_t>(left_, tar_piece_size);
-            source_.read_at(offset_, input_.get(), size);
-            offset_ += size;
-            left_ -= size;
-            pending_ = {input_.get(), size};
-        }
-    }
-
-    std::size_t decompress(char* buffer, std::size_t size) {
-        ZSTD_outBuffer out{buffer, size, 0};
-        do {
-            refill();
-            if (pending_.empty() && !inside_frame_) {
-                break;
-            }
-            ZSTD_inBuffer in{pending_.data(), pending_.size(), 0};
-            const std::size_t status = ZSTD_decompressStream(zstd_.get(), &out, &in);
-            if (ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation) {
-                throw std::bad_alloc();
-            }
-            if (ZSTD_isError(status) != 0) {
-                throw damaged(ZSTD_getErrorName(status));
-            }
-            inside_frame_ = status != 0;
-            if (in.size == 0 && out.pos == 0 && inside_frame_) {
-                throw damaged("its compressed data is cut short");
-            }
-            pending_.remove_prefix(in.pos);
-        } while (out.pos == 0);
-        return out.pos;
-    }
-
-    const ByteSource& source_;
-    std::uint64_t offset_;
-    std::uint64_t left_;
-    std::unique_ptr<char[]> input_ = std::make_unique_for_overwrite<char[]>(tar_piece_size);
-    std::unique_ptr<char[]> output_;
-    std::string_view pending_;
+    SourceStream stored_;
     std::unique_lock<std::mutex> turn_;
-    std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> zstd_{nullptr, ZSTD_freeDCtx};
-    bool inside_frame_ = false;
+    std::optional<Decompressor> zstd_;
     std::optional<ReadAhead> ahead_; ///< last, since its thread uses the others
 };
 
@@ -158,8 +92,15 @@ TarEntry describe(archive_entry* header) {
 
 } // namespace
 
+Error invalid_tar(const char* reason) {
+    return Error(ErrorCode::invalid_source, "invalid tar archive",
+                 {reason != nullptr ? reason : "its compressed data is cut short"});
+}
+
 struct TarReader::State {
-    TarBytes bytes;
+    std::unique_ptr<ByteStream> owned_bytes{};
+    ByteStream* bytes = owned_bytes.get();
+    DamageError damage = invalid_tar;
     std::unique_ptr<archive, int (*)(archive*)> reader{archive_read_new(), archive_read_free};
     std::exception_ptr failure{}; ///< of `bytes`, which must not throw through libarchive
     std::uint64_t size = 0;
@@ -170,7 +111,7 @@ struct TarReader::State {
     static la_ssize_t supply(archive* /*reader*/, void* self, const void** buffer) noexcept {
         auto& state = *static_cast<State*>(self);
         try {
-            const std::string_view piece = state.bytes.next();
+            const std::string_view piece = state.bytes->read();
             *buffer = piece.data();
             return static_cast<la_ssize_t>(piece.size());
         } catch (...) {
@@ -188,9 +129,24 @@ struct TarReader::State {
             if (archive_errno(reader.get()) == ENOMEM) {
                 throw std::bad_alloc();
             }
-            throw damaged(archive_error_string(reader.get()));
+            const char* reason = archive_error_string(reader.get());
+            throw damage(reason != nullptr ? reason : "it is damaged");
         }
         return status;
+    }
+
+    void open() {
+        if (!reader) {
+            throw std::bad_alloc();
+        }
+        archive_read_support_filter_bzip2(reader.get());
+        archive_read_support_filter_gzip(reader.get());
+        archive_read_support_filter_xz(reader.get());
+        if (!owned_bytes) {
+            archive_read_support_filter_zstd(reader.get());
+        }
+        archive_read_support_format_tar(reader.get());
+        checked(archive_read_open(reader.get(), this, nullptr, supply, nullptr));
     }
 
     void load_block() {
@@ -206,16 +162,13 @@ struct TarReader::State {
 };
 
 TarReader::TarReader(const ByteSource& source, std::uint64_t offset, std::uint64_t size)
-    : state_(new State{.bytes = TarBytes(source, offset, size)}) {
-    archive* reader = state_->reader.get();
-    if (reader == nullptr) {
-        throw std::bad_alloc();
-    }
-    archive_read_support_filter_bzip2(reader);
-    archive_read_support_filter_gzip(reader);
-    archive_read_support_filter_xz(reader);
-    archive_read_support_format_tar(reader);
-    state_->checked(archive_read_open(reader, state_.get(), nullptr, State::supply, nullptr));
+    : state_(new State{.owned_bytes = std::make_unique<TarBytes>(source, offset, size)}) {
+    state_->open();
+}
+
+TarReader::TarReader(ByteStream& source, DamageError damage)
+    : state_(new State{.bytes = &source, .damage = std::move(damage)}) {
+    state_->open();
 }
 
 TarReader::~TarReader() = default;

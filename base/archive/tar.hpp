@@ -1,12 +1,6 @@
 #pragma once
 
-#include "base/archive/zip.hpp"
-
-#include <cstdint>
-#include <memory>
-#include <optional>
-#include <string>
-#include <string_view>
+#include "base/archive/decompress.hpp"
 
 namespace lockstep {
 
@@ -22,18 +16,21 @@ struct TarEntry {
     std::int64_t modified = 0; ///< seconds since 1970
 };
 
+/// The Error, with the code `invalid_source`, for a damaged tar archive.
+Error invalid_tar(const char* reason);
+
 /// Reads a tar archive from front to back in bounded memory, whether it is plain or compressed
-/// with zstd, bzip2 or gzip. Throws Error with the code `invalid_source` for a damaged one.
-class TarReader {
+/// with zstd, bzip2, gzip or xz. As a stream it gives the contents of the present member.
+class TarReader final : public ByteStream {
 public:
     /// The archive is the `size` bytes of `source` from `offset` on.
     TarReader(const ByteSource& source, std::uint64_t offset, std::uint64_t size);
-    ~TarReader();
+    explicit TarReader(ByteStream& source, DamageError damage = invalid_tar);
+    ~TarReader() override;
 
     /// Moves to the next member; nothing at the end.
     std::optional<TarEntry> next();
-    /// The next piece of the member's contents, valid until the next call; empty at their end.
-    std::string_view read();
+    std::string_view read() override;
 
 private:
     struct State;

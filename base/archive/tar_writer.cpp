@@ -9,7 +9,6 @@
 namespace lockstep {
 namespace {
 
-constexpr std::size_t tar_block = 512;
 constexpr std::size_t longest_tar_name = 100;
 constexpr std::uint64_t largest_tar_number = (std::uint64_t{1} << 33) - 1;
 
@@ -81,8 +80,7 @@ std::string pax_records(const TarEntry& entry) {
 
 } // namespace
 
-void TarWriter::add(const TarEntry& entry) {
-    end_member();
+std::string tar_header(const TarEntry& entry) {
     TarEntry member = entry;
     if (member.kind != TarEntry::Kind::file) {
         member.size = 0;
@@ -90,14 +88,24 @@ void TarWriter::add(const TarEntry& entry) {
     if (member.kind == TarEntry::Kind::folder && !member.name.ends_with('/')) {
         member.name += '/';
     }
-    if (const std::string records = pax_records(member); !records.empty()) {
-        emit(ustar_header({.name = "PaxHeader", .size = records.size(), .mode = 0644}, 'x'));
-        emit(records);
-        end_member();
+    std::string pax = pax_records(member);
+    if (!pax.empty()) {
+        pax = ustar_header({.name = "PaxHeader", .size = pax.size(), .mode = 0644}, 'x') + pax +
+              tar_padding(pax.size());
     }
-    emit(ustar_header(member, tar_type_flag(member)));
-    owed_ = member.size;
-    name_ = std::move(member.name);
+    return pax + ustar_header(member, tar_type_flag(member));
+}
+
+std::string tar_padding(std::uint64_t size) {
+    std::string zeros((tar_block - size % tar_block) % tar_block, '\0');
+    return zeros;
+}
+
+void TarWriter::add(const TarEntry& entry) {
+    end_member();
+    emit(tar_header(entry));
+    owed_ = entry.kind == TarEntry::Kind::file ? entry.size : 0;
+    name_ = entry.name;
 }
 
 void TarWriter::write(std::string_view bytes) {
@@ -126,7 +134,7 @@ void TarWriter::end_member() {
         throw Error(ErrorCode::io, "`" + name_ + "` shrank while it was being archived", {},
                     "run the command again when nothing is changing it");
     }
-    emit(std::string((tar_block - position_ % tar_block) % tar_block, '\0'));
+    emit(tar_padding(position_));
 }
 
 } // namespace lockstep

@@ -1,13 +1,13 @@
 // The format is that of PKWARE's APPNOTE.TXT, whose section numbers the comments cite.
 #include "base/archive/zip.hpp"
 
-#include "base/archive/inflate.hpp"
+#include "base/archive/decompress.hpp"
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
+#include "base/io/checksums.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
-#include <memory>
 
 namespace lockstep {
 namespace {
@@ -31,7 +31,6 @@ constexpr std::uint16_t stored = 0;
 constexpr std::uint16_t deflated = 8;
 
 constexpr std::uint64_t max_directory_size = 100'000'000;
-constexpr std::size_t zip_piece_size = std::size_t{256} * 1024;
 
 Error invalid(const std::string& cause) {
     return Error(ErrorCode::invalid_source, "invalid zip archive", {cause});
@@ -57,11 +56,7 @@ std::string read_bytes(const ByteSource& archive, std::uint64_t offset, std::siz
     if (!fits(archive, offset, size)) {
         throw invalid("a record lies beyond the end of the file");
     }
-    std::string bytes(size, '\0');
-    if (size > 0) {
-        archive.read_at(offset, bytes.data(), size);
-    }
-    return bytes;
+    return archive.read(offset, size);
 }
 
 /// Only fields that hold the marker are taken from the zip64 record (4.5.3), so a stale record
@@ -146,46 +141,17 @@ ZipEntry take_entry(std::string_view& directory) {
     return entry;
 }
 
-using Sink = std::function<void(std::string_view)>;
-
-/// Gives an entry's compressed bytes piece by piece, then an empty piece.
-class Pieces {
-public:
-    Pieces(const ByteSource& archive, const ZipEntry& entry)
-        : archive_(archive), offset_(zip_data_offset(archive, entry)), left_(entry.compressed_size),
-          buffer_(std::make_unique_for_overwrite<char[]>(next_size())) {}
-
-    std::string_view next() {
-        const std::size_t size = next_size();
-        if (size > 0) {
-            archive_.read_at(offset_, buffer_.get(), size);
-        }
-        offset_ += size;
-        left_ -= size;
-        return {buffer_.get(), size};
-    }
-
-private:
-    std::size_t next_size() const { return std::min<std::uint64_t>(left_, zip_piece_size); }
-
-    const ByteSource& archive_;
-    std::uint64_t offset_;
-    std::uint64_t left_;
-    std::unique_ptr<char[]> buffer_;
-};
-
-void decompress(const ByteSource& archive, const ZipEntry& entry, const Sink& sink) {
-    Pieces pieces(archive, entry);
+void decompress(const ByteSource& archive, const ZipEntry& entry, const ByteSink& sink) {
+    SourceStream compressed(archive, zip_data_offset(archive, entry), entry.compressed_size);
     if (entry.method == stored || entry.compressed_size == 0) {
-        for (std::string_view piece = pieces.next(); !piece.empty(); piece = pieces.next()) {
-            sink(piece);
-        }
-    } else if (entry.method != deflated) {
+        copy_bytes(compressed, sink);
+    } else if (entry.method == deflated) {
+        inflate_into(sink, compressed, entry.compressed_size, entry.size, [&entry](const char*) {
+            return invalid(entry, "holds damaged compressed data");
+        });
+    } else {
         throw invalid(
             entry, fmt::format("uses compression method {}, which is not deflate", entry.method));
-    } else if (!inflate_stream([&pieces] { return pieces.next(); }, entry.compressed_size,
-                               entry.size, sink)) {
-        throw invalid(entry, "holds damaged compressed data");
     }
 }
 
@@ -231,7 +197,7 @@ std::uint64_t zip_data_offset(const ByteSource& archive, const ZipEntry& entry) 
     return offset;
 }
 
-void read_zip_entry(const ByteSource& archive, const ZipEntry& entry, const Sink& sink) {
+void read_zip_entry(const ByteSource& archive, const ZipEntry& entry, const ByteSink& sink) {
     std::uint64_t size = 0;
     std::uint32_t crc = 0;
     decompress(archive, entry, [&](std::string_view piece) {

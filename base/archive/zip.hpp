@@ -1,12 +1,7 @@
 #pragma once
 
-#include "base/io/byte_source.hpp"
+#include "base/io/bytes.hpp"
 
-#include <cstdint>
-#include <functional>
-#include <optional>
-#include <string>
-#include <string_view>
 #include <vector>
 
 namespace lockstep {
@@ -26,8 +21,7 @@ struct ZipEntry {
 std::vector<ZipEntry> read_zip_directory(const ByteSource& archive);
 
 /// Hands an entry's contents to `sink` in pieces of bounded size, and checks its size and CRC.
-void read_zip_entry(const ByteSource& archive, const ZipEntry& entry,
-                    const std::function<void(std::string_view)>& sink);
+void read_zip_entry(const ByteSource& archive, const ZipEntry& entry, const ByteSink& sink);
 
 /// An entry as its local header announces it, which only the central directory can confirm.
 struct AnnouncedZipEntry {

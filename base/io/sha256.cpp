@@ -1,7 +1,6 @@
 #include "base/io/sha256.hpp"
 
 #include "base/error.hpp"
-#include "base/io/byte_source.hpp"
 #include "base/text.hpp"
 
 #include <fmt/format.h>
@@ -40,9 +39,8 @@ Sha256 Sha256::of(std::string_view data) {
 }
 
 Sha256 Sha256::of_file(const std::filesystem::path& path) {
-    Sha256Hasher hasher;
-    read_in_pieces(File::open_to_read(path), [&](std::string_view piece) { hasher.update(piece); });
-    return hasher.finish();
+    const File file = File::open_to_read(path);
+    return identify([&file](const ByteSink& sink) { read_in_pieces(file, sink); }).sha256;
 }
 
 std::string Sha256::hex() const {
@@ -71,6 +69,23 @@ Sha256 Sha256Hasher::finish() {
     SHA256_Final(bytes.data(), context);
     SHA256_Init(context);
     return Sha256(bytes);
+}
+
+FileIdentity identify(const ByteProducer& produce, const ByteSink& copy) {
+    Sha256Hasher hasher;
+    std::uint64_t size = 0;
+    produce([&](std::string_view piece) {
+        hasher.update(piece);
+        size += piece.size();
+        if (copy) {
+            copy(piece);
+        }
+    });
+    return {hasher.finish(), size};
+}
+
+FileIdentity identify(ByteStream& stream, const ByteSink& copy) {
+    return identify([&stream](const ByteSink& sink) { copy_bytes(stream, sink); }, copy);
 }
 
 } // namespace lockstep

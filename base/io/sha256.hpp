@@ -1,12 +1,9 @@
 #pragma once
 
+#include "base/io/bytes.hpp"
+
 #include <array>
 #include <compare>
-#include <cstdint>
-#include <filesystem>
-#include <memory>
-#include <string>
-#include <string_view>
 
 namespace lockstep {
 
@@ -41,5 +38,15 @@ public:
 private:
     std::unique_ptr<void, void (*)(void*)> context_;
 };
+
+/// What tells one file's contents from all others.
+struct FileIdentity {
+    Sha256 sha256;
+    std::uint64_t size = 0;
+};
+
+// Each hashes and counts bytes in one pass, on their way to `copy` if that is given.
+FileIdentity identify(const ByteProducer& produce, const ByteSink& copy = {});
+FileIdentity identify(ByteStream& stream, const ByteSink& copy = {});
 
 } // namespace lockstep

@@ -1,7 +1,7 @@
 #include "deploy/image/oci.hpp"
 
 #include "base/error.hpp"
-#include "base/io/byte_source.hpp"
+#include "base/io/bytes.hpp"
 #include "base/text.hpp"
 #include "deploy/image/gzip_writer.hpp"
 #include "install/store/member_path.hpp"
@@ -52,7 +52,7 @@ public:
         pad();
     }
 
-    Blob add_blob(const std::function<void(const TarWriter::Sink&)>& produce) {
+    Blob add_blob(const std::function<void(const ByteSink&)>& produce) {
         const std::uint64_t start = position_;
         append(std::string(oci_tar_block, '\0'));
         Sha256Hasher hasher;
@@ -210,7 +210,7 @@ private:
     }
 
     void copy_base_layer(const BaseImage::Layer& layer) {
-        const Blob blob = archive_.add_blob([&layer](const TarWriter::Sink& sink) {
+        const Blob blob = archive_.add_blob([&layer](const ByteSink& sink) {
             read_in_pieces(File::open_to_read(layer.file), sink);
         });
         if (blob.sha256 != layer.sha256) {
@@ -244,7 +244,7 @@ private:
 
     void add_layer(const LayerMembers& members, bool is_last) {
         Sha256Hasher plain;
-        const Blob blob = archive_.add_blob([&](const TarWriter::Sink& sink) {
+        const Blob blob = archive_.add_blob([&](const ByteSink& sink) {
             if (!image_.compressed) {
                 archive_layer(members, is_last, TarWriter(sink));
                 return;

@@ -1,5 +1,5 @@
 #include "base/error.hpp"
-#include "base/io/md5.hpp"
+#include "base/io/checksums.hpp"
 #include "base/os/file_lock.hpp"
 #include "base/os/workers.hpp"
 #include "base/text.hpp"

@@ -1,7 +1,7 @@
 #include "deploy/pack/reader.hpp"
 
 #include "base/error.hpp"
-#include "base/io/byte_source.hpp"
+#include "base/io/bytes.hpp"
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
 #include "deploy/pack/needs.hpp"

@@ -9,8 +9,6 @@
 
 namespace lockstep::deploy {
 
-using ByteSink = std::function<void(std::string_view)>;
-
 /// Hands part of a file to `sink` in pieces of bounded size, and gives the hash of what it read.
 Sha256 read_and_hash(const File& file, std::uint64_t offset, std::uint64_t size,
                      const ByteSink& sink);

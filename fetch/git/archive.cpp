@@ -158,7 +158,7 @@ void archive_module(const GitAccess& access, const Submodule& module, int depth,
 } // namespace
 
 FileIdentity archive_commit(const GitAccess& access, const std::string& repository,
-                            const std::string& commit, const TarWriter::Sink& sink) {
+                            const std::string& commit, const ByteSink& sink) {
     if (!is_full_commit(commit)) {
         throw Error(ErrorCode::invalid_input,
                     fmt::format("`{}` is not a full commit", printable(commit)));

@@ -9,6 +9,6 @@ namespace lockstep::fetch {
 /// were committed, in git's order under `source/`. Locks hold its hash, so the bytes must never
 /// change.
 FileIdentity archive_commit(const GitAccess& access, const std::string& repository,
-                            const std::string& commit, const TarWriter::Sink& sink);
+                            const std::string& commit, const ByteSink& sink);
 
 } // namespace lockstep::fetch

@@ -1,6 +1,6 @@
 #include "install/store/contents.hpp"
 
-#include "install/store/binary.hpp"
+#include "base/io/binary.hpp"
 
 #include <algorithm>
 

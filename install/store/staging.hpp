@@ -9,8 +9,6 @@
 
 namespace lockstep {
 
-using ByteSink = std::function<void(std::string_view)>;
-
 /// Counts what an archive says that it holds, before any of it is written.
 class UnpackLimits {
 public:

@@ -1,8 +1,8 @@
 #include "install/tree/directory_index.hpp"
 
 #include "base/error.hpp"
+#include "base/io/binary.hpp"
 #include "base/text.hpp"
-#include "install/store/binary.hpp"
 #include "install/store/member_path.hpp"
 #include "install/tree/inventory.hpp"
 

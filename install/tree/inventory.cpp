@@ -1,8 +1,8 @@
 #include "install/tree/inventory.hpp"
 
 #include "base/error.hpp"
+#include "base/io/binary.hpp"
 #include "base/text.hpp"
-#include "install/store/binary.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,7 +1,8 @@
-#include "base/archive/inflate.hpp"
+#include "base/archive/decompress.hpp"
 #include "base/archive/tar.hpp"
 #include "base/archive/zip.hpp"
 #include "base/error.hpp"
+#include "base/io/checksums.hpp"
 
 #include <catch2/catch_test_macros.hpp>
 #include <cstring>
@@ -127,9 +128,9 @@ TEST_CASE("a damaged zip archive is refused or reads the same", "[archives]") {
 
 TEST_CASE("a large deflate stream that is cut short is noticed", "[archives]") {
     const std::string packed = deflated(std::string(3'000'000, 'x'));
-    std::string_view rest = std::string_view(packed).substr(0, packed.size() - 1);
-    CHECK_FALSE(inflate_stream([&rest] { return std::exchange(rest, {}); }, rest.size(), 3'000'000,
-                               [](std::string_view) {}));
+    MemoryStream cut(std::string_view(packed).substr(0, packed.size() - 1));
+    Decompressor inflated(cut, Compression::deflate, invalid_tar);
+    CHECK_THROWS_AS(read_all(inflated), Error);
 }
 
 TEST_CASE("a tar archive reads from the middle of its source", "[archives]") {
@@ -139,10 +140,8 @@ TEST_CASE("a tar archive reads from the middle of its source", "[archives]") {
     const auto contents = [&source](std::uint64_t size) {
         TarReader reader(source, 6, size);
         const TarEntry entry = reader.next().value();
-        std::string all = fmt::format("{} {:o} {} ", entry.name, entry.mode, entry.modified);
-        for (std::string_view piece = reader.read(); !piece.empty(); piece = reader.read()) {
-            all += piece;
-        }
+        const std::string all =
+            fmt::format("{} {:o} {} {}", entry.name, entry.mode, entry.modified, read_all(reader));
         return reader.next() ? "more" : all;
     };
     CHECK((contents(tar.size()) == "bin/tool 755 1234 " + data));

@@ -1,7 +1,7 @@
 // Targets for packages and what they hold.
 
-#include "base/archive/inflate.hpp"
 #include "base/archive/zip.hpp"
+#include "base/io/checksums.hpp"
 #include "base/text.hpp"
 #include "install/plan/rewrite.hpp"
 #include "install/store/conda_info.hpp"

@@ -1,9 +1,7 @@
-#include "install/store/binary.hpp"
+#include "base/io/binary.hpp"
 
-#include "base/archive/inflate.hpp"
 #include "base/error.hpp"
-
-#include <cstring>
+#include "base/io/checksums.hpp"
 
 namespace lockstep {
 namespace {
@@ -18,7 +16,7 @@ std::string checksum(std::string_view bytes) {
     return text;
 }
 
-Error damaged() {
+Error damaged_document() {
     return Error(ErrorCode::invalid_input, "it is damaged or was written in another format");
 }
 
@@ -36,10 +34,6 @@ void Encoder::text(std::string_view value) {
     bytes_ += value;
 }
 
-void Encoder::digest(const Sha256& value) {
-    bytes_.append(reinterpret_cast<const char*>(value.bytes().data()), value.bytes().size());
-}
-
 std::string Encoder::finish() && {
     bytes_ += checksum(bytes_);
     return std::move(bytes_);
@@ -47,18 +41,18 @@ std::string Encoder::finish() && {
 
 Decoder::Decoder(std::string_view bytes, std::string_view format) {
     if (bytes.size() < format.size() + checksum_size || !bytes.starts_with(format)) {
-        throw damaged();
+        throw damaged_document();
     }
     const std::string_view body = bytes.substr(0, bytes.size() - checksum_size);
     if (!bytes.ends_with(checksum(body))) {
-        throw damaged();
+        throw damaged_document();
     }
     rest_ = body.substr(format.size());
 }
 
-std::string_view Decoder::take(std::size_t size) {
+std::string_view Decoder::raw(std::size_t size) {
     if (size > rest_.size()) {
-        throw damaged();
+        throw damaged_document();
     }
     const std::string_view taken = rest_.substr(0, size);
     rest_.remove_prefix(size);
@@ -68,31 +62,21 @@ std::string_view Decoder::take(std::size_t size) {
 std::uint64_t Decoder::number() {
     std::uint64_t value = 0;
     for (unsigned shift = 0; shift < 64; shift += 7) {
-        const auto byte = static_cast<unsigned char>(take(1)[0]);
+        const auto byte = static_cast<unsigned char>(raw(1)[0]);
         value |= std::uint64_t{byte & 0x7fU} << shift;
         if (byte < 0x80) {
             return value;
         }
     }
-    throw damaged();
+    throw damaged_document();
 }
 
 std::size_t Decoder::count() {
     const std::uint64_t value = number();
     if (value > rest_.size()) {
-        throw damaged();
+        throw damaged_document();
     }
     return value;
-}
-
-std::string_view Decoder::text() {
-    return take(number());
-}
-
-Sha256 Decoder::digest() {
-    Sha256::Bytes bytes;
-    std::memcpy(bytes.data(), take(bytes.size()).data(), bytes.size());
-    return Sha256(bytes);
 }
 
 } // namespace lockstep
