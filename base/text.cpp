@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 #include <fmt/format.h>
 #include <numeric>
+#include <simdjson.h>
 
 namespace lockstep {
 namespace {
@@ -28,6 +30,20 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
         }
     }
     return row.back();
+}
+
+/// The length of the printable character that `text` starts with, or 0.
+std::size_t printable_length(std::string_view text) {
+    const auto first = static_cast<unsigned char>(text[0]);
+    if (first < 0x80) {
+        return (first >= 0x20 && first != 0x7F) || first == '\n' || first == '\t' ? 1 : 0;
+    }
+    // UTF-8 sorts as its code points do, so ranges of characters are ranges of strings.
+    const std::string_view character = text.substr(0, std::countl_one(first));
+    const bool is_control = character < "\u00A0";
+    const bool reorders = (character > "\u2029" && character < "\u202F") ||
+                          (character > "\u2065" && character < "\u206A");
+    return is_control || reorders || !simdjson::validate_utf8(character) ? 0 : character.size();
 }
 
 } // namespace
@@ -174,6 +190,20 @@ std::optional<std::string> nearest(std::string_view word, const std::vector<std:
         }
     }
     return best;
+}
+
+std::string printable(std::string_view text) {
+    std::string result;
+    while (!text.empty()) {
+        if (const std::size_t length = printable_length(text)) {
+            result.append(text.substr(0, length));
+            text.remove_prefix(length);
+        } else {
+            result += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+            text.remove_prefix(1);
+        }
+    }
+    return result;
 }
 
 std::string shell_quote(std::string_view text) {

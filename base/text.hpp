@@ -52,8 +52,6 @@ std::string format_size(std::uint64_t bytes);
 /// The choice that `word` is most likely a misspelling of, if any is close.
 std::optional<std::string> nearest(std::string_view word, const std::vector<std::string>& choices);
 
-/// UTF-8 with LF line ends, from UTF-8 or UTF-16 with or without a BOM and any line ends.
-std::string decode_text(std::string_view bytes);
 /// Writes control characters other than line ends and tabs, and invalid UTF-8, as `\xNN`, so
 /// that text from an index cannot drive a terminal.
 std::string printable(std::string_view text);

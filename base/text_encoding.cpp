@@ -1,77 +1,43 @@
+#include "base/text_encoding.hpp"
+
+#include "base/error.hpp"
 #include "base/text.hpp"
 
-#include <fmt/format.h>
+#include <locale>
+#include <simdjson.h>
 
 namespace lockstep {
 namespace {
 
-void append_utf8(std::string& text, char32_t code) {
-    if (code < 0x80) {
-        text += static_cast<char>(code);
-        return;
+/// Converts with the C++ library. The C library's iconv would need its gconv modules, which
+/// containers often lack. Where the UTF-16 is broken, the text ends with the invalid byte 0xFF.
+std::string from_utf16(std::string_view bytes) {
+    const std::size_t high = bytes.starts_with('\xFE') ? 0 : 1;
+    const auto byte = [bytes](std::size_t at) { return static_cast<unsigned char>(bytes[at]); };
+    std::u16string units(bytes.size() / 2, 0);
+    for (std::size_t i = 0; i < units.size(); ++i) {
+        units[i] = static_cast<char16_t>(byte(2 * i + high) << 8 | byte(2 * i + 1 - high));
     }
-    const int trailing = code < 0x800 ? 1 : (code < 0x10000 ? 2 : 3);
-    text += static_cast<char>((0xFF80U >> trailing) | (code >> (6 * trailing)));
-    for (int i = trailing - 1; i >= 0; --i) {
-        text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
-    }
+    std::u8string text(3 * units.size(), 0);
+    std::mbstate_t state{};
+    const char16_t* read = nullptr;
+    char8_t* written = nullptr;
+    std::use_facet<std::codecvt<char16_t, char8_t, std::mbstate_t>>(std::locale::classic())
+        .out(state, units.data(), units.data() + units.size(), read, text.data(),
+             text.data() + text.size(), written);
+    const bool is_whole = 2 * static_cast<std::size_t>(read - units.data()) == bytes.size();
+    return std::string(text.data(), written).append(is_whole ? 0 : 1, '\xFF');
 }
 
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-    const auto unit = [&](std::size_t at) {
-        const char32_t first = static_cast<unsigned char>(bytes[at]);
-        const char32_t second = static_cast<unsigned char>(bytes[at + 1]);
-        return big_endian ? first << 8 | second : second << 8 | first;
-    };
-    std::string text;
-    for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-        char32_t code = unit(at);
-        if ((code & 0xFC00) == 0xD800 && at + 3 < bytes.size() &&
-            (unit(at + 2) & 0xFC00) == 0xDC00) {
-            at += 2;
-            code = 0x10000 + ((code & 0x3FF) << 10) + (unit(at) & 0x3FF);
-        } else if ((code & 0xF800) == 0xD800) {
-            code = 0xFFFD;
-        }
-        append_utf8(text, code);
-    }
-    return text;
-}
-
-/// The length of the printable character that `text` starts with, or 0.
-std::size_t printable_length(std::string_view text) {
-    const auto byte = [text](std::size_t at) { return static_cast<unsigned char>(text[at]); };
-    if (byte(0) < 0x80) {
-        return (byte(0) >= 0x20 && byte(0) != 0x7F) || text[0] == '\n' || text[0] == '\t' ? 1 : 0;
-    }
-    const std::size_t length = byte(0) < 0xE0 ? 2 : (byte(0) < 0xF0 ? 3 : 4);
-    if (byte(0) < 0xC2 || byte(0) > 0xF4 || text.size() < length) {
-        return 0;
-    }
-    char32_t code = byte(0) & (0x7FU >> length);
-    for (std::size_t i = 1; i < length; ++i) {
-        if ((byte(i) & 0xC0) != 0x80) {
-            return 0;
-        }
-        code = code << 6 | (byte(i) & 0x3F);
-    }
-    const char32_t least = length == 2 ? 0xA0 : (length == 3 ? 0x800 : 0x10000);
-    const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-    const bool reorders = (code >= 0x202A && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
-    return code < least || code > 0x10FFFF || surrogate || reorders ? 0 : length;
+bool is_utf8_text(std::string_view text) {
+    return simdjson::validate_utf8(text) && text.find('\0') == std::string_view::npos;
 }
 
 } // namespace
 
-std::string decode_text(std::string_view bytes) {
-    std::string text;
-    if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
-        text = from_utf16(bytes, bytes[0] == '\xFE');
-    } else if (bytes.size() >= 2 && (bytes[0] == '\0') != (bytes[1] == '\0')) {
-        text = from_utf16(bytes, bytes[0] == '\0');
-    } else {
-        text = bytes;
-    }
+std::string decode_unchecked(std::string_view bytes) {
+    const bool is_utf16 = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
+    std::string text = is_utf16 ? from_utf16(bytes) : std::string(bytes);
     while (text.starts_with("\xEF\xBB\xBF")) {
         text.erase(0, 3);
     }
@@ -81,18 +47,18 @@ std::string decode_text(std::string_view bytes) {
     return replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n");
 }
 
-std::string printable(std::string_view text) {
-    std::string result;
-    while (!text.empty()) {
-        if (const std::size_t length = printable_length(text)) {
-            result.append(text.substr(0, length));
-            text.remove_prefix(length);
-        } else {
-            result += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
-            text.remove_prefix(1);
-        }
+std::string decode_text(std::string_view bytes, std::string_view file) {
+    std::string text = decode_unchecked(bytes);
+    if (is_utf8_text(text)) {
+        return text;
     }
-    return result;
+    unsigned line = 1;
+    for (std::string_view rest = text; is_utf8_text(take_field(rest, '\n'));) {
+        ++line;
+    }
+    throw Error(ErrorCode::invalid_input, "this is not valid UTF-8 text", {},
+                "save the file as UTF-8")
+        .at({std::string(file), line});
 }
 
 } // namespace lockstep

@@ -5,6 +5,7 @@
 #include "base/program.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "base/text_encoding.hpp"
 #include "bench/facts.hpp"
 #include "bench/launch.hpp"
 #include "bench/measure.hpp"
@@ -56,7 +57,7 @@ RunnerRequest request_for(const Subject& subject, const BenchOptions& options) {
         keep_selected(request.workloads, options.only);
     } else {
         request.script = fs::absolute(options.script);
-        request.source = decode_text(read_text_file(options.script));
+        request.source = decode_unchecked(read_text_file(options.script));
     }
     return request;
 }

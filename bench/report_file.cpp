@@ -1,6 +1,7 @@
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "base/text_encoding.hpp"
 #include "bench/report.hpp"
 
 #include <cmath>
@@ -277,7 +278,7 @@ std::string render_report(const Report& report) {
 
 Report parse_report(std::string_view text, const std::string& file) {
     try {
-        const Json json = Json::parse(decode_text(text));
+        const Json json = Json::parse(decode_unchecked(text));
         require(json["format"] == Json(format_name), "it was not written by `lockstep bench`");
         if (const std::int64_t version = json.at("version").as_integer();
             version > report_version) {

@@ -4,6 +4,7 @@
 #include "base/io/text_file.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "base/text_encoding.hpp"
 #include "cli/named_secrets.hpp"
 #include "interop/import/adapting.hpp"
 #include "interop/import/locks/locks.hpp"
@@ -46,7 +47,7 @@ ForeignFile read_foreign_file(const std::string& name) {
                                     "or another tool's lock on this machine"
                                   : "the folder has " + requests_in_words(found));
     }
-    ForeignFile file{name, decode_text(*bytes)};
+    ForeignFile file{name, decode_text(*bytes, name)};
     file.is_lock = interop::is_lock(file.text);
     return file;
 }

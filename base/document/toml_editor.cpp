@@ -2,6 +2,7 @@
 
 #include "base/document/toml_text.hpp"
 #include "base/text.hpp"
+#include "base/text_encoding.hpp"
 
 #include <algorithm>
 #include <map>
@@ -60,7 +61,7 @@ TomlValue table_holding(const std::string& key, TomlValue value) {
 } // namespace
 
 TomlEditor::TomlEditor(std::string_view bytes, std::string file)
-    : file_(std::move(file)), text_(decode_text(bytes)),
+    : file_(std::move(file)), text_(decode_text(bytes, file_)),
       has_mark_(bytes.starts_with(byte_order_mark)), has_crlf_(bytes.find('\r') != bytes.npos),
       document_(TomlValue::parse(text_, file_)) {}
 

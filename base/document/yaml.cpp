@@ -15,28 +15,15 @@ namespace {
 
 constexpr std::size_t deepest_yaml = 32;
 
-/// YAML forbids tabs in an indent, but editors put them there. An editor replaces every run of
-/// spaces that is as wide as its tab, so the runs that are left tell that width.
-std::string with_spaces_for_tabs(std::string_view text) {
-    if (text.find('\t') == std::string_view::npos) {
-        return std::string(text);
-    }
-    const auto lines = split(text, '\n');
-    std::size_t width = 2;
-    for (std::string_view line : lines) {
-        line.remove_prefix(std::min(line.find_first_not_of('\t'), line.size()));
-        const std::size_t spaces = line.find_first_not_of(' ');
-        if (spaces != std::string_view::npos && line[spaces] != '#' && !is_space(line[spaces])) {
-            width = std::max<std::size_t>(width, spaces >= 4 ? 8 : spaces >= 2 ? 4 : 2);
+void reject_indenting_tabs(std::string_view text, std::string_view file) {
+    for (unsigned number = 1; !text.empty(); ++number) {
+        const std::string_view line = take_field(text, '\n');
+        const std::size_t start = line.find_first_not_of(" \t");
+        if (start != std::string_view::npos && line[start] != '#' && line.find('\t') < start) {
+            throw input_error(file, number, "this line is indented with a tab, which YAML forbids",
+                              {}, "indent it with spaces");
         }
     }
-    std::string spaced;
-    for (const std::string_view line : lines) {
-        const std::size_t indent = std::min(line.find_first_not_of(" \t"), line.size());
-        spaced += replace_all(line.substr(0, indent), "\t", std::string(width, ' '));
-        spaced += replace_all(line.substr(indent), "\t", " ") + "\n";
-    }
-    return spaced;
 }
 
 /// Builds values from the parser's events, which spares yaml-cpp's slow and recursive nodes.
@@ -146,7 +133,9 @@ private:
 } // namespace
 
 TomlValue parse_yaml(std::string_view text, std::string_view file) {
-    std::istringstream stream(with_spaces_for_tabs(text));
+    reject_indenting_tabs(text, file);
+    // YAML allows a tab between words, where yaml-cpp does not always take one.
+    std::istringstream stream(replace_all(text, "\t", " "));
     YamlBuilder builder(file, 1'000'000 + 32 * text.size());
     try {
         YAML::Parser(stream).HandleNextDocument(builder);

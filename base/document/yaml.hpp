@@ -5,7 +5,7 @@
 namespace lockstep {
 
 /// Reads YAML into tables, arrays and strings that know their lines. A null is an empty table.
-/// Tabs may indent. `file` must outlive the result. Throws Error for bad syntax, a repeated key,
+/// `file` must outlive the result. Throws Error for bad syntax, a repeated key,
 /// and nesting or aliases beyond what any real file has.
 TomlValue parse_yaml(std::string_view text, std::string_view file);
 

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/text.hpp"
+#include "base/text_encoding.hpp"
 
 #include <algorithm>
 #include <cerrno>
@@ -50,7 +51,8 @@ std::string read_text_file(const fs::path& path) {
         return Error(ErrorCode::invalid_input, fmt::format("cannot read `{}`", path.string()),
                      {cause}, "check that this is the file you meant");
     };
-    if (text.find('\0') != std::string::npos && decode_text(text).find('\0') != std::string::npos) {
+    if (text.find('\0') != std::string::npos &&
+        decode_unchecked(text).find('\0') != std::string::npos) {
         throw refusal("it is not a text file");
     }
     if (file.size() >= largest_text_file || read_up_to(file, largest_text_file, text)) {

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "base/text_encoding.hpp"
 #include "base/url.hpp"
 #include "compare/diff/installed.hpp"
 #include "interop/import/requirement_lines.hpp"
@@ -222,7 +223,7 @@ Snapshot parse_listing(const std::string& text, const std::string& file, const T
 }
 
 std::vector<Snapshot> parse_snapshots(std::string_view bytes, const std::string& file) {
-    const std::string text = decode_text(bytes);
+    const std::string text = decode_text(bytes, file);
     std::vector<Snapshot> sides;
     if (trim(text).starts_with('{')) {
         try {

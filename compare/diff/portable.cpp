@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/text_encoding.hpp"
 #include "compare/diff/installed.hpp"
 #include "compare/diff/listings.hpp"
 #include "interop/import/locks/locks.hpp"
@@ -161,7 +162,7 @@ Snapshot snapshot_of_lock(const locks::ForeignLock& lock, const locks::Selection
 
 std::optional<PortableFile> PortableFile::parse(std::string_view bytes, const std::string& file) {
     PortableFile portable;
-    portable.text_ = decode_text(bytes);
+    portable.text_ = decode_text(bytes, file);
     portable.file_ = file;
     if (interop::is_lock(portable.text_)) {
         portable.lock_ = locks::read_lock(portable.text_, file);

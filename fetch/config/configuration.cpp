@@ -4,6 +4,7 @@
 #include "base/io/text_file.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "base/text_encoding.hpp"
 #include "base/url.hpp"
 #include "fetch/http/urls.hpp"
 
@@ -49,7 +50,7 @@ std::optional<std::string> read_text(const fs::path& path) {
     if (!fs::is_regular_file(path, absent) || ::access(path.c_str(), R_OK) != 0) {
         return std::nullopt;
     }
-    return decode_text(read_text_file(path));
+    return decode_unchecked(read_text_file(path));
 }
 
 std::string origin_of(const fs::path& path) {

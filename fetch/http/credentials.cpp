@@ -3,6 +3,7 @@
 #include "base/io/files.hpp"
 #include "base/io/text_file.hpp"
 #include "base/text.hpp"
+#include "base/text_encoding.hpp"
 #include "base/url.hpp"
 #include "fetch/http/urls.hpp"
 
@@ -132,7 +133,7 @@ std::optional<Login> Credentials::netrc_login(const std::string& host) {
             path = fs::path(home) / ".netrc";
         }
         const auto text = path.empty() ? std::nullopt : read_text_file_if_present(path);
-        netrc_ = parse_netrc(decode_text(text.value_or("")));
+        netrc_ = parse_netrc(decode_unchecked(text.value_or("")));
     }
     const auto found = netrc_->find(host);
     return found == netrc_->end() ? std::nullopt : std::optional(found->second);

@@ -2,6 +2,7 @@
 #include "base/document/toml_value.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/text_encoding.hpp"
 #include "install/build/backend.hpp"
 
 #include <algorithm>
@@ -58,7 +59,7 @@ BuildSystem read_build_system(const fs::path& source_folder) {
                     "address");
     }
     try {
-        const TomlValue document = TomlValue::parse(decode_text(bytes.value_or("")), file);
+        const TomlValue document = TomlValue::parse(decode_text(bytes.value_or(""), file), file);
         if (const TomlValue* table = document.find("build-system")) {
             read_build_table(*table, system);
         }

@@ -2,6 +2,7 @@
 
 #include "base/document/toml_value.hpp"
 #include "base/text.hpp"
+#include "base/text_encoding.hpp"
 #include "base/url.hpp"
 #include "packages/pypi/name.hpp"
 #include "packages/pypi/wheel_name.hpp"
@@ -236,7 +237,7 @@ std::optional<Path> DirectRequests::on_disk(const std::string& location) const {
 std::string DirectRequests::declared_name(const Path& folder) const {
     for (const std::string_view file : {"pyproject.toml", "setup.cfg", "PKG-INFO", "setup.py"}) {
         const std::string text =
-            decode_text(reading_.surroundings.read(folder / file).value_or(""));
+            decode_unchecked(reading_.surroundings.read(folder / file).value_or(""));
         std::string name = file == "pyproject.toml" ? name_in_pyproject(text)
                                                     : name_assigned_in(text, file == "setup.py");
         if (pypi::is_valid_name(name)) {

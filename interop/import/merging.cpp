@@ -2,6 +2,7 @@
 
 #include "base/document/toml_text.hpp"
 #include "base/secrets.hpp"
+#include "base/text_encoding.hpp"
 #include "interop/import/request_merging.hpp"
 #include "interop/import/spec_reading.hpp"
 #include "lockfiles/manifest/checks.hpp"
@@ -297,7 +298,7 @@ private:
 
 /// The line number is left out, since it would go stale and then be written again.
 void keep_remarks(TomlEditor& editor, const std::vector<Remark>& remarks) {
-    const std::string text = decode_text(editor.bytes());
+    const std::string text = decode_unchecked(editor.bytes());
     std::vector<std::string> comments;
     for (const Remark& remark : remarks) {
         std::string words = remark.file.substr(remark.file.rfind('/') + 1) + ": " + remark.message;

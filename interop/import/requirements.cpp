@@ -1,6 +1,7 @@
 #include "interop/import/requirements.hpp"
 
 #include "base/text.hpp"
+#include "base/text_encoding.hpp"
 #include "base/url.hpp"
 #include "lockfiles/spec/settings.hpp"
 #include "packages/pypi/name.hpp"
@@ -256,7 +257,7 @@ void RequirementsReader::include(const PipOption& option, const SpecPlace& place
         return;
     }
     follows_request_ = false;
-    read_text(decode_text(*bytes), file, as_constraints);
+    read_text(decode_text(*bytes, file), file, as_constraints);
 }
 
 void RequirementsReader::finish() {

@@ -109,9 +109,6 @@ void keep_torch_on_pypi(SpecReading& reading) {
 } // namespace
 
 SpecFormat spec_format(std::string_view text, const std::string& file) {
-    if (text.find('\0') != text.npos) {
-        throw other_format({file, 1}, "a file that is not text");
-    }
     reject_conflict_markers(text, file, manifest_conflict_hint);
     const std::vector<RequirementLine> lines = requirement_lines(text);
     reject_other_formats(lines, file);

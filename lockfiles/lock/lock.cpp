@@ -2,6 +2,7 @@
 
 #include "base/document/toml_text.hpp"
 #include "base/text.hpp"
+#include "base/text_encoding.hpp"
 #include "lockfiles/lock/section.hpp"
 #include "lockfiles/spec/settings.hpp"
 
@@ -25,7 +26,7 @@ std::string section_path(std::string_view name) {
 class LockText {
 public:
     LockText(std::string_view bytes, const std::string& file)
-        : text_(decode_text(bytes)), file_(file) {
+        : text_(decode_text(bytes, file)), file_(file) {
         reject_conflict_markers(text_, file_, conflict_hint);
         reject_newer_first_line();
     }

@@ -4,6 +4,7 @@
 #include "base/document/toml_text.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "base/text_encoding.hpp"
 #include "lockfiles/manifest/manifest.hpp"
 #include "lockfiles/manifest/pin_edits.hpp"
 #include "lockfiles/spec/freshness.hpp"
@@ -295,7 +296,7 @@ std::string remove_requests(std::string_view bytes, const std::string& file,
 std::string add_target(std::string_view bytes, const std::string& file, const std::string& name,
                        const TargetFacts& facts) {
     check_target_name(name);
-    reject_conflict_markers(decode_text(bytes), file, manifest_conflict_hint);
+    reject_conflict_markers(decode_text(bytes, file), file, manifest_conflict_hint);
     TomlEditor editor(bytes, file);
     const TomlValue* targets = editor.document().find("targets");
     if (targets != nullptr && (!targets->is_table() || !targets->items.empty())) {

@@ -3,6 +3,7 @@
 #include "base/document/toml_text.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "base/text_encoding.hpp"
 #include "lockfiles/manifest/checks.hpp"
 #include "lockfiles/manifest/job_settings.hpp"
 #include "lockfiles/manifest/request_names.hpp"
@@ -282,7 +283,7 @@ const TargetSpec* Manifest::find(std::string_view name) const {
 }
 
 Manifest parse_manifest(std::string_view bytes, const std::string& file) {
-    const std::string text = decode_text(bytes);
+    const std::string text = decode_text(bytes, file);
     reject_conflict_markers(text, file, manifest_conflict_hint);
     const TomlValue document = TomlValue::parse(text, file);
     if (const TomlValue* without = document.find("without")) {

@@ -5,6 +5,7 @@
 #include "base/io/text_file.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "base/text_encoding.hpp"
 #include "platforms/cpu_levels.hpp"
 #include "platforms/probe/accelerators.hpp"
 #include "platforms/probe/processor.hpp"
@@ -89,7 +90,7 @@ Json facts_to_json(const TargetFacts& facts) {
 }
 
 TargetFacts read_host_file(const fs::path& file) {
-    const std::string text = decode_text(read_text_file(file));
+    const std::string text = decode_text(read_text_file(file), file.string());
     try {
         return facts_from_json(Json::parse(text));
     } catch (const Error& failure) {

@@ -2,6 +2,7 @@
 
 #include "base/document/toml_text.hpp"
 #include "base/text.hpp"
+#include "base/text_encoding.hpp"
 #include "base/url.hpp"
 #include "packages/pypi/name.hpp"
 
@@ -183,7 +184,7 @@ StaticMetadata read_pkg_info(std::string_view text) try {
 }
 
 StaticMetadata read_project_table(std::string_view text, const std::string& file) {
-    return static_metadata_in(TomlValue::parse(decode_text(text), file));
+    return static_metadata_in(TomlValue::parse(decode_text(text, file), file));
 }
 
 StaticMetadata read_static_metadata(const fs::path& folder, bool is_sdist) {
@@ -221,7 +222,7 @@ void disarm_variables(std::vector<pypi::Requirement>& requirements) {
 
 Sha256 metadata_digest_of(const fs::path& folder) {
     const std::string text =
-        decode_text(read_file_if_present(folder / "pyproject.toml").value_or(""));
+        decode_text(read_file_if_present(folder / "pyproject.toml").value_or(""), "pyproject.toml");
     const TomlValue document = TomlValue::parse(text, "pyproject.toml");
     const StaticMetadata found = static_metadata_in(document);
     if (found.metadata && found.version) {
@@ -233,7 +234,7 @@ Sha256 metadata_digest_of(const fs::path& folder) {
     for (const std::string& file : deciding_files(folder, document)) {
         if (std::error_code absent; fs::is_regular_file(folder / file, absent)) {
             inputs += fmt::format("\n{} {}", file,
-                                  Sha256::of(decode_text(read_file(folder / file))).hex());
+                                  Sha256::of(decode_unchecked(read_file(folder / file))).hex());
         }
     }
     return Sha256::of(inputs);

@@ -2,6 +2,7 @@
 
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "base/text_encoding.hpp"
 #include "lockfiles/lock/lock.hpp"
 #include "lockfiles/manifest/manifest.hpp"
 #include "packages/pypi/metadata.hpp"
@@ -68,7 +69,7 @@ void json(std::string_view input) {
 
 void text(std::string_view input) {
     require_stable(printable(input), printable);
-    require(decode_text(input).find('\r') == std::string::npos, "line ends become LF");
+    require(decode_text(input, "file").find('\r') == std::string::npos, "line ends become LF");
 }
 
 Lock empty_lock_of(const Manifest& manifest) {

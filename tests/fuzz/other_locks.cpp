@@ -1,6 +1,7 @@
 // Targets for other tools' locks.
 
 #include "base/text.hpp"
+#include "base/text_encoding.hpp"
 #include "compare/diff/comparison.hpp"
 #include "compare/diff/listings.hpp"
 #include "compare/diff/portable.hpp"
@@ -21,7 +22,8 @@ void other_lock(std::string_view input) {
                 "each package changes at most once");
     }
     if (portable && portable->lock() != nullptr) {
-        const auto import = interop::import_lock(decode_text(input), "file", {.targets = {here}});
+        const auto import =
+            interop::import_lock(decode_text(input, "file"), "file", {.targets = {here}});
         for (const auto& pin : import.shared.conda_pins) {
             require(conda::Version::try_parse(pin.second.version).has_value(), "a pin is exact");
         }

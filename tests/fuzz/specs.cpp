@@ -3,6 +3,7 @@
 #include "interop/import/specs.hpp"
 
 #include "base/text.hpp"
+#include "base/text_encoding.hpp"
 #include "interop/import/adapting.hpp"
 #include "interop/import/merging.hpp"
 #include "lockfiles/manifest/manifest.hpp"
@@ -33,7 +34,7 @@ void specs(std::string_view input) {
         .targets = parse_manifest(importing_manifest, "lockstep.toml").targets,
         .all_extras = true,
         .all_groups = true};
-    auto import = interop::import_specs(decode_text(input), "file", scope, surroundings);
+    auto import = interop::import_specs(decode_text(input, "file"), "file", scope, surroundings);
     interop::adapt_locations(import, "/p", "/p/q");
     const auto merged = [&](std::string_view bytes) {
         return interop::merge_import(bytes, "lockstep.toml", import).bytes;

@@ -129,11 +129,10 @@ def each_line(change):
 
 SAVED = {
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "utf-16-be": lambda text: text.encode("utf-16-be"),
+    "utf-16-be": lambda text: f"\ufeff{text}".encode("utf-16-be"),
     "bom": lambda text: text.encode("utf-8-sig"),
     "crlf": each_line(lambda line: line + "\r"),
-    "tabs": each_line(lambda line: re.sub("  | ", "\t", line)),
-    "tab indents": each_line(lambda line: line.replace("    ", "\t")),
+    "tabs": each_line(lambda line: re.sub(r"(?<=\S) +", "\t", line)),
     "blank lines": each_line(lambda line: f"\n{line} \n\t"),
     "comments": each_line(lambda line: f"{line}  # a remark"),
     "upper case": each_line(
@@ -154,3 +153,18 @@ def test_a_file_gives_one_manifest_however_it_is_saved(project, pattern):
         manifests[name] = project.manifest_path.read_text()
         project.manifest_path.unlink()
     assert [name for name, got in manifests.items() if got != manifests["clean"]] == []
+
+
+@pytest.mark.parametrize(
+    ("saved", "told", "hint"),
+    [
+        ("numpy\n# café\n".encode("latin-1"), "file:2: this is not valid UTF-8", "as UTF-8"),
+        ("numpy\n".encode("utf-16-be"), "file:1: this is not valid UTF-8", "as UTF-8"),
+        (b"dependencies:\n\t- numpy\n", "file:2: this line is indented with a tab", "spaces"),
+    ],
+)
+def test_a_file_that_is_saved_wrongly_is_refused_with_its_line(project, saved, told, hint):
+    (project.root / "file").write_bytes(saved)
+    stderr = project.run("import", "file", expect=2).stderr
+    assert told in stderr
+    assert hint in stderr

@@ -83,10 +83,10 @@ def test_a_lock_as_people_save_it_gives_the_same_manifest(project, format):
     shouted = re.sub(r"[0-9a-f]{32,}|(?<=name)[ =:\"]+\w+", lambda found: found[0].upper(), text)
     for variant in [
         text.replace("\n", "\r\n").encode("utf-16"),
-        text.encode("utf-16-be"),
+        codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
         codecs.BOM_UTF8 + text.replace("\n", "\r\n\r\n").encode(),
         text.replace("\n", "\t# why\n"),
-        text.replace("  ", "\t").replace(" = ", "\t=\t").replace(": ", ":\t"),
+        text.replace(" = ", "\t=\t").replace(": ", ":\t"),
         shouted.replace("@EXPLICIT", "@explicit").replace("version", "Version"),
     ]:
         project.manifest_path.unlink()
