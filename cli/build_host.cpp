@@ -5,7 +5,7 @@
 namespace lockstep::cli {
 
 BuildHost build_host(const Invocation& invocation) {
-    return {.cache_dir = invocation.cache_dir(),
+    return {.cache = invocation.cache(),
             .variables = invocation.variables,
             .offline = invocation.offline,
             .no_build = invocation.no_build};

@@ -2,7 +2,6 @@
 #include "cli/commands.hpp"
 #include "cli/invocation.hpp"
 #include "deploy/slurm/job_packs.hpp"
-#include "install/build/build_folder.hpp"
 #include "install/environment/cache_users.hpp"
 
 #include <fmt/format.h>
@@ -19,38 +18,35 @@ Examples:
   lockstep cache
   lockstep cache prune --dry-run    see what could be freed)";
 
-StoreChange change_of(const Invocation& invocation) {
-    return invocation.dry_run ? StoreChange::dry_run : StoreChange::apply;
+CacheChange change_of(const Invocation& invocation) {
+    return invocation.dry_run ? CacheChange::dry_run : CacheChange::apply;
 }
 
-std::string in_words(const StoreUsage& usage) {
+std::string in_words(const CacheUsage& usage) {
     return fmt::format("{} ({}, {})", count_of(usage.packages, "package"), format_size(usage.bytes),
                        count_of(usage.inodes, "inode"));
 }
 
-Json to_json(const StoreUsage& usage) {
+Json to_json(const CacheUsage& usage) {
     return Json::Object{
         {"packages", usage.packages}, {"bytes", usage.bytes}, {"inodes", usage.inodes}};
 }
 
-StoreUsage prune_everything(Invocation& invocation, StoreChange change) {
-    StoreUsage freed = prune_cache(invocation.cache_dir(), invocation.console(), change);
-    const slurm::PrunedPacks packs =
-        slurm::prune_job_packs(invocation.cache_dir(), change == StoreChange::dry_run);
-    freed.bytes += packs.bytes;
-    freed.inodes += packs.packs;
-    return freed;
+CacheUsage prune_everything(Invocation& invocation, CacheChange change) {
+    CacheUsage freed = prune_cache(invocation.cache(), invocation.console(), change);
+    return freed += slurm::prune_job_packs(invocation.cache(), change);
 }
 
 int show(Invocation& invocation) {
     Console& console = invocation.console();
-    const fs::path folder = invocation.cache_dir();
-    const StoreUsage stored = store_usage(folder);
-    const StoreUsage total = cache_usage(folder);
-    const StoreUsage fetched = cache_usage(folder / "fetch");
-    const StoreUsage built = build_files_usage(folder);
-    const StoreUsage unused = prune_everything(invocation, StoreChange::dry_run);
-    const std::vector<CacheUser> users = cache_users(folder);
+    const Cache cache = invocation.cache();
+    const fs::path& folder = cache.root();
+    const CacheUsage stored = store_usage(cache);
+    const CacheUsage total = usage_inside(folder);
+    const CacheUsage fetched = usage_inside(cache.fetched());
+    const CacheUsage built = build_files_usage(cache);
+    const CacheUsage unused = prune_everything(invocation, CacheChange::dry_run);
+    const std::vector<CacheUser> users = cache_users(cache);
     if (invocation.json()) {
         Json::Array environments;
         for (const CacheUser& user : users) {
@@ -90,7 +86,7 @@ int show(Invocation& invocation) {
 }
 
 int dir(Invocation& invocation) {
-    const std::string folder = invocation.cache_dir().string();
+    const std::string folder = invocation.cache().root().string();
     if (invocation.json()) {
         invocation.console().print_json(Json::Object{{"directory", folder}});
     } else {
@@ -102,7 +98,7 @@ int dir(Invocation& invocation) {
 int check(Invocation& invocation) {
     Console& console = invocation.console();
     const StoreCheck result =
-        check_store(invocation.cache_dir(), std::nullopt, console, change_of(invocation));
+        check_store(invocation.cache(), std::nullopt, console, change_of(invocation));
     console.end();
     Json::Array damaged;
     for (const DamagedPackage& package : result.damaged) {
@@ -134,7 +130,7 @@ int check(Invocation& invocation) {
 
 int prune(Invocation& invocation) {
     Console& console = invocation.console();
-    const StoreUsage freed = prune_everything(invocation, change_of(invocation));
+    const CacheUsage freed = prune_everything(invocation, change_of(invocation));
     console.end();
     console.status(
         fmt::format("{} {}", invocation.dry_run ? "Would remove" : "Removed", in_words(freed)));

@@ -48,7 +48,7 @@ int run_fetch(Invocation& invocation) {
     }
     console.status_line(effort, Console::Style::dim);
     if (invocation.json()) {
-        console.print_json(Json::Object{{"cache", invocation.cache_dir().string()},
+        console.print_json(Json::Object{{"cache", invocation.cache().root().string()},
                                         {"targets", chosen.names()},
                                         {"packages", summary.packages},
                                         {"downloaded_packages", summary.downloaded_packages},

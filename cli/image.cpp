@@ -90,7 +90,7 @@ void add_image_facts(const deploy::ImageSummary& summary, Json& facts) {
 
 void plan_image(Invocation& invocation, const deploy::ImageRequest& request) {
     const LockedTarget& target = request.tree.target;
-    const auto missing = uncached_packages(invocation.cache_dir(), target);
+    const auto missing = uncached_packages(invocation.cache(), target);
     std::uint64_t bytes = 0;
     for (const LockedPackage* package : missing) {
         bytes += file_or_blank(*package).size;

@@ -234,11 +234,10 @@ int run_mirror(Invocation& invocation) {
         targets.push_back(
             {section, target_sources(invocation.fetcher(), section.spec, project.directory())});
     }
-    const deploy::MirrorSummary summary = deploy::write_mirror(folder, targets,
-                                                               {.cache_dir = invocation.cache_dir(),
-                                                                .offline = invocation.offline,
-                                                                .dry_run = invocation.dry_run},
-                                                               invocation.console());
+    const deploy::MirrorSummary summary = deploy::write_mirror(
+        folder, targets,
+        {.cache = invocation.cache(), .offline = invocation.offline, .dry_run = invocation.dry_run},
+        invocation.console());
     report_mirror(invocation, summary, sections);
     const MirrorUse use(url, summary);
     if (invocation.json()) {

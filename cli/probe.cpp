@@ -144,8 +144,8 @@ std::vector<Hazard> hazards_of(const HostReport& report, const Variables& variab
 }
 
 void describe(Invocation& invocation, const HostProbe& host) {
-    const HostReport report =
-        HostReport::of(host, {{"folder", fs::current_path()}, {"cache", invocation.cache_dir()}});
+    const HostReport report = HostReport::of(
+        host, {{"folder", fs::current_path()}, {"cache", invocation.cache().root()}});
     const Fit fit = project_fit(invocation, host);
     Console& console = invocation.console();
     Json::Array warnings;

@@ -168,7 +168,7 @@ std::vector<PlannedJob> plan_jobs(Invocation& invocation, const Project& project
                             .settings = job_settings_of(invocation, project, spec.name),
                             .device = bench::device_of(spec.facts),
                             .directory = fs::current_path(),
-                            .pack = slurm::held_pack_name(invocation.cache_dir()),
+                            .pack = slurm::held_pack_name(invocation.cache()),
                             .command = invocation.values("CMD")};
         check_program_fits(spec, plan.settings);
         if (invocation.has("--image")) {

@@ -7,7 +7,6 @@
 #include "fetch/conda/channel.hpp"
 #include "fetch/git/archive.hpp"
 #include "fetch/git/location.hpp"
-#include "fetch/git/sources.hpp"
 #include "fetch/http/urls.hpp"
 #include "fetch/pypi/wheel_sources.hpp"
 
@@ -176,6 +175,8 @@ public:
         return addresses_.locate_file(std::string(without_fragment(url))).url;
     }
 
+    GitSources& git() override { return *this; }
+
     std::string resolve_commit(const std::string& url) override {
         return GitRepository(git_, repository_of(url)).resolve(git_location(url).ref);
     }
@@ -247,10 +248,14 @@ private:
 
 namespace lockstep {
 
+GitSources& PackageSources::git() {
+    throw Error(ErrorCode::unsupported, "git repositories cannot be reached from here");
+}
+
 struct Fetcher::State {
     State(FetchSettings given, Reporter& reporter)
         : settings(std::move(given)), client(settings.variables, settings.offline, reporter),
-          cache(fs::absolute(settings.cache_dir / "fetch"), client, settings.refresh, reporter),
+          cache(settings.cache.fetched(), client, settings.refresh, reporter),
           open(services, reporter), git{settings, client.credentials(), reporter} {}
 
     const FetchSettings settings;
@@ -306,20 +311,6 @@ void Fetcher::add_logins(const std::vector<std::string>& addresses) {
                 address, fmt::format("{}; {}", unset.what(), unset.hint()));
         }
     }
-}
-
-fs::path default_cache_dir(const Variables& variables) {
-    if (const auto chosen = variable(variables, "LOCKSTEP_CACHE_DIR"); !chosen.empty()) {
-        return fs::absolute(chosen);
-    }
-    if (const fs::path caches = variable(variables, "XDG_CACHE_HOME"); caches.is_absolute()) {
-        return caches / "lockstep";
-    }
-    if (const auto home = variable(variables, "HOME"); !home.empty()) {
-        return fs::absolute(home) / ".cache/lockstep";
-    }
-    throw Error(ErrorCode::usage, "cannot choose a folder for the cache", {"`HOME` is not set"},
-                "set `LOCKSTEP_CACHE_DIR`");
 }
 
 } // namespace lockstep

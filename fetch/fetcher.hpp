@@ -3,6 +3,7 @@
 #include "base/io/files.hpp"
 #include "base/os/process.hpp"
 #include "base/reporter.hpp"
+#include "cache/cache.hpp"
 #include "packages/sources.hpp"
 
 #include <functional>
@@ -12,7 +13,7 @@
 namespace lockstep {
 
 struct FetchSettings {
-    fs::path cache_dir;
+    Cache cache;
     std::vector<std::string> mirrors; ///< each `NAME=URL`, from the command line
     bool offline = false;
     bool no_config = false;
@@ -41,6 +42,19 @@ public:
     virtual void restarted() = 0;
 };
 
+/// Git repositories, named by URLs such as `git+https://host.example/project.git@v1`.
+class GitSources {
+public:
+    virtual ~GitSources() = default;
+
+    /// The commit that the URL's ref has now.
+    virtual std::string resolve_commit(const std::string& url) = 0;
+    /// Makes the commit's archive, as `PackageSources::download` will, and measures it.
+    virtual FileIdentity identify_commit(const std::string& url, const std::string& commit) = 0;
+    /// A bare repository in the cache with the commit's history and the present tags, to read only.
+    virtual fs::path commit_history(const std::string& url, const std::string& commit) = 0;
+};
+
 /// The sources of one target: what the resolver asks, and the files themselves.
 class PackageSources : public Sources {
 public:
@@ -55,6 +69,8 @@ public:
     virtual std::string public_url(const FileRequest& request) = 0;
     /// Where a requirement's URL or path leads on this machine, as a URL without its fragment.
     virtual std::string locate(const std::string& url) = 0;
+    /// Throws Error unless these are a Fetcher's sources.
+    virtual GitSources& git();
 };
 
 /// Owns the connections and the cache of index replies. Does no work until it is asked something.
@@ -77,8 +93,5 @@ private:
     struct State;
     std::unique_ptr<State> state_;
 };
-
-/// `LOCKSTEP_CACHE_DIR`, else lockstep's folder in the XDG cache.
-fs::path default_cache_dir(const Variables& variables);
 
 } // namespace lockstep

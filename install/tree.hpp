@@ -36,7 +36,7 @@ struct TreeRequest {
 
 /// Where packages come from and are kept.
 struct PackageSupply {
-    fs::path cache_dir;
+    Cache cache;
     PackageSources& sources;
     bool offline = false;
     Reporter& reporter;

@@ -7,7 +7,7 @@ namespace lockstep {
 
 /// What this machine offers for reading source packages and running their code.
 struct BuildHost {
-    fs::path cache_dir;
+    Cache cache;
     Variables variables;
     bool offline = false;
     bool no_build = false; ///< fail rather than run a package's code

@@ -20,7 +20,7 @@ std::vector<std::string> Session::targets() const {
 }
 
 FetchSettings Session::fetch_settings() const {
-    return {.cache_dir = cache_dir(),
+    return {.cache = cache(),
             .mirrors = mirrors,
             .offline = offline,
             .no_config = no_config,
@@ -37,7 +37,7 @@ Fetcher& Session::fetcher() const {
 
 PackageSupply Session::supply(PackageSources& sources,
                               const std::optional<SystemPython>& system_python) const {
-    return {.cache_dir = cache_dir(),
+    return {.cache = cache(),
             .sources = sources,
             .offline = offline,
             .reporter = reporter,

@@ -37,7 +37,7 @@ public:
     /// For commands that take several: all of those, split at commas.
     std::vector<std::string> targets() const;
 
-    fs::path cache_dir() const { return default_cache_dir(variables); }
+    Cache cache() const { return Cache::chosen_by(variables); }
     FetchSettings fetch_settings() const;
     /// Made on first use, which must not be on a worker thread. Later changes to the settings do
     /// not reach it.

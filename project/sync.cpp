@@ -110,7 +110,7 @@ public:
         const PackageSupply packages = supply(tree_options());
         return std::ranges::any_of(chosen_.target.packages, [&](const LockedPackage& package) {
             return package.is_source() && package.kind() != PackageKind::path &&
-                   !is_built(build_recipe(chosen_.target, package, packages), packages.cache_dir);
+                   !is_built(build_recipe(chosen_.target, package, packages), packages.cache);
         });
     }
 

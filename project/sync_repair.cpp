@@ -102,7 +102,7 @@ RepairOutcome reinstall(const Prefix& prefix, const std::set<std::string>& ended
     const Recipe recipe = recipe_of(prefix, generation, sources_of, session.variables);
     RepairOutcome outcome;
     outcome.evicted =
-        check_store(session.cache_dir(), package_hashes(recipe.target), session.reporter).damaged;
+        check_store(session.cache(), package_hashes(recipe.target), session.reporter).damaged;
     PackageSupply supply = session.supply(sources_of(recipe.target), recipe.options.system_python);
     supply.offline = supply.offline || delivery != nullptr;
     outcome.install = install_environment({.target = recipe.target,
@@ -175,7 +175,7 @@ RepairOutcome repair_environment(const Prefix& prefix, const std::vector<TreePro
             suspects.insert(problem.package);
         }
     }
-    for (const CacheUser& user : cache_users(session.cache_dir())) {
+    for (const CacheUser& user : cache_users(session.cache())) {
         const bool uses_evicted = std::ranges::any_of(
             outcome.evicted, [&](const auto& each) { return user.packages.contains(each.sha256); });
         if (user.prefix != prefix.path() && (uses_evicted || !suspects.empty()) &&

@@ -40,7 +40,7 @@ std::vector<std::string> linux_targets(const Project& project, bool frozen, Repo
 
 Lock first_lock(const Project& project, const Manifest& manifest, bool dry_run,
                 const Session& session, const std::string& python) {
-    const BuildHost host{session.cache_dir(), session.variables, session.offline, session.no_build,
+    const BuildHost host{session.cache(), session.variables, session.offline, session.no_build,
                          python};
     LockOutcome outcome =
         plan_lock(project, manifest, {.host = host}, session.fetcher(), session.reporter);

@@ -29,7 +29,7 @@ constexpr const char* without_bytecode_hint =
 class ScratchPython {
 public:
     ScratchPython(const FilePlan& plan, const TargetSpec& spec, const PackageSupply& supply)
-        : plan_(plan), spec_(spec), supply_(supply), store_(supply.cache_dir) {}
+        : plan_(plan), spec_(spec), supply_(supply), store_(supply.cache) {}
 
     fs::path install() {
         const Platform host = HostProbe(supply_.variables).basic_facts().platform;

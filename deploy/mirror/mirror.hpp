@@ -16,7 +16,7 @@ struct MirroredTarget {
 };
 
 struct MirrorOptions {
-    fs::path cache_dir; ///< whose archives and packs are used before any source
+    Cache cache; ///< whose archives and packs are used before any source
     bool offline = false;
     bool dry_run = false;
 };

@@ -293,7 +293,7 @@ MirrorSummary write_mirror(const fs::path& folder, const std::vector<MirroredTar
     }
     const mirror::Wanted missing = mirror::files_to_download(folder, files, reporter);
     MirrorSummary summary = mirror::summary_of(plan, catalog, missing);
-    const LocalArchives archives(options.cache_dir);
+    const LocalArchives archives(options.cache);
     if (options.offline) {
         mirror::require_at_hand(missing, archives);
     }

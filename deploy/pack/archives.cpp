@@ -8,11 +8,6 @@
 namespace lockstep::deploy {
 namespace {
 
-/// Holds a file with each pack's path.
-fs::path known_packs(const fs::path& cache_dir) {
-    return cache_dir / "packs-v1";
-}
-
 /// Nothing if the file cannot be opened.
 std::optional<File> try_open_archive(const fs::path& path) try {
     return File::open_to_read(path);
@@ -22,16 +17,7 @@ std::optional<File> try_open_archive(const fs::path& path) try {
 
 } // namespace
 
-fs::path kept_archive(const fs::path& cache_dir, const Sha256& sha256) {
-    return cache_dir / "fetch/files" / sha256.hex();
-}
-
-fs::path archive_drafts(const fs::path& cache_dir) {
-    return cache_dir / "fetch/drafts";
-}
-
-LocalArchives::LocalArchives(fs::path cache_dir, const fs::path& also)
-    : cache_dir_(std::move(cache_dir)) {
+LocalArchives::LocalArchives(Cache cache, const fs::path& also) : cache_(std::move(cache)) {
     const auto try_add = [this](const auto& path_of_pack) {
         try {
             packs_.emplace_back(path_of_pack());
@@ -39,14 +25,14 @@ LocalArchives::LocalArchives(fs::path cache_dir, const fs::path& also)
         }
     };
     try_add([&] { return also; });
-    for (const std::string& name : names_in(known_packs(cache_dir_))) {
-        try_add([&] { return read_file(known_packs(cache_dir_) / name); });
+    for (const std::string& name : names_in(cache_.known_packs())) {
+        try_add([&] { return read_file(cache_.known_packs() / name); });
     }
 }
 
 bool LocalArchives::has(const Sha256& sha256) const {
     std::error_code absent;
-    return fs::exists(kept_archive(cache_dir_, sha256), absent) ||
+    return fs::exists(cache_.kept_file(sha256), absent) ||
            std::ranges::any_of(packs_, [name = pack_file_name(sha256)](const Pack& pack) {
                return pack.find(name) != nullptr;
            });
@@ -54,7 +40,7 @@ bool LocalArchives::has(const Sha256& sha256) const {
 
 bool LocalArchives::deliver(const Sha256& sha256, DownloadObserver& observer) const {
     const ByteSink sink = [&observer](std::string_view piece) { observer.received(piece); };
-    if (const auto kept = try_open_archive(kept_archive(cache_dir_, sha256))) {
+    if (const auto kept = try_open_archive(cache_.kept_file(sha256))) {
         if (read_and_hash(*kept, 0, kept->size(), sink) == sha256) {
             return true;
         }
@@ -78,8 +64,8 @@ bool LocalArchives::deliver(const Sha256& sha256, DownloadObserver& observer) co
     return false;
 }
 
-void remember_pack(const fs::path& cache_dir, const fs::path& pack, Reporter& reporter) try {
-    const fs::path known = known_packs(cache_dir);
+void remember_pack(const Cache& cache, const fs::path& pack, Reporter& reporter) try {
+    const fs::path known = cache.known_packs();
     for (const std::string& name : names_in(known)) {
         if (std::error_code absent;
             !fs::exists(read_file_if_present(known / name).value_or(""), absent)) {

@@ -61,17 +61,17 @@ private:
 class ArchivingSources final : public RelayedSources {
 public:
     ArchivingSources(const PackageSupply& supply, const LocalArchives& archives, bool keeps)
-        : RelayedSources(supply.sources), cache_dir_(supply.cache_dir), archives_(archives),
-          keeps_(keeps) {}
+        : RelayedSources(supply.sources), cache_(supply.cache), archives_(archives), keeps_(keeps) {
+    }
 
     void download(const FileRequest& request, DownloadObserver& observer) override {
         if (archives_.deliver(request.sha256, observer)) {
             return;
         }
         if (keeps_) {
-            ArchiveCopier copier(archive_drafts(cache_dir_), observer);
+            ArchiveCopier copier(cache_.drafts(), observer);
             RelayedSources::download(request, copier);
-            copier.publish(kept_archive(cache_dir_, request.sha256));
+            copier.publish(cache_.kept_file(request.sha256));
         } else {
             RelayedSources::download(request, observer);
         }
@@ -89,7 +89,7 @@ public:
     }
 
 private:
-    fs::path cache_dir_;
+    Cache cache_;
     const LocalArchives& archives_;
     bool keeps_;
     std::atomic<std::size_t> packages_ = 0;
@@ -97,7 +97,7 @@ private:
 };
 
 bool is_unpacked(const Need& need) {
-    return Store(need.owner->supply.cache_dir).load(need.file().hash().hex()).has_value();
+    return Store(need.owner->supply.cache).load(need.file().hash().hex()).has_value();
 }
 
 /// The files that have to come from their sources.
@@ -135,9 +135,9 @@ void complete_archives(std::vector<const LockedPackage*> packages, const LocalAr
         fetches_at_once);
 }
 
-void drop_damaged_archives(const std::vector<Need>& files, const fs::path& cache_dir) {
+void drop_damaged_archives(const std::vector<Need>& files, const Cache& cache) {
     parallel_for(files.size(), [&](std::size_t i) {
-        const fs::path path = kept_archive(cache_dir, files[i].file().hash());
+        const fs::path path = cache.kept_file(files[i].file().hash());
         if (std::error_code absent;
             fs::exists(path, absent) && Sha256::of_file(path) != files[i].file().hash()) {
             remove_tree(path);
@@ -154,7 +154,7 @@ void fetch_for(const PackedTarget& owner, const std::vector<Need>& files,
         }
     }
     ArchivingSources sources(owner.supply, local, archives != Archives::none);
-    const PackageSupply supply{.cache_dir = owner.supply.cache_dir,
+    const PackageSupply supply{.cache = owner.supply.cache,
                                .sources = sources,
                                .offline = owner.supply.offline,
                                .reporter = owner.supply.reporter,
@@ -170,11 +170,11 @@ void fetch_for(const PackedTarget& owner, const std::vector<Need>& files,
 } // namespace
 
 FetchSummary fetch_targets(const std::vector<PackedTarget>& targets, Archives archives) {
-    const fs::path& cache_dir = targets.front().supply.cache_dir;
+    const Cache& cache = targets.front().supply.cache;
     const std::vector<Need> files = needs_of(targets).files;
-    const LocalArchives local(cache_dir);
+    const LocalArchives local(cache);
     if (archives == Archives::all) {
-        drop_damaged_archives(files, cache_dir);
+        drop_damaged_archives(files, cache);
     }
     if (targets.front().supply.offline) {
         require_reachable(files_to_download(files, local, archives),
@@ -187,7 +187,7 @@ FetchSummary fetch_targets(const std::vector<PackedTarget>& targets, Archives ar
     }
     for (const Need& need : files) {
         std::error_code absent;
-        const bool is_kept = fs::exists(kept_archive(cache_dir, need.file().hash()), absent);
+        const bool is_kept = fs::exists(cache.kept_file(need.file().hash()), absent);
         summary.archive_bytes += is_kept ? need.file().size : 0;
     }
     return summary;
@@ -195,7 +195,7 @@ FetchSummary fetch_targets(const std::vector<PackedTarget>& targets, Archives ar
 
 FetchSummary plan_fetch(const std::vector<PackedTarget>& targets, Archives archives) {
     const std::vector<Need> files = needs_of(targets).files;
-    const LocalArchives local(targets.front().supply.cache_dir);
+    const LocalArchives local(targets.front().supply.cache);
     FetchSummary summary{.packages = files.size()};
     for (const Need& need : files_to_download(files, local, archives)) {
         ++summary.downloaded_packages;

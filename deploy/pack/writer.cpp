@@ -128,7 +128,7 @@ class PackWriter {
 public:
     PackWriter(const fs::path& out, const std::vector<PackedTarget>& targets, bool with_program)
         : out_(pack_destination(out)), supply_(targets.front().supply), needs_(needs_of(targets)),
-          archives_(supply_.cache_dir, out_) {
+          archives_(supply_.cache, out_) {
         add_lock(targets);
         if (with_program) {
             check_program_fits(targets, supply_.reporter);
@@ -170,7 +170,7 @@ public:
         summary.downloaded_bytes = downloaded_bytes_;
         summary.sha256 = hash_whole(draft.file());
         draft.publish();
-        remember_pack(supply_.cache_dir, out_, supply_.reporter);
+        remember_pack(supply_.cache, out_, supply_.reporter);
         return summary;
     }
 
@@ -216,7 +216,7 @@ private:
                 [&url](const LocalPackage& local) { return folder_key(*local.package) == url; });
         }
         const FolderView view = shipped_view(folder, packages, supply_.reporter);
-        const fs::path drafts = archive_drafts(supply_.cache_dir);
+        const fs::path drafts = supply_.cache.drafts();
         make_directories(drafts);
         const auto spool =
             std::make_shared<File>(drafts / unique_suffix(), O_RDWR | O_CREAT | O_EXCL);

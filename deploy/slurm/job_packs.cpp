@@ -55,9 +55,8 @@ bool is_sound_pack(const fs::path& pack, Reporter& reporter) try {
 
 } // namespace
 
-fs::path held_pack_name(const fs::path& cache_dir) {
-    return fs::absolute(cache_dir) / "jobs" /
-           fmt::format("held-{}-{}.pack", std::time(nullptr), unique_suffix());
+fs::path held_pack_name(const Cache& cache) {
+    return cache.job_packs() / fmt::format("held-{}-{}.pack", std::time(nullptr), unique_suffix());
 }
 
 HeldPack hold_pack(const fs::path& name, const fs::path& project_dir,
@@ -92,9 +91,10 @@ HeldPack hold_pack(const fs::path& name, const fs::path& project_dir,
     return {fs::file_size(name), reused};
 }
 
-PrunedPacks prune_job_packs(const fs::path& cache_dir, bool dry_run) {
-    const fs::path folder = cache_dir / "jobs";
-    PrunedPacks pruned;
+CacheUsage prune_job_packs(const Cache& cache, CacheChange change) {
+    const bool dry_run = change == CacheChange::dry_run;
+    const fs::path folder = cache.job_packs();
+    CacheUsage pruned;
     if (!dry_run) {
         deploy::remove_abandoned_drafts(folder);
     }
@@ -115,7 +115,7 @@ PrunedPacks prune_job_packs(const fs::path& cache_dir, bool dry_run) {
                 : FileLock::try_acquire(folder / (name.substr(0, name.find('-')) + ".lock"));
         const std::uint64_t bytes = fs::file_size(folder / name, gone);
         if (!gone && (dry_run || ((held || turn) && fs::remove(folder / name, gone)))) {
-            ++pruned.packs;
+            ++pruned.inodes;
             pruned.bytes += bytes;
         }
         if (turn) {

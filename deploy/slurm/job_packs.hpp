@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cache/upkeep.hpp"
 #include "deploy/pack/pack.hpp"
 
 namespace lockstep::slurm {
@@ -8,7 +9,7 @@ namespace lockstep::slurm {
 // its own, so that a newer lock cannot take it from a job in the queue.
 
 /// A new name to hold a pack by.
-fs::path held_pack_name(const fs::path& cache_dir);
+fs::path held_pack_name(const Cache& cache);
 
 struct HeldPack {
     std::uint64_t bytes = 0;
@@ -19,13 +20,8 @@ struct HeldPack {
 HeldPack hold_pack(const fs::path& name, const fs::path& project_dir,
                    const deploy::PackedTarget& target, bool with_program);
 
-struct PrunedPacks {
-    std::uint64_t packs = 0;
-    std::uint64_t bytes = 0;
-};
-
-/// Removes the packs that no job holds, or with `dry_run` only counts them.
-PrunedPacks prune_job_packs(const fs::path& cache_dir, bool dry_run);
+/// Removes the packs that no job holds.
+CacheUsage prune_job_packs(const Cache& cache, CacheChange change);
 
 /// Does nothing for a name that held_pack_name cannot have given.
 void release_pack(const fs::path& name);

@@ -4,27 +4,10 @@
 #include "base/interrupt.hpp"
 #include "base/text.hpp"
 #include "fetch/git/location.hpp"
-#include "fetch/git/sources.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
 #include <span>
-
-namespace lockstep {
-
-GitSources& git_sources(PackageSources& sources) {
-    auto* git = dynamic_cast<GitSources*>(&sources);
-    if (git == nullptr) {
-        throw Error(ErrorCode::unsupported, "git repositories cannot be reached from here");
-    }
-    return *git;
-}
-
-fs::path git_folder(const fs::path& cache_dir) {
-    return fs::absolute(cache_dir) / "git-v1";
-}
-
-} // namespace lockstep
 
 namespace lockstep::fetch {
 namespace {

@@ -6,7 +6,6 @@
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "fetch/git/location.hpp"
-#include "fetch/git/sources.hpp"
 #include "fetch/http/urls.hpp"
 
 #include <algorithm>
@@ -19,7 +18,7 @@ namespace {
 constexpr std::string_view whole_commits = "refs/lockstep/";
 
 fs::path git_copy_of(const GitAccess& access, const std::string& url) {
-    return git_folder(access.settings.cache_dir) /
+    return access.settings.cache.git_repositories() /
            Sha256::of(without_any_login(url)).hex().substr(0, 32);
 }
 

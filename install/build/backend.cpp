@@ -1,7 +1,6 @@
 #include "install/build/backend.hpp"
 
 #include "base/text.hpp"
-#include "fetch/git/sources.hpp"
 #include "install/build/build_environment.hpp"
 #include "install/build/built_package.hpp"
 #include "install/build/diagnosis.hpp"
@@ -27,7 +26,7 @@ using FillEntry = std::function<PackageContents(Staging&)>;
 PackageContents made_once(
     const std::string& name, const PackageSupply& supply, const FillEntry& fill,
     const std::function<bool()>& holds = [] { return true; }) {
-    const Store store(supply.cache_dir);
+    const Store store(supply.cache);
     if (std::optional<PackageContents> made = store.load(name); made && holds()) {
         return std::move(*made);
     }
@@ -47,7 +46,7 @@ void add_answer(Staging& staging, const Json& answer) {
 }
 
 Json stored_answer(const std::string& name, const PackageSupply& supply) {
-    return Json::parse(read_file(Store(supply.cache_dir).files(name) / answer_file));
+    return Json::parse(read_file(Store(supply.cache).files(name) / answer_file));
 }
 
 /// Most packages need only their version. One that insists on asking git gets a second try.
@@ -66,8 +65,8 @@ void in_build_environment(const BuildRecipe& recipe, const PackageSupply& supply
             throw;
         }
         try {
-            with_history.history = git_sources(supply.sources)
-                                       .commit_history(package.url.value(), package.git()->commit);
+            with_history.history =
+                supply.sources.git().commit_history(package.url.value(), package.git()->commit);
         } catch (const Error& error) {
             throw failure.with_hint(fmt::format(
                 "the package may need its git history, which is not at hand: {}", error.what()));
@@ -177,10 +176,10 @@ void check_built_wheel(const std::string& file, const BuildRecipe& recipe, bool 
 
 /// An editable's wheel is only half of its build. The rest lies in its folder, where `git clean`
 /// removes it and a build for another target or lock replaces it.
-bool is_whole_in_place(const BuildRecipe& recipe, const fs::path& cache_dir) {
+bool is_whole_in_place(const BuildRecipe& recipe, const Cache& cache) {
     const auto stamps =
         recipe.editable
-            ? read_file_if_present(Store(cache_dir).files(recipe.key + "-wheel") / in_place_file)
+            ? read_file_if_present(Store(cache).files(recipe.key + "-wheel") / in_place_file)
             : std::nullopt;
     return !stamps || *stamps == extensions_in_place(recipe.in_place);
 }
@@ -218,8 +217,8 @@ fs::path wheel_of(const BuildRecipe& recipe, const PackageSupply& supply) {
     const std::string name = recipe.key + "-wheel";
     const PackageContents contents = made_once(
         name, supply, [&](Staging& staging) { return build_into(staging, recipe, supply); },
-        [&] { return is_whole_in_place(recipe, supply.cache_dir); });
-    return Store(supply.cache_dir).files(name) / contents.archive;
+        [&] { return is_whole_in_place(recipe, supply.cache); });
+    return Store(supply.cache).files(name) / contents.archive;
 }
 
 } // namespace
@@ -240,8 +239,8 @@ fs::path built_wheel(const LockedTarget& target, const LockedPackage& package,
     return wheel_of(build_recipe(target, package, supply), supply);
 }
 
-bool is_built(const BuildRecipe& recipe, const fs::path& cache_dir) {
-    return Store(cache_dir).load(recipe.key + "-wheel") && is_whole_in_place(recipe, cache_dir);
+bool is_built(const BuildRecipe& recipe, const Cache& cache) {
+    return Store(cache).load(recipe.key + "-wheel") && is_whole_in_place(recipe, cache);
 }
 
 StoredPackage store_built_package(const BuildRecipe& recipe, const PackageSupply& supply) {
@@ -262,7 +261,7 @@ StoredPackage store_built_package(const BuildRecipe& recipe, const PackageSupply
         }
     });
     return {.locked = &recipe.package,
-            .folder = Store(supply.cache_dir).files(name),
+            .folder = Store(supply.cache).files(name),
             .contents = std::make_shared<PackageContents>(std::move(contents)),
             .url = "",
             .editable = recipe.editable};

@@ -118,10 +118,10 @@ std::string quoted_log(std::string_view text) {
 
 BuildEnvironment::BuildEnvironment(const BuildRecipe& recipe, const PackageSupply& supply,
                                    const std::string& purpose)
-    : recipe_(recipe), supply_(supply), folder_(supply.cache_dir, supply.reporter),
-      prefix_(folder_.path() / "env"), log_(build_logs_folder(supply.cache_dir) /
-                                            fmt::format("{}-{}-{:.8}.log", recipe.package.name,
-                                                        purpose, Sha256::of(recipe.key).hex())) {
+    : recipe_(recipe), supply_(supply), folder_(supply.cache, supply.reporter),
+      prefix_(folder_.path() / "env"),
+      log_(supply.cache.build_logs() / fmt::format("{}-{}-{:.8}.log", recipe.package.name, purpose,
+                                                   Sha256::of(recipe.key).hex())) {
     for (const char* name : {"env", "home", "tmp", "out"}) {
         make_directories(folder_.path() / name);
     }

@@ -6,7 +6,7 @@
 namespace lockstep {
 
 /// Whether the cache has the recipe's wheel, so that neither source nor build tools are needed.
-bool is_built(const BuildRecipe& recipe, const fs::path& cache_dir);
+bool is_built(const BuildRecipe& recipe, const Cache& cache);
 
 /// The recipe's wheel, unpacked in the store. Builds it if the cache lacks it.
 StoredPackage store_built_package(const BuildRecipe& recipe, const PackageSupply& supply);

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/text.hpp"
+#include "cache/cache.hpp"
 #include "install/build/source_files.hpp"
 #include "install/store/member_path.hpp"
 
@@ -68,10 +69,9 @@ bool is_no_source(const fs::directory_entry& entry, bool at_top) {
     if (std::error_code gone; !entry.is_directory(gone) || folder_holds(entry, "__init__.py")) {
         return false;
     }
-    return is_lockstep_folder(entry) ||
+    return is_lockstep_folder(entry) || Cache::is_at(entry) ||
            std::ranges::any_of(std::initializer_list<const char*>{"pyvenv.cfg", "conda-meta",
-                                                                  "CACHEDIR.TAG", "packages-v1",
-                                                                  "CMakeCache.txt"},
+                                                                  "CACHEDIR.TAG", "CMakeCache.txt"},
                                [&entry](const char* sign) { return folder_holds(entry, sign); });
 }
 

@@ -5,7 +5,6 @@
 #include "base/error.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
-#include "fetch/git/sources.hpp"
 #include "install/build/source_files.hpp"
 #include "install/environment/activation.hpp"
 #include "install/environment/system_python.hpp"
@@ -164,7 +163,7 @@ std::string adopt_history(BuildRecipe& recipe, const PackageSupply& supply, cons
     std::string commit = "HEAD";
     if (const LockedGit* git = package.git()) {
         commit = git->commit;
-        repository = git_sources(supply.sources).commit_history(package.url.value(), commit);
+        repository = supply.sources.git().commit_history(package.url.value(), commit);
         recipe.history = repository;
     }
     return run_process({.arguments = {"git", "--git-dir=" + repository.string(), "describe",

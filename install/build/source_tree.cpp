@@ -2,7 +2,6 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "fetch/git/sources.hpp"
 #include "install/build/source_files.hpp"
 #include "install/store/fetching.hpp"
 
@@ -58,7 +57,7 @@ void copy_stored_source(const fs::path& files, const PackageContents& contents,
 } // namespace
 
 void pin_git_source(LockedPackage& package, const PackageSupply& supply) {
-    GitSources& git = git_sources(supply.sources);
+    GitSources& git = supply.sources.git();
     LockedGit& locked = *package.git();
     const std::string& url = package.url.value();
     if (locked.commit.empty()) {
@@ -103,7 +102,7 @@ fs::path source_folder(const LockedPackage& package, const PackageSupply& supply
         return project_folder(local_folder(package, locator_of(supply)), package);
     }
     const std::string top = top_folder_of(stored_source(package, supply));
-    const fs::path files = Store(supply.cache_dir).files(package.file()->hash().hex());
+    const fs::path files = Store(supply.cache).files(package.file()->hash().hex());
     return project_folder(top.empty() ? files : files / top.substr(0, top.size() - 1), package);
 }
 
@@ -113,7 +112,7 @@ void copy_source(const LockedPackage& package, const FolderView& view, const Pac
         if (package.kind() == PackageKind::path) {
             copy_local_folder(local_folder(package, locator_of(supply)), view, to);
         } else {
-            copy_stored_source(Store(supply.cache_dir).files(package.file()->hash().hex()),
+            copy_stored_source(Store(supply.cache).files(package.file()->hash().hex()),
                                stored_source(package, supply), to);
         }
     } catch (const fs::filesystem_error& error) {

@@ -4,8 +4,6 @@
 #include "base/io/listing.hpp"
 #include "base/os/process_mark.hpp"
 #include "base/text.hpp"
-#include "fetch/upkeep.hpp"
-#include "install/build/build_folder.hpp"
 #include "install/build/recipe.hpp"
 #include "install/environment/generation.hpp"
 #include "install/environment/startup_hook.hpp"
@@ -15,18 +13,10 @@
 #include <algorithm>
 #include <chrono>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 namespace lockstep {
 namespace {
-
-// Under `environments/`, `known/` has a file with each prefix's path, and `installing/` a list of
-// hashes for each running install. Both change only under `lock`, which a prune holds throughout.
-
-fs::path registry(const fs::path& cache_dir) {
-    return cache_dir / "environments";
-}
 
 bool is_abandoned(const fs::path& pin) {
     const Liveness liveness = liveness_of(pin.filename().string());
@@ -93,18 +83,6 @@ void forget_vanished(const fs::path& known) {
     }
 }
 
-void prune_files(const std::vector<fs::path>& files, StoreChange change, StoreUsage& freed) {
-    for (const fs::path& file : files) {
-        check_interrupt();
-        struct stat status{};
-        if (::lstat(file.c_str(), &status) == 0 &&
-            (change == StoreChange::dry_run || ::unlink(file.c_str()) == 0)) {
-            freed.bytes += static_cast<std::uint64_t>(status.st_size);
-            ++freed.inodes;
-        }
-    }
-}
-
 } // namespace
 
 std::set<Sha256> package_hashes(const LockedTarget& target) {
@@ -118,16 +96,16 @@ std::set<Sha256> package_hashes(const LockedTarget& target) {
     return hashes;
 }
 
-CacheUse::CacheUse(const fs::path& cache_dir, const Prefix& prefix, const LockedTarget& target,
+CacheUse::CacheUse(const Cache& cache, const Prefix& prefix, const LockedTarget& target,
                    Reporter& reporter)
-    : pin_(registry(cache_dir) / "installing" / (own_process_mark() + "+" + unique_suffix())) {
+    : pin_(cache.running_installs() / (own_process_mark() + "+" + unique_suffix())) {
     std::string hashes;
     for (const Sha256& hash : package_hashes(target)) {
         hashes += hash.hex() + "\n";
     }
-    const fs::path known = registry(cache_dir) / "known";
+    const fs::path known = cache.known_environments();
     try {
-        const FileLock lock = FileLock::acquire(registry(cache_dir) / "lock", reporter);
+        const FileLock lock = FileLock::acquire(cache.environments_lock(), reporter);
         make_directories(known);
         make_directories(pin_.parent_path());
         clear_abandoned_pins(pin_.parent_path());
@@ -143,8 +121,8 @@ CacheUse::~CacheUse() {
     ::unlink(pin_.c_str());
 }
 
-std::vector<CacheUser> cache_users(const fs::path& cache_dir) {
-    const fs::path known = registry(cache_dir) / "known";
+std::vector<CacheUser> cache_users(const Cache& cache) {
+    const fs::path known = cache.known_environments();
     std::vector<CacheUser> users;
     for (const std::string& name : names_in(known)) {
         if (auto user = user_at(known / name)) {
@@ -155,58 +133,31 @@ std::vector<CacheUser> cache_users(const fs::path& cache_dir) {
     return users;
 }
 
-StoreUsage cache_usage(const fs::path& cache_dir) {
-    StoreUsage usage;
-    for (std::vector<fs::path> folders{cache_dir}; !folders.empty();) {
-        check_interrupt();
-        const fs::path folder = std::move(folders.back());
-        folders.pop_back();
-        for (const std::string& name : names_in(folder)) {
-            struct stat status{};
-            if (::lstat((folder / name).c_str(), &status) != 0) {
-                continue;
-            }
-            ++usage.inodes;
-            if (S_ISDIR(status.st_mode)) {
-                folders.push_back(folder / name);
-            } else {
-                usage.bytes += static_cast<std::uint64_t>(status.st_size);
-            }
-        }
-    }
-    return usage;
-}
-
-StoreUsage prune_cache(const fs::path& cache_dir, Reporter& reporter, StoreChange change) {
-    if (!fs::exists(cache_dir)) {
+CacheUsage prune_cache(const Cache& cache, Reporter& reporter, CacheChange change) {
+    if (!fs::exists(cache.root())) {
         return {};
     }
     std::optional<FileLock> lock;
-    if (change == StoreChange::apply) {
-        lock = FileLock::acquire(registry(cache_dir) / "lock", reporter);
+    if (change == CacheChange::apply) {
+        lock = FileLock::acquire(cache.environments_lock(), reporter);
     }
     // Pins come first, since an install drops its pin only once its generation can be seen.
-    std::set<Sha256> keep = pinned_packages(registry(cache_dir) / "installing");
+    std::set<Sha256> keep = pinned_packages(cache.running_installs());
     if (lock && keep.empty()) {
-        forget_vanished(registry(cache_dir) / "known");
+        forget_vanished(cache.known_environments());
     }
-    const std::vector<fs::path> spent = spent_fetch_files(cache_dir, keep);
-    std::vector<CacheUser> users = cache_users(cache_dir);
+    CacheUsage freed = prune_fetched_files(cache, keep, change);
+    std::vector<CacheUser> users = cache_users(cache);
     for (CacheUser& user : users) {
         keep.merge(user.packages);
     }
     if (!users.empty()) {
         keep.insert(startup_hook_digest());
     }
-    StoreUsage freed = prune_store(cache_dir, keep, reporter, change);
-    prune_files(spent, change, freed);
-    const StoreUsage built = prune_build_files(cache_dir, change);
-    freed.bytes += built.bytes;
-    freed.inodes += built.inodes;
-    if (change == StoreChange::apply) {
-        const StoreUsage leftovers = clear_store_leftovers(cache_dir, reporter);
-        freed.bytes += leftovers.bytes;
-        freed.inodes += leftovers.inodes;
+    freed += prune_store(cache, keep, reporter, change);
+    freed += prune_build_files(cache, change);
+    if (change == CacheChange::apply) {
+        freed += clear_store_leftovers(cache, reporter);
     }
     return freed;
 }

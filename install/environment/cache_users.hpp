@@ -11,7 +11,7 @@ std::set<Sha256> package_hashes(const LockedTarget& target);
 /// packages for as long as it lives. Does nothing in a cache that cannot be written.
 class CacheUse {
 public:
-    CacheUse(const fs::path& cache_dir, const Prefix& prefix, const LockedTarget& target,
+    CacheUse(const Cache& cache, const Prefix& prefix, const LockedTarget& target,
              Reporter& reporter);
     CacheUse(const CacheUse&) = delete;
     CacheUse& operator=(const CacheUse&) = delete;
@@ -28,13 +28,10 @@ struct CacheUser {
 };
 
 /// The environments that were installed from a cache and can be seen from here, sorted.
-std::vector<CacheUser> cache_users(const fs::path& cache_dir);
-
-/// What the whole cache takes, index replies included. Does not count packages.
-StoreUsage cache_usage(const fs::path& cache_dir);
+std::vector<CacheUser> cache_users(const Cache& cache);
 
 /// Removes the packages that no environment and no running install uses, and what fetching has
 /// left behind. Gives what they took.
-StoreUsage prune_cache(const fs::path& cache_dir, Reporter& reporter, StoreChange change);
+CacheUsage prune_cache(const Cache& cache, Reporter& reporter, CacheChange change);
 
 } // namespace lockstep

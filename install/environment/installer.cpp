@@ -144,7 +144,7 @@ private:
                 fmt::format("`{}` has been changed since it was installed, so it is not reused",
                             folder.string()));
             // An edit through a hard link has reached the cache too, perhaps with its time kept.
-            check_store(supply_.cache_dir, package_hashes(request_.target), supply_.reporter);
+            check_store(supply_.cache, package_hashes(request_.target), supply_.reporter);
         }
         return report.problems.empty();
     }
@@ -222,7 +222,7 @@ InstallOutcome install_environment(const InstallRequest& request, const PackageS
     request.prefix.current(); // refuses a foreign path before anything is made beside it
     refuse_nesting(request.prefix);
     const FileLock lock = request.prefix.lock(supply.reporter);
-    const CacheUse use(supply.cache_dir, request.prefix, request.target, supply.reporter);
+    const CacheUse use(supply.cache, request.prefix, request.target, supply.reporter);
     return Installer(request, supply).run();
 }
 

@@ -14,7 +14,7 @@ namespace {
 
 std::vector<StoredPackage> packages_at_hand(const LockedTarget& target,
                                             const PackageSupply& supply) {
-    const Store store(supply.cache_dir);
+    const Store store(supply.cache);
     const std::vector<std::string> names = entry_names(target.packages);
     std::vector<std::optional<PackageContents>> loaded = store.load(names);
     std::vector<StoredPackage> packages;
@@ -22,7 +22,7 @@ std::vector<StoredPackage> packages_at_hand(const LockedTarget& target,
         const LockedPackage& package = target.packages[i];
         if (package.is_source()) {
             const BuildRecipe recipe = build_recipe(target, package, supply);
-            if (!is_built(recipe, supply.cache_dir)) {
+            if (!is_built(recipe, supply.cache)) {
                 continue;
             }
             packages.push_back(store_built_package(recipe, supply));
@@ -67,8 +67,7 @@ Footprint footprint_of_plan(const FilePlan& plan) {
 void add_needed_files(const LockedTarget& target, const std::vector<LockedPackage>& packages,
                       const PackageSupply& supply, std::vector<LockedPackage>& files) {
     for (const LockedPackage& package : packages) {
-        if (package.is_source() &&
-            is_built(build_recipe(target, package, supply), supply.cache_dir)) {
+        if (package.is_source() && is_built(build_recipe(target, package, supply), supply.cache)) {
             continue;
         }
         if (package.kind() != PackageKind::path &&
@@ -87,7 +86,7 @@ std::vector<LockedPackage> files_to_fetch(const LockedTarget& target, const Pack
     LockedTarget needed;
     add_needed_files(target, target.packages, supply, needed.packages);
     std::vector<LockedPackage> missing;
-    for (const LockedPackage* package : uncached_packages(supply.cache_dir, needed)) {
+    for (const LockedPackage* package : uncached_packages(supply.cache, needed)) {
         missing.push_back(*package);
     }
     return missing;

@@ -271,7 +271,7 @@ void fetch_missing(const std::vector<const LockedPackage*>& packages, const std:
     if (supply.offline) {
         require_local(missing, target, supply.sources);
     }
-    const Store store(supply.cache_dir);
+    const Store store(supply.cache);
     make_directories(store.work());
     const std::string work =
         fmt::format("caching {}, which unpacked may take {},", count_of(missing.size(), "package"),
@@ -296,13 +296,13 @@ void fetch_missing(const std::vector<const LockedPackage*>& packages, const std:
 
 StoredArchives store_packages(const std::vector<const LockedPackage*>& packages,
                               const std::string& target, const PackageSupply& supply) {
-    const Store store(supply.cache_dir);
+    const Store store(supply.cache);
     std::vector<std::string> names;
     names.reserve(packages.size());
     for (const LockedPackage* package : packages) {
         names.push_back(package->file()->hash().hex());
     }
-    clear_store_leftovers(supply.cache_dir, supply.reporter);
+    clear_store_leftovers(supply.cache, supply.reporter);
     Loaded loaded = store.load(names);
     StoredArchives result;
     fetch_missing(packages, target, supply, loaded, result);

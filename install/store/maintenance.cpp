@@ -13,7 +13,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <map>
-#include <sys/stat.h>
 
 namespace lockstep {
 namespace {
@@ -29,31 +28,13 @@ std::optional<Sha256> archive_of(const std::string& name) {
     return Sha256::parse(hex);
 }
 
-/// Adds a file or a tree, which may be vanishing meanwhile.
-void measure(const fs::path& path, StoreUsage& usage) {
-    struct stat status{};
-    if (lstat(path.c_str(), &status) != 0) {
-        return;
-    }
-    ++usage.inodes;
-    if (!S_ISDIR(status.st_mode)) {
-        usage.bytes += static_cast<std::uint64_t>(status.st_size);
-        return;
-    }
-    check_interrupt();
-    for (const std::string& name : names_in(path)) {
-        measure(path / name, usage);
-    }
-}
-
-StoreUsage measure_entries(const Store& store, const std::vector<std::string>& names) {
-    std::vector<StoreUsage> parts(names.size());
-    parallel_for(names.size(), [&](std::size_t i) { measure(store.entry(names[i]), parts[i]); });
-    StoreUsage usage;
+CacheUsage measure_entries(const Store& store, const std::vector<std::string>& names) {
+    std::vector<CacheUsage> parts(names.size());
+    parallel_for(names.size(), [&](std::size_t i) { parts[i] = usage_of(store.entry(names[i])); });
+    CacheUsage usage;
     for (std::size_t i = 0; i < names.size(); ++i) {
         usage.packages += names[i].size() == hex_size ? 1 : 0;
-        usage.bytes += parts[i].bytes;
-        usage.inodes += parts[i].inodes;
+        usage += parts[i];
     }
     return usage;
 }
@@ -130,14 +111,14 @@ std::optional<DamagedPackage> check_entry(const Store& store, const std::string&
 
 } // namespace
 
-StoreUsage store_usage(const fs::path& cache_dir) {
-    const Store store(cache_dir);
+CacheUsage store_usage(const Cache& cache) {
+    const Store store(cache);
     return measure_entries(store, names_in(store.root()));
 }
 
-StoreCheck check_store(const fs::path& cache_dir, const std::optional<std::set<Sha256>>& only,
-                       Reporter& reporter, StoreChange change) {
-    const Store store(cache_dir);
+StoreCheck check_store(const Cache& cache, const std::optional<std::set<Sha256>>& only,
+                       Reporter& reporter, CacheChange change) {
+    const Store store(cache);
     const Progress progress(reporter, "checking the cache", 0, Reporter::Unit::bytes);
     StoreCheck check;
     for (const std::string& name : names_in(store.root())) {
@@ -148,7 +129,7 @@ StoreCheck check_store(const fs::path& cache_dir, const std::optional<std::set<S
         check.packages += name.size() == hex_size ? 1 : 0;
         if (std::optional<DamagedPackage> damage = check_entry(store, name, check, reporter)) {
             check.damaged.push_back(std::move(*damage));
-            if (change == StoreChange::apply) {
+            if (change == CacheChange::apply) {
                 EntryLock(store, name, reporter).evict();
             }
         }
@@ -156,9 +137,9 @@ StoreCheck check_store(const fs::path& cache_dir, const std::optional<std::set<S
     return check;
 }
 
-StoreUsage prune_store(const fs::path& cache_dir, const std::set<Sha256>& keep, Reporter& reporter,
-                       StoreChange change) {
-    const Store store(cache_dir);
+CacheUsage prune_store(const Cache& cache, const std::set<Sha256>& keep, Reporter& reporter,
+                       CacheChange change) {
+    const Store store(cache);
     std::vector<std::string> names = names_in(store.root());
     const std::set<std::string> superseded = superseded_builds(store, names);
     std::erase_if(names, [&](const std::string& name) {
@@ -166,8 +147,8 @@ StoreUsage prune_store(const fs::path& cache_dir, const std::set<Sha256>& keep, 
         return !archive || (keep.contains(*archive) && !superseded.contains(name)) ||
                !may_remove(store.entry(name));
     });
-    const StoreUsage usage = measure_entries(store, names);
-    if (change == StoreChange::apply) {
+    const CacheUsage usage = measure_entries(store, names);
+    if (change == CacheChange::apply) {
         const Progress progress(reporter, "pruning", names.size(), Reporter::Unit::items);
         parallel_for(names.size(), [&](std::size_t i) {
             EntryLock(store, names[i], reporter).evict();
@@ -177,15 +158,15 @@ StoreUsage prune_store(const fs::path& cache_dir, const std::set<Sha256>& keep, 
     return usage;
 }
 
-StoreUsage clear_store_leftovers(const fs::path& cache_dir, Reporter& reporter) {
-    const Store store(cache_dir);
+CacheUsage clear_store_leftovers(const Cache& cache, Reporter& reporter) {
+    const Store store(cache);
     std::map<std::string, std::vector<std::string>> by_entry;
     for (const std::string& name : names_in(store.work())) {
         if (archive_of(name)) {
             by_entry[EntryLock::owner_of(name)].push_back(name);
         }
     }
-    StoreUsage usage;
+    CacheUsage usage;
     for (const auto& [entry, names] : by_entry) {
         try {
             std::optional<FileLock> lock =
@@ -195,7 +176,7 @@ StoreUsage clear_store_leftovers(const fs::path& cache_dir, Reporter& reporter) 
             }
             for (const std::string& name : names) {
                 if (!name.starts_with(entry + ".lock")) {
-                    measure(store.work() / name, usage);
+                    usage += usage_of(store.work() / name);
                     remove_tree(store.work() / name);
                 }
             }
@@ -217,9 +198,9 @@ std::vector<std::string> entry_names(const std::vector<LockedPackage>& packages)
     return names;
 }
 
-std::vector<const LockedPackage*> uncached_packages(const fs::path& cache_dir,
+std::vector<const LockedPackage*> uncached_packages(const Cache& cache,
                                                     const LockedTarget& target) {
-    const auto loaded = Store(cache_dir).load(entry_names(target.packages));
+    const auto loaded = Store(cache).load(entry_names(target.packages));
     std::vector<const LockedPackage*> missing;
     for (std::size_t i = 0; i < loaded.size(); ++i) {
         if (!loaded[i] && target.packages[i].kind() != PackageKind::path) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/io/files.hpp"
 #include "base/reporter.hpp"
+#include "cache/upkeep.hpp"
 #include "lockfiles/lock/lock.hpp"
 
 #include <cstdint>
@@ -12,15 +12,8 @@
 
 namespace lockstep {
 
-/// What packages take in the cache, their bytecode included.
-struct StoreUsage {
-    std::uint64_t packages = 0;
-    std::uint64_t bytes = 0;
-    std::uint64_t inodes = 0;
-};
-
 /// Counts everything in the package store, leftovers too. All zeros if there is no cache yet.
-StoreUsage store_usage(const fs::path& cache_dir);
+CacheUsage store_usage(const Cache& cache);
 
 struct DamagedPackage {
     Sha256 sha256;
@@ -34,28 +27,25 @@ struct StoreCheck {
     std::vector<DamagedPackage> damaged; ///< sorted by hash
 };
 
-enum class StoreChange { apply, dry_run };
-
 /// Hashes every file of the stored packages, or of those in `only`, on all cores, and evicts the
 /// damaged packages, so that the next install fetches them again.
-StoreCheck check_store(const fs::path& cache_dir, const std::optional<std::set<Sha256>>& only,
-                       Reporter& reporter, StoreChange change = StoreChange::apply);
+StoreCheck check_store(const Cache& cache, const std::optional<std::set<Sha256>>& only,
+                       Reporter& reporter, CacheChange change = CacheChange::apply);
 
 /// Removes this user's packages but those in `keep`, and gives what they took. Installed trees stay
 /// whole.
-StoreUsage prune_store(const fs::path& cache_dir, const std::set<Sha256>& keep, Reporter& reporter,
-                       StoreChange change = StoreChange::apply);
+CacheUsage prune_store(const Cache& cache, const std::set<Sha256>& keep, Reporter& reporter,
+                       CacheChange change = CacheChange::apply);
 
 /// Removes what killed runs left half unpacked, and gives what it took. Spares the work of live
 /// runs. build_tree does this too.
-StoreUsage clear_store_leftovers(const fs::path& cache_dir, Reporter& reporter);
+CacheUsage clear_store_leftovers(const Cache& cache, Reporter& reporter);
 
 /// The store entry of each package's archive. A local folder gets a name that no entry has.
 std::vector<std::string> entry_names(const std::vector<LockedPackage>& packages);
 
 /// The packages of a section that an install would fetch: those that the cache lacks or holds with
 /// a missing or changed file. In the lock's order.
-std::vector<const LockedPackage*> uncached_packages(const fs::path& cache_dir,
-                                                    const LockedTarget& target);
+std::vector<const LockedPackage*> uncached_packages(const Cache& cache, const LockedTarget& target);
 
 } // namespace lockstep

@@ -102,11 +102,6 @@ Store::load(const std::vector<std::string>& names) const {
     return loaded;
 }
 
-bool may_remove(const fs::path& path) {
-    struct stat status{};
-    return geteuid() == 0 || (lstat(path.c_str(), &status) == 0 && status.st_uid == geteuid());
-}
-
 EntryLock::EntryLock(const Store& store, std::string name, Reporter& reporter)
     : store_(store), name_(std::move(name)),
       lock_(FileLock::acquire(lock_file(store, name_), reporter)) {}

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/io/files.hpp"
 #include "base/os/file_lock.hpp"
+#include "cache/cache.hpp"
 #include "install/store/contents.hpp"
 
 #include <functional>
@@ -15,7 +15,7 @@ namespace lockstep {
 /// by renaming, so readers take no lock.
 class Store {
 public:
-    explicit Store(const fs::path& cache_dir) : root_(cache_dir / "packages-v1") {}
+    explicit Store(const Cache& cache) : root_(cache.store()) {}
 
     const fs::path& root() const { return root_; }
     fs::path entry(const std::string& name) const { return root_ / name; }
@@ -34,9 +34,6 @@ public:
 private:
     fs::path root_;
 };
-
-/// In a cache that a group shares, only whoever made something removes it.
-bool may_remove(const fs::path& path);
 
 /// The sole right to make or remove one entry, among all processes.
 class EntryLock {

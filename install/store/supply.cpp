@@ -23,7 +23,7 @@ public:
 
     /// Adds what a build needs unless its wheel is in the cache, and refuses before any download.
     void add_for_build(const BuildRecipe& recipe, const PackageSupply& supply) {
-        if (is_built(recipe, supply.cache_dir)) {
+        if (is_built(recipe, supply.cache)) {
             return;
         }
         require_buildable(recipe.target, recipe.package, supply);
@@ -105,7 +105,7 @@ SuppliedPackages supply_packages(const LockedTarget& target, const PackageSupply
     SuppliedPackages result{.packages = {},
                             .downloaded_packages = stored.downloaded_packages,
                             .downloaded_bytes = stored.downloaded_bytes};
-    const Store store(supply.cache_dir);
+    const Store store(supply.cache);
     auto recipe = recipes.begin();
     for (const LockedPackage& package : target.packages) {
         result.packages.push_back(

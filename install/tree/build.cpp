@@ -106,7 +106,7 @@ TreeSummary build_tree(const TreeRequest& request, const fs::path& destination, 
             const bool lost_file =
                 error.code() == ErrorCode::not_found || error.code() == ErrorCode::io;
             if (!lost_file || attempt == max_attempts ||
-                uncached_packages(supply.cache_dir, request.target).empty()) {
+                uncached_packages(supply.cache, request.target).empty()) {
                 throw;
             }
             supply.reporter.note("the cache changed during the install; starting again");

@@ -111,7 +111,7 @@ public:
     }
 
     PackageContents compile(const PythonFiles& sources, const std::string& name) {
-        const Store store(supply_.cache_dir);
+        const Store store(supply_.cache);
         const EntryLock lock(store, name, supply_.reporter);
         if (std::optional<PackageContents> made_meanwhile = store.load(name)) {
             return std::move(*made_meanwhile);
@@ -223,7 +223,7 @@ FilePlan plan_bytecode(const FilePlan& plan, const TreeOptions& options,
             names.push_back(plan.packages[i].entry() + "-pyc-" + key);
         }
     }
-    const Store store(supply.cache_dir);
+    const Store store(supply.cache);
     std::vector<std::optional<PackageContents>> loaded = store.load(names);
     if (const auto missing = std::count(loaded.begin(), loaded.end(), std::nullopt)) {
         const Progress progress(supply.reporter, "compiling", static_cast<std::uint64_t>(missing),
@@ -260,7 +260,7 @@ StoredPackage compile_loose_sources(const std::vector<std::string>& paths, const
     const std::string name =
         fmt::format("{}-pyc-{}", digest.hex(),
                     python_key(find_python(request.target), layout, request.options));
-    const Store store(supply.cache_dir);
+    const Store store(supply.cache);
     std::optional<PackageContents> bytecode = store.load(name);
     if (!bytecode) {
         PythonFiles sources{.owner = "lockstep", .archive = "lockstep", .folder = tree};

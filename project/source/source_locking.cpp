@@ -357,7 +357,7 @@ private:
 } // namespace
 
 PackageSupply locking_supply(const BuildHost& host, PackageSources& sources, Reporter& reporter) {
-    return {.cache_dir = host.cache_dir,
+    return {.cache = host.cache,
             .sources = sources,
             .offline = host.offline,
             .reporter = reporter,
