@@ -9,8 +9,8 @@ install(FILES LICENSE DESTINATION ${documents})
 install(DIRECTORY docs/ DESTINATION ${documents})
 
 # Libraries whose code is inside the program, by conda-forge's and by Debian's name.
-set(conda_compiled_in cli11 libarchive msgpack-cxx tomlplusplus)
-set(debian_compiled_in libcli11-dev libarchive-dev libmsgpack-cxx-dev libtomlplusplus-dev)
+set(conda_compiled_in cli11 libarchive msgpack-cxx pcre2 tomlplusplus)
+set(debian_compiled_in libcli11-dev libarchive-dev libmsgpack-cxx-dev libpcre2-dev libtomlplusplus-dev)
 
 cmake_path(GET curl_INCLUDE_DIR PARENT_PATH libraries_prefix)
 if(IS_DIRECTORY "${libraries_prefix}/conda-meta")

@@ -106,6 +106,7 @@ TEST_CASE("a match spec tests a record's fields", "[conda]") {
         {"a_b * cpu", false},
         {R"(a_b * ^(?:cpu|cuda)_py\d{3}_[\d\-]$)", true},
         {"a_b * ^cpu|py312_4$", false},
+        {R"(a_b * ^(?=c)([a-z]+_)+\w+$)", true},
         {"a_b[build_number='>=4']", true},
         {"a_b[build_number='>4']", false},
         {"a_b[build_number='<5']", true},
@@ -135,8 +136,7 @@ TEST_CASE("a faulty match spec is explained", "[conda]") {
         {"a[colour=red]", "`colour` is not a field"},
         {"a[build_number=99999999999999999999]", "not a build number"},
         {"a[md5=1]", "32 hexadecimal digits"},
-        {"a * ^((a+)+)+$", "too complex"},
-        {"a * ^a{9999}$", "too complex"},
+        {"a * ^(a$", "is malformed"},
         {"https://host/a.conda", "`name-version-build.conda`"},
         {"a " + Text(100000, '('), "nest more than 64 deep"},
     }));
