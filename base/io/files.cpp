@@ -1,22 +1,14 @@
 #include "base/io/files.hpp"
 
-#include "base/error.hpp"
-
-#include <cerrno>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <random>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <utility>
 
 namespace lockstep {
 namespace {
-
-Error failure(std::string_view verb, const fs::path& path, int error_number = errno) {
-    return system_failure(fmt::format("cannot {} `{}`", verb, path.string()), error_number);
-}
 
 void allow_removal(const fs::path& path) {
     std::error_code ignored;
@@ -48,10 +40,27 @@ void refuse_obstacle(const fs::path& path) {
 
 } // namespace
 
+Error file_failure(std::string_view verb, const fs::path& path, int error_number) {
+    return system_failure(fmt::format("cannot {} `{}`", verb, path.string()), error_number);
+}
+
+Descriptor& Descriptor::operator=(Descriptor&& other) noexcept {
+    std::swap(value_, other.value_);
+    return *this;
+}
+
+Descriptor::~Descriptor() {
+    if (value_ >= 0) {
+        const int saved = errno;
+        ::close(value_);
+        errno = saved;
+    }
+}
+
 File::File(fs::path path, int flags, unsigned mode)
     : path_(std::move(path)), descriptor_(::open(path_.c_str(), flags | O_CLOEXEC, mode)) {
-    if (descriptor_ < 0) {
-        throw failure((flags & O_ACCMODE) == O_RDONLY ? "read" : "write", path_);
+    if (!descriptor_) {
+        throw file_failure((flags & O_ACCMODE) == O_RDONLY ? "read" : "write", path_);
     }
 }
 
@@ -59,25 +68,10 @@ File File::open_to_read(const fs::path& path) {
     return {path, O_RDONLY};
 }
 
-File::File(File&& other) noexcept
-    : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
-
-File& File::operator=(File&& other) noexcept {
-    path_.swap(other.path_);
-    std::swap(descriptor_, other.descriptor_);
-    return *this;
-}
-
-File::~File() {
-    if (descriptor_ >= 0) {
-        ::close(descriptor_);
-    }
-}
-
 std::uint64_t File::size() const {
     struct stat status{};
-    if (::fstat(descriptor_, &status) != 0) {
-        throw failure("read", path_);
+    if (::fstat(descriptor(), &status) != 0) {
+        throw file_failure("read", path_);
     }
     return static_cast<std::uint64_t>(status.st_size);
 }
@@ -86,33 +80,53 @@ std::size_t File::read_at(std::uint64_t offset, char* buffer, std::size_t size) 
     std::size_t done = 0;
     while (done < size) {
         const ssize_t count =
-            ::pread(descriptor_, buffer + done, size - done, static_cast<off_t>(offset + done));
+            ::pread(descriptor(), buffer + done, size - done, static_cast<off_t>(offset + done));
         if (count == 0) {
             break;
         }
         if (count > 0) {
             done += static_cast<std::size_t>(count);
         } else if (errno != EINTR) {
-            throw failure("read", path_);
+            throw file_failure("read", path_);
         }
     }
     return done;
 }
 
+std::string File::read_end(std::uint64_t most) const {
+    const std::uint64_t end = size();
+    std::string text(std::min(end, most), '\0');
+    text.resize(read_at(end - text.size(), text.data(), text.size()));
+    return text;
+}
+
 void File::write(std::string_view data) const {
     while (!data.empty()) {
-        const ssize_t count = ::write(descriptor_, data.data(), data.size());
+        const ssize_t count = ::write(descriptor(), data.data(), data.size());
         if (count >= 0) {
             data.remove_prefix(static_cast<std::size_t>(count));
         } else if (errno != EINTR) {
-            throw failure("write", path_);
+            throw file_failure("write", path_);
+        }
+    }
+}
+
+void File::write_at(std::uint64_t offset, std::string_view data) const {
+    while (!data.empty()) {
+        const ssize_t count =
+            ::pwrite(descriptor(), data.data(), data.size(), static_cast<off_t>(offset));
+        if (count >= 0) {
+            data.remove_prefix(static_cast<std::size_t>(count));
+            offset += static_cast<std::uint64_t>(count);
+        } else if (errno != EINTR) {
+            throw file_failure("write", path_);
         }
     }
 }
 
 void File::close() {
-    if (descriptor_ >= 0 && ::close(std::exchange(descriptor_, -1)) != 0 && errno != EINTR) {
-        throw failure("write", path_);
+    if (descriptor_ && ::close(descriptor_.release()) != 0 && errno != EINTR) {
+        throw file_failure("write", path_);
     }
 }
 
@@ -121,7 +135,7 @@ MappedFile::MappedFile(const fs::path& path) {
     if (const std::uint64_t size = file.size(); size > 0) {
         void* data = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
         if (data == MAP_FAILED) {
-            throw failure("read", path);
+            throw file_failure("read", path);
         }
         bytes_ = {static_cast<const char*>(data), size};
     }
@@ -150,7 +164,7 @@ std::string read_file(const fs::path& path) {
         if (count > 0) {
             done += static_cast<std::size_t>(count);
         } else if (errno != EINTR) {
-            throw failure("read", path);
+            throw file_failure("read", path);
         }
     }
 }
@@ -169,42 +183,17 @@ std::optional<std::string> read_file_if_present(const fs::path& path) {
     }
 }
 
-void write_file_atomically(const fs::path& path, std::string_view contents, Durability durability) {
-    struct stat old{};
-    const bool exists = ::stat(path.c_str(), &old) == 0;
-    if (exists && !S_ISREG(old.st_mode)) {
-        // A device or a pipe, such as /dev/stdout, must be written to and not replaced.
-        File(path, O_WRONLY).write(contents);
-        return;
-    }
-    const fs::path final_path = exists && fs::is_symlink(path) ? fs::canonical(path) : path;
-    const fs::path temporary = final_path.parent_path() / (".tmp-" + unique_suffix());
-    try {
-        File file(temporary, O_WRONLY | O_CREAT | O_EXCL);
-        file.write(contents);
-        if (exists) {
-            ::fchmod(file.descriptor(), old.st_mode & 07777);
-        }
-        if (durability == Durability::durable && ::fsync(file.descriptor()) != 0 &&
-            errno != EINVAL) {
-            throw failure("write", path);
-        }
-        file.close();
-        if (::rename(temporary.c_str(), final_path.c_str()) != 0) {
-            throw failure("write", path);
-        }
-    } catch (const Error& error) {
-        ::unlink(temporary.c_str());
-        throw Error(error.code(), fmt::format("cannot write `{}`", path.string()), error.causes(),
-                    error.hint());
-    }
+void write_file(const fs::path& path, std::string_view contents) {
+    File file(path, O_WRONLY | O_CREAT | O_TRUNC);
+    file.write(contents);
+    file.close();
 }
 
 void make_directories(const fs::path& path) {
     std::error_code error;
     if (!path.empty() && !fs::create_directories(path, error) && error) {
         refuse_obstacle(path);
-        throw failure("make the folder", path, error.value());
+        throw file_failure("make the folder", path, error.value());
     }
 }
 
@@ -216,8 +205,26 @@ void remove_tree(const fs::path& path) {
         fs::remove_all(path, error);
     }
     if (error && error != std::errc::no_such_file_or_directory) {
-        throw failure("remove", path, error.value());
+        throw file_failure("remove", path, error.value());
     }
+}
+
+bool try_remove_tree(const fs::path& path) noexcept try {
+    remove_tree(path);
+    return true;
+} catch (const std::exception&) {
+    return false;
+}
+
+void move_path(const fs::path& from, const fs::path& to) {
+    if (::rename(from.c_str(), to.c_str()) != 0) {
+        throw system_failure(fmt::format("cannot move `{}` to `{}`", from.string(), to.string()),
+                             errno);
+    }
+}
+
+bool path_exists(const fs::path& path) {
+    return ::access(path.c_str(), F_OK) == 0;
 }
 
 std::string unique_suffix() {
@@ -233,14 +240,7 @@ TemporaryDirectory::TemporaryDirectory(const fs::path& parent)
     : path_(parent / ("lockstep-" + unique_suffix())) {
     make_directories(parent);
     if (::mkdir(path_.c_str(), 0700) != 0) {
-        throw failure("make the folder", path_);
-    }
-}
-
-TemporaryDirectory::~TemporaryDirectory() {
-    try {
-        remove_tree(path_);
-    } catch (const std::exception&) { // NOLINT(bugprone-empty-catch): a leftover harms nothing
+        throw file_failure("make the folder", path_);
     }
 }
 

@@ -3,11 +3,11 @@
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
+#include "base/os/file_system.hpp"
 #include "base/os/process_mark.hpp"
 #include "base/os/threads.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <chrono>
 #include <condition_variable>
@@ -16,7 +16,6 @@
 #include <mutex>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <thread>
 #include <unistd.h>
 
@@ -28,20 +27,12 @@ using namespace std::chrono_literals;
 constexpr auto renewal_period = 3s;
 constexpr std::time_t claim_lifetime_seconds = 30;
 
-Error lock_failure(const fs::path& path, int error_number) {
-    return system_failure(fmt::format("cannot lock `{}`", path.string()), error_number);
-}
-
 /// Opens the file, because only that makes NFS ask the server.
 std::optional<std::time_t> fresh_time_of(const fs::path& path) {
-    const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) {
-        return std::nullopt;
-    }
+    const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
     struct stat status{};
-    const bool known = ::fstat(descriptor, &status) == 0;
-    ::close(descriptor);
-    return known ? std::optional(status.st_mtime) : std::nullopt;
+    return file && ::fstat(file.get(), &status) == 0 ? std::optional(status.st_mtime)
+                                                     : std::nullopt;
 }
 
 /// `now` is the time of a file just made, so that the hosts' clocks need not agree.
@@ -92,7 +83,7 @@ public:
         if (::rename((folder_ / name_).c_str(), held_.c_str()) != 0) {
             const int error = errno;
             if (error != ENOTEMPTY && error != EEXIST && error != ENOENT && error != ESTALE) {
-                throw lock_failure(folder_, error);
+                throw file_failure("lock", folder_, error);
             }
         }
         // NFS may report a failure for a rename that happened, so look at the result instead.
@@ -111,7 +102,7 @@ private:
         while (::mkdir(bid.c_str(), 0777) != 0) {
             if ((errno != ENOENT && errno != ESTALE) ||
                 (::mkdir(folder_.c_str(), 0777) != 0 && errno != EEXIST)) {
-                throw lock_failure(folder_, errno);
+                throw file_failure("lock", folder_, errno);
             }
             check_interrupt();
         }
@@ -144,16 +135,6 @@ private:
     std::thread renewer_;
 };
 
-/// These can be mounted so that `flock` succeeds, yet excludes only this host's processes.
-bool may_lock_locally(const File& file) {
-    constexpr std::array<std::uint32_t, 4> nfs_lustre_beegfs_fuse{0x6969, 0x0bd00bd0, 0x19830326,
-                                                                  0x65735546};
-    struct statfs status{};
-    return ::fstatfs(file.descriptor(), &status) == 0 &&
-           std::ranges::count(nfs_lustre_beegfs_fuse, static_cast<std::uint32_t>(status.f_type)) >
-               0;
-}
-
 bool means_unsupported(int error_number) {
     constexpr int kernel_enotsupp = 524;
     return error_number == ENOSYS || error_number == ENOLCK || error_number == EOPNOTSUPP ||
@@ -169,7 +150,7 @@ bool is_still_at_its_path(const File& file) {
 
 /// For writing, or NFS refuses an exclusive lock.
 File open_lock_file(const fs::path& path) {
-    if (path.has_parent_path() && ::access(path.parent_path().c_str(), F_OK) != 0) {
+    if (path.has_parent_path() && !path_exists(path.parent_path())) {
         make_directories(path.parent_path());
     }
     return {path, O_RDWR | O_CREAT};
@@ -194,7 +175,7 @@ std::optional<FileLock> FileLock::try_acquire(const fs::path& path) {
         return std::nullopt;
     }
     if (error != 0 && !means_unsupported(error)) {
-        throw lock_failure(path, error);
+        throw file_failure("lock", path, error);
     }
     if (error == 0 && !is_still_at_its_path(file)) {
         return std::nullopt;

@@ -25,6 +25,13 @@ std::optional<std::uint64_t> process_room();
 /// The lesser of `ulimit -v` and `ulimit -d`, in bytes.
 std::optional<std::uint64_t> memory_limit();
 
+/// The bytes that this process may use: the least of what the machine has available and the limits
+/// of its control groups, of either version.
+std::optional<std::uint64_t> usable_memory(const fs::path& root = "/");
+/// A job for each core, but no more than fit the memory, and at least one.
+std::size_t fitting_jobs(std::size_t cores, std::optional<std::uint64_t> memory,
+                         std::uint64_t memory_per_job);
+
 enum class Shortage { processes, memory };
 
 /// Says which limit was reached, and how to lift it.

@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -19,8 +20,6 @@
 
 namespace lockstep {
 namespace {
-
-namespace fs = std::filesystem;
 
 /// The arguments of execve, made beforehand because the child may not allocate.
 class Launch {
@@ -45,6 +44,17 @@ public:
         ::execvpe(program_.c_str(), argv_.data(), envp_.data());
         return errno;
     }
+    /// `start` forks, and gives what `fork` does. Waits for room if the system has none.
+    pid_t fork_with(const std::function<pid_t()>& start) const {
+        pid_t child = -1;
+        if (const int number = start_when_room([&] {
+                child = start();
+                return child < 0 ? errno : 0;
+            })) {
+            throw failure(number);
+        }
+        return child;
+    }
     Error failure(int number) const {
         return system_failure(fmt::format("cannot run `{}`", arguments_[0]), number);
     }
@@ -68,8 +78,8 @@ private:
 /// A pipe between us and a child. The input is a socket, so that a child that stops reading
 /// raises no SIGPIPE.
 struct Channel {
-    int ours = -1;
-    int theirs = -1;
+    Descriptor ours;
+    Descriptor theirs;
 
     explicit Channel(bool to_child) {
         std::array<int, 2> ends{};
@@ -77,37 +87,40 @@ struct Channel {
                       : ::pipe2(ends.data(), O_CLOEXEC)) != 0) {
             throw system_failure("cannot start a program", errno);
         }
-        ours = ends[0];
-        theirs = ends[1];
-    }
-    Channel(const Channel&) = delete;
-    Channel& operator=(const Channel&) = delete;
-    ~Channel() {
-        shut(ours);
-        shut(theirs);
-    }
-    static void shut(int& end) {
-        if (end >= 0) {
-            ::close(std::exchange(end, -1));
-        }
+        ours = Descriptor(ends[0]);
+        theirs = Descriptor(ends[1]);
     }
     void read_into(std::string& text) {
         std::array<char, 65536> buffer;
-        const ssize_t count = ::read(ours, buffer.data(), buffer.size());
+        const ssize_t count = ::read(ours.get(), buffer.data(), buffer.size());
         if (count > 0) {
             text.append(buffer.data(), static_cast<std::size_t>(count));
         } else if (count == 0 || errno != EINTR) {
-            shut(ours);
-        }
-    }
-    void write_from(std::string_view& text) {
-        const ssize_t count = ::send(ours, text.data(), text.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
-        text.remove_prefix(count > 0 ? static_cast<std::size_t>(count) : 0);
-        if (text.empty() || (count < 0 && errno != EINTR && errno != EAGAIN)) {
-            shut(ours);
+            ours = Descriptor();
         }
     }
 };
+
+/// Sends what fits without waiting, and takes it off `text`. False if the child reads no more.
+bool send_some(const Descriptor& socket, std::string_view& text) {
+    const ssize_t count =
+        ::send(socket.get(), text.data(), text.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    text.remove_prefix(count > 0 ? static_cast<std::size_t>(count) : 0);
+    return count >= 0 || errno == EINTR || errno == EAGAIN;
+}
+
+int exit_status(int wait_status) {
+    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+/// Takes a child's output. Unlike a pipe, it needs no reader.
+File nameless_file() {
+    File file(fs::temp_directory_path() / ("lockstep-" + unique_suffix()),
+              O_RDWR | O_CREAT | O_EXCL, 0600);
+    ::unlink(file.path().c_str());
+    // Clear of the standard descriptors, which the child's own replace.
+    return {file.path(), Descriptor(::fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 3))};
+}
 
 struct Channels {
     Channel in{true};
@@ -119,16 +132,16 @@ struct Channels {
 [[noreturn]] void become(const Launch& launch, const ProcessRequest& request, Channels& channels) {
     using Output = ProcessRequest::Output;
     if (request.output != Output::inherited || !request.input.empty()) {
-        ::dup2(channels.in.theirs, STDIN_FILENO);
+        ::dup2(channels.in.theirs.get(), STDIN_FILENO);
     }
     if (request.output != Output::inherited) {
-        ::dup2(channels.out.theirs, STDOUT_FILENO);
-        ::dup2((request.output == Output::merged ? channels.out : channels.err).theirs,
+        ::dup2(channels.out.theirs.get(), STDOUT_FILENO);
+        ::dup2((request.output == Output::merged ? channels.out : channels.err).theirs.get(),
                STDERR_FILENO);
     }
     const bool moved = request.directory.empty() || ::chdir(request.directory.c_str()) == 0;
     const int number = moved ? launch.execute() : errno;
-    ::_exit(::write(channels.report.theirs, &number, sizeof number) > 0 ? 127 : 126);
+    ::_exit(::write(channels.report.theirs.get(), &number, sizeof number) > 0 ? 127 : 126);
 }
 
 /// The child borrows our memory until it is the program: a copy would cost more than a short
@@ -152,17 +165,17 @@ int attend(pid_t child, std::string_view input, Channels& channels, ProcessResul
     constexpr long longest_pause = 50'000'000;
     timespec pause{.tv_nsec = shortest_pause};
     for (bool ended = false;; ended = ended || ::waitpid(child, &status, WNOHANG) != 0) {
-        std::array<pollfd, 3> waits{{{channels.in.ours, POLLOUT, 0},
-                                     {channels.out.ours, POLLIN, 0},
-                                     {channels.err.ours, POLLIN, 0}}};
+        std::array<pollfd, 3> waits{{{channels.in.ours.get(), POLLOUT, 0},
+                                     {channels.out.ours.get(), POLLIN, 0},
+                                     {channels.err.ours.get(), POLLIN, 0}}};
         pause.tv_nsec = ended ? 0 : pause.tv_nsec;
         const int ready = ::ppoll(waits.data(), waits.size(), &pause, nullptr);
         if (ended && ready <= 0) {
             return status;
         }
         pause.tv_nsec = ready > 0 ? shortest_pause : std::min(2 * pause.tv_nsec, longest_pause);
-        if (waits[0].revents != 0) {
-            channels.in.write_from(input);
+        if (waits[0].revents != 0 && (!send_some(channels.in.ours, input) || input.empty())) {
+            channels.in.ours = Descriptor();
         }
         if (waits[1].revents != 0) {
             channels.out.read_into(result.out);
@@ -195,30 +208,6 @@ Variables current_variables() {
     return variables;
 }
 
-std::string variable(const Variables& variables, std::string_view name) {
-    const auto found = variables.find(name);
-    return found == variables.end() ? "" : found->second;
-}
-
-std::string expand_variables(std::string_view text, const Variables& variables) {
-    std::string result;
-    while (true) {
-        const std::size_t start = text.find("${");
-        const std::size_t end = text.find('}', start);
-        if (end == std::string_view::npos) {
-            return result.append(text);
-        }
-        const std::string_view name = text.substr(start + 2, end - start - 2);
-        const auto found = variables.find(name);
-        if (found == variables.end()) {
-            throw Error(ErrorCode::invalid_input, fmt::format("the variable `{}` is not set", name),
-                        {}, fmt::format("set it first: `export {}=...`", name));
-        }
-        result.append(text.substr(0, start)).append(found->second);
-        text.remove_prefix(end + 1);
-    }
-}
-
 std::optional<fs::path> find_program(std::string_view name, const Variables& variables) {
     if (name.find('/') != std::string_view::npos) {
         return ::access(std::string(name).c_str(), F_OK) == 0 ? std::optional<fs::path>(name)
@@ -239,26 +228,86 @@ std::optional<fs::path> find_program(std::string_view name, const Variables& var
 ProcessResult run_process(const ProcessRequest& request) {
     const Launch launch(request.arguments, request.variables);
     Channels channels;
-    pid_t child = -1;
-    if (const int failure = start_when_room([&] {
-            child = start_child(launch, request, channels);
-            return child < 0 ? errno : 0;
-        })) {
-        throw launch.failure(failure);
-    }
+    const pid_t child = launch.fork_with([&] { return start_child(launch, request, channels); });
     for (Channel* channel : {&channels.in, &channels.out, &channels.err, &channels.report}) {
-        Channel::shut(channel->theirs);
+        channel->theirs = Descriptor();
     }
     ProcessResult result;
     const int status = attend(child, request.input, channels, result);
     check_interrupt();
     int number = 0;
-    ::fcntl(channels.report.ours, F_SETFL, O_NONBLOCK);
-    if (::read(channels.report.ours, &number, sizeof number) > 0) {
+    ::fcntl(channels.report.ours.get(), F_SETFL, O_NONBLOCK);
+    if (::read(channels.report.ours.get(), &number, sizeof number) > 0) {
         throw launch.failure(number);
     }
-    result.status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    result.status = exit_status(status);
     return result;
+}
+
+BackgroundProcess::BackgroundProcess(std::vector<std::string> arguments, const Variables& variables,
+                                     const std::function<void()>& prepare)
+    : output_(nameless_file()) {
+    const Launch launch(std::move(arguments), variables);
+    Channel input(true);
+    const pid_t parent = ::getpid();
+    child_ = launch.fork_with(::fork);
+    if (child_ == 0) {
+        ::dup2(input.theirs.get(), STDIN_FILENO);
+        ::dup2(output_.descriptor(), STDOUT_FILENO);
+        ::dup2(output_.descriptor(), STDERR_FILENO);
+        if (prepare) {
+            prepare();
+        }
+        ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+        if (::getppid() == parent) {
+            launch.execute();
+        }
+        ::_exit(126);
+    }
+    input_ = std::move(input.ours);
+}
+
+BackgroundProcess::~BackgroundProcess() {
+    if (child_ > 0 && !status_) {
+        ::kill(child_, SIGKILL);
+        while (::waitpid(child_, nullptr, 0) < 0 && errno == EINTR) {
+        }
+    }
+}
+
+bool BackgroundProcess::feed(std::string_view bytes) {
+    while (!bytes.empty()) {
+        check_interrupt();
+        if (!send_some(input_, bytes)) {
+            return false;
+        }
+        if (pollfd room{input_.get(), POLLOUT, 0}; !bytes.empty()) {
+            ::poll(&room, 1, 100);
+        }
+    }
+    return true;
+}
+
+std::optional<int> BackgroundProcess::status() {
+    if (int state = 0; !status_ && ::waitpid(child_, &state, WNOHANG) != 0) {
+        status_ = exit_status(state);
+    }
+    return status_;
+}
+
+int BackgroundProcess::finish() {
+    input_ = Descriptor();
+    while (true) {
+        check_interrupt();
+        if (const std::optional<int> ended = status()) {
+            return *ended;
+        }
+        ::poll(nullptr, 0, 5);
+    }
+}
+
+std::string BackgroundProcess::output() const {
+    return std::string(trim(output_.read_end(2000)));
 }
 
 void replace_process(const std::vector<std::string>& arguments, const Variables& variables) {

@@ -1,22 +1,14 @@
 #pragma once
 
-#include <filesystem>
-#include <map>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
+#include "base/io/files.hpp"
+#include "base/variables.hpp"
+
+#include <functional>
+#include <sys/types.h>
 
 namespace lockstep {
 
-/// Environment variables. Libraries are given them, and never read the process's own.
-using Variables = std::map<std::string, std::string, std::less<>>;
-
 Variables current_variables();
-/// Empty when the variable is unset.
-std::string variable(const Variables& variables, std::string_view name);
-/// Replaces each `${NAME}`. Throws Error for one that is unset.
-std::string expand_variables(std::string_view text, const Variables& variables);
 
 /// Searches the PATH of `variables`, unless `name` holds a slash.
 std::optional<std::filesystem::path> find_program(std::string_view name,
@@ -44,6 +36,36 @@ struct ProcessResult {
 
 /// Waits for a program, and ends it on an interrupt. Throws Error if it cannot be started.
 ProcessResult run_process(const ProcessRequest& request);
+
+/// A program that runs beside this one, reads what it is fed, and is killed when this process ends,
+/// whatever that has become by then.
+class BackgroundProcess {
+public:
+    /// `prepare` runs in the child, and may only make system calls.
+    BackgroundProcess(std::vector<std::string> arguments, const Variables& variables,
+                      const std::function<void()>& prepare = {});
+    BackgroundProcess(const BackgroundProcess&) = delete;
+    BackgroundProcess& operator=(const BackgroundProcess&) = delete;
+    /// Kills the program, unless it has been released.
+    ~BackgroundProcess();
+
+    /// False once the program reads no more.
+    bool feed(std::string_view bytes);
+    /// The exit status, if the program has ended.
+    std::optional<int> status();
+    /// Ends the program's input and waits.
+    int finish();
+    /// The last lines that the program printed.
+    std::string output() const;
+    /// Lets the program outlive this object.
+    void release() { child_ = -1; }
+
+private:
+    Descriptor input_;
+    File output_;
+    pid_t child_ = -1;
+    std::optional<int> status_;
+};
 
 /// Becomes another program. Throws Error, with the code `not_found` if there is no such program.
 [[noreturn]] void replace_process(const std::vector<std::string>& arguments,

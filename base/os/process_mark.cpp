@@ -1,12 +1,11 @@
 #include "base/os/process_mark.hpp"
 
+#include "base/os/limits.hpp"
 #include "base/program.hpp"
 #include "base/text.hpp"
 
-#include <array>
 #include <cerrno>
 #include <csignal>
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <limits>
 #include <sys/stat.h>
@@ -17,18 +16,6 @@ namespace {
 
 // A mark is `host+scope+pid+start`. The start time tells a process from a later one with its id.
 enum Field { host_field, scope_field, pid_field, start_field, field_count };
-
-/// Empty if it cannot be read: /proc may be absent, or hide other users.
-std::string read_proc(const std::string& path) {
-    const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) {
-        return {};
-    }
-    std::array<char, 1024> buffer{};
-    const ssize_t count = ::read(descriptor, buffer.data(), buffer.size());
-    ::close(descriptor);
-    return {buffer.data(), count > 0 ? static_cast<std::size_t>(count) : 0};
-}
 
 std::string name_safe(std::string text) {
     for (char& c : text) {
@@ -42,7 +29,7 @@ const std::string& own_scope() {
     static const std::string scope = [] {
         struct stat status{};
         const auto space = ::stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
-        const std::string boot = read_proc("/proc/sys/kernel/random/boot_id").substr(0, 13);
+        const std::string boot = kernel_text("/proc/sys/kernel/random/boot_id").substr(0, 13);
         return name_safe(fmt::format("{}-{}", boot, space));
     }();
     return scope;
@@ -57,7 +44,7 @@ ProcessStatus status_of(std::string_view pid) {
     // The fields follow the command's name, which may itself hold spaces and parentheses.
     constexpr std::size_t threads_index = 17;
     constexpr std::size_t start_index = 19;
-    const std::string text = read_proc(fmt::format("/proc/{}/stat", pid));
+    const std::string text = kernel_text(fmt::format("/proc/{}/stat", pid));
     const auto fields = split_words(std::string_view(text).substr(text.rfind(')') + 1));
     if (fields.size() <= start_index) {
         return {};

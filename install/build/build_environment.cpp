@@ -1,11 +1,11 @@
 #include "install/build/build_environment.hpp"
 
+#include "base/os/limits.hpp"
 #include "base/os/threads.hpp"
 #include "base/os/workers.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "install/build/diagnosis.hpp"
-#include "install/build/jobs.hpp"
 #include "install/build/source_files.hpp"
 #include "install/build/source_tree.hpp"
 #include "install/environment/activation.hpp"
@@ -93,14 +93,6 @@ void add_prefix_maps(Variables& variables, const fs::path& root, bool is_recent)
             add_flag(variables, name, flag);
         }
     }
-}
-
-std::string end_of_log(const fs::path& log) {
-    const File file = File::open_to_read(log);
-    const std::uint64_t size = file.size();
-    std::string text(std::min(size, diagnosed_log_bytes), '\0');
-    text.resize(file.read_at(size - text.size(), text.data(), text.size()));
-    return text;
 }
 
 std::string quoted_log(std::string_view text) {
@@ -270,7 +262,8 @@ Json BuildEnvironment::step(const std::string& name) {
 }
 
 void BuildEnvironment::fail(int status) const {
-    const std::string text = replace_all(end_of_log(log_), folder_.path().string(), neutral_root);
+    const std::string text = replace_all(File::open_to_read(log_).read_end(diagnosed_log_bytes),
+                                         folder_.path().string(), neutral_root);
     const Diagnosis diagnosis = diagnose_build(text, status, recipe_.target, recipe_.package);
     std::vector<std::string> causes{fmt::format("its build backend, `{}`, ended with status {}:{}",
                                                 printable(system_.backend), status,

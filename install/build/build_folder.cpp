@@ -44,11 +44,9 @@ BuildFolder::BuildFolder(const Cache& cache, Reporter& reporter)
 }
 
 BuildFolder::~BuildFolder() {
-    try {
-        remove_tree(path_.parent_path());
-        remove_tree(top_);
+    // What stays keeps its lock file, by which the next build finds it.
+    if (try_remove_tree(path_.parent_path()) && try_remove_tree(top_)) {
         lock_.release_and_remove();
-    } catch (const std::exception&) { // NOLINT(bugprone-empty-catch): the next build clears it
     }
 }
 

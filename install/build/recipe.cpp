@@ -283,13 +283,4 @@ Sha256 store_anchor(const LockedPackage& package) {
                                                : package.file()->hash();
 }
 
-std::vector<std::string> referenced_variables(std::string_view text) {
-    std::vector<std::string> names;
-    for (std::size_t start = text.find("${"), end = 0;
-         (end = text.find('}', start)) != std::string_view::npos; start = text.find("${", end)) {
-        names.emplace_back(text.substr(start + 2, end - start - 2));
-    }
-    return names;
-}
-
 } // namespace lockstep

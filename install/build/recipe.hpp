@@ -40,9 +40,6 @@ void require_buildable(const LockedTarget& target, const LockedPackage& package,
 /// The hash under which the store keeps a package and all that is made from it.
 Sha256 store_anchor(const LockedPackage& package);
 
-/// The names in each `${NAME}` of a text.
-std::vector<std::string> referenced_variables(std::string_view text);
-
 /// Names the user's variables that would steer this build under pip, and do not reach it.
 void warn_of_unpassed_variables(const BuildRecipe& recipe, const PackageSupply& supply);
 

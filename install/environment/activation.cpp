@@ -173,17 +173,6 @@ VariableChanges activation_changes(const ActivationRequest& request, const Varia
     return changes;
 }
 
-Variables with_changes(Variables variables, const VariableChanges& changes) {
-    for (const auto& [name, value] : changes) {
-        if (value) {
-            variables[name] = *value;
-        } else {
-            variables.erase(name);
-        }
-    }
-    return variables;
-}
-
 Variables without_active_environment(Variables variables) {
     const std::string active = variable(variables, active_variable);
     if (!active.empty() && variables.contains("PATH")) {
@@ -196,11 +185,6 @@ Variables without_active_environment(Variables variables) {
         variables["PATH"] = join(kept, ":");
     }
     return variables;
-}
-
-bool is_variable_name(std::string_view name) {
-    return !name.empty() && !is_digit(name[0]) &&
-           std::ranges::all_of(name, [](char c) { return is_alphanumeric(c) || c == '_'; });
 }
 
 } // namespace lockstep

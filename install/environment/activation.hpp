@@ -7,9 +7,6 @@
 
 namespace lockstep {
 
-/// Variables to set, or to unset where there is no value.
-using VariableChanges = std::map<std::string, std::optional<std::string>, std::less<>>;
-
 struct ActivationRequest {
     const LockedTarget& target;
     fs::path folder;      ///< the generation
@@ -29,12 +26,7 @@ VariableChanges basic_changes(const ActivationRequest& request, const Variables&
 /// Adds those of one file in `etc/conda/env_vars.d`. Throws Error if it is invalid.
 void add_declared_variables(std::string_view json, VariableChanges& changes);
 
-Variables with_changes(Variables variables, const VariableChanges& changes);
-
 /// Takes the lockstep environment that is active, if any, off PATH.
 Variables without_active_environment(Variables variables);
-
-/// Whether a shell can hold a variable of this name.
-bool is_variable_name(std::string_view name);
 
 } // namespace lockstep

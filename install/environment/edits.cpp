@@ -1,6 +1,8 @@
 #include "install/environment/edits.hpp"
 
 #include "base/interrupt.hpp"
+#include "base/io/atomic.hpp"
+#include "base/io/bytes.hpp"
 #include "base/text.hpp"
 #include "install/environment/generation.hpp"
 #include "install/environment/startup_hook.hpp"
@@ -8,6 +10,7 @@
 #include "packages/pypi/name.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 namespace lockstep {
 namespace {
@@ -27,18 +30,13 @@ void set_edited_packages(const fs::path& folder, const std::set<std::string>& pa
 /// Replaces `to` in one step. The copy keeps its time, on which bytecode depends.
 void place_private_copy(const Prefix& prefix, const fs::path& from, const fs::path& to) {
     check_interrupt();
-    const fs::path draft = prefix.work() / "copy";
-    std::error_code error;
-    fs::remove(draft, error);
-    fs::copy_file(from, draft, error);
-    if (!error) {
-        fs::permissions(draft, fs::perms::owner_write, fs::perm_options::add);
-        fs::last_write_time(draft, fs::last_write_time(from));
-        fs::rename(draft, to, error);
-    }
-    if (error) {
-        throw system_failure(fmt::format("cannot copy `{}`", from.string()), error.value());
-    }
+    ::unlink((prefix.work() / "copy").c_str());
+    AtomicFile copy(prefix.work() / "copy", to);
+    read_in_pieces(File::open_to_read(from),
+                   [&copy](std::string_view piece) { copy.write(piece); });
+    fs::permissions(copy.draft(), fs::status(from).permissions() | fs::perms::owner_write);
+    fs::last_write_time(copy.draft(), fs::last_write_time(from));
+    copy.commit(to);
 }
 
 std::vector<InventoryEntry> regular_files_of(const fs::path& folder,

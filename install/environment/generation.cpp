@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/json.hpp"
+#include "base/os/file_system.hpp"
 #include "install/environment/edits.hpp"
 #include "install/environment/system_python.hpp"
 #include "install/tree/inventory.hpp"
@@ -41,14 +42,6 @@ void write_unfinished(const fs::path& path, const std::string& contents) {
     set_fixed_time(unfinished(path));
 }
 
-/// One flush of the whole file system costs far less than one for each file, and covers the files
-/// that the tree shares with the cache.
-void flush_tree(const fs::path& tree) {
-    if (::syncfs(Folder(tree).descriptor()) != 0 && errno != ENOSYS && errno != EINVAL) {
-        throw system_failure(fmt::format("cannot write `{}` to the disk", tree.string()), errno);
-    }
-}
-
 Json to_json(const TreeOptions& options) {
     Json result = Json::Object{{"compile", options.compile}};
     if (const auto& python = options.system_python) {
@@ -80,13 +73,9 @@ TreeOptions options_from(const Json& json) {
     return options;
 }
 
-bool is_present(const fs::path& path) {
-    return ::access(path.c_str(), F_OK) == 0;
-}
-
 TreeProblem damage_to(const fs::path& folder, const std::string& file) {
     return {file,
-            is_present(folder / file) ? TreeProblem::Kind::changed : TreeProblem::Kind::missing,
+            path_exists(folder / file) ? TreeProblem::Kind::changed : TreeProblem::Kind::missing,
             ""};
 }
 
@@ -111,12 +100,12 @@ std::vector<std::pair<std::string, std::string>> generation_files(const TreeRequ
 }
 
 void mark_complete(const TreeRequest& request, const fs::path& tree) {
-    const auto files = generation_files(request, is_present(tree / "bin/python"));
+    const auto files = generation_files(request, path_exists(tree / "bin/python"));
     for (const auto& [name, contents] : files) {
         write_unfinished(tree / name, contents);
     }
     ::unlink((tree / scrap_file).c_str());
-    flush_tree(tree);
+    flush_file_system(tree); // covers the files that the tree shares with the cache
     for (const auto& [name, contents] : files) {
         move_path(unfinished(tree / name), tree / name);
     }
@@ -127,7 +116,7 @@ void mark_scrap(const fs::path& folder) {
 }
 
 bool is_scrap(const fs::path& folder) {
-    return is_present(folder / scrap_file);
+    return path_exists(folder / scrap_file);
 }
 
 void reset_folder_time(const fs::path& folder) {
@@ -135,7 +124,7 @@ void reset_folder_time(const fs::path& folder) {
 }
 
 bool has_generation_files(const fs::path& folder) {
-    return is_present(folder / lock_file) || is_present(folder / record_file);
+    return path_exists(folder / lock_file) || path_exists(folder / record_file);
 }
 
 std::optional<GenerationRecord> read_generation_record(const fs::path& folder) {
@@ -171,12 +160,12 @@ std::optional<LockedTarget> read_installed_target(const fs::path& folder) {
 bool seems_intact(const fs::path& folder, const GenerationRecord& record) {
     std::error_code absent;
     return fs::equivalent(folder, record.path, absent) &&
-           (!record.has_python || is_present(folder / "bin/python"));
+           (!record.has_python || path_exists(folder / "bin/python"));
 }
 
 DirectoryChanges quick_check_generation(const fs::path& folder, LostBytecode bytecode) {
     DirectoryChanges changes = compare_with_directory_index(folder, bytecode);
-    if (!is_present(folder / lock_file)) {
+    if (!path_exists(folder / lock_file)) {
         changes.missing.insert(changes.missing.begin(), lock_file);
     }
     return changes;

@@ -1,20 +1,13 @@
 #include "install/environment/local_programs.hpp"
 
-#include "base/error.hpp"
 #include "base/io/listing.hpp"
+#include "base/os/limits.hpp"
 #include "base/text.hpp"
 
 #include <algorithm>
 
 namespace lockstep {
 namespace {
-
-/// Empty if the process has ended.
-std::string process_file(const fs::path& file) try {
-    return read_file(file);
-} catch (const Error&) {
-    return "";
-}
 
 bool process_uses(const fs::path& process, const std::string& folder, const std::string& note) {
     const auto is_inside = [&](std::string_view path) {
@@ -32,9 +25,9 @@ bool process_uses(const fs::path& process, const std::string& folder, const std:
     if (closed) {
         return false;
     }
-    const std::string command = process_file(process / "cmdline");
+    const std::string command = kernel_text(process / "cmdline");
     std::string_view words = command;
-    const std::string variables = '\0' + process_file(process / "environ");
+    const std::string variables = '\0' + kernel_text(process / "environ");
     const std::string_view program = take_field(words, '\0');
     const std::string_view script = take_field(words, '\0');
     return is_inside(program) || is_inside(script) ||

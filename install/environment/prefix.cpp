@@ -1,9 +1,10 @@
 #include "install/environment/prefix.hpp"
 
+#include "base/io/atomic.hpp"
 #include "base/io/listing.hpp"
+#include "base/os/file_system.hpp"
 #include "base/text.hpp"
 #include "install/environment/generation.hpp"
-#include "install/store/folder.hpp"
 
 #include <algorithm>
 #include <array>
@@ -12,7 +13,6 @@
 #include <fmt/format.h>
 #include <set>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 namespace lockstep {
@@ -54,13 +54,6 @@ fs::path resolved(const fs::path& given) {
 fs::file_type type_of(const fs::path& path) {
     std::error_code unreadable;
     return fs::symlink_status(path, unreadable).type();
-}
-
-/// Swaps a folder and a symlink in one step. NFS and old kernels cannot.
-bool try_exchange(const fs::path& one, const fs::path& other) {
-    constexpr unsigned rename_exchange = 2;
-    return ::syscall(SYS_renameat2, AT_FDCWD, one.c_str(), AT_FDCWD, other.c_str(),
-                     rename_exchange) == 0;
 }
 
 void make_symlink(const std::string& target, const fs::path& link) {
@@ -203,9 +196,7 @@ std::optional<FileLock> Prefix::try_lock() const {
 fs::path Prefix::begin(const std::string& generation, LinkMode link_mode) const {
     make_directories(state_ / "made");
     make_directories(work());
-    File file(note(generation), O_WRONLY | O_CREAT | O_TRUNC);
-    file.write(link_mode_name(link_mode));
-    file.close();
+    write_file(note(generation), link_mode_name(link_mode));
     fs::path draft = work() / generation;
     if (::mkdir(draft.c_str(), 0755) != 0) {
         throw system_failure(fmt::format("cannot make the folder `{}`", draft.string()), errno);
@@ -241,10 +232,9 @@ void Prefix::abandon(const std::string& generation) const {
 void Prefix::replace_file(const fs::path& file, std::string_view contents, unsigned mode) const {
     const fs::path next = state_ / "next";
     ::unlink(next.c_str());
-    File draft(next, O_WRONLY | O_CREAT | O_EXCL, mode);
+    AtomicFile draft(next, {}, mode);
     draft.write(contents);
-    draft.close();
-    move_path(next, file);
+    draft.commit(file);
 }
 
 fs::path Prefix::replace_by_link(const fs::path& tree, const std::string& target) const {

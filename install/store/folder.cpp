@@ -45,23 +45,6 @@ FoundEntry::Kind kind_of(DIR* folder, const dirent& entry) {
 
 } // namespace
 
-Descriptor& Descriptor::operator=(Descriptor&& other) noexcept {
-    std::swap(value_, other.value_);
-    return *this;
-}
-
-Descriptor::~Descriptor() {
-    if (value_ >= 0) {
-        const int saved = errno;
-        ::close(value_);
-        errno = saved;
-    }
-}
-
-int Descriptor::release() {
-    return std::exchange(value_, -1);
-}
-
 Folder::Folder(fs::path path)
     : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
     if (!descriptor_) {
@@ -98,13 +81,6 @@ void Folder::read(const std::string& relative,
 bool try_set_time(PathAt place, std::int64_t modified) {
     return utimensat(place.folder, place.name, only_modified(modified).data(),
                      AT_SYMLINK_NOFOLLOW) == 0;
-}
-
-void move_path(const fs::path& from, const fs::path& to) {
-    if (::rename(from.c_str(), to.c_str()) != 0) {
-        throw system_failure(fmt::format("cannot move `{}` to `{}`", from.string(), to.string()),
-                             errno);
-    }
 }
 
 PathAt FolderCursor::at(const std::string& path) {

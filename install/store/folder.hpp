@@ -20,22 +20,6 @@ constexpr unsigned private_file_mode(bool executable) {
     return file_mode(executable) | 0200;
 }
 
-/// Owns a file descriptor, or -1.
-class Descriptor {
-public:
-    explicit Descriptor(int value = -1) : value_(value) {}
-    Descriptor(Descriptor&& other) noexcept : value_(other.release()) {}
-    Descriptor& operator=(Descriptor&& other) noexcept;
-    ~Descriptor();
-
-    int get() const { return value_; }
-    int release();
-    explicit operator bool() const { return value_ >= 0; }
-
-private:
-    int value_;
-};
-
 /// An open folder, below which everything is named by relative paths.
 class Folder {
 public:
@@ -61,9 +45,6 @@ struct PathAt {
 
 /// Sets the time of a file, folder or symlink. False, with `errno` set, if that fails.
 bool try_set_time(PathAt place, std::int64_t modified);
-
-/// One `rename`. Throws Error if it fails.
-void move_path(const fs::path& from, const fs::path& to);
 
 /// Keeps the folder of the last path open, so that for sorted paths the kernel, or a file server,
 /// looks up only last names.

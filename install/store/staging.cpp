@@ -5,8 +5,6 @@
 #include "install/store/member_path.hpp"
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdio>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
@@ -74,14 +72,7 @@ void check_metadata_size(std::string_view path, std::uint64_t size) {
     }
 }
 
-Staging::Staging(const fs::path& path) : path_(path), files_(made(path / "files")) {}
-
-Staging::~Staging() {
-    try {
-        remove_tree(path_);
-    } catch (const std::exception&) { // NOLINT(bugprone-empty-catch): the next run clears it
-    }
-}
+Staging::Staging(const fs::path& path) : entry_(path), files_(made(path / "files")) {}
 
 Descriptor Staging::create(const StoredFile& file) const {
     const PathAt place{files_.descriptor(), file.path.c_str()};
@@ -172,13 +163,10 @@ PackageContents Staging::commit(PackageContents contents, const fs::path& entry)
         contents.files.push_back(std::move(member.file));
     }
     members_.clear();
-    File listing(path_ / "listing", O_WRONLY | O_CREAT | O_EXCL, file_mode(false));
+    File listing(entry_.draft() / "listing", O_WRONLY | O_CREAT | O_EXCL, file_mode(false));
     listing.write(encode_listing(contents));
     listing.close();
-    if (std::rename(path_.c_str(), entry.c_str()) != 0) {
-        const int error_number = errno;
-        throw system_failure(fmt::format("cannot create `{}`", entry.string()), error_number);
-    }
+    entry_.commit(entry);
     return contents;
 }
 

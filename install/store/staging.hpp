@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/io/atomic.hpp"
 #include "install/store/contents.hpp"
 #include "install/store/folder.hpp"
 
@@ -35,9 +36,6 @@ public:
 
     /// Makes the folder `path`.
     explicit Staging(const fs::path& path);
-    Staging(const Staging&) = delete;
-    Staging& operator=(const Staging&) = delete;
-    ~Staging();
 
     /// Writes a file, whose `size` and `sha256` come from the bytes that `produce` hands out.
     void add(StoredFile file, const std::function<void(const ByteSink&)>& produce);
@@ -60,7 +58,7 @@ public:
 private:
     Descriptor create(const StoredFile& file) const;
 
-    fs::path path_;
+    AtomicFolder entry_;
     OutputFolder files_;
     std::mutex mutex_;
     Members members_;

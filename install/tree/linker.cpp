@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
+#include "base/os/file_system.hpp"
 #include "base/os/workers.hpp"
 #include "install/store/progress.hpp"
 #include "install/store/space.hpp"
@@ -11,7 +12,6 @@
 #include <cerrno>
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/ioctl.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <system_error>
@@ -25,11 +25,6 @@ using Kind = PlannedFile::Kind;
 
 constexpr std::uint64_t block_size = 4096;
 constexpr std::size_t copy_step = std::size_t{16} << 20;
-
-/// FICLONE, which the kernel headers of old systems lack.
-bool try_reflink(const Descriptor& from, const Descriptor& to) {
-    return ioctl(to.get(), _IOW(0x94, 9, int), from.get()) == 0;
-}
 
 Descriptor open_source(PathAt place) {
     return Descriptor(openat(place.folder, place.name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC));

@@ -1,5 +1,6 @@
 #include "platforms/probe/host_report.hpp"
 
+#include "base/os/file_system.hpp"
 #include "base/os/workers.hpp"
 #include "base/program.hpp"
 #include "base/text.hpp"
@@ -7,7 +8,6 @@
 #include <fmt/format.h>
 #include <fstream>
 #include <sys/utsname.h>
-#include <sys/vfs.h>
 
 namespace lockstep {
 namespace {
@@ -80,28 +80,6 @@ Json slurm_json(const std::optional<SlurmJob>& job) {
 }
 
 } // namespace
-
-std::string file_system_type(const fs::path& path) {
-    static const std::map<std::uint32_t, std::string> types{
-        {0xef53, "ext4"},        {0x58465342, "xfs"},      {0x9123683e, "btrfs"},
-        {0x2fc12fc1, "zfs"},     {0xf2f52010, "f2fs"},     {0x01021994, "tmpfs"},
-        {0x794c7630, "overlay"}, {0x73717368, "squashfs"}, {0x65735546, "fuse"},
-        {0x6969, "nfs"},         {0x0bd00bd0, "lustre"},   {0x47504653, "gpfs"},
-        {0x19830326, "beegfs"},  {0x00c36400, "ceph"},     {0xaad7aaea, "panfs"},
-        {0x18031977, "wekafs"},  {0xff534d42, "cifs"},     {0xfe534d42, "smb2"},
-        {0x5346414f, "afs"},     {0x01021997, "9p"}};
-    struct statfs status{};
-    fs::path existing = path;
-    while (statfs(existing.c_str(), &status) != 0) {
-        if (!existing.has_relative_path()) {
-            return "";
-        }
-        existing = existing.parent_path();
-    }
-    const auto magic = static_cast<std::uint32_t>(status.f_type);
-    const auto found = types.find(magic);
-    return found == types.end() ? fmt::format("{:#x}", magic) : found->second;
-}
 
 HostReport HostReport::of(const HostProbe& host, std::vector<FileSystem> places) {
     if (!host.described_by().empty()) {

@@ -20,9 +20,6 @@ struct FileSystem {
     std::string type; ///< such as `lustre`; empty if unknown
 };
 
-/// The type of the file system that holds `path`, or would hold it once it is made.
-std::string file_system_type(const std::filesystem::path& path);
-
 /// All that `probe` tells of a machine. Only `facts` ever decides anything.
 struct HostReport {
     TargetFacts facts;

@@ -1,7 +1,7 @@
 #include "base/error.hpp"
+#include "base/os/limits.hpp"
 #include "fetch/git/location.hpp"
 #include "install/build/diagnosis.hpp"
-#include "install/build/jobs.hpp"
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>

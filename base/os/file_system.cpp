@@ -1,0 +1,65 @@
+#include "base/os/file_system.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <map>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+namespace lockstep {
+namespace {
+
+std::string type_name(const struct statfs& status) {
+    static const std::map<std::uint32_t, std::string> types{
+        {0xef53, "ext4"},        {0x58465342, "xfs"},      {0x9123683e, "btrfs"},
+        {0x2fc12fc1, "zfs"},     {0xf2f52010, "f2fs"},     {0x01021994, "tmpfs"},
+        {0x794c7630, "overlay"}, {0x73717368, "squashfs"}, {0x65735546, "fuse"},
+        {0x6969, "nfs"},         {0x0bd00bd0, "lustre"},   {0x47504653, "gpfs"},
+        {0x19830326, "beegfs"},  {0x00c36400, "ceph"},     {0xaad7aaea, "panfs"},
+        {0x18031977, "wekafs"},  {0xff534d42, "cifs"},     {0xfe534d42, "smb2"},
+        {0x5346414f, "afs"},     {0x01021997, "9p"}};
+    const auto magic = static_cast<std::uint32_t>(status.f_type);
+    const auto found = types.find(magic);
+    return found == types.end() ? fmt::format("{:#x}", magic) : found->second;
+}
+
+} // namespace
+
+std::string file_system_type(const fs::path& path) {
+    struct statfs status{};
+    for (fs::path existing = path; ::statfs(existing.c_str(), &status) != 0;
+         existing = existing.parent_path()) {
+        if (!existing.has_relative_path()) {
+            return "";
+        }
+    }
+    return type_name(status);
+}
+
+bool may_lock_locally(const File& file) {
+    struct statfs status{};
+    const std::string type = ::fstatfs(file.descriptor(), &status) == 0 ? type_name(status) : "";
+    return type == "nfs" || type == "lustre" || type == "beegfs" || type == "fuse";
+}
+
+bool try_reflink(const Descriptor& from, const Descriptor& to) {
+    // FICLONE, which the kernel headers of old systems lack.
+    return ioctl(to.get(), _IOW(0x94, 9, int), from.get()) == 0;
+}
+
+bool try_exchange(const fs::path& one, const fs::path& other) {
+    constexpr unsigned rename_exchange = 2;
+    return ::syscall(SYS_renameat2, AT_FDCWD, one.c_str(), AT_FDCWD, other.c_str(),
+                     rename_exchange) == 0;
+}
+
+void flush_file_system(const fs::path& folder) {
+    if (::syncfs(File::open_to_read(folder).descriptor()) != 0 && errno != ENOSYS &&
+        errno != EINVAL) {
+        throw system_failure(fmt::format("cannot write `{}` to the disk", folder.string()), errno);
+    }
+}
+
+} // namespace lockstep

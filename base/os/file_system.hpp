@@ -1,0 +1,26 @@
+#pragma once
+
+// What only some file systems, or only Linux, can do.
+
+#include "base/io/files.hpp"
+
+namespace lockstep {
+
+/// Such as `ext4` or `lustre`: of `path` or, if that is absent, of the nearest folder above it.
+std::string file_system_type(const fs::path& path);
+
+/// Whether the file's system can be mounted so that `flock` succeeds, yet excludes only this host's
+/// processes.
+bool may_lock_locally(const File& file);
+
+/// Makes `to` share the blocks of `from`. False, with `errno` set, if that fails.
+bool try_reflink(const Descriptor& from, const Descriptor& to);
+
+/// Swaps two paths, such as a folder and a symlink, in one step. NFS and old kernels cannot.
+bool try_exchange(const fs::path& one, const fs::path& other);
+
+/// Writes the whole file system of `folder` to the disk, which costs far less than a flush for each
+/// file of a tree.
+void flush_file_system(const fs::path& folder);
+
+} // namespace lockstep
