@@ -66,7 +66,7 @@ Run run_mode(const Subject& subject, const BenchOptions& options, Runner runner,
              RunnerRequest request, Reporter& reporter) {
     // A script gets what `run` would give it, and no more.
     request.deterministic = mode == Mode::strict && request.script.empty();
-    const Launch launch(subject, options, runner, mode, request, reporter);
+    const FinishedRunner launch(subject, options, runner, mode, request, reporter);
     std::vector<RawResult> raw = launch.reply().results;
     Run run = describe_run(launch.reply(), torch_of(subject.target),
                            fs::weakly_canonical(subject.folder));

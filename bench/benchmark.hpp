@@ -1,5 +1,24 @@
 #pragma once
 
+// The library bench/ is the numerics benchmark: it runs a suite of torch workloads in an installed
+// environment, records what came out, and compares the records of several machines.
+//
+// Running, which starts in this header:
+//   suite         the table of workloads, whose code is suite.py
+//   protocol      the RunnerRequest that a runner reads, and the RunnerReply that it writes
+//   launch        starts one runner for one Mode, and checks that it ran as it was asked to
+//   runner/       the two runners: runner.py, and a program that loads LibTorch
+//   facts         what the reply says of the machine and its libraries
+//   measure       hashes, samples and times the reply's tensors (see `tensor`), one result each
+//   report        the Report that holds all this, and its JSON file, which is a stored format
+//
+// Comparing, which takes and returns values:
+//   compare       judges each workload of each report against a baseline
+//   causes        which of the recorded facts can explain a difference
+//   presentation  a comparison as JSON, CSV and words; page.cpp makes the HTML
+//
+// peers/ is no part of the library: it is Python that times lockstep against other installers.
+
 #include "base/io/files.hpp"
 #include "base/reporter.hpp"
 #include "bench/report.hpp"

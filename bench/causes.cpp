@@ -9,18 +9,19 @@
 namespace lockstep::bench {
 namespace {
 
-struct Side {
+struct ComparedRun {
     const std::string& name;
     const Report& report;
     const Run& run;
 };
 
 /// A fact, and the words that go before its value.
-using Part = std::pair<std::string_view, std::string_view>;
+using ToldFact = std::pair<std::string_view, std::string_view>;
 
-class Finder {
+class CauseFinder {
 public:
-    Finder(const Side& first, const Side& second) : first_(first), second_(second) {}
+    CauseFinder(const ComparedRun& first, const ComparedRun& second)
+        : first_(first), second_(second) {}
 
     bool differs(std::string_view fact) const {
         return first_.run.fact(fact) != second_.run.fact(fact);
@@ -35,8 +36,8 @@ public:
     }
 
     /// Adds one cause that tells those of the facts that differ.
-    void add_facts(const std::string& factor, const std::vector<Part>& parts) {
-        const auto words = [&](const Side& side) {
+    void add_facts(const std::string& factor, const std::vector<ToldFact>& parts) {
+        const auto words = [&](const ComparedRun& side) {
             std::vector<std::string> told;
             for (const auto& [fact, lead] : parts) {
                 if (differs(fact) && !side.run.fact(fact).empty()) {
@@ -64,14 +65,14 @@ public:
 
     void add_variables() {
         std::set<std::string> names;
-        for (const Side* side : {&first_, &second_}) {
+        for (const ComparedRun* side : {&first_, &second_}) {
             for (const auto& [name, value] : side->run.variables) {
                 if (variable(first_.run.variables, name) != variable(second_.run.variables, name)) {
                     names.insert(name);
                 }
             }
         }
-        const auto words = [&names](const Side& side) {
+        const auto words = [&names](const ComparedRun& side) {
             std::vector<std::string> told;
             for (const auto& [name, value] : side.run.variables) {
                 if (names.contains(name)) {
@@ -84,7 +85,7 @@ public:
     }
 
     void add_own_faults(std::string_view workload) {
-        for (const Side* side : {&first_, &second_}) {
+        for (const ComparedRun* side : {&first_, &second_}) {
             if (side->report.damaged_files > 0) {
                 causes_.push_back(
                     {"files", fmt::format("the environment of `{}` differs from its lock in {}{}",
@@ -115,13 +116,13 @@ public:
     }
 
 private:
-    Side first_;
-    Side second_;
+    ComparedRun first_;
+    ComparedRun second_;
     std::vector<Cause> causes_;
 };
 
-void add_cpu_causes(Finder& finder, Mode mode, bool generator) {
-    std::vector<Part> kernels{{"architecture", ""}, {"aten_kernels", "ATen at "}};
+void add_cpu_causes(CauseFinder& finder, Mode mode, bool generator) {
+    std::vector<ToldFact> kernels{{"architecture", ""}, {"aten_kernels", "ATen at "}};
     if (!generator) {
         finder.add_facts("blas", {{"blas", ""}});
         finder.add_facts("threads", {{"threads", ""}});
@@ -143,7 +144,7 @@ std::vector<Cause> find_causes(const NamedReport& baseline, const NamedReport& o
                                std::string_view workload) {
     const Run& first = baseline.report.runs.at(mode);
     const Run& second = other.report.runs.at(mode);
-    Finder finder({baseline.name, baseline.report, first}, {other.name, other.report, second});
+    CauseFinder finder({baseline.name, baseline.report, first}, {other.name, other.report, second});
     const std::string& kind = first.find(workload)->kind;
     const bool on_cpus =
         kind == "host" || (first.fact("device") == "cpu" && second.fact("device") == "cpu");

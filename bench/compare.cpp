@@ -102,17 +102,12 @@ Finding judge(const Result& baseline, const Result& result) {
     return finding;
 }
 
-const Result* result_in(const NamedReport& named, Mode mode, std::string_view workload) {
-    const Run* run = named.report.run(mode);
-    return run == nullptr ? nullptr : run->find(workload);
-}
-
 WorkloadComparison compare_workload(const std::vector<NamedReport>& reports, Mode mode,
                                     const std::string& name, std::size_t preferred) {
     WorkloadComparison comparison{.name = name};
     const Result* baseline = nullptr;
     for (std::size_t i = 0; i < reports.size(); ++i) {
-        const Result* result = result_in(reports[i], mode, name);
+        const Result* result = reports[i].report.find(mode, name);
         if (result != nullptr && result->fault().empty() &&
             (baseline == nullptr || i == preferred)) {
             baseline = result;
@@ -120,7 +115,7 @@ WorkloadComparison compare_workload(const std::vector<NamedReport>& reports, Mod
         }
     }
     for (const NamedReport& named : reports) {
-        const Result* result = result_in(named, mode, name);
+        const Result* result = named.report.find(mode, name);
         Finding finding{.verdict = Verdict::different};
         if (result == nullptr) {
             finding.reason =
@@ -145,7 +140,7 @@ std::size_t most_typical(const std::vector<NamedReport>& reports, Mode mode,
     for (const std::string& name : names) {
         std::map<Sha256, std::vector<std::size_t>> groups;
         for (std::size_t i = 0; i < reports.size(); ++i) {
-            if (const Result* result = result_in(reports[i], mode, name);
+            if (const Result* result = reports[i].report.find(mode, name);
                 result != nullptr && result->fault().empty()) {
                 groups[result->sha256].push_back(i);
             }

@@ -151,18 +151,6 @@ void check_own_torch(const RunnerReply& reply, const fs::path& folder) {
 
 } // namespace
 
-std::vector<fs::path> libtorch_runner_files() {
-    const fs::path beside = program_path().parent_path();
-    for (const fs::path& place : {beside, beside.parent_path() / "libexec/lockstep"}) {
-        std::vector<fs::path> files{place / "lockstep-bench-runner",
-                                    place / "lockstep-bench-workloads.so"};
-        if (fs::exists(files[0]) && fs::exists(files[1])) {
-            return files;
-        }
-    }
-    return {};
-}
-
 std::string libtorch_obstacle(const Subject& subject, const BenchOptions& options) {
     const TargetFacts& facts = subject.target.spec.facts;
     const LockedPackage* torch = locked_project(subject.target, "torch");
@@ -184,8 +172,8 @@ std::string libtorch_obstacle(const Subject& subject, const BenchOptions& option
     return libtorch_folder(subject.folder) ? "" : "the environment has no `libtorch.so`";
 }
 
-Launch::Launch(const Subject& subject, const BenchOptions& options, Runner runner, Mode mode,
-               RunnerRequest request, Reporter& reporter) {
+FinishedRunner::FinishedRunner(const Subject& subject, const BenchOptions& options, Runner runner,
+                               Mode mode, RunnerRequest request, Reporter& reporter) {
     ProcessRequest start{.arguments = options.launcher,
                          .variables = variables_for(subject, mode, reporter)};
     if (runner == Runner::libtorch) {

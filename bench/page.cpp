@@ -12,6 +12,14 @@ namespace {
 
 using Rows = std::vector<std::vector<Html>>;
 
+/// Puts `cell` at the end of a row, which starts with `heading` if it is new.
+void add_cell(Rows& rows, std::size_t row, const Html& heading, Html cell) {
+    if (row == rows.size()) {
+        rows.push_back({heading});
+    }
+    rows[row].push_back(std::move(cell));
+}
+
 Html classed(std::string_view tag, const std::string& name, const Html& content) {
     return Html::element(tag, {{"class", name}}, content);
 }
@@ -103,17 +111,11 @@ Html grid(const Comparison& comparison) {
     std::vector<Html> headings{"Workload"};
     Rows rows;
     for (const auto& [mode, compared] : comparison.modes) {
-        rows.resize(compared.workloads.size());
-        for (const NamedReport& named : comparison.reports) {
-            headings.push_back(classed("small", "line", to_string(mode)) + named.name);
-        }
-        for (std::size_t row = 0; row < rows.size(); ++row) {
-            const WorkloadComparison& workload = compared.workloads[row];
-            if (rows[row].empty()) {
-                rows[row].emplace_back(workload.name);
-            }
-            for (std::size_t i = 0; i < comparison.reports.size(); ++i) {
-                rows[row].push_back(cell(workload, i));
+        for (std::size_t i = 0; i < comparison.reports.size(); ++i) {
+            headings.push_back(classed("small", "line", to_string(mode)) +
+                               comparison.reports[i].name);
+            for (std::size_t row = 0; const WorkloadComparison& workload : compared.workloads) {
+                add_cell(rows, row++, workload.name, cell(workload, i));
             }
         }
     }
@@ -124,15 +126,15 @@ Html grid(const Comparison& comparison) {
                             html_table(headings, rows));
 }
 
-struct Bar {
+struct ChartBar {
     std::string label;
     Mode mode;
     double rate;
     std::string value;
 };
 
-std::vector<Bar> bars_of(const Comparison& comparison, std::string_view workload) {
-    std::vector<Bar> bars;
+std::vector<ChartBar> bars_of(const Comparison& comparison, std::string_view workload) {
+    std::vector<ChartBar> bars;
     for (const auto& [name, report] : comparison.reports) {
         std::string label = name;
         for (const auto& [mode, run] : report.runs) {
@@ -148,10 +150,10 @@ std::vector<Bar> bars_of(const Comparison& comparison, std::string_view workload
     return bars;
 }
 
-Html chart(const Workload& workload, const std::vector<Bar>& bars) {
-    const double fastest = std::ranges::max(bars, {}, &Bar::rate).rate;
+Html chart(const Workload& workload, const std::vector<ChartBar>& bars) {
+    const double fastest = std::ranges::max(bars, {}, &ChartBar::rate).rate;
     Html rows;
-    for (const Bar& bar : bars) {
+    for (const ChartBar& bar : bars) {
         const Html drawn =
             Html::element("span",
                           {{"class", bar.mode == Mode::strict ? "bar" : "bar second"},
@@ -167,28 +169,25 @@ Html chart(const Workload& workload, const std::vector<Bar>& bars) {
                                     classed("div", "chart", rows));
 }
 
+Html timing_cell(const Result* result) {
+    if (result == nullptr || !result->timing) {
+        return {};
+    }
+    const Timing& timing = *result->timing;
+    const std::string spread = fmt::format("{:.0f}%", 100 * timing.spread / timing.median);
+    return Html(format_seconds(timing.median)) + " " +
+           classed("small", "faint", timing.runs > 1 ? spread : "");
+}
+
 Html timings(const Comparison& comparison) {
     std::vector<Html> headings{"Workload"};
     const auto& workloads = comparison.modes.begin()->second.workloads;
     Rows rows;
-    for (const WorkloadComparison& workload : workloads) {
-        rows.push_back({workload.name});
-    }
     for (const auto& [name, report] : comparison.reports) {
         for (const auto& [mode, run] : report.runs) {
             headings.push_back(classed("small", "line", to_string(mode)) + name);
-            for (std::size_t row = 0; row < rows.size(); ++row) {
-                const Result* result = run.find(workloads[row].name);
-                const std::optional<Timing> timing =
-                    result != nullptr ? result->timing : std::nullopt;
-                rows[row].push_back(
-                    timing ? Html(format_seconds(timing->median)) + " " +
-                                 classed("small", "faint",
-                                         timing->runs > 1
-                                             ? fmt::format("{:.0f}%",
-                                                           100 * timing->spread / timing->median)
-                                             : "")
-                           : Html());
+            for (std::size_t row = 0; const WorkloadComparison& workload : workloads) {
+                add_cell(rows, row++, workload.name, timing_cell(run.find(workload.name)));
             }
         }
     }
@@ -205,7 +204,7 @@ Html speed(const Comparison& comparison) {
     for (const Workload& workload : suite()) {
         const bool substantial =
             workload.kind == "matmul" || workload.kind == "conv" || compared.size() <= 6;
-        const std::vector<Bar> bars = bars_of(comparison, workload.name);
+        const std::vector<ChartBar> bars = bars_of(comparison, workload.name);
         if (substantial && !bars.empty() &&
             std::ranges::count(compared, workload.name, &WorkloadComparison::name) > 0) {
             charts += chart(workload, bars);
@@ -295,13 +294,8 @@ Html machines(const Comparison& comparison) {
     Rows rows;
     for (const auto& [name, report] : comparison.reports) {
         headings.emplace_back(name);
-        const auto lines = description_of(report);
-        rows.resize(lines.size());
-        for (std::size_t row = 0; row < rows.size(); ++row) {
-            if (rows[row].empty()) {
-                rows[row].emplace_back(lines[row].first);
-            }
-            rows[row].emplace_back(lines[row].second);
+        for (std::size_t row = 0; const auto& [title, value] : description_of(report)) {
+            add_cell(rows, row++, title, value);
         }
     }
     std::erase_if(rows, [](const std::vector<Html>& row) {

@@ -1,5 +1,6 @@
 #include "bench/presentation.hpp"
 
+#include "base/document/manifest_file.hpp"
 #include "base/text.hpp"
 
 #include <algorithm>
@@ -120,12 +121,11 @@ std::string comparison_csv(const Comparison& comparison) {
                 workload.baseline ? comparison.reports[*workload.baseline].name : "";
             for (std::size_t i = 0; i < comparison.reports.size(); ++i) {
                 const auto& [name, report] = comparison.reports[i];
-                const Run* run = report.run(mode);
                 const Finding& finding = workload.findings[i];
-                text += fmt::format(
-                    "{},{},{},{},{},{}\r\n", to_string(mode), csv_text(workload.name),
-                    csv_text(name), csv_text(baseline), to_string(finding.verdict),
-                    csv_measurements(finding, run != nullptr ? run->find(workload.name) : nullptr));
+                text +=
+                    fmt::format("{},{},{},{},{},{}\r\n", to_string(mode), csv_text(workload.name),
+                                csv_text(name), csv_text(baseline), to_string(finding.verdict),
+                                csv_measurements(finding, report.find(mode, workload.name)));
             }
         }
     }
@@ -183,8 +183,9 @@ std::string advice(const Comparison& comparison) {
     if (strict.verdict == Verdict::identical) {
         return comparison.modes.at(Mode::native).verdict == Verdict::identical
                    ? ""
-                   : "to run your own programs as in strict mode, set `numerics = \"strict\"` in "
-                     "`lockstep.toml`";
+                   : fmt::format("to run your own programs as in strict mode, set `numerics = "
+                                 "\"strict\"` in `{}`",
+                                 ManifestFile().name);
     }
     const Run& first = *comparison.reports[0].report.run(Mode::strict);
     const bool alike = std::ranges::all_of(comparison.reports, [&first](const NamedReport& named) {

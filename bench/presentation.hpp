@@ -5,7 +5,7 @@
 
 namespace lockstep::bench {
 
-// A comparison in each of its forms, and the words that they share.
+// A comparison in each of its forms, and the words that they share. The HTML is in page.cpp.
 
 Json comparison_json(const Comparison& comparison);
 /// A row for each mode, workload and report.

@@ -75,7 +75,7 @@ struct Run {
     std::vector<Result> results;
 
     const Result* find(std::string_view name) const;
-    std::string fact(std::string_view name) const;
+    std::string fact(std::string_view name) const { return variable(facts, name); }
 };
 
 struct Report {
@@ -98,6 +98,7 @@ struct Report {
     std::map<Mode, Run> runs; ///< never empty
 
     const Run* run(Mode mode) const;
+    const Result* find(Mode mode, std::string_view workload) const;
     /// Whether other programs kept the machine so busy that the timings say little.
     bool was_busy() const;
     const Run& any_run() const { return runs.begin()->second; }

@@ -15,14 +15,14 @@
 namespace lockstep::bench {
 namespace {
 
-struct Format {
+struct NumberFormat {
     std::string_view name;
     std::size_t bytes;
     int fraction_bits;
     int least_exponent; ///< of a normal number
 };
 
-constexpr std::array<Format, 5> formats{{
+constexpr std::array<NumberFormat, 5> formats{{
     {"float64", 8, 52, -1022},
     {"float32", 4, 23, -126},
     {"float16", 2, 10, -14},
@@ -30,7 +30,7 @@ constexpr std::array<Format, 5> formats{{
     {"int64", 8, 0, 0},
 }};
 
-const Format& format_of(NumberType type) {
+const NumberFormat& format_of(NumberType type) {
     return formats.at(static_cast<std::size_t>(type));
 }
 
@@ -53,7 +53,7 @@ double from_half(std::uint16_t bits) {
 }
 
 /// The place of a magnitude among the format's numbers, counted from zero.
-std::uint64_t rank(double size, const Format& format) {
+std::uint64_t rank(double size, const NumberFormat& format) {
     const int exponent =
         size == 0 ? format.least_exponent : std::max(std::ilogb(size), format.least_exponent);
     const auto binades = static_cast<std::uint64_t>(exponent - format.least_exponent);
@@ -73,7 +73,7 @@ std::string_view to_string(NumberType type) {
 }
 
 NumberType parse_number_type(std::string_view name) {
-    const auto* found = std::ranges::find(formats, name, &Format::name);
+    const auto* found = std::ranges::find(formats, name, &NumberFormat::name);
     if (found == formats.end()) {
         throw Error(ErrorCode::invalid_input, fmt::format("`{}` is no known number type", name));
     }

@@ -1,2 +1,3 @@
-lockstep_library(deploy USES bench LINKS deps::deflate deps::zlib deps::zstd)
-include(slurm/embedded.cmake OPTIONAL)
+lockstep_library(deploy USES install LINKS deps::deflate deps::zstd)
+lockstep_embed(deploy slurm/job.sh job_machinery)
+lockstep_embed(deploy slurm/scaling.py scaling_program)

@@ -1,7 +1,6 @@
 #include "deploy/image/container.hpp"
 
 #include "base/program.hpp"
-#include "bench/launch.hpp"
 #include "deploy/image/tools.hpp"
 
 #include <algorithm>
@@ -63,7 +62,7 @@ std::vector<std::string> container_launcher(const fs::path& image, std::vector<f
 }
 
 std::vector<fs::path> own_program_paths() {
-    std::vector<fs::path> paths = bench::libtorch_runner_files();
+    std::vector<fs::path> paths = libtorch_runner_files();
     paths.push_back(program_path());
     // Names are gathered first, since nothing may be thrown through the loader.
     struct Names {

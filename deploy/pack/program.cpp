@@ -3,7 +3,6 @@
 #include "base/error.hpp"
 #include "base/program.hpp"
 #include "base/text.hpp"
-#include "bench/launch.hpp"
 #include "deploy/pack/pack.hpp"
 
 #include <algorithm>
@@ -96,7 +95,7 @@ PortableProgram::PortableProgram() {
             tool_prefixes_.push_back(fs::canonical(prefix).string());
         }
     }
-    for (const fs::path& path : bench::libtorch_runner_files()) {
+    for (const fs::path& path : libtorch_runner_files()) {
         files_.push_back({"lockstep/libexec/lockstep/" + path.filename().string(), path});
     }
     add_licences(files_);

@@ -18,7 +18,7 @@ USES = {
     "fetch": ["packages", "cache"],
     "install": ["lockfiles", "fetch"],
     "bench": ["install"],
-    "deploy": ["bench"],
+    "deploy": ["install"],
     "project": ["compare", "bench", "deploy"],
     "cli": ["project"],
 }

@@ -1,2 +1,0 @@
-lockstep_embed(deploy slurm/job.sh job_machinery)
-lockstep_embed(deploy slurm/scaling.py scaling_program)
