@@ -6,7 +6,7 @@
 #include "base/program.hpp"
 #include "base/text.hpp"
 #include "bench/facts.hpp"
-#include "install/environment/activation.hpp"
+#include "install/tree/activation.hpp"
 #include "platforms/numerics.hpp"
 #include "platforms/probe/host.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fetch/fetcher.hpp"
-#include "install/tree.hpp"
+#include "install/plan/request.hpp"
 
 namespace lockstep {
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "install/environment/activation.hpp"
-#include "install/environment/installer.hpp"
+#include "install/environment/footprint.hpp"
 #include "install/environment/removal.hpp"
-#include "install/plan/footprint.hpp"
+#include "install/installer.hpp"
+#include "install/tree/activation.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "project/locking.hpp"
 #include "project/session.hpp"

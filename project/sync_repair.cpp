@@ -6,8 +6,8 @@
 #include "install/environment/cache_users.hpp"
 #include "install/environment/edits.hpp"
 #include "install/environment/generation.hpp"
-#include "install/environment/system_python.hpp"
 #include "install/tree/inventory.hpp"
+#include "install/tree/system_python.hpp"
 #include "project/sync_target.hpp"
 #include "project/target_sources.hpp"
 

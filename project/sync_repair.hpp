@@ -1,6 +1,7 @@
 #pragma once
 
 #include "install/store/maintenance.hpp"
+#include "install/tree/verify.hpp"
 #include "project/sync.hpp"
 
 namespace lockstep {

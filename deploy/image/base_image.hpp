@@ -2,7 +2,7 @@
 
 #include "base/archive/tar.hpp"
 #include "base/json.hpp"
-#include "install/tree.hpp"
+#include "install/plan/request.hpp"
 
 namespace lockstep::deploy {
 

@@ -2,8 +2,9 @@
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
+#include "install/build/build_tree.hpp"
 #include "install/build/shipping.hpp"
-#include "install/build/source_files.hpp"
+#include "install/build/source_tree.hpp"
 #include "install/environment/generation.hpp"
 #include "install/store/member_path.hpp"
 #include "install/store/store.hpp"
@@ -164,8 +165,8 @@ void archive_file(const ImageContents::Member& member, std::string name, TarWrit
 ImageContents::ImageContents(const TreeRequest& request, const PackageSupply& supply)
     : plan_(
           plan_files(request, without_local_addresses(supply_for_others(request.target, supply)))) {
-    for (const PlanWarning& warning : plan_.warnings) {
-        supply.reporter.warning(warning.message, warning.hint);
+    for (const Diagnostic& warning : plan_.warnings) {
+        supply.reporter.report(warning);
     }
     refuse_link_scripts(plan_, request.target.spec, supply.reporter);
     if (request.options.compile) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "install/environment/activation.hpp"
 #include "install/plan/file_plan.hpp"
+#include "install/tree/activation.hpp"
 
 namespace lockstep::deploy {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "install/tree.hpp"
+#include "install/plan/request.hpp"
 
 namespace lockstep::deploy {
 

@@ -97,7 +97,7 @@ private:
 };
 
 bool is_unpacked(const Need& need) {
-    return Store(need.owner->supply.cache).load(need.file().hash().hex()).has_value();
+    return Store(need.owner->supply.cache).load(need.file().hash().hex()) != nullptr;
 }
 
 /// The files that have to come from their sources.

@@ -3,7 +3,7 @@
 #include "base/error.hpp"
 #include "base/url.hpp"
 #include "deploy/pack/needs.hpp"
-#include "install/build/source_files.hpp"
+#include "install/build/source_tree.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

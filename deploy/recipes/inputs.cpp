@@ -6,9 +6,9 @@
 #include "base/url.hpp"
 #include "deploy/pack/needs.hpp"
 #include "install/build/shipping.hpp"
-#include "install/build/source_files.hpp"
-#include "install/environment/activation.hpp"
+#include "install/build/source_tree.hpp"
 #include "install/store/member_path.hpp"
+#include "install/tree/activation.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -123,7 +123,7 @@ private:
         }
         const fs::path folder = project_ / *path;
         const bool is_git = location.starts_with("git+");
-        if (*path != "." && (is_git ? !folder_holds(folder, ".git") : may_go_whole(folder))) {
+        if (*path != "." && (is_git ? !path_exists(folder / ".git") : may_go_whole(folder))) {
             inputs_.paths.insert(*path);
         } else if (is_git) {
             inputs_.paths.insert(path_below(*path, ".git"));

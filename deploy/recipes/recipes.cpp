@@ -7,7 +7,7 @@
 #include "deploy/image/defaults.hpp"
 #include "deploy/image/startup.hpp"
 #include "deploy/recipes/inputs.hpp"
-#include "install/environment/activation.hpp"
+#include "install/tree/activation.hpp"
 #include "platforms/numerics.hpp"
 
 #include <algorithm>

@@ -2,11 +2,12 @@
 
 #include "base/text.hpp"
 #include "install/build/build_environment.hpp"
-#include "install/build/built_package.hpp"
 #include "install/build/diagnosis.hpp"
-#include "install/build/source_files.hpp"
+#include "install/build/source_tree.hpp"
 #include "install/plan/layout.hpp"
 #include "install/store/progress.hpp"
+#include "install/store/store.hpp"
+#include "install/store/unpack.hpp"
 #include "packages/pypi/name.hpp"
 #include "packages/pypi/wheel_name.hpp"
 #include "platforms/acceptance.hpp"
@@ -19,27 +20,6 @@ namespace {
 
 constexpr const char* answer_file = "answer";
 constexpr const char* in_place_file = "in-place";
-
-using FillEntry = std::function<PackageContents(Staging&)>;
-
-/// Loads a store entry that still `holds`, or makes it while other processes that want it wait.
-PackageContents made_once(
-    const std::string& name, const PackageSupply& supply, const FillEntry& fill,
-    const std::function<bool()>& holds = [] { return true; }) {
-    const Store store(supply.cache);
-    if (std::optional<PackageContents> made = store.load(name); made && holds()) {
-        return std::move(*made);
-    }
-    const EntryLock lock(store, name, supply.reporter);
-    if (std::optional<PackageContents> made_meanwhile = store.load(name);
-        made_meanwhile && holds()) {
-        return std::move(*made_meanwhile);
-    }
-    lock.evict();
-    Staging staging(lock.scratch());
-    PackageContents contents = fill(staging);
-    return staging.commit(std::move(contents), store.entry(name));
-}
 
 void add_answer(Staging& staging, const Json& answer) {
     staging.add({.path = answer_file}, [&answer](const ByteSink& sink) { sink(answer.dump()); });
@@ -82,7 +62,7 @@ Json backend_answer(const LockedTarget& target, const LockedPackage& package,
     require_buildable(target, package, supply);
     const BuildRecipe recipe = build_recipe(target, package, supply);
     const std::string name = recipe.key + '-' + step;
-    made_once(name, supply, [&](Staging& staging) {
+    Store(supply.cache).make_once(name, supply.reporter, [&](Staging& staging) {
         supply.reporter.note(fmt::format("running the code of {} to learn its {}", recipe.subject(),
                                          step == "requires" ? "build requirements" : step));
         in_build_environment(recipe, supply, step, [&](BuildEnvironment& environment) {
@@ -215,10 +195,13 @@ PackageContents build_into(Staging& staging, const BuildRecipe& recipe,
 
 fs::path wheel_of(const BuildRecipe& recipe, const PackageSupply& supply) {
     const std::string name = recipe.key + "-wheel";
-    const PackageContents contents = made_once(
-        name, supply, [&](Staging& staging) { return build_into(staging, recipe, supply); },
-        [&] { return is_whole_in_place(recipe, supply.cache); });
-    return Store(supply.cache).files(name) / contents.archive;
+    const SharedContents contents =
+        Store(supply.cache)
+            .make_once(
+                name, supply.reporter,
+                [&](Staging& staging) { return build_into(staging, recipe, supply); },
+                [&] { return is_whole_in_place(recipe, supply.cache); });
+    return Store(supply.cache).files(name) / contents->archive;
 }
 
 } // namespace
@@ -234,11 +217,6 @@ std::string prepared_metadata(const LockedTarget& target, const LockedPackage& p
     return backend_answer(target, package, supply, "metadata").as_string();
 }
 
-fs::path built_wheel(const LockedTarget& target, const LockedPackage& package,
-                     const PackageSupply& supply) {
-    return wheel_of(build_recipe(target, package, supply), supply);
-}
-
 bool is_built(const BuildRecipe& recipe, const Cache& cache) {
     return Store(cache).load(recipe.key + "-wheel") && is_whole_in_place(recipe, cache);
 }
@@ -246,24 +224,25 @@ bool is_built(const BuildRecipe& recipe, const Cache& cache) {
 StoredPackage store_built_package(const BuildRecipe& recipe, const PackageSupply& supply) {
     const fs::path wheel = wheel_of(recipe, supply);
     const std::string name = recipe.key + "-unpacked";
-    PackageContents contents = made_once(name, supply, [&](Staging& staging) {
-        const FileBytes bytes(wheel);
-        WorkerPool pool(usable_cores());
-        try {
-            const auto built = pypi::WheelName::parse(wheel.filename().string());
-            PackageContents unpacked =
-                unpack_wheel({bytes, staging, pool}, built.name, built.version.str());
-            unpacked.archive = wheel.filename();
-            return unpacked;
-        } catch (const Error& error) {
-            throw error.within(
-                fmt::format("cannot unpack the wheel built of {}", recipe.subject()));
-        }
-    });
+    SharedContents contents =
+        Store(supply.cache).make_once(name, supply.reporter, [&](Staging& staging) {
+            const FileBytes bytes(wheel);
+            WorkerPool pool(usable_cores());
+            try {
+                const auto built = pypi::WheelName::parse(wheel.filename().string());
+                PackageContents unpacked =
+                    unpack_wheel({bytes, staging, pool}, built.name, built.version.str());
+                unpacked.archive = wheel.filename();
+                return unpacked;
+            } catch (const Error& error) {
+                throw error.within(
+                    fmt::format("cannot unpack the wheel built of {}", recipe.subject()));
+            }
+        });
     return {.locked = &recipe.package,
             .folder = Store(supply.cache).files(name),
-            .contents = std::make_shared<PackageContents>(std::move(contents)),
-            .url = "",
+            .contents = std::move(contents),
+
             .editable = recipe.editable};
 }
 

@@ -1,18 +1,9 @@
 #pragma once
 
-#include "install/tree.hpp"
+#include "install/build/build_system.hpp"
+#include "install/build/recipe.hpp"
 
 namespace lockstep {
-
-/// A project's `[build-system]`, or the setuptools default of PEP 517.
-struct BuildSystem {
-    std::vector<pypi::Requirement> requirements;
-    std::string backend;
-    std::vector<std::string> backend_path;
-};
-
-/// Throws Error with the code `invalid_source`, also for a folder that holds no Python project.
-BuildSystem read_build_system(const fs::path& source_folder);
 
 // Each of the following runs the package's code, in an environment of `package.build_packages()`
 // with the target's `[build.NAME]` settings, and tells the reporter so. `target` is one that this
@@ -29,8 +20,15 @@ std::vector<pypi::Requirement> dynamic_build_requirements(const LockedTarget& ta
 std::string prepared_metadata(const LockedTarget& target, const LockedPackage& package,
                               const PackageSupply& supply);
 
-/// Builds the wheel, or the editable one, and gives its path in the cache.
-fs::path built_wheel(const LockedTarget& target, const LockedPackage& package,
-                     const PackageSupply& supply);
+/// Whether the cache has the recipe's wheel, so that neither source nor build tools are needed.
+bool is_built(const BuildRecipe& recipe, const Cache& cache);
+
+/// The recipe's wheel, unpacked in the store. Builds it if the cache lacks it.
+StoredPackage store_built_package(const BuildRecipe& recipe, const PackageSupply& supply);
+
+/// Warns of the libraries that the wheel was linked against and that none of `packages` holds.
+void warn_of_missing_libraries(const BuildRecipe& recipe,
+                               const std::vector<StoredPackage>& packages,
+                               const PackageSupply& supply);
 
 } // namespace lockstep

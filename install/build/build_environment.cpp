@@ -5,10 +5,10 @@
 #include "base/os/workers.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "install/build/build_tree.hpp"
 #include "install/build/diagnosis.hpp"
-#include "install/build/source_files.hpp"
 #include "install/build/source_tree.hpp"
-#include "install/environment/activation.hpp"
+#include "install/tree/activation.hpp"
 
 #include <algorithm>
 #include <array>
@@ -159,7 +159,7 @@ void BuildEnvironment::place_source() {
     const auto locate = [this](const std::string& url) { return supply_.sources.locate(url); };
     const bool is_attached = package.kind() == PackageKind::path &&
                              attach_local_repository(local_folder(package, locate), copy);
-    if (!is_attached && !folder_holds(project_, "PKG-INFO") && package.version.is_known()) {
+    if (!is_attached && !path_exists(project_ / "PKG-INFO") && package.version.is_known()) {
         mark_as_git_archive(project_, commit);
     }
 }
@@ -195,7 +195,7 @@ void BuildEnvironment::set_plain_variables() {
         }
     }
     for (const char* name : version_variables) {
-        if (recipe_.package.version.is_known() && !folder_holds(project_, "PKG-INFO")) {
+        if (recipe_.package.version.is_known() && !path_exists(project_ / "PKG-INFO")) {
             variables_[name] = recipe_.package.version.str();
         }
     }
@@ -205,7 +205,7 @@ void BuildEnvironment::activate() {
     const Variables& user = supply_.variables;
     const fs::path& root = folder_.path();
     LockedTarget section = recipe_.environment();
-    if (folder_holds(prefix_, "conda-meta")) {
+    if (path_exists(prefix_ / "conda-meta")) {
         section.spec.interpreter = Interpreter::conda;
     }
     Reporter quiet;

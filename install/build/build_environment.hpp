@@ -2,8 +2,8 @@
 
 #include "base/error.hpp"
 #include "base/json.hpp"
-#include "install/build/backend.hpp"
 #include "install/build/build_folder.hpp"
+#include "install/build/build_system.hpp"
 #include "install/build/recipe.hpp"
 
 namespace lockstep {

@@ -1,9 +1,10 @@
 // Follows PEP 517 and PEP 518.
+#include "install/build/build_system.hpp"
+
 #include "base/document/toml_value.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/text_encoding.hpp"
-#include "install/build/backend.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

@@ -1,9 +1,9 @@
+#include "install/build/local_folder.hpp"
+
 #include "base/archive/tar_writer.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
-#include "install/build/source_files.hpp"
-#include "install/build/source_tree.hpp"
 #include "install/store/member_path.hpp"
 
 #include <algorithm>
@@ -48,7 +48,7 @@ std::optional<std::string> editable_state(const fs::path& file, const std::strin
 /// The copy links to the same folder, so the build reads its files. Those of a Python package all
 /// count; of any other folder, which may take a job's results, only code does.
 std::string linked_folder_state(const fs::path& link, bool editable) {
-    const bool is_package = folder_holds(link, "__init__.py");
+    const bool is_package = path_exists(link / "__init__.py");
     const ProjectWalk walk(link, {}, true, most_linked_entries);
     std::string states;
     for (const FoundEntry& entry : walk.entries()) {
@@ -79,11 +79,6 @@ std::optional<std::string> link_state(const fs::path& link, const fs::path& top,
 }
 
 } // namespace
-
-bool folder_holds(const fs::path& folder, const std::string& name) {
-    std::error_code absent;
-    return fs::exists(folder / name, absent);
-}
 
 fs::path local_folder(const LockedPackage& package, const Locate& locate) {
     const std::string url = locate(package.url.value());

@@ -4,7 +4,6 @@
 #include "base/interrupt.hpp"
 #include "base/text.hpp"
 #include "cache/cache.hpp"
-#include "install/build/source_files.hpp"
 #include "install/store/member_path.hpp"
 
 #include <algorithm>
@@ -37,8 +36,8 @@ bool may_hold_credentials(const std::string& name) {
 
 /// A mirror, or the logs and results of a submission.
 bool is_lockstep_folder(const fs::path& folder) {
-    return folder.filename() == "lockstep-jobs" || folder_holds(folder, "lockstep-mirror.json") ||
-           (folder_holds(folder, "submission.json") &&
+    return folder.filename() == "lockstep-jobs" || path_exists(folder / "lockstep-mirror.json") ||
+           (path_exists(folder / "submission.json") &&
             read_file(folder / "submission.json").find("lockstep-submission") != std::string::npos);
 }
 
@@ -48,7 +47,7 @@ bool holds_python_package(const fs::path& folder) {
     std::error_code error;
     fs::directory_iterator next(folder, error);
     for (int i = 0; i < most_entries && !error && next != fs::directory_iterator(); ++i) {
-        if (folder_holds(*next, "__init__.py")) {
+        if (path_exists(next->path() / "__init__.py")) {
             return true;
         }
         next.increment(error);
@@ -66,13 +65,15 @@ bool is_no_source(const fs::directory_entry& entry, bool at_top) {
         name.ends_with(".egg-info") || (at_top && glob_matches("slurm-*.out", name))) {
         return true;
     }
-    if (std::error_code gone; !entry.is_directory(gone) || folder_holds(entry, "__init__.py")) {
+    if (std::error_code gone;
+        !entry.is_directory(gone) || path_exists(entry.path() / "__init__.py")) {
         return false;
     }
     return is_lockstep_folder(entry) || Cache::is_at(entry) ||
-           std::ranges::any_of(std::initializer_list<const char*>{"pyvenv.cfg", "conda-meta",
-                                                                  "CACHEDIR.TAG", "CMakeCache.txt"},
-                               [&entry](const char* sign) { return folder_holds(entry, sign); });
+           std::ranges::any_of(
+               std::initializer_list<const char*>{"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG",
+                                                  "CMakeCache.txt"},
+               [&entry](const char* sign) { return path_exists(entry.path() / sign); });
 }
 
 PathPatterns gitignore_of(const fs::path& folder) {
@@ -88,7 +89,7 @@ PathPatterns gitignore_of(const fs::path& folder) {
 std::vector<std::pair<std::string, PathPatterns>> gitignores_above(const fs::path& top) {
     std::vector<std::pair<std::string, PathPatterns>> found;
     for (fs::path folder = top;
-         !folder_holds(folder, "lockstep.lock") && !folder_holds(folder, "lockstep.toml");) {
+         !path_exists(folder / "lockstep.lock") && !path_exists(folder / "lockstep.toml");) {
         if (!folder.has_relative_path()) {
             return {};
         }
@@ -208,7 +209,7 @@ bool ProjectWalk::is_data_folder(const fs::directory_entry& entry, const std::st
     }
     const PathPatterns& ignore = ignores_.front().second;
     return ignore.verdict(path, true).value_or(is_one_of(path, {"build", "dist"})) &&
-           !ignore.leads_into(path, true) && !folder_holds(entry, "__init__.py") &&
+           !ignore.leads_into(path, true) && !path_exists(entry.path() / "__init__.py") &&
            !holds_python_package(entry);
 }
 
@@ -232,8 +233,8 @@ bool is_compiled_source(const fs::path& file) {
 bool is_cython_output(const fs::path& file) {
     const std::string stem = file.stem().string();
     return is_one_of(file.extension().string(), {".c", ".cpp"}) &&
-           (folder_holds(file.parent_path(), stem + ".pyx") ||
-            folder_holds(file.parent_path(), stem + ".py"));
+           (path_exists(file.parent_path() / (stem + ".pyx")) ||
+            path_exists(file.parent_path() / (stem + ".py")));
 }
 
 } // namespace lockstep

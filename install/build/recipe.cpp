@@ -5,9 +5,9 @@
 #include "base/error.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
-#include "install/build/source_files.hpp"
-#include "install/environment/activation.hpp"
-#include "install/environment/system_python.hpp"
+#include "install/build/source_tree.hpp"
+#include "install/tree/activation.hpp"
+#include "install/tree/system_python.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "install/build/project_walk.hpp"
-#include "install/tree.hpp"
+#include "install/store/supply.hpp"
 
 namespace lockstep {
 

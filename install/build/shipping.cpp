@@ -4,7 +4,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "install/build/diagnosis.hpp"
-#include "install/build/source_files.hpp"
+#include "install/build/source_tree.hpp"
 #include "install/store/member_path.hpp"
 #include "packages/pypi/name.hpp"
 
@@ -92,7 +92,7 @@ private:
         }
         for (fs::path folder = inner.parent_path(); !folder.empty();
              folder = folder.parent_path()) {
-            if (folder_holds(project_ / folder, "__init__.py")) {
+            if (path_exists(project_ / folder / "__init__.py")) {
                 return true;
             }
         }

@@ -2,7 +2,6 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "install/build/source_files.hpp"
 #include "install/store/fetching.hpp"
 
 #include <algorithm>
@@ -26,16 +25,16 @@ std::string top_folder_of(const PackageContents& contents) {
     return holds_all ? top + '/' : "";
 }
 
-PackageContents stored_source(const LockedPackage& package, const PackageSupply& supply) {
-    return std::move(store_packages({&package}, "", supply).contents.front());
+StoredPackage stored_source(const LockedPackage& package, const PackageSupply& supply) {
+    return std::move(store_packages({&package}, "", supply).packages.front());
 }
 
 Locate locator_of(const PackageSupply& supply) {
     return [&supply](const std::string& url) { return supply.sources.locate(url); };
 }
 
-void copy_stored_source(const fs::path& files, const PackageContents& contents,
-                        const fs::path& to) {
+void copy_stored_source(const StoredPackage& source, const fs::path& to) {
+    const PackageContents& contents = *source.contents;
     const std::size_t top = top_folder_of(contents).size();
     make_directories(to);
     parallel_runs(contents.files.size(), 256, [&](std::size_t begin, std::size_t end) {
@@ -46,7 +45,7 @@ void copy_stored_source(const fs::path& files, const PackageContents& contents,
             if (file.kind == StoredFile::Kind::symlink) {
                 fs::create_symlink(file.detail, copy);
             } else if (file.kind == StoredFile::Kind::file) {
-                fs::copy_file(files / file.path, copy);
+                fs::copy_file(source.folder / file.path, copy);
                 fs::permissions(copy, static_cast<fs::perms>(file.executable ? 0755 : 0644));
                 try_set_time({AT_FDCWD, copy.c_str()}, file.modified);
             }
@@ -101,9 +100,10 @@ fs::path source_folder(const LockedPackage& package, const PackageSupply& supply
     if (package.kind() == PackageKind::path) {
         return project_folder(local_folder(package, locator_of(supply)), package);
     }
-    const std::string top = top_folder_of(stored_source(package, supply));
-    const fs::path files = Store(supply.cache).files(package.file()->hash().hex());
-    return project_folder(top.empty() ? files : files / top.substr(0, top.size() - 1), package);
+    const StoredPackage source = stored_source(package, supply);
+    const std::string top = top_folder_of(*source.contents);
+    return project_folder(
+        top.empty() ? source.folder : source.folder / top.substr(0, top.size() - 1), package);
 }
 
 void copy_source(const LockedPackage& package, const FolderView& view, const PackageSupply& supply,
@@ -112,8 +112,7 @@ void copy_source(const LockedPackage& package, const FolderView& view, const Pac
         if (package.kind() == PackageKind::path) {
             copy_local_folder(local_folder(package, locator_of(supply)), view, to);
         } else {
-            copy_stored_source(Store(supply.cache).files(package.file()->hash().hex()),
-                               stored_source(package, supply), to);
+            copy_stored_source(stored_source(package, supply), to);
         }
     } catch (const fs::filesystem_error& error) {
         throw system_failure(fmt::format("cannot copy `{}` for the build", error.path1().string()),

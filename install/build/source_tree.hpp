@@ -1,9 +1,7 @@
 #pragma once
 
-#include "install/build/project_walk.hpp"
-#include "install/tree.hpp"
-
-#include <functional>
+#include "install/build/local_folder.hpp"
+#include "install/store/supply.hpp"
 
 namespace lockstep {
 
@@ -16,13 +14,20 @@ void pin_git_source(LockedPackage& package, const PackageSupply& supply);
 /// Needs only the members of `package` that say where it comes from.
 fs::path source_folder(const LockedPackage& package, const PackageSupply& supply);
 
-/// Hands over a reproducible tar archive of a local folder's files.
-void archive_local_folder(const fs::path& folder, const FolderView& view,
-                          const std::function<void(std::string_view)>& sink);
+/// The project's folder within a source's top folder. Throws Error if it is absent or outside.
+fs::path project_folder(const fs::path& top, const LockedPackage& package);
+
+/// Makes the new folder `to` a writable copy of a source's top folder. `view` is for a local one.
+void copy_source(const LockedPackage& package, const FolderView& view, const PackageSupply& supply,
+                 const fs::path& to);
+
+bool is_editable(const LockedTarget& target, const LockedPackage& package);
+
+/// The package's `[build.NAME] include`.
+std::vector<std::string> included_paths(const LockedTarget& target, const LockedPackage& package);
 
 /// Changes whenever a local folder of the section would give another wheel. All zeros, at no cost,
-/// if there is none. `locate` is as PackageSources::locate.
-Sha256 local_sources_digest(const LockedTarget& target,
-                            const std::function<std::string(const std::string&)>& locate);
+/// if there is none.
+Sha256 local_sources_digest(const LockedTarget& target, const Locate& locate);
 
 } // namespace lockstep

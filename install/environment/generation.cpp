@@ -4,8 +4,8 @@
 #include "base/json.hpp"
 #include "base/os/file_system.hpp"
 #include "install/environment/edits.hpp"
-#include "install/environment/system_python.hpp"
 #include "install/tree/inventory.hpp"
+#include "install/tree/system_python.hpp"
 
 #include <algorithm>
 #include <array>

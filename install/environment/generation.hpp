@@ -1,7 +1,8 @@
 #pragma once
 
-#include "install/tree.hpp"
+#include "install/plan/request.hpp"
 #include "install/tree/directory_index.hpp"
+#include "install/tree/verify.hpp"
 
 namespace lockstep {
 

@@ -7,7 +7,6 @@
 #include "install/environment/generation.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -25,12 +24,6 @@ bin={}/bin name=${{0##*/}}
 case $name in python3.*[0-9t]) [ -e "$bin/$name" ] || name=python ;; esac
 exec "$bin/$name" "$@"
 )";
-constexpr std::array<std::pair<LinkMode, std::string_view>, 4> link_modes{{
-    {LinkMode::automatic, "auto"},
-    {LinkMode::reflink, "reflink"},
-    {LinkMode::hardlink, "hardlink"},
-    {LinkMode::copy, "copy"},
-}};
 
 bool is_generation_name(std::string_view name) {
     if (name.size() < digest_digits) {
@@ -309,20 +302,6 @@ std::optional<fs::path> Prefix::take_out(const std::string& generation) const {
         make_symlink(forward, folder(generation));
     }
     return std::nullopt;
-}
-
-std::string_view link_mode_name(LinkMode mode) {
-    return std::ranges::find(link_modes, mode, &std::pair<LinkMode, std::string_view>::first)
-        ->second;
-}
-
-LinkMode link_mode_named(std::string_view name) {
-    for (const auto& [mode, known] : link_modes) {
-        if (known == name) {
-            return mode;
-        }
-    }
-    return LinkMode::automatic;
 }
 
 } // namespace lockstep

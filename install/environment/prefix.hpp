@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/os/file_lock.hpp"
-#include "install/tree.hpp"
+#include "install/tree/tree.hpp"
 
 namespace lockstep {
 
@@ -85,10 +85,5 @@ private:
     fs::path path_;
     fs::path state_;
 };
-
-/// `auto`, `reflink`, `hardlink` or `copy`.
-std::string_view link_mode_name(LinkMode mode);
-/// Any other name reads as `automatic`.
-LinkMode link_mode_named(std::string_view name);
 
 } // namespace lockstep

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "install/environment/activation.hpp"
+#include "install/tree/activation.hpp"
 
 namespace lockstep {
 

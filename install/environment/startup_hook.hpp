@@ -3,8 +3,8 @@
 // The start-up hook is the Python in hook/. It lies in every generation's site-packages, outside
 // the inventory, so it has no part in `verify`'s digest and a newer lockstep can replace it.
 
-#include "install/environment/activation.hpp"
 #include "install/environment/prefix.hpp"
+#include "install/tree/activation.hpp"
 
 namespace lockstep {
 

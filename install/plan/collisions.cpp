@@ -102,8 +102,8 @@ public:
             "these cannot share an environment: drop one, or require another version");
     }
 
-    std::vector<PlanWarning> warnings() const {
-        std::vector<PlanWarning> warnings;
+    std::vector<Diagnostic> warnings() const {
+        std::vector<Diagnostic> warnings;
         for (const auto& [owners, paths] : lost_) {
             const std::string more =
                 paths.size() == 1 ? "" : " and " + count_of(paths.size() - 1, "other file");

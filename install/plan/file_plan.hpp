@@ -34,18 +34,13 @@ struct PlannedFile {
     std::uint64_t size() const { return source != nullptr ? source->size : text.size(); }
 };
 
-struct PlanWarning {
-    std::string message;
-    std::string hint;
-};
-
 /// All that a tree holds, and where each byte comes from. No path passes through a symlink.
 struct FilePlan {
     TreeLayout layout;
     std::vector<StoredPackage> packages; ///< each after those that it depends on
     std::vector<PlannedFile> files;      ///< sorted by path, each path once
     std::vector<std::string> folders;    ///< sorted; every folder but the top
-    std::vector<PlanWarning> warnings;
+    std::vector<Diagnostic> warnings;
 
     /// Null if there is no such file.
     const PlannedFile* find(std::string_view path) const;

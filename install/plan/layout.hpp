@@ -1,7 +1,6 @@
 #pragma once
 
-#include "install/store/supply.hpp"
-#include "install/tree.hpp"
+#include "install/plan/request.hpp"
 
 #include <string>
 

@@ -61,6 +61,8 @@ struct PackageContents {
     bool operator==(const PackageContents&) const = default;
 };
 
+using SharedContents = std::shared_ptr<const PackageContents>;
+
 std::string encode_listing(const PackageContents& contents);
 /// Throws Error for a damaged listing.
 PackageContents decode_listing(std::string_view bytes);

@@ -5,13 +5,11 @@
 #include "base/interrupt.hpp"
 #include "base/os/threads.hpp"
 #include "base/text.hpp"
-#include "install/build/source_files.hpp"
 #include "install/store/maintenance.hpp"
 #include "install/store/progress.hpp"
 #include "install/store/space.hpp"
 #include "install/store/spool.hpp"
 #include "install/store/store.hpp"
-#include "install/store/supply.hpp"
 #include "install/store/unpack.hpp"
 
 #include <algorithm>
@@ -74,17 +72,17 @@ class Supplier {
 public:
     Supplier(const Store& store, const PackageSupply& supply) : store_(store), supply_(supply) {}
 
-    /// Nothing if another package has failed; `rethrow` then throws that failure.
-    std::optional<PackageContents> obtain(const LockedPackage& package) {
+    /// Null if another package has failed; `rethrow` then throws that failure.
+    SharedContents obtain(const LockedPackage& package) {
         const CancellationScope scope(hopeless_);
         try {
-            return stopped_ ? std::nullopt : std::optional(obtain_locked(package));
+            return stopped_ ? nullptr : obtain_locked(package);
         } catch (const Error& error) {
             stop(error.code() != ErrorCode::no_space);
         } catch (...) {
             stop(true);
         }
-        return std::nullopt;
+        return nullptr;
     }
 
     void rethrow() const {
@@ -106,12 +104,12 @@ private:
         }
     }
 
-    PackageContents obtain_locked(const LockedPackage& package) {
+    SharedContents obtain_locked(const LockedPackage& package) {
         const std::string name = package.file()->hash().hex();
         const EntryLock lock(store_, name, supply_.reporter);
-        if (std::optional<PackageContents> made_meanwhile = store_.load(name)) {
+        if (SharedContents made_meanwhile = store_.load(name)) {
             supply_.reporter.advance(package.file()->size);
-            return std::move(*made_meanwhile);
+            return made_meanwhile;
         }
         if (std::error_code ignored; fs::exists(store_.entry(name), ignored)) {
             supply_.reporter.note(
@@ -119,20 +117,20 @@ private:
                             package.file()->name));
         }
         lock.evict();
-        PackageContents contents = fetch(package, lock);
+        SharedContents contents = fetch(package, lock);
         ++packages_;
         bytes_ += package.file()->size;
         return contents;
     }
 
-    PackageContents fetch(const LockedPackage& package, const EntryLock& lock) {
+    SharedContents fetch(const LockedPackage& package, const EntryLock& lock) {
         // While each core has an archive to unpack, running ahead would only add writing it out.
         Spool spool(lock.scratch(), package.file()->size, [this] { return followed_ >= cores_; });
         Watcher watcher(spool, supply_.reporter, stopped_);
         if (package.file()->size <= least_followed_size || package.is_source()) {
             download(package, spool, watcher);
         } else if (auto contents = unpack_while_downloading(package, lock, spool, watcher)) {
-            return std::move(*contents);
+            return contents;
         } else if (!spool.is_whole()) {
             watcher.restarted();
             download(package, spool, watcher);
@@ -141,15 +139,14 @@ private:
         return commit(package, staging, unpack(package, {spool, staging, pool_}));
     }
 
-    /// Nothing if the download succeeded but the archive has to be unpacked afresh.
-    std::optional<PackageContents> unpack_while_downloading(const LockedPackage& package,
-                                                            const EntryLock& lock, Spool& spool,
-                                                            Watcher& watcher) {
+    /// Null if the download succeeded but the archive has to be unpacked afresh.
+    SharedContents unpack_while_downloading(const LockedPackage& package, const EntryLock& lock,
+                                            Spool& spool, Watcher& watcher) {
         Staging staging(lock.scratch());
         std::future<void> transfer = start_spare_task([&] { download(package, spool, watcher); });
         if (!transfer.valid()) {
             download(package, spool, watcher);
-            return std::nullopt;
+            return nullptr;
         }
         std::optional<PackageContents> contents;
         StreamingZip streaming_zip(spool);
@@ -175,7 +172,7 @@ private:
             throw Error(*failure);
         }
         if (!contents || spool.was_restarted()) {
-            return std::nullopt;
+            return nullptr;
         }
         return commit(package, staging, std::move(*contents));
     }
@@ -210,8 +207,8 @@ private:
         }
     }
 
-    PackageContents commit(const LockedPackage& package, Staging& staging,
-                           PackageContents contents) const {
+    SharedContents commit(const LockedPackage& package, Staging& staging,
+                          PackageContents contents) const {
         contents.archive = package.file()->name;
         return staging.commit(std::move(contents), store_.entry(package.file()->hash().hex()));
     }
@@ -229,11 +226,12 @@ private:
     std::atomic<std::uint64_t> bytes_ = 0;
 };
 
-void require_local(const std::vector<const LockedPackage*>& missing, const std::string& target,
+void require_local(const std::vector<StoredPackage*>& missing, const std::string& target,
                    PackageSources& sources) {
     std::vector<std::string> causes;
-    for (const LockedPackage* package : missing) {
-        if (!sources.is_local(file_request(*package))) {
+    for (const StoredPackage* lacking : missing) {
+        if (const LockedPackage* package = lacking->locked;
+            !sources.is_local(file_request(*package))) {
             causes.push_back(fmt::format("`{}` ({}) from `{}`", package->file()->name,
                                          format_size(package->file()->size), package->source));
         }
@@ -251,22 +249,22 @@ void require_local(const std::vector<const LockedPackage*>& missing, const std::
     }
 }
 
-using Loaded = std::vector<std::optional<PackageContents>>;
+} // namespace
 
-void fetch_missing(const std::vector<const LockedPackage*>& packages, const std::string& target,
-                   const PackageSupply& supply, Loaded& loaded, StoredArchives& result) {
-    std::vector<const LockedPackage*> missing;
-    std::map<const LockedPackage*, std::size_t> places;
+SuppliedPackages store_packages(const std::vector<const LockedPackage*>& packages,
+                                const std::string& target, const PackageSupply& supply) {
+    clear_store_leftovers(supply.cache, supply.reporter);
+    SuppliedPackages result{load_packages(supply.cache, packages)};
+    std::vector<StoredPackage*> missing;
     std::uint64_t bytes = 0;
-    for (std::size_t i = 0; i < loaded.size(); ++i) {
-        if (!loaded[i]) {
-            missing.push_back(packages[i]);
-            places[packages[i]] = i;
-            bytes += packages[i]->file()->size;
+    for (StoredPackage& package : result.packages) {
+        if (!package.contents) {
+            missing.push_back(&package);
+            bytes += package.locked->file()->size;
         }
     }
     if (missing.empty()) {
-        return;
+        return result;
     }
     if (supply.offline) {
         require_local(missing, target, supply.sources);
@@ -278,37 +276,18 @@ void fetch_missing(const std::vector<const LockedPackage*>& packages, const std:
                     format_size(bytes * 4));
     require_space(store.root(), {bytes, 4 * missing.size()}, work, cache_space_hint);
     std::stable_sort(missing.begin(), missing.end(), [](const auto* a, const auto* b) {
-        return a->file()->size > b->file()->size;
+        return a->locked->file()->size > b->locked->file()->size;
     });
 
     const Progress progress(supply.reporter, "downloading", bytes, Reporter::Unit::bytes);
     Supplier supplier(store, supply);
     parallel_for(
         missing.size(),
-        [&](std::size_t i) { loaded[places.at(missing[i])] = supplier.obtain(*missing[i]); },
+        [&](std::size_t i) { missing[i]->contents = supplier.obtain(*missing[i]->locked); },
         parallel_downloads());
     supplier.rethrow();
     result.downloaded_packages = supplier.downloaded_packages();
     result.downloaded_bytes = supplier.downloaded_bytes();
-}
-
-} // namespace
-
-StoredArchives store_packages(const std::vector<const LockedPackage*>& packages,
-                              const std::string& target, const PackageSupply& supply) {
-    const Store store(supply.cache);
-    std::vector<std::string> names;
-    names.reserve(packages.size());
-    for (const LockedPackage* package : packages) {
-        names.push_back(package->file()->hash().hex());
-    }
-    clear_store_leftovers(supply.cache, supply.reporter);
-    Loaded loaded = store.load(names);
-    StoredArchives result;
-    fetch_missing(packages, target, supply, loaded, result);
-    for (std::optional<PackageContents>& contents : loaded) {
-        result.contents.push_back(std::move(contents).value());
-    }
     return result;
 }
 

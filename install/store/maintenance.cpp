@@ -93,7 +93,7 @@ std::string find_changed_file(const fs::path& folder, const PackageContents& con
 std::optional<DamagedPackage> check_entry(const Store& store, const std::string& name,
                                           StoreCheck& check, Reporter& reporter) {
     DamagedPackage damage{.sha256 = archive_of(name).value()};
-    const std::optional<PackageContents> contents = store.read_listing(name);
+    const SharedContents contents = store.read_listing(name);
     if (!contents) {
         damage.problem = "its listing is missing or damaged";
         return damage;
@@ -187,27 +187,6 @@ CacheUsage clear_store_leftovers(const Cache& cache, Reporter& reporter) {
         }
     }
     return usage;
-}
-
-std::vector<std::string> entry_names(const std::vector<LockedPackage>& packages) {
-    std::vector<std::string> names;
-    names.reserve(packages.size());
-    for (const LockedPackage& package : packages) {
-        names.push_back((package.file() != nullptr ? package.file()->hash() : Sha256()).hex());
-    }
-    return names;
-}
-
-std::vector<const LockedPackage*> uncached_packages(const Cache& cache,
-                                                    const LockedTarget& target) {
-    const auto loaded = Store(cache).load(entry_names(target.packages));
-    std::vector<const LockedPackage*> missing;
-    for (std::size_t i = 0; i < loaded.size(); ++i) {
-        if (!loaded[i] && target.packages[i].kind() != PackageKind::path) {
-            missing.push_back(&target.packages[i]);
-        }
-    }
-    return missing;
 }
 
 } // namespace lockstep

@@ -2,13 +2,9 @@
 
 #include "base/reporter.hpp"
 #include "cache/upkeep.hpp"
-#include "lockfiles/lock/lock.hpp"
+#include "install/store/supply.hpp"
 
-#include <cstdint>
-#include <optional>
 #include <set>
-#include <string>
-#include <vector>
 
 namespace lockstep {
 
@@ -38,14 +34,7 @@ CacheUsage prune_store(const Cache& cache, const std::set<Sha256>& keep, Reporte
                        CacheChange change = CacheChange::apply);
 
 /// Removes what killed runs left half unpacked, and gives what it took. Spares the work of live
-/// runs. build_tree does this too.
+/// runs. store_packages does this too.
 CacheUsage clear_store_leftovers(const Cache& cache, Reporter& reporter);
-
-/// The store entry of each package's archive. A local folder gets a name that no entry has.
-std::vector<std::string> entry_names(const std::vector<LockedPackage>& packages);
-
-/// The packages of a section that an install would fetch: those that the cache lacks or holds with
-/// a missing or changed file. In the lock's order.
-std::vector<const LockedPackage*> uncached_packages(const Cache& cache, const LockedTarget& target);
 
 } // namespace lockstep

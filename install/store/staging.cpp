@@ -157,7 +157,7 @@ void Staging::remove_stale_bytecode() {
     }
 }
 
-PackageContents Staging::commit(PackageContents contents, const fs::path& entry) {
+SharedContents Staging::commit(PackageContents contents, const fs::path& entry) {
     contents.files.reserve(members_.size());
     for (auto& [path, member] : members_) {
         contents.files.push_back(std::move(member.file));
@@ -167,7 +167,7 @@ PackageContents Staging::commit(PackageContents contents, const fs::path& entry)
     listing.write(encode_listing(contents));
     listing.close();
     entry_.commit(entry);
-    return contents;
+    return std::make_shared<PackageContents>(std::move(contents));
 }
 
 } // namespace lockstep

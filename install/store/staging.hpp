@@ -53,7 +53,7 @@ public:
     /// Removes shipped bytecode that Python would replace on first import.
     void remove_stale_bytecode();
     /// Lists the members with `contents`, and renames the whole to `entry`, which must not exist.
-    PackageContents commit(PackageContents contents, const fs::path& entry);
+    SharedContents commit(PackageContents contents, const fs::path& entry);
 
 private:
     Descriptor create(const StoredFile& file) const;

@@ -62,22 +62,21 @@ bool run_is_intact(const fs::path& folder, const PackageContents& contents, std:
 
 } // namespace
 
-std::optional<PackageContents> Store::read_listing(const std::string& name) const {
+SharedContents Store::read_listing(const std::string& name) const {
     try {
         const std::optional<std::string> bytes = read_file_if_present(entry(name) / "listing");
-        return bytes ? std::optional(decode_listing(*bytes)) : std::nullopt;
+        return bytes ? std::make_shared<PackageContents>(decode_listing(*bytes)) : nullptr;
     } catch (const Error&) {
-        return std::nullopt;
+        return nullptr;
     }
 }
 
-std::optional<PackageContents> Store::load(const std::string& name) const {
+SharedContents Store::load(const std::string& name) const {
     return std::move(load(std::vector{name}).front());
 }
 
-std::vector<std::optional<PackageContents>>
-Store::load(const std::vector<std::string>& names) const {
-    std::vector<std::optional<PackageContents>> loaded(names.size());
+std::vector<SharedContents> Store::load(const std::vector<std::string>& names) const {
+    std::vector<SharedContents> loaded(names.size());
     parallel_for(names.size(), [&](std::size_t i) { loaded[i] = read_listing(names[i]); });
 
     std::vector<std::pair<std::size_t, std::size_t>> runs;
@@ -102,15 +101,26 @@ Store::load(const std::vector<std::string>& names) const {
     return loaded;
 }
 
+SharedContents Store::make_once(const std::string& name, Reporter& reporter, const Fill& fill,
+                                const std::function<bool()>& holds) const {
+    if (SharedContents made = load(name); made && holds()) {
+        return made;
+    }
+    const EntryLock lock(*this, name, reporter);
+    if (SharedContents made_meanwhile = load(name); made_meanwhile && holds()) {
+        return made_meanwhile;
+    }
+    lock.evict();
+    Staging staging(lock.scratch());
+    return staging.commit(fill(staging), entry(name));
+}
+
 EntryLock::EntryLock(const Store& store, std::string name, Reporter& reporter)
     : store_(store), name_(std::move(name)),
       lock_(FileLock::acquire(lock_file(store, name_), reporter)) {}
 
 EntryLock::~EntryLock() {
-    try {
-        lock_.release_and_remove();
-    } catch (const std::exception&) { // NOLINT(bugprone-empty-catch): a lock file does no harm
-    }
+    lock_.release_and_remove();
 }
 
 fs::path EntryLock::lock_file(const Store& store, const std::string& name) {

@@ -2,7 +2,7 @@
 
 #include "base/os/file_lock.hpp"
 #include "cache/cache.hpp"
-#include "install/store/contents.hpp"
+#include "install/store/staging.hpp"
 
 #include <functional>
 #include <optional>
@@ -23,13 +23,19 @@ public:
     /// Holds locks, and what their holders are making or removing.
     fs::path work() const { return root_ / "work"; }
 
-    /// Nothing if the entry is absent or its listing is damaged.
-    std::optional<PackageContents> read_listing(const std::string& name) const;
-    /// Nothing, too, if a file is missing or has changed. Only a file with another time or mode
+    /// Null if the entry is absent or its listing is damaged.
+    SharedContents read_listing(const std::string& name) const;
+    /// Null, too, if a file is missing or has changed. Only a file with another time or mode
     /// than it was given is hashed, and it gets them back if its bytes are right.
-    std::optional<PackageContents> load(const std::string& name) const;
+    SharedContents load(const std::string& name) const;
     /// The same for many entries, on all cores.
-    std::vector<std::optional<PackageContents>> load(const std::vector<std::string>& names) const;
+    std::vector<SharedContents> load(const std::vector<std::string>& names) const;
+
+    using Fill = std::function<PackageContents(Staging&)>;
+    /// Loads an entry that still `holds`, or makes it while other processes that want it wait.
+    SharedContents make_once(
+        const std::string& name, Reporter& reporter, const Fill& fill,
+        const std::function<bool()>& holds = [] { return true; }) const;
 
 private:
     fs::path root_;

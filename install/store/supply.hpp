@@ -1,19 +1,37 @@
 #pragma once
 
+#include "fetch/fetcher.hpp"
 #include "install/store/contents.hpp"
-#include "install/tree.hpp"
-
-#include <memory>
-#include <vector>
+#include "lockfiles/lock/lock.hpp"
 
 namespace lockstep {
 
-/// A locked package that is whole in the store.
+/// A Python of the host's, for `interpreter = "system"`.
+struct SystemPython {
+    fs::path executable; ///< the base interpreter, never one inside a venv
+    std::string version; ///< such as `3.12.1`
+    bool free_threaded = false;
+};
+
+/// Where packages come from and are kept.
+struct PackageSupply {
+    Cache cache;
+    PackageSources& sources;
+    bool offline = false;
+    Reporter& reporter;
+    Variables variables{}; ///< the user's, for link scripts and the Python that compiles
+    /// The interpreter that builds source packages, for `interpreter = "system"`.
+    std::optional<SystemPython> system_python{};
+    bool no_build = false;   ///< refuse to run any package's code to build it
+    bool for_others = false; ///< build local folders without their ignored files, as for an image
+};
+
+/// A locked package, and its entry in the store.
 struct StoredPackage {
     const LockedPackage* locked = nullptr;
-    fs::path folder; ///< holds its files
-    std::shared_ptr<const PackageContents> contents;
-    std::string url; ///< without mirrors or credentials; may be empty
+    fs::path folder;         ///< holds its files
+    SharedContents contents; ///< null if the store lacks it
+    std::string url;         ///< without mirrors or credentials; may be empty
     bool editable = false;
 
     /// Its name in the store, which tells apart two builds of one source.
@@ -21,23 +39,23 @@ struct StoredPackage {
 };
 
 struct SuppliedPackages {
-    std::vector<StoredPackage> packages; ///< in the lock's order
+    std::vector<StoredPackage> packages;
     std::size_t downloaded_packages = 0;
     std::uint64_t downloaded_bytes = 0;
 };
 
-/// Brings every package of a section into the store, fetching those that it lacks or holds damaged.
-/// A source package comes as the wheel built of it; without one, a section of any platform works.
-/// Offline, throws one Error that lists all files that are missing, those for builds included.
-SuppliedPackages supply_packages(const LockedTarget& target, const PackageSupply& supply);
-
+/// Those of the packages that have a file, each file once.
+std::vector<const LockedPackage*> distinct_files(std::vector<const LockedPackage*> packages);
 /// Every file that a section pins, each once: its packages, their sources, and the packages of all
 /// build environments. Local folders have no file.
 std::vector<const LockedPackage*> locked_files(const LockedTarget& target);
 
-/// Brings all of locked_files into the cache and builds nothing, so that a later install needs no
-/// network. Works for a section of any platform. Gives only the counts.
-SuppliedPackages cache_locked_files(const LockedTarget& target, const PackageSupply& supply);
+/// What the store holds of each package's file, on all cores. A damaged entry counts as lacking.
+std::vector<StoredPackage> load_packages(const Cache& cache,
+                                         const std::vector<const LockedPackage*>& files);
+
+/// The packages of a section whose own file the store lacks, in the lock's order.
+std::vector<const LockedPackage*> uncached_packages(const Cache& cache, const LockedTarget& target);
 
 FileRequest file_request(const LockedPackage& package);
 

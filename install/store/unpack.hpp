@@ -21,5 +21,8 @@ struct UnpackJob {
 PackageContents unpack_wheel(const UnpackJob& job, const std::string& project,
                              const std::string& version);
 PackageContents unpack_conda(const UnpackJob& job, std::string_view file_name);
+/// Reads a zip or a tar archive. Unlike a package's, a source's symlinks that stay inside it are
+/// made in the store, so that it can be read there.
+PackageContents unpack_source(const UnpackJob& job);
 
 } // namespace lockstep

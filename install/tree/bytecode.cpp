@@ -110,18 +110,14 @@ public:
         variables_["LC_ALL"] = "C";
     }
 
-    PackageContents compile(const PythonFiles& sources, const std::string& name) {
-        const Store store(supply_.cache);
-        const EntryLock lock(store, name, supply_.reporter);
-        if (std::optional<PackageContents> made_meanwhile = store.load(name)) {
-            return std::move(*made_meanwhile);
-        }
-        lock.evict();
-        Staging staging(lock.scratch());
-        const std::vector<Batch> batches = batches_of(sources.files);
-        parallel_for(batches.size(),
-                     [&](std::size_t i) { stage(batches[i], run(sources, batches[i]), staging); });
-        return staging.commit({.archive = "bytecode of " + sources.archive}, store.entry(name));
+    SharedContents compile(const PythonFiles& sources, const std::string& name) {
+        return Store(supply_.cache).make_once(name, supply_.reporter, [&](Staging& staging) {
+            const std::vector<Batch> batches = batches_of(sources.files);
+            parallel_for(batches.size(), [&](std::size_t i) {
+                stage(batches[i], run(sources, batches[i]), staging);
+            });
+            return PackageContents{.archive = "bytecode of " + sources.archive};
+        });
     }
 
 private:
@@ -224,8 +220,8 @@ FilePlan plan_bytecode(const FilePlan& plan, const TreeOptions& options,
         }
     }
     const Store store(supply.cache);
-    std::vector<std::optional<PackageContents>> loaded = store.load(names);
-    if (const auto missing = std::count(loaded.begin(), loaded.end(), std::nullopt)) {
+    std::vector<SharedContents> loaded = store.load(names);
+    if (const auto missing = std::count(loaded.begin(), loaded.end(), nullptr)) {
         const Progress progress(supply.reporter, "compiling", static_cast<std::uint64_t>(missing),
                                 Reporter::Unit::items);
         const std::string version = options.system_python ? options.system_python->version
@@ -242,10 +238,7 @@ FilePlan plan_bytecode(const FilePlan& plan, const TreeOptions& options,
     }
     for (std::size_t i = 0; i < names.size(); ++i) {
         add_bytecode(plan, owners[i],
-                     {.locked = plan.packages[owners[i]].locked,
-                      .folder = store.files(names[i]),
-                      .contents = std::make_shared<PackageContents>(std::move(loaded[i]).value())},
-                     extra);
+                     {plan.packages[owners[i]].locked, store.files(names[i]), loaded[i]}, extra);
     }
     std::sort(extra.files.begin(), extra.files.end(),
               [](const PlannedFile& a, const PlannedFile& b) { return a.path < b.path; });
@@ -260,17 +253,12 @@ StoredPackage compile_loose_sources(const std::vector<std::string>& paths, const
     const std::string name =
         fmt::format("{}-pyc-{}", digest.hex(),
                     python_key(find_python(request.target), layout, request.options));
-    const Store store(supply.cache);
-    std::optional<PackageContents> bytecode = store.load(name);
-    if (!bytecode) {
-        PythonFiles sources{.owner = "lockstep", .archive = "lockstep", .folder = tree};
-        for (const std::string& path : paths) {
-            sources.files.push_back({.stored = path, .path = path});
-        }
-        bytecode = Compiler(tree / "bin/python", supply).compile(sources, name);
+    PythonFiles sources{.owner = "lockstep", .archive = "lockstep", .folder = tree};
+    for (const std::string& path : paths) {
+        sources.files.push_back({.stored = path, .path = path});
     }
-    return {.folder = store.files(name),
-            .contents = std::make_shared<PackageContents>(std::move(*bytecode))};
+    return {.folder = Store(supply.cache).files(name),
+            .contents = Compiler(tree / "bin/python", supply).compile(sources, name)};
 }
 
 } // namespace lockstep

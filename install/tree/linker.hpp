@@ -3,6 +3,7 @@
 #include "install/plan/file_plan.hpp"
 #include "install/store/folder.hpp"
 #include "install/tree/inventory.hpp"
+#include "install/tree/tree.hpp"
 
 namespace lockstep {
 

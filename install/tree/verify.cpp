@@ -1,8 +1,9 @@
+#include "install/tree/verify.hpp"
+
 #include "base/error.hpp"
 #include "base/io/binary.hpp"
 #include "base/os/workers.hpp"
 #include "install/store/progress.hpp"
-#include "install/tree.hpp"
 #include "install/tree/inventory.hpp"
 
 #include <algorithm>

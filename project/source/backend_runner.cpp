@@ -2,7 +2,7 @@
 
 #include "base/interrupt.hpp"
 #include "install/build/backend.hpp"
-#include "install/environment/system_python.hpp"
+#include "install/tree/system_python.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
 #include "project/source/catalog.hpp"

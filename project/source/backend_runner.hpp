@@ -1,6 +1,6 @@
 #pragma once
 
-#include "install/tree.hpp"
+#include "install/plan/request.hpp"
 #include "project/locking.hpp"
 #include "resolver/resolve.hpp"
 

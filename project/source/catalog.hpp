@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/error.hpp"
-#include "install/tree.hpp"
+#include "install/plan/request.hpp"
 #include "resolver/candidates/source_reader.hpp"
 
 #include <set>

@@ -1,4 +1,4 @@
-#include "install/environment/poplar.hpp"
+#include "install/tree/poplar.hpp"
 
 #include "base/error.hpp"
 #include "base/io/listing.hpp"

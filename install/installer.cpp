@@ -1,7 +1,8 @@
-#include "install/environment/installer.hpp"
+#include "install/installer.hpp"
 
 #include "base/interrupt.hpp"
 #include "base/text.hpp"
+#include "install/build/build_tree.hpp"
 #include "install/environment/cache_users.hpp"
 #include "install/environment/edits.hpp"
 #include "install/environment/generation.hpp"

@@ -1,5 +1,25 @@
 #pragma once
 
+// The library install/ turns a section of a lock into an environment on disk. Its folders, each of
+// which uses only those before it:
+//
+//   store/        downloads each locked file and unpacks it into the cache, by hash: StoredPackage
+//   plan/         decides every file of a tree, and writes nothing: TreeRequest to FilePlan
+//   tree/         carries a plan out, with bytecode and link scripts; lists the result in an
+//                 Inventory, verifies a tree against that, and works out a tree's variables
+//   build/        builds a source package's wheel by its BuildRecipe, in a tree of its own;
+//                 build_tree joins all the steps so far
+//   environment/  a Prefix is a symlink to one of several generations, each a complete tree: who
+//                 uses which, when one goes, edits, and the hook that runs when Python starts
+//
+// An install thus runs install_environment, build_tree, store_packages, a build for each source
+// package, plan_files, Linker, mark_complete and Prefix::switch_to. A PackageSupply goes along
+// throughout, with the cache, the sources and the reporter. deploy/image follows the same FilePlan
+// into an archive.
+//
+// A store entry and a generation are both made aside and renamed, so a kill at any point leaves the
+// last environment whole. Nothing that a tree holds depends on the time, the cache or the host.
+
 #include "install/environment/prefix.hpp"
 
 #include <set>

@@ -1,10 +1,10 @@
-#include "install/environment/activation.hpp"
+#include "install/tree/activation.hpp"
 
 #include "base/error.hpp"
 #include "base/io/listing.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
-#include "install/environment/poplar.hpp"
+#include "install/tree/poplar.hpp"
 #include "lockfiles/spec/variable_template.hpp"
 #include "platforms/numerics.hpp"
 #include "platforms/probe/host.hpp"

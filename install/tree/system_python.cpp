@@ -1,4 +1,4 @@
-#include "install/environment/system_python.hpp"
+#include "install/tree/system_python.hpp"
 
 #include "base/error.hpp"
 #include "base/text.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "install/tree.hpp"
+#include "install/build/build_tree.hpp"
 
 namespace lockstep {
 
@@ -17,8 +17,5 @@ struct Footprint {
 /// Plans the tree from what the cache holds. Fetches and writes nothing. If the cache holds every
 /// package, throws what an install would for packages that do not fit together.
 Footprint footprint_of(const TreeRequest& request, const PackageSupply& supply);
-
-/// The files that an install would fetch, those for the builds that it needs included.
-std::vector<LockedPackage> files_to_fetch(const LockedTarget& target, const PackageSupply& supply);
 
 } // namespace lockstep

@@ -1,7 +1,7 @@
 #include "base/archive/tar.hpp"
 #include "base/error.hpp"
-#include "install/build/source_files.hpp"
 #include "install/store/member_path.hpp"
+#include "install/store/unpack.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

@@ -1,0 +1,142 @@
+#include "install/build/build_tree.hpp"
+
+#include "base/url.hpp"
+#include "install/build/backend.hpp"
+#include "install/build/local_folder.hpp"
+#include "install/store/fetching.hpp"
+
+#include <map>
+
+namespace lockstep {
+namespace {
+
+/// Whether source packages will be built, or the cache is only asked what it has.
+enum class Building { intended, not_intended };
+
+/// What the store must hold before a list of packages can be installed.
+struct PackageNeeds {
+    std::vector<BuildRecipe> recipes; ///< of the list's own source packages, in its order
+    std::vector<const LockedPackage*> files;
+};
+
+/// A source whose wheel is in the cache needs no file. A build that is intended and cannot be run
+/// is refused here, before any download.
+PackageNeeds needs_of(const LockedTarget& target, const std::vector<LockedPackage>& packages,
+                      const PackageSupply& supply, Building building) {
+    PackageNeeds needs;
+    for (const LockedPackage& package : packages) {
+        if (!package.is_source()) {
+            needs.files.push_back(&package);
+        } else if (!is_built(needs.recipes.emplace_back(build_recipe(target, package, supply)),
+                             supply.cache)) {
+            if (building == Building::intended) {
+                require_buildable(target, package, supply);
+            }
+            const PackageNeeds tools = needs_of(target, package.build_packages(), supply, building);
+            needs.files.push_back(&package);
+            needs.files.insert(needs.files.end(), tools.files.begin(), tools.files.end());
+        }
+    }
+    needs.files = distinct_files(std::move(needs.files));
+    return needs;
+}
+
+std::string recorded_url(const LockedPackage& package, PackageSources& sources) {
+    if (package.kind() == PackageKind::path) {
+        return file_url(
+            local_folder(package, [&](const auto& url) { return sources.locate(url); }));
+    }
+    const bool has_url = package.is_conda() || package.url;
+    return has_url && package.kind() != PackageKind::git ? sources.public_url(file_request(package))
+                                                         : "";
+}
+
+/// The section's packages, out of the `stored` files and the recipes' wheels.
+std::vector<StoredPackage> section_packages(const LockedTarget& target,
+                                            const std::vector<StoredPackage>& stored,
+                                            const std::vector<BuildRecipe>& recipes,
+                                            const PackageSupply& supply, Building building) {
+    std::map<Sha256, const StoredPackage*> by_hash;
+    for (const StoredPackage& file : stored) {
+        by_hash[file.locked->file()->hash()] = &file;
+    }
+    std::vector<StoredPackage> packages;
+    auto next_recipe = recipes.begin();
+    for (const LockedPackage& package : target.packages) {
+        StoredPackage found;
+        if (!package.is_source()) {
+            found = *by_hash.at(package.file()->hash());
+        } else if (const BuildRecipe& recipe = *next_recipe++;
+                   building == Building::intended || is_built(recipe, supply.cache)) {
+            found = store_built_package(recipe, supply);
+        }
+        if (found.contents) {
+            found.locked = &package;
+            found.url = recorded_url(package, supply.sources);
+            packages.push_back(std::move(found));
+        }
+    }
+    return packages;
+}
+
+} // namespace
+
+SuppliedPackages supply_packages(const LockedTarget& target, const PackageSupply& supply) {
+    const auto [recipes, files] = needs_of(target, target.packages, supply, Building::intended);
+    SuppliedPackages result = store_packages(files, target.spec.name, supply);
+    result.packages =
+        section_packages(target, result.packages, recipes, supply, Building::intended);
+    for (const BuildRecipe& built : recipes) {
+        warn_of_missing_libraries(built, result.packages, supply);
+    }
+    return result;
+}
+
+std::vector<StoredPackage> packages_at_hand(const LockedTarget& target,
+                                            const PackageSupply& supply) {
+    const auto [recipes, files] = needs_of(target, target.packages, supply, Building::not_intended);
+    return section_packages(target, load_packages(supply.cache, files), recipes, supply,
+                            Building::not_intended);
+}
+
+std::vector<LockedPackage> files_to_fetch(const LockedTarget& target, const PackageSupply& supply) {
+    const PackageNeeds needs = needs_of(target, target.packages, supply, Building::not_intended);
+    std::vector<LockedPackage> missing;
+    for (const StoredPackage& file : load_packages(supply.cache, needs.files)) {
+        if (!file.contents) {
+            missing.push_back(*file.locked);
+        }
+    }
+    return missing;
+}
+
+TreeSummary build_tree(const TreeRequest& request, const fs::path& destination, LinkMode link_mode,
+                       const PackageSupply& supply) {
+    constexpr int max_attempts = 3;
+    std::size_t downloaded_packages = 0;
+    std::uint64_t downloaded_bytes = 0;
+    for (int attempt = 1;; ++attempt) {
+        SuppliedPackages supplied = supply_packages(request.target, supply);
+        downloaded_packages += supplied.downloaded_packages;
+        downloaded_bytes += supplied.downloaded_bytes;
+        try {
+            TreeSummary summary =
+                fill_tree(request, std::move(supplied.packages), destination, link_mode, supply);
+            summary.downloaded_packages = downloaded_packages;
+            summary.downloaded_bytes = downloaded_bytes;
+            return summary;
+        } catch (const Error& error) {
+            // Nothing locks the store while it is read, so a prune or a repair can get in between.
+            const bool lost_file =
+                error.code() == ErrorCode::not_found || error.code() == ErrorCode::io;
+            if (!lost_file || attempt == max_attempts ||
+                uncached_packages(supply.cache, request.target).empty()) {
+                throw;
+            }
+            supply.reporter.note("the cache changed during the install; starting again");
+            clear_tree(destination);
+        }
+    }
+}
+
+} // namespace lockstep

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "install/store/supply.hpp"
+
+namespace lockstep {
+
+/// What decides a tree's bytes, besides the lock's section and the tree's path.
+struct TreeOptions {
+    bool compile = false;
+    std::optional<SystemPython> system_python;
+    bool slim = false; ///< leave out headers, static libraries, tests and terminfo
+    /// See local_sources_digest. All zeros if the section has no local folder.
+    Sha256 local_sources{};
+};
+
+struct TreeRequest {
+    const LockedTarget& target;
+    /// The absolute path that files embed. An image is built in one place and used in another.
+    fs::path prefix;
+    TreeOptions options;
+    /// The symlink that leads to the tree and later to its successors; empty if there is none.
+    fs::path link{};
+};
+
+} // namespace lockstep
