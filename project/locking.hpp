@@ -1,7 +1,7 @@
 #pragma once
 
-#include "fetch/fetcher.hpp"
 #include "project/project.hpp"
+#include "project/session.hpp"
 
 namespace lockstep {
 
@@ -13,6 +13,10 @@ struct BuildHost {
     bool no_build = false; ///< fail rather than run a package's code
     std::string python{};  ///< for `interpreter = "system"`; empty to search PATH
 };
+
+inline BuildHost build_host(const Session& session) {
+    return {session.cache(), session.variables, session.offline, session.no_build};
+}
 
 struct LockOptions {
     BuildHost host;

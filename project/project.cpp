@@ -2,6 +2,8 @@
 
 #include "base/error.hpp"
 
+#include "base/secrets.hpp"
+#include "base/text.hpp"
 #include <fmt/format.h>
 
 namespace lockstep {
@@ -28,28 +30,54 @@ std::optional<Project> Project::try_find(const fs::path& start) {
     }
 }
 
-Project Project::find(const fs::path& start) {
-    if (auto project = try_find(start)) {
+Project Project::find() {
+    if (auto project = try_find()) {
         return *project;
     }
-    throw Error(ErrorCode::not_found, "there is no `lockstep.toml` in this folder or above it", {},
+    throw Error(ErrorCode::not_found,
+                fmt::format("there is no `{}` in this folder or above it", ManifestFile().name), {},
                 "start a project here with `lockstep init torch==2.10.0`, or change to its folder");
+}
+
+std::string Project::shown_manifest() const {
+    return shown(manifest_path());
+}
+
+Manifest Project::manifest_of(std::string_view bytes) const {
+    Manifest manifest = parse_manifest(bytes, shown_manifest());
+    manifest.shared.manifest = manifest_file_;
+    for (TargetSpec& spec : manifest.targets) {
+        spec.manifest = manifest_file_;
+    }
+    return manifest;
 }
 
 Manifest Project::read_manifest() const {
     const auto bytes = read_file_if_present(manifest_path());
     if (!bytes) {
         throw Error(ErrorCode::not_found,
-                    fmt::format("there is a lock but no `{}`", shown(manifest_path())), {},
+                    fmt::format("there is a lock but no `{}`", shown_manifest()), {},
                     "copy the manifest here too, or install from the lock alone with `lockstep "
                     "sync --frozen`");
     }
-    return parse_manifest(*bytes, shown(manifest_path()));
+    return manifest_of(*bytes);
 }
 
 std::optional<Lock> Project::read_lock_if_present() const {
     const auto bytes = read_file_if_present(lock_path());
     return bytes ? std::optional(parse_lock(*bytes, shown(lock_path()))) : std::nullopt;
+}
+
+std::optional<Lock> Project::read_one_section(const std::string& target) const {
+    const auto bytes = read_file_if_present(lock_path());
+    if (!bytes) {
+        return std::nullopt;
+    }
+    Lock lock;
+    if (auto section = parse_lock_section(*bytes, shown(lock_path()), target)) {
+        lock.targets.push_back(std::move(*section));
+    }
+    return lock;
 }
 
 Lock Project::read_lock() const {
@@ -58,6 +86,20 @@ Lock Project::read_lock() const {
     }
     throw Error(ErrorCode::stale_lock, fmt::format("there is no `{}` yet", shown(lock_path())), {},
                 "make it with `lockstep lock`");
+}
+
+std::string shown_path(const fs::path& path) {
+    const fs::path relative = path.lexically_relative(fs::current_path());
+    return (relative.empty() || *relative.begin() == ".." ? path : relative).string();
+}
+
+std::string quoted_in_words(const std::vector<std::string>& words) {
+    std::vector<std::string> quoted;
+    quoted.reserve(words.size());
+    for (const std::string& word : words) {
+        quoted.push_back("`" + without_secrets(word) + "`");
+    }
+    return list_in_words(quoted);
 }
 
 } // namespace lockstep

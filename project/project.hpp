@@ -1,10 +1,36 @@
 #pragma once
 
+// project/ holds every workflow: what a command does between its options and its output. A workflow
+// takes an options struct and the command's Session, returns an outcome and prints nothing. It
+// tells of its steps through the Session, and throws Error.
+//
+// The root has what all workflows share: Project, Session, ProjectTurn and target_sources. Each
+// subfolder uses only those above it in this list.
+//
+//   lock/         lock: solves the targets, and reads the metadata of source packages
+//   environment/  sync, run, verify, edit and cache: which environment is meant, and its upkeep
+//   manifest/     init, add, remove, import and probe: each is one ManifestChange
+//   inspect/      list, tree, why, diff and explain, which change nothing
+//   share/        fetch, pack, mirror, image and export: a lock on its way to other machines
+//   jobs/         bench and submit
+//
+// The path of one `sync`, through sync_environment in environment/sync.cpp:
+//
+//   1. choose_locked_target picks the target and reads its section of the lock, which must match
+//      the manifest. A project without a lock gets its first one from lock/.
+//   2. Meanwhile EarlyQuickCheck looks, on other threads, for files that the prefix has lost.
+//   3. If the prefix's generation is whole and has the section's digest, nothing is installed.
+//   4. Otherwise install/ builds a generation from the target's sources, or from a PackSource, and
+//      switches the prefix to it. Old generations that nothing uses are then removed.
+
 #include "base/io/files.hpp"
 #include "lockfiles/lock/lock.hpp"
 #include "lockfiles/manifest/manifest.hpp"
 
 namespace lockstep {
+
+/// The Python of a new project, and of a machine that names none.
+inline constexpr const char* default_python = "3.12";
 
 /// The folder that holds a manifest, a lock or both.
 class Project {
@@ -12,22 +38,38 @@ public:
     explicit Project(fs::path directory) : directory_(std::move(directory)) {}
 
     /// The nearest folder at or above `start` with a manifest or a lock.
-    static std::optional<Project> try_find(const fs::path& start);
-    /// The same, but throws Error if there is none.
-    static Project find(const fs::path& start);
+    static std::optional<Project> try_find(const fs::path& start = fs::current_path());
+    /// The one around the current folder. Throws Error if there is none.
+    static Project find();
+    /// The one around the current folder, else that folder itself.
+    static Project find_or_here() { return try_find().value_or(Project(fs::current_path())); }
 
     const fs::path& directory() const { return directory_; }
-    fs::path manifest_path() const { return directory_ / "lockstep.toml"; }
+    const ManifestFile& manifest_file() const { return manifest_file_; }
+    fs::path manifest_path() const { return directory_ / manifest_file_.name; }
     fs::path lock_path() const { return directory_ / "lockstep.lock"; }
+    bool has_manifest() const { return fs::exists(manifest_path()); }
+    /// The manifest's path from the current folder, for the place of a fault.
+    std::string shown_manifest() const;
 
+    /// Reads `bytes` as this project's manifest.
+    Manifest manifest_of(std::string_view bytes) const;
     // Each throws Error if the file is absent or invalid.
     Manifest read_manifest() const;
     Lock read_lock() const;
     /// Nothing if there is no lock.
     std::optional<Lock> read_lock_if_present() const;
+    /// The same with no section but that of `target`, which is much quicker.
+    std::optional<Lock> read_one_section(const std::string& target) const;
 
 private:
     fs::path directory_;
+    ManifestFile manifest_file_;
 };
+
+/// Relative if the path lies in the current folder.
+std::string shown_path(const fs::path& path);
+/// "`a`, `b` and `c`", without passwords.
+std::string quoted_in_words(const std::vector<std::string>& words);
 
 } // namespace lockstep

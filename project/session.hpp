@@ -32,6 +32,8 @@ public:
     /// A secret has been added to `variables`.
     std::function<void()> on_secret = [] {};
 
+    /// The last `--target`, or "".
+    std::string named_target() const { return named_targets.empty() ? "" : named_targets.back(); }
     /// The last `--target`, else `LOCKSTEP_TARGET`, else "".
     std::string target() const;
     /// For commands that take several: all of those, split at commas.

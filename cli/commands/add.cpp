@@ -1,0 +1,44 @@
+#include "cli/commands/commands.hpp"
+#include "cli/render/lock.hpp"
+#include "cli/render/sync.hpp"
+#include "project/manifest/requests.hpp"
+
+namespace lockstep::cli {
+namespace {
+
+int run_add(Invocation& invocation, const RequestOptions& options) {
+    const ChangeOutcome outcome = add_packages(options, invocation);
+    if (invocation.json) {
+        invocation.console.print_json(change_summary(outcome).set(
+            "sync", outcome.sync ? sync_summary(*outcome.sync) : Json()));
+    }
+    return exit_done;
+}
+
+} // namespace
+
+Command add_command() {
+    const auto o = std::make_shared<RequestOptions>();
+    return {.name = "add",
+            .summary = "Add packages to the project, and lock it",
+            .details =
+                "Adds to every target, or with --target to one. A request with a version "
+                "replaces the\nearlier one for its package. If there is no solution, "
+                "no file changes. An environment\nthat is installed here is brought up to date.\n\n"
+                "Examples:\n"
+                "  lockstep add torchvision \"numpy>=2\"\n"
+                "  lockstep add --conda ffmpeg\n"
+                "  lockstep add --target gpu triton\n"
+                "  lockstep add -e ./my-package\n"
+                "  lockstep add git+https://example.org/lab/tool.git@v1.2",
+            .options = {required({"REQ", &o->requests,
+                                  "a package, with or without a version, or its folder or URL"}),
+                        {"--conda", &o->conda, "take every REQ from conda channels, not from PyPI"},
+                        {"-e,--editable", &o->editable,
+                         "install a local folder so that edits to it take effect at once"},
+                        {"--no-sync", &o->no_sync, "leave the installed environment as it is"},
+                        {"--no-lock", &o->no_lock, "change only lockstep.toml"}},
+            .run = runs(run_add, o)};
+}
+
+} // namespace lockstep::cli

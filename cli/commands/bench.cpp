@@ -1,0 +1,93 @@
+#include "cli/commands/commands.hpp"
+#include "cli/commands/option_groups.hpp"
+#include <fmt/format.h>
+
+namespace lockstep::cli {
+namespace {
+
+constexpr const char* bench_details =
+    R"(Runs a suite of torch workloads twice: in strict mode, with the kernels and threads pinned as
+`numerics = "strict"` pins them, and in native mode, as the machine chooses. Checks each result
+against a float64 reference, times it, and writes a report for `lockstep bench compare`. The exit
+status is 1 if a result is wrong.
+
+Examples:
+  lockstep bench --out laptop.json
+  lockstep bench --target gpu --launcher 'srun --gpus 1' --out gpu.json
+  lockstep bench --script train.py --out mine.json     fingerprint the tensors that it leaves
+  lockstep bench --image env.sif --out container.json
+  lockstep bench compare laptop.json gpu.json)";
+
+constexpr const char* compare_details =
+    R"(Says for each mode and workload whether the reports are `identical` (the same bits), `close` (apart
+by no more than rounding explains) or `different`, and names what can cause a difference. The exit
+status is 1 if anything is `different`. Needs no project and no torch.
+
+Examples:
+  lockstep bench compare laptop.json cluster.json
+  lockstep bench compare *.json --html comparison.html
+  lockstep bench compare a.json b.json --require identical)";
+
+struct CompareOptions : VerdictOptions {
+    std::vector<std::string> only;
+    std::vector<std::string> files;
+};
+
+int run_compare(Invocation& invocation, const CompareOptions& options) {
+    refuse_to_replace_a_report(options);
+    return show_comparison(invocation, compare_report_files(options.files, options.only), options);
+}
+
+Command bench_compare_command() {
+    const auto o = std::make_shared<CompareOptions>();
+    return {.name = "compare",
+            .summary = "Say whether machines computed the same, and why not",
+            .details = compare_details,
+            .options = joined(
+                {verdict_options(*o),
+                 {only_option(o->only),
+                  required({"FILE", &o->files, "two or more reports of `lockstep bench`"})}}),
+            .run = runs(run_compare, o)};
+}
+
+int run_bench(Invocation& invocation, BenchRequest& request) {
+    Console& console = invocation.console;
+    request.needs_file = !invocation.json;
+    const auto [report, file, place] = bench_environment(request, invocation);
+    if (!report) {
+        console.status(fmt::format("Would run the benchmark in `{}`", place));
+        return exit_done;
+    }
+    console.status(
+        fmt::format("Measured {} with the {} runner in {}", hardware_of(report->any_run()),
+                    report->runner == "python" ? "Python" : "LibTorch", console.elapsed()));
+    if (invocation.json) {
+        console.write(render_report(*report));
+    }
+    const int status = show_report(invocation, *report);
+    if (!file.empty()) {
+        console.status(fmt::format("Wrote `{}`, for `lockstep bench compare`", file));
+    }
+    return status;
+}
+
+} // namespace
+
+Command bench_command() {
+    const auto o = std::make_shared<BenchRequest>();
+    return {
+        .name = "bench",
+        .summary = "Record what torch computes here, and how fast",
+        .details = bench_details,
+        .options = joined(
+            {{{"--out", &o->out, "where to write the report (default: bench-HOST.json)", "FILE"},
+              {"--label", &o->label, "what a comparison calls this report (default: the host)",
+               "NAME"}},
+             measuring_options(o->measuring),
+             use_options(o->choice),
+             {image_option(o->choice)}}),
+        .subcommands = {bench_compare_command()},
+        .run = runs(run_bench, o)};
+}
+
+} // namespace lockstep::cli

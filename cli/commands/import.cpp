@@ -1,0 +1,89 @@
+#include "base/secrets.hpp"
+#include "base/text.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/render/lock.hpp"
+#include "project/manifest/importing.hpp"
+#include <algorithm>
+
+namespace lockstep::cli {
+namespace {
+
+struct ImportArguments : ImportOptions {
+    bool no_lock = false;
+};
+
+Json import_summary(const ImportOutcome& outcome) {
+    const ImportedManifest& imported = outcome.imported;
+    Json::Array remarks;
+    for (const interop::Remark& remark : imported.remarks) {
+        remarks.emplace_back(Json::Object{{"file", remark.file},
+                                          {"line", remark.line == 0 ? Json() : Json(remark.line)},
+                                          {"message", without_secrets(remark.message)},
+                                          {"hint", without_secrets(remark.hint)},
+                                          {"imported", remark.is_note}});
+    }
+    std::vector<std::string> variables;
+    variables.reserve(imported.secrets.size());
+    for (const SecretNamer::Named& secret : imported.secrets) {
+        variables.push_back(secret.name);
+    }
+    return change_summary(outcome.change)
+        .set("files", imported.files)
+        .set("variables", variables)
+        .set("remarks", remarks);
+}
+
+int run_import(Invocation& invocation, ImportArguments& options) {
+    options.lock = options.lock && !options.no_lock;
+    const ImportOutcome outcome = import_into_project(options, invocation);
+    if (invocation.json) {
+        invocation.console.print_json(import_summary(outcome));
+    }
+    const auto left =
+        std::count_if(outcome.imported.remarks.begin(), outcome.imported.remarks.end(),
+                      [](const auto& remark) { return !remark.is_note; });
+    if (!invocation.dry_run) {
+        if (left != 0) {
+            invocation.console.status("Left out " + count_of(left, "item") +
+                                      ": see above, or the comments in " +
+                                      outcome.change.manifest.filename().string());
+        }
+        invocation.console.status(
+            options.lock
+                ? "Next: `lockstep sync` installs the packages"
+                : "Next: `lockstep lock` chooses the files, and `lockstep sync` installs them");
+    }
+    return exit_done;
+}
+
+} // namespace
+
+Command import_command() {
+    const auto o = std::make_shared<ImportArguments>();
+    return {
+        .name = "import",
+        .summary = "Add a requirements.txt, an environment.yml or another tool's lock",
+        .details =
+            "Also reads pyproject.toml, pylock.toml, uv.lock, pixi.lock, conda-lock.yml and\n"
+            "explicit lists, whatever their names. Makes lockstep.toml if there is none, keeps\n"
+            "every pin and hash, and names what it cannot carry over. Needs no network.\n\n"
+            "Examples:\n"
+            "  lockstep import requirements.txt\n"
+            "  lockstep import --lock environment.yml\n"
+            "  lockstep import --extra train --group dev pyproject.toml\n"
+            "  lockstep import --target gpu requirements-gpu.txt",
+        .options = {required({"FILE", &o->files, "a file to import"}),
+                    {"--extra", &o->parts.extras, "also import this extra", "NAME"},
+                    {"--all-extras", &o->parts.all_extras, "also import every extra"},
+                    {"--group", &o->parts.groups, "also import this dependency group", "NAME"},
+                    {"--all-groups", &o->parts.all_groups, "also import every dependency group"},
+                    {"--environment", &o->parts.environment,
+                     "the environment of a pixi.lock [default]", "NAME"},
+                    {"--python", &o->python, "the version of Python, in place of the file's",
+                     "VERSION"},
+                    {"--lock", &o->lock, "lock too; if there is no solution, no file changes"},
+                    {"--no-lock", &o->no_lock, "change only lockstep.toml, as is the default"}},
+        .run = runs(run_import, o)};
+}
+
+} // namespace lockstep::cli

@@ -1,0 +1,104 @@
+#include "base/interrupt.hpp"
+#include "base/text.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/render/lock.hpp"
+#include "project/manifest/requests.hpp"
+#include <array>
+#include <fmt/format.h>
+#include <poll.h>
+#include <unistd.h>
+
+namespace lockstep::cli {
+namespace {
+
+/// A job in the background has the terminal too, but reading would stop it.
+bool can_ask(const Invocation& invocation) {
+    return isatty(STDERR_FILENO) == 1 && tcgetpgrp(STDIN_FILENO) == getpgrp() && !invocation.json &&
+           !invocation.quiet && !invocation.variables.contains("CI");
+}
+
+/// The next line that is typed, or "n" at the end of the input.
+std::string typed_answer() {
+    for (pollfd input{.fd = STDIN_FILENO, .events = POLLIN}; ::poll(&input, 1, 200) <= 0;) {
+        check_interrupt();
+    }
+    std::array<char, 256> line{};
+    return ::read(STDIN_FILENO, line.data(), line.size() - 1) <= 0 ? "n"
+                                                                   : to_lower(trim(line.data()));
+}
+
+/// Nothing for an answer that is not understood.
+std::optional<std::vector<std::string>> files_meant(const std::string& answer,
+                                                    const std::vector<std::string>& files) {
+    if (answer.empty() || answer == "y" || answer == "yes") {
+        return {{files.front()}};
+    }
+    std::vector<std::string> chosen;
+    for (const std::string_view word : split_words(answer == "n" || answer == "no" ? "" : answer)) {
+        const auto number = parse_unsigned(word).value_or(0);
+        if (number == 0 || number > files.size()) {
+            return std::nullopt;
+        }
+        chosen.push_back(files[number - 1]);
+    }
+    return chosen;
+}
+
+std::vector<std::string> ask_for_files(Console& console, const std::vector<std::string>& files) {
+    for (std::size_t i = 0; files.size() > 1 && i < files.size(); ++i) {
+        console.status_line(fmt::format("  {}  {}", i + 1, files[i]));
+    }
+    while (true) {
+        console.status(files.size() == 1
+                           ? fmt::format("Import `{}`? [Y/n]", files.front())
+                           : "Import which of these? Type their numbers, or n for none [1]");
+        if (auto chosen = files_meant(replace_all(typed_answer(), ",", " "), files)) {
+            return *chosen;
+        }
+    }
+}
+
+int run_init(Invocation& invocation, const InitOptions& options) {
+    Console& console = invocation.console;
+    const auto ask = [&](const std::vector<std::string>& files) {
+        return can_ask(invocation) ? std::optional(ask_for_files(console, files)) : std::nullopt;
+    };
+    const InitOutcome outcome = init_project(options, ask, invocation);
+    if (invocation.json) {
+        console.print_json(change_summary(outcome.change).set("importable", outcome.importable));
+    }
+    if (!outcome.importable.empty()) {
+        console.status("Found what this folder already asks for. To add it, run:");
+        for (const std::string& file : outcome.importable) {
+            console.status_line("  lockstep import " + shell_quote(file));
+        }
+    } else if (!invocation.dry_run) {
+        console.status(!outcome.has_packages
+                           ? "Next: add packages with `lockstep add torch`"
+                           : "Next: `lockstep run python` installs the packages and starts Python");
+    }
+    return exit_done;
+}
+
+} // namespace
+
+Command init_command() {
+    const auto o = std::make_shared<InitOptions>();
+    return {.name = "init",
+            .summary = "Start a project in this folder",
+            .details =
+                "Writes lockstep.toml, with this machine as its first target, and locks it.\n"
+                "Offers to import a requirements.txt or the like that it finds here.\n"
+                "Put quotes around a request that holds < or >.\n\n"
+                "Examples:\n"
+                "  lockstep init torch==2.10.0 \"numpy>=2\"\n"
+                "  lockstep init --conda --python 3.13 pytorch",
+            .options = {{"REQ", &o->requests, "a package, with or without a version"},
+                        {"--conda", &o->conda, "take every REQ from conda channels, not from PyPI"},
+                        {"--python", &o->python,
+                         fmt::format("the version of Python [{}]", default_python), "VERSION"},
+                        {"--no-lock", &o->no_lock, "write only lockstep.toml"}},
+            .run = runs(run_init, o)};
+}
+
+} // namespace lockstep::cli

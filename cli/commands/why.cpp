@@ -1,0 +1,160 @@
+#include "base/text.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/render/lock.hpp"
+#include "project/inspect/viewing.hpp"
+#include "project/locked_fields.hpp"
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep::cli {
+namespace {
+
+using Edge = DependencyGraph::Edge;
+
+/// The names from a request of the manifest down to the package that has this edge.
+std::vector<std::string> path_above(const DependencyGraph& graph, const Edge& edge) {
+    std::vector<std::string> names;
+    if (edge.from != nullptr) {
+        for (const LockedPackage* package : graph.path_to(*edge.from)) {
+            names.push_back(package->name);
+        }
+    }
+    return names;
+}
+
+Json reasons_json(const DependencyGraph& graph, const LockedPackage& package) {
+    Json requested;
+    Json::Array dependents;
+    for (const Edge* edge : graph.dependents(package)) {
+        if (edge->from == nullptr) {
+            requested = edge->requirement;
+            continue;
+        }
+        dependents.emplace_back(Json::Object{{"name", edge->from->name.str()},
+                                             {"version", edge->from->version.str()},
+                                             {"kind", to_string(edge->from->kind())},
+                                             {"requirement", edge->requirement},
+                                             {"path", path_above(graph, *edge)}});
+    }
+    return package_record(package).set("requested", requested).set("required_by", dependents);
+}
+
+std::string reason_line(const DependencyGraph& graph, const Edge& edge,
+                        const ManifestFile& manifest) {
+    if (edge.from == nullptr) {
+        return fmt::format("  {} asks for `{}`", manifest.name, edge.requirement);
+    }
+    const std::vector<std::string> path = path_above(graph, edge);
+    return fmt::format(
+        "  {} needs `{}`{}", package_label(*edge.from), edge.requirement,
+        path.empty() ? "" : fmt::format("  [{} -> {}]", manifest.name, join(path, " -> ")));
+}
+
+void print_build_environment(Console& console, const LockedTarget& section,
+                             const LockedPackage& package) {
+    if (const LockedGit* git = package.git()) {
+        console.print("  it is locked at commit " + git->commit);
+    }
+    std::vector<std::string> tools;
+    for (const LockedPackage& tool : package.build_packages()) {
+        if (std::none_of(section.packages.begin(), section.packages.end(),
+                         [&](const LockedPackage& own) {
+                             return own.name == tool.name &&
+                                    file_or_blank(own).sha256 == file_or_blank(tool).sha256;
+                         })) {
+            tools.push_back(fmt::format("{} {}", tool.name, tool.version));
+        }
+    }
+    if (const std::size_t shared = package.build_packages().size() - tools.size(); shared > 0) {
+        tools.push_back(count_of(shared, "package") + " of the target");
+    }
+    if (!tools.empty()) {
+        console.print("  it is built with " + list_in_words(tools));
+    }
+}
+
+void print_reasons(Console& console, const LockedTarget& section, const DependencyGraph& graph,
+                   const LockedPackage& package) {
+    const bool is_renamed = package.project() != nullptr && *package.project() != package.name;
+    console.print(
+        fmt::format("{} from {}{}", package_label(package),
+                    package.url.value_or(package.source.str()),
+                    is_renamed ? ", which provides `" + package.project()->str() + "`" : ""),
+        Console::Style::bold);
+    const auto edges = graph.dependents(package);
+    for (const Edge* edge : edges) {
+        console.print(reason_line(graph, *edge, section.spec.manifest));
+    }
+    if (edges.empty()) {
+        console.print("  no package needs it by name; the solve added it");
+    }
+    print_build_environment(console, section, package);
+    if (package.installs("torch") && !section.torch_backend_reason.empty()) {
+        console.print(fmt::format("  the backend is `{}`: {}", section.torch_backend,
+                                  section.torch_backend_reason));
+    }
+}
+
+Json newer_json(const std::vector<variance::PassedOver>& runs) {
+    Json::Array all;
+    for (const variance::PassedOver& run : runs) {
+        Json::Array causes;
+        for (const diff::Cause& cause : run.causes) {
+            causes.emplace_back(Json::Object{{"factor", to_string(cause.factor)},
+                                             {"detail", run.subject() + " " + cause.detail}});
+        }
+        all.emplace_back(Json::Object{{"versions", run.versions}, {"causes", causes}});
+    }
+    return all;
+}
+
+void print_newer(Console& console, const std::vector<variance::PassedOver>& runs) {
+    console.print(runs.empty() ? "  its source has no newer version" : "  why no newer version:");
+    for (const variance::PassedOver& run : runs) {
+        for (const diff::Cause& cause : run.causes) {
+            console.print(fmt::format("    {} {}", run.subject(), cause.detail));
+        }
+    }
+}
+
+int why(Invocation& invocation, const std::string& name) {
+    const LockedTarget section = viewed_section(invocation);
+    const DependencyGraph graph(section);
+    Json::Array packages;
+    for (const LockedPackage* package : named_packages(section, name)) {
+        if (invocation.json) {
+            const auto newer = newer_versions(section, *package, invocation);
+            packages.push_back(
+                reasons_json(graph, *package).set("newer", newer ? newer_json(*newer) : Json()));
+            continue;
+        }
+        print_reasons(invocation.console, section, graph, *package);
+        if (package->url) {
+            continue;
+        }
+        if (const auto newer = newer_versions(section, *package, invocation)) {
+            print_newer(invocation.console, *newer);
+        }
+    }
+    if (invocation.json) {
+        invocation.console.print_json(
+            Json::Object{{"target", section.spec.name}, {"packages", packages}});
+    }
+    return exit_done;
+}
+
+} // namespace
+
+Command why_command() {
+    const auto o = std::make_shared<std::string>();
+    return {.name = "why",
+            .summary = "Show what needs a locked package, and why it is not newer",
+            .details = "Names each package that needs PKG, and the request that brought that one "
+                       "in.\nThen asks its source why no newer version was taken.\n\n"
+                       "Example:\n"
+                       "  lockstep why filelock",
+            .options = {required({"PKG", &*o, "the package's PyPI or conda name"})},
+            .run = runs(why, o)};
+}
+
+} // namespace lockstep::cli

@@ -1,0 +1,47 @@
+#include "cli/frame/invocation.hpp"
+
+#include "base/text.hpp"
+
+namespace lockstep::cli {
+
+Options Invocation::shared_options() {
+    return {
+        {"--target", &named_targets, "the target to use [LOCKSTEP_TARGET]", "NAME"},
+        {"--offline", &offline, "use only the cache and local files [LOCKSTEP_OFFLINE]"},
+        {"--mirror", &mirrors, "where a source is on this machine [LOCKSTEP_MIRRORS]", "NAME=URL"},
+        {"--no-config", &no_config, "ignore lockstep's, pip's, uv's and conda's configuration"},
+        {"--refresh", &refresh, "ask the sources again, even where the cache is recent"},
+        {"--no-build", &no_build,
+         "fail rather than run a source package's code [LOCKSTEP_NO_BUILD]"},
+        {"--json", &json, "print the result, or the error, as JSON"},
+        {"--dry-run", &dry_run, "say what would be done, and change nothing"},
+        {"-q,--quiet", &quiet, "print only results, warnings and errors"},
+        {"-v,--verbose", &verbose, "print each step"},
+        {"--color", &color, "when to use colour", "WHEN", {"auto", "always", "never"}},
+        {"-V,--version", &wants_version, "print lockstep's version"},
+        {"-h,--help", &wants_help, "print this help"},
+    };
+}
+
+void Invocation::settle() {
+    const auto is_on = [this](const char* name) {
+        const std::string setting = to_lower(variable(variables, name));
+        return !setting.empty() && setting != "0" && setting != "false" && setting != "no" &&
+               setting != "off";
+    };
+    offline = offline || is_on("LOCKSTEP_OFFLINE");
+    no_build = no_build || is_on("LOCKSTEP_NO_BUILD");
+    on_step = [this](const std::string& line) { console.status(line); };
+    on_secret = [this] { console.hide_secrets_of(variables); };
+    on_secret();
+    const bool plain =
+        color == "never" || (color.empty() && !variable(variables, "NO_COLOR").empty());
+    console.configure(verbose ? Console::Verbosity::verbose
+                      : quiet ? Console::Verbosity::quiet
+                              : Console::Verbosity::normal,
+                      color == "always" ? Console::Color::always
+                      : plain           ? Console::Color::never
+                                        : Console::Color::automatic);
+}
+
+} // namespace lockstep::cli

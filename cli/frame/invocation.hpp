@@ -1,0 +1,29 @@
+#pragma once
+
+#include "cli/frame/command.hpp"
+#include "cli/frame/console.hpp"
+#include "project/session.hpp"
+
+namespace lockstep::cli {
+
+/// One run of a command: its Session, and the shared options that concern only the output.
+class Invocation : public Session {
+public:
+    Invocation(Variables environment, Console& terminal)
+        : Session(std::move(environment), terminal), console(terminal) {}
+
+    Console& console;
+    bool json = false;
+    bool quiet = false;
+    bool verbose = false;
+    std::string color;
+    bool wants_version = false;
+    bool wants_help = false;
+
+    /// The options that every command takes, before or after its name, bound to this object.
+    Options shared_options();
+    /// Once those are parsed, adds what the variables say and sets the console up.
+    void settle();
+};
+
+} // namespace lockstep::cli

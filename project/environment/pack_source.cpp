@@ -1,0 +1,40 @@
+#include "project/environment/pack_source.hpp"
+
+#include "project/target_sources.hpp"
+#include <fmt/format.h>
+
+namespace lockstep {
+
+PackSource::PackSource(const fs::path& file, const Session& session) : session_(session) {
+    if (!file.empty()) {
+        lock_ = pack_.emplace(file).verified_lock(session.reporter);
+    }
+}
+
+PackageSources& PackSource::sources(const TargetSpec& spec, const fs::path& project_dir,
+                                    const Prefix& prefix) {
+    PackageSources& usual = target_sources(session_.fetcher(), spec, project_dir);
+    if (pack_ && !sources_) {
+        prefix.current(); // refuses a foreign path before anything is made beside it
+        sources_.emplace(*pack_, lock_, usual,
+                         snapshots_.emplace(prefix, !session_.dry_run, session_.reporter));
+    }
+    return sources_ ? *sources_ : usual;
+}
+
+PackageSupply PackSource::supply(PackageSources& sources,
+                                 const std::optional<SystemPython>& python) const {
+    PackageSupply supply = session_.supply(sources, python);
+    supply.offline = supply.offline || pack_.has_value();
+    return supply;
+}
+
+void PackSource::prune_snapshots(const Prefix& prefix) try {
+    (snapshots_ ? *snapshots_ : snapshots_.emplace(prefix, !session_.dry_run, session_.reporter))
+        .prune();
+} catch (const std::runtime_error& error) {
+    session_.reporter.warning(fmt::format("the folders of earlier packs stay: {}", error.what()),
+                              "the next `lockstep sync --from` tries again");
+}
+
+} // namespace lockstep

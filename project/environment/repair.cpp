@@ -1,0 +1,239 @@
+#include "project/environment/repair.hpp"
+
+#include "install/build/recipe.hpp"
+#include "install/build/source_tree.hpp"
+#include "install/environment/cache_users.hpp"
+#include "install/environment/edits.hpp"
+#include "install/environment/generation.hpp"
+#include "install/tree/inventory.hpp"
+#include "install/tree/system_python.hpp"
+#include "project/environment/pack_source.hpp"
+#include "project/environment/use.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep {
+namespace {
+
+struct Recipe {
+    LockedTarget target;
+    TreeOptions options;
+};
+
+std::vector<LockedTarget> possible_sections(const Prefix& prefix) {
+    if (auto own = read_installed_target(prefix.path())) {
+        return {std::move(*own)};
+    }
+    return Project(project_dir_of(prefix)).read_lock_if_present().value_or(Lock{}).targets;
+}
+
+std::vector<TreeOptions> possible_options(const Prefix& prefix, const LockedTarget& target,
+                                          const Sha256& local_sources, const Variables& variables) {
+    std::vector<TreeOptions> options;
+    std::optional<SystemPython> python;
+    if (const auto record = read_generation_record(prefix.path())) {
+        options.push_back(record->options);
+        python = record->options.system_python;
+    } else if (target.spec.interpreter == Interpreter::system) {
+        const Variables outside = without_active_environment(variables);
+        std::vector<std::string> candidates = pythons_on_path(target, outside);
+        candidates.insert(candidates.begin(), (prefix.path() / "bin/python").string());
+        python = choose_system_python(target, candidates, outside);
+    }
+    for (const bool slim : {false, true}) {
+        for (const bool compile : {false, true}) {
+            options.push_back({compile, python, slim, local_sources});
+        }
+    }
+    return options;
+}
+
+using SourcesOf = std::function<PackageSources&(const LockedTarget&)>;
+
+/// The generation's name tells which section and options are the right ones.
+Recipe recipe_of(const Prefix& prefix, const std::string& generation, const SourcesOf& sources_of,
+                 const Variables& variables) {
+    const auto refusal = [&prefix](const std::string& cause) {
+        return Error(ErrorCode::not_found,
+                     fmt::format("cannot repair `{}`", prefix.path().string()), {cause},
+                     "run `lockstep sync` in its project, or with the pack that it came from");
+    };
+    if (prefix.is_copy()) {
+        throw refusal("it is a copy of an environment that was installed at another path");
+    }
+    for (const LockedTarget& target : possible_sections(prefix)) {
+        const Sha256 local_sources = local_sources_digest(
+            target, [&](const std::string& url) { return sources_of(target).locate(url); });
+        for (const TreeOptions& options :
+             possible_options(prefix, target, local_sources, variables)) {
+            if (!Prefix::are_twins(generation,
+                                   Prefix::generation_name(generation_digest(target, options)))) {
+                continue;
+            }
+            if (options.local_sources != local_sources) {
+                throw refusal("a local package has changed since it was installed");
+            }
+            return {target, options};
+        }
+    }
+    throw refusal("the record of what was installed there is lost");
+}
+
+void warn_if_moved(const fs::path& folder, Reporter& reporter) {
+    const auto record = read_generation_record(folder);
+    if (std::error_code absent; record && !fs::equivalent(folder, record->path, absent)) {
+        reporter.warning(fmt::format("the environment was installed at `{}`, and its scripts still "
+                                     "name that path",
+                                     record->path.string()),
+                         "`lockstep sync` installs it for its new place");
+    }
+}
+
+RepairOutcome reinstall(const Prefix& prefix, const std::set<std::string>& ended_edits,
+                        const fs::path& pack, const Session& session) {
+    PackSource source(pack, session);
+    const std::string generation = prefix.current().value_or("");
+    const SourcesOf sources_of = [&](const LockedTarget& target) -> PackageSources& {
+        return source.sources(target.spec, project_dir_of(prefix), prefix);
+    };
+    const Recipe recipe = recipe_of(prefix, generation, sources_of, session.variables);
+    RepairOutcome outcome;
+    outcome.evicted =
+        check_store(session.cache(), package_hashes(recipe.target), session.reporter).damaged;
+    const PackageSupply supply =
+        source.supply(sources_of(recipe.target), recipe.options.system_python);
+    install_environment({.target = recipe.target,
+                         .prefix = prefix,
+                         .options = recipe.options,
+                         .link_mode = prefix.link_mode(generation),
+                         .repair = true,
+                         .ended_edits = ended_edits},
+                        supply);
+    move_job_on(prefix, session.variables);
+    collect_generations(prefix, Keep::rollback, session.variables, session.reporter);
+    return outcome;
+}
+
+/// Hashes only the packages with these names, and those that were damaged in the cache.
+bool has_changed_files(const fs::path& tree, std::set<std::string> packages,
+                       const std::vector<DamagedPackage>& evicted) try {
+    const LockedTarget target = read_installed_target(tree).value_or(LockedTarget{});
+    for (const LockedPackage& package : target.packages) {
+        if (std::ranges::count(evicted, store_anchor(package), &DamagedPackage::sha256) > 0) {
+            packages.insert(package.name);
+        }
+    }
+    for (const std::string& edited : edited_packages(tree)) {
+        packages.erase(edited);
+    }
+    const Folder root(tree);
+    return std::ranges::any_of(load_inventory(tree), [&](const InventoryEntry& entry) {
+        return entry.kind == FoundEntry::Kind::file && packages.contains(entry.package) &&
+               fs::exists(tree / entry.path) && examine(root, {entry.path}).sha256 != entry.sha256;
+    });
+} catch (const std::runtime_error&) {
+    // It may be another user's, or be changing.
+    return false;
+}
+
+bool lags_behind(const Project& project, const Prefix& prefix) {
+    const auto installed = read_installed_target(prefix.path());
+    const auto lock = project.read_lock_if_present();
+    const LockedTarget* locked = installed && lock ? lock->find(installed->spec.name) : nullptr;
+    return locked != nullptr && section_digest(*locked) != section_digest(*installed);
+}
+
+void begin_edits(const Prefix& prefix, const LockedTarget& target,
+                 const std::set<std::string>& packages, const Session& session) {
+    for (const std::string& package : packages) {
+        const auto& builds = target.spec.builds;
+        if (const auto build = builds.find(package);
+            build != builds.end() && build->second.editable) {
+            throw Error(ErrorCode::usage, fmt::format("`{}` is installed as editable", package), {},
+                        "edit the files in its own folder, and they take effect at once");
+        }
+    }
+    if (!session.dry_run) {
+        const FileLock lock = prefix.lock(session.reporter);
+        open_for_editing(prefix, prefix.current().value(), packages);
+    }
+}
+
+} // namespace
+
+TreeReport verify_environment(const Prefix& prefix, Reporter& reporter) {
+    const bool is_link = fs::is_symlink(prefix.path());
+    if (!fs::is_directory(prefix.path()) || (!is_link && !has_generation_files(prefix.path()))) {
+        throw Error(ErrorCode::not_found,
+                    fmt::format("there is no environment at `{}`", prefix.path().string()), {},
+                    "install it with `lockstep sync`");
+    }
+    // A sync may switch the link at any moment, and later remove the generation being read.
+    while (true) {
+        const fs::path folder = fs::canonical(prefix.path());
+        TreeReport report = verify_generation(folder, reporter);
+        if (report.problems.empty() || folder == fs::canonical(prefix.path())) {
+            warn_if_moved(folder, reporter);
+            return report;
+        }
+    }
+}
+
+Prefix prefix_to_verify(const fs::path& given, const Session& session) {
+    Prefix prefix = installed_prefix({.prefix = given}, session);
+    const auto project = Project::try_find();
+    if (project && given.empty() && lags_behind(*project, prefix)) {
+        session.reporter.warning("the lock has changed since this environment was installed; "
+                                 "checking it against the old one",
+                                 "`lockstep sync` installs the new one");
+    }
+    return prefix;
+}
+
+RepairOutcome repair_environment(const Prefix& prefix, const std::vector<TreeProblem>& problems,
+                                 const fs::path& pack, const Session& session) {
+    RepairOutcome outcome = reinstall(prefix, {}, pack, session);
+    std::set<std::string> suspects;
+    for (const TreeProblem& problem : problems) {
+        if (problem.kind == TreeProblem::Kind::changed && !problem.package.empty()) {
+            suspects.insert(problem.package);
+        }
+    }
+    for (const CacheUser& user : cache_users(session.cache())) {
+        const bool uses_evicted = std::ranges::any_of(
+            outcome.evicted, [&](const auto& each) { return user.packages.contains(each.sha256); });
+        if (user.prefix != prefix.path() && (uses_evicted || !suspects.empty()) &&
+            has_changed_files(user.prefix, suspects, outcome.evicted)) {
+            outcome.also_damaged.push_back(user.prefix);
+        }
+    }
+    return outcome;
+}
+
+EditOutcome edit_packages(const EditOptions& options, const Session& session) {
+    const Prefix prefix = installed_prefix({.prefix = options.prefix}, session);
+    const LockedTarget target = open_environment(prefix).target;
+    prefix.current(); // refuses an image's folder
+    EditOutcome outcome{.prefix = prefix.path()};
+    for (const std::string& name : options.packages) {
+        outcome.named.merge(packages_named(target, name));
+    }
+    outcome.changed = outcome.named;
+    if (options.undo) {
+        const std::set<std::string> edited = edited_packages(prefix.path());
+        std::erase_if(outcome.changed, [&](const auto& name) { return !edited.contains(name); });
+        if (!outcome.changed.empty() && !session.dry_run) {
+            reinstall(prefix, outcome.changed, options.pack, session);
+        }
+    } else {
+        begin_edits(prefix, target, outcome.named, session);
+        for (const std::string& place : code_places(prefix.path(), outcome.named)) {
+            outcome.places.push_back((prefix.path() / place).string());
+        }
+    }
+    outcome.edited = edited_packages(prefix.path());
+    return outcome;
+}
+
+} // namespace lockstep

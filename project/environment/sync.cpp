@@ -1,0 +1,375 @@
+#include "project/environment/sync.hpp"
+
+#include "base/text.hpp"
+#include "install/build/backend.hpp"
+#include "install/build/source_tree.hpp"
+#include "install/environment/generation.hpp"
+#include "install/environment/startup_hook.hpp"
+#include "install/tree/system_python.hpp"
+#include "platforms/probe/host.hpp"
+#include "project/environment/pack_source.hpp"
+#include "project/environment/quick_check.hpp"
+#include "project/locked_fields.hpp"
+#include <algorithm>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <utility>
+
+namespace lockstep {
+namespace {
+
+/// A prefix's current generation.
+struct Installed {
+    std::string generation;
+    GenerationRecord record;
+};
+
+/// Nothing unless it is complete. A copy in the prefix's place still tells the last options.
+std::optional<Installed> find_installed(const Prefix& prefix) {
+    const auto generation = prefix.current();
+    auto record = read_generation_record(generation ? prefix.folder(*generation) : prefix.path());
+    return record ? std::optional(
+                        Installed{generation.value_or(Prefix::generation_name(record->digest)),
+                                  std::move(*record)})
+                  : std::nullopt;
+}
+
+/// Whether the interpreter of the last sync is unchanged, and is the one asked for.
+bool keeps_python(const GenerationRecord& record, const std::string& asked,
+                  const Variables& variables) {
+    const auto& python = record.options.system_python;
+    if (!python) {
+        return asked.empty();
+    }
+    std::error_code absent;
+    return interpreter_stamp(python->executable) == record.python_stamp &&
+           (asked.empty() || fs::equivalent(find_program(asked, variables).value_or(""),
+                                            python->executable, absent));
+}
+
+/// The steps of a sync, for one target at one prefix. Making it chooses the target.
+class Sync {
+public:
+    Sync(const Project& project, SyncOptions options, PackSource& source, LostBytecode bytecode,
+         const Session& session)
+        : project_(project), options_(std::move(options)), source_(source), session_(session),
+          quick_check_(bytecode), chosen_(choose()),
+          prefix_(prefix_for(project, options_.choice.prefix, chosen_.choice.name)) {}
+
+    const Prefix& prefix() const { return prefix_; }
+
+    void check_request() const {
+        const TargetSpec& spec = chosen_.target.spec;
+        if (!options_.python.empty() && spec.interpreter != Interpreter::system) {
+            throw Error(
+                ErrorCode::usage,
+                fmt::format("`--python` does not apply to target `{}`", spec.name),
+                {"its Python comes from the lock"},
+                "to use this machine's Python, set `interpreter = \"system\"` in the manifest");
+        }
+        check_can_start(spec, session_.variables);
+    }
+
+    /// Reads what the prefix holds and the state of local folders, which the later steps need.
+    void look() {
+        local_sources_ = local_sources_digest(
+            chosen_.target, [this](const std::string& url) { return sources().locate(url); });
+        installed_ = find_installed(prefix_);
+    }
+
+    /// Like `look`, and then takes the options of the last sync in place of those given.
+    void look_and_follow_last_sync() {
+        look();
+        if (installed_) {
+            options_.compile = installed_->record.options.compile;
+            options_.slim = installed_->record.options.slim;
+            options_.link_mode = prefix_.link_mode(installed_->generation);
+        }
+    }
+
+    /// Whether the prefix is on a spare generation, although the proper one's name is free again.
+    bool can_leave_spare() const {
+        if (!installed_) {
+            return false;
+        }
+        const std::string proper = Prefix::generation_name(installed_->record.digest);
+        return installed_->generation != proper &&
+               Uses(prefix_, session_.variables).vacancy(proper);
+    }
+
+    /// Whether the prefix holds what the lock and the options call for, as far as its record says.
+    bool is_current() const {
+        if (!installed_) {
+            return false;
+        }
+        const auto& [generation, record] = *installed_;
+        return record.options.compile == options_.compile && record.options.slim == options_.slim &&
+               record.options.local_sources == local_sources_ &&
+               (options_.link_mode == LinkMode::automatic ||
+                options_.link_mode == prefix_.link_mode(generation)) &&
+               keeps_python(record, options_.python, session_.variables) &&
+               record.digest == generation_digest(chosen_.target, record.options) &&
+               seems_intact(prefix_.folder(generation), record);
+    }
+
+    DirectoryChanges quick_check() {
+        return quick_check_.changes_in(prefix_.folder(installed_.value().generation));
+    }
+
+    /// Leaves the current generation in place.
+    InstallOutcome keep() const {
+        renew_startup_files();
+        return {.folder = installed_.value().record.path};
+    }
+
+    /// Gives the prefix another generation, or in a dry run says what that would take.
+    InstallOutcome replace() const {
+        announce();
+        return session_.dry_run ? plan() : install();
+    }
+
+    Footprint footprint(const fs::path& folder) const {
+        const TreeOptions options = tree_options();
+        return footprint_of({chosen_.target, folder, options, prefix_.path()}, supply(options));
+    }
+
+    /// Ends the sync: the target moves into the outcome.
+    SyncOutcome finish(InstallOutcome install) {
+        return {.environment = Environment{std::move(chosen_.target), prefix_.path(),
+                                           install.folder, project_.directory()},
+                .choice = chosen_.choice,
+                .install = std::move(install),
+                .compiles = options_.compile,
+                .from_pack = source_.lock() != nullptr};
+    }
+
+    /// Whether installing would run the code of a source package that is not a local folder.
+    bool builds_others_source() const {
+        const PackageSupply packages = supply(tree_options());
+        return std::ranges::any_of(chosen_.target.packages, [&](const LockedPackage& package) {
+            return package.is_source() && package.kind() != PackageKind::path &&
+                   !is_built(build_recipe(chosen_.target, package, packages), packages.cache);
+        });
+    }
+
+private:
+    ChosenTarget choose() {
+        if (const Lock* lock = source_.lock()) {
+            return choose_in_lock(*lock, session_.target(), session_.variables);
+        }
+        return choose_locked_target(project_, session_.target(), options_.choice.trust, session_,
+                                    options_.python, [this](const std::string& name) {
+                                        quick_check_.begin(
+                                            prefix_for(project_, options_.choice.prefix, name));
+                                    });
+    }
+
+    /// An earlier release, or a purge, may have left a generation without this release's hook.
+    void renew_startup_files() const try {
+        const auto& [generation, record] = installed_.value();
+        const TreeRequest request{chosen_.target, record.path, record.options, prefix_.path()};
+        if (session_.dry_run || has_startup_files(prefix_, generation, request)) {
+            return;
+        }
+        if (const auto lock = prefix_.try_lock(); lock && prefix_.owns(generation)) {
+            write_startup_files(prefix_, generation, request, record.path, supply(record.options));
+        }
+    } catch (const Error& error) {
+        // Whoever may only read an environment can still use it.
+        session_.reporter.detail(error.what());
+    }
+
+    void announce() const {
+        const auto& [name, reason] = chosen_.choice;
+        if (!reason.empty()) {
+            session_.reporter.note(fmt::format("using target `{}`: {}", name, reason));
+        }
+        const auto lacking = check_installable(chosen_.target.spec, HostProbe(session_.variables));
+        if (!lacking.empty()) {
+            session_.reporter.note(
+                fmt::format("{}; installing it for the machines that fit", join(lacking, "; ")));
+        }
+    }
+
+    TreeOptions tree_options() const {
+        TreeOptions options{
+            .compile = options_.compile, .slim = options_.slim, .local_sources = local_sources_};
+        if (chosen_.target.spec.interpreter != Interpreter::system) {
+            return options;
+        }
+        // A venv must not rest on a lockstep environment, which a later sync removes.
+        const Variables variables = without_active_environment(session_.variables);
+        std::vector<std::string> candidates{options_.python};
+        if (options_.python.empty()) {
+            candidates = pythons_on_path(chosen_.target, variables);
+            if (const auto last =
+                    installed_ ? installed_->record.options.system_python : std::nullopt) {
+                std::erase(candidates, last->executable.string());
+                candidates.insert(candidates.begin(), last->executable.string());
+            }
+        }
+        options.system_python = choose_system_python(chosen_.target, candidates, variables);
+        return options;
+    }
+
+    InstallOutcome plan() const {
+        const TreeOptions options = tree_options();
+        const Sha256 digest = generation_digest(chosen_.target, options);
+        InstallOutcome outcome{.action = InstallOutcome::Action::built,
+                               .folder = prefix_.folder(Prefix::generation_name(digest)),
+                               .replaced = read_installed_target(prefix_.path())};
+        if (read_generation_record(outcome.folder) &&
+            (!installed_ || installed_->record.digest != digest)) {
+            outcome.action = InstallOutcome::Action::restored;
+            return outcome;
+        }
+        for (const LockedPackage& package : files_to_fetch(chosen_.target, supply(options))) {
+            ++outcome.summary.downloaded_packages;
+            outcome.summary.downloaded_bytes += file_or_blank(package).size;
+        }
+        return outcome;
+    }
+
+    InstallOutcome install() const {
+        const InstallRequest request{.target = chosen_.target,
+                                     .prefix = prefix_,
+                                     .options = tree_options(),
+                                     .link_mode = options_.link_mode};
+        hide_from_git();
+        return install_environment(request, supply(request.options));
+    }
+
+    PackageSupply supply(const TreeOptions& options) const {
+        return source_.supply(sources(), options.system_python);
+    }
+
+    PackageSources& sources() const {
+        return source_.sources(chosen_.target.spec, project_.directory(), prefix_);
+    }
+
+    void hide_from_git() const {
+        const fs::path file = environments_folder(project_) / ".gitignore";
+        if (options_.choice.prefix.empty() && read_file_if_present(file).value_or("").empty()) {
+            // Written in place, since a kill would leave a temporary file for good.
+            make_directories(file.parent_path());
+            File(file, O_WRONLY | O_CREAT).write("*\n");
+        }
+    }
+
+    const Project& project_;
+    SyncOptions options_;
+    PackSource& source_;
+    const Session& session_;
+    EarlyQuickCheck quick_check_;
+    ChosenTarget chosen_;
+    Prefix prefix_;
+    Sha256 local_sources_;
+    std::optional<Installed> installed_;
+};
+
+/// Whether the generation lacks nothing. Warns of files that it holds besides.
+bool is_whole(const DirectoryChanges& changes, Reporter& reporter) {
+    const auto& [missing, extra] = changes;
+    if (missing.empty() && !extra.empty()) {
+        reporter.warning(
+            fmt::format(
+                "the environment also holds `{}`{}, which lockstep did not install", extra.front(),
+                extra.size() == 1 ? "" : " and " + count_of(extra.size() - 1, "other path")),
+            "add packages with `lockstep add`, and save your own files elsewhere: a later sync "
+            "moves them to `kept`, beside the environment");
+    }
+    return missing.empty();
+}
+
+} // namespace
+
+SyncOutcome sync_environment(const SyncOptions& options, const Session& session) {
+    PackSource source(options.pack, session);
+    const Project project = options.pack.empty() ? Project::find() : Project::find_or_here();
+    Sync sync(project, options, source, LostBytecode::counts, session);
+    sync.check_request();
+    sync.look();
+    const bool stays = !sync.can_leave_spare() && sync.is_current() &&
+                       is_whole(sync.quick_check(), session.reporter);
+    InstallOutcome install = stays ? sync.keep() : sync.replace();
+    const auto footprint =
+        session.dry_run ? std::optional(sync.footprint(install.folder)) : std::nullopt;
+    SyncOutcome outcome = sync.finish(std::move(install));
+    outcome.footprint = footprint;
+    if (!session.dry_run) {
+        move_job_on(sync.prefix(), session.variables);
+        outcome.collection =
+            collect_generations(sync.prefix(), options.keep, session.variables, session.reporter);
+    }
+    session.on_sync(outcome);
+    if (outcome.from_pack) {
+        source.prune_snapshots(sync.prefix());
+    }
+    return outcome;
+}
+
+SyncOutcome ensure_environment(const Project& project, const EnvironmentChoice& choice,
+                               const Session& session) {
+    PackSource usual({}, session);
+    Sync sync(project, {.choice = choice}, usual, LostBytecode::is_ignored, session);
+    sync.check_request();
+    sync.look_and_follow_last_sync();
+    const bool stays = sync.is_current() && sync.quick_check().missing.empty();
+    SyncOutcome outcome = sync.finish(stays ? sync.keep() : sync.replace());
+    if (outcome.install.action == InstallOutcome::Action::none) {
+        return outcome;
+    }
+    if (const Prefix& prefix = sync.prefix(); !session.dry_run) {
+        // A batch job stays on its generation, unless this sync has mended that very one.
+        if (Prefix::are_twins(job_generation(prefix, session.variables).value_or(""),
+                              prefix.current().value_or(""))) {
+            move_job_on(prefix, session.variables);
+        }
+        outcome.collection =
+            collect_generations(prefix, Keep::rollback, session.variables, session.reporter);
+    }
+    session.on_sync(outcome);
+    return outcome;
+}
+
+bool is_synced(const Project& project, EnvironmentChoice choice, const Session& session) try {
+    choice.trust.locked = true;
+    PackSource usual({}, session);
+    Sync sync(project, {.choice = choice}, usual, LostBytecode::is_ignored, session);
+    sync.look_and_follow_last_sync();
+    return sync.is_current();
+} catch (const Error&) {
+    return false;
+}
+
+bool sync_builds_others_source(const Project& project, const EnvironmentChoice& choice,
+                               const Session& session) {
+    PackSource usual({}, session);
+    Sync sync(project, {.choice = choice}, usual, LostBytecode::is_ignored, session);
+    sync.look_and_follow_last_sync();
+    return !sync.is_current() && sync.builds_others_source();
+}
+
+std::vector<InstalledChange> installed_changes(const std::optional<LockedTarget>& before,
+                                               const LockedTarget& after) {
+    // A conda package and a wheel may share a name without being the same thing.
+    std::map<std::pair<std::string, PackageKind>, InstalledChange> pairs;
+    if (before) {
+        for (const LockedPackage& package : before->packages) {
+            pairs[{package.name, package.kind()}].before = &package;
+        }
+    }
+    for (const LockedPackage& package : after.packages) {
+        pairs[{package.name, package.kind()}].after = &package;
+    }
+    std::vector<InstalledChange> changes;
+    for (const auto& [key, pair] : pairs) {
+        if (pair.before == nullptr || pair.after == nullptr ||
+            file_or_blank(*pair.before).sha256 != file_or_blank(*pair.after).sha256) {
+            changes.push_back(pair);
+        }
+    }
+    return changes;
+}
+
+} // namespace lockstep

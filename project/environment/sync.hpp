@@ -1,0 +1,64 @@
+#pragma once
+
+#include "install/environment/footprint.hpp"
+#include "install/environment/removal.hpp"
+#include "install/installer.hpp"
+#include "install/tree/activation.hpp"
+#include "project/environment/choice.hpp"
+
+namespace lockstep {
+
+/// A complete generation.
+struct Environment {
+    LockedTarget target;
+    fs::path prefix;      ///< the symlink
+    fs::path folder;      ///< the generation, which no later sync changes
+    fs::path project_dir; ///< where the lock's relative paths start
+};
+
+struct SyncOptions {
+    EnvironmentChoice choice;
+    fs::path pack;      ///< if there is one, the project only says where to install
+    std::string python; ///< the system interpreter; empty for the last one, else one from PATH
+    LinkMode link_mode = LinkMode::automatic;
+    bool compile = false;
+    bool slim = false;
+    Keep keep = Keep::rollback;
+};
+
+struct SyncOutcome {
+    Environment environment;
+    TargetChoice choice;
+    /// After a dry run, what would happen; its summary then counts only the downloads.
+    InstallOutcome install;
+    Collection collection;
+    std::optional<Footprint> footprint; ///< only after a dry run
+    bool compiles = false;              ///< the environment gets bytecode
+    bool from_pack = false;             ///< what counts as downloaded came from a pack
+};
+
+/// `lockstep sync`: makes a prefix hold exactly the locked target with these options. Locks first
+/// if the project has no lock. Throws Error with the code `stale_lock` if the section is out of
+/// date.
+SyncOutcome sync_environment(const SyncOptions& options, const Session& session);
+
+/// Before a program starts: syncs if that is needed, with the options of the last sync.
+SyncOutcome ensure_environment(const Project& project, const EnvironmentChoice& choice,
+                               const Session& session);
+/// Whether the lock is fresh and is what the prefix holds. Looks at no installed file.
+bool is_synced(const Project& project, EnvironmentChoice choice, const Session& session);
+/// Whether ensure_environment would build a source package that is not a local folder.
+bool sync_builds_others_source(const Project& project, const EnvironmentChoice& choice,
+                               const Session& session);
+
+/// A package that was added, removed or exchanged. The pointers lead into the two sections.
+struct InstalledChange {
+    const LockedPackage* before = nullptr;
+    const LockedPackage* after = nullptr;
+};
+
+/// The packages whose files differ between two sections, sorted by name.
+std::vector<InstalledChange> installed_changes(const std::optional<LockedTarget>& before,
+                                               const LockedTarget& after);
+
+} // namespace lockstep

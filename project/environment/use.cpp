@@ -1,0 +1,165 @@
+#include "project/environment/use.hpp"
+
+#include "base/program.hpp"
+#include "base/text.hpp"
+#include "install/environment/generation.hpp"
+#include "install/environment/startup_hook.hpp"
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep {
+namespace {
+
+std::optional<Environment> open_folder(const Prefix& prefix, const fs::path& folder) {
+    const auto record = read_generation_record(folder);
+    auto target =
+        record && seems_intact(folder, *record) ? read_installed_target(folder) : std::nullopt;
+    if (!target) {
+        return std::nullopt;
+    }
+    return Environment{std::move(*target), prefix.path(), record->path, project_dir_of(prefix)};
+}
+
+std::optional<Environment> open_marked(const Prefix& prefix,
+                                       const std::optional<std::string>& generation,
+                                       const Variables& variables) {
+    return generation && mark_use(prefix, *generation, variables)
+               ? open_folder(prefix, prefix.folder(*generation))
+               : std::nullopt;
+}
+
+/// The project that keeps the chosen environment up to date, if any does.
+std::optional<Project> syncing_project(const EnvironmentChoice& choice) {
+    return choice.no_sync ? std::nullopt : Project::try_find();
+}
+
+EnvironmentChoice in_project(EnvironmentChoice choice, const Project& project) {
+    choice.trust = choice.trust.or_frozen_without_manifest(project);
+    return choice;
+}
+
+/// A job's later steps neither sync nor fail because the project has changed since its first.
+std::optional<Environment> continued_job(const EnvironmentChoice& choice, const Session& session) {
+    const Variables& variables = session.variables;
+    if (batch_job(variables).empty()) {
+        return std::nullopt;
+    }
+    const Prefix prefix = installed_prefix(choice, session);
+    auto environment = open_marked(prefix, job_generation(prefix, variables), variables);
+    if (!environment) {
+        return std::nullopt;
+    }
+    const auto project = syncing_project(choice);
+    const bool is_current = environment->folder == prefix.folder(prefix.current().value_or(""));
+    if (is_current && (!project || is_synced(*project, in_project(choice, *project), session))) {
+        // The usual way also mends an environment that has lost files.
+        return std::nullopt;
+    }
+    session.reporter.note("this job keeps the environment that it used first, although the "
+                          "project has changed; `lockstep sync` in the job moves it on");
+    return environment;
+}
+
+std::string program_as_typed(const Variables& variables) {
+    std::error_code absent;
+    if (fs::equivalent(find_program("lockstep", variables).value_or(""), program_path(), absent)) {
+        return "lockstep";
+    }
+    const std::string path = shown_path(program_path());
+    return shell_quote(path.find('/') == std::string::npos ? "./" + path : path);
+}
+
+/// Whether `run` in this project would leave the environment as it is.
+bool project_agrees(const Project& project, const LockedTarget& target,
+                    const Session& session) try {
+    const auto trust =
+        LockTrust{.locked = true, .waits = false}.or_frozen_without_manifest(project);
+    return std::ranges::count(with_build_packages(target.packages), PackageKind::path,
+                              &LockedPackage::kind) == 0 &&
+           section_digest(choose_locked_target(project, target.spec.name, trust, session).target) ==
+               section_digest(target);
+} catch (const Error&) {
+    return false;
+}
+
+} // namespace
+
+Environment open_environment(const Prefix& prefix) {
+    // An image holds its environment as a folder, which nothing replaces.
+    std::error_code absent;
+    auto environment = fs::is_directory(fs::symlink_status(prefix.path(), absent))
+                           ? open_folder(prefix, prefix.path())
+                           : std::nullopt;
+    // Two quick syncs may remove the generation that is being read.
+    for (std::optional<std::string> tried, current;
+         !environment && (current = prefix.current()) != tried; tried = current) {
+        environment = current ? open_folder(prefix, prefix.folder(*current)) : std::nullopt;
+    }
+    if (!environment) {
+        throw Error(ErrorCode::not_found,
+                    fmt::format("there is no usable environment at `{}`", prefix.path().string()),
+                    {}, "install it with `lockstep sync`");
+    }
+    return std::move(*environment);
+}
+
+Environment ready_environment(const EnvironmentChoice& choice, const Session& session) {
+    const auto project = syncing_project(choice);
+    return project ? ensure_environment(*project, in_project(choice, *project), session).environment
+                   : open_environment(installed_prefix(choice, session));
+}
+
+Environment use_environment(const EnvironmentChoice& choice, const Session& session) {
+    if (auto environment = continued_job(choice, session)) {
+        return std::move(*environment);
+    }
+    const Variables& variables = session.variables;
+    while (true) {
+        Environment environment = ready_environment(choice, session);
+        const Prefix prefix(environment.prefix);
+        const auto generation = prefix.generation_of(environment.folder.filename().string());
+        if (!generation || !fs::is_symlink(prefix.path())) {
+            return environment;
+        }
+        if (!mark_use(prefix, *generation, variables)) {
+            continue;
+        }
+        const auto first = job_generation(prefix, variables, *generation);
+        auto jobs = first != generation ? open_marked(prefix, first, variables) : std::nullopt;
+        return jobs ? std::move(*jobs) : environment;
+    }
+}
+
+VariableChanges activate(const Environment& environment, const Session& session) {
+    VariableChanges changes =
+        activation_changes({environment.target, environment.folder, environment.project_dir},
+                           session.variables, session.reporter);
+    stamp_variables(environment.target.spec, environment.prefix, changes);
+    return changes;
+}
+
+VariableChanges activate_shell(const Environment& environment, const Session& session) {
+    VariableChanges changes = activate(environment, session);
+    for (auto& [name, value] : changes) {
+        if (value) {
+            value = replace_all(*value, environment.folder.string(), environment.prefix.string());
+        }
+    }
+    return changes;
+}
+
+std::string how_to_run(const Environment& environment, const EnvironmentChoice& choice,
+                       const Session& session) {
+    const auto project = Project::try_find();
+    const bool would_resync = project && !project_agrees(*project, environment.target, session);
+    std::string command = program_as_typed(session.variables) + " run";
+    if (would_resync || !choice.prefix.empty()) {
+        command += " --prefix " + shell_quote(shown_path(environment.prefix));
+        command += project ? " --no-sync" : "";
+    } else if (!session.named_targets.empty()) {
+        command += " --target " + shell_quote(environment.target.spec.name);
+    }
+    return command + (environment.target.python ? " python" : " COMMAND");
+}
+
+} // namespace lockstep

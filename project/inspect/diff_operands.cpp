@@ -1,0 +1,202 @@
+#include "project/inspect/diff_operands.hpp"
+
+#include "base/error.hpp"
+#include "base/io/text_file.hpp"
+#include "base/text.hpp"
+#include "compare/diff/listings.hpp"
+#include "lockfiles/target_choice.hpp"
+#include "project/inspect/installed_files.hpp"
+#include "project/project.hpp"
+
+#include "platforms/probe/host.hpp"
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep {
+namespace {
+
+using diff::Snapshot;
+
+Operand from_bytes(const std::string& bytes, const std::string& label) {
+    if (auto portable = diff::PortableFile::parse(bytes, label)) {
+        return {.label = label, .portable = std::move(portable)};
+    }
+    Operand operand{label, diff::parse_snapshots(bytes, label)};
+    operand.is_whole_lock =
+        operand.sides.empty() || operand.sides[0].origin == Snapshot::Origin::lock;
+    return operand;
+}
+
+Operand from_path(const fs::path& path, const std::string& label) {
+    if (path == "/dev/null") { // what git passes for a file that one side lacks
+        return {label, {}, true};
+    }
+    if (!fs::is_directory(path)) {
+        return from_bytes(read_text_file(path), label);
+    }
+    if (const fs::path lock = Project(path).lock_path(); fs::exists(lock)) {
+        return from_bytes(read_text_file(lock), label);
+    }
+    return {label, {diff::parse_environment(read_installed_files(path), label)}};
+}
+
+Operand from_project(const std::string& label) {
+    Operand operand{label, {}, true};
+    for (LockedTarget& target : Project::find().read_lock().targets) {
+        operand.sides.push_back({.label = label, .target = std::move(target)});
+    }
+    return operand;
+}
+
+/// The file of `FILE` or `FILE:TARGET`, or "".
+fs::path file_named_by(const std::string& text) {
+    std::error_code absent;
+    for (const std::string& name : {text, text.substr(0, text.rfind(':'))}) {
+        if (fs::is_regular_file(name, absent)) {
+            return name;
+        }
+    }
+    return {};
+}
+
+ProcessResult file_at_revision(const std::string& revision, const fs::path& file,
+                               const Variables& variables) {
+    const fs::path path = fs::absolute(file).lexically_normal();
+    fs::path folder = path.parent_path();
+    std::error_code absent;
+    while (!fs::is_directory(folder, absent) && folder.has_relative_path()) {
+        folder = folder.parent_path();
+    }
+    return run_process({.arguments = {"git", "cat-file", "blob",
+                                      revision + ":./" + path.lexically_relative(folder).string()},
+                        .variables = variables,
+                        .directory = folder});
+}
+
+/// Splits at colons, but for those of a time in a revision such as `main@{10:30}`.
+std::vector<std::string_view> git_fields(std::string_view text) {
+    const std::size_t brace = text.find('}');
+    const std::size_t end = text.find(':', brace == std::string_view::npos ? 4 : brace);
+    auto fields = end == std::string_view::npos ? std::vector<std::string_view>()
+                                                : split(text.substr(end + 1), ':');
+    fields.insert(fields.begin(), text.substr(0, end).substr(4));
+    return fields;
+}
+
+/// Reads `git:REV[:FILE][:TARGET]`, and leaves the target in `fields`.
+Operand from_git(std::vector<std::string_view>& fields, const DiffOperand& other,
+                 const Variables& variables) {
+    const std::string revision(fields[0]);
+    if (revision.empty() || revision.starts_with('-')) {
+        throw Error(ErrorCode::usage, fmt::format("`{}` is not a revision", revision), {},
+                    "write one such as `git:HEAD~1`");
+    }
+    fields.erase(fields.begin());
+    const std::string label = "git:" + revision;
+    const auto project = Project::try_find();
+    std::vector<fs::path> files;
+    if (!fields.empty() && !fields[0].empty()) {
+        const ProcessResult shown = file_at_revision(revision, fields[0], variables);
+        if (shown.status == 0) {
+            const std::string file(fields[0]);
+            fields.erase(fields.begin());
+            return from_bytes(shown.out, label + ":" + file);
+        }
+        const bool is_file = fields.size() > 1 || fields[0].find('/') != std::string_view::npos ||
+                             !file_named_by(std::string(fields[0])).empty();
+        files.assign(is_file ? 1 : 0, fields[0]);
+    }
+    if (files.empty()) {
+        const fs::path namesake = file_named_by(other.text);
+        if (project || namesake.empty()) {
+            files.push_back(Project::find().lock_path());
+        }
+        files.insert(files.end(), namesake.empty() ? 0 : 1, namesake);
+    }
+    std::string complaint;
+    for (const fs::path& file : files) {
+        const ProcessResult shown = file_at_revision(revision, file, variables);
+        if (shown.status == 0) {
+            return from_bytes(shown.out, label);
+        }
+        complaint = complaint.empty() ? std::string(trim(shown.err)) : complaint;
+    }
+    const std::string name = files[0].filename();
+    throw Error(ErrorCode::not_found, fmt::format("git has no {} at `{}`", name, revision),
+                {complaint},
+                complaint.find("not a git repository") != std::string::npos
+                    ? "without git, name two targets or files, as in `lockstep diff :cpu :gpu`"
+                    : fmt::format("`git log -- {}` lists the revisions that changed it", name));
+}
+
+Operand with_target(Operand operand, const std::string& target, const std::string& text,
+                    const Variables& variables) {
+    if (operand.portable) {
+        operand.target = target;
+        operand.label = text;
+    } else {
+        operand.pick(target, variables);
+        operand.sides[0].label = text.starts_with(':') ? operand.sides[0].target.spec.name : text;
+    }
+    return operand;
+}
+
+} // namespace
+
+const Snapshot* Operand::find(const std::string& name) const {
+    const auto found = std::find_if(sides.begin(), sides.end(), [&](const Snapshot& side) {
+        return side.target.spec.name == name;
+    });
+    return found == sides.end() ? nullptr : &*found;
+}
+
+void Operand::pick(const std::string& name, const Variables& variables) {
+    if (!is_whole_lock || sides.empty()) {
+        throw Error(ErrorCode::usage, fmt::format("`{}` has no targets", label), {},
+                    "only a lock has; leave out the `:` and the name after it");
+    }
+    std::vector<const TargetSpec*> specs;
+    specs.reserve(sides.size());
+    for (const Snapshot& side : sides) {
+        specs.push_back(&side.target.spec);
+    }
+    try {
+        sides = std::vector{*find(choose_target(specs, name, HostProbe(variables)).name)};
+    } catch (const Error& error) {
+        const Error failure = error.within(fmt::format("cannot choose a target of `{}`", label));
+        throw name.empty() ? failure.with_hint("name one, as in `FILE:TARGET`") : failure;
+    }
+    is_whole_lock = false;
+}
+
+Operand read_operand(const DiffOperand& given, const DiffOperand& other,
+                     const Variables& variables) {
+    const std::string& text = given.text;
+    const auto label = [&](const std::string& usual) {
+        return given.label.empty() ? usual : given.label;
+    };
+    if (text.empty()) {
+        return from_project(label("lockstep.lock"));
+    }
+    std::error_code absent;
+    if (fs::exists(text, absent)) {
+        return from_path(text, label(text));
+    }
+    if (text.starts_with("git:")) {
+        auto fields = git_fields(text);
+        Operand operand = from_git(fields, other, variables);
+        return fields.empty()
+                   ? operand
+                   : with_target(std::move(operand), std::string(fields.back()), text, variables);
+    }
+    const std::size_t colon = text.rfind(':');
+    const std::string place = text.substr(0, colon);
+    if (!place.empty() && !fs::exists(place, absent)) {
+        throw Error(ErrorCode::not_found, fmt::format("there is no file or folder `{}`", place), {},
+                    fmt::format("for a target of this project, write `:{}`", place));
+    }
+    return with_target(place.empty() ? from_project("lockstep.lock") : from_path(place, place),
+                       text.substr(colon + 1), text, variables);
+}
+
+} // namespace lockstep

@@ -1,0 +1,154 @@
+#include "project/inspect/viewing.hpp"
+
+#include "base/text.hpp"
+#include "lockfiles/lock/graph.hpp"
+#include "lockfiles/spec/freshness.hpp"
+#include "lockfiles/target_choice.hpp"
+#include "platforms/probe/host.hpp"
+#include "project/locking.hpp"
+#include "project/target_sources.hpp"
+#include <deque>
+#include <fmt/format.h>
+
+namespace lockstep {
+namespace {
+
+void warn_if_stale(const Session& session, const Project& project, const LockedTarget& locked) {
+
+    try {
+        const Manifest manifest = project.read_manifest();
+        const TargetSpec* wanted = manifest.find(locked.spec.name);
+        auto changes = wanted == nullptr ? std::vector<std::string>{"the target was removed"}
+                                         : spec_changes(locked.spec, *wanted);
+        const auto more =
+            folder_changes(project, locked, [&]() -> Fetcher& { return session.fetcher(); });
+        changes.insert(changes.end(), more.begin(), more.end());
+        if (!changes.empty()) {
+            session.reporter.warning("the lock is out of date: " + list_in_words(changes),
+                                     "run `lockstep lock`");
+        }
+    } catch (const Error& failure) {
+        session.reporter.detail(fmt::format("not comparing with the manifest: {}", failure.what()));
+    }
+}
+
+TargetChoice choose_section(const Session& session, const Lock& lock) {
+    const auto specs = specs_of(lock);
+    if (specs.size() == 1 && session.target().empty()) {
+        return {specs.front()->name, ""};
+    }
+    try {
+        return choose_target(specs, session.target(), HostProbe(session.variables));
+    } catch (const Error& failure) {
+        if (failure.code() != ErrorCode::unsupported) {
+            throw;
+        }
+        throw failure.with_hint("say which one to show with `--target NAME`");
+    }
+}
+
+} // namespace
+
+std::set<std::string> names_in_project(bool of_targets) try {
+    std::set<std::string> names;
+    const Project project = Project::find();
+    if (of_targets) {
+        for (const TargetSpec& target : project.read_manifest().targets) {
+            names.insert(target.name);
+        }
+        return names;
+    }
+    for (const LockedTarget& target : project.read_lock().targets) {
+        for (const LockedPackage& package : target.packages) {
+            names.insert(package.name);
+        }
+    }
+    return names;
+} catch (const Error&) {
+    return {};
+}
+
+LockedTarget viewed_section(const Session& session) {
+    const Project project = Project::find();
+    const Lock lock = project.read_lock();
+    const TargetChoice choice = choose_section(session, lock);
+    if (!choice.reason.empty()) {
+        session.on_step(fmt::format("Showing target `{}`, {}", choice.name, choice.reason));
+    }
+    const LockedTarget& section = *lock.find(choice.name);
+    warn_if_stale(session, project, section);
+    return section;
+}
+
+std::vector<const LockedPackage*> named_packages(const LockedTarget& section,
+                                                 const std::string& name) {
+    auto found = find_packages(section, name);
+    if (!found.empty()) {
+        return found;
+    }
+    std::vector<std::string> names;
+    for (const LockedPackage& package : section.packages) {
+        names.push_back(package.name);
+        if (package.is_conda() && package.project() != nullptr) {
+            names.push_back(*package.project());
+        }
+    }
+    const auto close = nearest(to_lower(name), names);
+    throw Error(ErrorCode::not_found,
+                fmt::format("`{}` is not locked for target `{}`", name, section.spec.name), {},
+                close ? "did you mean `" + *close + "`?" : "`lockstep list` shows what is");
+}
+
+std::optional<std::vector<variance::PassedOver>> newer_versions(const LockedTarget& section,
+                                                                const LockedPackage& package,
+                                                                const Session& session) try {
+    const fs::path directory = Project::find().directory();
+    return variance::why_not_newer(section, package,
+                                   target_sources(session.fetcher(), section.spec, directory));
+} catch (const Error& error) {
+
+    session.reporter.note(
+        fmt::format("newer versions of {} were not looked into: {}", package.name, error.what()));
+    return std::nullopt;
+}
+
+Forest::Forest(const DependencyGraph& graph, const LockedTarget& section,
+               const std::optional<std::string>& root) {
+    if (root) {
+        add_roots(graph, named_packages(section, *root));
+        return;
+    }
+    std::vector<const LockedPackage*> requested;
+    for (const auto* edge : graph.dependencies(nullptr)) {
+        requested.push_back(edge->to);
+    }
+    add_roots(graph, requested);
+    for (const bool in_cycle : {false, true}) {
+        for (const LockedPackage& package : section.packages) {
+            if (in_cycle || graph.dependents(package).empty()) {
+                add_roots(graph, {&package});
+            }
+        }
+    }
+}
+
+void Forest::add_roots(const DependencyGraph& graph,
+                       const std::vector<const LockedPackage*>& packages) {
+    std::deque<const LockedPackage*> waiting;
+    for (const LockedPackage* root : packages) {
+        if (positions_.emplace(root, Position{}).second) {
+            roots_.push_back(root);
+            waiting.push_back(root);
+        }
+    }
+    for (; !waiting.empty(); waiting.pop_front()) {
+        const Position below{waiting.front(), positions_[waiting.front()].depth + 1};
+        for (const auto* edge : graph.dependencies(waiting.front())) {
+            if (positions_.emplace(edge->to, below).second) {
+                waiting.push_back(edge->to);
+            }
+        }
+    }
+}
+
+} // namespace lockstep

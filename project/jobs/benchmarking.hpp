@@ -1,0 +1,47 @@
+#pragma once
+
+#include "bench/compare.hpp"
+#include "project/environment/sync.hpp"
+
+namespace lockstep {
+
+/// What the benchmark measures and how, as typed. Whatever is empty has its default.
+struct Measuring {
+    bool quick = false;
+    std::vector<std::string> only; ///< each may be a list with commas
+    std::string mode;
+    std::string script;
+    std::string launcher;
+    std::string device;
+    std::string runner;
+};
+
+/// The patterns in `lists`, which are split at commas.
+std::vector<std::string> only_patterns(const std::vector<std::string>& lists);
+/// Throws Error if there are both: a launcher would start the runner outside the image.
+void check_launcher_and_image(const Measuring& measuring, const EnvironmentChoice& choice);
+
+struct BenchRequest {
+    Measuring measuring;
+    EnvironmentChoice choice;
+    std::string label;
+    std::string out;
+    bool needs_file = true; ///< without `out`, the report is written under a default name
+};
+
+struct BenchOutcome {
+    std::optional<bench::Report> report; ///< nothing after a dry run
+    std::string file;                    ///< that it was written to; may be empty
+    std::string place;                   ///< after a dry run, where it would have run
+};
+
+BenchOutcome bench_environment(const BenchRequest& request, const Session& session);
+
+/// `sync --check`: has torch compute on the target's device.
+bench::Run check_torch(const Environment& environment, const Session& session);
+
+/// `bench compare`. `only` is as in Measuring.
+bench::Comparison compare_report_files(const std::vector<std::string>& files,
+                                       const std::vector<std::string>& only);
+
+} // namespace lockstep

@@ -1,0 +1,144 @@
+#include "project/manifest/change.hpp"
+
+#include "platforms/probe/host.hpp"
+#include <fmt/format.h>
+
+namespace lockstep {
+namespace {
+
+Error with_further_hint(const Error& failure, const std::string& hint) {
+    return failure.with_hint(failure.hint().empty() ? hint : failure.hint() + "\n" + hint);
+}
+
+bool is_installed(const Project& project, const EnvironmentChoice& choice,
+                  const Session& session) try {
+    const Prefix prefix = chosen_prefix(project, choice, session);
+    return prefix.current() || prefix.is_copy();
+} catch (const Error&) {
+    // No target fits this machine, or the path is not lockstep's.
+    return false;
+}
+
+} // namespace
+
+ManifestChange::ManifestChange(const Project& project, const Session& session)
+    : project_(project), session_(session), turn_(project, session.dry_run, session.reporter),
+      before_(read_file_if_present(project.manifest_path())) {}
+
+const std::string& ManifestChange::existing() const {
+    if (!before_) {
+        throw Error(ErrorCode::not_found,
+                    fmt::format("there is no {} in `{}`", project_.manifest_file().name,
+                                project_.directory().string()),
+                    {}, "start a project with `lockstep init`");
+    }
+    return *before_;
+}
+
+void ManifestChange::save(const std::string& after) const {
+    if (session_.dry_run) {
+        return;
+    }
+    if (read_file_if_present(project_.manifest_path()) != before_) {
+        throw Error(ErrorCode::conflict,
+                    project_.manifest_file().name + " changed while this command ran", {},
+                    "nothing was written; run the command again");
+    }
+    if (after != before_) {
+        write_file_atomically(project_.manifest_path(), after, Durability::durable);
+    }
+}
+
+LockOutcome ManifestChange::solve(const Manifest& manifest) const try {
+    return plan_lock(project_, manifest, {build_host(session_)}, session_.fetcher(),
+                     session_.reporter);
+} catch (const Error& failure) {
+    const std::string& name = project_.manifest_file().name;
+    throw with_further_hint(
+        failure,
+        before_ ? name + " was left as it was; `--no-lock` changes it all the same"
+                : fmt::format("nothing was written; `--no-lock` writes {} for you to edit", name));
+}
+
+ChangeOutcome ManifestChange::commit(const std::string& after, const Wording& wording,
+                                     bool locks) const {
+    const Manifest manifest = project_.manifest_of(after);
+    ChangeOutcome outcome{.manifest = project_.manifest_path(), .changed = after != before_};
+    if (locks) {
+        outcome.lock = solve(manifest);
+    }
+    save(after);
+    try {
+        if (outcome.lock && !session_.dry_run) {
+            save_lock(project_, *outcome.lock);
+        }
+    } catch (const std::exception&) {
+        if (before_) {
+            write_file_atomically(outcome.manifest, *before_, Durability::durable);
+        } else {
+            remove_tree(outcome.manifest);
+        }
+        throw;
+    }
+    const std::string verb = session_.dry_run ? "Would " + wording.would_do : wording.done;
+    session_.on_step(outcome.changed ? verb + " " + wording.what
+                                     : fmt::format("Kept {}, which {}",
+                                                   project_.manifest_file().name, wording.kept));
+    if (outcome.lock) {
+        session_.on_lock(*outcome.lock);
+    }
+    return outcome;
+}
+
+// This runs within the turn, or of two commands the one with the older lock might install last.
+std::optional<SyncOutcome> ManifestChange::sync() const {
+    // Frozen, since a look at the manifest might wait for the turn that this command holds.
+    const EnvironmentChoice choice{.trust = {.frozen = true}};
+    if (session_.dry_run || !is_installed(project_, choice, session_)) {
+        return std::nullopt;
+    }
+    const std::string command = command_for_same_environment("sync", {}, session_);
+    try {
+        if (sync_builds_others_source(project_, choice, session_)) {
+            session_.reporter.note(fmt::format(
+                "the environment is as it was, since a package must be built from source; `{}` "
+                "builds and installs it",
+                command));
+            return std::nullopt;
+        }
+        SyncOutcome outcome = ensure_environment(project_, choice, session_);
+        move_job_on(Prefix(outcome.environment.prefix), session_.variables);
+        return outcome;
+    } catch (const Error& failure) {
+        throw with_further_hint(
+            failure.within(project_.manifest_file().name +
+                           " and lockstep.lock are saved, but the environment is as it was"),
+            fmt::format("`{}` tries again", command));
+    }
+}
+
+std::string edited_target(const Project& project, const Session& session) {
+    if (session.named_target().empty()) {
+        return "";
+    }
+    const Manifest manifest = project.read_manifest();
+    return choose_target(specs_of(manifest), session.target(), HostProbe({})).name;
+}
+
+void adopt_secrets(const std::vector<SecretNamer::Named>& secrets, Session& session) {
+    for (const SecretNamer::Named& secret : secrets) {
+        const std::string message = fmt::format("the manifest gets `${{{}}}` in place of {}",
+                                                secret.name, secret.description);
+        if (variable(session.variables, secret.name) == secret.value) {
+            session.reporter.note(message + "; keep that variable set");
+        } else {
+            session.reporter.warning(
+                message,
+                fmt::format("set it wherever you use this project: `export {}=...`", secret.name));
+            session.variables[secret.name] = secret.value;
+            session.on_secret();
+        }
+    }
+}
+
+} // namespace lockstep

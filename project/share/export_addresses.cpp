@@ -1,0 +1,402 @@
+#include "project/share/export_addresses.hpp"
+
+#include "base/os/workers.hpp"
+#include "base/secrets.hpp"
+#include "base/text.hpp"
+#include "base/url.hpp"
+#include "fetch/config/addresses.hpp"
+#include "fetch/http/urls.hpp"
+#include "fetch/pypi/sdk_archive.hpp"
+#include "lockfiles/lock/secrets.hpp"
+#include "project/target_sources.hpp"
+
+#include "project/locked_fields.hpp"
+#include <algorithm>
+#include <fmt/format.h>
+#include <set>
+
+namespace lockstep {
+namespace {
+
+using fetch::SourceKind;
+using interop::ExportedPackage;
+using interop::ExportPlace;
+
+constexpr const char* mirror_addresses_hint =
+    "pass `--mirror-addresses` to write the addresses that this machine uses";
+
+/// The login variables of a mirrored source are meant for its mirror, and go to no other host.
+FetchSettings without_mirrors(FetchSettings settings) {
+    settings.mirrors.clear();
+    settings.no_config = true;
+    std::erase_if(settings.variables, [](const auto& entry) {
+        const std::string& name = entry.first;
+        return name == "LOCKSTEP_MIRRORS" ||
+               (name.starts_with("LOCKSTEP_") &&
+                (name.ends_with("_USERNAME") || name.ends_with("_PASSWORD") ||
+                 name.ends_with("_TOKEN")));
+    });
+    return settings;
+}
+
+/// The sources as one set of settings places them.
+struct SourceView {
+    SourceView(FetchSettings given, Reporter& reporter)
+        : settings(std::move(given)), fetcher(settings, reporter) {}
+
+    FetchSettings settings;
+    fetch::MachineAddresses machine{settings};
+    Fetcher fetcher;
+};
+
+SourceKind source_kind_of(const LockedPackage& package) {
+    if (package.is_conda()) {
+        return SourceKind::channel;
+    }
+    return package.source.str().starts_with(find_links_prefix) ? SourceKind::find_links
+                                                               : SourceKind::index;
+}
+
+/// `git+URL@REF` without `git+` and the revision.
+std::string repository_written(std::string_view url) {
+    url.remove_prefix(url.starts_with("git+") ? 4 : 0);
+    const std::size_t path = url.size() - fetch::UrlParts::of(url).path.size();
+    return std::string(url.substr(0, url.find('@', path)));
+}
+
+/// PyPI redirects this form to the file's permanent address, which holds a hash that locks lack.
+std::string predictable_pypi_url(const std::string& index, const LockedPackage& package) {
+    const auto parts = split(file_or_blank(package).name, '-');
+    const bool is_wheel = package.kind() == PackageKind::wheel && parts.size() >= 5;
+    return resolve_url(index, fmt::format("/packages/{}/{}/{}/{}",
+                                          is_wheel ? parts[parts.size() - 3] : "source",
+                                          package.name.str().front(), package.name,
+                                          percent_encode(file_or_blank(package).name)));
+}
+
+/// Finds the addresses of one target.
+class AddressFinder {
+public:
+    AddressFinder(const LockedTarget& section, const ExportRequest& request, SourceView& here,
+                  SourceView& own, Reporter& reporter)
+        : section_(section), request_(request), variables_(here.settings.variables),
+          reporter_(reporter),
+          here_(here.machine, section.spec.sources.addresses, request.project_dir),
+          own_(own.machine, section.spec.sources.addresses, request.project_dir),
+          sources_here_(target_sources(here.fetcher, section.spec, request.project_dir)),
+          own_sources_(target_sources(own.fetcher, section.spec, request.project_dir)) {}
+
+    interop::ExportedTarget find() {
+        interop::ExportedTarget target{
+            .section = &section_, .pypi_is_default = is_known_by_name("pypi", SourceKind::index)};
+        target.packages.resize(section_.packages.size());
+        constexpr std::size_t pages_at_once = 16;
+        parallel_for(
+            target.packages.size(),
+            [&](std::size_t i) { target.packages[i] = exported(section_.packages[i]); },
+            pages_at_once);
+        if (request_.format == ExportFormat::conda_lock ||
+            request_.format == ExportFormat::environment) {
+            target.channels = channels();
+        }
+        return target;
+    }
+
+private:
+    const fetch::Addresses& wanted() const { return request_.mirror_addresses ? here_ : own_; }
+
+    bool is_known_by_name(const std::string& source, SourceKind kind) const {
+        if (own_.written_location(source, kind) || fetch::builtin_source(source, kind)) {
+            return false;
+        }
+        try {
+            return !request_.mirror_addresses || !here_.locate(source, kind).is_mirrored;
+        } catch (const Error&) {
+            return true; // only this build of lockstep lacks its address
+        }
+    }
+
+    std::vector<std::pair<std::string, std::string>> channels() const {
+        std::vector<std::pair<std::string, std::string>> found;
+        for (const std::string& name : interop::channels_of(section_)) {
+            found.emplace_back(name, is_known_by_name(name, SourceKind::channel)
+                                         ? name
+                                         : source_place(name, SourceKind::channel).url);
+        }
+        return found;
+    }
+
+    ExportedPackage exported(const LockedPackage& package) {
+        const ExportFormat format = request_.format;
+        const bool is_conda = package.is_conda();
+        const bool wants_file =
+            format == ExportFormat::conda_lock ||
+            format == (is_conda ? ExportFormat::conda_explicit : ExportFormat::pylock);
+        ExportedPackage result{.locked = &package};
+        if (is_conda ? !wants_file : format == ExportFormat::conda_explicit) {
+            return result;
+        }
+        try {
+            if (package.url) {
+                result.file = direct_place(package);
+            } else if (is_conda) {
+                result.file.url =
+                    fetch::url_below(source_place(package.source, SourceKind::channel).url,
+                                     package.conda()->subdir + "/" +
+                                         percent_encode(file_or_blank(package).name, "+!"));
+            } else {
+                add_listed(result, wants_file);
+            }
+        } catch (const Error& error) {
+            throw error.within(
+                fmt::format("cannot find the address of `{}`", printable(package.name)));
+        }
+        return result;
+    }
+
+    void add_listed(ExportedPackage& result, bool wants_file) {
+        const LockedPackage& package = *result.locked;
+        const SourceKind kind = source_kind_of(package);
+        if (!wants_file && package.source == "pypi" && is_known_by_name("pypi", kind)) {
+            return;
+        }
+        const std::string written = own_.written_location(package.source, kind).value_or("");
+        if (!wants_file && kind == SourceKind::find_links && written.starts_with("${") &&
+            !request_.mirror_addresses) {
+            result.listing.url = written; // pip expands it on the machine that installs
+            return;
+        }
+        result.listing = source_place(package.source, kind);
+        if (kind == SourceKind::index) {
+            result.index = result.listing.url;
+            result.listing = project_page(result.index, package.name);
+        } else if (fetch::names_tarball(wanted().locate(package.source, kind).url)) {
+            throw Error(ErrorCode::unsupported, "it lies inside a tarball, which pip cannot read",
+                        {},
+                        "unpack the tarball and name its folder in `find-links`, or export the "
+                        "addresses of a `lockstep mirror` with `--mirror-addresses`");
+        }
+        if (wants_file) {
+            result.file = listed_file(package, kind, written);
+        }
+    }
+
+    /// pip lists a local folder and ignores its page.
+    static ExportPlace project_page(const std::string& index, const std::string& project) {
+        const std::string folder = fetch::url_below(index, project + "/");
+        if (!fetch::is_file_url(index)) {
+            return {folder};
+        }
+        std::error_code absent;
+        if (fs::exists(file_url_path(folder) / "index.html", absent)) {
+            return {folder + "index.html"};
+        }
+        return {fs::exists(file_url_path(folder), absent) ? folder : index};
+    }
+
+    ExportPlace source_place(const std::string& source, SourceKind kind) const {
+        const std::string written = own_.written_location(source, kind).value_or("");
+        if (!request_.mirror_addresses && is_url(written) && !fetch::is_file_url(written)) {
+            return {escaped(without_any_login(written))};
+        }
+        try {
+            const fetch::Address address = wanted().locate(source, kind);
+            return place_of(address.url, address.is_mirrored ? "" : written);
+        } catch (const Error& error) {
+            if (!request_.mirror_addresses && error.code() == ErrorCode::unsupported) {
+                throw error.with_hint(mirror_addresses_hint);
+            }
+            throw;
+        }
+    }
+
+    ExportPlace direct_place(const LockedPackage& package) const {
+        const std::string location(fetch::without_fragment(package.url.value_or("")));
+        const bool is_git = package.kind() == PackageKind::git;
+        const std::string written = is_git ? repository_written(location) : location;
+        if (request_.mirror_addresses && !is_git && package.kind() != PackageKind::path) {
+            if (const auto address = here_.locate_file(written); address.is_mirrored) {
+                return place_of(mirrored_link(package, written).value_or(address.url), "");
+            }
+        }
+        if (is_url(written) && !fetch::is_file_url(written)) {
+            return {escaped(without_any_login(written))};
+        }
+        return place_of(fetch::url_of_location(expand_address(written, variables_),
+                                               request_.project_dir, variables_),
+                        written);
+    }
+
+    /// The mirror of an index need not have a file at the index's own path.
+    std::optional<std::string> mirrored_link(const LockedPackage& package,
+                                             const std::string& location) const {
+        const std::string index = here_.index_holding(location);
+        if (index.empty() || !here_.locate(index, SourceKind::index).is_mirrored) {
+            return std::nullopt;
+        }
+        for (const pypi::IndexFile& file : sources_here_.index(index).files(package.name)) {
+            if (file.filename == file_or_blank(package).name &&
+                file.sha256.value_or(file_or_blank(package).hash()) ==
+                    file_or_blank(package).hash()) {
+                return file.url;
+            }
+        }
+        return std::nullopt;
+    }
+
+    ExportPlace listed_file(const LockedPackage& package, SourceKind kind,
+                            const std::string& written) {
+        const bool is_mirrored = here_.locate(package.source, kind).is_mirrored;
+        if (request_.mirror_addresses || !is_mirrored) {
+            return place_of(link_in(sources_here_, package), is_mirrored ? "" : written);
+        }
+        const std::string home = own_.locate(package.source, kind).url;
+        if (written.empty() && package.source == "pypi") {
+            note_once("`pypi` is mirrored here, so its files get the addresses that PyPI "
+                      "redirects; `--mirror-addresses` writes the mirror's");
+            return {predictable_pypi_url(home, package)};
+        }
+        // PyTorch keeps the builds of a variant in that variant's folder.
+        if (written.empty() && package.source.str().starts_with("pytorch-") &&
+            package.version.str().ends_with("+" + url_filename(home))) {
+            return {fetch::url_below(home, percent_encode(file_or_blank(package).name))};
+        }
+        const std::string shown = fetch::shown_url(package.source);
+        note_once(fmt::format("asking `{}` itself for its addresses, not its mirror", shown));
+        try {
+            return place_of(link_in(own_sources_, package), written);
+        } catch (const Error& error) {
+            throw error.within(fmt::format("only `{}` itself knows its address of the file", shown))
+                .with_hint(mirror_addresses_hint);
+        }
+    }
+
+    static std::string link_in(PackageSources& sources, const LockedPackage& package) {
+        for (const pypi::IndexFile& file : sources.index(package.source).files(package.name)) {
+            if (file.filename != file_or_blank(package).name) {
+                continue;
+            }
+            if (file.sha256.value_or(file_or_blank(package).hash()) !=
+                file_or_blank(package).hash()) {
+                throw Error(ErrorCode::hash_mismatch,
+                            fmt::format("`{}` has changed since it was locked",
+                                        file_or_blank(package).name),
+                            {},
+                            "if you trust the change, run `lockstep lock --upgrade-package " +
+                                package.name.str() + "`");
+            }
+            return file.url;
+        }
+        throw Error(ErrorCode::not_found,
+                    fmt::format("`{}` does not list `{}`", fetch::shown_url(package.source),
+                                printable(file_or_blank(package).name)),
+                    {}, "run `lockstep lock --upgrade-package " + package.name.str() + "`");
+    }
+
+    /// `written` is what the manifest says of the place, or of the source that `url` lies in.
+    ExportPlace place_of(const std::string& url, const std::string& written) const {
+        if (!fetch::is_file_url(url)) {
+            return {escaped(without_secret_parts(url, written))};
+        }
+        ExportPlace place{file_url(file_url_path(url))};
+        const std::string path = fetch::is_file_url(written) ? written.substr(5) : written;
+        if (!path.empty() && !is_url(path) && path.find_first_of("/~$") != 0) {
+            const std::string relative = (file_url_path(url) / "")
+                                             .parent_path()
+                                             .lexically_relative(request_.folder)
+                                             .string();
+            const bool has_dot = relative == "." || relative == ".." || relative.starts_with("../");
+            place.path = has_dot ? relative : "./" + relative;
+        }
+        return place;
+    }
+
+    /// A query may be a signature, and a variable inside a written URL a key.
+    std::string without_secret_parts(const std::string& address, const std::string& written) const {
+        std::string url = without_any_login(address);
+        if (const auto query = url.find('?');
+            query != std::string::npos && !written.ends_with(url.substr(query))) {
+            url.erase(query);
+            reporter_.warning(fmt::format("left the query out of addresses on {}, since it may be "
+                                          "a secret",
+                                          fetch::UrlParts::of(url).host),
+                              "if the server needs it, export the addresses of a `lockstep "
+                              "mirror` with `--mirror-addresses`");
+        }
+        const std::string bare = is_url(written) ? without_any_login(written) : "";
+        for (const std::string& name : interop::variables_named(bare)) {
+            if (const std::string value = variable(variables_, name); !value.empty()) {
+                url = replace_all(url, value, "${" + name + "}");
+            }
+        }
+        return with_names_for_values(url, secret_variables(variables_));
+    }
+
+    /// Leaves nothing that would end a line or a word in any of the formats.
+    static std::string escaped(std::string_view url) {
+        return percent_encode(url, "%:/?[]@!$&()*+,;={}");
+    }
+
+    void note_once(const std::string& message) {
+        const std::lock_guard lock(mutex_);
+        if (noted_.insert(message).second) {
+            reporter_.note(message);
+        }
+    }
+
+    const LockedTarget& section_;
+    const ExportRequest& request_;
+    const Variables& variables_;
+    Reporter& reporter_;
+    fetch::Addresses here_;
+    fetch::Addresses own_;
+    PackageSources& sources_here_;
+    PackageSources& own_sources_;
+    std::mutex mutex_;
+    std::set<std::string> noted_;
+};
+
+/// conda refuses a name with a slash, a space, `:` or `#`.
+std::string conda_environment_name(const fs::path& project_dir) {
+    std::string name = project_dir.filename().string();
+    std::replace_if(
+        name.begin(), name.end(),
+        [](char c) { return !is_alphanumeric(c) && c != '_' && c != '.'; }, '-');
+    return name.empty() || name == "base" || name == "root" ? "lockstep" : name;
+}
+
+} // namespace
+
+interop::Export export_sections(const ExportRequest& request, const FetchSettings& settings,
+                                Reporter& reporter) {
+    SourceView here(settings, reporter);
+    SourceView own(without_mirrors(settings), reporter);
+    std::vector<interop::ExportedTarget> targets;
+    targets.reserve(request.sections.size());
+    for (const LockedTarget* section : request.sections) {
+        const bool has_variables = request.format == ExportFormat::environment;
+        reject_secrets_in_lock(*section, "an export",
+                               has_variables ? Copied::everything : Copied::addresses);
+        targets.push_back(AddressFinder(*section, request, here, own, reporter).find());
+    }
+    const interop::ExportOptions options{
+        .name = conda_environment_name(request.project_dir),
+        .lock_path =
+            (request.project_dir / "lockstep.lock").lexically_relative(request.folder).string(),
+        .hashes = request.hashes};
+    switch (request.format) {
+    case ExportFormat::pylock:
+        return interop::write_pylock(targets.at(0));
+    case ExportFormat::requirements:
+        return interop::write_requirements(targets.at(0), options);
+    case ExportFormat::conda_explicit:
+        return interop::write_explicit_list(targets.at(0));
+    case ExportFormat::environment:
+        return interop::write_environment(targets.at(0), options);
+    case ExportFormat::conda_lock:
+        break;
+    }
+    return interop::write_conda_lock(targets, options);
+}
+
+} // namespace lockstep

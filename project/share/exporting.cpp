@@ -1,0 +1,148 @@
+#include "project/share/exporting.hpp"
+
+#include "base/text.hpp"
+#include "deploy/recipes/recipes.hpp"
+#include "lockfiles/lock/secrets.hpp"
+#include "project/share/export_addresses.hpp"
+#include "project/share/sections.hpp"
+#include <algorithm>
+#include <array>
+#include <fmt/format.h>
+
+namespace lockstep {
+namespace {
+
+struct NamedFormat {
+    std::string_view name;
+    std::optional<ExportFormat> format; ///< nothing for a container recipe
+    std::string_view file_names;        ///< the patterns by which its readers know it
+    std::string_view usual_name;
+};
+
+constexpr std::array export_formats{
+    NamedFormat{"pylock", ExportFormat::pylock, "pylock.toml pylock.*.toml", "pylock.toml"},
+    NamedFormat{"requirements", ExportFormat::requirements, "*", ""},
+    NamedFormat{"conda-explicit", ExportFormat::conda_explicit, "*", ""},
+    NamedFormat{"conda-lock", ExportFormat::conda_lock, "*-lock.yml *-lock.yaml", "conda-lock.yml"},
+    NamedFormat{"environment", ExportFormat::environment, "*.yml *.yaml", "environment.yml"},
+    NamedFormat{"dockerfile", std::nullopt, "*", ""},
+    NamedFormat{"apptainer", std::nullopt, "*", ""},
+};
+
+void check_export_options(const ExportChoice& choice, const NamedFormat& named) {
+    const auto require = [&](std::string_view option, bool given, bool applies,
+                             std::string_view formats) {
+        if (given && !applies) {
+            throw Error(ErrorCode::usage,
+                        fmt::format("`{}` does not apply to `--format {}`", option, named.name), {},
+                        fmt::format("it is for {}", formats));
+        }
+    };
+    require("--base", choice.base.has_value(), !named.format, "`dockerfile` and `apptainer`");
+    require("--mirror-addresses", choice.mirror_addresses, named.format.has_value(),
+            "the files of pip and conda");
+    require("--no-hashes", choice.no_hashes,
+            named.format == ExportFormat::requirements || named.format == ExportFormat::environment,
+            "`requirements` and `environment`");
+}
+
+/// Empty for stdout.
+fs::path export_destination(const std::string& given, const NamedFormat& named,
+                            const Project& project, const Session& session) {
+
+    if (given == "-") {
+        return {};
+    }
+    std::error_code absent;
+    if (given.empty() || given.ends_with('/') || fs::is_directory(given, absent)) {
+        throw Error(ErrorCode::usage, fmt::format("`--out` needs a file's name, not `{}`", given));
+    }
+    refuse_own_file(given, project);
+    const fs::path out = fs::absolute(given);
+    const auto patterns = split_words(named.file_names);
+    if (std::none_of(patterns.begin(), patterns.end(), [&](std::string_view pattern) {
+            return glob_matches(pattern, out.filename().string());
+        })) {
+        session.reporter.warning(
+            fmt::format("installers know this format by its name, and will not know `{}`", given),
+            fmt::format("call it `{}`", named.usual_name));
+    }
+    return fs::weakly_canonical(out.parent_path()) / out.filename();
+}
+
+void check_export_targets(const std::vector<LockedTarget>& sections, const NamedFormat& named) {
+    if (named.format != ExportFormat::conda_lock && sections.size() != 1) {
+        throw Error(ErrorCode::usage, fmt::format("`--format {}` holds one target", named.name), {},
+                    "export each target to a file of its own");
+    }
+    std::map<Platform, std::string> taken;
+    std::string clash;
+    for (const LockedTarget& section : sections) {
+        const TargetSpec& spec = section.spec;
+        if (const auto [first, is_new] = taken.emplace(spec.facts.platform, spec.name); !is_new) {
+            clash = fmt::format("`{}` and `{}` are both for {}", first->second, spec.name,
+                                to_string(spec.facts.platform));
+        }
+    }
+    if (!clash.empty()) {
+        std::vector<std::string> names;
+        names.reserve(taken.size());
+        for (const auto& [platform, name] : taken) {
+            names.push_back(name);
+        }
+        throw Error(ErrorCode::usage, "conda-lock.yml holds one target for each platform", {clash},
+                    fmt::format("choose among them, as in `--target {}`", join(names, ",")));
+    }
+}
+
+interop::Export make_export(const ExportChoice& choice, const Session& session,
+                            const Project& project, const std::vector<LockedTarget>& sections,
+                            const NamedFormat& named, const fs::path& out) {
+    if (!named.format) {
+        reject_secrets_in_lock(sections.front(), "a container");
+        const auto recipe =
+            named.name == "dockerfile" ? deploy::dockerfile : deploy::apptainer_definition;
+        return {.text = recipe(sections.front(), choice.base.value_or(""), project.directory(),
+                               session.reporter),
+                .packages = sections.front().packages.size()};
+    }
+    ExportRequest request{.format = *named.format,
+                          .project_dir = project.directory(),
+                          .folder = out.empty() ? fs::current_path() : out.parent_path(),
+                          .mirror_addresses = choice.mirror_addresses,
+                          .hashes = !choice.no_hashes};
+    for (const LockedTarget& section : sections) {
+        request.sections.push_back(&section);
+    }
+    return export_sections(request, session.fetch_settings(), session.reporter);
+}
+
+} // namespace
+
+std::vector<std::string> export_format_names() {
+    std::vector<std::string> names(export_formats.size());
+    std::ranges::transform(export_formats, names.begin(), &NamedFormat::name);
+    return names;
+}
+
+ExportOutcome export_project(const ExportChoice& choice, const Session& session) {
+    const NamedFormat& named =
+        *std::ranges::find(export_formats, choice.format, &NamedFormat::name);
+    check_export_options(choice, named);
+    const Project project = Project::find();
+    const fs::path out = export_destination(choice.out.value_or("-"), named, project, session);
+    const bool takes_all = named.format == ExportFormat::conda_lock;
+    const std::vector<LockedTarget> sections =
+        shared_sections(project, choice.frozen,
+                        takes_all ? DefaultTargets::all : DefaultTargets::best_fit, session);
+    check_export_targets(sections, named);
+    ExportOutcome outcome{make_export(choice, session, project, sections, named, out),
+                          section_names(sections), out, !named.format};
+    if (!out.empty() && !session.dry_run) {
+        make_directories(out.parent_path());
+        write_file_atomically(out, outcome.text);
+    }
+    return outcome;
+}
+
+} // namespace lockstep

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "project/environment/choice.hpp"
+
+namespace lockstep {
+
+enum class DefaultTargets { best_fit, all };
+
+/// The sections of the session's targets that `export` and `mirror` hand to others, of any
+/// platform, sorted by name. Each must be fresh, unless `frozen`.
+std::vector<LockedTarget> shared_sections(const Project& project, bool frozen,
+                                          DefaultTargets by_default, const Session& session);
+
+std::vector<std::string> section_names(const std::vector<LockedTarget>& sections);
+
+/// Throws Error if `--out` names a manifest or a lock.
+void refuse_own_file(const fs::path& out, const Project& project);
+
+} // namespace lockstep
