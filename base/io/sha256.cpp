@@ -39,8 +39,7 @@ Sha256 Sha256::of(std::string_view data) {
 }
 
 Sha256 Sha256::of_file(const std::filesystem::path& path) {
-    const File file = File::open_to_read(path);
-    return identify([&file](const ByteSink& sink) { read_in_pieces(file, sink); }).sha256;
+    return identify(File::open_to_read(path), 0, std::numeric_limits<std::uint64_t>::max()).sha256;
 }
 
 std::string Sha256::hex() const {
@@ -86,6 +85,11 @@ FileIdentity identify(const ByteProducer& produce, const ByteSink& copy) {
 
 FileIdentity identify(ByteStream& stream, const ByteSink& copy) {
     return identify([&stream](const ByteSink& sink) { copy_bytes(stream, sink); }, copy);
+}
+
+FileIdentity identify(const File& file, std::uint64_t offset, std::uint64_t size,
+                      const ByteSink& copy) {
+    return identify([&](const ByteSink& sink) { read_in_pieces(file, sink, offset, size); }, copy);
 }
 
 } // namespace lockstep

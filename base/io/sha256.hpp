@@ -48,5 +48,8 @@ struct FileIdentity {
 // Each hashes and counts bytes in one pass, on their way to `copy` if that is given.
 FileIdentity identify(const ByteProducer& produce, const ByteSink& copy = {});
 FileIdentity identify(ByteStream& stream, const ByteSink& copy = {});
+/// Of the `size` bytes from `offset` on, or as many as the file has.
+FileIdentity identify(const File& file, std::uint64_t offset, std::uint64_t size,
+                      const ByteSink& copy = {});
 
 } // namespace lockstep

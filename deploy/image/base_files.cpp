@@ -49,10 +49,7 @@ bool is_system_shell(std::string_view path) {
 }
 
 std::optional<BaseSurvey::Libc> read_libc(TarReader& reader) {
-    std::string bytes;
-    for (std::string_view piece; !(piece = reader.read()).empty();) {
-        bytes += piece;
-    }
+    const std::string bytes = read_all(reader);
     // 64 bits and little-endian, as all of lockstep's platforms are.
     if (bytes.size() < 20 || !bytes.starts_with("\177ELF\2\1")) {
         return std::nullopt;

@@ -4,8 +4,9 @@
 #include "base/text.hpp"
 #include "deploy/image/base_files.hpp"
 #include "deploy/image/base_index.hpp"
+#include "deploy/image/contents.hpp"
 #include "deploy/image/defaults.hpp"
-#include "deploy/image/mount.hpp"
+#include "deploy/image/image.hpp"
 #include "install/store/contents.hpp"
 #include "install/store/member_path.hpp"
 
@@ -69,9 +70,7 @@ private:
         const fs::path& path =
             files_.try_emplace(name, scratch / fmt::format("base-{}", files_.size())).first->second;
         File file(path, O_WRONLY | O_CREAT | O_TRUNC);
-        for (std::string_view piece; !(piece = reader.read()).empty();) {
-            file.write(piece);
-        }
+        copy_bytes(reader, [&file](std::string_view piece) { file.write(piece); });
         file.close();
     }
 
@@ -80,8 +79,7 @@ private:
 };
 
 std::string layer_type_of(const fs::path& file) {
-    std::string start(4, '\0');
-    File::open_to_read(file).read_at(0, start.data(), start.size());
+    const std::string start = read_part(File::open_to_read(file), 0, 4);
     return plain_layer_type + std::string(start.starts_with("\x1f\x8b") ? "+gzip"
                                           : start == "\x28\xb5\x2f\xfd" ? "+zstd"
                                                                         : "");
@@ -91,13 +89,12 @@ BaseImage base_from_archive(const BaseArchive& archive, const std::string& archi
     IndexedImage indexed = find_indexed_image(
         [&archive](const std::string& name) { return archive.document(name); }, architecture);
     BaseImage base{.config = std::move(indexed.config)};
-    for (const IndexedImage::Layer& listed : indexed.layers) {
+    for (const IndexedLayer& listed : indexed.layers) {
         const auto file = archive.find(listed.path);
         if (!file) {
             throw Error(ErrorCode::invalid_input, fmt::format("it lacks `{}`", listed.path));
         }
-        const BaseImage::Layer layer{*file, Sha256::of_file(*file), listed.diff_id,
-                                     layer_type_of(*file)};
+        const BaseLayer layer{*file, Sha256::of_file(*file), listed.diff_id, layer_type_of(*file)};
         if (layer.sha256 != listed.sha256.value_or(layer.sha256) ||
             (layer.media_type == plain_layer_type && layer.sha256 != layer.diff_id)) {
             throw Error(ErrorCode::hash_mismatch, fmt::format("`{}` is damaged", listed.path));
@@ -150,10 +147,7 @@ std::vector<TarEntry> way_to_prefix(const BaseSurvey& survey, const fs::path& pr
         if (entry != nullptr && entry->kind != TarEntry::Kind::folder) {
             throw taken(fmt::format("`/{}` is no plain folder in it", path.string()));
         }
-        way.push_back({.kind = TarEntry::Kind::folder,
-                       .name = path,
-                       .mode = entry != nullptr ? entry->mode : 0755,
-                       .modified = fixed_time});
+        way.push_back(image_folder(path, entry != nullptr ? entry->mode : 0755));
     }
     if (const std::string file = survey.occupant(); !file.empty()) {
         throw taken(fmt::format("it already has `/{}` in the prefix", file));
@@ -182,7 +176,7 @@ BaseImage read_base_image(const fs::path& path, const TreeRequest& request, cons
     const TargetSpec& spec = request.target.spec;
     BaseImage base = open_base(path, oci_architecture(spec.facts.platform), scratch);
     BaseSurvey survey(request.prefix.relative_path());
-    for (const BaseImage::Layer& layer : base.layers) {
+    for (const BaseLayer& layer : base.layers) {
         survey.add_layer(layer.file);
     }
     check_base_glibc(survey, spec, reporter);

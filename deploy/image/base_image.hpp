@@ -6,17 +6,17 @@
 
 namespace lockstep::deploy {
 
+struct BaseLayer {
+    fs::path file;
+    Sha256 sha256;
+    Sha256 diff_id; ///< of the uncompressed bytes
+    std::string media_type;
+};
+
 /// A checked image that an environment can go on.
 struct BaseImage {
-    struct Layer {
-        fs::path file;
-        Sha256 sha256;
-        Sha256 diff_id; ///< of the uncompressed bytes
-        std::string media_type;
-    };
-
     Json config;
-    std::vector<Layer> layers; ///< from the bottom up
+    std::vector<BaseLayer> layers; ///< from the bottom up
     /// The folders from the root down to the prefix, with the modes that the base gives them.
     std::vector<TarEntry> way_to_prefix;
     bool has_shell = false;

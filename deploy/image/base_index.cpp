@@ -21,10 +21,6 @@ Sha256 parse_oci_digest(const Json& digest) {
     return Sha256::parse(text.substr(text.find(':') + 1));
 }
 
-std::string blob_path_of(const Sha256& sha256) {
-    return "blobs/sha256/" + sha256.hex();
-}
-
 class IndexSearch {
 public:
     IndexSearch(const ReadDocument& read, std::string architecture)
@@ -145,6 +141,10 @@ private:
 };
 
 } // namespace
+
+std::string blob_path_of(const Sha256& sha256) {
+    return "blobs/sha256/" + sha256.hex();
+}
 
 IndexedImage find_indexed_image(const ReadDocument& read, const std::string& architecture) {
     IndexSearch search(read, architecture);

@@ -64,14 +64,14 @@ std::vector<std::string> container_launcher(const fs::path& image, std::vector<f
 std::vector<fs::path> own_program_paths() {
     std::vector<fs::path> paths = libtorch_runner_files();
     paths.push_back(program_path());
-    // Names are gathered first, since nothing may be thrown through the loader.
-    struct Names {
+    // LoadedLibraries are gathered first, since nothing may be thrown through the loader.
+    struct LoadedLibraries {
         std::array<const char*, 256> names{};
         std::size_t count = 0;
     } loaded;
     ::dl_iterate_phdr(
         [](dl_phdr_info* library, std::size_t /*size*/, void* data) {
-            auto& [names, count] = *static_cast<Names*>(data);
+            auto& [names, count] = *static_cast<LoadedLibraries*>(data);
             names[count++] = library->dlpi_name;
             return count == names.size() ? 1 : 0;
         },

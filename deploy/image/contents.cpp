@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
+#include "base/io/atomic.hpp"
 #include "install/build/build_tree.hpp"
 #include "install/build/shipping.hpp"
 #include "install/build/source_tree.hpp"
@@ -26,58 +27,45 @@ using PlannedKind = PlannedFile::Kind;
 constexpr const char* without_bytecode_hint =
     "make the image on a machine that fits the target, or leave bytecode out with `--no-compile`";
 
-/// The plan's Python, installed without its packages in the cache's work folder on first use.
-class ScratchPython {
-public:
-    ScratchPython(const FilePlan& plan, const TargetSpec& spec, const PackageSupply& supply)
-        : plan_(plan), spec_(spec), supply_(supply), store_(supply.cache) {}
-
-    fs::path install() {
-        const Platform host = HostProbe(supply_.variables).basic_facts().platform;
-        if (host != spec_.facts.platform) {
-            throw Error(ErrorCode::unsupported,
-                        fmt::format("cannot compile the bytecode of target `{}`", spec_.name),
-                        {fmt::format("that runs its Python, which is for `{}`, and this is `{}`",
-                                     to_string(spec_.facts.platform), to_string(host))},
-                        without_bytecode_hint);
-        }
-        lock_.emplace(store_, "python-" + unique_suffix(), supply_.reporter);
-        folder_ = lock_->scratch();
-        make_directories(folder_);
-        FilePlan python{.layout = plan_.layout, .packages = plan_.packages};
-        std::ranges::copy_if(plan_.files, std::back_inserter(python.files),
-                             [lead = plan_.layout.site_packages + '/'](const PlannedFile& file) {
-                                 return !file.path.starts_with(lead) &&
-                                        !file.path.starts_with("include/");
-                             });
-        python.folders = folders_of(python.files);
-        Reporter silent;
-        Linker(folder_, LinkMode::automatic, silent).place(python, "");
-        return folder_ / plan_.layout.python;
+void require_runnable_python(const TargetSpec& spec, const Variables& variables) {
+    const Platform host = HostProbe(variables).basic_facts().platform;
+    if (host != spec.facts.platform) {
+        throw Error(ErrorCode::unsupported,
+                    fmt::format("cannot compile the bytecode of target `{}`", spec.name),
+                    {fmt::format("that runs its Python, which is for `{}`, and this is `{}`",
+                                 to_string(spec.facts.platform), to_string(host))},
+                    without_bytecode_hint);
     }
+}
 
-    ScratchPython(const ScratchPython&) = delete;
-    ScratchPython& operator=(const ScratchPython&) = delete;
-    ~ScratchPython() {
-        if (std::error_code left_for_the_next_run; !folder_.empty()) {
-            fs::remove_all(folder_, left_for_the_next_run);
-        }
-    }
-
-private:
-    const FilePlan& plan_;
-    const TargetSpec& spec_;
-    const PackageSupply& supply_;
-    Store store_;
-    std::optional<EntryLock> lock_;
-    fs::path folder_;
-};
+/// Installs the plan's Python without its packages, and gives the interpreter's path.
+fs::path install_bare_python(const FilePlan& plan, const fs::path& folder) {
+    make_directories(folder);
+    FilePlan python{.layout = plan.layout, .packages = plan.packages};
+    std::ranges::copy_if(plan.files, std::back_inserter(python.files),
+                         [lead = plan.layout.site_packages + '/'](const PlannedFile& file) {
+                             return !file.path.starts_with(lead) &&
+                                    !file.path.starts_with("include/");
+                         });
+    python.folders = folders_of(python.files);
+    Reporter silent;
+    Linker(folder, LinkMode::automatic, silent).place(python, "");
+    return folder / plan.layout.python;
+}
 
 FilePlan plan_image_bytecode(const FilePlan& plan, const TreeRequest& request,
                              const PackageSupply& supply) {
-    ScratchPython python(plan, request.target.spec, supply);
+    const Store store(supply.cache);
+    std::optional<EntryLock> lock;
+    std::optional<AtomicFolder> scratch;
+    const auto install_python = [&] {
+        require_runnable_python(request.target.spec, supply.variables);
+        const fs::path folder =
+            lock.emplace(store, "python-" + unique_suffix(), supply.reporter).scratch();
+        return install_bare_python(plan, scratch.emplace(folder).draft());
+    };
     try {
-        return plan_bytecode(plan, request.options, [&python] { return python.install(); }, supply);
+        return plan_bytecode(plan, request.options, install_python, supply);
     } catch (const Error& error) {
         throw error.code() == ErrorCode::process ? error.with_hint(without_bytecode_hint) : error;
     }
@@ -114,8 +102,17 @@ void refuse_link_scripts(const FilePlan& plan, const TargetSpec& spec, Reporter&
     }
 }
 
-ImageContents::Member measure_member(const FilePlan& plan, const PlannedFile& file) {
-    ImageContents::Member member{.plan = &plan, .file = &file};
+FileIdentity identify_member(const ImageMember& member, const ByteSink& copy = {}) {
+    const FilePlan& plan = *member.plan;
+    return identify(
+        [&](const ByteSink& sink) {
+            read_planned_file(plan.layout, plan.packages, *member.file, sink);
+        },
+        copy);
+}
+
+ImageMember measure_member(const FilePlan& plan, const PlannedFile& file) {
+    ImageMember member{.plan = &plan, .file = &file};
     if (file.package != PlannedFile::no_package) {
         member.owner = plan.packages[file.package].locked;
     }
@@ -123,22 +120,18 @@ ImageContents::Member measure_member(const FilePlan& plan, const PlannedFile& fi
         member.size = file.source->size;
         member.sha256 = file.source->sha256;
     } else if (file.kind != PlannedKind::folder) {
-        Sha256Hasher hasher;
-        read_planned_file(plan.layout, plan.packages, file, [&](std::string_view piece) {
-            hasher.update(piece);
-            member.size += piece.size();
-        });
-        member.sha256 = hasher.finish();
+        const FileIdentity written = identify_member(member);
+        member.size = written.size;
+        member.sha256 = written.sha256;
     }
     return member;
 }
 
-bool member_precedes(const ImageContents::Member& a, const ImageContents::Member& b) {
+bool member_precedes(const ImageMember& a, const ImageMember& b) {
     return a.file->path < b.file->path;
 }
 
-void archive_file(const ImageContents::Member& member, std::string name, TarWriter& tar,
-                  Reporter& reporter) {
+void archive_file(const ImageMember& member, std::string name, TarWriter& tar, Reporter& reporter) {
     const PlannedFile& file = *member.file;
     tar.add({.name = std::move(name),
              .size = member.size,
@@ -146,14 +139,11 @@ void archive_file(const ImageContents::Member& member, std::string name, TarWrit
              .modified = file.modified == fixed_time && file.path.ends_with(".py")
                              ? time_of_contents(member.sha256)
                              : file.modified});
-    Sha256Hasher hasher;
-    read_planned_file(member.plan->layout, member.plan->packages, file,
-                      [&](std::string_view piece) {
-                          hasher.update(piece);
-                          tar.write(piece);
-                          reporter.advance(piece.size());
-                      });
-    if (hasher.finish() != member.sha256) {
+    const FileIdentity archived = identify_member(member, [&](std::string_view piece) {
+        tar.write(piece);
+        reporter.advance(piece.size());
+    });
+    if (archived.sha256 != member.sha256) {
         throw Error(ErrorCode::hash_mismatch,
                     fmt::format("`{}` has been changed in the cache", file.path), {},
                     "run `lockstep cache check`, then make the image again");
@@ -177,7 +167,7 @@ ImageContents::ImageContents(const TreeRequest& request, const PackageSupply& su
 
     Inventory inventory;
     inventory.reserve(members_.size());
-    for (const Member& member : members_) {
+    for (const ImageMember& member : members_) {
         inventory.push_back(
             inventory_entry(*member.plan, *member.file, member.size, member.sha256));
         file_count_ += member.file->kind == PlannedKind::folder ? 0 : 1;
@@ -207,14 +197,21 @@ void ImageContents::add_members(const FilePlan& plan) {
 void ImageContents::add_own_file(std::string name, std::string text, bool executable) {
     own_files_.push_back(std::make_unique<PlannedFile>(
         PlannedFile{.path = std::move(name), .executable = executable, .text = std::move(text)}));
-    const Member member = measure_member(plan_, *own_files_.back());
+    const ImageMember member = measure_member(plan_, *own_files_.back());
     members_.insert(std::ranges::lower_bound(members_, member, member_precedes), member);
 }
 
-void archive_members(const std::vector<ImageContents::Member>& members, const std::string& lead,
+TarEntry image_folder(std::string name, std::uint32_t mode) {
+    return {.kind = TarEntry::Kind::folder,
+            .name = std::move(name),
+            .mode = mode,
+            .modified = fixed_time};
+}
+
+void archive_members(const std::vector<ImageMember>& members, const std::string& lead,
                      TarWriter& tar, Reporter& reporter) {
     std::unordered_set<std::string_view> archived{""};
-    for (const ImageContents::Member& member : members) {
+    for (const ImageMember& member : members) {
         check_interrupt();
         const PlannedFile& file = *member.file;
         std::vector<std::string_view> missing;
@@ -224,10 +221,7 @@ void archive_members(const std::vector<ImageContents::Member>& members, const st
             missing.insert(missing.begin(), folder);
         }
         for (const std::string_view folder : missing) {
-            tar.add({.kind = TarEntry::Kind::folder,
-                     .name = lead + std::string(folder),
-                     .mode = 0755,
-                     .modified = fixed_time});
+            tar.add(image_folder(lead + std::string(folder)));
         }
         if (file.kind == PlannedKind::symlink) {
             tar.add({.kind = TarEntry::Kind::symlink,
@@ -242,9 +236,9 @@ void archive_members(const std::vector<ImageContents::Member>& members, const st
     }
 }
 
-std::uint64_t total_size(const std::vector<ImageContents::Member>& members) {
+std::uint64_t total_size(const std::vector<ImageMember>& members) {
     std::uint64_t size = 0;
-    for (const ImageContents::Member& member : members) {
+    for (const ImageMember& member : members) {
         size += member.size;
     }
     return size;

@@ -6,6 +6,14 @@
 
 namespace lockstep::deploy {
 
+struct ImageMember {
+    const FilePlan* plan = nullptr;
+    const PlannedFile* file = nullptr;
+    const LockedPackage* owner = nullptr; ///< null for the environment's own files
+    std::uint64_t size = 0;
+    Sha256 sha256;
+};
+
 /// A generation that exists only as a plan: every file of it, with the size and hash it will have.
 class ImageContents {
 public:
@@ -20,15 +28,8 @@ public:
     /// Adds a file of lockstep's own, whose name starts with `.lockstep-`, at the tree's top.
     void add_own_file(std::string name, std::string text, bool executable);
 
-    struct Member {
-        const FilePlan* plan = nullptr;
-        const PlannedFile* file = nullptr;
-        const LockedPackage* owner = nullptr; ///< null for the environment's own files
-        std::uint64_t size = 0;
-        Sha256 sha256;
-    };
     /// Sorted by path.
-    const std::vector<Member>& members() const { return members_; }
+    const std::vector<ImageMember>& members() const { return members_; }
 
     ImageContents(const ImageContents&) = delete;
     ImageContents& operator=(const ImageContents&) = delete;
@@ -40,16 +41,18 @@ private:
     FilePlan plan_;
     FilePlan bytecode_;
     std::vector<std::unique_ptr<PlannedFile>> own_files_;
-    std::vector<Member> members_;
+    std::vector<ImageMember> members_;
     Sha256 digest_;
     std::uint64_t file_count_ = 0;
 };
 
+TarEntry image_folder(std::string name, std::uint32_t mode = 0755);
+
 /// Archives sorted members, each after its folders, with `lead` before every name. Advances the
 /// reporter by their sizes. Throws Error if a cached file does not have its hash.
-void archive_members(const std::vector<ImageContents::Member>& members, const std::string& lead,
+void archive_members(const std::vector<ImageMember>& members, const std::string& lead,
                      TarWriter& tar, Reporter& reporter);
 
-std::uint64_t total_size(const std::vector<ImageContents::Member>& members);
+std::uint64_t total_size(const std::vector<ImageMember>& members);
 
 } // namespace lockstep::deploy

@@ -31,7 +31,7 @@ std::string gzip_member(std::string_view input) {
 
 } // namespace
 
-GzipWriter::GzipWriter(std::function<void(std::string_view)> sink)
+GzipWriter::GzipWriter(ByteSink sink)
     : sink_(std::move(sink)), threads_(std::min(usable_cores(), most_gzip_threads)),
       pool_(threads_) {}
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/io/bytes.hpp"
 #include "base/os/workers.hpp"
 
 #include <deque>
@@ -12,7 +13,7 @@ namespace lockstep::deploy {
 /// (RFC 1952, 2.2), so the bytes depend neither on the cores nor on how the input is cut.
 class GzipWriter {
 public:
-    explicit GzipWriter(std::function<void(std::string_view)> sink);
+    explicit GzipWriter(ByteSink sink);
 
     void write(std::string_view bytes);
     /// Hands over the rest. The writer can then start another stream.
@@ -22,7 +23,7 @@ private:
     void submit();
     void drain(std::size_t left);
 
-    std::function<void(std::string_view)> sink_;
+    ByteSink sink_;
     std::size_t threads_;
     std::string chunk_;
     std::deque<std::future<std::string>> pending_;

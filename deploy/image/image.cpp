@@ -1,14 +1,16 @@
 #include "deploy/image/image.hpp"
-#include "lockfiles/lock/secrets.hpp"
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
+#include "base/os/drafts.hpp"
 #include "base/text.hpp"
-#include "deploy/draft.hpp"
 #include "deploy/image/defaults.hpp"
 #include "deploy/image/oci.hpp"
 #include "deploy/image/tools.hpp"
+#include "deploy/pack/index.hpp"
+#include "install/build/source_tree.hpp"
 #include "install/store/progress.hpp"
+#include "lockfiles/lock/secrets.hpp"
 
 #include <algorithm>
 #include <cerrno>
@@ -31,8 +33,7 @@ void check_image_target(const LockedTarget& target) {
                       "`lockstep export --format apptainer`");
     }
     for (const LockedPackage& package : target.packages) {
-        const auto build = spec.builds.find(package.name);
-        if (package.folder() != nullptr && build != spec.builds.end() && build->second.editable) {
+        if (is_editable(target, package)) {
             throw refusal(
                 fmt::format("`{}` is editable, so its files would stay outside", package.name),
                 fmt::format("remove `editable` from `{}` for this target",
@@ -97,15 +98,21 @@ void check_base_serves(const BaseImage& base, const ImageStartup& startup,
     }
 }
 
-void publish_image(const fs::path& made, const fs::path& out) {
-    check_interrupt();
-    if (::fsync(File::open_to_read(made).descriptor()) != 0 ||
-        ::rename(made.c_str(), out.c_str()) != 0) {
-        throw system_failure(fmt::format("cannot write `{}`", out.string()), errno);
-    }
-}
-
 } // namespace
+
+std::optional<ImageFormat> image_format_of(const fs::path& file) {
+    std::string start = read_part(File::open_to_read(file), 0, tar_block);
+    start.resize(tar_block);
+    if (start.starts_with("hsqs")) {
+        return ImageFormat::squashfs;
+    }
+    if (start.substr(32).starts_with("SIF_MAGIC")) {
+        return ImageFormat::sif;
+    }
+    const bool is_oci =
+        start.substr(257).starts_with("ustar") && !start.starts_with(pack_index_name);
+    return is_oci ? std::optional(ImageFormat::oci) : std::nullopt;
+}
 
 void check_image_request(const ImageRequest& request, const Variables& variables) {
     check_image_target(request.tree.target);
@@ -128,8 +135,8 @@ ImageSummary write_image(const ImageRequest& request, const PackageSupply& suppl
     check_image_request(request, supply.variables);
     const LockedTarget& target = request.tree.target;
     const fs::path out = fs::weakly_canonical(fs::absolute(request.out));
-    const Draft draft(out.parent_path());
-    const TemporaryDirectory scratch(draft.path());
+    const AtomicFolder draft(new_draft_in(out.parent_path()));
+    const TemporaryDirectory scratch(draft.draft());
     std::optional<BaseImage> base;
     if (request.format != ImageFormat::squashfs) {
         const Progress progress(supply.reporter, "reading the base image", 0,
@@ -158,7 +165,8 @@ ImageSummary write_image(const ImageRequest& request, const PackageSupply& suppl
     }
     summary.sha256 = Sha256::of_file(made);
     summary.bytes = fs::file_size(made);
-    publish_image(made, out);
+    check_interrupt();
+    commit_file(File::open_to_read(made), made, out, Durability::durable);
     return summary;
 }
 

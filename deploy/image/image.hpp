@@ -6,6 +6,9 @@ namespace lockstep::deploy {
 
 enum class ImageFormat { oci, sif, squashfs };
 
+/// By the file's first bytes; any tar archive counts as OCI. Throws Error if it cannot be read.
+std::optional<ImageFormat> image_format_of(const fs::path& file);
+
 struct ImageRequest {
     TreeRequest tree;
     ImageFormat format = ImageFormat::oci;

@@ -3,9 +3,9 @@
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/io/listing.hpp"
+#include "base/os/process.hpp"
 #include "base/text.hpp"
-#include "deploy/image/helper.hpp"
-#include "deploy/pack/index.hpp"
+#include "deploy/image/tools.hpp"
 #include "install/environment/generation.hpp"
 
 #include <array>
@@ -121,7 +121,7 @@ public:
 private:
     fs::path folder_;
     dev_t unmounted_;
-    Helper process_;
+    BackgroundProcess process_;
 };
 
 void mirror_entry(const fs::path& from, const fs::path& to) {
@@ -191,20 +191,6 @@ fs::path embedded_path(const fs::path& program, const fs::path& image, const Var
 }
 
 } // namespace
-
-std::optional<ImageFormat> image_format_of(const fs::path& file) {
-    std::string start(512, '\0');
-    File::open_to_read(file).read_at(0, start.data(), start.size());
-    if (start.starts_with("hsqs")) {
-        return ImageFormat::squashfs;
-    }
-    if (start.substr(32).starts_with("SIF_MAGIC")) {
-        return ImageFormat::sif;
-    }
-    const bool is_oci =
-        start.substr(257).starts_with("ustar") && !start.starts_with(pack_index_name);
-    return is_oci ? std::optional(ImageFormat::oci) : std::nullopt;
-}
 
 fs::path mount_image(const fs::path& image, const Variables& variables) try {
     const fs::path plain =

@@ -4,9 +4,6 @@
 
 namespace lockstep::deploy {
 
-/// By the file's first bytes; any tar archive counts as OCI. Throws Error if it cannot be read.
-std::optional<ImageFormat> image_format_of(const fs::path& file);
-
 /// Mounts a squashfs image at the path that its files embed, and gives that path. Only this process
 /// and its descendants see the mount, and it ends with this process. The process must have only one
 /// thread. Throws Error, with other ways to use the image, where the system forbids it.

@@ -1,14 +1,13 @@
 #include "deploy/image/oci.hpp"
 
 #include "base/error.hpp"
-#include "base/io/bytes.hpp"
 #include "base/text.hpp"
+#include "deploy/image/base_index.hpp"
 #include "deploy/image/gzip_writer.hpp"
 #include "install/store/member_path.hpp"
 #include "install/store/progress.hpp"
 
 #include <algorithm>
-#include <cerrno>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <set>
@@ -17,102 +16,71 @@
 namespace lockstep::deploy {
 namespace {
 
-using LayerMembers = std::vector<ImageContents::Member>;
+using LayerMembers = std::vector<ImageMember>;
 
 constexpr std::uint64_t own_layer_size = 10'000'000;
 /// Docker stops at 125 layers, and users build on top of an image.
 constexpr std::size_t most_image_layers = 100;
-constexpr std::size_t oci_tar_block = 512;
 constexpr const char* oci_manifest_type = "application/vnd.oci.image.manifest.v1+json";
 constexpr const char* oci_time = "1980-01-02T00:00:00Z";
 
-struct Blob {
-    Sha256 sha256;
-    std::uint64_t size = 0;
-
-    std::string path() const { return "blobs/sha256/" + sha256.hex(); }
-    Json descriptor(const std::string& media_type) const {
-        return Json::Object{
-            {"mediaType", media_type}, {"digest", "sha256:" + sha256.hex()}, {"size", size}};
-    }
-};
+Json blob_descriptor(const FileIdentity& blob, const std::string& media_type) {
+    return Json::Object{
+        {"mediaType", media_type}, {"digest", "sha256:" + blob.sha256.hex()}, {"size", blob.size}};
+}
 
 /// A tar file whose blobs are named after they are written, so that none needs a second copy.
 class BlobArchive {
 public:
     explicit BlobArchive(const fs::path& path) : file_(path, O_WRONLY | O_CREAT | O_EXCL) {
-        for (const char* name : {"blobs", "blobs/sha256"}) {
-            append(header({.kind = TarEntry::Kind::folder, .name = name, .mode = 0755}));
-        }
+        append(tar_header(image_folder("blobs")) + tar_header(image_folder("blobs/sha256")));
     }
 
-    void add_file(const std::string& name, std::string_view text) {
-        append(header({.name = name, .size = text.size(), .mode = 0644}));
-        append(text);
-        pad();
+    void add_file(const std::string& name, const std::string& text) {
+        append(file_header(name, text.size()) + text + tar_padding(text.size()));
     }
 
-    Blob add_blob(const std::function<void(const ByteSink&)>& produce) {
+    /// A blob that is there already is written over by whatever comes next.
+    FileIdentity add_blob(const ByteProducer& produce) {
         const std::uint64_t start = position_;
-        append(std::string(oci_tar_block, '\0'));
-        Sha256Hasher hasher;
-        produce([&](std::string_view bytes) {
-            hasher.update(bytes);
-            append(bytes);
-        });
-        const Blob blob{hasher.finish(), position_ - start - oci_tar_block};
-        pad();
-        const std::uint64_t end = position_;
-        seek(start);
-        if (blobs_.insert(blob.sha256).second) {
-            append(blob_header(blob));
-            seek(end);
+        position_ += tar_block;
+        const FileIdentity blob =
+            identify(produce, [this](std::string_view bytes) { append(bytes); });
+        if (!blobs_.insert(blob.sha256).second) {
+            position_ = start;
+            return blob;
         }
+        const std::string header = file_header(blob_path_of(blob.sha256), blob.size);
+        if (header.size() != tar_block) {
+            throw Error(ErrorCode::limit_exceeded,
+                        fmt::format("a layer of {} is too large", format_size(blob.size)),
+                        {"the limit is 8 GiB"}, "make a squashfs image instead");
+        }
+        file_.write_at(start, header);
+        append(tar_padding(blob.size));
         return blob;
     }
 
-    Blob add_json(const Json& document) {
+    FileIdentity add_json(const Json& document) {
         return add_blob([&](const auto& sink) { sink(document.dump(Json::Layout::compact)); });
     }
 
     void finish() {
-        append(std::string(2 * oci_tar_block, '\0'));
+        append(std::string(2 * tar_block, '\0'));
         if (::ftruncate(file_.descriptor(), static_cast<off_t>(position_)) != 0) {
-            throw system_failure(fmt::format("cannot write `{}`", file_.path().string()), errno);
+            throw file_failure("write", file_.path());
         }
         file_.close();
     }
 
 private:
-    static std::string header(TarEntry entry) {
-        std::string bytes;
-        entry.modified = fixed_time;
-        TarWriter([&bytes](std::string_view piece) { bytes += piece; }).add(entry);
-        return bytes;
-    }
-
-    static std::string blob_header(const Blob& blob) {
-        std::string bytes = header({.name = blob.path(), .size = blob.size, .mode = 0644});
-        if (bytes.size() != oci_tar_block) {
-            throw Error(ErrorCode::limit_exceeded,
-                        fmt::format("a layer of {} is too large", format_size(blob.size)),
-                        {"the limit is 8 GiB"}, "make a squashfs image instead");
-        }
-        return bytes;
+    static std::string file_header(const std::string& name, std::uint64_t size) {
+        return tar_header({.name = name, .size = size, .mode = 0644, .modified = fixed_time});
     }
 
     void append(std::string_view bytes) {
-        file_.write(bytes);
+        file_.write_at(position_, bytes);
         position_ += bytes.size();
-    }
-    void pad() {
-        append(std::string((oci_tar_block - position_ % oci_tar_block) % oci_tar_block, '\0'));
-    }
-    void seek(std::uint64_t position) {
-        if (::lseek(file_.descriptor(), static_cast<off_t>(position), SEEK_SET) < 0) {
-            throw system_failure(fmt::format("cannot write `{}`", file_.path().string()), errno);
-        }
-        position_ = position;
     }
 
     File file_;
@@ -124,7 +92,7 @@ private:
 /// a changed layer. Then one for the other packages, and last one for the environment's own files.
 std::vector<LayerMembers> split_into_layers(const LayerMembers& members, std::size_t most) {
     std::map<const LockedPackage*, std::uint64_t> sizes;
-    for (const ImageContents::Member& member : members) {
+    for (const ImageMember& member : members) {
         if (name_of(member.file->path).starts_with(".wh.")) {
             throw Error(ErrorCode::unsupported,
                         fmt::format("a container image cannot hold `{}`", member.file->path),
@@ -145,7 +113,7 @@ std::vector<LayerMembers> split_into_layers(const LayerMembers& members, std::si
     });
     large.resize(std::min(large.size(), most - 2));
     std::vector<LayerMembers> layers(large.size() + 2);
-    for (const ImageContents::Member& member : members) {
+    for (const ImageMember& member : members) {
         const auto place = std::ranges::find(large, member.owner) - large.begin();
         layers[static_cast<std::size_t>(place) + (member.owner == nullptr ? 1 : 0)].push_back(
             member);
@@ -156,7 +124,7 @@ std::vector<LayerMembers> split_into_layers(const LayerMembers& members, std::si
 
 std::vector<std::string> owners_of(const LayerMembers& members) {
     std::set<std::string> names;
-    for (const ImageContents::Member& member : members) {
+    for (const ImageMember& member : members) {
         if (member.owner != nullptr) {
             names.insert(member.owner->name);
         }
@@ -189,7 +157,7 @@ public:
         const std::size_t used = std::min(image_.base.layers.size(), most_image_layers - 2);
         const std::vector<LayerMembers> layers =
             split_into_layers(image_.contents.members(), most_image_layers - used);
-        for (const BaseImage::Layer& layer : image_.base.layers) {
+        for (const BaseLayer& layer : image_.base.layers) {
             copy_base_layer(layer);
         }
         const Progress progress(reporter_, "archiving", total_size(image_.contents.members()),
@@ -203,14 +171,15 @@ public:
     }
 
 private:
-    void list_layer(const Blob& blob, const std::string& media_type, const Sha256& diff_id) {
-        descriptors_.push_back(blob.descriptor(media_type));
-        paths_.push_back(blob.path());
+    void list_layer(const FileIdentity& blob, const std::string& media_type,
+                    const Sha256& diff_id) {
+        descriptors_.push_back(blob_descriptor(blob, media_type));
+        paths_.push_back(blob_path_of(blob.sha256));
         diff_ids_.push_back("sha256:" + diff_id.hex());
     }
 
-    void copy_base_layer(const BaseImage::Layer& layer) {
-        const Blob blob = archive_.add_blob([&layer](const ByteSink& sink) {
+    void copy_base_layer(const BaseLayer& layer) {
+        const FileIdentity blob = archive_.add_blob([&layer](const ByteSink& sink) {
             read_in_pieces(File::open_to_read(layer.file), sink);
         });
         if (blob.sha256 != layer.sha256) {
@@ -226,12 +195,8 @@ private:
         archive_members(members, image_.base.way_to_prefix.back().name + '/', tar, reporter_);
         if (is_last) {
             const std::string_view folder = folder_of(apptainer_hook_path);
-            for (const std::string_view name : {folder_of(folder), folder}) {
-                tar.add({.kind = TarEntry::Kind::folder,
-                         .name = std::string(name),
-                         .mode = 0755,
-                         .modified = fixed_time});
-            }
+            tar.add(image_folder(std::string(folder_of(folder))));
+            tar.add(image_folder(std::string(folder)));
             const std::string hook = image_.startup.apptainer_hook();
             tar.add({.name = apptainer_hook_path,
                      .size = hook.size(),
@@ -243,21 +208,18 @@ private:
     }
 
     void add_layer(const LayerMembers& members, bool is_last) {
-        Sha256Hasher plain;
-        const Blob blob = archive_.add_blob([&](const ByteSink& sink) {
-            if (!image_.compressed) {
-                archive_layer(members, is_last, TarWriter(sink));
-                return;
-            }
+        const ByteProducer produce_tar = [&](const ByteSink& sink) {
+            archive_layer(members, is_last, TarWriter(sink));
+        };
+        std::optional<Sha256> plain;
+        const ByteProducer produce_gzip = [&](const ByteSink& sink) {
             GzipWriter gzip(sink);
-            archive_layer(members, is_last, TarWriter([&](std::string_view bytes) {
-                              plain.update(bytes);
-                              gzip.write(bytes);
-                          }));
+            plain = identify(produce_tar, [&gzip](auto bytes) { gzip.write(bytes); }).sha256;
             gzip.finish();
-        });
+        };
+        const FileIdentity blob = archive_.add_blob(image_.compressed ? produce_gzip : produce_tar);
         list_layer(blob, plain_layer_type + std::string(image_.compressed ? "+gzip" : ""),
-                   image_.compressed ? plain.finish() : blob.sha256);
+                   plain.value_or(blob.sha256));
         added_.push_back({blob.sha256, blob.size, owners_of(members)});
     }
 
@@ -313,14 +275,14 @@ private:
         Json settings = without_members(image_.base.config, {"container", "container_config"});
         settings.set("created", oci_time).set("config", runtime_config());
         settings.set("rootfs", Json::Object{{"type", "layers"}, {"diff_ids", diff_ids_}});
-        const Blob config = archive_.add_json(settings.set("history", history()));
-        const Blob manifest = archive_.add_json(
-            Json::Object{{"schemaVersion", 2},
-                         {"mediaType", oci_manifest_type},
-                         {"config", config.descriptor("application/vnd.oci.image.config.v1+json")},
-                         {"layers", descriptors_}});
+        const FileIdentity config = archive_.add_json(settings.set("history", history()));
+        const FileIdentity manifest = archive_.add_json(Json::Object{
+            {"schemaVersion", 2},
+            {"mediaType", oci_manifest_type},
+            {"config", blob_descriptor(config, "application/vnd.oci.image.config.v1+json")},
+            {"layers", descriptors_}});
         const std::string& tag = image_.tag;
-        Json descriptor = manifest.descriptor(oci_manifest_type);
+        Json descriptor = blob_descriptor(manifest, oci_manifest_type);
         descriptor.set(
             "annotations",
             Json::Object{{"io.containerd.image.name", qualified_image_name(tag)},
@@ -328,8 +290,9 @@ private:
         const Json index = Json::Object{{"schemaVersion", 2},
                                         {"mediaType", "application/vnd.oci.image.index.v1+json"},
                                         {"manifests", Json::Array{descriptor}}};
-        const Json for_docker = Json::Object{
-            {"Config", config.path()}, {"RepoTags", Json::Array{tag}}, {"Layers", paths_}};
+        const Json for_docker = Json::Object{{"Config", blob_path_of(config.sha256)},
+                                             {"RepoTags", Json::Array{tag}},
+                                             {"Layers", paths_}};
         archive_.add_file("index.json", index.dump(Json::Layout::compact));
         archive_.add_file("manifest.json", '[' + for_docker.dump(Json::Layout::compact) + ']');
         archive_.add_file("oci-layout", R"({"imageLayoutVersion":"1.0.0"})");

@@ -1,23 +1,28 @@
 #include "deploy/image/tools.hpp"
 
 #include "base/error.hpp"
+#include "base/os/process.hpp"
 #include "base/os/threads.hpp"
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
-#include "deploy/image/helper.hpp"
 #include "install/store/progress.hpp"
 
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cerrno>
 #include <endian.h>
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
 namespace lockstep::deploy {
 namespace {
+
+std::string tool_hint(const std::string& package) {
+    return fmt::format("try `module avail {0}`, or install it without root:\n"
+                       "micromamba create -p ~/tools -c conda-forge {0} && export "
+                       "PATH=$PATH:~/tools/bin",
+                       package);
+}
 
 /// Each of these would change what mksquashfs writes. The first changes files' times, after which
 /// Python distrusts the bytecode that conda packages ship.
@@ -71,9 +76,7 @@ void fix_squashfs_root_time(const fs::path& image) {
         const std::uint64_t within = (field(root_field) & 0xffff) + time_in_inode + i;
         const std::uint64_t place = block + 2 + within + (within >= block_size ? 2 : 0);
         const auto byte = static_cast<char>(static_cast<std::uint64_t>(fixed_time) >> (8 * i));
-        if (::pwrite(file.descriptor(), &byte, 1, static_cast<off_t>(place)) != 1) {
-            throw system_failure(fmt::format("cannot write `{}`", image.string()), errno);
-        }
+        file.write_at(place, {&byte, 1});
     }
     file.close();
 }
@@ -89,6 +92,17 @@ std::vector<std::string> faster_sif_options(const fs::path& program, const Varia
 }
 
 } // namespace
+
+fs::path require_tool(const std::vector<std::string>& names, const std::string& package,
+                      const std::string& purpose, const Variables& variables) {
+    for (const std::string& name : names) {
+        if (const auto found = find_program(name, variables)) {
+            return fs::absolute(*found);
+        }
+    }
+    throw Error(ErrorCode::not_found, fmt::format("{} needs `{}`", purpose, names.front()),
+                {"there is no such program on `PATH`"}, tool_hint(package));
+}
 
 fs::path find_mksquashfs(const Variables& variables) {
     const std::string purpose = "making a squashfs file";
@@ -119,7 +133,7 @@ void write_squashfs(const ImageContents& contents, const fs::path& out, const Va
     for (const std::string_view word : split_words(options)) {
         arguments.emplace_back(word);
     }
-    Helper tool(std::move(arguments), without_squashfs_settings(variables));
+    BackgroundProcess tool(std::move(arguments), without_squashfs_settings(variables));
     const auto failure = [&tool] {
         const int status = tool.finish();
         return image_tool_failure("mksquashfs", status, tool.output(),

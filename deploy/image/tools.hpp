@@ -4,7 +4,12 @@
 
 namespace lockstep::deploy {
 
-// The formats that other programs write. Each `find_` throws Error with how to get the program.
+// The programs of others that write and read images.
+
+/// The first of `names` on PATH. Throws Error that says how to get it, from the conda-forge and
+/// Debian package `package`, as does each `find_` below. `purpose` is such as "making a SIF file".
+fs::path require_tool(const std::vector<std::string>& names, const std::string& package,
+                      const std::string& purpose, const Variables& variables);
 
 fs::path find_mksquashfs(const Variables& variables);
 /// The environment is the root of the file system.

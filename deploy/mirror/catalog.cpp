@@ -7,12 +7,12 @@
 #include <algorithm>
 #include <fmt/format.h>
 
-namespace lockstep::deploy::mirror {
+namespace lockstep::deploy {
 namespace {
 
 constexpr std::int64_t catalog_version = 1;
 
-Json entry_json(const Entry& entry) {
+Json entry_json(const CatalogEntry& entry) {
     Json json = Json::Object{{"sha256", entry.sha256.hex()}, {"size", entry.size}};
     if (!entry.project.empty()) {
         json.set("project", entry.project);
@@ -35,16 +35,16 @@ Json entry_json(const Entry& entry) {
     return json;
 }
 
-Entry entry_from(const Json& json) {
+CatalogEntry entry_from(const Json& json) {
     const auto text = [&](std::string_view key) {
         return json[key].is_null() ? std::nullopt : std::optional(json[key].as_string());
     };
-    Entry entry{.sha256 = Sha256::parse(json.at("sha256").as_string()),
-                .size = static_cast<std::uint64_t>(json.at("size").as_integer()),
-                .project = text("project").value_or(""),
-                .requires_python = text("requires_python").value_or(""),
-                .yanked = text("yanked"),
-                .record = json["record"]};
+    CatalogEntry entry{.sha256 = Sha256::parse(json.at("sha256").as_string()),
+                       .size = static_cast<std::uint64_t>(json.at("size").as_integer()),
+                       .project = text("project").value_or(""),
+                       .requires_python = text("requires_python").value_or(""),
+                       .yanked = text("yanked"),
+                       .record = json["record"]};
     if (const auto time = text("upload_time")) {
         entry.upload_time = Timestamp::parse(*time);
     }
@@ -71,7 +71,7 @@ bool is_package_path(std::string_view path) {
     return fits && !parts.back().starts_with("index.") && !path.ends_with(".metadata");
 }
 
-std::string render_catalog(const Catalog& catalog) {
+std::string render_catalog(const MirrorCatalog& catalog) {
     Json::Object files;
     for (const auto& [path, entry] : catalog) {
         files.emplace_back(path, entry_json(entry));
@@ -80,7 +80,7 @@ std::string render_catalog(const Catalog& catalog) {
            "\n";
 }
 
-Catalog parse_catalog(std::string_view text) {
+MirrorCatalog parse_catalog(std::string_view text) {
     const Json json = Json::parse(text);
     if (const auto version = json.at("version").as_integer(); version != catalog_version) {
         throw Error(ErrorCode::unsupported,
@@ -88,9 +88,9 @@ Catalog parse_catalog(std::string_view text) {
                                 catalog_version),
                     {}, "update lockstep");
     }
-    Catalog catalog;
+    MirrorCatalog catalog;
     for (const auto& [path, fields] : json.at("files").as_object()) {
-        Entry entry = entry_from(fields);
+        CatalogEntry entry = entry_from(fields);
         if (!is_package_path(path) ||
             (!entry.project.empty() && !pypi::is_plain_filename(entry.project)) ||
             path.starts_with("conda/") != entry.record.is_object()) {
@@ -102,4 +102,4 @@ Catalog parse_catalog(std::string_view text) {
     return catalog;
 }
 
-} // namespace lockstep::deploy::mirror
+} // namespace lockstep::deploy

@@ -5,9 +5,8 @@
 #include "base/timestamp.hpp"
 
 #include <map>
-#include <set>
 
-namespace lockstep::deploy::mirror {
+namespace lockstep::deploy {
 
 // A file lies at one of these paths, which are part of the format:
 //
@@ -15,7 +14,7 @@ namespace lockstep::deploy::mirror {
 //   files/HASH/FILE                git/FILE
 
 /// What the pages say of one file.
-struct Entry {
+struct CatalogEntry {
     Sha256 sha256;
     std::uint64_t size = 0;
     std::string project; ///< empty unless an index can list it
@@ -27,22 +26,15 @@ struct Entry {
 };
 
 /// Every file of a mirror, by its path. All pages are made from this.
-using Catalog = std::map<std::string, Entry>;
+using MirrorCatalog = std::map<std::string, CatalogEntry>;
 
 inline constexpr std::string_view catalog_name = "lockstep-mirror.json";
 
 /// Whether a package may have this path: one of the forms above, and no page's.
 bool is_package_path(std::string_view path);
 
-std::string render_catalog(const Catalog& catalog);
+std::string render_catalog(const MirrorCatalog& catalog);
 /// Throws Error for one that is invalid or of a newer version.
-Catalog parse_catalog(std::string_view text);
+MirrorCatalog parse_catalog(std::string_view text);
 
-/// The folders that have a page because of this file.
-std::vector<std::string> folders_listing(const std::string& path, const Entry& entry);
-
-/// The path and bytes of every page. Each of `folders` has one even if it lists nothing.
-std::map<std::string, std::string> render_pages(const Catalog& catalog,
-                                                const std::set<std::string>& folders);
-
-} // namespace lockstep::deploy::mirror
+} // namespace lockstep::deploy

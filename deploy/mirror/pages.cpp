@@ -1,17 +1,18 @@
+#include "deploy/mirror/pages.hpp"
+
 #include "base/error.hpp"
 #include "base/html.hpp"
 #include "base/url.hpp"
-#include "deploy/mirror/catalog.hpp"
 #include "deploy/mirror/mirror.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
 #include <zstd.h>
 
-namespace lockstep::deploy::mirror {
+namespace lockstep::deploy {
 namespace {
 
-using Listed = std::vector<const Catalog::value_type*>;
+using Listed = std::vector<const MirrorCatalog::value_type*>;
 
 std::string name_in_mirror(const std::string& path) {
     return fs::path(path).filename().string();
@@ -44,7 +45,8 @@ std::string projects_page(const Listed& files) {
 }
 
 /// The link is relative, so that the mirror can be moved and served from any address.
-std::string file_anchor(const std::string& folder, const std::string& path, const Entry& entry) {
+std::string file_anchor(const std::string& folder, const std::string& path,
+                        const CatalogEntry& entry) {
     std::string anchor =
         fmt::format(R"(<a href="{}#sha256={}" data-size="{}")",
                     percent_encode(fs::path(path).lexically_relative(folder).string(), "/"),
@@ -109,7 +111,7 @@ std::string zstd_page(const std::string& text) {
 
 } // namespace
 
-std::vector<std::string> folders_listing(const std::string& path, const Entry& entry) {
+std::vector<std::string> folders_listing(const std::string& path, const CatalogEntry& entry) {
     const fs::path folder = fs::path(path).parent_path();
     std::vector<std::string> folders;
     if (!path.starts_with("files/") && !path.starts_with("git/")) {
@@ -125,8 +127,8 @@ std::vector<std::string> folders_listing(const std::string& path, const Entry& e
     return folders;
 }
 
-std::map<std::string, std::string> render_pages(const Catalog& catalog,
-                                                const std::set<std::string>& folders) {
+std::vector<MirrorPage> render_pages(const MirrorCatalog& catalog,
+                                     const std::set<std::string>& folders) {
     std::map<std::string, Listed> listings;
     for (const std::string& folder : folders) {
         listings.try_emplace(folder);
@@ -136,18 +138,19 @@ std::map<std::string, std::string> render_pages(const Catalog& catalog,
             listings[folder].push_back(&file);
         }
     }
-    std::map<std::string, std::string> pages;
+    std::vector<MirrorPage> pages;
     for (const auto& [folder, files] : listings) {
         if (folder.starts_with("conda/")) {
             const std::string repodata = repodata_page(folder, files);
-            pages[folder + "/repodata.json"] = repodata;
-            pages[folder + "/repodata.json.zst"] = zstd_page(repodata);
+            pages.push_back({folder + "/repodata.json", repodata});
+            pages.push_back({folder + "/repodata.json.zst", zstd_page(repodata)});
         } else {
-            pages[folder + "/index.html"] =
-                lists_projects(folder) ? projects_page(files) : files_page(folder, files);
+            pages.push_back({folder + "/index.html", lists_projects(folder)
+                                                         ? projects_page(files)
+                                                         : files_page(folder, files)});
         }
     }
     return pages;
 }
 
-} // namespace lockstep::deploy::mirror
+} // namespace lockstep::deploy

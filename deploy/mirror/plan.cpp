@@ -11,7 +11,7 @@
 #include <algorithm>
 #include <fmt/format.h>
 
-namespace lockstep::deploy::mirror {
+namespace lockstep::deploy {
 namespace {
 
 /// The mirror name under which lockstep looks for the archives of git commits.
@@ -70,8 +70,8 @@ Json repodata_record(const LockedPackage& package, const LockedConda& conda) {
     return record;
 }
 
-Entry entry_of(const LockedPackage& package, const LockedFile& file) {
-    Entry entry{.sha256 = file.hash(), .size = file.size};
+CatalogEntry entry_of(const LockedPackage& package, const LockedFile& file) {
+    CatalogEntry entry{.sha256 = file.hash(), .size = file.size};
     if (const LockedConda* conda = package.conda()) {
         entry.record = repodata_record(package, *conda);
     } else if (is_in_mirror_index(package)) {
@@ -85,7 +85,7 @@ Entry entry_of(const LockedPackage& package, const LockedFile& file) {
 
 class MirrorPlanner {
 public:
-    MirrorPlanner(const MirroredTarget& target, Plan& plan) : target_(target), plan_(plan) {}
+    MirrorPlanner(const MirroredTarget& target, MirrorPlan& plan) : target_(target), plan_(plan) {}
 
     void add_target() {
         const TargetSpec& spec = target_.target.spec;
@@ -177,23 +177,19 @@ private:
     }
 
     const MirroredTarget& target_;
-    Plan& plan_;
+    MirrorPlan& plan_;
 };
 
 } // namespace
 
-Plan plan_mirror(const std::vector<MirroredTarget>& targets) {
-    Plan plan{.folders = {std::string(mirror_index)}};
+MirrorPlan plan_mirror(const std::vector<MirroredTarget>& targets) {
+    MirrorPlan plan{.folders = {std::string(mirror_index)}};
     for (const MirroredTarget& target : targets) {
         reject_secrets_in_lock(target.target, "a mirror", Copied::addresses);
         MirrorPlanner(target, plan).add_target();
     }
     return plan;
 }
-
-} // namespace lockstep::deploy::mirror
-
-namespace lockstep::deploy {
 
 bool is_in_mirror_index(const LockedPackage& package) {
     const auto* sdist = std::get_if<LockedSdist>(&package.details);

@@ -3,16 +3,16 @@
 #include "deploy/mirror/catalog.hpp"
 #include "deploy/mirror/mirror.hpp"
 
-namespace lockstep::deploy::mirror {
+namespace lockstep::deploy {
 
 struct WantedFile {
     const LockedPackage* package = nullptr;
     PackageSources* sources = nullptr;
-    Entry entry; ///< without what only the file itself can tell
+    CatalogEntry entry; ///< without what only the file itself can tell
 };
 
 /// What some targets need of a mirror.
-struct Plan {
+struct MirrorPlan {
     std::map<std::string, WantedFile> files; ///< by path
     /// Those that need a page even without files, since locking asks every source of a target.
     std::set<std::string> folders;
@@ -21,6 +21,6 @@ struct Plan {
 };
 
 /// Throws Error if two different files need one path.
-Plan plan_mirror(const std::vector<MirroredTarget>& targets);
+MirrorPlan plan_mirror(const std::vector<MirroredTarget>& targets);
 
-} // namespace lockstep::deploy::mirror
+} // namespace lockstep::deploy

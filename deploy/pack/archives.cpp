@@ -31,8 +31,7 @@ LocalArchives::LocalArchives(Cache cache, const fs::path& also) : cache_(std::mo
 }
 
 bool LocalArchives::has(const Sha256& sha256) const {
-    std::error_code absent;
-    return fs::exists(cache_.kept_file(sha256), absent) ||
+    return path_exists(cache_.kept_file(sha256)) ||
            std::ranges::any_of(packs_, [name = pack_file_name(sha256)](const Pack& pack) {
                return pack.find(name) != nullptr;
            });
@@ -41,7 +40,7 @@ bool LocalArchives::has(const Sha256& sha256) const {
 bool LocalArchives::deliver(const Sha256& sha256, DownloadObserver& observer) const {
     const ByteSink sink = [&observer](std::string_view piece) { observer.received(piece); };
     if (const auto kept = try_open_archive(cache_.kept_file(sha256))) {
-        if (read_and_hash(*kept, 0, kept->size(), sink) == sha256) {
+        if (identify(*kept, 0, kept->size(), sink).sha256 == sha256) {
             return true;
         }
         observer.restarted();

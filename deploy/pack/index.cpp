@@ -1,6 +1,5 @@
 #include "deploy/pack/index.hpp"
 
-#include "base/archive/tar_writer.hpp"
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "install/store/contents.hpp"
@@ -19,22 +18,14 @@ constexpr std::uint64_t largest_pack_index = std::uint64_t{64} << 20;
 constexpr std::uint64_t largest_pack = std::uint64_t{1} << 50;
 
 std::string pack_header(std::string_view name, std::uint64_t size, bool executable) {
-    std::string header;
-    TarWriter([&header](std::string_view bytes) { header += bytes; })
-        .add({.name = std::string(name),
-              .size = size,
-              .mode = executable ? 0755U : 0644U,
-              .modified = fixed_time});
-    return header;
-}
-
-std::string pack_padding(std::uint64_t size) {
-    std::string padding((pack_block - size % pack_block) % pack_block, '\0');
-    return padding;
+    return tar_header({.name = std::string(name),
+                       .size = size,
+                       .mode = executable ? 0755U : 0644U,
+                       .modified = fixed_time});
 }
 
 std::string whole_pack_member(std::string_view name, std::string_view text) {
-    return pack_header(name, text.size(), false) + std::string(text) + pack_padding(text.size());
+    return pack_header(name, text.size(), false) + std::string(text) + tar_padding(text.size());
 }
 
 PackMember pack_member_from(const Json& json) {
@@ -96,10 +87,10 @@ PackLayout lay_out_pack(std::string_view index) {
         }
         add_frame(frame + pack_header(member.name, member.size, member.executable));
         member.offset = std::exchange(layout.size, layout.size + member.size);
-        frame = pack_padding(member.size);
+        frame = tar_padding(member.size);
         layout.members.push_back(std::move(member));
     }
-    add_frame(frame + std::string(2 * pack_block, '\0'));
+    add_frame(frame + std::string(2 * tar_block, '\0'));
     return layout;
 }
 
@@ -109,7 +100,7 @@ std::uint64_t pack_index_size(std::string_view first_block) {
                     fmt::format("it does not start with `{}`", pack_index_name));
     }
     std::uint64_t size = 0;
-    if (first_block.size() == pack_block) {
+    if (first_block.size() == tar_block) {
         const std::string_view octal = first_block.substr(124, 11);
         std::from_chars(octal.data(), octal.data() + octal.size(), size, 8);
     }

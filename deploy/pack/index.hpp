@@ -1,10 +1,8 @@
 #pragma once
 
+#include "base/archive/tar_writer.hpp"
 #include "base/io/sha256.hpp"
 
-#include <cstdint>
-#include <string>
-#include <string_view>
 #include <vector>
 
 namespace lockstep::deploy {
@@ -14,7 +12,6 @@ namespace lockstep::deploy {
 
 inline constexpr std::string_view pack_index_name = "lockstep-pack.json";
 inline constexpr std::string_view pack_lock_name = "lockstep.lock";
-inline constexpr std::size_t pack_block = 512;
 
 struct PackMember {
     std::string name;

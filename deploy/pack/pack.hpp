@@ -1,17 +1,12 @@
 #pragma once
 
-#include "install/plan/request.hpp"
+#include "deploy/supply/needed.hpp"
 
 namespace lockstep::deploy {
 
 /// A pack is a plain tar archive. If it carries the program, `tar -xf PACK lockstep` unpacks a
 /// folder in which this one runs on any Linux of its architecture.
 inline constexpr std::string_view packed_program = "lockstep/bin/lockstep";
-
-struct PackedTarget {
-    const LockedTarget& target;
-    PackageSupply supply;
-};
 
 struct PackSummary {
     Sha256 sha256;

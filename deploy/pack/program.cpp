@@ -105,11 +105,7 @@ PortableProgram::PortableProgram() {
 /// Libraries and OpenSSL's settings are looked for under the build's prefix, which on another
 /// machine anybody might own. Its stand-in has the same length, so no offset moves.
 std::string PortableProgram::contents(const ProgramFile& file) const {
-    std::string bytes;
-    {
-        const MappedFile mapped(file.path);
-        bytes = mapped.bytes();
-    }
+    std::string bytes = read_file(file.path);
     for (const std::string& prefix : tool_prefixes_) {
         std::string nowhere = "/nonexistent";
         nowhere.resize(prefix.size(), '/');

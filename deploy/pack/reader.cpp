@@ -1,10 +1,9 @@
 #include "deploy/pack/reader.hpp"
 
 #include "base/error.hpp"
-#include "base/io/bytes.hpp"
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
-#include "deploy/pack/needs.hpp"
+#include "deploy/supply/needed.hpp"
 #include "install/store/progress.hpp"
 
 #include <algorithm>
@@ -13,31 +12,20 @@
 namespace lockstep::deploy {
 namespace {
 
-File open_pack_file(const fs::path& path) {
+fs::path checked_pack_path(const fs::path& path) {
     std::error_code absent;
     if (const auto status = fs::status(path, absent);
         fs::exists(status) && !fs::is_regular_file(status)) {
         throw Error(ErrorCode::invalid_input, fmt::format("`{}` is not a pack", path.string()),
                     {"it is not a regular file"}, "name a file that `lockstep pack` wrote");
     }
-    return File::open_to_read(path);
+    return path;
 }
 
 } // namespace
 
-Sha256 read_and_hash(const File& file, std::uint64_t offset, std::uint64_t size,
-                     const ByteSink& sink) {
-    Sha256Hasher hasher;
-    const auto take = [&](std::string_view piece) {
-        hasher.update(piece);
-        sink(piece);
-    };
-    read_in_pieces(file, take, offset, size);
-    return hasher.finish();
-}
-
-Pack::Pack(const fs::path& path) : file_(open_pack_file(path)), layout_(read_layout()) {
-    if (const std::uint64_t found = file_.size(); found != layout_.size) {
+Pack::Pack(const fs::path& path) : bytes_(checked_pack_path(path)), layout_(read_layout()) {
+    if (const std::uint64_t found = bytes_.size(); found != layout_.size) {
         throw damage(fmt::format("it is {}: it has {} bytes instead of {}",
                                  found < layout_.size ? "cut short" : "too long", found,
                                  layout_.size));
@@ -56,7 +44,7 @@ const PackMember* Pack::find_file(const Sha256& sha256) const {
 
 Lock Pack::verified_lock(Reporter& reporter) const {
     for (const auto& [offset, bytes] : layout_.frames) {
-        if (bytes_at(offset, bytes.size()) != bytes) {
+        if (read_part(bytes_.file(), offset, bytes.size()) != bytes) {
             throw damage(fmt::format("the header or padding at byte {} has changed", offset));
         }
     }
@@ -79,26 +67,14 @@ Lock Pack::verified_lock(Reporter& reporter) const {
 }
 
 void Pack::read(const PackMember& member, const ByteSink& sink) const {
-    if (const Sha256 found = read_and_hash(file_, member.offset, member.size, sink);
+    if (const Sha256 found = identify(bytes_.file(), member.offset, member.size, sink).sha256;
         found != member.sha256) {
         throw damage(fmt::format("`{}` has changed: its SHA-256 is {}", member.name, found.hex()));
     }
 }
 
-void Pack::read_at(std::uint64_t offset, char* buffer, std::size_t size) const {
-    if (file_.read_at(offset, buffer, size) != size) {
-        throw damage("it is cut short");
-    }
-}
-
-std::string Pack::bytes_at(std::uint64_t offset, std::size_t size) const {
-    std::string bytes(size, '\0');
-    bytes.resize(file_.read_at(offset, bytes.data(), size));
-    return bytes;
-}
-
 PackLayout Pack::read_layout() const {
-    const std::string first_block = bytes_at(0, pack_block);
+    const std::string first_block = read_part(bytes_.file(), 0, tar_block);
     std::uint64_t index_size = 0;
     try {
         index_size = pack_index_size(first_block);
@@ -110,9 +86,9 @@ PackLayout Pack::read_layout() const {
             .with_hint("name a file as `lockstep pack` wrote it; if it was compressed since, "
                        "decompress it first");
     }
-    const std::string index = bytes_at(pack_block, index_size);
+    const std::string index = read_part(bytes_.file(), tar_block, index_size);
     const std::string head = pack_head(index);
-    if (const std::string found = bytes_at(0, head.size()); found != head) {
+    if (const std::string found = read_part(bytes_.file(), 0, head.size()); found != head) {
         throw damage(found.size() < head.size() ? "it is cut short" : "its index has changed");
     }
     try {

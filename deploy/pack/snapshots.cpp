@@ -3,11 +3,10 @@
 #include "base/archive/tar.hpp"
 #include "base/error.hpp"
 #include "base/io/listing.hpp"
+#include "base/os/drafts.hpp"
 #include "base/text.hpp"
-#include "deploy/draft.hpp"
 #include "install/store/member_path.hpp"
 
-#include <cerrno>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <set>
@@ -19,7 +18,7 @@ namespace {
 constexpr std::size_t snapshot_name_size = 16;
 
 /// Symlinks are made last, in folders that exist by then, so that no write passes through one.
-void unpack_snapshot(TarReader& archive, const fs::path& root) {
+void unpack_snapshot(TarReader archive, const fs::path& root) {
     std::vector<std::pair<fs::path, std::string>> links;
     make_directories(root);
     while (const auto entry = archive.next()) {
@@ -29,16 +28,13 @@ void unpack_snapshot(TarReader& archive, const fs::path& root) {
             links.emplace_back(path, entry->link_target);
         } else if (entry->kind == TarEntry::Kind::file) {
             File file(path, O_WRONLY | O_CREAT | O_EXCL, (entry->mode & 0100U) != 0 ? 0777 : 0666);
-            for (auto piece = archive.read(); !piece.empty(); piece = archive.read()) {
-                file.write(piece);
-            }
+            copy_bytes(archive, [&file](std::string_view piece) { file.write(piece); });
             file.close();
         }
     }
     for (const auto& [path, target] : links) {
         if (::symlink(target.c_str(), path.c_str()) != 0) {
-            const int number = errno;
-            throw system_failure(fmt::format("cannot make the link `{}`", path.string()), number);
+            throw file_failure("make the link", path);
         }
     }
 }
@@ -51,14 +47,10 @@ std::optional<std::string> first_difference(TarReader archive, const fs::path& r
         if (entry->kind == TarEntry::Kind::symlink && !fs::is_symlink(path, absent)) {
             return entry->name;
         }
-        if (entry->kind == TarEntry::Kind::file) {
-            Sha256Hasher hasher;
-            for (auto piece = archive.read(); !piece.empty(); piece = archive.read()) {
-                hasher.update(piece);
-            }
-            if (!fs::is_regular_file(path, absent) || Sha256::of_file(path) != hasher.finish()) {
-                return entry->name;
-            }
+        if (entry->kind == TarEntry::Kind::file &&
+            (!fs::is_regular_file(path, absent) ||
+             Sha256::of_file(path) != identify(archive).sha256)) {
+            return entry->name;
         }
     }
     return std::nullopt;
@@ -125,8 +117,7 @@ fs::path Snapshots::provide(const Pack& pack, const PackMember& member, bool edi
     fs::path folder = home_ / name;
     if (!fs::exists(folder)) {
         folder = unpack(pack, member, folder);
-    } else if (const auto path =
-                   first_difference(TarReader(pack, member.offset, member.size), folder)) {
+    } else if (const auto path = first_difference(pack.open_tar(member), folder)) {
         const std::string change =
             fmt::format("`{}` is no longer as it is in the pack", (folder / *path).string());
         if (editable) {
@@ -152,7 +143,7 @@ void Snapshots::prune() {
         return;
     }
     take_turn();
-    remove_abandoned_drafts(home_);
+    sweep_drafts(home_);
     const std::string origins = package_origins(prefix_);
     for (const std::string& name : names_in(home_)) {
         if (name.size() != snapshot_name_size ||
@@ -161,7 +152,7 @@ void Snapshots::prune() {
             continue;
         }
         if (read_file_if_present(stamp_file(home_ / name)) == folder_stamp(home_ / name)) {
-            fs::rename(home_ / name, Draft(home_).path());
+            fs::rename(home_ / name, AtomicFolder(new_draft_in(home_)).draft());
             remove_tree(stamp_file(home_ / name));
         } else {
             reporter_.note(fmt::format("nothing uses `{}` any more, but it has been changed, so "
@@ -181,14 +172,10 @@ fs::path Snapshots::unpack(const Pack& pack, const PackMember& member, fs::path 
     if (!may_write_) {
         folder = (scratch_ ? *scratch_ : scratch_.emplace()).path() / folder.filename();
     }
-    const Draft draft(folder.parent_path());
-    TarReader archive(pack, member.offset, member.size);
-    unpack_snapshot(archive, draft.path());
-    write_file_atomically(stamp_file(folder), folder_stamp(draft.path()));
-    if (::rename(draft.path().c_str(), folder.c_str()) != 0) {
-        const int number = errno;
-        throw system_failure(fmt::format("cannot make `{}`", folder.string()), number);
-    }
+    const AtomicFolder unpacked(new_draft_in(folder.parent_path()));
+    unpack_snapshot(pack.open_tar(member), unpacked.draft());
+    write_file_atomically(stamp_file(folder), folder_stamp(unpacked.draft()));
+    unpacked.commit(folder);
     return folder;
 }
 

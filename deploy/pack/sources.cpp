@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/url.hpp"
-#include "deploy/pack/needs.hpp"
+#include "deploy/supply/needed.hpp"
 #include "install/build/source_tree.hpp"
 
 #include <algorithm>

@@ -4,7 +4,7 @@
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
-#include "deploy/pack/needs.hpp"
+#include "deploy/supply/needed.hpp"
 #include "install/build/shipping.hpp"
 #include "install/build/source_tree.hpp"
 #include "install/store/member_path.hpp"

@@ -2,10 +2,10 @@
 
 #include "base/error.hpp"
 #include "base/io/listing.hpp"
+#include "base/os/drafts.hpp"
 #include "base/os/file_lock.hpp"
 #include "base/program.hpp"
 #include "base/text.hpp"
-#include "deploy/draft.hpp"
 #include "deploy/pack/reader.hpp"
 
 #include <algorithm>
@@ -96,7 +96,7 @@ CacheUsage prune_job_packs(const Cache& cache, CacheChange change) {
     const fs::path folder = cache.job_packs();
     CacheUsage pruned;
     if (!dry_run) {
-        deploy::remove_abandoned_drafts(folder);
+        sweep_drafts(folder);
     }
     std::vector<std::string> names = names_in(folder);
     // Holds go first, since each that goes may free a pack.

@@ -35,16 +35,16 @@ ScalingRun parse_scaling_run(const Json& nodes) {
 } // namespace
 
 double ScalingRun::step_seconds() const {
-    return std::ranges::max_element(nodes, {}, &Node::step_seconds)->step_seconds;
+    return std::ranges::max_element(nodes, {}, &NodeTimes::step_seconds)->step_seconds;
 }
 
-const ScalingRun::Node& ScalingRun::slowest() const {
-    return *std::ranges::max_element(nodes, {}, &Node::compute_seconds);
+const ScalingRun::NodeTimes& ScalingRun::slowest() const {
+    return *std::ranges::max_element(nodes, {}, &NodeTimes::compute_seconds);
 }
 
 double ScalingRun::slowest_ratio() const {
-    std::vector<Node> sorted = nodes;
-    std::ranges::sort(sorted, {}, &Node::compute_seconds);
+    std::vector<NodeTimes> sorted = nodes;
+    std::ranges::sort(sorted, {}, &NodeTimes::compute_seconds);
     const std::size_t others = sorted.size() - 1;
     if (others == 0) {
         return 1;
@@ -55,7 +55,7 @@ double ScalingRun::slowest_ratio() const {
 
 bool ScalingRun::weights_agree() const {
     return std::ranges::all_of(
-        nodes, [this](const Node& node) { return node.weights == nodes.front().weights; });
+        nodes, [this](const NodeTimes& node) { return node.weights == nodes.front().weights; });
 }
 
 std::string_view scaling_program() {
@@ -90,7 +90,7 @@ Json scaling_json(const Scaling& scaling) {
     Json::Array runs;
     for (const ScalingRun& run : scaling.runs) {
         Json::Object computing;
-        for (const ScalingRun::Node& node : run.nodes) {
+        for (const ScalingRun::NodeTimes& node : run.nodes) {
             computing.emplace_back(node.name, node.compute_seconds);
         }
         runs.emplace_back(

@@ -6,18 +6,18 @@ namespace lockstep::slurm {
 
 /// Training on some number of nodes.
 struct ScalingRun {
-    struct Node {
+    struct NodeTimes {
         std::string name;
         double step_seconds = 0;
         double compute_seconds = 0; ///< the part of a step before gradients are exchanged
         std::string weights;        ///< their SHA-256 at the end
     };
-    std::vector<Node> nodes; ///< never empty
+    std::vector<NodeTimes> nodes; ///< never empty
     double loss = 0;
 
     double step_seconds() const;
     /// The one that computes longest, for which the others wait.
-    const Node& slowest() const;
+    const NodeTimes& slowest() const;
     /// Its time over the median of the others', or 1.
     double slowest_ratio() const;
     /// Whether all ended with the same bits.

@@ -1,5 +1,6 @@
 #include "deploy/slurm/watch.hpp"
 
+#include "base/io/bytes.hpp"
 #include "deploy/slurm/job_packs.hpp"
 
 #include <algorithm>
@@ -19,9 +20,8 @@ std::string read_job_file(const fs::path& path, std::uint64_t offset, std::size_
         return {};
     }
     const File file = File::open_to_read(path);
-    std::string text(std::min<std::uint64_t>(most, std::max(file.size(), offset) - offset), '\0');
-    text.resize(file.read_at(offset, text.data(), text.size()));
-    return text;
+    return read_part(file, offset,
+                     std::min<std::uint64_t>(most, std::max(file.size(), offset) - offset));
 }
 
 } // namespace

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "deploy/pack/fetching.hpp"
+#include "deploy/fetching.hpp"
 #include "project/environment/choice.hpp"
 
 namespace lockstep {

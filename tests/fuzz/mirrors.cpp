@@ -2,14 +2,15 @@
 
 #include "base/text.hpp"
 #include "deploy/mirror/catalog.hpp"
+#include "deploy/mirror/pages.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace lockstep::fuzz {
 namespace {
 
 void mirror_catalog(std::string_view input) {
-    using namespace deploy::mirror;
-    const Catalog catalog = parse_catalog(input);
+    using namespace deploy;
+    const MirrorCatalog catalog = parse_catalog(input);
     require_stable(render_catalog(catalog),
                    [](const std::string& text) { return render_catalog(parse_catalog(text)); });
     for (const auto& [path, bytes] : render_pages(catalog, {})) {

@@ -12,7 +12,7 @@ void pack_index(std::string_view input) {
         require(layout.frames[i].offset == end, "a frame follows the last member");
         end += layout.frames[i].bytes.size();
         if (i < layout.members.size()) {
-            require(layout.members[i].offset == end && end % deploy::pack_block == 0,
+            require(layout.members[i].offset == end && end % tar_block == 0,
                     "a member starts a block after its frame");
             end += layout.members[i].size;
         }
@@ -36,7 +36,7 @@ std::vector<Target> pack_targets() {
          pack_index,
          {deploy::render_pack_index({{.name = "a/b", .size = 3, .executable = true},
                                      {.name = std::string(120, 'c'), .folder = "./d"}})}},
-        {"pack-header", pack_header, {deploy::pack_head("{}").substr(0, deploy::pack_block)}},
+        {"pack-header", pack_header, {deploy::pack_head("{}").substr(0, tar_block)}},
         {"python-imports",
          python_imports,
          {"from ..c import (d, # e\n tests)\nimport f, \\\n g.test\nimport_module('.tests')"}},

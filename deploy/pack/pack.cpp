@@ -1,14 +1,15 @@
+#include "deploy/pack/pack.hpp"
+
 #include "base/cancellation.hpp"
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
+#include "base/os/drafts.hpp"
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
-#include "deploy/draft.hpp"
 #include "deploy/pack/archives.hpp"
-#include "deploy/pack/needs.hpp"
-#include "deploy/pack/pack.hpp"
 #include "deploy/pack/program.hpp"
+#include "deploy/supply/needed.hpp"
 #include "install/build/shipping.hpp"
 #include "install/build/source_tree.hpp"
 #include "install/store/progress.hpp"
@@ -18,7 +19,6 @@
 #include "platforms/probe/host.hpp"
 
 #include <algorithm>
-#include <cerrno>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <numeric>
@@ -27,54 +27,10 @@
 namespace lockstep::deploy {
 namespace {
 
-/// A pack that is being written beside its place, and is removed unless it gets there.
-class PackDraft {
-public:
-    explicit PackDraft(fs::path out)
-        : out_(std::move(out)), draft_(out_.parent_path()),
-          file_(draft_.path(), O_RDWR | O_CREAT | O_EXCL) {}
-
-    const File& file() const { return file_; }
-
-    void write_at(std::uint64_t offset, std::string_view bytes) const {
-        while (!bytes.empty()) {
-            const ssize_t count = ::pwrite(file_.descriptor(), bytes.data(), bytes.size(),
-                                           static_cast<off_t>(offset));
-            if (count < 0 && errno != EINTR) {
-                throw failure();
-            }
-            const auto written = static_cast<std::size_t>(std::max<ssize_t>(count, 0));
-            bytes.remove_prefix(written);
-            offset += written;
-        }
-    }
-
-    void publish() {
-        if (::fsync(file_.descriptor()) != 0 && errno != EINVAL) {
-            throw failure();
-        }
-        file_.close();
-        check_interrupt();
-        if (::rename(file_.path().c_str(), out_.c_str()) != 0) {
-            throw failure();
-        }
-    }
-
-private:
-    Error failure() const {
-        const int number = errno;
-        return system_failure(fmt::format("cannot write `{}`", out_.string()), number);
-    }
-
-    fs::path out_;
-    Draft draft_;
-    File file_;
-};
-
 /// Puts a member's bytes in their place, and never beyond it.
 class MemberSlot final : public DownloadObserver {
 public:
-    MemberSlot(const PackDraft& draft, const PackMember& member, Reporter& reporter)
+    MemberSlot(const File& draft, const PackMember& member, Reporter& reporter)
         : draft_(draft), member_(member), progress_(reporter) {}
 
     void received(std::string_view bytes) override {
@@ -87,7 +43,7 @@ public:
     void restarted() override { progress_.restart(); }
 
 private:
-    const PackDraft& draft_;
+    const File& draft_;
     const PackMember& member_;
     TransferProgress progress_;
 };
@@ -127,30 +83,28 @@ void check_program_fits(const std::vector<PackedTarget>& targets, Reporter& repo
 class PackWriter {
 public:
     PackWriter(const fs::path& out, const std::vector<PackedTarget>& targets, bool with_program)
-        : out_(pack_destination(out)), supply_(targets.front().supply), needs_(needs_of(targets)),
-          archives_(supply_.cache, out_) {
+        : out_(pack_destination(out)), supply_(targets.front().supply),
+          needs_(needed_packages(targets)), archives_(supply_.cache, out_) {
         add_lock(targets);
         if (with_program) {
             check_program_fits(targets, supply_.reporter);
             add_program();
         }
-        for (const Need& folder : needs_.folders) {
+        for (const NeededPackage& folder : needs_.folders) {
             add_folder(folder, targets);
         }
-        for (const Need& file : needs_.files) {
+        for (const NeededPackage& file : needs_.files) {
             add_file(file);
         }
         layout_ = lay_out_pack(render_pack_index(members_));
     }
 
-    PackSummary foresee() const {
-        PackSummary summary{.bytes = layout_.size,
-                            .packages = needs_.files.size() + needs_.folders.size()};
-        for (const Need& need : absent_files()) {
-            ++summary.downloaded_packages;
-            summary.downloaded_bytes += need.file().size;
-        }
-        return summary;
+    PackSummary plan() const {
+        const std::vector<NeededPackage> absent = absent_files();
+        return {.bytes = layout_.size,
+                .packages = needs_.files.size() + needs_.folders.size(),
+                .downloaded_packages = absent.size(),
+                .downloaded_bytes = total_size(absent)};
     }
 
     PackSummary write() {
@@ -160,24 +114,25 @@ public:
         make_directories(out_.parent_path());
         require_space(out_.parent_path(), {layout_.size, 1}, "the pack",
                       "name a place with more room with `--out`");
-        PackDraft draft(out_);
+        AtomicFile draft(new_draft_in(out_.parent_path()), out_);
         for (const auto& [offset, bytes] : layout_.frames) {
-            draft.write_at(offset, bytes);
+            draft.file().write_at(offset, bytes);
         }
-        fill(draft);
-        PackSummary summary = foresee();
+        fill(draft.file());
+        PackSummary summary = plan();
         summary.downloaded_packages = downloaded_packages_;
         summary.downloaded_bytes = downloaded_bytes_;
         summary.sha256 = hash_whole(draft.file());
-        draft.publish();
+        check_interrupt();
+        draft.commit(out_, Durability::durable);
         remember_pack(supply_.cache, out_, supply_.reporter);
         return summary;
     }
 
 private:
-    using Producer = std::function<void(DownloadObserver&)>;
+    using MemberProducer = std::function<void(DownloadObserver&)>;
 
-    void add(PackMember member, Producer producer) {
+    void add(PackMember member, MemberProducer producer) {
         members_.push_back(std::move(member));
         producers_.push_back(std::move(producer));
     }
@@ -206,7 +161,7 @@ private:
     }
 
     /// The snapshot is taken once, and before the pack's draft may appear in that folder.
-    void add_folder(const Need& need, const std::vector<PackedTarget>& targets) {
+    void add_folder(const NeededPackage& need, const std::vector<PackedTarget>& targets) {
         const std::string url = folder_key(*need.package);
         const fs::path folder = file_url_path(need.owner->supply.sources.locate(url));
         std::vector<LocalPackage> packages;
@@ -221,22 +176,19 @@ private:
         const auto spool =
             std::make_shared<File>(drafts / unique_suffix(), O_RDWR | O_CREAT | O_EXCL);
         ::unlink(spool->path().c_str());
-        Sha256Hasher hasher;
-        archive_local_folder(folder, view, [&](std::string_view piece) {
-            hasher.update(piece);
-            spool->write(piece);
-        });
+        const FileIdentity snapshot =
+            identify([&](const ByteSink& sink) { archive_local_folder(folder, view, sink); },
+                     [&spool](std::string_view piece) { spool->write(piece); });
         add({.name = fmt::format("folders/{}.tar", &need - needs_.folders.data()),
-             .sha256 = hasher.finish(),
-             .size = spool->size(),
+             .sha256 = snapshot.sha256,
+             .size = snapshot.size,
              .folder = url},
             [spool](DownloadObserver& slot) {
-                read_and_hash(*spool, 0, spool->size(),
-                              [&slot](std::string_view piece) { slot.received(piece); });
+                read_in_pieces(*spool, [&slot](std::string_view piece) { slot.received(piece); });
             });
     }
 
-    void add_file(const Need& need) {
+    void add_file(const NeededPackage& need) {
         add({pack_file_name(need.file().hash()), need.file().hash(), need.file().size},
             [this, &need](DownloadObserver& slot) {
                 if (!archives_.deliver(need.file().hash(), slot)) {
@@ -247,14 +199,15 @@ private:
             });
     }
 
-    std::vector<Need> absent_files() const {
-        std::vector<Need> absent = needs_.files;
-        std::erase_if(absent, [&](const Need& need) { return archives_.has(need.file().hash()); });
+    std::vector<NeededPackage> absent_files() const {
+        std::vector<NeededPackage> absent = needs_.files;
+        std::erase_if(absent,
+                      [&](const NeededPackage& need) { return archives_.has(need.file().hash()); });
         return absent;
     }
 
     /// The first failure ends the other downloads, and is the one that is thrown.
-    void fill(const PackDraft& draft) const {
+    void fill(const File& draft) const {
         std::vector<std::size_t> order(members_.size());
         std::iota(order.begin(), order.end(), 0);
         std::ranges::stable_sort(order, std::greater<>(),
@@ -284,12 +237,11 @@ private:
         Sha256 whole;
         parallel_for(layout_.members.size() + 1, [&](std::size_t i) {
             if (i == 0) {
-                whole = read_and_hash(file, 0, layout_.size, [this](std::string_view piece) {
-                    supply_.reporter.advance(piece.size());
-                });
+                whole = identify(file, 0, layout_.size, [this](std::string_view piece) {
+                            supply_.reporter.advance(piece.size());
+                        }).sha256;
             } else if (const PackMember& member = layout_.members[i - 1];
-                       read_and_hash(file, member.offset, member.size, [](std::string_view) {}) !=
-                       member.sha256) {
+                       identify(file, member.offset, member.size).sha256 != member.sha256) {
                 throw Error(ErrorCode::hash_mismatch,
                             fmt::format("`{}` changed while it was being packed", member.name), {},
                             "run the command again");
@@ -300,10 +252,10 @@ private:
 
     fs::path out_;
     const PackageSupply& supply_;
-    Needs needs_;
+    NeededPackages needs_;
     LocalArchives archives_;
     std::vector<PackMember> members_;
-    std::vector<Producer> producers_; ///< one for each member
+    std::vector<MemberProducer> producers_; ///< one for each member
     PackLayout layout_;
     std::atomic<std::size_t> downloaded_packages_ = 0;
     std::atomic<std::uint64_t> downloaded_bytes_ = 0;
@@ -318,7 +270,7 @@ PackSummary write_pack(const fs::path& out, const std::vector<PackedTarget>& tar
 
 PackSummary plan_pack(const fs::path& out, const std::vector<PackedTarget>& targets,
                       bool with_program) {
-    return PackWriter(out, targets, with_program).foresee();
+    return PackWriter(out, targets, with_program).plan();
 }
 
 } // namespace lockstep::deploy

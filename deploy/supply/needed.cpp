@@ -1,41 +1,39 @@
-#include "deploy/pack/needs.hpp"
+#include "deploy/supply/needed.hpp"
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "install/store/supply.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
 #include <map>
+#include <ranges>
 
 namespace lockstep::deploy {
-namespace {
 
-template <typename Key>
-std::vector<Need> needs_in_order(const std::map<Key, Need>& needs) {
-    std::vector<Need> list;
-    list.reserve(needs.size());
-    for (const auto& [key, need] : needs) {
-        list.push_back(need);
-    }
-    return list;
-}
-
-} // namespace
-
-Needs needs_of(const std::vector<PackedTarget>& targets) {
-    std::map<Sha256, Need> files;
-    std::map<std::string, Need> folders;
+NeededPackages needed_packages(const std::vector<PackedTarget>& targets) {
+    std::map<Sha256, NeededPackage> files;
+    std::map<std::string, NeededPackage> folders;
     for (const PackedTarget& owner : targets) {
         for (const LockedPackage* package : with_build_packages(owner.target.packages)) {
             if (const LockedFile* file = package->file()) {
-                files.try_emplace(file->hash(), Need{package, &owner});
+                files.try_emplace(file->hash(), NeededPackage{package, &owner});
             } else {
-                folders.try_emplace(folder_key(*package), Need{package, &owner});
+                folders.try_emplace(folder_key(*package), NeededPackage{package, &owner});
             }
         }
     }
-    return {needs_in_order(files), needs_in_order(folders)};
+    NeededPackages needed;
+    std::ranges::copy(std::views::values(files), std::back_inserter(needed.files));
+    std::ranges::copy(std::views::values(folders), std::back_inserter(needed.folders));
+    return needed;
+}
+
+std::uint64_t total_size(const std::vector<NeededPackage>& files) {
+    std::uint64_t bytes = 0;
+    for (const NeededPackage& need : files) {
+        bytes += need.file().size;
+    }
+    return bytes;
 }
 
 std::string folder_key(const std::string& url) {
@@ -46,7 +44,7 @@ std::string folder_key(const LockedPackage& folder) {
     return folder_key(folder.url.value_or(""));
 }
 
-void require_reachable(const std::vector<Need>& files, const std::string& hint) {
+void require_reachable(const std::vector<NeededPackage>& files, const std::string& hint) {
     std::vector<std::string> causes;
     for (const auto& [package, owner] : files) {
         if (owner->supply.offline && !owner->supply.sources.is_local(file_request(*package))) {

@@ -1,73 +1,39 @@
+#include "deploy/mirror/mirror.hpp"
+
 #include "base/error.hpp"
 #include "base/io/checksums.hpp"
 #include "base/os/file_lock.hpp"
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
+#include "deploy/mirror/pages.hpp"
 #include "deploy/mirror/plan.hpp"
 #include "deploy/pack/archives.hpp"
+#include "deploy/supply/relays.hpp"
 #include "fetch/pypi/wheel_reader.hpp"
-#include "install/store/progress.hpp"
 #include "install/store/space.hpp"
 #include "install/store/supply.hpp"
 
 #include <algorithm>
-#include <cerrno>
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
-namespace lockstep::deploy::mirror {
+namespace lockstep::deploy {
 namespace {
 
-using Wanted = std::vector<decltype(Plan::files)::value_type*>;
+using Wanted = std::vector<decltype(MirrorPlan::files)::value_type*>;
 
 /// Files are written here, and renamed when they are whole.
 constexpr std::string_view unfinished_folder = ".lockstep-unfinished";
 
-/// A file that takes its place in the mirror whole, or not at all.
-class ArrivingFile final : public DownloadObserver {
-public:
-    ArrivingFile(const fs::path& root, Reporter& reporter)
-        : file_(root / unfinished_folder / unique_suffix(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND),
-          root_(root), progress_(reporter) {}
-
-    void received(std::string_view bytes) override {
-        file_.write(bytes);
-        progress_.add(bytes.size());
-    }
-
-    void restarted() override {
-        progress_.restart();
-        require(::ftruncate(file_.descriptor(), 0) == 0, file_.path());
-    }
-
-    void move_to(const std::string& path) {
-        const fs::path final_path = root_ / path;
-        require(::fsync(file_.descriptor()) == 0 || errno == EINVAL, final_path);
-        file_.close();
-        make_directories(final_path.parent_path());
-        require(::rename(file_.path().c_str(), final_path.c_str()) == 0, final_path);
-    }
-
-private:
-    static void require(bool worked, const fs::path& path) {
-        if (const int error_number = errno; !worked) {
-            throw system_failure(fmt::format("cannot write `{}`", path.string()), error_number);
-        }
-    }
-
-    File file_;
-    fs::path root_;
-    TransferProgress progress_;
-};
+fs::path mirror_draft(const fs::path& root) {
+    return root / unfinished_folder / unique_suffix();
+}
 
 /// Leaves an equal file alone, so that clients' caches and rsync see no change.
 void put_in_mirror(const fs::path& root, const std::string& path, std::string_view bytes) {
     if (read_file_if_present(root / path) != bytes) {
-        Reporter silent;
-        ArrivingFile file(root, silent);
-        file.received(bytes);
-        file.move_to(path);
+        AtomicFile file(mirror_draft(root));
+        file.write(bytes);
+        file.commit(root / path, Durability::durable);
     }
 }
 
@@ -83,8 +49,7 @@ public:
     MirrorTurn(const MirrorTurn&) = delete;
     MirrorTurn& operator=(const MirrorTurn&) = delete;
     ~MirrorTurn() {
-        std::error_code ignored;
-        fs::remove_all(unfinished_, ignored);
+        try_remove_tree(unfinished_);
         lock_.release_and_remove();
     }
 
@@ -94,7 +59,7 @@ private:
 };
 
 /// Without a catalog nothing says what the pages in a folder hold, so they are not replaced.
-Catalog read_catalog(const fs::path& root) {
+MirrorCatalog read_catalog(const fs::path& root) {
     const fs::path path = root / catalog_name;
     if (const auto text = read_file_if_present(path)) {
         try {
@@ -107,7 +72,7 @@ Catalog read_catalog(const fs::path& root) {
         }
     }
     for (const char* area : {"simple", "indexes", "conda", "links", "files", "git"}) {
-        if (std::error_code absent; fs::exists(root / area, absent)) {
+        if (path_exists(root / area)) {
             throw Error(ErrorCode::conflict,
                         fmt::format("`{}` is not a mirror that lockstep made", root.string()),
                         {fmt::format("it has `{}` but no `{}`", area, catalog_name)},
@@ -123,10 +88,11 @@ bool has_size(const fs::path& path, std::uint64_t size) {
 }
 
 /// Takes the files that are gone off the pages. Their pages are rewritten even if they end empty.
-void forget_lost_files(const fs::path& root, Catalog& catalog, Plan& plan, Reporter& reporter) {
+void forget_lost_files(const fs::path& root, MirrorCatalog& catalog, MirrorPlan& plan,
+                       Reporter& reporter) {
     for (auto place = catalog.begin(); place != catalog.end();) {
         auto& [path, entry] = *place;
-        if (std::error_code absent; !fs::exists(root / (path + ".metadata"), absent)) {
+        if (!path_exists(root / (path + ".metadata"))) {
             entry.metadata_sha256.reset();
         }
         if (has_size(root / path, entry.size)) {
@@ -145,7 +111,8 @@ void forget_lost_files(const fs::path& root, Catalog& catalog, Plan& plan, Repor
     }
 }
 
-void refuse_replacements(const fs::path& root, const Catalog& catalog, const Plan& plan) {
+void refuse_replacements(const fs::path& root, const MirrorCatalog& catalog,
+                         const MirrorPlan& plan) {
     for (const auto& [path, wanted] : plan.files) {
         const auto known = catalog.find(path);
         if (known != catalog.end() && known->second.sha256 != wanted.entry.sha256) {
@@ -166,10 +133,10 @@ Wanted files_to_download(const fs::path& root, Wanted files, Reporter& reporter)
     const Progress progress(reporter, "checking", files.size(), Reporter::Unit::items);
     parallel_for(files.size(), [&](std::size_t i) {
         const fs::path path = root / files[i]->first;
-        const Entry& entry = files[i]->second.entry;
+        const CatalogEntry& entry = files[i]->second.entry;
         if (has_size(path, entry.size) && Sha256::of_file(path) == entry.sha256) {
             files[i] = nullptr;
-        } else if (std::error_code absent; fs::exists(path, absent)) {
+        } else if (path_exists(path)) {
             reporter.note(fmt::format("the mirror's `{}` is damaged", files[i]->first));
         }
         reporter.advance(1);
@@ -209,18 +176,20 @@ void download_into_mirror(const fs::path& root, const Wanted& missing, std::uint
         missing.size(),
         [&](std::size_t i) {
             const auto& [path, wanted] = *missing[i];
-            ArrivingFile file(root, reporter);
-            if (!archives.deliver(wanted.entry.sha256, file)) {
-                wanted.sources->download(file_request(*wanted.package), file);
+            AtomicFile file(mirror_draft(root));
+            ProgressObserver counter(reporter);
+            CopyingObserver copier(file, counter);
+            if (!archives.deliver(wanted.entry.sha256, copier)) {
+                wanted.sources->download(file_request(*wanted.package), copier);
             }
-            file.move_to(path);
+            file.commit(root / path, Durability::durable);
         },
         downloads_at_once);
 }
 
 /// Adds what only the checked file can tell.
 void complete_entry(const fs::path& root, const std::string& path, WantedFile& wanted,
-                    const Catalog& catalog) {
+                    const MirrorCatalog& catalog) {
     if (wanted.package->kind() == PackageKind::conda) {
         const auto known = catalog.find(path);
         const Json md5 = known == catalog.end() ? Json() : known->second.record["md5"];
@@ -239,23 +208,18 @@ void complete_entry(const fs::path& root, const std::string& path, WantedFile& w
 }
 
 /// A page that lists projects comes after theirs, and the catalog last.
-void publish_pages(const fs::path& root, const Catalog& catalog, const Plan& plan) {
-    const auto pages = render_pages(catalog, plan.folders);
-    std::vector<const decltype(pages)::value_type*> order;
-    order.reserve(pages.size());
-    for (const auto& page : pages) {
-        order.push_back(&page);
-    }
-    std::stable_sort(order.begin(), order.end(), [](const auto* a, const auto* b) {
-        return a->first.size() > b->first.size();
-    });
-    for (const auto* page : order) {
-        put_in_mirror(root, page->first, page->second);
+void publish_pages(const fs::path& root, const MirrorCatalog& catalog, const MirrorPlan& plan) {
+    std::vector<MirrorPage> pages = render_pages(catalog, plan.folders);
+    std::ranges::stable_sort(pages, std::greater<>(),
+                             [](const MirrorPage& page) { return page.path.size(); });
+    for (const auto& [path, bytes] : pages) {
+        put_in_mirror(root, path, bytes);
     }
     put_in_mirror(root, std::string(catalog_name), render_catalog(catalog));
 }
 
-MirrorSummary summary_of(const Plan& plan, const Catalog& catalog, const Wanted& missing) {
+MirrorSummary summary_of(const MirrorPlan& plan, const MirrorCatalog& catalog,
+                         const Wanted& missing) {
     MirrorSummary summary{.sources = plan.sources,
                           .files = plan.files.size(),
                           .downloaded_files = missing.size(),
@@ -273,46 +237,42 @@ MirrorSummary summary_of(const Plan& plan, const Catalog& catalog, const Wanted&
 }
 
 } // namespace
-} // namespace lockstep::deploy::mirror
-
-namespace lockstep::deploy {
 
 MirrorSummary write_mirror(const fs::path& folder, const std::vector<MirroredTarget>& targets,
                            const MirrorOptions& options, Reporter& reporter) {
-    mirror::Plan plan = mirror::plan_mirror(targets);
-    std::optional<mirror::MirrorTurn> turn;
+    MirrorPlan plan = plan_mirror(targets);
+    std::optional<MirrorTurn> turn;
     if (!options.dry_run) {
         turn.emplace(folder, reporter);
     }
-    mirror::Catalog catalog = mirror::read_catalog(folder);
-    mirror::forget_lost_files(folder, catalog, plan, reporter);
-    mirror::refuse_replacements(folder, catalog, plan);
-    mirror::Wanted files;
+    MirrorCatalog catalog = read_catalog(folder);
+    forget_lost_files(folder, catalog, plan, reporter);
+    refuse_replacements(folder, catalog, plan);
+    Wanted files;
     for (auto& file : plan.files) {
         files.push_back(&file);
     }
-    const mirror::Wanted missing = mirror::files_to_download(folder, files, reporter);
-    MirrorSummary summary = mirror::summary_of(plan, catalog, missing);
+    const Wanted missing = files_to_download(folder, files, reporter);
+    MirrorSummary summary = summary_of(plan, catalog, missing);
     const LocalArchives archives(options.cache);
     if (options.offline) {
-        mirror::require_at_hand(missing, archives);
+        require_at_hand(missing, archives);
     }
     if (options.dry_run) {
         return summary;
     }
-    if (!fs::exists(folder / mirror::catalog_name)) {
+    if (!fs::exists(folder / catalog_name)) {
         // Marks the folder as a mirror for the run that resumes this one.
-        mirror::put_in_mirror(folder, std::string(mirror::catalog_name),
-                              mirror::render_catalog({}));
+        put_in_mirror(folder, std::string(catalog_name), render_catalog({}));
     }
-    mirror::download_into_mirror(folder, missing, summary.downloaded_bytes, archives, reporter);
+    download_into_mirror(folder, missing, summary.downloaded_bytes, archives, reporter);
     parallel_for(files.size(), [&](std::size_t i) {
-        mirror::complete_entry(folder, files[i]->first, files[i]->second, catalog);
+        complete_entry(folder, files[i]->first, files[i]->second, catalog);
     });
     for (const auto& [path, wanted] : plan.files) {
         catalog[path] = wanted.entry;
     }
-    mirror::publish_pages(folder, catalog, plan);
+    publish_pages(folder, catalog, plan);
     return summary;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "deploy/pack/pack.hpp"
+#include "deploy/supply/needed.hpp"
 
 namespace lockstep::deploy {
 
