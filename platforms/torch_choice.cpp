@@ -40,12 +40,20 @@ std::string index_of(std::string_view variant) {
     return variant == "ibm-power" ? std::string(variant) : fmt::format("pytorch-{}", variant);
 }
 
-TorchChoice refusal(std::string reason) {
-    return {.reason = std::move(reason)};
+TorchChoice refusal(const std::string& reason) {
+    return {.reason = reason, .demand = reason};
+}
+
+TorchChoice comes_from(const std::string& source, const std::string& where) {
+    return {source, source, "torch comes from " + where, "torch has to come from " + where};
+}
+
+TorchChoice is_build(std::string source, std::string variant, const std::string& what) {
+    return {std::move(source), std::move(variant), "torch is " + what, "torch has to be " + what};
 }
 
 TorchChoice from_conda(const std::string& why) {
-    return {std::string(torch_from_conda), "conda", "torch comes from conda, because " + why};
+    return comes_from(std::string(torch_from_conda), "conda, because " + why);
 }
 
 class Chooser {
@@ -68,15 +76,14 @@ public:
             return accelerated();
         }
         if (power) {
-            return {plain, plain,
-                    "torch comes from IBM's index, because PyTorch publishes no wheels for Power"};
+            return comes_from(plain, "IBM's index, because PyTorch publishes no wheels for Power");
         }
-        return {index_of(plain), plain,
-                "torch is PyTorch's `cpu` build, because the target has no GPU"};
+        return is_build(index_of(plain), plain,
+                        "PyTorch's `cpu` build, because the target has no GPU");
     }
 
     TorchChoice on_pypi() const {
-        TorchChoice choice{"pypi", "pypi", "torch comes from PyPI, as `torch-backend` asks"};
+        TorchChoice choice = comes_from("pypi", "PyPI, as `torch-backend` asks");
         const auto row = std::find_if(builds_.begin(), builds_.end(),
                                       [](const TorchBuild* each) { return each->on_pypi; });
         if (!has_gpu(facts_)) {
@@ -94,7 +101,7 @@ public:
         return choice;
     }
 
-    TorchChoice named(const std::string& variant) const {
+    TorchChoice named(const std::string& variant, std::string_view asker) const {
         const TorchBuild* near = table_.nearest(variant, release_, facts_.platform);
         const TorchBuild* row = near != nullptr && near->release == release_ ? near : nullptr;
         if (row != nullptr && !glibc_fits(*row)) {
@@ -103,17 +110,17 @@ public:
         if (const std::string why = objection(variant, row); !why.empty()) {
             return refusal(fmt::format("the `{}` build {}", variant, why));
         }
-        TorchChoice choice{
-            index_of(variant), variant,
-            fmt::format("torch is the `{}` build, as `torch-backend` asks", variant)};
         const bool accelerated = toolkit_of(variant, "cu") || toolkit_of(variant, "rocm");
+        const char* caveat =
+            !accelerated && has_gpu(facts_) ? "; it will not use the target's GPU" : "";
+        TorchChoice choice =
+            is_build(index_of(variant), variant,
+                     fmt::format("the `{}` build, as {} asks{}", variant, asker, caveat));
         if (accelerated && !has_gpu(facts_)) {
             choice.warning = fmt::format(
                 "the target has no GPU, so the large `{}` build will only use its CPUs", variant);
         } else if (accelerated && row == nullptr) {
             choice.warning = unknown_fit(fmt::format("the `{}` build", variant));
-        } else if (!accelerated && has_gpu(facts_)) {
-            choice.reason += "; it will not use the target's GPU";
         }
         return choice;
     }
@@ -208,9 +215,9 @@ private:
                 : fmt::format("the nearest for a CUDA {} driver{}; a driver also runs newer builds "
                               "of its own major version, without their newest features",
                               driver.str(), gpus);
-        return {best->on_pypi ? "pypi" : index_of(best->variant), best->variant,
-                fmt::format("torch is {} `{}` build, {}{}", best->on_pypi ? "PyPI's" : "PyTorch's",
-                            best->variant, fit, passed_over)};
+        return is_build(best->on_pypi ? "pypi" : index_of(best->variant), best->variant,
+                        fmt::format("{} `{}` build, {}{}", best->on_pypi ? "PyPI's" : "PyTorch's",
+                                    best->variant, fit, passed_over));
     }
 
     static TorchChoice for_rocm(const Builds& builds, Level rocm) {
@@ -225,9 +232,9 @@ private:
             return refusal(fmt::format("it is built for ROCm {}, and the target has {}",
                                        list_in_words(versions), rocm.str()));
         }
-        return {index_of(best->variant), best->variant,
-                fmt::format("torch is PyTorch's `{}` build, the {} for ROCm {}", best->variant,
-                            toolkit_of(*best) == rocm ? "one" : "nearest", rocm.str())};
+        return is_build(index_of(best->variant), best->variant,
+                        fmt::format("PyTorch's `{}` build, the {} for ROCm {}", best->variant,
+                                    toolkit_of(*best) == rocm ? "one" : "nearest", rocm.str()));
     }
 
     const TorchTable& table_;
@@ -296,7 +303,7 @@ const TorchBuild* TorchTable::nearest(std::string_view variant, Level release,
 }
 
 TorchChoice choose_torch(const TorchTable& table, const TargetFacts& facts, Level release,
-                         std::string_view backend) {
+                         std::string_view backend, std::string_view asker) {
     const Chooser chooser(table, facts, release);
     if (backend == "auto") {
         return chooser.automatic();
@@ -312,9 +319,9 @@ TorchChoice choose_torch(const TorchTable& table, const TargetFacts& facts, Leve
     if (power_cpu) {
         TargetFacts without_gpu = facts;
         without_gpu.cuda = without_gpu.rocm = std::nullopt;
-        return Chooser(table, without_gpu, release).named("ibm-power");
+        return Chooser(table, without_gpu, release).named("ibm-power", asker);
     }
-    return chooser.named(std::string(backend));
+    return chooser.named(std::string(backend), asker);
 }
 
 std::string cuda_objection(Level built_for, const TargetFacts& facts) {

@@ -31,12 +31,14 @@ struct TorchChoice {
     std::string source;  ///< an index, `torch_from_conda`, or empty if no build suits the target
     std::string backend; ///< what the lock calls it: `cpu`, `cu128`, `pypi`, `ibm-power`, `conda`
     std::string reason;  ///< why this build, or why none
+    std::string demand;  ///< `reason` as a solve that fails words it: "torch has to come from ..."
     std::string warning; ///< what is doubtful about a build that the manifest asks for
 };
 
-/// `backend` is the manifest's `torch-backend`.
+/// `backend` is the manifest's `torch-backend`. If it names a build, `asker` is what the reason
+/// says asked for that build.
 TorchChoice choose_torch(const TorchTable& table, const TargetFacts& facts, Level release,
-                         std::string_view backend);
+                         std::string_view backend, std::string_view asker = "`torch-backend`");
 
 /// Why a build for this version of CUDA cannot run on a target with CUDA, going by the version
 /// alone; "" if nothing speaks against it.

@@ -3,8 +3,8 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
-#include "resolver/candidates/source_candidates.hpp"
 #include "resolver/explain/conflict.hpp"
+#include "resolver/solve/sdist_fall_back.hpp"
 #include "resolver/solve/solution.hpp"
 
 #include <algorithm>
@@ -36,11 +36,7 @@ void check_request(const TargetSpec& spec) {
 }
 
 void prefetch_requests(const Rules& rules) {
-    for (const std::string& channel : rules.channels_for("")) {
-        for (const std::string& subdir : rules.subdirs()) {
-            rules.sources().channel(channel).prefetch_records(subdir, "");
-        }
-    }
+    rules.prefetch_channels();
     for (const pypi::Requirement& request : rules.spec().requests.pypi) {
         if (request.marker.empty()) {
             prefetch_project(request.name, rules);
@@ -56,16 +52,15 @@ std::vector<PythonAbi> abis_to_try(const Rules& rules) {
     }
     Graph graph(rules, {});
     const Positions allowed = graph.allowed_pythons();
-    for (const std::size_t position : graph.python().preference) {
-        const auto abi = abi_of(*graph.python().candidates[position].record);
+    for (const std::size_t position : graph.python().ranking) {
+        const auto abi = abi_of(*graph.python().candidates[position].record());
         if (abi && std::binary_search(allowed.begin(), allowed.end(), position) &&
             std::find(abis.begin(), abis.end(), *abi) == abis.end()) {
             abis.push_back(*abi);
         }
     }
     // A free-threaded Python is taken only when nothing else is allowed.
-    if (std::any_of(abis.begin(), abis.end(),
-                    [](const PythonAbi& abi) { return !abi.free_threaded; })) {
+    if (std::ranges::any_of(abis, [](const PythonAbi& abi) { return !abi.free_threaded; })) {
         std::erase_if(abis, [](const PythonAbi& abi) { return abi.free_threaded; });
     }
     return abis;
@@ -76,7 +71,7 @@ void look_for_urls(Graph& graph) {
     std::vector<Candidate*> best;
     for (const Edge& edge : graph.root().edges) {
         Package& package = *edge.dependency->package;
-        for (const std::size_t position : package.preference) {
+        for (const std::size_t position : package.ranking) {
             if (Candidate& candidate = package.candidates[position];
                 candidate.is_distribution() && edge.dependency->allows(position)) {
                 best.push_back(&candidate);
@@ -97,12 +92,19 @@ public:
                 graph_->choose_abi(*abi);
             }
             graph_->add_requests();
-            picks_ = search(*graph_, reporter);
-        } while (picks_ ? withdraw_origins(*picks_) : learn_urls());
+            auto picks = search(*graph_, reporter);
+            is_solved_ = picks.has_value();
+            picks_ = std::move(picks).value_or(Picks());
+        } while (is_solved_ ? !needs_withheld() && withdraw_origins() : learn_urls());
     }
 
     Graph& graph() { return *graph_; }
-    const std::optional<Picks>& picks() const { return picks_; }
+    bool is_solved() const { return is_solved_; }
+    /// Empty unless it is solved, and incomplete if it needs a withheld project.
+    const Picks& picks() const { return picks_; }
+    bool needs_withheld() const {
+        return std::ranges::any_of(picks_, &Package::is_withheld, &Pick::package);
+    }
 
 private:
     bool learn_urls() {
@@ -117,11 +119,11 @@ private:
 
     /// Bars what the solution took without a right to it: a URL that none of its packages names,
     /// or conda's build in place of the index to which the project is tied.
-    bool withdraw_origins(const Picks& picks) {
+    bool withdraw_origins() {
         bool withdrawn = false;
-        for (const Pick& pick : picks) {
+        for (const Pick& pick : picks_) {
             const std::string& name = pick.package->name;
-            if (is_fall_back(pick, picks) &&
+            if (is_fall_back(pick, picks_) &&
                 graph_->rules().spec().sources.package_index.contains(name)) {
                 origins_[name].stand_ins = false;
                 withdrawn = true;
@@ -130,9 +132,10 @@ private:
                 return demand->requirement && !demand->requirement->url.empty();
             };
             auto& urls = origins_[name].urls;
-            if (const auto url = urls.find(pick.candidate->url);
-                url != urls.end() && url->second &&
-                std::none_of(pick.demands.begin(), pick.demands.end(), names_url)) {
+            if (const auto url = pick.candidate->is_direct()
+                                     ? urls.find(pick.candidate->distribution()->url)
+                                     : urls.end();
+                url != urls.end() && url->second && std::ranges::none_of(pick.demands, names_url)) {
                 url->second = false;
                 withdrawn = true;
             }
@@ -142,7 +145,8 @@ private:
 
     Origins origins_;
     std::unique_ptr<Graph> graph_;
-    std::optional<Picks> picks_;
+    bool is_solved_ = false;
+    Picks picks_;
 };
 
 /// The requests that are new to the lock and did not get their best version.
@@ -151,69 +155,69 @@ std::vector<const Pick*> short_of_their_best(const Picks& picks, const Graph& gr
     std::vector<const Pick*> found;
     for (const Pick& pick : picks) {
         const Package& package = *pick.package;
-        const LockedPackage* pin = package.ecosystem == Ecosystem::conda
-                                       ? rules.conda_pin(package.name)
-                                       : rules.project_pin(package.name);
         const auto& requests = graph.root().edges;
-        const auto request = std::find_if(requests.begin(), requests.end(), [&](const Edge& edge) {
-            return edge.dependency->package == &package;
-        });
+        const auto request = std::ranges::find_if(
+            requests, [&](const Edge& edge) { return edge.dependency->package == &package; });
         const std::string version = pick.candidate->version_text();
-        if (request == requests.end() || rules.is_upgraded(package.name) ||
-            (pin != nullptr && pin->version.str() == version)) {
+        if (request == requests.end() || rules.request().upgrades(package.name) ||
+            (package.preference != nullptr && package.preference->version.str() == version)) {
             continue;
         }
-        const auto best =
-            std::find_if(package.preference.begin(), package.preference.end(),
-                         [&](std::size_t at) { return request->dependency->allows(at); });
-        if (best != package.preference.end() &&
-            package.candidates[*best].version_text() != version) {
+        if (const Candidate* best = request->dependency->best();
+            best != nullptr && best->version_text() != version) {
             found.push_back(&pick);
         }
     }
     return found;
 }
 
-/// Tells of the requests that would be newer but for the pins of other packages.
-void tell_of_held_back(const Picks& picks, Graph& graph, Solution& solution, Reporter& reporter) {
+/// Tells of the requests that would be newer but for the preferences for other packages.
+void tell_of_held_back(Attempt& attempt, Solution& solution, Reporter& reporter) {
+    const Graph& graph = attempt.graph();
     ResolveRequest freed = graph.rules().request();
     if (freed.previous == nullptr || !freed.identify_files) {
         return;
     }
-    const std::vector<const Pick*> held = short_of_their_best(picks, graph);
+    const std::vector<const Pick*> held = short_of_their_best(attempt.picks(), graph);
     if (held.empty()) {
         return;
     }
     for (const Pick* pick : held) {
         freed.upgrade.push_back(pick->package->name);
     }
-    const Rules rules(freed, graph.rules().sources());
+    const Rules rules(freed, graph.rules().sources(), graph.rules().withheld());
     const auto abi = graph.scope() != nullptr ? std::optional(graph.scope()->abi()) : std::nullopt;
+    std::optional<Attempt> trial;
     try {
-        const Attempt trial(rules, abi, reporter);
-        for (const Pick& other : trial.picks().value_or(Picks())) {
-            for (const Pick* pick : held) {
-                const std::string& name = pick->package->name;
-                if (other.package->name == name &&
-                    other.package->ecosystem == pick->package->ecosystem &&
-                    other.candidate->position < pick->candidate->position &&
-                    other.candidate->version_text() != pick->candidate->version_text()) {
-                    solution.notices.push_back(
-                        {false, fmt::format("{0} {1} keeps the other locked versions; `lockstep "
+        trial.emplace(rules, abi, reporter);
+    } catch (const Error&) {
+        return; // The trial reads what the lock does not need, so it must not make locking fail.
+    }
+    if (trial->needs_withheld()) {
+        return;
+    }
+    for (const Pick& other : trial->picks()) {
+        for (const Pick* pick : held) {
+            const Package& package = *pick->package;
+            if (other.package->name == package.name &&
+                other.package->ecosystem == package.ecosystem &&
+                other.candidate->position < pick->candidate->position &&
+                other.candidate->version_text() != pick->candidate->version_text() &&
+                !is_told_already(package, rules)) {
+                solution.diagnostics.push_back(
+                    {.message = fmt::format("{0} {1} keeps the other locked versions; `lockstep "
                                             "lock --upgrade-package {0}` moves them for {0} {2}",
-                                            name, pick->candidate->version_text(),
-                                            other.candidate->version_text())});
-                }
+                                            package.name, pick->candidate->version_text(),
+                                            other.candidate->version_text()),
+                     .severity = Diagnostic::Severity::note});
             }
         }
-    } catch (const Error&) { // NOLINT(bugprone-empty-catch)
-        // The trial reads what the lock does not need, so it must not make locking fail.
     }
 }
 
-Solution solution_of(const Picks& picks, Graph& graph, Reporter& reporter) {
-    Solution solution = write_solution(picks, graph);
-    tell_of_held_back(picks, graph, solution, reporter);
+Solution solution_of(Attempt& attempt, Reporter& reporter) {
+    Solution solution = write_solution(attempt.picks(), attempt.graph());
+    tell_of_held_back(attempt, solution, reporter);
     return solution;
 }
 
@@ -227,56 +231,58 @@ std::vector<const Candidate*> sdist_fall_backs(const Picks& picks, const TargetS
     return sdists;
 }
 
-/// While no Python is locked, an older one that spares builds is better than the newest.
-std::optional<Solution> with_fewer_builds(const Picks& picks, const Rules& rules,
-                                          std::span<const PythonAbi> abis, Reporter& reporter) {
-    const auto sdists = sdist_fall_backs(picks, rules.spec());
-    for (const PythonAbi& abi : abis) {
-        if (rules.conda_pin("python") != nullptr ||
-            std::none_of(sdists.begin(), sdists.end(), [&](const Candidate* sdist) {
-                return has_wheel_for(*sdist, rules.spec().facts, abi);
-            })) {
+/// The attempt's solution, unless no Python is locked and one of the `older` ABIs spares builds.
+/// Gives nothing if a withheld project is needed.
+std::optional<Resolution> best_solution(Attempt& attempt, const Rules& rules,
+                                        std::span<const PythonAbi> older, Reporter& reporter) {
+    if (attempt.needs_withheld()) {
+        return std::nullopt;
+    }
+    const auto sdists = sdist_fall_backs(attempt.picks(), rules.spec());
+    for (const PythonAbi& abi : older) {
+        const auto has_wheel = [&](const Candidate* sdist) {
+            return has_wheel_for(*sdist, rules.spec().facts, abi);
+        };
+        if (rules.preference(Ecosystem::conda, "python") != nullptr ||
+            std::ranges::none_of(sdists, has_wheel)) {
             continue;
         }
-        Attempt attempt(rules, abi, reporter);
-        if (const auto& other = attempt.picks();
-            other && sdist_fall_backs(*other, rules.spec()).size() < sdists.size()) {
-            return solution_of(*other, attempt.graph(), reporter);
+        Attempt other(rules, abi, reporter);
+        if (other.needs_withheld()) {
+            return std::nullopt;
+        }
+        if (other.is_solved() &&
+            sdist_fall_backs(other.picks(), rules.spec()).size() < sdists.size()) {
+            return solution_of(other, reporter);
         }
     }
-    return std::nullopt;
+    return solution_of(attempt, reporter);
 }
 
-/// `older` are the ABIs that come after the attempt's own.
-Solution best_solution(const Picks& picks, Graph& graph, const Rules& rules,
-                       std::span<const PythonAbi> older, Reporter& reporter) {
-    auto better = with_fewer_builds(picks, rules, older, reporter);
-    return better ? std::move(*better) : solution_of(picks, graph, reporter);
-}
+} // namespace
 
-Resolution resolve_with_reader(const ResolveRequest& request, Sources& sources,
-                               Reporter& reporter) {
+std::optional<Resolution> resolve_without(const std::set<std::string>& withheld,
+                                          const ResolveRequest& request, Sources& sources,
+                                          Reporter& reporter) {
     check_request(request.spec);
-    const Rules rules(request, sources);
+    const Rules rules(request, sources, withheld);
     prefetch_requests(rules);
     const std::vector<PythonAbi> abis = abis_to_try(rules);
     Attempt first(rules, abis.empty() ? std::nullopt : std::optional(abis[0]), reporter);
-    if (const auto& picks = first.picks()) {
+    if (first.is_solved()) {
         if (abis.empty() && !request.spec.requests.pypi.empty()) {
             return Conflict{
-                {"wheels are locked only for CPython, and the channels have none that fits"},
-                "check `python` and `channels` in lockstep.toml",
-                {"python"}};
+                .causes =
+                    {"wheels are locked only for CPython, and the channels have none that fits"},
+                .hint = "check `python` and `channels` in " + request.spec.manifest.name,
+                .packages = {"python"}};
         }
-        return best_solution(*picks, first.graph(), rules,
-                             std::span(abis).subspan(abis.empty() ? 0 : 1), reporter);
+        return best_solution(first, rules, std::span(abis).subspan(abis.empty() ? 0 : 1), reporter);
     }
     std::vector<std::string> others;
     for (std::size_t i = 1; i < abis.size(); ++i) {
-        Attempt attempt(rules, abis[i], reporter);
-        if (const auto& picks = attempt.picks()) {
-            return best_solution(*picks, attempt.graph(), rules, std::span(abis).subspan(i + 1),
-                                 reporter);
+        if (Attempt attempt(rules, abis[i], reporter); attempt.is_solved()) {
+            return best_solution(attempt, rules, std::span(abis).subspan(i + 1), reporter);
         }
         others.push_back(abis[i].version.str());
     }
@@ -288,17 +294,8 @@ Resolution resolve_with_reader(const ResolveRequest& request, Sources& sources,
     return conflict;
 }
 
-} // namespace
-
 Resolution resolve(const ResolveRequest& request, Sources& sources, Reporter& reporter) {
-    if (request.source_reader != nullptr) {
-        return resolve_with_reader(request, sources, reporter);
-    }
-    RecordedSources recorded(request.previous != nullptr ? std::vector{request.previous}
-                                                         : std::vector<const LockedTarget*>());
-    ResolveRequest with_reader = request;
-    with_reader.source_reader = &recorded;
-    return resolve_with_reader(with_reader, sources, reporter);
+    return resolve_without({}, request, sources, reporter).value_or(Resolution());
 }
 
 } // namespace lockstep

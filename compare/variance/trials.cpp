@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "compare/pip/prediction.hpp"
-#include "resolver/candidates/source_reader.hpp"
+#include "resolver/interface/source_reader.hpp"
 #include "resolver/torch/resolve_target.hpp"
 
 #include <algorithm>

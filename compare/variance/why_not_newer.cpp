@@ -30,7 +30,7 @@ Cause cause_when_forced(ResolveRequest request, const LockedPackage& package, co
     const Resolution resolution = resolve_target(request, sources, silent);
     if (const auto* conflict = std::get_if<Conflict>(&resolution)) {
         return {Factor::dependency,
-                "has no solution when asked for: " + join(conflict->causes, "; ")};
+                "has no solution when asked for: " + join(conflict->sentences(), "; ")};
     }
     std::vector<std::string> moved;
     for (const LockedPackage& other : std::get<Solution>(resolution).target.packages) {

@@ -4,7 +4,7 @@
 #include "base/text.hpp"
 #include "install/environment/generation.hpp"
 #include "platforms/probe/host.hpp"
-#include "project/locking.hpp"
+#include "project/lock/locking.hpp"
 #include "project/turn.hpp"
 #include <fmt/format.h>
 #include <set>
@@ -38,10 +38,7 @@ std::vector<std::string> linux_targets(const Project& project, bool frozen, Repo
 
 Lock first_lock(const Project& project, const Manifest& manifest, const Session& session,
                 const std::string& python) {
-    const BuildHost host{session.cache(), session.variables, session.offline, session.no_build,
-                         python};
-    LockOutcome outcome =
-        plan_lock(project, manifest, {.host = host}, session.fetcher(), session.reporter);
+    LockOutcome outcome = plan_lock(project, manifest, {.python = python}, session);
     if (!session.dry_run) {
         save_lock(project, outcome);
     }
@@ -99,9 +96,7 @@ ChosenTarget choose_locked_target(const Project& project, const std::string& req
         on_choice(chosen.name);
     }
     std::optional<Lock> lock = project.read_one_section(chosen.name);
-    if (lock && staleness(project, manifest, *lock, chosen.name, [&]() -> Fetcher& {
-                    return session.fetcher();
-                }).empty()) {
+    if (lock && staleness(project, manifest, *lock, chosen.name, session).empty()) {
         return {chosen, *lock->find(chosen.name)};
     }
     // Another command may be between writing the manifest and the lock. And of a job array that
@@ -113,8 +108,7 @@ ChosenTarget choose_locked_target(const Project& project, const std::string& req
     if (!lock) {
         lock = trust.locked ? project.read_lock() : first_lock(project, manifest, session, python);
     }
-    if (const auto reasons = staleness(project, manifest, *lock, chosen.name,
-                                       [&]() -> Fetcher& { return session.fetcher(); });
+    if (const auto reasons = staleness(project, manifest, *lock, chosen.name, session);
         !reasons.empty()) {
         throw Error(ErrorCode::stale_lock, "the lock does not match the manifest", reasons,
                     "update it with `lockstep lock`, or use it as it is with `--frozen`");

@@ -5,7 +5,7 @@
 #include "lockfiles/spec/freshness.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
-#include "project/locking.hpp"
+#include "project/lock/locking.hpp"
 #include "project/target_sources.hpp"
 #include <deque>
 #include <fmt/format.h>
@@ -20,8 +20,7 @@ void warn_if_stale(const Session& session, const Project& project, const LockedT
         const TargetSpec* wanted = manifest.find(locked.spec.name);
         auto changes = wanted == nullptr ? std::vector<std::string>{"the target was removed"}
                                          : spec_changes(locked.spec, *wanted);
-        const auto more =
-            folder_changes(project, locked, [&]() -> Fetcher& { return session.fetcher(); });
+        const auto more = folder_changes(project, locked, session);
         changes.insert(changes.end(), more.begin(), more.end());
         if (!changes.empty()) {
             session.reporter.warning("the lock is out of date: " + list_in_words(changes),

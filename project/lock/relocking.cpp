@@ -9,12 +9,9 @@ LockOutcome lock_project(const Upgrades& upgrades, Session& session) {
     const Project project = Project::find();
     const ProjectTurn turn(project, session.dry_run, session.reporter);
     const Manifest manifest = project.read_manifest();
-    const LockOptions options{.host = build_host(session),
-                              .target = session.target(),
-                              .upgrade = upgrades.all,
-                              .upgrade_packages = upgrades.packages};
-    LockOutcome outcome =
-        plan_lock(project, manifest, options, session.fetcher(), session.reporter);
+    const LockOptions options{
+        .target = session.target(), .upgrade = upgrades.all, .upgrade_packages = upgrades.packages};
+    LockOutcome outcome = plan_lock(project, manifest, options, session);
     if (!session.dry_run) {
         save_lock(project, outcome);
     }
@@ -30,8 +27,7 @@ LockOutcome check_project_lock(const Upgrades& upgrades, const Session& session)
                     "see what an upgrade would change with `lockstep lock --upgrade --dry-run`");
     }
     LockOutcome outcome{.lock = project.read_lock()};
-    const auto fetcher = [&]() -> Fetcher& { return session.fetcher(); };
-    if (auto reasons = staleness(project, manifest, outcome.lock, session.target(), fetcher);
+    if (auto reasons = staleness(project, manifest, outcome.lock, session.target(), session);
         !reasons.empty()) {
         throw Error(ErrorCode::stale_lock,
                     "lockstep.lock does not match " + project.manifest_file().name,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "project/locking.hpp"
+#include "project/lock/locking.hpp"
 
 namespace lockstep {
 

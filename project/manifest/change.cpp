@@ -50,8 +50,7 @@ void ManifestChange::save(const std::string& after) const {
 }
 
 LockOutcome ManifestChange::solve(const Manifest& manifest) const try {
-    return plan_lock(project_, manifest, {build_host(session_)}, session_.fetcher(),
-                     session_.reporter);
+    return plan_lock(project_, manifest, {}, session_);
 } catch (const Error& failure) {
     const std::string& name = project_.manifest_file().name;
     throw with_further_hint(

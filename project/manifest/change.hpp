@@ -2,7 +2,7 @@
 
 #include "lockfiles/manifest/literal_secrets.hpp"
 #include "project/environment/sync.hpp"
-#include "project/locking.hpp"
+#include "project/lock/locking.hpp"
 #include "project/turn.hpp"
 
 namespace lockstep {

@@ -5,7 +5,7 @@
 #include "platforms/probe/host.hpp"
 #include "project/manifest/importing.hpp"
 #include "project/manifest/typed_requests.hpp"
-#include "resolver/candidates/source_reader.hpp"
+#include "resolver/interface/source_reader.hpp"
 #include <algorithm>
 #include <fmt/format.h>
 #include <set>

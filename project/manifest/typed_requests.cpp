@@ -6,8 +6,8 @@
 #include "base/url.hpp"
 #include "interop/import/direct_requests.hpp"
 #include "packages/pypi/name.hpp"
-#include "project/source/naming.hpp"
-#include "resolver/candidates/source_reader.hpp"
+#include "project/lock/naming.hpp"
+#include "resolver/interface/source_reader.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -77,8 +77,7 @@ std::string build_key(const TomlEditor& editor, const TomlPath& path, const std:
 
 std::string found_name(const std::string& location, const Session& session,
                        const Project& project) try {
-    return project_name_at(location, project, project.read_manifest(), build_host(session),
-                           session.fetcher(), session.reporter);
+    return project_name_at(location, project, project.read_manifest(), session);
 } catch (const Error& error) {
     const std::string shown = without_secrets(location);
     std::string hint = error.hint();

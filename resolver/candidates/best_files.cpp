@@ -6,41 +6,37 @@
 
 namespace lockstep::resolver {
 
-bool BestFiles::Offer::operator<(const Offer& other) const {
+bool UsableFile::operator<(const UsableFile& other) const {
     if (const auto order = version <=> other.version; std::is_neq(order)) {
         return std::is_gt(order);
     }
-    const auto rank = [](const Offer& offer) {
-        return std::tie(offer.is_sdist, offer.merit.unpinned, offer.merit.yanked, offer.merit.tag);
+    const auto rank = [](const UsableFile& each) {
+        return std::tie(each.is_sdist, each.is_new, each.yanked, each.tag);
     };
     if (rank(*this) != rank(other)) {
         return rank(*this) < rank(other);
     }
-    const auto ours = pypi::parse_build_tag(merit.build);
-    const auto theirs = pypi::parse_build_tag(other.merit.build);
-    return std::tie(theirs, merit.source, file->filename) <
-           std::tie(ours, other.merit.source, other.file->filename);
+    const auto ours = pypi::parse_build_tag(build);
+    const auto theirs = pypi::parse_build_tag(other.build);
+    return std::tie(theirs, source, listed.file->filename) <
+           std::tie(ours, other.source, other.listed.file->filename);
 }
 
-void BestFiles::offer(const Candidate& file, const Merit& merit) {
-    offers_.push_back({file.version, !file.is_wheel(), merit, file.file, file.index});
-}
-
-void BestFiles::add_to(Package& package, bool wants_sdists) {
-    std::vector<const Offer*> sorted;
-    sorted.reserve(offers_.size());
-    for (auto offer = offers_.rbegin(); offer != offers_.rend(); ++offer) {
-        sorted.push_back(&*offer);
+void add_best_files(Package& package, const std::deque<UsableFile>& files, bool wants_sdists) {
+    std::vector<const UsableFile*> sorted;
+    sorted.reserve(files.size());
+    for (auto each = files.rbegin(); each != files.rend(); ++each) {
+        sorted.push_back(&*each);
     }
     std::stable_sort(sorted.begin(), sorted.end(), [](auto* a, auto* b) { return *a < *b; });
-    std::vector<const Offer*> best;
-    const Offer* before = nullptr;
-    for (const Offer* offer : sorted) {
-        if (before == nullptr || before->version != offer->version ||
-            (!before->is_sdist && offer->is_sdist && (wants_sdists || !offer->merit.unpinned))) {
-            best.push_back(offer);
+    std::vector<const UsableFile*> best;
+    const UsableFile* before = nullptr;
+    for (const UsableFile* each : sorted) {
+        if (before == nullptr || before->version != each->version ||
+            (!before->is_sdist && each->is_sdist && (wants_sdists || !each->is_new))) {
+            best.push_back(each);
         }
-        before = offer;
+        before = each;
     }
 
     std::vector<Candidate> others = std::move(package.candidates);
@@ -49,16 +45,18 @@ void BestFiles::add_to(Package& package, bool wants_sdists) {
     std::vector<Candidate>& all = package.candidates = {};
     all.reserve(others.size() + best.size());
     auto other = others.begin();
-    for (const Offer* offer : best) {
-        for (; other != others.end() && other->version >= offer->version; ++other) {
+    for (const UsableFile* each : best) {
+        for (; other != others.end() && other->version >= each->version; ++other) {
             all.push_back(std::move(*other));
         }
+        Distribution from{each->listed, package.sources[each->source]};
         Candidate& added = all.emplace_back();
-        added.version = offer->version;
-        added.file = offer->file;
-        added.index = offer->index;
-        added.source = package.sources[offer->merit.source];
-        added.kind = offer->is_sdist ? PackageKind::sdist : PackageKind::wheel;
+        added.version = each->version;
+        if (each->is_sdist) {
+            added.details = SourcePackage{std::move(from)};
+        } else {
+            added.details = Wheel{std::move(from)};
+        }
     }
     std::move(other, others.end(), std::back_inserter(all));
 }

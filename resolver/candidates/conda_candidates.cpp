@@ -11,53 +11,43 @@ std::size_t feature_count(const conda::Record& record) {
     return record.track_features.size() + record.features.size();
 }
 
-bool is_pinned(const conda::Record& record, const LockedPackage* pin) {
-    return pin != nullptr && pin->source == record.channel &&
-           pin->conda()->subdir == record.subdir && pin->version.str() == record.version.str() &&
-           pin->conda()->build == record.build;
+bool is_preferred(const conda::Record& record, const Package& package) {
+    const LockedPackage* locked = package.preference;
+    return locked != nullptr && locked->source == record.channel &&
+           locked->conda()->subdir == record.subdir &&
+           locked->version.str() == record.version.str() && locked->conda()->build == record.build;
 }
 
-std::optional<Rejection> rejection_of(const Candidate& candidate, const Rules& rules) {
-    const conda::Record& record = *candidate.record;
-    const auto cutoff = rules.cutoff_for(record.channel);
+std::optional<Rejection> rejection_of(const CondaBuild& build, const Rules& rules) {
+    using Reason = Rejection::Reason;
+    const conda::Record& record = *build.record;
+    const auto cutoff = source_cutoff(rules.spec(), record.channel);
     if (cutoff && record.timestamp_ms / 1000 > cutoff->seconds) {
-        return Rejection{.reason = Rejection::Reason::date, .record = &record};
+        return Rejection{Reason::date};
     }
-    for (const conda::MatchSpec& constraint : rules.request().conda_constraints) {
-        if (constraint.name == record.name && !constraint.matches(record)) {
-            return Rejection{.reason = Rejection::Reason::constraint,
-                             .detail = constraint.str(),
-                             .record = &record};
-        }
-    }
-    for (const pypi::Requirement* constraint :
-         rules.about(rules.spec().policy.constraints, candidate.project)) {
+    for (const auto* constraint : rules.about(rules.spec().policy.constraints, build.project)) {
         if (!constraint->specifiers.contains(project_version(record.version))) {
-            return Rejection{.reason = Rejection::Reason::constraint,
-                             .detail = constraint->str(),
-                             .record = &record};
+            return Rejection{Reason::constraint, constraint->str()};
         }
     }
-    if (std::string why = object_by_pins(rules.spec(), record, candidate.project); !why.empty()) {
-        return Rejection{
-            .reason = Rejection::Reason::unsuitable, .detail = std::move(why), .record = &record};
+    if (std::string why = object_by_pins(rules.spec(), record, build.project); !why.empty()) {
+        return Rejection{.reason = Reason::unsuitable, .detail = std::move(why), .is_by_pin = true};
     }
     if (const auto& object = rules.request().object_to_build) {
         if (std::string why = object(record); !why.empty()) {
-            return Rejection{.reason = Rejection::Reason::unsuitable,
-                             .detail = std::move(why),
-                             .record = &record};
+            return Rejection{Reason::unsuitable, std::move(why)};
         }
     }
     return std::nullopt;
 }
 
-void arrange(Package& package, const LockedPackage* pin) {
+void arrange(Package& package) {
+    const LockedPackage* locked = package.preference;
     auto& candidates = package.candidates;
     std::sort(candidates.begin(), candidates.end(),
               [](const Candidate& left, const Candidate& right) {
-                  const conda::Record& a = *left.record;
-                  const conda::Record& b = *right.record;
+                  const conda::Record& a = *left.record();
+                  const conda::Record& b = *right.record();
                   if (const auto order = a.version <=> b.version; std::is_neq(order)) {
                       return std::is_gt(order);
                   }
@@ -67,14 +57,15 @@ void arrange(Package& package, const LockedPackage* pin) {
     for (std::size_t position = 0; position < candidates.size(); ++position) {
         candidates[position].package = &package;
         candidates[position].position = position;
-        package.preference.push_back(position);
+        package.ranking.push_back(position);
     }
     const auto key = [&](std::size_t position) {
-        const conda::Record& record = *candidates[position].record;
-        return std::tuple(!is_pinned(record, pin), feature_count(record),
-                          pin != nullptr && pin->version.str() != record.version.str(), position);
+        const conda::Record& record = *candidates[position].record();
+        return std::tuple(!is_preferred(record, package), feature_count(record),
+                          locked != nullptr && locked->version.str() != record.version.str(),
+                          position);
     };
-    std::sort(package.preference.begin(), package.preference.end(),
+    std::sort(package.ranking.begin(), package.ranking.end(),
               [&](std::size_t a, std::size_t b) { return key(a) < key(b); });
 }
 
@@ -93,10 +84,10 @@ Reach reach_of(const Candidate& candidate) {
             continue;
         }
         const auto record = [&](std::size_t at) {
-            return dependency.package->candidates[at].record;
+            return dependency.package->candidates[at].record();
         };
         const auto& matches = dependency.matches;
-        if (!matches.empty() && std::all_of(matches.begin(), matches.end(), [&](std::size_t at) {
+        if (!matches.empty() && std::ranges::all_of(matches, [&](std::size_t at) {
                 return !record(at)->track_features.empty();
             })) {
             ++reach.features;
@@ -115,11 +106,11 @@ Reach reach_of(const Candidate& candidate) {
 std::vector<std::optional<conda::Version>>
 shared_versions(const Package& package, std::size_t position,
                 const std::map<std::size_t, Reach>& reaches) {
-    const std::uint64_t number = package.candidates[position].record->build_number;
+    const std::uint64_t number = package.candidates[position].record()->build_number;
     std::vector<std::optional<conda::Version>> versions;
     for (const auto& entry : reaches.at(position).newest) {
-        if (std::all_of(reaches.begin(), reaches.end(), [&](const auto& other) {
-                return package.candidates[other.first].record->build_number != number ||
+        if (std::ranges::all_of(reaches, [&](const auto& other) {
+                return package.candidates[other.first].record()->build_number != number ||
                        other.second.newest.contains(entry.first);
             })) {
             versions.push_back(entry.second != nullptr ? std::optional(*entry.second)
@@ -136,11 +127,12 @@ void list_conda_builds(Package& package, const Rules& rules) {
         for (const std::string& subdir : rules.subdirs()) {
             for (const conda::Record& record :
                  rules.sources().channel(channel).records(subdir, package.name)) {
-                Candidate candidate{.record = &record, .project = rules.names().project_of(record)};
-                if (auto rejection = rejection_of(candidate, rules)) {
+                CondaBuild build{&record, rules.names().project_of(record)};
+                if (auto rejection = rejection_of(build, rules)) {
+                    rejection->record = &record;
                     package.rejections.push_back(std::move(*rejection));
                 } else {
-                    package.candidates.push_back(std::move(candidate));
+                    package.candidates.push_back({.details = std::move(build)});
                 }
             }
         }
@@ -149,43 +141,43 @@ void list_conda_builds(Package& package, const Rules& rules) {
             break;
         }
     }
-    arrange(package, rules.conda_pin(package.name));
+    arrange(package);
 }
 
 void list_virtual(Package& package, std::span<const conda::Record> records) {
     package.is_virtual = true;
     for (const conda::Record& record : records) {
         if (record.name == package.name) {
-            package.candidates.push_back({.record = &record, .loaded = true});
+            package.candidates.push_back({.details = CondaBuild{&record}, .loaded = true});
         }
     }
-    arrange(package, nullptr);
+    arrange(package);
 }
 
 Positions variants_of(const Candidate& candidate) {
     const auto& all = candidate.package->candidates;
-    const conda::Record& record = *candidate.record;
+    const conda::Record& record = *candidate.record();
     std::size_t position = candidate.position;
-    while (position > 0 && all[position - 1].record->version == record.version) {
+    while (position > 0 && all[position - 1].record()->version == record.version) {
         --position;
     }
     Positions variants;
-    for (; position < all.size() && all[position].record->version == record.version; ++position) {
-        if (feature_count(*all[position].record) == feature_count(record)) {
+    for (; position < all.size() && all[position].record()->version == record.version; ++position) {
+        if (feature_count(*all[position].record()) == feature_count(record)) {
             variants.push_back(position);
         }
     }
     return variants;
 }
 
-void rank_variants(Package& package, const Positions& variants, const Rules& rules) {
+void rank_variants(Package& package, const Positions& variants) {
     if (variants.size() < 2) {
         return;
     }
     std::map<std::size_t, Reach> reaches;
     for (const std::size_t position : variants) {
         const Candidate& candidate = package.candidates[position];
-        if (!is_pinned(*candidate.record, rules.conda_pin(package.name))) {
+        if (!is_preferred(*candidate.record(), package)) {
             reaches.emplace(position, reach_of(candidate));
         }
     }
@@ -195,11 +187,11 @@ void rank_variants(Package& package, const Positions& variants, const Rules& rul
     std::vector<Key> keys;
     keys.reserve(reaches.size());
     for (const auto& [position, reach] : reaches) {
-        keys.emplace_back(~reach.features, package.candidates[position].record->build_number,
+        keys.emplace_back(~reach.features, package.candidates[position].record()->build_number,
                           shared_versions(package, position, reaches), ~position);
     }
     std::sort(keys.begin(), keys.end());
-    for (std::size_t& place : package.preference) {
+    for (std::size_t& place : package.ranking) {
         if (reaches.contains(place)) {
             place = ~std::get<3>(keys.back());
             keys.pop_back();

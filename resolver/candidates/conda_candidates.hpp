@@ -5,8 +5,8 @@
 
 namespace lockstep::resolver {
 
-/// Fills a conda package from the first channel that has its name, best first: the pin, then the
-/// fewest features, the newest version and the highest build number.
+/// Fills a conda package from the first channel that has its name, best first: the preference, then
+/// the fewest features, the newest version and the highest build number.
 void list_conda_builds(Package& package, const Rules& rules);
 
 /// Fills a package from records that no channel holds.
@@ -16,6 +16,6 @@ void list_virtual(Package& package, std::span<const conda::Record> records);
 Positions variants_of(const Candidate& candidate);
 
 /// Orders tied builds, once they are loaded, by what their dependencies can reach.
-void rank_variants(Package& package, const Positions& variants, const Rules& rules);
+void rank_variants(Package& package, const Positions& variants);
 
 } // namespace lockstep::resolver

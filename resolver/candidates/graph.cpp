@@ -3,8 +3,6 @@
 #include "base/error.hpp"
 #include "packages/conda/leading_name.hpp"
 #include "resolver/candidates/conda_candidates.hpp"
-#include "resolver/candidates/matching.hpp"
-#include "resolver/candidates/source_candidates.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -23,18 +21,6 @@ Positions positions_where(const Package& package, const Test& test) {
     return found;
 }
 
-/// Keeps a source's failure with the package, since it matters only if the package is needed.
-template <typename List>
-void list_or_fail(Package& package, const List& list) {
-    try {
-        list();
-    } catch (const Error&) {
-        package.candidates.clear();
-        package.preference.clear();
-        package.failure = std::current_exception();
-    }
-}
-
 /// The system's Python, which locking reads as the first release that the manifest allows.
 conda::Record system_python(std::string version) {
     const bool free_threaded = version.ends_with('t');
@@ -47,14 +33,31 @@ conda::Record system_python(std::string version) {
 
 /// Starts on the metadata of the wheel that the first dependency on a project will most likely get.
 void prefetch_likeliest(const Dependency& dependency) {
-    const Package& package = *dependency.package;
-    const auto best =
-        std::find_if(package.preference.begin(), package.preference.end(),
-                     [&](std::size_t position) { return dependency.allows(position); });
-    if (best != package.preference.end()) {
-        const Candidate& candidate = package.candidates[*best];
-        if (candidate.is_wheel() && candidate.index->has_cheap_metadata(*candidate.file)) {
-            candidate.index->prefetch_metadata(*candidate.file);
+    const Candidate* best = dependency.best();
+    if (best != nullptr && best->is_wheel() && best->is_cheap_to_load()) {
+        const ListedFile& wheel = best->wheel()->listed;
+        wheel.index->prefetch_metadata(*wheel.file);
+    }
+}
+
+void read_wheel(Candidate& candidate, const ListedFile& wheel) {
+    try {
+        const pypi::Metadata& metadata = wheel.index->metadata(*wheel.file);
+        // The local part may differ: vendors add it to the file name after the build.
+        if (metadata.name != candidate.package->name ||
+            metadata.version.without_local() != candidate.version.without_local()) {
+            throw Error(
+                ErrorCode::invalid_source,
+                fmt::format("its metadata says `{} {}`", metadata.name, metadata.version.str()));
+        }
+        candidate.metadata = &metadata;
+    } catch (const Error& error) {
+        if (error.code() != ErrorCode::invalid_source) {
+            candidate.failure = std::current_exception();
+        } else if (candidate.is_wheel()) {
+            candidate.defect = error.causes().empty()
+                                   ? error.what()
+                                   : fmt::format("{}: {}", error.what(), error.causes().back());
         }
     }
 }
@@ -62,7 +65,7 @@ void prefetch_likeliest(const Dependency& dependency) {
 /// Unlike a faulty wheel, a faulty sdist is never passed over for an older release.
 void read_sdist(Candidate& candidate, const Rules& rules) {
     try {
-        read_source(candidate, candidate.package->name, rules);
+        read_source(candidate, *candidate.package, rules);
     } catch (const Error&) {
         candidate.failure = std::current_exception();
     }
@@ -84,6 +87,7 @@ Package& Graph::conda_package(const std::string& name) {
     Package& package = entry->second;
     if (added) {
         package.name = name;
+        package.preference = rules_.preference(Ecosystem::conda, name);
         if (name.starts_with("__") || !rules_.uses_conda()) {
             list_virtual(package, virtual_records_);
         } else {
@@ -102,16 +106,24 @@ Package& Graph::project(const std::string& name) {
     }
     package.ecosystem = Ecosystem::pypi;
     package.name = name;
+    package.preference = rules_.preference(Ecosystem::pypi, name);
     if (rules_.uses_conda()) {
         for (const std::string& conda_name : rules_.names().conda_names_of(name)) {
             Package& twin = conda_package(conda_name);
-            if (std::any_of(twin.candidates.begin(), twin.candidates.end(),
-                            [&](const Candidate& build) { return build.project == name; })) {
+            if (std::ranges::any_of(twin.candidates, [&](const Candidate& build) {
+                    return build.is_build_of(name);
+                })) {
                 package.conda_twins.push_back(&twin);
             }
         }
     }
-    list_or_fail(package, [&] { list_project(package, rules_, *scope_, origins_[name]); });
+    try {
+        list_project(package, rules_, *scope_, origins_[name]);
+    } catch (const Error&) {
+        package.candidates.clear();
+        package.ranking.clear();
+        package.failure = std::current_exception();
+    }
     return package;
 }
 
@@ -123,7 +135,7 @@ const Dependency& Graph::conda_dependency(const std::string& text, bool is_const
     conda::MatchSpec spec = conda::MatchSpec::parse(text);
     Package& package = conda_package(spec.name);
     Positions matches = positions_where(
-        package, [&](const Candidate& build) { return spec.matches(*build.record); });
+        package, [&](const Candidate& build) { return spec.matches(*build.record()); });
     return dependencies_[std::move(key)] = {&package, text, std::move(matches), is_constraint,
                                             std::move(spec)};
 }
@@ -162,8 +174,8 @@ Positions Graph::allowed_pythons() {
         specs.push_back(*spec);
     }
     return positions_where(python(), [&](const Candidate& build) {
-        return std::all_of(specs.begin(), specs.end(), [&](const conda::MatchSpec& spec) {
-            return spec.name != "python" || spec.matches(*build.record);
+        return std::ranges::all_of(specs, [&](const conda::MatchSpec& spec) {
+            return spec.name != "python" || spec.matches(*build.record());
         });
     });
 }
@@ -171,7 +183,7 @@ Positions Graph::allowed_pythons() {
 void Graph::choose_abi(const PythonAbi& abi) {
     Positions positions = allowed_pythons();
     std::erase_if(positions,
-                  [&](std::size_t at) { return abi_of(*python().candidates[at].record) != abi; });
+                  [&](std::size_t at) { return abi_of(*python().candidates[at].record()) != abi; });
     scope_ =
         std::make_unique<PythonScope>(rules_.spec().facts, abi, python(), std::move(positions));
     rules_.assume_python(scope_->newest());
@@ -204,18 +216,17 @@ void Graph::add_requests() {
     sort_requests();
 }
 
-/// Conda before wheels. In each, what is being upgraded, then what is pinned, then what is new.
+/// Conda before wheels. In each, what is being upgraded, then what has a preference, then what is
+/// new.
 void Graph::sort_requests() {
     const auto key = [this](const Edge& edge) {
         const Package& package = *edge.dependency->package;
         const bool conda = package.ecosystem == Ecosystem::conda;
-        const bool pinned =
-            (conda ? rules_.conda_pin(package.name) : rules_.project_pin(package.name)) != nullptr;
         const bool leads =
             conda ? package.name == "python" && (scope_ || !rules_.spec().python.empty())
                   : rules_.request().conda_only.contains(package.name);
-        return std::tuple(!conda, !leads, !rules_.is_upgraded(package.name), !pinned,
-                          std::string_view(package.name));
+        return std::tuple(!conda, !leads, !rules_.request().upgrades(package.name),
+                          package.preference == nullptr, std::string_view(package.name));
     };
     std::stable_sort(root_.edges.begin(), root_.edges.end(),
                      [&](const Edge& a, const Edge& b) { return key(a) < key(b); });
@@ -236,7 +247,7 @@ void Graph::prefetch_conda(const std::string& name) {
 
 void Graph::prefetch_needs_of_builds(const Candidate& candidate) {
     for (const std::size_t position : variants_of(candidate)) {
-        const conda::Record& record = *candidate.package->candidates[position].record;
+        const conda::Record& record = *candidate.package->candidates[position].record();
         for (const auto* texts : {&record.depends, &record.constrains}) {
             for (const std::string& text : *texts) {
                 prefetch_conda(conda::leading_name(text));
@@ -257,7 +268,7 @@ void Graph::load_builds(Candidate& candidate) {
         mark_loaded(build);
         for (const bool is_constraint : {false, true}) {
             for (const std::string& text :
-                 is_constraint ? build.record->constrains : build.record->depends) {
+                 is_constraint ? build.record()->constrains : build.record()->depends) {
                 try {
                     build.edges.push_back({&conda_dependency(text, is_constraint)});
                 } catch (const Error& error) {
@@ -269,41 +280,19 @@ void Graph::load_builds(Candidate& candidate) {
             }
         }
     }
-    rank_variants(*candidate.package, variants, rules_);
+    rank_variants(*candidate.package, variants);
 }
 
-/// It needs its conda package at its version.
+/// A stand-in needs its twin at its own version.
 void Graph::load_stand_in(Candidate& candidate) {
-    Package& twin = *candidate.stand_in;
+    Package& twin = *candidate.twin();
     Positions matches = positions_where(twin, [&](const Candidate& build) {
-        return build.project == candidate.package->name &&
-               project_version(build.record->version) == candidate.version;
+        return build.is_build_of(candidate.package->name) &&
+               project_version(build.record()->version) == candidate.version;
     });
     unshared_.push_back(
         {&twin, fmt::format("{} {}", twin.name, candidate.version.str()), std::move(matches)});
     candidate.edges.push_back({&unshared_.back()});
-}
-
-void Graph::read_metadata(Candidate& candidate) {
-    try {
-        const pypi::Metadata& metadata = candidate.index->metadata(*candidate.file);
-        // The local part may differ: vendors add it to the file name after the build.
-        if (metadata.name != candidate.package->name ||
-            metadata.version.without_local() != candidate.version.without_local()) {
-            throw Error(
-                ErrorCode::invalid_source,
-                fmt::format("its metadata says `{} {}`", metadata.name, metadata.version.str()));
-        }
-        candidate.metadata = &metadata;
-    } catch (const Error& error) {
-        if (error.code() != ErrorCode::invalid_source) {
-            candidate.failure = std::current_exception();
-        } else if (candidate.is_wheel()) {
-            candidate.defect = error.causes().empty()
-                                   ? error.what()
-                                   : fmt::format("{}: {}", error.what(), error.causes().back());
-        }
-    }
 }
 
 /// Adds those of `requirements` that `extra` brings in; with no extra, those that always apply.
@@ -316,9 +305,8 @@ void Graph::collect(Candidate& candidate, const std::vector<pypi::Requirement>& 
             continue;
         }
         const auto& overrides = rules_.spec().policy.overrides;
-        const bool overridden =
-            std::any_of(overrides.begin(), overrides.end(),
-                        [&](const auto& other) { return other.name == requirement.name; });
+        const bool overridden = std::ranges::any_of(
+            overrides, [&](const auto& other) { return other.name == requirement.name; });
         for (const pypi::Requirement* written :
              overridden ? rules_.about(overrides, requirement.name) : std::vector{&requirement}) {
             if (!projects_.contains(written->name)) {
@@ -340,23 +328,25 @@ void Graph::connect(std::vector<Need> needs) {
 }
 
 void Graph::load(const std::vector<Candidate*>& candidates) {
-    const auto lacks_metadata = [](const Candidate* candidate) {
-        return candidate->needs_wheel_metadata() && candidate->metadata == nullptr &&
-               !candidate->failure && candidate->defect.empty();
+    const auto unread_wheel = [](const Candidate* candidate) {
+        const bool is_read =
+            candidate->metadata != nullptr || candidate->failure || !candidate->defect.empty();
+        return is_read ? nullptr : candidate->metadata_wheel();
     };
     // Three passes, so that all metadata is on its way together, and then all project pages.
     for (const Candidate* candidate : candidates) {
-        if (lacks_metadata(candidate)) {
-            candidate->index->prefetch_metadata(*candidate->file);
-        } else if (candidate->record != nullptr && !candidate->loaded) {
+        if (const ListedFile* wheel = unread_wheel(candidate)) {
+            wheel->index->prefetch_metadata(*wheel->file);
+        } else if (candidate->build() != nullptr && !candidate->loaded) {
             prefetch_needs_of_builds(*candidate);
         }
     }
     std::vector<Need> needs;
     for (Candidate* candidate : candidates) {
-        if (lacks_metadata(candidate)) {
-            read_metadata(*candidate);
-        } else if (candidate->is_source() && candidate->release == nullptr && !candidate->failure) {
+        if (const ListedFile* wheel = unread_wheel(candidate)) {
+            read_wheel(*candidate, *wheel);
+        } else if (candidate->is_source() && candidate->source()->release == nullptr &&
+                   !candidate->failure) {
             read_sdist(*candidate, rules_);
         }
         if (!candidate->loaded) {
@@ -375,12 +365,12 @@ void Graph::load(const std::vector<Candidate*>& candidates) {
 
 /// Adds what a candidate needs whatever its extras.
 void Graph::load_base(Candidate& candidate, std::vector<Need>& needs) {
-    if (candidate.record != nullptr) {
+    if (candidate.record() != nullptr) {
         load_builds(candidate);
         return;
     }
     mark_loaded(candidate);
-    if (candidate.stand_in != nullptr) {
+    if (candidate.stand_in() != nullptr) {
         load_stand_in(candidate);
     } else if (candidate.metadata != nullptr) {
         const pypi::SpecifierSet& range = candidate.metadata->requires_python;

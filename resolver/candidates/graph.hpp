@@ -1,6 +1,6 @@
 #pragma once
 
-#include "resolver/candidates/wheel_candidates.hpp"
+#include "resolver/candidates/project_candidates.hpp"
 
 #include <deque>
 #include <unordered_map>
@@ -60,7 +60,7 @@ private:
     void load_base(Candidate& candidate, std::vector<Need>& needs);
     void load_builds(Candidate& candidate);
     void load_stand_in(Candidate& candidate);
-    void read_metadata(Candidate& candidate);
+
     void collect(Candidate& candidate, const std::vector<pypi::Requirement>& requirements,
                  const std::string& extra, std::vector<Need>& needs);
     void connect(std::vector<Need> needs);
@@ -72,8 +72,8 @@ private:
     std::unique_ptr<PythonScope> scope_;
     std::unordered_map<std::string, Package> conda_packages_;
     std::unordered_map<std::string, Package> projects_;
-    std::unordered_map<std::string, Dependency>
-        dependencies_;                           ///< by a letter for the kind, and text
+    /// By a letter for the kind, and the text.
+    std::unordered_map<std::string, Dependency> dependencies_;
     std::unordered_set<std::string> prefetched_; ///< conda names
     std::deque<Dependency> unshared_;
     Candidate root_;

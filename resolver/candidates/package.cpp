@@ -1,9 +1,42 @@
 #include "resolver/candidates/package.hpp"
 
+#include "base/url.hpp"
 #include <algorithm>
 #include <utility>
 
 namespace lockstep::resolver {
+namespace {
+
+using Candidates = std::span<const Candidate>;
+
+std::string url_location(const std::string& url) {
+    return percent_decode(without_credentials(url.substr(0, url.find('#'))));
+}
+
+/// Drops the newest and oldest candidates whose release numbers alone rule them out. Each of a
+/// thousand releases may ask for another range of a project that has thousands too.
+Candidates within_bounds(Candidates candidates, const pypi::Specifier& clause) {
+    using Operator = pypi::Specifier::Operator;
+    const Operator op = clause.op;
+    const auto order = [&](const Candidate& each) {
+        return each.version.compare_release(clause.version);
+    };
+    if (op == Operator::less || op == Operator::less_equal ||
+        (op == Operator::equal && !clause.wildcard)) {
+        const auto is_above = [&](const Candidate& each) { return std::is_gt(order(each)); };
+        candidates = {std::partition_point(candidates.begin(), candidates.end(), is_above),
+                      candidates.end()};
+    }
+    if (op == Operator::greater || op == Operator::greater_equal || op == Operator::compatible ||
+        op == Operator::equal) {
+        const auto is_not_below = [&](const Candidate& each) { return std::is_gteq(order(each)); };
+        candidates = {candidates.begin(),
+                      std::partition_point(candidates.begin(), candidates.end(), is_not_below)};
+    }
+    return candidates;
+}
+
+} // namespace
 
 bool Dependency::allows(std::size_t position) const {
     return std::binary_search(matches.begin(), matches.end(), position);
@@ -16,16 +49,35 @@ bool Dependency::overlaps(const Dependency& other) const {
     return std::ranges::any_of(matches, [&](std::size_t at) { return other.allows(at); });
 }
 
+const Candidate* Dependency::best() const {
+    const auto found =
+        std::ranges::find_if(package->ranking, [this](std::size_t at) { return allows(at); });
+    return found != package->ranking.end() ? &package->candidates[*found] : nullptr;
+}
+
+SourceLocation SourcePackage::location(const std::string& project) const {
+    if (!url.empty()) {
+        return SourceLocation::at(project, url, kind, source);
+    }
+    return {.name = PackageName::of_project(project),
+            .source = SourceName(source),
+            .file = listed.file->filename};
+}
+
 bool Candidate::is_ready() const {
     return loaded && loaded_extras == package->extras.size();
 }
 
-bool Candidate::needs_wheel_metadata() const {
-    return file != nullptr && !is_source() && (is_wheel() || !package->extras.empty());
+const ListedFile* Candidate::metadata_wheel() const {
+    if (const StandIn* own = stand_in()) {
+        return own->wheel && !package->extras.empty() ? &*own->wheel : nullptr;
+    }
+    return is_wheel() ? &wheel()->listed : nullptr;
 }
 
 bool Candidate::is_cheap_to_load() const {
-    return !is_source() && (!needs_wheel_metadata() || index->has_cheap_metadata(*file));
+    const ListedFile* listed = metadata_wheel();
+    return listed != nullptr ? listed->index->has_cheap_metadata(*listed->file) : !is_source();
 }
 
 const std::vector<Rejection>& Rejections::all() const {
@@ -36,10 +88,34 @@ const std::vector<Rejection>& Rejections::all() const {
 }
 
 std::string Candidate::version_text() const {
-    if (!has_version) {
+    if (!has_version()) {
         return "(any version)";
     }
-    return record != nullptr ? record->version.str() : version.str();
+    return record() != nullptr ? record()->version.str() : version.str();
+}
+
+Positions positions_meeting(const Package& project, const pypi::Requirement& requirement) {
+    Candidates candidates = project.candidates;
+    // One without a version meets any range. It counts as 0, and so stands among the last.
+    const auto oldest = std::partition_point(candidates.begin(), candidates.end(), [](auto& each) {
+        return each.version > pypi::Version();
+    });
+    if (requirement.url.empty() &&
+        std::all_of(oldest, candidates.end(), std::mem_fn(&Candidate::has_version))) {
+        for (const pypi::Specifier& clause : requirement.specifiers.clauses()) {
+            candidates = within_bounds(candidates, clause);
+        }
+    }
+    Positions found;
+    for (const Candidate& each : candidates) {
+        if (requirement.url.empty()
+                ? !each.has_version() || requirement.specifiers.contains(each.version)
+                : each.is_direct() &&
+                      url_location(each.distribution()->url) == url_location(requirement.url)) {
+            found.push_back(each.position);
+        }
+    }
+    return found;
 }
 
 } // namespace lockstep::resolver

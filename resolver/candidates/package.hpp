@@ -1,13 +1,14 @@
 #pragma once
 
 #include "packages/conda/match_spec.hpp"
-#include "resolver/candidates/source_reader.hpp"
+#include "resolver/interface/source_reader.hpp"
 
 #include <exception>
 #include <functional>
 
 namespace lockstep::resolver {
 
+struct Candidate;
 struct Package;
 
 /// Places in a package's list of candidates.
@@ -24,6 +25,8 @@ struct Dependency {
     std::optional<pypi::Requirement> requirement;
 
     bool allows(std::size_t position) const;
+    /// The best candidate that meets it, or null.
+    const Candidate* best() const;
     /// Whether some candidate meets this and `other`, which is on the same package.
     bool overlaps(const Dependency& other) const;
 };
@@ -37,25 +40,46 @@ struct Edge {
     const pypi::Requirement* written = nullptr;
 };
 
-/// One way to install a package: a conda build, a wheel, a source package, or a stand-in, which
-/// meets a wheel requirement with conda's builds of one version.
+/// A file, with the index that can tell more about it.
+struct ListedFile {
+    WheelIndex* index = nullptr;
+    const pypi::IndexFile* file = nullptr;
+};
+
+struct CondaBuild {
+    const conda::Record* record = nullptr;
+    std::string project{}; ///< the Python project that it installs, or ""
+};
+
+/// Meets a wheel requirement with conda's builds of one version.
+struct StandIn {
+    Package* twin = nullptr;
+    std::optional<ListedFile> wheel; ///< of that version, from which to read extras
+};
+
+/// What wheels and source packages have in common.
+struct Distribution {
+    ListedFile listed; ///< empty for a repository or a folder
+    std::string source;
+    std::string url{}; ///< only for a direct URL
+};
+
+struct Wheel : Distribution {};
+
+struct SourcePackage : Distribution {
+    PackageKind kind = PackageKind::sdist;
+    const SourceRelease* release = nullptr; ///< once it has been read
+    bool has_version = true; ///< false while only its code can tell; it then meets any range
+
+    SourceLocation location(const std::string& project) const;
+};
+
+/// One way to install a package. The root of a graph, which holds the requests, is of no kind.
 struct Candidate {
     Package* package = nullptr;
     std::size_t position = 0;
-
-    const conda::Record* record = nullptr;
-    std::string project; ///< the Python project that `record` installs, or ""
-
-    pypi::Version version; ///< of the project
-    Package* stand_in = nullptr;
-    /// For a stand-in, a wheel of its version from which to read extras, if there is one.
-    const pypi::IndexFile* file = nullptr;
-    WheelIndex* index = nullptr;
-    std::string source;
-    std::string url;                        ///< only for a direct URL
-    PackageKind kind = PackageKind::wheel;  ///< of a distribution
-    const SourceRelease* release = nullptr; ///< of a source package that has been read
-    bool has_version = true; ///< false while only its code can tell; it then meets any range
+    pypi::Version version; ///< of the project; a conda build has its own in its record
+    std::variant<std::monostate, CondaBuild, StandIn, Wheel, SourcePackage> details;
 
     // A candidate has no edges until it is loaded, so a solve may be too hopeful but never too
     // strict.
@@ -66,13 +90,30 @@ struct Candidate {
     std::string defect;         ///< why it cannot be installed, if loading showed that
     std::exception_ptr failure; ///< why it could not be loaded; matters only if it is chosen
 
-    /// Whether it is a wheel or a source package, and nothing of conda's.
-    bool is_distribution() const { return record == nullptr && stand_in == nullptr; }
-    bool is_wheel() const { return is_distribution() && kind == PackageKind::wheel; }
-    bool is_source() const { return is_distribution() && kind != PackageKind::wheel; }
+    // Each is null for the other kinds.
+    const CondaBuild* build() const { return std::get_if<CondaBuild>(&details); }
+    const conda::Record* record() const { return build() != nullptr ? build()->record : nullptr; }
+    const StandIn* stand_in() const { return std::get_if<StandIn>(&details); }
+    Package* twin() const { return stand_in() != nullptr ? stand_in()->twin : nullptr; }
+    const Wheel* wheel() const { return std::get_if<Wheel>(&details); }
+    const SourcePackage* source() const { return std::get_if<SourcePackage>(&details); }
+    const Distribution* distribution() const {
+        return is_wheel() ? static_cast<const Distribution*>(wheel()) : source();
+    }
+
+    bool is_wheel() const { return wheel() != nullptr; }
+    bool is_source() const { return source() != nullptr; }
+    bool is_distribution() const { return is_wheel() || is_source(); }
+    bool is_direct() const { return is_distribution() && !distribution()->url.empty(); }
+    bool is_index_sdist() const { return is_source() && !is_direct(); }
+    bool is_build_of(const std::string& project) const {
+        return build() != nullptr && build()->project == project;
+    }
+    bool has_version() const { return !is_source() || source()->has_version; }
+
     bool is_ready() const;
-    /// A stand-in reads its version's wheel only for extras.
-    bool needs_wheel_metadata() const;
+    /// The wheel whose metadata it needs, or null. A stand-in needs one only for extras.
+    const ListedFile* metadata_wheel() const;
     /// Whether it may be loaded ahead of need: that runs no code and takes no large download.
     bool is_cheap_to_load() const;
     std::string version_text() const;
@@ -93,11 +134,12 @@ struct Rejection {
     };
 
     Reason reason = Reason::tags;
-    std::string
-        detail; ///< the Requires-Python, the reason for the yank, the constraint or the objection
+    /// The Requires-Python, the reason for the yank, the constraint or the objection.
+    std::string detail;
     pypi::Version version;
     const pypi::IndexFile* file = nullptr;
     const conda::Record* record = nullptr;
+    bool is_by_pin = false; ///< whether a pin made it `unsuitable`
 };
 
 /// A project may have thousands, which only a message needs, so they can be listed on first use.
@@ -122,16 +164,21 @@ struct Package {
     Ecosystem ecosystem = Ecosystem::conda;
     std::string name;
     bool is_virtual = false; ///< a fact of the target: always there, and never installed
+    const LockedPackage* preference = nullptr; ///< what the previous lock took; may be null
 
     std::vector<Candidate> candidates; ///< newest first, so that a range is a run of neighbours
-    Positions preference;              ///< best first
+    Positions ranking;                 ///< best first
     Rejections rejections;
     std::vector<std::string> sources;  ///< those that list it
     std::vector<Package*> conda_twins; ///< of a project: the conda packages that can install it
     std::exception_ptr failure;        ///< why it could not be listed; matters only if it is needed
+    bool is_withheld = false;          ///< not listed, because the request forbids asking its index
 
     std::vector<std::string> extras; ///< all that were ever needed, in that order
     std::size_t loads = 0;           ///< how often a solve chose a candidate that was not loaded
 };
+
+/// The candidates of a project that meet a requirement, whatever its marker.
+Positions positions_meeting(const Package& project, const pypi::Requirement& requirement);
 
 } // namespace lockstep::resolver

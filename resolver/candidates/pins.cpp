@@ -17,7 +17,7 @@ const Pin* pin_named(const std::map<std::string, Pin>& pins, const std::string& 
 /// Whether the pin has hashes of this kind, and this is none of them.
 bool contradicts(const Pin& pin, const std::string& kind, const std::string& digits) {
     const auto is_of_kind = [&](const std::string& hash) { return hash.starts_with(kind); };
-    return !digits.empty() && std::any_of(pin.hashes.begin(), pin.hashes.end(), is_of_kind) &&
+    return !digits.empty() && std::ranges::any_of(pin.hashes, is_of_kind) &&
            std::find(pin.hashes.begin(), pin.hashes.end(), kind + digits) == pin.hashes.end();
 }
 
@@ -27,14 +27,15 @@ bool pin_admits(const Pin& pin, const pypi::Version& version) {
     return pinned && (*pinned == version || *pinned == version.without_local());
 }
 
-std::string pinned_elsewhere(std::string_view table, const std::string& name, const Pin& pin) {
-    return fmt::format("`[{}]` in lockstep.toml holds `{}` at {}{}{}", table, name, pin.version,
-                       pin.build.empty() ? "" : ", build ", pin.build);
+std::string pinned_elsewhere(const TargetSpec& spec, std::string_view table,
+                             const std::string& name, const Pin& pin) {
+    return fmt::format("`[{}]` in {} holds `{}` at {}{}{}", table, spec.manifest.name, name,
+                       pin.version, pin.build.empty() ? "" : ", build ", pin.build);
 }
 
-std::string other_hash(std::string_view table, const std::string& file) {
-    return fmt::format("the hash of `{}` is none of those under `[{}]` in lockstep.toml", file,
-                       table);
+std::string other_hash(const TargetSpec& spec, std::string_view table, const std::string& file) {
+    return fmt::format("the hash of `{}` is none of those under `[{}]` in {}", file, table,
+                       spec.manifest.name);
 }
 
 } // namespace
@@ -44,24 +45,25 @@ std::string object_by_pins(const TargetSpec& spec, const conda::Record& record,
     if (const Pin* pin = pin_named(spec.policy.conda_pins, record.name)) {
         if (std::is_neq(conda::Version::parse(pin->version) <=> record.version) ||
             (!pin->build.empty() && pin->build != record.build)) {
-            return pinned_elsewhere("conda-pins", record.name, *pin);
+            return pinned_elsewhere(spec, "conda-pins", record.name, *pin);
         }
         const bool differs =
             contradicts(*pin, "sha256:", record.sha256 ? record.sha256->hex() : "") ||
             contradicts(*pin, "md5:", to_lower(record.md5));
-        return differs ? other_hash("conda-pins", record.filename) : "";
+        return differs ? other_hash(spec, "conda-pins", record.filename) : "";
     }
     const Pin* pin = pin_named(spec.policy.pypi_pins, project);
     if (pin == nullptr) {
         return "";
     }
     if (!pin->hashes.empty()) {
-        return fmt::format("`[pypi-pins]` in lockstep.toml holds `{}` to an index's files",
+        return fmt::format("`[pypi-pins]` in {} holds `{}` to an index's files", spec.manifest.name,
                            project);
     }
     const auto version = pypi::Version::try_parse(record.version.str());
-    return version && pin_admits(*pin, *version) ? ""
-                                                 : pinned_elsewhere("pypi-pins", project, *pin);
+    return version && pin_admits(*pin, *version)
+               ? ""
+               : pinned_elsewhere(spec, "pypi-pins", project, *pin);
 }
 
 std::string object_by_pins(const TargetSpec& spec, const std::string& project,
@@ -71,10 +73,10 @@ std::string object_by_pins(const TargetSpec& spec, const std::string& project,
         return "";
     }
     if (!pin_admits(*pin, version)) {
-        return pinned_elsewhere("pypi-pins", project, *pin);
+        return pinned_elsewhere(spec, "pypi-pins", project, *pin);
     }
     const bool differs = file.sha256 && contradicts(*pin, "sha256:", file.sha256->hex());
-    return differs ? other_hash("pypi-pins", file.filename) : "";
+    return differs ? other_hash(spec, "pypi-pins", file.filename) : "";
 }
 
 bool is_pinned_release(const TargetSpec& spec, const std::string& project,
@@ -93,7 +95,7 @@ void check_pinned_hashes(const LockedTarget& target) {
             contradicts(*pin, "sha256:", file->sha256->hex())) {
             throw Error(
                 ErrorCode::hash_mismatch,
-                other_hash(is_conda ? "conda-pins" : "pypi-pins", file->name),
+                other_hash(target.spec, is_conda ? "conda-pins" : "pypi-pins", file->name),
                 {"its SHA-256 is " + file->sha256->hex()},
                 fmt::format("if you trust this file, remove the pin of `{}`", package.name));
         }

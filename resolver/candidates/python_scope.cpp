@@ -22,7 +22,8 @@ PythonScope::PythonScope(const TargetFacts& facts, const PythonAbi& abi, const P
     : abi_(abi), positions_(std::move(positions)),
       tags_(std::make_shared<pypi::TagPriority>(accepted_tags(facts, abi))) {
     for (const std::size_t position : positions_) {
-        const pypi::Version version = project_version(python.candidates[position].record->version);
+        const pypi::Version version =
+            project_version(python.candidates[position].record()->version);
         if (releases_.empty() || releases_.back().version != version) {
             releases_.push_back({version, marker_environment(facts, version), {}});
         }

@@ -1,38 +1,30 @@
 #include "resolver/candidates/rules.hpp"
 
 #include "base/text.hpp"
-#include "packages/pypi/name.hpp"
 #include "platforms/acceptance.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
 
 namespace lockstep::resolver {
-namespace {
 
-const LockedPackage* find_pin(const std::map<std::string, const LockedPackage*>& pins,
-                              const std::string& name) {
-    const auto found = pins.find(name);
-    return found == pins.end() ? nullptr : found->second;
-}
-
-} // namespace
-
-Rules::Rules(const ResolveRequest& request, Sources& sources)
-    : request_(request), sources_(sources), names_(request.spec.sources.conda_names) {
+Rules::Rules(const ResolveRequest& request, Sources& sources, std::set<std::string> withheld)
+    : request_(request), sources_(sources), names_(request.spec.sources.conda_names),
+      withheld_(std::move(withheld)), recorded_(std::make_shared<RecordedSources>()) {
     if (request.previous == nullptr) {
         return;
     }
+    *recorded_ = RecordedSources({request.previous});
     for (const LockedPackage& package : request.previous->packages) {
         const PackageName* project = package.project();
-        if (is_upgraded(package.name) || (project != nullptr && is_upgraded(*project))) {
+        if (request.upgrades(package.name) || (project != nullptr && request.upgrades(*project))) {
             continue;
         }
         if (package.is_conda()) {
-            conda_pins_[package.name] = &package;
+            conda_preferences_[package.name] = &package;
         }
         if (project != nullptr) {
-            project_pins_[*project] = &package;
+            project_preferences_[*project] = &package;
         }
     }
 }
@@ -44,8 +36,7 @@ std::optional<conda::MatchSpec> Rules::python_spec() const {
     }
     const bool free_threaded = python.ends_with('t');
     python.remove_suffix(free_threaded ? 1 : 0);
-    const bool plain =
-        std::all_of(python.begin(), python.end(), [](char c) { return is_digit(c) || c == '.'; });
+    const bool plain = std::ranges::all_of(python, [](char c) { return is_digit(c) || c == '.'; });
     return conda::MatchSpec::parse(
         fmt::format("python {}{}{}", python, plain ? ".*" : "", free_threaded ? " *t" : ""));
 }
@@ -54,11 +45,9 @@ std::vector<std::string> Rules::channels_for(const std::string& name) const {
     if (!uses_conda()) {
         return {};
     }
-    for (const auto* specs : {&spec().requests.conda, &request_.conda_constraints}) {
-        for (const conda::MatchSpec& wanted : *specs) {
-            if (wanted.name == name && !wanted.channel.empty()) {
-                return {wanted.channel};
-            }
+    for (const conda::MatchSpec& wanted : spec().requests.conda) {
+        if (wanted.name == name && !wanted.channel.empty()) {
+            return {wanted.channel};
         }
     }
     return spec().sources.channels;
@@ -74,23 +63,22 @@ std::vector<std::string> Rules::subdirs() const {
     return {to_string(spec().facts.platform), "noarch"};
 }
 
-std::optional<Timestamp> Rules::cutoff_for(const std::string& source) const {
-    return source_cutoff(spec(), source);
+void Rules::prefetch_channels() const {
+    for (const std::string& channel : channels_for("")) {
+        for (const std::string& subdir : subdirs()) {
+            sources_.channel(channel).prefetch_records(subdir, "");
+        }
+    }
 }
 
-const LockedPackage* Rules::conda_pin(const std::string& name) const {
-    return find_pin(conda_pins_, name);
+SourceReader& Rules::source_reader() const {
+    return request_.source_reader != nullptr ? *request_.source_reader : *recorded_;
 }
 
-const LockedPackage* Rules::project_pin(const std::string& project) const {
-    return find_pin(project_pins_, project);
-}
-
-bool Rules::is_upgraded(const std::string& name) const {
-    return std::any_of(request_.upgrade.begin(), request_.upgrade.end(),
-                       [&](const std::string& given) {
-                           return pypi::normalize_name(given) == pypi::normalize_name(name);
-                       });
+const LockedPackage* Rules::preference(Ecosystem ecosystem, const std::string& name) const {
+    const auto& all = ecosystem == Ecosystem::conda ? conda_preferences_ : project_preferences_;
+    const auto found = all.find(name);
+    return found == all.end() ? nullptr : found->second;
 }
 
 std::vector<const pypi::Requirement*>
@@ -112,10 +100,15 @@ void Rules::assume_python(const pypi::Version& version) {
 
 std::optional<Timestamp> source_cutoff(const TargetSpec& spec, const std::string& source) {
     const auto& exempt = spec.policy.exclude_newer_exempt;
-    const bool listed = std::any_of(exempt.begin(), exempt.end(), [&](const std::string& name) {
+    const bool listed = std::ranges::any_of(exempt, [&](const std::string& name) {
         return name == source || std::string(find_links_prefix) + name == source;
     });
     return listed ? std::nullopt : spec.policy.exclude_newer;
+}
+
+bool is_from_source(const std::string& project, const TargetSpec& spec) {
+    const auto settings = spec.builds.find(project);
+    return settings != spec.builds.end() && settings->second.from_source;
 }
 
 pypi::Version project_version(const conda::Version& version) {

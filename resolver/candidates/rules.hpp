@@ -1,18 +1,21 @@
 #pragma once
 
 #include "packages/conda/project_names.hpp"
-#include "resolver/resolve.hpp"
+#include "resolver/interface/resolution.hpp"
 
 namespace lockstep::resolver {
 
 /// A request, arranged for the questions that listing candidates asks.
 class Rules {
 public:
-    Rules(const ResolveRequest& request, Sources& sources);
+    /// No index may be asked about the `withheld` projects.
+    Rules(const ResolveRequest& request, Sources& sources, std::set<std::string> withheld = {});
 
     const ResolveRequest& request() const { return request_; }
     const TargetSpec& spec() const { return request_.spec; }
     Sources& sources() const { return sources_; }
+    SourceReader& source_reader() const;
+    const std::set<std::string>& withheld() const { return withheld_; }
     const conda::ProjectNames& names() const { return names_; }
     /// False with the system interpreter, where no channel is ever asked.
     bool uses_conda() const { return spec().interpreter == Interpreter::conda; }
@@ -24,13 +27,12 @@ public:
     /// The indexes in which to look for a project, in order, without the find-links locations.
     std::vector<std::string> indexes_for(const std::string& project) const;
     std::vector<std::string> subdirs() const;
-    std::optional<Timestamp> cutoff_for(const std::string& source) const;
+    /// Starts on the index of every channel.
+    void prefetch_channels() const;
 
-    /// What the previous lock holds for a conda name, unless it is to be upgraded.
-    const LockedPackage* conda_pin(const std::string& name) const;
-    /// The same for a project, whether it was a wheel or a conda package.
-    const LockedPackage* project_pin(const std::string& project) const;
-    bool is_upgraded(const std::string& name) const;
+    /// What the previous lock holds for a name, unless it is to be upgraded. For a project that may
+    /// be a conda package.
+    const LockedPackage* preference(Ecosystem ecosystem, const std::string& name) const;
 
     /// Those of `requirements` that name the project and whose marker holds on the target.
     std::vector<const pypi::Requirement*> about(const std::vector<pypi::Requirement>& requirements,
@@ -42,13 +44,18 @@ private:
     const ResolveRequest& request_;
     Sources& sources_;
     conda::ProjectNames names_;
-    std::map<std::string, const LockedPackage*> conda_pins_;
-    std::map<std::string, const LockedPackage*> project_pins_;
+    std::set<std::string> withheld_;
+    std::shared_ptr<RecordedSources> recorded_; ///< for a request without a reader
+    std::map<std::string, const LockedPackage*> conda_preferences_;
+    std::map<std::string, const LockedPackage*> project_preferences_;
     std::optional<pypi::MarkerEnvironment> environment_;
 };
 
 /// The cut-off date, unless the source is exempt from it.
 std::optional<Timestamp> source_cutoff(const TargetSpec& spec, const std::string& source);
+
+/// Whether the manifest wants the project's sdist even where there is a wheel.
+bool is_from_source(const std::string& project, const TargetSpec& spec);
 
 /// A conda version as a project's version; `0` if PEP 440 cannot express it.
 pypi::Version project_version(const conda::Version& version);

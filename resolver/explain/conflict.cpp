@@ -12,7 +12,7 @@
 namespace lockstep::resolver {
 namespace {
 
-constexpr std::size_t most_lines = 10;
+constexpr std::size_t most_lines = 10; ///< with the one that lists the requests
 constexpr std::size_t most_ranges = 3;
 
 template <typename T>
@@ -22,9 +22,10 @@ void add_once(std::vector<T>& items, const T& item) {
     }
 }
 
-std::string quoted(const Dependency& dependency) {
+/// A dependency's text, without the login in its URL.
+std::string shown(const Dependency& dependency) {
     const std::string& url = dependency.requirement ? dependency.requirement->url : std::string();
-    return fmt::format("`{}`", replace_all(dependency.text, url, without_credentials(url)));
+    return replace_all(dependency.text, url, without_credentials(url));
 }
 
 /// What the versions of one package say of another.
@@ -44,7 +45,7 @@ public:
     }
 
     Conflict tell() {
-        tell_requests();
+        list_requests();
         for (const Link& link : links_) {
             if (link.from != nullptr) {
                 tell_link(link);
@@ -57,7 +58,8 @@ public:
         }
         // The ends of the chains say the most, so it is the middle that gives way.
         conflict_.causes.resize(std::min(conflict_.causes.size(), most_lines / 2));
-        if (const std::size_t room = most_lines - conflict_.causes.size(); chain.size() > room) {
+        if (const std::size_t room = most_lines - 1 - conflict_.causes.size();
+            chain.size() > room) {
             const std::size_t hidden = chain.size() - room + 1;
             chain.resize(room - 1);
             chain.push_back(
@@ -65,8 +67,10 @@ public:
         }
         conflict_.causes.insert(conflict_.causes.begin(), chain.begin(), chain.end());
         if (conflict_.hint.empty()) {
-            conflict_.hint =
-                fmt::format("loosen or remove {} in lockstep.toml", list_in_words(requests_, "or"));
+            conflict_.hint = fmt::format("loosen or remove {} in {}",
+                                         list_in_backticks(conflict_.requests, "or"),
+                                         graph_.rules().spec().manifest.name);
+            conflict_.hint_kind = HintKind::loosen_requests;
         }
         return std::move(conflict_);
     }
@@ -81,12 +85,10 @@ private:
                 return !dependency->is_constraint && dependency->allows(candidate.position);
             };
             if (link.to == candidate.package) {
-                if (link.from == nullptr &&
-                    !std::all_of(link.dependencies.begin(), link.dependencies.end(), allows)) {
+                if (link.from == nullptr && !std::ranges::all_of(link.dependencies, allows)) {
                     return false;
                 }
-                wanted = wanted ||
-                         std::any_of(link.dependencies.begin(), link.dependencies.end(), allows);
+                wanted = wanted || std::ranges::any_of(link.dependencies, allows);
             }
         }
         return wanted;
@@ -95,9 +97,8 @@ private:
     void add(const Statement& statement) {
         const Package* from = statement.candidate->package;
         const Package* to = statement.edge->dependency->package;
-        auto link = std::find_if(links_.begin(), links_.end(), [&](const Link& each) {
-            return each.from == from && each.to == to;
-        });
+        auto link = std::ranges::find_if(
+            links_, [&](const Link& each) { return each.from == from && each.to == to; });
         if (link == links_.end()) {
             link = links_.insert(link, {from, to});
         }
@@ -106,22 +107,24 @@ private:
         add_once(packages_, to);
     }
 
-    void say(const NoCandidates& shortage) {
-        for (const std::string& cause : shortage.causes) {
+    void say(const NoCandidates& found) {
+        for (const std::string& cause : found.causes) {
             add_once(conflict_.causes, cause);
         }
-        conflict_.hint = conflict_.hint.empty() ? shortage.hint : conflict_.hint;
+        if (conflict_.hint.empty()) {
+            conflict_.hint = found.hint;
+            conflict_.hint_kind = found.hint_kind;
+        }
     }
 
-    void tell_requests() {
+    void list_requests() {
         for (const Link& link : links_) {
             if (link.from == nullptr && (!link.to->is_virtual || links_.size() == 1)) {
                 for (const Dependency* dependency : link.dependencies) {
-                    add_once(requests_, quoted(*dependency));
+                    add_once(conflict_.requests, shown(*dependency));
                 }
             }
         }
-        conflict_.causes.push_back("you asked for " + list_in_words(requests_));
     }
 
     /// `statements` are of one package, newest first.
@@ -135,12 +138,11 @@ private:
             stating.insert(statement->candidate);
         }
         const bool several = versions.front() != versions.back();
-        const bool partly = std::any_of(
-            package.candidates.begin(), package.candidates.end(), [&](const Candidate& other) {
-                return other.record != nullptr && !stating.contains(&other) && is_relevant(other) &&
-                       std::find(versions.begin(), versions.end(), other.version_text()) !=
-                           versions.end();
-            });
+        const bool partly = std::ranges::any_of(package.candidates, [&](const Candidate& other) {
+            return other.build() != nullptr && !stating.contains(&other) && is_relevant(other) &&
+                   std::find(versions.begin(), versions.end(), other.version_text()) !=
+                       versions.end();
+        });
         const std::string extra =
             newest.edge->extra.empty() ? "" : fmt::format("[{}]", newest.edge->extra);
         const std::string verb = newest.edge->dependency->is_constraint ? "allow" : "need";
@@ -154,7 +156,7 @@ private:
         std::vector<Statement> statements = link.statements;
         std::erase_if(statements, [&](const Statement& each) {
             return !is_relevant(*each.candidate) ||
-                   (each.candidate->stand_in != nullptr && each.edge->written == nullptr);
+                   (each.candidate->stand_in() != nullptr && each.edge->written == nullptr);
         });
         std::stable_sort(statements.begin(), statements.end(),
                          [](const Statement& a, const Statement& b) {
@@ -165,31 +167,30 @@ private:
             add_once(ranges, statement.edge->dependency);
         }
         if (ranges.size() > most_ranges) {
-            if (std::none_of(ranges.begin(), ranges.end(),
-                             [](const Dependency* each) { return each->matches.empty(); })) {
+            if (std::ranges::none_of(
+                    ranges, [](const Dependency* each) { return each->matches.empty(); })) {
                 std::stable_sort(ranges.begin(), ranges.end(), [](const auto* a, const auto* b) {
                     return a->matches.back() < b->matches.back();
                 });
             }
             tell_statements(statements,
-                            fmt::format("a matching `{}`, from {} to {}", link.to->name,
-                                        quoted(*ranges.back()), quoted(*ranges.front())));
+                            fmt::format("a matching `{}`, from `{}` to `{}`", link.to->name,
+                                        shown(*ranges.back()), shown(*ranges.front())));
             return;
         }
         for (const Dependency* range : ranges) {
             std::vector<Statement> part = statements;
             std::erase_if(part,
                           [&](const Statement& each) { return each.edge->dependency != range; });
-            tell_statements(part,
-                            quoted(*range) +
-                                (is_override(*part.front().edge) ? ", as `overrides` has it" : ""));
+            const char* origin = is_override(*part.front().edge) ? ", as `overrides` has it" : "";
+            tell_statements(part, fmt::format("`{}`{}", shown(*range), origin));
         }
     }
 
     bool is_override(const Edge& edge) const {
         const auto& overrides = graph_.rules().spec().policy.overrides;
-        return std::any_of(overrides.begin(), overrides.end(),
-                           [&](const pypi::Requirement& each) { return &each == edge.written; });
+        return std::ranges::any_of(
+            overrides, [&](const pypi::Requirement& each) { return &each == edge.written; });
     }
 
     /// Why the package cannot give what is asked of it.
@@ -202,7 +203,7 @@ private:
                 continue;
             }
             const bool via_stand_in = link.from != nullptr &&
-                                      link.statements[0].candidate->stand_in != nullptr &&
+                                      link.statements[0].candidate->stand_in() != nullptr &&
                                       link.statements[0].edge->written == nullptr;
             const bool together = link.statements.size() > 1 &&
                                   link.statements[0].candidate == link.statements[1].candidate;
@@ -238,19 +239,18 @@ private:
                        ? !dependency->spec->version.is_any()
                        : dependency->requirement && !dependency->requirement->specifiers.empty();
         };
-        const bool no_wheel_fits = std::none_of(
-            package.candidates.begin(), package.candidates.end(), [&](const Candidate& each) {
-                return each.stand_in == nullptr &&
-                       std::all_of(asked.begin(), asked.end(), [&](const Dependency* dependency) {
+        const bool no_wheel_fits =
+            std::ranges::none_of(package.candidates, [&](const Candidate& each) {
+                return each.stand_in() == nullptr &&
+                       std::ranges::all_of(asked, [&](const Dependency* dependency) {
                            return dependency->allows(each.position);
                        });
             });
-        if (no_wheel_fits &&
-            (asked.size() == 1 || std::any_of(asked.begin(), asked.end(), limits))) {
+        if (no_wheel_fits && (asked.size() == 1 || std::ranges::any_of(asked, limits))) {
             say(explain_rejections(asked, graph_));
         }
         for (const Package* twin : package.conda_twins) {
-            if (std::any_of(links_.begin(), links_.end(), [&](const Link& link) {
+            if (std::ranges::any_of(links_, [&](const Link& link) {
                     return link.to == twin && link.from != &package;
                 })) {
                 say({{fmt::format(
@@ -263,7 +263,7 @@ private:
     Graph& graph_;
     std::vector<Link> links_;
     std::vector<const Package*> packages_;
-    std::vector<std::string> requests_;
+
     Conflict conflict_;
 };
 

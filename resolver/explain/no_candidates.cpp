@@ -14,13 +14,15 @@ namespace {
 
 using Reason = Rejection::Reason;
 
-std::string quoted_sources(const std::vector<std::string>& sources, std::string_view last) {
-    std::vector<std::string> names;
-    names.reserve(sources.size());
-    for (const std::string& source : sources) {
-        names.push_back(fmt::format("`{}`", without_credentials(source)));
+std::string quoted_sources(std::vector<std::string> sources, std::string_view last) {
+    for (std::string& source : sources) {
+        source = SourceName(source).str();
     }
-    return list_in_words(names, last);
+    return list_in_backticks(std::move(sources), last);
+}
+
+const std::string& manifest_name(const Graph& graph) {
+    return graph.rules().spec().manifest.name;
 }
 
 bool would_meet(const Dependency& dependency, const Rejection& rejection) {
@@ -69,7 +71,8 @@ NoCandidates describe_tags(const Package& package, const pypi::Version& version,
         return {{fmt::format("no wheel for Python {}; {} has wheels for {}",
                              graph.scope()->abi().version.str(), version.str(),
                              list_in_words({pythons.begin(), pythons.end()}))},
-                "set `python` in lockstep.toml to a version that it was built for"};
+                fmt::format("set `python` in {} to a version that it was built for",
+                            manifest_name(graph))};
     }
     const std::string glibc = facts.glibc ? " with glibc " + facts.glibc->str() : "";
     return {
@@ -91,8 +94,8 @@ NoCandidates describe(const Rejection& newest, const Package& package, Graph& gr
     case Reason::python:
         return {{fmt::format("needs Python `{}`, and the target has {}", newest.detail,
                              target_python(graph))},
-                fmt::format("change `python` in lockstep.toml, or ask for another version of `{}`",
-                            package.name)};
+                fmt::format("change `python` in {}, or ask for another version of `{}`",
+                            manifest_name(graph), package.name)};
     case Reason::date:
         return {
             {fmt::format("not known to be published by {}", cutoff.value_or(Timestamp()).str())},
@@ -104,12 +107,13 @@ NoCandidates describe(const Rejection& newest, const Package& package, Graph& gr
                             version_of(newest))};
     case Reason::prerelease:
         return {{"a pre-release, which `prerelease` rules out"},
-                "set `prerelease = \"if-necessary\"` in lockstep.toml"};
+                "set `prerelease = \"if-necessary\"` in " + manifest_name(graph)};
     case Reason::unsuitable:
-        if (newest.detail.find("-pins]") != std::string::npos) {
+        if (newest.is_by_pin) {
             return {{newest.detail},
-                    "`lockstep import` wrote that pin: delete its line in lockstep.toml to let the "
-                    "package move"};
+                    fmt::format("`lockstep import` wrote that pin: delete its line in {} to let "
+                                "the package move",
+                                manifest_name(graph))};
         }
         return {{newest.detail}, fmt::format("ask for another version of `{}`", package.name)};
     case Reason::constraint:
@@ -123,20 +127,21 @@ NoCandidates explain_fact(const Dependency& dependency, Graph& graph) {
     const Package& package = *dependency.package;
     if (package.name == "python") {
         return {{"the target has Python " + target_python(graph)},
-                "change `python` in lockstep.toml"};
+                "change `python` in " + manifest_name(graph)};
     }
     const std::map<std::string, std::string> settings{
         {"__cuda", "cuda"}, {"__glibc", "glibc"}, {"__osx", "macos"}, {"__archspec", "cpu"}};
     const auto setting = settings.find(package.name);
     const std::string key = setting == settings.end() ? "platform" : setting->second;
-    const std::string hint = fmt::format(
-        "set the target's `{}` in lockstep.toml, if its machines have what is needed", key);
+    const std::string hint =
+        fmt::format("set the target's `{}` in {}, if its machines have what is needed", key,
+                    manifest_name(graph));
     if (package.candidates.empty()) {
         return {
             {fmt::format("the target has no `{}`", setting == settings.end() ? package.name : key)},
             hint};
     }
-    const conda::Record& fact = *package.candidates[0].record;
+    const conda::Record& fact = *package.candidates[0].record();
     return {{fmt::format("the target has {} {}", setting == settings.end() ? package.name : key,
                          package.name == "__archspec" ? fact.build : fact.version.str())},
             hint};
@@ -156,7 +161,7 @@ NoCandidates explain_absence(const Package& package, Graph& graph) {
         return {{fmt::format("there is nowhere to look for `{}`, since `{}` is empty", package.name,
                              conda ? "channels" : "indexes")},
                 package.name == "python" ? "add a channel, or set `interpreter = \"system\"`"
-                                         : "add a source in lockstep.toml"};
+                                         : "add a source in " + manifest_name(graph)};
     }
     return {
         {fmt::format("there is no `{}` on {}{}", package.name, quoted_sources(sources, "or"),
@@ -172,8 +177,8 @@ std::string describe_offer(const Dependency& dependency) {
     for (auto candidate = package.candidates.rbegin(); candidate != package.candidates.rend();
          ++candidate) {
         versions.push_back(candidate->version_text());
-        if (dependency.spec && dependency.spec->version.contains(candidate->record->version)) {
-            builds.push_back(candidate->record->build);
+        if (dependency.spec && dependency.spec->version.contains(candidate->record()->version)) {
+            builds.push_back(candidate->record()->build);
         }
     }
     if (!builds.empty()) {
@@ -215,8 +220,8 @@ std::string version_in(const std::string& source,
     const Rejection* best = nullptr;
     for (const Rejection& offer : offers) {
         if ((best == nullptr || is_older(best, &offer)) &&
-            std::all_of(dependencies.begin(), dependencies.end(),
-                        [&](const Dependency* each) { return would_meet(*each, offer); })) {
+            std::ranges::all_of(dependencies,
+                                [&](const Dependency* each) { return would_meet(*each, offer); })) {
             best = &offer;
         }
     }
@@ -250,11 +255,12 @@ NoCandidates explain_hidden(const std::vector<const Dependency*>& dependencies,
                          "name supplies it",
                          later, package.name, version, without_credentials(package.sources.back()),
                          conda ? "strict channel" : "index")},
-            conda ? fmt::format("ask for \"{}::{}\" in `conda`, or change the order of `channels`",
-                                later, package.name)
-                  : fmt::format("to take it from there, add this to "
-                                "lockstep.toml:\n[package-index]\n{} = \"{}\"",
-                                package.name, later)};
+            conda
+                ? fmt::format("ask for \"{}::{}\" in `conda`, or change the order of `channels`",
+                              later, package.name)
+                : fmt::format("to take it from there, add this to {}:\n{}\n{} = \"{}\"",
+                              rules.spec().manifest.name,
+                              rules.spec().manifest.heading("package-index"), package.name, later)};
     }
     return {};
 }
@@ -268,7 +274,7 @@ void keep_only_pinned(std::vector<const Rejection*>& rejections, const Package& 
                                        : pin != spec.policy.conda_pins.end() &&
                                              pin->second.version == version_of(*each);
     };
-    if (std::any_of(rejections.begin(), rejections.end(), is_pinned)) {
+    if (std::ranges::any_of(rejections, is_pinned)) {
         std::erase_if(rejections, std::not_fn(is_pinned));
     }
 }
@@ -285,8 +291,9 @@ NoCandidates explain_rejections(const std::vector<const Dependency*>& dependenci
     const Package& package = *dependencies[0]->package;
     std::map<std::string, const Rejection*> by_version;
     for (const Rejection& rejection : package.rejections) {
-        if (std::all_of(dependencies.begin(), dependencies.end(),
-                        [&](const Dependency* each) { return would_meet(*each, rejection); })) {
+        if (std::ranges::all_of(dependencies, [&](const Dependency* each) {
+                return would_meet(*each, rejection);
+            })) {
             const Rejection*& telling = by_version[version_of(rejection)];
             telling =
                 telling == nullptr || rejection.reason > telling->reason ? &rejection : telling;
@@ -299,7 +306,7 @@ NoCandidates explain_rejections(const std::vector<const Dependency*>& dependenci
     for (const auto& [version, rejection] : by_version) {
         by_reason[rejection->reason].push_back(rejection);
     }
-    NoCandidates shortage;
+    NoCandidates found;
     for (auto& [reason, rejections] : by_reason) {
         std::sort(rejections.begin(), rejections.end(), is_older);
         keep_only_pinned(rejections, package, graph.rules().spec());
@@ -307,15 +314,15 @@ NoCandidates explain_rejections(const std::vector<const Dependency*>& dependenci
         std::transform(rejections.begin(), rejections.end(), std::back_inserter(versions),
                        [](const Rejection* each) { return version_of(*each); });
         const NoCandidates part = describe(*rejections.back(), package, graph);
-        shortage.causes.push_back(
+        found.causes.push_back(
             fmt::format("{} {}: {}", package.name, version_span(versions), part.causes[0]));
-        shortage.hint = shortage.hint.empty() ? part.hint : shortage.hint;
+        found.hint = found.hint.empty() ? part.hint : found.hint;
     }
     if (NoCandidates hidden = explain_hidden(dependencies, graph.rules()); !hidden.causes.empty()) {
-        shortage.causes.push_back(hidden.causes[0]);
-        shortage.hint = hidden.hint;
+        found.causes.push_back(hidden.causes[0]);
+        found.hint = hidden.hint;
     }
-    return shortage;
+    return found;
 }
 
 NoCandidates explain_no_candidates(const Dependency& dependency, Graph& graph) {
@@ -323,18 +330,19 @@ NoCandidates explain_no_candidates(const Dependency& dependency, Graph& graph) {
     if (package.is_virtual || (!dependency.spec && !dependency.requirement)) {
         return explain_fact(dependency, graph);
     }
-    NoCandidates shortage;
+    NoCandidates found;
     if (package.candidates.empty() && package.rejections.empty()) {
-        shortage = explain_absence(package, graph);
-    } else if (shortage = explain_rejections({&dependency}, graph); shortage.causes.empty()) {
-        shortage.causes = {describe_offer(dependency)};
+        found = explain_absence(package, graph);
+    } else if (found = explain_rejections({&dependency}, graph); found.causes.empty()) {
+        found.causes = {describe_offer(dependency)};
     }
     if (package.candidates.empty()) {
-        if (std::string suggestion = suggest_name(package, graph); !suggestion.empty()) {
-            shortage.hint = std::move(suggestion);
+        if (NoCandidates suggestion = suggest_name(package, graph); !suggestion.hint.empty()) {
+            suggestion.causes = std::move(found.causes);
+            return suggestion;
         }
     }
-    return shortage;
+    return found;
 }
 
 } // namespace lockstep::resolver

@@ -7,6 +7,7 @@ namespace lockstep::resolver {
 struct NoCandidates {
     std::vector<std::string> causes;
     std::string hint; ///< may be empty
+    HintKind hint_kind = HintKind::other;
 };
 
 /// Why no candidate meets a dependency: what exists, and what ruled it out.

@@ -46,27 +46,29 @@ std::string other_spelling(const Package& package, Graph& graph) {
 
 } // namespace
 
-std::string suggest_name(const Package& package, Graph& graph) {
+NoCandidates suggest_name(const Package& package, Graph& graph) {
     const Rules& rules = graph.rules();
     const bool conda = package.ecosystem == Ecosystem::conda;
     if (std::ranges::count(split_words(standard_modules), package.name) > 0) {
-        return fmt::format("`{0}` comes with Python: leave it out, and just `import {0}`",
-                           package.name);
+        return {.hint = fmt::format("`{0}` comes with Python: leave it out, and just `import {0}`",
+                                    package.name)};
     }
     if (const std::string name = other_spelling(package, graph);
         !name.empty() && name != package.name) {
-        return fmt::format("did you mean `{}`? That is its name {}", name,
-                           conda ? "in conda's channels" : "as a wheel");
+        return {.hint = fmt::format("did you mean `{}`? That is its name {}", name,
+                                    conda ? "in conda's channels" : "as a wheel"),
+                .hint_kind = HintKind::correct_spelling};
     }
     if (!package.rejections.empty()) {
-        return "";
+        return {};
     }
     if (!conda && rules.uses_conda() && !graph.conda_package(package.name).candidates.empty() &&
         package.conda_twins.empty()) {
-        return fmt::format(
-            "conda has a package `{0}`: ask for it with `lockstep add --conda {0}`, or under "
-            "`conda` in place of `pypi`",
-            package.name);
+        return {
+            .hint = fmt::format(
+                "conda has a package `{0}`: ask for it with `lockstep add --conda {0}`, or under "
+                "`conda` in place of `pypi`",
+                package.name)};
     }
     std::vector<std::string> known;
     if (!conda) {
@@ -81,10 +83,11 @@ std::string suggest_name(const Package& package, Graph& graph) {
     }
     const auto near = nearest(package.name, known);
     if (!near || *near == package.name) {
-        return "";
+        return {};
     }
     const std::string project = conda ? "" : rules.names().listed_project(*near);
-    return fmt::format("did you mean `{}`?", project.empty() ? *near : project);
+    return {.hint = fmt::format("did you mean `{}`?", project.empty() ? *near : project),
+            .hint_kind = HintKind::correct_spelling};
 }
 
 } // namespace lockstep::resolver

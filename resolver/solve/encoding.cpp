@@ -26,8 +26,8 @@ std::vector<const Candidate*> builds_ruled_out(const Dependency& dependency) {
     }
     for (const Package* twin : project.conda_twins) {
         for (const Candidate& build : twin->candidates) {
-            if (build.project == project.name && !dependency.requirement->specifiers.contains(
-                                                     project_version(build.record->version))) {
+            if (build.is_build_of(project.name) && !dependency.requirement->specifiers.contains(
+                                                       project_version(build.record()->version))) {
                 builds.push_back(&build);
             }
         }
@@ -69,7 +69,7 @@ void Encoding::exclude_conda_twins(const Package& package, const Block& own) {
     const Sat::Variable from_conda = sat_.add_variable();
     for (const Package* twin : package.conda_twins) {
         for (const Candidate& build : twin->candidates) {
-            if (build.project == package.name) {
+            if (build.is_build_of(package.name)) {
                 sat_.require(variable(build), from_conda);
             }
         }
@@ -103,7 +103,7 @@ Sat::Variable Encoding::variable(const Dependency& dependency) {
                 sat_.exclude(holds, at(target.candidates, candidate.position));
             }
         }
-    } else if (!package.failure) {
+    } else if (!package.failure && !package.is_withheld) {
         Sat::Variables choices;
         for (const std::size_t position : matches) {
             choices.push_back(at(target.candidates, position));

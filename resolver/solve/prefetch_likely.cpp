@@ -9,9 +9,9 @@ namespace lockstep::resolver {
 namespace {
 
 /// Gives each package its best candidate that meets what the last walk demanded of it.
-class Guesser {
+class LikelyPicks {
 public:
-    explicit Guesser(const Graph& graph) : graph_(graph) {
+    explicit LikelyPicks(const Graph& graph) : graph_(graph) {
         for (const Edge& edge : graph.root().edges) {
             if (always_applies(edge)) {
                 requests_.emplace(edge.dependency->package, edge.dependency);
@@ -55,18 +55,18 @@ private:
     bool suits_twins(const Candidate& candidate) const {
         const auto is_chosen = [this](const Package* twin) { return chosen_.contains(twin); };
         const auto& twins = candidate.package->conda_twins;
-        if (candidate.stand_in == nullptr || !is_chosen(candidate.stand_in)) {
-            return std::none_of(twins.begin(), twins.end(), is_chosen);
+        if (candidate.twin() == nullptr || !is_chosen(candidate.twin())) {
+            return std::ranges::none_of(twins, is_chosen);
         }
-        const Candidate* build = chosen_.at(candidate.stand_in);
-        return build != nullptr && project_version(build->record->version) == candidate.version;
+        const Candidate* build = chosen_.at(candidate.twin());
+        return build != nullptr && project_version(build->record()->version) == candidate.version;
     }
 
     Candidate* best(const Dependency& first) {
         Package& package = *first.package;
         const auto& others = demands_[&package];
         Candidate* fall_back = nullptr;
-        for (const std::size_t position : package.preference) {
+        for (const std::size_t position : package.ranking) {
             Candidate& candidate = package.candidates[position];
             if (!first.allows(position) || !suits_twins(candidate)) {
                 continue;
@@ -78,7 +78,7 @@ private:
             const auto allows = [position](const Dependency* each) {
                 return each->allows(position);
             };
-            if (std::all_of(others.begin(), others.end(), allows)) {
+            if (std::ranges::all_of(others, allows)) {
                 return &candidate;
             }
             fall_back = fall_back != nullptr ? fall_back : &candidate;
@@ -96,17 +96,17 @@ private:
 } // namespace
 
 Picks prefetch_likely(Graph& graph, Reporter& reporter) {
-    for (Guesser guesser(graph);;) {
+    for (LikelyPicks likely(graph);;) {
         check_interrupt();
         // The second walk heeds the demands that the first one met too late.
-        guesser.next_walk();
-        Picks picks = guesser.next_walk();
+        likely.next_walk();
+        Picks picks = likely.next_walk();
         std::vector<Candidate*> batch;
         for (const Pick* pick : unloaded(picks)) {
             if (!pick->candidate->is_cheap_to_load()) {
                 continue;
             }
-            if (guesser.backtracks(*pick->package)) {
+            if (likely.backtracks(*pick->package)) {
                 add_batch(*pick, batch);
             } else {
                 batch.push_back(pick->candidate);

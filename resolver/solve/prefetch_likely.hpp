@@ -5,7 +5,7 @@
 namespace lockstep::resolver {
 
 /// Loads the likeliest candidates level by level, without a solver. Most requests hold no conflict,
-/// and then one solve confirms the guess. A wrong guess costs time and changes no lock.
+/// and then one solve confirms these picks. A wrong one costs time and changes no lock.
 Picks prefetch_likely(Graph& graph, Reporter& reporter);
 
 } // namespace lockstep::resolver

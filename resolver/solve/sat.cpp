@@ -46,7 +46,7 @@ struct Sat::State {
     Id name = pool_str2id(pool.get(), "variable", 1);
     std::vector<Id> ranks;
     std::vector<Id> singles; ///< by variable: the dependency that it alone provides
-    Variables fallbacks;     ///< by preference: a free variable that lets it go unmet
+    Variables fallbacks;     ///< by ranking: a free variable that lets it go unmet
     int dependencies = 0;
 
     /// An `evr` that falls as `place` grows.
@@ -110,15 +110,15 @@ void Sat::exclude(Variable variable, Variable other) {
     }
 }
 
-bool Sat::solve(Variable goal, const std::vector<Variables>& preferences) {
+bool Sat::solve(Variable goal, const std::vector<Variables>& rankings) {
     State& state = *state_;
-    while (state.fallbacks.size() < preferences.size()) {
+    while (state.fallbacks.size() < rankings.size()) {
         state.fallbacks.push_back(add_variable());
     }
     // libsolv decides jobs in their order, and returns to the first open one after a conflict.
     std::vector<Id> jobs{SOLVER_INSTALL | SOLVER_SOLVABLE, goal};
-    for (std::size_t i = 0; i < preferences.size(); ++i) {
-        Variables choices = preferences[i];
+    for (std::size_t i = 0; i < rankings.size(); ++i) {
+        Variables choices = rankings[i];
         choices.push_back(state.fallbacks[i]);
         for (std::size_t place = 0; place < choices.size(); ++place) {
             state.solvable(choices[place]).evr = state.rank(place);

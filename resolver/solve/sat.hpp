@@ -25,9 +25,9 @@ public:
     /// They are not both true.
     void exclude(Variable variable, Variable other);
 
-    /// Looks for an assignment that makes `goal` true. Each preference lists variables best
+    /// Looks for an assignment that makes `goal` true. Each ranking lists variables best
     /// first. Taken in turn, each gets its best variable that the earlier ones leave possible.
-    bool solve(Variable goal, const std::vector<Variables>& preferences = {});
+    bool solve(Variable goal, const std::vector<Variables>& rankings = {});
     /// In the assignment that the last solve found.
     bool is_true(Variable variable) const;
 

@@ -11,28 +11,29 @@
 namespace lockstep::resolver {
 namespace {
 
-std::vector<Sat::Variables> preferences_of(const Picks& picks, Encoding& encoding) {
-    std::vector<Sat::Variables> preferences;
+std::vector<Sat::Variables> rankings_of(const Picks& picks, Encoding& encoding) {
+    std::vector<Sat::Variables> rankings;
     std::set<const Package*> decided;
     for (const Pick& pick : picks) {
         const Package& package = *pick.package;
-        Positions order = package.preference;
+        Positions order = package.ranking;
         if (package.conda_twins.size() > 1) {
             // A conda package that is there already serves, rather than bring in a second name.
             std::stable_partition(order.begin(), order.end(), [&](std::size_t position) {
-                const Package* twin = package.candidates[position].stand_in;
+                const Package* twin = package.candidates[position].twin();
                 return twin == nullptr || decided.contains(twin) ||
-                       std::none_of(package.conda_twins.begin(), package.conda_twins.end(),
-                                    [&](const Package* other) { return decided.contains(other); });
+                       std::ranges::none_of(package.conda_twins, [&](const Package* other) {
+                           return decided.contains(other);
+                       });
             });
         }
         decided.insert(&package);
-        Sat::Variables& variables = preferences.emplace_back();
+        Sat::Variables& variables = rankings.emplace_back();
         for (const std::size_t position : order) {
             variables.push_back(encoding.variable(package.candidates[position]));
         }
     }
-    return preferences;
+    return rankings;
 }
 
 /// What to load after a solve. Reading a source package may run its code, so that waits until it
@@ -50,8 +51,12 @@ std::vector<Candidate*> next_batch(const Picks& picks, bool is_settled) {
     return batch.empty() && is_settled && source != nullptr ? std::vector{source} : batch;
 }
 
+/// The picks after a withheld package are not settled, so their failures do not count.
 void throw_failures(const Picks& picks) {
     for (const Pick& pick : picks) {
+        if (pick.package->is_withheld) {
+            return;
+        }
         if (pick.package->failure) {
             std::rethrow_exception(pick.package->failure);
         }
@@ -85,10 +90,10 @@ std::optional<Picks> search(Graph& graph, Reporter& reporter) {
     Encoding encoding(graph.scope() != nullptr ? &graph.python() : nullptr);
     std::vector<std::size_t> encoded;
     Picks picks = prefetch_likely(graph, reporter);
-    for (auto preferences = preferences_of(picks, encoding); graph.new_urls().empty();) {
+    for (auto rankings = rankings_of(picks, encoding); graph.new_urls().empty();) {
         check_interrupt();
         catch_up(graph, encoding, encoded);
-        if (!encoding.sat().solve(encoding.variable(graph.root()), preferences)) {
+        if (!encoding.sat().solve(encoding.variable(graph.root()), rankings)) {
             break;
         }
         const auto chosen = [&](const Dependency& first) {
@@ -96,16 +101,16 @@ std::optional<Picks> search(Graph& graph, Reporter& reporter) {
         };
         picks = walk(graph, chosen,
                      graph.scope() != nullptr ? encoding.chosen(graph.python())->position : 0);
-        auto next = preferences_of(picks, encoding);
-        const std::vector<Candidate*> batch = next_batch(picks, next == preferences);
-        if (batch.empty() && next == preferences) {
+        auto next = rankings_of(picks, encoding);
+        const std::vector<Candidate*> batch = next_batch(picks, next == rankings);
+        if (batch.empty() && next == rankings) {
             throw_failures(picks);
             return picks;
         }
         graph.load(batch);
         reporter.advance(batch.size());
         // Loading a conda build ranks its variants.
-        preferences = batch.empty() ? std::move(next) : preferences_of(picks, encoding);
+        rankings = batch.empty() ? std::move(next) : rankings_of(picks, encoding);
     }
     return std::nullopt;
 }

@@ -7,7 +7,7 @@ namespace lockstep::resolver {
 /// One package of a solution.
 struct Pick {
     Package* package = nullptr;
-    Candidate* candidate = nullptr; ///< null if the package could not be listed
+    Candidate* candidate = nullptr; ///< null if the package was not listed
     std::set<std::string> extras;
     std::vector<const Dependency*> demands; ///< what the rest of the solution asks of it
     std::vector<const Edge*> edges;         ///< those of its own that apply
@@ -15,7 +15,7 @@ struct Pick {
 };
 
 /// In the order of decision: the conda requests and their dependencies breadth first and by name,
-/// then the wheel requests and theirs. Within each half, what keeps its pin comes first.
+/// then the wheel requests and theirs. Within each half, what keeps its preference comes first.
 using Picks = std::vector<Pick>;
 
 /// Solves, loads what was chosen, and solves again until the solution holds only loaded candidates

@@ -2,7 +2,7 @@
 
 #include "base/text.hpp"
 #include "base/url.hpp"
-#include "resolver/candidates/source_candidates.hpp"
+#include "resolver/solve/sdist_fall_back.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -11,8 +11,7 @@ namespace lockstep::resolver {
 namespace {
 
 const Pick* find_pick(const Picks& picks, const Package* package) {
-    const auto found = std::find_if(picks.begin(), picks.end(),
-                                    [&](const Pick& pick) { return pick.package == package; });
+    const auto found = std::ranges::find(picks, package, &Pick::package);
     return found == picks.end() ? nullptr : &*found;
 }
 
@@ -50,23 +49,27 @@ public:
         target.spec = rules_.spec();
         for (const Pick& pick : picks_) {
             const Candidate& candidate = *pick.candidate;
-            if (candidate.record != nullptr && candidate.record->name == "python") {
-                target.python = project_version(candidate.record->version);
+            if (candidate.build() != nullptr && pick.package->name == "python") {
+                target.python = project_version(candidate.record()->version);
             }
             if (candidate.is_wheel() && rules_.request().identify_files &&
                 kept_file(candidate) == nullptr) {
-                candidate.index->prefetch_identity(*candidate.file);
+                const ListedFile& listed = candidate.wheel()->listed;
+                listed.index->prefetch_identity(*listed.file);
             }
         }
         for (const Pick& pick : picks_) {
             if (pick.candidate->is_wheel()) {
-                target.packages.push_back(wheel(pick));
+                target.packages.push_back(wheel_entry(pick));
             } else if (pick.candidate->is_source()) {
-                target.packages.push_back(source(pick));
-            } else if (pick.candidate->record != nullptr && !pick.package->is_virtual) {
-                target.packages.push_back(build(*pick.candidate));
+                target.packages.push_back(source_entry(pick));
+            } else if (pick.candidate->build() != nullptr && !pick.package->is_virtual) {
+                target.packages.push_back(conda_entry(*pick.candidate));
             }
-            add_notices(pick);
+            if (!is_told_already(*pick.package, rules_)) {
+                tell_of(pick);
+            }
+            warn_of_skipped_wheels(pick);
         }
         std::sort(target.packages.begin(), target.packages.end(), [](const auto& a, const auto& b) {
             return a.name != b.name ? a.name < b.name : a.kind() < b.kind();
@@ -78,25 +81,31 @@ public:
 
 private:
     void warn(std::string message, std::string hint) {
-        solution_.notices.push_back({true, std::move(message), std::move(hint)});
+        solution_.diagnostics.push_back({std::move(message), std::move(hint)});
+    }
+
+    void note(std::string message) {
+        solution_.diagnostics.push_back(
+            {.message = std::move(message), .severity = Diagnostic::Severity::note});
     }
 
     /// The previous lock's entry of this very file, whose hash stands unless the index now gives
     /// another.
-    const LockedFile* kept_file(const Candidate& candidate) const {
-        const LockedPackage* pin = rules_.project_pin(candidate.package->name);
-        const LockedFile* kept = pin != nullptr ? pin->file() : nullptr;
-        const pypi::IndexFile& file = *candidate.file;
+    static const LockedFile* kept_file(const Candidate& candidate) {
+        const LockedPackage* locked = candidate.package->preference;
+        const LockedFile* kept = locked != nullptr ? locked->file() : nullptr;
+        const Wheel& wheel = *candidate.wheel();
+        const pypi::IndexFile& file = *wheel.listed.file;
         const bool same = kept != nullptr && kept->name == file.filename &&
-                          pin->source == without_credentials(candidate.source) &&
-                          pin->url.value_or("") == without_credentials(candidate.url);
+                          locked->source == SourceName(wheel.source) &&
+                          locked->url.value_or("") == without_credentials(wheel.url);
         return same && (!file.sha256 || file.sha256 == kept->sha256) ? kept : nullptr;
     }
 
-    void check_unchanged(const LockedPackage& locked, const LockedPackage* pin) {
-        const LockedFile* before = pin != nullptr ? pin->file() : nullptr;
+    void check_unchanged(const LockedPackage& locked, const LockedPackage* preference) {
+        const LockedFile* before = preference != nullptr ? preference->file() : nullptr;
         const LockedFile& now = *locked.file();
-        if (before != nullptr && before->name == now.name && pin->source == locked.source &&
+        if (before != nullptr && before->name == now.name && preference->source == locked.source &&
             before->sha256 != now.sha256 && rules_.request().identify_files) {
             warn(fmt::format("`{}` on `{}` has changed since it was locked: its SHA-256 was {} and "
                              "is now {}",
@@ -105,109 +114,112 @@ private:
         }
     }
 
-    LockedPackage wheel(const Pick& pick) {
+    LockedPackage wheel_entry(const Pick& pick) {
         const Candidate& candidate = *pick.candidate;
-        const pypi::IndexFile& listed = *candidate.file;
-        LockedFile file{listed.filename, listed.sha256, listed.size.value_or(0), listed.upload_time,
-                        listed.yanked};
+        const Wheel& wheel = *candidate.wheel();
+        LockedFile file = locked_file(*wheel.listed.file);
         if (const LockedFile* kept = kept_file(candidate)) {
             file.sha256 = kept->sha256;
             file.size = kept->size;
         } else if (rules_.request().identify_files) {
-            identify(file, candidate.index->identity(listed));
+            identify(file, wheel.listed.index->identity(*wheel.listed.file));
         }
         LockedPackage locked{
             .name = PackageName::of_project(pick.package->name),
             .version = candidate.version,
-            .source = SourceName(candidate.source),
+            .source = SourceName(wheel.source),
             .requires_python = Spelt<pypi::SpecifierSet>(candidate.metadata->requires_python.str()),
             .details = LockedWheel{std::move(file)}};
-        if (!candidate.url.empty()) {
-            locked.url = without_credentials(candidate.url);
+        if (!wheel.url.empty()) {
+            locked.url = without_credentials(wheel.url);
         }
         add_requirements(locked, pick);
-        check_unchanged(locked, rules_.project_pin(locked.name));
+        check_unchanged(locked, pick.package->preference);
         return locked;
     }
 
-    LockedPackage source(const Pick& pick) {
+    LockedPackage source_entry(const Pick& pick) {
         const Candidate& candidate = *pick.candidate;
-        LockedPackage locked = candidate.release->package;
-        locked.requirements.clear();
+        const SourcePackage& source = *candidate.source();
+        LockedPackage locked = source.location(pick.package->name).entry(*source.release);
         if (candidate.metadata != nullptr) {
             locked.requires_python =
                 Spelt<pypi::SpecifierSet>(candidate.metadata->requires_python.str());
         }
         add_requirements(locked, pick);
         if (locked.kind() == PackageKind::sdist) {
-            check_unchanged(locked, rules_.project_pin(locked.name));
+            check_unchanged(locked, pick.package->preference);
         }
         const SourceChoice& choice =
             solution_.sources.emplace_back(describe_source_choice(pick, graph_));
-        if (!choice.reason.empty()) {
-            solution_.notices.push_back({!choice.way_out.empty(),
-                                         fmt::format("{} {} will be built from source, because {}",
-                                                     locked.name, locked.version, choice.reason),
-                                         choice.way_out});
+        if (!choice.reason.empty() && !is_told_already(*pick.package, rules_)) {
+            using Severity = Diagnostic::Severity;
+            solution_.diagnostics.push_back(
+                {.message = fmt::format("{} {} will be built from source, because {}", locked.name,
+                                        locked.version, choice.reason),
+                 .hint = choice.way_out,
+                 .severity = choice.way_out.empty() ? Severity::note : Severity::warning});
         }
         return locked;
     }
 
-    LockedPackage build(const Candidate& candidate) {
-        const conda::Record& record = *candidate.record;
+    LockedPackage conda_entry(const Candidate& candidate) {
+        const conda::Record& record = *candidate.record();
         const std::string& channel = candidate.package->sources[0];
-        LockedPackage locked = locked_build(record, channel, candidate.project);
+        LockedPackage locked = locked_build(record, channel, candidate.build()->project);
         LockedFile& file = *locked.file();
         file.sha256 = record.sha256;
         file.size = record.size.value_or(0);
         if (rules_.request().identify_files) {
             identify(file, rules_.sources().channel(channel).identity(record));
         }
-        if (!file.upload_time && rules_.cutoff_for(record.channel)) {
+        if (!file.upload_time && source_cutoff(rules_.spec(), record.channel)) {
             warn(fmt::format("`{}` gives no date for `{}`, so `exclude-newer` does not apply to it",
                              locked.source, file.name),
-                 fmt::format(
-                     "to accept that, add `exclude-newer-exempt = [\"{}\"]` to lockstep.toml",
-                     locked.source));
+                 fmt::format("to accept that, add `exclude-newer-exempt = [\"{}\"]` to {}",
+                             locked.source, rules_.spec().manifest.name));
         }
         for (const Pick& pick : picks_) {
-            if (pick.candidate->stand_in == candidate.package) {
+            if (pick.candidate->twin() == candidate.package) {
                 locked.conda()->stands_in = true;
                 add_requirements(locked, pick);
             }
         }
-        check_unchanged(locked, rules_.conda_pin(locked.name));
+        check_unchanged(locked, candidate.package->preference);
         return locked;
     }
 
-    std::string fall_back_reason(const Candidate& stand_in) const {
+    static std::string fall_back_reason(const Candidate& stand_in) {
         const Package& package = *stand_in.package;
         const auto same = [&](const pypi::Version& version) {
             return version.without_local() == stand_in.version;
         };
-        if (std::any_of(
-                package.candidates.begin(), package.candidates.end(),
-                [&](const Candidate& other) { return other.is_wheel() && same(other.version); })) {
-            const LockedPackage* pin = rules_.conda_pin(stand_in.stand_in->name);
-            return pin != nullptr && pin->version.str() == stand_in.version.str()
+        if (std::ranges::any_of(package.candidates, [&](const Candidate& other) {
+                return other.is_wheel() && same(other.version);
+            })) {
+            const LockedPackage* locked = stand_in.twin()->preference;
+            return locked != nullptr && locked->version.str() == stand_in.version.str()
                        ? "it was locked that way"
                        : "its wheel does not go with the other packages";
         }
         const bool listed =
-            std::any_of(
-                package.candidates.begin(), package.candidates.end(),
+            std::ranges::any_of(
+                package.candidates,
                 [&](const Candidate& other) { return other.is_source() && same(other.version); }) ||
-            std::any_of(package.rejections.begin(), package.rejections.end(),
-                        [&](const Rejection& rejection) { return same(rejection.version); });
+            std::ranges::any_of(package.rejections, [&](const Rejection& rejection) {
+                return same(rejection.version);
+            });
         return listed ? "no wheel of that version fits the target" : "no index has that version";
     }
 
-    void add_notices(const Pick& pick) {
+    void tell_of(const Pick& pick) {
         const Candidate& candidate = *pick.candidate;
         const std::string release =
             fmt::format("{} {}", pick.package->name, candidate.version_text());
-        if (candidate.is_distribution() && candidate.file != nullptr && candidate.file->yanked) {
-            const std::string& reason = *candidate.file->yanked;
+        const auto* file =
+            candidate.is_distribution() ? candidate.distribution()->listed.file : nullptr;
+        if (file != nullptr && file->yanked) {
+            const std::string& reason = *file->yanked;
             warn(fmt::format("{} was yanked by its publisher{}{}", release,
                              reason.empty() ? "" : ": ", reason),
                  "it is locked because it is pinned; another version is safer");
@@ -215,10 +227,9 @@ private:
         if (is_fall_back(pick, picks_) &&
             !rules_.request().conda_only.contains(pick.package->name) &&
             !needed_by_conda(candidate)) {
-            solution_.notices.push_back(
-                {false, fmt::format("{} comes from `{}`, because {}", release,
-                                    without_credentials(candidate.stand_in->sources[0]),
-                                    fall_back_reason(candidate))});
+            note(fmt::format("{} comes from `{}`, because {}", release,
+                             without_credentials(candidate.twin()->sources[0]),
+                             fall_back_reason(candidate)));
         }
         if (pick.package->ecosystem == Ecosystem::pypi && !candidate.is_source() &&
             is_from_source(pick.package->name, rules_.spec())) {
@@ -228,10 +239,16 @@ private:
                      : "conda's build of it is needed, or none of its sdists fits");
         }
         warn_of_extras(pick, release);
-        for (auto place = pick.package->preference.begin(); *place != candidate.position; ++place) {
+    }
+
+    void warn_of_skipped_wheels(const Pick& pick) {
+        for (auto place = pick.package->ranking.begin(); *place != pick.candidate->position;
+             ++place) {
             if (const Candidate& better = pick.package->candidates[*place];
                 better.is_wheel() && !better.defect.empty()) {
-                warn(fmt::format("skipped `{}`: {}", better.file->filename, better.defect), "");
+                warn(fmt::format("skipped `{}`: {}", better.wheel()->listed.file->filename,
+                                 better.defect),
+                     "");
             }
         }
     }
@@ -244,11 +261,11 @@ private:
                     fmt::format(
                         "{} comes from conda and has no wheel that tells what its extra `{}` needs",
                         release, extra),
-                    "add those packages to lockstep.toml yourself");
+                    fmt::format("add those packages to {} yourself", rules_.spec().manifest.name));
             } else if (const auto& known = candidate.metadata->provides_extra;
                        !std::binary_search(known.begin(), known.end(), extra) &&
-                       std::none_of(pick.edges.begin(), pick.edges.end(),
-                                    [&](const Edge* edge) { return edge->extra == extra; })) {
+                       std::ranges::none_of(
+                           pick.edges, [&](const Edge* edge) { return edge->extra == extra; })) {
                 warn(fmt::format("{} has no extra `{}`", release, extra),
                      known.empty() ? "" : "its extras are " + list_in_words(known));
             }
@@ -273,9 +290,9 @@ private:
 
     /// Whether another conda package brings this stand-in's package along.
     bool needed_by_conda(const Candidate& stand_in) const {
-        const auto& demands = find_pick(picks_, stand_in.stand_in)->demands;
-        return std::any_of(demands.begin(), demands.end(),
-                           [](const Dependency* demand) { return demand->spec.has_value(); });
+        const auto& demands = find_pick(picks_, stand_in.twin())->demands;
+        return std::ranges::any_of(
+            demands, [](const Dependency* demand) { return demand->spec.has_value(); });
     }
 
     /// Keeps the markers whose outcome an installing Python could contradict.
@@ -348,9 +365,14 @@ Solution write_solution(const Picks& picks, const Graph& graph) {
     return Writer(picks, graph).write();
 }
 
+bool is_told_already(const Package& package, const Rules& rules) {
+    const auto& build = rules.request().build;
+    return build && build->fixed.contains(package.name);
+}
+
 bool is_fall_back(const Pick& pick, const Picks& picks) {
-    return pick.candidate->stand_in != nullptr &&
-           !find_pick(picks, pick.candidate->stand_in)->from_conda_requests;
+    return pick.candidate->twin() != nullptr &&
+           !find_pick(picks, pick.candidate->twin())->from_conda_requests;
 }
 
 } // namespace lockstep::resolver

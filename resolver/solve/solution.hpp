@@ -11,6 +11,9 @@ Solution write_solution(const Picks& picks, const Graph& graph);
 LockedPackage locked_build(const conda::Record& record, const std::string& source,
                            const std::string& project);
 
+/// Whether the user has heard of this package from the target's solve, which a build's repeats.
+bool is_told_already(const Package& package, const Rules& rules);
+
 /// Whether conda's build meets a wheel requirement although no conda request led to it.
 bool is_fall_back(const Pick& pick, const Picks& picks);
 

@@ -11,19 +11,18 @@ namespace {
 bool goes_first(const Dependency& dependency, const Rules& rules) {
     const Package& package = *dependency.package;
     const bool conda = package.ecosystem == Ecosystem::conda;
-    if (rules.is_upgraded(package.name) ||
+    if (rules.request().upgrades(package.name) ||
         (conda ? package.name == "python" : rules.request().conda_only.contains(package.name))) {
         return true;
     }
-    const LockedPackage* pin =
-        conda ? rules.conda_pin(package.name) : rules.project_pin(package.name);
-    if (pin == nullptr) {
+    if (package.preference == nullptr) {
         return false;
     }
-    const auto release = pin->version.pep440();
-    return std::any_of(dependency.matches.begin(), dependency.matches.end(), [&](std::size_t at) {
+    const PackageVersion& locked = package.preference->version;
+    const auto release = locked.pep440();
+    return std::ranges::any_of(dependency.matches, [&](std::size_t at) {
         const Candidate& candidate = package.candidates[at];
-        return conda ? candidate.record->version.str() == pin->version.str()
+        return conda ? candidate.record()->version.str() == locked.str()
                      : release && candidate.version.without_local() == release->without_local();
     });
 }
@@ -34,14 +33,14 @@ public:
         : rules_(graph.rules()), choose_(std::move(choose)), python_(python) {
         for (const Ecosystem ecosystem : {Ecosystem::conda, Ecosystem::pypi}) {
             conda_phase_ = ecosystem == Ecosystem::conda;
-            pins_first_ = rules_.request().previous != nullptr;
+            preferences_first_ = rules_.request().previous != nullptr;
             for (const Edge& edge : graph.root().edges) {
                 if (edge.dependency->package->ecosystem == ecosystem && applies(edge)) {
                     follow(*edge.dependency);
                 }
             }
             expand_waiting();
-            pins_first_ = false;
+            preferences_first_ = false;
             for (const Dependency* dependency : std::exchange(put_off_, {})) {
                 follow(*dependency);
             }
@@ -59,7 +58,7 @@ private:
 
     void follow(const Dependency& dependency) {
         Package& package = *dependency.package;
-        if (pins_first_ && !places_.contains(&package) && !goes_first(dependency, rules_)) {
+        if (preferences_first_ && !places_.contains(&package) && !goes_first(dependency, rules_)) {
             put_off_.push_back(&dependency);
             return;
         }
@@ -111,7 +110,7 @@ private:
     Choose choose_;
     std::size_t python_;
     bool conda_phase_ = true;
-    bool pins_first_ = false;
+    bool preferences_first_ = false;
     std::vector<const Dependency*> put_off_;
     Picks picks_;
     std::unordered_map<const Package*, std::size_t> places_;
@@ -148,13 +147,13 @@ void add_batch(const Pick& pick, std::vector<Candidate*>& batch) {
         std::min(first_size << 2 * std::min<std::size_t>(package.loads++, 4), largest_batch) - 1;
     batch.push_back(pick.candidate);
     auto place =
-        std::find(package.preference.begin(), package.preference.end(), pick.candidate->position);
-    for (++place; place != package.preference.end() && more > 0; ++place) {
+        std::find(package.ranking.begin(), package.ranking.end(), pick.candidate->position);
+    for (++place; place != package.ranking.end() && more > 0; ++place) {
         Candidate& next = package.candidates[*place];
         const auto allowed = [&](const Dependency* demand) {
             return demand->allows(next.position);
         };
-        if (!next.is_ready() && std::all_of(pick.demands.begin(), pick.demands.end(), allowed) &&
+        if (!next.is_ready() && std::ranges::all_of(pick.demands, allowed) &&
             next.is_cheap_to_load()) {
             batch.push_back(&next);
             --more;

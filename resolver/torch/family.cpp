@@ -14,12 +14,10 @@ bool mentions(std::string_view text, std::string_view word) {
 
 /// Whether a conda request has the word in the name or the build of one of torch's packages.
 bool asks_for(const TargetSpec& spec, std::string_view word) {
-    return std::any_of(spec.requests.conda.begin(), spec.requests.conda.end(),
-                       [&](const conda::MatchSpec& request) {
-                           return (!family_project(request.name).empty() ||
-                                   request.name == "cpuonly") &&
-                                  (mentions(request.name, word) || mentions(request.build, word));
-                       });
+    return std::ranges::any_of(spec.requests.conda, [&](const conda::MatchSpec& request) {
+        return (!family_project(request.name).empty() || request.name == "cpuonly") &&
+               (mentions(request.name, word) || mentions(request.build, word));
+    });
 }
 
 } // namespace
@@ -38,9 +36,28 @@ std::string family_project(std::string_view conda_name) {
     return conda_name != "torch" && in_family(conda_name) ? std::string(conda_name) : "";
 }
 
+bool is_family_request(const conda::MatchSpec& request) {
+    return !family_project(request.name).empty() && request.name != "libtorch";
+}
+
+std::vector<pypi::Requirement> stated_about(std::string_view project, const TargetSpec& spec) {
+    std::vector<pypi::Requirement> stated;
+    for (const auto* list :
+         {&spec.requests.pypi, &spec.policy.constraints, &spec.policy.overrides}) {
+        std::ranges::copy_if(*list, std::back_inserter(stated),
+                             [&](const auto& each) { return each.name == project; });
+    }
+    return stated;
+}
+
+bool is_given_by_url(std::string_view project, const TargetSpec& spec) {
+    return std::ranges::any_of(stated_about(project, spec),
+                               [](const auto& each) { return !each.url.empty(); });
+}
+
 const LockedPackage* find_project(const LockedTarget& target, std::string_view project) {
-    const auto found = std::find_if(target.packages.begin(), target.packages.end(),
-                                    [&](const auto& package) { return package.installs(project); });
+    const auto found = std::ranges::find_if(
+        target.packages, [&](const auto& package) { return package.installs(project); });
     return found == target.packages.end() ? nullptr : &*found;
 }
 

@@ -13,6 +13,14 @@ bool in_family(std::string_view project);
 /// The member of the family that a conda package is or selects, or "": `pytorch-cpu` gives `torch`.
 std::string family_project(std::string_view conda_name);
 
+/// Whether a conda request is for one of the family's Python packages.
+bool is_family_request(const conda::MatchSpec& request);
+
+/// The manifest's requests, constraints and overrides that name a project, whatever their markers.
+std::vector<pypi::Requirement> stated_about(std::string_view project, const TargetSpec& spec);
+/// Whether one of those gives a URL.
+bool is_given_by_url(std::string_view project, const TargetSpec& spec);
+
 /// The package that installs a project, or null.
 const LockedPackage* find_project(const LockedTarget& target, std::string_view project);
 /// Its version without the local part.

@@ -11,13 +11,13 @@ namespace {
 
 using Texts = std::vector<std::string>;
 
-struct Request {
+struct WrittenRequest {
     RequestName name;
     std::string text;
 };
 
-std::vector<Request> requests_of(const TargetSpec& spec) {
-    std::vector<Request> requests;
+std::vector<WrittenRequest> requests_of(const TargetSpec& spec) {
+    std::vector<WrittenRequest> requests;
     for (const pypi::Requirement& request : spec.requests.pypi) {
         requests.push_back({{RequestList::pypi, request.name}, request.str()});
     }
@@ -34,27 +34,27 @@ struct OwnLists {
     Texts without;
 };
 
-OwnLists own_lists(const TargetSpec& spec, const std::vector<Request>& shared) {
+OwnLists own_lists(const TargetSpec& spec, const std::vector<WrittenRequest>& shared) {
     const conda::ProjectNames names(spec.sources.conda_names);
-    const std::vector<Request> wanted = requests_of(spec);
-    const auto holds = [](const std::vector<Request>& list, const Request& request) {
-        return std::any_of(list.begin(), list.end(), [&](const Request& each) {
+    const std::vector<WrittenRequest> wanted = requests_of(spec);
+    const auto holds = [](const std::vector<WrittenRequest>& list, const WrittenRequest& request) {
+        return std::ranges::any_of(list, [&](const WrittenRequest& each) {
             return each.name.list == request.name.list && each.text == request.text;
         });
     };
     // One entry of the target's own replaces every shared one for its project.
-    const auto is_replaced = [&](const Request& request) {
-        return std::any_of(wanted.begin(), wanted.end(), [&](const Request& each) {
+    const auto is_replaced = [&](const WrittenRequest& request) {
+        return std::ranges::any_of(wanted, [&](const WrittenRequest& each) {
             return !holds(shared, each) && same_project(each.name, request.name, names);
         });
     };
     OwnLists own;
-    for (const Request& request : wanted) {
+    for (const WrittenRequest& request : wanted) {
         if (is_replaced(request)) {
             (request.name.list == RequestList::pypi ? own.pypi : own.conda).push_back(request.text);
         }
     }
-    for (const Request& request : shared) {
+    for (const WrittenRequest& request : shared) {
         if (!holds(wanted, request) && !is_replaced(request)) {
             own.without.push_back(request.name.name);
         }
@@ -70,7 +70,7 @@ OwnLists own_lists(const TargetSpec& spec, const std::vector<Request>& shared) {
 
 std::string manifest_lines(const TargetSpec& before, const TargetSpec& after,
                            const TargetSpec* shared) {
-    std::string lines = fmt::format("[targets.{}]", toml_key(after.name));
+    std::string lines = after.manifest.heading("targets." + toml_key(after.name));
     const auto line = [&](std::string_view key, const auto& old_value, const auto& value) {
         if (value != old_value) {
             lines += fmt::format("\n{} = {}", key, toml_inline(TomlValue::of(value)));
@@ -82,7 +82,7 @@ std::string manifest_lines(const TargetSpec& before, const TargetSpec& after,
     line("torch-backend", before.policy.torch_backend, after.policy.torch_backend);
     line("indexes", before.sources.indexes, after.sources.indexes);
     line("channels", before.sources.channels, after.sources.channels);
-    const auto inherited = shared != nullptr ? requests_of(*shared) : std::vector<Request>();
+    const auto inherited = shared != nullptr ? requests_of(*shared) : std::vector<WrittenRequest>();
     const OwnLists old_lists = own_lists(before, inherited);
     const OwnLists lists = own_lists(after, inherited);
     line("pypi", old_lists.pypi, lists.pypi);

@@ -31,9 +31,9 @@ std::optional<unsigned> python_minor(std::string_view text, std::string_view pre
 }
 
 /// What one source has, by what stands between the target and each version.
-class Offer {
+class TorchOffer {
 public:
-    explicit Offer(const TargetSpec& spec)
+    explicit TorchOffer(const TargetSpec& spec)
         : python_(spec.python.starts_with("3.") ? python_minor(spec.python, "3") : std::nullopt) {}
 
     /// `obstacle` ends a sentence about a build that the target's hardware or glibc rules out.
@@ -120,15 +120,15 @@ std::set<std::string> platform_tags(const TargetFacts& facts) {
     return platforms;
 }
 
-Offer index_offer(const std::string& source, const Routes& routes, const TargetSpec& spec,
-                  Sources& sources) {
+TorchOffer index_offer(const std::string& source, const Routes& routes, const TargetSpec& spec,
+                       Sources& sources) {
     TargetFacts newest = spec.facts;
     newest.glibc = newest.glibc ? std::optional(Level{2, 60}) : std::nullopt;
     const std::set<std::string> fitting = platform_tags(spec.facts);
     const std::set<std::string> with_newer_glibc = platform_tags(newest);
     const std::string backend = source.starts_with("pytorch-") ? source.substr(8) : source;
     const bool known = backend != source || source == "pypi" || source == "ibm-power";
-    Offer offer(spec);
+    TorchOffer offer(spec);
     for (const pypi::IndexFile& file : sources.index(source).files("torch")) {
         const auto wheel = pypi::WheelName::try_parse(file.filename);
         if (!wheel || wheel->name != "torch" || file.yanked) {
@@ -152,9 +152,9 @@ Offer index_offer(const std::string& source, const Routes& routes, const TargetS
     return offer;
 }
 
-Offer channel_offer(const std::string& source, const TargetSpec& spec, Sources& sources) {
+TorchOffer channel_offer(const std::string& source, const TargetSpec& spec, Sources& sources) {
     const conda::ProjectNames names(spec.sources.conda_names);
-    Offer offer(spec);
+    TorchOffer offer(spec);
     for (const std::string& name : names.conda_names_of("torch")) {
         for (const conda::Record& record :
              sources.channel(source).records(to_string(spec.facts.platform), name)) {

@@ -18,10 +18,6 @@ bool is_power(const TargetSpec& spec) {
     return spec.facts.platform == Platform::linux_ppc64le;
 }
 
-bool is_family_request(const conda::MatchSpec& request) {
-    return !family_project(request.name).empty() && request.name != "libtorch";
-}
-
 TargetSpec with_backend(TargetSpec spec, std::string backend) {
     spec.policy.torch_backend = std::move(backend);
     return spec;
@@ -45,7 +41,7 @@ TargetSpec as_wheels(TargetSpec spec) {
     return spec;
 }
 
-TargetSpec unpinned(TargetSpec spec) {
+TargetSpec with_any_version(TargetSpec spec) {
     for (pypi::Requirement& request : spec.requests.pypi) {
         if (in_family(request.name)) {
             request.specifiers = {};
@@ -60,7 +56,7 @@ TargetSpec unpinned(TargetSpec spec) {
 }
 
 /// Gives the family's open requests the versions that a trial found.
-TargetSpec pinned(TargetSpec spec, const LockedTarget& found) {
+TargetSpec with_versions_of(TargetSpec spec, const LockedTarget& found) {
     for (pypi::Requirement& request : spec.requests.pypi) {
         const LockedPackage* package = find_project(found, request.name);
         if (package != nullptr && in_family(request.name) && request.url.empty()) {
@@ -131,14 +127,15 @@ Specs with_newer_glibc(const TargetSpec& original) {
     return {spec};
 }
 
-class Trials {
+class RemedyTrials {
 public:
-    Trials(const ResolveRequest& request, Sources& sources) : request_(request), sources_(sources) {
+    RemedyTrials(const ResolveRequest& request, Sources& sources)
+        : request_(request), sources_(sources) {
         failed_.insert(lines_of(request.spec));
     }
 
     /// Notes the first of the specs that works: as it is if any does, else with another Python.
-    bool offer_first(const Specs& specs, bool repin) {
+    bool offer_first(const Specs& specs, bool fix_versions) {
         for (const bool free_python : {false, true}) {
             for (TargetSpec spec : specs) {
                 if (free_python &&
@@ -146,7 +143,7 @@ public:
                     continue;
                 }
                 spec.python = free_python ? "" : spec.python;
-                if (offer(std::move(spec), free_python, repin)) {
+                if (offer(std::move(spec), free_python, fix_versions)) {
                     return true;
                 }
             }
@@ -154,22 +151,21 @@ public:
         return false;
     }
 
-    bool offer(TargetSpec spec, bool free_python, bool repin) {
+    bool offer(TargetSpec spec, bool free_python, bool fix_versions) {
         std::optional<LockedTarget> found = solve(spec);
-        if (found && (free_python || repin)) {
+        if (found && (free_python || fix_versions)) {
             spec.python = free_python ? series_of(found->python.value_or(pypi::Version())).str()
                                       : spec.python;
-            spec = repin ? pinned(std::move(spec), *found) : std::move(spec);
+            spec = fix_versions ? with_versions_of(std::move(spec), *found) : std::move(spec);
             found = solve(spec);
         }
         if (!found || find_project(*found, "torch")->source == avoided_) {
             return false;
         }
         // One way to each result is enough.
-        const std::string heading = purpose(*found) + ", set these lines in lockstep.toml:\n";
-        if (std::none_of(remedies_.begin(), remedies_.end(),
-                         [&](const std::string& each) { return each.starts_with(heading); })) {
-            remedies_.push_back(heading + lines_of(spec));
+        if (const std::string result = purpose(*found); results_.insert(result).second) {
+            remedies_.push_back(fmt::format("{}, set these lines in {}:\n{}", result,
+                                            spec.manifest.name, lines_of(spec)));
         }
         return true;
     }
@@ -192,10 +188,10 @@ private:
         trial.identify_files = false;
         try {
             Reporter silent;
-            TorchSolve steered = choose_torch_source(trial, sources_, silent);
-            auto* solution = std::get_if<Solution>(&steered.resolution);
+            TorchSolve solved = choose_torch_source(trial, sources_, silent);
+            auto* solution = std::get_if<Solution>(&solved.resolution);
             if (solution != nullptr &&
-                (!steered.is_doubtful || spec.policy.torch_backend == "cpu") &&
+                (!solved.is_doubtful || spec.policy.torch_backend == "cpu") &&
                 find_project(solution->target, "torch") != nullptr) {
                 return std::move(solution->target);
             }
@@ -227,6 +223,7 @@ private:
     Sources& sources_;
     std::string avoided_;
     std::set<std::string> failed_; ///< the lines of each change that does not work
+    std::set<std::string> results_;
     std::vector<std::string> remedies_;
 };
 
@@ -234,7 +231,7 @@ private:
 
 std::string find_remedies(const ResolveRequest& request, Sources& sources) {
     const TargetSpec& spec = request.spec;
-    Trials trials(request, sources);
+    RemedyTrials trials(request, sources);
     Specs keeping = other_backends(spec);
     keeping.insert(keeping.begin(), spec);
     const bool kept = trials.offer_first(keeping, false);
@@ -242,7 +239,7 @@ std::string find_remedies(const ResolveRequest& request, Sources& sources) {
         trials.offer_first(with_newer_glibc(spec), false);
     }
 
-    const TargetSpec open = unpinned(spec);
+    const TargetSpec open = with_any_version(spec);
     if (manifest_lines(spec, open, nullptr) != manifest_lines(spec, spec, nullptr)) {
         Specs changing{open, as_wheels(open)};
         if (!kept) {
@@ -262,7 +259,7 @@ std::string find_remedies(const ResolveRequest& request, Sources& sources) {
 
 std::string find_other_backends(const ResolveRequest& request, const std::string& source,
                                 Sources& sources) {
-    Trials trials(request, sources);
+    RemedyTrials trials(request, sources);
     trials.avoid(source);
     for (TargetSpec& spec : other_backends(request.spec)) {
         trials.offer(std::move(spec), false, false);

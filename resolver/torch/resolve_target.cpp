@@ -22,25 +22,25 @@ bool is_torch_name(const std::string& name) {
 bool is_about_a_dependency(const Conflict& conflict) {
     const auto& contested = conflict.contested;
     return !contested.empty() && !contested.contains("python") &&
-           std::none_of(contested.begin(), contested.end(), is_torch_name);
+           std::ranges::none_of(contested, is_torch_name);
 }
 
 /// A Python that the channels lack counts too, since the way out depends on torch's builds.
 bool concerns_torch(const Conflict& conflict, const TargetSpec& spec) {
-    if (conflict.hint.starts_with("did you mean")) {
+    if (conflict.hint_kind == HintKind::correct_spelling) {
         return false;
     }
     const auto is_torch = [](const auto& request) { return is_torch_name(request.name); };
-    return std::any_of(conflict.packages.begin(), conflict.packages.end(), is_torch_name) ||
+    return std::ranges::any_of(conflict.packages, is_torch_name) ||
            (conflict.packages == std::set<std::string>{"python"} &&
-            (std::any_of(spec.requests.pypi.begin(), spec.requests.pypi.end(), is_torch) ||
-             std::any_of(spec.requests.conda.begin(), spec.requests.conda.end(), is_torch)));
+            (std::ranges::any_of(spec.requests.pypi, is_torch) ||
+             std::ranges::any_of(spec.requests.conda, is_torch)));
 }
 
 /// Whether only torchvision or torchaudio takes part, so that torch's versions are beside the
 /// point.
 bool is_about_followers(const Conflict& conflict) {
-    return std::all_of(conflict.packages.begin(), conflict.packages.end(), [](const auto& name) {
+    return std::ranges::all_of(conflict.packages, [](const auto& name) {
         return is_torch_name(name) && name != "torch" && family_project(name) != "torch";
     });
 }
@@ -82,8 +82,9 @@ Resolution resolve_target(const ResolveRequest& request, Sources& sources, Repor
         }
         if (const std::string remedies = find_remedies(request, sources); !remedies.empty()) {
             // The way to extend the table is the one piece of advice that no trial can replace.
-            const bool keep = conflict->hint.find("[[torch-builds]]") != std::string::npos;
+            const bool keep = conflict->hint_kind == HintKind::extend_torch_table;
             conflict->hint = keep ? fmt::format("{}\nor, {}", remedies, conflict->hint) : remedies;
+            conflict->hint_kind = HintKind::other;
         }
     }
     return resolution;

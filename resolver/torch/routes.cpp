@@ -1,6 +1,5 @@
 #include "resolver/torch/routes.hpp"
 
-#include "base/text.hpp"
 #include "resolver/torch/family.hpp"
 
 #include <algorithm>
@@ -11,8 +10,8 @@ namespace {
 
 /// What the manifest says of torch's version whatever the Python. An override replaces requests.
 std::vector<pypi::Specifier> stated_clauses(const TargetSpec& spec) {
-    const bool overridden = std::any_of(spec.policy.overrides.begin(), spec.policy.overrides.end(),
-                                        [](const auto& each) { return each.name == "torch"; });
+    const bool overridden = std::ranges::any_of(
+        spec.policy.overrides, [](const auto& each) { return each.name == "torch"; });
     std::vector<pypi::Specifier> clauses;
     for (const auto* list :
          {overridden ? &spec.policy.overrides : &spec.requests.pypi, &spec.policy.constraints}) {
@@ -38,11 +37,6 @@ bool is_variant(std::string_view local) {
 }
 
 } // namespace
-
-std::string as_demand(const std::string& reason) {
-    return replace_all(replace_all(reason, "torch comes ", "torch has to come "), "torch is ",
-                       "torch has to be ");
-}
 
 Routes::Routes(const TargetSpec& spec)
     : spec_(spec), table_(spec.policy.torch_builds), clauses_(stated_clauses(spec)),
@@ -86,16 +80,17 @@ const TorchChoice& Routes::choice(Level series) const {
     if (added) {
         made = choose_torch(table_, spec_.facts, series, backend_);
         if (made.source == torch_from_conda && spec_.interpreter == Interpreter::system) {
-            made = {.reason = as_demand(made.reason) +
-                              "; but `interpreter = \"system\"` rules out conda"};
+            const std::string why =
+                made.demand + "; but `interpreter = \"system\"` rules out conda";
+            made = {.reason = why, .demand = why};
         }
     }
     return made;
 }
 
 bool Routes::allows(const pypi::Version& version) const {
-    return std::all_of(clauses_.begin(), clauses_.end(),
-                       [&](const pypi::Specifier& clause) { return clause.contains(version); });
+    return std::ranges::all_of(
+        clauses_, [&](const pypi::Specifier& clause) { return clause.contains(version); });
 }
 
 /// A range that meets a series holds its first release, a late one, or one at or after a bound.
@@ -110,8 +105,8 @@ bool Routes::allows_any(Level series) const {
                 fmt::format("{}.{}", series.str(), release.size() > 2 ? release[2] + 1 : 1)));
         }
     }
-    return std::any_of(samples.begin(), samples.end(),
-                       [&](const pypi::Version& sample) { return allows(sample); });
+    return std::ranges::any_of(samples,
+                               [&](const pypi::Version& sample) { return allows(sample); });
 }
 
 /// The series at which a choice or a clause can change, newest first.

@@ -19,15 +19,12 @@ struct Route {
     }
 };
 
-/// The reason of a choice, worded for a solve that fails.
-std::string as_demand(const std::string& reason);
-
 /// Where a target takes each release of torch from.
 class Routes {
 public:
     explicit Routes(const TargetSpec& spec);
 
-    /// `torch-backend`, or the variant in a pin such as `torch==2.10.0+cu126`.
+    /// `torch-backend`, or the variant in a request such as `torch==2.10.0+cu126`.
     const std::string& backend() const { return backend_; }
     const TorchTable& table() const { return table_; }
     const TorchChoice& choice(Level series) const;

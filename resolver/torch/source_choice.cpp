@@ -1,10 +1,8 @@
 #include "resolver/torch/source_choice.hpp"
 
-#include "base/text.hpp"
 #include "packages/pypi/wheel_name.hpp"
 #include "resolver/candidates/rules.hpp"
 #include "resolver/torch/family.hpp"
-#include "resolver/torch/need.hpp"
 #include "resolver/torch/routes.hpp"
 #include "resolver/torch/verdict.hpp"
 
@@ -37,19 +35,53 @@ public:
     }
 
     TorchSolve solve() {
-        if (auto resolution = resolve_without_torch(base_, sources_, reporter_)) {
-            return as_given(std::move(*resolution));
+        const auto is_torch = [](const auto& each) {
+            return in_family(each.name) && each.marker.empty();
+        };
+        if (std::ranges::none_of(spec_.requests.pypi, is_torch)) {
+            if (auto resolution =
+                    resolve_without({family.begin(), family.end()}, base_, sources_, reporter_)) {
+                return as_given(std::move(*resolution));
+            }
         }
         const bool own_indexes = spec_.sources.indexes != std::vector<std::string>{"pypi"};
-        if ((spec_.policy.torch_backend == "auto" && own_indexes) ||
-            conda_brings_torch(base_, sources_, reporter_) ||
-            has_own_source("torch", spec_, sources_)) {
+        if ((spec_.policy.torch_backend == "auto" && own_indexes) || conda_brings_torch() ||
+            has_own_source("torch")) {
             return as_given(resolve(base_, sources_, reporter_));
         }
         return routed(Routes(spec_));
     }
 
 private:
+    /// Whether the manifest gives a project a source: by URL, `[package-index]` or find-links.
+    bool has_own_source(const std::string& project) const {
+        const auto lists_it = [&](const std::string& location) {
+            return !sources_.index(std::string(find_links_prefix) + location)
+                        .files(project)
+                        .empty();
+        };
+        return is_given_by_url(project, spec_) || spec_.sources.package_index.contains(project) ||
+               std::ranges::any_of(spec_.sources.find_links, lists_it);
+    }
+
+    /// Whether the conda requests bring torch, so that no wheel of it can be installed.
+    bool conda_brings_torch() const {
+        for (const conda::MatchSpec& request : spec_.requests.conda) {
+            if (is_family_request(request) && family_project(request.name) == "torch") {
+                return true;
+            }
+        }
+        if (spec_.requests.conda.empty()) {
+            return false;
+        }
+        ResolveRequest trial = base_;
+        trial.spec.requests.pypi.clear();
+        trial.identify_files = false;
+        const Resolution resolution = resolve(trial, sources_, reporter_);
+        // Without a solution the whole solve fails in the same way, and needs no index to do so.
+        return std::holds_alternative<Conflict>(resolution) || torch_in(resolution) != nullptr;
+    }
+
     TorchSolve as_given(Resolution resolution) const {
         if (auto* solution = std::get_if<Solution>(&resolution)) {
             solution->target.spec = spec_;
@@ -76,7 +108,7 @@ private:
             }
             if (auto* conflict = std::get_if<Conflict>(&resolution);
                 conflict != nullptr && conflict->packages.contains("torch")) {
-                conflict->causes.push_back(as_demand(routes.choice(route.newest).reason));
+                conflict->causes.push_back(routes.choice(route.newest).demand);
             }
             // An old release of some other package may do without torch; that is the last resort.
             auto& kept = std::holds_alternative<Solution>(resolution) ? torchless : failed;
@@ -89,31 +121,28 @@ private:
 
     /// No release is open, either because the manifest allows none or because none has a build.
     Conflict without_route(const Routes& routes) const {
-        std::vector<std::string> asked;
-        for (const auto* list :
-             {&spec_.requests.pypi, &spec_.policy.constraints, &spec_.policy.overrides}) {
-            for (const pypi::Requirement& requirement : *list) {
-                if (requirement.name == "torch") {
-                    asked.push_back(fmt::format("`{}`", requirement.str()));
-                }
-            }
+        Conflict conflict{.hint =
+                              "ask for another version of `torch`, or correct the target's facts",
+                          .packages = {"torch"}};
+        for (const pypi::Requirement& requirement : stated_about("torch", spec_)) {
+            conflict.requests.push_back(requirement.str());
         }
-        Conflict conflict{{asked.empty() ? "your packages need `torch`"
-                                         : "you asked for " + list_in_words(asked)},
-                          "ask for another version of `torch`, or correct the target's facts",
-                          {"torch"}};
+        if (conflict.requests.empty()) {
+            conflict.causes.emplace_back("your packages need `torch`");
+        }
         const auto& refused = routes.refused();
         if (refused.empty()) {
             conflict.causes.emplace_back("no version can meet that");
             return conflict;
         }
-        const auto known = std::find_if(refused.begin(), refused.end(),
-                                        [&](Level each) { return routes.table().knows(each); });
+        const auto known =
+            std::ranges::find_if(refused, [&](Level each) { return routes.table().knows(each); });
         const Level series = known != refused.end() ? *known : refused.back();
         conflict.causes.push_back(
             fmt::format("torch {}: {}", series.str(), routes.choice(series).reason));
         if (known == refused.end() && has_gpu(spec_.facts)) {
-            conflict.hint = table_hint(series, spec_.facts);
+            conflict.hint = table_hint(series, spec_);
+            conflict.hint_kind = HintKind::extend_torch_table;
         }
         return conflict;
     }
@@ -121,23 +150,24 @@ private:
     /// The series that the solve will want: the locked one, else the one that it takes when PyPI,
     /// which has every release, stands for all sources. A conflict there is the one to report.
     std::optional<Level> likely_series(const Routes& routes, std::optional<Resolution>& failed) {
-        const Rules rules(base_, sources_);
-        if (const LockedPackage* pin = rules.project_pin("torch");
-            pin != nullptr && routes.allows(release_of(*pin)) && base_.upgrade.empty() &&
-            !routes.choice(series_of(release_of(*pin))).source.empty()) {
-            return series_of(release_of(*pin));
+        if (const auto* locked = Rules(base_, sources_).preference(Ecosystem::pypi, "torch");
+            locked != nullptr && base_.upgrade.empty()) {
+            const pypi::Version release = release_of(*locked);
+            if (routes.allows(release) && !routes.choice(series_of(release)).source.empty()) {
+                return series_of(release);
+            }
         }
         if (routes.backend() != "auto") {
             return std::nullopt;
         }
-        ResolveRequest scout = base_;
-        scout.identify_files = false;
-        scout.object_to_release = [&](const std::string& project, const pypi::Version& version) {
+        ResolveRequest trial = base_;
+        trial.identify_files = false;
+        trial.object_to_release = [&](const std::string& project, const pypi::Version& version) {
             const TorchChoice* choice =
                 project == "torch" ? &routes.choice(series_of(version)) : nullptr;
             return choice != nullptr && choice->source.empty() ? choice->reason : "";
         };
-        Resolution resolution = resolve(scout, sources_, reporter_);
+        Resolution resolution = resolve(trial, sources_, reporter_);
         if (const LockedPackage* torch = torch_in(resolution)) {
             return series_of(release_of(*torch));
         }
@@ -152,12 +182,12 @@ private:
         const auto outside = [&route, &routes](const pypi::Version& version) {
             const TorchChoice& choice = routes.choice(series_of(version));
             const bool inside = choice.source == route.source && route.spans(series_of(version));
-            return inside ? "" : as_demand(choice.reason);
+            return inside ? "" : choice.demand;
         };
         ResolveRequest request = base_;
         if (route.source == torch_from_conda) {
             for (const char* project : family) {
-                if (!has_own_source(project, spec_, sources_)) {
+                if (!has_own_source(project)) {
                     request.conda_only.insert(project);
                 }
             }
@@ -195,11 +225,11 @@ private:
             throw SourceFailure(failure, source);
         }
         const auto tie = [&](const std::string& project) {
-            if (!has_own_source(project, spec_, sources_)) {
+            if (!has_own_source(project)) {
                 spec.sources.package_index[project] = source;
             }
         };
-        std::for_each(family.begin(), family.end(), tie);
+        std::ranges::for_each(family, tie);
         if (gpu_index) {
             std::for_each(tritons.begin() + (has_triton ? 0 : 1), tritons.end(), tie);
         }
@@ -211,13 +241,8 @@ private:
     }
 
     void prefetch_channels() const {
-        const Rules rules(base_, sources_);
         try {
-            for (const std::string& channel : rules.channels_for("")) {
-                for (const std::string& subdir : rules.subdirs()) {
-                    sources_.channel(channel).prefetch_records(subdir, "");
-                }
-            }
+            Rules(base_, sources_).prefetch_channels();
         } catch (const Error&) { // NOLINT(bugprone-empty-catch): the solve meets it again
         }
     }
@@ -228,20 +253,18 @@ private:
         if (torch.url || torch.is_conda() != (route.source == torch_from_conda)) {
             return judge_given_torch(std::move(solution));
         }
-        const TorchChoice& choice = routes.choice(series_of(release_of(torch)));
+        const TorchChoice choice = choose_torch(
+            routes.table(), spec_.facts, series_of(release_of(torch)), routes.backend(),
+            routes.backend() == spec_.policy.torch_backend ? "`torch-backend`" : "its pin");
         solution.target.torch_backend = choice.backend;
-        solution.target.torch_backend_reason =
-            routes.backend() == spec_.policy.torch_backend
-                ? choice.reason
-                : replace_all(choice.reason, "`torch-backend`", "its pin");
+        solution.target.torch_backend_reason = choice.reason;
         if (!choice.warning.empty()) {
-            solution.notices.push_back(
-                {true, choice.warning, "without `torch-backend`, lockstep chooses the build"});
+            solution.diagnostics.push_back(
+                {choice.warning, "without `torch-backend`, lockstep chooses the build"});
         }
         for (const std::string& source : empty_indexes_) {
-            solution.notices.push_back(
-                {true,
-                 fmt::format("`{}` lists no torch, so newer releases may have been missed", source),
+            solution.diagnostics.push_back(
+                {fmt::format("`{}` lists no torch, so newer releases may have been missed", source),
                  "check that nothing on the network blocks it, and its address if it is mirrored"});
         }
         if (route.newer && routes.backend() == "auto") {
@@ -271,10 +294,11 @@ private:
         }
         if (const TorchChoice& choice = routes.choice(series_of(newest)); choice.source.empty()) {
             const bool known = routes.table().knows(series_of(newest));
-            solution.notices.push_back({!known,
-                                        fmt::format("torch {} was passed over for {}: {}",
-                                                    newest.str(), locked.str(), choice.reason),
-                                        known ? "" : table_hint(series_of(newest), spec_.facts)});
+            solution.diagnostics.push_back(
+                {.message = fmt::format("torch {} was passed over for {}: {}", newest.str(),
+                                        locked.str(), choice.reason),
+                 .hint = known ? "" : table_hint(series_of(newest), spec_),
+                 .severity = known ? Diagnostic::Severity::note : Diagnostic::Severity::warning});
         }
     }
 

@@ -10,22 +10,16 @@
 namespace lockstep::resolver::torch {
 namespace {
 
-bool names_url(const std::vector<pypi::Requirement>& requirements) {
-    return std::any_of(requirements.begin(), requirements.end(), [](const pypi::Requirement& each) {
-        return each.name == "torch" && !each.url.empty();
-    });
-}
-
 /// The package that asks for torch by URL where the manifest does not, or null.
 const LockedPackage* url_asker(const LockedTarget& target) {
-    const TargetSpec& spec = target.spec;
-    if (names_url(spec.requests.pypi) || names_url(spec.policy.constraints) ||
-        names_url(spec.policy.overrides)) {
+    if (is_given_by_url("torch", target.spec)) {
         return nullptr;
     }
     for (const LockedPackage& package : target.packages) {
         for (const LockedRequirement& each : package.requirements) {
-            if (each.str().starts_with("torch") && names_url({each.parse()})) {
+            if (const auto asked =
+                    each.str().starts_with("torch") ? each.parse() : pypi::Requirement();
+                asked.name == "torch" && !asked.url.empty()) {
                 return &package;
             }
         }
@@ -38,20 +32,19 @@ std::string why_there(const LockedPackage& torch, const LockedTarget& target) {
     if (torch.url) {
         const LockedPackage* asker = url_asker(target);
         return fmt::format("torch is the one file that {} names by its URL",
-                           asker != nullptr ? asker->name.str() : "lockstep.toml");
+                           asker != nullptr ? asker->name.str() : spec.manifest.name);
     }
     std::string why = "of `indexes`";
     if (torch.is_conda()) {
-        const bool direct =
-            std::any_of(spec.requests.conda.begin(), spec.requests.conda.end(),
-                        [](const auto& each) { return family_project(each.name) == "torch"; });
-        const bool needed =
-            std::any_of(target.packages.begin(), target.packages.end(), [&](const auto& other) {
-                return other.is_conda() && family_project(other.name) != "torch" &&
-                       std::ranges::any_of(other.conda()->depends, [](const LockedMatchSpec& each) {
-                           return family_project(split(each.str(), ' ')[0]) == "torch";
-                       });
-            });
+        const bool direct = std::ranges::any_of(spec.requests.conda, [](const auto& each) {
+            return family_project(each.name) == "torch";
+        });
+        const bool needed = std::ranges::any_of(target.packages, [&](const auto& other) {
+            return other.is_conda() && family_project(other.name) != "torch" &&
+                   std::ranges::any_of(other.conda()->depends, [](const LockedMatchSpec& each) {
+                       return family_project(split(each.str(), ' ')[0]) == "torch";
+                   });
+        });
         why = direct   ? "`conda` asks for it"
               : needed ? "a conda package needs it"
                        : "the indexes have no wheel that fits";
@@ -106,11 +99,10 @@ TorchSolve judge_given_torch(Solution solution) {
     target.torch_backend_reason = why_there(*torch, target);
     if (spec.policy.torch_backend != "auto" && spec.policy.torch_backend != backend &&
         !(spec.policy.torch_backend == "cpu" && backend == "conda")) {
-        solution.notices.push_back(
-            {true,
-             fmt::format("`torch-backend = \"{}\"` has no effect: {}", spec.policy.torch_backend,
+        solution.diagnostics.push_back(
+            {fmt::format("`torch-backend = \"{}\"` has no effect: {}", spec.policy.torch_backend,
                          target.torch_backend_reason),
-             "remove one of the two from lockstep.toml"});
+             "remove one of the two from " + spec.manifest.name});
     }
     if (backend.empty() || backend == "conda" || !has_gpu(spec.facts)) {
         return {std::move(solution)};
@@ -126,19 +118,21 @@ TorchSolve judge_given_torch(Solution solution) {
     const std::string hint = "give torch another source, or write `torch-backend = \"cpu\"` if "
                              "this target is to do without its GPU";
     if (!was_asked_for(*torch, target, backend)) {
-        return {Conflict{{target.torch_backend_reason, trouble}, hint, {"torch"}}};
+        return {Conflict{
+            .causes = {target.torch_backend_reason, trouble}, .hint = hint, .packages = {"torch"}}};
     }
     if (spec.policy.torch_backend != "cpu") {
-        solution.notices.push_back({true, trouble, hint});
+        solution.diagnostics.push_back({trouble, hint});
     }
     return {std::move(solution), true};
 }
 
-std::string table_hint(Level series, const TargetFacts& facts) {
+std::string table_hint(Level series, const TargetSpec& spec) {
+    const TargetFacts& facts = spec.facts;
     return fmt::format(
         "update lockstep, name the build with `torch-backend`, or describe it as PyTorch's release "
-        "notes do, in rows such as:\n[[torch-builds]]\nrelease = \"{}\"\nplatform = \"{}\"\n{}",
-        series.str(), to_string(facts.platform),
+        "notes do, in rows such as:\n[{}]\nrelease = \"{}\"\nplatform = \"{}\"\n{}",
+        spec.manifest.heading("torch-builds"), series.str(), to_string(facts.platform),
         facts.rocm ? fmt::format("variant = \"rocm{}\"", facts.rocm->str())
                    : "variant = \"cu130\"\ngpu = [\"8.0\", \"9.0\"]");
 }

@@ -9,6 +9,6 @@ namespace lockstep::resolver::torch {
 TorchSolve judge_given_torch(Solution solution);
 
 /// How to tell lockstep about a release that its table lacks.
-std::string table_hint(Level series, const TargetFacts& facts);
+std::string table_hint(Level series, const TargetSpec& spec);
 
 } // namespace lockstep::resolver::torch

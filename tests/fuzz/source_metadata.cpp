@@ -1,6 +1,6 @@
 // Targets for what a source package's files say of it.
 
-#include "project/source/folder_metadata.hpp"
+#include "project/lock/folder_metadata.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace lockstep::fuzz {

@@ -225,7 +225,7 @@ TEST_CASE("the solver agrees with brute force, whatever it loads ahead", "[resol
         REQUIRE(std::holds_alternative<Solution>(resolution) == !solutions.empty());
         if (solutions.empty()) {
             const auto& conflict = std::get<Conflict>(resolution);
-            CHECK((conflict.causes.size() >= 2 && conflict.causes.size() <= 10 &&
+            CHECK((conflict.sentences().size() >= 2 && conflict.sentences().size() <= 10 &&
                    !conflict.hint.empty()));
             continue;
         }

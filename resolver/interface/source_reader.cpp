@@ -1,4 +1,4 @@
-#include "resolver/candidates/source_reader.hpp"
+#include "resolver/interface/source_reader.hpp"
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -38,14 +38,30 @@ std::string subdirectory_in(const std::string& url) {
 
 } // namespace
 
-LockedPackage source_at(const std::string& url, PackageKind kind, const std::string& source) {
-    LockedPackage package{.source = SourceName(source), .details = LockedPackage::blank(kind)};
-    if (!url.empty()) {
-        // An archive's fragment stays, since it may hold its hash.
-        package.url =
-            without_credentials(kind == PackageKind::sdist ? url : url.substr(0, url.find('#')));
-    }
-    package.source_build()->subdirectory = subdirectory_in(url);
+SourceLocation SourceLocation::at(std::string_view project, const std::string& url,
+                                  PackageKind kind, std::string_view source) {
+    // An archive's fragment stays, since it may hold its hash.
+    return {PackageName::of_project(project), kind, SourceName(source),
+            without_credentials(kind == PackageKind::sdist ? url : url.substr(0, url.find('#'))),
+            subdirectory_in(url)};
+}
+
+SourceLocation SourceLocation::of(const LockedPackage& package) {
+    return {package.name,
+            package.kind(),
+            package.source,
+            package.url,
+            package.is_source() ? package.source_build()->subdirectory : "",
+            package.url || package.file() == nullptr ? "" : package.file()->name};
+}
+
+LockedPackage SourceLocation::entry(const SourceRelease& release) const {
+    LockedPackage package{.name = name,
+                          .version = release.version,
+                          .source = source,
+                          .url = url,
+                          .details = release.details};
+    package.source_build()->subdirectory = subdirectory;
     return package;
 }
 
@@ -56,8 +72,7 @@ PackageKind kind_by_text(const std::string& url) {
     const std::string_view path = std::string_view(url).substr(0, url.find_first_of("#?"));
     constexpr std::array archives{".tar.gz", ".zip", ".tar.bz2", ".tar.xz", ".tar.zst",
                                   ".tgz",    ".tbz", ".txz",     ".tar"};
-    if (std::any_of(archives.begin(), archives.end(),
-                    [&](const char* ending) { return path.ends_with(ending); })) {
+    if (std::ranges::any_of(archives, [&](const char* ending) { return path.ends_with(ending); })) {
         return PackageKind::sdist;
     }
     if (path.ends_with(".whl")) {
@@ -69,24 +84,20 @@ PackageKind kind_by_text(const std::string& url) {
 const SourceRelease& RecordedSources::read(const SourceQuery& query) {
     for (const LockedTarget* target : targets_) {
         for (const LockedPackage& package : target->packages) {
-            if (is_same_place(package, query.package)) {
-                return answers_.emplace_back(SourceRelease{package, recorded_metadata(package)});
+            if (package.name == query.location.name &&
+                SourceLocation::of(package) == query.location) {
+                return answers_.emplace_back(
+                    SourceRelease{package.version, package.details, recorded_metadata(package)});
             }
         }
     }
-    SourceRelease& release = answers_.emplace_back(SourceRelease{query.package});
-    if (query.file != nullptr) {
-        release.package.file()->sha256 = query.file->sha256;
-        release.package.file()->size = query.file->size.value_or(0);
-    }
-    return release;
+    return answers_.emplace_back(SourceRelease{
+        query.version, query.file != nullptr ? LockedSdist{locked_file(*query.file)}
+                                             : LockedPackage::blank(query.location.kind)});
 }
 
-bool is_same_place(const LockedPackage& a, const LockedPackage& b) {
-    return a.kind() == b.kind() && a.is_source() &&
-           std::tie(a.name, a.source, a.url, a.source_build()->subdirectory) ==
-               std::tie(b.name, b.source, b.url, b.source_build()->subdirectory) &&
-           (a.url || a.file()->name == b.file()->name);
+LockedFile locked_file(const pypi::IndexFile& file) {
+    return {file.filename, file.sha256, file.size.value_or(0), file.upload_time, file.yanked};
 }
 
 pypi::Metadata recorded_metadata(const LockedPackage& package) {

@@ -10,24 +10,39 @@ namespace lockstep {
 /// What a URL or path leads to, judged by its text alone.
 PackageKind kind_by_text(const std::string& url);
 
-/// The members of a source package that say where it lies. `url` is empty for an index's sdist.
-/// Throws Error for a `#subdirectory=` that leads out of the source.
-LockedPackage source_at(const std::string& url, PackageKind kind, const std::string& source);
-
-/// A source package, as far as it is known without running its code.
+/// What a source package holds, as far as that is known without running its code.
 struct SourceRelease {
-    /// Its identity and origin. The version is empty if only the code can tell it.
-    LockedPackage package;
-    std::optional<pypi::Metadata> metadata; ///< nothing if only the code can tell it
+    PackageVersion version;                   ///< not known if only the code can tell it
+    LockedPackage::Details details;           ///< which file, commit or folder it is
+    std::optional<pypi::Metadata> metadata{}; ///< nothing if only the code can tell it
+};
+
+/// The file, ref or folder that a project's source code comes from, whatever it holds by now.
+struct SourceLocation {
+    PackageName name;
+    PackageKind kind = PackageKind::sdist;
+    SourceName source;
+    std::optional<std::string> url{}; ///< nothing for an index's sdist
+    std::string subdirectory{};
+    std::string file{}; ///< only for an index's sdist
+
+    /// Throws Error for a `#subdirectory=` that leads out of the source.
+    static SourceLocation at(std::string_view project, const std::string& url, PackageKind kind,
+                             std::string_view source);
+    static SourceLocation of(const LockedPackage& package);
+
+    /// The lock's entry for what was found here, without its requirements.
+    LockedPackage entry(const SourceRelease& release) const;
+    auto operator<=>(const SourceLocation&) const = default;
 };
 
 /// Names the source package that a solve asks about.
 struct SourceQuery {
-    /// The name, the kind and where it lies; for an index's sdist also the version.
-    LockedPackage package;
+    SourceLocation location;
+    PackageVersion version{};    ///< known only for an index's sdist
     WheelIndex* index = nullptr; ///< with `file`, for an archive
     const pypi::IndexFile* file = nullptr;
-    const LockedPackage* pin = nullptr; ///< the same place in the previous lock, if it still stands
+    const LockedPackage* preference = nullptr; ///< the previous lock's entry for this location
 };
 
 /// What the resolver may ask about source packages. It never runs their code: a solve takes one
@@ -55,8 +70,8 @@ private:
     std::deque<SourceRelease> answers_;
 };
 
-/// Whether both are the same file, ref or folder of one project, whatever it holds by now.
-bool is_same_place(const LockedPackage& a, const LockedPackage& b);
+/// A file as a lock holds it, with the hash and size only if the index lists them.
+LockedFile locked_file(const pypi::IndexFile& file);
 
 /// The part of a package's metadata that its entry in a lock holds.
 pypi::Metadata recorded_metadata(const LockedPackage& package);

@@ -1,11 +1,11 @@
-#include "project/source/catalog.hpp"
+#include "project/lock/source_catalog.hpp"
 
 #include "base/interrupt.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "install/build/source_tree.hpp"
 #include "packages/pypi/wheel_name.hpp"
-#include "project/source/folder_metadata.hpp"
+#include "project/lock/folder_metadata.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -30,7 +30,7 @@ std::optional<pypi::Metadata> published_pkg_info(const SourceQuery& query) {
 }
 
 pypi::Metadata declared_metadata(const LockedPackage& package, const DeclaredMetadata& declared,
-                                 const PackageSupply& supply) {
+                                 const ManifestFile& manifest, const PackageSupply& supply) {
     std::optional<pypi::Version> version =
         package.file() != nullptr ? pypi::sdist_version(package.file()->name, package.name)
                                   : std::nullopt;
@@ -43,7 +43,7 @@ pypi::Metadata declared_metadata(const LockedPackage& package, const DeclaredMet
     }
     if (!version) {
         throw Error(ErrorCode::invalid_input,
-                    "neither its files nor lockstep.toml tell its version", {},
+                    fmt::format("neither its files nor {} tell its version", manifest.name), {},
                     fmt::format("add `version = \"...\"` to `[build.{}.metadata]`", package.name));
     }
     pypi::Metadata metadata{.name = package.name,
@@ -64,20 +64,21 @@ bool speaks_for(const DeclaredMetadata& declared, const LockedPackage& package) 
            package.version.pep440() == pypi::Version::try_parse_lenient(declared.version);
 }
 
-} // namespace
+std::string source_title(const SourceLocation& location, const PackageVersion& version) {
+    return location.url ? fmt::format("`{}` from `{}`", location.name, *location.url)
+                        : fmt::format("{} {}", location.name, version);
+}
 
-WrongProject::WrongProject(const LockedPackage& package, std::string actual)
-    : Error(!package.url ? ErrorCode::invalid_source : ErrorCode::invalid_input,
-            fmt::format("cannot lock {}", source_title(package)),
-            {fmt::format("its metadata says that it is `{}`", printable(actual))},
-            !package.url ? "tell its publisher, or ask for another version"
-                         : "correct the name before the `@`"),
-      names_(std::make_shared<const Names>(package.name, std::move(actual))) {}
+} // namespace
 
 void check_identity(const LockedPackage& package, const std::string& name,
                     const std::optional<pypi::Version>& version) {
     if (!name.empty() && name != package.name) {
-        throw WrongProject(package, name);
+        throw WrongProject(package.url ? ErrorCode::invalid_input : ErrorCode::invalid_source,
+                           fmt::format("cannot lock {}", source_title(package)),
+                           {fmt::format("its metadata says that it is `{}`", printable(name))},
+                           package.url ? "correct the name before the `@`"
+                                       : "tell its publisher, or ask for another version");
     }
     // The local part may differ: a build adds it to say what it was built with.
     if (const auto listed = package.version.pep440();
@@ -93,15 +94,18 @@ void check_identity(const LockedPackage& package, const std::string& name,
 }
 
 std::string source_title(const LockedPackage& package) {
-    return !package.url ? fmt::format("{} {}", package.name, package.version)
-                        : fmt::format("`{}` from `{}`", package.name, *package.url);
+    return source_title(SourceLocation::of(package), package.version);
 }
 
 std::string source_key(const LockedPackage& package) {
+    return fmt::format("{}\n{}", package.source, content_key(package));
+}
+
+std::string content_key(const LockedPackage& package) {
     const LockedFile* file = package.file();
     const SourceBuild* build = package.source_build();
     const auto& digest = file != nullptr ? file->sha256 : package.folder()->metadata_digest;
-    return fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{}", package.name, package.source,
+    return fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{}", package.name, to_string(package.kind()),
                        file != nullptr ? file->name : "", package.url.value_or(""),
                        build != nullptr ? build->subdirectory : "",
                        package.git() != nullptr ? package.git()->commit : "",
@@ -132,14 +136,15 @@ PackageKind SourceCatalog::kind_of(const std::string& url) {
         throw Error(ErrorCode::not_found, fmt::format("there is no folder `{}`", url),
                     {fmt::format("it would be `{}`", file_url_path(located).string())},
                     "give a project's folder, a source archive or a wheel; a relative path starts "
-                    "at lockstep.toml");
+                    "at " +
+                        spec_.manifest.name);
     }
     return kind;
 }
 
 const SourceRelease& SourceCatalog::read(const SourceQuery& query) {
-    const std::string key =
-        source_key(query.package) + (query.pin != nullptr ? source_key(*query.pin) : "");
+    const std::pair key(query.location,
+                        query.preference != nullptr ? source_key(*query.preference) : "");
     if (const auto known = releases_.find(key); known != releases_.end()) {
         return known->second;
     }
@@ -149,40 +154,42 @@ const SourceRelease& SourceCatalog::read(const SourceQuery& query) {
         throw;
     } catch (const Error& error) {
         check_interrupt();
-        throw error.within(fmt::format("cannot lock {}", source_title(query.package)));
+        throw error.within(
+            fmt::format("cannot lock {}", source_title(query.location, query.version)));
     }
 }
 
-LockedPackage SourceCatalog::identified(const SourceQuery& query) const {
-    LockedPackage package = query.package;
-    const LockedPackage* pin = query.pin;
-    if (package.kind() == PackageKind::path) {
-        package.folder()->metadata_digest = metadata_digest_of(source_folder(package, supply_));
-    } else if (pin != nullptr && (query.file == nullptr || !query.file->sha256 ||
-                                  query.file->sha256 == pin->file()->sha256)) {
-        package.file()->name = pin->file()->name;
-        package.file()->sha256 = pin->file()->sha256;
-        package.file()->size = pin->file()->size;
-        if (LockedGit* git = package.git()) {
-            git->commit = pin->git()->commit;
-        }
-    } else if (query.file == nullptr) {
-        pin_git_source(package, supply_);
-    } else {
-        const FileIdentity identity = query.index->identity(*query.file);
-        package.file()->sha256 = identity.sha256;
-        package.file()->size = identity.size;
+LockedPackage identify_source(const SourceQuery& query, const PackageSupply& supply) {
+    LockedPackage package =
+        query.location.entry({query.version, LockedPackage::blank(query.location.kind)});
+    const LockedPackage* locked = query.preference;
+    if (LockedGit* git = package.git(); git != nullptr && locked != nullptr) {
+        git->commit = locked->git()->commit;
+        git->file = locked->git()->file;
+    } else if (git != nullptr) {
+        pin_git_source(package, supply);
+    } else if (query.file != nullptr) {
+        LockedFile& file = *package.file() = locked_file(*query.file);
+        const LockedFile* kept = locked != nullptr ? locked->file() : nullptr;
+        const FileIdentity identity =
+            kept != nullptr && (!file.sha256 || file.sha256 == kept->sha256)
+                ? FileIdentity{kept->hash(), kept->size}
+                : query.index->identity(*query.file);
+        file.sha256 = identity.sha256;
+        file.size = identity.size;
     }
     return package;
 }
 
 SourceRelease SourceCatalog::examine(const SourceQuery& query) const {
-    SourceRelease release{identified(query)};
-    LockedPackage& package = release.package;
+    LockedPackage package = identify_source(query, supply_);
+    if (LockedFolder* folder = package.folder()) {
+        folder->metadata_digest = metadata_digest_of(source_folder(package, supply_));
+    }
     StaticMetadata found;
     if (const auto& declared = build_settings(spec_, package.name).metadata;
         declared && speaks_for(*declared, package)) {
-        found.metadata = declared_metadata(package, *declared, supply_);
+        found.metadata = declared_metadata(package, *declared, spec_.manifest, supply_);
         found.version = found.metadata->version;
         package.source_build()->metadata_origin = MetadataOrigin::manifest;
     } else if (const auto published = published_pkg_info(query)) {
@@ -195,17 +202,16 @@ SourceRelease SourceCatalog::examine(const SourceQuery& query) const {
     if (!package.version.is_known() && found.version) {
         package.version = *found.version;
     }
-    if (found.metadata && package.version.is_known()) {
-        release.metadata = std::move(found.metadata);
-    } else {
+    if (!found.metadata || !package.version.is_known()) {
+        found.metadata.reset();
         package.source_build()->metadata_origin = MetadataOrigin::backend;
     }
-    return release;
+    return {std::move(package.version), std::move(package.details), std::move(found.metadata)};
 }
 
 const SourceRelease& LearntSources::read(const SourceQuery& query) {
     const SourceRelease& release = base_.read(query);
-    const auto known = learnt_.find(source_key(release.package));
+    const auto known = learnt_.find(source_key(query.location.entry(release)));
     return known != learnt_.end() ? known->second : release;
 }
 
@@ -213,11 +219,10 @@ bool LearntSources::learn(const LockedPackage& package, const pypi::Metadata& me
     SourceRelease& release = learnt_[source_key(package)];
     const PackageVersion version = package.url ? metadata.version : package.version;
     if (release.metadata && metadata_text(*release.metadata) == metadata_text(metadata) &&
-        release.package.version == version) {
+        release.version == version) {
         return false;
     }
-    release = {package, metadata};
-    release.package.version = version;
+    release = {version, package.details, metadata};
     return true;
 }
 
@@ -226,10 +231,11 @@ bool LearntSources::suppose(const LockedPackage& package,
     if (!supposed_.insert(source_key(package)).second) {
         return false;
     }
-    SourceRelease& release = learnt_[source_key(package)] = {package, pypi::Metadata()};
+    pypi::Metadata metadata;
     for (const std::string& project : projects) {
-        release.metadata->requires_dist.push_back({.name = project});
+        metadata.requires_dist.push_back({.name = project});
     }
+    learnt_[source_key(package)] = {package.version, package.details, std::move(metadata)};
     return true;
 }
 

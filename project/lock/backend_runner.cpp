@@ -1,24 +1,24 @@
-#include "project/source/backend_runner.hpp"
+#include "project/lock/backend_runner.hpp"
 
 #include "base/interrupt.hpp"
 #include "install/build/backend.hpp"
 #include "install/tree/system_python.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
-#include "project/source/catalog.hpp"
-#include "project/source/folder_metadata.hpp"
+#include "project/lock/folder_metadata.hpp"
 
+#include "base/error.hpp"
 #include <fmt/format.h>
 
 namespace lockstep {
 
 std::string BackendRunner::obstacle(const LockedTarget& target) {
     const TargetSpec& spec = target.spec;
-    if (host_.no_build) {
+    if (supply_.no_build) {
         return "`--no-build` forbids running its code";
     }
     try {
-        check_installable(spec, HostProbe(host_.variables));
+        check_installable(spec, HostProbe(supply_.variables));
     } catch (const Error& error) {
         check_interrupt();
         return fmt::format("this machine cannot run its code for target `{}`{}", spec.name,
@@ -27,11 +27,10 @@ std::string BackendRunner::obstacle(const LockedTarget& target) {
     if (spec.interpreter == Interpreter::system && !supply_.system_python) {
         const LockedTarget bare{.spec = spec, .python = target.python};
         try {
-            supply_.system_python =
-                choose_system_python(bare,
-                                     host_.python.empty() ? pythons_on_path(bare, host_.variables)
-                                                          : std::vector{host_.python},
-                                     host_.variables);
+            supply_.system_python = choose_system_python(
+                bare,
+                python_.empty() ? pythons_on_path(bare, supply_.variables) : std::vector{python_},
+                supply_.variables);
         } catch (const Error&) {
             check_interrupt();
             return fmt::format("there is no Python {} on PATH to run its code", spec.python);
@@ -46,16 +45,18 @@ void BackendRunner::check_can_read(const LockedTarget& target, const LockedPacka
         return;
     }
     throw Error(
-        host_.no_build ? ErrorCode::no_solution : ErrorCode::unsupported,
+        supply_.no_build ? ErrorCode::no_solution : ErrorCode::unsupported,
         fmt::format("what it needs in target `{}` cannot be known", target.spec.name),
         {"its metadata is not static, so only its code can tell", why},
-        fmt::format("{}, or state its metadata in lockstep.toml:\n"
-                    "[build.{}.metadata]\nversion = \"{}\"\nrequires = []   # what it needs",
-                    host_.no_build ? "lock without `--no-build` and `LOCKSTEP_NO_BUILD`"
-                                   : fmt::format("run `lockstep lock --target {}` on one of that "
-                                                 "target's machines",
-                                                 target.spec.name),
-                    package.name, package.version.is_known() ? package.version.str() : "VERSION"));
+        fmt::format("{}, or state its metadata in {}:\n{}\nversion = \"{}\"\nrequires = []   # "
+                    "what it needs",
+                    supply_.no_build ? "lock without `--no-build` and `LOCKSTEP_NO_BUILD`"
+                                     : fmt::format("run `lockstep lock --target {}` on one of that "
+                                                   "target's machines",
+                                                   target.spec.name),
+                    target.spec.manifest.name,
+                    target.spec.manifest.heading(fmt::format("build.{}.metadata", package.name)),
+                    package.version.is_known() ? package.version.str() : "VERSION"));
 }
 
 std::vector<pypi::Requirement> BackendRunner::requirements(const LockedTarget& target,
@@ -77,7 +78,7 @@ pypi::Metadata BackendRunner::metadata(const LockedTarget& target,
                                        const LockedPackage& package) const {
     pypi::Metadata metadata = pypi::Metadata::parse(prepared_metadata(target, package, supply_));
     disarm_variables(metadata.requires_dist);
-    check_identity(package, metadata.name, metadata.version);
+
     return metadata;
 }
 

@@ -1,7 +1,6 @@
-#include "resolver/candidates/source_candidates.hpp"
+#include "resolver/solve/sdist_fall_back.hpp"
 
 #include "base/text.hpp"
-#include "resolver/candidates/source_reader.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -26,8 +25,8 @@ std::vector<pypi::WheelName> wheels_of(const Candidate& sdist) {
 bool any_fits(const std::vector<pypi::WheelName>& wheels, const TargetFacts& facts,
               const PythonAbi& python) {
     const pypi::TagPriority tags(accepted_tags(facts, python));
-    return std::any_of(wheels.begin(), wheels.end(),
-                       [&](const pypi::WheelName& wheel) { return tags.rank(wheel).has_value(); });
+    return std::ranges::any_of(
+        wheels, [&](const pypi::WheelName& wheel) { return tags.rank(wheel).has_value(); });
 }
 
 /// What keeps the release's wheels from the target, and the setting that would let one in.
@@ -60,12 +59,12 @@ std::pair<std::string, std::string> wheel_obstacle(const Candidate& sdist, const
 
 /// The best release that needs no build and that the other packages allow, or null.
 const Candidate* ready_made_alternative(const Pick& pick) {
-    for (const std::size_t position : pick.package->preference) {
+    for (const std::size_t position : pick.package->ranking) {
         const Candidate& other = pick.package->candidates[position];
-        if (!other.is_source() && other.url.empty() && other.defect.empty() &&
+        if (!other.is_source() && !other.is_direct() && other.defect.empty() &&
             other.version != pick.candidate->version && !other.version.is_prerelease() &&
-            std::all_of(pick.demands.begin(), pick.demands.end(),
-                        [&](const Dependency* demand) { return demand->allows(position); })) {
+            std::ranges::all_of(
+                pick.demands, [&](const Dependency* demand) { return demand->allows(position); })) {
             return &other;
         }
     }
@@ -74,37 +73,8 @@ const Candidate* ready_made_alternative(const Pick& pick) {
 
 } // namespace
 
-bool is_from_source(const std::string& project, const TargetSpec& spec) {
-    const auto settings = spec.builds.find(project);
-    return settings != spec.builds.end() && settings->second.from_source;
-}
-
-void read_source(Candidate& candidate, const std::string& project, const Rules& rules) {
-    SourceQuery query{source_at(candidate.url, candidate.kind, candidate.source), candidate.index,
-                      candidate.file};
-    LockedPackage& package = query.package;
-    package.name = PackageName::of_project(project);
-    package.version = candidate.url.empty() ? candidate.version : PackageVersion();
-    if (const pypi::IndexFile* file = candidate.file) {
-        *package.file() = {file->filename, std::nullopt, 0, file->upload_time, file->yanked};
-    }
-    if (const LockedPackage* pin = rules.project_pin(project);
-        pin != nullptr && is_same_place(*pin, package)) {
-        query.pin = pin;
-    }
-    const SourceRelease& release = rules.request().source_reader->read(query);
-    candidate.release = &release;
-    candidate.metadata = release.metadata ? &*release.metadata : nullptr;
-    if (!candidate.url.empty()) {
-        const auto version = release.package.version.pep440();
-        candidate.version = version.value_or(pypi::Version());
-        candidate.has_version = version.has_value();
-    }
-}
-
 bool is_sdist_fall_back(const Pick& pick, const TargetSpec& spec) {
-    return pick.candidate->is_source() && pick.candidate->url.empty() &&
-           !is_from_source(pick.package->name, spec);
+    return pick.candidate->is_index_sdist() && !is_from_source(pick.package->name, spec);
 }
 
 bool has_wheel_for(const Candidate& sdist, const TargetFacts& facts, const PythonAbi& python) {
@@ -119,7 +89,7 @@ SourceChoice describe_source_choice(const Pick& pick, const Graph& graph) {
         return choice;
     }
     const auto& all = pick.package->candidates;
-    if (std::any_of(all.begin(), all.end(), [&](const Candidate& other) {
+    if (std::ranges::any_of(all, [&](const Candidate& other) {
             return other.is_wheel() && other.version == sdist.version;
         })) {
         choice.reason = "it was locked that way";
@@ -132,10 +102,14 @@ SourceChoice describe_source_choice(const Pick& pick, const Graph& graph) {
     choice.reason = std::move(reason);
     std::vector<std::string> ways;
     if (const Candidate* other = ready_made_alternative(pick)) {
-        ways.push_back(
-            fmt::format("for {} of {} {}, which needs no build, run `lockstep add \"{}=={}\"`",
-                        other->is_wheel() ? "the wheel" : "conda's build", name,
-                        other->version.str(), name, other->version.without_local().str()));
+        const auto& build = graph.rules().request().build;
+        const std::string how =
+            build ? fmt::format("give `[build.{}] pypi` the entry `", build->project)
+                  : "run `lockstep add ";
+        ways.push_back(fmt::format("for {} of {} {}, which needs no build, {}\"{}=={}\"`",
+                                   other->is_wheel() ? "the wheel" : "conda's build", name,
+                                   other->version.str(), how, name,
+                                   other->version.without_local().str()));
     }
     if (!setting.empty()) {
         ways.push_back(

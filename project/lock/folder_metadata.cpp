@@ -1,4 +1,4 @@
-#include "project/source/folder_metadata.hpp"
+#include "project/lock/folder_metadata.hpp"
 
 #include "base/document/toml_text.hpp"
 #include "base/text.hpp"
@@ -165,7 +165,7 @@ std::string folder_change(const LockedPackage& package,
 bool is_binding(const pypi::Metadata& metadata) {
     const auto format = pypi::Version::try_parse(metadata.metadata_version);
     return format && *format >= pypi::Version::parse("2.2") &&
-           std::none_of(metadata.dynamic.begin(), metadata.dynamic.end(), [](const auto& field) {
+           std::ranges::none_of(metadata.dynamic, [](const auto& field) {
                return field == "requires-dist" || field == "requires-python" ||
                       field == "provides-extra";
            });

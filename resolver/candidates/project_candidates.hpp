@@ -17,10 +17,14 @@ void prefetch_project(const std::string& project, const Rules& rules,
                       const PythonScope* python = nullptr);
 
 /// Fills a project, whose conda twins are set, with the best wheel of each version, else its sdist,
-/// and with a stand-in for each version that conda has. Best first: the pin, then the index's
-/// versions from the newest, each as a wheel, as conda's build and as an sdist, then versions that
-/// only conda has.
+/// and with a stand-in for each version that conda has. Best first: the preference, then the
+/// index's versions from the newest, each as a wheel, as conda's build and as an sdist, then
+/// versions that only conda has.
 void list_project(Package& package, const Rules& rules, const PythonScope& python,
                   const ProjectOrigins& origins);
+
+/// Gives a source candidate its release, and its version and metadata if they are known. Throws
+/// Error.
+void read_source(Candidate& candidate, const Package& package, const Rules& rules);
 
 } // namespace lockstep::resolver

@@ -2,22 +2,17 @@
 
 #include "base/error.hpp"
 #include "install/plan/request.hpp"
-#include "resolver/candidates/source_reader.hpp"
+#include "resolver/interface/source_reader.hpp"
 
 #include <set>
 
 namespace lockstep {
 
-/// A source holds another project than the one that it was given for.
+/// A source holds another project than the one that it was given for. The message is complete, so
+/// no caller puts its own before it.
 class WrongProject : public Error {
 public:
-    WrongProject(const LockedPackage& package, std::string actual);
-    const std::string& claimed() const { return names_->first; }
-    const std::string& actual() const { return names_->second; }
-
-private:
-    using Names = std::pair<std::string, std::string>;
-    std::shared_ptr<const Names> names_; ///< shared, so that copying cannot throw
+    using Error::Error;
 };
 
 /// Throws Error unless metadata with this name and version may be the package's.
@@ -26,10 +21,15 @@ void check_identity(const LockedPackage& package, const std::string& name,
 
 /// "fast 1.0" for an index's sdist, else "`fast` from `./fast`".
 std::string source_title(const LockedPackage& package);
-/// Tells a source package from every other, and from its own other contents.
+/// Equal for two entries of the very same file, commit or folder, whichever source has it.
+std::string content_key(const LockedPackage& package);
+/// The same, but it tells sources apart.
 std::string source_key(const LockedPackage& package);
 /// The target's `[build.NAME]`, or the defaults.
 const BuildSettings& build_settings(const TargetSpec& spec, const std::string& project);
+
+/// The entry for a query, with the hash of its archive or the commit of its ref.
+LockedPackage identify_source(const SourceQuery& query, const PackageSupply& supply);
 
 /// Fetches and reads each of a target's source packages once.
 class SourceCatalog final : public SourceReader {
@@ -41,12 +41,12 @@ public:
     const SourceRelease& read(const SourceQuery& query) override;
 
 private:
-    LockedPackage identified(const SourceQuery& query) const;
     SourceRelease examine(const SourceQuery& query) const;
 
     const TargetSpec& spec_;
     const PackageSupply& supply_;
-    std::map<std::string, SourceRelease> releases_;
+    /// By location, and the key of the query's preference.
+    std::map<std::pair<SourceLocation, std::string>, SourceRelease> releases_;
 };
 
 /// The catalog's answers, with the metadata that backends have given for one solve.

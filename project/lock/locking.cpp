@@ -1,4 +1,4 @@
-#include "project/locking.hpp"
+#include "project/lock/locking.hpp"
 
 #include "base/error.hpp"
 #include "base/os/workers.hpp"
@@ -7,10 +7,11 @@
 #include "lockfiles/spec/freshness.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
-#include "project/source/folder_metadata.hpp"
-#include "project/source/source_locking.hpp"
+#include "project/lock/folder_metadata.hpp"
+#include "project/lock/target_locker.hpp"
 #include "project/target_sources.hpp"
 
+#include "project/lock/build_needs.hpp"
 #include <algorithm>
 #include <fmt/format.h>
 
@@ -20,48 +21,46 @@ namespace {
 /// Solving mostly waits for sources, so more targets than cores can be under way.
 constexpr std::size_t parallel_targets = 8;
 
-std::string in_backticks(const std::vector<std::string>& names) {
-    std::vector<std::string> quoted;
-    quoted.reserve(names.size());
-    for (const std::string& name : names) {
-        quoted.push_back(fmt::format("`{}`", name));
-    }
-    return fmt::format("target{} {}", names.size() == 1 ? "" : "s", list_in_words(quoted));
+std::string targets_in_words(const std::vector<std::string>& names) {
+    return fmt::format("target{} {}", names.size() == 1 ? "" : "s", list_in_backticks(names));
 }
 
 /// Targets that fail alike are told together.
-struct Failure {
+struct SharedConflict {
     std::vector<std::string> targets;
     Conflict conflict;
 };
 
-Error no_solution(const std::vector<Failure>& failures, bool others_fit) {
+Error no_solution(const std::vector<SharedConflict>& failures, bool others_fit) {
     std::vector<std::string> names;
     std::vector<std::string> causes;
     std::vector<std::string> hints;
-    for (const Failure& failure : failures) {
+    for (const SharedConflict& failure : failures) {
         names.insert(names.end(), failure.targets.begin(), failure.targets.end());
         if (failures.size() == 1) {
-            causes = failure.conflict.causes;
+            causes = failure.conflict.sentences();
             hints = {failure.conflict.hint};
         } else {
-            causes.push_back(fmt::format("for {}:\n  {}", in_backticks(failure.targets),
-                                         join(failure.conflict.causes, "\n  ")));
-            hints.push_back(
-                fmt::format("for {}: {}", in_backticks(failure.targets), failure.conflict.hint));
+            causes.push_back(fmt::format("for {}:\n  {}", targets_in_words(failure.targets),
+                                         join(failure.conflict.sentences(), "\n  ")));
+            hints.push_back(fmt::format("for {}: {}", targets_in_words(failure.targets),
+                                        failure.conflict.hint));
         }
     }
     if (others_fit) {
         hints.emplace_back(
             "nothing was locked; `lockstep lock --target NAME` locks one of the other targets");
     }
-    return {ErrorCode::no_solution, fmt::format("no set of packages fits {}", in_backticks(names)),
-            std::move(causes), join(hints, "\n")};
+    return {ErrorCode::no_solution,
+            fmt::format("no set of packages fits {}", targets_in_words(names)), std::move(causes),
+            join(hints, "\n")};
 }
 
-void add_failure(std::vector<Failure>& failures, const std::string& target, Conflict conflict) {
-    for (Failure& failure : failures) {
-        if (failure.conflict.causes == conflict.causes && failure.conflict.hint == conflict.hint) {
+void add_failure(std::vector<SharedConflict>& failures, const std::string& target,
+                 Conflict conflict) {
+    for (SharedConflict& failure : failures) {
+        if (failure.conflict.sentences() == conflict.sentences() &&
+            failure.conflict.hint == conflict.hint) {
             failure.targets.push_back(target);
             return;
         }
@@ -69,58 +68,50 @@ void add_failure(std::vector<Failure>& failures, const std::string& target, Conf
     failures.push_back({{target}, std::move(conflict)});
 }
 
-void tell(const Solution& solution, bool name_target, Reporter& reporter) {
-    for (const Notice& notice : solution.notices) {
-        const std::string message =
-            name_target ? fmt::format("{}: {}", solution.target.spec.name, notice.message)
-                        : notice.message;
-        if (notice.is_warning) {
-            reporter.warning(message, notice.hint);
-        } else {
-            reporter.note(message);
-        }
-    }
-}
-
 std::vector<LockedTarget> solve_all(const std::vector<ResolveRequest>& requests,
-                                    const Project& project, const BuildHost& host, bool only_target,
-                                    Fetcher& fetcher, Reporter& reporter) {
+                                    const Project& project, const std::string& python,
+                                    bool only_target, const Session& session) {
+    Reporter& reporter = session.reporter;
     std::vector<PackageSources*> sources;
     sources.reserve(requests.size());
     for (const ResolveRequest& request : requests) {
-        sources.push_back(&target_sources(fetcher, request.spec, project.directory()));
+        sources.push_back(&target_sources(session.fetcher(), request.spec, project.directory()));
     }
     std::vector<Resolution> resolutions(requests.size());
     reporter.begin("Solving", 0, Reporter::Unit::items);
     parallel_for(
         requests.size(),
         [&](std::size_t i) {
-            resolutions[i] = lock_target(requests[i], *sources[i], host, reporter);
+            resolutions[i] = lock_target(requests[i], *sources[i], session, python);
         },
         parallel_targets);
     reporter.end();
 
-    std::vector<Failure> failures;
+    std::vector<SharedConflict> failures;
     for (std::size_t i = 0; i < requests.size(); ++i) {
         if (auto* conflict = std::get_if<Conflict>(&resolutions[i])) {
             add_failure(failures, requests[i].spec.name, std::move(*conflict));
         }
     }
     if (!failures.empty()) {
-        throw no_solution(failures, std::any_of(resolutions.begin(), resolutions.end(),
-                                                [](const Resolution& each) {
-                                                    return std::holds_alternative<Solution>(each);
-                                                }));
+        const auto is_solved = [](const Resolution& each) {
+            return std::holds_alternative<Solution>(each);
+        };
+        throw no_solution(failures, std::ranges::any_of(resolutions, is_solved));
     }
     std::vector<LockedTarget> targets;
     for (Resolution& resolution : resolutions) {
-        tell(std::get<Solution>(resolution), !only_target, reporter);
-        targets.push_back(std::move(std::get<Solution>(resolution).target));
+        auto& solution = std::get<Solution>(resolution);
+        for (Diagnostic& diagnostic : solution.diagnostics) {
+            diagnostic.message.insert(0, only_target ? "" : solution.target.spec.name + ": ");
+            reporter.report(diagnostic);
+        }
+        targets.push_back(std::move(solution.target));
     }
     return targets;
 }
 
-/// `--upgrade` lets every pin go, so it is also the way out of a damaged lock.
+/// `--upgrade` drops every preference, so it is also the way out of a damaged lock.
 std::optional<Lock> read_previous(const Project& project, const LockOptions& options,
                                   Reporter& reporter) {
     try {
@@ -156,34 +147,36 @@ void warn_of_imported_pins(const LockedTarget& target, const LockOptions& option
         const bool pinned =
             (package.project() != nullptr && policy.pypi_pins.contains(*package.project())) ||
             (package.is_conda() && policy.conda_pins.contains(package.name));
-        if (pinned && (options.upgrade || holds_any({package}, options.upgrade_packages))) {
-            held.push_back(fmt::format("`{}`", package.name));
+        if (pinned && (options.upgrade || holds_any(package, options.upgrade_packages))) {
+            held.push_back(package.name);
         }
     }
     if (!held.empty()) {
         reporter.warning(
             fmt::format("in target `{}`, imported pins keep {} from moving", target.spec.name,
-                        held.size() > 3 ? count_of(held.size(), "package") : list_in_words(held)),
-            "to let a package move, delete its line under `[pypi-pins]` or `[conda-pins]` in "
-            "lockstep.toml");
+                        held.size() > 3 ? count_of(held.size(), "package")
+                                        : list_in_backticks(held)),
+            "to let a package move, delete its line under `[pypi-pins]` or `[conda-pins]` in " +
+                target.spec.manifest.name);
     }
 }
 
 } // namespace
 
 LockOutcome plan_lock(const Project& project, const Manifest& manifest, const LockOptions& options,
-                      Fetcher& fetcher, Reporter& reporter) {
+                      const Session& session) {
+    session.fetcher(); // A faulty configuration is an error even where every section is fresh.
+    Reporter& reporter = session.reporter;
     const std::string only = named_in(manifest, options.target);
     LockOutcome outcome{.previous = read_previous(project, options, reporter)};
     std::vector<ResolveRequest> requests;
     for (const TargetSpec& spec : manifest.targets) {
         const LockedTarget* locked = outcome.previous ? outcome.previous->find(spec.name) : nullptr;
         const bool selected = only.empty() || only == spec.name;
-        if (selected &&
-            (locked == nullptr || options.upgrade ||
-             holds_any(locked->packages, options.upgrade_packages) ||
-             !spec_changes(locked->spec, spec).empty() ||
-             !folder_changes(project, *locked, [&]() -> Fetcher& { return fetcher; }).empty())) {
+        if (selected && (locked == nullptr || options.upgrade ||
+                         holds_any(locked->packages, options.upgrade_packages) ||
+                         !spec_changes(locked->spec, spec).empty() ||
+                         !folder_changes(project, *locked, session).empty())) {
             reject_literal_secrets(manifest, spec.name);
             requests.push_back({.spec = spec,
                                 .previous = options.upgrade ? nullptr : locked,
@@ -198,8 +191,8 @@ LockOutcome plan_lock(const Project& project, const Manifest& manifest, const Lo
         }
     }
     auto& targets = outcome.lock.targets;
-    for (LockedTarget& target : solve_all(requests, project, options.host,
-                                          manifest.targets.size() == 1, fetcher, reporter)) {
+    for (LockedTarget& target :
+         solve_all(requests, project, options.python, manifest.targets.size() == 1, session)) {
         warn_of_imported_pins(target, options, reporter);
         reject_secrets_of_packages(target);
         targets.push_back(std::move(target));
@@ -207,8 +200,8 @@ LockOutcome plan_lock(const Project& project, const Manifest& manifest, const Lo
     std::sort(targets.begin(), targets.end(),
               [](const auto& a, const auto& b) { return a.spec.name < b.spec.name; });
     for (const std::string& name : options.upgrade_packages) {
-        if (std::none_of(targets.begin(), targets.end(),
-                         [&](const auto& target) { return holds_any(target.packages, {name}); })) {
+        if (std::ranges::none_of(
+                targets, [&](const auto& target) { return holds_any(target.packages, {name}); })) {
             throw Error(ErrorCode::usage, fmt::format("cannot upgrade `{}`", name),
                         {"the lock holds no such package"}, "`lockstep list` shows what it holds");
         }
@@ -219,9 +212,11 @@ LockOutcome plan_lock(const Project& project, const Manifest& manifest, const Lo
 }
 
 std::vector<std::string> folder_changes(const Project& project, const LockedTarget& locked,
-                                        const std::function<Fetcher&()>& fetcher) {
+                                        const Session& session) {
     return changed_folders(locked.packages, [&](const std::string& url) {
-        return fetcher().sources(locked.spec.sources.addresses, project.directory()).locate(url);
+        return session.fetcher()
+            .sources(locked.spec.sources.addresses, project.directory())
+            .locate(url);
     });
 }
 
@@ -233,12 +228,12 @@ void save_lock(const Project& project, const LockOutcome& outcome) {
 
 std::vector<std::string> staleness(const Project& project, const Manifest& manifest,
                                    const Lock& lock, const std::string& target,
-                                   const std::function<Fetcher&()>& fetcher) {
+                                   const Session& session) {
     std::vector<std::string> reasons = staleness(manifest, lock, target);
     const std::string only = named_in(manifest, target);
     for (const LockedTarget& locked : lock.targets) {
         if (only.empty() || locked.spec.name == only) {
-            for (const std::string& change : folder_changes(project, locked, fetcher)) {
+            for (const std::string& change : folder_changes(project, locked, session)) {
                 reasons.push_back(fmt::format("in target `{}`, {}", locked.spec.name, change));
             }
         }

@@ -1,0 +1,279 @@
+#include "project/lock/build_needs.hpp"
+
+#include "lockfiles/lock/graph.hpp"
+#include "lockfiles/spec/freshness.hpp"
+#include "packages/pypi/name.hpp"
+
+#include "base/text.hpp"
+#include "platforms/acceptance.hpp"
+#include "project/lock/source_catalog.hpp"
+#include "resolver/torch/family.hpp"
+#include <algorithm>
+#include <fmt/format.h>
+#include <set>
+
+namespace lockstep {
+namespace {
+
+/// The target without what bears only on its own packages.
+TargetSpec without_requests(TargetSpec spec) {
+    spec.requests.pypi.clear();
+    spec.requests.conda.clear();
+    spec.policy.constraints.clear();
+    spec.policy.pypi_pins.clear();
+    spec.policy.conda_pins.clear();
+    return spec;
+}
+
+bool takes_same_place(const LockedPackage& a, const LockedPackage& b) {
+    if (a.is_conda() && b.is_conda()) {
+        return a.name == b.name;
+    }
+    return a.project() != nullptr && b.installs(*a.project());
+}
+
+void ask_for_exactly(const LockedPackage& package, TargetSpec& spec) {
+    const std::string exactly = "==" + package.version.str();
+    if (const LockedConda* build = package.conda()) {
+        spec.requests.conda.push_back({.name = package.name,
+                                       .version = conda::VersionSpec::parse(exactly),
+                                       .build = build->build,
+                                       .channel = package.source});
+        return;
+    }
+    pypi::Requirement request{.name = package.name, .url = package.url.value_or("")};
+    if (!package.url) {
+        request.specifiers = pypi::SpecifierSet::parse(exactly, pypi::Strictness::lenient);
+        spec.sources.package_index[package.name] = package.source.str();
+    } else if (package.is_source() && package.kind() != PackageKind::sdist &&
+               !package.source_build()->subdirectory.empty()) {
+        request.url += "#subdirectory=" + package.source_build()->subdirectory;
+    }
+    // First, since the first address that is given for a project is the one that counts.
+    spec.requests.pypi.insert(spec.requests.pypi.begin(), std::move(request));
+}
+
+bool applies_to(const pypi::Requirement& requirement, const LockedTarget& target) {
+    return requirement.marker.evaluate(
+        marker_environment(target.spec.facts, target.python.value_or(pypi::Version())));
+}
+
+bool is_met_by(const pypi::Requirement& requirement, const LockedPackage& package) {
+    const auto version = package.version.pep440();
+    return requirement.url.empty() ? !version || requirement.specifiers.contains(*version)
+                                   : requirement.url == package.url;
+}
+
+} // namespace
+
+bool holds_any(const LockedPackage& package, const std::vector<std::string>& names) {
+    const auto is_named = [&](const std::string& name) {
+        const std::string wanted = pypi::normalize_name(name);
+        return wanted == pypi::normalize_name(package.name) || package.installs(wanted);
+    };
+    return std::ranges::any_of(names, is_named) || holds_any(package.build_packages(), names);
+}
+
+bool holds_any(const std::vector<LockedPackage>& packages, const std::vector<std::string>& names) {
+    return std::ranges::any_of(packages, [&](const auto& each) { return holds_any(each, names); });
+}
+
+std::vector<const LockedPackage*> with_dependencies(const LockedTarget& target,
+                                                    const std::vector<std::string>& names) {
+    std::vector<const LockedPackage*> waiting;
+    for (const std::string& name : names) {
+        const auto named = find_packages(target, name);
+        waiting.insert(waiting.end(), named.begin(), named.end());
+    }
+    if (waiting.empty()) {
+        return {};
+    }
+    const DependencyGraph graph(target);
+    std::set<const LockedPackage*> reached;
+    while (!waiting.empty()) {
+        const LockedPackage* package = waiting.back();
+        waiting.pop_back();
+        if (reached.insert(package).second) {
+            for (const DependencyGraph::Edge* edge : graph.dependencies(package)) {
+                waiting.push_back(edge->to);
+            }
+        }
+    }
+    return {reached.begin(), reached.end()};
+}
+
+const LockedPackage* find_same_file(const std::vector<LockedPackage>& packages,
+                                    const LockedPackage& package) {
+    const auto found = std::ranges::find_if(packages, [&](const auto& other) {
+        return other.name == package.name && content_key(other) == content_key(package);
+    });
+    return found == packages.end() ? nullptr : &*found;
+}
+
+bool builds_alike(const TargetSpec& before, const TargetSpec& now, const LockedPackage& package) {
+    const auto relevant = [&](const TargetSpec& whole) {
+        TargetSpec spec = without_requests(whole);
+        spec.environment.variables.clear();
+        spec.environment.numerics = Numerics::native;
+        std::erase_if(spec.builds, [&](const auto& entry) {
+            return entry.first != package.name &&
+                   !holds_any(package.build_packages(), {entry.first});
+        });
+        return spec;
+    };
+    return spec_changes(relevant(before), relevant(now)).empty();
+}
+
+TargetSpec environment_spec(const TargetSpec& target, const BuildNeeds& needs,
+                            const std::vector<const LockedPackage*>& building) {
+    TargetSpec spec = without_requests(target);
+    spec.requests.pypi = needs.pypi;
+    spec.requests.conda = needs.conda;
+    // The fixed files go together only under the overrides that they were locked with.
+    std::erase_if(spec.policy.overrides, [&](const pypi::Requirement& each) {
+        return std::ranges::none_of(needs.fixed, [&](const auto& package) {
+            return package.name == each.name || package.installs(each.name);
+        });
+    });
+    for (const LockedPackage& package : needs.fixed) {
+        ask_for_exactly(package, spec);
+    }
+    for (const LockedPackage* waiting : building) {
+        if (const auto settings = spec.builds.find(waiting->name); settings != spec.builds.end()) {
+            settings->second.from_source = false;
+        }
+    }
+    return spec;
+}
+
+LockedTarget environment_preferences(const LockedTarget& target, const TargetSpec& spec,
+                                     const BuildNeeds& needs,
+                                     const std::vector<LockedPackage>& earlier) {
+    LockedTarget preferred{.spec = spec, .packages = needs.fixed};
+    const auto add = [&](const LockedPackage& package) {
+        if (std::ranges::none_of(preferred.packages, [&](const auto& other) {
+                return takes_same_place(other, package);
+            })) {
+            preferred.packages.push_back(package);
+        }
+    };
+    std::ranges::for_each(earlier, add);
+    for (const LockedPackage* package : with_dependencies(target, {"python"})) {
+        add(*package);
+    }
+    return preferred;
+}
+
+std::optional<Diagnostic> match_torch(const LockedPackage& package,
+                                      const std::vector<pypi::Requirement>& requirements,
+                                      const LockedTarget& target,
+                                      std::vector<std::string>& locked) {
+    const LockedPackage* torch = resolver::torch::find_project(target, "torch");
+    const auto has_torch = [&](const std::string& name) {
+        const auto named = find_packages(target, name);
+        return std::find(named.begin(), named.end(), torch) != named.end();
+    };
+    if (torch == nullptr || package.name == "torch" || std::ranges::any_of(locked, has_torch)) {
+        return std::nullopt;
+    }
+    bool wanted = false;
+    for (const pypi::Requirement& requirement : requirements) {
+        if (requirement.name != "torch" || !applies_to(requirement, target)) {
+            continue;
+        }
+        if (!is_met_by(requirement, *torch)) {
+            return Diagnostic{
+                fmt::format("{} is built with `{}`, but will run with torch {}",
+                            source_title(package), requirement.str_without_marker(),
+                            torch->version),
+                fmt::format("to build it with that one, add this to {}:\n{}\nlocked = [\"torch\"]",
+                            target.spec.manifest.name,
+                            target.spec.manifest.heading("build." + package.name.str()))};
+        }
+        wanted = true;
+    }
+    if (wanted) {
+        locked.emplace_back("torch");
+    }
+    return std::nullopt;
+}
+
+void yield_to_locked(const LockedPackage& package, std::vector<pypi::Requirement>& requirements,
+                     const LockedTarget& target, const std::vector<std::string>& locked,
+                     std::vector<Diagnostic>& diagnostics) {
+    for (const std::string& name : locked) {
+        for (const LockedPackage* given : find_packages(target, name)) {
+            for (pypi::Requirement& requirement : requirements) {
+                if (!given->installs(requirement.name) || !applies_to(requirement, target) ||
+                    is_met_by(requirement, *given)) {
+                    continue;
+                }
+                diagnostics.push_back(
+                    {fmt::format("{} asks for `{}` to build, and gets the locked {} {}",
+                                 source_title(package), requirement.str_without_marker(),
+                                 requirement.name, given->version),
+                     "if its build fails, lock a version that it asks for"});
+                requirement.specifiers = {};
+                requirement.url.clear();
+            }
+        }
+    }
+}
+
+std::vector<pypi::Requirement> usual_dynamic_needs(std::string_view backend,
+                                                   const BuildSettings& settings) {
+    std::vector<std::string> needs;
+    if (backend == "hatchling.build" && settings.editable) {
+        needs = {"editables~=0.3"};
+    } else if (backend == "scikit_build_core.build") {
+        needs = {"cmake", "ninja"};
+    } else if (backend == "mesonpy") {
+        needs = {"ninja", "patchelf; sys_platform == 'linux'"};
+    }
+    std::vector<pypi::Requirement> requirements;
+    for (const std::string& text : needs) {
+        auto requirement = pypi::Requirement::parse(text);
+        if (std::ranges::none_of(settings.conda,
+                                 [&](const auto& tool) { return tool.name == requirement.name; })) {
+            requirements.push_back(std::move(requirement));
+        }
+    }
+    return requirements;
+}
+
+Error environment_conflict(const LockedPackage& package, const Conflict& conflict,
+                           const BuildNeeds& needs, const ManifestFile& manifest) {
+    std::vector<std::string> causes = conflict.sentences("its build needs");
+    std::vector<std::string> fixed;
+    for (const LockedPackage& each : needs.fixed) {
+        if (conflict.packages.contains(each.name) ||
+            (each.project() != nullptr && conflict.packages.contains(*each.project()))) {
+            fixed.push_back(fmt::format("{} {}", each.name, each.version));
+        }
+    }
+    if (!fixed.empty()) {
+        causes.push_back(fmt::format("it is built with the target's own {}", list_in_words(fixed)));
+    }
+    std::string hint =
+        fmt::format("these come from its `[build-system]`, its backend and `[build.{}]` in {}",
+                    package.name, manifest.name);
+    if (conflict.hint_kind != HintKind::loosen_requests) {
+        hint = fmt::format("{}\n{}", conflict.hint, hint);
+    }
+    return {ErrorCode::no_solution, "no set of packages fits its build environment",
+            std::move(causes), std::move(hint)};
+}
+
+void check_holds_fixed(const LockedTarget& environment, const BuildNeeds& needs) {
+    for (const LockedPackage& wanted : needs.fixed) {
+        if (find_same_file(environment.packages, wanted) == nullptr) {
+            throw Error(ErrorCode::no_solution,
+                        fmt::format("its build environment cannot hold the locked {} {}",
+                                    wanted.name, wanted.version),
+                        {"its other build requirements lead to another file of that version"},
+                        fmt::format("take `{}`, or what needs it, out of `locked`", wanted.name));
+        }
+    }
+}
+
+} // namespace lockstep

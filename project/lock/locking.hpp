@@ -1,0 +1,64 @@
+#pragma once
+
+// Locking turns a manifest into a lock. `plan_lock` copies the sections that are still fresh, and
+// solves the other targets side by side. The solve of one target nests five retry loops, from the
+// outermost to the innermost:
+//
+//   1. Source metadata (target_locker.cpp). A solve takes a source package without static metadata
+//      to need nothing. Its backend is then asked, and the target is solved again with the answer.
+//   2. Torch's source (resolver/torch/source_choice.cpp). One solve without torch, and if that
+//   needs
+//      torch, one for each index or channel that may have the target's build.
+//   3. Python's ABI (resolver/resolve.cpp). The newest first; an older one if that has no solution,
+//      or spares builds from source.
+//   4. Origins (resolver/resolve.cpp). Again whenever metadata names a new direct URL, or the
+//      solution took a URL or a conda build that it had no right to.
+//   5. Loading (resolver/solve/search.cpp). Solve, load the metadata of what was chosen, and solve
+//      again until nothing changes.
+//
+// Loop 1 also solves each source package's build environment, which runs all five loops in turn.
+// It uses source_catalog to fetch and read source packages, folder_metadata for what their files
+// say, backend_runner for what only their code can say, and build_needs for the nested request.
+
+#include "project/project.hpp"
+#include "project/session.hpp"
+
+namespace lockstep {
+
+struct LockOptions {
+    std::string target; ///< the only target to solve; empty for all
+    bool upgrade = false;
+    std::vector<std::string> upgrade_packages;
+    std::string python{}; ///< runs backends for `interpreter = "system"`; empty to search PATH
+};
+
+struct LockOutcome {
+    std::optional<Lock> previous;
+    Lock lock;
+    std::vector<std::string> solved; ///< the targets that were solved, not copied
+    bool changed = false;
+};
+
+/// Works out the lock for a manifest, and writes nothing. Fresh sections of the project's lock are
+/// copied and the others solved. Throws one Error that names every target without a solution.
+LockOutcome plan_lock(const Project& project, const Manifest& manifest, const LockOptions& options,
+                      const Session& session);
+
+/// Replaces the project's lock, atomically, if the outcome changed it.
+void save_lock(const Project& project, const LockOutcome& outcome);
+
+/// A phrase for each local folder of the section whose metadata is no longer what was locked.
+std::vector<std::string> folder_changes(const Project& project, const LockedTarget& locked,
+                                        const Session& session);
+
+/// Why the lock does not match the manifest, a phrase per reason. Empty when it is fresh.
+/// `target` limits the check to one target unless it is empty. Nothing is fetched, and the
+/// session's fetcher is made only to find a local folder.
+std::vector<std::string> staleness(const Project& project, const Manifest& manifest,
+                                   const Lock& lock, const std::string& target,
+                                   const Session& session);
+/// The same, without looking at local folders.
+std::vector<std::string> staleness(const Manifest& manifest, const Lock& lock,
+                                   const std::string& target);
+
+} // namespace lockstep

@@ -1,0 +1,463 @@
+#include "project/lock/target_locker.hpp"
+
+#include "base/interrupt.hpp"
+#include "base/text.hpp"
+#include "install/build/backend.hpp"
+#include "install/build/source_tree.hpp"
+#include "lockfiles/lock/graph.hpp"
+#include "project/lock/backend_runner.hpp"
+#include "project/lock/build_needs.hpp"
+#include "project/lock/folder_metadata.hpp"
+#include "project/lock/source_catalog.hpp"
+#include "resolver/torch/resolve_target.hpp"
+
+#include "resolver/resolve.hpp"
+#include <algorithm>
+#include <fmt/format.h>
+#include <utility>
+
+namespace lockstep {
+namespace {
+
+/// How often a package's metadata may move the packages that it was computed with.
+constexpr int most_metadata_rounds = 5;
+
+/// The solve of a target or of a build environment.
+struct Layer {
+    ResolveRequest request;
+    LearntSources reader;
+    std::vector<LockedPackage> fixed{}; ///< taken from the target, environments included
+    Solution solution{};
+    std::map<std::string, int> rounds{};
+    /// A package, and the projects that the next solve is to bring in for its backend.
+    std::optional<std::pair<LockedPackage, std::vector<std::string>>> supposed{};
+    bool is_overtaken = false; ///< whether newly learnt metadata calls for another solve
+};
+
+using Diagnostics = std::vector<Diagnostic>;
+
+struct SolvedEnvironment {
+    std::vector<LockedPackage> packages;
+    Diagnostics diagnostics{};
+    std::optional<LockedPackage> kept{};      ///< the previous lock's entry, if it is that one's
+    std::optional<pypi::Metadata> metadata{}; ///< what the backend says in it, once it was asked
+};
+
+bool has_dynamic_metadata(const LockedPackage& package) {
+    return package.source_build()->metadata_origin == MetadataOrigin::backend;
+}
+
+LockedPackage& distribution_in(LockedTarget& target, const std::string& name) {
+    return *std::ranges::find_if(target.packages, [&](const auto& package) {
+        return package.name == name && !package.is_conda();
+    });
+}
+
+Error not_in_target(const LockedPackage& package, const std::vector<std::string>& names,
+                    const TargetSpec& spec) {
+    return {ErrorCode::invalid_input,
+            fmt::format("`[build.{}] locked` names `{}`, which target `{}` does not hold",
+                        package.name, join(names, "` and `"), spec.name),
+            {},
+            fmt::format("add it with `lockstep add {}`, or, if only the build needs it, "
+                        "move it from `locked` to `pypi` or `conda`",
+                        join(names, " "))};
+}
+
+/// A failure to lock a source package, with why it was chosen and how to do without it.
+Error source_failure(const Error& error, const LockedPackage& package, const Solution& solution) {
+    const SourceChoice& choice =
+        *std::ranges::find(solution.sources, package.name.str(), &SourceChoice::name);
+    std::vector<std::string> hints{choice.way_out, error.hint()};
+    std::erase(hints, "");
+    const std::string why =
+        choice.reason.empty() ? "" : ", which is built from source because " + choice.reason;
+    return error.within(fmt::format("cannot lock {}{}", source_title(package), why))
+        .with_hint(join(hints, "\n"));
+}
+
+/// Throws Error if the package is among those that wait for its build, outermost first.
+void check_no_cycle(const std::vector<const LockedPackage*>& waiting,
+                    const LockedPackage& package) {
+    std::vector<std::string> circle;
+    for (const LockedPackage* other : waiting) {
+        if (!circle.empty() || SourceLocation::of(*other) == SourceLocation::of(package)) {
+            circle.push_back(other->name);
+        }
+    }
+    if (!circle.empty()) {
+        throw Error(
+            ErrorCode::no_solution,
+            fmt::format("it is needed for its own build: {} needs {}", join(circle, " needs "),
+                        package.name),
+            {},
+            fmt::format("give one of them a wheel, in `find-links` or under `[build.{}] pypi`",
+                        circle.back()));
+    }
+}
+
+/// A step gives nothing, or false, when the solution that it works on is out of date. Its callers
+/// then give up in turn, up to the solve of the layer that is marked as overtaken.
+class TargetLocker {
+public:
+    TargetLocker(const ResolveRequest& request, const PackageSupply& supply,
+                 const std::string& python)
+        : supply_(supply), spec_(request.spec), catalog_(spec_, supply_), runner_(supply_, python),
+          root_{request, LearntSources(catalog_)} {}
+
+    Resolution lock() { return solve(root_).value_or(Resolution()); }
+
+    std::string find_name(const std::string& tentative) {
+        tentative_name_ = tentative;
+        solve(root_);
+        return tentative_name_;
+    }
+
+private:
+    const LockedTarget& target() const { return root_.solution.target; }
+
+    std::optional<Resolution> solve(Layer& layer) {
+        layer.request.source_reader = &layer.reader;
+        const bool has_torch = holds_torch(layer.fixed);
+        do {
+            Resolution resolution = (has_torch ? resolve : resolve_target)(
+                layer.request, supply_.sources, supply_.reporter);
+            check_supposition(layer, resolution);
+            if (std::holds_alternative<Conflict>(resolution)) {
+                return resolution;
+            }
+            layer.solution = std::get<Solution>(std::move(resolution));
+            if (complete_all(layer)) {
+                return std::move(layer.solution);
+            }
+        } while (std::exchange(layer.is_overtaken, false));
+        return std::nullopt;
+    }
+
+    static bool holds_torch(const std::vector<LockedPackage>& packages) {
+        return std::ranges::any_of(
+            packages, [](const LockedPackage& package) { return package.installs("torch"); });
+    }
+
+    /// Metadata comes first, since it may yet take other source packages out of the solution.
+    bool complete_all(Layer& layer) {
+        for (const bool needs_backend : {true, false}) {
+            for (const SourceChoice& choice : layer.solution.sources) {
+                LockedPackage& package = distribution_in(layer.solution.target, choice.name);
+                if (has_dynamic_metadata(package) == needs_backend &&
+                    !complete(layer, package, layer.solution.diagnostics)) {
+                    return false;
+                }
+            }
+        }
+        return true;
+    }
+
+    /// Gives the package its build environment, and checks its metadata against that.
+    bool complete(Layer& layer, LockedPackage& package, Diagnostics& diagnostics) {
+        if (const LockedPackage* given = find_same_file(layer.fixed, package)) {
+            package.source_build()->packages = given->build_packages();
+            return !has_dynamic_metadata(package) ||
+                   confirm_metadata(layer, package, recorded_metadata(*given));
+        }
+        try {
+            check_no_cycle(building_, package);
+            building_.push_back(&package);
+            const bool is_complete = give_environment(layer, package, diagnostics);
+            building_.pop_back();
+            return is_complete;
+        } catch (const WrongProject&) {
+            throw;
+        } catch (const Error& error) {
+            check_interrupt();
+            throw source_failure(error, package, layer.solution);
+        }
+    }
+
+    bool give_environment(Layer& layer, LockedPackage& package, Diagnostics& diagnostics) {
+        SolvedEnvironment* environment = environment_of(layer, package);
+        if (environment == nullptr) {
+            return false;
+        }
+        package.source_build()->packages = environment->packages;
+        std::ranges::copy(environment->diagnostics, std::back_inserter(diagnostics));
+        if (!has_dynamic_metadata(package)) {
+            return true;
+        }
+        const auto metadata = metadata_in(*environment, package);
+        return metadata && confirm_metadata(layer, package, *metadata);
+    }
+
+    /// Whether the layer was solved with this metadata. If not, it will be solved again with it.
+    static bool confirm_metadata(Layer& layer, const LockedPackage& package,
+                                 const pypi::Metadata& metadata) {
+        if (!layer.reader.learn(package, metadata)) {
+            return true;
+        }
+        if (++layer.rounds[source_key(package)] > most_metadata_rounds) {
+            throw Error(ErrorCode::no_solution,
+                        "its requirements keep changing the packages that it is built with", {},
+                        fmt::format("ask for exact versions of those in `[build.{}] locked`",
+                                    package.name));
+        }
+        layer.is_overtaken = true;
+        return false;
+    }
+
+    /// Gives nothing if it corrects the tentative name, which ends all work.
+    std::optional<pypi::Metadata> metadata_in(SolvedEnvironment& environment,
+                                              const LockedPackage& package) {
+        if (environment.metadata) {
+            return environment.metadata;
+        }
+        if (const auto& kept = environment.kept;
+            kept && has_dynamic_metadata(*kept) &&
+            std::ranges::includes(kept->extras, package.extras)) {
+            return recorded_metadata(*kept);
+        }
+        runner_.check_can_read(target(), package);
+        pypi::Metadata metadata = runner_.metadata(target(), package);
+        if (package.name == tentative_name_ && package.name != metadata.name) {
+            tentative_name_ = metadata.name;
+            return std::nullopt;
+        }
+        check_identity(package, metadata.name, metadata.version);
+        return environment.metadata = std::move(metadata);
+    }
+
+    /// Sets `fixed` to the target's entries for its Python, and for these names with their
+    /// dependencies.
+    bool take_from_target(const std::vector<std::string>& names,
+                          std::vector<LockedPackage>& fixed) {
+        const auto needed = with_dependencies(target(), names);
+        fixed.clear();
+        for (LockedPackage& package : root_.solution.target.packages) {
+            if (std::ranges::count(needed, &package) > 0 ||
+                (package.is_conda() && package.name == "python")) {
+                if (Diagnostics told_later;
+                    package.is_source() && !complete(root_, package, told_later)) {
+                    return false;
+                }
+                fixed.push_back(package);
+            }
+        }
+        return true;
+    }
+
+    /// What only the package itself needs is not in the solution until its metadata is known.
+    bool has_locked_names(Layer& layer, const LockedPackage& package) {
+        std::vector<std::string> missing = build_settings(spec_, package.name).locked;
+        std::erase_if(missing,
+                      [&](const auto& name) { return !find_packages(target(), name).empty(); });
+        if (missing.empty()) {
+            return true;
+        }
+        if (&layer == &root_ && has_dynamic_metadata(package) &&
+            layer.reader.suppose(package, missing)) {
+            layer.supposed = {package, missing};
+            layer.is_overtaken = true;
+            return false;
+        }
+        throw not_in_target(package, missing, spec_);
+    }
+
+    /// What was only supposed must not be the reason that the solve drops the package.
+    void check_supposition(Layer& layer, const Resolution& resolution) const {
+        const auto supposed = std::exchange(layer.supposed, std::nullopt);
+        const auto* solution = std::get_if<Solution>(&resolution);
+        if (supposed && (solution == nullptr ||
+                         find_same_file(solution->target.packages, supposed->first) == nullptr)) {
+            throw not_in_target(supposed->first, supposed->second, spec_);
+        }
+    }
+
+    /// The previous lock's entry for the project, unless it is being upgraded.
+    const LockedPackage* earlier_entry(const Layer& layer, const LockedPackage& package) const {
+        if (layer.request.previous == nullptr || root_.request.upgrades(package.name)) {
+            return nullptr;
+        }
+        for (const LockedPackage& entry : layer.request.previous->packages) {
+            if (entry.name == package.name && entry.is_source()) {
+                return &entry;
+            }
+        }
+        return nullptr;
+    }
+
+    /// Whether the source, the settings and the local folders are those of the earlier entry.
+    bool has_same_inputs(const LockedPackage& earlier, const LockedPackage& package) const {
+        const LockedTarget* previous = root_.request.previous;
+        const auto locate = [&](const std::string& url) { return supply_.sources.locate(url); };
+        return previous != nullptr && source_key(earlier) == source_key(package) &&
+               !holds_any(earlier.build_packages(), root_.request.upgrade) &&
+               builds_alike(previous->spec, spec_, earlier) &&
+               changed_folders(earlier.build_packages(), locate).empty();
+    }
+
+    /// The earlier environment and metadata are kept if nothing has changed that they were made
+    /// from, so that any machine can lock around a package that only some can run.
+    SolvedEnvironment* environment_of(Layer& layer, const LockedPackage& package) {
+        if (!has_locked_names(layer, package)) {
+            return nullptr;
+        }
+        const LockedPackage* earlier = earlier_entry(layer, package);
+        if (earlier == nullptr) {
+            return new_environment(package, {});
+        }
+        const std::vector<LockedPackage>& tools = earlier->build_packages();
+        if (!has_same_inputs(*earlier, package)) {
+            return new_environment(package, tools);
+        }
+        std::vector<std::string> names = build_settings(spec_, package.name).locked;
+        if (holds_torch(tools) && package.name != "torch") {
+            names.emplace_back("torch");
+        }
+        std::vector<LockedPackage> fixed;
+        if (!take_from_target(names, fixed)) {
+            return nullptr;
+        }
+        const auto is_held = [&](const LockedPackage& wanted) {
+            const LockedPackage* held = find_same_file(tools, wanted);
+            return held != nullptr && held->build_packages() == wanted.build_packages();
+        };
+        if (!std::ranges::all_of(fixed, is_held)) {
+            return new_environment(package, tools);
+        }
+        const std::string key = "kept " + source_key(*earlier);
+        return &environments_.try_emplace(key, SolvedEnvironment{tools, {}, *earlier})
+                    .first->second;
+    }
+
+    /// `earlier` are the preferences for its solve.
+    SolvedEnvironment* new_environment(const LockedPackage& package,
+                                       const std::vector<LockedPackage>& earlier) {
+        if (has_dynamic_metadata(package)) {
+            runner_.check_can_read(target(), package);
+        }
+        const BuildSettings& settings = build_settings(spec_, package.name);
+        BuildNeeds needs{read_build_system(source_folder(package, supply_)).requirements,
+                         settings.conda};
+        disarm_variables(needs.pypi);
+        needs.pypi.insert(needs.pypi.end(), settings.pypi.begin(), settings.pypi.end());
+        Diagnostics diagnostics;
+        std::vector<std::string> locked = settings.locked;
+        if (const auto mismatch = match_torch(package, needs.pypi, target(), locked)) {
+            diagnostics.push_back(*mismatch);
+        }
+        yield_to_locked(package, needs.pypi, target(), settings.locked, diagnostics);
+        if (!take_from_target(locked, needs.fixed)) {
+            return nullptr;
+        }
+        std::string key = source_key(package);
+        for (const LockedPackage& fixed : needs.fixed) {
+            key += source_key(fixed);
+        }
+        if (!environments_.contains(key)) {
+            auto environment = with_dynamic_needs(package, std::move(needs), earlier);
+            if (!environment) {
+                return nullptr;
+            }
+            std::ranges::move(diagnostics, std::back_inserter(environment->diagnostics));
+            environments_[key] = std::move(*environment);
+        }
+        return &environments_[key];
+    }
+
+    /// Solves the declared needs, asks the backend in that environment for more, and adds those.
+    std::optional<SolvedEnvironment> with_dynamic_needs(LockedPackage package, BuildNeeds needs,
+                                                        const std::vector<LockedPackage>& earlier) {
+        auto environment = solve_environment(package, needs, earlier);
+        if (!environment) {
+            return std::nullopt;
+        }
+        const BuildSettings& settings = build_settings(spec_, package.name);
+        SourceBuild& build = *package.source_build();
+        const std::string obstacle = build.metadata_origin == MetadataOrigin::manifest
+                                         ? spec_.manifest.name + " gives its metadata"
+                                         : runner_.obstacle(target());
+        build.packages = environment->packages;
+        std::vector<pypi::Requirement> more =
+            obstacle.empty()
+                ? runner_.requirements(target(), package)
+                : usual_dynamic_needs(read_build_system(source_folder(package, supply_)).backend,
+                                      settings);
+        Diagnostics diagnostics;
+        yield_to_locked(package, more, target(), settings.locked, diagnostics);
+        if (!obstacle.empty()) {
+            diagnostics.push_back(
+                {.message =
+                     fmt::format("{} was not asked for further build requirements, because {}; "
+                                 "if its build lacks any, list them in `[build.{}] pypi`",
+                                 source_title(package), obstacle, package.name),
+                 .severity = Diagnostic::Severity::note});
+        }
+        if (!more.empty()) {
+            needs.pypi.insert(needs.pypi.end(), more.begin(), more.end());
+            std::vector<std::string> locked = settings.locked;
+            match_torch(package, needs.pypi, target(), locked);
+            environment = take_from_target(locked, needs.fixed)
+                              ? solve_environment(package, needs, earlier)
+                              : std::nullopt;
+        }
+        if (environment) {
+            std::ranges::move(diagnostics, std::back_inserter(environment->diagnostics));
+        }
+        return environment;
+    }
+
+    std::optional<SolvedEnvironment> solve_environment(const LockedPackage& package,
+                                                       const BuildNeeds& needs,
+                                                       const std::vector<LockedPackage>& earlier) {
+        const TargetSpec spec = environment_spec(spec_, needs, building_);
+        const LockedTarget preferred = environment_preferences(target(), spec, needs, earlier);
+        BuildContext context{.project = package.name};
+        for (const LockedPackage& fixed : needs.fixed) {
+            context.fixed.insert(fixed.name);
+        }
+        Layer layer{{.spec = spec,
+                     .previous = &preferred,
+                     .upgrade = root_.request.upgrade,
+                     .build = std::move(context)},
+                    LearntSources(catalog_),
+                    needs.fixed};
+        std::erase_if(layer.request.upgrade,
+                      [&](const std::string& name) { return holds_any(needs.fixed, {name}); });
+        std::optional<Resolution> resolution = solve(layer);
+        if (!resolution) {
+            return std::nullopt;
+        }
+        if (const auto* conflict = std::get_if<Conflict>(&*resolution)) {
+            throw environment_conflict(package, *conflict, needs, spec_.manifest);
+        }
+        auto& solution = std::get<Solution>(*resolution);
+        check_holds_fixed(solution.target, needs);
+        for (Diagnostic& diagnostic : solution.diagnostics) {
+            diagnostic.message = fmt::format("to build {}: {}", package.name, diagnostic.message);
+        }
+        return SolvedEnvironment{std::move(solution.target.packages),
+                                 std::move(solution.diagnostics)};
+    }
+
+    PackageSupply supply_;
+    const TargetSpec& spec_;
+    SourceCatalog catalog_;
+    BackendRunner runner_;
+    Layer root_;
+    std::vector<const LockedPackage*> building_; ///< each waits for the next one's build
+    std::map<std::string, SolvedEnvironment> environments_;
+    std::string tentative_name_;
+};
+
+} // namespace
+
+Resolution lock_target(const ResolveRequest& request, PackageSources& sources,
+                       const Session& session, const std::string& python) {
+    return TargetLocker(request, session.supply(sources), python).lock();
+}
+
+std::string name_from_backend(const std::string& tentative, const ResolveRequest& request,
+                              PackageSources& sources, const Session& session) {
+    return TargetLocker(request, session.supply(sources), "").find_name(tentative);
+}
+
+} // namespace lockstep

@@ -1,0 +1,447 @@
+#include "resolver/candidates/project_candidates.hpp"
+
+#include "base/error.hpp"
+#include "base/url.hpp"
+#include "packages/pypi/name.hpp"
+#include "resolver/candidates/best_files.hpp"
+#include "resolver/candidates/pins.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep::resolver {
+namespace {
+
+using Reason = Rejection::Reason;
+
+std::vector<std::string> find_links_of(const std::string& project, const Rules& rules) {
+    std::vector<std::string> sources;
+    if (!rules.spec().sources.package_index.contains(project)) {
+        for (const std::string& location : rules.spec().sources.find_links) {
+            sources.push_back(std::string(find_links_prefix) + location);
+        }
+    }
+    return sources;
+}
+
+/// The URL to which the manifest ties a project, or "".
+std::string manifest_url(const std::string& project, const Rules& rules) {
+    for (const auto* list : {&rules.spec().policy.overrides, &rules.spec().requests.pypi,
+                             &rules.spec().policy.constraints}) {
+        for (const pypi::Requirement* requirement : rules.about(*list, project)) {
+            if (!requirement->url.empty()) {
+                return requirement->url;
+            }
+        }
+    }
+    return "";
+}
+
+/// These names are taken on PyPI by sdists whose only job is to fail and name the right project.
+bool is_placeholder(std::string_view project) {
+    return project == "pytorch" || project == "sklearn";
+}
+
+/// Whether the project's locked sdist stays: it does unless the manifest has changed in a way that
+/// may let a wheel in.
+bool keeps_sdist(const std::string& project, const Rules& rules) {
+    const TargetSpec& before = rules.request().previous->spec;
+    const TargetSpec& now = rules.spec();
+    const auto inputs = [](const TargetSpec& spec) {
+        return std::tie(spec.facts, spec.python, spec.sources.indexes, spec.sources.find_links);
+    };
+    return is_from_source(project, now) ||
+           (inputs(before) == inputs(now) && !is_from_source(project, before));
+}
+
+/// The same for a stand-in, if the previous lock has conda's build of its version.
+bool keeps_stand_in(const Candidate& candidate, const Rules& rules) {
+    const LockedPackage* locked = candidate.twin()->preference;
+    if (locked == nullptr || project_version(*locked->version.conda()) != candidate.version) {
+        return false;
+    }
+    const TargetSpec& before = rules.request().previous->spec;
+    const TargetSpec& now = rules.spec();
+    const auto inputs = [](const TargetSpec& spec) {
+        return std::tie(spec.sources.indexes, spec.sources.find_links, spec.policy.torch_backend);
+    };
+    const auto remains = [&](const conda::MatchSpec& request) {
+        return std::ranges::count(now.requests.conda, request.name, &conda::MatchSpec::name) > 0;
+    };
+    return inputs(before) == inputs(now) && std::ranges::all_of(before.requests.conda, remains);
+}
+
+/// Sorts the files of one project into candidates and, if it `explains`, rejections.
+class ProjectLister {
+public:
+    ProjectLister(Package& package, const Rules& rules, const PythonScope& python, bool explains)
+        : package_(package), rules_(rules), python_(python), explains_(explains),
+
+          constraints_(rules.about(rules.spec().policy.constraints, package.name)),
+          stated_(constraints_) {
+        for (const auto* list : {&rules.spec().requests.pypi, &rules.spec().policy.overrides}) {
+            const auto more = rules.about(*list, package.name);
+            stated_.insert(stated_.end(), more.begin(), more.end());
+        }
+    }
+
+    /// Gives whether the source has the project at all.
+    bool read(const std::string& source) {
+        WheelIndex& index = rules_.sources().index(source);
+        const auto files = explains_ || !package_.conda_twins.empty()
+                               ? index.files(package_.name)
+                               : index.fitting_files(package_.name, python_.shared_tags());
+        const auto cutoff = source_cutoff(rules_.spec(), source);
+        if (files.empty()) {
+            return false;
+        }
+        if (cutoff && std::ranges::none_of(
+                          files, [](const auto& file) { return file.upload_time.has_value(); })) {
+            throw Error(ErrorCode::invalid_input,
+                        fmt::format("cannot apply `exclude-newer` to `{}`", package_.name),
+                        {fmt::format("`{}` gives no upload dates", without_credentials(source))},
+                        fmt::format("to take its files whatever their age, add this to {}:\n"
+                                    "exclude-newer-exempt = [\"{}\"]",
+                                    rules_.spec().manifest.name, without_credentials(source)));
+        }
+        package_.sources.push_back(source);
+        Distribution from{{&index}, source};
+        for (const pypi::IndexFile& file : files) {
+            from.listed.file = &file;
+            consider(from, cutoff);
+        }
+        return true;
+    }
+
+    void read_url(const std::string& url) {
+        if (const PackageKind kind = rules_.source_reader().kind_of(url);
+            kind != PackageKind::wheel) {
+            add_source({{{}, rules_.sources().source_of(url), url}, kind});
+            return;
+        }
+        WheelIndex& index = rules_.sources().direct(url);
+        for (const pypi::IndexFile& file : index.files(package_.name)) {
+            const auto wheel = pypi::WheelName::try_parse(file.filename);
+            if (wheel && wheel->name != package_.name) {
+                throw Error(
+                    ErrorCode::invalid_input,
+                    fmt::format("the file given for `{}` holds `{}`", package_.name, wheel->name),
+                    {fmt::format("it is `{}`", file.filename)}, "correct the name before the `@`");
+            }
+            consider({{&index, &file}, rules_.sources().source_of(url), url}, std::nullopt);
+        }
+    }
+
+    /// A faulty URL in metadata rules out only the releases that name it, which may have been read
+    /// merely ahead of need.
+    void offer_url(const std::string& url) {
+        try {
+            read_url(url);
+        } catch (const Error& error) {
+            if (error.code() != ErrorCode::invalid_input || url.starts_with("git+")) {
+                package_.candidates.push_back(
+                    {.details = SourcePackage{{.url = url}}, .failure = std::current_exception()});
+            }
+        }
+    }
+
+    void add_stand_ins() {
+        for (Package* twin : package_.conda_twins) {
+            std::set<pypi::Version> versions;
+            for (const Candidate& build : twin->candidates) {
+                if (build.is_build_of(package_.name)) {
+                    versions.insert(project_version(build.record()->version));
+                }
+            }
+            for (const pypi::Version& version : versions) {
+                const auto wheel = any_wheel_.find(version);
+                const auto listed =
+                    wheel != any_wheel_.end() ? std::optional(wheel->second) : std::nullopt;
+                package_.candidates.push_back(
+                    {.version = version, .details = StandIn{twin, listed}});
+            }
+        }
+    }
+
+    void finish() {
+        auto& candidates = package_.candidates;
+        add_best_files(package_, usable_, from_source_);
+        std::vector<std::tuple<bool, int, std::size_t, int, std::size_t>> keys;
+        keys.reserve(candidates.size());
+        std::size_t release = 0;
+        for (std::size_t position = 0; position < candidates.size(); ++position) {
+            Candidate& candidate = candidates[position];
+            candidate.package = &package_;
+            candidate.position = position;
+            if (std::is_neq(candidate.version.compare_public(candidates[release].version))) {
+                release = position;
+            }
+            const bool is_sdist = candidate.is_index_sdist();
+            const int form = candidate.is_wheel() ? 0 : 1 + static_cast<int>(is_sdist);
+            keys.emplace_back(from_source_ && !is_sdist, tier_of(candidate), release, form,
+                              position);
+        }
+        std::sort(keys.begin(), keys.end());
+        for (const auto& key : keys) {
+            package_.ranking.push_back(std::get<4>(key));
+        }
+    }
+
+private:
+    void add_source(SourcePackage source) {
+        ListedFile& listed = source.listed;
+        if (source.kind == PackageKind::sdist) {
+            listed.index = &rules_.sources().direct(source.url);
+            listed.file = &listed.index->files(package_.name).front();
+        }
+        Candidate candidate{.details = source};
+        read_source(candidate, package_, rules_);
+        for (const pypi::Requirement* constraint : constraints_) {
+            if (candidate.has_version() && !constraint->specifiers.contains(candidate.version)) {
+                package_.rejections.push_back(
+                    {Reason::constraint, constraint->str(), candidate.version, listed.file});
+                return;
+            }
+        }
+        package_.candidates.push_back(std::move(candidate));
+    }
+
+    bool is_locked_file(const Distribution& from) const {
+        return locked_file_ != nullptr && locked_file_->name == from.listed.file->filename &&
+               package_.preference->source == SourceName(from.source);
+    }
+
+    /// Whether the file is the preference, and still comes before all else.
+    bool keeps(const Distribution& from, bool is_sdist) const {
+        return is_locked_file(from) && (!is_sdist || keeps_sdist(package_.name, rules_));
+    }
+
+    /// Lower is better: the preference, its version, the index's releases and pre-releases, those
+    /// that only conda has, and last a direct URL.
+    int tier_of(const Candidate& candidate) const {
+        if (candidate.is_direct()) {
+            return 6;
+        }
+        if (candidate.is_distribution() ? keeps(*candidate.distribution(), candidate.is_source())
+                                        : keeps_stand_in(candidate, rules_)) {
+            return 0;
+        }
+        if (locked_version_ && std::is_eq(locked_version_->compare_public(candidate.version))) {
+            return 1;
+        }
+        const bool late = candidate.version.is_prerelease() &&
+                          rules_.spec().policy.prerelease != Prerelease::allow;
+        return 2 + (late ? 1 : 0) +
+               (candidate.is_distribution() ||
+                        published_.contains(candidate.version.without_local())
+                    ? 0
+                    : 2);
+    }
+
+    bool allows_prereleases() const {
+        const Prerelease policy = rules_.spec().policy.prerelease;
+        if (policy == Prerelease::explicit_only) {
+            return std::ranges::any_of(
+                stated_, [](const auto* stated) { return stated->specifiers.names_prerelease(); });
+        }
+        return policy != Prerelease::disallow;
+    }
+
+    /// PEP 592: a yanked file is taken only if the lock has it or the manifest names its version.
+    bool allows_yanked(const Distribution& from, const pypi::Version& version) const {
+        return is_locked_file(from) || std::ranges::any_of(stated_, [&](const auto* stated) {
+                   return stated->specifiers.is_pin() && stated->specifiers.contains(version);
+               });
+    }
+
+    /// What speaks against the release, whichever of its files this is.
+    std::optional<Rejection> objection(const Distribution& from, const pypi::Version& version,
+                                       const std::optional<Timestamp>& cutoff) const {
+        const pypi::IndexFile& file = *from.listed.file;
+        if (!python_.any_allowed_by(file.requires_python)) {
+            return Rejection{Reason::python, file.requires_python};
+        }
+        if (auto why = object_by_pins(rules_.spec(), package_.name, version, file); !why.empty()) {
+            return Rejection{
+                .reason = Reason::unsuitable, .detail = std::move(why), .is_by_pin = true};
+        }
+        const bool pinned = is_pinned_release(rules_.spec(), package_.name, version);
+        if (cutoff && (!file.upload_time || *file.upload_time > *cutoff)) {
+            return Rejection{Reason::date};
+        }
+        if (file.yanked && !pinned && !allows_yanked(from, version)) {
+            return Rejection{Reason::yanked, *file.yanked};
+        }
+        if (version.is_prerelease() && from.url.empty() && !pinned && !allows_prereleases()) {
+            return Rejection{Reason::prerelease};
+        }
+        for (const pypi::Requirement* constraint : constraints_) {
+            if (!constraint->specifiers.contains(version)) {
+                return Rejection{Reason::constraint, constraint->str()};
+            }
+        }
+        if (const auto& object = rules_.request().object_to_release; object && from.url.empty()) {
+            if (std::string why = object(package_.name, version); !why.empty()) {
+                return Rejection{Reason::unsuitable, std::move(why)};
+            }
+        }
+        return std::nullopt;
+    }
+
+    void consider(const Distribution& from, const std::optional<Timestamp>& cutoff) {
+        const pypi::IndexFile& file = *from.listed.file;
+        auto wheel = pypi::WheelNameParts::try_parse(file.filename);
+        auto named = wheel ? std::optional(std::move(wheel->version))
+                           : pypi::sdist_version(file.filename, package_.name);
+        const bool is_sdist = !wheel && from.url.empty();
+        if (wheel ? !pypi::is_spelling_of(wheel->name, package_.name) : is_sdist && !named) {
+            return;
+        }
+        pypi::Version version = std::move(named).value_or(pypi::Version());
+        const auto tag = wheel ? python_.rank(wheel->tags) : std::nullopt;
+        auto rejection = objection(from, version, cutoff);
+        if (!package_.conda_twins.empty()) {
+            if (!rejection) {
+                published_.insert(version.without_local());
+            }
+            if (wheel && from.url.empty()) {
+                remember_wheel(from.listed, version.without_local(), tag.has_value());
+            }
+        }
+        if (!is_sdist && !tag && (!rejection || rejection->reason != Reason::python)) {
+            rejection = Rejection{Reason::tags};
+        } else if (!wheel && is_placeholder(package_.name)) {
+            rejection = Rejection{Reason::source_only};
+        }
+        if (rejection && explains_) {
+            rejection->version = std::move(version);
+            rejection->file = &file;
+            package_.rejections.push_back(std::move(*rejection));
+        } else if (!rejection && !from.url.empty()) {
+            package_.candidates.push_back({.version = std::move(version), .details = Wheel{from}});
+        } else if (!rejection) {
+            usable_.push_back({from.listed, std::move(version), is_sdist, !keeps(from, is_sdist),
+                               file.yanked.has_value(), tag.value_or(0), wheel ? wheel->build : "",
+                               package_.sources.size() - 1});
+        }
+    }
+
+    /// Keeps a wheel of each release for stand-ins: one that fits the target if there is any, and
+    /// the first by name among equals.
+    void remember_wheel(const ListedFile& wheel, const pypi::Version& release, bool fits) {
+        ListedFile& known = any_wheel_.try_emplace(release, wheel).first->second;
+        const bool first_to_fit = fits && fitting_.insert(release).second;
+        if (first_to_fit ||
+            (fits == fitting_.contains(release) && wheel.file->filename < known.file->filename)) {
+            known = wheel;
+        }
+    }
+
+    Package& package_;
+    const Rules& rules_;
+    const PythonScope& python_;
+    bool explains_;
+    const LockedFile* locked_file_ =
+        package_.preference != nullptr ? package_.preference->file() : nullptr;
+    std::optional<pypi::Version> locked_version_ =
+        package_.preference != nullptr ? package_.preference->version.pep440() : std::nullopt;
+    std::vector<const pypi::Requirement*> constraints_;
+    std::vector<const pypi::Requirement*> stated_; ///< all that the manifest says of the project
+    bool from_source_ = is_from_source(package_.name, rules_.spec());
+    std::deque<UsableFile> usable_;
+    std::set<pypi::Version> published_;
+    std::set<pypi::Version> fitting_;
+    std::map<pypi::Version, ListedFile> any_wheel_;
+};
+
+void list_files(Package& package, const Rules& rules, const PythonScope& python,
+                const ProjectOrigins& origins, bool explains) {
+    ProjectLister lister(package, rules, python, explains);
+    if (const std::string url = manifest_url(package.name, rules); !url.empty()) {
+        lister.read_url(url);
+        lister.finish();
+        return;
+    }
+    if (!rules.request().conda_only.contains(package.name)) {
+        if (rules.withheld().contains(package.name)) {
+            package.is_withheld = true;
+            return;
+        }
+        for (const std::string& source : find_links_of(package.name, rules)) {
+            lister.read(source);
+        }
+        for (const std::string& source : rules.indexes_for(package.name)) {
+            if (lister.read(source) &&
+                rules.spec().sources.index_strategy == IndexStrategy::first) {
+                break;
+            }
+        }
+        for (const auto& [url, on_offer] : origins.urls) {
+            if (on_offer) {
+                lister.offer_url(url);
+            }
+        }
+    }
+    if (origins.stand_ins) {
+        lister.add_stand_ins();
+    }
+    lister.finish();
+}
+
+} // namespace
+
+void prefetch_project(const std::string& project, const Rules& rules, const PythonScope* python) {
+    if (!manifest_url(project, rules).empty() || rules.request().conda_only.contains(project) ||
+        rules.withheld().contains(project)) {
+        return;
+    }
+    // A name is not sent to a later index until the earlier ones are known to lack it.
+    std::vector<std::string> sources = rules.indexes_for(project);
+    if (rules.spec().sources.index_strategy == IndexStrategy::first && !sources.empty()) {
+        sources.resize(1);
+    }
+    try {
+        for (const std::string& source : sources) {
+            WheelIndex& index = rules.sources().index(source);
+            if (python != nullptr) {
+                index.prefetch_fitting_files(project, python->shared_tags());
+            } else {
+                index.prefetch_files(project);
+            }
+        }
+    } catch (const Error&) { // NOLINT(bugprone-empty-catch): listing the project meets it again
+    }
+}
+
+void list_project(Package& package, const Rules& rules, const PythonScope& python,
+                  const ProjectOrigins& origins) {
+    list_files(package, rules, python, origins, false);
+    package.rejections.defer([&package, &rules, &python, &origins] {
+        Package again{.name = package.name,
+                      .preference = package.preference,
+                      .conda_twins = package.conda_twins};
+        list_files(again, rules, python, origins, true);
+        return again.rejections.all();
+    });
+}
+
+void read_source(Candidate& candidate, const Package& package, const Rules& rules) {
+    auto& source = std::get<SourcePackage>(candidate.details);
+    SourceQuery query{source.location(package.name),
+                      source.url.empty() ? candidate.version : PackageVersion(),
+                      source.listed.index, source.listed.file};
+    if (package.preference != nullptr &&
+        SourceLocation::of(*package.preference) == query.location) {
+        query.preference = package.preference;
+    }
+    const SourceRelease& release = rules.source_reader().read(query);
+    source.release = &release;
+    candidate.metadata = release.metadata ? &*release.metadata : nullptr;
+    if (!source.url.empty()) {
+        const auto version = release.version.pep440();
+        candidate.version = version.value_or(pypi::Version());
+        source.has_version = version.has_value();
+    }
+}
+
+} // namespace lockstep::resolver
