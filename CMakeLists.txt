@@ -9,6 +9,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
 set(LOCKSTEP_DEFAULT_PYPI "" CACHE STRING "Address of the simple index that `pypi` names")
+set(LOCKSTEP_DEFAULT_PYPI_FILES "" CACHE STRING "Address of the host that serves that index's files")
 set(LOCKSTEP_DEFAULT_CONDA "" CACHE STRING "Address under which conda channel names are found")
 option(LOCKSTEP_TESTS "Offer the unit tests" ON)
 option(LOCKSTEP_UNITY "Compile each library as one file: quicker from scratch, slower per edit" OFF)

@@ -1,3 +1,5 @@
 lockstep_library(interop USES lockfiles)
-set_source_files_properties(source_names.cpp PROPERTIES COMPILE_DEFINITIONS
-    "LOCKSTEP_DEFAULT_PYPI=\"${LOCKSTEP_DEFAULT_PYPI}\";LOCKSTEP_DEFAULT_CONDA=\"${LOCKSTEP_DEFAULT_CONDA}\"")
+foreach(address LOCKSTEP_DEFAULT_PYPI LOCKSTEP_DEFAULT_PYPI_FILES LOCKSTEP_DEFAULT_CONDA)
+    set_property(SOURCE import/locations.cpp APPEND PROPERTY
+                 COMPILE_DEFINITIONS "${address}=\"${${address}}\"")
+endforeach()

@@ -132,6 +132,10 @@ default_pypi() {
     python3 -c 'from pip._internal.models.index import PyPI; print(PyPI.simple_url)' 2>/dev/null
 }
 
+default_pypi_files() {
+    python3 -c 'from pip._internal.models.index import PyPI; print("https://" + PyPI.file_storage_domain)' 2>/dev/null
+}
+
 default_conda() {
     case $(basename "$conda_client") in
     micromamba | mamba) "$conda_client" config list channel_alias --all --no-rc --no-env ;;
@@ -139,16 +143,18 @@ default_conda() {
     esac 2>/dev/null | sed -n 's/^[# ]*channel_alias: *\(http[^ ]*\).*/\1/p'
 }
 
-# configure CMAKE_ARG...: configures $build_dir, afresh if the arguments have changed.
+# configure CMAKE_ARG...: configures $build_dir, afresh if the arguments or this function changed.
 configure() {
-    local args extra_args
+    local args extra_args stamp
     read -ra extra_args <<<"${LOCKSTEP_CMAKE_ARGS:-}"
     args=(--preset "$preset" "$@" ${extra_args[@]+"${extra_args[@]}"})
-    [[ $(cat "$build_dir/configured" 2>/dev/null) != "$root ${args[*]}" ]] || return 0
+    stamp="$root ${args[*]} $(declare -f configure | cksum)"
+    [[ $(cat "$build_dir/configured" 2>/dev/null) != "$stamp" ]] || return 0
     cmake --fresh -S "$root" -B "$build_dir" --log-level=WARNING \
         "-DLOCKSTEP_DEFAULT_PYPI=$(default_pypi || true)" \
+        "-DLOCKSTEP_DEFAULT_PYPI_FILES=$(default_pypi_files || true)" \
         "-DLOCKSTEP_DEFAULT_CONDA=$(default_conda || true)" "${args[@]}" >&2
-    echo "$root ${args[*]}" >"$build_dir/configured"
+    echo "$stamp" >"$build_dir/configured"
 }
 
 # build TARGET...

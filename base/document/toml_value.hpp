@@ -78,6 +78,7 @@ struct TomlValue {
         }
     }
 
+    Place place() const { return {std::string(file), begin.line}; }
     /// A failure at this value. Secrets in the words are left out.
     Error error(const std::string& summary, std::vector<std::string> causes = {},
                 const std::string& hint = {}) const;

@@ -25,7 +25,7 @@ Examples:
 Json export_json(const Invocation& invocation, const ExportChoice& choice,
                  const ExportOutcome& result) {
     Json::Array notices;
-    for (const interop::ExportNotice& notice : result.notices) {
+    for (const interop::ExportDiagnostic& notice : result.warnings) {
         notices.emplace_back(Json::Object{
             {"message", notice.message}, {"hint", notice.hint}, {"left_out", notice.left_out}});
     }
@@ -46,8 +46,8 @@ int run_export(Invocation& invocation, const ExportChoice& choice) {
     } else if (result.file.empty()) {
         console.write(result.text);
     }
-    for (const interop::ExportNotice& notice : result.notices) {
-        console.warning(notice.message, notice.hint);
+    for (const interop::ExportDiagnostic& notice : result.warnings) {
+        console.report(notice);
     }
     if (!result.file.empty()) {
         console.status(

@@ -15,12 +15,14 @@ struct ImportArguments : ImportOptions {
 Json import_summary(const ImportOutcome& outcome) {
     const ImportedManifest& imported = outcome.imported;
     Json::Array remarks;
-    for (const interop::Remark& remark : imported.remarks) {
-        remarks.emplace_back(Json::Object{{"file", remark.file},
-                                          {"line", remark.line == 0 ? Json() : Json(remark.line)},
-                                          {"message", without_secrets(remark.message)},
-                                          {"hint", without_secrets(remark.hint)},
-                                          {"imported", remark.is_note}});
+    for (const interop::ImportDiagnostic& remark : imported.remarks) {
+        const Place place = remark.place.value_or(Place{});
+        remarks.emplace_back(
+            Json::Object{{"file", place.file},
+                         {"line", place.line == 0 ? Json() : Json(place.line)},
+                         {"message", without_secrets(remark.message)},
+                         {"hint", without_secrets(remark.hint)},
+                         {"imported", remark.severity == Diagnostic::Severity::note}});
     }
     std::vector<std::string> variables;
     variables.reserve(imported.secrets.size());
@@ -39,9 +41,9 @@ int run_import(Invocation& invocation, ImportArguments& options) {
     if (invocation.json) {
         invocation.console.print_json(import_summary(outcome));
     }
-    const auto left =
-        std::count_if(outcome.imported.remarks.begin(), outcome.imported.remarks.end(),
-                      [](const auto& remark) { return !remark.is_note; });
+    const auto left = std::count_if(
+        outcome.imported.remarks.begin(), outcome.imported.remarks.end(),
+        [](const auto& remark) { return remark.severity == Diagnostic::Severity::warning; });
     if (!invocation.dry_run) {
         if (left != 0) {
             invocation.console.status("Left out " + count_of(left, "item") +

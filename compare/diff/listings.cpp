@@ -6,7 +6,7 @@
 #include "base/text_encoding.hpp"
 #include "base/url.hpp"
 #include "compare/diff/installed.hpp"
-#include "interop/import/requirement_lines.hpp"
+#include "interop/import/specs/requirement_lines.hpp"
 #include "packages/pypi/name.hpp"
 #include "packages/pypi/wheel_name.hpp"
 #include "platforms/acceptance.hpp"

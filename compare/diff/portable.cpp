@@ -5,9 +5,8 @@
 #include "base/text_encoding.hpp"
 #include "compare/diff/installed.hpp"
 #include "compare/diff/listings.hpp"
-#include "interop/import/locks/locks.hpp"
+#include "interop/import/locations.hpp"
 #include "interop/import/locks/target_settings.hpp"
-#include "interop/source_names.hpp"
 #include "packages/conda/project_names.hpp"
 
 #include <fmt/format.h>
@@ -16,36 +15,30 @@ namespace lockstep::diff {
 namespace {
 
 namespace locks = interop::locks;
-using EntryKind = locks::Entry::Kind;
+using EntryKind = locks::LockEntry::Kind;
 
 /// An explicit list has no dependencies, but a build string shows a package for Python.
-std::optional<PackageName> project_of_build(const locks::Entry& entry, locks::Format format) {
+std::optional<PackageName> project_of_build(const locks::LockEntry& entry, locks::Format format) {
     conda::Record record{.name = entry.name,
                          .channel =
                              entry.location.empty() ? interop::channel_name(entry.source) : "url",
-                         .depends = entry.depends};
+                         .depends = texts_of(entry.conda.depends)};
     if (format == locks::Format::explicit_list &&
-        (entry.build.starts_with("py") || entry.build.find("py3") != std::string::npos)) {
+        (entry.conda.build.starts_with("py") ||
+         entry.conda.build.find("py3") != std::string::npos)) {
         record.depends = {"python"};
     }
     return expected_project(record);
 }
 
 LockedPackage::Details details_of(const locks::Chosen& chosen, locks::Format format) {
-    const locks::Entry& entry = *chosen.entry;
-    LockedFile file;
-    if (chosen.file != nullptr) {
-        file = {chosen.file->name, locks::sha256_of(*chosen.file), chosen.file->size,
-                chosen.file->upload_time};
-    }
+    const locks::LockEntry& entry = *chosen.entry;
+    const LockedFile file = chosen.file != nullptr ? LockedFile(*chosen.file) : LockedFile();
     if (entry.is_conda()) {
-        return LockedConda{.file = file,
-                           .subdir = entry.subdir,
-                           .build = entry.build,
-                           .build_number = entry.build_number,
-                           .depends = spelt_as<conda::MatchSpec>(entry.depends),
-                           .constrains = spelt_as<conda::MatchSpec>(entry.constrains),
-                           .provides = project_of_build(entry, format)};
+        LockedConda build = entry.conda;
+        build.file = file;
+        build.provides = project_of_build(entry, format);
+        return build;
     }
     if (entry.kind == EntryKind::git || entry.kind == EntryKind::unusable) {
         return LockedGit{entry.commit, file, {entry.subdirectory}};
@@ -57,7 +50,7 @@ LockedPackage::Details details_of(const locks::Chosen& chosen, locks::Format for
 }
 
 LockedPackage package_of_chosen(const locks::Chosen& chosen, locks::Format format) {
-    const locks::Entry& entry = *chosen.entry;
+    const locks::LockEntry& entry = *chosen.entry;
     const Ecosystem ecosystem = entry.is_conda() ? Ecosystem::conda : Ecosystem::pypi;
     LockedPackage package{.name = {ecosystem, entry.name},
                           .version = {ecosystem, entry.version},
@@ -67,7 +60,7 @@ LockedPackage package_of_chosen(const locks::Chosen& chosen, locks::Format forma
                                                             : interop::index_name(entry.source)),
                           .extras = chosen.extras,
                           .requirements = spelt_as<pypi::Requirement>(chosen.requirements),
-                          .requires_python = Spelt<pypi::SpecifierSet>(entry.requires_python),
+                          .requires_python = Spelt<pypi::SpecifierSet>(entry.requires_python.str()),
                           .details = details_of(chosen, format)};
     if (!entry.location.empty()) {
         package.url = entry.location == "./" ? "." : entry.location;
@@ -107,12 +100,12 @@ std::vector<std::string> reading_notes(const locks::ForeignLock& lock,
     std::string read = "read for " + to_string(target.facts.platform);
     if (lock.is_universal()) {
         read += " with Python " + selection.python;
-    } else if (lock.environments.size() > 1 && selection.listing != nullptr) {
+    } else if (lock.environments.size() > 1 && selection.solve != nullptr) {
         read += fmt::format(", in the environment `{}`; `--environment` chooses another",
-                            selection.listing->environment);
+                            selection.solve->environment);
     }
     std::vector<std::string> notes;
-    if (lock.is_universal() || lock.listings.size() > 1) {
+    if (lock.is_universal() || lock.solves.size() > 1) {
         notes.push_back(read);
     }
     if (!selection.other_parts.empty()) {
@@ -143,7 +136,7 @@ Snapshot snapshot_of_lock(const locks::ForeignLock& lock, const locks::Selection
     spec.policy.constraints = lock.constraints;
     spec.policy.overrides = lock.overrides;
     spec.policy.exclude_newer =
-        selection.listing ? selection.listing->exclude_newer : lock.exclude_newer;
+        selection.solve ? selection.solve->exclude_newer : lock.exclude_newer;
     take_python(side, selection.python);
     for (const locks::Chosen& chosen : selection.packages) {
         side.target.packages.push_back(package_of_chosen(chosen, lock.format));
@@ -164,7 +157,7 @@ std::optional<PortableFile> PortableFile::parse(std::string_view bytes, const st
     PortableFile portable;
     portable.text_ = decode_text(bytes, file);
     portable.file_ = file;
-    if (interop::is_lock(portable.text_)) {
+    if (interop::locks::is_lock(portable.text_)) {
         portable.lock_ = locks::read_lock(portable.text_, file);
     } else if (!is_listing_with_markers(portable.text_)) {
         return std::nullopt;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compare/diff/snapshot.hpp"
-#include "interop/import/locks/model.hpp"
+#include "interop/import/locks/foreign_lock.hpp"
 
 namespace lockstep::diff {
 

@@ -1,13 +1,13 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
-#include "interop/export/parts.hpp"
+#include "interop/export/writing.hpp"
 #include "lockfiles/spec/variable_template.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
 #include <set>
 
-namespace lockstep::interop::exporting {
+namespace lockstep::interop {
 namespace {
 
 /// Bare where every YAML reader takes it for this text, else quoted.
@@ -24,9 +24,9 @@ std::string yaml_text(std::string_view text) {
 }
 
 bool locks_conda_package(const ExportedTarget& target, std::string_view name) {
-    return !packages_where(target, [&](const LockedPackage& package) {
-                return is_from_conda(package) && package.name == name;
-            }).empty();
+    return std::ranges::any_of(target.section->packages, [&](const LockedPackage& package) {
+        return package.is_conda() && package.name == name;
+    });
 }
 
 /// The format has one constraint for each name. Where two cannot be joined, the first is kept.
@@ -89,28 +89,28 @@ bool is_beyond_conda_lock(const LockedPackage& package) {
 }
 
 /// Says what the file cannot hold of the target, and gives the rest.
-Packages conda_lock_packages(const ExportedTarget& target, std::vector<ExportNotice>& into) {
+Packages conda_lock_packages(const ExportedTarget& target, std::vector<ExportDiagnostic>& into) {
     const Packages for_pip = packages_where(target, [&](const LockedPackage& package) {
         return is_from_python(package) && !is_beyond_conda_lock(package);
     });
     const std::string& name = target.section->spec.name;
-    Notices notices(target, "conda-lock.yml", into);
-    notices.leave_out(packages_where(target, is_beyond_conda_lock),
-                      "source packages other than a whole `NAME-VERSION.tar.gz`", "pylock");
+    ExportWarnings warnings(target, "conda-lock.yml", into);
+    warnings.leave_out(packages_where(target, is_beyond_conda_lock),
+                       "source packages other than a whole `NAME-VERSION.tar.gz`", "pylock");
     if (!for_pip.empty() && !locks_conda_package(target, "python")) {
-        notices.add(fmt::format("target `{}` uses the system's Python, so the file has none for "
-                                "its Python packages",
-                                name),
-                    notices.export_command("pylock") + " suits a virtual environment");
+        warnings.add(fmt::format("target `{}` uses the system's Python, so the file has none for "
+                                 "its Python packages",
+                                 name),
+                     warnings.export_command("pylock") + " suits a virtual environment");
     } else if (!for_pip.empty() && !locks_conda_package(target, "pip")) {
-        notices.add(fmt::format("installers need pip for the Python packages of target `{}`, and "
-                                "it is not locked",
-                                name),
-                    "run `lockstep add --conda pip` and export again");
+        warnings.add(fmt::format("installers need pip for the Python packages of target `{}`, and "
+                                 "it is not locked",
+                                 name),
+                     "run `lockstep add --conda pip` and export again");
     }
-    notices.builds();
-    notices.activation(false);
-    notices.unexpanded_addresses();
+    warnings.builds();
+    warnings.activation(false);
+    warnings.unexpanded_addresses();
 
     Packages held = in_install_order(target);
     held.insert(held.end(), for_pip.begin(), for_pip.end());
@@ -152,45 +152,39 @@ std::vector<std::string> environment_specs(const ExportedTarget& target, bool ne
     return specs;
 }
 
-void environment_notices(const ExportedTarget& target, bool drops_hashes,
-                         std::vector<ExportNotice>& into) {
-    Notices notices(target, "environment.yml", into);
+void environment_warnings(const ExportedTarget& target, bool drops_hashes,
+                          std::vector<ExportDiagnostic>& into) {
+    ExportWarnings warnings(target, "environment.yml", into);
     if (!packages_where(target, is_from_conda).empty()) {
-        notices.add("environment.yml pins conda packages by version and build, not by hash, and "
-                    "conda may add pip and what it needs",
-                    notices.export_command("conda-lock") + " holds the exact files");
+        warnings.add("environment.yml pins conda packages by version and build, not by hash, and "
+                     "conda may add pip and what it needs",
+                     warnings.export_command("conda-lock") + " holds the exact files");
     }
     if (drops_hashes) {
-        std::vector<std::string> names;
-        for (const ExportedPackage* package : packages_where(target, is_source_tree)) {
-            names.push_back(package->locked->name);
-        }
-        notices.add(fmt::format("the `pip` section has no hashes, since pip would demand one of {}",
-                                list_in_words(names)),
-                    notices.export_command("pylock") + " holds them");
+        const auto names = exported_names(packages_where(target, is_source_tree));
+        warnings.add(
+            fmt::format("the `pip` section has no hashes, since pip would demand one of {}",
+                        list_in_words(names)),
+            warnings.export_command("pylock") + " holds them");
     }
-    notices.builds();
-    notices.activation(true);
+    warnings.builds();
+    warnings.activation(true);
 }
 
 } // namespace
-} // namespace lockstep::interop::exporting
-
-namespace lockstep::interop {
 
 Export write_explicit_list(const ExportedTarget& target) {
-    using namespace exporting;
     const Packages held = in_install_order(target);
     Export result{.packages = held.size()};
-    Notices notices(target, "an explicit list", result.notices);
-    notices.leave_out(packages_where(target, is_from_python), "wheels or source packages", "pylock",
-                      "; install that second");
-    notices.activation(false);
-    notices.unexpanded_addresses();
+    ExportWarnings warnings(target, "an explicit list", result.warnings);
+    warnings.leave_out(packages_where(target, is_from_python), "wheels or source packages",
+                       "pylock", "; install that second");
+    warnings.activation(false);
+    warnings.unexpanded_addresses();
 
     result.text =
         opening_comment(target_in_words(*target.section),
-                        "micromamba create --name NAME --file FILE", result.notices) +
+                        "micromamba create --name NAME --file FILE", result.warnings) +
         fmt::format("# platform: {}\n@EXPLICIT\n", to_string(target.section->spec.facts.platform));
     for (const ExportedPackage* package : held) {
         result.text +=
@@ -200,16 +194,15 @@ Export write_explicit_list(const ExportedTarget& target) {
 }
 
 Export write_environment(const ExportedTarget& target, const ExportOptions& options) {
-    using namespace exporting;
     const Packages for_pip = packages_where(target, is_from_python);
     const std::size_t trees = packages_where(target, is_source_tree).size();
     Export result{.packages = target.packages.size()};
-    environment_notices(target, options.hashes && trees > 0 && trees < for_pip.size(),
-                        result.notices);
+    environment_warnings(target, options.hashes && trees > 0 && trees < for_pip.size(),
+                         result.warnings);
 
     std::string& text = result.text;
     text = opening_comment(target_in_words(*target.section),
-                           "micromamba create --file environment.yml", result.notices);
+                           "micromamba create --file environment.yml", result.warnings);
     text += fmt::format("name: {}\nchannels:\n", yaml_text(options.name));
     for (const auto& [source, channel] : target.channels) {
         text += fmt::format("  - {}\n", yaml_text(channel));
@@ -235,7 +228,6 @@ Export write_environment(const ExportedTarget& target, const ExportOptions& opti
 }
 
 Export write_conda_lock(const std::vector<ExportedTarget>& targets, const ExportOptions& options) {
-    using namespace exporting;
     Export result;
     std::vector<std::string> described;
     std::string hashes;
@@ -246,14 +238,14 @@ Export write_conda_lock(const std::vector<ExportedTarget>& targets, const Export
         described.push_back(target_in_words(*target.section));
         hashes += fmt::format("    {}: \"{}\"\n", platform, section_digest(*target.section).hex());
         platforms += fmt::format("  - {}\n", platform);
-        for (const ExportedPackage* package : conda_lock_packages(target, result.notices)) {
+        for (const ExportedPackage* package : conda_lock_packages(target, result.warnings)) {
             packages += conda_lock_entry(*package, platform);
             ++result.packages;
         }
     }
     result.text =
         opening_comment(list_in_words(described),
-                        "micromamba create --name NAME --file conda-lock.yml", result.notices) +
+                        "micromamba create --name NAME --file conda-lock.yml", result.warnings) +
         fmt::format("version: 1\nmetadata:\n  content_hash:\n{}  channels:{}\n"
                     "  platforms:\n{}  sources:\n  - {}\npackage:{}\n{}",
                     hashes, conda_lock_channels(targets), platforms, yaml_text(options.lock_path),

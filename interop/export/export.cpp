@@ -1,6 +1,8 @@
 #include "interop/export/export.hpp"
 
+#include "base/lists.hpp"
 #include "base/url.hpp"
+#include "base/variables.hpp"
 #include "lockfiles/lock/graph.hpp"
 
 #include <algorithm>
@@ -54,30 +56,20 @@ std::vector<const LockedPackage*> conda_install_order(const LockedTarget& sectio
 
 std::vector<std::string> channels_of(const LockedTarget& section) {
     std::vector<std::string> sources;
-    const auto add = [&sources](std::string source) {
-        if (std::count(sources.begin(), sources.end(), source) == 0) {
-            sources.push_back(std::move(source));
-        }
-    };
     for (const std::string& channel : section.spec.sources.channels) {
-        add(without_credentials(channel));
+        add_once(sources, without_credentials(channel));
     }
     for (const LockedPackage& package : section.packages) {
         if (package.is_conda()) {
-            add(package.source);
+            add_once(sources, package.source);
         }
     }
     return sources;
 }
 
 std::vector<std::string> variables_named(std::string_view text) {
-    std::set<std::string> names;
-    for (auto start = text.find("${"); start != std::string_view::npos;
-         start = text.find("${", start + 2)) {
-        if (const auto end = text.find('}', start); end != std::string_view::npos) {
-            names.emplace(text.substr(start + 2, end - start - 2));
-        }
-    }
+    const auto written = referenced_variables(text);
+    const std::set<std::string> names(written.begin(), written.end());
     return {names.begin(), names.end()};
 }
 

@@ -16,7 +16,7 @@ struct ExportedPackage {
     const LockedPackage* locked = nullptr;
     ExportPlace file;  ///< the archive, the repository (without `git+` or a revision) or the folder
     std::string index; ///< the URL of the index that lists it, if one does
-    ExportPlace listing; ///< a page or folder that pip's `--find-links` finds it in
+    ExportPlace page;  ///< a page or folder that pip's `--find-links` finds it in
 };
 
 struct ExportedTarget {
@@ -34,15 +34,13 @@ struct ExportOptions {
 };
 
 /// Something that the reader of an export must know, such as what it leaves out.
-struct ExportNotice {
-    std::string message;
-    std::string hint;
+struct ExportDiagnostic : Diagnostic {
     std::vector<std::string> left_out{}; ///< the packages that installing it does not install
 };
 
 struct Export {
-    std::string text; ///< opens with the notices, as comments
-    std::vector<ExportNotice> notices;
+    std::string text; ///< opens with the warnings, as comments
+    std::vector<ExportDiagnostic> warnings;
     std::size_t packages = 0; ///< how many it holds
 };
 

@@ -1,12 +1,12 @@
 #include "base/document/toml_text.hpp"
 #include "base/url.hpp"
-#include "interop/export/parts.hpp"
+#include "interop/export/writing.hpp"
 #include "lockfiles/lock/graph.hpp"
 #include "platforms/acceptance.hpp"
 
 #include <fmt/format.h>
 
-namespace lockstep::interop::exporting {
+namespace lockstep::interop {
 namespace {
 
 std::string pylock_field(std::string_view key, std::string_view value) {
@@ -87,31 +87,27 @@ std::string pylock_package(const ExportedTarget& target, const DependencyGraph& 
 }
 
 } // namespace
-} // namespace lockstep::interop::exporting
-
-namespace lockstep::interop {
 
 Export write_pylock(const ExportedTarget& target) {
-    using namespace exporting;
     const Packages held = packages_where(target, is_from_python);
     Export result{.packages = held.size()};
-    Notices notices(target, "pylock.toml", result.notices);
-    notices.leave_out(packages_where(target, is_from_conda), "conda packages", "conda-explicit",
-                      "; install that first");
+    ExportWarnings warnings(target, "pylock.toml", result.warnings);
+    warnings.leave_out(packages_where(target, is_from_conda), "conda packages", "conda-explicit",
+                       "; install that first");
     const std::size_t trees = packages_where(target, is_source_tree).size();
     const bool is_mixed = trees > 0 && trees < held.size();
     if (is_mixed) {
-        notices.add("pip demands a hash of every package once one has it, and git commits and "
-                    "folders have none",
-                    "give pip `--no-require-hashes`, or install with uv");
+        warnings.add("pip demands a hash of every package once one has it, and git commits and "
+                     "folders have none",
+                     "give pip `--no-require-hashes`, or install with uv");
     }
-    notices.builds();
-    notices.activation(false);
-    notices.unexpanded_addresses();
+    warnings.builds();
+    warnings.activation(false);
+    warnings.unexpanded_addresses();
 
     const std::string command = fmt::format("pip install --no-deps {}-r pylock.toml",
                                             is_mixed ? "--no-require-hashes " : "");
-    result.text = opening_comment(target_in_words(*target.section), command, result.notices) +
+    result.text = opening_comment(target_in_words(*target.section), command, result.warnings) +
                   pylock_field("lock-version", "1.0") + pylock_scope(*target.section) +
                   pylock_field("created-by", "lockstep") + (held.empty() ? "packages = []\n" : "");
     const DependencyGraph graph(*target.section);

@@ -1,12 +1,12 @@
 #include "base/text.hpp"
 #include "base/url.hpp"
-#include "interop/export/parts.hpp"
+#include "interop/export/writing.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
 #include <set>
 
-namespace lockstep::interop::exporting {
+namespace lockstep::interop {
 namespace {
 
 /// A relative path where pip would read it as one word, else the URL.
@@ -44,7 +44,7 @@ std::vector<std::string> pip_options(const ExportedTarget& target, const Package
     for (const ExportedPackage* package : packages) {
         const LockedPackage& locked = *package->locked;
         if (!locked.url && (main == nullptr || locked.source != main->locked->source)) {
-            others.insert("--find-links " + pip_location(package->listing));
+            others.insert("--find-links " + pip_location(package->page));
         }
         if (!locked.url && locked.kind() == PackageKind::sdist) {
             others.insert("--no-binary " + locked.name.str());
@@ -94,12 +94,7 @@ std::vector<std::string> pip_lines(const ExportedTarget& target, const Packages&
     return lines;
 }
 
-} // namespace lockstep::interop::exporting
-
-namespace lockstep::interop {
-
 Export write_requirements(const ExportedTarget& target, const ExportOptions& options) {
-    using namespace exporting;
     Packages held = packages_where(target, is_from_python);
     Packages trees = packages_where(target, is_source_tree);
     // One hash makes pip demand one of every line.
@@ -111,16 +106,16 @@ Export write_requirements(const ExportedTarget& target, const ExportOptions& opt
     }
 
     Export result{.packages = held.size()};
-    Notices notices(target, "a requirements file", result.notices);
-    notices.leave_out(packages_where(target, is_from_conda), "conda packages", "conda-explicit",
-                      "; install that first");
-    notices.leave_out(trees, "git and folder requirements beside hashes", "pylock",
-                      ", and so does this format with `--no-hashes`");
-    notices.builds();
-    notices.activation(false);
+    ExportWarnings warnings(target, "a requirements file", result.warnings);
+    warnings.leave_out(packages_where(target, is_from_conda), "conda packages", "conda-explicit",
+                       "; install that first");
+    warnings.leave_out(trees, "git and folder requirements beside hashes", "pylock",
+                       ", and so does this format with `--no-hashes`");
+    warnings.builds();
+    warnings.activation(false);
 
     result.text = opening_comment(target_in_words(*target.section), "pip install --no-deps -r FILE",
-                                  result.notices);
+                                  result.warnings);
     for (const std::string& line : pip_lines(target, held, hashes, " \\\n    ")) {
         result.text += line + "\n";
     }

@@ -1,21 +1,33 @@
+// interop/: other tools' files, read and written. All of it is pure: text in, values or text out.
+//
+//   import/            Import: the settings that one file gives a project, with a diagnostic for
+//                      each thing that it leaves behind. locations knows paths and public sources.
+//   import/specs/      files that ask for packages: requirements, environment.yml, pyproject.toml.
+//                      import_specs tells the format and runs its reader on a SpecReading.
+//   import/locks/      other tools' locks. A reader for each format fills a ForeignLock; select
+//                      gives the packages of one target; import_lock makes requests and pins of
+//                      those. compare/ reads such locks through select too.
+//   import/manifest/   adapting moves an Import's paths to the project, combines several and names
+//                      their secrets; merging then edits it into the manifest's text.
+//   export/            a writer for each format, from an ExportedTarget: a section of the lock with
+//                      the addresses that project/ has worked out for it.
+//
+// import/ and export/ do not know each other. docs/import.md, docs/other-locks.md and
+// docs/export.md state what each format keeps.
 #pragma once
 
+#include "base/diagnostic.hpp"
 #include "lockfiles/spec/target_spec.hpp"
 
 namespace lockstep::interop {
 
-/// Something in another tool's file that is changed or left behind, and why.
-struct Remark {
-    std::string file;
-    unsigned line = 0; ///< 0 if it concerns the whole file
-    std::string message;
-    std::string hint;
-    /// What is left behind, in full. The manifest keeps it in a comment, beside the message.
-    std::string text{};
-    /// Nothing is lost, so the user is told and the manifest gets no comment.
-    bool is_note = false;
-    /// The target that gets nothing from this file; the remark lapses if another file serves it.
-    std::string unserved{};
+/// What an import changes or leaves behind of another tool's file. The manifest keeps a warning in
+/// a comment. A note means that nothing is lost.
+struct ImportDiagnostic : Diagnostic {
+    ImportDiagnostic(Diagnostic plain) : Diagnostic(std::move(plain)) {} // NOLINT(*-explicit-*)
+
+    std::string left_behind; ///< in full, for the comment
+    std::string unserved;    ///< a target that gets nothing; another file may yet serve it
 };
 
 /// Settings to add to a manifest, for one platform or for all. What is empty stays as it is.
@@ -49,7 +61,7 @@ struct Import {
     ImportedSettings shared;
     /// By the name of a target of the ImportScope.
     std::map<std::string, ImportedSettings> targets;
-    std::vector<Remark> remarks;
+    std::vector<ImportDiagnostic> remarks;
     /// The files that it includes and that could not be read, each with a remark.
     std::vector<std::string> missing{};
 };
@@ -63,6 +75,8 @@ struct ImportScope {
     std::string environment; ///< of a pixi.lock; empty for its default
     bool all_extras = false;
     bool all_groups = false;
+
+    ManifestFile manifest() const { return targets.empty() ? ManifestFile() : targets[0].manifest; }
 };
 
 } // namespace lockstep::interop

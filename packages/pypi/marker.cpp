@@ -1,7 +1,6 @@
 #include "packages/pypi/marker.hpp"
 
 #include "packages/pypi/grammar.hpp"
-#include "packages/pypi/lock_marker.hpp"
 #include "packages/pypi/name.hpp"
 
 #include <fmt/format.h>
@@ -293,20 +292,24 @@ bool Marker::evaluate(const MarkerEnvironment& environment, std::string_view ext
            });
 }
 
-bool lock_marker_holds(std::string_view marker, const MarkerEnvironment& environment,
-                       const std::set<std::string>& extras, const std::set<std::string>& groups) {
-    if (trim(marker).empty()) {
-        return true;
+Marker Marker::both(const Marker& a, const Marker& b) {
+    if (a.empty() || b.empty()) {
+        return a.empty() ? b : a;
     }
-    Scanner in(marker, "marker");
-    return tree_holds(read_chain(in, Node::Kind::any, 0), [&](const Comparison& test) {
-        if (!test.reads(Type::extra) && !test.reads(Type::group)) {
-            return holds(test, environment, "");
-        }
-        const auto& chosen = test.reads(Type::group) ? groups : extras;
-        return chosen.contains(test.left.literal + test.right.literal) !=
-               (test.negated || test.op == Operator::not_equal);
-    });
+    return parse(fmt::format("({}) and ({})", a.str(), b.str()));
+}
+
+bool Marker::holds_in_lock(const MarkerEnvironment& environment,
+                           const std::set<std::string>& extras,
+                           const std::set<std::string>& groups) const {
+    return empty() || tree_holds(*root_, [&](const Comparison& test) {
+               if (!test.reads(Type::extra) && !test.reads(Type::group)) {
+                   return holds(test, environment, "");
+               }
+               const auto& chosen = test.reads(Type::group) ? groups : extras;
+               return chosen.contains(test.left.literal + test.right.literal) !=
+                      (test.negated || test.op == Operator::not_equal);
+           });
 }
 
 bool Marker::mentions(std::string_view variable) const {

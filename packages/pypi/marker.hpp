@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,9 +34,24 @@ public:
     /// Throws Error.
     static Marker parse(std::string_view text);
 
+    /// The marker that holds where both do. Throws Error if it nests too deeply.
+    static Marker both(const Marker& a, const Marker& b);
+
     bool empty() const { return root_ == nullptr; }
     /// `extra` is the normalised extra being installed, or empty. Never throws.
     bool evaluate(const MarkerEnvironment& environment, std::string_view extra = {}) const;
+    /// Whether it holds without an extra, or with one of `extras`.
+    template <typename Extras>
+    bool holds_with_any(const MarkerEnvironment& environment, const Extras& extras) const {
+        return evaluate(environment) || std::ranges::any_of(extras, [&](const std::string& extra) {
+                   return evaluate(environment, extra);
+               });
+    }
+    /// For a marker of a lock, for which several extras and dependency groups are chosen at once
+    /// (PEP 751). `extra == "x"` holds if `x` is among `extras`.
+    bool holds_in_lock(const MarkerEnvironment& environment,
+                       const std::set<std::string>& extras = {},
+                       const std::set<std::string>& groups = {}) const;
     /// Whether the marker reads a variable, given by its PEP 508 name.
     bool mentions(std::string_view variable) const;
     /// The normalised extras that the marker compares with, sorted.

@@ -144,6 +144,11 @@ std::optional<Version> sdist_version(std::string_view filename, std::string_view
     return std::nullopt;
 }
 
+std::optional<Version> file_version(std::string_view filename, std::string_view project) {
+    const auto wheel = WheelNameParts::try_parse(filename);
+    return wheel ? wheel->version : sdist_version(filename, project);
+}
+
 std::string_view wheel_tags(std::string_view filename) {
     if (!filename.ends_with(".whl")) {
         return {};

@@ -41,6 +41,9 @@ std::optional<WheelName::BuildTag> parse_build_tag(std::string_view text);
 /// The version in the file name of a source archive of `project`, which is a normalised name.
 std::optional<Version> sdist_version(std::string_view filename, std::string_view project);
 
+/// The version in the name of any wheel, or of a source archive of `project`.
+std::optional<Version> file_version(std::string_view filename, std::string_view project);
+
 /// The last three parts of a wheel's name, such as `py3-none-any`; empty for a file that is no
 /// wheel.
 std::string_view wheel_tags(std::string_view filename);

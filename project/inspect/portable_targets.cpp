@@ -117,8 +117,8 @@ private:
         }
         std::string subdir = name_;
         if (const ForeignLock* lock = foreign_lock_of(operand_)) {
-            for (const auto& listing : lock->listings) {
-                subdir = listing.name == name_ ? listing.subdir : subdir;
+            for (const auto& solve : lock->solves) {
+                subdir = solve.name == name_ ? solve.subdir : subdir;
             }
         }
         if (!interop::locks::is_subdir(subdir)) {
@@ -157,7 +157,7 @@ private:
     std::vector<Platform> served() const {
         std::vector<Platform> both;
         for (const ForeignLock* lock : {foreign_lock_of(operand_), foreign_lock_of(other_)}) {
-            if (lock == nullptr || lock->listings.empty()) {
+            if (lock == nullptr || lock->solves.empty()) {
                 continue;
             }
             const auto own = platforms_of(

@@ -4,11 +4,12 @@
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/text_encoding.hpp"
-#include "interop/import/adapting.hpp"
-#include "interop/import/locks/locks.hpp"
-#include "interop/import/merging.hpp"
-#include "interop/import/overruling.hpp"
-#include "interop/import/specs.hpp"
+#include "interop/import/locks/importing.hpp"
+#include "interop/import/manifest/adapting.hpp"
+#include "interop/import/manifest/merging.hpp"
+#include "interop/import/manifest/overruling.hpp"
+#include "interop/import/python_setting.hpp"
+#include "interop/import/specs/specs.hpp"
 #include "lockfiles/manifest/edits.hpp"
 #include "lockfiles/spec/settings.hpp"
 #include "platforms/probe/host.hpp"
@@ -46,7 +47,7 @@ ForeignFile read_foreign_file(const std::string& name) {
                                   : "the folder has " + quoted_in_words(found));
     }
     ForeignFile file{name, decode_text(*bytes, name)};
-    file.is_lock = interop::is_lock(file.text);
+    file.is_lock = interop::locks::is_lock(file.text);
     return file;
 }
 
@@ -66,7 +67,7 @@ std::string manifest_for(const Session& session, const Project& project,
     std::set<Platform> platforms;
     bool has_lock = false;
     for (const ForeignFile& file : files) {
-        const auto own = file.is_lock ? interop::platforms_of_lock(file.text, file.name)
+        const auto own = file.is_lock ? interop::locks::platforms_of_lock(file.text, file.name)
                                       : interop::platforms_of_specs(file.text, file.name);
         platforms.insert(own.begin(), own.end());
         has_lock |= file.is_lock;
@@ -125,7 +126,7 @@ interop::Import read_import(const Session& session, const Project& project, cons
             },
         .variables = {session.variables.begin(), session.variables.end()}};
     interop::Import import = file.is_lock
-                                 ? interop::import_lock(file.text, file.name, scope)
+                                 ? interop::locks::import_lock(file.text, file.name, scope)
                                  : interop::import_specs(file.text, file.name, scope, surroundings);
     if (file.is_lock) {
         interop::restore_logins(import, file.text);
@@ -184,27 +185,27 @@ interop::ImportScope scope_of_import(interop::ImportScope scope, const Manifest&
 /// A new manifest, whose targets have the CUDA that the packages of a conda lock were built for.
 std::string new_manifest(const Session& session, const Project& project,
                          const interop::ImportScope& parts, const std::vector<ForeignFile>& files,
-                         const std::string& python, std::vector<interop::Remark>& notes) {
+                         const std::string& python, std::vector<interop::ImportDiagnostic>& notes) {
     std::string text = manifest_for(session, project, files, python, {});
     const interop::ImportScope scope =
         scope_of_import(parts, project.manifest_of(text), "", python);
     CudaByPlatform cuda;
     for (const ForeignFile& file : files) {
         if (!file.is_lock || file.text.find("cuda") == std::string::npos ||
-            interop::platforms_of_lock(file.text, file.name).empty()) {
+            interop::locks::platforms_of_lock(file.text, file.name).empty()) {
             continue;
         }
         interop::Import import = read_import(session, project, file, scope);
         for (const TargetSpec& target : scope.targets) {
             if (const auto level = import.targets[target.name].lacking_cuda;
                 level && !target.facts.rocm && cuda.emplace(target.facts.platform, *level).second) {
-                notes.push_back(
-                    {.file = file.name,
-                     .message = fmt::format(
-                         "it has builds for CUDA, so the target for {} has `cuda = \"{}\"`",
-                         to_string(target.facts.platform), level->str()),
-                     .hint = "on a machine without such a GPU, name it with `--target`",
-                     .is_note = true});
+                notes.emplace_back(Diagnostic{
+                    .message = fmt::format(
+                        "it has builds for CUDA, so the target for {} has `cuda = \"{}\"`",
+                        to_string(target.facts.platform), level->str()),
+                    .hint = "on a machine without such a GPU, name it with `--target`",
+                    .place = Place{file.name},
+                    .severity = Diagnostic::Severity::note});
             }
         }
     }
@@ -214,11 +215,9 @@ std::string new_manifest(const Session& session, const Project& project,
 void report_import(Session& session, const ImportedManifest& imported, bool will_lock) {
     Reporter& reporter = session.reporter;
     std::set<std::string> noted;
-    for (const interop::Remark& remark : imported.remarks) {
-        const std::string words = without_secrets(
-            remark.file + (remark.line == 0 ? "" : ":" + std::to_string(remark.line)) + ": " +
-            remark.message);
-        if (!remark.is_note) {
+    for (const interop::ImportDiagnostic& remark : imported.remarks) {
+        const std::string words = without_secrets(remark.text());
+        if (remark.severity == Diagnostic::Severity::warning) {
             reporter.warning(words, without_secrets(remark.hint));
         } else if (noted.insert(remark.message).second) {
             reporter.note(words + (remark.hint.empty() ? "" : "; " + without_secrets(remark.hint)));

@@ -10,7 +10,7 @@ namespace lockstep {
 struct ImportedManifest {
     std::string bytes;
     std::string summary; ///< "6 requests from `requirements.txt`"
-    std::vector<interop::Remark> remarks;
+    std::vector<interop::ImportDiagnostic> remarks;
     std::vector<std::string> replaced;
     std::vector<std::string> missing;        ///< includes that could not be read
     std::vector<SecretNamer::Named> secrets; ///< for which `bytes` has names

@@ -4,7 +4,7 @@
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
-#include "interop/import/direct_requests.hpp"
+#include "interop/import/locations.hpp"
 #include "packages/pypi/name.hpp"
 #include "project/lock/naming.hpp"
 #include "resolver/interface/source_reader.hpp"

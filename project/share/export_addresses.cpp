@@ -163,13 +163,13 @@ private:
         const std::string written = own_.written_location(package.source, kind).value_or("");
         if (!wants_file && kind == SourceKind::find_links && written.starts_with("${") &&
             !request_.mirror_addresses) {
-            result.listing.url = written; // pip expands it on the machine that installs
+            result.page.url = written; // pip expands it on the machine that installs
             return;
         }
-        result.listing = source_place(package.source, kind);
+        result.page = source_place(package.source, kind);
         if (kind == SourceKind::index) {
-            result.index = result.listing.url;
-            result.listing = project_page(result.index, package.name);
+            result.index = result.page.url;
+            result.page = project_page(result.index, package.name);
         } else if (fetch::names_tarball(wanted().locate(package.source, kind).url)) {
             throw Error(ErrorCode::unsupported, "it lies inside a tarball, which pip cannot read",
                         {},

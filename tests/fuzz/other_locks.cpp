@@ -5,7 +5,7 @@
 #include "compare/diff/comparison.hpp"
 #include "compare/diff/listings.hpp"
 #include "compare/diff/portable.hpp"
-#include "interop/import/locks/locks.hpp"
+#include "interop/import/locks/importing.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace lockstep::fuzz {
@@ -23,7 +23,7 @@ void other_lock(std::string_view input) {
     }
     if (portable && portable->lock() != nullptr) {
         const auto import =
-            interop::import_lock(decode_text(input, "file"), "file", {.targets = {here}});
+            interop::locks::import_lock(decode_text(input, "file"), "file", {.targets = {here}});
         for (const auto& pin : import.shared.conda_pins) {
             require(conda::Version::try_parse(pin.second.version).has_value(), "a pin is exact");
         }

@@ -1,11 +1,11 @@
 // A target for the files that `import` reads, other than locks.
 
-#include "interop/import/specs.hpp"
+#include "interop/import/specs/specs.hpp"
 
 #include "base/text.hpp"
 #include "base/text_encoding.hpp"
-#include "interop/import/adapting.hpp"
-#include "interop/import/merging.hpp"
+#include "interop/import/manifest/adapting.hpp"
+#include "interop/import/manifest/merging.hpp"
 #include "lockfiles/manifest/manifest.hpp"
 #include "tests/fuzz/targets.hpp"
 

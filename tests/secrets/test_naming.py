@@ -118,6 +118,7 @@ def importable_files(lab: str, channel: str) -> dict[str, str]:
     }
 
 
+@locks.needs_built_in_addresses
 @pytest.mark.parametrize("name", importable_files("", ""))
 def test_an_import_writes_a_name_and_the_sources_stay_within_reach(project, name):
     channel = project.channel(f"t/{SECRET}/own").add(TOOL)

@@ -1,6 +1,7 @@
 """Writes other tools' locks for generated packages, and reads real ones without lockstep."""
 
 import json
+import os
 import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,17 +10,49 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+import pytest
 import yaml
 from packaging import tags
 from packaging.markers import Marker
 from packaging.utils import parse_wheel_filename
 
 from tests.support.conda_packages import CondaPackage
+from tests.support.project import PROGRAM
 from tests.support.wheels import Distribution, normalize
 
-PYPI = "https://pypi.example/simple"
-FILES = "https://files.pypi.example/packages"
-CHANNELS = "https://conda.example"
+
+def _built_in(variable: str, example: str) -> str:
+    """The host of an address that the build was given, or `example` if it has none."""
+    cache = Path(os.environ.get("LOCKSTEP_BUILD_DIR") or PROGRAM.parent) / "CMakeCache.txt"
+    text = cache.read_text() if cache.exists() else ""
+    found = re.search(rf"^{variable}:\w+=https://([^/\s]+)", text, re.MULTILINE)
+    return found[1] if found else example
+
+
+# The shared data has these names in place of the public registries. No test connects to either.
+_HOSTS = {
+    example: _built_in(variable, example)
+    for variable, example in [
+        ("LOCKSTEP_DEFAULT_PYPI", "pypi.example"),
+        ("LOCKSTEP_DEFAULT_PYPI_FILES", "files.pypi.example"),
+        ("LOCKSTEP_DEFAULT_CONDA", "conda.example"),
+    ]
+}
+needs_built_in_addresses = pytest.mark.skipif(
+    any(example == host for example, host in _HOSTS.items()),
+    reason="this build lacks the address of a public registry",
+)
+
+
+def with_built_in_hosts(text: str) -> str:
+    for example, host in _HOSTS.items():
+        text = text.replace(f"//{example}", f"//{host}")
+    return text
+
+
+PYPI = with_built_in_hosts("https://pypi.example/simple")
+FILES = with_built_in_hosts("https://files.pypi.example/packages")
+CHANNELS = with_built_in_hosts("https://conda.example")
 
 
 def inline(value: Any) -> str:

@@ -1,7 +1,7 @@
 #include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "interop/import/locations.hpp"
 #include "interop/import/locks/readers.hpp"
-#include "interop/source_names.hpp"
 #include "packages/pypi/name.hpp"
 
 #include <algorithm>
@@ -12,36 +12,37 @@
 namespace lockstep::interop::locks {
 namespace {
 
-Entry conda_lock_pip(const TomlValue& package) {
-    Entry entry{.name = project_name(required(package, "name")),
-                .version = version_at(package, "version")};
+LockEntry conda_lock_pip(const TomlValue& package) {
+    LockEntry entry{.name = project_name(required(package, "name")),
+                    .version = version_at(package, "version")};
     const std::string url = required(package, "url").as_text();
     if (url.starts_with("git+")) {
         take_git(entry, url);
         return entry;
     }
     entry.files = {file_at(url)};
-    entry.files[0].hashes = hashes_in(member(package, "hash"));
+    take_hashes(entry.files[0], member(package, "hash"));
     if (text_at(member(package, "source"), "url").empty()) {
         required(package, "version");
         entry.source = index_serving(url);
     } else {
-        entry.kind = Entry::Kind::archive;
+        entry.kind = LockEntry::Kind::archive;
         entry.location = entry.files[0].url;
     }
     return entry;
 }
 
-Entry conda_lock_entry(const TomlValue& package) {
+LockEntry conda_lock_entry(const TomlValue& package) {
     const TomlValue& manager = required(package, "manager");
     const bool is_conda = to_lower(manager.as_text()) == "conda";
     if (!is_conda && to_lower(manager.text) != "pip") {
         throw manager.error("`manager` is `" + manager.text + "`, and not `conda` or `pip`");
     }
-    Entry entry = is_conda ? required(package, "url").parsed(conda_entry) : conda_lock_pip(package);
+    LockEntry entry =
+        is_conda ? required(package, "url").parsed(conda_entry) : conda_lock_pip(package);
     entry.line = package.begin.line;
     if (is_conda) {
-        entry.files[0].hashes = hashes_in(member(package, "hash"));
+        take_hashes(entry.files[0], member(package, "hash"));
     }
     for (const TomlValue& need : member(package, "dependencies").as_table()) {
         // The ranges of pip's packages are in Poetry's notation, and conda adds `pip` to what
@@ -49,7 +50,7 @@ Entry conda_lock_entry(const TomlValue& package) {
         if (!is_conda) {
             entry.requirements.push_back(need.key);
         } else if (entry.name != "python" || need.key != "pip") {
-            entry.depends.emplace_back(trim(need.key + " " + need.text));
+            entry.conda.depends.emplace_back(std::string(trim(need.key + " " + need.text)));
         }
     }
     const std::string category = pypi::normalize_name(text_at(package, "category"));
@@ -58,7 +59,7 @@ Entry conda_lock_entry(const TomlValue& package) {
 }
 
 /// `URL`, `URL#MD5`, `URL#SHA256` or `URL#sha256:SHA256`.
-Entry explicit_entry(std::string_view line) {
+LockEntry explicit_entry(std::string_view line) {
     const std::size_t mark = std::min(line.find('#'), line.size());
     // conda expands `$NAME` as lockstep does `${NAME}`.
     std::string url;
@@ -71,12 +72,12 @@ Entry explicit_entry(std::string_view line) {
                    ? "$" + std::string(piece)
                    : fmt::format("${{{}}}{}", piece.substr(0, length), piece.substr(length));
     }
-    Entry entry = conda_entry(url);
+    LockEntry entry = conda_entry(url);
     if (const std::string hash = to_lower(line.substr(std::min(mark + 1, line.size())));
         !hash.empty()) {
         const std::string digest = hash.substr(hash.find_first_of(":=") + 1);
         const bool is_sha256 = hash.starts_with("sha256") || digest.size() > 48;
-        entry.files[0].hashes = {checked_hash(is_sha256 ? "sha256" : "md5", digest)};
+        take_hash(entry.files[0], is_sha256 ? "sha256" : "md5", digest);
     }
     return entry;
 }
@@ -84,16 +85,16 @@ Entry explicit_entry(std::string_view line) {
 /// The packages say what the platform is, and the comment only where all of them are noarch.
 std::string explicit_subdir(const ForeignLock& lock, const std::string& commented) {
     std::string subdir;
-    for (const Entry& entry : lock.entries) {
-        if (entry.subdir.empty() || entry.subdir == "noarch") {
+    for (const LockEntry& entry : lock.entries) {
+        if (entry.conda.subdir.empty() || entry.conda.subdir == "noarch") {
             continue;
         }
-        if (!subdir.empty() && entry.subdir != subdir) {
+        if (!subdir.empty() && entry.conda.subdir != subdir) {
             throw input_error(lock.file, entry.line,
                               fmt::format("`{}` is for {}, and the packages above it for {}",
-                                          entry.name, entry.subdir, subdir));
+                                          entry.name, entry.conda.subdir, subdir));
         }
-        subdir = entry.subdir;
+        subdir = entry.conda.subdir;
     }
     return !subdir.empty() ? subdir : is_subdir(commented) ? commented : "noarch";
 }
@@ -116,18 +117,19 @@ void read_conda_lock(const TomlValue& root, ForeignLock& lock) {
     }
     for (const TomlValue& platform : items_at(metadata, "platforms")) {
         const std::string subdir = to_lower(platform.as_text());
-        lock.listings.push_back(
+        lock.solves.push_back(
             {.name = subdir, .subdir = subdir, .line = platform.begin.line, .channels = channels});
     }
     for (const TomlValue& package : items_at(root, "package")) {
         const TomlValue& platform = required(package, "platform");
-        const auto listing =
-            std::find_if(lock.listings.begin(), lock.listings.end(),
-                         [&](const Listing& one) { return one.subdir == to_lower(platform.text); });
-        if (listing == lock.listings.end()) {
+        const auto solve =
+            std::find_if(lock.solves.begin(), lock.solves.end(), [&](const PlatformSolve& one) {
+                return one.subdir == to_lower(platform.text);
+            });
+        if (solve == lock.solves.end()) {
             throw platform.error("`" + platform.text + "` is not among the lock's `platforms`");
         }
-        listing->entries.push_back(lock.entries.size());
+        solve->entries.push_back(lock.entries.size());
         lock.entries.push_back(conda_lock_entry(package));
         if (const std::string& category = lock.entries.back().category; !category.empty()) {
             lock.parts.push_back({"", category, true});
@@ -137,7 +139,7 @@ void read_conda_lock(const TomlValue& root, ForeignLock& lock) {
 }
 
 void read_explicit(std::string_view text, ForeignLock& lock) {
-    Listing listing;
+    PlatformSolve solve;
     std::string commented;
     unsigned number = 0;
     for (std::string_view line : split(text, '\n')) {
@@ -148,15 +150,15 @@ void read_explicit(std::string_view text, ForeignLock& lock) {
             if (comment.starts_with("platform:")) {
                 commented = trim(std::string_view(comment).substr(9));
             } else if (comment.starts_with("pip ") && comment.find(" @ ") != std::string::npos) {
-                lock.remarks.push_back({lock.file, number,
-                                        "a pip package in a comment is not read, as in conda",
-                                        "import the conda-lock.yml that this list was made from"});
+                lock.remarks.push_back({"a pip package in a comment is not read, as in conda",
+                                        "import the conda-lock.yml that this list was made from",
+                                        Place{lock.file, number}});
             }
             continue;
         }
         line = trim(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
         if (to_lower(line) == "@explicit") {
-            listing.line = number;
+            solve.line = number;
         } else if (!line.empty()) {
             try {
                 lock.entries.push_back(explicit_entry(line));
@@ -164,11 +166,11 @@ void read_explicit(std::string_view text, ForeignLock& lock) {
                 throw input_error(lock.file, number, error.what(), error.causes());
             }
             lock.entries.back().line = number;
-            listing.entries.push_back(lock.entries.size() - 1);
+            solve.entries.push_back(lock.entries.size() - 1);
         }
     }
-    listing.name = listing.subdir = explicit_subdir(lock, commented);
-    lock.listings = {std::move(listing)};
+    solve.name = solve.subdir = explicit_subdir(lock, commented);
+    lock.solves = {std::move(solve)};
 }
 
 } // namespace lockstep::interop::locks

@@ -1,37 +1,42 @@
+#include "interop/import/locks/importing.hpp"
+
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "interop/import/locks/locks.hpp"
 #include "interop/import/locks/target_settings.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
 #include <set>
 
-namespace lockstep::interop {
-namespace locks {
+namespace lockstep::interop::locks {
 namespace {
 
-bool can_be_pinned(const Entry& entry) {
-    return !entry.version.empty() && !entry.files.empty() && entry.kind != Entry::Kind::unusable;
+using Severity = Diagnostic::Severity;
+
+bool can_be_pinned(const LockEntry& entry) {
+    return !entry.version.empty() && !entry.files.empty() &&
+           entry.kind != LockEntry::Kind::unusable;
 }
 
-std::map<std::string, Pin>& pins_for(const Entry& entry, ImportedSettings& settings) {
+std::map<std::string, Pin>& pins_for(const LockEntry& entry, ImportedSettings& settings) {
     return entry.is_conda() ? settings.conda_pins : settings.pypi_pins;
 }
 
-void add_hashes(Pin& pin, const Entry& entry) {
-    for (const File& file : entry.files) {
-        std::copy_if(file.hashes.begin(), file.hashes.end(), std::back_inserter(pin.hashes),
-                     [](const std::string& hash) {
-                         return hash.starts_with("sha256:") || hash.starts_with("md5:");
-                     });
+void add_hashes(Pin& pin, const LockEntry& entry) {
+    for (const PackageFile& file : entry.files) {
+        if (file.sha256) {
+            pin.hashes.push_back("sha256:" + file.sha256->hex());
+        }
+        if (file.md5) {
+            pin.hashes.push_back("md5:" + *file.md5);
+        }
     }
     std::sort(pin.hashes.begin(), pin.hashes.end());
     pin.hashes.erase(std::unique(pin.hashes.begin(), pin.hashes.end()), pin.hashes.end());
 }
 
-Pin pin_of(const Entry& entry) {
-    Pin pin{entry.version, entry.build};
+Pin pin_of(const LockEntry& entry) {
+    Pin pin{entry.version, entry.conda.build};
     add_hashes(pin, entry);
     return pin;
 }
@@ -39,11 +44,11 @@ Pin pin_of(const Entry& entry) {
 /// A pin for each name that has one version in the whole lock, with the hashes of all its files.
 ImportedSettings pins_without_forks(const ForeignLock& lock) {
     ImportedSettings settings;
-    for (const Entry& entry : lock.entries) {
+    for (const LockEntry& entry : lock.entries) {
         if (can_be_pinned(entry)) {
             Pin& pin = pins_for(entry, settings).emplace(entry.name, pin_of(entry)).first->second;
             pin.version = pin.version == entry.version ? pin.version : "";
-            pin.build = pin.build == entry.build ? pin.build : "";
+            pin.build = pin.build == entry.conda.build ? pin.build : "";
             add_hashes(pin, entry);
         }
     }
@@ -158,7 +163,8 @@ class LockImport {
 public:
     LockImport(const ForeignLock& lock, const ImportScope& scope)
         : lock_(lock), scope_(scope), unforked_(pins_without_forks(lock)),
-          import_{.format = std::string(to_string(lock.format)), .remarks = lock.remarks} {}
+          import_{.format = std::string(to_string(lock.format)),
+                  .remarks = {lock.remarks.begin(), lock.remarks.end()}} {}
 
     Import run() {
         std::string refusal;
@@ -168,66 +174,70 @@ public:
                 add_target(target, selection);
             } else {
                 refusal = selection.refusal;
-                add({.file = lock_.file,
-                     .message =
-                         fmt::format("the target `{}` gets nothing: {}", target.name, refusal),
-                     .unserved = target.name});
+                ImportDiagnostic nothing = Diagnostic{
+                    fmt::format("the target `{}` gets nothing: {}", target.name, refusal), "",
+                    Place{lock_.file}};
+                nothing.unserved = target.name;
+                add(std::move(nothing));
             }
         }
         if (import_.targets.empty()) {
             throw Error(ErrorCode::unsupported,
                         fmt::format("`{}` fits none of the project's targets", lock_.file),
                         {refusal},
-                        "add a target that it fits to lockstep.toml, or import it in a new folder");
+                        fmt::format("add a target that it fits to {}, or import it in a new folder",
+                                    scope_.manifest().name));
         }
         place_pins(refusal.empty());
         if (lock_.is_universal()) {
             remark_on_lost_entries();
         } else {
-            remark_on_lost_listings(false);
-            remark_on_lost_listings(true);
+            remark_on_lost_solves(false);
+            remark_on_lost_solves(true);
         }
         return std::move(import_);
     }
 
 private:
-    void remark(unsigned line, std::string message, std::string hint = {}, bool is_note = false) {
-        add({lock_.file, line, std::move(message), std::move(hint), "", is_note});
+    void remark(unsigned line, std::string message, std::string hint = {},
+                Severity severity = Severity::warning) {
+        add(Diagnostic{std::move(message), std::move(hint), Place{lock_.file, line}, severity});
     }
 
     /// Several targets may give rise to the same remark.
-    void add(Remark remark) {
+    void add(ImportDiagnostic remark) {
         if (said_.insert(remark.message).second) {
             import_.remarks.push_back(std::move(remark));
         }
     }
 
     void add_target(const TargetSpec& target, const Selection& selection) {
-        std::vector<Remark> remarks;
+        std::vector<Diagnostic> remarks;
         ImportedSettings& settings = import_.targets[target.name] =
             settings_for(lock_, selection, target, remarks);
-        for (Remark& one : remarks) {
+        for (Diagnostic& one : remarks) {
             add(std::move(one));
         }
         for (const Chosen& package : selection.packages) {
-            const Entry& entry = *package.entry;
+            const LockEntry& entry = *package.entry;
             chosen_.insert(&entry);
             if (can_be_pinned(entry)) {
                 pins_for(entry, settings)[entry.name] = pin_of(entry);
             }
-            if (package.file != nullptr && !package.file->hashes.empty() &&
+            if (package.file != nullptr && !package.file->other_hash.empty() &&
                 pin_of(entry).hashes.empty()) {
                 remark(entry.line, fmt::format("the {} hash of `{}` is not kept: a pin holds only "
                                                "SHA-256 and MD5",
-                                               split(package.file->hashes[0], ':')[0], entry.name));
+                                               package.file->other_hash, entry.name));
             }
         }
         if (!selection.other_parts.empty()) {
             remark(0, "nothing is asked for from " + parts_in_words(selection.other_parts),
-                   "`--extra NAME` and `--group NAME` add one", true);
+                   "`--extra NAME` and `--group NAME` add one", Severity::note);
         }
-        if (lock_.exclude_newer || (selection.listing && selection.listing->exclude_newer)) {
-            remark(0, "`exclude-newer` is not carried over; the pins keep what it chose", "", true);
+        if (lock_.exclude_newer || (selection.solve && selection.solve->exclude_newer)) {
+            remark(0, "`exclude-newer` is not carried over; the pins keep what it chose", "",
+                   Severity::note);
         }
     }
 
@@ -251,7 +261,7 @@ private:
         }
     }
 
-    bool is_kept(const Entry& entry) {
+    bool is_kept(const LockEntry& entry) {
         const Pin own = pin_of(entry);
         const auto holds_it = [&](ImportedSettings& settings) {
             const auto& pins = pins_for(entry, settings);
@@ -260,7 +270,7 @@ private:
                    std::includes(found->second.hashes.begin(), found->second.hashes.end(),
                                  own.hashes.begin(), own.hashes.end());
         };
-        return entry.kind == Entry::Kind::project || chosen_.contains(&entry) ||
+        return entry.kind == LockEntry::Kind::project || chosen_.contains(&entry) ||
                (can_be_pinned(entry) &&
                 (holds_it(import_.shared) ||
                  std::any_of(import_.targets.begin(), import_.targets.end(),
@@ -268,37 +278,37 @@ private:
     }
 
     void remark_on_lost_entries() {
-        for (const Entry& entry : lock_.entries) {
+        for (const LockEntry& entry : lock_.entries) {
             if (!is_kept(entry)) {
-                import_.remarks.push_back(
-                    {lock_.file, entry.line,
-                     fmt::format("`{}` is not pinned: it is for another Python, platform, "
-                                 "extra or group",
-                                 trim(entry.name + " " + entry.version))});
+                import_.remarks.emplace_back(Diagnostic{
+                    fmt::format("`{}` is not pinned: it is for another Python, platform, "
+                                "extra or group",
+                                trim(entry.name + " " + entry.version)),
+                    "", Place{lock_.file, entry.line}});
             }
         }
     }
 
     /// A lock of many environments and platforms may lose thousands, so those are counted.
-    void remark_on_lost_listings(bool of_other_environments) {
+    void remark_on_lost_solves(bool of_other_environments) {
         const std::string environment = environment_of(lock_, scope_);
         std::set<std::size_t> lost;
         std::set<std::string> names;
         std::vector<std::string> places;
         unsigned first_line = 0;
-        for (const Listing& listing : lock_.listings) {
-            if (of_other_environments == (listing.environment == environment)) {
+        for (const PlatformSolve& solve : lock_.solves) {
+            if (of_other_environments == (solve.environment == environment)) {
                 continue;
             }
-            const std::string& name = of_other_environments ? listing.environment : listing.name;
-            for (const std::size_t place : listing.entries) {
+            const std::string& name = of_other_environments ? solve.environment : solve.name;
+            for (const std::size_t place : solve.entries) {
                 if (lock_.entries[place].is_recipe || is_kept(lock_.entries[place])) {
                     continue;
                 }
                 lost.insert(place);
-                first_line = first_line == 0 ? listing.line : first_line;
+                first_line = first_line == 0 ? solve.line : first_line;
                 if (names.insert(name).second) {
-                    places.push_back(fmt::format("`{}` (line {})", name, listing.line));
+                    places.push_back(fmt::format("`{}` (line {})", name, solve.line));
                 }
             }
         }
@@ -315,22 +325,21 @@ private:
     const ImportScope& scope_;
     ImportedSettings unforked_;
     Import import_;
-    std::set<const Entry*> chosen_;
+    std::set<const LockEntry*> chosen_;
     std::set<std::string> said_;
 };
 
 } // namespace
-} // namespace locks
 
 std::vector<Platform> platforms_of_lock(std::string_view text, const std::string& file) {
-    const locks::ForeignLock lock = locks::read_lock(text, file);
-    const auto platforms = locks::platforms_of(lock, "default");
-    return platforms.empty() ? locks::platforms_of(lock, "") : platforms;
+    const ForeignLock lock = read_lock(text, file);
+    const auto platforms = platforms_of(lock, "default");
+    return platforms.empty() ? platforms_of(lock, "") : platforms;
 }
 
 Import import_lock(std::string_view text, const std::string& file, const ImportScope& scope) {
-    const locks::ForeignLock lock = locks::read_lock(text, file);
-    return locks::LockImport(lock, scope).run();
+    const ForeignLock lock = read_lock(text, file);
+    return LockImport(lock, scope).run();
 }
 
-} // namespace lockstep::interop
+} // namespace lockstep::interop::locks

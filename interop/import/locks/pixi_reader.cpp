@@ -1,8 +1,8 @@
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
+#include "interop/import/locations.hpp"
 #include "interop/import/locks/readers.hpp"
-#include "interop/source_names.hpp"
 
 #include <algorithm>
 
@@ -21,35 +21,35 @@ const TomlValue& pixi_identity(const TomlValue& item) {
 }
 
 /// Version 7 writes `NAME[DIGEST] @ LOCATION`, and version 6 the location alone.
-Entry pixi_recipe(const TomlValue& package, const TomlValue& identity) {
+LockEntry pixi_recipe(const TomlValue& package, const TomlValue& identity) {
     const bool is_named = identity.has_key("conda-source");
     const std::string& text = identity.text;
-    return {.kind = Entry::Kind::unusable,
+    return {.kind = LockEntry::Kind::unusable,
             .name = to_lower(is_named ? text.substr(0, text.find_first_of("[ @"))
                                       : required(package, "name").as_text()),
             .version = text_at(package, "version"),
             .location = without_logins(is_named ? trim(text.substr(text.find('@') + 1)) : text),
             .is_recipe = true,
             .objection = "pixi builds it as a conda package, which lockstep does not do",
-            .build = text_at(package, "build")};
+            .conda = {.build = text_at(package, "build")}};
 }
 
-Entry pixi_conda(const TomlValue& package, const TomlValue& identity) {
+LockEntry pixi_conda(const TomlValue& package, const TomlValue& identity) {
     const bool is_built = identity.has_key("conda") && is_conda_file(identity.text);
-    Entry entry = is_built ? identity.parsed(conda_entry) : pixi_recipe(package, identity);
+    LockEntry entry = is_built ? identity.parsed(conda_entry) : pixi_recipe(package, identity);
     if (const std::string subdir = text_at(package, "subdir"); !subdir.empty()) {
-        entry.subdir = to_lower(subdir);
+        entry.conda.subdir = to_lower(subdir);
     }
-    entry.depends = texts_at(package, "depends");
-    entry.constrains = texts_at(package, "constrains");
+    entry.conda.depends = spelt_as<conda::MatchSpec>(texts_at(package, "depends"));
+    entry.conda.constrains = spelt_as<conda::MatchSpec>(texts_at(package, "constrains"));
     // pixi leaves out a build number that the build string ends with.
     const std::string number = text_at(package, "build-number");
-    const std::size_t digits = entry.build.find_last_not_of("0123456789") + 1;
-    entry.build_number =
-        parse_unsigned(number.empty() ? entry.build.substr(digits) : number).value_or(0);
+    const std::size_t digits = entry.conda.build.find_last_not_of("0123456789") + 1;
+    entry.conda.build_number =
+        parse_unsigned(number.empty() ? entry.conda.build.substr(digits) : number).value_or(0);
     if (is_built) {
-        File& file = entry.files[0];
-        file.hashes = hashes_in(package);
+        PackageFile& file = entry.files[0];
+        take_hashes(file, package);
         file.size = parse_unsigned(text_at(package, "size")).value_or(0);
         if (const auto time = parse_unsigned(text_at(package, "timestamp")).value_or(0); time > 0) {
             constexpr std::uint64_t last_second = 253'402'300'799;
@@ -65,20 +65,20 @@ bool is_python_archive(const std::string& name) {
            name.find(".tar") != std::string::npos;
 }
 
-Entry pixi_pypi(const TomlValue& package, std::string_view location) {
-    Entry entry{.name = project_name(required(package, "name")),
-                .version = version_at(package, "version"),
-                .source = without_logins(text_at(package, "index")),
-                .requires_python = python_range_at(package, "requires-python"),
-                .requirements = texts_at(package, "requires-dist")};
+LockEntry pixi_pypi(const TomlValue& package, std::string_view location) {
+    LockEntry entry{.name = project_name(required(package, "name")),
+                    .version = version_at(package, "version"),
+                    .source = without_logins(text_at(package, "index")),
+                    .requires_python = python_range_at(package, "requires-python"),
+                    .requirements = texts_at(package, "requires-dist")};
     const bool is_direct = location.starts_with("direct+");
     location.remove_prefix(is_direct ? 7 : 0);
-    File file = file_at(location);
+    PackageFile file = file_at(location);
     if (location.starts_with("git+")) {
         take_git(entry, location);
     } else if (is_direct || is_python_archive(file.name)) {
         if (is_direct || (!is_url(location) && entry.source.empty())) {
-            entry.kind = Entry::Kind::archive;
+            entry.kind = LockEntry::Kind::archive;
             entry.location = file.url;
         } else {
             required(package, "version");
@@ -86,10 +86,10 @@ Entry pixi_pypi(const TomlValue& package, std::string_view location) {
         if (const std::size_t at = location.find("subdirectory="); at != std::string::npos) {
             entry.subdirectory = percent_decode(split(location.substr(at + 13), '&')[0]);
         }
-        file.hashes = hashes_in(package);
+        take_hashes(file, package);
         entry.files = {std::move(file)};
     } else {
-        entry.kind = Entry::Kind::folder;
+        entry.kind = LockEntry::Kind::folder;
         entry.location = file.url;
         entry.editable = to_lower(text_at(package, "editable")) == "true";
     }
@@ -97,7 +97,7 @@ Entry pixi_pypi(const TomlValue& package, std::string_view location) {
 }
 
 /// A file's index, which version 6 leaves to be guessed from those of the environment.
-std::string pixi_index(const File& file, const std::vector<std::string>& indexes) {
+std::string pixi_index(const PackageFile& file, const std::vector<std::string>& indexes) {
     if (std::string name = index_serving(file.url); !name.empty()) {
         return name;
     }
@@ -127,8 +127,8 @@ public:
         for (const TomlValue& environment : member(root_, "environments").as_table()) {
             lock_.environments.push_back(environment.key);
             for (const TomlValue& list : member(environment, "packages").as_table()) {
-                read_listing(has_platforms ? defined_platform(list) : plain_platform(list),
-                             environment, list);
+                read_solve(has_platforms ? defined_platform(list) : plain_platform(list),
+                           environment, list);
             }
         }
     }
@@ -152,16 +152,16 @@ private:
         }
         const TomlValue& subdir =
             text_at(platform, "subdir").empty() ? name : member(platform, "subdir");
-        Listing listing{.name = text, .subdir = checked_subdir(subdir.text, subdir)};
+        PlatformSolve solve{.name = text, .subdir = checked_subdir(subdir.text, subdir)};
         for (const std::string& fact : texts_at(platform, "virtual-packages")) {
-            listing.has_cuda = listing.has_cuda || fact.starts_with("__cuda");
+            solve.has_cuda = solve.has_cuda || fact.starts_with("__cuda");
         }
-        if (!platforms_.emplace(to_lower(text), std::move(listing)).second) {
+        if (!platforms_.emplace(to_lower(text), std::move(solve)).second) {
             throw name.error("the platform `" + text + "` is defined twice");
         }
     }
 
-    Listing defined_platform(const TomlValue& list) const {
+    PlatformSolve defined_platform(const TomlValue& list) const {
         const auto found = platforms_.find(to_lower(list.key));
         if (found == platforms_.end()) {
             throw list.error("the platform `" + list.key + "` is not defined under `platforms`");
@@ -169,7 +169,7 @@ private:
         return found->second;
     }
 
-    static Listing plain_platform(const TomlValue& list) {
+    static PlatformSolve plain_platform(const TomlValue& list) {
         return {.name = to_lower(list.key), .subdir = checked_subdir(list.key, list)};
     }
 
@@ -179,14 +179,14 @@ private:
         const auto found = by_identity_.find(identity.text);
         if (found != by_identity_.end()) {
             for (const std::size_t place : found->second) {
-                const Entry& entry = lock_.entries[place];
+                const LockEntry& entry = lock_.entries[place];
                 const auto fits = [&](const char* key, const std::string& own) {
                     return item.find(key) == nullptr ||
                            to_lower(text_at(item, key)) == to_lower(own);
                 };
                 const TomlValue* variants = item.find("variants");
                 if (fits("name", entry.name) && fits("version", entry.version) &&
-                    fits("build", entry.build) && fits("subdir", entry.subdir) &&
+                    fits("build", entry.conda.build) && fits("subdir", entry.conda.subdir) &&
                     identity.has_key("pypi") != entry.is_conda() &&
                     (variants == nullptr ||
                      *variants == member(items_at(root_, "packages")[place], "variants"))) {
@@ -198,29 +198,29 @@ private:
                          "the file may have been cut or edited; `pixi lock` writes it again");
     }
 
-    void read_listing(Listing listing, const TomlValue& environment, const TomlValue& list) {
-        listing.environment = environment.key;
-        listing.line = list.begin.line;
+    void read_solve(PlatformSolve solve, const TomlValue& environment, const TomlValue& list) {
+        solve.environment = environment.key;
+        solve.line = list.begin.line;
         for (const TomlValue& channel : items_at(environment, "channels")) {
-            listing.channels.push_back(without_logins(required(channel, "url").as_text()));
+            solve.channels.push_back(without_logins(required(channel, "url").as_text()));
         }
         for (const std::string& index : texts_at(environment, "indexes")) {
-            listing.indexes.push_back(without_logins(index));
+            solve.indexes.push_back(without_logins(index));
         }
-        listing.exclude_newer = time_at(member(environment, "options"), "exclude-newer");
+        solve.exclude_newer = time_at(member(environment, "options"), "exclude-newer");
         for (const TomlValue& item : items_at(member(environment, "packages"), list.key)) {
-            listing.entries.push_back(entry_of(item));
-            Entry& entry = lock_.entries[listing.entries.back()];
-            if (entry.kind == Entry::Kind::listed && entry.source.empty()) {
-                entry.source = pixi_index(entry.files[0], listing.indexes);
+            solve.entries.push_back(entry_of(item));
+            LockEntry& entry = lock_.entries[solve.entries.back()];
+            if (entry.kind == LockEntry::Kind::indexed && entry.source.empty()) {
+                entry.source = pixi_index(entry.files[0], solve.indexes);
             }
         }
-        lock_.listings.push_back(std::move(listing));
+        lock_.solves.push_back(std::move(solve));
     }
 
     const TomlValue& root_;
     ForeignLock& lock_;
-    std::map<std::string, Listing> platforms_;
+    std::map<std::string, PlatformSolve> platforms_;
     std::map<std::string, std::vector<std::size_t>> by_identity_;
 };
 

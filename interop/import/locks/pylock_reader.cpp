@@ -1,7 +1,7 @@
 #include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "interop/import/locations.hpp"
 #include "interop/import/locks/readers.hpp"
-#include "interop/source_names.hpp"
 #include "packages/pypi/wheel_name.hpp"
 
 #include <algorithm>
@@ -17,18 +17,17 @@ std::string pylock_location(const TomlValue& table) {
                        : url;
 }
 
-File pylock_file(const TomlValue& table) {
-    File file = file_at(pylock_location(table));
+PackageFile pylock_file(const TomlValue& table) {
+    PackageFile file = file_at(pylock_location(table));
     if (const std::string name = text_at(table, "name"); !name.empty()) {
         file.name = name;
     }
-    file.hashes = hashes_in(member(table, "hashes"));
-    file.size = text_at(table, "size").empty() ? 0 : member(table, "size").as_count();
-    file.upload_time = time_at(table, "upload-time");
+    take_hashes(file, member(table, "hashes"));
+    take_size_and_time(file, table);
     return file;
 }
 
-void take_pylock_files(Entry& entry, const TomlValue& package) {
+void take_pylock_files(LockEntry& entry, const TomlValue& package) {
     for (const TomlValue& wheel : items_at(package, "wheels")) {
         entry.files.push_back(pylock_file(wheel));
     }
@@ -41,7 +40,7 @@ void take_pylock_files(Entry& entry, const TomlValue& package) {
     }
 }
 
-void take_pylock_source(Entry& entry, const TomlValue& package) {
+void take_pylock_source(LockEntry& entry, const TomlValue& package) {
     const TomlValue* vcs = package.find("vcs");
     const TomlValue* directory = package.find("directory");
     const TomlValue* archive = package.find("archive");
@@ -56,16 +55,16 @@ void take_pylock_source(Entry& entry, const TomlValue& package) {
         take_git(entry, pylock_location(*vcs));
         entry.commit = required(*vcs, "commit-id").as_text();
         if (const std::string type = to_lower(required(*vcs, "type").as_text()); type != "git") {
-            entry.kind = Entry::Kind::unusable;
+            entry.kind = LockEntry::Kind::unusable;
             entry.objection = "it is in a `" + type + "` repository, and lockstep reads only git";
         }
     } else if (directory != nullptr) {
-        entry.kind = Entry::Kind::folder;
+        entry.kind = LockEntry::Kind::folder;
         entry.location = required(*directory, "path").as_text();
         const TomlValue* editable = directory->find("editable");
         entry.editable = editable != nullptr && editable->as_boolean();
     } else if (archive != nullptr) {
-        entry.kind = Entry::Kind::archive;
+        entry.kind = LockEntry::Kind::archive;
         entry.files = {pylock_file(*archive)};
         entry.location = entry.files[0].url;
     }
@@ -74,17 +73,15 @@ void take_pylock_source(Entry& entry, const TomlValue& package) {
     }
 }
 
-Entry pylock_entry(const TomlValue& package) {
-    Entry entry{.name = project_name(required(package, "name")),
-                .version = version_at(package, "version"),
-                .line = package.begin.line,
-                .marker = marker_in(member(package, "marker")),
-                .requires_python = python_range_at(package, "requires-python")};
+LockEntry pylock_entry(const TomlValue& package) {
+    LockEntry entry{.name = project_name(required(package, "name")),
+                    .version = version_at(package, "version"),
+                    .line = package.begin.line,
+                    .marker = marker_in(member(package, "marker")),
+                    .requires_python = python_range_at(package, "requires-python")};
     take_pylock_source(entry, package);
     if (entry.version.empty() && !entry.files.empty()) {
-        const auto wheel = pypi::WheelName::try_parse(entry.files[0].name);
-        const auto version =
-            wheel ? wheel->version : pypi::sdist_version(entry.files[0].name, entry.name);
+        const auto version = pypi::file_version(entry.files[0].name, entry.name);
         entry.version = version ? version->str() : "";
     }
     for (const TomlValue& dependency : items_at(package, "dependencies")) {
@@ -103,13 +100,11 @@ void read_pylock(const TomlValue& root, ForeignLock& lock) {
         throw unknown_version(version, lock, "version 1");
     }
     if (version.text != "1.0" && version.text != "1") {
-        lock.remarks.push_back({lock.file, version.begin.line,
-                                "what version " + version.text + " adds to 1.0 is not read"});
+        lock.remarks.push_back(
+            {"what version " + version.text + " adds to 1.0 is not read", "", version.place()});
     }
     lock.requires_python = python_range_at(root, "requires-python");
-    for (const TomlValue& marker : items_at(root, "environments")) {
-        lock.supported.push_back(marker_in(marker));
-    }
+    lock.supported = markers_at(root, "environments");
     for (const TomlValue& name : items_at(root, "extras")) {
         lock.parts.push_back({"", project_name(name), false});
     }

@@ -85,18 +85,23 @@ std::string version_at(const TomlValue& table, std::string_view key) {
     return version ? version->str() : "";
 }
 
-std::string marker_in(const TomlValue& value) {
-    if (is_null(value)) {
-        return "";
-    }
-    return value.parsed(pypi::Marker::parse).empty() ? "" : value.text;
+pypi::Marker marker_in(const TomlValue& value) {
+    return is_null(value) ? pypi::Marker() : value.parsed(pypi::Marker::parse);
 }
 
-std::string python_range_at(const TomlValue& table, std::string_view key) {
+std::vector<std::string> markers_at(const TomlValue& table, std::string_view key) {
+    std::vector<std::string> texts;
+    for (const TomlValue& item : items_at(table, key)) {
+        texts.push_back(marker_in(item).empty() ? "" : item.text);
+    }
+    return texts;
+}
+
+pypi::SpecifierSet python_range_at(const TomlValue& table, std::string_view key) {
     const auto read = [](const std::string& text) {
-        return pypi::SpecifierSet::parse(text, pypi::Strictness::lenient).str();
+        return pypi::SpecifierSet::parse(text, pypi::Strictness::lenient);
     };
-    return text_at(table, key).empty() ? "" : member(table, key).parsed(read);
+    return text_at(table, key).empty() ? pypi::SpecifierSet() : member(table, key).parsed(read);
 }
 
 std::optional<Timestamp> time_at(const TomlValue& table, std::string_view key) {
@@ -115,7 +120,7 @@ Error unknown_version(const TomlValue& version, const ForeignLock& lock, std::st
         .with_code(ErrorCode::unsupported);
 }
 
-std::string checked_hash(std::string_view algorithm, std::string_view digest) {
+void take_hash(PackageFile& file, std::string_view algorithm, std::string_view digest) {
     const std::string name = to_lower(algorithm);
     const std::size_t length = name == "sha256" ? 64 : name == "md5" ? 32 : digest.size();
     if (!is_hex(digest) || digest.size() != length) {
@@ -124,29 +129,37 @@ std::string checked_hash(std::string_view algorithm, std::string_view digest) {
                          ? "it is not hexadecimal"
                          : fmt::format("expected {} digits, found {}", length, digest.size())});
     }
-    return name + ":" + to_lower(digest);
+    if (name == "sha256") {
+        file.sha256 = Sha256::parse(digest);
+    } else if (name == "md5") {
+        file.md5 = to_lower(digest);
+    } else if (file.other_hash.empty()) {
+        file.other_hash = name;
+    }
 }
 
-std::vector<std::string> hashes_in(const TomlValue& table) {
-    std::vector<std::string> hashes;
+void take_hashes(PackageFile& file, const TomlValue& table) {
     for (const TomlValue& value : table.as_table()) {
         const std::string key = to_lower(value.key);
         if ((key == "md5" || key.starts_with("sha") || key.starts_with("blake2")) &&
             !is_null(value) && !value.as_text().empty()) {
-            hashes.push_back(
-                value.parsed([&](const std::string& digest) { return checked_hash(key, digest); }));
+            value.parsed([&](const std::string& digest) { take_hash(file, key, digest); });
         }
     }
-    return hashes;
 }
 
-File file_at(std::string_view location) {
+void take_size_and_time(PackageFile& file, const TomlValue& table) {
+    file.size = text_at(table, "size").empty() ? 0 : member(table, "size").as_count();
+    file.upload_time = time_at(table, "upload-time");
+}
+
+PackageFile file_at(std::string_view location) {
     if (!is_url(location)) {
-        return {std::string(location.substr(location.find_last_of("/\\") + 1)),
+        return {{std::string(location.substr(location.find_last_of("/\\") + 1))},
                 std::string(location)};
     }
     const std::string url = without_logins(location.substr(0, location.find('#')));
-    return {url_filename(url), url};
+    return {{url_filename(url)}, url};
 }
 
 bool is_conda_file(std::string_view location) {
@@ -166,13 +179,13 @@ bool is_subdir(std::string_view name) {
     return std::find(subdirs.begin(), subdirs.end(), name) != subdirs.end();
 }
 
-Entry conda_entry(std::string_view url) {
-    Entry entry{.kind = Entry::Kind::conda, .files = {file_at(url)}};
-    const File& file = entry.files[0];
+LockEntry conda_entry(std::string_view url) {
+    LockEntry entry{.kind = LockEntry::Kind::conda, .files = {file_at(url)}};
+    const PackageFile& file = entry.files[0];
     std::string stem = file.name.substr(0, to_lower(file.name).ends_with(".conda")
                                                ? file.name.size() - 6
                                                : to_lower(file.name).rfind(".tar.bz2"));
-    entry.build = pop_field(stem, '-');
+    entry.conda.build = pop_field(stem, '-');
     entry.version = pop_field(stem, '-');
     entry.name = to_lower(stem);
     const auto is_plain = [](const std::string& text) {
@@ -180,28 +193,28 @@ Entry conda_entry(std::string_view url) {
             return is_alphanumeric(c) || std::string_view("-_.+").find(c) != std::string::npos;
         });
     };
-    if (!is_conda_file(url) || !is_plain(entry.name) || !is_plain(entry.build) ||
+    if (!is_conda_file(url) || !is_plain(entry.name) || !is_plain(entry.conda.build) ||
         !conda::Version::try_parse(entry.version)) {
         throw Error(ErrorCode::invalid_input, "`" + file.url + "` is no conda package",
                     {"a package's file is called NAME-VERSION-BUILD.conda or .tar.bz2"});
     }
     std::string folder = file.url.substr(0, file.url.find('?'));
     pop_field(folder, '/');
-    entry.subdir = to_lower(pop_field(folder, '/'));
-    if (is_subdir(entry.subdir)) {
+    entry.conda.subdir = to_lower(pop_field(folder, '/'));
+    if (is_subdir(entry.conda.subdir)) {
         entry.source = is_url(folder) || folder.starts_with('/') || folder.starts_with('.') ||
                                folder.starts_with('~') || folder.starts_with("${")
                            ? folder
                            : "./" + folder;
     } else {
-        entry.subdir.clear();
+        entry.conda.subdir.clear();
         entry.location = file.url;
     }
     return entry;
 }
 
-void take_git(Entry& entry, std::string_view url) {
-    entry.kind = Entry::Kind::git;
+void take_git(LockEntry& entry, std::string_view url) {
+    entry.kind = LockEntry::Kind::git;
     url.remove_prefix(url.starts_with("git+") ? 4 : 0);
     const std::size_t end = std::min(url.find_first_of("?#"), url.size());
     entry.location = without_logins(url.substr(0, end));

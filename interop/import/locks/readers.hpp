@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/document/toml_value.hpp"
-#include "interop/import/locks/model.hpp"
+#include "interop/import/locks/foreign_lock.hpp"
 
 namespace lockstep::interop::locks {
 
@@ -26,26 +26,30 @@ std::vector<std::string> texts_at(const TomlValue& table, std::string_view key);
 std::string project_name(const TomlValue& value);
 /// The normal form of a PEP 440 version, or "".
 std::string version_at(const TomlValue& table, std::string_view key);
-std::string marker_in(const TomlValue& value);
-std::string python_range_at(const TomlValue& table, std::string_view key);
+pypi::Marker marker_in(const TomlValue& value);
+/// The markers of a list, as they are written.
+std::vector<std::string> markers_at(const TomlValue& table, std::string_view key);
+pypi::SpecifierSet python_range_at(const TomlValue& table, std::string_view key);
 std::optional<Timestamp> time_at(const TomlValue& table, std::string_view key);
 /// The failure for a format's version that this lockstep does not read.
 Error unknown_version(const TomlValue& version, const ForeignLock& lock, std::string_view known,
                       const std::string& hint = "a newer lockstep may read it");
 
 /// Throws Error unless the digest suits the algorithm.
-std::string checked_hash(std::string_view algorithm, std::string_view digest);
-/// Those members of `table` that are named after a hash algorithm.
-std::vector<std::string> hashes_in(const TomlValue& table);
+void take_hash(PackageFile& file, std::string_view algorithm, std::string_view digest);
+/// Takes those members of `table` that are named after a hash algorithm.
+void take_hashes(PackageFile& file, const TomlValue& table);
 
 /// A file without a hash. Its URL loses any secret and fragment.
-File file_at(std::string_view location);
+PackageFile file_at(std::string_view location);
+/// Takes the `size` and `upload-time` of a pylock.toml or a uv.lock.
+void take_size_and_time(PackageFile& file, const TomlValue& table);
 /// Takes a conda package's channel, subdir, name, version and build from the address of its
 /// file. Throws Error if that has another shape.
-Entry conda_entry(std::string_view url);
+LockEntry conda_entry(std::string_view url);
 bool is_conda_file(std::string_view location);
 bool is_subdir(std::string_view name);
 /// Makes `entry` a git source from `[git+]URL[@REF][?subdirectory=X][#COMMIT or subdirectory=X]`.
-void take_git(Entry& entry, std::string_view url);
+void take_git(LockEntry& entry, std::string_view url);
 
 } // namespace lockstep::interop::locks

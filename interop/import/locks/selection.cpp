@@ -1,9 +1,9 @@
 #include "interop/import/locks/selection.hpp"
 
 #include "base/document/toml_value.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "interop/import/locks/uv_walk.hpp"
-#include "packages/pypi/lock_marker.hpp"
 #include "packages/pypi/name.hpp"
 #include "packages/pypi/wheel_name.hpp"
 #include "platforms/acceptance.hpp"
@@ -21,9 +21,7 @@ constexpr int newest_patch = 99;
 std::string quoted_list(const std::vector<std::string>& names) {
     std::vector<std::string> quoted;
     for (const std::string& name : names) {
-        if (std::count(quoted.begin(), quoted.end(), "`" + name + "`") == 0) {
-            quoted.push_back("`" + name + "`");
-        }
+        add_once(quoted, "`" + name + "`");
     }
     return list_in_words(quoted);
 }
@@ -101,19 +99,19 @@ void select_pylock(const ForeignLock& lock, const pypi::MarkerEnvironment& envir
     for (const Part& part : parts) {
         (part.is_group ? groups : extras).insert(part.name);
     }
-    for (const Entry& entry : lock.entries) {
-        if (pypi::lock_marker_holds(entry.marker, environment, extras, groups)) {
+    for (const LockEntry& entry : lock.entries) {
+        if (entry.marker.holds_in_lock(environment, extras, groups)) {
             selection.packages.push_back({.entry = &entry, .requirements = entry.requirements});
         }
     }
 }
 
 /// The wheel with the best tag and then the highest build tag, else the sdist.
-const File* best_file(const Entry& entry, const pypi::TagPriority& tags) {
-    const File* best = nullptr;
+const PackageFile* best_file(const LockEntry& entry, const pypi::TagPriority& tags) {
+    const PackageFile* best = nullptr;
     std::optional<std::size_t> best_rank;
     std::optional<pypi::WheelName::BuildTag> best_build;
-    for (const File& file : entry.files) {
+    for (const PackageFile& file : entry.files) {
         const auto wheel = pypi::WheelName::try_parse(file.name);
         const auto rank = wheel ? tags.rank(*wheel) : std::nullopt;
         if (wheel && rank &&
@@ -132,7 +130,7 @@ void select_universal(const ForeignLock& lock, const TargetFacts& facts,
                       const std::set<Part>& parts, Selection& selection) {
     const auto environment = marker_environment(facts, release_of_setting(selection.python));
     const auto holds = [&](const std::string& marker) {
-        return pypi::lock_marker_holds(marker, environment, {}, {});
+        return pypi::Marker::parse(marker).holds_in_lock(environment);
     };
     if (!lock.supported.empty() &&
         std::none_of(lock.supported.begin(), lock.supported.end(), holds)) {
@@ -154,40 +152,42 @@ void select_universal(const ForeignLock& lock, const TargetFacts& facts,
 }
 
 /// pixi may solve one platform twice, for machines with and without CUDA.
-const Listing* listing_for(const ForeignLock& lock, const TargetSpec& target,
-                           const std::string& environment) {
-    const Listing* best = nullptr;
-    const auto rank = [&](const Listing& listing) {
-        return std::pair(listing.name == target.name,
-                         listing.has_cuda == target.facts.cuda.has_value());
+const PlatformSolve* solve_for(const ForeignLock& lock, const TargetSpec& target,
+                               const std::string& environment) {
+    const PlatformSolve* best = nullptr;
+    const auto rank = [&](const PlatformSolve& solve) {
+        return std::pair(solve.name == target.name,
+                         solve.has_cuda == target.facts.cuda.has_value());
     };
-    for (const Listing& listing : lock.listings) {
-        if (listing.environment == environment &&
-            (listing.subdir == to_string(target.facts.platform) || listing.subdir == "noarch") &&
-            (best == nullptr || rank(listing) > rank(*best))) {
-            best = &listing;
+    for (const PlatformSolve& solve : lock.solves) {
+        if (solve.environment == environment &&
+            (solve.subdir == to_string(target.facts.platform) || solve.subdir == "noarch") &&
+            (best == nullptr || rank(solve) > rank(*best))) {
+            best = &solve;
         }
     }
     return best;
 }
 
-std::string python_of_build(const Entry& python) {
+std::string python_of_build(const LockEntry& python) {
     const auto numbers = split(python.version, '.');
     const std::string_view minor = numbers.size() > 1 ? numbers[1] : "0";
     return fmt::format(
         "{}.{}{}", numbers[0], minor.substr(0, minor.find_first_not_of("0123456789")),
-        python.build.find("_cp3") != std::string::npos && python.build.ends_with('t') ? "t" : "");
+        python.conda.build.find("_cp3") != std::string::npos && python.conda.build.ends_with('t')
+            ? "t"
+            : "");
 }
 
-void select_listed(const ForeignLock& lock, const TargetSpec& target, const ImportScope& scope,
+void select_solved(const ForeignLock& lock, const TargetSpec& target, const ImportScope& scope,
                    const std::set<Part>& parts, Selection& selection) {
     const std::string environment = environment_of(lock, scope);
-    selection.listing = listing_for(lock, target, environment);
-    if (selection.listing == nullptr) {
+    selection.solve = solve_for(lock, target, environment);
+    if (selection.solve == nullptr) {
         std::vector<std::string> subdirs;
-        for (const Listing& listing : lock.listings) {
-            if (listing.environment == environment) {
-                subdirs.push_back(listing.subdir);
+        for (const PlatformSolve& solve : lock.solves) {
+            if (solve.environment == environment) {
+                subdirs.push_back(solve.subdir);
             }
         }
         if (!subdirs.empty()) {
@@ -198,13 +198,13 @@ void select_listed(const ForeignLock& lock, const TargetSpec& target, const Impo
     }
     // conda-lock repeats a package for each of its categories.
     std::set<std::string> seen;
-    for (const std::size_t place : selection.listing->entries) {
-        const Entry& entry = lock.entries[place];
-        const File* file = entry.files.empty() ? nullptr : entry.files.data();
+    for (const std::size_t place : selection.solve->entries) {
+        const LockEntry& entry = lock.entries[place];
+        const PackageFile* file = entry.files.empty() ? nullptr : entry.files.data();
         if ((entry.category.empty() || parts.contains({"", entry.category, true})) &&
             seen.insert(entry.name + " " + (file != nullptr ? file->url : entry.location)).second) {
             selection.packages.push_back({&entry, file, {}, entry.requirements});
-            if (entry.kind == Entry::Kind::conda && entry.name == "python") {
+            if (entry.kind == LockEntry::Kind::conda && entry.name == "python") {
                 selection.python = python_of_build(entry);
             }
         }
@@ -214,7 +214,7 @@ void select_listed(const ForeignLock& lock, const TargetSpec& target, const Impo
 void reject_repeats(const ForeignLock& lock, const Selection& selection) {
     std::map<std::pair<bool, std::string>, unsigned> lines;
     for (const Chosen& package : selection.packages) {
-        const Entry& entry = *package.entry;
+        const LockEntry& entry = *package.entry;
         const auto [first, is_new] =
             lines.emplace(std::pair(entry.is_conda(), entry.name), entry.line);
         if (!is_new && !entry.is_recipe) {
@@ -230,7 +230,7 @@ std::vector<std::string> python_candidates(const std::vector<const ForeignLock*>
                                            const std::string& range) {
     std::vector<pypi::SpecifierSet> ranges{pypi::SpecifierSet::parse(range)};
     for (const ForeignLock* lock : locks) {
-        ranges.push_back(pypi::SpecifierSet::parse(lock->requires_python));
+        ranges.push_back(lock->requires_python);
     }
     std::vector<std::string> found;
     for (const int minor : {12, 13, 11, 14, 10, 9, 8, 15, 16, 17, 18, 19, 7, 6}) {
@@ -266,8 +266,7 @@ std::string python_for(const std::vector<const ForeignLock*>& locks, const Targe
                        const ImportScope& scope) {
     const bool is_range = is_python_range(target.python);
     if (!is_range && std::all_of(locks.begin(), locks.end(), [&](const ForeignLock* lock) {
-            return pypi::SpecifierSet::parse(lock->requires_python)
-                .contains(release_of_setting(target.python));
+            return lock->requires_python.contains(release_of_setting(target.python));
         })) {
         return target.python;
     }
@@ -301,9 +300,9 @@ Selection select(const ForeignLock& lock, const TargetSpec& target, const Import
         }
     }
     if (!lock.is_universal()) {
-        select_listed(lock, target, scope, parts, selection);
+        select_solved(lock, target, scope, parts, selection);
     } else if (selection.python = python_for({&lock}, target, scope); selection.python.empty()) {
-        selection.refusal = "no Python meets its `" + lock.requires_python + "`";
+        selection.refusal = "no Python meets its `" + lock.requires_python.str() + "`";
     } else {
         select_universal(lock, target.facts, parts, selection);
     }
@@ -319,7 +318,7 @@ std::string environment_of(const ForeignLock& lock, const ImportScope& scope) {
             return name;
         }
     }
-    if (scope.environment.empty() && (names.size() <= 1 || lock.listings.empty())) {
+    if (scope.environment.empty() && (names.size() <= 1 || lock.solves.empty())) {
         return names.empty() ? "" : names[0];
     }
     throw Error(ErrorCode::usage, fmt::format("`{}` has no environment `{}`", lock.file, wanted),
@@ -333,9 +332,9 @@ std::vector<Platform> platforms_of(const ForeignLock& lock, const std::string& e
     for (const Platform platform :
          {Platform::linux_64, Platform::linux_aarch64, Platform::linux_ppc64le, Platform::osx_64,
           Platform::osx_arm64, Platform::win_64}) {
-        if (std::any_of(lock.listings.begin(), lock.listings.end(), [&](const Listing& listing) {
-                return listing.subdir == to_string(platform) &&
-                       (environment.empty() || listing.environment == environment);
+        if (std::any_of(lock.solves.begin(), lock.solves.end(), [&](const PlatformSolve& solve) {
+                return solve.subdir == to_string(platform) &&
+                       (environment.empty() || solve.environment == environment);
             })) {
             platforms.push_back(platform);
         }

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "interop/import/locks/model.hpp"
+#include "interop/import/locks/foreign_lock.hpp"
 
 namespace lockstep::interop::locks {
 
 /// A package that a target installs.
 struct Chosen {
-    const Entry* entry = nullptr;
-    const File* file = nullptr; ///< null for a checkout, or where no file fits the target
+    const LockEntry* entry = nullptr;
+    const PackageFile* file = nullptr; ///< null for a checkout, or where no file fits the target
     std::vector<std::string> extras;
     std::vector<std::string> requirements; ///< PEP 508; markers may be false for the target
 
@@ -18,7 +18,7 @@ struct Chosen {
 struct Selection {
     std::string refusal; ///< why the lock does not serve the target, or ""
     std::string python;  ///< a `python` setting; empty if the lock has no Python
-    const Listing* listing = nullptr;
+    const PlatformSolve* solve = nullptr;
     std::vector<Chosen> packages; ///< in the lock's order
     /// The project's own, where the lock records them. A marker never reads `extra`.
     std::vector<pypi::Requirement> requests;

@@ -1,8 +1,9 @@
 #include "interop/import/locks/target_settings.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
-#include "interop/source_names.hpp"
+#include "interop/import/locations.hpp"
 #include "packages/pypi/grammar.hpp"
 #include "packages/pypi/name.hpp"
 
@@ -13,7 +14,7 @@
 namespace lockstep::interop::locks {
 namespace {
 
-using Kind = Entry::Kind;
+using Kind = LockEntry::Kind;
 
 /// A manifest tells a path from a name by how it starts.
 std::string as_location(const std::string& place) {
@@ -26,7 +27,7 @@ std::string as_location(const std::string& place) {
                : "./" + place;
 }
 
-std::string index_of(const Entry& entry) {
+std::string index_of(const LockEntry& entry) {
     const bool is_name = entry.source == "pypi" || entry.source == "ibm-power" ||
                          (entry.source.starts_with("pytorch-") && !is_url(entry.source));
     return is_name ? entry.source : index_name(as_location(entry.source));
@@ -34,19 +35,19 @@ std::string index_of(const Entry& entry) {
 
 /// What follows `@` in a requirement for this package, or "" if an index supplies it.
 std::string direct_url(const Chosen& package) {
-    const Entry& entry = *package.entry;
+    const LockEntry& entry = *package.entry;
     std::vector<std::string> fragment;
     std::string url = as_location(entry.location);
     if (entry.kind == Kind::git) {
         url = "git+" + (is_url(url) ? url : "file:" + url) +
               (entry.commit.empty() ? "" : "@" + entry.commit);
-    } else if (entry.kind == Kind::listed) {
+    } else if (entry.kind == Kind::indexed) {
         if (!entry.source.empty() || package.file == nullptr) {
             return "";
         }
         url = as_location(package.file->url);
     }
-    if (const auto hash = package.file != nullptr ? sha256_of(*package.file) : std::nullopt) {
+    if (const auto hash = package.file != nullptr ? package.file->sha256 : std::nullopt) {
         fragment.push_back("sha256=" + hash->hex());
     }
     if (!entry.subdirectory.empty()) {
@@ -70,7 +71,7 @@ std::vector<std::string> by_count(const std::map<std::string, std::size_t>& coun
 class SettingsMaker {
 public:
     SettingsMaker(const ForeignLock& lock, const Selection& selection, const TargetSpec& target,
-                  std::vector<Remark>& remarks)
+                  std::vector<Diagnostic>& remarks)
         : lock_(lock), selection_(selection), target_(target), remarks_(remarks) {}
 
     ImportedSettings make() {
@@ -94,11 +95,11 @@ private:
     using Key = std::pair<bool, std::string>; ///< whether it is conda's, and the name
 
     void remark(unsigned line, std::string message, std::string hint = {}) {
-        remarks_.push_back({lock_.file, line, std::move(message), std::move(hint)});
+        remarks_.push_back({std::move(message), std::move(hint), Place{lock_.file, line}});
     }
 
     void admit(const Chosen& package) {
-        const Entry& entry = *package.entry;
+        const LockEntry& entry = *package.entry;
         if (entry.kind == Kind::unusable) {
             remark(entry.line,
                    fmt::format("`{}` from `{}` is left out: {}", entry.name, entry.location,
@@ -147,7 +148,7 @@ private:
             return;
         }
         std::vector<std::string> listed;
-        for (const std::string& address : selection_.listing->channels) {
+        for (const std::string& address : selection_.solve->channels) {
             listed.push_back(channel_for(address));
         }
         const auto used = by_count(counts);
@@ -155,13 +156,12 @@ private:
         auto& channels = settings_.channels.emplace();
         for (const std::string& name : listed) {
             if (name == "defaults" && !counts.contains(name)) {
-                remarks_.push_back({.file = lock_.file,
-                                    .message = "the channel `defaults` is left out; any package "
+                remarks_.push_back({.message = "the channel `defaults` is left out; any package "
                                                "from it keeps its own address",
-                                    .is_note = true});
-            } else if (name != "nodefaults" &&
-                       std::count(channels.begin(), channels.end(), name) == 0) {
-                channels.push_back(name);
+                                    .place = Place{lock_.file},
+                                    .severity = Diagnostic::Severity::note});
+            } else if (name != "nodefaults") {
+                add_once(channels, name);
             }
         }
     }
@@ -187,13 +187,10 @@ private:
         std::map<std::string, std::string> index_by_name;
         std::map<std::string, std::size_t> counts;
         for (const auto& [key, package] : packages_) {
-            const Entry& entry = *package->entry;
-            if (entry.kind == Kind::listed && entry.source.ends_with(".html")) {
-                if (std::count(settings_.find_links.begin(), settings_.find_links.end(),
-                               entry.source) == 0) {
-                    settings_.find_links.push_back(entry.source);
-                }
-            } else if (entry.kind == Kind::listed && !entry.source.empty()) {
+            const LockEntry& entry = *package->entry;
+            if (entry.kind == Kind::indexed && entry.source.ends_with(".html")) {
+                add_once(settings_.find_links, entry.source);
+            } else if (entry.kind == Kind::indexed && !entry.source.empty()) {
                 ++counts[index_by_name[entry.name] = index_of(entry)];
             }
         }
@@ -216,7 +213,7 @@ private:
     /// comes from, so other locks' wheels are all asked for.
     std::vector<Key> needs_of(const Chosen& package) const {
         std::vector<Key> needs;
-        for (const std::string& spec : package.entry->depends) {
+        for (const std::string& spec : texts_of(package.entry->conda.depends)) {
             if (spec.find('[') == std::string::npos && spec.find(';') == std::string::npos) {
                 needs.emplace_back(true, name_in_spec(spec, true));
             }
@@ -243,7 +240,7 @@ private:
     }
 
     void request(const Chosen& package, const std::string& channel = {}) {
-        const Entry& entry = *package.entry;
+        const LockEntry& entry = *package.entry;
         if (entry.is_conda()) {
             settings_.conda.push_back({.name = entry.name, .channel = channel});
         } else {
@@ -328,20 +325,20 @@ private:
         const std::optional<Level> level = toolkit_level();
         const std::string version = level ? level->str() : "VERSION";
         for (const auto& [key, package] : packages_) {
-            const Entry& entry = *package->entry;
-            const auto is_driver = [](const std::string& spec) {
-                return spec.starts_with("__cuda");
+            const LockEntry& entry = *package->entry;
+            const auto is_driver = [](const LockedMatchSpec& spec) {
+                return spec.str().starts_with("__cuda");
             };
-            const bool is_cuda_torch =
-                entry.name.starts_with("pytorch") && entry.build.find("cuda") != std::string::npos;
+            const bool is_cuda_torch = entry.name.starts_with("pytorch") &&
+                                       entry.conda.build.find("cuda") != std::string::npos;
             if (!target_.facts.cuda &&
                 (is_cuda_torch ||
-                 std::any_of(entry.depends.begin(), entry.depends.end(), is_driver))) {
+                 std::any_of(entry.conda.depends.begin(), entry.conda.depends.end(), is_driver))) {
                 remark(entry.line,
                        fmt::format("`{}` is built for CUDA, which the target `{}` lacks",
                                    entry.name, target_.name),
-                       fmt::format("add `cuda = \"{}\"` under `[targets.{}]` before you lock",
-                                   version, target_.name));
+                       fmt::format("add `cuda = \"{}\"` under `{}` before you lock", version,
+                                   target_.manifest.heading("targets." + target_.name)));
                 settings_.lacking_cuda = level;
                 return;
             }
@@ -351,7 +348,7 @@ private:
     const ForeignLock& lock_;
     const Selection& selection_;
     const TargetSpec& target_;
-    std::vector<Remark>& remarks_;
+    std::vector<Diagnostic>& remarks_;
     ImportedSettings settings_;
     std::map<Key, const Chosen*> packages_;
     std::set<Key> covered_;
@@ -360,7 +357,7 @@ private:
 } // namespace
 
 ImportedSettings settings_for(const ForeignLock& lock, const Selection& selection,
-                              const TargetSpec& target, std::vector<Remark>& remarks) {
+                              const TargetSpec& target, std::vector<Diagnostic>& remarks) {
     return SettingsMaker(lock, selection, target, remarks).make();
 }
 

@@ -6,7 +6,7 @@ namespace lockstep::interop::locks {
 
 /// The Python, requests and sources that lead a solve to a selection's packages. It holds no pin.
 ImportedSettings settings_for(const ForeignLock& lock, const Selection& selection,
-                              const TargetSpec& target, std::vector<Remark>& remarks);
+                              const TargetSpec& target, std::vector<Diagnostic>& remarks);
 
 /// The name of the package that a MatchSpec or a requirement is about, even if it is invalid.
 std::string name_in_spec(std::string_view text, bool is_conda);

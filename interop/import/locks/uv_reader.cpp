@@ -9,25 +9,24 @@
 namespace lockstep::interop::locks {
 namespace {
 
-File uv_file(const TomlValue& table, const std::string& fallback) {
+PackageFile uv_file(const TomlValue& table, const std::string& fallback) {
     std::string location = text_at(table, "url");
     for (const char* key : {"path", "filename"}) {
         location = location.empty() ? text_at(table, key) : location;
     }
-    File file = file_at(location.empty() ? fallback : location);
+    PackageFile file = file_at(location.empty() ? fallback : location);
     if (const TomlValue* hash = table.find("hash")) {
-        file.hashes = {hash->parsed([](const std::string& text) {
-            return checked_hash(text.substr(0, text.find(':')), text.substr(text.find(':') + 1));
-        })};
+        hash->parsed([&](const std::string& text) {
+            take_hash(file, text.substr(0, text.find(':')), text.substr(text.find(':') + 1));
+        });
     }
-    file.size = text_at(table, "size").empty() ? 0 : member(table, "size").as_count();
-    file.upload_time = time_at(table, "upload-time");
+    take_size_and_time(file, table);
     return file;
 }
 
-void take_uv_source(Entry& entry, const TomlValue& source) {
+void take_uv_source(LockEntry& entry, const TomlValue& source) {
     const auto has = [&](const char* key) { return !text_at(source, key).empty(); };
-    const auto take = [&](Entry::Kind kind, const char* key) {
+    const auto take = [&](LockEntry::Kind kind, const char* key) {
         entry.kind = kind;
         entry.location = without_logins(text_at(source, key));
         entry.subdirectory = text_at(source, "subdirectory");
@@ -37,21 +36,21 @@ void take_uv_source(Entry& entry, const TomlValue& source) {
     } else if (has("git")) {
         take_git(entry, text_at(source, "git"));
     } else if (has("url") || has("path")) {
-        take(Entry::Kind::archive, has("url") ? "url" : "path");
+        take(LockEntry::Kind::archive, has("url") ? "url" : "path");
     } else if (has("directory") || has("editable")) {
         entry.editable = has("editable");
-        take(Entry::Kind::folder, entry.editable ? "editable" : "directory");
+        take(LockEntry::Kind::folder, entry.editable ? "editable" : "directory");
     } else if (has("virtual")) {
-        take(Entry::Kind::project, "virtual");
+        take(LockEntry::Kind::project, "virtual");
     } else {
         throw source.error("`" + entry.name + "` has a kind of source that lockstep does not know");
     }
 }
 
-Entry uv_entry(const TomlValue& package) {
-    Entry entry{.name = project_name(required(package, "name")),
-                .version = version_at(package, "version"),
-                .line = package.begin.line};
+LockEntry uv_entry(const TomlValue& package) {
+    LockEntry entry{.name = project_name(required(package, "name")),
+                    .version = version_at(package, "version"),
+                    .line = package.begin.line};
     take_uv_source(entry, required(package, "source"));
     for (const TomlValue& wheel : items_at(package, "wheels")) {
         entry.files.push_back(uv_file(wheel, entry.location));
@@ -59,7 +58,7 @@ Entry uv_entry(const TomlValue& package) {
     if (const TomlValue* sdist = package.find("sdist")) {
         entry.files.push_back(uv_file(*sdist, entry.location));
     }
-    if (entry.kind == Entry::Kind::listed) {
+    if (entry.kind == LockEntry::Kind::indexed) {
         required(package, "version");
     }
     return entry;
@@ -79,8 +78,8 @@ std::vector<std::string> uv_extras(const TomlValue& table) {
 pypi::Requirement uv_requirement(const TomlValue& table) {
     return {.name = project_name(required(table, "name")),
             .extras = uv_extras(table),
-            .specifiers = pypi::SpecifierSet::parse(python_range_at(table, "specifier")),
-            .marker = pypi::Marker::parse(marker_in(member(table, "marker")))};
+            .specifiers = python_range_at(table, "specifier"),
+            .marker = marker_in(member(table, "marker"))};
 }
 
 class UvLinker {
@@ -92,8 +91,8 @@ public:
         }
     }
 
-    Links links_of(const TomlValue& package) const {
-        Links links{.always = edges(package, "dependencies")};
+    UvLinks links_of(const TomlValue& package) const {
+        UvLinks links{.always = edges(package, "dependencies")};
         for (const auto& [key, parts] : {std::pair("optional-dependencies", &links.extras),
                                          {"dev-dependencies", &links.groups},
                                          {"dependency-groups", &links.groups}}) {
@@ -121,8 +120,8 @@ public:
 
     /// A script, or a workspace without a project of its own, keeps its requirements in
     /// `[manifest]`, where they are not resolved to entries.
-    Links links_of_manifest(const TomlValue& manifest) const {
-        Links links;
+    UvLinks links_of_manifest(const TomlValue& manifest) const {
+        UvLinks links;
         const auto add = [&](const TomlValue& item, const std::string& group) {
             links.declared.push_back({uv_requirement(item), group});
             const pypi::Requirement& wanted = links.declared.back().requirement;
@@ -148,15 +147,10 @@ private:
         return found == by_name_.end() ? std::vector<std::size_t>{} : found->second;
     }
 
-    std::string fork_marker(std::size_t place, const pypi::Marker& own) const {
-        std::vector<std::string> forks;
-        for (const TomlValue& marker : items_at(packages_[place], "resolution-markers")) {
-            forks.push_back(marker_in(marker));
-        }
+    pypi::Marker fork_marker(std::size_t place, const pypi::Marker& own) const {
+        std::vector<std::string> forks = markers_at(packages_[place], "resolution-markers");
         std::erase(forks, "");
-        const std::string any = join(forks, " or ");
-        return any.empty() || own.empty() ? any + own.str()
-                                          : fmt::format("({}) and ({})", any, own.str());
+        return pypi::Marker::both(pypi::Marker::parse(join(forks, " or ")), own);
     }
 
     /// A dependency gives its version and source only where its name is not enough.
@@ -177,8 +171,8 @@ private:
         return places[0];
     }
 
-    std::vector<Edge> edges(const TomlValue& table, std::string_view key) const {
-        std::vector<Edge> found;
+    std::vector<UvEdge> edges(const TomlValue& table, std::string_view key) const {
+        std::vector<UvEdge> found;
         for (const TomlValue& item : items_at(table, key)) {
             found.push_back({entry_of(item), uv_extras(item), marker_in(member(item, "marker"))});
         }
@@ -192,9 +186,7 @@ private:
 
 void take_uv_settings(const TomlValue& root, ForeignLock& lock) {
     lock.requires_python = python_range_at(root, "requires-python");
-    for (const TomlValue& marker : items_at(root, "supported-markers")) {
-        lock.supported.push_back(marker_in(marker));
-    }
+    lock.supported = markers_at(root, "supported-markers");
     for (const TomlValue& set : items_at(root, "conflicts")) {
         lock.conflicts.emplace_back();
         for (const TomlValue& item : set.items) {
@@ -219,15 +211,15 @@ void take_uv_settings(const TomlValue& root, ForeignLock& lock) {
             lock.prerelease = Prerelease::allow;
         } else if (!option.has_key("exclude-newer")) {
             lock.remarks.push_back(
-                {lock.file, option.begin.line,
-                 "uv's `" + option.key + "` is not carried over; the pins keep what it chose"});
+                {"uv's `" + option.key + "` is not carried over; the pins keep what it chose", "",
+                 option.place()});
         }
     }
     for (const TomlValue& setting : member(root, "manifest").as_table()) {
         if (setting.has_key("build-constraints") || setting.has_key("dependency-metadata") ||
             setting.has_key("excludes")) {
             lock.remarks.push_back(
-                {lock.file, setting.begin.line, "uv's `" + setting.key + "` is not carried over"});
+                {"uv's `" + setting.key + "` is not carried over", "", setting.place()});
         }
     }
 }
@@ -237,7 +229,7 @@ std::vector<std::size_t> uv_roots(const TomlValue& manifest, const ForeignLock& 
     const auto members = texts_at(manifest, "members");
     std::vector<std::size_t> roots;
     for (std::size_t i = 0; i < lock.entries.size(); ++i) {
-        const Entry& entry = lock.entries[i];
+        const LockEntry& entry = lock.entries[i];
         if (entry.location == "." || entry.location == "./") {
             return {i};
         }
@@ -249,14 +241,14 @@ std::vector<std::size_t> uv_roots(const TomlValue& manifest, const ForeignLock& 
 }
 
 /// Where nothing says which entries are the project, it is those that nothing depends on.
-Links links_to_loose_entries(const ForeignLock& lock) {
+UvLinks links_to_loose_entries(const ForeignLock& lock) {
     std::vector<bool> is_needed(lock.entries.size());
-    for (const Entry& entry : lock.entries) {
-        for (const Edge& edge : entry.links.always) {
+    for (const LockEntry& entry : lock.entries) {
+        for (const UvEdge& edge : entry.links.always) {
             is_needed[edge.entry] = true;
         }
     }
-    Links links;
+    UvLinks links;
     for (std::size_t i = 0; i < lock.entries.size(); ++i) {
         if (!is_needed[i]) {
             links.always.push_back({i});
@@ -286,14 +278,14 @@ void read_uv(const TomlValue& root, ForeignLock& lock) {
     }
     const TomlValue& manifest = member(root, "manifest");
     lock.roots = uv_roots(manifest, lock);
-    Links own = linker.links_of_manifest(manifest);
+    UvLinks own = linker.links_of_manifest(manifest);
     if (own.declared.empty() && lock.roots.empty()) {
         own = links_to_loose_entries(lock);
     }
     lock.roots.push_back(lock.entries.size());
-    lock.entries.push_back({.kind = Entry::Kind::project, .links = std::move(own)});
+    lock.entries.push_back({.kind = LockEntry::Kind::project, .links = std::move(own)});
     for (const std::size_t place : lock.roots) {
-        const Entry& project = lock.entries[place];
+        const LockEntry& project = lock.entries[place];
         for (const auto* parts : {&project.links.extras, &project.links.groups}) {
             for (const auto& part : *parts) {
                 lock.parts.push_back({project.name, part.first, parts == &project.links.groups});

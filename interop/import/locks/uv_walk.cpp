@@ -1,7 +1,5 @@
 #include "interop/import/locks/uv_walk.hpp"
 
-#include "packages/pypi/lock_marker.hpp"
-
 #include <algorithm>
 #include <fmt/format.h>
 
@@ -33,12 +31,12 @@ public:
 
     void fill(Selection& selection) const {
         for (const auto& [place, extras] : reached_) {
-            const Entry& entry = lock_.entries[place];
+            const LockEntry& entry = lock_.entries[place];
             const bool is_root = std::count(lock_.roots.begin(), lock_.roots.end(), place) > 0;
             if (is_root) {
                 add_requests(entry, extras, selection.requests);
             }
-            if (entry.kind != Entry::Kind::project) {
+            if (entry.kind != LockEntry::Kind::project) {
                 selection.packages.push_back({&entry, nullptr, {extras.begin(), extras.end()}});
                 selection.packages.back().requirements =
                     is_root ? std::vector<std::string>{} : requirements(entry, extras);
@@ -47,12 +45,12 @@ public:
     }
 
 private:
-    bool holds(const Edge& edge) const {
-        return pypi::lock_marker_holds(edge.marker, environment_, switches_, {});
+    bool holds(const UvEdge& edge) const {
+        return edge.marker.holds_in_lock(environment_, switches_);
     }
 
-    void queue(const std::vector<Edge>& edges) {
-        for (const Edge& edge : edges) {
+    void queue(const std::vector<UvEdge>& edges) {
+        for (const UvEdge& edge : edges) {
             if (holds(edge)) {
                 pending_.push_back(edge);
             }
@@ -60,8 +58,8 @@ private:
     }
 
     void start_at(std::size_t root) {
-        const Entry& project = lock_.entries[root];
-        Edge start{root};
+        const LockEntry& project = lock_.entries[root];
+        UvEdge start{root};
         for (const Part& part : parts_) {
             if (part.package == project.name && part.is_group) {
                 queue(project.links.groups.at(part.name));
@@ -78,9 +76,9 @@ private:
             start_at(root);
         }
         while (!pending_.empty()) {
-            const Edge edge = std::move(pending_.back());
+            const UvEdge edge = std::move(pending_.back());
             pending_.pop_back();
-            const Entry& entry = lock_.entries[edge.entry];
+            const LockEntry& entry = lock_.entries[edge.entry];
             const auto [visit, is_new] = reached_.try_emplace(edge.entry);
             if (is_new) {
                 queue(entry.links.always);
@@ -95,15 +93,15 @@ private:
         }
     }
 
-    std::vector<std::string> requirements(const Entry& entry,
+    std::vector<std::string> requirements(const LockEntry& entry,
                                           const std::set<std::string>& extras) const {
         std::vector<std::string> texts;
-        const auto add = [&](const std::vector<Edge>& edges, const std::string& extra) {
-            for (const Edge& edge : edges) {
-                pypi::Marker marker = pypi::Marker::parse(edge.marker);
-                marker = !extra.empty() ? pypi::Marker::parse("extra == '" + extra + "'")
-                         : marker.mentions("extra") ? pypi::Marker()
-                                                    : marker;
+        const auto add = [&](const std::vector<UvEdge>& edges, const std::string& extra) {
+            for (const UvEdge& edge : edges) {
+                const pypi::Marker marker = !extra.empty()
+                                                ? pypi::Marker::parse("extra == '" + extra + "'")
+                                            : edge.marker.mentions("extra") ? pypi::Marker()
+                                                                            : edge.marker;
                 if (holds(edge)) {
                     texts.push_back(pypi::Requirement{.name = lock_.entries[edge.entry].name,
                                                       .extras = edge.extras,
@@ -121,22 +119,18 @@ private:
         return texts;
     }
 
-    bool is_wanted(const Entry& project, const Declared& declared,
+    bool is_wanted(const LockEntry& project, const UvDeclared& declared,
                    const std::set<std::string>& extras) const {
-        const pypi::Marker& marker = declared.requirement.marker;
         return (declared.group.empty() || parts_.contains({project.name, declared.group, true})) &&
-               (marker.evaluate(environment_) ||
-                std::any_of(extras.begin(), extras.end(), [&](const auto& extra) {
-                    return marker.evaluate(environment_, extra);
-                }));
+               declared.requirement.marker.holds_with_any(environment_, extras);
     }
 
     /// A project may ask for its own extras, as in `all = ["project[a,b]"]`.
-    void add_requests(const Entry& project, std::set<std::string> extras,
+    void add_requests(const LockEntry& project, std::set<std::string> extras,
                       std::vector<pypi::Requirement>& requests) const {
         for (bool has_grown = true; has_grown;) {
             const std::size_t known = extras.size();
-            for (const Declared& declared : project.links.declared) {
+            for (const UvDeclared& declared : project.links.declared) {
                 const pypi::Requirement& own = declared.requirement;
                 if (own.name == project.name && is_wanted(project, declared, extras)) {
                     extras.insert(own.extras.begin(), own.extras.end());
@@ -144,7 +138,7 @@ private:
             }
             has_grown = extras.size() > known;
         }
-        for (const Declared& declared : project.links.declared) {
+        for (const UvDeclared& declared : project.links.declared) {
             pypi::Requirement request = declared.requirement;
             if (request.name != project.name && is_wanted(project, declared, extras)) {
                 request.marker = request.marker.mentions("extra") ? pypi::Marker() : request.marker;
@@ -157,7 +151,7 @@ private:
     const pypi::MarkerEnvironment& environment_;
     const std::set<Part>& parts_;
     std::set<std::string> switches_;
-    std::vector<Edge> pending_;
+    std::vector<UvEdge> pending_;
     std::map<std::size_t, std::set<std::string>> reached_; ///< entries, with their extras in use
 };
 

@@ -13,6 +13,7 @@ from tests.support.other_locks import (
     FILES,
     conda_lock,
     explicit,
+    needs_built_in_addresses,
     pixi_lock,
     pylock,
     pylock_package,
@@ -21,6 +22,8 @@ from tests.support.other_locks import (
     uv_package,
     uv_project,
 )
+
+pytestmark = needs_built_in_addresses
 
 APP = wheel("app", "1.0", requires=["lib"])
 LIB = wheel("lib", "1.0")

@@ -8,7 +8,9 @@ import pytest
 import yaml
 
 from tests.support import record, shared_data
-from tests.support.other_locks import read_lock
+from tests.support.other_locks import needs_built_in_addresses, read_lock, with_built_in_hosts
+
+pytestmark = needs_built_in_addresses
 
 PROJECTS = shared_data("projects/locks")
 FORMATS = shared_data("conda-formats")
@@ -28,6 +30,14 @@ def short(path):
     return f"{path.parent.name[-12:]}/{path.name}"
 
 
+def published(project, path):
+    """A copy of a lock with the hosts that it had before they were taken out of the data."""
+    copy = project.home / path.parent.name / path.name
+    copy.parent.mkdir(exist_ok=True)
+    copy.write_text(with_built_in_hosts(path.read_text()))
+    return copy
+
+
 def installed(project, side):
     """What `diff` takes a side to hold."""
     changes = project.run("diff", "/dev/null", side, "--json", "--exit-zero").json["changes"]
@@ -43,6 +53,7 @@ def sha256_of(package):
 
 @pytest.mark.parametrize("path", LOCKS, ids=short)
 def test_a_real_lock_is_read_and_each_pin_survives(project, path):
+    path = published(project, path)
     expected = read_lock(path)
     if path.name == "uv.lock":
         project.manifest(targets={"cpu": {"platform": "linux-64"}})
@@ -66,7 +77,7 @@ def test_a_real_lock_is_read_and_each_pin_survives(project, path):
 
 def test_a_uv_lock_keeps_the_pins_of_all_its_extras_or_names_their_lines(project):
     (path,) = PROJECTS.glob("*lerobot@7427f318/uv.lock")
-    stderr = project.run("import", path).stderr
+    stderr = project.run("import", published(project, path)).stderr
     text = project.manifest_path.read_text()
     lines = path.read_text().splitlines()
     starts = [number for number, line in enumerate(lines, 1) if line == "[[package]]"]
@@ -82,7 +93,7 @@ def test_a_uv_lock_keeps_the_pins_of_all_its_extras_or_names_their_lines(project
 def test_conflicting_extras_choose_their_own_torch(project, extra, version, backend):
     (path,) = PROJECTS.glob("*nanochat*/uv.lock")
     project.manifest(targets={"cpu": {"platform": "linux-64"}})
-    project.run("import", path, *(f"--extra={name}" for name in extra))
+    project.run("import", published(project, path), *(f"--extra={name}" for name in extra))
     manifest = tomllib.loads(project.manifest_path.read_text())
     assert manifest["pypi-pins"]["torch"]["version"] == version
     assert manifest["torch-backend"] == backend
@@ -100,7 +111,7 @@ def test_locking_a_real_pixi_lock_again_gives_its_files(project, path):
             made = record(name, version, format=ending, build=build, subdir=subdir, **fields)
             project.conda_forge.add(made)
     project.manifest(python=None, targets={"cpu": {"platform": "linux-64"}})
-    project.run("import", path)
+    project.run("import", published(project, path))
     project.run("lock")
     expected = {(one.file, sha256_of(one)) for one in read_lock(path)["linux-64"] if one.file}
     assert {(one["file"], one["sha256"]) for one in project.listed("cpu")} == expected
@@ -129,7 +140,7 @@ def test_an_invalid_lock_is_refused_with_its_cause(project, name, cause):
 @pytest.mark.parametrize("pair", ["*lerobot*/uv.lock", "*array-api-extra*/pixi.lock"])
 def test_two_real_locks_differ_in_just_what_changed(project, pair):
     project.manifest(targets={"cpu": {"platform": "linux-64"}})
-    sides = sorted(PROJECTS.glob(pair))
+    sides = [published(project, path) for path in sorted(PROJECTS.glob(pair))]
     old, new = ({one.name: one for one in read_lock(path)["linux-64"]} for path in sides)
     expected = old.keys() ^ new.keys()
     for name in old.keys() & new.keys():

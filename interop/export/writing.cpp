@@ -1,0 +1,170 @@
+#include "interop/export/writing.hpp"
+
+#include "base/text.hpp"
+#include "lockfiles/spec/variable_template.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep::interop {
+namespace {
+
+/// Breaks lines only outside backticks, so that a command can be copied.
+std::string wrapped_comment(std::string_view text) {
+    constexpr std::size_t width = 100;
+    const std::string shown = printable(text);
+    std::string comment;
+    std::string line = "#";
+    std::string unit;
+    for (const std::string_view word : split_words(shown)) {
+        unit.append(" ").append(word);
+        if (std::count(unit.begin(), unit.end(), '`') % 2 != 0) {
+            continue;
+        }
+        if (line.size() > 1 && line.size() + unit.size() > width) {
+            comment += line + "\n";
+            line = "#";
+        }
+        line += unit;
+        unit.clear();
+    }
+    return comment + line + unit + "\n";
+}
+
+} // namespace
+
+Packages packages_where(const ExportedTarget& target,
+                        const std::function<bool(const LockedPackage&)>& wanted) {
+    Packages found;
+    for (const ExportedPackage& package : target.packages) {
+        if (wanted(*package.locked)) {
+            found.push_back(&package);
+        }
+    }
+    return found;
+}
+
+std::vector<std::string> exported_names(const Packages& packages) {
+    std::vector<std::string> names;
+    for (const ExportedPackage* package : packages) {
+        names.push_back(package->locked->name);
+    }
+    return names;
+}
+
+bool is_from_conda(const LockedPackage& package) {
+    return package.is_conda();
+}
+
+bool is_from_python(const LockedPackage& package) {
+    return !is_from_conda(package);
+}
+
+bool is_source_tree(const LockedPackage& package) {
+    return package.kind() == PackageKind::git || package.kind() == PackageKind::path;
+}
+
+std::string subdirectory_of(const LockedPackage& package) {
+    return package.is_source() ? package.source_build()->subdirectory : "";
+}
+
+bool is_editable(const ExportedTarget& target, const LockedPackage& package) {
+    const auto& builds = target.section->spec.builds;
+    const auto found = builds.find(package.name);
+    return package.kind() == PackageKind::path && found != builds.end() && found->second.editable;
+}
+
+Packages in_install_order(const ExportedTarget& target) {
+    Packages sorted;
+    for (const LockedPackage* package : conda_install_order(*target.section)) {
+        const auto index = static_cast<std::size_t>(package - target.section->packages.data());
+        sorted.push_back(&target.packages.at(index));
+    }
+    return sorted;
+}
+
+void ExportWarnings::add(const std::string& message, std::string hint) {
+    warnings_.push_back({{message, std::move(hint)}});
+}
+
+void ExportWarnings::leave_out(const Packages& packages, std::string_view what,
+                               std::string_view other_format, std::string_view advice) {
+    if (packages.empty()) {
+        return;
+    }
+    const std::vector<std::string> names = exported_names(packages);
+    warnings_.push_back(
+        {{fmt::format("{} cannot hold {}, so it leaves out {} of target `{}`: {}", format_, what,
+                      names.size(), target_.section->spec.name, join(names, ", ")),
+          fmt::format("{} holds them{}", export_command(other_format), advice)},
+         names});
+}
+
+void ExportWarnings::builds() {
+    const auto names = exported_names(
+        packages_where(target_, [](const LockedPackage& package) { return package.is_source(); }));
+    if (!names.empty()) {
+        add(fmt::format("{} cannot hold the locked build environment and settings of {}, so the "
+                        "installer chooses its own build tools",
+                        format_, list_in_words(names)),
+            fmt::format("`lockstep pack --target {} --out FILE` holds them",
+                        target_.section->spec.name));
+    }
+}
+
+void ExportWarnings::activation(bool holds_variables) {
+    const TargetSpec& spec = target_.section->spec;
+    std::vector<std::string> lost;
+    for (const VariableTemplate& entry : variable_templates(spec)) {
+        // conda sets a value as it is written, so `x:${PATH}` would replace PATH.
+        if (!holds_variables || !fixed_value(entry)) {
+            lost.push_back(fmt::format("the variable `{}`", entry.name));
+        }
+    }
+    if (spec.environment.numerics == Numerics::strict) {
+        lost.emplace_back("the variables of `numerics = \"strict\"`");
+    }
+    if (!lost.empty()) {
+        add(fmt::format("{} cannot hold {}", format_, list_in_words(lost, "or")),
+            fmt::format("`lockstep shell-hook --target {}` shows what to set", spec.name));
+    }
+}
+
+void ExportWarnings::unexpanded_addresses() {
+    std::string addresses;
+    for (const ExportedPackage& package : target_.packages) {
+        addresses += package.file.url;
+    }
+    for (const std::string& name : variables_named(addresses)) {
+        add(fmt::format("addresses hold `${{{}}}`, which may be a secret, and not every installer "
+                        "expands it in {}",
+                        name, format_),
+            "put its value in before installing, as `envsubst` does");
+    }
+}
+
+std::string ExportWarnings::export_command(std::string_view format) const {
+    return fmt::format("`lockstep export --target {} --format {}`", target_.section->spec.name,
+                       format);
+}
+
+std::string opening_comment(const std::string& targets, std::string_view command,
+                            const std::vector<ExportDiagnostic>& warnings) {
+    std::string text = wrapped_comment(fmt::format("Exported by lockstep from {}.", targets));
+    text += fmt::format("# To install: {}\n", command);
+    for (const ExportDiagnostic& warning : warnings) {
+        text += "#\n" + wrapped_comment("Note: " + warning.message + ".") +
+                wrapped_comment("Hint: " + warning.hint + ".");
+    }
+    return text;
+}
+
+std::string target_in_words(const LockedTarget& section) {
+    return fmt::format("target `{}` ({}{}{})", section.spec.name,
+                       to_string(section.spec.facts.platform), section.python ? ", Python " : "",
+                       section.spec.interpreter == Interpreter::system ? section.spec.python
+                       : section.python                                ? section.python->str()
+                                                                       : "");
+}
+
+} // namespace lockstep::interop

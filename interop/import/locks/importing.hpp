@@ -1,0 +1,13 @@
+#pragma once
+
+#include "interop/import/locks/foreign_lock.hpp"
+
+namespace lockstep::interop::locks {
+
+/// The platforms that a lock was made for. Empty if it serves any, as a uv.lock does.
+std::vector<Platform> platforms_of_lock(std::string_view text, const std::string& file);
+
+/// The requests, sources and Python that lead to the lock's packages, and a pin for each of them.
+Import import_lock(std::string_view text, const std::string& file, const ImportScope& scope);
+
+} // namespace lockstep::interop::locks

@@ -1,0 +1,270 @@
+#include "interop/import/manifest/adapting.hpp"
+
+#include "base/secrets.hpp"
+#include "base/url.hpp"
+#include "interop/import/locations.hpp"
+#include "interop/import/python_setting.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+#include <set>
+#include <utility>
+
+namespace lockstep::interop {
+namespace {
+
+enum class LocationKind { index, channel, links, request };
+using LocationVisit = std::function<void(std::string&, LocationKind)>;
+
+void visit_locations(ImportedSettings& settings, const LocationVisit& visit) {
+    const auto each = [&](std::vector<std::string>* list, LocationKind kind) {
+        for (std::size_t i = 0; list != nullptr && i < list->size(); ++i) {
+            visit((*list)[i], kind);
+        }
+    };
+    each(settings.indexes ? &*settings.indexes : nullptr, LocationKind::index);
+    each(&settings.extra_indexes, LocationKind::index);
+    each(settings.channels ? &*settings.channels : nullptr, LocationKind::channel);
+    each(&settings.find_links, LocationKind::links);
+    for (auto& entry : settings.package_index) {
+        visit(entry.second, LocationKind::index);
+    }
+    for (auto& entry : settings.sources) {
+        visit(entry.second, LocationKind::links);
+    }
+    for (auto* list : {&settings.pypi, &settings.constraints, &settings.overrides}) {
+        for (pypi::Requirement& request : *list) {
+            visit(request.url, LocationKind::request);
+        }
+    }
+    for (conda::MatchSpec& request : settings.conda) {
+        visit(request.channel, LocationKind::channel);
+    }
+}
+
+void visit_locations(Import& import, const LocationVisit& visit) {
+    visit_locations(import.shared, visit);
+    for (auto& entry : import.targets) {
+        visit_locations(entry.second, visit);
+    }
+}
+
+/// An address of a file that has a login or a conda token.
+struct WrittenLogin {
+    std::string start;         ///< from the scheme to the end of the host, or of the token
+    std::string start_without; ///< the same without them
+    std::string place;         ///< see `place_named_by`
+};
+
+/// A bare address without its revision, query, fragment and final slashes.
+std::string place_named_by(std::string_view bare) {
+    bare = bare.substr(0, bare.find_first_of("@?#"));
+    return std::string(bare.substr(0, bare.find_last_not_of('/') + 1));
+}
+
+std::vector<WrittenLogin> logins_in(std::string_view text) {
+    std::vector<WrittenLogin> logins;
+    const char* last_address = nullptr;
+    for (const AddressSecret& secret : address_secrets(text)) {
+        if (!secret.is_login()) {
+            continue;
+        }
+        if (std::exchange(last_address, secret.address.data()) == secret.address.data()) {
+            logins.pop_back();
+        }
+        const std::string_view address =
+            secret.address.substr(secret.address.starts_with("git+") ? 4 : 0);
+        const std::string_view end = secret.field.ends_with('@') ? secret.host : secret.field;
+        const std::string start(address.begin(), end.end());
+        logins.push_back(
+            {start, without_any_login(start), place_named_by(without_any_login(address))});
+    }
+    return logins;
+}
+
+/// An address with a login is no public one, whatever its host.
+std::string built_in_name(const std::string& address, LocationKind kind) {
+    if (!is_url(address) || without_any_login(address) != address) {
+        return address;
+    }
+    return kind == LocationKind::index ? index_name(address) : channel_name(address);
+}
+
+/// Gives the built-in name for each of the file's own names that stands for a built-in index.
+std::map<std::string, std::string> drop_built_in_sources(ImportedSettings& settings) {
+    std::map<std::string, std::string> renamed;
+    for (const auto& [name, address] : settings.sources) {
+        if (std::string known = built_in_name(address, LocationKind::index);
+            is_url(address) && !is_url(known)) {
+            renamed[name] = std::move(known);
+        }
+    }
+    std::erase_if(settings.sources, [&](auto& entry) { return renamed.contains(entry.first); });
+    return renamed;
+}
+
+template <typename Item>
+void append_all(std::vector<Item>& into, const std::vector<Item>& more) {
+    into.insert(into.end(), more.begin(), more.end());
+}
+
+template <typename Map>
+void assign_all(Map& into, const Map& more) {
+    for (const auto& [key, value] : more) {
+        into.insert_or_assign(key, value);
+    }
+}
+
+std::string pin_in_words(const Pin& pin) {
+    return pin.version + (pin.build.empty() ? "" : ", build " + pin.build);
+}
+
+/// Files that pin one release may each list the hashes of their own platform.
+void combine_pins(std::map<std::string, Pin>& into, const std::map<std::string, Pin>& later,
+                  std::vector<std::string>& clashes) {
+    for (const auto& [name, pin] : later) {
+        Pin& both = into.try_emplace(name, pin).first->second;
+        if (both.version != pin.version || both.build != pin.build) {
+            clashes.push_back(fmt::format("its pin of `{}` at {} replaces an earlier file's at {}",
+                                          name, pin_in_words(pin), pin_in_words(both)));
+            both = pin;
+        }
+        std::set<std::string> hashes(both.hashes.begin(), both.hashes.end());
+        hashes.insert(pin.hashes.begin(), pin.hashes.end());
+        both.hashes.assign(hashes.begin(), hashes.end());
+    }
+}
+
+void combine_settings(ImportedSettings& into, const ImportedSettings& later,
+                      std::vector<std::string>& clashes) {
+    into.python = python_after_import(into.python, later.python);
+    append_all(into.pypi, later.pypi);
+    append_all(into.conda, later.conda);
+    append_all(into.constraints, later.constraints);
+    append_all(into.overrides, later.overrides);
+    append_all(into.extra_indexes, later.extra_indexes);
+    append_all(into.find_links, later.find_links);
+    for (const auto list : {&ImportedSettings::indexes, &ImportedSettings::channels}) {
+        if (const auto& more = later.*list) {
+            append_all(into.*list ? *(into.*list) : (into.*list).emplace(), *more);
+        }
+    }
+    assign_all(into.sources, later.sources);
+    assign_all(into.package_index, later.package_index);
+    combine_pins(into.pypi_pins, later.pypi_pins, clashes);
+    combine_pins(into.conda_pins, later.conda_pins, clashes);
+    assign_all(into.variables, later.variables);
+    for (const auto& [name, build] : later.builds) {
+        BuildSettings& both = into.builds.try_emplace(name, build).first->second;
+        both.from_source |= build.from_source;
+        both.editable |= build.editable;
+        assign_all(both.config_settings, build.config_settings);
+    }
+    into.index_strategy = later.index_strategy ? later.index_strategy : into.index_strategy;
+    into.lacking_cuda = std::max(into.lacking_cuda, later.lacking_cuda);
+    into.prerelease = later.prerelease ? later.prerelease : into.prerelease;
+    into.exclude_newer = later.exclude_newer ? later.exclude_newer : into.exclude_newer;
+    into.torch_backend = later.torch_backend.empty() ? into.torch_backend : later.torch_backend;
+}
+
+template <typename Request>
+void erase_namesakes(std::vector<Request>& from, const std::vector<Request>& others) {
+    std::erase_if(from, [&](const Request& request) {
+        return std::any_of(others.begin(), others.end(),
+                           [&](const Request& other) { return other.name == request.name; });
+    });
+}
+
+} // namespace
+
+void adapt_locations(Import& import, const std::filesystem::path& folder,
+                     const std::filesystem::path& project) {
+    const auto renamed = drop_built_in_sources(import.shared);
+    visit_locations(import, [&](std::string& location, LocationKind kind) {
+        const bool may_be_name = kind == LocationKind::index || kind == LocationKind::channel;
+        const std::size_t end = std::min(location.find('#'), location.size());
+        const std::string path = without_relative_scheme(location.substr(0, end));
+        if (may_be_name ? path.starts_with('.') : is_relative_location(path)) {
+            const std::string way = location_from(project, folder / path);
+            location.replace(0, end,
+                             kind == LocationKind::request ? as_request_location(way) : way);
+        } else if (kind == LocationKind::index && renamed.contains(location)) {
+            location = renamed.at(location);
+        } else if (may_be_name) {
+            location = built_in_name(location, kind);
+        }
+    });
+}
+
+void combine_imports(Import& into, const Import& later, const std::string& file) {
+    std::vector<std::string> clashes;
+    combine_settings(into.shared, later.shared, clashes);
+    for (const auto& [name, settings] : later.targets) {
+        combine_settings(into.targets[name], settings, clashes);
+    }
+    append_all(into.remarks, later.remarks);
+    append_all(into.missing, later.missing);
+    for (const std::string& clash : std::set(clashes.begin(), clashes.end())) {
+        into.remarks.emplace_back(
+            Diagnostic{clash, "to keep both, import each file with a `--target`", Place{file}});
+    }
+    std::erase_if(into.remarks, [&](const ImportDiagnostic& remark) {
+        const auto own = into.targets.find(remark.unserved);
+        return own != into.targets.end() &&
+               !(own->second.pypi_pins.empty() && own->second.conda_pins.empty());
+    });
+}
+
+void narrow_to_target(Import& import, const std::string& target) {
+    ImportedSettings all = std::exchange(import.shared, {});
+    ImportedSettings& own = import.targets[target];
+    erase_namesakes(all.pypi, own.pypi);
+    erase_namesakes(all.conda, own.conda);
+    all.indexes = own.indexes ? std::nullopt : all.indexes;
+    all.channels = own.channels ? std::nullopt : all.channels;
+    assign_all(all.pypi_pins, own.pypi_pins);
+    assign_all(all.conda_pins, own.conda_pins);
+    std::vector<std::string> no_clashes;
+    combine_settings(all, own, no_clashes);
+    own = std::move(all);
+}
+
+void restore_logins(Import& import, std::string_view text) {
+    const std::vector<WrittenLogin> logins = logins_in(text);
+    visit_locations(import, [&](std::string& location, LocationKind kind) {
+        const std::string git = location.starts_with("git+") ? "git+" : "";
+        for (const WrittenLogin& login : logins) {
+            const std::string on_host = login.start_without + "/" + location;
+            const bool is_named = kind == LocationKind::channel && location != "conda-forge" &&
+                                  !is_url(location) && channel_name(on_host) == location;
+            const std::string address = is_named ? on_host : location.substr(git.size());
+            if (address.starts_with(login.start_without) && address == without_any_login(address) &&
+                (login.place + "/").starts_with(place_named_by(address) + "/")) {
+                location = git + login.start + address.substr(login.start_without.size());
+                return;
+            }
+        }
+    });
+}
+
+void name_secrets(Import& import, SecretNamer& namer) {
+    visit_locations(import, [&](std::string& location, LocationKind) {
+        location = namer.in_addresses(location);
+    });
+    const auto name_values = [&namer](ImportedSettings& settings) {
+        for (auto& [name, value] : settings.variables) {
+            value = namer.in_value(name, value);
+        }
+        for (auto& [project, build] : settings.builds) {
+            for (auto& [key, value] : build.config_settings) {
+                value = namer.in_value(key, value);
+            }
+        }
+    };
+    name_values(import.shared);
+    for (auto& entry : import.targets) {
+        name_values(entry.second);
+    }
+}
+
+} // namespace lockstep::interop

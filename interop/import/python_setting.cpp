@@ -1,0 +1,52 @@
+#include "interop/import/python_setting.hpp"
+
+#include "base/text.hpp"
+#include "packages/pypi/specifier.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep::interop {
+namespace {
+
+pypi::SpecifierSet range_of_python(std::string setting) {
+    if (setting.ends_with('t') || setting == "*") {
+        setting.pop_back();
+    }
+    if (!setting.empty() && is_digit(setting.front())) {
+        const bool is_series = setting.find_first_not_of("0123456789.") == std::string::npos &&
+                               std::count(setting.begin(), setting.end(), '.') < 2;
+        setting = "==" + setting + (is_series ? ".*" : "");
+    }
+    return pypi::SpecifierSet::parse(setting);
+}
+
+} // namespace
+
+std::vector<pypi::Version> pythons_within(const std::string& setting) {
+    const pypi::SpecifierSet range = range_of_python(setting);
+    std::vector<pypi::Version> versions;
+    for (int minor = 6; minor < 20; ++minor) {
+        for (int patch = 0; patch < 30; ++patch) {
+            auto version = pypi::Version::parse(fmt::format("3.{}.{}", minor, patch));
+            if (range.contains(version)) {
+                versions.push_back(std::move(version));
+            }
+        }
+    }
+    return versions;
+}
+
+std::string python_after_import(const std::string& present, const std::string& imported) {
+    if (imported.empty() || present.empty() || imported == "*") {
+        return imported.empty() ? present : imported;
+    }
+    const pypi::SpecifierSet wanted = range_of_python(imported);
+    const auto versions = pythons_within(present);
+    const bool fits = !versions.empty() && (present.ends_with('t') || !imported.ends_with('t')) &&
+                      std::all_of(versions.begin(), versions.end(),
+                                  [&](const auto& version) { return wanted.contains(version); });
+    return fits ? present : imported;
+}
+
+} // namespace lockstep::interop

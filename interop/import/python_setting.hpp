@@ -1,0 +1,12 @@
+#pragma once
+
+#include "packages/pypi/version.hpp"
+
+namespace lockstep::interop {
+
+/// Every release that a `python` setting could come to mean.
+std::vector<pypi::Version> pythons_within(const std::string& setting);
+/// `present` if it meets the `python` setting `imported` too; else `imported`.
+std::string python_after_import(const std::string& present, const std::string& imported);
+
+} // namespace lockstep::interop

@@ -1,0 +1,330 @@
+#include "base/document/toml_text.hpp"
+#include "base/document/yaml.hpp"
+#include "base/lists.hpp"
+#include "base/secrets.hpp"
+#include "base/text.hpp"
+#include "interop/import/specs/requirements.hpp"
+#include "interop/import/specs/selectors.hpp"
+#include "lockfiles/spec/setting_values.hpp"
+#include "lockfiles/spec/settings.hpp"
+#include "lockfiles/spec/variable_template.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+#include <set>
+
+namespace lockstep::interop {
+namespace {
+
+/// One value of an environment file.
+struct EnvironmentEntry {
+    enum class Kind { channel, conda, pip, variable, platform, unknown_key };
+
+    Kind kind = Kind::conda;
+    std::string text; ///< for a variable, its name
+    Place place;
+    std::vector<Selector> selectors{}; ///< all must hold
+    std::string value{};               ///< a variable's, or an unknown key's
+    std::string odd_selector{};        ///< a comment that only looks like a selector
+};
+
+using EntryKind = EnvironmentEntry::Kind;
+
+/// Lists the entries of an environment.yml, in order. Throws Error with the file and the line.
+class EnvironmentParser {
+public:
+    EnvironmentParser(std::string_view text, const std::string& file)
+        : text_(replace_all(text, "\u00a0", " ")), lines_(split(text_, '\n')), file_(file) {}
+
+    std::vector<EnvironmentEntry> parse() {
+        const TomlValue document = parse_yaml(text_, file_);
+        bool is_environment = false;
+        for (const TomlValue& section : document.items) {
+            const std::string key = to_lower(section.key);
+            is_environment |= key == "dependencies" || key == "channels" || key == "variables";
+            read_section(key, section);
+        }
+        if (!is_environment) {
+            throw error_at(Place{file_, 1}, "this YAML file is not a conda environment",
+                           {"it has no `dependencies`"},
+                           "list the packages below a line `dependencies:`, each as `  - numpy`");
+        }
+        return std::move(entries_);
+    }
+
+private:
+    /// An entry at a node, with the selector of its line besides those of `outer`.
+    EnvironmentEntry entry_at(const TomlValue& node, const EnvironmentEntry& outer) const {
+        EnvironmentEntry entry{outer.kind, node.text, {file_, node.begin.line}, outer.selectors};
+        const std::size_t row = entry.place.line - 1;
+        const std::string_view line = row < lines_.size() ? lines_[row] : "";
+        const std::size_t start = std::min(line.find(" #"), line.find("\t#"));
+        for (const auto comment : split(start == line.npos ? "" : line.substr(start), '#')) {
+            const std::string_view words = trim(comment);
+            const std::size_t open = words.starts_with('[') ? 0 : words.rfind('[');
+            const std::size_t close = words.find(']', open);
+            if (close == words.npos) {
+                continue;
+            }
+            if (auto selector = Selector::parse(words.substr(open + 1, close - open - 1))) {
+                entry.selectors.push_back(std::move(*selector));
+            } else if (open == 0) {
+                entry.odd_selector = words.substr(0, close + 1);
+            }
+        }
+        return entry;
+    }
+
+    void read_section(const std::string& key, const TomlValue& section) {
+        if (key == "dependencies" || key == "channels" || key == "platforms") {
+            const EntryKind kind = key == "channels"    ? EntryKind::channel
+                                   : key == "platforms" ? EntryKind::platform
+                                                        : EntryKind::conda;
+            read_list(section, entry_at(section, {.kind = kind}));
+        } else if (key == "variables") {
+            const EnvironmentEntry outer = entry_at(section, {.kind = EntryKind::variable});
+            for (const TomlValue& variable : section.as_table()) {
+                EnvironmentEntry& entry = entries_.emplace_back(entry_at(variable, outer));
+                entry.text = variable.key;
+                entry.value = variable == TomlValue{} ? "" : variable.as_text();
+            }
+        } else if (key != "name" && key != "prefix") {
+            entries_.push_back({.kind = EntryKind::unknown_key,
+                                .text = key,
+                                .place = {file_, section.begin.line},
+                                .value = toml_inline(section)});
+        }
+    }
+
+    void read_list(const TomlValue& node, const EnvironmentEntry& outer) {
+        if (!node.is_array() && !node.is_table()) {
+            entries_.push_back(entry_at(node, outer));
+        }
+        for (const TomlValue& item : node.items) {
+            read_list(item, node.is_table() ? subsection(item, outer) : outer);
+        }
+    }
+
+    /// What `pip:` or `sel(linux):` says of the entries below it.
+    EnvironmentEntry subsection(const TomlValue& member, const EnvironmentEntry& outer) const {
+        EnvironmentEntry inner = entry_at(member, outer);
+        const std::string key = to_lower(member.key);
+        if (key == "pip" && outer.kind == EntryKind::conda) {
+            inner.kind = EntryKind::pip;
+        } else if (!key.starts_with("sel(")) {
+            throw member.error("`" + member.key + ":` cannot stand in this list", {},
+                               "write a package without a colon, as in `- numpy=2.1`");
+        } else if (auto selector = Selector::parse(key.substr(3))) {
+            inner.selectors.push_back(std::move(*selector));
+        } else {
+            throw member.error("unknown selector `" + member.key + "`", {},
+                               "write `linux`, `osx`, `unix` or `win` in it");
+        }
+        return inner;
+    }
+
+    std::string text_;
+    std::vector<std::string_view> lines_;
+    const std::string& file_;
+    std::vector<EnvironmentEntry> entries_;
+};
+
+bool is_selected(const EnvironmentEntry& entry, const TargetSpec& target) {
+    return std::all_of(entry.selectors.begin(), entry.selectors.end(),
+                       [&](const Selector& one) { return one.selects(target.facts.platform); });
+}
+
+std::optional<Platform> known_platform(const std::string& name) {
+    try {
+        return parse_platform(name);
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+}
+
+/// The `python` setting for conda's condition, or "" if only a conda request can say it.
+std::string python_setting_of(const conda::VersionSpec& version) {
+    const std::string text = version.str();
+    const bool is_exact = text.starts_with("==") && text.find(',') == text.npos;
+    const bool is_short = std::count(text.begin(), text.end(), '.') == 1;
+    try {
+        return parse_python_setting(is_exact ? text.substr(2) + (is_short ? ".0" : "") : text);
+    } catch (const Error&) {
+        return "";
+    }
+}
+
+void leave_defaults(SpecReading& reading, const Place& place, const std::string& what) {
+    reading.leave(place, what,
+                  "lockstep has no address for Anaconda's `defaults`, so conda-forge stands in",
+                  "to use it, add its address to `channels`");
+}
+
+void add_conda_request(SpecReading& reading, ImportedSettings& into, const std::string& text,
+                       const Place& place) {
+    auto request = parsed_at(place, [&] { return conda::MatchSpec::parse(trim(text)); });
+    if (to_lower(request.channel) == "defaults") {
+        leave_defaults(reading, place, "defaults::");
+        request.channel.clear();
+    } else if (!request.channel.empty()) {
+        request.channel = parse_source(request.channel);
+    }
+    if (request.name == "python") {
+        const std::string setting = python_setting_of(request.version);
+        const bool says_all = (!setting.empty() || request.version.is_any()) &&
+                              request.str() == conda::MatchSpec{"python", request.version}.str();
+        const bool is_second = !into.python.empty();
+        into.python = is_second ? into.python : setting;
+        if (says_all && !is_second) {
+            return;
+        }
+        into.python = into.python.empty() && !request.version.is_any() ? "*" : into.python;
+    }
+    into.conda.push_back(std::move(request));
+}
+
+void read_channels(SpecReading& reading, ImportedSettings& into,
+                   const std::vector<const EnvironmentEntry*>& entries) {
+    std::vector<std::string> channels;
+    for (const EnvironmentEntry* entry : entries) {
+        const std::string name = parsed_at(entry->place, [&] { return parse_source(entry->text); });
+        if (to_lower(name) == "defaults") {
+            leave_defaults(reading, entry->place, "defaults");
+        } else if (to_lower(name) != "nodefaults") {
+            add_once(channels, name);
+        }
+    }
+    if (std::any_of(entries.begin(), entries.end(),
+                    [](const auto* entry) { return to_lower(entry->text) == "defaults"; })) {
+        add_once(channels, "conda-forge");
+        if (std::any_of(into.conda.begin(), into.conda.end(), [](const auto& request) {
+                return !request.build.empty() && request.build.find('*') == std::string::npos;
+            })) {
+            reading.note({reading.file, 0},
+                         "conda-forge lacks any build here that came from `defaults`",
+                         "if locking fails, import what `conda env export --from-history` prints");
+        }
+    }
+    if (!channels.empty()) {
+        into.channels = std::move(channels);
+    }
+}
+
+/// Without a target, the entries that have no selector. With one, those that select it, and the
+/// whole list of channels if any of them has a selector.
+void read_entries(SpecReading& reading, const std::vector<EnvironmentEntry>& entries,
+                  const TargetSpec* target) {
+    auto& into = target == nullptr ? reading.result.shared : reading.result.targets[target->name];
+    RequirementsReader pip(reading, target, reading.folder_of(reading.file));
+    std::vector<const EnvironmentEntry*> channels;
+    bool has_own_channel = false;
+    for (const EnvironmentEntry& entry : entries) {
+        const bool applies =
+            target == nullptr ? entry.selectors.empty() : is_selected(entry, *target);
+        const bool is_own = applies && (target == nullptr || !entry.selectors.empty());
+        if (entry.kind == EntryKind::channel && applies) {
+            channels.push_back(&entry);
+            has_own_channel |= is_own;
+        } else if (entry.kind == EntryKind::conda && is_own) {
+            add_conda_request(reading, into, entry.text, entry.place);
+        } else if (entry.kind == EntryKind::variable && is_own) {
+            into.variables[parsed_at(entry.place, [&] {
+                return parse_variable_name(entry.text);
+            })] = imported_variable_text(entry.text, entry.value);
+        } else if (entry.kind == EntryKind::pip && is_own) {
+            for (const RequirementLine& line : requirement_lines(entry.text)) {
+                pip.read_line(line.text, entry.place);
+            }
+        }
+    }
+    pip.finish();
+    if (has_own_channel) {
+        read_channels(reading, into, channels);
+    }
+}
+
+void remark_on_entry(SpecReading& reading, const EnvironmentEntry& entry) {
+    const auto any_target = [&](const auto& test) {
+        return std::any_of(reading.scope.targets.begin(), reading.scope.targets.end(), test);
+    };
+    const std::string hint =
+        fmt::format("add such a target to {}, and import again", reading.scope.manifest().name);
+    const std::string value = is_secret_name(entry.text) ? "" : entry.value;
+    if (!entry.odd_selector.empty()) {
+        reading.note(entry.place, fmt::format("`{}` names no platforms, so it is read as a comment",
+                                              entry.odd_selector));
+    }
+    if (entry.kind == EntryKind::unknown_key) {
+        reading.leave(entry.place, entry.text, "lockstep has no such setting", "", value);
+    } else if (entry.kind == EntryKind::platform) {
+        const auto platform = known_platform(entry.text);
+        if (!any_target([&](const TargetSpec& one) { return one.facts.platform == platform; })) {
+            reading.leave(entry.place, to_lower(entry.text),
+                          platform ? "no target has that platform"
+                                   : "lockstep has no such platform",
+                          platform ? hint : "");
+        }
+    } else if (!any_target([&](const TargetSpec& one) { return is_selected(entry, one); })) {
+        std::vector<std::string> conditions;
+        for (const Selector& selector : entry.selectors) {
+            add_once(conditions, "`" + selector.str() + "`");
+        }
+        reading.leave(entry.place, entry.text, "no target is " + list_in_words(conditions), hint,
+                      value);
+    }
+}
+
+/// A target's request replaces the shared ones of its name, so those are repeated beside it.
+template <typename Request>
+void repeat_namesakes(const std::vector<Request>& shared, std::vector<Request>& own) {
+    std::set<std::string> names;
+    for (const Request& request : own) {
+        names.insert(request.name);
+    }
+    std::copy_if(shared.begin(), shared.end(), std::back_inserter(own),
+                 [&](const Request& request) { return names.contains(request.name); });
+}
+
+} // namespace
+
+std::vector<Platform> environment_platforms(std::string_view text, const std::string& file) {
+    std::vector<Platform> platforms;
+    for (const EnvironmentEntry& entry : EnvironmentParser(text, file).parse()) {
+        if (const auto platform =
+                entry.kind == EntryKind::platform ? known_platform(entry.text) : std::nullopt) {
+            platforms.push_back(*platform);
+        }
+    }
+    return platforms;
+}
+
+void read_environment(SpecReading& reading, std::string_view text) {
+    const std::vector<EnvironmentEntry> entries = EnvironmentParser(text, reading.file).parse();
+    read_entries(reading, entries, nullptr);
+    for (const TargetSpec& target : reading.scope.targets) {
+        read_entries(reading, entries, &target);
+    }
+    for (const EnvironmentEntry& entry : entries) {
+        remark_on_entry(reading, entry);
+    }
+    for (auto& own : reading.result.targets) {
+        repeat_namesakes(reading.result.shared.pypi, own.second.pypi);
+        repeat_namesakes(reading.result.shared.conda, own.second.conda);
+    }
+}
+
+void read_conda_list(SpecReading& reading, std::string_view text) {
+    RequirementsReader pip(reading, nullptr, reading.folder_of(reading.file));
+    for (const RequirementLine& line : requirement_lines(text)) {
+        const Place place{reading.file, line.number};
+        const auto fields = split(line.text, '=');
+        if (fields.size() == 3 && to_lower(fields[2]) == "pypi_0") {
+            pip.read_line(fmt::format("{}=={}", fields[0], fields[1]), place);
+        } else {
+            add_conda_request(reading, reading.result.shared, line.text, place);
+        }
+    }
+    pip.finish();
+}
+
+} // namespace lockstep::interop

@@ -1,0 +1,44 @@
+#include "interop/import/specs/reading.hpp"
+
+#include "base/document/toml_value.hpp"
+#include "base/secrets.hpp"
+#include "interop/import/python_setting.hpp"
+#include "platforms/acceptance.hpp"
+
+#include <fmt/format.h>
+#include <set>
+
+namespace lockstep::interop {
+
+Error error_at(const Place& place, const std::string& summary, std::vector<std::string> causes,
+               const std::string& hint) {
+    return TomlValue{.file = place.file, .begin = {place.line, 1}}.error(summary, std::move(causes),
+                                                                         hint);
+}
+
+std::filesystem::path SpecReading::folder_of(const std::string& name) const {
+    return (surroundings.current / name).lexically_normal().parent_path();
+}
+
+std::optional<bool> SpecReading::holds(const pypi::Marker& marker, const TargetSpec& target) const {
+    std::set<bool> answers;
+    for (const auto& python :
+         pythons_within(python_after_import(target.python, result.shared.python))) {
+        answers.insert(marker.evaluate(marker_environment(target.facts, python)));
+    }
+    return answers.size() == 1 ? std::optional(*answers.begin()) : std::nullopt;
+}
+
+void SpecReading::note(const Place& place, const std::string& message, const std::string& hint) {
+    result.remarks.emplace_back(Diagnostic{without_secrets(message), without_secrets(hint), place,
+                                           Diagnostic::Severity::note});
+}
+
+void SpecReading::leave(const Place& place, const std::string& what, const std::string& reason,
+                        const std::string& hint, std::string in_full) {
+    note(place, fmt::format("`{}` is not imported: {}", what, reason), hint);
+    result.remarks.back().severity = Diagnostic::Severity::warning;
+    result.remarks.back().left_behind = std::move(in_full);
+}
+
+} // namespace lockstep::interop

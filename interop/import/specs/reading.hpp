@@ -1,0 +1,45 @@
+#pragma once
+
+#include "base/error.hpp"
+#include "interop/import/specs/specs.hpp"
+
+// What the readers behind specs.hpp share.
+
+namespace lockstep::interop {
+
+/// A failure at a line of the file. Passwords in the words are left out.
+Error error_at(const Place& place, const std::string& summary, std::vector<std::string> causes = {},
+               const std::string& hint = {});
+
+/// `parse()`, with any failure placed at a line.
+template <typename Parse>
+auto parsed_at(const Place& place, const Parse& parse) try {
+    return parse();
+} catch (const Error& failure) {
+    throw error_at(place, failure.what(), failure.causes(), failure.hint());
+}
+
+/// The import of one file, with those that it includes.
+struct SpecReading {
+    const std::string& file;
+    const ImportScope& scope;
+    const Surroundings& surroundings;
+    Import result{};
+
+    /// The absolute folder of `name`, a path as the user would type it.
+    std::filesystem::path folder_of(const std::string& name) const;
+    /// Whether a marker holds on a target, or nothing if that depends on the Python to be chosen.
+    std::optional<bool> holds(const pypi::Marker& marker, const TargetSpec& target) const;
+
+    void note(const Place& place, const std::string& message, const std::string& hint = {});
+    /// Warns that `what` is not carried over, because of `reason`. `in_full` is for the manifest.
+    void leave(const Place& place, const std::string& what, const std::string& reason,
+               const std::string& hint = {}, std::string in_full = {});
+};
+
+void read_environment(SpecReading& reading, std::string_view text);
+void read_conda_list(SpecReading& reading, std::string_view text);
+void read_pyproject(SpecReading& reading, std::string_view text);
+std::vector<Platform> environment_platforms(std::string_view text, const std::string& file);
+
+} // namespace lockstep::interop

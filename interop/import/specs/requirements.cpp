@@ -1,0 +1,278 @@
+#include "interop/import/specs/requirements.hpp"
+
+#include "base/lists.hpp"
+#include "base/text.hpp"
+#include "base/text_encoding.hpp"
+#include "base/url.hpp"
+#include "lockfiles/spec/settings.hpp"
+#include "packages/pypi/name.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+#include <utility>
+
+namespace lockstep::interop {
+namespace {
+
+constexpr std::size_t deepest_include = 32;
+
+/// Warns of an option that no setting stands for.
+void leave_option(SpecReading& reading, const PipOption& option, const Place& place) {
+    const std::string& name = option.name;
+    if (name == "--only-binary" || name == "--prefer-binary") {
+        reading.leave(place, option.str(),
+                      "lockstep takes the newest version that works, even if it must be built",
+                      "`lockstep lock --no-build` runs no package's code");
+    } else if (name == "--trusted-host") {
+        reading.leave(place, option.str(), "lockstep checks every certificate",
+                      "name the host's own certificate in `SSL_CERT_FILE`");
+    } else if (name == "--global-option" || name == "--install-option") {
+        reading.leave(place, option.str(),
+                      "it is for `setup.py`, which lockstep does not call itself",
+                      fmt::format("pass what the build needs under `{}`",
+                                  reading.scope.manifest().heading("build.NAME.config-settings")));
+    } else {
+        reading.leave(place, option.str(), "lockstep has no such setting");
+    }
+}
+
+bool is_about_request(const PipOption& option) {
+    return option.name == "--hash" || option.name == "--config-settings" ||
+           option.name == "--global-option" || option.name == "--install-option";
+}
+
+} // namespace
+
+RequirementsReader::RequirementsReader(SpecReading& reading, const TargetSpec* target,
+                                       std::filesystem::path start)
+    : reading_(reading), target_(target), direct_(reading, std::move(start)) {}
+
+ImportedSettings& RequirementsReader::settings() const {
+    return target_ == nullptr ? reading_.result.shared : reading_.result.targets[target_->name];
+}
+
+void RequirementsReader::read_text(std::string_view text, const std::string& file,
+                                   bool as_constraints) {
+    open_files_.push_back(std::filesystem::path(file).lexically_normal().string());
+    for (const RequirementLine& line : requirement_lines(text)) {
+        read_line(line.text, {file, line.number}, as_constraints);
+    }
+    open_files_.pop_back();
+}
+
+void RequirementsReader::read_line(const std::string& text, const Place& place,
+                                   bool as_constraint) {
+    PipLine line = parsed_at(place, [&] { return PipLine::parse(text); });
+    const bool editable = line.requirement.empty() && line.options.front().name == "--editable";
+    if (editable) {
+        line.requirement = std::string(trim(line.options[0].value + " " + line.options[0].surplus));
+        line.options.erase(line.options.begin());
+    }
+    const bool has_request = !line.requirement.empty();
+    if (has_request) {
+        add_request(line.requirement, editable, place, as_constraint);
+    }
+    for (const PipOption& option : line.options) {
+        if (is_about_request(option)) {
+            apply_to_request(option, place);
+        } else if (has_request) {
+            reading_.leave(place, option.str(), "pip too ignores it on the line of a package",
+                           "to have it count, give it a line of its own");
+        } else {
+            apply_to_file(option, place);
+            follows_request_ = false;
+        }
+        if (!option.surplus.empty()) {
+            reading_.leave(place, option.surplus, "pip too ignores it after `" + option.name + "`",
+                           "to have it count, give it a line of its own");
+        }
+    }
+}
+
+std::optional<std::string> RequirementsReader::expanded(const std::string& text,
+                                                        const Place& place) {
+    std::string result;
+    std::string_view rest = text;
+    for (auto open = rest.find("${"); rest.find('}', open) != rest.npos; open = rest.find("${")) {
+        const std::size_t close = rest.find('}', open);
+        const std::string name(rest.substr(open + 2, close - open - 2));
+        const auto value = reading_.surroundings.variables.find(name);
+        if (value == reading_.surroundings.variables.end()) {
+            reading_.leave(place, text, "the variable `" + name + "` is not set",
+                           "set it, and import again");
+            return std::nullopt;
+        }
+        reading_.note(place, "`${" + name + "}` is imported with the value that it has now");
+        result.append(rest.substr(0, open)).append(value->second);
+        rest.remove_prefix(close + 1);
+    }
+    return result.append(rest);
+}
+
+void RequirementsReader::add_request(const std::string& text, bool editable, const Place& place,
+                                     bool as_constraint) {
+    follows_request_ = false;
+    if (editable && as_constraint) {
+        throw error_at(place, "a constraint cannot be editable", {},
+                       "move this line to a requirements file");
+    }
+    const bool has_address = editable || text.find_first_of("@/") != text.npos;
+    const auto line = has_address ? text : expanded(text, place);
+    auto request = line ? direct_.read(*line, editable, place) : std::nullopt;
+    if (!request) {
+        return;
+    }
+    if (request->name == "python" && request->url.empty()) {
+        if (!request->marker.empty()) {
+            reading_.leave(place, text, "the `python` setting takes no marker",
+                           "set `python` in the targets that it is meant for");
+            return;
+        }
+        const std::string range = request->specifiers.str();
+        settings().python = parsed_at(place, [&] {
+            return parse_python_setting(request->specifiers.is_pin() ? range.substr(2) : range);
+        });
+        return;
+    }
+    if (editable && !is_url(request->url.starts_with("file:") ? "" : request->url)) {
+        settings().builds[request->name].editable = true;
+    } else if (editable) {
+        reading_.note(place, "`" + request->name + "` will be installed as a copy, not editable",
+                      "to work on it, clone it and add that folder");
+    }
+    if (as_constraint) {
+        request->extras.clear();
+    }
+    requests_.push_back({std::move(*request), place, as_constraint});
+    follows_request_ = true;
+}
+
+// A blank line or a comment may have cut such an option off from its request.
+void RequirementsReader::apply_to_request(const PipOption& option, const Place& place) {
+    if (!follows_request_) {
+        reading_.leave(place, option.str(), "it follows no package that is imported");
+        return;
+    }
+    HashedRequest& last = requests_.back();
+    if (option.name == "--hash") {
+        last.hashes.push_back(parsed_at(place, [&] { return parse_pip_hash(option.value); }));
+    } else if (option.name == "--config-settings") {
+        const std::size_t equals = option.value.find('=');
+        if (equals == std::string::npos || equals == 0) {
+            throw error_at(place,
+                           "`--config-settings` takes KEY=VALUE, not `" + option.value + "`");
+        }
+        const std::string value = option.value.substr(equals + 1);
+        auto& known = settings().builds[last.request.name].config_settings;
+        if (known.emplace(option.value.substr(0, equals), value).first->second != value) {
+            reading_.leave(place, option.str(), "a key can have only one value");
+        }
+    } else {
+        leave_option(reading_, option, place);
+    }
+}
+
+void RequirementsReader::apply_to_file(const PipOption& option, const Place& place) {
+    const std::string& name = option.name;
+    if (name == "--requirement" || name == "--constraint") {
+        include(option, place);
+    } else if (name == "--index-url") {
+        // In pip it also ends the extra indexes of earlier lines.
+        for (const std::string& index : std::exchange(settings().extra_indexes, {})) {
+            reading_.leave(place, "--extra-index-url " + index,
+                           "pip too drops it at this later `--index-url`",
+                           "to have it count, move it below this line");
+        }
+        settings().indexes = {direct_.located(option.value, place)};
+    } else if (name == "--extra-index-url") {
+        add_once(settings().extra_indexes, direct_.located(option.value, place));
+    } else if (name == "--no-index") {
+        has_no_index_ = true;
+    } else if (name == "--find-links") {
+        const DirectRequests beside_file(reading_, reading_.folder_of(place.file));
+        const bool is_beside =
+            reading_.surroundings.exists(reading_.folder_of(place.file) / option.value);
+        add_once(settings().find_links,
+                 (is_beside ? beside_file : direct_).located(option.value, place));
+    } else if (name == "--pre" || option.str() == "--all-releases :all:") {
+        settings().prerelease = Prerelease::allow;
+    } else if (name == "--no-binary") {
+        forbid_wheels(option, place);
+    } else if (name == "--require-hashes") {
+        reading_.note(place, "`--require-hashes` needs no setting: a lock has every file's hash");
+    } else {
+        leave_option(reading_, option, place);
+    }
+}
+
+void RequirementsReader::forbid_wheels(const PipOption& option, const Place& place) {
+    for (const std::string_view name : split(option.value, ',')) {
+        if (to_lower(name) == ":none:") {
+            for (auto& build : settings().builds) {
+                build.second.from_source = false;
+            }
+        } else if (to_lower(name) == ":all:") {
+            reading_.leave(place, "--no-binary :all:", "lockstep builds packages by name only",
+                           fmt::format("write `from-source = true` under `{}` for each",
+                                       reading_.scope.manifest().heading("build.NAME")));
+        } else if (pypi::is_valid_name(name)) {
+            settings().builds[pypi::normalize_name(name)].from_source = true;
+        } else if (!name.empty()) {
+            throw error_at(place, fmt::format("`{}` is not the name of a Python project", name));
+        }
+    }
+}
+
+void RequirementsReader::include(const PipOption& option, const Place& place) {
+    const bool as_constraints = option.name == "--constraint";
+    const std::string shown = (as_constraints ? "-c " : "-r ") + option.value;
+    const bool is_remote = is_url(option.value) && !option.value.starts_with("file:");
+    const auto written = is_remote ? std::nullopt : expanded(option.value, place);
+    if (!written) {
+        if (is_remote) {
+            reading_.leave(place, shown, "`import` does not use the network",
+                           "download the file, name the copy on this line, and import again");
+        }
+        reading_.result.missing.push_back(shown);
+        return;
+    }
+    const std::filesystem::path path = parsed_at(place, [&] {
+        return written->starts_with("file:/")  ? file_url_path(*written).string()
+               : written->starts_with("file:") ? written->substr(5)
+                                               : replace_all(*written, "\\", "/");
+    });
+    const std::string file =
+        (std::filesystem::path(place.file).parent_path() / path).lexically_normal().string();
+    if (std::count(open_files_.begin(), open_files_.end(), file) != 0 ||
+        open_files_.size() > deepest_include) {
+        throw error_at(place, "`" + file + "` includes itself",
+                       {join(open_files_, " -> ") + " -> " + file}, "remove one of the includes");
+    }
+    if (!read_files_.insert(option.name + file).second) {
+        return;
+    }
+    const auto bytes = parsed_at(
+        place, [&] { return reading_.surroundings.read(reading_.surroundings.current / file); });
+    if (!bytes) {
+        reading_.leave(place, shown, "there is no such file, so what it lists is missing",
+                       "put it at `" + file + "`, and import again");
+        reading_.result.missing.push_back(shown);
+        return;
+    }
+    follows_request_ = false;
+    read_text(decode_text(*bytes, file), file, as_constraints);
+}
+
+void RequirementsReader::finish() {
+    if (has_no_index_) {
+        settings().indexes.emplace();
+        settings().extra_indexes.clear();
+    }
+    if (!settings().extra_indexes.empty()) {
+        settings().index_strategy = IndexStrategy::merged;
+    }
+    add_hashed_requests(reading_, std::move(requests_), settings(),
+                        target_ == nullptr ? reading_.scope.targets : std::vector{*target_});
+}
+
+} // namespace lockstep::interop

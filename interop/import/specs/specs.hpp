@@ -1,0 +1,39 @@
+#pragma once
+
+#include "interop/import/import.hpp"
+
+#include <filesystem>
+#include <functional>
+
+namespace lockstep::interop {
+
+// Files that say what a project wants, and leave the rest to a solve. Each function takes text
+// that decode_text has made, tells the formats apart by content alone, and throws an Error with
+// `file` and the line for one that is invalid or of another format.
+
+/// What such a file may refer to. Every path is absolute.
+struct Surroundings {
+    std::filesystem::path current; ///< where the command runs, and so where `file` starts
+    /// A file's bytes, or nothing if there is no such file.
+    std::function<std::optional<std::string>(const std::filesystem::path&)> read;
+    std::function<bool(const std::filesystem::path&)> exists;
+    /// For `${NAME}` outside an address. In an address it stays, for each machine to expand.
+    std::map<std::string, std::string> variables;
+};
+
+enum class SpecFormat {
+    requirements,
+    environment,
+    conda_list, ///< what `conda list --export` prints
+    pyproject,
+};
+
+SpecFormat spec_format(std::string_view text, const std::string& file);
+
+/// The known ones of an environment file's `platforms`. Empty for any other file.
+std::vector<Platform> platforms_of_specs(std::string_view text, const std::string& file);
+
+Import import_specs(std::string_view text, const std::string& file, const ImportScope& scope,
+                    const Surroundings& surroundings);
+
+} // namespace lockstep::interop
