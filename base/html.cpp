@@ -102,14 +102,6 @@ Html html_table(const std::vector<Html>& headings, const std::vector<std::vector
     return Html::element("div", {{"class", "scroll"}}, Html::element("table", table));
 }
 
-Html html_list(const std::vector<Html>& items) {
-    Html list;
-    for (const Html& item : items) {
-        list += Html::element("li", item);
-    }
-    return Html::element("ul", list);
-}
-
 Html html_section(std::string_view heading, const Html& content) {
     return Html::element("section", Html::element("h2", heading) + content) + "\n";
 }

@@ -44,7 +44,6 @@ Html html_badge(std::string_view text, Tone tone);
 Html html_card(const Html& heading, const Html& text, Tone tone);
 /// Scrolls sideways on a narrow screen. The first cell of each row is that row's heading.
 Html html_table(const std::vector<Html>& headings, const std::vector<std::vector<Html>>& rows);
-Html html_list(const std::vector<Html>& items);
 Html html_section(std::string_view heading, const Html& content);
 
 /// A whole page in lockstep's look. It loads nothing and runs no script, and tells the browser to

@@ -102,15 +102,6 @@ void refuse_link_scripts(const FilePlan& plan, const TargetSpec& spec, Reporter&
     }
 }
 
-FileIdentity identify_member(const ImageMember& member, const ByteSink& copy = {}) {
-    const FilePlan& plan = *member.plan;
-    return identify(
-        [&](const ByteSink& sink) {
-            read_planned_file(plan.layout, plan.packages, *member.file, sink);
-        },
-        copy);
-}
-
 ImageMember measure_member(const FilePlan& plan, const PlannedFile& file) {
     ImageMember member{.plan = &plan, .file = &file};
     if (file.package != PlannedFile::no_package) {
@@ -120,7 +111,7 @@ ImageMember measure_member(const FilePlan& plan, const PlannedFile& file) {
         member.size = file.source->size;
         member.sha256 = file.source->sha256;
     } else if (file.kind != PlannedKind::folder) {
-        const FileIdentity written = identify_member(member);
+        const FileIdentity written = identify_planned_file(plan, file);
         member.size = written.size;
         member.sha256 = written.sha256;
     }
@@ -139,10 +130,11 @@ void archive_file(const ImageMember& member, std::string name, TarWriter& tar, R
              .modified = file.modified == fixed_time && file.path.ends_with(".py")
                              ? time_of_contents(member.sha256)
                              : file.modified});
-    const FileIdentity archived = identify_member(member, [&](std::string_view piece) {
-        tar.write(piece);
-        reporter.advance(piece.size());
-    });
+    const FileIdentity archived =
+        identify_planned_file(*member.plan, file, [&](std::string_view piece) {
+            tar.write(piece);
+            reporter.advance(piece.size());
+        });
     if (archived.sha256 != member.sha256) {
         throw Error(ErrorCode::hash_mismatch,
                     fmt::format("`{}` has been changed in the cache", file.path), {},

@@ -45,13 +45,6 @@ constexpr std::string_view host_variable_code =
 [ -z "$lockstep_value" ] || export "{0}$lockstep_value"
 )sh";
 
-std::string planned_text(const FilePlan& plan, const PlannedFile& file) {
-    std::string text;
-    read_planned_file(plan.layout, plan.packages, file,
-                      [&text](std::string_view piece) { text += piece; });
-    return text;
-}
-
 /// Null for a symlink that leads nowhere in the plan.
 const PlannedFile* behind_symlinks(const FilePlan& plan, const PlannedFile* file) {
     for (int hops = 0; file != nullptr && file->kind == PlannedFile::Kind::symlink; ++hops) {

@@ -148,8 +148,7 @@ void copy_local_folder(const fs::path& from, const FolderView& view, const fs::p
     }
 }
 
-void archive_local_folder(const fs::path& folder, const FolderView& view,
-                          const std::function<void(std::string_view)>& sink) {
+void archive_local_folder(const fs::path& folder, const FolderView& view, const ByteSink& sink) {
     const ProjectWalk walk(folder, view);
     TarWriter tar(sink);
     for (const FoundEntry& entry : walk.entries()) {

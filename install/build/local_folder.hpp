@@ -22,7 +22,6 @@ std::string extensions_in_place(const fs::path& folder);
 void copy_local_folder(const fs::path& from, const FolderView& view, const fs::path& to);
 
 /// Hands over a reproducible tar archive of a local folder's files.
-void archive_local_folder(const fs::path& folder, const FolderView& view,
-                          const std::function<void(std::string_view)>& sink);
+void archive_local_folder(const fs::path& folder, const FolderView& view, const ByteSink& sink);
 
 } // namespace lockstep

@@ -18,7 +18,7 @@ Footprint footprint_of_plan(const FilePlan& plan) {
         footprint.inodes += file.kind == PlannedFile::Kind::folder ? 0 : 1;
         if (file.kind == PlannedFile::Kind::rewritten &&
             file.source->use != StoredFile::Use::binary_prefix) {
-            read_planned_file(plan.layout, plan.packages, file,
+            read_planned_file(plan, file,
                               [&](std::string_view piece) { footprint.bytes += piece.size(); });
         } else {
             footprint.bytes += file.size();

@@ -83,21 +83,31 @@ FilePlan plan_files(const TreeRequest& request, std::vector<StoredPackage> packa
     return plan;
 }
 
-void read_planned_file(const TreeLayout& layout, const std::vector<StoredPackage>& packages,
-                       const PlannedFile& file, const std::function<void(std::string_view)>& sink) {
+void read_planned_file(const FilePlan& plan, const PlannedFile& file, const ByteSink& sink) {
     if (file.source == nullptr) {
         sink(file.text);
         return;
     }
-    const Folder store(packages[file.package].folder);
+    const Folder store(plan.packages[file.package].folder);
     if (file.kind == PlannedFile::Kind::stored) {
         store.read(file.source->path, sink);
         return;
     }
-    Rewriter rewriter(file.source->use, file.source->detail, layout.prefix,
-                      layout.absolute(layout.python), sink);
+    Rewriter rewriter(file.source->use, file.source->detail, plan.layout.prefix,
+                      plan.layout.absolute(plan.layout.python), sink);
     store.read(file.source->path, [&rewriter](std::string_view piece) { rewriter.feed(piece); });
     rewriter.finish();
+}
+
+std::string planned_text(const FilePlan& plan, const PlannedFile& file) {
+    std::string text;
+    read_planned_file(plan, file, [&text](std::string_view piece) { text += piece; });
+    return text;
+}
+
+FileIdentity identify_planned_file(const FilePlan& plan, const PlannedFile& file,
+                                   const ByteSink& copy) {
+    return identify([&](const ByteSink& sink) { read_planned_file(plan, file, sink); }, copy);
 }
 
 std::vector<std::string> folders_of(const std::vector<PlannedFile>& files) {

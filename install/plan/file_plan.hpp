@@ -51,8 +51,11 @@ struct FilePlan {
 FilePlan plan_files(const TreeRequest& request, std::vector<StoredPackage> packages);
 
 /// Hands the bytes of a stored, rewritten or generated file to `sink`, in bounded memory.
-void read_planned_file(const TreeLayout& layout, const std::vector<StoredPackage>& packages,
-                       const PlannedFile& file, const std::function<void(std::string_view)>& sink);
+void read_planned_file(const FilePlan& plan, const PlannedFile& file, const ByteSink& sink);
+std::string planned_text(const FilePlan& plan, const PlannedFile& file);
+/// Hashes and counts those bytes, on their way to `copy` if that is given.
+FileIdentity identify_planned_file(const FilePlan& plan, const PlannedFile& file,
+                                   const ByteSink& copy = {});
 
 /// The folders that hold these files or are among them, with their parents, sorted.
 std::vector<std::string> folders_of(const std::vector<PlannedFile>& files);

@@ -55,7 +55,7 @@ std::optional<Trampoline> find_trampoline(const std::vector<std::string_view>& l
 } // namespace
 
 Rewriter::Rewriter(Use use, std::string placeholder, std::string prefix, std::string python,
-                   std::function<void(std::string_view)> sink)
+                   ByteSink sink)
     : use_(use), placeholder_(std::move(placeholder)), prefix_(std::move(prefix)),
       python_(std::move(python)), sink_(std::move(sink)) {}
 

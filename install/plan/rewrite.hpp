@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/io/bytes.hpp"
 #include "install/store/contents.hpp"
 
 #include <functional>
@@ -15,7 +16,7 @@ namespace lockstep {
 class Rewriter {
 public:
     Rewriter(StoredFile::Use use, std::string placeholder, std::string prefix, std::string python,
-             std::function<void(std::string_view)> sink);
+             ByteSink sink);
 
     void feed(std::string_view piece);
     void finish();
@@ -30,7 +31,7 @@ private:
     std::string placeholder_;
     std::string prefix_;
     std::string python_;
-    std::function<void(std::string_view)> sink_;
+    ByteSink sink_;
     std::string held_;
     std::string output_;
     std::size_t padding_ = 0; ///< NULs owed at the end of the present string

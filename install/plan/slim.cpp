@@ -45,13 +45,6 @@ std::string path_from(std::string_view folder, std::string_view relative) {
     return path.substr(0, path.find_last_not_of('/') + 1);
 }
 
-std::string planned_text(const FilePlan& plan, const PlannedFile& file) {
-    std::string text;
-    read_planned_file(plan.layout, plan.packages, file,
-                      [&text](std::string_view piece) { text += piece; });
-    return text;
-}
-
 /// The test suites in site-packages that nothing needs.
 class SpareSuites {
 public:

@@ -45,20 +45,12 @@ void append_path(std::string& out, std::string_view path, const std::string& sit
 void append_row(std::string& out, const FilePlan& plan, const PlannedFile& file) {
     append_path(out, file.path, plan.layout.site_packages);
     out += ",sha256=";
-    std::uint64_t size = 0;
-    if (file.kind == PlannedFile::Kind::stored) {
-        append_base64(out, file.source->sha256);
-        size = file.source->size;
-    } else {
-        Sha256Hasher hasher;
-        read_planned_file(plan.layout, plan.packages, file, [&](std::string_view piece) {
-            hasher.update(piece);
-            size += piece.size();
-        });
-        append_base64(out, hasher.finish());
-    }
+    const FileIdentity written = file.kind == PlannedFile::Kind::stored
+                                     ? FileIdentity{file.source->sha256, file.source->size}
+                                     : identify_planned_file(plan, file);
+    append_base64(out, written.sha256);
     out += ',';
-    out += std::to_string(size);
+    out += std::to_string(written.size);
     out += '\n';
 }
 

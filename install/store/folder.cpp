@@ -58,8 +58,7 @@ void Folder::fail(std::string_view action, std::string_view relative) const {
     throw system_failure(fmt::format("cannot {} `{}`", action, whole.string()), error_number);
 }
 
-void Folder::read(const std::string& relative,
-                  const std::function<void(std::string_view)>& sink) const {
+void Folder::read(const std::string& relative, const ByteSink& sink) const {
     constexpr std::size_t piece_size = std::size_t{120} * 1024;
     const Descriptor file(
         openat(descriptor(), relative.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/io/files.hpp"
+#include "base/io/sha256.hpp"
 
 #include <cstdint>
 #include <functional>
@@ -30,7 +30,10 @@ public:
     /// Throws the Error for `errno`, such as "cannot <action> `<path>`".
     [[noreturn]] void fail(std::string_view action, std::string_view relative) const;
     /// Hands a file's contents to `sink` in pieces of bounded size.
-    void read(const std::string& relative, const std::function<void(std::string_view)>& sink) const;
+    void read(const std::string& relative, const ByteSink& sink) const;
+    FileIdentity identify(const std::string& relative) const {
+        return lockstep::identify([&](const ByteSink& sink) { read(relative, sink); });
+    }
 
 private:
     fs::path path_;

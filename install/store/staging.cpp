@@ -90,19 +90,16 @@ Descriptor Staging::create(const StoredFile& file) const {
     return output;
 }
 
-void Staging::add(StoredFile file, const std::function<void(const ByteSink&)>& produce) {
+void Staging::add(StoredFile file, const ByteProducer& produce) {
     Descriptor output = create(file);
-    Sha256Hasher hasher;
     std::string head;
-    file.size = 0;
-    produce([&](std::string_view piece) {
+    const FileIdentity written = identify(produce, [&](std::string_view piece) {
         head += piece.substr(0, head_size - head.size());
-        file.size += piece.size();
-        hasher.update(piece);
         files_.write(output, piece, file.path);
     });
     files_.finish(std::move(output), file.modified, file.path);
-    file.sha256 = hasher.finish();
+    file.sha256 = written.sha256;
+    file.size = written.size;
     std::string path = file.path;
     const std::lock_guard lock(mutex_);
     members_.insert_or_assign(std::move(path), Member{std::move(file), std::move(head)});

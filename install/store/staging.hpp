@@ -38,7 +38,7 @@ public:
     explicit Staging(const fs::path& path);
 
     /// Writes a file, whose `size` and `sha256` come from the bytes that `produce` hands out.
-    void add(StoredFile file, const std::function<void(const ByteSink&)>& produce);
+    void add(StoredFile file, const ByteProducer& produce);
     /// Lists a symlink or a folder.
     void add(StoredFile file);
     /// An absent member is no error.

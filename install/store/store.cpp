@@ -33,9 +33,7 @@ bool is_intact(const Folder& root, FolderCursor& cursor, const StoredFile& file)
         status.st_mtim.tv_sec == file.modified && status.st_mtim.tv_nsec == 0) {
         return true;
     }
-    Sha256Hasher hasher;
-    root.read(file.path, [&hasher](std::string_view piece) { hasher.update(piece); });
-    if (hasher.finish() != file.sha256) {
+    if (root.identify(file.path).sha256 != file.sha256) {
         return false;
     }
     // Another user's file cannot be put right, and serves as it is unless it would run differently.

@@ -50,11 +50,7 @@ private:
             return;
         }
         check_metadata_size(path, entry.size);
-        std::string text;
-        for (std::string_view piece = reader.read(); !piece.empty(); piece = reader.read()) {
-            text += piece;
-        }
-        info_[name] = std::move(text);
+        info_[name] = read_all(reader);
     }
 
     void stage(TarReader& reader, const TarEntry& entry, std::string path) {
@@ -64,11 +60,8 @@ private:
                             entry.kind == TarEntry::Kind::file && (entry.mode & 0111) != 0,
                         .modified = std::clamp<std::int64_t>(entry.modified, 0, latest_time)};
         if (entry.kind == TarEntry::Kind::file) {
-            staging_.add(std::move(file), [&reader](const ByteSink& sink) {
-                for (auto piece = reader.read(); !piece.empty(); piece = reader.read()) {
-                    sink(piece);
-                }
-            });
+            staging_.add(std::move(file),
+                         [&reader](const ByteSink& sink) { copy_bytes(reader, sink); });
         } else if (entry.kind == TarEntry::Kind::symlink && !entry.link_target.empty()) {
             file.kind = StoredFile::Kind::symlink;
             file.detail = entry.link_target;

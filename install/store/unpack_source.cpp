@@ -60,11 +60,8 @@ void unpack_source_tar(const UnpackJob& job) {
         StoredFile file = source_member(job.staging, std::move(path), entry->mode, entry->modified);
         switch (entry->kind) {
         case TarEntry::Kind::file:
-            job.staging.add(std::move(file), [&reader](const ByteSink& sink) {
-                for (auto piece = reader.read(); !piece.empty(); piece = reader.read()) {
-                    sink(piece);
-                }
-            });
+            job.staging.add(std::move(file),
+                            [&reader](const ByteSink& sink) { copy_bytes(reader, sink); });
             break;
         case TarEntry::Kind::folder:
             file.kind = StoredFile::Kind::folder;
@@ -147,8 +144,7 @@ void make_inner_links(Staging& staging) {
 } // namespace
 
 PackageContents unpack_source(const UnpackJob& job) {
-    std::string magic(std::min<std::uint64_t>(job.archive.size(), 4), '\0');
-    job.archive.read_at(0, magic.data(), magic.size());
+    const std::string magic = job.archive.read(0, std::min<std::uint64_t>(job.archive.size(), 4));
     if (magic == "PK\x03\x04" || magic == "PK\x05\x06") {
         unpack_source_zip(job);
     } else {

@@ -76,12 +76,9 @@ InventoryEntry examine(const Folder& tree, const FoundEntry& found) {
             tree.fail("read", found.path);
         }
         entry.executable = (status.st_mode & S_IXUSR) != 0;
-        Sha256Hasher hasher;
-        tree.read(found.path, [&](std::string_view piece) {
-            hasher.update(piece);
-            entry.size += piece.size();
-        });
-        entry.sha256 = hasher.finish();
+        const FileIdentity contents = tree.identify(found.path);
+        entry.size = contents.size;
+        entry.sha256 = contents.sha256;
     }
     entry.identity = entry.sha256;
     return entry;

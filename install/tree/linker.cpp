@@ -125,15 +125,10 @@ private:
 
     InventoryEntry write(const PlannedFile& file) {
         Descriptor output = create(file);
-        Sha256Hasher hasher;
-        std::uint64_t size = 0;
-        read_planned_file(plan_.layout, plan_.packages, file, [&](std::string_view piece) {
-            hasher.update(piece);
-            size += piece.size();
-            tree_.write(output, piece, file.path);
-        });
+        const FileIdentity written = identify_planned_file(
+            plan_, file, [&](std::string_view piece) { tree_.write(output, piece, file.path); });
         tree_.finish(std::move(output), file.modified, file.path);
-        return inventory_entry(plan_, file, size, hasher.finish());
+        return inventory_entry(plan_, file, written.size, written.sha256);
     }
 
     const FilePlan& plan_;
