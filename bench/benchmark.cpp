@@ -62,14 +62,14 @@ RunnerRequest request_for(const Subject& subject, const BenchOptions& options) {
     return request;
 }
 
-Run run_mode(const Subject& subject, const BenchOptions& options, Runner runner, Mode mode,
-             RunnerRequest request, Reporter& reporter) {
+ModeRun run_mode(const Subject& subject, const BenchOptions& options, Runner runner, Mode mode,
+                 RunnerRequest request, Reporter& reporter) {
     // A script gets what `run` would give it, and no more.
     request.deterministic = mode == Mode::strict && request.script.empty();
     const FinishedRunner launch(subject, options, runner, mode, request, reporter);
     std::vector<RawResult> raw = launch.reply().results;
-    Run run = describe_run(launch.reply(), torch_of(subject.target),
-                           fs::weakly_canonical(subject.folder));
+    ModeRun run = describe_run(launch.reply(), torch_of(subject.target),
+                               fs::weakly_canonical(subject.folder));
     if (!request.script.empty()) {
         keep_selected(raw, options.only);
         run.results = measure_tensors(raw);
@@ -190,7 +190,7 @@ Report run_benchmark(const Subject& subject, const BenchOptions& given, Reporter
     return report;
 }
 
-Run check_installation(const Subject& subject, Reporter& reporter) {
+ModeRun check_installation(const Subject& subject, Reporter& reporter) {
     const TargetSpec& spec = subject.target.spec;
     const Mode mode = spec.environment.numerics == Numerics::strict ? Mode::strict : Mode::native;
     const BenchOptions options{.modes = {mode},
@@ -202,7 +202,7 @@ Run check_installation(const Subject& subject, Reporter& reporter) {
         check_strict_numerics(HostProbe(subject.inherited).basic_facts());
     }
     reporter.begin("Checking torch", 0, Reporter::Unit::items);
-    Run run =
+    ModeRun run =
         run_mode(subject, options, Runner::python, mode, request_for(subject, options), reporter);
     reporter.end();
     return run;

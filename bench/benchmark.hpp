@@ -55,6 +55,6 @@ std::string device_of(const TargetFacts& target);
 Report run_benchmark(const Subject& subject, const BenchOptions& given, Reporter& reporter);
 
 /// A few workloads, through Python, on the target's device and with its own `numerics`.
-Run check_installation(const Subject& subject, Reporter& reporter);
+ModeRun check_installation(const Subject& subject, Reporter& reporter);
 
 } // namespace lockstep::bench

@@ -12,7 +12,7 @@ namespace {
 struct ComparedRun {
     const std::string& name;
     const Report& report;
-    const Run& run;
+    const ModeRun& run;
 };
 
 /// A fact, and the words that go before its value.
@@ -105,7 +105,7 @@ public:
 
     bool found_any() const { return !causes_.empty(); }
 
-    std::vector<Cause> finish() {
+    std::vector<NumericCause> finish() {
         if (causes_.empty()) {
             causes_.push_back(
                 {"unknown", fmt::format("nothing recorded about `{}` and `{}` explains it; if a "
@@ -118,7 +118,7 @@ public:
 private:
     ComparedRun first_;
     ComparedRun second_;
-    std::vector<Cause> causes_;
+    std::vector<NumericCause> causes_;
 };
 
 void add_cpu_causes(CauseFinder& finder, Mode mode, bool generator) {
@@ -140,10 +140,10 @@ void add_cpu_causes(CauseFinder& finder, Mode mode, bool generator) {
 
 } // namespace
 
-std::vector<Cause> find_causes(const NamedReport& baseline, const NamedReport& other, Mode mode,
-                               std::string_view workload) {
-    const Run& first = baseline.report.runs.at(mode);
-    const Run& second = other.report.runs.at(mode);
+std::vector<NumericCause> find_causes(const NamedReport& baseline, const NamedReport& other,
+                                      Mode mode, std::string_view workload) {
+    const ModeRun& first = baseline.report.runs.at(mode);
+    const ModeRun& second = other.report.runs.at(mode);
     CauseFinder finder({baseline.name, baseline.report, first}, {other.name, other.report, second});
     const std::string& kind = first.find(workload)->kind;
     const bool on_cpus =
@@ -154,7 +154,7 @@ std::vector<Cause> find_causes(const NamedReport& baseline, const NamedReport& o
         finder.add_facts(
             "device",
             {{"device", ""}, {"accelerator", ""}, {"gpu_libraries", ""}, {"driver", "driver "}});
-        const auto tf32 = [&kind](const Run& run) {
+        const auto tf32 = [&kind](const ModeRun& run) {
             const std::string uses = run.fact("tf32");
             const bool applies =
                 kind == "script" ? !uses.empty() : uses.find(kind) != std::string::npos;

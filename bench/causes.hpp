@@ -6,8 +6,8 @@ namespace lockstep::bench {
 
 /// What was recorded that can make two reports' results for a workload differ. Both must have one.
 /// Never empty: where nothing can, the factor is `unknown`.
-std::vector<Cause> find_causes(const NamedReport& baseline, const NamedReport& other, Mode mode,
-                               std::string_view workload);
+std::vector<NumericCause> find_causes(const NamedReport& baseline, const NamedReport& other,
+                                      Mode mode, std::string_view workload);
 
 /// The factor in words, such as "CPU kernels".
 std::string factor_title(std::string_view factor);

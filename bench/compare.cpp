@@ -15,7 +15,8 @@ namespace lockstep::bench {
 namespace {
 
 /// Positions in the values of two results that hold the same element.
-std::vector<std::pair<std::size_t, std::size_t>> common_values(const Result& a, const Result& b) {
+std::vector<std::pair<std::size_t, std::size_t>> common_values(const WorkloadResult& a,
+                                                               const WorkloadResult& b) {
     const std::uint64_t size = element_count(a.shape);
     const auto indices = sample_indices(size, std::min(a.values.size(), b.values.size()));
     std::vector<std::pair<std::size_t, std::size_t>> pairs;
@@ -35,7 +36,7 @@ struct Gap {
 };
 
 /// Each side may be as far from the true value as its tolerance, so the two add up.
-Gap gap_between(const Result& a, const Result& b) {
+Gap gap_between(const WorkloadResult& a, const WorkloadResult& b) {
     Gap gap{.distance = {.size = element_count(a.shape)}, .finite = a.non_finite == b.non_finite};
     double largest_value = 0;
     double largest_difference = 0;
@@ -57,7 +58,8 @@ Gap gap_between(const Result& a, const Result& b) {
     return gap;
 }
 
-std::string why_different(const Result& baseline, const Result& result, const Gap& gap) {
+std::string why_different(const WorkloadResult& baseline, const WorkloadResult& result,
+                          const Gap& gap) {
     if (!gap.finite) {
         return "is NaN or infinite in other places";
     }
@@ -77,8 +79,8 @@ std::string why_different(const Result& baseline, const Result& result, const Ga
                : "";
 }
 
-Finding judge(const Result& baseline, const Result& result) {
-    Finding finding{.verdict = Verdict::different, .reason = result.fault()};
+WorkloadFinding judge(const WorkloadResult& baseline, const WorkloadResult& result) {
+    WorkloadFinding finding{.verdict = Verdict::different, .reason = result.fault()};
     if (baseline.type != result.type || baseline.shape != result.shape) {
         finding.reason = fmt::format("is {} {}, not {} {}", to_string(result.type), result.shape,
                                      to_string(baseline.type), baseline.shape);
@@ -105,9 +107,9 @@ Finding judge(const Result& baseline, const Result& result) {
 WorkloadComparison compare_workload(const std::vector<NamedReport>& reports, Mode mode,
                                     const std::string& name, std::size_t preferred) {
     WorkloadComparison comparison{.name = name};
-    const Result* baseline = nullptr;
+    const WorkloadResult* baseline = nullptr;
     for (std::size_t i = 0; i < reports.size(); ++i) {
-        const Result* result = reports[i].report.find(mode, name);
+        const WorkloadResult* result = reports[i].report.find(mode, name);
         if (result != nullptr && result->fault().empty() &&
             (baseline == nullptr || i == preferred)) {
             baseline = result;
@@ -115,8 +117,8 @@ WorkloadComparison compare_workload(const std::vector<NamedReport>& reports, Mod
         }
     }
     for (const NamedReport& named : reports) {
-        const Result* result = named.report.find(mode, name);
-        Finding finding{.verdict = Verdict::different};
+        const WorkloadResult* result = named.report.find(mode, name);
+        WorkloadFinding finding{.verdict = Verdict::different};
         if (result == nullptr) {
             finding.reason =
                 named.report.run(mode) == nullptr ? "was not run in this mode" : "is missing";
@@ -140,7 +142,7 @@ std::size_t most_typical(const std::vector<NamedReport>& reports, Mode mode,
     for (const std::string& name : names) {
         std::map<Sha256, std::vector<std::size_t>> groups;
         for (std::size_t i = 0; i < reports.size(); ++i) {
-            if (const Result* result = reports[i].report.find(mode, name);
+            if (const WorkloadResult* result = reports[i].report.find(mode, name);
                 result != nullptr && result->fault().empty()) {
                 groups[result->sha256].push_back(i);
             }
@@ -160,7 +162,7 @@ std::vector<std::string> workload_names(const std::vector<NamedReport>& reports)
     std::set<std::string_view> seen;
     for (const NamedReport& named : reports) {
         for (const auto& [mode, run] : named.report.runs) {
-            for (const Result& result : run.results) {
+            for (const WorkloadResult& result : run.results) {
                 if (seen.insert(result.name).second) {
                     names.push_back(result.name);
                 }
@@ -206,12 +208,12 @@ Verdict ModeComparison::verdict_of(std::size_t report) const {
     return worst;
 }
 
-std::vector<Cause> ModeComparison::causes_of(std::size_t report) const {
-    std::vector<Cause> causes;
+std::vector<NumericCause> ModeComparison::causes_of(std::size_t report) const {
+    std::vector<NumericCause> causes;
     for (const WorkloadComparison& workload : workloads) {
-        for (const Cause& cause : workload.findings[report].causes) {
+        for (const NumericCause& cause : workload.findings[report].causes) {
             // A generator depends on fewer of the kernels than the other workloads do.
-            const auto same = std::ranges::find_if(causes, [&cause](const Cause& known) {
+            const auto same = std::ranges::find_if(causes, [&cause](const NumericCause& known) {
                 return known == cause ||
                        (known.factor == cause.factor && cause.factor == "cpu-kernels");
             });
@@ -244,7 +246,7 @@ void name_reports(std::vector<NamedReport>& reports) {
     }
 }
 
-bool Comparison::passes(bool require_identical) const {
+bool ReportComparison::passes(bool require_identical) const {
     const auto strict = modes.find(Mode::strict);
     if (require_identical &&
         (strict == modes.end() || strict->second.verdict != Verdict::identical)) {
@@ -254,11 +256,12 @@ bool Comparison::passes(bool require_identical) const {
         modes, [](const auto& mode) { return mode.second.verdict == Verdict::different; });
 }
 
-Comparison compare_reports(std::vector<NamedReport> reports, const std::vector<std::string>& only) {
+ReportComparison compare_reports(std::vector<NamedReport> reports,
+                                 const std::vector<std::string>& only) {
     std::vector<std::string> names = workload_names(reports);
     check_selection(names, only);
     std::erase_if(names, [&only](const std::string& name) { return !is_selected(name, only); });
-    Comparison comparison{.mismatches = suite_mismatches(reports)};
+    ReportComparison comparison{.mismatches = suite_mismatches(reports)};
     for (const Mode mode : all_modes) {
         if (std::ranges::none_of(reports, [mode](const NamedReport& named) {
                 return named.report.runs.contains(mode);

@@ -9,12 +9,12 @@ enum class Verdict { identical, close, different };
 std::string_view to_string(Verdict verdict);
 
 /// A recorded fact that differs between two runs and can change a result.
-struct Cause {
+struct NumericCause {
     /// `build`, `files`, `blas`, `cpu-kernels`, `threads`, `tf32`, `device`, `libm`, `settings`,
     /// `repeat` or `unknown`
     std::string factor;
     std::string detail;
-    bool operator==(const Cause&) const = default;
+    bool operator==(const NumericCause&) const = default;
 };
 
 /// Between the values that two reports both hold.
@@ -26,19 +26,19 @@ struct Distance {
 };
 
 /// One report's result for one workload, against that workload's baseline.
-struct Finding {
+struct WorkloadFinding {
     Verdict verdict = Verdict::identical;
     std::string reason; ///< why it is different, worded to follow the workload's name
     std::optional<Distance> distance;
     std::optional<std::size_t> first_step; ///< of training, from 1, whose bits differ
-    std::vector<Cause> causes;
+    std::vector<NumericCause> causes;
 };
 
 struct WorkloadComparison {
     std::string name;
-    Verdict verdict = Verdict::identical; ///< the worst finding
-    std::optional<std::size_t> baseline;  ///< nothing if no report has a sound result
-    std::vector<Finding> findings;        ///< one for each report
+    Verdict verdict = Verdict::identical;  ///< the worst finding
+    std::optional<std::size_t> baseline;   ///< nothing if no report has a sound result
+    std::vector<WorkloadFinding> findings; ///< one for each report
 };
 
 struct ModeComparison {
@@ -52,7 +52,7 @@ struct ModeComparison {
     /// The worst finding of one report.
     Verdict verdict_of(std::size_t report) const;
     /// The causes of all its findings, each once.
-    std::vector<Cause> causes_of(std::size_t report) const;
+    std::vector<NumericCause> causes_of(std::size_t report) const;
 };
 
 struct NamedReport {
@@ -64,7 +64,7 @@ struct NamedReport {
 /// apart. On entry, each name is the path of the report's file.
 void name_reports(std::vector<NamedReport>& reports);
 
-struct Comparison {
+struct ReportComparison {
     std::vector<NamedReport> reports;
     std::map<Mode, ModeComparison> modes; ///< those that any report has
     /// What makes reports incomparable. Any of these makes every mode `different`.
@@ -77,7 +77,7 @@ struct Comparison {
 
 /// Compares two or more reports on the workloads that `only` selects. Throws Error for a pattern
 /// that selects none.
-Comparison compare_reports(std::vector<NamedReport> reports,
-                           const std::vector<std::string>& only = {});
+ReportComparison compare_reports(std::vector<NamedReport> reports,
+                                 const std::vector<std::string>& only = {});
 
 } // namespace lockstep::bench

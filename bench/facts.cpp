@@ -119,12 +119,12 @@ std::vector<std::string> mapped_files(const RunnerReply& reply) {
     return {files.begin(), files.end()};
 }
 
-Run describe_run(const RunnerReply& reply, const LockedPackage& torch,
-                 const std::filesystem::path& folder) {
+ModeRun describe_run(const RunnerReply& reply, const LockedPackage& torch,
+                     const std::filesystem::path& folder) {
     const auto told = [&reply](std::string_view name) {
         return std::string(trim(variable(reply.facts, name)));
     };
-    Run run{.variables = reply.variables, .torch_config = told("config")};
+    ModeRun run{.variables = reply.variables, .torch_config = told("config")};
     const std::string& config = run.torch_config;
     for (const char* name : {"host", "system", "architecture", "cores", "load", "libc", "device",
                              "accelerator", "threads", "tf32", "blas_kernels"}) {

@@ -17,7 +17,7 @@ std::vector<std::string> steering_variables(const TargetFacts& target);
 std::vector<std::string> mapped_files(const RunnerReply& reply);
 
 /// A run without its results. Paths inside `folder` are made relative to it.
-Run describe_run(const RunnerReply& reply, const LockedPackage& torch,
-                 const std::filesystem::path& folder);
+ModeRun describe_run(const RunnerReply& reply, const LockedPackage& torch,
+                     const std::filesystem::path& folder);
 
 } // namespace lockstep::bench

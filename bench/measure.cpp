@@ -45,9 +45,10 @@ private:
     double sum_ = 0;
 };
 
-Result fingerprint(const TensorView& output, std::size_t count,
-                   const std::function<double(std::size_t)>& tolerance) {
-    Result result{.type = output.type, .shape = output.shape, .sha256 = Sha256::of(output.bytes)};
+WorkloadResult fingerprint(const TensorView& output, std::size_t count,
+                           const std::function<double(std::size_t)>& tolerance) {
+    WorkloadResult result{
+        .type = output.type, .shape = output.shape, .sha256 = Sha256::of(output.bytes)};
     Norm norm;
     Norm norm_tolerance;
     for (std::size_t i = 0, size = output.size(); i < size; ++i) {
@@ -118,7 +119,7 @@ std::string shortened(const std::string& text) {
 
 /// A script has no reference, so its tolerance is a rule: half of the type's digits, or one
 /// rounding for a type of two bytes. A share of the median size covers elements that cancelled.
-Result measure_tensor(const TensorView& output, std::size_t count) {
+WorkloadResult measure_tensor(const TensorView& output, std::size_t count) {
     std::vector<double> sizes;
     for (const std::uint64_t i : sample_indices(output.size(), 4096)) {
         if (std::isnormal(output[i])) {
@@ -152,8 +153,8 @@ std::size_t values_per_tensor(std::vector<std::size_t> sizes) {
 
 } // namespace
 
-Result measure_workload(const RawResult& raw, const Workload& workload) {
-    Result result;
+WorkloadResult measure_workload(const RawResult& raw, const Workload& workload) {
+    WorkloadResult result;
     if (!raw.failure.empty()) {
         result.failure = shortened(raw.failure);
     } else if (!raw.output || !raw.repeat || !raw.reference || !raw.tolerance ||
@@ -179,7 +180,7 @@ Result measure_workload(const RawResult& raw, const Workload& workload) {
     return result;
 }
 
-std::vector<Result> measure_tensors(const std::vector<RawResult>& raw) {
+std::vector<WorkloadResult> measure_tensors(const std::vector<RawResult>& raw) {
     if (raw.empty() || raw.size() > most_tensors) {
         throw Error(ErrorCode::invalid_input,
                     raw.empty() ? "the script leaves no tensor to fingerprint"
@@ -193,11 +194,11 @@ std::vector<Result> measure_tensors(const std::vector<RawResult>& raw) {
         sizes.push_back(each.output ? each.output->size() : 0);
     }
     const std::size_t count = values_per_tensor(sizes);
-    std::vector<Result> results;
+    std::vector<WorkloadResult> results;
     std::set<std::string> names;
     for (const RawResult& each : raw) {
         results.push_back(each.output ? measure_tensor(*each.output, count)
-                                      : Result{.failure = "the runner left it out"});
+                                      : WorkloadResult{.failure = "the runner left it out"});
         results.back().name = shortened(each.name);
         results.back().kind = "script";
         if (!names.insert(each.name).second) {

@@ -5,10 +5,10 @@
 namespace lockstep::bench {
 
 /// Hashes, samples and times a workload's output, and checks it against its reference.
-Result measure_workload(const RawResult& raw, const Workload& workload);
+WorkloadResult measure_workload(const RawResult& raw, const Workload& workload);
 
 /// Hashes and samples a script's tensors, keeping as many values as a report has room for. Throws
 /// Error if there are none, or too many.
-std::vector<Result> measure_tensors(const std::vector<RawResult>& raw);
+std::vector<WorkloadResult> measure_tensors(const std::vector<RawResult>& raw);
 
 } // namespace lockstep::bench

@@ -44,7 +44,7 @@ std::string title_of(Mode mode) {
     return mode == Mode::strict ? "Strict mode" : "Native mode";
 }
 
-Html verdicts(const Comparison& comparison) {
+Html verdicts(const ReportComparison& comparison) {
     constexpr std::array meanings{"Every machine gave the same bits.",
                                   "The machines differ, but by no more than rounding explains.",
                                   "Not every result is there and within its tolerance."};
@@ -68,7 +68,7 @@ Html verdicts(const Comparison& comparison) {
     return next.empty() ? html : html + Html::element("p", Html::prose(sentence(next)));
 }
 
-Html causes(const Comparison& comparison) {
+Html causes(const ReportComparison& comparison) {
     Rows rows;
     for (const auto& [mode, compared] : comparison.modes) {
         for (std::size_t i = 0; i < comparison.reports.size(); ++i) {
@@ -77,7 +77,7 @@ Html causes(const Comparison& comparison) {
                 rows.push_back(
                     {to_string(mode), name, html_badge("Fault", Tone::bad), Html::prose(fault)});
             }
-            for (const Cause& cause : compared.causes_of(i)) {
+            for (const NumericCause& cause : compared.causes_of(i)) {
                 rows.push_back({to_string(mode), name,
                                 html_badge(factor_title(cause.factor), Tone::neutral),
                                 Html::prose(cause.detail)});
@@ -90,7 +90,7 @@ Html causes(const Comparison& comparison) {
 }
 
 Html cell(const WorkloadComparison& workload, std::size_t report) {
-    const Finding& finding = workload.findings[report];
+    const WorkloadFinding& finding = workload.findings[report];
     if (workload.baseline == report) {
         return html_badge("baseline", Tone::neutral);
     }
@@ -107,7 +107,7 @@ Html cell(const WorkloadComparison& workload, std::size_t report) {
         "span", {{"title", std::string(trim(finding.reason + " " + measures(finding)))}}, shown);
 }
 
-Html grid(const Comparison& comparison) {
+Html grid(const ReportComparison& comparison) {
     std::vector<Html> headings{"Workload"};
     Rows rows;
     for (const auto& [mode, compared] : comparison.modes) {
@@ -133,12 +133,13 @@ struct ChartBar {
     std::string value;
 };
 
-std::vector<ChartBar> bars_of(const Comparison& comparison, std::string_view workload) {
+std::vector<ChartBar> bars_of(const ReportComparison& comparison, std::string_view workload) {
     std::vector<ChartBar> bars;
     for (const auto& [name, report] : comparison.reports) {
         std::string label = name;
         for (const auto& [mode, run] : report.runs) {
-            if (const Result* result = run.find(workload); result != nullptr && result->timing) {
+            if (const WorkloadResult* result = run.find(workload);
+                result != nullptr && result->timing) {
                 const double rate = 1 / result->timing->median;
                 const double giga = result->operations * rate / 1e9;
                 bars.push_back({std::exchange(label, ""), mode, rate,
@@ -169,7 +170,7 @@ Html chart(const Workload& workload, const std::vector<ChartBar>& bars) {
                                     classed("div", "chart", rows));
 }
 
-Html timing_cell(const Result* result) {
+Html timing_cell(const WorkloadResult* result) {
     if (result == nullptr || !result->timing) {
         return {};
     }
@@ -179,7 +180,7 @@ Html timing_cell(const Result* result) {
            classed("small", "faint", timing.runs > 1 ? spread : "");
 }
 
-Html timings(const Comparison& comparison) {
+Html timings(const ReportComparison& comparison) {
     std::vector<Html> headings{"Workload"};
     const auto& workloads = comparison.modes.begin()->second.workloads;
     Rows rows;
@@ -198,7 +199,7 @@ Html timings(const Comparison& comparison) {
             html_table(headings, rows));
 }
 
-Html speed(const Comparison& comparison) {
+Html speed(const ReportComparison& comparison) {
     Html charts;
     const auto& compared = comparison.modes.begin()->second.workloads;
     for (const Workload& workload : suite()) {
@@ -289,7 +290,7 @@ std::vector<std::pair<std::string_view, std::string>> description_of(const Repor
     return lines;
 }
 
-Html machines(const Comparison& comparison) {
+Html machines(const ReportComparison& comparison) {
     std::vector<Html> headings{"Fact"};
     Rows rows;
     for (const auto& [name, report] : comparison.reports) {
@@ -307,7 +308,7 @@ Html machines(const Comparison& comparison) {
 
 } // namespace
 
-std::string comparison_page(const Comparison& comparison) {
+std::string comparison_page(const ReportComparison& comparison) {
     const Report& first = comparison.reports.front().report;
     const std::string subtitle =
         fmt::format("{} of {} in {}, each checked by hash and by value",

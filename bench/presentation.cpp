@@ -9,15 +9,15 @@
 namespace lockstep::bench {
 namespace {
 
-Json causes_json(const std::vector<Cause>& causes) {
+Json causes_json(const std::vector<NumericCause>& causes) {
     Json::Array array;
-    for (const Cause& cause : causes) {
+    for (const NumericCause& cause : causes) {
         array.emplace_back(Json::Object{{"factor", cause.factor}, {"detail", cause.detail}});
     }
     return array;
 }
 
-Json finding_json(const Finding& finding, const std::string& report) {
+Json finding_json(const WorkloadFinding& finding, const std::string& report) {
     Json json = Json::Object{{"report", report}, {"verdict", to_string(finding.verdict)}};
     if (!finding.reason.empty()) {
         json.set("reason", finding.reason);
@@ -69,17 +69,17 @@ std::string csv_text(std::string_view text) {
                : '"' + replace_all(safe, "\"", "\"\"") + '"';
 }
 
-std::string csv_measurements(const Finding& finding, const Result* result) {
+std::string csv_measurements(const WorkloadFinding& finding, const WorkloadResult* result) {
     const auto cell = [](const auto& holder, auto member) {
         return holder ? fmt::format("{}", (*holder).*member) : "";
     };
     std::vector<std::string> factors;
     factors.reserve(finding.causes.size());
-    for (const Cause& cause : finding.causes) {
+    for (const NumericCause& cause : finding.causes) {
         factors.push_back(cause.factor);
     }
-    const Result absent{.failure = "absent"};
-    const Result& shown = result != nullptr ? *result : absent;
+    const WorkloadResult absent{.failure = "absent"};
+    const WorkloadResult& shown = result != nullptr ? *result : absent;
     return join(
         {cell(finding.distance, &Distance::ulp), cell(finding.distance, &Distance::relative),
          finding.first_step ? std::to_string(*finding.first_step) : "", csv_text(finding.reason),
@@ -92,7 +92,7 @@ std::string csv_measurements(const Finding& finding, const Result* result) {
 
 } // namespace
 
-Json comparison_json(const Comparison& comparison) {
+Json comparison_json(const ReportComparison& comparison) {
     Json json;
     for (const Mode mode : all_modes) {
         const auto found = comparison.modes.find(mode);
@@ -111,7 +111,7 @@ Json comparison_json(const Comparison& comparison) {
     return json.set("reports", std::move(reports)).set("mismatches", comparison.mismatches);
 }
 
-std::string comparison_csv(const Comparison& comparison) {
+std::string comparison_csv(const ReportComparison& comparison) {
     std::string text =
         "mode,workload,report,baseline,verdict,ulp,relative_error,first_step,reason,"
         "causes,sha256,reference_error,tolerance_used,median_seconds,spread_seconds\r\n";
@@ -121,7 +121,7 @@ std::string comparison_csv(const Comparison& comparison) {
                 workload.baseline ? comparison.reports[*workload.baseline].name : "";
             for (std::size_t i = 0; i < comparison.reports.size(); ++i) {
                 const auto& [name, report] = comparison.reports[i];
-                const Finding& finding = workload.findings[i];
+                const WorkloadFinding& finding = workload.findings[i];
                 text +=
                     fmt::format("{},{},{},{},{},{}\r\n", to_string(mode), csv_text(workload.name),
                                 csv_text(name), csv_text(baseline), to_string(finding.verdict),
@@ -142,7 +142,7 @@ std::string tally(const ModeComparison& mode) {
     return list_in_words(parts);
 }
 
-std::string measures(const Finding& finding) {
+std::string measures(const WorkloadFinding& finding) {
     std::vector<std::string> parts;
     if (const auto& distance = finding.distance) {
         parts.push_back(
@@ -172,7 +172,7 @@ std::vector<std::string> faults_of(const ModeComparison& mode, std::size_t repor
     return faults;
 }
 
-std::string advice(const Comparison& comparison) {
+std::string advice(const ReportComparison& comparison) {
     if (!comparison.mismatches.empty()) {
         return "run the same script, or the same version of lockstep, on every machine";
     }
@@ -187,9 +187,9 @@ std::string advice(const Comparison& comparison) {
                                  "\"strict\"` in `{}`",
                                  ManifestFile().name);
     }
-    const Run& first = *comparison.reports[0].report.run(Mode::strict);
+    const ModeRun& first = *comparison.reports[0].report.run(Mode::strict);
     const bool alike = std::ranges::all_of(comparison.reports, [&first](const NamedReport& named) {
-        const Run& run = *named.report.run(Mode::strict);
+        const ModeRun& run = *named.report.run(Mode::strict);
         return run.fact("build_sha256") == first.fact("build_sha256") &&
                run.fact("blas") == first.fact("blas") &&
                run.fact("accelerator") == first.fact("accelerator");

@@ -36,7 +36,7 @@ Json numbers(const std::vector<double>& values, NumberType type) {
     return array;
 }
 
-Json to_json(const Result& result) {
+Json to_json(const WorkloadResult& result) {
     Json json = Json::Object{{"name", result.name}, {"kind", result.kind}};
     if (!result.failure.empty()) {
         return json.set("failure", result.failure);
@@ -72,9 +72,9 @@ Json to_json(const Result& result) {
         .set("tolerances", numbers(result.tolerances, NumberType::float64));
 }
 
-Json to_json(const Run& run) {
+Json to_json(const ModeRun& run) {
     Json::Array workloads;
-    for (const Result& result : run.results) {
+    for (const WorkloadResult& result : run.results) {
         workloads.push_back(to_json(result));
     }
     return Json::Object{{"facts", Json::Object(run.facts.begin(), run.facts.end())},
@@ -154,7 +154,7 @@ Facts read_pairs(const Json& json) {
     return pairs;
 }
 
-void read_measurements(const Json& json, Result& result) {
+void read_measurements(const Json& json, WorkloadResult& result) {
     if (const Json& reference = json["reference"]; !reference.is_null()) {
         result.accuracy = {read_number(reference.at("largest_error")),
                            read_number(reference.at("tolerance_used")),
@@ -175,8 +175,8 @@ void read_measurements(const Json& json, Result& result) {
     }
 }
 
-Result read_result(const Json& json) {
-    Result result{.name = json.at("name").as_string(), .kind = json.at("kind").as_string()};
+WorkloadResult read_result(const Json& json) {
+    WorkloadResult result{.name = json.at("name").as_string(), .kind = json.at("kind").as_string()};
     if (!json["failure"].is_null()) {
         result.failure = json["failure"].as_string();
         require(!result.failure.empty(), "its failure is empty");
@@ -200,11 +200,11 @@ Result read_result(const Json& json) {
     return result;
 }
 
-Run read_run(const Json& json) {
-    Run run{.facts = read_pairs(json.at("facts")),
-            .variables = read_pairs(json.at("variables")),
-            .libraries = read_strings(json.at("libraries")),
-            .torch_config = json.at("torch_config").as_string()};
+ModeRun read_run(const Json& json) {
+    ModeRun run{.facts = read_pairs(json.at("facts")),
+                .variables = read_pairs(json.at("variables")),
+                .libraries = read_strings(json.at("libraries")),
+                .torch_config = json.at("torch_config").as_string()};
     std::set<std::string> names;
     for (const Json& workload : json.at("workloads").as_array()) {
         const std::string& name = workload.at("name").as_string();
@@ -254,7 +254,7 @@ std::string_view to_string(Mode mode) {
     return mode == Mode::strict ? "strict" : "native";
 }
 
-std::string Result::fault() const {
+std::string WorkloadResult::fault() const {
     if (!failure.empty()) {
         return "did not run: " + failure;
     }
@@ -272,18 +272,18 @@ std::string Result::fault() const {
     return "";
 }
 
-const Result* Run::find(std::string_view name) const {
-    const auto found = std::ranges::find(results, name, &Result::name);
+const WorkloadResult* ModeRun::find(std::string_view name) const {
+    const auto found = std::ranges::find(results, name, &WorkloadResult::name);
     return found == results.end() ? nullptr : &*found;
 }
 
-const Run* Report::run(Mode mode) const {
+const ModeRun* Report::run(Mode mode) const {
     const auto found = runs.find(mode);
     return found == runs.end() ? nullptr : &found->second;
 }
 
-const Result* Report::find(Mode mode, std::string_view workload) const {
-    const Run* found = run(mode);
+const WorkloadResult* Report::find(Mode mode, std::string_view workload) const {
+    const ModeRun* found = run(mode);
     return found == nullptr ? nullptr : found->find(workload);
 }
 
@@ -299,8 +299,8 @@ std::optional<double> strict_cost(const Report& report, std::string_view workloa
     }
     double logarithms = 0;
     int count = 0;
-    for (const Result& strict : report.run(Mode::strict)->results) {
-        const Result* native = report.find(Mode::native, strict.name);
+    for (const WorkloadResult& strict : report.run(Mode::strict)->results) {
+        const WorkloadResult* native = report.find(Mode::native, strict.name);
         if ((workload.empty() || workload == strict.name) && native != nullptr && strict.timing &&
             native->timing) {
             logarithms += std::log(strict.timing->median / native->timing->median);

@@ -37,7 +37,7 @@ struct TrainingStep {
 };
 
 /// What one workload gave in one mode.
-struct Result {
+struct WorkloadResult {
     std::string name;
     std::string kind;    ///< a Workload's, or `script`
     std::string failure; ///< why there is no output; the members below are then empty
@@ -67,14 +67,14 @@ struct Result {
 using Facts = std::map<std::string, std::string, std::less<>>;
 
 /// One start of a runner. A launcher may put each on another machine, so each has its own facts.
-struct Run {
+struct ModeRun {
     Facts facts;
     Variables variables;                ///< those that steer numerics, as the runner saw them
     std::vector<std::string> libraries; ///< numerical ones that it had loaded
     std::string torch_config;
-    std::vector<Result> results;
+    std::vector<WorkloadResult> results;
 
-    const Result* find(std::string_view name) const;
+    const WorkloadResult* find(std::string_view name) const;
     std::string fact(std::string_view name) const { return variable(facts, name); }
 };
 
@@ -95,13 +95,13 @@ struct Report {
     std::uint64_t damaged_files = 0;
     std::vector<std::string> edited; ///< the packages that `lockstep edit` had opened
 
-    std::map<Mode, Run> runs; ///< never empty
+    std::map<Mode, ModeRun> runs; ///< never empty
 
-    const Run* run(Mode mode) const;
-    const Result* find(Mode mode, std::string_view workload) const;
+    const ModeRun* run(Mode mode) const;
+    const WorkloadResult* find(Mode mode, std::string_view workload) const;
     /// Whether other programs kept the machine so busy that the timings say little.
     bool was_busy() const;
-    const Run& any_run() const { return runs.begin()->second; }
+    const ModeRun& any_run() const { return runs.begin()->second; }
 };
 
 std::string render_report(const Report& report);

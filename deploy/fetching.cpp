@@ -102,7 +102,7 @@ void drop_damaged_archives(const std::vector<NeededPackage>& files, const Cache&
     });
 }
 
-void fetch_for(const PackedTarget& owner, std::vector<NeededPackage> files,
+void fetch_for(const SuppliedTarget& owner, std::vector<NeededPackage> files,
                const LocalArchives& local, Archives archives, FetchSummary& summary) {
     std::erase_if(files, [&owner](const NeededPackage& need) { return need.owner != &owner; });
     std::vector<const LockedPackage*> packages(files.size());
@@ -123,7 +123,7 @@ void fetch_for(const PackedTarget& owner, std::vector<NeededPackage> files,
 
 } // namespace
 
-FetchSummary fetch_targets(const std::vector<PackedTarget>& targets, Archives archives) {
+FetchSummary fetch_targets(const std::vector<SuppliedTarget>& targets, Archives archives) {
     const Cache& cache = targets.front().supply.cache;
     const std::vector<NeededPackage> files = needed_packages(targets).files;
     const LocalArchives local(cache);
@@ -131,12 +131,12 @@ FetchSummary fetch_targets(const std::vector<PackedTarget>& targets, Archives ar
         drop_damaged_archives(files, cache);
     }
     if (targets.front().supply.offline) {
-        require_reachable(files_to_download(files, local, archives),
+        require_reachable(sorted_by_name(files_to_download(files, local, archives)), "the cache",
                           "run this without `--offline` where there is a network, such as on a "
                           "login node that shares this cache");
     }
     FetchSummary summary{.packages = files.size()};
-    for (const PackedTarget& owner : targets) {
+    for (const SuppliedTarget& owner : targets) {
         fetch_for(owner, files, local, archives, summary);
     }
     for (const NeededPackage& need : files) {
@@ -146,7 +146,7 @@ FetchSummary fetch_targets(const std::vector<PackedTarget>& targets, Archives ar
     return summary;
 }
 
-FetchSummary plan_fetch(const std::vector<PackedTarget>& targets, Archives archives) {
+FetchSummary plan_fetch(const std::vector<SuppliedTarget>& targets, Archives archives) {
     const std::vector<NeededPackage> files = needed_packages(targets).files;
     const LocalArchives local(targets.front().supply.cache);
     const std::vector<NeededPackage> wanted = files_to_download(files, local, archives);

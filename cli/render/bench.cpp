@@ -18,7 +18,7 @@ std::vector<std::string> row_of(const bench::Report& report, const std::string& 
     std::vector<std::string> row{name};
     double used = 0;
     for (const auto& [mode, run] : report.runs) {
-        const bench::Result* result = run.find(name);
+        const bench::WorkloadResult* result = run.find(name);
         const bool ran = result != nullptr && result->failure.empty();
         row.push_back(ran ? result->sha256.hex().substr(0, 8) : "-");
         if (timed) {
@@ -54,7 +54,7 @@ void print_report(Console& console, const bench::Report& report, bool timed) {
     if (timed) {
         rows[0].emplace_back("Error");
     }
-    for (const bench::Result& result : report.any_run().results) {
+    for (const bench::WorkloadResult& result : report.any_run().results) {
         rows.push_back(row_of(report, result.name, timed));
     }
     console.print_table(rows);
@@ -68,9 +68,9 @@ void print_report(Console& console, const bench::Report& report, bool timed) {
     }
 }
 
-std::vector<std::string> faults_in(const bench::Run& run, std::string_view lead = {}) {
+std::vector<std::string> faults_in(const bench::ModeRun& run, std::string_view lead = {}) {
     std::vector<std::string> faults;
-    for (const bench::Result& result : run.results) {
+    for (const bench::WorkloadResult& result : run.results) {
         if (const std::string fault = result.fault(); !fault.empty()) {
             faults.push_back(fmt::format("{}`{}` {}", lead, result.name, fault));
         }
@@ -79,7 +79,7 @@ std::vector<std::string> faults_in(const bench::Run& run, std::string_view lead 
 }
 
 /// Gives whether there were no faults.
-bool report_faults(Console& console, const bench::Run& run,
+bool report_faults(Console& console, const bench::ModeRun& run,
                    const std::vector<std::string>& faults) {
     if (!faults.empty()) {
         console.error(Error(
@@ -94,10 +94,10 @@ Console::Style style_of(Verdict verdict) {
     return styles.at(static_cast<std::size_t>(verdict));
 }
 
-void print_reports(Console& console, const bench::Comparison& comparison) {
+void print_reports(Console& console, const bench::ReportComparison& comparison) {
     std::vector<std::vector<std::string>> rows{{"Report", "Computed on", "torch", "BLAS"}};
     for (const auto& [name, report] : comparison.reports) {
-        const bench::Run& run = report.any_run();
+        const bench::ModeRun& run = report.any_run();
         rows.push_back({name, run.fact(run.fact("device") == "cpu" ? "cpu" : "accelerator"),
                         run.fact("torch"), run.fact("blas")});
     }
@@ -111,7 +111,7 @@ void print_report_findings(Console& console, const bench::ModeComparison& mode,
         width = std::max(width, workload.name.size());
     }
     for (const bench::WorkloadComparison& workload : mode.workloads) {
-        if (const bench::Finding& finding = workload.findings[report]; finding.distance) {
+        if (const bench::WorkloadFinding& finding = workload.findings[report]; finding.distance) {
             console.print(fmt::format("    {:{}}  {:9}  {}", workload.name, width,
                                       to_string(finding.verdict), bench::measures(finding)));
         }
@@ -119,13 +119,13 @@ void print_report_findings(Console& console, const bench::ModeComparison& mode,
     for (const std::string& fault : bench::faults_of(mode, report)) {
         console.print("    " + fault, Console::Style::red);
     }
-    for (const bench::Cause& cause : mode.causes_of(report)) {
+    for (const bench::NumericCause& cause : mode.causes_of(report)) {
         console.print(fmt::format("    {}: {}", bench::factor_title(cause.factor), cause.detail),
                       Console::Style::cyan);
     }
 }
 
-void print_comparison(Console& console, const bench::Comparison& comparison) {
+void print_comparison(Console& console, const bench::ReportComparison& comparison) {
     print_reports(console, comparison);
     for (const std::string& mismatch : comparison.mismatches) {
         console.print("\n" + mismatch, Console::Style::red);
@@ -153,8 +153,8 @@ void print_comparison(Console& console, const bench::Comparison& comparison) {
 }
 
 void write_form(Invocation& invocation, const std::string& file,
-                std::string (*render)(const bench::Comparison&),
-                const bench::Comparison& comparison) {
+                std::string (*render)(const bench::ReportComparison&),
+                const bench::ReportComparison& comparison) {
     if (!file.empty()) {
         if (!invocation.dry_run) {
             write_file_atomically(file, render(comparison));
@@ -166,7 +166,7 @@ void write_form(Invocation& invocation, const std::string& file,
 
 } // namespace
 
-std::string hardware_of(const bench::Run& run) {
+std::string hardware_of(const bench::ModeRun& run) {
     const std::string name = run.fact(run.fact("device") == "cpu" ? "cpu" : "accelerator");
     return fmt::format("torch {} on the device `{}`{}", run.fact("torch"), run.fact("device"),
                        name.empty() ? "" : " (" + name + ")");
@@ -185,7 +185,7 @@ int show_report(Invocation& invocation, const bench::Report& report) {
     return report_faults(console, report.any_run(), faults) ? exit_done : exit_no;
 }
 
-Json show_check(Console& console, const bench::Run& run) {
+Json show_check(Console& console, const bench::ModeRun& run) {
     const std::vector<std::string> faults = faults_in(run);
     if (report_faults(console, run, faults)) {
         console.status(fmt::format("Checked {}: {} gave the right results", hardware_of(run),
@@ -207,7 +207,7 @@ void refuse_to_replace_a_report(const VerdictOptions& options) {
     }
 }
 
-int show_comparison(Invocation& invocation, const bench::Comparison& comparison,
+int show_comparison(Invocation& invocation, const bench::ReportComparison& comparison,
                     const VerdictOptions& options, const Json::Object& more) {
     Console& console = invocation.console;
     if (!invocation.json) {

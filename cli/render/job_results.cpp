@@ -110,7 +110,7 @@ int show_node_results(Invocation& invocation, NodeResults results, const Verdict
     if (results.reports.size() < 2) {
         return std::max(trained, show_single(invocation, results, options, std::move(summary)));
     }
-    const bench::Comparison comparison = bench::compare_reports(std::move(results.reports));
+    const bench::ReportComparison comparison = bench::compare_reports(std::move(results.reports));
     const std::vector<Disagreement> found = disagreements_in(comparison);
     Json::Array names;
     for (const Disagreement& each : found) {

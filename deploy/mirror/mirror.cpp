@@ -116,14 +116,13 @@ void refuse_replacements(const fs::path& root, const MirrorCatalog& catalog,
     for (const auto& [path, wanted] : plan.files) {
         const auto known = catalog.find(path);
         if (known != catalog.end() && known->second.sha256 != wanted.entry.sha256) {
-            throw Error(
-                ErrorCode::conflict,
-                fmt::format("the mirror already has another `{}`", wanted.package->file()->name),
-                {"the mirror's has the SHA-256 " + known->second.sha256.hex(),
-                 "the lock's has " + wanted.entry.sha256.hex()},
-                fmt::format("mirror into a new folder or, if no lock needs the old file, "
-                            "delete `{}`",
-                            (root / path).string()));
+            throw Error(ErrorCode::conflict,
+                        fmt::format("the mirror already has another `{}`", wanted.file().name),
+                        {"the mirror's has the SHA-256 " + known->second.sha256.hex(),
+                         "the lock's has " + wanted.entry.sha256.hex()},
+                        fmt::format("mirror into a new folder or, if no lock needs the old file, "
+                                    "delete `{}`",
+                                    (root / path).string()));
         }
     }
 }
@@ -149,22 +148,15 @@ Wanted files_to_download(const fs::path& root, Wanted files, Reporter& reporter)
 }
 
 void require_at_hand(const Wanted& missing, const LocalArchives& archives) {
-    std::vector<std::string> causes;
+    std::vector<NeededPackage> absent;
     for (const auto* file : missing) {
-        const LockedPackage& package = *file->second.package;
-        if (!archives.has(package.file()->hash()) &&
-            !file->second.sources->is_local(file_request(package))) {
-            causes.push_back(fmt::format("`{}` ({}) from `{}`", package.file()->name,
-                                         format_size(package.file()->size), package.source));
+        if (!archives.has(file->second.entry.sha256)) {
+            absent.push_back(file->second);
         }
     }
-    if (!causes.empty()) {
-        throw Error(ErrorCode::offline,
-                    "lockstep is offline, and the mirror lacks " + count_of(causes.size(), "file"),
-                    causes,
-                    "where there is a network, run this or `lockstep fetch --archives all`: the "
-                    "cache otherwise keeps installed packages only unpacked");
-    }
+    require_reachable(absent, "the mirror",
+                      "where there is a network, run this or `lockstep fetch --archives all`: the "
+                      "cache otherwise keeps installed packages only unpacked");
 }
 
 void download_into_mirror(const fs::path& root, const Wanted& missing, std::uint64_t bytes,
@@ -180,7 +172,7 @@ void download_into_mirror(const fs::path& root, const Wanted& missing, std::uint
             ProgressObserver counter(reporter);
             CopyingObserver copier(file, counter);
             if (!archives.deliver(wanted.entry.sha256, copier)) {
-                wanted.sources->download(file_request(*wanted.package), copier);
+                wanted.owner->supply.sources.download(file_request(*wanted.package), copier);
             }
             file.commit(root / path, Durability::durable);
         },
@@ -197,12 +189,12 @@ void complete_entry(const fs::path& root, const std::string& path, WantedFile& w
     } else if (wanted.package->kind() == PackageKind::wheel) {
         try {
             const std::string metadata =
-                fetch::read_whole_wheel_metadata(root / path, wanted.package->file()->name);
+                fetch::read_whole_wheel_metadata(root / path, wanted.file().name);
             put_in_mirror(root, path + ".metadata", metadata);
             wanted.entry.metadata_sha256 = Sha256::of(metadata);
         } catch (const Error& error) {
             throw error.within(
-                fmt::format("cannot mirror the metadata of `{}`", wanted.package->file()->name));
+                fmt::format("cannot mirror the metadata of `{}`", wanted.file().name));
         }
     }
 }
@@ -238,11 +230,13 @@ MirrorSummary summary_of(const MirrorPlan& plan, const MirrorCatalog& catalog,
 
 } // namespace
 
-MirrorSummary write_mirror(const fs::path& folder, const std::vector<MirroredTarget>& targets,
-                           const MirrorOptions& options, Reporter& reporter) {
+MirrorSummary write_mirror(const fs::path& folder, const std::vector<SuppliedTarget>& targets,
+                           bool dry_run) {
+    const PackageSupply& supply = targets.front().supply;
+    Reporter& reporter = supply.reporter;
     MirrorPlan plan = plan_mirror(targets);
     std::optional<MirrorTurn> turn;
-    if (!options.dry_run) {
+    if (!dry_run) {
         turn.emplace(folder, reporter);
     }
     MirrorCatalog catalog = read_catalog(folder);
@@ -254,11 +248,11 @@ MirrorSummary write_mirror(const fs::path& folder, const std::vector<MirroredTar
     }
     const Wanted missing = files_to_download(folder, files, reporter);
     MirrorSummary summary = summary_of(plan, catalog, missing);
-    const LocalArchives archives(options.cache);
-    if (options.offline) {
+    const LocalArchives archives(supply.cache);
+    if (supply.offline) {
         require_at_hand(missing, archives);
     }
-    if (options.dry_run) {
+    if (dry_run) {
         return summary;
     }
     if (!fs::exists(folder / catalog_name)) {

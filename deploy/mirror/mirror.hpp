@@ -1,6 +1,6 @@
 #pragma once
 
-#include "install/plan/request.hpp"
+#include "deploy/supply/needed.hpp"
 
 namespace lockstep::deploy {
 
@@ -9,17 +9,6 @@ inline constexpr std::string_view mirror_index = "simple";
 
 /// Whether that index lists the package. It lists no git commit, and no archive of another name.
 bool is_in_mirror_index(const LockedPackage& package);
-
-struct MirroredTarget {
-    const LockedTarget& target;
-    PackageSources& sources;
-};
-
-struct MirrorOptions {
-    Cache cache; ///< whose archives and packs are used before any source
-    bool offline = false;
-    bool dry_run = false;
-};
 
 struct MirrorSummary {
     /// Each name that `--mirror` takes, and its path in the mirror.
@@ -34,7 +23,8 @@ struct MirrorSummary {
 
 /// Adds every file of the targets and of their build environments to the mirror in `folder`, and
 /// checks those that are there. A page changes only once all the files that it names are whole.
-MirrorSummary write_mirror(const fs::path& folder, const std::vector<MirroredTarget>& targets,
-                           const MirrorOptions& options, Reporter& reporter);
+/// There must be a target.
+MirrorSummary write_mirror(const fs::path& folder, const std::vector<SuppliedTarget>& targets,
+                           bool dry_run);
 
 } // namespace lockstep::deploy

@@ -85,7 +85,7 @@ CatalogEntry entry_of(const LockedPackage& package, const LockedFile& file) {
 
 class MirrorPlanner {
 public:
-    MirrorPlanner(const MirroredTarget& target, MirrorPlan& plan) : target_(target), plan_(plan) {}
+    MirrorPlanner(const SuppliedTarget& target, MirrorPlan& plan) : target_(target), plan_(plan) {}
 
     void add_target() {
         const TargetSpec& spec = target_.target.spec;
@@ -167,7 +167,7 @@ private:
                 fmt::format("the lock's `{}` cannot be a file in a mirror", printable(path)));
         }
         const auto [place, is_new] = plan_.files.try_emplace(
-            path, WantedFile{&package, &target_.sources, entry_of(package, file)});
+            path, WantedFile{{&package, &target_}, entry_of(package, file)});
         if (!is_new && place->second.entry.sha256 != file.hash()) {
             throw Error(ErrorCode::conflict,
                         fmt::format("the lock has two different files called `{}` from `{}`",
@@ -176,15 +176,15 @@ private:
         }
     }
 
-    const MirroredTarget& target_;
+    const SuppliedTarget& target_;
     MirrorPlan& plan_;
 };
 
 } // namespace
 
-MirrorPlan plan_mirror(const std::vector<MirroredTarget>& targets) {
+MirrorPlan plan_mirror(const std::vector<SuppliedTarget>& targets) {
     MirrorPlan plan{.folders = {std::string(mirror_index)}};
-    for (const MirroredTarget& target : targets) {
+    for (const SuppliedTarget& target : targets) {
         reject_secrets_in_lock(target.target, "a mirror", Copied::addresses);
         MirrorPlanner(target, plan).add_target();
     }

@@ -5,9 +5,7 @@
 
 namespace lockstep::deploy {
 
-struct WantedFile {
-    const LockedPackage* package = nullptr;
-    PackageSources* sources = nullptr;
+struct WantedFile : NeededPackage {
     CatalogEntry entry; ///< without what only the file itself can tell
 };
 
@@ -21,6 +19,6 @@ struct MirrorPlan {
 };
 
 /// Throws Error if two different files need one path.
-MirrorPlan plan_mirror(const std::vector<MirroredTarget>& targets);
+MirrorPlan plan_mirror(const std::vector<SuppliedTarget>& targets);
 
 } // namespace lockstep::deploy

@@ -59,10 +59,10 @@ fs::path pack_destination(const fs::path& out) {
     return fs::exists(status) ? fs::canonical(out) : fs::absolute(out);
 }
 
-void check_program_fits(const std::vector<PackedTarget>& targets, Reporter& reporter) {
+void check_program_fits(const std::vector<SuppliedTarget>& targets, Reporter& reporter) {
     const Platform own = HostProbe({}).basic_facts().platform;
     std::vector<std::string> foreign;
-    for (const PackedTarget& each : targets) {
+    for (const SuppliedTarget& each : targets) {
         if (each.target.spec.facts.platform != own) {
             foreign.push_back(fmt::format("`{}`", each.target.spec.name));
         }
@@ -82,7 +82,7 @@ void check_program_fits(const std::vector<PackedTarget>& targets, Reporter& repo
 
 class PackWriter {
 public:
-    PackWriter(const fs::path& out, const std::vector<PackedTarget>& targets, bool with_program)
+    PackWriter(const fs::path& out, const std::vector<SuppliedTarget>& targets, bool with_program)
         : out_(pack_destination(out)), supply_(targets.front().supply),
           needs_(needed_packages(targets)), archives_(supply_.cache, out_) {
         add_lock(targets);
@@ -108,7 +108,7 @@ public:
     }
 
     PackSummary write() {
-        require_reachable(absent_files(),
+        require_reachable(sorted_by_name(absent_files()), "the cache",
                           "where there is a network, run `lockstep fetch --archives all`: the "
                           "cache otherwise keeps installed packages only unpacked");
         make_directories(out_.parent_path());
@@ -137,9 +137,9 @@ private:
         producers_.push_back(std::move(producer));
     }
 
-    void add_lock(const std::vector<PackedTarget>& targets) {
+    void add_lock(const std::vector<SuppliedTarget>& targets) {
         Lock lock;
-        for (const PackedTarget& each : targets) {
+        for (const SuppliedTarget& each : targets) {
             reject_secrets_in_lock(each.target, "a pack");
             lock.targets.push_back(each.target);
         }
@@ -161,11 +161,11 @@ private:
     }
 
     /// The snapshot is taken once, and before the pack's draft may appear in that folder.
-    void add_folder(const NeededPackage& need, const std::vector<PackedTarget>& targets) {
+    void add_folder(const NeededPackage& need, const std::vector<SuppliedTarget>& targets) {
         const std::string url = folder_key(*need.package);
         const fs::path folder = file_url_path(need.owner->supply.sources.locate(url));
         std::vector<LocalPackage> packages;
-        for (const PackedTarget& each : targets) {
+        for (const SuppliedTarget& each : targets) {
             std::ranges::copy_if(
                 local_packages(each.target), std::back_inserter(packages),
                 [&url](const LocalPackage& local) { return folder_key(*local.package) == url; });
@@ -263,12 +263,12 @@ private:
 
 } // namespace
 
-PackSummary write_pack(const fs::path& out, const std::vector<PackedTarget>& targets,
+PackSummary write_pack(const fs::path& out, const std::vector<SuppliedTarget>& targets,
                        bool with_program) {
     return PackWriter(out, targets, with_program).write();
 }
 
-PackSummary plan_pack(const fs::path& out, const std::vector<PackedTarget>& targets,
+PackSummary plan_pack(const fs::path& out, const std::vector<SuppliedTarget>& targets,
                       bool with_program) {
     return PackWriter(out, targets, with_program).plan();
 }

@@ -19,7 +19,7 @@ namespace {
 struct ReservedOption {
     std::string_view name;
     char letter;
-    std::string_view instead;
+    std::string_view instead; ///< `{}` stands for the heading of the manifest's Slurm settings
 };
 
 constexpr std::string_view own_files = "the log and the output go to the folder that `--out` names";
@@ -28,7 +28,7 @@ constexpr std::array<ReservedOption, 12> reserved_options{{
     {"--output", 'o', own_files},
     {"--error", 'e', own_files},
     {"--chdir", 'D', "the command runs in the folder that it is submitted from"},
-    {"--nodes", 'N', "write `--nodes N`, or `nodes = N` under `[slurm]`"},
+    {"--nodes", 'N', "write `--nodes N`, or `nodes = N` under `{}`"},
     {"--array", 'a', one_run},
     {"--requeue", 0, one_run},
     {"--no-kill", 'k', "a job ends when one of its nodes fails"},
@@ -51,7 +51,7 @@ Error refused_setting(std::string_view key, std::string_view value, const std::s
             std::string(hint)};
 }
 
-void check_further_option(const std::string& option) {
+void check_further_option(const std::string& option, const ManifestFile& manifest) {
     const std::string_view name = split(option, '=')[0];
     if (name.size() < 2 || name == "--" || !name.starts_with('-') ||
         name.find(' ') != std::string_view::npos) {
@@ -66,7 +66,7 @@ void check_further_option(const std::string& option) {
     for (const auto& [reserved, letter, instead] : reserved_options) {
         if (name == reserved || name[1] == letter) {
             throw refused_setting("option", option, fmt::format("lockstep decides `{}`", reserved),
-                                  instead);
+                                  fmt::format(fmt::runtime(instead), manifest.heading("slurm")));
         }
     }
 }
@@ -91,7 +91,6 @@ void check_job_settings(const JobSettings& settings) {
         throw refused_setting("GPUs", settings.gpus, "it does not end in a count",
                               "write the count for each node, as in `1` or `a100:4`");
     }
-    std::ranges::for_each(settings.options, check_further_option);
 }
 
 /// A GPU target is of no use without one, so it gets one unless the user has said otherwise.
@@ -261,6 +260,9 @@ void add_bench_steps(const JobPlan& plan, JobSteps& steps) {
 std::vector<std::string> sbatch_options(const JobPlan& plan) {
     const JobSettings& settings = plan.settings;
     check_job_settings(settings);
+    for (const std::string& option : settings.options) {
+        check_further_option(option, plan.manifest);
+    }
     if (has_control_character(plan.folder.string())) {
         throw refused_setting("folder", plan.folder.string(), "it holds a control character",
                               "name another with `--out`");

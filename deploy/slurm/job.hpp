@@ -16,6 +16,7 @@ inline constexpr std::string_view scaling_program_file = "scaling.py";
 struct JobPlan {
     std::string target;
     JobSettings settings;
+    ManifestFile manifest;      ///< where the settings can be written, for hints
     std::string device = "cpu"; ///< `cpu`, `cuda` or `ipu`
     fs::path folder;
     fs::path directory; ///< where the command runs

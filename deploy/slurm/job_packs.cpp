@@ -60,7 +60,7 @@ fs::path held_pack_name(const Cache& cache) {
 }
 
 HeldPack hold_pack(const fs::path& name, const fs::path& project_dir,
-                   const deploy::PackedTarget& target, bool with_program) {
+                   const deploy::SuppliedTarget& target, bool with_program) {
     const fs::path folder = name.parent_path();
     // A pack without packages, which only carries the program, must not replace the real one.
     const std::string owner =

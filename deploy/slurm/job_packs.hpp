@@ -18,7 +18,7 @@ struct HeldPack {
 
 /// Makes `name` the target's pack, which is written unless the last one is still right.
 HeldPack hold_pack(const fs::path& name, const fs::path& project_dir,
-                   const deploy::PackedTarget& target, bool with_program);
+                   const deploy::SuppliedTarget& target, bool with_program);
 
 /// Removes the packs that no job holds.
 CacheUsage prune_job_packs(const Cache& cache, CacheChange change);

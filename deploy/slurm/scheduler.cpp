@@ -113,8 +113,8 @@ Error Scheduler::refusal(const JobPlan& plan, const ProcessResult& reply) const 
                      causes, std::move(hint));
     };
     const auto setting = [&plan](std::string_view key) {
-        return fmt::format("set it with `--{}`, or as `{}` under `[targets.{}.slurm]`", key, key,
-                           plan.target);
+        return fmt::format("set it with `--{}`, or as `{}` under `{}`", key, key,
+                           plan.manifest.heading("targets." + plan.target + ".slurm"));
     };
     if (mentions("contact slurm controller") || mentions("socket timed out") ||
         mentions("configuration source") || mentions("configuration file")) {

@@ -10,10 +10,10 @@
 
 namespace lockstep::deploy {
 
-NeededPackages needed_packages(const std::vector<PackedTarget>& targets) {
+NeededPackages needed_packages(const std::vector<SuppliedTarget>& targets) {
     std::map<Sha256, NeededPackage> files;
     std::map<std::string, NeededPackage> folders;
-    for (const PackedTarget& owner : targets) {
+    for (const SuppliedTarget& owner : targets) {
         for (const LockedPackage* package : with_build_packages(owner.target.packages)) {
             if (const LockedFile* file = package->file()) {
                 files.try_emplace(file->hash(), NeededPackage{package, &owner});
@@ -36,6 +36,11 @@ std::uint64_t total_size(const std::vector<NeededPackage>& files) {
     return bytes;
 }
 
+std::vector<NeededPackage> sorted_by_name(std::vector<NeededPackage> files) {
+    std::ranges::stable_sort(files, {}, [](const NeededPackage& need) { return need.file().name; });
+    return files;
+}
+
 std::string folder_key(const std::string& url) {
     return url.substr(0, url.find('#'));
 }
@@ -44,7 +49,8 @@ std::string folder_key(const LockedPackage& folder) {
     return folder_key(folder.url.value_or(""));
 }
 
-void require_reachable(const std::vector<NeededPackage>& files, const std::string& hint) {
+void require_reachable(const std::vector<NeededPackage>& files, std::string_view lacking,
+                       const std::string& hint) {
     std::vector<std::string> causes;
     for (const auto& [package, owner] : files) {
         if (owner->supply.offline && !owner->supply.sources.is_local(file_request(*package))) {
@@ -53,9 +59,8 @@ void require_reachable(const std::vector<NeededPackage>& files, const std::strin
         }
     }
     if (!causes.empty()) {
-        std::ranges::sort(causes);
         throw Error(ErrorCode::offline,
-                    fmt::format("lockstep is offline, and the cache lacks {}",
+                    fmt::format("lockstep is offline, and {} lacks {}", lacking,
                                 count_of(causes.size(), "file")),
                     causes, hint);
     }

@@ -5,7 +5,7 @@
 namespace lockstep::deploy {
 
 /// A section, and where its packages come from.
-struct PackedTarget {
+struct SuppliedTarget {
     const LockedTarget& target;
     PackageSupply supply;
 };
@@ -13,7 +13,7 @@ struct PackedTarget {
 /// A file or a local folder, with a target that needs it.
 struct NeededPackage {
     const LockedPackage* package = nullptr;
-    const PackedTarget* owner = nullptr;
+    const SuppliedTarget* owner = nullptr;
 
     /// Only for one of `NeededPackages::files`.
     const LockedFile& file() const { return *package->file(); }
@@ -25,15 +25,17 @@ struct NeededPackages {
 };
 
 /// All that the sections pin, build environments included.
-NeededPackages needed_packages(const std::vector<PackedTarget>& targets);
+NeededPackages needed_packages(const std::vector<SuppliedTarget>& targets);
 std::uint64_t total_size(const std::vector<NeededPackage>& files);
+std::vector<NeededPackage> sorted_by_name(std::vector<NeededPackage> files);
 
 /// A local folder's `url` without its fragment.
 std::string folder_key(const std::string& url);
 std::string folder_key(const LockedPackage& folder);
 
 /// Throws one Error that lists all of `files` that are to be fetched offline and lie on no disk of
-/// this machine.
-void require_reachable(const std::vector<NeededPackage>& files, const std::string& hint);
+/// this machine. `lacking` is such as "the cache".
+void require_reachable(const std::vector<NeededPackage>& files, std::string_view lacking,
+                       const std::string& hint);
 
 } // namespace lockstep::deploy

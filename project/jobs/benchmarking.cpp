@@ -118,14 +118,14 @@ BenchOutcome bench_environment(const BenchRequest& request, const Session& sessi
     return {std::move(report), file};
 }
 
-bench::Run check_torch(const Environment& environment, const Session& session) try {
+bench::ModeRun check_torch(const Environment& environment, const Session& session) try {
     return check_installation(subject_of(environment, session.variables), session.reporter);
 } catch (const Error& error) {
     throw error.within("the environment is installed, but its check failed");
 }
 
-bench::Comparison compare_report_files(const std::vector<std::string>& files,
-                                       const std::vector<std::string>& only) {
+bench::ReportComparison compare_report_files(const std::vector<std::string>& files,
+                                             const std::vector<std::string>& only) {
     std::vector<bench::NamedReport> reports;
     for (const std::string& file : files) {
         reports.push_back({file, bench::parse_report(read_text_file(file), file)});

@@ -38,10 +38,10 @@ struct BenchOutcome {
 BenchOutcome bench_environment(const BenchRequest& request, const Session& session);
 
 /// `sync --check`: has torch compute on the target's device.
-bench::Run check_torch(const Environment& environment, const Session& session);
+bench::ModeRun check_torch(const Environment& environment, const Session& session);
 
 /// `bench compare`. `only` is as in Measuring.
-bench::Comparison compare_report_files(const std::vector<std::string>& files,
-                                       const std::vector<std::string>& only);
+bench::ReportComparison compare_report_files(const std::vector<std::string>& files,
+                                             const std::vector<std::string>& only);
 
 } // namespace lockstep

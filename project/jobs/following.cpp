@@ -27,8 +27,8 @@ void read_node_folder(const std::string& target, const fs::path& folder, NodeRes
     }
 }
 
-void note_disagreements(const bench::Comparison& comparison, bench::Mode mode, bench::Verdict from,
-                        std::vector<Disagreement>& found) {
+void note_disagreements(const bench::ReportComparison& comparison, bench::Mode mode,
+                        bench::Verdict from, std::vector<Disagreement>& found) {
     const auto compared = comparison.modes.find(mode);
     for (std::size_t i = 0; compared != comparison.modes.end() && i < comparison.reports.size();
          ++i) {
@@ -124,7 +124,7 @@ NodeResults read_node_results(const JobWatches& watches) {
     return results;
 }
 
-std::vector<Disagreement> disagreements_in(const bench::Comparison& comparison) {
+std::vector<Disagreement> disagreements_in(const bench::ReportComparison& comparison) {
     std::vector<Disagreement> found;
     for (const bench::Mode mode : bench::all_modes) {
         note_disagreements(comparison, mode, bench::Verdict::different, found);

@@ -41,6 +41,6 @@ struct Disagreement {
 };
 
 /// Targets may round differently, but in strict mode one target's nodes must give the same bits.
-std::vector<Disagreement> disagreements_in(const bench::Comparison& comparison);
+std::vector<Disagreement> disagreements_in(const bench::ReportComparison& comparison);
 
 } // namespace lockstep

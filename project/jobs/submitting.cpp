@@ -177,6 +177,7 @@ SubmissionPlan plan_submission(const SubmitOptions& options, const Session& sess
         const TargetSpec& spec = target.spec;
         slurm::JobPlan plan{.target = spec.name,
                             .settings = job_settings_of(options, project, spec.name),
+                            .manifest = spec.manifest,
                             .device = bench::device_of(spec.facts),
                             .directory = fs::current_path(),
                             .pack = slurm::held_pack_name(session.cache()),

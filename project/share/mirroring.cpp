@@ -9,7 +9,6 @@
 #include "interop/export/export.hpp"
 #include "lockfiles/lock/graph.hpp"
 #include "project/share/sections.hpp"
-#include "project/target_sources.hpp"
 #include <algorithm>
 #include <fmt/format.h>
 
@@ -149,16 +148,8 @@ MirrorOutcome mirror_project(const MirrorRequest& request, const Session& sessio
     const std::string url = mirror_url(request.url, folder);
     const Project project = Project::find();
     const auto sections = shared_sections(project, request.frozen, DefaultTargets::all, session);
-    std::vector<deploy::MirroredTarget> targets;
-    targets.reserve(sections.size());
-    for (const LockedTarget& section : sections) {
-        targets.push_back(
-            {section, target_sources(session.fetcher(), section.spec, project.directory())});
-    }
-    const deploy::MirrorSummary summary = deploy::write_mirror(
-        folder, targets,
-        {.cache = session.cache(), .offline = session.offline, .dry_run = session.dry_run},
-        session.reporter);
+    const deploy::MirrorSummary summary =
+        deploy::write_mirror(folder, with_supplies(sections, project, session), session.dry_run);
     const MirrorUse use(url, summary);
     MirrorOutcome outcome{summary, folder, section_names(sections),
                           use.address(deploy::mirror_index)};

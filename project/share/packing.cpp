@@ -1,23 +1,8 @@
 #include "project/share/packing.hpp"
 
 #include "project/share/sections.hpp"
-#include "project/target_sources.hpp"
 
 namespace lockstep {
-namespace {
-
-std::vector<deploy::PackedTarget> with_supplies(const std::vector<LockedTarget>& sections,
-                                                const Project& project, const Session& session) {
-    std::vector<deploy::PackedTarget> targets;
-    targets.reserve(sections.size());
-    for (const LockedTarget& section : sections) {
-        targets.push_back({section, session.supply(target_sources(session.fetcher(), section.spec,
-                                                                  project.directory()))});
-    }
-    return targets;
-}
-
-} // namespace
 
 FetchOutcome fetch_into_cache(LockTrust trust, deploy::Archives archives, const Session& session) {
     const Project project = Project::find();

@@ -2,6 +2,7 @@
 
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
+#include "project/target_sources.hpp"
 #include <fmt/format.h>
 
 namespace lockstep {
@@ -47,6 +48,17 @@ std::vector<LockedTarget> shared_sections(const Project& project, bool frozen,
         sections.push_back(choose_locked_target(project, name, trust, session).target);
     }
     return sections;
+}
+
+std::vector<deploy::SuppliedTarget> with_supplies(const std::vector<LockedTarget>& sections,
+                                                  const Project& project, const Session& session) {
+    std::vector<deploy::SuppliedTarget> targets;
+    targets.reserve(sections.size());
+    for (const LockedTarget& section : sections) {
+        targets.push_back({section, session.supply(target_sources(session.fetcher(), section.spec,
+                                                                  project.directory()))});
+    }
+    return targets;
 }
 
 std::vector<std::string> section_names(const std::vector<LockedTarget>& sections) {

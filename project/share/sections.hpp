@@ -1,5 +1,6 @@
 #pragma once
 
+#include "deploy/supply/needed.hpp"
 #include "project/environment/choice.hpp"
 
 namespace lockstep {
@@ -10,6 +11,10 @@ enum class DefaultTargets { best_fit, all };
 /// platform, sorted by name. Each must be fresh, unless `frozen`.
 std::vector<LockedTarget> shared_sections(const Project& project, bool frozen,
                                           DefaultTargets by_default, const Session& session);
+
+/// Each section with its own sources.
+std::vector<deploy::SuppliedTarget> with_supplies(const std::vector<LockedTarget>& sections,
+                                                  const Project& project, const Session& session);
 
 std::vector<std::string> section_names(const std::vector<LockedTarget>& sections);
 
