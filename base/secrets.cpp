@@ -54,8 +54,9 @@ std::string spelled_out(std::string_view value) {
     return rest == secret_mask || rest == "..." ? "" : rest;
 }
 
-/// The length of the login before `@` in what follows `://`, or `nowhere`. A password may have
-/// been pasted with a `/`, `?` or `#` in it, which shows in a port that is no number.
+/// The length of the login before `@` in what follows `://`, or `nowhere`. This may find more than
+/// UrlParts does: a password may have been pasted with a `/`, `?` or `#` in it, which shows in a
+/// port that is no number.
 std::size_t login_length(std::string_view rest, bool is_ssh) {
     const std::string_view authority = up_to_any(rest, "/?#");
     const std::size_t colon = authority.find(':');
@@ -115,12 +116,11 @@ void add_secrets_of(std::string_view address, std::vector<AddressSecret>& secret
             add(SecretKind::token, user, start.substr(0, login + 1));
         }
     }
-    const std::string_view located = up_to_any(rest, "?#");
-    const std::string_view path = located.substr(up_to_any(located, "/").size());
-    if (const auto field = conda_token_field(path); is_web && !is_git && !field.empty()) {
+    const UrlParts parts = UrlParts::from_path(rest.substr(up_to_any(rest, "/?#").size()));
+    if (const auto field = conda_token_field(parts.path); is_web && !is_git && !field.empty()) {
         add(SecretKind::conda_token, field.substr(3), field);
     }
-    const std::string_view query = up_to_any(rest.substr(located.size()), is_git ? "#@" : "#");
+    const std::string_view query = is_git ? up_to_any(parts.query, "@") : parts.query;
     for (const std::string_view field : split(query.substr(query.empty() ? 0 : 1), '&')) {
         const std::string_view key = up_to_any(field, "=");
         if (key.size() + 1 < field.size() && is_secret_query_key(key)) {

@@ -1,6 +1,7 @@
 #include "base/url.hpp"
 
 #include "base/error.hpp"
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 
 #include <algorithm>
@@ -10,34 +11,37 @@ namespace {
 
 constexpr auto npos = std::string_view::npos;
 
-/// The five parts of RFC 3986, each with its delimiter, so that an absent part is empty.
-struct UrlParts {
-    std::string_view scheme;
-    std::string_view authority;
-    std::string_view path;
-    std::string_view query;
-    std::string_view fragment;
-};
-
 std::string_view take_prefix(std::string_view& text, std::size_t length) {
     const auto prefix = text.substr(0, length);
     text.remove_prefix(prefix.size());
     return prefix;
 }
 
-UrlParts split_url(std::string_view url) {
-    UrlParts parts;
-    if (is_url(url)) {
-        parts.scheme = take_prefix(url, url.find(':') + 1);
+std::string_view without_final_slashes(std::string_view text) {
+    return text.substr(0, text.find_last_not_of('/') + 1);
+}
+
+/// The host, which may be an IPv6 address in brackets, and the port or "".
+std::pair<std::string_view, std::string_view> split_port(std::string_view text) {
+    const std::size_t last = text.find_last_of(":]");
+    if (last == npos || text[last] == ']') {
+        return {text, {}};
     }
-    auto located = take_prefix(url, url.find('#'));
-    parts.fragment = url;
-    parts.path = take_prefix(located, located.find('?'));
-    parts.query = located;
-    if (parts.path.starts_with("//")) {
-        parts.authority = take_prefix(parts.path, parts.path.find('/', 2));
-    }
-    return parts;
+    return {text.substr(0, last), text.substr(last + 1)};
+}
+
+std::string origin_of(const UrlParts& parts) {
+    const std::string scheme = to_lower(parts.scheme);
+    const auto [host, port] = split_port(parts.host_and_port());
+    const std::string_view usual_port = scheme == "https:" ? "443" : "80";
+    return (scheme + "//" + to_lower(host) + ":").append(port.empty() ? usual_port : port);
+}
+
+/// One spelling for all the ways to write a URL's origin.
+std::string comparable(std::string_view url) {
+    const UrlParts parts = UrlParts::of(url);
+    return parts.scheme.empty() ? std::string(url)
+                                : origin_of(parts).append(url.substr(parts.path_start()));
 }
 
 /// Appends a path with its `.` and `..` segments worked out (RFC 3986, 5.2.4).
@@ -64,21 +68,100 @@ void append_path(std::string& url, std::string_view path) {
 
 } // namespace
 
-bool is_url(std::string_view text) {
-    std::size_t length = 0;
-    while (length < text.size() && (is_alphanumeric(text[length]) || text[length] == '+' ||
-                                    text[length] == '-' || text[length] == '.')) {
-        ++length;
-    }
-    // One letter before the colon is a Windows drive.
-    return length > 1 && is_letter(text.front()) && text.substr(length).starts_with(':');
+UrlParts UrlParts::of(std::string_view text) {
+    const auto scheme = take_prefix(text, is_url(text) ? text.find(':') + 1 : 0);
+    const auto authority =
+        take_prefix(text, text.starts_with("//") ? text.find_first_of("/?#", 2) : 0);
+    UrlParts parts = from_path(text);
+    parts.scheme = scheme;
+    parts.authority = authority;
+    return parts;
 }
 
-std::string resolve_url(std::string_view base, std::string_view reference) {
-    UrlParts target = split_url(reference);
+UrlParts UrlParts::from_path(std::string_view text) {
+    auto located = take_prefix(text, text.find('#'));
+    const auto path = take_prefix(located, located.find('?'));
+    return {.path = path, .query = located, .fragment = text};
+}
+
+std::string_view UrlParts::login() const {
+    const std::size_t at = authority.rfind('@');
+    return at == npos ? std::string_view() : authority.substr(2, at - 2);
+}
+
+std::string_view UrlParts::host_and_port() const {
+    const std::size_t last = authority.find_last_of("@/");
+    return last == npos ? authority : authority.substr(last + 1);
+}
+
+std::string Url::shown() const {
+    if (is_file()) {
+        return printable(percent_decode(std::string_view(text_).substr(parts().path_start())));
+    }
+    const std::string bare = without_any_login(text_);
+    return printable(std::string_view(bare).substr(0, bare.find_first_of("?#")));
+}
+
+bool Url::is_file() const {
+    return to_lower(std::string_view(text_).substr(0, 5)) == "file:";
+}
+
+std::string Url::scheme() const {
+    std::string_view written = parts().scheme;
+    return to_lower(take_field(written, ':'));
+}
+
+std::string Url::host() const {
+    return to_lower(split_port(parts().host_and_port()).first);
+}
+
+std::string Url::origin() const {
+    return origin_of(parts());
+}
+
+std::string Url::filename() const {
+    const auto path = parts().path;
+    return percent_decode(path.substr(path.rfind('/') + 1));
+}
+
+std::filesystem::path Url::file_path() const {
+    const std::string host = to_lower(parts().authority);
+    std::string path = percent_decode(parts().path);
+    const bool is_local = host.empty() || host == "//" || host == "//localhost";
+    if (!is_file() || !is_local || path.find('\0') != npos) {
+        throw Error(ErrorCode::invalid_input,
+                    "`" + without_credentials(text_) + "` is not the address of a local file", {},
+                    "write three slashes before an absolute path, as in `file:///data/wheels`");
+    }
+    return path;
+}
+
+std::optional<std::string> Url::path_below(const Url& base) const {
+    const std::string prefix = comparable(without_final_slashes(base.text_));
+    std::string rest = comparable(text_);
+    if (prefix.empty() || !rest.starts_with(prefix) ||
+        (rest.size() > prefix.size() && rest[prefix.size()] != '/')) {
+        return std::nullopt;
+    }
+    rest.erase(0, prefix.size() + 1);
+    return rest;
+}
+
+Url Url::operator/(std::string_view path) const {
+    if (path.empty()) {
+        return *this;
+    }
+    std::string_view query = text_;
+    std::string url(without_final_slashes(take_prefix(query, query.find('?'))));
+    url.append("/").append(path).append(query);
+    return Url(std::move(url));
+}
+
+Url Url::resolve(std::string_view reference) const {
+    UrlParts target = UrlParts::of(reference);
     std::string merged;
     if (target.scheme.empty()) {
-        const UrlParts from = split_url(base);
+        const UrlParts from = parts();
         target.scheme = from.scheme;
         if (target.authority.empty()) {
             target.authority = from.authority;
@@ -99,28 +182,49 @@ std::string resolve_url(std::string_view base, std::string_view reference) {
     url.append(target.scheme).append(target.authority);
     append_path(url, target.path);
     url.append(target.query).append(target.fragment);
-    return url;
+    return Url(std::move(url));
 }
 
-std::string url_filename(std::string_view url) {
-    const auto path = split_url(url).path;
-    return percent_decode(path.substr(path.rfind('/') + 1));
+Url Url::without_login() const {
+    return Url(without_credentials(text_));
 }
 
-std::string without_credentials(std::string_view url) {
-    const auto marker = url.find("://");
-    if (marker == npos) {
-        return std::string(url);
+Url Url::without_access() const {
+    return Url(without_any_login(text_));
+}
+
+bool is_url(std::string_view text) {
+    std::size_t length = 0;
+    while (length < text.size() && (is_alphanumeric(text[length]) || text[length] == '+' ||
+                                    text[length] == '-' || text[length] == '.')) {
+        ++length;
     }
-    const auto scheme = take_prefix(url, marker + 3);
-    const auto authority = url.substr(0, url.find_first_of("/?#"));
-    const auto at = authority.rfind('@');
+    // One letter before the colon is a Windows drive.
+    return length > 1 && is_letter(text.front()) && text.substr(length).starts_with(':');
+}
+
+std::string without_credentials(std::string_view text) {
+    const std::size_t colon = text.find("://");
+    if (colon == npos) {
+        return std::string(text);
+    }
+    const UrlParts parts = UrlParts::of(text.substr(colon + 1));
     // The account of an SSH address, as in `git@host`, is no secret and is needed to connect.
-    const bool is_account = scheme.ends_with("ssh://") && authority.find(':') > at;
-    if (at != npos && !is_account) {
-        url.remove_prefix(at + 1);
-    }
-    return std::string(scheme).append(url);
+    const bool is_account =
+        text.substr(0, colon).ends_with("ssh") && parts.login().find(':') == npos;
+    const std::size_t length = parts.authority.size() - 2 - parts.host_and_port().size();
+    return std::string(text).erase(colon + 3, is_account ? 0 : length);
+}
+
+std::pair<std::string_view, std::string_view> split_revision(std::string_view text) {
+    const std::size_t at = text.rfind('@');
+    const bool is_in_path = at > text.find('/', text.find("://") + 3);
+    const std::string_view url = take_prefix(text, is_in_path ? at : npos);
+    return {url, text};
+}
+
+std::string file_url(const std::filesystem::path& path) {
+    return "file://" + percent_encode(path.native(), "/");
 }
 
 std::string percent_decode(std::string_view text) {
@@ -152,23 +256,6 @@ std::string percent_encode(std::string_view text, std::string_view keep) {
         }
     }
     return encoded;
-}
-
-std::string file_url(const std::filesystem::path& path) {
-    return "file://" + percent_encode(path.native(), "/");
-}
-
-std::filesystem::path file_url_path(std::string_view url) {
-    const UrlParts parts = split_url(url);
-    const std::string host = to_lower(parts.authority);
-    std::string path = percent_decode(parts.path);
-    const bool is_local = host.empty() || host == "//" || host == "//localhost";
-    if (to_lower(parts.scheme) != "file:" || !is_local || path.find('\0') != npos) {
-        throw Error(ErrorCode::invalid_input,
-                    "`" + without_credentials(url) + "` is not the address of a local file", {},
-                    "write three slashes before an absolute path, as in `file:///data/wheels`");
-    }
-    return path;
 }
 
 } // namespace lockstep

@@ -23,8 +23,7 @@ Cache Cache::chosen_by(const Variables& variables) {
 }
 
 bool Cache::is_at(const fs::path& folder) {
-    std::error_code absent;
-    return fs::exists(Cache(folder).store(), absent);
+    return path_exists(Cache(folder).store());
 }
 
 fs::path Cache::replies(ReplyKind kind) const {

@@ -20,7 +20,7 @@
 
 #include "base/io/files.hpp"
 #include "base/io/sha256.hpp"
-#include "base/os/process.hpp"
+#include "base/variables.hpp"
 
 namespace lockstep {
 

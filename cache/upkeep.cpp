@@ -16,19 +16,28 @@ bool is_hex_name(const std::string& name) {
     return name.find_first_not_of("0123456789abcdef") == std::string::npos;
 }
 
-/// How the files in one folder of `Cache::fetched` are named, and how long they stay.
-struct Shelf {
-    std::size_t name_size; ///< in hex digits; lockstep gave no other name
-    std::chrono::seconds lifetime;
-};
-
-Shelf shelf_of(const Cache& cache, const fs::path& folder) {
-    using namespace std::chrono_literals;
-    if (folder == cache.kept_files()) {
-        // A running `lock` reads a download just after it has kept it.
-        return {64, 1min};
+/// Removes the files in one folder of `Cache::fetched` that are older than `lifetime`, unless they
+/// are `wanted`. Only names of `digits` hex digits are lockstep's.
+CacheUsage prune_old_files(const fs::path& folder, std::size_t digits,
+                           std::chrono::seconds lifetime, CacheChange change,
+                           const std::set<Sha256>& wanted = {}) {
+    const auto cutoff = fs::file_time_type::clock::now() - lifetime;
+    CacheUsage freed;
+    for (const std::string& name : names_in(folder)) {
+        check_interrupt();
+        const fs::path file = folder / name;
+        std::error_code gone;
+        if (name.size() != digits || !is_hex_name(name) ||
+            (!wanted.empty() && wanted.contains(Sha256::parse(name))) ||
+            fs::last_write_time(file, gone) >= cutoff || gone) {
+            continue;
+        }
+        const CacheUsage usage = usage_of(file);
+        if (change == CacheChange::dry_run || ::unlink(file.c_str()) == 0) {
+            freed += usage;
+        }
     }
-    return folder == cache.drafts() ? Shelf{16, 24h} : Shelf{40, 30 * 24h};
+    return freed;
 }
 
 void discard(const fs::path& folder, CacheChange change, CacheUsage& freed) {
@@ -99,28 +108,20 @@ CacheUsage build_files_usage(const Cache& cache) {
 
 CacheUsage prune_fetched_files(const Cache& cache, const std::set<Sha256>& wanted,
                                CacheChange change) {
-    const auto now = fs::file_time_type::clock::now();
-    CacheUsage freed;
-    for (const std::string& folder_name : names_in(cache.fetched())) {
-        const fs::path folder = cache.fetched() / folder_name;
-        const Shelf shelf = shelf_of(cache, folder);
-        const bool holds_downloads = folder == cache.kept_files();
-        for (const std::string& name : names_in(folder)) {
-            check_interrupt();
-            const fs::path file = folder / name;
-            std::error_code gone;
-            if (name.size() != shelf.name_size || !is_hex_name(name) ||
-                (holds_downloads && wanted.contains(Sha256::parse(name))) ||
-                fs::last_write_time(file, gone) >= now - shelf.lifetime || gone) {
-                continue;
-            }
-            const CacheUsage usage = usage_of(file);
-            if (change == CacheChange::dry_run || ::unlink(file.c_str()) == 0) {
-                freed += usage;
-            }
+    using namespace std::chrono_literals;
+    // A running `lock` reads a download just after it has kept it.
+    CacheUsage freed = prune_old_files(cache.kept_files(), 64, 1min, change, wanted);
+    for (const std::string& name : names_in(cache.fetched())) {
+        if (const fs::path folder = cache.fetched() / name;
+            folder != cache.kept_files() && folder != cache.drafts()) {
+            freed += prune_old_files(folder, 40, 30 * 24h, change);
         }
     }
-    return freed;
+    return freed += prune_old_drafts(cache, change);
+}
+
+CacheUsage prune_old_drafts(const Cache& cache, CacheChange change) {
+    return prune_old_files(cache.drafts(), 16, std::chrono::hours(24), change);
 }
 
 CacheUsage prune_build_files(const Cache& cache, CacheChange change) {

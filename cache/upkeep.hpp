@@ -29,6 +29,8 @@ CacheUsage build_files_usage(const Cache& cache);
 /// `wanted`; replies that have been out of date for a month; and the drafts of killed runs.
 CacheUsage prune_fetched_files(const Cache& cache, const std::set<Sha256>& wanted,
                                CacheChange change);
+/// Removes only those drafts.
+CacheUsage prune_old_drafts(const Cache& cache, CacheChange change);
 
 /// Removes the git repositories that are not in use, the folders of killed builds, and the logs
 /// unless a build is running.

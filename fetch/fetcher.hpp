@@ -1,46 +1,34 @@
 #pragma once
 
-#include "base/io/files.hpp"
-#include "base/os/process.hpp"
+// The library fetch/ gets everything that is not on this machine yet: index pages, metadata,
+// repodata, git commits and the locked files. A command has one `Fetcher`, which gives each target
+// its `PackageSources`. The resolver asks those about packages, and the installer for files.
+//
+// Each folder uses only those above it:
+//   http/    one request, to a server or a local file: redirects, logins, retries, size limits
+//   config/  turns a source's name into an `Address`, by the manifest, mirrors and other tools
+//   git/     bare copies of repositories, and the archive of a commit
+//   files/   what indexes and channels share: the `ReplyCache`, the hash and size of a remote file,
+//            the verified `Download` of a locked one, and the worker pools, all in `Services`
+//   pypi/    a `WheelSource` for each index, find-links location and direct URL
+//   conda/   a `Channel`, which reads shards where it can, and otherwise whole repodata
+//
+// A question names a source. `Addresses` locates it, and fetcher.cpp opens it once for all targets,
+// handing its login to the `Client`. The source asks the `ReplyCache`, which stores what was made
+// of a reply rather than the reply, and a `OnceMap` holds the answer for the rest of the run. A
+// prefetch asks the same question early on a worker, and its failure waits for whoever needs it.
+
+#include "base/document/manifest_file.hpp"
 #include "base/reporter.hpp"
-#include "cache/cache.hpp"
+#include "base/url.hpp"
+#include "fetch/config/settings.hpp"
+#include "fetch/files/request.hpp"
 #include "packages/sources.hpp"
 
-#include <functional>
 #include <map>
 #include <memory>
 
 namespace lockstep {
-
-struct FetchSettings {
-    Cache cache;
-    std::vector<std::string> mirrors; ///< each `NAME=URL`, from the command line
-    bool offline = false;
-    bool no_config = false;
-    bool refresh = false; ///< revalidate even the replies that the server declared fresh
-    Variables variables;
-};
-
-/// Names one locked file.
-struct FileRequest {
-    std::string source;
-    std::string package; ///< the project whose page lists it, or its conda name
-    std::string subdir;  ///< empty unless it is a conda package
-    std::string file;
-    std::string url; ///< only for a direct URL
-    Sha256 sha256;
-    std::uint64_t size = 0;
-    std::string commit{}; ///< only for a git source, whose file is the archive of this commit
-};
-
-/// Sees a download's bytes in order as they arrive, before they are verified. It may block.
-class DownloadObserver {
-public:
-    virtual ~DownloadObserver() = default;
-    virtual void received(std::string_view bytes) = 0;
-    /// The download begins again from its first byte.
-    virtual void restarted() = 0;
-};
 
 /// Git repositories, named by URLs such as `git+https://host.example/project.git@v1`.
 class GitSources {
@@ -85,7 +73,7 @@ public:
     /// `declared` is a target's `[sources]`; relative paths start at `project_dir`. Targets share
     /// what has been fetched. The result lives as long as the Fetcher.
     PackageSources& sources(const std::map<std::string, std::string>& declared,
-                            const fs::path& project_dir);
+                            const fs::path& project_dir, const ManifestFile& manifest);
     /// Uses the user and password in each address for that address's host.
     void add_logins(const std::vector<std::string>& addresses);
 

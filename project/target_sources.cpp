@@ -54,7 +54,7 @@ PackageSources& target_sources(Fetcher& fetcher, const TargetSpec& spec,
                            ? logins_in_manifest(Project(project_dir), spec.name)
                            : spec.sources.credentials);
     fetcher.add_logins(logins_of_variables(spec));
-    return fetcher.sources(spec.sources.addresses, project_dir);
+    return fetcher.sources(spec.sources.addresses, project_dir, spec.manifest);
 }
 
 } // namespace lockstep

@@ -3,7 +3,6 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
-#include "fetch/http/urls.hpp"
 #include "lockfiles/lock/secrets.hpp"
 #include "packages/pypi/page_fields.hpp"
 #include "packages/pypi/wheel_name.hpp"
@@ -31,7 +30,7 @@ std::string source_folder_name(const std::string& source) {
     if (is_folder_name(source)) {
         return source;
     }
-    std::string readable = fetch::shown_url(source);
+    std::string readable = Url(source).shown();
     std::replace_if(readable.begin(), readable.end(), std::not_fn(is_alphanumeric), ' ');
     const auto words = split_words(readable);
     return fmt::format("{}-{}", words.empty() ? "source" : words.back().substr(0, 40),
@@ -135,7 +134,7 @@ private:
     std::string add_direct(const PackageName& name, const std::string& url,
                            const LockedFile& file) {
         std::string folder = "files/" + file.hash().hex().substr(0, 16);
-        const std::string location(fetch::without_fragment(url));
+        const std::string location = url.substr(0, url.find('#'));
         if (is_url(location) || location.find_first_of("/.~$") == 0) {
             plan_.sources[location] = folder + "/" + file.name;
         } else {
@@ -171,7 +170,7 @@ private:
         if (!is_new && place->second.entry.sha256 != file.hash()) {
             throw Error(ErrorCode::conflict,
                         fmt::format("the lock has two different files called `{}` from `{}`",
-                                    file.name, fetch::shown_url(package.source)),
+                                    file.name, Url(package.source.str())),
                         {}, "mirror each target into its own folder, with `--target NAME`");
         }
     }

@@ -1,10 +1,7 @@
 #include "fetch/conda/channel.hpp"
 
-#include "base/secrets.hpp"
 #include "base/text.hpp"
-#include "base/url.hpp"
 #include "fetch/conda/records.hpp"
-#include "fetch/http/urls.hpp"
 #include "packages/conda/leading_name.hpp"
 
 #include <algorithm>
@@ -14,12 +11,8 @@ namespace lockstep::fetch {
 
 namespace {
 
-CacheKey repodata_key(const std::string& url) {
-    return {"repodata", without_any_login(url)};
-}
-
-bool is_found(const CacheEntry& entry) {
-    return entry.status < 300;
+CacheKey repodata_key(const Url& url) {
+    return {ReplyKind::repodata, url.without_access().reveal()};
 }
 
 } // namespace
@@ -55,7 +48,7 @@ std::span<const conda::Record> Channel::records(const std::string& subdir,
         if (sharded != nullptr && !shard && json == "{}") {
             throw Error(ErrorCode::invalid_source,
                         fmt::format("the shard of `{}` at `{}` is missing or damaged", name,
-                                    shown_url(subdir_url(subdir))),
+                                    subdir_url(subdir)),
                         {"the whole repodata does not list that package either"},
                         "try again later, or tell whoever keeps the channel");
         }
@@ -67,8 +60,7 @@ std::span<const conda::Record> Channel::records(const std::string& subdir,
             }
             return parsed;
         } catch (const Error& error) {
-            throw error.within(
-                fmt::format("cannot read the repodata at `{}`", shown_url(subdir_url(subdir))));
+            throw error.within(fmt::format("cannot read the repodata at `{}`", subdir_url(subdir)));
         }
     });
 }
@@ -107,8 +99,8 @@ bool Channel::has_whole_repodata(const std::string& subdir) try {
 
 const Shards* Channel::shards(const std::string& subdir) {
     const auto& sharded = shards_.get(subdir, [&]() -> std::optional<Shards> {
-        const std::string url = subdir_url(subdir);
-        if (!is_local() && lacked_shards_lately(services_.cache, url) &&
+        const Url url = subdir_url(subdir);
+        if (!is_local() && lacked_shards_lately(services_.replies, url) &&
             has_whole_repodata(subdir)) {
             return std::nullopt;
         }
@@ -126,7 +118,7 @@ std::string Channel::records_json(const std::string& subdir, const std::string& 
     if (!json) {
         throw Error(ErrorCode::io,
                     fmt::format("the cache at `{}` does not give back what was written to it",
-                                services_.cache.folder().string()),
+                                services_.settings.cache.fetched().string()),
                     {}, "set `LOCKSTEP_CACHE_DIR` to a folder on another disk");
     }
     return std::move(*json);
@@ -142,66 +134,66 @@ const RepodataIndex& Channel::index(const std::string& subdir) {
 }
 
 RepodataIndex Channel::load_index(const std::string& subdir, MaxAge max_age) {
-    const auto plain_url = url_below(subdir_url(subdir), "repodata.json");
-    const auto zstd_url = url_below(subdir_url(subdir), "repodata.json.zst");
+    const auto plain_url = subdir_url(subdir) / "repodata.json";
+    const auto zstd_url = subdir_url(subdir) / "repodata.json.zst";
     // While the plain form is fresh there is no need to ask for the other again.
-    if (auto plain = services_.cache.find(repodata_key(plain_url), max_age);
-        plain && is_found(*plain)) {
+    if (auto plain = services_.replies.find(repodata_key(plain_url), max_age);
+        plain && plain->is_found()) {
         return RepodataIndex(std::move(*plain));
     }
-    if (auto packed = fetch_repodata(zstd_url, {403, 404, 410}, max_age); is_found(packed)) {
-        return RepodataIndex(std::move(packed));
+    if (auto zstd = fetch_repodata(zstd_url, {403, 404, 410}, max_age); zstd.is_found()) {
+        return RepodataIndex(std::move(zstd));
     }
     std::vector<int> absent{404, 410};
     if (address_.forbidden_means_absent) {
         absent.push_back(403);
     }
-    if (auto plain = fetch_repodata(plain_url, absent, max_age); is_found(plain)) {
+    if (auto plain = fetch_repodata(plain_url, absent, max_age); plain.is_found()) {
         return RepodataIndex(std::move(plain));
     }
     if (subdir == "noarch") {
-        throw Error(
-            ErrorCode::not_found,
-            fmt::format("there is no conda channel at `{}`", shown_url(address_.url)),
-            {"every channel has `noarch/repodata.json`, and this address has not",
-             fmt::format("the address of `{}` comes from {}", shown_url(name_), address_.origin)},
-            "check the channel's name and address");
+        throw Error(ErrorCode::not_found,
+                    fmt::format("there is no conda channel at `{}`", address_.url),
+                    {"every channel has `noarch/repodata.json`, and this address has not",
+                     fmt::format("the address of `{}` comes from {}", Url(name_), address_.origin)},
+                    "check the channel's name and address");
     }
     return {};
 }
 
-CacheEntry Channel::fetch_repodata(const std::string& url, std::vector<int> absent,
-                                   MaxAge max_age) {
-    const bool is_packed = url_filename(url).ends_with(".zst");
+CacheEntry Channel::fetch_repodata(const Url& url, std::vector<int> absent, MaxAge max_age) {
+    const bool is_zstd = url.filename().ends_with(".zst");
     const Request request{.url = url,
                           .tolerated = std::move(absent),
                           .limit = limits::repodata,
                           .bulk = true,
-                          .compressible = !is_packed};
-    return services_.cache.fetch(
-        repodata_key(url), request, max_age, [&](Response& response, const auto& bulk) {
-            const auto unpacked =
-                is_packed ? decompressing(response, "zstd", limits::repodata) : nullptr;
-            return build_repodata_index(unpacked ? *unpacked : response, bulk());
-        });
+                          .compressible = !is_zstd};
+    return services_.replies.fetch(repodata_key(url), request, max_age,
+                                   [&](Response& response, const auto& bulk) {
+                                       if (!is_zstd) {
+                                           return build_repodata_index(response, bulk());
+                                       }
+                                       DecompressedReply json(response, "zstd", limits::repodata);
+                                       return build_repodata_index(json, bulk());
+                                   });
 }
 
-std::string Channel::subdir_url(const std::string& subdir) const {
-    return url_below(address_.url, percent_encode(subdir) + "/");
+Url Channel::subdir_url(const std::string& subdir) const {
+    return address_.url / (percent_encode(subdir) + "/");
 }
 
-std::string Channel::listed_url(const std::string& subdir, const std::string& filename) {
+Url Channel::listed_url(const std::string& subdir, const std::string& filename) {
     auto base = subdir_url(subdir);
     if (!address_.is_mirrored) {
         const Shards* sharded = shards(subdir);
         const std::string& written =
             sharded != nullptr ? sharded->index().base_url() : index(subdir).base_url();
-        auto moved = written.empty() ? base : resolve_url(base, written);
-        if (is_local() || !is_file_url(moved)) {
+        auto moved = written.empty() ? base : base.resolve(written);
+        if (is_local() || !moved.is_file()) {
             base = std::move(moved);
         }
     }
-    return url_below(base, percent_encode(filename));
+    return base / percent_encode(filename);
 }
 
 FileIdentity Channel::identity(const conda::Record& record) {
@@ -209,7 +201,7 @@ FileIdentity Channel::identity(const conda::Record& record) {
         return {*record.sha256, *record.size};
     }
     const auto url = listed_url(record.subdir, record.filename);
-    return identities_.get(url, [&] {
+    return identities_.get(url.reveal(), [&] {
         try {
             return services_.files.identity(
                 {.filename = record.filename, .url = url, .sha256 = record.sha256});
@@ -223,8 +215,8 @@ FileIdentity Channel::identity(const conda::Record& record) {
 /// Repodata is read only for a file that is not in its usual place.
 void Channel::deliver(Download& download) {
     const FileRequest& request = download.request();
-    const auto usual = url_below(subdir_url(request.subdir), percent_encode(request.file));
-    std::string listed = usual;
+    const auto usual = subdir_url(request.subdir) / percent_encode(request.file);
+    Url listed = usual;
     try {
         download.from(usual);
         return;
@@ -241,10 +233,6 @@ void Channel::deliver(Download& download) {
         }
     }
     download.from(listed);
-}
-
-bool Channel::is_local() const {
-    return is_file_url(address_.url);
 }
 
 } // namespace lockstep::fetch

@@ -3,8 +3,9 @@
 #include "fetch/conda/repodata_index.hpp"
 #include "fetch/conda/shards.hpp"
 #include "fetch/config/addresses.hpp"
-#include "fetch/download.hpp"
-#include "fetch/once_map.hpp"
+#include "fetch/files/download.hpp"
+#include "fetch/files/once_map.hpp"
+#include "packages/sources.hpp"
 
 #include <set>
 
@@ -14,7 +15,7 @@ namespace lockstep::fetch {
 class Channel final : public CondaChannel {
 public:
     /// `address` is without credentials.
-    Channel(const Services& services, std::string name, Address address)
+    Channel(Services& services, std::string name, Address address)
         : services_(services), name_(std::move(name)), address_(std::move(address)) {}
 
     void prefetch_records(const std::string& subdir, const std::string& name) override;
@@ -24,7 +25,7 @@ public:
     FileIdentity identity(const conda::Record& record) override;
 
     void deliver(Download& download);
-    bool is_local() const;
+    bool is_local() const { return address_.url.is_file(); }
 
 private:
     /// Null if the subdir is read whole.
@@ -33,13 +34,13 @@ private:
     void prefetch_needs(std::span<const conda::Record> records);
     const RepodataIndex& index(const std::string& subdir);
     RepodataIndex load_index(const std::string& subdir, MaxAge max_age);
-    CacheEntry fetch_repodata(const std::string& url, std::vector<int> absent, MaxAge max_age);
+    CacheEntry fetch_repodata(const Url& url, std::vector<int> absent, MaxAge max_age);
     std::string records_json(const std::string& subdir, const std::string& name);
-    std::string subdir_url(const std::string& subdir) const;
+    Url subdir_url(const std::string& subdir) const;
     /// Where repodata says that a file is.
-    std::string listed_url(const std::string& subdir, const std::string& filename);
+    Url listed_url(const std::string& subdir, const std::string& filename);
 
-    const Services& services_;
+    Services& services_;
     std::string name_;
     Address address_;
     std::mutex mutex_;

@@ -1,19 +1,20 @@
 #include "fetch/conda/repodata_index.hpp"
 
+#include "base/io/binary.hpp"
+#include "base/io/checksums.hpp"
 #include "base/json.hpp"
 #include "base/os/threads.hpp"
 #include "base/text.hpp"
 #include "fetch/conda/repodata_scanner.hpp"
-#include "fetch/packing.hpp"
 
 #include <algorithm>
 #include <future>
 #include <map>
+#include <ranges>
 #include <span>
 #include <utility>
 
 #include <fmt/format.h>
-#include <libdeflate.h>
 #include <zstd.h>
 
 namespace lockstep::fetch {
@@ -53,7 +54,7 @@ struct Batch {
 
 class ChunkWriter {
 public:
-    explicit ChunkWriter(DraftFile& file) : file_(file) {}
+    explicit ChunkWriter(AtomicFile& file) : file_(file) {}
 
     void write(Batch& batch) {
         std::stable_sort(batch.runs.begin(), batch.runs.end(),
@@ -69,25 +70,26 @@ public:
                 compress_chunk(joined(batch.text, {first, run}), has_records));
         }
         file_.write(stored_);
+        written_ += stored_.size();
         batch.text.clear();
         batch.runs.clear();
     }
 
     std::string table(const std::string& base_url) {
-        std::string rows;
+        Encoder rows;
         std::string names;
         for (auto& [name, chunks] : rows_) {
             for (IndexRow& row : chunks) {
                 row.name_offset = static_cast<std::uint32_t>(names.size());
                 row.name_size = static_cast<std::uint32_t>(name.size());
-                pack_value(rows, row);
+                rows.fixed(row);
             }
             names += name;
         }
-        std::string bytes;
-        pack_text(bytes, base_url);
-        pack_value<std::uint64_t>(bytes, rows.size() / sizeof(IndexRow));
-        return bytes.append(rows).append(names);
+        Encoder table;
+        table.text(base_url);
+        table.fixed(static_cast<std::uint32_t>(rows.bytes().size() / sizeof(IndexRow)));
+        return std::move(table).take().append(rows.bytes()).append(names);
     }
 
 private:
@@ -113,16 +115,17 @@ private:
             // With room for the output, only memory can fail.
             throw std::bad_alloc();
         }
-        const IndexRow row{.offset = file_.size() + stored_.size(),
+        const IndexRow row{.offset = written_ + stored_.size(),
                            .stored_size = static_cast<std::uint32_t>(size),
                            .size = static_cast<std::uint32_t>(chunk.size()),
-                           .checksum = libdeflate_crc32(0, scratch_.data(), size),
+                           .checksum = update_crc32(0, {scratch_.data(), size}),
                            .has_records = has_records ? 1U : 0U};
         stored_.append(scratch_, 0, size);
         return row;
     }
 
-    DraftFile& file_;
+    AtomicFile& file_;
+    std::uint64_t written_ = 0;
     std::unique_ptr<ZSTD_CCtx, std::size_t (*)(ZSTD_CCtx*)> context_{ZSTD_createCCtx(),
                                                                      ZSTD_freeCCtx};
     std::map<std::string, std::vector<IndexRow>> rows_;
@@ -134,7 +137,7 @@ private:
 /// Fills one batch while another thread compresses the one before.
 class IndexBuilder final : public RepodataVisitor {
 public:
-    explicit IndexBuilder(DraftFile& chunks) : writer_(chunks) {}
+    explicit IndexBuilder(AtomicFile& chunks) : writer_(chunks) {}
 
     void record(std::string_view name, std::string_view member) override {
         add(name, member, ",", true);
@@ -198,24 +201,24 @@ private:
 
 } // namespace
 
-std::string build_repodata_index(ByteStream& json, DraftFile& chunks) {
+std::string build_repodata_index(ByteStream& json, AtomicFile& chunks) {
     IndexBuilder builder(chunks);
     scan_repodata(json, builder);
     return builder.finish();
 }
 
 RepodataIndex::RepodataIndex(CacheEntry entry) : entry_(std::move(entry)) {
-    Unpacker table(entry_.payload);
+    Decoder table(entry_.payload);
     base_url_ = table.text();
-    row_count_ = table.value<std::uint64_t>();
+    row_count_ = table.fixed<std::uint32_t>();
     rows_offset_ = entry_.payload.size() - table.rest().size();
     names_offset_ = rows_offset_ + row_count_ * sizeof(IndexRow);
 }
 
 IndexRow RepodataIndex::row(std::size_t number) const {
-    return Unpacker(
+    return Decoder(
                std::string_view(entry_.payload).substr(rows_offset_ + number * sizeof(IndexRow)))
-        .value<IndexRow>();
+        .fixed<IndexRow>();
 }
 
 std::string_view RepodataIndex::name_of(const IndexRow& row) const {
@@ -234,11 +237,11 @@ std::vector<std::string> RepodataIndex::names() const {
 }
 
 std::optional<std::string> RepodataIndex::records_json(std::string_view name) const {
-    std::size_t first =
-        first_row_from(name, row_count_, [this](std::size_t at) { return name_of(row(at)); });
+    const auto name_at = [this](std::size_t number) { return name_of(row(number)); };
+    const auto numbers = std::views::iota(0U, row_count_);
     std::string json = "{";
-    for (; first < row_count_ && name_of(row(first)) == name; ++first) {
-        if (!append_chunk(row(first), json)) {
+    for (const std::size_t number : std::ranges::equal_range(numbers, name, {}, name_at)) {
+        if (!append_chunk(row(number), json)) {
             return std::nullopt;
         }
     }
@@ -258,7 +261,7 @@ bool RepodataIndex::append_chunk(const IndexRow& row, std::string& json) const {
     try {
         if (!entry_.file ||
             entry_.file->read_at(row.offset, stored.data(), stored.size()) != stored.size() ||
-            libdeflate_crc32(0, stored.data(), stored.size()) != row.checksum) {
+            update_crc32(0, stored) != row.checksum) {
             return false;
         }
     } catch (const Error&) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fetch/reply_cache.hpp"
+#include "fetch/files/reply_cache.hpp"
 
 #include <optional>
 #include <string>
@@ -10,7 +10,7 @@ namespace lockstep::fetch {
 
 /// Regroups repodata by package name into compressed chunks, which it writes to `chunks`, and
 /// returns the table that finds them. Memory does not grow with the size of the records.
-std::string build_repodata_index(ByteStream& json, DraftFile& chunks);
+std::string build_repodata_index(ByteStream& json, AtomicFile& chunks);
 
 struct IndexRow;
 
@@ -37,7 +37,7 @@ private:
 
     CacheEntry entry_;
     std::string base_url_;
-    std::size_t row_count_ = 0;
+    std::uint32_t row_count_ = 0;
     std::size_t rows_offset_ = 0;
     std::size_t names_offset_ = 0;
 };

@@ -3,7 +3,7 @@
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
-#include "fetch/limits.hpp"
+#include "fetch/http/limits.hpp"
 
 #include <cstring>
 #include <string>
@@ -80,9 +80,10 @@ std::string_view name_in_filename(std::string_view quoted) {
     return version == npos ? std::string_view() : quoted.substr(1, version - 1);
 }
 
-class Scanner {
+class RepodataScanner {
 public:
-    Scanner(ByteStream& source, RepodataVisitor& visitor) : source_(source), visitor_(visitor) {}
+    RepodataScanner(ByteStream& source, RepodataVisitor& visitor)
+        : source_(source), visitor_(visitor) {}
 
     void scan() {
         // Early channels wrote an empty file for an empty subdir.
@@ -233,7 +234,7 @@ private:
 } // namespace
 
 void scan_repodata(ByteStream& json, RepodataVisitor& visitor) {
-    Scanner(json, visitor).scan();
+    RepodataScanner(json, visitor).scan();
 }
 
 } // namespace lockstep::fetch

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fetch/http/byte_stream.hpp"
+#include "base/io/bytes.hpp"
 
 #include <string_view>
 
@@ -18,7 +18,7 @@ public:
 };
 
 /// Splits repodata into its records as it streams by, holding one piece of it at a time. Checks
-/// only its outline: each record is parsed when it is needed. Throws Error.
+/// only its outer structure: each record is parsed when it is needed. Throws Error.
 void scan_repodata(ByteStream& json, RepodataVisitor& visitor);
 
 } // namespace lockstep::fetch

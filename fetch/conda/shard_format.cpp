@@ -1,11 +1,13 @@
 #include "fetch/conda/shard_format.hpp"
 
+#include "base/error.hpp"
+#include "base/io/binary.hpp"
 #include "base/text.hpp"
-#include "fetch/packing.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <ranges>
 
 #include <fmt/format.h>
 #include <msgpack/null_visitor.hpp>
@@ -236,7 +238,7 @@ private:
 
 // The table is the two URLs, the count of names, where each entry starts and the last one ends,
 // and the entries in the order of their names. An entry is a hash and then a name.
-std::string pack_shard_index(std::string_view msgpack) {
+std::string encode_shard_index(std::string_view msgpack) {
     IndexVisitor index;
     visit_msgpack(msgpack, index);
     if (!index.has_shards) {
@@ -249,17 +251,17 @@ std::string pack_shard_index(std::string_view msgpack) {
         }
     }
     std::sort(index.shards.begin(), index.shards.end());
-    std::string table;
-    pack_text(table, index.base_url);
-    pack_text(table, index.shards_base_url);
-    pack_value<std::uint64_t>(table, index.shards.size());
+    Encoder table;
+    table.text(index.base_url);
+    table.text(index.shards_base_url);
+    table.fixed(static_cast<std::uint32_t>(index.shards.size()));
     std::string entries;
     for (const auto& [name, hash] : index.shards) {
-        pack_value(table, static_cast<std::uint32_t>(entries.size()));
+        table.fixed(static_cast<std::uint32_t>(entries.size()));
         entries.append(hash).append(name);
     }
-    pack_value(table, static_cast<std::uint32_t>(entries.size()));
-    return table.append(entries);
+    table.fixed(static_cast<std::uint32_t>(entries.size()));
+    return std::move(table).take().append(entries);
 }
 
 std::string shard_records_json(std::string_view msgpack, std::string_view name) {
@@ -269,28 +271,25 @@ std::string shard_records_json(std::string_view msgpack, std::string_view name) 
 }
 
 ShardIndex::ShardIndex(std::string table) : table_(std::move(table)) {
-    Unpacker head(table_);
+    Decoder head(table_);
     base_url_ = head.text();
     shards_base_url_ = head.text();
-    count_ = head.value<std::uint64_t>();
+    count_ = head.fixed<std::uint32_t>();
     offsets_start_ = table_.size() - head.rest().size();
 }
 
 std::string_view ShardIndex::entry(std::size_t number) const {
     const std::string_view offsets = std::string_view(table_).substr(offsets_start_);
-    Unpacker bounds(offsets.substr(number * sizeof(std::uint32_t)));
-    const auto begin = bounds.value<std::uint32_t>();
-    const auto end = bounds.value<std::uint32_t>();
+    Decoder bounds(offsets.substr(number * sizeof(std::uint32_t)));
+    const auto begin = bounds.fixed<std::uint32_t>();
+    const auto end = bounds.fixed<std::uint32_t>();
     return offsets.substr((count_ + 1) * sizeof(std::uint32_t) + begin, end - begin);
 }
 
 std::optional<Sha256> ShardIndex::find(std::string_view name) const {
     const auto name_at = [this](std::size_t number) { return entry(number).substr(digest_size); };
-    const std::size_t found = first_row_from(name, count_, name_at);
-    if (found == count_ || name_at(found) != name) {
-        return std::nullopt;
-    }
-    return Sha256(Unpacker(entry(found)).value<Sha256::Bytes>());
+    const auto found = std::ranges::equal_range(std::views::iota(0U, count_), name, {}, name_at);
+    return found.empty() ? std::nullopt : std::optional(Decoder(entry(found.front())).digest());
 }
 
 std::vector<std::string> ShardIndex::names() const {

@@ -12,7 +12,7 @@ namespace lockstep::fetch {
 // readers take decompressed MessagePack, and throw Error with the code `invalid_source`.
 
 /// Gives the table that ShardIndex reads.
-std::string pack_shard_index(std::string_view msgpack);
+std::string encode_shard_index(std::string_view msgpack);
 
 /// Gives what `parse_records` reads, with only the records of `name`.
 std::string shard_records_json(std::string_view msgpack, std::string_view name);
@@ -36,7 +36,7 @@ private:
     std::string table_;
     std::string base_url_;
     std::string shards_base_url_;
-    std::size_t count_ = 0;
+    std::uint32_t count_ = 0;
     std::size_t offsets_start_ = 0;
 };
 

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "fetch/conda/shard_format.hpp"
-#include "fetch/config/addresses.hpp"
-#include "fetch/services.hpp"
+#include "fetch/files/services.hpp"
 
 namespace lockstep::fetch {
 
@@ -10,8 +9,7 @@ namespace lockstep::fetch {
 class Shards {
 public:
     /// Nothing if the subdir has no usable index. `url` ends with a slash.
-    static std::optional<Shards> open(const Services& services, const std::string& url,
-                                      bool is_mirrored);
+    static std::optional<Shards> open(Services& services, const Url& url, bool is_mirrored);
 
     const ShardIndex& index() const { return index_; }
 
@@ -25,16 +23,16 @@ public:
     bool needs_request(const std::string& name) const;
 
 private:
-    Shards(const Services& services, ShardIndex index, std::string folder_url)
+    Shards(Services& services, ShardIndex index, Url folder_url)
         : services_(&services), index_(std::move(index)), folder_url_(std::move(folder_url)) {}
 
-    const Services* services_;
+    Services* services_;
     ShardIndex index_;
-    std::string folder_url_; ///< of the shards
+    Url folder_url_; ///< of the shards
 };
 
 /// Whether the subdir answered within the last week that it has no shards. Asking each time would
 /// cost every lock a round trip.
-bool lacked_shards_lately(const ReplyCache& cache, const std::string& url);
+bool lacked_shards_lately(const ReplyCache& cache, const Url& url);
 
 } // namespace lockstep::fetch

@@ -3,8 +3,7 @@
 #include "base/error.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
-#include "base/url.hpp"
-#include "fetch/http/urls.hpp"
+#include "packages/sources.hpp"
 
 #include <algorithm>
 
@@ -24,8 +23,8 @@ bool is_location(std::string_view source) {
            source.starts_with('~') || source.starts_with("${");
 }
 
-bool is_conda_file(std::string_view location) {
-    return location.ends_with(".conda") || location.ends_with(".tar.bz2");
+bool is_conda_file(const Url& location) {
+    return location.reveal().ends_with(".conda") || location.reveal().ends_with(".tar.bz2");
 }
 
 /// `rocketce/label/x` is `rocketce` and `label/x`.
@@ -37,16 +36,16 @@ std::pair<std::string, std::string> split_label(const std::string& name) {
     return {name.substr(0, at), name.substr(at + 1)};
 }
 
-std::optional<Setting> find_below(const MirrorTable& table, std::string_view name,
-                                  std::string_view path) {
+std::optional<ConfiguredUrl> find_below(const MirrorTable& table, std::string_view name,
+                                        std::string_view path) {
     const auto found = table.find(name);
     if (found == table.end()) {
         return std::nullopt;
     }
-    return Setting{url_below(found->second.url, path), found->second.origin};
+    return ConfiguredUrl{found->second.url / path, found->second.origin};
 }
 
-std::optional<Setting> find_with_label(const MirrorTable& table, const std::string& name) {
+std::optional<ConfiguredUrl> find_with_label(const MirrorTable& table, const std::string& name) {
     const auto [channel, label] = split_label(name);
     const auto exact = find_below(table, name, "");
     return exact ? exact : find_below(table, channel, label);
@@ -57,15 +56,15 @@ bool is_on_channel_host(const std::string& name, SourceKind kind) {
     return kind == SourceKind::channel && !builtin_source(name, kind) && name != "defaults";
 }
 
-std::vector<std::string> builtin_addresses(const std::string& name, SourceKind kind) {
+std::vector<Url> builtin_addresses(const std::string& name, SourceKind kind) {
     if (auto builtin = builtin_source(name, kind)) {
         return std::move(builtin->addresses);
     }
     if (kind == SourceKind::index && name == "pypi" && !default_pypi.empty()) {
-        return {std::string(default_pypi)};
+        return {Url(default_pypi)};
     }
     if (is_on_channel_host(name, kind) && !default_channel_host.empty()) {
-        return {url_below(default_channel_host, name)};
+        return {Url(default_channel_host) / name};
     }
     return {};
 }
@@ -94,7 +93,7 @@ const OwnConfiguration& MachineAddresses::mirrors() {
     return *mirrors_;
 }
 
-std::optional<Setting> MachineAddresses::other_tools_pypi() {
+std::optional<ConfiguredUrl> MachineAddresses::other_tools_pypi() {
     return settings_.no_config ? std::nullopt : configured_pypi(variables());
 }
 
@@ -107,14 +106,15 @@ const CondaConfiguration& MachineAddresses::other_tools_channels() {
 }
 
 Addresses::Addresses(MachineAddresses& machine, std::map<std::string, std::string> declared,
-                     fs::path project_dir)
-    : machine_(machine), declared_(std::move(declared)), project_dir_(std::move(project_dir)) {}
+                     fs::path project_dir, ManifestFile manifest)
+    : machine_(machine), declared_(std::move(declared)), project_dir_(std::move(project_dir)),
+      manifest_(std::move(manifest)) {}
 
 Address Addresses::locate(const std::string& source, SourceKind kind) const {
     if (kind != SourceKind::find_links) {
-        return is_location(source) ? locate_written(source, kind) : locate_named(source, kind);
+        return is_location(source) ? locate_written(Url(source), kind) : locate_named(source, kind);
     }
-    const auto location = source.substr(find_links_prefix.size());
+    const Url location(source.substr(find_links_prefix.size()));
     if (const auto mirror = mirror_of(source, kind)) {
         return {.url = mirror->url, .origin = mirror->origin, .is_mirrored = true};
     }
@@ -140,7 +140,7 @@ Address Addresses::locate_named(const std::string& name, SourceKind kind) const 
     }
     address.is_mirrored = chosen.has_value();
     if (!chosen && declared) {
-        chosen = {expanded_url(*declared), "`[sources]`"};
+        chosen = {expanded_url(*declared), "`" + manifest_.heading("sources") + "`"};
     } else if (!chosen && !address.homes.empty()) {
         chosen = {address.homes.front(), "the built-in table"};
     } else if (!chosen) {
@@ -151,12 +151,12 @@ Address Addresses::locate_named(const std::string& name, SourceKind kind) const 
     return address;
 }
 
-Address Addresses::locate_written(const std::string& location, SourceKind kind) const {
-    std::optional<Setting> mirror;
+Address Addresses::locate_written(const Url& location, SourceKind kind) const {
+    std::optional<ConfiguredUrl> mirror;
     for (const MirrorTable& table : machine_.mirrors().mirrors) {
         // A longer prefix sorts later.
         for (auto entry = table.rbegin(); !mirror && entry != table.rend(); ++entry) {
-            const auto path = path_below(entry->first, location);
+            const auto path = location.path_below(Url(entry->first));
             if (path && is_location(entry->first)) {
                 mirror = find_below(table, entry->first, *path);
             }
@@ -172,22 +172,21 @@ Address Addresses::locate_written(const std::string& location, SourceKind kind) 
                 .homes = {location}};
     }
     const bool moves = holder && (address.is_mirrored || declared_.contains(holder->source));
-    const bool has_login = !UrlParts::of(location).userinfo.empty() && !address.is_mirrored;
-    address.url =
-        moves && !has_login ? url_below(address.url, holder->path) : expanded_url(location);
+    const bool has_login = location.has_login() && !address.is_mirrored;
+    address.url = moves && !has_login ? address.url / holder->path : expanded_url(location);
     address.origin = moves ? address.origin : "the manifest";
     for (auto& home : address.homes) {
-        home = url_below(home, holder->path);
+        home = home / holder->path;
     }
     return address;
 }
 
-Address Addresses::locate_file(const std::string& location) const {
+Address Addresses::locate_file(const Url& location) const {
     const auto kind = is_conda_file(location) ? SourceKind::channel : SourceKind::index;
     if (!holder_of(location, kind)) {
         if (const auto mirror = mirror_of(std::string(direct_source), SourceKind::find_links)) {
-            const auto name = url_filename(expanded_url(location));
-            return {.url = url_below(mirror->url, percent_encode(name)),
+            const auto name = expanded_url(location).filename();
+            return {.url = mirror->url / percent_encode(name),
                     .origin = mirror->origin,
                     .is_mirrored = true};
         }
@@ -195,7 +194,7 @@ Address Addresses::locate_file(const std::string& location) const {
     return locate_written(location, kind);
 }
 
-std::optional<Setting> Addresses::mirror_of(const std::string& name, SourceKind kind) const {
+std::optional<ConfiguredUrl> Addresses::mirror_of(const std::string& name, SourceKind kind) const {
     const auto builtin = builtin_source(name, kind);
     const bool is_declared = declared_location(name).has_value();
     for (const MirrorTable& table : machine_.mirrors().mirrors) {
@@ -213,92 +212,91 @@ std::optional<Setting> Addresses::mirror_of(const std::string& name, SourceKind 
     return std::nullopt;
 }
 
-std::optional<Setting> Addresses::other_tools_address(const std::string& name,
-                                                      SourceKind kind) const {
+std::optional<ConfiguredUrl> Addresses::other_tools_address(const std::string& name,
+                                                            SourceKind kind) const {
     if (kind != SourceKind::channel) {
         return name == "pypi" ? machine_.other_tools_pypi() : std::nullopt;
     }
     const CondaConfiguration& conda = machine_.other_tools_channels();
     auto found = find_with_label(conda.channels, name);
     if (!found && conda.alias && is_on_channel_host(name, kind)) {
-        found = {url_below(conda.alias->url, name), conda.alias->origin};
+        found = {conda.alias->url / name, conda.alias->origin};
     }
     return found;
 }
 
-std::optional<std::string> Addresses::declared_location(const std::string& name) const {
+std::optional<Url> Addresses::declared_location(const std::string& name) const {
     if (const auto exact = declared_.find(name); exact != declared_.end()) {
-        return exact->second;
+        return Url(exact->second);
     }
     const auto [channel, label] = split_label(name);
     const auto parent = declared_.find(channel);
-    return parent == declared_.end() ? std::nullopt
-                                     : std::optional(url_below(parent->second, label));
+    return parent == declared_.end() ? std::nullopt : std::optional(Url(parent->second) / label);
 }
 
-std::optional<Addresses::Holder> Addresses::holder_of(const std::string& location,
+std::optional<Addresses::Holder> Addresses::holder_of(const Url& location,
                                                       SourceKind likely_kind) const {
     const auto kind = likely_kind == SourceKind::channel ? likely_kind : SourceKind::index;
     std::optional<Holder> best;
-    const auto consider = [&](const std::string& name, SourceKind of_kind, std::string_view home) {
-        auto path = path_below(home, location);
+    const auto consider = [&](const std::string& name, SourceKind of_kind, const Url& home) {
+        auto path = location.path_below(home);
         if (path && (!best || path->size() < best->path.size())) {
             best = {name, of_kind, std::move(*path)};
         }
     };
     for (const auto& [name, home] : declared_) {
-        consider(name, kind, home);
+        consider(name, kind, Url(home));
     }
     if (const auto builtin = builtin_source_holding(location)) {
         for (const auto& home : builtin->addresses) {
             consider(builtin->name, builtin->kind, home);
         }
     }
-    consider("pypi", SourceKind::index, default_pypi);
-    if (const auto path = path_below(default_channel_host, location); path && !path->empty()) {
+    consider("pypi", SourceKind::index, Url(default_pypi));
+    const Url channel_host(default_channel_host);
+    if (const auto path = location.path_below(channel_host); path && !path->empty()) {
         const auto channel = channel_at(*path);
-        consider(channel, SourceKind::channel, url_below(default_channel_host, channel));
+        consider(channel, SourceKind::channel, channel_host / channel);
     }
     return best;
 }
 
-std::string Addresses::source_of(const std::string& url) const {
-    const auto holder = holder_of(std::string(without_fragment(url)), SourceKind::index);
+std::string Addresses::source_of(const Url& url) const {
+    const auto holder = holder_of(url.without_fragment(), SourceKind::index);
     return holder ? holder->source : std::string(direct_source);
 }
 
-std::string Addresses::index_holding(const std::string& location) const {
+std::string Addresses::index_holding(const Url& location) const {
     const auto holder = holder_of(location, SourceKind::index);
     return holder && holder->kind == SourceKind::index && !is_conda_file(location) ? holder->source
                                                                                    : "";
 }
 
-std::string Addresses::expanded_url(const std::string& location) const {
-    return url_of_location(expand_address(location, machine_.variables()), project_dir_,
+Url Addresses::expanded_url(const Url& location) const {
+    return url_of_location(expand_address(location.reveal(), machine_.variables()), project_dir_,
                            machine_.variables());
 }
 
-std::string Addresses::public_url(const std::string& location) const {
-    if (is_url(location) && !is_file_url(location)) {
-        return without_address_secrets(without_any_login(location));
+Url Addresses::public_url(const Url& location) const {
+    if (!location.scheme().empty() && !location.is_file()) {
+        return Url(without_address_secrets(location.without_access().reveal()));
     }
-    return location.find("${") == std::string::npos ? expanded_url(location) : "";
+    return location.reveal().find("${") == std::string::npos ? expanded_url(location) : Url();
 }
 
-std::optional<std::string> Addresses::written_location(const std::string& source,
-                                                       SourceKind kind) const {
+std::optional<Url> Addresses::written_location(const std::string& source, SourceKind kind) const {
     if (kind == SourceKind::find_links) {
-        return source.substr(find_links_prefix.size());
+        return Url(source.substr(find_links_prefix.size()));
     }
-    return is_location(source) ? source : declared_location(source);
+    return is_location(source) ? Url(source) : declared_location(source);
 }
 
-std::string Addresses::public_channel_url(const std::string& source) const {
+Url Addresses::public_channel_url(const std::string& source) const {
     if (const auto written = written_location(source, SourceKind::channel)) {
         return public_url(*written);
     }
     const auto homes = builtin_addresses(source, SourceKind::channel);
-    return homes.empty() ? "" : homes.front();
+    return homes.empty() ? Url() : homes.front();
 }
 
 Error Addresses::no_address(const std::string& name, SourceKind kind) const {
@@ -312,7 +310,7 @@ Error Addresses::no_address(const std::string& name, SourceKind kind) const {
                 fmt::format("pass `--mirror {}=URL` or set `{}`", shown,
                             is_index ? "PIP_INDEX_URL" : "CONDA_CHANNEL_ALIAS")};
     }
-    auto known = builtin_index_names();
+    std::vector<std::string> known{"pypi", "pytorch-cpu", "ibm-power"};
     for (const auto& entry : declared_) {
         known.push_back(entry.first);
     }
@@ -320,8 +318,9 @@ Error Addresses::no_address(const std::string& name, SourceKind kind) const {
     return {ErrorCode::invalid_input,
             fmt::format("the source `{}` has no address", shown),
             {},
-            fmt::format("{}add `{} = \"URL\"` under `[sources]` in lockstep.toml",
-                        near ? fmt::format("did you mean `{}`? otherwise ", *near) : "", shown)};
+            fmt::format("{}add `{} = \"URL\"` under `{}` in {}",
+                        near ? fmt::format("did you mean `{}`? otherwise ", *near) : "", shown,
+                        manifest_.heading("sources"), manifest_.name)};
 }
 
 } // namespace lockstep::fetch

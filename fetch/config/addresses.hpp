@@ -1,9 +1,10 @@
 #pragma once
 
+#include "base/document/manifest_file.hpp"
 #include "base/error.hpp"
 #include "fetch/config/builtin_sources.hpp"
 #include "fetch/config/configuration.hpp"
-#include "fetch/fetcher.hpp"
+#include "fetch/config/settings.hpp"
 
 #include <mutex>
 
@@ -11,16 +12,17 @@ namespace lockstep::fetch {
 
 /// Where a source is, on this machine.
 struct Address {
-    std::string url;    ///< with any credentials that were written in it
+    Url url;            ///< with any credentials that were written in it
     std::string origin; ///< what said so, for messages
     std::string source; ///< the name that its credential variables have, or ""
     bool is_mirrored = false;
     bool forbidden_means_absent = false;
     /// Where it is without a mirror. Links that lie there follow the mirror.
-    std::vector<std::string> homes;
+    std::vector<Url> homes;
 };
 
-/// The machine's say on addresses. Reads each configuration only when it is first needed.
+/// What this machine's options, variables and files say about addresses. Reads each only when it
+/// is first needed.
 class MachineAddresses {
 public:
     explicit MachineAddresses(const FetchSettings& settings) : settings_(settings) {}
@@ -28,7 +30,7 @@ public:
     const Variables& variables() const { return settings_.variables; }
     /// The command line's, the variable's, then those of lockstep's own files.
     const OwnConfiguration& mirrors();
-    std::optional<Setting> other_tools_pypi();
+    std::optional<ConfiguredUrl> other_tools_pypi();
     const CondaConfiguration& other_tools_channels();
 
 private:
@@ -42,22 +44,22 @@ private:
 class Addresses {
 public:
     Addresses(MachineAddresses& machine, std::map<std::string, std::string> declared,
-              fs::path project_dir);
+              fs::path project_dir, ManifestFile manifest = {});
 
     /// Throws Error for a name that has no address.
     Address locate(const std::string& source, SourceKind kind) const;
     /// As Sources::source_of.
-    std::string source_of(const std::string& url) const;
+    std::string source_of(const Url& url) const;
     /// Where a file named by a URL or a path, as written but without a fragment, is.
-    Address locate_file(const std::string& location) const;
+    Address locate_file(const Url& location) const;
     /// The index in which a file at this location may also be listed, or "".
-    std::string index_holding(const std::string& location) const;
-    /// A channel's URL without mirrors, configuration or credentials, or "".
-    std::string public_channel_url(const std::string& source) const;
+    std::string index_holding(const Url& location) const;
+    /// A channel's URL without mirrors, configuration or credentials. Empty if it has none.
+    Url public_channel_url(const std::string& source) const;
     /// The same for a URL or a path as written.
-    std::string public_url(const std::string& location) const;
+    Url public_url(const Url& location) const;
     /// A source's address as the manifest writes it. Nothing for a built-in name.
-    std::optional<std::string> written_location(const std::string& source, SourceKind kind) const;
+    std::optional<Url> written_location(const std::string& source, SourceKind kind) const;
 
 private:
     struct Holder {
@@ -66,18 +68,20 @@ private:
         std::string path; ///< below the source's address
     };
 
-    std::optional<Holder> holder_of(const std::string& location, SourceKind likely_kind) const;
+    std::optional<Holder> holder_of(const Url& location, SourceKind likely_kind) const;
     Address locate_named(const std::string& name, SourceKind kind) const;
-    Address locate_written(const std::string& location, SourceKind kind) const;
-    std::optional<Setting> mirror_of(const std::string& name, SourceKind kind) const;
-    std::optional<Setting> other_tools_address(const std::string& name, SourceKind kind) const;
-    std::optional<std::string> declared_location(const std::string& name) const;
-    std::string expanded_url(const std::string& location) const;
+    Address locate_written(const Url& location, SourceKind kind) const;
+    std::optional<ConfiguredUrl> mirror_of(const std::string& name, SourceKind kind) const;
+    std::optional<ConfiguredUrl> other_tools_address(const std::string& name,
+                                                     SourceKind kind) const;
+    std::optional<Url> declared_location(const std::string& name) const;
+    Url expanded_url(const Url& location) const;
     Error no_address(const std::string& name, SourceKind kind) const;
 
     MachineAddresses& machine_;
     std::map<std::string, std::string> declared_;
     fs::path project_dir_;
+    ManifestFile manifest_;
 };
 
 } // namespace lockstep::fetch

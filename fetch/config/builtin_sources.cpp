@@ -1,7 +1,6 @@
 #include "fetch/config/builtin_sources.hpp"
 
 #include "base/text.hpp"
-#include "fetch/http/urls.hpp"
 #include "packages/builtin_table.hpp"
 
 #include <algorithm>
@@ -35,7 +34,7 @@ BuiltinSource source_of(const BuiltinRow& row, std::string_view variant) {
                          .family = std::string(is_family(row) ? row.name : ""),
                          .variant = std::string(variant)};
     for (const auto address : split_words(row.addresses)) {
-        source.addresses.push_back(url_below(address, variant));
+        source.addresses.push_back(Url(address) / variant);
     }
     return source;
 }
@@ -54,10 +53,10 @@ std::optional<BuiltinSource> builtin_source(std::string_view name, SourceKind ki
     return std::nullopt;
 }
 
-std::optional<BuiltinSource> builtin_source_holding(std::string_view url) {
+std::optional<BuiltinSource> builtin_source_holding(const Url& url) {
     for (const BuiltinRow& row : builtin_rows) {
         for (const auto address : split_words(row.addresses)) {
-            const auto path = path_below(address, url);
+            const auto path = url.path_below(Url(address));
             if (path && !is_family(row)) {
                 return source_of(row, "");
             }
@@ -69,10 +68,6 @@ std::optional<BuiltinSource> builtin_source_holding(std::string_view url) {
         }
     }
     return std::nullopt;
-}
-
-std::vector<std::string> builtin_index_names() {
-    return {"pypi", "pytorch-cpu", "ibm-power"};
 }
 
 } // namespace lockstep::fetch

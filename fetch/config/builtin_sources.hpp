@@ -1,5 +1,7 @@
 #pragma once
 
+#include "base/url.hpp"
+
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,7 +15,7 @@ enum class SourceKind { index, channel, find_links };
 struct BuiltinSource {
     std::string name;
     SourceKind kind = SourceKind::index;
-    std::vector<std::string> addresses; ///< the first is asked; pages also link to the others
+    std::vector<Url> addresses; ///< the first is asked; pages also link to the others
     /// Object storage answers 403 for a key that it lacks.
     bool forbidden_means_absent = false;
     std::string family;  ///< the name of a mirror that serves all its variants, or ""
@@ -22,7 +24,6 @@ struct BuiltinSource {
 
 std::optional<BuiltinSource> builtin_source(std::string_view name, SourceKind kind);
 /// The built-in source under one of whose addresses `url` lies.
-std::optional<BuiltinSource> builtin_source_holding(std::string_view url);
-std::vector<std::string> builtin_index_names();
+std::optional<BuiltinSource> builtin_source_holding(const Url& url);
 
 } // namespace lockstep::fetch

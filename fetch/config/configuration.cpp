@@ -5,8 +5,6 @@
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/text_encoding.hpp"
-#include "base/url.hpp"
-#include "fetch/http/urls.hpp"
 
 #include <algorithm>
 #include <unistd.h>
@@ -158,6 +156,7 @@ Paths conda_files(const Variables& variables) {
             "/etc/conda/.condarc"};
 }
 
+/// parse_yaml would refuse a repeated key, which a `.condarc` that others read well may have.
 void read_condarc(const fs::path& path, const Variables& variables, CondaConfiguration& into) try {
     const YAML::Node root = YAML::Load(read_text(path).value_or(""));
     if (!root.IsMap()) {
@@ -169,12 +168,12 @@ void read_condarc(const fs::path& path, const Variables& variables, CondaConfigu
     };
     for (const auto& entry : root["mirrored_channels"]) {
         into.channels.try_emplace(entry.first.as<std::string>(),
-                                  Setting{url_in(entry.second), origin_of(path)});
+                                  ConfiguredUrl{url_in(entry.second), origin_of(path)});
     }
     for (const auto& entry : root["custom_channels"]) {
         const auto name = entry.first.as<std::string>();
         into.channels.try_emplace(name,
-                                  Setting{url_below(url_in(entry.second), name), origin_of(path)});
+                                  ConfiguredUrl{url_in(entry.second) / name, origin_of(path)});
     }
     if (const auto alias = root["channel_alias"]; !into.alias && alias && alias.IsScalar()) {
         into.alias = {url_in(alias), origin_of(path)};
@@ -186,17 +185,17 @@ void read_condarc(const fs::path& path, const Variables& variables, CondaConfigu
 
 } // namespace
 
-std::string url_of_location(std::string_view location, const fs::path& base,
-                            const Variables& variables) {
-    if (is_file_url(location) && !location.substr(5).starts_with('/')) {
+Url url_of_location(std::string_view location, const fs::path& base, const Variables& variables) {
+    if (Url(location).is_file() && !location.substr(5).starts_with('/')) {
         return url_of_location(percent_decode(location.substr(5)), base, variables);
     }
     if (is_url(location)) {
-        return std::string(location);
+        return Url(location);
     }
     const auto in_home =
         location.starts_with("~/") ? under(variables, "HOME", location.substr(2)) : fs::path();
-    return file_url(fs::absolute(in_home.empty() ? base / location : in_home).lexically_normal());
+    return Url(
+        file_url(fs::absolute(in_home.empty() ? base / location : in_home).lexically_normal()));
 }
 
 MirrorTable parse_mirrors(const std::vector<std::string>& pairs, const std::string& origin,
@@ -206,7 +205,7 @@ MirrorTable parse_mirrors(const std::vector<std::string>& pairs, const std::stri
         const auto equals = pair.find('=');
         if (equals == 0 || equals == std::string::npos || equals + 1 == pair.size()) {
             throw Error(
-                ErrorCode::usage, fmt::format("invalid mirror `{}` in {}", shown_url(pair), origin),
+                ErrorCode::usage, fmt::format("invalid mirror `{}` in {}", Url(pair), origin),
                 {"expected `NAME=URL`"},
                 "write the source's name first, as in `pypi=https://mirror.example/simple`");
         }
@@ -250,27 +249,27 @@ std::string pip_index_url(std::string_view text) {
     return by_section["install"].empty() ? by_section["global"] : by_section["install"];
 }
 
-std::optional<Setting> configured_pypi(const Variables& variables) {
+std::optional<ConfiguredUrl> configured_pypi(const Variables& variables) {
     for (const std::string_view name : {"PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL"}) {
         if (auto text = variable(variables, name); !text.empty()) {
             // uv allows `NAME=URL`.
             if (const auto equals = text.find('='); equals < text.find_first_of(":/")) {
                 text.erase(0, equals + 1);
             }
-            return Setting{url_of_location(text, {}, variables), fmt::format("`{}`", name)};
+            return ConfiguredUrl{url_of_location(text, {}, variables), fmt::format("`{}`", name)};
         }
     }
     for (const IndexFiles& level : index_files(variables)) {
         for (const auto& path : level.pip) {
             if (const auto url = pip_index_url(read_text(path).value_or("")); !url.empty()) {
-                return Setting{url_of_location(url, {}, variables), origin_of(path)};
+                return ConfiguredUrl{url_of_location(url, {}, variables), origin_of(path)};
             }
         }
         for (const auto& path : level.uv) {
             if (const auto url = uv_index_url(read_toml(path).value_or(toml::table()));
                 !url.empty()) {
-                return Setting{url_of_location(url, path.parent_path(), variables),
-                               origin_of(path)};
+                return ConfiguredUrl{url_of_location(url, path.parent_path(), variables),
+                                     origin_of(path)};
             }
         }
     }

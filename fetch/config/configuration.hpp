@@ -1,7 +1,8 @@
 #pragma once
 
 #include "base/io/files.hpp"
-#include "base/os/process.hpp"
+#include "base/url.hpp"
+#include "base/variables.hpp"
 
 #include <map>
 #include <optional>
@@ -15,16 +16,15 @@ namespace lockstep::fetch {
 // is an Error: skipping it could send a request for a private name to a public index.
 
 /// An address, and where it was written.
-struct Setting {
-    std::string url;
+struct ConfiguredUrl {
+    Url url;
     std::string origin;
 };
 
-using MirrorTable = std::map<std::string, Setting, std::less<>>;
+using MirrorTable = std::map<std::string, ConfiguredUrl, std::less<>>;
 
 /// A URL as it is; a path, which may start with `~/`, as the `file:` URL that it is from `base`.
-std::string url_of_location(std::string_view location, const fs::path& base,
-                            const Variables& variables);
+Url url_of_location(std::string_view location, const fs::path& base, const Variables& variables);
 
 /// Reads pairs of `NAME=URL`. The last for a name wins.
 MirrorTable parse_mirrors(const std::vector<std::string>& pairs, const std::string& origin,
@@ -38,11 +38,11 @@ struct OwnConfiguration {
 OwnConfiguration read_own_configuration(const Variables& variables);
 
 /// The index that pip or uv would use in place of PyPI.
-std::optional<Setting> configured_pypi(const Variables& variables);
+std::optional<ConfiguredUrl> configured_pypi(const Variables& variables);
 
 struct CondaConfiguration {
     MirrorTable channels; ///< from `mirrored_channels` and `custom_channels`
-    std::optional<Setting> alias;
+    std::optional<ConfiguredUrl> alias;
 };
 
 CondaConfiguration read_conda_configuration(const Variables& variables);

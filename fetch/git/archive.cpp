@@ -27,7 +27,7 @@ struct GitMember {
 
 struct Submodule {
     std::string path;
-    std::string repository;
+    Url repository;
     std::string commit;
 };
 
@@ -75,7 +75,7 @@ void archive_blobs(const GitRepository& repository, std::span<const GitMember> m
 }
 
 /// Those that `git submodule update --init` would fetch.
-std::vector<Submodule> submodules_of(const GitRepository& repository, const std::string& url,
+std::vector<Submodule> submodules_of(const GitRepository& repository, const Url& url,
                                      const std::vector<GitMember>& members) {
     const auto file = std::ranges::find(members, ".gitmodules", &GitMember::path);
     if (file == members.end() || std::ranges::none_of(members, &GitMember::is_submodule)) {
@@ -140,20 +140,18 @@ void archive_module(const GitAccess& access, const Submodule& module, int depth,
 
 } // namespace
 
-FileIdentity archive_commit(const GitAccess& access, const std::string& repository,
+FileIdentity archive_commit(const GitAccess& access, const Url& repository,
                             const std::string& commit, const ByteSink& sink) {
     if (!is_full_commit(commit)) {
         throw Error(ErrorCode::invalid_input,
                     fmt::format("`{}` is not a full commit", printable(commit)));
     }
-    Sha256Hasher hasher;
-    TarWriter tar([&](std::string_view bytes) {
-        hasher.update(bytes);
-        sink(bytes);
-    });
-    archive_module(access, {"source", repository, commit}, 0, tar);
-    tar.finish();
-    return {hasher.finish(), tar.position()};
+    const auto write = [&](const ByteSink& out) {
+        TarWriter tar(out);
+        archive_module(access, {"source", repository, commit}, 0, tar);
+        tar.finish();
+    };
+    return identify(write, sink);
 }
 
 } // namespace lockstep::fetch

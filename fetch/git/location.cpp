@@ -2,8 +2,6 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "base/url.hpp"
-#include "fetch/http/urls.hpp"
 
 #include <algorithm>
 #include <array>
@@ -16,13 +14,15 @@ bool has_control_character(std::string_view text) {
     return std::ranges::any_of(text, [](unsigned char c) { return c < ' ' || c == 0x7f; });
 }
 
-/// Why git must not be given this URL, or "".
-std::string git_url_fault(std::string_view url) {
+/// Why git must not be given this URL, or "". It is taken apart as git will do it, which decodes
+/// escapes first, and not as UrlParts does.
+std::string git_url_fault(std::string_view url, std::string_view prefix) {
     constexpr std::array<std::string_view, 5> schemes{"https", "ssh", "http", "git", "file"};
     const std::size_t end = url.find("://");
     if (end == std::string_view::npos || std::ranges::count(schemes, url.substr(0, end)) == 0) {
-        return "it must start with `git+https://`, `git+ssh://`, `git+http://`, `git+git://` or "
-               "`git+file://`";
+        return fmt::format("it must start with `{0}https://`, `{0}ssh://`, `{0}http://`, "
+                           "`{0}git://` or `{0}file://`",
+                           prefix);
     }
     const std::string rest = percent_decode(url.substr(end + 3));
     const std::string authority = rest.substr(0, rest.find('/'));
@@ -61,21 +61,17 @@ GitLocation GitLocation::parse(std::string_view url) {
                      fmt::format("invalid git address `{}`", printable(without_credentials(url))),
                      {cause}, "write it like `git+https://host.example/team/project.git@v1.0`");
     };
-    std::string_view rest = without_fragment(url);
+    std::string_view rest = url.substr(0, url.find('#'));
     rest.remove_prefix(rest.starts_with("git+") ? 4 : 0);
-    if (const std::string fault = git_url_fault(rest); !fault.empty()) {
+    if (const std::string fault = git_url_fault(rest, "git+"); !fault.empty()) {
         throw invalid(fault);
     }
-    const std::size_t path = rest.find('/', rest.find("://") + 3);
-    const std::size_t at = rest.rfind('@');
-    if (at == std::string_view::npos || at < path) {
-        return {.repository = std::string(rest), .ref = ""};
-    }
-    std::string ref = percent_decode(rest.substr(at + 1));
-    if (!is_git_ref(ref)) {
+    const auto [repository, revision] = split_revision(rest);
+    std::string ref = percent_decode(revision.substr(revision.empty() ? 0 : 1));
+    if (!revision.empty() && !is_git_ref(ref)) {
         throw invalid(fmt::format("`{}` cannot name a branch, a tag or a commit", printable(ref)));
     }
-    return {.repository = std::string(rest.substr(0, at)), .ref = std::move(ref)};
+    return {.repository = Url(repository), .ref = std::move(ref)};
 }
 
 bool is_full_commit(std::string_view text) {
@@ -83,11 +79,11 @@ bool is_full_commit(std::string_view text) {
            text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
-std::string submodule_repository(const std::string& parent, std::string_view url) {
+Url submodule_repository(const Url& parent, std::string_view url) {
     std::string repository(url);
     const std::size_t colon = url.find(':');
     if (url.starts_with("./") || url.starts_with("../")) {
-        repository = relative_repository(parent, url);
+        repository = relative_repository(parent.reveal(), url);
     } else if (url.starts_with('/')) {
         repository = file_url(repository);
     } else if (colon < url.find('/') && url.find("://") == std::string_view::npos &&
@@ -97,17 +93,17 @@ std::string submodule_repository(const std::string& parent, std::string_view url
         repository = fmt::format("ssh://{}{}{}", url.substr(0, colon),
                                  path.starts_with('/') ? "" : "/", path);
     }
-    std::string fault = git_url_fault(repository);
-    if (fault.empty() && is_file_url(repository) && !is_file_url(parent)) {
+    std::string fault = git_url_fault(repository, "");
+    if (fault.empty() && Url(repository).is_file() && !parent.is_file()) {
         fault = "it is a path on this machine, and the repository that names it is not";
     }
     if (!fault.empty()) {
         throw Error(
             ErrorCode::invalid_source,
             fmt::format("refusing the submodule at `{}`", printable(without_credentials(url))),
-            {replace_all(fault, "git+", "")});
+            {fault});
     }
-    return repository;
+    return Url(repository);
 }
 
 } // namespace lockstep::fetch

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "base/url.hpp"
+
 #include <string>
 #include <string_view>
 
@@ -7,8 +9,8 @@ namespace lockstep::fetch {
 
 /// The parts of `git+SCHEME://HOST/PATH[@REF][#FRAGMENT]`.
 struct GitLocation {
-    std::string repository; ///< a URL, without `git+`
-    std::string ref;        ///< empty for the default branch
+    Url repository;  ///< without `git+`
+    std::string ref; ///< empty for the default branch
 
     /// Throws Error for another scheme, and for whatever git or ssh could take for an option.
     static GitLocation parse(std::string_view url);
@@ -19,6 +21,6 @@ bool is_full_commit(std::string_view text);
 
 /// Where a submodule is, from its `url` in `.gitmodules`. Throws Error for one that is not safe to
 /// fetch, such as a path on this machine named by a repository that is elsewhere.
-std::string submodule_repository(const std::string& parent, std::string_view url);
+Url submodule_repository(const Url& parent, std::string_view url);
 
 } // namespace lockstep::fetch

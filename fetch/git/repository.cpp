@@ -3,10 +3,8 @@
 #include "base/error.hpp"
 #include "base/io/listing.hpp"
 #include "base/io/sha256.hpp"
-#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "fetch/git/location.hpp"
-#include "fetch/http/urls.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -14,12 +12,13 @@
 namespace lockstep::fetch {
 namespace {
 
-/// A ref is written only after all its objects, so one here vouches for a commit.
+/// git writes a ref only after all its objects, so a ref in this folder shows that its commit is
+/// whole.
 constexpr std::string_view whole_commits = "refs/lockstep/";
 
-fs::path git_copy_of(const GitAccess& access, const std::string& url) {
+fs::path git_copy_of(const GitAccess& access, const Url& url) {
     return access.settings.cache.git_repositories() /
-           Sha256::of(without_any_login(url)).hex().substr(0, 32);
+           Sha256::of(url.without_access().reveal()).hex().substr(0, 32);
 }
 
 /// The user's settings for reaching servers stay; those that would redirect the copy do not.
@@ -50,7 +49,7 @@ Variables git_variables(const FetchSettings& settings) {
     return variables;
 }
 
-/// A killed git leaves these, and the next would refuse to work.
+/// A killed git leaves its `.lock` files, and the next one would refuse to work.
 void clear_git_locks(const fs::path& folder) {
     for (const std::string& name : names_in(folder)) {
         if (name.ends_with(".lock")) {
@@ -89,70 +88,71 @@ std::string listed_commit(std::string_view listing, const std::string& ref) {
 
 } // namespace
 
-GitRepository::GitRepository(const GitAccess& access, const std::string& url)
-    : access_(access), url_(url.starts_with("http") ? access.credentials.adopt("", url) : url),
+GitRepository::GitRepository(const GitAccess& access, const Url& url)
+    : access_(access),
+      url_(url.scheme().starts_with("http") ? access.credentials.adopt("", url) : url),
       folder_(git_copy_of(access, url)), variables_(git_variables(access.settings)),
       lock_(FileLock::acquire(folder_.string() + ".lock", access.reporter)) {
     clear_git_locks(folder_);
 }
 
-bool GitRepository::is_at_hand(const GitAccess& access, const std::string& url,
-                               const std::string& commit) {
-    std::error_code absent;
-    return is_file_url(url) ||
-           fs::exists(git_copy_of(access, url) / whole_commits / commit, absent);
+bool GitRepository::is_at_hand(const GitAccess& access, const Url& url, const std::string& commit) {
+    return url.is_file() || path_exists(git_copy_of(access, url) / whole_commits / commit);
 }
 
-ProcessResult GitRepository::run(std::vector<std::string> arguments, std::string input) const {
-    arguments.insert(arguments.begin(),
-                     {"git", "--git-dir=" + folder_.string(), "-c", "core.hooksPath=/dev/null",
-                      "-c", "core.askPass=", "-c", "gc.auto=0", "-c", "maintenance.auto=false"});
-    return run_process(
-        {.arguments = std::move(arguments), .variables = variables_, .input = std::move(input)});
+ProcessRequest GitRepository::command(const std::vector<std::string>& arguments) const {
+    ProcessRequest request{.arguments = {"git", "--git-dir=" + folder_.string(), "-c",
+                                         "core.hooksPath=/dev/null", "-c", "core.askPass=", "-c",
+                                         "gc.auto=0", "-c", "maintenance.auto=false"},
+                           .variables = variables_};
+    request.arguments.insert(request.arguments.end(), arguments.begin(), arguments.end());
+    return request;
 }
 
-std::string GitRepository::read(std::vector<std::string> arguments, std::string input) const {
-    ProcessResult result = run(std::move(arguments), std::move(input));
+ProcessResult GitRepository::run(const std::vector<std::string>& arguments,
+                                 std::string input) const {
+    ProcessRequest request = command(arguments);
+    request.input = std::move(input);
+    return run_process(request);
+}
+
+std::string GitRepository::read(const std::vector<std::string>& arguments,
+                                std::string input) const {
+    ProcessResult result = run(arguments, std::move(input));
     if (result.status != 0) {
-        throw Error(ErrorCode::process,
-                    fmt::format("cannot read the cached copy of `{}`", shown_url(url_)),
+        throw Error(ErrorCode::process, fmt::format("cannot read the cached copy of `{}`", url_),
                     git_complaints(result), "`lockstep cache prune` removes the copy");
     }
     return std::move(result.out);
 }
 
-ProcessResult GitRepository::ask_remote(std::vector<std::string> arguments,
+ProcessResult GitRepository::ask_remote(const std::vector<std::string>& arguments,
                                         const std::vector<std::string>& refs) const {
-    if (access_.settings.offline && !is_file_url(url_)) {
+    if (access_.settings.offline && !url_.is_file()) {
         throw Error(ErrorCode::offline,
-                    fmt::format("lockstep is offline, and cannot ask `{}`", shown_url(url_)));
+                    fmt::format("lockstep is offline, and cannot ask `{}`", url_));
     }
-    ProcessRequest request{.arguments = {"git", "--git-dir=" + folder_.string()},
-                           .variables = variables_};
-    std::vector<std::string> settings{"core.hooksPath=/dev/null", "core.askPass=", "gc.auto=0",
-                                      "maintenance.auto=false", "fetch.recurseSubmodules=no"};
-    if (url_.starts_with("ssh:") && !variables_.contains("GIT_SSH") &&
+    ProcessRequest request = command({"-c", "fetch.recurseSubmodules=no"});
+    std::vector<std::string>& words = request.arguments;
+    if (url_.scheme() == "ssh" && !variables_.contains("GIT_SSH") &&
         run({"config", "core.sshCommand"}).out.empty()) {
         request.variables.emplace("GIT_SSH_COMMAND", "ssh -o BatchMode=yes");
     }
-    if (const auto login =
-            url_.starts_with("http") ? access_.credentials.login_for(url_) : std::nullopt) {
+    if (const auto login = url_.scheme().starts_with("http") ? access_.credentials.login_for(url_)
+                                                             : std::nullopt) {
         // Variables, unlike arguments, are hidden from other users.
         request.variables["LOCKSTEP_GIT_LOGIN"] =
             fmt::format("username={}\npassword={}", login->token.empty() ? login->user : "token",
                         login->token.empty() ? login->password : login->token);
-        const std::string key =
-            "credential." + url_.substr(0, url_.find('/', url_.find("://") + 3)) + ".helper=";
-        settings.push_back(key);
-        settings.push_back(key + R"(!f() { printf '%s\n' "$LOCKSTEP_GIT_LOGIN"; }; f)");
+        const UrlParts parts = UrlParts::of(url_.reveal());
+        const auto key = fmt::format("credential.{}{}.helper=", parts.scheme, parts.authority);
+        words.insert(words.end(), {"-c", key, "-c",
+                                   key + R"(!f() { printf '%s\n' "$LOCKSTEP_GIT_LOGIN"; }; f)"});
     }
-    for (std::string& setting : settings) {
-        request.arguments.insert(request.arguments.end(), {"-c", std::move(setting)});
-    }
-    arguments.push_back(url_);
-    request.arguments.insert(request.arguments.end(), arguments.begin(), arguments.end());
-    request.arguments.insert(request.arguments.end(), refs.begin(), refs.end());
-    access_.reporter.detail(fmt::format("git {} `{}`", arguments[0], shown_url(url_)));
+    words.insert(words.end(), arguments.begin(), arguments.end());
+    words.push_back(url_.reveal());
+    words.insert(words.end(), refs.begin(), refs.end());
+    access_.reporter.detail(fmt::format("git {} `{}`", arguments[0], url_));
     // git notes the address in this file, with any secret in its path or query.
     if (std::error_code absent; !fs::is_symlink(folder_ / "FETCH_HEAD", absent)) {
         fs::remove(folder_ / "FETCH_HEAD", absent);
@@ -165,7 +165,7 @@ Error GitRepository::remote_failure(const ProcessResult& result) const {
     const auto says = [&result](const char* words) {
         return result.err.find(words) != std::string::npos;
     };
-    const std::string summary = fmt::format("cannot fetch the repository `{}`", shown_url(url_));
+    const std::string summary = fmt::format("cannot fetch the repository `{}`", url_);
     if (says("could not read Username") || says("could not read Password") ||
         says("Authentication failed") || says("Permission denied") || says("Host key")) {
         const std::string advice = access_.credentials.unset_login_advice(url_);
@@ -181,21 +181,21 @@ Error GitRepository::remote_failure(const ProcessResult& result) const {
 }
 
 void GitRepository::prepare(std::size_t commit_digits) const {
-    if (std::error_code absent; !fs::exists(folder_ / "ready", absent)) {
+    if (!path_exists(folder_ / "ready")) {
         remove_tree(folder_);
         make_directories(folder_);
         std::vector<std::string> init{"init", "--quiet", "--bare", "--template="};
         if (commit_digits == 64) {
             init.emplace_back("--object-format=sha256");
         }
-        read(std::move(init));
+        read(init);
         write_file_atomically(folder_ / "ready", "");
     }
 }
 
 void GitRepository::fetch_everything() const {
     std::vector<std::string> fetch{"fetch", "--quiet", "--prune", "--no-tags"};
-    if (std::error_code absent; fs::exists(folder_ / "shallow", absent)) {
+    if (path_exists(folder_ / "shallow")) {
         fetch.emplace_back("--unshallow");
     }
     const ProcessResult result =
@@ -227,8 +227,8 @@ std::string GitRepository::resolve(const std::string& ref) {
     }
     if (commit.empty()) {
         throw Error(ErrorCode::not_found,
-                    fmt::format("`{}` has no branch, tag or commit `{}`", shown_url(url_), name),
-                    {}, "`git ls-remote` lists a repository's branches and tags");
+                    fmt::format("`{}` has no branch, tag or commit `{}`", url_, name), {},
+                    "`git ls-remote` lists a repository's branches and tags");
     }
     return commit;
 }
@@ -246,8 +246,7 @@ void GitRepository::need(const std::string& commit) {
         run({"update-ref", ref, commit});
     }
     if (commit_of(ref) != commit) {
-        throw Error(ErrorCode::not_found,
-                    fmt::format("`{}` has no commit {}", shown_url(url_), commit), {},
+        throw Error(ErrorCode::not_found, fmt::format("`{}` has no commit {}", url_, commit), {},
                     "its history may have been rewritten; `lockstep lock --upgrade-package NAME` "
                     "pins the package afresh");
     }
@@ -255,8 +254,7 @@ void GitRepository::need(const std::string& commit) {
 
 void GitRepository::need_history(const std::string& commit) {
     need(commit);
-    if (std::error_code absent;
-        !access_.settings.offline || is_file_url(url_) || fs::exists(folder_ / "shallow", absent)) {
+    if (!access_.settings.offline || url_.is_file() || path_exists(folder_ / "shallow")) {
         fetch_everything();
     }
 }

@@ -2,7 +2,8 @@
 
 #include "base/error.hpp"
 #include "base/os/file_lock.hpp"
-#include "fetch/fetcher.hpp"
+#include "base/os/process.hpp"
+#include "fetch/config/settings.hpp"
 #include "fetch/http/credentials.hpp"
 
 namespace lockstep::fetch {
@@ -18,11 +19,10 @@ struct GitAccess {
 class GitRepository {
 public:
     /// Throws Error if there is no `git` program.
-    GitRepository(const GitAccess& access, const std::string& url);
+    GitRepository(const GitAccess& access, const Url& url);
 
     /// Whether `need` would stay off the network.
-    static bool is_at_hand(const GitAccess& access, const std::string& url,
-                           const std::string& commit);
+    static bool is_at_hand(const GitAccess& access, const Url& url, const std::string& commit);
 
     const fs::path& folder() const { return folder_; }
     /// The full commit of a tag, a branch, another ref or a commit's first digits; for "", that of
@@ -33,11 +33,12 @@ public:
     /// Brings its history too, and the repository's present tags.
     void need_history(const std::string& commit);
     /// The output of a git command that reads the copy. Throws Error if it fails.
-    std::string read(std::vector<std::string> arguments, std::string input = {}) const;
+    std::string read(const std::vector<std::string>& arguments, std::string input = {}) const;
 
 private:
-    ProcessResult run(std::vector<std::string> arguments, std::string input = {}) const;
-    ProcessResult ask_remote(std::vector<std::string> arguments,
+    ProcessRequest command(const std::vector<std::string>& arguments) const;
+    ProcessResult run(const std::vector<std::string>& arguments, std::string input = {}) const;
+    ProcessResult ask_remote(const std::vector<std::string>& arguments,
                              const std::vector<std::string>& refs) const;
     void prepare(std::size_t commit_digits) const;
     void fetch_everything() const;
@@ -45,7 +46,7 @@ private:
     Error remote_failure(const ProcessResult& result) const;
 
     const GitAccess& access_;
-    std::string url_;
+    Url url_;
     fs::path folder_;
     Variables variables_;
     FileLock lock_;

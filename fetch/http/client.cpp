@@ -2,11 +2,8 @@
 
 #include "base/interrupt.hpp"
 #include "base/text.hpp"
-#include "base/url.hpp"
-#include "fetch/http/failures.hpp"
 #include "fetch/http/headers.hpp"
 #include "fetch/http/local_response.hpp"
-#include "fetch/http/urls.hpp"
 
 #include <algorithm>
 #include <ctime>
@@ -24,6 +21,9 @@ constexpr auto longest_backoff = 30'000ms;
 constexpr auto longest_retry_after = 300s;
 /// Where there is no network at all, more would only delay the message that says so.
 constexpr unsigned retries_when_unreachable = 2;
+
+/// Thrown by `Response::read` when the body begins anew. Only `Client::fetch` catches it.
+struct Restart : std::exception {};
 
 bool is_redirect(const ReplyHead& head) {
     const int status = head.status;
@@ -48,17 +48,17 @@ std::string encoding_of(const ReplyHead& head) {
     return encoding == "identity" ? "" : encoding;
 }
 
-void check_scheme(const std::string& url, const std::string& previous) {
-    const auto scheme = UrlParts::of(url).scheme;
+void check_scheme(const Url& url, const Url& previous) {
+    const auto scheme = url.scheme();
     if (scheme != "https" && scheme != "http") {
         throw Error(ErrorCode::unsupported,
                     previous.empty()
                         ? fmt::format("`{}:` addresses are not supported", printable(scheme))
                         : fmt::format("it redirects to a `{}:` address", printable(scheme)));
     }
-    if (scheme == "http" && UrlParts::of(previous).scheme == "https") {
+    if (scheme == "http" && previous.scheme() == "https") {
         throw Error(ErrorCode::network,
-                    fmt::format("it redirects from HTTPS to the unprotected `{}`", shown_url(url)));
+                    fmt::format("it redirects from HTTPS to the unprotected `{}`", url));
     }
 }
 
@@ -69,34 +69,34 @@ std::chrono::milliseconds backoff(std::chrono::milliseconds first, unsigned earl
     return time - time * (random() % 256) / 1024;
 }
 
+} // namespace
+
 /// A body as its consumer sees it: decoded, within its limit and no login page.
-class CheckedResponse final : public Response {
+class Client::CheckedResponse final : public Response {
 public:
-    CheckedResponse(Response& raw, const Request& request, std::function<void()> on_piece,
-                    const Failures& failures)
-        : raw_(raw), request_(request), on_piece_(std::move(on_piece)), failures_(failures) {
+    CheckedResponse(const Client& client, const Request& request, Response& raw)
+        : client_(client), request_(request), raw_(raw) {
         if (!is_success(raw.head().status) || request.head_only) {
             return;
         }
         check_limit(content_length(raw.head()).value_or(0), request.limit, "the reply");
         if (const auto encoding = encoding_of(raw.head());
             request.compressible && !encoding.empty()) {
-            decoded_ = decompressing(raw, encoding, request.limit);
+            decoded_.emplace(raw, encoding, request.limit);
         }
     }
 
     const ReplyHead& head() const override { return raw_.head(); }
-    const std::string& url() const override { return raw_.url(); }
+    const Url& url() const override { return raw_.url(); }
     bool was_resumed() const override { return raw_.was_resumed(); }
 
     std::string_view read() override {
-        on_piece_();
+        client_.check_running();
         const auto piece = decoded_ ? decoded_->read() : raw_.read();
         const bool is_start =
             size_ == 0 && content_range(head()).value_or(ContentRange{}).first == 0;
-        if (is_start && !request_.may_be_html && !is_file_url(url()) &&
-            looks_like_web_page(piece)) {
-            throw failures_.of_login_page(url());
+        if (is_start && !request_.may_be_html && !url().is_file() && looks_like_web_page(piece)) {
+            throw client_.failures_.of_login_page(url());
         }
         size_ += piece.size();
         check_limit(size_, request_.limit, "the reply");
@@ -104,26 +104,22 @@ public:
     }
 
 private:
-    Response& raw_;
+    const Client& client_;
     const Request& request_;
-    std::function<void()> on_piece_;
-    const Failures& failures_;
-    std::unique_ptr<ByteStream> decoded_;
+    Response& raw_;
+    std::optional<DecompressedReply> decoded_;
     std::uint64_t size_ = 0;
 };
-
-} // namespace
 
 /// The raw body of one request, over as many transfers as it takes.
 class Client::Attempts final : public Response {
 public:
-    Attempts(Client& client, const Request& request, const Failures& failures)
-        : client_(client), request_(request), failures_(failures) {
+    Attempts(Client& client, const Request& request) : client_(client), request_(request) {
         head_ = open(false);
     }
 
     const ReplyHead& head() const override { return head_; }
-    const std::string& url() const override { return url_; }
+    const Url& url() const override { return url_; }
     bool was_resumed() const override { return was_resumed_; }
 
     std::string_view read() override {
@@ -191,10 +187,10 @@ private:
     }
 
     ReplyHead follow_redirects(const std::vector<std::string>& lines) {
-        std::string url = request_.url;
+        Url url = request_.url;
         for (int count = 0; count <= limits::redirects; ++count) {
-            check_scheme(url, count == 0 ? "" : url_);
-            url_ = without_credentials(without_fragment(url));
+            check_scheme(url, count == 0 ? Url() : url_);
+            url_ = url.without_fragment().without_login();
             transfer_.reset();
             transfer_ = std::make_unique<Transfer>(
                 client_.transport(), TransferRequest{.url = url_,
@@ -204,12 +200,12 @@ private:
                                                      .bulk = request_.bulk,
                                                      .new_connection = distrusts_connection_});
             auto head = transfer_->head();
-            client_.reporter_.detail(fmt::format("{} {}: {}", request_.head_only ? "HEAD" : "GET",
-                                                 shown_url(url_), head.status));
+            client_.reporter_.detail(
+                fmt::format("{} {}: {}", request_.head_only ? "HEAD" : "GET", url_, head.status));
             if (!is_redirect(head)) {
                 return head;
             }
-            url = resolve_url(url, head.header("location"));
+            url = url.resolve(head.header("location"));
         }
         throw Error(ErrorCode::network,
                     fmt::format("it redirects more than {} times", limits::redirects));
@@ -218,25 +214,24 @@ private:
     void recover_from(const TransferFailure& failure) {
         using enum TransferFailure::Kind;
         client_.check_running();
-        const bool was_reached = failure.kind() == broken || furthest_ > 0;
+        const bool was_reached = failure.kind == broken || furthest_ > 0;
         const unsigned retries = client_.settings().retries;
         const unsigned allowed =
             was_reached ? retries : std::min(retries, retries_when_unreachable);
-        const bool may_pass = failure.kind() == broken || failure.kind() == unreachable;
+        const bool may_pass = failure.kind == broken || failure.kind == unreachable;
         distrusts_connection_ = true;
-        wait_or_throw(failures_.of_transfer(failure, url_), may_pass ? allowed : 0, 0s);
+        wait_or_throw(client_.failures_.of_transfer(failure, url_), may_pass ? allowed : 0, 0s);
     }
 
     void recover_from(const ReplyHead& head) {
-        const auto error = failures_.of_status(head.status, url_);
+        const auto error = client_.failures_.of_status(head.status, url_);
         if (!is_transient(head.status)) {
             wait_or_throw(error, 0, 0s);
         }
         const std::chrono::seconds asked(retry_after(head, std::time(nullptr)).value_or(0));
         if (asked > longest_retry_after) {
-            throw Error(error.code(), error.what(),
-                        {fmt::format("it asks to be left alone for {} s", asked.count())},
-                        error.hint());
+            throw error.with_causes(
+                {fmt::format("it asks to be left alone for {} s", asked.count())});
         }
         wait_or_throw(error, client_.settings().retries, asked);
     }
@@ -254,30 +249,28 @@ private:
         }
         const auto own = backoff(client_.settings().first_retry_delay, failure_count_++);
         const auto time = std::max(least, has_advanced ? 0ms : own);
-        const auto message =
-            fmt::format("{}; asking for {} again in {:.1f} s", error.what(),
-                        shown_url(request_.url), std::chrono::duration<double>(time).count());
+        const auto message = fmt::format("{}; asking for {} again in {:.1f} s", error.what(),
+                                         request_.url, std::chrono::duration<double>(time).count());
         time >= 5s ? client_.reporter_.note(message) : client_.reporter_.detail(message);
         client_.sleep(time);
     }
 
     Error with_history(const Error& error, bool was_retried) const {
         auto causes = error.causes();
-        if (shown_url(url_) != shown_url(request_.url)) {
-            causes.push_back(fmt::format("the request was redirected to `{}`", shown_url(url_)));
+        if (url_.shown() != request_.url.shown()) {
+            causes.push_back(fmt::format("the request was redirected to `{}`", url_));
         }
         if (was_retried) {
             causes.push_back(fmt::format("gave up after {} attempts", failure_count_ + 1));
         }
-        return {error.code(), error.what(), causes, error.hint()};
+        return error.with_causes(std::move(causes));
     }
 
     Client& client_;
     const Request& request_;
-    const Failures& failures_;
     std::unique_ptr<Transfer> transfer_;
     ReplyHead head_;
-    std::string url_;
+    Url url_;
     std::string piece_;
     std::uint64_t offset_ = 0;
     std::uint64_t furthest_ = 0;
@@ -286,42 +279,30 @@ private:
     bool distrusts_connection_ = false;
 };
 
-Client::Client(const Variables& variables, bool offline, Reporter& reporter)
-    : variables_(variables), offline_(offline), reporter_(reporter), credentials_(variables) {}
-
 void Client::fetch(const Request& request, const std::function<void(Response&)>& consume) try {
     check_running();
-    const Failures failures(variables_, credentials_);
     if (is_out_of_reach(request.url)) {
-        throw failures.of_offline_mode();
+        throw failures_.of_offline_mode();
     }
     const std::unique_ptr<Response> raw =
-        is_file_url(request.url) ? open_local(request)
-                                 : std::make_unique<Attempts>(*this, request, failures);
+        request.url.is_file() ? open_local(request) : std::make_unique<Attempts>(*this, request);
     if (!is_acceptable(request, raw->head().status)) {
-        throw failures.of_status(raw->head().status, request.url);
+        throw failures_.of_status(raw->head().status, request.url);
     }
     while (true) {
         try {
-            CheckedResponse response(*raw, request, [this] { check_running(); }, failures);
+            CheckedResponse response(*this, request, *raw);
             consume(response);
             return;
         } catch (const Restart&) {
-            reporter_.detail(fmt::format("{} begins anew", shown_url(request.url)));
+            reporter_.detail(fmt::format("{} begins anew", request.url));
         }
     }
+} catch (const RequestError&) {
+    throw; // of a local file, or of a further range that `consume` asked for
 } catch (const Error& error) {
-    const auto summary = fmt::format("cannot {} `{}`", is_file_url(request.url) ? "read" : "fetch",
-                                     shown_url(request.url));
-    throw error.what() == summary ? error : error.within(summary);
-}
-
-bool Client::is_out_of_reach(std::string_view url) const {
-    return offline_ && !is_file_url(url);
-}
-
-Error Client::login_page_error(const std::string& url) {
-    return Failures(variables_, credentials_).of_login_page(url);
+    throw RequestError(error.within(
+        fmt::format("cannot {} `{}`", request.url.is_file() ? "read" : "fetch", request.url)));
 }
 
 void Client::close() {

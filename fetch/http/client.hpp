@@ -2,9 +2,8 @@
 
 #include "base/error.hpp"
 #include "base/reporter.hpp"
-#include "fetch/http/byte_stream.hpp"
-#include "fetch/http/transport.hpp"
-#include "fetch/limits.hpp"
+#include "fetch/http/failures.hpp"
+#include "fetch/http/limits.hpp"
 
 #include <atomic>
 #include <condition_variable>
@@ -14,7 +13,7 @@
 namespace lockstep::fetch {
 
 struct Request {
-    std::string url; ///< HTTP, HTTPS or `file:`
+    Url url; ///< HTTP, HTTPS or `file:`
     std::vector<std::string> headers;
     std::string range;          ///< the value of a `Range` header
     std::vector<int> tolerated; ///< failing statuses that the caller wants to see
@@ -34,35 +33,38 @@ public:
     /// A local file has the status 200, 304 or 404, and an ETag unless it changed a moment ago.
     virtual const ReplyHead& head() const = 0;
     /// After redirects, without credentials.
-    virtual const std::string& url() const = 0;
+    virtual const Url& url() const = 0;
     /// Whether the body is pieced together from several replies.
     virtual bool was_resumed() const { return false; }
 };
 
-/// Thrown by `Response::read` when the body begins anew. Only `Client::fetch` catches it.
-struct Restart : std::exception {};
+/// A failure whose summary already names the URL, so that `Client::fetch` does not name it again.
+struct RequestError : Error {
+    explicit RequestError(Error error) : Error(std::move(error)) {}
+};
 
 /// Fetches URLs with redirects, credentials and retries. Starts the transport at the first request
 /// that needs it. Safe to use from any thread.
 class Client {
 public:
-    Client(const Variables& variables, bool offline, Reporter& reporter);
+    Client(const Variables& variables, bool offline, Reporter& reporter)
+        : variables_(variables), offline_(offline), reporter_(reporter) {}
 
     /// Calls `consume` on this thread, and calls it again if the body has to begin anew. Throws
-    /// Error, which names the URL, for a status that is neither a success, 304 nor tolerated.
+    /// RequestError for a status that is neither a success, 304 nor tolerated.
     void fetch(const Request& request, const std::function<void(Response&)>& consume);
 
     /// Whether a request for this URL would be refused because of offline mode.
-    bool is_out_of_reach(std::string_view url) const;
+    bool is_out_of_reach(const Url& url) const { return offline_ && !url.is_file(); }
     Credentials& credentials() { return credentials_; }
     const Variables& variables() const { return variables_; }
-    /// The error for a web page that came from `url` in place of what was asked for.
-    Error login_page_error(const std::string& url);
+    const Failures& failures() const { return failures_; }
     /// Ends all requests, present and future, with Interrupted.
     void close();
 
 private:
     class Attempts;
+    class CheckedResponse;
 
     const NetworkSettings& settings();
     Transport& transport();
@@ -72,7 +74,8 @@ private:
     const Variables& variables_;
     const bool offline_;
     Reporter& reporter_;
-    Credentials credentials_;
+    Credentials credentials_{variables_};
+    const Failures failures_{variables_, credentials_};
     std::mutex mutex_;
     std::condition_variable closed_;
     std::atomic<bool> is_closed_ = false;

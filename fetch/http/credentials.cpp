@@ -4,8 +4,6 @@
 #include "base/io/text_file.hpp"
 #include "base/text.hpp"
 #include "base/text_encoding.hpp"
-#include "base/url.hpp"
-#include "fetch/http/urls.hpp"
 
 #include <algorithm>
 
@@ -43,19 +41,17 @@ private:
     std::string_view rest_;
 };
 
-std::optional<Login> login_in(const UrlParts& url) {
-    if (url.userinfo.empty()) {
+std::optional<Login> login_in(const Url& url) {
+    std::string_view rest = UrlParts::of(url.reveal()).login();
+    if (rest.empty()) {
         return std::nullopt;
     }
-    const auto colon = url.userinfo.find(':');
-    return Login{.user = percent_decode(url.userinfo.substr(0, colon)),
-                 .password = colon == std::string::npos
-                                 ? ""
-                                 : percent_decode(url.userinfo.substr(colon + 1))};
+    const std::string_view user = take_field(rest, ':');
+    return Login{.user = percent_decode(user), .password = percent_decode(rest)};
 }
 
-std::size_t common_length(std::string_view a, std::string_view b) {
-    return static_cast<std::size_t>(std::ranges::mismatch(a, b).in1 - a.begin());
+std::ptrdiff_t common_length(const Url& a, const Url& b) {
+    return std::ranges::mismatch(a.reveal(), b.reveal()).in1 - a.reveal().begin();
 }
 
 } // namespace
@@ -95,9 +91,8 @@ std::string variable_prefix(std::string_view source) {
     return name;
 }
 
-std::string Credentials::adopt(const std::string& source, const std::string& url) {
-    const auto parts = UrlParts::of(url);
-    auto login = login_in(parts).value_or(Login{});
+Url Credentials::adopt(const std::string& source, const Url& url) {
+    auto login = login_in(url).value_or(Login{});
     if (!source.empty() && login.password.empty()) {
         const auto prefix = variable_prefix(source);
         if (login.user.empty()) {
@@ -106,15 +101,15 @@ std::string Credentials::adopt(const std::string& source, const std::string& url
         login.password = variable(variables_, prefix + "_PASSWORD");
         login.token = trim(variable(variables_, prefix + "_TOKEN"));
     }
-    auto bare = without_credentials(url);
+    auto bare = url.without_login();
     const std::lock_guard lock(mutex_);
     scopes_.push_back(
-        {source, parts.origin(), bare, login == Login{} ? std::nullopt : std::optional(login)});
+        {source, url.origin(), bare, login == Login{} ? std::nullopt : std::optional(login)});
     return bare;
 }
 
-const Credentials::Scope* Credentials::nearest_scope(std::string_view url, bool needs_login) const {
-    const auto origin = UrlParts::of(url).origin();
+const Credentials::Scope* Credentials::nearest_scope(const Url& url, bool needs_login) const {
+    const auto origin = url.origin();
     const Scope* best = nullptr;
     for (const Scope& scope : scopes_) {
         const bool fits = scope.origin == origin &&
@@ -139,9 +134,8 @@ std::optional<Login> Credentials::netrc_login(const std::string& host) {
     return found == netrc_->end() ? std::nullopt : std::optional(found->second);
 }
 
-std::optional<Login> Credentials::login_for(std::string_view url) {
-    const auto parts = UrlParts::of(url);
-    auto login = login_in(parts);
+std::optional<Login> Credentials::login_for(const Url& url) {
+    auto login = login_in(url);
     const std::lock_guard lock(mutex_);
     if (const Scope* scope = login ? nullptr : nearest_scope(url, true)) {
         login = scope->login;
@@ -150,24 +144,24 @@ std::optional<Login> Credentials::login_for(std::string_view url) {
         return login;
     }
     // A user name alone may be a token, or may leave its password to netrc.
-    const auto stored = netrc_login(parts.host);
+    const auto stored = netrc_login(url.host());
     return stored && (!login || login->user == stored->user) ? stored : login;
 }
 
-std::string Credentials::source_for(std::string_view url) {
+std::string Credentials::source_for(const Url& url) {
     const std::lock_guard lock(mutex_);
     const Scope* scope = nearest_scope(url, false);
     return scope ? scope->source : "";
 }
 
-void Credentials::note_unset_login(std::string_view url, std::string advice) {
+void Credentials::note_unset_login(const Url& url, std::string advice) {
     const std::lock_guard lock(mutex_);
-    unset_advice_.emplace(UrlParts::of(url).origin(), std::move(advice));
+    unset_advice_.emplace(url.origin(), std::move(advice));
 }
 
-std::string Credentials::unset_login_advice(std::string_view url) {
+std::string Credentials::unset_login_advice(const Url& url) {
     const std::lock_guard lock(mutex_);
-    const auto found = unset_advice_.find(UrlParts::of(url).origin());
+    const auto found = unset_advice_.find(url.origin());
     return found == unset_advice_.end() ? "" : found->second;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "base/os/process.hpp"
+#include "base/url.hpp"
+#include "base/variables.hpp"
 
 #include <map>
 #include <mutex>
@@ -30,26 +31,26 @@ public:
     explicit Credentials(const Variables& variables) : variables_(variables) {}
 
     /// Notes the login that a source's URL or variables give, and returns the URL without it.
-    std::string adopt(const std::string& source, const std::string& url);
+    Url adopt(const std::string& source, const Url& url);
     /// The URL's own, else that of the nearest source on the same origin, else netrc's.
-    std::optional<Login> login_for(std::string_view url);
+    std::optional<Login> login_for(const Url& url);
     /// The name of the nearest source on the same origin, or "".
-    std::string source_for(std::string_view url);
+    std::string source_for(const Url& url);
 
     /// Notes that the login of `url` is made from a variable that is not set, and what to do.
-    void note_unset_login(std::string_view url, std::string advice);
+    void note_unset_login(const Url& url, std::string advice);
     /// That advice for a URL on the same origin, or "".
-    std::string unset_login_advice(std::string_view url);
+    std::string unset_login_advice(const Url& url);
 
 private:
     struct Scope {
         std::string source;
         std::string origin;
-        std::string url;
+        Url url;
         std::optional<Login> login;
     };
 
-    const Scope* nearest_scope(std::string_view url, bool needs_login) const;
+    const Scope* nearest_scope(const Url& url, bool needs_login) const;
     std::optional<Login> netrc_login(const std::string& host);
 
     const Variables& variables_;

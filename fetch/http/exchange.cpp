@@ -2,8 +2,6 @@
 
 #include "base/program.hpp"
 #include "base/text.hpp"
-#include "base/url.hpp"
-#include "fetch/http/urls.hpp"
 
 #include <algorithm>
 
@@ -147,10 +145,10 @@ bool Exchange::prepare(const NetworkSettings& settings) {
     for (const auto& header : request.headers) {
         header_list.reset(curl().slist_append(header_list.release(), header.c_str()));
     }
-    const bool is_secure = UrlParts::of(request.url).scheme == "https";
+    const bool is_secure = request.url.scheme() == "https";
     proxy = is_secure ? settings.https_proxy : settings.http_proxy;
     // Indexes write spaces and other letters than ASCII's as they are.
-    const auto url = percent_encode(request.url, "%:/?[]@!$&'()*+,;=");
+    const auto url = percent_encode(request.url.reveal(), url_punctuation);
     curl().easy_setopt(easy, CURLOPT_URL, url.c_str());
     curl().easy_setopt(easy, CURLOPT_USERAGENT,
                        fmt::format("lockstep/{}", program_version()).c_str());
@@ -190,7 +188,10 @@ TransferFailure Exchange::explain(CURLcode result) const {
     }
     curl_off_t connect_time = 0;
     curl().easy_getinfo(handle.get(), CURLINFO_PRETRANSFER_TIME_T, &connect_time);
-    return {kind_of(result, connect_time > 0), printable(text)};
+    TransferFailure failed(kind_of(result, connect_time > 0), printable(text));
+    // libcurl has one code for all timeouts, and tells them apart only in its words.
+    failed.is_lookup_timeout = std::string_view(reason).starts_with("Resolving timed out");
+    return failed;
 }
 
 bool Exchange::should_drop() const {

@@ -1,7 +1,6 @@
 #include "fetch/http/failures.hpp"
 
 #include "base/text.hpp"
-#include "fetch/http/urls.hpp"
 
 #include <fmt/format.h>
 
@@ -9,8 +8,8 @@ namespace lockstep::fetch {
 
 namespace {
 
-std::string host_of(const std::string& url) {
-    return printable(UrlParts::of(url).host);
+std::string host_of(const Url& url) {
+    return printable(url.host());
 }
 
 std::string answer(int status) {
@@ -34,7 +33,7 @@ Error proxy_login_error() {
 
 } // namespace
 
-std::string Failures::login_hint(const std::string& url) const {
+std::string Failures::login_hint(const Url& url) const {
     if (auto advice = credentials_.unset_login_advice(url); !advice.empty()) {
         return advice;
     }
@@ -51,7 +50,7 @@ std::string Failures::login_hint(const std::string& url) const {
     return hint;
 }
 
-std::string Failures::network_hint(const std::string& url, const std::string& otherwise) const {
+std::string Failures::network_hint(const Url& url, const std::string& otherwise) const {
     if (!variable(variables_, "SLURM_JOB_ID").empty()) {
         return "this is a Slurm job, and compute nodes often have no network: run `lockstep sync "
                "--target NAME` on the login node first";
@@ -62,8 +61,8 @@ std::string Failures::network_hint(const std::string& url, const std::string& ot
                                         otherwise, source);
 }
 
-Error Failures::of_transfer(const TransferFailure& failure, const std::string& url) const {
-    switch (failure.kind()) {
+Error Failures::of_transfer(const TransferFailure& failure, const Url& url) const {
+    switch (failure.kind) {
     case TransferFailure::Kind::unreachable:
         return {ErrorCode::network,
                 fmt::format("cannot connect to `{}`", host_of(url)),
@@ -88,7 +87,7 @@ Error Failures::of_transfer(const TransferFailure& failure, const std::string& u
     return {ErrorCode::network, failure.what()};
 }
 
-Error Failures::of_status(int status, const std::string& url) const {
+Error Failures::of_status(int status, const Url& url) const {
     switch (status) {
     case 401:
         return {ErrorCode::unauthorized, answer(status), {}, login_hint(url)};
@@ -101,13 +100,13 @@ Error Failures::of_status(int status, const std::string& url) const {
         return proxy_login_error();
     case 404:
     case 410:
-        return {ErrorCode::not_found, is_file_url(url) ? "there is no such file" : answer(status)};
+        return {ErrorCode::not_found, url.is_file() ? "there is no such file" : answer(status)};
     default:
         return {ErrorCode::network, answer(status), {}, network_hint(url, "try again later")};
     }
 }
 
-Error Failures::of_login_page(const std::string& url) const {
+Error Failures::of_login_page(const Url& url) const {
     return {ErrorCode::unauthorized,
             fmt::format("`{}` sent a web page instead, most likely a login page", host_of(url)),
             {},

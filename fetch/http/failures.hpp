@@ -11,14 +11,14 @@ public:
     Failures(const Variables& variables, Credentials& credentials)
         : variables_(variables), credentials_(credentials) {}
 
-    Error of_transfer(const TransferFailure& failure, const std::string& url) const;
-    Error of_status(int status, const std::string& url) const;
-    Error of_login_page(const std::string& url) const;
+    Error of_transfer(const TransferFailure& failure, const Url& url) const;
+    Error of_status(int status, const Url& url) const;
+    Error of_login_page(const Url& url) const;
     Error of_offline_mode() const;
 
 private:
-    std::string login_hint(const std::string& url) const;
-    std::string network_hint(const std::string& url, const std::string& otherwise) const;
+    std::string login_hint(const Url& url) const;
+    std::string network_hint(const Url& url, const std::string& otherwise) const;
 
     const Variables& variables_;
     Credentials& credentials_;

@@ -1,7 +1,6 @@
 #include "fetch/http/local_response.hpp"
 
 #include "base/io/files.hpp"
-#include "base/url.hpp"
 
 #include <algorithm>
 #include <cerrno>
@@ -13,8 +12,6 @@
 namespace lockstep::fetch {
 
 namespace {
-
-constexpr std::size_t local_piece_size = 256 << 10;
 
 /// Empty for a file so new that another write could still leave the same times.
 std::string version_tag(const struct stat& status) {
@@ -28,7 +25,7 @@ std::string version_tag(const struct stat& status) {
 class LocalResponse final : public Response {
 public:
     explicit LocalResponse(const Request& request) : url_(request.url) {
-        const auto path = file_url_path(url_);
+        const auto path = url_.file_path();
         struct stat status{};
         if (::stat(path.c_str(), &status) != 0) {
             if (errno != ENOENT && errno != ENOTDIR) {
@@ -47,21 +44,27 @@ public:
             return;
         }
         head_.status = 200;
-        file_ = File::open_to_read(path);
-        buffer_.resize(std::min(local_piece_size, static_cast<std::size_t>(status.st_size) + 1));
+        try {
+            file_ = File::open_to_read(path);
+        } catch (const Error& unreadable) {
+            throw RequestError(unreadable);
+        }
+        buffer_.resize(std::min(byte_piece_size, static_cast<std::size_t>(status.st_size) + 1));
     }
 
     const ReplyHead& head() const override { return head_; }
-    const std::string& url() const override { return url_; }
+    const Url& url() const override { return url_; }
 
-    std::string_view read() override {
+    std::string_view read() override try {
         const auto count = file_ ? file_->read_at(offset_, buffer_.data(), buffer_.size()) : 0;
         offset_ += count;
         return {buffer_.data(), count};
+    } catch (const Error& unreadable) {
+        throw RequestError(unreadable);
     }
 
 private:
-    std::string url_;
+    Url url_;
     ReplyHead head_;
     std::optional<File> file_;
     std::uint64_t offset_ = 0;

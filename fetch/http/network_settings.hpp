@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/os/process.hpp"
+#include "base/variables.hpp"
 
 #include <chrono>
 #include <string>

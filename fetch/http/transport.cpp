@@ -49,7 +49,7 @@ void await(Exchange& exchange, std::unique_lock<std::mutex>& lock,
     }
     if (!condition() && exchange.failure) {
         // libcurl looks a name up on a thread, and reports a timeout if it cannot start one.
-        if (std::string_view(exchange.failure->what()).starts_with("resolving timed out")) {
+        if (exchange.failure->is_lookup_timeout) {
             start_needed_thread([] {}).join();
         }
         throw TransferFailure(*exchange.failure);

@@ -17,7 +17,7 @@ namespace lockstep::fetch {
 inline constexpr std::size_t small_reply_size = 4 << 20;
 
 struct TransferRequest {
-    std::string url; ///< HTTP or HTTPS, without credentials
+    Url url; ///< HTTP or HTTPS, without credentials
     std::vector<std::string> headers;
     std::optional<Login> login;
     bool head_only = false;
@@ -39,12 +39,11 @@ struct ReplyHead {
 class TransferFailure : public std::runtime_error {
 public:
     enum class Kind { unreachable, broken, certificate, proxy_login, permanent };
-    TransferFailure(Kind kind, const std::string& reason)
-        : std::runtime_error(reason), kind_(kind) {}
-    Kind kind() const { return kind_; }
+    TransferFailure(Kind of_kind, const std::string& reason)
+        : std::runtime_error(reason), kind(of_kind) {}
 
-private:
-    Kind kind_;
+    Kind kind;
+    bool is_lookup_timeout = false; ///< the host's name was not resolved in time
 };
 
 struct Exchange;

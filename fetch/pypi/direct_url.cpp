@@ -1,8 +1,7 @@
 #include "fetch/pypi/wheel_sources.hpp"
 
 #include "base/text.hpp"
-#include "base/url.hpp"
-#include "fetch/http/urls.hpp"
+#include "fetch/pypi/wheel_metadata.hpp"
 #include "packages/pypi/name.hpp"
 #include "packages/pypi/page_fields.hpp"
 
@@ -14,10 +13,16 @@ namespace {
 
 class DirectUrl final : public WheelSource {
 public:
-    DirectUrl(const Services& services, pypi::IndexFile file, WheelSource* lister)
-        : WheelSource(services), file_(std::move(file)), lister_(lister) {}
-
-    bool is_local() const override { return is_file_url(file_.url); }
+    DirectUrl(Services& services, const Address& address, std::optional<Sha256> sha256,
+              WheelSource* lister)
+        : WheelSource(services, address),
+          file_{.filename = address.url.filename(), .url = address.url, .sha256 = sha256},
+          lister_(lister) {
+        if (!pypi::is_plain_filename(file_.filename)) {
+            throw Error(ErrorCode::invalid_input,
+                        fmt::format("`{}` does not end in a file name", address.url));
+        }
+    }
 
     void deliver(Download& download) override {
         wherever_it_is([&](const pypi::IndexFile& file) { download.from(file.url); });
@@ -42,19 +47,18 @@ private:
         return use(moved);
     }
 
-    Listing list(const std::string& /*project*/, MaxAge /*max_age*/) override {
+    FileList list(const std::string& /*project*/, MaxAge /*max_age*/) override {
         return {.files = {file_}};
     }
 
     std::string read_metadata(const pypi::IndexFile& /*wheel*/) override {
-        return wherever_it_is([&](const auto& file) { return services().files.metadata(file); });
+        return wherever_it_is(
+            [&](const auto& file) { return fetch_wheel_metadata(services(), file); });
     }
 
     FileIdentity read_identity(const pypi::IndexFile& /*file*/) override {
         return wherever_it_is([&](const auto& file) { return services().files.identity(file); });
     }
-
-    std::string description() const override { return fmt::format("`{}`", shown_url(file_.url)); }
 
     pypi::IndexFile file_;
     WheelSource* lister_;
@@ -62,18 +66,9 @@ private:
 
 } // namespace
 
-std::unique_ptr<WheelSource> open_direct_url(const Services& services, Address address,
+std::unique_ptr<WheelSource> open_direct_url(Services& services, const Address& address,
                                              std::optional<Sha256> sha256, WheelSource* lister) {
-    auto name = url_filename(address.url);
-    if (!pypi::is_plain_filename(name)) {
-        throw Error(ErrorCode::invalid_input,
-                    fmt::format("`{}` does not end in a file name", shown_url(address.url)));
-    }
-    return std::make_unique<DirectUrl>(services,
-                                       pypi::IndexFile{.filename = std::move(name),
-                                                       .url = std::move(address.url),
-                                                       .sha256 = sha256},
-                                       lister);
+    return std::make_unique<DirectUrl>(services, address, sha256, lister);
 }
 
 } // namespace lockstep::fetch

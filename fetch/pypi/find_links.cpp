@@ -1,9 +1,7 @@
 #include "fetch/pypi/wheel_sources.hpp"
 
-#include "base/url.hpp"
-#include "fetch/http/urls.hpp"
 #include "fetch/pypi/sdk_archive.hpp"
-#include "fetch/pypi/wheel_reader.hpp"
+#include "fetch/pypi/wheel_metadata.hpp"
 
 #include <fmt/format.h>
 
@@ -13,35 +11,26 @@ namespace {
 
 class FindLinks : public WheelSource {
 public:
-    FindLinks(const Services& services, Address address)
-        : WheelSource(services), address_(std::move(address)) {}
-
-    bool is_local() const final { return is_file_url(address_.url); }
+    using WheelSource::WheelSource;
 
 protected:
-    const Address& address() const { return address_; }
-
-    const Listing& everything(MaxAge max_age) {
-        return listings_.get(std::to_string(static_cast<int>(max_age)),
-                             [&] { return list_everything(max_age); });
+    const FileList& everything(MaxAge max_age) {
+        return whole_lists_.get(std::to_string(static_cast<int>(max_age)),
+                                [&] { return list_everything(max_age); });
     }
 
-    virtual Listing list_everything(MaxAge max_age) {
-        auto listing = is_local() ? read_local_source(address_)
-                                  : read_page(services(), address_.url, {}, max_age).unpack();
-        follow_mirror(address_, listing);
-        return listing;
+    virtual FileList list_everything(MaxAge max_age) {
+        return follow_mirror(is_local()
+                                 ? read_local_source()
+                                 : read_page(services(), address().url, {}, max_age).decode());
     }
 
-    Listing list(const std::string& project, MaxAge max_age) final {
+    FileList list(const std::string& project, MaxAge max_age) final {
         return select_project(everything(max_age), project);
     }
 
-    std::string description() const final { return fmt::format("`{}`", shown_url(address_.url)); }
-
 private:
-    Address address_;
-    OnceMap<Listing> listings_;
+    OnceMap<FileList> whole_lists_;
 };
 
 /// A tarball can only be read from its start, so one pass keeps all its wheels.
@@ -60,46 +49,42 @@ public:
                         "use the SDK that was locked, or lock again with this one");
         }
         if (file->sha256 != request.sha256) {
-            throw hash_mismatch(address().url + "/" + file->filename, request.sha256,
+            throw hash_mismatch(Url(address().url.reveal() + "/" + file->filename), request.sha256,
                                 file->sha256.value_or(Sha256()).hex(), "the lock");
         }
         download.from(file->url);
     }
 
 private:
-    Listing list_everything(MaxAge max_age) override {
-        const auto entry = services().cache.fetch(
-            {"archives", address().url}, {.url = address().url, .bulk = true},
+    FileList list_everything(MaxAge max_age) override {
+        const auto entry = services().replies.fetch(
+            {ReplyKind::archives, address().url.reveal()}, {.url = address().url, .bulk = true},
             max_age == MaxAge::declared ? MaxAge::none : max_age,
             [&](Response& tarball, const auto&) {
-                return pack_files(keep_sdk_wheels(tarball, services().kept));
+                return encode_files(keep_sdk_wheels(tarball, services().files));
             });
-        Listing listing{.files = unpack_files(entry.payload), .is_current = entry.is_current};
-        for (auto& file : listing.files) {
-            file.url = file_url(services().kept.path_of(file.sha256.value_or(Sha256())));
+        FileList wheels{.files = decode_files(entry.payload), .is_current = entry.is_current};
+        for (auto& file : wheels.files) {
+            file.url = services().files.kept_url(file.sha256.value_or(Sha256()));
         }
-        return listing;
+        return wheels;
     }
 
     std::string read_metadata(const pypi::IndexFile& wheel) override {
         const Sha256 sha256 = wheel.sha256.value_or(Sha256());
-        const CacheKey key{"metadata", sha256.hex()};
-        if (auto known = services().cache.find(key)) {
+        if (auto known = services().replies.find(metadata_key(sha256))) {
             return std::move(known->payload);
         }
-        if (const auto path = services().kept.find(sha256);
-            !path || Sha256::of_file(*path) != sha256) {
+        if (!services().files.is_kept_intact(sha256)) {
             everything(MaxAge::damaged);
         }
-        auto text = read_wheel_metadata(services().kept.path_of(sha256), wheel.filename);
-        services().cache.remember(key, text);
-        return text;
+        return learn_kept_metadata(services(), wheel, sha256);
     }
 };
 
 } // namespace
 
-std::unique_ptr<WheelSource> open_find_links(const Services& services, Address address) {
+std::unique_ptr<WheelSource> open_find_links(Services& services, Address address) {
     if (names_tarball(address.url)) {
         return std::make_unique<SdkArchive>(services, std::move(address));
     }

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "fetch/pypi/packed_files.hpp"
-#include "fetch/services.hpp"
+#include "fetch/files/services.hpp"
+#include "fetch/pypi/encoded_files.hpp"
 
 namespace lockstep::fetch {
 
 /// The files that a page or a folder lists, sorted by name, each name once.
-struct Listing {
+struct FileList {
     std::vector<pypi::IndexFile> files;
     bool exists = true;
     bool is_current = true; ///< otherwise it is from the cache, unconfirmed
@@ -14,27 +14,25 @@ struct Listing {
     const pypi::IndexFile* find(const std::string& filename) const;
 };
 
-/// A listing in the cache's form, which takes a third of the memory.
-struct PackedListing {
+/// A FileList in the cache's form, which takes a third of the memory.
+struct CachedPage {
     std::string files;
     bool exists = true;
     bool is_current = true;
-    std::string page_url{}; ///< has the secrets that the links in `files` lack
+    Url page_url{}; ///< has the secrets that the links in `files` lack
 
     /// With `tags`, as WheelIndex::fitting_files.
-    Listing unpack(const pypi::TagPriority* tags = nullptr) const;
+    FileList decode(const pypi::TagPriority* tags = nullptr) const;
 };
 
-/// Reads a page in JSON or HTML. A status in `absent` gives a listing that does not exist.
-PackedListing read_page(const Services& services, const std::string& url, std::vector<int> absent,
-                        MaxAge max_age);
+/// Reads a page in JSON or HTML. A status in `absent` gives a page that does not exist.
+CachedPage read_page(Services& services, const Url& url, std::vector<int> absent, MaxAge max_age);
 /// Whether `read_page` can answer without a request.
-bool is_page_fresh(const Services& services, const std::string& url,
-                   const std::vector<int>& absent);
+bool is_page_fresh(Services& services, const Url& url, const std::vector<int>& absent);
 
 /// Reads a local page, a folder's `index.json` or `index.html` if `prefers_page`, or else the
 /// folder's files.
-Listing read_local_listing(const fs::path& path, bool prefers_page);
+FileList read_local_files(const fs::path& path, bool prefers_page);
 
 /// Sorts, and keeps the first of each name.
 void put_in_order(std::vector<pypi::IndexFile>& files);

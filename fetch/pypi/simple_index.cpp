@@ -1,8 +1,5 @@
 #include "fetch/pypi/wheel_sources.hpp"
 
-#include "base/url.hpp"
-#include "fetch/http/urls.hpp"
-
 #include <fmt/format.h>
 
 namespace lockstep::fetch {
@@ -11,22 +8,19 @@ namespace {
 
 class SimpleIndex final : public WheelSource {
 public:
-    SimpleIndex(const Services& services, Address address)
-        : WheelSource(services), address_(std::move(address)) {}
-
-    bool is_local() const override { return is_file_url(address_.url); }
+    using WheelSource::WheelSource;
 
 private:
-    Listing list(const std::string& project, MaxAge max_age) override {
-        return mirrored(is_local() ? list_local(project) : page(project, max_age).unpack());
+    FileList list(const std::string& project, MaxAge max_age) override {
+        return follow_mirror(is_local() ? list_local(project) : page(project, max_age).decode());
     }
 
-    std::optional<Listing> list_fitting(const std::string& project,
-                                        const pypi::TagPriority& tags) override {
+    std::optional<FileList> list_fitting(const std::string& project,
+                                         const pypi::TagPriority& tags) override {
         if (is_local()) {
             return std::nullopt;
         }
-        return mirrored(page(project, MaxAge::declared).unpack(&tags));
+        return follow_mirror(page(project, MaxAge::declared).decode(&tags));
     }
 
     void load(const std::string& project) override {
@@ -41,47 +35,41 @@ private:
         return !is_page_fresh(services(), page_url(project), absent());
     }
 
-    Listing mirrored(Listing listing) const {
-        follow_mirror(address_, listing);
-        return listing;
-    }
-
-    std::string page_url(const std::string& project) const {
-        return url_below(address_.url, percent_encode(project) + "/");
+    Url page_url(const std::string& project) const {
+        return address().url / (percent_encode(project) + "/");
     }
 
     std::vector<int> absent() const {
-        return address_.forbidden_means_absent ? std::vector{404, 410, 403} : std::vector{404, 410};
+        return address().forbidden_means_absent ? std::vector{404, 410, 403}
+                                                : std::vector{404, 410};
     }
 
-    const PackedListing& page(const std::string& project, MaxAge max_age) {
+    const CachedPage& page(const std::string& project, MaxAge max_age) {
         return pages_.get(fmt::format("{} {}", project, static_cast<int>(max_age)), [&] {
             return read_page(services(), page_url(project), absent(), max_age);
         });
     }
 
     /// The folder holds a folder for each project, or simply the files.
-    Listing list_local(const std::string& project) {
-        const auto root = file_url_path(address_.url);
-        if (auto own = read_local_listing(root / percent_encode(project), true); own.exists) {
+    FileList list_local(const std::string& project) {
+        const auto root = address().url.file_path();
+        if (auto own = read_local_files(root / percent_encode(project), true); own.exists) {
             return own;
         }
-        return select_project(loose_files_.get("", [&] { return read_local_source(address_); }),
-                              project);
+        return select_project(loose_files_.get("", [&] { return read_local_source(); }), project);
     }
 
     std::string description() const override {
-        return fmt::format("the index at `{}`", shown_url(address_.url));
+        return fmt::format("the index at `{}`", address().url);
     }
 
-    Address address_;
-    OnceMap<PackedListing> pages_;
-    OnceMap<Listing> loose_files_;
+    OnceMap<CachedPage> pages_;
+    OnceMap<FileList> loose_files_;
 };
 
 } // namespace
 
-std::unique_ptr<WheelSource> open_simple_index(const Services& services, Address address) {
+std::unique_ptr<WheelSource> open_simple_index(Services& services, Address address) {
     return std::make_unique<SimpleIndex>(services, std::move(address));
 }
 

@@ -17,7 +17,7 @@ namespace {
 /// Holds the end of a remote file and the range that was read last.
 class RemoteBytes final : public ByteSource {
 public:
-    RemoteBytes(Client& client, const std::string& url, Response& tail, const ContentRange& range)
+    RemoteBytes(Client& client, const Url& url, Response& tail, const ContentRange& range)
         : client_(client), url_(url), size_(range.total), tag_(tail.head().header("etag")),
           tail_{range.first, read_all(tail)} {}
 
@@ -63,7 +63,7 @@ private:
     }
 
     Client& client_;
-    const std::string& url_;
+    const Url& url_;
     std::uint64_t size_;
     std::string tag_;
     Part tail_;
@@ -116,8 +116,8 @@ std::string read_whole_wheel_metadata(const fs::path& wheel, const std::string& 
     return read_metadata(FileBytes(wheel), filename);
 }
 
-std::optional<std::string> read_wheel_metadata(Client& client, const std::string& url,
-                                               Response& tail, const std::string& filename) try {
+std::optional<std::string> read_wheel_metadata(Client& client, const Url& url, Response& tail,
+                                               const std::string& filename) try {
     const auto range = content_range(tail.head());
     if (!range || range->end - range->first > wheel_tail_size) {
         return std::nullopt;

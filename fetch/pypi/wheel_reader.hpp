@@ -20,7 +20,7 @@ std::string read_whole_wheel_metadata(const fs::path& wheel, const std::string& 
 
 /// The headers through range requests, starting with a reply that holds the end of the file.
 /// Nothing if the server's ranges or the wheel cannot be trusted.
-std::optional<std::string> read_wheel_metadata(Client& client, const std::string& url,
-                                               Response& tail, const std::string& filename);
+std::optional<std::string> read_wheel_metadata(Client& client, const Url& url, Response& tail,
+                                               const std::string& filename);
 
 } // namespace lockstep::fetch

@@ -2,8 +2,7 @@
 
 #include "base/os/heap.hpp"
 #include "base/text.hpp"
-#include "base/url.hpp"
-#include "fetch/http/urls.hpp"
+#include "fetch/pypi/wheel_metadata.hpp"
 #include "packages/pypi/name.hpp"
 #include "packages/pypi/wheel_name.hpp"
 
@@ -13,11 +12,12 @@ namespace lockstep::fetch {
 
 namespace {
 
-std::string listing_key(const std::string& project, MaxAge max_age) {
+std::string list_key(const std::string& project, MaxAge max_age) {
     return fmt::format("{} {}", project, static_cast<int>(max_age));
 }
 
-/// Otherwise a package could have any variable of the user's sent to a server of its choice.
+/// Escapes each `${NAME}` in a wheel's requirements. Otherwise a package could have any variable of
+/// the user's sent to a server of its choice.
 pypi::Metadata without_variables(pypi::Metadata metadata) {
     for (auto& requirement : metadata.requires_dist) {
         requirement.url = replace_all(requirement.url, "${", "%24%7B");
@@ -28,8 +28,8 @@ pypi::Metadata without_variables(pypi::Metadata metadata) {
 } // namespace
 
 void WheelSource::prefetch_files(const std::string& project) {
-    listings_.prefetch(listing_key(project, MaxAge::declared), pool(may_wait(project)),
-                       [this, project] { load(project); });
+    lists_.prefetch(list_key(project, MaxAge::declared), pool(may_wait(project)),
+                    [this, project] { load(project); });
 }
 
 void WheelSource::prefetch_fitting_files(const std::string& project, const Tags& tags) {
@@ -50,11 +50,11 @@ std::span<const pypi::IndexFile> WheelSource::fitting_files(const std::string& p
 }
 
 std::span<const pypi::IndexFile> WheelSource::files(const std::string& project) {
-    return listing(project, MaxAge::declared).files;
+    return file_list(project, MaxAge::declared).files;
 }
 
-const Listing& WheelSource::listing(const std::string& project, MaxAge max_age) {
-    return listings_.get(listing_key(project, max_age), [&] { return list(project, max_age); });
+const FileList& WheelSource::file_list(const std::string& project, MaxAge max_age) {
+    return lists_.get(list_key(project, max_age), [&] { return list(project, max_age); });
 }
 
 bool WheelSource::has_cheap_metadata(const pypi::IndexFile& wheel) {
@@ -64,12 +64,12 @@ bool WheelSource::has_cheap_metadata(const pypi::IndexFile& wheel) {
 }
 
 void WheelSource::prefetch_metadata(const pypi::IndexFile& wheel) {
-    metadata_.prefetch(wheel.url, pool(!services_.files.has_metadata(wheel)),
+    metadata_.prefetch(wheel.url.reveal(), pool(!is_metadata_cached(services_, wheel)),
                        [this, wheel] { metadata(wheel); });
 }
 
 const pypi::Metadata& WheelSource::metadata(const pypi::IndexFile& wheel) {
-    return metadata_.get(wheel.url, [&] {
+    return metadata_.get(wheel.url.reveal(), [&] {
         try {
             return without_variables(pypi::Metadata::parse(read_metadata(wheel)));
         } catch (const Error& error) {
@@ -80,12 +80,13 @@ const pypi::Metadata& WheelSource::metadata(const pypi::IndexFile& wheel) {
 
 void WheelSource::prefetch_identity(const pypi::IndexFile& file) {
     if (!file.sha256 || !file.size) {
-        identities_.prefetch(file.url, services_.waiters, [this, file] { identity(file); });
+        identities_.prefetch(file.url.reveal(), services_.waiters,
+                             [this, file] { identity(file); });
     }
 }
 
 FileIdentity WheelSource::identity(const pypi::IndexFile& file) {
-    return identities_.get(file.url, [&] {
+    return identities_.get(file.url.reveal(), [&] {
         try {
             return read_identity(file);
         } catch (const Error& error) {
@@ -96,17 +97,17 @@ FileIdentity WheelSource::identity(const pypi::IndexFile& file) {
 }
 
 std::string WheelSource::read_metadata(const pypi::IndexFile& wheel) {
-    return services_.files.metadata(wheel);
+    return fetch_wheel_metadata(services_, wheel);
 }
 
 FileIdentity WheelSource::read_identity(const pypi::IndexFile& file) {
     return services_.files.identity(file);
 }
 
-std::string WheelSource::url_of(const std::string& project, const std::string& filename) {
-    const Listing& known = listing(project, MaxAge::any);
-    const auto* file = (known.is_current ? known : listing(project, MaxAge::none)).find(filename);
-    return file ? file->url : "";
+Url WheelSource::url_of(const std::string& project, const std::string& filename) {
+    const FileList& known = file_list(project, MaxAge::any);
+    const auto* file = (known.is_current ? known : file_list(project, MaxAge::none)).find(filename);
+    return file ? file->url : Url();
 }
 
 bool WheelSource::is_listed_otherwise(const std::string& project, const pypi::IndexFile& file) try {
@@ -119,7 +120,7 @@ bool WheelSource::is_listed_otherwise(const std::string& project, const pypi::In
 void WheelSource::deliver(Download& download) {
     const FileRequest& request = download.request();
     const auto project = pypi::normalize_name(request.package);
-    if (const auto* file = listing(project, MaxAge::any).find(request.file)) {
+    if (const auto* file = file_list(project, MaxAge::any).find(request.file)) {
         try {
             download.from(file->url);
             return;
@@ -140,34 +141,34 @@ void WheelSource::deliver(Download& download) {
     download.from(url);
 }
 
-Listing read_local_source(const Address& address) {
-    auto listing = read_local_listing(file_url_path(address.url), false);
-    if (!listing.exists) {
-        throw Error(ErrorCode::not_found,
-                    fmt::format("`{}` does not exist", shown_url(address.url)),
-                    {fmt::format("{} names it as a source of packages", address.origin)});
+FileList WheelSource::read_local_source() const {
+    auto files = read_local_files(address_.url.file_path(), false);
+    if (!files.exists) {
+        throw Error(ErrorCode::not_found, fmt::format("`{}` does not exist", address_.url),
+                    {fmt::format("{} names it as a source of packages", address_.origin)});
     }
-    return listing;
+    return files;
 }
 
-void follow_mirror(const Address& address, Listing& listing) {
-    if (!address.is_mirrored) {
-        return;
+FileList WheelSource::follow_mirror(FileList files) const {
+    if (!address_.is_mirrored) {
+        return files;
     }
-    for (const auto& home : address.homes) {
-        const auto host = UrlParts::of(home).host;
-        for (auto& file : listing.files) {
-            const auto path = file.url.find(host) == std::string::npos ? std::nullopt
-                                                                       : path_below(home, file.url);
-            if (path && !path_below(address.url, file.url)) {
-                file.url = url_below(address.url, *path);
+    for (const Url& home : address_.homes) {
+        const std::string host = home.host();
+        for (auto& file : files.files) {
+            const bool may_be_home = file.url.reveal().find(host) != std::string::npos;
+            const auto path = may_be_home ? file.url.path_below(home) : std::nullopt;
+            if (path && !file.url.path_below(address_.url)) {
+                file.url = address_.url / *path;
             }
         }
     }
+    return files;
 }
 
-Listing select_project(const Listing& all, const std::string& project) {
-    Listing selected{.exists = all.exists, .is_current = all.is_current};
+FileList select_project(const FileList& all, const std::string& project) {
+    FileList selected{.exists = all.exists, .is_current = all.is_current};
     for (const auto& file : all.files) {
         const auto name = std::string_view(file.filename).substr(0, file.filename.find('-'));
         if (file.filename.ends_with(".whl")

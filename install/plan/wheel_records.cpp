@@ -64,7 +64,7 @@ Json direct_url(const StoredPackage& package) {
         Json info = Json::Object{{"commit_id", locked.git()->commit}, {"vcs", "git"}};
         record.set("vcs_info",
                    location.ref.empty() ? info : info.set("requested_revision", location.ref));
-        address = location.repository;
+        address = location.repository.reveal();
     } else if (locked.kind() == PackageKind::path) {
         record.set("dir_info",
                    package.editable ? Json::Object{{"editable", true}} : Json::Object{});

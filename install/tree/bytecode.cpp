@@ -1,6 +1,7 @@
 #include "install/tree/bytecode.hpp"
 
 #include "base/error.hpp"
+#include "base/os/process.hpp"
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
 #include "install/store/member_path.hpp"

@@ -1,6 +1,7 @@
 #include "install/tree/link_scripts.hpp"
 
 #include "base/error.hpp"
+#include "base/os/process.hpp"
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
 

@@ -1,6 +1,7 @@
 #include "install/tree/system_python.hpp"
 
 #include "base/error.hpp"
+#include "base/os/process.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "packages/pypi/specifier.hpp"

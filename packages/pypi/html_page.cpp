@@ -9,9 +9,10 @@ namespace {
 /// The file that an anchor describes. Its `url` is the link as written.
 IndexFile file_of(const HtmlTags& anchor) {
     IndexFile file;
-    file.url = anchor.attribute("href").value_or("");
-    if (const auto mark = file.url.find('#'); mark != std::string::npos) {
-        file.sha256 = named_digest_field(trim(std::string_view(file.url).substr(mark + 1)));
+    file.url = Url(anchor.attribute("href").value_or(""));
+    const std::string_view link = file.url.reveal();
+    if (const auto mark = link.find('#'); mark != std::string::npos) {
+        file.sha256 = named_digest_field(trim(link.substr(mark + 1)));
     }
     file.size = parse_unsigned(anchor.attribute("data-size").value_or(""));
     file.upload_time = time_field(anchor.attribute("data-upload-time").value_or(""));
@@ -44,10 +45,10 @@ std::vector<IndexFile> parse_html_page(std::string_view html, std::string_view p
         }
     }
     // The first <base> holds for the links before it too.
-    const std::string base = resolve_url(page_url, trim(base_link.value_or("")));
+    const Url base = Url(page_url).resolve(trim(base_link.value_or("")));
     for (IndexFile& file : files) {
-        file.url = link_address(file.url, base, page_url);
-        file.filename = url_filename(file.url);
+        file.url = link_address(file.url.reveal(), base, page_url);
+        file.filename = file.url.filename();
     }
     std::erase_if(files, [](const IndexFile& file) { return !is_plain_filename(file.filename); });
     return files;

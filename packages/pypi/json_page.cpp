@@ -22,12 +22,12 @@ std::string_view text_of(const Field& field) {
     return value_of<std::string_view>(field).value_or("");
 }
 
-IndexFile file_of(simdjson::dom::element entry, std::string_view page_url) {
+IndexFile file_of(simdjson::dom::element entry, const Url& page_url) {
     IndexFile file;
-    file.url = link_address(text_of(entry["url"]), page_url, page_url);
+    file.url = link_address(text_of(entry["url"]), page_url, page_url.reveal());
     file.filename = text_of(entry["filename"]);
     if (file.filename.empty()) {
-        file.filename = url_filename(file.url);
+        file.filename = file.url.filename();
     }
     file.sha256 = digest_field(text_of(entry["hashes"]["sha256"]));
     file.size = value_of<std::uint64_t>(entry["size"]);
@@ -68,9 +68,10 @@ std::vector<IndexFile> parse_json_page(std::string_view json, std::string_view p
     if (!entries) {
         fail(page_url, "it has no list of `files`");
     }
+    const Url base(page_url);
     std::vector<IndexFile> files;
     for (const simdjson::dom::element entry : *entries) {
-        IndexFile file = file_of(entry, page_url);
+        IndexFile file = file_of(entry, base);
         if (!file.url.empty() && is_plain_filename(file.filename)) {
             files.push_back(std::move(file));
         }

@@ -17,13 +17,14 @@ bool has_scheme(std::string_view url, std::string_view scheme) {
 
 } // namespace
 
-std::string link_address(std::string_view link, std::string_view base, std::string_view page_url) {
+Url link_address(std::string_view link, const Url& base, std::string_view page_url) {
     link = trim(link);
     link = link.substr(0, link.find('#'));
     if (link.empty()) {
         return {};
     }
-    std::string url = resolve_url(base, link);
+    Url address = base.resolve(link);
+    const std::string& url = address.reveal();
     const bool is_remote = has_scheme(url, "https://") || has_scheme(url, "http://");
     if (!is_remote && !(has_scheme(url, "file:") && has_scheme(page_url, "file:"))) {
         return {};
@@ -31,9 +32,9 @@ std::string link_address(std::string_view link, std::string_view base, std::stri
     // Directory listings leave spaces and accents as they are, which no request line may hold.
     const auto needs_escape = [](unsigned char c) { return c <= ' ' || c > '~'; };
     if (std::any_of(url.begin(), url.end(), needs_escape)) {
-        return percent_encode(url, "%:/?[]@!$&'()*+,;=");
+        return Url(percent_encode(url, url_punctuation));
     }
-    return url;
+    return address;
 }
 
 bool is_plain_filename(std::string_view name) {

@@ -9,9 +9,9 @@ namespace lockstep::pypi {
 // What the HTML and the JSON form of a project page have in common. A field that is malformed
 // counts as absent, so that one bad entry does not hide a project.
 
-/// The absolute address of a link without its fragment, or "" if it cannot be downloaded. Only a
+/// The absolute address of a link without its fragment; empty if it cannot be downloaded. Only a
 /// local page may point at local files.
-std::string link_address(std::string_view link, std::string_view base, std::string_view page_url);
+Url link_address(std::string_view link, const Url& base, std::string_view page_url);
 /// Whether the name can be used for a file without naming any other place.
 bool is_plain_filename(std::string_view name);
 

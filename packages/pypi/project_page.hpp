@@ -2,6 +2,7 @@
 
 #include "base/io/sha256.hpp"
 #include "base/timestamp.hpp"
+#include "base/url.hpp"
 
 #include <optional>
 #include <string>
@@ -12,7 +13,7 @@ namespace lockstep::pypi {
 /// One file that an index offers.
 struct IndexFile {
     std::string filename; ///< never holds a slash or a control character
-    std::string url;      ///< absolute, escaped as the index wrote it, without the fragment
+    Url url;              ///< absolute, escaped as the index wrote it, without the fragment
     std::optional<Sha256> sha256;
     std::optional<std::uint64_t> size;
     std::optional<Timestamp> upload_time;

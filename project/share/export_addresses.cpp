@@ -5,7 +5,6 @@
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "fetch/config/addresses.hpp"
-#include "fetch/http/urls.hpp"
 #include "fetch/pypi/sdk_archive.hpp"
 #include "lockfiles/lock/secrets.hpp"
 #include "project/target_sources.hpp"
@@ -58,20 +57,21 @@ SourceKind source_kind_of(const LockedPackage& package) {
 }
 
 /// `git+URL@REF` without `git+` and the revision.
-std::string repository_written(std::string_view url) {
-    url.remove_prefix(url.starts_with("git+") ? 4 : 0);
-    const std::size_t path = url.size() - fetch::UrlParts::of(url).path.size();
-    return std::string(url.substr(0, url.find('@', path)));
+Url repository_written(std::string_view url) {
+    return Url(split_revision(url.substr(url.starts_with("git+") ? 4 : 0)).first);
+}
+
+bool is_remote_url(const Url& written) {
+    return !written.scheme().empty() && !written.is_file();
 }
 
 /// PyPI redirects this form to the file's permanent address, which holds a hash that locks lack.
-std::string predictable_pypi_url(const std::string& index, const LockedPackage& package) {
+Url predictable_pypi_url(const Url& index, const LockedPackage& package) {
     const auto parts = split(file_or_blank(package).name, '-');
     const bool is_wheel = package.kind() == PackageKind::wheel && parts.size() >= 5;
-    return resolve_url(index, fmt::format("/packages/{}/{}/{}/{}",
-                                          is_wheel ? parts[parts.size() - 3] : "source",
-                                          package.name.str().front(), package.name,
-                                          percent_encode(file_or_blank(package).name)));
+    return index.resolve(fmt::format(
+        "/packages/{}/{}/{}/{}", is_wheel ? parts[parts.size() - 3] : "source",
+        package.name.str().front(), package.name, percent_encode(file_or_blank(package).name)));
 }
 
 /// Finds the addresses of one target.
@@ -80,9 +80,10 @@ public:
     AddressFinder(const LockedTarget& section, const ExportRequest& request, SourceView& here,
                   SourceView& own, Reporter& reporter)
         : section_(section), request_(request), variables_(here.settings.variables),
-          reporter_(reporter),
-          here_(here.machine, section.spec.sources.addresses, request.project_dir),
-          own_(own.machine, section.spec.sources.addresses, request.project_dir),
+          reporter_(reporter), here_(here.machine, section.spec.sources.addresses,
+                                     request.project_dir, section.spec.manifest),
+          own_(own.machine, section.spec.sources.addresses, request.project_dir,
+               section.spec.manifest),
           sources_here_(target_sources(here.fetcher, section.spec, request.project_dir)),
           own_sources_(target_sources(own.fetcher, section.spec, request.project_dir)) {}
 
@@ -140,10 +141,10 @@ private:
             if (package.url) {
                 result.file = direct_place(package);
             } else if (is_conda) {
-                result.file.url =
-                    fetch::url_below(source_place(package.source, SourceKind::channel).url,
-                                     package.conda()->subdir + "/" +
-                                         percent_encode(file_or_blank(package).name, "+!"));
+                const Url channel(source_place(package.source, SourceKind::channel).url);
+                result.file.url = (channel / package.conda()->subdir /
+                                   percent_encode(file_or_blank(package).name, "+!"))
+                                      .reveal();
             } else {
                 add_listed(result, wants_file);
             }
@@ -160,16 +161,16 @@ private:
         if (!wants_file && package.source == "pypi" && is_known_by_name("pypi", kind)) {
             return;
         }
-        const std::string written = own_.written_location(package.source, kind).value_or("");
-        if (!wants_file && kind == SourceKind::find_links && written.starts_with("${") &&
+        const Url written = own_.written_location(package.source, kind).value_or(Url());
+        if (!wants_file && kind == SourceKind::find_links && written.reveal().starts_with("${") &&
             !request_.mirror_addresses) {
-            result.page.url = written; // pip expands it on the machine that installs
+            result.page.url = written.reveal(); // pip expands it on the machine that installs
             return;
         }
         result.page = source_place(package.source, kind);
         if (kind == SourceKind::index) {
             result.index = result.page.url;
-            result.page = project_page(result.index, package.name);
+            result.page = project_page(Url(result.index), package.name);
         } else if (fetch::names_tarball(wanted().locate(package.source, kind).url)) {
             throw Error(ErrorCode::unsupported, "it lies inside a tarball, which pip cannot read",
                         {},
@@ -182,26 +183,22 @@ private:
     }
 
     /// pip lists a local folder and ignores its page.
-    static ExportPlace project_page(const std::string& index, const std::string& project) {
-        const std::string folder = fetch::url_below(index, project + "/");
-        if (!fetch::is_file_url(index)) {
-            return {folder};
+    static ExportPlace project_page(const Url& index, const std::string& project) {
+        const Url folder = index / (project + "/");
+        if (index.is_file() && path_exists(folder.file_path() / "index.html")) {
+            return {folder.reveal() + "index.html"};
         }
-        std::error_code absent;
-        if (fs::exists(file_url_path(folder) / "index.html", absent)) {
-            return {folder + "index.html"};
-        }
-        return {fs::exists(file_url_path(folder), absent) ? folder : index};
+        return {(!index.is_file() || path_exists(folder.file_path()) ? folder : index).reveal()};
     }
 
     ExportPlace source_place(const std::string& source, SourceKind kind) const {
-        const std::string written = own_.written_location(source, kind).value_or("");
-        if (!request_.mirror_addresses && is_url(written) && !fetch::is_file_url(written)) {
-            return {escaped(without_any_login(written))};
+        const Url written = own_.written_location(source, kind).value_or(Url());
+        if (!request_.mirror_addresses && is_remote_url(written)) {
+            return {escaped(written.without_access().reveal())};
         }
         try {
             const fetch::Address address = wanted().locate(source, kind);
-            return place_of(address.url, address.is_mirrored ? "" : written);
+            return place_of(address.url, address.is_mirrored ? Url() : written);
         } catch (const Error& error) {
             if (!request_.mirror_addresses && error.code() == ErrorCode::unsupported) {
                 throw error.with_hint(mirror_addresses_hint);
@@ -211,25 +208,24 @@ private:
     }
 
     ExportPlace direct_place(const LockedPackage& package) const {
-        const std::string location(fetch::without_fragment(package.url.value_or("")));
+        const Url location = Url(package.url.value_or("")).without_fragment();
         const bool is_git = package.kind() == PackageKind::git;
-        const std::string written = is_git ? repository_written(location) : location;
+        const Url written = is_git ? repository_written(location.reveal()) : location;
         if (request_.mirror_addresses && !is_git && package.kind() != PackageKind::path) {
             if (const auto address = here_.locate_file(written); address.is_mirrored) {
-                return place_of(mirrored_link(package, written).value_or(address.url), "");
+                return place_of(mirrored_link(package, written).value_or(address.url), {});
             }
         }
-        if (is_url(written) && !fetch::is_file_url(written)) {
-            return {escaped(without_any_login(written))};
+        if (is_remote_url(written)) {
+            return {escaped(written.without_access().reveal())};
         }
-        return place_of(fetch::url_of_location(expand_address(written, variables_),
+        return place_of(fetch::url_of_location(expand_address(written.reveal(), variables_),
                                                request_.project_dir, variables_),
                         written);
     }
 
     /// The mirror of an index need not have a file at the index's own path.
-    std::optional<std::string> mirrored_link(const LockedPackage& package,
-                                             const std::string& location) const {
+    std::optional<Url> mirrored_link(const LockedPackage& package, const Url& location) const {
         const std::string index = here_.index_holding(location);
         if (index.empty() || !here_.locate(index, SourceKind::index).is_mirrored) {
             return std::nullopt;
@@ -244,24 +240,23 @@ private:
         return std::nullopt;
     }
 
-    ExportPlace listed_file(const LockedPackage& package, SourceKind kind,
-                            const std::string& written) {
+    ExportPlace listed_file(const LockedPackage& package, SourceKind kind, const Url& written) {
         const bool is_mirrored = here_.locate(package.source, kind).is_mirrored;
         if (request_.mirror_addresses || !is_mirrored) {
-            return place_of(link_in(sources_here_, package), is_mirrored ? "" : written);
+            return place_of(link_in(sources_here_, package), is_mirrored ? Url() : written);
         }
-        const std::string home = own_.locate(package.source, kind).url;
+        const Url home = own_.locate(package.source, kind).url;
         if (written.empty() && package.source == "pypi") {
             note_once("`pypi` is mirrored here, so its files get the addresses that PyPI "
                       "redirects; `--mirror-addresses` writes the mirror's");
-            return {predictable_pypi_url(home, package)};
+            return {predictable_pypi_url(home, package).reveal()};
         }
         // PyTorch keeps the builds of a variant in that variant's folder.
         if (written.empty() && package.source.str().starts_with("pytorch-") &&
-            package.version.str().ends_with("+" + url_filename(home))) {
-            return {fetch::url_below(home, percent_encode(file_or_blank(package).name))};
+            package.version.str().ends_with("+" + home.filename())) {
+            return {(home / percent_encode(file_or_blank(package).name)).reveal()};
         }
-        const std::string shown = fetch::shown_url(package.source);
+        const Url shown(package.source.str());
         note_once(fmt::format("asking `{}` itself for its addresses, not its mirror", shown));
         try {
             return place_of(link_in(own_sources_, package), written);
@@ -271,7 +266,7 @@ private:
         }
     }
 
-    static std::string link_in(PackageSources& sources, const LockedPackage& package) {
+    static Url link_in(PackageSources& sources, const LockedPackage& package) {
         for (const pypi::IndexFile& file : sources.index(package.source).files(package.name)) {
             if (file.filename != file_or_blank(package).name) {
                 continue;
@@ -288,23 +283,21 @@ private:
             return file.url;
         }
         throw Error(ErrorCode::not_found,
-                    fmt::format("`{}` does not list `{}`", fetch::shown_url(package.source),
+                    fmt::format("`{}` does not list `{}`", Url(package.source.str()),
                                 printable(file_or_blank(package).name)),
                     {}, "run `lockstep lock --upgrade-package " + package.name.str() + "`");
     }
 
     /// `written` is what the manifest says of the place, or of the source that `url` lies in.
-    ExportPlace place_of(const std::string& url, const std::string& written) const {
-        if (!fetch::is_file_url(url)) {
+    ExportPlace place_of(const Url& url, const Url& written) const {
+        if (!url.is_file()) {
             return {escaped(without_secret_parts(url, written))};
         }
-        ExportPlace place{file_url(file_url_path(url))};
-        const std::string path = fetch::is_file_url(written) ? written.substr(5) : written;
+        ExportPlace place{file_url(url.file_path())};
+        const std::string path = written.reveal().substr(written.is_file() ? 5 : 0);
         if (!path.empty() && !is_url(path) && path.find_first_of("/~$") != 0) {
-            const std::string relative = (file_url_path(url) / "")
-                                             .parent_path()
-                                             .lexically_relative(request_.folder)
-                                             .string();
+            const std::string relative =
+                (url.file_path() / "").parent_path().lexically_relative(request_.folder).string();
             const bool has_dot = relative == "." || relative == ".." || relative.starts_with("../");
             place.path = has_dot ? relative : "./" + relative;
         }
@@ -312,18 +305,18 @@ private:
     }
 
     /// A query may be a signature, and a variable inside a written URL a key.
-    std::string without_secret_parts(const std::string& address, const std::string& written) const {
-        std::string url = without_any_login(address);
+    std::string without_secret_parts(const Url& address, const Url& written) const {
+        std::string url = address.without_access().reveal();
         if (const auto query = url.find('?');
-            query != std::string::npos && !written.ends_with(url.substr(query))) {
+            query != std::string::npos && !written.reveal().ends_with(url.substr(query))) {
             url.erase(query);
             reporter_.warning(fmt::format("left the query out of addresses on {}, since it may be "
                                           "a secret",
-                                          fetch::UrlParts::of(url).host),
+                                          Url(url).host()),
                               "if the server needs it, export the addresses of a `lockstep "
                               "mirror` with `--mirror-addresses`");
         }
-        const std::string bare = is_url(written) ? without_any_login(written) : "";
+        const std::string bare = written.scheme().empty() ? "" : written.without_access().reveal();
         for (const std::string& name : interop::variables_named(bare)) {
             if (const std::string value = variable(variables_, name); !value.empty()) {
                 url = replace_all(url, value, "${" + name + "}");

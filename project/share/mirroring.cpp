@@ -5,7 +5,6 @@
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "deploy/mirror/mirror.hpp"
-#include "fetch/http/urls.hpp"
 #include "interop/export/export.hpp"
 #include "lockfiles/lock/graph.hpp"
 #include "project/share/sections.hpp"
@@ -22,7 +21,7 @@ public:
         : url_(std::move(url)), summary_(summary) {}
 
     std::string address(std::string_view path) const {
-        return fetch::url_below(url_, percent_encode(path, "/"));
+        return (Url(url_) / percent_encode(path, "/")).reveal();
     }
 
     /// The value of `LOCKSTEP_MIRRORS`, unless a name cannot stand in it.
@@ -114,10 +113,10 @@ private:
     std::string file_addresses(const std::vector<const LockedPackage*>& packages) const {
         std::string words;
         for (const LockedPackage* package : packages) {
-            words += " " +
-                     shell_quote(fetch::url_below(address(summary_.sources.at(package->source)),
-                                                  package->conda()->subdir + "/" +
-                                                      percent_encode(package->file()->name, "+!")));
+            const Url channel(address(summary_.sources.at(package->source)));
+            const Url file =
+                channel / package->conda()->subdir / percent_encode(package->file()->name, "+!");
+            words += " " + shell_quote(file.reveal());
         }
         return words;
     }

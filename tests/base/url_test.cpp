@@ -4,6 +4,7 @@
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators_all.hpp>
+#include <fmt/format.h>
 
 namespace lockstep {
 
@@ -27,12 +28,12 @@ TEST_CASE("a reference resolves as RFC 3986 says", "[url]") {
         {"HTTPS://Other/x/../A%2Bb", "HTTPS://Other/A%2Bb"},
     }));
     CAPTURE(reference);
-    CHECK(resolve_url("http://a/b/c/d?q#f", reference) == expected);
+    CHECK(Url("http://a/b/c/d?q#f").resolve(reference).reveal() == expected);
 }
 
 TEST_CASE("a base may be a bare host or a folder", "[url]") {
-    CHECK(resolve_url("http://a", "g") == "http://a/g");
-    CHECK(resolve_url("file:///x/y/", "../g") == "file:///x/g");
+    CHECK(Url("http://a").resolve("g").reveal() == "http://a/g");
+    CHECK(Url("file:///x/y/").resolve("../g").reveal() == "file:///x/g");
 }
 
 TEST_CASE("a URL starts with a scheme", "[url]") {
@@ -64,17 +65,53 @@ TEST_CASE("escapes round-trip for every byte", "[url]") {
     CHECK(percent_decode(percent_encode(bytes)) == bytes);
     CHECK(percent_encode("a b+c/d", "/") == "a%20b%2Bc/d");
     CHECK(percent_decode("a+%2b%zz%4") == "a++%zz%4");
-    CHECK(url_filename("https://host/a/t-1%2Bcpu.whl?x=/y#z/w") == "t-1+cpu.whl");
-    CHECK(url_filename("https://host").empty());
+    CHECK(Url("https://host/a/t-1%2Bcpu.whl?x=/y#z/w").filename() == "t-1+cpu.whl");
+    CHECK(Url("https://host").filename().empty());
 }
 
 TEST_CASE("a file URL names a local path", "[url]") {
     CHECK(file_url("/my wheels/#1") == "file:///my%20wheels/%231");
-    CHECK(file_url_path("file:///my%20wheels/%231#sha256=0") == "/my wheels/#1");
-    CHECK(file_url_path("file://localhost/x") == "/x");
+    CHECK(Url("file:///my%20wheels/%231#sha256=0").file_path() == "/my wheels/#1");
+    CHECK(Url("file://localhost/x").file_path() == "/x");
     for (const char* url : {"file://data/wheels", "file:///a%00b", "https://host/x"}) {
-        CHECK(error_of([&] { return file_url_path(url); }).code() == ErrorCode::invalid_input);
+        CHECK(error_of([&] { return Url(url).file_path(); }).code() == ErrorCode::invalid_input);
     }
+}
+
+TEST_CASE("a URL in a message holds no secret", "[url]") {
+    const auto [url, shown] = GENERATE(table<std::string, std::string>({
+        {"https://ada:p@ss@lab.example/a", "https://lab.example/a"},
+        {"https://lab.example/t/token/channel/noarch", "https://lab.example/channel/noarch"},
+        {"https://lab.example/a.whl?signature=1", "https://lab.example/a.whl"},
+        {"https://lab.example/\x1b[2J", "https://lab.example/\\x1b[2J"},
+        {"file:///t/my%20wheels", "/t/my wheels"},
+    }));
+    CHECK(fmt::format("{}", Url(url)) == shown);
+}
+
+TEST_CASE("a URL lies below an address only by whole segments", "[url]") {
+    CHECK(Url("https://u:p@lab.example:443/whl/a/b").path_below(Url("https://Lab.example/whl/")) ==
+          "a/b");
+    CHECK(Url("https://lab.example/whl").path_below(Url("https://lab.example/whl")) == "");
+    CHECK(Url("${SDK}/a.whl").path_below(Url("${SDK}")) == "a.whl");
+    CHECK_FALSE(Url("https://lab.example/whl2/a").path_below(Url("https://lab.example/whl")));
+    CHECK_FALSE(Url("https://lab.example.other.example/a").path_below(Url("https://lab.example")));
+    CHECK_FALSE(Url("https://lab.example:4430/a").path_below(Url("https://lab.example")));
+    CHECK_FALSE(Url("/a").path_below(Url("")));
+    CHECK(Url("https://lab.example/simple/?key=1") / "a/" ==
+          Url("https://lab.example/simple/a/?key=1"));
+}
+
+TEST_CASE("an origin has one spelling", "[url]") {
+    CHECK(Url("HTTPS://me:p@ss@Lab.example?a@b").origin() == "https://lab.example:443");
+    CHECK(Url("http://[::1]/x").origin() == "http://[::1]:80");
+    CHECK(Url("http://[::1]:8/x").host() == "[::1]");
+}
+
+TEST_CASE("a revision follows the last `@` of the path", "[url]") {
+    CHECK(split_revision("git+ssh://git@host/a@b/c@v1").second == "@v1");
+    CHECK(split_revision("git+ssh://git@host/a").second.empty());
+    CHECK(split_revision("git+https://me:p?w@host").second.empty());
 }
 
 } // namespace lockstep

@@ -1,7 +1,6 @@
 #include "fetch/config/addresses.hpp"
 #include "fetch/http/credentials.hpp"
 #include "fetch/http/headers.hpp"
-#include "fetch/http/urls.hpp"
 #include "tests/support/errors.hpp"
 
 #include <catch2/catch_test_macros.hpp>
@@ -11,29 +10,6 @@ namespace lockstep::fetch {
 namespace {
 
 using Text = std::string;
-
-TEST_CASE("a URL in a message holds no secret", "[urls]") {
-    const auto [url, shown] = GENERATE(table<Text, Text>({
-        {"https://ada:p@ss@lab.example/a", "https://lab.example/a"},
-        {"https://lab.example/t/token/channel/noarch", "https://lab.example/channel/noarch"},
-        {"https://lab.example/a.whl?signature=1", "https://lab.example/a.whl"},
-        {"https://lab.example/\x1b[2J", "https://lab.example/\\x1b[2J"},
-        {"file:///t/my%20wheels", "/t/my wheels"},
-    }));
-    CHECK(shown_url(url) == shown);
-}
-
-TEST_CASE("a URL lies below an address only by whole segments", "[urls]") {
-    CHECK(path_below("https://Lab.example/whl/", "https://u:p@lab.example:443/whl/a/b") == "a/b");
-    CHECK(path_below("https://lab.example/whl", "https://lab.example/whl") == "");
-    CHECK(path_below("${SDK}", "${SDK}/a.whl") == "a.whl");
-    CHECK_FALSE(path_below("https://lab.example/whl", "https://lab.example/whl2/a"));
-    CHECK_FALSE(path_below("https://lab.example", "https://lab.example.other.example/a"));
-    CHECK_FALSE(path_below("https://lab.example", "https://lab.example:4430/a"));
-    CHECK_FALSE(path_below("", "/a"));
-    CHECK(url_below("https://lab.example/simple/?key=1", "a/") ==
-          "https://lab.example/simple/a/?key=1");
-}
 
 TEST_CASE("netrc is read as its other readers do", "[credentials]") {
     const auto logins = parse_netrc("# machine no login x\n"
@@ -49,12 +25,12 @@ TEST_CASE("netrc is read as its other readers do", "[credentials]") {
 TEST_CASE("a login stays with its origin", "[credentials]") {
     const Variables variables;
     Credentials credentials(variables);
-    CHECK(credentials.adopt("lab", "https://ada:x@lab.example/simple") ==
-          "https://lab.example/simple");
-    CHECK(credentials.login_for("https://LAB.example:443/files/a") == Login{"ada", "x"});
-    CHECK_FALSE(credentials.login_for("http://lab.example/simple"));
-    CHECK_FALSE(credentials.login_for("https://lab.example:8443/simple"));
-    CHECK_FALSE(credentials.login_for("https://files.lab.example/simple"));
+    CHECK(credentials.adopt("lab", Url("https://ada:x@lab.example/simple")) ==
+          Url("https://lab.example/simple"));
+    CHECK(credentials.login_for(Url("https://LAB.example:443/files/a")) == Login{"ada", "x"});
+    CHECK_FALSE(credentials.login_for(Url("http://lab.example/simple")));
+    CHECK_FALSE(credentials.login_for(Url("https://lab.example:8443/simple")));
+    CHECK_FALSE(credentials.login_for(Url("https://files.lab.example/simple")));
 }
 
 TEST_CASE("a reply is fresh for its max-age less its age", "[headers]") {
@@ -109,16 +85,16 @@ TEST_CASE("a URL's source does not depend on mirrors", "[addresses]") {
         {"https://lab.example/w/team/a.whl", "team"},
         {"https://mirror.example/lab/a.whl", "url"},
     }));
-    CHECK(addresses.source_of(url) == source);
+    CHECK(addresses.source_of(Url(url)) == source);
 }
 
 TEST_CASE("a built-in name depends on the kind of source", "[addresses]") {
     const FetchSettings settings{.mirrors = {"conda:*=https://mirror.example"}, .no_config = true};
     MachineAddresses machine(settings);
     const Addresses addresses(machine, {}, "/p");
-    CHECK(addresses.locate("pytorch-cu128", SourceKind::index).url ==
+    CHECK(addresses.locate("pytorch-cu128", SourceKind::index).url.reveal() ==
           "https://download.pytorch.org/whl/cu128");
-    CHECK(addresses.locate("pytorch-nightly", SourceKind::channel).url ==
+    CHECK(addresses.locate("pytorch-nightly", SourceKind::channel).url.reveal() ==
           "https://mirror.example/pytorch-nightly");
     CHECK_FALSE(addresses.locate("open-ce", SourceKind::channel).is_mirrored);
     const auto error = error_of([&] { return addresses.locate("ibm-powr", SourceKind::index); });

@@ -1,6 +1,5 @@
 #include "fetch/conda/records.hpp"
 #include "fetch/conda/repodata_index.hpp"
-#include "fetch/http/memory_stream.hpp"
 #include "tests/support/errors.hpp"
 
 #include <algorithm>
@@ -18,10 +17,10 @@ using Strings = std::vector<std::string>;
 
 RepodataIndex index_of(std::string_view json, std::size_t piece_size = 1 << 16) {
     const TemporaryDirectory folder;
-    DraftFile chunks(folder.path());
+    AtomicFile chunks(folder.path() / "index");
     MemoryStream stream(json, piece_size);
     CacheEntry entry{.payload = build_repodata_index(stream, chunks)};
-    entry.file = chunks.publish(folder.path() / "index");
+    entry.file = File::open_to_read(chunks.draft());
     return RepodataIndex(std::move(entry));
 }
 

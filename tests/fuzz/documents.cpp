@@ -50,8 +50,10 @@ void page(std::string_view input) {
         require(!name.empty() && name != ".." &&
                     name.find_first_of(std::string_view("/\\\n\x1b\0", 5)) == std::string::npos,
                 "a file name is no path");
-        require(to_lower(file.url).starts_with("http"), "a remote page names no local file");
-        require(file.url.find_first_of("# \r\n") == std::string::npos, "a URL fits a request line");
+        require(to_lower(file.url.reveal()).starts_with("http"),
+                "a remote page names no local file");
+        require(file.url.reveal().find_first_of("# \r\n") == std::string::npos,
+                "a URL fits a request line");
     }
 }
 

@@ -84,11 +84,12 @@ void match_spec(std::string_view input) {
 void url(std::string_view input) {
     const auto lines = lines_of(input);
     require(percent_decode(percent_encode(input)) == input, "escapes round-trip");
-    const std::string resolved = resolve_url(lines[0], lines[1]);
+    const std::string resolved = Url(lines[0]).resolve(lines[1]).reveal();
     require(!is_url(lines[0]) || is_url(resolved), "an absolute base gives an absolute URL");
     require_stable(without_credentials(resolved), without_credentials);
-    url_filename(resolved);
-    file_url_path(lines[2]);
+    Url(resolved).filename();
+    Url(resolved).origin();
+    Url(lines[2]).file_path();
 }
 
 void timestamp(std::string_view input) {

@@ -7,7 +7,6 @@
 #include "fetch/config/configuration.hpp"
 #include "fetch/http/credentials.hpp"
 #include "fetch/http/headers.hpp"
-#include "fetch/http/memory_stream.hpp"
 #include "fetch/pypi/pages.hpp"
 #include "tests/fuzz/targets.hpp"
 
@@ -30,7 +29,7 @@ struct Transcript : fetch::RepodataVisitor {
 };
 
 Transcript scanned(std::string_view input, std::size_t piece_size) {
-    fetch::MemoryStream stream(input, piece_size);
+    MemoryStream stream(input, piece_size);
     Transcript transcript;
     fetch::scan_repodata(stream, transcript);
     return transcript;
@@ -50,7 +49,7 @@ void repodata(std::string_view input) {
 }
 
 void shard_index(std::string_view input) {
-    const fetch::ShardIndex index(fetch::pack_shard_index(input));
+    const fetch::ShardIndex index(fetch::encode_shard_index(input));
     for (const std::string& name : index.names()) {
         require(index.find(name).has_value(), "every listed name is found");
     }
@@ -87,8 +86,8 @@ void settings(std::string_view input) {
 }
 
 void cached_page(std::string_view input) {
-    require_stable(fetch::pack_files(fetch::unpack_files(input)), [](const std::string& bytes) {
-        return fetch::pack_files(fetch::unpack_files(bytes));
+    require_stable(fetch::encode_files(fetch::decode_files(input)), [](const std::string& bytes) {
+        return fetch::encode_files(fetch::decode_files(bytes));
     });
 }
 
@@ -122,7 +121,8 @@ std::vector<Target> reply_targets() {
           "[global]\nindex-url = https://host/simple\n[install]\n; note\nindex_url:\n  /x"}},
         {"cached-page",
          cached_page,
-         {fetch::pack_files({{.filename = "a.whl", .url = "https://host/a.whl", .size = 7}})}},
+         {fetch::encode_files(
+             {{.filename = "a.whl", .url = Url("https://host/a.whl"), .size = 7}})}},
     };
 }
 

@@ -15,13 +15,14 @@ void require_no_option(const std::string& repository) {
 
 void git_address(std::string_view input) {
     const auto location = fetch::GitLocation::parse(input);
-    require_no_option(location.repository);
+    require_no_option(location.repository.reveal());
     require(!location.ref.starts_with('-') && location.ref.find(':') == std::string::npos,
             "a ref is neither an option nor a refspec");
 }
 
 void git_submodule(std::string_view input) {
-    const std::string repository = fetch::submodule_repository("https://h.example/a/b", input);
+    const std::string repository =
+        fetch::submodule_repository(Url("https://h.example/a/b"), input).reveal();
     require_no_option(repository);
     require(!repository.starts_with("file:"), "a remote repository names no local one");
 }

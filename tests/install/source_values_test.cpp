@@ -16,7 +16,7 @@ TEST_CASE("a git address is split at its ref", "[git]") {
         {"git+file:///a@v1%2Bb", "file:///a", "v1+b"},
     }));
     CAPTURE(url);
-    CHECK(fetch::GitLocation::parse(url).repository == repository);
+    CHECK(fetch::GitLocation::parse(url).repository == Url(repository));
     CHECK(fetch::GitLocation::parse(url).ref == ref);
 }
 
@@ -30,10 +30,11 @@ TEST_CASE("git is given nothing that could be an option or a command", "[git]") 
 }
 
 TEST_CASE("a submodule is found from its parent", "[git]") {
-    const std::string parent = "https://h.example/team/a.git/";
-    CHECK(fetch::submodule_repository(parent, "../b.git") == "https://h.example/team/b.git");
-    CHECK(fetch::submodule_repository(parent, "../../../../b") == "https://h.example/b");
-    CHECK(fetch::submodule_repository(parent, "git@g.example:x/b") == "ssh://git@g.example/x/b");
+    const Url parent("https://h.example/team/a.git/");
+    CHECK(fetch::submodule_repository(parent, "../b.git") == Url("https://h.example/team/b.git"));
+    CHECK(fetch::submodule_repository(parent, "../../../../b") == Url("https://h.example/b"));
+    CHECK(fetch::submodule_repository(parent, "git@g.example:x/b") ==
+          Url("ssh://git@g.example/x/b"));
     for (const char* url : {"/srv/b", "file:///srv/b", "ext::true", "-u:x", ""}) {
         CHECK_THROWS_AS(fetch::submodule_repository(parent, url), Error);
     }

@@ -16,7 +16,7 @@ const Text metadata_hash(64, 'b');
 
 void check_full_entry(const IndexFile& file) {
     CHECK(file.filename == "a-1+cpu.whl");
-    CHECK(file.url == "https://index.example/f/a-1%2Bcpu.whl");
+    CHECK(file.url.reveal() == "https://index.example/f/a-1%2Bcpu.whl");
     CHECK(file.sha256 == Sha256::parse(file_hash));
     CHECK(file.size == 7U);
     CHECK(file.upload_time == Timestamp::parse("2026-01-21T16:22:05Z"));
@@ -89,13 +89,14 @@ TEST_CASE("an HTML page is read as a browser reads it", "[page]") {
     }));
     Text found;
     for (const IndexFile& file : parse_html_page(html, page)) {
-        found += file.url;
+        found += file.url.reveal();
     }
     CHECK(found == address);
 }
 
 TEST_CASE("a local page may name local files", "[page]") {
-    CHECK(parse_html_page("<a href=x.whl>", "file:///d/index.html").at(0).url == "file:///d/x.whl");
+    CHECK(parse_html_page("<a href=x.whl>", "file:///d/index.html").at(0).url.reveal() ==
+          "file:///d/x.whl");
 }
 
 TEST_CASE("a JSON page gives every field", "[page]") {

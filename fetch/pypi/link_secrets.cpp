@@ -1,4 +1,4 @@
-#include "fetch/config/link_secrets.hpp"
+#include "fetch/pypi/link_secrets.hpp"
 
 #include "base/secrets.hpp"
 #include "base/text.hpp"
@@ -13,7 +13,8 @@ constexpr char mark_edge = '\x01';
 
 } // namespace
 
-LinkSecrets::LinkSecrets(const std::string& page_url, const Variables& variables) {
+LinkSecrets::LinkSecrets(const Url& page, const Variables& variables) {
+    const std::string& page_url = page.reveal();
     const auto add = [&](std::string_view secret) {
         if (const std::size_t start = page_url.find(secret); start != std::string::npos) {
             // Were the numbers written in digits, a later secret could be found among them.
@@ -30,16 +31,21 @@ LinkSecrets::LinkSecrets(const std::string& page_url, const Variables& variables
     }
 }
 
-std::string LinkSecrets::hidden(std::string link) const {
-    std::erase(link, mark_edge);
-    for (const auto& [secret, mark] : marks_) {
-        link = replace_all(link, secret, mark);
+Url LinkSecrets::hidden(Url link) const {
+    if (marks_.empty() && link.reveal().find(mark_edge) == std::string::npos) {
+        return link;
     }
-    return link;
+    std::string text = link.reveal();
+    std::erase(text, mark_edge);
+    for (const auto& [secret, mark] : marks_) {
+        text = replace_all(text, secret, mark);
+    }
+    return Url(std::move(text));
 }
 
-void LinkSecrets::restore(std::string& link, std::string_view page_url) {
-    if (link.find(mark_edge) == std::string::npos) {
+void LinkSecrets::restore(Url& link, const Url& page) {
+    const std::string_view page_url = page.reveal();
+    if (link.reveal().find(mark_edge) == std::string::npos) {
         return;
     }
     const auto number = [](std::string_view bits) {
@@ -50,13 +56,13 @@ void LinkSecrets::restore(std::string& link, std::string_view page_url) {
         return value;
     };
     std::string restored;
-    for (std::string_view rest = link; !rest.empty();) {
+    for (std::string_view rest = link.reveal(); !rest.empty();) {
         restored += take_field(rest, mark_edge);
         std::string_view mark = take_field(rest, mark_edge);
         const std::size_t start = std::min(number(take_field(mark, ' ')), page_url.size());
         restored += page_url.substr(start, number(mark));
     }
-    link = std::move(restored);
+    link = Url(std::move(restored));
 }
 
 } // namespace lockstep::fetch

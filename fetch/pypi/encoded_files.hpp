@@ -5,10 +5,10 @@
 
 namespace lockstep::fetch {
 
-/// A listing's files in the cache's form, in which those with other tags are passed over unread.
-std::string pack_files(const std::vector<pypi::IndexFile>& files);
+/// A page's files in the cache's form, in which those with other tags are passed over unread.
+std::string encode_files(const std::vector<pypi::IndexFile>& files);
 /// With `tags`, as WheelIndex::fitting_files.
-std::vector<pypi::IndexFile> unpack_files(std::string_view bytes,
+std::vector<pypi::IndexFile> decode_files(std::string_view bytes,
                                           const pypi::TagPriority* tags = nullptr);
 
 } // namespace lockstep::fetch

@@ -1,23 +1,22 @@
 #pragma once
 
-#include "fetch/fetcher.hpp"
-#include "fetch/git/repository.hpp"
-#include "fetch/services.hpp"
+#include "fetch/files/request.hpp"
+#include "fetch/files/services.hpp"
 
 namespace lockstep::fetch {
 
 /// Gets one locked file to its observer, from one place after another if need be.
 class Download {
 public:
-    Download(const Services& services, const FileRequest& request, DownloadObserver& observer)
+    Download(Services& services, const FileRequest& request, DownloadObserver& observer)
         : services_(services), request_(request), observer_(observer) {}
 
     const FileRequest& request() const { return request_; }
     /// Throws Error unless the bytes at `url` are the locked ones.
-    void from(const std::string& url);
-    /// Likewise for the archive of the request's commit.
-    void from_git(const GitAccess& access, const std::string& repository);
-    /// Whether a kept file held them. One that is damaged is removed.
+    void from(const Url& url);
+    /// Likewise for the bytes that `produce` makes of what is at `url`.
+    void from(const Url& url, const std::function<FileIdentity(const ByteSink&)>& produce);
+    /// Whether the cache had kept the file. A damaged copy is removed.
     bool from_kept_file();
     /// Throws what the observer threw. That waits until the bytes are known to be the right ones,
     /// since wrong bytes would be the better explanation.
@@ -28,9 +27,9 @@ private:
     std::optional<FileIdentity> relay(Response& response);
     void start_over();
     void show(std::string_view bytes);
-    Error mismatch(const std::string& url, const std::optional<FileIdentity>& actual) const;
+    Error mismatch(const Url& url, const std::optional<FileIdentity>& actual) const;
 
-    const Services& services_;
+    Services& services_;
     const FileRequest& request_;
     DownloadObserver& observer_;
     bool has_shown_bytes_ = false;

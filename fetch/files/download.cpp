@@ -1,9 +1,6 @@
-#include "fetch/download.hpp"
+#include "fetch/files/download.hpp"
 
 #include "base/text.hpp"
-#include "base/url.hpp"
-#include "fetch/git/archive.hpp"
-#include "fetch/http/urls.hpp"
 
 #include <utility>
 
@@ -18,7 +15,7 @@ constexpr std::uint64_t excess_worth_hashing = 16'000'000;
 
 } // namespace
 
-void Download::from(const std::string& url) {
+void Download::from(const Url& url) {
     const Request request{.url = url,
                           .bulk = request_.size == 0 || request_.size > small_reply_size,
                           .is_checked = true};
@@ -39,35 +36,33 @@ void Download::from(const std::string& url) {
     }
 }
 
-void Download::from_git(const GitAccess& access, const std::string& repository) {
+void Download::from(const Url& url, const std::function<FileIdentity(const ByteSink&)>& produce) {
     start_over();
     std::uint64_t size = 0;
-    const FileIdentity actual =
-        archive_commit(access, repository, request_.commit, [&](std::string_view piece) {
-            size += piece.size();
-            if (size <= request_.size) {
-                show(piece);
-            }
-        });
+    const FileIdentity actual = produce([&](std::string_view piece) {
+        size += piece.size();
+        if (size <= request_.size) {
+            show(piece);
+        }
+    });
     if (actual.sha256 != request_.sha256 || actual.size != request_.size) {
-        throw mismatch(repository, actual);
+        throw mismatch(url, actual);
     }
 }
 
 bool Download::from_kept_file() {
-    const auto path = services_.kept.find(request_.sha256);
-    if (!path) {
+    if (!services_.files.is_kept(request_.sha256)) {
         return false;
     }
     try {
-        from(file_url(*path));
+        from(services_.files.kept_url(request_.sha256));
         return true;
     } catch (const Error& error) {
         if (error.code() == ErrorCode::no_space) {
             throw;
         }
         if (error.code() == ErrorCode::hash_mismatch) {
-            services_.kept.remove(request_.sha256);
+            services_.files.remove_kept(request_.sha256);
         }
         return false;
     }
@@ -119,13 +114,13 @@ void Download::show(std::string_view bytes) {
     }
 }
 
-Error Download::mismatch(const std::string& url, const std::optional<FileIdentity>& actual) const {
+Error Download::mismatch(const Url& url, const std::optional<FileIdentity>& actual) const {
     const auto relock =
         fmt::format("`lockstep lock --upgrade-package {}`", printable(request_.package));
     if (actual && actual->sha256 == request_.sha256) {
         return {ErrorCode::hash_mismatch,
-                fmt::format("`{}` has {} bytes, but the lock gives {}", shown_url(url),
-                            actual->size, request_.size),
+                fmt::format("`{}` has {} bytes, but the lock gives {}", url, actual->size,
+                            request_.size),
                 {},
                 fmt::format("its hash is right, so the source misstated its size; run {}", relock)};
     }

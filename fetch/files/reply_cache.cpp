@@ -1,20 +1,18 @@
-#include "fetch/reply_cache.hpp"
+#include "fetch/files/reply_cache.hpp"
 
-#include "base/io/sha256.hpp"
+#include "base/io/binary.hpp"
+#include "base/io/checksums.hpp"
 #include "base/program.hpp"
+#include "cache/upkeep.hpp"
 #include "fetch/http/headers.hpp"
-#include "fetch/http/urls.hpp"
-#include "fetch/packing.hpp"
 
 #include <array>
-#include <cerrno>
 #include <ctime>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <fmt/format.h>
-#include <libdeflate.h>
 
 namespace lockstep::fetch {
 
@@ -24,7 +22,7 @@ namespace {
 // is the moment at which it expires, so that revalidating it rewrites nothing.
 
 /// Changes whenever the form of any payload does.
-constexpr std::uint32_t format_mark = 0x4C53'0003;
+constexpr std::uint32_t format_mark = 0x4C53'0004;
 
 struct Footer {
     std::uint64_t payload_size;
@@ -39,44 +37,7 @@ void set_expiry(const fs::path& path, std::int64_t seconds_left) {
     ::utimensat(AT_FDCWD, path.c_str(), times.data(), 0);
 }
 
-void remove_old_drafts(const fs::path& folder) {
-    const auto cutoff = fs::file_time_type::clock::now() - std::chrono::hours(24);
-    std::error_code failed;
-    for (fs::directory_iterator place(folder, failed), end; !failed && place != end;
-         place.increment(failed)) {
-        std::error_code gone;
-        if (place->last_write_time(gone) < cutoff && !gone) {
-            fs::remove(place->path(), gone);
-        }
-    }
-}
-
 } // namespace
-
-DraftFile::DraftFile(const fs::path& folder)
-    : file_(folder / unique_suffix(), O_WRONLY | O_CREAT | O_EXCL) {}
-
-DraftFile::~DraftFile() {
-    ::unlink(file_.path().c_str());
-}
-
-void DraftFile::write(std::string_view bytes) {
-    file_.write(bytes);
-    size_ += bytes.size();
-}
-
-File DraftFile::publish(const fs::path& path) {
-    file_.close();
-    auto reader = File::open_to_read(file_.path());
-    if (::rename(file_.path().c_str(), path.c_str()) != 0) {
-        make_directories(path.parent_path());
-        if (::rename(file_.path().c_str(), path.c_str()) != 0) {
-            const int reason = errno;
-            throw system_failure(fmt::format("cannot write `{}`", path.string()), reason);
-        }
-    }
-    return reader;
-}
 
 struct ReplyCache::Stored {
     CacheEntry entry;
@@ -85,40 +46,37 @@ struct ReplyCache::Stored {
     std::int64_t seconds_left = 0;
 };
 
-ReplyCache::ReplyCache(fs::path folder, Client& client, bool refresh, Reporter& reporter)
-    : folder_(std::move(folder)), drafts_(folder_ / "drafts"), client_(client), refresh_(refresh),
-      reporter_(reporter) {}
-
 fs::path ReplyCache::path_of(const CacheKey& key) const {
     // Another version may parse the same reply differently.
     const auto digest = Sha256::of(fmt::format("{} {}", program_version(), key.name));
-    return folder_ / key.kind / digest.hex().substr(0, 40);
+    return cache_.replies(key.kind) / digest.hex().substr(0, 40);
 }
 
 std::optional<ReplyCache::Stored> ReplyCache::load(const fs::path& path) const try {
-    struct stat status{};
-    if (::stat(path.c_str(), &status) != 0) {
+    Descriptor opened(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!opened) {
         return std::nullopt;
     }
-    auto file = File::open_to_read(path);
-    const std::uint64_t size = file.size();
-    const std::uint64_t end = size - sizeof(Footer);
-    Footer footer{};
-    if (size < sizeof footer ||
-        file.read_at(end, reinterpret_cast<char*>(&footer), sizeof footer) != sizeof footer ||
-        footer.mark != format_mark || footer.payload_size > end ||
+    File file(path, std::move(opened));
+    struct stat status{};
+    if (::fstat(file.descriptor(), &status) != 0 || status.st_size < off_t{sizeof(Footer)}) {
+        return std::nullopt;
+    }
+    const std::uint64_t end = static_cast<std::uint64_t>(status.st_size) - sizeof(Footer);
+    const auto footer = Decoder(read_part(file, end, sizeof(Footer))).fixed<Footer>();
+    if (footer.mark != format_mark || footer.payload_size > end ||
         footer.description_size > end - footer.payload_size) {
         return std::nullopt;
     }
-    std::string bytes(footer.payload_size + footer.description_size, '\0');
-    file.read_at(end - bytes.size(), bytes.data(), bytes.size());
-    if (libdeflate_crc32(0, bytes.data(), bytes.size()) != footer.checksum) {
+    const std::uint64_t size = footer.payload_size + footer.description_size;
+    std::string bytes = read_part(file, end - size, size);
+    if (update_crc32(0, bytes) != footer.checksum) {
         return std::nullopt;
     }
-    Unpacker description(std::string_view(bytes).substr(footer.payload_size));
-    Stored stored{.entry = CacheEntry{.status = description.value<std::int32_t>()},
+    Decoder description(std::string_view(bytes).substr(footer.payload_size));
+    Stored stored{.entry = CacheEntry{.status = static_cast<int>(description.number())},
                   .revalidation = std::string(description.text()),
-                  .may_be_fresh = description.value<std::uint8_t>() != 0,
+                  .may_be_fresh = description.number() != 0,
                   .seconds_left = status.st_mtim.tv_sec - std::time(nullptr)};
     bytes.resize(footer.payload_size);
     stored.entry.payload = std::move(bytes);
@@ -128,21 +86,24 @@ std::optional<ReplyCache::Stored> ReplyCache::load(const fs::path& path) const t
     return std::nullopt;
 }
 
-void ReplyCache::store(const fs::path& path, Stored& stored, std::optional<DraftFile>& bulk) {
+void ReplyCache::store(const fs::path& path, Stored& stored, std::optional<AtomicFile>& bulk) {
     const std::string& payload = stored.entry.payload;
-    std::string ending;
-    pack_value<std::int32_t>(ending, stored.entry.status);
-    pack_text(ending, stored.revalidation);
-    pack_value<std::uint8_t>(ending, stored.may_be_fresh ? 1 : 0);
-    const auto checksum = libdeflate_crc32(libdeflate_crc32(0, payload.data(), payload.size()),
-                                           ending.data(), ending.size());
-    pack_value(ending, Footer{payload.size(), ending.size(), checksum, format_mark});
+    Encoder ending;
+    ending.number(static_cast<std::uint64_t>(stored.entry.status));
+    ending.text(stored.revalidation);
+    ending.number(stored.may_be_fresh ? 1 : 0);
+    const auto checksum = update_crc32(update_crc32(0, payload), ending.bytes());
+    ending.fixed(Footer{payload.size(), ending.bytes().size(), checksum, format_mark});
     const bool is_needed = bulk.has_value();
     try {
-        DraftFile& draft = bulk ? *bulk : bulk.emplace(drafts_folder());
+        AtomicFile& draft = bulk ? *bulk : bulk.emplace(new_draft());
         draft.write(payload);
-        draft.write(ending);
-        stored.entry.file = draft.publish(path);
+        draft.write(ending.bytes());
+        if (is_needed) {
+            // Opened first, since another process may replace the entry at any time.
+            stored.entry.file = File::open_to_read(draft.draft());
+        }
+        draft.commit(path);
     } catch (const Error& error) {
         if (is_needed) {
             throw;
@@ -177,9 +138,9 @@ std::optional<std::int64_t> ReplyCache::age(const CacheKey& key) const {
 }
 
 CacheEntry ReplyCache::fetch(const CacheKey& key, Request request, MaxAge max_age,
-                             const Digest& digest) {
+                             const Reader& read) {
     const auto path = path_of(key);
-    const bool is_local = is_file_url(request.url);
+    const bool is_local = request.url.is_file();
     auto old = max_age == MaxAge::damaged ? std::nullopt : load(path);
     if (old && !is_local && (is_usable(*old, max_age) || client_.is_out_of_reach(request.url))) {
         return std::move(old->entry);
@@ -202,14 +163,14 @@ CacheEntry ReplyCache::fetch(const CacheKey& key, Request request, MaxAge max_ag
             }
             return;
         }
-        std::optional<DraftFile> bulk;
+        std::optional<AtomicFile> bulk;
         now = {.entry = {.status = head.status},
                .may_be_fresh = seconds_left > 0,
                .seconds_left = seconds_left};
         if (head.status < 300) {
             now.revalidation = revalidation_header(head);
             now.entry.payload =
-                digest(response, [&]() -> DraftFile& { return bulk.emplace(drafts_folder()); });
+                read(response, [&]() -> AtomicFile& { return bulk.emplace(new_draft()); });
         }
         if (!is_local || bulk || !now.revalidation.empty()) {
             store(path, now, bulk);
@@ -222,7 +183,7 @@ CacheEntry ReplyCache::fetch(const CacheKey& key, Request request, MaxAge max_ag
 void ReplyCache::remember(const CacheKey& key, const std::string& payload,
                           const std::string& revalidation) {
     Stored stored{.entry = {.payload = payload}, .revalidation = revalidation};
-    std::optional<DraftFile> no_bulk;
+    std::optional<AtomicFile> no_bulk;
     store(path_of(key), stored, no_bulk);
 }
 
@@ -230,14 +191,14 @@ void ReplyCache::forget(const CacheKey& key) const {
     ::unlink(path_of(key).c_str());
 }
 
-const fs::path& ReplyCache::drafts_folder() {
+fs::path ReplyCache::new_draft() {
     const std::lock_guard lock(drafts_mutex_);
     if (!has_drafts_folder_) {
-        make_directories(drafts_);
-        remove_old_drafts(drafts_);
+        make_directories(cache_.drafts());
+        prune_old_drafts(cache_, CacheChange::apply);
         has_drafts_folder_ = true;
     }
-    return drafts_;
+    return cache_.drafts() / unique_suffix();
 }
 
 } // namespace lockstep::fetch

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "base/io/files.hpp"
+#include "base/io/atomic.hpp"
+#include "cache/cache.hpp"
 #include "fetch/http/client.hpp"
 
 #include <functional>
@@ -9,30 +10,14 @@
 
 namespace lockstep::fetch {
 
-/// A file being written, which is removed unless it is put in its place.
-class DraftFile {
-public:
-    explicit DraftFile(const fs::path& folder);
-    DraftFile(const DraftFile&) = delete;
-    DraftFile& operator=(const DraftFile&) = delete;
-    ~DraftFile();
-
-    void write(std::string_view bytes);
-    std::uint64_t size() const { return size_; }
-    /// Renames it, and opens it to read. Nobody sees half of it.
-    File publish(const fs::path& path);
-
-private:
-    File file_;
-    std::uint64_t size_ = 0;
-};
-
 /// What was made of a reply.
 struct CacheEntry {
     int status = 200;
     std::string payload;      ///< checked against a checksum
     std::optional<File> file; ///< starts with the entry's bulk, which its reader must check
     bool is_current = false;  ///< the source sent or confirmed it just now
+
+    bool is_found() const { return status < 300; }
 };
 
 /// How old an entry may be for the source not to be asked. Offline, any age will do.
@@ -45,7 +30,7 @@ enum class MaxAge {
 
 /// Where an entry lies. `name` is hashed, and must hold no credentials.
 struct CacheKey {
-    std::string_view kind;
+    ReplyKind kind;
     std::string name;
 };
 
@@ -54,12 +39,13 @@ struct CacheKey {
 class ReplyCache {
 public:
     /// Gives an entry's payload. `bulk` makes a file for data that should not stay in memory.
-    using Digest = std::function<std::string(Response&, const std::function<DraftFile&()>& bulk)>;
+    using Reader = std::function<std::string(Response&, const std::function<AtomicFile&()>& bulk)>;
 
-    ReplyCache(fs::path folder, Client& client, bool refresh, Reporter& reporter);
+    ReplyCache(const Cache& cache, Client& client, bool refresh, Reporter& reporter)
+        : cache_(cache), client_(client), refresh_(refresh), reporter_(reporter) {}
 
-    /// A tolerated status is remembered like any reply, with an empty payload and no `digest`.
-    CacheEntry fetch(const CacheKey& key, Request request, MaxAge max_age, const Digest& digest);
+    /// A tolerated status is remembered like any reply, with an empty payload, unread.
+    CacheEntry fetch(const CacheKey& key, Request request, MaxAge max_age, const Reader& read);
     /// What `fetch` would give without a request, if anything.
     std::optional<CacheEntry> find(const CacheKey& key, MaxAge max_age = MaxAge::any) const;
     /// The seconds since an entry was written or expired, without reading it; nothing if absent.
@@ -72,9 +58,8 @@ public:
     void forget(const CacheKey& key) const;
 
     bool refreshes() const { return refresh_; }
-    const fs::path& folder() const { return folder_; }
-    /// Where drafts belong. The first call clears what killed runs left long ago.
-    const fs::path& drafts_folder();
+    /// A new name for an AtomicFile. The first call clears what killed runs left long ago.
+    fs::path new_draft();
 
 private:
     struct Stored;
@@ -82,10 +67,9 @@ private:
     fs::path path_of(const CacheKey& key) const;
     std::optional<Stored> load(const fs::path& path) const;
     bool is_usable(const Stored& stored, MaxAge max_age) const;
-    void store(const fs::path& path, Stored& stored, std::optional<DraftFile>& bulk);
+    void store(const fs::path& path, Stored& stored, std::optional<AtomicFile>& bulk);
 
-    fs::path folder_;
-    fs::path drafts_;
+    const Cache& cache_;
     Client& client_;
     bool refresh_;
     Reporter& reporter_;

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "base/os/process.hpp"
+#include "base/url.hpp"
+#include "base/variables.hpp"
 
 namespace lockstep::fetch {
 
@@ -9,11 +10,11 @@ namespace lockstep::fetch {
 /// restore a link.
 class LinkSecrets {
 public:
-    LinkSecrets(const std::string& page_url, const Variables& variables);
+    LinkSecrets(const Url& page, const Variables& variables);
 
-    std::string hidden(std::string link) const;
+    Url hidden(Url link) const;
     /// The inverse of `hidden`, for the page at the same address.
-    static void restore(std::string& link, std::string_view page_url);
+    static void restore(Url& link, const Url& page);
 
 private:
     std::vector<std::pair<std::string, std::string>> marks_; ///< a secret, and what stands for it
