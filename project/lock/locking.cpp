@@ -215,7 +215,7 @@ std::vector<std::string> folder_changes(const Project& project, const LockedTarg
                                         const Session& session) {
     return changed_folders(locked.packages, [&](const std::string& url) {
         return session.fetcher()
-            .sources(locked.spec.sources.addresses, project.directory())
+            .sources(locked.spec.sources.addresses, project.directory(), locked.spec.manifest)
             .locate(url);
     });
 }
