@@ -1,3 +1,15 @@
+// packages/: the languages and records of the two ecosystems, as values. Nothing here does I/O.
+//
+//   pypi/    name, Version and SpecifierSet (PEP 440), Marker and Requirement (PEP 508), WheelName
+//            with TagPriority, Metadata, and the IndexFiles of a project's page.
+//   conda/   Version, VersionSpec and MatchSpec (CEPs 29 and 33), a build's Record, and
+//            ProjectNames, which tells the Python project that a conda package installs.
+//   sources.hpp        the interfaces through which a solve asks for those records. fetch/
+//                      implements them over the network, and the tests in memory.
+//   builtin_table.hpp  the indexes and channels that lockstep knows by name.
+//
+// Each parser reads with a Scanner (base/scanner.hpp), which words its errors. `parse` throws
+// Error, `try_parse` gives nothing instead, and `str` gives a normal form that parses back.
 #pragma once
 
 #include "packages/conda/record.hpp"

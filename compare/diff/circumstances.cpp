@@ -1,6 +1,7 @@
 #include "compare/diff/circumstances.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "packages/pypi/wheel_name.hpp"
 #include "platforms/acceptance.hpp"
@@ -46,6 +47,7 @@ conda::Record record_of(const LockedPackage& package) {
             .build_number = build.build_number,
             .subdir = build.subdir,
             .filename = build.file.name,
+            .depends = texts_of(build.depends),
             .sha256 = build.file.sha256};
 }
 
@@ -65,6 +67,17 @@ Factor factor_of_virtual(const std::string& name) {
 }
 
 } // namespace
+
+Artifact Artifact::of(const LockedPackage& package) {
+    return {package.name,
+            package.version,
+            package.project() != nullptr ? std::optional(*package.project()) : std::nullopt,
+            package.source,
+            package.url.has_value(),
+            file_of(package),
+            package.requires_python,
+            package.is_conda() ? std::optional(record_of(package)) : std::nullopt};
+}
 
 std::string Need::text() const {
     return requirement ? requirement->str_without_marker() : spec.value().str();
@@ -88,7 +101,8 @@ Circumstances::Circumstances(const Snapshot& side) : side_(side) {
     for (const Need& need : needs_) {
         const std::string& name =
             need.requirement ? need.requirement->name : need.spec.value().name;
-        needs_by_name_[{!need.requirement, name}].push_back(&need);
+        needs_by_name_[{need.requirement ? Ecosystem::pypi : Ecosystem::conda, name}].push_back(
+            &need);
     }
 }
 
@@ -129,22 +143,27 @@ void Circumstances::add_needs() {
 }
 
 std::vector<const Need*> Circumstances::needs(const LockedPackage& package) const {
+    return needs(package.ecosystem(), package.name, package.project());
+}
+
+std::vector<const Need*> Circumstances::needs(Ecosystem ecosystem, const PackageName& name,
+                                              const PackageName* project) const {
     std::vector<const Need*> found;
-    for (const bool is_conda : {false, true}) {
-        const PackageName* name = !is_conda            ? package.project()
-                                  : package.is_conda() ? &package.name
-                                                       : nullptr;
-        const auto named =
-            name != nullptr ? needs_by_name_.find({is_conda, *name}) : needs_by_name_.end();
-        if (named != needs_by_name_.end()) {
+    const auto add = [&](Ecosystem among, const PackageName& key) {
+        if (const auto named = needs_by_name_.find({among, key}); named != needs_by_name_.end()) {
             found.insert(found.end(), named->second.begin(), named->second.end());
         }
+    };
+    if (project != nullptr) {
+        add(Ecosystem::pypi, *project);
+    }
+    if (ecosystem == Ecosystem::conda) {
+        add(ecosystem, name);
     }
     std::erase_if(found, [&](const Need* need) {
-        return need->by != nullptr && need->by->name == package.name &&
-               need->by->kind() == package.kind();
+        return need->by != nullptr && need->by->name == name && need->by->ecosystem() == ecosystem;
     });
-    std::sort(found.begin(), found.end());
+    std::ranges::sort(found);
     return found;
 }
 
@@ -164,16 +183,16 @@ Obstacle Circumstances::other_python() const {
             Reach::file};
 }
 
-void Circumstances::check_wheel(const LockedPackage& package, std::vector<Obstacle>& found) const {
+void Circumstances::check_wheel(const Artifact& artifact, std::vector<Obstacle>& found) const {
     const auto& python = side_.target.python;
-    const auto range = if_readable(package.requires_python);
+    const auto range = if_readable(artifact.requires_python);
     const bool is_too_old = python && range && !range->contains(*python);
     if (is_too_old) {
         found.push_back(
-            {Factor::python, fmt::format("needs Python {} and `{}` has {}", package.requires_python,
-                                         side_.label, python->str())});
+            {Factor::python, fmt::format("needs Python {} and `{}` has {}",
+                                         artifact.requires_python, side_.label, python->str())});
     }
-    const auto wheel = pypi::WheelName::try_parse(file_of(package).name);
+    const auto wheel = pypi::WheelName::try_parse(artifact.file.name);
     if (!wheel) {
         return;
     }
@@ -201,20 +220,19 @@ void Circumstances::check_wheel(const LockedPackage& package, std::vector<Obstac
     }
 }
 
-void Circumstances::check_conda(const LockedPackage& package, std::vector<Obstacle>& found) const {
+void Circumstances::check_conda(const conda::Record& record, std::vector<Obstacle>& found) const {
     const TargetFacts& facts = side_.target.spec.facts;
-    if (side_.knows_platform && !conda_of(package).subdir.empty() &&
-        conda_of(package).subdir != "noarch" &&
-        conda_of(package).subdir != to_string(facts.platform)) {
+    if (side_.knows_platform && !record.subdir.empty() && record.subdir != "noarch" &&
+        record.subdir != to_string(facts.platform)) {
         found.push_back(other_platform());
         return;
     }
     const auto virtuals = virtual_packages(facts);
-    for (const LockedMatchSpec& text : conda_of(package).depends) {
-        const auto spec = if_readable(text);
+    for (const std::string& text : record.depends) {
+        const auto spec = if_readable(LockedMatchSpec(text));
         if (spec && spec->name.starts_with("__") && side_.has_settings()) {
-            const auto fact = std::find_if(virtuals.begin(), virtuals.end(),
-                                           [&](const auto& one) { return one.name == spec->name; });
+            const auto fact = std::ranges::find_if(
+                virtuals, [&](const auto& one) { return one.name == spec->name; });
             if (fact == virtuals.end() || !spec->matches(*fact)) {
                 found.push_back({factor_of_virtual(spec->name),
                                  fmt::format("needs `{}` and `{}` has {}", text, side_.label,
@@ -222,9 +240,7 @@ void Circumstances::check_conda(const LockedPackage& package, std::vector<Obstac
                                  Reach::likely_release});
             }
         } else if (spec && (spec->name == "python" || spec->name == "python_abi")) {
-            const LockedPackage* own =
-                counterpart(side_.target,
-                            {.name = PackageName::of_conda(spec->name), .details = LockedConda{}});
+            const LockedPackage* own = package_named(side_.target, Ecosystem::conda, spec->name);
             if (own != nullptr && side_.target.python && !spec->matches(record_of(*own))) {
                 found.push_back(other_python());
             }
@@ -232,11 +248,13 @@ void Circumstances::check_conda(const LockedPackage& package, std::vector<Obstac
     }
 }
 
-void Circumstances::check_needs(const LockedPackage& package, std::vector<Obstacle>& found) const {
-    const auto version = package.version.pep440();
-    for (const Need* need : needs(package)) {
-        if (need->requirement ? !version || need->requirement->specifiers.contains(*version)
-                              : !need->spec || need->spec->matches(record_of(package))) {
+void Circumstances::check_needs(const Artifact& artifact, std::vector<Obstacle>& found) const {
+    const auto version = artifact.version.pep440();
+    for (const Need* need : needs(artifact.ecosystem(), artifact.name,
+                                  artifact.project ? &*artifact.project : nullptr)) {
+        if (need->requirement
+                ? !version || need->requirement->specifiers.contains(*version)
+                : !need->spec || !artifact.record || need->spec->matches(*artifact.record)) {
             continue;
         }
         const std::string who = need->by == nullptr
@@ -248,18 +266,18 @@ void Circumstances::check_needs(const LockedPackage& package, std::vector<Obstac
     }
 }
 
-std::vector<Obstacle> Circumstances::obstacles(const LockedPackage& package) const {
+std::vector<Obstacle> Circumstances::obstacles(const Artifact& artifact) const {
     std::vector<Obstacle> found;
-    if (package.is_conda()) {
-        check_conda(package, found);
+    if (artifact.record) {
+        check_conda(*artifact.record, found);
     } else {
-        check_wheel(package, found);
+        check_wheel(artifact, found);
     }
     const TargetSpec& spec = side_.target.spec;
-    const auto& uploaded = file_of(package).upload_time;
+    const auto& uploaded = artifact.file.upload_time;
     const auto& exempt = spec.policy.exclude_newer_exempt;
     if (spec.policy.exclude_newer && uploaded && *uploaded > *spec.policy.exclude_newer &&
-        !package.url && std::count(exempt.begin(), exempt.end(), package.source) == 0) {
+        !artifact.is_direct && !contains(exempt, artifact.source)) {
         found.push_back(
             {Factor::date, fmt::format("was uploaded on {}, after {}{}", uploaded->date(),
                                        spec.policy.exclude_newer->date(),
@@ -267,7 +285,7 @@ std::vector<Obstacle> Circumstances::obstacles(const LockedPackage& package) con
                                            ? ", the `exclude-newer` of `" + side_.label + "`"
                                            : "")});
     }
-    check_needs(package, found);
+    check_needs(artifact, found);
     return found;
 }
 

@@ -15,6 +15,21 @@ struct Need {
     std::string text() const;
 };
 
+/// A file that a side has, or that a source offers, with all that decides who can install it.
+struct Artifact {
+    PackageName name;
+    PackageVersion version;
+    std::optional<PackageName> project; ///< the Python project that it installs
+    SourceName source;
+    bool is_direct = false; ///< it is named by its address, and so is in no source's list
+    LockedFile file;
+    Spelt<pypi::SpecifierSet> requires_python;
+    std::optional<conda::Record> record; ///< only for a conda package
+
+    static Artifact of(const LockedPackage& package);
+    Ecosystem ecosystem() const { return record ? Ecosystem::conda : Ecosystem::pypi; }
+};
+
 /// A reason why a side cannot have a file.
 struct Obstacle {
     Factor factor = Factor::unknown;
@@ -36,22 +51,23 @@ public:
     const std::optional<pypi::Version>& python() const { return python_; }
     /// Those that name the package, requests first.
     std::vector<const Need*> needs(const LockedPackage& package) const;
-    /// The package need not be this side's own.
-    std::vector<Obstacle> obstacles(const LockedPackage& package) const;
+    /// The file need not be this side's own.
+    std::vector<Obstacle> obstacles(const Artifact& artifact) const;
 
 private:
     void add_needs();
-    void check_wheel(const LockedPackage& package, std::vector<Obstacle>& found) const;
-    void check_conda(const LockedPackage& package, std::vector<Obstacle>& found) const;
-    void check_needs(const LockedPackage& package, std::vector<Obstacle>& found) const;
+    std::vector<const Need*> needs(Ecosystem ecosystem, const PackageName& name,
+                                   const PackageName* project) const;
+    void check_wheel(const Artifact& artifact, std::vector<Obstacle>& found) const;
+    void check_conda(const conda::Record& record, std::vector<Obstacle>& found) const;
+    void check_needs(const Artifact& artifact, std::vector<Obstacle>& found) const;
     Obstacle other_platform() const;
     Obstacle other_python() const;
 
     const Snapshot& side_;
     std::optional<pypi::Version> python_;
     std::vector<Need> needs_;
-    /// The key says whether it is a conda name.
-    std::map<std::pair<bool, std::string>, std::vector<const Need*>> needs_by_name_;
+    std::map<std::pair<Ecosystem, std::string>, std::vector<const Need*>> needs_by_name_;
     std::set<std::string> platform_tags_;
     std::set<std::string> python_tags_; ///< each `interpreter-abi`
 };

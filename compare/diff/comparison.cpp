@@ -1,5 +1,6 @@
 #include "compare/diff/comparison.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "compare/diff/recorded_causes.hpp"
 #include "packages/pypi/wheel_name.hpp"
@@ -19,8 +20,7 @@ bool may_be_same_wheel(const std::string& a, const std::string& b) {
     const auto second = pypi::WheelName::try_parse(b);
     return !first || !second ||
            (first->build == second->build &&
-            std::find_first_of(first->tags.begin(), first->tags.end(), second->tags.begin(),
-                               second->tags.end()) != first->tags.end());
+            std::ranges::find_first_of(first->tags, second->tags) != first->tags.end());
 }
 
 /// Empty if the side does not tell.
@@ -43,8 +43,7 @@ bool is_other_file(const Comparison& sides, const LockedPackage& a, const Locked
     const auto before = possible_hashes(sides.old_side, a);
     const auto after = possible_hashes(sides.new_side, b);
     if (!before.empty() && !after.empty()) {
-        return std::find_first_of(before.begin(), before.end(), after.begin(), after.end()) ==
-               before.end();
+        return std::ranges::find_first_of(before, after) == before.end();
     }
     if (a.is_conda()) {
         return (!conda_of(a).build.empty() && !conda_of(b).build.empty() &&
@@ -82,7 +81,7 @@ std::optional<ChangeKind> kind_of_change(const Comparison& sides, const LockedPa
     const Origin after = sides.new_side.origin;
     if (a.is_conda() != b.is_conda()) {
         // `pip freeze` does not say who installed a project.
-        return before == Origin::listing || after == Origin::listing
+        return before == Origin::freeze || after == Origin::freeze
                    ? std::nullopt
                    : std::optional(ChangeKind::source);
     }
@@ -98,8 +97,7 @@ std::optional<ChangeKind> kind_of_change(const Comparison& sides, const LockedPa
 }
 
 bool has_conda(const Snapshot& side) {
-    return std::any_of(side.target.packages.begin(), side.target.packages.end(),
-                       std::mem_fn(&LockedPackage::is_conda));
+    return std::ranges::any_of(side.target.packages, std::mem_fn(&LockedPackage::is_conda));
 }
 
 /// `venv` installs these unasked and `pip freeze` hides them; from Python 3.12 on, only pip.
@@ -167,7 +165,7 @@ private:
             reason = "`venv` installs its own tools unasked";
         } else if (package.kind() == PackageKind::path && other.has_nameless_folder) {
             reason = "`" + other.label + "` has a folder without a name";
-        } else if (other.origin == Origin::listing && is_seeded(package, side)) {
+        } else if (other.origin == Origin::freeze && is_seeded(package, side)) {
             reason = "`pip freeze` hides its own tools";
         } else {
             return true;
@@ -221,14 +219,12 @@ Comparison compare(Snapshot old_side, Snapshot new_side) {
     comparison.differences = differing_factors(comparison.old_side, comparison.new_side);
     for (const Snapshot* side : {&comparison.old_side, &comparison.new_side}) {
         for (const std::string& note : side->notes) {
-            if (std::count(comparison.notes.begin(), comparison.notes.end(), note) == 0) {
-                comparison.notes.push_back(note);
-            }
+            add_once(comparison.notes, note);
         }
     }
     Lineup(comparison).run();
-    std::stable_sort(comparison.changes.begin(), comparison.changes.end(),
-                     [](const Change& a, const Change& b) { return a.name < b.name; });
+    std::ranges::stable_sort(comparison.changes,
+                             [](const Change& a, const Change& b) { return a.name < b.name; });
     if (!comparison.changes.empty()) {
         find_recorded_causes(comparison);
     }
@@ -251,7 +247,7 @@ std::vector<Finding> findings(const Comparison& comparison) {
     for (auto& entry : by_causes) {
         all.push_back(std::move(entry.second));
     }
-    std::sort(all.begin(), all.end(), [](const Finding& a, const Finding& b) {
+    std::ranges::sort(all, [](const Finding& a, const Finding& b) {
         const auto by_factor = std::lexicographical_compare_three_way(
             a.causes.begin(), a.causes.end(), b.causes.begin(), b.causes.end(),
             [](const Cause& x, const Cause& y) { return x.factor <=> y.factor; });

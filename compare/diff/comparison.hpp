@@ -1,3 +1,16 @@
+// compare/: how two sets of packages differ, and why. It reads no file and opens no connection.
+//
+//   diff/      Snapshot: one side, read by side_files, installed or freeze from a lock, another
+//              tool's file or an environment. compare lines two sides up as Changes, and
+//              recorded_causes gives each the Cause that the sides' own records show. For that,
+//              Circumstances tells what keeps a file from a side. A Factor is one kind of cause.
+//   pip/       a model of pip: Finder orders files, Catalogue makes demands of metadata, and search
+//              decides in pip's order. predict gives the result as a Snapshot.
+//   variance/  the causes that need the Sources. experiments solves mixtures of the two sides
+//              against PastSources, until it has the fewest factors that make a change. releases
+//              and why_not_newer tell why a side has no newer version of a package.
+//
+// Each folder uses only those above it. docs/diff.md and docs/why-pip-differs.md state the causes.
 #pragma once
 
 #include "compare/diff/factors.hpp"

@@ -60,8 +60,7 @@ std::string_view to_string(Factor factor) {
 void adopt(TargetSpec& spec, const TargetSpec& other, Factor factor) {
     adopt_fact(spec.facts, other.facts, factor);
     if (factor == Factor::request) {
-        spec.requests.pypi = other.requests.pypi;
-        spec.requests.conda = other.requests.conda;
+        spec.requests = other.requests;
         spec.policy.constraints = other.policy.constraints;
         spec.policy.overrides = other.policy.overrides;
         spec.policy.prerelease = other.policy.prerelease;
@@ -72,13 +71,7 @@ void adopt(TargetSpec& spec, const TargetSpec& other, Factor factor) {
         spec.python = other.python;
         spec.interpreter = other.interpreter;
     } else if (factor == Factor::source) {
-        spec.sources.indexes = other.sources.indexes;
-        spec.sources.channels = other.sources.channels;
-        spec.sources.find_links = other.sources.find_links;
-        spec.sources.addresses = other.sources.addresses;
-        spec.sources.package_index = other.sources.package_index;
-        spec.sources.conda_names = other.sources.conda_names;
-        spec.sources.index_strategy = other.sources.index_strategy;
+        spec.sources = other.sources;
         spec.policy.torch_backend = other.policy.torch_backend;
         spec.policy.torch_builds = other.policy.torch_builds;
     } else if (factor == Factor::date) {

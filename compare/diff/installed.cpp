@@ -4,14 +4,71 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
-#include "packages/conda/project_names.hpp"
 #include "packages/pypi/name.hpp"
-#include "platforms/acceptance.hpp"
 
 #include <algorithm>
 
 namespace lockstep::diff {
 namespace {
+
+/// "" for anything but a string.
+std::string text_in(const Json& value) {
+    return value.is_string() ? value.as_string() : "";
+}
+
+std::vector<std::string> texts_in(const Json& value) {
+    std::vector<std::string> texts;
+    for (std::size_t i = 0; value.is_array() && i < value.as_array().size(); ++i) {
+        texts.push_back(text_in(value.as_array()[i]));
+    }
+    return texts;
+}
+
+/// Reads the structure of PEP 610.
+void take_direct_url(LockedPackage& package, const Json& direct_url) {
+    const std::string url = without_credentials(text_in(direct_url["url"]));
+    if (!url.empty()) {
+        package.url = url;
+        package.source = SourceName("url");
+    }
+    if (const Json& repository = direct_url["vcs_info"]; repository.is_object()) {
+        package.details = LockedGit{.file = file_of(package)};
+        package.url = url + "@" + text_in(repository["commit_id"]);
+    } else if (direct_url["dir_info"].is_object()) {
+        package.details = LockedFolder{};
+    } else if (!url.empty()) {
+        LockedFile file{url_filename(url)};
+        const Json& archive = direct_url["archive_info"];
+        if (const std::string hash = text_in(archive["hashes"]["sha256"]); !hash.empty()) {
+            file.sha256 = Sha256::parse(hash);
+        } else if (const std::string old = text_in(archive["hash"]); old.starts_with("sha256=")) {
+            file.sha256 = Sha256::parse(old.substr(7));
+        }
+        package.details = wheel_or_sdist(std::move(file));
+    }
+}
+
+/// The part of an address that stays the same from file to file.
+std::string host_of(const std::string& url) {
+    const auto parts = split(url, '/');
+    return parts.size() > 2 && !parts[2].empty() ? std::string(parts[2]) : "file";
+}
+
+LockedPackage reported_package(const Json& item) {
+    const Json& metadata = item.at("metadata");
+    LockedPackage package{
+        .name = PackageName::of_project(metadata.at("name").as_string()),
+        .version = {Ecosystem::pypi, metadata.at("version").as_string()},
+        .extras = texts_in(item["requested_extras"]),
+        .requirements = spelt_as<pypi::Requirement>(texts_in(metadata["requires_dist"])),
+        .requires_python = Spelt<pypi::SpecifierSet>(text_in(metadata["requires_python"]))};
+    take_direct_url(package, item["download_info"]);
+    if (item["is_direct"] != Json(true) && package.url) {
+        package.source = SourceName(host_of(*package.url));
+        package.url.reset();
+    }
+    return package;
+}
 
 /// The values of one field in the head of a METADATA or WHEEL file.
 std::vector<std::string> fields(std::string_view text, std::string_view name) {
@@ -213,26 +270,12 @@ bool is_as_locked(const InstalledFiles& files, const LockedTarget& found,
                conda_of(*locked).build == conda_of(package).build;
     };
     return found.packages.size() == lock.packages.size() &&
-           std::all_of(found.packages.begin(), found.packages.end(), is_locked) &&
-           std::none_of(files.projects.begin(), files.projects.end(), [&](const auto& project) {
-               const LockedPackage* own = counterpart(
-                   found, {.name = PackageName::of_project(field(project.metadata, "name"))});
-               return own != nullptr && !own->is_conda() && trim(project.installer) != "lockstep";
+           std::ranges::all_of(found.packages, is_locked) &&
+           std::ranges::none_of(files.projects, [&](const auto& project) {
+               const LockedPackage* own = package_named(
+                   found, Ecosystem::pypi, pypi::normalize_name(field(project.metadata, "name")));
+               return own != nullptr && trim(project.installer) != "lockstep";
            });
-}
-
-bool applies(const LockedRequirement& text, const LockedPackage& package,
-             const Snapshot& side) try {
-    const pypi::Marker marker = text.parse().marker;
-    if (marker.empty() || !side.knows_platform || !side.target.python) {
-        return marker.empty();
-    }
-    const auto environment = marker_environment(side.target.spec.facts, *side.target.python);
-    return marker.evaluate(environment) ||
-           std::any_of(package.extras.begin(), package.extras.end(),
-                       [&](const auto& extra) { return marker.evaluate(environment, extra); });
-} catch (const Error&) {
-    return false;
 }
 
 } // namespace
@@ -248,91 +291,26 @@ Snapshot parse_environment(const InstalledFiles& files, const std::string& label
     return side;
 }
 
-std::string text_in(const Json& value) {
-    return value.is_string() ? value.as_string() : "";
-}
-
-std::vector<std::string> texts_in(const Json& value) {
-    std::vector<std::string> texts;
-    for (std::size_t i = 0; value.is_array() && i < value.as_array().size(); ++i) {
-        texts.push_back(text_in(value.as_array()[i]));
+Snapshot parse_report(const Json& report) {
+    if (const std::string version = text_in(report["version"]); version != "1" && version != "0") {
+        throw Error(ErrorCode::invalid_input, "it is not version 1 of pip's report", {},
+                    readable_sides);
     }
-    return texts;
-}
-
-std::optional<PackageName> expected_project(const conda::Record& record) {
-    const std::string project = conda::ProjectNames().project_of(record);
-    return project.empty() ? std::nullopt : std::optional(PackageName::of_project(project));
-}
-
-void take_direct_url(LockedPackage& package, const Json& direct_url) {
-    const std::string url = without_credentials(text_in(direct_url["url"]));
-    if (!url.empty()) {
-        package.url = url;
-        package.source = SourceName("url");
-    }
-    if (const Json& repository = direct_url["vcs_info"]; repository.is_object()) {
-        package.details = LockedGit{.file = file_of(package)};
-        package.url = url + "@" + text_in(repository["commit_id"]);
-    } else if (direct_url["dir_info"].is_object()) {
-        package.details = LockedFolder{};
-    } else if (!url.empty()) {
-        LockedFile file{url_filename(url)};
-        const Json& archive = direct_url["archive_info"];
-        if (const std::string hash = text_in(archive["hashes"]["sha256"]); !hash.empty()) {
-            file.sha256 = Sha256::parse(hash);
-        } else if (const std::string old = text_in(archive["hash"]); old.starts_with("sha256=")) {
-            file.sha256 = Sha256::parse(old.substr(7));
+    Snapshot side{.origin = Snapshot::Origin::report, .knows_platform = false};
+    const Json& environment = report["environment"];
+    take_python(side, text_in(environment["python_full_version"]));
+    take_platform(side, text_in(environment["sys_platform"]) + " " +
+                            to_lower(text_in(environment["platform_machine"])));
+    for (const Json& item : report.at("install").as_array()) {
+        side.target.packages.push_back(reported_package(item));
+        if (item["requested"] == Json(true)) {
+            const LockedPackage& package = side.target.packages.back();
+            side.target.spec.requests.pypi.push_back(
+                {.name = package.name, .extras = package.extras});
         }
-        package.details = wheel_or_sdist(std::move(file));
     }
-}
-
-void take_python(Snapshot& side, std::string_view version) {
-    version = version.substr(0, version.find_first_not_of("0123456789."));
-    if (version.ends_with('.')) {
-        version.remove_suffix(1);
-    }
-    const auto parsed = pypi::Version::try_parse(version);
-    if (parsed && parsed->release().size() >= 2 && parsed->release().size() <= 3 &&
-        parsed->release()[0] < 10 && parsed->release()[1] < 100) {
-        side.target.python = parsed;
-    }
-}
-
-void take_platform(Snapshot& side, std::string_view words) {
-    const auto has = [&](std::string_view word) {
-        return words.find(word) != std::string_view::npos;
-    };
-    const bool is_intel = has("x86_64") || has("amd64") || words.ends_with("-64");
-    const bool is_arm = has("aarch64") || has("arm64");
-    std::optional<Platform> platform;
-    if (has("linux") && !has("musl")) {
-        platform = is_intel         ? std::optional(Platform::linux_64)
-                   : is_arm         ? std::optional(Platform::linux_aarch64)
-                   : has("ppc64le") ? std::optional(Platform::linux_ppc64le)
-                                    : std::nullopt;
-    } else if ((has("osx") || has("darwin")) && (is_intel || is_arm)) {
-        platform = is_arm ? Platform::osx_arm64 : Platform::osx_64;
-    } else if (has("win") && is_intel) {
-        platform = Platform::win_64;
-    }
-    if (platform) {
-        side.target.spec.facts.platform = *platform;
-    }
-    side.knows_platform = side.knows_platform || platform.has_value();
-}
-
-void finish_foreign(Snapshot& side) {
-    auto& packages = side.target.packages;
-    std::sort(packages.begin(), packages.end(), [](const auto& a, const auto& b) {
-        return std::tuple(a.name, a.kind(), a.version.str()) <
-               std::tuple(b.name, b.kind(), b.version.str());
-    });
-    for (LockedPackage& package : packages) {
-        std::erase_if(package.requirements,
-                      [&](const auto& text) { return !applies(text, package, side); });
-    }
+    finish_foreign(side);
+    return side;
 }
 
 } // namespace lockstep::diff

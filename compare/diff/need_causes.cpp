@@ -14,11 +14,8 @@ constexpr int deepest_extra = 8;
 bool holds(const Need& need, const Circumstances& machine, const Circumstances& interpreter) {
     const auto environment =
         marker_environment(machine.side().target.spec.facts, interpreter.python().value());
-    const pypi::Marker& marker = need.requirement.value().marker;
-    return marker.evaluate(environment) ||
-           (need.by != nullptr &&
-            std::any_of(need.by->extras.begin(), need.by->extras.end(),
-                        [&](const auto& extra) { return marker.evaluate(environment, extra); }));
+    return need.requirement.value().marker.holds_with_any(
+        environment, need.by != nullptr ? need.by->extras : std::vector<std::string>());
 }
 
 std::optional<Reason> false_marker(const Need& need, const Viewpoint& view) {
@@ -67,12 +64,11 @@ bool leads_to(std::optional<std::size_t> place, const Change& change, const Comp
 bool is_requested_there(const Need& need, const Viewpoint& view) {
     const TargetSpec& spec = view.there.side().target.spec;
     if (!need.requirement) {
-        return std::any_of(spec.requests.conda.begin(), spec.requests.conda.end(),
-                           [&](const auto& other) { return other.str() == need.text(); });
+        return std::ranges::any_of(spec.requests.conda,
+                                   [&](const auto& other) { return other.str() == need.text(); });
     }
     const auto has = [text = need.requirement->str()](const std::vector<pypi::Requirement>& list) {
-        return std::any_of(list.begin(), list.end(),
-                           [&](const auto& other) { return other.str() == text; });
+        return std::ranges::any_of(list, [&](const auto& other) { return other.str() == text; });
     };
     return need.is_constraint ? has(spec.policy.constraints) || has(spec.policy.overrides)
                               : has(spec.requests.pypi);
@@ -87,7 +83,7 @@ bool may_share_marker(const Need& need, const Snapshot& other) {
         return request.name == own.name && request.marker.str() == own.marker.str();
     };
     const auto& requests = other.target.spec.requests.pypi;
-    return !other.has_settings() || std::any_of(requests.begin(), requests.end(), is_alike);
+    return !other.has_settings() || std::ranges::any_of(requests, is_alike);
 }
 
 std::optional<Reason> lapse_of_request(const Need& need, const Viewpoint& view) {
@@ -116,8 +112,7 @@ std::optional<Reason> unused_extra(const Need& need, const Viewpoint& view, cons
     const auto extras = need.requirement->marker.extras();
     for (const Need* user : view.here.needs(*need.by)) {
         if (user->requirement &&
-            std::find_first_of(extras.begin(), extras.end(), user->requirement->extras.begin(),
-                               user->requirement->extras.end()) != extras.end()) {
+            std::ranges::find_first_of(extras, user->requirement->extras) != extras.end()) {
             if (auto reason = lapse_of(*user, view, change, depth + 1)) {
                 return reason;
             }
@@ -180,8 +175,8 @@ void Reason::add(Cause cause) {
     if (cause.factor != Factor::dependency) {
         follows.reset();
     }
-    if (std::none_of(causes.begin(), causes.end(),
-                     [&](const Cause& known) { return known.factor == cause.factor; })) {
+    if (std::ranges::none_of(causes,
+                             [&](const Cause& known) { return known.factor == cause.factor; })) {
         causes.push_back(std::move(cause));
     }
 }

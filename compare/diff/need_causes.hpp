@@ -12,7 +12,7 @@ struct Viewpoint {
     const Circumstances& there;
 };
 
-/// What becomes the members of the same names in a Change.
+/// An explanation of a Change, with the meaning that its members have there.
 struct Reason {
     std::vector<Cause> causes;
     std::optional<std::size_t> follows;

@@ -1,5 +1,6 @@
 #include "compare/diff/recorded_causes.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "compare/diff/need_causes.hpp"
 #include "packages/pypi/wheel_name.hpp"
@@ -19,11 +20,10 @@ bool uses_source(const TargetSpec& spec, const LockedPackage& package) {
         return tied->second == package.source;
     }
     const auto& named = is_conda ? spec.sources.channels : spec.sources.indexes;
-    return std::count(named.begin(), named.end(), package.source) > 0 ||
-           std::any_of(spec.sources.find_links.begin(), spec.sources.find_links.end(),
-                       [&](const std::string& place) {
-                           return package.source.str().ends_with(":" + place);
-                       });
+    return contains(named, package.source) ||
+           std::ranges::any_of(spec.sources.find_links, [&](const std::string& place) {
+               return package.source.str().ends_with(":" + place);
+           });
 }
 
 bool is_torch(const LockedPackage& package) {
@@ -69,8 +69,9 @@ public:
 
 private:
     bool differs(Factor factor) const {
-        return std::any_of(sides_.differences.begin(), sides_.differences.end(),
-                           [&](const Cause& difference) { return difference.factor == factor; });
+        return std::ranges::any_of(sides_.differences, [&](const Cause& difference) {
+            return difference.factor == factor;
+        });
     }
     bool both_have_settings() const {
         return sides_.old_side.has_settings() && sides_.new_side.has_settings();
@@ -106,14 +107,14 @@ private:
                                        const Viewpoint& other) const {
         const bool is_version = change_.kind == ChangeKind::version;
         const std::string subject = subject_of(change_, package, own.here.side());
-        const auto at_home = own.here.obstacles(package);
+        const auto at_home = own.here.obstacles(Artifact::of(package));
         Reason reason;
         bool fits_otherwise = true;
         bool is_certain = false;
         bool has_doubt = false; // another file of the release may lack one of the obstacles
-        for (const Obstacle& obstacle : other.here.obstacles(package)) {
-            if (std::any_of(at_home.begin(), at_home.end(),
-                            [&](const Obstacle& one) { return one.factor == obstacle.factor; })) {
+        for (const Obstacle& obstacle : other.here.obstacles(Artifact::of(package))) {
+            if (std::ranges::any_of(
+                    at_home, [&](const Obstacle& one) { return one.factor == obstacle.factor; })) {
                 continue;
             }
             // Other tools choose a version whether or not its files fit the target.
@@ -157,7 +158,7 @@ private:
         const bool went_down = is_downgrade(change_);
         const LockedPackage& older = went_down ? new_ : old_;
         const Viewpoint& newer_side = went_down ? from_old_ : from_new_;
-        for (const Obstacle& obstacle : newer_side.here.obstacles(older)) {
+        for (const Obstacle& obstacle : newer_side.here.obstacles(Artifact::of(older))) {
             if (obstacle.need == nullptr) {
                 continue;
             }
@@ -277,8 +278,7 @@ private:
         const auto seen = sides_.old_side.latest_upload();
         const auto& uploaded = file_of(new_).upload_time;
         if (!both_have_settings() || !sides_.differences.empty() || !seen || !uploaded ||
-            *uploaded <= *seen ||
-            std::any_of(sides_.changes.begin(), sides_.changes.end(), is_downgrade)) {
+            *uploaded <= *seen || std::ranges::any_of(sides_.changes, is_downgrade)) {
             return std::nullopt;
         }
         return Reason{{{Factor::date, fmt::format("{} was uploaded on {}, after every file in `{}`",
@@ -353,7 +353,7 @@ void find_recorded_causes(Comparison& comparison) {
                 pairs ? PairCauses(comparison, change, from_old, from_new).find()
                       : why_installed(change, change.new_package ? from_new : from_old);
             change.causes = reason ? reason->causes : std::vector{undecided(comparison, change)};
-            std::sort(change.causes.begin(), change.causes.end());
+            std::ranges::sort(change.causes);
             change.follows = reason ? reason->follows : std::nullopt;
             change.is_settled = reason && reason->is_settled;
         }

@@ -1,8 +1,33 @@
 #include "compare/diff/snapshot.hpp"
 
+#include "base/error.hpp"
+#include "packages/conda/project_names.hpp"
+#include "platforms/acceptance.hpp"
+
 #include <algorithm>
 
 namespace lockstep::diff {
+namespace {
+
+template <typename Test>
+const LockedPackage* first_package(const LockedTarget& target, const Test& test) {
+    const auto found = std::ranges::find_if(target.packages, test);
+    return found == target.packages.end() ? nullptr : &*found;
+}
+
+bool applies(const LockedRequirement& text, const LockedPackage& package,
+             const Snapshot& side) try {
+    const pypi::Marker marker = text.parse().marker;
+    if (marker.empty() || !side.knows_platform || !side.target.python) {
+        return marker.empty();
+    }
+    return marker.holds_with_any(marker_environment(side.target.spec.facts, *side.target.python),
+                                 package.extras);
+} catch (const Error&) {
+    return false;
+}
+
+} // namespace
 
 std::optional<Timestamp> Snapshot::latest_upload() const {
     std::optional<Timestamp> latest;
@@ -33,17 +58,78 @@ LockedPackage::Details wheel_or_sdist(LockedFile file) {
     return LockedSdist{std::move(file)};
 }
 
+const LockedPackage* package_named(const LockedTarget& target, Ecosystem ecosystem,
+                                   std::string_view name) {
+    return first_package(target, [&](const LockedPackage& one) {
+        return one.name == name && one.ecosystem() == ecosystem;
+    });
+}
+
+const LockedPackage* installer_of(const LockedTarget& target, std::string_view project) {
+    const LockedPackage* own = package_named(target, Ecosystem::pypi, project);
+    return own != nullptr
+               ? own
+               : first_package(target, [&](const auto& one) { return one.installs(project); });
+}
+
 const LockedPackage* counterpart(const LockedTarget& target, const LockedPackage& package) {
-    const LockedPackage* twin = nullptr;
-    for (const LockedPackage& other : target.packages) {
-        if (other.name == package.name && other.ecosystem() == package.ecosystem()) {
-            return &other;
-        }
-        if (twin == nullptr && package.project() != nullptr && other.installs(*package.project())) {
-            twin = &other;
-        }
+    const LockedPackage* own = package_named(target, package.ecosystem(), package.name);
+    if (own != nullptr || package.project() == nullptr) {
+        return own;
     }
-    return twin;
+    return first_package(target, [&](const auto& one) { return one.installs(*package.project()); });
+}
+
+std::optional<PackageName> expected_project(const conda::Record& record) {
+    const std::string project = conda::ProjectNames().project_of(record);
+    return project.empty() ? std::nullopt : std::optional(PackageName::of_project(project));
+}
+
+void take_python(Snapshot& side, std::string_view version) {
+    version = version.substr(0, version.find_first_not_of("0123456789."));
+    if (version.ends_with('.')) {
+        version.remove_suffix(1);
+    }
+    const auto parsed = pypi::Version::try_parse(version);
+    if (parsed && parsed->release().size() >= 2 && parsed->release().size() <= 3 &&
+        parsed->release()[0] < 10 && parsed->release()[1] < 100) {
+        side.target.python = parsed;
+    }
+}
+
+void take_platform(Snapshot& side, std::string_view words) {
+    const auto has = [&](std::string_view word) {
+        return words.find(word) != std::string_view::npos;
+    };
+    const bool is_intel = has("x86_64") || has("amd64") || words.ends_with("-64");
+    const bool is_arm = has("aarch64") || has("arm64");
+    std::optional<Platform> platform;
+    if (has("linux") && !has("musl")) {
+        platform = is_intel         ? std::optional(Platform::linux_64)
+                   : is_arm         ? std::optional(Platform::linux_aarch64)
+                   : has("ppc64le") ? std::optional(Platform::linux_ppc64le)
+                                    : std::nullopt;
+    } else if ((has("osx") || has("darwin")) && (is_intel || is_arm)) {
+        platform = is_arm ? Platform::osx_arm64 : Platform::osx_64;
+    } else if (has("win") && is_intel) {
+        platform = Platform::win_64;
+    }
+    if (platform) {
+        side.target.spec.facts.platform = *platform;
+    }
+    side.knows_platform = side.knows_platform || platform.has_value();
+}
+
+void finish_foreign(Snapshot& side) {
+    auto& packages = side.target.packages;
+    std::ranges::sort(packages, [](const auto& a, const auto& b) {
+        return std::tuple(a.name, a.kind(), a.version.str()) <
+               std::tuple(b.name, b.kind(), b.version.str());
+    });
+    for (LockedPackage& package : packages) {
+        std::erase_if(package.requirements,
+                      [&](const auto& text) { return !applies(text, package, side); });
+    }
 }
 
 } // namespace lockstep::diff

@@ -13,7 +13,7 @@ struct Snapshot {
         prediction,  ///< what pip would install
         report,      ///< `pip install --report`
         environment, ///< a folder that any tool installed
-        listing,     ///< names and versions alone, as from `pip freeze`
+        freeze,      ///< names and versions alone, as from `pip freeze`
         foreign,     ///< another tool's lock, read for one target
     };
 
@@ -28,7 +28,7 @@ struct Snapshot {
     bool has_nameless_folder = false; ///< as in the line `-e .`
     /// By project, a digest of the files that an installed wheel's RECORD lists.
     std::map<std::string, Sha256> contents;
-    /// By project, the hashes of which a listing allows any.
+    /// By project, the hashes of which pinned requirements allow any.
     std::map<std::string, std::set<Sha256>> allowed{};
     std::vector<std::string> notes{}; ///< how it was read, and what of it is left out
 
@@ -46,6 +46,25 @@ std::string_view commit_of(const LockedPackage& package);
 /// The details of a Python archive, by how its name ends.
 LockedPackage::Details wheel_or_sdist(LockedFile file);
 
-/// The package of the same name and ecosystem, else one of the same project. May be null.
+// Each may give null.
+const LockedPackage* package_named(const LockedTarget& target, Ecosystem ecosystem,
+                                   std::string_view name);
+/// The Python package of this normalised name, else a conda package that installs the project.
+const LockedPackage* installer_of(const LockedTarget& target, std::string_view project);
+/// The package of the same name and ecosystem, else one of the same project.
 const LockedPackage* counterpart(const LockedTarget& target, const LockedPackage& package);
+// What the readers of other tools' records share.
+
+inline constexpr const char* readable_sides =
+    "`diff` reads locks, environments, pinned requirements and `pip install --report`";
+
+/// The Python project that a conda package installs according to the built-in name mapping.
+std::optional<PackageName> expected_project(const conda::Record& record);
+/// Takes the leading numbers of a text such as `3.12.4.final.0`.
+void take_python(Snapshot& side, std::string_view version);
+/// Recognises the system and processor in a text such as `manylinux_2_28_x86_64`.
+void take_platform(Snapshot& side, std::string_view words);
+/// Sorts the packages, and keeps of their requirements those that are known to apply.
+void finish_foreign(Snapshot& side);
+
 } // namespace lockstep::diff

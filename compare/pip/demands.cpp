@@ -46,8 +46,8 @@ Catalogue::Catalogue(const TargetSpec& spec, Finder& finder)
             request_order_.emplace(requests_[first]->slot, first);
         }
     }
-    std::stable_partition(requests_.begin(), requests_.end(),
-                          [](const Demand* demand) { return demand->requirement.extras.empty(); });
+    std::ranges::stable_partition(
+        requests_, [](const Demand* demand) { return demand->requirement.extras.empty(); });
 }
 
 std::size_t Catalogue::request_order(const Slot& slot) const {
@@ -98,14 +98,13 @@ const Demands& Catalogue::demands_of(const Slot& slot, Offer& offer) {
             Demand{Slot(python_slot), std::move(python), false, nullptr, slot, &offer}));
     }
     std::erase_if(extras, [&](const std::string& extra) {
-        return !std::binary_search(metadata.provides_extra.begin(), metadata.provides_extra.end(),
-                                   extra);
+        return !std::ranges::binary_search(metadata.provides_extra, extra);
     });
     if (extras.empty()) {
         extras.emplace_back();
     }
     for (const pypi::Requirement& requirement : metadata.requires_dist) {
-        if (std::any_of(extras.begin(), extras.end(), [&](const std::string& extra) {
+        if (std::ranges::any_of(extras, [&](const std::string& extra) {
                 return requirement.marker.evaluate(finder_.environment(), extra);
             })) {
             add(demands, requirement, slot, &offer);
@@ -142,9 +141,9 @@ std::vector<Offer*> Catalogue::options(const Demands& on_slot, const Demands& on
         return finder_.matching(project, pypi::SpecifierSet(std::move(clauses)));
     }
     Offer* offer = *only;
-    const bool fits = offer != nullptr && constraints.contains(offer->version) &&
-                      std::all_of(on_slot.begin(), on_slot.end(),
-                                  [&](const Demand* demand) { return demand->accepts(*offer); });
+    const bool fits =
+        offer != nullptr && constraints.contains(offer->version) &&
+        std::ranges::all_of(on_slot, [&](const Demand* demand) { return demand->accepts(*offer); });
     return fits ? std::vector{offer} : std::vector<Offer*>{};
 }
 

@@ -69,7 +69,7 @@ Offer* Finder::admit(Offer offer) {
     const pypi::IndexFile& file = *offer.file;
     if (const auto wheel = pypi::WheelName::try_parse(file.filename)) {
         offer.version = wheel->version;
-        offer.tag_rank = tags_.rank(*wheel);
+        offer.tag_rank = tags_.rank(wheel->tag_sets);
         offer.build = wheel->build;
         if (wheel->name != offer.project || !offer.tag_rank ||
             !pypi::Version::try_parse(split(file.filename, '-')[1])) {
@@ -103,8 +103,8 @@ const std::vector<Offer*>& Finder::offers_of(const std::string& project) {
         }
     }
     // Of equally good files pip takes the last that it saw, so a later index beats an earlier one.
-    std::reverse(known->second.begin(), known->second.end());
-    std::stable_sort(known->second.begin(), known->second.end(), is_better);
+    std::ranges::reverse(known->second);
+    std::ranges::stable_sort(known->second, is_better);
     return known->second;
 }
 
@@ -115,12 +115,12 @@ std::vector<Offer*> Finder::matching(const std::string& project,
     const auto is_prerelease = [](const Offer* offer) { return offer->version.is_prerelease(); };
     if (spec_.policy.prerelease == Prerelease::disallow ||
         (spec_.policy.prerelease != Prerelease::allow && !clauses.names_prerelease() &&
-         !std::all_of(found.begin(), found.end(), is_prerelease))) {
+         !std::ranges::all_of(found, is_prerelease))) {
         std::erase_if(found, is_prerelease);
     }
     // PEP 592: a yanked file serves a pin that nothing else can.
     const auto is_yanked = [](const Offer* offer) { return offer->file->yanked.has_value(); };
-    if (!clauses.is_pin() || !std::all_of(found.begin(), found.end(), is_yanked)) {
+    if (!clauses.is_pin() || !std::ranges::all_of(found, is_yanked)) {
         std::erase_if(found, is_yanked);
     }
     return found;

@@ -1,5 +1,6 @@
 #include "compare/pip/prediction.hpp"
 
+#include "base/lists.hpp"
 #include "base/url.hpp"
 #include "compare/pip/search.hpp"
 
@@ -21,13 +22,6 @@ LockedPackage package_of(const Offer& offer) {
                                                              : file.requires_python),
             .details =
                 offer.tag_rank ? LockedPackage::Details(LockedWheel{chosen}) : LockedSdist{chosen}};
-}
-
-template <typename Text>
-void add_once(std::vector<Text>& texts, const Text& text) {
-    if (std::find(texts.begin(), texts.end(), text) == texts.end()) {
-        texts.push_back(text);
-    }
 }
 
 Failure failure_of(const Outcome& outcome, Catalogue& catalogue) {

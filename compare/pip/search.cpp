@@ -1,6 +1,7 @@
 #include "compare/pip/search.hpp"
 
 #include "base/interrupt.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <set>
@@ -27,9 +28,8 @@ struct Position {
     Demands last_clash;
 
     Offer* chosen(const Slot& slot) const {
-        const auto found =
-            std::find_if(decisions.begin(), decisions.end(),
-                         [&](const auto& decision) { return decision.first == slot; });
+        const auto found = std::ranges::find_if(
+            decisions, [&](const auto& decision) { return decision.first == slot; });
         return found == decisions.end() ? nullptr : found->second;
     }
 
@@ -37,9 +37,9 @@ struct Position {
         std::set<Slot> open;
         for (const auto& [slot, question] : questions) {
             const Offer* offer = chosen(slot);
-            if (offer == nullptr ||
-                !std::all_of(question->demands.begin(), question->demands.end(),
-                             [&](const Demand* one) { return one->accepts(*offer); })) {
+            if (offer == nullptr || !std::ranges::all_of(question->demands, [&](const Demand* one) {
+                    return one->accepts(*offer);
+                })) {
                 open.insert(slot);
             }
         }
@@ -130,9 +130,7 @@ private:
             return true;
         }
         for (const Demand* one : question.demands) {
-            if (std::find(clash.begin(), clash.end(), one) == clash.end()) {
-                clash.push_back(one);
-            }
+            add_once(clash, one);
         }
         return false;
     }
@@ -184,9 +182,8 @@ private:
     /// Makes one decision or takes some back. False if there is no solution.
     bool step(const std::set<Slot>& open) {
         const std::set<Slot> urgent = open.size() > 1 ? most_urgent(open) : open;
-        const Slot slot =
-            *std::min_element(urgent.begin(), urgent.end(),
-                              [&](const Slot& a, const Slot& b) { return rank(a) < rank(b); });
+        const Slot slot = *std::ranges::min_element(
+            urgent, [&](const Slot& a, const Slot& b) { return rank(a) < rank(b); });
         Demands clash;
         if (decide(slot, clash)) {
             withdraw_demands_of_unseated(open);
@@ -256,8 +253,8 @@ private:
             }
             const Demands& demands = catalogue_.demands_of(slot, *offer);
             if (undone.decisions.size() == 1 ||
-                std::any_of(demands.begin(), demands.end(),
-                            [&](const Demand* one) { return involved.contains(one->slot); })) {
+                std::ranges::any_of(
+                    demands, [&](const Demand* one) { return involved.contains(one->slot); })) {
                 return undone;
             }
             if (trail_.size() <= 1) {
@@ -287,10 +284,10 @@ private:
             }
             trail_.push_back(Position(trail_.back()));
             const auto& [slot, offer] = undone->decisions.back();
-            if (std::all_of(undone->questions.begin(), undone->questions.end(),
-                            [&](const auto& entry) {
-                                return refute(entry.first, entry.second->refuted);
-                            }) &&
+            if (std::ranges::all_of(undone->questions,
+                                    [&](const auto& entry) {
+                                        return refute(entry.first, entry.second->refuted);
+                                    }) &&
                 refute(slot, {offer})) {
                 return true;
             }
@@ -316,7 +313,7 @@ private:
             count = chosen.size();
             for (const auto& [slot, offer] : position.decisions) {
                 const Demands& demands = position.questions.at(slot)->demands;
-                if (std::any_of(demands.begin(), demands.end(), is_live)) {
+                if (std::ranges::any_of(demands, is_live)) {
                     chosen.emplace(slot, offer);
                 }
             }

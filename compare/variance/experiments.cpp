@@ -68,9 +68,8 @@ public:
             if (change.is_settled) {
                 continue;
             }
-            const auto history =
-                std::find_if(histories.begin(), histories.end(),
-                             [&](const History& one) { return reproduces(one, change); });
+            const auto history = std::ranges::find_if(
+                histories, [&](const History& one) { return reproduces(one, change); });
             Causes causes =
                 history == histories.end() ? unreproduced(change) : isolate(*history, change);
             if (causes.empty() || (causes[0].factor == Factor::unknown && !failure_.empty())) {
@@ -113,9 +112,10 @@ private:
                 for (std::size_t i = 0; is_searched && i + 1 < spec.sources.indexes.size(); ++i) {
                     const auto files =
                         sources_(spec).index(spec.sources.indexes[i]).files(package.name);
-                    const auto first = std::min_element(
-                        files.begin(), files.end(),
-                        [](const auto& a, const auto& b) { return a.upload_time < b.upload_time; });
+                    const auto first =
+                        std::ranges::min_element(files, [](const auto& a, const auto& b) {
+                            return a.upload_time < b.upload_time;
+                        });
                     if (first != files.end()) {
                         times.insert(first->upload_time.value_or(Timestamp{}));
                         break;
@@ -135,9 +135,8 @@ private:
         const auto after = sides_.new_side.latest_upload();
         const auto both = std::max(before, after);
         const auto& yanks = trials_.yanks();
-        const bool has_yank = std::any_of(yanks.begin(), yanks.end(), [](const Yank& yank) {
-            return yank.in_old != yank.in_new;
-        });
+        const bool has_yank =
+            std::ranges::any_of(yanks, [](const Yank& yank) { return yank.in_old != yank.in_new; });
         std::vector<History> common{{}, {both, both}};
         for (const diff::Snapshot* side : {&sides_.old_side, &sides_.new_side}) {
             for (const Timestamp time : takeovers(*side)) {
@@ -160,9 +159,8 @@ private:
     std::vector<History> likeliest_histories() {
         std::multimap<std::size_t, History> by_misses;
         for (const History& history : possible_histories()) {
-            const auto misses =
-                std::count_if(sides_.changes.begin(), sides_.changes.end(),
-                              [&](const Change& one) { return !reproduces(history, one); });
+            const auto misses = std::ranges::count_if(
+                sides_.changes, [&](const Change& one) { return !reproduces(history, one); });
             by_misses.emplace(misses, history);
             if (misses == 0) {
                 break;
@@ -187,8 +185,9 @@ private:
                     continue;
                 }
                 Factors some;
-                std::copy_if(all.begin(), all.end(), std::back_inserter(some),
-                             [&, bit = 0U](Factor) mutable { return ((mask >> bit++) & 1U) != 0; });
+                std::ranges::copy_if(all, std::back_inserter(some), [&, bit = 0U](Factor) mutable {
+                    return ((mask >> bit++) & 1U) != 0;
+                });
                 const Trial& result = trial(history, some);
                 has_gaps = has_gaps || !result.failure.empty();
                 for (const Factor factor :
@@ -225,7 +224,7 @@ private:
 
     std::string proof(const Factors& changed) const {
         std::vector<std::string> words;
-        std::transform(changed.begin(), changed.end(), std::back_inserter(words), in_words);
+        std::ranges::transform(changed, std::back_inserter(words), in_words);
         return fmt::format("solving `{}` again with {} the {} of `{}` makes this change{}",
                            sides_.old_side.label, changed.size() == 1 ? "only" : "just",
                            list_in_words(words), sides_.new_side.label,
@@ -269,16 +268,15 @@ private:
         }
         const diff::Circumstances circumstances(other);
         for (const Release& release :
-             list_releases(package, circumstances, sources_(own.target.spec))) {
+             list_releases(diff::Artifact::of(package), circumstances, sources_(own.target.spec))) {
             for (const diff::Obstacle& obstacle : release.obstacles) {
-                if (release.file.version == package.version && obstacle.factor == factor) {
+                if (release.artifact.version == package.version && obstacle.factor == factor) {
                     return subject + " " + obstacle.predicate;
                 }
             }
         }
-        const auto recorded =
-            std::find_if(change.causes.begin(), change.causes.end(),
-                         [&](const Cause& cause) { return cause.factor == factor; });
+        const auto recorded = std::ranges::find_if(
+            change.causes, [&](const Cause& cause) { return cause.factor == factor; });
         return recorded == change.causes.end() ? "" : recorded->detail;
     }
 
@@ -312,8 +310,7 @@ private:
             {Factor::unknown,
              uploaded
                  ? "solving again does not give both sides back, so one keeps an earlier choice or "
-                   "its "
-                   "source has changed; `lockstep lock --upgrade` on both would decide it"
+                   "its source has changed; `lockstep lock --upgrade` on both would decide it"
                  : fmt::format("`{}` gives no upload dates, so the past cannot be solved again; "
                                "`lockstep lock --upgrade` on both sides would decide it",
                                package.source)}};
@@ -331,8 +328,7 @@ void find_causes_by_experiment(diff::Comparison& comparison, const SourcesOf& so
     const auto& changes = comparison.changes;
     if (!comparison.old_side.has_settings() ||
         comparison.old_side.origin != comparison.new_side.origin ||
-        std::all_of(changes.begin(), changes.end(),
-                    [](const Change& one) { return one.is_settled; })) {
+        std::ranges::all_of(changes, [](const Change& one) { return one.is_settled; })) {
         return;
     }
     try {

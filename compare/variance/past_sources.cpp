@@ -17,12 +17,8 @@ public:
                 continue;
             }
             kept->second.push_back(file);
-            if (!file.yanked) {
-                continue;
-            }
-            const auto wheel = pypi::WheelName::try_parse(file.filename);
             const auto version =
-                wheel ? std::optional(wheel->version) : pypi::sdist_version(file.filename, project);
+                file.yanked ? pypi::file_version(file.filename, project) : std::nullopt;
             if (version && past_.unyanked_.contains({project, version->str()})) {
                 kept->second.back().yanked.reset();
             }

@@ -1,5 +1,6 @@
 #include "compare/variance/releases.hpp"
 
+#include "base/lists.hpp"
 #include "packages/pypi/wheel_name.hpp"
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 namespace lockstep::variance {
 namespace {
 
+using diff::Artifact;
 using diff::Factor;
 using diff::Obstacle;
 
@@ -24,7 +26,7 @@ int distance(const Release& release) {
 
 /// Sources are asked in the solver's order, so that a name goes nowhere that it would not go
 /// anyway.
-std::vector<std::string> indexes_of(const LockedPackage& package, const diff::Snapshot& side) {
+std::vector<std::string> indexes_of(const Artifact& package, const diff::Snapshot& side) {
     const TargetSpec& spec = side.target.spec;
     const bool is_merged = side.origin == diff::Snapshot::Origin::prediction ||
                            (spec.sources.index_strategy == IndexStrategy::merged &&
@@ -38,77 +40,74 @@ std::vector<std::string> indexes_of(const LockedPackage& package, const diff::Sn
             sources.push_back(std::string(find_links_prefix) + place);
         }
     }
-    if (!package.source.str().empty() &&
-        std::count(sources.begin(), sources.end(), package.source) == 0) {
+    if (!package.source.str().empty() && !contains(sources, package.source)) {
         return {package.source};
     }
     return sources;
 }
 
-std::vector<LockedPackage> index_files(const LockedPackage& package, const diff::Snapshot& side,
-                                       Sources& sources) {
-    std::vector<LockedPackage> files;
+std::vector<Artifact> index_files(const Artifact& package, const diff::Snapshot& side,
+                                  Sources& sources) {
+    std::vector<Artifact> files;
     for (const std::string& source : indexes_of(package, side)) {
         for (const pypi::IndexFile& file : sources.index(source).files(package.name)) {
             const auto wheel = pypi::WheelName::try_parse(file.filename);
-            const auto version = wheel ? std::optional(wheel->version)
-                                       : pypi::sdist_version(file.filename, package.name);
+            const auto version =
+                wheel ? wheel->version : pypi::sdist_version(file.filename, package.name);
             if (version && (!wheel || wheel->name == package.name)) {
-                const LockedFile listed{
-                    .name = file.filename, .upload_time = file.upload_time, .yanked = file.yanked};
-                files.push_back({.name = package.name,
-                                 .version = *version,
-                                 .source = SourceName(source),
-                                 .requires_python = Spelt<pypi::SpecifierSet>(file.requires_python),
-                                 .details = diff::wheel_or_sdist(listed)});
+                files.push_back(
+                    {.name = package.name,
+                     .version = *version,
+                     .project = package.name,
+                     .source = SourceName(source),
+                     .file = {.name = file.filename,
+                              .upload_time = file.upload_time,
+                              .yanked = file.yanked},
+                     .requires_python = Spelt<pypi::SpecifierSet>(file.requires_python)});
             }
         }
     }
     return files;
 }
 
-std::vector<LockedPackage> conda_files(const LockedPackage& package, const diff::Snapshot& side,
-                                       Sources& sources) {
-    std::vector<LockedPackage> files;
+std::vector<Artifact> conda_files(const Artifact& package, const diff::Snapshot& side,
+                                  Sources& sources) {
+    std::vector<Artifact> files;
     CondaChannel& channel = sources.channel(package.source);
     for (const std::string& subdir :
          {to_string(side.target.spec.facts.platform), std::string("noarch")}) {
-        for (const conda::Record& record : channel.records(subdir, package.name)) {
-            LockedConda build{.file = {record.filename},
-                              .subdir = record.subdir,
-                              .build = record.build,
-                              .build_number = record.build_number,
-                              .depends = spelt_as<conda::MatchSpec>(record.depends),
-                              .provides = package.conda()->provides};
-            std::ranges::sort(build.depends);
+        for (conda::Record record : channel.records(subdir, package.name)) {
+            std::ranges::sort(record.depends);
+            LockedFile file{record.filename};
             if (record.timestamp_ms != 0) {
-                build.file.upload_time = Timestamp{record.timestamp_ms / 1000};
+                file.upload_time = Timestamp{record.timestamp_ms / 1000};
             }
             files.push_back({.name = package.name,
                              .version = record.version,
+                             .project = package.project,
                              .source = package.source,
-                             .details = std::move(build)});
+                             .file = file,
+                             .record = record});
         }
     }
     return files;
 }
 
-Release judge(LockedPackage file, const diff::Circumstances& side) {
-    Release release{.obstacles = side.obstacles(file)};
-    if (const auto& yanked = diff::file_of(file).yanked) {
+Release judge(Artifact offered, const diff::Circumstances& side) {
+    Release release{.obstacles = side.obstacles(offered)};
+    if (const auto& yanked = offered.file.yanked) {
         release.obstacles.push_back(
             {Factor::yanked, "was yanked" + (yanked->empty() ? "" : ": " + *yanked)});
     }
-    release.file = std::move(file);
+    release.artifact = std::move(offered);
     return release;
 }
 
-std::vector<Release> releases_among(std::vector<LockedPackage> files,
-                                    const diff::Circumstances& side) {
+std::vector<Release> releases_among(std::vector<Artifact> files, const diff::Circumstances& side) {
     std::map<std::string, Release> by_version;
-    for (LockedPackage& file : files) {
+    for (Artifact& file : files) {
         Release release = judge(std::move(file), side);
-        const auto [best, added] = by_version.try_emplace(release.file.version.str(), release);
+        const auto [best, added] = by_version.try_emplace(release.artifact.version.str(), release);
         if (!added && distance(release) < distance(best->second)) {
             best->second = std::move(release);
         }
@@ -118,24 +117,24 @@ std::vector<Release> releases_among(std::vector<LockedPackage> files,
     for (auto& entry : by_version) {
         releases.push_back(std::move(entry.second));
     }
-    std::stable_sort(releases.begin(), releases.end(), [](const Release& a, const Release& b) {
-        return std::is_gt(a.file.version.compare(b.file.version));
+    std::ranges::stable_sort(releases, [](const Release& a, const Release& b) {
+        return std::is_gt(a.artifact.version.compare(b.artifact.version));
     });
     return releases;
 }
 
-std::vector<LockedPackage> files_of(const LockedPackage& package, const diff::Snapshot& side,
-                                    Sources& sources) {
-    if (package.url) {
+std::vector<Artifact> files_of(const Artifact& package, const diff::Snapshot& side,
+                               Sources& sources) {
+    if (package.is_direct) {
         return {};
     }
-    return package.is_conda() ? conda_files(package, side, sources)
-                              : index_files(package, side, sources);
+    return package.record ? conda_files(package, side, sources)
+                          : index_files(package, side, sources);
 }
 
-bool is_prerelease(const LockedPackage& package) {
+bool is_prerelease(const Artifact& package) {
     const auto version = package.version.pep440();
-    return !package.is_conda() && version && version->is_prerelease();
+    return !package.record && version && version->is_prerelease();
 }
 
 /// Everything after a cut-off is out for that one reason, whatever its date and other obstacles.
@@ -146,8 +145,8 @@ std::vector<diff::Cause> causes_of(const Release& release, const diff::Snapshot&
             obstacle.factor == Factor::date && cutoff) {
             return {{Factor::date, "was uploaded after " + cutoff->date()}};
         }
-        if (std::none_of(causes.begin(), causes.end(),
-                         [&](const auto& known) { return known.factor == obstacle.factor; })) {
+        if (std::ranges::none_of(
+                causes, [&](const auto& known) { return known.factor == obstacle.factor; })) {
             causes.push_back({obstacle.factor, obstacle.predicate});
         }
     }
@@ -156,7 +155,7 @@ std::vector<diff::Cause> causes_of(const Release& release, const diff::Snapshot&
 
 } // namespace
 
-std::vector<Release> list_releases(const LockedPackage& package, const diff::Circumstances& side,
+std::vector<Release> list_releases(const Artifact& package, const diff::Circumstances& side,
                                    Sources& sources) {
     return releases_among(files_of(package, side.side(), sources), side);
 }
@@ -166,12 +165,12 @@ std::string PassedOver::subject() const {
                                 : "each of " + versions.back() + " to " + versions.front();
 }
 
-std::vector<PassedOver> newer_releases(const LockedPackage& package,
-                                       const diff::Circumstances& side, Sources& sources) {
+std::vector<PassedOver> newer_releases(const Artifact& package, const diff::Circumstances& side,
+                                       Sources& sources) {
     const bool takes_prereleases =
         is_prerelease(package) || side.side().target.spec.policy.prerelease == Prerelease::allow;
     auto files = files_of(package, side.side(), sources);
-    std::erase_if(files, [&](const LockedPackage& file) {
+    std::erase_if(files, [&](const Artifact& file) {
         return std::is_lteq(file.version.compare(package.version)) ||
                (is_prerelease(file) && !takes_prereleases);
     });
@@ -181,7 +180,7 @@ std::vector<PassedOver> newer_releases(const LockedPackage& package,
         if (runs.empty() || runs.back().causes != causes) {
             runs.push_back({.causes = std::move(causes)});
         }
-        runs.back().versions.push_back(release.file.version.str());
+        runs.back().versions.push_back(release.artifact.version.str());
     }
     return runs;
 }

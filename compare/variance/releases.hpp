@@ -7,20 +7,20 @@ namespace lockstep::variance {
 
 /// One version on offer, with what keeps its most suitable file from a side.
 struct Release {
-    LockedPackage file;
+    diff::Artifact artifact;
     std::vector<diff::Obstacle> obstacles;
 };
 
-/// The releases of a package in the sources where the side looks for it, newest first. `package`
-/// needs only a name and a kind; its source is looked in too, if it has one.
-std::vector<Release> list_releases(const LockedPackage& package, const diff::Circumstances& side,
+/// The releases of a package in the sources where the side looks for it, newest first. The source
+/// of `package` is looked in too, if it has one.
+std::vector<Release> list_releases(const diff::Artifact& package, const diff::Circumstances& side,
                                    Sources& sources);
 
 /// Neighbouring versions that were passed over for one reason.
 struct PassedOver {
     std::vector<std::string> versions; ///< newest first
-    /// Each detail is a predicate: "needs glibc 2.28 and `old` has 2.17". Empty where the listing
-    /// shows nothing against these versions.
+    /// Each detail is a predicate: "needs glibc 2.28 and `old` has 2.17". Empty where the source's
+    /// list shows nothing against these versions.
     std::vector<diff::Cause> causes;
 
     /// "2.7.0", or "each of 2.7.0 to 2.10.0".
@@ -29,7 +29,7 @@ struct PassedOver {
 
 /// The versions above one of the side's own packages, newest first. Pre-releases count only if the
 /// side takes them.
-std::vector<PassedOver> newer_releases(const LockedPackage& package,
+std::vector<PassedOver> newer_releases(const diff::Artifact& package,
                                        const diff::Circumstances& side, Sources& sources);
 
 } // namespace lockstep::variance

@@ -1,6 +1,7 @@
 #include "compare/variance/trials.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "compare/pip/prediction.hpp"
 #include "resolver/interface/source_reader.hpp"
 #include "resolver/torch/resolve_target.hpp"
@@ -38,15 +39,14 @@ void Trials::look_for_yanks(const diff::Snapshot& side, bool is_old) {
             continue;
         }
         const auto files = sources.index(package.source).files(package.name);
-        const auto file = std::find_if(files.begin(), files.end(), [&](const auto& one) {
-            return one.filename == diff::file_of(package).name;
-        });
+        const auto file = std::ranges::find_if(
+            files, [&](const auto& one) { return one.filename == diff::file_of(package).name; });
         if (file == files.end()) {
             deleted_.insert(diff::file_of(package).name);
         } else if (file->yanked && !diff::file_of(package).yanked) {
             const ReleaseName release{package.name, package.version.str()};
-            auto yank = std::find_if(yanks_.begin(), yanks_.end(),
-                                     [&](const Yank& one) { return one.release == release; });
+            auto yank = std::ranges::find_if(
+                yanks_, [&](const Yank& one) { return one.release == release; });
             if (yank == yanks_.end()) {
                 yank = yanks_.insert(yank, Yank{release, *file->yanked, file->upload_time});
             }
@@ -70,9 +70,7 @@ std::vector<Factor> Trials::factors(const History& history) const {
 }
 
 const Trial& Trials::run(const History& history, const std::vector<Factor>& changed) {
-    const auto takes = [&](Factor factor) {
-        return std::count(changed.begin(), changed.end(), factor) > 0;
-    };
+    const auto takes = [&](Factor factor) { return contains(changed, factor); };
     TargetSpec spec = sides_.old_side.target.spec;
     std::vector<Factor> settings;
     for (const diff::Cause& difference : sides_.differences) {

@@ -52,9 +52,9 @@ Cause cause_when_forced(ResolveRequest request, const LockedPackage& package, co
 std::vector<PassedOver> why_not_newer(const LockedTarget& target, const LockedPackage& package,
                                       Sources& sources) {
     const diff::Snapshot side{.label = target.spec.name, .target = target};
-    std::vector<PassedOver> runs = newer_releases(package, diff::Circumstances(side), sources);
-    if (std::none_of(runs.begin(), runs.end(),
-                     [](const auto& run) { return run.causes.empty(); })) {
+    std::vector<PassedOver> runs =
+        newer_releases(diff::Artifact::of(package), diff::Circumstances(side), sources);
+    if (std::ranges::none_of(runs, [](const auto& run) { return run.causes.empty(); })) {
         return runs;
     }
     const ResolveRequest request{.spec = target.spec,

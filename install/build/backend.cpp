@@ -148,7 +148,7 @@ void check_built_wheel(const std::string& file, const BuildRecipe& recipe, bool 
     }
     const PythonAbi abi{Level::parse(minor_version(recipe.target.python.value().str())),
                         free_threaded};
-    if (!pypi::TagPriority(accepted_tags(recipe.target.spec.facts, abi)).rank(*wheel)) {
+    if (!pypi::TagPriority(accepted_tags(recipe.target.spec.facts, abi)).rank(wheel->tag_sets)) {
         throw refusal(fmt::format("its tags do not fit the target `{}`", recipe.target.spec.name),
                       "the package does not support this Python or this platform");
     }

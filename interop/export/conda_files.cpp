@@ -18,7 +18,7 @@ std::string yaml_text(std::string_view text) {
         return is_alphanumeric(c) || std::string_view("_-./:=+%").find(c) != std::string_view::npos;
     };
     const bool is_bare = !text.empty() && (is_letter(text.front()) || text.front() == '_') &&
-                         !text.ends_with(':') && std::all_of(text.begin(), text.end(), is_safe) &&
+                         !text.ends_with(':') && std::ranges::all_of(text, is_safe) &&
                          !keywords.contains(to_lower(text));
     return is_bare ? std::string(text) : Json(text).dump();
 }

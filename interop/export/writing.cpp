@@ -18,7 +18,7 @@ std::string wrapped_comment(std::string_view text) {
     std::string unit;
     for (const std::string_view word : split_words(shown)) {
         unit.append(" ").append(word);
-        if (std::count(unit.begin(), unit.end(), '`') % 2 != 0) {
+        if (std::ranges::count(unit, '`') % 2 != 0) {
             continue;
         }
         if (line.size() > 1 && line.size() + unit.size() > width) {

@@ -15,7 +15,7 @@ pypi::SpecifierSet range_of_python(std::string setting) {
     }
     if (!setting.empty() && is_digit(setting.front())) {
         const bool is_series = setting.find_first_not_of("0123456789.") == std::string::npos &&
-                               std::count(setting.begin(), setting.end(), '.') < 2;
+                               std::ranges::count(setting, '.') < 2;
         setting = "==" + setting + (is_series ? ".*" : "");
     }
     return pypi::SpecifierSet::parse(setting);
@@ -44,8 +44,8 @@ std::string python_after_import(const std::string& present, const std::string& i
     const pypi::SpecifierSet wanted = range_of_python(imported);
     const auto versions = pythons_within(present);
     const bool fits = !versions.empty() && (present.ends_with('t') || !imported.ends_with('t')) &&
-                      std::all_of(versions.begin(), versions.end(),
-                                  [&](const auto& version) { return wanted.contains(version); });
+                      std::ranges::all_of(
+                          versions, [&](const auto& version) { return wanted.contains(version); });
     return fits ? present : imported;
 }
 

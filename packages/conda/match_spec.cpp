@@ -1,9 +1,10 @@
 #include "packages/conda/match_spec.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
+#include "base/scanner.hpp"
 #include "base/url.hpp"
 #include "packages/conda/pattern.hpp"
-#include "packages/scanner.hpp"
 
 #include <fmt/format.h>
 
@@ -29,7 +30,7 @@ bool is_subdir(std::string_view text) {
         "linux-ppc64", "linux-s390x", "linux-riscv64", "linux-armv6l",     "linux-armv7l",
         "osx-64",      "osx-arm64",   "win-64",        "win-32",           "win-arm64",
         "freebsd-64",  "zos-z",       "wasi-wasm32",   "emscripten-wasm32"};
-    return std::find(subdirs.begin(), subdirs.end(), text) != subdirs.end();
+    return contains(subdirs, text);
 }
 
 /// The text before the extension of a package file; empty for any other text.
@@ -45,8 +46,7 @@ std::string_view archive_stem(std::string_view text) {
 void set_name(MatchSpec& spec, std::string_view name, const Scanner& in) {
     spec.name = to_lower(name);
     if (name.empty() || name.front() == '-' || name.front() == '.' ||
-        !std::all_of(name.begin(), name.end(), is_name_character) ||
-        !archive_stem(spec.name).empty()) {
+        !std::ranges::all_of(name, is_name_character) || !archive_stem(spec.name).empty()) {
         in.fail(in_backticks(name) + " is not a package name");
     }
 }
@@ -90,7 +90,7 @@ split_build_number(std::string_view text) {
 void set_build_number(MatchSpec& spec, std::string_view text, const Scanner& in) {
     constexpr std::array<std::string_view, 6> operators{"==", "!=", "<", "<=", ">", ">="};
     const auto [op, number] = split_build_number(text);
-    if (number && std::find(operators.begin(), operators.end(), op) != operators.end()) {
+    if (number && contains(operators, op)) {
         spec.build_number = fmt::format("{}{}", op, *number);
     } else if (text != "*") {
         in.fail(in_backticks(text) + " is not a build number such as `3` or `>=3`");
@@ -216,7 +216,7 @@ void read_version_and_build(MatchSpec& spec, Scanner& in) {
 bool is_file_location(std::string_view location) {
     return !archive_stem(location).empty() && location.find("::") == npos &&
            (location.find_first_of("/\\") < location.find('^') ||
-            std::all_of(location.begin(), location.end(), is_name_character));
+            std::ranges::all_of(location, is_name_character));
 }
 
 std::string file_address(std::string_view location) {
@@ -292,7 +292,7 @@ std::string query_form(const MatchSpec& spec) {
 MatchSpec MatchSpec::parse(std::string_view text) {
     text = trim(text);
     Scanner in(text, "conda spec");
-    if (std::any_of(text.begin(), text.end(), [](char c) { return is_control(c) && c != '\t'; })) {
+    if (std::ranges::any_of(text, [](char c) { return is_control(c) && c != '\t'; })) {
         in.fail("it holds a control character");
     }
     if (is_file_location(trim(text.substr(0, text.find('#'))))) {

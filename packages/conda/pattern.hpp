@@ -1,6 +1,6 @@
 #pragma once
 
-#include "packages/scanner.hpp"
+#include "base/scanner.hpp"
 
 #include <string>
 #include <string_view>

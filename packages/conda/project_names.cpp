@@ -1,7 +1,8 @@
 #include "packages/conda/project_names.hpp"
 
+#include "base/lists.hpp"
+#include "base/scanner.hpp"
 #include "packages/pypi/name.hpp"
-#include "packages/scanner.hpp"
 
 #include <algorithm>
 #include <span>
@@ -37,7 +38,7 @@ Table read_table() {
         }
     }
     table.by_name = table.as_listed;
-    std::sort(table.by_name.begin(), table.by_name.end(), [](const Row& a, const Row& b) {
+    std::ranges::sort(table.by_name, [](const Row& a, const Row& b) {
         return a.conda_name != b.conda_name ? a.conda_name < b.conda_name : a.channels > b.channels;
     });
     return table;
@@ -58,7 +59,7 @@ std::span<const Row> rows_of(std::string_view conda_name) {
 
 bool applies_to(const Row& row, const std::string& channel) {
     const auto patterns = split_words(row.channels);
-    return patterns.empty() || std::any_of(patterns.begin(), patterns.end(), [&](auto pattern) {
+    return patterns.empty() || std::ranges::any_of(patterns, [&](auto pattern) {
                return glob_matches(pattern, to_lower(channel));
            });
 }
@@ -68,14 +69,13 @@ bool depends_on_python(const Record& record) {
         const auto name = spec.substr(0, spec.find_first_of(" =<>!~["));
         return name == "python" || name == "python_abi";
     };
-    return record.noarch == Noarch::python ||
-           std::any_of(record.depends.begin(), record.depends.end(), is_python);
+    return record.noarch == Noarch::python || std::ranges::any_of(record.depends, is_python);
 }
 
 /// The ways to write a project's dashes as `-`, `_` or `.`, the most uniform first. Every mixture
 /// is given for up to three dashes; for up to eight, those that change the separator once.
 std::vector<std::string> spellings_of(const std::string& project) {
-    const auto dashes = std::count(project.begin(), project.end(), '-');
+    const auto dashes = std::ranges::count(project, '-');
     const int max_changes = dashes <= 3 ? 2 : static_cast<int>(dashes <= 8);
     struct Spelling {
         std::string text;
@@ -136,8 +136,8 @@ std::vector<std::string> ProjectNames::conda_names_of(const std::string& project
         }
     }
     const auto add = [&](const std::string& name) {
-        if (!overrides_.contains(name) && std::count(names.begin(), names.end(), name) == 0) {
-            names.push_back(name);
+        if (!overrides_.contains(name)) {
+            add_once(names, name);
         }
     };
     const auto add_listed = [&](bool for_every_channel) {

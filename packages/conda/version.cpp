@@ -1,6 +1,6 @@
 #include "packages/conda/version.hpp"
 
-#include "packages/scanner.hpp"
+#include "base/scanner.hpp"
 
 #include <fmt/format.h>
 
@@ -130,10 +130,10 @@ struct Version::Parts {
         text = source;
         folded = to_lower(source);
         if (!is_one_of('_', folded)) {
-            std::replace(folded.begin(), folded.end(), '-', '_');
+            std::ranges::replace(folded, '-', '_');
         }
         const auto is_allowed = [](char c) { return is_alphanumeric(c) || is_one_of(c, "._+!*"); };
-        if (!std::all_of(folded.begin(), folded.end(), is_allowed)) {
+        if (!std::ranges::all_of(folded, is_allowed)) {
             return "it holds a character other than letters, digits and `._+!`";
         }
         Scanner in(folded, "version");
@@ -197,8 +197,8 @@ bool Version::starts_with(const Version& prefix) const {
     const std::span<const Run> wanted = prefix.parts_->runs;
     const Run& last = wanted.back();
     const auto& runs = parts_->runs;
-    const auto at_last = std::find_if(runs.begin(), runs.end(),
-                                      [&](const Run& run) { return run.place >= last.place; });
+    const auto at_last =
+        std::ranges::find_if(runs, [&](const Run& run) { return run.place >= last.place; });
     if (std::is_neq(compare_runs({runs.begin(), at_last}, wanted.first(wanted.size() - 1)))) {
         return false;
     }

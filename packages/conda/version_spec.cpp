@@ -1,7 +1,7 @@
 #include "packages/conda/version_spec.hpp"
 
+#include "base/scanner.hpp"
 #include "packages/conda/pattern.hpp"
-#include "packages/scanner.hpp"
 
 #include <algorithm>
 #include <array>
@@ -186,9 +186,9 @@ bool holds(const Node& node, const Version& version) {
     case Kind::pattern:
         return pattern_matches(node.pattern, version.str());
     case Kind::all:
-        return std::all_of(node.children.begin(), node.children.end(), child_holds);
+        return std::ranges::all_of(node.children, child_holds);
     case Kind::any:
-        return std::any_of(node.children.begin(), node.children.end(), child_holds);
+        return std::ranges::any_of(node.children, child_holds);
     }
     return false;
 }
@@ -199,8 +199,8 @@ void write(std::string& text, const Node& node) {
     } else if (node.kind == Kind::prefix || node.kind == Kind::not_prefix) {
         text.append(node.kind == Kind::prefix ? "" : "!=").append(node.version.str()).append(".*");
     } else if (node.children.empty()) {
-        const auto* op = std::find_if(operators.begin(), operators.end(),
-                                      [&](const auto& entry) { return entry.second == node.kind; });
+        const auto* op = std::ranges::find_if(
+            operators, [&](const auto& entry) { return entry.second == node.kind; });
         text.append(op->first).append(node.version.str());
     }
     for (const Node& child : node.children) {

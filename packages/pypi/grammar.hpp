@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/scanner.hpp"
 #include "packages/pypi/marker.hpp"
 #include "packages/pypi/specifier.hpp"
-#include "packages/scanner.hpp"
 
 namespace lockstep::pypi {
 

@@ -1,8 +1,8 @@
 #include "base/error.hpp"
+#include "base/scanner.hpp"
 #include "base/url.hpp"
 #include "packages/pypi/page_fields.hpp"
 #include "packages/pypi/project_page.hpp"
-#include "packages/scanner.hpp"
 
 #include <simdjson.h>
 

@@ -79,9 +79,9 @@ using Node = Marker::Node;
 const Variable* find_variable(std::string_view written) {
     std::string name(written == "python_implementation" ? "platform_python_implementation"
                                                         : written);
-    std::replace(name.begin(), name.end(), '.', '_');
-    const auto* found = std::find_if(variables.begin(), variables.end(),
-                                     [&](const Variable& known) { return known.name == name; });
+    std::ranges::replace(name, '.', '_');
+    const auto* found =
+        std::ranges::find_if(variables, [&](const Variable& known) { return known.name == name; });
     return found == variables.end() ? nullptr : found;
 }
 
@@ -226,9 +226,8 @@ bool tree_holds(const Node& node, const Test& test) {
         return test(node.comparison);
     }
     const auto child_holds = [&](const Node& child) { return tree_holds(child, test); };
-    return node.kind == Node::Kind::all
-               ? std::all_of(node.children.begin(), node.children.end(), child_holds)
-               : std::any_of(node.children.begin(), node.children.end(), child_holds);
+    return node.kind == Node::Kind::all ? std::ranges::all_of(node.children, child_holds)
+                                        : std::ranges::any_of(node.children, child_holds);
 }
 
 template <typename Visitor>

@@ -1,8 +1,8 @@
 #include "packages/pypi/metadata.hpp"
 
 #include "base/error.hpp"
+#include "base/scanner.hpp"
 #include "packages/pypi/name.hpp"
-#include "packages/scanner.hpp"
 
 #include <algorithm>
 
@@ -96,7 +96,7 @@ Metadata read_metadata(std::string_view text) {
     }
     set_identity(metadata, name, version);
     auto& extras = metadata.provides_extra;
-    std::sort(extras.begin(), extras.end());
+    std::ranges::sort(extras);
     extras.erase(std::unique(extras.begin(), extras.end()), extras.end());
     return metadata;
 }

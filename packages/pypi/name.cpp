@@ -8,7 +8,7 @@ namespace lockstep::pypi {
 
 bool is_valid_name(std::string_view name) {
     return !name.empty() && is_alphanumeric(name.front()) && is_alphanumeric(name.back()) &&
-           std::all_of(name.begin(), name.end(), is_name_character);
+           std::ranges::all_of(name, is_name_character);
 }
 
 std::string normalize_name(std::string_view name) {

@@ -1,8 +1,8 @@
 #include "packages/pypi/page_fields.hpp"
 
 #include "base/error.hpp"
+#include "base/scanner.hpp"
 #include "base/url.hpp"
-#include "packages/scanner.hpp"
 
 #include <fmt/format.h>
 
@@ -31,7 +31,7 @@ Url link_address(std::string_view link, const Url& base, std::string_view page_u
     }
     // Directory listings leave spaces and accents as they are, which no request line may hold.
     const auto needs_escape = [](unsigned char c) { return c <= ' ' || c > '~'; };
-    if (std::any_of(url.begin(), url.end(), needs_escape)) {
+    if (std::ranges::any_of(url, needs_escape)) {
         return Url(percent_encode(url, url_punctuation));
     }
     return address;
@@ -41,7 +41,7 @@ bool is_plain_filename(std::string_view name) {
     constexpr std::size_t longest = 255;
     const auto is_forbidden = [](char c) { return c == '/' || c == '\\' || is_control(c); };
     return !name.empty() && name.size() <= longest && name != "." && name != ".." &&
-           std::none_of(name.begin(), name.end(), is_forbidden);
+           std::ranges::none_of(name, is_forbidden);
 }
 
 std::optional<Sha256> digest_field(std::string_view hex) {

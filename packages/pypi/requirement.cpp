@@ -61,7 +61,7 @@ std::vector<std::string> read_extras(Scanner& in, Strictness strictness) {
         in.expected("a comma or `]`");
     }
     in.skip_spaces();
-    std::sort(extras.begin(), extras.end());
+    std::ranges::sort(extras);
     extras.erase(std::unique(extras.begin(), extras.end()), extras.end());
     return extras;
 }

@@ -208,15 +208,14 @@ std::optional<Operator> read_operator(Scanner& scanner) {
 }
 
 std::string_view to_string(Operator op) {
-    return std::find_if(operators.begin(), operators.end(),
-                        [op](const auto& entry) { return entry.second == op; })
+    return std::ranges::find_if(operators, [op](const auto& entry) { return entry.second == op; })
         ->first;
 }
 
 std::optional<Specifier> make_specifier(Operator op, std::string_view operand) {
     if (op == Operator::arbitrary) {
         const auto is_allowed = [](char c) { return is_alphanumeric(c) || is_one_of(c, "-_.*+!"); };
-        if (operand.empty() || !std::all_of(operand.begin(), operand.end(), is_allowed)) {
+        if (operand.empty() || !std::ranges::all_of(operand, is_allowed)) {
             return std::nullopt;
         }
         return Specifier{.op = op,
@@ -279,7 +278,7 @@ std::string Specifier::str() const {
 }
 
 SpecifierSet::SpecifierSet(std::vector<Specifier> clauses) : clauses_(std::move(clauses)) {
-    std::sort(clauses_.begin(), clauses_.end(), [](const Specifier& a, const Specifier& b) {
+    std::ranges::sort(clauses_, [](const Specifier& a, const Specifier& b) {
         const auto order = a.version <=> b.version;
         return std::is_neq(order) ? std::is_lt(order) : a.str() > b.str();
     });
@@ -299,19 +298,19 @@ SpecifierSet SpecifierSet::parse(std::string_view text, Strictness strictness) {
 }
 
 bool SpecifierSet::contains(const Version& candidate) const {
-    return std::all_of(clauses_.begin(), clauses_.end(),
-                       [&](const Specifier& clause) { return clause.contains(candidate); });
+    return std::ranges::all_of(clauses_,
+                               [&](const Specifier& clause) { return clause.contains(candidate); });
 }
 
 bool SpecifierSet::is_pin() const {
-    return std::any_of(clauses_.begin(), clauses_.end(), [](const Specifier& clause) {
+    return std::ranges::any_of(clauses_, [](const Specifier& clause) {
         return clause.op == Operator::arbitrary ||
                (clause.op == Operator::equal && !clause.wildcard);
     });
 }
 
 bool SpecifierSet::names_prerelease() const {
-    return std::any_of(clauses_.begin(), clauses_.end(), [](const Specifier& clause) {
+    return std::ranges::any_of(clauses_, [](const Specifier& clause) {
         return clause.op != Operator::not_equal && clause.version.is_prerelease();
     });
 }

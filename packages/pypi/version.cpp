@@ -1,6 +1,6 @@
 #include "packages/pypi/version.hpp"
 
-#include "packages/scanner.hpp"
+#include "base/scanner.hpp"
 
 #include <algorithm>
 #include <array>
@@ -24,7 +24,7 @@ bool is_separator(char c) {
 }
 
 bool is_number(std::string_view text) {
-    return std::all_of(text.begin(), text.end(), is_digit);
+    return std::ranges::all_of(text, is_digit);
 }
 
 /// Numbers rank above words. They have no leading zeros, so the longer is the greater.

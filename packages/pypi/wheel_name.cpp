@@ -22,7 +22,7 @@ std::size_t count_tags(std::string_view tags) {
             set.find("..") != std::string_view::npos) {
             return 0;
         }
-        count *= 1 + static_cast<std::size_t>(std::count(set.begin(), set.end(), '.'));
+        count *= 1 + static_cast<std::size_t>(std::ranges::count(set, '.'));
     }
     return count <= max_tags ? count : 0;
 }
@@ -39,7 +39,7 @@ void for_each_tag(std::string_view tags, const Visit& visit) {
             for (std::string_view platforms = tags; !platforms.empty();) {
                 tag.assign(python).append("-").append(abi).append("-");
                 tag.append(take_field(platforms, '.'));
-                std::transform(tag.begin(), tag.end(), tag.begin(), lower_case);
+                std::ranges::transform(tag, tag.begin(), lower_case);
                 visit(tag);
             }
         }
@@ -85,7 +85,7 @@ std::string_view read_wheel_name(std::string_view filename, WheelNameParts& whee
 
 WheelName whole_name(WheelNameParts parts) {
     WheelName wheel{normalize_name(parts.name), std::move(parts.version),
-                    parse_build_tag(parts.build)};
+                    parse_build_tag(parts.build), std::string(parts.tags)};
     for_each_tag(parts.tags, [&](const std::string& tag) { wheel.tags.push_back(tag); });
     return wheel;
 }
@@ -125,8 +125,8 @@ std::optional<WheelName> WheelName::try_parse(std::string_view filename) {
 std::optional<Version> sdist_version(std::string_view filename, std::string_view project) {
     constexpr std::array<std::string_view, 9> endings{
         ".tar.gz", ".zip", ".tar.bz2", ".tar.xz", ".tar.zst", ".tgz", ".tbz", ".txz", ".tar"};
-    const auto* ending = std::find_if(endings.begin(), endings.end(),
-                                      [&](auto known) { return filename.ends_with(known); });
+    const auto* ending =
+        std::ranges::find_if(endings, [&](auto known) { return filename.ends_with(known); });
     if (ending == endings.end()) {
         return std::nullopt;
     }
@@ -172,27 +172,17 @@ TagPriority::TagPriority(const std::vector<std::string>& best_first)
     }
 }
 
-std::optional<std::size_t> TagPriority::rank(const WheelName& wheel) const {
-    std::optional<std::size_t> best;
-    for (const std::string& tag : wheel.tags) {
-        improve(best, tag);
-    }
-    return best;
-}
-
 std::optional<std::size_t> TagPriority::rank(std::string_view tags) const {
     std::optional<std::size_t> best;
     if (count_tags(tags) > 0) {
-        for_each_tag(tags, [&](const std::string& tag) { improve(best, tag); });
+        for_each_tag(tags, [&](const std::string& tag) {
+            const auto found = ranks_.find(tag);
+            if (found != ranks_.end() && (!best || found->second < *best)) {
+                best = found->second;
+            }
+        });
     }
     return best;
-}
-
-void TagPriority::improve(std::optional<std::size_t>& best, const std::string& tag) const {
-    const auto found = ranks_.find(tag);
-    if (found != ranks_.end() && (!best || found->second < *best)) {
-        best = found->second;
-    }
 }
 
 } // namespace lockstep::pypi

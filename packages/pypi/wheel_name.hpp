@@ -18,6 +18,7 @@ struct WheelName {
     std::string name; ///< normalised
     Version version;  ///< read leniently
     std::optional<BuildTag> build;
+    std::string tag_sets;          ///< as `wheel_tags` gives them
     std::vector<std::string> tags; ///< each `python-abi-platform`, with dotted sets expanded
 
     /// Throws Error.
@@ -53,16 +54,12 @@ class TagPriority {
 public:
     explicit TagPriority(const std::vector<std::string>& best_first);
 
-    /// The place of the wheel's best tag, where 0 is best; nothing if the wheel does not fit.
-    std::optional<std::size_t> rank(const WheelName& wheel) const;
-    /// The same for a wheel with these `wheel_tags`.
+    /// The place of the best among a wheel's `wheel_tags`, where 0 is best; nothing if none fits.
     std::optional<std::size_t> rank(std::string_view tags) const;
     /// Equal for two that accept the same tags in the same order.
     const std::string& id() const { return id_; }
 
 private:
-    void improve(std::optional<std::size_t>& best, const std::string& tag) const;
-
     std::unordered_map<std::string, std::size_t> ranks_;
     std::string id_;
 };

@@ -36,7 +36,7 @@ void narrow(Operand& lock, const Operand& other, const Session& session) {
         return;
     }
     if (lock.sides.empty()) {
-        const auto origin = other.portable ? Snapshot::Origin::foreign : Snapshot::Origin::listing;
+        const auto origin = other.portable ? Snapshot::Origin::foreign : Snapshot::Origin::freeze;
         lock.sides.push_back({.label = lock.label, .origin = origin, .knows_platform = false});
     } else if (lock.sides.size() > 1) {
         const std::string name = namesake(lock, other);

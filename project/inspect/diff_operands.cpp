@@ -3,7 +3,6 @@
 #include "base/error.hpp"
 #include "base/io/text_file.hpp"
 #include "base/text.hpp"
-#include "compare/diff/listings.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "project/inspect/installed_files.hpp"
 #include "project/project.hpp"

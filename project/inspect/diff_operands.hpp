@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compare/diff/portable.hpp"
+#include "compare/diff/side_files.hpp"
 #include "project/inspect/comparing.hpp"
 
 namespace lockstep {

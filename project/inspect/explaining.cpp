@@ -144,8 +144,7 @@ std::vector<TargetSpec> column_specs(const std::optional<Project>& project,
 }
 
 std::string torch_variant(const LockedTarget& target) {
-    const LockedPackage* torch =
-        diff::counterpart(target, {.name = PackageName::of_project("torch")});
+    const LockedPackage* torch = diff::installer_of(target, "torch");
     if (torch == nullptr) {
         return "";
     }
@@ -174,14 +173,15 @@ std::vector<diff::Cause> passed_over(const pip::Prediction& prediction, Sources&
     }
     std::vector<diff::Cause> causes;
     for (const pypi::Requirement& request : requests) {
-        const LockedPackage none{.name = PackageName::of_project(request.name),
-                                 .version = pypi::Version::parse("0")};
-        const LockedPackage* chosen = diff::counterpart(prediction.result.target, none);
+        const auto name = PackageName::of_project(request.name);
+        const LockedPackage* chosen = diff::installer_of(prediction.result.target, name);
         if (chosen == nullptr && !prediction.failure) {
             continue;
         }
-        const auto runs =
-            variance::newer_releases(chosen != nullptr ? *chosen : none, side, sources);
+        const auto runs = variance::newer_releases(
+            chosen != nullptr ? diff::Artifact::of(*chosen)
+                              : diff::Artifact{name, pypi::Version(), name},
+            side, sources);
         if (chosen == nullptr && runs.empty()) {
             causes.push_back(
                 {diff::Factor::source, "no index has a release of `" + request.name + "`"});

@@ -25,8 +25,9 @@ std::vector<pypi::WheelName> wheels_of(const Candidate& sdist) {
 bool any_fits(const std::vector<pypi::WheelName>& wheels, const TargetFacts& facts,
               const PythonAbi& python) {
     const pypi::TagPriority tags(accepted_tags(facts, python));
-    return std::ranges::any_of(
-        wheels, [&](const pypi::WheelName& wheel) { return tags.rank(wheel).has_value(); });
+    return std::ranges::any_of(wheels, [&](const pypi::WheelName& wheel) {
+        return tags.rank(wheel.tag_sets).has_value();
+    });
 }
 
 /// What keeps the release's wheels from the target, and the setting that would let one in.

@@ -66,7 +66,7 @@ void file_name(std::string_view input) {
     }
     const auto wheel = pypi::WheelName::parse(input);
     require(pypi::is_valid_name(wheel.name), "a wheel has a name");
-    require(pypi::TagPriority(wheel.tags).rank(wheel) == 0U, "a wheel fits its own tags");
+    require(pypi::TagPriority(wheel.tags).rank(wheel.tag_sets) == 0U, "a wheel fits its own tags");
     reread(wheel.version);
 }
 

@@ -3,8 +3,7 @@
 #include "base/text.hpp"
 #include "base/text_encoding.hpp"
 #include "compare/diff/comparison.hpp"
-#include "compare/diff/listings.hpp"
-#include "compare/diff/portable.hpp"
+#include "compare/diff/side_files.hpp"
 #include "interop/import/locks/importing.hpp"
 #include "tests/fuzz/targets.hpp"
 

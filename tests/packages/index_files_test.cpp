@@ -40,8 +40,8 @@ TEST_CASE("a wheel's name gives its version, build and tags", "[wheel]") {
     CHECK(wheel.version.str() == "1.0+cu1abitrue");
     CHECK(wheel.build == WheelName::BuildTag{2, "x"});
     CHECK(wheel.tags == std::vector<Text>{"py2-none-a", "py2-none-b", "py3-none-a", "py3-none-b"});
-    CHECK(TagPriority({"cp3-none-a", "py3-none-b", "py2-none-a"}).rank(wheel) == 1U);
-    CHECK_FALSE(TagPriority({"py3-none-any"}).rank(wheel));
+    CHECK(TagPriority({"cp3-none-a", "py3-none-b", "py2-none-a"}).rank(wheel.tag_sets) == 1U);
+    CHECK_FALSE(TagPriority({"py3-none-any"}).rank(wheel.tag_sets));
 }
 
 TEST_CASE("a malformed wheel name is refused", "[wheel]") {

@@ -64,8 +64,8 @@ LockEntry explicit_entry(std::string_view line) {
     // conda expands `$NAME` as lockstep does `${NAME}`.
     std::string url;
     for (const std::string_view piece : split(line.substr(0, mark), '$')) {
-        const auto name = std::find_if(piece.begin(), piece.end(),
-                                       [](char c) { return !is_alphanumeric(c) && c != '_'; });
+        const auto name =
+            std::ranges::find_if(piece, [](char c) { return !is_alphanumeric(c) && c != '_'; });
         const auto length = static_cast<std::size_t>(name - piece.begin());
         url += piece.data() == line.data() ? std::string(piece)
                : length == 0
@@ -122,10 +122,9 @@ void read_conda_lock(const TomlValue& root, ForeignLock& lock) {
     }
     for (const TomlValue& package : items_at(root, "package")) {
         const TomlValue& platform = required(package, "platform");
-        const auto solve =
-            std::find_if(lock.solves.begin(), lock.solves.end(), [&](const PlatformSolve& one) {
-                return one.subdir == to_lower(platform.text);
-            });
+        const auto solve = std::ranges::find_if(lock.solves, [&](const PlatformSolve& one) {
+            return one.subdir == to_lower(platform.text);
+        });
         if (solve == lock.solves.end()) {
             throw platform.error("`" + platform.text + "` is not among the lock's `platforms`");
         }

@@ -31,7 +31,7 @@ void add_hashes(Pin& pin, const LockEntry& entry) {
             pin.hashes.push_back("md5:" + *file.md5);
         }
     }
-    std::sort(pin.hashes.begin(), pin.hashes.end());
+    std::ranges::sort(pin.hashes);
     pin.hashes.erase(std::unique(pin.hashes.begin(), pin.hashes.end()), pin.hashes.end());
 }
 
@@ -71,7 +71,7 @@ bool is_same_item(const Item& a, const Item& b) {
 
 bool is_same_item(const std::vector<pypi::Requirement>& a,
                   const std::vector<pypi::Requirement>& b) {
-    return std::equal(a.begin(), a.end(), b.begin(), b.end(), is_same_item<pypi::Requirement>);
+    return std::ranges::equal(a, b, is_same_item<pypi::Requirement>);
 }
 
 /// Moves what every target has to the shared settings.
@@ -82,7 +82,7 @@ public:
     template <typename Value>
     void whole(Value ImportedSettings::* member) {
         const Value first = import_.targets.begin()->second.*member;
-        if (std::all_of(import_.targets.begin(), import_.targets.end(), [&](const auto& target) {
+        if (std::ranges::all_of(import_.targets, [&](const auto& target) {
                 return is_same_item(target.second.*member, first);
             })) {
             import_.shared.*member = first;
@@ -121,8 +121,7 @@ public:
             const auto is_taken = [&, &name = name](const auto& one) {
                 return name_of(one) == name;
             };
-            if (std::all_of(targets.begin(), targets.end(), has_them) &&
-                std::none_of(shared.begin(), shared.end(), is_taken)) {
+            if (std::ranges::all_of(targets, has_them) && std::ranges::none_of(shared, is_taken)) {
                 moved.insert(name);
                 for (const auto* item : items) {
                     shared.insert(shared.end(), *item);
@@ -267,14 +266,13 @@ private:
             const auto& pins = pins_for(entry, settings);
             const auto found = pins.find(entry.name);
             return found != pins.end() && found->second.version == own.version &&
-                   std::includes(found->second.hashes.begin(), found->second.hashes.end(),
-                                 own.hashes.begin(), own.hashes.end());
+                   std::ranges::includes(found->second.hashes, own.hashes);
         };
         return entry.kind == LockEntry::Kind::project || chosen_.contains(&entry) ||
-               (can_be_pinned(entry) &&
-                (holds_it(import_.shared) ||
-                 std::any_of(import_.targets.begin(), import_.targets.end(),
-                             [&](auto& target) { return holds_it(target.second); })));
+               (can_be_pinned(entry) && (holds_it(import_.shared) ||
+                                         std::ranges::any_of(import_.targets, [&](auto& target) {
+                                             return holds_it(target.second);
+                                         })));
     }
 
     void remark_on_lost_entries() {

@@ -145,8 +145,8 @@ private:
     void read_platform(const TomlValue& platform) {
         const TomlValue& name = required(platform, "name");
         const std::string& text = name.as_text();
-        if (!std::all_of(text.begin(), text.end(),
-                         [](char c) { return is_alphanumeric(c) || c == '-' || c == '_'; })) {
+        if (!std::ranges::all_of(
+                text, [](char c) { return is_alphanumeric(c) || c == '-' || c == '_'; })) {
             throw name.error("`" + text + "` cannot be the name of a platform",
                              {"a name has only letters, digits, `-` and `_`"});
         }

@@ -47,7 +47,7 @@ void take_pylock_source(LockEntry& entry, const TomlValue& package) {
     take_pylock_files(entry, package);
     const std::vector<bool> given{vcs != nullptr, directory != nullptr, archive != nullptr,
                                   !entry.files.empty()};
-    if (std::count(given.begin(), given.end(), true) != 1) {
+    if (std::ranges::count(given, true) != 1) {
         throw package.error("`" + entry.name + "` needs exactly one kind of source",
                             {"those are `vcs`, `directory`, `archive`, and `sdist` with `wheels`"});
     }

@@ -1,5 +1,6 @@
 #include "interop/import/locks/readers.hpp"
 
+#include "base/lists.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
@@ -18,7 +19,7 @@ bool is_null(const TomlValue& value) {
 
 bool is_hex(std::string_view text) {
     return !text.empty() &&
-           std::all_of(text.begin(), text.end(), [](char c) { return hex_digit_value(c) >= 0; });
+           std::ranges::all_of(text, [](char c) { return hex_digit_value(c) >= 0; });
 }
 
 /// Removes the last field from `text`, and gives it.
@@ -176,7 +177,7 @@ bool is_subdir(std::string_view name) {
         "win-arm64", "freebsd-32", "freebsd-64", "freebsd-arm64", "emscripten-wasm32",
         "emscripten-wasm64", "wasi-wasm32", "zos-z"};
     // clang-format on
-    return std::find(subdirs.begin(), subdirs.end(), name) != subdirs.end();
+    return contains(subdirs, name);
 }
 
 LockEntry conda_entry(std::string_view url) {
@@ -189,7 +190,7 @@ LockEntry conda_entry(std::string_view url) {
     entry.version = pop_field(stem, '-');
     entry.name = to_lower(stem);
     const auto is_plain = [](const std::string& text) {
-        return !text.empty() && std::all_of(text.begin(), text.end(), [](char c) {
+        return !text.empty() && std::ranges::all_of(text, [](char c) {
             return is_alphanumeric(c) || std::string_view("-_.+").find(c) != std::string::npos;
         });
     };

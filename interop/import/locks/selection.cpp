@@ -39,10 +39,8 @@ pypi::Version release_of_setting(std::string_view setting) {
 }
 
 bool is_excluded(const ForeignLock& lock, const Part& part, const std::set<Part>& chosen) {
-    return std::any_of(lock.conflicts.begin(), lock.conflicts.end(), [&](const auto& set) {
-        return std::count(set.begin(), set.end(), part) > 0 &&
-               std::find_first_of(set.begin(), set.end(), chosen.begin(), chosen.end()) !=
-                   set.end();
+    return std::ranges::any_of(lock.conflicts, [&](const auto& set) {
+        return contains(set, part) && std::ranges::find_first_of(set, chosen) != set.end();
     });
 }
 
@@ -72,8 +70,7 @@ std::set<Part> chosen_parts(const ForeignLock& lock, const ImportScope& scope) {
     for (const Part& part : lock.parts) {
         const auto& defaults = lock.default_groups;
         if ((scope.all_extras && is_of_kind(part, false)) || (scope.all_groups && part.is_group) ||
-            (part.is_group && !is_excluded(lock, part, chosen) &&
-             std::count(defaults.begin(), defaults.end(), part.name) > 0)) {
+            (part.is_group && !is_excluded(lock, part, chosen) && contains(defaults, part.name))) {
             chosen.insert(part);
         }
     }
@@ -113,7 +110,7 @@ const PackageFile* best_file(const LockEntry& entry, const pypi::TagPriority& ta
     std::optional<pypi::WheelName::BuildTag> best_build;
     for (const PackageFile& file : entry.files) {
         const auto wheel = pypi::WheelName::try_parse(file.name);
-        const auto rank = wheel ? tags.rank(*wheel) : std::nullopt;
+        const auto rank = wheel ? tags.rank(wheel->tag_sets) : std::nullopt;
         if (wheel && rank &&
             (!best_rank || rank < best_rank || (rank == best_rank && wheel->build > best_build))) {
             best = &file;
@@ -132,8 +129,7 @@ void select_universal(const ForeignLock& lock, const TargetFacts& facts,
     const auto holds = [&](const std::string& marker) {
         return pypi::Marker::parse(marker).holds_in_lock(environment);
     };
-    if (!lock.supported.empty() &&
-        std::none_of(lock.supported.begin(), lock.supported.end(), holds)) {
+    if (!lock.supported.empty() && std::ranges::none_of(lock.supported, holds)) {
         selection.refusal =
             fmt::format("it is not for {} with Python {}, only for {}", to_string(facts.platform),
                         selection.python, quoted_list(lock.supported));
@@ -236,8 +232,8 @@ std::vector<std::string> python_candidates(const std::vector<const ForeignLock*>
     for (const int minor : {12, 13, 11, 14, 10, 9, 8, 15, 16, 17, 18, 19, 7, 6}) {
         for (int patch = newest_patch; patch >= 0; --patch) {
             const auto version = pypi::Version::parse(fmt::format("3.{}.{}", minor, patch));
-            if (std::all_of(ranges.begin(), ranges.end(),
-                            [&](const auto& one) { return one.contains(version); })) {
+            if (std::ranges::all_of(ranges,
+                                    [&](const auto& one) { return one.contains(version); })) {
                 found.push_back(patch == newest_patch ? fmt::format("3.{}", minor) : version.str());
                 break;
             }
@@ -265,7 +261,7 @@ std::size_t wheels_missed(const ForeignLock& lock, const TargetFacts& facts,
 std::string python_for(const std::vector<const ForeignLock*>& locks, const TargetSpec& target,
                        const ImportScope& scope) {
     const bool is_range = is_python_range(target.python);
-    if (!is_range && std::all_of(locks.begin(), locks.end(), [&](const ForeignLock* lock) {
+    if (!is_range && std::ranges::all_of(locks, [&](const ForeignLock* lock) {
             return lock->requires_python.contains(release_of_setting(target.python));
         })) {
         return target.python;
@@ -332,7 +328,7 @@ std::vector<Platform> platforms_of(const ForeignLock& lock, const std::string& e
     for (const Platform platform :
          {Platform::linux_64, Platform::linux_aarch64, Platform::linux_ppc64le, Platform::osx_64,
           Platform::osx_arm64, Platform::win_64}) {
-        if (std::any_of(lock.solves.begin(), lock.solves.end(), [&](const PlatformSolve& solve) {
+        if (std::ranges::any_of(lock.solves, [&](const PlatformSolve& solve) {
                 return solve.subdir == to_string(platform) &&
                        (environment.empty() || solve.environment == environment);
             })) {

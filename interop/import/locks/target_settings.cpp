@@ -63,8 +63,8 @@ std::vector<std::string> by_count(const std::map<std::string, std::size_t>& coun
     for (const auto& entry : counts) {
         keys.push_back(entry.first);
     }
-    std::stable_sort(keys.begin(), keys.end(),
-                     [&](const auto& a, const auto& b) { return counts.at(a) > counts.at(b); });
+    std::ranges::stable_sort(
+        keys, [&](const auto& a, const auto& b) { return counts.at(a) > counts.at(b); });
     return keys;
 }
 
@@ -294,8 +294,8 @@ private:
 
     /// Another source package may name the same repository by a branch, which has moved since.
     void hold_commits() {
-        const auto sources = std::count_if(settings_.pypi.begin(), settings_.pypi.end(),
-                                           [](const auto& one) { return !one.url.empty(); });
+        const auto sources =
+            std::ranges::count_if(settings_.pypi, [](const auto& one) { return !one.url.empty(); });
         for (const pypi::Requirement& one : settings_.pypi) {
             if (sources > 1 && one.url.starts_with("git+")) {
                 std::erase_if(settings_.overrides,
@@ -332,8 +332,7 @@ private:
             const bool is_cuda_torch = entry.name.starts_with("pytorch") &&
                                        entry.conda.build.find("cuda") != std::string::npos;
             if (!target_.facts.cuda &&
-                (is_cuda_torch ||
-                 std::any_of(entry.conda.depends.begin(), entry.conda.depends.end(), is_driver))) {
+                (is_cuda_torch || std::ranges::any_of(entry.conda.depends, is_driver))) {
                 remark(entry.line,
                        fmt::format("`{}` is built for CUDA, which the target `{}` lacks",
                                    entry.name, target_.name),
@@ -363,8 +362,7 @@ ImportedSettings settings_for(const ForeignLock& lock, const Selection& selectio
 
 std::string name_in_spec(std::string_view text, bool is_conda) {
     text = trim(text);
-    const std::string name(text.begin(),
-                           std::find_if_not(text.begin(), text.end(), pypi::is_name_character));
+    const std::string name(text.begin(), std::ranges::find_if_not(text, pypi::is_name_character));
     return is_conda ? to_lower(name) : pypi::normalize_name(name);
 }
 

@@ -1,3 +1,4 @@
+#include "base/lists.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "interop/import/locks/readers.hpp"
@@ -71,7 +72,7 @@ std::vector<std::string> uv_extras(const TomlValue& table) {
             extras.push_back(project_name(name));
         }
     }
-    std::sort(extras.begin(), extras.end());
+    std::ranges::sort(extras);
     return extras;
 }
 
@@ -233,7 +234,7 @@ std::vector<std::size_t> uv_roots(const TomlValue& manifest, const ForeignLock& 
         if (entry.location == "." || entry.location == "./") {
             return {i};
         }
-        if (std::count(members.begin(), members.end(), entry.name) > 0) {
+        if (contains(members, entry.name)) {
             roots.push_back(i);
         }
     }

@@ -1,4 +1,5 @@
 #include "interop/import/locks/uv_walk.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -32,7 +33,7 @@ public:
     void fill(Selection& selection) const {
         for (const auto& [place, extras] : reached_) {
             const LockEntry& entry = lock_.entries[place];
-            const bool is_root = std::count(lock_.roots.begin(), lock_.roots.end(), place) > 0;
+            const bool is_root = contains(lock_.roots, place);
             if (is_root) {
                 add_requests(entry, extras, selection.requests);
             }

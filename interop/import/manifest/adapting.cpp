@@ -170,8 +170,8 @@ void combine_settings(ImportedSettings& into, const ImportedSettings& later,
 template <typename Request>
 void erase_namesakes(std::vector<Request>& from, const std::vector<Request>& others) {
     std::erase_if(from, [&](const Request& request) {
-        return std::any_of(others.begin(), others.end(),
-                           [&](const Request& other) { return other.name == request.name; });
+        return std::ranges::any_of(
+            others, [&](const Request& other) { return other.name == request.name; });
     });
 }
 

@@ -33,8 +33,8 @@ bool is_same_source(const std::string& a, const std::string& b) {
 
 void add_sources(SourceList& list, const SourceList& more) {
     for (const std::string& source : more) {
-        if (std::none_of(list.begin(), list.end(),
-                         [&](const auto& other) { return is_same_source(source, other); })) {
+        if (std::ranges::none_of(
+                list, [&](const auto& other) { return is_same_source(source, other); })) {
             list.push_back(source);
         }
     }
@@ -59,9 +59,9 @@ SourceList with_sources_first(const SourceList& present, const SourceList& first
 
 template <typename Request>
 bool has_other_requests(const std::vector<Request>& present, const std::vector<Request>& imported) {
-    return std::any_of(present.begin(), present.end(), [&](const Request& request) {
-        return std::none_of(imported.begin(), imported.end(),
-                            [&](const Request& other) { return other.name == request.name; });
+    return std::ranges::any_of(present, [&](const Request& request) {
+        return std::ranges::none_of(
+            imported, [&](const Request& other) { return other.name == request.name; });
     });
 }
 
@@ -324,8 +324,9 @@ std::vector<Request> unpinned(std::vector<Request> requests, const Import& impor
                               std::map<std::string, Pin> ImportedSettings::* pins) {
     std::erase_if(requests, [&](const Request& request) {
         return (import.shared.*pins).contains(request.name) ||
-               std::any_of(import.targets.begin(), import.targets.end(),
-                           [&](auto& own) { return (own.second.*pins).contains(request.name); });
+               std::ranges::any_of(import.targets, [&](auto& own) {
+                   return (own.second.*pins).contains(request.name);
+               });
     });
     return requests;
 }

@@ -1,5 +1,6 @@
 #include "interop/import/manifest/request_merging.hpp"
 
+#include "base/lists.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 
@@ -29,7 +30,7 @@ bool is_open(const conda::MatchSpec& request) {
 
 /// Whether `a` says all that `b` does, for two requests of one package.
 bool says_all_of(const Requirement& a, const Requirement& b) {
-    return std::includes(a.extras.begin(), a.extras.end(), b.extras.begin(), b.extras.end()) &&
+    return std::ranges::includes(a.extras, b.extras) &&
            (is_open(b) || (a.specifiers.str() == b.specifiers.str() &&
                            without_any_login(a.url) == without_any_login(b.url)));
 }
@@ -40,11 +41,9 @@ bool says_all_of(const conda::MatchSpec& a, const conda::MatchSpec& b) {
 
 Requirement with_extras_of(Requirement request, const Requirement& old) {
     for (const std::string& extra : old.extras) {
-        if (std::count(request.extras.begin(), request.extras.end(), extra) == 0) {
-            request.extras.push_back(extra);
-        }
+        add_once(request.extras, extra);
     }
-    std::sort(request.extras.begin(), request.extras.end());
+    std::ranges::sort(request.extras);
     return request;
 }
 
@@ -58,8 +57,8 @@ struct Alternatives {
     std::vector<Request> imported; ///< none of which says all of another
 
     void add(const Request& request) {
-        if (std::none_of(imported.begin(), imported.end(),
-                         [&](const Request& other) { return says_all_of(other, request); })) {
+        if (std::ranges::none_of(
+                imported, [&](const Request& other) { return says_all_of(other, request); })) {
             std::erase_if(imported, [&](const auto& other) { return says_all_of(request, other); });
             imported.push_back(request);
         }
@@ -76,12 +75,10 @@ struct ListEdits {
 template <typename Request>
 void plan_alternatives(Alternatives<Request> group, ListEdits& edits) {
     auto& [stale, fresh] = group;
-    const bool replaces =
-        !std::all_of(fresh.begin(), fresh.end(), [](const auto& one) { return is_open(one); });
+    const bool replaces = !std::ranges::all_of(fresh, [](const auto& one) { return is_open(one); });
     for (auto request = fresh.begin(); request != fresh.end();) {
-        const auto same = std::find_if(stale.begin(), stale.end(), [&](const auto& entry) {
-            return says_all_of(entry.second, *request);
-        });
+        const auto same = std::ranges::find_if(
+            stale, [&](const auto& entry) { return says_all_of(entry.second, *request); });
         if (same == stale.end()) {
             ++request;
         } else {

@@ -130,8 +130,8 @@ private:
 };
 
 bool is_selected(const EnvironmentEntry& entry, const TargetSpec& target) {
-    return std::all_of(entry.selectors.begin(), entry.selectors.end(),
-                       [&](const Selector& one) { return one.selects(target.facts.platform); });
+    return std::ranges::all_of(
+        entry.selectors, [&](const Selector& one) { return one.selects(target.facts.platform); });
 }
 
 std::optional<Platform> known_platform(const std::string& name) {
@@ -146,7 +146,7 @@ std::optional<Platform> known_platform(const std::string& name) {
 std::string python_setting_of(const conda::VersionSpec& version) {
     const std::string text = version.str();
     const bool is_exact = text.starts_with("==") && text.find(',') == text.npos;
-    const bool is_short = std::count(text.begin(), text.end(), '.') == 1;
+    const bool is_short = std::ranges::count(text, '.') == 1;
     try {
         return parse_python_setting(is_exact ? text.substr(2) + (is_short ? ".0" : "") : text);
     } catch (const Error&) {
@@ -194,10 +194,10 @@ void read_channels(SpecReading& reading, ImportedSettings& into,
             add_once(channels, name);
         }
     }
-    if (std::any_of(entries.begin(), entries.end(),
-                    [](const auto* entry) { return to_lower(entry->text) == "defaults"; })) {
+    if (std::ranges::any_of(
+            entries, [](const auto* entry) { return to_lower(entry->text) == "defaults"; })) {
         add_once(channels, "conda-forge");
-        if (std::any_of(into.conda.begin(), into.conda.end(), [](const auto& request) {
+        if (std::ranges::any_of(into.conda, [](const auto& request) {
                 return !request.build.empty() && request.build.find('*') == std::string::npos;
             })) {
             reading.note({reading.file, 0},
@@ -245,7 +245,7 @@ void read_entries(SpecReading& reading, const std::vector<EnvironmentEntry>& ent
 
 void remark_on_entry(SpecReading& reading, const EnvironmentEntry& entry) {
     const auto any_target = [&](const auto& test) {
-        return std::any_of(reading.scope.targets.begin(), reading.scope.targets.end(), test);
+        return std::ranges::any_of(reading.scope.targets, test);
     };
     const std::string hint =
         fmt::format("add such a target to {}, and import again", reading.scope.manifest().name);
@@ -281,8 +281,8 @@ void repeat_namesakes(const std::vector<Request>& shared, std::vector<Request>& 
     for (const Request& request : own) {
         names.insert(request.name);
     }
-    std::copy_if(shared.begin(), shared.end(), std::back_inserter(own),
-                 [&](const Request& request) { return names.contains(request.name); });
+    std::ranges::copy_if(shared, std::back_inserter(own),
+                         [&](const Request& request) { return names.contains(request.name); });
 }
 
 } // namespace

@@ -80,7 +80,7 @@ Pin pin_of_lines(const Namesakes& lines) {
             pin.hashes = line->hashes;
         } else if (!line->hashes.empty()) {
             std::erase_if(pin.hashes, [&](const std::string& hash) {
-                return !std::binary_search(line->hashes.begin(), line->hashes.end(), hash);
+                return !std::ranges::binary_search(line->hashes, hash);
             });
         }
         if (differs || (had_hashes && pin.hashes.empty())) {

@@ -171,8 +171,7 @@ private:
             source.add("marker", string_like(entry, marker.str()));
         }
         const auto origins = {"index", "git", "path", "url"};
-        if (std::any_of(origins.begin(), origins.end(),
-                        [&](auto key) { return source.find(key); })) {
+        if (std::ranges::any_of(origins, [&](auto key) { return source.find(key); })) {
             append({"tool", "uv", "sources", name}, source);
         }
         const TomlValue* version = entry.is_table() ? entry.find("version") : &entry;

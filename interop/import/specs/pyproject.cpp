@@ -168,7 +168,7 @@ private:
             throw asker.error("group `" + name + "` includes itself", {},
                               "remove one `include-group` of the cycle");
         }
-        if (std::count(used_groups_.begin(), used_groups_.end(), name) != 0) {
+        if (contains(used_groups_, name)) {
             return;
         }
         used_groups_.push_back(name);
@@ -234,7 +234,7 @@ void read_pyproject(SpecReading& reading, std::string_view text) {
         throw document.error("lockstep cannot import the manifest of pixi", {}, "import pixi.lock");
     }
     const auto keys = {"project", "dependency-groups", "tool", "build-system"};
-    if (std::none_of(keys.begin(), keys.end(), [&](auto key) { return document.find(key); })) {
+    if (std::ranges::none_of(keys, [&](auto key) { return document.find(key); })) {
         throw document.error("this TOML file is not a pyproject.toml", {"it has no `[project]`"},
                              "lockstep reads requirements files, environment.yml, pyproject.toml "
                              "and other tools' locks");

@@ -127,7 +127,7 @@ std::size_t next_pip_option(std::string_view text) {
 
 std::string without_pip_comment(std::string_view physical) {
     std::string line = replace_all(physical, "\u00a0", " ");
-    std::replace_if(line.begin(), line.end(), is_space, ' ');
+    std::ranges::replace_if(line, is_space, ' ');
     line.resize(line.starts_with('#') ? 0 : std::min(line.find(" #"), line.size()));
     line.resize(line.find_last_not_of(' ') + 1);
     return line;

@@ -243,8 +243,7 @@ void RequirementsReader::include(const PipOption& option, const Place& place) {
     });
     const std::string file =
         (std::filesystem::path(place.file).parent_path() / path).lexically_normal().string();
-    if (std::count(open_files_.begin(), open_files_.end(), file) != 0 ||
-        open_files_.size() > deepest_include) {
+    if (contains(open_files_, file) || open_files_.size() > deepest_include) {
         throw error_at(place, "`" + file + "` includes itself",
                        {join(open_files_, " -> ") + " -> " + file}, "remove one of the includes");
     }

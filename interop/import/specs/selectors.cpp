@@ -1,5 +1,6 @@
 #include "interop/import/specs/selectors.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 
 #include <algorithm>
@@ -77,7 +78,7 @@ private:
         for (const std::string_view word : split_words(every_selector_word)) {
             if (accept(word)) {
                 const auto holding = split_words(true_words_);
-                return std::find(holding.begin(), holding.end(), word) != holding.end();
+                return contains(holding, word);
             }
         }
         is_valid_ = false;

@@ -16,7 +16,7 @@ bool is_key_character(char c) {
 
 /// What follows the word that a line starts with.
 std::string_view after_first_word(std::string_view line) {
-    const auto end = std::find_if_not(line.begin(), line.end(), is_key_character);
+    const auto end = std::ranges::find_if_not(line, is_key_character);
     return end == line.begin() ? "" : trim(line.substr(end - line.begin()));
 }
 
@@ -35,7 +35,7 @@ bool is_toml_line(std::string_view line) {
 bool is_conda_export(std::string_view line) {
     const auto fields = split(line, '=');
     return fields.size() == 3 && line.find_first_of(" <>~;@/#") == line.npos &&
-           std::none_of(fields.begin(), fields.end(), [](auto field) { return field.empty(); });
+           std::ranges::none_of(fields, [](auto field) { return field.empty(); });
 }
 
 Error other_format(const Place& place, const std::string& what, const std::string& hint = {}) {
@@ -80,23 +80,23 @@ void reject_other_formats(const std::vector<RequirementLine>& lines, const std::
 void keep_torch_on_pypi(SpecReading& reading) {
     ImportedSettings& shared = reading.result.shared;
     const auto is_exact = [&](std::string_view pattern) {
-        return std::any_of(shared.pypi.begin(), shared.pypi.end(), [&](const auto& request) {
+        return std::ranges::any_of(shared.pypi, [&](const auto& request) {
             return glob_matches(pattern, request.name) && request.specifiers.is_pin() &&
                    request.specifiers.str().find('+') == std::string::npos;
         });
     };
     const std::vector<std::string> only_pypi{"pypi"};
     const auto& targets = reading.scope.targets;
-    const bool has_hashes =
-        shared.pypi_pins.contains("torch") ||
-        std::any_of(reading.result.targets.begin(), reading.result.targets.end(),
-                    [](auto& own) { return own.second.pypi_pins.contains("torch"); });
+    const bool has_hashes = shared.pypi_pins.contains("torch") ||
+                            std::ranges::any_of(reading.result.targets, [](auto& own) {
+                                return own.second.pypi_pins.contains("torch");
+                            });
     const bool is_chosen =
         !shared.torch_backend.empty() || !shared.extra_indexes.empty() ||
         !shared.find_links.empty() ||
         (shared.indexes &&
          (shared.indexes->size() != 1 || index_name(shared.indexes->front()) != "pypi")) ||
-        std::any_of(targets.begin(), targets.end(), [&](const TargetSpec& one) {
+        std::ranges::any_of(targets, [&](const TargetSpec& one) {
             return one.policy.torch_backend != "auto" || one.sources.indexes != only_pypi;
         });
     if (is_exact("torch") && (has_hashes || is_exact("nvidia-cublas*")) && !is_chosen) {
@@ -119,8 +119,8 @@ SpecFormat spec_format(std::string_view text, const std::string& file) {
     if (!lines.empty() && is_yaml_key(lines.front().text)) {
         return SpecFormat::environment;
     }
-    const auto exported = std::count_if(
-        lines.begin(), lines.end(), [](const auto& line) { return is_conda_export(line.text); });
+    const auto exported =
+        std::ranges::count_if(lines, [](const auto& line) { return is_conda_export(line.text); });
     return static_cast<std::size_t>(exported) * 2 > lines.size() ? SpecFormat::conda_list
                                                                  : SpecFormat::requirements;
 }

@@ -113,7 +113,7 @@ bool is_settled_uv_key(const TomlValue& value) {
         split_words("index index-url extra-index-url no-index sources package managed "
                     "dev-dependencies default-groups conflicts required-version "
                     "build-backend cache-keys cache-dir link-mode");
-    return std::any_of(keys.begin(), keys.end(), [&](auto key) { return value.has_key(key); });
+    return std::ranges::any_of(keys, [&](auto key) { return value.has_key(key); });
 }
 
 /// The address that an entry of `[tool.uv.sources]` stands for, or "".
@@ -201,8 +201,7 @@ void read_uv_settings(SpecReading& reading, const TomlValue& table,
         }
     }
     const auto is_chosen = [](const std::string& name, const std::vector<std::string>& chosen) {
-        return name.empty() ||
-               std::count(chosen.begin(), chosen.end(), pypi::normalize_name(name)) != 0;
+        return name.empty() || contains(chosen, pypi::normalize_name(name));
     };
     if (const TomlValue* sources = table.find("sources")) {
         for (const TomlValue& entry : sources->as_table()) {

@@ -1,11 +1,8 @@
-#include "compare/diff/listings.hpp"
+#include "compare/diff/freeze.hpp"
 
 #include "base/error.hpp"
-#include "base/json.hpp"
 #include "base/text.hpp"
-#include "base/text_encoding.hpp"
 #include "base/url.hpp"
-#include "compare/diff/installed.hpp"
 #include "interop/import/specs/requirement_lines.hpp"
 #include "packages/pypi/name.hpp"
 #include "packages/pypi/wheel_name.hpp"
@@ -17,58 +14,12 @@
 namespace lockstep::diff {
 namespace {
 
-constexpr const char* readable =
-    "`diff` reads locks, environments, pinned requirements and `pip install --report`";
-
 void reject_environment_file(const std::vector<std::string_view>& lines, const std::string& file) {
     if (std::ranges::any_of(lines, [](auto line) { return line.starts_with("dependencies:"); })) {
         throw Error(ErrorCode::invalid_input, fmt::format("`{}` is an environment.yml", file),
                     {"it holds requests, and not the files that were chosen for them"},
                     "compare the folder of the environment that was made from it");
     }
-}
-
-/// The part of an address that stays the same from file to file.
-std::string host_of(const std::string& url) {
-    const auto parts = split(url, '/');
-    return parts.size() > 2 && !parts[2].empty() ? std::string(parts[2]) : "file";
-}
-
-LockedPackage reported_package(const Json& item) {
-    const Json& metadata = item.at("metadata");
-    LockedPackage package{
-        .name = PackageName::of_project(metadata.at("name").as_string()),
-        .version = {Ecosystem::pypi, metadata.at("version").as_string()},
-        .extras = texts_in(item["requested_extras"]),
-        .requirements = spelt_as<pypi::Requirement>(texts_in(metadata["requires_dist"])),
-        .requires_python = Spelt<pypi::SpecifierSet>(text_in(metadata["requires_python"]))};
-    take_direct_url(package, item["download_info"]);
-    if (item["is_direct"] != Json(true) && package.url) {
-        package.source = SourceName(host_of(*package.url));
-        package.url.reset();
-    }
-    return package;
-}
-
-Snapshot parse_report(const Json& report) {
-    if (const std::string version = text_in(report["version"]); version != "1" && version != "0") {
-        throw Error(ErrorCode::invalid_input, "it is not version 1 of pip's report", {}, readable);
-    }
-    Snapshot side{.origin = Snapshot::Origin::report, .knows_platform = false};
-    const Json& environment = report["environment"];
-    take_python(side, text_in(environment["python_full_version"]));
-    take_platform(side, text_in(environment["sys_platform"]) + " " +
-                            to_lower(text_in(environment["platform_machine"])));
-    for (const Json& item : report.at("install").as_array()) {
-        side.target.packages.push_back(reported_package(item));
-        if (item["requested"] == Json(true)) {
-            const LockedPackage& package = side.target.packages.back();
-            side.target.spec.requests.pypi.push_back(
-                {.name = package.name, .extras = package.extras});
-        }
-    }
-    finish_foreign(side);
-    return side;
 }
 
 LockedPackage frozen_url(const std::string& name, const std::string& url) {
@@ -129,7 +80,7 @@ LockedPackage frozen_package(const pypi::Requirement& requirement) {
                                     : clauses[0].version};
 }
 
-void add_listed(Snapshot& side, const interop::PipLine& line, std::string_view comment) {
+void add_frozen(Snapshot& side, const interop::PipLine& line, std::string_view comment) {
     if (line.requirement.empty()) {
         for (const interop::PipOption& option : line.options) {
             if (option.name == "--requirement") {
@@ -169,28 +120,11 @@ void add_listed(Snapshot& side, const interop::PipLine& line, std::string_view c
     side.target.packages.push_back(std::move(package));
 }
 
-/// A lock starts with its version, after any comments or the marks of a merge.
-bool is_lock(const std::string& text) {
-    const auto lines = split(text, '\n');
-    return std::any_of(lines.begin(), lines.end(), [](std::string_view line) {
-        const std::string packed = replace_all(line, " ", "");
-        return packed.starts_with("version=") && !packed.starts_with("version==");
-    });
-}
-
 } // namespace
 
-bool is_listing_with_markers(const std::string& text) {
-    const auto lines = interop::requirement_lines(text);
-    return !trim(text).starts_with('{') && !is_lock(text) &&
-           std::any_of(lines.begin(), lines.end(), [](const interop::RequirementLine& line) {
-               return line.text.find(';') != std::string::npos;
-           });
-}
-
-Snapshot parse_listing(const std::string& text, const std::string& file, const TargetSpec* target) {
+Snapshot parse_freeze(const std::string& text, const std::string& file, const TargetSpec* target) {
     Snapshot side{
-        .label = file, .origin = Snapshot::Origin::listing, .knows_platform = target != nullptr};
+        .label = file, .origin = Snapshot::Origin::freeze, .knows_platform = target != nullptr};
     if (target != nullptr) {
         side.target.spec = {.name = target->name, .facts = target->facts, .python = target->python};
         take_python(side, target->python);
@@ -205,13 +139,13 @@ Snapshot parse_listing(const std::string& text, const std::string& file, const T
             comment = trim(written.at(above - 1));
         }
         try {
-            add_listed(side, interop::PipLine::parse(line.text),
+            add_frozen(side, interop::PipLine::parse(line.text),
                        comment.starts_with('#') ? comment : "");
         } catch (const Error& error) {
             throw error
                 .within(fmt::format("{}:{}: this is no line of `pip freeze`", file, line.number))
                 .with_code(ErrorCode::invalid_input)
-                .with_hint(readable);
+                .with_hint(readable_sides);
         }
     }
     if (side.has_nameless_folder) {
@@ -220,28 +154,6 @@ Snapshot parse_listing(const std::string& text, const std::string& file, const T
     }
     finish_foreign(side);
     return side;
-}
-
-std::vector<Snapshot> parse_snapshots(std::string_view bytes, const std::string& file) {
-    const std::string text = decode_text(bytes, file);
-    std::vector<Snapshot> sides;
-    if (trim(text).starts_with('{')) {
-        try {
-            sides.push_back(parse_report(Json::parse(text)));
-        } catch (const Error& error) {
-            throw error.within("cannot read `" + file + "` as a report of pip");
-        }
-    } else if (is_lock(text)) {
-        for (LockedTarget& target : parse_lock(bytes, file).targets) {
-            sides.push_back({.target = std::move(target)});
-        }
-    } else {
-        sides.push_back(parse_listing(text, file, nullptr));
-    }
-    for (Snapshot& side : sides) {
-        side.label = file;
-    }
-    return sides;
 }
 
 } // namespace lockstep::diff

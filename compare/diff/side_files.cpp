@@ -1,13 +1,13 @@
-#include "compare/diff/portable.hpp"
+#include "compare/diff/side_files.hpp"
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/text_encoding.hpp"
+#include "compare/diff/freeze.hpp"
 #include "compare/diff/installed.hpp"
-#include "compare/diff/listings.hpp"
 #include "interop/import/locations.hpp"
 #include "interop/import/locks/target_settings.hpp"
-#include "packages/conda/project_names.hpp"
+#include "interop/import/specs/requirement_lines.hpp"
 
 #include <fmt/format.h>
 
@@ -151,7 +151,46 @@ Snapshot snapshot_of_lock(const locks::ForeignLock& lock, const locks::Selection
     return side;
 }
 
+/// A lock starts with its version, after any comments or the marks of a merge.
+bool is_own_lock(const std::string& text) {
+    const auto lines = split(text, '\n');
+    return std::ranges::any_of(lines, [](std::string_view line) {
+        const std::string packed = replace_all(line, " ", "");
+        return packed.starts_with("version=") && !packed.starts_with("version==");
+    });
+}
+
+bool is_freeze_with_markers(const std::string& text) {
+    const auto lines = interop::requirement_lines(text);
+    return !trim(text).starts_with('{') && !is_own_lock(text) &&
+           std::ranges::any_of(lines, [](const interop::RequirementLine& line) {
+               return line.text.find(';') != std::string::npos;
+           });
+}
+
 } // namespace
+
+std::vector<Snapshot> parse_snapshots(std::string_view bytes, const std::string& file) {
+    const std::string text = decode_text(bytes, file);
+    std::vector<Snapshot> sides;
+    if (trim(text).starts_with('{')) {
+        try {
+            sides.push_back(parse_report(Json::parse(text)));
+        } catch (const Error& error) {
+            throw error.within("cannot read `" + file + "` as a report of pip");
+        }
+    } else if (is_own_lock(text)) {
+        for (LockedTarget& target : parse_lock(bytes, file).targets) {
+            sides.push_back({.target = std::move(target)});
+        }
+    } else {
+        sides.push_back(parse_freeze(text, file, nullptr));
+    }
+    for (Snapshot& side : sides) {
+        side.label = file;
+    }
+    return sides;
+}
 
 std::optional<PortableFile> PortableFile::parse(std::string_view bytes, const std::string& file) {
     PortableFile portable;
@@ -159,7 +198,7 @@ std::optional<PortableFile> PortableFile::parse(std::string_view bytes, const st
     portable.file_ = file;
     if (interop::locks::is_lock(portable.text_)) {
         portable.lock_ = locks::read_lock(portable.text_, file);
-    } else if (!is_listing_with_markers(portable.text_)) {
+    } else if (!is_freeze_with_markers(portable.text_)) {
         return std::nullopt;
     }
     return portable;
@@ -169,7 +208,7 @@ Snapshot PortableFile::read(const TargetSpec& target, const interop::ImportScope
     if (!lock_) {
         TargetSpec exact = target;
         exact.python = locks::python_for({}, target, {});
-        return parse_listing(text_, file_, &exact);
+        return parse_freeze(text_, file_, &exact);
     }
     const locks::Selection selection = locks::select(*lock_, target, scope);
     if (!selection.refusal.empty()) {

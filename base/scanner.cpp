@@ -1,4 +1,4 @@
-#include "packages/scanner.hpp"
+#include "base/scanner.hpp"
 
 #include "base/error.hpp"
 #include "base/secrets.hpp"

@@ -5,6 +5,11 @@
 
 namespace lockstep::diff {
 
+/// Reads lockstep's lock, a report of pip or pinned requirements, told apart by their contents.
+/// A lock gives a snapshot for each target. Each has `file` as its label. Other tools' locks are
+/// for PortableFile. Throws Error.
+std::vector<Snapshot> parse_snapshots(std::string_view bytes, const std::string& file);
+
 /// A file that names a set of packages only once a target is given: another tool's lock, or
 /// pinned requirements with markers.
 class PortableFile {
