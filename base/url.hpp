@@ -94,13 +94,6 @@ std::pair<std::string_view, std::string_view> split_revision(std::string_view te
 /// The text of an absolute path's `file:` URL.
 std::string file_url(const std::filesystem::path& path);
 
-inline std::string url_filename(std::string_view url) {
-    return Url(url).filename();
-}
-inline std::filesystem::path file_url_path(std::string_view url) {
-    return Url(url).file_path();
-}
-
 std::string percent_decode(std::string_view text);
 /// Escapes all but unreserved characters and those in `keep`.
 std::string percent_encode(std::string_view text, std::string_view keep = {});

@@ -165,8 +165,8 @@ public:
                    : (base / (request.subdir + "/" + percent_encode(request.file, "+!"))).reveal();
     }
 
-    std::string locate(const std::string& url) override {
-        return addresses_.locate_file(Url(url).without_fragment()).url.reveal();
+    Url locate(const std::string& url) override {
+        return addresses_.locate_file(Url(url).without_fragment()).url;
     }
 
     GitSources& git() override { return *this; }

@@ -55,8 +55,8 @@ public:
     /// The file's address without mirrors, configuration or credentials, if it is known without
     /// asking the source: that is, for a conda package or a direct URL. Else empty.
     virtual std::string public_url(const FileRequest& request) = 0;
-    /// Where a requirement's URL or path leads on this machine, as a URL without its fragment.
-    virtual std::string locate(const std::string& url) = 0;
+    /// Where a requirement's URL or path leads on this machine, without its fragment.
+    virtual Url locate(const std::string& url) = 0;
     /// Throws Error unless these are a Fetcher's sources.
     virtual GitSources& git();
 };

@@ -30,11 +30,11 @@ LockedPackage frozen_url(const std::string& name, const std::string& url) {
     if (const std::size_t hash = url.find("#sha256="); hash != std::string::npos) {
         file.sha256 = Sha256::parse(url.substr(hash + 8, 64));
     }
-    if (const auto wheel = pypi::WheelName::try_parse(url_filename(address))) {
-        file.name = url_filename(address);
+    if (const auto wheel = pypi::WheelName::try_parse(Url(address).filename())) {
+        file.name = Url(address).filename();
         package.version = wheel->version;
         package.details = LockedWheel{file};
-    } else if (const auto version = pypi::sdist_version(url_filename(address), name)) {
+    } else if (const auto version = pypi::sdist_version(Url(address).filename(), name)) {
         package.version = *version;
         package.details = LockedSdist{file};
     } else if (address.starts_with("git+")) {
@@ -98,7 +98,7 @@ void add_frozen(Snapshot& side, const interop::PipLine& line, std::string_view c
     }
     if (line.requirement.starts_with('.') || line.requirement.starts_with('/')) {
         const std::string place(split_words(line.requirement)[0]);
-        if (const auto wheel = pypi::WheelName::try_parse(url_filename(place))) {
+        if (const auto wheel = pypi::WheelName::try_parse(Url(place).filename())) {
             side.target.packages.push_back(frozen_url(wheel->name, place));
         } else {
             side.has_nameless_folder = true;

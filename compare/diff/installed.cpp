@@ -37,7 +37,7 @@ void take_direct_url(LockedPackage& package, const Json& direct_url) {
     } else if (direct_url["dir_info"].is_object()) {
         package.details = LockedFolder{};
     } else if (!url.empty()) {
-        LockedFile file{url_filename(url)};
+        LockedFile file{Url(url).filename()};
         const Json& archive = direct_url["archive_info"];
         if (const std::string hash = text_in(archive["hashes"]["sha256"]); !hash.empty()) {
             file.sha256 = Sha256::parse(hash);

@@ -163,7 +163,7 @@ private:
     /// The snapshot is taken once, and before the pack's draft may appear in that folder.
     void add_folder(const NeededPackage& need, const std::vector<SuppliedTarget>& targets) {
         const std::string url = folder_key(*need.package);
-        const fs::path folder = file_url_path(need.owner->supply.sources.locate(url));
+        const fs::path folder = need.owner->supply.sources.locate(url).file_path();
         std::vector<LocalPackage> packages;
         for (const SuppliedTarget& each : targets) {
             std::ranges::copy_if(

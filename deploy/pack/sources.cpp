@@ -35,12 +35,13 @@ bool PackSources::is_local(const FileRequest& /*request*/) {
     return true;
 }
 
-std::string PackSources::locate(const std::string& url) {
+Url PackSources::locate(const std::string& url) {
     const auto member = std::ranges::find(pack_.members(), folder_key(url), &PackMember::folder);
     if (url.empty() || member == pack_.members().end()) {
         return RelayedSources::locate(url);
     }
-    return file_url(snapshots_.provide(pack_, *member, is_edited_in_place(lock_, member->folder)));
+    return Url(
+        file_url(snapshots_.provide(pack_, *member, is_edited_in_place(lock_, member->folder))));
 }
 
 } // namespace lockstep::deploy

@@ -16,7 +16,7 @@ public:
 
     void download(const FileRequest& request, DownloadObserver& observer) override;
     bool is_local(const FileRequest& request) override;
-    std::string locate(const std::string& url) override;
+    Url locate(const std::string& url) override;
 
 private:
     const Pack& pack_;

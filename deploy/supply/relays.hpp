@@ -24,7 +24,7 @@ public:
     std::string public_url(const FileRequest& request) override {
         return inner_.public_url(request);
     }
-    std::string locate(const std::string& url) override { return inner_.locate(url); }
+    Url locate(const std::string& url) override { return inner_.locate(url); }
 
 private:
     PackageSources& inner_;

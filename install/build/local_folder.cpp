@@ -81,17 +81,16 @@ std::optional<std::string> link_state(const fs::path& link, const fs::path& top,
 } // namespace
 
 fs::path local_folder(const LockedPackage& package, const Locate& locate) {
-    const std::string url = locate(package.url.value());
+    const Url url = locate(package.url.value());
     std::error_code absent;
-    if (!url.starts_with("file:") || !fs::is_directory(file_url_path(url), absent)) {
-        throw Error(ErrorCode::not_found,
-                    fmt::format("cannot find the folder of `{}`", package.name),
-                    {fmt::format("`{}` is no folder on this machine",
-                                 url.starts_with("file:") ? file_url_path(url).string()
-                                                          : without_credentials(url))},
-                    "copy the folder here, or correct its path in the manifest");
+    if (!url.is_file() || !fs::is_directory(url.file_path(), absent)) {
+        throw Error(
+            ErrorCode::not_found, fmt::format("cannot find the folder of `{}`", package.name),
+            {fmt::format("`{}` is no folder on this machine",
+                         url.is_file() ? url.file_path().string() : url.without_login().reveal())},
+            "copy the folder here, or correct its path in the manifest");
     }
-    return fs::canonical(file_url_path(url));
+    return fs::canonical(url.file_path());
 }
 
 Sha256 local_folder_digest(const fs::path& folder, const FolderView& view, bool editable) {

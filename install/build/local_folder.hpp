@@ -1,12 +1,13 @@
 #pragma once
 
+#include "base/url.hpp"
 #include "install/build/project_walk.hpp"
 #include "lockfiles/lock/package.hpp"
 
 namespace lockstep {
 
 /// As PackageSources::locate.
-using Locate = std::function<std::string(const std::string&)>;
+using Locate = std::function<Url(const std::string&)>;
 
 /// The folder of a `path` package, without its subdirectory. Throws Error if there is none.
 fs::path local_folder(const LockedPackage& package, const Locate& locate);

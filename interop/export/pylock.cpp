@@ -62,7 +62,7 @@ std::string pylock_source(const ExportedTarget& target, const ExportedPackage& p
     if (locked.kind() == PackageKind::path) {
         return "[packages.directory]\n" +
                pylock_field("path", package.file.path.empty()
-                                        ? file_url_path(package.file.url).string()
+                                        ? Url(package.file.url).file_path().string()
                                         : package.file.path) +
                (is_editable(target, locked) ? "editable = true\n" : "") + subdirectory;
     }

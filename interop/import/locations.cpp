@@ -15,14 +15,13 @@ std::string_view without_end_slashes(std::string_view text) {
 
 /// The host in lowercase, and the path without its outer slashes.
 std::pair<std::string, std::string> host_and_path(std::string_view address) {
-    const std::string bare = without_credentials(without_end_slashes(address));
-    const std::size_t scheme = bare.find("://");
-    if (scheme == std::string::npos) {
+    const UrlParts parts = UrlParts::of(without_end_slashes(address));
+    if (parts.scheme.empty() || parts.authority.empty()) {
         return {};
     }
-    const std::size_t slash = std::min(bare.find('/', scheme + 3), bare.size());
-    return {to_lower(bare.substr(scheme + 3, slash - scheme - 3)),
-            bare.substr(std::min(slash + 1, bare.size()))};
+    std::string_view path = without_end_slashes(address).substr(parts.path_start());
+    path.remove_prefix(path.starts_with('/') ? 1 : 0);
+    return {to_lower(parts.host_and_port()), std::string(path)};
 }
 
 /// A build may have no address for a registry, and then no host is that registry's.

@@ -230,7 +230,7 @@ std::string file_address(std::string_view location) {
 MatchSpec read_file_spec(Scanner& in) {
     MatchSpec spec;
     spec.url = file_address(trim(in.take(in.rest().find('#'))));
-    spec.filename = url_filename(spec.url);
+    spec.filename = Url(spec.url).filename();
     const auto stem = archive_stem(spec.filename);
     const auto build_dash = stem.rfind('-');
     const auto version_dash = stem.substr(0, build_dash).rfind('-');

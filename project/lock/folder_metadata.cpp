@@ -136,12 +136,11 @@ std::set<std::string> deciding_files(const fs::path& folder, const TomlValue& do
     return files;
 }
 
-std::string folder_change(const LockedPackage& package,
-                          const std::function<std::string(const std::string&)>& locate) {
+std::string folder_change(const LockedPackage& package, const Locate& locate) {
     const std::string url = package.url.value_or("");
     fs::path folder;
     try {
-        folder = file_url_path(locate(url)) / package.source_build()->subdirectory;
+        folder = locate(url).file_path() / package.source_build()->subdirectory;
     } catch (const Error&) {
         return "";
     }
@@ -240,9 +239,8 @@ Sha256 metadata_digest_of(const fs::path& folder) {
     return Sha256::of(inputs);
 }
 
-std::vector<std::string>
-changed_folders(const std::vector<LockedPackage>& packages,
-                const std::function<std::string(const std::string&)>& locate) {
+std::vector<std::string> changed_folders(const std::vector<LockedPackage>& packages,
+                                         const Locate& locate) {
     std::set<std::string> changes;
     for (const LockedPackage* package : with_build_packages(packages)) {
         if (package->folder() != nullptr) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/io/files.hpp"
+#include "install/build/local_folder.hpp"
 #include "lockfiles/lock/lock.hpp"
 #include "packages/pypi/metadata.hpp"
 
@@ -37,8 +38,7 @@ Sha256 metadata_digest_of(const fs::path& folder);
 /// A phrase for each local folder among the packages and their build environments whose metadata
 /// is no longer what was locked. `locate` is as PackageSources::locate. A folder that only another
 /// machine has is passed over.
-std::vector<std::string>
-changed_folders(const std::vector<LockedPackage>& packages,
-                const std::function<std::string(const std::string&)>& locate);
+std::vector<std::string> changed_folders(const std::vector<LockedPackage>& packages,
+                                         const Locate& locate);
 
 } // namespace lockstep

@@ -21,13 +21,10 @@ namespace {
 /// What the last part of an address suggests: `fast` for `fast-1.0.tar.gz` or `fast.git@main`.
 std::string likely_name(const SourceLocation& location, PackageSources& sources) {
     const std::string url = location.url.value_or("");
-    std::string path = location.kind == PackageKind::path
-                           ? file_url_path(sources.locate(url)).string()
-                           : url.substr(0, url.find_first_of("#?"));
-    if (const auto at = path.rfind('@'); location.kind == PackageKind::git &&
-                                         at != std::string::npos &&
-                                         at > path.find('/', path.find("://") + 3)) {
-        path.resize(at);
+    std::string path = location.kind == PackageKind::path ? sources.locate(url).file_path().string()
+                                                          : url.substr(0, url.find_first_of("#?"));
+    if (location.kind == PackageKind::git) {
+        path.resize(split_revision(path).first.size());
     }
     path += "/" + location.subdirectory;
     path.resize(path.find_last_not_of('/') + 1);

@@ -129,12 +129,12 @@ PackageKind SourceCatalog::kind_of(const std::string& url) {
         return kind;
     }
     // A variable may stand for a whole address.
-    const std::string located = supply_.sources.locate(url);
-    const PackageKind kind = kind_by_text(located);
+    const Url located = supply_.sources.locate(url);
+    const PackageKind kind = kind_by_text(located.reveal());
     if (std::error_code absent;
-        kind == PackageKind::path && !fs::is_directory(file_url_path(located), absent)) {
+        kind == PackageKind::path && !fs::is_directory(located.file_path(), absent)) {
         throw Error(ErrorCode::not_found, fmt::format("there is no folder `{}`", url),
-                    {fmt::format("it would be `{}`", file_url_path(located).string())},
+                    {fmt::format("it would be `{}`", located.file_path().string())},
                     "give a project's folder, a source archive or a wheel; a relative path starts "
                     "at " +
                         spec_.manifest.name);

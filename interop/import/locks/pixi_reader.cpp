@@ -102,7 +102,7 @@ std::string pixi_index(const PackageFile& file, const std::vector<std::string>& 
         return name;
     }
     const auto server = [](const std::string& url) {
-        return url.substr(0, url.find('/', url.find("://") + 3));
+        return url.substr(0, UrlParts::of(url).path_start());
     };
     std::vector<std::string> likely = indexes;
     std::erase_if(likely, [&](const auto& index) { return server(index) != server(file.url); });

@@ -160,7 +160,7 @@ PackageFile file_at(std::string_view location) {
                 std::string(location)};
     }
     const std::string url = without_logins(location.substr(0, location.find('#')));
-    return {{url_filename(url)}, url};
+    return {{Url(url).filename()}, url};
 }
 
 bool is_conda_file(std::string_view location) {
@@ -219,7 +219,7 @@ void take_git(LockEntry& entry, std::string_view url) {
     url.remove_prefix(url.starts_with("git+") ? 4 : 0);
     const std::size_t end = std::min(url.find_first_of("?#"), url.size());
     entry.location = without_logins(url.substr(0, end));
-    const std::size_t path = entry.location.find('/', entry.location.find("://") + 3);
+    const std::size_t path = entry.location.find('/', UrlParts::of(entry.location).path_start());
     if (const std::size_t at = entry.location.find('@', path); at != std::string::npos) {
         entry.commit = entry.location.substr(at + 1);
         entry.location.erase(at);

@@ -130,7 +130,7 @@ private:
         const std::size_t end = std::min(name.rfind("/label/"), name.size());
         const std::size_t start = name.rfind('/', end - 1) + 1;
         std::string usual = name.substr(start);
-        if (start <= name.find("://") + 3 ||
+        if (start <= UrlParts::of(name).path_start() ||
             !pypi::is_valid_name(name.substr(start, end - start))) {
             return name;
         }

@@ -128,8 +128,8 @@ std::string likely_name(const std::string& location) {
     std::string path = location.substr(0, location.find_first_of("#?"));
     if (const std::size_t at = location.find("subdirectory="); at != location.npos) {
         path = split(std::string_view(location).substr(at + 13), '&').front();
-    } else if (const std::size_t scheme = path.find("://"); scheme != path.npos) {
-        path.erase(0, path.find('/', scheme + 3));
+    } else if (const UrlParts parts = UrlParts::of(path); !parts.authority.empty()) {
+        path.erase(0, parts.path_start());
         for (const char* end : {"@", "/-/", "/archive/", "/zipball/", "/tarball/"}) {
             path.resize(std::min(path.find(end), path.size()));
         }
@@ -196,7 +196,7 @@ std::optional<Path> DirectRequests::on_disk(const std::string& location) const {
         location.find("${") != location.npos) {
         return std::nullopt;
     }
-    return location.starts_with("file:") ? file_url_path(location)
+    return location.starts_with("file:") ? Url(location).file_path()
                                          : reading_.folder_of(reading_.file) / location;
 }
 
@@ -217,7 +217,7 @@ std::string DirectRequests::name_at(const std::string& location, const std::stri
                                     const Place& place) const {
     const std::string address = location.substr(0, location.find('#'));
     const auto path = on_disk(address);
-    std::string name = name_in_filename(url_filename(address));
+    std::string name = name_in_filename(Url(address).filename());
     if (name.empty() && path && location.find("subdirectory=") == location.npos) {
         name = declared_name(*path);
     }

@@ -43,7 +43,7 @@ std::string exact_version(const pypi::Requirement& request) {
             return clause.arbitrary_text.empty() ? clause.version.str() : clause.arbitrary_text;
         }
     }
-    const auto version = pypi::file_version(url_filename(request.url), request.name);
+    const auto version = pypi::file_version(Url(request.url).filename(), request.name);
     return version ? version->str() : "";
 }
 

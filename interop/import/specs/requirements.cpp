@@ -237,7 +237,7 @@ void RequirementsReader::include(const PipOption& option, const Place& place) {
         return;
     }
     const std::filesystem::path path = parsed_at(place, [&] {
-        return written->starts_with("file:/")  ? file_url_path(*written).string()
+        return written->starts_with("file:/")  ? Url(*written).file_path().string()
                : written->starts_with("file:") ? written->substr(5)
                                                : replace_all(*written, "\\", "/");
     });
