@@ -52,14 +52,21 @@ Error::Error(ErrorCode code, const std::string& summary, std::vector<std::string
     : std::runtime_error(summary), code_(code), causes_(std::move(causes)), hint_(std::move(hint)) {
 }
 
+Error Error::with_summary(const std::string& summary) const {
+    Error changed(code_, summary, causes_, hint_);
+    changed.foreign_words_ = foreign_words_;
+    changed.shortage_ = shortage_;
+    return changed;
+}
+
 Error Error::within(const std::string& summary) const {
     std::vector<std::string> causes{what()};
     causes.insert(causes.end(), causes_.begin(), causes_.end());
-    return {code_, summary, std::move(causes), hint_};
+    return with_summary(summary).with_causes(std::move(causes));
 }
 
 Error Error::at(Place place) const {
-    Error placed(code_, place.str() + ": " + what(), causes_, hint_);
+    Error placed = with_summary(place.str() + ": " + what());
     placed.place_ = std::move(place);
     return placed;
 }
@@ -79,6 +86,18 @@ Error Error::with_hint(std::string hint) const {
 Error Error::with_causes(std::vector<std::string> causes) const {
     Error changed = *this;
     changed.causes_ = std::move(causes);
+    return changed;
+}
+
+Error Error::quoting(std::string_view foreign_words) const {
+    Error changed = *this;
+    changed.foreign_words_ = foreign_words;
+    return changed;
+}
+
+Error Error::naming(Shortage shortage) const {
+    Error changed = *this;
+    changed.shortage_ = shortage;
     return changed;
 }
 
@@ -102,7 +121,7 @@ Error system_failure(const std::string& summary, int error_number) {
     case ENOENT:
         return {ErrorCode::not_found, summary, {cause}, "check the spelling of the path"};
     default:
-        return {ErrorCode::io, summary, {cause}};
+        return Error(ErrorCode::io, summary, {cause}).quoting(cause);
     }
 }
 

@@ -33,6 +33,9 @@ enum class ErrorCode {
 
 std::string_view to_string(ErrorCode code);
 
+/// A limit of the system's that work can run into.
+enum class Shortage { processes, memory };
+
 /// A failure the user can act on. Causes run from outermost to innermost.
 class Error : public std::runtime_error {
 public:
@@ -46,6 +49,12 @@ public:
     /// Where the fault stands in a file of the user's. The summary starts with it.
     const std::optional<Place>& place() const { return place_; }
 
+    /// The words of the system, a library or a child that the causes quote. Unlike our own, they
+    /// may be searched: base/os/limits.hpp recognises a limit in them.
+    const std::string& foreign_words() const { return foreign_words_; }
+    /// The limit that the summary or the causes already name.
+    const std::optional<Shortage>& shortage() const { return shortage_; }
+
     /// The same failure at `place`, with that before its summary.
     Error at(Place place) const;
     /// The same failure under a wider summary; the present summary becomes the first cause.
@@ -53,12 +62,18 @@ public:
     Error with_code(ErrorCode code) const;
     Error with_hint(std::string hint) const;
     Error with_causes(std::vector<std::string> causes) const;
+    Error quoting(std::string_view foreign_words) const;
+    Error naming(Shortage shortage) const;
 
 private:
+    Error with_summary(const std::string& summary) const;
+
     ErrorCode code_;
     std::vector<std::string> causes_;
     std::string hint_;
     std::optional<Place> place_;
+    std::string foreign_words_;
+    std::optional<Shortage> shortage_;
 };
 
 /// The failure of a system call, from its `errno`. A full disk or quota gets a code and hint of

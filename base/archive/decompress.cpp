@@ -172,7 +172,7 @@ std::size_t Decompressor::read_into(std::span<char> output) {
         const Codec::Step step = codec_->step(input_, output.subspan(done));
         const bool is_stuck = step.consumed == 0 && step.produced == 0 && !step.ends_frame;
         if (step.damage != nullptr || (is_stuck && !drains)) {
-            throw damage_(step.damage);
+            throw damage_(step.damage).quoting(step.damage != nullptr ? step.damage : "");
         }
         input_.remove_prefix(step.consumed);
         done += step.produced;

@@ -130,7 +130,7 @@ struct TarReader::State {
                 throw std::bad_alloc();
             }
             const char* reason = archive_error_string(reader.get());
-            throw damage(reason != nullptr ? reason : "it is damaged");
+            throw reason != nullptr ? damage(reason).quoting(reason) : damage("it is damaged");
         }
         return status;
     }

@@ -203,8 +203,22 @@ std::size_t fitting_jobs(std::size_t cores, std::optional<std::uint64_t> memory,
 }
 
 Error shortage_failure(Shortage shortage) {
-    return shortage == Shortage::processes && has_room_for_a_stack() ? process_shortage()
-                                                                     : memory_shortage();
+    return shortage == Shortage::processes && has_room_for_a_stack()
+               ? process_shortage().naming(Shortage::processes)
+               : memory_shortage().naming(Shortage::memory);
+}
+
+Error blamed_on(const Error& failure, Shortage shortage) {
+    const Error limit = shortage_failure(shortage);
+    std::vector<std::string> causes = failure.causes();
+    if (!failure.shortage() || failure.shortage() != limit.shortage()) {
+        causes.emplace_back(limit.what());
+        causes.insert(causes.end(), limit.causes().begin(), limit.causes().end());
+    }
+    return failure.with_causes(causes)
+        .with_code(limit.code())
+        .with_hint(limit.hint())
+        .naming(limit.shortage().value_or(shortage));
 }
 
 std::optional<Shortage> shortage_in(std::string_view complaint) {
@@ -215,7 +229,7 @@ std::optional<Shortage> shortage_in(std::string_view complaint) {
     };
     if (mentions({"resource temporarily unavailable", "cannot fork", "can't start new thread",
                   "thread failed to start", "failed to create thread", "unable to create thread",
-                  "pthread_create failed", "no further process or thread"})) {
+                  "pthread_create failed"})) {
         return Shortage::processes;
     }
     // Without a limit, such words are more likely about a GPU or a mount's options.

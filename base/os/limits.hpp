@@ -32,12 +32,13 @@ std::optional<std::uint64_t> usable_memory(const fs::path& root = "/");
 std::size_t fitting_jobs(std::size_t cores, std::optional<std::uint64_t> memory,
                          std::uint64_t memory_per_job);
 
-enum class Shortage { processes, memory };
-
 /// Says which limit was reached, and how to lift it.
 Error shortage_failure(Shortage shortage);
 
 /// The shortage that the words of the system, a library or another program complain of.
 std::optional<Shortage> shortage_in(std::string_view complaint);
+
+/// `failure` with the limit as its last cause, and the limit's code and hint in place of its own.
+Error blamed_on(const Error& failure, Shortage shortage);
 
 } // namespace lockstep

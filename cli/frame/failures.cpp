@@ -20,23 +20,10 @@ std::atomic<bool>& memory_ran_out() {
 
 /// A failure that came of a limit gets the limit as its cause, in place of any other advice.
 Error with_limit_named(const Error& error) {
-    const std::string said = error.what() + ('\n' + join(error.causes(), "\n"));
-    const std::optional<Shortage> shortage =
-        memory_ran_out() ? std::optional(Shortage::memory) : shortage_in(said);
-    if (!shortage) {
-        return error;
-    }
-    const Error limit = shortage_failure(*shortage);
-    std::vector<std::string> causes = error.causes();
-    if (said.find(limit.what()) == std::string::npos) {
-        causes.emplace_back(limit.what());
-    }
-    for (const std::string& cause : limit.causes()) {
-        if (said.find(cause) == std::string::npos) {
-            causes.push_back(cause);
-        }
-    }
-    return {limit.code(), error.what(), causes, limit.hint()};
+    const auto shortage = memory_ran_out()   ? Shortage::memory
+                          : error.shortage() ? error.shortage()
+                                             : shortage_in(error.foreign_words());
+    return shortage ? blamed_on(error, *shortage) : error;
 }
 
 } // namespace

@@ -26,7 +26,7 @@ Error with_job_log(const Invocation& invocation, const Error& error, const JobWa
         hint += fmt::format("{}the log is `{}`", hint.empty() ? "" : "\n",
                             shown_path(watch.folder() / slurm::log_file));
     }
-    return {error.code(), error.what(), causes, hint};
+    return error.with_causes(causes).with_hint(hint);
 }
 
 void print_disagreements(Console& console, const std::vector<Disagreement>& found,

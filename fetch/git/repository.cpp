@@ -121,7 +121,8 @@ std::string GitRepository::read(const std::vector<std::string>& arguments,
     ProcessResult result = run(arguments, std::move(input));
     if (result.status != 0) {
         throw Error(ErrorCode::process, fmt::format("cannot read the cached copy of `{}`", url_),
-                    git_complaints(result), "`lockstep cache prune` removes the copy");
+                    git_complaints(result), "`lockstep cache prune` removes the copy")
+            .quoting(result.err);
     }
     return std::move(result.out);
 }
@@ -176,8 +177,9 @@ Error GitRepository::remote_failure(const ProcessResult& result) const {
                                   "up an ssh key, a git credential helper or `~/.netrc`"};
     }
     const bool is_absent = says("not found") || says("does not appear to be a git repository");
-    return {is_absent ? ErrorCode::not_found : ErrorCode::network, summary, git_complaints(result),
-            "check that `git ls-remote` reaches this address"};
+    return Error(is_absent ? ErrorCode::not_found : ErrorCode::network, summary,
+                 git_complaints(result), "check that `git ls-remote` reaches this address")
+        .quoting(result.err);
 }
 
 void GitRepository::prepare(std::size_t commit_digits) const {

@@ -220,7 +220,8 @@ private:
             was_reached ? retries : std::min(retries, retries_when_unreachable);
         const bool may_pass = failure.kind == broken || failure.kind == unreachable;
         distrusts_connection_ = true;
-        wait_or_throw(client_.failures_.of_transfer(failure, url_), may_pass ? allowed : 0, 0s);
+        wait_or_throw(client_.failures_.of_transfer(failure, url_).quoting(failure.what()),
+                      may_pass ? allowed : 0, 0s);
     }
 
     void recover_from(const ReplyHead& head) {

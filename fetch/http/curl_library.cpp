@@ -13,7 +13,8 @@ CurlSymbol::CurlSymbol(const char* name) {
         const char* reason = ::dlerror();
         throw Error(ErrorCode::internal, "cannot load libcurl, which downloads need",
                     {reason != nullptr ? reason : "unknown reason"},
-                    "install lockstep again, keeping its `lib` folder beside its `bin` folder");
+                    "install lockstep again, keeping its `lib` folder beside its `bin` folder")
+            .quoting(reason != nullptr ? reason : "");
     }
 }
 

@@ -269,11 +269,17 @@ void BuildEnvironment::fail(int status) const {
                                                 printable(system_.backend), status,
                                                 quoted_log(text)),
                                     fmt::format("the whole log is in `{}`", log_.string())};
+    const std::string summary = fmt::format("cannot build {}", recipe_.subject());
+    constexpr std::size_t last_words = 4'000;
+    if (const auto shortage =
+            shortage_in(text.substr(text.size() - std::min(text.size(), last_words)))) {
+        throw blamed_on(Error(ErrorCode::process, summary, causes), *shortage);
+    }
     if (!diagnosis.cause.empty()) {
         causes.push_back(diagnosis.cause);
     }
     const Error error(
-        ErrorCode::process, fmt::format("cannot build {}", recipe_.subject()), causes,
+        ErrorCode::process, summary, causes,
         diagnosis.hint.empty()
             ? fmt::format("the package's own instructions may name tools or settings "
                           "that it needs; `[build.{}]` in lockstep.toml supplies them",

@@ -1,6 +1,5 @@
 #include "install/build/diagnosis.hpp"
 
-#include "base/os/limits.hpp"
 #include "base/text.hpp"
 #include "packages/pypi/name.hpp"
 
@@ -127,12 +126,6 @@ std::string build_table_hint(const LockedPackage& package, const std::string& pu
 Diagnosis diagnose_build(std::string_view log, int status, const LockedTarget& target,
                          const LockedPackage& package) {
     constexpr int killed = 128 + 9;
-    constexpr std::size_t last_words = 4'000;
-    if (const auto shortage =
-            shortage_in(log.substr(log.size() - std::min(log.size(), last_words)))) {
-        const Error limit = shortage_failure(*shortage);
-        return {limit.what(), limit.hint()};
-    }
     if (status == killed ||
         mentions_any(log, {"Killed signal terminated program", "internal compiler error: Killed",
                            "virtual memory exhausted", "out of memory allocating", "\nMemoryError",

@@ -73,7 +73,8 @@ Variables source_scripts(const std::vector<fs::path>& scripts, const Variables& 
             causes.push_back(printed);
         }
         throw Error(ErrorCode::process, "an activation script failed", causes,
-                    "`-v` lists the scripts");
+                    "`-v` lists the scripts")
+            .quoting(printed);
     }
     if (!printed.empty()) {
         reporter.note(printed);

@@ -139,7 +139,8 @@ private:
                         fmt::format("cannot compile the bytecode of `{}`", sources.owner),
                         {fmt::format("Python ended with status {}", result.status),
                          std::string(trim(result.err))},
-                        "install without `--compile`");
+                        "install without `--compile`")
+                .quoting(result.err);
         }
         return std::move(result.out);
     }

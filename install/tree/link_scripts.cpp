@@ -79,7 +79,8 @@ void run_link_script(const LinkScript& script, const TreeLayout& layout, const V
             ErrorCode::process,
             fmt::format("the link script of `{}` failed with status {}", name, result.status),
             last_script_lines(result.out),
-            fmt::format("to install without it, take `{}` out of `allow-link-scripts`", name));
+            fmt::format("to install without it, take `{}` out of `allow-link-scripts`", name))
+            .quoting(join(last_script_lines(result.out), "\n"));
     }
 }
 

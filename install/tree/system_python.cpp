@@ -63,6 +63,7 @@ Examined examine(const std::string& program, const Variables& variables) {
         throw unfit("does not exist");
     }
     std::string why;
+    std::string foreign;
     try {
         const ProcessResult result = run_process(
             {.arguments = {program, "-I", "-B", "-c", examination}, .variables = variables});
@@ -79,11 +80,13 @@ Examined examine(const std::string& program, const Variables& variables) {
                         percent_decode(facts[5])};
             }
         }
-        why = split(trim(result.err), '\n').back();
+        why = foreign = split(trim(result.err), '\n').back();
     } catch (const Error& error) {
         why = join(error.causes(), ": ");
+        foreign = error.foreign_words();
     }
-    throw unfit(fmt::format("does not run as Python 3{}{}", why.empty() ? "" : ": ", why));
+    throw unfit(fmt::format("does not run as Python 3{}{}", why.empty() ? "" : ": ", why))
+        .quoting(foreign);
 }
 
 void check_markers(const LockedTarget& target, const pypi::Version& version,
