@@ -12,6 +12,7 @@
 #include "install/environment/generation.hpp"
 #include "platforms/numerics.hpp"
 #include "platforms/probe/host.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <ctime>
@@ -66,9 +67,9 @@ ModeRun run_mode(const Subject& subject, const BenchOptions& options, Runner run
                  RunnerRequest request, Reporter& reporter) {
     // A script gets what `run` would give it, and no more.
     request.deterministic = mode == Mode::strict && request.script.empty();
-    const FinishedRunner launch(subject, options, runner, mode, request, reporter);
-    std::vector<RawResult> raw = launch.reply().results;
-    ModeRun run = describe_run(launch.reply(), torch_of(subject.target),
+    RunnerReply reply = launch_runner(subject, options, runner, mode, request, reporter);
+    std::vector<RawResult>& raw = reply.results;
+    ModeRun run = describe_run(reply, torch_of(subject.target),
                                fs::weakly_canonical(subject.folder));
     if (!request.script.empty()) {
         keep_selected(raw, options.only);
@@ -110,7 +111,7 @@ void run_modes(const Subject& subject, const BenchOptions& options, const Runner
 }
 
 void check_strict_mode_fits(const Subject& subject, const BenchOptions& options) {
-    if (options.launcher.empty() && std::ranges::count(options.modes, Mode::strict) > 0) {
+    if (options.launcher.empty() && contains(options.modes, Mode::strict)) {
         try {
             check_strict_numerics(HostProbe(subject.inherited).basic_facts());
         } catch (const Error& error) {

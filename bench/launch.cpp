@@ -172,7 +172,7 @@ std::string libtorch_obstacle(const Subject& subject, const BenchOptions& option
     return libtorch_folder(subject.folder) ? "" : "the environment has no `libtorch.so`";
 }
 
-FinishedRunner::FinishedRunner(const Subject& subject, const BenchOptions& options, Runner runner,
+RunnerReply launch_runner(const Subject& subject, const BenchOptions& options, Runner runner,
                                Mode mode, RunnerRequest request, Reporter& reporter) {
     ProcessRequest start{.arguments = options.launcher,
                          .variables = variables_for(subject, mode, reporter)};
@@ -185,26 +185,27 @@ FinishedRunner::FinishedRunner(const Subject& subject, const BenchOptions& optio
         start.input = python_input(request);
     }
     reporter.detail(fmt::format("running `{}`", join(start.arguments, " ")));
-    process_ = run_process(start);
+    ProcessResult process = run_process(start);
     check_interrupt();
-    if (const std::string printed(trim(process_.err)); !printed.empty()) {
+    if (const std::string printed(trim(process.err)); !printed.empty()) {
         reporter.detail(printed);
     }
-    reply_ = parse_reply(process_.out);
-    if (!reply_.complete || process_.status != 0) {
-        const Error failure = failure_of(process_, reply_, request, options);
-        const bool early = reply_.starts == 0 || reply_.stage == "import";
+    RunnerReply reply = parse_reply(std::move(process.out));
+    if (!reply.complete || process.status != 0) {
+        const Error failure = failure_of(process, reply, request, options);
+        const bool early = reply.starts == 0 || reply.stage == "import";
         throw runner == Runner::libtorch && early ? failure.with_code(ErrorCode::unsupported)
                                                   : failure;
     }
-    if (const std::string used = variable(reply_.facts, "device"); used != request.device) {
+    if (const std::string used = variable(reply.facts, "device"); used != request.device) {
         throw Error(ErrorCode::process,
                     fmt::format("torch ran on `{}`, not on `{}`", used, request.device));
     }
     if (mode == Mode::strict) {
-        check_pins(reply_, subject.target.spec.facts);
+        check_pins(reply, subject.target.spec.facts);
     }
-    check_own_torch(reply_, subject.folder);
+    check_own_torch(reply, subject.folder);
+    return reply;
 }
 
 } // namespace lockstep::bench

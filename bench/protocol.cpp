@@ -129,8 +129,9 @@ std::string python_input(const RunnerRequest& request) {
                        embedded::python_runner(), literal);
 }
 
-RunnerReply parse_reply(std::string_view text) {
-    RunnerReply reply;
+RunnerReply parse_reply(std::string output) {
+    RunnerReply reply{std::make_shared<const std::string>(std::move(output))};
+    std::string_view text = *reply.text;
     for (std::size_t at = text.find(record_mark); at != std::string_view::npos;
          at = text.find(record_mark)) {
         text.remove_prefix(at + record_mark.size());

@@ -38,8 +38,8 @@ struct RawResult {
     std::vector<double> seconds;
 };
 
-/// Points into the text that it was read from.
 struct RunnerReply {
+    std::shared_ptr<const std::string> text; ///< into which the tensors point
     unsigned starts = 0; ///< how many runners replied
     std::string stage;   ///< the last that was begun: `import`, `device` or `work`
     std::string abort;   ///< why the runner gave up
@@ -50,6 +50,6 @@ struct RunnerReply {
 };
 
 /// Reads as far as the records are whole. Throws Error for one that makes no sense.
-RunnerReply parse_reply(std::string_view text);
+RunnerReply parse_reply(std::string output);
 
 } // namespace lockstep::bench

@@ -21,8 +21,7 @@ struct FetchSummary {
 /// Brings all that installing these sections needs into the cache, sources and build environments
 /// included, for any platform and without running any of it. There must be a target. Offline,
 /// throws one Error that lists every missing file.
-FetchSummary fetch_targets(const std::vector<SuppliedTarget>& targets, Archives archives);
-/// What fetch_targets would give, but for `archive_bytes`. Downloads and writes nothing.
-FetchSummary plan_fetch(const std::vector<SuppliedTarget>& targets, Archives archives);
+/// A dry run downloads and writes nothing, and leaves `archive_bytes` at 0.
+FetchSummary fetch_targets(const std::vector<SuppliedTarget>& targets, Archives archives, bool dry_run);
 
 } // namespace lockstep::deploy

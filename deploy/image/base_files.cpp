@@ -7,6 +7,7 @@
 #include "install/store/contents.hpp"
 #include "install/store/folder.hpp"
 #include "install/store/member_path.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <array>
@@ -65,7 +66,7 @@ std::optional<BaseSurvey::Libc> read_libc(TarReader& reader) {
 bool is_apptainer_addition(std::string_view path) {
     constexpr std::array<std::string_view, 7> names{
         ".singularity.d", "singularity", "environment", ".exec", ".run", ".shell", ".test"};
-    return std::ranges::count(names, path.substr(0, path.find('/'))) > 0;
+    return contains(names, path.substr(0, path.find('/')));
 }
 
 } // namespace

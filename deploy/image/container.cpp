@@ -1,11 +1,10 @@
 #include "deploy/image/container.hpp"
 
-#include "base/program.hpp"
 #include "deploy/image/tools.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <array>
-#include <link.h>
 #include <set>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -17,7 +16,7 @@ namespace {
 bool is_system_folder(const std::string& folder) {
     constexpr std::array<std::string_view, 8> folders{"/",    "/usr",   "/etc",     "/opt",
                                                       "/lib", "/lib64", "/usr/lib", "/usr/lib64"};
-    return std::ranges::count(folders, folder) > 0 ||
+    return contains(folders, folder) ||
            (folder.ends_with("-linux-gnu") &&
             (folder.starts_with("/lib/") || folder.starts_with("/usr/lib/")));
 }
@@ -59,29 +58,6 @@ std::vector<std::string> container_launcher(const fs::path& image, std::vector<f
     }
     words.push_back(fs::absolute(image));
     return words;
-}
-
-std::vector<fs::path> own_program_paths() {
-    std::vector<fs::path> paths = libtorch_runner_files();
-    paths.push_back(program_path());
-    // LoadedLibraries are gathered first, since nothing may be thrown through the loader.
-    struct LoadedLibraries {
-        std::array<const char*, 256> names{};
-        std::size_t count = 0;
-    } loaded;
-    ::dl_iterate_phdr(
-        [](dl_phdr_info* library, std::size_t /*size*/, void* data) {
-            auto& [names, count] = *static_cast<LoadedLibraries*>(data);
-            names[count++] = library->dlpi_name;
-            return count == names.size() ? 1 : 0;
-        },
-        &loaded);
-    for (std::size_t i = 0; i < loaded.count; ++i) {
-        if (const fs::path library = loaded.names[i]; library.is_absolute()) {
-            paths.push_back(library.parent_path());
-        }
-    }
-    return paths;
 }
 
 } // namespace lockstep::deploy

@@ -10,7 +10,4 @@ namespace lockstep::deploy {
 std::vector<std::string> container_launcher(const fs::path& image, std::vector<fs::path> shown,
                                             const Variables& variables);
 
-/// What this program needs to run in a container: itself, its runner, and its libraries but glibc.
-std::vector<fs::path> own_program_paths();
-
 } // namespace lockstep::deploy

@@ -132,7 +132,6 @@ void check_image_request(const ImageRequest& request, const Variables& variables
 }
 
 ImageSummary write_image(const ImageRequest& request, const PackageSupply& supply) {
-    check_image_request(request, supply.variables);
     const LockedTarget& target = request.tree.target;
     const fs::path out = fs::weakly_canonical(fs::absolute(request.out));
     const AtomicFolder draft(new_draft_in(out.parent_path()));

@@ -3,7 +3,6 @@
 #include "base/error.hpp"
 #include "base/io/checksums.hpp"
 #include "base/os/file_lock.hpp"
-#include "base/os/workers.hpp"
 #include "base/text.hpp"
 #include "deploy/mirror/pages.hpp"
 #include "deploy/mirror/plan.hpp"
@@ -11,15 +10,13 @@
 #include "deploy/supply/relays.hpp"
 #include "fetch/pypi/wheel_reader.hpp"
 #include "install/store/space.hpp"
-#include "install/store/supply.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
+#include <ranges>
 
 namespace lockstep::deploy {
 namespace {
-
-using Wanted = std::vector<decltype(MirrorPlan::files)::value_type*>;
 
 /// Files are written here, and renamed when they are whole.
 constexpr std::string_view unfinished_folder = ".lockstep-unfinished";
@@ -128,60 +125,38 @@ void refuse_replacements(const fs::path& root, const MirrorCatalog& catalog,
 }
 
 /// The largest first.
-Wanted files_to_download(const fs::path& root, Wanted files, Reporter& reporter) {
+std::vector<WantedFile> files_to_download(const fs::path& root, std::vector<WantedFile> files, Reporter& reporter) {
     const Progress progress(reporter, "checking", files.size(), Reporter::Unit::items);
-    parallel_for(files.size(), [&](std::size_t i) {
-        const fs::path path = root / files[i]->first;
-        const CatalogEntry& entry = files[i]->second.entry;
-        if (has_size(path, entry.size) && Sha256::of_file(path) == entry.sha256) {
-            files[i] = nullptr;
-        } else if (path_exists(path)) {
-            reporter.note(fmt::format("the mirror's `{}` is damaged", files[i]->first));
+    files = parallel_filter(std::move(files), [&](const WantedFile& wanted) {
+        const fs::path path = root / wanted.path;
+        const bool is_sound = has_size(path, wanted.entry.size) && Sha256::of_file(path) == wanted.entry.sha256;
+        if (!is_sound && path_exists(path)) {
+            reporter.note(fmt::format("the mirror's `{}` is damaged", wanted.path));
         }
         reporter.advance(1);
+        return !is_sound;
     });
-    std::erase(files, nullptr);
-    std::stable_sort(files.begin(), files.end(), [](const auto* a, const auto* b) {
-        return a->second.entry.size > b->second.entry.size;
-    });
+    std::ranges::stable_sort(files, std::greater<>(), [](const auto& wanted) { return wanted.entry.size; });
     return files;
 }
 
-void require_at_hand(const Wanted& missing, const LocalArchives& archives) {
-    std::vector<NeededPackage> absent;
-    for (const auto* file : missing) {
-        if (!archives.has(file->second.entry.sha256)) {
-            absent.push_back(file->second);
-        }
-    }
-    require_reachable(absent, "the mirror",
-                      "where there is a network, run this or `lockstep fetch --archives all`: the "
-                      "cache otherwise keeps installed packages only unpacked");
-}
-
-void download_into_mirror(const fs::path& root, const Wanted& missing, std::uint64_t bytes,
-                          const LocalArchives& archives, Reporter& reporter) {
-    constexpr std::size_t downloads_at_once = 8;
+void download_into_mirror(const fs::path& root, const std::vector<WantedFile>& missing, std::uint64_t bytes,
+                          LocalArchives& archives, Reporter& reporter) {
     require_space(root, {bytes, missing.size()}, "the mirror", "name a folder on a larger disk");
     const Progress progress(reporter, "downloading", bytes, Reporter::Unit::bytes);
-    parallel_for(
-        missing.size(),
-        [&](std::size_t i) {
-            const auto& [path, wanted] = *missing[i];
-            AtomicFile file(mirror_draft(root));
-            ProgressObserver counter(reporter);
-            CopyingObserver copier(file, counter);
-            if (!archives.deliver(wanted.entry.sha256, copier)) {
-                wanted.owner->supply.sources.download(file_request(*wanted.package), copier);
-            }
-            file.commit(root / path, Durability::durable);
-        },
-        downloads_at_once);
+    const auto download = [&](std::size_t i) {
+        AtomicFile file(mirror_draft(root));
+        ProgressObserver counter(reporter);
+        CopyingObserver copier(file, counter);
+        archives.obtain(missing[i], copier);
+        file.commit(root / missing[i].path, Durability::durable);
+    };
+    parallel_for(missing.size(), download, downloads_at_once);
 }
 
 /// Adds what only the checked file can tell.
-void complete_entry(const fs::path& root, const std::string& path, WantedFile& wanted,
-                    const MirrorCatalog& catalog) {
+void complete_entry(const fs::path& root, WantedFile& wanted, const MirrorCatalog& catalog) {
+    const std::string& path = wanted.path;
     if (wanted.package->kind() == PackageKind::conda) {
         const auto known = catalog.find(path);
         const Json md5 = known == catalog.end() ? Json() : known->second.record["md5"];
@@ -210,24 +185,6 @@ void publish_pages(const fs::path& root, const MirrorCatalog& catalog, const Mir
     put_in_mirror(root, std::string(catalog_name), render_catalog(catalog));
 }
 
-MirrorSummary summary_of(const MirrorPlan& plan, const MirrorCatalog& catalog,
-                         const Wanted& missing) {
-    MirrorSummary summary{.sources = plan.sources,
-                          .files = plan.files.size(),
-                          .downloaded_files = missing.size(),
-                          .left_out = {plan.left_out.begin(), plan.left_out.end()}};
-    for (const auto& [path, wanted] : plan.files) {
-        summary.bytes += wanted.entry.size;
-    }
-    for (const auto* file : missing) {
-        summary.downloaded_bytes += file->second.entry.size;
-    }
-    for (const auto& [path, entry] : catalog) {
-        summary.other_files += plan.files.contains(path) ? 0 : 1;
-    }
-    return summary;
-}
-
 } // namespace
 
 MirrorSummary write_mirror(const fs::path& folder, const std::vector<SuppliedTarget>& targets,
@@ -242,15 +199,22 @@ MirrorSummary write_mirror(const fs::path& folder, const std::vector<SuppliedTar
     MirrorCatalog catalog = read_catalog(folder);
     forget_lost_files(folder, catalog, plan, reporter);
     refuse_replacements(folder, catalog, plan);
-    Wanted files;
-    for (auto& file : plan.files) {
-        files.push_back(&file);
-    }
-    const Wanted missing = files_to_download(folder, files, reporter);
-    MirrorSummary summary = summary_of(plan, catalog, missing);
-    const LocalArchives archives(supply.cache);
+    const auto planned = std::views::values(plan.files);
+    std::vector<WantedFile> files(planned.begin(), planned.end());
+    const std::vector<WantedFile> missing = files_to_download(folder, files, reporter);
+    const auto is_other = [&plan](const auto& file) { return !plan.files.contains(file.first); };
+    MirrorSummary summary{.sources = plan.sources,
+                          .files = files.size(),
+                          .bytes = total_size(files),
+                          .downloaded_files = missing.size(),
+                          .downloaded_bytes = total_size(missing),
+                          .other_files = static_cast<std::size_t>(std::ranges::count_if(catalog, is_other)),
+                          .left_out = {plan.left_out.begin(), plan.left_out.end()}};
+    LocalArchives archives(supply.cache);
     if (supply.offline) {
-        require_at_hand(missing, archives);
+        require_reachable(archives.lacking({missing.begin(), missing.end()}), "the mirror",
+                      "where there is a network, run this or `lockstep fetch --archives all`: the "
+                      "cache otherwise keeps installed packages only unpacked");
     }
     if (dry_run) {
         return summary;
@@ -260,11 +224,9 @@ MirrorSummary write_mirror(const fs::path& folder, const std::vector<SuppliedTar
         put_in_mirror(folder, std::string(catalog_name), render_catalog({}));
     }
     download_into_mirror(folder, missing, summary.downloaded_bytes, archives, reporter);
-    parallel_for(files.size(), [&](std::size_t i) {
-        complete_entry(folder, files[i]->first, files[i]->second, catalog);
-    });
-    for (const auto& [path, wanted] : plan.files) {
-        catalog[path] = wanted.entry;
+    parallel_for(files.size(), [&](std::size_t i) { complete_entry(folder, files[i], catalog); });
+    for (const WantedFile& wanted : files) {
+        catalog[wanted.path] = wanted.entry;
     }
     publish_pages(folder, catalog, plan);
     return summary;

@@ -166,7 +166,7 @@ private:
                 fmt::format("the lock's `{}` cannot be a file in a mirror", printable(path)));
         }
         const auto [place, is_new] = plan_.files.try_emplace(
-            path, WantedFile{{&package, &target_}, entry_of(package, file)});
+            path, WantedFile{{&package, &target_}, path, entry_of(package, file)});
         if (!is_new && place->second.entry.sha256 != file.hash()) {
             throw Error(ErrorCode::conflict,
                         fmt::format("the lock has two different files called `{}` from `{}`",

@@ -6,6 +6,7 @@
 namespace lockstep::deploy {
 
 struct WantedFile : NeededPackage {
+    std::string path;
     CatalogEntry entry; ///< without what only the file itself can tell
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/io/listing.hpp"
+#include "deploy/supply/relays.hpp"
 
 #include <algorithm>
 
@@ -35,6 +36,28 @@ bool LocalArchives::has(const Sha256& sha256) const {
            std::ranges::any_of(packs_, [name = pack_file_name(sha256)](const Pack& pack) {
                return pack.find(name) != nullptr;
            });
+}
+
+std::vector<NeededPackage> LocalArchives::lacking(std::vector<NeededPackage> files) const {
+    std::erase_if(files, [this](const NeededPackage& need) { return has(need.file().hash()); });
+    return files;
+}
+
+void LocalArchives::obtain(PackageSources& sources, const FileRequest& request, DownloadObserver& observer, bool keep) {
+    if (deliver(request.sha256, observer)) {
+        return;
+    }
+    if (keep) {
+        make_directories(cache_.drafts());
+        AtomicFile copy(cache_.drafts() / unique_suffix());
+        CopyingObserver copier(copy, observer);
+        sources.download(request, copier);
+        copy.commit(cache_.kept_file(request.sha256));
+    } else {
+        sources.download(request, observer);
+    }
+    ++downloaded_files_;
+    downloaded_bytes_ += request.size;
 }
 
 bool LocalArchives::deliver(const Sha256& sha256, DownloadObserver& observer) const {

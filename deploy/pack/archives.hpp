@@ -1,8 +1,9 @@
 #pragma once
 
 #include "deploy/pack/reader.hpp"
-#include "fetch/fetcher.hpp"
+#include "deploy/supply/needed.hpp"
 
+#include <atomic>
 #include <list>
 
 namespace lockstep::deploy {
@@ -15,12 +16,26 @@ public:
     explicit LocalArchives(Cache cache, const fs::path& also = {});
 
     bool has(const Sha256& sha256) const;
+    /// Those of `files` that this machine does not have.
+    std::vector<NeededPackage> lacking(std::vector<NeededPackage> files) const;
+
+    /// Hands `observer` a sound copy from this machine, or else downloads the file. With `keep`, the
+    /// cache then keeps it. May be called from many threads.
+    void obtain(PackageSources& sources, const FileRequest& request, DownloadObserver& observer, bool keep = false);
+    void obtain(const NeededPackage& need, DownloadObserver& observer, bool keep = false) {
+        obtain(need.owner->supply.sources, file_request(*need.package), observer, keep);
+    }
+    std::size_t downloaded_files() const { return downloaded_files_; }
+    std::uint64_t downloaded_bytes() const { return downloaded_bytes_; }
+
+private:
     /// False if no copy has the right bytes; `observer` has then been told to start again.
     bool deliver(const Sha256& sha256, DownloadObserver& observer) const;
 
-private:
     Cache cache_;
     std::list<Pack> packs_;
+    std::atomic<std::size_t> downloaded_files_ = 0;
+    std::atomic<std::uint64_t> downloaded_bytes_ = 0;
 };
 
 /// Lets later packs take files from this one. Does nothing if the cache cannot be written.

@@ -18,7 +18,7 @@ struct PackMember {
     Sha256 sha256;
     std::uint64_t size = 0;
     bool executable = false;
-    std::string folder;       ///< for the snapshot of a local folder, its `url` in the lock
+    std::string folder;       ///< for the archive of a local folder, its `url` in the lock
     std::uint64_t offset = 0; ///< of its contents; set by lay_out_pack
 };
 

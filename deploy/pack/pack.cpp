@@ -93,22 +93,23 @@ public:
         for (const NeededPackage& folder : needs_.folders) {
             add_folder(folder, targets);
         }
-        for (const NeededPackage& file : needs_.files) {
-            add_file(file);
+        for (const NeededPackage& need : needs_.files) {
+            add({pack_file_name(need.file().hash()), need.file().hash(), need.file().size},
+                [this, &need](DownloadObserver& slot) { archives_.obtain(need, slot); });
         }
         layout_ = lay_out_pack(render_pack_index(members_));
     }
 
-    PackSummary plan() const {
-        const std::vector<NeededPackage> absent = absent_files();
-        return {.bytes = layout_.size,
-                .packages = needs_.files.size() + needs_.folders.size(),
-                .downloaded_packages = absent.size(),
-                .downloaded_bytes = total_size(absent)};
-    }
-
-    PackSummary write() {
-        require_reachable(sorted_by_name(absent_files()), "the cache",
+    PackSummary write(bool dry_run) {
+        const std::vector<NeededPackage> absent = archives_.lacking(needs_.files);
+        PackSummary summary{.bytes = layout_.size,
+                            .packages = needs_.files.size() + needs_.folders.size(),
+                            .downloaded_packages = absent.size(),
+                            .downloaded_bytes = total_size(absent)};
+        if (dry_run) {
+            return summary;
+        }
+        require_reachable(sorted_by_name(absent), "the cache",
                           "where there is a network, run `lockstep fetch --archives all`: the "
                           "cache otherwise keeps installed packages only unpacked");
         make_directories(out_.parent_path());
@@ -119,9 +120,8 @@ public:
             draft.file().write_at(offset, bytes);
         }
         fill(draft.file());
-        PackSummary summary = plan();
-        summary.downloaded_packages = downloaded_packages_;
-        summary.downloaded_bytes = downloaded_bytes_;
+        summary.downloaded_packages = archives_.downloaded_files();
+        summary.downloaded_bytes = archives_.downloaded_bytes();
         summary.sha256 = hash_whole(draft.file());
         check_interrupt();
         draft.commit(out_, Durability::durable);
@@ -160,7 +160,7 @@ private:
         }
     }
 
-    /// The snapshot is taken once, and before the pack's draft may appear in that folder.
+    /// A folder's archive is made once, and before the pack's draft may appear in that folder.
     void add_folder(const NeededPackage& need, const std::vector<SuppliedTarget>& targets) {
         const std::string url = folder_key(*need.package);
         const fs::path folder = need.owner->supply.sources.locate(url).file_path();
@@ -176,34 +176,16 @@ private:
         const auto spool =
             std::make_shared<File>(drafts / unique_suffix(), O_RDWR | O_CREAT | O_EXCL);
         ::unlink(spool->path().c_str());
-        const FileIdentity snapshot =
+        const FileIdentity archive =
             identify([&](const ByteSink& sink) { archive_local_folder(folder, view, sink); },
                      [&spool](std::string_view piece) { spool->write(piece); });
         add({.name = fmt::format("folders/{}.tar", &need - needs_.folders.data()),
-             .sha256 = snapshot.sha256,
-             .size = snapshot.size,
+             .sha256 = archive.sha256,
+             .size = archive.size,
              .folder = url},
             [spool](DownloadObserver& slot) {
                 read_in_pieces(*spool, [&slot](std::string_view piece) { slot.received(piece); });
             });
-    }
-
-    void add_file(const NeededPackage& need) {
-        add({pack_file_name(need.file().hash()), need.file().hash(), need.file().size},
-            [this, &need](DownloadObserver& slot) {
-                if (!archives_.deliver(need.file().hash(), slot)) {
-                    need.owner->supply.sources.download(file_request(*need.package), slot);
-                    ++downloaded_packages_;
-                    downloaded_bytes_ += need.file().size;
-                }
-            });
-    }
-
-    std::vector<NeededPackage> absent_files() const {
-        std::vector<NeededPackage> absent = needs_.files;
-        std::erase_if(absent,
-                      [&](const NeededPackage& need) { return archives_.has(need.file().hash()); });
-        return absent;
     }
 
     /// The first failure ends the other downloads, and is the one that is thrown.
@@ -227,7 +209,7 @@ private:
                     }
                 }
             },
-            8);
+            downloads_at_once);
     }
 
     /// Reads the pack back, and so also finds a member that was not what its producer promised.
@@ -257,20 +239,12 @@ private:
     std::vector<PackMember> members_;
     std::vector<MemberProducer> producers_; ///< one for each member
     PackLayout layout_;
-    std::atomic<std::size_t> downloaded_packages_ = 0;
-    std::atomic<std::uint64_t> downloaded_bytes_ = 0;
 };
 
 } // namespace
 
-PackSummary write_pack(const fs::path& out, const std::vector<SuppliedTarget>& targets,
-                       bool with_program) {
-    return PackWriter(out, targets, with_program).write();
-}
-
-PackSummary plan_pack(const fs::path& out, const std::vector<SuppliedTarget>& targets,
-                      bool with_program) {
-    return PackWriter(out, targets, with_program).plan();
+PackSummary write_pack(const fs::path& out, const std::vector<SuppliedTarget>& targets, bool with_program, bool dry_run) {
+    return PackWriter(out, targets, with_program).write(dry_run);
 }
 
 } // namespace lockstep::deploy

@@ -19,10 +19,7 @@ struct PackSummary {
 /// Writes one reproducible file with these sections and all that they need, atomically. There must
 /// be a target. Files are taken from the cache's archives and from earlier packs before they are
 /// downloaded. With the program, throws Error if it could run on the machines of no target.
-PackSummary write_pack(const fs::path& out, const std::vector<SuppliedTarget>& targets,
-                       bool with_program);
-/// What write_pack would give, but for the hash. Downloads nothing.
-PackSummary plan_pack(const fs::path& out, const std::vector<SuppliedTarget>& targets,
-                      bool with_program);
+/// A dry run downloads nothing, and gives no hash.
+PackSummary write_pack(const fs::path& out, const std::vector<SuppliedTarget>& targets, bool with_program, bool dry_run = false);
 
 } // namespace lockstep::deploy

@@ -117,4 +117,15 @@ std::string PortableProgram::contents(const ProgramFile& file) const {
     return bytes;
 }
 
+std::vector<fs::path> own_program_paths() {
+    std::vector<fs::path> paths = libtorch_runner_files();
+    paths.push_back(program_path());
+    for (const link_map* each = &loaded_object(nullptr); each != nullptr; each = each->l_next) {
+        if (const fs::path library = each->l_name; library.is_absolute()) {
+            paths.push_back(library.parent_path());
+        }
+    }
+    return paths;
+}
+
 } // namespace lockstep::deploy

@@ -27,4 +27,7 @@ private:
     std::vector<std::string> tool_prefixes_; ///< the conda environment that a build tree uses
 };
 
+/// What this program needs to run in a container: itself, its runner, and its libraries' folders.
+std::vector<fs::path> own_program_paths();
+
 } // namespace lockstep::deploy

@@ -41,7 +41,7 @@ Url PackSources::locate(const std::string& url) {
         return RelayedSources::locate(url);
     }
     return Url(
-        file_url(snapshots_.provide(pack_, *member, is_edited_in_place(lock_, member->folder))));
+        file_url(folders_.provide(pack_, *member, is_edited_in_place(lock_, member->folder))));
 }
 
 } // namespace lockstep::deploy

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "deploy/pack/reader.hpp"
-#include "deploy/pack/snapshots.hpp"
+#include "deploy/pack/unpacked_folders.hpp"
 #include "deploy/supply/relays.hpp"
 
 namespace lockstep::deploy {
@@ -11,8 +11,8 @@ namespace lockstep::deploy {
 class PackSources final : public RelayedSources {
 public:
     /// `lock` is the pack's. A local folder is unpacked when it is first located.
-    PackSources(const Pack& pack, const Lock& lock, PackageSources& usual, Snapshots& snapshots)
-        : RelayedSources(usual), pack_(pack), lock_(lock), snapshots_(snapshots) {}
+    PackSources(const Pack& pack, const Lock& lock, PackageSources& usual, UnpackedFolders& folders)
+        : RelayedSources(usual), pack_(pack), lock_(lock), folders_(folders) {}
 
     void download(const FileRequest& request, DownloadObserver& observer) override;
     bool is_local(const FileRequest& request) override;
@@ -21,7 +21,7 @@ public:
 private:
     const Pack& pack_;
     const Lock& lock_;
-    Snapshots& snapshots_;
+    UnpackedFolders& folders_;
 };
 
 } // namespace lockstep::deploy

@@ -1,6 +1,7 @@
 #include "deploy/slurm/outcome.hpp"
 
 #include "base/text.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <array>
@@ -120,7 +121,7 @@ public:
         : job_(fmt::format("job {} of target `{}`", number, target)), record_(record),
           folder_(std::move(folder)) {
         for (const std::string& node : record.nodes) {
-            if (std::ranges::count(record.left, node) == 0) {
+            if (!contains(record.left, node)) {
                 silent_.push_back(node);
             }
         }
@@ -188,12 +189,12 @@ private:
                               std::vector<std::string>& hints) const {
         std::vector<std::string> nodes;
         for (const NodeFailure& failure : record_.failures) {
-            if (failure.step == "return" && std::ranges::count(silent_, failure.node) == 0) {
+            if (failure.step == "return" && !contains(silent_, failure.node)) {
                 nodes.push_back(failure.node);
             }
         }
         const std::size_t certain = nodes.size();
-        if (std::ranges::count(record_.steps, "command") > 0) {
+        if (contains(record_.steps, "command")) {
             nodes.insert(nodes.end(), silent_.begin(), silent_.end());
         }
         if (nodes.empty() || record_.storage.empty()) {
@@ -249,7 +250,7 @@ private:
             if (failure.step != step) {
                 causes.push_back(fmt::format("on `{}` it also {}", failure.node,
                                              words_for(failure.step).failure));
-            } else if (std::ranges::count(nodes, failure.node) == 0) {
+            } else if (!contains(nodes, failure.node)) {
                 nodes.push_back(failure.node);
                 status = std::max(status, failure.status);
             }

@@ -4,10 +4,6 @@
 
 #include <algorithm>
 
-namespace lockstep::embedded {
-std::string_view scaling_program();
-}
-
 namespace lockstep::slurm {
 namespace {
 
@@ -56,10 +52,6 @@ double ScalingRun::slowest_ratio() const {
 bool ScalingRun::weights_agree() const {
     return std::ranges::all_of(
         nodes, [this](const NodeTimes& node) { return node.weights == nodes.front().weights; });
-}
-
-std::string_view scaling_program() {
-    return embedded::scaling_program();
 }
 
 std::vector<std::uint64_t> scaling_counts(std::uint64_t nodes) {

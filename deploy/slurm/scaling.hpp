@@ -29,12 +29,10 @@ struct Scaling {
     std::vector<ScalingRun> runs; ///< by rising count, and never empty
 };
 
-/// The Python program that writes what parse_scaling reads.
-std::string_view scaling_program();
 /// Each count up to 8, then doubles, and `nodes` itself.
 std::vector<std::uint64_t> scaling_counts(std::uint64_t nodes);
 
-/// Throws Error for anything but a whole report of a known version.
+/// Reads what scaling.py writes. Throws Error for anything but a whole report of a known version.
 Scaling parse_scaling(std::string_view text);
 Json scaling_json(const Scaling& scaling);
 

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <array>
@@ -15,11 +16,6 @@ namespace {
 /// Starts each line that was asked for, among a site's greetings and Slurm's own headings.
 constexpr std::string_view reply_mark = "lockstep|";
 
-template <std::size_t Size>
-bool is_among(std::string_view word, const std::array<std::string_view, Size>& words) {
-    return std::ranges::find(words, word) != words.end();
-}
-
 /// Defaults that would hide a job from a query or change what lockstep relies on, and the
 /// description of a job that this program itself runs in, which srun would apply to the new one.
 bool misleads_slurm(std::string_view name, bool inside_job) {
@@ -28,10 +24,10 @@ bool misleads_slurm(std::string_view name, bool inside_job) {
         "SBATCH_WAIT",      "SLURM_LABELIO", "SBATCH_REQUEUE", "SLURM_TIME_FORMAT"};
     constexpr std::array<std::string_view, 4> always{"SLURM_CLUSTERS", "SLURM_CONF",
                                                      "SLURM_CONF_SERVER", "SLURM_JWT"};
-    return is_among(name, never) || name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_") ||
+    return contains(never, name) || name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_") ||
            name.starts_with("SINFO_") ||
            (inside_job && (name.starts_with("SLURM_") || name.starts_with("SRUN_")) &&
-            !is_among(name, always));
+            !contains(always, name));
 }
 
 std::vector<std::string> complaints_of(const ProcessResult& reply) {
@@ -76,7 +72,7 @@ bool QueueEntry::has_ended() const {
     constexpr std::array<std::string_view, 11> ends{
         "",          "BOOT_FAIL",     "CANCELLED", "COMPLETED", "DEADLINE", "FAILED",
         "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "REVOKED",   "TIMEOUT"};
-    return is_among(state, ends);
+    return contains(ends, state);
 }
 
 Scheduler::Scheduler(Variables variables) : variables_(std::move(variables)) {

@@ -4,10 +4,13 @@
 #include "base/io/listing.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
-#include "deploy/slurm/scaling.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
+
+namespace lockstep::embedded {
+std::string_view scaling_program();
+}
 
 namespace lockstep::slurm {
 namespace {
@@ -51,7 +54,7 @@ void write_job_files(const JobPlan& plan) {
         write_file_atomically(plan.folder / output_file, "");
     }
     if (plan.scaling_steps > 0) {
-        write_file_atomically(plan.folder / scaling_program_file, scaling_program());
+        write_file_atomically(plan.folder / scaling_program_file, embedded::scaling_program());
     }
 }
 

@@ -28,14 +28,6 @@ NeededPackages needed_packages(const std::vector<SuppliedTarget>& targets) {
     return needed;
 }
 
-std::uint64_t total_size(const std::vector<NeededPackage>& files) {
-    std::uint64_t bytes = 0;
-    for (const NeededPackage& need : files) {
-        bytes += need.file().size;
-    }
-    return bytes;
-}
-
 std::vector<NeededPackage> sorted_by_name(std::vector<NeededPackage> files) {
     std::ranges::stable_sort(files, {}, [](const NeededPackage& need) { return need.file().name; });
     return files;

@@ -1,8 +1,11 @@
 #pragma once
 
+#include "base/os/workers.hpp"
 #include "install/store/supply.hpp"
 
 namespace lockstep::deploy {
+
+inline constexpr std::size_t downloads_at_once = 8;
 
 /// A section, and where its packages come from.
 struct SuppliedTarget {
@@ -26,8 +29,26 @@ struct NeededPackages {
 
 /// All that the sections pin, build environments included.
 NeededPackages needed_packages(const std::vector<SuppliedTarget>& targets);
-std::uint64_t total_size(const std::vector<NeededPackage>& files);
 std::vector<NeededPackage> sorted_by_name(std::vector<NeededPackage> files);
+
+template <std::derived_from<NeededPackage> Needed>
+std::uint64_t total_size(const std::vector<Needed>& files) {
+    std::uint64_t bytes = 0;
+    for (const NeededPackage& need : files) {
+        bytes += need.file().size;
+    }
+    return bytes;
+}
+
+/// The files for which `is_wanted`, which may read the disk, holds. Asks on all cores.
+template <typename Needed, typename Predicate>
+std::vector<Needed> parallel_filter(std::vector<Needed> files, const Predicate& is_wanted) {
+    parallel_for(files.size(), [&](std::size_t i) {
+        files[i].package = is_wanted(files[i]) ? files[i].package : nullptr;
+    });
+    std::erase_if(files, [](const Needed& file) { return file.package == nullptr; });
+    return files;
+}
 
 /// A local folder's `url` without its fragment.
 std::string folder_key(const std::string& url);

@@ -26,6 +26,9 @@ public:
     }
     Url locate(const std::string& url) override { return inner_.locate(url); }
 
+protected:
+    PackageSources& inner() const { return inner_; }
+
 private:
     PackageSources& inner_;
 };

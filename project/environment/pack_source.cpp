@@ -17,7 +17,7 @@ PackageSources& PackSource::sources(const TargetSpec& spec, const fs::path& proj
     if (pack_ && !sources_) {
         prefix.current(); // refuses a foreign path before anything is made beside it
         sources_.emplace(*pack_, lock_, usual,
-                         snapshots_.emplace(prefix, !session_.dry_run, session_.reporter));
+                         folders_.emplace(prefix, !session_.dry_run, session_.reporter));
     }
     return sources_ ? *sources_ : usual;
 }
@@ -29,8 +29,8 @@ PackageSupply PackSource::supply(PackageSources& sources,
     return supply;
 }
 
-void PackSource::prune_snapshots(const Prefix& prefix) try {
-    (snapshots_ ? *snapshots_ : snapshots_.emplace(prefix, !session_.dry_run, session_.reporter))
+void PackSource::prune_folders(const Prefix& prefix) try {
+    (folders_ ? *folders_ : folders_.emplace(prefix, !session_.dry_run, session_.reporter))
         .prune();
 } catch (const std::runtime_error& error) {
     session_.reporter.warning(fmt::format("the folders of earlier packs stay: {}", error.what()),

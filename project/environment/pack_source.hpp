@@ -21,13 +21,13 @@ public:
     /// Session::supply, which with a pack never uses the network.
     PackageSupply supply(PackageSources& sources, const std::optional<SystemPython>& python) const;
     /// After a sync, removes the local folders of earlier packs that nothing uses.
-    void prune_snapshots(const Prefix& prefix);
+    void prune_folders(const Prefix& prefix);
 
 private:
     const Session& session_;
     std::optional<deploy::Pack> pack_;
     Lock lock_;
-    std::optional<deploy::Snapshots> snapshots_;
+    std::optional<deploy::UnpackedFolders> folders_;
     std::optional<deploy::PackSources> sources_;
 };
 

@@ -7,6 +7,7 @@
 #include "deploy/image/container.hpp"
 #include "deploy/image/mount.hpp"
 #include "platforms/numerics.hpp"
+#include "deploy/pack/program.hpp"
 #include <algorithm>
 #include <array>
 #include <fmt/format.h>

@@ -303,7 +303,7 @@ SyncOutcome sync_environment(const SyncOptions& options, const Session& session)
     }
     session.on_sync(outcome);
     if (outcome.from_pack) {
-        source.prune_snapshots(sync.prefix());
+        source.prune_folders(sync.prefix());
     }
     return outcome;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "deploy/fetching.hpp"
+#include "deploy/pack/pack.hpp"
 #include "project/environment/choice.hpp"
 
 namespace lockstep {

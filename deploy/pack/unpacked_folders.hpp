@@ -9,12 +9,12 @@
 
 namespace lockstep::deploy {
 
-/// The unpacked snapshots of local folders that lie beside a prefix, each named by its hash. From
+/// The local folders of packs, unpacked beside a prefix, each named by its hash. From
 /// the first use on, no other run changes them until this object goes.
-class Snapshots {
+class UnpackedFolders {
 public:
     /// Unless `may_write`, what has to be unpacked goes into a temporary folder.
-    Snapshots(const Prefix& prefix, bool may_write, Reporter& reporter);
+    UnpackedFolders(const Prefix& prefix, bool may_write, Reporter& reporter);
 
     /// The folder with the member's files. A copy that has changed since it was unpacked is
     /// set aside, but an `editable` one is the user's to edit, and only draws a warning.

@@ -1,4 +1,4 @@
-#include "deploy/pack/snapshots.hpp"
+#include "deploy/pack/unpacked_folders.hpp"
 
 #include "base/archive/tar.hpp"
 #include "base/error.hpp"
@@ -15,10 +15,10 @@
 namespace lockstep::deploy {
 namespace {
 
-constexpr std::size_t snapshot_name_size = 16;
+constexpr std::size_t unpacked_name_size = 16;
 
 /// Symlinks are made last, in folders that exist by then, so that no write passes through one.
-void unpack_snapshot(TarReader archive, const fs::path& root) {
+void unpack_folder_archive(TarReader archive, const fs::path& root) {
     std::vector<std::pair<fs::path, std::string>> links;
     make_directories(root);
     while (const auto entry = archive.next()) {
@@ -101,15 +101,15 @@ std::string package_origins(const Prefix& prefix) {
 
 } // namespace
 
-Snapshots::Snapshots(const Prefix& prefix, bool may_write, Reporter& reporter)
+UnpackedFolders::UnpackedFolders(const Prefix& prefix, bool may_write, Reporter& reporter)
     : prefix_(prefix),
       home_(prefix.path().parent_path() /
             fmt::format(".{}.lockstep/folders", prefix.path().filename().string())),
       may_write_(may_write), reporter_(reporter) {}
 
-fs::path Snapshots::provide(const Pack& pack, const PackMember& member, bool editable) {
+fs::path UnpackedFolders::provide(const Pack& pack, const PackMember& member, bool editable) {
     const std::lock_guard lock(mutex_);
-    const std::string name = member.sha256.hex().substr(0, snapshot_name_size);
+    const std::string name = member.sha256.hex().substr(0, unpacked_name_size);
     if (const auto known = provided_.find(name); known != provided_.end()) {
         return known->second;
     }
@@ -138,7 +138,7 @@ fs::path Snapshots::provide(const Pack& pack, const PackMember& member, bool edi
     return provided_[name] = folder;
 }
 
-void Snapshots::prune() {
+void UnpackedFolders::prune() {
     if (!may_write_ || names_in(home_).empty()) {
         return;
     }
@@ -146,7 +146,7 @@ void Snapshots::prune() {
     sweep_drafts(home_);
     const std::string origins = package_origins(prefix_);
     for (const std::string& name : names_in(home_)) {
-        if (name.size() != snapshot_name_size ||
+        if (name.size() != unpacked_name_size ||
             name.find_first_not_of("0123456789abcdef") != std::string::npos ||
             provided_.contains(name) || origins.find("/folders/" + name) != std::string::npos) {
             continue;
@@ -162,18 +162,18 @@ void Snapshots::prune() {
     }
 }
 
-void Snapshots::take_turn() {
+void UnpackedFolders::take_turn() {
     if (may_write_ && !turn_) {
         turn_ = FileLock::acquire(home_.string() + ".lock", reporter_);
     }
 }
 
-fs::path Snapshots::unpack(const Pack& pack, const PackMember& member, fs::path folder) {
+fs::path UnpackedFolders::unpack(const Pack& pack, const PackMember& member, fs::path folder) {
     if (!may_write_) {
         folder = (scratch_ ? *scratch_ : scratch_.emplace()).path() / folder.filename();
     }
     const AtomicFolder unpacked(new_draft_in(folder.parent_path()));
-    unpack_snapshot(pack.open_tar(member), unpacked.draft());
+    unpack_folder_archive(pack.open_tar(member), unpacked.draft());
     write_file_atomically(stamp_file(folder), folder_stamp(unpacked.draft()));
     unpacked.commit(folder);
     return folder;
