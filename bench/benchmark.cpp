@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/io/text_file.hpp"
+#include "base/lists.hpp"
 #include "base/program.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
@@ -12,7 +13,6 @@
 #include "install/environment/generation.hpp"
 #include "platforms/numerics.hpp"
 #include "platforms/probe/host.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <ctime>
@@ -69,8 +69,8 @@ ModeRun run_mode(const Subject& subject, const BenchOptions& options, Runner run
     request.deterministic = mode == Mode::strict && request.script.empty();
     RunnerReply reply = launch_runner(subject, options, runner, mode, request, reporter);
     std::vector<RawResult>& raw = reply.results;
-    ModeRun run = describe_run(reply, torch_of(subject.target),
-                               fs::weakly_canonical(subject.folder));
+    ModeRun run =
+        describe_run(reply, torch_of(subject.target), fs::weakly_canonical(subject.folder));
     if (!request.script.empty()) {
         keep_selected(raw, options.only);
         run.results = measure_tensors(raw);

@@ -173,7 +173,7 @@ std::string libtorch_obstacle(const Subject& subject, const BenchOptions& option
 }
 
 RunnerReply launch_runner(const Subject& subject, const BenchOptions& options, Runner runner,
-                               Mode mode, RunnerRequest request, Reporter& reporter) {
+                          Mode mode, RunnerRequest request, Reporter& reporter) {
     ProcessRequest start{.arguments = options.launcher,
                          .variables = variables_for(subject, mode, reporter)};
     if (runner == Runner::libtorch) {

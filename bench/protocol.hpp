@@ -40,9 +40,9 @@ struct RawResult {
 
 struct RunnerReply {
     std::shared_ptr<const std::string> text; ///< into which the tensors point
-    unsigned starts = 0; ///< how many runners replied
-    std::string stage;   ///< the last that was begun: `import`, `device` or `work`
-    std::string abort;   ///< why the runner gave up
+    unsigned starts = 0;                     ///< how many runners replied
+    std::string stage; ///< the last that was begun: `import`, `device` or `work`
+    std::string abort; ///< why the runner gave up
     bool complete = false;
     Facts facts;
     Variables variables;

@@ -28,7 +28,8 @@ private:
     bool keeps_;
 };
 
-void complete_archives(const std::vector<NeededPackage>& files, LocalArchives& local, Reporter& reporter) {
+void complete_archives(const std::vector<NeededPackage>& files, LocalArchives& local,
+                       Reporter& reporter) {
     const Progress progress(reporter, "downloading", total_size(files), Reporter::Unit::bytes);
     const auto download = [&](std::size_t i) {
         ProgressObserver observer(reporter);
@@ -46,8 +47,8 @@ void drop_damaged_archives(const std::vector<NeededPackage>& files, const Cache&
     });
 }
 
-void fetch_for(const SuppliedTarget& owner, std::vector<NeededPackage> files,
-               LocalArchives& local, Archives archives) {
+void fetch_for(const SuppliedTarget& owner, std::vector<NeededPackage> files, LocalArchives& local,
+               Archives archives) {
     std::erase_if(files, [&owner](const NeededPackage& need) { return need.owner != &owner; });
     std::vector<const LockedPackage*> packages(files.size());
     std::ranges::transform(files, packages.begin(), &NeededPackage::package);
@@ -66,13 +67,15 @@ void fetch_for(const SuppliedTarget& owner, std::vector<NeededPackage> files,
 
 } // namespace
 
-FetchSummary fetch_targets(const std::vector<SuppliedTarget>& targets, Archives archives, bool dry_run) {
+FetchSummary fetch_targets(const std::vector<SuppliedTarget>& targets, Archives archives,
+                           bool dry_run) {
     const Cache& cache = targets.front().supply.cache;
     const std::vector<NeededPackage> files = needed_packages(targets).files;
     LocalArchives local(cache);
     const auto must_download = [&](const NeededPackage& need) {
         const Sha256& hash = need.file().hash();
-        return !local.has(hash) && (archives == Archives::all || Store(cache).load(hash.hex()) == nullptr);
+        return !local.has(hash) &&
+               (archives == Archives::all || Store(cache).load(hash.hex()) == nullptr);
     };
     if (dry_run) {
         const std::vector<NeededPackage> wanted = parallel_filter(files, must_download);

@@ -22,6 +22,7 @@ struct FetchSummary {
 /// included, for any platform and without running any of it. There must be a target. Offline,
 /// throws one Error that lists every missing file.
 /// A dry run downloads and writes nothing, and leaves `archive_bytes` at 0.
-FetchSummary fetch_targets(const std::vector<SuppliedTarget>& targets, Archives archives, bool dry_run);
+FetchSummary fetch_targets(const std::vector<SuppliedTarget>& targets, Archives archives,
+                           bool dry_run);
 
 } // namespace lockstep::deploy

@@ -1,18 +1,16 @@
 #include "deploy/image/base_files.hpp"
 
 #include "base/archive/tar_writer.hpp"
-#include "base/error.hpp"
 #include "base/interrupt.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "install/store/contents.hpp"
 #include "install/store/folder.hpp"
 #include "install/store/member_path.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <array>
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <sys/stat.h>
 
 namespace lockstep::deploy {

@@ -1,9 +1,8 @@
 #include "deploy/image/container.hpp"
 
-#include "deploy/image/tools.hpp"
 #include "base/lists.hpp"
+#include "deploy/image/tools.hpp"
 
-#include <algorithm>
 #include <array>
 #include <set>
 #include <sys/prctl.h>

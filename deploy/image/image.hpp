@@ -35,8 +35,9 @@ struct ImageSummary {
 /// Throws Error for what would stop write_image and shows without any package or reading the base.
 void check_image_request(const ImageRequest& request, const Variables& variables);
 
-/// Writes the image of a checked request atomically, in bounded memory. The bytes of an OCI archive follow from the
-/// request and the base alone; those of a squashfs file depend on mksquashfs's version too.
+/// Writes the image of a checked request atomically, in bounded memory. The bytes of an OCI archive
+/// follow from the request and the base alone; those of a squashfs file depend on mksquashfs's
+/// version too.
 ImageSummary write_image(const ImageRequest& request, const PackageSupply& supply);
 
 } // namespace lockstep::deploy

@@ -125,23 +125,26 @@ void refuse_replacements(const fs::path& root, const MirrorCatalog& catalog,
 }
 
 /// The largest first.
-std::vector<WantedFile> files_to_download(const fs::path& root, std::vector<WantedFile> files, Reporter& reporter) {
+std::vector<WantedFile> files_to_download(const fs::path& root, std::vector<WantedFile> files,
+                                          Reporter& reporter) {
     const Progress progress(reporter, "checking", files.size(), Reporter::Unit::items);
     files = parallel_filter(std::move(files), [&](const WantedFile& wanted) {
         const fs::path path = root / wanted.path;
-        const bool is_sound = has_size(path, wanted.entry.size) && Sha256::of_file(path) == wanted.entry.sha256;
+        const bool is_sound =
+            has_size(path, wanted.entry.size) && Sha256::of_file(path) == wanted.entry.sha256;
         if (!is_sound && path_exists(path)) {
             reporter.note(fmt::format("the mirror's `{}` is damaged", wanted.path));
         }
         reporter.advance(1);
         return !is_sound;
     });
-    std::ranges::stable_sort(files, std::greater<>(), [](const auto& wanted) { return wanted.entry.size; });
+    std::ranges::stable_sort(files, std::greater<>(),
+                             [](const auto& wanted) { return wanted.entry.size; });
     return files;
 }
 
-void download_into_mirror(const fs::path& root, const std::vector<WantedFile>& missing, std::uint64_t bytes,
-                          LocalArchives& archives, Reporter& reporter) {
+void download_into_mirror(const fs::path& root, const std::vector<WantedFile>& missing,
+                          std::uint64_t bytes, LocalArchives& archives, Reporter& reporter) {
     require_space(root, {bytes, missing.size()}, "the mirror", "name a folder on a larger disk");
     const Progress progress(reporter, "downloading", bytes, Reporter::Unit::bytes);
     const auto download = [&](std::size_t i) {
@@ -208,13 +211,15 @@ MirrorSummary write_mirror(const fs::path& folder, const std::vector<SuppliedTar
                           .bytes = total_size(files),
                           .downloaded_files = missing.size(),
                           .downloaded_bytes = total_size(missing),
-                          .other_files = static_cast<std::size_t>(std::ranges::count_if(catalog, is_other)),
+                          .other_files =
+                              static_cast<std::size_t>(std::ranges::count_if(catalog, is_other)),
                           .left_out = {plan.left_out.begin(), plan.left_out.end()}};
     LocalArchives archives(supply.cache);
     if (supply.offline) {
-        require_reachable(archives.lacking({missing.begin(), missing.end()}), "the mirror",
-                      "where there is a network, run this or `lockstep fetch --archives all`: the "
-                      "cache otherwise keeps installed packages only unpacked");
+        require_reachable(
+            archives.lacking({missing.begin(), missing.end()}), "the mirror",
+            "where there is a network, run this or `lockstep fetch --archives all`: the "
+            "cache otherwise keeps installed packages only unpacked");
     }
     if (dry_run) {
         return summary;

@@ -43,7 +43,8 @@ std::vector<NeededPackage> LocalArchives::lacking(std::vector<NeededPackage> fil
     return files;
 }
 
-void LocalArchives::obtain(PackageSources& sources, const FileRequest& request, DownloadObserver& observer, bool keep) {
+void LocalArchives::obtain(PackageSources& sources, const FileRequest& request,
+                           DownloadObserver& observer, bool keep) {
     if (deliver(request.sha256, observer)) {
         return;
     }

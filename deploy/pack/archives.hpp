@@ -19,9 +19,10 @@ public:
     /// Those of `files` that this machine does not have.
     std::vector<NeededPackage> lacking(std::vector<NeededPackage> files) const;
 
-    /// Hands `observer` a sound copy from this machine, or else downloads the file. With `keep`, the
-    /// cache then keeps it. May be called from many threads.
-    void obtain(PackageSources& sources, const FileRequest& request, DownloadObserver& observer, bool keep = false);
+    /// Hands `observer` a sound copy from this machine, or else downloads the file. With `keep`,
+    /// the cache then keeps it. May be called from many threads.
+    void obtain(PackageSources& sources, const FileRequest& request, DownloadObserver& observer,
+                bool keep = false);
     void obtain(const NeededPackage& need, DownloadObserver& observer, bool keep = false) {
         obtain(need.owner->supply.sources, file_request(*need.package), observer, keep);
     }

@@ -243,7 +243,8 @@ private:
 
 } // namespace
 
-PackSummary write_pack(const fs::path& out, const std::vector<SuppliedTarget>& targets, bool with_program, bool dry_run) {
+PackSummary write_pack(const fs::path& out, const std::vector<SuppliedTarget>& targets,
+                       bool with_program, bool dry_run) {
     return PackWriter(out, targets, with_program).write(dry_run);
 }
 

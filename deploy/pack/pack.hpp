@@ -20,6 +20,7 @@ struct PackSummary {
 /// be a target. Files are taken from the cache's archives and from earlier packs before they are
 /// downloaded. With the program, throws Error if it could run on the machines of no target.
 /// A dry run downloads nothing, and gives no hash.
-PackSummary write_pack(const fs::path& out, const std::vector<SuppliedTarget>& targets, bool with_program, bool dry_run = false);
+PackSummary write_pack(const fs::path& out, const std::vector<SuppliedTarget>& targets,
+                       bool with_program, bool dry_run = false);
 
 } // namespace lockstep::deploy

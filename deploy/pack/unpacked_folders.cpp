@@ -1,7 +1,6 @@
 #include "deploy/pack/unpacked_folders.hpp"
 
 #include "base/archive/tar.hpp"
-#include "base/error.hpp"
 #include "base/io/listing.hpp"
 #include "base/os/drafts.hpp"
 #include "base/text.hpp"

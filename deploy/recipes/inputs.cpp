@@ -168,7 +168,7 @@ private:
 
     void add_local_folder(const std::string& path, const std::vector<LocalPackage>& packages) {
         const fs::path top = local_folder(*packages.front().package, [&](const std::string&) {
-            return file_url(project_ / path);
+            return Url(file_url(project_ / path));
         });
         const ProjectWalk walk(top, shipped_view(top, packages, reporter_));
         for (const auto& [inner, kind] : walk.entries()) {

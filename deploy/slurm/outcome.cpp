@@ -1,7 +1,7 @@
 #include "deploy/slurm/outcome.hpp"
 
-#include "base/text.hpp"
 #include "base/lists.hpp"
+#include "base/text.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,10 +1,9 @@
 #include "deploy/slurm/scheduler.hpp"
 
 #include "base/error.hpp"
-#include "base/text.hpp"
 #include "base/lists.hpp"
+#include "base/text.hpp"
 
-#include <algorithm>
 #include <array>
 #include <fmt/format.h>
 #include <set>

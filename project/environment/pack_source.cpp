@@ -30,8 +30,7 @@ PackageSupply PackSource::supply(PackageSources& sources,
 }
 
 void PackSource::prune_folders(const Prefix& prefix) try {
-    (folders_ ? *folders_ : folders_.emplace(prefix, !session_.dry_run, session_.reporter))
-        .prune();
+    (folders_ ? *folders_ : folders_.emplace(prefix, !session_.dry_run, session_.reporter)).prune();
 } catch (const std::runtime_error& error) {
     session_.reporter.warning(fmt::format("the folders of earlier packs stay: {}", error.what()),
                               "the next `lockstep sync --from` tries again");

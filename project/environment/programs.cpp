@@ -6,8 +6,8 @@
 #include "base/text.hpp"
 #include "deploy/image/container.hpp"
 #include "deploy/image/mount.hpp"
-#include "platforms/numerics.hpp"
 #include "deploy/pack/program.hpp"
+#include "platforms/numerics.hpp"
 #include <algorithm>
 #include <array>
 #include <fmt/format.h>

@@ -7,14 +7,17 @@ namespace lockstep {
 FetchOutcome fetch_into_cache(LockTrust trust, deploy::Archives archives, const Session& session) {
     const Project project = Project::find();
     const auto sections = choose_locked_targets(project, session.targets(), trust, session);
-    return {deploy::fetch_targets(with_supplies(sections, project, session), archives, session.dry_run), section_names(sections)};
+    return {
+        deploy::fetch_targets(with_supplies(sections, project, session), archives, session.dry_run),
+        section_names(sections)};
 }
 
 PackOutcome pack_project(const PackOptions& options, const Session& session) {
     const Project project = Project::find();
     refuse_own_file(options.out, project);
     const auto sections = choose_locked_targets(project, session.targets(), options.trust, session);
-    return {deploy::write_pack(options.out, with_supplies(sections, project, session), options.with_program, session.dry_run),
+    return {deploy::write_pack(options.out, with_supplies(sections, project, session),
+                               options.with_program, session.dry_run),
             section_names(sections)};
 }
 
