@@ -199,10 +199,6 @@ void TomlEditor::remove_item(const TomlValue& list, const TomlValue& item) {
     }
 }
 
-void TomlEditor::replace_text(const TomlValue& value, const std::string& text) {
-    splice(at(value.begin), at(value.end), toml_inline(TomlValue::of(text)));
-}
-
 /// Where the first header of a table of pins is, with the comments above it; else the end.
 std::size_t TomlEditor::start_of_pins() const {
     std::vector<const TomlValue*> scopes{&document_};

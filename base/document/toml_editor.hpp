@@ -26,7 +26,6 @@ public:
                      const std::string& item);
     /// Keeps the comments beside the item.
     void remove_item(const TomlValue& list, const TomlValue& item);
-    void replace_text(const TomlValue& value, const std::string& text);
     /// Adds a table's lines at the end, after an empty one. Tables of pins, being long, stay last.
     void append_block(const std::string& lines);
     /// Adds `key = value` to a table that is written between braces.

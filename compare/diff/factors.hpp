@@ -27,6 +27,12 @@ struct Cause {
     auto operator<=>(const Cause&) const = default;
 };
 
+/// Whether one of these causes or obstacles has the factor.
+template <typename List>
+bool has_factor(const List& list, Factor factor) {
+    return std::ranges::any_of(list, [factor](const auto& one) { return one.factor == factor; });
+}
+
 /// Gives `spec` the settings of `other` that make up one factor. Settings that cannot stand alone
 /// go along: glibc with the operating system, and the GPUs with having CUDA at all.
 void adopt(TargetSpec& spec, const TargetSpec& other, Factor factor);

@@ -50,8 +50,8 @@ void take_direct_url(LockedPackage& package, const Json& direct_url) {
 
 /// The part of an address that stays the same from file to file.
 std::string host_of(const std::string& url) {
-    const auto parts = split(url, '/');
-    return parts.size() > 2 && !parts[2].empty() ? std::string(parts[2]) : "file";
+    const std::string_view host = UrlParts::of(url).host_and_port();
+return host.empty() ? "file" : std::string(host);
 }
 
 LockedPackage reported_package(const Json& item) {

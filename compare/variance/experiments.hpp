@@ -1,8 +1,14 @@
 #pragma once
 
-#include "compare/variance/trials.hpp"
+#include "compare/diff/comparison.hpp"
+#include "packages/sources.hpp"
+
+#include <functional>
 
 namespace lockstep::variance {
+
+/// Finds the sources of a target. They must outlive the experiments.
+using SourcesOf = std::function<Sources&(const TargetSpec&)>;
 
 /// Settles the causes that the records leave open. First it finds a history under which solving
 /// gives back both sides of a change; then the fewest factors that turn the one into the other.

@@ -2,7 +2,6 @@
 
 #include "base/text.hpp"
 #include "fetch/conda/records.hpp"
-#include "packages/conda/leading_name.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

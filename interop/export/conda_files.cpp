@@ -43,8 +43,8 @@ std::map<std::string, std::string> conda_lock_needs(const LockedPackage& package
     };
     if (const LockedConda* build = package.conda()) {
         for (const std::string_view spec : texts_of(build->depends)) {
-            const auto end = std::min(spec.find_first_of(" <>=!~["), spec.size());
-            add(std::string(spec.substr(0, end)), std::string(trim(spec.substr(end))));
+            const std::string name = conda::leading_name(spec);
+add(name, std::string(trim(spec.substr(name.size()))));
         }
         return needs;
     }

@@ -9,49 +9,31 @@
 #include <set>
 
 namespace lockstep::interop {
-namespace {
-
-class InstallOrder {
-public:
-    explicit InstallOrder(const LockedTarget& section) : graph_(section) {
-        for (const LockedPackage& package : section.packages) {
-            if (package.name == "python") {
-                visit(package, false);
-            }
-        }
-        for (const LockedPackage& package : section.packages) {
-            visit(package, true);
-        }
-    }
-
-    const std::vector<const LockedPackage*>& sorted() const { return sorted_; }
-
-private:
-    /// Python may depend on packages that cannot be installed without it, such as pip.
-    void visit(const LockedPackage& package, bool has_python) {
-        const LockedConda* build = package.conda();
-        if (build == nullptr) {
-            return;
-        }
-        const bool needs_python = build->noarch == conda::Noarch::python || package.name == "pip";
-        if ((needs_python && !has_python) || !visited_.insert(&package).second) {
-            return;
-        }
-        for (const DependencyGraph::Edge* edge : graph_.dependencies(&package)) {
-            visit(*edge->to, has_python);
-        }
-        sorted_.push_back(&package);
-    }
-
-    DependencyGraph graph_;
-    std::set<const LockedPackage*> visited_;
-    std::vector<const LockedPackage*> sorted_;
-};
-
-} // namespace
 
 std::vector<const LockedPackage*> conda_install_order(const LockedTarget& section) {
-    return InstallOrder(section).sorted();
+    const DependencyGraph graph(section);
+    std::set<const LockedPackage*> visited;
+    std::vector<const LockedPackage*> sorted;
+    // Python may depend on packages that cannot be installed without it, such as pip.
+    const auto visit = [&](const auto& self, const LockedPackage& package, bool has_python) -> void {
+        const LockedConda* build = package.conda();
+        if (build == nullptr || (!has_python && (build->noarch == conda::Noarch::python || package.name == "pip")) ||
+            !visited.insert(&package).second) {
+            return;
+        }
+        for (const DependencyGraph::Edge* edge : graph.dependencies(&package)) {
+            self(self, *edge->to, has_python);
+        }
+        sorted.push_back(&package);
+    };
+    for (const bool has_python : {false, true}) {
+        for (const LockedPackage& package : section.packages) {
+            if (has_python || package.name == "python") {
+                visit(visit, package, has_python);
+            }
+        }
+    }
+    return sorted;
 }
 
 std::vector<std::string> channels_of(const LockedTarget& section) {

@@ -19,6 +19,8 @@
 #include "base/diagnostic.hpp"
 #include "lockfiles/spec/target_spec.hpp"
 
+#include <algorithm>
+
 namespace lockstep::interop {
 
 /// What an import changes or leaves behind of another tool's file. The manifest keeps a warning in
@@ -64,6 +66,19 @@ struct Import {
     std::vector<ImportDiagnostic> remarks;
     /// The files that it includes and that could not be read, each with a remark.
     std::vector<std::string> missing{};
+
+    /// Whether `test` holds for the shared settings or for a target's.
+    template <typename Test>
+    bool has_settings(const Test& test) const {
+        return test(shared) || std::ranges::any_of(targets, [&](const auto& own) { return test(own.second); });
+    }
+    template <typename Visit>
+    void for_each_settings(const Visit& visit) {
+        visit(shared);
+        for (auto& own : targets) {
+            visit(own.second);
+        }
+    }
 };
 
 /// Which part of a file is meant.

@@ -247,7 +247,7 @@ std::string add_requests(std::string_view bytes, const std::string& file, const 
         if (present == nullptr || (is_second && text != entry)) {
             scope.append(key_of(list), request);
         } else if (text != entry) {
-            editor.replace_text(*present, text);
+            editor.replace_values({{present, TomlValue::of(text)}});
         }
         if (list == RequestList::conda) {
             release_pins(editor, target, std::vector{conda::MatchSpec::parse(request)});

@@ -45,10 +45,7 @@ bool is_plain_filename(std::string_view name) {
 }
 
 std::optional<Sha256> digest_field(std::string_view hex) {
-    if (!is_hex_digest(hex, 64)) {
-        return std::nullopt;
-    }
-    return Sha256::parse(hex);
+    return is_hex_digest(hex, 64) ? std::optional(Sha256::parse(hex)) : std::nullopt;
 }
 
 std::optional<Sha256> named_digest_field(std::string_view pairs) {

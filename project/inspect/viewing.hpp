@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compare/variance/why_not_newer.hpp"
+#include "compare/variance/releases.hpp"
 #include "lockfiles/lock/graph.hpp"
 #include "project/session.hpp"
 

@@ -1,7 +1,6 @@
 #include "resolver/candidates/graph.hpp"
 
 #include "base/error.hpp"
-#include "packages/conda/leading_name.hpp"
 #include "resolver/candidates/conda_candidates.hpp"
 
 #include <algorithm>

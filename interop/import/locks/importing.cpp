@@ -18,7 +18,7 @@ bool can_be_pinned(const LockEntry& entry) {
            entry.kind != LockEntry::Kind::unusable;
 }
 
-std::map<std::string, Pin>& pins_for(const LockEntry& entry, ImportedSettings& settings) {
+auto& pins_for(const LockEntry& entry, auto& settings) {
     return entry.is_conda() ? settings.conda_pins : settings.pypi_pins;
 }
 
@@ -74,19 +74,15 @@ bool is_same_item(const std::vector<pypi::Requirement>& a,
     return std::ranges::equal(a, b, is_same_item<pypi::Requirement>);
 }
 
-/// Moves what every target has to the shared settings.
-class Sharing {
-public:
-    explicit Sharing(Import& import) : import_(import) {}
-
+/// Moves a value that every target has to the shared settings.
     template <typename Value>
-    void whole(Value ImportedSettings::* member) {
-        const Value first = import_.targets.begin()->second.*member;
-        if (std::ranges::all_of(import_.targets, [&](const auto& target) {
+    void share_whole(Import& import, Value ImportedSettings::* member) {
+        const Value first = import.targets.begin()->second.*member;
+        if (std::ranges::all_of(import.targets, [&](const auto& target) {
                 return is_same_item(target.second.*member, first);
             })) {
-            import_.shared.*member = first;
-            for (auto& target : import_.targets) {
+            import.shared.*member = first;
+            for (auto& target : import.targets) {
                 target.second.*member = Value();
             }
         }
@@ -94,7 +90,7 @@ public:
 
     /// A target's item replaces the shared ones of its name, so a name moves whole or not at all.
     template <typename Items>
-    void by_name(Items ImportedSettings::* member) {
+    void share_by_name(Import& import, Items ImportedSettings::* member) {
         const auto name_of = [](const auto& item) -> const std::string& {
             if constexpr (requires { item.name; }) {
                 return item.name;
@@ -104,14 +100,14 @@ public:
         };
         using Named = std::map<std::string, std::vector<const typename Items::value_type*>>;
         std::vector<Named> targets;
-        for (const auto& target : import_.targets) {
+        for (const auto& target : import.targets) {
             targets.emplace_back();
             for (const auto& item : target.second.*member) {
                 targets.back()[name_of(item)].push_back(&item);
             }
         }
         std::set<std::string> moved;
-        Items& shared = import_.shared.*member;
+        Items& shared = import.shared.*member;
         for (const auto& [name, items] : Named(targets[0])) {
             const auto has_them = [&name = name, &items = items](Named& other) {
                 return std::equal(items.begin(), items.end(), other[name].begin(),
@@ -128,34 +124,29 @@ public:
                 }
             }
         }
-        for (auto& target : import_.targets) {
+        for (auto& target : import.targets) {
             std::erase_if(target.second.*member,
                           [&](const auto& item) { return moved.contains(name_of(item)); });
         }
     }
 
-private:
-    Import& import_;
-};
-
 void share_settings(Import& import) {
     using Settings = ImportedSettings;
-    Sharing sharing(import);
-    sharing.whole(&Settings::python);
-    sharing.whole(&Settings::indexes);
-    sharing.whole(&Settings::channels);
-    sharing.whole(&Settings::find_links);
-    sharing.whole(&Settings::sources);
-    sharing.whole(&Settings::package_index);
-    sharing.whole(&Settings::prerelease);
-    sharing.whole(&Settings::torch_backend);
-    sharing.by_name(&Settings::pypi);
-    sharing.by_name(&Settings::conda);
-    sharing.by_name(&Settings::builds);
-    sharing.by_name(&Settings::pypi_pins);
-    sharing.by_name(&Settings::conda_pins);
-    sharing.whole(&Settings::constraints);
-    sharing.whole(&Settings::overrides);
+    share_whole(import, &Settings::python);
+    share_whole(import, &Settings::indexes);
+    share_whole(import, &Settings::channels);
+    share_whole(import, &Settings::find_links);
+    share_whole(import, &Settings::sources);
+    share_whole(import, &Settings::package_index);
+    share_whole(import, &Settings::prerelease);
+    share_whole(import, &Settings::torch_backend);
+    share_by_name(import, &Settings::pypi);
+    share_by_name(import, &Settings::conda);
+    share_by_name(import, &Settings::builds);
+    share_by_name(import, &Settings::pypi_pins);
+    share_by_name(import, &Settings::conda_pins);
+    share_whole(import, &Settings::constraints);
+    share_whole(import, &Settings::overrides);
 }
 
 class LockImport {
@@ -262,17 +253,14 @@ private:
 
     bool is_kept(const LockEntry& entry) {
         const Pin own = pin_of(entry);
-        const auto holds_it = [&](ImportedSettings& settings) {
+        const auto holds_it = [&](const ImportedSettings& settings) {
             const auto& pins = pins_for(entry, settings);
             const auto found = pins.find(entry.name);
             return found != pins.end() && found->second.version == own.version &&
                    std::ranges::includes(found->second.hashes, own.hashes);
         };
         return entry.kind == LockEntry::Kind::project || chosen_.contains(&entry) ||
-               (can_be_pinned(entry) && (holds_it(import_.shared) ||
-                                         std::ranges::any_of(import_.targets, [&](auto& target) {
-                                             return holds_it(target.second);
-                                         })));
+               (can_be_pinned(entry) && import_.has_settings(holds_it));
     }
 
     void remark_on_lost_entries() {

@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 #include <set>
 #include <utility>
+#include <ranges>
 
 namespace lockstep::interop {
 namespace {
@@ -16,37 +17,25 @@ namespace {
 enum class LocationKind { index, channel, links, request };
 using LocationVisit = std::function<void(std::string&, LocationKind)>;
 
-void visit_locations(ImportedSettings& settings, const LocationVisit& visit) {
-    const auto each = [&](std::vector<std::string>* list, LocationKind kind) {
-        for (std::size_t i = 0; list != nullptr && i < list->size(); ++i) {
-            visit((*list)[i], kind);
+void visit_locations(Import& import, const LocationVisit& visit) {
+    const auto each = [&](auto&& locations, LocationKind kind) {
+        for (std::string& location : locations) {
+            visit(location, kind);
         }
     };
-    each(settings.indexes ? &*settings.indexes : nullptr, LocationKind::index);
-    each(&settings.extra_indexes, LocationKind::index);
-    each(settings.channels ? &*settings.channels : nullptr, LocationKind::channel);
-    each(&settings.find_links, LocationKind::links);
-    for (auto& entry : settings.package_index) {
-        visit(entry.second, LocationKind::index);
-    }
-    for (auto& entry : settings.sources) {
-        visit(entry.second, LocationKind::links);
-    }
-    for (auto* list : {&settings.pypi, &settings.constraints, &settings.overrides}) {
-        for (pypi::Requirement& request : *list) {
-            visit(request.url, LocationKind::request);
+    import.for_each_settings([&](ImportedSettings& settings) {
+        std::vector<std::string> none;
+        each(settings.indexes ? *settings.indexes : none, LocationKind::index);
+        each(settings.extra_indexes, LocationKind::index);
+        each(settings.channels ? *settings.channels : none, LocationKind::channel);
+        each(settings.find_links, LocationKind::links);
+        each(std::views::values(settings.package_index), LocationKind::index);
+        each(std::views::values(settings.sources), LocationKind::links);
+        for (auto* list : {&settings.pypi, &settings.constraints, &settings.overrides}) {
+            each(std::views::transform(*list, &pypi::Requirement::url), LocationKind::request);
         }
-    }
-    for (conda::MatchSpec& request : settings.conda) {
-        visit(request.channel, LocationKind::channel);
-    }
-}
-
-void visit_locations(Import& import, const LocationVisit& visit) {
-    visit_locations(import.shared, visit);
-    for (auto& entry : import.targets) {
-        visit_locations(entry.second, visit);
-    }
+        each(std::views::transform(settings.conda, &conda::MatchSpec::channel), LocationKind::channel);
+    });
 }
 
 /// An address of a file that has a login or a conda token.
@@ -251,7 +240,7 @@ void name_secrets(Import& import, SecretNamer& namer) {
     visit_locations(import, [&](std::string& location, LocationKind) {
         location = namer.in_addresses(location);
     });
-    const auto name_values = [&namer](ImportedSettings& settings) {
+    import.for_each_settings([&namer](ImportedSettings& settings) {
         for (auto& [name, value] : settings.variables) {
             value = namer.in_value(name, value);
         }
@@ -260,11 +249,7 @@ void name_secrets(Import& import, SecretNamer& namer) {
                 value = namer.in_value(key, value);
             }
         }
-    };
-    name_values(import.shared);
-    for (auto& entry : import.targets) {
-        name_values(entry.second);
-    }
+    });
 }
 
 } // namespace lockstep::interop

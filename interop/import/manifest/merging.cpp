@@ -323,12 +323,9 @@ template <typename Request>
 std::vector<Request> unpinned(std::vector<Request> requests, const Import& import,
                               std::map<std::string, Pin> ImportedSettings::* pins) {
     std::erase_if(requests, [&](const Request& request) {
-        return (import.shared.*pins).contains(request.name) ||
-               std::ranges::any_of(import.targets, [&](auto& own) {
-                   return (own.second.*pins).contains(request.name);
-               });
-    });
-    return requests;
+        return import.has_settings([&](const auto& own) { return (own.*pins).contains(request.name); });
+});
+return requests;
 }
 
 } // namespace

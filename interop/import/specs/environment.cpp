@@ -267,7 +267,7 @@ void remark_on_entry(SpecReading& reading, const EnvironmentEntry& entry) {
     } else if (!any_target([&](const TargetSpec& one) { return is_selected(entry, one); })) {
         std::vector<std::string> conditions;
         for (const Selector& selector : entry.selectors) {
-            add_once(conditions, "`" + selector.str() + "`");
+            add_once(conditions, "`" + selector.text + "`");
         }
         reading.leave(entry.place, entry.text, "no target is " + list_in_words(conditions), hint,
                       value);

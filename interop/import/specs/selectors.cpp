@@ -1,45 +1,37 @@
 #include "interop/import/specs/selectors.hpp"
 
-#include "base/lists.hpp"
 #include "base/text.hpp"
 
-#include <algorithm>
+#include <map>
 
 namespace lockstep::interop {
 namespace {
 
 constexpr std::size_t longest_selector = 200;
 
-std::string_view selector_words_of(Platform platform) {
-    switch (platform) {
-    case Platform::linux_64:
-        return "linux unix linux64 x86 x86_64";
-    case Platform::linux_aarch64:
-        return "linux unix aarch64";
-    case Platform::linux_ppc64le:
-        return "linux unix ppc64le";
-    case Platform::osx_64:
-        return "osx unix osx64 x86 x86_64";
-    case Platform::osx_arm64:
-        return "osx unix arm64";
-    case Platform::win_64:
-        break;
-    }
-    return "win win64 x86 x86_64";
+/// The platforms that a word stands for, or nothing for a word that conda does not know.
+std::optional<unsigned> platforms_called(std::string_view word) {
+    using enum Platform;
+    constexpr auto bit = Selector::bit;
+    constexpr unsigned on_linux = bit(linux_64) | bit(linux_aarch64) | bit(linux_ppc64le);
+    constexpr unsigned on_macos = bit(osx_64) | bit(osx_arm64);
+    constexpr unsigned on_intel = bit(linux_64) | bit(osx_64) | bit(win_64);
+    static const std::map<std::string_view, unsigned> words{
+        {"linux", on_linux}, {"osx", on_macos}, {"unix", on_linux | on_macos}, {"win", bit(win_64)},
+        {"x86", on_intel}, {"x86_64", on_intel}, {"linux64", bit(linux_64)}, {"osx64", bit(osx_64)}, {"win64", bit(win_64)},
+        {"aarch64", bit(linux_aarch64)}, {"arm64", bit(osx_arm64)}, {"ppc64le", bit(linux_ppc64le)},
+        {"linux32", 0}, {"win32", 0}, {"s390x", 0}, {"armv6l", 0}, {"armv7l", 0}};
+    const auto found = words.find(word);
+    return found == words.end() ? std::nullopt : std::optional(found->second);
 }
 
-constexpr std::string_view every_selector_word =
-    "linux unix osx win linux64 linux32 osx64 win64 win32 x86 x86_64 aarch64 arm64 ppc64le s390x "
-    "armv6l armv7l";
-
-/// Evaluates while it parses, with Python's precedence.
+/// Evaluates for all platforms at once while it parses, with Python's precedence.
 class SelectorEvaluation {
 public:
-    SelectorEvaluation(std::string_view text, Platform platform)
-        : words_(split_words(text)), true_words_(selector_words_of(platform)) {}
+    explicit SelectorEvaluation(std::string_view text) : words_(split_words(text)) {}
 
-    std::optional<bool> result() {
-        const bool value = any();
+    std::optional<unsigned> result() {
+        const unsigned value = any();
         return is_valid_ && next_ == words_.size() ? std::optional(value) : std::nullopt;
     }
 
@@ -50,64 +42,48 @@ private:
         return found;
     }
 
-    bool any() {
-        bool value = all();
+    unsigned any() {
+        unsigned value = all();
         while (accept("or")) {
             value |= all();
         }
         return value;
     }
 
-    bool all() {
-        bool value = one();
+    unsigned all() {
+        unsigned value = one();
         while (accept("and")) {
             value &= one();
         }
         return value;
     }
 
-    bool one() {
+    unsigned one() {
         if (accept("not")) {
-            return !one();
+            return ~one();
         }
         if (accept("(")) {
-            const bool value = any();
+            const unsigned value = any();
             is_valid_ &= accept(")");
             return value;
         }
-        for (const std::string_view word : split_words(every_selector_word)) {
-            if (accept(word)) {
-                const auto holding = split_words(true_words_);
-                return contains(holding, word);
-            }
-        }
-        is_valid_ = false;
-        return false;
-    }
+        const auto named = next_ < words_.size() ? platforms_called(words_[next_++]) : std::nullopt;
+is_valid_ &= named.has_value();
+return named.value_or(0);
+}
 
-    std::vector<std::string_view> words_;
-    std::string_view true_words_;
+std::vector<std::string_view> words_;
     std::size_t next_ = 0;
     bool is_valid_ = true;
 };
 
-std::optional<bool> evaluate_selector(std::string_view text, Platform platform) {
-    const std::string spaced = replace_all(replace_all(text, "(", " ( "), ")", " ) ");
-    return SelectorEvaluation(spaced, platform).result();
-}
-
 } // namespace
 
 std::optional<Selector> Selector::parse(std::string_view text) {
-    std::string lower = to_lower(trim(text));
-    if (lower.size() > longest_selector || !evaluate_selector(lower, Platform::linux_64)) {
-        return std::nullopt;
-    }
-    return Selector(std::move(lower));
-}
-
-bool Selector::selects(Platform platform) const {
-    return evaluate_selector(text_, platform).value_or(false);
+    const std::string lower = to_lower(trim(text));
+    const std::string spaced = replace_all(replace_all(lower, "(", " ( "), ")", " ) ");
+    const auto platforms = lower.size() > longest_selector ? std::nullopt : SelectorEvaluation(spaced).result();
+    return platforms ? std::optional(Selector{lower, *platforms}) : std::nullopt;
 }
 
 } // namespace lockstep::interop

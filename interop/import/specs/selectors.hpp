@@ -5,17 +5,14 @@
 namespace lockstep::interop {
 
 /// A condition on the platform in an environment file, such as `linux and not aarch64`.
-class Selector {
-public:
+struct Selector {
+    std::string text;       ///< in lowercase
+    unsigned platforms = 0; ///< a bit for each Platform on which it holds
+
     /// Nothing if the text is no such condition.
     static std::optional<Selector> parse(std::string_view text);
-
-    bool selects(Platform platform) const;
-    const std::string& str() const { return text_; }
-
-private:
-    explicit Selector(std::string text) : text_(std::move(text)) {}
-    std::string text_;
+    bool selects(Platform platform) const { return (platforms & bit(platform)) != 0; }
+    static constexpr unsigned bit(Platform platform) { return 1U << static_cast<unsigned>(platform); }
 };
 
 } // namespace lockstep::interop
