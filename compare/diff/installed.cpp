@@ -51,7 +51,7 @@ void take_direct_url(LockedPackage& package, const Json& direct_url) {
 /// The part of an address that stays the same from file to file.
 std::string host_of(const std::string& url) {
     const std::string_view host = UrlParts::of(url).host_and_port();
-return host.empty() ? "file" : std::string(host);
+    return host.empty() ? "file" : std::string(host);
 }
 
 LockedPackage reported_package(const Json& item) {

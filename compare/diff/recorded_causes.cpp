@@ -2,8 +2,8 @@
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
-#include "packages/pypi/wheel_name.hpp"
 #include "compare/diff/circumstances.hpp"
+#include "packages/pypi/wheel_name.hpp"
 #include "platforms/acceptance.hpp"
 
 #include <algorithm>
@@ -28,28 +28,27 @@ struct Reason {
     bool is_settled = true;
 
     /// Keeps one cause of each factor. A cause of its own makes a change no mere consequence.
-void add(Cause cause) {
-    if (cause.factor != Factor::dependency) {
-        follows.reset();
+    void add(Cause cause) {
+        if (cause.factor != Factor::dependency) {
+            follows.reset();
+        }
+        if (!has_factor(causes, cause.factor)) {
+            causes.push_back(std::move(cause));
+        }
     }
-    if (!has_factor(causes, cause.factor)) {
-        causes.push_back(std::move(cause));
-    }
-}
 
     /// Adds the reason why a need is on one side only, with what that need does.
-void add_lapse(const Reason& lapse, const std::string& effect) {
-    if (causes.empty()) {
-        follows = lapse.follows;
+    void add_lapse(const Reason& lapse, const std::string& effect) {
+        if (causes.empty()) {
+            follows = lapse.follows;
+        }
+        for (const Cause& cause : lapse.causes) {
+            const bool is_marker =
+                cause.factor == Factor::python || cause.factor == Factor::platform;
+            add({cause.factor, is_marker ? effect + " (" + cause.detail + ")" : effect});
+        }
     }
-    for (const Cause& cause : lapse.causes) {
-        const bool is_marker = cause.factor == Factor::python || cause.factor == Factor::platform;
-        add({cause.factor, is_marker ? effect + " (" + cause.detail + ")" : effect});
-    }
-}
-
 };
-
 
 /// How far extras that switch on further extras are followed; they may form a cycle.
 constexpr int deepest_extra = 8;
@@ -146,7 +145,7 @@ std::optional<Reason> lapse_of_request(const Need& need, const Viewpoint& view) 
 /// Why a need applies here and not there: a request, a marker, an extra, or a change in the
 /// package that states it. The answer never makes `change` follow itself.
 std::optional<Reason> why_only_here(const Need& need, const Viewpoint& view, const Change& change,
-                               int depth = 0);
+                                    int depth = 0);
 
 /// Follows a requirement that only an extra has to whoever asks for that extra.
 std::optional<Reason> unused_extra(const Need& need, const Viewpoint& view, const Change& change,
@@ -167,7 +166,7 @@ std::optional<Reason> unused_extra(const Need& need, const Viewpoint& view, cons
 }
 
 std::optional<Reason> why_only_here(const Need& need, const Viewpoint& view, const Change& change,
-                               int depth) {
+                                    int depth) {
     if (need.by == nullptr) {
         return lapse_of_request(need, view);
     }
@@ -214,8 +213,6 @@ std::size_t distance(const Need& need, const Viewpoint& view, std::size_t enough
     return seen.size();
 }
 
-
-
 /// Why a package is here and not there.
 std::optional<Reason> why_installed(const Change& change, const Viewpoint& view) {
     const LockedPackage& package = change.package();
@@ -245,7 +242,6 @@ std::optional<Reason> why_installed(const Change& change, const Viewpoint& view)
     }
     return best;
 }
-
 
 bool uses_source(const TargetSpec& spec, const LockedPackage& package) {
     const bool is_conda = package.is_conda();
@@ -302,9 +298,7 @@ public:
     }
 
 private:
-    bool differs(Factor factor) const {
-        return has_factor(sides_.differences, factor);
-    }
+    bool differs(Factor factor) const { return has_factor(sides_.differences, factor); }
     bool both_have_settings() const {
         return sides_.old_side.has_settings() && sides_.new_side.has_settings();
     }

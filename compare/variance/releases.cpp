@@ -1,13 +1,13 @@
 #include "compare/variance/releases.hpp"
 
 #include "base/lists.hpp"
-#include "packages/pypi/wheel_name.hpp"
 #include "base/text.hpp"
+#include "packages/pypi/wheel_name.hpp"
 #include "resolver/torch/resolve_target.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <fmt/format.h>
+#include <numeric>
 
 namespace lockstep::variance {
 namespace {
@@ -190,7 +190,6 @@ Cause cause_when_forced(ResolveRequest request, const LockedPackage& package, co
     return {Factor::dependency, "fits only with " + list_in_words(moved) +
                                     "; to get it, ask for it in " + request.spec.manifest.name};
 }
-
 
 } // namespace
 

@@ -44,7 +44,7 @@ std::map<std::string, std::string> conda_lock_needs(const LockedPackage& package
     if (const LockedConda* build = package.conda()) {
         for (const std::string_view spec : texts_of(build->depends)) {
             const std::string name = conda::leading_name(spec);
-add(name, std::string(trim(spec.substr(name.size()))));
+            add(name, std::string(trim(spec.substr(name.size()))));
         }
         return needs;
     }

@@ -15,9 +15,11 @@ std::vector<const LockedPackage*> conda_install_order(const LockedTarget& sectio
     std::set<const LockedPackage*> visited;
     std::vector<const LockedPackage*> sorted;
     // Python may depend on packages that cannot be installed without it, such as pip.
-    const auto visit = [&](const auto& self, const LockedPackage& package, bool has_python) -> void {
+    const auto visit = [&](const auto& self, const LockedPackage& package,
+                           bool has_python) -> void {
         const LockedConda* build = package.conda();
-        if (build == nullptr || (!has_python && (build->noarch == conda::Noarch::python || package.name == "pip")) ||
+        if (build == nullptr ||
+            (!has_python && (build->noarch == conda::Noarch::python || package.name == "pip")) ||
             !visited.insert(&package).second) {
             return;
         }

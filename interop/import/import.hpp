@@ -70,7 +70,8 @@ struct Import {
     /// Whether `test` holds for the shared settings or for a target's.
     template <typename Test>
     bool has_settings(const Test& test) const {
-        return test(shared) || std::ranges::any_of(targets, [&](const auto& own) { return test(own.second); });
+        return test(shared) ||
+               std::ranges::any_of(targets, [&](const auto& own) { return test(own.second); });
     }
     template <typename Visit>
     void for_each_settings(const Visit& visit) {

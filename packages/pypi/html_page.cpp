@@ -1,13 +1,12 @@
+#include "base/scanner.hpp"
 #include "base/url.hpp"
 #include "packages/pypi/page_fields.hpp"
 #include "packages/pypi/project_page.hpp"
-#include "base/scanner.hpp"
 #include <array>
 #include <charconv>
 
 namespace lockstep::pypi {
 namespace {
-
 
 /// The named references of the characters that addresses and specifiers are made of.
 constexpr std::array<std::pair<std::string_view, char>, 21> named_references{{
@@ -70,8 +69,6 @@ std::string decode_references(std::string_view value) {
     return text;
 }
 
-
-
 /// Walks over the start tags of an HTML page, passing over text, comments and scripts. Like a
 /// browser, it accepts any input. The page must outlive it.
 class HtmlTags {
@@ -79,74 +76,72 @@ public:
     explicit HtmlTags(std::string_view html) : in_(html, "page") {}
 
     /// Moves to the next tag; false at the end of the page.
-bool next() {
-    if (is("script") || is("style") || is("textarea")) {
-        skip_raw_text();
-    }
-    for (skip_past("<"); !in_.at_end(); skip_past("<")) {
-        if (in_.rest().starts_with("!--")) {
-            skip_past("-->");
-        } else if (is_letter(in_.peek())) {
-            name_ = in_.take_while([](char c) { return !is_space(c) && c != '/' && c != '>'; });
-            return read_attributes();
+    bool next() {
+        if (is("script") || is("style") || is("textarea")) {
+            skip_raw_text();
         }
+        for (skip_past("<"); !in_.at_end(); skip_past("<")) {
+            if (in_.rest().starts_with("!--")) {
+                skip_past("-->");
+            } else if (is_letter(in_.peek())) {
+                name_ = in_.take_while([](char c) { return !is_space(c) && c != '/' && c != '>'; });
+                return read_attributes();
+            }
+        }
+        return false;
     }
-    return false;
-}
 
     /// Names are compared in any case.
     bool is(std::string_view name) const { return equals_ignoring_case(name_, name); }
     /// With character references decoded; empty for an attribute that has no value.
-std::optional<std::string> attribute(std::string_view name) const {
-    for (const auto& [key, value] : attributes_) {
-        if (equals_ignoring_case(key, name)) {
-            return decode_references(value);
+    std::optional<std::string> attribute(std::string_view name) const {
+        for (const auto& [key, value] : attributes_) {
+            if (equals_ignoring_case(key, name)) {
+                return decode_references(value);
+            }
         }
+        return std::nullopt;
     }
-    return std::nullopt;
-}
-
 
 private:
-void skip_past(std::string_view end) {
-    in_.take(in_.rest().find(end));
-    in_.take(end.size());
-}
-
-void skip_raw_text() {
-    do {
-        skip_past("</");
-    } while (!in_.at_end() && !is(in_.rest().substr(0, name_.size())));
-}
-
-std::string_view read_value() {
-    in_.skip_spaces();
-    const char quote = in_.peek();
-    if (quote != '"' && quote != '\'') {
-        return in_.take_while([](char c) { return !is_space(c) && c != '>'; });
+    void skip_past(std::string_view end) {
+        in_.take(in_.rest().find(end));
+        in_.take(end.size());
     }
-    in_.take(1);
-    const auto value = in_.take(in_.rest().find(quote));
-    in_.take(1);
-    return value;
-}
+
+    void skip_raw_text() {
+        do {
+            skip_past("</");
+        } while (!in_.at_end() && !is(in_.rest().substr(0, name_.size())));
+    }
+
+    std::string_view read_value() {
+        in_.skip_spaces();
+        const char quote = in_.peek();
+        if (quote != '"' && quote != '\'') {
+            return in_.take_while([](char c) { return !is_space(c) && c != '>'; });
+        }
+        in_.take(1);
+        const auto value = in_.take(in_.rest().find(quote));
+        in_.take(1);
+        return value;
+    }
 
     /// False if the page ends inside the tag.
-bool read_attributes() {
-    attributes_.clear();
-    while (!in_.at_end()) {
-        in_.take_while([](char c) { return is_space(c) || c == '/'; });
-        if (in_.accept(">")) {
-            return true;
+    bool read_attributes() {
+        attributes_.clear();
+        while (!in_.at_end()) {
+            in_.take_while([](char c) { return is_space(c) || c == '/'; });
+            if (in_.accept(">")) {
+                return true;
+            }
+            const auto key = in_.take_while(
+                [](char c) { return !is_space(c) && c != '=' && c != '>' && c != '/'; });
+            in_.skip_spaces();
+            attributes_.emplace_back(key, in_.accept("=") ? read_value() : "");
         }
-        const auto key =
-            in_.take_while([](char c) { return !is_space(c) && c != '=' && c != '>' && c != '/'; });
-        in_.skip_spaces();
-        attributes_.emplace_back(key, in_.accept("=") ? read_value() : "");
+        return false;
     }
-    return false;
-}
-
 
     Scanner in_;
     std::string_view name_;

@@ -75,60 +75,57 @@ bool is_same_item(const std::vector<pypi::Requirement>& a,
 }
 
 /// Moves a value that every target has to the shared settings.
-    template <typename Value>
-    void share_whole(Import& import, Value ImportedSettings::* member) {
-        const Value first = import.targets.begin()->second.*member;
-        if (std::ranges::all_of(import.targets, [&](const auto& target) {
-                return is_same_item(target.second.*member, first);
-            })) {
-            import.shared.*member = first;
-            for (auto& target : import.targets) {
-                target.second.*member = Value();
-            }
-        }
-    }
-
-    /// A target's item replaces the shared ones of its name, so a name moves whole or not at all.
-    template <typename Items>
-    void share_by_name(Import& import, Items ImportedSettings::* member) {
-        const auto name_of = [](const auto& item) -> const std::string& {
-            if constexpr (requires { item.name; }) {
-                return item.name;
-            } else {
-                return item.first;
-            }
-        };
-        using Named = std::map<std::string, std::vector<const typename Items::value_type*>>;
-        std::vector<Named> targets;
-        for (const auto& target : import.targets) {
-            targets.emplace_back();
-            for (const auto& item : target.second.*member) {
-                targets.back()[name_of(item)].push_back(&item);
-            }
-        }
-        std::set<std::string> moved;
-        Items& shared = import.shared.*member;
-        for (const auto& [name, items] : Named(targets[0])) {
-            const auto has_them = [&name = name, &items = items](Named& other) {
-                return std::equal(items.begin(), items.end(), other[name].begin(),
-                                  other[name].end(),
-                                  [](auto* a, auto* b) { return is_same_item(*a, *b); });
-            };
-            const auto is_taken = [&, &name = name](const auto& one) {
-                return name_of(one) == name;
-            };
-            if (std::ranges::all_of(targets, has_them) && std::ranges::none_of(shared, is_taken)) {
-                moved.insert(name);
-                for (const auto* item : items) {
-                    shared.insert(shared.end(), *item);
-                }
-            }
-        }
+template <typename Value>
+void share_whole(Import& import, Value ImportedSettings::* member) {
+    const Value first = import.targets.begin()->second.*member;
+    if (std::ranges::all_of(import.targets, [&](const auto& target) {
+            return is_same_item(target.second.*member, first);
+        })) {
+        import.shared.*member = first;
         for (auto& target : import.targets) {
-            std::erase_if(target.second.*member,
-                          [&](const auto& item) { return moved.contains(name_of(item)); });
+            target.second.*member = Value();
         }
     }
+}
+
+/// A target's item replaces the shared ones of its name, so a name moves whole or not at all.
+template <typename Items>
+void share_by_name(Import& import, Items ImportedSettings::* member) {
+    const auto name_of = [](const auto& item) -> const std::string& {
+        if constexpr (requires { item.name; }) {
+            return item.name;
+        } else {
+            return item.first;
+        }
+    };
+    using Named = std::map<std::string, std::vector<const typename Items::value_type*>>;
+    std::vector<Named> targets;
+    for (const auto& target : import.targets) {
+        targets.emplace_back();
+        for (const auto& item : target.second.*member) {
+            targets.back()[name_of(item)].push_back(&item);
+        }
+    }
+    std::set<std::string> moved;
+    Items& shared = import.shared.*member;
+    for (const auto& [name, items] : Named(targets[0])) {
+        const auto has_them = [&name = name, &items = items](Named& other) {
+            return std::equal(items.begin(), items.end(), other[name].begin(), other[name].end(),
+                              [](auto* a, auto* b) { return is_same_item(*a, *b); });
+        };
+        const auto is_taken = [&, &name = name](const auto& one) { return name_of(one) == name; };
+        if (std::ranges::all_of(targets, has_them) && std::ranges::none_of(shared, is_taken)) {
+            moved.insert(name);
+            for (const auto* item : items) {
+                shared.insert(shared.end(), *item);
+            }
+        }
+    }
+    for (auto& target : import.targets) {
+        std::erase_if(target.second.*member,
+                      [&](const auto& item) { return moved.contains(name_of(item)); });
+    }
+}
 
 void share_settings(Import& import) {
     using Settings = ImportedSettings;

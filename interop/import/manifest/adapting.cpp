@@ -7,9 +7,9 @@
 
 #include <algorithm>
 #include <fmt/format.h>
+#include <ranges>
 #include <set>
 #include <utility>
-#include <ranges>
 
 namespace lockstep::interop {
 namespace {
@@ -34,7 +34,8 @@ void visit_locations(Import& import, const LocationVisit& visit) {
         for (auto* list : {&settings.pypi, &settings.constraints, &settings.overrides}) {
             each(std::views::transform(*list, &pypi::Requirement::url), LocationKind::request);
         }
-        each(std::views::transform(settings.conda, &conda::MatchSpec::channel), LocationKind::channel);
+        each(std::views::transform(settings.conda, &conda::MatchSpec::channel),
+             LocationKind::channel);
     });
 }
 

@@ -323,9 +323,10 @@ template <typename Request>
 std::vector<Request> unpinned(std::vector<Request> requests, const Import& import,
                               std::map<std::string, Pin> ImportedSettings::* pins) {
     std::erase_if(requests, [&](const Request& request) {
-        return import.has_settings([&](const auto& own) { return (own.*pins).contains(request.name); });
-});
-return requests;
+        return import.has_settings(
+            [&](const auto& own) { return (own.*pins).contains(request.name); });
+    });
+    return requests;
 }
 
 } // namespace

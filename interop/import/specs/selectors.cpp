@@ -16,11 +16,23 @@ std::optional<unsigned> platforms_called(std::string_view word) {
     constexpr unsigned on_linux = bit(linux_64) | bit(linux_aarch64) | bit(linux_ppc64le);
     constexpr unsigned on_macos = bit(osx_64) | bit(osx_arm64);
     constexpr unsigned on_intel = bit(linux_64) | bit(osx_64) | bit(win_64);
-    static const std::map<std::string_view, unsigned> words{
-        {"linux", on_linux}, {"osx", on_macos}, {"unix", on_linux | on_macos}, {"win", bit(win_64)},
-        {"x86", on_intel}, {"x86_64", on_intel}, {"linux64", bit(linux_64)}, {"osx64", bit(osx_64)}, {"win64", bit(win_64)},
-        {"aarch64", bit(linux_aarch64)}, {"arm64", bit(osx_arm64)}, {"ppc64le", bit(linux_ppc64le)},
-        {"linux32", 0}, {"win32", 0}, {"s390x", 0}, {"armv6l", 0}, {"armv7l", 0}};
+    static const std::map<std::string_view, unsigned> words{{"linux", on_linux},
+                                                            {"osx", on_macos},
+                                                            {"unix", on_linux | on_macos},
+                                                            {"win", bit(win_64)},
+                                                            {"x86", on_intel},
+                                                            {"x86_64", on_intel},
+                                                            {"linux64", bit(linux_64)},
+                                                            {"osx64", bit(osx_64)},
+                                                            {"win64", bit(win_64)},
+                                                            {"aarch64", bit(linux_aarch64)},
+                                                            {"arm64", bit(osx_arm64)},
+                                                            {"ppc64le", bit(linux_ppc64le)},
+                                                            {"linux32", 0},
+                                                            {"win32", 0},
+                                                            {"s390x", 0},
+                                                            {"armv6l", 0},
+                                                            {"armv7l", 0}};
     const auto found = words.find(word);
     return found == words.end() ? std::nullopt : std::optional(found->second);
 }
@@ -68,11 +80,11 @@ private:
             return value;
         }
         const auto named = next_ < words_.size() ? platforms_called(words_[next_++]) : std::nullopt;
-is_valid_ &= named.has_value();
-return named.value_or(0);
-}
+        is_valid_ &= named.has_value();
+        return named.value_or(0);
+    }
 
-std::vector<std::string_view> words_;
+    std::vector<std::string_view> words_;
     std::size_t next_ = 0;
     bool is_valid_ = true;
 };
@@ -82,7 +94,8 @@ std::vector<std::string_view> words_;
 std::optional<Selector> Selector::parse(std::string_view text) {
     const std::string lower = to_lower(trim(text));
     const std::string spaced = replace_all(replace_all(lower, "(", " ( "), ")", " ) ");
-    const auto platforms = lower.size() > longest_selector ? std::nullopt : SelectorEvaluation(spaced).result();
+    const auto platforms =
+        lower.size() > longest_selector ? std::nullopt : SelectorEvaluation(spaced).result();
     return platforms ? std::optional(Selector{lower, *platforms}) : std::nullopt;
 }
 

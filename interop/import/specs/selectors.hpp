@@ -12,7 +12,9 @@ struct Selector {
     /// Nothing if the text is no such condition.
     static std::optional<Selector> parse(std::string_view text);
     bool selects(Platform platform) const { return (platforms & bit(platform)) != 0; }
-    static constexpr unsigned bit(Platform platform) { return 1U << static_cast<unsigned>(platform); }
+    static constexpr unsigned bit(Platform platform) {
+        return 1U << static_cast<unsigned>(platform);
+    }
 };
 
 } // namespace lockstep::interop

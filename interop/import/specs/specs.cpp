@@ -87,8 +87,9 @@ void keep_torch_on_pypi(SpecReading& reading) {
     };
     const std::vector<std::string> only_pypi{"pypi"};
     const auto& targets = reading.scope.targets;
-    const bool has_hashes = reading.result.has_settings([](const auto& own) { return own.pypi_pins.contains("torch"); });
-const bool is_chosen =
+    const bool has_hashes = reading.result.has_settings(
+        [](const auto& own) { return own.pypi_pins.contains("torch"); });
+    const bool is_chosen =
         !shared.torch_backend.empty() || !shared.extra_indexes.empty() ||
         !shared.find_links.empty() ||
         (shared.indexes &&
