@@ -87,6 +87,13 @@ void parallel_for(std::size_t count, const std::function<void(std::size_t)>& bod
     }
 }
 
+void parallel_runs(std::size_t count, std::size_t run_size,
+                   const std::function<void(std::size_t, std::size_t)>& body) {
+    parallel_for((count + run_size - 1) / run_size, [&](std::size_t run) {
+        body(run * run_size, std::min(count, (run + 1) * run_size));
+    });
+}
+
 WorkerPool::WorkerPool(std::size_t max_threads) : max_threads_(max_threads) {}
 
 WorkerPool::~WorkerPool() {

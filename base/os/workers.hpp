@@ -18,6 +18,20 @@ std::size_t usable_cores();
 void parallel_for(std::size_t count, const std::function<void(std::size_t)>& body,
                   std::size_t threads = usable_cores());
 
+/// Calls `body(begin, end)` on all cores for consecutive runs of 0 to `count` - 1.
+void parallel_runs(std::size_t count, std::size_t run_size,
+                   const std::function<void(std::size_t, std::size_t)>& body);
+
+/// parallel_for, for steps so short that a thread takes `run_size` of them at a time.
+template <typename Body>
+void parallel_for_in_runs(std::size_t count, std::size_t run_size, const Body& body) {
+parallel_runs(count, run_size, [&body](std::size_t begin, std::size_t end) {
+for (std::size_t i = begin; i < end; ++i) {
+body(i);
+}
+});
+}
+
 /// Runs tasks in the background, starting threads only as they are needed. Destroying the pool
 /// drops the tasks that have not started and waits for the rest.
 class WorkerPool {

@@ -21,10 +21,6 @@ namespace {
 constexpr const char* answer_file = "answer";
 constexpr const char* in_place_file = "in-place";
 
-void add_answer(Staging& staging, const Json& answer) {
-    staging.add({.path = answer_file}, [&answer](const ByteSink& sink) { sink(answer.dump()); });
-}
-
 Json stored_answer(const std::string& name, const PackageSupply& supply) {
     return Json::parse(read_file(Store(supply.cache).files(name) / answer_file));
 }
@@ -66,7 +62,7 @@ Json backend_answer(const LockedTarget& target, const LockedPackage& package,
         supply.reporter.note(fmt::format("running the code of {} to learn its {}", recipe.subject(),
                                          step == "requires" ? "build requirements" : step));
         in_build_environment(recipe, supply, step, [&](BuildEnvironment& environment) {
-            add_answer(staging, environment.step(step));
+            staging.add_text(answer_file, environment.step(step).dump());
         });
         return PackageContents{.archive = package.name.str() + ' ' + step};
     });
@@ -119,7 +115,7 @@ void require_locked_tools(const BuildRecipe& recipe, BuildEnvironment& environme
             {fmt::format("`{}` asks for `{}`, which the lock lacks",
                          printable(environment.build_system().backend), join(missing, "`, `")),
              "nothing is installed that the lock does not pin"},
-            build_table_hint(recipe.package, "pin it",
+            build_table_hint(recipe.target, recipe.package, "pin it",
                              fmt::format("pypi = [\"{}\"]", join(missing, "\", \""))));
     }
 }
@@ -143,7 +139,7 @@ void check_built_wheel(const std::string& file, const BuildRecipe& recipe, bool 
         throw HistoryWanted(
             refusal("that is not the locked version",
                     recipe.settings.metadata
-                        ? fmt::format("correct `version` in `[build.{}.metadata]`", package.name)
+                        ? fmt::format("correct `version` in `{}`", build_heading(recipe.target, package, ".metadata"))
                         : fmt::format("run `lockstep lock --upgrade-package {}`", package.name)));
     }
     const PythonAbi abi{Level::parse(minor_version(recipe.target.python.value().str())),
@@ -184,10 +180,10 @@ PackageContents build_into(Staging& staging, const BuildRecipe& recipe,
         staging.add({.path = contents.archive}, [&wheel](const ByteSink& sink) {
             Folder(wheel.parent_path()).read(wheel.filename(), sink);
         });
-        add_answer(staging, built.at("libraries"));
+        staging.add_text(answer_file, built.at("libraries").dump());
         const std::string stamps = recipe.editable ? extensions_in_place(recipe.in_place) : "";
         if (!stamps.empty()) {
-            staging.add({.path = in_place_file}, [&stamps](const ByteSink& sink) { sink(stamps); });
+            staging.add_text(in_place_file, stamps);
         }
     });
     return contents;
@@ -260,8 +256,8 @@ void warn_of_missing_libraries(const BuildRecipe& recipe,
                 fmt::format("{} was built against `{}` of `{}`, which the environment lacks",
                             recipe.subject(), printable(path), owner),
                 fmt::format("add `{0}` to the project's `conda` list, and put it in `locked` of "
-                            "`[build.{1}]` so that both have one version",
-                            owner, recipe.package.name));
+                            "`{1}` so that both have one version",
+                            owner, build_heading(recipe.target, recipe.package)));
         }
     }
 }

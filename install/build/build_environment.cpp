@@ -59,7 +59,7 @@ bool attach_local_repository(const fs::path& folder, const fs::path& copy) {
     attach_repository(copy, own / trim(read_file_if_present(own / "commondir").value_or(".")),
                       *head);
     for (const auto& [from, to] : {std::pair(own / "index", copy / ".git/index"),
-                                   {folder / "lockstep.toml", copy / "lockstep.toml"},
+                                   {folder / ManifestFile().name, copy / ManifestFile().name},
                                    {folder / "lockstep.lock", copy / "lockstep.lock"}}) {
         if (const std::optional<std::string> bytes = read_file_if_present(from)) {
             write_file_atomically(to, *bytes);
@@ -156,9 +156,9 @@ void BuildEnvironment::place_source() {
                      .directory = copy});
         return;
     }
-    const auto locate = [this](const std::string& url) { return supply_.sources.locate(url); };
+    
     const bool is_attached = package.kind() == PackageKind::path &&
-                             attach_local_repository(local_folder(package, locate), copy);
+                             attach_local_repository(local_folder(package, supply_.sources), copy);
     if (!is_attached && !path_exists(project_ / "PKG-INFO") && package.version.is_known()) {
         mark_as_git_archive(project_, commit);
     }
@@ -225,7 +225,7 @@ std::string BuildEnvironment::expanded(const std::string& text) const {
     try {
         return expand_variables(text, expandable_);
     } catch (const Error& error) {
-        throw error.within(fmt::format("cannot apply `[build.{}]`", recipe_.package.name));
+        throw error.within(fmt::format("cannot apply `{}`", build_heading(recipe_.target, recipe_.package)));
     }
 }
 
@@ -264,8 +264,8 @@ Json BuildEnvironment::step(const std::string& name) {
 void BuildEnvironment::fail(int status) const {
     const std::string text = replace_all(File::open_to_read(log_).read_end(diagnosed_log_bytes),
                                          folder_.path().string(), neutral_root);
-    const Diagnosis diagnosis = diagnose_build(text, status, recipe_.target, recipe_.package);
-    std::vector<std::string> causes{fmt::format("its build backend, `{}`, ended with status {}:{}",
+    const auto [cause, wants_history] = diagnose_build(text, status, recipe_.target, recipe_.package);
+std::vector<std::string> causes{fmt::format("its build backend, `{}`, ended with status {}:{}",
                                                 printable(system_.backend), status,
                                                 quoted_log(text)),
                                     fmt::format("the whole log is in `{}`", log_.string())};
@@ -275,18 +275,14 @@ void BuildEnvironment::fail(int status) const {
             shortage_in(text.substr(text.size() - std::min(text.size(), last_words)))) {
         throw blamed_on(Error(ErrorCode::process, summary, causes), *shortage);
     }
-    if (!diagnosis.cause.empty()) {
-        causes.push_back(diagnosis.cause);
-    }
-    const Error error(
-        ErrorCode::process, summary, causes,
-        diagnosis.hint.empty()
-            ? fmt::format("the package's own instructions may name tools or settings "
-                          "that it needs; `[build.{}]` in lockstep.toml supplies them",
-                          recipe_.package.name)
-            : diagnosis.hint);
-    if (diagnosis.wants_history) {
-        throw HistoryWanted(error);
+    std::string hint = fmt::format("the package's own instructions may name tools or settings that it needs; `{}` in {} supplies them", build_heading(recipe_.target, recipe_.package), recipe_.target.spec.manifest.name);
+if (cause) {
+causes.push_back(cause->message);
+hint = cause->hint;
+}
+const Error error(ErrorCode::process, summary, causes, hint);
+if (wants_history) {
+throw HistoryWanted(error);
     }
     throw Error(error);
 }

@@ -5,6 +5,8 @@
 #include "base/text.hpp"
 #include "cache/cache.hpp"
 #include "install/store/member_path.hpp"
+#include "base/document/manifest_file.hpp"
+#include "base/os/drafts.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -60,8 +62,8 @@ bool is_no_source(const fs::directory_entry& entry, bool at_top) {
     const std::string name = entry.path().filename().string();
     if (is_one_of(name,
                   {".git", ".hg", ".svn", ".lockstep", ".lockstep-turn", "__pycache__", ".tox",
-                   ".nox", ".eggs", ".ipynb_checkpoints", "lockstep.lock", "lockstep.toml"}) ||
-        may_hold_credentials(name) || name.starts_with(".lockstep-draft-") ||
+                   ".nox", ".eggs", ".ipynb_checkpoints", "lockstep.lock"}) || name == ManifestFile().name ||
+        may_hold_credentials(name) || name.starts_with(draft_name_start) ||
         name.ends_with(".egg-info") || (at_top && glob_matches("slurm-*.out", name))) {
         return true;
     }
@@ -89,7 +91,7 @@ PathPatterns gitignore_of(const fs::path& folder) {
 std::vector<std::pair<std::string, PathPatterns>> gitignores_above(const fs::path& top) {
     std::vector<std::pair<std::string, PathPatterns>> found;
     for (fs::path folder = top;
-         !path_exists(folder / "lockstep.lock") && !path_exists(folder / "lockstep.toml");) {
+         !path_exists(folder / "lockstep.lock") && !path_exists(folder / ManifestFile().name);) {
         if (!folder.has_relative_path()) {
             return {};
         }

@@ -209,12 +209,8 @@ std::string BuildRecipe::subject() const {
 BuildRecipe build_recipe(const LockedTarget& target, const LockedPackage& package,
                          const PackageSupply& supply) {
     BuildRecipe recipe{
-        .target = target, .package = package, .editable = is_editable(target, package)};
-    if (const auto found = target.spec.builds.find(package.name);
-        found != target.spec.builds.end()) {
-        recipe.settings = found->second;
-    }
-    if (target.spec.interpreter == Interpreter::system && supply.system_python) {
+        .target = target, .package = package, .settings = build_settings(target, package), .editable = is_editable(target, package)};
+if (target.spec.interpreter == Interpreter::system && supply.system_python) {
         recipe.system_python = supply.system_python;
     } else if (target.spec.interpreter == Interpreter::system) {
         require_runnable(recipe, supply);
@@ -232,7 +228,7 @@ BuildRecipe build_recipe(const LockedTarget& target, const LockedPackage& packag
     std::string state = package.version.str() + '\n' + describe_environment(recipe, supply);
     fs::path local;
     if (package.kind() == PackageKind::path) {
-        local = local_folder(package, [&](const auto& url) { return supply.sources.locate(url); });
+        local = local_folder(package, supply.sources);
         how +=
             fmt::format("{} {} {}", local.string(), target.spec.name, !package.version.is_known());
         recipe.view = {.shipped = supply.for_others, .include = recipe.settings.include};
@@ -264,18 +260,16 @@ void warn_of_unpassed_variables(const BuildRecipe& recipe, const PackageSupply& 
     for (const char* name : steering_variables) {
         if (!variable(supply.variables, name).empty() &&
             !recipe.settings.variables.contains(name)) {
-            names.push_back(fmt::format("`{}`", name));
+            names.emplace_back(name);
             lines += fmt::format("\n{} = {}", name,
                                  toml_quote(without_secrets(supply.variables.at(name))));
         }
     }
     if (!names.empty()) {
-        supply.reporter.warning(fmt::format("the build of {} does not see your {}",
-                                            recipe.subject(), list_in_words(names)),
-                                fmt::format("if it should, add this to lockstep.toml and run "
-                                            "`lockstep lock`:\n[build.{}.variables]{}",
-                                            toml_key(recipe.package.name), lines));
-    }
+        const ManifestFile& manifest = recipe.target.spec.manifest;
+supply.reporter.warning(fmt::format("the build of {} does not see your {}", recipe.subject(), list_in_words(each_in_backticks(names))),
+fmt::format("if it should, add this to {} and run `lockstep lock`:\n{}{}", manifest.name, manifest.heading("build." + toml_key(recipe.package.name) + ".variables"), lines));
+}
 }
 
 Sha256 store_anchor(const LockedPackage& package) {

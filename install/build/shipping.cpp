@@ -16,16 +16,7 @@ namespace lockstep {
 namespace {
 
 std::string paths_in_words(const std::set<std::string>& paths) {
-    constexpr std::size_t most_shown = 5;
-    std::vector<std::string> words;
-    for (const std::string& path : paths) {
-        if (words.size() == most_shown) {
-            words.push_back(fmt::format("{} more", paths.size() - most_shown));
-            break;
-        }
-        words.push_back(fmt::format("`{}`", printable(path)));
-    }
-    return list_in_words(words);
+return printable(list_first_in_words(each_in_backticks({paths.begin(), paths.end()}), 5));
 }
 
 bool has_word(std::string_view text, std::string_view word) {
@@ -157,7 +148,7 @@ FolderView shipped_view(const fs::path& folder, const std::vector<LocalPackage>&
                         Reporter& reporter) {
     FolderView view{.shipped = true};
     for (const auto& [target, package] : packages) {
-        const std::vector<std::string> own = included_paths(*target, *package);
+        const std::vector<std::string> own = build_settings(*target, *package).include;
         view.include.insert(view.include.end(), own.begin(), own.end());
     }
     const fs::path top = fs::canonical(folder);
@@ -189,18 +180,18 @@ FolderView shipped_view(const fs::path& folder, const std::vector<LocalPackage>&
         }
     }
     reporter.note(fmt::format("leaving out {} of `{}`, which `.gitignore` names; `include` in "
-                              "`[build.{}]` takes files along",
+                              "`{}` takes files along",
                               paths_in_words(outermost), packages.front().package->name,
-                              packages.front().package->name));
+                              build_heading(*packages.front().target, *packages.front().package)));
     return view;
 }
 
 std::string include_hint(const LocalPackage& local, const std::string& purpose,
                          const std::vector<std::string>& entries) {
-    std::vector<std::string> all = included_paths(*local.target, *local.package);
+    std::vector<std::string> all = build_settings(*local.target, *local.package).include;
     all.insert(all.end(), entries.begin(), entries.end());
     std::ranges::transform(all, all.begin(), toml_quote);
-    return build_table_hint(*local.package, purpose,
+    return build_table_hint(*local.target, *local.package, purpose,
                             fmt::format("include = [{}]", join(all, ", ")));
 }
 

@@ -29,16 +29,11 @@ StoredPackage stored_source(const LockedPackage& package, const PackageSupply& s
     return std::move(store_packages({&package}, "", supply).packages.front());
 }
 
-Locate locator_of(const PackageSupply& supply) {
-    return [&supply](const std::string& url) { return supply.sources.locate(url); };
-}
-
 void copy_stored_source(const StoredPackage& source, const fs::path& to) {
     const PackageContents& contents = *source.contents;
     const std::size_t top = top_folder_of(contents).size();
     make_directories(to);
-    parallel_runs(contents.files.size(), 256, [&](std::size_t begin, std::size_t end) {
-        for (std::size_t i = begin; i < end; ++i) {
+    parallel_for_in_runs(contents.files.size(), 256, [&](std::size_t i) {
             const StoredFile& file = contents.files[i];
             const fs::path copy = to / file.path.substr(std::min(top, file.path.size()));
             make_directories(file.kind == StoredFile::Kind::folder ? copy : copy.parent_path());
@@ -49,7 +44,6 @@ void copy_stored_source(const StoredPackage& source, const fs::path& to) {
                 fs::permissions(copy, static_cast<fs::perms>(file.executable ? 0755 : 0644));
                 try_set_time({AT_FDCWD, copy.c_str()}, file.modified);
             }
-        }
     });
 }
 
@@ -66,16 +60,14 @@ void pin_git_source(LockedPackage& package, const PackageSupply& supply) {
     locked.file = {.name = locked.commit + ".tar", .sha256 = archive.sha256, .size = archive.size};
 }
 
-bool is_editable(const LockedTarget& target, const LockedPackage& package) {
-    const auto settings = target.spec.builds.find(package.name);
-    return package.kind() == PackageKind::path && settings != target.spec.builds.end() &&
-           settings->second.editable;
+const BuildSettings& build_settings(const LockedTarget& target, const LockedPackage& package) {
+static const BuildSettings defaults;
+const auto found = target.spec.builds.find(package.name);
+return found != target.spec.builds.end() ? found->second : defaults;
 }
 
-std::vector<std::string> included_paths(const LockedTarget& target, const LockedPackage& package) {
-    const auto settings = target.spec.builds.find(package.name);
-    return settings == target.spec.builds.end() ? std::vector<std::string>()
-                                                : settings->second.include;
+bool is_editable(const LockedTarget& target, const LockedPackage& package) {
+return package.folder() != nullptr && build_settings(target, package).editable;
 }
 
 fs::path project_folder(const fs::path& top, const LockedPackage& package) {
@@ -98,7 +90,7 @@ fs::path project_folder(const fs::path& top, const LockedPackage& package) {
 
 fs::path source_folder(const LockedPackage& package, const PackageSupply& supply) {
     if (package.kind() == PackageKind::path) {
-        return project_folder(local_folder(package, locator_of(supply)), package);
+        return project_folder(local_folder(package, supply.sources), package);
     }
     const StoredPackage source = stored_source(package, supply);
     const std::string top = top_folder_of(*source.contents);
@@ -110,7 +102,7 @@ void copy_source(const LockedPackage& package, const FolderView& view, const Pac
                  const fs::path& to) {
     try {
         if (package.kind() == PackageKind::path) {
-            copy_local_folder(local_folder(package, locator_of(supply)), view, to);
+            copy_local_folder(local_folder(package, supply.sources), view, to);
         } else {
             copy_stored_source(stored_source(package, supply), to);
         }
@@ -126,7 +118,7 @@ Sha256 local_sources_digest(const LockedTarget& target, const Locate& locate) {
         if (package->folder() != nullptr) {
             const fs::path folder = local_folder(*package, locate);
             const bool editable = is_editable(target, *package);
-            const FolderView view{.include = included_paths(target, *package)};
+            const FolderView view{.include = build_settings(target, *package).include};
             states += fmt::format("{} {} {}\n", package->name,
                                   local_folder_digest(folder, view, editable).hex(),
                                   editable ? folder.string() : "");

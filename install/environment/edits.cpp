@@ -39,35 +39,47 @@ void place_private_copy(const Prefix& prefix, const fs::path& from, const fs::pa
     copy.commit(to);
 }
 
-std::vector<InventoryEntry> regular_files_of(const fs::path& folder,
-                                             const std::set<std::string>& packages) {
-    Inventory files = load_inventory(folder);
-    std::erase_if(files, [&](const InventoryEntry& entry) {
+Inventory regular_files_of(const fs::path& folder, Inventory files, const std::set<std::string>& packages) {
+std::erase_if(files, [&](const InventoryEntry& entry) {
         return !packages.contains(entry.package) || entry.kind != FoundEntry::Kind::file ||
                !fs::is_regular_file(fs::symlink_status(folder / entry.path));
     });
     return files;
 }
 
+std::vector<std::string> code_places_among(const Inventory& files) {
+    constexpr std::string_view site = "/site-packages/";
+    std::set<std::string> places;
+    for (const InventoryEntry& entry : files) {
+        if (const std::size_t at = entry.path.find(site);
+            at != std::string::npos && entry.path.ends_with(".py")) {
+            places.insert(entry.path.substr(0, entry.path.find('/', at + site.size())));
+        }
+    }
+    return {places.begin(), places.end()};
+}
+
 /// Those of these packages' files that differ from the installed ones, and new ones among their
 /// code.
 std::vector<std::string> changed_files(const fs::path& folder,
                                        const std::set<std::string>& packages) {
-    std::vector<std::string> paths;
-    for (const InventoryEntry& entry : regular_files_of(folder, packages)) {
+    const Inventory inventory = load_inventory(folder);
+const Inventory files = regular_files_of(folder, inventory, packages);
+std::vector<std::string> paths;
+for (const InventoryEntry& entry : files) {
         if (Sha256::of_file(folder / entry.path) != entry.sha256) {
             paths.push_back(entry.path);
         }
     }
-    const Inventory inventory = load_inventory(folder);
-    for (const std::string& place : code_places(folder, packages)) {
+    
+    for (const std::string& place : code_places_among(files)) {
         if (!fs::is_directory(folder / place)) {
             continue;
         }
         for (const FoundEntry& found : list_tree(Folder(folder / place))) {
             std::string path = place + '/' + found.path;
             if (found.kind == FoundEntry::Kind::file && !is_ignored(path) &&
-                find_entry(inventory, path) == nullptr) {
+                find_path(inventory, path) == nullptr) {
                 paths.push_back(std::move(path));
             }
         }
@@ -116,24 +128,16 @@ std::set<std::string> packages_named(const LockedTarget& target, const std::stri
     return found;
 }
 
-std::vector<std::string> code_places(const fs::path& folder,
-                                     const std::set<std::string>& packages) {
-    constexpr std::string_view site = "/site-packages/";
-    std::set<std::string> places;
-    for (const InventoryEntry& entry : regular_files_of(folder, packages)) {
-        if (const std::size_t at = entry.path.find(site);
-            at != std::string::npos && entry.path.ends_with(".py")) {
-            places.insert(entry.path.substr(0, entry.path.find('/', at + site.size())));
-        }
-    }
-    return {places.begin(), places.end()};
+std::vector<std::string> code_places(const fs::path& folder, const std::set<std::string>& packages) {
+return code_places_among(regular_files_of(folder, load_inventory(folder), packages));
 }
 
 void open_for_editing(const Prefix& prefix, const std::string& generation,
                       const std::set<std::string>& packages) {
     const fs::path folder = prefix.folder(generation);
     make_directories(prefix.work());
-    for (const InventoryEntry& entry : regular_files_of(folder, packages)) {
+    Inventory inventory = load_inventory(folder);
+for (const InventoryEntry& entry : regular_files_of(folder, inventory, packages)) {
         const fs::path file = folder / entry.path;
         if (fs::hard_link_count(file) > 1) {
             place_private_copy(prefix, file, file);
@@ -144,7 +148,7 @@ void open_for_editing(const Prefix& prefix, const std::string& generation,
     std::set<std::string> all = edited_packages(folder);
     all.insert(packages.begin(), packages.end());
     set_edited_packages(folder, all);
-    list_shared_sources(prefix, generation, folder);
+    list_shared_sources(prefix, generation, folder, std::move(inventory));
 }
 
 void carry_edits(const Prefix& prefix, const std::string& from, const std::string& to,

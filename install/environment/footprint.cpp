@@ -8,7 +8,7 @@ namespace lockstep {
 namespace {
 
 Footprint footprint_of_plan(const FilePlan& plan) {
-    // The generation's folder, its inventory, outline, lock and record.
+    // The generation's folder, its inventory, directory index, lock and record.
     constexpr std::uint64_t own_entries = 5;
     // The start-up hook's .pth file, its two folders, its modules and their bytecode.
     const std::uint64_t hook_entries = plan.layout.python.empty() ? 0 : 3 + 2 * hook_module_count;

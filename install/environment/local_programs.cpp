@@ -3,6 +3,7 @@
 #include "base/io/listing.hpp"
 #include "base/os/limits.hpp"
 #include "base/text.hpp"
+#include "install/store/member_path.hpp"
 
 #include <algorithm>
 
@@ -10,14 +11,10 @@ namespace lockstep {
 namespace {
 
 bool process_uses(const fs::path& process, const std::string& folder, const std::string& note) {
-    const auto is_inside = [&](std::string_view path) {
-        return path.starts_with(folder) &&
-               (path.size() == folder.size() || path[folder.size()] == '/');
-    };
     std::error_code closed;
     const auto leads_inside = [&](const fs::path& link) {
         const std::string target = fs::read_symlink(link, closed).string();
-        return is_inside(target) || target == note;
+        return is_at_or_below(target, folder) || target == note;
     };
     if (leads_inside(process / "exe")) {
         return true;
@@ -30,7 +27,7 @@ bool process_uses(const fs::path& process, const std::string& folder, const std:
     const std::string variables = '\0' + kernel_text(process / "environ");
     const std::string_view program = take_field(words, '\0');
     const std::string_view script = take_field(words, '\0');
-    return is_inside(program) || is_inside(script) ||
+    return is_at_or_below(program, folder) || is_at_or_below(script, folder) ||
            variables.find('\0' + ("LOCKSTEP_ENVIRONMENT=" + folder) + '\0') != std::string::npos ||
            leads_inside(process / "cwd") ||
            std::ranges::any_of(names_in(process / "fd"), [&](const std::string& number) {

@@ -5,32 +5,24 @@
 #include "base/text.hpp"
 #include "install/environment/startup_hook.hpp"
 #include "install/environment/user_files.hpp"
-#include "install/store/folder.hpp"
 
 #include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <span>
 
 namespace lockstep {
 namespace {
 
-std::string kept_in_words(const std::vector<std::string>& paths, const fs::path& folder) {
-    constexpr std::size_t most_named = 5;
-    std::vector<std::string> named;
-    for (std::size_t i = 0; i < std::min(paths.size(), most_named); ++i) {
-        // A folder's own name may say little, such as `share/data`.
-        std::string path = paths[i];
-        for (std::vector<std::string> inside;
-             !fs::is_symlink(folder / path) && (inside = names_in(folder / path)).size() == 1;) {
-            path += '/' + inside.front();
-        }
-        named.push_back('`' + path + '`');
-    }
-    if (paths.size() > most_named) {
-        named.push_back(count_of(paths.size() - most_named, "other path"));
-    }
-    return fmt::format("kept {}, which lockstep did not write, in `{}`", list_in_words(named),
-                       folder.string());
+std::string kept_in_words(std::vector<std::string> paths, const fs::path& folder) {
+constexpr std::size_t most_named = 5;
+for (std::string& path : std::span(paths).first(std::min(paths.size(), most_named))) {
+// A folder's own name may say little, such as `share/data`.
+for (std::vector<std::string> inside; !fs::is_symlink(folder / path) && (inside = names_in(folder / path)).size() == 1;) {
+path += '/' + inside.front();
+}
+}
+return fmt::format("kept {}, which lockstep did not write, in `{}`", list_first_in_words(each_in_backticks(paths), most_named, "other path"), folder.string());
 }
 
 } // namespace

@@ -3,7 +3,6 @@
 #include "base/text.hpp"
 #include "install/plan/layout.hpp"
 #include "install/tree/bytecode.hpp"
-#include "install/tree/inventory.hpp"
 #include "lockfiles/spec/variable_template.hpp"
 #include "packages/pypi/version.hpp"
 #include "platforms/numerics.hpp"
@@ -173,7 +172,7 @@ void write_hook(const Prefix& prefix, const std::vector<HookFile>& files, const 
     for (const fs::path& folder : folders) {
         try_set_time({AT_FDCWD, folder.c_str()}, fixed_time);
     }
-    // The outline takes another time as the sign of a change.
+    // The quick check takes a folder with another time for the sign of a change.
     if (before.st_mtime == fixed_time) {
         try_set_time({AT_FDCWD, site.c_str()}, fixed_time);
     }
@@ -197,8 +196,7 @@ fs::path shared_sources_file(const Prefix& prefix, const std::string& generation
 }
 
 void list_shared_sources(const Prefix& prefix, const std::string& generation,
-                         const fs::path& tree) {
-    Inventory sources = load_inventory(tree);
+                         const fs::path& tree, Inventory sources) {
     std::erase_if(sources, [](const auto& entry) { return !entry.path.ends_with(".py"); });
     constexpr std::size_t run_size = 512;
     std::vector<std::string> parts(sources.size() / run_size + 1);
@@ -235,7 +233,7 @@ void write_startup_files(const Prefix& prefix, const std::string& generation,
         try_set_time({AT_FDCWD, note.c_str()}, 0);
     }
     if (!fs::exists(shared_sources_file(prefix, generation))) {
-        list_shared_sources(prefix, generation, tree);
+        list_shared_sources(prefix, generation, tree, load_inventory(tree));
     }
     if (const std::vector<HookFile> files = hook_files(generation, request); !files.empty()) {
         write_hook(prefix, files, tree, request, supply);

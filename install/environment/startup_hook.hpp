@@ -5,6 +5,7 @@
 
 #include "install/environment/prefix.hpp"
 #include "install/tree/activation.hpp"
+#include "install/tree/inventory.hpp"
 
 namespace lockstep {
 
@@ -23,7 +24,8 @@ Sha256 startup_hook_digest();
 /// A line for each Python source that a generation shares through a hard link: its path, a tab,
 /// then the start of its SHA-256, its inode and its package.
 fs::path shared_sources_file(const Prefix& prefix, const std::string& generation);
-void list_shared_sources(const Prefix& prefix, const std::string& generation, const fs::path& tree);
+/// Writes that file. `sources` is the tree's inventory, or at least its Python files.
+void list_shared_sources(const Prefix& prefix, const std::string& generation, const fs::path& tree, Inventory sources);
 
 /// Tells the hook, through a variable among the `changes`, that `[variables]` has been applied.
 void stamp_variables(const TargetSpec& spec, const fs::path& prefix, VariableChanges& changes);

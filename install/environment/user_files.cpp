@@ -53,10 +53,8 @@ public:
     std::vector<std::string> run() {
         for (std::vector<std::string> level{""}; !level.empty(); level = std::move(deeper_)) {
             deeper_.clear();
-            parallel_runs(level.size(), 16, [&](std::size_t begin, std::size_t end) {
-                for (std::size_t i = begin; i < end; ++i) {
+            parallel_for_in_runs(level.size(), 16, [&](std::size_t i) {
                     search(level[i]);
-                }
             });
         }
         std::ranges::sort(found_);
@@ -66,7 +64,7 @@ public:
 private:
     void search(const std::string& folder) {
         for (FoundEntry& entry : list_folder(tree_, folder)) {
-            const InventoryEntry* listed = find_entry(inventory_, entry.path);
+            const InventoryEntry* listed = find_path(inventory_, entry.path);
             if (listed == nullptr && is_ignored(entry.path)) {
                 continue;
             }
@@ -89,7 +87,7 @@ private:
     /// A copy that followed symlinks has a folder where one was installed.
     bool is_behind_symlink(std::string_view path) const {
         while (!(path = folder_of(path)).empty()) {
-            if (const InventoryEntry* above = find_entry(inventory_, path)) {
+            if (const InventoryEntry* above = find_path(inventory_, path)) {
                 return above->kind == FoundEntry::Kind::symlink;
             }
         }

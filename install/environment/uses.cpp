@@ -6,7 +6,6 @@
 #include "base/program.hpp"
 #include "base/text.hpp"
 #include "install/environment/local_programs.hpp"
-#include "install/store/folder.hpp"
 
 #include <cerrno>
 #include <ctime>
@@ -105,10 +104,11 @@ struct Uses::Mark {
 Uses::Uses(const Prefix& prefix, const Variables& variables, bool only_local)
     : prefix_(prefix), only_local_(only_local), schedulers_(variables) {}
 
-std::vector<Uses::Mark> Uses::marks() const {
+std::vector<Uses::Mark> Uses::marks(const std::optional<std::string>& generation) {
     std::vector<Mark> marks;
-    const auto add = [&marks](Mark mark) {
-        if (struct stat status{}; ::lstat(mark.file.c_str(), &status) == 0) {
+    const auto add = [&](Mark mark) {
+schedulers_.expect(mark.job);
+if (struct stat status{}; mark.generation == generation.value_or(mark.generation) && ::lstat(mark.file.c_str(), &status) == 0) {
             mark.owner = status.st_uid;
             mark.seen = status.st_mtime;
             marks.push_back(std::move(mark));
@@ -149,18 +149,15 @@ bool Uses::may_be_live(const Mark& mark) {
 
 /// Without locks, only this user's own programs on this host can be seen.
 bool Uses::is_held_elsewhere(const std::string& generation, bool can_lock) {
-    const std::vector<Mark> all = marks();
-    for (const Mark& mark : all) {
-        schedulers_.expect(mark.job);
-    }
+    
     const std::string here = mark_field(host_name());
     std::set<std::string> hosts;
     std::set<std::string> jobs;
     bool held = false;
-    for (const Mark& mark : all) {
-        const bool is_seen =
+    for (const Mark& mark : marks(generation)) {
+const bool is_seen =
             mark.host == here && !mark.is_lease && (can_lock || mark.owner == ::geteuid());
-        if (mark.generation == generation && !is_seen && may_be_live(mark)) {
+        if (!is_seen && may_be_live(mark)) {
             held = true;
             if (mark.host.empty()) {
                 jobs.insert(job_in_words(mark.job));
@@ -195,12 +192,11 @@ std::optional<Vacancy> Uses::vacancy(const std::string& generation) {
     return vacancy;
 }
 
-void Uses::forget(const std::string& generation) const {
-    for (const Mark& mark : marks()) {
-        if (mark.generation == generation) {
-            ::unlink(mark.file.c_str());
-        }
-    }
+void Uses::forget(const std::string& generation) {
+// Another host may have added a mark since `vacancy` looked.
+for (const Mark& mark : marks(generation)) {
+::unlink(mark.file.c_str());
+}
 }
 
 void Uses::thin_out() {
@@ -208,11 +204,8 @@ void Uses::thin_out() {
     if (only_local_ || names_in(prefix_.uses()).size() <= tolerated) {
         return;
     }
-    const std::vector<Mark> all = marks();
-    for (const Mark& mark : all) {
-        schedulers_.expect(mark.job);
-    }
-    for (const Mark& mark : all) {
+    
+    for (const Mark& mark : marks()) {
         if (!may_be_live(mark)) {
             ::unlink(mark.file.c_str());
         }

@@ -41,13 +41,14 @@ public:
     const std::set<std::string>& holders() const { return holders_; }
 
     /// Deletes the marks of a generation that has been removed.
-    void forget(const std::string& generation) const;
+    void forget(const std::string& generation);
     /// Deletes the marks of uses that have ended, if they have begun to pile up.
     void thin_out();
 
 private:
     struct Mark;
-    std::vector<Mark> marks() const;
+    /// Those of one generation, or all. Tells the schedulers to expect every job that has a mark.
+std::vector<Mark> marks(const std::optional<std::string>& generation = std::nullopt);
     bool may_be_live(const Mark& mark);
     bool is_held_elsewhere(const std::string& generation, bool can_lock);
 

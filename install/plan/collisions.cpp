@@ -24,14 +24,6 @@ bool same_bytes(const PlannedFile& a, const PlannedFile& b) {
     return a.source->sha256 == b.source->sha256 && a.source->detail == b.source->detail;
 }
 
-const LockedPackage* owner(const FilePlan& plan, const PlannedFile& file) {
-    return file.package == PlannedFile::no_package ? nullptr : plan.packages[file.package].locked;
-}
-
-bool is_conda(const FilePlan& plan, const PlannedFile& file) {
-    return owner(plan, file) != nullptr && owner(plan, file)->is_conda();
-}
-
 /// Whether two copies of a path suggest two copies of one library. Unrelated projects too share
 /// the name of a program, or ship licences, tests and examples at the top of site-packages.
 bool is_library_code(std::string_view path, const std::string& site_packages) {
@@ -48,9 +40,9 @@ bool is_library_code(std::string_view path, const std::string& site_packages) {
 }
 
 void refuse_conda_against_wheel(const FilePlan& plan, const PlannedFile& a, const PlannedFile& b) {
-    const LockedPackage* conda = owner(plan, a);
-    const LockedPackage* wheel = owner(plan, b);
-    if (conda == nullptr || wheel == nullptr || is_conda(plan, a) == is_conda(plan, b) ||
+    const LockedPackage* conda = plan.owner(a);
+    const LockedPackage* wheel = plan.owner(b);
+    if (conda == nullptr || wheel == nullptr || plan.is_condas(a) == plan.is_condas(b) ||
         !is_library_code(a.path, plan.layout.site_packages)) {
         return;
     }
@@ -62,7 +54,7 @@ void refuse_conda_against_wheel(const FilePlan& plan, const PlannedFile& a, cons
                             wheel->name),
                 {fmt::format("both install `{}`, with different contents", a.path)},
                 "if they are different projects, drop one; if they are the same, " +
-                    conda_names_hint(conda->name, wheel->name));
+                    conda_names_hint(plan, conda->name, wheel->name));
 }
 
 /// Decides between claims to one path, and remembers what was lost.
@@ -105,11 +97,9 @@ public:
     std::vector<Diagnostic> warnings() const {
         std::vector<Diagnostic> warnings;
         for (const auto& [owners, paths] : lost_) {
-            const std::string more =
-                paths.size() == 1 ? "" : " and " + count_of(paths.size() - 1, "other file");
             warnings.push_back(
-                {fmt::format("{} and {} both install `{}`{} with different contents; {} wins",
-                             owners.first, owners.second, paths.front(), more, owners.second),
+                {fmt::format("{} and {} both install {} with different contents; {} wins",
+                             owners.first, owners.second, list_first_in_words(each_in_backticks(paths), 1, "other file"), owners.second),
                  "if they are two builds of one library, keep only one"});
         }
         return warnings;
@@ -162,7 +152,7 @@ void settle_claims(FilePlan& plan, std::vector<PlannedFile> claims) {
         if (first < last) {
             std::stable_partition(
                 &order[first], &order[last] + 1, [&plan](const PlannedFile* file) {
-                    return owner(plan, *file) != nullptr && !is_conda(plan, *file);
+                    return plan.owner(*file) != nullptr && !plan.is_condas(*file);
                 });
         }
         for (std::size_t i = first; i < last; ++i) {

@@ -4,7 +4,6 @@
 #include "base/os/workers.hpp"
 #include "install/plan/parts.hpp"
 #include "install/plan/rewrite.hpp"
-#include "install/plan/slim.hpp"
 #include "install/store/folder.hpp"
 #include "install/store/member_path.hpp"
 
@@ -48,13 +47,6 @@ std::vector<std::vector<PlannedFile>> plan_packages(const FilePlan& plan, bool s
 
 } // namespace
 
-const PlannedFile* FilePlan::find(std::string_view path) const {
-    const auto found = std::lower_bound(
-        files.begin(), files.end(), path,
-        [](const PlannedFile& file, std::string_view wanted) { return file.path < wanted; });
-    return found != files.end() && found->path == path ? &*found : nullptr;
-}
-
 std::string owner_in_words(const FilePlan& plan, const PlannedFile& file) {
     return file.package == PlannedFile::no_package
                ? "the environment itself"
@@ -62,7 +54,7 @@ std::string owner_in_words(const FilePlan& plan, const PlannedFile& file) {
 }
 
 FilePlan plan_files(const TreeRequest& request, std::vector<StoredPackage> packages) {
-    FilePlan plan{.layout = TreeLayout::of(request, packages)};
+    FilePlan plan{.layout = TreeLayout::of(request, packages), .manifest = request.target.spec.manifest};
     plan.packages = in_dependency_order(std::move(packages));
     std::vector<std::vector<PlannedFile>> parts = plan_packages(plan, request.options.slim);
     parts.push_back(environment_files(plan, request));

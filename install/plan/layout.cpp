@@ -12,11 +12,8 @@ namespace {
 /// `path` with its leading folder `from` replaced by `to`; nothing if it lies elsewhere.
 std::optional<std::string> moved(std::string_view path, std::string_view from,
                                  const std::string& to) {
-    if (!path.starts_with(from) || !path.substr(from.size()).starts_with('/')) {
-        return std::nullopt;
-    }
-    return to.empty() ? std::string(path.substr(from.size() + 1))
-                      : to + std::string(path.substr(from.size()));
+    const auto rest = rest_below(path, from);
+return rest ? std::optional((to.empty() ? "" : to + '/').append(*rest)) : std::nullopt;
 }
 
 std::string place_wheel_member(const TreeLayout& layout, const StoredPackage& package,

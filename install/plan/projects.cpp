@@ -12,11 +12,8 @@ namespace {
 
 /// The project whose metadata lies at this path, or nothing.
 std::string project_at(std::string_view path, const std::string& site_packages) {
-    if (!path.starts_with(site_packages) || !path.substr(site_packages.size()).starts_with('/')) {
-        return {};
-    }
-    std::string_view top = path.substr(site_packages.size() + 1);
-    top = top.substr(0, top.find('/'));
+    std::string_view top = rest_below(path, site_packages).value_or("");
+top = top.substr(0, top.find('/'));
     if (!top.ends_with(".dist-info") && !top.ends_with(".egg-info") && !top.ends_with(".egg")) {
         return {};
     }
@@ -43,23 +40,20 @@ Error lacks_project(const FilePlan& plan, std::size_t package, const Holders& ho
                              locked.name, provided),
                  {fmt::format("the lock uses it in place of the wheel of `{}`, but it holds {}",
                               provided, project.empty() ? "no project" : '`' + project + '`')},
-                 conda_names_hint(locked.name, project));
+                 conda_names_hint(plan, locked.name, project));
 }
 
 } // namespace
 
-std::string conda_names_hint(const std::string& conda_name, const std::string& project) {
+std::string conda_names_hint(const FilePlan& plan, const std::string& conda_name, const std::string& project) {
     const bool is_bare = conda_name.find('.') == std::string::npos;
-    return fmt::format("add this to lockstep.toml, and run `lockstep lock`:\n"
-                       "[conda-names]\n{} = \"{}\"",
-                       is_bare ? conda_name : '"' + conda_name + '"', project);
+    return fmt::format("add this to {}, and run `lockstep lock`:\n{}\n{} = \"{}\"", plan.manifest.name, plan.manifest.heading("conda-names"), is_bare ? conda_name : '"' + conda_name + '"', project);
 }
 
 void check_projects(const FilePlan& plan, const std::vector<PlannedFile>& claims) {
     Holders holders;
     for (const PlannedFile& file : claims) {
-        if (file.package != PlannedFile::no_package &&
-            plan.packages[file.package].locked->is_conda()) {
+        if (plan.is_condas(file)) {
             if (std::string project = project_at(file.path, plan.layout.site_packages);
                 !project.empty()) {
                 holders.emplace(std::move(project), file.package);
@@ -80,7 +74,7 @@ void check_projects(const FilePlan& plan, const std::vector<PlannedFile>& claims
                         fmt::format("the conda package `{}` collides with the wheel `{}`",
                                     conda_name, locked.name),
                         {fmt::format("both install the Python project `{}`", locked.name)},
-                        conda_names_hint(conda_name, locked.name));
+                        conda_names_hint(plan, conda_name, locked.name));
         }
     }
 }

@@ -1,9 +1,8 @@
-#include "install/plan/slim.hpp"
-
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
 #include "install/plan/python_imports.hpp"
 #include "install/store/member_path.hpp"
+#include "install/plan/parts.hpp"
 
 #include <algorithm>
 #include <array>
@@ -15,10 +14,6 @@ namespace {
 
 using PlacedParts = std::vector<std::vector<PlannedFile>>;
 using PathSet = std::set<std::string, std::less<>>;
-
-bool is_within(std::string_view path, std::string_view folder) {
-    return path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/');
-}
 
 bool is_within_any(std::string_view path, const PathSet& folders) {
     while (!path.empty() && !folders.contains(path)) {
@@ -34,8 +29,8 @@ bool is_for_compilers_or_terminals(std::string_view path) {
     if (name == "pyconfig.h") { // `sysconfig` reads it
         return false;
     }
-    return is_within(path, "include") || is_within(path, "share/terminfo") ||
-           is_within(path, "lib/terminfo") || (name.starts_with("lib") && name.ends_with(".a")) ||
+    return is_at_or_below(path, "include") || is_at_or_below(path, "share/terminfo") ||
+           is_at_or_below(path, "lib/terminfo") || (name.starts_with("lib") && name.ends_with(".a")) ||
            (path.find("/include/") != std::string_view::npos &&
             std::ranges::any_of(header_endings, [name](auto end) { return name.ends_with(end); }));
 }
@@ -123,7 +118,7 @@ private:
 };
 
 bool is_left_out(std::string_view path, const PathSet& suites) {
-    return is_for_compilers_or_terminals(path) || is_within(path, "etc/conda/test-files") ||
+    return is_for_compilers_or_terminals(path) || is_at_or_below(path, "etc/conda/test-files") ||
            is_within_any(path, suites);
 }
 
@@ -167,7 +162,7 @@ void slim_package(const FilePlan& plan, const PathSet& suites, std::vector<Plann
     for (PlannedFile& file : files) {
         // A wheel's is written afresh later.
         if (file.kind == PlannedFile::Kind::stored && file.path.ends_with(".dist-info/RECORD") &&
-            plan.packages[file.package].locked->is_conda()) {
+            plan.is_condas(file)) {
             trim_record(plan, suites, gone, file);
         }
     }

@@ -28,9 +28,9 @@ void append_base64(std::string& out, const Sha256& digest) {
 void append_path(std::string& out, std::string_view path, const std::string& site_packages) {
     const bool quoted = path.find(',') != std::string::npos || path.find('"') != std::string::npos;
     out += quoted ? "\"" : "";
-    if (path.starts_with(site_packages) && path.substr(site_packages.size()).starts_with('/')) {
-        path.remove_prefix(site_packages.size() + 1);
-    } else {
+    if (const auto inside = rest_below(path, site_packages)) {
+path = *inside;
+} else {
         for (auto up = std::count(site_packages.begin(), site_packages.end(), '/'); up >= 0; --up) {
             out += "../";
         }

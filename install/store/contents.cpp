@@ -2,7 +2,6 @@
 
 #include "base/io/binary.hpp"
 
-#include <algorithm>
 
 namespace lockstep {
 namespace {
@@ -32,13 +31,6 @@ void decode_file(Decoder& in, StoredFile& file) {
 }
 
 } // namespace
-
-const StoredFile* PackageContents::find(std::string_view path) const {
-    const auto found = std::lower_bound(
-        files.begin(), files.end(), path,
-        [](const StoredFile& file, std::string_view wanted) { return file.path < wanted; });
-    return found != files.end() && found->path == path ? &*found : nullptr;
-}
 
 std::string encode_listing(const PackageContents& contents) {
     Encoder out(listing_format);

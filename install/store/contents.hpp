@@ -2,11 +2,8 @@
 
 #include "base/io/sha256.hpp"
 #include "install/store/entry_point.hpp"
+#include "install/store/member_path.hpp"
 
-#include <cstdint>
-#include <string>
-#include <string_view>
-#include <vector>
 
 namespace lockstep {
 
@@ -57,7 +54,7 @@ struct PackageContents {
     std::uint64_t timestamp_ms = 0;
 
     /// Null if there is no such member.
-    const StoredFile* find(std::string_view path) const;
+    const StoredFile* find(std::string_view path) const { return find_path(files, path); }
     bool operator==(const PackageContents&) const = default;
 };
 

@@ -2,7 +2,6 @@
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
-#include "base/os/workers.hpp"
 #include "install/store/member_path.hpp"
 
 #include <algorithm>
@@ -179,10 +178,8 @@ std::vector<FoundEntry> list_tree(const Folder& root) {
     std::vector<FoundEntry> found;
     for (std::vector<std::string> level{""}; !level.empty();) {
         std::vector<std::vector<FoundEntry>> lists(level.size());
-        parallel_runs(level.size(), 16, [&](std::size_t begin, std::size_t end) {
-            for (std::size_t i = begin; i < end; ++i) {
+        parallel_for_in_runs(level.size(), 16, [&](std::size_t i) {
                 lists[i] = list_folder(root, level[i]);
-            }
         });
         level.clear();
         for (std::vector<FoundEntry>& list : lists) {
@@ -197,13 +194,6 @@ std::vector<FoundEntry> list_tree(const Folder& root) {
     std::sort(found.begin(), found.end(),
               [](const FoundEntry& a, const FoundEntry& b) { return a.path < b.path; });
     return found;
-}
-
-void parallel_runs(std::size_t count, std::size_t run_size,
-                   const std::function<void(std::size_t, std::size_t)>& body) {
-    parallel_for((count + run_size - 1) / run_size, [&](std::size_t run) {
-        body(run * run_size, std::min(count, (run + 1) * run_size));
-    });
 }
 
 } // namespace lockstep

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/io/sha256.hpp"
+#include "base/os/workers.hpp"
 
 #include <cstdint>
 #include <functional>
@@ -95,9 +96,5 @@ struct FoundEntry {
 std::vector<FoundEntry> list_folder(const Folder& root, const std::string& relative);
 /// Everything below a folder, sorted by path, read on all cores. Follows no symlink.
 std::vector<FoundEntry> list_tree(const Folder& root);
-
-/// Calls `body(begin, end)` on all cores for consecutive runs of 0 to `count` - 1.
-void parallel_runs(std::size_t count, std::size_t run_size,
-                   const std::function<void(std::size_t, std::size_t)>& body);
 
 } // namespace lockstep

@@ -67,8 +67,7 @@ std::set<std::string> superseded_builds(const Store& store, const std::vector<st
 std::string find_changed_file(const fs::path& folder, const PackageContents& contents,
                               Reporter& reporter) {
     std::vector<std::string> problems(contents.files.size());
-    parallel_runs(contents.files.size(), 16, [&](std::size_t begin, std::size_t end) {
-        for (std::size_t i = begin; i < end; ++i) {
+    parallel_for_in_runs(contents.files.size(), 16, [&](std::size_t i) {
             const StoredFile& file = contents.files[i];
             try {
                 if (file.kind == StoredFile::Kind::file &&
@@ -80,7 +79,6 @@ std::string find_changed_file(const fs::path& folder, const PackageContents& con
                 problems[i] = "cannot be read";
             }
             reporter.advance(file.size);
-        }
     });
     for (std::size_t i = 0; i < problems.size(); ++i) {
         if (!problems[i].empty()) {

@@ -14,10 +14,6 @@ constexpr std::string_view info_folder = "info/";
 /// Times beyond 32 bits come back changed from some file systems.
 constexpr std::int64_t latest_time = 0x7fffffff;
 
-Error invalid(const std::string& summary) {
-    return Error(ErrorCode::invalid_source, summary);
-}
-
 /// Stages the members of a package's tar archives. `info` is read, and never stored.
 class TarUnpacker {
 public:
@@ -70,14 +66,14 @@ private:
         } else if (entry.kind == TarEntry::Kind::hardlink) {
             stage_copy(file.path, member_path(entry.link_target));
         } else {
-            throw invalid(fmt::format("`{}` is not a file, a folder or a link", file.path));
+            throw Error(ErrorCode::invalid_source, fmt::format("`{}` is not a file, a folder or a link", file.path));
         }
     }
 
     void stage_copy(const std::string& path, const std::string& original) {
         const auto found = staging_.members().find(original);
         if (found == staging_.members().end()) {
-            throw invalid(fmt::format("`{}` is a hard link to `{}`, which is not in the package",
+            throw Error(ErrorCode::invalid_source, fmt::format("`{}` is a hard link to `{}`, which is not in the package",
                                       path, original));
         }
         StoredFile copy = found->second.file;
@@ -128,10 +124,8 @@ void unpack_zip(const UnpackJob& job, TarUnpacker& unpacker) {
     if (job.streaming_zip != nullptr) {
         follow_members(job, unpacker);
     }
-    const std::vector<ZipEntry> listed = read_zip_directory(job.archive);
-    for (const ZipEntry& entry :
-         job.streaming_zip != nullptr ? job.streaming_zip->entries_left(listed) : listed) {
-        unpack_member(job, job.archive, entry, unpacker);
+    for (const ZipEntry& entry : job.entries_left(read_zip_directory(job.archive))) {
+unpack_member(job, job.archive, entry, unpacker);
     }
 }
 
@@ -156,7 +150,7 @@ void apply_info(const CondaInfo& info, Staging& staging) {
             continue;
         }
         if (!listed.is_folder) {
-            throw invalid(fmt::format("it lists `{}` and does not hold it", path));
+            throw Error(ErrorCode::invalid_source, fmt::format("it lists `{}` and does not hold it", path));
         }
         staging.add({.path = path, .kind = StoredFile::Kind::folder});
     }

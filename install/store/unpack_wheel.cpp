@@ -23,10 +23,6 @@ bool is_folder(const ZipEntry& entry) {
     return entry.name.ends_with('/');
 }
 
-Error invalid_wheel(const std::string& summary) {
-    return Error(ErrorCode::invalid_source, summary);
-}
-
 /// Hands a wheel's files to the pool in batches.
 class Extractor {
 public:
@@ -78,7 +74,7 @@ private:
         const std::pair identity(entry.size, entry.crc32);
         const auto [seen, added] = seen_.emplace(path, identity);
         if (seen->second != identity) {
-            throw invalid_wheel(fmt::format("it holds two different files named `{}`", path));
+            throw Error(ErrorCode::invalid_source, fmt::format("it holds two different files named `{}`", path));
         }
         return !added;
     }
@@ -137,7 +133,7 @@ void extract_files(const UnpackJob& job) {
         limits.admit(entry.size);
     }
     const std::vector<ZipEntry> left =
-        job.streaming_zip != nullptr ? job.streaming_zip->entries_left(listed) : listed;
+        job.entries_left(listed);
     Space needed{.inodes = left.size()};
     for (const ZipEntry& entry : left) {
         needed.bytes += entry.size;
@@ -181,7 +177,7 @@ std::string find_dist_info(Staging& staging, const std::string& project) {
         }
     }
     if (own.size() != 1) {
-        throw invalid_wheel(fmt::format("it holds {} `.dist-info` folder for `{}`",
+        throw Error(ErrorCode::invalid_source, fmt::format("it holds {} `.dist-info` folder for `{}`",
                                         own.empty() ? "no" : "more than one", project));
     }
     return *own.begin();
@@ -204,7 +200,7 @@ void check_metadata(const Staging& staging, const std::string& dist_info,
     const std::string version =
         header_field(staging.read_text(dist_info + "/METADATA").value_or(""), "version");
     if (!same_public_version(version, named_version)) {
-        throw invalid_wheel(fmt::format("its metadata says version {}, and its file name {}",
+        throw Error(ErrorCode::invalid_source, fmt::format("its metadata says version {}, and its file name {}",
                                         version, named_version));
     }
     const std::string format =

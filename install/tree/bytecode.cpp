@@ -52,12 +52,10 @@ struct Source {
 };
 using Batch = std::vector<Source>;
 
-bool has_bytecode(const PackageContents& contents, const StoredFile& source,
-                  const std::string& expected_tag) {
-    const std::string_view name = name_of(source.path);
-    return contents.find(fmt::format("{}__pycache__/{}.{}.pyc",
-                                     source.path.substr(0, source.path.size() - name.size()),
-                                     name.substr(0, name.size() - 3), expected_tag)) != nullptr;
+/// For `a/b.py`, gives `a/__pycache__/b.TAG.pyc`.
+std::string bytecode_of_source(std::string_view path, std::string_view tag) {
+const std::string_view name = name_of(path);
+return fmt::format("{}__pycache__/{}.{}.pyc", path.substr(0, path.size() - name.size()), name.substr(0, name.size() - 3), tag);
 }
 
 /// Python files to compile, and the folder that holds them.
@@ -76,7 +74,7 @@ PythonFiles python_files_of(const TreeLayout& layout, const StoredPackage& packa
                       package.folder};
     for (const StoredFile& file : package.contents->files) {
         if (file.kind != StoredFile::Kind::file || file.use != StoredFile::Use::link ||
-            !file.path.ends_with(".py") || has_bytecode(*package.contents, file, expected_tag)) {
+            !file.path.ends_with(".py") || package.contents->find(bytecode_of_source(file.path, expected_tag)) != nullptr) {
             continue;
         }
         if (std::string path = layout.place(package, file.path); path.starts_with(library)) {
@@ -153,12 +151,8 @@ private:
                 throw Error(ErrorCode::process, "Python gave no bytecode for `" + source.path + "`",
                             {}, "install without `--compile`");
             }
-            const std::string_view name = name_of(source.path);
-            const std::string path = fmt::format("{}/__pycache__/{}.{}.pyc", folder_of(source.path),
-                                                 name.substr(0, name.size() - 3), tag);
             if (*size > 0) {
-                staging.add({.path = member_path(path)},
-                            [&](const ByteSink& sink) { sink(output.substr(0, *size)); });
+                staging.add_text(member_path(bytecode_of_source(source.path, tag)), output.substr(0, *size));
             }
             output.remove_prefix(*size);
         }

@@ -5,42 +5,24 @@
 #include "base/text.hpp"
 #include "install/store/member_path.hpp"
 #include "install/tree/inventory.hpp"
+#include "base/io/listing.hpp"
 
 #include <algorithm>
 #include <cerrno>
-#include <dirent.h>
 #include <fcntl.h>
 #include <iterator>
 #include <map>
-#include <memory>
 #include <span>
 #include <sys/stat.h>
 
 namespace lockstep {
 namespace {
 
-constexpr std::string_view outline_format = "lockstep outline 1\n";
-
-/// Sorted. Nothing, with `errno` set, if the folder cannot be opened.
-std::optional<std::vector<std::string>> present_names(const std::string& folder) {
-    const auto close = [](DIR* stream) { closedir(stream); };
-    const std::unique_ptr<DIR, decltype(close)> stream(opendir(folder.c_str()));
-    if (!stream) {
-        return std::nullopt;
-    }
-    std::vector<std::string> names;
-    while (const dirent* entry = readdir(stream.get())) {
-        if (const std::string_view name = entry->d_name; name != "." && name != "..") {
-            names.emplace_back(name);
-        }
-    }
-    std::sort(names.begin(), names.end());
-    return names;
-}
+constexpr std::string_view directory_index_format = "lockstep outline 1\n";
 
 void compare_folder(const Folder& tree, const IndexedFolder& folder, DirectoryChanges& changes) {
     const std::string lead = std::string(folder.path) + (folder.path.empty() ? "" : "/");
-    const auto present = present_names(tree.path().string() + '/' + lead);
+    const auto present = try_names_in(tree.path().string() + '/' + lead);
     if (!present) {
         // A folder that is simply gone is missed in its parent.
         if (errno == ENOTDIR) {
@@ -104,7 +86,7 @@ std::string encode_directory_index(const Inventory& inventory,
             add(entry.path);
         }
     }
-    Encoder out(outline_format);
+    Encoder out(directory_index_format);
     out.number(names.size());
     for (const auto& [folder, held] : names) {
         out.text(folder);
@@ -114,7 +96,7 @@ std::string encode_directory_index(const Inventory& inventory,
 }
 
 std::vector<IndexedFolder> decode_directory_index(std::string_view bytes) {
-    Decoder in(bytes, outline_format);
+    Decoder in(bytes, directory_index_format);
     std::vector<IndexedFolder> folders(in.count());
     for (IndexedFolder& folder : folders) {
         folder.path = in.text();

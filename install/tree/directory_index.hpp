@@ -9,7 +9,7 @@ namespace lockstep {
 
 struct InventoryEntry;
 
-// The outline of a tree gives the names in each of its folders. A folder keeps the time that the
+// The directory index of a tree gives the names in each of its folders. A folder keeps the time that the
 // install gave it until a name in it comes or goes, so only folders with another time are read.
 
 constexpr const char* outline_name = ".lockstep-outline";
@@ -22,7 +22,7 @@ struct IndexedFolder {
 /// `folders` is sorted, and holds every folder but the top.
 std::string encode_directory_index(const std::vector<InventoryEntry>& inventory,
                                    const std::vector<std::string>& folders);
-/// The result points into `bytes`. Throws Error for a damaged outline.
+/// The result points into `bytes`. Throws Error for a damaged directory index.
 std::vector<IndexedFolder> decode_directory_index(std::string_view bytes);
 bool has_sound_directory_index(const fs::path& tree);
 
@@ -36,7 +36,7 @@ struct DirectoryChanges {
 enum class LostBytecode { counts, is_ignored };
 
 /// What has come and gone since the install, at the cost of one `stat` for each folder. Does not
-/// notice a change within a file. A damaged outline counts as missing.
+/// notice a change within a file. A damaged directory index counts as missing.
 DirectoryChanges compare_with_directory_index(const fs::path& tree, LostBytecode bytecode);
 
 } // namespace lockstep

@@ -32,7 +32,7 @@ Sha256 identity_of(const FilePlan& plan, const PlannedFile& file, const Sha256& 
         return sha256;
     }
     // What is generated for a package follows from that package, the path and the prefix.
-    const LockedFile* archive = plan.packages[file.package].locked->file();
+    const LockedFile* archive = plan.owner(file)->file();
     return Sha256::of((archive != nullptr ? archive->hash() : Sha256()).hex() + file.path);
 }
 
@@ -47,7 +47,7 @@ bool is_ignored(std::string_view path) {
 
 InventoryEntry inventory_entry(const FilePlan& plan, const PlannedFile& file, std::uint64_t size,
                                const Sha256& sha256) {
-    const bool owned = file.package != PlannedFile::no_package;
+    const LockedPackage* owner = plan.owner(file);
     return {.path = file.path,
             .kind = file.kind == PlannedFile::Kind::symlink  ? FoundKind::symlink
                     : file.kind == PlannedFile::Kind::folder ? FoundKind::folder
@@ -56,7 +56,7 @@ InventoryEntry inventory_entry(const FilePlan& plan, const PlannedFile& file, st
             .size = size,
             .sha256 = sha256,
             .identity = identity_of(plan, file, sha256),
-            .package = owned ? plan.packages[file.package].locked->name.str() : ""};
+            .package = owner != nullptr ? owner->name.str() : ""};
 }
 
 InventoryEntry examine(const Folder& tree, const FoundEntry& found) {
@@ -129,14 +129,6 @@ Inventory load_inventory(const fs::path& tree) {
         throw error.within(fmt::format("cannot read the inventory of `{}`", tree.string()))
             .with_hint("run `lockstep verify --repair` to install the environment afresh");
     }
-}
-
-const InventoryEntry* find_entry(const Inventory& inventory, std::string_view path) {
-    const auto found =
-        std::ranges::lower_bound(inventory, path, {}, [](const InventoryEntry& entry) {
-            return std::string_view(entry.path);
-        });
-    return found != inventory.end() && found->path == path ? &*found : nullptr;
 }
 
 } // namespace lockstep

@@ -51,7 +51,5 @@ std::string encode_inventory(const Inventory& inventory);
 Inventory decode_inventory(std::string_view bytes);
 /// Throws Error if the tree's inventory is missing or damaged.
 Inventory load_inventory(const fs::path& tree);
-/// Null if the inventory does not list the path.
-const InventoryEntry* find_entry(const Inventory& inventory, std::string_view path);
 
 } // namespace lockstep

@@ -13,22 +13,11 @@
 namespace lockstep {
 namespace {
 
-void warn_of_skipped(const std::vector<std::string>& skipped,
-                     const std::vector<std::string>& allowed, Reporter& reporter) {
-    std::vector<std::string> in_words;
-    std::vector<std::string> in_toml;
-    for (const std::string& name : allowed) {
-        in_toml.push_back('"' + name + '"');
-    }
-    for (const std::string& name : skipped) {
-        in_words.push_back('`' + name + '`');
-        in_toml.push_back('"' + name + '"');
-    }
-    reporter.warning(fmt::format("skipped the link script{} of {}", skipped.size() == 1 ? "" : "s",
-                                 list_in_words(in_words)),
-                     fmt::format("most packages work without; to run code that you trust, put "
-                                 "this in lockstep.toml:\nallow-link-scripts = [{}]",
-                                 join(in_toml, ", ")));
+void warn_of_skipped(const std::vector<std::string>& skipped, std::vector<std::string> allowed, const ManifestFile& manifest, Reporter& reporter) {
+allowed.insert(allowed.end(), skipped.begin(), skipped.end());
+reporter.warning(fmt::format("skipped the link script{} of {}", skipped.size() == 1 ? "" : "s", list_in_words(each_in_backticks(skipped))),
+fmt::format("most packages work without; to run code that you trust, put "
+"this in {}:\nallow-link-scripts = [\"{}\"]", manifest.name, join(allowed, "\", \"")));
 }
 
 /// The variables of CEP 32, over those of the user.
@@ -57,31 +46,6 @@ std::vector<std::string> last_script_lines(std::string_view output) {
         }
     }
     return last;
-}
-
-void run_link_script(const LinkScript& script, const TreeLayout& layout, const Variables& given,
-                     Reporter& reporter) {
-    const std::string& name = script.package->name;
-    const Variables variables = script_variables(script, layout, given);
-    const fs::path shell = find_program("bash", variables).value_or("/bin/sh");
-    reporter.note(fmt::format("running the link script of `{}`", name));
-    const ProcessResult result =
-        run_process({.arguments = {shell.string(), layout.absolute(script.path)},
-                     .variables = variables,
-                     .directory = layout.prefix,
-                     .output = ProcessRequest::Output::merged});
-    if (const auto messages = read_file_if_present(layout.absolute(".messages.txt"))) {
-        reporter.note(fmt::format("`{}` says: {}", name, trim(*messages)));
-        remove_tree(layout.absolute(".messages.txt"));
-    }
-    if (result.status != 0) {
-        throw Error(
-            ErrorCode::process,
-            fmt::format("the link script of `{}` failed with status {}", name, result.status),
-            last_script_lines(result.out),
-            fmt::format("to install without it, take `{}` out of `allow-link-scripts`", name))
-            .quoting(join(last_script_lines(result.out), "\n"));
-    }
 }
 
 /// A script's output may hold the prefix or the time, so only its path counts in the digest.
@@ -124,15 +88,33 @@ std::vector<LinkScript> allowed_link_scripts(const FilePlan& plan,
         }
     }
     if (!skipped.empty()) {
-        warn_of_skipped(skipped, allowed, reporter);
+        warn_of_skipped(skipped, allowed, plan.manifest,  reporter);
     }
     return scripts;
 }
 
-void run_link_scripts(const std::vector<LinkScript>& scripts, const TreeLayout& layout,
-                      const Variables& variables, Reporter& reporter) {
-    for (const LinkScript& script : scripts) {
-        run_link_script(script, layout, variables, reporter);
+void run_link_script(const LinkScript& script, const TreeLayout& layout, const Variables& given,
+                     Reporter& reporter) {
+    const std::string& name = script.package->name;
+    const Variables variables = script_variables(script, layout, given);
+    const fs::path shell = find_program("bash", variables).value_or("/bin/sh");
+    reporter.note(fmt::format("running the link script of `{}`", name));
+    const ProcessResult result =
+        run_process({.arguments = {shell.string(), layout.absolute(script.path)},
+                     .variables = variables,
+                     .directory = layout.prefix,
+                     .output = ProcessRequest::Output::merged});
+    if (const auto messages = read_file_if_present(layout.absolute(".messages.txt"))) {
+        reporter.note(fmt::format("`{}` says: {}", name, trim(*messages)));
+        remove_tree(layout.absolute(".messages.txt"));
+    }
+    if (result.status != 0) {
+        throw Error(
+            ErrorCode::process,
+            fmt::format("the link script of `{}` failed with status {}", name, result.status),
+            last_script_lines(result.out),
+            fmt::format("to install without it, take `{}` out of `allow-link-scripts`", name))
+            .quoting(join(last_script_lines(result.out), "\n"));
     }
 }
 
@@ -140,7 +122,7 @@ std::vector<std::string> adopt_script_output(const OutputFolder& tree, Inventory
     std::vector<std::string> folders;
     std::vector<std::pair<FoundEntry, const InventoryEntry*>> kept;
     for (FoundEntry& found : list_tree(tree)) {
-        const InventoryEntry* planned = find_entry(inventory, found.path);
+        const InventoryEntry* planned = find_path(inventory, found.path);
         const bool is_folder = found.kind == FoundEntry::Kind::folder;
         if (is_folder && !found.path.starts_with(".lockstep-")) {
             folders.push_back(found.path);

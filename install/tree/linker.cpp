@@ -239,12 +239,10 @@ void Linker::make_folders(const std::vector<std::string>& folders) const {
         levels[depth].push_back(&folder);
     }
     for (const std::vector<const std::string*>& level : levels) {
-        parallel_runs(level.size(), 32, [&](std::size_t begin, std::size_t end) {
-            for (std::size_t i = begin; i < end; ++i) {
+        parallel_for_in_runs(level.size(), 32, [&](std::size_t i) {
                 if (!tree_.try_make_folder(*level[i])) {
                     tree_.fail("create the folder", *level[i]);
                 }
-            }
         });
     }
 }
@@ -279,10 +277,8 @@ void Linker::seal(const Inventory& inventory, const std::vector<std::string>& fo
     };
     write(inventory_name, encode_inventory(inventory));
     write(outline_name, encode_directory_index(inventory, folders));
-    parallel_runs(folders.size(), 256, [&](std::size_t begin, std::size_t end) {
-        for (std::size_t i = begin; i < end; ++i) {
+    parallel_for_in_runs(folders.size(), 256, [&](std::size_t i) {
             tree_.set_time({tree_.descriptor(), folders[i].c_str()}, fixed_time, folders[i]);
-        }
     });
     tree_.set_time({tree_.descriptor(), "."}, fixed_time, "");
 }

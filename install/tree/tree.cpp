@@ -73,7 +73,9 @@ TreeSummary fill_tree(const TreeRequest& request, std::vector<StoredPackage> pac
         folders.erase(std::unique(folders.begin(), folders.end()), folders.end());
     }
     if (!scripts.empty()) {
-        run_link_scripts(scripts, plan.layout, supply.variables, supply.reporter);
+        for (const LinkScript& script : scripts) {
+run_link_script(script, plan.layout, supply.variables, supply.reporter);
+}
         folders = adopt_script_output(linker.tree(), inventory);
     }
     linker.seal(inventory, folders);

@@ -70,10 +70,10 @@ TEST_CASE("a build's log gives its remedy away", "[diagnosis]") {
         {"ld: cannot find -lzip\ncollect2: error", "library `libzip`"},
         {"g++: fatal error: Killed signal terminated program cc1plus", "memory-per-job"},
     }));
-    const Diagnosis diagnosis =
-        diagnose_build(log, 1, {}, {.name = PackageName::of_project("fast")});
-    CAPTURE(log, diagnosis.cause, diagnosis.hint);
-    CHECK((diagnosis.cause + diagnosis.hint).find(words) != std::string::npos);
+    const Diagnostic diagnosis = 
+        diagnose_build(log, 1, {}, {.name = PackageName::of_project("fast")}).cause.value_or(Diagnostic{});
+    CAPTURE(log, diagnosis.message, diagnosis.hint);
+    CHECK((diagnosis.message + diagnosis.hint).find(words) != std::string::npos);
 }
 
 TEST_CASE("jobs fit both cores and memory", "[jobs]") {
