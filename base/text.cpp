@@ -158,20 +158,21 @@ std::string list_in_words(const std::vector<std::string>& parts, std::string_vie
                        parts.back());
 }
 
-std::string list_first_in_words(std::vector<std::string> parts, std::size_t most, std::string_view noun) {
-if (parts.size() > most) {
-const std::size_t rest = parts.size() - most;
-parts.resize(most);
-parts.push_back(noun.empty() ? std::to_string(rest) + " more" : count_of(rest, noun));
-}
-return list_in_words(parts);
+std::string list_first_in_words(std::vector<std::string> parts, std::size_t most,
+                                std::string_view noun) {
+    if (parts.size() > most) {
+        const std::size_t rest = parts.size() - most;
+        parts.resize(most);
+        parts.push_back(noun.empty() ? std::to_string(rest) + " more" : count_of(rest, noun));
+    }
+    return list_in_words(parts);
 }
 
 std::vector<std::string> each_in_backticks(std::vector<std::string> parts) {
-for (std::string& part : parts) {
-part.insert(0, 1, '`').push_back('`');
-}
-return parts;
+    for (std::string& part : parts) {
+        part.insert(0, 1, '`').push_back('`');
+    }
+    return parts;
 }
 
 std::string count_of(std::uint64_t count, std::string_view noun) {

@@ -45,9 +45,10 @@ std::optional<std::uint64_t> parse_unsigned(std::string_view text);
 
 /// "a", "a and b", "a, b and c".
 std::string list_in_words(const std::vector<std::string>& parts, std::string_view last = "and");
-/// The first `most` parts, and a count of the rest: "a, b and 3 more", or with the noun "other path",
-/// "a, b and 3 other paths".
-std::string list_first_in_words(std::vector<std::string> parts, std::size_t most, std::string_view noun = "");
+/// The first `most` parts, and a count of the rest: "a, b and 3 more", or with the noun "other
+/// path", "a, b and 3 other paths".
+std::string list_first_in_words(std::vector<std::string> parts, std::size_t most,
+                                std::string_view noun = "");
 std::vector<std::string> each_in_backticks(std::vector<std::string> parts);
 /// "1 package", "2 packages".
 std::string count_of(std::uint64_t count, std::string_view noun);

@@ -153,8 +153,10 @@ private:
     bool is_whole(const fs::path& folder) const {
         const std::vector<std::string> missing = quick_check_generation(folder).missing;
         if (!missing.empty()) {
-            supply_.reporter.note(fmt::format(
-                "{} {} gone from the environment, so it is installed again", list_first_in_words(each_in_backticks(missing), 1, "other path"), missing.size() == 1 ? "has" : "have"));
+            supply_.reporter.note(
+                fmt::format("{} {} gone from the environment, so it is installed again",
+                            list_first_in_words(each_in_backticks(missing), 1, "other path"),
+                            missing.size() == 1 ? "has" : "have"));
         }
         return missing.empty();
     }

@@ -23,7 +23,7 @@ std::optional<std::vector<std::string>> try_names_in(const std::filesystem::path
 }
 
 std::vector<std::string> names_in(const std::filesystem::path& folder) {
-return try_names_in(folder).value_or(std::vector<std::string>());
+    return try_names_in(folder).value_or(std::vector<std::string>());
 }
 
 } // namespace lockstep

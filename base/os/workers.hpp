@@ -25,11 +25,11 @@ void parallel_runs(std::size_t count, std::size_t run_size,
 /// parallel_for, for steps so short that a thread takes `run_size` of them at a time.
 template <typename Body>
 void parallel_for_in_runs(std::size_t count, std::size_t run_size, const Body& body) {
-parallel_runs(count, run_size, [&body](std::size_t begin, std::size_t end) {
-for (std::size_t i = begin; i < end; ++i) {
-body(i);
-}
-});
+    parallel_runs(count, run_size, [&body](std::size_t begin, std::size_t end) {
+        for (std::size_t i = begin; i < end; ++i) {
+            body(i);
+        }
+    });
 }
 
 /// Runs tasks in the background, starting threads only as they are needed. Destroying the pool

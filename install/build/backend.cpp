@@ -139,7 +139,8 @@ void check_built_wheel(const std::string& file, const BuildRecipe& recipe, bool 
         throw HistoryWanted(
             refusal("that is not the locked version",
                     recipe.settings.metadata
-                        ? fmt::format("correct `version` in `{}`", build_heading(recipe.target, package, ".metadata"))
+                        ? fmt::format("correct `version` in `{}`",
+                                      build_heading(recipe.target, package, ".metadata"))
                         : fmt::format("run `lockstep lock --upgrade-package {}`", package.name)));
     }
     const PythonAbi abi{Level::parse(minor_version(recipe.target.python.value().str())),

@@ -156,7 +156,7 @@ void BuildEnvironment::place_source() {
                      .directory = copy});
         return;
     }
-    
+
     const bool is_attached = package.kind() == PackageKind::path &&
                              attach_local_repository(local_folder(package, supply_.sources), copy);
     if (!is_attached && !path_exists(project_ / "PKG-INFO") && package.version.is_known()) {
@@ -225,7 +225,8 @@ std::string BuildEnvironment::expanded(const std::string& text) const {
     try {
         return expand_variables(text, expandable_);
     } catch (const Error& error) {
-        throw error.within(fmt::format("cannot apply `{}`", build_heading(recipe_.target, recipe_.package)));
+        throw error.within(
+            fmt::format("cannot apply `{}`", build_heading(recipe_.target, recipe_.package)));
     }
 }
 
@@ -264,8 +265,9 @@ Json BuildEnvironment::step(const std::string& name) {
 void BuildEnvironment::fail(int status) const {
     const std::string text = replace_all(File::open_to_read(log_).read_end(diagnosed_log_bytes),
                                          folder_.path().string(), neutral_root);
-    const auto [cause, wants_history] = diagnose_build(text, status, recipe_.target, recipe_.package);
-std::vector<std::string> causes{fmt::format("its build backend, `{}`, ended with status {}:{}",
+    const auto [cause, wants_history] =
+        diagnose_build(text, status, recipe_.target, recipe_.package);
+    std::vector<std::string> causes{fmt::format("its build backend, `{}`, ended with status {}:{}",
                                                 printable(system_.backend), status,
                                                 quoted_log(text)),
                                     fmt::format("the whole log is in `{}`", log_.string())};
@@ -275,14 +277,17 @@ std::vector<std::string> causes{fmt::format("its build backend, `{}`, ended with
             shortage_in(text.substr(text.size() - std::min(text.size(), last_words)))) {
         throw blamed_on(Error(ErrorCode::process, summary, causes), *shortage);
     }
-    std::string hint = fmt::format("the package's own instructions may name tools or settings that it needs; `{}` in {} supplies them", build_heading(recipe_.target, recipe_.package), recipe_.target.spec.manifest.name);
-if (cause) {
-causes.push_back(cause->message);
-hint = cause->hint;
-}
-const Error error(ErrorCode::process, summary, causes, hint);
-if (wants_history) {
-throw HistoryWanted(error);
+    std::string hint = fmt::format("the package's own instructions may name tools or settings that "
+                                   "it needs; `{}` in {} supplies them",
+                                   build_heading(recipe_.target, recipe_.package),
+                                   recipe_.target.spec.manifest.name);
+    if (cause) {
+        causes.push_back(cause->message);
+        hint = cause->hint;
+    }
+    const Error error(ErrorCode::process, summary, causes, hint);
+    if (wants_history) {
+        throw HistoryWanted(error);
     }
     throw Error(error);
 }

@@ -43,8 +43,7 @@ PackageNeeds needs_of(const LockedTarget& target, const std::vector<LockedPackag
 
 std::string recorded_url(const LockedPackage& package, PackageSources& sources) {
     if (package.kind() == PackageKind::path) {
-        return file_url(
-            local_folder(package, sources));
+        return file_url(local_folder(package, sources));
     }
     const bool has_url = package.is_conda() || package.url;
     return has_url && package.kind() != PackageKind::git ? sources.public_url(file_request(package))

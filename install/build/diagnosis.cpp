@@ -37,7 +37,7 @@ std::string project_of_module(const std::string& module) {
 }
 
 Diagnostic missing_import(const std::string& module, const LockedTarget& target,
-                         const LockedPackage& package) {
+                          const LockedPackage& package) {
     const std::string project = project_of_module(module);
     const auto names_it = [&project](const auto& entry) { return entry.name == project; };
     const auto provides_it = [&project](const auto& entry) { return entry.installs(project); };
@@ -46,11 +46,11 @@ Diagnostic missing_import(const std::string& module, const LockedTarget& target,
                            std::ranges::any_of(target.packages, names_it) ||
                            std::ranges::any_of(target.packages, provides_it);
     return {fmt::format("its build imports `{}`, but does not ask for it", module),
-            is_locked
-                ? build_table_hint(target, package, fmt::format("build against the locked `{}`", project),
-                                   fmt::format("locked = [\"{}\"]", project))
-                : build_table_hint(target, package, "give it to the build",
-                                   fmt::format("pypi = [\"{}\"]", project))};
+            is_locked ? build_table_hint(target, package,
+                                         fmt::format("build against the locked `{}`", project),
+                                         fmt::format("locked = [\"{}\"]", project))
+                      : build_table_hint(target, package, "give it to the build",
+                                         fmt::format("pypi = [\"{}\"]", project))};
 }
 
 /// Whether the log says in any tool's words that one of these programs is absent.
@@ -71,10 +71,10 @@ std::string compiler_line(const TargetFacts& facts) {
 }
 
 std::optional<Diagnostic> missing_tool(std::string_view log, const LockedTarget& target,
-                       const LockedPackage& package) {
+                                       const LockedPackage& package) {
     const auto tool = [&](const std::string& what, const std::string& line) {
         return Diagnostic{fmt::format("it needs {}, and found none", what),
-                         build_table_hint(target, package, "lock one", line)};
+                          build_table_hint(target, package, "lock one", line)};
     };
     if (lacks_program(log, {"cc", "gcc", "c++", "g++", "clang"}) ||
         mentions_any(log, {"No CMAKE_C_COMPILER", "No CMAKE_CXX_COMPILER", "Unknown compiler(s)",
@@ -98,54 +98,63 @@ std::optional<Diagnostic> missing_tool(std::string_view log, const LockedTarget&
     return std::nullopt;
 }
 
-std::optional<Diagnostic> missing_file(std::string_view log, const LockedTarget& target, const LockedPackage& package) {
+std::optional<Diagnostic> missing_file(std::string_view log, const LockedTarget& target,
+                                       const LockedPackage& package) {
     std::string header = last_between(log, "fatal error: ", ": No such file");
     header = header.empty() ? last_between(log, "fatal error: '", "' file not found") : header;
     if (header == "Python.h") {
-        return Diagnostic{"the system's Python has no headers",
-                "have its development package installed, or use `interpreter = \"conda\"`"};
+        return Diagnostic{
+            "the system's Python has no headers",
+            "have its development package installed, or use `interpreter = \"conda\"`"};
     }
     const std::string library = last_between(replace_all(log, "\n", ":\n"), "cannot find -l", ":");
     if (header.empty() && library.empty()) {
         return std::nullopt;
     }
     return Diagnostic{header.empty() ? fmt::format("the library `lib{}` is missing", library)
-                           : fmt::format("the header `{}` is missing", header),
-            build_table_hint(target, package, "build against a conda package of the project's that has it",
-                             R"(locked = ["THAT-PACKAGE"])")};
+                                     : fmt::format("the header `{}` is missing", header),
+                      build_table_hint(target, package,
+                                       "build against a conda package of the project's that has it",
+                                       R"(locked = ["THAT-PACKAGE"])")};
 }
 
 } // namespace
 
-std::string build_heading(const LockedTarget& target, const LockedPackage& package, std::string_view below) {
-return target.spec.manifest.heading(fmt::format("build.{}{}", package.name, below));
+std::string build_heading(const LockedTarget& target, const LockedPackage& package,
+                          std::string_view below) {
+    return target.spec.manifest.heading(fmt::format("build.{}{}", package.name, below));
 }
 
-std::string build_table_hint(const LockedTarget& target, const LockedPackage& package, const std::string& purpose, const std::string& line) {
-return fmt::format("to {}, add this to {} and run `lockstep lock`:\n{}\n{}", purpose, target.spec.manifest.name, build_heading(target, package), line);
+std::string build_table_hint(const LockedTarget& target, const LockedPackage& package,
+                             const std::string& purpose, const std::string& line) {
+    return fmt::format("to {}, add this to {} and run `lockstep lock`:\n{}\n{}", purpose,
+                       target.spec.manifest.name, build_heading(target, package), line);
 }
 
 BuildFailure diagnose_build(std::string_view log, int status, const LockedTarget& target,
-                         const LockedPackage& package) {
+                            const LockedPackage& package) {
     constexpr int killed = 128 + 9;
     if (status == killed ||
         mentions_any(log, {"Killed signal terminated program", "internal compiler error: Killed",
                            "virtual memory exhausted", "out of memory allocating", "\nMemoryError",
                            "terminated with signal 9", "unable to execute command: Killed"})) {
         return {Diagnostic{"it was killed, most likely for using too much memory",
-                build_table_hint(target, package, "run fewer jobs at once", R"(memory-per-job = "6 GB")")}};
+                           build_table_hint(target, package, "run fewer jobs at once",
+                                            R"(memory-per-job = "6 GB")")}};
     }
     if (mentions_any(log, {"No space left on device", "Disk quota exceeded"})) {
-        return {Diagnostic{"the disk or the quota is full",
-                "builds run in the cache; free some with `lockstep cache prune`, or move it with "
-                "`LOCKSTEP_CACHE_DIR`"}};
+        return {Diagnostic{
+            "the disk or the quota is full",
+            "builds run in the cache; free some with `lockstep cache prune`, or move it with "
+            "`LOCKSTEP_CACHE_DIR`"}};
     }
     if (mentions_any(log,
                      {"was unable to detect version", "versioningit.errors",
                       "Unable to detect version control", "Cannot find the version from SCM"})) {
-        return {Diagnostic{"it takes its version from git tags, and its source has none",
-                build_table_hint(target, package, "state the version",
-                                 R"(variables = { SETUPTOOLS_SCM_PRETEND_VERSION = "1.0" })")},
+        return {Diagnostic{
+                    "it takes its version from git tags, and its source has none",
+                    build_table_hint(target, package, "state the version",
+                                     R"(variables = { SETUPTOOLS_SCM_PRETEND_VERSION = "1.0" })")},
                 true};
     }
     // A compiler's failure ends a build, while a build may get over a failed import.
@@ -155,7 +164,7 @@ BuildFailure diagnose_build(std::string_view log, int status, const LockedTarget
         !found && !module.empty()) {
         found = missing_import(module.substr(0, module.find('.')), target, package);
     }
-    return {found,  mentions_any(log, {"not a git repository", "Not a git repository"})};
+    return {found, mentions_any(log, {"not a git repository", "Not a git repository"})};
 }
 
 } // namespace lockstep

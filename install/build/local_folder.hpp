@@ -1,9 +1,9 @@
 #pragma once
 
 #include "base/url.hpp"
+#include "fetch/fetcher.hpp"
 #include "install/build/project_walk.hpp"
 #include "lockfiles/lock/package.hpp"
-#include "fetch/fetcher.hpp"
 
 namespace lockstep {
 
@@ -13,7 +13,7 @@ using Locate = std::function<Url(const std::string&)>;
 /// The folder of a `path` package, without its subdirectory. Throws Error if there is none.
 fs::path local_folder(const LockedPackage& package, const Locate& locate);
 inline fs::path local_folder(const LockedPackage& package, PackageSources& sources) {
-return local_folder(package, [&](const std::string& url) { return sources.locate(url); });
+    return local_folder(package, [&](const std::string& url) { return sources.locate(url); });
 }
 
 /// Changes whenever the folder would give another wheel. An editable one reads its Python files in

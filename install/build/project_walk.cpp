@@ -1,12 +1,12 @@
 #include "install/build/project_walk.hpp"
 
+#include "base/document/manifest_file.hpp"
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
+#include "base/os/drafts.hpp"
 #include "base/text.hpp"
 #include "cache/cache.hpp"
 #include "install/store/member_path.hpp"
-#include "base/document/manifest_file.hpp"
-#include "base/os/drafts.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -60,11 +60,11 @@ bool holds_python_package(const fs::path& folder) {
 /// Whether an entry is left out of every view that does not name it.
 bool is_no_source(const fs::directory_entry& entry, bool at_top) {
     const std::string name = entry.path().filename().string();
-    if (is_one_of(name,
-                  {".git", ".hg", ".svn", ".lockstep", ".lockstep-turn", "__pycache__", ".tox",
-                   ".nox", ".eggs", ".ipynb_checkpoints", "lockstep.lock"}) || name == ManifestFile().name ||
-        may_hold_credentials(name) || name.starts_with(draft_name_start) ||
-        name.ends_with(".egg-info") || (at_top && glob_matches("slurm-*.out", name))) {
+    if (is_one_of(name, {".git", ".hg", ".svn", ".lockstep", ".lockstep-turn", "__pycache__",
+                         ".tox", ".nox", ".eggs", ".ipynb_checkpoints", "lockstep.lock"}) ||
+        name == ManifestFile().name || may_hold_credentials(name) ||
+        name.starts_with(draft_name_start) || name.ends_with(".egg-info") ||
+        (at_top && glob_matches("slurm-*.out", name))) {
         return true;
     }
     if (std::error_code gone;

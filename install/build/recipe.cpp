@@ -208,9 +208,11 @@ std::string BuildRecipe::subject() const {
 
 BuildRecipe build_recipe(const LockedTarget& target, const LockedPackage& package,
                          const PackageSupply& supply) {
-    BuildRecipe recipe{
-        .target = target, .package = package, .settings = build_settings(target, package), .editable = is_editable(target, package)};
-if (target.spec.interpreter == Interpreter::system && supply.system_python) {
+    BuildRecipe recipe{.target = target,
+                       .package = package,
+                       .settings = build_settings(target, package),
+                       .editable = is_editable(target, package)};
+    if (target.spec.interpreter == Interpreter::system && supply.system_python) {
         recipe.system_python = supply.system_python;
     } else if (target.spec.interpreter == Interpreter::system) {
         require_runnable(recipe, supply);
@@ -267,9 +269,13 @@ void warn_of_unpassed_variables(const BuildRecipe& recipe, const PackageSupply& 
     }
     if (!names.empty()) {
         const ManifestFile& manifest = recipe.target.spec.manifest;
-supply.reporter.warning(fmt::format("the build of {} does not see your {}", recipe.subject(), list_in_words(each_in_backticks(names))),
-fmt::format("if it should, add this to {} and run `lockstep lock`:\n{}{}", manifest.name, manifest.heading("build." + toml_key(recipe.package.name) + ".variables"), lines));
-}
+        supply.reporter.warning(
+            fmt::format("the build of {} does not see your {}", recipe.subject(),
+                        list_in_words(each_in_backticks(names))),
+            fmt::format(
+                "if it should, add this to {} and run `lockstep lock`:\n{}{}", manifest.name,
+                manifest.heading("build." + toml_key(recipe.package.name) + ".variables"), lines));
+    }
 }
 
 Sha256 store_anchor(const LockedPackage& package) {

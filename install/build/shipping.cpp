@@ -16,7 +16,7 @@ namespace lockstep {
 namespace {
 
 std::string paths_in_words(const std::set<std::string>& paths) {
-return printable(list_first_in_words(each_in_backticks({paths.begin(), paths.end()}), 5));
+    return printable(list_first_in_words(each_in_backticks({paths.begin(), paths.end()}), 5));
 }
 
 bool has_word(std::string_view text, std::string_view word) {

@@ -34,16 +34,16 @@ void copy_stored_source(const StoredPackage& source, const fs::path& to) {
     const std::size_t top = top_folder_of(contents).size();
     make_directories(to);
     parallel_for_in_runs(contents.files.size(), 256, [&](std::size_t i) {
-            const StoredFile& file = contents.files[i];
-            const fs::path copy = to / file.path.substr(std::min(top, file.path.size()));
-            make_directories(file.kind == StoredFile::Kind::folder ? copy : copy.parent_path());
-            if (file.kind == StoredFile::Kind::symlink) {
-                fs::create_symlink(file.detail, copy);
-            } else if (file.kind == StoredFile::Kind::file) {
-                fs::copy_file(source.folder / file.path, copy);
-                fs::permissions(copy, static_cast<fs::perms>(file.executable ? 0755 : 0644));
-                try_set_time({AT_FDCWD, copy.c_str()}, file.modified);
-            }
+        const StoredFile& file = contents.files[i];
+        const fs::path copy = to / file.path.substr(std::min(top, file.path.size()));
+        make_directories(file.kind == StoredFile::Kind::folder ? copy : copy.parent_path());
+        if (file.kind == StoredFile::Kind::symlink) {
+            fs::create_symlink(file.detail, copy);
+        } else if (file.kind == StoredFile::Kind::file) {
+            fs::copy_file(source.folder / file.path, copy);
+            fs::permissions(copy, static_cast<fs::perms>(file.executable ? 0755 : 0644));
+            try_set_time({AT_FDCWD, copy.c_str()}, file.modified);
+        }
     });
 }
 
@@ -61,13 +61,13 @@ void pin_git_source(LockedPackage& package, const PackageSupply& supply) {
 }
 
 const BuildSettings& build_settings(const LockedTarget& target, const LockedPackage& package) {
-static const BuildSettings defaults;
-const auto found = target.spec.builds.find(package.name);
-return found != target.spec.builds.end() ? found->second : defaults;
+    static const BuildSettings defaults;
+    const auto found = target.spec.builds.find(package.name);
+    return found != target.spec.builds.end() ? found->second : defaults;
 }
 
 bool is_editable(const LockedTarget& target, const LockedPackage& package) {
-return package.folder() != nullptr && build_settings(target, package).editable;
+    return package.folder() != nullptr && build_settings(target, package).editable;
 }
 
 fs::path project_folder(const fs::path& top, const LockedPackage& package) {

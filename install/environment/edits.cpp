@@ -39,8 +39,9 @@ void place_private_copy(const Prefix& prefix, const fs::path& from, const fs::pa
     copy.commit(to);
 }
 
-Inventory regular_files_of(const fs::path& folder, Inventory files, const std::set<std::string>& packages) {
-std::erase_if(files, [&](const InventoryEntry& entry) {
+Inventory regular_files_of(const fs::path& folder, Inventory files,
+                           const std::set<std::string>& packages) {
+    std::erase_if(files, [&](const InventoryEntry& entry) {
         return !packages.contains(entry.package) || entry.kind != FoundEntry::Kind::file ||
                !fs::is_regular_file(fs::symlink_status(folder / entry.path));
     });
@@ -64,14 +65,14 @@ std::vector<std::string> code_places_among(const Inventory& files) {
 std::vector<std::string> changed_files(const fs::path& folder,
                                        const std::set<std::string>& packages) {
     const Inventory inventory = load_inventory(folder);
-const Inventory files = regular_files_of(folder, inventory, packages);
-std::vector<std::string> paths;
-for (const InventoryEntry& entry : files) {
+    const Inventory files = regular_files_of(folder, inventory, packages);
+    std::vector<std::string> paths;
+    for (const InventoryEntry& entry : files) {
         if (Sha256::of_file(folder / entry.path) != entry.sha256) {
             paths.push_back(entry.path);
         }
     }
-    
+
     for (const std::string& place : code_places_among(files)) {
         if (!fs::is_directory(folder / place)) {
             continue;
@@ -128,8 +129,9 @@ std::set<std::string> packages_named(const LockedTarget& target, const std::stri
     return found;
 }
 
-std::vector<std::string> code_places(const fs::path& folder, const std::set<std::string>& packages) {
-return code_places_among(regular_files_of(folder, load_inventory(folder), packages));
+std::vector<std::string> code_places(const fs::path& folder,
+                                     const std::set<std::string>& packages) {
+    return code_places_among(regular_files_of(folder, load_inventory(folder), packages));
 }
 
 void open_for_editing(const Prefix& prefix, const std::string& generation,
@@ -137,7 +139,7 @@ void open_for_editing(const Prefix& prefix, const std::string& generation,
     const fs::path folder = prefix.folder(generation);
     make_directories(prefix.work());
     Inventory inventory = load_inventory(folder);
-for (const InventoryEntry& entry : regular_files_of(folder, inventory, packages)) {
+    for (const InventoryEntry& entry : regular_files_of(folder, inventory, packages)) {
         const fs::path file = folder / entry.path;
         if (fs::hard_link_count(file) > 1) {
             place_private_copy(prefix, file, file);

@@ -7,22 +7,25 @@
 #include "install/environment/user_files.hpp"
 
 #include <fmt/format.h>
+#include <span>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <span>
 
 namespace lockstep {
 namespace {
 
 std::string kept_in_words(std::vector<std::string> paths, const fs::path& folder) {
-constexpr std::size_t most_named = 5;
-for (std::string& path : std::span(paths).first(std::min(paths.size(), most_named))) {
-// A folder's own name may say little, such as `share/data`.
-for (std::vector<std::string> inside; !fs::is_symlink(folder / path) && (inside = names_in(folder / path)).size() == 1;) {
-path += '/' + inside.front();
-}
-}
-return fmt::format("kept {}, which lockstep did not write, in `{}`", list_first_in_words(each_in_backticks(paths), most_named, "other path"), folder.string());
+    constexpr std::size_t most_named = 5;
+    for (std::string& path : std::span(paths).first(std::min(paths.size(), most_named))) {
+        // A folder's own name may say little, such as `share/data`.
+        for (std::vector<std::string> inside;
+             !fs::is_symlink(folder / path) && (inside = names_in(folder / path)).size() == 1;) {
+            path += '/' + inside.front();
+        }
+    }
+    return fmt::format("kept {}, which lockstep did not write, in `{}`",
+                       list_first_in_words(each_in_backticks(paths), most_named, "other path"),
+                       folder.string());
 }
 
 } // namespace

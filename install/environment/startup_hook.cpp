@@ -195,8 +195,8 @@ fs::path shared_sources_file(const Prefix& prefix, const std::string& generation
     return prefix.note(generation + ".shared");
 }
 
-void list_shared_sources(const Prefix& prefix, const std::string& generation,
-                         const fs::path& tree, Inventory sources) {
+void list_shared_sources(const Prefix& prefix, const std::string& generation, const fs::path& tree,
+                         Inventory sources) {
     std::erase_if(sources, [](const auto& entry) { return !entry.path.ends_with(".py"); });
     constexpr std::size_t run_size = 512;
     std::vector<std::string> parts(sources.size() / run_size + 1);

@@ -25,7 +25,8 @@ Sha256 startup_hook_digest();
 /// then the start of its SHA-256, its inode and its package.
 fs::path shared_sources_file(const Prefix& prefix, const std::string& generation);
 /// Writes that file. `sources` is the tree's inventory, or at least its Python files.
-void list_shared_sources(const Prefix& prefix, const std::string& generation, const fs::path& tree, Inventory sources);
+void list_shared_sources(const Prefix& prefix, const std::string& generation, const fs::path& tree,
+                         Inventory sources);
 
 /// Tells the hook, through a variable among the `changes`, that `[variables]` has been applied.
 void stamp_variables(const TargetSpec& spec, const fs::path& prefix, VariableChanges& changes);

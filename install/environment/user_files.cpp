@@ -53,9 +53,7 @@ public:
     std::vector<std::string> run() {
         for (std::vector<std::string> level{""}; !level.empty(); level = std::move(deeper_)) {
             deeper_.clear();
-            parallel_for_in_runs(level.size(), 16, [&](std::size_t i) {
-                    search(level[i]);
-            });
+            parallel_for_in_runs(level.size(), 16, [&](std::size_t i) { search(level[i]); });
         }
         std::ranges::sort(found_);
         return std::move(found_);

@@ -107,8 +107,9 @@ Uses::Uses(const Prefix& prefix, const Variables& variables, bool only_local)
 std::vector<Uses::Mark> Uses::marks(const std::optional<std::string>& generation) {
     std::vector<Mark> marks;
     const auto add = [&](Mark mark) {
-schedulers_.expect(mark.job);
-if (struct stat status{}; mark.generation == generation.value_or(mark.generation) && ::lstat(mark.file.c_str(), &status) == 0) {
+        schedulers_.expect(mark.job);
+        if (struct stat status{}; mark.generation == generation.value_or(mark.generation) &&
+                                  ::lstat(mark.file.c_str(), &status) == 0) {
             mark.owner = status.st_uid;
             mark.seen = status.st_mtime;
             marks.push_back(std::move(mark));
@@ -149,13 +150,13 @@ bool Uses::may_be_live(const Mark& mark) {
 
 /// Without locks, only this user's own programs on this host can be seen.
 bool Uses::is_held_elsewhere(const std::string& generation, bool can_lock) {
-    
+
     const std::string here = mark_field(host_name());
     std::set<std::string> hosts;
     std::set<std::string> jobs;
     bool held = false;
     for (const Mark& mark : marks(generation)) {
-const bool is_seen =
+        const bool is_seen =
             mark.host == here && !mark.is_lease && (can_lock || mark.owner == ::geteuid());
         if (!is_seen && may_be_live(mark)) {
             held = true;
@@ -193,10 +194,10 @@ std::optional<Vacancy> Uses::vacancy(const std::string& generation) {
 }
 
 void Uses::forget(const std::string& generation) {
-// Another host may have added a mark since `vacancy` looked.
-for (const Mark& mark : marks(generation)) {
-::unlink(mark.file.c_str());
-}
+    // Another host may have added a mark since `vacancy` looked.
+    for (const Mark& mark : marks(generation)) {
+        ::unlink(mark.file.c_str());
+    }
 }
 
 void Uses::thin_out() {
@@ -204,7 +205,7 @@ void Uses::thin_out() {
     if (only_local_ || names_in(prefix_.uses()).size() <= tolerated) {
         return;
     }
-    
+
     for (const Mark& mark : marks()) {
         if (!may_be_live(mark)) {
             ::unlink(mark.file.c_str());

@@ -48,7 +48,7 @@ public:
 private:
     struct Mark;
     /// Those of one generation, or all. Tells the schedulers to expect every job that has a mark.
-std::vector<Mark> marks(const std::optional<std::string>& generation = std::nullopt);
+    std::vector<Mark> marks(const std::optional<std::string>& generation = std::nullopt);
     bool may_be_live(const Mark& mark);
     bool is_held_elsewhere(const std::string& generation, bool can_lock);
 

@@ -99,7 +99,9 @@ public:
         for (const auto& [owners, paths] : lost_) {
             warnings.push_back(
                 {fmt::format("{} and {} both install {} with different contents; {} wins",
-                             owners.first, owners.second, list_first_in_words(each_in_backticks(paths), 1, "other file"), owners.second),
+                             owners.first, owners.second,
+                             list_first_in_words(each_in_backticks(paths), 1, "other file"),
+                             owners.second),
                  "if they are two builds of one library, keep only one"});
         }
         return warnings;
@@ -150,10 +152,10 @@ void settle_claims(FilePlan& plan, std::vector<PlannedFile> claims) {
         }
         // Conda's copy beats a wheel's, as its packages do in the solve.
         if (first < last) {
-            std::stable_partition(
-                &order[first], &order[last] + 1, [&plan](const PlannedFile* file) {
-                    return plan.owner(*file) != nullptr && !plan.is_condas(*file);
-                });
+            std::stable_partition(&order[first], &order[last] + 1,
+                                  [&plan](const PlannedFile* file) {
+                                      return plan.owner(*file) != nullptr && !plan.is_condas(*file);
+                                  });
         }
         for (std::size_t i = first; i < last; ++i) {
             referee.decide(*order[i], *order[last]);

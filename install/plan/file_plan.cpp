@@ -54,7 +54,8 @@ std::string owner_in_words(const FilePlan& plan, const PlannedFile& file) {
 }
 
 FilePlan plan_files(const TreeRequest& request, std::vector<StoredPackage> packages) {
-    FilePlan plan{.layout = TreeLayout::of(request, packages), .manifest = request.target.spec.manifest};
+    FilePlan plan{.layout = TreeLayout::of(request, packages),
+                  .manifest = request.target.spec.manifest};
     plan.packages = in_dependency_order(std::move(packages));
     std::vector<std::vector<PlannedFile>> parts = plan_packages(plan, request.options.slim);
     parts.push_back(environment_files(plan, request));

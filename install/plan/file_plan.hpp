@@ -41,13 +41,15 @@ struct FilePlan {
     std::vector<PlannedFile> files;      ///< sorted by path, each path once
     std::vector<std::string> folders;    ///< sorted; every folder but the top
     std::vector<Diagnostic> warnings;
-ManifestFile manifest; ///< for hints
+    ManifestFile manifest; ///< for hints
 
-/// Null for a file of the environment itself.
-const LockedPackage* owner(const PlannedFile& file) const {
-return file.package == PlannedFile::no_package ? nullptr : packages[file.package].locked;
-}
-bool is_condas(const PlannedFile& file) const { return owner(file) != nullptr && owner(file)->is_conda(); }
+    /// Null for a file of the environment itself.
+    const LockedPackage* owner(const PlannedFile& file) const {
+        return file.package == PlannedFile::no_package ? nullptr : packages[file.package].locked;
+    }
+    bool is_condas(const PlannedFile& file) const {
+        return owner(file) != nullptr && owner(file)->is_conda();
+    }
 
     /// Null if there is no such file.
     const PlannedFile* find(std::string_view path) const { return find_path(files, path); }

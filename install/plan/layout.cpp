@@ -13,7 +13,7 @@ namespace {
 std::optional<std::string> moved(std::string_view path, std::string_view from,
                                  const std::string& to) {
     const auto rest = rest_below(path, from);
-return rest ? std::optional((to.empty() ? "" : to + '/').append(*rest)) : std::nullopt;
+    return rest ? std::optional((to.empty() ? "" : to + '/').append(*rest)) : std::nullopt;
 }
 
 std::string place_wheel_member(const TreeLayout& layout, const StoredPackage& package,

@@ -30,7 +30,8 @@ PlannedFile conda_history(const FilePlan& plan, const TargetSpec& spec);
 /// Checks the name mapping of the lock against the projects that conda packages really hold.
 void check_projects(const FilePlan& plan, const std::vector<PlannedFile>& claims);
 /// The manifest lines that say which project a conda package installs.
-std::string conda_names_hint(const FilePlan& plan, const std::string& conda_name, const std::string& project);
+std::string conda_names_hint(const FilePlan& plan, const std::string& conda_name,
+                             const std::string& project);
 
 /// Moves the claims that lie behind a planned symlink to where it leads. Throws Error if that is
 /// outside the tree.

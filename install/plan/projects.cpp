@@ -13,7 +13,7 @@ namespace {
 /// The project whose metadata lies at this path, or nothing.
 std::string project_at(std::string_view path, const std::string& site_packages) {
     std::string_view top = rest_below(path, site_packages).value_or("");
-top = top.substr(0, top.find('/'));
+    top = top.substr(0, top.find('/'));
     if (!top.ends_with(".dist-info") && !top.ends_with(".egg-info") && !top.ends_with(".egg")) {
         return {};
     }
@@ -45,9 +45,12 @@ Error lacks_project(const FilePlan& plan, std::size_t package, const Holders& ho
 
 } // namespace
 
-std::string conda_names_hint(const FilePlan& plan, const std::string& conda_name, const std::string& project) {
+std::string conda_names_hint(const FilePlan& plan, const std::string& conda_name,
+                             const std::string& project) {
     const bool is_bare = conda_name.find('.') == std::string::npos;
-    return fmt::format("add this to {}, and run `lockstep lock`:\n{}\n{} = \"{}\"", plan.manifest.name, plan.manifest.heading("conda-names"), is_bare ? conda_name : '"' + conda_name + '"', project);
+    return fmt::format("add this to {}, and run `lockstep lock`:\n{}\n{} = \"{}\"",
+                       plan.manifest.name, plan.manifest.heading("conda-names"),
+                       is_bare ? conda_name : '"' + conda_name + '"', project);
 }
 
 void check_projects(const FilePlan& plan, const std::vector<PlannedFile>& claims) {

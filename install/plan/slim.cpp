@@ -1,8 +1,8 @@
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
+#include "install/plan/parts.hpp"
 #include "install/plan/python_imports.hpp"
 #include "install/store/member_path.hpp"
-#include "install/plan/parts.hpp"
 
 #include <algorithm>
 #include <array>
@@ -30,7 +30,8 @@ bool is_for_compilers_or_terminals(std::string_view path) {
         return false;
     }
     return is_at_or_below(path, "include") || is_at_or_below(path, "share/terminfo") ||
-           is_at_or_below(path, "lib/terminfo") || (name.starts_with("lib") && name.ends_with(".a")) ||
+           is_at_or_below(path, "lib/terminfo") ||
+           (name.starts_with("lib") && name.ends_with(".a")) ||
            (path.find("/include/") != std::string_view::npos &&
             std::ranges::any_of(header_endings, [name](auto end) { return name.ends_with(end); }));
 }

@@ -29,8 +29,8 @@ void append_path(std::string& out, std::string_view path, const std::string& sit
     const bool quoted = path.find(',') != std::string::npos || path.find('"') != std::string::npos;
     out += quoted ? "\"" : "";
     if (const auto inside = rest_below(path, site_packages)) {
-path = *inside;
-} else {
+        path = *inside;
+    } else {
         for (auto up = std::count(site_packages.begin(), site_packages.end(), '/'); up >= 0; --up) {
             out += "../";
         }

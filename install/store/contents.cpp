@@ -2,7 +2,6 @@
 
 #include "base/io/binary.hpp"
 
-
 namespace lockstep {
 namespace {
 

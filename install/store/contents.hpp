@@ -4,7 +4,6 @@
 #include "install/store/entry_point.hpp"
 #include "install/store/member_path.hpp"
 
-
 namespace lockstep {
 
 /// The time of everything that has none of its own: 1980-01-02, which a zip file can record in

@@ -178,9 +178,8 @@ std::vector<FoundEntry> list_tree(const Folder& root) {
     std::vector<FoundEntry> found;
     for (std::vector<std::string> level{""}; !level.empty();) {
         std::vector<std::vector<FoundEntry>> lists(level.size());
-        parallel_for_in_runs(level.size(), 16, [&](std::size_t i) {
-                lists[i] = list_folder(root, level[i]);
-        });
+        parallel_for_in_runs(level.size(), 16,
+                             [&](std::size_t i) { lists[i] = list_folder(root, level[i]); });
         level.clear();
         for (std::vector<FoundEntry>& list : lists) {
             for (FoundEntry& entry : list) {

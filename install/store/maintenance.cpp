@@ -68,17 +68,17 @@ std::string find_changed_file(const fs::path& folder, const PackageContents& con
                               Reporter& reporter) {
     std::vector<std::string> problems(contents.files.size());
     parallel_for_in_runs(contents.files.size(), 16, [&](std::size_t i) {
-            const StoredFile& file = contents.files[i];
-            try {
-                if (file.kind == StoredFile::Kind::file &&
-                    (!fs::is_regular_file(folder / file.path) ||
-                     Sha256::of_file(folder / file.path) != file.sha256)) {
-                    problems[i] = fs::exists(folder / file.path) ? "has changed" : "is missing";
-                }
-            } catch (const std::runtime_error&) {
-                problems[i] = "cannot be read";
+        const StoredFile& file = contents.files[i];
+        try {
+            if (file.kind == StoredFile::Kind::file &&
+                (!fs::is_regular_file(folder / file.path) ||
+                 Sha256::of_file(folder / file.path) != file.sha256)) {
+                problems[i] = fs::exists(folder / file.path) ? "has changed" : "is missing";
             }
-            reporter.advance(file.size);
+        } catch (const std::runtime_error&) {
+            problems[i] = "cannot be read";
+        }
+        reporter.advance(file.size);
     });
     for (std::size_t i = 0; i < problems.size(); ++i) {
         if (!problems[i].empty()) {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <string>
-#include <string_view>
 #include <algorithm>
 #include <optional>
+#include <string>
+#include <string_view>
 #include <vector>
 
 namespace lockstep {
@@ -26,19 +26,19 @@ inline std::string_view name_of(std::string_view path) {
 
 /// What follows `folder` and a slash in `path`; nothing if it lies elsewhere.
 inline std::optional<std::string_view> rest_below(std::string_view path, std::string_view folder) {
-const bool is_below = path.starts_with(folder) && path.substr(folder.size()).starts_with('/');
-return is_below ? std::optional(path.substr(folder.size() + 1)) : std::nullopt;
+    const bool is_below = path.starts_with(folder) && path.substr(folder.size()).starts_with('/');
+    return is_below ? std::optional(path.substr(folder.size() + 1)) : std::nullopt;
 }
 
 inline bool is_at_or_below(std::string_view path, std::string_view folder) {
-return path == folder || rest_below(path, folder);
+    return path == folder || rest_below(path, folder);
 }
 
 /// The item with this path in a list that is sorted by path, or null.
 template <typename Item>
 const Item* find_path(const std::vector<Item>& sorted, std::string_view path) {
-const auto found = std::ranges::lower_bound(sorted, path, std::less<>(), &Item::path);
-return found != sorted.end() && found->path == path ? &*found : nullptr;
+    const auto found = std::ranges::lower_bound(sorted, path, std::less<>(), &Item::path);
+    return found != sorted.end() && found->path == path ? &*found : nullptr;
 }
 
 /// For `a/__pycache__/b.cpython-312.pyc`, gives `a/b.py`; empty for what is no cached bytecode.

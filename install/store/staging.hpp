@@ -39,9 +39,9 @@ public:
 
     /// Writes a file, whose `size` and `sha256` come from the bytes that `produce` hands out.
     void add(StoredFile file, const ByteProducer& produce);
-void add_text(std::string path, std::string_view text) {
-add({.path = std::move(path)}, [text](const ByteSink& sink) { sink(text); });
-}
+    void add_text(std::string path, std::string_view text) {
+        add({.path = std::move(path)}, [text](const ByteSink& sink) { sink(text); });
+    }
     /// Lists a symlink or a folder.
     void add(StoredFile file);
     /// An absent member is no error.

@@ -15,10 +15,10 @@ struct UnpackJob {
     /// unpacking throws, and must be done again without this.
     StreamingZip* streaming_zip = nullptr;
 
-/// Those of a zip's `listed` entries that were not unpacked while it arrived.
-std::vector<ZipEntry> entries_left(const std::vector<ZipEntry>& listed) const {
-return streaming_zip != nullptr ? streaming_zip->entries_left(listed) : listed;
-}
+    /// Those of a zip's `listed` entries that were not unpacked while it arrived.
+    std::vector<ZipEntry> entries_left(const std::vector<ZipEntry>& listed) const {
+        return streaming_zip != nullptr ? streaming_zip->entries_left(listed) : listed;
+    }
 };
 
 // Each fills the staging folder, and gives the package's contents apart from its files.

@@ -66,15 +66,17 @@ private:
         } else if (entry.kind == TarEntry::Kind::hardlink) {
             stage_copy(file.path, member_path(entry.link_target));
         } else {
-            throw Error(ErrorCode::invalid_source, fmt::format("`{}` is not a file, a folder or a link", file.path));
+            throw Error(ErrorCode::invalid_source,
+                        fmt::format("`{}` is not a file, a folder or a link", file.path));
         }
     }
 
     void stage_copy(const std::string& path, const std::string& original) {
         const auto found = staging_.members().find(original);
         if (found == staging_.members().end()) {
-            throw Error(ErrorCode::invalid_source, fmt::format("`{}` is a hard link to `{}`, which is not in the package",
-                                      path, original));
+            throw Error(ErrorCode::invalid_source,
+                        fmt::format("`{}` is a hard link to `{}`, which is not in the package",
+                                    path, original));
         }
         StoredFile copy = found->second.file;
         copy.path = path;
@@ -125,7 +127,7 @@ void unpack_zip(const UnpackJob& job, TarUnpacker& unpacker) {
         follow_members(job, unpacker);
     }
     for (const ZipEntry& entry : job.entries_left(read_zip_directory(job.archive))) {
-unpack_member(job, job.archive, entry, unpacker);
+        unpack_member(job, job.archive, entry, unpacker);
     }
 }
 
@@ -150,7 +152,8 @@ void apply_info(const CondaInfo& info, Staging& staging) {
             continue;
         }
         if (!listed.is_folder) {
-            throw Error(ErrorCode::invalid_source, fmt::format("it lists `{}` and does not hold it", path));
+            throw Error(ErrorCode::invalid_source,
+                        fmt::format("it lists `{}` and does not hold it", path));
         }
         staging.add({.path = path, .kind = StoredFile::Kind::folder});
     }

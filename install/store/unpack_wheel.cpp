@@ -74,7 +74,8 @@ private:
         const std::pair identity(entry.size, entry.crc32);
         const auto [seen, added] = seen_.emplace(path, identity);
         if (seen->second != identity) {
-            throw Error(ErrorCode::invalid_source, fmt::format("it holds two different files named `{}`", path));
+            throw Error(ErrorCode::invalid_source,
+                        fmt::format("it holds two different files named `{}`", path));
         }
         return !added;
     }
@@ -132,8 +133,7 @@ void extract_files(const UnpackJob& job) {
     for (const ZipEntry& entry : listed) {
         limits.admit(entry.size);
     }
-    const std::vector<ZipEntry> left =
-        job.entries_left(listed);
+    const std::vector<ZipEntry> left = job.entries_left(listed);
     Space needed{.inodes = left.size()};
     for (const ZipEntry& entry : left) {
         needed.bytes += entry.size;
@@ -177,8 +177,9 @@ std::string find_dist_info(Staging& staging, const std::string& project) {
         }
     }
     if (own.size() != 1) {
-        throw Error(ErrorCode::invalid_source, fmt::format("it holds {} `.dist-info` folder for `{}`",
-                                        own.empty() ? "no" : "more than one", project));
+        throw Error(ErrorCode::invalid_source,
+                    fmt::format("it holds {} `.dist-info` folder for `{}`",
+                                own.empty() ? "no" : "more than one", project));
     }
     return *own.begin();
 }
@@ -200,8 +201,9 @@ void check_metadata(const Staging& staging, const std::string& dist_info,
     const std::string version =
         header_field(staging.read_text(dist_info + "/METADATA").value_or(""), "version");
     if (!same_public_version(version, named_version)) {
-        throw Error(ErrorCode::invalid_source, fmt::format("its metadata says version {}, and its file name {}",
-                                        version, named_version));
+        throw Error(ErrorCode::invalid_source,
+                    fmt::format("its metadata says version {}, and its file name {}", version,
+                                named_version));
     }
     const std::string format =
         header_field(staging.read_text(dist_info + "/WHEEL").value_or(""), "wheel-version");

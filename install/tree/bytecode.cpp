@@ -54,8 +54,9 @@ using Batch = std::vector<Source>;
 
 /// For `a/b.py`, gives `a/__pycache__/b.TAG.pyc`.
 std::string bytecode_of_source(std::string_view path, std::string_view tag) {
-const std::string_view name = name_of(path);
-return fmt::format("{}__pycache__/{}.{}.pyc", path.substr(0, path.size() - name.size()), name.substr(0, name.size() - 3), tag);
+    const std::string_view name = name_of(path);
+    return fmt::format("{}__pycache__/{}.{}.pyc", path.substr(0, path.size() - name.size()),
+                       name.substr(0, name.size() - 3), tag);
 }
 
 /// Python files to compile, and the folder that holds them.
@@ -74,7 +75,8 @@ PythonFiles python_files_of(const TreeLayout& layout, const StoredPackage& packa
                       package.folder};
     for (const StoredFile& file : package.contents->files) {
         if (file.kind != StoredFile::Kind::file || file.use != StoredFile::Use::link ||
-            !file.path.ends_with(".py") || package.contents->find(bytecode_of_source(file.path, expected_tag)) != nullptr) {
+            !file.path.ends_with(".py") ||
+            package.contents->find(bytecode_of_source(file.path, expected_tag)) != nullptr) {
             continue;
         }
         if (std::string path = layout.place(package, file.path); path.starts_with(library)) {
@@ -152,7 +154,8 @@ private:
                             {}, "install without `--compile`");
             }
             if (*size > 0) {
-                staging.add_text(member_path(bytecode_of_source(source.path, tag)), output.substr(0, *size));
+                staging.add_text(member_path(bytecode_of_source(source.path, tag)),
+                                 output.substr(0, *size));
             }
             output.remove_prefix(*size);
         }

@@ -2,10 +2,10 @@
 
 #include "base/error.hpp"
 #include "base/io/binary.hpp"
+#include "base/io/listing.hpp"
 #include "base/text.hpp"
 #include "install/store/member_path.hpp"
 #include "install/tree/inventory.hpp"
-#include "base/io/listing.hpp"
 
 #include <algorithm>
 #include <cerrno>

@@ -9,8 +9,9 @@ namespace lockstep {
 
 struct InventoryEntry;
 
-// The directory index of a tree gives the names in each of its folders. A folder keeps the time that the
-// install gave it until a name in it comes or goes, so only folders with another time are read.
+// The directory index of a tree gives the names in each of its folders. A folder keeps the time
+// that the install gave it until a name in it comes or goes, so only folders with another time are
+// read.
 
 constexpr const char* outline_name = ".lockstep-outline";
 

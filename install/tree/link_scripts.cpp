@@ -13,11 +13,14 @@
 namespace lockstep {
 namespace {
 
-void warn_of_skipped(const std::vector<std::string>& skipped, std::vector<std::string> allowed, const ManifestFile& manifest, Reporter& reporter) {
-allowed.insert(allowed.end(), skipped.begin(), skipped.end());
-reporter.warning(fmt::format("skipped the link script{} of {}", skipped.size() == 1 ? "" : "s", list_in_words(each_in_backticks(skipped))),
-fmt::format("most packages work without; to run code that you trust, put "
-"this in {}:\nallow-link-scripts = [\"{}\"]", manifest.name, join(allowed, "\", \"")));
+void warn_of_skipped(const std::vector<std::string>& skipped, std::vector<std::string> allowed,
+                     const ManifestFile& manifest, Reporter& reporter) {
+    allowed.insert(allowed.end(), skipped.begin(), skipped.end());
+    reporter.warning(fmt::format("skipped the link script{} of {}", skipped.size() == 1 ? "" : "s",
+                                 list_in_words(each_in_backticks(skipped))),
+                     fmt::format("most packages work without; to run code that you trust, put "
+                                 "this in {}:\nallow-link-scripts = [\"{}\"]",
+                                 manifest.name, join(allowed, "\", \"")));
 }
 
 /// The variables of CEP 32, over those of the user.
@@ -88,7 +91,7 @@ std::vector<LinkScript> allowed_link_scripts(const FilePlan& plan,
         }
     }
     if (!skipped.empty()) {
-        warn_of_skipped(skipped, allowed, plan.manifest,  reporter);
+        warn_of_skipped(skipped, allowed, plan.manifest, reporter);
     }
     return scripts;
 }

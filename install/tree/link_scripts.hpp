@@ -17,7 +17,8 @@ std::vector<LinkScript> allowed_link_scripts(const FilePlan& plan,
                                              Reporter& reporter);
 
 /// Runs a script in a tree that lies at its prefix. Throws Error if it fails.
-void run_link_script(const LinkScript& script, const TreeLayout& layout, const Variables& given, Reporter& reporter);
+void run_link_script(const LinkScript& script, const TreeLayout& layout, const Variables& given,
+                     Reporter& reporter);
 
 /// Brings the inventory up to date with what scripts have made, changed or removed, gives those
 /// files a fixed time and mode, and lists the tree's folders.

@@ -240,9 +240,9 @@ void Linker::make_folders(const std::vector<std::string>& folders) const {
     }
     for (const std::vector<const std::string*>& level : levels) {
         parallel_for_in_runs(level.size(), 32, [&](std::size_t i) {
-                if (!tree_.try_make_folder(*level[i])) {
-                    tree_.fail("create the folder", *level[i]);
-                }
+            if (!tree_.try_make_folder(*level[i])) {
+                tree_.fail("create the folder", *level[i]);
+            }
         });
     }
 }
@@ -278,7 +278,7 @@ void Linker::seal(const Inventory& inventory, const std::vector<std::string>& fo
     write(inventory_name, encode_inventory(inventory));
     write(outline_name, encode_directory_index(inventory, folders));
     parallel_for_in_runs(folders.size(), 256, [&](std::size_t i) {
-            tree_.set_time({tree_.descriptor(), folders[i].c_str()}, fixed_time, folders[i]);
+        tree_.set_time({tree_.descriptor(), folders[i].c_str()}, fixed_time, folders[i]);
     });
     tree_.set_time({tree_.descriptor(), "."}, fixed_time, "");
 }

@@ -14,7 +14,8 @@ public:
 
     /// Makes the plan's folders and files on all cores.
     Inventory place(const FilePlan& plan, const std::string& step);
-    /// Writes inventory and directory index, and gives the tree and these folders in it their fixed time.
+    /// Writes inventory and directory index, and gives the tree and these folders in it their fixed
+    /// time.
     void seal(const Inventory& inventory, const std::vector<std::string>& folders) const;
 
     const OutputFolder& tree() const { return tree_; }

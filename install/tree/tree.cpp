@@ -74,8 +74,8 @@ TreeSummary fill_tree(const TreeRequest& request, std::vector<StoredPackage> pac
     }
     if (!scripts.empty()) {
         for (const LinkScript& script : scripts) {
-run_link_script(script, plan.layout, supply.variables, supply.reporter);
-}
+            run_link_script(script, plan.layout, supply.variables, supply.reporter);
+        }
         folders = adopt_script_output(linker.tree(), inventory);
     }
     linker.seal(inventory, folders);

@@ -70,8 +70,9 @@ TEST_CASE("a build's log gives its remedy away", "[diagnosis]") {
         {"ld: cannot find -lzip\ncollect2: error", "library `libzip`"},
         {"g++: fatal error: Killed signal terminated program cc1plus", "memory-per-job"},
     }));
-    const Diagnostic diagnosis = 
-        diagnose_build(log, 1, {}, {.name = PackageName::of_project("fast")}).cause.value_or(Diagnostic{});
+    const Diagnostic diagnosis =
+        diagnose_build(log, 1, {}, {.name = PackageName::of_project("fast")})
+            .cause.value_or(Diagnostic{});
     CAPTURE(log, diagnosis.message, diagnosis.hint);
     CHECK((diagnosis.message + diagnosis.hint).find(words) != std::string::npos);
 }
