@@ -176,7 +176,8 @@ public:
     }
 
     FileIdentity identify_commit(const std::string& url, const std::string& commit) override {
-        return archive_commit(git_, repository_of(url), commit);
+        return identify(
+            [&](const ByteSink& sink) { archive_commit(git_, repository_of(url), commit, sink); });
     }
 
     fs::path commit_history(const std::string& url, const std::string& commit) override {
@@ -219,7 +220,7 @@ private:
         }
         const Url repository = repository_of(request.url);
         download.from(repository, [&](const ByteSink& sink) {
-            return archive_commit(git_, repository, request.commit, sink);
+            archive_commit(git_, repository, request.commit, sink);
         });
     }
 

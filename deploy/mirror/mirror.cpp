@@ -8,7 +8,7 @@
 #include "deploy/mirror/plan.hpp"
 #include "deploy/pack/archives.hpp"
 #include "deploy/supply/relays.hpp"
-#include "fetch/pypi/wheel_reader.hpp"
+#include "fetch/pypi/wheel_metadata.hpp"
 #include "install/store/space.hpp"
 
 #include <algorithm>
@@ -167,7 +167,7 @@ void complete_entry(const fs::path& root, WantedFile& wanted, const MirrorCatalo
     } else if (wanted.package->kind() == PackageKind::wheel) {
         try {
             const std::string metadata =
-                fetch::read_whole_wheel_metadata(root / path, wanted.file().name);
+                fetch::read_wheel_metadata(root / path, wanted.file().name);
             put_in_mirror(root, path + ".metadata", metadata);
             wanted.entry.metadata_sha256 = Sha256::of(metadata);
         } catch (const Error& error) {

@@ -111,8 +111,7 @@ const Shards* Channel::shards(const std::string& subdir) {
 std::string Channel::records_json(const std::string& subdir, const std::string& name) {
     auto json = index(subdir).records_json(name);
     if (!json) {
-        json = mended_indexes_.get(subdir, [&] { return load_index(subdir, MaxAge::damaged); })
-                   .records_json(name);
+        json = index(subdir, MaxAge::damaged).records_json(name);
     }
     if (!json) {
         throw Error(ErrorCode::io,
@@ -128,8 +127,8 @@ std::vector<std::string> Channel::names(const std::string& subdir) {
     return sharded != nullptr ? sharded->index().names() : index(subdir).names();
 }
 
-const RepodataIndex& Channel::index(const std::string& subdir) {
-    return indexes_.get(subdir, [&] { return load_index(subdir, MaxAge::declared); });
+const RepodataIndex& Channel::index(const std::string& subdir, MaxAge max_age) {
+    return indexes_.get(key_by_age(subdir, max_age), [&] { return load_index(subdir, max_age); });
 }
 
 RepodataIndex Channel::load_index(const std::string& subdir, MaxAge max_age) {

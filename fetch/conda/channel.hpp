@@ -32,7 +32,7 @@ private:
     const Shards* shards(const std::string& subdir);
     bool has_whole_repodata(const std::string& subdir);
     void prefetch_needs(std::span<const conda::Record> records);
-    const RepodataIndex& index(const std::string& subdir);
+    const RepodataIndex& index(const std::string& subdir, MaxAge max_age = MaxAge::declared);
     RepodataIndex load_index(const std::string& subdir, MaxAge max_age);
     CacheEntry fetch_repodata(const Url& url, std::vector<int> absent, MaxAge max_age);
     std::string records_json(const std::string& subdir, const std::string& name);
@@ -47,7 +47,6 @@ private:
     std::set<std::string> subdirs_; ///< those that were asked about
     OnceMap<std::optional<Shards>> shards_;
     OnceMap<RepodataIndex> indexes_;
-    OnceMap<RepodataIndex> mended_indexes_;
     OnceMap<std::vector<conda::Record>> records_;
     OnceMap<bool> requests_; ///< the shards that were left to a thread that may wait
     OnceMap<FileIdentity> identities_;

@@ -77,13 +77,6 @@ std::int64_t milliseconds_of(element value) {
                                                         : time * 1000);
 }
 
-std::optional<Sha256> sha256_of(element value) try {
-    const auto text = text_of(value);
-    return text.size() == 64 ? std::optional(Sha256::parse(text)) : std::nullopt;
-} catch (const Error&) {
-    return std::nullopt;
-}
-
 void read_field(conda::Record& record, std::string_view key, element value) {
     if (key == "build") {
         record.build = text_of(value);
@@ -98,7 +91,7 @@ void read_field(conda::Record& record, std::string_view key, element value) {
     } else if (key == "md5") {
         record.md5 = text_of(value);
     } else if (key == "sha256") {
-        record.sha256 = sha256_of(value);
+        record.sha256 = pypi::digest_field(text_of(value));
     } else if (key == "size") {
         record.size = number_of(value);
     } else if (key == "timestamp") {

@@ -34,7 +34,7 @@ struct IndexRow {
 
 namespace {
 
-/// Small enough to stay in a core's cache between being filled and being compressed.
+/// A batch is small enough to stay in a core's cache between being filled and being compressed.
 constexpr std::size_t batch_size = 1 << 20;
 constexpr std::size_t longest_name = 255;
 /// Skipping entropy coding doubles the speed, and hashes would gain little from it.

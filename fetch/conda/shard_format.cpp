@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/io/binary.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
 
 #include <algorithm>
@@ -120,16 +121,11 @@ private:
 
 void append_json_text(std::string& out, std::string_view text) {
     const auto needs_escape = [](unsigned char c) { return c < 0x20 || c == '"' || c == '\\'; };
-    out += '"';
-    if (std::none_of(text.begin(), text.end(), needs_escape)) {
-        out += text;
+    if (std::any_of(text.begin(), text.end(), needs_escape)) {
+        out += Json(std::string(text)).dump();
     } else {
-        for (const char c : text) {
-            out +=
-                needs_escape(c) ? fmt::format("\\u{:04x}", static_cast<int>(c)) : std::string(1, c);
-        }
+        out.append(1, '"').append(text).append(1, '"');
     }
-    out += '"';
 }
 
 /// Writes each record as JSON, with hashes in hexadecimal as in repodata.json. Every value is

@@ -36,16 +36,17 @@ std::pair<std::string, std::string> split_label(const std::string& name) {
     return {name.substr(0, at), name.substr(at + 1)};
 }
 
-std::optional<ConfiguredUrl> find_below(const MirrorTable& table, std::string_view name,
-                                        std::string_view path) {
+std::optional<Address> find_below(const MirrorTable& table, std::string_view name,
+                                  std::string_view path) {
     const auto found = table.find(name);
     if (found == table.end()) {
         return std::nullopt;
     }
-    return ConfiguredUrl{found->second.url / path, found->second.origin};
+    return Address{
+        .url = found->second.url / path, .origin = found->second.origin, .is_mirrored = true};
 }
 
-std::optional<ConfiguredUrl> find_with_label(const MirrorTable& table, const std::string& name) {
+std::optional<Address> find_with_label(const MirrorTable& table, const std::string& name) {
     const auto [channel, label] = split_label(name);
     const auto exact = find_below(table, name, "");
     return exact ? exact : find_below(table, channel, label);
@@ -93,7 +94,7 @@ const OwnConfiguration& MachineAddresses::mirrors() {
     return *mirrors_;
 }
 
-std::optional<ConfiguredUrl> MachineAddresses::other_tools_pypi() {
+std::optional<Address> MachineAddresses::other_tools_pypi() {
     return settings_.no_config ? std::nullopt : configured_pypi(variables());
 }
 
@@ -114,11 +115,8 @@ Address Addresses::locate(const std::string& source, SourceKind kind) const {
     if (kind != SourceKind::find_links) {
         return is_location(source) ? locate_written(Url(source), kind) : locate_named(source, kind);
     }
-    const Url location(source.substr(find_links_prefix.size()));
-    if (const auto mirror = mirror_of(source, kind)) {
-        return {.url = mirror->url, .origin = mirror->origin, .is_mirrored = true};
-    }
-    return locate_written(location, kind);
+    const auto mirror = mirror_of(source, kind);
+    return mirror ? *mirror : locate_written(Url(source.substr(find_links_prefix.size())), kind);
 }
 
 Address Addresses::locate_named(const std::string& name, SourceKind kind) const {
@@ -152,7 +150,7 @@ Address Addresses::locate_named(const std::string& name, SourceKind kind) const 
 }
 
 Address Addresses::locate_written(const Url& location, SourceKind kind) const {
-    std::optional<ConfiguredUrl> mirror;
+    std::optional<Address> mirror;
     for (const MirrorTable& table : machine_.mirrors().mirrors) {
         // A longer prefix sorts later.
         for (auto entry = table.rbegin(); !mirror && entry != table.rend(); ++entry) {
@@ -165,11 +163,9 @@ Address Addresses::locate_written(const Url& location, SourceKind kind) const {
     const auto holder = holder_of(location, kind);
     Address address = holder ? locate_named(holder->source, holder->kind) : Address();
     if (mirror) {
-        return {.url = mirror->url,
-                .origin = mirror->origin,
-                .is_mirrored = true,
-                .forbidden_means_absent = address.forbidden_means_absent,
-                .homes = {location}};
+        mirror->forbidden_means_absent = address.forbidden_means_absent;
+        mirror->homes = {location};
+        return *mirror;
     }
     const bool moves = holder && (address.is_mirrored || declared_.contains(holder->source));
     const bool has_login = location.has_login() && !address.is_mirrored;
@@ -184,17 +180,15 @@ Address Addresses::locate_written(const Url& location, SourceKind kind) const {
 Address Addresses::locate_file(const Url& location) const {
     const auto kind = is_conda_file(location) ? SourceKind::channel : SourceKind::index;
     if (!holder_of(location, kind)) {
-        if (const auto mirror = mirror_of(std::string(direct_source), SourceKind::find_links)) {
-            const auto name = expanded_url(location).filename();
-            return {.url = mirror->url / percent_encode(name),
-                    .origin = mirror->origin,
-                    .is_mirrored = true};
+        if (auto mirror = mirror_of(std::string(direct_source), SourceKind::find_links)) {
+            mirror->url = mirror->url / percent_encode(expanded_url(location).filename());
+            return *mirror;
         }
     }
     return locate_written(location, kind);
 }
 
-std::optional<ConfiguredUrl> Addresses::mirror_of(const std::string& name, SourceKind kind) const {
+std::optional<Address> Addresses::mirror_of(const std::string& name, SourceKind kind) const {
     const auto builtin = builtin_source(name, kind);
     const bool is_declared = declared_location(name).has_value();
     for (const MirrorTable& table : machine_.mirrors().mirrors) {
@@ -212,8 +206,8 @@ std::optional<ConfiguredUrl> Addresses::mirror_of(const std::string& name, Sourc
     return std::nullopt;
 }
 
-std::optional<ConfiguredUrl> Addresses::other_tools_address(const std::string& name,
-                                                            SourceKind kind) const {
+std::optional<Address> Addresses::other_tools_address(const std::string& name,
+                                                      SourceKind kind) const {
     if (kind != SourceKind::channel) {
         return name == "pypi" ? machine_.other_tools_pypi() : std::nullopt;
     }

@@ -10,17 +10,6 @@
 
 namespace lockstep::fetch {
 
-/// Where a source is, on this machine.
-struct Address {
-    Url url;            ///< with any credentials that were written in it
-    std::string origin; ///< what said so, for messages
-    std::string source; ///< the name that its credential variables have, or ""
-    bool is_mirrored = false;
-    bool forbidden_means_absent = false;
-    /// Where it is without a mirror. Links that lie there follow the mirror.
-    std::vector<Url> homes;
-};
-
 /// What this machine's options, variables and files say about addresses. Reads each only when it
 /// is first needed.
 class MachineAddresses {
@@ -30,7 +19,7 @@ public:
     const Variables& variables() const { return settings_.variables; }
     /// The command line's, the variable's, then those of lockstep's own files.
     const OwnConfiguration& mirrors();
-    std::optional<ConfiguredUrl> other_tools_pypi();
+    std::optional<Address> other_tools_pypi();
     const CondaConfiguration& other_tools_channels();
 
 private:
@@ -71,9 +60,8 @@ private:
     std::optional<Holder> holder_of(const Url& location, SourceKind likely_kind) const;
     Address locate_named(const std::string& name, SourceKind kind) const;
     Address locate_written(const Url& location, SourceKind kind) const;
-    std::optional<ConfiguredUrl> mirror_of(const std::string& name, SourceKind kind) const;
-    std::optional<ConfiguredUrl> other_tools_address(const std::string& name,
-                                                     SourceKind kind) const;
+    std::optional<Address> mirror_of(const std::string& name, SourceKind kind) const;
+    std::optional<Address> other_tools_address(const std::string& name, SourceKind kind) const;
     std::optional<Url> declared_location(const std::string& name) const;
     Url expanded_url(const Url& location) const;
     Error no_address(const std::string& name, SourceKind kind) const;

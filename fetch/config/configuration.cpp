@@ -7,6 +7,7 @@
 #include "base/text_encoding.hpp"
 
 #include <algorithm>
+#include <array>
 #include <unistd.h>
 #include <utility>
 
@@ -20,7 +21,8 @@ namespace {
 
 using Paths = std::vector<fs::path>;
 
-/// Empty, and so never found, when the variable is unset.
+/// A path below the folder that a variable names. It is empty, and so never found, when the
+/// variable is unset.
 fs::path under(const Variables& variables, std::string_view name, std::string_view rest) {
     const auto folder = variable(variables, name);
     return folder.empty() ? fs::path() : fs::path(folder) / rest;
@@ -117,7 +119,7 @@ struct IndexFiles {
     Paths uv;
 };
 
-/// The most specific first.
+/// pip's and uv's files, level by level, the most specific first.
 std::vector<IndexFiles> index_files(const Variables& variables) {
     std::vector<IndexFiles> levels{
         {{variable(variables, "PIP_CONFIG_FILE")}, {variable(variables, "UV_CONFIG_FILE")}},
@@ -168,12 +170,11 @@ void read_condarc(const fs::path& path, const Variables& variables, CondaConfigu
     };
     for (const auto& entry : root["mirrored_channels"]) {
         into.channels.try_emplace(entry.first.as<std::string>(),
-                                  ConfiguredUrl{url_in(entry.second), origin_of(path)});
+                                  Address{url_in(entry.second), origin_of(path)});
     }
     for (const auto& entry : root["custom_channels"]) {
         const auto name = entry.first.as<std::string>();
-        into.channels.try_emplace(name,
-                                  ConfiguredUrl{url_in(entry.second) / name, origin_of(path)});
+        into.channels.try_emplace(name, Address{url_in(entry.second) / name, origin_of(path)});
     }
     if (const auto alias = root["channel_alias"]; !into.alias && alias && alias.IsScalar()) {
         into.alias = {url_in(alias), origin_of(path)};
@@ -184,6 +185,14 @@ void read_condarc(const fs::path& path, const Variables& variables, CondaConfigu
 }
 
 } // namespace
+
+bool Address::is_tarball() const {
+    const std::string_view text = url.reveal();
+    constexpr std::array endings{".tar.gz", ".tgz", ".tar", ".tar.bz2", ".tar.xz", ".tar.zst"};
+    return std::ranges::any_of(endings, [&](const char* ending) {
+        return text.ends_with(ending) || text.substr(0, text.find('?')).ends_with(ending);
+    });
+}
 
 Url url_of_location(std::string_view location, const fs::path& base, const Variables& variables) {
     if (Url(location).is_file() && !location.substr(5).starts_with('/')) {
@@ -249,27 +258,27 @@ std::string pip_index_url(std::string_view text) {
     return by_section["install"].empty() ? by_section["global"] : by_section["install"];
 }
 
-std::optional<ConfiguredUrl> configured_pypi(const Variables& variables) {
+std::optional<Address> configured_pypi(const Variables& variables) {
     for (const std::string_view name : {"PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL"}) {
         if (auto text = variable(variables, name); !text.empty()) {
             // uv allows `NAME=URL`.
             if (const auto equals = text.find('='); equals < text.find_first_of(":/")) {
                 text.erase(0, equals + 1);
             }
-            return ConfiguredUrl{url_of_location(text, {}, variables), fmt::format("`{}`", name)};
+            return Address{url_of_location(text, {}, variables), fmt::format("`{}`", name)};
         }
     }
     for (const IndexFiles& level : index_files(variables)) {
         for (const auto& path : level.pip) {
             if (const auto url = pip_index_url(read_text(path).value_or("")); !url.empty()) {
-                return ConfiguredUrl{url_of_location(url, {}, variables), origin_of(path)};
+                return Address{url_of_location(url, {}, variables), origin_of(path)};
             }
         }
         for (const auto& path : level.uv) {
             if (const auto url = uv_index_url(read_toml(path).value_or(toml::table()));
                 !url.empty()) {
-                return ConfiguredUrl{url_of_location(url, path.parent_path(), variables),
-                                     origin_of(path)};
+                return Address{url_of_location(url, path.parent_path(), variables),
+                               origin_of(path)};
             }
         }
     }

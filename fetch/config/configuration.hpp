@@ -15,13 +15,21 @@ namespace lockstep::fetch {
 // What this machine's files and variables say about addresses. A file that cannot be understood
 // is an Error: skipping it could send a request for a private name to a public index.
 
-/// An address, and where it was written.
-struct ConfiguredUrl {
-    Url url;
-    std::string origin;
+/// Where a source is, on this machine.
+struct Address {
+    Url url;            ///< with any credentials that were written in it
+    std::string origin; ///< what said so, for messages
+    std::string source; ///< the name that its credential variables have, or ""
+    bool is_mirrored = false;
+    bool forbidden_means_absent = false;
+    /// Where it is without a mirror. Links that lie there follow the mirror.
+    std::vector<Url> homes;
+
+    /// Whether it names a tar archive, in its path or, as Graphcore's do, at the end of its query.
+    bool is_tarball() const;
 };
 
-using MirrorTable = std::map<std::string, ConfiguredUrl, std::less<>>;
+using MirrorTable = std::map<std::string, Address, std::less<>>;
 
 /// A URL as it is; a path, which may start with `~/`, as the `file:` URL that it is from `base`.
 Url url_of_location(std::string_view location, const fs::path& base, const Variables& variables);
@@ -38,11 +46,11 @@ struct OwnConfiguration {
 OwnConfiguration read_own_configuration(const Variables& variables);
 
 /// The index that pip or uv would use in place of PyPI.
-std::optional<ConfiguredUrl> configured_pypi(const Variables& variables);
+std::optional<Address> configured_pypi(const Variables& variables);
 
 struct CondaConfiguration {
     MirrorTable channels; ///< from `mirrored_channels` and `custom_channels`
-    std::optional<ConfiguredUrl> alias;
+    std::optional<Address> alias;
 };
 
 CondaConfiguration read_conda_configuration(const Variables& variables);

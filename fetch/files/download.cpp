@@ -23,7 +23,19 @@ void Download::from(const Url& url) {
     bool was_resumed = false;
     const auto is_right = [&] {
         services_.client.fetch(request, [&](Response& response) {
-            actual = relay(response);
+            // A reply that goes on far beyond the locked size is abandoned, and has no identity.
+            const std::uint64_t most = 2 * expected_size() + excess_worth_hashing;
+            std::uint64_t size = 0;
+            const FileIdentity read = relay([&](const ByteSink& sink) {
+                for (auto piece = response.read(); !piece.empty(); piece = response.read()) {
+                    sink(piece);
+                    size += piece.size();
+                    if (size > most) {
+                        return;
+                    }
+                }
+            });
+            actual = size <= most ? std::optional(read) : std::nullopt;
             was_resumed = response.was_resumed();
         });
         return actual && actual->sha256 == request_.sha256 &&
@@ -36,15 +48,8 @@ void Download::from(const Url& url) {
     }
 }
 
-void Download::from(const Url& url, const std::function<FileIdentity(const ByteSink&)>& produce) {
-    start_over();
-    std::uint64_t size = 0;
-    const FileIdentity actual = produce([&](std::string_view piece) {
-        size += piece.size();
-        if (size <= request_.size) {
-            show(piece);
-        }
-    });
+void Download::from(const Url& url, const ByteProducer& produce) {
+    const FileIdentity actual = relay(produce);
     if (actual.sha256 != request_.sha256 || actual.size != request_.size) {
         throw mismatch(url, actual);
     }
@@ -74,34 +79,21 @@ void Download::finish() const {
     }
 }
 
-void Download::start_over() {
+FileIdentity Download::relay(const ByteProducer& produce) {
     if (std::exchange(has_shown_bytes_, false)) {
         observer_failure_ = nullptr;
         observer_.restarted();
     }
-}
-
-std::optional<FileIdentity> Download::relay(Response& response) {
-    start_over();
-    const std::uint64_t expected = request_.size == 0 ? limits::file : request_.size;
-    Sha256Hasher hasher;
     std::uint64_t size = 0;
-    for (auto piece = response.read(); !piece.empty(); piece = response.read()) {
-        hasher.update(piece);
+    return identify(produce, [&](std::string_view piece) {
         size += piece.size();
-        if (size <= expected) {
+        if (size <= expected_size() && !observer_failure_) {
             show(piece);
-        } else if (size > 2 * expected + excess_worth_hashing) {
-            return std::nullopt;
         }
-    }
-    return FileIdentity{hasher.finish(), size};
+    });
 }
 
 void Download::show(std::string_view bytes) {
-    if (observer_failure_) {
-        return;
-    }
     has_shown_bytes_ = true;
     try {
         observer_.received(bytes);

@@ -15,7 +15,7 @@ public:
     /// Throws Error unless the bytes at `url` are the locked ones.
     void from(const Url& url);
     /// Likewise for the bytes that `produce` makes of what is at `url`.
-    void from(const Url& url, const std::function<FileIdentity(const ByteSink&)>& produce);
+    void from(const Url& url, const ByteProducer& produce);
     /// Whether the cache had kept the file. A damaged copy is removed.
     bool from_kept_file();
     /// Throws what the observer threw. That waits until the bytes are known to be the right ones,
@@ -23,9 +23,11 @@ public:
     void finish() const;
 
 private:
-    /// Nothing if the reply goes on far beyond the locked size.
-    std::optional<FileIdentity> relay(Response& response);
-    void start_over();
+    std::uint64_t expected_size() const {
+        return request_.size == 0 ? limits::file : request_.size;
+    }
+    /// Starts the observer afresh, and shows it no more than the locked size.
+    FileIdentity relay(const ByteProducer& produce);
     void show(std::string_view bytes);
     Error mismatch(const Url& url, const std::optional<FileIdentity>& actual) const;
 

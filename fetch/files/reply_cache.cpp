@@ -21,7 +21,7 @@ namespace {
 // An entry's file is its bulk, its payload, its description and a Footer. Its modification time
 // is the moment at which it expires, so that revalidating it rewrites nothing.
 
-/// Changes whenever the form of any payload does.
+/// This mark must change whenever the form of any payload does.
 constexpr std::uint32_t format_mark = 0x4C53'0004;
 
 struct Footer {

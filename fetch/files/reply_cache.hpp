@@ -23,10 +23,15 @@ struct CacheEntry {
 /// How old an entry may be for the source not to be asked. Offline, any age will do.
 enum class MaxAge {
     any,
-    declared, ///< by the server, unless the user asked for a refresh
+    declared, ///< what the server declared; `none` if the user asked for a refresh
     none,
     damaged, ///< the entry is not even worth revalidating
 };
+
+/// For a OnceMap that holds one answer for each MaxAge.
+inline std::string key_by_age(const std::string& name, MaxAge max_age) {
+    return name + " " + std::to_string(static_cast<int>(max_age));
+}
 
 /// Where an entry lies. `name` is hashed, and must hold no credentials.
 struct CacheKey {

@@ -74,7 +74,7 @@ void archive_blobs(const GitRepository& repository, std::span<const GitMember> m
     }
 }
 
-/// Those that `git submodule update --init` would fetch.
+/// The submodules that `git submodule update --init` would fetch.
 std::vector<Submodule> submodules_of(const GitRepository& repository, const Url& url,
                                      const std::vector<GitMember>& members) {
     const auto file = std::ranges::find(members, ".gitmodules", &GitMember::path);
@@ -140,18 +140,15 @@ void archive_module(const GitAccess& access, const Submodule& module, int depth,
 
 } // namespace
 
-FileIdentity archive_commit(const GitAccess& access, const Url& repository,
-                            const std::string& commit, const ByteSink& sink) {
+void archive_commit(const GitAccess& access, const Url& repository, const std::string& commit,
+                    const ByteSink& sink) {
     if (!is_full_commit(commit)) {
         throw Error(ErrorCode::invalid_input,
                     fmt::format("`{}` is not a full commit", printable(commit)));
     }
-    const auto write = [&](const ByteSink& out) {
-        TarWriter tar(out);
-        archive_module(access, {"source", repository, commit}, 0, tar);
-        tar.finish();
-    };
-    return identify(write, sink);
+    TarWriter tar(sink);
+    archive_module(access, {"source", repository, commit}, 0, tar);
+    tar.finish();
 }
 
 } // namespace lockstep::fetch

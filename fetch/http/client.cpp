@@ -19,7 +19,7 @@ using namespace std::chrono_literals;
 
 constexpr auto longest_backoff = 30'000ms;
 constexpr auto longest_retry_after = 300s;
-/// Where there is no network at all, more would only delay the message that says so.
+/// Where there is no network at all, more retries would only delay the message that says so.
 constexpr unsigned retries_when_unreachable = 2;
 
 /// Thrown by `Response::read` when the body begins anew. Only `Client::fetch` catches it.
@@ -62,7 +62,8 @@ void check_scheme(const Url& url, const Url& previous) {
     }
 }
 
-/// Random, so that the tasks of a job array do not all return at the same moment.
+/// The delay is partly random, so that the tasks of a job array do not all return at the same
+/// moment.
 std::chrono::milliseconds backoff(std::chrono::milliseconds first, unsigned earlier_failures) {
     const auto time = std::min(first * (1 << std::min(earlier_failures, 16U)), longest_backoff);
     std::random_device random;

@@ -16,7 +16,8 @@ struct Exchange {
     bool prepare(const NetworkSettings& settings);
     /// What a failed `result` means.
     TransferFailure explain(CURLcode result) const;
-    /// Whether the rest is not worth reading to keep the connection. Needs `mutex`.
+    /// Whether an abandoned reply is too long to drain for the sake of its connection. Needs
+    /// `mutex`.
     bool should_drop() const;
 
     const TransferRequest request;

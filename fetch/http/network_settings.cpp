@@ -45,7 +45,7 @@ bool is_readable(const char* path) {
     return ::access(path, R_OK) == 0;
 }
 
-// The path that libcurl was built with is that of the machine that built it.
+/// libcurl's own default for certificates is a path on the machine that built it.
 void find_host_certificates(NetworkSettings& settings) {
     // OpenSSL reads a hashed folder one certificate at a time, but parses all of a bundle. This
     // name is the hash of ISRG Root X1, which every such folder holds.

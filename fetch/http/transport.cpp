@@ -31,8 +31,8 @@ TransferFailure closed_failure() {
     return {TransferFailure::Kind::permanent, "the request is no longer needed"};
 }
 
-/// Time counts only in here, so that a slow reader is not taken for a silent server. It counts in
-/// slices, so that a suspended job is not either.
+/// Waits for `condition`. Silence is timed only here, so that a slow reader is not taken for a
+/// silent server. It counts in slices, so that a suspended job is not either.
 template <typename Condition>
 void await(Exchange& exchange, std::unique_lock<std::mutex>& lock,
            std::chrono::milliseconds silence, const Condition& condition) {

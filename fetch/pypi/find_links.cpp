@@ -1,7 +1,9 @@
 #include "fetch/pypi/wheel_sources.hpp"
 
-#include "fetch/pypi/sdk_archive.hpp"
+#include "base/archive/tar.hpp"
+#include "base/text.hpp"
 #include "fetch/pypi/wheel_metadata.hpp"
+#include "packages/pypi/page_fields.hpp"
 
 #include <fmt/format.h>
 
@@ -15,8 +17,7 @@ public:
 
 protected:
     const FileList& everything(MaxAge max_age) {
-        return whole_lists_.get(std::to_string(static_cast<int>(max_age)),
-                                [&] { return list_everything(max_age); });
+        return whole_lists_.get(key_by_age("", max_age), [&] { return list_everything(max_age); });
     }
 
     virtual FileList list_everything(MaxAge max_age) {
@@ -32,6 +33,32 @@ protected:
 private:
     OnceMap<FileList> whole_lists_;
 };
+
+/// Keeps the wheels at a tarball's top or directly under its top folder, and lists them with hash
+/// and size, sorted. No name from the archive becomes a path.
+std::vector<pypi::IndexFile> keep_sdk_wheels(ByteStream& tarball, RemoteFiles& files) {
+    std::vector<pypi::IndexFile> wheels;
+    TarReader reader(tarball, [](const char* reason) {
+        return Error(ErrorCode::invalid_input, "it is not a whole tar archive",
+                     {printable(to_lower(reason))});
+    });
+    std::uint64_t unpacked = 0;
+    while (const auto entry = reader.next()) {
+        unpacked += std::min(entry->size, limits::file) + 512;
+        check_limit(unpacked, limits::file, "the unpacked archive");
+        auto parts = split(entry->name, '/');
+        std::erase(parts, ".");
+        if (entry->kind == TarEntry::Kind::file && entry->name.ends_with(".whl") &&
+            parts.size() <= 2 && pypi::is_plain_filename(parts.back())) {
+            const auto identity = files.keep(reader);
+            wheels.push_back({.filename = std::string(parts.back()),
+                              .sha256 = identity.sha256,
+                              .size = identity.size});
+        }
+    }
+    put_in_order(wheels);
+    return wheels;
+}
 
 /// A tarball can only be read from its start, so one pass keeps all its wheels.
 class SdkArchive final : public FindLinks {
@@ -85,7 +112,7 @@ private:
 } // namespace
 
 std::unique_ptr<WheelSource> open_find_links(Services& services, Address address) {
-    if (names_tarball(address.url)) {
+    if (address.is_tarball()) {
         return std::make_unique<SdkArchive>(services, std::move(address));
     }
     return std::make_unique<FindLinks>(services, std::move(address));

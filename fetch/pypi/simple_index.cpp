@@ -45,7 +45,7 @@ private:
     }
 
     const CachedPage& page(const std::string& project, MaxAge max_age) {
-        return pages_.get(fmt::format("{} {}", project, static_cast<int>(max_age)), [&] {
+        return pages_.get(key_by_age(project, max_age), [&] {
             return read_page(services(), page_url(project), absent(), max_age);
         });
     }

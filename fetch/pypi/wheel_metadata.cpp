@@ -1,7 +1,9 @@
 #include "fetch/pypi/wheel_metadata.hpp"
 
+#include "base/archive/zip.hpp"
+#include "base/text.hpp"
 #include "fetch/http/headers.hpp"
-#include "fetch/pypi/wheel_reader.hpp"
+#include "packages/pypi/name.hpp"
 
 #include <algorithm>
 
@@ -9,6 +11,102 @@
 
 namespace lockstep::fetch {
 namespace {
+
+/// A zip file's end record and, for most wheels, its directory and METADATA lie in this much.
+constexpr std::uint64_t wheel_tail_size = 128 << 10;
+
+/// Holds the end of a remote file and the range that was read last.
+class RemoteBytes final : public ByteSource {
+public:
+    RemoteBytes(Client& client, const Url& url, Response& tail, const ContentRange& range)
+        : client_(client), url_(url), size_(range.total), tag_(tail.head().header("etag")),
+          tail_{range.first, read_all(tail)} {}
+
+    std::uint64_t size() const override { return size_; }
+
+    void read_at(std::uint64_t offset, char* buffer, std::size_t count) const override {
+        if (offset > size_ || count > size_ - offset) {
+            throw Error(ErrorCode::invalid_source, "the archive ends too early");
+        }
+        while (count > 0) {
+            if (!tail_.holds(offset) && !latest_.holds(offset)) {
+                fetch(offset, std::min(offset + std::max<std::uint64_t>(count, wheel_tail_size),
+                                       offset < tail_.offset ? tail_.offset : size_));
+            }
+            const Part& part = tail_.holds(offset) ? tail_ : latest_;
+            const std::size_t copied = part.bytes.copy(buffer, count, offset - part.offset);
+            buffer += copied;
+            offset += copied;
+            count -= copied;
+        }
+    }
+
+private:
+    struct Part {
+        std::uint64_t offset = 0;
+        std::string bytes;
+        bool holds(std::uint64_t at) const { return at >= offset && at - offset < bytes.size(); }
+    };
+
+    void fetch(std::uint64_t first, std::uint64_t end) const {
+        check_limit(fetched_ += end - first, limits::zip_directory, "the wheel's directory");
+        const Request request{
+            .url = url_, .range = fmt::format("bytes={}-{}", first, end - 1), .tolerated = {416}};
+        client_.fetch(request, [&](Response& response) {
+            const auto range = content_range(response.head());
+            const bool fits = range && range->first == first && range->end <= end &&
+                              range->total == size_ && response.head().header("etag") == tag_;
+            latest_ = {first, fits ? read_all(response) : ""};
+            if (!fits || latest_.bytes.size() != range->end - first) {
+                throw Error(ErrorCode::invalid_source, "the server sent another range");
+            }
+        });
+    }
+
+    Client& client_;
+    const Url& url_;
+    std::uint64_t size_;
+    std::string tag_;
+    Part tail_;
+    mutable Part latest_;
+    mutable std::uint64_t fetched_ = 0;
+};
+
+const ZipEntry& metadata_entry(const std::vector<ZipEntry>& entries, const std::string& filename) {
+    constexpr std::string_view ending = ".dist-info/METADATA";
+    std::vector<const ZipEntry*> found;
+    for (const ZipEntry& entry : entries) {
+        if (entry.name.ends_with(ending) && std::ranges::count(entry.name, '/') == 1) {
+            found.push_back(&entry);
+        }
+    }
+    if (found.size() > 1) {
+        const auto own = pypi::normalize_name(split(filename, '-').front());
+        std::erase_if(found, [&](const ZipEntry* entry) {
+            return pypi::normalize_name(split(entry->name, '-').front()) != own;
+        });
+    }
+    if (found.size() != 1) {
+        throw Error(ErrorCode::invalid_source, fmt::format("the wheel has {} `.dist-info/METADATA`",
+                                                           found.empty() ? "no" : "more than one"));
+    }
+    return *found.front();
+}
+
+std::string metadata_in_zip(const ByteSource& wheel, const std::string& filename) {
+    const auto entries = read_zip_directory(wheel);
+    const ZipEntry& entry = metadata_entry(entries, filename);
+    check_limit(entry.size, limits::metadata, "its METADATA");
+    std::string text;
+    read_zip_entry(wheel, entry, [&](std::string_view piece) { text += piece; });
+    return text;
+}
+
+/// The headers of a METADATA file, without the description after them.
+std::string metadata_headers(std::string_view text) {
+    const auto end = std::min(text.find("\n\n"), text.find("\r\n\r\n"));
+    return std::string(text.substr(0, end)) + '\n';
+}
 
 /// Metadata that is learnt under a hash is true for good. Without one it is true only of the
 /// present file at that URL, however long the server says that it may be cached.
@@ -52,14 +150,23 @@ std::string metadata_from_tail(Services& services, const pypi::IndexFile& wheel,
     const auto range = content_range(tail.head());
     if (tail.head().status != 206 || (range && range->first == 0 && range->end == range->total)) {
         const Sha256 sha256 = services.files.keep(wheel, tail).sha256;
-        return read_wheel_metadata(services.settings.cache.kept_file(sha256), wheel.filename);
+        return metadata_headers(
+            read_wheel_metadata(services.settings.cache.kept_file(sha256), wheel.filename));
     }
-    auto text = read_wheel_metadata(services.client, wheel.url, tail, wheel.filename);
-    if (!text) {
-        return learn_kept_metadata(services, wheel, services.files.keep(wheel).sha256);
+    try {
+        if (range && range->end - range->first <= wheel_tail_size) {
+            const RemoteBytes bytes(services.client, wheel.url, tail, *range);
+            const std::string text = metadata_in_zip(bytes, wheel.filename);
+            services.files.remember_size(wheel, range->total);
+            return metadata_headers(text);
+        }
+    } catch (const Error& error) {
+        // The server's ranges may be at fault, so only the whole file can condemn the wheel.
+        if (error.code() != ErrorCode::invalid_source) {
+            throw;
+        }
     }
-    services.files.remember_size(wheel, range.value_or(ContentRange{}).total);
-    return std::move(*text);
+    return learn_kept_metadata(services, wheel, services.files.keep(wheel).sha256);
 }
 
 std::optional<std::string> ranged_metadata(Services& services, const pypi::IndexFile& wheel,
@@ -76,6 +183,10 @@ std::optional<std::string> ranged_metadata(Services& services, const pypi::Index
 
 } // namespace
 
+std::string read_wheel_metadata(const fs::path& wheel, const std::string& filename) {
+    return metadata_in_zip(FileBytes(wheel), filename);
+}
+
 std::string fetch_wheel_metadata(Services& services, const pypi::IndexFile& wheel) {
     for (const auto& hash : {wheel.metadata_sha256, wheel.sha256}) {
         if (auto known = hash ? services.replies.find(metadata_key(*hash)) : std::nullopt) {
@@ -86,7 +197,7 @@ std::string fetch_wheel_metadata(Services& services, const pypi::IndexFile& whee
     if (!text && wheel.url.is_file()) {
         // A missing file is then reported as any other that cannot be fetched.
         services.client.fetch({.url = wheel.url, .head_only = true}, [](Response&) {});
-        return read_wheel_metadata(wheel.url.file_path(), wheel.filename);
+        return metadata_headers(read_wheel_metadata(wheel.url.file_path(), wheel.filename));
     }
     if (!text) {
         text = ranged_metadata(services, wheel, wheel.size);
@@ -109,7 +220,8 @@ bool is_metadata_cached(const Services& services, const pypi::IndexFile& wheel) 
 
 std::string learn_kept_metadata(Services& services, const pypi::IndexFile& wheel,
                                 const Sha256& sha256) {
-    auto text = read_wheel_metadata(services.settings.cache.kept_file(sha256), wheel.filename);
+    auto text = metadata_headers(
+        read_wheel_metadata(services.settings.cache.kept_file(sha256), wheel.filename));
     services.replies.remember(metadata_key(sha256), text);
     return text;
 }

@@ -4,6 +4,10 @@
 
 namespace lockstep::fetch {
 
+/// The whole METADATA of a wheel on disk. Throws Error with the code `invalid_source` for a faulty
+/// wheel.
+std::string read_wheel_metadata(const fs::path& wheel, const std::string& filename);
+
 /// The headers of a wheel's METADATA, from the first of these that has them: the cache, the file
 /// beside the wheel (PEP 658), ranges of the wheel, and the whole wheel.
 std::string fetch_wheel_metadata(Services& services, const pypi::IndexFile& wheel);

@@ -12,10 +12,6 @@ namespace lockstep::fetch {
 
 namespace {
 
-std::string list_key(const std::string& project, MaxAge max_age) {
-    return fmt::format("{} {}", project, static_cast<int>(max_age));
-}
-
 /// Escapes each `${NAME}` in a wheel's requirements. Otherwise a package could have any variable of
 /// the user's sent to a server of its choice.
 pypi::Metadata without_variables(pypi::Metadata metadata) {
@@ -28,7 +24,7 @@ pypi::Metadata without_variables(pypi::Metadata metadata) {
 } // namespace
 
 void WheelSource::prefetch_files(const std::string& project) {
-    lists_.prefetch(list_key(project, MaxAge::declared), pool(may_wait(project)),
+    lists_.prefetch(key_by_age(project, MaxAge::declared), pool(may_wait(project)),
                     [this, project] { load(project); });
 }
 
@@ -54,7 +50,7 @@ std::span<const pypi::IndexFile> WheelSource::files(const std::string& project) 
 }
 
 const FileList& WheelSource::file_list(const std::string& project, MaxAge max_age) {
-    return lists_.get(list_key(project, max_age), [&] { return list(project, max_age); });
+    return lists_.get(key_by_age(project, max_age), [&] { return list(project, max_age); });
 }
 
 bool WheelSource::has_cheap_metadata(const pypi::IndexFile& wheel) {

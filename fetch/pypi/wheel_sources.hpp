@@ -56,7 +56,7 @@ protected:
     virtual std::string description() const { return "`" + address_.url.shown() + "`"; }
 
 private:
-    /// Few threads do best at what is cached, and many at what is not.
+    /// Cached answers are quickest on one thread for each core, and requests on many more.
     WorkerPool& pool(bool waits) const { return waits ? services_.waiters : services_.parsers; }
     const FileList& file_list(const std::string& project, MaxAge max_age);
     /// Whether the source, asked afresh, has moved or dropped the file. False if it cannot say.

@@ -5,7 +5,6 @@
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "fetch/config/addresses.hpp"
-#include "fetch/pypi/sdk_archive.hpp"
 #include "lockfiles/lock/secrets.hpp"
 #include "project/target_sources.hpp"
 
@@ -171,7 +170,7 @@ private:
         if (kind == SourceKind::index) {
             result.index = result.page.url;
             result.page = project_page(Url(result.index), package.name);
-        } else if (fetch::names_tarball(wanted().locate(package.source, kind).url)) {
+        } else if (wanted().locate(package.source, kind).is_tarball()) {
             throw Error(ErrorCode::unsupported, "it lies inside a tarball, which pip cannot read",
                         {},
                         "unpack the tarball and name its folder in `find-links`, or export the "
