@@ -83,6 +83,10 @@ Error Error::with_hint(std::string hint) const {
     return changed;
 }
 
+Error Error::with_further_hint(const std::string& line) const {
+    return with_hint(hint_.empty() ? line : hint_ + "\n" + line);
+}
+
 Error Error::with_causes(std::vector<std::string> causes) const {
     Error changed = *this;
     changed.causes_ = std::move(causes);

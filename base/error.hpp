@@ -61,6 +61,8 @@ public:
     Error within(const std::string& summary) const;
     Error with_code(ErrorCode code) const;
     Error with_hint(std::string hint) const;
+    /// With `line` after the present hint, if there is one.
+    Error with_further_hint(const std::string& line) const;
     Error with_causes(std::vector<std::string> causes) const;
     Error quoting(std::string_view foreign_words) const;
     Error naming(Shortage shortage) const;

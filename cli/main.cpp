@@ -1,10 +1,9 @@
 #include "base/interrupt.hpp"
 #include "base/os/heap.hpp"
-
+#include "cli/frame/command.hpp"
 #include "cli/frame/failures.hpp"
 #include "cli/program.hpp"
 
-#include "cli/frame/command.hpp"
 #include <csignal>
 
 int main(int count, char** words) {

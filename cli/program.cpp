@@ -6,6 +6,7 @@
 #include "cli/frame/parser.hpp"
 #include "cli/render/lock.hpp"
 #include "cli/render/sync.hpp"
+
 #include <cstdio>
 #include <cstdlib>
 
@@ -16,9 +17,7 @@ int report_failure(const Error& error, const Command& command, Invocation& invoc
     Console& console = invocation.console;
     console.end();
     console.error(error);
-    if (invocation.json) {
-        console.print_json(Json::Object{{"error", error_json(error, console)}});
-    }
+    console.print_json(Json::Object{{"error", error_json(error, console)}});
     if (command.failure_status != 0) {
         return command.failure_status;
     }
@@ -44,7 +43,7 @@ int run_line(const CommandLine& line, Invocation& invocation) {
         invocation.console.end();
         return status;
     } catch (const std::exception&) {
-        invocation.console.write(invocation.json ? "" : line.command->failure_output);
+        invocation.console.write(invocation.console.json ? "" : line.command->failure_output);
         return report_failure(current_failure(), *line.command, invocation);
     }
 }

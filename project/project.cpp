@@ -1,9 +1,9 @@
 #include "project/project.hpp"
 
 #include "base/error.hpp"
-
 #include "base/secrets.hpp"
 #include "base/text.hpp"
+
 #include <fmt/format.h>
 
 namespace lockstep {
@@ -100,6 +100,10 @@ std::string quoted_in_words(const std::vector<std::string>& words) {
         quoted.push_back("`" + without_secrets(word) + "`");
     }
     return list_in_words(quoted);
+}
+
+std::string targets_in_words(const std::vector<std::string>& names) {
+    return fmt::format("target{} {}", names.size() == 1 ? "" : "s", quoted_in_words(names));
 }
 
 } // namespace lockstep

@@ -4,7 +4,7 @@
 // takes an options struct and the command's Session, returns an outcome and prints nothing. It
 // tells of its steps through the Session, and throws Error.
 //
-// The root has what all workflows share: Project, Session, ProjectTurn and target_sources. Each
+// The root has what all workflows share: Project, Session and ProjectTurn. Each
 // subfolder uses only those above it in this list.
 //
 //   lock/         lock: solves the targets, and reads the metadata of source packages
@@ -67,6 +67,11 @@ private:
     ManifestFile manifest_file_;
 };
 
+/// "target `cpu`", "targets `cpu` and `gpu`".
+std::string targets_in_words(const std::vector<std::string>& names);
+inline std::string python_or_blank(const LockedTarget& target) {
+    return target.python ? target.python->str() : "";
+}
 /// Relative if the path lies in the current folder.
 std::string shown_path(const fs::path& path);
 /// "`a`, `b` and `c`", without passwords.

@@ -44,6 +44,9 @@ public:
     /// Made on first use, which must not be on a worker thread. Later changes to the settings do
     /// not reach it.
     Fetcher& fetcher() const;
+    /// A target's sources, with the logins in its addresses. A locked target has none, so they are
+    /// taken from the project's manifest, if there is a valid one.
+    PackageSources& sources(const TargetSpec& spec, const fs::path& project_dir) const;
     PackageSupply supply(PackageSources& sources,
                          const std::optional<SystemPython>& system_python = {}) const;
     /// Ends the fetcher's work, if there is one, so that the process can leave without destructors.

@@ -58,9 +58,6 @@ ProjectTurn::ProjectTurn(const Project& project, bool dry_run, Reporter& reporte
     }
 }
 
-ProjectTurn::ProjectTurn(ProjectTurn&& other) noexcept
-    : folder_(std::move(other.folder_)), lock_(std::exchange(other.lock_, std::nullopt)) {}
-
 ProjectTurn::~ProjectTurn() {
     end();
 }

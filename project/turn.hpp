@@ -14,14 +14,13 @@ class ProjectTurn {
 public:
     /// Waits for the turn. A dry run and a project that cannot be written need none, and get none.
     ProjectTurn(const Project& project, bool dry_run, Reporter& reporter);
-    ProjectTurn(ProjectTurn&& other) noexcept;
-    ProjectTurn& operator=(ProjectTurn&&) = delete;
+    ProjectTurn(const ProjectTurn&) = delete;
+    ProjectTurn& operator=(const ProjectTurn&) = delete;
     ~ProjectTurn();
 
-    /// Ends the turn now.
+private:
     void end();
 
-private:
     fs::path folder_;
     std::optional<FileLock> lock_;
 };

@@ -1,5 +1,6 @@
 #include "cli/commands/commands.hpp"
 #include "cli/commands/option_groups.hpp"
+
 #include <fmt/format.h>
 
 namespace lockstep::cli {
@@ -52,7 +53,7 @@ Command bench_compare_command() {
 
 int run_bench(Invocation& invocation, BenchRequest& request) {
     Console& console = invocation.console;
-    request.needs_file = !invocation.json;
+    request.needs_file = !console.json;
     const auto [report, file, place] = bench_environment(request, invocation);
     if (!report) {
         console.status(fmt::format("Would run the benchmark in `{}`", place));
@@ -61,7 +62,7 @@ int run_bench(Invocation& invocation, BenchRequest& request) {
     console.status(
         fmt::format("Measured {} with the {} runner in {}", hardware_of(report->any_run()),
                     report->runner == "python" ? "Python" : "LibTorch", console.elapsed()));
-    if (invocation.json) {
+    if (console.json) {
         console.write(render_report(*report));
     }
     const int status = show_report(invocation, *report);

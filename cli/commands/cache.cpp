@@ -1,7 +1,7 @@
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
-
 #include "project/environment/cache_upkeep.hpp"
+
 #include <fmt/format.h>
 
 namespace lockstep::cli {
@@ -30,7 +30,7 @@ int show(Invocation& invocation) {
     Console& console = invocation.console;
     const fs::path folder = invocation.cache().root();
     const auto [stored, total, fetched, built, unused, users] = survey_cache(invocation);
-    if (invocation.json) {
+    if (console.json) {
         Json::Array environments;
         for (const CacheUser& user : users) {
             environments.emplace_back(Json::Object{{"prefix", user.prefix.string()},
@@ -70,7 +70,7 @@ int show(Invocation& invocation) {
 
 int dir(Invocation& invocation) {
     const std::string folder = invocation.cache().root().string();
-    if (invocation.json) {
+    if (invocation.console.json) {
         invocation.console.print_json(Json::Object{{"directory", folder}});
     } else {
         invocation.console.write(folder + "\n");
@@ -87,17 +87,15 @@ int check(Invocation& invocation) {
         damaged.emplace_back(Json::Object{{"sha256", package.sha256.hex()},
                                           {"file", package.file},
                                           {"problem", package.problem}});
-        if (!invocation.json) {
+        if (!console.json) {
             console.print(fmt::format("{}: {}",
                                       package.file.empty() ? package.sha256.hex() : package.file,
                                       package.problem),
                           Console::Style::red);
         }
     }
-    if (invocation.json) {
-        console.print_json(Json::Object{
-            {"packages", result.packages}, {"bytes", result.bytes}, {"damaged", damaged}});
-    }
+    console.print_json(
+        Json::Object{{"packages", result.packages}, {"bytes", result.bytes}, {"damaged", damaged}});
     console.status(fmt::format("Checked {} ({}) in {}", count_of(result.packages, "package"),
                                format_size(result.bytes), console.elapsed()));
     if (damaged.empty()) {
@@ -116,9 +114,7 @@ int prune(Invocation& invocation) {
     console.end();
     console.status(
         fmt::format("{} {}", invocation.dry_run ? "Would remove" : "Removed", in_words(freed)));
-    if (invocation.json) {
-        console.print_json(to_json(freed).set("dry_run", invocation.dry_run));
-    }
+    console.print_json(to_json(freed).set("dry_run", invocation.dry_run));
     return exit_done;
 }
 

@@ -56,9 +56,9 @@ Suggestions values_of(const Option& option) {
     return {option.choices.begin(), option.choices.end()};
 }
 
-Suggestions next_words(const std::vector<std::string>& before, std::string_view start,
-                       Console& console) {
+Suggestions next_words(const std::vector<std::string>& before, std::string_view start) {
     const Command program = program_command();
+    Console console;
     Invocation unused({}, console);
     const CommandLine line = parse_command_line(program, before, unused);
     if (line.is_closed) {
@@ -92,7 +92,7 @@ int suggest_words(Invocation& invocation, std::vector<std::string> words) {
     }
     // bash hands over `--target=gpu` as three words.
     std::erase(words, "=");
-    for (const std::string& word : next_words(words, start, invocation.console)) {
+    for (const std::string& word : next_words(words, start)) {
         if (word.starts_with(start)) {
             invocation.console.write(word + "\n");
         }

@@ -2,6 +2,7 @@
 #include "cli/commands/option_groups.hpp"
 #include "cli/render/comparison.hpp"
 #include "project/inspect/comparing.hpp"
+
 #include <algorithm>
 
 namespace lockstep::cli {
@@ -39,12 +40,12 @@ int run_diff(Invocation& invocation, const DiffArguments& options) {
             if (&comparison != comparisons.data()) {
                 invocation.console.print("");
             }
-            print_comparison(invocation.console, comparison, invocation.verbose);
+            print_comparison(invocation.console, comparison, invocation.console.verbose);
         }
     } else {
         deliver(diff_document(format, comparisons), options.document, invocation);
     }
-    if (invocation.json && options.document.out) {
+    if (invocation.console.json && options.document.out) {
         invocation.console.print_json(comparisons_json(comparisons));
     }
     const bool is_same =

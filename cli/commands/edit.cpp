@@ -1,5 +1,6 @@
 #include "cli/commands/commands.hpp"
 #include "project/environment/repair.hpp"
+
 #include <fmt/format.h>
 
 namespace lockstep::cli {
@@ -34,7 +35,7 @@ int run_edit(Invocation& invocation, const EditOptions& options) {
         console.status(fmt::format("{} {} as locked",
                                    invocation.dry_run ? "Would restore" : "Restored", changed));
     }
-    if (invocation.json) {
+    if (console.json) {
         console.print_json(Json::Object{{"prefix", outcome.prefix.string()},
                                         {"edited", as_list(outcome.edited)},
                                         {"paths", outcome.places}});

@@ -1,6 +1,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/commands/option_groups.hpp"
 #include "cli/render/explanation.hpp"
+
 #include <algorithm>
 
 namespace lockstep::cli {
@@ -14,14 +15,14 @@ int run_explain(Invocation& invocation, const ExplainArguments& options) {
     const std::string format = chosen_format(options.document, invocation);
     const Explanation explanation = explain_pip(options, invocation);
     if (format == "text") {
-        print_explanation(invocation.console, explanation, invocation.verbose);
+        print_explanation(invocation.console, explanation, invocation.console.verbose);
     } else {
         deliver(format == "json"   ? explanation_json(explanation).dump() + "\n"
                 : format == "html" ? explanation_html(explanation)
                                    : explanation_markdown(explanation),
                 options.document, invocation);
     }
-    if (invocation.json && options.document.out) {
+    if (invocation.console.json && options.document.out) {
         invocation.console.print_json(explanation_json(explanation));
     }
     const bool always_fails =

@@ -1,8 +1,9 @@
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/option_groups.hpp"
-#include "cli/render/sync.hpp"
+#include "project/project.hpp"
 #include "project/share/exporting.hpp"
+
 #include <fmt/format.h>
 
 namespace lockstep::cli {
@@ -41,7 +42,7 @@ Json export_json(const Invocation& invocation, const ExportChoice& choice,
 int run_export(Invocation& invocation, const ExportChoice& choice) {
     const ExportOutcome result = export_project(choice, invocation);
     Console& console = invocation.console;
-    if (invocation.json) {
+    if (console.json) {
         console.write(export_json(invocation, choice, result).dump() + "\n");
     } else if (result.file.empty()) {
         console.write(result.text);

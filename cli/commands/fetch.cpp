@@ -3,6 +3,7 @@
 #include "cli/commands/option_groups.hpp"
 #include "cli/render/sync.hpp"
 #include "project/share/packing.hpp"
+
 #include <fmt/format.h>
 
 namespace lockstep::cli {
@@ -49,14 +50,12 @@ int run_fetch(Invocation& invocation, const FetchOptions& options) {
                               format_size(summary.archive_bytes));
     }
     console.status_line(effort, Console::Style::dim);
-    if (invocation.json) {
-        console.print_json(Json::Object{{"cache", invocation.cache().root().string()},
-                                        {"targets", summary.targets},
-                                        {"packages", summary.packages},
-                                        {"downloaded_packages", summary.downloaded_packages},
-                                        {"downloaded_bytes", summary.downloaded_bytes},
-                                        {"dry_run", dry_run}});
-    }
+    console.print_json(Json::Object{{"cache", invocation.cache().root().string()},
+                                    {"targets", summary.targets},
+                                    {"packages", summary.packages},
+                                    {"downloaded_packages", summary.downloaded_packages},
+                                    {"downloaded_bytes", summary.downloaded_bytes},
+                                    {"dry_run", dry_run}});
     return exit_done;
 }
 

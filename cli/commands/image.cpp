@@ -3,6 +3,7 @@
 #include "cli/commands/option_groups.hpp"
 #include "cli/render/sync.hpp"
 #include "project/share/imaging.hpp"
+
 #include <fmt/format.h>
 
 namespace lockstep::cli {
@@ -83,9 +84,7 @@ int run_image(Invocation& invocation, ImageArguments& options) {
             downloads_in_words(outcome.uncached_packages, outcome.uncached_bytes, true),
             Console::Style::dim);
     }
-    if (invocation.json) {
-        console.print_json(facts);
-    }
+    console.print_json(facts);
     return exit_done;
 }
 

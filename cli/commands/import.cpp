@@ -3,6 +3,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/render/lock.hpp"
 #include "project/manifest/importing.hpp"
+
 #include <algorithm>
 
 namespace lockstep::cli {
@@ -38,9 +39,7 @@ Json import_summary(const ImportOutcome& outcome) {
 int run_import(Invocation& invocation, ImportArguments& options) {
     options.lock = options.lock && !options.no_lock;
     const ImportOutcome outcome = import_into_project(options, invocation);
-    if (invocation.json) {
-        invocation.console.print_json(import_summary(outcome));
-    }
+    invocation.console.print_json(import_summary(outcome));
     const auto left = std::count_if(
         outcome.imported.remarks.begin(), outcome.imported.remarks.end(),
         [](const auto& remark) { return remark.severity == Diagnostic::Severity::warning; });

@@ -3,6 +3,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/render/lock.hpp"
 #include "project/manifest/requests.hpp"
+
 #include <array>
 #include <fmt/format.h>
 #include <poll.h>
@@ -13,8 +14,9 @@ namespace {
 
 /// A job in the background has the terminal too, but reading would stop it.
 bool can_ask(const Invocation& invocation) {
-    return isatty(STDERR_FILENO) == 1 && tcgetpgrp(STDIN_FILENO) == getpgrp() && !invocation.json &&
-           !invocation.quiet && !invocation.variables.contains("CI");
+    return isatty(STDERR_FILENO) == 1 && tcgetpgrp(STDIN_FILENO) == getpgrp() &&
+           !invocation.console.json && !invocation.console.quiet &&
+           !invocation.variables.contains("CI");
 }
 
 /// The next line that is typed, or "n" at the end of the input.
@@ -64,9 +66,7 @@ int run_init(Invocation& invocation, const InitOptions& options) {
         return can_ask(invocation) ? std::optional(ask_for_files(console, files)) : std::nullopt;
     };
     const InitOutcome outcome = init_project(options, ask, invocation);
-    if (invocation.json) {
-        console.print_json(change_summary(outcome.change).set("importable", outcome.importable));
-    }
+    console.print_json(change_summary(outcome.change).set("importable", outcome.importable));
     if (!outcome.importable.empty()) {
         console.status("Found what this folder already asks for. To add it, run:");
         for (const std::string& file : outcome.importable) {

@@ -1,7 +1,8 @@
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
+#include "compare/diff/snapshot.hpp"
 #include "project/inspect/viewing.hpp"
-#include "project/locked_fields.hpp"
+
 #include <fmt/format.h>
 
 namespace lockstep::cli {
@@ -13,13 +14,11 @@ void print_packages(Invocation& invocation, const LockedTarget& section, bool wi
     std::uint64_t total = 0;
     for (const LockedPackage& package : section.packages) {
         rows.push_back({package.name,
-                        package.version.str() + (file_or_blank(package).yanked ? " (yanked)" : ""),
+                        package.version.str() + (diff::file_of(package).yanked ? " (yanked)" : ""),
                         std::string(to_string(package.kind())), package.source,
-                        format_size(file_or_blank(package).size),
-                        with_files           ? file_or_blank(package).name
-                        : package.is_conda() ? package.conda()->build
-                                             : ""});
-        total += file_or_blank(package).size;
+                        format_size(diff::file_of(package).size),
+                        with_files ? diff::file_of(package).name : diff::conda_of(package).build});
+        total += diff::file_of(package).size;
     }
     invocation.console.print_table(rows);
     invocation.console.status(fmt::format("Listed {} of target `{}`, {} to download",
@@ -29,7 +28,7 @@ void print_packages(Invocation& invocation, const LockedTarget& section, bool wi
 
 int list(Invocation& invocation, bool with_files) {
     const LockedTarget section = viewed_section(invocation);
-    if (!invocation.json) {
+    if (!invocation.console.json) {
         print_packages(invocation, section, with_files);
         return exit_done;
     }

@@ -1,11 +1,11 @@
 #include "cli/render/lock.hpp"
 #include "cli/commands/commands.hpp"
-#include "project/lock/relocking.hpp"
+#include "project/lock/locking.hpp"
 
 namespace lockstep::cli {
 namespace {
 
-struct LockArguments : Upgrades {
+struct LockArguments : LockOptions {
     bool check = false;
 };
 
@@ -17,9 +17,7 @@ int run_lock(Invocation& invocation, const LockArguments& options) {
     } else {
         report_lock(invocation, outcome);
     }
-    if (invocation.json) {
-        invocation.console.print_json(lock_summary(outcome));
-    }
+    invocation.console.print_json(lock_summary(outcome));
     return exit_done;
 }
 
@@ -42,9 +40,9 @@ Examples:
   lockstep lock --check                   exit 1 if the lock is out of date)",
         .options = {{"--check", &o->check,
                      "only check, offline, that the lock matches the manifest"},
-                    {"-U,--upgrade", &o->all, "let go of every locked version"},
-                    {"-P,--upgrade-package", &o->packages, "let go of one package's locked version",
-                     "NAME"}},
+                    {"-U,--upgrade", &o->upgrade, "let go of every locked version"},
+                    {"-P,--upgrade-package", &o->upgrade_packages,
+                     "let go of one package's locked version", "NAME"}},
         .run = runs(run_lock, o)};
 }
 

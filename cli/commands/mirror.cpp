@@ -1,8 +1,9 @@
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/option_groups.hpp"
-#include "cli/render/sync.hpp"
+#include "project/project.hpp"
 #include "project/share/mirroring.hpp"
+
 #include <fmt/format.h>
 
 namespace lockstep::cli {
@@ -75,7 +76,7 @@ int run_mirror(Invocation& invocation, const MirrorRequest& request) {
                                     list_in_words(summary.left_out)),
                         "copy it along with the project, or use `lockstep pack`");
     }
-    if (invocation.json) {
+    if (console.json) {
         console.print_json(mirror_json(summary).set("dry_run", dry_run));
     } else if (!dry_run) {
         print_mirror_use(console, summary);

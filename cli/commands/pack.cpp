@@ -3,6 +3,7 @@
 #include "cli/commands/option_groups.hpp"
 #include "cli/render/sync.hpp"
 #include "project/share/packing.hpp"
+
 #include <fmt/format.h>
 
 namespace lockstep::cli {
@@ -48,17 +49,15 @@ int run_pack(Invocation& invocation, const PackOptions& options) {
     const PackOutcome summary = pack_project(options, invocation);
     invocation.console.end();
     report_pack(invocation, options, summary);
-    if (invocation.json) {
-        invocation.console.print_json(
-            Json::Object{{"file", fs::absolute(options.out).lexically_normal().string()},
-                         {"sha256", invocation.dry_run ? Json() : Json(summary.sha256.hex())},
-                         {"bytes", summary.bytes},
-                         {"targets", summary.targets},
-                         {"packages", summary.packages},
-                         {"downloaded_packages", summary.downloaded_packages},
-                         {"downloaded_bytes", summary.downloaded_bytes},
-                         {"dry_run", invocation.dry_run}});
-    }
+    invocation.console.print_json(
+        Json::Object{{"file", fs::absolute(options.out).lexically_normal().string()},
+                     {"sha256", invocation.dry_run ? Json() : Json(summary.sha256.hex())},
+                     {"bytes", summary.bytes},
+                     {"targets", summary.targets},
+                     {"packages", summary.packages},
+                     {"downloaded_packages", summary.downloaded_packages},
+                     {"downloaded_bytes", summary.downloaded_bytes},
+                     {"dry_run", invocation.dry_run}});
     return exit_done;
 }
 

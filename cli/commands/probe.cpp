@@ -1,6 +1,7 @@
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "project/manifest/machines.hpp"
+
 #include <algorithm>
 #include <fmt/format.h>
 
@@ -99,7 +100,7 @@ void show_machine(Invocation& invocation, const MachineReport& machine) {
     for (const Diagnostic& hazard : machine.hazards) {
         warnings.emplace_back(Json::Object{{"message", hazard.message}, {"hint", hazard.hint}});
     }
-    if (invocation.json) {
+    if (console.json) {
         console.print_json(
             report.to_json()
                 .set("target", machine.target.empty() ? Json() : Json(machine.target))
@@ -134,9 +135,7 @@ void show_added(Invocation& invocation, const std::string& name, const AddedMach
     if (changed && !invocation.dry_run) {
         console.status("Next: run `lockstep lock` on a machine with a network");
     }
-    if (invocation.json) {
-        console.print_json(facts_to_json(facts).set("target", name).set("changed", changed));
-    }
+    console.print_json(facts_to_json(facts).set("target", name).set("changed", changed));
 }
 
 int run_probe(Invocation& invocation, const ProbeOptions& options) {

@@ -2,6 +2,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/commands/option_groups.hpp"
 #include "project/environment/programs.hpp"
+
 #include <fmt/format.h>
 
 namespace lockstep::cli {

@@ -26,7 +26,7 @@ int print_activation(Invocation& invocation, const ShellHookOptions& options) {
         return exit_done;
     }
     const VariableChanges changes = activate_shell(environment, invocation);
-    if (!invocation.json) {
+    if (!invocation.console.json) {
         // Not $SHELL: that is the login shell, while a job script is nearly always bash.
         invocation.console.write(shell_code(changes, shell_family(options.shell)));
         return exit_done;

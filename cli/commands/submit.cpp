@@ -1,8 +1,9 @@
 #include "base/interrupt.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/option_groups.hpp"
-#include "cli/render/job_progress.hpp"
+#include "cli/render/jobs.hpp"
 #include "project/jobs/submitting.hpp"
+
 #include <fmt/format.h>
 
 namespace lockstep::cli {
@@ -128,7 +129,7 @@ int print_job_scripts(Invocation& invocation, const fs::path& folder,
                                        {"options", slurm::sbatch_options(plan)},
                                        {"script", slurm::job_script(plan)}});
     }
-    if (invocation.json) {
+    if (invocation.console.json) {
         invocation.console.print_json(
             Json::Object{{"folder", folder.string()}, {"jobs", jobs}, {"dry_run", true}});
         return exit_done;
@@ -167,7 +168,7 @@ int submit_new(Invocation& invocation, SubmitArguments& options) {
                          options.verdict);
     }
     invocation.console.note(ways_back(submission));
-    if (invocation.json) {
+    if (invocation.console.json) {
         show_standing(invocation, submission, watches_of(scheduler, submission));
     } else {
         invocation.console.print(shown_path(submission.folder));

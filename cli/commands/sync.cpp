@@ -2,6 +2,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/commands/option_groups.hpp"
 #include "project/environment/use.hpp"
+
 #include <fmt/format.h>
 
 namespace lockstep::cli {
@@ -43,9 +44,7 @@ int run_sync(Invocation& invocation, SyncArguments& options) {
         console.status(fmt::format("Use it with `{}`",
                                    how_to_run(outcome.environment, options.choice, invocation)));
     }
-    if (invocation.json) {
-        invocation.console.print_json(summary);
-    }
+    invocation.console.print_json(summary);
     return summary["check"]["passed"] == Json(false) ? exit_no : exit_done;
 }
 

@@ -2,6 +2,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/render/lock.hpp"
 #include "project/inspect/viewing.hpp"
+
 #include <limits>
 
 namespace lockstep::cli {
@@ -89,7 +90,7 @@ int tree(Invocation& invocation, const TreeArguments& options) {
     const LockedTarget section = viewed_section(invocation);
     const DependencyGraph graph(section);
     const ShownForest shown{graph, Forest(graph, section, options.root), *depth};
-    if (invocation.json) {
+    if (invocation.console.json) {
         invocation.console.print_json(tree_json(shown, section));
     } else {
         print_forest(invocation.console, shown);

@@ -1,6 +1,7 @@
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "project/environment/repair.hpp"
+
 #include <algorithm>
 #include <array>
 #include <fmt/format.h>
@@ -44,7 +45,7 @@ Json to_json(const std::vector<TreeProblem>& problems) {
 
 void print_problems(Invocation& invocation, const std::vector<TreeProblem>& problems) {
     const std::size_t shown =
-        invocation.verbose ? problems.size() : std::min(problems.size(), problems_shown);
+        invocation.console.verbose ? problems.size() : std::min(problems.size(), problems_shown);
     for (std::size_t i = 0; i < shown; ++i) {
         const TreeProblem& problem = problems[i];
         invocation.console.print(
@@ -120,7 +121,7 @@ int verify(Invocation& invocation, const VerifyOptions& options) {
     const Prefix prefix = prefix_to_verify(options.prefix, invocation);
     TreeReport report = verify_environment(prefix, console);
     console.end();
-    if (!invocation.json) {
+    if (!console.json) {
         print_problems(invocation, report.problems);
     }
     std::vector<TreeProblem> repaired;
@@ -134,7 +135,7 @@ int verify(Invocation& invocation, const VerifyOptions& options) {
         }
     }
     const bool has_digest = report.digest != Sha256();
-    if (invocation.json) {
+    if (console.json) {
         console.print_json(Json::Object{
             {"digest", has_digest ? Json(report.digest.hex()) : Json()},
             {"prefix", prefix.path().string()},

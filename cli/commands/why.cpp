@@ -1,8 +1,9 @@
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/render/lock.hpp"
+#include "compare/diff/snapshot.hpp"
 #include "project/inspect/viewing.hpp"
-#include "project/locked_fields.hpp"
+
 #include <algorithm>
 #include <fmt/format.h>
 
@@ -60,7 +61,7 @@ void print_build_environment(Console& console, const LockedTarget& section,
         if (std::none_of(section.packages.begin(), section.packages.end(),
                          [&](const LockedPackage& own) {
                              return own.name == tool.name &&
-                                    file_or_blank(own).sha256 == file_or_blank(tool).sha256;
+                                    diff::file_of(own).sha256 == diff::file_of(tool).sha256;
                          })) {
             tools.push_back(fmt::format("{} {}", tool.name, tool.version));
         }
@@ -122,7 +123,7 @@ int why(Invocation& invocation, const std::string& name) {
     const DependencyGraph graph(section);
     Json::Array packages;
     for (const LockedPackage* package : named_packages(section, name)) {
-        if (invocation.json) {
+        if (invocation.console.json) {
             const auto newer = newer_versions(section, *package, invocation);
             packages.push_back(
                 reasons_json(graph, *package).set("newer", newer ? newer_json(*newer) : Json()));
@@ -136,10 +137,8 @@ int why(Invocation& invocation, const std::string& name) {
             print_newer(invocation.console, *newer);
         }
     }
-    if (invocation.json) {
-        invocation.console.print_json(
-            Json::Object{{"target", section.spec.name}, {"packages", packages}});
-    }
+    invocation.console.print_json(
+        Json::Object{{"target", section.spec.name}, {"packages", packages}});
     return exit_done;
 }
 

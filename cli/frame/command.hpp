@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/io/files.hpp"
+
 #include <functional>
 #include <memory>
 #include <optional>

@@ -77,10 +77,12 @@ std::string bar_text(std::string_view step, std::uint64_t done, std::uint64_t to
 
 } // namespace
 
-void Console::configure(Verbosity verbosity, Color color) {
-    verbosity_ = verbosity;
-    color_ = color;
-    bars_ = verbosity != Verbosity::quiet && is_terminal(STDERR_FILENO);
+void Console::configure(const Variables& variables) {
+    if (color.empty() && !variable(variables, "NO_COLOR").empty()) {
+        color = "never";
+    }
+    bars_ = shows_steps() && is_terminal(STDERR_FILENO);
+    hide_secrets_of(variables);
 }
 
 void Console::hide_secrets_of(const Variables& variables) {
@@ -120,8 +122,7 @@ Json Console::safe_json(const Json& value) const {
 
 std::string Console::styled(std::string_view text, Style style, int stream) const {
     constexpr std::array codes{"", "1", "2", "1;32", "1;33", "1;31", "1;36"};
-    if (style == Style::plain || color_ == Color::never ||
-        (color_ == Color::automatic && !is_terminal(stream))) {
+    if (style == Style::plain || color == "never" || (color != "always" && !is_terminal(stream))) {
         return printable(text);
     }
     return fmt::format("\x1b[{}m{}\x1b[0m", codes.at(static_cast<std::size_t>(style)),
@@ -158,7 +159,9 @@ void Console::print_table(const std::vector<std::vector<std::string>>& rows) {
 }
 
 void Console::print_json(const Json& value) {
-    write(safe_json(value).dump() + "\n");
+    if (json) {
+        write(safe_json(value).dump() + "\n");
+    }
 }
 
 void Console::write(std::string_view bytes) {
@@ -166,7 +169,7 @@ void Console::write(std::string_view bytes) {
 }
 
 void Console::status(std::string_view line) {
-    if (verbosity_ != Verbosity::quiet) {
+    if (shows_steps()) {
         const std::size_t end = std::min(line.find(' '), line.size());
         emit(STDERR_FILENO, styled(line.substr(0, end), Style::green, STDERR_FILENO) +
                                 printable(safe_message(line.substr(end))) + "\n");
@@ -174,7 +177,7 @@ void Console::status(std::string_view line) {
 }
 
 void Console::status_line(std::string_view line, Style style) {
-    if (verbosity_ != Verbosity::quiet) {
+    if (shows_steps()) {
         emit(STDERR_FILENO,
              fmt::format("  {}\n", styled(safe_message(line), style, STDERR_FILENO)));
     }
@@ -205,13 +208,13 @@ std::string Console::elapsed() const {
 }
 
 void Console::detail(const std::string& message) {
-    if (verbosity_ == Verbosity::verbose) {
+    if (verbose) {
         emit(STDERR_FILENO, styled(safe_message(message), Style::dim, STDERR_FILENO) + "\n");
     }
 }
 
 void Console::note(const std::string& message) {
-    if (verbosity_ != Verbosity::quiet) {
+    if (shows_steps()) {
         emit(STDERR_FILENO, labelled("note:", Style::cyan, message));
     }
 }

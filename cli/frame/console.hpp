@@ -15,11 +15,16 @@ namespace lockstep::cli {
 /// Control characters in the text are escaped and secrets are left out, except by `write`.
 class Console : public Reporter {
 public:
-    enum class Verbosity { quiet, normal, verbose };
-    enum class Color { automatic, always, never };
     enum class Style { plain, bold, dim, green, yellow, red, cyan };
 
-    void configure(Verbosity verbosity, Color color);
+    // The shared options that concern only the output.
+    bool json = false;
+    bool quiet = false;
+    bool verbose = false;
+    std::string color; ///< `auto`, `always` or `never`; empty to go by `NO_COLOR`
+
+    /// Call it once the options are set.
+    void configure(const Variables& variables);
     /// Makes messages name these variables in place of their secrets. Not for use while other
     /// threads print.
     void hide_secrets_of(const Variables& variables);
@@ -33,6 +38,7 @@ public:
     void print(std::string_view line, Style style = Style::plain);
     /// Rows in aligned columns, the first of them the heading.
     void print_table(const std::vector<std::vector<std::string>>& rows);
+    /// Does nothing without `--json`.
     void print_json(const Json& value);
     /// Bytes for another program, such as an export, exactly as given.
     void write(std::string_view bytes);
@@ -67,12 +73,12 @@ private:
     Json safe_json(const Json& value) const;
     std::string styled(std::string_view text, Style style, int stream) const;
     std::string labelled(std::string_view label, Style style, std::string_view text) const;
+    bool shows_steps() const { return verbose || !quiet; }
     void emit(int stream, std::string_view text);
     void clear_bar();
 
     std::mutex mutex_;
-    Verbosity verbosity_ = Verbosity::normal;
-    Color color_ = Color::never;
+
     bool bars_ = false;
     bool bar_shown_ = false;
     std::optional<Bar> bar_;

@@ -13,11 +13,11 @@ Options Invocation::shared_options() {
         {"--refresh", &refresh, "ask the sources again, even where the cache is recent"},
         {"--no-build", &no_build,
          "fail rather than run a source package's code [LOCKSTEP_NO_BUILD]"},
-        {"--json", &json, "print the result, or the error, as JSON"},
+        {"--json", &console.json, "print the result, or the error, as JSON"},
         {"--dry-run", &dry_run, "say what would be done, and change nothing"},
-        {"-q,--quiet", &quiet, "print only results, warnings and errors"},
-        {"-v,--verbose", &verbose, "print each step"},
-        {"--color", &color, "when to use colour", "WHEN", {"auto", "always", "never"}},
+        {"-q,--quiet", &console.quiet, "print only results, warnings and errors"},
+        {"-v,--verbose", &console.verbose, "print each step"},
+        {"--color", &console.color, "when to use colour", "WHEN", {"auto", "always", "never"}},
         {"-V,--version", &wants_version, "print lockstep's version"},
         {"-h,--help", &wants_help, "print this help"},
     };
@@ -33,15 +33,7 @@ void Invocation::settle() {
     no_build = no_build || is_on("LOCKSTEP_NO_BUILD");
     on_step = [this](const std::string& line) { console.status(line); };
     on_secret = [this] { console.hide_secrets_of(variables); };
-    on_secret();
-    const bool plain =
-        color == "never" || (color.empty() && !variable(variables, "NO_COLOR").empty());
-    console.configure(verbose ? Console::Verbosity::verbose
-                      : quiet ? Console::Verbosity::quiet
-                              : Console::Verbosity::normal,
-                      color == "always" ? Console::Color::always
-                      : plain           ? Console::Color::never
-                                        : Console::Color::automatic);
+    console.configure(variables);
 }
 
 } // namespace lockstep::cli

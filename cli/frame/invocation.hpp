@@ -6,17 +6,13 @@
 
 namespace lockstep::cli {
 
-/// One run of a command: its Session, and the shared options that concern only the output.
+/// One run of a command: its Session, and the Console to which it reports.
 class Invocation : public Session {
 public:
     Invocation(Variables environment, Console& terminal)
         : Session(std::move(environment), terminal), console(terminal) {}
 
     Console& console;
-    bool json = false;
-    bool quiet = false;
-    bool verbose = false;
-    std::string color;
     bool wants_version = false;
     bool wants_help = false;
 

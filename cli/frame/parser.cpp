@@ -3,6 +3,7 @@
 #include "base/program.hpp"
 #include "base/text.hpp"
 #include "cli/frame/help.hpp"
+
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
@@ -233,7 +234,8 @@ CommandLine parse_command_line(const Command& program, const std::vector<std::st
         parse_into(line, words, invocation);
     } catch (const Error& error) {
         line.mistake = error;
-        invocation.json = invocation.json || std::ranges::count(words, "--json") > 0;
+        invocation.console.json =
+            invocation.console.json || std::ranges::count(words, "--json") > 0;
     }
     return line;
 }

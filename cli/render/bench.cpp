@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "bench/causes.hpp"
 #include "bench/presentation.hpp"
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -174,7 +175,7 @@ std::string hardware_of(const bench::ModeRun& run) {
 
 int show_report(Invocation& invocation, const bench::Report& report) {
     Console& console = invocation.console;
-    if (!invocation.json) {
+    if (!console.json) {
         print_report(console, report, report.suite == "built-in");
     }
     std::vector<std::string> faults;
@@ -210,12 +211,12 @@ void refuse_to_replace_a_report(const VerdictOptions& options) {
 int show_comparison(Invocation& invocation, const bench::ReportComparison& comparison,
                     const VerdictOptions& options, const Json::Object& more) {
     Console& console = invocation.console;
-    if (!invocation.json) {
+    if (!console.json) {
         print_comparison(console, comparison);
     }
     write_form(invocation, options.html, bench::comparison_page, comparison);
     write_form(invocation, options.csv, bench::comparison_csv, comparison);
-    if (invocation.json) {
+    if (console.json) {
         Json json = bench::comparison_json(comparison);
         for (const auto& [key, value] : more) {
             json.set(key, value);

@@ -1,8 +1,9 @@
 #include "cli/render/comparison.hpp"
 
 #include "base/text.hpp"
+#include "compare/diff/snapshot.hpp"
 #include "lockfiles/lock/graph.hpp"
-#include "project/locked_fields.hpp"
+
 #include <algorithm>
 #include <fmt/format.h>
 
@@ -14,7 +15,7 @@ std::string build_of(const LockedPackage& package) {
     if (const LockedConda* conda = package.conda()) {
         return conda->subdir + "/" + conda->build;
     }
-    const std::string& file = file_or_blank(package).name;
+    const std::string& file = diff::file_of(package).name;
     const std::size_t start = file.find('-', file.find('-') + 1);
     return file.ends_with(".whl") && start != std::string::npos
                ? file.substr(start + 1, file.size() - start - 5)
@@ -27,8 +28,8 @@ std::string side_text(const diff::Change& change, const LockedPackage& package,
     if (change.kind == diff::ChangeKind::file) {
         if (build_of(package) != build_of(other)) {
             words.push_back(build_of(package));
-        } else if (file_or_blank(package).sha256 && file_or_blank(other).sha256) {
-            words.push_back("sha256:" + file_or_blank(package).hash().hex().substr(0, 12));
+        } else if (diff::file_of(package).sha256 && diff::file_of(other).sha256) {
+            words.push_back("sha256:" + diff::file_of(package).hash().hex().substr(0, 12));
         } else if (change.new_package && &package == &*change.new_package) {
             words.emplace_back("with other contents");
         }

@@ -42,16 +42,16 @@ std::string markdown_table(const TextRows& rows) {
 
 std::string chosen_format(const DocumentOptions& options, const Invocation& invocation) {
     const fs::path ending = fs::path(options.out.value_or("")).extension();
-    std::string format = !options.format.empty()                ? options.format
-                         : ending == ".md"                      ? "markdown"
-                         : ending == ".html"                    ? "html"
-                         : ending == ".json" || invocation.json ? "json"
-                                                                : "text";
+    std::string format = !options.format.empty()                        ? options.format
+                         : ending == ".md"                              ? "markdown"
+                         : ending == ".html"                            ? "html"
+                         : ending == ".json" || invocation.console.json ? "json"
+                                                                        : "text";
     if (format == "text" && options.out) {
         throw Error(ErrorCode::usage, "`--out` needs a format", {},
                     "end the name with .md, .html or .json, or send the text to a file with `>`");
     }
-    return invocation.json && !options.out ? "json" : format;
+    return invocation.console.json && !options.out ? "json" : format;
 }
 
 void deliver(const std::string& rendered, const DocumentOptions& options, Invocation& invocation) {

@@ -2,10 +2,11 @@
 
 #include "base/text.hpp"
 #include "cli/render/comparison.hpp"
+#include "compare/diff/snapshot.hpp"
 #include "lockfiles/lock/graph.hpp"
 #include "packages/pypi/wheel_name.hpp"
+#include "project/project.hpp"
 
-#include "project/locked_fields.hpp"
 #include <algorithm>
 #include <fmt/format.h>
 
@@ -21,7 +22,7 @@ std::string title() {
 }
 
 std::string version_cell(const LockedPackage& package) {
-    const auto wheel = pypi::WheelName::try_parse(file_or_blank(package).name);
+    const auto wheel = pypi::WheelName::try_parse(diff::file_of(package).name);
     return package.version.str() +
            (!wheel         ? " (source)"
             : wheel->build ? fmt::format(" (build {}{})", wheel->build->number, wheel->build->rest)
@@ -32,8 +33,8 @@ std::string download_cell(const PipColumn& column) {
     std::uint64_t size = 0;
     bool is_partial = column.prediction.result.is_partial;
     for (const LockedPackage& package : target_of(column).packages) {
-        size += file_or_blank(package).size;
-        is_partial = is_partial || file_or_blank(package).size == 0;
+        size += diff::file_of(package).size;
+        is_partial = is_partial || diff::file_of(package).size == 0;
     }
     return column.prediction.failure ? "fails"
            : size == 0               ? "?"
@@ -106,18 +107,18 @@ std::vector<std::string> remarks(const PipColumn& column) {
     for (const LockedPackage& package : target_of(column).packages) {
         if (std::any_of(spec.requests.pypi.begin(), spec.requests.pypi.end(),
                         [&](const auto& one) { return one.name == package.name; })) {
-            lines.push_back(fmt::format("takes `{}`{}", file_or_blank(package).name,
-                                        file_or_blank(package).size == 0
+            lines.push_back(fmt::format("takes `{}`{}", diff::file_of(package).name,
+                                        diff::file_of(package).size == 0
                                             ? ""
-                                            : ", " + format_size(file_or_blank(package).size)));
+                                            : ", " + format_size(diff::file_of(package).size)));
         }
-        if (file_or_blank(package).yanked) {
+        if (diff::file_of(package).yanked) {
             lines.push_back(fmt::format("`{}` was yanked, and is taken because it is pinned",
-                                        file_or_blank(package).name));
+                                        diff::file_of(package).name));
         }
-        if (spec.policy.exclude_newer && !file_or_blank(package).upload_time) {
+        if (spec.policy.exclude_newer && !diff::file_of(package).upload_time) {
             lines.push_back(fmt::format("`{}` has no upload date, so it may not have existed yet",
-                                        file_or_blank(package).name));
+                                        diff::file_of(package).name));
         }
     }
     if (!column.torch_variant.empty()) {

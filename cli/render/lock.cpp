@@ -2,8 +2,9 @@
 
 #include "base/text.hpp"
 #include "cli/render/comparison.hpp"
+#include "compare/diff/snapshot.hpp"
+#include "project/project.hpp"
 
-#include "project/locked_fields.hpp"
 #include <algorithm>
 #include <fmt/format.h>
 
@@ -20,7 +21,7 @@ const LockedPackage* find_torch(const LockedTarget& target) {
 std::uint64_t download_size(const LockedTarget& target) {
     std::uint64_t size = 0;
     for (const LockedPackage& package : target.packages) {
-        size += file_or_blank(package).size;
+        size += diff::file_of(package).size;
     }
     return size;
 }

@@ -1,7 +1,8 @@
 #include "cli/render/sync.hpp"
 
 #include "base/text.hpp"
-#include "project/locked_fields.hpp"
+#include "compare/diff/snapshot.hpp"
+
 #include <fmt/format.h>
 
 namespace lockstep::cli {
@@ -23,7 +24,7 @@ void report_change(Console& console, const InstalledChange& change) {
             Console::Style::yellow);
     } else {
         console.status_line(fmt::format("~ {} {}, now from {}", after->name, after->version,
-                                        file_or_blank(*after).name),
+                                        diff::file_of(*after).name),
                             Console::Style::yellow);
     }
 }
@@ -93,15 +94,11 @@ void report_collection(Console& console, const Collection& collection) {
     if (collection.removed > 0) {
         console.status(fmt::format("Removed {}", count_of(collection.removed, "old generation")));
     }
-    if (std::vector<std::string> holders = collection.holders; !holders.empty()) {
-        constexpr std::size_t most_named = 8;
-        if (holders.size() > most_named) {
-            holders[most_named - 1] = count_of(holders.size() - most_named + 1, "other");
-            holders.resize(most_named);
-        }
+    if (const std::vector<std::string>& holders = collection.holders; !holders.empty()) {
+        const std::size_t most_named = holders.size() > 8 ? 7 : 8;
         console.note(fmt::format("old generations are kept for {}, which may be using them; if "
                                  "nothing runs there, `lockstep sync --clean --force` removes them",
-                                 list_in_words(holders)));
+                                 list_first_in_words(holders, most_named, "other")));
     }
 }
 
@@ -118,7 +115,7 @@ void report_sync(Invocation& invocation, const SyncOutcome& outcome) {
     console.status(sync_headline(invocation, outcome));
     // On a first install, the list would only repeat `lockstep list`.
     if (install.action != Action::none &&
-        (install.replaced || invocation.dry_run || invocation.verbose)) {
+        (install.replaced || invocation.dry_run || console.verbose)) {
         for (const InstalledChange& change :
              installed_changes(install.replaced, outcome.environment.target)) {
             report_change(console, change);
@@ -174,10 +171,6 @@ std::string downloads_in_words(std::size_t packages, std::uint64_t bytes, bool d
     return packages == 0 ? "nothing to download"
                          : fmt::format("{} ({}) {}", count_of(packages, "package"),
                                        format_size(bytes), dry_run ? "to download" : "downloaded");
-}
-
-std::string targets_in_words(const std::vector<std::string>& names) {
-    return fmt::format("target{} {}", names.size() == 1 ? "" : "s", quoted_in_words(names));
 }
 
 } // namespace lockstep::cli

@@ -12,7 +12,5 @@ Json sync_summary(const SyncOutcome& outcome);
 
 /// "nothing to download", "2 packages (3.4 MB) downloaded".
 std::string downloads_in_words(std::size_t packages, std::uint64_t bytes, bool dry_run);
-/// "target `cpu`", "targets `cpu` and `gpu`".
-std::string targets_in_words(const std::vector<std::string>& names);
 
 } // namespace lockstep::cli

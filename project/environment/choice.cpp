@@ -6,6 +6,7 @@
 #include "platforms/probe/host.hpp"
 #include "project/lock/locking.hpp"
 #include "project/turn.hpp"
+
 #include <fmt/format.h>
 #include <set>
 
@@ -39,9 +40,7 @@ std::vector<std::string> linux_targets(const Project& project, bool frozen, Repo
 Lock first_lock(const Project& project, const Manifest& manifest, const Session& session,
                 const std::string& python) {
     LockOutcome outcome = plan_lock(project, manifest, {.python = python}, session);
-    if (!session.dry_run) {
-        save_lock(project, outcome);
-    }
+    save_lock(project, outcome, session);
     session.on_lock(outcome);
     return std::move(outcome.lock);
 }
@@ -124,7 +123,6 @@ std::vector<LockedTarget> choose_locked_targets(const Project& project,
     }
     std::vector<LockedTarget> sections;
     for (const std::string& name : std::set(names.begin(), names.end())) {
-
         sections.push_back(choose_locked_target(project, name, trust, session).target);
         if (const Platform platform = sections.back().spec.facts.platform; !is_linux(platform)) {
             throw Error(ErrorCode::unsupported,

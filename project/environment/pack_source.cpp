@@ -1,6 +1,5 @@
 #include "project/environment/pack_source.hpp"
 
-#include "project/target_sources.hpp"
 #include <fmt/format.h>
 
 namespace lockstep {
@@ -13,7 +12,7 @@ PackSource::PackSource(const fs::path& file, const Session& session) : session_(
 
 PackageSources& PackSource::sources(const TargetSpec& spec, const fs::path& project_dir,
                                     const Prefix& prefix) {
-    PackageSources& usual = target_sources(session_.fetcher(), spec, project_dir);
+    PackageSources& usual = session_.sources(spec, project_dir);
     if (pack_ && !sources_) {
         prefix.current(); // refuses a foreign path before anything is made beside it
         sources_.emplace(*pack_, lock_, usual,

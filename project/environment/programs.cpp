@@ -8,6 +8,7 @@
 #include "deploy/image/mount.hpp"
 #include "deploy/pack/program.hpp"
 #include "platforms/numerics.hpp"
+
 #include <algorithm>
 #include <array>
 #include <fmt/format.h>

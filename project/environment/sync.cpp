@@ -1,6 +1,10 @@
 #include "project/environment/sync.hpp"
 
+#include "base/os/heap.hpp"
+#include "base/os/worker_results.hpp"
+#include "base/os/workers.hpp"
 #include "base/text.hpp"
+#include "compare/diff/snapshot.hpp"
 #include "install/build/backend.hpp"
 #include "install/build/source_tree.hpp"
 #include "install/environment/generation.hpp"
@@ -8,11 +12,11 @@
 #include "install/tree/system_python.hpp"
 #include "platforms/probe/host.hpp"
 #include "project/environment/pack_source.hpp"
-#include "project/environment/quick_check.hpp"
-#include "project/locked_fields.hpp"
+
 #include <algorithm>
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <future>
 #include <utility>
 
 namespace lockstep {
@@ -47,16 +51,49 @@ bool keeps_python(const GenerationRecord& record, const std::string& asked,
                                             python->executable, absent));
 }
 
+/// quick_check_generation, begun on other threads while this one reads the lock. The two take most
+/// of a command that has nothing to do.
+class EarlyQuickCheck {
+public:
+    explicit EarlyQuickCheck(LostBytecode bytecode) : bytecode_(bytecode) {}
+
+    /// Begins on the prefix's current generation, if it has one.
+    void begin(const Prefix& prefix) {
+        try {
+            if (const auto generation = prefix.current()) {
+                folder_ = prefix.folder(*generation);
+                changes_ = submit_for_result(worker_, [this] {
+                    prefer_huge_pages();
+                    return quick_check_generation(folder_, bytecode_);
+                });
+            }
+        } catch (const std::runtime_error&) { // NOLINT(bugprone-empty-catch): the sync does without
+        }
+    }
+
+    /// The result of `begin` if that was for this folder and is not yet taken; else checks now.
+    DirectoryChanges changes_in(const fs::path& folder) {
+        return changes_.valid() && folder == folder_ ? changes_.get()
+                                                     : quick_check_generation(folder, bytecode_);
+    }
+
+private:
+    LostBytecode bytecode_;
+    fs::path folder_;
+    std::future<DirectoryChanges> changes_;
+    WorkerPool worker_{1};
+};
+
 /// The steps of a sync, for one target at one prefix. Making it chooses the target.
 class Sync {
 public:
-    Sync(const Project& project, SyncOptions options, PackSource& source, LostBytecode bytecode,
-         const Session& session)
-        : project_(project), options_(std::move(options)), source_(source), session_(session),
-          quick_check_(bytecode), chosen_(choose()),
+    Sync(const Project& project, SyncOptions options, LostBytecode bytecode, const Session& session)
+        : project_(project), options_(std::move(options)), source_(options_.pack, session),
+          session_(session), quick_check_(bytecode), chosen_(choose()),
           prefix_(prefix_for(project, options_.choice.prefix, chosen_.choice.name)) {}
 
     const Prefix& prefix() const { return prefix_; }
+    PackSource& source() { return source_; }
 
     void check_request() const {
         const TargetSpec& spec = chosen_.target.spec;
@@ -225,7 +262,7 @@ private:
         }
         for (const LockedPackage& package : files_to_fetch(chosen_.target, supply(options))) {
             ++outcome.summary.downloaded_packages;
-            outcome.summary.downloaded_bytes += file_or_blank(package).size;
+            outcome.summary.downloaded_bytes += diff::file_of(package).size;
         }
         return outcome;
     }
@@ -258,7 +295,7 @@ private:
 
     const Project& project_;
     SyncOptions options_;
-    PackSource& source_;
+    mutable PackSource source_; ///< makes its sources on first use
     const Session& session_;
     EarlyQuickCheck quick_check_;
     ChosenTarget chosen_;
@@ -272,9 +309,8 @@ bool is_whole(const DirectoryChanges& changes, Reporter& reporter) {
     const auto& [missing, extra] = changes;
     if (missing.empty() && !extra.empty()) {
         reporter.warning(
-            fmt::format(
-                "the environment also holds `{}`{}, which lockstep did not install", extra.front(),
-                extra.size() == 1 ? "" : " and " + count_of(extra.size() - 1, "other path")),
+            fmt::format("the environment also holds {}, which lockstep did not install",
+                        list_first_in_words(each_in_backticks(extra), 1, "other path")),
             "add packages with `lockstep add`, and save your own files elsewhere: a later sync "
             "moves them to `kept`, beside the environment");
     }
@@ -284,9 +320,8 @@ bool is_whole(const DirectoryChanges& changes, Reporter& reporter) {
 } // namespace
 
 SyncOutcome sync_environment(const SyncOptions& options, const Session& session) {
-    PackSource source(options.pack, session);
     const Project project = options.pack.empty() ? Project::find() : Project::find_or_here();
-    Sync sync(project, options, source, LostBytecode::counts, session);
+    Sync sync(project, options, LostBytecode::counts, session);
     sync.check_request();
     sync.look();
     const bool stays = !sync.can_leave_spare() && sync.is_current() &&
@@ -303,15 +338,14 @@ SyncOutcome sync_environment(const SyncOptions& options, const Session& session)
     }
     session.on_sync(outcome);
     if (outcome.from_pack) {
-        source.prune_folders(sync.prefix());
+        sync.source().prune_folders(sync.prefix());
     }
     return outcome;
 }
 
 SyncOutcome ensure_environment(const Project& project, const EnvironmentChoice& choice,
                                const Session& session) {
-    PackSource usual({}, session);
-    Sync sync(project, {.choice = choice}, usual, LostBytecode::is_ignored, session);
+    Sync sync(project, {.choice = choice}, LostBytecode::is_ignored, session);
     sync.check_request();
     sync.look_and_follow_last_sync();
     const bool stays = sync.is_current() && sync.quick_check().missing.empty();
@@ -334,8 +368,8 @@ SyncOutcome ensure_environment(const Project& project, const EnvironmentChoice& 
 
 bool is_synced(const Project& project, EnvironmentChoice choice, const Session& session) try {
     choice.trust.locked = true;
-    PackSource usual({}, session);
-    Sync sync(project, {.choice = choice}, usual, LostBytecode::is_ignored, session);
+
+    Sync sync(project, {.choice = choice}, LostBytecode::is_ignored, session);
     sync.look_and_follow_last_sync();
     return sync.is_current();
 } catch (const Error&) {
@@ -344,8 +378,7 @@ bool is_synced(const Project& project, EnvironmentChoice choice, const Session& 
 
 bool sync_builds_others_source(const Project& project, const EnvironmentChoice& choice,
                                const Session& session) {
-    PackSource usual({}, session);
-    Sync sync(project, {.choice = choice}, usual, LostBytecode::is_ignored, session);
+    Sync sync(project, {.choice = choice}, LostBytecode::is_ignored, session);
     sync.look_and_follow_last_sync();
     return !sync.is_current() && sync.builds_others_source();
 }
@@ -365,7 +398,7 @@ std::vector<InstalledChange> installed_changes(const std::optional<LockedTarget>
     std::vector<InstalledChange> changes;
     for (const auto& [key, pair] : pairs) {
         if (pair.before == nullptr || pair.after == nullptr ||
-            file_or_blank(*pair.before).sha256 != file_or_blank(*pair.after).sha256) {
+            diff::file_of(*pair.before).sha256 != diff::file_of(*pair.after).sha256) {
             changes.push_back(pair);
         }
     }

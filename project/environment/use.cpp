@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "install/environment/generation.hpp"
 #include "install/environment/startup_hook.hpp"
+
 #include <algorithm>
 #include <fmt/format.h>
 

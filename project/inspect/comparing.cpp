@@ -5,7 +5,6 @@
 #include "compare/variance/experiments.hpp"
 #include "project/inspect/diff_operands.hpp"
 #include "project/project.hpp"
-#include "project/target_sources.hpp"
 
 #include <fmt/format.h>
 
@@ -127,7 +126,7 @@ std::vector<diff::Comparison> compare_sides(const DiffOptions& options, const Se
     const fs::path directory = Project::find_or_here().directory();
     for (diff::Comparison& comparison : comparisons) {
         variance::find_causes_by_experiment(comparison, [&](const TargetSpec& spec) -> Sources& {
-            return target_sources(session.fetcher(), spec, directory);
+            return session.sources(spec, directory);
         });
     }
     return comparisons;

@@ -4,10 +4,10 @@
 #include "base/io/text_file.hpp"
 #include "base/text.hpp"
 #include "lockfiles/target_choice.hpp"
+#include "platforms/probe/host.hpp"
 #include "project/inspect/installed_files.hpp"
 #include "project/project.hpp"
 
-#include "platforms/probe/host.hpp"
 #include <algorithm>
 #include <fmt/format.h>
 

@@ -8,12 +8,10 @@
 #include "compare/variance/releases.hpp"
 #include "lockfiles/spec/settings.hpp"
 #include "lockfiles/target_choice.hpp"
+#include "platforms/probe/host.hpp"
 #include "platforms/torch_choice.hpp"
 #include "project/project.hpp"
-#include "project/target_sources.hpp"
 
-#include "platforms/probe/host.hpp"
-#include "project/locked_fields.hpp"
 #include <algorithm>
 #include <fmt/format.h>
 
@@ -232,7 +230,7 @@ Explanation explain_pip(const ExplainOptions& options, const Session& session) {
     const auto project = Project::try_find();
     const fs::path directory = Project::find_or_here().directory();
     const variance::SourcesOf sources_of = [&](const TargetSpec& spec) -> Sources& {
-        return target_sources(session.fetcher(), spec, directory);
+        return session.sources(spec, directory);
     };
     const std::vector<TargetSpec> specs = column_specs(project, options, session);
     std::vector<Sources*> sources;

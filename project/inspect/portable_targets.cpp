@@ -3,11 +3,10 @@
 #include "interop/import/locks/readers.hpp"
 #include "interop/import/locks/selection.hpp"
 #include "lockfiles/target_choice.hpp"
+#include "platforms/probe/host.hpp"
 #include "project/inspect/diff_operands.hpp"
 #include "project/project.hpp"
 
-#include "platforms/probe/host.hpp"
-#include "project/locked_fields.hpp"
 #include <algorithm>
 #include <fmt/format.h>
 

@@ -6,7 +6,7 @@
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
 #include "project/lock/locking.hpp"
-#include "project/target_sources.hpp"
+
 #include <deque>
 #include <fmt/format.h>
 
@@ -14,7 +14,6 @@ namespace lockstep {
 namespace {
 
 void warn_if_stale(const Session& session, const Project& project, const LockedTarget& locked) {
-
     try {
         const Manifest manifest = project.read_manifest();
         const TargetSpec* wanted = manifest.find(locked.spec.name);
@@ -102,10 +101,8 @@ std::optional<std::vector<variance::PassedOver>> newer_versions(const LockedTarg
                                                                 const LockedPackage& package,
                                                                 const Session& session) try {
     const fs::path directory = Project::find().directory();
-    return variance::why_not_newer(section, package,
-                                   target_sources(session.fetcher(), section.spec, directory));
+    return variance::why_not_newer(section, package, session.sources(section.spec, directory));
 } catch (const Error& error) {
-
     session.reporter.note(
         fmt::format("newer versions of {} were not looked into: {}", package.name, error.what()));
     return std::nullopt;

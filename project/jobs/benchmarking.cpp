@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "bench/benchmark.hpp"
 #include "project/environment/programs.hpp"
+
 #include <algorithm>
 #include <cerrno>
 #include <fmt/format.h>

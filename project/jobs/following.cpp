@@ -2,6 +2,7 @@
 
 #include "base/interrupt.hpp"
 #include "project/project.hpp"
+
 #include <algorithm>
 #include <fmt/format.h>
 #include <thread>

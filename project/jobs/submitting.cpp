@@ -9,7 +9,7 @@
 #include "deploy/slurm/job_packs.hpp"
 #include "platforms/probe/host.hpp"
 #include "project/environment/programs.hpp"
-#include "project/target_sources.hpp"
+
 #include <fmt/format.h>
 
 namespace lockstep {
@@ -131,7 +131,7 @@ void pack_for_job(const Session& session, const Project& project, const LockedTa
     // Beside an image, the pack only carries lockstep.
     const bool bare = !plan.image.empty();
     const LockedTarget target = bare ? LockedTarget{.spec = locked.spec} : locked;
-    PackageSources& sources = target_sources(session.fetcher(), locked.spec, project.directory());
+    PackageSources& sources = session.sources(locked.spec, project.directory());
     const slurm::HeldPack pack =
         slurm::hold_pack(plan.pack, project.directory(), {target, session.supply(sources)},
                          plan.settings.program.empty());

@@ -1,5 +1,6 @@
 #include "project/lock/backend_runner.hpp"
 
+#include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "install/build/backend.hpp"
 #include "install/tree/system_python.hpp"
@@ -7,7 +8,6 @@
 #include "platforms/probe/host.hpp"
 #include "project/lock/folder_metadata.hpp"
 
-#include "base/error.hpp"
 #include <fmt/format.h>
 
 namespace lockstep {

@@ -1,13 +1,13 @@
 #include "project/lock/build_needs.hpp"
 
+#include "base/text.hpp"
 #include "lockfiles/lock/graph.hpp"
 #include "lockfiles/spec/freshness.hpp"
 #include "packages/pypi/name.hpp"
-
-#include "base/text.hpp"
 #include "platforms/acceptance.hpp"
 #include "project/lock/source_catalog.hpp"
 #include "resolver/torch/family.hpp"
+
 #include <algorithm>
 #include <fmt/format.h>
 #include <set>

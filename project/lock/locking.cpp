@@ -7,11 +7,11 @@
 #include "lockfiles/spec/freshness.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
+#include "project/lock/build_needs.hpp"
 #include "project/lock/folder_metadata.hpp"
 #include "project/lock/target_locker.hpp"
-#include "project/target_sources.hpp"
+#include "project/turn.hpp"
 
-#include "project/lock/build_needs.hpp"
 #include <algorithm>
 #include <fmt/format.h>
 
@@ -20,10 +20,6 @@ namespace {
 
 /// Solving mostly waits for sources, so more targets than cores can be under way.
 constexpr std::size_t parallel_targets = 8;
-
-std::string targets_in_words(const std::vector<std::string>& names) {
-    return fmt::format("target{} {}", names.size() == 1 ? "" : "s", list_in_backticks(names));
-}
 
 /// Targets that fail alike are told together.
 struct SharedConflict {
@@ -75,7 +71,7 @@ std::vector<LockedTarget> solve_all(const std::vector<ResolveRequest>& requests,
     std::vector<PackageSources*> sources;
     sources.reserve(requests.size());
     for (const ResolveRequest& request : requests) {
-        sources.push_back(&target_sources(session.fetcher(), request.spec, project.directory()));
+        sources.push_back(&session.sources(request.spec, project.directory()));
     }
     std::vector<Resolution> resolutions(requests.size());
     reporter.begin("Solving", 0, Reporter::Unit::items);
@@ -161,6 +157,33 @@ void warn_of_imported_pins(const LockedTarget& target, const LockOptions& option
     }
 }
 
+/// Like `staleness`, without looking at local folders.
+std::vector<std::string> setting_changes(const Manifest& manifest, const Lock& lock,
+                                         const std::string& target) {
+    const std::string only = named_in(manifest, target);
+    std::vector<std::string> reasons;
+    for (const TargetSpec& spec : manifest.targets) {
+        if (!only.empty() && spec.name != only) {
+            continue;
+        }
+        const LockedTarget* locked = lock.find(spec.name);
+        if (locked == nullptr) {
+            reasons.push_back(fmt::format("target `{}` is not locked", spec.name));
+            continue;
+        }
+        for (const std::string& change : spec_changes(locked->spec, spec)) {
+            reasons.push_back(fmt::format("in target `{}`, {}", spec.name, change));
+        }
+    }
+    for (const LockedTarget& locked : lock.targets) {
+        if (target.empty() && manifest.find(locked.spec.name) == nullptr) {
+            reasons.push_back(
+                fmt::format("target `{}` is no longer in the manifest", locked.spec.name));
+        }
+    }
+    return reasons;
+}
+
 } // namespace
 
 LockOutcome plan_lock(const Project& project, const Manifest& manifest, const LockOptions& options,
@@ -220,8 +243,8 @@ std::vector<std::string> folder_changes(const Project& project, const LockedTarg
     });
 }
 
-void save_lock(const Project& project, const LockOutcome& outcome) {
-    if (outcome.changed) {
+void save_lock(const Project& project, const LockOutcome& outcome, const Session& session) {
+    if (outcome.changed && !session.dry_run) {
         write_file_atomically(project.lock_path(), render_lock(outcome.lock), Durability::durable);
     }
 }
@@ -229,7 +252,7 @@ void save_lock(const Project& project, const LockOutcome& outcome) {
 std::vector<std::string> staleness(const Project& project, const Manifest& manifest,
                                    const Lock& lock, const std::string& target,
                                    const Session& session) {
-    std::vector<std::string> reasons = staleness(manifest, lock, target);
+    std::vector<std::string> reasons = setting_changes(manifest, lock, target);
     const std::string only = named_in(manifest, target);
     for (const LockedTarget& locked : lock.targets) {
         if (only.empty() || locked.spec.name == only) {
@@ -241,30 +264,33 @@ std::vector<std::string> staleness(const Project& project, const Manifest& manif
     return reasons;
 }
 
-std::vector<std::string> staleness(const Manifest& manifest, const Lock& lock,
-                                   const std::string& target) {
-    const std::string only = named_in(manifest, target);
-    std::vector<std::string> reasons;
-    for (const TargetSpec& spec : manifest.targets) {
-        if (!only.empty() && spec.name != only) {
-            continue;
-        }
-        const LockedTarget* locked = lock.find(spec.name);
-        if (locked == nullptr) {
-            reasons.push_back(fmt::format("target `{}` is not locked", spec.name));
-            continue;
-        }
-        for (const std::string& change : spec_changes(locked->spec, spec)) {
-            reasons.push_back(fmt::format("in target `{}`, {}", spec.name, change));
-        }
+LockOutcome lock_project(LockOptions options, Session& session) {
+    session.refresh = session.refresh || options.upgrade || !options.upgrade_packages.empty();
+    const Project project = Project::find();
+    const ProjectTurn turn(project, session.dry_run, session.reporter);
+    const Manifest manifest = project.read_manifest();
+    options.target = session.target();
+    LockOutcome outcome = plan_lock(project, manifest, options, session);
+    save_lock(project, outcome, session);
+    return outcome;
+}
+
+LockOutcome check_project_lock(const LockOptions& options, const Session& session) {
+    const Project project = Project::find();
+    const Manifest manifest = project.read_manifest();
+    if (options.upgrade || !options.upgrade_packages.empty()) {
+        throw Error(ErrorCode::usage,
+                    "`--check` never asks the sources, so it cannot look for upgrades", {},
+                    "see what an upgrade would change with `lockstep lock --upgrade --dry-run`");
     }
-    for (const LockedTarget& locked : lock.targets) {
-        if (target.empty() && manifest.find(locked.spec.name) == nullptr) {
-            reasons.push_back(
-                fmt::format("target `{}` is no longer in the manifest", locked.spec.name));
-        }
+    LockOutcome outcome{.lock = project.read_lock()};
+    if (auto reasons = staleness(project, manifest, outcome.lock, session.target(), session);
+        !reasons.empty()) {
+        throw Error(ErrorCode::stale_lock,
+                    "lockstep.lock does not match " + project.manifest_file().name,
+                    std::move(reasons), "update it with `lockstep lock`");
     }
-    return reasons;
+    return outcome;
 }
 
 } // namespace lockstep

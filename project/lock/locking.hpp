@@ -7,8 +7,7 @@
 //   1. Source metadata (target_locker.cpp). A solve takes a source package without static metadata
 //      to need nothing. Its backend is then asked, and the target is solved again with the answer.
 //   2. Torch's source (resolver/torch/source_choice.cpp). One solve without torch, and if that
-//   needs
-//      torch, one for each index or channel that may have the target's build.
+//      needs torch, one for each index or channel that may have the target's build.
 //   3. Python's ABI (resolver/resolve.cpp). The newest first; an older one if that has no solution,
 //      or spares builds from source.
 //   4. Origins (resolver/resolve.cpp). Again whenever metadata names a new direct URL, or the
@@ -44,8 +43,8 @@ struct LockOutcome {
 LockOutcome plan_lock(const Project& project, const Manifest& manifest, const LockOptions& options,
                       const Session& session);
 
-/// Replaces the project's lock, atomically, if the outcome changed it.
-void save_lock(const Project& project, const LockOutcome& outcome);
+/// Replaces the project's lock, atomically, if the outcome changed it and this is no dry run.
+void save_lock(const Project& project, const LockOutcome& outcome, const Session& session);
 
 /// A phrase for each local folder of the section whose metadata is no longer what was locked.
 std::vector<std::string> folder_changes(const Project& project, const LockedTarget& locked,
@@ -57,8 +56,11 @@ std::vector<std::string> folder_changes(const Project& project, const LockedTarg
 std::vector<std::string> staleness(const Project& project, const Manifest& manifest,
                                    const Lock& lock, const std::string& target,
                                    const Session& session);
-/// The same, without looking at local folders.
-std::vector<std::string> staleness(const Manifest& manifest, const Lock& lock,
-                                   const std::string& target);
+
+/// `lockstep lock`, for the session's target or for all.
+LockOutcome lock_project(LockOptions options, Session& session);
+
+/// `lockstep lock --check`. Throws Error with the code `stale_lock` if the lock is out of date.
+LockOutcome check_project_lock(const LockOptions& options, const Session& session);
 
 } // namespace lockstep

@@ -11,7 +11,6 @@
 #include "project/lock/folder_metadata.hpp"
 #include "project/lock/source_catalog.hpp"
 #include "project/lock/target_locker.hpp"
-#include "project/target_sources.hpp"
 
 #include <fmt/format.h>
 
@@ -55,7 +54,7 @@ std::string project_name_at(const std::string& url, const Project& project,
                             const Manifest& manifest, const Session& session) {
     const TargetSpec& spec = runnable_target(manifest, session.variables);
     session.fetcher().add_logins({url});
-    PackageSources& sources = target_sources(session.fetcher(), spec, project.directory());
+    PackageSources& sources = session.sources(spec, project.directory());
     const PackageSupply supply = session.supply(sources);
     const PackageKind kind = SourceCatalog(spec, supply).kind_of(url);
     if (kind == PackageKind::wheel) {

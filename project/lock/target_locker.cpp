@@ -9,9 +9,9 @@
 #include "project/lock/build_needs.hpp"
 #include "project/lock/folder_metadata.hpp"
 #include "project/lock/source_catalog.hpp"
+#include "resolver/resolve.hpp"
 #include "resolver/torch/resolve_target.hpp"
 
-#include "resolver/resolve.hpp"
 #include <algorithm>
 #include <fmt/format.h>
 #include <utility>

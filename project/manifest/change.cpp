@@ -1,14 +1,11 @@
 #include "project/manifest/change.hpp"
 
 #include "platforms/probe/host.hpp"
+
 #include <fmt/format.h>
 
 namespace lockstep {
 namespace {
-
-Error with_further_hint(const Error& failure, const std::string& hint) {
-    return failure.with_hint(failure.hint().empty() ? hint : failure.hint() + "\n" + hint);
-}
 
 bool is_installed(const Project& project, const EnvironmentChoice& choice,
                   const Session& session) try {
@@ -53,8 +50,7 @@ LockOutcome ManifestChange::solve(const Manifest& manifest) const try {
     return plan_lock(project_, manifest, {}, session_);
 } catch (const Error& failure) {
     const std::string& name = project_.manifest_file().name;
-    throw with_further_hint(
-        failure,
+    throw failure.with_further_hint(
         before_ ? name + " was left as it was; `--no-lock` changes it all the same"
                 : fmt::format("nothing was written; `--no-lock` writes {} for you to edit", name));
 }
@@ -68,8 +64,8 @@ ChangeOutcome ManifestChange::commit(const std::string& after, const Wording& wo
     }
     save(after);
     try {
-        if (outcome.lock && !session_.dry_run) {
-            save_lock(project_, *outcome.lock);
+        if (outcome.lock) {
+            save_lock(project_, *outcome.lock, session_);
         }
     } catch (const std::exception&) {
         if (before_) {
@@ -109,10 +105,10 @@ std::optional<SyncOutcome> ManifestChange::sync() const {
         move_job_on(Prefix(outcome.environment.prefix), session_.variables);
         return outcome;
     } catch (const Error& failure) {
-        throw with_further_hint(
-            failure.within(project_.manifest_file().name +
-                           " and lockstep.lock are saved, but the environment is as it was"),
-            fmt::format("`{}` tries again", command));
+        throw failure
+            .within(project_.manifest_file().name +
+                    " and lockstep.lock are saved, but the environment is as it was")
+            .with_further_hint(fmt::format("`{}` tries again", command));
     }
 }
 

@@ -6,6 +6,7 @@
 #include "platforms/probe/hazards.hpp"
 #include "platforms/probe/host_report.hpp"
 #include "project/manifest/change.hpp"
+
 #include <algorithm>
 #include <fmt/format.h>
 

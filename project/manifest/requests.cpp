@@ -6,6 +6,7 @@
 #include "project/manifest/importing.hpp"
 #include "project/manifest/typed_requests.hpp"
 #include "resolver/interface/source_reader.hpp"
+
 #include <algorithm>
 #include <fmt/format.h>
 #include <set>

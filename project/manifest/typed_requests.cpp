@@ -80,13 +80,13 @@ std::string found_name(const std::string& location, const Session& session,
     return project_name_at(location, project, project.read_manifest(), session);
 } catch (const Error& error) {
     const std::string shown = without_secrets(location);
-    std::string hint = error.hint();
-    if (error.code() == ErrorCode::process || error.code() == ErrorCode::no_solution ||
-        error.code() == ErrorCode::unsupported) {
-        hint += fmt::format("{}to name it yourself, write \"NAME @ {}\"", hint.empty() ? "" : "\n",
-                            shown);
-    }
-    throw error.within(fmt::format("cannot tell which project `{}` is", shown)).with_hint(hint);
+    const Error failure = error.within(fmt::format("cannot tell which project `{}` is", shown));
+    const bool needed_code = error.code() == ErrorCode::process ||
+                             error.code() == ErrorCode::no_solution ||
+                             error.code() == ErrorCode::unsupported;
+    throw needed_code
+        ? failure.with_further_hint(fmt::format("to name it yourself, write \"NAME @ {}\"", shown))
+        : failure;
 }
 
 } // namespace

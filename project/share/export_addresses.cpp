@@ -4,11 +4,10 @@
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
+#include "compare/diff/snapshot.hpp"
 #include "fetch/config/addresses.hpp"
 #include "lockfiles/lock/secrets.hpp"
-#include "project/target_sources.hpp"
 
-#include "project/locked_fields.hpp"
 #include <algorithm>
 #include <fmt/format.h>
 #include <set>
@@ -24,27 +23,26 @@ constexpr const char* mirror_addresses_hint =
     "pass `--mirror-addresses` to write the addresses that this machine uses";
 
 /// The login variables of a mirrored source are meant for its mirror, and go to no other host.
-FetchSettings without_mirrors(FetchSettings settings) {
-    settings.mirrors.clear();
-    settings.no_config = true;
-    std::erase_if(settings.variables, [](const auto& entry) {
+Session without_mirrors(const Session& session) {
+    Session own(session.variables, session.reporter);
+    own.offline = session.offline;
+    own.refresh = session.refresh;
+    own.no_config = true;
+    std::erase_if(own.variables, [](const auto& entry) {
         const std::string& name = entry.first;
         return name == "LOCKSTEP_MIRRORS" ||
                (name.starts_with("LOCKSTEP_") &&
                 (name.ends_with("_USERNAME") || name.ends_with("_PASSWORD") ||
                  name.ends_with("_TOKEN")));
     });
-    return settings;
+    return own;
 }
 
-/// The sources as one set of settings places them.
+/// The sources as one session places them.
 struct SourceView {
-    SourceView(FetchSettings given, Reporter& reporter)
-        : settings(std::move(given)), fetcher(settings, reporter) {}
-
-    FetchSettings settings;
+    const Session& session;
+    FetchSettings settings = session.fetch_settings();
     fetch::MachineAddresses machine{settings};
-    Fetcher fetcher;
 };
 
 SourceKind source_kind_of(const LockedPackage& package) {
@@ -66,25 +64,25 @@ bool is_remote_url(const Url& written) {
 
 /// PyPI redirects this form to the file's permanent address, which holds a hash that locks lack.
 Url predictable_pypi_url(const Url& index, const LockedPackage& package) {
-    const auto parts = split(file_or_blank(package).name, '-');
+    const auto parts = split(diff::file_of(package).name, '-');
     const bool is_wheel = package.kind() == PackageKind::wheel && parts.size() >= 5;
     return index.resolve(fmt::format(
         "/packages/{}/{}/{}/{}", is_wheel ? parts[parts.size() - 3] : "source",
-        package.name.str().front(), package.name, percent_encode(file_or_blank(package).name)));
+        package.name.str().front(), package.name, percent_encode(diff::file_of(package).name)));
 }
 
 /// Finds the addresses of one target.
 class AddressFinder {
 public:
     AddressFinder(const LockedTarget& section, const ExportRequest& request, SourceView& here,
-                  SourceView& own, Reporter& reporter)
-        : section_(section), request_(request), variables_(here.settings.variables),
-          reporter_(reporter), here_(here.machine, section.spec.sources.addresses,
-                                     request.project_dir, section.spec.manifest),
+                  SourceView& own)
+        : section_(section), request_(request), variables_(here.session.variables),
+          reporter_(here.session.reporter), here_(here.machine, section.spec.sources.addresses,
+                                                  request.project_dir, section.spec.manifest),
           own_(own.machine, section.spec.sources.addresses, request.project_dir,
                section.spec.manifest),
-          sources_here_(target_sources(here.fetcher, section.spec, request.project_dir)),
-          own_sources_(target_sources(own.fetcher, section.spec, request.project_dir)) {}
+          sources_here_(here.session.sources(section.spec, request.project_dir)),
+          own_sources_(own.session.sources(section.spec, request.project_dir)) {}
 
     interop::ExportedTarget find() {
         interop::ExportedTarget target{
@@ -142,7 +140,7 @@ private:
             } else if (is_conda) {
                 const Url channel(source_place(package.source, SourceKind::channel).url);
                 result.file.url = (channel / package.conda()->subdir /
-                                   percent_encode(file_or_blank(package).name, "+!"))
+                                   percent_encode(diff::file_of(package).name, "+!"))
                                       .reveal();
             } else {
                 add_listed(result, wants_file);
@@ -230,9 +228,9 @@ private:
             return std::nullopt;
         }
         for (const pypi::IndexFile& file : sources_here_.index(index).files(package.name)) {
-            if (file.filename == file_or_blank(package).name &&
-                file.sha256.value_or(file_or_blank(package).hash()) ==
-                    file_or_blank(package).hash()) {
+            if (file.filename == diff::file_of(package).name &&
+                file.sha256.value_or(diff::file_of(package).hash()) ==
+                    diff::file_of(package).hash()) {
                 return file.url;
             }
         }
@@ -253,7 +251,7 @@ private:
         // PyTorch keeps the builds of a variant in that variant's folder.
         if (written.empty() && package.source.str().starts_with("pytorch-") &&
             package.version.str().ends_with("+" + home.filename())) {
-            return {(home / percent_encode(file_or_blank(package).name)).reveal()};
+            return {(home / percent_encode(diff::file_of(package).name)).reveal()};
         }
         const Url shown(package.source.str());
         note_once(fmt::format("asking `{}` itself for its addresses, not its mirror", shown));
@@ -267,14 +265,14 @@ private:
 
     static Url link_in(PackageSources& sources, const LockedPackage& package) {
         for (const pypi::IndexFile& file : sources.index(package.source).files(package.name)) {
-            if (file.filename != file_or_blank(package).name) {
+            if (file.filename != diff::file_of(package).name) {
                 continue;
             }
-            if (file.sha256.value_or(file_or_blank(package).hash()) !=
-                file_or_blank(package).hash()) {
+            if (file.sha256.value_or(diff::file_of(package).hash()) !=
+                diff::file_of(package).hash()) {
                 throw Error(ErrorCode::hash_mismatch,
                             fmt::format("`{}` has changed since it was locked",
-                                        file_or_blank(package).name),
+                                        diff::file_of(package).name),
                             {},
                             "if you trust the change, run `lockstep lock --upgrade-package " +
                                 package.name.str() + "`");
@@ -283,7 +281,7 @@ private:
         }
         throw Error(ErrorCode::not_found,
                     fmt::format("`{}` does not list `{}`", Url(package.source.str()),
-                                printable(file_or_blank(package).name)),
+                                printable(diff::file_of(package).name)),
                     {}, "run `lockstep lock --upgrade-package " + package.name.str() + "`");
     }
 
@@ -359,17 +357,17 @@ std::string conda_environment_name(const fs::path& project_dir) {
 
 } // namespace
 
-interop::Export export_sections(const ExportRequest& request, const FetchSettings& settings,
-                                Reporter& reporter) {
-    SourceView here(settings, reporter);
-    SourceView own(without_mirrors(settings), reporter);
+interop::Export export_sections(const ExportRequest& request, const Session& session) {
+    const Session unmirrored = without_mirrors(session);
+    SourceView here{session};
+    SourceView own{unmirrored};
     std::vector<interop::ExportedTarget> targets;
     targets.reserve(request.sections.size());
-    for (const LockedTarget* section : request.sections) {
+    for (const LockedTarget& section : request.sections) {
         const bool has_variables = request.format == ExportFormat::environment;
-        reject_secrets_in_lock(*section, "an export",
+        reject_secrets_in_lock(section, "an export",
                                has_variables ? Copied::everything : Copied::addresses);
-        targets.push_back(AddressFinder(*section, request, here, own, reporter).find());
+        targets.push_back(AddressFinder(section, request, here, own).find());
     }
     const interop::ExportOptions options{
         .name = conda_environment_name(request.project_dir),

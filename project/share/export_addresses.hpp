@@ -1,7 +1,9 @@
 #pragma once
 
-#include "fetch/fetcher.hpp"
 #include "interop/export/export.hpp"
+#include "project/session.hpp"
+
+#include <span>
 
 namespace lockstep {
 
@@ -9,7 +11,7 @@ enum class ExportFormat { pylock, requirements, conda_explicit, conda_lock, envi
 
 struct ExportRequest {
     ExportFormat format = ExportFormat::pylock;
-    std::vector<const LockedTarget*> sections; ///< one, or for conda-lock one for each platform
+    std::span<const LockedTarget> sections; ///< one, or for conda-lock one for each platform
     fs::path project_dir;
     fs::path folder; ///< that the export will lie in, where its relative paths start
     bool mirror_addresses = false;
@@ -18,7 +20,6 @@ struct ExportRequest {
 
 /// Finds the addresses that the format needs, and writes it. Never guesses an address: a mirrored
 /// index is asked itself where no rule gives its own address of a file.
-interop::Export export_sections(const ExportRequest& request, const FetchSettings& settings,
-                                Reporter& reporter);
+interop::Export export_sections(const ExportRequest& request, const Session& session);
 
 } // namespace lockstep

@@ -5,6 +5,7 @@
 #include "lockfiles/lock/secrets.hpp"
 #include "project/share/export_addresses.hpp"
 #include "project/share/sections.hpp"
+
 #include <algorithm>
 #include <array>
 #include <fmt/format.h>
@@ -49,7 +50,6 @@ void check_export_options(const ExportChoice& choice, const NamedFormat& named) 
 /// Empty for stdout.
 fs::path export_destination(const std::string& given, const NamedFormat& named,
                             const Project& project, const Session& session) {
-
     if (given == "-") {
         return {};
     }
@@ -106,15 +106,13 @@ interop::Export make_export(const ExportChoice& choice, const Session& session,
                                session.reporter),
                 .packages = sections.front().packages.size()};
     }
-    ExportRequest request{.format = *named.format,
-                          .project_dir = project.directory(),
-                          .folder = out.empty() ? fs::current_path() : out.parent_path(),
-                          .mirror_addresses = choice.mirror_addresses,
-                          .hashes = !choice.no_hashes};
-    for (const LockedTarget& section : sections) {
-        request.sections.push_back(&section);
-    }
-    return export_sections(request, session.fetch_settings(), session.reporter);
+    const ExportRequest request{.format = *named.format,
+                                .sections = sections,
+                                .project_dir = project.directory(),
+                                .folder = out.empty() ? fs::current_path() : out.parent_path(),
+                                .mirror_addresses = choice.mirror_addresses,
+                                .hashes = !choice.no_hashes};
+    return export_sections(request, session);
 }
 
 } // namespace

@@ -1,9 +1,8 @@
 #include "project/share/imaging.hpp"
 
+#include "compare/diff/snapshot.hpp"
 #include "deploy/image/defaults.hpp"
-#include "project/locked_fields.hpp"
 #include "project/share/sections.hpp"
-#include "project/target_sources.hpp"
 
 namespace lockstep {
 
@@ -27,14 +26,13 @@ ImageOutcome image_project(const ImageOptions& options, const Session& session) 
     check_image_request(request, session.variables);
     ImageOutcome outcome{target.spec.name, target.packages.size(), prefix};
     if (!session.dry_run) {
-        outcome.image = write_image(
-            request,
-            session.supply(target_sources(session.fetcher(), target.spec, project.directory())));
+        outcome.image =
+            write_image(request, session.supply(session.sources(target.spec, project.directory())));
         return outcome;
     }
     for (const LockedPackage* package : uncached_packages(session.cache(), target)) {
         ++outcome.uncached_packages;
-        outcome.uncached_bytes += file_or_blank(*package).size;
+        outcome.uncached_bytes += diff::file_of(*package).size;
     }
     return outcome;
 }

@@ -8,6 +8,7 @@
 #include "interop/export/export.hpp"
 #include "lockfiles/lock/graph.hpp"
 #include "project/share/sections.hpp"
+
 #include <algorithm>
 #include <fmt/format.h>
 

@@ -2,7 +2,7 @@
 
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
-#include "project/target_sources.hpp"
+
 #include <fmt/format.h>
 
 namespace lockstep {
@@ -44,7 +44,6 @@ std::vector<LockedTarget> shared_sections(const Project& project, bool frozen,
     }
     std::vector<LockedTarget> sections;
     for (const std::string& name : names) {
-
         sections.push_back(choose_locked_target(project, name, trust, session).target);
     }
     return sections;
@@ -55,8 +54,8 @@ std::vector<deploy::SuppliedTarget> with_supplies(const std::vector<LockedTarget
     std::vector<deploy::SuppliedTarget> targets;
     targets.reserve(sections.size());
     for (const LockedTarget& section : sections) {
-        targets.push_back({section, session.supply(target_sources(session.fetcher(), section.spec,
-                                                                  project.directory()))});
+        targets.push_back(
+            {section, session.supply(session.sources(section.spec, project.directory()))});
     }
     return targets;
 }

@@ -6,12 +6,11 @@
 namespace lockstep::cli {
 namespace {
 
-int run_add(Invocation& invocation, const RequestOptions& options) {
-    const ChangeOutcome outcome = add_packages(options, invocation);
-    if (invocation.json) {
-        invocation.console.print_json(change_summary(outcome).set(
-            "sync", outcome.sync ? sync_summary(*outcome.sync) : Json()));
-    }
+template <auto Workflow>
+int change_requests(Invocation& invocation, const RequestOptions& options) {
+    const ChangeOutcome outcome = Workflow(options, invocation);
+    invocation.console.print_json(
+        change_summary(outcome).set("sync", outcome.sync ? sync_summary(*outcome.sync) : Json()));
     return exit_done;
 }
 
@@ -38,7 +37,23 @@ Command add_command() {
                          "install a local folder so that edits to it take effect at once"},
                         {"--no-sync", &o->no_sync, "leave the installed environment as it is"},
                         {"--no-lock", &o->no_lock, "change only lockstep.toml"}},
-            .run = runs(run_add, o)};
+            .run = runs(change_requests<add_packages>, o)};
+}
+
+Command remove_command() {
+    const auto o = std::make_shared<RequestOptions>();
+    return {.name = "remove",
+            .summary = "Remove packages from the project, and lock it",
+            .details = "Removes from every target, or with --target from one. A package that "
+                       "another one needs\nstays in the lock; `lockstep why` says which.\n\n"
+                       "Examples:\n"
+                       "  lockstep remove torchvision\n"
+                       "  lockstep remove --target power triton",
+            .options = {required({"PKG", &o->requests, "the package's PyPI or conda name"}),
+                        {"--conda", &o->conda, "remove it only from the `conda` lists"},
+                        {"--no-sync", &o->no_sync, "leave the installed environment as it is"},
+                        {"--no-lock", &o->no_lock, "change only lockstep.toml"}},
+            .run = runs(change_requests<remove_packages>, o)};
 }
 
 } // namespace lockstep::cli

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "cli/render/job_results.hpp"
+#include "cli/render/bench.hpp"
+#include "project/jobs/following.hpp"
 
 namespace lockstep::cli {
 
