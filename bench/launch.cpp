@@ -87,8 +87,9 @@ Error failure_of(const ProcessResult& process, const RunnerReply& reply,
     if ((reply.abort.empty() || in_script) && !trim(process.err).empty()) {
         causes.push_back(last_lines(process.err));
     }
-    const auto failure = [&causes](const std::string& summary, const std::string& hint) {
-        return Error(ErrorCode::process, summary, causes, hint);
+    const auto failure = [&](const std::string& summary, const std::string& hint) {
+        return Error(ErrorCode::process, summary, causes, hint)
+            .quoting(reply.abort + last_lines(process.err));
     };
     if (reply.starts == 0) {
         return failure("the benchmark's runner did not start",

@@ -41,8 +41,9 @@ Error image_tool_failure(const std::string& tool, int status, const std::string&
     const std::string lower = to_lower(printed);
     const bool full = lower.find("no space left") != std::string::npos ||
                       lower.find("quota exceeded") != std::string::npos;
-    return {full ? ErrorCode::no_space : ErrorCode::process, fmt::format("`{}` failed", tool),
-            causes, hint};
+    return Error(full ? ErrorCode::no_space : ErrorCode::process, fmt::format("`{}` failed", tool),
+                 causes, hint)
+        .quoting(printed);
 }
 
 bool reads_tar_input(const fs::path& mksquashfs, const Variables& variables) {
