@@ -79,33 +79,6 @@ std::string channel_at(const std::string& path) {
 
 } // namespace
 
-const OwnConfiguration& MachineAddresses::mirrors() {
-    const std::lock_guard lock(mutex_);
-    if (!mirrors_) {
-        const auto listed = variable(variables(), "LOCKSTEP_MIRRORS");
-        const auto words = split_words(listed);
-        auto own = settings_.no_config ? OwnConfiguration() : read_own_configuration(variables());
-        own.mirrors.insert(
-            own.mirrors.begin(),
-            {parse_mirrors(settings_.mirrors, "`--mirror`", variables()),
-             parse_mirrors({words.begin(), words.end()}, "`LOCKSTEP_MIRRORS`", variables())});
-        mirrors_ = std::move(own);
-    }
-    return *mirrors_;
-}
-
-std::optional<Address> MachineAddresses::other_tools_pypi() {
-    return settings_.no_config ? std::nullopt : configured_pypi(variables());
-}
-
-const CondaConfiguration& MachineAddresses::other_tools_channels() {
-    const std::lock_guard lock(mutex_);
-    if (!conda_) {
-        conda_ = settings_.no_config ? CondaConfiguration() : read_conda_configuration(variables());
-    }
-    return *conda_;
-}
-
 Addresses::Addresses(MachineAddresses& machine, std::map<std::string, std::string> declared,
                      fs::path project_dir, ManifestFile manifest)
     : machine_(machine), declared_(std::move(declared)), project_dir_(std::move(project_dir)),
@@ -123,9 +96,8 @@ Address Addresses::locate_named(const std::string& name, SourceKind kind) const 
     const auto builtin = builtin_source(name, kind);
     const auto declared = declared_location(name);
     Address address{.source = split_label(name).first,
-                    .forbidden_means_absent =
-                        (builtin && builtin->forbidden_means_absent) ||
-                        machine_.mirrors().forbidden_means_absent.contains(name),
+                    .forbidden_means_absent = (builtin && builtin->forbidden_means_absent) ||
+                                              machine_.own().forbidden_means_absent.contains(name),
                     .homes = builtin_addresses(name, kind)};
     if (declared) {
         const auto holder = builtin_source_holding(*declared);
@@ -151,7 +123,7 @@ Address Addresses::locate_named(const std::string& name, SourceKind kind) const 
 
 Address Addresses::locate_written(const Url& location, SourceKind kind) const {
     std::optional<Address> mirror;
-    for (const MirrorTable& table : machine_.mirrors().mirrors) {
+    for (const MirrorTable& table : machine_.own().mirrors) {
         // A longer prefix sorts later.
         for (auto entry = table.rbegin(); !mirror && entry != table.rend(); ++entry) {
             const auto path = location.path_below(Url(entry->first));
@@ -191,7 +163,7 @@ Address Addresses::locate_file(const Url& location) const {
 std::optional<Address> Addresses::mirror_of(const std::string& name, SourceKind kind) const {
     const auto builtin = builtin_source(name, kind);
     const bool is_declared = declared_location(name).has_value();
-    for (const MirrorTable& table : machine_.mirrors().mirrors) {
+    for (const MirrorTable& table : machine_.own().mirrors) {
         auto found = find_with_label(table, name);
         if (!found && !is_declared && builtin && !builtin->family.empty()) {
             found = find_below(table, builtin->family, builtin->variant);

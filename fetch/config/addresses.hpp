@@ -4,30 +4,8 @@
 #include "base/error.hpp"
 #include "fetch/config/builtin_sources.hpp"
 #include "fetch/config/configuration.hpp"
-#include "fetch/config/settings.hpp"
-
-#include <mutex>
 
 namespace lockstep::fetch {
-
-/// What this machine's options, variables and files say about addresses. Reads each only when it
-/// is first needed.
-class MachineAddresses {
-public:
-    explicit MachineAddresses(const FetchSettings& settings) : settings_(settings) {}
-
-    const Variables& variables() const { return settings_.variables; }
-    /// The command line's, the variable's, then those of lockstep's own files.
-    const OwnConfiguration& mirrors();
-    std::optional<Address> other_tools_pypi();
-    const CondaConfiguration& other_tools_channels();
-
-private:
-    const FetchSettings& settings_;
-    std::mutex mutex_;
-    std::optional<OwnConfiguration> mirrors_;
-    std::optional<CondaConfiguration> conda_;
-};
 
 /// Turns the source names of one target into addresses.
 class Addresses {

@@ -184,6 +184,24 @@ void read_condarc(const fs::path& path, const Variables& variables, CondaConfigu
                        "it is not YAML of the form that conda reads");
 }
 
+/// Reads pairs of `NAME=URL`. The last for a name wins.
+MirrorTable parse_mirrors(const std::vector<std::string>& pairs, const std::string& origin,
+                          const Variables& variables) {
+    MirrorTable table;
+    for (const auto& pair : pairs) {
+        const auto equals = pair.find('=');
+        if (equals == 0 || equals == std::string::npos || equals + 1 == pair.size()) {
+            throw Error(
+                ErrorCode::usage, fmt::format("invalid mirror `{}` in {}", Url(pair), origin),
+                {"expected `NAME=URL`"},
+                "write the source's name first, as in `pypi=https://mirror.example/simple`");
+        }
+        table[pair.substr(0, equals)] = {url_of_location(pair.substr(equals + 1), {}, variables),
+                                         origin};
+    }
+    return table;
+}
+
 } // namespace
 
 bool Address::is_tarball() const {
@@ -207,31 +225,25 @@ Url url_of_location(std::string_view location, const fs::path& base, const Varia
         file_url(fs::absolute(in_home.empty() ? base / location : in_home).lexically_normal()));
 }
 
-MirrorTable parse_mirrors(const std::vector<std::string>& pairs, const std::string& origin,
-                          const Variables& variables) {
-    MirrorTable table;
-    for (const auto& pair : pairs) {
-        const auto equals = pair.find('=');
-        if (equals == 0 || equals == std::string::npos || equals + 1 == pair.size()) {
-            throw Error(
-                ErrorCode::usage, fmt::format("invalid mirror `{}` in {}", Url(pair), origin),
-                {"expected `NAME=URL`"},
-                "write the source's name first, as in `pypi=https://mirror.example/simple`");
+const OwnConfiguration& MachineAddresses::own() {
+    const std::lock_guard lock(mutex_);
+    if (own_) {
+        return *own_;
+    }
+    OwnConfiguration own;
+    if (constexpr std::string_view name = "lockstep/config.toml"; !settings_.no_config) {
+        read_own_file(user_file(variables(), name), variables(), own);
+        for (const auto& path : system_files(variables(), name, fs::path("/etc") / name)) {
+            read_own_file(path, variables(), own);
         }
-        table[pair.substr(0, equals)] = {url_of_location(pair.substr(equals + 1), {}, variables),
-                                         origin};
     }
-    return table;
-}
-
-OwnConfiguration read_own_configuration(const Variables& variables) {
-    OwnConfiguration configuration;
-    constexpr std::string_view name = "lockstep/config.toml";
-    read_own_file(user_file(variables, name), variables, configuration);
-    for (const auto& path : system_files(variables, name, fs::path("/etc") / name)) {
-        read_own_file(path, variables, configuration);
-    }
-    return configuration;
+    const auto listed = variable(variables(), "LOCKSTEP_MIRRORS");
+    const auto words = split_words(listed);
+    own.mirrors.insert(
+        own.mirrors.begin(),
+        {parse_mirrors(settings_.mirrors, "`--mirror`", variables()),
+         parse_mirrors({words.begin(), words.end()}, "`LOCKSTEP_MIRRORS`", variables())});
+    return own_.emplace(std::move(own));
 }
 
 std::string pip_index_url(std::string_view text) {
@@ -258,7 +270,11 @@ std::string pip_index_url(std::string_view text) {
     return by_section["install"].empty() ? by_section["global"] : by_section["install"];
 }
 
-std::optional<Address> configured_pypi(const Variables& variables) {
+std::optional<Address> MachineAddresses::other_tools_pypi() const {
+    if (settings_.no_config) {
+        return std::nullopt;
+    }
+    const Variables& variables = settings_.variables;
     for (const std::string_view name : {"PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL"}) {
         if (auto text = variable(variables, name); !text.empty()) {
             // uv allows `NAME=URL`.
@@ -285,7 +301,12 @@ std::optional<Address> configured_pypi(const Variables& variables) {
     return std::nullopt;
 }
 
-CondaConfiguration read_conda_configuration(const Variables& variables) {
+const CondaConfiguration& MachineAddresses::other_tools_channels() {
+    const std::lock_guard lock(mutex_);
+    if (conda_ || settings_.no_config) {
+        return conda_ ? *conda_ : conda_.emplace();
+    }
+    const Variables& variables = settings_.variables;
     CondaConfiguration configuration;
     for (const std::string_view name : {"MAMBA_CHANNEL_ALIAS", "CONDA_CHANNEL_ALIAS"}) {
         if (const auto text = variable(variables, name); !text.empty()) {
@@ -295,7 +316,7 @@ CondaConfiguration read_conda_configuration(const Variables& variables) {
     for (const auto& path : conda_files(variables)) {
         read_condarc(path, variables, configuration);
     }
-    return configuration;
+    return conda_.emplace(std::move(configuration));
 }
 
 } // namespace lockstep::fetch

@@ -1,19 +1,12 @@
 #pragma once
 
-#include "base/io/files.hpp"
 #include "base/url.hpp"
-#include "base/variables.hpp"
+#include "fetch/config/settings.hpp"
 
-#include <map>
-#include <optional>
+#include <mutex>
 #include <set>
-#include <string>
-#include <vector>
 
 namespace lockstep::fetch {
-
-// What this machine's files and variables say about addresses. A file that cannot be understood
-// is an Error: skipping it could send a request for a private name to a public index.
 
 /// Where a source is, on this machine.
 struct Address {
@@ -34,26 +27,35 @@ using MirrorTable = std::map<std::string, Address, std::less<>>;
 /// A URL as it is; a path, which may start with `~/`, as the `file:` URL that it is from `base`.
 Url url_of_location(std::string_view location, const fs::path& base, const Variables& variables);
 
-/// Reads pairs of `NAME=URL`. The last for a name wins.
-MirrorTable parse_mirrors(const std::vector<std::string>& pairs, const std::string& origin,
-                          const Variables& variables);
-
 struct OwnConfiguration {
-    std::vector<MirrorTable> mirrors; ///< the user's, then the system's
+    std::vector<MirrorTable> mirrors; ///< of `--mirror`, the variable, the user and the system
     std::set<std::string> forbidden_means_absent;
 };
-
-OwnConfiguration read_own_configuration(const Variables& variables);
-
-/// The index that pip or uv would use in place of PyPI.
-std::optional<Address> configured_pypi(const Variables& variables);
 
 struct CondaConfiguration {
     MirrorTable channels; ///< from `mirrored_channels` and `custom_channels`
     std::optional<Address> alias;
 };
 
-CondaConfiguration read_conda_configuration(const Variables& variables);
+/// What this machine's options, variables and files say about addresses, each read when it is first
+/// needed. A file that cannot be understood is an Error: skipping it could send a request for a
+/// private name to a public index.
+class MachineAddresses {
+public:
+    explicit MachineAddresses(const FetchSettings& settings) : settings_(settings) {}
+
+    const Variables& variables() const { return settings_.variables; }
+    const OwnConfiguration& own();
+    /// The index that pip or uv would use in place of PyPI.
+    std::optional<Address> other_tools_pypi() const;
+    const CondaConfiguration& other_tools_channels();
+
+private:
+    const FetchSettings& settings_;
+    std::mutex mutex_;
+    std::optional<OwnConfiguration> own_;
+    std::optional<CondaConfiguration> conda_;
+};
 
 /// `index-url` in a pip.conf's `[install]` section, else in `[global]`, else "".
 std::string pip_index_url(std::string_view text);
