@@ -20,4 +20,12 @@ void add_once(std::vector<Item>& list, const std::type_identity_t<Item>& item) {
     }
 }
 
+/// The items in ascending order, each once.
+template <typename Item>
+std::vector<Item> sort_unique(std::vector<Item> list) {
+    std::sort(list.begin(), list.end());
+    list.erase(std::unique(list.begin(), list.end()), list.end());
+    return list;
+}
+
 } // namespace lockstep

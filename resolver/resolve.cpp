@@ -1,6 +1,7 @@
 #include "resolver/resolve.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "resolver/explain/conflict.hpp"
@@ -54,9 +55,8 @@ std::vector<PythonAbi> abis_to_try(const Rules& rules) {
     const Positions allowed = graph.allowed_pythons();
     for (const std::size_t position : graph.python().ranking) {
         const auto abi = abi_of(*graph.python().candidates[position].record());
-        if (abi && std::binary_search(allowed.begin(), allowed.end(), position) &&
-            std::find(abis.begin(), abis.end(), *abi) == abis.end()) {
-            abis.push_back(*abi);
+        if (abi && std::ranges::binary_search(allowed, position)) {
+            add_once(abis, *abi);
         }
     }
     // A free-threaded Python is taken only when nothing else is allowed.
@@ -204,12 +204,10 @@ void tell_of_held_back(Attempt& attempt, Solution& solution, Reporter& reporter)
                 other.candidate->position < pick->candidate->position &&
                 other.candidate->version_text() != pick->candidate->version_text() &&
                 !is_told_already(package, rules)) {
-                solution.diagnostics.push_back(
-                    {.message = fmt::format("{0} {1} keeps the other locked versions; `lockstep "
-                                            "lock --upgrade-package {0}` moves them for {0} {2}",
-                                            package.name, pick->candidate->version_text(),
-                                            other.candidate->version_text()),
-                     .severity = Diagnostic::Severity::note});
+                solution.tell(fmt::format("{0} {1} keeps the other locked versions; `lockstep lock "
+                                          "--upgrade-package {0}` moves them for {0} {2}",
+                                          package.name, pick->candidate->version_text(),
+                                          other.candidate->version_text()));
             }
         }
     }

@@ -210,7 +210,7 @@ BuildRecipe build_recipe(const LockedTarget& target, const LockedPackage& packag
                          const PackageSupply& supply) {
     BuildRecipe recipe{.target = target,
                        .package = package,
-                       .settings = build_settings(target, package),
+                       .settings = target.spec.build_of(package.name),
                        .editable = is_editable(target, package)};
     if (target.spec.interpreter == Interpreter::system && supply.system_python) {
         recipe.system_python = supply.system_python;

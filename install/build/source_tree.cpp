@@ -60,14 +60,8 @@ void pin_git_source(LockedPackage& package, const PackageSupply& supply) {
     locked.file = {.name = locked.commit + ".tar", .sha256 = archive.sha256, .size = archive.size};
 }
 
-const BuildSettings& build_settings(const LockedTarget& target, const LockedPackage& package) {
-    static const BuildSettings defaults;
-    const auto found = target.spec.builds.find(package.name);
-    return found != target.spec.builds.end() ? found->second : defaults;
-}
-
 bool is_editable(const LockedTarget& target, const LockedPackage& package) {
-    return package.folder() != nullptr && build_settings(target, package).editable;
+    return package.folder() != nullptr && target.spec.build_of(package.name).editable;
 }
 
 fs::path project_folder(const fs::path& top, const LockedPackage& package) {
@@ -118,7 +112,7 @@ Sha256 local_sources_digest(const LockedTarget& target, const Locate& locate) {
         if (package->folder() != nullptr) {
             const fs::path folder = local_folder(*package, locate);
             const bool editable = is_editable(target, *package);
-            const FolderView view{.include = build_settings(target, *package).include};
+            const FolderView view{.include = target.spec.build_of(package->name).include};
             states += fmt::format("{} {} {}\n", package->name,
                                   local_folder_digest(folder, view, editable).hex(),
                                   editable ? folder.string() : "");

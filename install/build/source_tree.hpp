@@ -23,9 +23,6 @@ void copy_source(const LockedPackage& package, const FolderView& view, const Pac
 
 bool is_editable(const LockedTarget& target, const LockedPackage& package);
 
-/// The package's `[build.NAME]`, or the defaults.
-const BuildSettings& build_settings(const LockedTarget& target, const LockedPackage& package);
-
 /// Changes whenever a local folder of the section would give another wheel. All zeros, at no cost,
 /// if there is none.
 Sha256 local_sources_digest(const LockedTarget& target, const Locate& locate);

@@ -69,9 +69,7 @@ std::string subdirectory_of(const LockedPackage& package) {
 }
 
 bool is_editable(const ExportedTarget& target, const LockedPackage& package) {
-    const auto& builds = target.section->spec.builds;
-    const auto found = builds.find(package.name);
-    return package.kind() == PackageKind::path && found != builds.end() && found->second.editable;
+    return package.folder() != nullptr && target.section->spec.build_of(package.name).editable;
 }
 
 Packages in_install_order(const ExportedTarget& target) {

@@ -116,6 +116,13 @@ struct TargetSpec {
     EnvironmentSettings environment;
 
     ManifestFile manifest; ///< where all this is written; no part of a lock
+
+    /// `[build.NAME]`, or the defaults.
+    const BuildSettings& build_of(const std::string& project) const {
+        static const BuildSettings defaults;
+        const auto found = builds.find(project);
+        return found == builds.end() ? defaults : found->second;
+    }
 };
 
 } // namespace lockstep

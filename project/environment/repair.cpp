@@ -147,9 +147,7 @@ bool lags_behind(const Project& project, const Prefix& prefix) {
 void begin_edits(const Prefix& prefix, const LockedTarget& target,
                  const std::set<std::string>& packages, const Session& session) {
     for (const std::string& package : packages) {
-        const auto& builds = target.spec.builds;
-        if (const auto build = builds.find(package);
-            build != builds.end() && build->second.editable) {
+        if (target.spec.build_of(package).editable) {
             throw Error(ErrorCode::usage, fmt::format("`{}` is installed as editable", package), {},
                         "edit the files in its own folder, and they take effect at once");
         }

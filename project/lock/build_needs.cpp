@@ -1,5 +1,6 @@
 #include "project/lock/build_needs.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "lockfiles/lock/graph.hpp"
 #include "lockfiles/spec/freshness.hpp"
@@ -17,8 +18,7 @@ namespace {
 
 /// The target without what bears only on its own packages.
 TargetSpec without_requests(TargetSpec spec) {
-    spec.requests.pypi.clear();
-    spec.requests.conda.clear();
+    spec.requests = {};
     spec.policy.constraints.clear();
     spec.policy.pypi_pins.clear();
     spec.policy.conda_pins.clear();
@@ -124,102 +124,6 @@ bool builds_alike(const TargetSpec& before, const TargetSpec& now, const LockedP
     return spec_changes(relevant(before), relevant(now)).empty();
 }
 
-TargetSpec environment_spec(const TargetSpec& target, const BuildNeeds& needs,
-                            const std::vector<const LockedPackage*>& building) {
-    TargetSpec spec = without_requests(target);
-    spec.requests.pypi = needs.pypi;
-    spec.requests.conda = needs.conda;
-    // The fixed files go together only under the overrides that they were locked with.
-    std::erase_if(spec.policy.overrides, [&](const pypi::Requirement& each) {
-        return std::ranges::none_of(needs.fixed, [&](const auto& package) {
-            return package.name == each.name || package.installs(each.name);
-        });
-    });
-    for (const LockedPackage& package : needs.fixed) {
-        ask_for_exactly(package, spec);
-    }
-    for (const LockedPackage* waiting : building) {
-        if (const auto settings = spec.builds.find(waiting->name); settings != spec.builds.end()) {
-            settings->second.from_source = false;
-        }
-    }
-    return spec;
-}
-
-LockedTarget environment_preferences(const LockedTarget& target, const TargetSpec& spec,
-                                     const BuildNeeds& needs,
-                                     const std::vector<LockedPackage>& earlier) {
-    LockedTarget preferred{.spec = spec, .packages = needs.fixed};
-    const auto add = [&](const LockedPackage& package) {
-        if (std::ranges::none_of(preferred.packages, [&](const auto& other) {
-                return takes_same_place(other, package);
-            })) {
-            preferred.packages.push_back(package);
-        }
-    };
-    std::ranges::for_each(earlier, add);
-    for (const LockedPackage* package : with_dependencies(target, {"python"})) {
-        add(*package);
-    }
-    return preferred;
-}
-
-std::optional<Diagnostic> match_torch(const LockedPackage& package,
-                                      const std::vector<pypi::Requirement>& requirements,
-                                      const LockedTarget& target,
-                                      std::vector<std::string>& locked) {
-    const LockedPackage* torch = resolver::torch::find_project(target, "torch");
-    const auto has_torch = [&](const std::string& name) {
-        const auto named = find_packages(target, name);
-        return std::find(named.begin(), named.end(), torch) != named.end();
-    };
-    if (torch == nullptr || package.name == "torch" || std::ranges::any_of(locked, has_torch)) {
-        return std::nullopt;
-    }
-    bool wanted = false;
-    for (const pypi::Requirement& requirement : requirements) {
-        if (requirement.name != "torch" || !applies_to(requirement, target)) {
-            continue;
-        }
-        if (!is_met_by(requirement, *torch)) {
-            return Diagnostic{
-                fmt::format("{} is built with `{}`, but will run with torch {}",
-                            source_title(package), requirement.str_without_marker(),
-                            torch->version),
-                fmt::format("to build it with that one, add this to {}:\n{}\nlocked = [\"torch\"]",
-                            target.spec.manifest.name,
-                            target.spec.manifest.heading("build." + package.name.str()))};
-        }
-        wanted = true;
-    }
-    if (wanted) {
-        locked.emplace_back("torch");
-    }
-    return std::nullopt;
-}
-
-void yield_to_locked(const LockedPackage& package, std::vector<pypi::Requirement>& requirements,
-                     const LockedTarget& target, const std::vector<std::string>& locked,
-                     std::vector<Diagnostic>& diagnostics) {
-    for (const std::string& name : locked) {
-        for (const LockedPackage* given : find_packages(target, name)) {
-            for (pypi::Requirement& requirement : requirements) {
-                if (!given->installs(requirement.name) || !applies_to(requirement, target) ||
-                    is_met_by(requirement, *given)) {
-                    continue;
-                }
-                diagnostics.push_back(
-                    {fmt::format("{} asks for `{}` to build, and gets the locked {} {}",
-                                 source_title(package), requirement.str_without_marker(),
-                                 requirement.name, given->version),
-                     "if its build fails, lock a version that it asks for"});
-                requirement.specifiers = {};
-                requirement.url.clear();
-            }
-        }
-    }
-}
-
 std::vector<pypi::Requirement> usual_dynamic_needs(std::string_view backend,
                                                    const BuildSettings& settings) {
     std::vector<std::string> needs;
@@ -241,22 +145,128 @@ std::vector<pypi::Requirement> usual_dynamic_needs(std::string_view backend,
     return requirements;
 }
 
-Error environment_conflict(const LockedPackage& package, const Conflict& conflict,
-                           const BuildNeeds& needs, const ManifestFile& manifest) {
-    std::vector<std::string> causes = conflict.sentences("its build needs");
-    std::vector<std::string> fixed;
-    for (const LockedPackage& each : needs.fixed) {
-        if (conflict.packages.contains(each.name) ||
-            (each.project() != nullptr && conflict.packages.contains(*each.project()))) {
-            fixed.push_back(fmt::format("{} {}", each.name, each.version));
+BuildNeeds::BuildNeeds(const LockedPackage& package, const LockedTarget& target,
+                       std::vector<pypi::Requirement> declared,
+                       std::vector<Diagnostic>& diagnostics)
+    : package_(package), target_(target), pypi_(std::move(declared)) {
+    pypi_.insert(pypi_.end(), settings_.pypi.begin(), settings_.pypi.end());
+    if (const auto mismatch = match_torch()) {
+        diagnostics.push_back(*mismatch);
+    }
+    yield_to_locked(pypi_, diagnostics);
+}
+
+void BuildNeeds::add(std::vector<pypi::Requirement> more, std::vector<Diagnostic>& diagnostics) {
+    yield_to_locked(more, diagnostics);
+    pypi_.insert(pypi_.end(), more.begin(), more.end());
+    match_torch();
+}
+
+LockedTarget BuildNeeds::start(const std::vector<const LockedPackage*>& building,
+                               const std::vector<LockedPackage>& earlier) const {
+    TargetSpec spec = without_requests(target_.spec);
+    spec.requests = {pypi_, settings_.conda};
+    // The fixed files go together only under the overrides that they were locked with.
+    std::erase_if(spec.policy.overrides, [&](const pypi::Requirement& each) {
+        return std::ranges::none_of(fixed, [&](const auto& package) {
+            return package.name == each.name || package.installs(each.name);
+        });
+    });
+    for (const LockedPackage& package : fixed) {
+        ask_for_exactly(package, spec);
+    }
+    for (const LockedPackage* waiting : building) {
+        if (const auto settings = spec.builds.find(waiting->name); settings != spec.builds.end()) {
+            settings->second.from_source = false;
         }
     }
-    if (!fixed.empty()) {
-        causes.push_back(fmt::format("it is built with the target's own {}", list_in_words(fixed)));
+    LockedTarget preferred{.spec = std::move(spec), .packages = fixed};
+    const auto add = [&](const LockedPackage& package) {
+        if (std::ranges::none_of(preferred.packages, [&](const auto& other) {
+                return takes_same_place(other, package);
+            })) {
+            preferred.packages.push_back(package);
+        }
+    };
+    std::ranges::for_each(earlier, add);
+    for (const LockedPackage* package : with_dependencies(target_, {"python"})) {
+        add(*package);
+    }
+    return preferred;
+}
+
+/// Sets `locked`, with torch if the requirements ask for one like the target's, because an
+/// extension works only with the torch that it was built against. Gives a warning if they want
+/// another.
+std::optional<Diagnostic> BuildNeeds::match_torch() {
+    locked = settings_.locked;
+    const LockedPackage* torch = resolver::torch::find_project(target_, "torch");
+    const auto has_torch = [&](const std::string& name) {
+        return contains(find_packages(target_, name), torch);
+    };
+    if (torch == nullptr || package_.name == "torch" || std::ranges::any_of(locked, has_torch)) {
+        return std::nullopt;
+    }
+    bool wanted = false;
+    for (const pypi::Requirement& requirement : pypi_) {
+        if (requirement.name != "torch" || !applies_to(requirement, target_)) {
+            continue;
+        }
+        if (!is_met_by(requirement, *torch)) {
+            return Diagnostic{
+                fmt::format("{} is built with `{}`, but will run with torch {}",
+                            source_title(package_), requirement.str_without_marker(),
+                            torch->version),
+                fmt::format("to build it with that one, add this to {}:\n{}\nlocked = [\"torch\"]",
+                            target_.spec.manifest.name,
+                            target_.spec.manifest.heading("build." + package_.name.str()))};
+        }
+        wanted = true;
+    }
+    if (wanted) {
+        locked.emplace_back("torch");
+    }
+    return std::nullopt;
+}
+
+/// Lets the target's version of each project in `[build.NAME] locked` meet the requirements on it,
+/// with a warning for each that it would not.
+void BuildNeeds::yield_to_locked(std::vector<pypi::Requirement>& requirements,
+                                 std::vector<Diagnostic>& diagnostics) const {
+    for (const std::string& name : settings_.locked) {
+        for (const LockedPackage* given : find_packages(target_, name)) {
+            for (pypi::Requirement& requirement : requirements) {
+                if (!given->installs(requirement.name) || !applies_to(requirement, target_) ||
+                    is_met_by(requirement, *given)) {
+                    continue;
+                }
+                diagnostics.push_back(
+                    {fmt::format("{} asks for `{}` to build, and gets the locked {} {}",
+                                 source_title(package_), requirement.str_without_marker(),
+                                 requirement.name, given->version),
+                     "if its build fails, lock a version that it asks for"});
+                requirement.specifiers = {};
+                requirement.url.clear();
+            }
+        }
+    }
+}
+
+Error BuildNeeds::failure(const Conflict& conflict) const {
+    std::vector<std::string> causes = conflict.sentences("its build needs");
+    std::vector<std::string> own;
+    for (const LockedPackage& each : fixed) {
+        if (conflict.packages.contains(each.name) ||
+            (each.project() != nullptr && conflict.packages.contains(*each.project()))) {
+            own.push_back(fmt::format("{} {}", each.name, each.version));
+        }
+    }
+    if (!own.empty()) {
+        causes.push_back(fmt::format("it is built with the target's own {}", list_in_words(own)));
     }
     std::string hint =
         fmt::format("these come from its `[build-system]`, its backend and `[build.{}]` in {}",
-                    package.name, manifest.name);
+                    package_.name, target_.spec.manifest.name);
     if (conflict.hint_kind != HintKind::loosen_requests) {
         hint = fmt::format("{}\n{}", conflict.hint, hint);
     }
@@ -264,8 +274,8 @@ Error environment_conflict(const LockedPackage& package, const Conflict& conflic
             std::move(causes), std::move(hint)};
 }
 
-void check_holds_fixed(const LockedTarget& environment, const BuildNeeds& needs) {
-    for (const LockedPackage& wanted : needs.fixed) {
+void BuildNeeds::check_held(const LockedTarget& environment) const {
+    for (const LockedPackage& wanted : fixed) {
         if (find_same_file(environment.packages, wanted) == nullptr) {
             throw Error(ErrorCode::no_solution,
                         fmt::format("its build environment cannot hold the locked {} {}",

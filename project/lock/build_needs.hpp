@@ -20,45 +20,40 @@ const LockedPackage* find_same_file(const std::vector<LockedPackage>& packages,
 /// Whether two versions of a target would solve and run a package's build environment alike.
 bool builds_alike(const TargetSpec& before, const TargetSpec& now, const LockedPackage& package);
 
-/// What a build environment is solved from.
-struct BuildNeeds {
-    std::vector<pypi::Requirement> pypi;
-    std::vector<conda::MatchSpec> conda;
-    std::vector<LockedPackage> fixed; ///< the target's own files, which it must hold
-};
-
-/// A target like `target` that asks for exactly those needs. `building` are the packages whose
-/// builds wait for this one, which are therefore taken as wheels where there are any.
-TargetSpec environment_spec(const TargetSpec& target, const BuildNeeds& needs,
-                            const std::vector<const LockedPackage*>& building);
-
-/// The preferences for that solve: the fixed files, then `earlier`, then what the target's Python
-/// needs.
-LockedTarget environment_preferences(const LockedTarget& target, const TargetSpec& spec,
-                                     const BuildNeeds& needs,
-                                     const std::vector<LockedPackage>& earlier);
-
-/// Adds torch to `locked` if the requirements ask for a torch like the target's, because an
-/// extension works only with the torch that it was built against. Warns if they want another.
-std::optional<Diagnostic> match_torch(const LockedPackage& package,
-                                      const std::vector<pypi::Requirement>& requirements,
-                                      const LockedTarget& target, std::vector<std::string>& locked);
-
-/// Lets the target's version of each `locked` project meet the requirements on it, with a warning
-/// for each that it would not.
-void yield_to_locked(const LockedPackage& package, std::vector<pypi::Requirement>& requirements,
-                     const LockedTarget& target, const std::vector<std::string>& locked,
-                     std::vector<Diagnostic>& diagnostics);
-
 /// What the common backends ask for when they run, for a build whose backend cannot be asked.
 std::vector<pypi::Requirement> usual_dynamic_needs(std::string_view backend,
                                                    const BuildSettings& settings);
 
-/// The failure for a build environment without a solution.
-Error environment_conflict(const LockedPackage& package, const Conflict& conflict,
-                           const BuildNeeds& needs, const ManifestFile& manifest);
+/// What the build environment of one of a target's source packages is solved from.
+class BuildNeeds {
+public:
+    /// Starts from the package's `[build-system]` requirements and the target's `[build.NAME]`.
+    BuildNeeds(const LockedPackage& package, const LockedTarget& target,
+               std::vector<pypi::Requirement> declared, std::vector<Diagnostic>& diagnostics);
+    /// Adds what the backend asks for.
+    void add(std::vector<pypi::Requirement> more, std::vector<Diagnostic>& diagnostics);
 
-/// Throws Error if the solve took another file in place of a fixed one.
-void check_holds_fixed(const LockedTarget& environment, const BuildNeeds& needs);
+    std::vector<std::string> locked;  ///< the names that it takes from the target
+    std::vector<LockedPackage> fixed; ///< the target's files for those, which the caller sets
+
+    /// A section whose spec asks for exactly these needs, and whose packages are the preferences:
+    /// the fixed files, then `earlier`, then what the target's Python needs. `building` are the
+    /// packages whose builds wait for this one, which are taken as wheels where there are any.
+    LockedTarget start(const std::vector<const LockedPackage*>& building,
+                       const std::vector<LockedPackage>& earlier) const;
+    Error failure(const Conflict& conflict) const;
+    /// Throws Error if the solve took another file in place of a fixed one.
+    void check_held(const LockedTarget& environment) const;
+
+private:
+    std::optional<Diagnostic> match_torch();
+    void yield_to_locked(std::vector<pypi::Requirement>& requirements,
+                         std::vector<Diagnostic>& diagnostics) const;
+
+    const LockedPackage& package_;
+    const LockedTarget& target_;
+    const BuildSettings& settings_ = target_.spec.build_of(package_.name);
+    std::vector<pypi::Requirement> pypi_;
+};
 
 } // namespace lockstep

@@ -151,7 +151,7 @@ void warn_of_imported_pins(const LockedTarget& target, const LockOptions& option
         reporter.warning(
             fmt::format("in target `{}`, imported pins keep {} from moving", target.spec.name,
                         held.size() > 3 ? count_of(held.size(), "package")
-                                        : list_in_backticks(held)),
+                                        : list_in_words(each_in_backticks(held))),
             "to let a package move, delete its line under `[pypi-pins]` or `[conda-pins]` in " +
                 target.spec.manifest.name);
     }

@@ -112,12 +112,6 @@ std::string content_key(const LockedPackage& package) {
                        digest ? digest->hex() : "");
 }
 
-const BuildSettings& build_settings(const TargetSpec& spec, const std::string& project) {
-    static const BuildSettings defaults;
-    const auto found = spec.builds.find(project);
-    return found == spec.builds.end() ? defaults : found->second;
-}
-
 PackageKind SourceCatalog::kind_of(const std::string& url) {
     if (url.starts_with("hg+") || url.starts_with("svn+") || url.starts_with("bzr+")) {
         throw Error(ErrorCode::unsupported,
@@ -169,14 +163,10 @@ LockedPackage identify_source(const SourceQuery& query, const PackageSupply& sup
     } else if (git != nullptr) {
         pin_git_source(package, supply);
     } else if (query.file != nullptr) {
-        LockedFile& file = *package.file() = locked_file(*query.file);
-        const LockedFile* kept = locked != nullptr ? locked->file() : nullptr;
-        const FileIdentity identity =
-            kept != nullptr && (!file.sha256 || file.sha256 == kept->sha256)
-                ? FileIdentity{kept->hash(), kept->size}
-                : query.index->identity(*query.file);
-        file.sha256 = identity.sha256;
-        file.size = identity.size;
+        const auto kept = kept_file(*query.file, locked != nullptr ? locked->file() : nullptr);
+        *package.file() =
+            kept ? *kept
+                 : with_identity(locked_file(*query.file), query.index->identity(*query.file));
     }
     return package;
 }
@@ -187,7 +177,7 @@ SourceRelease SourceCatalog::examine(const SourceQuery& query) const {
         folder->metadata_digest = metadata_digest_of(source_folder(package, supply_));
     }
     StaticMetadata found;
-    if (const auto& declared = build_settings(spec_, package.name).metadata;
+    if (const auto& declared = spec_.build_of(package.name).metadata;
         declared && speaks_for(*declared, package)) {
         found.metadata = declared_metadata(package, *declared, spec_.manifest, supply_);
         found.version = found.metadata->version;

@@ -25,8 +25,6 @@ std::string source_title(const LockedPackage& package);
 std::string content_key(const LockedPackage& package);
 /// The same, but it tells sources apart.
 std::string source_key(const LockedPackage& package);
-/// The target's `[build.NAME]`, or the defaults.
-const BuildSettings& build_settings(const TargetSpec& spec, const std::string& project);
 
 /// The entry for a query, with the hash of its archive or the commit of its ref.
 LockedPackage identify_source(const SourceQuery& query, const PackageSupply& supply);

@@ -1,6 +1,7 @@
 #include "project/lock/target_locker.hpp"
 
 #include "base/interrupt.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "install/build/backend.hpp"
 #include "install/build/source_tree.hpp"
@@ -232,8 +233,7 @@ private:
         const auto needed = with_dependencies(target(), names);
         fixed.clear();
         for (LockedPackage& package : root_.solution.target.packages) {
-            if (std::ranges::count(needed, &package) > 0 ||
-                (package.is_conda() && package.name == "python")) {
+            if (contains(needed, &package) || (package.is_conda() && package.name == "python")) {
                 if (Diagnostics told_later;
                     package.is_source() && !complete(root_, package, told_later)) {
                     return false;
@@ -246,7 +246,7 @@ private:
 
     /// What only the package itself needs is not in the solution until its metadata is known.
     bool has_locked_names(Layer& layer, const LockedPackage& package) {
-        std::vector<std::string> missing = build_settings(spec_, package.name).locked;
+        std::vector<std::string> missing = spec_.build_of(package.name).locked;
         std::erase_if(missing,
                       [&](const auto& name) { return !find_packages(target(), name).empty(); });
         if (missing.empty()) {
@@ -308,7 +308,7 @@ private:
         if (!has_same_inputs(*earlier, package)) {
             return new_environment(package, tools);
         }
-        std::vector<std::string> names = build_settings(spec_, package.name).locked;
+        std::vector<std::string> names = spec_.build_of(package.name).locked;
         if (holds_torch(tools) && package.name != "torch") {
             names.emplace_back("torch");
         }
@@ -334,18 +334,11 @@ private:
         if (has_dynamic_metadata(package)) {
             runner_.check_can_read(target(), package);
         }
-        const BuildSettings& settings = build_settings(spec_, package.name);
-        BuildNeeds needs{read_build_system(source_folder(package, supply_)).requirements,
-                         settings.conda};
-        disarm_variables(needs.pypi);
-        needs.pypi.insert(needs.pypi.end(), settings.pypi.begin(), settings.pypi.end());
+        auto declared = read_build_system(source_folder(package, supply_)).requirements;
+        disarm_variables(declared);
         Diagnostics diagnostics;
-        std::vector<std::string> locked = settings.locked;
-        if (const auto mismatch = match_torch(package, needs.pypi, target(), locked)) {
-            diagnostics.push_back(*mismatch);
-        }
-        yield_to_locked(package, needs.pypi, target(), settings.locked, diagnostics);
-        if (!take_from_target(locked, needs.fixed)) {
+        BuildNeeds needs(package, target(), std::move(declared), diagnostics);
+        if (!take_from_target(needs.locked, needs.fixed)) {
             return nullptr;
         }
         std::string key = source_key(package);
@@ -353,7 +346,7 @@ private:
             key += source_key(fixed);
         }
         if (!environments_.contains(key)) {
-            auto environment = with_dynamic_needs(package, std::move(needs), earlier);
+            auto environment = with_dynamic_needs(package, needs, earlier);
             if (!environment) {
                 return nullptr;
             }
@@ -364,25 +357,25 @@ private:
     }
 
     /// Solves the declared needs, asks the backend in that environment for more, and adds those.
-    std::optional<SolvedEnvironment> with_dynamic_needs(LockedPackage package, BuildNeeds needs,
+    std::optional<SolvedEnvironment> with_dynamic_needs(LockedPackage package, BuildNeeds& needs,
                                                         const std::vector<LockedPackage>& earlier) {
         auto environment = solve_environment(package, needs, earlier);
         if (!environment) {
             return std::nullopt;
         }
-        const BuildSettings& settings = build_settings(spec_, package.name);
+        const BuildSettings& settings = spec_.build_of(package.name);
         SourceBuild& build = *package.source_build();
         const std::string obstacle = build.metadata_origin == MetadataOrigin::manifest
                                          ? spec_.manifest.name + " gives its metadata"
                                          : runner_.obstacle(target());
         build.packages = environment->packages;
-        std::vector<pypi::Requirement> more =
+        const std::vector<pypi::Requirement> more =
             obstacle.empty()
                 ? runner_.requirements(target(), package)
                 : usual_dynamic_needs(read_build_system(source_folder(package, supply_)).backend,
                                       settings);
         Diagnostics diagnostics;
-        yield_to_locked(package, more, target(), settings.locked, diagnostics);
+        needs.add(more, diagnostics);
         if (!obstacle.empty()) {
             diagnostics.push_back(
                 {.message =
@@ -392,10 +385,7 @@ private:
                  .severity = Diagnostic::Severity::note});
         }
         if (!more.empty()) {
-            needs.pypi.insert(needs.pypi.end(), more.begin(), more.end());
-            std::vector<std::string> locked = settings.locked;
-            match_torch(package, needs.pypi, target(), locked);
-            environment = take_from_target(locked, needs.fixed)
+            environment = take_from_target(needs.locked, needs.fixed)
                               ? solve_environment(package, needs, earlier)
                               : std::nullopt;
         }
@@ -408,13 +398,12 @@ private:
     std::optional<SolvedEnvironment> solve_environment(const LockedPackage& package,
                                                        const BuildNeeds& needs,
                                                        const std::vector<LockedPackage>& earlier) {
-        const TargetSpec spec = environment_spec(spec_, needs, building_);
-        const LockedTarget preferred = environment_preferences(target(), spec, needs, earlier);
+        const LockedTarget preferred = needs.start(building_, earlier);
         BuildContext context{.project = package.name};
         for (const LockedPackage& fixed : needs.fixed) {
             context.fixed.insert(fixed.name);
         }
-        Layer layer{{.spec = spec,
+        Layer layer{{.spec = preferred.spec,
                      .previous = &preferred,
                      .upgrade = root_.request.upgrade,
                      .build = std::move(context)},
@@ -427,10 +416,10 @@ private:
             return std::nullopt;
         }
         if (const auto* conflict = std::get_if<Conflict>(&*resolution)) {
-            throw environment_conflict(package, *conflict, needs, spec_.manifest);
+            throw needs.failure(*conflict);
         }
         auto& solution = std::get<Solution>(*resolution);
-        check_holds_fixed(solution.target, needs);
+        needs.check_held(solution.target);
         for (Diagnostic& diagnostic : solution.diagnostics) {
             diagnostic.message = fmt::format("to build {}: {}", package.name, diagnostic.message);
         }

@@ -23,9 +23,8 @@ void note_how_folders_install(const Session& session, const Manifest& manifest,
             continue;
         }
         const auto request = pypi::Requirement::parse(trim(text));
-        const auto build = manifest.shared.builds.find(request.name);
-        const bool is_editable = build != manifest.shared.builds.end() && build->second.editable;
-        if (is_editable && kind_by_text(request.url) == PackageKind::path) {
+        if (manifest.shared.build_of(request.name).editable &&
+            kind_by_text(request.url) == PackageKind::path) {
             session.reporter.note(
                 fmt::format("`{0}` is editable; for a copy, delete `editable` under `[build.{0}]`",
                             request.name));

@@ -65,8 +65,7 @@ void arrange(Package& package) {
                           locked != nullptr && locked->version.str() != record.version.str(),
                           position);
     };
-    std::sort(package.ranking.begin(), package.ranking.end(),
-              [&](std::size_t a, std::size_t b) { return key(a) < key(b); });
+    std::ranges::sort(package.ranking, {}, key);
 }
 
 /// What a build's dependencies leave possible.
@@ -130,13 +129,13 @@ void list_conda_builds(Package& package, const Rules& rules) {
                 CondaBuild build{&record, rules.names().project_of(record)};
                 if (auto rejection = rejection_of(build, rules)) {
                     rejection->record = &record;
-                    package.rejections.push_back(std::move(*rejection));
+                    package.rejected.push_back(std::move(*rejection));
                 } else {
                     package.candidates.push_back({.details = std::move(build)});
                 }
             }
         }
-        if (!package.candidates.empty() || !package.rejections.empty()) {
+        if (!package.candidates.empty() || !package.rejections().empty()) {
             package.sources = {channel};
             break;
         }

@@ -109,9 +109,8 @@ Package& Graph::project(const std::string& name) {
     if (rules_.uses_conda()) {
         for (const std::string& conda_name : rules_.names().conda_names_of(name)) {
             Package& twin = conda_package(conda_name);
-            if (std::ranges::any_of(twin.candidates, [&](const Candidate& build) {
-                    return build.is_build_of(name);
-                })) {
+            const auto installs = [&](const Candidate& build) { return build.is_build_of(name); };
+            if (std::ranges::any_of(twin.candidates, installs)) {
                 package.conda_twins.push_back(&twin);
             }
         }
@@ -227,8 +226,7 @@ void Graph::sort_requests() {
         return std::tuple(!conda, !leads, !rules_.request().upgrades(package.name),
                           package.preference == nullptr, std::string_view(package.name));
     };
-    std::stable_sort(root_.edges.begin(), root_.edges.end(),
-                     [&](const Edge& a, const Edge& b) { return key(a) < key(b); });
+    std::ranges::stable_sort(root_.edges, {}, key);
 }
 
 void Graph::prefetch_conda(const std::string& name) {
@@ -304,8 +302,8 @@ void Graph::collect(Candidate& candidate, const std::vector<pypi::Requirement>& 
             continue;
         }
         const auto& overrides = rules_.spec().policy.overrides;
-        const bool overridden = std::ranges::any_of(
-            overrides, [&](const auto& other) { return other.name == requirement.name; });
+        const bool overridden =
+            std::ranges::count(overrides, requirement.name, &pypi::Requirement::name) > 0;
         for (const pypi::Requirement* written :
              overridden ? rules_.about(overrides, requirement.name) : std::vector{&requirement}) {
             if (!projects_.contains(written->name)) {

@@ -1,6 +1,7 @@
 #include "resolver/candidates/package.hpp"
 
 #include "base/url.hpp"
+
 #include <algorithm>
 #include <utility>
 
@@ -64,6 +65,10 @@ SourceLocation SourcePackage::location(const std::string& project) const {
             .file = listed.file->filename};
 }
 
+bool all_allow(const std::vector<const Dependency*>& dependencies, std::size_t position) {
+    return std::ranges::all_of(dependencies, [&](auto* each) { return each->allows(position); });
+}
+
 bool Candidate::is_ready() const {
     return loaded && loaded_extras == package->extras.size();
 }
@@ -80,11 +85,11 @@ bool Candidate::is_cheap_to_load() const {
     return listed != nullptr ? listed->index->has_cheap_metadata(*listed->file) : !is_source();
 }
 
-const std::vector<Rejection>& Rejections::all() const {
-    if (list_) {
-        all_ = std::exchange(list_, nullptr)();
+const std::vector<Rejection>& Package::rejections() const {
+    if (list_rejections) {
+        rejected = std::exchange(list_rejections, nullptr)();
     }
-    return all_;
+    return rejected;
 }
 
 std::string Candidate::version_text() const {

@@ -31,6 +31,8 @@ struct Dependency {
     bool overlaps(const Dependency& other) const;
 };
 
+bool all_allow(const std::vector<const Dependency*>& dependencies, std::size_t position);
+
 /// A dependency of one candidate, with the conditions under which it applies.
 struct Edge {
     const Dependency* dependency = nullptr;
@@ -142,23 +144,6 @@ struct Rejection {
     bool is_by_pin = false; ///< whether a pin made it `unsuitable`
 };
 
-/// A project may have thousands, which only a message needs, so they can be listed on first use.
-class Rejections {
-public:
-    void push_back(Rejection rejection) { all_.push_back(std::move(rejection)); }
-    /// `list` gives them all, in place of those that were added.
-    void defer(std::function<std::vector<Rejection>()> list) { list_ = std::move(list); }
-
-    auto begin() const { return all().begin(); }
-    auto end() const { return all().end(); }
-    bool empty() const { return all().empty(); }
-    const std::vector<Rejection>& all() const;
-
-private:
-    mutable std::vector<Rejection> all_;
-    mutable std::function<std::vector<Rejection>()> list_;
-};
-
 /// A conda name or a Python project. At most one of its candidates is installed.
 struct Package {
     Ecosystem ecosystem = Ecosystem::conda;
@@ -168,7 +153,6 @@ struct Package {
 
     std::vector<Candidate> candidates; ///< newest first, so that a range is a run of neighbours
     Positions ranking;                 ///< best first
-    Rejections rejections;
     std::vector<std::string> sources;  ///< those that list it
     std::vector<Package*> conda_twins; ///< of a project: the conda packages that can install it
     std::exception_ptr failure;        ///< why it could not be listed; matters only if it is needed
@@ -176,6 +160,12 @@ struct Package {
 
     std::vector<std::string> extras; ///< all that were ever needed, in that order
     std::size_t loads = 0;           ///< how often a solve chose a candidate that was not loaded
+
+    /// A project may have thousands of rejections, which only a message needs. So it has a
+    /// function that lists them, and `rejections` calls that on first use.
+    mutable std::function<std::vector<Rejection>()> list_rejections;
+    mutable std::vector<Rejection> rejected;
+    const std::vector<Rejection>& rejections() const;
 };
 
 /// The candidates of a project that meet a requirement, whatever its marker.

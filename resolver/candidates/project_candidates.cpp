@@ -14,16 +14,6 @@ namespace {
 
 using Reason = Rejection::Reason;
 
-std::vector<std::string> find_links_of(const std::string& project, const Rules& rules) {
-    std::vector<std::string> sources;
-    if (!rules.spec().sources.package_index.contains(project)) {
-        for (const std::string& location : rules.spec().sources.find_links) {
-            sources.push_back(std::string(find_links_prefix) + location);
-        }
-    }
-    return sources;
-}
-
 /// The URL to which the manifest ties a project, or "".
 std::string manifest_url(const std::string& project, const Rules& rules) {
     for (const auto* list : {&rules.spec().policy.overrides, &rules.spec().requests.pypi,
@@ -50,8 +40,8 @@ bool keeps_sdist(const std::string& project, const Rules& rules) {
     const auto inputs = [](const TargetSpec& spec) {
         return std::tie(spec.facts, spec.python, spec.sources.indexes, spec.sources.find_links);
     };
-    return is_from_source(project, now) ||
-           (inputs(before) == inputs(now) && !is_from_source(project, before));
+    return now.build_of(project).from_source ||
+           (inputs(before) == inputs(now) && !before.build_of(project).from_source);
 }
 
 /// The same for a stand-in, if the previous lock has conda's build of its version.
@@ -198,7 +188,7 @@ private:
         read_source(candidate, package_, rules_);
         for (const pypi::Requirement* constraint : constraints_) {
             if (candidate.has_version() && !constraint->specifiers.contains(candidate.version)) {
-                package_.rejections.push_back(
+                package_.rejected.push_back(
                     {Reason::constraint, constraint->str(), candidate.version, listed.file});
                 return;
             }
@@ -316,7 +306,7 @@ private:
         if (rejection && explains_) {
             rejection->version = std::move(version);
             rejection->file = &file;
-            package_.rejections.push_back(std::move(*rejection));
+            package_.rejected.push_back(std::move(*rejection));
         } else if (!rejection && !from.url.empty()) {
             package_.candidates.push_back({.version = std::move(version), .details = Wheel{from}});
         } else if (!rejection) {
@@ -347,7 +337,7 @@ private:
         package_.preference != nullptr ? package_.preference->version.pep440() : std::nullopt;
     std::vector<const pypi::Requirement*> constraints_;
     std::vector<const pypi::Requirement*> stated_; ///< all that the manifest says of the project
-    bool from_source_ = is_from_source(package_.name, rules_.spec());
+    bool from_source_ = rules_.spec().build_of(package_.name).from_source;
     std::deque<UsableFile> usable_;
     std::set<pypi::Version> published_;
     std::set<pypi::Version> fitting_;
@@ -367,8 +357,10 @@ void list_files(Package& package, const Rules& rules, const PythonScope& python,
             package.is_withheld = true;
             return;
         }
-        for (const std::string& source : find_links_of(package.name, rules)) {
-            lister.read(source);
+        for (const std::string& source : find_links_sources(rules.spec().sources)) {
+            if (!rules.spec().sources.package_index.contains(package.name)) {
+                lister.read(source);
+            }
         }
         for (const std::string& source : rules.indexes_for(package.name)) {
             if (lister.read(source) &&
@@ -416,13 +408,13 @@ void prefetch_project(const std::string& project, const Rules& rules, const Pyth
 void list_project(Package& package, const Rules& rules, const PythonScope& python,
                   const ProjectOrigins& origins) {
     list_files(package, rules, python, origins, false);
-    package.rejections.defer([&package, &rules, &python, &origins] {
+    package.list_rejections = [&package, &rules, &python, &origins] {
         Package again{.name = package.name,
                       .preference = package.preference,
                       .conda_twins = package.conda_twins};
         list_files(again, rules, python, origins, true);
-        return again.rejections.all();
-    });
+        return std::move(again.rejected);
+    };
 }
 
 void read_source(Candidate& candidate, const Package& package, const Rules& rules) {

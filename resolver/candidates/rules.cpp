@@ -106,9 +106,12 @@ std::optional<Timestamp> source_cutoff(const TargetSpec& spec, const std::string
     return listed ? std::nullopt : spec.policy.exclude_newer;
 }
 
-bool is_from_source(const std::string& project, const TargetSpec& spec) {
-    const auto settings = spec.builds.find(project);
-    return settings != spec.builds.end() && settings->second.from_source;
+std::vector<std::string> find_links_sources(const SourceSettings& settings) {
+    std::vector<std::string> sources = settings.find_links;
+    for (std::string& source : sources) {
+        source.insert(0, find_links_prefix);
+    }
+    return sources;
 }
 
 pypi::Version project_version(const conda::Version& version) {

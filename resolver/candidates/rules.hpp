@@ -54,8 +54,8 @@ private:
 /// The cut-off date, unless the source is exempt from it.
 std::optional<Timestamp> source_cutoff(const TargetSpec& spec, const std::string& source);
 
-/// Whether the manifest wants the project's sdist even where there is a wheel.
-bool is_from_source(const std::string& project, const TargetSpec& spec);
+/// The source name of each find-links location.
+std::vector<std::string> find_links_sources(const SourceSettings& settings);
 
 /// A conda version as a project's version; `0` if PEP 440 cannot express it.
 pypi::Version project_version(const conda::Version& version);

@@ -1,5 +1,6 @@
 #include "resolver/explain/conflict.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "resolver/explain/conflict_core.hpp"
@@ -15,17 +16,15 @@ namespace {
 constexpr std::size_t most_lines = 10; ///< with the one that lists the requests
 constexpr std::size_t most_ranges = 3;
 
-template <typename T>
-void add_once(std::vector<T>& items, const T& item) {
-    if (std::find(items.begin(), items.end(), item) == items.end()) {
-        items.push_back(item);
-    }
-}
-
 /// A dependency's text, without the login in its URL.
 std::string shown(const Dependency& dependency) {
     const std::string& url = dependency.requirement ? dependency.requirement->url : std::string();
     return replace_all(dependency.text, url, without_credentials(url));
+}
+
+/// Whether it only says that a stand-in needs its twin, which tells the user nothing.
+bool is_need_of_twin(const Statement& statement) {
+    return statement.candidate->stand_in() != nullptr && statement.edge->written == nullptr;
 }
 
 /// What the versions of one package say of another.
@@ -68,7 +67,7 @@ public:
         conflict_.causes.insert(conflict_.causes.begin(), chain.begin(), chain.end());
         if (conflict_.hint.empty()) {
             conflict_.hint = fmt::format("loosen or remove {} in {}",
-                                         list_in_backticks(conflict_.requests, "or"),
+                                         list_in_words(each_in_backticks(conflict_.requests), "or"),
                                          graph_.rules().spec().manifest.name);
             conflict_.hint_kind = HintKind::loosen_requests;
         }
@@ -140,8 +139,7 @@ private:
         const bool several = versions.front() != versions.back();
         const bool partly = std::ranges::any_of(package.candidates, [&](const Candidate& other) {
             return other.build() != nullptr && !stating.contains(&other) && is_relevant(other) &&
-                   std::find(versions.begin(), versions.end(), other.version_text()) !=
-                       versions.end();
+                   contains(versions, other.version_text());
         });
         const std::string extra =
             newest.edge->extra.empty() ? "" : fmt::format("[{}]", newest.edge->extra);
@@ -155,13 +153,10 @@ private:
     void tell_link(const Link& link) {
         std::vector<Statement> statements = link.statements;
         std::erase_if(statements, [&](const Statement& each) {
-            return !is_relevant(*each.candidate) ||
-                   (each.candidate->stand_in() != nullptr && each.edge->written == nullptr);
+            return !is_relevant(*each.candidate) || is_need_of_twin(each);
         });
-        std::stable_sort(statements.begin(), statements.end(),
-                         [](const Statement& a, const Statement& b) {
-                             return a.candidate->position < b.candidate->position;
-                         });
+        std::ranges::stable_sort(statements, {},
+                                 [](auto& each) { return each.candidate->position; });
         std::vector<const Dependency*> ranges;
         for (const Statement& statement : statements) {
             add_once(ranges, statement.edge->dependency);
@@ -169,9 +164,8 @@ private:
         if (ranges.size() > most_ranges) {
             if (std::ranges::none_of(
                     ranges, [](const Dependency* each) { return each->matches.empty(); })) {
-                std::stable_sort(ranges.begin(), ranges.end(), [](const auto* a, const auto* b) {
-                    return a->matches.back() < b->matches.back();
-                });
+                std::ranges::stable_sort(ranges, {},
+                                         [](auto* each) { return each->matches.back(); });
             }
             tell_statements(statements,
                             fmt::format("a matching `{}`, from `{}` to `{}`", link.to->name,
@@ -202,12 +196,9 @@ private:
             if (link.to != &package) {
                 continue;
             }
-            const bool via_stand_in = link.from != nullptr &&
-                                      link.statements[0].candidate->stand_in() != nullptr &&
-                                      link.statements[0].edge->written == nullptr;
             const bool together = link.statements.size() > 1 &&
                                   link.statements[0].candidate == link.statements[1].candidate;
-            askers += via_stand_in ? 0 : (together ? 2 : 1);
+            askers += is_need_of_twin(link.statements[0]) ? 0 : (together ? 2 : 1);
             for (const Dependency* dependency : link.dependencies) {
                 if (unmet == nullptr && !dependency->is_constraint && dependency->matches.empty()) {
                     unmet = dependency;
@@ -234,19 +225,16 @@ private:
 
     /// Where the core rests on what a package lacks, or on conda's copy of it.
     void tell_alternatives(const Package& package, const std::vector<const Dependency*>& asked) {
-        const auto limits = [&](const Dependency* dependency) {
+        const auto limits = [](const Dependency* dependency) {
             return dependency->spec
                        ? !dependency->spec->version.is_any()
                        : dependency->requirement && !dependency->requirement->specifiers.empty();
         };
-        const bool no_wheel_fits =
-            std::ranges::none_of(package.candidates, [&](const Candidate& each) {
-                return each.stand_in() == nullptr &&
-                       std::ranges::all_of(asked, [&](const Dependency* dependency) {
-                           return dependency->allows(each.position);
-                       });
-            });
-        if (no_wheel_fits && (asked.size() == 1 || std::ranges::any_of(asked, limits))) {
+        const auto fits = [&](const Candidate& each) {
+            return each.stand_in() == nullptr && all_allow(asked, each.position);
+        };
+        if (std::ranges::none_of(package.candidates, fits) &&
+            (asked.size() == 1 || std::ranges::any_of(asked, limits))) {
             say(explain_rejections(asked, graph_));
         }
         for (const Package* twin : package.conda_twins) {
@@ -263,7 +251,6 @@ private:
     Graph& graph_;
     std::vector<Link> links_;
     std::vector<const Package*> packages_;
-
     Conflict conflict_;
 };
 

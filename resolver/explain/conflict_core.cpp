@@ -58,8 +58,7 @@ std::vector<Group> grouped(const Group& statements, const Subject& subject) {
 class Minimiser {
 public:
     Minimiser(Graph& graph, std::vector<Group> groups)
-        : encoding_(graph.scope() != nullptr ? &graph.python() : nullptr),
-          groups_(std::move(groups)), root_(encoding_.variable(graph.root())),
+        : encoding_(graph), groups_(std::move(groups)), root_(encoding_.variable(graph.root())),
           kept_(groups_.size(), true) {
         for (const Candidate* candidate : graph.loaded()) {
             if (!candidate->defect.empty()) {
@@ -76,7 +75,7 @@ public:
     }
 
     Group core() {
-        drop(0, groups_.size());
+        drop(0, std::ssize(groups_));
         Group statements;
         for (std::size_t i = 0; i < groups_.size(); ++i) {
             if (kept_[i]) {
@@ -87,19 +86,14 @@ public:
     }
 
 private:
-    void drop(std::size_t begin, std::size_t end) {
+    void drop(std::ptrdiff_t begin, std::ptrdiff_t end) {
         if (begin == end || work_ > work_budget) {
             return;
         }
-        const auto keep = [&](bool kept) {
-            for (std::size_t i = begin; i < end; ++i) {
-                kept_[i] = kept;
-            }
-        };
-        keep(false);
+        std::fill(kept_.begin() + begin, kept_.begin() + end, false);
         if (satisfiable()) {
-            keep(true);
-            if (const std::size_t middle = (begin + end) / 2; middle > begin) {
+            std::fill(kept_.begin() + begin, kept_.begin() + end, true);
+            if (const auto middle = (begin + end) / 2; middle > begin) {
                 drop(middle, end);
                 drop(begin, middle);
             }

@@ -1,10 +1,10 @@
 #include "resolver/explain/no_candidates.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "resolver/candidates/pins.hpp"
-#include "resolver/explain/suggestions.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -18,18 +18,19 @@ std::string quoted_sources(std::vector<std::string> sources, std::string_view la
     for (std::string& source : sources) {
         source = SourceName(source).str();
     }
-    return list_in_backticks(std::move(sources), last);
+    return list_in_words(each_in_backticks(std::move(sources)), last);
 }
 
 const std::string& manifest_name(const Graph& graph) {
     return graph.rules().spec().manifest.name;
 }
 
-bool would_meet(const Dependency& dependency, const Rejection& rejection) {
-    if (rejection.record != nullptr) {
-        return dependency.spec && dependency.spec->matches(*rejection.record);
-    }
-    return dependency.requirement && dependency.requirement->specifiers.contains(rejection.version);
+bool would_meet(const std::vector<const Dependency*>& dependencies, const Rejection& rejection) {
+    return std::ranges::all_of(dependencies, [&](const Dependency* each) {
+        return rejection.record != nullptr
+                   ? each->spec && each->spec->matches(*rejection.record)
+                   : each->requirement && each->requirement->specifiers.contains(rejection.version);
+    });
 }
 
 std::string version_of(const Rejection& rejection) {
@@ -55,7 +56,7 @@ NoCandidates describe_tags(const Package& package, const pypi::Version& version,
     }
     std::set<std::string> platforms;
     std::set<std::string> pythons;
-    for (const Rejection& rejection : package.rejections) {
+    for (const Rejection& rejection : package.rejections()) {
         const auto wheel = rejection.version == version && rejection.file != nullptr
                                ? pypi::WheelName::try_parse(rejection.file->filename)
                                : std::nullopt;
@@ -196,9 +197,9 @@ std::string describe_offer(const Dependency& dependency) {
                        dependency.text, package.name, version_span(versions));
 }
 
-/// The first version in `source` that meets every dependency, or "".
+/// The newest version in `source` that meets every dependency, or "".
 std::string version_in(const std::string& source,
-                       const std::vector<const Dependency*>& dependencies, const Rules& rules) {
+                       const std::vector<const Dependency*>& dependencies, const Rules& rules) try {
     const Package& package = *dependencies[0]->package;
     std::vector<Rejection> offers;
     if (package.ecosystem == Ecosystem::conda) {
@@ -210,22 +211,20 @@ std::string version_in(const std::string& source,
         }
     } else {
         for (const pypi::IndexFile& file : rules.sources().index(source).files(package.name)) {
-            if (const auto wheel = pypi::WheelName::try_parse(file.filename)) {
-                offers.push_back({.version = wheel->version});
-            } else if (const auto version = pypi::sdist_version(file.filename, package.name)) {
+            if (const auto version = pypi::file_version(file.filename, package.name)) {
                 offers.push_back({.version = *version});
             }
         }
     }
     const Rejection* best = nullptr;
     for (const Rejection& offer : offers) {
-        if ((best == nullptr || is_older(best, &offer)) &&
-            std::ranges::all_of(dependencies,
-                                [&](const Dependency* each) { return would_meet(*each, offer); })) {
+        if ((best == nullptr || is_older(best, &offer)) && would_meet(dependencies, offer)) {
             best = &offer;
         }
     }
     return best != nullptr ? version_of(*best) : "";
+} catch (const Error&) {
+    return "";
 }
 
 /// A later source that has what the first one with the name lacks.
@@ -234,18 +233,10 @@ NoCandidates explain_hidden(const std::vector<const Dependency*>& dependencies,
     const Package& package = *dependencies[0]->package;
     const bool conda = package.ecosystem == Ecosystem::conda;
     const auto order = conda ? rules.channels_for(package.name) : rules.indexes_for(package.name);
-    const auto first = package.sources.empty()
-                           ? order.end()
-                           : std::find(order.begin(), order.end(), package.sources.back());
-    if (first == order.end()) {
-        return {};
-    }
-    for (auto source = first + 1; source != order.end(); ++source) {
-        std::string version;
-        try {
-            version = version_in(*source, dependencies, rules);
-        } catch (const Error&) { // NOLINT(bugprone-empty-catch): advice does without it
-        }
+    auto source =
+        package.sources.empty() ? order.end() : std::ranges::find(order, package.sources.back());
+    while (source != order.end() && ++source != order.end()) {
+        const std::string version = version_in(*source, dependencies, rules);
         if (version.empty()) {
             continue;
         }
@@ -263,6 +254,87 @@ NoCandidates explain_hidden(const std::vector<const Dependency*>& dependencies,
                               rules.spec().manifest.heading("package-index"), package.name, later)};
     }
     return {};
+}
+
+/// An index is too large to list, so misspellings are compared with well-known projects first.
+constexpr std::string_view well_known =
+    "torch torchvision torchaudio torchmetrics triton lightning transformers datasets accelerate "
+    "numpy scipy pandas matplotlib seaborn scikit-learn scikit-image pillow opencv-python tqdm "
+    "jupyterlab notebook ipython tensorboard tensorflow requests pyyaml einops wandb pytest "
+    "poptorch";
+
+/// Modules that beginners try to install. A near name would be a stranger's package.
+constexpr std::string_view standard_modules =
+    "argparse collections copy csv datetime functools glob io itertools json logging math "
+    "multiprocessing os pathlib pickle random re shutil socket sqlite3 string subprocess sys "
+    "threading time tkinter typing urllib";
+
+/// Names that people take from an `import` line.
+const std::map<std::string, std::string>& import_names() {
+    static const std::map<std::string, std::string> names{
+        {"bs4", "beautifulsoup4"},   {"cv2", "opencv-python"},    {"pil", "pillow"},
+        {"skimage", "scikit-image"}, {"sklearn", "scikit-learn"}, {"yaml", "pyyaml"}};
+    return names;
+}
+
+std::string other_spelling(const Package& package, Graph& graph) {
+    const conda::ProjectNames& names = graph.rules().names();
+    if (package.ecosystem == Ecosystem::pypi) {
+        const auto imported = import_names().find(package.name);
+        return imported != import_names().end() ? imported->second
+                                                : names.listed_project(package.name);
+    }
+    for (const std::string& name : names.conda_names_of(replace_all(package.name, "_", "-"))) {
+        if (!graph.conda_package(name).candidates.empty()) {
+            return name;
+        }
+    }
+    return "";
+}
+
+/// For a package without candidates, a hint at the name that was probably meant, if there is one.
+NoCandidates suggest_name(const Package& package, Graph& graph) {
+    const Rules& rules = graph.rules();
+    const bool conda = package.ecosystem == Ecosystem::conda;
+    if (contains(split_words(standard_modules), package.name)) {
+        return {.hint = fmt::format("`{0}` comes with Python: leave it out, and just `import {0}`",
+                                    package.name)};
+    }
+    if (const std::string name = other_spelling(package, graph);
+        !name.empty() && name != package.name) {
+        return {.hint = fmt::format("did you mean `{}`? That is its name {}", name,
+                                    conda ? "in conda's channels" : "as a wheel"),
+                .hint_kind = HintKind::correct_spelling};
+    }
+    if (!package.rejections().empty()) {
+        return {};
+    }
+    if (!conda && rules.uses_conda() && !graph.conda_package(package.name).candidates.empty() &&
+        package.conda_twins.empty()) {
+        return {
+            .hint = fmt::format(
+                "conda has a package `{0}`: ask for it with `lockstep add --conda {0}`, or under "
+                "`conda` in place of `pypi`",
+                package.name)};
+    }
+    std::vector<std::string> known;
+    if (!conda) {
+        const auto words = split_words(well_known);
+        known.assign(words.begin(), words.end());
+    }
+    for (const std::string& channel : rules.channels_for(package.name)) {
+        for (const std::string& subdir : rules.subdirs()) {
+            const auto names = rules.sources().channel(channel).names(subdir);
+            known.insert(known.end(), names.begin(), names.end());
+        }
+    }
+    const auto near = nearest(package.name, known);
+    if (!near || *near == package.name) {
+        return {};
+    }
+    const std::string project = conda ? "" : rules.names().listed_project(*near);
+    return {.hint = fmt::format("did you mean `{}`?", project.empty() ? *near : project),
+            .hint_kind = HintKind::correct_spelling};
 }
 
 /// If the pinned release itself is among them, what speaks against it is all that matters.
@@ -290,10 +362,8 @@ std::string version_span(std::vector<std::string> ascending) {
 NoCandidates explain_rejections(const std::vector<const Dependency*>& dependencies, Graph& graph) {
     const Package& package = *dependencies[0]->package;
     std::map<std::string, const Rejection*> by_version;
-    for (const Rejection& rejection : package.rejections) {
-        if (std::ranges::all_of(dependencies, [&](const Dependency* each) {
-                return would_meet(*each, rejection);
-            })) {
+    for (const Rejection& rejection : package.rejections()) {
+        if (would_meet(dependencies, rejection)) {
             const Rejection*& telling = by_version[version_of(rejection)];
             telling =
                 telling == nullptr || rejection.reason > telling->reason ? &rejection : telling;
@@ -331,7 +401,7 @@ NoCandidates explain_no_candidates(const Dependency& dependency, Graph& graph) {
         return explain_fact(dependency, graph);
     }
     NoCandidates found;
-    if (package.candidates.empty() && package.rejections.empty()) {
+    if (package.candidates.empty() && package.rejections().empty()) {
         found = explain_absence(package, graph);
     } else if (found = explain_rejections({&dependency}, graph); found.causes.empty()) {
         found.causes = {describe_offer(dependency)};

@@ -50,6 +50,16 @@ struct Solution {
     LockedTarget target; ///< its source packages have no build environments yet
     std::vector<Diagnostic> diagnostics;
     std::vector<SourceChoice> sources{}; ///< in the order of decision
+
+    void warn(std::string message, std::string hint = {}) {
+        diagnostics.push_back({std::move(message), std::move(hint)});
+    }
+    /// Adds a note, or a warning if there is something to do about it.
+    void tell(std::string message, std::string hint = {}) {
+        using enum Diagnostic::Severity;
+        const auto severity = hint.empty() ? note : warning;
+        diagnostics.push_back({std::move(message), std::move(hint), std::nullopt, severity});
+    }
 };
 
 /// What a conflict's hint advises, for callers that replace it or add to it.
@@ -69,8 +79,5 @@ struct Conflict {
 };
 
 using Resolution = std::variant<Solution, Conflict>;
-
-/// list_in_words, with each part in backticks.
-std::string list_in_backticks(std::vector<std::string> parts, std::string_view last = "and");
 
 } // namespace lockstep

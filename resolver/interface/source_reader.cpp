@@ -100,6 +100,19 @@ LockedFile locked_file(const pypi::IndexFile& file) {
     return {file.filename, file.sha256, file.size.value_or(0), file.upload_time, file.yanked};
 }
 
+std::optional<LockedFile> kept_file(const pypi::IndexFile& file, const LockedFile* kept) {
+    if (kept == nullptr || (file.sha256 && file.sha256 != kept->sha256)) {
+        return std::nullopt;
+    }
+    return LockedFile{file.filename, kept->sha256, kept->size, file.upload_time, file.yanked};
+}
+
+LockedFile with_identity(LockedFile file, const FileIdentity& identity) {
+    file.sha256 = identity.sha256;
+    file.size = identity.size;
+    return file;
+}
+
 pypi::Metadata recorded_metadata(const LockedPackage& package) {
     pypi::Metadata metadata{.name = package.name,
                             .version = package.version.pep440().value_or(pypi::Version()),

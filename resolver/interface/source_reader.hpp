@@ -73,6 +73,12 @@ private:
 /// A file as a lock holds it, with the hash and size only if the index lists them.
 LockedFile locked_file(const pypi::IndexFile& file);
 
+/// The same with the hash and size of `kept`, the file's entry in the previous lock or null, unless
+/// the index now lists another hash.
+std::optional<LockedFile> kept_file(const pypi::IndexFile& file, const LockedFile* kept);
+
+LockedFile with_identity(LockedFile file, const FileIdentity& identity);
+
 /// The part of a package's metadata that its entry in a lock holds.
 pypi::Metadata recorded_metadata(const LockedPackage& package);
 

@@ -1,7 +1,5 @@
 #include "resolver/solve/encoding.hpp"
 
-#include "resolver/candidates/rules.hpp"
-
 namespace lockstep::resolver {
 namespace {
 

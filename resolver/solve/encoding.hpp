@@ -1,6 +1,6 @@
 #pragma once
 
-#include "resolver/candidates/package.hpp"
+#include "resolver/candidates/graph.hpp"
 #include "resolver/solve/sat.hpp"
 
 #include <map>
@@ -11,7 +11,8 @@ namespace lockstep::resolver {
 /// Candidates and their edges as clauses. A package or dependency is encoded when first touched.
 class Encoding {
 public:
-    explicit Encoding(const Package* python) : python_(python) {}
+    explicit Encoding(Graph& graph)
+        : python_(graph.scope() != nullptr ? &graph.python() : nullptr) {}
 
     Sat& sat() { return sat_; }
     /// True when the candidate is installed. The root's variable is the goal of a solve.

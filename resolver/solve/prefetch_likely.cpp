@@ -75,10 +75,7 @@ private:
                 backtracking_.insert(&package);
                 continue;
             }
-            const auto allows = [position](const Dependency* each) {
-                return each->allows(position);
-            };
-            if (std::ranges::all_of(others, allows)) {
+            if (all_allow(others, position)) {
                 return &candidate;
             }
             fall_back = fall_back != nullptr ? fall_back : &candidate;

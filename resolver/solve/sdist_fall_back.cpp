@@ -14,7 +14,7 @@ constexpr unsigned last_glibc_minor = 60;
 
 std::vector<pypi::WheelName> wheels_of(const Candidate& sdist) {
     std::vector<pypi::WheelName> wheels;
-    for (const Rejection& rejection : sdist.package->rejections) {
+    for (const Rejection& rejection : sdist.package->rejections()) {
         if (rejection.reason == Rejection::Reason::tags && rejection.version == sdist.version) {
             wheels.push_back(pypi::WheelName::parse(rejection.file->filename));
         }
@@ -64,8 +64,7 @@ const Candidate* ready_made_alternative(const Pick& pick) {
         const Candidate& other = pick.package->candidates[position];
         if (!other.is_source() && !other.is_direct() && other.defect.empty() &&
             other.version != pick.candidate->version && !other.version.is_prerelease() &&
-            std::ranges::all_of(
-                pick.demands, [&](const Dependency* demand) { return demand->allows(position); })) {
+            all_allow(pick.demands, position)) {
             return &other;
         }
     }
@@ -75,7 +74,7 @@ const Candidate* ready_made_alternative(const Pick& pick) {
 } // namespace
 
 bool is_sdist_fall_back(const Pick& pick, const TargetSpec& spec) {
-    return pick.candidate->is_index_sdist() && !is_from_source(pick.package->name, spec);
+    return pick.candidate->is_index_sdist() && !spec.build_of(pick.package->name).from_source;
 }
 
 bool has_wheel_for(const Candidate& sdist, const TargetFacts& facts, const PythonAbi& python) {

@@ -87,7 +87,7 @@ void catch_up(const Graph& graph, Encoding& encoding, std::vector<std::size_t>& 
 } // namespace
 
 std::optional<Picks> search(Graph& graph, Reporter& reporter) {
-    Encoding encoding(graph.scope() != nullptr ? &graph.python() : nullptr);
+    Encoding encoding(graph);
     std::vector<std::size_t> encoded;
     Picks picks = prefetch_likely(graph, reporter);
     for (auto rankings = rankings_of(picks, encoding); graph.new_urls().empty();) {

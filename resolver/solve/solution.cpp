@@ -1,5 +1,6 @@
 #include "resolver/solve/solution.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "resolver/solve/sdist_fall_back.hpp"
@@ -10,18 +11,16 @@
 namespace lockstep::resolver {
 namespace {
 
-const Pick* find_pick(const Picks& picks, const Package* package) {
-    const auto found = std::ranges::find(picks, package, &Pick::package);
-    return found == picks.end() ? nullptr : &*found;
-}
-
-std::vector<std::string> sorted(std::vector<std::string> texts) {
-    std::sort(texts.begin(), texts.end());
-    texts.erase(std::unique(texts.begin(), texts.end()), texts.end());
-    return texts;
+/// Every stand-in's twin has a pick.
+const Pick& twin_pick(const Candidate& stand_in, const Picks& picks) {
+    return *std::ranges::find(picks, stand_in.twin(), &Pick::package);
 }
 
 void add_requirements(LockedPackage& locked, const Pick& pick) {
+    if (pick.candidate->is_distribution() && pick.candidate->metadata != nullptr) {
+        locked.requires_python =
+            Spelt<pypi::SpecifierSet>(pick.candidate->metadata->requires_python.str());
+    }
     locked.extras.assign(pick.extras.begin(), pick.extras.end());
     std::vector<std::string> texts = texts_of(locked.requirements);
     for (const Edge* edge : pick.edges) {
@@ -31,12 +30,37 @@ void add_requirements(LockedPackage& locked, const Pick& pick) {
             texts.push_back(requirement.str());
         }
     }
-    locked.requirements = spelt_as<pypi::Requirement>(sorted(std::move(texts)));
+    locked.requirements = spelt_as<pypi::Requirement>(sort_unique(std::move(texts)));
 }
 
-void identify(LockedFile& file, const FileIdentity& identity) {
-    file.sha256 = identity.sha256;
-    file.size = identity.size;
+/// A wheel with its hash from the previous lock, if that has this very file.
+std::optional<LockedFile> kept_wheel(const Candidate& candidate) {
+    const LockedPackage* locked = candidate.package->preference;
+    const Wheel& wheel = *candidate.wheel();
+    const bool same = locked != nullptr && locked->file() != nullptr &&
+                      locked->file()->name == wheel.listed.file->filename &&
+                      locked->source == SourceName(wheel.source) &&
+                      locked->url.value_or("") == without_credentials(wheel.url);
+    return kept_file(*wheel.listed.file, same ? locked->file() : nullptr);
+}
+
+std::string fall_back_reason(const Candidate& stand_in) {
+    const auto is_same = [&](const auto& other) {
+        return other.version.without_local() == stand_in.version;
+    };
+    bool is_listed = false;
+    for (const Candidate& other : stand_in.package->candidates) {
+        if (other.is_wheel() && is_same(other)) {
+            const LockedPackage* locked = stand_in.twin()->preference;
+            return locked != nullptr && locked->version.str() == stand_in.version.str()
+                       ? "it was locked that way"
+                       : "its wheel does not go with the other packages";
+        }
+        is_listed = is_listed || (other.is_source() && is_same(other));
+    }
+    return is_listed || std::ranges::any_of(stand_in.package->rejections(), is_same)
+               ? "no wheel of that version fits the target"
+               : "no index has that version";
 }
 
 class Writer {
@@ -52,8 +76,7 @@ public:
             if (candidate.build() != nullptr && pick.package->name == "python") {
                 target.python = project_version(candidate.record()->version);
             }
-            if (candidate.is_wheel() && rules_.request().identify_files &&
-                kept_file(candidate) == nullptr) {
+            if (candidate.is_wheel() && rules_.request().identify_files && !kept_wheel(candidate)) {
                 const ListedFile& listed = candidate.wheel()->listed;
                 listed.index->prefetch_identity(*listed.file);
             }
@@ -80,56 +103,33 @@ public:
     }
 
 private:
-    void warn(std::string message, std::string hint) {
-        solution_.diagnostics.push_back({std::move(message), std::move(hint)});
-    }
-
-    void note(std::string message) {
-        solution_.diagnostics.push_back(
-            {.message = std::move(message), .severity = Diagnostic::Severity::note});
-    }
-
-    /// The previous lock's entry of this very file, whose hash stands unless the index now gives
-    /// another.
-    static const LockedFile* kept_file(const Candidate& candidate) {
-        const LockedPackage* locked = candidate.package->preference;
-        const LockedFile* kept = locked != nullptr ? locked->file() : nullptr;
-        const Wheel& wheel = *candidate.wheel();
-        const pypi::IndexFile& file = *wheel.listed.file;
-        const bool same = kept != nullptr && kept->name == file.filename &&
-                          locked->source == SourceName(wheel.source) &&
-                          locked->url.value_or("") == without_credentials(wheel.url);
-        return same && (!file.sha256 || file.sha256 == kept->sha256) ? kept : nullptr;
-    }
-
     void check_unchanged(const LockedPackage& locked, const LockedPackage* preference) {
         const LockedFile* before = preference != nullptr ? preference->file() : nullptr;
         const LockedFile& now = *locked.file();
         if (before != nullptr && before->name == now.name && preference->source == locked.source &&
             before->sha256 != now.sha256 && rules_.request().identify_files) {
-            warn(fmt::format("`{}` on `{}` has changed since it was locked: its SHA-256 was {} and "
-                             "is now {}",
-                             now.name, locked.source, before->hash().hex(), now.hash().hex()),
-                 "the new file is locked; commit the lock only if you trust that change");
+            solution_.warn(
+                fmt::format("`{}` on `{}` has changed since it was locked: its SHA-256 was {} and "
+                            "is now {}",
+                            now.name, locked.source, before->hash().hex(), now.hash().hex()),
+                "the new file is locked; commit the lock only if you trust that change");
         }
     }
 
     LockedPackage wheel_entry(const Pick& pick) {
         const Candidate& candidate = *pick.candidate;
         const Wheel& wheel = *candidate.wheel();
-        LockedFile file = locked_file(*wheel.listed.file);
-        if (const LockedFile* kept = kept_file(candidate)) {
-            file.sha256 = kept->sha256;
-            file.size = kept->size;
-        } else if (rules_.request().identify_files) {
-            identify(file, wheel.listed.index->identity(*wheel.listed.file));
+        const auto [index, listed] = wheel.listed;
+        const auto kept = kept_wheel(candidate);
+        LockedFile file = kept.value_or(locked_file(*listed));
+        if (!kept && rules_.request().identify_files) {
+            file = with_identity(std::move(file), index->identity(*listed));
         }
-        LockedPackage locked{
-            .name = PackageName::of_project(pick.package->name),
-            .version = candidate.version,
-            .source = SourceName(wheel.source),
-            .requires_python = Spelt<pypi::SpecifierSet>(candidate.metadata->requires_python.str()),
-            .details = LockedWheel{std::move(file)}};
+        LockedPackage locked{.name = PackageName::of_project(pick.package->name),
+                             .version = candidate.version,
+                             .source = SourceName(wheel.source),
+
+                             .details = LockedWheel{std::move(file)}};
         if (!wheel.url.empty()) {
             locked.url = without_credentials(wheel.url);
         }
@@ -139,13 +139,8 @@ private:
     }
 
     LockedPackage source_entry(const Pick& pick) {
-        const Candidate& candidate = *pick.candidate;
-        const SourcePackage& source = *candidate.source();
+        const SourcePackage& source = *pick.candidate->source();
         LockedPackage locked = source.location(pick.package->name).entry(*source.release);
-        if (candidate.metadata != nullptr) {
-            locked.requires_python =
-                Spelt<pypi::SpecifierSet>(candidate.metadata->requires_python.str());
-        }
         add_requirements(locked, pick);
         if (locked.kind() == PackageKind::sdist) {
             check_unchanged(locked, pick.package->preference);
@@ -153,12 +148,9 @@ private:
         const SourceChoice& choice =
             solution_.sources.emplace_back(describe_source_choice(pick, graph_));
         if (!choice.reason.empty() && !is_told_already(*pick.package, rules_)) {
-            using Severity = Diagnostic::Severity;
-            solution_.diagnostics.push_back(
-                {.message = fmt::format("{} {} will be built from source, because {}", locked.name,
-                                        locked.version, choice.reason),
-                 .hint = choice.way_out,
-                 .severity = choice.way_out.empty() ? Severity::note : Severity::warning});
+            solution_.tell(fmt::format("{} {} will be built from source, because {}", locked.name,
+                                       locked.version, choice.reason),
+                           choice.way_out);
         }
         return locked;
     }
@@ -171,13 +163,15 @@ private:
         file.sha256 = record.sha256;
         file.size = record.size.value_or(0);
         if (rules_.request().identify_files) {
-            identify(file, rules_.sources().channel(channel).identity(record));
+            file =
+                with_identity(std::move(file), rules_.sources().channel(channel).identity(record));
         }
         if (!file.upload_time && source_cutoff(rules_.spec(), record.channel)) {
-            warn(fmt::format("`{}` gives no date for `{}`, so `exclude-newer` does not apply to it",
-                             locked.source, file.name),
-                 fmt::format("to accept that, add `exclude-newer-exempt = [\"{}\"]` to {}",
-                             locked.source, rules_.spec().manifest.name));
+            solution_.warn(
+                fmt::format("`{}` gives no date for `{}`, so `exclude-newer` does not apply to it",
+                            locked.source, file.name),
+                fmt::format("to accept that, add `exclude-newer-exempt = [\"{}\"]` to {}",
+                            locked.source, rules_.spec().manifest.name));
         }
         for (const Pick& pick : picks_) {
             if (pick.candidate->twin() == candidate.package) {
@@ -189,29 +183,6 @@ private:
         return locked;
     }
 
-    static std::string fall_back_reason(const Candidate& stand_in) {
-        const Package& package = *stand_in.package;
-        const auto same = [&](const pypi::Version& version) {
-            return version.without_local() == stand_in.version;
-        };
-        if (std::ranges::any_of(package.candidates, [&](const Candidate& other) {
-                return other.is_wheel() && same(other.version);
-            })) {
-            const LockedPackage* locked = stand_in.twin()->preference;
-            return locked != nullptr && locked->version.str() == stand_in.version.str()
-                       ? "it was locked that way"
-                       : "its wheel does not go with the other packages";
-        }
-        const bool listed =
-            std::ranges::any_of(
-                package.candidates,
-                [&](const Candidate& other) { return other.is_source() && same(other.version); }) ||
-            std::ranges::any_of(package.rejections, [&](const Rejection& rejection) {
-                return same(rejection.version);
-            });
-        return listed ? "no wheel of that version fits the target" : "no index has that version";
-    }
-
     void tell_of(const Pick& pick) {
         const Candidate& candidate = *pick.candidate;
         const std::string release =
@@ -220,23 +191,24 @@ private:
             candidate.is_distribution() ? candidate.distribution()->listed.file : nullptr;
         if (file != nullptr && file->yanked) {
             const std::string& reason = *file->yanked;
-            warn(fmt::format("{} was yanked by its publisher{}{}", release,
-                             reason.empty() ? "" : ": ", reason),
-                 "it is locked because it is pinned; another version is safer");
+            solution_.warn(fmt::format("{} was yanked by its publisher{}{}", release,
+                                       reason.empty() ? "" : ": ", reason),
+                           "it is locked because it is pinned; another version is safer");
         }
         if (is_fall_back(pick, picks_) &&
             !rules_.request().conda_only.contains(pick.package->name) &&
             !needed_by_conda(candidate)) {
-            note(fmt::format("{} comes from `{}`, because {}", release,
-                             without_credentials(candidate.twin()->sources[0]),
-                             fall_back_reason(candidate)));
+            solution_.tell(fmt::format("{} comes from `{}`, because {}", release,
+                                       without_credentials(candidate.twin()->sources[0]),
+                                       fall_back_reason(candidate)));
         }
         if (pick.package->ecosystem == Ecosystem::pypi && !candidate.is_source() &&
-            is_from_source(pick.package->name, rules_.spec())) {
-            warn(fmt::format("{} is not built from source, although `from-source` is set", release),
-                 candidate.is_wheel()
-                     ? "none of its sdists fits; give the source code's address after an `@`"
-                     : "conda's build of it is needed, or none of its sdists fits");
+            rules_.spec().build_of(pick.package->name).from_source) {
+            solution_.warn(
+                fmt::format("{} is not built from source, although `from-source` is set", release),
+                candidate.is_wheel()
+                    ? "none of its sdists fits; give the source code's address after an `@`"
+                    : "conda's build of it is needed, or none of its sdists fits");
         }
         warn_of_extras(pick, release);
     }
@@ -246,9 +218,8 @@ private:
              ++place) {
             if (const Candidate& better = pick.package->candidates[*place];
                 better.is_wheel() && !better.defect.empty()) {
-                warn(fmt::format("skipped `{}`: {}", better.wheel()->listed.file->filename,
-                                 better.defect),
-                     "");
+                solution_.warn(fmt::format("skipped `{}`: {}",
+                                           better.wheel()->listed.file->filename, better.defect));
             }
         }
     }
@@ -257,7 +228,7 @@ private:
         const Candidate& candidate = *pick.candidate;
         for (const std::string& extra : pick.extras) {
             if (candidate.metadata == nullptr) {
-                warn(
+                solution_.warn(
                     fmt::format(
                         "{} comes from conda and has no wheel that tells what its extra `{}` needs",
                         release, extra),
@@ -266,8 +237,8 @@ private:
                        !std::binary_search(known.begin(), known.end(), extra) &&
                        std::ranges::none_of(
                            pick.edges, [&](const Edge* edge) { return edge->extra == extra; })) {
-                warn(fmt::format("{} has no extra `{}`", release, extra),
-                     known.empty() ? "" : "its extras are " + list_in_words(known));
+                solution_.warn(fmt::format("{} has no extra `{}`", release, extra),
+                               known.empty() ? "" : "its extras are " + list_in_words(known));
             }
         }
     }
@@ -281,16 +252,17 @@ private:
             const LockedPackage& first =
                 *by_project.try_emplace(*package.project(), &package).first->second;
             if (first.version != package.version) {
-                warn(fmt::format("conda's {} {} and {} {} are both the project `{}`", first.name,
-                                 first.version, package.name, package.version, *package.project()),
-                     "ask for one version of both, or correct `[conda-names]` if they are not");
+                solution_.warn(
+                    fmt::format("conda's {} {} and {} {} are both the project `{}`", first.name,
+                                first.version, package.name, package.version, *package.project()),
+                    "ask for one version of both, or correct `[conda-names]` if they are not");
             }
         }
     }
 
     /// Whether another conda package brings this stand-in's package along.
     bool needed_by_conda(const Candidate& stand_in) const {
-        const auto& demands = find_pick(picks_, stand_in.twin())->demands;
+        const auto& demands = twin_pick(stand_in, picks_).demands;
         return std::ranges::any_of(
             demands, [](const Dependency* demand) { return demand->spec.has_value(); });
     }
@@ -311,8 +283,7 @@ private:
                 for (const std::string& extra :
                      depends_on_patch_version(marker) ? extras : std::set<std::string>()) {
                     const auto named = marker.extras();
-                    if (named.empty() ? extra.empty()
-                                      : std::count(named.begin(), named.end(), extra) > 0) {
+                    if (named.empty() ? extra.empty() : contains(named, extra)) {
                         outcomes.insert({marker.str(), extra, marker.evaluate(environment, extra)});
                     }
                 }
@@ -344,9 +315,9 @@ LockedPackage locked_build(const conda::Record& record, const std::string& sourc
                       .subdir = record.subdir,
                       .build = record.build,
                       .build_number = record.build_number,
-                      .depends = spelt_as<conda::MatchSpec>(sorted(record.depends)),
-                      .constrains = spelt_as<conda::MatchSpec>(sorted(record.constrains)),
-                      .track_features = sorted(record.track_features),
+                      .depends = spelt_as<conda::MatchSpec>(sort_unique(record.depends)),
+                      .constrains = spelt_as<conda::MatchSpec>(sort_unique(record.constrains)),
+                      .track_features = sort_unique(record.track_features),
                       .noarch = record.noarch,
                       .python_site_packages_path = record.python_site_packages_path};
     if (record.timestamp_ms != 0) {
@@ -372,7 +343,7 @@ bool is_told_already(const Package& package, const Rules& rules) {
 
 bool is_fall_back(const Pick& pick, const Picks& picks) {
     return pick.candidate->twin() != nullptr &&
-           !find_pick(picks, pick.candidate->twin())->from_conda_requests;
+           !twin_pick(*pick.candidate, picks).from_conda_requests;
 }
 
 } // namespace lockstep::resolver

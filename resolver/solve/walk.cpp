@@ -1,5 +1,7 @@
 #include "resolver/solve/walk.hpp"
 
+#include "base/lists.hpp"
+
 #include <algorithm>
 #include <utility>
 
@@ -126,11 +128,8 @@ Picks walk(const Graph& graph, Choose choose, std::size_t python) {
 std::vector<const Pick*> unloaded(const Picks& picks) {
     std::vector<const Pick*> found;
     for (const Pick& pick : picks) {
-        auto& known = pick.package->extras;
         for (const std::string& extra : pick.extras) {
-            if (std::find(known.begin(), known.end(), extra) == known.end()) {
-                known.push_back(extra);
-            }
+            add_once(pick.package->extras, extra);
         }
         if (pick.candidate != nullptr && !pick.candidate->is_ready()) {
             found.push_back(&pick);
@@ -146,15 +145,10 @@ void add_batch(const Pick& pick, std::vector<Candidate*>& batch) {
     std::size_t more =
         std::min(first_size << 2 * std::min<std::size_t>(package.loads++, 4), largest_batch) - 1;
     batch.push_back(pick.candidate);
-    auto place =
-        std::find(package.ranking.begin(), package.ranking.end(), pick.candidate->position);
+    auto place = std::ranges::find(package.ranking, pick.candidate->position);
     for (++place; place != package.ranking.end() && more > 0; ++place) {
         Candidate& next = package.candidates[*place];
-        const auto allowed = [&](const Dependency* demand) {
-            return demand->allows(next.position);
-        };
-        if (!next.is_ready() && std::ranges::all_of(pick.demands, allowed) &&
-            next.is_cheap_to_load()) {
+        if (!next.is_ready() && all_allow(pick.demands, next.position) && next.is_cheap_to_load()) {
             batch.push_back(&next);
             --more;
         }

@@ -1,5 +1,6 @@
 #include "resolver/torch/family.hpp"
 
+#include "base/lists.hpp"
 #include "platforms/torch_choice.hpp"
 
 #include <algorithm>
@@ -23,7 +24,7 @@ bool asks_for(const TargetSpec& spec, std::string_view word) {
 } // namespace
 
 bool in_family(std::string_view project) {
-    return std::find(family.begin(), family.end(), project) != family.end();
+    return contains(family, project);
 }
 
 std::string family_project(std::string_view conda_name) {
@@ -53,6 +54,10 @@ std::vector<pypi::Requirement> stated_about(std::string_view project, const Targ
 bool is_given_by_url(std::string_view project, const TargetSpec& spec) {
     return std::ranges::any_of(stated_about(project, spec),
                                [](const auto& each) { return !each.url.empty(); });
+}
+
+bool has_only_pypi(const TargetSpec& spec) {
+    return spec.sources.indexes == std::vector<std::string>{"pypi"};
 }
 
 const LockedPackage* find_project(const LockedTarget& target, std::string_view project) {

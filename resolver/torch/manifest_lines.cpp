@@ -1,6 +1,7 @@
 #include "resolver/torch/manifest_lines.hpp"
 
 #include "base/document/toml_text.hpp"
+#include "base/lists.hpp"
 #include "lockfiles/manifest/request_names.hpp"
 
 #include <algorithm>
@@ -59,11 +60,7 @@ OwnLists own_lists(const TargetSpec& spec, const std::vector<WrittenRequest>& sh
             own.without.push_back(request.name.name);
         }
     }
-    for (Texts* list : {&own.pypi, &own.conda, &own.without}) {
-        std::sort(list->begin(), list->end());
-        list->erase(std::unique(list->begin(), list->end()), list->end());
-    }
-    return own;
+    return {sort_unique(own.pypi), sort_unique(own.conda), sort_unique(own.without)};
 }
 
 } // namespace

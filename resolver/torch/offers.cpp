@@ -1,6 +1,7 @@
 #include "resolver/torch/offers.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "packages/pypi/wheel_name.hpp"
@@ -171,19 +172,12 @@ TorchOffer channel_offer(const std::string& source, const TargetSpec& spec, Sour
     return offer;
 }
 
-void add_once(std::vector<std::string>& names, const std::string& name) {
-    if (std::find(names.begin(), names.end(), name) == names.end()) {
-        names.push_back(name);
-    }
-}
-
 std::vector<std::string> indexes_to_show(const TargetSpec& spec, const Routes& routes) {
     std::vector<std::string> indexes;
     if (const auto tied = spec.sources.package_index.find("torch");
         tied != spec.sources.package_index.end()) {
         indexes.push_back(tied->second);
-    } else if (routes.backend() != "auto" ||
-               spec.sources.indexes == std::vector<std::string>{"pypi"}) {
+    } else if (routes.backend() != "auto" || has_only_pypi(spec)) {
         for (const Route& route : routes.open()) {
             add_once(indexes, route.source);
         }
@@ -192,9 +186,7 @@ std::vector<std::string> indexes_to_show(const TargetSpec& spec, const Routes& r
     for (const std::string& index : spec.sources.indexes) {
         add_once(indexes, index);
     }
-    for (const std::string& location : spec.sources.find_links) {
-        indexes.push_back(std::string(find_links_prefix) + location);
-    }
+    std::ranges::copy(find_links_sources(spec.sources), std::back_inserter(indexes));
     if (spec.facts.platform == Platform::linux_ppc64le) {
         add_once(indexes, "ibm-power");
     }

@@ -1,5 +1,6 @@
 #include "resolver/torch/remedies.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "platforms/torch_choice.hpp"
 #include "resolver/torch/family.hpp"
@@ -74,8 +75,7 @@ TargetSpec with_versions_of(TargetSpec spec, const LockedTarget& found) {
 }
 
 TargetSpec with_rocketce(TargetSpec spec) {
-    if (std::find(spec.sources.channels.begin(), spec.sources.channels.end(), "rocketce") ==
-        spec.sources.channels.end()) {
+    if (!contains(spec.sources.channels, "rocketce")) {
         spec.sources.channels.insert(spec.sources.channels.begin(), "rocketce");
     }
     return spec;
@@ -90,7 +90,7 @@ Specs other_backends(const TargetSpec& original) {
     }
     Specs specs{with_backend(on_pypi, "auto")};
     const TorchTable table(spec.policy.torch_builds);
-    if (on_pypi.sources.indexes != std::vector<std::string>{"pypi"}) {
+    if (!has_only_pypi(on_pypi)) {
         // `auto` leaves such indexes alone, so the build has to be named.
         std::set<std::string> named{"", "conda"};
         for (auto series = table.releases().rbegin(); series != table.releases().rend(); ++series) {
@@ -121,7 +121,7 @@ Specs with_newer_glibc(const TargetSpec& original) {
     spec.facts.glibc = wheels->glibc;
     if (spec.sources.indexes.empty()) {
         spec.sources.indexes = {"pypi"};
-    } else if (is_power(spec) && spec.sources.indexes != std::vector<std::string>{"pypi"}) {
+    } else if (is_power(spec) && !has_only_pypi(spec)) {
         spec.policy.torch_backend = "ibm-power";
     }
     return {spec};

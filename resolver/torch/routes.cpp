@@ -1,5 +1,6 @@
 #include "resolver/torch/routes.hpp"
 
+#include "base/lists.hpp"
 #include "resolver/torch/family.hpp"
 
 #include <algorithm>
@@ -119,8 +120,8 @@ std::vector<Level> Routes::landmarks() const {
         series.push_back({series[i].major, series[i].minor + 1});
     }
     series.push_back({1, 13});
-    std::sort(series.begin(), series.end(), std::greater<>());
-    series.erase(std::unique(series.begin(), series.end()), series.end());
+    series = sort_unique(std::move(series));
+    std::ranges::reverse(series);
     return series;
 }
 

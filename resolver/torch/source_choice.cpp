@@ -44,9 +44,8 @@ public:
                 return as_given(std::move(*resolution));
             }
         }
-        const bool own_indexes = spec_.sources.indexes != std::vector<std::string>{"pypi"};
-        if ((spec_.policy.torch_backend == "auto" && own_indexes) || conda_brings_torch() ||
-            has_own_source("torch")) {
+        if ((spec_.policy.torch_backend == "auto" && !has_only_pypi(spec_)) ||
+            conda_brings_torch() || has_own_source("torch")) {
             return as_given(resolve(base_, sources_, reporter_));
         }
         return routed(Routes(spec_));
@@ -55,13 +54,11 @@ public:
 private:
     /// Whether the manifest gives a project a source: by URL, `[package-index]` or find-links.
     bool has_own_source(const std::string& project) const {
-        const auto lists_it = [&](const std::string& location) {
-            return !sources_.index(std::string(find_links_prefix) + location)
-                        .files(project)
-                        .empty();
+        const auto lists_it = [&](const std::string& source) {
+            return !sources_.index(source).files(project).empty();
         };
         return is_given_by_url(project, spec_) || spec_.sources.package_index.contains(project) ||
-               std::ranges::any_of(spec_.sources.find_links, lists_it);
+               std::ranges::any_of(find_links_sources(spec_.sources), lists_it);
     }
 
     /// Whether the conda requests bring torch, so that no wheel of it can be installed.
@@ -234,7 +231,7 @@ private:
             std::for_each(tritons.begin() + (has_triton ? 0 : 1), tritons.end(), tie);
         }
         // PyPI lacks Power wheels of many compiled packages, torch's own dependencies among them.
-        if (source == "ibm-power" && spec.sources.indexes == std::vector<std::string>{"pypi"}) {
+        if (source == "ibm-power" && has_only_pypi(spec)) {
             spec.sources.indexes.push_back(source);
             spec.sources.index_strategy = IndexStrategy::merged;
         }
@@ -259,13 +256,12 @@ private:
         solution.target.torch_backend = choice.backend;
         solution.target.torch_backend_reason = choice.reason;
         if (!choice.warning.empty()) {
-            solution.diagnostics.push_back(
-                {choice.warning, "without `torch-backend`, lockstep chooses the build"});
+            solution.warn(choice.warning, "without `torch-backend`, lockstep chooses the build");
         }
         for (const std::string& source : empty_indexes_) {
-            solution.diagnostics.push_back(
-                {fmt::format("`{}` lists no torch, so newer releases may have been missed", source),
-                 "check that nothing on the network blocks it, and its address if it is mirrored"});
+            solution.warn(
+                fmt::format("`{}` lists no torch, so newer releases may have been missed", source),
+                "check that nothing on the network blocks it, and its address if it is mirrored");
         }
         if (route.newer && routes.backend() == "auto") {
             tell_of_newer(release_of(torch), routes, solution);
@@ -294,11 +290,9 @@ private:
         }
         if (const TorchChoice& choice = routes.choice(series_of(newest)); choice.source.empty()) {
             const bool known = routes.table().knows(series_of(newest));
-            solution.diagnostics.push_back(
-                {.message = fmt::format("torch {} was passed over for {}: {}", newest.str(),
-                                        locked.str(), choice.reason),
-                 .hint = known ? "" : table_hint(series_of(newest), spec_),
-                 .severity = known ? Diagnostic::Severity::note : Diagnostic::Severity::warning});
+            solution.tell(fmt::format("torch {} was passed over for {}: {}", newest.str(),
+                                      locked.str(), choice.reason),
+                          known ? "" : table_hint(series_of(newest), spec_));
         }
     }
 

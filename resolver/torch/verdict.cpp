@@ -17,9 +17,8 @@ const LockedPackage* url_asker(const LockedTarget& target) {
     }
     for (const LockedPackage& package : target.packages) {
         for (const LockedRequirement& each : package.requirements) {
-            if (const auto asked =
-                    each.str().starts_with("torch") ? each.parse() : pypi::Requirement();
-                asked.name == "torch" && !asked.url.empty()) {
+            if (each.str().starts_with("torch") && each.parse().name == "torch" &&
+                !each.parse().url.empty()) {
                 return &package;
             }
         }
@@ -99,10 +98,9 @@ TorchSolve judge_given_torch(Solution solution) {
     target.torch_backend_reason = why_there(*torch, target);
     if (spec.policy.torch_backend != "auto" && spec.policy.torch_backend != backend &&
         !(spec.policy.torch_backend == "cpu" && backend == "conda")) {
-        solution.diagnostics.push_back(
-            {fmt::format("`torch-backend = \"{}\"` has no effect: {}", spec.policy.torch_backend,
-                         target.torch_backend_reason),
-             "remove one of the two from " + spec.manifest.name});
+        solution.warn(fmt::format("`torch-backend = \"{}\"` has no effect: {}",
+                                  spec.policy.torch_backend, target.torch_backend_reason),
+                      "remove one of the two from " + spec.manifest.name);
     }
     if (backend.empty() || backend == "conda" || !has_gpu(spec.facts)) {
         return {std::move(solution)};
@@ -122,7 +120,7 @@ TorchSolve judge_given_torch(Solution solution) {
             .causes = {target.torch_backend_reason, trouble}, .hint = hint, .packages = {"torch"}}};
     }
     if (spec.policy.torch_backend != "cpu") {
-        solution.diagnostics.push_back({trouble, hint});
+        solution.warn(trouble, hint);
     }
     return {std::move(solution), true};
 }
