@@ -49,8 +49,7 @@ public:
         const PlannedFile* file = plan.find(path);
         REQUIRE(file != nullptr);
         std::string text;
-        read_planned_file(plan.layout, plan.packages, *file,
-                          [&text](std::string_view piece) { text += piece; });
+        read_planned_file(plan, *file, [&text](std::string_view piece) { text += piece; });
         return text;
     }
 
