@@ -82,7 +82,7 @@ private:
                         carry_edits(prefix_, *current, generation, request_.ended_edits,
                                     supply_.reporter);
                     }
-                    reset_folder_time(prefix_.folder(generation));
+                    set_generation_time(prefix_.folder(generation));
                     prefix_.switch_to(generation);
                 }
                 return generation;

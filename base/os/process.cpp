@@ -77,11 +77,11 @@ private:
 
 /// A pipe between us and a child. The input is a socket, so that a child that stops reading
 /// raises no SIGPIPE.
-struct Channel {
+struct ChildPipe {
     Descriptor ours;
     Descriptor theirs;
 
-    explicit Channel(bool to_child) {
+    explicit ChildPipe(bool to_child) {
         std::array<int, 2> ends{};
         if ((to_child ? ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data())
                       : ::pipe2(ends.data(), O_CLOEXEC)) != 0) {
@@ -122,66 +122,66 @@ File nameless_file() {
     return {file.path(), Descriptor(::fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 3))};
 }
 
-struct Channels {
-    Channel in{true};
-    Channel out{false};
-    Channel err{false};
-    Channel report{false}; ///< carries errno if the child cannot become the program
+struct ChildPipes {
+    ChildPipe in{true};
+    ChildPipe out{false};
+    ChildPipe err{false};
+    ChildPipe report{false}; ///< carries errno if the child cannot become the program
 };
 
-[[noreturn]] void become(const Launch& launch, const ProcessRequest& request, Channels& channels) {
+[[noreturn]] void become(const Launch& launch, const ProcessRequest& request, ChildPipes& pipes) {
     using Output = ProcessRequest::Output;
     if (request.output != Output::inherited || !request.input.empty()) {
-        ::dup2(channels.in.theirs.get(), STDIN_FILENO);
+        ::dup2(pipes.in.theirs.get(), STDIN_FILENO);
     }
     if (request.output != Output::inherited) {
-        ::dup2(channels.out.theirs.get(), STDOUT_FILENO);
-        ::dup2((request.output == Output::merged ? channels.out : channels.err).theirs.get(),
+        ::dup2(pipes.out.theirs.get(), STDOUT_FILENO);
+        ::dup2((request.output == Output::merged ? pipes.out : pipes.err).theirs.get(),
                STDERR_FILENO);
     }
     const bool moved = request.directory.empty() || ::chdir(request.directory.c_str()) == 0;
     const int number = moved ? launch.execute() : errno;
-    ::_exit(::write(channels.report.theirs.get(), &number, sizeof number) > 0 ? 127 : 126);
+    ::_exit(::write(pipes.report.theirs.get(), &number, sizeof number) > 0 ? 127 : 126);
 }
 
 /// The child borrows our memory until it is the program: a copy would cost more than a short
 /// program does, and could fail where memory is limited. posix_spawn cannot change folders in
 /// glibc 2.17.
 [[gnu::noinline]] pid_t start_child(const Launch& launch, const ProcessRequest& request,
-                                    Channels& channels) {
+                                    ChildPipes& pipes) {
     const pid_t child = ::vfork(); // NOLINT(bugprone-unsafe-functions)
     if (child == 0) {
-        become(launch, request, channels);
+        become(launch, request, pipes);
     }
     return child;
 }
 
 /// Moves the child's input and output until it has ended, and gives its wait status. A daemon
 /// that it leaves behind may hold the pipes open, so their end is not waited for.
-int attend(pid_t child, std::string_view input, Channels& channels, ProcessResult& result) {
+int attend(pid_t child, std::string_view input, ChildPipes& pipes, ProcessResult& result) {
     int status = 0;
     std::optional<std::chrono::steady_clock::time_point> end_of_grace;
     constexpr long shortest_pause = 20'000;
     constexpr long longest_pause = 50'000'000;
     timespec pause{.tv_nsec = shortest_pause};
     for (bool ended = false;; ended = ended || ::waitpid(child, &status, WNOHANG) != 0) {
-        std::array<pollfd, 3> waits{{{channels.in.ours.get(), POLLOUT, 0},
-                                     {channels.out.ours.get(), POLLIN, 0},
-                                     {channels.err.ours.get(), POLLIN, 0}}};
+        std::array<pollfd, 3> waits{{{pipes.in.ours.get(), POLLOUT, 0},
+                                     {pipes.out.ours.get(), POLLIN, 0},
+                                     {pipes.err.ours.get(), POLLIN, 0}}};
         pause.tv_nsec = ended ? 0 : pause.tv_nsec;
         const int ready = ::ppoll(waits.data(), waits.size(), &pause, nullptr);
         if (ended && ready <= 0) {
             return status;
         }
         pause.tv_nsec = ready > 0 ? shortest_pause : std::min(2 * pause.tv_nsec, longest_pause);
-        if (waits[0].revents != 0 && (!send_some(channels.in.ours, input) || input.empty())) {
-            channels.in.ours = Descriptor();
+        if (waits[0].revents != 0 && (!send_some(pipes.in.ours, input) || input.empty())) {
+            pipes.in.ours = Descriptor();
         }
         if (waits[1].revents != 0) {
-            channels.out.read_into(result.out);
+            pipes.out.read_into(result.out);
         }
         if (waits[2].revents != 0) {
-            channels.err.read_into(result.err);
+            pipes.err.read_into(result.err);
         }
         if (ended || interrupting_signal() == 0) {
             continue;
@@ -227,17 +227,17 @@ std::optional<fs::path> find_program(std::string_view name, const Variables& var
 
 ProcessResult run_process(const ProcessRequest& request) {
     const Launch launch(request.arguments, request.variables);
-    Channels channels;
-    const pid_t child = launch.fork_with([&] { return start_child(launch, request, channels); });
-    for (Channel* channel : {&channels.in, &channels.out, &channels.err, &channels.report}) {
-        channel->theirs = Descriptor();
+    ChildPipes pipes;
+    const pid_t child = launch.fork_with([&] { return start_child(launch, request, pipes); });
+    for (ChildPipe* pipe : {&pipes.in, &pipes.out, &pipes.err, &pipes.report}) {
+        pipe->theirs = Descriptor();
     }
     ProcessResult result;
-    const int status = attend(child, request.input, channels, result);
+    const int status = attend(child, request.input, pipes, result);
     check_interrupt();
     int number = 0;
-    ::fcntl(channels.report.ours.get(), F_SETFL, O_NONBLOCK);
-    if (::read(channels.report.ours.get(), &number, sizeof number) > 0) {
+    ::fcntl(pipes.report.ours.get(), F_SETFL, O_NONBLOCK);
+    if (::read(pipes.report.ours.get(), &number, sizeof number) > 0) {
         throw launch.failure(number);
     }
     result.status = exit_status(status);
@@ -248,7 +248,7 @@ BackgroundProcess::BackgroundProcess(std::vector<std::string> arguments, const V
                                      const std::function<void()>& prepare)
     : output_(nameless_file()) {
     const Launch launch(std::move(arguments), variables);
-    Channel input(true);
+    ChildPipe input(true);
     const pid_t parent = ::getpid();
     child_ = launch.fork_with(::fork);
     if (child_ == 0) {

@@ -65,7 +65,7 @@ FilePlan plan_image_bytecode(const FilePlan& plan, const TreeRequest& request,
         return install_bare_python(plan, scratch.emplace(folder).draft());
     };
     try {
-        return plan_bytecode(plan, request.options, install_python, supply);
+        return plan_bytecode(plan, request, install_python, supply);
     } catch (const Error& error) {
         throw error.code() == ErrorCode::process ? error.with_hint(without_bytecode_hint) : error;
     }
@@ -168,7 +168,7 @@ ImageContents::ImageContents(const TreeRequest& request, const PackageSupply& su
     std::vector<std::string> folders;
     std::ranges::set_union(plan_.folders, bytecode_.folders, std::back_inserter(folders));
     add_own_file(inventory_name, encode_inventory(inventory), false);
-    add_own_file(outline_name, encode_directory_index(inventory, folders), false);
+    add_own_file(directory_index_name, encode_directory_index(inventory, folders), false);
     for (auto& [name, text] : generation_files(request, plan_.find("bin/python") != nullptr)) {
         add_own_file(std::move(name), std::move(text), false);
     }

@@ -145,8 +145,7 @@ private:
 
     /// Adds the files that the lock names, and the listings of an index or a channel.
     void add_archives(const std::string& path) {
-        const ProjectWalk walk(project_ / path, {.include = {"**"}}, true);
-        for (const auto& [file, kind] : walk.entries()) {
+        for (const auto& [file, kind] : project_files(project_ / path, {.include = {"**"}}, true)) {
             const std::string_view name = name_of(file);
             if (kind != FoundEntry::Kind::folder && wanted_names_.contains(name)) {
                 inputs_.paths.insert(quotable(path_below(path, file)));
@@ -170,8 +169,8 @@ private:
         const fs::path top = local_folder(*packages.front().package, [&](const std::string&) {
             return Url(file_url(project_ / path));
         });
-        const ProjectWalk walk(top, shipped_view(top, packages, reporter_));
-        for (const auto& [inner, kind] : walk.entries()) {
+        for (const auto& [inner, kind] :
+             project_files(top, shipped_view(top, packages, reporter_))) {
             const std::string file = path_below(path, inner);
             const std::string target = fs::is_symlink(top / inner) ? link_target(top, inner) : "";
             if (upsets_recipe(inner) || upsets_recipe(target)) {

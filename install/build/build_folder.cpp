@@ -37,7 +37,7 @@ BuildFolder::BuildFolder(const Cache& cache, Reporter& reporter)
         fs::create_symlink(path_, top_);
     }
     if (::mkdir(path_.c_str(), 0700) != 0) {
-        throw system_failure("cannot create `" + path_.string() + "`", errno);
+        throw file_failure("create", path_);
     }
     path_ /= std::string(build_path_size - path_.string().size() - 1, '_');
     make_directories(path_);

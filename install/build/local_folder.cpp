@@ -49,9 +49,8 @@ std::optional<std::string> editable_state(const fs::path& file, const std::strin
 /// count; of any other folder, which may take a job's results, only code does.
 std::string linked_folder_state(const fs::path& link, bool editable) {
     const bool is_package = path_exists(link / "__init__.py");
-    const ProjectWalk walk(link, {}, true, most_linked_entries);
     std::string states;
-    for (const FoundEntry& entry : walk.entries()) {
+    for (const FoundEntry& entry : project_files(link, {}, true, most_linked_entries)) {
         const fs::path file = link / entry.path;
         const bool counts = is_package || is_build_script(file) || is_compiled_source(file) ||
                             is_one_of(file.extension().string(), {".py", ".pyi"});
@@ -94,9 +93,8 @@ fs::path local_folder(const LockedPackage& package, const Locate& locate) {
 }
 
 Sha256 local_folder_digest(const fs::path& folder, const FolderView& view, bool editable) {
-    const ProjectWalk walk(folder, view, editable);
     Sha256Hasher hasher;
-    for (const FoundEntry& entry : walk.entries()) {
+    for (const FoundEntry& entry : project_files(folder, view, editable)) {
         const fs::path file = folder / entry.path;
         std::optional<std::string> state;
         try {
@@ -116,9 +114,8 @@ Sha256 local_folder_digest(const fs::path& folder, const FolderView& view, bool 
 }
 
 std::string extensions_in_place(const fs::path& folder) {
-    const ProjectWalk walk(folder, {}, true);
     std::string stamps;
-    for (const FoundEntry& entry : walk.entries()) {
+    for (const FoundEntry& entry : project_files(folder, {}, true)) {
         if (entry.kind == FoundEntry::Kind::file && entry.path.ends_with(".so")) {
             stamps += fmt::format("{} {}\n", entry.path, file_stamp(folder / entry.path));
         }
@@ -127,9 +124,9 @@ std::string extensions_in_place(const fs::path& folder) {
 }
 
 void copy_local_folder(const fs::path& from, const FolderView& view, const fs::path& to) {
-    const ProjectWalk walk(from, view);
+    const std::vector<FoundEntry> entries = project_files(from, view);
     make_directories(to);
-    for (const FoundEntry& entry : walk.entries()) {
+    for (const FoundEntry& entry : entries) {
         const fs::path source = from / entry.path;
         const fs::path copy = to / entry.path;
         if (entry.kind == FoundEntry::Kind::folder) {
@@ -148,9 +145,9 @@ void copy_local_folder(const fs::path& from, const FolderView& view, const fs::p
 }
 
 void archive_local_folder(const fs::path& folder, const FolderView& view, const ByteSink& sink) {
-    const ProjectWalk walk(folder, view);
+    const std::vector<FoundEntry> entries = project_files(folder, view);
     TarWriter tar(sink);
-    for (const FoundEntry& entry : walk.entries()) {
+    for (const FoundEntry& entry : entries) {
         const fs::path file = folder / entry.path;
         TarEntry member{.name = entry.path, .mode = 0755, .modified = fixed_time};
         if (entry.kind == FoundEntry::Kind::folder) {

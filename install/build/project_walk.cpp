@@ -107,112 +107,133 @@ std::vector<std::pair<std::string, PathPatterns>> gitignores_above(const fs::pat
     return found;
 }
 
-} // namespace
-
-ProjectWalk::ProjectWalk(const fs::path& top, const FolderView& view, bool by_name,
-                         std::optional<std::size_t> limit)
-    : top_(fs::canonical(top)), shipped_(view.shipped),
-      include_(PathPatterns::of_paths(view.include)), by_name_(by_name), left_(limit) {
-    if (shipped_) {
-        outer_ignores_ = gitignores_above(top_);
+class ProjectWalk {
+public:
+    ProjectWalk(const fs::path& top, const FolderView& view, bool by_name,
+                std::optional<std::size_t> limit)
+        : top_(fs::canonical(top)), shipped_(view.shipped),
+          include_(PathPatterns::of_paths(view.include)), by_name_(by_name), left_(limit) {
+        if (shipped_) {
+            outer_ignores_ = gitignores_above(top_);
+        }
+        walk("", false);
     }
-    walk("", false);
-}
 
-void ProjectWalk::walk(const std::string& folder, bool is_dropped) {
-    check_interrupt();
-    const std::vector<fs::directory_entry> found = list(folder);
-    ignores_.emplace_back(folder, shipped_ || folder.empty() ? gitignore_of(top_ / folder)
-                                                             : PathPatterns());
-    for (const fs::directory_entry& entry : found) {
-        visit(entry, folder + entry.path().filename().string(), is_dropped);
-    }
-    ignores_.pop_back();
-}
+    std::vector<FoundEntry> entries() && { return std::move(entries_); }
 
-void ProjectWalk::visit(const fs::directory_entry& entry, const std::string& path,
-                        bool is_dropped) {
-    const FoundEntry::Kind kind = kind_of(entry);
-    const bool is_folder = kind == FoundEntry::Kind::folder;
-    const std::optional<bool> listed = include_.verdict_with_parents(path, is_folder);
-    is_dropped = is_dropped || (shipped_ && (listed == false || is_ignored(path, is_folder))) ||
-                 is_data_folder(entry, path);
-    const bool is_passed = is_folder && include_.leads_into(path, false);
-    if (kind == FoundEntry::Kind::special || (is_dropped && listed != true && !is_passed)) {
-        return;
+private:
+    /// `is_dropped`: the folder is left out, and is entered only for what the view includes.
+    void walk(const std::string& folder, bool is_dropped) {
+        check_interrupt();
+        const std::vector<fs::directory_entry> found = list(folder);
+        ignores_.emplace_back(folder, shipped_ || folder.empty() ? gitignore_of(top_ / folder)
+                                                                 : PathPatterns());
+        for (const fs::directory_entry& entry : found) {
+            visit(entry, folder + entry.path().filename().string(), is_dropped);
+        }
+        ignores_.pop_back();
     }
-    if (is_no_source(entry, ignores_.size() == 1) ||
-        (kind == FoundEntry::Kind::file && !by_name_ && is_lockstep_output(entry))) {
-        if (!include_.spells_out(path)) {
+
+    void visit(const fs::directory_entry& entry, const std::string& path, bool is_dropped) {
+        const FoundEntry::Kind kind = kind_of(entry);
+        const bool is_folder = kind == FoundEntry::Kind::folder;
+        const std::optional<bool> listed = include_.verdict_with_parents(path, is_folder);
+        is_dropped = is_dropped || (shipped_ && (listed == false || is_ignored(path, is_folder))) ||
+                     is_data_folder(entry, path);
+        const bool is_passed = is_folder && include_.leads_into(path, false);
+        if (kind == FoundEntry::Kind::special || (is_dropped && listed != true && !is_passed)) {
             return;
         }
-        is_dropped = true;
-    }
-    const std::size_t before = entries_.size();
-    entries_.push_back({path, kind});
-    if (is_folder) {
-        walk(path + '/', is_dropped);
-    }
-    if (is_dropped && listed != true && entries_.size() == before + 1) {
-        entries_.pop_back();
-    }
-}
-
-std::vector<fs::directory_entry> ProjectWalk::list(const std::string& folder) {
-    std::error_code error;
-    std::vector<fs::directory_entry> found;
-    for (fs::directory_iterator next(top_ / folder, error), end;
-         !error && next != end && left_ != 0U; next.increment(error)) {
-        found.push_back(*next);
-        left_ = left_ ? std::optional(*left_ - 1) : std::nullopt;
-    }
-    if (error && !left_) {
-        throw system_failure(fmt::format("cannot read `{}`", (top_ / folder).string()),
-                             error.value());
-    }
-    std::sort(found.begin(), found.end());
-    return found;
-}
-
-/// A link to a file outside the project counts as that file, so that copies are whole.
-FoundEntry::Kind ProjectWalk::kind_of(const fs::directory_entry& entry) const {
-    std::error_code gone;
-    if (entry.is_symlink(gone) &&
-        (!entry.is_regular_file(gone) ||
-         fs::canonical(entry.path(), gone).string().starts_with(top_.string() + '/'))) {
-        return FoundEntry::Kind::symlink;
-    }
-    if (entry.is_regular_file(gone)) {
-        return FoundEntry::Kind::file;
-    }
-    return entry.is_directory(gone) ? FoundEntry::Kind::folder : FoundEntry::Kind::special;
-}
-
-/// As in git, the nearest `.gitignore` that has a matching line decides.
-bool ProjectWalk::is_ignored(const std::string& path, bool is_folder) const {
-    for (std::size_t level = ignores_.size(); level-- > 0;) {
-        const auto& [folder, patterns] = ignores_[level];
-        if (const auto verdict = patterns.verdict(path.substr(folder.size()), is_folder)) {
-            return *verdict;
+        if (is_no_source(entry, ignores_.size() == 1) ||
+            (kind == FoundEntry::Kind::file && !by_name_ && is_lockstep_output(entry))) {
+            if (!include_.spells_out(path)) {
+                return;
+            }
+            is_dropped = true;
+        }
+        const std::size_t before = entries_.size();
+        entries_.push_back({path, kind});
+        if (is_folder) {
+            walk(path + '/', is_dropped);
+        }
+        if (is_dropped && listed != true && entries_.size() == before + 1) {
+            entries_.pop_back();
         }
     }
-    for (const auto& [way, patterns] : outer_ignores_) {
-        if (const auto verdict = patterns.verdict(way + path, is_folder)) {
-            return *verdict;
-        }
-    }
-    return false;
-}
 
-/// An ignored folder at the top holds data or results, which even a build at home does not see.
-bool ProjectWalk::is_data_folder(const fs::directory_entry& entry, const std::string& path) const {
-    if (std::error_code gone; ignores_.size() > 1 || !entry.is_directory(gone)) {
+    std::vector<fs::directory_entry> list(const std::string& folder) {
+        std::error_code error;
+        std::vector<fs::directory_entry> found;
+        for (fs::directory_iterator next(top_ / folder, error), end;
+             !error && next != end && left_ != 0U; next.increment(error)) {
+            found.push_back(*next);
+            left_ = left_ ? std::optional(*left_ - 1) : std::nullopt;
+        }
+        if (error && !left_) {
+            throw file_failure("read", top_ / folder, error.value());
+        }
+        std::sort(found.begin(), found.end());
+        return found;
+    }
+
+    /// A link to a file outside the project counts as that file, so that copies are whole.
+    FoundEntry::Kind kind_of(const fs::directory_entry& entry) const {
+        std::error_code gone;
+        if (entry.is_symlink(gone) &&
+            (!entry.is_regular_file(gone) ||
+             fs::canonical(entry.path(), gone).string().starts_with(top_.string() + '/'))) {
+            return FoundEntry::Kind::symlink;
+        }
+        if (entry.is_regular_file(gone)) {
+            return FoundEntry::Kind::file;
+        }
+        return entry.is_directory(gone) ? FoundEntry::Kind::folder : FoundEntry::Kind::special;
+    }
+
+    /// As in git, the nearest `.gitignore` that has a matching line decides.
+    bool is_ignored(const std::string& path, bool is_folder) const {
+        for (std::size_t level = ignores_.size(); level-- > 0;) {
+            const auto& [folder, patterns] = ignores_[level];
+            if (const auto verdict = patterns.verdict(path.substr(folder.size()), is_folder)) {
+                return *verdict;
+            }
+        }
+        for (const auto& [way, patterns] : outer_ignores_) {
+            if (const auto verdict = patterns.verdict(way + path, is_folder)) {
+                return *verdict;
+            }
+        }
         return false;
     }
-    const PathPatterns& ignore = ignores_.front().second;
-    return ignore.verdict(path, true).value_or(is_one_of(path, {"build", "dist"})) &&
-           !ignore.leads_into(path, true) && !path_exists(entry.path() / "__init__.py") &&
-           !holds_python_package(entry);
+
+    /// An ignored folder at the top holds data or results, which even a build at home does not see.
+    bool is_data_folder(const fs::directory_entry& entry, const std::string& path) const {
+        if (std::error_code gone; ignores_.size() > 1 || !entry.is_directory(gone)) {
+            return false;
+        }
+        const PathPatterns& ignore = ignores_.front().second;
+        return ignore.verdict(path, true).value_or(is_one_of(path, {"build", "dist"})) &&
+               !ignore.leads_into(path, true) && !path_exists(entry.path() / "__init__.py") &&
+               !holds_python_package(entry);
+    }
+
+    fs::path top_;
+    bool shipped_;
+    PathPatterns include_;
+    bool by_name_;
+    std::optional<std::size_t> left_;
+    /// The `.gitignore` of each folder from the top to the one being walked, after its path.
+    std::vector<std::pair<std::string, PathPatterns>> ignores_;
+    /// Those above the top, nearest first, after the way from each to the top.
+    std::vector<std::pair<std::string, PathPatterns>> outer_ignores_;
+    std::vector<FoundEntry> entries_;
+};
+
+} // namespace
+
+std::vector<FoundEntry> project_files(const fs::path& top, const FolderView& view, bool by_name,
+                                      std::optional<std::size_t> limit) {
+    return ProjectWalk(top, view, by_name, limit).entries();
 }
 
 bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {

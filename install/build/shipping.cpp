@@ -148,20 +148,18 @@ FolderView shipped_view(const fs::path& folder, const std::vector<LocalPackage>&
                         Reporter& reporter) {
     FolderView view{.shipped = true};
     for (const auto& [target, package] : packages) {
-        const std::vector<std::string> own = build_settings(*target, *package).include;
+        const std::vector<std::string> own = target->spec.build_of(package->name).include;
         view.include.insert(view.include.end(), own.begin(), own.end());
     }
     const fs::path top = fs::canonical(folder);
-    const ProjectWalk leaving(top, view);
-    const ProjectWalk at_home(top, {.include = view.include});
     std::set<std::string> shipped;
-    for (const FoundEntry& entry : leaving.entries()) {
+    for (const FoundEntry& entry : project_files(top, view)) {
         shipped.insert(entry.path);
     }
     const PathPatterns listed = PathPatterns::of_paths(view.include);
     std::set<std::string> ignored;
     std::set<std::string> outermost;
-    for (const auto& [path, kind] : at_home.entries()) {
+    for (const auto& [path, kind] : project_files(top, {.include = view.include})) {
         if (kind != FoundEntry::Kind::folder && !shipped.contains(path) &&
             !listed.verdict_with_parents(path, false).has_value()) {
             ignored.insert(path);
@@ -188,7 +186,7 @@ FolderView shipped_view(const fs::path& folder, const std::vector<LocalPackage>&
 
 std::string include_hint(const LocalPackage& local, const std::string& purpose,
                          const std::vector<std::string>& entries) {
-    std::vector<std::string> all = build_settings(*local.target, *local.package).include;
+    std::vector<std::string> all = local.target->spec.build_of(local.package->name).include;
     all.insert(all.end(), entries.begin(), entries.end());
     std::ranges::transform(all, all.begin(), toml_quote);
     return build_table_hint(*local.target, *local.package, purpose,

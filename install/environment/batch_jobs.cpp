@@ -78,15 +78,15 @@ void Schedulers::ask_slurm() {
         if (const JobName name = parse_job_name(job); !state && name.scheduler == "slurm") {
             const std::string here = answered ? slurm_setting("ClusterName") : "";
             const bool elsewhere = !here.empty() && !name.cluster.empty() && name.cluster != here;
-            state = !answered || elsewhere     ? JobState::unknown
-                    : active.contains(name.id) ? JobState::active
-                                               : JobState::ended;
+            state = !answered || elsewhere     ? Liveness::unknown
+                    : active.contains(name.id) ? Liveness::alive
+                                               : Liveness::dead;
         }
     }
 }
 
-JobState Schedulers::state_of(const std::string& job, uid_t owner) {
-    std::optional<JobState>& state = states_[job];
+Liveness Schedulers::state_of(const std::string& job, uid_t owner) {
+    std::optional<Liveness>& state = states_[job];
     const JobName name = parse_job_name(job);
     if (!state && name.scheduler == "slurm") {
         ask_slurm();
@@ -96,14 +96,14 @@ JobState Schedulers::state_of(const std::string& job, uid_t owner) {
         const bool is_id = name.scheduler == "pbs" && !name.id.empty() && is_digit(name.id[0]);
         const auto reply = is_id ? ask({"qstat", std::string(name.id)}) : std::nullopt;
         const int status = reply ? reply->status : -1;
-        state = status == 0                                               ? JobState::active
-                : status == pbs_job_finished || status == pbs_no_such_job ? JobState::ended
-                                                                          : JobState::unknown;
+        state = status == 0                                               ? Liveness::alive
+                : status == pbs_job_finished || status == pbs_no_such_job ? Liveness::dead
+                                                                          : Liveness::unknown;
     }
-    const bool hidden = state == JobState::ended && name.scheduler == "slurm" &&
+    const bool hidden = state == Liveness::dead && name.scheduler == "slurm" &&
                         owner != ::geteuid() &&
                         slurm_setting("PrivateData").find("jobs") != std::string::npos;
-    return hidden ? JobState::unknown : *state;
+    return hidden ? Liveness::unknown : *state;
 }
 
 } // namespace lockstep

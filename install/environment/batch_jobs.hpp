@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/os/process.hpp"
+#include "base/os/process_mark.hpp"
 
 #include <set>
 #include <sys/types.h>
@@ -13,8 +14,6 @@ std::string batch_job(const Variables& variables);
 /// "job 4711".
 std::string job_in_words(std::string_view job);
 
-enum class JobState { active, ended, unknown };
-
 /// Asks the schedulers on this machine about jobs, as seldom as it can.
 class Schedulers {
 public:
@@ -23,7 +22,7 @@ public:
     /// Names a job that has begun, so that one later question can cover it too.
     void expect(const std::string& job);
     /// `unknown` if the job's scheduler is absent, does not answer, or hides the owner's jobs.
-    JobState state_of(const std::string& job, uid_t owner);
+    Liveness state_of(const std::string& job, uid_t owner);
 
 private:
     std::optional<ProcessResult> ask(const std::vector<std::string>& arguments) const;
@@ -31,7 +30,7 @@ private:
     void ask_slurm();
 
     Variables variables_;
-    std::map<std::string, std::optional<JobState>> states_;
+    std::map<std::string, std::optional<Liveness>> states_;
     std::optional<std::map<std::string, std::string>> slurm_settings_;
 };
 

@@ -23,13 +23,6 @@ constexpr const char* record_file = ".lockstep-generation";
 constexpr const char* scrap_file = ".lockstep-scrap";
 constexpr std::time_t generation_time = 946'684'800;
 
-void set_fixed_time(const fs::path& path) {
-    const std::array<timespec, 2> times{{{0, UTIME_NOW}, {generation_time, 0}}};
-    if (::utimensat(AT_FDCWD, path.c_str(), times.data(), 0) != 0) {
-        throw system_failure(fmt::format("cannot set the time of `{}`", path.string()), errno);
-    }
-}
-
 fs::path unfinished(const fs::path& path) {
     return path.string() + ".new";
 }
@@ -39,7 +32,7 @@ void write_unfinished(const fs::path& path, const std::string& contents) {
     file.write(contents);
     ::fchmod(file.descriptor(), 0444);
     file.close();
-    set_fixed_time(unfinished(path));
+    set_generation_time(unfinished(path));
 }
 
 Json to_json(const TreeOptions& options) {
@@ -119,8 +112,11 @@ bool is_scrap(const fs::path& folder) {
     return path_exists(folder / scrap_file);
 }
 
-void reset_folder_time(const fs::path& folder) {
-    set_fixed_time(folder);
+void set_generation_time(const fs::path& path) {
+    const std::array<timespec, 2> times{{{0, UTIME_NOW}, {generation_time, 0}}};
+    if (::utimensat(AT_FDCWD, path.c_str(), times.data(), 0) != 0) {
+        throw file_failure("set the time of", path);
+    }
 }
 
 bool has_generation_files(const fs::path& folder) {
@@ -182,7 +178,7 @@ TreeReport verify_generation(const fs::path& folder, Reporter& reporter) {
         report.problems.push_back(damage_to(folder, inventory_name));
     }
     if (!has_sound_directory_index(folder)) {
-        report.problems.push_back(damage_to(folder, outline_name));
+        report.problems.push_back(damage_to(folder, directory_index_name));
     }
     const auto record = read_generation_record(folder);
     const auto target = read_installed_target(folder);

@@ -31,8 +31,8 @@ void mark_complete(const TreeRequest& request, const fs::path& tree);
 /// Says that a folder holds nothing of the user's, until mark_complete.
 void mark_scrap(const fs::path& folder);
 bool is_scrap(const fs::path& folder);
-/// Gives the folder the time that it always has, which adding the last file disturbs.
-void reset_folder_time(const fs::path& folder);
+/// Gives one of the two files, or the generation's folder, the time that it always has.
+void set_generation_time(const fs::path& path);
 bool has_generation_files(const fs::path& folder);
 
 /// Nothing if the generation is absent or incomplete, or its record is damaged.

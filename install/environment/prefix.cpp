@@ -51,7 +51,7 @@ fs::file_type type_of(const fs::path& path) {
 
 void make_symlink(const std::string& target, const fs::path& link) {
     if (::symlink(target.c_str(), link.c_str()) != 0) {
-        throw system_failure(fmt::format("cannot make the symlink `{}`", link.string()), errno);
+        throw file_failure("make the symlink", link);
     }
 }
 
@@ -101,7 +101,7 @@ std::optional<std::string> Prefix::current() const {
         return std::nullopt;
     }
     if (error && error != std::errc::invalid_argument) {
-        throw system_failure(fmt::format("cannot use `{}`", path_.string()), error.value());
+        throw file_failure("use", path_, error.value());
     }
     if (auto generation = generation_of(target.string())) {
         return generation;
@@ -192,7 +192,7 @@ fs::path Prefix::begin(const std::string& generation, LinkMode link_mode) const 
     write_file(note(generation), link_mode_name(link_mode));
     fs::path draft = work() / generation;
     if (::mkdir(draft.c_str(), 0755) != 0) {
-        throw system_failure(fmt::format("cannot make the folder `{}`", draft.string()), errno);
+        throw file_failure("make the folder", draft);
     }
     return draft;
 }

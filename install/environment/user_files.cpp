@@ -51,29 +51,24 @@ public:
     }
 
     std::vector<std::string> run() {
-        for (std::vector<std::string> level{""}; !level.empty(); level = std::move(deeper_)) {
-            deeper_.clear();
-            parallel_for_in_runs(level.size(), 16, [&](std::size_t i) { search(level[i]); });
+        std::vector<std::string> paths;
+        for (FoundEntry& entry :
+             list_tree(tree_, [this](const FoundEntry& each) { return choose(each); })) {
+            paths.push_back(std::move(entry.path));
         }
-        std::ranges::sort(found_);
-        return std::move(found_);
+        return paths;
     }
 
 private:
-    void search(const std::string& folder) {
-        for (FoundEntry& entry : list_folder(tree_, folder)) {
-            const InventoryEntry* listed = find_path(inventory_, entry.path);
-            if (listed == nullptr && is_ignored(entry.path)) {
-                continue;
-            }
-            const bool enters = entry.kind == FoundEntry::Kind::folder &&
-                                (listed != nullptr || !has_own_inventory_ ||
-                                 holds_installed(entry.path) || is_behind_symlink(entry.path));
-            if (enters || !is_locksteps(entry, listed)) {
-                const std::scoped_lock guard(mutex_);
-                (enters ? deeper_ : found_).push_back(std::move(entry.path));
-            }
+    EntryChoice choose(const FoundEntry& entry) {
+        const InventoryEntry* listed = find_path(inventory_, entry.path);
+        if (listed == nullptr && is_ignored(entry.path)) {
+            return {.is_listed = false, .is_entered = false};
         }
+        const bool enters = entry.kind == FoundEntry::Kind::folder &&
+                            (listed != nullptr || !has_own_inventory_ ||
+                             holds_installed(entry.path) || is_behind_symlink(entry.path));
+        return {.is_listed = !enters && !is_locksteps(entry, listed), .is_entered = enters};
     }
 
     bool holds_installed(const std::string& folder) const {
@@ -140,9 +135,6 @@ private:
     Inventory inventory_;
     std::once_flag contents_listed_;
     std::set<Sha256> contents_;
-    std::mutex mutex_;
-    std::vector<std::string> deeper_;
-    std::vector<std::string> found_;
 };
 
 } // namespace
@@ -166,8 +158,7 @@ fs::path keep_user_files(const Prefix& prefix, const fs::path& tree,
     fs::path folder = kept / name;
     for (unsigned number = 2; ::mkdir(folder.c_str(), mode) != 0; ++number) {
         if (errno != EEXIST) {
-            throw system_failure(fmt::format("cannot make the folder `{}`", folder.string()),
-                                 errno);
+            throw file_failure("make the folder", folder);
         }
         folder = kept / fmt::format("{}-{}", name, number);
     }

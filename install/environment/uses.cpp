@@ -137,15 +137,13 @@ std::vector<Uses::Mark> Uses::marks(const std::optional<std::string>& generation
 }
 
 bool Uses::may_be_live(const Mark& mark) {
-    const Liveness process =
-        mark.is_lease ? liveness_of(mark.file.filename().string()) : Liveness::unknown;
-    if (process != Liveness::unknown || only_local_) {
-        return process == Liveness::alive;
+    Liveness user = mark.is_lease ? liveness_of(mark.file.filename().string()) : Liveness::unknown;
+    if (!only_local_ && !mark.job.empty()) {
+        user = schedulers_.state_of(mark.job, mark.owner);
     }
-    const JobState job =
-        mark.job.empty() ? JobState::unknown : schedulers_.state_of(mark.job, mark.owner);
-    return job == JobState::unknown ? std::time(nullptr) - mark.seen <= mark_lifetime_seconds
-                                    : job == JobState::active;
+    return user == Liveness::unknown
+               ? !only_local_ && std::time(nullptr) - mark.seen <= mark_lifetime_seconds
+               : user == Liveness::alive;
 }
 
 /// Without locks, only this user's own programs on this host can be seen.

@@ -86,10 +86,10 @@ void read_planned_file(const FilePlan& plan, const PlannedFile& file, const Byte
         store.read(file.source->path, sink);
         return;
     }
-    Rewriter rewriter(file.source->use, file.source->detail, plan.layout.prefix,
-                      plan.layout.absolute(plan.layout.python), sink);
-    store.read(file.source->path, [&rewriter](std::string_view piece) { rewriter.feed(piece); });
-    rewriter.finish();
+    rewrite_prefix(
+        file.source->use, file.source->detail, plan.layout.prefix,
+        plan.layout.absolute(plan.layout.python),
+        [&](const ByteSink& input) { store.read(file.source->path, input); }, sink);
 }
 
 std::string planned_text(const FilePlan& plan, const PlannedFile& file) {

@@ -40,34 +40,8 @@ std::string place_wheel_member(const TreeLayout& layout, const StoredPackage& pa
                 {"a `.data` folder holds only purelib, platlib, scripts, headers and data"});
 }
 
-std::string system_site_packages(const SystemPython& python) {
-    return fmt::format("lib/python{}{}/site-packages", minor_version(python.version),
-                       python.free_threaded ? "t" : "");
-}
-
-std::string conda_site_packages(const LockedPackage& python) {
-    const std::string declared = member_path(python.conda()->python_site_packages_path);
-    return declared.empty()
-               ? member_path("lib/python" + minor_version(python.version.str()) + "/site-packages")
-               : declared;
-}
-
 bool is_conda_python(const LockedPackage& package) {
     return package.is_conda() && package.name == "python";
-}
-
-void use_system_python(TreeLayout& layout, const SystemPython& python) {
-    layout.python = "bin/python";
-    layout.site_packages = system_site_packages(python);
-    layout.headers = "include/site/python" + minor_version(python.version);
-}
-
-void use_conda_python(TreeLayout& layout, const StoredPackage& python) {
-    const std::string name = "python" + minor_version(python.locked->version.str());
-    layout.python = python.contents->find("bin/python") != nullptr ? "bin/python" : "bin/" + name;
-    layout.site_packages = conda_site_packages(*python.locked);
-    const bool free_threaded = layout.site_packages.starts_with("lib/" + name + "t/");
-    layout.headers = member_path("include/" + name + (free_threaded ? "t" : ""));
 }
 
 } // namespace
@@ -78,26 +52,24 @@ std::string minor_version(std::string_view version) {
         0, dot == std::string_view::npos ? dot : version.find_first_not_of("0123456789", dot + 1)));
 }
 
-const StoredPackage* find_python(const std::vector<StoredPackage>& packages) {
-    for (const StoredPackage& package : packages) {
-        if (is_conda_python(*package.locked)) {
-            return &package;
-        }
-    }
-    return nullptr;
-}
-
 const LockedPackage* find_python(const LockedTarget& target) {
     const auto python = std::ranges::find_if(target.packages, is_conda_python);
     return python != target.packages.end() ? &*python : nullptr;
 }
 
 std::string site_packages_of(const LockedTarget& target, const TreeOptions& options) {
-    if (options.system_python) {
-        return system_site_packages(*options.system_python);
+    if (const auto& system = options.system_python) {
+        return fmt::format("lib/python{}{}/site-packages", minor_version(system->version),
+                           system->free_threaded ? "t" : "");
     }
     const LockedPackage* python = find_python(target);
-    return python != nullptr ? conda_site_packages(*python) : "";
+    if (python == nullptr) {
+        return "";
+    }
+    const std::string declared = member_path(python->conda()->python_site_packages_path);
+    return declared.empty()
+               ? member_path("lib/python" + minor_version(python->version.str()) + "/site-packages")
+               : declared;
 }
 
 bool needs_python(const StoredPackage& package) {
@@ -114,10 +86,19 @@ TreeLayout TreeLayout::of(const TreeRequest& request, const std::vector<StoredPa
         throw Error(ErrorCode::invalid_input, "the environment's path holds a line break",
                     {"scripts could not name their interpreter"}, "choose another with `--prefix`");
     }
-    if (request.options.system_python) {
-        use_system_python(layout, *request.options.system_python);
-    } else if (const StoredPackage* python = find_python(packages)) {
-        use_conda_python(layout, *python);
+    const auto python = std::ranges::find_if(
+        packages, [](const StoredPackage& each) { return is_conda_python(*each.locked); });
+    if (const auto& system = request.options.system_python) {
+        layout.python = "bin/python";
+        layout.site_packages = site_packages_of(request.target, request.options);
+        layout.headers = "include/site/python" + minor_version(system->version);
+    } else if (python != packages.end()) {
+        const std::string name = "python" + minor_version(python->locked->version.str());
+        layout.python =
+            python->contents->find("bin/python") != nullptr ? "bin/python" : "bin/" + name;
+        layout.site_packages = site_packages_of(request.target, request.options);
+        const bool free_threaded = layout.site_packages.starts_with("lib/" + name + "t/");
+        layout.headers = member_path("include/" + name + (free_threaded ? "t" : ""));
     }
     return layout;
 }

@@ -13,6 +13,7 @@ struct TreeLayout {
     std::string site_packages;
     std::string headers;
 
+    /// Has no Python if the section's is not among `packages`.
     static TreeLayout of(const TreeRequest& request, const std::vector<StoredPackage>& packages);
 
     std::string absolute(const std::string& path) const { return prefix + '/' + path; }
@@ -24,7 +25,7 @@ struct TreeLayout {
 std::string minor_version(std::string_view version);
 
 /// The conda package `python`, or null.
-const StoredPackage* find_python(const std::vector<StoredPackage>& packages);
+
 const LockedPackage* find_python(const LockedTarget& target);
 
 /// TreeLayout::site_packages, without any package at hand.

@@ -16,68 +16,42 @@ std::string leading_name(std::string_view spec) {
     return {spec.begin(), end};
 }
 
-class Sorter {
-public:
-    explicit Sorter(std::vector<StoredPackage> packages)
-        : packages_(std::move(packages)), visited_(packages_.size()) {
-        for (std::size_t i = 0; i < packages_.size(); ++i) {
-            const LockedPackage& locked = *packages_[i].locked;
-            (locked.is_conda() ? conda_ : wheels_).emplace(locked.name, i);
-        }
+} // namespace
+
+std::vector<StoredPackage> in_dependency_order(std::vector<StoredPackage> packages) {
+    using Key = std::pair<Ecosystem, std::string>;
+    std::map<Key, StoredPackage> left;
+    for (StoredPackage& package : packages) {
+        const Key key(package.locked->ecosystem(), package.locked->name);
+        left.emplace(key, std::move(package));
     }
-
-    std::vector<StoredPackage> sorted() && {
-        // Python and pip may depend on each other; pip then comes second.
-        visit_named(conda_, "python");
-        for (const Names* names : {&conda_, &wheels_}) {
-            for (const auto& [name, index] : *names) {
-                visit(index);
-            }
-        }
-        return std::move(sorted_);
-    }
-
-private:
-    using Names = std::map<std::string, std::size_t, std::less<>>;
-
-    void visit_named(const Names& names, const std::string& name) {
-        if (const auto found = names.find(name); found != names.end()) {
-            visit(found->second);
-        }
-    }
-
-    void visit(std::size_t index) {
-        if (visited_[index]) {
+    std::vector<StoredPackage> sorted;
+    const std::function<void(Key)> visit = [&](const Key& key) {
+        const auto node = left.extract(key);
+        if (node.empty()) {
             return;
         }
-        visited_[index] = true;
-        const LockedPackage& locked = *packages_[index].locked;
-        if (locked.is_conda()) {
-            for (const LockedMatchSpec& spec : locked.conda()->depends) {
+        const LockedPackage& locked = *node.mapped().locked;
+        if (const LockedConda* build = locked.conda()) {
+            for (const LockedMatchSpec& spec : build->depends) {
+                // Python and pip may depend on each other; pip then comes second.
                 if (const std::string name = leading_name(spec.str());
                     locked.name != "python" || name != "pip") {
-                    visit_named(conda_, name);
+                    visit({Ecosystem::conda, name});
                 }
             }
         } else {
             for (const LockedRequirement& requirement : locked.requirements) {
-                visit_named(wheels_, pypi::normalize_name(leading_name(requirement.str())));
+                visit({Ecosystem::pypi, pypi::normalize_name(leading_name(requirement.str()))});
             }
         }
-        sorted_.push_back(std::move(packages_[index]));
+        sorted.push_back(std::move(node.mapped()));
+    };
+    visit({Ecosystem::conda, "python"});
+    while (!left.empty()) {
+        visit(left.begin()->first);
     }
-
-    std::vector<StoredPackage> packages_;
-    std::vector<bool> visited_;
-    Names conda_;
-    Names wheels_;
-    std::vector<StoredPackage> sorted_;
-};
-
-} // namespace
-
-std::vector<StoredPackage> in_dependency_order(std::vector<StoredPackage> packages) {
-    return Sorter(std::move(packages)).sorted();
+    return sorted;
 }
 
 } // namespace lockstep

@@ -55,18 +55,6 @@ private:
     std::atomic<bool> cancelled_ = false;
 };
 
-/// Adds one to a count while it lives.
-class Tally {
-public:
-    explicit Tally(std::atomic<std::size_t>& count) : count_(count) { ++count_; }
-    Tally(const Tally&) = delete;
-    Tally& operator=(const Tally&) = delete;
-    ~Tally() { --count_; }
-
-private:
-    std::atomic<std::size_t>& count_;
-};
-
 /// Fetches packages into the store, from many threads.
 class Supplier {
 public:
@@ -151,19 +139,20 @@ private:
         std::optional<PackageContents> contents;
         StreamingZip streaming_zip(spool);
         std::optional<Error> failure;
+        ++followed_;
         try {
-            const Tally followed(followed_);
             contents = unpack(package, {spool, staging, pool_, &streaming_zip});
         } catch (const Error& error) {
-            // Other failures may come of wrong bytes, which the download explains better.
-            if (error.code() == ErrorCode::no_space) {
-                watcher.cancel();
-                throw;
-            }
             failure = error;
-        } catch (const Interrupted&) {
+        } catch (...) {
             watcher.cancel();
             throw;
+        }
+        --followed_;
+        // Other failures may come of wrong bytes, which the download explains better.
+        if (failure && failure->code() == ErrorCode::no_space) {
+            watcher.cancel();
+            throw Error(*failure);
         }
         transfer.get();
         // A second download is worth it only if the failure came of following the archive.

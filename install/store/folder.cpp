@@ -9,11 +9,9 @@
 #include <cerrno>
 #include <dirent.h>
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <memory>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <utility>
 
 namespace lockstep {
 namespace {
@@ -42,6 +40,33 @@ FoundEntry::Kind kind_of(DIR* folder, const dirent& entry) {
     }
 }
 
+std::vector<FoundEntry> list_folder(const Folder& root, const std::string& relative) {
+    Descriptor opened(openat(root.descriptor(), relative.empty() ? "." : relative.c_str(),
+                             O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    if (!opened && errno == ENOENT) {
+        return {};
+    }
+    const auto close = [](DIR* stream) { closedir(stream); };
+    const std::unique_ptr<DIR, decltype(close)> folder(opened ? fdopendir(opened.get()) : nullptr);
+    if (!folder) {
+        root.fail("list", relative);
+    }
+    opened.release();
+    const std::string lead = relative.empty() ? "" : relative + '/';
+    std::vector<FoundEntry> entries;
+    errno = 0;
+    for (const dirent* entry = nullptr; (entry = readdir(folder.get())) != nullptr; errno = 0) {
+        const std::string_view name = entry->d_name;
+        if (name != "." && name != "..") {
+            entries.push_back({lead + entry->d_name, kind_of(folder.get(), *entry)});
+        }
+    }
+    if (errno != 0) {
+        root.fail("list", relative);
+    }
+    return entries;
+}
+
 } // namespace
 
 Folder::Folder(fs::path path)
@@ -53,8 +78,7 @@ Folder::Folder(fs::path path)
 
 void Folder::fail(std::string_view action, std::string_view relative) const {
     const int error_number = errno;
-    const fs::path whole = relative.empty() ? path_ : path_ / relative;
-    throw system_failure(fmt::format("cannot {} `{}`", action, whole.string()), error_number);
+    throw file_failure(action, relative.empty() ? path_ : path_ / relative, error_number);
 }
 
 void Folder::read(const std::string& relative, const ByteSink& sink) const {
@@ -147,51 +171,30 @@ void OutputFolder::set_time(PathAt place, std::int64_t modified, std::string_vie
     }
 }
 
-std::vector<FoundEntry> list_folder(const Folder& root, const std::string& relative) {
-    Descriptor opened(openat(root.descriptor(), relative.empty() ? "." : relative.c_str(),
-                             O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-    if (!opened && errno == ENOENT) {
-        return {};
-    }
-    const auto close = [](DIR* stream) { closedir(stream); };
-    const std::unique_ptr<DIR, decltype(close)> folder(opened ? fdopendir(opened.get()) : nullptr);
-    if (!folder) {
-        root.fail("list", relative);
-    }
-    opened.release();
-    const std::string lead = relative.empty() ? "" : relative + '/';
-    std::vector<FoundEntry> entries;
-    errno = 0;
-    for (const dirent* entry = nullptr; (entry = readdir(folder.get())) != nullptr; errno = 0) {
-        const std::string_view name = entry->d_name;
-        if (name != "." && name != "..") {
-            entries.push_back({lead + entry->d_name, kind_of(folder.get(), *entry)});
-        }
-    }
-    if (errno != 0) {
-        root.fail("list", relative);
-    }
-    return entries;
-}
-
-std::vector<FoundEntry> list_tree(const Folder& root) {
+std::vector<FoundEntry> list_tree(const Folder& root,
+                                  const std::function<EntryChoice(const FoundEntry&)>& choose) {
     std::vector<FoundEntry> found;
     for (std::vector<std::string> level{""}; !level.empty();) {
-        std::vector<std::vector<FoundEntry>> lists(level.size());
-        parallel_for_in_runs(level.size(), 16,
-                             [&](std::size_t i) { lists[i] = list_folder(root, level[i]); });
+        std::vector<std::vector<std::pair<EntryChoice, FoundEntry>>> lists(level.size());
+        parallel_for_in_runs(level.size(), 16, [&](std::size_t i) {
+            for (FoundEntry& entry : list_folder(root, level[i])) {
+                const EntryChoice choice = choose ? choose(entry) : EntryChoice();
+                lists[i].emplace_back(choice, std::move(entry));
+            }
+        });
         level.clear();
-        for (std::vector<FoundEntry>& list : lists) {
-            for (FoundEntry& entry : list) {
-                if (entry.kind == FoundEntry::Kind::folder) {
+        for (auto& list : lists) {
+            for (auto& [choice, entry] : list) {
+                if (choice.is_entered && entry.kind == FoundEntry::Kind::folder) {
                     level.push_back(entry.path);
                 }
-                found.push_back(std::move(entry));
+                if (choice.is_listed) {
+                    found.push_back(std::move(entry));
+                }
             }
         }
     }
-    std::sort(found.begin(), found.end(),
-              [](const FoundEntry& a, const FoundEntry& b) { return a.path < b.path; });
+    std::ranges::sort(found, {}, &FoundEntry::path);
     return found;
 }
 

@@ -92,9 +92,15 @@ struct FoundEntry {
     Kind kind = Kind::file;
 };
 
-/// What one folder below `root` holds, unsorted, with paths relative to `root`.
-std::vector<FoundEntry> list_folder(const Folder& root, const std::string& relative);
+/// What list_tree does with an entry.
+struct EntryChoice {
+    bool is_listed = true;
+    bool is_entered = true; ///< if it is a folder
+};
+
 /// Everything below a folder, sorted by path, read on all cores. Follows no symlink.
-std::vector<FoundEntry> list_tree(const Folder& root);
+/// `choose`, if given, is called from many threads.
+std::vector<FoundEntry> list_tree(const Folder& root,
+                                  const std::function<EntryChoice(const FoundEntry&)>& choose = {});
 
 } // namespace lockstep

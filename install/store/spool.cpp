@@ -98,8 +98,8 @@ void Spool::restarted() {
     }
     arrived_.notify_all();
     if (file_ && lseek(file_->descriptor(), 0, SEEK_SET) != 0) {
-        const int error_number = errno;
-        throw system_failure("cannot rewind `" + path_.string() + "`", error_number);
+
+        throw file_failure("rewind", path_);
     }
 }
 

@@ -141,8 +141,8 @@ void EntryLock::evict() const {
         if (may_remove(trash)) {
             remove_tree(trash);
         }
-    } else if (const int error_number = errno; error_number != ENOENT) {
-        throw system_failure("cannot remove `" + entry.string() + "`", error_number);
+    } else if (errno != ENOENT) {
+        throw file_failure("remove", entry);
     }
 }
 

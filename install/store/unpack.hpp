@@ -15,6 +15,16 @@ struct UnpackJob {
     /// unpacking throws, and must be done again without this.
     StreamingZip* streaming_zip = nullptr;
 
+    /// A zip's central directory. Throws Error if it promises more than the limits allow.
+    std::vector<ZipEntry> admitted_zip_directory() const {
+        std::vector<ZipEntry> listed = read_zip_directory(archive);
+        UnpackLimits limits(archive.size());
+        for (const ZipEntry& entry : listed) {
+            limits.admit(entry.size);
+        }
+        return listed;
+    }
+
     /// Those of a zip's `listed` entries that were not unpacked while it arrived.
     std::vector<ZipEntry> entries_left(const std::vector<ZipEntry>& listed) const {
         return streaming_zip != nullptr ? streaming_zip->entries_left(listed) : listed;

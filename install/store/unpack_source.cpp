@@ -81,12 +81,7 @@ void unpack_source_tar(const UnpackJob& job) {
 }
 
 void unpack_source_zip(const UnpackJob& job) {
-    const std::vector<ZipEntry> entries = read_zip_directory(job.archive);
-    UnpackLimits limits(job.archive.size());
-    for (const ZipEntry& entry : entries) {
-        limits.admit(entry.size);
-    }
-    for (const ZipEntry& entry : entries) {
+    for (const ZipEntry& entry : job.admitted_zip_directory()) {
         std::string path = member_path(entry.name);
         if (path.empty()) {
             continue;

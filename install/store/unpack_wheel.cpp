@@ -128,11 +128,7 @@ void extract_files(const UnpackJob& job) {
     if (job.streaming_zip != nullptr) {
         follow_local_headers(*job.streaming_zip, extractor);
     }
-    const std::vector<ZipEntry> listed = read_zip_directory(job.archive);
-    UnpackLimits limits(job.archive.size());
-    for (const ZipEntry& entry : listed) {
-        limits.admit(entry.size);
-    }
+    const std::vector<ZipEntry> listed = job.admitted_zip_directory();
     const std::vector<ZipEntry> left = job.entries_left(listed);
     Space needed{.inodes = left.size()};
     for (const ZipEntry& entry : left) {

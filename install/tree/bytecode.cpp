@@ -173,13 +173,14 @@ bool has_sources(const StoredPackage& package) {
                        [](const StoredFile& file) { return file.path.ends_with(".py"); });
 }
 
-/// Tells apart the bytecode of different Pythons in the store.
-std::string python_key(const LockedPackage* conda_python, const TreeLayout& layout,
-                       const TreeOptions& options) {
-    const std::string python = options.system_python ? options.system_python->executable.string() +
-                                                           ' ' + options.system_python->version
-                                                     : conda_python->file()->hash().hex();
-    return Sha256::of(python + ' ' + layout.site_packages).hex().substr(0, 16);
+/// Ends the names of one Python's bytecode entries in the store. The tree must have a Python.
+std::string python_key(const TreeRequest& request) {
+    const auto& system = request.options.system_python;
+    const std::string python = system ? system->executable.string() + ' ' + system->version
+                                      : find_python(request.target)->file()->hash().hex();
+    return "-pyc-" + Sha256::of(python + ' ' + site_packages_of(request.target, request.options))
+                         .hex()
+                         .substr(0, 16);
 }
 
 /// Adds the bytecode of the package at `owner` in `plan`, for the sources that it has in the tree.
@@ -201,7 +202,7 @@ void add_bytecode(const FilePlan& plan, std::size_t owner, StoredPackage bytecod
 
 } // namespace
 
-FilePlan plan_bytecode(const FilePlan& plan, const TreeOptions& options,
+FilePlan plan_bytecode(const FilePlan& plan, const TreeRequest& request,
                        const std::function<fs::path()>& python, const PackageSupply& supply) {
     FilePlan extra{.layout = plan.layout};
     if (plan.layout.python.empty()) {
@@ -209,13 +210,11 @@ FilePlan plan_bytecode(const FilePlan& plan, const TreeOptions& options,
     }
     std::vector<std::size_t> owners;
     std::vector<std::string> names;
-    const StoredPackage* conda_python = find_python(plan.packages);
-    const std::string key =
-        python_key(conda_python != nullptr ? conda_python->locked : nullptr, plan.layout, options);
+    const std::string key = python_key(request);
     for (std::size_t i = 0; i < plan.packages.size(); ++i) {
         if (has_sources(plan.packages[i])) {
             owners.push_back(i);
-            names.push_back(plan.packages[i].entry() + "-pyc-" + key);
+            names.push_back(plan.packages[i].entry() + key);
         }
     }
     const Store store(supply.cache);
@@ -223,8 +222,9 @@ FilePlan plan_bytecode(const FilePlan& plan, const TreeOptions& options,
     if (const auto missing = std::count(loaded.begin(), loaded.end(), nullptr)) {
         const Progress progress(supply.reporter, "compiling", static_cast<std::uint64_t>(missing),
                                 Reporter::Unit::items);
-        const std::string version = options.system_python ? options.system_python->version
-                                                          : conda_python->locked->version.str();
+        const auto& system = request.options.system_python;
+        const std::string version =
+            system ? system->version : find_python(request.target)->version.str();
         const std::string tag = "cpython-" + replace_all(minor_version(version), ".", "");
         Compiler compiler(python(), supply);
         parallel_for(names.size(), [&](std::size_t i) {
@@ -248,10 +248,7 @@ FilePlan plan_bytecode(const FilePlan& plan, const TreeOptions& options,
 StoredPackage compile_loose_sources(const std::vector<std::string>& paths, const Sha256& digest,
                                     const fs::path& tree, const TreeRequest& request,
                                     const PackageSupply& supply) {
-    const TreeLayout layout{.site_packages = site_packages_of(request.target, request.options)};
-    const std::string name =
-        fmt::format("{}-pyc-{}", digest.hex(),
-                    python_key(find_python(request.target), layout, request.options));
+    const std::string name = digest.hex() + python_key(request);
     PythonFiles sources{.owner = "lockstep", .archive = "lockstep", .folder = tree};
     for (const std::string& path : paths) {
         sources.files.push_back({.stored = path, .path = path});

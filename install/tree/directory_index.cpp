@@ -106,7 +106,7 @@ std::vector<IndexedFolder> decode_directory_index(std::string_view bytes) {
 }
 
 bool has_sound_directory_index(const fs::path& tree) try {
-    return !decode_directory_index(read_file(tree / outline_name)).empty();
+    return !decode_directory_index(read_file(tree / directory_index_name)).empty();
 } catch (const Error&) {
     return false;
 }
@@ -117,10 +117,10 @@ DirectoryChanges compare_with_directory_index(const fs::path& tree, LostBytecode
     std::optional<Folder> root;
     try {
         root.emplace(tree);
-        bytes = read_file(tree / outline_name);
+        bytes = read_file(tree / directory_index_name);
         folders = decode_directory_index(bytes);
     } catch (const Error&) {
-        return {.missing = {outline_name}};
+        return {.missing = {directory_index_name}};
     }
     const auto is_left_out = [bytecode](std::string_view path) {
         return bytecode == LostBytecode::is_ignored && path.find("__pycache__") != path.npos;

@@ -13,7 +13,7 @@ struct InventoryEntry;
 // that the install gave it until a name in it comes or goes, so only folders with another time are
 // read.
 
-constexpr const char* outline_name = ".lockstep-outline";
+constexpr const char* directory_index_name = ".lockstep-outline";
 
 struct IndexedFolder {
     std::string_view path;

@@ -276,7 +276,7 @@ void Linker::seal(const Inventory& inventory, const std::vector<std::string>& fo
         tree_.finish(std::move(output), fixed_time, name);
     };
     write(inventory_name, encode_inventory(inventory));
-    write(outline_name, encode_directory_index(inventory, folders));
+    write(directory_index_name, encode_directory_index(inventory, folders));
     parallel_for_in_runs(folders.size(), 256, [&](std::size_t i) {
         tree_.set_time({tree_.descriptor(), folders[i].c_str()}, fixed_time, folders[i]);
     });

@@ -65,8 +65,7 @@ TreeSummary fill_tree(const TreeRequest& request, std::vector<StoredPackage> pac
     std::vector<std::string> folders = plan.folders;
     if (request.options.compile) {
         const FilePlan bytecode = plan_bytecode(
-            plan, request.options, [&] { return linker.tree().path() / plan.layout.python; },
-            supply);
+            plan, request, [&] { return linker.tree().path() / plan.layout.python; }, supply);
         merge_into(inventory, linker.place(bytecode, "installing bytecode"),
                    [](const auto& a, const auto& b) { return a.path < b.path; });
         merge_into(folders, bytecode.folders, std::less<>());
@@ -89,7 +88,8 @@ TreeSummary fill_tree(const TreeRequest& request, std::vector<StoredPackage> pac
 
 void clear_tree(const fs::path& tree) {
     for (const std::string& name : names_in(tree)) {
-        if (!name.starts_with(".lockstep-") || name == inventory_name || name == outline_name) {
+        if (!name.starts_with(".lockstep-") || name == inventory_name ||
+            name == directory_index_name) {
             remove_tree(tree / name);
         }
     }

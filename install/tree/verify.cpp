@@ -16,7 +16,7 @@ using FoundKind = FoundEntry::Kind;
 constexpr std::string_view tree_summary_format = "lockstep tree 1\n";
 
 /// One path, with what should be there and what is. At least one of the two is set.
-struct Comparison {
+struct ComparedPath {
     const InventoryEntry* expected = nullptr;
     const FoundEntry* found = nullptr;
     InventoryEntry state{};
@@ -24,8 +24,9 @@ struct Comparison {
     std::uint64_t size() const { return expected != nullptr ? expected->size : 0; }
 };
 
-std::vector<Comparison> pair_up(const Inventory& inventory, const std::vector<FoundEntry>& found) {
-    std::vector<Comparison> pairs;
+std::vector<ComparedPath> pair_up(const Inventory& inventory,
+                                  const std::vector<FoundEntry>& found) {
+    std::vector<ComparedPath> pairs;
     pairs.reserve(inventory.size());
     auto expected = inventory.begin();
     for (const FoundEntry& entry : found) {
@@ -44,22 +45,23 @@ std::vector<Comparison> pair_up(const Inventory& inventory, const std::vector<Fo
     return pairs;
 }
 
-void examine_all(const Folder& tree, std::vector<Comparison>& pairs, Reporter& reporter) {
-    std::vector<Comparison*> work;
+void examine_all(const Folder& tree, std::vector<ComparedPath>& pairs, Reporter& reporter) {
+    std::vector<ComparedPath*> work;
     std::uint64_t bytes = 0;
-    for (Comparison& pair : pairs) {
+    for (ComparedPath& pair : pairs) {
         if (pair.found != nullptr) {
             work.push_back(&pair);
             bytes += pair.size();
         }
     }
     // Large files go first, so that none is left to one core at the end.
-    const auto small = std::stable_partition(
-        work.begin(), work.end(), [](const Comparison* pair) { return pair->size() > 1'000'000; });
+    const auto small =
+        std::stable_partition(work.begin(), work.end(),
+                              [](const ComparedPath* pair) { return pair->size() > 1'000'000; });
     std::sort(work.begin(), small, [](auto* a, auto* b) { return a->size() > b->size(); });
     const Progress progress(reporter, "verifying", bytes, Reporter::Unit::bytes);
     parallel_for(work.size(), [&](std::size_t i) {
-        Comparison& pair = *work[i];
+        ComparedPath& pair = *work[i];
         try {
             pair.state = examine(tree, *pair.found);
         } catch (const Error& error) {
@@ -91,12 +93,12 @@ TreeReport verify_tree(const fs::path& tree, Reporter& reporter) {
     const Inventory inventory = load_inventory(tree);
     const Folder root(tree);
     const std::vector<FoundEntry> found = list_tree(root);
-    std::vector<Comparison> pairs = pair_up(inventory, found);
+    std::vector<ComparedPath> pairs = pair_up(inventory, found);
     examine_all(root, pairs, reporter);
 
     TreeReport report;
     Encoder summary(tree_summary_format);
-    for (const Comparison& pair : pairs) {
+    for (const ComparedPath& pair : pairs) {
         const InventoryEntry* expected = pair.expected;
         if (pair.found == nullptr) {
             report.problems.push_back(

@@ -72,12 +72,11 @@ void entry_points(std::string_view input) {
 
 std::string rewritten(StoredFile::Use use, std::string_view input, std::size_t piece_size) {
     std::string output;
-    Rewriter rewriter(use, "/place/place", "/p q", "/p q/python",
-                      [&](std::string_view piece) { output += piece; });
-    for (std::size_t at = 0; at < input.size(); at += piece_size) {
-        rewriter.feed(input.substr(at, piece_size));
-    }
-    rewriter.finish();
+    MemoryStream stream(input, piece_size);
+    rewrite_prefix(
+        use, "/place/place", "/p q", "/p q/python",
+        [&](const ByteSink& sink) { copy_bytes(stream, sink); },
+        [&](std::string_view piece) { output += piece; });
     return output;
 }
 
@@ -116,7 +115,7 @@ void outline(std::string_view input) {
     for (const IndexedFolder& folder : decode_directory_index(bytes)) {
         size += std::string(folder.path).size() + std::string(folder.names).size();
     }
-    require(size <= input.size(), "an outline holds no more than its bytes");
+    require(size <= input.size(), "a directory index holds no more than its bytes");
 }
 
 std::string without_checksum(const std::string& document) {

@@ -48,9 +48,7 @@ public:
     std::string text_of(const std::string& path) const {
         const PlannedFile* file = plan.find(path);
         REQUIRE(file != nullptr);
-        std::string text;
-        read_planned_file(plan, *file, [&text](std::string_view piece) { text += piece; });
-        return text;
+        return planned_text(plan, *file);
     }
 
     FilePlan plan;

@@ -15,11 +15,10 @@ constexpr const char* placeholder = "/aa/aab";
 
 std::string rewritten(Use use, std::string_view text, std::size_t piece) {
     std::string result;
-    Rewriter rewriter(use, placeholder, "/p", "", [&](std::string_view out) { result += out; });
-    for (std::size_t at = 0; at < text.size(); at += piece) {
-        rewriter.feed(text.substr(at, piece));
-    }
-    rewriter.finish();
+    MemoryStream stream(text, piece);
+    rewrite_prefix(
+        use, placeholder, "/p", "", [&](const ByteSink& sink) { copy_bytes(stream, sink); },
+        [&](std::string_view out) { result += out; });
     return result;
 }
 
