@@ -32,4 +32,40 @@ public:
     virtual void end() {}
 };
 
+/// Shows a step's progress bar for as long as it lives.
+class Progress {
+public:
+    Progress(Reporter& reporter, const std::string& step, std::uint64_t total, Reporter::Unit unit)
+        : reporter_(reporter) {
+        reporter.begin(step, total, unit);
+    }
+    Progress(const Progress&) = delete;
+    Progress& operator=(const Progress&) = delete;
+    ~Progress() { reporter_.end(); }
+
+private:
+    Reporter& reporter_;
+};
+
+/// One transfer's part in a progress bar. Bytes that come again after a restart count once.
+class TransferProgress {
+public:
+    explicit TransferProgress(Reporter& reporter) : reporter_(reporter) {}
+
+    void add(std::uint64_t bytes) {
+        position_ += bytes;
+        if (position_ > reported_) {
+            reporter_.advance(position_ - reported_);
+            reported_ = position_;
+        }
+    }
+    void restart() { position_ = 0; }
+    std::uint64_t position() const { return position_; }
+
+private:
+    Reporter& reporter_;
+    std::uint64_t position_ = 0;
+    std::uint64_t reported_ = 0;
+};
+
 } // namespace lockstep

@@ -23,4 +23,14 @@ bool try_exchange(const fs::path& one, const fs::path& other);
 /// file of a tree.
 void flush_file_system(const fs::path& folder);
 
+struct Space {
+    std::uint64_t bytes = 0;
+    std::uint64_t inodes = 0;
+};
+
+/// Throws Error, with what is needed and what is free, if the file system of `folder` is known to
+/// lack room. `work` is such as "installing". Quotas show only once a write fails.
+void require_space(const fs::path& folder, Space needed, const std::string& work,
+                   const std::string& hint);
+
 } // namespace lockstep

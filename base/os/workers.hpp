@@ -3,6 +3,8 @@
 #include <condition_variable>
 #include <deque>
 #include <functional>
+#include <future>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -63,5 +65,14 @@ private:
     std::size_t idle_ = 0;
     bool closing_ = false;
 };
+
+/// Submits a task that may throw, and gives its result or its failure.
+template <typename Task>
+auto submit_for_result(WorkerPool& pool, Task task) {
+    const auto packaged = std::make_shared<std::packaged_task<decltype(task())()>>(std::move(task));
+    auto result = packaged->get_future();
+    pool.submit([packaged] { (*packaged)(); });
+    return result;
+}
 
 } // namespace lockstep

@@ -1,7 +1,7 @@
 #include "deploy/image/gzip_writer.hpp"
 
 #include "base/interrupt.hpp"
-#include "base/os/worker_results.hpp"
+#include "base/os/workers.hpp"
 
 #include <algorithm>
 #include <libdeflate.h>

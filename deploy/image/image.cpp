@@ -9,7 +9,6 @@
 #include "deploy/image/tools.hpp"
 #include "deploy/pack/index.hpp"
 #include "install/build/source_tree.hpp"
-#include "install/store/progress.hpp"
 #include "lockfiles/lock/secrets.hpp"
 
 #include <algorithm>

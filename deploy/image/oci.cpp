@@ -5,7 +5,6 @@
 #include "deploy/image/base_index.hpp"
 #include "deploy/image/gzip_writer.hpp"
 #include "install/store/member_path.hpp"
-#include "install/store/progress.hpp"
 
 #include <algorithm>
 #include <fcntl.h>

@@ -5,7 +5,6 @@
 #include "base/os/threads.hpp"
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
-#include "install/store/progress.hpp"
 
 #include <algorithm>
 #include <array>

@@ -3,13 +3,13 @@
 #include "base/error.hpp"
 #include "base/io/checksums.hpp"
 #include "base/os/file_lock.hpp"
+#include "base/os/file_system.hpp"
 #include "base/text.hpp"
 #include "deploy/mirror/pages.hpp"
 #include "deploy/mirror/plan.hpp"
 #include "deploy/pack/archives.hpp"
 #include "deploy/supply/relays.hpp"
 #include "fetch/pypi/wheel_metadata.hpp"
-#include "install/store/space.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

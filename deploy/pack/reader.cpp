@@ -4,7 +4,6 @@
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
 #include "deploy/supply/needed.hpp"
-#include "install/store/progress.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

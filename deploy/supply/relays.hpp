@@ -3,8 +3,8 @@
 // What stands between a source of packages and whoever takes their files.
 
 #include "base/io/atomic.hpp"
+#include "base/reporter.hpp"
 #include "fetch/fetcher.hpp"
-#include "install/store/progress.hpp"
 
 namespace lockstep::deploy {
 

@@ -5,7 +5,6 @@
 #include "install/build/diagnosis.hpp"
 #include "install/build/source_tree.hpp"
 #include "install/plan/layout.hpp"
-#include "install/store/progress.hpp"
 #include "install/store/store.hpp"
 #include "install/store/unpack.hpp"
 #include "packages/pypi/name.hpp"

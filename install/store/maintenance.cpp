@@ -6,7 +6,6 @@
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
 #include "install/store/folder.hpp"
-#include "install/store/progress.hpp"
 #include "install/store/store.hpp"
 
 #include <algorithm>

@@ -10,6 +10,9 @@
 
 namespace lockstep {
 
+constexpr const char* cache_space_hint =
+    "free some with `lockstep cache prune`, or set `LOCKSTEP_CACHE_DIR` to a folder with more room";
+
 /// Counts what an archive says that it holds, before any of it is written.
 class UnpackLimits {
 public:

@@ -5,7 +5,6 @@
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
 #include "install/store/member_path.hpp"
-#include "install/store/progress.hpp"
 #include "install/store/staging.hpp"
 #include "install/store/store.hpp"
 

@@ -4,8 +4,6 @@
 #include "base/interrupt.hpp"
 #include "base/os/file_system.hpp"
 #include "base/os/workers.hpp"
-#include "install/store/progress.hpp"
-#include "install/store/space.hpp"
 #include "install/tree/directory_index.hpp"
 
 #include <algorithm>

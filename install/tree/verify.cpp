@@ -3,7 +3,6 @@
 #include "base/error.hpp"
 #include "base/io/binary.hpp"
 #include "base/os/workers.hpp"
-#include "install/store/progress.hpp"
 #include "install/tree/inventory.hpp"
 
 #include <algorithm>

@@ -1,7 +1,6 @@
 #include "project/environment/sync.hpp"
 
 #include "base/os/heap.hpp"
-#include "base/os/worker_results.hpp"
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
 #include "compare/diff/snapshot.hpp"
