@@ -65,7 +65,14 @@ Manifest Project::read_manifest() const {
 
 std::optional<Lock> Project::read_lock_if_present() const {
     const auto bytes = read_file_if_present(lock_path());
-    return bytes ? std::optional(parse_lock(*bytes, shown(lock_path()))) : std::nullopt;
+    if (!bytes) {
+        return std::nullopt;
+    }
+    Lock lock = parse_lock(*bytes, shown(lock_path()));
+    for (LockedTarget& section : lock.targets) {
+        section.spec.manifest = manifest_file_;
+    }
+    return lock;
 }
 
 std::optional<Lock> Project::read_one_section(const std::string& target) const {
@@ -75,6 +82,7 @@ std::optional<Lock> Project::read_one_section(const std::string& target) const {
     }
     Lock lock;
     if (auto section = parse_lock_section(*bytes, shown(lock_path()), target)) {
+        section->spec.manifest = manifest_file_;
         lock.targets.push_back(std::move(*section));
     }
     return lock;

@@ -4,8 +4,8 @@
 // takes an options struct and the command's Session, returns an outcome and prints nothing. It
 // tells of its steps through the Session, and throws Error.
 //
-// The root has what all workflows share: Project, Session and ProjectTurn. Each
-// subfolder uses only those above it in this list.
+// The root has what all workflows share: Project, Session and ProjectTurn. Each subfolder uses only
+// those above it in this list.
 //
 //   lock/         lock: solves the targets, and reads the metadata of source packages
 //   environment/  sync, run, verify, edit and cache: which environment is meant, and its upkeep

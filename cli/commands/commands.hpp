@@ -7,7 +7,7 @@ namespace lockstep::cli {
 /// lockstep itself, with every command in the order of the help.
 Command program_command();
 
-// Each is defined in the file of its name.
+// Each is defined in the file of its name; add and remove share one.
 Command init_command();
 Command add_command();
 Command remove_command();

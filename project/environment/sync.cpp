@@ -367,7 +367,6 @@ SyncOutcome ensure_environment(const Project& project, const EnvironmentChoice& 
 
 bool is_synced(const Project& project, EnvironmentChoice choice, const Session& session) try {
     choice.trust.locked = true;
-
     Sync sync(project, {.choice = choice}, LostBytecode::is_ignored, session);
     sync.look_and_follow_last_sync();
     return sync.is_current();
