@@ -11,7 +11,7 @@ struct Need {
     std::optional<conda::MatchSpec> spec;
     bool is_constraint = false; ///< it limits a package without bringing it in
 
-    /// Without the marker.
+    /// The requirement or spec as text, without the marker.
     std::string text() const;
 };
 
@@ -47,11 +47,11 @@ public:
     Circumstances& operator=(const Circumstances&) = delete;
 
     const Snapshot& side() const { return side_; }
-    /// Nothing unless both the Python and the platform are known.
+    /// The side's Python. Nothing unless both that and the platform are known.
     const std::optional<pypi::Version>& python() const { return python_; }
-    /// Those that name the package, requests first.
+    /// The needs that name the package, requests first.
     std::vector<const Need*> needs(const LockedPackage& package) const;
-    /// The file need not be this side's own.
+    /// What keeps a file from this side. The file may be another side's, or a source's.
     std::vector<Obstacle> obstacles(const Artifact& artifact) const;
 
 private:

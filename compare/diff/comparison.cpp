@@ -23,7 +23,7 @@ bool may_be_same_wheel(const std::string& a, const std::string& b) {
             std::ranges::find_first_of(first->tags, second->tags) != first->tags.end());
 }
 
-/// Empty if the side does not tell.
+/// The hashes that a package's file may have. Empty if the side does not tell.
 std::set<Sha256> possible_hashes(const Snapshot& side, const LockedPackage& package) {
     if (const auto found = side.allowed.find(package.name); found != side.allowed.end()) {
         return found->second;
@@ -148,7 +148,8 @@ private:
         }
     }
 
-    /// False if the other side could not show the package even if it had it.
+    /// Whether the other side lacks the package. It does not if it could not show the package even
+    /// if it had it.
     bool counts_as_missing(const LockedPackage& package, const LockedPackage* twin,
                            const Snapshot& side, const Snapshot& other) {
         const bool is_empty_lock = other.origin == Origin::foreign && other.target.packages.empty();

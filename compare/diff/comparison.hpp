@@ -35,7 +35,7 @@ struct Change {
 
     /// The new package, or the old one if it was removed.
     const LockedPackage& package() const;
-    /// Nothing where a size is not recorded.
+    /// The growth in bytes. Nothing where a size is not recorded.
     std::optional<std::int64_t> size_change() const;
 };
 
@@ -46,7 +46,7 @@ struct Comparison {
     std::vector<Change> changes;    ///< sorted by name
     std::vector<std::string> notes; ///< what could not be compared
 
-    /// Nothing unless every change is known, with its size.
+    /// The growth in bytes. Nothing unless every change is known, with its size.
     std::optional<std::int64_t> size_change() const;
 };
 
@@ -60,7 +60,7 @@ struct Finding {
     std::vector<const Change*> consequences;
 };
 
-/// Ordered by their factors, so `unknown` comes last. They point into the comparison.
+/// A comparison's findings, which point into it. They are ordered by factor, so `unknown` is last.
 std::vector<Finding> findings(const Comparison& comparison);
 
 } // namespace lockstep::diff

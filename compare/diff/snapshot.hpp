@@ -34,7 +34,7 @@ struct Snapshot {
 
     /// Whether `target.spec` is all that a solve was given, so that the solve can be repeated.
     bool has_settings() const { return origin == Origin::lock || origin == Origin::prediction; }
-    /// The side was made no earlier than this.
+    /// The upload time of the side's newest file, so the earliest that the side can have been made.
     std::optional<Timestamp> latest_upload() const;
 };
 

@@ -36,9 +36,11 @@ public:
     const Demands& requests() const { return requests_; }
     /// Where the user named the slot among the requests; SIZE_MAX for a dependency.
     std::size_t request_order(const Slot& slot) const;
-    /// In the order of the metadata.
+    /// What choosing a file for a slot demands, in the order of the file's metadata.
     const Demands& demands_of(const Slot& slot, Offer& offer);
-    /// Best first. `on_base` are the demands on the plain project, for a slot with extras.
+    /// The files that meet the demands on a slot, best first. `on_base` are the demands on the
+    /// plain
+    /// project, for a slot with extras.
     std::vector<Offer*> options(const Demands& on_slot, const Demands& on_base);
 
 private:
@@ -56,7 +58,7 @@ private:
 
 /// The project of a slot.
 std::string project_in(const Slot& slot);
-/// Its extras, sorted.
+/// The extras of a slot, sorted.
 std::vector<std::string> extras_in(const Slot& slot);
 
 } // namespace lockstep::pip

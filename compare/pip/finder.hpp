@@ -42,7 +42,7 @@ public:
     void prefetch(const std::string& project);
     /// The files of all indexes together that meet the clauses, best first.
     std::vector<Offer*> matching(const std::string& project, const pypi::SpecifierSet& clauses);
-    /// Null if the target cannot install the file.
+    /// The file at a direct URL. Null if the target cannot install it.
     Offer* at_url(const std::string& project, const std::string& url);
     /// Reads the metadata, once.
     static Offer::State open(Offer& offer);

@@ -4,8 +4,6 @@
 #include "base/url.hpp"
 #include "compare/pip/search.hpp"
 
-#include <algorithm>
-
 namespace lockstep::pip {
 namespace {
 

@@ -121,7 +121,7 @@ private:
         return true;
     }
 
-    /// On failure, adds the demands on the slot to `clash`.
+    /// Adds a demand to a position. If no file is left, adds all demands on its slot to `clash`.
     bool impose(Position& position, const Demand& demand, Demands& clash) {
         const auto known = position.questions.find(demand.slot);
         Question question = known == position.questions.end() ? Question{} : *known->second;
@@ -135,7 +135,8 @@ private:
         return false;
     }
 
-    /// Python first, then what took part in the last clash, then what has often done so.
+    /// The open slots to choose among: Python, else those in the last clash, else those often in
+    /// one.
     std::set<Slot> most_urgent(const std::set<Slot>& open) {
         const Position& now = trail_.back();
         for (const Demand* demand : now.last_clash) {
@@ -157,7 +158,8 @@ private:
 
     bool is_promoted(const Slot& slot) { return clashes_[slot] >= clashes_to_promote; }
 
-    /// The lowest goes first: URLs, pins, upper bounds, the user's order, any bound, the name.
+    /// A slot's key, of which the lowest is decided first: URLs, pins, upper bounds, the user's
+    /// order, any bound, the name.
     auto rank(const Slot& slot) {
         using Operator = pypi::Specifier::Operator;
         bool is_direct = false;

@@ -276,7 +276,9 @@ private:
         return times;
     }
 
-    /// Those that assume least come first: one time for both sides, then a yank, then two times.
+    /// The histories that could have led to the sides. Those that assume least come first: one time
+    /// for
+    /// both sides, then a yank, then two times.
     std::vector<History> possible_histories() const {
         if (sides_.old_side.origin != diff::Snapshot::Origin::lock) {
             return {History{}};
@@ -305,7 +307,8 @@ private:
         return histories;
     }
 
-    /// By the number of changes that they reproduce. One that reproduces all ends the search.
+    /// The possible histories, by how many changes they reproduce. The search ends at one that
+    /// reproduces all.
     std::vector<History> likeliest_histories() {
         std::multimap<std::size_t, History> by_misses;
         for (const History& history : possible_histories()) {
@@ -430,7 +433,9 @@ private:
         return recorded == change.causes.end() ? "" : recorded->detail;
     }
 
-    /// No single time gives a side back if it keeps pins from several times, or a file is gone.
+    /// The causes of a change that no history reproduces: a side keeps choices from several times,
+    /// or
+    /// a file is gone.
     Causes unreproduced(const Change& change) {
         if (!change.old_package || !change.new_package) {
             return {{Factor::unknown,

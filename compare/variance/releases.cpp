@@ -17,7 +17,7 @@ using diff::Cause;
 using diff::Factor;
 using diff::Obstacle;
 
-/// How far a file is from fitting. The nearest file of a release speaks for it.
+/// How far a file is from fitting a side. A release is judged by its nearest file.
 int distance(const Release& release) {
     return std::accumulate(release.obstacles.begin(), release.obstacles.end(), 0,
                            [](int sum, const Obstacle& obstacle) {
@@ -28,8 +28,8 @@ int distance(const Release& release) {
                            });
 }
 
-/// Sources are asked in the solver's order, so that a name goes nowhere that it would not go
-/// anyway.
+/// The indexes in which to look for a package. They are those that a solve would ask, so that no
+/// further index learns a private name.
 std::vector<std::string> indexes_of(const Artifact& package, const diff::Snapshot& side) {
     const TargetSpec& spec = side.target.spec;
     const bool is_merged = side.origin == diff::Snapshot::Origin::prediction ||

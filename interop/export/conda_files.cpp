@@ -62,7 +62,7 @@ std::string conda_lock_entry(const ExportedPackage& package, const std::string& 
     std::string text =
         fmt::format("- name: {}\n  version: {}\n  manager: {}\n  platform: {}\n  dependencies:{}\n",
                     yaml_text(locked.name), yaml_text(locked.version.str()),
-                    is_from_conda(locked) ? "conda" : "pip", platform, needs.empty() ? " {}" : "");
+                    locked.is_conda() ? "conda" : "pip", platform, needs.empty() ? " {}" : "");
     for (const auto& [name, constraint] : needs) {
         const bool is_any = constraint.empty() && is_from_python(locked);
         text += fmt::format("    {}: {}\n", yaml_text(name), yaml_text(is_any ? "*" : constraint));
@@ -70,7 +70,7 @@ std::string conda_lock_entry(const ExportedPackage& package, const std::string& 
     const std::string url = yaml_text(package.file.url);
     text +=
         fmt::format("  url: {}\n  hash:\n    sha256: \"{}\"\n", url, locked.file()->hash().hex());
-    if (is_from_conda(locked)) {
+    if (locked.is_conda()) {
         text += fmt::format("  build: {}\n", yaml_text(locked.conda()->build));
     } else if (locked.url) {
         text += fmt::format("  source:\n    type: url\n    url: {}\n", url);
@@ -134,7 +134,7 @@ std::string conda_lock_channels(const std::vector<ExportedTarget>& targets) {
 /// Names each package's channel where there is a choice, so that priority cannot hide it.
 std::vector<std::string> environment_specs(const ExportedTarget& target, bool needs_pip) {
     std::vector<std::string> specs;
-    for (const ExportedPackage* package : packages_where(target, is_from_conda)) {
+    for (const ExportedPackage* package : packages_where(target, &LockedPackage::is_conda)) {
         const LockedPackage& locked = *package->locked;
         std::string channel;
         for (const auto& [source, name] : target.channels) {
@@ -155,7 +155,7 @@ std::vector<std::string> environment_specs(const ExportedTarget& target, bool ne
 void environment_warnings(const ExportedTarget& target, bool drops_hashes,
                           std::vector<ExportDiagnostic>& into) {
     ExportWarnings warnings(target, "environment.yml", into);
-    if (!packages_where(target, is_from_conda).empty()) {
+    if (!packages_where(target, &LockedPackage::is_conda).empty()) {
         warnings.add("environment.yml pins conda packages by version and build, not by hash, and "
                      "conda may add pip and what it needs",
                      warnings.export_command("conda-lock") + " holds the exact files");

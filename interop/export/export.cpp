@@ -5,7 +5,6 @@
 #include "base/variables.hpp"
 #include "lockfiles/lock/graph.hpp"
 
-#include <algorithm>
 #include <set>
 
 namespace lockstep::interop {

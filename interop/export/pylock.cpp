@@ -92,8 +92,8 @@ Export write_pylock(const ExportedTarget& target) {
     const Packages held = packages_where(target, is_from_python);
     Export result{.packages = held.size()};
     ExportWarnings warnings(target, "pylock.toml", result.warnings);
-    warnings.leave_out(packages_where(target, is_from_conda), "conda packages", "conda-explicit",
-                       "; install that first");
+    warnings.leave_out(packages_where(target, &LockedPackage::is_conda), "conda packages",
+                       "conda-explicit", "; install that first");
     const std::size_t trees = packages_where(target, is_source_tree).size();
     const bool is_mixed = trees > 0 && trees < held.size();
     if (is_mixed) {

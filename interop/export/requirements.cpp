@@ -2,7 +2,6 @@
 #include "base/url.hpp"
 #include "interop/export/writing.hpp"
 
-#include <algorithm>
 #include <fmt/format.h>
 #include <set>
 
@@ -107,8 +106,8 @@ Export write_requirements(const ExportedTarget& target, const ExportOptions& opt
 
     Export result{.packages = held.size()};
     ExportWarnings warnings(target, "a requirements file", result.warnings);
-    warnings.leave_out(packages_where(target, is_from_conda), "conda packages", "conda-explicit",
-                       "; install that first");
+    warnings.leave_out(packages_where(target, &LockedPackage::is_conda), "conda packages",
+                       "conda-explicit", "; install that first");
     warnings.leave_out(trees, "git and folder requirements beside hashes", "pylock",
                        ", and so does this format with `--no-hashes`");
     warnings.builds();

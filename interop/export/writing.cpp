@@ -52,12 +52,8 @@ std::vector<std::string> exported_names(const Packages& packages) {
     return names;
 }
 
-bool is_from_conda(const LockedPackage& package) {
-    return package.is_conda();
-}
-
 bool is_from_python(const LockedPackage& package) {
-    return !is_from_conda(package);
+    return !package.is_conda();
 }
 
 bool is_source_tree(const LockedPackage& package) {
@@ -99,8 +95,7 @@ void ExportWarnings::leave_out(const Packages& packages, std::string_view what,
 }
 
 void ExportWarnings::builds() {
-    const auto names = exported_names(
-        packages_where(target_, [](const LockedPackage& package) { return package.is_source(); }));
+    const auto names = exported_names(packages_where(target_, &LockedPackage::is_source));
     if (!names.empty()) {
         add(fmt::format("{} cannot hold the locked build environment and settings of {}, so the "
                         "installer chooses its own build tools",

@@ -11,14 +11,13 @@ using Packages = std::vector<const ExportedPackage*>;
 Packages packages_where(const ExportedTarget& target,
                         const std::function<bool(const LockedPackage&)>& wanted);
 std::vector<std::string> exported_names(const Packages& packages);
-bool is_from_conda(const LockedPackage& package);
 bool is_from_python(const LockedPackage& package);
 /// A git commit or a folder: pip has no file whose hash it could check.
 bool is_source_tree(const LockedPackage& package);
 /// Where the project lies within a source package. Empty for the other kinds.
 std::string subdirectory_of(const LockedPackage& package);
 bool is_editable(const ExportedTarget& target, const LockedPackage& package);
-/// As conda_install_order.
+/// The conda packages, ordered as by conda_install_order.
 Packages in_install_order(const ExportedTarget& target);
 
 /// Gathers what an export has to say about one target.
@@ -32,12 +31,11 @@ public:
     /// `what` is a plural such as "conda packages". Says nothing if there are no `packages`.
     void leave_out(const Packages& packages, std::string_view what, std::string_view other_format,
                    std::string_view advice = {});
-    /// How source packages are built, which none of the formats can hold.
+    /// Warns of how source packages are built, which none of the formats can hold.
     void builds();
-    /// The variables that lockstep sets in the environment, but for the manifest's if they are
-    /// held.
+    /// Warns of the variables that lockstep sets in the environment and the format cannot.
     void activation(bool holds_variables);
-    /// For a format whose readers leave `${NAME}` in an address as it is.
+    /// Warns of `${NAME}` in an address, for a format whose readers leave it as it is.
     void unexpanded_addresses();
     std::string export_command(std::string_view format) const;
 

@@ -4,8 +4,6 @@
 #include "base/url.hpp"
 #include "packages/builtin_table.hpp"
 
-#include <algorithm>
-
 namespace lockstep::interop {
 namespace {
 

@@ -23,20 +23,20 @@ struct Value {
 };
 
 /// Where a run stands. A place that a version leaves out counts as the number 0.
-struct Place {
+struct RunPlace {
     bool local = false;
     std::uint16_t segment = 0; ///< the epoch is segment 0
     std::uint16_t run = 0;
 
-    auto operator<=>(const Place&) const = default;
+    auto operator<=>(const RunPlace&) const = default;
 };
 
 struct Run {
-    Place place;
+    RunPlace place;
     Value value;
 };
 
-/// Keeps every Place in range. No file name is nearly as long.
+/// Keeps every RunPlace in range. No file name is nearly as long.
 constexpr std::size_t max_length = 4096;
 
 Value number_value(std::string_view digits) {
@@ -62,7 +62,7 @@ Value read_value(Scanner& in) {
 }
 
 /// Adds the runs of the segments in `text`; false if one is empty.
-bool add_segments(std::vector<Run>& runs, std::string_view text, Place place) {
+bool add_segments(std::vector<Run>& runs, std::string_view text, RunPlace place) {
     for (;; ++place.segment) {
         auto end = std::min(text.find_first_of("._"), text.size());
         // A final underscore is a word, which puts OpenSSL's `1.1.1_` before `1.1.1a`.

@@ -43,16 +43,16 @@ constexpr std::array<Variable, 14> variables{{
 }};
 
 /// A variable, or else a literal.
-struct Operand {
+struct MarkerOperand {
     const Variable* variable = nullptr;
     std::string literal;
 };
 
-struct Comparison {
-    Operand left;
+struct MarkerTest {
+    MarkerOperand left;
     std::optional<Operator> op; ///< nothing for `in` and `not in`
     bool negated = false;       ///< `not in`
-    Operand right;
+    MarkerOperand right;
 
     bool reads(Type type) const {
         return (left.variable != nullptr && left.variable->type == type) ||
@@ -67,7 +67,7 @@ struct Marker::Node {
     enum class Kind { comparison, all, any };
 
     Kind kind = Kind::comparison;
-    Comparison comparison;
+    MarkerTest comparison;
     std::vector<Node> children;
 };
 
@@ -97,7 +97,7 @@ const Variable* find_variable(std::string_view written) {
                   : "put a value in quotes, as in " + in_backticks(fmt::format("'{}'", word)));
 }
 
-Operand read_operand(Scanner& in) {
+MarkerOperand read_operand(Scanner& in) {
     in.skip_spaces();
     if (const char quote = in.peek(); quote == '"' || quote == '\'') {
         const auto opening = in.take(1);
@@ -130,8 +130,8 @@ bool accept_word(Scanner& in, std::string_view word) {
     return false;
 }
 
-Comparison read_comparison(Scanner& in) {
-    Comparison comparison{.left = read_operand(in)};
+MarkerTest read_comparison(Scanner& in) {
+    MarkerTest comparison{.left = read_operand(in)};
     in.skip_spaces();
     comparison.op = read_operator(in);
     if (!comparison.op) {
@@ -192,8 +192,8 @@ bool compare_text(std::string_view left, Operator op, std::string_view right) {
     return (left == right) != (op == Operator::not_equal);
 }
 
-bool holds(const Comparison& test, const MarkerEnvironment& environment, std::string_view extra) {
-    const auto value_of = [&](const Operand& operand) -> std::string_view {
+bool holds(const MarkerTest& test, const MarkerEnvironment& environment, std::string_view extra) {
+    const auto value_of = [&](const MarkerOperand& operand) -> std::string_view {
         if (operand.variable == nullptr) {
             return operand.literal;
         }
@@ -241,7 +241,7 @@ void for_each_operand(const Node& node, const Visitor& visit) {
     }
 }
 
-std::string written(const Operand& operand) {
+std::string written(const MarkerOperand& operand) {
     if (operand.variable != nullptr) {
         return std::string(operand.variable->name);
     }
@@ -251,7 +251,7 @@ std::string written(const Operand& operand) {
 
 std::string written(const Node& node) {
     if (node.kind == Node::Kind::comparison) {
-        const Comparison& test = node.comparison;
+        const MarkerTest& test = node.comparison;
         const std::string_view membership = test.negated ? "not in" : "in";
         return fmt::format("{} {} {}", written(test.left),
                            test.op ? to_string(*test.op) : membership, written(test.right));
@@ -286,7 +286,7 @@ Marker Marker::parse(std::string_view text) {
 }
 
 bool Marker::evaluate(const MarkerEnvironment& environment, std::string_view extra) const {
-    return empty() || tree_holds(*root_, [&](const Comparison& test) {
+    return empty() || tree_holds(*root_, [&](const MarkerTest& test) {
                return holds(test, environment, extra);
            });
 }
@@ -301,7 +301,7 @@ Marker Marker::both(const Marker& a, const Marker& b) {
 bool Marker::holds_in_lock(const MarkerEnvironment& environment,
                            const std::set<std::string>& extras,
                            const std::set<std::string>& groups) const {
-    return empty() || tree_holds(*root_, [&](const Comparison& test) {
+    return empty() || tree_holds(*root_, [&](const MarkerTest& test) {
                if (!test.reads(Type::extra) && !test.reads(Type::group)) {
                    return holds(test, environment, "");
                }
@@ -314,7 +314,7 @@ bool Marker::holds_in_lock(const MarkerEnvironment& environment,
 bool Marker::mentions(std::string_view variable) const {
     bool found = false;
     if (!empty()) {
-        for_each_operand(*root_, [&](const Comparison&, const Operand& operand) {
+        for_each_operand(*root_, [&](const MarkerTest&, const MarkerOperand& operand) {
             found = found || (operand.variable != nullptr && operand.variable->name == variable);
         });
     }
@@ -324,7 +324,7 @@ bool Marker::mentions(std::string_view variable) const {
 std::vector<std::string> Marker::extras() const {
     std::set<std::string> names;
     if (!empty()) {
-        for_each_operand(*root_, [&](const Comparison& test, const Operand& operand) {
+        for_each_operand(*root_, [&](const MarkerTest& test, const MarkerOperand& operand) {
             if (test.reads(Type::extra) && !operand.literal.empty()) {
                 names.insert(operand.literal);
             }

@@ -5,21 +5,21 @@
 
 namespace lockstep::interop::locks {
 
-// Each fills in a lock that has its format and file.
+// Each reader fills in a lock that has its format and file.
 void read_pylock(const TomlValue& root, ForeignLock& lock);
 void read_uv(const TomlValue& root, ForeignLock& lock);
 void read_pixi(const TomlValue& root, ForeignLock& lock);
 void read_conda_lock(const TomlValue& root, ForeignLock& lock);
 void read_explicit(std::string_view text, ForeignLock& lock);
 
-// What they share. Each failure is placed at the value.
+// What the readers share. Each failure is placed at the value.
 
 /// A member, or an empty table if it is missing.
 const TomlValue& member(const TomlValue& table, std::string_view key);
-/// "" if it is missing or null.
+/// A member's text, or "" if it is missing or null.
 std::string text_at(const TomlValue& table, std::string_view key);
 const TomlValue& required(const TomlValue& table, std::string_view key);
-/// None if it is missing or null.
+/// A member's items; none if it is missing or null.
 const std::vector<TomlValue>& items_at(const TomlValue& table, std::string_view key);
 std::vector<std::string> texts_at(const TomlValue& table, std::string_view key);
 
@@ -35,7 +35,7 @@ std::optional<Timestamp> time_at(const TomlValue& table, std::string_view key);
 Error unknown_version(const TomlValue& version, const ForeignLock& lock, std::string_view known,
                       const std::string& hint = "a newer lockstep may read it");
 
-/// Throws Error unless the digest suits the algorithm.
+/// Gives a file one hash. Throws Error unless the digest suits the algorithm.
 void take_hash(PackageFile& file, std::string_view algorithm, std::string_view digest);
 /// Takes those members of `table` that are named after a hash algorithm.
 void take_hashes(PackageFile& file, const TomlValue& table);

@@ -19,15 +19,11 @@ namespace {
 constexpr int newest_patch = 99;
 
 std::string quoted_list(const std::vector<std::string>& names) {
-    std::vector<std::string> quoted;
+    std::vector<std::string> distinct;
     for (const std::string& name : names) {
-        add_once(quoted, "`" + name + "`");
+        add_once(distinct, name);
     }
-    return list_in_words(quoted);
-}
-
-bool is_python_range(const std::string& setting) {
-    return setting.empty() || !is_digit(setting[0]);
+    return list_in_words(each_in_backticks(distinct));
 }
 
 pypi::Version release_of_setting(std::string_view setting) {
@@ -221,7 +217,7 @@ void reject_repeats(const ForeignLock& lock, const Selection& selection) {
     }
 }
 
-/// Those that the locks allow, in the order of preference.
+/// The `python` settings within `range` that the locks allow, in the order of preference.
 std::vector<std::string> python_candidates(const std::vector<const ForeignLock*>& locks,
                                            const std::string& range) {
     std::vector<pypi::SpecifierSet> ranges{pypi::SpecifierSet::parse(range)};
@@ -260,7 +256,7 @@ std::size_t wheels_missed(const ForeignLock& lock, const TargetFacts& facts,
 
 std::string python_for(const std::vector<const ForeignLock*>& locks, const TargetSpec& target,
                        const ImportScope& scope) {
-    const bool is_range = is_python_range(target.python);
+    const bool is_range = target.python.empty() || !is_digit(target.python[0]);
     if (!is_range && std::ranges::all_of(locks, [&](const ForeignLock* lock) {
             return lock->requires_python.contains(release_of_setting(target.python));
         })) {

@@ -166,7 +166,7 @@ private:
         }
     }
 
-    /// Gives the index that `torch-backend` then stands for, or "".
+    /// Sets `torch-backend` from torch's index, if one stands for it. Gives that index, or "".
     std::string choose_backend(const std::map<std::string, std::string>& index_by_name) {
         const auto torch = index_by_name.find("torch");
         std::string index = torch == index_by_name.end() ? "" : torch->second;

@@ -1,7 +1,6 @@
 #include "interop/import/locks/uv_walk.hpp"
 #include "base/lists.hpp"
 
-#include <algorithm>
 #include <fmt/format.h>
 
 namespace lockstep::interop::locks {

@@ -21,7 +21,7 @@ std::vector<std::string> overruled_names(const Import& import, const TargetSpec&
     std::vector<std::string> names;
     const auto add = [&](const std::string& name, bool is_hidden) {
         if (is_hidden) {
-            add_once(names, "`" + name + "`");
+            add_once(names, name);
         }
     };
     const auto requests = [&](auto list, const auto& for_all, const auto& kept) {
@@ -67,15 +67,13 @@ std::vector<Diagnostic> overruled_parts(const Import& import, const Manifest& me
                                         const std::string& file) {
     std::vector<Diagnostic> remarks;
     for (const TargetSpec& target : merged.targets) {
-        std::vector<std::string> names = overruled_names(import, merged.shared, target);
-        if (const std::size_t all = names.size(); all > most_overruled_names) {
-            names.resize(most_overruled_names);
-            names.back() = fmt::format("{} more", all - most_overruled_names + 1);
-        }
+        const auto names = each_in_backticks(overruled_names(import, merged.shared, target));
+        const std::size_t shown =
+            most_overruled_names - (names.size() > most_overruled_names ? 1 : 0);
         if (!names.empty()) {
             remarks.push_back(
                 {.message = fmt::format("target `{}` keeps its own choice of {}, not the import's",
-                                        target.name, list_in_words(names)),
+                                        target.name, list_first_in_words(names, shown)),
                  .hint = fmt::format("to replace it, import again with `--target {}`", target.name),
                  .place = Place{file}});
         }

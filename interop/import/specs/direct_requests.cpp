@@ -75,7 +75,7 @@ void take_fragment(DirectParts& parts) {
     parts.location.resize(hash);
 }
 
-/// Nothing for a request by name and version.
+/// Takes a request for an address or a path apart. Nothing for a request by name and version.
 std::optional<DirectParts> direct_parts(const std::string& text, bool editable) {
     const std::size_t semicolon = marker_start(text);
     DirectParts parts{.location = std::string(trim(text.substr(0, semicolon))),

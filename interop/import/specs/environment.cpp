@@ -210,8 +210,8 @@ void read_channels(SpecReading& reading, ImportedSettings& into,
     }
 }
 
-/// Without a target, the entries that have no selector. With one, those that select it, and the
-/// whole list of channels if any of them has a selector.
+/// Reads, without a target, the entries that have no selector. With one, those that select it, and
+/// the whole list of channels if any of them has a selector.
 void read_entries(SpecReading& reading, const std::vector<EnvironmentEntry>& entries,
                   const TargetSpec* target) {
     auto& into = target == nullptr ? reading.result.shared : reading.result.targets[target->name];

@@ -100,7 +100,7 @@ Pin pin_of_lines(const Namesakes& lines) {
     return pin;
 }
 
-/// Nothing if a marker depends on a Python that is still open.
+/// The lines whose markers hold on a target. Nothing if that depends on a Python yet to be chosen.
 std::optional<Namesakes> lines_for_target(const SpecReading& reading, const Namesakes& lines,
                                           const TargetSpec& target) {
     Namesakes applying;

@@ -7,7 +7,6 @@
 #include "lockfiles/spec/settings.hpp"
 #include "packages/pypi/name.hpp"
 
-#include <algorithm>
 #include <fmt/format.h>
 #include <utility>
 
