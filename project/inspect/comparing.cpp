@@ -14,7 +14,7 @@ namespace {
 using diff::Snapshot;
 
 /// A lock's target of the other side's name, else the only one on that side's platform.
-std::string namesake(const Operand& lock, const Operand& other) {
+std::string namesake(const DiffInput& lock, const DiffInput& other) {
     if (other.sides.empty()) {
         return "";
     }
@@ -30,7 +30,7 @@ std::string namesake(const Operand& lock, const Operand& other) {
 
 /// Against one set of packages, a whole lock stands for its namesake, or the target for this
 /// machine.
-void narrow(Operand& lock, const Operand& other, const Session& session) {
+void narrow(DiffInput& lock, const DiffInput& other, const Session& session) {
     if (lock.portable) {
         return;
     }
@@ -59,10 +59,10 @@ diff::Comparison lone_target(const Snapshot& side, const std::string& other_labe
     return comparison;
 }
 
-std::vector<diff::Comparison> compare_locks(Operand& before, Operand& after,
+std::vector<diff::Comparison> compare_locks(DiffInput& before, DiffInput& after,
                                             const Session& session) {
     std::set<std::string> names;
-    for (Operand* lock : {&before, &after}) {
+    for (DiffInput* lock : {&before, &after}) {
         for (Snapshot& side : lock->sides) {
             names.insert(side.target.spec.name);
             if (before.sides.size() != 1 || after.sides.size() != 1) {
@@ -110,8 +110,8 @@ std::pair<DiffOperand, DiffOperand> operands(const std::vector<std::string>& wor
 
 std::vector<diff::Comparison> compare_sides(const DiffOptions& options, const Session& session) {
     const auto [old_side, new_side] = operands(options.sides);
-    Operand before = read_operand(old_side, new_side, session.variables);
-    Operand after = read_operand(new_side, old_side, session.variables);
+    DiffInput before = read_operand(old_side, new_side, session.variables);
+    DiffInput after = read_operand(new_side, old_side, session.variables);
     read_portable_files(before, after, options.parts, session, true);
     std::vector<diff::Comparison> comparisons;
     if (before.is_whole_lock && after.is_whole_lock) {

@@ -16,17 +16,17 @@ namespace {
 
 using diff::Snapshot;
 
-Operand from_bytes(const std::string& bytes, const std::string& label) {
+DiffInput from_bytes(const std::string& bytes, const std::string& label) {
     if (auto portable = diff::PortableFile::parse(bytes, label)) {
         return {.label = label, .portable = std::move(portable)};
     }
-    Operand operand{label, diff::parse_snapshots(bytes, label)};
+    DiffInput operand{label, diff::parse_snapshots(bytes, label)};
     operand.is_whole_lock =
         operand.sides.empty() || operand.sides[0].origin == Snapshot::Origin::lock;
     return operand;
 }
 
-Operand from_path(const fs::path& path, const std::string& label) {
+DiffInput from_path(const fs::path& path, const std::string& label) {
     if (path == "/dev/null") { // what git passes for a file that one side lacks
         return {label, {}, true};
     }
@@ -39,8 +39,8 @@ Operand from_path(const fs::path& path, const std::string& label) {
     return {label, {diff::parse_environment(read_installed_files(path), label)}};
 }
 
-Operand from_project(const std::string& label) {
-    Operand operand{label, {}, true};
+DiffInput from_project(const std::string& label) {
+    DiffInput operand{label, {}, true};
     for (LockedTarget& target : Project::find().read_lock().targets) {
         operand.sides.push_back({.label = label, .target = std::move(target)});
     }
@@ -83,8 +83,8 @@ std::vector<std::string_view> git_fields(std::string_view text) {
 }
 
 /// Reads `git:REV[:FILE][:TARGET]`, and leaves the target in `fields`.
-Operand from_git(std::vector<std::string_view>& fields, const DiffOperand& other,
-                 const Variables& variables) {
+DiffInput from_git(std::vector<std::string_view>& fields, const DiffOperand& other,
+                   const Variables& variables) {
     const std::string revision(fields[0]);
     if (revision.empty() || revision.starts_with('-')) {
         throw Error(ErrorCode::usage, fmt::format("`{}` is not a revision", revision), {},
@@ -128,8 +128,8 @@ Operand from_git(std::vector<std::string_view>& fields, const DiffOperand& other
                     : fmt::format("`git log -- {}` lists the revisions that changed it", name));
 }
 
-Operand with_target(Operand operand, const std::string& target, const std::string& text,
-                    const Variables& variables) {
+DiffInput with_target(DiffInput operand, const std::string& target, const std::string& text,
+                      const Variables& variables) {
     if (operand.portable) {
         operand.target = target;
         operand.label = text;
@@ -142,14 +142,14 @@ Operand with_target(Operand operand, const std::string& target, const std::strin
 
 } // namespace
 
-const Snapshot* Operand::find(const std::string& name) const {
+const Snapshot* DiffInput::find(const std::string& name) const {
     const auto found = std::find_if(sides.begin(), sides.end(), [&](const Snapshot& side) {
         return side.target.spec.name == name;
     });
     return found == sides.end() ? nullptr : &*found;
 }
 
-void Operand::pick(const std::string& name, const Variables& variables) {
+void DiffInput::pick(const std::string& name, const Variables& variables) {
     if (!is_whole_lock || sides.empty()) {
         throw Error(ErrorCode::usage, fmt::format("`{}` has no targets", label), {},
                     "only a lock has; leave out the `:` and the name after it");
@@ -168,8 +168,8 @@ void Operand::pick(const std::string& name, const Variables& variables) {
     is_whole_lock = false;
 }
 
-Operand read_operand(const DiffOperand& given, const DiffOperand& other,
-                     const Variables& variables) {
+DiffInput read_operand(const DiffOperand& given, const DiffOperand& other,
+                       const Variables& variables) {
     const std::string& text = given.text;
     const auto label = [&](const std::string& usual) {
         return given.label.empty() ? usual : given.label;
@@ -183,7 +183,7 @@ Operand read_operand(const DiffOperand& given, const DiffOperand& other,
     }
     if (text.starts_with("git:")) {
         auto fields = git_fields(text);
-        Operand operand = from_git(fields, other, variables);
+        DiffInput operand = from_git(fields, other, variables);
         return fields.empty()
                    ? operand
                    : with_target(std::move(operand), std::string(fields.back()), text, variables);

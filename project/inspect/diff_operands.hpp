@@ -12,7 +12,7 @@ struct DiffOperand {
 };
 
 /// All that one operand of `diff` holds.
-struct Operand {
+struct DiffInput {
     std::string label;
     std::vector<diff::Snapshot> sides;
     bool is_whole_lock = false; ///< no target has been picked from it
@@ -26,12 +26,12 @@ struct Operand {
 };
 
 /// Where a revision has no lockstep.lock, `git:REV` stands for the file that `other` names.
-Operand read_operand(const DiffOperand& given, const DiffOperand& other,
-                     const Variables& variables);
+DiffInput read_operand(const DiffOperand& given, const DiffOperand& other,
+                       const Variables& variables);
 
 /// Reads each portable file for the target that its operand names, else for that of `--target`,
 /// of the other side, of the project or of this machine. With `only_named`, the rest wait.
-void read_portable_files(Operand& before, Operand& after, const interop::ImportScope& parts,
+void read_portable_files(DiffInput& before, DiffInput& after, const interop::ImportScope& parts,
                          const Session& session, bool only_named);
 
 } // namespace lockstep

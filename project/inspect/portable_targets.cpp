@@ -15,19 +15,19 @@ namespace {
 
 using interop::locks::ForeignLock;
 
-const ForeignLock* foreign_lock_of(const Operand& operand) {
+const ForeignLock* foreign_lock_of(const DiffInput& operand) {
     return operand.portable ? operand.portable->lock() : nullptr;
 }
 
-const diff::Snapshot* only_side_of(const Operand& operand) {
+const diff::Snapshot* only_side_of(const DiffInput& operand) {
     return operand.sides.size() == 1 ? operand.sides.data() : nullptr;
 }
 
 /// Decides what one portable file is read for.
 class PortableTarget {
 public:
-    PortableTarget(const Operand& operand, const Operand& other, const interop::ImportScope& parts,
-                   const Session& session)
+    PortableTarget(const DiffInput& operand, const DiffInput& other,
+                   const interop::ImportScope& parts, const Session& session)
         : operand_(operand), other_(other), host_(session.variables), scope_(parts),
           name_(!operand.target.empty() ? operand.target
                 : !other.target.empty() ? other.target
@@ -192,8 +192,8 @@ private:
         return {.facts = facts_for(is_served(here) ? here : platforms[0])};
     }
 
-    const Operand& operand_;
-    const Operand& other_;
+    const DiffInput& operand_;
+    const DiffInput& other_;
     HostProbe host_;
     interop::ImportScope scope_;
     std::string name_;
@@ -202,7 +202,7 @@ private:
 
 } // namespace
 
-void read_portable_files(Operand& before, Operand& after, const interop::ImportScope& parts,
+void read_portable_files(DiffInput& before, DiffInput& after, const interop::ImportScope& parts,
                          const Session& session, bool only_named) {
     // A conda lock has a Python of its own, which the other side should be read for.
     const ForeignLock* last = foreign_lock_of(after);
@@ -210,7 +210,7 @@ void read_portable_files(Operand& before, Operand& after, const interop::ImportS
         last != nullptr && !last->is_universal() &&
         (foreign_lock_of(before) == nullptr || foreign_lock_of(before)->is_universal());
     for (const bool is_old : {!last_leads, last_leads}) {
-        Operand& operand = is_old ? before : after;
+        DiffInput& operand = is_old ? before : after;
         if (operand.portable && operand.sides.empty() && (!only_named || !operand.target.empty())) {
             operand.sides = {
                 PortableTarget(operand, is_old ? after : before, parts, session).read()};
