@@ -195,6 +195,14 @@ const TomlValue* TomlValue::find(std::string_view name) const {
     return found == items.end() ? nullptr : &*found;
 }
 
+const TomlValue* member_at(const TomlValue& document, std::string_view path) {
+    const TomlValue* value = &document;
+    for (const std::string_view key : split(path, '.')) {
+        value = value == nullptr ? nullptr : value->find(key);
+    }
+    return value;
+}
+
 const std::string& TomlValue::as_text() const {
     if (is_array() || is_table() || type == TomlValue::Type::boolean) {
         throw wrong_type(*this, "text in quotes");

@@ -89,4 +89,7 @@ struct TomlValue {
     bool operator==(const TomlValue& other) const;
 };
 
+/// The value at a dotted path such as `tool.poetry.name`, or null.
+const TomlValue* member_at(const TomlValue& document, std::string_view path);
+
 } // namespace lockstep

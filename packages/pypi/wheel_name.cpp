@@ -122,15 +122,22 @@ std::optional<WheelName> WheelName::try_parse(std::string_view filename) {
     return parts ? std::optional(whole_name(std::move(*parts))) : std::nullopt;
 }
 
+std::string_view sdist_ending(std::string_view filename) {
+    for (const std::string_view ending :
+         {".tar.gz", ".zip", ".tar.bz2", ".tar.xz", ".tar.zst", ".tgz", ".tbz", ".txz", ".tar"}) {
+        if (filename.ends_with(ending)) {
+            return ending;
+        }
+    }
+    return {};
+}
+
 std::optional<Version> sdist_version(std::string_view filename, std::string_view project) {
-    constexpr std::array<std::string_view, 9> endings{
-        ".tar.gz", ".zip", ".tar.bz2", ".tar.xz", ".tar.zst", ".tgz", ".tbz", ".txz", ".tar"};
-    const auto* ending =
-        std::ranges::find_if(endings, [&](auto known) { return filename.ends_with(known); });
-    if (ending == endings.end()) {
+    const std::string_view ending = sdist_ending(filename);
+    if (ending.empty()) {
         return std::nullopt;
     }
-    filename.remove_suffix(ending->size());
+    filename.remove_suffix(ending.size());
     // Both the name and the version may hold dashes in archives from before PEP 625.
     for (auto dash = filename.find('-', project.size()); dash != std::string_view::npos;
          dash = filename.find('-', dash + 1)) {

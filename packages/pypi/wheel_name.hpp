@@ -39,6 +39,8 @@ struct WheelNameParts {
 /// Nothing unless the text starts with a number.
 std::optional<WheelName::BuildTag> parse_build_tag(std::string_view text);
 
+/// The ending that marks a source archive, such as `.tar.gz`; empty if the name has none.
+std::string_view sdist_ending(std::string_view filename);
 /// The version in the file name of a source archive of `project`, which is a normalised name.
 std::optional<Version> sdist_version(std::string_view filename, std::string_view project);
 

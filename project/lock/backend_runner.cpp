@@ -78,7 +78,6 @@ pypi::Metadata BackendRunner::metadata(const LockedTarget& target,
                                        const LockedPackage& package) const {
     pypi::Metadata metadata = pypi::Metadata::parse(prepared_metadata(target, package, supply_));
     disarm_variables(metadata.requires_dist);
-
     return metadata;
 }
 

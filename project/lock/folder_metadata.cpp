@@ -13,18 +13,9 @@
 namespace lockstep {
 namespace {
 
-const TomlValue* member_at(const TomlValue& table, std::initializer_list<std::string_view> keys) {
-    const TomlValue* value = &table;
-    for (const std::string_view key : keys) {
-        value = value != nullptr && value->is_table() ? value->find(key) : nullptr;
-    }
-    return value;
-}
-
-std::vector<std::string> texts_at(const TomlValue& table,
-                                  std::initializer_list<std::string_view> keys) {
+std::vector<std::string> texts_in(const TomlValue* list) {
     std::vector<std::string> texts;
-    if (const TomlValue* list = member_at(table, keys)) {
+    if (list != nullptr) {
         for (const TomlValue* item : list->as_list()) {
             texts.push_back(item->as_text());
         }
@@ -51,7 +42,7 @@ bool add_declared(pypi::Metadata& metadata, const TomlValue& list, const std::st
 }
 
 std::optional<pypi::Metadata> requirements_in(const TomlValue& document, const TomlValue& project) {
-    for (const std::string& field : texts_at(project, {"dynamic"})) {
+    for (const std::string& field : texts_in(project.find("dynamic"))) {
         if (field == "dependencies" || field == "optional-dependencies" ||
             field == "requires-python") {
             return std::nullopt;
@@ -60,7 +51,7 @@ std::optional<pypi::Metadata> requirements_in(const TomlValue& document, const T
     pypi::Metadata metadata;
     const TomlValue* always = project.find("dependencies");
     // Poetry fills in the list from its own table, even where `dynamic` does not say so.
-    if (always == nullptr ? member_at(document, {"tool", "poetry", "dependencies"}) != nullptr
+    if (always == nullptr ? member_at(document, "tool.poetry.dependencies") != nullptr
                           : !add_declared(metadata, *always, "")) {
         return std::nullopt;
     }
@@ -82,10 +73,10 @@ std::optional<pypi::Metadata> requirements_in(const TomlValue& document, const T
 
 StaticMetadata static_metadata_in(const TomlValue& document) {
     StaticMetadata found;
-    const TomlValue* project = member_at(document, {"project"});
-    const TomlValue* name = member_at(document, {"project", "name"});
+    const TomlValue* project = member_at(document, "project");
+    const TomlValue* name = member_at(document, "project.name");
     if (name == nullptr) {
-        name = member_at(document, {"tool", "poetry", "name"});
+        name = member_at(document, "tool.poetry.name");
         project = nullptr;
     }
     try {
@@ -119,17 +110,17 @@ std::set<std::string> deciding_files(const fs::path& folder, const TomlValue& do
             }
         }
     }
-    if (const TomlValue* dynamic = member_at(document, {"tool", "setuptools", "dynamic"})) {
-        std::vector<const TomlValue*> fields{member_at(*dynamic, {"version"}),
-                                             member_at(*dynamic, {"dependencies"})};
-        if (const TomlValue* extras = member_at(*dynamic, {"optional-dependencies"})) {
+    if (const TomlValue* dynamic = member_at(document, "tool.setuptools.dynamic")) {
+        std::vector<const TomlValue*> fields{member_at(*dynamic, "version"),
+                                             member_at(*dynamic, "dependencies")};
+        if (const TomlValue* extras = member_at(*dynamic, "optional-dependencies")) {
             for (const TomlValue& extra : extras->items) {
                 fields.push_back(&extra);
             }
         }
         std::erase(fields, nullptr);
         for (const TomlValue* field : fields) {
-            const auto named = texts_at(*field, {"file"});
+            const auto named = texts_in(field->find("file"));
             files.insert(named.begin(), named.end());
         }
     }

@@ -6,7 +6,6 @@
 #include "packages/pypi/wheel_name.hpp"
 
 #include <algorithm>
-#include <array>
 #include <fmt/format.h>
 
 namespace lockstep {
@@ -70,9 +69,7 @@ PackageKind kind_by_text(const std::string& url) {
         return PackageKind::git;
     }
     const std::string_view path = std::string_view(url).substr(0, url.find_first_of("#?"));
-    constexpr std::array archives{".tar.gz", ".zip", ".tar.bz2", ".tar.xz", ".tar.zst",
-                                  ".tgz",    ".tbz", ".txz",     ".tar"};
-    if (std::ranges::any_of(archives, [&](const char* ending) { return path.ends_with(ending); })) {
+    if (!pypi::sdist_ending(path).empty()) {
         return PackageKind::sdist;
     }
     if (path.ends_with(".whl")) {

@@ -63,6 +63,26 @@ std::string fall_back_reason(const Candidate& stand_in) {
                : "no index has that version";
 }
 
+LockedConda locked_build(const CondaBuild& build) {
+    const conda::Record& record = *build.record;
+    LockedConda locked{.file = LockedFile{record.filename, record.sha256, record.size.value_or(0)},
+                       .subdir = record.subdir,
+                       .build = record.build,
+                       .build_number = record.build_number,
+                       .depends = spelt_as<conda::MatchSpec>(sort_unique(record.depends)),
+                       .constrains = spelt_as<conda::MatchSpec>(sort_unique(record.constrains)),
+                       .track_features = sort_unique(record.track_features),
+                       .noarch = record.noarch,
+                       .python_site_packages_path = record.python_site_packages_path};
+    if (record.timestamp_ms != 0) {
+        locked.file.upload_time = Timestamp{record.timestamp_ms / 1000};
+    }
+    if (!build.project.empty()) {
+        locked.provides = PackageName::of_project(build.project);
+    }
+    return locked;
+}
+
 class Writer {
 public:
     Writer(const Picks& picks, const Graph& graph)
@@ -158,10 +178,11 @@ private:
     LockedPackage conda_entry(const Candidate& candidate) {
         const conda::Record& record = *candidate.record();
         const std::string& channel = candidate.package->sources[0];
-        LockedPackage locked = locked_build(record, channel, candidate.build()->project);
+        LockedPackage locked{.name = PackageName::of_conda(record.name),
+                             .version = record.version,
+                             .source = SourceName(channel),
+                             .details = locked_build(*candidate.build())};
         LockedFile& file = *locked.file();
-        file.sha256 = record.sha256;
-        file.size = record.size.value_or(0);
         if (rules_.request().identify_files) {
             file =
                 with_identity(std::move(file), rules_.sources().channel(channel).identity(record));
@@ -308,29 +329,6 @@ private:
 };
 
 } // namespace
-
-LockedPackage locked_build(const conda::Record& record, const std::string& source,
-                           const std::string& project) {
-    LockedConda build{.file = LockedFile{.name = record.filename},
-                      .subdir = record.subdir,
-                      .build = record.build,
-                      .build_number = record.build_number,
-                      .depends = spelt_as<conda::MatchSpec>(sort_unique(record.depends)),
-                      .constrains = spelt_as<conda::MatchSpec>(sort_unique(record.constrains)),
-                      .track_features = sort_unique(record.track_features),
-                      .noarch = record.noarch,
-                      .python_site_packages_path = record.python_site_packages_path};
-    if (record.timestamp_ms != 0) {
-        build.file.upload_time = Timestamp{record.timestamp_ms / 1000};
-    }
-    if (!project.empty()) {
-        build.provides = PackageName::of_project(project);
-    }
-    return {.name = PackageName::of_conda(record.name),
-            .version = record.version,
-            .source = SourceName(source),
-            .details = std::move(build)};
-}
 
 Solution write_solution(const Picks& picks, const Graph& graph) {
     return Writer(picks, graph).write();

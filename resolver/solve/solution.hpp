@@ -7,10 +7,6 @@ namespace lockstep::resolver {
 /// Turns the picks into a section of the lock, fetching the hashes and sizes that sources left out.
 Solution write_solution(const Picks& picks, const Graph& graph);
 
-/// A conda build as a lock holds it, but for its hash and size. It installs `project`, or "".
-LockedPackage locked_build(const conda::Record& record, const std::string& source,
-                           const std::string& project);
-
 /// Whether the user has heard of this package from the target's solve, which a build's repeats.
 bool is_told_already(const Package& package, const Rules& rules);
 

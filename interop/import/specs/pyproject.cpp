@@ -219,14 +219,6 @@ private:
 
 } // namespace
 
-const TomlValue* member_at(const TomlValue& document, std::string_view path) {
-    const TomlValue* value = &document;
-    for (const std::string_view key : split(path, '.')) {
-        value = value == nullptr ? nullptr : value->find(key);
-    }
-    return value;
-}
-
 void read_pyproject(SpecReading& reading, std::string_view text) {
     const TomlValue document = TomlValue::parse(text, reading.file);
     if (document.find("workspace") != nullptr ||

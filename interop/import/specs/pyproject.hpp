@@ -20,7 +20,4 @@ void read_uv_settings(SpecReading& reading, const TomlValue& table,
 void leave_setting(SpecReading& reading, const std::string& table, const TomlValue& value,
                    const std::string& reason, const std::string& hint = {});
 
-/// The value at a dotted path, or null.
-const TomlValue* member_at(const TomlValue& document, std::string_view path);
-
 } // namespace lockstep::interop
