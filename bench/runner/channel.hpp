@@ -9,7 +9,7 @@
 /// dependencies could displace an environment's. bench/protocol.hpp describes the messages.
 namespace lockstep::runner {
 
-struct Request {
+struct ParsedRequest {
     std::vector<std::pair<std::string, std::string>> settings;
     std::string source;
 
@@ -40,5 +40,5 @@ struct Reply {
 } // namespace lockstep::runner
 
 /// The entry of the half that uses LibTorch. Gives false after it has sent an `abort`.
-extern "C" bool lockstep_run_workloads(const lockstep::runner::Request& request,
+extern "C" bool lockstep_run_workloads(const lockstep::runner::ParsedRequest& request,
                                        const lockstep::runner::Reply& reply);

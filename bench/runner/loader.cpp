@@ -37,8 +37,8 @@ std::string read_text(const char* path) {
     return text;
 }
 
-Request parse_request(const std::string& text) {
-    Request request;
+ParsedRequest parse_request(const std::string& text) {
+    ParsedRequest request;
     std::size_t start = 0;
     for (std::size_t end = text.find('\n'); end != std::string::npos && end > start;
          end = text.find('\n', start)) {
@@ -63,7 +63,7 @@ std::string cpu_brand() {
     return reinterpret_cast<const char*>(words.data());
 }
 
-void describe_machine(const Request& request, const Reply& reply) {
+void describe_machine(const ParsedRequest& request, const Reply& reply) {
     utsname system{};
     uname(&system);
     cpu_set_t allowed{};
@@ -119,7 +119,7 @@ int run() {
         std::fputs("this program is started by `lockstep bench`\n", stderr);
         return 2;
     }
-    const Request request = parse_request(read_all(stdin));
+    const ParsedRequest request = parse_request(read_all(stdin));
     // Whatever a library prints goes to stderr.
     const Reply reply{fdopen(dup(STDOUT_FILENO), "w")};
     dup2(STDERR_FILENO, STDOUT_FILENO);

@@ -161,7 +161,7 @@ void run_workload(const Reply& reply, const torch::jit::CompilationUnit& suite,
     }
 }
 
-void run(const Request& request, const Reply& reply) {
+void run(const ParsedRequest& request, const Reply& reply) {
     // The optimiser would fuse operators, and so compute something else than Python does.
     torch::jit::setGraphExecutorOptimize(false);
     torch::jit::CompilationUnit suite;
@@ -187,7 +187,7 @@ void run(const Request& request, const Reply& reply) {
 } // namespace
 } // namespace lockstep::runner
 
-bool lockstep_run_workloads(const lockstep::runner::Request& request,
+bool lockstep_run_workloads(const lockstep::runner::ParsedRequest& request,
                             const lockstep::runner::Reply& reply) {
     try {
         lockstep::runner::run(request, reply);

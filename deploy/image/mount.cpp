@@ -97,9 +97,10 @@ public:
         while (device_at(folder) == unmounted_ || device_at(folder) == 0) {
             check_interrupt();
             if (process_.status()) {
-                throw Error(ErrorCode::process, "`squashfuse` failed", {process_.output()},
-                            fmt::format("the image may be cut short or damaged; {}",
-                                        without_mounting_hint));
+                throw Error(
+                    ErrorCode::process, "`squashfuse` failed", {process_.output()},
+                    fmt::format("the image may be cut short or damaged; {}", without_mounting_hint))
+                    .quoting(process_.output());
             }
             ::poll(nullptr, 0, 1);
         }

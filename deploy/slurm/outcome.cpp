@@ -104,20 +104,13 @@ constexpr std::array<StepWords, 7> step_words{{
 constexpr std::size_t most_nodes_named = 8;
 
 std::string nodes_in_words(const std::vector<std::string>& nodes) {
-    std::vector<std::string> quoted;
-    for (std::size_t i = 0; i < std::min(nodes.size(), most_nodes_named); ++i) {
-        quoted.push_back(fmt::format("`{}`", nodes[i]));
-    }
-    if (nodes.size() > quoted.size()) {
-        quoted.push_back(fmt::format("{} more", nodes.size() - quoted.size()));
-    }
-    return list_in_words(quoted);
+    return list_first_in_words(each_in_backticks(nodes), most_nodes_named);
 }
 
-class Judge {
+class JobJudge {
 public:
-    Judge(const std::string& number, const std::string& target, const JobRecord& record,
-          std::filesystem::path folder)
+    JobJudge(const std::string& number, const std::string& target, const JobRecord& record,
+             std::filesystem::path folder)
         : job_(fmt::format("job {} of target `{}`", number, target)), record_(record),
           folder_(std::move(folder)) {
         for (const std::string& node : record.nodes) {
@@ -306,7 +299,7 @@ std::string_view to_string(JobState state) {
 
 JobOutcome judge_job(const std::string& number, const std::string& target, const JobRecord& record,
                      std::string_view log, const std::filesystem::path& folder) {
-    const Judge judge(number, target, record, folder);
+    const JobJudge judge(number, target, record, folder);
     const std::optional<JobState> state = ended_by_slurm(number, record, log);
     return state ? judge.ended_by(*state) : judge.ended_by_itself(!log.empty());
 }

@@ -47,6 +47,11 @@ std::vector<std::string> complaints_of(const ProcessResult& reply) {
     return lines;
 }
 
+Error slurm_failure(const std::string& summary, const ProcessResult& reply, std::string hint = {}) {
+    const std::vector<std::string> causes = complaints_of(reply);
+    return Error(ErrorCode::process, summary, causes, std::move(hint)).quoting(join(causes, "\n"));
+}
+
 std::vector<std::vector<std::string_view>> marked_rows(std::string_view out, std::size_t fields) {
     std::vector<std::vector<std::string_view>> rows;
     for (const std::string_view line : split(out, '\n')) {
@@ -97,15 +102,15 @@ ProcessResult Scheduler::ask(std::vector<std::string> arguments, const JobId& jo
 }
 
 Error Scheduler::refusal(const JobPlan& plan, const ProcessResult& reply) const {
-    const std::vector<std::string> causes = complaints_of(reply);
-    const auto mentions = [said = to_lower(join(causes, "\n"))](std::string_view word) {
+    const auto mentions = [said =
+                               to_lower(join(complaints_of(reply), "\n"))](std::string_view word) {
         return said.find(word) != std::string::npos;
     };
     const auto refused = [&](std::string_view what, const std::string& value, std::string hint) {
-        return Error(ErrorCode::process,
-                     fmt::format("Slurm refused the {}{} for target `{}`", what,
-                                 value.empty() ? "" : fmt::format(" `{}`", value), plan.target),
-                     causes, std::move(hint));
+        return slurm_failure(fmt::format("Slurm refused the {}{} for target `{}`", what,
+                                         value.empty() ? "" : fmt::format(" `{}`", value),
+                                         plan.target),
+                             reply, std::move(hint));
     };
     const auto setting = [&plan](std::string_view key) {
         return fmt::format("set it with `--{}`, or as `{}` under `{}`", key, key,
@@ -113,8 +118,8 @@ Error Scheduler::refusal(const JobPlan& plan, const ProcessResult& reply) const 
     };
     if (mentions("contact slurm controller") || mentions("socket timed out") ||
         mentions("configuration source") || mentions("configuration file")) {
-        return {ErrorCode::process, "Slurm does not answer", causes,
-                "see whether `sinfo` works; the cluster may be down for maintenance"};
+        return slurm_failure("Slurm does not answer", reply,
+                             "see whether `sinfo` works; the cluster may be down for maintenance");
     }
     if (mentions("account") && !mentions("accounting/qos")) {
         return refused("account", plan.settings.account,
@@ -167,14 +172,13 @@ JobId Scheduler::submit(const JobPlan& plan) const {
             return {std::string(parts[0]), std::string(parts.size() > 1 ? parts[1] : "")};
         }
     }
-    throw Error(ErrorCode::process, "`sbatch` gave no job's number", complaints_of(reply),
-                "`squeue --me` shows whether the job was queued");
+    throw slurm_failure("`sbatch` gave no job's number", reply,
+                        "`squeue --me` shows whether the job was queued");
 }
 
 void Scheduler::cancel(const JobId& job) const {
     if (const ProcessResult reply = ask({"scancel", job.number}, job); reply.status != 0) {
-        throw Error(ErrorCode::process, fmt::format("cannot cancel job {}", job.number),
-                    complaints_of(reply));
+        throw slurm_failure(fmt::format("cannot cancel job {}", job.number), reply);
     }
 }
 
@@ -184,8 +188,7 @@ QueueEntry Scheduler::find(const JobId& job) const {
              fmt::format("--format={}%U|%T|%S|%r", reply_mark)},
             job);
     if (reply.status != 0 && reply.err.find("Invalid job id") == std::string::npos) {
-        throw Error(ErrorCode::process, fmt::format("cannot ask Slurm about job {}", job.number),
-                    complaints_of(reply));
+        throw slurm_failure(fmt::format("cannot ask Slurm about job {}", job.number), reply);
     }
     for (const auto& row : marked_rows(reply.out, 4)) {
         // Slurm uses a number again in time, and another cluster has numbers of its own.
