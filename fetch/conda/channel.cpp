@@ -161,11 +161,11 @@ RepodataIndex Channel::load_index(const std::string& subdir, MaxAge max_age) {
 
 CacheEntry Channel::fetch_repodata(const Url& url, std::vector<int> absent, MaxAge max_age) {
     const bool is_zstd = url.filename().ends_with(".zst");
-    const Request request{.url = url,
-                          .tolerated = std::move(absent),
-                          .limit = limits::repodata,
-                          .bulk = true,
-                          .compressible = !is_zstd};
+    const HttpRequest request{.url = url,
+                              .tolerated = std::move(absent),
+                              .limit = limits::repodata,
+                              .bulk = true,
+                              .compressible = !is_zstd};
     return services_.replies.fetch(repodata_key(url), request, max_age,
                                    [&](Response& response, const auto& bulk) {
                                        if (!is_zstd) {

@@ -18,7 +18,7 @@ CacheKey shard_key(const Sha256& hash, const std::string& name) {
 
 /// Proxies answer in many ways for a file that they do not know. If the trouble is wider, the
 /// request for the whole repodata meets it too, and reports it.
-Request optional_request(Url url) {
+HttpRequest optional_request(Url url) {
     return {.url = std::move(url),
             .tolerated = {400, 401, 403, 404, 405, 406, 410, 415, 422, 500, 501, 502, 503, 504},
             .limit = limits::page,
@@ -40,7 +40,7 @@ std::string read_compressed(std::string_view bytes, const Read& read) {
 } // namespace
 
 std::optional<Shards> Shards::open(Services& services, const Url& url, bool is_mirrored) {
-    const Request request = optional_request(shard_index_url(url));
+    const HttpRequest request = optional_request(shard_index_url(url));
     const CacheKey key = shard_index_key(url);
     if (services.client.is_out_of_reach(request.url) && !services.replies.find(key)) {
         return std::nullopt;
@@ -71,7 +71,7 @@ std::optional<Shards::Shard> Shards::read(const std::string& name) const {
     if (auto cached = services_->replies.find(key)) {
         return Shard{std::move(cached->payload)};
     }
-    Request request = optional_request(folder_url_ / (hash->hex() + ".msgpack.zst"));
+    HttpRequest request = optional_request(folder_url_ / (hash->hex() + ".msgpack.zst"));
     request.is_checked = true;
     if (services_->client.is_out_of_reach(request.url)) {
         return std::nullopt;

@@ -16,9 +16,9 @@ constexpr std::uint64_t excess_worth_hashing = 16'000'000;
 } // namespace
 
 void Download::from(const Url& url) {
-    const Request request{.url = url,
-                          .bulk = request_.size == 0 || request_.size > small_reply_size,
-                          .is_checked = true};
+    const HttpRequest request{.url = url,
+                              .bulk = request_.size == 0 || request_.size > small_reply_size,
+                              .is_checked = true};
     std::optional<FileIdentity> actual;
     bool was_resumed = false;
     const auto is_right = [&] {

@@ -137,7 +137,7 @@ std::optional<std::int64_t> ReplyCache::age(const CacheKey& key) const {
     return std::time(nullptr) - status.st_mtim.tv_sec;
 }
 
-CacheEntry ReplyCache::fetch(const CacheKey& key, Request request, MaxAge max_age,
+CacheEntry ReplyCache::fetch(const CacheKey& key, HttpRequest request, MaxAge max_age,
                              const Reader& read) {
     const auto path = path_of(key);
     const bool is_local = request.url.is_file();

@@ -50,7 +50,7 @@ public:
         : cache_(cache), client_(client), refresh_(refresh), reporter_(reporter) {}
 
     /// A tolerated status is remembered like any reply, with an empty payload, unread.
-    CacheEntry fetch(const CacheKey& key, Request request, MaxAge max_age, const Reader& read);
+    CacheEntry fetch(const CacheKey& key, HttpRequest request, MaxAge max_age, const Reader& read);
     /// What `fetch` would give without a request, if anything.
     std::optional<CacheEntry> find(const CacheKey& key, MaxAge max_age = MaxAge::any) const;
     /// The seconds since an entry was written or expired, without reading it; nothing if absent.

@@ -39,7 +39,7 @@ bool is_success(int status) {
     return status == 200 || status == 203 || status == 206;
 }
 
-bool is_acceptable(const Request& request, int status) {
+bool is_acceptable(const HttpRequest& request, int status) {
     return is_success(status) || status == 304 || std::ranges::count(request.tolerated, status) > 0;
 }
 
@@ -75,7 +75,7 @@ std::chrono::milliseconds backoff(std::chrono::milliseconds first, unsigned earl
 /// A body as its consumer sees it: decoded, within its limit and no login page.
 class Client::CheckedResponse final : public Response {
 public:
-    CheckedResponse(const Client& client, const Request& request, Response& raw)
+    CheckedResponse(const Client& client, const HttpRequest& request, Response& raw)
         : client_(client), request_(request), raw_(raw) {
         if (!is_success(raw.head().status) || request.head_only) {
             return;
@@ -106,7 +106,7 @@ public:
 
 private:
     const Client& client_;
-    const Request& request_;
+    const HttpRequest& request_;
     Response& raw_;
     std::optional<DecompressedReply> decoded_;
     std::uint64_t size_ = 0;
@@ -115,7 +115,7 @@ private:
 /// The raw body of one request, over as many transfers as it takes.
 class Client::Attempts final : public Response {
 public:
-    Attempts(Client& client, const Request& request) : client_(client), request_(request) {
+    Attempts(Client& client, const HttpRequest& request) : client_(client), request_(request) {
         head_ = open(false);
     }
 
@@ -269,7 +269,7 @@ private:
     }
 
     Client& client_;
-    const Request& request_;
+    const HttpRequest& request_;
     std::unique_ptr<Transfer> transfer_;
     ReplyHead head_;
     Url url_;
@@ -281,7 +281,7 @@ private:
     bool distrusts_connection_ = false;
 };
 
-void Client::fetch(const Request& request, const std::function<void(Response&)>& consume) try {
+void Client::fetch(const HttpRequest& request, const std::function<void(Response&)>& consume) try {
     check_running();
     if (is_out_of_reach(request.url)) {
         throw failures_.of_offline_mode();

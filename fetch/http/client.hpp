@@ -12,7 +12,7 @@
 
 namespace lockstep::fetch {
 
-struct Request {
+struct HttpRequest {
     Url url; ///< HTTP, HTTPS or `file:`
     std::vector<std::string> headers;
     std::string range;          ///< the value of a `Range` header
@@ -52,7 +52,7 @@ public:
 
     /// Calls `consume` on this thread, and calls it again if the body has to begin anew. Throws
     /// RequestError for a status that is neither a success, 304 nor tolerated.
-    void fetch(const Request& request, const std::function<void(Response&)>& consume);
+    void fetch(const HttpRequest& request, const std::function<void(Response&)>& consume);
 
     /// Whether a request for this URL would be refused because of offline mode.
     bool is_out_of_reach(const Url& url) const { return offline_ && !url.is_file(); }

@@ -24,7 +24,7 @@ std::string version_tag(const struct stat& status) {
 
 class LocalResponse final : public Response {
 public:
-    explicit LocalResponse(const Request& request) : url_(request.url) {
+    explicit LocalResponse(const HttpRequest& request) : url_(request.url) {
         const auto path = url_.file_path();
         struct stat status{};
         if (::stat(path.c_str(), &status) != 0) {
@@ -73,7 +73,7 @@ private:
 
 } // namespace
 
-std::unique_ptr<Response> open_local(const Request& request) {
+std::unique_ptr<Response> open_local(const HttpRequest& request) {
     return std::make_unique<LocalResponse>(request);
 }
 

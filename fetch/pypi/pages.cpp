@@ -107,13 +107,14 @@ bool is_page_fresh(Services& services, const Url& url, const std::vector<int>& a
 }
 
 CachedPage read_page(Services& services, const Url& url, std::vector<int> absent, MaxAge max_age) {
-    const Request request{.url = url,
-                          .headers = {"Accept: application/vnd.pypi.simple.v1+json, "
-                                      "application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1"},
-                          .tolerated = std::move(absent),
-                          .limit = limits::page,
-                          .compressible = true,
-                          .may_be_html = true};
+    const HttpRequest request{
+        .url = url,
+        .headers = {"Accept: application/vnd.pypi.simple.v1+json, "
+                    "application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1"},
+        .tolerated = std::move(absent),
+        .limit = limits::page,
+        .compressible = true,
+        .may_be_html = true};
     const Url page_url = url.without_login();
     const auto read = [&](Response& response, const auto&) {
         const auto text = read_all(response);

@@ -50,7 +50,7 @@ private:
 
     void fetch(std::uint64_t first, std::uint64_t end) const {
         check_limit(fetched_ += end - first, limits::zip_directory, "the wheel's directory");
-        const Request request{
+        const HttpRequest request{
             .url = url_, .range = fmt::format("bytes={}-{}", first, end - 1), .tolerated = {416}};
         client_.fetch(request, [&](Response& response) {
             const auto range = content_range(response.head());
@@ -111,7 +111,7 @@ std::string metadata_headers(std::string_view text) {
 /// Metadata that is learnt under a hash is true for good. Without one it is true only of the
 /// present file at that URL, however long the server says that it may be cached.
 std::optional<std::string> learn_metadata(Services& services, const std::optional<Sha256>& hash,
-                                          const Request& request,
+                                          const HttpRequest& request,
                                           const std::function<std::string(Response&)>& read) {
     if (!hash) {
         auto entry = services.replies.fetch(
@@ -130,10 +130,11 @@ std::optional<std::string> learn_metadata(Services& services, const std::optiona
 
 std::optional<std::string> published_metadata(Services& services, const pypi::IndexFile& wheel) {
     std::string url = wheel.url.reveal();
-    const Request request{.url = Url(url.insert(std::min(url.find('?'), url.size()), ".metadata")),
-                          .tolerated = {403, 404, 410},
-                          .limit = limits::metadata,
-                          .compressible = true};
+    const HttpRequest request{.url =
+                                  Url(url.insert(std::min(url.find('?'), url.size()), ".metadata")),
+                              .tolerated = {403, 404, 410},
+                              .limit = limits::metadata,
+                              .compressible = true};
     const auto read = [&](Response& response) {
         const auto text = read_all(response);
         if (const auto actual = Sha256::of(text);
@@ -171,7 +172,7 @@ std::string metadata_from_tail(Services& services, const pypi::IndexFile& wheel,
 
 std::optional<std::string> ranged_metadata(Services& services, const pypi::IndexFile& wheel,
                                            std::optional<std::uint64_t> size) {
-    const Request request{
+    const HttpRequest request{
         .url = wheel.url,
         .range = size ? fmt::format("bytes={}-", *size - std::min(*size, wheel_tail_size))
                       : fmt::format("bytes=-{}", wheel_tail_size),
