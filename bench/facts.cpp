@@ -102,7 +102,7 @@ const LockedPackage* locked_project(const LockedTarget& target, std::string_view
 std::vector<std::string> steering_variables(const TargetFacts& target) {
     std::set<std::string> names{"DNNL_MAX_CPU_ISA", "MKL_DYNAMIC", "MKL_ENABLE_INSTRUCTIONS",
                                 "OMP_DYNAMIC",      "LD_PRELOAD",  "DNNL_DEFAULT_FPMATH_MODE"};
-    for (const NumericsPin& pin : strict_numerics(target)) {
+    for (const StrictVariable& pin : strict_numerics(target)) {
         names.insert(pin.variable);
     }
     return {names.begin(), names.end()};

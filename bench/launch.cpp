@@ -56,7 +56,7 @@ Variables variables_for(const Subject& subject, Mode mode, Reporter& reporter) {
     VariableChanges changes = activation_changes({target, subject.folder, subject.project_dir},
                                                  subject.inherited, reporter);
     if (mode == Mode::strict) {
-        for (const NumericsPin& pin : strict_numerics(target.spec.facts)) {
+        for (const StrictVariable& pin : strict_numerics(target.spec.facts)) {
             changes[pin.variable] = pin.value;
         }
     }
@@ -120,7 +120,7 @@ Error failure_of(const ProcessResult& process, const RunnerReply& reply,
 }
 
 void check_pins(const RunnerReply& reply, const TargetFacts& target) {
-    for (const NumericsPin& pin : strict_numerics(target)) {
+    for (const StrictVariable& pin : strict_numerics(target)) {
         if (variable(reply.variables, pin.variable) != pin.value.value_or("")) {
             throw Error(
                 ErrorCode::process, "strict mode's settings did not reach the runner",

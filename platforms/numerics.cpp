@@ -10,10 +10,10 @@
 namespace lockstep {
 namespace {
 
-enum class Scope { all, x86, arm, power, cuda, rocm };
+enum class Hardware { all, x86, arm, power, cuda, rocm };
 
-struct Pin {
-    Scope scope;
+struct StrictRow {
+    Hardware scope;
     const char* variable;
     const char* value; ///< null to unset
 };
@@ -21,54 +21,56 @@ struct Pin {
 constexpr std::array pins{
     // The order of a sum depends on the number of threads. Each library has a variable of its own
     // that overrides OpenMP's.
-    Pin{Scope::all, "OMP_NUM_THREADS", "1"},
-    Pin{Scope::all, "MKL_NUM_THREADS", "1"},
-    Pin{Scope::all, "MKL_DOMAIN_NUM_THREADS", nullptr},
-    Pin{Scope::all, "OPENBLAS_NUM_THREADS", "1"},
-    Pin{Scope::all, "ONEDNN_DEFAULT_FPMATH_MODE", "STRICT"},
+    StrictRow{Hardware::all, "OMP_NUM_THREADS", "1"},
+    StrictRow{Hardware::all, "MKL_NUM_THREADS", "1"},
+    StrictRow{Hardware::all, "MKL_DOMAIN_NUM_THREADS", nullptr},
+    StrictRow{Hardware::all, "OPENBLAS_NUM_THREADS", "1"},
+    StrictRow{Hardware::all, "ONEDNN_DEFAULT_FPMATH_MODE", "STRICT"},
 
-    Pin{Scope::x86, "ATEN_CPU_CAPABILITY", "avx2"},
-    Pin{Scope::x86, "ONEDNN_MAX_CPU_ISA", "AVX2"},
-    Pin{Scope::x86, "MKL_CBWR", "COMPATIBLE"}, // the only fixed path that MKL keeps on AMD's CPUs
-    Pin{Scope::x86, "OPENBLAS_CORETYPE", "Haswell"},
-    Pin{Scope::x86, "OPENBLAS_L2_SIZE", "512"}, // decides how a product is split into blocks
+    StrictRow{Hardware::x86, "ATEN_CPU_CAPABILITY", "avx2"},
+    StrictRow{Hardware::x86, "ONEDNN_MAX_CPU_ISA", "AVX2"},
+    StrictRow{Hardware::x86, "MKL_CBWR",
+              "COMPATIBLE"}, // the only fixed path that MKL keeps on AMD's CPUs
+    StrictRow{Hardware::x86, "OPENBLAS_CORETYPE", "Haswell"},
+    StrictRow{Hardware::x86, "OPENBLAS_L2_SIZE",
+              "512"}, // decides how a product is split into blocks
 
-    Pin{Scope::arm, "ATEN_CPU_CAPABILITY", "default"},
-    Pin{Scope::arm, "ONEDNN_MAX_CPU_ISA", "ADVANCED_SIMD"},
-    Pin{Scope::arm, "OPENBLAS_CORETYPE", "ARMV8"},
+    StrictRow{Hardware::arm, "ATEN_CPU_CAPABILITY", "default"},
+    StrictRow{Hardware::arm, "ONEDNN_MAX_CPU_ISA", "ADVANCED_SIMD"},
+    StrictRow{Hardware::arm, "OPENBLAS_CORETYPE", "ARMV8"},
 
-    Pin{Scope::power, "ATEN_CPU_CAPABILITY", "vsx"},
-    Pin{Scope::power, "OPENBLAS_CORETYPE", "POWER9"},
+    StrictRow{Hardware::power, "ATEN_CPU_CAPABILITY", "vsx"},
+    StrictRow{Hardware::power, "OPENBLAS_CORETYPE", "POWER9"},
 
-    Pin{Scope::cuda, "CUBLAS_WORKSPACE_CONFIG", ":4096:8"},
-    Pin{Scope::cuda, "NVIDIA_TF32_OVERRIDE", "0"},
-    Pin{Scope::cuda, "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", nullptr},
+    StrictRow{Hardware::cuda, "CUBLAS_WORKSPACE_CONFIG", ":4096:8"},
+    StrictRow{Hardware::cuda, "NVIDIA_TF32_OVERRIDE", "0"},
+    StrictRow{Hardware::cuda, "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", nullptr},
 
-    Pin{Scope::rocm, "ROCBLAS_DEFAULT_ATOMICS_MODE", "0"},
+    StrictRow{Hardware::rocm, "ROCBLAS_DEFAULT_ATOMICS_MODE", "0"},
 };
 
 struct Architecture {
-    Scope scope;
+    Hardware scope;
     const char* cpu_level; ///< what the pinned kernels need
     const char* in_words;
 };
 
 Architecture architecture_of(Platform platform) {
     if (platform == Platform::linux_aarch64 || platform == Platform::osx_arm64) {
-        return {Scope::arm, "", "NEON"};
+        return {Hardware::arm, "", "NEON"};
     }
-    return platform == Platform::linux_ppc64le ? Architecture{Scope::power, "power9le", "POWER9"}
-                                               : Architecture{Scope::x86, "x86_64_v3", "AVX2"};
+    return platform == Platform::linux_ppc64le ? Architecture{Hardware::power, "power9le", "POWER9"}
+                                               : Architecture{Hardware::x86, "x86_64_v3", "AVX2"};
 }
 
 } // namespace
 
-std::vector<NumericsPin> strict_numerics(const TargetFacts& target) {
-    const std::array scopes{Scope::all, architecture_of(target.platform).scope,
-                            target.cuda ? Scope::cuda : Scope::all,
-                            target.rocm ? Scope::rocm : Scope::all};
-    std::vector<NumericsPin> chosen;
-    for (const Pin& pin : pins) {
+std::vector<StrictVariable> strict_numerics(const TargetFacts& target) {
+    const std::array scopes{Hardware::all, architecture_of(target.platform).scope,
+                            target.cuda ? Hardware::cuda : Hardware::all,
+                            target.rocm ? Hardware::rocm : Hardware::all};
+    std::vector<StrictVariable> chosen;
+    for (const StrictRow& pin : pins) {
         if (std::ranges::count(scopes, pin.scope) > 0) {
             chosen.push_back({pin.variable, pin.value != nullptr
                                                 ? std::optional<std::string>(pin.value)

@@ -4,14 +4,14 @@
 
 namespace lockstep {
 
-struct NumericsPin {
+struct StrictVariable {
     std::string variable;
     std::optional<std::string> value; ///< nothing if the variable must be unset
 };
 
 /// The variables that make one build of torch choose the same kernels on every machine of a
 /// target: what `numerics = "strict"` sets.
-std::vector<NumericsPin> strict_numerics(const TargetFacts& target);
+std::vector<StrictVariable> strict_numerics(const TargetFacts& target);
 
 /// Throws Error if the host's CPU cannot run the kernels that are pinned for its architecture.
 void check_strict_numerics(const TargetFacts& host);

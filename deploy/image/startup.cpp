@@ -115,7 +115,7 @@ ImageStartup::ImageStartup(const LockedTarget& target, const FilePlan& plan)
         }
     }
     if (target.spec.environment.numerics == Numerics::strict) {
-        for (const NumericsPin& pin : strict_numerics(target.spec.facts)) {
+        for (const StrictVariable& pin : strict_numerics(target.spec.facts)) {
             pins_[pin.variable] = pin.value;
         }
     }

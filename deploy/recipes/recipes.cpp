@@ -146,7 +146,7 @@ constexpr std::string_view apptainer_activation = R"sh(
 std::string emptied_variables(const LockedTarget& target) {
     VariableChanges changes = basic_changes({target, default_image_prefix(target.spec), {}}, {});
     if (target.spec.environment.numerics == Numerics::strict) {
-        for (const NumericsPin& pin : strict_numerics(target.spec.facts)) {
+        for (const StrictVariable& pin : strict_numerics(target.spec.facts)) {
             changes[pin.variable] = pin.value;
         }
     }

@@ -81,7 +81,7 @@ std::string python_settings(const TreeRequest& request) {
     }
     if (spec.environment.numerics == Numerics::strict) {
         settings += fmt::format(", 'cpu_signs': {}, 'pins': {{", cpu_signs(spec.facts.platform));
-        for (const NumericsPin& pin : strict_numerics(spec.facts)) {
+        for (const StrictVariable& pin : strict_numerics(spec.facts)) {
             settings += fmt::format("'{}': {}, ", pin.variable, python_optional(pin.value));
         }
         settings += '}';

@@ -167,7 +167,7 @@ VariableChanges activation_changes(const ActivationRequest& request, const Varia
         changes[entry.name] = evaluate(entry, with_changes(inherited, changes), request.folder);
     }
     if (spec.environment.numerics == Numerics::strict) {
-        for (const NumericsPin& pin : strict_numerics(spec.facts)) {
+        for (const StrictVariable& pin : strict_numerics(spec.facts)) {
             changes[pin.variable] = pin.value;
         }
     }

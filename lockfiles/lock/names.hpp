@@ -1,6 +1,7 @@
 #pragma once
 
 #include "packages/conda/version.hpp"
+#include "packages/ecosystem.hpp"
 #include "packages/pypi/version.hpp"
 
 #include <compare>
@@ -10,9 +11,6 @@
 #include <variant>
 
 namespace lockstep {
-
-/// Conda packages and Python projects have separate names, and separate rules for versions.
-enum class Ecosystem { conda, pypi };
 
 /// Text in a normal form, which reads as a string but is made only by its subclass's rules.
 class NormalText {

@@ -19,8 +19,8 @@ namespace {
 
 using Test = std::function<bool(const std::string&)>;
 
-std::string key_of(RequestList list) {
-    return list == RequestList::pypi ? "pypi" : "conda";
+std::string key_of(Ecosystem list) {
+    return list == Ecosystem::pypi ? "pypi" : "conda";
 }
 
 /// The shared settings or one target's, in a valid manifest that is being edited.
@@ -54,7 +54,7 @@ public:
 
     std::vector<RequestName> requests() const {
         std::vector<RequestName> names;
-        for (const RequestList list : {RequestList::pypi, RequestList::conda}) {
+        for (const Ecosystem list : {Ecosystem::pypi, Ecosystem::conda}) {
             if (const TomlValue* items = table().find(key_of(list))) {
                 for (const TomlValue* item : items->as_list()) {
                     names.push_back(RequestName::of(list, item->text));
@@ -82,8 +82,8 @@ private:
 };
 
 /// Requests with one identity are alternatives, of which a list should hold one.
-std::string identity(RequestList list, const std::string& request) {
-    if (list == RequestList::conda) {
+std::string identity(Ecosystem list, const std::string& request) {
+    if (list == Ecosystem::conda) {
         return RequestName::of(list, request).name;
     }
     const auto parsed = pypi::Requirement::parse(trim(request));
@@ -92,11 +92,11 @@ std::string identity(RequestList list, const std::string& request) {
 
 /// What replaces an entry: the request as typed, with the extras and the version of the entry
 /// where it gives none of its own.
-std::string merged(RequestList list, const std::string& entry, const std::string& typed) {
+std::string merged(Ecosystem list, const std::string& entry, const std::string& typed) {
     if (pypi::is_valid_name(typed)) {
         return entry;
     }
-    if (list == RequestList::conda) {
+    if (list == Ecosystem::conda) {
         return typed;
     }
     const auto old = pypi::Requirement::parse(trim(entry));
@@ -109,9 +109,9 @@ std::string merged(RequestList list, const std::string& entry, const std::string
     return request.str() == old.str() ? entry : request.str();
 }
 
-void check_request(RequestList list, const std::string& request, const ManifestFile& manifest) {
+void check_request(Ecosystem list, const std::string& request, const ManifestFile& manifest) {
     try {
-        if (RequestName::of(list, request).name == "python" && list == RequestList::pypi) {
+        if (RequestName::of(list, request).name == "python" && list == Ecosystem::pypi) {
             throw Error(ErrorCode::usage, "Python itself is not a package to add", {},
                         "choose it with `lockstep init --python 3.12`, or the `python` line of " +
                             manifest.name);
@@ -128,10 +128,10 @@ bool any_is_named(const std::vector<RequestName>& requests, const std::string& n
                        [&](const RequestName& request) { return is_named(request, name, names); });
 }
 
-bool remove_named(const Scope& scope, std::optional<RequestList> only, const std::string& name,
+bool remove_named(const Scope& scope, std::optional<Ecosystem> only, const std::string& name,
                   const conda::ProjectNames& names) {
     bool removed = false;
-    for (const RequestList list : {RequestList::pypi, RequestList::conda}) {
+    for (const Ecosystem list : {Ecosystem::pypi, Ecosystem::conda}) {
         if (only.value_or(list) == list) {
             removed |= scope.remove(key_of(list), [&](const std::string& request) {
                 return is_named(RequestName::of(list, request), name, names);
@@ -141,7 +141,7 @@ bool remove_named(const Scope& scope, std::optional<RequestList> only, const std
     return removed;
 }
 
-bool opt_out(TomlEditor& editor, const std::string& target, std::optional<RequestList> only,
+bool opt_out(TomlEditor& editor, const std::string& target, std::optional<Ecosystem> only,
              const std::string& name, const conda::ProjectNames& names) {
     const Scope own(editor, target);
     for (const RequestName& shared : Scope(editor, "").requests()) {
@@ -229,7 +229,7 @@ void end_editable(TomlEditor& editor, const std::string& name) {
 } // namespace
 
 std::string add_requests(std::string_view bytes, const std::string& file, const std::string& target,
-                         RequestList list, const std::vector<std::string>& requests) {
+                         Ecosystem list, const std::vector<std::string>& requests) {
     const Manifest manifest = parse_manifest(bytes, file);
     TomlEditor editor(bytes, file);
     const Scope scope(editor, target);
@@ -249,7 +249,7 @@ std::string add_requests(std::string_view bytes, const std::string& file, const 
         } else if (text != entry) {
             editor.replace_values({{present, TomlValue::of(text)}});
         }
-        if (list == RequestList::conda) {
+        if (list == Ecosystem::conda) {
             release_pins(editor, target, std::vector{conda::MatchSpec::parse(request)});
         } else if (const auto parsed = pypi::Requirement::parse(request); parsed.marker.empty()) {
             release_pins(editor, target, std::vector{parsed});
@@ -259,7 +259,7 @@ std::string add_requests(std::string_view bytes, const std::string& file, const 
 }
 
 std::string remove_requests(std::string_view bytes, const std::string& file,
-                            const std::string& target, std::optional<RequestList> only,
+                            const std::string& target, std::optional<Ecosystem> only,
                             const std::vector<std::string>& names) {
     const Manifest manifest = parse_manifest(bytes, file);
     TomlEditor editor(bytes, file);
@@ -280,7 +280,7 @@ std::string remove_requests(std::string_view bytes, const std::string& file,
             throw not_requested(manifest, target, name);
         }
         remove_pins(editor, target, only, name);
-        if (target.empty() && only != RequestList::conda) {
+        if (target.empty() && only != Ecosystem::conda) {
             end_editable(editor, name);
         }
     }

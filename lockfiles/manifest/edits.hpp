@@ -11,13 +11,13 @@ namespace lockstep {
 /// A request replaces the one for the same package and marker in its list, unless it is a bare
 /// name, and ends a pin that it rules out. Throws Error for an invalid request.
 std::string add_requests(std::string_view bytes, const std::string& file, const std::string& target,
-                         RequestList list, const std::vector<std::string>& requests);
+                         Ecosystem list, const std::vector<std::string>& requests);
 
 /// Without a target, removes packages from every list, the targets' too. With one, removes them
 /// from its lists and adds shared ones to its `without`. `only` limits this to one kind of list.
 /// Their pins go too. Throws Error for a name that nothing asks for.
 std::string remove_requests(std::string_view bytes, const std::string& file,
-                            const std::string& target, std::optional<RequestList> only,
+                            const std::string& target, std::optional<Ecosystem> only,
                             const std::vector<std::string>& names);
 
 /// Unchanged if the target is there with these facts. Throws Error if it is there with others.

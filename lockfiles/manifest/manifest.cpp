@@ -59,9 +59,9 @@ void read_scope(TargetSpec& spec, const TomlValue& scope,
 
 std::size_t drop_requests(TargetSpec& spec, const std::function<bool(const RequestName&)>& drop) {
     return std::erase_if(spec.requests.pypi,
-                         [&](auto& r) { return drop({RequestList::pypi, r.name}); }) +
+                         [&](auto& r) { return drop({Ecosystem::pypi, r.name}); }) +
            std::erase_if(spec.requests.conda,
-                         [&](auto& r) { return drop({RequestList::conda, r.name}); });
+                         [&](auto& r) { return drop({Ecosystem::conda, r.name}); });
 }
 
 void apply_without(TargetSpec& inherited, const TomlValue& without,
@@ -109,7 +109,7 @@ std::vector<RequestName> replacing_names(const TargetSpec& spec) {
     for (const conda::MatchSpec& request : spec.requests.conda) {
         const std::string& name = request.name;
         if ((name.ends_with("-cpu") || name.ends_with("-gpu")) && !request.version.is_any()) {
-            names.push_back({RequestList::conda, name.substr(0, name.rfind('-'))});
+            names.push_back({Ecosystem::conda, name.substr(0, name.rfind('-'))});
         }
     }
     return names;

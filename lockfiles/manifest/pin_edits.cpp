@@ -10,10 +10,10 @@ using PinTest = std::function<bool(const std::string& name, const Pin&)>;
 
 /// The keys of the pins in the table at `path` for which `unwanted` holds.
 std::vector<std::string> unwanted_pins(const TomlEditor& editor, const TomlPath& path,
-                                       RequestList list, const PinTest& unwanted) {
+                                       Ecosystem list, const PinTest& unwanted) {
     std::vector<std::string> keys;
     if (const TomlValue* table = editor.find(path)) {
-        const bool is_pypi = list == RequestList::pypi;
+        const bool is_pypi = list == Ecosystem::pypi;
         for (const TomlValue& entry : table->items) {
             if (!is_switched_off(entry) &&
                 (is_pypi ? unwanted(parse_project(entry.key), read_pypi_pin(entry))
@@ -25,9 +25,9 @@ std::vector<std::string> unwanted_pins(const TomlEditor& editor, const TomlPath&
     return keys;
 }
 
-void drop_pins(TomlEditor& editor, const std::string& target, RequestList list,
+void drop_pins(TomlEditor& editor, const std::string& target, Ecosystem list,
                const PinTest& unwanted) {
-    const std::string table = list == RequestList::pypi ? "pypi-pins" : "conda-pins";
+    const std::string table = list == Ecosystem::pypi ? "pypi-pins" : "conda-pins";
     std::vector<TomlPath> paths;
     for (const TomlValue& own : editor.find({"targets"})->items) {
         if (target.empty() || own.key == target) {
@@ -73,7 +73,7 @@ PinTest admitted_by_none(const std::vector<Request>& requests, Admits admits) {
 
 void release_pins(TomlEditor& editor, const std::string& target,
                   const std::vector<pypi::Requirement>& requests) {
-    drop_pins(editor, target, RequestList::pypi,
+    drop_pins(editor, target, Ecosystem::pypi,
               admitted_by_none(requests, [](const pypi::Requirement& request, const Pin& pin) {
                   return request.url.empty() &&
                          request.specifiers.contains(pypi::Version::parse(pin.version));
@@ -82,7 +82,7 @@ void release_pins(TomlEditor& editor, const std::string& target,
 
 void release_pins(TomlEditor& editor, const std::string& target,
                   const std::vector<conda::MatchSpec>& requests) {
-    drop_pins(editor, target, RequestList::conda,
+    drop_pins(editor, target, Ecosystem::conda,
               admitted_by_none(requests, [](const conda::MatchSpec& request, const Pin& pin) {
                   const bool build_fits = request.build.empty() || pin.build.empty() ||
                                           request.build.starts_with('^') ||
@@ -91,10 +91,10 @@ void release_pins(TomlEditor& editor, const std::string& target,
               }));
 }
 
-void remove_pins(TomlEditor& editor, const std::string& target, std::optional<RequestList> only,
+void remove_pins(TomlEditor& editor, const std::string& target, std::optional<Ecosystem> only,
                  const std::string& name) {
     const conda::ProjectNames names;
-    for (const RequestList list : {RequestList::pypi, RequestList::conda}) {
+    for (const Ecosystem list : {Ecosystem::pypi, Ecosystem::conda}) {
         if (only.value_or(list) == list) {
             drop_pins(editor, target, list, [&](const std::string& pinned, const Pin&) {
                 return is_named({list, pinned}, name, names);

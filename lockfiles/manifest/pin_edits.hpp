@@ -15,7 +15,7 @@ void release_pins(TomlEditor& editor, const std::string& target,
                   const std::vector<conda::MatchSpec>& requests);
 
 /// Ends the pins of a package, in the table of one kind or in both.
-void remove_pins(TomlEditor& editor, const std::string& target, std::optional<RequestList> only,
+void remove_pins(TomlEditor& editor, const std::string& target, std::optional<Ecosystem> only,
                  const std::string& name);
 
 } // namespace lockstep

@@ -9,33 +9,33 @@
 
 namespace lockstep {
 
-RequestName RequestName::of(RequestList list, std::string_view request) {
-    return {list, list == RequestList::pypi ? pypi::Requirement::parse(trim(request)).name
-                                            : conda::MatchSpec::parse(trim(request)).name};
+RequestName RequestName::of(Ecosystem list, std::string_view request) {
+    return {list, list == Ecosystem::pypi ? pypi::Requirement::parse(trim(request)).name
+                                          : conda::MatchSpec::parse(trim(request)).name};
 }
 
 std::vector<RequestName> request_names(const TargetSpec& spec) {
     std::vector<RequestName> names;
     names.reserve(spec.requests.pypi.size() + spec.requests.conda.size());
     for (const pypi::Requirement& request : spec.requests.pypi) {
-        names.push_back({RequestList::pypi, request.name});
+        names.push_back({Ecosystem::pypi, request.name});
     }
     for (const conda::MatchSpec& request : spec.requests.conda) {
-        names.push_back({RequestList::conda, request.name});
+        names.push_back({Ecosystem::conda, request.name});
     }
     return names;
 }
 
 bool same_project(const RequestName& a, const RequestName& b, const conda::ProjectNames& names) {
     if (a.list != b.list) {
-        const bool a_is_conda = a.list == RequestList::conda;
+        const bool a_is_conda = a.list == Ecosystem::conda;
         const std::string& conda_name = a_is_conda ? a.name : b.name;
         const std::string& project = a_is_conda ? b.name : a.name;
         const auto candidates = names.conda_names_of(project);
         return names.listed_project(conda_name) == project ||
                std::find(candidates.begin(), candidates.end(), conda_name) != candidates.end();
     }
-    if (a.name == b.name || a.list == RequestList::pypi) {
+    if (a.name == b.name || a.list == Ecosystem::pypi) {
         return a.name == b.name;
     }
     const std::string project = names.listed_project(a.name);
@@ -43,8 +43,8 @@ bool same_project(const RequestName& a, const RequestName& b, const conda::Proje
 }
 
 bool is_named(const RequestName& request, std::string_view name, const conda::ProjectNames& names) {
-    return same_project(request, {RequestList::pypi, pypi::normalize_name(trim(name))}, names) ||
-           same_project(request, {RequestList::conda, to_lower(trim(name))}, names);
+    return same_project(request, {Ecosystem::pypi, pypi::normalize_name(trim(name))}, names) ||
+           same_project(request, {Ecosystem::conda, to_lower(trim(name))}, names);
 }
 
 } // namespace lockstep

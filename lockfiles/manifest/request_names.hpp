@@ -2,19 +2,17 @@
 
 #include "lockfiles/spec/target_spec.hpp"
 #include "packages/conda/project_names.hpp"
+#include "packages/ecosystem.hpp"
 
 namespace lockstep {
 
-/// The manifest's two lists of requests.
-enum class RequestList { pypi, conda };
-
 /// The name that a request asks for, in its list's normal form.
 struct RequestName {
-    RequestList list = RequestList::pypi;
+    Ecosystem list = Ecosystem::pypi;
     std::string name;
 
     /// Reads a whole requirement or MatchSpec. Throws Error.
-    static RequestName of(RequestList list, std::string_view request);
+    static RequestName of(Ecosystem list, std::string_view request);
 };
 
 std::vector<RequestName> request_names(const TargetSpec& spec);

@@ -60,7 +60,7 @@ std::vector<std::string> rivals_in(const fs::path& folder, const Locked& locked)
     return {names.begin(), names.end()};
 }
 
-void check_library_path(std::vector<Hazard>& hazards, const std::string& path,
+void check_library_path(std::vector<Diagnostic>& hazards, const std::string& path,
                         const Locked& locked) {
     const std::string hint = "unload the module that adds it (see `module list`), or run "
                              "`unset LD_LIBRARY_PATH`";
@@ -87,7 +87,7 @@ void check_library_path(std::vector<Hazard>& hazards, const std::string& path,
     }
 }
 
-void check_python_variables(std::vector<Hazard>& hazards, const Variables& variables) {
+void check_python_variables(std::vector<Diagnostic>& hazards, const Variables& variables) {
     for (const std::string_view name : {"PYTHONPATH", "PYTHONHOME"}) {
         if (const std::string value = variable(variables, name); !value.empty()) {
             hazards.push_back(
@@ -101,7 +101,7 @@ void check_python_variables(std::vector<Hazard>& hazards, const Variables& varia
 }
 
 /// Some sites call PyTorch's module `torch` too; its version then starts with one low digit.
-void check_modules(std::vector<Hazard>& hazards, const Variables& variables) {
+void check_modules(std::vector<Diagnostic>& hazards, const Variables& variables) {
     const std::string loaded = variable(variables, "LOADEDMODULES");
     for (const std::string_view module : split(loaded, ':')) {
         const auto parts = split(module, '/');
@@ -120,8 +120,8 @@ void check_modules(std::vector<Hazard>& hazards, const Variables& variables) {
 
 } // namespace
 
-std::vector<Hazard> find_hazards(const Variables& variables, const Locked& locked) {
-    std::vector<Hazard> hazards;
+std::vector<Diagnostic> find_hazards(const Variables& variables, const Locked& locked) {
+    std::vector<Diagnostic> hazards;
     check_library_path(hazards, variable(variables, "LD_LIBRARY_PATH"), locked);
     check_python_variables(hazards, variables);
     check_modules(hazards, variables);

@@ -55,7 +55,7 @@ EnteredEnvironment open_container(const fs::path& image, const Session& session)
     Environment environment = open_environment(Prefix::containing(prefix));
     if (const TargetSpec& spec = environment.target.spec;
         spec.environment.numerics == Numerics::strict) {
-        for (const NumericsPin& pin : strict_numerics(spec.facts)) {
+        for (const StrictVariable& pin : strict_numerics(spec.facts)) {
             variables.erase(pin.variable);
         }
     }

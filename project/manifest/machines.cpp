@@ -92,9 +92,7 @@ MachineReport describe_machine(const std::optional<std::string>& host_file,
     MachineReport report{
         HostReport::of(host, {{"folder", fs::current_path()}, {"cache", session.cache().root()}})};
     const auto locked = fit_to_project(report, host, session);
-    for (const auto& hazard : find_hazards(session.variables, locked)) {
-        report.hazards.push_back({hazard.message, hazard.hint});
-    }
+    report.hazards = find_hazards(session.variables, locked);
     add_accelerator_hazards(report.host, report.hazards);
     return report;
 }

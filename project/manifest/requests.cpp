@@ -64,8 +64,8 @@ std::vector<std::string> with_secrets_named(Session& session, const std::string&
     return requests;
 }
 
-RequestList chosen_list(const RequestOptions& options) {
-    return options.conda ? RequestList::conda : RequestList::pypi;
+Ecosystem chosen_list(const RequestOptions& options) {
+    return options.conda ? Ecosystem::conda : Ecosystem::pypi;
 }
 
 std::string edited_part(const Project& project, const std::string& target) {
@@ -152,7 +152,7 @@ ChangeOutcome remove_packages(const RequestOptions& options, const Session& sess
     const std::string target = edited_target(project, session);
     const std::string after = remove_requests(
         before, project.shown_manifest(), target,
-        options.conda ? std::optional(RequestList::conda) : std::nullopt, options.requests);
+        options.conda ? std::optional(Ecosystem::conda) : std::nullopt, options.requests);
     const std::string what =
         quoted_in_words(options.requests) + " from " + edited_part(project, target);
     return commit_and_sync(change, after, {"Removed", "remove", what}, options);

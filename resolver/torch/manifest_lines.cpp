@@ -20,10 +20,10 @@ struct WrittenRequest {
 std::vector<WrittenRequest> requests_of(const TargetSpec& spec) {
     std::vector<WrittenRequest> requests;
     for (const pypi::Requirement& request : spec.requests.pypi) {
-        requests.push_back({{RequestList::pypi, request.name}, request.str()});
+        requests.push_back({{Ecosystem::pypi, request.name}, request.str()});
     }
     for (const conda::MatchSpec& request : spec.requests.conda) {
-        requests.push_back({{RequestList::conda, request.name}, request.str()});
+        requests.push_back({{Ecosystem::conda, request.name}, request.str()});
     }
     return requests;
 }
@@ -52,7 +52,7 @@ OwnLists own_lists(const TargetSpec& spec, const std::vector<WrittenRequest>& sh
     OwnLists own;
     for (const WrittenRequest& request : wanted) {
         if (is_replaced(request)) {
-            (request.name.list == RequestList::pypi ? own.pypi : own.conda).push_back(request.text);
+            (request.name.list == Ecosystem::pypi ? own.pypi : own.conda).push_back(request.text);
         }
     }
     for (const WrittenRequest& request : shared) {

@@ -40,7 +40,7 @@ TEST_CASE("a request is added in the layout of its list", "[edits]") {
         {"python = 3.10 # c\n\n# d", "python = 3.10 # c\npypi = ['x>1']\n\n# d"},
         {"[sources]\na = 'b'", "pypi = ['x>1']\n\n[sources]\na = 'b'"},
     }));
-    CHECK(add_requests(with_target(before), "m", "", RequestList::pypi, {"x>1"}) ==
+    CHECK(add_requests(with_target(before), "m", "", Ecosystem::pypi, {"x>1"}) ==
           with_target(after));
 }
 
@@ -55,14 +55,13 @@ TEST_CASE("a request is added to a target however that is written", "[edits]") {
          "[targets.t.sources]\na = 'b'\n\n[targets.t]\nconda = ['x']\n"},
     }));
     const Text top = "platform = 'linux-64'\n";
-    CHECK(add_requests(toml(top + before), "m", "t", RequestList::conda, {"x"}) ==
-          toml(top + after));
+    CHECK(add_requests(toml(top + before), "m", "t", Ecosystem::conda, {"x"}) == toml(top + after));
 }
 
 TEST_CASE("a bare name keeps the request that is there, and another marker adds one", "[edits]") {
     const Text text = with_target("pypi = ['x==1']");
-    CHECK(add_requests(text, "m", "", RequestList::pypi, {"X"}) == text);
-    const Text both = add_requests(text, "m", "", RequestList::pypi, {"x==2; os_name == \"nt\""});
+    CHECK(add_requests(text, "m", "", Ecosystem::pypi, {"X"}) == text);
+    const Text both = add_requests(text, "m", "", Ecosystem::pypi, {"x==2; os_name == \"nt\""});
     CHECK(parse_manifest(both, "m").targets[0].requests.pypi.size() == 2);
 }
 
@@ -96,7 +95,7 @@ TEST_CASE("an edit keeps a byte order mark and CRLF", "[edits]") {
     const auto windows = [](const Text& shared) {
         return "\xef\xbb\xbf" + replace_all(with_target(shared), "\n", "\r\n");
     };
-    CHECK(add_requests(windows("pypi = []"), "m", "", RequestList::pypi, {"x"}) ==
+    CHECK(add_requests(windows("pypi = []"), "m", "", Ecosystem::pypi, {"x"}) ==
           windows("pypi = ['x']"));
 }
 
