@@ -44,6 +44,8 @@ public:
 
     ErrorCode code() const { return code_; }
     const std::vector<std::string>& causes() const { return causes_; }
+    /// The innermost cause, or the summary if there is none: the failure in one phrase.
+    std::string root_cause() const { return causes_.empty() ? what() : causes_.back(); }
     /// May hold several lines, such as manifest lines to paste.
     const std::string& hint() const { return hint_; }
     /// Where the fault stands in a file of the user's. The summary starts with it.

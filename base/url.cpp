@@ -203,6 +203,10 @@ bool is_url(std::string_view text) {
     return length > 1 && is_letter(text.front()) && text.substr(length).starts_with(':');
 }
 
+std::string without_fragment(std::string_view text) {
+    return std::string(take_field(text, '#'));
+}
+
 std::string without_credentials(std::string_view text) {
     const std::size_t colon = text.find("://");
     if (colon == npos) {

@@ -88,6 +88,9 @@ bool is_url(std::string_view text);
 /// Removes the user and password of the URL in `text`, which are no part of what it names.
 /// base/secrets.hpp has what makes text safe to show.
 std::string without_credentials(std::string_view text);
+/// What comes before the `#`.
+std::string without_fragment(std::string_view text);
+
 /// Splits `URL@REF`, as pip names a revision, at the last `@` in the path. The second is empty or
 /// starts with `@`. As in git, only a slash ends the host here, so a password may hold a `?`.
 std::pair<std::string_view, std::string_view> split_revision(std::string_view text);

@@ -1,5 +1,6 @@
 #include "interop/import/manifest/adapting.hpp"
 
+#include "base/lists.hpp"
 #include "base/secrets.hpp"
 #include "base/url.hpp"
 #include "interop/import/locations.hpp"
@@ -91,11 +92,6 @@ std::map<std::string, std::string> drop_built_in_sources(ImportedSettings& setti
     }
     std::erase_if(settings.sources, [&](auto& entry) { return renamed.contains(entry.first); });
     return renamed;
-}
-
-template <typename Item>
-void append_all(std::vector<Item>& into, const std::vector<Item>& more) {
-    into.insert(into.end(), more.begin(), more.end());
 }
 
 template <typename Map>
