@@ -103,7 +103,8 @@ std::string zstd_page(const std::string& text) {
     const std::size_t size =
         ZSTD_compress(packed.data(), packed.size(), text.data(), text.size(), level);
     if (ZSTD_isError(size) != 0) {
-        throw Error(ErrorCode::internal, "cannot compress repodata", {ZSTD_getErrorName(size)});
+        const char* const reason = ZSTD_getErrorName(size);
+        throw Error(ErrorCode::internal, "cannot compress repodata", {reason}).quoting(reason);
     }
     packed.resize(size);
     return packed;
