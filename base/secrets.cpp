@@ -329,6 +329,14 @@ std::string with_names_for_values(std::string_view text, const Variables& secret
     return result;
 }
 
+std::string with_names_in_addresses(std::string text, const Variables& secrets) {
+    for (auto at = text.find("://"); at != std::string::npos; at = text.find("://", at + 1)) {
+        const std::size_t length = text.find_first_of(" \n`\"<", at) - at;
+        text.replace(at, length, with_names_for_values(text.substr(at, length), secrets));
+    }
+    return text;
+}
+
 std::string expand_address(std::string_view address, const Variables& variables) {
     const auto secrets = address_secrets(address);
     if (secrets.empty() || !secrets.front().field.ends_with('@') || !secrets.front().is_login()) {

@@ -51,6 +51,8 @@ std::string without_secrets(std::string_view text);
 Variables secret_variables(const Variables& variables);
 /// `text` with `${NAME}` wherever the value of one of `secrets` stands as a word.
 std::string with_names_for_values(std::string_view text, const Variables& secrets);
+/// The same, but only within addresses.
+std::string with_names_in_addresses(std::string text, const Variables& secrets);
 
 /// `expand_variables` for an address. A value inside the login is escaped where it must be.
 std::string expand_address(std::string_view address, const Variables& variables);

@@ -94,12 +94,7 @@ std::string Console::safe_message(std::string_view message) const {
 }
 
 std::string Console::safe_result(std::string_view text) const {
-    std::string result = without_address_secrets(text);
-    for (auto at = result.find("://"); at != std::string::npos; at = result.find("://", at + 1)) {
-        const std::size_t length = result.find_first_of(" \n`\"<", at) - at;
-        result.replace(at, length, with_names_for_values(result.substr(at, length), secrets_));
-    }
-    return result;
+    return with_names_in_addresses(without_address_secrets(text), secrets_);
 }
 
 Json Console::safe_json(const Json& value) const {
