@@ -201,11 +201,15 @@ TargetChoice choose_target(const Targets& targets, const std::string& requested,
     return {best.front()->name, reason_for(*best.front(), targets, fitting, host)};
 }
 
+std::string start_obstacle(const TargetSpec& target, const HostFacts& host) {
+    const std::string reason = basic_misfit(target.facts, host.basic_facts());
+    return reason.empty() ? "" : "it " + reason;
+}
+
 std::vector<std::string> check_installable(const TargetSpec& target, const HostFacts& host) {
     const std::string subject = "target `" + target.name + "` ";
-    if (const auto reason = basic_misfit(target.facts, host.basic_facts()); !reason.empty()) {
-        throw Error(ErrorCode::unsupported, subject + "cannot run on this machine",
-                    {"it " + reason},
+    if (const std::string obstacle = start_obstacle(target, host); !obstacle.empty()) {
+        throw Error(ErrorCode::unsupported, subject + "cannot run on this machine", {obstacle},
                     "install it on one of its own machines, or add this one with "
                     "`lockstep probe --add NAME`");
     }

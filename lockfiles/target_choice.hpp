@@ -21,6 +21,10 @@ std::vector<const TargetSpec*> specs_of(const Lock& lock);
 TargetChoice choose_target(const std::vector<const TargetSpec*>& targets,
                            const std::string& requested, const HostFacts& host);
 
+/// Why the target's programs cannot start on the host, such as "it needs glibc 2.28"; "" if they
+/// can.
+std::string start_obstacle(const TargetSpec& target, const HostFacts& host);
+
 /// Throws Error, naming the fact that fails, if the target's programs cannot start on the host.
 /// A missing accelerator is no obstacle, since login nodes have none: it is returned, in words.
 std::vector<std::string> check_installable(const TargetSpec& target, const HostFacts& host);

@@ -17,12 +17,8 @@ std::string BackendRunner::obstacle(const LockedTarget& target) {
     if (supply_.no_build) {
         return "`--no-build` forbids running its code";
     }
-    try {
-        check_installable(spec, HostProbe(supply_.variables));
-    } catch (const Error& error) {
-        check_interrupt();
-        return fmt::format("this machine cannot run its code for target `{}`{}", spec.name,
-                           error.causes().empty() ? "" : " (" + error.causes().front() + ")");
+    if (const std::string why = start_obstacle(spec, HostProbe(supply_.variables)); !why.empty()) {
+        return fmt::format("this machine cannot run its code for target `{}` ({})", spec.name, why);
     }
     if (spec.interpreter == Interpreter::system && !supply_.system_python) {
         const LockedTarget bare{.spec = spec, .python = target.python};

@@ -1,6 +1,5 @@
 #include "project/lock/naming.hpp"
 
-#include "base/interrupt.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "install/build/source_tree.hpp"
@@ -38,11 +37,8 @@ std::string likely_name(const SourceLocation& location, PackageSources& sources)
 
 const TargetSpec& runnable_target(const Manifest& manifest, const Variables& variables) {
     for (const TargetSpec& spec : manifest.targets) {
-        try {
-            check_installable(spec, HostProbe(variables));
+        if (start_obstacle(spec, HostProbe(variables)).empty()) {
             return spec;
-        } catch (const Error&) {
-            check_interrupt();
         }
     }
     return manifest.targets.front();
