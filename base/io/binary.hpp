@@ -4,11 +4,14 @@
 
 #include <cstring>
 #include <type_traits>
+#include <vector>
 
 namespace lockstep {
 
 /// Writes the binary form of inventories, directory indexes and cache entries. Environments of
 /// earlier releases hold such documents, so the bytes of each method must never change.
+///
+/// Decoder has `fields` and `list` too, so one function template can both write and read a record.
 class Encoder {
 public:
     /// `format` names the kind of document and its version.
@@ -27,6 +30,17 @@ public:
     /// Bytes without their length.
     void raw(std::string_view bytes) { bytes_ += bytes; }
 
+    template <typename... Fields>
+    void fields(const Fields&... values) {
+        (field(values), ...);
+    }
+    /// Writes the number of items, and gives them for their fields to follow.
+    template <typename Item>
+    const std::vector<Item>& list(const std::vector<Item>& items) {
+        number(items.size());
+        return items;
+    }
+
     const std::string& bytes() const { return bytes_; }
     /// Appends a checksum and gives the document.
     std::string finish() &&;
@@ -34,6 +48,14 @@ public:
     std::string take() && { return std::move(bytes_); }
 
 private:
+    void field(const std::string& value) { text(value); }
+    void field(std::string_view value) { text(value); }
+    void field(const Sha256& value) { digest(value); }
+    template <typename Scalar>
+    void field(const Scalar& value) {
+        number(static_cast<std::uint64_t>(value));
+    }
+
     std::string bytes_;
 };
 
@@ -46,8 +68,6 @@ public:
     explicit Decoder(std::string_view bytes) : rest_(bytes) {}
 
     std::uint64_t number();
-    /// A number of items that follow, which is checked against the bytes that are left.
-    std::size_t count();
     std::string_view text() { return raw(number()); }
     Sha256 digest() { return Sha256(fixed<Sha256::Bytes>()); }
     template <typename Value>
@@ -58,9 +78,29 @@ public:
     }
     std::string_view raw(std::size_t size);
 
+    template <typename... Fields>
+    void fields(Fields&... values) {
+        (field(values), ...);
+    }
+    template <typename Item>
+    std::vector<Item>& list(std::vector<Item>& items) {
+        items.resize(count());
+        return items;
+    }
+
     std::string_view rest() const { return rest_; }
 
 private:
+    /// A number of items that follow, which is checked against the bytes that are left.
+    std::size_t count();
+    void field(std::string& value) { value = text(); }
+    void field(std::string_view& value) { value = text(); }
+    void field(Sha256& value) { value = digest(); }
+    template <typename Scalar>
+    void field(Scalar& value) {
+        value = static_cast<Scalar>(number());
+    }
+
     std::string_view rest_;
 };
 

@@ -59,8 +59,8 @@ struct PackageContents {
 
 using SharedContents = std::shared_ptr<const PackageContents>;
 
-std::string encode_listing(const PackageContents& contents);
-/// Throws Error for a damaged listing.
-PackageContents decode_listing(std::string_view bytes);
+std::string encode_contents(const PackageContents& contents);
+/// Throws Error for damaged bytes.
+PackageContents decode_contents(std::string_view bytes);
 
 } // namespace lockstep

@@ -90,7 +90,7 @@ std::string find_changed_file(const fs::path& folder, const PackageContents& con
 std::optional<DamagedPackage> check_entry(const Store& store, const std::string& name,
                                           StoreCheck& check, Reporter& reporter) {
     DamagedPackage damage{.sha256 = archive_of(name).value()};
-    const SharedContents contents = store.read_listing(name);
+    const SharedContents contents = store.read_contents(name);
     if (!contents) {
         damage.problem = "its listing is missing or damaged";
         return damage;

@@ -161,7 +161,7 @@ SharedContents Staging::commit(PackageContents contents, const fs::path& entry) 
     }
     members_.clear();
     File listing(entry_.draft() / "listing", O_WRONLY | O_CREAT | O_EXCL, file_mode(false));
-    listing.write(encode_listing(contents));
+    listing.write(encode_contents(contents));
     listing.close();
     entry_.commit(entry);
     return std::make_shared<PackageContents>(std::move(contents));

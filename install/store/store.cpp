@@ -60,10 +60,10 @@ bool run_is_intact(const fs::path& folder, const PackageContents& contents, std:
 
 } // namespace
 
-SharedContents Store::read_listing(const std::string& name) const {
+SharedContents Store::read_contents(const std::string& name) const {
     try {
         const std::optional<std::string> bytes = read_file_if_present(entry(name) / "listing");
-        return bytes ? std::make_shared<PackageContents>(decode_listing(*bytes)) : nullptr;
+        return bytes ? std::make_shared<PackageContents>(decode_contents(*bytes)) : nullptr;
     } catch (const Error&) {
         return nullptr;
     }
@@ -75,7 +75,7 @@ SharedContents Store::load(const std::string& name) const {
 
 std::vector<SharedContents> Store::load(const std::vector<std::string>& names) const {
     std::vector<SharedContents> loaded(names.size());
-    parallel_for(names.size(), [&](std::size_t i) { loaded[i] = read_listing(names[i]); });
+    parallel_for(names.size(), [&](std::size_t i) { loaded[i] = read_contents(names[i]); });
 
     std::vector<std::pair<std::size_t, std::size_t>> runs;
     for (std::size_t i = 0; i < names.size(); ++i) {

@@ -24,7 +24,7 @@ public:
     fs::path work() const { return root_ / "work"; }
 
     /// Null if the entry is absent or its listing is damaged.
-    SharedContents read_listing(const std::string& name) const;
+    SharedContents read_contents(const std::string& name) const;
     /// Null, too, if a file is missing or has changed. Only a file with another time or mode
     /// than it was given is hashed, and it gets them back if its bytes are right.
     SharedContents load(const std::string& name) const;

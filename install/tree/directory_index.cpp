@@ -89,18 +89,16 @@ std::string encode_directory_index(const Inventory& inventory,
     Encoder out(directory_index_format);
     out.number(names.size());
     for (const auto& [folder, held] : names) {
-        out.text(folder);
-        out.text(held);
+        out.fields(folder, held);
     }
     return std::move(out).finish();
 }
 
 std::vector<IndexedFolder> decode_directory_index(std::string_view bytes) {
     Decoder in(bytes, directory_index_format);
-    std::vector<IndexedFolder> folders(in.count());
-    for (IndexedFolder& folder : folders) {
-        folder.path = in.text();
-        folder.names = in.text();
+    std::vector<IndexedFolder> folders;
+    for (IndexedFolder& folder : in.list(folders)) {
+        in.fields(folder.path, folder.names);
     }
     return folders;
 }

@@ -90,15 +90,11 @@ bool same_state(const InventoryEntry& a, const InventoryEntry& b) {
 
 std::string encode_inventory(const Inventory& inventory) {
     Encoder out(inventory_format);
-    out.number(inventory.size());
-    for (const InventoryEntry& entry : inventory) {
+    for (const InventoryEntry& entry : out.list(inventory)) {
         const bool has_identity = entry.identity != entry.sha256;
-        out.text(entry.path);
-        out.text(entry.package);
-        out.number(static_cast<std::uint64_t>(entry.kind));
-        out.number((entry.executable ? executable_flag : 0) | (has_identity ? identity_flag : 0));
-        out.number(entry.size);
-        out.digest(entry.sha256);
+        const std::uint64_t flags =
+            (entry.executable ? executable_flag : 0) | (has_identity ? identity_flag : 0);
+        out.fields(entry.path, entry.package, entry.kind, flags, entry.size, entry.sha256);
         if (has_identity) {
             out.digest(entry.identity);
         }
@@ -108,15 +104,11 @@ std::string encode_inventory(const Inventory& inventory) {
 
 Inventory decode_inventory(std::string_view bytes) {
     Decoder in(bytes, inventory_format);
-    Inventory inventory(in.count());
-    for (InventoryEntry& entry : inventory) {
-        entry.path = in.text();
-        entry.package = in.text();
-        entry.kind = static_cast<FoundKind>(in.number());
-        const std::uint64_t flags = in.number();
+    Inventory inventory;
+    for (InventoryEntry& entry : in.list(inventory)) {
+        std::uint64_t flags = 0;
+        in.fields(entry.path, entry.package, entry.kind, flags, entry.size, entry.sha256);
         entry.executable = (flags & executable_flag) != 0;
-        entry.size = in.number();
-        entry.sha256 = in.digest();
         entry.identity = (flags & identity_flag) != 0 ? in.digest() : entry.sha256;
     }
     return inventory;

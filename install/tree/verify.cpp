@@ -72,10 +72,7 @@ void examine_all(const Folder& tree, std::vector<ComparedPath>& pairs, Reporter&
 }
 
 void add_to_summary(Encoder& summary, const InventoryEntry& entry, const Sha256& contents) {
-    summary.text(entry.path);
-    summary.number(static_cast<std::uint64_t>(entry.kind));
-    summary.number(entry.executable ? 1 : 0);
-    summary.digest(contents);
+    summary.fields(entry.path, entry.kind, entry.executable, contents);
 }
 
 } // namespace

@@ -163,9 +163,9 @@ std::vector<Target> archive_targets() {
          {"#!/place/place/bin/python -u\n# coding: utf-8\n/place/place/lib", "#!python\r\nx",
           std::string("a\0/place/place:/place/place/x\0b", 31)}},
         {"listing",
-         checksummed<decode_listing, encode_listing>,
+         checksummed<decode_contents, encode_contents>,
          {without_checksum(
-             encode_listing({.files = {{.path = "a/b"}}, .entry_points = {{"a", "b", "c"}}}))}},
+             encode_contents({.files = {{.path = "a/b"}}, .entry_points = {{"a", "b", "c"}}}))}},
         {"outline", outline, {without_checksum(encode_directory_index({{.path = "a/b"}}, {"a"}))}},
         {"inventory",
          checksummed<decode_inventory, encode_inventory>,

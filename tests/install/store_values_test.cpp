@@ -46,13 +46,13 @@ TEST_CASE("a listing reads back, and any damage to it is noticed", "[store]") {
                                               .detail = "/placeholder"}},
                                    .entry_points = {{"a", "b", "c"}},
                                    .noarch_python = true};
-    const std::string bytes = encode_listing(contents);
-    CHECK(decode_listing(bytes) == contents);
+    const std::string bytes = encode_contents(contents);
+    CHECK(decode_contents(bytes) == contents);
     for (std::size_t i = 0; i < bytes.size(); ++i) {
         std::string flipped = bytes;
         flipped[i] = static_cast<char>(flipped[i] ^ 1);
-        CHECK_THROWS_AS(decode_listing(flipped), Error);
-        CHECK_THROWS_AS(decode_listing(bytes.substr(0, i)), Error);
+        CHECK_THROWS_AS(decode_contents(flipped), Error);
+        CHECK_THROWS_AS(decode_contents(bytes.substr(0, i)), Error);
     }
 }
 
