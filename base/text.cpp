@@ -120,6 +120,10 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
     return result.append(text);
 }
 
+bool contains_any(std::string_view text, std::initializer_list<std::string_view> phrases) {
+    return std::ranges::any_of(phrases, [text](auto each) { return text.find(each) != text.npos; });
+}
+
 bool glob_matches(std::string_view pattern, std::string_view text) {
     std::size_t star = pattern.find('*');
     if (star == std::string_view::npos) {

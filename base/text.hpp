@@ -23,6 +23,9 @@ constexpr bool is_space(char c) {
 }
 /// -1 for anything but a hexadecimal digit.
 int hex_digit_value(char c);
+constexpr bool is_lower_hex(std::string_view text) {
+    return text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
 
 std::string to_lower(std::string_view text);
 std::string_view trim(std::string_view text);
@@ -38,6 +41,7 @@ constexpr std::string_view take_field(std::string_view& text, char separator) {
 std::vector<std::string_view> split_words(std::string_view text);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+bool contains_any(std::string_view text, std::initializer_list<std::string_view> phrases);
 /// `*` stands for any run of characters.
 bool glob_matches(std::string_view pattern, std::string_view text);
 /// Nothing unless `text` is all digits and fits.

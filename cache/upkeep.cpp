@@ -4,6 +4,7 @@
 #include "base/interrupt.hpp"
 #include "base/io/listing.hpp"
 #include "base/os/file_lock.hpp"
+#include "base/text.hpp"
 
 #include <chrono>
 #include <sys/stat.h>
@@ -12,9 +13,6 @@
 namespace lockstep {
 namespace {
 
-bool is_hex_name(const std::string& name) {
-    return name.find_first_not_of("0123456789abcdef") == std::string::npos;
-}
 
 /// Removes the files in one folder of `Cache::fetched` that are older than `lifetime`, unless they
 /// are `wanted`. Only names of `digits` hex digits are lockstep's.
@@ -27,7 +25,7 @@ CacheUsage prune_old_files(const fs::path& folder, std::size_t digits,
         check_interrupt();
         const fs::path file = folder / name;
         std::error_code gone;
-        if (name.size() != digits || !is_hex_name(name) ||
+        if (name.size() != digits || !is_lower_hex(name) ||
             (!wanted.empty() && wanted.contains(Sha256::parse(name))) ||
             fs::last_write_time(file, gone) >= cutoff || gone) {
             continue;
@@ -51,15 +49,14 @@ void discard(const fs::path& folder, CacheChange change, CacheUsage& freed) {
 bool discard_unlocked(const fs::path& parent, CacheChange change, CacheUsage& freed) {
     bool is_busy = false;
     for (const std::string& name : names_in(parent)) {
-        if (!is_hex_name(name)) {
+        if (!is_lower_hex(name)) {
             continue;
         }
         try {
             std::optional<FileLock> lock = FileLock::try_acquire(parent / (name + ".lock"));
             is_busy = is_busy || !lock;
             if (lock) {
-                std::error_code plain;
-                if (const fs::path real = fs::read_symlink(parent / name, plain);
+                if (const fs::path real = symlink_target(parent / name);
                     real.filename() == Cache::outside_build_prefix + name) {
                     discard(real, change, freed);
                 }

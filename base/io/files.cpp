@@ -227,6 +227,21 @@ bool path_exists(const fs::path& path) {
     return ::access(path.c_str(), F_OK) == 0;
 }
 
+bool leads_to_file(const fs::path& path) {
+    std::error_code unseen;
+    return fs::is_regular_file(path, unseen);
+}
+
+bool leads_to_folder(const fs::path& path) {
+    std::error_code unseen;
+    return fs::is_directory(path, unseen);
+}
+
+fs::path symlink_target(const fs::path& path) {
+    std::error_code no_link;
+    return fs::read_symlink(path, no_link);
+}
+
 std::string unique_suffix() {
     thread_local std::mt19937_64 generator = [] {
         std::random_device device("/dev/urandom");

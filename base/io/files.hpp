@@ -98,6 +98,11 @@ bool try_remove_tree(const fs::path& path) noexcept;
 void move_path(const fs::path& from, const fs::path& to);
 /// Whether the path leads to anything that can be seen.
 bool path_exists(const fs::path& path);
+// The same for a regular file, and for a folder.
+bool leads_to_file(const fs::path& path);
+bool leads_to_folder(const fs::path& path);
+/// Empty unless the path is a symlink that can be read.
+fs::path symlink_target(const fs::path& path);
 /// Sixteen random hex digits, to name temporary files that other hosts must not collide with.
 std::string unique_suffix();
 

@@ -30,8 +30,8 @@ bool read_up_to(const File& file, std::size_t size, std::string& text) {
             text.resize(done);
             return false;
         }
-        if (const int number = errno; count < 0 && number != EINTR) {
-            throw system_failure(fmt::format("cannot read `{}`", file.path().string()), number);
+        if (count < 0 && errno != EINTR) {
+throw file_failure("read", file.path());
         }
         done += static_cast<std::size_t>(std::max<ssize_t>(count, 0));
         check_interrupt();

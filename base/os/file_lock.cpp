@@ -10,10 +10,9 @@
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
-#include <condition_variable>
+#include <future>
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <mutex>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <thread>
@@ -58,11 +57,7 @@ public:
 
     ~Claim() {
         if (renewer_.joinable()) {
-            {
-                const std::scoped_lock guard(mutex_);
-                released_ = true;
-            }
-            wake_.notify_one();
+            released_.set_value();
             renewer_.join();
         }
         for (const fs::path& place : {held_, folder_ / name_}) {
@@ -91,7 +86,11 @@ public:
             return false;
         }
         clear_void_bids(now);
-        renewer_ = start_needed_thread([this] { renew(); });
+        renewer_ = start_needed_thread([this, end = released_.get_future().share()] {
+while (end.wait_for(renewal_period) == std::future_status::timeout) {
+::utimensat(AT_FDCWD, (held_ / name_).c_str(), nullptr, 0);
+}
+});
         return true;
     }
 
@@ -119,19 +118,11 @@ private:
         }
     }
 
-    void renew() {
-        std::unique_lock guard(mutex_);
-        while (!wake_.wait_for(guard, renewal_period, [this] { return released_; })) {
-            ::utimensat(AT_FDCWD, (held_ / name_).c_str(), nullptr, 0);
-        }
-    }
 
     fs::path folder_;
     fs::path held_;
     std::string name_;
-    std::mutex mutex_;
-    std::condition_variable wake_;
-    bool released_ = false;
+    std::promise<void> released_;
     std::thread renewer_;
 };
 

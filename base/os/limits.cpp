@@ -223,18 +223,14 @@ Error blamed_on(const Error& failure, Shortage shortage) {
 
 std::optional<Shortage> shortage_in(std::string_view complaint) {
     const std::string text = to_lower(complaint);
-    const auto mentions = [&text](std::initializer_list<std::string_view> phrases) {
-        return std::ranges::any_of(
-            phrases, [&text](auto phrase) { return text.find(phrase) != std::string::npos; });
-    };
-    if (mentions({"resource temporarily unavailable", "cannot fork", "can't start new thread",
+    if (contains_any(text, {"resource temporarily unavailable", "cannot fork", "can't start new thread",
                   "thread failed to start", "failed to create thread", "unable to create thread",
                   "pthread_create failed"})) {
         return Shortage::processes;
     }
     // Without a limit, such words are more likely about a GPU or a mount's options.
     if (memory_limit() &&
-        mentions({"cannot allocate", "can't allocate", "out of memory", "memoryerror", "bad_alloc",
+        contains_any(text, {"cannot allocate", "can't allocate", "out of memory", "memoryerror", "bad_alloc",
                   "memory exhausted", "failed to map segment", "cannot map zero-fill",
                   "not enough memory", "error allocating memory"})) {
         return Shortage::memory;

@@ -210,15 +210,14 @@ Variables current_variables() {
 
 std::optional<fs::path> find_program(std::string_view name, const Variables& variables) {
     if (name.find('/') != std::string_view::npos) {
-        return ::access(std::string(name).c_str(), F_OK) == 0 ? std::optional<fs::path>(name)
+        return path_exists(name) ? std::optional<fs::path>(name)
                                                               : std::nullopt;
     }
     const std::string path =
         variables.contains("PATH") ? variable(variables, "PATH") : "/usr/bin:/bin";
     for (const std::string_view folder : split(path, ':')) {
         fs::path program = fs::path(folder.empty() ? "." : folder) / name;
-        std::error_code ignored;
-        if (::access(program.c_str(), X_OK) == 0 && fs::is_regular_file(program, ignored)) {
+        if (::access(program.c_str(), X_OK) == 0 && leads_to_file(program)) {
             return program;
         }
     }

@@ -10,6 +10,7 @@
 #include "packages/pypi/name.hpp"
 #include "packages/pypi/wheel_name.hpp"
 #include "platforms/acceptance.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -68,20 +69,13 @@ Json backend_answer(const LockedTarget& target, const LockedPackage& package,
     return stored_answer(name, supply);
 }
 
-std::vector<pypi::Requirement> requirements_in(const Json& answer, const LockedPackage& package) {
-    std::vector<pypi::Requirement> requirements;
-    try {
-        for (const Json& text : answer.as_array()) {
-            requirements.push_back(
-                pypi::Requirement::parse(text.as_string(), pypi::Strictness::lenient));
-        }
-    } catch (const Error& error) {
-        throw error
-            .within(
-                fmt::format("the build backend of `{}` asks for something invalid", package.name))
-            .with_code(ErrorCode::invalid_source);
-    }
-    return requirements;
+std::vector<pypi::Requirement> requirements_in(const Json& answer, const LockedPackage& package) try {
+    return transformed(answer.as_array(), [](const Json& text) {
+        return pypi::Requirement::parse(text.as_string(), pypi::Strictness::lenient);
+    });
+} catch (const Error& error) {
+    throw error.within(fmt::format("the build backend of `{}` asks for something invalid", package.name))
+        .with_code(ErrorCode::invalid_source);
 }
 
 /// The manifest may overrule the version that a backend asks for.
@@ -89,7 +83,7 @@ bool is_locked_for_build(const pypi::Requirement& wanted, const BuildRecipe& rec
     const auto names_it = [&wanted](const auto& entry) { return entry.name == wanted.name; };
     const bool is_overruled = std::ranges::any_of(recipe.settings.pypi, names_it) ||
                               std::ranges::any_of(recipe.target.spec.policy.overrides, names_it) ||
-                              std::ranges::count(recipe.settings.locked, wanted.name) > 0;
+                              contains(recipe.settings.locked, wanted.name);
     return std::ranges::any_of(recipe.package.build_packages(), [&](const LockedPackage& tool) {
         const auto version = tool.version.pep440();
         return (pypi::normalize_name(tool.name) == wanted.name || tool.installs(wanted.name)) &&
@@ -189,16 +183,6 @@ PackageContents build_into(Staging& staging, const BuildRecipe& recipe,
     return contents;
 }
 
-fs::path wheel_of(const BuildRecipe& recipe, const PackageSupply& supply) {
-    const std::string name = recipe.key + "-wheel";
-    const SharedContents contents =
-        Store(supply.cache)
-            .make_once(
-                name, supply.reporter,
-                [&](Staging& staging) { return build_into(staging, recipe, supply); },
-                [&] { return is_whole_in_place(recipe, supply.cache); });
-    return Store(supply.cache).files(name) / contents->archive;
-}
 
 } // namespace
 
@@ -218,10 +202,14 @@ bool is_built(const BuildRecipe& recipe, const Cache& cache) {
 }
 
 StoredPackage store_built_package(const BuildRecipe& recipe, const PackageSupply& supply) {
-    const fs::path wheel = wheel_of(recipe, supply);
+    const Store store(supply.cache);
+    const SharedContents built_entry = store.make_once(
+        recipe.key + "-wheel", supply.reporter,
+        [&](Staging& staging) { return build_into(staging, recipe, supply); },
+        [&] { return is_whole_in_place(recipe, supply.cache); });
+    const fs::path wheel = store.files(recipe.key + "-wheel") / built_entry->archive;
     const std::string name = recipe.key + "-unpacked";
-    SharedContents contents =
-        Store(supply.cache).make_once(name, supply.reporter, [&](Staging& staging) {
+    SharedContents contents = store.make_once(name, supply.reporter, [&](Staging& staging) {
             const FileBytes bytes(wheel);
             WorkerPool pool(usable_cores());
             try {
@@ -236,7 +224,7 @@ StoredPackage store_built_package(const BuildRecipe& recipe, const PackageSupply
             }
         });
     return {.locked = &recipe.package,
-            .folder = Store(supply.cache).files(name),
+            .folder = store.files(name),
             .contents = std::move(contents),
 
             .editable = recipe.editable};

@@ -49,7 +49,7 @@ void attach_repository(const fs::path& copy, const fs::path& common, const std::
 /// Lets a copy of a local folder look to git as the folder does. False if that is no working tree.
 bool attach_local_repository(const fs::path& folder, const fs::path& copy) {
     fs::path own = folder / ".git";
-    if (std::error_code absent; fs::is_regular_file(own, absent)) {
+    if (leads_to_file(own)) {
         own = folder / trim(replace_all(read_file(own), "gitdir:", ""));
     }
     const std::optional<std::string> head = read_file_if_present(own / "HEAD");

@@ -4,6 +4,7 @@
 #include "install/build/backend.hpp"
 #include "install/build/local_folder.hpp"
 #include "install/store/fetching.hpp"
+#include "base/lists.hpp"
 
 #include <map>
 
@@ -32,9 +33,8 @@ PackageNeeds needs_of(const LockedTarget& target, const std::vector<LockedPackag
             if (building == Building::intended) {
                 require_buildable(target, package, supply);
             }
-            const PackageNeeds tools = needs_of(target, package.build_packages(), supply, building);
             needs.files.push_back(&package);
-            needs.files.insert(needs.files.end(), tools.files.begin(), tools.files.end());
+            append_all(needs.files, needs_of(target, package.build_packages(), supply, building).files);
         }
     }
     needs.files = distinct_files(std::move(needs.files));

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "packages/pypi/name.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -9,10 +10,6 @@
 namespace lockstep {
 namespace {
 
-bool mentions_any(std::string_view log, std::initializer_list<std::string_view> phrases) {
-    return std::ranges::any_of(
-        phrases, [log](std::string_view phrase) { return log.find(phrase) != std::string::npos; });
-}
 
 /// What stands between the last `before` and the next `after` on its line; else "".
 std::string last_between(std::string_view log, std::string_view before, std::string_view after) {
@@ -32,8 +29,8 @@ std::string project_of_module(const std::string& module) {
         {"distutils", "setuptools"}, {"mesonpy", "meson-python"},
         {"skbuild", "scikit-build"}, {"pkg_resources", "setuptools<82"},
         {"sklearn", "scikit-learn"}, {"yaml", "pyyaml"}};
-    const auto found = projects.find(module);
-    return found != projects.end() ? found->second : pypi::normalize_name(module);
+    const std::string* known = find_in(projects, module);
+return known != nullptr ? *known : pypi::normalize_name(module);
 }
 
 Diagnostic missing_import(const std::string& module, const LockedTarget& target,
@@ -56,7 +53,7 @@ Diagnostic missing_import(const std::string& module, const LockedTarget& target,
 /// Whether the log says in any tool's words that one of these programs is absent.
 bool lacks_program(std::string_view log, std::initializer_list<std::string_view> programs) {
     return std::ranges::any_of(programs, [log](std::string_view name) {
-        return mentions_any(log, {fmt::format("No such file or directory: '{}'", name),
+        return contains_any(log, {fmt::format("No such file or directory: '{}'", name),
                                   fmt::format("-{}' failed: No such file", name),
                                   fmt::format("'{}' failed: No such file", name),
                                   fmt::format(" {}: not found", name),
@@ -77,16 +74,16 @@ std::optional<Diagnostic> missing_tool(std::string_view log, const LockedTarget&
                           build_table_hint(target, package, "lock one", line)};
     };
     if (lacks_program(log, {"cc", "gcc", "c++", "g++", "clang"}) ||
-        mentions_any(log, {"No CMAKE_C_COMPILER", "No CMAKE_CXX_COMPILER", "Unknown compiler(s)",
+        contains_any(log, {"No CMAKE_C_COMPILER", "No CMAKE_CXX_COMPILER", "Unknown compiler(s)",
                            "_COMPILER not set", "no acceptable C compiler", "'which', 'g++'",
                            "'which', 'c++'"})) {
         return tool("a C or C++ compiler", compiler_line(target.spec.facts));
     }
     if (lacks_program(log, {"nvcc"}) ||
-        mentions_any(log, {"CUDA_HOME environment variable is not"})) {
+        contains_any(log, {"CUDA_HOME environment variable is not"})) {
         return tool("a CUDA compiler", R"(conda = ["cuda-nvcc", "cuda-libraries-dev"])");
     }
-    if (lacks_program(log, {"cargo", "rustc"}) || mentions_any(log, {"can't find Rust compiler"})) {
+    if (lacks_program(log, {"cargo", "rustc"}) || contains_any(log, {"can't find Rust compiler"})) {
         return tool("a Rust compiler", R"(conda = ["rust"])");
     }
     for (const char* program : {"cmake", "ninja", "make", "pkg-config", "swig", "gfortran"}) {
@@ -135,20 +132,20 @@ BuildFailure diagnose_build(std::string_view log, int status, const LockedTarget
                             const LockedPackage& package) {
     constexpr int killed = 128 + 9;
     if (status == killed ||
-        mentions_any(log, {"Killed signal terminated program", "internal compiler error: Killed",
+        contains_any(log, {"Killed signal terminated program", "internal compiler error: Killed",
                            "virtual memory exhausted", "out of memory allocating", "\nMemoryError",
                            "terminated with signal 9", "unable to execute command: Killed"})) {
         return {Diagnostic{"it was killed, most likely for using too much memory",
                            build_table_hint(target, package, "run fewer jobs at once",
                                             R"(memory-per-job = "6 GB")")}};
     }
-    if (mentions_any(log, {"No space left on device", "Disk quota exceeded"})) {
+    if (contains_any(log, {"No space left on device", "Disk quota exceeded"})) {
         return {Diagnostic{
             "the disk or the quota is full",
             "builds run in the cache; free some with `lockstep cache prune`, or move it with "
             "`LOCKSTEP_CACHE_DIR`"}};
     }
-    if (mentions_any(log,
+    if (contains_any(log,
                      {"was unable to detect version", "versioningit.errors",
                       "Unable to detect version control", "Cannot find the version from SCM"})) {
         return {Diagnostic{
@@ -164,7 +161,7 @@ BuildFailure diagnose_build(std::string_view log, int status, const LockedTarget
         !found && !module.empty()) {
         found = missing_import(module.substr(0, module.find('.')), target, package);
     }
-    return {found, mentions_any(log, {"not a git repository", "Not a git repository"})};
+    return {found, contains_any(log, {"not a git repository", "Not a git repository"})};
 }
 
 } // namespace lockstep

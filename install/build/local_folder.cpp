@@ -65,9 +65,7 @@ std::string linked_folder_state(const fs::path& link, bool editable) {
 /// Nothing for a link that does not matter to the build.
 std::optional<std::string> link_state(const fs::path& link, const fs::path& top, bool editable) {
     std::string state = editable ? "" : "-> " + fs::read_symlink(link).string();
-    if (std::error_code gone;
-        fs::is_directory(link, gone) &&
-        !(fs::canonical(link).string() + '/').starts_with(top.string() + '/')) {
+    if (leads_to_folder(link) && !is_at_or_below(fs::canonical(link).string(), top.string())) {
         try {
             state += linked_folder_state(link, editable);
         } catch (const Error&) {
@@ -81,8 +79,7 @@ std::optional<std::string> link_state(const fs::path& link, const fs::path& top,
 
 fs::path local_folder(const LockedPackage& package, const Locate& locate) {
     const Url url = locate(package.url.value());
-    std::error_code absent;
-    if (!url.is_file() || !fs::is_directory(url.file_path(), absent)) {
+    if (!url.is_file() || !leads_to_folder(url.file_path())) {
         throw Error(
             ErrorCode::not_found, fmt::format("cannot find the folder of `{}`", package.name),
             {fmt::format("`{}` is no folder on this machine",
@@ -133,9 +130,7 @@ void copy_local_folder(const fs::path& from, const FolderView& view, const fs::p
             make_directories(copy);
         } else if (entry.kind == FoundEntry::Kind::symlink) {
             const fs::path target = fs::weakly_canonical(source);
-            const bool is_inside = target.string().starts_with(from.string() + '/');
-            fs::create_symlink(is_inside ? target.lexically_relative(source.parent_path()) : target,
-                               copy);
+            fs::create_symlink(rest_below(target.native(), from.native()) ? target.lexically_relative(source.parent_path()) : target, copy);
         } else {
             fs::copy_file(source, copy);
             fs::permissions(copy, static_cast<fs::perms>(is_runnable(source) ? 0755 : 0644));
@@ -157,7 +152,7 @@ void archive_local_folder(const fs::path& folder, const FolderView& view, const 
             const fs::path written = fs::read_symlink(file);
             const fs::path target = fs::weakly_canonical(written.is_absolute() ? written : "/");
             const fs::path top = fs::canonical(folder);
-            member.link_target = target.string().starts_with(top.string() + '/')
+            member.link_target = rest_below(target.native(), top.native())
                                      ? target.lexically_relative((top / entry.path).parent_path())
                                      : written;
         } else {

@@ -17,10 +17,10 @@ public:
     /// The entries of `[build.NAME] include`. Each starts at the top, even without a `/`.
     static PathPatterns of_paths(const std::vector<std::string>& entries);
 
+    /// Whether a pattern that matches a folder also matches all that lies in it.
+    enum class Parents { are_ignored, count };
     /// The last pattern that matches decides: true for a plain one, and false for one with `!`.
-    std::optional<bool> verdict(std::string_view path, bool is_folder) const;
-    /// The same, where a pattern that matches a folder also matches all that lies in it.
-    std::optional<bool> verdict_with_parents(std::string_view path, bool is_folder) const;
+    std::optional<bool> verdict(std::string_view path, bool is_folder, Parents parents = Parents::are_ignored) const;
 
     /// Whether a pattern that starts at the top, with `!` if `negated`, may match below `folder`.
     /// `!**/NAME` does not count, since it is the same as `!NAME`.

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "cache/cache.hpp"
 #include "install/store/member_path.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -29,7 +30,7 @@ bool is_lockstep_output(const fs::path& file) {
     return start == mark || (start.starts_with("blobs/\0"sv) && file.extension() == ".tar");
 }
 
-/// A snapshot travels to other machines and people, and no build needs these.
+/// A copy of the folder travels to other machines and people, and no build needs these.
 bool may_hold_credentials(const std::string& name) {
     return is_one_of(name, {".env", ".envrc", ".netrc", ".pypirc", ".npmrc", ".condarc",
                             ".git-credentials", ".ssh", ".aws", ".kaggle"}) ||
@@ -79,8 +80,7 @@ bool is_no_source(const fs::directory_entry& entry, bool at_top) {
 }
 
 PathPatterns gitignore_of(const fs::path& folder) {
-    std::error_code absent;
-    return fs::is_regular_file(folder / ".gitignore", absent)
+    return leads_to_file(folder / ".gitignore")
                ? PathPatterns::of_gitignore(read_file(folder / ".gitignore"))
                : PathPatterns();
 }
@@ -137,7 +137,7 @@ private:
     void visit(const fs::directory_entry& entry, const std::string& path, bool is_dropped) {
         const FoundEntry::Kind kind = kind_of(entry);
         const bool is_folder = kind == FoundEntry::Kind::folder;
-        const std::optional<bool> listed = include_.verdict_with_parents(path, is_folder);
+        const std::optional<bool> listed = include_.verdict(path, is_folder, PathPatterns::Parents::count);
         is_dropped = is_dropped || (shipped_ && (listed == false || is_ignored(path, is_folder))) ||
                      is_data_folder(entry, path);
         const bool is_passed = is_folder && include_.leads_into(path, false);
@@ -181,7 +181,7 @@ private:
         std::error_code gone;
         if (entry.is_symlink(gone) &&
             (!entry.is_regular_file(gone) ||
-             fs::canonical(entry.path(), gone).string().starts_with(top_.string() + '/'))) {
+             rest_below(fs::canonical(entry.path(), gone).native(), top_.native()))) {
             return FoundEntry::Kind::symlink;
         }
         if (entry.is_regular_file(gone)) {
@@ -237,7 +237,7 @@ std::vector<FoundEntry> project_files(const fs::path& top, const FolderView& vie
 }
 
 bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
-    return std::ranges::count(words, word) > 0;
+    return contains(words, word);
 }
 
 bool is_build_script(const fs::path& file) {

@@ -10,6 +10,7 @@
 #include "install/tree/system_python.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <array>
@@ -110,10 +111,7 @@ std::string adopt_host_tools(BuildRecipe& recipe, const Variables& user) {
 
 /// Lets a login node without a GPU build for the target's.
 void adopt_target_facts(BuildRecipe& recipe) {
-    std::vector<std::string> capabilities;
-    for (const Level& level : recipe.target.spec.facts.gpu) {
-        capabilities.push_back(level.str());
-    }
+    const auto capabilities = transformed(recipe.target.spec.facts.gpu, &Level::str);
     if (!capabilities.empty()) {
         recipe.variables["TORCH_CUDA_ARCH_LIST"] = join(capabilities, ";");
         recipe.variables["CUDAARCHS"] = replace_all(join(capabilities, ";"), ".", "");
@@ -145,7 +143,7 @@ std::string describe_environment(const BuildRecipe& recipe, const PackageSupply&
     for (const LockedPackage& tool : recipe.package.build_packages()) {
         text += tool.is_source() ? build_recipe(recipe.target, tool, supply).key
                                  : tool.file()->hash().hex();
-        text += std::ranges::count(spec.environment.allow_link_scripts, tool.name) > 0
+        text += contains(spec.environment.allow_link_scripts, tool.name)
                     ? " scripts\n"
                     : "\n";
     }

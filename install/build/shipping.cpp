@@ -7,6 +7,7 @@
 #include "install/build/source_tree.hpp"
 #include "install/store/member_path.hpp"
 #include "packages/pypi/name.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -37,10 +38,7 @@ class CodeFinder {
 public:
     CodeFinder(const fs::path& top, const LockedPackage& package,
                const std::set<std::string>& shipped)
-        : top_(top), project_(project_folder(top, package)), name_(package.name) {
-        for (const std::string& path : shipped) {
-            compiles_ = compiles_ || is_compiled_source(path);
-        }
+        : top_(top), project_(project_folder(top, package)), name_(package.name), compiles_(std::ranges::any_of(shipped, is_compiled_source)) {
         for (const char* script : {"pyproject.toml", "setup.py", "setup.cfg", "CMakeLists.txt"}) {
             scripts_ += read_file_if_present(project_ / script).value_or("") + '\n';
         }
@@ -100,7 +98,7 @@ private:
     fs::path top_;
     fs::path project_;
     std::string name_;
-    bool compiles_ = false;
+    bool compiles_;
     std::string scripts_;
 };
 
@@ -148,8 +146,7 @@ FolderView shipped_view(const fs::path& folder, const std::vector<LocalPackage>&
                         Reporter& reporter) {
     FolderView view{.shipped = true};
     for (const auto& [target, package] : packages) {
-        const std::vector<std::string> own = target->spec.build_of(package->name).include;
-        view.include.insert(view.include.end(), own.begin(), own.end());
+        append_all(view.include, target->spec.build_of(package->name).include);
     }
     const fs::path top = fs::canonical(folder);
     std::set<std::string> shipped;
@@ -161,7 +158,7 @@ FolderView shipped_view(const fs::path& folder, const std::vector<LocalPackage>&
     std::set<std::string> outermost;
     for (const auto& [path, kind] : project_files(top, {.include = view.include})) {
         if (kind != FoundEntry::Kind::folder && !shipped.contains(path) &&
-            !listed.verdict_with_parents(path, false).has_value()) {
+            !listed.verdict(path, false, PathPatterns::Parents::count).has_value()) {
             ignored.insert(path);
             outermost.insert(outermost_unshipped(path, shipped));
         }
@@ -187,10 +184,9 @@ FolderView shipped_view(const fs::path& folder, const std::vector<LocalPackage>&
 std::string include_hint(const LocalPackage& local, const std::string& purpose,
                          const std::vector<std::string>& entries) {
     std::vector<std::string> all = local.target->spec.build_of(local.package->name).include;
-    all.insert(all.end(), entries.begin(), entries.end());
-    std::ranges::transform(all, all.begin(), toml_quote);
+    append_all(all, entries);
     return build_table_hint(*local.target, *local.package, purpose,
-                            fmt::format("include = [{}]", join(all, ", ")));
+                            fmt::format("include = [{}]", join(transformed(all, toml_quote), ", ")));
 }
 
 } // namespace lockstep

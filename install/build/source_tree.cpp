@@ -72,8 +72,7 @@ fs::path project_folder(const fs::path& top, const LockedPackage& package) {
     std::error_code absent;
     const fs::path real_top = fs::canonical(top, absent);
     const fs::path real = fs::canonical(top / subdirectory, absent);
-    if (!fs::is_directory(real, absent) ||
-        !(real.string() + '/').starts_with(real_top.string() + '/')) {
+    if (!leads_to_folder(real) || !is_at_or_below(real.native(), real_top.native())) {
         throw Error(ErrorCode::invalid_input,
                     fmt::format("the source of `{}` has no folder `{}`", package.name,
                                 printable(subdirectory)),

@@ -18,17 +18,17 @@
 namespace lockstep {
 namespace {
 
-bool is_abandoned(const fs::path& pin) {
-    const Liveness liveness = liveness_of(pin.filename().string());
+bool is_abandoned(const fs::path& reservation) {
+    const Liveness liveness = liveness_of(reservation.filename().string());
     if (liveness != Liveness::unknown) {
         return liveness == Liveness::dead;
     }
     std::error_code gone;
-    const auto written = fs::last_write_time(pin, gone);
+    const auto written = fs::last_write_time(reservation, gone);
     return gone || fs::file_time_type::clock::now() - written > std::chrono::hours(24);
 }
 
-void clear_abandoned_pins(const fs::path& folder) {
+void clear_abandoned_reservations(const fs::path& folder) {
     for (const std::string& name : names_in(folder)) {
         if (is_abandoned(folder / name)) {
             ::unlink((folder / name).c_str());
@@ -36,7 +36,7 @@ void clear_abandoned_pins(const fs::path& folder) {
     }
 }
 
-std::set<Sha256> pinned_packages(const fs::path& folder) {
+std::set<Sha256> reserved_packages(const fs::path& folder) {
     std::set<Sha256> hashes;
     for (const std::string& name : names_in(folder)) {
         if (!is_abandoned(folder / name)) {
@@ -98,7 +98,7 @@ std::set<Sha256> package_hashes(const LockedTarget& target) {
 
 CacheUse::CacheUse(const Cache& cache, const Prefix& prefix, const LockedTarget& target,
                    Reporter& reporter)
-    : pin_(cache.running_installs() / (own_process_mark() + "+" + unique_suffix())) {
+    : reservation_(cache.running_installs() / (own_process_mark() + "+" + unique_suffix())) {
     std::string hashes;
     for (const Sha256& hash : package_hashes(target)) {
         hashes += hash.hex() + "\n";
@@ -107,10 +107,10 @@ CacheUse::CacheUse(const Cache& cache, const Prefix& prefix, const LockedTarget&
     try {
         const FileLock lock = FileLock::acquire(cache.environments_lock(), reporter);
         make_directories(known);
-        make_directories(pin_.parent_path());
-        clear_abandoned_pins(pin_.parent_path());
+        make_directories(reservation_.parent_path());
+        clear_abandoned_reservations(reservation_.parent_path());
         write_in_place(known / Sha256::of(prefix.path().string()).hex(), prefix.path().string());
-        write_in_place(pin_, hashes);
+        write_in_place(reservation_, hashes);
     } catch (const Error& error) {
         reporter.detail(std::string("the cache will not know of this environment: ") +
                         error.what());
@@ -118,7 +118,7 @@ CacheUse::CacheUse(const Cache& cache, const Prefix& prefix, const LockedTarget&
 }
 
 CacheUse::~CacheUse() {
-    ::unlink(pin_.c_str());
+    ::unlink(reservation_.c_str());
 }
 
 std::vector<CacheUser> cache_users(const Cache& cache) {
@@ -141,8 +141,8 @@ CacheUsage prune_cache(const Cache& cache, Reporter& reporter, CacheChange chang
     if (change == CacheChange::apply) {
         lock = FileLock::acquire(cache.environments_lock(), reporter);
     }
-    // Pins come first, since an install drops its pin only once its generation can be seen.
-    std::set<Sha256> keep = pinned_packages(cache.running_installs());
+    // Reservations come first, since an install drops its reservation only once its generation can be seen.
+    std::set<Sha256> keep = reserved_packages(cache.running_installs());
     if (lock && keep.empty()) {
         forget_vanished(cache.known_environments());
     }

@@ -18,7 +18,7 @@ public:
     ~CacheUse();
 
 private:
-    fs::path pin_;
+    fs::path reservation_; ///< lists the packages, in `Cache::running_installs`
 };
 
 struct CacheUser {

@@ -8,6 +8,7 @@
 #include "install/environment/startup_hook.hpp"
 #include "install/tree/inventory.hpp"
 #include "packages/pypi/name.hpp"
+#include "base/lists.hpp"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -113,15 +114,13 @@ std::set<std::string> edited_packages(const fs::path& folder) {
 std::set<std::string> packages_named(const LockedTarget& target, const std::string& name) {
     const std::string project = pypi::normalize_name(name);
     std::set<std::string> found;
-    std::vector<std::string> all;
     for (const LockedPackage& package : target.packages) {
-        all.push_back(package.name);
         if (pypi::normalize_name(package.name) == project || package.installs(project)) {
             found.insert(package.name);
         }
     }
     if (found.empty()) {
-        const auto near = nearest(project, all);
+        const auto near = nearest(project, transformed(target.packages, [](const auto& each) { return each.name.str(); }));
         throw Error(ErrorCode::not_found, fmt::format("`{}` is not installed", name), {},
                     near ? fmt::format("did you mean `{}`?", *near)
                          : "`lockstep list` shows the packages' names");

@@ -30,8 +30,7 @@ bool is_generation_name(std::string_view name) {
         return false;
     }
     const std::string_view spare = name.substr(digest_digits);
-    return name.substr(0, digest_digits).find_first_not_of("0123456789abcdef") ==
-               std::string_view::npos &&
+    return is_lower_hex(name.substr(0, digest_digits)) &&
            (spare.empty() || (spare[0] == '.' && parse_unsigned(spare.substr(1))));
 }
 
@@ -69,8 +68,7 @@ Prefix Prefix::containing(const fs::path& path) {
         return Prefix(given);
     }
     const fs::path link = given.parent_path() / name.substr(0, dash);
-    std::error_code no_link;
-    return Prefix(fs::read_symlink(link, no_link) == name ? link : given);
+    return Prefix(symlink_target(link) == name ? link : given);
 }
 
 std::string Prefix::generation_name(const Sha256& digest, unsigned spare) {
@@ -122,8 +120,7 @@ bool Prefix::is_copy() const {
 
 Error Prefix::foreign_path_error() const {
     const std::string shown = path_.string();
-    std::error_code unreadable;
-    const bool is_folder = fs::is_directory(path_, unreadable);
+    const bool is_folder = leads_to_folder(path_);
     const char* const what = type_of(path_) == fs::file_type::symlink ? "a symlink"
                              : is_folder                              ? "a folder"
                                                                       : "a file";
@@ -150,8 +147,7 @@ bool Prefix::owns(const std::string& generation) const {
 }
 
 bool Prefix::forwards(const std::string& generation) const {
-    std::error_code no_link;
-    return fs::read_symlink(folder(generation), no_link) == state_.filename() / "forward";
+    return symlink_target(folder(generation)) == state_.filename() / "forward";
 }
 
 bool Prefix::is_taken(const std::string& generation) const {

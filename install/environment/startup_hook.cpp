@@ -6,6 +6,7 @@
 #include "lockfiles/spec/variable_template.hpp"
 #include "packages/pypi/version.hpp"
 #include "platforms/numerics.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <array>
@@ -13,6 +14,7 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <span>
 
 namespace lockstep {
 namespace embedded {
@@ -130,17 +132,11 @@ bool is_in_place(const fs::path& tree, const HookFile& file) {
 /// Without it, a Python that may write no bytecode would start several milliseconds later.
 std::vector<HookFile> hook_bytecode(const std::vector<HookFile>& files, const fs::path& tree,
                                     const TreeRequest& request, const PackageSupply& supply) try {
-    std::vector<std::string> sources;
-    for (std::size_t i = 0; i < hook_module_count; ++i) {
-        sources.push_back(files[i].path);
-    }
-    const StoredPackage compiled =
-        compile_loose_sources(sources, startup_hook_digest(), tree, request, supply);
-    std::vector<HookFile> bytecode;
-    for (const StoredFile& file : compiled.contents->files) {
-        bytecode.push_back({file.path, read_file(compiled.folder / file.path)});
-    }
-    return bytecode;
+    const auto sources = transformed(std::span(files).first(hook_module_count), &HookFile::path);
+    const StoredPackage compiled = compile_loose_sources(sources, startup_hook_digest(), tree, request, supply);
+    return transformed(compiled.contents->files, [&compiled](const StoredFile& file) {
+        return HookFile{file.path, read_file(compiled.folder / file.path)};
+    });
 } catch (const Error& error) {
     if (error.code() == ErrorCode::no_space) {
         throw;

@@ -3,6 +3,7 @@
 #include "install/environment/generation.hpp"
 #include "install/store/member_path.hpp"
 #include "install/tree/inventory.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <cerrno>
@@ -51,12 +52,7 @@ public:
     }
 
     std::vector<std::string> run() {
-        std::vector<std::string> paths;
-        for (FoundEntry& entry :
-             list_tree(tree_, [this](const FoundEntry& each) { return choose(each); })) {
-            paths.push_back(std::move(entry.path));
-        }
-        return paths;
+        return transformed(list_tree(tree_, [this](const FoundEntry& each) { return choose(each); }), &FoundEntry::path);
     }
 
 private:
@@ -123,8 +119,7 @@ private:
     }
 
     bool is_in_successor(const std::string& path, const Sha256& content) const {
-        std::error_code absent;
-        return fs::is_regular_file(successor_ / path, absent) &&
+        return leads_to_file(successor_ / path) &&
                Sha256::of_file(successor_ / path) == content;
     }
 

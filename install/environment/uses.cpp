@@ -5,7 +5,8 @@
 #include "base/os/process_mark.hpp"
 #include "base/program.hpp"
 #include "base/text.hpp"
-#include "install/environment/local_programs.hpp"
+#include "base/os/limits.hpp"
+#include "install/store/member_path.hpp"
 
 #include <cerrno>
 #include <ctime>
@@ -14,6 +15,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <algorithm>
 
 namespace lockstep {
 namespace {
@@ -31,10 +33,6 @@ fs::path job_link(const Prefix& prefix, const std::string& job) {
     return prefix.uses() / fmt::format("job+{}+{}", ::geteuid(), mark_field(job));
 }
 
-std::string linked_generation(const fs::path& link) {
-    std::error_code absent;
-    return fs::read_symlink(link, absent).filename().string();
-}
 
 void hold_note(const fs::path& note) {
     const Descriptor opened(::open(note.c_str(), O_RDONLY | O_CLOEXEC));
@@ -43,6 +41,42 @@ void hold_note(const fs::path& note) {
     }
     // The duplicate stays open for good, also across `exec`.
     ::fcntl(opened.get(), F_DUPFD, first_spare_descriptor);
+}
+
+bool process_uses(const fs::path& process, const std::string& folder, const std::string& note) {
+    std::error_code closed;
+    const auto leads_inside = [&](const fs::path& link) {
+        const std::string target = fs::read_symlink(link, closed).string();
+        return is_at_or_below(target, folder) || target == note;
+    };
+    if (leads_inside(process / "exe")) {
+        return true;
+    }
+    if (closed) {
+        return false;
+    }
+    const std::string command = kernel_text(process / "cmdline");
+    std::string_view words = command;
+    const std::string variables = '\0' + kernel_text(process / "environ");
+    const std::string_view program = take_field(words, '\0');
+    const std::string_view script = take_field(words, '\0');
+    return is_at_or_below(program, folder) || is_at_or_below(script, folder) ||
+           variables.find('\0' + ("LOCKSTEP_ENVIRONMENT=" + folder) + '\0') != std::string::npos ||
+           leads_inside(process / "cwd") ||
+           std::ranges::any_of(names_in(process / "fd"), [&](const std::string& number) {
+               return leads_inside(process / "fd" / number);
+           });
+}
+
+/// Whether another process on this host, of those that this user may inspect, runs a program from
+/// the generation's folder, works or has a file open there, or was given it as its environment.
+/// This finds what takes no lock: compiled programs, and children that closed their descriptors.
+bool has_local_programs(const fs::path& folder, const fs::path& note) {
+    const std::string own = symlink_target("/proc/self");
+    return std::ranges::any_of(names_in("/proc"), [&](const std::string& name) {
+        return parse_unsigned(name) && name != own &&
+               process_uses(fs::path("/proc") / name, folder.string(), note.string());
+    });
 }
 
 } // namespace
@@ -72,7 +106,7 @@ std::optional<std::string> job_generation(const Prefix& prefix, const Variables&
         return first;
     }
     struct stat status{};
-    std::string generation = linked_generation(link);
+    std::string generation = symlink_target(link).filename();
     const bool is_own = ::lstat(link.c_str(), &status) == 0 && status.st_uid == ::geteuid();
     return is_own && prefix.owns(generation) ? std::optional(std::move(generation)) : std::nullopt;
 }
@@ -119,7 +153,7 @@ std::vector<Uses::Mark> Uses::marks(const std::optional<std::string>& generation
         const fs::path file = prefix_.uses() / name;
         const std::vector<std::string_view> fields = split(name, '+');
         if (fields.size() == 3) {
-            add({file, linked_generation(file), "", std::string(fields[2])});
+            add({file, symlink_target(file).filename(), "", std::string(fields[2])});
         } else if (fields.size() == 4) {
             add({file, std::string(fields[0]), std::string(fields[1]), std::string(fields[3])});
         }

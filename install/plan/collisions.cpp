@@ -2,6 +2,7 @@
 #include "base/text.hpp"
 #include "install/plan/parts.hpp"
 #include "install/store/member_path.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <array>
@@ -35,7 +36,7 @@ bool is_library_code(std::string_view path, const std::string& site_packages) {
         "LICENSES",    "licenses",   "scripts",     "setup.py", "test", "testing", "tests"};
     path.remove_prefix(site_packages.size() + 1);
     const std::string_view top = path.substr(0, path.find('/'));
-    return std::ranges::count(strays, top) == 0 &&
+    return !contains(strays, top) &&
            (top != path || top.ends_with(".py") || top.ends_with(".so"));
 }
 
@@ -118,7 +119,7 @@ void check_paths(const FilePlan& plan, const Referee& referee) {
         const PlannedFile* file = plan.find(folder);
         if (file != nullptr && file->kind != Kind::folder) {
             const auto inside =
-                std::find_if(plan.files.begin(), plan.files.end(), [&folder](const auto& other) {
+                std::ranges::find_if(plan.files, [&folder](const auto& other) {
                     return other.path.starts_with(folder + '/');
                 });
             throw referee.file_and_folder(*file, *inside);

@@ -5,6 +5,7 @@
 #include "base/timestamp.hpp"
 #include "install/plan/parts.hpp"
 #include "install/store/member_path.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -124,11 +125,7 @@ PlannedFile conda_history(const FilePlan& plan, const TargetSpec& spec) {
                                 package.locked->conda()->subdir, distribution(*package.locked));
         }
     }
-    std::vector<std::string> requests;
-    requests.reserve(spec.requests.conda.size());
-    for (const conda::MatchSpec& request : spec.requests.conda) {
-        requests.push_back(Json(request.str()).dump());
-    }
+    const auto requests = transformed(spec.requests.conda, [](const auto& request) { return Json(request.str()).dump(); });
     text += fmt::format("# update specs: [{}]\n", join(requests, ", "));
     return {.path = "conda-meta/history", .text = std::move(text)};
 }

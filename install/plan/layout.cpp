@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "install/store/member_path.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -53,8 +54,7 @@ std::string minor_version(std::string_view version) {
 }
 
 const LockedPackage* find_python(const LockedTarget& target) {
-    const auto python = std::ranges::find_if(target.packages, is_conda_python);
-    return python != target.packages.end() ? &*python : nullptr;
+    return first_where(target.packages, is_conda_python);
 }
 
 std::string site_packages_of(const LockedTarget& target, const TreeOptions& options) {

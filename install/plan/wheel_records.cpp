@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "fetch/git/location.hpp"
 #include "install/plan/parts.hpp"
+#include "base/url.hpp"
 
 #include <algorithm>
 
@@ -58,7 +59,7 @@ Json direct_url(const StoredPackage& package) {
     const LockedPackage& locked = *package.locked;
     const std::string& url = package.url.empty() ? locked.url.value() : package.url;
     Json record = Json::Object{};
-    std::string address = url.substr(0, url.find('#'));
+    std::string address = without_fragment(url);
     if (locked.kind() == PackageKind::git) {
         const auto location = fetch::GitLocation::parse(url);
         Json info = Json::Object{{"commit_id", locked.git()->commit}, {"vcs", "git"}};

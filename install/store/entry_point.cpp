@@ -16,8 +16,7 @@ bool is_identifier(std::string_view text) {
 }
 
 bool is_dotted_name(std::string_view text) {
-    const std::vector<std::string_view> parts = split(text, '.');
-    return std::all_of(parts.begin(), parts.end(), is_identifier);
+    return std::ranges::all_of(split(text, '.'), is_identifier);
 }
 
 bool is_file_name(std::string_view text) {

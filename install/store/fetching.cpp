@@ -98,7 +98,7 @@ private:
             supply_.reporter.advance(package.file()->size);
             return made_meanwhile;
         }
-        if (std::error_code ignored; fs::exists(store_.entry(name), ignored)) {
+        if (path_exists(store_.entry(name))) {
             supply_.reporter.note(
                 fmt::format("the cached copy of `{}` was changed or damaged; fetching it again",
                             package.file()->name));

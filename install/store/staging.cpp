@@ -100,15 +100,13 @@ void Staging::add(StoredFile file, const ByteProducer& produce) {
     files_.finish(std::move(output), file.modified, file.path);
     file.sha256 = written.sha256;
     file.size = written.size;
-    std::string path = file.path;
-    const std::lock_guard lock(mutex_);
-    members_.insert_or_assign(std::move(path), Member{std::move(file), std::move(head)});
+    list({std::move(file), std::move(head)});
 }
 
-void Staging::add(StoredFile file) {
-    std::string path = file.path;
+void Staging::list(Member member) {
+std::string path = member.file.path;
     const std::lock_guard lock(mutex_);
-    members_.insert_or_assign(std::move(path), Member{std::move(file), {}});
+    members_.insert_or_assign(std::move(path), std::move(member));
 }
 
 void Staging::remove(std::string_view path) {

@@ -46,7 +46,7 @@ public:
         add({.path = std::move(path)}, [text](const ByteSink& sink) { sink(text); });
     }
     /// Lists a symlink or a folder.
-    void add(StoredFile file);
+    void add(StoredFile file) { list({std::move(file)}); }
     /// An absent member is no error.
     void remove(std::string_view path);
     void make_executable(StoredFile& file) const;
@@ -63,6 +63,7 @@ public:
 
 private:
     Descriptor create(const StoredFile& file) const;
+    void list(Member member);
 
     AtomicFolder entry_;
     OutputFolder files_;

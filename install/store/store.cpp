@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <span>
 
 namespace lockstep {
 namespace {
@@ -42,20 +43,13 @@ bool is_intact(const Folder& root, FolderCursor& cursor, const StoredFile& file)
            ((status.st_mode & S_IXUSR) != 0) == file.executable;
 }
 
-bool run_is_intact(const fs::path& folder, const PackageContents& contents, std::size_t begin) {
-    try {
-        const Folder root(folder);
-        FolderCursor cursor(root);
-        const std::size_t end = std::min(contents.files.size(), begin + run_size);
-        for (std::size_t i = begin; i < end; ++i) {
-            if (!is_intact(root, cursor, contents.files[i])) {
-                return false;
-            }
-        }
-        return true;
-    } catch (const Error&) {
-        return false;
-    }
+bool run_is_intact(const fs::path& folder, const PackageContents& contents, std::size_t begin) try {
+    const Folder root(folder);
+    FolderCursor cursor(root);
+    return std::ranges::all_of(std::span(contents.files).subspan(begin, std::min(run_size, contents.files.size() - begin)),
+                               [&](const StoredFile& file) { return is_intact(root, cursor, file); });
+} catch (const Error&) {
+    return false;
 }
 
 } // namespace

@@ -1,6 +1,7 @@
 #include "install/store/supply.hpp"
 
 #include "install/store/store.hpp"
+#include "base/lists.hpp"
 
 #include <set>
 
@@ -21,8 +22,7 @@ std::vector<const LockedPackage*> locked_files(const LockedTarget& target) {
 std::vector<StoredPackage> load_packages(const Cache& cache,
                                          const std::vector<const LockedPackage*>& files) {
     const Store store(cache);
-    std::vector<std::string> names(files.size());
-    std::ranges::transform(files, names.begin(), [](const LockedPackage* package) {
+    const auto names = transformed(files, [](const LockedPackage* package) {
         return package->file()->hash().hex();
     });
     const std::vector<SharedContents> loaded = store.load(names);

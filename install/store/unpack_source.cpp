@@ -129,7 +129,7 @@ void make_inner_links(Staging& staging) {
     // Only once all are made can it be seen where each leads.
     std::erase_if(links, [&root](const fs::path& link) {
         std::error_code dangling;
-        return fs::canonical(link, dangling).string().starts_with(root.string() + '/');
+        return rest_below(fs::canonical(link, dangling).native(), root.native()).has_value();
     });
     for (const fs::path& link : links) {
         remove_tree(link);

@@ -6,6 +6,7 @@
 #include "install/store/unpack.hpp"
 #include "packages/pypi/name.hpp"
 #include "packages/pypi/version.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -115,18 +116,15 @@ private:
     std::atomic<bool> stopped_ = false;
 };
 
-void follow_local_headers(StreamingZip& streaming_zip, Extractor& extractor) {
-    UnpackLimits limits(streaming_zip.spool().size());
-    while (const auto announced = streaming_zip.next_entry()) {
-        limits.admit(announced->entry.size);
-        extractor.add(announced->entry, announced->next_offset);
-    }
-}
 
 void extract_files(const UnpackJob& job) {
     Extractor extractor(job);
     if (job.streaming_zip != nullptr) {
-        follow_local_headers(*job.streaming_zip, extractor);
+        UnpackLimits limits(job.streaming_zip->spool().size());
+while (const auto announced = job.streaming_zip->next_entry()) {
+limits.admit(announced->entry.size);
+extractor.add(announced->entry, announced->next_offset);
+}
     }
     const std::vector<ZipEntry> listed = job.admitted_zip_directory();
     const std::vector<ZipEntry> left = job.entries_left(listed);
@@ -141,9 +139,8 @@ void extract_files(const UnpackJob& job) {
     extractor.finish();
     for (const ZipEntry& entry : listed) {
         if ((entry.unix_mode & 0111) != 0 && !is_folder(entry)) {
-            const auto found = job.staging.members().find(member_path(entry.name));
-            if (found != job.staging.members().end()) {
-                job.staging.make_executable(found->second.file);
+            if (Staging::Member* member = find_in(job.staging.members(), member_path(entry.name))) {
+job.staging.make_executable(member->file);
             }
         }
     }

@@ -8,6 +8,7 @@
 #include "lockfiles/spec/variable_template.hpp"
 #include "platforms/numerics.hpp"
 #include "platforms/probe/host.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <array>
@@ -25,7 +26,7 @@ constexpr std::array shielded{"PYTHONPATH", "PYTHONHOME", "PYTHONPLATLIBDIR", "P
 bool is_shell_state(std::string_view name) {
     constexpr std::array<std::string_view, 8> names{"_",   "SHLVL",    "PWD",       "OLDPWD",
                                                     "ENV", "BASH_ENV", "SHELLOPTS", "BASHOPTS"};
-    return !is_variable_name(name) || std::ranges::count(names, name) > 0;
+    return !is_variable_name(name) || contains(names, name);
 }
 
 std::vector<fs::path> files_ending(const fs::path& folder, std::string_view ending) {
@@ -157,9 +158,7 @@ VariableChanges activation_changes(const ActivationRequest& request, const Varia
         // The SDK refuses to be enabled twice, yet its part of PYTHONPATH has just been dropped.
         changes["POPLAR_SDK_ENABLED"] = std::nullopt;
     }
-    for (fs::path& script : files_ending(request.folder / "etc/conda/activate.d", ".sh")) {
-        scripts.push_back(std::move(script));
-    }
+    append_all(scripts, files_ending(request.folder / "etc/conda/activate.d", ".sh"));
     if (!scripts.empty()) {
         add_script_effects(scripts, inherited, changes, reporter);
     }
@@ -177,13 +176,9 @@ VariableChanges activation_changes(const ActivationRequest& request, const Varia
 Variables without_active_environment(Variables variables) {
     const std::string active = variable(variables, active_variable);
     if (!active.empty() && variables.contains("PATH")) {
-        std::vector<std::string> kept;
-        for (const std::string_view folder : split(variables["PATH"], ':')) {
-            if (folder != active + "/bin") {
-                kept.emplace_back(folder);
-            }
-        }
-        variables["PATH"] = join(kept, ":");
+        std::vector<std::string_view> folders = split(variables["PATH"], ':');
+std::erase(folders, active + "/bin");
+variables["PATH"] = join({folders.begin(), folders.end()}, ":");
     }
     return variables;
 }

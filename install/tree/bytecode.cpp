@@ -168,7 +168,7 @@ private:
 };
 
 bool has_sources(const StoredPackage& package) {
-    return std::any_of(package.contents->files.begin(), package.contents->files.end(),
+return std::ranges::any_of(package.contents->files,
                        [](const StoredFile& file) { return file.path.ends_with(".py"); });
 }
 
@@ -238,8 +238,7 @@ FilePlan plan_bytecode(const FilePlan& plan, const TreeRequest& request,
         add_bytecode(plan, owners[i],
                      {plan.packages[owners[i]].locked, store.files(names[i]), loaded[i]}, extra);
     }
-    std::sort(extra.files.begin(), extra.files.end(),
-              [](const PlannedFile& a, const PlannedFile& b) { return a.path < b.path; });
+    std::ranges::sort(extra.files, {}, &PlannedFile::path);
     extra.folders = folders_of(extra.files);
     return extra;
 }

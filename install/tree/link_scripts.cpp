@@ -4,6 +4,7 @@
 #include "base/os/process.hpp"
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fcntl.h>
@@ -15,7 +16,7 @@ namespace {
 
 void warn_of_skipped(const std::vector<std::string>& skipped, std::vector<std::string> allowed,
                      const ManifestFile& manifest, Reporter& reporter) {
-    allowed.insert(allowed.end(), skipped.begin(), skipped.end());
+    append_all(allowed, skipped);
     reporter.warning(fmt::format("skipped the link script{} of {}", skipped.size() == 1 ? "" : "s",
                                  list_in_words(each_in_backticks(skipped))),
                      fmt::format("most packages work without; to run code that you trust, put "
@@ -40,14 +41,10 @@ Variables script_variables(const LinkScript& script, const TreeLayout& layout,
 }
 
 std::vector<std::string> last_script_lines(std::string_view output) {
-    constexpr std::size_t shown = 10;
+    constexpr std::ptrdiff_t shown = 10;
     const std::vector<std::string_view> lines = split(trim(output), '\n');
-    std::vector<std::string> last;
-    for (std::size_t i = lines.size() - std::min(shown, lines.size()); i < lines.size(); ++i) {
-        if (!lines[i].empty()) {
-            last.emplace_back(lines[i]);
-        }
-    }
+    std::vector<std::string> last(lines.end() - std::min(shown, std::ssize(lines)), lines.end());
+    std::erase(last, "");
     return last;
 }
 
@@ -83,10 +80,10 @@ std::vector<LinkScript> allowed_link_scripts(const FilePlan& plan,
             if (!package.locked->is_conda() || plan.find(path) == nullptr) {
                 continue;
             }
-            if (std::find(allowed.begin(), allowed.end(), name) != allowed.end()) {
+            if (contains(allowed, name)) {
                 scripts.push_back({package.locked, std::move(path)});
-            } else if (skipped.empty() || skipped.back() != name) {
-                skipped.push_back(name);
+            } else {
+add_once(skipped, name);
             }
         }
     }

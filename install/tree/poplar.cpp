@@ -4,6 +4,8 @@
 #include "base/io/listing.hpp"
 #include "base/text.hpp"
 #include "packages/sources.hpp"
+#include "base/lists.hpp"
+#include "base/url.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -11,20 +13,16 @@
 namespace lockstep {
 namespace {
 
-bool is_file(const fs::path& path) {
-    std::error_code unreadable;
-    return fs::is_regular_file(path, unreadable);
-}
 
 /// Empty unless the folder is an SDK.
 std::vector<fs::path> enabling_scripts(const fs::path& sdk) {
-    if (is_file(sdk / "enable")) {
+    if (leads_to_file(sdk / "enable")) {
         return {sdk / "enable"};
     }
     std::vector<fs::path> scripts;
     for (const char* part : {"poplar-", "popart-"}) {
         for (const std::string& name : names_in(sdk)) {
-            if (name.starts_with(part) && is_file(sdk / name / "enable.sh")) {
+            if (name.starts_with(part) && leads_to_file(sdk / name / "enable.sh")) {
                 scripts.push_back(sdk / name / "enable.sh");
             }
         }
@@ -37,38 +35,37 @@ std::string local_origin(const LockedPackage& wheel) {
     if (!wheel.source.str().starts_with(find_links_prefix)) {
         return {};
     }
-    const std::string location =
-        replace_all(wheel.source.str().substr(find_links_prefix.size()), "file://", "");
-    return location.find("://") == std::string::npos ? location : "";
+    const std::string location = wheel.source.str().substr(find_links_prefix.size());
+    const UrlParts parts = UrlParts::of(location);
+    if (parts.scheme.empty() || parts.authority.empty()) {
+        return location;
+    }
+    // As written, since `file://${SDK}` has the start of its path where a host would be.
+    return parts.scheme == "file:" ? location.substr(parts.scheme.size() + 2) : "";
 }
 
 std::vector<fs::path> places_to_look(const LockedPackage& wheel, const fs::path& project_dir,
                                      const Variables& variables, std::vector<std::string>& faults) {
     std::vector<fs::path> places;
-    const auto add = [&places](const fs::path& place) {
-        if (std::ranges::count(places, place) == 0) {
-            places.push_back(place);
-        }
-    };
     if (const std::string named = variable(variables, "POPLAR_SDK"); !named.empty()) {
-        add(project_dir / named);
+        add_once(places, project_dir / named);
     }
     if (const std::string origin = local_origin(wheel); !origin.empty()) {
         try {
-            add(project_dir / expand_variables(origin, variables));
+            add_once(places, project_dir / expand_variables(origin, variables));
         } catch (const Error& unset) {
             faults.emplace_back(unset.what());
         }
     }
     if (const fs::path enabled = variable(variables, "POPLAR_SDK_ENABLED"); !enabled.empty()) {
-        add(enabled.parent_path());
+        add_once(places, enabled.parent_path());
     }
     return places;
 }
 
 /// Why an SDK is not the one that a wheel came from; empty if it is.
 std::string mismatch(const fs::path& sdk, const LockedFile& wheel) {
-    if (!is_file(sdk / wheel.name)) {
+    if (!leads_to_file(sdk / wheel.name)) {
         return fmt::format("`{}` is another SDK: it has no `{}`", sdk.string(), wheel.name);
     }
     const Sha256 found = Sha256::of_file(sdk / wheel.name);
