@@ -13,7 +13,6 @@
 namespace lockstep {
 namespace {
 
-
 /// Removes the files in one folder of `Cache::fetched` that are older than `lifetime`, unless they
 /// are `wanted`. Only names of `digits` hex digits are lockstep's.
 CacheUsage prune_old_files(const fs::path& folder, std::size_t digits,

@@ -31,7 +31,7 @@ bool read_up_to(const File& file, std::size_t size, std::string& text) {
             return false;
         }
         if (count < 0 && errno != EINTR) {
-throw file_failure("read", file.path());
+            throw file_failure("read", file.path());
         }
         done += static_cast<std::size_t>(std::max<ssize_t>(count, 0));
         check_interrupt();

@@ -10,9 +10,9 @@
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
-#include <future>
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <future>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <thread>
@@ -87,10 +87,10 @@ public:
         }
         clear_void_bids(now);
         renewer_ = start_needed_thread([this, end = released_.get_future().share()] {
-while (end.wait_for(renewal_period) == std::future_status::timeout) {
-::utimensat(AT_FDCWD, (held_ / name_).c_str(), nullptr, 0);
-}
-});
+            while (end.wait_for(renewal_period) == std::future_status::timeout) {
+                ::utimensat(AT_FDCWD, (held_ / name_).c_str(), nullptr, 0);
+            }
+        });
         return true;
     }
 
@@ -117,7 +117,6 @@ private:
             }
         }
     }
-
 
     fs::path folder_;
     fs::path held_;

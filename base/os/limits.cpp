@@ -223,16 +223,17 @@ Error blamed_on(const Error& failure, Shortage shortage) {
 
 std::optional<Shortage> shortage_in(std::string_view complaint) {
     const std::string text = to_lower(complaint);
-    if (contains_any(text, {"resource temporarily unavailable", "cannot fork", "can't start new thread",
-                  "thread failed to start", "failed to create thread", "unable to create thread",
-                  "pthread_create failed"})) {
+    if (contains_any(text,
+                     {"resource temporarily unavailable", "cannot fork", "can't start new thread",
+                      "thread failed to start", "failed to create thread",
+                      "unable to create thread", "pthread_create failed"})) {
         return Shortage::processes;
     }
     // Without a limit, such words are more likely about a GPU or a mount's options.
-    if (memory_limit() &&
-        contains_any(text, {"cannot allocate", "can't allocate", "out of memory", "memoryerror", "bad_alloc",
-                  "memory exhausted", "failed to map segment", "cannot map zero-fill",
-                  "not enough memory", "error allocating memory"})) {
+    if (memory_limit() && contains_any(text, {"cannot allocate", "can't allocate", "out of memory",
+                                              "memoryerror", "bad_alloc", "memory exhausted",
+                                              "failed to map segment", "cannot map zero-fill",
+                                              "not enough memory", "error allocating memory"})) {
         return Shortage::memory;
     }
     return std::nullopt;

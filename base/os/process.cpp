@@ -210,8 +210,7 @@ Variables current_variables() {
 
 std::optional<fs::path> find_program(std::string_view name, const Variables& variables) {
     if (name.find('/') != std::string_view::npos) {
-        return path_exists(name) ? std::optional<fs::path>(name)
-                                                              : std::nullopt;
+        return path_exists(name) ? std::optional<fs::path>(name) : std::nullopt;
     }
     const std::string path =
         variables.contains("PATH") ? variable(variables, "PATH") : "/usr/bin:/bin";

@@ -1,5 +1,6 @@
 #include "install/build/backend.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "install/build/build_environment.hpp"
 #include "install/build/diagnosis.hpp"
@@ -10,7 +11,6 @@
 #include "packages/pypi/name.hpp"
 #include "packages/pypi/wheel_name.hpp"
 #include "platforms/acceptance.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -69,12 +69,14 @@ Json backend_answer(const LockedTarget& target, const LockedPackage& package,
     return stored_answer(name, supply);
 }
 
-std::vector<pypi::Requirement> requirements_in(const Json& answer, const LockedPackage& package) try {
+std::vector<pypi::Requirement> requirements_in(const Json& answer,
+                                               const LockedPackage& package) try {
     return transformed(answer.as_array(), [](const Json& text) {
         return pypi::Requirement::parse(text.as_string(), pypi::Strictness::lenient);
     });
 } catch (const Error& error) {
-    throw error.within(fmt::format("the build backend of `{}` asks for something invalid", package.name))
+    throw error
+        .within(fmt::format("the build backend of `{}` asks for something invalid", package.name))
         .with_code(ErrorCode::invalid_source);
 }
 
@@ -183,7 +185,6 @@ PackageContents build_into(Staging& staging, const BuildRecipe& recipe,
     return contents;
 }
 
-
 } // namespace
 
 std::vector<pypi::Requirement> dynamic_build_requirements(const LockedTarget& target,
@@ -210,19 +211,19 @@ StoredPackage store_built_package(const BuildRecipe& recipe, const PackageSupply
     const fs::path wheel = store.files(recipe.key + "-wheel") / built_entry->archive;
     const std::string name = recipe.key + "-unpacked";
     SharedContents contents = store.make_once(name, supply.reporter, [&](Staging& staging) {
-            const FileBytes bytes(wheel);
-            WorkerPool pool(usable_cores());
-            try {
-                const auto built = pypi::WheelName::parse(wheel.filename().string());
-                PackageContents unpacked =
-                    unpack_wheel({bytes, staging, pool}, built.name, built.version.str());
-                unpacked.archive = wheel.filename();
-                return unpacked;
-            } catch (const Error& error) {
-                throw error.within(
-                    fmt::format("cannot unpack the wheel built of {}", recipe.subject()));
-            }
-        });
+        const FileBytes bytes(wheel);
+        WorkerPool pool(usable_cores());
+        try {
+            const auto built = pypi::WheelName::parse(wheel.filename().string());
+            PackageContents unpacked =
+                unpack_wheel({bytes, staging, pool}, built.name, built.version.str());
+            unpacked.archive = wheel.filename();
+            return unpacked;
+        } catch (const Error& error) {
+            throw error.within(
+                fmt::format("cannot unpack the wheel built of {}", recipe.subject()));
+        }
+    });
     return {.locked = &recipe.package,
             .folder = store.files(name),
             .contents = std::move(contents),

@@ -51,7 +51,8 @@ BuildSystem read_build_system(const fs::path& source_folder) {
                        .backend_path = {}};
     const std::string file = (source_folder / "pyproject.toml").string();
     const std::optional<std::string> bytes = read_file_if_present(file);
-    if (!bytes && !path_exists(source_folder / "setup.py") && !path_exists(source_folder / "setup.cfg")) {
+    if (!bytes && !path_exists(source_folder / "setup.py") &&
+        !path_exists(source_folder / "setup.cfg")) {
         throw Error(ErrorCode::invalid_source,
                     fmt::format("`{}` holds no Python project", source_folder.string()),
                     {"it has neither `pyproject.toml` nor `setup.py`"},

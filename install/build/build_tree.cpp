@@ -1,10 +1,10 @@
 #include "install/build/build_tree.hpp"
 
+#include "base/lists.hpp"
 #include "base/url.hpp"
 #include "install/build/backend.hpp"
 #include "install/build/local_folder.hpp"
 #include "install/store/fetching.hpp"
-#include "base/lists.hpp"
 
 #include <map>
 
@@ -34,7 +34,8 @@ PackageNeeds needs_of(const LockedTarget& target, const std::vector<LockedPackag
                 require_buildable(target, package, supply);
             }
             needs.files.push_back(&package);
-            append_all(needs.files, needs_of(target, package.build_packages(), supply, building).files);
+            append_all(needs.files,
+                       needs_of(target, package.build_packages(), supply, building).files);
         }
     }
     needs.files = distinct_files(std::move(needs.files));

@@ -1,15 +1,14 @@
 #include "install/build/diagnosis.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "packages/pypi/name.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
 
 namespace lockstep {
 namespace {
-
 
 /// What stands between the last `before` and the next `after` on its line; else "".
 std::string last_between(std::string_view log, std::string_view before, std::string_view after) {
@@ -30,7 +29,7 @@ std::string project_of_module(const std::string& module) {
         {"skbuild", "scikit-build"}, {"pkg_resources", "setuptools<82"},
         {"sklearn", "scikit-learn"}, {"yaml", "pyyaml"}};
     const std::string* known = find_in(projects, module);
-return known != nullptr ? *known : pypi::normalize_name(module);
+    return known != nullptr ? *known : pypi::normalize_name(module);
 }
 
 Diagnostic missing_import(const std::string& module, const LockedTarget& target,

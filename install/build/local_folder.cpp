@@ -130,7 +130,10 @@ void copy_local_folder(const fs::path& from, const FolderView& view, const fs::p
             make_directories(copy);
         } else if (entry.kind == FoundEntry::Kind::symlink) {
             const fs::path target = fs::weakly_canonical(source);
-            fs::create_symlink(rest_below(target.native(), from.native()) ? target.lexically_relative(source.parent_path()) : target, copy);
+            fs::create_symlink(rest_below(target.native(), from.native())
+                                   ? target.lexically_relative(source.parent_path())
+                                   : target,
+                               copy);
         } else {
             fs::copy_file(source, copy);
             fs::permissions(copy, static_cast<fs::perms>(is_runnable(source) ? 0755 : 0644));

@@ -97,7 +97,8 @@ PathPatterns::Reach PathPatterns::reach(const Pattern& pattern, std::string_view
     return result;
 }
 
-std::optional<bool> PathPatterns::verdict(std::string_view path, bool is_folder, Parents parents) const {
+std::optional<bool> PathPatterns::verdict(std::string_view path, bool is_folder,
+                                          Parents parents) const {
     const auto last = std::find_if(patterns_.rbegin(), patterns_.rend(), [&](const Pattern& each) {
         const Reach found = reach(each, path, is_folder);
         return found.matches || (found.matches_parent && parents == Parents::count);

@@ -20,7 +20,8 @@ public:
     /// Whether a pattern that matches a folder also matches all that lies in it.
     enum class Parents { are_ignored, count };
     /// The last pattern that matches decides: true for a plain one, and false for one with `!`.
-    std::optional<bool> verdict(std::string_view path, bool is_folder, Parents parents = Parents::are_ignored) const;
+    std::optional<bool> verdict(std::string_view path, bool is_folder,
+                                Parents parents = Parents::are_ignored) const;
 
     /// Whether a pattern that starts at the top, with `!` if `negated`, may match below `folder`.
     /// `!**/NAME` does not count, since it is the same as `!NAME`.

@@ -3,11 +3,11 @@
 #include "base/document/manifest_file.hpp"
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
+#include "base/lists.hpp"
 #include "base/os/drafts.hpp"
 #include "base/text.hpp"
 #include "cache/cache.hpp"
 #include "install/store/member_path.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -137,7 +137,8 @@ private:
     void visit(const fs::directory_entry& entry, const std::string& path, bool is_dropped) {
         const FoundEntry::Kind kind = kind_of(entry);
         const bool is_folder = kind == FoundEntry::Kind::folder;
-        const std::optional<bool> listed = include_.verdict(path, is_folder, PathPatterns::Parents::count);
+        const std::optional<bool> listed =
+            include_.verdict(path, is_folder, PathPatterns::Parents::count);
         is_dropped = is_dropped || (shipped_ && (listed == false || is_ignored(path, is_folder))) ||
                      is_data_folder(entry, path);
         const bool is_passed = is_folder && include_.leads_into(path, false);

@@ -3,6 +3,7 @@
 #include "base/document/toml_text.hpp"
 #include "base/document/toml_value.hpp"
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "install/build/source_tree.hpp"
@@ -10,7 +11,6 @@
 #include "install/tree/system_python.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <array>
@@ -143,9 +143,7 @@ std::string describe_environment(const BuildRecipe& recipe, const PackageSupply&
     for (const LockedPackage& tool : recipe.package.build_packages()) {
         text += tool.is_source() ? build_recipe(recipe.target, tool, supply).key
                                  : tool.file()->hash().hex();
-        text += contains(spec.environment.allow_link_scripts, tool.name)
-                    ? " scripts\n"
-                    : "\n";
+        text += contains(spec.environment.allow_link_scripts, tool.name) ? " scripts\n" : "\n";
     }
     return text;
 }

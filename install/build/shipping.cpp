@@ -2,12 +2,12 @@
 
 #include "base/document/toml_text.hpp"
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "install/build/diagnosis.hpp"
 #include "install/build/source_tree.hpp"
 #include "install/store/member_path.hpp"
 #include "packages/pypi/name.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -38,7 +38,8 @@ class CodeFinder {
 public:
     CodeFinder(const fs::path& top, const LockedPackage& package,
                const std::set<std::string>& shipped)
-        : top_(top), project_(project_folder(top, package)), name_(package.name), compiles_(std::ranges::any_of(shipped, is_compiled_source)) {
+        : top_(top), project_(project_folder(top, package)), name_(package.name),
+          compiles_(std::ranges::any_of(shipped, is_compiled_source)) {
         for (const char* script : {"pyproject.toml", "setup.py", "setup.cfg", "CMakeLists.txt"}) {
             scripts_ += read_file_if_present(project_ / script).value_or("") + '\n';
         }
@@ -185,8 +186,9 @@ std::string include_hint(const LocalPackage& local, const std::string& purpose,
                          const std::vector<std::string>& entries) {
     std::vector<std::string> all = local.target->spec.build_of(local.package->name).include;
     append_all(all, entries);
-    return build_table_hint(*local.target, *local.package, purpose,
-                            fmt::format("include = [{}]", join(transformed(all, toml_quote), ", ")));
+    return build_table_hint(
+        *local.target, *local.package, purpose,
+        fmt::format("include = [{}]", join(transformed(all, toml_quote), ", ")));
 }
 
 } // namespace lockstep

@@ -141,7 +141,8 @@ CacheUsage prune_cache(const Cache& cache, Reporter& reporter, CacheChange chang
     if (change == CacheChange::apply) {
         lock = FileLock::acquire(cache.environments_lock(), reporter);
     }
-    // Reservations come first, since an install drops its reservation only once its generation can be seen.
+    // Reservations come first, since an install drops its reservation only once its generation can
+    // be seen.
     std::set<Sha256> keep = reserved_packages(cache.running_installs());
     if (lock && keep.empty()) {
         forget_vanished(cache.known_environments());

@@ -3,12 +3,12 @@
 #include "base/interrupt.hpp"
 #include "base/io/atomic.hpp"
 #include "base/io/bytes.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "install/environment/generation.hpp"
 #include "install/environment/startup_hook.hpp"
 #include "install/tree/inventory.hpp"
 #include "packages/pypi/name.hpp"
-#include "base/lists.hpp"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -120,7 +120,9 @@ std::set<std::string> packages_named(const LockedTarget& target, const std::stri
         }
     }
     if (found.empty()) {
-        const auto near = nearest(project, transformed(target.packages, [](const auto& each) { return each.name.str(); }));
+        const auto near =
+            nearest(project,
+                    transformed(target.packages, [](const auto& each) { return each.name.str(); }));
         throw Error(ErrorCode::not_found, fmt::format("`{}` is not installed", name), {},
                     near ? fmt::format("did you mean `{}`?", *near)
                          : "`lockstep list` shows the packages' names");

@@ -1,20 +1,20 @@
 #include "install/environment/startup_hook.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "install/plan/layout.hpp"
 #include "install/tree/bytecode.hpp"
 #include "lockfiles/spec/variable_template.hpp"
 #include "packages/pypi/version.hpp"
 #include "platforms/numerics.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <array>
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <span>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <span>
 
 namespace lockstep {
 namespace embedded {
@@ -133,7 +133,8 @@ bool is_in_place(const fs::path& tree, const HookFile& file) {
 std::vector<HookFile> hook_bytecode(const std::vector<HookFile>& files, const fs::path& tree,
                                     const TreeRequest& request, const PackageSupply& supply) try {
     const auto sources = transformed(std::span(files).first(hook_module_count), &HookFile::path);
-    const StoredPackage compiled = compile_loose_sources(sources, startup_hook_digest(), tree, request, supply);
+    const StoredPackage compiled =
+        compile_loose_sources(sources, startup_hook_digest(), tree, request, supply);
     return transformed(compiled.contents->files, [&compiled](const StoredFile& file) {
         return HookFile{file.path, read_file(compiled.folder / file.path)};
     });

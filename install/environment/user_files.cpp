@@ -1,9 +1,9 @@
 #include "install/environment/user_files.hpp"
 
+#include "base/lists.hpp"
 #include "install/environment/generation.hpp"
 #include "install/store/member_path.hpp"
 #include "install/tree/inventory.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <cerrno>
@@ -52,7 +52,9 @@ public:
     }
 
     std::vector<std::string> run() {
-        return transformed(list_tree(tree_, [this](const FoundEntry& each) { return choose(each); }), &FoundEntry::path);
+        return transformed(
+            list_tree(tree_, [this](const FoundEntry& each) { return choose(each); }),
+            &FoundEntry::path);
     }
 
 private:
@@ -119,8 +121,7 @@ private:
     }
 
     bool is_in_successor(const std::string& path, const Sha256& content) const {
-        return leads_to_file(successor_ / path) &&
-               Sha256::of_file(successor_ / path) == content;
+        return leads_to_file(successor_ / path) && Sha256::of_file(successor_ / path) == content;
     }
 
     Folder tree_;

@@ -2,12 +2,13 @@
 
 #include "base/interrupt.hpp"
 #include "base/io/listing.hpp"
+#include "base/os/limits.hpp"
 #include "base/os/process_mark.hpp"
 #include "base/program.hpp"
 #include "base/text.hpp"
-#include "base/os/limits.hpp"
 #include "install/store/member_path.hpp"
 
+#include <algorithm>
 #include <cerrno>
 #include <ctime>
 #include <fcntl.h>
@@ -15,7 +16,6 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <algorithm>
 
 namespace lockstep {
 namespace {
@@ -32,7 +32,6 @@ std::string mark_field(std::string_view text) {
 fs::path job_link(const Prefix& prefix, const std::string& job) {
     return prefix.uses() / fmt::format("job+{}+{}", ::geteuid(), mark_field(job));
 }
-
 
 void hold_note(const fs::path& note) {
     const Descriptor opened(::open(note.c_str(), O_RDONLY | O_CLOEXEC));

@@ -1,8 +1,8 @@
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "install/plan/parts.hpp"
 #include "install/store/member_path.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <array>
@@ -36,8 +36,7 @@ bool is_library_code(std::string_view path, const std::string& site_packages) {
         "LICENSES",    "licenses",   "scripts",     "setup.py", "test", "testing", "tests"};
     path.remove_prefix(site_packages.size() + 1);
     const std::string_view top = path.substr(0, path.find('/'));
-    return !contains(strays, top) &&
-           (top != path || top.ends_with(".py") || top.ends_with(".so"));
+    return !contains(strays, top) && (top != path || top.ends_with(".py") || top.ends_with(".so"));
 }
 
 void refuse_conda_against_wheel(const FilePlan& plan, const PlannedFile& a, const PlannedFile& b) {
@@ -118,10 +117,9 @@ void check_paths(const FilePlan& plan, const Referee& referee) {
     for (const std::string& folder : plan.folders) {
         const PlannedFile* file = plan.find(folder);
         if (file != nullptr && file->kind != Kind::folder) {
-            const auto inside =
-                std::ranges::find_if(plan.files, [&folder](const auto& other) {
-                    return other.path.starts_with(folder + '/');
-                });
+            const auto inside = std::ranges::find_if(plan.files, [&folder](const auto& other) {
+                return other.path.starts_with(folder + '/');
+            });
             throw referee.file_and_folder(*file, *inside);
         }
     }

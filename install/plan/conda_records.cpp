@@ -1,11 +1,11 @@
 // Follows CEP 32. No record holds the prefix, a mirror's address or a path in the cache.
 #include "base/error.hpp"
 #include "base/json.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "base/timestamp.hpp"
 #include "install/plan/parts.hpp"
 #include "install/store/member_path.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -125,7 +125,8 @@ PlannedFile conda_history(const FilePlan& plan, const TargetSpec& spec) {
                                 package.locked->conda()->subdir, distribution(*package.locked));
         }
     }
-    const auto requests = transformed(spec.requests.conda, [](const auto& request) { return Json(request.str()).dump(); });
+    const auto requests = transformed(
+        spec.requests.conda, [](const auto& request) { return Json(request.str()).dump(); });
     text += fmt::format("# update specs: [{}]\n", join(requests, ", "));
     return {.path = "conda-meta/history", .text = std::move(text)};
 }

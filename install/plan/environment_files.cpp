@@ -72,8 +72,8 @@ std::vector<PlannedFile> venv_files(const TreeLayout& layout, const SystemPython
 }
 
 bool ships(const FilePlan& plan, const std::string& path) {
-    return std::ranges::any_of(plan.packages,
-                       [&path](const auto& package) { return package.contents->find(path); });
+    return std::ranges::any_of(
+        plan.packages, [&path](const auto& package) { return package.contents->find(path); });
 }
 
 } // namespace
@@ -91,8 +91,9 @@ std::vector<PlannedFile> environment_files(const FilePlan& plan, const TreeReque
             files.push_back({.path = marker, .text = std::string(externally_managed)});
         }
     }
-    if (std::ranges::any_of(plan.packages,
-                    [](const StoredPackage& package) { return package.locked->is_conda(); })) {
+    if (std::ranges::any_of(plan.packages, [](const StoredPackage& package) {
+            return package.locked->is_conda();
+        })) {
         files.push_back(conda_history(plan, request.target.spec));
     }
     return files;

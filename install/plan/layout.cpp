@@ -1,8 +1,8 @@
 #include "install/plan/layout.hpp"
 
 #include "base/error.hpp"
-#include "install/store/member_path.hpp"
 #include "base/lists.hpp"
+#include "install/store/member_path.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

@@ -31,8 +31,8 @@ using Holders = std::map<std::string, std::size_t>;
 
 Error lacks_project(const FilePlan& plan, std::size_t package, const Holders& holders) {
     const LockedPackage& locked = *plan.packages[package].locked;
-    const auto held = std::ranges::find_if(holders,
-                                   [package](const auto& item) { return item.second == package; });
+    const auto held = std::ranges::find_if(
+        holders, [package](const auto& item) { return item.second == package; });
     const PackageName provided = locked.conda()->provides.value_or(PackageName());
     const std::string project = held == holders.end() ? "" : held->first;
     return Error(ErrorCode::conflict,

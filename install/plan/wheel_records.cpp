@@ -1,9 +1,9 @@
 // Follows the PyPA specification "Recording installed projects", and PEP 610.
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "base/url.hpp"
 #include "fetch/git/location.hpp"
 #include "install/plan/parts.hpp"
-#include "base/url.hpp"
 
 #include <algorithm>
 

@@ -21,7 +21,8 @@ constexpr std::size_t hex_size = 64;
 /// The archive that an entry was made from. Nothing for a name that lockstep did not give.
 std::optional<Sha256> archive_of(const std::string& name) {
     const std::string hex = name.substr(0, hex_size);
-    return hex.size() == hex_size && is_lower_hex(hex) ? std::optional(Sha256::parse(hex)) : std::nullopt;
+    return hex.size() == hex_size && is_lower_hex(hex) ? std::optional(Sha256::parse(hex))
+                                                       : std::nullopt;
 }
 
 CacheUsage measure_entries(const Store& store, const std::vector<std::string>& names) {

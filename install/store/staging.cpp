@@ -104,7 +104,7 @@ void Staging::add(StoredFile file, const ByteProducer& produce) {
 }
 
 void Staging::list(Member member) {
-std::string path = member.file.path;
+    std::string path = member.file.path;
     const std::lock_guard lock(mutex_);
     members_.insert_or_assign(std::move(path), std::move(member));
 }

@@ -9,9 +9,9 @@
 #include <cerrno>
 #include <cstdio>
 #include <fcntl.h>
+#include <span>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <span>
 
 namespace lockstep {
 namespace {
@@ -46,8 +46,9 @@ bool is_intact(const Folder& root, FolderCursor& cursor, const StoredFile& file)
 bool run_is_intact(const fs::path& folder, const PackageContents& contents, std::size_t begin) try {
     const Folder root(folder);
     FolderCursor cursor(root);
-    return std::ranges::all_of(std::span(contents.files).subspan(begin, std::min(run_size, contents.files.size() - begin)),
-                               [&](const StoredFile& file) { return is_intact(root, cursor, file); });
+    return std::ranges::all_of(
+        std::span(contents.files).subspan(begin, std::min(run_size, contents.files.size() - begin)),
+        [&](const StoredFile& file) { return is_intact(root, cursor, file); });
 } catch (const Error&) {
     return false;
 }

@@ -1,7 +1,7 @@
 #include "install/store/supply.hpp"
 
-#include "install/store/store.hpp"
 #include "base/lists.hpp"
+#include "install/store/store.hpp"
 
 #include <set>
 
@@ -22,9 +22,8 @@ std::vector<const LockedPackage*> locked_files(const LockedTarget& target) {
 std::vector<StoredPackage> load_packages(const Cache& cache,
                                          const std::vector<const LockedPackage*>& files) {
     const Store store(cache);
-    const auto names = transformed(files, [](const LockedPackage* package) {
-        return package->file()->hash().hex();
-    });
+    const auto names = transformed(
+        files, [](const LockedPackage* package) { return package->file()->hash().hex(); });
     const std::vector<SharedContents> loaded = store.load(names);
     std::vector<StoredPackage> packages(files.size());
     for (std::size_t i = 0; i < files.size(); ++i) {

@@ -1,4 +1,5 @@
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/os/file_system.hpp"
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
@@ -6,7 +7,6 @@
 #include "install/store/unpack.hpp"
 #include "packages/pypi/name.hpp"
 #include "packages/pypi/version.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -116,15 +116,14 @@ private:
     std::atomic<bool> stopped_ = false;
 };
 
-
 void extract_files(const UnpackJob& job) {
     Extractor extractor(job);
     if (job.streaming_zip != nullptr) {
         UnpackLimits limits(job.streaming_zip->spool().size());
-while (const auto announced = job.streaming_zip->next_entry()) {
-limits.admit(announced->entry.size);
-extractor.add(announced->entry, announced->next_offset);
-}
+        while (const auto announced = job.streaming_zip->next_entry()) {
+            limits.admit(announced->entry.size);
+            extractor.add(announced->entry, announced->next_offset);
+        }
     }
     const std::vector<ZipEntry> listed = job.admitted_zip_directory();
     const std::vector<ZipEntry> left = job.entries_left(listed);
@@ -140,7 +139,7 @@ extractor.add(announced->entry, announced->next_offset);
     for (const ZipEntry& entry : listed) {
         if ((entry.unix_mode & 0111) != 0 && !is_folder(entry)) {
             if (Staging::Member* member = find_in(job.staging.members(), member_path(entry.name))) {
-job.staging.make_executable(member->file);
+                job.staging.make_executable(member->file);
             }
         }
     }

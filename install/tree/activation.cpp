@@ -3,12 +3,12 @@
 #include "base/error.hpp"
 #include "base/io/listing.hpp"
 #include "base/json.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "install/tree/poplar.hpp"
 #include "lockfiles/spec/variable_template.hpp"
 #include "platforms/numerics.hpp"
 #include "platforms/probe/host.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <array>
@@ -177,8 +177,8 @@ Variables without_active_environment(Variables variables) {
     const std::string active = variable(variables, active_variable);
     if (!active.empty() && variables.contains("PATH")) {
         std::vector<std::string_view> folders = split(variables["PATH"], ':');
-std::erase(folders, active + "/bin");
-variables["PATH"] = join({folders.begin(), folders.end()}, ":");
+        std::erase(folders, active + "/bin");
+        variables["PATH"] = join({folders.begin(), folders.end()}, ":");
     }
     return variables;
 }

@@ -168,8 +168,8 @@ private:
 };
 
 bool has_sources(const StoredPackage& package) {
-return std::ranges::any_of(package.contents->files,
-                       [](const StoredFile& file) { return file.path.ends_with(".py"); });
+    return std::ranges::any_of(package.contents->files,
+                               [](const StoredFile& file) { return file.path.ends_with(".py"); });
 }
 
 /// Ends the names of one Python's bytecode entries in the store. The tree must have a Python.

@@ -1,10 +1,10 @@
 #include "install/tree/link_scripts.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/os/process.hpp"
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fcntl.h>
@@ -83,7 +83,7 @@ std::vector<LinkScript> allowed_link_scripts(const FilePlan& plan,
             if (contains(allowed, name)) {
                 scripts.push_back({package.locked, std::move(path)});
             } else {
-add_once(skipped, name);
+                add_once(skipped, name);
             }
         }
     }

@@ -194,9 +194,8 @@ Linker::Linker(const fs::path& destination, LinkMode mode, Reporter& reporter)
     : tree_(destination), mode_(mode), reporter_(reporter) {}
 
 void Linker::choose_mode(const FilePlan& plan) {
-    const auto sample = std::ranges::find_if(plan.files, [](const auto& file) {
-        return file.shareable && file.size() > 0;
-    });
+    const auto sample = std::ranges::find_if(
+        plan.files, [](const auto& file) { return file.shareable && file.size() > 0; });
     if (std::exchange(chosen_, true) || mode_ == LinkMode::copy) {
         return;
     }

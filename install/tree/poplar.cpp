@@ -2,17 +2,16 @@
 
 #include "base/error.hpp"
 #include "base/io/listing.hpp"
-#include "base/text.hpp"
-#include "packages/sources.hpp"
 #include "base/lists.hpp"
+#include "base/text.hpp"
 #include "base/url.hpp"
+#include "packages/sources.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
 
 namespace lockstep {
 namespace {
-
 
 /// Empty unless the folder is an SDK.
 std::vector<fs::path> enabling_scripts(const fs::path& sdk) {

@@ -122,6 +122,7 @@ SystemPython choose_system_python(const LockedTarget& target,
                                   const Variables& variables) {
     const std::string wanted = locked_series(target);
     std::vector<std::string> faults;
+    std::string foreign;
     std::string hint =
         fmt::format("load a module with Python {}, or give its path with `--python`; or let "
                     "lockstep bring Python, with `interpreter = \"conda\"` in the manifest",
@@ -148,6 +149,7 @@ SystemPython choose_system_python(const LockedTarget& target,
             return python;
         } catch (const Error& error) {
             faults.push_back(fmt::format("`{}` {}", candidate, error.what()));
+            foreign += error.foreign_words() + '\n';
         }
     }
     if (faults.empty()) {
@@ -156,7 +158,8 @@ SystemPython choose_system_python(const LockedTarget& target,
     throw Error(ErrorCode::unsupported,
                 fmt::format("found no Python {} that target `{}` can be installed on", wanted,
                             target.spec.name),
-                faults, hint);
+                faults, hint)
+        .quoting(foreign);
 }
 
 std::vector<std::string> pythons_on_path(const LockedTarget& target, const Variables& variables) {
