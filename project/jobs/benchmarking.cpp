@@ -47,7 +47,7 @@ bench::BenchOptions bench_options(const BenchRequest& request) {
                                 .launcher = launcher_words(given.launcher),
                                 .only = only_patterns(given.only),
                                 .quick = given.quick,
-                                .script = given.script,
+                                .script = given.script.value_or(""),
                                 .label = request.label};
     if (!given.mode.empty()) {
         options.modes = {given.mode == "strict" ? bench::Mode::strict : bench::Mode::native};

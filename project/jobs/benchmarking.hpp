@@ -10,7 +10,7 @@ struct Measuring {
     bool quick = false;
     std::vector<std::string> only; ///< each may be a list with commas
     std::string mode;
-    std::string script;
+    std::optional<std::string> script; ///< `submit` refuses an empty name
     std::string launcher;
     std::string device;
     std::string runner;

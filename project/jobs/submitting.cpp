@@ -79,8 +79,8 @@ void check_benchmark_can_run(const SubmitOptions& options, const LockedTarget& t
                     fmt::format("the target `{}` has no torch to test", target.spec.name), {},
                     "add it with `lockstep add torch`");
     }
-    if (!options.measuring.script.empty()) {
-        File::open_to_read(options.measuring.script);
+    if (options.measuring.script) {
+        File::open_to_read(*options.measuring.script);
         return;
     }
     std::vector<std::string> workloads;
