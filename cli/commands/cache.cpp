@@ -30,24 +30,6 @@ int show(Invocation& invocation) {
     Console& console = invocation.console;
     const fs::path folder = invocation.cache().root();
     const auto [stored, total, fetched, built, unused, users] = survey_cache(invocation);
-    if (console.json) {
-        Json::Array environments;
-        for (const CacheUser& user : users) {
-            environments.emplace_back(Json::Object{{"prefix", user.prefix.string()},
-                                                   {"generations", user.generations},
-                                                   {"packages", user.packages.size()}});
-        }
-        console.print_json(Json::Object{
-            {"directory", folder.string()},
-            {"bytes", total.bytes},
-            {"inodes", total.inodes},
-            {"stored", to_json(stored)},
-            {"fetched", Json::Object{{"bytes", fetched.bytes}, {"inodes", fetched.inodes}}},
-            {"builds", Json::Object{{"bytes", built.bytes}, {"inodes", built.inodes}}},
-            {"unused", to_json(unused)},
-            {"environments", environments}});
-        return exit_done;
-    }
     console.print("folder   " + folder.string());
     console.print(
         fmt::format("size     {}, {}", format_size(total.bytes), count_of(total.inodes, "inode")));
@@ -60,11 +42,24 @@ int show(Invocation& invocation) {
     console.print("unused   " + (unused.inodes > 0
                                      ? in_words(unused) + ", which `lockstep cache prune` removes"
                                      : "nothing"));
+    Json::Array environments;
     for (const CacheUser& user : users) {
+        environments.emplace_back(Json::Object{{"prefix", user.prefix.string()},
+                                               {"generations", user.generations},
+                                               {"packages", user.packages.size()}});
         console.print(fmt::format("used by  {} ({} in {})", user.prefix.string(),
                                   count_of(user.packages.size(), "package"),
                                   count_of(user.generations, "generation")));
     }
+    console.print_json(
+        Json::Object{{"directory", folder.string()},
+                     {"bytes", total.bytes},
+                     {"inodes", total.inodes},
+                     {"stored", to_json(stored)},
+                     {"fetched", Json::Object{{"bytes", fetched.bytes}, {"inodes", fetched.inodes}}},
+                     {"builds", Json::Object{{"bytes", built.bytes}, {"inodes", built.inodes}}},
+                     {"unused", to_json(unused)},
+                     {"environments", environments}});
     return exit_done;
 }
 
@@ -87,12 +82,8 @@ int check(Invocation& invocation) {
         damaged.emplace_back(Json::Object{{"sha256", package.sha256.hex()},
                                           {"file", package.file},
                                           {"problem", package.problem}});
-        if (!console.json) {
-            console.print(fmt::format("{}: {}",
-                                      package.file.empty() ? package.sha256.hex() : package.file,
-                                      package.problem),
-                          Console::Style::red);
-        }
+        const std::string name = package.file.empty() ? package.sha256.hex() : package.file;
+        console.print(name + ": " + package.problem, Console::Style::red);
     }
     console.print_json(
         Json::Object{{"packages", result.packages}, {"bytes", result.bytes}, {"damaged", damaged}});

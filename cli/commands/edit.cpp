@@ -1,8 +1,6 @@
 #include "cli/commands/commands.hpp"
 #include "project/environment/repair.hpp"
 
-#include <fmt/format.h>
-
 namespace lockstep::cli {
 namespace {
 
@@ -16,34 +14,15 @@ Examples:
   lockstep edit transformers           prints the folder to edit
   lockstep edit --undo transformers    back to the locked files; yours are kept aside)";
 
-std::vector<std::string> as_list(const std::set<std::string>& names) {
-    return {names.begin(), names.end()};
-}
-
 int run_edit(Invocation& invocation, const EditOptions& options) {
-    const EditOutcome outcome = edit_packages(options, invocation);
-    Console& console = invocation.console;
-    const std::string changed = quoted_in_words(as_list(outcome.changed));
-    console.end();
-    if (!options.undo) {
-        console.status(fmt::format("{} {} for editing",
-                                   invocation.dry_run ? "Would open" : "Opened", changed));
-    } else if (outcome.changed.empty()) {
-        console.status(fmt::format("Kept {}, which is not open for editing",
-                                   quoted_in_words(as_list(outcome.named))));
-    } else {
-        console.status(fmt::format("{} {} as locked",
-                                   invocation.dry_run ? "Would restore" : "Restored", changed));
+    const auto [prefix, edited, places] = edit_packages(options, invocation);
+    for (const std::string& place : places) {
+        invocation.console.print(shown_path(place));
     }
-    if (console.json) {
-        console.print_json(Json::Object{{"prefix", outcome.prefix.string()},
-                                        {"edited", as_list(outcome.edited)},
-                                        {"paths", outcome.places}});
-        return exit_done;
-    }
-    for (const std::string& place : outcome.places) {
-        console.print(shown_path(place));
-    }
+    invocation.console.print_json(
+        Json::Object{{"prefix", prefix.string()},
+                     {"edited", Json::Array(edited.begin(), edited.end())},
+                     {"paths", places}});
     return exit_done;
 }
 

@@ -76,9 +76,8 @@ int run_mirror(Invocation& invocation, const MirrorRequest& request) {
                                     list_in_words(summary.left_out)),
                         "copy it along with the project, or use `lockstep pack`");
     }
-    if (console.json) {
-        console.print_json(mirror_json(summary).set("dry_run", dry_run));
-    } else if (!dry_run) {
+    console.print_json(mirror_json(summary).set("dry_run", dry_run));
+    if (!dry_run) {
         print_mirror_use(console, summary);
     }
     return exit_done;

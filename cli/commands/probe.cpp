@@ -96,27 +96,21 @@ Rows probed_rows(const HostReport& report) {
 void show_machine(Invocation& invocation, const MachineReport& machine) {
     const HostReport& report = machine.host;
     Console& console = invocation.console;
-    Json::Array warnings;
-    for (const Diagnostic& hazard : machine.hazards) {
-        warnings.emplace_back(Json::Object{{"message", hazard.message}, {"hint", hazard.hint}});
-    }
-    if (console.json) {
-        console.print_json(
-            report.to_json()
-                .set("target", machine.target.empty() ? Json() : Json(machine.target))
-                .set("warnings", warnings));
-    } else {
-        Rows rows = report.described_by.empty() ? probed_rows(report) : described_rows(report);
-        rows.emplace_back("target", phrases(machine.fit));
-        for (const auto& [label, text] : rows) {
-            if (!text.empty()) {
-                console.print(fmt::format("{:<10} {}", label, text));
-            }
+    Rows rows = report.described_by.empty() ? probed_rows(report) : described_rows(report);
+    rows.emplace_back("target", phrases(machine.fit));
+    for (const auto& [label, text] : rows) {
+        if (!text.empty()) {
+            console.print(fmt::format("{:<10} {}", label, text));
         }
     }
+    Json::Array warnings;
     for (const Diagnostic& hazard : machine.hazards) {
         console.report(hazard);
+        warnings.emplace_back(Json::Object{{"message", hazard.message}, {"hint", hazard.hint}});
     }
+    console.print_json(report.to_json()
+                           .set("target", machine.target.empty() ? Json() : Json(machine.target))
+                           .set("warnings", warnings));
 }
 
 void show_added(Invocation& invocation, const std::string& name, const AddedMachine& added) {

@@ -128,17 +128,14 @@ int print_job_scripts(Invocation& invocation, const fs::path& folder,
         jobs.emplace_back(Json::Object{{"target", plan.target},
                                        {"options", slurm::sbatch_options(plan)},
                                        {"script", slurm::job_script(plan)}});
+        if (!invocation.console.json) {
+            invocation.console.status(
+                fmt::format("Would submit this for target `{}`", plan.target));
+            invocation.console.write(slurm::job_script(plan));
+        }
     }
-    if (invocation.console.json) {
-        invocation.console.print_json(
-            Json::Object{{"folder", folder.string()}, {"jobs", jobs}, {"dry_run", true}});
-        return exit_done;
-    }
-    for (const Json& job : jobs) {
-        invocation.console.status(
-            fmt::format("Would submit this for target `{}`", job["target"].as_string()));
-        invocation.console.write(job["script"].as_string());
-    }
+    invocation.console.print_json(
+        Json::Object{{"folder", folder.string()}, {"jobs", jobs}, {"dry_run", true}});
     return exit_done;
 }
 

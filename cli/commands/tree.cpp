@@ -90,11 +90,8 @@ int tree(Invocation& invocation, const TreeArguments& options) {
     const LockedTarget section = viewed_section(invocation);
     const DependencyGraph graph(section);
     const ShownForest shown{graph, Forest(graph, section, options.root), *depth};
-    if (invocation.console.json) {
-        invocation.console.print_json(tree_json(shown, section));
-    } else {
-        print_forest(invocation.console, shown);
-    }
+    print_forest(invocation.console, shown);
+    invocation.console.print_json(tree_json(shown, section));
     return exit_done;
 }
 

@@ -1,6 +1,7 @@
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "project/environment/repair.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <array>
@@ -21,26 +22,15 @@ Examples:
 
 constexpr std::size_t problems_shown = 40;
 
-struct VerifyOptions {
-    fs::path prefix;
-    bool repair = false;
-    fs::path pack;
-};
-
 const char* word_for(TreeProblem::Kind kind) {
     constexpr std::array words{"changed", "missing", "extra", "edited"};
     return words.at(static_cast<std::size_t>(kind));
 }
 
-Json to_json(const std::vector<TreeProblem>& problems) {
-    Json::Array list;
-    for (const TreeProblem& problem : problems) {
-        list.emplace_back(
-            Json::Object{{"path", problem.path},
-                         {"problem", word_for(problem.kind)},
-                         {"package", problem.package.empty() ? Json() : Json(problem.package)}});
-    }
-    return list;
+Json problem_json(const TreeProblem& problem) {
+    return Json::Object{{"path", problem.path},
+                        {"problem", word_for(problem.kind)},
+                        {"package", problem.package.empty() ? Json() : Json(problem.package)}};
 }
 
 void print_problems(Invocation& invocation, const std::vector<TreeProblem>& problems) {
@@ -59,31 +49,14 @@ void print_problems(Invocation& invocation, const std::vector<TreeProblem>& prob
     }
 }
 
-void report_repair(Console& console, const RepairOutcome& outcome,
-                   const std::vector<TreeProblem>& problems) {
-    console.end();
-    if (!outcome.evicted.empty()) {
-        console.status(fmt::format("Removed {} from the cache",
-                                   count_of(outcome.evicted.size(), "damaged package")));
-    }
-    if (!problems.empty()) {
-        console.status(fmt::format("Repaired {}", count_of(problems.size(), "file")));
-    }
-    for (const fs::path& other : outcome.also_damaged) {
-        console.warning(fmt::format("`{}` shares a damaged file", other.string()),
-                        fmt::format("mend it with `lockstep verify --repair --prefix {}`",
-                                    shell_quote(other.string())));
-    }
-}
-
 bool is_edit(const TreeProblem& problem) {
     return problem.kind == TreeProblem::Kind::edited;
 }
 
-void report_verdict(Invocation& invocation, const VerifyOptions& options, const Prefix& prefix,
+void report_verdict(Invocation& invocation, const VerifyOptions& options, const fs::path& prefix,
                     const TreeReport& report) {
     Console& console = invocation.console;
-    const std::string place = shown_path(prefix.path());
+    const std::string place = shown_path(prefix);
     const std::vector<std::string> edited(report.edited.begin(), report.edited.end());
     const std::string undo = command_for_same_environment("edit --undo " + join(edited, " "),
                                                           options.prefix, invocation);
@@ -114,38 +87,19 @@ void report_verdict(Invocation& invocation, const VerifyOptions& options, const 
 
 int verify(Invocation& invocation, const VerifyOptions& options) {
     Console& console = invocation.console;
-    if (!options.pack.empty() && !options.repair) {
-        throw Error(ErrorCode::usage, "`--from` needs `--repair`", {},
-                    "to check a pack, run `lockstep sync --dry-run --from FILE`");
-    }
-    const Prefix prefix = prefix_to_verify(options.prefix, invocation);
-    TreeReport report = verify_environment(prefix, console);
-    console.end();
-    if (!console.json) {
-        print_problems(invocation, report.problems);
-    }
-    std::vector<TreeProblem> repaired;
-    if (options.repair && !invocation.dry_run) {
-        repaired = report.problems;
-        std::erase_if(repaired, is_edit);
-        report_repair(console, repair_environment(prefix, repaired, options.pack, invocation),
-                      repaired);
-        if (!repaired.empty()) {
-            report = verify_environment(prefix, console);
-        }
-    }
+    const auto [prefix, report, repaired] = verify_environment(
+        options, invocation, [&](const auto& found) { print_problems(invocation, found); });
     const bool has_digest = report.digest != Sha256();
-    if (console.json) {
-        console.print_json(Json::Object{
-            {"digest", has_digest ? Json(report.digest.hex()) : Json()},
-            {"prefix", prefix.path().string()},
-            {"files", report.files},
-            {"problems", to_json(report.problems)},
-            {"edited", std::vector<std::string>(report.edited.begin(), report.edited.end())},
-            {"repaired", to_json(repaired)}});
-    } else if (has_digest) {
+    if (has_digest) {
         console.print(fmt::format("{:8} {}", "digest", report.digest.hex()));
     }
+    console.print_json(Json::Object{
+        {"digest", has_digest ? Json(report.digest.hex()) : Json()},
+        {"prefix", prefix.string()},
+        {"files", report.files},
+        {"problems", transformed(report.problems, problem_json)},
+        {"edited", Json::Array(report.edited.begin(), report.edited.end())},
+        {"repaired", transformed(repaired, problem_json)}});
     report_verdict(invocation, options, prefix, report);
     return report.problems.empty() ? exit_done : exit_no;
 }

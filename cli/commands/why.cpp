@@ -3,6 +3,7 @@
 #include "cli/render/lock.hpp"
 #include "compare/diff/snapshot.hpp"
 #include "project/inspect/viewing.hpp"
+#include "cli/render/comparison.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -96,26 +97,19 @@ void print_reasons(Console& console, const LockedTarget& section, const Dependen
     }
 }
 
-Json newer_json(const std::vector<variance::PassedOver>& runs) {
+/// Prints why the versions were passed over, and gives the same as JSON.
+Json show_newer(Console& console, const std::vector<variance::PassedOver>& runs) {
+    console.print(runs.empty() ? "  its source has no newer version" : "  why no newer version:");
     Json::Array all;
-    for (const variance::PassedOver& run : runs) {
-        Json::Array causes;
-        for (const diff::Cause& cause : run.causes) {
-            causes.emplace_back(Json::Object{{"factor", to_string(cause.factor)},
-                                             {"detail", run.subject() + " " + cause.detail}});
+    for (variance::PassedOver run : runs) {
+        for (diff::Cause& cause : run.causes) {
+            cause.detail = run.subject() + " " + cause.detail;
+            console.print("    " + cause.detail);
         }
-        all.emplace_back(Json::Object{{"versions", run.versions}, {"causes", causes}});
+        all.emplace_back(
+            Json::Object{{"versions", run.versions}, {"causes", causes_json(run.causes)}});
     }
     return all;
-}
-
-void print_newer(Console& console, const std::vector<variance::PassedOver>& runs) {
-    console.print(runs.empty() ? "  its source has no newer version" : "  why no newer version:");
-    for (const variance::PassedOver& run : runs) {
-        for (const diff::Cause& cause : run.causes) {
-            console.print(fmt::format("    {} {}", run.subject(), cause.detail));
-        }
-    }
 }
 
 int why(Invocation& invocation, const std::string& name) {
@@ -123,19 +117,12 @@ int why(Invocation& invocation, const std::string& name) {
     const DependencyGraph graph(section);
     Json::Array packages;
     for (const LockedPackage* package : named_packages(section, name)) {
-        if (invocation.console.json) {
-            const auto newer = newer_versions(section, *package, invocation);
-            packages.push_back(
-                reasons_json(graph, *package).set("newer", newer ? newer_json(*newer) : Json()));
-            continue;
-        }
         print_reasons(invocation.console, section, graph, *package);
-        if (package->url) {
-            continue;
-        }
-        if (const auto newer = newer_versions(section, *package, invocation)) {
-            print_newer(invocation.console, *newer);
-        }
+        const auto newer = invocation.console.json || !package->url
+                               ? newer_versions(section, *package, invocation)
+                               : std::nullopt;
+        packages.push_back(reasons_json(graph, *package)
+                               .set("newer", newer ? show_newer(invocation.console, *newer) : Json()));
     }
     invocation.console.print_json(
         Json::Object{{"target", section.spec.name}, {"packages", packages}});

@@ -143,7 +143,9 @@ void Console::emit(int stream, std::string_view text) {
 }
 
 void Console::print(std::string_view line, Style style) {
-    emit(STDOUT_FILENO, styled(safe_result(line), style, STDOUT_FILENO) + "\n");
+    if (!json) {
+        write(styled(safe_result(line), style, STDOUT_FILENO) + "\n");
+    }
 }
 
 void Console::print_table(const std::vector<std::vector<std::string>>& rows) {

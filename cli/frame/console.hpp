@@ -34,7 +34,7 @@ public:
     /// only its addresses change.
     std::string safe_result(std::string_view text) const;
 
-    /// A line of the result.
+    /// A line of the result. Like `print_table`, it does nothing under `--json`.
     void print(std::string_view line, Style style = Style::plain);
     /// Rows in aligned columns, the first of them the heading.
     void print_table(const std::vector<std::vector<std::string>>& rows);

@@ -5,6 +5,7 @@
 #include "bench/presentation.hpp"
 #include "cli/frame/failures.hpp"
 #include "project/project.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -178,9 +179,7 @@ int show_scaling(Invocation& invocation, const NodeResults& results, Json::Objec
     Json::Array all;
     for (const auto& [target, scaling] : results.scaling) {
         all.push_back(slurm::scaling_json(scaling).set("target", target));
-        if (!invocation.console.json) {
-            print_scaling(invocation.console, target, scaling);
-        }
+        print_scaling(invocation.console, target, scaling);
         if (!std::ranges::all_of(scaling.runs, &slurm::ScalingRun::weights_agree)) {
             invocation.console.warning(
                 fmt::format("the nodes of `{}` ended training with different weights", target),
@@ -192,24 +191,14 @@ int show_scaling(Invocation& invocation, const NodeResults& results, Json::Objec
     return status;
 }
 
-int show_single(Invocation& invocation, const NodeResults& results, const VerdictOptions& options,
-                Json::Object summary) {
-    Console& console = invocation.console;
-    int status =
-        results.reports.empty() ? exit_failure : show_report(invocation, results.reports[0].report);
-    if (!results.reports.empty()) {
-        console.note("one node gives nothing to compare; `lockstep bench compare` takes its "
-                     "`bench.json` with others");
-        if (options.require == "identical") {
-            status = exit_no;
-        }
+int show_single(Invocation& invocation, const NodeResults& results, const VerdictOptions& options) {
+    if (results.reports.empty()) {
+        return exit_failure;
     }
-    if (console.json) {
-        summary.insert(summary.end(),
-                       {{"strict", Json()}, {"native", Json()}, {"disagreeing", Json::Array()}});
-        console.print_json(summary);
-    }
-    return status;
+    const int status = show_report(invocation, results.reports[0].report);
+    invocation.console.note("one node gives nothing to compare; `lockstep bench compare` takes its "
+                            "`bench.json` with others");
+    return options.require == "identical" ? exit_no : status;
 }
 
 /// Ends a submission's benchmark: one comparison of all that came back.
@@ -218,17 +207,17 @@ int show_node_results(Invocation& invocation, NodeResults results, const Verdict
     Console& console = invocation.console;
     const int trained = show_scaling(invocation, results, summary);
     if (results.reports.size() < 2) {
-        return std::max(trained, show_single(invocation, results, options, std::move(summary)));
+        const int status = show_single(invocation, results, options);
+        summary.insert(summary.end(),
+                       {{"strict", Json()}, {"native", Json()}, {"disagreeing", Json::Array()}});
+        console.print_json(summary);
+        return std::max(trained, status);
     }
     const bench::ReportComparison comparison = bench::compare_reports(std::move(results.reports));
     const std::vector<Disagreement> found = disagreements_in(comparison);
-    Json::Array names;
-    for (const Disagreement& each : found) {
-        names.emplace_back(each.report);
-    }
-    summary.emplace_back("disagreeing", names);
+    summary.emplace_back("disagreeing", transformed(found, &Disagreement::report));
     const int compared = show_comparison(invocation, comparison, options, summary);
-    if (!console.json && comparison.mismatches.empty()) {
+    if (comparison.mismatches.empty()) {
         print_disagreements(console, found, comparison.reports.size());
     }
     return std::max(trained, compared);
@@ -310,10 +299,7 @@ int show_jobs(Invocation& invocation, const slurm::Submission& submission, JobWa
 
 void show_standing(Invocation& invocation, const slurm::Submission& submission,
                    const JobWatches& watches) {
-    if (invocation.console.json) {
-        invocation.console.print_json(submission_summary(submission, watches));
-        return;
-    }
+    invocation.console.print_json(submission_summary(submission, watches));
     for (const JobWatch& watch : watches) {
         invocation.console.print(standing_of(watch));
     }
@@ -327,8 +313,7 @@ std::string ways_back(const slurm::Submission& submission) {
 
 int abandon_jobs(Invocation& invocation, const slurm::Submission& submission,
                  const std::optional<Error>& error, const JobWatches& watches) {
-    std::vector<std::string> standing;
-    std::ranges::transform(watches, std::back_inserter(standing), standing_of);
+    const std::vector<std::string> standing = transformed(watches, standing_of);
     const char* const summary = "stopped watching, and cancelled nothing";
     const Error shown =
         (error ? error->within(summary) : Error(ErrorCode::interrupted, summary, standing))

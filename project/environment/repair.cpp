@@ -9,6 +9,8 @@
 #include "install/tree/system_python.hpp"
 #include "project/environment/pack_source.hpp"
 #include "project/environment/use.hpp"
+#include "base/text.hpp"
+#include "install/store/maintenance.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -90,7 +92,8 @@ void warn_if_moved(const fs::path& folder, Reporter& reporter) {
     }
 }
 
-RepairOutcome reinstall(const Prefix& prefix, const std::set<std::string>& ended_edits,
+/// Gives the packages that were damaged in the cache, and are removed from it.
+std::vector<DamagedPackage> reinstall(const Prefix& prefix, const std::set<std::string>& ended_edits,
                         const fs::path& pack, const Session& session) {
     PackSource source(pack, session);
     const std::string generation = prefix.current().value_or("");
@@ -98,8 +101,7 @@ RepairOutcome reinstall(const Prefix& prefix, const std::set<std::string>& ended
         return source.sources(target.spec, project_dir_of(prefix), prefix);
     };
     const Recipe recipe = recipe_of(prefix, generation, sources_of, session.variables);
-    RepairOutcome outcome;
-    outcome.evicted =
+    auto evicted =
         check_store(session.cache(), package_hashes(recipe.target), session.reporter).damaged;
     const PackageSupply supply =
         source.supply(sources_of(recipe.target), recipe.options.system_python);
@@ -112,7 +114,7 @@ RepairOutcome reinstall(const Prefix& prefix, const std::set<std::string>& ended
                         supply);
     move_job_on(prefix, session.variables);
     collect_generations(prefix, Keep::rollback, session.variables, session.reporter);
-    return outcome;
+    return evicted;
 }
 
 /// Hashes only the packages with these names, and those that were damaged in the cache.
@@ -156,11 +158,29 @@ void begin_edits(const Prefix& prefix, const LockedTarget& target,
         const FileLock lock = prefix.lock(session.reporter);
         open_for_editing(prefix, prefix.current().value(), packages);
     }
+    session.on_step(fmt::format("{} {} for editing", session.dry_run ? "Would open" : "Opened",
+                                quoted_in_words({packages.begin(), packages.end()})));
 }
 
-} // namespace
+void undo_edits(const Prefix& prefix, std::set<std::string> packages, const fs::path& pack,
+                const Session& session) {
+    const std::string named = quoted_in_words({packages.begin(), packages.end()});
+    const std::set<std::string> edited = edited_packages(prefix.path());
+    std::erase_if(packages, [&](const auto& name) { return !edited.contains(name); });
+    if (packages.empty()) {
+        session.on_step(fmt::format("Kept {}, which is not open for editing", named));
+        return;
+    }
+    if (!session.dry_run) {
+        reinstall(prefix, packages, pack, session);
+        session.reporter.end();
+    }
+    session.on_step(fmt::format("{} {} as locked", session.dry_run ? "Would restore" : "Restored",
+                                quoted_in_words({packages.begin(), packages.end()})));
+}
 
-TreeReport verify_environment(const Prefix& prefix, Reporter& reporter) {
+/// Hashes the environment at a prefix or in a generation's folder. Throws Error if there is none.
+TreeReport hash_environment(const Prefix& prefix, Reporter& reporter) {
     const bool is_link = fs::is_symlink(prefix.path());
     if (!fs::is_directory(prefix.path()) || (!is_link && !has_generation_files(prefix.path()))) {
         throw Error(ErrorCode::not_found,
@@ -178,20 +198,16 @@ TreeReport verify_environment(const Prefix& prefix, Reporter& reporter) {
     }
 }
 
-Prefix prefix_to_verify(const fs::path& given, const Session& session) {
-    Prefix prefix = installed_prefix({.prefix = given}, session);
-    const auto project = Project::try_find();
-    if (project && given.empty() && lags_behind(*project, prefix)) {
-        session.reporter.warning("the lock has changed since this environment was installed; "
-                                 "checking it against the old one",
-                                 "`lockstep sync` installs the new one");
+void repair(const Prefix& prefix, const std::vector<TreeProblem>& problems, const fs::path& pack,
+            const Session& session) {
+    const std::vector<DamagedPackage> evicted = reinstall(prefix, {}, pack, session);
+    session.reporter.end();
+    if (!evicted.empty()) {
+        session.on_step("Removed " + count_of(evicted.size(), "damaged package") + " from the cache");
     }
-    return prefix;
-}
-
-RepairOutcome repair_environment(const Prefix& prefix, const std::vector<TreeProblem>& problems,
-                                 const fs::path& pack, const Session& session) {
-    RepairOutcome outcome = reinstall(prefix, {}, pack, session);
+    if (!problems.empty()) {
+        session.on_step("Repaired " + count_of(problems.size(), "file"));
+    }
     std::set<std::string> suspects;
     for (const TreeProblem& problem : problems) {
         if (problem.kind == TreeProblem::Kind::changed && !problem.package.empty()) {
@@ -200,10 +216,42 @@ RepairOutcome repair_environment(const Prefix& prefix, const std::vector<TreePro
     }
     for (const CacheUser& user : cache_users(session.cache())) {
         const bool uses_evicted = std::ranges::any_of(
-            outcome.evicted, [&](const auto& each) { return user.packages.contains(each.sha256); });
+            evicted, [&](const auto& each) { return user.packages.contains(each.sha256); });
         if (user.prefix != prefix.path() && (uses_evicted || !suspects.empty()) &&
-            has_changed_files(user.prefix, suspects, outcome.evicted)) {
-            outcome.also_damaged.push_back(user.prefix);
+            has_changed_files(user.prefix, suspects, evicted)) {
+            const std::string other = user.prefix.string();
+            session.reporter.warning(fmt::format("`{}` shares a damaged file", other),
+                                     fmt::format("mend it with `lockstep verify --repair --prefix {}`",
+                                                 shell_quote(other)));
+        }
+    }
+}
+
+} // namespace
+
+VerifyOutcome
+verify_environment(const VerifyOptions& options, const Session& session,
+                   const std::function<void(const std::vector<TreeProblem>&)>& on_found) {
+    if (!options.pack.empty() && !options.repair) {
+        throw Error(ErrorCode::usage, "`--from` needs `--repair`", {},
+                    "to check a pack, run `lockstep sync --dry-run --from FILE`");
+    }
+    const Prefix prefix = installed_prefix({.prefix = options.prefix}, session);
+    if (const auto project = Project::try_find();
+        project && options.prefix.empty() && lags_behind(*project, prefix)) {
+        session.reporter.warning("the lock has changed since this environment was installed; "
+                                 "checking it against the old one",
+                                 "`lockstep sync` installs the new one");
+    }
+    VerifyOutcome outcome{prefix.path(), hash_environment(prefix, session.reporter)};
+    session.reporter.end();
+    on_found(outcome.report.problems);
+    if (options.repair && !session.dry_run) {
+        std::ranges::remove_copy(outcome.report.problems, std::back_inserter(outcome.repaired),
+                                 TreeProblem::Kind::edited, &TreeProblem::kind);
+        repair(prefix, outcome.repaired, options.pack, session);
+        if (!outcome.repaired.empty()) {
+            outcome.report = hash_environment(prefix, session.reporter);
         }
     }
     return outcome;
@@ -214,19 +262,15 @@ EditOutcome edit_packages(const EditOptions& options, const Session& session) {
     const LockedTarget target = open_environment(prefix).target;
     prefix.current(); // refuses an image's folder
     EditOutcome outcome{.prefix = prefix.path()};
+    std::set<std::string> named;
     for (const std::string& name : options.packages) {
-        outcome.named.merge(packages_named(target, name));
+        named.merge(packages_named(target, name));
     }
-    outcome.changed = outcome.named;
     if (options.undo) {
-        const std::set<std::string> edited = edited_packages(prefix.path());
-        std::erase_if(outcome.changed, [&](const auto& name) { return !edited.contains(name); });
-        if (!outcome.changed.empty() && !session.dry_run) {
-            reinstall(prefix, outcome.changed, options.pack, session);
-        }
+        undo_edits(prefix, named, options.pack, session);
     } else {
-        begin_edits(prefix, target, outcome.named, session);
-        for (const std::string& place : code_places(prefix.path(), outcome.named)) {
+        begin_edits(prefix, target, named, session);
+        for (const std::string& place : code_places(prefix.path(), named)) {
             outcome.places.push_back((prefix.path() / place).string());
         }
     }

@@ -1,28 +1,28 @@
 #pragma once
 
-#include "install/store/maintenance.hpp"
 #include "install/tree/verify.hpp"
 #include "project/environment/sync.hpp"
 
 namespace lockstep {
 
-/// Hashes the environment at a prefix or in a generation's folder. Throws Error if there is none.
-TreeReport verify_environment(const Prefix& prefix, Reporter& reporter);
-
-/// installed_prefix, with a warning if the project's lock has changed since it was installed.
-Prefix prefix_to_verify(const fs::path& given, const Session& session);
-
-struct RepairOutcome {
-    std::vector<DamagedPackage> evicted; ///< from the cache
-
-    std::vector<fs::path> also_damaged; ///< other prefixes, reached through hard links
+struct VerifyOptions {
+    fs::path prefix;
+    bool repair = false;
+    fs::path pack; ///< from which a repair takes the packages; may be empty
 };
 
-/// Makes an environment, and its packages in the cache, what its own lock says they are. Where
+struct VerifyOutcome {
+    fs::path prefix;
+    TreeReport report; ///< of the environment as it is left
+    std::vector<TreeProblem> repaired;
+};
+
+/// `lockstep verify`: hashes the environment, and tells `on_found` its problems before any repair.
+/// A repair makes it, and its packages in the cache, what its own lock says they are. Where
 /// lockstep's own files in it are lost too, the lock of the project around it stands in.
-/// `problems` are those that verify_environment found. `pack` may be empty.
-RepairOutcome repair_environment(const Prefix& prefix, const std::vector<TreeProblem>& problems,
-                                 const fs::path& pack, const Session& session);
+VerifyOutcome
+verify_environment(const VerifyOptions& options, const Session& session,
+                   const std::function<void(const std::vector<TreeProblem>&)>& on_found);
 
 struct EditOptions {
     std::vector<std::string> packages;
@@ -33,9 +33,7 @@ struct EditOptions {
 
 struct EditOutcome {
     fs::path prefix;
-    std::set<std::string> named;     ///< the packages that the names mean
-    std::set<std::string> changed;   ///< those of them that were opened, or restored
-    std::set<std::string> edited;    ///< all that are now open for editing
+    std::set<std::string> edited;    ///< all packages that are now open for editing
     std::vector<std::string> places; ///< where the opened packages' code lies
 };
 
