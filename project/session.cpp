@@ -1,6 +1,7 @@
 #include "project/session.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "project/project.hpp"
@@ -47,7 +48,17 @@ std::vector<std::string> logins_of_variables(const TargetSpec& spec) {
     return addresses;
 }
 
+bool is_on(const Variables& variables, const char* name) {
+    const std::string setting = to_lower(variable(variables, name));
+    return !setting.empty() && !contains(split_words("0 false no off"), setting);
+}
+
 } // namespace
+
+Session::Session(Variables environment, Reporter& listener)
+    : variables(std::move(environment)), reporter(listener),
+      offline(is_on(variables, "LOCKSTEP_OFFLINE")),
+      no_build(is_on(variables, "LOCKSTEP_NO_BUILD")) {}
 
 std::string Session::target() const {
     return named_targets.empty() ? variable(variables, "LOCKSTEP_TARGET") : named_targets.back();

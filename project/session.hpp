@@ -12,8 +12,8 @@ struct SyncOutcome;
 /// from them. Every workflow takes it.
 class Session {
 public:
-    Session(Variables environment, Reporter& listener)
-        : variables(std::move(environment)), reporter(listener) {}
+    /// Turns on what `LOCKSTEP_OFFLINE` and `LOCKSTEP_NO_BUILD` ask for.
+    Session(Variables environment, Reporter& listener);
 
     Variables variables;
     Reporter& reporter;

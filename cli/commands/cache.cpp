@@ -51,15 +51,15 @@ int show(Invocation& invocation) {
                                   count_of(user.packages.size(), "package"),
                                   count_of(user.generations, "generation")));
     }
-    console.print_json(
-        Json::Object{{"directory", folder.string()},
-                     {"bytes", total.bytes},
-                     {"inodes", total.inodes},
-                     {"stored", to_json(stored)},
-                     {"fetched", Json::Object{{"bytes", fetched.bytes}, {"inodes", fetched.inodes}}},
-                     {"builds", Json::Object{{"bytes", built.bytes}, {"inodes", built.inodes}}},
-                     {"unused", to_json(unused)},
-                     {"environments", environments}});
+    console.print_json(Json::Object{
+        {"directory", folder.string()},
+        {"bytes", total.bytes},
+        {"inodes", total.inodes},
+        {"stored", to_json(stored)},
+        {"fetched", Json::Object{{"bytes", fetched.bytes}, {"inodes", fetched.inodes}}},
+        {"builds", Json::Object{{"bytes", built.bytes}, {"inodes", built.inodes}}},
+        {"unused", to_json(unused)},
+        {"environments", environments}});
     return exit_done;
 }
 

@@ -29,23 +29,6 @@ std::string typed_answer() {
                                                                    : to_lower(trim(line.data()));
 }
 
-/// Nothing for an answer that is not understood.
-std::optional<std::vector<std::string>> files_meant(const std::string& answer,
-                                                    const std::vector<std::string>& files) {
-    if (answer.empty() || answer == "y" || answer == "yes") {
-        return {{files.front()}};
-    }
-    std::vector<std::string> chosen;
-    for (const std::string_view word : split_words(answer == "n" || answer == "no" ? "" : answer)) {
-        const auto number = parse_unsigned(word).value_or(0);
-        if (number == 0 || number > files.size()) {
-            return std::nullopt;
-        }
-        chosen.push_back(files[number - 1]);
-    }
-    return chosen;
-}
-
 std::vector<std::string> ask_for_files(Console& console, const std::vector<std::string>& files) {
     for (std::size_t i = 0; files.size() > 1 && i < files.size(); ++i) {
         console.status_line(fmt::format("  {}  {}", i + 1, files[i]));

@@ -1,8 +1,8 @@
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "compare/diff/snapshot.hpp"
 #include "project/inspect/viewing.hpp"
-#include "base/lists.hpp"
 
 #include <fmt/format.h>
 
@@ -20,8 +20,7 @@ int list(Invocation& invocation, bool with_files) {
     std::uint64_t total = 0;
     for (const LockedPackage& package : section.packages) {
         const LockedFile& file = diff::file_of(package);
-        rows.push_back({package.name,
-                        package.version.str() + (file.yanked ? " (yanked)" : ""),
+        rows.push_back({package.name, package.version.str() + (file.yanked ? " (yanked)" : ""),
                         std::string(to_string(package.kind())), package.source,
                         format_size(file.size),
                         with_files ? file.name : diff::conda_of(package).build});

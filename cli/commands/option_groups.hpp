@@ -2,7 +2,6 @@
 
 #include "cli/render/bench.hpp"
 #include "cli/render/document.hpp"
-#include "project/jobs/benchmarking.hpp"
 
 namespace lockstep::cli {
 

@@ -23,16 +23,9 @@ Examples:
 struct SyncArguments : SyncOptions {
     std::string link_mode_name;
     bool check = false;
-    bool clean = false;
-    bool force = false;
 };
 
 int run_sync(Invocation& invocation, SyncArguments& options) {
-    if (options.force && !options.clean) {
-        throw Error(ErrorCode::usage, "`--force` needs `--clean`", {},
-                    "to install a damaged environment again, run `lockstep verify --repair`");
-    }
-    options.keep = options.force ? Keep::nothing : options.clean ? Keep::used : Keep::rollback;
     options.link_mode = link_mode_named(options.link_mode_name);
     const SyncOutcome outcome = sync_environment(options, invocation);
     Console& console = invocation.console;

@@ -1,7 +1,7 @@
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "project/environment/repair.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <array>
@@ -93,13 +93,13 @@ int verify(Invocation& invocation, const VerifyOptions& options) {
     if (has_digest) {
         console.print(fmt::format("{:8} {}", "digest", report.digest.hex()));
     }
-    console.print_json(Json::Object{
-        {"digest", has_digest ? Json(report.digest.hex()) : Json()},
-        {"prefix", prefix.string()},
-        {"files", report.files},
-        {"problems", transformed(report.problems, problem_json)},
-        {"edited", Json::Array(report.edited.begin(), report.edited.end())},
-        {"repaired", transformed(repaired, problem_json)}});
+    console.print_json(
+        Json::Object{{"digest", has_digest ? Json(report.digest.hex()) : Json()},
+                     {"prefix", prefix.string()},
+                     {"files", report.files},
+                     {"problems", transformed(report.problems, problem_json)},
+                     {"edited", Json::Array(report.edited.begin(), report.edited.end())},
+                     {"repaired", transformed(repaired, problem_json)}});
     report_verdict(invocation, options, prefix, report);
     return report.problems.empty() ? exit_done : exit_no;
 }

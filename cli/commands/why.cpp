@@ -1,9 +1,9 @@
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/render/comparison.hpp"
 #include "cli/render/lock.hpp"
 #include "compare/diff/snapshot.hpp"
 #include "project/inspect/viewing.hpp"
-#include "cli/render/comparison.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -121,8 +121,9 @@ int why(Invocation& invocation, const std::string& name) {
         const auto newer = invocation.console.json || !package->url
                                ? newer_versions(section, *package, invocation)
                                : std::nullopt;
-        packages.push_back(reasons_json(graph, *package)
-                               .set("newer", newer ? show_newer(invocation.console, *newer) : Json()));
+        packages.push_back(
+            reasons_json(graph, *package)
+                .set("newer", newer ? show_newer(invocation.console, *newer) : Json()));
     }
     invocation.console.print_json(
         Json::Object{{"target", section.spec.name}, {"packages", packages}});

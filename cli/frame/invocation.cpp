@@ -1,7 +1,5 @@
 #include "cli/frame/invocation.hpp"
 
-#include "base/text.hpp"
-
 namespace lockstep::cli {
 
 Options Invocation::shared_options() {
@@ -24,13 +22,6 @@ Options Invocation::shared_options() {
 }
 
 void Invocation::settle() {
-    const auto is_on = [this](const char* name) {
-        const std::string setting = to_lower(variable(variables, name));
-        return !setting.empty() && setting != "0" && setting != "false" && setting != "no" &&
-               setting != "off";
-    };
-    offline = offline || is_on("LOCKSTEP_OFFLINE");
-    no_build = no_build || is_on("LOCKSTEP_NO_BUILD");
     on_step = [this](const std::string& line) { console.status(line); };
     on_secret = [this] { console.hide_secrets_of(variables); };
     console.configure(variables);

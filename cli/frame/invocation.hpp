@@ -18,7 +18,7 @@ public:
 
     /// The options that every command takes, before or after its name, bound to this object.
     Options shared_options();
-    /// Once those are parsed, adds what the variables say and sets the console up.
+    /// Once those are parsed, sets the console up.
     void settle();
 };
 

@@ -197,17 +197,6 @@ Json show_check(Console& console, const bench::ModeRun& run) {
                         {"facts", Json::Object(run.facts.begin(), run.facts.end())}};
 }
 
-void refuse_to_replace_a_report(const VerdictOptions& options) {
-    for (const auto& [option, file] : {std::pair{"--html", options.html}, {"--csv", options.csv}}) {
-        if (file.ends_with(".json")) {
-            throw Error(ErrorCode::usage,
-                        fmt::format("`{}` names the file to write, and `{}` looks like a report",
-                                    option, file),
-                        {}, fmt::format("write `{} comparison.{}`", option, option + 2));
-        }
-    }
-}
-
 int show_comparison(Invocation& invocation, const bench::ReportComparison& comparison,
                     const VerdictOptions& options, const Json::Object& more) {
     Console& console = invocation.console;

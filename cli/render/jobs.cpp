@@ -1,11 +1,11 @@
 #include "cli/render/jobs.hpp"
 
 #include "base/interrupt.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "bench/presentation.hpp"
 #include "cli/frame/failures.hpp"
 #include "project/project.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -56,12 +56,6 @@ std::string step_in_words(const std::string& step, const JobWatch& watch) {
                               : step == "scaling" ? "Training on up to"
                                                   : "Running on";
     return fmt::format("{} {} of `{}`", doing, count_of(nodes.size(), "node"), watch.job().target);
-}
-
-/// What srun says of its own workings as a job ends, which would bury the reason.
-bool is_slurm_chatter(std::string_view line) {
-    return line.starts_with("srun: got SIGCONT") || line.starts_with("srun: forcing job term") ||
-           line.starts_with("srun: Job step aborted") || line.starts_with("srun: launch/slurm: ");
 }
 
 /// Passes the jobs' news on.

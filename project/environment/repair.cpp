@@ -1,16 +1,16 @@
 #include "project/environment/repair.hpp"
 
+#include "base/text.hpp"
 #include "install/build/recipe.hpp"
 #include "install/build/source_tree.hpp"
 #include "install/environment/cache_users.hpp"
 #include "install/environment/edits.hpp"
 #include "install/environment/generation.hpp"
+#include "install/store/maintenance.hpp"
 #include "install/tree/inventory.hpp"
 #include "install/tree/system_python.hpp"
 #include "project/environment/pack_source.hpp"
 #include "project/environment/use.hpp"
-#include "base/text.hpp"
-#include "install/store/maintenance.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -93,8 +93,9 @@ void warn_if_moved(const fs::path& folder, Reporter& reporter) {
 }
 
 /// Gives the packages that were damaged in the cache, and are removed from it.
-std::vector<DamagedPackage> reinstall(const Prefix& prefix, const std::set<std::string>& ended_edits,
-                        const fs::path& pack, const Session& session) {
+std::vector<DamagedPackage> reinstall(const Prefix& prefix,
+                                      const std::set<std::string>& ended_edits,
+                                      const fs::path& pack, const Session& session) {
     PackSource source(pack, session);
     const std::string generation = prefix.current().value_or("");
     const SourcesOf sources_of = [&](const LockedTarget& target) -> PackageSources& {
@@ -203,7 +204,8 @@ void repair(const Prefix& prefix, const std::vector<TreeProblem>& problems, cons
     const std::vector<DamagedPackage> evicted = reinstall(prefix, {}, pack, session);
     session.reporter.end();
     if (!evicted.empty()) {
-        session.on_step("Removed " + count_of(evicted.size(), "damaged package") + " from the cache");
+        session.on_step("Removed " + count_of(evicted.size(), "damaged package") +
+                        " from the cache");
     }
     if (!problems.empty()) {
         session.on_step("Repaired " + count_of(problems.size(), "file"));
@@ -220,9 +222,10 @@ void repair(const Prefix& prefix, const std::vector<TreeProblem>& problems, cons
         if (user.prefix != prefix.path() && (uses_evicted || !suspects.empty()) &&
             has_changed_files(user.prefix, suspects, evicted)) {
             const std::string other = user.prefix.string();
-            session.reporter.warning(fmt::format("`{}` shares a damaged file", other),
-                                     fmt::format("mend it with `lockstep verify --repair --prefix {}`",
-                                                 shell_quote(other)));
+            session.reporter.warning(
+                fmt::format("`{}` shares a damaged file", other),
+                fmt::format("mend it with `lockstep verify --repair --prefix {}`",
+                            shell_quote(other)));
         }
     }
 }

@@ -319,6 +319,11 @@ bool is_whole(const DirectoryChanges& changes, Reporter& reporter) {
 } // namespace
 
 SyncOutcome sync_environment(const SyncOptions& options, const Session& session) {
+    if (options.force && !options.clean) {
+        throw Error(ErrorCode::usage, "`--force` needs `--clean`", {},
+                    "to install a damaged environment again, run `lockstep verify --repair`");
+    }
+    const Keep keep = options.force ? Keep::nothing : options.clean ? Keep::used : Keep::rollback;
     const Project project = options.pack.empty() ? Project::find() : Project::find_or_here();
     Sync sync(project, options, LostBytecode::counts, session);
     sync.check_request();
@@ -333,7 +338,7 @@ SyncOutcome sync_environment(const SyncOptions& options, const Session& session)
     if (!session.dry_run) {
         move_job_on(sync.prefix(), session.variables);
         outcome.collection =
-            collect_generations(sync.prefix(), options.keep, session.variables, session.reporter);
+            collect_generations(sync.prefix(), keep, session.variables, session.reporter);
     }
     session.on_sync(outcome);
     if (outcome.from_pack) {

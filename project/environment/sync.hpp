@@ -23,7 +23,8 @@ struct SyncOptions {
     LinkMode link_mode = LinkMode::automatic;
     bool compile = false;
     bool slim = false;
-    Keep keep = Keep::rollback;
+    bool clean = false; ///< also remove the previous generation, unless it is in use
+    bool force = false; ///< with `clean`, also those that may be in use elsewhere
 };
 
 struct SyncOutcome {

@@ -125,6 +125,17 @@ bench::ModeRun check_torch(const Environment& environment, const Session& sessio
     throw error.within("the environment is installed, but its check failed");
 }
 
+void refuse_to_replace_a_report(const VerdictOptions& options) {
+    for (const auto& [option, file] : {std::pair{"--html", options.html}, {"--csv", options.csv}}) {
+        if (file.ends_with(".json")) {
+            throw Error(ErrorCode::usage,
+                        fmt::format("`{}` names the file to write, and `{}` looks like a report",
+                                    option, file),
+                        {}, fmt::format("write `{} comparison.{}`", option, option + 2));
+        }
+    }
+}
+
 bench::ReportComparison compare_report_files(const std::vector<std::string>& files,
                                              const std::vector<std::string>& only) {
     std::vector<bench::NamedReport> reports;

@@ -40,6 +40,16 @@ BenchOutcome bench_environment(const BenchRequest& request, const Session& sessi
 /// `sync --check`: has torch compute on the target's device.
 bench::ModeRun check_torch(const Environment& environment, const Session& session);
 
+/// What is wanted of a comparison of reports.
+struct VerdictOptions {
+    std::string require;
+    std::string html;
+    std::string csv;
+};
+
+/// `--html a.json b.json c.json` must not cost the user a report.
+void refuse_to_replace_a_report(const VerdictOptions& options);
+
 /// `bench compare`. `only` is as in Measuring.
 bench::ReportComparison compare_report_files(const std::vector<std::string>& files,
                                              const std::vector<std::string>& only);

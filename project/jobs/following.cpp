@@ -105,6 +105,11 @@ void cancel_jobs(JobWatches& watches, const slurm::Scheduler& scheduler, bool wa
     }
 }
 
+bool is_slurm_chatter(std::string_view line) {
+    return line.starts_with("srun: got SIGCONT") || line.starts_with("srun: forcing job term") ||
+           line.starts_with("srun: Job step aborted") || line.starts_with("srun: launch/slurm: ");
+}
+
 std::vector<std::string> result_folders(const slurm::JobWatch& watch) {
     std::vector<std::string> folders;
     for (const std::string& node : watch.record().nodes) {

@@ -21,6 +21,9 @@ void follow_jobs(
 void cancel_jobs(JobWatches& watches, const slurm::Scheduler& scheduler, bool waits,
                  const Session& session);
 
+/// What srun says of its own workings as a job ends, which would bury the reason.
+bool is_slurm_chatter(std::string_view line);
+
 /// The folder of each node that sent results back.
 std::vector<std::string> result_folders(const slurm::JobWatch& watch);
 

@@ -158,6 +158,22 @@ ChangeOutcome remove_packages(const RequestOptions& options, const Session& sess
     return commit_and_sync(change, after, {"Removed", "remove", what}, options);
 }
 
+std::optional<std::vector<std::string>> files_meant(const std::string& answer,
+                                                    const std::vector<std::string>& files) {
+    if (answer.empty() || answer == "y" || answer == "yes") {
+        return {{files.front()}};
+    }
+    std::vector<std::string> chosen;
+    for (const std::string_view word : split_words(answer == "n" || answer == "no" ? "" : answer)) {
+        const auto number = parse_unsigned(word).value_or(0);
+        if (number == 0 || number > files.size()) {
+            return std::nullopt;
+        }
+        chosen.push_back(files[number - 1]);
+    }
+    return chosen;
+}
+
 InitOutcome init_project(const InitOptions& options, const ImportQuestion& ask, Session& session) {
     const Project project(fs::current_path());
     const std::string& name = project.manifest_file().name;

@@ -30,6 +30,11 @@ struct InitOutcome {
 using ImportQuestion =
     std::function<std::optional<std::vector<std::string>>(const std::vector<std::string>&)>;
 
+/// The files that an answer to that question means: yes, no, or numbers from 1 with spaces between.
+/// Nothing for an answer that is not understood.
+std::optional<std::vector<std::string>> files_meant(const std::string& answer,
+                                                    const std::vector<std::string>& files);
+
 /// `lockstep init`: starts a project in the current folder.
 InitOutcome init_project(const InitOptions& options, const ImportQuestion& ask, Session& session);
 
