@@ -5,10 +5,9 @@
 //
 //   supply/   the files and local folders that some sections need, and relays for their downloads
 //   pack/     the pack, one tar file with a lock and all that it needs. `index` is the format,
-//   `pack`
-//             writes one, `reader` checks one, and `sources` lets a sync install from it. A local
-//             folder travels as a tar archive of its files. `archives` finds package files on
-//             this machine, in the cache or in earlier packs, before anything is downloaded
+//             `pack` writes one, `reader` checks one, and `sources` lets a sync install from it.
+//             A local folder travels as a tar archive of its files. `archives` finds package files
+//             on this machine, in the cache or in earlier packs, before anything is downloaded
 //   mirror/   a folder of static indexes and channels: `plan` says which files go where, `catalog`
 //             records them, and `pages` makes the listings from the catalog
 //   image/    OCI, SIF and squashfs images. `contents` turns install's FilePlan into tar members

@@ -44,6 +44,14 @@ def test_links_lead_somewhere(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
+@pytest.mark.parametrize("name", ["architecture.md", "development.md"])
+def test_the_source_paths_that_are_named_exist(name):
+    paths = re.findall(r"`([a-z_]+/[\w/.-]*)`", (ROOT / "docs" / name).read_text())
+    ours = [path for path in paths if not path.startswith("build/")]
+    missing = [p for p in ours if not any((ROOT / f"{p}{end}").exists() for end in ("", ".cpp"))]
+    assert ours and missing == []
+
+
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
