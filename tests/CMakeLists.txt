@@ -1,5 +1,5 @@
 # A test program for each library, such as `test-resolver`, which links only what that library uses.
-# `check-resolver` builds and runs it, `unit-tests` builds them all, and ctest runs them all.
+# The target `unit-tests` builds them all, and ctest runs them all.
 add_subdirectory(fuzz)
 add_custom_target(unit-tests)
 
@@ -30,7 +30,6 @@ foreach(source IN LISTS sources)
         target_precompile_headers(test-${name} REUSE_FROM test_support)
         add_dependencies(unit-tests test-${name})
         add_test(NAME ${name} COMMAND test-${name})
-        add_custom_target(check-${name} COMMAND test-${name} USES_TERMINAL)
     endif()
     target_sources(test-${name} PRIVATE "${source}")
 endforeach()

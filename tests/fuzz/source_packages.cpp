@@ -28,9 +28,9 @@ void git_submodule(std::string_view input) {
 }
 
 void build_log(std::string_view input) {
-    const Diagnosis diagnosis =
+    const BuildFailure failure =
         diagnose_build(input, 1, {}, {.name = PackageName::of_project("a")});
-    require(diagnosis.cause.empty() == diagnosis.hint.empty(), "every cause has its remedy");
+    require(!failure.cause || !failure.cause->hint.empty(), "every cause has its remedy");
 }
 
 } // namespace
