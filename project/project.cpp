@@ -3,6 +3,9 @@
 #include "base/error.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "lockfiles/target_choice.hpp"
+#include "platforms/probe/host.hpp"
+#include "base/lists.hpp"
 
 #include <fmt/format.h>
 
@@ -96,18 +99,17 @@ Lock Project::read_lock() const {
                 "make it with `lockstep lock`");
 }
 
+std::string target_named(const Manifest& manifest, const std::string& name) {
+    return name.empty() ? "" : choose_target(specs_of(manifest), name, HostProbe({})).name;
+}
+
 std::string shown_path(const fs::path& path) {
     const fs::path relative = path.lexically_relative(fs::current_path());
     return (relative.empty() || *relative.begin() == ".." ? path : relative).string();
 }
 
 std::string quoted_in_words(const std::vector<std::string>& words) {
-    std::vector<std::string> quoted;
-    quoted.reserve(words.size());
-    for (const std::string& word : words) {
-        quoted.push_back("`" + without_secrets(word) + "`");
-    }
-    return list_in_words(quoted);
+    return list_in_words(each_in_backticks(transformed(words, without_secrets)));
 }
 
 std::string targets_in_words(const std::vector<std::string>& names) {

@@ -67,6 +67,9 @@ private:
     ManifestFile manifest_file_;
 };
 
+/// A target's name as the manifest spells it. Throws Error if there is no such target; "" stays.
+std::string target_named(const Manifest& manifest, const std::string& name);
+
 /// "target `cpu`", "targets `cpu` and `gpu`".
 std::string targets_in_words(const std::vector<std::string>& names);
 inline std::string python_or_blank(const LockedTarget& target) {

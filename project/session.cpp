@@ -22,27 +22,19 @@ std::vector<std::string> logins_of_variables(const TargetSpec& spec) {
     std::vector<std::string> addresses;
     for (const auto* list :
          {&spec.sources.indexes, &spec.sources.channels, &spec.sources.find_links}) {
-        addresses.insert(addresses.end(), list->begin(), list->end());
+        append_all(addresses, *list);
     }
     for (const auto& [project, index] : spec.sources.package_index) {
         addresses.push_back(index);
     }
     for (const auto* list :
          {&spec.requests.pypi, &spec.policy.constraints, &spec.policy.overrides}) {
-        for (const pypi::Requirement& request : *list) {
-            addresses.push_back(request.url);
-        }
+        append_all(addresses, transformed(*list, &pypi::Requirement::url));
     }
-    for (const conda::MatchSpec& request : spec.requests.conda) {
-        addresses.push_back(request.channel);
-    }
+    append_all(addresses, transformed(spec.requests.conda, &conda::MatchSpec::channel));
     for (const auto& [project, build] : spec.builds) {
-        for (const pypi::Requirement& request : build.pypi) {
-            addresses.push_back(request.url);
-        }
-        for (const conda::MatchSpec& request : build.conda) {
-            addresses.push_back(request.channel);
-        }
+        append_all(addresses, transformed(build.pypi, &pypi::Requirement::url));
+        append_all(addresses, transformed(build.conda, &conda::MatchSpec::channel));
     }
     std::erase_if(addresses, [](const auto& each) { return without_credentials(each) == each; });
     return addresses;

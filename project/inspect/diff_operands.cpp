@@ -9,6 +9,7 @@
 #include "base/io/listing.hpp"
 #include "install/environment/generation.hpp"
 #include "compare/diff/installed.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -227,10 +228,7 @@ DiffInput with_target(DiffInput operand, const std::string& target, const std::s
 } // namespace
 
 const Snapshot* DiffInput::find(const std::string& name) const {
-    const auto found = std::find_if(sides.begin(), sides.end(), [&](const Snapshot& side) {
-        return side.target.spec.name == name;
-    });
-    return found == sides.end() ? nullptr : &*found;
+    return first_where(sides, [&](const Snapshot& side) { return side.target.spec.name == name; });
 }
 
 void DiffInput::pick(const std::string& name, const Variables& variables) {
@@ -238,11 +236,7 @@ void DiffInput::pick(const std::string& name, const Variables& variables) {
         throw Error(ErrorCode::usage, fmt::format("`{}` has no targets", label), {},
                     "only a lock has; leave out the `:` and the name after it");
     }
-    std::vector<const TargetSpec*> specs;
-    specs.reserve(sides.size());
-    for (const Snapshot& side : sides) {
-        specs.push_back(&side.target.spec);
-    }
+    const auto specs = transformed(sides, [](const Snapshot& side) { return &side.target.spec; });
     try {
         sides = std::vector{*find(choose_target(specs, name, HostProbe(variables)).name)};
     } catch (const Error& error) {

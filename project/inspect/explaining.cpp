@@ -7,10 +7,10 @@
 #include "compare/variance/experiments.hpp"
 #include "compare/variance/releases.hpp"
 #include "lockfiles/spec/settings.hpp"
-#include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
 #include "platforms/torch_choice.hpp"
 #include "project/project.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -28,7 +28,7 @@ TargetSpec parse_machine(const std::string& text) {
         const std::size_t equals = part.find('=');
         const std::string key =
             equals == std::string_view::npos ? "platform" : to_lower(trim(part.substr(0, equals)));
-        if (std::count(keys.begin(), keys.end(), key) == 0) {
+        if (!contains(keys, key)) {
             throw Error(ErrorCode::usage, fmt::format("`--on` has no key `{}`", key),
                         {"pip looks only at the platform, `glibc` or `macos`, and `python`; never "
                          "at a GPU"},
@@ -49,11 +49,8 @@ TargetSpec parse_machine(const std::string& text) {
 std::vector<TargetSpec> manifest_machines(const Project& project, const Session& session) {
     const Manifest manifest = project.read_manifest();
     std::vector<TargetSpec> specs = manifest.targets;
-    if (!session.target().empty()) {
-        const std::string name =
-            choose_target(specs_of(manifest), session.target(), HostProbe({})).name;
-        std::erase_if(specs, [&](const TargetSpec& spec) { return spec.name != name; });
-    }
+    const std::string only = target_named(manifest, session.target());
+    std::erase_if(specs, [&](const auto& spec) { return !only.empty() && spec.name != only; });
     for (TargetSpec& spec : specs) {
         if (spec.python.empty() || !is_digit(spec.python[0])) {
             const auto lock = project.read_lock_if_present();
@@ -188,15 +185,15 @@ std::vector<diff::Cause> passed_over(const pip::Prediction& prediction, Sources&
             std::erase_if(run.versions, [&](const std::string& version) {
                 return !request.specifiers.contains(pypi::Version::parse(version));
             });
-            const auto& rejected = prediction.rejected;
-            if (run.causes.empty() && !run.versions.empty() &&
-                std::count(rejected.begin(), rejected.end(), request.name + " " + run.versions[0]) >
-                    0) {
+            if (run.versions.empty()) {
+                continue;
+            }
+            if (run.causes.empty() &&
+                contains(prediction.rejected, request.name + " " + run.versions[0])) {
                 run.causes = {{diff::Factor::dependency,
                                "is given up, since its requirements cannot all be met"}};
             }
-            for (const diff::Cause& cause :
-                 run.versions.empty() ? std::vector<diff::Cause>{} : run.causes) {
+            for (const diff::Cause& cause : run.causes) {
                 causes.push_back({cause.factor, fmt::format("{}: {} {}", request.name,
                                                             run.subject(), cause.detail)});
             }
@@ -233,9 +230,7 @@ Explanation explain_pip(const ExplainOptions& options, const Session& session) {
         return session.sources(spec, directory);
     };
     const std::vector<TargetSpec> specs = column_specs(project, options, session);
-    std::vector<Sources*> sources;
-    std::transform(specs.begin(), specs.end(), std::back_inserter(sources),
-                   [&](const TargetSpec& spec) { return &sources_of(spec); });
+    const auto sources = transformed(specs, [&](const auto& spec) { return &sources_of(spec); });
     Explanation explanation{std::vector<PipColumn>(specs.size())};
     auto& columns = explanation.columns;
     parallel_for(

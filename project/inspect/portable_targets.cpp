@@ -6,6 +6,7 @@
 #include "platforms/probe/host.hpp"
 #include "project/inspect/diff_operands.hpp"
 #include "project/project.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -67,7 +68,7 @@ private:
             return;
         }
         const auto has = [](const ForeignLock& lock, const std::string& name) {
-            return std::any_of(lock.parts.begin(), lock.parts.end(),
+            return std::ranges::any_of(lock.parts,
                                [&](const auto& part) { return part.name == name; });
         };
         for (auto* names : {&scope_.extras, &scope_.groups}) {
@@ -143,7 +144,7 @@ private:
         const ForeignLock* lock = foreign_lock_of(operand_);
         const bool is_environment =
             lock != nullptr &&
-            std::count(lock->environments.begin(), lock->environments.end(), name_) > 0;
+            contains(lock->environments, name_);
         return {ErrorCode::usage,
                 fmt::format("there is no target `{}` to read `{}` for", name_, operand_.label),
                 {},
@@ -173,7 +174,7 @@ private:
         const auto platforms = served();
         const auto is_served = [&](Platform platform) {
             return platforms.empty() ||
-                   std::count(platforms.begin(), platforms.end(), platform) > 0;
+                   contains(platforms, platform);
         };
         auto targets = manifest_ ? specs_of(*manifest_) : std::vector<const TargetSpec*>();
         std::erase_if(targets, [&](const auto* one) { return !is_served(one->facts.platform); });

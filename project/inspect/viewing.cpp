@@ -6,6 +6,7 @@
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
 #include "project/lock/locking.hpp"
+#include "base/lists.hpp"
 
 #include <deque>
 #include <fmt/format.h>
@@ -19,8 +20,7 @@ void warn_if_stale(const Session& session, const Project& project, const LockedT
         const TargetSpec* wanted = manifest.find(locked.spec.name);
         auto changes = wanted == nullptr ? std::vector<std::string>{"the target was removed"}
                                          : spec_changes(locked.spec, *wanted);
-        const auto more = folder_changes(project, locked, session);
-        changes.insert(changes.end(), more.begin(), more.end());
+        append_all(changes, folder_changes(project, locked, session));
         if (!changes.empty()) {
             session.reporter.warning("the lock is out of date: " + list_in_words(changes),
                                      "run `lockstep lock`");
@@ -114,11 +114,7 @@ Forest::Forest(const DependencyGraph& graph, const LockedTarget& section,
         add_roots(graph, named_packages(section, *root));
         return;
     }
-    std::vector<const LockedPackage*> requested;
-    for (const auto* edge : graph.dependencies(nullptr)) {
-        requested.push_back(edge->to);
-    }
-    add_roots(graph, requested);
+    add_roots(graph, transformed(graph.dependencies(nullptr), &DependencyGraph::Edge::to));
     for (const bool in_cycle : {false, true}) {
         for (const LockedPackage& package : section.packages) {
             if (in_cycle || graph.dependents(package).empty()) {

@@ -9,6 +9,7 @@
 #include "deploy/slurm/job_packs.hpp"
 #include "platforms/probe/host.hpp"
 #include "project/environment/programs.hpp"
+#include "base/lists.hpp"
 
 #include <fmt/format.h>
 
@@ -68,7 +69,7 @@ JobSettings job_settings_of(const SubmitOptions& options, const Project& project
                         fmt::format("`--nodes` takes a count from 1, not `{}`", *options.nodes));
         }
     }
-    std::ranges::copy(options.sbatch_options, std::back_inserter(settings.options));
+    append_all(settings.options, options.sbatch_options);
     return settings;
 }
 

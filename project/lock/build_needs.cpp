@@ -82,8 +82,7 @@ std::vector<const LockedPackage*> with_dependencies(const LockedTarget& target,
                                                     const std::vector<std::string>& names) {
     std::vector<const LockedPackage*> waiting;
     for (const std::string& name : names) {
-        const auto named = find_packages(target, name);
-        waiting.insert(waiting.end(), named.begin(), named.end());
+        append_all(waiting, find_packages(target, name));
     }
     if (waiting.empty()) {
         return {};
@@ -94,9 +93,7 @@ std::vector<const LockedPackage*> with_dependencies(const LockedTarget& target,
         const LockedPackage* package = waiting.back();
         waiting.pop_back();
         if (reached.insert(package).second) {
-            for (const DependencyGraph::Edge* edge : graph.dependencies(package)) {
-                waiting.push_back(edge->to);
-            }
+            append_all(waiting, transformed(graph.dependencies(package), &DependencyGraph::Edge::to));
         }
     }
     return {reached.begin(), reached.end()};
@@ -104,10 +101,9 @@ std::vector<const LockedPackage*> with_dependencies(const LockedTarget& target,
 
 const LockedPackage* find_same_file(const std::vector<LockedPackage>& packages,
                                     const LockedPackage& package) {
-    const auto found = std::ranges::find_if(packages, [&](const auto& other) {
+    return first_where(packages, [&](const auto& other) {
         return other.name == package.name && content_key(other) == content_key(package);
     });
-    return found == packages.end() ? nullptr : &*found;
 }
 
 bool builds_alike(const TargetSpec& before, const TargetSpec& now, const LockedPackage& package) {

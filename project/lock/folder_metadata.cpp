@@ -5,6 +5,7 @@
 #include "base/text_encoding.hpp"
 #include "base/url.hpp"
 #include "packages/pypi/name.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -14,13 +15,8 @@ namespace lockstep {
 namespace {
 
 std::vector<std::string> texts_in(const TomlValue* list) {
-    std::vector<std::string> texts;
-    if (list != nullptr) {
-        for (const TomlValue* item : list->as_list()) {
-            texts.push_back(item->as_text());
-        }
-    }
-    return texts;
+    return list != nullptr ? transformed(list->as_list(), &TomlValue::as_text)
+                           : std::vector<std::string>();
 }
 
 /// Gives false for an address that only the backend understands, such as Hatch's `{root:uri}`.

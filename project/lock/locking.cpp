@@ -5,12 +5,11 @@
 #include "base/text.hpp"
 #include "lockfiles/lock/secrets.hpp"
 #include "lockfiles/spec/freshness.hpp"
-#include "lockfiles/target_choice.hpp"
-#include "platforms/probe/host.hpp"
 #include "project/lock/build_needs.hpp"
 #include "project/lock/folder_metadata.hpp"
 #include "project/lock/target_locker.hpp"
 #include "project/turn.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -68,11 +67,9 @@ std::vector<LockedTarget> solve_all(const std::vector<ResolveRequest>& requests,
                                     const Project& project, const std::string& python,
                                     bool only_target, const Session& session) {
     Reporter& reporter = session.reporter;
-    std::vector<PackageSources*> sources;
-    sources.reserve(requests.size());
-    for (const ResolveRequest& request : requests) {
-        sources.push_back(&session.sources(request.spec, project.directory()));
-    }
+    const auto sources = transformed(requests, [&](const ResolveRequest& request) {
+        return &session.sources(request.spec, project.directory());
+    });
     std::vector<Resolution> resolutions(requests.size());
     reporter.begin("Solving", 0, Reporter::Unit::items);
     parallel_for(
@@ -122,11 +119,6 @@ std::optional<Lock> read_previous(const Project& project, const LockOptions& opt
     }
 }
 
-/// The name as the manifest spells it; "" stays, and stands for every target.
-std::string named_in(const Manifest& manifest, const std::string& name) {
-    return name.empty() ? "" : choose_target(specs_of(manifest), name, HostProbe({})).name;
-}
-
 void reject_literal_secrets(const Manifest& manifest, const std::string& target) {
     for (const LiteralSecret& secret : manifest.secrets) {
         if (secret.target.empty() || secret.target == target) {
@@ -157,40 +149,13 @@ void warn_of_imported_pins(const LockedTarget& target, const LockOptions& option
     }
 }
 
-/// Like `staleness`, without looking at local folders.
-std::vector<std::string> setting_changes(const Manifest& manifest, const Lock& lock,
-                                         const std::string& target) {
-    const std::string only = named_in(manifest, target);
-    std::vector<std::string> reasons;
-    for (const TargetSpec& spec : manifest.targets) {
-        if (!only.empty() && spec.name != only) {
-            continue;
-        }
-        const LockedTarget* locked = lock.find(spec.name);
-        if (locked == nullptr) {
-            reasons.push_back(fmt::format("target `{}` is not locked", spec.name));
-            continue;
-        }
-        for (const std::string& change : spec_changes(locked->spec, spec)) {
-            reasons.push_back(fmt::format("in target `{}`, {}", spec.name, change));
-        }
-    }
-    for (const LockedTarget& locked : lock.targets) {
-        if (target.empty() && manifest.find(locked.spec.name) == nullptr) {
-            reasons.push_back(
-                fmt::format("target `{}` is no longer in the manifest", locked.spec.name));
-        }
-    }
-    return reasons;
-}
-
 } // namespace
 
 LockOutcome plan_lock(const Project& project, const Manifest& manifest, const LockOptions& options,
                       const Session& session) {
     session.fetcher(); // A faulty configuration is an error even where every section is fresh.
     Reporter& reporter = session.reporter;
-    const std::string only = named_in(manifest, options.target);
+    const std::string only = target_named(manifest, options.target);
     LockOutcome outcome{.previous = read_previous(project, options, reporter)};
     std::vector<ResolveRequest> requests;
     for (const TargetSpec& spec : manifest.targets) {
@@ -252,8 +217,27 @@ void save_lock(const Project& project, const LockOutcome& outcome, const Session
 std::vector<std::string> staleness(const Project& project, const Manifest& manifest,
                                    const Lock& lock, const std::string& target,
                                    const Session& session) {
-    std::vector<std::string> reasons = setting_changes(manifest, lock, target);
-    const std::string only = named_in(manifest, target);
+    const std::string only = target_named(manifest, target);
+    std::vector<std::string> reasons;
+    for (const TargetSpec& spec : manifest.targets) {
+        if (!only.empty() && spec.name != only) {
+            continue;
+        }
+        const LockedTarget* locked = lock.find(spec.name);
+        if (locked == nullptr) {
+            reasons.push_back(fmt::format("target `{}` is not locked", spec.name));
+            continue;
+        }
+        for (const std::string& change : spec_changes(locked->spec, spec)) {
+            reasons.push_back(fmt::format("in target `{}`, {}", spec.name, change));
+        }
+    }
+    for (const LockedTarget& locked : lock.targets) {
+        if (target.empty() && manifest.find(locked.spec.name) == nullptr) {
+            reasons.push_back(
+                fmt::format("target `{}` is no longer in the manifest", locked.spec.name));
+        }
+    }
     for (const LockedTarget& locked : lock.targets) {
         if (only.empty() || locked.spec.name == only) {
             for (const std::string& change : folder_changes(project, locked, session)) {

@@ -6,6 +6,7 @@
 #include "install/build/source_tree.hpp"
 #include "packages/pypi/wheel_name.hpp"
 #include "project/lock/folder_metadata.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -51,8 +52,7 @@ pypi::Metadata declared_metadata(const LockedPackage& package, const DeclaredMet
                             .requires_python = pypi::SpecifierSet::parse(declared.requires_python),
                             .requires_dist = declared.requirements};
     for (const pypi::Requirement& requirement : declared.requirements) {
-        const auto extras = requirement.marker.extras();
-        metadata.provides_extra.insert(metadata.provides_extra.end(), extras.begin(), extras.end());
+        append_all(metadata.provides_extra, requirement.marker.extras());
     }
     std::sort(metadata.provides_extra.begin(), metadata.provides_extra.end());
     return metadata;

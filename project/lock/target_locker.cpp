@@ -276,12 +276,9 @@ private:
         if (layer.request.previous == nullptr || root_.request.upgrades(package.name)) {
             return nullptr;
         }
-        for (const LockedPackage& entry : layer.request.previous->packages) {
-            if (entry.name == package.name && entry.is_source()) {
-                return &entry;
-            }
-        }
-        return nullptr;
+        return first_where(layer.request.previous->packages, [&](const LockedPackage& entry) {
+            return entry.name == package.name && entry.is_source();
+        });
     }
 
     /// Whether the source, the settings and the local folders are those of the earlier entry.

@@ -1,7 +1,5 @@
 #include "project/manifest/change.hpp"
 
-#include "platforms/probe/host.hpp"
-
 #include <fmt/format.h>
 
 namespace lockstep {
@@ -113,11 +111,8 @@ std::optional<SyncOutcome> ManifestChange::sync() const {
 }
 
 std::string edited_target(const Project& project, const Session& session) {
-    if (session.named_target().empty()) {
-        return "";
-    }
-    const Manifest manifest = project.read_manifest();
-    return choose_target(specs_of(manifest), session.target(), HostProbe({})).name;
+    const std::string name = session.named_target();
+    return name.empty() ? "" : target_named(project.read_manifest(), name);
 }
 
 void adopt_secrets(const std::vector<SecretNamer::Named>& secrets, Session& session) {

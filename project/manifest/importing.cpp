@@ -13,6 +13,8 @@
 #include "lockfiles/manifest/edits.hpp"
 #include "lockfiles/spec/settings.hpp"
 #include "platforms/probe/host.hpp"
+#include "base/lists.hpp"
+#include "base/io/listing.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -94,10 +96,8 @@ std::string manifest_for(const Session& session, const Project& project,
 }
 
 void check_choices_apply(const interop::ImportScope& parts, const std::vector<ForeignFile>& files) {
-    const bool has_lock =
-        std::any_of(files.begin(), files.end(), [](const auto& file) { return file.is_lock; });
-    const bool has_parts =
-        has_lock || std::any_of(files.begin(), files.end(), [](const auto& file) {
+    const bool has_lock = std::ranges::any_of(files, &ForeignFile::is_lock);
+    const bool has_parts = has_lock || std::ranges::any_of(files, [](const auto& file) {
             return interop::spec_format(file.text, file.name) == interop::SpecFormat::pyproject;
         });
     for (const auto& [option, given] : {std::pair{"--extra", !parts.extras.empty()},
@@ -245,8 +245,7 @@ std::string first_target_name(const Session& session, const TargetFacts& facts) 
 ImportedManifest import_files(const Project& project, const std::optional<std::string>& manifest,
                               const ImportOptions& options, Session& session) {
     const std::vector<std::string>& files = options.files;
-    std::vector<ForeignFile> read(files.size());
-    std::transform(files.begin(), files.end(), read.begin(), read_foreign_file);
+    const std::vector<ForeignFile> read = transformed(files, read_foreign_file);
     check_choices_apply(options.parts, read);
     const std::string chosen = parse_python_setting(options.python);
     interop::Import all;
@@ -280,10 +279,10 @@ ImportedManifest import_files(const Project& project, const std::optional<std::s
     imported.summary = contents_in_words(all) + " from " + quoted_in_words(files) +
                        (target.empty() ? "" : " into target `" + target + "`");
     imported.replaced = manifest ? std::move(merged.replaced) : std::vector<std::string>{};
-    const auto overruled = interop::overruled_parts(all, project.manifest_of(imported.bytes),
-                                                    project.shown_manifest());
+    const Manifest after = project.manifest_of(imported.bytes);
+    const auto overruled = interop::overruled_parts(all, after, project.shown_manifest());
     imported.remarks = std::move(all.remarks);
-    imported.remarks.insert(imported.remarks.end(), overruled.begin(), overruled.end());
+    append_all(imported.remarks, overruled);
     imported.missing = std::move(all.missing);
     report_import(session, imported, options.lock);
     return imported;
@@ -301,23 +300,18 @@ ImportOutcome import_into_project(const ImportOptions& options, Session& session
 }
 
 std::vector<std::string> importable_files(const fs::path& folder) {
-    std::vector<std::string> names;
-    std::error_code unreadable;
-    for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
-        if (entry.is_regular_file(unreadable)) {
-            names.push_back(entry.path().filename().string());
-        }
-    }
-    std::sort(names.begin(), names.end());
+    const std::vector<std::string> names = names_in(folder);
     std::vector<std::string> found;
     for (const std::string_view pattern : split_words(
              "uv.lock pixi.lock pylock*.toml *conda-lock.y*ml conda-*.lock environment.y*ml "
              "requirements.txt *environment*.y*ml conda.y*ml env.y*ml pyproject.toml "
              "*requirements*.txt requirements*.in")) {
-        std::copy_if(names.begin(), names.end(), std::back_inserter(found), [&](const auto& name) {
-            return glob_matches(pattern, to_lower(name)) &&
-                   std::find(found.begin(), found.end(), name) == found.end();
-        });
+        for (const std::string& name : names) {
+            if (std::error_code unreadable; glob_matches(pattern, to_lower(name)) &&
+                                            fs::is_regular_file(folder / name, unreadable)) {
+                add_once(found, name);
+            }
+        }
     }
     return found;
 }

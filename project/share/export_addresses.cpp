@@ -4,9 +4,9 @@
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
-#include "compare/diff/snapshot.hpp"
 #include "fetch/config/addresses.hpp"
 #include "lockfiles/lock/secrets.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -64,11 +64,12 @@ bool is_remote_url(const Url& written) {
 
 /// PyPI redirects this form to the file's permanent address, which holds a hash that locks lack.
 Url predictable_pypi_url(const Url& index, const LockedPackage& package) {
-    const auto parts = split(diff::file_of(package).name, '-');
+    const std::string& file = package.file()->name;
+    const auto parts = split(file, '-');
     const bool is_wheel = package.kind() == PackageKind::wheel && parts.size() >= 5;
     return index.resolve(fmt::format(
         "/packages/{}/{}/{}/{}", is_wheel ? parts[parts.size() - 3] : "source",
-        package.name.str().front(), package.name, percent_encode(diff::file_of(package).name)));
+        package.name.str().front(), package.name, percent_encode(file)));
 }
 
 /// Finds the addresses of one target.
@@ -140,7 +141,7 @@ private:
             } else if (is_conda) {
                 const Url channel(source_place(package.source, SourceKind::channel).url);
                 result.file.url = (channel / package.conda()->subdir /
-                                   percent_encode(diff::file_of(package).name, "+!"))
+                                   percent_encode(package.file()->name, "+!"))
                                       .reveal();
             } else {
                 add_listed(result, wants_file);
@@ -228,9 +229,7 @@ private:
             return std::nullopt;
         }
         for (const pypi::IndexFile& file : sources_here_.index(index).files(package.name)) {
-            if (file.filename == diff::file_of(package).name &&
-                file.sha256.value_or(diff::file_of(package).hash()) ==
-                    diff::file_of(package).hash()) {
+            if (file.filename == package.file()->name && may_be_locked_file(file, package)) {
                 return file.url;
             }
         }
@@ -251,7 +250,7 @@ private:
         // PyTorch keeps the builds of a variant in that variant's folder.
         if (written.empty() && package.source.str().starts_with("pytorch-") &&
             package.version.str().ends_with("+" + home.filename())) {
-            return {(home / percent_encode(diff::file_of(package).name)).reveal()};
+            return {(home / percent_encode(package.file()->name)).reveal()};
         }
         const Url shown(package.source.str());
         note_once(fmt::format("asking `{}` itself for its addresses, not its mirror", shown));
@@ -263,26 +262,27 @@ private:
         }
     }
 
+    /// An index need not give the hash.
+    static bool may_be_locked_file(const pypi::IndexFile& file, const LockedPackage& package) {
+        return !file.sha256 || file.sha256 == package.file()->sha256;
+    }
+
     static Url link_in(PackageSources& sources, const LockedPackage& package) {
-        for (const pypi::IndexFile& file : sources.index(package.source).files(package.name)) {
-            if (file.filename != diff::file_of(package).name) {
-                continue;
-            }
-            if (file.sha256.value_or(diff::file_of(package).hash()) !=
-                diff::file_of(package).hash()) {
-                throw Error(ErrorCode::hash_mismatch,
-                            fmt::format("`{}` has changed since it was locked",
-                                        diff::file_of(package).name),
-                            {},
-                            "if you trust the change, run `lockstep lock --upgrade-package " +
-                                package.name.str() + "`");
-            }
-            return file.url;
+        const std::string& name = package.file()->name;
+        const std::string relock = "run `lockstep lock --upgrade-package " + package.name.str() + "`";
+        const auto& files = sources.index(package.source).files(package.name);
+        const auto* file = first_where(files, [&](const auto& one) { return one.filename == name; });
+        if (file == nullptr) {
+            throw Error(ErrorCode::not_found,
+                        fmt::format("`{}` does not list `{}`", Url(package.source.str()), printable(name)),
+                        {}, relock);
         }
-        throw Error(ErrorCode::not_found,
-                    fmt::format("`{}` does not list `{}`", Url(package.source.str()),
-                                printable(diff::file_of(package).name)),
-                    {}, "run `lockstep lock --upgrade-package " + package.name.str() + "`");
+        if (!may_be_locked_file(*file, package)) {
+            throw Error(ErrorCode::hash_mismatch,
+                        fmt::format("`{}` has changed since it was locked", name), {},
+                        "if you trust the change, " + relock);
+        }
+        return file->url;
     }
 
     /// `written` is what the manifest says of the place, or of the source that `url` lies in.

@@ -5,6 +5,7 @@
 #include "lockfiles/lock/secrets.hpp"
 #include "project/share/export_addresses.hpp"
 #include "project/share/sections.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <array>
@@ -59,8 +60,7 @@ fs::path export_destination(const std::string& given, const NamedFormat& named,
     }
     refuse_own_file(given, project);
     const fs::path out = fs::absolute(given);
-    const auto patterns = split_words(named.file_names);
-    if (std::none_of(patterns.begin(), patterns.end(), [&](std::string_view pattern) {
+    if (std::ranges::none_of(split_words(named.file_names), [&](std::string_view pattern) {
             return glob_matches(pattern, out.filename().string());
         })) {
         session.reporter.warning(
@@ -85,11 +85,7 @@ void check_export_targets(const std::vector<LockedTarget>& sections, const Named
         }
     }
     if (!clash.empty()) {
-        std::vector<std::string> names;
-        names.reserve(taken.size());
-        for (const auto& [platform, name] : taken) {
-            names.push_back(name);
-        }
+        const auto names = transformed(taken, [](const auto& entry) { return entry.second; });
         throw Error(ErrorCode::usage, "conda-lock.yml holds one target for each platform", {clash},
                     fmt::format("choose among them, as in `--target {}`", join(names, ",")));
     }
@@ -118,9 +114,7 @@ interop::Export make_export(const ExportChoice& choice, const Session& session,
 } // namespace
 
 std::vector<std::string> export_format_names() {
-    std::vector<std::string> names(export_formats.size());
-    std::ranges::transform(export_formats, names.begin(), &NamedFormat::name);
-    return names;
+    return transformed(export_formats, [](const auto& named) { return std::string(named.name); });
 }
 
 ExportOutcome export_project(const ExportChoice& choice, const Session& session) {

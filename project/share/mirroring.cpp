@@ -15,116 +15,90 @@
 namespace lockstep {
 namespace {
 
-/// The lines that use a mirror at one address.
-class MirrorUse {
-public:
-    MirrorUse(std::string url, const deploy::MirrorSummary& summary)
-        : url_(std::move(url)), summary_(summary) {}
+using SourceAddresses = std::map<std::string, std::string>;
 
-    std::string address(std::string_view path) const {
-        return (Url(url_) / percent_encode(path, "/")).reveal();
+/// A variable, unless a source's name cannot stand in it; else lines of the configuration.
+std::vector<std::string> lockstep_lines(const SourceAddresses& addresses) {
+    std::vector<std::string> pairs;
+    std::vector<std::string> lines{"# lockstep, in ~/.config/lockstep/config.toml", "[mirrors]"};
+    bool fits_variable = true;
+    for (const auto& [name, address] : addresses) {
+        fits_variable = fits_variable && name.find_first_of("= \t") == std::string::npos;
+        pairs.push_back(name + "=" + address);
+        lines.push_back(toml_key(name) + " = " + toml_quote(address));
     }
-
-    /// The value of `LOCKSTEP_MIRRORS`, unless a name cannot stand in it.
-    std::optional<std::string> pairs() const {
-        std::vector<std::string> words;
-        for (const auto& [name, path] : summary_.sources) {
-            if (name.find_first_of("= \t") != std::string::npos) {
-                return std::nullopt;
-            }
-            words.push_back(name + "=" + address(path));
-        }
-        return join(words, " ");
-    }
-
-    std::vector<std::string> lockstep_lines() const {
-        if (const auto value = pairs()) {
-            return {"# lockstep; each pair also works as `--mirror NAME=URL`",
-                    "export LOCKSTEP_MIRRORS=" + shell_quote(*value)};
-        }
-        std::vector<std::string> lines{"# lockstep, in ~/.config/lockstep/config.toml",
-                                       "[mirrors]"};
-        for (const auto& [name, path] : summary_.sources) {
-            lines.push_back(toml_key(name) + " = " + toml_quote(address(path)));
-        }
+    if (!fits_variable) {
         return lines;
     }
+    return {"# lockstep; each pair also works as `--mirror NAME=URL`",
+            "export LOCKSTEP_MIRRORS=" + shell_quote(join(pairs, " "))};
+}
 
-    /// Names every package and lets pip resolve nothing, since conda's meet some requirements.
-    std::optional<std::string> pip_line(const LockedTarget& section) const {
-        std::string pins;
-        for (const LockedPackage& package : section.packages) {
-            if (deploy::is_in_mirror_index(package)) {
-                pins += " " + shell_quote(fmt::format("{}=={}", package.name, package.version));
-            }
-        }
-        const std::string index = shell_quote(address(deploy::mirror_index));
-        return pins.empty() ? std::nullopt
-                            : std::optional("pip install --no-deps --index-url " + index + pins);
+/// Whether the manifest or a wheel asks for the package.
+bool is_asked_for(const DependencyGraph& graph, const LockedPackage& package) {
+    const auto edges = graph.dependents(package);
+    return edges.empty() || std::ranges::any_of(edges, [](const auto* edge) {
+               return edge->from == nullptr || !edge->from->is_conda();
+           });
+}
+
+/// A package that is built for one platform is built for one Python.
+bool is_fixed_by_a_dependent(const DependencyGraph& graph, const LockedPackage& python) {
+    return std::ranges::any_of(graph.dependents(python), [](const auto* edge) {
+        return edge->from != nullptr && edge->from->is_conda() &&
+               edge->from->conda()->noarch == conda::Noarch::none;
+    });
+}
+
+/// Unless pip is locked, the line must keep it out: conda adds it to every Python, and
+/// micromamba to every line that names Python. Where that name is needed, it names the files.
+std::optional<std::string> conda_line(const LockedTarget& section,
+                                      const SourceAddresses& addresses) {
+    const auto packages = interop::conda_install_order(section);
+    if (packages.empty()) {
+        return std::nullopt;
     }
-
-    /// Unless pip is locked, the line must keep it out: conda adds it to every Python, and
-    /// micromamba to every line that names Python. Where that name is needed, it names the files.
-    std::optional<std::string> conda_line(const LockedTarget& section) const {
-        const auto packages = interop::conda_install_order(section);
-        if (packages.empty()) {
-            return std::nullopt;
-        }
-        const DependencyGraph graph(section);
-        const bool has_pip = std::any_of(packages.begin(), packages.end(),
-                                         [](const auto* each) { return each->name == "pip"; });
-        std::string line = fmt::format("{}conda create --name {} --override-channels",
-                                       has_pip ? "" : "CONDA_ADD_PIP_AS_PYTHON_DEPENDENCY=false ",
-                                       shell_quote(section.spec.name));
-        for (const std::string& channel : interop::channels_of(section)) {
-            line += " --channel " + shell_quote(address(summary_.sources.at(channel)));
-        }
-        std::string pins;
-        for (const LockedPackage* package : packages) {
-            if (package->name == "python" && !has_pip) {
-                if (!is_fixed_by_a_dependent(graph, *package)) {
-                    return line + file_addresses(packages);
-                }
-            } else if (is_asked_for(graph, *package)) {
-                pins += " " + shell_quote(fmt::format("{}={}={}", package->name, package->version,
-                                                      package->conda()->build));
-            }
-        }
-        return line + pins;
+    const DependencyGraph graph(section);
+    const bool has_pip = std::ranges::any_of(packages, [](auto* each) { return each->name == "pip"; });
+    std::string line = fmt::format("{}conda create --name {} --override-channels",
+                                   has_pip ? "" : "CONDA_ADD_PIP_AS_PYTHON_DEPENDENCY=false ",
+                                   shell_quote(section.spec.name));
+    for (const std::string& channel : interop::channels_of(section)) {
+        line += " --channel " + shell_quote(addresses.at(channel));
     }
-
-private:
-    /// By the manifest or by a wheel.
-    static bool is_asked_for(const DependencyGraph& graph, const LockedPackage& package) {
-        const auto edges = graph.dependents(package);
-        return edges.empty() || std::any_of(edges.begin(), edges.end(), [](const auto* edge) {
-                   return edge->from == nullptr || !edge->from->is_conda();
-               });
-    }
-
-    /// A package that is built for one platform is built for one Python.
-    static bool is_fixed_by_a_dependent(const DependencyGraph& graph, const LockedPackage& python) {
-        const auto edges = graph.dependents(python);
-        return std::any_of(edges.begin(), edges.end(), [](const auto* edge) {
-            return edge->from != nullptr && edge->from->is_conda() &&
-                   edge->from->conda()->noarch == conda::Noarch::none;
-        });
-    }
-
-    std::string file_addresses(const std::vector<const LockedPackage*>& packages) const {
-        std::string words;
-        for (const LockedPackage* package : packages) {
-            const Url channel(address(summary_.sources.at(package->source)));
-            const Url file =
-                channel / package->conda()->subdir / percent_encode(package->file()->name, "+!");
-            words += " " + shell_quote(file.reveal());
+    std::string pins;
+    std::string files;
+    bool names_files = false;
+    for (const LockedPackage* package : packages) {
+        const LockedConda& build = *package->conda();
+        const Url folder = Url(addresses.at(package->source)) / build.subdir;
+        files += " " + shell_quote((folder / percent_encode(build.file.name, "+!")).reveal());
+        if (package->name == "python" && !has_pip) {
+            names_files = !is_fixed_by_a_dependent(graph, *package);
+        } else if (is_asked_for(graph, *package)) {
+            pins += " " + shell_quote(fmt::format("{}={}={}", package->name, package->version,
+                                                  build.build));
         }
-        return words;
     }
+    return line + (names_files ? files : pins);
+}
 
-    std::string url_;
-    const deploy::MirrorSummary& summary_;
-};
+/// pip's line names every package and resolves nothing, since conda's meet some requirements.
+MirrorCommands commands_for(const LockedTarget& section, const MirrorOutcome& mirror) {
+    MirrorCommands commands{section.spec.name, conda_line(section, mirror.addresses)};
+    std::string pins;
+    for (const LockedPackage& package : section.packages) {
+        if (deploy::is_in_mirror_index(package)) {
+            pins += " " + shell_quote(fmt::format("{}=={}", package.name, package.version));
+        } else if (package.is_source()) {
+            commands.unlisted.push_back(package.name);
+        }
+    }
+    if (!pins.empty()) {
+        commands.pip = "pip install --no-deps --index-url " + shell_quote(mirror.index) + pins;
+    }
+    return commands;
+}
 
 std::string mirror_url(const std::optional<std::string>& url, const fs::path& folder) {
     if (!url) {
@@ -150,22 +124,16 @@ MirrorOutcome mirror_project(const MirrorRequest& request, const Session& sessio
     const auto sections = shared_sections(project, request.frozen, DefaultTargets::all, session);
     const deploy::MirrorSummary summary =
         deploy::write_mirror(folder, with_supplies(sections, project, session), session.dry_run);
-    const MirrorUse use(url, summary);
-    MirrorOutcome outcome{summary, folder, section_names(sections),
-                          use.address(deploy::mirror_index)};
+    const auto address = [&url](std::string_view path) {
+        return (Url(url) / percent_encode(path, "/")).reveal();
+    };
+    MirrorOutcome outcome{summary, folder, section_names(sections), address(deploy::mirror_index)};
     for (const auto& [name, path] : summary.sources) {
-        outcome.addresses.emplace(name, use.address(path));
+        outcome.addresses.emplace(name, address(path));
     }
-    outcome.lockstep_lines = use.lockstep_lines();
+    outcome.lockstep_lines = lockstep_lines(outcome.addresses);
     for (const LockedTarget& section : sections) {
-        std::vector<std::string> unlisted;
-        for (const LockedPackage& package : section.packages) {
-            if (package.is_source() && !deploy::is_in_mirror_index(package)) {
-                unlisted.push_back(package.name);
-            }
-        }
-        outcome.commands.push_back(
-            {section.spec.name, use.conda_line(section), use.pip_line(section), unlisted});
+        outcome.commands.push_back(commands_for(section, outcome));
     }
     return outcome;
 }

@@ -2,13 +2,14 @@
 
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
+#include "base/lists.hpp"
 
 #include <fmt/format.h>
 
 namespace lockstep {
 namespace {
 
-std::set<std::string> default_sections(const Session& session,
+std::vector<std::string> default_sections(const Session& session,
                                        const std::vector<const TargetSpec*>& specs,
                                        DefaultTargets by_default) {
     if (by_default == DefaultTargets::best_fit && specs.size() != 1) {
@@ -20,11 +21,7 @@ std::set<std::string> default_sections(const Session& session,
             throw failure.with_hint("say which target with `--target NAME`");
         }
     }
-    std::set<std::string> names;
-    for (const TargetSpec* spec : specs) {
-        names.insert(spec->name);
-    }
-    return names;
+    return transformed(specs, &TargetSpec::name);
 }
 
 } // namespace
@@ -35,38 +32,27 @@ std::vector<LockedTarget> shared_sections(const Project& project, bool frozen,
     const auto trust =
         LockTrust{.locked = true, .frozen = frozen, .waits = false}.or_frozen_without_manifest(
             project);
-    const std::vector<std::string> asked = session.targets();
-    std::set<std::string> names(asked.begin(), asked.end());
+    std::vector<std::string> names = session.targets();
     if (names.empty()) {
         names = trust.frozen
                     ? default_sections(session, specs_of(lock), by_default)
                     : default_sections(session, specs_of(project.read_manifest()), by_default);
     }
-    std::vector<LockedTarget> sections;
-    for (const std::string& name : names) {
-        sections.push_back(choose_locked_target(project, name, trust, session).target);
-    }
-    return sections;
+    return transformed(sort_unique(names), [&](const std::string& name) {
+        return choose_locked_target(project, name, trust, session).target;
+    });
 }
 
 std::vector<deploy::SuppliedTarget> with_supplies(const std::vector<LockedTarget>& sections,
                                                   const Project& project, const Session& session) {
-    std::vector<deploy::SuppliedTarget> targets;
-    targets.reserve(sections.size());
-    for (const LockedTarget& section : sections) {
-        targets.push_back(
-            {section, session.supply(session.sources(section.spec, project.directory()))});
-    }
-    return targets;
+    return transformed(sections, [&](const LockedTarget& section) {
+        return deploy::SuppliedTarget{
+            section, session.supply(session.sources(section.spec, project.directory()))};
+    });
 }
 
 std::vector<std::string> section_names(const std::vector<LockedTarget>& sections) {
-    std::vector<std::string> names;
-    names.reserve(sections.size());
-    for (const LockedTarget& section : sections) {
-        names.push_back(section.spec.name);
-    }
-    return names;
+    return transformed(sections, [](const LockedTarget& section) { return section.spec.name; });
 }
 
 void refuse_own_file(const fs::path& out, const Project& project) {
