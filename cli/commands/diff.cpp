@@ -49,8 +49,7 @@ int run_diff(Invocation& invocation, const DiffArguments& options) {
         invocation.console.print_json(comparisons_json(comparisons));
     }
     const bool is_same =
-        std::all_of(comparisons.begin(), comparisons.end(),
-                    [](const diff::Comparison& one) { return one.changes.empty(); });
+        std::ranges::all_of(comparisons, [](const auto& one) { return one.changes.empty(); });
     return is_same || options.exit_zero ? exit_done : exit_no;
 }
 

@@ -26,7 +26,7 @@ int run_explain(Invocation& invocation, const ExplainArguments& options) {
         invocation.console.print_json(explanation_json(explanation));
     }
     const bool always_fails =
-        std::all_of(explanation.columns.begin(), explanation.columns.end(),
+        std::ranges::all_of(explanation.columns,
                     [](const PipColumn& one) { return one.prediction.failure.has_value(); });
     return always_fails ? exit_no : exit_done;
 }

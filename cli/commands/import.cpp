@@ -3,6 +3,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/render/lock.hpp"
 #include "project/manifest/importing.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 
@@ -25,14 +26,9 @@ Json import_summary(const ImportOutcome& outcome) {
                          {"hint", without_secrets(remark.hint)},
                          {"imported", remark.severity == Diagnostic::Severity::note}});
     }
-    std::vector<std::string> variables;
-    variables.reserve(imported.secrets.size());
-    for (const SecretNamer::Named& secret : imported.secrets) {
-        variables.push_back(secret.name);
-    }
     return change_summary(outcome.change)
         .set("files", imported.files)
-        .set("variables", variables)
+        .set("variables", transformed(imported.secrets, &SecretNamer::Named::name))
         .set("remarks", remarks);
 }
 
@@ -40,9 +36,7 @@ int run_import(Invocation& invocation, ImportArguments& options) {
     options.lock = options.lock && !options.no_lock;
     const ImportOutcome outcome = import_into_project(options, invocation);
     invocation.console.print_json(import_summary(outcome));
-    const auto left = std::count_if(
-        outcome.imported.remarks.begin(), outcome.imported.remarks.end(),
-        [](const auto& remark) { return remark.severity == Diagnostic::Severity::warning; });
+    const auto left = std::ranges::count(outcome.imported.remarks, Diagnostic::Severity::warning, &Diagnostic::severity);
     if (!invocation.dry_run) {
         if (left != 0) {
             invocation.console.status("Left out " + count_of(left, "item") +

@@ -31,10 +31,7 @@ int print_activation(Invocation& invocation, const ShellHookOptions& options) {
         invocation.console.write(shell_code(changes, shell_family(options.shell)));
         return exit_done;
     }
-    Json::Object variables;
-    for (const auto& [name, value] : changes) {
-        variables.emplace_back(name, value);
-    }
+    const Json::Object variables(changes.begin(), changes.end());
     // These are values to use, so a secret among them must arrive.
     invocation.console.write(Json(Json::Object{{"variables", variables}}).dump() + "\n");
     return exit_done;

@@ -2,6 +2,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/render/lock.hpp"
 #include "project/inspect/viewing.hpp"
+#include "base/lists.hpp"
 
 #include <limits>
 
@@ -62,14 +63,10 @@ Json reference(const LockedPackage& package) {
 
 Json tree_json(const ShownForest& shown, const LockedTarget& section) {
     const auto& [graph, forest, depth] = shown;
-    Json::Array roots;
-    for (const LockedPackage* root : forest.roots()) {
-        roots.push_back(reference(*root));
-    }
+    const auto roots = transformed(forest.roots(), [](const auto* root) { return reference(*root); });
     Json::Array packages;
     for (const LockedPackage& package : section.packages) {
-        if (const auto found = forest.positions().find(&package);
-            found == forest.positions().end() || found->second.depth > depth) {
+        if (const auto* at = find_in(forest.positions(), &package); at == nullptr || at->depth > depth) {
             continue;
         }
         Json::Array dependencies;

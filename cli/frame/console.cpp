@@ -2,6 +2,7 @@
 
 #include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <array>
@@ -99,11 +100,7 @@ std::string Console::safe_result(std::string_view text) const {
 
 Json Console::safe_json(const Json& value) const {
     if (value.is_array()) {
-        Json::Array items;
-        for (const Json& item : value.as_array()) {
-            items.push_back(safe_json(item));
-        }
-        return items;
+        return transformed(value.as_array(), [this](const Json& item) { return safe_json(item); });
     }
     if (value.is_object()) {
         Json::Object members;

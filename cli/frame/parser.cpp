@@ -3,6 +3,7 @@
 #include "base/program.hpp"
 #include "base/text.hpp"
 #include "cli/frame/help.hpp"
+#include "base/lists.hpp"
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
@@ -45,8 +46,7 @@ std::string instead_of_foreign_command(const std::string& word) {
         {"uninstall", "lockstep remove"},
         {"update", "lockstep lock --upgrade"},
         {"upgrade", "lockstep lock --upgrade"}};
-    const auto found = ours.find(word);
-    return found == ours.end() ? "" : fmt::format("run `{}`", found->second);
+    return ours.contains(word) ? fmt::format("run `{}`", ours.at(word)) : "";
 }
 
 /// What to do in place of giving a package's name to a command that takes none, or "".
@@ -67,10 +67,7 @@ Error with_advice(const Error& error, const std::string& advice) {
 }
 
 Error unknown_command(const CommandLine& line, const std::string& word) {
-    Words known;
-    for (const Command& command : line.command->subcommands) {
-        known.push_back(command.name);
-    }
+    const Words known = transformed(line.command->subcommands, &Command::name);
     return with_advice(
         mistake(line, fmt::format("`{}` has no command `{}`", line.path, word), word, known),
         line.command->name.empty() ? instead_of_foreign_command(word) : "");
@@ -83,8 +80,7 @@ void check_leftovers(const CommandLine& line, Words leftovers) {
     }
     const std::string word(split(leftovers[0], '=')[0]);
     if (word.starts_with('-')) {
-        Words known;
-        std::ranges::transform(line.options, std::back_inserter(known), &Option::long_name);
+        const Words known = transformed(line.options, &Option::long_name);
         const Error error =
             mistake(line, fmt::format("`{}` has no option `{}`", line.path, word), word, known);
         throw with_advice(error, instead_of_foreign_option(line, word));
@@ -100,7 +96,7 @@ void check_values(CommandLine& line, const Option& option, const Words& typed) {
         throw mistake(line, fmt::format("`{}` needs {}: {}", line.path, name, option.help));
     }
     for (const std::string& value : typed) {
-        if (!option.choices.empty() && std::ranges::count(option.choices, value) == 0) {
+        if (!option.choices.empty() && !contains(option.choices, value)) {
             throw mistake(line,
                           fmt::format("`{}` takes {}, not `{}`", name,
                                       list_in_words(option.choices, "or"), value),
@@ -155,7 +151,7 @@ Parsed parse_level(const CommandLine& line, const Words& words) {
         names.push_back(command.name);
         for (const std::string& name : names) {
             // Declaring all commands would slow every start down.
-            if (std::ranges::count(words, name) > 0) {
+            if (contains(words, name)) {
                 app.add_subcommand(name)->prefix_command()->preparse_callback(
                     [&](std::size_t left) {
                         parsed.subcommand = &command;
@@ -234,8 +230,7 @@ CommandLine parse_command_line(const Command& program, const std::vector<std::st
         parse_into(line, words, invocation);
     } catch (const Error& error) {
         line.mistake = error;
-        invocation.console.json =
-            invocation.console.json || std::ranges::count(words, "--json") > 0;
+        invocation.console.json = invocation.console.json || contains(words, "--json");
     }
     return line;
 }

@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "bench/causes.hpp"
 #include "bench/presentation.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <array>
@@ -180,8 +181,7 @@ int show_report(Invocation& invocation, const bench::Report& report) {
     }
     std::vector<std::string> faults;
     for (const auto& [mode, run] : report.runs) {
-        std::ranges::move(faults_in(run, fmt::format("in {} mode, ", to_string(mode))),
-                          std::back_inserter(faults));
+        append_all(faults, faults_in(run, fmt::format("in {} mode, ", to_string(mode))));
     }
     return report_faults(console, report.any_run(), faults) ? exit_done : exit_no;
 }

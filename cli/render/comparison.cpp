@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "compare/diff/snapshot.hpp"
 #include "lockfiles/lock/graph.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -67,12 +68,7 @@ std::string headline(const diff::Comparison& comparison) {
 
 /// "cuda", or "python and glibc".
 std::string factor_names(const std::vector<diff::Cause>& causes) {
-    std::vector<std::string> names;
-    names.reserve(causes.size());
-    for (const diff::Cause& cause : causes) {
-        names.emplace_back(to_string(cause.factor));
-    }
-    return list_in_words(names);
+    return list_in_words(transformed(causes, [](const auto& cause) { return std::string(to_string(cause.factor)); }));
 }
 
 ChangeRow::ChangeRow(const diff::Change& change)
@@ -133,13 +129,7 @@ TextRows change_table(const Changes& changes, bool with_reasons) {
 }
 
 Html table_html(const TextRows& rows) {
-    std::vector<std::vector<Html>> cells;
-    for (const auto& row : rows) {
-        cells.emplace_back();
-        for (const std::string& cell : row) {
-            cells.back().push_back(Html::prose(cell));
-        }
-    }
+    const auto cells = transformed(rows, [](const auto& row) { return transformed(row, Html::prose); });
     return html_table(cells[0], {cells.begin() + 1, cells.end()});
 }
 
@@ -159,12 +149,8 @@ Html finding_html(const diff::Finding& finding) {
 }
 
 std::vector<std::string> remarks(const diff::Comparison& comparison) {
-    std::vector<std::string> lines;
-    lines.reserve(comparison.differences.size());
-    for (const diff::Cause& difference : comparison.differences) {
-        lines.push_back(difference.detail);
-    }
-    lines.insert(lines.end(), comparison.notes.begin(), comparison.notes.end());
+    std::vector<std::string> lines = transformed(comparison.differences, &diff::Cause::detail);
+    append_all(lines, comparison.notes);
     return lines;
 }
 
@@ -200,29 +186,24 @@ std::vector<std::string> aligned_lines(const std::vector<ChangeRow>& rows) {
         names = std::max(names, row.name.size());
         transitions = std::max(transitions, std::min(row.transition().size(), diff_width / 2));
     }
-    std::vector<std::string> lines;
-    lines.reserve(rows.size());
-    for (const ChangeRow& row : rows) {
-        lines.emplace_back(trim(fmt::format("{} {:{}}  {:{}}  {}", row.sign, row.name, names,
+    return transformed(rows, [&](const ChangeRow& row) {
+        return std::string(trim(fmt::format("{} {:{}}  {:{}}  {}", row.sign, row.name, names,
                                             row.transition(), transitions, row.size)));
-    }
-    return lines;
+    });
 }
 
 void print_changes(Console& console, const Changes& changes, const std::string& indent,
                    bool in_full) {
     for (const std::string sign : {"~", "-", "+"}) {
         std::vector<ChangeRow> rows;
-        std::vector<std::string> names;
         for (const diff::Change* change : changes) {
             if (ChangeRow row(*change); row.sign == sign) {
-                names.push_back(row.name);
                 rows.push_back(std::move(row));
             }
         }
         if (!in_full && sign != "~" && rows.size() > longest_listed_run) {
             print_wrapped(console, indent + sign + " ",
-                          count_of(rows.size(), "package") + ": " + join(names, ", "),
+                          count_of(rows.size(), "package") + ": " + join(transformed(rows, &ChangeRow::name), ", "),
                           sign_style(sign));
             continue;
         }
@@ -243,11 +224,8 @@ std::string signed_size(const std::optional<std::int64_t>& bytes) {
 
 void print_comparison(Console& console, const diff::Comparison& comparison, bool in_full) {
     console.print(headline(comparison), Style::bold);
-    for (const diff::Cause& difference : comparison.differences) {
-        print_wrapped(console, "  ", difference.detail, Style::dim);
-    }
-    for (const std::string& note : comparison.notes) {
-        print_wrapped(console, "  ", note, Style::dim);
+    for (const std::string& line : remarks(comparison)) {
+        print_wrapped(console, "  ", line, Style::dim);
     }
     for (const diff::Finding& finding : diff::findings(comparison)) {
         console.print("");
@@ -292,12 +270,9 @@ void print_short_comparison(Console& console, const diff::Comparison& comparison
 }
 
 Json causes_json(const std::vector<diff::Cause>& causes) {
-    Json::Array all;
-    for (const diff::Cause& cause : causes) {
-        all.emplace_back(
-            Json::Object{{"factor", to_string(cause.factor)}, {"detail", cause.detail}});
-    }
-    return all;
+    return transformed(causes, [](const diff::Cause& cause) -> Json {
+        return Json::Object{{"factor", to_string(cause.factor)}, {"detail", cause.detail}};
+    });
 }
 
 Json comparisons_json(const std::vector<diff::Comparison>& comparisons) {

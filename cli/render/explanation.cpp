@@ -6,6 +6,7 @@
 #include "lockfiles/lock/graph.hpp"
 #include "packages/pypi/wheel_name.hpp"
 #include "project/project.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -105,20 +106,16 @@ std::vector<std::string> remarks(const PipColumn& column) {
                         (prediction.failure->unmet ? ", and no file fits" : ""));
     }
     for (const LockedPackage& package : target_of(column).packages) {
-        if (std::any_of(spec.requests.pypi.begin(), spec.requests.pypi.end(),
-                        [&](const auto& one) { return one.name == package.name; })) {
-            lines.push_back(fmt::format("takes `{}`{}", diff::file_of(package).name,
-                                        diff::file_of(package).size == 0
-                                            ? ""
-                                            : ", " + format_size(diff::file_of(package).size)));
+        const LockedFile& file = diff::file_of(package);
+        if (std::ranges::count(spec.requests.pypi, package.name.str(), &pypi::Requirement::name) > 0) {
+            lines.push_back(fmt::format("takes `{}`{}", file.name,
+                                        file.size == 0 ? "" : ", " + format_size(file.size)));
         }
-        if (diff::file_of(package).yanked) {
-            lines.push_back(fmt::format("`{}` was yanked, and is taken because it is pinned",
-                                        diff::file_of(package).name));
+        if (file.yanked) {
+            lines.push_back("`" + file.name + "` was yanked, and is taken because it is pinned");
         }
-        if (spec.policy.exclude_newer && !diff::file_of(package).upload_time) {
-            lines.push_back(fmt::format("`{}` has no upload date, so it may not have existed yet",
-                                        diff::file_of(package).name));
+        if (spec.policy.exclude_newer && !file.upload_time) {
+            lines.push_back("`" + file.name + "` has no upload date, so it may not have existed yet");
         }
     }
     if (!column.torch_variant.empty()) {
@@ -142,12 +139,7 @@ std::vector<std::string> remarks(const PipColumn& column) {
 Json column_json(const PipColumn& column) {
     const pip::Prediction& prediction = column.prediction;
     const LockedTarget& target = target_of(column);
-    Json::Array packages;
-
     Json::Array unread;
-    for (const LockedPackage& package : target.packages) {
-        packages.push_back(package_record(package));
-    }
     for (const pip::Unread& file : prediction.unread) {
         unread.emplace_back(Json::Object{{"file", file.file}, {"reason", file.reason}});
     }
@@ -158,7 +150,7 @@ Json column_json(const PipColumn& column) {
         {"glibc", spec.facts.glibc ? Json(spec.facts.glibc->str()) : Json()},
         {"python", python_or_blank(target)},
         {"date", spec.policy.exclude_newer ? Json(spec.policy.exclude_newer->str()) : Json()},
-        {"packages", packages},
+        {"packages", transformed(target.packages, package_record)},
         {"torch_variant", column.torch_variant.empty() ? Json() : Json(column.torch_variant)},
         {"failure", prediction.failure ? Json(prediction.failure->demands) : Json()},
         {"passed_over", causes_json(column.passed_over)},
@@ -184,13 +176,9 @@ void print_explanation(Console& console, const Explanation& explanation, bool in
 }
 
 Json explanation_json(const Explanation& explanation) {
-    Json::Array columns;
-    for (const PipColumn& column : explanation.columns) {
-        columns.push_back(column_json(column));
-    }
     return comparisons_json(explanation.comparisons)
         .set("pip", pip::modelled_release)
-        .set("columns", columns);
+        .set("columns", transformed(explanation.columns, column_json));
 }
 
 std::string explanation_markdown(const Explanation& explanation) {

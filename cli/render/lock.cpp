@@ -4,6 +4,7 @@
 #include "cli/render/comparison.hpp"
 #include "compare/diff/snapshot.hpp"
 #include "project/project.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -12,10 +13,7 @@ namespace lockstep::cli {
 namespace {
 
 const LockedPackage* find_torch(const LockedTarget& target) {
-    const auto found =
-        std::find_if(target.packages.begin(), target.packages.end(),
-                     [](const LockedPackage& package) { return package.installs("torch"); });
-    return found == target.packages.end() ? nullptr : &*found;
+    return first_where(target.packages, [](const auto& each) { return each.installs("torch"); });
 }
 
 std::uint64_t download_size(const LockedTarget& target) {
@@ -28,8 +26,7 @@ std::uint64_t download_size(const LockedTarget& target) {
 
 std::vector<std::vector<std::string>> target_table(const Lock& lock) {
     const bool with_torch =
-        std::any_of(lock.targets.begin(), lock.targets.end(),
-                    [](const LockedTarget& target) { return find_torch(target) != nullptr; });
+        std::ranges::any_of(lock.targets, [](const auto& target) { return find_torch(target) != nullptr; });
     std::vector<std::vector<std::string>> rows{
         {"target", "platform", "python", "torch", "backend", "source", "packages", "download"}};
     for (const LockedTarget& target : lock.targets) {
@@ -54,8 +51,7 @@ void print_build_changes(Console& console, const LockedTarget& before, const Loc
                    old.version == package.version &&
                    old.build_packages() != package.build_packages();
         };
-        if (package.is_source() && std::any_of(before.packages.begin(), before.packages.end(),
-                                               is_same_but_for_environment)) {
+        if (package.is_source() && std::ranges::any_of(before.packages, is_same_but_for_environment)) {
             console.status(fmt::format("Changed the build environment of `{}` in target `{}`",
                                        package.name, after.spec.name));
         }
@@ -137,8 +133,7 @@ Json lock_summary(const LockOutcome& outcome) {
             Json::Object{{"name", target.spec.name},
                          {"platform", to_string(target.spec.facts.platform)},
                          {"python", python_or_blank(target)},
-                         {"solved", std::count(outcome.solved.begin(), outcome.solved.end(),
-                                               target.spec.name) > 0},
+                         {"solved", contains(outcome.solved, target.spec.name)},
                          {"packages", target.packages.size()},
                          {"download_size", download_size(target)},
                          {"torch", torch_facts}});

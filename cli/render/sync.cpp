@@ -68,25 +68,21 @@ std::string effort(const SyncOutcome& outcome, bool dry_run) {
                        format_size(summary.bytes), how);
 }
 
-void report_footprint(Invocation& invocation, const Footprint& footprint, bool compiles) {
-    std::vector<std::string> lines;
-
+void report_footprint(Console& console, const Footprint& footprint, bool compiles) {
+    const auto say = [&](const std::string& line) { console.status_line(line, Console::Style::dim); };
     if (footprint.inodes > 0) {
-        lines.push_back(fmt::format("{}{} in {}, of which hard links to the cache save all but {}",
+        say(fmt::format("{}{} in {}, of which hard links to the cache save all but {}",
                                     footprint.uncounted_packages > 0 || compiles ? "at least " : "",
                                     format_size(footprint.bytes),
                                     count_of(footprint.inodes, "inode"), footprint.own_inodes));
     }
     if (footprint.uncounted_packages > 0) {
-        lines.push_back(fmt::format("the bytes and inodes of {} are not known before `lockstep "
+        say(fmt::format("the bytes and inodes of {} are not known before `lockstep "
                                     "fetch`, nor those of a source package before it is built",
                                     count_of(footprint.uncounted_packages, "package")));
     }
     if (compiles) {
-        lines.emplace_back("bytecode is not counted");
-    }
-    for (const std::string& line : lines) {
-        invocation.console.status_line(line, Console::Style::dim);
+        say("bytecode is not counted");
     }
 }
 
@@ -125,7 +121,7 @@ void report_sync(Invocation& invocation, const SyncOutcome& outcome) {
         console.status_line(effort(outcome, invocation.dry_run), Console::Style::dim);
     }
     if (outcome.footprint) {
-        report_footprint(invocation, *outcome.footprint, outcome.compiles);
+        report_footprint(console, *outcome.footprint, outcome.compiles);
     }
     report_collection(console, outcome.collection);
 }
