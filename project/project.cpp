@@ -1,11 +1,11 @@
 #include "project/project.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
-#include "base/lists.hpp"
 
 #include <fmt/format.h>
 

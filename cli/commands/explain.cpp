@@ -25,9 +25,9 @@ int run_explain(Invocation& invocation, const ExplainArguments& options) {
     if (invocation.console.json && options.document.out) {
         invocation.console.print_json(explanation_json(explanation));
     }
-    const bool always_fails =
-        std::ranges::all_of(explanation.columns,
-                    [](const PipColumn& one) { return one.prediction.failure.has_value(); });
+    const bool always_fails = std::ranges::all_of(explanation.columns, [](const PipColumn& one) {
+        return one.prediction.failure.has_value();
+    });
     return always_fails ? exit_no : exit_done;
 }
 

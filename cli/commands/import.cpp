@@ -1,9 +1,9 @@
+#include "base/lists.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/render/lock.hpp"
 #include "project/manifest/importing.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 
@@ -36,7 +36,8 @@ int run_import(Invocation& invocation, ImportArguments& options) {
     options.lock = options.lock && !options.no_lock;
     const ImportOutcome outcome = import_into_project(options, invocation);
     invocation.console.print_json(import_summary(outcome));
-    const auto left = std::ranges::count(outcome.imported.remarks, Diagnostic::Severity::warning, &Diagnostic::severity);
+    const auto left = std::ranges::count(outcome.imported.remarks, Diagnostic::Severity::warning,
+                                         &Diagnostic::severity);
     if (!invocation.dry_run) {
         if (left != 0) {
             invocation.console.status("Left out " + count_of(left, "item") +

@@ -1,8 +1,8 @@
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/render/lock.hpp"
 #include "project/inspect/viewing.hpp"
-#include "base/lists.hpp"
 
 #include <limits>
 
@@ -63,10 +63,12 @@ Json reference(const LockedPackage& package) {
 
 Json tree_json(const ShownForest& shown, const LockedTarget& section) {
     const auto& [graph, forest, depth] = shown;
-    const auto roots = transformed(forest.roots(), [](const auto* root) { return reference(*root); });
+    const auto roots =
+        transformed(forest.roots(), [](const auto* root) { return reference(*root); });
     Json::Array packages;
     for (const LockedPackage& package : section.packages) {
-        if (const auto* at = find_in(forest.positions(), &package); at == nullptr || at->depth > depth) {
+        if (const auto* at = find_in(forest.positions(), &package);
+            at == nullptr || at->depth > depth) {
             continue;
         }
         Json::Array dependencies;

@@ -59,11 +59,10 @@ void print_build_environment(Console& console, const LockedTarget& section,
     }
     std::vector<std::string> tools;
     for (const LockedPackage& tool : package.build_packages()) {
-        if (std::ranges::none_of(section.packages,
-                         [&](const LockedPackage& own) {
-                             return own.name == tool.name &&
-                                    diff::file_of(own).sha256 == diff::file_of(tool).sha256;
-                         })) {
+        if (std::ranges::none_of(section.packages, [&](const LockedPackage& own) {
+                return own.name == tool.name &&
+                       diff::file_of(own).sha256 == diff::file_of(tool).sha256;
+            })) {
             tools.push_back(fmt::format("{} {}", tool.name, tool.version));
         }
     }

@@ -1,8 +1,8 @@
 #include "cli/frame/console.hpp"
 
+#include "base/lists.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,9 +1,9 @@
 #include "cli/frame/parser.hpp"
 
+#include "base/lists.hpp"
 #include "base/program.hpp"
 #include "base/text.hpp"
 #include "cli/frame/help.hpp"
-#include "base/lists.hpp"
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>

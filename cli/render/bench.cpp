@@ -1,9 +1,9 @@
 #include "cli/render/bench.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "bench/causes.hpp"
 #include "bench/presentation.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,9 +1,9 @@
 #include "cli/render/comparison.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "compare/diff/snapshot.hpp"
 #include "lockfiles/lock/graph.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -68,7 +68,8 @@ std::string headline(const diff::Comparison& comparison) {
 
 /// "cuda", or "python and glibc".
 std::string factor_names(const std::vector<diff::Cause>& causes) {
-    return list_in_words(transformed(causes, [](const auto& cause) { return std::string(to_string(cause.factor)); }));
+    return list_in_words(transformed(
+        causes, [](const auto& cause) { return std::string(to_string(cause.factor)); }));
 }
 
 ChangeRow::ChangeRow(const diff::Change& change)
@@ -129,7 +130,8 @@ TextRows change_table(const Changes& changes, bool with_reasons) {
 }
 
 Html table_html(const TextRows& rows) {
-    const auto cells = transformed(rows, [](const auto& row) { return transformed(row, Html::prose); });
+    const auto cells =
+        transformed(rows, [](const auto& row) { return transformed(row, Html::prose); });
     return html_table(cells[0], {cells.begin() + 1, cells.end()});
 }
 
@@ -203,7 +205,8 @@ void print_changes(Console& console, const Changes& changes, const std::string& 
         }
         if (!in_full && sign != "~" && rows.size() > longest_listed_run) {
             print_wrapped(console, indent + sign + " ",
-                          count_of(rows.size(), "package") + ": " + join(transformed(rows, &ChangeRow::name), ", "),
+                          count_of(rows.size(), "package") + ": " +
+                              join(transformed(rows, &ChangeRow::name), ", "),
                           sign_style(sign));
             continue;
         }

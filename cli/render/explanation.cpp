@@ -1,12 +1,12 @@
 #include "cli/render/explanation.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "cli/render/comparison.hpp"
 #include "compare/diff/snapshot.hpp"
 #include "lockfiles/lock/graph.hpp"
 #include "packages/pypi/wheel_name.hpp"
 #include "project/project.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -107,7 +107,8 @@ std::vector<std::string> remarks(const PipColumn& column) {
     }
     for (const LockedPackage& package : target_of(column).packages) {
         const LockedFile& file = diff::file_of(package);
-        if (std::ranges::count(spec.requests.pypi, package.name.str(), &pypi::Requirement::name) > 0) {
+        if (std::ranges::count(spec.requests.pypi, package.name.str(), &pypi::Requirement::name) >
+            0) {
             lines.push_back(fmt::format("takes `{}`{}", file.name,
                                         file.size == 0 ? "" : ", " + format_size(file.size)));
         }
@@ -115,7 +116,8 @@ std::vector<std::string> remarks(const PipColumn& column) {
             lines.push_back("`" + file.name + "` was yanked, and is taken because it is pinned");
         }
         if (spec.policy.exclude_newer && !file.upload_time) {
-            lines.push_back("`" + file.name + "` has no upload date, so it may not have existed yet");
+            lines.push_back("`" + file.name +
+                            "` has no upload date, so it may not have existed yet");
         }
     }
     if (!column.torch_variant.empty()) {

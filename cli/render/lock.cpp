@@ -1,10 +1,10 @@
 #include "cli/render/lock.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "cli/render/comparison.hpp"
 #include "compare/diff/snapshot.hpp"
 #include "project/project.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -25,8 +25,8 @@ std::uint64_t download_size(const LockedTarget& target) {
 }
 
 std::vector<std::vector<std::string>> target_table(const Lock& lock) {
-    const bool with_torch =
-        std::ranges::any_of(lock.targets, [](const auto& target) { return find_torch(target) != nullptr; });
+    const bool with_torch = std::ranges::any_of(
+        lock.targets, [](const auto& target) { return find_torch(target) != nullptr; });
     std::vector<std::vector<std::string>> rows{
         {"target", "platform", "python", "torch", "backend", "source", "packages", "download"}};
     for (const LockedTarget& target : lock.targets) {
@@ -51,7 +51,8 @@ void print_build_changes(Console& console, const LockedTarget& before, const Loc
                    old.version == package.version &&
                    old.build_packages() != package.build_packages();
         };
-        if (package.is_source() && std::ranges::any_of(before.packages, is_same_but_for_environment)) {
+        if (package.is_source() &&
+            std::ranges::any_of(before.packages, is_same_but_for_environment)) {
             console.status(fmt::format("Changed the build environment of `{}` in target `{}`",
                                        package.name, after.spec.name));
         }
@@ -129,14 +130,13 @@ Json lock_summary(const LockOutcome& outcome) {
                                        {"backend", target.torch_backend},
                                        {"reason", target.torch_backend_reason}};
         }
-        targets.emplace_back(
-            Json::Object{{"name", target.spec.name},
-                         {"platform", to_string(target.spec.facts.platform)},
-                         {"python", python_or_blank(target)},
-                         {"solved", contains(outcome.solved, target.spec.name)},
-                         {"packages", target.packages.size()},
-                         {"download_size", download_size(target)},
-                         {"torch", torch_facts}});
+        targets.emplace_back(Json::Object{{"name", target.spec.name},
+                                          {"platform", to_string(target.spec.facts.platform)},
+                                          {"python", python_or_blank(target)},
+                                          {"solved", contains(outcome.solved, target.spec.name)},
+                                          {"packages", target.packages.size()},
+                                          {"download_size", download_size(target)},
+                                          {"torch", torch_facts}});
     }
     return Json::Object{{"changed", outcome.changed}, {"targets", targets}};
 }

@@ -69,17 +69,19 @@ std::string effort(const SyncOutcome& outcome, bool dry_run) {
 }
 
 void report_footprint(Console& console, const Footprint& footprint, bool compiles) {
-    const auto say = [&](const std::string& line) { console.status_line(line, Console::Style::dim); };
+    const auto say = [&](const std::string& line) {
+        console.status_line(line, Console::Style::dim);
+    };
     if (footprint.inodes > 0) {
         say(fmt::format("{}{} in {}, of which hard links to the cache save all but {}",
-                                    footprint.uncounted_packages > 0 || compiles ? "at least " : "",
-                                    format_size(footprint.bytes),
-                                    count_of(footprint.inodes, "inode"), footprint.own_inodes));
+                        footprint.uncounted_packages > 0 || compiles ? "at least " : "",
+                        format_size(footprint.bytes), count_of(footprint.inodes, "inode"),
+                        footprint.own_inodes));
     }
     if (footprint.uncounted_packages > 0) {
         say(fmt::format("the bytes and inodes of {} are not known before `lockstep "
-                                    "fetch`, nor those of a source package before it is built",
-                                    count_of(footprint.uncounted_packages, "package")));
+                        "fetch`, nor those of a source package before it is built",
+                        count_of(footprint.uncounted_packages, "package")));
     }
     if (compiles) {
         say("bytecode is not counted");

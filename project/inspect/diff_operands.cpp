@@ -1,15 +1,15 @@
 #include "project/inspect/diff_operands.hpp"
 
 #include "base/error.hpp"
+#include "base/io/listing.hpp"
 #include "base/io/text_file.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
+#include "compare/diff/installed.hpp"
+#include "install/environment/generation.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
 #include "project/project.hpp"
-#include "base/io/listing.hpp"
-#include "install/environment/generation.hpp"
-#include "compare/diff/installed.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

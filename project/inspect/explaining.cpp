@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/json.hpp"
+#include "base/lists.hpp"
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
 #include "compare/variance/experiments.hpp"
@@ -10,7 +11,6 @@
 #include "platforms/probe/host.hpp"
 #include "platforms/torch_choice.hpp"
 #include "project/project.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

@@ -1,4 +1,5 @@
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "interop/import/locks/readers.hpp"
 #include "interop/import/locks/selection.hpp"
@@ -6,7 +7,6 @@
 #include "platforms/probe/host.hpp"
 #include "project/inspect/diff_operands.hpp"
 #include "project/project.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -69,7 +69,7 @@ private:
         }
         const auto has = [](const ForeignLock& lock, const std::string& name) {
             return std::ranges::any_of(lock.parts,
-                               [&](const auto& part) { return part.name == name; });
+                                       [&](const auto& part) { return part.name == name; });
         };
         for (auto* names : {&scope_.extras, &scope_.groups}) {
             std::erase_if(*names,
@@ -142,9 +142,7 @@ private:
         }
         choices.emplace_back("a platform such as `linux-64`");
         const ForeignLock* lock = foreign_lock_of(operand_);
-        const bool is_environment =
-            lock != nullptr &&
-            contains(lock->environments, name_);
+        const bool is_environment = lock != nullptr && contains(lock->environments, name_);
         return {ErrorCode::usage,
                 fmt::format("there is no target `{}` to read `{}` for", name_, operand_.label),
                 {},
@@ -173,8 +171,7 @@ private:
     TargetSpec unnamed() const {
         const auto platforms = served();
         const auto is_served = [&](Platform platform) {
-            return platforms.empty() ||
-                   contains(platforms, platform);
+            return platforms.empty() || contains(platforms, platform);
         };
         auto targets = manifest_ ? specs_of(*manifest_) : std::vector<const TargetSpec*>();
         std::erase_if(targets, [&](const auto* one) { return !is_served(one->facts.platform); });

@@ -1,12 +1,12 @@
 #include "project/inspect/viewing.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "lockfiles/lock/graph.hpp"
 #include "lockfiles/spec/freshness.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
 #include "project/lock/locking.hpp"
-#include "base/lists.hpp"
 
 #include <deque>
 #include <fmt/format.h>

@@ -2,6 +2,7 @@
 
 #include "base/interrupt.hpp"
 #include "base/io/listing.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "bench/benchmark.hpp"
 #include "bench/facts.hpp"
@@ -9,7 +10,6 @@
 #include "deploy/slurm/job_packs.hpp"
 #include "platforms/probe/host.hpp"
 #include "project/environment/programs.hpp"
-#include "base/lists.hpp"
 
 #include <fmt/format.h>
 

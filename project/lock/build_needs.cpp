@@ -93,7 +93,8 @@ std::vector<const LockedPackage*> with_dependencies(const LockedTarget& target,
         const LockedPackage* package = waiting.back();
         waiting.pop_back();
         if (reached.insert(package).second) {
-            append_all(waiting, transformed(graph.dependencies(package), &DependencyGraph::Edge::to));
+            append_all(waiting,
+                       transformed(graph.dependencies(package), &DependencyGraph::Edge::to));
         }
     }
     return {reached.begin(), reached.end()};

@@ -1,6 +1,7 @@
 #include "project/lock/locking.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
 #include "lockfiles/lock/secrets.hpp"
@@ -9,7 +10,6 @@
 #include "project/lock/folder_metadata.hpp"
 #include "project/lock/target_locker.hpp"
 #include "project/turn.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

@@ -1,12 +1,12 @@
 #include "project/lock/source_catalog.hpp"
 
 #include "base/interrupt.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "install/build/source_tree.hpp"
 #include "packages/pypi/wheel_name.hpp"
 #include "project/lock/folder_metadata.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

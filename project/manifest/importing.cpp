@@ -1,6 +1,8 @@
 #include "project/manifest/importing.hpp"
 
+#include "base/io/listing.hpp"
 #include "base/io/text_file.hpp"
+#include "base/lists.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/text_encoding.hpp"
@@ -13,8 +15,6 @@
 #include "lockfiles/manifest/edits.hpp"
 #include "lockfiles/spec/settings.hpp"
 #include "platforms/probe/host.hpp"
-#include "base/lists.hpp"
-#include "base/io/listing.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -97,7 +97,8 @@ std::string manifest_for(const Session& session, const Project& project,
 
 void check_choices_apply(const interop::ImportScope& parts, const std::vector<ForeignFile>& files) {
     const bool has_lock = std::ranges::any_of(files, &ForeignFile::is_lock);
-    const bool has_parts = has_lock || std::ranges::any_of(files, [](const auto& file) {
+    const bool has_parts =
+        has_lock || std::ranges::any_of(files, [](const auto& file) {
             return interop::spec_format(file.text, file.name) == interop::SpecFormat::pyproject;
         });
     for (const auto& [option, given] : {std::pair{"--extra", !parts.extras.empty()},

@@ -1,16 +1,16 @@
 #include "project/manifest/requests.hpp"
 
-#include "base/text.hpp"
-#include "lockfiles/manifest/edits.hpp"
-#include "platforms/probe/host.hpp"
-#include "project/manifest/importing.hpp"
-#include "resolver/interface/source_reader.hpp"
 #include "base/document/toml_editor.hpp"
 #include "base/secrets.hpp"
+#include "base/text.hpp"
 #include "base/url.hpp"
 #include "interop/import/locations.hpp"
+#include "lockfiles/manifest/edits.hpp"
 #include "packages/pypi/name.hpp"
+#include "platforms/probe/host.hpp"
 #include "project/lock/naming.hpp"
+#include "project/manifest/importing.hpp"
+#include "resolver/interface/source_reader.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

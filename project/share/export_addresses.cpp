@@ -1,12 +1,12 @@
 #include "project/share/export_addresses.hpp"
 
+#include "base/lists.hpp"
 #include "base/os/workers.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "fetch/config/addresses.hpp"
 #include "lockfiles/lock/secrets.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -67,9 +67,9 @@ Url predictable_pypi_url(const Url& index, const LockedPackage& package) {
     const std::string& file = package.file()->name;
     const auto parts = split(file, '-');
     const bool is_wheel = package.kind() == PackageKind::wheel && parts.size() >= 5;
-    return index.resolve(fmt::format(
-        "/packages/{}/{}/{}/{}", is_wheel ? parts[parts.size() - 3] : "source",
-        package.name.str().front(), package.name, percent_encode(file)));
+    return index.resolve(
+        fmt::format("/packages/{}/{}/{}/{}", is_wheel ? parts[parts.size() - 3] : "source",
+                    package.name.str().front(), package.name, percent_encode(file)));
 }
 
 /// Finds the addresses of one target.
@@ -140,9 +140,9 @@ private:
                 result.file = direct_place(package);
             } else if (is_conda) {
                 const Url channel(source_place(package.source, SourceKind::channel).url);
-                result.file.url = (channel / package.conda()->subdir /
-                                   percent_encode(package.file()->name, "+!"))
-                                      .reveal();
+                result.file.url =
+                    (channel / package.conda()->subdir / percent_encode(package.file()->name, "+!"))
+                        .reveal();
             } else {
                 add_listed(result, wants_file);
             }
@@ -269,13 +269,16 @@ private:
 
     static Url link_in(PackageSources& sources, const LockedPackage& package) {
         const std::string& name = package.file()->name;
-        const std::string relock = "run `lockstep lock --upgrade-package " + package.name.str() + "`";
+        const std::string relock =
+            "run `lockstep lock --upgrade-package " + package.name.str() + "`";
         const auto& files = sources.index(package.source).files(package.name);
-        const auto* file = first_where(files, [&](const auto& one) { return one.filename == name; });
+        const auto* file =
+            first_where(files, [&](const auto& one) { return one.filename == name; });
         if (file == nullptr) {
-            throw Error(ErrorCode::not_found,
-                        fmt::format("`{}` does not list `{}`", Url(package.source.str()), printable(name)),
-                        {}, relock);
+            throw Error(
+                ErrorCode::not_found,
+                fmt::format("`{}` does not list `{}`", Url(package.source.str()), printable(name)),
+                {}, relock);
         }
         if (!may_be_locked_file(*file, package)) {
             throw Error(ErrorCode::hash_mismatch,

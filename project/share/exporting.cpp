@@ -1,11 +1,11 @@
 #include "project/share/exporting.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "deploy/recipes/recipes.hpp"
 #include "lockfiles/lock/secrets.hpp"
 #include "project/share/export_addresses.hpp"
 #include "project/share/sections.hpp"
-#include "base/lists.hpp"
 
 #include <algorithm>
 #include <array>

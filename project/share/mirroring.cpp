@@ -59,7 +59,8 @@ std::optional<std::string> conda_line(const LockedTarget& section,
         return std::nullopt;
     }
     const DependencyGraph graph(section);
-    const bool has_pip = std::ranges::any_of(packages, [](auto* each) { return each->name == "pip"; });
+    const bool has_pip =
+        std::ranges::any_of(packages, [](auto* each) { return each->name == "pip"; });
     std::string line = fmt::format("{}conda create --name {} --override-channels",
                                    has_pip ? "" : "CONDA_ADD_PIP_AS_PYTHON_DEPENDENCY=false ",
                                    shell_quote(section.spec.name));

@@ -1,8 +1,8 @@
 #include "project/share/sections.hpp"
 
+#include "base/lists.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
-#include "base/lists.hpp"
 
 #include <fmt/format.h>
 
@@ -10,8 +10,8 @@ namespace lockstep {
 namespace {
 
 std::vector<std::string> default_sections(const Session& session,
-                                       const std::vector<const TargetSpec*>& specs,
-                                       DefaultTargets by_default) {
+                                          const std::vector<const TargetSpec*>& specs,
+                                          DefaultTargets by_default) {
     if (by_default == DefaultTargets::best_fit && specs.size() != 1) {
         try {
             const TargetChoice choice = choose_target(specs, "", HostProbe(session.variables));
