@@ -1,7 +1,5 @@
 #include "base/io/atomic.hpp"
 
-#include "base/error.hpp"
-
 #include <cerrno>
 #include <fcntl.h>
 #include <sys/stat.h>

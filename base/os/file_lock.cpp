@@ -1,7 +1,6 @@
 #include "base/os/file_lock.hpp"
 #include "base/io/listing.hpp"
 
-#include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/os/file_system.hpp"
 #include "base/os/process_mark.hpp"

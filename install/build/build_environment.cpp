@@ -5,6 +5,7 @@
 #include "base/os/workers.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "cache/upkeep.hpp"
 #include "install/build/build_tree.hpp"
 #include "install/build/diagnosis.hpp"
 #include "install/build/source_tree.hpp"
@@ -14,6 +15,7 @@
 #include <array>
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 namespace lockstep {
 
@@ -38,6 +40,17 @@ constexpr std::array network_variables{"http_proxy",    "https_proxy",    "no_pr
 constexpr std::array version_variables{"SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION",
                                        "POETRY_DYNAMIC_VERSIONING_BYPASS",
                                        "UV_DYNAMIC_VERSIONING_BYPASS", "PBR_VERSION"};
+
+/// Leaves room for most caches' paths, and stays below the 255 bytes that conda packages allow.
+constexpr std::size_t build_path_size = 160;
+constexpr std::size_t room_for_names = 32;
+
+/// Compiler flags are split at spaces and commas, and search paths at colons.
+bool suits_builds(const std::string& path) {
+    return path.size() + room_for_names <= build_path_size && std::ranges::all_of(path, [](char c) {
+               return is_alphanumeric(c) || c == '/' || c == '.' || c == '_' || c == '-';
+           });
+}
 
 /// Makes `copy` a further working tree of a repository, which stays as it is.
 void attach_repository(const fs::path& copy, const fs::path& common, const std::string& head) {
@@ -107,6 +120,32 @@ std::string quoted_log(std::string_view text) {
 }
 
 } // namespace
+
+BuildFolder::BuildFolder(const Cache& cache, Reporter& reporter)
+    : top_(cache.build_folders() / unique_suffix()),
+      lock_(FileLock::acquire(top_.string() + ".lock", reporter)) {
+    clear_killed_builds(cache);
+    const fs::path work = fs::canonical(top_.parent_path());
+    path_ = work / top_.filename();
+    if (!suits_builds(work.string())) {
+        const fs::path temporary = fs::canonical(fs::temp_directory_path());
+        path_ = (suits_builds(temporary.string()) ? temporary : "/tmp") /
+                (Cache::outside_build_prefix + top_.filename().string());
+        fs::create_symlink(path_, top_);
+    }
+    if (::mkdir(path_.c_str(), 0700) != 0) {
+        throw file_failure("create", path_);
+    }
+    path_ /= std::string(build_path_size - path_.string().size() - 1, '_');
+    make_directories(path_);
+}
+
+BuildFolder::~BuildFolder() {
+    // What stays keeps its lock file, by which the next build finds it.
+    if (try_remove_tree(path_.parent_path()) && try_remove_tree(top_)) {
+        lock_.release_and_remove();
+    }
+}
 
 BuildEnvironment::BuildEnvironment(const BuildRecipe& recipe, const PackageSupply& supply,
                                    const std::string& purpose)

@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/json.hpp"
-#include "install/build/build_folder.hpp"
+#include "base/os/file_lock.hpp"
 #include "install/build/build_system.hpp"
 #include "install/build/recipe.hpp"
 
@@ -12,6 +12,23 @@ namespace lockstep {
 class HistoryWanted : public Error {
 public:
     explicit HistoryWanted(const Error& error) : Error(error) {}
+};
+
+/// A new folder for one build, removed with it. Its path has the same length wherever the cache
+/// is, so that paths which end up in binaries move none of their other bytes.
+class BuildFolder {
+public:
+    BuildFolder(const Cache& cache, Reporter& reporter);
+    BuildFolder(const BuildFolder&) = delete;
+    BuildFolder& operator=(const BuildFolder&) = delete;
+    ~BuildFolder();
+
+    const fs::path& path() const { return path_; }
+
+private:
+    fs::path top_;
+    FileLock lock_;
+    fs::path path_;
 };
 
 /// A build environment and a copy of the source, in which a backend's hooks are called.

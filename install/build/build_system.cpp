@@ -3,7 +3,6 @@
 
 #include "base/document/toml_value.hpp"
 #include "base/error.hpp"
-#include "base/text.hpp"
 #include "base/text_encoding.hpp"
 
 #include <algorithm>

@@ -2,7 +2,6 @@
 
 #include "base/archive/tar_writer.hpp"
 #include "base/error.hpp"
-#include "base/text.hpp"
 #include "base/url.hpp"
 #include "install/store/member_path.hpp"
 

@@ -1,7 +1,6 @@
 #include "install/build/project_walk.hpp"
 
 #include "base/document/manifest_file.hpp"
-#include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/lists.hpp"
 #include "base/os/drafts.hpp"
@@ -10,7 +9,6 @@
 #include "install/store/member_path.hpp"
 
 #include <algorithm>
-#include <fmt/format.h>
 
 namespace lockstep {
 namespace {

@@ -1,13 +1,11 @@
 #include "install/environment/cache_users.hpp"
 
-#include "base/interrupt.hpp"
 #include "base/io/listing.hpp"
 #include "base/os/process_mark.hpp"
 #include "base/text.hpp"
 #include "install/build/recipe.hpp"
 #include "install/environment/generation.hpp"
 #include "install/environment/startup_hook.hpp"
-#include "install/store/store.hpp"
 #include "install/store/supply.hpp"
 
 #include <algorithm>
@@ -51,7 +49,8 @@ std::set<Sha256> reserved_packages(const fs::path& folder) {
     return hashes;
 }
 
-/// Under the lock this is safe, and a kill leaves no temporary file.
+/// A kill leaves no draft this way. The file is not emptied first: if it exists, it holds these
+/// bytes already, and a reader may have no lock.
 void write_in_place(const fs::path& path, const std::string& contents) {
     File file(path, O_WRONLY | O_CREAT);
     file.write(contents);

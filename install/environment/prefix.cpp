@@ -7,7 +7,6 @@
 #include "install/environment/generation.hpp"
 
 #include <algorithm>
-#include <cerrno>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <set>

@@ -14,7 +14,6 @@
 #include <fmt/format.h>
 #include <span>
 #include <sys/stat.h>
-#include <unistd.h>
 
 namespace lockstep {
 namespace embedded {

@@ -1,6 +1,5 @@
 #include "install/store/folder.hpp"
 
-#include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "install/store/member_path.hpp"
 

@@ -1,15 +1,12 @@
 #include "install/store/maintenance.hpp"
 
 #include "base/error.hpp"
-#include "base/interrupt.hpp"
 #include "base/io/listing.hpp"
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
-#include "install/store/folder.hpp"
 #include "install/store/store.hpp"
 
 #include <algorithm>
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <map>
 

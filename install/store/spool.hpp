@@ -2,7 +2,6 @@
 
 #include "base/archive/zip.hpp"
 #include "base/io/files.hpp"
-#include "fetch/fetcher.hpp"
 
 #include <condition_variable>
 #include <map>
@@ -15,7 +14,7 @@ namespace lockstep {
 /// An archive that one thread writes while others read what has arrived, so that one archive can be
 /// unpacked on many cores. A few megabytes stay in memory and the rest goes to a file. Readers that
 /// keep up and discard what they have read spare it the file.
-class Spool final : public DownloadObserver, public ByteSource {
+class Spool final : public ByteSource {
 public:
     /// Whether the writer should rather wait for readers than run ahead of them.
     using ShouldWait = std::function<bool()>;
@@ -26,8 +25,8 @@ public:
     Spool& operator=(const Spool&) = delete;
     ~Spool() override;
 
-    void received(std::string_view bytes) override;
-    void restarted() override;
+    void received(std::string_view bytes);
+    void restarted();
     /// All bytes have come and are verified.
     void complete();
     /// No more bytes will come.

@@ -112,19 +112,15 @@ void unpack_member(const UnpackJob& job, const ByteSource& archive, const ZipEnt
     unpacker.unpack(inner, 0, entry.size);
 }
 
-void follow_members(const UnpackJob& job, TarUnpacker& unpacker) {
-    while (const auto announced = job.streaming_zip->next_entry()) {
-        unpacker.limits().admit(0);
-        const SpoolPassage passage(job.streaming_zip->spool(), announced->entry.header_offset,
-                                   announced->next_offset);
-        unpack_member(job, passage, announced->entry, unpacker);
-        passage.leave();
-    }
-}
-
 void unpack_zip(const UnpackJob& job, TarUnpacker& unpacker) {
-    if (job.streaming_zip != nullptr) {
-        follow_members(job, unpacker);
+    if (StreamingZip* arriving = job.streaming_zip) {
+        while (const auto announced = arriving->next_entry()) {
+            unpacker.limits().admit(0);
+            const SpoolPassage passage(arriving->spool(), announced->entry.header_offset,
+                                       announced->next_offset);
+            unpack_member(job, passage, announced->entry, unpacker);
+            passage.leave();
+        }
     }
     for (const ZipEntry& entry : job.entries_left(read_zip_directory(job.archive))) {
         unpack_member(job, job.archive, entry, unpacker);

@@ -8,7 +8,6 @@
 #include "packages/pypi/name.hpp"
 #include "packages/pypi/version.hpp"
 
-#include <algorithm>
 #include <atomic>
 #include <deque>
 #include <fmt/format.h>

@@ -10,7 +10,6 @@
 #include "platforms/numerics.hpp"
 #include "platforms/probe/host.hpp"
 
-#include <algorithm>
 #include <array>
 #include <fmt/format.h>
 

@@ -7,7 +7,6 @@
 #include "base/text.hpp"
 
 #include <algorithm>
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
 

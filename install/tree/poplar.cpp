@@ -3,7 +3,6 @@
 #include "base/error.hpp"
 #include "base/io/listing.hpp"
 #include "base/lists.hpp"
-#include "base/text.hpp"
 #include "base/url.hpp"
 #include "packages/sources.hpp"
 
