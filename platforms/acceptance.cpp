@@ -1,5 +1,7 @@
 #include "platforms/acceptance.hpp"
 
+#include "base/lists.hpp"
+
 #include <array>
 #include <fmt/format.h>
 
@@ -72,14 +74,26 @@ Tags platform_tags(const TargetFacts& facts) {
                                     : macos_tags(facts.platform, facts.macos.value_or(Level{}));
 }
 
-/// `py312`, `py3`, then `py311` down to `py30`.
-Tags generic_interpreters(Level python) {
-    Tags names{fmt::format("py{}{}", python.major, python.minor),
-               fmt::format("py{}", python.major)};
-    for (unsigned minor = python.minor; minor-- > 0;) {
-        names.push_back(fmt::format("py{}{}", python.major, minor));
+/// Each `interpreter-abi` that goes with a platform, best first.
+Tags interpreter_tags(const PythonAbi& python) {
+    const auto [major, minor] = python.version;
+    const std::string cpython = fmt::format("cp{}{}", major, minor);
+    const char* flags = python.free_threaded ? "t" : python.version < Level{3, 8} ? "m" : "";
+    const char* stable_abi = python.free_threaded ? "abi3t" : "abi3"; // PEPs 384 and 803
+    Tags tags{fmt::format("{0}-{0}{1}", cpython, flags)};
+    if (python.version >= Level{3, 2}) {
+        tags.push_back(fmt::format("{}-{}", cpython, stable_abi));
     }
-    return names;
+    tags.push_back(cpython + "-none");
+    for (unsigned older = minor; major == 3 && older-- > 2;) {
+        tags.push_back(fmt::format("cp3{}-{}", older, stable_abi));
+    }
+    tags.push_back(fmt::format("py{}{}-none", major, minor));
+    tags.push_back(fmt::format("py{}-none", major));
+    for (unsigned older = minor; older-- > 0;) {
+        tags.push_back(fmt::format("py{}{}-none", major, older));
+    }
+    return tags;
 }
 
 /// The oldest kernel of the cluster systems that have this glibc: Enterprise Linux 7, 8 and 9.
@@ -91,32 +105,29 @@ std::string kernel_for(Level glibc) {
 
 std::vector<std::string> accepted_tags(const TargetFacts& facts, const PythonAbi& python) {
     const Tags platforms = platform_tags(facts);
-    const Level version = python.version;
     Tags tags;
-    const auto add = [&](const std::string& interpreter, const std::string& abi) {
+    Tags pure;
+    for (const std::string& interpreter : interpreter_tags(python)) {
         for (const std::string& platform : platforms) {
-            tags.push_back(fmt::format("{}-{}-{}", interpreter, abi, platform));
+            tags.push_back(fmt::format("{}-{}", interpreter, platform));
         }
-    };
-    const std::string cpython = fmt::format("cp{}{}", version.major, version.minor);
-    const std::string stable_abi = python.free_threaded ? "abi3t" : "abi3"; // PEPs 384 and 803
-    add(cpython, cpython + (python.free_threaded ? "t" : version < Level{3, 8} ? "m" : ""));
-    if (version >= Level{3, 2}) {
-        add(cpython, stable_abi);
+        if (interpreter.ends_with("-none")) {
+            pure.push_back(interpreter + "-any");
+        }
     }
-    add(cpython, "none");
-    for (unsigned minor = version.minor; version.major == 3 && minor-- > 2;) {
-        add(fmt::format("cp3{}", minor), stable_abi);
-    }
-    const Tags generic = generic_interpreters(version);
-    for (const std::string& interpreter : generic) {
-        add(interpreter, "none");
-    }
-    tags.push_back(cpython + "-none-any");
-    for (const std::string& interpreter : generic) {
-        tags.push_back(interpreter + "-none-any");
-    }
+    append_all(tags, pure);
     return tags;
+}
+
+std::set<std::string> accepted_platforms(const TargetFacts& facts) {
+    Tags tags = platform_tags(facts);
+    tags.emplace_back("any");
+    return {tags.begin(), tags.end()};
+}
+
+std::set<std::string> accepted_interpreters(const PythonAbi& python) {
+    const Tags tags = interpreter_tags(python);
+    return {tags.begin(), tags.end()};
 }
 
 pypi::MarkerEnvironment marker_environment(const TargetFacts& facts, const pypi::Version& python) {

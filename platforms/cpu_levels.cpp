@@ -1,6 +1,7 @@
 #include "platforms/cpu_levels.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 
 #include <algorithm>
@@ -27,13 +28,9 @@ constexpr std::array<CpuLevel, 6> cpu_levels{{
 }};
 
 const CpuLevel* find_level(std::string_view name) {
-    for (const CpuLevel& level : cpu_levels) {
-        const auto others = split_words(level.other_names);
-        if (level.name == name || std::find(others.begin(), others.end(), name) != others.end()) {
-            return &level;
-        }
-    }
-    return nullptr;
+    return first_where(cpu_levels, [&](const CpuLevel& level) {
+        return level.name == name || contains(split_words(level.other_names), name);
+    });
 }
 
 } // namespace

@@ -1,6 +1,7 @@
 #include "platforms/numerics.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "platforms/cpu_levels.hpp"
 
 #include <algorithm>
@@ -15,25 +16,25 @@ enum class Hardware { all, x86, arm, power, cuda, rocm };
 struct StrictRow {
     Hardware scope;
     const char* variable;
-    const char* value; ///< null to unset
+    std::optional<const char*> value; ///< nothing to unset
 };
 
-constexpr std::array pins{
+constexpr std::array strict_rows{
     // The order of a sum depends on the number of threads. Each library has a variable of its own
     // that overrides OpenMP's.
     StrictRow{Hardware::all, "OMP_NUM_THREADS", "1"},
     StrictRow{Hardware::all, "MKL_NUM_THREADS", "1"},
-    StrictRow{Hardware::all, "MKL_DOMAIN_NUM_THREADS", nullptr},
+    StrictRow{Hardware::all, "MKL_DOMAIN_NUM_THREADS", std::nullopt},
     StrictRow{Hardware::all, "OPENBLAS_NUM_THREADS", "1"},
     StrictRow{Hardware::all, "ONEDNN_DEFAULT_FPMATH_MODE", "STRICT"},
 
     StrictRow{Hardware::x86, "ATEN_CPU_CAPABILITY", "avx2"},
     StrictRow{Hardware::x86, "ONEDNN_MAX_CPU_ISA", "AVX2"},
-    StrictRow{Hardware::x86, "MKL_CBWR",
-              "COMPATIBLE"}, // the only fixed path that MKL keeps on AMD's CPUs
+    // The only fixed path that MKL keeps on AMD's CPUs.
+    StrictRow{Hardware::x86, "MKL_CBWR", "COMPATIBLE"},
     StrictRow{Hardware::x86, "OPENBLAS_CORETYPE", "Haswell"},
-    StrictRow{Hardware::x86, "OPENBLAS_L2_SIZE",
-              "512"}, // decides how a product is split into blocks
+    // This decides how a product is split into blocks.
+    StrictRow{Hardware::x86, "OPENBLAS_L2_SIZE", "512"},
 
     StrictRow{Hardware::arm, "ATEN_CPU_CAPABILITY", "default"},
     StrictRow{Hardware::arm, "ONEDNN_MAX_CPU_ISA", "ADVANCED_SIMD"},
@@ -44,7 +45,7 @@ constexpr std::array pins{
 
     StrictRow{Hardware::cuda, "CUBLAS_WORKSPACE_CONFIG", ":4096:8"},
     StrictRow{Hardware::cuda, "NVIDIA_TF32_OVERRIDE", "0"},
-    StrictRow{Hardware::cuda, "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", nullptr},
+    StrictRow{Hardware::cuda, "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", std::nullopt},
 
     StrictRow{Hardware::rocm, "ROCBLAS_DEFAULT_ATOMICS_MODE", "0"},
 };
@@ -70,11 +71,9 @@ std::vector<StrictVariable> strict_numerics(const TargetFacts& target) {
                             target.cuda ? Hardware::cuda : Hardware::all,
                             target.rocm ? Hardware::rocm : Hardware::all};
     std::vector<StrictVariable> chosen;
-    for (const StrictRow& pin : pins) {
-        if (std::ranges::count(scopes, pin.scope) > 0) {
-            chosen.push_back({pin.variable, pin.value != nullptr
-                                                ? std::optional<std::string>(pin.value)
-                                                : std::nullopt});
+    for (const StrictRow& row : strict_rows) {
+        if (contains(scopes, row.scope)) {
+            chosen.push_back({row.variable, row.value});
         }
     }
     return chosen;

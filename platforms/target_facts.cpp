@@ -1,6 +1,7 @@
 #include "platforms/target_facts.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 
 #include <algorithm>
@@ -40,8 +41,7 @@ Platform parse_platform(std::string_view text) {
             return row.platform;
         }
         names.emplace_back(row.name);
-        const auto others = split_words(row.other_names);
-        if (std::find(others.begin(), others.end(), wanted) != others.end()) {
+        if (contains(split_words(row.other_names), wanted)) {
             meant = row.name;
         }
     }

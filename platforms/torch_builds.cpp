@@ -1,6 +1,7 @@
 #include "platforms/torch_builds.hpp"
 
 #include "base/document/toml_value.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 
 #include <algorithm>
@@ -63,22 +64,12 @@ TorchBuild read_properties(const TomlValue& row) {
 } // namespace
 
 std::vector<Level> read_capabilities(const TomlValue& list) {
-    std::vector<Level> levels;
-    for (const TomlValue* item : list.as_list()) {
-        levels.push_back(item->parsed(parse_capability));
-    }
-    std::sort(levels.begin(), levels.end());
-    levels.erase(std::unique(levels.begin(), levels.end()), levels.end());
-    return levels;
+    return sort_unique(transformed(
+        list.as_list(), [](const TomlValue* item) { return item->parsed(parse_capability); }));
 }
 
 std::vector<std::string> to_strings(const std::vector<Level>& levels) {
-    std::vector<std::string> texts;
-    texts.reserve(levels.size());
-    for (const Level& level : levels) {
-        texts.push_back(level.str());
-    }
-    return texts;
+    return transformed(levels, &Level::str);
 }
 
 std::vector<TorchBuild> read_torch_builds(const TomlValue& rows) {
@@ -95,18 +86,6 @@ std::vector<TorchBuild> read_torch_builds(const TomlValue& rows) {
                 }
             }
         }
-    }
-    return builds;
-}
-
-std::vector<TorchBuild> parse_torch_builds(std::string_view text, std::string_view file) {
-    const TomlValue document = TomlValue::parse(text, file);
-    std::vector<TorchBuild> builds;
-    for (const TomlValue& value : document.items) {
-        if (!value.has_key("torch-builds")) {
-            throw value.unknown_key({"torch-builds"});
-        }
-        builds = read_torch_builds(value);
     }
     return builds;
 }

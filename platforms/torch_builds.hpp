@@ -23,8 +23,6 @@ struct TomlValue;
 /// `_`. `release`, `variant` and `platform` may be lists, which give a row for each combination.
 /// Throws Error with the file and line.
 std::vector<TorchBuild> read_torch_builds(const TomlValue& rows);
-/// The same for a whole file that holds only such rows.
-std::vector<TorchBuild> parse_torch_builds(std::string_view text, std::string_view file);
 TomlValue write_torch_builds(const std::vector<TorchBuild>& builds);
 
 /// Reads compute capabilities written as `8.0`, `sm_80` or `80`, and sorts them.

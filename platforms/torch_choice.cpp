@@ -1,5 +1,7 @@
 #include "platforms/torch_choice.hpp"
 
+#include "base/document/toml_value.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 
 #include <algorithm>
@@ -246,8 +248,8 @@ private:
 } // namespace
 
 TorchTable::TorchTable(const std::vector<TorchBuild>& additions) {
-    static const std::vector<TorchBuild> built_in =
-        parse_torch_builds(embedded::torch_builds(), "torch_builds.toml");
+    static const std::vector<TorchBuild> built_in = read_torch_builds(
+        TomlValue::parse(embedded::torch_builds(), "torch_builds.toml").items.at(0));
     builds_ = built_in;
     for (const TorchBuild& added : additions) {
         const auto beside = [&](const TorchBuild& row) {
@@ -261,11 +263,7 @@ TorchTable::TorchTable(const std::vector<TorchBuild>& additions) {
         }
         builds_.push_back(added);
     }
-    for (const TorchBuild& build : builds_) {
-        releases_.push_back(build.release);
-    }
-    std::sort(releases_.begin(), releases_.end());
-    releases_.erase(std::unique(releases_.begin(), releases_.end()), releases_.end());
+    releases_ = sort_unique(transformed(builds_, &TorchBuild::release));
 }
 
 bool TorchTable::knows(Level release) const {
@@ -279,9 +277,7 @@ std::vector<const TorchBuild*> TorchTable::builds(Level release, Platform platfo
             found.push_back(&build);
         }
     }
-    std::stable_sort(found.begin(), found.end(), [](const TorchBuild* a, const TorchBuild* b) {
-        return toolkit_of(*a) < toolkit_of(*b);
-    });
+    std::ranges::stable_sort(found, {}, [](const TorchBuild* each) { return toolkit_of(*each); });
     return found;
 }
 
@@ -315,8 +311,7 @@ TorchChoice choose_torch(const TorchTable& table, const TargetFacts& facts, Leve
         return chooser.on_pypi();
     }
     // PyTorch's `cpu` index has nothing for Power, where IBM's wheel is the CPU build.
-    const bool power_cpu = backend == "cpu" && facts.platform == Platform::linux_ppc64le;
-    if (power_cpu) {
+    if (backend == "cpu" && facts.platform == Platform::linux_ppc64le) {
         TargetFacts without_gpu = facts;
         without_gpu.cuda = without_gpu.rocm = std::nullopt;
         return Chooser(table, without_gpu, release).named("ibm-power", asker);

@@ -50,11 +50,7 @@ const Table& table() {
 }
 
 std::span<const Row> rows_of(std::string_view conda_name) {
-    const auto& rows = table().by_name;
-    const auto [first, last] =
-        std::equal_range(rows.begin(), rows.end(), Row{conda_name},
-                         [](const Row& a, const Row& b) { return a.conda_name < b.conda_name; });
-    return {first, last};
+    return std::ranges::equal_range(table().by_name, conda_name, {}, &Row::conda_name);
 }
 
 bool applies_to(const Row& row, const std::string& channel) {
@@ -96,15 +92,8 @@ std::vector<std::string> spellings_of(const std::string& project) {
         }
         spellings = std::move(longer);
     }
-    std::vector<std::string> names;
-    for (int changes = 0; changes <= max_changes; ++changes) {
-        for (const Spelling& spelling : spellings) {
-            if (spelling.changes == changes) {
-                names.push_back(spelling.text);
-            }
-        }
-    }
-    return names;
+    std::ranges::stable_sort(spellings, {}, &Spelling::changes);
+    return transformed(spellings, &Spelling::text);
 }
 
 } // namespace

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/io/sha256.hpp"
+#include "base/timestamp.hpp"
 #include "packages/conda/version.hpp"
 
 #include <vector>
@@ -29,6 +30,10 @@ struct Record {
     std::optional<Sha256> sha256;
     std::optional<std::uint64_t> size;
     std::int64_t timestamp_ms = 0; ///< 0 when unknown
+
+    std::optional<Timestamp> upload_time() const {
+        return timestamp_ms != 0 ? std::optional(Timestamp{timestamp_ms / 1000}) : std::nullopt;
+    }
 };
 
 /// The name with which a dependency in repodata starts: a quick guess, for fetching ahead.

@@ -1,5 +1,6 @@
 #include "packages/pypi/marker.hpp"
 
+#include "base/lists.hpp"
 #include "packages/pypi/grammar.hpp"
 #include "packages/pypi/name.hpp"
 
@@ -80,18 +81,13 @@ const Variable* find_variable(std::string_view written) {
     std::string name(written == "python_implementation" ? "platform_python_implementation"
                                                         : written);
     std::ranges::replace(name, '.', '_');
-    const auto* found =
-        std::ranges::find_if(variables, [&](const Variable& known) { return known.name == name; });
-    return found == variables.end() ? nullptr : found;
+    return first_where(variables, [&](const Variable& known) { return known.name == name; });
 }
 
 [[noreturn]] void fail_variable(const Scanner& in, std::string_view word) {
-    std::vector<std::string> names;
-    names.reserve(variables.size());
-    for (const Variable& variable : variables) {
-        names.emplace_back(variable.name);
-    }
-    const auto meant = nearest(word, names);
+    const auto meant = nearest(word, transformed(variables, [](const Variable& known) {
+                                   return std::string(known.name);
+                               }));
     in.fail(in_backticks(word) + " is not a marker variable",
             meant ? fmt::format("did you mean `{}`?", *meant)
                   : "put a value in quotes, as in " + in_backticks(fmt::format("'{}'", word)));
@@ -256,12 +252,9 @@ std::string written(const Node& node) {
         return fmt::format("{} {} {}", written(test.left),
                            test.op ? to_string(*test.op) : membership, written(test.right));
     }
-    std::vector<std::string> parts;
-    parts.reserve(node.children.size());
-    for (const Node& child : node.children) {
-        parts.push_back(child.kind == Node::Kind::any ? fmt::format("({})", written(child))
-                                                      : written(child));
-    }
+    const auto parts = transformed(node.children, [](const Node& child) {
+        return child.kind == Node::Kind::any ? fmt::format("({})", written(child)) : written(child);
+    });
     return join(parts, node.kind == Node::Kind::all ? " and " : " or ");
 }
 

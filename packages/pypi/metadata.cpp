@@ -1,6 +1,7 @@
 #include "packages/pypi/metadata.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/scanner.hpp"
 #include "packages/pypi/name.hpp"
 
@@ -95,9 +96,7 @@ Metadata read_metadata(std::string_view text) {
         }
     }
     set_identity(metadata, name, version);
-    auto& extras = metadata.provides_extra;
-    std::ranges::sort(extras);
-    extras.erase(std::unique(extras.begin(), extras.end()), extras.end());
+    metadata.provides_extra = sort_unique(std::move(metadata.provides_extra));
     return metadata;
 }
 

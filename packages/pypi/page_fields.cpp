@@ -50,8 +50,8 @@ std::optional<Sha256> digest_field(std::string_view hex) {
 
 std::optional<Sha256> named_digest_field(std::string_view pairs) {
     constexpr std::string_view key = "sha256=";
-    for (Scanner in(pairs, "fragment"); !in.at_end(); in.accept("&")) {
-        const auto pair = in.take(in.rest().find('&'));
+    while (!pairs.empty()) {
+        const auto pair = take_field(pairs, '&');
         if (equals_ignoring_case(pair.substr(0, key.size()), key)) {
             return digest_field(pair.substr(key.size()));
         }

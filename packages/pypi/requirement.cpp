@@ -1,5 +1,6 @@
 #include "packages/pypi/requirement.hpp"
 
+#include "base/lists.hpp"
 #include "packages/pypi/grammar.hpp"
 #include "packages/pypi/name.hpp"
 
@@ -61,9 +62,7 @@ std::vector<std::string> read_extras(Scanner& in, Strictness strictness) {
         in.expected("a comma or `]`");
     }
     in.skip_spaces();
-    std::ranges::sort(extras);
-    extras.erase(std::unique(extras.begin(), extras.end()), extras.end());
-    return extras;
+    return sort_unique(std::move(extras));
 }
 
 std::string read_url(Scanner& in, const std::string& name, Strictness strictness) {

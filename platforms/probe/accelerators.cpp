@@ -1,28 +1,17 @@
 #include "platforms/probe/accelerators.hpp"
 
+#include "base/io/listing.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
 #include <fstream>
-#include <set>
 
 namespace lockstep {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Sorted; empty for a folder that is absent or closed to this user.
-std::vector<fs::path> entries_of(const fs::path& folder) {
-    std::vector<fs::path> entries;
-    std::error_code failure;
-    for (fs::directory_iterator it(folder, failure), end; !failure && it != end;
-         it.increment(failure)) {
-        entries.push_back(it->path());
-    }
-    std::sort(entries.begin(), entries.end());
-    return entries;
-}
 
 /// The kernel writes gfx90a as 90010, and 0 for a CPU.
 std::optional<std::string> amd_architecture(const fs::path& node) {
@@ -39,10 +28,10 @@ std::optional<std::string> amd_architecture(const fs::path& node) {
 
 std::string sdk_version(const fs::path& sdk) {
     std::error_code ignored;
-    std::vector<fs::path> named = entries_of(sdk);
-    named.insert(named.begin(), fs::canonical(sdk, ignored));
-    for (const fs::path& path : named) {
-        if (std::string version = poplar_version_in(path.filename().string()); !version.empty()) {
+    std::vector<std::string> names = names_in(sdk);
+    names.insert(names.begin(), fs::canonical(sdk, ignored).filename());
+    for (const std::string& name : names) {
+        if (std::string version = poplar_version_in(name); !version.empty()) {
             return version;
         }
     }
@@ -58,9 +47,7 @@ std::string attached_ipus(const Variables& variables, const fs::path& root) {
         !variable(variables, "IPUOF_VIPU_API_HOST").empty()) {
         return "a pod on the network";
     }
-    const auto devices = entries_of(root / "dev");
-    const auto count = std::count_if(devices.begin(), devices.end(), [](const fs::path& device) {
-        const std::string name = device.filename();
+    const auto count = std::ranges::count_if(names_in(root / "dev"), [](const std::string& name) {
         return name.starts_with("ipu") && parse_unsigned(name.substr(3));
     });
     return count == 0 ? "" : count_of(count, "device");
@@ -70,8 +57,9 @@ std::string attached_ipus(const Variables& variables, const fs::path& root) {
 
 Rocm find_rocm(const Variables& variables, const fs::path& root) {
     Rocm rocm;
-    for (const fs::path& node : entries_of(root / "sys/class/kfd/kfd/topology/nodes")) {
-        if (auto architecture = amd_architecture(node)) {
+    const fs::path nodes = root / "sys/class/kfd/kfd/topology/nodes";
+    for (const std::string& node : names_in(nodes)) {
+        if (auto architecture = amd_architecture(nodes / node)) {
             rocm.gpus.push_back(std::move(*architecture));
         }
     }
@@ -120,12 +108,8 @@ Accelerators Accelerators::find(const Variables& variables, const fs::path& root
 
 TargetFacts Accelerators::added_to(TargetFacts facts) const {
     if (nvidia.cuda && !nvidia.gpus.empty()) {
-        std::set<Level> capabilities;
-        for (const NvidiaGpu& gpu : nvidia.gpus) {
-            capabilities.insert(gpu.capability);
-        }
         facts.cuda = nvidia.cuda;
-        facts.gpu.assign(capabilities.begin(), capabilities.end());
+        facts.gpu = sort_unique(transformed(nvidia.gpus, &NvidiaGpu::capability));
     }
     if (!rocm.gpus.empty()) {
         facts.rocm = rocm.version;

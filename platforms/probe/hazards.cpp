@@ -1,5 +1,6 @@
 #include "platforms/probe/hazards.hpp"
 
+#include "base/io/listing.hpp"
 #include "base/text.hpp"
 
 #include <algorithm>
@@ -47,11 +48,8 @@ bool is_locked(const Library& library, const Locked& locked) {
 /// The names, up to `.so`, of the libraries in a folder that packages bring too.
 std::vector<std::string> rivals_in(const fs::path& folder, const Locked& locked) {
     std::set<std::string> names;
-    std::error_code failure;
-    for (fs::directory_iterator it(folder, failure), end; !failure && it != end;
-         it.increment(failure)) {
-        const std::string file = it->path().filename();
-        if (std::any_of(libraries.begin(), libraries.end(), [&](const Library& library) {
+    for (const std::string& file : names_in(folder)) {
+        if (std::ranges::any_of(libraries, [&](const Library& library) {
                 return glob_matches(library.file, file) && is_locked(library, locked);
             })) {
             names.insert(file.substr(0, file.find(".so")));

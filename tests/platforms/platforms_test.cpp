@@ -1,3 +1,4 @@
+#include "base/document/toml_value.hpp"
 #include "base/io/files.hpp"
 #include "base/text.hpp"
 #include "platforms/acceptance.hpp"
@@ -95,10 +96,11 @@ TEST_CASE("virtual packages follow the facts", "[virtual]") {
 }
 
 TEST_CASE("a row of torch builds stands for each combination", "[torch-builds]") {
-    const auto builds = parse_torch_builds("[[torch-builds]]\nrelease = [2.9, 2.10]\n"
-                                           "variant = 'cu128'\nplatform = 'linux-64'\n"
-                                           "glibc = 2.28\ngpu = [8.0, 7.0]\non-pypi = true",
-                                           "table");
+    const auto table = TomlValue::parse("[[torch-builds]]\nrelease = [2.9, 2.10]\n"
+                                        "variant = 'cu128'\nplatform = 'linux-64'\n"
+                                        "glibc = 2.28\ngpu = [8.0, 7.0]\non-pypi = true",
+                                        "table");
+    const auto builds = read_torch_builds(table.items.at(0));
     REQUIRE(builds.size() == 2);
     CHECK(builds[1] == TorchBuild{.release = {2, 10},
                                   .variant = "cu128",
