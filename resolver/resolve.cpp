@@ -131,12 +131,13 @@ private:
             const auto names_url = [](const Dependency* demand) {
                 return demand->requirement && !demand->requirement->url.empty();
             };
-            auto& urls = origins_[name].urls;
-            if (const auto url = pick.candidate->is_direct()
-                                     ? urls.find(pick.candidate->distribution()->url)
-                                     : urls.end();
-                url != urls.end() && url->second && std::ranges::none_of(pick.demands, names_url)) {
-                url->second = false;
+            bool* is_on_offer =
+                pick.candidate->is_direct()
+                    ? find_in(origins_[name].urls, pick.candidate->distribution()->url)
+                    : nullptr;
+            if (is_on_offer != nullptr && *is_on_offer &&
+                std::ranges::none_of(pick.demands, names_url)) {
+                *is_on_offer = false;
                 withdrawn = true;
             }
         }
@@ -155,11 +156,11 @@ std::vector<const Pick*> short_of_their_best(const Picks& picks, const Graph& gr
     std::vector<const Pick*> found;
     for (const Pick& pick : picks) {
         const Package& package = *pick.package;
-        const auto& requests = graph.root().edges;
-        const auto request = std::ranges::find_if(
-            requests, [&](const Edge& edge) { return edge.dependency->package == &package; });
+        const Edge* request = first_where(graph.root().edges, [&](const Edge& edge) {
+            return edge.dependency->package == &package;
+        });
         const std::string version = pick.candidate->version_text();
-        if (request == requests.end() || rules.request().upgrades(package.name) ||
+        if (request == nullptr || rules.request().upgrades(package.name) ||
             (package.preference != nullptr && package.preference->version.str() == version)) {
             continue;
         }

@@ -56,7 +56,7 @@ void read_wheel(Candidate& candidate, const ListedFile& wheel) {
         } else if (candidate.is_wheel()) {
             candidate.defect = error.causes().empty()
                                    ? error.what()
-                                   : fmt::format("{}: {}", error.what(), error.causes().back());
+                                   : fmt::format("{}: {}", error.what(), error.root_cause());
         }
     }
 }

@@ -11,7 +11,7 @@ namespace {
 using Candidates = std::span<const Candidate>;
 
 std::string url_location(const std::string& url) {
-    return percent_decode(without_credentials(url.substr(0, url.find('#'))));
+    return percent_decode(without_credentials(without_fragment(url)));
 }
 
 /// Drops the newest and oldest candidates whose release numbers alone rule them out. Each of a

@@ -1,6 +1,7 @@
 #include "resolver/candidates/pins.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 
 #include <algorithm>
@@ -9,16 +10,11 @@
 namespace lockstep::resolver {
 namespace {
 
-const Pin* pin_named(const std::map<std::string, Pin>& pins, const std::string& name) {
-    const auto found = pins.find(name);
-    return found == pins.end() ? nullptr : &found->second;
-}
-
 /// Whether the pin has hashes of this kind, and this is none of them.
 bool contradicts(const Pin& pin, const std::string& kind, const std::string& digits) {
     const auto is_of_kind = [&](const std::string& hash) { return hash.starts_with(kind); };
     return !digits.empty() && std::ranges::any_of(pin.hashes, is_of_kind) &&
-           std::find(pin.hashes.begin(), pin.hashes.end(), kind + digits) == pin.hashes.end();
+           !contains(pin.hashes, kind + digits);
 }
 
 /// As `==` does, a pin without a local part admits any.
@@ -42,7 +38,7 @@ std::string other_hash(const TargetSpec& spec, std::string_view table, const std
 
 std::string object_by_pins(const TargetSpec& spec, const conda::Record& record,
                            const std::string& project) {
-    if (const Pin* pin = pin_named(spec.policy.conda_pins, record.name)) {
+    if (const Pin* pin = find_in(spec.policy.conda_pins, record.name)) {
         if (std::is_neq(conda::Version::parse(pin->version) <=> record.version) ||
             (!pin->build.empty() && pin->build != record.build)) {
             return pinned_elsewhere(spec, "conda-pins", record.name, *pin);
@@ -52,7 +48,7 @@ std::string object_by_pins(const TargetSpec& spec, const conda::Record& record,
             contradicts(*pin, "md5:", to_lower(record.md5));
         return differs ? other_hash(spec, "conda-pins", record.filename) : "";
     }
-    const Pin* pin = pin_named(spec.policy.pypi_pins, project);
+    const Pin* pin = find_in(spec.policy.pypi_pins, project);
     if (pin == nullptr) {
         return "";
     }
@@ -68,7 +64,7 @@ std::string object_by_pins(const TargetSpec& spec, const conda::Record& record,
 
 std::string object_by_pins(const TargetSpec& spec, const std::string& project,
                            const pypi::Version& version, const pypi::IndexFile& file) {
-    const Pin* pin = pin_named(spec.policy.pypi_pins, project);
+    const Pin* pin = find_in(spec.policy.pypi_pins, project);
     if (pin == nullptr) {
         return "";
     }
@@ -81,15 +77,16 @@ std::string object_by_pins(const TargetSpec& spec, const std::string& project,
 
 bool is_pinned_release(const TargetSpec& spec, const std::string& project,
                        const pypi::Version& version) {
-    const Pin* pin = pin_named(spec.policy.pypi_pins, project);
+    const Pin* pin = find_in(spec.policy.pypi_pins, project);
     return pin != nullptr && pin_admits(*pin, version);
 }
 
 void check_pinned_hashes(const LockedTarget& target) {
     for (const LockedPackage& package : target.packages) {
         const bool is_conda = package.is_conda();
-        const Pin* pin = pin_named(
-            is_conda ? target.spec.policy.conda_pins : target.spec.policy.pypi_pins, package.name);
+        const Pin* pin =
+            find_in(is_conda ? target.spec.policy.conda_pins : target.spec.policy.pypi_pins,
+                    package.name.str());
         const LockedFile* file = package.git() == nullptr ? package.file() : nullptr;
         if (pin != nullptr && file != nullptr && file->sha256 &&
             contradicts(*pin, "sha256:", file->sha256->hex())) {

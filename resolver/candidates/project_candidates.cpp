@@ -1,18 +1,93 @@
 #include "resolver/candidates/project_candidates.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/url.hpp"
 #include "packages/pypi/name.hpp"
-#include "resolver/candidates/best_files.hpp"
+#include "packages/pypi/wheel_name.hpp"
 #include "resolver/candidates/pins.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <fmt/format.h>
 
 namespace lockstep::resolver {
 namespace {
 
 using Reason = Rejection::Reason;
+
+/// A file that the target can take, with what orders the files of one version as in pip.
+struct UsableFile {
+    ListedFile listed;
+    pypi::Version version; ///< as this file spells it: `1.0` or `1.0.0`
+    bool is_sdist = false;
+    bool is_new = true; ///< false for the preference, which comes before all
+    bool yanked = false;
+    std::size_t tag = 0;
+    std::string_view build;
+    std::size_t source = 0; ///< the place among the package's sources
+
+    /// The newest first, then wheels before the sdists, then the best.
+    bool operator<(const UsableFile& other) const;
+};
+
+bool UsableFile::operator<(const UsableFile& other) const {
+    if (const auto order = version <=> other.version; std::is_neq(order)) {
+        return std::is_gt(order);
+    }
+    const auto rank = [](const UsableFile& each) {
+        return std::tie(each.is_sdist, each.is_new, each.yanked, each.tag);
+    };
+    if (rank(*this) != rank(other)) {
+        return rank(*this) < rank(other);
+    }
+    const auto ours = pypi::parse_build_tag(build);
+    const auto theirs = pypi::parse_build_tag(other.build);
+    return std::tie(theirs, source, listed.file->filename) <
+           std::tie(ours, other.source, other.listed.file->filename);
+}
+
+/// Adds the best wheel and the best sdist of each version to the package's candidates, and puts all
+/// of those newest first. An sdist beside a wheel is left out unless it is wanted or preferred:
+/// otherwise every release that does not fit would be tried again, as its sdist.
+void add_best_files(Package& package, const std::deque<UsableFile>& files, bool wants_sdists) {
+    std::vector<const UsableFile*> sorted;
+    sorted.reserve(files.size());
+    for (auto each = files.rbegin(); each != files.rend(); ++each) {
+        sorted.push_back(&*each);
+    }
+    std::stable_sort(sorted.begin(), sorted.end(), [](auto* a, auto* b) { return *a < *b; });
+    std::vector<const UsableFile*> best;
+    const UsableFile* before = nullptr;
+    for (const UsableFile* each : sorted) {
+        if (before == nullptr || before->version != each->version ||
+            (!before->is_sdist && each->is_sdist && (wants_sdists || !each->is_new))) {
+            best.push_back(each);
+        }
+        before = each;
+    }
+
+    std::vector<Candidate> others = std::move(package.candidates);
+    std::stable_sort(others.begin(), others.end(),
+                     [](const Candidate& a, const Candidate& b) { return a.version > b.version; });
+    std::vector<Candidate>& all = package.candidates = {};
+    all.reserve(others.size() + best.size());
+    auto other = others.begin();
+    for (const UsableFile* each : best) {
+        for (; other != others.end() && other->version >= each->version; ++other) {
+            all.push_back(std::move(*other));
+        }
+        Distribution from{each->listed, package.sources[each->source]};
+        Candidate& added = all.emplace_back();
+        added.version = each->version;
+        if (each->is_sdist) {
+            added.details = SourcePackage{std::move(from)};
+        } else {
+            added.details = Wheel{std::move(from)};
+        }
+    }
+    std::move(other, others.end(), std::back_inserter(all));
+}
 
 /// The URL to which the manifest ties a project, or "".
 std::string manifest_url(const std::string& project, const Rules& rules) {
@@ -70,8 +145,7 @@ public:
           constraints_(rules.about(rules.spec().policy.constraints, package.name)),
           stated_(constraints_) {
         for (const auto* list : {&rules.spec().requests.pypi, &rules.spec().policy.overrides}) {
-            const auto more = rules.about(*list, package.name);
-            stated_.insert(stated_.end(), more.begin(), more.end());
+            append_all(stated_, rules.about(*list, package.name));
         }
     }
 

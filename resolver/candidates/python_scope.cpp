@@ -1,6 +1,7 @@
 #include "resolver/candidates/python_scope.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "resolver/candidates/rules.hpp"
 
 namespace lockstep::resolver {
@@ -40,7 +41,7 @@ Positions PythonScope::allowed_by(const pypi::SpecifierSet& requires_python) con
     Positions allowed;
     for (const Release& release : releases_) {
         if (requires_python.contains(release.version)) {
-            allowed.insert(allowed.end(), release.positions.begin(), release.positions.end());
+            append_all(allowed, release.positions);
         }
     }
     return allowed;
@@ -67,7 +68,7 @@ Positions PythonScope::failing(const pypi::Marker& marker, std::string_view extr
     Positions failing;
     for (const Release& release : releases_) {
         if (!marker.evaluate(release.environment, extra)) {
-            failing.insert(failing.end(), release.positions.begin(), release.positions.end());
+            append_all(failing, release.positions);
         }
     }
     return failing;

@@ -1,5 +1,6 @@
 #include "resolver/candidates/rules.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "platforms/acceptance.hpp"
 
@@ -54,9 +55,8 @@ std::vector<std::string> Rules::channels_for(const std::string& name) const {
 }
 
 std::vector<std::string> Rules::indexes_for(const std::string& project) const {
-    const auto chosen = spec().sources.package_index.find(project);
-    return chosen == spec().sources.package_index.end() ? spec().sources.indexes
-                                                        : std::vector{chosen->second};
+    const std::string* tied = find_in(spec().sources.package_index, project);
+    return tied != nullptr ? std::vector{*tied} : spec().sources.indexes;
 }
 
 std::vector<std::string> Rules::subdirs() const {
@@ -107,11 +107,9 @@ std::optional<Timestamp> source_cutoff(const TargetSpec& spec, const std::string
 }
 
 std::vector<std::string> find_links_sources(const SourceSettings& settings) {
-    std::vector<std::string> sources = settings.find_links;
-    for (std::string& source : sources) {
-        source.insert(0, find_links_prefix);
-    }
-    return sources;
+    return transformed(settings.find_links, [](const std::string& location) {
+        return std::string(find_links_prefix) + location;
+    });
 }
 
 pypi::Version project_version(const conda::Version& version) {

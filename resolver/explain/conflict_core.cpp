@@ -1,6 +1,7 @@
 #include "resolver/explain/conflict_core.hpp"
 
 #include "base/interrupt.hpp"
+#include "base/lists.hpp"
 #include "resolver/solve/encoding.hpp"
 
 #include <algorithm>
@@ -79,7 +80,7 @@ public:
         Group statements;
         for (std::size_t i = 0; i < groups_.size(); ++i) {
             if (kept_[i]) {
-                statements.insert(statements.end(), groups_[i].begin(), groups_[i].end());
+                append_all(statements, groups_[i]);
             }
         }
         return statements;

@@ -14,11 +14,8 @@ namespace {
 
 using Reason = Rejection::Reason;
 
-std::string quoted_sources(std::vector<std::string> sources, std::string_view last) {
-    for (std::string& source : sources) {
-        source = SourceName(source).str();
-    }
-    return list_in_words(each_in_backticks(std::move(sources)), last);
+std::string quoted_sources(const std::vector<std::string>& sources, std::string_view last) {
+    return list_in_words(each_in_backticks(transformed(sources, without_credentials)), last);
 }
 
 const std::string& manifest_name(const Graph& graph) {
@@ -50,10 +47,7 @@ std::string target_python(Graph& graph) {
 /// Pythons.
 NoCandidates describe_tags(const Package& package, const pypi::Version& version, Graph& graph) {
     const TargetFacts& facts = graph.rules().spec().facts;
-    std::set<std::string> interpreters;
-    for (const std::string& tag : accepted_tags(facts, graph.scope()->abi())) {
-        interpreters.insert(tag.substr(0, tag.rfind('-')));
-    }
+    const std::set<std::string> interpreters = accepted_interpreters(graph.scope()->abi());
     std::set<std::string> platforms;
     std::set<std::string> pythons;
     for (const Rejection& rejection : package.rejections()) {
@@ -132,18 +126,16 @@ NoCandidates explain_fact(const Dependency& dependency, Graph& graph) {
     }
     const std::map<std::string, std::string> settings{
         {"__cuda", "cuda"}, {"__glibc", "glibc"}, {"__osx", "macos"}, {"__archspec", "cpu"}};
-    const auto setting = settings.find(package.name);
-    const std::string key = setting == settings.end() ? "platform" : setting->second;
+    const std::string* setting = find_in(settings, package.name);
+    const std::string& label = setting != nullptr ? *setting : package.name;
     const std::string hint =
-        fmt::format("set the target's `{}` in {}, if its machines have what is needed", key,
-                    manifest_name(graph));
+        fmt::format("set the target's `{}` in {}, if its machines have what is needed",
+                    setting != nullptr ? *setting : "platform", manifest_name(graph));
     if (package.candidates.empty()) {
-        return {
-            {fmt::format("the target has no `{}`", setting == settings.end() ? package.name : key)},
-            hint};
+        return {{fmt::format("the target has no `{}`", label)}, hint};
     }
     const conda::Record& fact = *package.candidates[0].record();
-    return {{fmt::format("the target has {} {}", setting == settings.end() ? package.name : key,
+    return {{fmt::format("the target has {} {}", label,
                          package.name == "__archspec" ? fact.build : fact.version.str())},
             hint};
 }
@@ -155,8 +147,7 @@ NoCandidates explain_absence(const Package& package, Graph& graph) {
     std::vector<std::string> sources =
         conda ? rules.channels_for(package.name) : rules.indexes_for(package.name);
     if (!conda) {
-        sources.insert(sources.end(), rules.spec().sources.find_links.begin(),
-                       rules.spec().sources.find_links.end());
+        append_all(sources, rules.spec().sources.find_links);
     }
     if (sources.empty()) {
         return {{fmt::format("there is nowhere to look for `{}`, since `{}` is empty", package.name,
@@ -269,20 +260,15 @@ constexpr std::string_view standard_modules =
     "multiprocessing os pathlib pickle random re shutil socket sqlite3 string subprocess sys "
     "threading time tkinter typing urllib";
 
-/// Names that people take from an `import` line.
-const std::map<std::string, std::string>& import_names() {
-    static const std::map<std::string, std::string> names{
-        {"bs4", "beautifulsoup4"},   {"cv2", "opencv-python"},    {"pil", "pillow"},
-        {"skimage", "scikit-image"}, {"sklearn", "scikit-learn"}, {"yaml", "pyyaml"}};
-    return names;
-}
-
 std::string other_spelling(const Package& package, Graph& graph) {
     const conda::ProjectNames& names = graph.rules().names();
     if (package.ecosystem == Ecosystem::pypi) {
-        const auto imported = import_names().find(package.name);
-        return imported != import_names().end() ? imported->second
-                                                : names.listed_project(package.name);
+        // Names that people take from an `import` line.
+        static const std::map<std::string, std::string> modules{
+            {"bs4", "beautifulsoup4"},   {"cv2", "opencv-python"},    {"pil", "pillow"},
+            {"skimage", "scikit-image"}, {"sklearn", "scikit-learn"}, {"yaml", "pyyaml"}};
+        const std::string* project = find_in(modules, package.name);
+        return project != nullptr ? *project : names.listed_project(package.name);
     }
     for (const std::string& name : names.conda_names_of(replace_all(package.name, "_", "-"))) {
         if (!graph.conda_package(name).candidates.empty()) {
@@ -324,8 +310,7 @@ NoCandidates suggest_name(const Package& package, Graph& graph) {
     }
     for (const std::string& channel : rules.channels_for(package.name)) {
         for (const std::string& subdir : rules.subdirs()) {
-            const auto names = rules.sources().channel(channel).names(subdir);
-            known.insert(known.end(), names.begin(), names.end());
+            append_all(known, rules.sources().channel(channel).names(subdir));
         }
     }
     const auto near = nearest(package.name, known);
@@ -340,11 +325,10 @@ NoCandidates suggest_name(const Package& package, Graph& graph) {
 /// If the pinned release itself is among them, what speaks against it is all that matters.
 void keep_only_pinned(std::vector<const Rejection*>& rejections, const Package& package,
                       const TargetSpec& spec) {
-    const auto pin = spec.policy.conda_pins.find(package.name);
+    const Pin* pin = find_in(spec.policy.conda_pins, package.name);
     const auto is_pinned = [&](const Rejection* each) {
         return each->record == nullptr ? is_pinned_release(spec, package.name, each->version)
-                                       : pin != spec.policy.conda_pins.end() &&
-                                             pin->second.version == version_of(*each);
+                                       : pin != nullptr && pin->version == version_of(*each);
     };
     if (std::ranges::any_of(rejections, is_pinned)) {
         std::erase_if(rejections, std::not_fn(is_pinned));
@@ -380,9 +364,7 @@ NoCandidates explain_rejections(const std::vector<const Dependency*>& dependenci
     for (auto& [reason, rejections] : by_reason) {
         std::sort(rejections.begin(), rejections.end(), is_older);
         keep_only_pinned(rejections, package, graph.rules().spec());
-        std::vector<std::string> versions;
-        std::transform(rejections.begin(), rejections.end(), std::back_inserter(versions),
-                       [](const Rejection* each) { return version_of(*each); });
+        const auto versions = transformed(rejections, [](auto* each) { return version_of(*each); });
         const NoCandidates part = describe(*rejections.back(), package, graph);
         found.causes.push_back(
             fmt::format("{} {}: {}", package.name, version_span(versions), part.causes[0]));

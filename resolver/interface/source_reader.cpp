@@ -1,6 +1,7 @@
 #include "resolver/interface/source_reader.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "packages/pypi/wheel_name.hpp"
@@ -15,7 +16,7 @@ namespace {
 std::string subdirectory_in(const std::string& url) {
     constexpr std::string_view key = "subdirectory=";
     std::vector<std::string> parts;
-    const auto fragment = std::string_view(url).substr(std::min(url.find('#'), url.size()));
+    const std::string_view fragment = UrlParts::of(url).fragment;
     for (const std::string_view field : split(fragment.substr(fragment.empty() ? 0 : 1), '&')) {
         const std::string path =
             field.starts_with(key) ? percent_decode(field.substr(key.size())) : "";
@@ -25,7 +26,7 @@ std::string subdirectory_in(const std::string& url) {
                 throw Error(ErrorCode::invalid_input,
                             fmt::format("the subdirectory `{}` does not lie within `{}`",
                                         printable(path),
-                                        without_credentials(url.substr(0, url.find('#')))));
+                                        without_credentials(without_fragment(url))));
             }
             if (!part.empty() && part != ".") {
                 parts.emplace_back(part);
@@ -41,7 +42,7 @@ SourceLocation SourceLocation::at(std::string_view project, const std::string& u
                                   PackageKind kind, std::string_view source) {
     // An archive's fragment stays, since it may hold its hash.
     return {PackageName::of_project(project), kind, SourceName(source),
-            without_credentials(kind == PackageKind::sdist ? url : url.substr(0, url.find('#'))),
+            without_credentials(kind == PackageKind::sdist ? url : without_fragment(url)),
             subdirectory_in(url)};
 }
 
@@ -111,14 +112,11 @@ LockedFile with_identity(LockedFile file, const FileIdentity& identity) {
 }
 
 pypi::Metadata recorded_metadata(const LockedPackage& package) {
-    pypi::Metadata metadata{.name = package.name,
-                            .version = package.version.pep440().value_or(pypi::Version()),
-                            .requires_python = package.requires_python.parse(),
-                            .provides_extra = package.extras};
-    for (const LockedRequirement& requirement : package.requirements) {
-        metadata.requires_dist.push_back(requirement.parse());
-    }
-    return metadata;
+    return {.name = package.name,
+            .version = package.version.pep440().value_or(pypi::Version()),
+            .requires_python = package.requires_python.parse(),
+            .requires_dist = transformed(package.requirements, &LockedRequirement::parse),
+            .provides_extra = package.extras};
 }
 
 } // namespace lockstep

@@ -1,5 +1,7 @@
 #include "resolver/solve/encoding.hpp"
 
+#include "base/lists.hpp"
+
 namespace lockstep::resolver {
 namespace {
 
@@ -102,11 +104,9 @@ Sat::Variable Encoding::variable(const Dependency& dependency) {
             }
         }
     } else if (!package.failure && !package.is_withheld) {
-        Sat::Variables choices;
-        for (const std::size_t position : matches) {
-            choices.push_back(at(target.candidates, position));
-        }
-        sat_.require(holds, choices);
+        sat_.require(holds, transformed(matches, [&](std::size_t position) {
+                         return at(target.candidates, position);
+                     }));
         if (!matches.empty()) {
             sat_.require(holds, at(target.rungs, matches.front()));
             sat_.exclude(holds, at(target.rungs, matches.back() + 1));
@@ -146,12 +146,9 @@ void Encoding::forbid(const Candidate& candidate) {
 
 Candidate* Encoding::chosen(Package& package) {
     const Sat::Variable first = block(package).candidates;
-    for (Candidate& candidate : package.candidates) {
-        if (sat_.is_true(at(first, candidate.position))) {
-            return &candidate;
-        }
-    }
-    return nullptr;
+    return first_where(package.candidates, [&](const Candidate& candidate) {
+        return sat_.is_true(at(first, candidate.position));
+    });
 }
 
 } // namespace lockstep::resolver

@@ -65,7 +65,8 @@ std::string fall_back_reason(const Candidate& stand_in) {
 
 LockedConda locked_build(const CondaBuild& build) {
     const conda::Record& record = *build.record;
-    LockedConda locked{.file = LockedFile{record.filename, record.sha256, record.size.value_or(0)},
+    LockedConda locked{.file = LockedFile{record.filename, record.sha256, record.size.value_or(0),
+                                          record.upload_time()},
                        .subdir = record.subdir,
                        .build = record.build,
                        .build_number = record.build_number,
@@ -74,9 +75,6 @@ LockedConda locked_build(const CondaBuild& build) {
                        .track_features = sort_unique(record.track_features),
                        .noarch = record.noarch,
                        .python_site_packages_path = record.python_site_packages_path};
-    if (record.timestamp_ms != 0) {
-        locked.file.upload_time = Timestamp{record.timestamp_ms / 1000};
-    }
     if (!build.project.empty()) {
         locked.provides = PackageName::of_project(build.project);
     }

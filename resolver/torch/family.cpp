@@ -61,9 +61,7 @@ bool has_only_pypi(const TargetSpec& spec) {
 }
 
 const LockedPackage* find_project(const LockedTarget& target, std::string_view project) {
-    const auto found = std::ranges::find_if(
-        target.packages, [&](const auto& package) { return package.installs(project); });
-    return found == target.packages.end() ? nullptr : &*found;
+    return first_where(target.packages, [&](const auto& each) { return each.installs(project); });
 }
 
 pypi::Version release_of(const LockedPackage& package) {
@@ -71,9 +69,7 @@ pypi::Version release_of(const LockedPackage& package) {
 }
 
 Level series_of(const pypi::Version& version) {
-    const auto& release = version.release();
-    return {static_cast<unsigned>(release[0]),
-            static_cast<unsigned>(release.size() > 1 ? release[1] : 0)};
+    return {static_cast<unsigned>(version.number(0)), static_cast<unsigned>(version.number(1))};
 }
 
 std::string conda_objection(const conda::Record& record, const TargetSpec& spec) {

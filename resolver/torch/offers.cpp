@@ -67,11 +67,9 @@ public:
                 versions.insert(versions.begin(), entry->first.str());
             }
         }
-        std::vector<std::string> parts;
-        parts.reserve(groups.size());
-        for (const auto& [key, versions] : groups) {
-            parts.push_back(fmt::format("{} {}", in_words(versions), key.second));
-        }
+        const auto parts = transformed(groups, [](const auto& group) {
+            return fmt::format("{} {}", in_words(group.second), group.first.second);
+        });
         return fmt::format("`{}` has {}", without_credentials(source),
                            parts.empty() ? "no torch for this platform"
                                          : "torch " + join(parts, "; "));
@@ -91,10 +89,8 @@ private:
         }
         const unsigned oldest = *release.other_pythons.begin();
         const unsigned newest = *release.other_pythons.rbegin();
-        std::vector<std::string> names;
-        for (const unsigned minor : release.other_pythons) {
-            names.push_back(fmt::format("3.{}", minor));
-        }
+        const auto names = transformed(release.other_pythons,
+                                       [](unsigned minor) { return fmt::format("3.{}", minor); });
         const bool is_run = names.size() > 2 && newest - oldest + 1 == names.size();
         return fmt::format("for Python {}{}",
                            is_run ? names.front() + " to " + names.back() : list_in_words(names),
@@ -113,20 +109,12 @@ private:
     std::map<pypi::Version, Release> releases_;
 };
 
-std::set<std::string> platform_tags(const TargetFacts& facts) {
-    std::set<std::string> platforms;
-    for (const std::string& tag : accepted_tags(facts, {{3, 12}})) {
-        platforms.insert(tag.substr(tag.rfind('-') + 1));
-    }
-    return platforms;
-}
-
 TorchOffer index_offer(const std::string& source, const Routes& routes, const TargetSpec& spec,
                        Sources& sources) {
     TargetFacts newest = spec.facts;
     newest.glibc = newest.glibc ? std::optional(Level{2, 60}) : std::nullopt;
-    const std::set<std::string> fitting = platform_tags(spec.facts);
-    const std::set<std::string> with_newer_glibc = platform_tags(newest);
+    const std::set<std::string> fitting = accepted_platforms(spec.facts);
+    const std::set<std::string> with_newer_glibc = accepted_platforms(newest);
     const std::string backend = source.starts_with("pytorch-") ? source.substr(8) : source;
     const bool known = backend != source || source == "pypi" || source == "ibm-power";
     TorchOffer offer(spec);
@@ -174,9 +162,8 @@ TorchOffer channel_offer(const std::string& source, const TargetSpec& spec, Sour
 
 std::vector<std::string> indexes_to_show(const TargetSpec& spec, const Routes& routes) {
     std::vector<std::string> indexes;
-    if (const auto tied = spec.sources.package_index.find("torch");
-        tied != spec.sources.package_index.end()) {
-        indexes.push_back(tied->second);
+    if (const std::string* tied = find_in(spec.sources.package_index, "torch")) {
+        indexes.push_back(*tied);
     } else if (routes.backend() != "auto" || has_only_pypi(spec)) {
         for (const Route& route : routes.open()) {
             add_once(indexes, route.source);
@@ -186,7 +173,7 @@ std::vector<std::string> indexes_to_show(const TargetSpec& spec, const Routes& r
     for (const std::string& index : spec.sources.indexes) {
         add_once(indexes, index);
     }
-    std::ranges::copy(find_links_sources(spec.sources), std::back_inserter(indexes));
+    append_all(indexes, find_links_sources(spec.sources));
     if (spec.facts.platform == Platform::linux_ppc64le) {
         add_once(indexes, "ibm-power");
     }

@@ -1,5 +1,6 @@
 #include "resolver/torch/resolve_target.hpp"
 
+#include "base/lists.hpp"
 #include "resolver/candidates/pins.hpp"
 #include "resolver/torch/family.hpp"
 #include "resolver/torch/offers.hpp"
@@ -77,8 +78,7 @@ Resolution resolve_target(const ResolveRequest& request, Sources& sources, Repor
     if (auto* conflict = std::get_if<Conflict>(&resolution);
         conflict != nullptr && concerns_torch(*conflict, request.spec)) {
         if (!is_about_followers(*conflict) && !is_about_a_dependency(*conflict)) {
-            const std::vector<std::string> offers = describe_offers(request.spec, sources);
-            conflict->causes.insert(conflict->causes.end(), offers.begin(), offers.end());
+            append_all(conflict->causes, describe_offers(request.spec, sources));
         }
         if (const std::string remedies = find_remedies(request, sources); !remedies.empty()) {
             // The way to extend the table is the one piece of advice that no trial can replace.

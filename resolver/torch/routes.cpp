@@ -18,13 +18,12 @@ std::vector<pypi::Specifier> stated_clauses(const TargetSpec& spec) {
          {overridden ? &spec.policy.overrides : &spec.requests.pypi, &spec.policy.constraints}) {
         for (const pypi::Requirement& requirement : *list) {
             if (requirement.name == "torch" && requirement.marker.empty()) {
-                const auto& more = requirement.specifiers.clauses();
-                clauses.insert(clauses.end(), more.begin(), more.end());
+                append_all(clauses, requirement.specifiers.clauses());
             }
         }
     }
-    if (const auto pin = spec.policy.pypi_pins.find("torch"); pin != spec.policy.pypi_pins.end()) {
-        clauses.push_back(pypi::SpecifierSet::parse("==" + pin->second.version).clauses().front());
+    if (const Pin* pin = find_in(spec.policy.pypi_pins, "torch")) {
+        clauses.push_back(pypi::SpecifierSet::parse("==" + pin->version).clauses().front());
     }
     return clauses;
 }
@@ -100,10 +99,9 @@ bool Routes::allows_any(Level series) const {
                                        pypi::Version::parse(series.str() + ".99")};
     for (const pypi::Specifier& clause : clauses_) {
         if (series_of(clause.version) == series) {
-            const auto& release = clause.version.release();
             samples.push_back(clause.version);
             samples.push_back(pypi::Version::parse(
-                fmt::format("{}.{}", series.str(), release.size() > 2 ? release[2] + 1 : 1)));
+                fmt::format("{}.{}", series.str(), clause.version.number(2) + 1)));
         }
     }
     return std::ranges::any_of(samples,
