@@ -87,15 +87,11 @@ Circumstances::Circumstances(const Snapshot& side) : side_(side) {
     const TargetSpec& spec = side.target.spec;
     if (side.knows_platform) {
         python_ = side.target.python;
-        for (const std::string& tag : accepted_tags(generous(spec.facts), {Level{3, 0}})) {
-            platform_tags_.insert(tag.substr(tag.rfind('-') + 1));
-        }
+        platform_tags_ = accepted_platforms(generous(spec.facts));
     }
     if (side.target.python) {
-        const PythonAbi abi{Level::parse(side.target.python->str()), spec.python.ends_with('t')};
-        for (const std::string& tag : accepted_tags({.platform = Platform::win_64}, abi)) {
-            python_tags_.insert(tag.substr(0, tag.rfind('-')));
-        }
+        python_tags_ = accepted_interpreters(
+            {Level::parse(side.target.python->str()), spec.python.ends_with('t')});
     }
     add_needs();
     for (const Need& need : needs_) {
@@ -150,8 +146,8 @@ std::vector<const Need*> Circumstances::needs(Ecosystem ecosystem, const Package
                                               const PackageName* project) const {
     std::vector<const Need*> found;
     const auto add = [&](Ecosystem among, const PackageName& key) {
-        if (const auto named = needs_by_name_.find({among, key}); named != needs_by_name_.end()) {
-            found.insert(found.end(), named->second.begin(), named->second.end());
+        if (const auto* named = find_in(needs_by_name_, {among, key})) {
+            append_all(found, *named);
         }
     };
     if (project != nullptr) {
@@ -231,12 +227,12 @@ void Circumstances::check_conda(const conda::Record& record, std::vector<Obstacl
     for (const std::string& text : record.depends) {
         const auto spec = if_readable(LockedMatchSpec(text));
         if (spec && spec->name.starts_with("__") && side_.has_settings()) {
-            const auto fact = std::ranges::find_if(
-                virtuals, [&](const auto& one) { return one.name == spec->name; });
-            if (fact == virtuals.end() || !spec->matches(*fact)) {
+            const conda::Record* fact =
+                first_where(virtuals, [&](const auto& one) { return one.name == spec->name; });
+            if (fact == nullptr || !spec->matches(*fact)) {
                 found.push_back({factor_of_virtual(spec->name),
                                  fmt::format("needs `{}` and `{}` has {}", text, side_.label,
-                                             fact == virtuals.end() ? "none" : fact->version.str()),
+                                             fact == nullptr ? "none" : fact->version.str()),
                                  Reach::likely_release});
             }
         } else if (spec && (spec->name == "python" || spec->name == "python_abi")) {

@@ -25,8 +25,8 @@ bool may_be_same_wheel(const std::string& a, const std::string& b) {
 
 /// The hashes that a package's file may have. Empty if the side does not tell.
 std::set<Sha256> possible_hashes(const Snapshot& side, const LockedPackage& package) {
-    if (const auto found = side.allowed.find(package.name); found != side.allowed.end()) {
-        return found->second;
+    if (const auto* allowed = find_in(side.allowed, package.name.str())) {
+        return *allowed;
     }
     const auto& hash = file_of(package).sha256;
     return hash ? std::set{*hash} : std::set<Sha256>();
@@ -51,10 +51,10 @@ bool is_other_file(const Comparison& sides, const LockedPackage& a, const Locked
                (!conda_of(a).subdir.empty() && !conda_of(b).subdir.empty() &&
                 conda_of(a).subdir != conda_of(b).subdir);
     }
-    const auto first = sides.old_side.contents.find(a.name);
-    const auto second = sides.new_side.contents.find(b.name);
-    if (first != sides.old_side.contents.end() && second != sides.new_side.contents.end()) {
-        return first->second != second->second;
+    const Sha256* first = find_in(sides.old_side.contents, a.name.str());
+    const Sha256* second = find_in(sides.new_side.contents, b.name.str());
+    if (first != nullptr && second != nullptr) {
+        return *first != *second;
     }
     if (sides.old_side.origin == Origin::environment ||
         sides.new_side.origin == Origin::environment) {
@@ -243,11 +243,8 @@ std::vector<Finding> findings(const Comparison& comparison) {
         finding.causes = root->causes;
         (root == &change ? finding.changes : finding.consequences).push_back(&change);
     }
-    std::vector<Finding> all;
-    all.reserve(by_causes.size());
-    for (auto& entry : by_causes) {
-        all.push_back(std::move(entry.second));
-    }
+    std::vector<Finding> all =
+        transformed(by_causes, [](const auto& entry) { return entry.second; });
     std::ranges::sort(all, [](const Finding& a, const Finding& b) {
         const auto by_factor = std::lexicographical_compare_three_way(
             a.causes.begin(), a.causes.end(), b.causes.begin(), b.causes.end(),

@@ -7,7 +7,7 @@
 //   pip/       a model of pip: Finder orders files, Catalogue makes demands of metadata, and search
 //              decides in pip's order. predict gives the result as a Snapshot.
 //   variance/  the causes that need the Sources. experiments solves mixtures of the two sides
-//              against PastSources, until it has the fewest factors that make a change. releases
+//              against past_sources, until it has the fewest factors that make a change. releases
 //              tells why a side has no newer version of a package.
 //
 // Each folder uses only those above it. docs/diff.md and docs/why-pip-differs.md state the causes.

@@ -23,7 +23,7 @@ void reject_environment_file(const std::vector<std::string_view>& lines, const s
 }
 
 LockedPackage frozen_url(const std::string& name, const std::string& url) {
-    const std::string address = without_credentials(url.substr(0, url.find('#')));
+    const std::string address = without_credentials(without_fragment(url));
     LockedPackage package{
         .name = PackageName::of_project(name), .source = SourceName("url"), .url = address};
     LockedFile file;

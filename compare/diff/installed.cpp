@@ -2,6 +2,7 @@
 #include "compare/diff/installed.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "packages/pypi/name.hpp"
@@ -17,11 +18,7 @@ std::string text_in(const Json& value) {
 }
 
 std::vector<std::string> texts_in(const Json& value) {
-    std::vector<std::string> texts;
-    for (std::size_t i = 0; value.is_array() && i < value.as_array().size(); ++i) {
-        texts.push_back(text_in(value.as_array()[i]));
-    }
-    return texts;
+    return value.is_array() ? transformed(value.as_array(), text_in) : std::vector<std::string>();
 }
 
 /// Reads the structure of PEP 610.

@@ -245,9 +245,9 @@ std::optional<Reason> why_installed(const Change& change, const Viewpoint& view)
 
 bool uses_source(const TargetSpec& spec, const LockedPackage& package) {
     const bool is_conda = package.is_conda();
-    if (const auto tied = spec.sources.package_index.find(package.name);
-        !is_conda && tied != spec.sources.package_index.end()) {
-        return tied->second == package.source;
+    if (const std::string* tied = find_in(spec.sources.package_index, package.name.str());
+        !is_conda && tied != nullptr) {
+        return *tied == package.source;
     }
     const auto& named = is_conda ? spec.sources.channels : spec.sources.indexes;
     return contains(named, package.source) ||

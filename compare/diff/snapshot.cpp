@@ -1,6 +1,7 @@
 #include "compare/diff/snapshot.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "packages/conda/project_names.hpp"
 #include "platforms/acceptance.hpp"
 
@@ -8,12 +9,6 @@
 
 namespace lockstep::diff {
 namespace {
-
-template <typename Test>
-const LockedPackage* first_package(const LockedTarget& target, const Test& test) {
-    const auto found = std::ranges::find_if(target.packages, test);
-    return found == target.packages.end() ? nullptr : &*found;
-}
 
 bool applies(const LockedRequirement& text, const LockedPackage& package,
              const Snapshot& side) try {
@@ -60,16 +55,16 @@ LockedPackage::Details wheel_or_sdist(LockedFile file) {
 
 const LockedPackage* package_named(const LockedTarget& target, Ecosystem ecosystem,
                                    std::string_view name) {
-    return first_package(target, [&](const LockedPackage& one) {
+    return first_where(target.packages, [&](const LockedPackage& one) {
         return one.name == name && one.ecosystem() == ecosystem;
     });
 }
 
 const LockedPackage* installer_of(const LockedTarget& target, std::string_view project) {
     const LockedPackage* own = package_named(target, Ecosystem::pypi, project);
-    return own != nullptr
-               ? own
-               : first_package(target, [&](const auto& one) { return one.installs(project); });
+    return own != nullptr ? own : first_where(target.packages, [&](const auto& one) {
+        return one.installs(project);
+    });
 }
 
 const LockedPackage* counterpart(const LockedTarget& target, const LockedPackage& package) {
@@ -77,7 +72,8 @@ const LockedPackage* counterpart(const LockedTarget& target, const LockedPackage
     if (own != nullptr || package.project() == nullptr) {
         return own;
     }
-    return first_package(target, [&](const auto& one) { return one.installs(*package.project()); });
+    return first_where(target.packages,
+                       [&](const auto& one) { return one.installs(*package.project()); });
 }
 
 std::optional<PackageName> expected_project(const conda::Record& record) {

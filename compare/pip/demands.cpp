@@ -1,5 +1,6 @@
 #include "compare/pip/demands.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 
@@ -119,21 +120,17 @@ std::vector<Offer*> Catalogue::options(const Demands& on_slot, const Demands& on
     }
     const std::string& project = on_slot[0]->requirement.name;
     std::vector<pypi::Specifier> clauses;
-    const auto limit_by = [&](const pypi::Requirement& requirement) {
-        const auto& more = requirement.specifiers.clauses();
-        clauses.insert(clauses.end(), more.begin(), more.end());
-    };
     std::optional<Offer*> only = project == python_slot ? std::optional(&python_) : std::nullopt;
     for (const pypi::Requirement& constraint : spec_.policy.constraints) {
         if (constraint.name == project && constraint.marker.evaluate(finder_.environment())) {
-            limit_by(constraint);
+            append_all(clauses, constraint.specifiers.clauses());
             only = constraint.url.empty() ? only : finder_.at_url(project, constraint.url);
         }
     }
     const pypi::SpecifierSet constraints(clauses);
     for (const Demands* demands : {&on_base, &on_slot}) {
         for (const Demand* demand : *demands) {
-            limit_by(demand->requirement);
+            append_all(clauses, demand->requirement.specifiers.clauses());
             only = demand->is_direct ? demand->exact : only;
         }
     }

@@ -39,8 +39,7 @@ public:
     /// What choosing a file for a slot demands, in the order of the file's metadata.
     const Demands& demands_of(const Slot& slot, Offer& offer);
     /// The files that meet the demands on a slot, best first. `on_base` are the demands on the
-    /// plain
-    /// project, for a slot with extras.
+    /// plain project, for a slot with extras.
     std::vector<Offer*> options(const Demands& on_slot, const Demands& on_base);
 
 private:

@@ -1,6 +1,7 @@
 #include "compare/pip/finder.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "platforms/acceptance.hpp"
@@ -48,15 +49,11 @@ bool is_better(const Offer* a, const Offer* b) {
 } // namespace
 
 Finder::Finder(const TargetSpec& spec, Sources& sources)
-    : spec_(spec), sources_(sources), python_(python_of(spec)),
-      environment_(marker_environment(spec.facts, python_)),
+    : spec_(spec), sources_(sources), source_names_(resolver::find_links_sources(spec.sources)),
+      python_(python_of(spec)), environment_(marker_environment(spec.facts, python_)),
       tags_(accepted_tags(
           spec.facts, {Level::parse(environment_.python_version), spec.python.ends_with('t')})) {
-    for (const std::string& place : spec.sources.find_links) {
-        source_names_.push_back(std::string(find_links_prefix) + place);
-    }
-    source_names_.insert(source_names_.end(), spec.sources.indexes.begin(),
-                         spec.sources.indexes.end());
+    append_all(source_names_, spec.sources.indexes);
 }
 
 void Finder::prefetch(const std::string& project) {
@@ -160,7 +157,7 @@ Offer::State Finder::open(Offer& offer) {
         if (error.code() == ErrorCode::invalid_source) {
             offer.state = Offer::State::invalid;
         }
-        offer.unread = error.causes().empty() ? error.what() : error.causes().back();
+        offer.unread = error.root_cause();
     }
     return offer.state;
 }

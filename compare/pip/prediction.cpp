@@ -3,14 +3,14 @@
 #include "base/lists.hpp"
 #include "base/url.hpp"
 #include "compare/pip/search.hpp"
+#include "resolver/interface/source_reader.hpp"
 
 namespace lockstep::pip {
 namespace {
 
 LockedPackage package_of(const Offer& offer) {
     const pypi::IndexFile& file = *offer.file;
-    LockedFile chosen{file.filename, file.sha256, file.size.value_or(0), file.upload_time,
-                      file.yanked};
+    const LockedFile chosen = locked_file(file);
     return {.name = PackageName::of_project(offer.project),
             .version = offer.version,
             .source = SourceName(offer.source),

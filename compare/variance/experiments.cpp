@@ -64,19 +64,19 @@ public:
     const std::vector<Yank>& yanks() const { return yanks_; }
     /// Changed packages of either side that their source no longer lists.
     const std::set<std::string>& deleted_files() const { return deleted_; }
+    /// Of the first trial that the sources did not answer, or "".
+    const std::string& failure() const { return failure_; }
+
     /// All that differs between the sides under this history.
     Factors factors(const History& history) const {
-        std::set<Factor> all;
-        for (const diff::Cause& difference : sides_.differences) {
-            all.insert(difference.factor);
-        }
+        Factors all = transformed(sides_.differences, &Cause::factor);
         if (history.old_time != history.new_time) {
-            all.insert(Factor::date);
+            all.push_back(Factor::date);
         }
         if (history.has_yank) {
-            all.insert(Factor::yanked);
+            all.push_back(Factor::yanked);
         }
-        return {all.begin(), all.end()};
+        return sort_unique(std::move(all));
     }
 
     /// The old side, with the new side's value for each of these factors.
@@ -101,8 +101,9 @@ public:
         if (const auto known = trials_.find(key); known != trials_.end()) {
             return known->second;
         }
-        return trials_.emplace(std::move(key), solve(spec, time, std::move(unyanked)))
-            .first->second;
+        Trial trial = solve(spec, time, std::move(unyanked));
+        failure_ = failure_.empty() ? trial.failure : failure_;
+        return trials_[std::move(key)] = std::move(trial);
     }
 
 private:
@@ -118,15 +119,13 @@ private:
                 continue;
             }
             const auto files = sources.index(package.source).files(package.name);
-            const auto file = std::ranges::find_if(files, [&](const auto& one) {
-                return one.filename == diff::file_of(package).name;
-            });
+            const LockedFile& locked = diff::file_of(package);
+            const auto file = std::ranges::find(files, locked.name, &pypi::IndexFile::filename);
             if (file == files.end()) {
-                deleted_.insert(diff::file_of(package).name);
-            } else if (file->yanked && !diff::file_of(package).yanked) {
+                deleted_.insert(locked.name);
+            } else if (file->yanked && !locked.yanked) {
                 const ReleaseName release{package.name, package.version.str()};
-                auto yank = std::ranges::find_if(
-                    yanks_, [&](const Yank& one) { return one.release == release; });
+                auto yank = std::ranges::find(yanks_, release, &Yank::release);
                 if (yank == yanks_.end()) {
                     yank = yanks_.insert(yank, Yank{release, *file->yanked, file->upload_time});
                 }
@@ -144,11 +143,11 @@ private:
             pip::Prediction prediction = pip::predict(spec, sources_(spec));
             return prediction.failure ? Trial{} : Trial{std::move(prediction.result.target)};
         }
-        PastSources sources(sources_(spec), time, std::move(unyanked));
+        const auto sources = past_sources(sources_(spec), time, std::move(unyanked));
         Reporter silent;
         RecordedSources recorded({&sides_.old_side.target, &sides_.new_side.target});
         Resolution resolution = resolve_target(
-            {.spec = spec, .identify_files = false, .source_reader = &recorded}, sources, silent);
+            {.spec = spec, .identify_files = false, .source_reader = &recorded}, *sources, silent);
         auto* solution = std::get_if<Solution>(&resolution);
         return solution == nullptr ? Trial{} : Trial{std::move(solution->target)};
     } catch (const Error& error) {
@@ -166,6 +165,7 @@ private:
     std::vector<Yank> yanks_;
     std::set<std::string> deleted_;
     std::map<Key, Trial> trials_;
+    std::string failure_;
     std::string outage_; ///< after a network failure, no further trial waits for the same again
 };
 
@@ -189,22 +189,10 @@ bool gives(const Trial& trial, const Change& change, const std::optional<LockedP
 }
 
 std::string in_words(Factor factor) {
-    switch (factor) {
-    case Factor::request:
-        return "requests";
-    case Factor::python:
-        return "Python";
-    case Factor::cuda:
-        return "CUDA";
-    case Factor::gpu:
-        return "GPUs";
-    case Factor::source:
-        return "sources";
-    case Factor::yanked:
-        return "yanks";
-    default:
-        return std::string(to_string(factor));
-    }
+    static const std::map<Factor, std::string> words{
+        {Factor::request, "requests"}, {Factor::python, "Python"},  {Factor::cuda, "CUDA"},
+        {Factor::gpu, "GPUs"},         {Factor::source, "sources"}, {Factor::yanked, "yanks"}};
+    return words.contains(factor) ? words.at(factor) : std::string(to_string(factor));
 }
 
 class Experiments {
@@ -222,7 +210,8 @@ public:
                 histories, [&](const History& one) { return reproduces(one, change); });
             Causes causes =
                 history == histories.end() ? unreproduced(change) : isolate(*history, change);
-            if (causes.empty() || (causes[0].factor == Factor::unknown && !failure_.empty())) {
+            if (causes.empty() ||
+                (causes[0].factor == Factor::unknown && !trials_.failure().empty())) {
                 continue;
             }
             if (causes[0].factor != Factor::unknown || change.causes[0].factor == Factor::unknown ||
@@ -232,21 +221,15 @@ public:
                 change.is_settled = true;
             }
         }
-        if (!failure_.empty()) {
-            sides_.notes.push_back("some trial solves could not be made: " + failure_);
+        if (!trials_.failure().empty()) {
+            sides_.notes.push_back("some trial solves could not be made: " + trials_.failure());
         }
     }
 
 private:
-    const Trial& trial(const History& history, const Factors& changed) {
-        const Trial& result = trials_.run(history, changed);
-        failure_ = failure_.empty() ? result.failure : failure_;
-        return result;
-    }
-
     bool reproduces(const History& history, const Change& change) {
-        return gives(trial(history, {}), change, change.old_package) &&
-               gives(trial(history, trials_.factors(history)), change, change.new_package);
+        return gives(trials_.run(history, {}), change, change.old_package) &&
+               gives(trials_.run(history, trials_.factors(history)), change, change.new_package);
     }
 
     /// When an index first had a name, and so began to hide a later index's releases of it. That is
@@ -257,15 +240,13 @@ private:
         for (const auto* list :
              {&sides_.old_side.target.packages, &sides_.new_side.target.packages}) {
             for (const LockedPackage& package : *list) {
-                const bool is_searched = !package.is_conda() && !package.url &&
-                                         !spec.sources.package_index.contains(package.name);
+                const bool is_searched =
+                    is_on_index(package) && !spec.sources.package_index.contains(package.name);
                 for (std::size_t i = 0; is_searched && i + 1 < spec.sources.indexes.size(); ++i) {
                     const auto files =
                         sources_(spec).index(spec.sources.indexes[i]).files(package.name);
                     const auto first =
-                        std::ranges::min_element(files, [](const auto& a, const auto& b) {
-                            return a.upload_time < b.upload_time;
-                        });
+                        std::ranges::min_element(files, {}, &pypi::IndexFile::upload_time);
                     if (first != files.end()) {
                         times.insert(first->upload_time.value_or(Timestamp{}));
                         break;
@@ -277,8 +258,7 @@ private:
     }
 
     /// The histories that could have led to the sides. Those that assume least come first: one time
-    /// for
-    /// both sides, then a yank, then two times.
+    /// for both sides, then a yank, then two times.
     std::vector<History> possible_histories() const {
         if (sides_.old_side.origin != diff::Snapshot::Origin::lock) {
             return {History{}};
@@ -299,7 +279,7 @@ private:
         }
         std::vector<History> histories;
         for (const auto& times : {common, std::vector<History>{{before, after}}}) {
-            histories.insert(histories.end(), times.begin(), times.end());
+            append_all(histories, times);
             for (std::size_t i = 0; has_yank && i < times.size(); ++i) {
                 histories.push_back({times[i].old_time, times[i].new_time, true});
             }
@@ -319,11 +299,7 @@ private:
                 break;
             }
         }
-        std::vector<History> histories;
-        for (const auto& entry : by_misses) {
-            histories.push_back(entry.second);
-        }
-        return histories;
+        return transformed(by_misses, [](const auto& entry) { return entry.second; });
     }
 
     /// Tries every set of one factor, then of two and so on, and reports all that work at the first
@@ -341,7 +317,7 @@ private:
                 std::ranges::copy_if(all, std::back_inserter(some), [&, bit = 0U](Factor) mutable {
                     return ((mask >> bit++) & 1U) != 0;
                 });
-                const Trial& result = trial(history, some);
+                const Trial& result = trials_.run(history, some);
                 has_gaps = has_gaps || !result.failure.empty();
                 for (const Factor factor :
                      gives(result, change, change.new_package) ? some : Factors{}) {
@@ -366,21 +342,16 @@ private:
 
     /// A yank of the new side's own release can be the cause only if the old side is the later one.
     const Yank* yank_without_order() const {
-        for (const Yank& yank : trials_.yanks()) {
-            if (!yank.in_old &&
-                (!yank.upload_time || yank.upload_time > sides_.old_side.latest_upload())) {
-                return &yank;
-            }
-        }
-        return nullptr;
+        return first_where(trials_.yanks(), [&](const Yank& yank) {
+            return !yank.in_old &&
+                   (!yank.upload_time || yank.upload_time > sides_.old_side.latest_upload());
+        });
     }
 
     std::string proof(const Factors& changed) const {
-        std::vector<std::string> words;
-        std::ranges::transform(changed, std::back_inserter(words), in_words);
         return fmt::format("solving `{}` again with {} the {} of `{}` makes this change{}",
                            sides_.old_side.label, changed.size() == 1 ? "only" : "just",
-                           list_in_words(words), sides_.new_side.label,
+                           list_in_words(transformed(changed, in_words)), sides_.new_side.label,
                            changed.size() == 1 ? "" : ", and no part of that does");
     }
 
@@ -428,14 +399,12 @@ private:
                 }
             }
         }
-        const auto recorded = std::ranges::find_if(
-            change.causes, [&](const Cause& cause) { return cause.factor == factor; });
+        const auto recorded = std::ranges::find(change.causes, factor, &Cause::factor);
         return recorded == change.causes.end() ? "" : recorded->detail;
     }
 
     /// The causes of a change that no history reproduces: a side keeps choices from several times,
-    /// or
-    /// a file is gone.
+    /// or a file is gone.
     Causes unreproduced(const Change& change) {
         if (!change.old_package || !change.new_package) {
             return {{Factor::unknown,
@@ -454,7 +423,8 @@ private:
         const auto& earlier = diff::file_of(older).upload_time;
         const History then{own.latest_upload(), own.latest_upload()};
         if (uploaded && earlier && *uploaded > *earlier &&
-            gives(trial(then, other_is_old ? Factors{} : trials_.factors(then)), change, package)) {
+            gives(trials_.run(then, other_is_old ? Factors{} : trials_.factors(then)), change,
+                  package)) {
             return {{Factor::date,
                      fmt::format("{} was uploaded on {}; `{}` keeps an earlier choice, and "
                                  "takes it too when solved afresh",
@@ -474,7 +444,6 @@ private:
     diff::Comparison& sides_;
     const SourcesOf& sources_;
     Trials trials_;
-    std::string failure_; ///< of the first trial that the sources did not answer
 };
 
 } // namespace

@@ -2,24 +2,34 @@
 
 #include "packages/pypi/wheel_name.hpp"
 
-namespace lockstep::variance {
+#include <map>
+#include <mutex>
 
-class PastSources::Index : public WheelIndex {
+namespace lockstep::variance {
+namespace {
+
+struct Past {
+    std::optional<Timestamp> time;
+    std::set<ReleaseName> unyanked;
+    std::mutex mutex{}; ///< guards the maps of every class here
+};
+
+class PastIndex : public WheelIndex {
 public:
-    Index(WheelIndex& present, PastSources& past) : present_(present), past_(past) {}
+    PastIndex(WheelIndex& present, Past& past) : present_(present), past_(past) {}
 
     std::span<const pypi::IndexFile> files(const std::string& project) override {
         const auto all = present_.files(project);
-        const std::lock_guard lock(past_.mutex_);
+        const std::lock_guard lock(past_.mutex);
         const auto [kept, is_new] = files_.try_emplace(project);
         for (const pypi::IndexFile& file : is_new ? all : all.first(0)) {
-            if (past_.time_ && file.upload_time > past_.time_) {
+            if (past_.time && file.upload_time > past_.time) {
                 continue;
             }
             kept->second.push_back(file);
             const auto version =
                 file.yanked ? pypi::file_version(file.filename, project) : std::nullopt;
-            if (version && past_.unyanked_.contains({project, version->str()})) {
+            if (version && past_.unyanked.contains({project, version->str()})) {
                 kept->second.back().yanked.reset();
             }
         }
@@ -43,22 +53,22 @@ public:
 
 private:
     WheelIndex& present_;
-    PastSources& past_;
+    Past& past_;
     std::map<std::string, std::vector<pypi::IndexFile>> files_;
 };
 
-class PastSources::Channel : public CondaChannel {
+class PastChannel : public CondaChannel {
 public:
-    Channel(CondaChannel& present, PastSources& past) : present_(present), past_(past) {}
+    PastChannel(CondaChannel& present, Past& past) : present_(present), past_(past) {}
 
     std::span<const conda::Record> records(const std::string& subdir,
                                            const std::string& name) override {
         const auto all = present_.records(subdir, name);
-        if (!past_.time_) {
+        if (!past_.time) {
             return all;
         }
-        const std::int64_t last_second = past_.time_->seconds;
-        const std::lock_guard lock(past_.mutex_);
+        const std::int64_t last_second = past_.time->seconds;
+        const std::lock_guard lock(past_.mutex);
         const auto [kept, is_new] = records_.try_emplace({subdir, name});
         for (const conda::Record& record : is_new ? all : all.first(0)) {
             if (record.timestamp_ms / 1000 <= last_second) {
@@ -80,34 +90,42 @@ public:
 
 private:
     CondaChannel& present_;
-    PastSources& past_;
+    Past& past_;
     std::map<std::pair<std::string, std::string>, std::vector<conda::Record>> records_;
 };
 
-PastSources::PastSources(Sources& present, std::optional<Timestamp> time,
-                         std::set<ReleaseName> unyanked)
-    : present_(present), time_(time), unyanked_(std::move(unyanked)) {}
+class PastSources : public Sources {
+public:
+    PastSources(Sources& present, std::optional<Timestamp> time, std::set<ReleaseName> unyanked)
+        : present_(present), past_{time, std::move(unyanked)} {}
 
-PastSources::~PastSources() = default;
-
-WheelIndex& PastSources::index(const std::string& source) {
-    WheelIndex& present = present_.index(source);
-    const std::lock_guard lock(mutex_);
-    auto& index = indexes_[source];
-    if (!index) {
-        index = std::make_unique<Index>(present, *this);
+    WheelIndex& index(const std::string& source) override {
+        WheelIndex& present = present_.index(source);
+        const std::lock_guard lock(past_.mutex);
+        return indexes_.try_emplace(source, present, past_).first->second;
     }
-    return *index;
-}
 
-CondaChannel& PastSources::channel(const std::string& source) {
-    CondaChannel& present = present_.channel(source);
-    const std::lock_guard lock(mutex_);
-    auto& channel = channels_[source];
-    if (!channel) {
-        channel = std::make_unique<Channel>(present, *this);
+    CondaChannel& channel(const std::string& source) override {
+        CondaChannel& present = present_.channel(source);
+        const std::lock_guard lock(past_.mutex);
+        return channels_.try_emplace(source, present, past_).first->second;
     }
-    return *channel;
+
+    WheelIndex& direct(const std::string& url) override { return present_.direct(url); }
+    std::string source_of(const std::string& url) override { return present_.source_of(url); }
+
+private:
+    Sources& present_;
+    Past past_;
+    std::map<std::string, PastIndex> indexes_;
+    std::map<std::string, PastChannel> channels_;
+};
+
+} // namespace
+
+std::unique_ptr<Sources> past_sources(Sources& present, std::optional<Timestamp> time,
+                                      std::set<ReleaseName> unyanked) {
+    return std::make_unique<PastSources>(present, time, std::move(unyanked));
 }
 
 } // namespace lockstep::variance

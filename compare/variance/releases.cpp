@@ -3,6 +3,7 @@
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "packages/pypi/wheel_name.hpp"
+#include "resolver/candidates/rules.hpp"
 #include "resolver/torch/resolve_target.hpp"
 
 #include <algorithm>
@@ -40,9 +41,7 @@ std::vector<std::string> indexes_of(const Artifact& package, const diff::Snapsho
         sources = spec.sources.indexes;
     }
     if (is_merged || !spec.sources.package_index.contains(package.name)) {
-        for (const std::string& place : spec.sources.find_links) {
-            sources.push_back(std::string(find_links_prefix) + place);
-        }
+        append_all(sources, resolver::find_links_sources(spec.sources));
     }
     if (!package.source.str().empty() && !contains(sources, package.source)) {
         return {package.source};
@@ -82,15 +81,11 @@ std::vector<Artifact> conda_files(const Artifact& package, const diff::Snapshot&
          {to_string(side.target.spec.facts.platform), std::string("noarch")}) {
         for (conda::Record record : channel.records(subdir, package.name)) {
             std::ranges::sort(record.depends);
-            LockedFile file{record.filename};
-            if (record.timestamp_ms != 0) {
-                file.upload_time = Timestamp{record.timestamp_ms / 1000};
-            }
             files.push_back({.name = package.name,
                              .version = record.version,
                              .project = package.project,
                              .source = package.source,
-                             .file = file,
+                             .file = {.name = record.filename, .upload_time = record.upload_time()},
                              .record = record});
         }
     }
