@@ -69,7 +69,7 @@ TextRows version_table(const Explanation& explanation, bool in_full) {
         const bool is_partial = column.prediction.result.is_partial;
         rows[0].push_back(column.prediction.result.label);
         for (std::size_t i = 1; i <= names.size(); ++i) {
-            const LockedPackage* package = diff::installer_of(target_of(column), rows[i][0]);
+            const LockedPackage* package = installer_of(target_of(column).packages, rows[i][0]);
             rows[i].push_back(package != nullptr ? version_cell(*package) : is_partial ? "?" : "-");
         }
         rows[names.size() + 1].push_back(std::to_string(target_of(column).packages.size()) +

@@ -12,10 +12,6 @@
 namespace lockstep::cli {
 namespace {
 
-const LockedPackage* find_torch(const LockedTarget& target) {
-    return first_where(target.packages, [](const auto& each) { return each.installs("torch"); });
-}
-
 std::uint64_t download_size(const LockedTarget& target) {
     std::uint64_t size = 0;
     for (const LockedPackage& package : target.packages) {
@@ -25,12 +21,13 @@ std::uint64_t download_size(const LockedTarget& target) {
 }
 
 std::vector<std::vector<std::string>> target_table(const Lock& lock) {
-    const bool with_torch = std::ranges::any_of(
-        lock.targets, [](const auto& target) { return find_torch(target) != nullptr; });
+    const bool with_torch = std::ranges::any_of(lock.targets, [](const auto& target) {
+        return installer_of(target.packages, "torch") != nullptr;
+    });
     std::vector<std::vector<std::string>> rows{
         {"target", "platform", "python", "torch", "backend", "source", "packages", "download"}};
     for (const LockedTarget& target : lock.targets) {
-        const LockedPackage* torch = find_torch(target);
+        const LockedPackage* torch = installer_of(target.packages, "torch");
         rows.push_back({target.spec.name, to_string(target.spec.facts.platform),
                         python_or_blank(target), torch != nullptr ? torch->version.str() : "",
                         target.torch_backend, torch != nullptr ? torch->source.str() : "",
@@ -122,7 +119,7 @@ void report_lock(Invocation& invocation, const LockOutcome& outcome) {
 Json lock_summary(const LockOutcome& outcome) {
     Json::Array targets;
     for (const LockedTarget& target : outcome.lock.targets) {
-        const LockedPackage* torch = find_torch(target);
+        const LockedPackage* torch = installer_of(target.packages, "torch");
         Json torch_facts;
         if (torch != nullptr) {
             torch_facts = Json::Object{{"version", torch->version.str()},

@@ -60,13 +60,6 @@ const LockedPackage* package_named(const LockedTarget& target, Ecosystem ecosyst
     });
 }
 
-const LockedPackage* installer_of(const LockedTarget& target, std::string_view project) {
-    const LockedPackage* own = package_named(target, Ecosystem::pypi, project);
-    return own != nullptr ? own : first_where(target.packages, [&](const auto& one) {
-        return one.installs(project);
-    });
-}
-
 const LockedPackage* counterpart(const LockedTarget& target, const LockedPackage& package) {
     const LockedPackage* own = package_named(target, package.ecosystem(), package.name);
     if (own != nullptr || package.project() == nullptr) {

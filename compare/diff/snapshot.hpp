@@ -49,8 +49,6 @@ LockedPackage::Details wheel_or_sdist(LockedFile file);
 // Each may give null.
 const LockedPackage* package_named(const LockedTarget& target, Ecosystem ecosystem,
                                    std::string_view name);
-/// The Python package of this normalised name, else a conda package that installs the project.
-const LockedPackage* installer_of(const LockedTarget& target, std::string_view project);
 /// The package of the same name and ecosystem, else one of the same project.
 const LockedPackage* counterpart(const LockedTarget& target, const LockedPackage& package);
 // What the readers of other tools' records share.

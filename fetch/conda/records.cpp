@@ -86,8 +86,6 @@ void read_field(conda::Record& record, std::string_view key, element value) {
         record.depends = list_of(value);
     } else if (key == "constrains") {
         record.constrains = list_of(value);
-    } else if (key == "license") {
-        record.license = text_of(value);
     } else if (key == "md5") {
         record.md5 = text_of(value);
     } else if (key == "sha256") {

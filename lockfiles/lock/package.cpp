@@ -1,6 +1,7 @@
 #include "lockfiles/lock/package.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 
 #include <utility>
 
@@ -68,6 +69,14 @@ const std::vector<LockedPackage>& LockedPackage::build_packages() const {
     static const std::vector<LockedPackage> none;
     const SourceBuild* build = source_build();
     return build != nullptr ? build->packages : none;
+}
+
+const LockedPackage* installer_of(const std::vector<LockedPackage>& packages,
+                                  std::string_view project) {
+    const auto installs = [&](const LockedPackage& each) { return each.installs(project); };
+    const LockedPackage* own =
+        first_where(packages, [&](auto& each) { return !each.is_conda() && installs(each); });
+    return own != nullptr ? own : first_where(packages, installs);
 }
 
 std::vector<const LockedPackage*> with_build_packages(const std::vector<LockedPackage>& packages) {

@@ -184,6 +184,11 @@ struct LockedPackage {
     bool operator==(const LockedPackage&) const = default;
 };
 
+/// The Python package of this normalised name, else a conda package that installs the project, or
+/// null.
+const LockedPackage* installer_of(const std::vector<LockedPackage>& packages,
+                                  std::string_view project);
+
 /// Each package, followed by its build environment at any depth. A package may be repeated.
 std::vector<const LockedPackage*> with_build_packages(const std::vector<LockedPackage>& packages);
 

@@ -25,7 +25,6 @@ struct Record {
     std::vector<std::string> features; ///< the old mechanism that `track_features` switched on
     Noarch noarch = Noarch::none;
     std::string python_site_packages_path; ///< CEP 17
-    std::string license;
     std::string md5;
     std::optional<Sha256> sha256;
     std::optional<std::uint64_t> size;

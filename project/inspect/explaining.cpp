@@ -139,7 +139,7 @@ std::vector<TargetSpec> column_specs(const std::optional<Project>& project,
 }
 
 std::string torch_variant(const LockedTarget& target) {
-    const LockedPackage* torch = diff::installer_of(target, "torch");
+    const LockedPackage* torch = installer_of(target.packages, "torch");
     if (torch == nullptr) {
         return "";
     }
@@ -169,7 +169,7 @@ std::vector<diff::Cause> passed_over(const pip::Prediction& prediction, Sources&
     std::vector<diff::Cause> causes;
     for (const pypi::Requirement& request : requests) {
         const auto name = PackageName::of_project(request.name);
-        const LockedPackage* chosen = diff::installer_of(prediction.result.target, name);
+        const LockedPackage* chosen = installer_of(prediction.result.target.packages, name);
         if (chosen == nullptr && !prediction.failure) {
             continue;
         }

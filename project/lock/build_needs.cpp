@@ -7,7 +7,6 @@
 #include "packages/pypi/name.hpp"
 #include "platforms/acceptance.hpp"
 #include "project/lock/source_catalog.hpp"
-#include "resolver/torch/family.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -197,7 +196,7 @@ LockedTarget BuildNeeds::start(const std::vector<const LockedPackage*>& building
 /// another.
 std::optional<Diagnostic> BuildNeeds::match_torch() {
     locked = settings_.locked;
-    const LockedPackage* torch = resolver::torch::find_project(target_, "torch");
+    const LockedPackage* torch = installer_of(target_.packages, "torch");
     const auto has_torch = [&](const std::string& name) {
         return contains(find_packages(target_, name), torch);
     };

@@ -119,7 +119,7 @@ private:
 
     std::optional<Resolution> solve(Layer& layer) {
         layer.request.source_reader = &layer.reader;
-        const bool has_torch = holds_torch(layer.fixed);
+        const bool has_torch = installer_of(layer.fixed, "torch") != nullptr;
         do {
             Resolution resolution = (has_torch ? resolve : resolve_target)(
                 layer.request, supply_.sources, supply_.reporter);
@@ -133,11 +133,6 @@ private:
             }
         } while (std::exchange(layer.is_overtaken, false));
         return std::nullopt;
-    }
-
-    static bool holds_torch(const std::vector<LockedPackage>& packages) {
-        return std::ranges::any_of(
-            packages, [](const LockedPackage& package) { return package.installs("torch"); });
     }
 
     /// Metadata comes first, since it may yet take other source packages out of the solution.
@@ -306,7 +301,7 @@ private:
             return new_environment(package, tools);
         }
         std::vector<std::string> names = spec_.build_of(package.name).locked;
-        if (holds_torch(tools) && package.name != "torch") {
+        if (installer_of(tools, "torch") != nullptr && package.name != "torch") {
             names.emplace_back("torch");
         }
         std::vector<LockedPackage> fixed;

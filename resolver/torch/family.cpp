@@ -60,10 +60,6 @@ bool has_only_pypi(const TargetSpec& spec) {
     return spec.sources.indexes == std::vector<std::string>{"pypi"};
 }
 
-const LockedPackage* find_project(const LockedTarget& target, std::string_view project) {
-    return first_where(target.packages, [&](const auto& each) { return each.installs(project); });
-}
-
 pypi::Version release_of(const LockedPackage& package) {
     return package.version.pep440().value_or(pypi::Version()).without_local();
 }

@@ -24,8 +24,6 @@ bool is_given_by_url(std::string_view project, const TargetSpec& spec);
 /// Whether `indexes` is left at its default, so that lockstep may choose the index for torch.
 bool has_only_pypi(const TargetSpec& spec);
 
-/// The package that installs a project, or null.
-const LockedPackage* find_project(const LockedTarget& target, std::string_view project);
 /// Its version without the local part.
 pypi::Version release_of(const LockedPackage& package);
 /// 2.10 for 2.10.0.

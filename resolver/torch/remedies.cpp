@@ -137,7 +137,7 @@ TargetSpec with_any_version(TargetSpec spec) {
 /// Gives the family's open requests the versions that a trial found.
 TargetSpec with_versions_of(TargetSpec spec, const LockedTarget& found) {
     for (pypi::Requirement& request : spec.requests.pypi) {
-        const LockedPackage* package = find_project(found, request.name);
+        const LockedPackage* package = installer_of(found.packages, request.name);
         if (package != nullptr && in_family(request.name) && request.url.empty()) {
             request.specifiers = pypi::SpecifierSet::parse("==" + release_of(*package).str());
         }
@@ -237,7 +237,7 @@ public:
             spec = fix_versions ? with_versions_of(std::move(spec), *found) : std::move(spec);
             found = solve(spec);
         }
-        if (!found || find_project(*found, "torch")->source == avoided_) {
+        if (!found || installer_of(found->packages, "torch")->source == avoided_) {
             return false;
         }
         // One way to each result is enough.
@@ -270,7 +270,7 @@ private:
             auto* solution = std::get_if<Solution>(&solved.resolution);
             if (solution != nullptr &&
                 (!solved.is_doubtful || spec.policy.torch_backend == "cpu") &&
-                find_project(solution->target, "torch") != nullptr) {
+                installer_of(solution->target.packages, "torch") != nullptr) {
                 return std::move(solution->target);
             }
         } catch (const Error&) { // NOLINT(bugprone-empty-catch): advice does without it
@@ -280,7 +280,7 @@ private:
     }
 
     std::string purpose(const LockedTarget& found) const {
-        const LockedPackage& torch = *find_project(found, "torch");
+        const LockedPackage& torch = *installer_of(found.packages, "torch");
         const TargetSpec& spec = found.spec;
         std::string text =
             fmt::format("for torch {} from `{}`", release_of(torch).str(), torch.source);

@@ -93,7 +93,7 @@ bool was_asked_for(const LockedPackage& torch, const LockedTarget& target,
 TorchSolve judge_given_torch(Solution solution) {
     LockedTarget& target = solution.target;
     const TargetSpec& spec = target.spec;
-    const LockedPackage* torch = find_project(target, "torch");
+    const LockedPackage* torch = installer_of(target.packages, "torch");
     if (torch == nullptr) {
         return {std::move(solution)};
     }
@@ -146,7 +146,7 @@ constexpr std::array tritons{"triton",     "pytorch-triton",     "triton-rocm",
 
 const LockedPackage* torch_in(const Resolution& resolution) {
     const auto* solution = std::get_if<Solution>(&resolution);
-    return solution != nullptr ? find_project(solution->target, "torch") : nullptr;
+    return solution != nullptr ? installer_of(solution->target.packages, "torch") : nullptr;
 }
 
 bool is_conda_torch(const conda::Record& record) {
@@ -372,7 +372,7 @@ private:
 
     TorchSolve conclude(Solution solution, const Route& route, const Routes& routes) const {
         solution.target.spec = spec_;
-        const LockedPackage torch = *find_project(solution.target, "torch");
+        const LockedPackage torch = *installer_of(solution.target.packages, "torch");
         if (torch.url || torch.is_conda() != (route.source == torch_from_conda)) {
             return judge_given_torch(std::move(solution));
         }
