@@ -1,50 +1,21 @@
 #include "base/error.hpp"
 
+#include "base/text.hpp"
+
+#include <array>
 #include <cerrno>
 #include <system_error>
 
 namespace lockstep {
 
 std::string_view to_string(ErrorCode code) {
-    switch (code) {
-    case ErrorCode::usage:
-        return "usage";
-    case ErrorCode::invalid_input:
-        return "invalid-input";
-    case ErrorCode::invalid_source:
-        return "invalid-source";
-    case ErrorCode::not_found:
-        return "not-found";
-    case ErrorCode::io:
-        return "io";
-    case ErrorCode::no_space:
-        return "no-space";
-    case ErrorCode::network:
-        return "network";
-    case ErrorCode::offline:
-        return "offline";
-    case ErrorCode::unauthorized:
-        return "unauthorized";
-    case ErrorCode::hash_mismatch:
-        return "hash-mismatch";
-    case ErrorCode::limit_exceeded:
-        return "limit-exceeded";
-    case ErrorCode::unsupported:
-        return "unsupported";
-    case ErrorCode::conflict:
-        return "conflict";
-    case ErrorCode::process:
-        return "process";
-    case ErrorCode::interrupted:
-        return "interrupted";
-    case ErrorCode::no_solution:
-        return "no-solution";
-    case ErrorCode::stale_lock:
-        return "stale-lock";
-    case ErrorCode::internal:
-        break;
-    }
-    return "internal";
+    static constexpr std::array names{
+        "usage",          "invalid-input", "invalid-source", "not-found",    "io",
+        "no-space",       "network",       "offline",        "unauthorized", "hash-mismatch",
+        "limit-exceeded", "unsupported",   "conflict",       "process",      "interrupted",
+        "no-solution",    "stale-lock",    "internal"};
+    static_assert(names.size() == static_cast<std::size_t>(ErrorCode::internal) + 1);
+    return names.at(static_cast<std::size_t>(code));
 }
 
 Error::Error(ErrorCode code, const std::string& summary, std::vector<std::string> causes,
@@ -107,9 +78,7 @@ Error Error::naming(Shortage shortage) const {
 
 Error system_failure(const std::string& summary, int error_number) {
     std::string cause = std::generic_category().message(error_number);
-    if (!cause.empty() && cause[0] >= 'A' && cause[0] <= 'Z') {
-        cause[0] = static_cast<char>(cause[0] - 'A' + 'a');
-    }
+    cause.replace(0, 1, to_lower(cause.substr(0, 1)));
     switch (error_number) {
     case ENOSPC:
     case EDQUOT:

@@ -1,5 +1,23 @@
 #pragma once
 
+// base/: what every other library stands on. It knows nothing of packages, targets or locks.
+//
+//   the root   values without I/O: text, lists, Json, Html, Timestamp, Variables and the Scanner of
+//              one-line languages. Only url takes a URL apart, only secrets decides what a secret
+//              is, and only text_encoding turns a file's bytes into text.
+//   document/  TOML and YAML as a tree of TomlValues that know their lines; Fields, a table that
+//              both reads and writes a record; and the TomlEditor, which keeps the user's layout.
+//   io/        files, streams of bytes and hashes. atomic is the one way to write aside and rename.
+//   archive/   zip, tar and decompression, over those streams.
+//   os/        what is Linux's: processes, threads, workers, locks, limits, kinds of file system.
+//
+// No library prints or exits. Work tells the command line about itself in three ways:
+//
+//   Error        is thrown for a failure. Callers add context with `within` and `at`, and decide by
+//                its code and its other data, never by its words.
+//   Diagnostic   stops nothing. It is returned, or sent to the Reporter, as progress is.
+//   Interrupted  is thrown after a signal. It is no Error, so it passes the handlers of those.
+
 #include "base/diagnostic.hpp"
 
 #include <stdexcept>
@@ -10,6 +28,7 @@
 namespace lockstep {
 
 /// The kind of a failure. Its name is the `code` of a JSON error, so none is ever renamed.
+/// `to_string` lists the names in this order.
 enum class ErrorCode {
     usage,          ///< the command line is wrong
     invalid_input,  ///< a manifest, lock or other file of the user's is wrong

@@ -36,8 +36,8 @@ std::string beside_references(std::string_view value) {
         const std::string_view name =
             value.starts_with("${") ? up_to_any(value.substr(2), ":}") : "";
         const std::string_view after = value.substr(std::min(name.size() + 2, value.size()));
-        const bool is_reference = !name.empty() && std::ranges::all_of(name, is_name_character) &&
-                                  (after.starts_with('}') || after.starts_with(":-"));
+        const bool is_reference =
+            is_word(name, "_") && (after.starts_with('}') || after.starts_with(":-"));
         const std::size_t length = is_reference ? name.size() + 2 : value.starts_with("$$") ? 2 : 1;
         rest += is_reference ? "" : value.substr(0, length);
         value.remove_prefix(length);
@@ -137,7 +137,7 @@ bool is_like_a_person(std::string_view user) {
 /// The address that `text` starts with. Messages put one in backticks, but a password may hold one.
 std::string_view leading_address(std::string_view text) {
     const std::string_view word = up_to_any(text, " \t\r\n");
-    const std::size_t login = word.substr(0, word.find('/', word.find("://") + 3)).rfind('@');
+    const std::size_t login = word.substr(0, word.find('/', find_url(word) + 3)).rfind('@');
     return word.substr(0, word.find('`', login == nowhere ? 0 : login));
 }
 
@@ -203,12 +203,9 @@ std::string_view assigned_value(std::string_view name, std::string_view rest) {
 }
 
 std::string without_assigned_secrets(std::string_view text) {
-    const auto is_key_character = [](char c) {
-        return is_name_character(c) || c == '-' || c == '.';
-    };
     std::string result;
     while (!text.empty()) {
-        const auto length = std::ranges::find_if_not(text, is_key_character) - text.begin();
+        const std::size_t length = leading_word(text, "_-.").size();
         const std::string_view name = text.substr(0, std::max<std::size_t>(length, 1));
         const bool is_reference = result.ends_with("${");
         result += name;
@@ -236,7 +233,7 @@ bool AddressSecret::is_literal() const {
 std::vector<AddressSecret> address_secrets(std::string_view text) {
     std::vector<AddressSecret> secrets;
     std::size_t from = 0;
-    for (auto mark = text.find("://"); mark != nowhere; mark = text.find("://", from)) {
+    for (auto mark = find_url(text); mark != nowhere; mark = find_url(text, from)) {
         std::size_t start = mark;
         while (start > from && (is_alphanumeric(text[start - 1]) || text[start - 1] == '+')) {
             --start;
@@ -261,7 +258,7 @@ bool is_secret_name(std::string_view name) {
 }
 
 bool is_secret_value(std::string_view name, std::string_view value) {
-    if (to_lower(name).ends_with("_proxy") && value.find("://") == nowhere) {
+    if (to_lower(name).ends_with("_proxy") && !holds_url(value)) {
         // A proxy's address needs no scheme.
         const std::string address = "http://" + std::string(value);
         return std::ranges::any_of(address_secrets(address), &AddressSecret::is_literal);
@@ -330,7 +327,7 @@ std::string with_names_for_values(std::string_view text, const Variables& secret
 }
 
 std::string with_names_in_addresses(std::string text, const Variables& secrets) {
-    for (auto at = text.find("://"); at != std::string::npos; at = text.find("://", at + 1)) {
+    for (auto at = find_url(text); at != std::string::npos; at = find_url(text, at + 1)) {
         const std::size_t length = text.find_first_of(" \n`\"<", at) - at;
         text.replace(at, length, with_names_for_values(text.substr(at, length), secrets));
     }

@@ -40,10 +40,10 @@ std::size_t printable_length(std::string_view text) {
     }
     // UTF-8 sorts as its code points do, so ranges of characters are ranges of strings.
     const std::string_view character = text.substr(0, std::countl_one(first));
-    const bool is_control = character < "\u00A0";
+    const bool controls = character < "\u00A0";
     const bool reorders = (character > "\u2029" && character < "\u202F") ||
                           (character > "\u2065" && character < "\u206A");
-    return is_control || reorders || !simdjson::validate_utf8(character) ? 0 : character.size();
+    return controls || reorders || !simdjson::validate_utf8(character) ? 0 : character.size();
 }
 
 } // namespace
@@ -62,12 +62,21 @@ int hex_digit_value(char c) {
     return values[static_cast<unsigned char>(c)];
 }
 
+std::string_view leading_word(std::string_view text, std::string_view punctuation) {
+    const auto is_inside = [punctuation](char c) {
+        return is_alphanumeric(c) || punctuation.find(c) != std::string_view::npos;
+    };
+    return {text.begin(), std::ranges::find_if_not(text, is_inside)};
+}
+
+bool is_word(std::string_view text, std::string_view punctuation) {
+    return !text.empty() && leading_word(text, punctuation).size() == text.size();
+}
+
 std::string to_lower(std::string_view text) {
     std::string lower(text);
     for (char& c : lower) {
-        if (c >= 'A' && c <= 'Z') {
-            c = static_cast<char>(c - 'A' + 'a');
-        }
+        c = lower_case(c);
     }
     return lower;
 }
@@ -228,10 +237,7 @@ std::string printable(std::string_view text) {
 }
 
 std::string shell_quote(std::string_view text) {
-    const auto plain = [](char c) {
-        return is_alphanumeric(c) || std::string_view("_-+./:,@").find(c) != std::string_view::npos;
-    };
-    if (!text.empty() && std::all_of(text.begin(), text.end(), plain)) {
+    if (is_word(text, "_-+./:,@")) {
         return std::string(text);
     }
     return fmt::format("'{}'", replace_all(text, "'", "'\\''"));

@@ -21,11 +21,25 @@ constexpr bool is_alphanumeric(char c) {
 constexpr bool is_space(char c) {
     return c == ' ' || (c >= '\t' && c <= '\r');
 }
+constexpr bool is_control(char c) {
+    return static_cast<unsigned char>(c) < ' ' || c == '\x7f';
+}
+constexpr bool is_hex_digit(char c) {
+    return is_digit(c) || (c >= 'a' && c <= 'f') || (c >= 'A' && c <= 'F');
+}
+constexpr char lower_case(char c) {
+    return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+}
 /// -1 for anything but a hexadecimal digit.
 int hex_digit_value(char c);
 constexpr bool is_lower_hex(std::string_view text) {
     return text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
+
+/// The letters, digits and characters of `punctuation` that `text` starts with.
+std::string_view leading_word(std::string_view text, std::string_view punctuation);
+/// Whether `text` is one such word, and not empty.
+bool is_word(std::string_view text, std::string_view punctuation);
 
 std::string to_lower(std::string_view text);
 std::string_view trim(std::string_view text);

@@ -17,10 +17,6 @@ std::string_view take_prefix(std::string_view& text, std::size_t length) {
     return prefix;
 }
 
-std::string_view without_final_slashes(std::string_view text) {
-    return text.substr(0, text.find_last_not_of('/') + 1);
-}
-
 /// The host, which may be an IPv6 address in brackets, and the port or "".
 std::pair<std::string_view, std::string_view> split_port(std::string_view text) {
     const std::size_t last = text.find_last_of(":]");
@@ -157,6 +153,10 @@ Url Url::operator/(std::string_view path) const {
     return Url(std::move(url));
 }
 
+Url Url::with_suffix(std::string_view suffix) const {
+    return Url(std::string(text_).insert(parts().path_start() + parts().path.size(), suffix));
+}
+
 Url Url::resolve(std::string_view reference) const {
     UrlParts target = UrlParts::of(reference);
     std::string merged;
@@ -194,13 +194,29 @@ Url Url::without_access() const {
 }
 
 bool is_url(std::string_view text) {
-    std::size_t length = 0;
-    while (length < text.size() && (is_alphanumeric(text[length]) || text[length] == '+' ||
-                                    text[length] == '-' || text[length] == '.')) {
-        ++length;
-    }
+    const std::size_t length = leading_word(text, "+-.").size();
     // One letter before the colon is a Windows drive.
     return length > 1 && is_letter(text.front()) && text.substr(length).starts_with(':');
+}
+
+std::size_t find_url(std::string_view text, std::size_t from) {
+    return text.find("://", from);
+}
+
+bool holds_url(std::string_view text) {
+    return find_url(text) != npos;
+}
+
+std::string_view without_final_slashes(std::string_view text) {
+    return text.substr(0, text.find_last_not_of('/') + 1);
+}
+
+std::string_view without_git_prefix(std::string_view text) {
+    return text.substr(text.starts_with("git+") ? 4 : 0);
+}
+
+std::string_view without_file_scheme(std::string_view text) {
+    return text.substr(text.starts_with("file://") ? 7 : text.starts_with("file:") ? 5 : 0);
 }
 
 std::string without_fragment(std::string_view text) {
@@ -208,7 +224,7 @@ std::string without_fragment(std::string_view text) {
 }
 
 std::string without_credentials(std::string_view text) {
-    const std::size_t colon = text.find("://");
+    const std::size_t colon = find_url(text);
     if (colon == npos) {
         return std::string(text);
     }
@@ -222,13 +238,17 @@ std::string without_credentials(std::string_view text) {
 
 std::pair<std::string_view, std::string_view> split_revision(std::string_view text) {
     const std::size_t at = text.rfind('@');
-    const bool is_in_path = at > text.find('/', text.find("://") + 3);
+    const bool is_in_path = at > text.find('/', find_url(text) + 3);
     const std::string_view url = take_prefix(text, is_in_path ? at : npos);
     return {url, text};
 }
 
 std::string file_url(const std::filesystem::path& path) {
     return "file://" + percent_encode(path.native(), "/");
+}
+
+std::string file_reference(const std::string& path) {
+    return path.starts_with('/') ? file_url(path) : "file:" + percent_encode(path, "/");
 }
 
 std::string percent_decode(std::string_view text) {

@@ -61,6 +61,8 @@ public:
 
     /// Adds to the path, with one slash between, and keeps the query.
     Url operator/(std::string_view path) const;
+    /// With `suffix` after the last segment of the path.
+    Url with_suffix(std::string_view suffix) const;
     /// Resolves a reference as RFC 3986 does, leaving case and escapes as they are.
     Url resolve(std::string_view reference) const;
     Url without_fragment() const { return Url(text_.substr(0, text_.find('#'))); }
@@ -85,6 +87,15 @@ inline std::string format_as(const Url& url) {
 
 /// Whether `text` starts with a scheme and a colon.
 bool is_url(std::string_view text);
+/// Where the `://` of the next URL stands in any text, such as a sentence; or `npos`.
+std::size_t find_url(std::string_view text, std::size_t from = 0);
+/// Whether `text` holds a URL with `://` anywhere, which a path or a `channel::name` does not.
+bool holds_url(std::string_view text);
+std::string_view without_final_slashes(std::string_view text);
+/// Without the `git+` that pip puts before a repository's URL.
+std::string_view without_git_prefix(std::string_view text);
+/// Without a leading `file://` or `file:`. What follows stays as it is written, escapes too.
+std::string_view without_file_scheme(std::string_view text);
 /// Removes the user and password of the URL in `text`, which are no part of what it names.
 /// base/secrets.hpp has what makes text safe to show.
 std::string without_credentials(std::string_view text);
@@ -96,6 +107,8 @@ std::string without_fragment(std::string_view text);
 std::pair<std::string_view, std::string_view> split_revision(std::string_view text);
 /// The text of an absolute path's `file:` URL.
 std::string file_url(const std::filesystem::path& path);
+/// The same for a path that may be relative, which it stays: `file:./my%20wheels`.
+std::string file_reference(const std::string& path);
 
 std::string percent_decode(std::string_view text);
 /// Escapes all but unreserved characters and those in `keep`.

@@ -3,7 +3,6 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 
-#include <algorithm>
 #include <fmt/format.h>
 
 namespace lockstep {
@@ -42,8 +41,16 @@ std::vector<std::string> referenced_variables(std::string_view text) {
 }
 
 bool is_variable_name(std::string_view name) {
-    return !name.empty() && !is_digit(name[0]) &&
-           std::ranges::all_of(name, [](char c) { return is_alphanumeric(c) || c == '_'; });
+    return is_word(name, "_") && !is_digit(name[0]);
+}
+
+std::string in_variable_spelling(std::string_view text) {
+    std::string name;
+    for (const char c : text) {
+        const bool is_lower = c >= 'a' && c <= 'z';
+        name += is_lower ? static_cast<char>(c - 'a' + 'A') : is_alphanumeric(c) ? c : '_';
+    }
+    return name;
 }
 
 Variables with_changes(Variables variables, const VariableChanges& changes) {

@@ -18,6 +18,8 @@ std::string variable(const Variables& variables, std::string_view name);
 Variables with_changes(Variables variables, const VariableChanges& changes);
 /// Whether a shell can hold a variable of this name.
 bool is_variable_name(std::string_view name);
+/// `MY_LAB` for `my-lab`.
+std::string in_variable_spelling(std::string_view text);
 
 /// Replaces each `${NAME}`. Throws Error for one that is unset.
 std::string expand_variables(std::string_view text, const Variables& variables);

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 
+#include "base/lists.hpp"
 #include <fmt/format.h>
 #include <mutex>
 
@@ -26,10 +27,6 @@ std::optional<Sha256> hash_in_fragment(const Url& url) {
         }
     }
     return std::nullopt;
-}
-
-std::string without_final_slash(const Url& url) {
-    return url.reveal().substr(0, url.reveal().find_last_not_of('/') + 1);
 }
 
 /// The indexes and channels of all targets, by address.
@@ -62,7 +59,8 @@ public:
         const Url bare = services_.client.credentials().adopt("", url);
         if (const Url plain = bare.without_access(); plain != bare) {
             const std::lock_guard lock(mutex_);
-            with_token_[without_final_slash(plain)] = without_final_slash(bare);
+            with_token_[std::string(without_final_slashes(plain.reveal()))] =
+                without_final_slashes(bare.reveal());
         }
     }
 
@@ -70,9 +68,9 @@ private:
     /// From here on only the client knows the address's credentials.
     Address adopt(const std::string& source, Address address) {
         const std::lock_guard lock(mutex_);
-        if (const auto found = with_token_.find(without_final_slash(address.url));
-            found != with_token_.end()) {
-            address.url = Url(found->second + address.url.reveal().substr(found->first.size()));
+        const std::string plain(without_final_slashes(address.url.reveal()));
+        if (const std::string* own = find_in(with_token_, plain)) {
+            address.url = Url(*own + address.url.reveal().substr(plain.size()));
         }
         address.url = services_.client.credentials().adopt(address.source, address.url);
         services_.reporter.detail(
@@ -290,7 +288,7 @@ PackageSources& Fetcher::sources(const std::map<std::string, std::string>& decla
 
 void Fetcher::add_logins(const std::vector<std::string>& addresses) {
     for (std::string_view address : addresses) {
-        address.remove_prefix(address.starts_with("git+") ? 4 : 0);
+        address = without_git_prefix(address);
         try {
             state_->open.add_login(
                 Url(expand_address(address, state_->services.settings.variables)));

@@ -32,7 +32,7 @@ std::string toml_quote(std::string_view text) {
     for (const char c : text) {
         if (c == '"' || c == '\\') {
             quoted += {'\\', c};
-        } else if (static_cast<unsigned char>(c) < 0x20 || c == 0x7f) {
+        } else if (is_control(c)) {
             quoted += fmt::format("\\u{:04x}", static_cast<int>(c));
         } else {
             quoted += c;
@@ -42,9 +42,7 @@ std::string toml_quote(std::string_view text) {
 }
 
 std::string toml_key(std::string_view key) {
-    const auto is_bare = [](char c) { return is_alphanumeric(c) || c == '-' || c == '_'; };
-    return !key.empty() && std::all_of(key.begin(), key.end(), is_bare) ? std::string(key)
-                                                                        : toml_quote(key);
+    return is_word(key, "-_") ? std::string(key) : toml_quote(key);
 }
 
 std::string toml_inline(const TomlValue& value) {

@@ -3,8 +3,6 @@
 #include "base/text.hpp"
 #include "packages/builtin_table.hpp"
 
-#include <algorithm>
-
 namespace lockstep::fetch {
 
 namespace {
@@ -22,9 +20,7 @@ std::string_view stem(const BuiltinRow& row) {
 }
 
 bool is_variant(std::string_view text) {
-    return !text.empty() && is_letter(text.front()) && std::ranges::all_of(text, [](char c) {
-        return is_alphanumeric(c) || c == '.' || c == '-' || c == '_';
-    });
+    return is_word(text, ".-_") && is_letter(text.front());
 }
 
 BuiltinSource source_of(const BuiltinRow& row, std::string_view variant) {

@@ -205,10 +205,10 @@ MirrorTable parse_mirrors(const std::vector<std::string>& pairs, const std::stri
 } // namespace
 
 bool Address::is_tarball() const {
-    const std::string_view text = url.reveal();
+    const std::string_view path = UrlParts::of(url.reveal()).path;
     constexpr std::array endings{".tar.gz", ".tgz", ".tar", ".tar.bz2", ".tar.xz", ".tar.zst"};
     return std::ranges::any_of(endings, [&](const char* ending) {
-        return text.ends_with(ending) || text.substr(0, text.find('?')).ends_with(ending);
+        return path.ends_with(ending) || url.reveal().ends_with(ending);
     });
 }
 

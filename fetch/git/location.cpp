@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 
+#include "base/lists.hpp"
 #include <algorithm>
 #include <array>
 #include <fmt/format.h>
@@ -10,23 +11,19 @@
 namespace lockstep::fetch {
 namespace {
 
-bool has_control_character(std::string_view text) {
-    return std::ranges::any_of(text, [](unsigned char c) { return c < ' ' || c == 0x7f; });
-}
-
-/// Why git must not be given this URL, or "". It is taken apart as git will do it, which decodes
-/// escapes first, and not as UrlParts does.
+/// Why git must not be given this URL, or "". git decodes escapes before it looks for the host,
+/// and only a slash ends that.
 std::string git_url_fault(std::string_view url, std::string_view prefix) {
-    constexpr std::array<std::string_view, 5> schemes{"https", "ssh", "http", "git", "file"};
-    const std::size_t end = url.find("://");
-    if (end == std::string_view::npos || std::ranges::count(schemes, url.substr(0, end)) == 0) {
+    constexpr std::array<std::string_view, 5> schemes{"https:", "ssh:", "http:", "git:", "file:"};
+    const UrlParts parts = UrlParts::of(url);
+    if (!contains(schemes, parts.scheme) || parts.authority.empty()) {
         return fmt::format("it must start with `{0}https://`, `{0}ssh://`, `{0}http://`, "
                            "`{0}git://` or `{0}file://`",
                            prefix);
     }
-    const std::string rest = percent_decode(url.substr(end + 3));
+    const std::string rest = percent_decode(url.substr(parts.scheme.size() + 2));
     const std::string authority = rest.substr(0, rest.find('/'));
-    if (has_control_character(rest)) {
+    if (std::ranges::any_of(rest, is_control)) {
         return "it holds a control character";
     }
     const std::string host = authority.substr(authority.rfind('@') + 1);
@@ -38,13 +35,14 @@ std::string git_url_fault(std::string_view url, std::string_view prefix) {
 /// The rules of `git check-ref-format`, which also keep out revision expressions and refspecs.
 bool is_git_ref(std::string_view ref) {
     return !ref.empty() && !ref.starts_with('-') && !ref.starts_with('+') &&
-           !has_control_character(ref) && ref.find_first_of(" ~^:?*[\\") == std::string::npos &&
+           std::ranges::none_of(ref, is_control) &&
+           ref.find_first_of(" ~^:?*[\\") == std::string::npos &&
            ref.find("..") == std::string::npos && ref.find("@{") == std::string::npos;
 }
 
-std::string relative_repository(std::string parent, std::string_view url) {
-    parent.erase(parent.find_last_not_of('/') + 1);
-    const std::size_t authority = parent.find("://") + 3;
+std::string relative_repository(const Url& base, std::string_view url) {
+    std::string parent(without_final_slashes(base.reveal()));
+    const std::size_t authority = UrlParts::of(parent).scheme.size() + 2;
     for (; url.starts_with("./") || url.starts_with("../"); url.remove_prefix(url.find('/') + 1)) {
         if (const std::size_t slash = parent.rfind('/'); url[1] == '.' && slash >= authority) {
             parent.erase(slash);
@@ -61,8 +59,7 @@ GitLocation GitLocation::parse(std::string_view url) {
                      fmt::format("invalid git address `{}`", printable(without_credentials(url))),
                      {cause}, "write it like `git+https://host.example/team/project.git@v1.0`");
     };
-    std::string_view rest = url.substr(0, url.find('#'));
-    rest.remove_prefix(rest.starts_with("git+") ? 4 : 0);
+    const std::string rest = without_fragment(without_git_prefix(url));
     if (const std::string fault = git_url_fault(rest, "git+"); !fault.empty()) {
         throw invalid(fault);
     }
@@ -75,18 +72,17 @@ GitLocation GitLocation::parse(std::string_view url) {
 }
 
 bool is_full_commit(std::string_view text) {
-    return (text.size() == 40 || text.size() == 64) &&
-           text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+    return (text.size() == 40 || text.size() == 64) && is_lower_hex(text);
 }
 
 Url submodule_repository(const Url& parent, std::string_view url) {
     std::string repository(url);
     const std::size_t colon = url.find(':');
     if (url.starts_with("./") || url.starts_with("../")) {
-        repository = relative_repository(parent.reveal(), url);
+        repository = relative_repository(parent, url);
     } else if (url.starts_with('/')) {
         repository = file_url(repository);
-    } else if (colon < url.find('/') && url.find("://") == std::string_view::npos &&
+    } else if (colon < url.find('/') && !holds_url(url) &&
                url.find("::") == std::string_view::npos) {
         // The form of scp, `user@host:path`, which code hosts read like the URL.
         const std::string_view path = url.substr(colon + 1);

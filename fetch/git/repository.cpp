@@ -163,12 +163,9 @@ ProcessResult GitRepository::ask_remote(const std::vector<std::string>& argument
 }
 
 Error GitRepository::remote_failure(const ProcessResult& result) const {
-    const auto says = [&result](const char* words) {
-        return result.err.find(words) != std::string::npos;
-    };
     const std::string summary = fmt::format("cannot fetch the repository `{}`", url_);
-    if (says("could not read Username") || says("could not read Password") ||
-        says("Authentication failed") || says("Permission denied") || says("Host key")) {
+    if (contains_any(result.err, {"could not read Username", "could not read Password",
+                                  "Authentication failed", "Permission denied", "Host key"})) {
         const std::string advice = access_.credentials.unset_login_advice(url_);
         return {ErrorCode::unauthorized, summary, git_complaints(result),
                 !advice.empty() ? advice
@@ -176,7 +173,8 @@ Error GitRepository::remote_failure(const ProcessResult& result) const {
                                   "repository is private, set "
                                   "up an ssh key, a git credential helper or `~/.netrc`"};
     }
-    const bool is_absent = says("not found") || says("does not appear to be a git repository");
+    const bool is_absent =
+        contains_any(result.err, {"not found", "does not appear to be a git repository"});
     return Error(is_absent ? ErrorCode::not_found : ErrorCode::network, summary,
                  git_complaints(result), "check that `git ls-remote` reaches this address")
         .quoting(result.err);
@@ -221,8 +219,7 @@ std::string GitRepository::resolve(const std::string& ref) {
         throw remote_failure(listing);
     }
     std::string commit = listed_commit(listing.out, name);
-    if (commit.empty() && ref.size() >= 4 &&
-        std::ranges::all_of(ref, [](char c) { return hex_digit_value(c) >= 0; })) {
+    if (commit.empty() && ref.size() >= 4 && std::ranges::all_of(ref, is_hex_digit)) {
         prepare(40);
         fetch_everything();
         commit = commit_of(ref);

@@ -83,12 +83,7 @@ std::map<std::string, Login> parse_netrc(std::string_view text) {
 }
 
 std::string variable_prefix(std::string_view source) {
-    std::string name = "LOCKSTEP_";
-    for (const char c : source) {
-        const bool is_lower = c >= 'a' && c <= 'z';
-        name += is_lower ? static_cast<char>(c - 'a' + 'A') : is_alphanumeric(c) ? c : '_';
-    }
-    return name;
+    return "LOCKSTEP_" + in_variable_spelling(source);
 }
 
 Url Credentials::adopt(const std::string& source, const Url& url) {

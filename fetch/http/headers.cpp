@@ -97,20 +97,14 @@ bool looks_like_web_page(std::string_view start) {
         start.remove_prefix(3);
     }
     const auto text = to_lower(trim(start.substr(0, 1024)));
-    return text.starts_with('<') &&
-           std::ranges::any_of(
-               std::initializer_list<std::string_view>{"<!doctype html", "<html", "<head", "<body",
-                                                       "<form", "<meta", "<script", "<title"},
-               [&](std::string_view tag) { return text.find(tag) != std::string::npos; });
+    return text.starts_with('<') && contains_any(text, {"<!doctype html", "<html", "<head", "<body",
+                                                        "<form", "<meta", "<script", "<title"});
 }
 
 bool looks_like_login_page(std::string_view html) {
     const auto text = replace_all(replace_all(to_lower(html), "\"", ""), "'", "");
-    return std::ranges::any_of(
-        std::initializer_list<std::string_view>{"type=password", "http-equiv=refresh",
-                                                "samlrequest", "<title>sign in", "<title>log in",
-                                                "<title>login"},
-        [&](std::string_view sign) { return text.find(sign) != std::string::npos; });
+    return contains_any(text, {"type=password", "http-equiv=refresh", "samlrequest",
+                               "<title>sign in", "<title>log in", "<title>login"});
 }
 
 } // namespace lockstep::fetch

@@ -129,9 +129,7 @@ std::optional<std::string> learn_metadata(Services& services, const std::optiona
 }
 
 std::optional<std::string> published_metadata(Services& services, const pypi::IndexFile& wheel) {
-    std::string url = wheel.url.reveal();
-    const HttpRequest request{.url =
-                                  Url(url.insert(std::min(url.find('?'), url.size()), ".metadata")),
+    const HttpRequest request{.url = wheel.url.with_suffix(".metadata"),
                               .tolerated = {403, 404, 410},
                               .limit = limits::metadata,
                               .compressible = true};

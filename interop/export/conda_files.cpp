@@ -14,11 +14,8 @@ namespace {
 std::string yaml_text(std::string_view text) {
     static const std::set<std::string> keywords{"y",     "n",  "yes", "no",  "true",
                                                 "false", "on", "off", "null"};
-    const auto is_safe = [](char c) {
-        return is_alphanumeric(c) || std::string_view("_-./:=+%").find(c) != std::string_view::npos;
-    };
-    const bool is_bare = !text.empty() && (is_letter(text.front()) || text.front() == '_') &&
-                         !text.ends_with(':') && std::ranges::all_of(text, is_safe) &&
+    const bool is_bare = is_word(text, "_-./:=+%") &&
+                         (is_letter(text.front()) || text.front() == '_') && !text.ends_with(':') &&
                          !keywords.contains(to_lower(text));
     return is_bare ? std::string(text) : Json(text).dump();
 }

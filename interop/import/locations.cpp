@@ -7,17 +7,13 @@
 namespace lockstep::interop {
 namespace {
 
-std::string_view without_end_slashes(std::string_view text) {
-    return text.substr(0, text.find_last_not_of('/') + 1);
-}
-
 /// The host in lowercase, and the path without its outer slashes.
 std::pair<std::string, std::string> host_and_path(std::string_view address) {
-    const UrlParts parts = UrlParts::of(without_end_slashes(address));
+    const UrlParts parts = UrlParts::of(without_final_slashes(address));
     if (parts.scheme.empty() || parts.authority.empty()) {
         return {};
     }
-    std::string_view path = without_end_slashes(address).substr(parts.path_start());
+    std::string_view path = without_final_slashes(address).substr(parts.path_start());
     path.remove_prefix(path.starts_with('/') ? 1 : 0);
     return {to_lower(parts.host_and_port()), std::string(path)};
 }
@@ -61,7 +57,7 @@ std::string as_request_location(const std::string& location) {
     if (location.find(' ') == location.npos || is_url(location) || !is_local_location(location)) {
         return replace_all(location, " ", "%20");
     }
-    return (location.starts_with('/') ? "file://" : "file:") + percent_encode(location, "/");
+    return file_reference(location);
 }
 
 std::string without_relative_scheme(const std::string& location) {
@@ -83,7 +79,7 @@ std::string index_name(std::string_view address) {
         return "pypi";
     }
     const std::string name = name_in_table(address, false, false);
-    return name.empty() ? std::string(without_end_slashes(address)) : name;
+    return name.empty() ? std::string(without_final_slashes(address)) : name;
 }
 
 std::string channel_name(std::string_view address) {
@@ -96,7 +92,7 @@ std::string channel_name(std::string_view address) {
         return path;
     }
     const std::string name = name_in_table(address, true, false);
-    return name.empty() ? std::string(without_end_slashes(address)) : name;
+    return name.empty() ? std::string(without_final_slashes(address)) : name;
 }
 
 std::string index_serving(std::string_view file_url) {

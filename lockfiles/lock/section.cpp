@@ -19,9 +19,7 @@ std::string lowercase(const std::string& text) {
 }
 
 bool is_segment(std::string_view text) {
-    const auto is_barred = [](unsigned char c) {
-        return c < 0x20 || c == 0x7f || c == '/' || c == '\\';
-    };
+    const auto is_barred = [](char c) { return is_control(c) || c == '/' || c == '\\'; };
     return text != "." && text != ".." && std::none_of(text.begin(), text.end(), is_barred);
 }
 
@@ -109,8 +107,7 @@ TomlValue write_yanked(const std::optional<std::string>& reason) {
 
 std::string commit_name(const std::string& text) {
     const std::string name = to_lower(text);
-    if ((name.size() != 40 && name.size() != 64) ||
-        name.find_first_not_of("0123456789abcdef") != std::string::npos) {
+    if ((name.size() != 40 && name.size() != 64) || !is_lower_hex(name)) {
         throw Error(ErrorCode::invalid_input, "`" + text + "` is not the full name of a commit");
     }
     return name;

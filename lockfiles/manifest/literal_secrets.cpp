@@ -6,17 +6,14 @@
 #include "lockfiles/spec/setting_values.hpp"
 #include "lockfiles/spec/settings.hpp"
 
+#include "base/url.hpp"
 #include <fmt/format.h>
 
 namespace lockstep {
 namespace {
 
 std::string as_variable_name(std::string_view text) {
-    std::string name;
-    for (const char c : text) {
-        const bool is_lower = c >= 'a' && c <= 'z';
-        name += is_lower ? static_cast<char>(c - 'a' + 'A') : is_alphanumeric(c) ? c : '_';
-    }
+    const std::string name = in_variable_spelling(text);
     return name.empty() || is_digit(name.front()) ? "HOST_" + name : name;
 }
 
@@ -33,6 +30,15 @@ std::string_view name_after_dollar(std::string_view value) {
     const std::string_view name = value.substr(value.empty() ? 0 : 1);
     return value.starts_with('$') && is_secret_name(name) && as_variable_name(name) == name ? name
                                                                                             : "";
+}
+
+/// The end of `text` from the `://` of its last URL, or "".
+std::string_view from_last_url(std::string_view text) {
+    std::size_t last = text.size();
+    for (auto at = find_url(text); at != text.npos; at = find_url(text, at + 1)) {
+        last = at;
+    }
+    return text.substr(last);
 }
 
 class SecretFinder {
@@ -140,9 +146,9 @@ std::string SecretNamer::in_addresses(std::string_view text) {
             secret.kind == AddressSecret::Kind::password ? "PASSWORD" : "TOKEN";
         // The same place in the manifest has the same secret: a login's host, or a query's file.
         const bool is_in_login = secret.field.ends_with('@');
-        const std::string before =
-            is_in_login ? std::string(secret.field.begin(), secret.value.begin())
-                        : result.substr(std::min(result.rfind("://"), result.size()));
+        const std::string before = is_in_login
+                                       ? std::string(secret.field.begin(), secret.value.begin())
+                                       : std::string(from_last_url(result));
         const std::string after = is_in_login ? "@" + std::string(secret.host) : "";
         const bool has_name = !name.empty();
         name = has_name || lender == known.end() ? name : lender->first;
@@ -163,8 +169,7 @@ std::string SecretNamer::in_value(const std::string& key, std::string_view value
     if (!is_secret_value(key, value)) {
         return in_addresses(value);
     }
-    const bool is_name =
-        std::ranges::all_of(key, [](char c) { return is_alphanumeric(c) || c == '_'; });
+    const bool is_name = leading_word(key, "_") == key;
     const std::string name =
         is_name ? key : as_variable_name(key.substr(key.find_first_not_of('-')));
     record({name, std::string(value), fmt::format("the value of `{}`", printable(key))});

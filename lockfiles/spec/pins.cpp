@@ -11,7 +11,7 @@ std::string parse_pinned_hash(const std::string& text) {
     const std::string digits = lower.substr(lower.find(':') + 1);
     const std::string hash = (digits.size() == 32 ? "md5:" : "sha256:") + digits;
     if ((digits.size() != 32 && digits.size() != 64) || (lower != hash && lower != digits) ||
-        digits.find_first_not_of("0123456789abcdef") != std::string::npos) {
+        !is_lower_hex(digits)) {
         throw Error(ErrorCode::invalid_input, "`" + text + "` is not a SHA-256 or MD5 hash", {},
                     "write `sha256:` and the 64 digits that `sha256sum` prints");
     }

@@ -18,10 +18,7 @@ std::string parse_project(const std::string& text) {
 
 std::string parse_conda_name(const std::string& text) {
     const std::string name = to_lower(trim(text));
-    const auto allowed = [](char c) {
-        return is_alphanumeric(c) || c == '-' || c == '_' || c == '.';
-    };
-    if (name.empty() || !std::all_of(name.begin(), name.end(), allowed)) {
+    if (!is_word(name, "-_.")) {
         throw Error(ErrorCode::invalid_input, "`" + text + "` is not the name of a conda package");
     }
     return name;
@@ -35,8 +32,7 @@ TomlValue key_of(const TomlValue& entry) {
 }
 
 std::string parse_variable_name(const std::string& text) {
-    const auto allowed = [](char c) { return is_alphanumeric(c) || c == '_'; };
-    if (text.empty() || is_digit(text.front()) || !std::all_of(text.begin(), text.end(), allowed)) {
+    if (!is_variable_name(text)) {
         throw Error(ErrorCode::invalid_input, "`" + text + "` cannot be the name of a variable", {},
                     "use letters, digits and `_`, and do not start with a digit");
     }

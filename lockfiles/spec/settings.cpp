@@ -225,11 +225,7 @@ std::string parse_source(const std::string& text) {
 }
 
 void check_target_name(std::string_view name) {
-    const auto allowed = [](char c) {
-        return is_alphanumeric(c) || c == '-' || c == '_' || c == '.';
-    };
-    if (name.empty() || name.size() > 64 || !is_alphanumeric(name.front()) ||
-        !std::all_of(name.begin(), name.end(), allowed)) {
+    if (!is_word(name, "-_.") || name.size() > 64 || !is_alphanumeric(name.front())) {
         throw invalid(fmt::format("`{}` cannot be the name of a target", name),
                       "it names a folder too: use up to 64 letters, digits, `-`, `_` and `.`, "
                       "and start with a letter or digit");

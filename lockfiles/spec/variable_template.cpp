@@ -18,9 +18,7 @@ constexpr int deepest_default = 8;
 
 /// The variable's name with which `text` starts, or "".
 std::string_view leading_name(std::string_view text) {
-    const auto end =
-        std::ranges::find_if(text, [](char c) { return !is_alphanumeric(c) && c != '_'; });
-    return text.empty() || is_digit(text.front()) ? "" : text.substr(0, end - text.begin());
+    return text.empty() || is_digit(text.front()) ? "" : leading_word(text, "_");
 }
 
 void append_plain(VariableParts& parts, std::string_view text) {

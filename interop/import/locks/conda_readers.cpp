@@ -64,9 +64,7 @@ LockEntry explicit_entry(std::string_view line) {
     // conda expands `$NAME` as lockstep does `${NAME}`.
     std::string url;
     for (const std::string_view piece : split(line.substr(0, mark), '$')) {
-        const auto name =
-            std::ranges::find_if(piece, [](char c) { return !is_alphanumeric(c) && c != '_'; });
-        const auto length = static_cast<std::size_t>(name - piece.begin());
+        const std::size_t length = leading_word(piece, "_").size();
         url += piece.data() == line.data() ? std::string(piece)
                : length == 0
                    ? "$" + std::string(piece)

@@ -145,8 +145,7 @@ private:
     void read_platform(const TomlValue& platform) {
         const TomlValue& name = required(platform, "name");
         const std::string& text = name.as_text();
-        if (!std::ranges::all_of(
-                text, [](char c) { return is_alphanumeric(c) || c == '-' || c == '_'; })) {
+        if (leading_word(text, "-_") != text) {
             throw name.error("`" + text + "` cannot be the name of a platform",
                              {"a name has only letters, digits, `-` and `_`"});
         }

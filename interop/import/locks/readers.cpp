@@ -18,8 +18,7 @@ bool is_null(const TomlValue& value) {
 }
 
 bool is_hex(std::string_view text) {
-    return !text.empty() &&
-           std::ranges::all_of(text, [](char c) { return hex_digit_value(c) >= 0; });
+    return !text.empty() && std::ranges::all_of(text, is_hex_digit);
 }
 
 /// Removes the last field from `text`, and gives it.
@@ -159,7 +158,7 @@ PackageFile file_at(std::string_view location) {
         return {{std::string(location.substr(location.find_last_of("/\\") + 1))},
                 std::string(location)};
     }
-    const std::string url = without_logins(location.substr(0, location.find('#')));
+    const std::string url = without_logins(without_fragment(location));
     return {{Url(url).filename()}, url};
 }
 
@@ -189,13 +188,8 @@ LockEntry conda_entry(std::string_view url) {
     entry.conda.build = pop_field(stem, '-');
     entry.version = pop_field(stem, '-');
     entry.name = to_lower(stem);
-    const auto is_plain = [](const std::string& text) {
-        return !text.empty() && std::ranges::all_of(text, [](char c) {
-            return is_alphanumeric(c) || std::string_view("-_.+").find(c) != std::string::npos;
-        });
-    };
-    if (!is_conda_file(url) || !is_plain(entry.name) || !is_plain(entry.conda.build) ||
-        !conda::Version::try_parse(entry.version)) {
+    if (!is_conda_file(url) || !is_word(entry.name, "-_.+") ||
+        !is_word(entry.conda.build, "-_.+") || !conda::Version::try_parse(entry.version)) {
         throw Error(ErrorCode::invalid_input, "`" + file.url + "` is no conda package",
                     {"a package's file is called NAME-VERSION-BUILD.conda or .tar.bz2"});
     }
@@ -216,7 +210,7 @@ LockEntry conda_entry(std::string_view url) {
 
 void take_git(LockEntry& entry, std::string_view url) {
     entry.kind = LockEntry::Kind::git;
-    url.remove_prefix(url.starts_with("git+") ? 4 : 0);
+    url = without_git_prefix(url);
     const std::size_t end = std::min(url.find_first_of("?#"), url.size());
     entry.location = without_logins(url.substr(0, end));
     const std::size_t path = entry.location.find('/', UrlParts::of(entry.location).path_start());

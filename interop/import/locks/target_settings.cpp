@@ -4,7 +4,6 @@
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "interop/import/locations.hpp"
-#include "packages/pypi/grammar.hpp"
 #include "packages/pypi/name.hpp"
 
 #include <algorithm>
@@ -361,8 +360,7 @@ ImportedSettings settings_for(const ForeignLock& lock, const Selection& selectio
 }
 
 std::string name_in_spec(std::string_view text, bool is_conda) {
-    text = trim(text);
-    const std::string name(text.begin(), std::ranges::find_if_not(text, pypi::is_name_character));
+    const std::string_view name = leading_word(trim(text), "-_.");
     return is_conda ? to_lower(name) : pypi::normalize_name(name);
 }
 

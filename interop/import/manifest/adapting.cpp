@@ -49,8 +49,7 @@ struct WrittenLogin {
 
 /// A bare address without its revision, query, fragment and final slashes.
 std::string place_named_by(std::string_view bare) {
-    bare = bare.substr(0, bare.find_first_of("@?#"));
-    return std::string(bare.substr(0, bare.find_last_not_of('/') + 1));
+    return std::string(without_final_slashes(bare.substr(0, bare.find_first_of("@?#"))));
 }
 
 std::vector<WrittenLogin> logins_in(std::string_view text) {
@@ -63,8 +62,7 @@ std::vector<WrittenLogin> logins_in(std::string_view text) {
         if (std::exchange(last_address, secret.address.data()) == secret.address.data()) {
             logins.pop_back();
         }
-        const std::string_view address =
-            secret.address.substr(secret.address.starts_with("git+") ? 4 : 0);
+        const std::string_view address = without_git_prefix(secret.address);
         const std::string_view end = secret.field.ends_with('@') ? secret.host : secret.field;
         const std::string start(address.begin(), end.end());
         logins.push_back(

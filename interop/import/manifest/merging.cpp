@@ -15,6 +15,7 @@
 #include "lockfiles/spec/setting_values.hpp"
 #include "lockfiles/spec/settings.hpp"
 
+#include "base/url.hpp"
 #include <fmt/format.h>
 
 namespace lockstep::interop {
@@ -25,8 +26,7 @@ using KeyParser = std::string (*)(const std::string&);
 
 bool is_same_source(const std::string& a, const std::string& b) {
     const auto bare = [](const std::string& source) {
-        const std::string text = without_any_login(parse_source(source));
-        return text.substr(0, text.find_last_not_of('/') + 1);
+        return std::string(without_final_slashes(without_any_login(parse_source(source))));
     };
     return bare(a) == bare(b);
 }

@@ -134,7 +134,7 @@ std::string likely_name(const std::string& location) {
             path.resize(std::min(path.find(end), path.size()));
         }
     }
-    path.resize(path.find_last_not_of('/') + 1);
+    path.resize(without_final_slashes(path).size());
     std::string name = replace_all(percent_decode(path.substr(path.rfind('/') + 1)), " ", "-");
     name.resize(name.size() - (name.ends_with(".git") ? 4 : archive_suffix_length(name)));
     return name;
@@ -215,7 +215,7 @@ std::string DirectRequests::declared_name(const Path& folder) const {
 
 std::string DirectRequests::name_at(const std::string& location, const std::string& written,
                                     const Place& place) const {
-    const std::string address = location.substr(0, location.find('#'));
+    const std::string address = without_fragment(location);
     const auto path = on_disk(address);
     std::string name = name_in_filename(Url(address).filename());
     if (name.empty() && path && location.find("subdirectory=") == location.npos) {

@@ -156,8 +156,7 @@ std::string parse_pip_hash(std::string_view text) {
     if (fields.size() != 2 || length == lengths.end()) {
         throw invalid("it does not start with `sha256:`");
     }
-    if (fields[1].size() != length->second ||
-        fields[1].find_first_not_of("0123456789abcdef") != std::string_view::npos) {
+    if (fields[1].size() != length->second || !is_lower_hex(fields[1])) {
         throw invalid(fmt::format("expected {} hexadecimal digits", length->second));
     }
     return hash;

@@ -10,14 +10,10 @@
 namespace lockstep::interop {
 namespace {
 
-bool is_key_character(char c) {
-    return is_alphanumeric(c) || c == '_' || c == '-' || c == '.' || c == '"' || c == '\'';
-}
-
 /// What follows the word that a line starts with.
 std::string_view after_first_word(std::string_view line) {
-    const auto end = std::ranges::find_if_not(line, is_key_character);
-    return end == line.begin() ? "" : trim(line.substr(end - line.begin()));
+    const std::size_t length = leading_word(line, "_-.\"'").size();
+    return length == 0 ? "" : trim(line.substr(length));
 }
 
 bool is_yaml_key(std::string_view line) {
