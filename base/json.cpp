@@ -104,18 +104,29 @@ Json Json::parse(std::string_view text) {
 }
 
 std::string Json::dump(Layout layout) const {
+    const Spreads always = [](const Json&, int) { return true; };
+    return dump(layout == Layout::indented ? always : nullptr);
+}
+
+std::string Json::dump(Spreads spreads) const {
     std::string out;
-    dump_to(out, layout == Layout::indented ? "\n" : "");
+    dump_to(out, spreads, 0);
     return out;
 }
 
-void Json::dump_to(std::string& out, const std::string& line_start) const {
+void Json::dump_to(std::string& out, Spreads spreads, int depth) const {
+    std::string line_start;
+    if (spreads != nullptr && (is_array() || is_object()) && spreads(*this, depth)) {
+        line_start = '\n' + std::string(2 * static_cast<std::size_t>(depth), ' ');
+    } else {
+        spreads = nullptr;
+    }
     const std::string inner = line_start.empty() ? "" : line_start + "  ";
     if (const auto* items = std::get_if<Array>(&value_)) {
         out += '[';
         for (const Json& item : *items) {
             out.append(&item == items->data() ? "" : ",").append(inner);
-            item.dump_to(out, inner);
+            item.dump_to(out, spreads, depth + 1);
         }
         out.append(items->empty() ? "" : line_start).append("]");
     } else if (const auto* members = std::get_if<Object>(&value_)) {
@@ -124,7 +135,7 @@ void Json::dump_to(std::string& out, const std::string& line_start) const {
             out.append(&member == members->data() ? "" : ",").append(inner);
             dump_string(out, member.first);
             out += inner.empty() ? ":" : ": ";
-            member.second.dump_to(out, inner);
+            member.second.dump_to(out, spreads, depth + 1);
         }
         out.append(members->empty() ? "" : line_start).append("}");
     } else if (is_string()) {

@@ -43,6 +43,9 @@ public:
     enum class Layout { compact, indented };
     /// No final line end. A number that is not finite is written as null.
     std::string dump(Layout layout = Layout::indented) const;
+    /// Whether an array or object, at this depth from 0, gets a line for each item.
+    using Spreads = bool (*)(const Json& value, int depth);
+    std::string dump(Spreads spreads) const;
 
     bool is_null() const;
     bool is_bool() const;
@@ -69,7 +72,7 @@ public:
     bool operator==(const Json& other) const;
 
 private:
-    void dump_to(std::string& out, const std::string& line_start) const;
+    void dump_to(std::string& out, Spreads spreads, int depth) const;
 
     std::variant<std::monostate, bool, std::int64_t, double, std::string, Array, Object> value_;
 };

@@ -1,6 +1,6 @@
 #include "deploy/mirror/catalog.hpp"
 
-#include "base/error.hpp"
+#include "base/json_mapping.hpp"
 #include "base/text.hpp"
 #include "packages/pypi/page_fields.hpp"
 
@@ -12,46 +12,15 @@ namespace {
 
 constexpr std::int64_t catalog_version = 1;
 
-Json entry_json(const CatalogEntry& entry) {
-    Json json = Json::Object{{"sha256", entry.sha256.hex()}, {"size", entry.size}};
-    if (!entry.project.empty()) {
-        json.set("project", entry.project);
-    }
-    if (!entry.requires_python.empty()) {
-        json.set("requires_python", entry.requires_python);
-    }
-    if (entry.upload_time) {
-        json.set("upload_time", entry.upload_time->str());
-    }
-    if (entry.yanked) {
-        json.set("yanked", *entry.yanked);
-    }
-    if (entry.metadata_sha256) {
-        json.set("metadata_sha256", entry.metadata_sha256->hex());
-    }
-    if (!entry.record.is_null()) {
-        json.set("record", entry.record);
-    }
-    return json;
-}
-
-CatalogEntry entry_from(const Json& json) {
-    const auto text = [&](std::string_view key) {
-        return json[key].is_null() ? std::nullopt : std::optional(json[key].as_string());
-    };
-    CatalogEntry entry{.sha256 = Sha256::parse(json.at("sha256").as_string()),
-                       .size = static_cast<std::uint64_t>(json.at("size").as_integer()),
-                       .project = text("project").value_or(""),
-                       .requires_python = text("requires_python").value_or(""),
-                       .yanked = text("yanked"),
-                       .record = json["record"]};
-    if (const auto time = text("upload_time")) {
-        entry.upload_time = Timestamp::parse(*time);
-    }
-    if (const auto hash = text("metadata_sha256")) {
-        entry.metadata_sha256 = Sha256::parse(*hash);
-    }
-    return entry;
+void map_catalog_entry(JsonMapping& json, CatalogEntry& entry) {
+    json.required("sha256", entry.sha256);
+    json.required("size", entry.size);
+    json.optional("project", entry.project);
+    json.optional("requires_python", entry.requires_python);
+    json.optional("upload_time", entry.upload_time);
+    json.optional("yanked", entry.yanked);
+    json.optional("metadata_sha256", entry.metadata_sha256);
+    json.optional("record", entry.record);
 }
 
 } // namespace
@@ -72,10 +41,7 @@ bool is_package_path(std::string_view path) {
 }
 
 std::string render_catalog(const MirrorCatalog& catalog) {
-    Json::Object files;
-    for (const auto& [path, entry] : catalog) {
-        files.emplace_back(path, entry_json(entry));
-    }
+    Json files = JsonMapping::write(catalog, map_catalog_entry);
     return Json(Json::Object{{"version", catalog_version}, {"files", std::move(files)}}).dump() +
            "\n";
 }
@@ -88,16 +54,14 @@ MirrorCatalog parse_catalog(std::string_view text) {
                                 catalog_version),
                     {}, "update lockstep");
     }
-    MirrorCatalog catalog;
-    for (const auto& [path, fields] : json.at("files").as_object()) {
-        CatalogEntry entry = entry_from(fields);
+    auto catalog = JsonMapping::read<MirrorCatalog>(json.at("files"), map_catalog_entry);
+    for (const auto& [path, entry] : catalog) {
         if (!is_package_path(path) ||
             (!entry.project.empty() && !pypi::is_plain_filename(entry.project)) ||
             path.starts_with("conda/") != entry.record.is_object()) {
             throw Error(ErrorCode::invalid_input,
                         fmt::format("the entry of `{}` is invalid", printable(path)));
         }
-        catalog.emplace(path, std::move(entry));
     }
     return catalog;
 }

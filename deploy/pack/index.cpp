@@ -1,7 +1,6 @@
 #include "deploy/pack/index.hpp"
 
-#include "base/error.hpp"
-#include "base/json.hpp"
+#include "base/json_mapping.hpp"
 #include "install/store/contents.hpp"
 #include "install/store/member_path.hpp"
 
@@ -28,18 +27,12 @@ std::string whole_pack_member(std::string_view name, std::string_view text) {
     return pack_header(name, text.size(), false) + std::string(text) + tar_padding(text.size());
 }
 
-PackMember pack_member_from(const Json& json) {
-    PackMember member{.name = json.at("name").as_string(),
-                      .sha256 = Sha256::parse(json.at("sha256").as_string()),
-                      .size = static_cast<std::uint64_t>(json.at("size").as_integer()),
-                      .executable = json["executable"] == Json(true),
-                      .folder = json["folder"].is_null() ? "" : json["folder"].as_string()};
-    if (member.name.empty() || member_path(member.name) != member.name ||
-        member.size > largest_pack) {
-        throw Error(ErrorCode::invalid_input,
-                    fmt::format("`{}` has an invalid name or size", member.name));
-    }
-    return member;
+void map_pack_member(JsonMapping& json, PackMember& member) {
+    json.required("name", member.name);
+    json.required("size", member.size);
+    json.required("sha256", member.sha256);
+    json.optional("executable", member.executable);
+    json.optional("folder", member.folder);
 }
 
 } // namespace
@@ -49,18 +42,7 @@ std::string pack_file_name(const Sha256& sha256) {
 }
 
 std::string render_pack_index(const std::vector<PackMember>& members) {
-    Json::Array list;
-    for (const PackMember& member : members) {
-        Json entry = Json::Object{
-            {"name", member.name}, {"size", member.size}, {"sha256", member.sha256.hex()}};
-        if (member.executable) {
-            entry.set("executable", true);
-        }
-        if (!member.folder.empty()) {
-            entry.set("folder", member.folder);
-        }
-        list.push_back(std::move(entry));
-    }
+    const Json list = JsonMapping::write(members, map_pack_member);
     return Json(Json::Object{{"version", pack_version}, {"members", list}}).dump() + "\n";
 }
 
@@ -80,7 +62,12 @@ PackLayout lay_out_pack(std::string_view index) {
         layout.frames.push_back({offset, std::move(bytes)});
     };
     for (const Json& entry : json.at("members").as_array()) {
-        PackMember member = pack_member_from(entry);
+        auto member = JsonMapping::read<PackMember>(entry, map_pack_member);
+        if (member.name.empty() || member_path(member.name) != member.name ||
+            member.size > largest_pack) {
+            throw Error(ErrorCode::invalid_input,
+                        fmt::format("`{}` has an invalid name or size", member.name));
+        }
         if (!names.insert(member.name).second || layout.size > largest_pack) {
             throw Error(ErrorCode::invalid_input,
                         fmt::format("`{}` is repeated or out of reach", member.name));

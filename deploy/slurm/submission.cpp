@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/io/listing.hpp"
-#include "base/json.hpp"
+#include "base/json_mapping.hpp"
 #include "base/text.hpp"
 
 #include <algorithm>
@@ -29,18 +29,25 @@ std::uint64_t last_submission_number(const fs::path& project_dir, bool queued) {
     return last;
 }
 
+void map_submitted_job(JsonMapping& json, SubmittedJob& job) {
+    json.required("target", job.target);
+    json.required("id", job.id.number);
+    json.required("cluster", job.id.cluster);
+    json.required("pack", job.pack);
+    json.check(parse_unsigned(job.id.number) && !job.target.empty() &&
+                   !job.target.starts_with('.') && job.target.find('/') == std::string::npos,
+               "a job's number or target is invalid");
+}
+
+void map_submission(JsonMapping& json, Submission& submission) {
+    json.required("bench", submission.bench);
+    json.required("jobs", submission.jobs, map_submitted_job);
+    json.check(!submission.jobs.empty(), "it names no job");
+}
+
 void write_submission(const Submission& submission) {
-    Json::Array jobs;
-    for (const auto& [target, id, pack] : submission.jobs) {
-        jobs.emplace_back(Json::Object{{"target", target},
-                                       {"id", id.number},
-                                       {"cluster", id.cluster},
-                                       {"pack", pack.string()}});
-    }
-    const Json json = Json::Object{{"format", "lockstep-submission"},
-                                   {"version", 1},
-                                   {"bench", submission.bench},
-                                   {"jobs", jobs}};
+    const Json start = Json::Object{{"format", "lockstep-submission"}, {"version", 1}};
+    const Json json = JsonMapping::write(submission, map_submission, start);
     write_file_atomically(submission.folder / submission_file, json.dump() + '\n');
 }
 
@@ -56,17 +63,6 @@ void write_job_files(const JobPlan& plan) {
     if (plan.scaling_steps > 0) {
         write_file_atomically(plan.folder / scaling_program_file, embedded::scaling_program());
     }
-}
-
-SubmittedJob parse_submitted_job(const Json& json) {
-    SubmittedJob job{json.at("target").as_string(),
-                     JobId{json.at("id").as_string(), json.at("cluster").as_string()},
-                     json.at("pack").as_string()};
-    if (!parse_unsigned(job.id.number) || job.target.empty() || job.target.starts_with('.') ||
-        job.target.find('/') != std::string::npos) {
-        throw Error(ErrorCode::invalid_input, "a job's number or target is invalid");
-    }
-    return job;
 }
 
 } // namespace
@@ -151,14 +147,7 @@ Submission parse_submission(std::string_view text) {
     if (json["format"] != Json("lockstep-submission") || json.at("version").as_integer() != 1) {
         throw Error(ErrorCode::invalid_input, "it is of another format, or from a newer lockstep");
     }
-    Submission submission{.bench = json.at("bench").as_bool()};
-    for (const Json& job : json.at("jobs").as_array()) {
-        submission.jobs.push_back(parse_submitted_job(job));
-    }
-    if (submission.jobs.empty()) {
-        throw Error(ErrorCode::invalid_input, "it names no job");
-    }
-    return submission;
+    return JsonMapping::read<Submission>(json, map_submission);
 }
 
 } // namespace lockstep::slurm
