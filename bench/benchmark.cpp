@@ -33,14 +33,10 @@ const LockedPackage& torch_of(const LockedTarget& target) {
     return *torch;
 }
 
-template <typename Items>
-void keep_selected(Items& items, const std::vector<std::string>& patterns) {
-    std::vector<std::string> names;
-    names.reserve(items.size());
-    for (const auto& item : items) {
-        names.emplace_back(item.name);
-    }
-    check_selection(names, patterns);
+template <typename Item>
+void keep_selected(std::vector<Item>& items, const std::vector<std::string>& patterns) {
+    check_selection(transformed(items, [](const Item& item) { return std::string(item.name); }),
+                    patterns);
     std::erase_if(items, [&](const auto& item) { return !is_selected(item.name, patterns); });
 }
 
@@ -184,7 +180,7 @@ Report run_benchmark(const Subject& subject, const BenchOptions& given, Reporter
             throw;
         }
         reporter.note(fmt::format("using the Python runner, because the LibTorch runner failed: {}",
-                                  error.causes().empty() ? error.what() : error.causes().back()));
+                                  error.root_cause()));
         run_modes(subject, options, request, Runner::python, report, reporter);
     }
     record_environment(subject, report, reporter);

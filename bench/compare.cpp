@@ -1,5 +1,6 @@
 #include "bench/compare.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "bench/causes.hpp"
 #include "bench/suite.hpp"
@@ -14,20 +15,6 @@
 namespace lockstep::bench {
 namespace {
 
-/// Positions in the values of two results that hold the same element.
-std::vector<std::pair<std::size_t, std::size_t>> common_values(const WorkloadResult& a,
-                                                               const WorkloadResult& b) {
-    const std::uint64_t size = element_count(a.shape);
-    const auto indices = sample_indices(size, std::min(a.values.size(), b.values.size()));
-    std::vector<std::pair<std::size_t, std::size_t>> pairs;
-    pairs.reserve(indices.size());
-    for (std::size_t i = 0; i < indices.size(); ++i) {
-        pairs.emplace_back(a.values.size() == size ? indices[i] : i,
-                           b.values.size() == size ? indices[i] : i);
-    }
-    return pairs;
-}
-
 struct Gap {
     Distance distance;
     std::uint64_t unequal = 0;
@@ -40,7 +27,12 @@ Gap gap_between(const WorkloadResult& a, const WorkloadResult& b) {
     Gap gap{.distance = {.size = element_count(a.shape)}, .finite = a.non_finite == b.non_finite};
     double largest_value = 0;
     double largest_difference = 0;
-    for (const auto& [i, j] : common_values(a, b)) {
+    const std::uint64_t size = gap.distance.size;
+    const auto indices = sample_indices(size, std::min(a.values.size(), b.values.size()));
+    for (std::size_t n = 0; n < indices.size(); ++n) {
+        // Where a result keeps every value they are in order, and otherwise in that of the sample.
+        const std::size_t i = a.values.size() == size ? indices[n] : n;
+        const std::size_t j = b.values.size() == size ? indices[n] : n;
         const double x = a.values[i];
         const double y = b.values[j];
         ++gap.distance.compared;
@@ -159,13 +151,10 @@ std::size_t most_typical(const std::vector<NamedReport>& reports, Mode mode,
 /// In the order in which they first appear.
 std::vector<std::string> workload_names(const std::vector<NamedReport>& reports) {
     std::vector<std::string> names;
-    std::set<std::string_view> seen;
     for (const NamedReport& named : reports) {
         for (const auto& [mode, run] : named.report.runs) {
             for (const WorkloadResult& result : run.results) {
-                if (seen.insert(result.name).second) {
-                    names.push_back(result.name);
-                }
+                add_once(names, result.name);
             }
         }
     }

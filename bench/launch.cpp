@@ -18,7 +18,7 @@
 namespace lockstep::bench {
 namespace {
 
-/// The one that third_party/conda-libtorch.txt names. LibTorch's ABI changes with each release.
+/// The version that third_party/conda-libtorch.txt names. Each release has its own ABI.
 constexpr std::string_view runner_torch = "2.10.0";
 
 /// conda keeps LibTorch in `lib`, and a wheel inside the Python package.

@@ -1,6 +1,7 @@
 #include "bench/measure.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -188,12 +189,8 @@ std::vector<WorkloadResult> measure_tensors(const std::vector<RawResult>& raw) {
                                               raw.size(), most_tensors),
                     {}, "at the script's top level, set `results = {\"name\": tensor, ...}`");
     }
-    std::vector<std::size_t> sizes;
-    sizes.reserve(raw.size());
-    for (const RawResult& each : raw) {
-        sizes.push_back(each.output ? each.output->size() : 0);
-    }
-    const std::size_t count = values_per_tensor(sizes);
+    const std::size_t count = values_per_tensor(transformed(
+        raw, [](const RawResult& each) { return each.output ? each.output->size() : 0; }));
     std::vector<WorkloadResult> results;
     std::set<std::string> names;
     for (const RawResult& each : raw) {

@@ -1,6 +1,7 @@
 #include "bench/presentation.hpp"
 
 #include "base/document/manifest_file.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 
 #include <algorithm>
@@ -10,11 +11,9 @@ namespace lockstep::bench {
 namespace {
 
 Json causes_json(const std::vector<NumericCause>& causes) {
-    Json::Array array;
-    for (const NumericCause& cause : causes) {
-        array.emplace_back(Json::Object{{"factor", cause.factor}, {"detail", cause.detail}});
-    }
-    return array;
+    return transformed(causes, [](const NumericCause& cause) -> Json {
+        return Json::Object{{"factor", cause.factor}, {"detail", cause.detail}};
+    });
 }
 
 Json finding_json(const WorkloadFinding& finding, const std::string& report) {
@@ -73,11 +72,7 @@ std::string csv_measurements(const WorkloadFinding& finding, const WorkloadResul
     const auto cell = [](const auto& holder, auto member) {
         return holder ? fmt::format("{}", (*holder).*member) : "";
     };
-    std::vector<std::string> factors;
-    factors.reserve(finding.causes.size());
-    for (const NumericCause& cause : finding.causes) {
-        factors.push_back(cause.factor);
-    }
+    const std::vector<std::string> factors = transformed(finding.causes, &NumericCause::factor);
     const WorkloadResult absent{.failure = "absent"};
     const WorkloadResult& shown = result != nullptr ? *result : absent;
     return join(
@@ -95,10 +90,9 @@ std::string csv_measurements(const WorkloadFinding& finding, const WorkloadResul
 Json comparison_json(const ReportComparison& comparison) {
     Json json;
     for (const Mode mode : all_modes) {
-        const auto found = comparison.modes.find(mode);
-        json.set(to_string(mode), found == comparison.modes.end()
-                                      ? Json()
-                                      : mode_json(found->second, comparison.reports));
+        const ModeComparison* found = find_in(comparison.modes, mode);
+        json.set(to_string(mode),
+                 found != nullptr ? mode_json(*found, comparison.reports) : Json());
     }
     Json::Array reports;
     for (const auto& [name, report] : comparison.reports) {

@@ -35,7 +35,9 @@ double read_number(const Json& json) {
 
 auto number_mapper(NumberType type = NumberType::float64) {
     return [type](JsonMapping& json, double& value) {
-        const auto read = [type](const Json& each) { return from_decimal(read_number(each), type); };
+        const auto read = [type](const Json& each) {
+            return from_decimal(read_number(each), type);
+        };
         json.convert(value, read, number_json(to_decimal(value, type)));
     };
 }

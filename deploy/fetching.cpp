@@ -1,5 +1,6 @@
 #include "deploy/fetching.hpp"
 
+#include "base/lists.hpp"
 #include "deploy/pack/archives.hpp"
 #include "deploy/supply/relays.hpp"
 #include "install/store/fetching.hpp"
@@ -50,8 +51,6 @@ void drop_damaged_archives(const std::vector<NeededPackage>& files, const Cache&
 void fetch_for(const SuppliedTarget& owner, std::vector<NeededPackage> files, LocalArchives& local,
                Archives archives) {
     std::erase_if(files, [&owner](const NeededPackage& need) { return need.owner != &owner; });
-    std::vector<const LockedPackage*> packages(files.size());
-    std::ranges::transform(files, packages.begin(), &NeededPackage::package);
     ArchivingSources sources(owner.supply.sources, local, archives != Archives::none);
     const PackageSupply supply{.cache = owner.supply.cache,
                                .sources = sources,
@@ -59,7 +58,7 @@ void fetch_for(const SuppliedTarget& owner, std::vector<NeededPackage> files, Lo
                                .reporter = owner.supply.reporter,
                                .variables = owner.supply.variables,
                                .no_build = true};
-    store_packages(packages, owner.target.spec.name, supply);
+    store_packages(transformed(files, &NeededPackage::package), owner.target.spec.name, supply);
     if (archives == Archives::all) {
         complete_archives(local.lacking(files), local, supply.reporter);
     }

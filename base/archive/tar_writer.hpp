@@ -18,9 +18,6 @@ public:
     void write(std::string_view bytes);
     void finish();
 
-    /// The bytes handed to the sink so far.
-    std::uint64_t position() const { return position_; }
-
 private:
     void emit(std::string_view bytes);
     void end_member();

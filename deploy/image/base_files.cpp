@@ -167,8 +167,8 @@ bool BaseSurvey::has_shell() const {
 }
 
 const TarEntry* BaseSurvey::find(const std::string& path) const {
-    const auto found = seen_.find(path);
-    return found == seen_.end() ? nullptr : &found->second.entry;
+    const Seen* seen = find_in(seen_, path);
+    return seen != nullptr ? &seen->entry : nullptr;
 }
 
 std::string BaseSurvey::occupant() const {

@@ -20,7 +20,8 @@ bool is_system_folder(const std::string& folder) {
             (folder.starts_with("/lib/") || folder.starts_with("/usr/lib/")));
 }
 
-/// As inside another container. Apptainer would ask for every capability, and fail.
+/// Whether this is root without some capability, as inside another container. Apptainer would ask
+/// for all of them, and fail.
 bool is_restricted_root() {
     int held = 1;
     for (unsigned long capability = 0; held == 1; ++capability) {

@@ -80,7 +80,7 @@ SuppliedPackages supply_for_others(const LockedTarget& target, PackageSupply sup
     return supply_packages(target, supply);
 }
 
-/// Records then have a local source as the lock writes it, not as a path on this machine.
+/// So that an image's records name a local source as the lock does, not by a path on this machine.
 std::vector<StoredPackage> without_local_addresses(SuppliedPackages supplied) {
     for (StoredPackage& package : supplied.packages) {
         if (package.url.starts_with("file:") || package.url.starts_with('/')) {
@@ -177,10 +177,8 @@ ImageContents::ImageContents(const TreeRequest& request, const PackageSupply& su
 void ImageContents::add_members(const FilePlan& plan) {
     const std::size_t before = members_.size();
     members_.resize(before + plan.files.size());
-    parallel_runs(plan.files.size(), 64, [&](std::size_t begin, std::size_t end) {
-        for (std::size_t i = begin; i < end; ++i) {
-            members_[before + i] = measure_member(plan, plan.files[i]);
-        }
+    parallel_for_in_runs(plan.files.size(), 64, [&](std::size_t i) {
+        members_[before + i] = measure_member(plan, plan.files[i]);
     });
     std::inplace_merge(members_.begin(), members_.begin() + static_cast<std::ptrdiff_t>(before),
                        members_.end(), member_precedes);

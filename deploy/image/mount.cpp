@@ -28,8 +28,7 @@ namespace {
 
 constexpr const char* without_mounting_hint =
     "where this system forbids such mounts, make a container with `lockstep image --format sif`, "
-    "or "
-    "install on the node's own disk with `lockstep pack` and `lockstep sync --from`";
+    "or install on the node's own disk with `lockstep pack` and `lockstep sync --from`";
 
 void require_mount_call(int result, const std::string& action) {
     if (result != 0) {

@@ -79,7 +79,7 @@ std::string appending_code(const std::vector<VariablePart>& parts, const std::st
                 "elif [ -z \"${{{}+set}}\" ]; then\nprintf '%s\\n' {} >&2\nexit 125\n", part.name,
                 shell_quote(fmt::format("error: {}\n  cause: {}\n  hint: pass it to the container "
                                         "with `--env {}=...`",
-                                        unset.what(), unset.causes().front(), part.name)));
+                                        unset.what(), unset.root_cause(), part.name)));
         }
         code += "fi\n";
     }

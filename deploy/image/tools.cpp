@@ -81,7 +81,7 @@ void fix_squashfs_root_time(const fs::path& image) {
     file.close();
 }
 
-/// Left alone, its mksquashfs takes a quarter of the memory and the slowest level of gzip.
+/// Left alone, Apptainer's mksquashfs takes a quarter of the memory and the slowest level of gzip.
 std::vector<std::string> faster_sif_options(const fs::path& program, const Variables& variables) {
     const std::string help =
         run_process({.arguments = {program, "build", "--help"}, .variables = variables}).out;

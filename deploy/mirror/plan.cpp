@@ -134,7 +134,7 @@ private:
     std::string add_direct(const PackageName& name, const std::string& url,
                            const LockedFile& file) {
         std::string folder = "files/" + file.hash().hex().substr(0, 16);
-        const std::string location = url.substr(0, url.find('#'));
+        const std::string location(without_fragment(url));
         if (is_url(location) || location.find_first_of("/.~$") == 0) {
             plan_.sources[location] = folder + "/" + file.name;
         } else {

@@ -33,9 +33,8 @@ LocalArchives::LocalArchives(Cache cache, const fs::path& also) : cache_(std::mo
 
 bool LocalArchives::has(const Sha256& sha256) const {
     return path_exists(cache_.kept_file(sha256)) ||
-           std::ranges::any_of(packs_, [name = pack_file_name(sha256)](const Pack& pack) {
-               return pack.find(name) != nullptr;
-           });
+           std::ranges::any_of(packs_,
+                               [&](const Pack& pack) { return pack.find_file(sha256) != nullptr; });
 }
 
 std::vector<NeededPackage> LocalArchives::lacking(std::vector<NeededPackage> files) const {

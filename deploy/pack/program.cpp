@@ -109,10 +109,7 @@ std::string PortableProgram::contents(const ProgramFile& file) const {
     for (const std::string& prefix : tool_prefixes_) {
         std::string nowhere = "/nonexistent";
         nowhere.resize(prefix.size(), '/');
-        for (auto at = bytes.find(prefix); at != std::string::npos;
-             at = bytes.find(prefix, at + prefix.size())) {
-            bytes.replace(at, prefix.size(), nowhere);
-        }
+        bytes = replace_all(bytes, prefix, nowhere);
     }
     return bytes;
 }

@@ -1,6 +1,7 @@
 #include "deploy/pack/reader.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
 #include "deploy/supply/needed.hpp"
@@ -31,14 +32,10 @@ Pack::Pack(const fs::path& path) : bytes_(checked_pack_path(path)), layout_(read
     }
 }
 
-const PackMember* Pack::find(std::string_view name) const {
-    const auto found = std::ranges::find(layout_.members, name, &PackMember::name);
-    return found == layout_.members.end() ? nullptr : &*found;
-}
-
 const PackMember* Pack::find_file(const Sha256& sha256) const {
-    const PackMember* member = find(pack_file_name(sha256));
-    return member != nullptr && member->sha256 == sha256 ? member : nullptr;
+    return first_where(layout_.members, [&](const PackMember& member) {
+        return member.sha256 == sha256 && member.name == pack_file_name(sha256);
+    });
 }
 
 Lock Pack::verified_lock(Reporter& reporter) const {

@@ -15,8 +15,6 @@ public:
 
     const fs::path& path() const { return bytes_.file().path(); }
     const std::vector<PackMember>& members() const { return layout_.members; }
-    /// Null if there is no such member.
-    const PackMember* find(std::string_view name) const;
     /// The member that holds the package file with this hash, or null.
     const PackMember* find_file(const Sha256& sha256) const;
 

@@ -36,7 +36,8 @@ bool PackSources::is_local(const FileRequest& /*request*/) {
 }
 
 Url PackSources::locate(const std::string& url) {
-    const auto member = std::ranges::find(pack_.members(), folder_key(url), &PackMember::folder);
+    const auto member =
+        std::ranges::find(pack_.members(), without_fragment(url), &PackMember::folder);
     if (url.empty() || member == pack_.members().end()) {
         return RelayedSources::locate(url);
     }

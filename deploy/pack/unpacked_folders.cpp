@@ -126,7 +126,7 @@ fs::path UnpackedFolders::provide(const Pack& pack, const PackMember& member, bo
         } else {
             if (may_write_) {
                 const fs::path aside = folder.string() + ".changed-" + unique_suffix();
-                fs::rename(folder, aside);
+                move_path(folder, aside);
                 reporter_.note(fmt::format("{}, so its folder is unpacked again; the old one is "
                                            "now `{}`",
                                            change, aside.string()));
@@ -151,7 +151,7 @@ void UnpackedFolders::prune() {
             continue;
         }
         if (read_file_if_present(stamp_file(home_ / name)) == folder_stamp(home_ / name)) {
-            fs::rename(home_ / name, AtomicFolder(new_draft_in(home_)).draft());
+            move_path(home_ / name, AtomicFolder(new_draft_in(home_)).draft());
             remove_tree(stamp_file(home_ / name));
         } else {
             reporter_.note(fmt::format("nothing uses `{}` any more, but it has been changed, so "

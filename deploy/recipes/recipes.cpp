@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/json.hpp"
+#include "base/lists.hpp"
 #include "base/program.hpp"
 #include "base/text.hpp"
 #include "deploy/image/defaults.hpp"
@@ -49,11 +50,9 @@ std::string in_recipe_project(const std::string& path) {
 
 /// Shell commands, to run in the project's copy once the tarball is there.
 std::vector<std::string> recipe_steps(const TargetSpec& spec, const RecipeInputs& inputs) {
-    std::vector<std::string> steps;
-    steps.reserve(inputs.bare_folders.size() + inputs.links.size());
-    for (const std::string& folder : inputs.bare_folders) {
-        steps.push_back("mkdir -p -- " + shell_quote(folder));
-    }
+    std::vector<std::string> steps = transformed(inputs.bare_folders, [](const auto& folder) {
+        return "mkdir -p -- " + shell_quote(folder);
+    });
     for (const auto& [path, target] : inputs.links) {
         steps.push_back(fmt::format("ln -s -- {} {}", shell_quote(target), shell_quote(path)));
     }
@@ -81,11 +80,8 @@ std::string recipe_heading(const TargetSpec& spec, const std::string& command) {
 }
 
 std::string docker_list(const std::vector<std::string>& words) {
-    std::vector<std::string> quoted;
-    quoted.reserve(words.size());
-    for (const std::string& word : words) {
-        quoted.push_back(Json(word).dump());
-    }
+    const auto quoted =
+        transformed(words, [](const std::string& word) { return Json(word).dump(); });
     return '[' + join(quoted, ", ") + ']';
 }
 

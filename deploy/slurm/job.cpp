@@ -1,6 +1,7 @@
 #include "deploy/slurm/job.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "deploy/pack/pack.hpp"
 #include "deploy/slurm/scaling.hpp"
@@ -278,7 +279,7 @@ std::vector<std::string> sbatch_options(const JobPlan& plan) {
     add("--partition", settings.partition);
     add("--time", settings.time);
     add("--gpus-per-node", gpus_to_ask_for(plan));
-    options.insert(options.end(), settings.options.begin(), settings.options.end());
+    append_all(options, settings.options);
     // These come last, so that they also win over a user's abbreviation of them.
     add("--nodes", settings.nodes > 0 ? std::to_string(settings.nodes) : "");
     add("--output", literal_file_pattern((plan.folder / log_file).string()));

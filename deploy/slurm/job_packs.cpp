@@ -45,7 +45,7 @@ std::string job_pack_key(const LockedTarget& target, bool with_program) {
     return Sha256::of(facts).hex().substr(0, 16);
 }
 
-/// Otherwise every job would fail on its nodes, after its wait in the queue.
+/// A damaged pack would make every job fail on its nodes, after its wait in the queue.
 bool is_sound_pack(const fs::path& pack, Reporter& reporter) try {
     deploy::Pack(pack).verified_lock(reporter);
     return true;
@@ -73,7 +73,7 @@ HeldPack hold_pack(const fs::path& name, const fs::path& project_dir,
     FileLock turn = FileLock::acquire(folder / (owner + ".lock"), target.supply.reporter);
     const bool reused = is_sound_pack(pack, target.supply.reporter);
     if (!reused) {
-        // It takes what it can from the last one, which therefore goes afterwards.
+        // The new pack takes what it can from the last one, which is therefore removed afterwards.
         deploy::write_pack(pack, {target}, with_program);
     }
     for (const std::string& other : names_in(folder)) {

@@ -14,7 +14,7 @@ int exit_status_in(std::string_view word) {
     return static_cast<int>(std::min<std::uint64_t>(parse_unsigned(word).value_or(255), 255));
 }
 
-/// Each becomes the name of a folder.
+/// A node's name becomes that of a folder, which must lie in the job's.
 bool is_node_name(std::string_view word) {
     return word.find('/') == std::string_view::npos && !word.starts_with('.');
 }

@@ -135,10 +135,8 @@ Error Scheduler::refusal(const JobPlan& plan, const ProcessResult& reply) const 
             find_program("sinfo", variables_)
                 ? ask({"sinfo", "--noheader", fmt::format("--format={}%R", reply_mark)}).out
                 : "";
-        std::vector<std::string> names;
-        for (const auto& row : marked_rows(listing, 1)) {
-            names.push_back(fmt::format("`{}`", row[0]));
-        }
+        const auto names = transformed(marked_rows(listing, 1),
+                                       [](const auto& row) { return fmt::format("`{}`", row[0]); });
         return refused("partition", plan.settings.partition,
                        (names.empty() ? "`sinfo` lists the partitions\n"
                                       : "this cluster has " + list_in_words(names) + '\n') +

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/url.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -33,12 +34,8 @@ std::vector<NeededPackage> sorted_by_name(std::vector<NeededPackage> files) {
     return files;
 }
 
-std::string folder_key(const std::string& url) {
-    return url.substr(0, url.find('#'));
-}
-
 std::string folder_key(const LockedPackage& folder) {
-    return folder_key(folder.url.value_or(""));
+    return std::string(without_fragment(folder.url.value_or("")));
 }
 
 void require_reachable(const std::vector<NeededPackage>& files, std::string_view lacking,

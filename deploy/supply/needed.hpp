@@ -51,7 +51,6 @@ std::vector<Needed> parallel_filter(std::vector<Needed> files, const Predicate& 
 }
 
 /// A local folder's `url` without its fragment.
-std::string folder_key(const std::string& url);
 std::string folder_key(const LockedPackage& folder);
 
 /// Throws one Error that lists all of `files` that are to be fetched offline and lie on no disk of
