@@ -5,6 +5,7 @@
 #include "base/json.hpp"
 #include "base/timestamp.hpp"
 
+#include <functional>
 #include <map>
 
 namespace lockstep {
@@ -26,20 +27,18 @@ public:
     template <typename Record, typename Mapper>
     static Record read(const Json& json, const Mapper& mapper) {
         Record record{};
-        JsonMapping(&json).apply(record, mapper);
+        map_value(&json, record, mapper);
         return record;
     }
     /// The record's keys follow those of `start`.
     template <typename Record, typename Mapper>
     static Json write(Record record, const Mapper& mapper, Json start = {}) {
-        JsonMapping mapping(nullptr, std::move(start));
-        mapping.apply(record, mapper);
-        return std::move(mapping.written_);
+        return map_value(nullptr, record, mapper, std::move(start));
     }
 
     template <typename Value, typename Mapper = Plain>
     void required(std::string_view key, Value& value, const Mapper& mapper = {}) {
-        Json json = child(source_ != nullptr ? &source_->at(key) : nullptr, value, mapper);
+        Json json = map_value(source_ != nullptr ? &source_->at(key) : nullptr, value, mapper);
         if (source_ == nullptr) {
             written_.set(key, std::move(json));
         }
@@ -80,12 +79,12 @@ public:
     }
 
 private:
-    explicit JsonMapping(const Json* source, Json start = {})
-        : source_(source), written_(std::move(start)) {}
+    JsonMapping(const Json* source, Json start) : source_(source), written_(std::move(start)) {}
 
+    /// Reads `value` from `source` or, if that is null, gives it as JSON.
     template <typename Value, typename Mapper>
-    static Json child(const Json* source, Value& value, const Mapper& mapper) {
-        JsonMapping mapping(source);
+    static Json map_value(const Json* source, Value& value, const Mapper& mapper, Json start = {}) {
+        JsonMapping mapping(source, std::move(start));
         mapping.apply(value, mapper);
         return std::move(mapping.written_);
     }
@@ -114,7 +113,7 @@ private:
         }
         Json::Array array;
         for (Item& item : items) {
-            array.push_back(child(nullptr, item, mapper));
+            array.push_back(map_value(nullptr, item, mapper));
         }
         written_ = std::move(array);
     }
@@ -128,7 +127,7 @@ private:
         }
         Json::Object object;
         for (auto& [key, item] : items) {
-            object.emplace_back(key, child(nullptr, item, mapper));
+            object.emplace_back(key, map_value(nullptr, item, mapper));
         }
         written_ = std::move(object);
     }

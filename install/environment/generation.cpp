@@ -1,7 +1,7 @@
 #include "install/environment/generation.hpp"
 
 #include "base/error.hpp"
-#include "base/json.hpp"
+#include "base/json_mapping.hpp"
 #include "base/os/file_system.hpp"
 #include "install/environment/edits.hpp"
 #include "install/tree/inventory.hpp"
@@ -34,35 +34,27 @@ void write_unfinished(const fs::path& path, const std::string& contents) {
     set_generation_time(unfinished(path));
 }
 
-Json to_json(const TreeOptions& options) {
-    Json result = Json::Object{{"compile", options.compile}};
-    if (const auto& python = options.system_python) {
-        result.set("python", Json::Object{{"executable", python->executable.string()},
-                                          {"version", python->version},
-                                          {"free_threaded", python->free_threaded}});
-    }
-    // Absent unless they are in use, so that other generations keep their digests.
-    if (options.slim) {
-        result.set("slim", true);
-    }
-    if (options.local_sources != Sha256()) {
-        result.set("local_sources", options.local_sources.hex());
-    }
-    return result;
+void map_system_python(JsonMapping& json, SystemPython& python) {
+    json.required("executable", python.executable);
+    json.required("version", python.version);
+    json.required("free_threaded", python.free_threaded);
 }
 
-TreeOptions options_from(const Json& json) {
-    TreeOptions options{.compile = json.at("compile").as_bool(),
-                        .slim = json["slim"] == Json(true)};
-    if (const Json& local = json["local_sources"]; !local.is_null()) {
-        options.local_sources = Sha256::parse(local.as_string());
-    }
-    if (const Json& python = json["python"]; !python.is_null()) {
-        options.system_python = {.executable = python.at("executable").as_string(),
-                                 .version = python.at("version").as_string(),
-                                 .free_threaded = python.at("free_threaded").as_bool()};
-    }
-    return options;
+/// All but `compile` are absent unless they are in use, so that other generations keep their
+/// digests.
+void map_tree_options(JsonMapping& json, TreeOptions& options) {
+    json.required("compile", options.compile);
+    json.optional("python", options.system_python, map_system_python);
+    json.optional("slim", options.slim);
+    json.optional("local_sources", options.local_sources);
+}
+
+void map_generation_record(JsonMapping& json, GenerationRecord& record) {
+    json.required("digest", record.digest);
+    json.required("path", record.path);
+    json.required("options", record.options, map_tree_options);
+    json.required("python_stamp", record.python_stamp);
+    json.required("has_python", record.has_python);
 }
 
 TreeProblem damage_to(const fs::path& folder, const std::string& file) {
@@ -74,21 +66,19 @@ TreeProblem damage_to(const fs::path& folder, const std::string& file) {
 } // namespace
 
 Sha256 generation_digest(const LockedTarget& target, const TreeOptions& options) {
+    const Json json = JsonMapping::write(options, map_tree_options);
     return Sha256::of(fmt::format("generation 1\n{}\n{}", section_digest(target).hex(),
-                                  to_json(options).dump(Json::Layout::compact)));
+                                  json.dump(Json::Layout::compact)));
 }
 
 std::vector<std::pair<std::string, std::string>> generation_files(const TreeRequest& request,
                                                                   bool has_python) {
     const auto& python = request.options.system_python;
-    const Json record = Json::Object{
-        {"digest", generation_digest(request.target, request.options).hex()},
-        {"path", request.prefix.string()},
-        {"options", to_json(request.options)},
-        {"python_stamp", python ? interpreter_stamp(python->executable) : ""},
-        {"has_python", has_python},
-    };
-    return {{lock_file, render_lock({{request.target}})}, {record_file, record.dump() + "\n"}};
+    const GenerationRecord record{generation_digest(request.target, request.options),
+                                  request.prefix, request.options,
+                                  python ? interpreter_stamp(python->executable) : "", has_python};
+    return {{lock_file, render_lock({{request.target}})},
+            {record_file, JsonMapping::write(record, map_generation_record).dump() + "\n"}};
 }
 
 void mark_complete(const TreeRequest& request, const fs::path& tree) {
@@ -128,12 +118,7 @@ std::optional<GenerationRecord> read_generation_record(const fs::path& folder) {
         return std::nullopt;
     }
     try {
-        const Json json = Json::parse(*text);
-        return GenerationRecord{.digest = Sha256::parse(json.at("digest").as_string()),
-                                .path = json.at("path").as_string(),
-                                .options = options_from(json.at("options")),
-                                .python_stamp = json.at("python_stamp").as_string(),
-                                .has_python = json.at("has_python").as_bool()};
+        return JsonMapping::read<GenerationRecord>(Json::parse(*text), map_generation_record);
     } catch (const Error&) {
         return std::nullopt;
     }
