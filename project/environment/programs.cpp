@@ -84,8 +84,7 @@ void check_outside_tool(const std::vector<std::string>& words, const Environment
     const std::string name = program.substr(0, program.find_last_not_of("0123456789.") + 1);
     const auto found =
         std::ranges::count(tools, name) > 0 ? find_program(program, variables) : std::nullopt;
-    if (std::error_code absent;
-        found && !fs::exists(environment.folder / "bin" / program, absent)) {
+    if (found && !path_exists(environment.folder / "bin" / program)) {
         if (name == "pip" &&
             std::ranges::count(words, "install") + std::ranges::count(words, "uninstall") > 0) {
             throw Error(

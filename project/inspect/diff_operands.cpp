@@ -35,8 +35,7 @@ std::set<fs::path> site_folders(const fs::path& root) {
     }
     std::set<fs::path> folders;
     for (const fs::path& place : places) {
-        std::error_code absent;
-        if (fs::is_directory(place, absent)) {
+        if (leads_to_folder(place)) {
             folders.insert(fs::canonical(place));
         }
     }
@@ -134,9 +133,8 @@ DiffInput from_project(const std::string& label) {
 
 /// The file of `FILE` or `FILE:TARGET`, or "".
 fs::path file_named_by(const std::string& text) {
-    std::error_code absent;
     for (const std::string& name : {text, text.substr(0, text.rfind(':'))}) {
-        if (fs::is_regular_file(name, absent)) {
+        if (leads_to_file(name)) {
             return name;
         }
     }
@@ -147,8 +145,7 @@ ProcessResult file_at_revision(const std::string& revision, const fs::path& file
                                const Variables& variables) {
     const fs::path path = fs::absolute(file).lexically_normal();
     fs::path folder = path.parent_path();
-    std::error_code absent;
-    while (!fs::is_directory(folder, absent) && folder.has_relative_path()) {
+    while (!leads_to_folder(folder) && folder.has_relative_path()) {
         folder = folder.parent_path();
     }
     return run_process({.arguments = {"git", "cat-file", "blob",
@@ -255,8 +252,7 @@ DiffInput read_operand(const DiffOperand& given, const DiffOperand& other,
     if (text.empty()) {
         return from_project(label("lockstep.lock"));
     }
-    std::error_code absent;
-    if (fs::exists(text, absent)) {
+    if (path_exists(text)) {
         return from_path(text, label(text));
     }
     if (text.starts_with("git:")) {
@@ -268,7 +264,7 @@ DiffInput read_operand(const DiffOperand& given, const DiffOperand& other,
     }
     const std::size_t colon = text.rfind(':');
     const std::string place = text.substr(0, colon);
-    if (!place.empty() && !fs::exists(place, absent)) {
+    if (!place.empty() && !path_exists(place)) {
         throw Error(ErrorCode::not_found, fmt::format("there is no file or folder `{}`", place), {},
                     fmt::format("for a target of this project, write `:{}`", place));
     }

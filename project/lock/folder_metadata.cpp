@@ -6,6 +6,7 @@
 #include "base/text_encoding.hpp"
 #include "base/url.hpp"
 #include "packages/pypi/name.hpp"
+#include "base/io/listing.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -96,9 +97,7 @@ StaticMetadata static_metadata_in(const TomlValue& document) {
 std::set<std::string> deciding_files(const fs::path& folder, const TomlValue& document) {
     std::set<std::string> files{"setup.py", "setup.cfg"};
     for (const std::string inner : {"", "requirements/"}) {
-        std::error_code absent;
-        for (const fs::directory_entry& entry : fs::directory_iterator(folder / inner, absent)) {
-            const std::string name = entry.path().filename().string();
+        for (const std::string& name : names_in(folder / inner)) {
             const std::string path = to_lower(inner + name);
             if (path == "version" || path == "version.txt" ||
                 glob_matches("requirements*.txt", path) || glob_matches("requirements*.in", path)) {
@@ -131,7 +130,7 @@ std::string folder_change(const LockedPackage& package, const Locate& locate) {
     } catch (const Error&) {
         return "";
     }
-    if (std::error_code absent; !fs::is_directory(folder, absent)) {
+    if (!leads_to_folder(folder)) {
         const std::string_view path =
             std::string_view(url).substr(url.starts_with("file:") ? 5 : 0);
         const bool travels_with_project = path.find_first_of("/~$") != 0;
@@ -218,7 +217,7 @@ Sha256 metadata_digest_of(const fs::path& folder) {
     }
     std::string inputs = toml_inline(document);
     for (const std::string& file : deciding_files(folder, document)) {
-        if (std::error_code absent; fs::is_regular_file(folder / file, absent)) {
+        if (leads_to_file(folder / file)) {
             inputs += fmt::format("\n{} {}", file,
                                   Sha256::of(decode_unchecked(read_file(folder / file))).hex());
         }

@@ -125,8 +125,7 @@ PackageKind SourceCatalog::kind_of(const std::string& url) {
     // A variable may stand for a whole address.
     const Url located = supply_.sources.locate(url);
     const PackageKind kind = kind_by_text(located.reveal());
-    if (std::error_code absent;
-        kind == PackageKind::path && !fs::is_directory(located.file_path(), absent)) {
+    if (kind == PackageKind::path && !leads_to_folder(located.file_path())) {
         throw Error(ErrorCode::not_found, fmt::format("there is no folder `{}`", url),
                     {fmt::format("it would be `{}`", located.file_path().string())},
                     "give a project's folder, a source archive or a wheel; a relative path starts "

@@ -29,8 +29,7 @@ struct ForeignFile {
 };
 
 std::optional<std::string> read_unless_folder(const fs::path& path) {
-    std::error_code unreadable;
-    return fs::is_directory(path.parent_path(), unreadable) && !fs::is_directory(path, unreadable)
+    return leads_to_folder(path.parent_path()) && !leads_to_folder(path)
                ? read_text_file_if_present(path)
                : std::nullopt;
 }
@@ -120,11 +119,7 @@ interop::Import read_import(const Session& session, const Project& project, cons
     const interop::Surroundings surroundings{
         .current = fs::current_path(),
         .read = read_unless_folder,
-        .exists =
-            [](const fs::path& path) {
-                std::error_code unreadable;
-                return fs::exists(path, unreadable);
-            },
+        .exists = path_exists,
         .variables = {session.variables.begin(), session.variables.end()}};
     interop::Import import = file.is_lock
                                  ? interop::locks::import_lock(file.text, file.name, scope)
@@ -308,8 +303,8 @@ std::vector<std::string> importable_files(const fs::path& folder) {
              "requirements.txt *environment*.y*ml conda.y*ml env.y*ml pyproject.toml "
              "*requirements*.txt requirements*.in")) {
         for (const std::string& name : names) {
-            if (std::error_code unreadable; glob_matches(pattern, to_lower(name)) &&
-                                            fs::is_regular_file(folder / name, unreadable)) {
+            if (glob_matches(pattern, to_lower(name)) &&
+                                            leads_to_file(folder / name)) {
                 add_once(found, name);
             }
         }

@@ -111,11 +111,10 @@ void reject_mistaken_requests(const std::vector<std::string>& requests) {
                 return glob_matches(pattern, name);
             });
         };
-        std::error_code absent;
         // `ruamel.yaml` is a package, so an ending alone tells only of a file that is there.
         if (has_pattern("requirements*.txt environment.y*ml pyproject.toml") ||
             (has_pattern("*.txt *.in *.yml *.yaml *.toml *.lock") &&
-             fs::is_regular_file(path, absent))) {
+             leads_to_file(path))) {
             const std::string shown = without_secrets(typed);
             throw Error(
                 ErrorCode::usage, fmt::format("`{}` is a file, not a package", shown), {},
@@ -129,8 +128,7 @@ void reject_mistaken_requests(const std::vector<std::string>& requests) {
 std::string written_request(const std::string& typed, bool editable, const Project& project,
                             const Session& session) {
     check_git_spelling(typed);
-    std::error_code absent;
-    if (!is_bare_location(typed) && !(editable && fs::is_directory(typed, absent))) {
+    if (!is_bare_location(typed) && !(editable && leads_to_folder(typed))) {
         if (typed.find('@') == std::string::npos) {
             return typed;
         }
@@ -142,7 +140,7 @@ std::string written_request(const std::string& typed, bool editable, const Proje
     std::string location = typed;
     std::string extras;
     if (const auto open = location.rfind('[');
-        location.ends_with(']') && open != location.npos && !fs::exists(location, absent)) {
+        location.ends_with(']') && open != location.npos && !path_exists(location)) {
         extras = location.substr(open);
         location.resize(open);
     }

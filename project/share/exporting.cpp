@@ -54,8 +54,7 @@ fs::path export_destination(const std::string& given, const NamedFormat& named,
     if (given == "-") {
         return {};
     }
-    std::error_code absent;
-    if (given.empty() || given.ends_with('/') || fs::is_directory(given, absent)) {
+    if (given.empty() || given.ends_with('/') || leads_to_folder(given)) {
         throw Error(ErrorCode::usage, fmt::format("`--out` needs a file's name, not `{}`", given));
     }
     refuse_own_file(given, project);
