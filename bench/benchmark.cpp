@@ -122,7 +122,7 @@ void record_environment(const Subject& subject, Report& report, Reporter& report
     reporter.end();
     report.target = subject.target.spec.name;
     report.lock_digest = section_digest(subject.target);
-    report.environment_digest = tree.digest;
+    report.environment_digest = tree.digest.value_or(Sha256());
     report.damaged_files = tree.problems.size();
     report.edited.assign(tree.edited.begin(), tree.edited.end());
     if (!report.edited.empty()) {

@@ -22,8 +22,7 @@ std::string shown(const fs::path& path) {
 std::optional<Project> Project::try_find(const fs::path& start) {
     for (fs::path folder = fs::absolute(start);; folder = folder.parent_path()) {
         Project project(folder);
-        if (path_exists(project.manifest_path()) ||
-            path_exists(project.lock_path())) {
+        if (path_exists(project.manifest_path()) || path_exists(project.lock_path())) {
             return project;
         }
         if (!folder.has_relative_path()) {

@@ -89,12 +89,11 @@ int verify(Invocation& invocation, const VerifyOptions& options) {
     Console& console = invocation.console;
     const auto [prefix, report, repaired] = verify_environment(
         options, invocation, [&](const auto& found) { print_problems(invocation, found); });
-    const bool has_digest = report.digest != Sha256();
-    if (has_digest) {
-        console.print(fmt::format("{:8} {}", "digest", report.digest.hex()));
+    if (report.digest) {
+        console.print(fmt::format("{:8} {}", "digest", report.digest->hex()));
     }
     console.print_json(
-        Json::Object{{"digest", has_digest ? Json(report.digest.hex()) : Json()},
+        Json::Object{{"digest", report.digest ? Json(report.digest->hex()) : Json()},
                      {"prefix", prefix.string()},
                      {"files", report.files},
                      {"problems", transformed(report.problems, problem_json)},

@@ -15,7 +15,8 @@ struct TreeProblem {
 };
 
 struct TreeReport {
-    Sha256 digest; ///< of what was found; does not depend on the prefix
+    /// Of what was found, whatever the prefix. Nothing if the inventory is lost.
+    std::optional<Sha256> digest;
     std::uint64_t files = 0;
     std::vector<TreeProblem> problems; ///< sorted by path
     /// The packages that `lockstep edit` has opened. Their changed files count as `edited`.

@@ -1,12 +1,12 @@
 #include "project/lock/folder_metadata.hpp"
 
 #include "base/document/toml_text.hpp"
+#include "base/io/listing.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "base/text_encoding.hpp"
 #include "base/url.hpp"
 #include "packages/pypi/name.hpp"
-#include "base/io/listing.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

@@ -303,8 +303,7 @@ std::vector<std::string> importable_files(const fs::path& folder) {
              "requirements.txt *environment*.y*ml conda.y*ml env.y*ml pyproject.toml "
              "*requirements*.txt requirements*.in")) {
         for (const std::string& name : names) {
-            if (glob_matches(pattern, to_lower(name)) &&
-                                            leads_to_file(folder / name)) {
+            if (glob_matches(pattern, to_lower(name)) && leads_to_file(folder / name)) {
                 add_once(found, name);
             }
         }

@@ -113,8 +113,7 @@ void reject_mistaken_requests(const std::vector<std::string>& requests) {
         };
         // `ruamel.yaml` is a package, so an ending alone tells only of a file that is there.
         if (has_pattern("requirements*.txt environment.y*ml pyproject.toml") ||
-            (has_pattern("*.txt *.in *.yml *.yaml *.toml *.lock") &&
-             leads_to_file(path))) {
+            (has_pattern("*.txt *.in *.yml *.yaml *.toml *.lock") && leads_to_file(path))) {
             const std::string shown = without_secrets(typed);
             throw Error(
                 ErrorCode::usage, fmt::format("`{}` is a file, not a package", shown), {},
