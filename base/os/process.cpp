@@ -130,15 +130,10 @@ struct ChildPipes {
 };
 
 [[noreturn]] void become(const Launch& launch, const ProcessRequest& request, ChildPipes& pipes) {
-    using Output = ProcessRequest::Output;
-    if (request.output != Output::inherited || !request.input.empty()) {
-        ::dup2(pipes.in.theirs.get(), STDIN_FILENO);
-    }
-    if (request.output != Output::inherited) {
-        ::dup2(pipes.out.theirs.get(), STDOUT_FILENO);
-        ::dup2((request.output == Output::merged ? pipes.out : pipes.err).theirs.get(),
-               STDERR_FILENO);
-    }
+    const bool is_merged = request.output == ProcessRequest::Output::merged;
+    ::dup2(pipes.in.theirs.get(), STDIN_FILENO);
+    ::dup2(pipes.out.theirs.get(), STDOUT_FILENO);
+    ::dup2((is_merged ? pipes.out : pipes.err).theirs.get(), STDERR_FILENO);
     const bool moved = request.directory.empty() || ::chdir(request.directory.c_str()) == 0;
     const int number = moved ? launch.execute() : errno;
     ::_exit(::write(pipes.report.theirs.get(), &number, sizeof number) > 0 ? 127 : 126);

@@ -18,7 +18,6 @@ struct ProcessRequest {
     enum class Output {
         captured,
         merged, ///< captured, with stderr in `out` too
-        inherited,
     };
 
     std::vector<std::string> arguments;
