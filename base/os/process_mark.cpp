@@ -53,12 +53,12 @@ ProcessStatus status_of(std::string_view pid) {
             .start = std::string(fields[start_index])};
 }
 
-
 } // namespace
 
 std::string own_process_mark() {
     const std::string pid = std::to_string(::getpid());
-    return fmt::format("{}+{}+{}+{}", name_safe(host_name()), own_scope(), pid, status_of(pid).start);
+    return fmt::format("{}+{}+{}+{}", name_safe(host_name()), own_scope(), pid,
+                       status_of(pid).start);
 }
 
 Liveness liveness_of(std::string_view mark) {

@@ -105,7 +105,7 @@ void copy_source(const LockedPackage& package, const FolderView& view, const Pac
     }
 }
 
-Sha256 local_sources_digest(const LockedTarget& target, const Locate& locate) {
+std::optional<Sha256> local_sources_digest(const LockedTarget& target, const Locate& locate) {
     std::string states;
     for (const LockedPackage* package : with_build_packages(target.packages)) {
         if (package->folder() != nullptr) {
@@ -117,7 +117,7 @@ Sha256 local_sources_digest(const LockedTarget& target, const Locate& locate) {
                                   editable ? folder.string() : "");
         }
     }
-    return states.empty() ? Sha256() : Sha256::of(states);
+    return states.empty() ? std::nullopt : std::optional(Sha256::of(states));
 }
 
 } // namespace lockstep

@@ -6,7 +6,7 @@
 namespace lockstep {
 
 /// Pins a git source by its `url` (`git+SCHEME://HOST/PATH[@REF]`): sets `commit`, unless it is
-/// set, and then `file`, `sha256` and `size`.
+/// set, and then `file`.
 void pin_git_source(LockedPackage& package, const PackageSupply& supply);
 
 /// The folder that holds a source package's pyproject.toml or setup.py, to read only. An sdist or
@@ -23,8 +23,8 @@ void copy_source(const LockedPackage& package, const FolderView& view, const Pac
 
 bool is_editable(const LockedTarget& target, const LockedPackage& package);
 
-/// Changes whenever a local folder of the section would give another wheel. All zeros, at no cost,
+/// Changes whenever a local folder of the section would give another wheel. Nothing, at no cost,
 /// if there is none.
-Sha256 local_sources_digest(const LockedTarget& target, const Locate& locate);
+std::optional<Sha256> local_sources_digest(const LockedTarget& target, const Locate& locate);
 
 } // namespace lockstep

@@ -46,7 +46,7 @@ DirectoryChanges quick_check_generation(const fs::path& folder,
                                         LostBytecode bytecode = LostBytecode::counts);
 
 /// verify_tree, extended to lockstep's own files, whose damage is a finding like any other. The
-/// digest is all zeros if the tree's inventory is lost.
+/// digest is absent if the tree's inventory is lost.
 TreeReport verify_generation(const fs::path& folder, Reporter& reporter);
 
 } // namespace lockstep

@@ -9,8 +9,7 @@ struct TreeOptions {
     bool compile = false;
     std::optional<SystemPython> system_python;
     bool slim = false; ///< leave out headers, static libraries, tests and terminfo
-    /// See local_sources_digest. All zeros if the section has no local folder.
-    Sha256 local_sources{};
+    std::optional<Sha256> local_sources{}; ///< see local_sources_digest
 };
 
 struct TreeRequest {

@@ -31,7 +31,8 @@ std::vector<LockedTarget> possible_sections(const Prefix& prefix) {
 }
 
 std::vector<TreeOptions> possible_options(const Prefix& prefix, const LockedTarget& target,
-                                          const Sha256& local_sources, const Variables& variables) {
+                                          const std::optional<Sha256>& local_sources,
+                                          const Variables& variables) {
     std::vector<TreeOptions> options;
     std::optional<SystemPython> python;
     if (const auto record = read_generation_record(prefix.path())) {
@@ -65,7 +66,7 @@ Recipe recipe_of(const Prefix& prefix, const std::string& generation, const Sour
         throw refusal("it is a copy of an environment that was installed at another path");
     }
     for (const LockedTarget& target : possible_sections(prefix)) {
-        const Sha256 local_sources = local_sources_digest(
+        const auto local_sources = local_sources_digest(
             target, [&](const std::string& url) { return sources_of(target).locate(url); });
         for (const TreeOptions& options :
              possible_options(prefix, target, local_sources, variables)) {

@@ -299,7 +299,7 @@ private:
     EarlyQuickCheck quick_check_;
     ChosenTarget chosen_;
     Prefix prefix_;
-    Sha256 local_sources_;
+    std::optional<Sha256> local_sources_;
     std::optional<Installed> installed_;
 };
 
