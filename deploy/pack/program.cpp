@@ -67,7 +67,7 @@ void add_licences(std::vector<ProgramFile>& files) {
     const fs::path root = program_path().parent_path().parent_path();
     const fs::path documents = root / "share/doc/lockstep";
     const auto add = [&](const fs::path& path) {
-        if (std::error_code absent; fs::is_regular_file(path, absent)) {
+        if (leads_to_file(path)) {
             files.push_back({"lockstep/" + path.lexically_relative(root).string(), path, false});
         }
     };
@@ -88,9 +88,8 @@ PortableProgram::PortableProgram() {
     for (const auto& [name, path] : libraries) {
         files_.push_back({"lockstep/lib/lockstep/" + name, path});
         const fs::path prefix = path.parent_path().parent_path();
-        if (std::error_code absent; path.parent_path().filename() == "lib" &&
-                                    fs::exists(prefix / "conda-meta", absent) &&
-                                    std::ranges::count(tool_prefixes_, prefix.string()) == 0) {
+        if (path.parent_path().filename() == "lib" && path_exists(prefix / "conda-meta") &&
+            std::ranges::count(tool_prefixes_, prefix.string()) == 0) {
             tool_prefixes_.push_back(prefix.string());
             tool_prefixes_.push_back(fs::canonical(prefix).string());
         }

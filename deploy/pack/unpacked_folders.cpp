@@ -84,8 +84,7 @@ std::string package_origins(const Prefix& prefix) {
         const fs::path lib = prefix.folder(generation) / "lib";
         for (const std::string& python : names_in(lib)) {
             const fs::path site = lib / python / "site-packages";
-            if (std::error_code absent;
-                !python.starts_with("python") || !fs::is_directory(site, absent)) {
+            if (!python.starts_with("python") || !leads_to_folder(site)) {
                 continue;
             }
             for (const std::string& name : names_in(site)) {
@@ -145,9 +144,8 @@ void UnpackedFolders::prune() {
     sweep_drafts(home_);
     const std::string origins = package_origins(prefix_);
     for (const std::string& name : names_in(home_)) {
-        if (name.size() != unpacked_name_size ||
-            name.find_first_not_of("0123456789abcdef") != std::string::npos ||
-            provided_.contains(name) || origins.find("/folders/" + name) != std::string::npos) {
+        if (name.size() != unpacked_name_size || !is_lower_hex(name) || provided_.contains(name) ||
+            origins.find("/folders/" + name) != std::string::npos) {
             continue;
         }
         if (read_file_if_present(stamp_file(home_ / name)) == folder_stamp(home_ / name)) {

@@ -46,8 +46,7 @@ Paths system_files(const Variables& variables, std::string_view rest, const fs::
 }
 
 std::optional<std::string> read_text(const fs::path& path) {
-    std::error_code absent;
-    if (!fs::is_regular_file(path, absent) || ::access(path.c_str(), R_OK) != 0) {
+    if (!leads_to_file(path) || ::access(path.c_str(), R_OK) != 0) {
         return std::nullopt;
     }
     return decode_unchecked(read_text_file(path));

@@ -68,9 +68,7 @@ void check_library_path(std::vector<Diagnostic>& hazards, const std::string& pat
             !seen.insert(entry).second) {
             continue;
         }
-        std::error_code ignored;
-        if (entry.find("/stubs") != entry.npos &&
-            fs::exists(fs::path(entry) / "libcuda.so.1", ignored)) {
+        if (entry.find("/stubs") != entry.npos && path_exists(fs::path(entry) / "libcuda.so.1")) {
             hazards.push_back({fmt::format("`LD_LIBRARY_PATH` holds `{}`, whose dummy libcuda "
                                            "hides the GPU driver",
                                            entry),
