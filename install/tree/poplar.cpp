@@ -34,12 +34,8 @@ std::string local_origin(const LockedPackage& wheel) {
         return {};
     }
     const std::string location = wheel.source.str().substr(find_links_prefix.size());
-    const UrlParts parts = UrlParts::of(location);
-    if (parts.scheme.empty() || parts.authority.empty()) {
-        return location;
-    }
-    // As written, since `file://${SDK}` has the start of its path where a host would be.
-    return parts.scheme == "file:" ? location.substr(parts.scheme.size() + 2) : "";
+    const std::string path(holds_url(location) ? without_file_scheme(location) : location);
+    return holds_url(path) ? "" : path;
 }
 
 std::vector<fs::path> places_to_look(const LockedPackage& wheel, const fs::path& project_dir,
