@@ -1,5 +1,6 @@
 #include "fetch/fetcher.hpp"
 
+#include "base/lists.hpp"
 #include "base/os/threads.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
@@ -8,9 +9,6 @@
 #include "fetch/git/location.hpp"
 #include "fetch/pypi/wheel_sources.hpp"
 
-#include <algorithm>
-
-#include "base/lists.hpp"
 #include <fmt/format.h>
 #include <mutex>
 

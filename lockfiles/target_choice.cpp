@@ -1,6 +1,7 @@
 #include "lockfiles/target_choice.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "lockfiles/lock/lock.hpp"
 #include "lockfiles/manifest/manifest.hpp"
@@ -20,8 +21,7 @@ bool has_accelerator(const TargetFacts& facts) {
 }
 
 bool asks_for_poptorch(const TargetSpec& target) {
-    return std::any_of(target.requests.pypi.begin(), target.requests.pypi.end(),
-                       [](const pypi::Requirement& request) { return request.name == "poptorch"; });
+    return std::ranges::count(target.requests.pypi, "poptorch", &pypi::Requirement::name) > 0;
 }
 
 std::string needs(const std::string& wanted, const std::string& present) {
@@ -98,13 +98,8 @@ auto merit(const TargetSpec& target, const HostFacts& host) {
     return std::tuple(accelerator, facts.cuda, facts.rocm, facts.glibc, cpu_rank(facts.cpu));
 }
 
-std::vector<std::string> names_of(const Targets& targets, const std::string& quote) {
-    std::vector<std::string> names;
-    names.reserve(targets.size());
-    for (const TargetSpec* target : targets) {
-        names.push_back(fmt::format("{0}{1}{0}", quote, target->name));
-    }
-    return names;
+std::string targets_in_words(const Targets& targets) {
+    return list_in_words(each_in_backticks(transformed(targets, &TargetSpec::name)));
 }
 
 std::string named_target(const Targets& targets, const std::string& requested) {
@@ -113,9 +108,9 @@ std::string named_target(const Targets& targets, const std::string& requested) {
             return target->name;
         }
     }
-    const auto close = nearest(requested, names_of(targets, ""));
+    const auto close = nearest(requested, transformed(targets, &TargetSpec::name));
     throw Error(ErrorCode::usage, "there is no target `" + requested + "`",
-                {"the targets are " + list_in_words(names_of(targets, "`"))},
+                {"the targets are " + targets_in_words(targets)},
                 close ? "did you mean `" + *close + "`?"
                       : "`lockstep probe --add NAME` adds this machine as a target");
 }
@@ -155,19 +150,11 @@ std::string reason_for(const TargetSpec& chosen, const Targets& targets, std::si
 } // namespace
 
 Targets specs_of(const Manifest& manifest) {
-    Targets specs;
-    for (const TargetSpec& spec : manifest.targets) {
-        specs.push_back(&spec);
-    }
-    return specs;
+    return transformed(manifest.targets, [](const TargetSpec& spec) { return &spec; });
 }
 
 Targets specs_of(const Lock& lock) {
-    Targets specs;
-    for (const LockedTarget& section : lock.targets) {
-        specs.push_back(&section.spec);
-    }
-    return specs;
+    return transformed(lock.targets, [](const LockedTarget& section) { return &section.spec; });
 }
 
 TargetChoice choose_target(const Targets& targets, const std::string& requested,
@@ -193,10 +180,9 @@ TargetChoice choose_target(const Targets& targets, const std::string& requested,
         throw none_fits(targets, host);
     }
     if (best.size() > 1) {
-        throw Error(
-            ErrorCode::usage,
-            "targets " + list_in_words(names_of(best, "`")) + " fit this machine equally well", {},
-            "choose one with `--target " + best[0]->name + "`, or set `LOCKSTEP_TARGET`");
+        throw Error(ErrorCode::usage,
+                    "targets " + targets_in_words(best) + " fit this machine equally well", {},
+                    "choose one with `--target " + best[0]->name + "`, or set `LOCKSTEP_TARGET`");
     }
     return {best.front()->name, reason_for(*best.front(), targets, fitting, host)};
 }

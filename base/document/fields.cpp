@@ -1,5 +1,6 @@
 #include "base/document/fields.hpp"
 
+#include "base/lists.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 
@@ -11,11 +12,8 @@ std::size_t read_choice(const TomlValue& value, const std::vector<std::string>& 
     if (found != names.end()) {
         return found - names.begin();
     }
-    std::vector<std::string> quoted;
-    quoted.reserve(names.size());
-    for (const std::string& name : names) {
-        quoted.push_back('"' + name + '"');
-    }
+    const auto quoted =
+        transformed(names, [](const std::string& name) { return '"' + name + '"'; });
     throw value.error("`" + value.key + "` cannot be `" + value.text + "`", {},
                       "write " + list_in_words(quoted, "or"));
 }
@@ -25,12 +23,15 @@ TomlValue write_text(const std::string& text) {
 }
 
 TomlValue write_texts(const std::vector<std::string>& texts) {
-    TomlValue list = TomlValue::array();
-    list.items.reserve(texts.size());
-    for (const std::string& text : texts) {
-        list.items.push_back(write_text(text));
-    }
-    return list;
+    return TomlValue::array(transformed(texts, write_text));
+}
+
+std::string verbatim(const std::string& text) {
+    return text;
+}
+
+std::string trimmed_text(const std::string& text) {
+    return std::string(trim(text));
 }
 
 } // namespace lockstep

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/document/toml_value.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 #include <functional>
@@ -62,11 +63,7 @@ public:
 
     const std::vector<Field<Record>>& rows() const { return rows_; }
 
-    std::vector<std::string> keys() const {
-        std::vector<std::string> all(rows_.size());
-        std::ranges::transform(rows_, all.begin(), &Field<Record>::key);
-        return all;
-    }
+    std::vector<std::string> keys() const { return transformed(rows_, &Field<Record>::key); }
 
     /// Reads every member but those named in `others`. Throws Error for an unknown key.
     void read(Record& record, const TomlValue& table,
@@ -129,6 +126,10 @@ Field<Record> choice(std::string key, Enum Record::* member,
 TomlValue write_text(const std::string& text);
 TomlValue write_texts(const std::vector<std::string>& texts);
 
+// The parsers of text that may be anything.
+std::string verbatim(const std::string& text);
+std::string trimmed_text(const std::string& text);
+
 /// Makes a reader of one text from its parser.
 template <typename Parse>
 auto text_of(Parse parse) {
@@ -139,11 +140,8 @@ auto text_of(Parse parse) {
 template <typename Parse>
 auto list_of(Parse parse) {
     return [parse](const TomlValue& value) {
-        std::vector<std::invoke_result_t<Parse, const std::string&>> items;
-        for (const TomlValue* item : value.as_list()) {
-            items.push_back(item->parsed(parse));
-        }
-        return items;
+        return transformed(value.as_list(),
+                           [&](const TomlValue* item) { return item->parsed(parse); });
     };
 }
 

@@ -1,6 +1,7 @@
 #include "base/document/toml_editor.hpp"
 
 #include "base/document/toml_text.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "base/text_encoding.hpp"
 
@@ -47,9 +48,7 @@ std::string assignment_of(const TomlValue& member) {
 }
 
 std::string header_of(const TomlPath& path) {
-    std::vector<std::string> keys(path.size());
-    std::transform(path.begin(), path.end(), keys.begin(), toml_key);
-    return join(keys, ".");
+    return join(transformed(path, toml_key), ".");
 }
 
 TomlValue table_holding(const std::string& key, TomlValue value) {
@@ -202,10 +201,8 @@ void TomlEditor::remove_item(const TomlValue& list, const TomlValue& item) {
 /// Where the first header of a table of pins is, with the comments above it; else the end.
 std::size_t TomlEditor::start_of_pins() const {
     std::vector<const TomlValue*> scopes{&document_};
-    if (const TomlValue* targets = document_.find("targets")) {
-        for (const TomlValue& target : targets->items) {
-            scopes.push_back(&target);
-        }
+    for (const TomlValue& target : members_in(document_.find("targets"))) {
+        scopes.push_back(&target);
     }
     std::size_t start = text_.size();
     for (const TomlValue* scope : scopes) {
@@ -236,9 +233,9 @@ void TomlEditor::append_block(const std::string& lines) {
 const TomlValue* TomlEditor::find(const TomlPath& path) const {
     const TomlValue* value = &document_;
     for (auto key = path.begin(); key != path.end() && value != nullptr; ++key) {
-        const auto exact = std::find_if(value->items.begin(), value->items.end(),
-                                        [&](const TomlValue& item) { return item.key == *key; });
-        value = exact != value->items.end() ? &*exact : value->find(*key);
+        const TomlValue* exact =
+            first_where(value->items, [&](const TomlValue& item) { return item.key == *key; });
+        value = exact != nullptr ? exact : value->find(*key);
     }
     return value;
 }
@@ -249,7 +246,7 @@ void TomlEditor::append_items(const TomlPath& path, const std::vector<std::strin
     }
     const TomlValue* list = find(path);
     TomlValue whole = TomlValue::array();
-    for (const TomlValue* item : (list != nullptr ? *list : whole).as_list()) {
+    for (const TomlValue* item : list_in(list)) {
         whole.items.push_back(*item);
     }
     std::vector<std::string> quoted;

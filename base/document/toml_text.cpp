@@ -90,7 +90,7 @@ void reject_conflict_markers(std::string_view text, std::string_view file,
         if (line.starts_with("<<<<<<<") || line.starts_with("=======") ||
             line.starts_with(">>>>>>>") || line.starts_with("|||||||")) {
             throw input_error(
-                file, number, "the file holds an unresolved merge conflict",
+                {std::string(file), number}, "the file holds an unresolved merge conflict",
                 {fmt::format("this line is a conflict marker, `{}`", line.substr(0, 7))}, hint);
         }
     }

@@ -1,9 +1,11 @@
 #include "base/document/toml_value.hpp"
 
+#include "base/lists.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 
 #include <algorithm>
+#include <array>
 #include <fmt/format.h>
 #include <toml++/toml.h>
 #include <tuple>
@@ -68,46 +70,31 @@ std::string_view line_at(std::string_view text, unsigned line) {
 }
 
 std::string syntax_hint(std::string_view line, std::string_view problem) {
-    const auto in = [](std::string_view text, std::string_view part) {
-        return text.find(part) != std::string_view::npos;
-    };
-    if (in(line, "“") || in(line, "”") || in(line, "‘") || in(line, "’")) {
+    if (contains_any(line, {"“", "”", "‘", "’"})) {
         return "replace the curly quotes with straight ones: \"";
     }
     if (line.starts_with("```")) {
         return "delete this line, which marks a code block on a web page";
     }
-    if (in(line, "\u00a0")) {
+    if (contains_any(line, {"\u00a0"})) {
         return "the line holds a no-break space; type it again with plain spaces";
     }
-    if (in(problem, "redefine")) {
+    if (contains_any(problem, {"redefine"})) {
         return "a key or table may appear only once; join the two";
     }
-    if (in(problem, "expected comma")) {
+    if (contains_any(problem, {"expected comma"})) {
         return "put a comma between the items of a list, and close the list with `]`";
     }
-    if (in(problem, "escape")) {
+    if (contains_any(problem, {"escape"})) {
         return "put text that holds a backslash in single quotes";
     }
     return R"(write settings as `python = "3.12"` and lists as `pypi = ["torch", "numpy"]`)";
 }
 
 std::string_view described(TomlValue::Type type) {
-    switch (type) {
-    case TomlValue::Type::string:
-        return "text";
-    case TomlValue::Type::number:
-        return "a number";
-    case TomlValue::Type::boolean:
-        return "true or false";
-    case TomlValue::Type::date:
-        return "a date";
-    case TomlValue::Type::array:
-        return "a list";
-    case TomlValue::Type::table:
-        break;
-    }
-    return "a table";
+    static constexpr std::array words{"text",   "a number", "true or false",
+                                      "a date", "a list",   "a table"};
+    return words.at(static_cast<std::size_t>(type));
 }
 
 Error wrong_type(const TomlValue& value, std::string_view wanted) {
@@ -135,10 +122,15 @@ std::size_t TextPosition::offset_in(std::string_view text) const {
     return offset;
 }
 
-Error input_error(std::string_view file, unsigned line, const std::string& summary,
-                  std::vector<std::string> causes, std::string hint) {
-    return Error(ErrorCode::invalid_input, summary, std::move(causes), std::move(hint))
-        .at({std::string(file), std::max(line, 1U)});
+Error input_error(Place place, const std::string& summary, std::vector<std::string> causes,
+                  const std::string& hint) {
+    for (std::string& cause : causes) {
+        cause = without_secrets(cause);
+    }
+    place.line = std::max(place.line, 1U);
+    return Error(ErrorCode::invalid_input, without_secrets(summary), std::move(causes),
+                 without_secrets(hint))
+        .at(std::move(place));
 }
 
 TomlValue TomlValue::parse(std::string_view text, std::string_view file) {
@@ -148,11 +140,11 @@ TomlValue TomlValue::parse(std::string_view text, std::string_view file) {
         const unsigned line = failure.source().begin.line;
         std::string problem =
             replace_all(without_secrets(failure.description()), "Error while", "while");
-        std::string hint = syntax_hint(line_at(text, line), problem);
+        const std::string hint = syntax_hint(line_at(text, line), problem);
         // toml++ tells its faults apart only in words.
         const bool met_the_end = failure.description().find("end-of-file") != text.npos;
-        throw TomlSyntaxError(input_error(file, line, "this is not valid TOML",
-                                          {std::move(problem)}, std::move(hint)),
+        throw TomlSyntaxError(input_error({std::string(file), line}, "this is not valid TOML",
+                                          {std::move(problem)}, hint),
                               met_the_end);
     }
 }
@@ -162,12 +154,15 @@ TomlValue TomlValue::of(std::string text) {
 }
 
 TomlValue TomlValue::of(const std::vector<std::string>& texts) {
-    TomlValue list = array();
-    list.items.reserve(texts.size());
-    for (const std::string& item : texts) {
-        list.items.push_back(of(item));
-    }
-    return list;
+    return array(transformed(texts, [](const std::string& item) { return of(item); }));
+}
+
+TomlValue TomlValue::array(std::vector<TomlValue> items) {
+    return {.type = Type::array, .items = std::move(items)};
+}
+
+TomlValue TomlValue::string_here(std::string content) const {
+    return {.type = Type::string, .text = std::move(content), .file = file, .begin = begin};
 }
 
 TomlValue TomlValue::of_number(std::uint64_t number) {
@@ -190,9 +185,16 @@ bool TomlValue::has_key(std::string_view name) const {
 }
 
 const TomlValue* TomlValue::find(std::string_view name) const {
-    const auto found = std::find_if(items.begin(), items.end(),
-                                    [name](const TomlValue& item) { return item.has_key(name); });
-    return found == items.end() ? nullptr : &*found;
+    return first_where(items, [name](const TomlValue& item) { return item.has_key(name); });
+}
+
+const std::vector<TomlValue>& members_in(const TomlValue* table) {
+    static const std::vector<TomlValue> none;
+    return table == nullptr ? none : table->items;
+}
+
+std::vector<const TomlValue*> list_in(const TomlValue* value) {
+    return value == nullptr ? std::vector<const TomlValue*>() : value->as_list();
 }
 
 const TomlValue* member_at(const TomlValue& document, std::string_view path) {
@@ -236,21 +238,12 @@ std::vector<const TomlValue*> TomlValue::as_list() const {
     if (!is_array()) {
         return {this};
     }
-    std::vector<const TomlValue*> list;
-    list.reserve(items.size());
-    for (const TomlValue& item : items) {
-        list.push_back(&item);
-    }
-    return list;
+    return transformed(items, [](const TomlValue& item) { return &item; });
 }
 
 Error TomlValue::error(const std::string& summary, std::vector<std::string> causes,
                        const std::string& hint) const {
-    for (std::string& cause : causes) {
-        cause = without_secrets(cause);
-    }
-    return input_error(file, begin.line, without_secrets(summary), std::move(causes),
-                       without_secrets(hint));
+    return input_error(place(), summary, std::move(causes), hint);
 }
 
 Error TomlValue::unknown_key(const std::vector<std::string>& known) const {

@@ -19,9 +19,10 @@ struct TextPosition {
     std::size_t offset_in(std::string_view text) const;
 };
 
-/// An `invalid_input` failure whose summary starts with `file:line:`.
-Error input_error(std::string_view file, unsigned line, const std::string& summary,
-                  std::vector<std::string> causes = {}, std::string hint = {});
+/// An `invalid_input` failure whose summary starts with `file:line:`. Secrets in the words are left
+/// out.
+Error input_error(Place place, const std::string& summary, std::vector<std::string> causes = {},
+                  const std::string& hint = {});
 
 /// Text that is not TOML.
 struct TomlSyntaxError : Error {
@@ -48,7 +49,9 @@ struct TomlValue {
     static TomlValue of(const std::vector<std::string>& texts);
     static TomlValue of_number(std::uint64_t number);
     static TomlValue of_boolean(bool value);
-    static TomlValue array() { return {.type = Type::array}; }
+    static TomlValue array(std::vector<TomlValue> items = {});
+    /// A string at this value's place, so that a failure to parse it is located.
+    TomlValue string_here(std::string content) const;
     void add(std::string name, TomlValue value);
 
     bool is_table() const { return type == Type::table; }
@@ -79,7 +82,7 @@ struct TomlValue {
     }
 
     Place place() const { return {std::string(file), begin.line}; }
-    /// A failure at this value. Secrets in the words are left out.
+    /// An `input_error` at this value.
     Error error(const std::string& summary, std::vector<std::string> causes = {},
                 const std::string& hint = {}) const;
     /// The failure for a key that is none of `known`, naming the nearest.
@@ -88,6 +91,10 @@ struct TomlValue {
     /// Compares values, not their own keys or places.
     bool operator==(const TomlValue& other) const;
 };
+
+// For a value that may be absent, which is null and holds nothing.
+const std::vector<TomlValue>& members_in(const TomlValue* table);
+std::vector<const TomlValue*> list_in(const TomlValue* value);
 
 /// The value at a dotted path such as `tool.poetry.name`, or null.
 const TomlValue* member_at(const TomlValue& document, std::string_view path);

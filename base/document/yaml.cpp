@@ -20,8 +20,9 @@ void reject_indenting_tabs(std::string_view text, std::string_view file) {
         const std::string_view line = take_field(text, '\n');
         const std::size_t start = line.find_first_not_of(" \t");
         if (start != std::string_view::npos && line[start] != '#' && line.find('\t') < start) {
-            throw input_error(file, number, "this line is indented with a tab, which YAML forbids",
-                              {}, "indent it with spaces");
+            throw input_error({std::string(file), number},
+                              "this line is indented with a tab, which YAML forbids", {},
+                              "indent it with spaces");
         }
     }
 }
@@ -140,8 +141,9 @@ TomlValue parse_yaml(std::string_view text, std::string_view file) {
     try {
         YAML::Parser(stream).HandleNextDocument(builder);
     } catch (const YAML::Exception& error) {
-        throw input_error(file, static_cast<unsigned>(std::max(error.mark.line, 0) + 1),
-                          "this is not valid YAML", {printable(error.msg)});
+        throw input_error(
+            {std::string(file), static_cast<unsigned>(std::max(error.mark.line, 0) + 1)},
+            "this is not valid YAML", {printable(error.msg)});
     }
     return builder.take();
 }

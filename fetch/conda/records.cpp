@@ -5,11 +5,10 @@
 #include "packages/pypi/page_fields.hpp"
 
 #include <algorithm>
-#include <map>
-#include <unordered_map>
-
 #include <fmt/format.h>
+#include <map>
 #include <simdjson.h>
+#include <unordered_map>
 
 namespace lockstep::fetch {
 
@@ -115,41 +114,35 @@ std::string_view stem_of(std::string_view filename) {
     return {};
 }
 
-class RecordReader {
-public:
-    explicit RecordReader(const conda::Record& common) : common_(common) {}
+/// Most of a package's builds share their version with others, so each is parsed once.
+using ParsedVersions = std::unordered_map<std::string_view, std::optional<conda::Version>>;
 
-    std::optional<conda::Record> read(std::string_view filename, simdjson::dom::object fields) {
-        conda::Record record = common_;
-        record.filename = filename;
-        std::string_view version_text;
-        for (const auto [key, value] : fields) {
-            if (key == "version") {
-                version_text = text_of(value);
-            } else {
-                read_field(record, key, value);
-            }
+std::optional<conda::Record> read_record(conda::Record record, std::string_view filename,
+                                         simdjson::dom::object fields, ParsedVersions& versions) {
+    record.filename = filename;
+    std::string_view version_text;
+    for (const auto [key, value] : fields) {
+        if (key == "version") {
+            version_text = text_of(value);
+        } else {
+            read_field(record, key, value);
         }
-        const auto [place, is_new] = versions_.try_emplace(version_text);
-        if (is_new) {
-            place->second = conda::Version::try_parse(version_text);
-        }
-        if (record.build.empty()) {
-            const auto stem = stem_of(filename);
-            record.build = stem.substr(stem.rfind('-') + 1);
-        }
-        const auto& version = place->second;
-        if (!version || !pypi::is_plain_filename(record.build)) {
-            return std::nullopt;
-        }
-        record.version = *version;
-        return record;
     }
-
-private:
-    const conda::Record& common_;
-    std::unordered_map<std::string_view, std::optional<conda::Version>> versions_;
-};
+    const auto [place, is_new] = versions.try_emplace(version_text);
+    if (is_new) {
+        place->second = conda::Version::try_parse(version_text);
+    }
+    if (record.build.empty()) {
+        const auto stem = stem_of(filename);
+        record.build = stem.substr(stem.rfind('-') + 1);
+    }
+    const auto& version = place->second;
+    if (!version || !pypi::is_plain_filename(record.build)) {
+        return std::nullopt;
+    }
+    record.version = *version;
+    return record;
+}
 
 /// The records that are not removed, by file name.
 std::map<std::string_view, simdjson::dom::object> listed_files(simdjson::dom::object members) {
@@ -184,7 +177,7 @@ std::vector<conda::Record> parse_records(std::string json, const conda::Record& 
                     {simdjson::error_message(failure)});
     }
     const auto files = listed_files(members);
-    RecordReader reader(common);
+    ParsedVersions versions;
     std::vector<conda::Record> records;
     records.reserve(files.size());
     for (const auto& [filename, fields] : files) {
@@ -192,7 +185,7 @@ std::vector<conda::Record> parse_records(std::string json, const conda::Record& 
             files.contains(std::string(stem_of(filename)) + ".conda")) {
             continue;
         }
-        if (auto record = reader.read(filename, fields)) {
+        if (auto record = read_record(common, filename, fields, versions)) {
             records.push_back(std::move(*record));
         }
     }

@@ -3,18 +3,17 @@
 #include "base/error.hpp"
 #include "base/io/binary.hpp"
 #include "base/json.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <deque>
-#include <ranges>
-
 #include <fmt/format.h>
 #include <msgpack/null_visitor.hpp>
-#include <msgpack/unpack.hpp>
-
 #include <msgpack/parse.hpp>
+#include <msgpack/unpack.hpp>
+#include <ranges>
 
 namespace lockstep::fetch {
 namespace {
@@ -289,12 +288,9 @@ std::optional<Sha256> ShardIndex::find(std::string_view name) const {
 }
 
 std::vector<std::string> ShardIndex::names() const {
-    std::vector<std::string> all;
-    all.reserve(count_);
-    for (std::size_t number = 0; number < count_; ++number) {
-        all.emplace_back(entry(number).substr(digest_size));
-    }
-    return all;
+    return transformed(std::views::iota(0U, count_), [this](std::size_t number) {
+        return std::string(entry(number).substr(digest_size));
+    });
 }
 
 } // namespace lockstep::fetch

@@ -1,9 +1,9 @@
 #include "fetch/git/location.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 
-#include "base/lists.hpp"
 #include <algorithm>
 #include <array>
 #include <fmt/format.h>

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/io/listing.hpp"
 #include "base/io/sha256.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "fetch/git/location.hpp"
 
@@ -105,7 +106,7 @@ ProcessRequest GitRepository::command(const std::vector<std::string>& arguments)
                                          "core.hooksPath=/dev/null", "-c", "core.askPass=", "-c",
                                          "gc.auto=0", "-c", "maintenance.auto=false"},
                            .variables = variables_};
-    request.arguments.insert(request.arguments.end(), arguments.begin(), arguments.end());
+    append_all(request.arguments, arguments);
     return request;
 }
 
@@ -150,9 +151,9 @@ ProcessResult GitRepository::ask_remote(const std::vector<std::string>& argument
         words.insert(words.end(), {"-c", key, "-c",
                                    key + R"(!f() { printf '%s\n' "$LOCKSTEP_GIT_LOGIN"; }; f)"});
     }
-    words.insert(words.end(), arguments.begin(), arguments.end());
+    append_all(words, arguments);
     words.push_back(url_.reveal());
-    words.insert(words.end(), refs.begin(), refs.end());
+    append_all(words, refs);
     access_.reporter.detail(fmt::format("git {} `{}`", arguments[0], url_));
     // git notes the address in this file, with any secret in its path or query.
     if (std::error_code absent; !fs::is_symlink(folder_ / "FETCH_HEAD", absent)) {

@@ -51,9 +51,7 @@ std::vector<std::string> channels_of(const LockedTarget& section) {
 }
 
 std::vector<std::string> variables_named(std::string_view text) {
-    const auto written = referenced_variables(text);
-    const std::set<std::string> names(written.begin(), written.end());
-    return {names.begin(), names.end()};
+    return sort_unique(referenced_variables(text));
 }
 
 } // namespace lockstep::interop

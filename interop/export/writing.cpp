@@ -1,5 +1,6 @@
 #include "interop/export/writing.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "lockfiles/spec/variable_template.hpp"
 
@@ -45,11 +46,7 @@ Packages packages_where(const ExportedTarget& target,
 }
 
 std::vector<std::string> exported_names(const Packages& packages) {
-    std::vector<std::string> names;
-    for (const ExportedPackage* package : packages) {
-        names.push_back(package->locked->name);
-    }
-    return names;
+    return transformed(packages, [](const auto* package) { return package->locked->name.str(); });
 }
 
 bool is_from_python(const LockedPackage& package) {
@@ -69,12 +66,10 @@ bool is_editable(const ExportedTarget& target, const LockedPackage& package) {
 }
 
 Packages in_install_order(const ExportedTarget& target) {
-    Packages sorted;
-    for (const LockedPackage* package : conda_install_order(*target.section)) {
-        const auto index = static_cast<std::size_t>(package - target.section->packages.data());
-        sorted.push_back(&target.packages.at(index));
-    }
-    return sorted;
+    return transformed(conda_install_order(*target.section), [&](const LockedPackage* package) {
+        return &target.packages.at(
+            static_cast<std::size_t>(package - target.section->packages.data()));
+    });
 }
 
 void ExportWarnings::add(const std::string& message, std::string hint) {

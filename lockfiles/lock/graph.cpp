@@ -1,5 +1,6 @@
 #include "lockfiles/lock/graph.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "packages/conda/project_names.hpp"
 #include "packages/pypi/name.hpp"
@@ -53,12 +54,8 @@ public:
 private:
     void add(const LockedPackage& to, const std::string& requirement) {
         // A package may require itself to take in its own extras.
-        if (&to == from_) {
-            return;
-        }
-        std::vector<std::string>& known = requirements_[&to];
-        if (std::find(known.begin(), known.end(), requirement) == known.end()) {
-            known.push_back(requirement);
+        if (&to != from_) {
+            add_once(requirements_[&to], requirement);
         }
     }
 
@@ -106,10 +103,7 @@ DependencyGraph::DependencyGraph(const LockedTarget& target) {
         }
         edges.append_to(edges_);
     }
-    find_shortest_paths();
-}
-
-void DependencyGraph::find_shortest_paths() {
+    // A search by breadth finds the shortest paths.
     for (std::deque<const LockedPackage*> waiting{nullptr}; !waiting.empty(); waiting.pop_front()) {
         for (const Edge* edge : dependencies(waiting.front())) {
             if (nearest_.emplace(edge->to, edge - edges_.data()).second) {

@@ -27,8 +27,6 @@ public:
     std::vector<const LockedPackage*> path_to(const LockedPackage& package) const;
 
 private:
-    void find_shortest_paths();
-
     std::vector<Edge> edges_; ///< sorted by `from`, then `to`
     std::map<const LockedPackage*, std::size_t> nearest_;
 };

@@ -1,6 +1,7 @@
 #include "lockfiles/lock/lock.hpp"
 
 #include "base/document/toml_text.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "base/text_encoding.hpp"
 #include "lockfiles/lock/section.hpp"
@@ -55,7 +56,7 @@ unsigned LockText::last_line() const {
 }
 
 Error LockText::cut_short(const std::string& cause) const {
-    return input_error(file_, last_line(), "the lock is cut short", {cause}, restore_hint);
+    return input_error({file_, last_line()}, "the lock is cut short", {cause}, restore_hint);
 }
 
 void LockText::check_version(const TomlValue& version) const {
@@ -89,7 +90,7 @@ TomlValue LockText::parse_all() const {
         if (line >= last_line() && (failure.met_the_end || !text_.ends_with('\n'))) {
             throw cut_short("it ends in the middle of an entry");
         }
-        throw input_error(file_, line, "the lock was edited or damaged, and is not valid TOML",
+        throw input_error({file_, line}, "the lock was edited or damaged, and is not valid TOML",
                           failure.causes(), restore_hint);
     }
 }
@@ -222,10 +223,7 @@ LockedTarget read_checked(const TomlValue& section) {
 } // namespace
 
 const LockedTarget* Lock::find(std::string_view name) const {
-    const auto found = std::find_if(targets.begin(), targets.end(), [name](const auto& target) {
-        return target.spec.name == name;
-    });
-    return found == targets.end() ? nullptr : &*found;
+    return first_where(targets, [name](const auto& target) { return target.spec.name == name; });
 }
 
 std::string render_lock(const Lock& lock) {

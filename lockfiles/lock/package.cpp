@@ -83,8 +83,7 @@ std::vector<const LockedPackage*> with_build_packages(const std::vector<LockedPa
     std::vector<const LockedPackage*> all;
     for (const LockedPackage& package : packages) {
         all.push_back(&package);
-        const auto tools = with_build_packages(package.build_packages());
-        all.insert(all.end(), tools.begin(), tools.end());
+        append_all(all, with_build_packages(package.build_packages()));
     }
     return all;
 }

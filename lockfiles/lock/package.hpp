@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/io/sha256.hpp"
+#include "base/lists.hpp"
 #include "base/timestamp.hpp"
 #include "lockfiles/lock/names.hpp"
 #include "packages/conda/match_spec.hpp"
@@ -46,9 +47,7 @@ std::vector<Spelt<Parsed>> spelt_as(const std::vector<std::string>& texts) {
 
 template <typename Parsed>
 std::vector<std::string> texts_of(const std::vector<Spelt<Parsed>>& list) {
-    std::vector<std::string> texts(list.size());
-    std::ranges::transform(list, texts.begin(), &Spelt<Parsed>::str);
-    return texts;
+    return transformed(list, &Spelt<Parsed>::str);
 }
 
 using LockedRequirement = Spelt<pypi::Requirement>;

@@ -1,5 +1,6 @@
 #include "lockfiles/lock/section.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "lockfiles/spec/settings.hpp"
 
@@ -9,10 +10,6 @@ namespace lockstep {
 namespace {
 
 using Texts = std::vector<std::string>;
-
-std::string any_text(const std::string& text) {
-    return text;
-}
 
 std::string lowercase(const std::string& text) {
     return to_lower(text);
@@ -42,7 +39,7 @@ std::string inner_path(const std::string& text) {
 
 template <typename Record>
 Field<Record> text(std::string key, std::string Record::* member,
-                   std::string (*parse)(const std::string&) = any_text) {
+                   std::string (*parse)(const std::string&) = verbatim) {
     return field(std::move(key), member, text_of(parse), write_text);
 }
 
@@ -54,7 +51,7 @@ Field<Record> flag(std::string key, bool Record::* member) {
 
 template <typename Record>
 Field<Record> texts(std::string key, Texts Record::* member) {
-    return field(std::move(key), member, list_of(any_text), write_texts);
+    return field(std::move(key), member, list_of(verbatim), write_texts);
 }
 
 template <typename Record>
@@ -175,14 +172,14 @@ const Fields<LockedPackage>& package_fields() {
         field("source", &Package::source, text_of(source), write_str),
         conda(text("subdir", &LockedConda::subdir, segment)),
         file(text("file", &LockedFile::name, segment)),
-        maybe("url", &Package::url, any_text, any_text),
+        maybe("url", &Package::url, verbatim, verbatim),
         of_kinds([](auto& package) { return package.git(); },
                  text("commit", &LockedGit::commit, commit_name)),
         built(text("subdirectory", &SourceBuild::subdirectory, inner_path)),
         file(maybe("sha256", &LockedFile::sha256, Sha256::parse, &Sha256::hex)),
         file(count("size", &LockedFile::size)),
         file(maybe("upload-time", &LockedFile::upload_time, Timestamp::parse, &Timestamp::str)),
-        file(field("yanked", &LockedFile::yanked, text_of(any_text), write_yanked)),
+        file(field("yanked", &LockedFile::yanked, text_of(verbatim), write_yanked)),
         conda(choice("noarch", &LockedConda::noarch, {"none", "generic", "python"})),
         conda(
             text("python-site-packages-path", &LockedConda::python_site_packages_path, inner_path)),
@@ -232,11 +229,8 @@ std::vector<MarkerOutcome> read_markers(const TomlValue& rows) {
 
 TomlValue write_markers(std::vector<MarkerOutcome> markers) {
     std::sort(markers.begin(), markers.end());
-    TomlValue rows = TomlValue::array();
-    for (const MarkerOutcome& marker : markers) {
-        rows.items.push_back(marker_fields().write(marker));
-    }
-    return rows;
+    return TomlValue::array(transformed(
+        markers, [](const MarkerOutcome& marker) { return marker_fields().write(marker); }));
 }
 
 const Fields<LockedTarget>& solution_fields() {
@@ -283,12 +277,8 @@ TomlValue write_packages(const std::vector<LockedPackage>& packages) {
     std::vector<std::reference_wrapper<const LockedPackage>> sorted(packages.begin(),
                                                                     packages.end());
     std::stable_sort(sorted.begin(), sorted.end(), comes_before);
-    TomlValue rows = TomlValue::array();
-    rows.items.reserve(sorted.size());
-    for (const LockedPackage& package : sorted) {
-        rows.items.push_back(package_fields().write(package));
-    }
-    return rows;
+    return TomlValue::array(transformed(
+        sorted, [](const LockedPackage& package) { return package_fields().write(package); }));
 }
 
 void encode_text(std::string& out, char tag, std::string_view value) {

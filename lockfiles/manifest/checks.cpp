@@ -48,9 +48,8 @@ Error misplaced_setting(const TomlValue& entry, const TomlValue& table, const st
 }
 
 const std::vector<TomlValue>& entries_below(const TomlValue& scope, std::string_view key) {
-    static const std::vector<TomlValue> none;
     const TomlValue* table = scope.find(key);
-    return table != nullptr && table->is_table() ? table->items : none;
+    return members_in(table != nullptr && table->is_table() ? table : nullptr);
 }
 
 } // namespace
@@ -93,7 +92,8 @@ void check_variable_texts(const TomlValue& scope) {
         if (!is_public(entry) && needs_public(entry.key, text)) {
             continue; // `lock` refuses it, in words that do not quote it
         }
-        key_of(entry).parsed([&](const std::string& name) { check_variable_text(name, text); });
+        entry.string_here(entry.key).parsed(
+            [&](const std::string& name) { check_variable_text(name, text); });
     }
 }
 

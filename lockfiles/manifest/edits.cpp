@@ -29,11 +29,9 @@ public:
     Scope(TomlEditor& editor, std::string target) : editor_(editor), target_(std::move(target)) {}
 
     const TomlValue* find(const std::string& key, const Test& wanted) const {
-        if (const TomlValue* list = table().find(key)) {
-            for (const TomlValue* item : list->as_list()) {
-                if (wanted(item->text)) {
-                    return item;
-                }
+        for (const TomlValue* item : list_in(table().find(key))) {
+            if (wanted(item->text)) {
+                return item;
             }
         }
         return nullptr;
@@ -55,10 +53,8 @@ public:
     std::vector<RequestName> requests() const {
         std::vector<RequestName> names;
         for (const Ecosystem list : {Ecosystem::pypi, Ecosystem::conda}) {
-            if (const TomlValue* items = table().find(key_of(list))) {
-                for (const TomlValue* item : items->as_list()) {
-                    names.push_back(RequestName::of(list, item->text));
-                }
+            for (const TomlValue* item : list_in(table().find(key_of(list)))) {
+                names.push_back(RequestName::of(list, item->text));
             }
         }
         return names;
@@ -120,12 +116,6 @@ void check_request(Ecosystem list, const std::string& request, const ManifestFil
         throw Error(ErrorCode::usage, without_secrets(failure.what()), failure.causes(),
                     without_secrets(failure.hint()));
     }
-}
-
-bool any_is_named(const std::vector<RequestName>& requests, const std::string& name,
-                  const conda::ProjectNames& names) {
-    return std::any_of(requests.begin(), requests.end(),
-                       [&](const RequestName& request) { return is_named(request, name, names); });
 }
 
 bool remove_named(const Scope& scope, std::optional<Ecosystem> only, const std::string& name,
@@ -213,10 +203,7 @@ void expect_same_facts(const TargetSpec& present, TargetFacts facts) {
 /// `editable` belongs to the request. Other build settings stay, since a dependency may need them.
 void end_editable(TomlEditor& editor, const std::string& name) {
     const TomlValue* builds = editor.find({"build"});
-    if (builds == nullptr) {
-        return;
-    }
-    for (const TomlValue& build : builds->items) {
+    for (const TomlValue& build : members_in(builds)) {
         const TomlValue* editable = build.is_table() ? build.find("editable") : nullptr;
         if (editable != nullptr && pypi::normalize_name(build.key) == pypi::normalize_name(name)) {
             build.items.size() == 1 ? editor.remove_member(*builds, build)
@@ -285,9 +272,11 @@ std::string remove_requests(std::string_view bytes, const std::string& file,
         }
     }
     for (const TargetSpec& spec : manifest.targets) {
+        const conda::ProjectNames mapping(spec.sources.conda_names);
         Scope(editor, spec.name).remove("without", [&](const std::string& entry) {
-            return !any_is_named(shared.requests(), entry,
-                                 conda::ProjectNames(spec.sources.conda_names));
+            return std::ranges::none_of(shared.requests(), [&](const RequestName& request) {
+                return is_named(request, entry, mapping);
+            });
         });
     }
     return editor.bytes();

@@ -3,10 +3,10 @@
 #include "base/document/toml_text.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "base/url.hpp"
 #include "lockfiles/spec/setting_values.hpp"
 #include "lockfiles/spec/settings.hpp"
 
-#include "base/url.hpp"
 #include <fmt/format.h>
 
 namespace lockstep {
@@ -41,58 +41,45 @@ std::string_view from_last_url(std::string_view text) {
     return text.substr(last);
 }
 
-class SecretFinder {
-public:
-    explicit SecretFinder(const TomlValue& scope) : target_(scope.key) {
-        for (const Field<TargetSpec>& row : settings().rows()) {
-            if (const TomlValue* setting = scope.find(row.key)) {
-                search(*setting, setting->key);
-            }
+/// Adds the refusal for a variable or a build setting of `target`, if it spells out a secret.
+void check_value(const TomlValue& entry, const std::string& target,
+                 std::vector<LiteralSecret>& found) {
+    if (is_public(entry) || !needs_public(entry.key, read_variable(entry))) {
+        return;
+    }
+    SecretNamer namer;
+    const std::string text = toml_quote(namer.in_value(entry.key, read_variable(entry)));
+    const std::string hint =
+        fmt::format("write `{0} = {1}` in its place{2}\nif it is no secret, write "
+                    "`{0} = {{ value = \"...\", public = true }}`",
+                    toml_key(entry.key), text, export_advice(namer));
+    found.push_back({target, entry.key, true,
+                     entry.error(fmt::format("the value of `{}` holds a secret", entry.key),
+                                 {why_not_in_lock}, hint)});
+}
+
+/// The same for all that lies within the setting `key`, addresses included.
+void search_setting(const TomlValue& value, const std::string& key, const std::string& target,
+                    std::vector<LiteralSecret>& found) {
+    const bool holds_values = value.has_key("variables") || value.has_key("config-settings");
+    for (const TomlValue& item : value.items) {
+        if (holds_values && value.is_table()) {
+            check_value(item, target, found);
+        } else {
+            search_setting(item, item.key.empty() ? key : item.key, target, found);
         }
     }
-
-    std::vector<LiteralSecret> found;
-
-private:
-    void search(const TomlValue& value, const std::string& key) {
-        const bool holds_values = value.has_key("variables") || value.has_key("config-settings");
-        for (const TomlValue& item : value.items) {
-            if (holds_values && value.is_table()) {
-                check_value(item);
-            } else {
-                search(item, item.key.empty() ? key : item.key);
-            }
-        }
-        if (holds_query_secret(value.text)) {
-            SecretNamer namer;
-            const std::string text = toml_quote(namer.in_addresses(value.text));
-            const std::string line = value.key.empty() ? text : toml_key(key) + " = " + text;
-            found.push_back(
-                {target_, key, false,
-                 value.error(
-                     fmt::format("an address in `{}` holds a secret", key), {why_not_in_lock},
-                     fmt::format("write `{}` in its place{}", line, export_advice(namer)))});
-        }
-    }
-
-    void check_value(const TomlValue& entry) {
-        if (is_public(entry) || !needs_public(entry.key, read_variable(entry))) {
-            return;
-        }
+    if (holds_query_secret(value.text)) {
         SecretNamer namer;
-        const std::string key = toml_key(entry.key);
-        const std::string text = toml_quote(namer.in_value(entry.key, read_variable(entry)));
-        found.push_back({target_, entry.key, true,
-                         entry.error(fmt::format("the value of `{}` holds a secret", entry.key),
-                                     {why_not_in_lock},
-                                     fmt::format("write `{0} = {1}` in its place{2}\nif it is no "
-                                                 "secret, write `{0} = {{ value = \"...\", "
-                                                 "public = true }}`",
-                                                 key, text, export_advice(namer)))});
+        const std::string text = toml_quote(namer.in_addresses(value.text));
+        const std::string line = value.key.empty() ? text : toml_key(key) + " = " + text;
+        const std::string hint =
+            fmt::format("write `{}` in its place{}", line, export_advice(namer));
+        found.push_back({target, key, false,
+                         value.error(fmt::format("an address in `{}` holds a secret", key),
+                                     {why_not_in_lock}, hint)});
     }
-
-    std::string target_;
-};
+}
 
 } // namespace
 
@@ -177,7 +164,13 @@ std::string SecretNamer::in_value(const std::string& key, std::string_view value
 }
 
 std::vector<LiteralSecret> literal_secrets(const TomlValue& scope) {
-    return SecretFinder(scope).found;
+    std::vector<LiteralSecret> found;
+    for (const Field<TargetSpec>& row : settings().rows()) {
+        if (const TomlValue* setting = scope.find(row.key)) {
+            search_setting(*setting, setting->key, scope.key, found);
+        }
+    }
+    return found;
 }
 
 } // namespace lockstep

@@ -1,12 +1,13 @@
 #include "lockfiles/manifest/manifest.hpp"
 
 #include "base/document/toml_text.hpp"
+#include "base/lists.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/text_encoding.hpp"
 #include "lockfiles/manifest/checks.hpp"
-#include "lockfiles/manifest/job_settings.hpp"
 #include "lockfiles/manifest/request_names.hpp"
+#include "lockfiles/spec/setting_values.hpp"
 #include "lockfiles/spec/settings.hpp"
 #include "platforms/cpu_levels.hpp"
 
@@ -75,12 +76,7 @@ void apply_without(TargetSpec& inherited, const TomlValue& without,
             drop_requests(inherited, meant);
             continue;
         }
-        std::vector<std::string> known;
-        known.reserve(shared.size());
-        for (const RequestName& request : shared) {
-            known.push_back(request.name);
-        }
-        const auto close = nearest(item->as_text(), known);
+        const auto close = nearest(item->as_text(), transformed(shared, &RequestName::name));
         throw item->error("`without` names `" + item->text + "`, which no shared request is for",
                           {},
                           close ? "did you mean `" + *close + "`?"
@@ -125,10 +121,8 @@ void inherit_requests(TargetSpec& spec, TargetSpec inherited, const TomlValue* w
         drop_requests(inherited,
                       [&](const auto& other) { return same_project(own, other, names); });
     }
-    spec.requests.pypi.insert(spec.requests.pypi.end(), inherited.requests.pypi.begin(),
-                              inherited.requests.pypi.end());
-    spec.requests.conda.insert(spec.requests.conda.end(), inherited.requests.conda.begin(),
-                               inherited.requests.conda.end());
+    append_all(spec.requests.pypi, inherited.requests.pypi);
+    append_all(spec.requests.conda, inherited.requests.conda);
 }
 
 Platform platform_from_name(const TomlValue& target) {
@@ -254,6 +248,39 @@ TargetSpec read_target(const TargetSpec& shared, const Tables& tables) {
     return spec;
 }
 
+std::string read_job_text(const TomlValue& value) {
+    return is_switched_off(value) ? "" : value.parsed(trimmed_text);
+}
+
+std::uint64_t read_node_count(const TomlValue& value) {
+    if (value.as_count() == 0) {
+        throw value.error("a job needs at least one node", {},
+                          "write `nodes = 1`, or leave it out");
+    }
+    return value.as_count();
+}
+
+/// The shared `[slurm]` with a target's own keys over it. Either may be null.
+JobSettings read_job_settings(const TomlValue* shared, const TomlValue* own) {
+    static const Fields<JobSettings> fields{
+        field("account", &JobSettings::account, read_job_text, write_text),
+        field("partition", &JobSettings::partition, read_job_text, write_text),
+        field("time", &JobSettings::time, read_job_text, write_text),
+        field("gpus", &JobSettings::gpus, read_job_text, write_text),
+        field("nodes", &JobSettings::nodes, read_node_count, TomlValue::of_number),
+        field("scratch", &JobSettings::scratch, read_job_text, write_text),
+        field("program", &JobSettings::program, read_job_text, write_text),
+        field("options", &JobSettings::options, list_of(trimmed_text), write_texts),
+    };
+    JobSettings settings;
+    for (const TomlValue* table : {shared, own}) {
+        if (table != nullptr) {
+            fields.read(settings, *table);
+        }
+    }
+    return settings;
+}
+
 const TomlValue& targets_of(const TomlValue& document) {
     const TomlValue* targets = document.find("targets");
     if (targets == nullptr || targets->items.empty()) {
@@ -277,9 +304,7 @@ const TomlValue& targets_of(const TomlValue& document) {
 } // namespace
 
 const TargetSpec* Manifest::find(std::string_view name) const {
-    const auto found = std::find_if(targets.begin(), targets.end(),
-                                    [name](const TargetSpec& spec) { return spec.name == name; });
-    return found == targets.end() ? nullptr : &*found;
+    return first_where(targets, [name](const TargetSpec& spec) { return spec.name == name; });
 }
 
 Manifest parse_manifest(std::string_view bytes, const std::string& file) {

@@ -12,14 +12,12 @@ using PinTest = std::function<bool(const std::string& name, const Pin&)>;
 std::vector<std::string> unwanted_pins(const TomlEditor& editor, const TomlPath& path,
                                        Ecosystem list, const PinTest& unwanted) {
     std::vector<std::string> keys;
-    if (const TomlValue* table = editor.find(path)) {
-        const bool is_pypi = list == Ecosystem::pypi;
-        for (const TomlValue& entry : table->items) {
-            if (!is_switched_off(entry) &&
-                (is_pypi ? unwanted(parse_project(entry.key), read_pypi_pin(entry))
-                         : unwanted(parse_conda_name(entry.key), read_conda_pin(entry)))) {
-                keys.push_back(entry.key);
-            }
+    const bool is_pypi = list == Ecosystem::pypi;
+    for (const TomlValue& entry : members_in(editor.find(path))) {
+        if (!is_switched_off(entry) &&
+            (is_pypi ? unwanted(parse_project(entry.key), read_pypi_pin(entry))
+                     : unwanted(parse_conda_name(entry.key), read_conda_pin(entry)))) {
+            keys.push_back(entry.key);
         }
     }
     return keys;

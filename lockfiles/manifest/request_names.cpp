@@ -1,11 +1,10 @@
 #include "lockfiles/manifest/request_names.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "packages/conda/match_spec.hpp"
 #include "packages/pypi/name.hpp"
 #include "packages/pypi/requirement.hpp"
-
-#include <algorithm>
 
 namespace lockstep {
 
@@ -31,9 +30,8 @@ bool same_project(const RequestName& a, const RequestName& b, const conda::Proje
         const bool a_is_conda = a.list == Ecosystem::conda;
         const std::string& conda_name = a_is_conda ? a.name : b.name;
         const std::string& project = a_is_conda ? b.name : a.name;
-        const auto candidates = names.conda_names_of(project);
         return names.listed_project(conda_name) == project ||
-               std::find(candidates.begin(), candidates.end(), conda_name) != candidates.end();
+               contains(names.conda_names_of(project), conda_name);
     }
     if (a.name == b.name || a.list == Ecosystem::pypi) {
         return a.name == b.name;

@@ -1,6 +1,7 @@
 #include "lockfiles/spec/freshness.hpp"
 
 #include "base/document/toml_text.hpp"
+#include "base/lists.hpp"
 #include "base/secrets.hpp"
 #include "lockfiles/spec/settings.hpp"
 #include "lockfiles/spec/variable_template.hpp"
@@ -15,12 +16,9 @@ std::string shown(const TomlValue& value) {
 }
 
 std::vector<std::string> entries_of(const TomlValue& value) {
-    std::vector<std::string> entries;
-    entries.reserve(value.items.size());
-    for (const TomlValue& item : value.items) {
-        entries.push_back(value.is_table() ? item.key + " = " + toml_inline(item) : shown(item));
-    }
-    return entries;
+    return transformed(value.items, [&](const TomlValue& item) {
+        return value.is_table() ? item.key + " = " + toml_inline(item) : shown(item);
+    });
 }
 
 void describe_entries(std::vector<std::string>& changes, const std::string& key,

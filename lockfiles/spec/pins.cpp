@@ -18,14 +18,10 @@ std::string parse_pinned_hash(const std::string& text) {
     return hash;
 }
 
-std::string pin_text(const std::string& text) {
-    return std::string(trim(text));
-}
-
 const Fields<Pin>& pin_fields() {
     static const Fields<Pin> fields{
-        field("version", &Pin::version, text_of(pin_text), write_text),
-        field("build", &Pin::build, text_of(pin_text), write_text),
+        field("version", &Pin::version, text_of(trimmed_text), write_text),
+        field("build", &Pin::build, text_of(trimmed_text), write_text),
         names("hashes", &Pin::hashes, parse_pinned_hash, Order::sorted),
     };
     return fields;

@@ -24,13 +24,6 @@ std::string parse_conda_name(const std::string& text) {
     return name;
 }
 
-TomlValue key_of(const TomlValue& entry) {
-    return {.type = TomlValue::Type::string,
-            .text = entry.key,
-            .file = entry.file,
-            .begin = entry.begin};
-}
-
 std::string parse_variable_name(const std::string& text) {
     if (!is_variable_name(text)) {
         throw Error(ErrorCode::invalid_input, "`" + text + "` cannot be the name of a variable", {},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/document/fields.hpp"
+#include "base/lists.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 
@@ -18,9 +19,6 @@ bool is_switched_off(const TomlValue& value);
 std::string parse_project(const std::string& text);
 std::string parse_conda_name(const std::string& text);
 
-/// A member's key as a value, so that a failure to parse it is located.
-TomlValue key_of(const TomlValue& entry);
-
 enum class Order { kept, sorted };
 
 /// A list of names in which a repeat adds nothing.
@@ -29,15 +27,10 @@ Field<Record> names(std::string key, std::vector<std::string> Record::* member,
                     std::string (*parse)(const std::string&), Order order) {
     const auto read = [=](const TomlValue& value) {
         std::vector<std::string> unique;
-        for (std::string& name : list_of(parse)(value)) {
-            if (std::find(unique.begin(), unique.end(), name) == unique.end()) {
-                unique.push_back(std::move(name));
-            }
+        for (const std::string& name : list_of(parse)(value)) {
+            add_once(unique, name);
         }
-        if (order == Order::sorted) {
-            std::sort(unique.begin(), unique.end());
-        }
-        return unique;
+        return order == Order::sorted ? sort_unique(std::move(unique)) : unique;
     };
     return field(std::move(key), member, read, write_texts);
 }
@@ -69,7 +62,7 @@ Field<Record> overlay(std::string key, std::map<std::string, Entry> Record::* me
     const auto read_all = [=](Record& record, const TomlValue& table) {
         std::set<std::string> seen;
         for (const TomlValue& entry : table.as_table()) {
-            const std::string name = key_of(entry).parsed(parse_key);
+            const std::string name = entry.string_here(entry.key).parsed(parse_key);
             if (!seen.insert(name).second) {
                 throw entry.error("`" + entry.key + "` is in `" + table.key + "` twice");
             }

@@ -1,5 +1,6 @@
 #include "lockfiles/spec/settings.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "lockfiles/spec/build_settings.hpp"
 #include "lockfiles/spec/pins.hpp"
@@ -86,8 +87,7 @@ std::string parse_torch_backend(const std::string& text) {
                                       family.size()) == std::string::npos;
     };
     const Texts names{"auto", "pypi", "conda", "cpu", "xpu", "ibm-power"};
-    if (std::find(names.begin(), names.end(), name) == names.end() && !is_variant("cu") &&
-        !is_variant("rocm")) {
+    if (!contains(names, name) && !is_variant("cu") && !is_variant("rocm")) {
         throw invalid("unknown `torch-backend` `" + text + "`",
                       R"(write "auto", "pypi", "conda", or a variant such as "cpu" or "cu126")");
     }
@@ -100,7 +100,8 @@ Field<SourceSettings> mapping(std::string key, Mapping SourceSettings::* member,
     const auto read = [=](const TomlValue& table) {
         Mapping entries;
         for (const TomlValue& entry : table.as_table()) {
-            if (!entries.emplace(key_of(entry).parsed(parse_key), read_value(entry)).second) {
+            if (!entries.emplace(entry.string_here(entry.key).parsed(parse_key), read_value(entry))
+                     .second) {
                 throw entry.error("`" + entry.key + "` is in `" + table.key + "` twice");
             }
         }

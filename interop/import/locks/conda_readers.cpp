@@ -88,7 +88,7 @@ std::string explicit_subdir(const ForeignLock& lock, const std::string& commente
             continue;
         }
         if (!subdir.empty() && entry.conda.subdir != subdir) {
-            throw input_error(lock.file, entry.line,
+            throw input_error({lock.file, entry.line},
                               fmt::format("`{}` is for {}, and the packages above it for {}",
                                           entry.name, entry.conda.subdir, subdir));
         }
@@ -160,7 +160,7 @@ void read_explicit(std::string_view text, ForeignLock& lock) {
             try {
                 lock.entries.push_back(explicit_entry(line));
             } catch (const Error& error) {
-                throw input_error(lock.file, number, error.what(), error.causes());
+                throw input_error({lock.file, number}, error.what(), error.causes());
             }
             lock.entries.back().line = number;
             solve.entries.push_back(lock.entries.size() - 1);

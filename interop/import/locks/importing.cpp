@@ -1,6 +1,7 @@
 #include "interop/import/locks/importing.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "interop/import/locks/target_settings.hpp"
 
@@ -31,8 +32,7 @@ void add_hashes(Pin& pin, const LockEntry& entry) {
             pin.hashes.push_back("md5:" + *file.md5);
         }
     }
-    std::ranges::sort(pin.hashes);
-    pin.hashes.erase(std::unique(pin.hashes.begin(), pin.hashes.end()), pin.hashes.end());
+    pin.hashes = sort_unique(std::move(pin.hashes));
 }
 
 Pin pin_of(const LockEntry& entry) {

@@ -1,3 +1,4 @@
+#include "base/lists.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
@@ -203,9 +204,7 @@ private:
         for (const TomlValue& channel : items_at(environment, "channels")) {
             solve.channels.push_back(without_logins(required(channel, "url").as_text()));
         }
-        for (const std::string& index : texts_at(environment, "indexes")) {
-            solve.indexes.push_back(without_logins(index));
-        }
+        solve.indexes = transformed(texts_at(environment, "indexes"), without_logins);
         solve.exclude_newer = time_at(member(environment, "options"), "exclude-newer");
         for (const TomlValue& item : items_at(member(environment, "packages"), list.key)) {
             solve.entries.push_back(entry_of(item));

@@ -1,3 +1,4 @@
+#include "base/lists.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "interop/import/locations.hpp"
@@ -28,9 +29,7 @@ PackageFile pylock_file(const TomlValue& table) {
 }
 
 void take_pylock_files(LockEntry& entry, const TomlValue& package) {
-    for (const TomlValue& wheel : items_at(package, "wheels")) {
-        entry.files.push_back(pylock_file(wheel));
-    }
+    entry.files = transformed(items_at(package, "wheels"), pylock_file);
     if (const TomlValue* sdist = package.find("sdist")) {
         entry.files.push_back(pylock_file(*sdist));
     }
@@ -115,9 +114,7 @@ void read_pylock(const TomlValue& root, ForeignLock& lock) {
         lock.default_groups.push_back(project_name(name));
         lock.parts.push_back({"", project_name(name), true});
     }
-    for (const TomlValue& package : items_at(root, "packages")) {
-        lock.entries.push_back(pylock_entry(package));
-    }
+    lock.entries = transformed(items_at(root, "packages"), pylock_entry);
 }
 
 } // namespace lockstep::interop::locks

@@ -61,11 +61,7 @@ const std::vector<TomlValue>& items_at(const TomlValue& table, std::string_view 
 }
 
 std::vector<std::string> texts_at(const TomlValue& table, std::string_view key) {
-    std::vector<std::string> texts;
-    for (const TomlValue& item : items_at(table, key)) {
-        texts.push_back(item.as_text());
-    }
-    return texts;
+    return transformed(items_at(table, key), &TomlValue::as_text);
 }
 
 std::string project_name(const TomlValue& value) {
@@ -90,11 +86,9 @@ pypi::Marker marker_in(const TomlValue& value) {
 }
 
 std::vector<std::string> markers_at(const TomlValue& table, std::string_view key) {
-    std::vector<std::string> texts;
-    for (const TomlValue& item : items_at(table, key)) {
-        texts.push_back(marker_in(item).empty() ? "" : item.text);
-    }
-    return texts;
+    return transformed(items_at(table, key), [](const TomlValue& item) {
+        return marker_in(item).empty() ? "" : item.text;
+    });
 }
 
 pypi::SpecifierSet python_range_at(const TomlValue& table, std::string_view key) {

@@ -210,7 +210,7 @@ void reject_repeats(const ForeignLock& lock, const Selection& selection) {
         const auto [first, is_new] =
             lines.emplace(std::pair(entry.is_conda(), entry.name), entry.line);
         if (!is_new && !entry.is_recipe) {
-            throw input_error(lock.file, entry.line,
+            throw input_error({lock.file, entry.line},
                               "`" + entry.name + "` is locked twice for one environment",
                               {fmt::format("the other is at line {}", first->second)});
         }

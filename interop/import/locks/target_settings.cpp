@@ -57,11 +57,7 @@ std::string direct_url(const Chosen& package) {
 
 /// The keys, from the most often counted down.
 std::vector<std::string> by_count(const std::map<std::string, std::size_t>& counts) {
-    std::vector<std::string> keys;
-    keys.reserve(counts.size());
-    for (const auto& entry : counts) {
-        keys.push_back(entry.first);
-    }
+    auto keys = transformed(counts, [](const auto& entry) { return entry.first; });
     std::ranges::stable_sort(
         keys, [&](const auto& a, const auto& b) { return counts.at(a) > counts.at(b); });
     return keys;
@@ -146,12 +142,9 @@ private:
         if (counts.empty()) {
             return;
         }
-        std::vector<std::string> listed;
-        for (const std::string& address : selection_.solve->channels) {
-            listed.push_back(channel_for(address));
-        }
-        const auto used = by_count(counts);
-        listed.insert(listed.end(), used.begin(), used.end());
+        auto listed = transformed(selection_.solve->channels,
+                                  [this](const auto& address) { return channel_for(address); });
+        append_all(listed, by_count(counts));
         auto& channels = settings_.channels.emplace();
         for (const std::string& name : listed) {
             if (name == "defaults" && !counts.contains(name)) {
@@ -232,8 +225,7 @@ private:
             pending.pop_back();
             const auto found = packages_.find(key);
             if (found != packages_.end() && covered_.insert(key).second) {
-                const auto needs = needs_of(*found->second);
-                pending.insert(pending.end(), needs.begin(), needs.end());
+                append_all(pending, needs_of(*found->second));
             }
         }
     }

@@ -197,12 +197,9 @@ void take_uv_settings(const TomlValue& root, ForeignLock& lock) {
                                              !group.empty()});
         }
     }
-    for (const auto& [key, list] :
-         {std::pair("constraints", &lock.constraints), {"overrides", &lock.overrides}}) {
-        for (const TomlValue& item : items_at(member(root, "manifest"), key)) {
-            list->push_back(uv_requirement(item));
-        }
-    }
+    lock.constraints =
+        transformed(items_at(member(root, "manifest"), "constraints"), uv_requirement);
+    lock.overrides = transformed(items_at(member(root, "manifest"), "overrides"), uv_requirement);
     const TomlValue& options = member(root, "options");
     const bool is_simple_date = options.find("exclude-newer-span") == nullptr &&
                                 options.find("exclude-newer-package") == nullptr;
@@ -270,9 +267,7 @@ void read_uv(const TomlValue& root, ForeignLock& lock) {
     }
     take_uv_settings(root, lock);
     const auto& packages = items_at(root, "package");
-    for (const TomlValue& package : packages) {
-        lock.entries.push_back(uv_entry(package));
-    }
+    lock.entries = transformed(packages, uv_entry);
     const UvLinker linker(packages, lock);
     for (std::size_t i = 0; i < packages.size(); ++i) {
         lock.entries[i].links = linker.links_of(packages[i]);

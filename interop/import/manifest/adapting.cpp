@@ -113,9 +113,8 @@ void combine_pins(std::map<std::string, Pin>& into, const std::map<std::string, 
                                           name, pin_in_words(pin), pin_in_words(both)));
             both = pin;
         }
-        std::set<std::string> hashes(both.hashes.begin(), both.hashes.end());
-        hashes.insert(pin.hashes.begin(), pin.hashes.end());
-        both.hashes.assign(hashes.begin(), hashes.end());
+        append_all(both.hashes, pin.hashes);
+        both.hashes = sort_unique(std::move(both.hashes));
     }
 }
 
@@ -154,8 +153,7 @@ void combine_settings(ImportedSettings& into, const ImportedSettings& later,
 template <typename Request>
 void erase_namesakes(std::vector<Request>& from, const std::vector<Request>& others) {
     std::erase_if(from, [&](const Request& request) {
-        return std::ranges::any_of(
-            others, [&](const Request& other) { return other.name == request.name; });
+        return std::ranges::count(others, request.name, &Request::name) > 0;
     });
 }
 

@@ -5,6 +5,7 @@
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/text_encoding.hpp"
+#include "base/url.hpp"
 #include "interop/import/manifest/request_merging.hpp"
 #include "interop/import/python_setting.hpp"
 #include "lockfiles/manifest/checks.hpp"
@@ -15,7 +16,6 @@
 #include "lockfiles/spec/setting_values.hpp"
 #include "lockfiles/spec/settings.hpp"
 
-#include "base/url.hpp"
 #include <fmt/format.h>
 
 namespace lockstep::interop {
@@ -60,13 +60,8 @@ SourceList with_sources_first(const SourceList& present, const SourceList& first
 template <typename Request>
 bool has_other_requests(const std::vector<Request>& present, const std::vector<Request>& imported) {
     return std::ranges::any_of(present, [&](const Request& request) {
-        return std::ranges::none_of(
-            imported, [&](const Request& other) { return other.name == request.name; });
+        return std::ranges::count(imported, request.name, &Request::name) == 0;
     });
-}
-
-std::string key_as_written(const std::string& key) {
-    return key;
 }
 
 /// Writes into the shared settings or one target's.
@@ -82,7 +77,7 @@ public:
         note(merge_requests(editor_, path("conda"), imported.conda));
         merge_whole_values(imported, false);
         merge_choices(imported);
-        set_texts("variables", imported.variables, key_as_written);
+        set_texts("variables", imported.variables, verbatim);
         for (const auto& [name, build] : imported.builds) {
             merge_build(name, write_build_settings(build));
         }
@@ -162,10 +157,8 @@ private:
     std::map<std::string, const TomlValue*> entries_at(const TomlPath& where,
                                                        KeyParser parse_key) const {
         std::map<std::string, const TomlValue*> entries;
-        if (const TomlValue* table = editor_.find(where)) {
-            for (const TomlValue& entry : table->items) {
-                entries[parse_key(entry.key)] = &entry;
-            }
+        for (const TomlValue& entry : members_in(editor_.find(where))) {
+            entries[parse_key(entry.key)] = &entry;
         }
         return entries;
     }
@@ -250,8 +243,7 @@ private:
                        bool is_relied_on) {
         const TomlValue* written = editor_.find(path(key));
         const SourceList unwritten(default_source.empty() ? 0 : 1, default_source);
-        const SourceList present =
-            written != nullptr ? list_of(key_as_written)(*written) : unwritten;
+        const SourceList present = written != nullptr ? list_of(verbatim)(*written) : unwritten;
         SourceList list = present;
         if (first) {
             const bool stays = written != nullptr ? !first->empty() : is_relied_on;

@@ -40,10 +40,8 @@ bool says_all_of(const conda::MatchSpec& a, const conda::MatchSpec& b) {
 }
 
 Requirement with_extras_of(Requirement request, const Requirement& old) {
-    for (const std::string& extra : old.extras) {
-        add_once(request.extras, extra);
-    }
-    std::ranges::sort(request.extras);
+    append_all(request.extras, old.extras);
+    request.extras = sort_unique(std::move(request.extras));
     return request;
 }
 
@@ -116,11 +114,9 @@ std::vector<std::string> merge_list(TomlEditor& editor, const TomlPath& path,
             order.push_back(group->first);
         }
     }
-    if (const TomlValue* list = editor.find(path)) {
-        for (const TomlValue* item : list->as_list()) {
-            const Request request = Request::parse(trim(item->text));
-            groups[alternatives_key(request)].present.emplace_back(item, request);
-        }
+    for (const TomlValue* item : list_in(editor.find(path))) {
+        const Request request = Request::parse(trim(item->text));
+        groups[alternatives_key(request)].present.emplace_back(item, request);
     }
     ListEdits edits;
     for (const std::string& key : order) {
@@ -143,11 +139,9 @@ std::vector<std::string> merge_requests(TomlEditor& editor, const TomlPath& path
                                         const std::vector<pypi::Requirement>& requests) {
     // An imported name may be a guess, so the manifest's name for an address stands.
     std::map<std::string, std::string> names;
-    if (const TomlValue* list = editor.find(path)) {
-        for (const TomlValue* item : list->as_list()) {
-            const auto present = Requirement::parse(trim(item->text));
-            names[present.url] = present.name;
-        }
+    for (const TomlValue* item : list_in(editor.find(path))) {
+        const auto present = Requirement::parse(trim(item->text));
+        names[present.url] = present.name;
     }
     std::vector<Requirement> named = requests;
     for (Requirement& request : named) {

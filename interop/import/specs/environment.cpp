@@ -45,9 +45,10 @@ public:
             read_section(key, section);
         }
         if (!is_environment) {
-            throw error_at(Place{file_, 1}, "this YAML file is not a conda environment",
-                           {"it has no `dependencies`"},
-                           "list the packages below a line `dependencies:`, each as `  - numpy`");
+            throw input_error(
+                Place{file_, 1}, "this YAML file is not a conda environment",
+                {"it has no `dependencies`"},
+                "list the packages below a line `dependencies:`, each as `  - numpy`");
         }
         return std::move(entries_);
     }
@@ -277,12 +278,9 @@ void remark_on_entry(SpecReading& reading, const EnvironmentEntry& entry) {
 /// A target's request replaces the shared ones of its name, so those are repeated beside it.
 template <typename Request>
 void repeat_namesakes(const std::vector<Request>& shared, std::vector<Request>& own) {
-    std::set<std::string> names;
-    for (const Request& request : own) {
-        names.insert(request.name);
-    }
+    const auto names = transformed(own, &Request::name);
     std::ranges::copy_if(shared, std::back_inserter(own),
-                         [&](const Request& request) { return names.contains(request.name); });
+                         [&](const Request& request) { return contains(names, request.name); });
 }
 
 } // namespace

@@ -84,15 +84,15 @@ Pin pin_of_lines(const Namesakes& lines) {
             });
         }
         if (differs || (had_hashes && pin.hashes.empty())) {
-            throw error_at(line->place,
-                           fmt::format("`{}` is listed again with {}", line->request.name,
-                                       differs ? "another version" : "other hashes"),
-                           {"it is also at " + lines[0]->place.str()}, "keep one of the two");
+            throw input_error(line->place,
+                              fmt::format("`{}` is listed again with {}", line->request.name,
+                                          differs ? "another version" : "other hashes"),
+                              {"it is also at " + lines[0]->place.str()}, "keep one of the two");
         }
         pin.version = version.empty() ? pin.version : version;
     }
     if (!pin.hashes.empty() && pin.version.empty()) {
-        throw error_at(
+        throw input_error(
             lines.front()->place,
             fmt::format("`{}` has hashes but no exact version", lines.front()->request.str()), {},
             "pin it with `==`, as pip also demands");

@@ -80,14 +80,6 @@ pypi::Marker poetry_marker(const TomlValue& entry) {
     return marker;
 }
 
-/// A string with the line of the value that it is made from.
-TomlValue string_like(const TomlValue& origin, std::string text) {
-    return {.type = TomlValue::Type::string,
-            .text = std::move(text),
-            .file = origin.file,
-            .begin = origin.begin};
-}
-
 class PoetryTranslation {
 public:
     PoetryTranslation(SpecReading& reading, const TomlValue& document, const TomlValue& poetry)
@@ -104,7 +96,7 @@ public:
         if (const TomlValue* table = poetry_.find("dev-dependencies")) {
             translate_group("dev", *table);
         }
-        for (const TomlValue& group : members_of("group")) {
+        for (const TomlValue& group : members_in(poetry_.find("group"))) {
             if (const TomlValue* table = group.find("dependencies")) {
                 translate_group(group.key, *table);
             }
@@ -114,11 +106,6 @@ public:
     }
 
 private:
-    const std::vector<TomlValue>& members_of(std::string_view key) const {
-        static const std::vector<TomlValue> none;
-        return poetry_.find(key) == nullptr ? none : poetry_.find(key)->items;
-    }
-
     bool has_standard(std::string_view key) const {
         return member_at(original_, fmt::format("project.{}", key)) != nullptr;
     }
@@ -168,17 +155,17 @@ private:
                        field);
         }
         if (!marker.empty()) {
-            source.add("marker", string_like(entry, marker.str()));
+            source.add("marker", entry.string_here(marker.str()));
         }
         const auto origins = {"index", "git", "path", "url"};
         if (std::ranges::any_of(origins, [&](auto key) { return source.find(key); })) {
             append({"tool", "uv", "sources", name}, source);
         }
         const TomlValue* version = entry.is_table() ? entry.find("version") : &entry;
-        return string_like(entry,
-                           fmt::format("{}[{}]{}{}", name, join(extras, ","),
-                                       version == nullptr ? "" : specifiers_of(name, *version),
-                                       marker.empty() ? "" : "; " + marker.str()));
+        return entry.string_here(
+            fmt::format("{}[{}]{}{}", name, join(extras, ","),
+                        version == nullptr ? "" : specifiers_of(name, *version),
+                        marker.empty() ? "" : "; " + marker.str()));
     }
 
     /// Beside the standard list, Poetry's own only says where packages come from.
@@ -186,7 +173,7 @@ private:
         for (const TomlValue& dependency : table.as_table()) {
             if (dependency.has_key("python")) {
                 if (!has_standard("requires-python")) {
-                    TomlValue python = string_like(dependency, specifiers_of("python", dependency));
+                    TomlValue python = dependency.string_here(specifiers_of("python", dependency));
                     python.key = "requires-python";
                     slot({"project", python.key}, dependency) = python;
                 }
@@ -204,7 +191,7 @@ private:
     }
 
     void add_to_extras(const std::string& name, const TomlValue& request) {
-        for (const TomlValue& extra : members_of("extras")) {
+        for (const TomlValue& extra : members_in(poetry_.find("extras"))) {
             for (const TomlValue* member : extra.as_list()) {
                 if (pypi::normalize_name(member->as_text()) == pypi::normalize_name(name)) {
                     append({"project", "optional-dependencies", extra.key}, request);
@@ -226,13 +213,13 @@ private:
     void translate_indexes() {
         std::vector<TomlValue> first;
         std::vector<TomlValue> later;
-        for (TomlValue index : members_of("source")) {
+        for (TomlValue index : members_in(poetry_.find("source"))) {
             const TomlValue* priority = index.find("priority");
             const std::string rank = priority != nullptr ? to_lower(priority->as_text())
                                      : index.find("secondary") != nullptr ? "secondary"
                                                                           : "primary";
             if (index.find("url") == nullptr) {
-                index.add("url", string_like(index, "pypi"));
+                index.add("url", index.string_here("pypi"));
             }
             index.add("explicit", TomlValue::of_boolean(rank == "explicit"));
             (rank == "primary" || rank == "default" ? first : later).push_back(std::move(index));

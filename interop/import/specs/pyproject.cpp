@@ -24,11 +24,7 @@ void collect_lists(NamedLists& lists, const TomlValue* table) {
 }
 
 std::vector<std::string> names_of_lists(const NamedLists& lists) {
-    std::vector<std::string> names;
-    for (const auto& entry : lists) {
-        names.push_back(entry.first);
-    }
-    return names;
+    return transformed(lists, [](const auto& entry) { return entry.first; });
 }
 
 /// PEP 621 and PEP 735.

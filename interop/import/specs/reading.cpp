@@ -1,6 +1,5 @@
 #include "interop/import/specs/reading.hpp"
 
-#include "base/document/toml_value.hpp"
 #include "base/secrets.hpp"
 #include "interop/import/python_setting.hpp"
 #include "platforms/acceptance.hpp"
@@ -9,12 +8,6 @@
 #include <set>
 
 namespace lockstep::interop {
-
-Error error_at(const Place& place, const std::string& summary, std::vector<std::string> causes,
-               const std::string& hint) {
-    return TomlValue{.file = place.file, .begin = {place.line, 1}}.error(summary, std::move(causes),
-                                                                         hint);
-}
 
 std::filesystem::path SpecReading::folder_of(const std::string& name) const {
     return (surroundings.current / name).lexically_normal().parent_path();

@@ -1,22 +1,18 @@
 #pragma once
 
-#include "base/error.hpp"
+#include "base/document/toml_value.hpp"
 #include "interop/import/specs/specs.hpp"
 
 // What the readers behind specs.hpp share.
 
 namespace lockstep::interop {
 
-/// A failure at a line of the file. Passwords in the words are left out.
-Error error_at(const Place& place, const std::string& summary, std::vector<std::string> causes = {},
-               const std::string& hint = {});
-
 /// `parse()`, with any failure placed at a line.
 template <typename Parse>
 auto parsed_at(const Place& place, const Parse& parse) try {
     return parse();
 } catch (const Error& failure) {
-    throw error_at(place, failure.what(), failure.causes(), failure.hint());
+    throw input_error(place, failure.what(), failure.causes(), failure.hint());
 }
 
 /// The import of one file, with those that it includes.

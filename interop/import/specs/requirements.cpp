@@ -112,8 +112,8 @@ void RequirementsReader::add_request(const std::string& text, bool editable, con
                                      bool as_constraint) {
     follows_request_ = false;
     if (editable && as_constraint) {
-        throw error_at(place, "a constraint cannot be editable", {},
-                       "move this line to a requirements file");
+        throw input_error(place, "a constraint cannot be editable", {},
+                          "move this line to a requirements file");
     }
     const bool has_address = editable || text.find_first_of("@/") != text.npos;
     const auto line = has_address ? text : expanded(text, place);
@@ -158,8 +158,8 @@ void RequirementsReader::apply_to_request(const PipOption& option, const Place& 
     } else if (option.name == "--config-settings") {
         const std::size_t equals = option.value.find('=');
         if (equals == std::string::npos || equals == 0) {
-            throw error_at(place,
-                           "`--config-settings` takes KEY=VALUE, not `" + option.value + "`");
+            throw input_error(place,
+                              "`--config-settings` takes KEY=VALUE, not `" + option.value + "`");
         }
         const std::string value = option.value.substr(equals + 1);
         auto& known = settings().builds[last.request.name].config_settings;
@@ -217,7 +217,7 @@ void RequirementsReader::forbid_wheels(const PipOption& option, const Place& pla
         } else if (pypi::is_valid_name(name)) {
             settings().builds[pypi::normalize_name(name)].from_source = true;
         } else if (!name.empty()) {
-            throw error_at(place, fmt::format("`{}` is not the name of a Python project", name));
+            throw input_error(place, fmt::format("`{}` is not the name of a Python project", name));
         }
     }
 }
@@ -243,8 +243,9 @@ void RequirementsReader::include(const PipOption& option, const Place& place) {
     const std::string file =
         (std::filesystem::path(place.file).parent_path() / path).lexically_normal().string();
     if (contains(open_files_, file) || open_files_.size() > deepest_include) {
-        throw error_at(place, "`" + file + "` includes itself",
-                       {join(open_files_, " -> ") + " -> " + file}, "remove one of the includes");
+        throw input_error(place, "`" + file + "` includes itself",
+                          {join(open_files_, " -> ") + " -> " + file},
+                          "remove one of the includes");
     }
     if (!read_files_.insert(option.name + file).second) {
         return;

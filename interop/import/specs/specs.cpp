@@ -35,10 +35,10 @@ bool is_conda_export(std::string_view line) {
 }
 
 Error other_format(const Place& place, const std::string& what, const std::string& hint = {}) {
-    return error_at(place, "lockstep cannot import " + what, {},
-                    hint.empty() ? "it reads requirements files, environment.yml, "
-                                   "pyproject.toml and other tools' locks"
-                                 : hint);
+    return input_error(place, "lockstep cannot import " + what, {},
+                       hint.empty() ? "it reads requirements files, environment.yml, "
+                                      "pyproject.toml and other tools' locks"
+                                    : hint);
 }
 
 void reject_other_formats(const std::vector<RequirementLine>& lines, const std::string& file) {
@@ -56,8 +56,8 @@ void reject_other_formats(const std::vector<RequirementLine>& lines, const std::
                                    " and lockstep.lock into the project's folder");
         }
         if (text.starts_with("```")) {
-            throw error_at(place, "this line marks a code block on a web page", {},
-                           "delete it, and the one that closes the block");
+            throw input_error(place, "this line marks a code block on a web page", {},
+                              "delete it, and the one that closes the block");
         }
         if (text == "[packages]" || text == "\"_meta\": {") {
             throw other_format(place, "the files of Pipenv",

@@ -35,11 +35,7 @@ void read_uv_indexes(SpecReading& reading, const TomlValue& table) {
     ImportedSettings& into = reading.result.shared;
     std::vector<std::string> order;
     std::string last = "pypi";
-    const TomlValue none = TomlValue::array();
-    const auto list = [&](const char* key) {
-        return (table.find(key) != nullptr ? *table.find(key) : none).as_list();
-    };
-    for (const TomlValue* index : list("index")) {
+    for (const TomlValue* index : list_in(table.find("index"))) {
         const std::string url = uv_location(uv_text(*index, "url"));
         const std::string name = uv_text(*index, "name");
         if (url.empty()) {
@@ -56,7 +52,7 @@ void read_uv_indexes(SpecReading& reading, const TomlValue& table) {
                      uv_text(*index, "format") == "flat" ? url : source);
         }
     }
-    for (const TomlValue* url : list("extra-index-url")) {
+    for (const TomlValue* url : list_in(table.find("extra-index-url"))) {
         add_once(order, uv_location(url->as_text()));
     }
     last = table.find("index-url") != nullptr ? uv_location(uv_text(table, "index-url")) : last;
