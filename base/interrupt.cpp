@@ -1,7 +1,5 @@
 #include "base/interrupt.hpp"
 
-#include "base/cancellation.hpp"
-
 #include <atomic>
 #include <csignal>
 #include <sys/syscall.h>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <exception>
 
 namespace lockstep {
@@ -20,5 +21,18 @@ int interrupting_signal();
 /// Throws Interrupted once a stop was asked for. Every long loop and wait calls this, so that
 /// cleaning up is left to destructors.
 void check_interrupt();
+
+/// While it lives, check_interrupt also throws on this thread once `cancelled` is set. That ends
+/// the waits of one piece of work, which the rest of the program outlives.
+class CancellationScope {
+public:
+    explicit CancellationScope(const std::atomic<bool>& cancelled);
+    CancellationScope(const CancellationScope&) = delete;
+    CancellationScope& operator=(const CancellationScope&) = delete;
+    ~CancellationScope();
+
+private:
+    const std::atomic<bool>* outer_;
+};
 
 } // namespace lockstep

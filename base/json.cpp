@@ -151,25 +151,6 @@ void Json::dump_to(std::string& out, Spreads spreads, int depth) const {
     }
 }
 
-bool Json::is_null() const {
-    return std::holds_alternative<std::monostate>(value_);
-}
-bool Json::is_bool() const {
-    return std::holds_alternative<bool>(value_);
-}
-bool Json::is_number() const {
-    return std::holds_alternative<std::int64_t>(value_) || std::holds_alternative<double>(value_);
-}
-bool Json::is_string() const {
-    return std::holds_alternative<std::string>(value_);
-}
-bool Json::is_array() const {
-    return std::holds_alternative<Array>(value_);
-}
-bool Json::is_object() const {
-    return std::holds_alternative<Object>(value_);
-}
-
 bool Json::as_bool() const {
     return expect<bool>(value_, "true or false");
 }

@@ -47,12 +47,15 @@ public:
     using Spreads = bool (*)(const Json& value, int depth);
     std::string dump(Spreads spreads) const;
 
-    bool is_null() const;
-    bool is_bool() const;
-    bool is_number() const;
-    bool is_string() const;
-    bool is_array() const;
-    bool is_object() const;
+    bool is_null() const { return std::holds_alternative<std::monostate>(value_); }
+    bool is_bool() const { return std::holds_alternative<bool>(value_); }
+    bool is_number() const {
+        return std::holds_alternative<std::int64_t>(value_) ||
+               std::holds_alternative<double>(value_);
+    }
+    bool is_string() const { return std::holds_alternative<std::string>(value_); }
+    bool is_array() const { return std::holds_alternative<Array>(value_); }
+    bool is_object() const { return std::holds_alternative<Object>(value_); }
 
     // Each throws Error for a value of another type.
     bool as_bool() const;

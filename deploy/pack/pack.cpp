@@ -1,6 +1,5 @@
 #include "deploy/pack/pack.hpp"
 
-#include "base/cancellation.hpp"
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/os/drafts.hpp"

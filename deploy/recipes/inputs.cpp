@@ -83,14 +83,9 @@ private:
                 inputs_.secrets.insert(name);
             }
         }
-        if (location.starts_with("git+file:")) {
-            location.remove_prefix(4);
-        }
-        if (location.starts_with("file:")) {
-            location.remove_prefix(location.starts_with("file://") ? 7 : 5);
-        }
-        if (location.empty() || location.starts_with("${") ||
-            location.find("://") != std::string_view::npos) {
+        location = without_file_scheme(
+            location.starts_with("git+file:") ? without_git_prefix(location) : location);
+        if (location.empty() || location.starts_with("${") || holds_url(location)) {
             return std::nullopt;
         }
         std::string path = fs::path(location).lexically_normal().string();

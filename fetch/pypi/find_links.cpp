@@ -77,7 +77,7 @@ public:
         }
         if (file->sha256 != request.sha256) {
             throw hash_mismatch(Url(address().url.reveal() + "/" + file->filename), request.sha256,
-                                file->sha256.value_or(Sha256()).hex(), "the lock");
+                                file->sha256.value().hex(), "the lock");
         }
         download.from(file->url);
     }
@@ -92,13 +92,13 @@ private:
             });
         FileList wheels{.files = decode_files(entry.payload), .is_current = entry.is_current};
         for (auto& file : wheels.files) {
-            file.url = services().files.kept_url(file.sha256.value_or(Sha256()));
+            file.url = services().files.kept_url(file.sha256.value());
         }
         return wheels;
     }
 
     std::string read_metadata(const pypi::IndexFile& wheel) override {
-        const Sha256 sha256 = wheel.sha256.value_or(Sha256());
+        const Sha256 sha256 = wheel.sha256.value();
         if (auto known = services().replies.find(metadata_key(sha256))) {
             return std::move(known->payload);
         }

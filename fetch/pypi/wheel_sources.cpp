@@ -10,19 +10,6 @@
 
 namespace lockstep::fetch {
 
-namespace {
-
-/// Escapes each `${NAME}` in a wheel's requirements. Otherwise a package could have any variable of
-/// the user's sent to a server of its choice.
-pypi::Metadata without_variables(pypi::Metadata metadata) {
-    for (auto& requirement : metadata.requires_dist) {
-        requirement.url = replace_all(requirement.url, "${", "%24%7B");
-    }
-    return metadata;
-}
-
-} // namespace
-
 void WheelSource::prefetch_files(const std::string& project) {
     lists_.prefetch(key_by_age(project, MaxAge::declared), pool(may_wait(project)),
                     [this, project] { load(project); });
@@ -67,7 +54,9 @@ void WheelSource::prefetch_metadata(const pypi::IndexFile& wheel) {
 const pypi::Metadata& WheelSource::metadata(const pypi::IndexFile& wheel) {
     return metadata_.get(wheel.url.reveal(), [&] {
         try {
-            return without_variables(pypi::Metadata::parse(read_metadata(wheel)));
+            auto metadata = pypi::Metadata::parse(read_metadata(wheel));
+            pypi::disarm_variables(metadata.requires_dist);
+            return metadata;
         } catch (const Error& error) {
             throw error.within(fmt::format("cannot read the metadata of `{}`", wheel.filename));
         }

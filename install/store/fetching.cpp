@@ -1,6 +1,5 @@
 #include "install/store/fetching.hpp"
 
-#include "base/cancellation.hpp"
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/os/file_system.hpp"

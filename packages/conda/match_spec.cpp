@@ -6,10 +6,9 @@
 #include "base/url.hpp"
 #include "packages/conda/pattern.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
+#include <fmt/format.h>
 
 namespace lockstep::conda {
 namespace {
@@ -52,14 +51,11 @@ void set_name(MatchSpec& spec, std::string_view name, const Scanner& in) {
 }
 
 void set_channel(MatchSpec& spec, std::string_view channel, const Scanner& in) {
-    const auto without_slashes = [](std::string_view text) {
-        return text.substr(0, text.find_last_not_of('/') + 1);
-    };
-    channel = without_slashes(channel);
+    channel = without_final_slashes(channel);
     const auto slash = channel.rfind('/');
     if (slash != npos && is_subdir(channel.substr(slash + 1))) {
         spec.subdir = channel.substr(slash + 1);
-        channel = without_slashes(channel.substr(0, slash));
+        channel = without_final_slashes(channel.substr(0, slash));
     }
     if (channel.empty() || is_one_of('\\', channel)) {
         in.fail(in_backticks(channel) + " is not a channel");

@@ -1,12 +1,11 @@
 #include "packages/pypi/requirement.hpp"
 
 #include "base/lists.hpp"
+#include "base/url.hpp"
 #include "packages/pypi/grammar.hpp"
 #include "packages/pypi/name.hpp"
 
 #include <fmt/format.h>
-
-#include <algorithm>
 
 namespace lockstep::pypi {
 namespace {
@@ -31,7 +30,7 @@ void reject_lookalikes(const Scanner& in) {
     if (text.starts_with('-')) {
         in.fail("this is an option, not a package", "give only a package, as in `torch==2.10.0`");
     }
-    if (head.find("::") != std::string_view::npos && head.find("://") == std::string_view::npos) {
+    if (head.find("::") != std::string_view::npos && !holds_url(head)) {
         in.fail("`channel::name` is conda's syntax", "list this package under `conda`");
     }
     if (head.starts_with('.') || is_one_of('/', head) || head.ends_with(".whl")) {
@@ -143,6 +142,12 @@ std::string Requirement::str_without_marker() const {
         text.append("[").append(join(extras, ",")).append("]");
     }
     return text + (url.empty() ? specifiers.str() : " @ " + url);
+}
+
+void disarm_variables(std::vector<Requirement>& requirements) {
+    for (Requirement& requirement : requirements) {
+        requirement.url = replace_all(requirement.url, "${", "%24%7B");
+    }
 }
 
 } // namespace lockstep::pypi

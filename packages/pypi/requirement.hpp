@@ -21,4 +21,8 @@ struct Requirement {
     std::string str_without_marker() const;
 };
 
+/// Escapes each `${` in the addresses of what a package requires. Otherwise a package could have
+/// any variable of the user's sent to a server of its choice.
+void disarm_variables(std::vector<Requirement>& requirements);
+
 } // namespace lockstep::pypi

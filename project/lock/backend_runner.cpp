@@ -58,7 +58,7 @@ void BackendRunner::check_can_read(const LockedTarget& target, const LockedPacka
 std::vector<pypi::Requirement> BackendRunner::requirements(const LockedTarget& target,
                                                            const LockedPackage& package) const try {
     auto requirements = dynamic_build_requirements(target, package, supply_);
-    disarm_variables(requirements);
+    pypi::disarm_variables(requirements);
     return requirements;
 } catch (const Error& error) {
     if (error.code() != ErrorCode::process ||
@@ -73,7 +73,7 @@ std::vector<pypi::Requirement> BackendRunner::requirements(const LockedTarget& t
 pypi::Metadata BackendRunner::metadata(const LockedTarget& target,
                                        const LockedPackage& package) const {
     pypi::Metadata metadata = pypi::Metadata::parse(prepared_metadata(target, package, supply_));
-    disarm_variables(metadata.requires_dist);
+    pypi::disarm_variables(metadata.requires_dist);
     return metadata;
 }
 

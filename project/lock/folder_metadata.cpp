@@ -131,9 +131,8 @@ std::string folder_change(const LockedPackage& package, const Locate& locate) {
         return "";
     }
     if (!leads_to_folder(folder)) {
-        const std::string_view path =
-            std::string_view(url).substr(url.starts_with("file:") ? 5 : 0);
-        const bool travels_with_project = path.find_first_of("/~$") != 0;
+        const bool travels_with_project =
+            !url.starts_with("file:/") && without_file_scheme(url).find_first_of("/~$") != 0;
         return travels_with_project ? fmt::format("the folder `{}` is gone", url) : "";
     }
     try {
@@ -158,7 +157,7 @@ bool is_binding(const pypi::Metadata& metadata) {
 
 StaticMetadata read_pkg_info(std::string_view text) try {
     pypi::Metadata metadata = pypi::Metadata::parse(text);
-    disarm_variables(metadata.requires_dist);
+    pypi::disarm_variables(metadata.requires_dist);
     StaticMetadata found{metadata.name, metadata.version};
     if (is_binding(metadata)) {
         found.metadata = std::move(metadata);
@@ -197,12 +196,6 @@ std::string metadata_text(const pypi::Metadata& metadata) {
     return fmt::format("{}\n{}\n{}\n{}\n{}\n", metadata.name, metadata.version.str(),
                        metadata.requires_python.str(), join(metadata.provides_extra, ","),
                        join({requirements.begin(), requirements.end()}, "\n"));
-}
-
-void disarm_variables(std::vector<pypi::Requirement>& requirements) {
-    for (pypi::Requirement& requirement : requirements) {
-        requirement.url = replace_all(requirement.url, "${", "%24%7B");
-    }
 }
 
 Sha256 metadata_digest_of(const fs::path& folder) {

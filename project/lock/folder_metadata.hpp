@@ -28,8 +28,6 @@ StaticMetadata read_static_metadata(const fs::path& folder, bool is_sdist);
 
 /// A normal form, to compare or to hash.
 std::string metadata_text(const pypi::Metadata& metadata);
-/// Escapes `${` in the addresses, or a package could have any variable sent to its own server.
-void disarm_variables(std::vector<pypi::Requirement>& requirements);
 
 /// Covers static metadata and `[build-system]`, and else the files that metadata usually comes
 /// from.

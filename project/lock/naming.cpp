@@ -25,7 +25,7 @@ std::string likely_name(const SourceLocation& location, PackageSources& sources)
         path.resize(split_revision(path).first.size());
     }
     path += "/" + location.subdirectory;
-    path.resize(path.find_last_not_of('/') + 1);
+    path.resize(without_final_slashes(path).size());
     std::string name = path.substr(path.rfind('/') + 1);
     for (std::size_t i = 0; i < name.size(); ++i) {
         if (name[i] == '.' || (name[i] == '-' && is_digit(name[i + 1]))) {

@@ -327,7 +327,7 @@ private:
             runner_.check_can_read(target(), package);
         }
         auto declared = read_build_system(source_folder(package, supply_)).requirements;
-        disarm_variables(declared);
+        pypi::disarm_variables(declared);
         Diagnostics diagnostics;
         BuildNeeds needs(package, target(), std::move(declared), diagnostics);
         if (!take_from_target(needs.locked, needs.fixed)) {

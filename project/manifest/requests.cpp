@@ -50,10 +50,7 @@ std::string from_manifest(const std::string& location, const Project& project) {
         text = path.string();
     }
     const bool needs_escapes = text.find_first_of(" #;?") != std::string::npos;
-    return (needs_escapes
-                ? (text.starts_with('/') ? "file://" : "file:") + percent_encode(text, "/")
-                : text) +
-           location.substr(fragment);
+    return (needs_escapes ? file_reference(text) : text) + location.substr(fragment);
 }
 
 /// Takes pip's `#egg=NAME` out of the address, and gives the name.

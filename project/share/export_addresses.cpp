@@ -55,7 +55,7 @@ SourceKind source_kind_of(const LockedPackage& package) {
 
 /// `git+URL@REF` without `git+` and the revision.
 Url repository_written(std::string_view url) {
-    return Url(split_revision(url.substr(url.starts_with("git+") ? 4 : 0)).first);
+    return Url(split_revision(without_git_prefix(url)).first);
 }
 
 bool is_remote_url(const Url& written) {
