@@ -4,8 +4,6 @@
 #include "base/lists.hpp"
 #include "base/text.hpp"
 
-#include <algorithm>
-
 namespace lockstep {
 namespace {
 
@@ -25,8 +23,7 @@ Level parse_capability(const std::string& text) {
 }
 
 std::string parse_variant(const std::string& text) {
-    const auto allowed = [](char c) { return is_alphanumeric(c) || c == '.' || c == '-'; };
-    if (text.empty() || !is_letter(text[0]) || !std::all_of(text.begin(), text.end(), allowed)) {
+    if (!is_word(text, ".-") || !is_letter(text[0])) {
         throw Error(ErrorCode::invalid_input, "`" + text + "` is not a torch variant", {},
                     "variants look like `cpu`, `cu128` or `rocm7.1`");
     }

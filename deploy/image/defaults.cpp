@@ -52,9 +52,7 @@ void require_linux_target(const TargetSpec& spec) {
 }
 
 bool is_image_name(std::string_view text) {
-    return !text.empty() && is_alphanumeric(text[0]) && std::ranges::all_of(text, [](char c) {
-        return is_alphanumeric(c) || std::string_view("._-/:@").find(c) != std::string_view::npos;
-    });
+    return is_word(text, "._-/:@") && is_alphanumeric(text[0]);
 }
 
 std::string image_tag(const std::string& given, const TargetSpec& spec) {

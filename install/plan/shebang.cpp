@@ -18,10 +18,7 @@ std::string encoding_comment(std::string_view line) {
         return {};
     }
     const std::string_view rest = trim(line.substr(at + 7));
-    const auto* end = std::find_if(rest.begin(), rest.end(), [](char c) {
-        return !is_alphanumeric(c) && c != '-' && c != '_' && c != '.';
-    });
-    return " # coding: " + std::string(rest.begin(), end);
+    return " # coding: " + std::string(leading_word(rest, "-_."));
 }
 
 } // namespace
