@@ -7,6 +7,7 @@
 //              is, and only text_encoding turns a file's bytes into text.
 //   document/  TOML and YAML as a tree of TomlValues that know their lines; Fields, a table that
 //              both reads and writes a record; and the TomlEditor, which keeps the user's layout.
+//              json_mapping does for a JSON record what Fields does for TOML.
 //   io/        files, streams of bytes and hashes. atomic is the one way to write aside and rename.
 //   archive/   zip, tar and decompression, over those streams.
 //   os/        what is Linux's: processes, threads, workers, locks, limits, kinds of file system.

@@ -1,7 +1,7 @@
 #include "bench/report.hpp"
 
+#include "base/document/json_mapping.hpp"
 #include "base/error.hpp"
-#include "base/json_mapping.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "base/text_encoding.hpp"

@@ -1,6 +1,6 @@
 #include "deploy/mirror/catalog.hpp"
 
-#include "base/json_mapping.hpp"
+#include "base/document/json_mapping.hpp"
 #include "base/text.hpp"
 #include "packages/pypi/page_fields.hpp"
 

@@ -1,6 +1,6 @@
 #include "deploy/pack/index.hpp"
 
-#include "base/json_mapping.hpp"
+#include "base/document/json_mapping.hpp"
 #include "install/store/contents.hpp"
 #include "install/store/member_path.hpp"
 

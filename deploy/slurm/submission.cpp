@@ -1,8 +1,8 @@
 #include "deploy/slurm/submission.hpp"
 
+#include "base/document/json_mapping.hpp"
 #include "base/error.hpp"
 #include "base/io/listing.hpp"
-#include "base/json_mapping.hpp"
 #include "base/text.hpp"
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #include "install/environment/generation.hpp"
 
+#include "base/document/json_mapping.hpp"
 #include "base/error.hpp"
-#include "base/json_mapping.hpp"
 #include "base/os/file_system.hpp"
 #include "install/environment/edits.hpp"
 #include "install/tree/inventory.hpp"
