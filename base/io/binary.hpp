@@ -36,7 +36,7 @@ public:
     }
     /// Writes the number of items, and gives them for their fields to follow.
     template <typename Item>
-    const std::vector<Item>& list(const std::vector<Item>& items) {
+    std::span<const Item> list(const std::vector<Item>& items) {
         number(items.size());
         return items;
     }

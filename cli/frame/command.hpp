@@ -63,7 +63,7 @@ struct Command {
 
 /// A Command::run that owns the struct to which the command's options are bound.
 template <typename Bound, typename Function>
-std::function<int(Invocation&)> runs(Function function, std::shared_ptr<Bound> bound) {
+std::function<int(Invocation&)> runs(Function function, const std::shared_ptr<Bound>& bound) {
     return [function, bound](Invocation& invocation) { return function(invocation, *bound); };
 }
 

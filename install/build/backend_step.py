@@ -20,7 +20,7 @@ import zipfile
 from typing import TYPE_CHECKING, Any, NoReturn
 
 if TYPE_CHECKING:
-    from install.source.finish_wheel import finish_wheel
+    from install.build.finish_wheel import finish_wheel
 else:  # lockstep writes the two files side by side.
     from finish_wheel import finish_wheel
 

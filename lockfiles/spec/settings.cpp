@@ -23,7 +23,7 @@ Error invalid(const std::string& summary, std::string hint = {}) {
 
 template <typename Member, typename Read, typename Write>
 Setting fact(std::string key, Member TargetFacts::* member, Read read, Write write) {
-    return in_part(&TargetSpec::facts, field(std::move(key), member, read, write));
+    return in_part(&TargetSpec::facts, field(std::move(key), member, std::move(read), write));
 }
 
 /// A version from `oldest` up to the major version `last_major`.

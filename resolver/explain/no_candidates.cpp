@@ -226,7 +226,7 @@ NoCandidates explain_hidden(const std::vector<const Dependency*>& dependencies,
     const auto order = conda ? rules.channels_for(package.name) : rules.indexes_for(package.name);
     auto source =
         package.sources.empty() ? order.end() : std::ranges::find(order, package.sources.back());
-    while (source != order.end() && ++source != order.end()) {
+    for (source += source == order.end() ? 0 : 1; source != order.end(); ++source) {
         const std::string version = version_in(*source, dependencies, rules);
         if (version.empty()) {
             continue;
