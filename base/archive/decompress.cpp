@@ -1,7 +1,6 @@
 #include "base/archive/decompress.hpp"
 
 #include "base/interrupt.hpp"
-#include "base/os/heap.hpp"
 
 #include <libdeflate.h>
 #include <new>
@@ -9,7 +8,6 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#define ZSTD_STATIC_LINKING_ONLY // for a custom allocator, whose interface is the same since 1.1
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -97,7 +95,7 @@ private:
 
 class ZstdCodec final : public Decompressor::Codec {
 public:
-    explicit ZstdCodec(ZSTD_customMem memory) : state_(ZSTD_createDCtx_advanced(memory)) {
+    ZstdCodec() : state_(ZSTD_createDCtx()) {
         if (state_ == nullptr) {
             throw std::bad_alloc();
         }
@@ -125,11 +123,7 @@ std::unique_ptr<Decompressor::Codec> codec_for(Compression compression) {
     case Compression::gzip:
         return std::make_unique<ZlibCodec>(MAX_WBITS + gzip_or_zlib_header);
     case Compression::zstd:
-        return std::make_unique<ZstdCodec>(ZSTD_customMem{});
-    case Compression::large_zstd:
-        return std::make_unique<ZstdCodec>(
-            ZSTD_customMem{[](void*, std::size_t size) { return allocate_buffer(size); },
-                           [](void*, void* block) { free_buffer(block); }, nullptr});
+        return std::make_unique<ZstdCodec>();
     case Compression::deflate:
         break;
     }

@@ -8,10 +8,9 @@
 namespace lockstep {
 
 enum class Compression {
-    deflate,    ///< raw (RFC 1951); whatever follows its end is ignored
-    gzip,       ///< any number of members, with gzip's header or zlib's
-    zstd,       ///< any number of frames
-    large_zstd, ///< the same, with its window in huge pages, which pays only for many megabytes
+    deflate, ///< raw (RFC 1951); whatever follows its end is ignored
+    gzip,    ///< any number of members, with gzip's header or zlib's
+    zstd,    ///< any number of frames
 };
 
 /// Words the failure for damaged data, from the library's reason. A null reason stands for data

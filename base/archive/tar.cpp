@@ -44,7 +44,7 @@ public:
         if (size > 1'000'000 && zstd_window(stored_.peek()) > std::uint64_t{8} << 20) {
             turn_ = std::unique_lock(large_window);
         }
-        Decompressor& zstd = zstd_.emplace(stored_, Compression::large_zstd, invalid_tar);
+        Decompressor& zstd = zstd_.emplace(stored_, Compression::zstd, invalid_tar);
         if (size > large_size) {
             ahead_.emplace(
                 [&zstd](char* out, std::size_t room) { return zstd.read_into({out, room}); });

@@ -3,6 +3,7 @@
 #include "base/io/sha256.hpp"
 
 #include <cstring>
+#include <span>
 #include <type_traits>
 #include <vector>
 

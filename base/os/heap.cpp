@@ -15,9 +15,6 @@ constexpr std::size_t huge_page_size = std::size_t{2} << 20;
 /// Below the largest mmap threshold that glibc accepts.
 constexpr std::size_t advised_size = 15 * huge_page_size;
 
-/// Before a buffer lies the size of its mapping, or 0 if it has none.
-constexpr std::size_t buffer_header_size = 64;
-
 } // namespace
 
 void tune_heap() {
@@ -48,34 +45,6 @@ void prefer_huge_pages() {
     // The advised part returns to the top of the thread's heap, and so is the next to be used.
     void* kept = std::realloc(block, skipped);
     filler.reset(kept != nullptr ? kept : block);
-}
-
-void* allocate_buffer(std::size_t size) {
-    size += buffer_header_size;
-    const bool is_mapped = size >= huge_page_size;
-    void* block = is_mapped ? ::mmap(nullptr, size, PROT_READ | PROT_WRITE,
-                                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-                            : std::malloc(size);
-    if (block == nullptr || block == MAP_FAILED) {
-        return nullptr;
-    }
-    if (is_mapped) {
-        ::madvise(block, size, MADV_HUGEPAGE);
-    }
-    *static_cast<std::size_t*>(block) = is_mapped ? size : 0;
-    return static_cast<char*>(block) + buffer_header_size;
-}
-
-void free_buffer(void* buffer) {
-    if (buffer == nullptr) {
-        return;
-    }
-    void* block = static_cast<char*>(buffer) - buffer_header_size;
-    if (const std::size_t mapped = *static_cast<std::size_t*>(block); mapped != 0) {
-        ::munmap(block, mapped);
-    } else {
-        std::free(block);
-    }
 }
 
 } // namespace lockstep

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstddef>
-
 namespace lockstep {
 
 // A short command spends more on the first touch of its memory than on its work: a fault for each
@@ -14,9 +12,5 @@ void tune_heap();
 /// Asks for huge pages for the next megabytes that the calling thread allocates, once per thread.
 /// Each is zeroed whole, so it pays only in a thread that allocates much.
 void prefer_huge_pages();
-
-/// As `malloc` and `free`, but a block of megabytes is in huge pages, and goes back to the system.
-void* allocate_buffer(std::size_t size);
-void free_buffer(void* buffer);
 
 } // namespace lockstep
