@@ -1,5 +1,7 @@
 #pragma once
 
+#include "base/viewed.hpp"
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -37,14 +39,14 @@ constexpr bool is_lower_hex(std::string_view text) {
 }
 
 /// The letters, digits and characters of `punctuation` that `text` starts with.
-std::string_view leading_word(std::string_view text, std::string_view punctuation);
+std::string_view leading_word(std::string_view text LOCKSTEP_VIEWED, std::string_view punctuation);
 /// Whether `text` is one such word, and not empty.
 bool is_word(std::string_view text, std::string_view punctuation);
 
 std::string to_lower(std::string_view text);
-std::string_view trim(std::string_view text);
+std::string_view trim(std::string_view text LOCKSTEP_VIEWED);
 /// Keeps empty fields: splitting "" gives one.
-std::vector<std::string_view> split(std::string_view text, char separator);
+std::vector<std::string_view> split(std::string_view text LOCKSTEP_VIEWED, char separator);
 /// Takes the first field off the front of `text`, and its separator with it.
 constexpr std::string_view take_field(std::string_view& text, char separator) {
     const std::string_view field = text.substr(0, text.find(separator));
@@ -52,7 +54,7 @@ constexpr std::string_view take_field(std::string_view& text, char separator) {
     return field;
 }
 /// Splits at runs of white space and gives no empty field.
-std::vector<std::string_view> split_words(std::string_view text);
+std::vector<std::string_view> split_words(std::string_view text LOCKSTEP_VIEWED);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 bool contains_any(std::string_view text, std::initializer_list<std::string_view> phrases);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "base/viewed.hpp"
+
 #include <concepts>
 #include <filesystem>
 #include <optional>
@@ -91,11 +93,11 @@ bool is_url(std::string_view text);
 std::size_t find_url(std::string_view text, std::size_t from = 0);
 /// Whether `text` holds a URL with `://` anywhere, which a path or a `channel::name` does not.
 bool holds_url(std::string_view text);
-std::string_view without_final_slashes(std::string_view text);
+std::string_view without_final_slashes(std::string_view text LOCKSTEP_VIEWED);
 /// Without the `git+` that pip puts before a repository's URL.
-std::string_view without_git_prefix(std::string_view text);
+std::string_view without_git_prefix(std::string_view text LOCKSTEP_VIEWED);
 /// Without a leading `file://` or `file:`. What follows stays as it is written, escapes too.
-std::string_view without_file_scheme(std::string_view text);
+std::string_view without_file_scheme(std::string_view text LOCKSTEP_VIEWED);
 /// Removes the user and password of the URL in `text`, which are no part of what it names.
 /// base/secrets.hpp has what makes text safe to show.
 std::string without_credentials(std::string_view text);
@@ -104,7 +106,7 @@ std::string without_fragment(std::string_view text);
 
 /// Splits `URL@REF`, as pip names a revision, at the last `@` in the path. The second is empty or
 /// starts with `@`. As in git, only a slash ends the host here, so a password may hold a `?`.
-std::pair<std::string_view, std::string_view> split_revision(std::string_view text);
+std::pair<std::string_view, std::string_view> split_revision(std::string_view text LOCKSTEP_VIEWED);
 /// The text of an absolute path's `file:` URL.
 std::string file_url(const std::filesystem::path& path);
 /// The same for a path that may be relative, which it stays: `file:./my%20wheels`.

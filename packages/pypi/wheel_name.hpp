@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/viewed.hpp"
 #include "packages/pypi/version.hpp"
 
 #include <unordered_map>
@@ -40,7 +41,7 @@ struct WheelNameParts {
 std::optional<WheelName::BuildTag> parse_build_tag(std::string_view text);
 
 /// The ending that marks a source archive, such as `.tar.gz`; empty if the name has none.
-std::string_view sdist_ending(std::string_view filename);
+std::string_view sdist_ending(std::string_view filename LOCKSTEP_VIEWED);
 /// The version in the file name of a source archive of `project`, which is a normalised name.
 std::optional<Version> sdist_version(std::string_view filename, std::string_view project);
 
@@ -49,7 +50,7 @@ std::optional<Version> file_version(std::string_view filename, std::string_view 
 
 /// The last three parts of a wheel's name, such as `py3-none-any`; empty for a file that is no
 /// wheel.
-std::string_view wheel_tags(std::string_view filename);
+std::string_view wheel_tags(std::string_view filename LOCKSTEP_VIEWED);
 
 /// The tags that an interpreter accepts (PEP 425).
 class TagPriority {

@@ -330,7 +330,10 @@ std::optional<std::vector<std::string>> files_meant(const std::string& answer,
         return {{files.front()}};
     }
     std::vector<std::string> chosen;
-    for (const std::string_view word : split_words(answer == "n" || answer == "no" ? "" : answer)) {
+    if (answer == "n" || answer == "no") {
+        return chosen;
+    }
+    for (const std::string_view word : split_words(answer)) {
         const auto number = parse_unsigned(word).value_or(0);
         if (number == 0 || number > files.size()) {
             return std::nullopt;
