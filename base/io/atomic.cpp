@@ -59,6 +59,16 @@ void commit_file(File file, const fs::path& draft, const fs::path& path, Durabil
     }
 }
 
+void replace_symlink(const fs::path& path, const std::string& target, const fs::path& draft) {
+    make_symlink(target, draft);
+    try {
+        move_path(draft, path);
+    } catch (const Error&) {
+        ::unlink(draft.c_str());
+        throw;
+    }
+}
+
 void write_file_atomically(const fs::path& path, std::string_view contents, Durability durability) {
     struct stat old{};
     const bool exists = ::stat(path.c_str(), &old) == 0;

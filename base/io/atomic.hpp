@@ -54,4 +54,7 @@ private:
 /// need be. For a draft that another program wrote; AtomicFile serves for the rest.
 void commit_file(File file, const fs::path& draft, const fs::path& path, Durability durability);
 
+/// Makes `path` a symlink to `target` in one step, by way of `draft`, which must not exist.
+void replace_symlink(const fs::path& path, const std::string& target, const fs::path& draft);
+
 } // namespace lockstep

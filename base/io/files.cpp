@@ -216,6 +216,12 @@ bool try_remove_tree(const fs::path& path) noexcept try {
     return false;
 }
 
+void make_symlink(const std::string& target, const fs::path& link) {
+    if (::symlink(target.c_str(), link.c_str()) != 0) {
+        throw file_failure("make the symlink", link);
+    }
+}
+
 void move_path(const fs::path& from, const fs::path& to) {
     if (::rename(from.c_str(), to.c_str()) != 0) {
         throw system_failure(fmt::format("cannot move `{}` to `{}`", from.string(), to.string()),

@@ -96,6 +96,7 @@ void remove_tree(const fs::path& path);
 bool try_remove_tree(const fs::path& path) noexcept;
 /// One `rename`.
 void move_path(const fs::path& from, const fs::path& to);
+void make_symlink(const std::string& target, const fs::path& link);
 /// Whether the path leads to anything that can be seen.
 bool path_exists(const fs::path& path);
 // The same for a regular file, and for a folder.

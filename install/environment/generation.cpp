@@ -2,6 +2,7 @@
 
 #include "base/document/json_mapping.hpp"
 #include "base/error.hpp"
+#include "base/io/atomic.hpp"
 #include "base/os/file_system.hpp"
 #include "install/environment/edits.hpp"
 #include "install/tree/inventory.hpp"
@@ -9,6 +10,7 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
@@ -21,18 +23,6 @@ constexpr const char* lock_file = ".lockstep-lock";
 constexpr const char* record_file = ".lockstep-generation";
 constexpr const char* scrap_file = ".lockstep-scrap";
 constexpr std::time_t generation_time = 946'684'800;
-
-fs::path unfinished(const fs::path& path) {
-    return path.string() + ".new";
-}
-
-void write_unfinished(const fs::path& path, const std::string& contents) {
-    File file(unfinished(path), O_WRONLY | O_CREAT | O_EXCL, 0444);
-    file.write(contents);
-    ::fchmod(file.descriptor(), 0444);
-    file.close();
-    set_generation_time(unfinished(path));
-}
 
 void map_system_python(JsonMapping& json, SystemPython& python) {
     json.required("executable", python.executable);
@@ -83,13 +73,17 @@ std::vector<std::pair<std::string, std::string>> generation_files(const TreeRequ
 
 void mark_complete(const TreeRequest& request, const fs::path& tree) {
     const auto files = generation_files(request, path_exists(tree / "bin/python"));
+    std::deque<AtomicFile> drafts;
     for (const auto& [name, contents] : files) {
-        write_unfinished(tree / name, contents);
+        const AtomicFile& draft = drafts.emplace_back((tree / name).string() + ".new", "", 0444);
+        draft.write(contents);
+        ::fchmod(draft.file().descriptor(), 0444);
+        set_generation_time(draft.draft());
     }
     ::unlink((tree / scrap_file).c_str());
     flush_file_system(tree); // covers the files that the tree shares with the cache
-    for (const auto& [name, contents] : files) {
-        move_path(unfinished(tree / name), tree / name);
+    for (AtomicFile& draft : drafts) {
+        draft.commit(fs::path(draft.draft()).replace_extension());
     }
 }
 

@@ -47,12 +47,6 @@ fs::file_type type_of(const fs::path& path) {
     return fs::symlink_status(path, unreadable).type();
 }
 
-void make_symlink(const std::string& target, const fs::path& link) {
-    if (::symlink(target.c_str(), link.c_str()) != 0) {
-        throw file_failure("make the symlink", link);
-    }
-}
-
 } // namespace
 
 Prefix::Prefix(const fs::path& path)
@@ -255,8 +249,7 @@ void Prefix::switch_to(const std::string& generation) const {
     } else {
         const fs::path next = state_ / "next";
         ::unlink(next.c_str());
-        make_symlink(target, next);
-        move_path(next, path_);
+        replace_symlink(path_, target, next);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "install/environment/uses.hpp"
 
 #include "base/interrupt.hpp"
+#include "base/io/atomic.hpp"
 #include "base/io/listing.hpp"
 #include "base/os/limits.hpp"
 #include "base/os/process_mark.hpp"
@@ -117,10 +118,11 @@ void move_job_on(const Prefix& prefix, const Variables& variables) {
         return;
     }
     // In one step, or a program that is older than the sync would tie the job to its own again.
-    const fs::path next = prefix.uses() / unique_suffix();
-    if (::symlink(("../made/" + *current).c_str(), next.c_str()) == 0 &&
-        ::rename(next.c_str(), job_link(prefix, job).c_str()) != 0) {
-        ::unlink(next.c_str());
+    try {
+        replace_symlink(job_link(prefix, job), "../made/" + *current,
+                        prefix.uses() / unique_suffix());
+    } catch (const Error&) {
+        // ignored: whoever cannot write the marks has tied no job to a generation
     }
 }
 
