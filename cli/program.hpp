@@ -8,7 +8,7 @@
 //              through which all output goes and which hides secrets; and how an exception becomes
 //              an Error
 //   render/    outcomes that several commands show, as text, JSON, Markdown or HTML
-//   commands/  a file for each command, with its help, its options and what only it shows
+//   commands/  a file for each command or pair, with its help, options and what only it shows
 //
 // run_program builds every Command, whose options point into a struct that the command owns. The
 // parser finds the command and fills that struct and the Invocation. The command then runs, and

@@ -18,7 +18,8 @@
 // into an archive.
 //
 // A store entry and a generation are both made aside and renamed, so a kill at any point leaves the
-// last environment whole. Nothing that a tree holds depends on the time, the cache or the host.
+// last environment whole. Link scripts need the final path, so their generation is built there, and
+// counts only once it is marked complete. No tree depends on the time, the cache or the host.
 
 #include "install/environment/prefix.hpp"
 

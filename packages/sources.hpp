@@ -8,8 +8,8 @@
 //                      implements them over the network, and the tests in memory.
 //   builtin_table.hpp  the indexes and channels that lockstep knows by name.
 //
-// Each parser reads with a Scanner (base/scanner.hpp), which words its errors. `parse` throws
-// Error, `try_parse` gives nothing instead, and `str` gives a normal form that parses back.
+// A one-line language is read with a Scanner (base/scanner.hpp), which words its errors. `parse`
+// throws Error, `try_parse` gives nothing instead, and `str` gives a normal form that parses back.
 #pragma once
 
 #include "packages/conda/record.hpp"

@@ -7,7 +7,7 @@
 //   torch_builds   the table of torch's releases and variants, from torch_builds.toml
 //   torch_choice   which of those variants suits a target, and why the others do not
 //
-// probe/ is a library of its own, and the only code that looks at the present machine: its
+// probe/ is a library of its own, and works out the facts of the present machine: its
 // processor, GPUs, Slurm job and hazardous variables. Pure code sees it through HostFacts.
 #pragma once
 

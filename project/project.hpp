@@ -9,7 +9,7 @@
 //
 //   lock/         lock: solves the targets, and reads the metadata of source packages
 //   environment/  sync, run, verify, edit and cache: which environment is meant, and its upkeep
-//   manifest/     init, add, remove, import and probe: each is one ManifestChange
+//   manifest/     init, add, remove, import and probe; each edit is one ManifestChange
 //   inspect/      list, tree, why, diff and explain, which change nothing
 //   share/        fetch, pack, mirror, image and export: a lock on its way to other machines
 //   jobs/         bench and submit
@@ -21,7 +21,8 @@
 //   2. Meanwhile EarlyQuickCheck looks, on other threads, for files that the prefix has lost.
 //   3. If the prefix's generation is whole and has the section's digest, nothing is installed.
 //   4. Otherwise install/ builds a generation from the target's sources, or from a PackSource, and
-//      switches the prefix to it. Old generations that nothing uses are then removed.
+//      switches the prefix to it.
+//   5. Either way, old generations that nothing uses are removed.
 
 #include "base/io/files.hpp"
 #include "lockfiles/lock/lock.hpp"

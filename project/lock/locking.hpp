@@ -10,8 +10,8 @@
 //      needs torch, one for each index or channel that may have the target's build.
 //   3. Python's ABI (resolver/resolve.cpp). The newest first; an older one if that has no solution,
 //      or spares builds from source.
-//   4. Origins (resolver/resolve.cpp). Again whenever metadata names a new direct URL, or the
-//      solution took a URL or a conda build that it had no right to.
+//   4. Origins (resolver/resolve.cpp). Again if a solve that failed has met a new direct URL, or
+//      the solution took a URL or a conda build that it had no right to.
 //   5. Loading (resolver/solve/search.cpp). Solve, load the metadata of what was chosen, and solve
 //      again until nothing changes.
 //
