@@ -25,7 +25,9 @@ public:
     void write(std::string_view bytes) const { file_.write(bytes); }
     /// Empties the file, so that writing starts again.
     void restart() const;
-    /// As commit_file.
+    /// Ends the writing early, so that one flush of the file system can serve several drafts.
+    void close() { file_.close(); }
+    /// As commit_file. A draft that was closed cannot be flushed here.
     void commit(const fs::path& path, Durability durability = Durability::cached);
 
 private:

@@ -75,9 +75,10 @@ void mark_complete(const TreeRequest& request, const fs::path& tree) {
     const auto files = generation_files(request, path_exists(tree / "bin/python"));
     std::deque<AtomicFile> drafts;
     for (const auto& [name, contents] : files) {
-        const AtomicFile& draft = drafts.emplace_back((tree / name).string() + ".new", "", 0444);
+        AtomicFile& draft = drafts.emplace_back((tree / name).string() + ".new", "", 0444);
         draft.write(contents);
         ::fchmod(draft.file().descriptor(), 0444);
+        draft.close();
         set_generation_time(draft.draft());
     }
     ::unlink((tree / scrap_file).c_str());

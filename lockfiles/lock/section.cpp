@@ -259,6 +259,9 @@ void read_package(const TomlValue& row, LockedPackage& package) {
         (file != nullptr && package.git() == nullptr && file->name.empty())) {
         throw row.error("this package has no `name` or no `file`");
     }
+    if (!package.url && (package.git() != nullptr || package.folder() != nullptr)) {
+        throw row.error("this package has no `url`");
+    }
 }
 
 std::vector<LockedPackage> read_packages(const TomlValue& rows) {

@@ -205,6 +205,13 @@ TEST_CASE("text after a whole lock is not mistaken for a cut", "[lock]") {
                ContainsSubstring("edited or damaged"));
 }
 
+TEST_CASE("a repository or a folder has an address, even under a right digest", "[lock]") {
+    Lock lock = sample();
+    lock.targets[0].packages[0].details =
+        LockedPackage::blank(GENERATE(PackageKind::git, PackageKind::path));
+    CHECK_THAT(failure_reading(render_lock(lock)), ContainsSubstring("has no `url`"));
+}
+
 TEST_CASE("no field can lead out of its folder, even under a right digest", "[lock]") {
     using Package = LockedPackage;
     const auto set = GENERATE(
