@@ -3,6 +3,7 @@
 #include "base/archive/tar_writer.hpp"
 #include "base/error.hpp"
 #include "base/url.hpp"
+#include "install/store/contents.hpp"
 #include "install/store/member_path.hpp"
 
 #include <algorithm>

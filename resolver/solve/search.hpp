@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/reporter.hpp"
 #include "resolver/candidates/graph.hpp"
 
 namespace lockstep::resolver {
