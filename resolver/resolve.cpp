@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "resolver/explain/conflict.hpp"
+#include "resolver/explain/obstacle.hpp"
 #include "resolver/solve/sdist_fall_back.hpp"
 #include "resolver/solve/solution.hpp"
 
@@ -217,6 +218,11 @@ void tell_of_held_back(Attempt& attempt, Solution& solution, Reporter& reporter)
 Solution solution_of(Attempt& attempt, Reporter& reporter) {
     Solution solution = write_solution(attempt.picks(), attempt.graph());
     tell_of_held_back(attempt, solution, reporter);
+    if (const auto& alignment = attempt.graph().rules().request().alignment) {
+        solution.answers = transformed(alignment->questions, [&](const Wish& question) {
+            return obstacle_to(question, attempt.picks(), attempt.graph());
+        });
+    }
     return solution;
 }
 
@@ -242,7 +248,7 @@ std::optional<Resolution> best_solution(Attempt& attempt, const Rules& rules,
         const auto has_wheel = [&](const Candidate* sdist) {
             return has_wheel_for(*sdist, rules.spec().facts, abi);
         };
-        if (rules.preference(Ecosystem::conda, "python") != nullptr ||
+        if (rules.preference(Ecosystem::conda, "python") != nullptr || rules.wishes() != nullptr ||
             std::ranges::none_of(sdists, has_wheel)) {
             continue;
         }
@@ -284,6 +290,9 @@ std::optional<Resolution> resolve_without(const std::set<std::string>& withheld,
             return best_solution(attempt, rules, std::span(abis).subspan(i + 1), reporter);
         }
         others.push_back(abis[i].version.str());
+    }
+    if (request.alignment) {
+        return Conflict();
     }
     Conflict conflict = explain_conflict(first.graph());
     if (!others.empty()) {

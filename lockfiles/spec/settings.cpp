@@ -193,6 +193,8 @@ const Fields<TargetSpec>& settings() {
         policy(field("exclude-newer", &SolvePolicy::exclude_newer, read_cut_off, write_cut_off)),
         policy(names("exclude-newer-exempt", &SolvePolicy::exclude_newer_exempt, parse_source,
                      Order::sorted)),
+        policy(field("align", &SolvePolicy::align, std::mem_fn(&TomlValue::as_boolean),
+                     TomlValue::of_boolean)),
         policy(field("torch-backend", &SolvePolicy::torch_backend, text_of(parse_torch_backend),
                      write_text)),
         environment(names("allow-link-scripts", &EnvironmentSettings::allow_link_scripts,

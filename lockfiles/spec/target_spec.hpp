@@ -85,6 +85,8 @@ struct SolvePolicy {
     std::map<std::string, Pin> pypi_pins;  ///< by normalised project
     std::map<std::string, Pin> conda_pins; ///< by conda name
 
+    bool align = true; ///< whether the target shares versions with the others
+
     std::string torch_backend = "auto";
     std::vector<TorchBuild> torch_builds; ///< the manifest's additions to the built-in table
 };

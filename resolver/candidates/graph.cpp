@@ -92,6 +92,7 @@ Package& Graph::conda_package(const std::string& name) {
         } else {
             // A channel answers for every name or for none, so its failure is the solve's.
             list_conda_builds(package, rules_);
+            heed_wishes(package);
         }
     }
     return package;
@@ -117,12 +118,19 @@ Package& Graph::project(const std::string& name) {
     }
     try {
         list_project(package, rules_, *scope_, origins_[name]);
+        heed_wishes(package);
     } catch (const Error&) {
         package.candidates.clear();
         package.ranking.clear();
         package.failure = std::current_exception();
     }
     return package;
+}
+
+void Graph::heed_wishes(Package& package) const {
+    if (const WishList* wishes = rules_.wishes()) {
+        wishes->apply(package);
+    }
 }
 
 const Dependency& Graph::conda_dependency(const std::string& text, bool is_constraint) {

@@ -49,6 +49,7 @@ private:
     };
 
     Package& project(const std::string& name);
+    void heed_wishes(Package& package) const;
     const Dependency& conda_dependency(const std::string& text, bool is_constraint);
     const Dependency& wheel_dependency(const pypi::Requirement& requirement);
     const Dependency& python_dependency(const std::string& text, Positions matches);

@@ -153,6 +153,7 @@ struct Package {
 
     std::vector<Candidate> candidates; ///< newest first, so that a range is a run of neighbours
     Positions ranking;                 ///< best first
+    std::vector<Candidate> barred;     ///< those that aligning rules out, which have no position
     std::vector<std::string> sources;  ///< those that list it
     std::vector<Package*> conda_twins; ///< of a project: the conda packages that can install it
     std::exception_ptr failure;        ///< why it could not be listed; matters only if it is needed

@@ -12,6 +12,9 @@ namespace lockstep::resolver {
 Rules::Rules(const ResolveRequest& request, Sources& sources, std::set<std::string> withheld)
     : request_(request), sources_(sources), names_(request.spec.sources.conda_names),
       withheld_(std::move(withheld)), recorded_(std::make_shared<RecordedSources>()) {
+    if (request.alignment) {
+        wishes_ = std::make_shared<WishList>(*request.alignment);
+    }
     if (request.previous == nullptr) {
         return;
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "packages/conda/project_names.hpp"
+#include "resolver/candidates/wishes.hpp"
 #include "resolver/interface/resolution.hpp"
 
 namespace lockstep::resolver {
@@ -17,6 +18,8 @@ public:
     SourceReader& source_reader() const;
     const std::set<std::string>& withheld() const { return withheld_; }
     const conda::ProjectNames& names() const { return names_; }
+    /// Null unless the target is being aligned.
+    const WishList* wishes() const { return wishes_.get(); }
     /// False with the system interpreter, where no channel is ever asked.
     bool uses_conda() const { return spec().interpreter == Interpreter::conda; }
 
@@ -46,6 +49,7 @@ private:
     conda::ProjectNames names_;
     std::set<std::string> withheld_;
     std::shared_ptr<RecordedSources> recorded_; ///< for a request without a reader
+    std::shared_ptr<const WishList> wishes_;
     std::map<std::string, const LockedPackage*> conda_preferences_;
     std::map<std::string, const LockedPackage*> project_preferences_;
     std::optional<pypi::MarkerEnvironment> environment_;

@@ -343,6 +343,10 @@ std::string version_span(std::vector<std::string> ascending) {
                                  : fmt::format("{} to {}", ascending.front(), ascending.back());
 }
 
+std::string describe_rejection(const Rejection& rejection, const Package& package, Graph& graph) {
+    return describe(rejection, package, graph).causes[0];
+}
+
 NoCandidates explain_rejections(const std::vector<const Dependency*>& dependencies, Graph& graph) {
     const Package& package = *dependencies[0]->package;
     std::map<std::string, const Rejection*> by_version;

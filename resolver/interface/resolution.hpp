@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/diagnostic.hpp"
+#include "resolver/interface/alignment.hpp"
 #include "resolver/interface/source_reader.hpp"
 
 #include <functional>
@@ -34,6 +35,8 @@ struct ResolveRequest {
     /// If null, nothing is known of source packages but what `previous` records.
     SourceReader* source_reader = nullptr;
     std::optional<BuildContext> build; ///< nothing for a target's own solve
+    /// Set while the target is brought into line with others. A conflict is then not explained.
+    std::optional<Alignment> alignment;
 
     /// Whether `upgrade` holds the name, in any spelling.
     bool upgrades(std::string_view name) const;
@@ -50,6 +53,7 @@ struct Solution {
     LockedTarget target; ///< its source packages have no build environments yet
     std::vector<Diagnostic> diagnostics;
     std::vector<SourceChoice> sources{}; ///< in the order of decision
+    std::vector<std::string> answers{};  ///< one for each of the alignment's questions
 
     void warn(std::string message, std::string hint = {}) {
         diagnostics.push_back({std::move(message), std::move(hint)});

@@ -76,7 +76,7 @@ Resolution resolve_target(const ResolveRequest& request, Sources& sources, Repor
         resolver::check_pinned_hashes(solution->target);
     }
     if (auto* conflict = std::get_if<Conflict>(&resolution);
-        conflict != nullptr && concerns_torch(*conflict, request.spec)) {
+        conflict != nullptr && !request.alignment && concerns_torch(*conflict, request.spec)) {
         if (!is_about_followers(*conflict) && !is_about_a_dependency(*conflict)) {
             append_all(conflict->causes, describe_offers(request.spec, sources));
         }

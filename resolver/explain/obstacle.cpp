@@ -1,0 +1,104 @@
+#include "resolver/explain/obstacle.hpp"
+
+#include "base/lists.hpp"
+#include "base/url.hpp"
+#include "resolver/explain/no_candidates.hpp"
+
+#include <fmt/format.h>
+
+namespace lockstep::resolver {
+namespace {
+
+/// A requirement that stands between a candidate and the rest of the solution, or "".
+std::string clash_with(Candidate& candidate, const Picks& picks, Graph& graph) {
+    for (const Pick& pick : picks) {
+        for (const Edge* edge : pick.edges) {
+            if (edge->dependency->package == candidate.package &&
+                pick.package != candidate.package && pick.candidate->stand_in() == nullptr &&
+                !edge->dependency->allows(candidate.position)) {
+                return fmt::format("{} {} needs `{}`", pick.package->name,
+                                   pick.candidate->version_text(), edge->dependency->text);
+            }
+        }
+    }
+    if (candidate.is_cheap_to_load()) {
+        graph.load({&candidate});
+    }
+    // What the target cannot have at all says more than what it merely does not have.
+    for (const bool is_hopeless : {true, false}) {
+        for (const Edge& edge : candidate.edges) {
+            const Dependency& needed = *edge.dependency;
+            const Pick* pick = first_where(
+                picks, [&](const Pick& each) { return each.package == needed.package; });
+            if (edge.extra.empty() && edge.unless_python.empty() &&
+                (is_hopeless ? needed.matches.empty() && !needed.is_constraint
+                             : pick != nullptr && !needed.allows(pick->candidate->position))) {
+                return candidate.stand_in() != nullptr ? ""
+                                                       : fmt::format("it needs `{}`", needed.text);
+            }
+        }
+    }
+    return "";
+}
+
+/// What ruled out the files of the release, or "" if the sources list none.
+std::string refusal_of(const Wish& question, Package& package, Graph& graph) {
+    const Rejection* telling = nullptr;
+    for (const Rejection& each : package.rejections()) {
+        const PackageVersion version =
+            each.record != nullptr ? PackageVersion(each.record->version) : each.version;
+        if (question.allows(question.subject.release(version)) &&
+            (telling == nullptr || each.reason > telling->reason)) {
+            telling = &each;
+        }
+    }
+    return telling != nullptr ? describe_rejection(*telling, package, graph) : "";
+}
+
+} // namespace
+
+std::string obstacle_to(const Wish& question, const Picks& picks, Graph& graph) {
+    const auto is_asked = [&](const Candidate& each) {
+        return subject_of(each) == question.subject && question.allows(aligned_release(each));
+    };
+    std::vector<Package*> packages;
+    for (const Pick& pick : picks) {
+        if (subject_of(*pick.candidate) == question.subject) {
+            add_once(packages, pick.package);
+            std::ranges::for_each(pick.package->conda_twins,
+                                  [&](Package* twin) { add_once(packages, twin); });
+        }
+    }
+    bool is_offered = false;
+    for (Package* package : packages) {
+        for (const std::size_t position : Positions(package->ranking)) {
+            if (Candidate& candidate = package->candidates[position]; is_asked(candidate)) {
+                is_offered = true;
+                if (std::string clash = clash_with(candidate, picks, graph); !clash.empty()) {
+                    return clash;
+                }
+                break;
+            }
+        }
+    }
+    if (is_offered || packages.empty()) {
+        return "it does not go with the other packages";
+    }
+    for (Package* package : packages) {
+        const Candidate* barred = first_where(package->barred, is_asked);
+        const std::string refusal = refusal_of(question, *package, graph);
+        // That a release would be built says less than why its wheels do not fit.
+        if (barred != nullptr && (!barred->is_source() || refusal.empty())) {
+            return graph.rules().wishes()->objection(*barred);
+        }
+        if (!refusal.empty()) {
+            return refusal;
+        }
+    }
+    const auto& sources = packages[0]->sources;
+    return fmt::format("`{}` lacks it for {}",
+                       sources.empty() ? "conda" : without_credentials(sources[0]),
+                       to_string(graph.rules().spec().facts.platform));
+}
+
+} // namespace lockstep::resolver
