@@ -291,7 +291,7 @@ std::optional<Resolution> resolve_without(const std::set<std::string>& withheld,
         }
         others.push_back(abis[i].version.str());
     }
-    if (request.alignment) {
+    if (request.alignment || !request.explain) {
         return Conflict();
     }
     Conflict conflict = explain_conflict(first.graph());

@@ -40,6 +40,8 @@ public:
     const std::set<std::pair<std::string, std::string>>& new_urls() const { return new_urls_; }
 
     Package& conda_package(const std::string& name);
+    const Dependency& conda_dependency(const std::string& text, bool is_constraint);
+    const Dependency& wheel_dependency(const pypi::Requirement& requirement);
 
 private:
     /// A requirement that applies to the target, before its project is listed.
@@ -50,8 +52,6 @@ private:
 
     Package& project(const std::string& name);
     void heed_wishes(Package& package) const;
-    const Dependency& conda_dependency(const std::string& text, bool is_constraint);
-    const Dependency& wheel_dependency(const pypi::Requirement& requirement);
     const Dependency& python_dependency(const std::string& text, Positions matches);
     void sort_requests();
 

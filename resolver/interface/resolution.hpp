@@ -26,6 +26,8 @@ struct ResolveRequest {
     std::set<std::string> conda_only;
     /// False leaves out the hashes and sizes that would take a request, for a trial solve.
     bool identify_files = true;
+    /// False gives an empty Conflict, for a caller that only asks whether there is a solution.
+    bool explain = true;
     /// Why a conda build, or a project's version on an index, does not suit the target; "" if it
     /// does. Either may be unset.
     std::function<std::string(const conda::Record&)> object_to_build;
