@@ -89,7 +89,7 @@ std::string package_label(const LockedPackage& package) {
                : fmt::format("{} ({})", label, to_string(package.kind()));
 }
 
-void report_lock(Invocation& invocation, const LockOutcome& outcome) {
+void report_lock(Invocation& invocation, const LockOutcome& outcome, Differences shown) {
     Console& console = invocation.console;
     if (outcome.changed && outcome.previous) {
         print_changes(console, *outcome.previous, outcome.lock);
@@ -114,6 +114,7 @@ void report_lock(Invocation& invocation, const LockOutcome& outcome) {
             console.note(fmt::format("{}: {}", name, reason));
         }
     }
+    print_alignment(console, outcome.alignment, shown);
 }
 
 Json lock_summary(const LockOutcome& outcome) {
@@ -135,7 +136,10 @@ Json lock_summary(const LockOutcome& outcome) {
                                           {"download_size", download_size(target)},
                                           {"torch", torch_facts}});
     }
-    return Json::Object{{"changed", outcome.changed}, {"targets", targets}};
+    return Json::Object{{"changed", outcome.changed},
+                        {"targets", targets},
+                        {"differences", differences_as_json(outcome.alignment)},
+                        {"held_back", held_back_as_json(outcome.alignment)}};
 }
 
 Json change_summary(const ChangeOutcome& outcome) {

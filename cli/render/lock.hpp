@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/frame/invocation.hpp"
+#include "cli/render/alignment.hpp"
 #include "project/manifest/change.hpp"
 
 namespace lockstep::cli {
@@ -9,7 +10,8 @@ namespace lockstep::cli {
 std::string package_label(const LockedPackage& package);
 
 /// Tells the user, on stderr, what locking did: what changed, and a table of the targets.
-void report_lock(Invocation& invocation, const LockOutcome& outcome);
+void report_lock(Invocation& invocation, const LockOutcome& outcome,
+                 Differences shown = Differences::new_ones);
 
 /// The same facts for `--json`.
 Json lock_summary(const LockOutcome& outcome);

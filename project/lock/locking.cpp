@@ -2,13 +2,12 @@
 
 #include "base/error.hpp"
 #include "base/lists.hpp"
-#include "base/os/workers.hpp"
 #include "base/text.hpp"
 #include "lockfiles/lock/secrets.hpp"
 #include "lockfiles/spec/freshness.hpp"
 #include "project/lock/build_needs.hpp"
 #include "project/lock/folder_metadata.hpp"
-#include "project/lock/target_locker.hpp"
+#include "project/lock/solving.hpp"
 #include "project/turn.hpp"
 
 #include <algorithm>
@@ -16,93 +15,6 @@
 
 namespace lockstep {
 namespace {
-
-/// Solving mostly waits for sources, so more targets than cores can be under way.
-constexpr std::size_t parallel_targets = 8;
-
-/// Targets that fail alike are told together.
-struct SharedConflict {
-    std::vector<std::string> targets;
-    Conflict conflict;
-};
-
-Error no_solution(const std::vector<SharedConflict>& failures, bool others_fit) {
-    std::vector<std::string> names;
-    std::vector<std::string> causes;
-    std::vector<std::string> hints;
-    for (const SharedConflict& failure : failures) {
-        names.insert(names.end(), failure.targets.begin(), failure.targets.end());
-        if (failures.size() == 1) {
-            causes = failure.conflict.sentences();
-            hints = {failure.conflict.hint};
-        } else {
-            causes.push_back(fmt::format("for {}:\n  {}", targets_in_words(failure.targets),
-                                         join(failure.conflict.sentences(), "\n  ")));
-            hints.push_back(fmt::format("for {}: {}", targets_in_words(failure.targets),
-                                        failure.conflict.hint));
-        }
-    }
-    if (others_fit) {
-        hints.emplace_back(
-            "nothing was locked; `lockstep lock --target NAME` locks one of the other targets");
-    }
-    return {ErrorCode::no_solution,
-            fmt::format("no set of packages fits {}", targets_in_words(names)), std::move(causes),
-            join(hints, "\n")};
-}
-
-void add_failure(std::vector<SharedConflict>& failures, const std::string& target,
-                 Conflict conflict) {
-    for (SharedConflict& failure : failures) {
-        if (failure.conflict.sentences() == conflict.sentences() &&
-            failure.conflict.hint == conflict.hint) {
-            failure.targets.push_back(target);
-            return;
-        }
-    }
-    failures.push_back({{target}, std::move(conflict)});
-}
-
-std::vector<LockedTarget> solve_all(const std::vector<ResolveRequest>& requests,
-                                    const Project& project, const std::string& python,
-                                    bool only_target, const Session& session) {
-    Reporter& reporter = session.reporter;
-    const auto sources = transformed(requests, [&](const ResolveRequest& request) {
-        return &session.sources(request.spec, project.directory());
-    });
-    std::vector<Resolution> resolutions(requests.size());
-    reporter.begin("Solving", 0, Reporter::Unit::items);
-    parallel_for(
-        requests.size(),
-        [&](std::size_t i) {
-            resolutions[i] = lock_target(requests[i], *sources[i], session, python);
-        },
-        parallel_targets);
-    reporter.end();
-
-    std::vector<SharedConflict> failures;
-    for (std::size_t i = 0; i < requests.size(); ++i) {
-        if (auto* conflict = std::get_if<Conflict>(&resolutions[i])) {
-            add_failure(failures, requests[i].spec.name, std::move(*conflict));
-        }
-    }
-    if (!failures.empty()) {
-        const auto is_solved = [](const Resolution& each) {
-            return std::holds_alternative<Solution>(each);
-        };
-        throw no_solution(failures, std::ranges::any_of(resolutions, is_solved));
-    }
-    std::vector<LockedTarget> targets;
-    for (Resolution& resolution : resolutions) {
-        auto& solution = std::get<Solution>(resolution);
-        for (Diagnostic& diagnostic : solution.diagnostics) {
-            diagnostic.message.insert(0, only_target ? "" : solution.target.spec.name + ": ");
-            reporter.report(diagnostic);
-        }
-        targets.push_back(std::move(solution.target));
-    }
-    return targets;
-}
 
 /// `--upgrade` drops every preference, so it is also the way out of a damaged lock.
 std::optional<Lock> read_previous(const Project& project, const LockOptions& options,
@@ -117,6 +29,18 @@ std::optional<Lock> read_previous(const Project& project, const LockOptions& opt
         reporter.warning(fmt::format("replacing the lock: {}", error.what()), "");
         return std::nullopt;
     }
+}
+
+AlignMode align_mode(const LockOptions& options) {
+    if (options.align && (options.upgrade || !options.upgrade_packages.empty())) {
+        throw Error(ErrorCode::usage, "`--align` cannot be combined with an upgrade",
+                    {"it moves as few versions as it can, which may undo the upgrade"},
+                    "upgrade first, and then run `lockstep lock --align` if differences remain");
+    }
+    if (options.align) {
+        return AlignMode::converge;
+    }
+    return options.upgrade ? AlignMode::upgrade : AlignMode::follow;
 }
 
 void reject_literal_secrets(const Manifest& manifest, const std::string& target) {
@@ -161,10 +85,11 @@ LockOutcome plan_lock(const Project& project, const Manifest& manifest, const Lo
     for (const TargetSpec& spec : manifest.targets) {
         const LockedTarget* locked = outcome.previous ? outcome.previous->find(spec.name) : nullptr;
         const bool selected = only.empty() || only == spec.name;
-        if (selected && (locked == nullptr || options.upgrade ||
-                         holds_any(locked->packages, options.upgrade_packages) ||
-                         !spec_changes(locked->spec, spec).empty() ||
-                         !folder_changes(project, *locked, session).empty())) {
+        if (selected &&
+            (locked == nullptr || options.upgrade || (options.align && spec.policy.align) ||
+             holds_any(locked->packages, options.upgrade_packages) ||
+             !spec_changes(locked->spec, spec).empty() ||
+             !folder_changes(project, *locked, session).empty())) {
             reject_literal_secrets(manifest, spec.name);
             requests.push_back({.spec = spec,
                                 .previous = options.upgrade ? nullptr : locked,
@@ -179,8 +104,16 @@ LockOutcome plan_lock(const Project& project, const Manifest& manifest, const Lo
         }
     }
     auto& targets = outcome.lock.targets;
-    for (LockedTarget& target :
-         solve_all(requests, project, options.python, manifest.targets.size() == 1, session)) {
+    SolvedTargets solved =
+        solve_targets(requests, targets, align_mode(options), project, options.python, session);
+    outcome.alignment = std::move(solved.alignment);
+    for (Solution& solution : solved.solutions) {
+        LockedTarget& target = solution.target;
+        for (Diagnostic& diagnostic : solution.diagnostics) {
+            diagnostic.message.insert(0,
+                                      manifest.targets.size() == 1 ? "" : target.spec.name + ": ");
+            reporter.report(diagnostic);
+        }
         warn_of_imported_pins(target, options, reporter);
         reject_secrets_of_packages(target);
         targets.push_back(std::move(target));
@@ -266,6 +199,10 @@ LockOutcome check_project_lock(const LockOptions& options, const Session& sessio
         throw Error(ErrorCode::usage,
                     "`--check` never asks the sources, so it cannot look for upgrades", {},
                     "see what an upgrade would change with `lockstep lock --upgrade --dry-run`");
+    }
+    if (options.align) {
+        throw Error(ErrorCode::usage, "`--check` never asks the sources, so it cannot align", {},
+                    "see what aligning would change with `lockstep lock --align --dry-run`");
     }
     LockOutcome outcome{.lock = project.read_lock()};
     if (auto reasons = staleness(project, manifest, outcome.lock, session.target(), session);

@@ -1,8 +1,8 @@
 #pragma once
 
 // Locking turns a manifest into a lock. `plan_lock` copies the sections that are still fresh, and
-// solves the other targets side by side. The solve of one target nests five retry loops, from the
-// outermost to the innermost:
+// solving.cpp solves the other targets side by side, and again where aligning them takes that. The
+// solve of one target nests five retry loops, from the outermost to the innermost:
 //
 //   1. Source metadata (target_locker.cpp). A solve takes a source package without static metadata
 //      to need nothing. Its backend is then asked, and the target is solved again with the answer.
@@ -21,6 +21,7 @@
 
 #include "project/project.hpp"
 #include "project/session.hpp"
+#include "resolver/align/align.hpp"
 
 namespace lockstep {
 
@@ -28,6 +29,7 @@ struct LockOptions {
     std::string target; ///< the only target to solve; empty for all
     bool upgrade = false;
     std::vector<std::string> upgrade_packages;
+    bool align = false;   ///< move locked versions to remove the differences between targets
     std::string python{}; ///< runs backends for `interpreter = "system"`; empty to search PATH
 };
 
@@ -35,6 +37,7 @@ struct LockOutcome {
     std::optional<Lock> previous;
     Lock lock;
     std::vector<std::string> solved; ///< the targets that were solved, not copied
+    AlignmentReport alignment;
     bool changed = false;
 };
 

@@ -95,6 +95,13 @@ std::string obstacle_to(const Wish& question, const Picks& picks, Graph& graph) 
             return refusal;
         }
     }
+    // The index of one build of torch does not list the releases that are without that build.
+    const auto& object = graph.rules().request().object_to_release;
+    const auto release = question.release.pep440();
+    if (std::string why = object && release ? object(question.subject.name, *release) : "";
+        !why.empty()) {
+        return why;
+    }
     const auto& sources = packages[0]->sources;
     return fmt::format("`{}` lacks it for {}",
                        sources.empty() ? "conda" : without_credentials(sources[0]),

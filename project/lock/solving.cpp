@@ -1,0 +1,134 @@
+#include "project/lock/solving.hpp"
+
+#include "base/error.hpp"
+#include "base/lists.hpp"
+#include "base/os/workers.hpp"
+#include "base/text.hpp"
+#include "project/lock/target_locker.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace lockstep {
+namespace {
+
+/// Solving mostly waits for sources, so more targets than cores can be under way.
+constexpr std::size_t parallel_targets = 8;
+
+/// Targets that fail alike are told together.
+struct SharedConflict {
+    std::vector<std::string> targets;
+    Conflict conflict;
+};
+
+Error no_solution(const std::vector<SharedConflict>& failures, bool others_fit) {
+    std::vector<std::string> names;
+    std::vector<std::string> causes;
+    std::vector<std::string> hints;
+    for (const SharedConflict& failure : failures) {
+        names.insert(names.end(), failure.targets.begin(), failure.targets.end());
+        if (failures.size() == 1) {
+            causes = failure.conflict.sentences();
+            hints = {failure.conflict.hint};
+        } else {
+            causes.push_back(fmt::format("for {}:\n  {}", targets_in_words(failure.targets),
+                                         join(failure.conflict.sentences(), "\n  ")));
+            hints.push_back(fmt::format("for {}: {}", targets_in_words(failure.targets),
+                                        failure.conflict.hint));
+        }
+    }
+    if (others_fit) {
+        hints.emplace_back(
+            "nothing was locked; `lockstep lock --target NAME` locks one of the other targets");
+    }
+    return {ErrorCode::no_solution,
+            fmt::format("no set of packages fits {}", targets_in_words(names)), std::move(causes),
+            join(hints, "\n")};
+}
+
+void add_failure(std::vector<SharedConflict>& failures, const std::string& target,
+                 Conflict conflict) {
+    for (SharedConflict& failure : failures) {
+        if (failure.conflict.sentences() == conflict.sentences() &&
+            failure.conflict.hint == conflict.hint) {
+            failure.targets.push_back(target);
+            return;
+        }
+    }
+    failures.push_back({{target}, std::move(conflict)});
+}
+
+std::vector<Solution> all_solved(std::vector<Resolution> resolutions,
+                                 const std::vector<ResolveRequest>& requests) {
+    std::vector<Solution> solutions;
+    std::vector<SharedConflict> failures;
+    for (std::size_t i = 0; i < requests.size(); ++i) {
+        if (auto* conflict = std::get_if<Conflict>(&resolutions[i])) {
+            add_failure(failures, requests[i].spec.name, std::move(*conflict));
+        } else {
+            solutions.push_back(std::get<Solution>(std::move(resolutions[i])));
+        }
+    }
+    if (!failures.empty()) {
+        throw no_solution(failures, !solutions.empty());
+    }
+    return solutions;
+}
+
+/// Whether a trial solve left out nothing that a section must have.
+bool is_whole(const Solution& trial) {
+    return std::ranges::all_of(trial.target.packages, [](const LockedPackage& package) {
+        return !package.is_source() && package.file()->sha256 && package.file()->size > 0;
+    });
+}
+
+} // namespace
+
+SolvedTargets solve_targets(const std::vector<ResolveRequest>& requests,
+                            const std::vector<LockedTarget>& kept, AlignMode mode,
+                            const Project& project, const std::string& python,
+                            const Session& session) {
+    const auto sources = transformed(requests, [&](const ResolveRequest& request) {
+        return &session.sources(request.spec, project.directory());
+    });
+    const Progress progress(session.reporter, "Solving", 0, Reporter::Unit::items);
+    std::vector<Resolution> resolutions(requests.size());
+    const auto solve_alone = [&](std::size_t i) {
+        resolutions[i] = lock_target(requests[i], *sources[i], session, python);
+    };
+    parallel_for(requests.size(), solve_alone, parallel_targets);
+    const std::vector<Solution> alone = all_solved(std::move(resolutions), requests);
+
+    std::vector<AlignedTarget> targets;
+    for (std::size_t i = 0; i < requests.size(); ++i) {
+        targets.push_back({&alone[i].target, &requests[i], sources[i]});
+    }
+    for (const LockedTarget& section : kept) {
+        targets.push_back({&section});
+    }
+    auto aligned = align_targets(targets, mode, session.reporter);
+
+    SolvedTargets solved{.solutions = alone};
+    auto results = transformed(targets, &AlignedTarget::section);
+    const auto finish = [&](std::size_t i) {
+        if (!aligned[i]) {
+            return;
+        }
+        ResolveRequest request = requests[i];
+        request.alignment = aligned[i]->alignment;
+        Resolution resolution = is_whole(aligned[i]->trial)
+                                    ? Resolution(std::move(aligned[i]->trial))
+                                    : lock_target(request, *sources[i], session, python);
+        // A source package may need more for other extras than the trial knew. The target then
+        // stays as it is alone, and the report names the differences.
+        if (auto* solution = std::get_if<Solution>(&resolution)) {
+            solved.solutions[i] = std::move(*solution);
+            results[i] = &solved.solutions[i].target;
+        }
+    };
+    parallel_for(requests.size(), finish, parallel_targets);
+    solved.alignment = report_alignment(targets, results, mode, session.reporter);
+    return solved;
+}
+
+} // namespace lockstep

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "project/project.hpp"
+#include "project/session.hpp"
+#include "resolver/align/align.hpp"
+
+namespace lockstep {
+
+struct SolvedTargets {
+    std::vector<Solution> solutions; ///< one for each request
+    AlignmentReport alignment;
+};
+
+/// Solves each request alone, and then brings the results into line with each other and with the
+/// `kept` sections. `python` is as in LockOptions. Throws one Error that names every target without
+/// a solution.
+SolvedTargets solve_targets(const std::vector<ResolveRequest>& requests,
+                            const std::vector<LockedTarget>& kept, AlignMode mode,
+                            const Project& project, const std::string& python,
+                            const Session& session);
+
+} // namespace lockstep

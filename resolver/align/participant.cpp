@@ -1,0 +1,90 @@
+#include "resolver/align/participant.hpp"
+
+#include "resolver/torch/resolve_target.hpp"
+
+#include <algorithm>
+
+namespace lockstep::resolver {
+namespace {
+
+bool share_a_python(const LockedTarget& one, const LockedTarget& other) {
+    return one.spec.python == other.spec.python ||
+           (one.python && other.python && one.python->number(0) == other.python->number(0) &&
+            one.python->number(1) == other.python->number(1));
+}
+
+} // namespace
+
+Participant::Participant(const AlignedTarget& target, AlignMode mode)
+    : target_(target), alone_(std::make_shared<Holdings>(*target.section)) {
+    if (is_kept() || target.request->previous == nullptr || mode == AlignMode::converge) {
+        return;
+    }
+    for (const LockedPackage& locked : target.request->previous->packages) {
+        const Subject subject = Subject::of(locked);
+        const Holdings::Entry* now = alone_->find(subject);
+        if (now != nullptr && !upgrades(locked) &&
+            std::is_eq(now->release.compare(subject.release(locked.version)))) {
+            fix(subject, now->release);
+        }
+    }
+}
+
+bool Participant::upgrades(const LockedPackage& package) const {
+    return !is_kept() && (target_.request->upgrades(package.name) ||
+                          target_.request->upgrades(Subject::of(package).name));
+}
+
+Alignment Participant::alignment_with(std::vector<Wish> wishes) const {
+    for (const auto& [subject, release] : fixed_) {
+        wishes.push_back({subject, Wish::Relation::same, release, true});
+    }
+    // Alone, the target may have taken an older Python to spare builds from source.
+    const Subject python{Ecosystem::conda, "python"};
+    if (const Holdings::Entry* own = alone_->find(python);
+        own != nullptr && std::ranges::count(wishes, python, &Wish::subject) == 0) {
+        wishes.push_back({python, Wish::Relation::at_most, own->release});
+    }
+    return {target_.section, std::move(wishes)};
+}
+
+std::optional<Solution> Participant::try_solve(const Alignment& alignment,
+                                               Reporter& reporter) const {
+    RecordedSources recorded({target_.section});
+    ResolveRequest request = *target_.request;
+    request.alignment = alignment;
+    request.identify_files = false;
+    request.source_reader = &recorded;
+    Resolution resolution = resolve_target(request, *target_.sources, reporter);
+    auto* solution = std::get_if<Solution>(&resolution);
+    return solution != nullptr ? std::optional(std::move(*solution)) : std::nullopt;
+}
+
+std::vector<std::vector<std::size_t>> aligned_groups(const std::vector<AlignedTarget>& targets) {
+    std::vector<std::vector<std::size_t>> groups;
+    for (std::size_t place = 0; place < targets.size(); ++place) {
+        const LockedTarget& section = *targets[place].section;
+        if (!section.spec.policy.align) {
+            continue;
+        }
+        std::vector<std::size_t> joined{place};
+        for (std::vector<std::size_t>& group : groups) {
+            if (std::ranges::any_of(group, [&](std::size_t other) {
+                    return share_a_python(section, *targets[other].section);
+                })) {
+                append_all(joined, group);
+                group.clear();
+            }
+        }
+        groups.push_back(std::move(joined));
+    }
+    std::erase_if(groups, [](const auto& group) { return group.size() < 2; });
+    for (std::vector<std::size_t>& group : groups) {
+        std::ranges::sort(group, {}, [&](std::size_t place) {
+            return std::pair(targets[place].request == nullptr, targets[place].section->spec.name);
+        });
+    }
+    return groups;
+}
+
+} // namespace lockstep::resolver

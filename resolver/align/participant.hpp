@@ -1,0 +1,37 @@
+#pragma once
+
+#include "resolver/align/align.hpp"
+#include "resolver/align/holdings.hpp"
+
+namespace lockstep::resolver {
+
+/// A target as aligning sees it: which of its versions are fixed, and how to solve it again.
+class Participant {
+public:
+    Participant(const AlignedTarget& target, AlignMode mode);
+
+    const std::string& name() const { return target_.section->spec.name; }
+    bool is_kept() const { return target_.request == nullptr; }
+    const Holdings& alone() const { return *alone_; }
+    /// Whether it is kept, or keeps its locked version of the subject.
+    bool is_fixed(const Subject& subject) const { return is_kept() || fixed_.contains(subject); }
+    bool upgrades(const LockedPackage& package) const;
+    void fix(const Subject& subject, const PackageVersion& release) { fixed_[subject] = release; }
+
+    /// The wishes together with those that keep the fixed versions.
+    Alignment alignment_with(std::vector<Wish> wishes) const;
+    /// Gives nothing if the binding wishes leave no solution. Runs no package's code.
+    std::optional<Solution> try_solve(const Alignment& alignment, Reporter& reporter) const;
+
+private:
+    AlignedTarget target_;
+    std::shared_ptr<const Holdings> alone_;
+    std::map<Subject, PackageVersion> fixed_;
+};
+
+/// The places of the targets that are aligned with each other: those with one minor version of
+/// Python, or with one `python` setting, which may then lead them to one. Each group has several:
+/// first those that are solved and then those that are kept, each by name.
+std::vector<std::vector<std::size_t>> aligned_groups(const std::vector<AlignedTarget>& targets);
+
+} // namespace lockstep::resolver
