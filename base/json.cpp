@@ -145,7 +145,9 @@ void Json::dump_to(std::string& out, Spreads spreads, int depth) const {
     } else if (const auto* integer = std::get_if<std::int64_t>(&value_)) {
         out += std::to_string(*integer);
     } else if (is_number() && std::isfinite(as_number())) {
-        out += fmt::format("{}", as_number());
+        // `-0` would be read back as an integer, without its sign.
+        const double number = as_number();
+        out += number == 0 && std::signbit(number) ? "-0.0" : fmt::format("{}", number);
     } else {
         out += "null";
     }

@@ -32,7 +32,7 @@ TEST_CASE("an impossible time is refused", "[timestamp]") {
 }
 
 TEST_CASE("JSON keeps its order and survives a round trip", "[json]") {
-    const std::string text = R"({"z":[1,-2.5,true,null,[]],"a":"\"\\\n\u001b","o":{}})";
+    const std::string text = R"({"z":[1,-2.5,-0.0,true,null,[]],"a":"\"\\\n\u001b","o":{}})";
     const Json value = Json::parse(text);
     CHECK(value.dump(Json::Layout::compact) == text);
     CHECK(Json::parse(value.dump()) == value);
