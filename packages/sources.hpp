@@ -2,8 +2,9 @@
 //
 //   pypi/    name, Version and SpecifierSet (PEP 440), Marker and Requirement (PEP 508), WheelName
 //            with TagPriority, Metadata, and the IndexFiles of a project's page.
-//   conda/   Version, VersionSpec and MatchSpec (CEPs 29 and 33), a build's Record, and
-//            ProjectNames, which tells the Python project that a conda package installs.
+//   conda/   Version, VersionSpec and MatchSpec (CEPs 29 and 33), a spec's Condition, a build's
+//            Record, and ProjectNames, which tells the Python project that a conda package
+//            installs.
 //   sources.hpp        the interfaces through which a solve asks for those records. fetch/
 //                      implements them over the network, and the tests in memory.
 //   builtin_table.hpp  the indexes and channels that lockstep knows by name.
@@ -71,6 +72,12 @@ public:
     /// appears once, as `.conda`. A subdir that the channel lacks is empty, except `noarch`.
     virtual std::span<const conda::Record> records(const std::string& subdir,
                                                    const std::string& name) = 0;
+    /// The same, with any builds that the channel's shards lack and its whole repodata lists. This
+    /// may take a large download.
+    virtual std::span<const conda::Record> records_in_full(const std::string& subdir,
+                                                           const std::string& name) {
+        return records(subdir, name);
+    }
     /// Every package name in a subdir, sorted.
     virtual std::vector<std::string> names(const std::string& subdir) = 0;
     /// Downloads the file where repodata gives no hash or size.

@@ -6,6 +6,7 @@
 #include "base/url.hpp"
 #include "resolver/explain/conflict.hpp"
 #include "resolver/explain/obstacle.hpp"
+#include "resolver/solve/channel_search.hpp"
 #include "resolver/solve/sdist_fall_back.hpp"
 #include "resolver/solve/solution.hpp"
 
@@ -83,10 +84,27 @@ void look_for_urls(Graph& graph) {
     graph.load(best);
 }
 
-/// One solve for one ABI, repeated while it learns where projects may come from.
+/// One solve for one ABI, repeated while it learns where projects and conda packages may come from.
 class Attempt {
 public:
     Attempt(const Rules& rules, const std::optional<PythonAbi>& abi, Reporter& reporter) {
+        ChannelSearch channels;
+        do {
+            solve(rules.with_channel_choices(channels.choices()), abi, reporter);
+        } while (!needs_withheld() && channels.revise(*graph_, is_solved_ ? &picks_ : nullptr));
+    }
+
+    Graph& graph() { return *graph_; }
+    bool is_solved() const { return is_solved_; }
+    /// Empty unless it is solved, and incomplete if it needs a withheld project.
+    const Picks& picks() const { return picks_; }
+    bool needs_withheld() const {
+        return std::ranges::any_of(picks_, &Package::is_withheld, &Pick::package);
+    }
+
+private:
+    void solve(const Rules& rules, const std::optional<PythonAbi>& abi, Reporter& reporter) {
+        origins_.clear();
         do {
             graph_ = std::make_unique<Graph>(rules, origins_);
             if (abi) {
@@ -99,15 +117,6 @@ public:
         } while (is_solved_ ? !needs_withheld() && withdraw_origins() : learn_urls());
     }
 
-    Graph& graph() { return *graph_; }
-    bool is_solved() const { return is_solved_; }
-    /// Empty unless it is solved, and incomplete if it needs a withheld project.
-    const Picks& picks() const { return picks_; }
-    bool needs_withheld() const {
-        return std::ranges::any_of(picks_, &Package::is_withheld, &Pick::package);
-    }
-
-private:
     bool learn_urls() {
         if (graph_->new_urls().empty()) {
             look_for_urls(*graph_);

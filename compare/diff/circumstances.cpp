@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "lockfiles/lock/conda_needs.hpp"
 #include "packages/pypi/wheel_name.hpp"
 #include "platforms/acceptance.hpp"
 
@@ -38,19 +39,6 @@ TargetFacts generous(TargetFacts facts) {
     return facts;
 }
 
-conda::Record record_of(const LockedPackage& package) {
-    const LockedConda& build = conda_of(package);
-    const conda::Version* version = package.version.conda();
-    return {.name = package.name,
-            .version = version != nullptr ? *version : conda::Version(),
-            .build = build.build,
-            .build_number = build.build_number,
-            .subdir = build.subdir,
-            .filename = build.file.name,
-            .depends = texts_of(build.depends),
-            .sha256 = build.file.sha256};
-}
-
 /// Other tools install packages whose requirements nobody can read; those prove nothing.
 template <typename Parsed>
 std::optional<Parsed> if_readable(const Spelt<Parsed>& spelt) try {
@@ -76,7 +64,7 @@ Artifact Artifact::of(const LockedPackage& package) {
             package.url.has_value(),
             file_of(package),
             package.requires_python,
-            package.is_conda() ? std::optional(record_of(package)) : std::nullopt};
+            package.is_conda() ? std::optional(locked_record(package)) : std::nullopt};
 }
 
 std::string Need::text() const {
@@ -116,7 +104,9 @@ void Circumstances::add_needs() {
         }
     }
     for (const conda::MatchSpec& request : spec.requests.conda) {
-        needs_.push_back({.spec = request});
+        if (condition_holds(request, side_.target)) {
+            needs_.push_back({.spec = request});
+        }
     }
     for (const LockedPackage& package : side_.target.packages) {
         for (const LockedRequirement& text : package.requirements) {
@@ -127,11 +117,12 @@ void Circumstances::add_needs() {
                 needs_.push_back({.by = &package, .requirement = std::move(requirement)});
             }
         }
-        for (const auto* list : {&conda_of(package).depends, &conda_of(package).constrains}) {
+        const auto depends = depends_in(side_.target, conda_of(package));
+        for (const auto* list : {&depends, &conda_of(package).constrains}) {
             for (const LockedMatchSpec& text : *list) {
-                if (auto match = if_readable(text)) {
-                    needs_.push_back(
-                        {&package, {}, std::move(match), list == &conda_of(package).constrains});
+                if (auto match = if_readable(text);
+                    match && condition_holds(*match, side_.target)) {
+                    needs_.push_back({&package, {}, std::move(match), list != &depends});
                 }
             }
         }
@@ -226,7 +217,10 @@ void Circumstances::check_conda(const conda::Record& record, std::vector<Obstacl
     const auto virtuals = virtual_packages(facts);
     for (const std::string& text : record.depends) {
         const auto spec = if_readable(LockedMatchSpec(text));
-        if (spec && spec->name.starts_with("__") && side_.has_settings()) {
+        if (!spec || !condition_holds(*spec, side_.target)) {
+            continue;
+        }
+        if (spec->name.starts_with("__") && side_.has_settings()) {
             const conda::Record* fact =
                 first_where(virtuals, [&](const auto& one) { return one.name == spec->name; });
             if (fact == nullptr || !spec->matches(*fact)) {
@@ -235,9 +229,9 @@ void Circumstances::check_conda(const conda::Record& record, std::vector<Obstacl
                                              fact == nullptr ? "none" : fact->version.str()),
                                  Reach::likely_release});
             }
-        } else if (spec && (spec->name == "python" || spec->name == "python_abi")) {
+        } else if (spec->name == "python" || spec->name == "python_abi") {
             const LockedPackage* own = package_named(side_.target, Ecosystem::conda, spec->name);
-            if (own != nullptr && side_.target.python && !spec->matches(record_of(*own))) {
+            if (own != nullptr && side_.target.python && !spec->matches(locked_record(*own))) {
                 found.push_back(other_python());
             }
         }

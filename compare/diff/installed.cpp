@@ -172,6 +172,7 @@ LockedPackage installed_conda(const Json& record) {
                       .build_number = number("build_number"),
                       .depends = spelt_as<conda::MatchSpec>(depends),
                       .constrains = spelt_as<conda::MatchSpec>(texts_in(record["constrains"])),
+                      .flags = texts_in(record["flags"]),
                       .provides =
                           expected_project({.name = name, .channel = channel, .depends = depends})};
     if (const std::string hash = text_in(record["sha256"]); !hash.empty()) {

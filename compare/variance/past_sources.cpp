@@ -67,11 +67,10 @@ public:
         if (!past_.time) {
             return all;
         }
-        const std::int64_t last_second = past_.time->seconds;
         const std::lock_guard lock(past_.mutex);
         const auto [kept, is_new] = records_.try_emplace({subdir, name});
         for (const conda::Record& record : is_new ? all : all.first(0)) {
-            if (record.timestamp_ms / 1000 <= last_second) {
+            if (record.upload_time() <= past_.time) {
                 kept->second.push_back(record);
             }
         }

@@ -2,11 +2,13 @@
 
 #include "base/error.hpp"
 #include "base/html.hpp"
+#include "base/text.hpp"
 #include "base/url.hpp"
 #include "deploy/mirror/mirror.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
+#include <map>
 #include <zstd.h>
 
 namespace lockstep::deploy {
@@ -82,18 +84,41 @@ std::string files_page(const std::string& folder, const Listed& files) {
     return simple_page("Links for " + name_in_mirror(folder), links);
 }
 
+/// Whether a record uses what older clients cannot read, or would silently ignore.
+bool needs_v3(const Json& record) {
+    const auto is_newer = [](const Json& spec) {
+        const std::string_view text = spec.as_string();
+        return contains_any(text.substr(std::min(text.find('['), text.size())),
+                            {"when", "extras", "flags"});
+    };
+    const auto has_newer = [&](const Json& specs) {
+        return specs.is_array() && std::ranges::any_of(specs.as_array(), is_newer);
+    };
+    return !record["flags"].is_null() || !record["extra_depends"].is_null() ||
+           has_newer(record["depends"]) || has_newer(record["constrains"]);
+}
+
 std::string repodata_page(const std::string& folder, const Listed& files) {
     Json::Object older;
     Json::Object newer;
+    std::map<std::string, Json::Object> v3; // by format, and without its ending (CEP 48)
     for (const auto* file : files) {
-        (file->first.ends_with(".conda") ? newer : older)
-            .emplace_back(name_in_mirror(file->first), file->second.record);
+        const std::string name = name_in_mirror(file->first);
+        const std::string format = name.ends_with(".conda") ? "conda" : "tar.bz2";
+        if (const Json& record = file->second.record; needs_v3(record)) {
+            v3[format].emplace_back(name.substr(0, name.rfind("." + format)), record);
+        } else {
+            (format == "conda" ? newer : older).emplace_back(name, record);
+        }
     }
-    const Json repodata = Json::Object{{"info", Json::Object{{"subdir", name_in_mirror(folder)}}},
-                                       {"packages", std::move(older)},
-                                       {"packages.conda", std::move(newer)},
-                                       {"removed", Json::Array{}},
-                                       {"repodata_version", 1}};
+    Json repodata = Json::Object{{"info", Json::Object{{"subdir", name_in_mirror(folder)}}},
+                                 {"packages", std::move(older)},
+                                 {"packages.conda", std::move(newer)},
+                                 {"removed", Json::Array{}},
+                                 {"repodata_version", 1}};
+    if (!v3.empty()) {
+        repodata.set("v3", Json::Object(v3.begin(), v3.end()));
+    }
     return repodata.dump() + "\n";
 }
 

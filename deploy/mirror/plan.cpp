@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
+#include "lockfiles/lock/conda_needs.hpp"
 #include "lockfiles/lock/secrets.hpp"
 #include "packages/pypi/page_fields.hpp"
 #include "packages/pypi/wheel_name.hpp"
@@ -66,6 +67,7 @@ Json repodata_record(const LockedPackage& package, const LockedConda& conda) {
     if (!conda.python_site_packages_path.empty()) {
         record.set("python_site_packages_path", conda.python_site_packages_path);
     }
+    add_flags_and_extras(record, conda);
     return record;
 }
 

@@ -51,17 +51,44 @@ std::span<const conda::Record> Channel::records(const std::string& subdir,
                         {"the whole repodata does not list that package either"},
                         "try again later, or tell whoever keeps the channel");
         }
-        try {
-            auto parsed =
-                parse_records(std::move(json), {.name = name, .channel = name_, .subdir = subdir});
-            if (shard && shard->was_downloaded) {
-                prefetch_needs(parsed);
-            }
-            return parsed;
-        } catch (const Error& error) {
-            throw error.within(fmt::format("cannot read the repodata at `{}`", subdir_url(subdir)));
+        auto parsed = parse(std::move(json), subdir, name);
+        if (shard && shard->was_downloaded) {
+            prefetch_needs(parsed);
         }
+        return parsed;
     });
+}
+
+std::span<const conda::Record> Channel::records_in_full(const std::string& subdir,
+                                                        const std::string& name) {
+    const auto usual = records(subdir, name);
+    const auto& merged = records_in_full_.get(subdir + "/" + name, [&] {
+        const Shards* sharded = shards(subdir);
+        const auto shard = sharded != nullptr ? sharded->read(name) : std::nullopt;
+        try {
+            std::string json = shard ? records_json(subdir, name) : "{}";
+            if (json != "{}") {
+                // The shard comes last, so that its word counts for a file that both list.
+                if (shard->json != "{}") {
+                    json.replace(json.size() - 1, 1, "," + shard->json.substr(1));
+                }
+                return parse(std::move(json), subdir, name);
+            }
+        } catch (const Error& error) {
+            // A channel may have shards alone, and they are an answer in their own right.
+            services_.reporter.detail(
+                fmt::format("the shard of `{}` was not checked: {}", name, error.what()));
+        }
+        return std::vector<conda::Record>();
+    });
+    return merged.empty() ? usual : merged;
+}
+
+std::vector<conda::Record> Channel::parse(std::string json, const std::string& subdir,
+                                          const std::string& name) const try {
+    return parse_records(std::move(json), {.name = name, .channel = name_, .subdir = subdir});
+} catch (const Error& error) {
+    throw error.within(fmt::format("cannot read the repodata at `{}`", subdir_url(subdir)));
 }
 
 /// Each level of dependencies costs a round trip, so the shards that the newest version needs are
@@ -103,7 +130,14 @@ const Shards* Channel::shards(const std::string& subdir) {
             has_whole_repodata(subdir)) {
             return std::nullopt;
         }
-        return Shards::open(services_, url, address_.is_mirrored);
+        try {
+            return Shards::open(services_, url, address_.is_mirrored);
+        } catch (const Error& error) {
+            if (error.code() != ErrorCode::invalid_source || !has_whole_repodata(subdir)) {
+                throw;
+            }
+            return std::nullopt;
+        }
     });
     return sharded ? &*sharded : nullptr;
 }

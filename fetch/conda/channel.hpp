@@ -21,6 +21,8 @@ public:
     void prefetch_records(const std::string& subdir, const std::string& name) override;
     std::span<const conda::Record> records(const std::string& subdir,
                                            const std::string& name) override;
+    std::span<const conda::Record> records_in_full(const std::string& subdir,
+                                                   const std::string& name) override;
     std::vector<std::string> names(const std::string& subdir) override;
     FileIdentity identity(const conda::Record& record) override;
 
@@ -36,6 +38,8 @@ private:
     RepodataIndex load_index(const std::string& subdir, MaxAge max_age);
     CacheEntry fetch_repodata(const Url& url, std::vector<int> absent, MaxAge max_age);
     std::string records_json(const std::string& subdir, const std::string& name);
+    std::vector<conda::Record> parse(std::string json, const std::string& subdir,
+                                     const std::string& name) const;
     Url subdir_url(const std::string& subdir) const;
     /// Where repodata says that a file is.
     Url listed_url(const std::string& subdir, const std::string& filename);
@@ -48,6 +52,7 @@ private:
     OnceMap<std::optional<Shards>> shards_;
     OnceMap<RepodataIndex> indexes_;
     OnceMap<std::vector<conda::Record>> records_;
+    OnceMap<std::vector<conda::Record>> records_in_full_; ///< empty where `records_` serves
     OnceMap<bool> requests_; ///< the shards that were left to a thread that may wait
     OnceMap<FileIdentity> identities_;
 };

@@ -55,6 +55,19 @@ std::vector<std::string> features_of(element value) {
     return {words.begin(), words.end()};
 }
 
+std::map<std::string, std::vector<std::string>> groups_of(element value) {
+    std::map<std::string, std::vector<std::string>> groups;
+    simdjson::dom::object members;
+    if (value.get(members) == simdjson::SUCCESS) {
+        for (const auto [name, specs] : members) {
+            if (is_word(name, "_.+-")) {
+                groups[std::string(name)] = list_of(specs);
+            }
+        }
+    }
+    return groups;
+}
+
 conda::Noarch noarch_of(element value) {
     bool is_set = false;
     if (value.get(is_set) == simdjson::SUCCESS) {
@@ -99,6 +112,12 @@ void read_field(conda::Record& record, std::string_view key, element value) {
         record.track_features = features_of(value);
     } else if (key == "features") {
         record.features = features_of(value);
+    } else if (key == "indexed_timestamp") {
+        record.indexed_timestamp_ms = milliseconds_of(value);
+    } else if (key == "extra_depends") {
+        record.extra_depends = groups_of(value);
+    } else if (key == "flags") {
+        record.flags = list_of(value);
     } else if (key == "python_site_packages_path") {
         record.python_site_packages_path = text_of(value);
     }

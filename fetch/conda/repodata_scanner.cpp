@@ -2,9 +2,11 @@
 
 #include "base/error.hpp"
 #include "base/json.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "fetch/http/limits.hpp"
 
+#include <array>
 #include <cstring>
 #include <string>
 
@@ -15,6 +17,10 @@ namespace lockstep::fetch {
 namespace {
 
 constexpr auto npos = std::string_view::npos;
+
+constexpr std::array<std::string_view, 6> section_keys{
+    R"("info")", R"("packages")", R"("packages.conda")",
+    R"("v3")",   R"("removed")",  R"("repodata_version")"};
 
 Error malformed(const std::string& cause) {
     return {ErrorCode::invalid_source, "it is not valid repodata", {cause}};
@@ -90,17 +96,29 @@ public:
         if (peek() == '\0' && at_ == buffer_.size()) {
             return;
         }
-        each_element('{', '}', [&] { top_member(); });
+        bool is_empty = true;
+        bool has_section = false;
+        each_element('{', '}', [&] {
+            is_empty = false;
+            has_section = top_member() || has_section;
+        });
+        // Read as an empty subdir, a server's notice would let another channel's packages in.
+        if (!is_empty && !has_section) {
+            throw malformed("it has no `packages`, nor any other part of repodata");
+        }
         if (peek() != '\0') {
             throw malformed("text follows its end");
         }
     }
 
 private:
-    void top_member() {
+    /// Gives whether it is one that repodata has.
+    bool top_member() {
         const std::string key(take_key());
         if ((key == "\"packages\"" || key == "\"packages.conda\"") && peek() == '{') {
             each_element('{', '}', [&] { record(); });
+        } else if (key == "\"v3\"" && peek() == '{') {
+            each_element('{', '}', [&] { v3_member(); });
         } else if (key == "\"removed\"" && peek() == '[') {
             each_element('[', ']', [&] {
                 if (const auto filename = take_value(); filename.starts_with('"')) {
@@ -112,12 +130,24 @@ private:
         } else {
             skip_value(0);
         }
+        return contains(section_keys, key);
     }
 
-    void record() {
+    /// CEP 48 files records under their format, by names that lack its ending.
+    void v3_member() {
+        const std::string key(take_key());
+        if ((key == "\"conda\"" || key == "\"tar.bz2\"") && peek() == '{') {
+            const std::string ending = "." + key.substr(1, key.size() - 2);
+            each_element('{', '}', [&] { record(ending); });
+        } else {
+            skip_value(1);
+        }
+    }
+
+    void record(std::string_view ending = {}) {
         std::string_view filename;
         std::string_view name;
-        const auto member = take([&](std::string_view text) {
+        auto member = take([&](std::string_view text) {
             const std::size_t key_end = text.front() == '"' ? string_end(text, 0) : 0;
             const std::size_t start = text.find_first_not_of(": \t\r\n", key_end);
             filename = text.substr(0, key_end);
@@ -129,6 +159,10 @@ private:
         }
         if (!member.ends_with('}')) {
             return;
+        }
+        std::string completed;
+        if (!ending.empty()) {
+            member = completed.assign(member).insert(filename.size() - 1, ending);
         }
         if (name.find('\\') != npos) {
             visitor_.record(Json::parse(name).as_string(), member);

@@ -142,16 +142,16 @@ public:
 
     bool start_map(std::uint32_t size) {
         if (depth() == 2 && (key(0) == "packages" || key(0) == "packages.conda")) {
-            record_start_ = json_.size();
-            is_other_package_ = false;
-            append_json_text(json_, key(1));
-            json_ += ':';
+            start_record(key(1));
+        } else if (depth() == 3 && key(0) == "v3" && (key(1) == "conda" || key(1) == "tar.bz2")) {
+            // CEP 48 files records under their format, by names that lack its ending.
+            start_record(fmt::format("{}.{}", key(2), key(1)));
         }
         return put("{") && PathVisitor::start_map(size);
     }
     bool end_map() {
         close_in_record('}');
-        if (depth() == 3 && record_start_) {
+        if (depth() == record_depth_ && record_start_) {
             json_.resize(is_other_package_ ? *record_start_ : json_.size());
             record_start_.reset();
         }
@@ -173,8 +173,8 @@ public:
         const std::string_view text(data, size);
         const bool is_key = take_key(text);
         if (record_start_) {
-            is_other_package_ |=
-                !is_key && depth() == 3 && key(2) == "name" && to_lower(text) != name_;
+            is_other_package_ |= !is_key && depth() == record_depth_ &&
+                                 key(depth() - 1) == "name" && to_lower(text) != name_;
             append_json_text(json_, text);
             json_ += ',';
         } else if (!is_key && depth() == 2 && key(0) == "removed") {
@@ -202,6 +202,13 @@ public:
     }
 
 private:
+    void start_record(std::string_view filename) {
+        record_start_ = json_.size();
+        record_depth_ = depth() + 1;
+        is_other_package_ = false;
+        append_json_text(json_, filename);
+        json_ += ':';
+    }
     bool put(std::string_view text) {
         if (record_start_) {
             json_ += text;
@@ -224,6 +231,7 @@ private:
     std::string json_ = "{";
     std::string removed_;
     std::optional<std::size_t> record_start_;
+    std::size_t record_depth_ = 0; ///< of the record's own members
     bool is_other_package_ = false;
 };
 

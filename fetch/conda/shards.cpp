@@ -1,5 +1,9 @@
 #include "fetch/conda/shards.hpp"
 
+#include "base/error.hpp"
+
+#include <fmt/format.h>
+
 namespace lockstep::fetch {
 namespace {
 
@@ -49,6 +53,14 @@ std::optional<Shards> Shards::open(Services& services, const Url& url, bool is_m
         services.replies.fetch(key, request, MaxAge::declared, [](Response& response, const auto&) {
             return read_compressed(read_all(response), encode_shard_index);
         });
+    if (entry.payload.empty() && (entry.is_found() || entry.status == 401 || entry.status >= 500)) {
+        throw Error(ErrorCode::invalid_source, fmt::format("cannot read `{}`", request.url),
+                    {entry.is_found() ? "it is damaged"
+                                      : fmt::format("the server answered {}", entry.status),
+                     "there is no `repodata.json` beside it to read instead"},
+                    entry.status == 401 ? "check the login for this channel"
+                                        : "try again later, or tell whoever keeps the channel");
+    }
     if (entry.payload.empty()) {
         return std::nullopt;
     }

@@ -8,7 +8,9 @@ namespace lockstep::fetch {
 /// One subdir's sharded repodata (CEP 16). Whatever it cannot give is read from the whole repodata.
 class Shards {
 public:
-    /// Nothing if the subdir has no usable index. `url` ends with a slash.
+    /// Nothing if the subdir has no index that may be used. Throws Error with the code
+    /// `invalid_source` if the server failed to say, or sent a damaged one. `url` ends with a
+    /// slash.
     static std::optional<Shards> open(Services& services, const Url& url, bool is_mirrored);
 
     const ShardIndex& index() const { return index_; }

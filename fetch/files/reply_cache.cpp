@@ -22,7 +22,7 @@ namespace {
 // is the moment at which it expires, so that revalidating it rewrites nothing.
 
 /// This mark must change whenever the form of any payload does.
-constexpr std::uint32_t format_mark = 0x4C53'0004;
+constexpr std::uint32_t format_mark = 0x4C53'0005;
 
 struct Footer {
     std::uint64_t payload_size;

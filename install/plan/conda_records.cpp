@@ -6,6 +6,7 @@
 #include "base/timestamp.hpp"
 #include "install/plan/parts.hpp"
 #include "install/store/member_path.hpp"
+#include "lockfiles/lock/conda_needs.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -89,6 +90,7 @@ Json package_fields(const StoredPackage& package) {
     if (!locked.python_site_packages_path.empty()) {
         record.set("python_site_packages_path", locked.python_site_packages_path);
     }
+    add_flags_and_extras(record, locked);
     return record;
 }
 

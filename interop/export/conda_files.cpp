@@ -1,6 +1,7 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "interop/export/writing.hpp"
+#include "lockfiles/lock/conda_needs.hpp"
 #include "lockfiles/spec/variable_template.hpp"
 
 #include <algorithm>
@@ -26,8 +27,20 @@ bool locks_conda_package(const ExportedTarget& target, std::string_view name) {
     });
 }
 
+/// What follows a dependency's name. Fields in brackets become a version and a build, which every
+/// reader of the format knows.
+std::string conda_lock_constraint(const LockedMatchSpec& dependency, const std::string& name) {
+    std::string text = dependency.str();
+    if (text.find('[') != std::string::npos || !text.starts_with(name)) {
+        const conda::MatchSpec spec = dependency.parse();
+        text = conda::MatchSpec{.name = name, .version = spec.version, .build = spec.build}.str();
+    }
+    return std::string(trim(std::string_view(text).substr(name.size())));
+}
+
 /// The format has one constraint for each name. Where two cannot be joined, the first is kept.
-std::map<std::string, std::string> conda_lock_needs(const LockedPackage& package) {
+std::map<std::string, std::string> conda_lock_needs(const LockedPackage& package,
+                                                    const LockedTarget& section) {
     std::map<std::string, std::string> needs;
     const auto add = [&](const std::string& name, const std::string& constraint) {
         std::string& known = needs[name];
@@ -39,9 +52,9 @@ std::map<std::string, std::string> conda_lock_needs(const LockedPackage& package
         }
     };
     if (const LockedConda* build = package.conda()) {
-        for (const std::string_view spec : texts_of(build->depends)) {
-            const std::string name = conda::leading_name(spec);
-            add(name, std::string(trim(spec.substr(name.size()))));
+        for (const LockedMatchSpec& spec : depends_in(section, *build)) {
+            const std::string name = conda::leading_name(spec.str());
+            add(name, conda_lock_constraint(spec, name));
         }
         return needs;
     }
@@ -53,9 +66,10 @@ std::map<std::string, std::string> conda_lock_needs(const LockedPackage& package
     return needs;
 }
 
-std::string conda_lock_entry(const ExportedPackage& package, const std::string& platform) {
+std::string conda_lock_entry(const ExportedPackage& package, const LockedTarget& section) {
     const LockedPackage& locked = *package.locked;
-    const auto needs = conda_lock_needs(locked);
+    const std::string platform = to_string(section.spec.facts.platform);
+    const auto needs = conda_lock_needs(locked, section);
     std::string text =
         fmt::format("- name: {}\n  version: {}\n  manager: {}\n  platform: {}\n  dependencies:{}\n",
                     yaml_text(locked.name), yaml_text(locked.version.str()),
@@ -236,7 +250,7 @@ Export write_conda_lock(const std::vector<ExportedTarget>& targets, const Export
         hashes += fmt::format("    {}: \"{}\"\n", platform, section_digest(*target.section).hex());
         platforms += fmt::format("  - {}\n", platform);
         for (const ExportedPackage* package : conda_lock_packages(target, result.warnings)) {
-            packages += conda_lock_entry(*package, platform);
+            packages += conda_lock_entry(*package, *target.section);
             ++result.packages;
         }
     }

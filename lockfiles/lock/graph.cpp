@@ -2,6 +2,7 @@
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "lockfiles/lock/conda_needs.hpp"
 #include "packages/conda/project_names.hpp"
 #include "packages/pypi/name.hpp"
 #include "platforms/acceptance.hpp"
@@ -70,7 +71,9 @@ EdgeList requests_of(const LockedTarget& target) {
         marker_environment(spec.facts, target.python.value_or(pypi::Version()));
     EdgeList edges(target, nullptr);
     for (const conda::MatchSpec& request : spec.requests.conda) {
-        edges.add_conda(request.name, request.str());
+        if (condition_holds(request, target)) {
+            edges.add_conda(request.name, request.str());
+        }
     }
     for (const pypi::Requirement& request : spec.requests.pypi) {
         if (request.marker.evaluate(environment)) {
@@ -94,7 +97,7 @@ DependencyGraph::DependencyGraph(const LockedTarget& target) {
     for (const LockedPackage& package : target.packages) {
         EdgeList edges(target, &package);
         if (const LockedConda* build = package.conda()) {
-            for (const LockedMatchSpec& dependency : build->depends) {
+            for (const LockedMatchSpec& dependency : depends_in(target, *build)) {
                 edges.add_conda(dependency.parse().name, dependency.str());
             }
         }

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 namespace lockstep {
 
@@ -96,8 +97,12 @@ struct LockedConda {
     std::string subdir;
     std::string build;
     std::uint64_t build_number = 0;
+    /// As repodata has them, whether or not they apply. `depends_in` gives those that do.
     std::vector<LockedMatchSpec> depends;
     std::vector<LockedMatchSpec> constrains;
+    std::map<std::string, std::vector<LockedMatchSpec>> extra_depends;
+    std::vector<std::string> extras; ///< the keys of `extra_depends` that are in use
+    std::vector<std::string> flags;
     std::vector<std::string> track_features;
     conda::Noarch noarch = conda::Noarch::none;
     std::string python_site_packages_path;

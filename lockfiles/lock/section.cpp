@@ -78,6 +78,23 @@ Field<Record> spelt(std::string key, std::vector<Spelt<Parsed>> Record::* member
                  [](const auto& list) { return write_texts(texts_of(list)); });
 }
 
+Field<LockedConda> extra_depends_field() {
+    const auto read_specs = list_of([](const std::string& text) { return LockedMatchSpec(text); });
+    return {"extra-depends",
+            [read_specs](LockedConda& build, const TomlValue& table) {
+                for (const TomlValue& group : table.as_table()) {
+                    build.extra_depends[group.key] = read_specs(group);
+                }
+            },
+            [](const LockedConda& build) {
+                TomlValue table;
+                for (const auto& [extra, specs] : build.extra_depends) {
+                    table.add(extra, write_texts(texts_of(specs)));
+                }
+                return table;
+            }};
+}
+
 /// A key that only some kinds of package take: those for which `part_of` gives a part.
 template <typename Part, typename PartOf>
 Field<LockedPackage> of_kinds(PartOf part_of, const Field<Part>& inner) {
@@ -191,6 +208,9 @@ const Fields<LockedPackage>& package_fields() {
         conda(spelt("depends", &LockedConda::depends)),
         conda(spelt("constrains", &LockedConda::constrains)),
         conda(texts("track-features", &LockedConda::track_features)),
+        conda(texts("flags", &LockedConda::flags)),
+        conda(texts("conda-extras", &LockedConda::extras)),
+        conda(extra_depends_field()),
         built(choice("metadata", &SourceBuild::metadata_origin, {"files", "backend", "manifest"})),
         of_kinds(
             [](auto& package) { return package.folder(); },

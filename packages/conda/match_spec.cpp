@@ -4,6 +4,7 @@
 #include "base/lists.hpp"
 #include "base/scanner.hpp"
 #include "base/url.hpp"
+#include "packages/conda/condition.hpp"
 #include "packages/conda/pattern.hpp"
 
 #include <algorithm>
@@ -136,10 +137,13 @@ void set_field(MatchSpec& spec, std::string_view key, std::string_view value, co
         spec.filename = value;
     } else if (key == "md5" || key == "sha256") {
         set_digest(spec, key, value, in);
+    } else if (key == "when") {
+        Condition::parse(value);
+        spec.when = value;
     } else if (key != "name") { // The name outside the brackets wins (CEP 29).
         in.fail(in_backticks(key) + " is not a field that packages can be chosen by",
                 "the fields are `version`, `build`, `build_number`, `channel`, `subdir`, `url`, "
-                "`fn`, `md5` and `sha256`");
+                "`fn`, `md5`, `sha256`, `flags`, `extras` and `when`");
     }
 }
 
@@ -156,6 +160,81 @@ std::string_view read_field_value(Scanner& in) {
     return trim(value);
 }
 
+/// A condition may quote the values of its own specs, with a backslash before each quote.
+std::string read_escaped_value(Scanner& in) {
+    in.skip_spaces();
+    if (in.peek() != '"' && in.peek() != '\'') {
+        return std::string(read_field_value(in));
+    }
+    std::string value;
+    for (const auto quote = in.take(1); !in.accept(quote);) {
+        if (in.at_end()) {
+            in.expected("a closing quote");
+        }
+        const auto next = in.take(1);
+        value += next == "\\" && is_one_of(in.peek(), "\\\"'") ? in.take(1) : next;
+    }
+    return std::string(trim(value));
+}
+
+bool is_made_of(std::string_view text, std::string_view punctuation) {
+    return !text.empty() && std::ranges::all_of(text, [&](char c) {
+        return (is_alphanumeric(c) && lower_case(c) == c) || is_one_of(c, punctuation);
+    });
+}
+
+std::string read_extra(Scanner& in) {
+    const auto name = read_field_value(in);
+    if (name.size() > 64 || !is_made_of(name, "_.+-")) {
+        in.fail(in_backticks(name) + " is not the name of an extra",
+                "such a name is in lowercase; write several as in `[extras=[gui,test]]`");
+    }
+    return std::string(name);
+}
+
+std::string read_flag(Scanner& in) {
+    const auto flag = read_field_value(in);
+    const auto parts = split(flag, ':');
+    if (flag.empty() || parts.size() > 2 ||
+        !std::ranges::all_of(parts, [](auto part) { return is_made_of(part, "_*"); })) {
+        in.fail(in_backticks(flag) + " is not a flag such as `cuda` or `blas:*`",
+                "a flag is in lowercase; write several as in `[flags=[cuda,release]]`");
+    }
+    return std::string(flag);
+}
+
+/// One item, or a list of them in brackets.
+std::vector<std::string> read_items(Scanner& in, std::string (*read_item)(Scanner&)) {
+    in.skip_spaces();
+    if (!in.accept("[")) {
+        return {read_item(in)};
+    }
+    std::vector<std::string> items;
+    for (in.skip_spaces(); !in.accept("]"); in.skip_spaces()) {
+        items.push_back(read_item(in));
+        in.skip_spaces();
+        if (!in.accept(",") && in.peek() != ']') {
+            in.expected("`,` or `]`");
+        }
+    }
+    return sort_unique(std::move(items));
+}
+
+void read_field(MatchSpec& spec, std::string_view key, Scanner& in) {
+    if (key == "extras") {
+        spec.extras = read_items(in, read_extra);
+    } else if (key == "flags") {
+        spec.flags = read_items(in, read_flag);
+    } else {
+        const std::string value =
+            key == "when" ? read_escaped_value(in) : std::string(read_field_value(in));
+        if (value.empty()) {
+            in.expected("a value");
+        }
+        set_field(spec, key, value, in);
+    }
+}
+
 /// Reads `key=value` pairs up to the closing bracket. They override what came before.
 void read_fields(MatchSpec& spec, Scanner& in) {
     for (in.skip_spaces(); !in.accept("]"); in.skip_spaces()) {
@@ -166,14 +245,10 @@ void read_fields(MatchSpec& spec, Scanner& in) {
                         "put a value that holds a comma in quotes");
         }
         if (!in.accept("=")) {
-            in.expected("`=`", "conda packages have no extras; brackets hold fields, as in "
-                               "`pytorch[build=cpu*]`");
+            in.expected("`=`", "brackets hold fields, as in `pytorch[build=cpu*]` or "
+                               "`ray[extras=serve]`");
         }
-        const auto value = read_field_value(in);
-        if (value.empty()) {
-            in.expected("a value");
-        }
-        set_field(spec, key, value, in);
+        read_field(spec, key, in);
         in.skip_spaces();
         in.accept(",");
     }
@@ -260,6 +335,13 @@ void add_field(std::vector<std::string>& fields, std::string_view key, std::stri
     }
 }
 
+void add_items(std::vector<std::string>& fields, std::string_view key,
+               const std::vector<std::string>& items) {
+    if (!items.empty()) {
+        fields.push_back(fmt::format(R"({}=["{}"])", key, join(items, R"(",")")));
+    }
+}
+
 std::string query_form(const MatchSpec& spec) {
     const bool has_prefix = is_plain_channel(spec.channel);
     const std::string location = spec.channel.empty() || spec.subdir.empty()
@@ -280,6 +362,12 @@ std::string query_form(const MatchSpec& spec) {
     add_field(fields, "fn", spec.filename);
     add_field(fields, "md5", spec.md5);
     add_field(fields, "sha256", spec.sha256 ? spec.sha256->hex() : "");
+    add_items(fields, "flags", spec.flags);
+    add_items(fields, "extras", spec.extras);
+    if (!spec.when.empty()) {
+        fields.push_back(fmt::format(
+            R"(when="{}")", replace_all(replace_all(spec.when, "\\", "\\\\"), "\"", "\\\"")));
+    }
     return fields.empty() ? text : fmt::format("{}[{}]", text, join(fields, ","));
 }
 
@@ -325,13 +413,17 @@ MatchSpec MatchSpec::parse(std::string_view text) {
 }
 
 bool MatchSpec::matches(const Record& record) const {
+    const auto is_carried = [&](const std::string& pattern) {
+        return std::ranges::any_of(record.flags,
+                                   [&](const auto& flag) { return glob_matches(pattern, flag); });
+    };
     return (name.empty() || name == record.name) && version.contains(record.version) &&
            (build.empty() || pattern_matches(build, record.build)) &&
            (build_number.empty() || build_number_matches(build_number, record.build_number)) &&
            (subdir.empty() || subdir == record.subdir) &&
            (filename.empty() || filename == record.filename) &&
            (md5.empty() || equals_ignoring_case(md5, record.md5)) &&
-           (!sha256 || sha256 == record.sha256);
+           (!sha256 || sha256 == record.sha256) && std::ranges::all_of(flags, is_carried);
 }
 
 std::string MatchSpec::str() const {

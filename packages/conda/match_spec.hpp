@@ -17,11 +17,15 @@ struct MatchSpec {
     std::string filename;
     std::string md5;
     std::optional<Sha256> sha256;
+    std::vector<std::string> flags;  ///< globs, each of which some flag must match (CEP 45); sorted
+    std::vector<std::string> extras; ///< the groups of optional dependencies (CEP 44); sorted
+    std::string when;                ///< the Condition under which it applies, as written
 
     /// Throws Error.
     static MatchSpec parse(std::string_view text);
 
-    /// Tests every field but `channel` and `url`, which decide where records are looked for.
+    /// Leaves out `channel` and `url`, which decide where records are looked for, and `extras` and
+    /// `when`, which choose no record.
     bool matches(const Record& record) const;
     /// A normal form that parses back to the same spec, such as `pytorch ==2.10.0 cpu*`.
     std::string str() const;

@@ -62,7 +62,7 @@ bool applies_to(const Row& row, const std::string& channel) {
 
 bool depends_on_python(const Record& record) {
     const auto is_python = [](std::string_view spec) {
-        const auto name = spec.substr(0, spec.find_first_of(" =<>!~["));
+        const std::string name = leading_name(spec);
         return name == "python" || name == "python_abi";
     };
     return record.noarch == Noarch::python || std::ranges::any_of(record.depends, is_python);

@@ -10,6 +10,7 @@
 #include "project/lock/build_needs.hpp"
 #include "project/lock/folder_metadata.hpp"
 #include "project/lock/source_catalog.hpp"
+#include "resolver/lagging_shards.hpp"
 #include "resolver/resolve.hpp"
 #include "resolver/torch/resolve_target.hpp"
 
@@ -121,8 +122,11 @@ private:
         layer.request.source_reader = &layer.reader;
         const bool has_torch = installer_of(layer.fixed, "torch") != nullptr;
         do {
-            Resolution resolution = (has_torch ? resolve : resolve_target)(
-                layer.request, supply_.sources, supply_.reporter);
+            Resolution resolution =
+                solve_past_lagging_shards(layer.request, supply_.sources, [&](Sources& sources) {
+                    return (has_torch ? resolve : resolve_target)(layer.request, sources,
+                                                                  supply_.reporter);
+                });
             check_supposition(layer, resolution);
             if (std::holds_alternative<Conflict>(resolution)) {
                 return resolution;

@@ -1,6 +1,9 @@
 #include "resolver/align/holdings.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
+#include "lockfiles/lock/conda_needs.hpp"
+#include "packages/conda/condition.hpp"
 #include "packages/pypi/name.hpp"
 #include "platforms/acceptance.hpp"
 
@@ -43,6 +46,10 @@ Holdings::Holdings(const LockedTarget& section) : section_(section) {
     const auto add = [this](const auto& texts, Need need) {
         for (const auto& text : texts) {
             need.text = text.str();
+            if (need.ecosystem == Ecosystem::conda && conda::may_be_conditional(need.text) &&
+                !condition_holds(conda::MatchSpec::parse(need.text), section_)) {
+                continue;
+            }
             if (Entry* entry = entry_named_by(need)) {
                 entry->needs.push_back(need);
             }
@@ -52,6 +59,11 @@ Holdings::Holdings(const LockedTarget& section) : section_(section) {
         add(package.requirements, {.from = &package});
         if (const LockedConda* build = package.conda()) {
             add(build->depends, {.from = &package, .ecosystem = Ecosystem::conda});
+            for (const auto& [extra, specs] : build->extra_depends) {
+                if (contains(build->extras, extra)) {
+                    add(specs, {.from = &package, .ecosystem = Ecosystem::conda});
+                }
+            }
             add(build->constrains,
                 {.from = &package, .ecosystem = Ecosystem::conda, .installs = false});
         }
@@ -70,9 +82,7 @@ Holdings::Entry* Holdings::entry_named_by(const Need& need) {
         const std::string project = pypi::normalize_name(leading_word(need.text, "-_."));
         return find_in(entries_, Subject{Ecosystem::pypi, project});
     }
-    const std::size_t channel_end = need.text.find("::");
-    const std::size_t start = channel_end == std::string_view::npos ? 0 : channel_end + 2;
-    const Subject* subject = find_in(conda_subjects_, conda::leading_name(need.text.substr(start)));
+    const Subject* subject = find_in(conda_subjects_, conda::leading_name(need.text));
     return subject != nullptr ? find_in(entries_, *subject) : nullptr;
 }
 
@@ -86,7 +96,11 @@ void Holdings::add_manifest_needs() {
         }
     };
     for (const conda::MatchSpec& request : spec.requests.conda) {
-        add(request.str(), {.ecosystem = Ecosystem::conda, .parsed = request});
+        if (condition_holds(request, section_)) {
+            add(request.str(), {.ecosystem = Ecosystem::conda, .parsed = request});
+        } else {
+            stated_.insert(request.str());
+        }
     }
     const auto environment =
         marker_environment(spec.facts, section_.python.value_or(pypi::Version()));

@@ -1,5 +1,6 @@
 #include "resolver/align/participant.hpp"
 
+#include "resolver/lagging_shards.hpp"
 #include "resolver/torch/resolve_target.hpp"
 
 #include <algorithm>
@@ -55,7 +56,10 @@ std::optional<Solution> Participant::try_solve(const Alignment& alignment,
     request.alignment = alignment;
     request.identify_files = false;
     request.source_reader = &recorded;
-    Resolution resolution = resolve_target(request, *target_.sources, reporter);
+    Resolution resolution =
+        solve_past_lagging_shards(request, *target_.sources, [&](Sources& sources) {
+            return resolve_target(request, sources, reporter);
+        });
     auto* solution = std::get_if<Solution>(&resolution);
     return solution != nullptr ? std::optional(std::move(*solution)) : std::nullopt;
 }

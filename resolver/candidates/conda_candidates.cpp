@@ -1,5 +1,6 @@
 #include "resolver/candidates/conda_candidates.hpp"
 
+#include "base/lists.hpp"
 #include "resolver/candidates/pins.hpp"
 
 #include <algorithm>
@@ -22,7 +23,7 @@ std::optional<Rejection> rejection_of(const CondaBuild& build, const Rules& rule
     using Reason = Rejection::Reason;
     const conda::Record& record = *build.record;
     const auto cutoff = source_cutoff(rules.spec(), record.channel);
-    if (cutoff && record.timestamp_ms / 1000 > cutoff->seconds) {
+    if (const auto uploaded = record.upload_time(); cutoff && (!uploaded || *uploaded > *cutoff)) {
         return Rejection{Reason::date};
     }
     for (const auto* constraint : rules.about(rules.spec().policy.constraints, build.project)) {
@@ -79,7 +80,7 @@ Reach reach_of(const Candidate& candidate) {
     Reach reach;
     for (const Edge& edge : candidate.edges) {
         const Dependency& dependency = *edge.dependency;
-        if (dependency.is_constraint) {
+        if (dependency.is_constraint || !edge.always_applies()) {
             continue;
         }
         const auto record = [&](std::size_t at) {
@@ -151,6 +152,27 @@ void list_virtual(Package& package, std::span<const conda::Record> records) {
         }
     }
     arrange(package);
+}
+
+void heed_named_channel(Dependency& dependency, const Rules& rules) {
+    const Package& package = *dependency.package;
+    const std::string& written = dependency.spec.value().channel;
+    if (written.empty() || package.is_virtual) {
+        return;
+    }
+    const std::string channel = rules.channel_called(written);
+    if (contains(package.sources.empty() ? rules.channels_for(package.name) : package.sources,
+                 channel)) {
+        return;
+    }
+    if (dependency.is_constraint || channel.empty() || !rules.is_undecided(package.name, channel)) {
+        dependency.channel = Dependency::Channel::other;
+        dependency.matches.clear();
+    } else {
+        dependency.channel = Dependency::Channel::undecided;
+        dependency.is_constraint = true;
+        dependency.matches = transformed(package.candidates, &Candidate::position);
+    }
 }
 
 Positions variants_of(const Candidate& candidate) {

@@ -12,6 +12,9 @@ void list_conda_builds(Package& package, const Rules& rules);
 /// Fills a package from records that no channel holds.
 void list_virtual(Package& package, std::span<const conda::Record> records);
 
+/// Corrects a dependency such as `lab::lib` if its package is listed from another channel.
+void heed_named_channel(Dependency& dependency, const Rules& rules);
+
 /// The builds that tie with this one on features and version, itself included.
 Positions variants_of(const Candidate& candidate);
 

@@ -1,6 +1,8 @@
 #include "resolver/candidates/graph.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
+#include "packages/conda/condition.hpp"
 #include "resolver/candidates/conda_candidates.hpp"
 
 #include <algorithm>
@@ -67,6 +69,21 @@ void read_sdist(Candidate& candidate, const Rules& rules) {
         read_source(candidate, *candidate.package, rules);
     } catch (const Error&) {
         candidate.failure = std::current_exception();
+    }
+}
+
+/// Hands each of a build's specs to `read`. One that is invalid makes the build faulty.
+template <typename Read>
+void read_specs(Candidate& build, const std::vector<std::string>& texts, const Read& read) {
+    for (const std::string& text : texts) {
+        try {
+            read(text);
+        } catch (const Error& error) {
+            if (error.code() != ErrorCode::invalid_input) {
+                throw;
+            }
+            build.defect = fmt::format("its dependency `{}` is invalid", text);
+        }
     }
 }
 
@@ -142,8 +159,34 @@ const Dependency& Graph::conda_dependency(const std::string& text, bool is_const
     Package& package = conda_package(spec.name);
     Positions matches = positions_where(
         package, [&](const Candidate& build) { return spec.matches(*build.record()); });
-    return dependencies_[std::move(key)] = {&package, text, std::move(matches), is_constraint,
-                                            std::move(spec)};
+    Dependency dependency{&package, text, std::move(matches), is_constraint, std::move(spec)};
+    heed_named_channel(dependency, rules_);
+    return dependencies_[std::move(key)] = std::move(dependency);
+}
+
+/// Adds an edge for each alternative of the spec's condition that can hold on the target.
+void Graph::add_conda_edges(Candidate& candidate, const std::string& text, bool is_constraint,
+                            const std::string& extra) {
+    const std::string when =
+        conda::may_be_conditional(text) ? conda::MatchSpec::parse(text).when : "";
+    if (when.empty()) {
+        candidate.edges.push_back({&conda_dependency(text, is_constraint), extra});
+        return;
+    }
+    for (const auto& specs : conda::Condition::parse(when).alternatives) {
+        Edge edge{.extra = extra};
+        const auto can_be_met = [&](const conda::MatchSpec& spec) {
+            const Dependency& test = conda_dependency(spec.str(), true);
+            if (!test.package->is_virtual) {
+                edge.when.push_back(&test);
+            }
+            return !test.matches.empty();
+        };
+        if (std::ranges::all_of(specs, can_be_met)) {
+            edge.dependency = &conda_dependency(text, is_constraint);
+            candidate.edges.push_back(std::move(edge));
+        }
+    }
 }
 
 const Dependency& Graph::wheel_dependency(const pypi::Requirement& requirement) {
@@ -181,7 +224,7 @@ Positions Graph::allowed_pythons() {
     }
     return positions_where(python(), [&](const Candidate& build) {
         return std::ranges::all_of(specs, [&](const conda::MatchSpec& spec) {
-            return spec.name != "python" || spec.matches(*build.record());
+            return spec.name != "python" || !spec.when.empty() || spec.matches(*build.record());
         });
     });
 }
@@ -212,7 +255,7 @@ void Graph::add_requests() {
         root_.edges.push_back({&conda_dependency("python", false)});
     }
     for (const conda::MatchSpec& request : spec.requests.conda) {
-        root_.edges.push_back({&conda_dependency(request.str(), false)});
+        add_conda_edges(root_, request.str(), false);
     }
     if (scope_) {
         std::vector<Need> needs;
@@ -271,21 +314,28 @@ void Graph::load_builds(Candidate& candidate) {
     for (const std::size_t position : variants) {
         Candidate& build = candidate.package->candidates[position];
         mark_loaded(build);
-        for (const bool is_constraint : {false, true}) {
-            for (const std::string& text :
-                 is_constraint ? build.record()->constrains : build.record()->depends) {
-                try {
-                    build.edges.push_back({&conda_dependency(text, is_constraint)});
-                } catch (const Error& error) {
-                    if (error.code() != ErrorCode::invalid_input) {
-                        throw;
-                    }
-                    build.defect = fmt::format("its dependency `{}` is invalid", text);
-                }
-            }
+        const conda::Record& record = *build.record();
+        read_specs(build, record.depends,
+                   [&](const std::string& text) { add_conda_edges(build, text, false); });
+        read_specs(build, record.constrains,
+                   [&](const std::string& text) { add_conda_edges(build, text, true); });
+        // A defect must not depend on which extras happen to have been loaded.
+        for (const auto& group : record.extra_depends) {
+            read_specs(build, group.second, conda::MatchSpec::parse);
         }
     }
     rank_variants(*candidate.package, variants);
+}
+
+/// An extra that the build lacks adds nothing (CEP 44).
+void Graph::load_conda_extra(Candidate& build, const std::string& extra) {
+    if (const auto* group = find_in(build.record()->extra_depends, extra)) {
+        for (const std::string& text : *group) {
+            prefetch_conda(conda::leading_name(text));
+        }
+        read_specs(build, *group,
+                   [&](const std::string& text) { add_conda_edges(build, text, false, extra); });
+    }
 }
 
 /// A stand-in needs its twin at its own version.
@@ -362,6 +412,8 @@ void Graph::load(const std::vector<Candidate*>& candidates) {
             if (candidate->metadata != nullptr) {
                 collect(*candidate, candidate->metadata->requires_dist,
                         extras[candidate->loaded_extras], needs);
+            } else if (candidate->record() != nullptr) {
+                load_conda_extra(*candidate, extras[candidate->loaded_extras]);
             }
         }
     }

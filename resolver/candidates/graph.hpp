@@ -60,6 +60,9 @@ private:
 
     void load_base(Candidate& candidate, std::vector<Need>& needs);
     void load_builds(Candidate& candidate);
+    void add_conda_edges(Candidate& candidate, const std::string& text, bool is_constraint,
+                         const std::string& extra = {});
+    void load_conda_extra(Candidate& build, const std::string& extra);
     void load_stand_in(Candidate& candidate);
 
     void collect(Candidate& candidate, const std::vector<pypi::Requirement>& requirements,

@@ -39,6 +39,13 @@ Candidates within_bounds(Candidates candidates, const pypi::Specifier& clause) {
 
 } // namespace
 
+std::span<const std::string> Dependency::extras() const {
+    if (requirement) {
+        return requirement->extras;
+    }
+    return spec && !is_constraint ? spec->extras : std::span<const std::string>();
+}
+
 bool Dependency::allows(std::size_t position) const {
     return std::binary_search(matches.begin(), matches.end(), position);
 }

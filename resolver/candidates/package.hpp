@@ -23,7 +23,12 @@ struct Dependency {
     bool is_constraint = false;
     std::optional<conda::MatchSpec> spec;
     std::optional<pypi::Requirement> requirement;
+    /// How a channel that the spec names stands to the one that lists the package. While that is
+    /// `undecided` the dependency limits nothing, and if it is `other`, nothing matches.
+    enum class Channel { same, undecided, other } channel = Channel::same;
 
+    /// The extras that it switches on.
+    std::span<const std::string> extras() const;
     bool allows(std::size_t position) const;
     /// The best candidate that meets it, or null.
     const Candidate* best() const;
@@ -40,6 +45,10 @@ struct Edge {
     Positions unless_python; ///< the Pythons for which its marker is false
     /// What the wheel or the manifest wrote; null for every other edge.
     const pypi::Requirement* written = nullptr;
+    /// It applies only while each of these is met by a package that is installed (CEP 43).
+    std::vector<const Dependency*> when{};
+
+    bool always_applies() const { return extra.empty() && unless_python.empty() && when.empty(); }
 };
 
 /// A file, with the index that can tell more about it.

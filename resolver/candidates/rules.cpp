@@ -2,6 +2,7 @@
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "base/url.hpp"
 #include "platforms/acceptance.hpp"
 
 #include <algorithm>
@@ -54,7 +55,52 @@ std::vector<std::string> Rules::channels_for(const std::string& name) const {
             return {wanted.channel};
         }
     }
+    for (const ChannelChoice& choice : channel_choices_) {
+        if (choice.name == name && choice.is_tied) {
+            return {choice.channel};
+        }
+    }
     return spec().sources.channels;
+}
+
+std::string Rules::channel_called(const std::string& written) const {
+    std::vector<std::string> channels = spec().sources.channels;
+    for (const conda::MatchSpec& wanted : spec().requests.conda) {
+        if (!wanted.channel.empty()) {
+            channels.push_back(wanted.channel);
+        }
+    }
+    if (contains(channels, written)) {
+        return written;
+    }
+    const std::string name =
+        to_lower(holds_url(written) ? sources_.source_of(written + "/noarch/") : written);
+    // A channel's name is the end of its address, on whichever host it is kept.
+    const std::string* found = first_where(channels, [&](const std::string& channel) {
+        const std::string* declared = find_in(spec().sources.addresses, channel);
+        const std::string_view address =
+            without_final_slashes(declared != nullptr ? *declared : channel);
+        return to_lower(channel) == name || address == written ||
+               (address.find('/') != std::string_view::npos &&
+                to_lower(address).ends_with("/" + name) && !address.ends_with("/label/" + name));
+    });
+    return found != nullptr ? *found : "";
+}
+
+bool Rules::is_undecided(const std::string& name, const std::string& channel) const {
+    return std::ranges::none_of(spec().requests.conda,
+                                [&](const conda::MatchSpec& wanted) {
+                                    return wanted.name == name && !wanted.channel.empty();
+                                }) &&
+           std::ranges::none_of(channel_choices_, [&](const ChannelChoice& choice) {
+               return choice.name == name && (choice.is_tied || choice.channel == channel);
+           });
+}
+
+Rules Rules::with_channel_choices(std::vector<ChannelChoice> choices) const {
+    Rules rules = *this;
+    rules.channel_choices_ = std::move(choices);
+    return rules;
 }
 
 std::vector<std::string> Rules::indexes_for(const std::string& project) const {

@@ -6,6 +6,14 @@
 
 namespace lockstep::resolver {
 
+/// A decision about a channel that a dependency names: the name is tied to it, or never will be.
+struct ChannelChoice {
+    std::string name;
+    std::string channel;
+    bool is_tied = false;
+    bool operator==(const ChannelChoice&) const = default;
+};
+
 /// A request, arranged for the questions that listing candidates asks.
 class Rules {
 public:
@@ -27,6 +35,13 @@ public:
     std::optional<conda::MatchSpec> python_spec() const;
     /// The channels in which to look for a name, in order.
     std::vector<std::string> channels_for(const std::string& name) const;
+    /// The channel of the manifest that a dependency means by a name or a URL, or "" if none. A
+    /// package can never bring in another.
+    std::string channel_called(const std::string& written) const;
+    /// Whether neither the manifest nor a choice has said if the name comes from this channel.
+    bool is_undecided(const std::string& name, const std::string& channel) const;
+    const std::vector<ChannelChoice>& channel_choices() const { return channel_choices_; }
+    Rules with_channel_choices(std::vector<ChannelChoice> choices) const;
     /// The indexes in which to look for a project, in order, without the find-links locations.
     std::vector<std::string> indexes_for(const std::string& project) const;
     std::vector<std::string> subdirs() const;
@@ -53,6 +68,7 @@ private:
     std::map<std::string, const LockedPackage*> conda_preferences_;
     std::map<std::string, const LockedPackage*> project_preferences_;
     std::optional<pypi::MarkerEnvironment> environment_;
+    std::vector<ChannelChoice> channel_choices_;
 };
 
 /// The cut-off date, unless the source is exempt from it.

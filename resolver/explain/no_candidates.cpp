@@ -78,6 +78,15 @@ NoCandidates describe_tags(const Package& package, const pypi::Version& version,
             facts.glibc ? " and `glibc` (`manylinux_2_28` needs glibc 2.28)" : "")};
 }
 
+NoCandidates describe_undated(const std::string& channel, const Graph& graph) {
+    std::vector<std::string> exempt = graph.rules().spec().policy.exclude_newer_exempt;
+    exempt.push_back(without_credentials(channel));
+    return {{fmt::format("`{}` gives no date, which `exclude-newer` needs", exempt.back())},
+            fmt::format("to take its files whatever their age, write this in {}:\n"
+                        "exclude-newer-exempt = [\"{}\"]",
+                        manifest_name(graph), join(exempt, "\", \""))};
+}
+
 /// The end of a sentence that starts with the package and its versions.
 NoCandidates describe(const Rejection& newest, const Package& package, Graph& graph) {
     const auto& cutoff = graph.rules().spec().policy.exclude_newer;
@@ -92,6 +101,9 @@ NoCandidates describe(const Rejection& newest, const Package& package, Graph& gr
                 fmt::format("change `python` in {}, or ask for another version of `{}`",
                             manifest_name(graph), package.name)};
     case Reason::date:
+        if (newest.record != nullptr && !newest.record->upload_time()) {
+            return describe_undated(newest.record->channel, graph);
+        }
         return {
             {fmt::format("not known to be published by {}", cutoff.value_or(Timestamp()).str())},
             "move `exclude-newer` to a later date"};
@@ -161,6 +173,22 @@ NoCandidates explain_absence(const Package& package, Graph& graph) {
         fmt::format("check the spelling, or add the {} that has it", conda ? "channel" : "index")};
 }
 
+/// For a dependency that names a channel from which its package does not come.
+NoCandidates explain_other_channel(const Dependency& dependency, const Rules& rules) {
+    const std::string& name = dependency.package->name;
+    const std::string& written = dependency.spec.value().channel;
+    const std::string known = rules.channel_called(written);
+    const std::string channel = without_credentials(known.empty() ? written : known);
+    const auto& sources = dependency.package->sources;
+    return {{known.empty()
+                 ? fmt::format("`{}` is not one of the target's channels", channel)
+                 : fmt::format(
+                       "`{}` comes from {}, and not from `{}`", name,
+                       quoted_sources(sources.empty() ? rules.channels_for(name) : sources, "or"),
+                       channel)},
+            fmt::format("to take it from there, ask for \"{}::{}\" in `conda`", channel, name)};
+}
+
 /// The versions that exist, with the builds if it was the build that did not match.
 std::string describe_offer(const Dependency& dependency) {
     const Package& package = *dependency.package;
@@ -170,7 +198,12 @@ std::string describe_offer(const Dependency& dependency) {
          ++candidate) {
         versions.push_back(candidate->version_text());
         if (dependency.spec && dependency.spec->version.contains(candidate->record()->version)) {
-            builds.push_back(candidate->record()->build);
+            const conda::Record& record = *candidate->record();
+            builds.push_back(
+                dependency.spec->flags.empty()
+                    ? record.build
+                    : fmt::format("{} (flags: {})", record.build,
+                                  record.flags.empty() ? "none" : join(record.flags, " ")));
         }
     }
     if (!builds.empty()) {
@@ -385,6 +418,9 @@ NoCandidates explain_no_candidates(const Dependency& dependency, Graph& graph) {
     const Package& package = *dependency.package;
     if (package.is_virtual || (!dependency.spec && !dependency.requirement)) {
         return explain_fact(dependency, graph);
+    }
+    if (dependency.channel == Dependency::Channel::other) {
+        return explain_other_channel(dependency, graph.rules());
     }
     NoCandidates found;
     if (package.candidates.empty() && package.rejections().empty()) {

@@ -30,7 +30,7 @@ std::string clash_with(Candidate& candidate, const Picks& picks, Graph& graph) {
             const Dependency& needed = *edge.dependency;
             const Pick* pick = first_where(
                 picks, [&](const Pick& each) { return each.package == needed.package; });
-            if (edge.extra.empty() && edge.unless_python.empty() &&
+            if (edge.always_applies() &&
                 (is_hopeless ? needed.matches.empty() && !needed.is_constraint
                              : pick != nullptr && !needed.allows(pick->candidate->position))) {
                 return candidate.stand_in() != nullptr ? ""

@@ -115,10 +115,8 @@ Sat::Variable Encoding::variable(const Dependency& dependency) {
     for (const Candidate* build : builds_ruled_out(dependency)) {
         sat_.exclude(holds, variable(*build));
     }
-    if (dependency.requirement) {
-        for (const std::string& extra : dependency.requirement->extras) {
-            sat_.exclude(holds, without_extra(package, extra));
-        }
+    for (const std::string& extra : dependency.extras()) {
+        sat_.exclude(holds, without_extra(package, extra));
     }
     return holds;
 }
@@ -129,12 +127,27 @@ Sat::Variable Encoding::without_extra(const Package& package, const std::string&
     return added ? entry->second = sat_.add_variable() : entry->second;
 }
 
+/// Can be true only while no candidate that meets a condition's test is installed.
+Sat::Variable Encoding::unmet(const Dependency& test) {
+    const auto [entry, added] = unmet_.try_emplace(&test);
+    if (added) {
+        entry->second = sat_.add_variable();
+        for (const std::size_t position : test.matches) {
+            sat_.exclude(entry->second, variable(test.package->candidates[position]));
+        }
+    }
+    return entry->second;
+}
+
 void Encoding::add_edge(const Candidate& candidate, const Edge& edge, Sat::Variables excuses) {
     if (!edge.extra.empty()) {
         excuses.push_back(without_extra(*candidate.package, edge.extra));
     }
     for (const std::size_t position : edge.unless_python) {
         excuses.push_back(variable(python_->candidates[position]));
+    }
+    for (const Dependency* test : edge.when) {
+        excuses.push_back(unmet(*test));
     }
     excuses.push_back(variable(*edge.dependency));
     sat_.require(variable(candidate), excuses);

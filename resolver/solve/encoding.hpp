@@ -35,6 +35,7 @@ private:
     void exclude_conda_twins(const Package& package, const Block& own);
     Sat::Variable variable(const Dependency& dependency);
     Sat::Variable without_extra(const Package& package, const std::string& extra);
+    Sat::Variable unmet(const Dependency& test);
 
     const Package* python_;
     Sat sat_;
@@ -42,6 +43,7 @@ private:
     std::unordered_map<const Package*, Block> blocks_;
     std::unordered_map<const Dependency*, Sat::Variable> dependencies_;
     std::map<std::pair<const Package*, std::string>, Sat::Variable> extras_;
+    std::unordered_map<const Dependency*, Sat::Variable> unmet_;
 };
 
 } // namespace lockstep::resolver

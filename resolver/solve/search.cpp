@@ -44,7 +44,7 @@ public:
             preferences_first_ = rules_.request().previous != nullptr;
             for (const Edge& edge : graph.root().edges) {
                 if (edge.dependency->package->ecosystem == ecosystem && applies(edge)) {
-                    follow(*edge.dependency);
+                    visit(std::nullopt, edge);
                 }
             }
             expand_waiting();
@@ -59,9 +59,29 @@ public:
     Picks take() { return std::move(picks_); }
 
 private:
+    /// The place of the pick that has an edge; nothing for the root.
+    using Owner = std::optional<std::size_t>;
+
     bool applies(const Edge& edge) const {
         return !edge.dependency->is_constraint &&
                !std::binary_search(edge.unless_python.begin(), edge.unless_python.end(), python_);
+    }
+
+    /// An edge whose condition the picks do not meet so far waits for later ones.
+    void visit(Owner owner, const Edge& edge) {
+        const auto is_met = [this](const Dependency* test) {
+            const std::size_t* place = find_in(places_, test->package);
+            const Candidate* candidate = place != nullptr ? picks_[*place].candidate : nullptr;
+            return candidate != nullptr && test->allows(candidate->position);
+        };
+        if (!std::ranges::all_of(edge.when, is_met)) {
+            dormant_.emplace_back(owner, &edge);
+            return;
+        }
+        if (owner) {
+            picks_[*owner].edges.push_back(&edge);
+        }
+        follow(*edge.dependency);
     }
 
     void follow(const Dependency& dependency) {
@@ -79,19 +99,22 @@ private:
             waiting_.emplace_back(place, "");
         }
         picks_[place].demands.push_back(&dependency);
-        if (dependency.requirement) {
-            for (const std::string& extra : dependency.requirement->extras) {
-                if (picks_[place].extras.insert(extra).second) {
-                    waiting_.emplace_back(place, extra);
-                }
+        for (const std::string& extra : dependency.extras()) {
+            if (picks_[place].extras.insert(extra).second) {
+                waiting_.emplace_back(place, extra);
             }
         }
     }
 
     void expand_waiting() {
-        for (; !waiting_.empty(); waiting_.pop_front()) {
-            expand(waiting_.front().first, waiting_.front().second);
-        }
+        do {
+            for (; !waiting_.empty(); waiting_.pop_front()) {
+                expand(waiting_.front().first, waiting_.front().second);
+            }
+            for (const auto& [owner, edge] : std::exchange(dormant_, {})) {
+                visit(owner, *edge);
+            }
+        } while (!waiting_.empty());
     }
 
     void expand(std::size_t place, const std::string& extra) {
@@ -109,8 +132,7 @@ private:
             return a->dependency->package->name < b->dependency->package->name;
         });
         for (const Edge* edge : edges) {
-            picks_[place].edges.push_back(edge);
-            follow(*edge->dependency);
+            visit(place, *edge);
         }
     }
 
@@ -120,6 +142,7 @@ private:
     bool conda_phase_ = true;
     bool preferences_first_ = false;
     std::vector<const Dependency*> put_off_;
+    std::vector<std::pair<Owner, const Edge*>> dormant_;
     Picks picks_;
     std::unordered_map<const Package*, std::size_t> places_;
     std::deque<std::pair<std::size_t, std::string>> waiting_;
@@ -194,7 +217,7 @@ public:
 
 private:
     static bool always_applies(const Edge& edge) {
-        return edge.extra.empty() && edge.unless_python.empty() && !edge.dependency->is_constraint;
+        return edge.always_applies() && !edge.dependency->is_constraint;
     }
 
     /// Whether a wheel needs what a request rules out, as the new releases of boto3 do beside an

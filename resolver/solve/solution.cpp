@@ -63,7 +63,7 @@ std::string fall_back_reason(const Candidate& stand_in) {
                : "no index has that version";
 }
 
-LockedConda locked_build(const CondaBuild& build) {
+LockedConda locked_build(const CondaBuild& build, const std::set<std::string>& extras) {
     const conda::Record& record = *build.record;
     LockedConda locked{.file = LockedFile{record.filename, record.sha256, record.size.value_or(0),
                                           record.upload_time()},
@@ -72,9 +72,16 @@ LockedConda locked_build(const CondaBuild& build) {
                        .build_number = record.build_number,
                        .depends = spelt_as<conda::MatchSpec>(sort_unique(record.depends)),
                        .constrains = spelt_as<conda::MatchSpec>(sort_unique(record.constrains)),
+                       .flags = sort_unique(record.flags),
                        .track_features = sort_unique(record.track_features),
                        .noarch = record.noarch,
                        .python_site_packages_path = record.python_site_packages_path};
+    for (const auto& [extra, specs] : record.extra_depends) {
+        locked.extra_depends[extra] = spelt_as<conda::MatchSpec>(sort_unique(specs));
+        if (extras.contains(extra)) {
+            locked.extras.push_back(extra);
+        }
+    }
     if (!build.project.empty()) {
         locked.provides = PackageName::of_project(build.project);
     }
@@ -105,7 +112,7 @@ public:
             } else if (pick.candidate->is_source()) {
                 target.packages.push_back(source_entry(pick));
             } else if (pick.candidate->build() != nullptr && !pick.package->is_virtual) {
-                target.packages.push_back(conda_entry(*pick.candidate));
+                target.packages.push_back(conda_entry(*pick.candidate, pick.extras));
             }
             if (!is_told_already(*pick.package, rules_)) {
                 tell_of(pick);
@@ -173,24 +180,17 @@ private:
         return locked;
     }
 
-    LockedPackage conda_entry(const Candidate& candidate) {
+    LockedPackage conda_entry(const Candidate& candidate, const std::set<std::string>& extras) {
         const conda::Record& record = *candidate.record();
         const std::string& channel = candidate.package->sources[0];
         LockedPackage locked{.name = PackageName::of_conda(record.name),
                              .version = record.version,
                              .source = SourceName(channel),
-                             .details = locked_build(*candidate.build())};
+                             .details = locked_build(*candidate.build(), extras)};
         LockedFile& file = *locked.file();
         if (rules_.request().identify_files) {
             file =
                 with_identity(std::move(file), rules_.sources().channel(channel).identity(record));
-        }
-        if (!file.upload_time && source_cutoff(rules_.spec(), record.channel)) {
-            solution_.warn(
-                fmt::format("`{}` gives no date for `{}`, so `exclude-newer` does not apply to it",
-                            locked.source, file.name),
-                fmt::format("to accept that, add `exclude-newer-exempt = [\"{}\"]` to {}",
-                            locked.source, rules_.spec().manifest.name));
         }
         for (const Pick& pick : picks_) {
             if (pick.candidate->twin() == candidate.package) {
@@ -229,7 +229,24 @@ private:
                     ? "none of its sdists fits; give the source code's address after an `@`"
                     : "conda's build of it is needed, or none of its sdists fits");
         }
-        warn_of_extras(pick, release);
+        if (candidate.record() != nullptr) {
+            warn_of_conda_extras(*candidate.record(), release);
+        } else {
+            warn_of_extras(pick, release);
+        }
+    }
+
+    /// By CEP 44 an extra that a build lacks adds nothing, but in the manifest it is likely a slip.
+    void warn_of_conda_extras(const conda::Record& record, const std::string& release) {
+        const auto known = transformed(record.extra_depends, [](auto& each) { return each.first; });
+        for (const conda::MatchSpec& request : rules_.spec().requests.conda) {
+            for (const std::string& extra : request.extras) {
+                if (request.name == record.name && !contains(known, extra)) {
+                    solution_.warn(fmt::format("conda's {} has no extra `{}`", release, extra),
+                                   known.empty() ? "" : "its extras are " + list_in_words(known));
+                }
+            }
+        }
     }
 
     void warn_of_skipped_wheels(const Pick& pick) {

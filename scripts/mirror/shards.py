@@ -11,6 +11,10 @@ INDEX = "repodata_shards.msgpack.zst"
 _SECTIONS = ("packages", "packages.conda")
 
 
+def _packed(record: dict[str, Any]) -> dict[str, Any]:
+    return record | {key: bytes.fromhex(record[key]) for key in ("sha256", "md5") if key in record}
+
+
 def sharded_files(repodata: dict[str, Any]) -> dict[str, bytes]:
     """Each file by its path in the subdir. The index comes last, after all that it names."""
     shards: dict[str, dict[str, Any]] = defaultdict(
@@ -18,8 +22,11 @@ def sharded_files(repodata: dict[str, Any]) -> dict[str, bytes]:
     )
     for section in _SECTIONS:
         for filename, record in repodata.get(section, {}).items():
-            hashes = {key: bytes.fromhex(record[key]) for key in ("sha256", "md5") if key in record}
-            shards[record["name"]][section][filename] = record | hashes
+            shards[record["name"]][section][filename] = _packed(record)
+    for ending, records in repodata.get("v3", {}).items():
+        for stem, record in records.items():
+            newer = shards[record["name"]].setdefault("v3", {})
+            newer.setdefault(ending, {})[stem] = _packed(record)
     for filename in repodata.get("removed", []):
         if (name := filename.rsplit("-", 2)[0]) in shards:
             shards[name]["removed"].append(filename)

@@ -52,12 +52,15 @@ TEST_CASE("repodata reads the same wherever its pieces break", "[repodata]") {
             "a-6-0.tar.bz2": {"name": "a", "version": "6"}
         },
         "packages.conda": {"a-1-0.conda": {"name": "a", "version": "1"}},
-        "removed": ["a-6-0.tar.bz2", "gone-1-0.conda"],
+        "v3": {"conda": {"b-3-0": {"version": "3"}, "b-4-0": {"name": "b", "version": "4"}},
+               "whl": {"c-1-0": {"name": "c", "version": "1"}},
+               "tar.bz2": {"b-5-0" : {"name": "b", "version": "5"}}},
+        "removed": ["a-6-0.tar.bz2", "gone-1-0.conda", "b-4-0.conda"],
         "info": {"base_url": "../store"}, "repodata_version": 2} )",
                                 GENERATE(1U, 2U, 3U, 7U, 64U, 4096U));
     CHECK(index.names() == Strings{"a", "b"});
     CHECK(filenames(index, "a") == Strings{"a-1-0.conda", "a-2-0.tar.bz2", "odd.tar.bz2"});
-    CHECK(filenames(index, "b") == Strings{"b-1-0.tar.bz2"});
+    CHECK(filenames(index, "b") == Strings{"b-1-0.tar.bz2", "b-3-0.conda", "b-5-0.tar.bz2"});
     CHECK(filenames(index, "c").empty());
     CHECK(index.base_url() == "../store");
 }
@@ -79,8 +82,9 @@ TEST_CASE("repodata that is cut anywhere is refused", "[repodata]") {
 }
 
 TEST_CASE("what is not repodata is refused", "[repodata]") {
-    const std::string json = GENERATE("[]", "Not Found", "{} {}", R"({"packages": {1: {}}})",
-                                      R"({"packages": {,}})", R"({"a": 1 "b": [}})");
+    const std::string json =
+        GENERATE("[]", "Not Found", "{} {}", R"({"packages": {1: {}}})", R"({"packages": {,}})",
+                 R"({"a": 1 "b": [}})", R"({"status": "maintenance"})");
     CAPTURE(json);
     CHECK(error_of([&] { return index_of(json); }).code() == ErrorCode::invalid_source);
 }

@@ -145,4 +145,53 @@ def test_base_url_says_where_the_files_are(project, server):
 def test_a_misspelt_name_is_corrected_from_the_index(project, server, lab):
     project.manifest(conda=["codex"], channels=["lab"])
     assert "did you mean `codec`" in project.run("lock", expect=1).stderr
+
+
+def freeze_shards(server, channel):
+    """From now on the shards stay as they are, and only the whole repodata changes."""
+    publish(server, channel, json.loads(channel.repodata(HOST_SUBDIR)))
+
+
+@pytest.mark.parametrize("request_", ["fresh", "codec>=3", "codec"])
+def test_what_lagging_shards_lack_is_taken_from_the_whole_repodata(project, server, lab, request_):
+    # The shards have codec 3.0, but not the package that it needs.
+    lab.add(conda("codec", "3.0", depends=["fresh"]))
+    freeze_shards(server, lab)
+    lab.add(conda("fresh"))
+    project.manifest(conda=[request_], channels=["lab"])
+    lagging = lock_afresh(project)
+    assert "fresh" in project.versions()
+    server.files.clear()
+    assert lock_afresh(project) == lagging
+
+
+def test_lagging_shards_neither_hide_a_version_nor_take_a_locked_one_away(project, server, lab):
+    freeze_shards(server, lab)
+    lab.add(conda("codec", "3.0"))
+    project.manifest(conda=["codec=3"], channels=["lab"])
+    project.run("lock")
+    project.manifest(conda=["codec", "unrelated"], channels=["lab"])
+    project.run("lock")
+    assert project.versions()["codec"] == "3.0"
+
+
+def test_lagging_shards_do_not_let_a_namesake_in(project, server, lab):
+    freeze_shards(server, lab)
+    lab.add(conda("fresh", "1.0"))
+    project.conda_forge.add(conda("fresh", "9.0"))
+    project.manifest(conda=["fresh"], channels=["lab", "conda-forge"])
+    project.run("lock")
+    assert project.packages()["fresh"]["source"] == "lab"
+
+
+def test_a_conflict_between_listed_packages_needs_no_whole_repodata(project, server, lab):
+    lab.add(conda("other", "2.0"))
+    project.manifest(conda=["codec=2", "other"], channels=["lab"])
+    project.run("lock", expect=1)
     assert not server.requested(WHOLE)
+
+
+def test_a_channel_of_shards_alone_can_lack_a_package(project, lab):
+    lab.plain = lab.zstd = False
+    project.manifest(conda=["fresh"], channels=["lab"])
+    assert "there is no `fresh` on `lab`" in project.run("lock", expect=1).stderr

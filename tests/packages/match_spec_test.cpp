@@ -1,5 +1,7 @@
 #include "packages/conda/match_spec.hpp"
 
+#include "base/text.hpp"
+#include "packages/conda/condition.hpp"
 #include "tests/packages/ordering.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/shared_data.hpp"
@@ -70,6 +72,12 @@ TEST_CASE("a match spec has one normal form", "[conda]") {
         {"a 1[version='>=2,<3' build=x, build_number=3]", R"(a >=2,<3 x[build_number="==3"])"},
         {"a[build='^py[0-9]+$']", "a * ^py[0-9]+$"},
         {"a[channel='/my channel/noarch']", R"(a[channel="/my channel/noarch"])"},
+        {"a[version=2,build_number=0,when=__unix]", R"(a ==2[build_number="==0",when="__unix"])"},
+        {R"(a[extras=" gui "])", R"(a[extras=["gui"]])"},
+        {"a[extras=[x.y, 'b',b,], flags=[]]", R"(a[extras=["b","x.y"]])"},
+        {R"(a[flags=["cuda", "blas:*"]])", R"(a[flags=["blas:*","cuda"]])"},
+        {R"(a[when='b[version=">=1"]'])", R"(a[when="b[version=\">=1\"]"])"},
+        {R"(a[when="b[build='^\d$']"])", R"(a[when="b[build='^\\d$']"])"},
         {"https://host/c/noarch/a-b-1-0.conda#" + md5,
          "https://host/c/noarch/a-b-1-0.conda#" + md5},
     }));
@@ -97,7 +105,8 @@ TEST_CASE("a match spec tests a record's fields", "[conda]") {
                         .build = "cpu_py312_4",
                         .build_number = 4,
                         .subdir = "linux-64",
-                        .filename = "a_b-2.10.0-cpu_py312_4.conda"};
+                        .filename = "a_b-2.10.0-cpu_py312_4.conda",
+                        .flags = {"blas:mkl", "release"}};
     const auto [text, matches] = GENERATE(table<Text, bool>({
         {"other::a_b=2", true},
         {"a-b", false},
@@ -111,6 +120,10 @@ TEST_CASE("a match spec tests a record's fields", "[conda]") {
         {"a_b[build_number='>4']", false},
         {"a_b[build_number='<5']", true},
         {"a_b[build_number='!=4']", false},
+        {"a_b[flags=[release,'blas:*']]", true},
+        {"a_b[flags=[release,cuda]]", false},
+        {"a_b[flags=blas]", false},
+        {"a_b[extras=none,when=__win]", true},
         {"c/noarch::a_b", false},
         {"/c/linux-64/a_b-2.10.0-cpu_py312_4.conda", true},
         {"/c/linux-64/a_b-2.10.0-cpu_py312_4.tar.bz2", false},
@@ -118,6 +131,24 @@ TEST_CASE("a match spec tests a record's fields", "[conda]") {
     }));
     CAPTURE(text);
     CHECK(MatchSpec::parse(text).matches(record) == matches);
+}
+
+TEST_CASE("a condition is read as Python would read it", "[conda]") {
+    const std::vector<Record> installed{{.name = "python", .version = Version::parse("3.12.1")},
+                                        {.name = "orca", .build = "x_or_y"},
+                                        {.name = "__unix"}};
+    const auto [text, holds] = GENERATE(table<Text, bool>({
+        {"__unix", true},
+        {"__win", false},
+        {"python>=3.10 and python<3.12", false},
+        {"python >=3.10 and orca", true},
+        {"__unix or __win and android", true},
+        {"(__unix or __win) and android", false},
+        {"(__win or orca)and(python=3.12 or android)", true},
+        {R"(__win or python[version="(<3|>3.12), <4"] and orca[build='*or*'])", true},
+    }));
+    CAPTURE(text);
+    CHECK(Condition::parse(text).holds_among(installed) == holds);
 }
 
 TEST_CASE("a faulty match spec is explained", "[conda]") {
@@ -131,7 +162,17 @@ TEST_CASE("a faulty match spec is explained", "[conda]") {
         {"a ^1.2", "as in `>=1.2,<2`"},
         {"a ~=1", "at least two numbers"},
         {"conda-forge:a", "`conda-forge::numpy`"},
-        {"a[gpu]", "no extras"},
+        {"a[gpu]", "`ray[extras=serve]`"},
+        {"a[extras=GUI]", "`GUI` is not the name of an extra"},
+        {"a[extras='b,c']", "`[extras=[gui,test]]`"},
+        {"a[extras=[b c]]", "expected `,` or `]`"},
+        {"a[flags=b:c:d]", "`b:c:d` is not a flag"},
+        {"a[when='b or']", "expected a spec"},
+        {"a[when='(b']", "expected `)`"},
+        {"a[when='b) or c']", "expected `and`, `or` or the end"},
+        {"a[when='b[when=c]']", "cannot have a `when` of its own"},
+        {"a[when='" + Text(100000, '(') + "']", "nest more than 64 deep"},
+        {"a[when='" + join(std::vector<Text>(40, "(b or c)"), " and ") + "']", "too many"},
         {"a[version=>=1,<2]", "in quotes"},
         {"a[colour=red]", "`colour` is not a field"},
         {"a[build_number=99999999999999999999]", "not a build number"},

@@ -16,6 +16,7 @@ import json
 import os
 import platform
 import posixpath
+import re
 import shlex
 import sys
 from collections.abc import Iterable, Mapping
@@ -45,6 +46,14 @@ class CondaPackage:
     @property
     def sha256(self) -> str:
         return str(self.record["sha256"])
+
+    @property
+    def needs_v3(self) -> bool:
+        """Whether a channel must list it under `v3` (CEP 48), out of sight of older clients."""
+        specs = [*(self.record.get("depends") or []), *(self.record.get("constrains") or [])]
+        return bool({"flags", "extra_depends"} & self.record.keys()) or any(
+            re.search(r"\b(when|extras|flags)=", spec) for spec in specs
+        )
 
 
 def record(

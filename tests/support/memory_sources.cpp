@@ -23,9 +23,9 @@ void MemorySources::add_file(pypi::IndexFile file, const std::vector<std::string
     }
 }
 
-void MemorySources::add_conda(const std::string& name, const std::string& version,
-                              std::vector<std::string> depends,
-                              std::vector<std::string> constrains) {
+conda::Record& MemorySources::add_conda(const std::string& name, const std::string& version,
+                                        std::vector<std::string> depends,
+                                        std::vector<std::string> constrains) {
     records_[name].push_back({.name = name,
                               .version = conda::Version::parse(version),
                               .build = "0",
@@ -34,6 +34,7 @@ void MemorySources::add_conda(const std::string& name, const std::string& versio
                               .filename = fmt::format("{}-{}-0.conda", name, version),
                               .depends = std::move(depends),
                               .constrains = std::move(constrains)});
+    return records_[name].back();
 }
 
 const pypi::Metadata& MemorySources::metadata(const pypi::IndexFile& wheel) {

@@ -15,9 +15,10 @@ public:
                    const std::vector<std::string>& requirements);
     /// Adds a wheel with any tags, date and yank.
     void add_file(pypi::IndexFile file, const std::vector<std::string>& requirements);
-    /// Adds a `noarch` build.
-    void add_conda(const std::string& name, const std::string& version,
-                   std::vector<std::string> depends, std::vector<std::string> constrains = {});
+    /// Adds a `noarch` build, whose record may be changed until the next one is added.
+    conda::Record& add_conda(const std::string& name, const std::string& version,
+                             std::vector<std::string> depends,
+                             std::vector<std::string> constrains = {});
 
     /// Decides what the resolver may load ahead of need.
     std::function<bool(const pypi::IndexFile&)> is_cheap = [](const pypi::IndexFile&) {

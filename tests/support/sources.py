@@ -176,7 +176,11 @@ class Channel:
     def repodata(self, subdir: str) -> bytes:
         sections: dict[str, dict[str, Any]] = {"packages": {}, "packages.conda": {}}
         for (place, filename), package in self.packages.items():
-            if place == subdir:
+            if place == subdir and package.needs_v3:
+                ending = "conda" if filename.endswith(".conda") else "tar.bz2"
+                newer = sections.setdefault("v3", {}).setdefault(ending, {})
+                newer[filename.removesuffix(f".{ending}")] = package.record
+            elif place == subdir:
                 section = "packages.conda" if filename.endswith(".conda") else "packages"
                 sections[section][filename] = package.record
         return json.dumps({"info": {"subdir": subdir}, **sections, "repodata_version": 1}).encode()
