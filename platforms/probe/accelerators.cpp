@@ -26,6 +26,14 @@ std::optional<std::string> amd_architecture(const fs::path& node) {
     return std::nullopt;
 }
 
+/// The APUs in the processor table of LLVM's AMDGPU back end, which most AMD laptops have.
+bool is_integrated(const std::string& architecture) {
+    return architecture.starts_with("gfx115") ||
+           contains(split_words("gfx801 gfx810 gfx902 gfx909 gfx90c gfx1013 gfx1033 gfx1035 "
+                                "gfx1036 gfx1103"),
+                    architecture);
+}
+
 std::string sdk_version(const fs::path& sdk) {
     std::error_code ignored;
     std::vector<std::string> names = names_in(sdk);
@@ -103,7 +111,7 @@ Poplar find_poplar(const Variables& variables, const fs::path& root) {
 }
 
 Accelerators Accelerators::find(const Variables& variables, const fs::path& root) {
-    return {find_nvidia_driver(), find_rocm(variables, root), find_poplar(variables, root)};
+    return {find_nvidia_driver(root), find_rocm(variables, root), find_poplar(variables, root)};
 }
 
 TargetFacts Accelerators::added_to(TargetFacts facts) const {
@@ -118,6 +126,18 @@ TargetFacts Accelerators::added_to(TargetFacts facts) const {
         facts.ipu = poplar.version.empty() ? any_poplar_sdk : poplar.version;
     }
     return facts;
+}
+
+std::optional<Diagnostic> Accelerators::unusable_gpu() const {
+    if (!nvidia.problem.empty()) {
+        return Diagnostic{"the NVIDIA driver does not answer: " + nvidia.problem,
+                          "if `nvidia-smi` fails too, tell the machine's administrators"};
+    }
+    if (!rocm.version && !std::ranges::all_of(rocm.gpus, is_integrated)) {
+        return Diagnostic{"there are AMD GPUs but no ROCm was found",
+                          "load the `rocm` module, or set `ROCM_PATH`"};
+    }
+    return std::nullopt;
 }
 
 } // namespace lockstep

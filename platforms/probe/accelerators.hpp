@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/diagnostic.hpp"
 #include "base/os/process.hpp"
 #include "platforms/target_facts.hpp"
 
@@ -21,7 +22,10 @@ struct NvidiaDriver {
 };
 
 /// Asks NVML, which is loaded only now, so that lockstep starts on machines without it.
-NvidiaDriver find_nvidia_driver();
+NvidiaDriver find_nvidia_driver(const std::filesystem::path& root);
+
+/// Whether the PCI bus has an NVIDIA GPU, with or without a driver.
+bool has_nvidia_card(const std::filesystem::path& root);
 
 struct Rocm {
     std::optional<Level> version;
@@ -52,6 +56,9 @@ struct Accelerators {
     static Accelerators find(const Variables& variables, const std::filesystem::path& root);
     /// Adds each kind that has both its software and a device. A login node often has only one.
     TargetFacts added_to(TargetFacts facts) const;
+    /// Why a GPU that is there does not count among the facts, and what to do about it. Graphics
+    /// that are built into a processor are passed over.
+    std::optional<Diagnostic> unusable_gpu() const;
 };
 
 } // namespace lockstep

@@ -4,6 +4,7 @@
 #include "base/io/files.hpp"
 #include "base/io/text_file.hpp"
 #include "base/json.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "base/text_encoding.hpp"
 #include "platforms/cpu_levels.hpp"
@@ -43,6 +44,16 @@ TargetFacts facts_from_json(const Json& host) {
     return facts;
 }
 
+std::optional<Diagnostic> unusable_gpu_in(const Json& host) {
+    Accelerators found;
+    found.nvidia.problem = text_in(host["nvidia"]["problem"]);
+    found.rocm.version = level_in(host["rocm"]);
+    if (const Json& gpus = host["amd"]["gpus"]; !gpus.is_null()) {
+        found.rocm.gpus = transformed(gpus.as_array(), text_in);
+    }
+    return found.unusable_gpu();
+}
+
 } // namespace
 
 HostProbe::HostProbe(Variables variables, fs::path root)
@@ -61,14 +72,24 @@ TargetFacts HostProbe::basic_facts() const {
 }
 
 TargetFacts HostProbe::facts() const {
-    if (facts_) {
-        return *facts_;
+    return description().facts;
+}
+
+std::optional<Diagnostic> HostProbe::unusable_gpu() const {
+    return description().unusable_gpu;
+}
+
+const HostDescription& HostProbe::description() const {
+    if (description_) {
+        return *description_;
     }
     if (described_by().empty()) {
-        return facts_.emplace(Accelerators::find(variables_, root_).added_to(running_platform()));
+        const Accelerators found = Accelerators::find(variables_, root_);
+        return description_.emplace(
+            HostDescription{found.added_to(running_platform()), found.unusable_gpu()});
     }
     try {
-        return facts_.emplace(read_host_file(described_by()));
+        return description_.emplace(read_host_file(described_by()));
     } catch (const Error& failure) {
         throw failure.within("cannot use `LOCKSTEP_HOST`");
     }
@@ -89,10 +110,11 @@ Json facts_to_json(const TargetFacts& facts) {
                         {"ipu", text(facts.ipu)}};
 }
 
-TargetFacts read_host_file(const fs::path& file) {
+HostDescription read_host_file(const fs::path& file) {
     const std::string text = decode_text(read_text_file(file), file.string());
     try {
-        return facts_from_json(Json::parse(text));
+        const Json host = Json::parse(text);
+        return {facts_from_json(host), unusable_gpu_in(host)};
     } catch (const Error& failure) {
         throw failure.within("`" + file.string() + "` does not describe a machine")
             .with_hint("make the file with `lockstep probe --json > FILE` on that machine");

@@ -15,6 +15,7 @@
 #include "lockfiles/manifest/edits.hpp"
 #include "lockfiles/spec/settings.hpp"
 #include "platforms/probe/host.hpp"
+#include "project/manifest/machines.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -64,7 +65,8 @@ std::string manifest_for(const Session& session, const Project& project,
         }
         return facts;
     };
-    const TargetFacts host = with_cuda(portable_facts(HostProbe(session.variables).facts()));
+    const HostProbe probe(session.variables);
+    const TargetFacts host = with_cuda(portable_facts(probe.facts()));
     std::set<Platform> platforms;
     bool has_lock = false;
     for (const ForeignFile& file : files) {
@@ -80,6 +82,9 @@ std::string manifest_for(const Session& session, const Project& project,
                            : platforms.empty() || platforms.contains(host.platform)
                                ? host.platform
                                : *platforms.begin();
+    if (first == host.platform) {
+        reject_lost_gpu(probe, host, target, "--target");
+    }
     std::string text = starter_manifest(
         !python.empty() || has_lock ? python : default_python,
         first == host.platform || !target.empty() ? first_target_name(session, host)

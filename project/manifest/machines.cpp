@@ -5,6 +5,7 @@
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/hazards.hpp"
 #include "platforms/probe/host_report.hpp"
+#include "platforms/torch_choice.hpp"
 #include "project/manifest/change.hpp"
 
 #include <algorithm>
@@ -49,15 +50,10 @@ std::optional<std::vector<std::string>> fit_to_project(MachineReport& report, co
 }
 
 void add_accelerator_hazards(const HostReport& report, std::vector<Diagnostic>& hazards) {
-    const auto& [nvidia, rocm, poplar] = report.accelerators;
-    if (!nvidia.problem.empty()) {
-        hazards.push_back({"the NVIDIA driver does not answer: " + nvidia.problem,
-                           "if `nvidia-smi` fails too, tell the machine's administrators"});
+    if (auto gpu = report.accelerators.unusable_gpu()) {
+        hazards.push_back(std::move(*gpu));
     }
-    if (!rocm.gpus.empty() && !rocm.version) {
-        hazards.push_back({"there are AMD GPUs but no ROCm was found",
-                           "load the `rocm` module, or set `ROCM_PATH`"});
-    }
+    const Poplar& poplar = report.accelerators.poplar;
     if (!poplar.ipus.empty() && poplar.sdk.empty()) {
         hazards.push_back(
             {"there are IPUs but no Poplar SDK was found", "set `POPLAR_SDK` to the SDK's folder"});
@@ -66,14 +62,6 @@ void add_accelerator_hazards(const HostReport& report, std::vector<Diagnostic>& 
 
 std::vector<Diagnostic> doubts_about(const TargetSpec& added, const Manifest& manifest) {
     std::vector<Diagnostic> doubts;
-    if (!added.facts.cuda && !added.facts.rocm &&
-        to_lower(added.name).find("gpu") != std::string::npos) {
-        doubts.push_back(
-            {"no GPU was found, so `" + added.name + "` is a CPU target",
-             fmt::format("login nodes often have none: delete the target from {} and run this in a "
-                         "GPU job, as in `srun --gpus=1 lockstep probe --add {}`",
-                         added.manifest.name, added.name)});
-    }
     for (const TargetSpec& other : manifest.targets) {
         if (&other != &added && other.facts == added.facts) {
             doubts.push_back(
@@ -97,6 +85,27 @@ MachineReport describe_machine(const std::optional<std::string>& host_file,
     return report;
 }
 
+void reject_lost_gpu(const HostProbe& host, const TargetFacts& facts, const std::string& name,
+                     std::string_view option) {
+    const std::string words = to_lower(name);
+    if (has_gpu(facts) || contains_any(words, {"cpu", "nogpu", "no-gpu", "no_gpu"})) {
+        return;
+    }
+    const std::string outcome =
+        fmt::format("{} would be a CPU target", name.empty() ? "this machine" : "`" + name + "`");
+    if (const auto gpu = host.unusable_gpu()) {
+        throw Error(ErrorCode::unsupported, "the GPU cannot be used, so " + outcome, {gpu->message},
+                    fmt::format("{}\nto do without the GPU, run this again with `{} {}cpu`",
+                                gpu->hint, option, name.empty() ? "" : name + "-"));
+    }
+    if (contains_any(words, {"gpu", "cuda", "rocm"})) {
+        throw Error(ErrorCode::unsupported, "no GPU was found, so " + outcome, {},
+                    fmt::format("login nodes often have none; once you have a project, add the "
+                                "target in a GPU job: `srun --gpus=1 lockstep probe --add {}`",
+                                name));
+    }
+}
+
 AddedMachine add_machine(const std::string& name, const std::optional<std::string>& host_file,
                          const Session& session) {
     const HostProbe host = probe_of(host_file, session.variables);
@@ -106,6 +115,7 @@ AddedMachine add_machine(const std::string& name, const std::optional<std::strin
     const std::string after =
         add_target(change.existing(), project.shown_manifest(), name, added.facts);
     const Manifest manifest = project.manifest_of(after);
+    reject_lost_gpu(host, added.facts, name, "--add");
     change.save(after);
     added.changed = after != change.before();
     if (added.changed) {

@@ -18,6 +18,12 @@ struct MachineReport {
 /// `lockstep probe`, which works whatever state the project is in.
 MachineReport describe_machine(const std::optional<std::string>& host_file, const Session& session);
 
+/// Throws Error if a new target with these facts would lack a GPU that was meant: one that its name
+/// speaks of, or one of the host's that cannot be used, unless the name speaks of the CPU. `name`
+/// is what the user gave to `option`, or "".
+void reject_lost_gpu(const HostProbe& host, const TargetFacts& facts, const std::string& name,
+                     std::string_view option);
+
 struct AddedMachine {
     TargetFacts facts;
     bool changed = false;

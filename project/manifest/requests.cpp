@@ -10,6 +10,7 @@
 #include "platforms/probe/host.hpp"
 #include "project/lock/naming.hpp"
 #include "project/manifest/importing.hpp"
+#include "project/manifest/machines.hpp"
 #include "resolver/interface/source_reader.hpp"
 
 #include <algorithm>
@@ -271,7 +272,9 @@ ImportedManifest first_manifest(const Project& project, const InitOptions& optio
                             {.files = files, .python = options.python, .lock = !options.no_lock},
                             session);
     }
-    const TargetFacts facts = portable_facts(HostProbe(session.variables).facts());
+    const HostProbe host(session.variables);
+    const TargetFacts facts = portable_facts(host.facts());
+    reject_lost_gpu(host, facts, session.named_target(), "--target");
     const std::string target = first_target_name(session, facts);
     return {.bytes = starter_manifest(options.python.empty() ? default_python : options.python,
                                       target, facts),

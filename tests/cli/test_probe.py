@@ -119,9 +119,50 @@ def test_a_gpu_node_is_added_and_then_chosen(project, nvml):
     assert project.manifest_path.read_text() == after
 
 
-def test_adding_a_gpu_target_on_a_login_node_warns(project, nvml):
+def targets(project):
+    return tomllib.loads(project.manifest_path.read_text())["targets"]
+
+
+def test_fault_50_a_target_named_for_a_gpu_needs_one(project, nvml):
+    assert "no GPU was found" in project.run("init", "--target", "gpu", env=nvml("0"), expect=2).stderr
     project.run("init", "--no-lock", env=nvml("0"))
-    assert "no GPU was found" in project.run("probe", "--add", "gpu", env=nvml("0")).stderr
+    refused = project.run("probe", "--add", "big-GPU", env=nvml("0"), expect=2)
+    assert "`srun --gpus=1 lockstep probe --add big-GPU`" in refused.stderr
+    assert list(targets(project)) == ["cpu"]
+    project.run("probe", "--add", "big-GPU", env=nvml("1,80"))
+    project.run("probe", "--add", "nogpu", env=nvml("0"))
+    assert [target.get("gpu") for target in targets(project).values()] == [None, ["8.0"], None]
+
+
+@pytest.mark.parametrize(
+    ("command", "driver", "words"),
+    [
+        (["init"], {"init": "18"}, "version mismatch"),
+        (["init"], {"gpus": "1"}, "GPU is lost"),
+        (["import", "requirements.txt"], {"init": "18"}, "version mismatch"),
+    ],
+)
+def test_fault_50_a_broken_driver_starts_no_cpu_project(project, nvml, command, driver, words):
+    (project.root / "requirements.txt").write_text("app")
+    stderr = project.run(*command, "--no-lock", env=nvml(**driver), expect=2).stderr
+    assert words in stderr
+    assert "run this again with `--target cpu`" in stderr
+    assert not project.manifest_path.exists()
+    project.run(*command, "--no-lock", "--target", "cpu", env=nvml(**driver))
+    assert list(targets(project)) == ["cpu"]
+
+
+def test_a_description_tells_of_a_gpu_that_could_not_be_used(project, nvml):
+    project.manifest()
+    broken = project.run("probe", "--json", env=nvml(init="18")).json
+    without_rocm = {**broken, "nvidia": None, "amd": {"rocm": None, "gpus": ["gfx90a"]}}
+    for host, words in ((broken, "version mismatch"), (without_rocm, "no ROCm was found")):
+        (project.root / "node.json").write_text(json.dumps(host))
+        stderr = project.run("probe", "--add", "big", "--from", "node.json", expect=2).stderr
+        assert words in stderr
+        assert "run this again with `--add big-cpu`" in stderr
+    project.run("probe", "--add", "big-cpu", "--from", "node.json")
+    assert list(targets(project)) == ["cpu", "big-cpu"]
 
 
 def test_another_machine_is_added_from_its_description(project):

@@ -1,13 +1,14 @@
 /* A stand-in for libnvidia-ml.so.1, set up through variables:
  *   NVML_INIT  what nvmlInit returns
  *   NVML_CUDA  the driver's CUDA version, such as 12080
- *   NVML_GPUS  a capability per device, such as "70,80"; 0 is a device closed to this job */
+ *   NVML_GPUS  a capability per device, such as "70,80"; 0 is a device closed to this job,
+ *              and 1 one that has fallen off the bus */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { success = 0, no_permission = 4 };
+enum { success = 0, no_permission = 4, gpu_is_lost = 15 };
 
 static long setting(const char* name, unsigned index) {
     const char* text = getenv(name);
@@ -27,7 +28,9 @@ int nvmlShutdown(void) {
 }
 
 const char* nvmlErrorString(int status) {
-    return status == 18 ? "Driver/library version mismatch" : "Unknown Error";
+    return status == 18            ? "Driver/library version mismatch"
+           : status == gpu_is_lost ? "GPU is lost"
+                                   : "Unknown Error";
 }
 
 int nvmlSystemGetDriverVersion(char* text, unsigned size) {
@@ -49,7 +52,7 @@ int nvmlDeviceGetCount_v2(unsigned* count) {
 
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, intptr_t* device) {
     *device = setting("NVML_GPUS", index);
-    return *device == 0 ? no_permission : success;
+    return *device == 0 ? no_permission : *device == 1 ? gpu_is_lost : success;
 }
 
 int nvmlDeviceGetCudaComputeCapability(intptr_t device, int* major, int* minor) {

@@ -125,6 +125,27 @@ TEST_CASE("ROCm is a fact only where there is a device too", "[probe]") {
     CHECK(find_rocm({}, root.path()).gpus == std::vector<Text>{"gfx90a"});
 }
 
+TEST_CASE("an AMD GPU without ROCm is unusable, unless it is a laptop's graphics", "[probe]") {
+    const auto is_unusable = [](const Rocm& rocm) {
+        return Accelerators{.rocm = rocm}.unusable_gpu().has_value();
+    };
+    CHECK(is_unusable({.gpus = {"gfx1036", "gfx1100"}}));
+    CHECK_FALSE(is_unusable({.gpus = {"gfx90c"}}));
+    CHECK_FALSE(is_unusable({.version = Level{6, 4}, .gpus = {"gfx90a"}}));
+}
+
+TEST_CASE("an NVIDIA card is seen without its driver", "[probe]") {
+    const TemporaryDirectory root;
+    const auto with_device = [&](const Text& address, const Text& vendor, const Text& kind) {
+        put(root.path() / "sys/bus/pci/devices" / address / "vendor", vendor + "\n");
+        put(root.path() / "sys/bus/pci/devices" / address / "class", kind + "\n");
+        return has_nvidia_card(root.path());
+    };
+    CHECK_FALSE(with_device("0000:01:00.0", "0x1a03", "0x030000"));
+    CHECK_FALSE(with_device("0000:02:00.0", "0x10de", "0x060400"));
+    CHECK(with_device("0000:03:00.0", "0x10de", "0x030200"));
+}
+
 TEST_CASE("IPU cards and SDK versions are recognised", "[probe]") {
     const TemporaryDirectory root;
     for (const char* device : {"ipu0", "ipu0_ex", "ipu1", "ipu-psys0"}) {
