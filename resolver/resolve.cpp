@@ -6,7 +6,7 @@
 #include "base/url.hpp"
 #include "resolver/explain/conflict.hpp"
 #include "resolver/explain/obstacle.hpp"
-#include "resolver/solve/channel_search.hpp"
+#include "resolver/solve/old_sdists.hpp"
 #include "resolver/solve/sdist_fall_back.hpp"
 #include "resolver/solve/solution.hpp"
 
@@ -68,98 +68,6 @@ std::vector<PythonAbi> abis_to_try(const Rules& rules) {
     return abis;
 }
 
-/// Loads the best distribution of each request, which may name by URL what no index has.
-void look_for_urls(Graph& graph) {
-    std::vector<Candidate*> best;
-    for (const Edge& edge : graph.root().edges) {
-        Package& package = *edge.dependency->package;
-        for (const std::size_t position : package.ranking) {
-            if (Candidate& candidate = package.candidates[position];
-                candidate.is_distribution() && edge.dependency->allows(position)) {
-                best.push_back(&candidate);
-                break;
-            }
-        }
-    }
-    graph.load(best);
-}
-
-/// One solve for one ABI, repeated while it learns where projects and conda packages may come from.
-class Attempt {
-public:
-    Attempt(const Rules& rules, const std::optional<PythonAbi>& abi, Reporter& reporter) {
-        ChannelSearch channels;
-        do {
-            solve(rules.with_channel_choices(channels.choices()), abi, reporter);
-        } while (!needs_withheld() && channels.revise(*graph_, is_solved_ ? &picks_ : nullptr));
-    }
-
-    Graph& graph() { return *graph_; }
-    bool is_solved() const { return is_solved_; }
-    /// Empty unless it is solved, and incomplete if it needs a withheld project.
-    const Picks& picks() const { return picks_; }
-    bool needs_withheld() const {
-        return std::ranges::any_of(picks_, &Package::is_withheld, &Pick::package);
-    }
-
-private:
-    void solve(const Rules& rules, const std::optional<PythonAbi>& abi, Reporter& reporter) {
-        origins_.clear();
-        do {
-            graph_ = std::make_unique<Graph>(rules, origins_);
-            if (abi) {
-                graph_->choose_abi(*abi);
-            }
-            graph_->add_requests();
-            auto picks = search(*graph_, reporter);
-            is_solved_ = picks.has_value();
-            picks_ = std::move(picks).value_or(Picks());
-        } while (is_solved_ ? !needs_withheld() && withdraw_origins() : learn_urls());
-    }
-
-    bool learn_urls() {
-        if (graph_->new_urls().empty()) {
-            look_for_urls(*graph_);
-        }
-        for (const auto& [project, url] : graph_->new_urls()) {
-            origins_[project].urls[url] = true;
-        }
-        return !graph_->new_urls().empty();
-    }
-
-    /// Bars what the solution took without a right to it: a URL that none of its packages names,
-    /// or conda's build in place of the index to which the project is tied.
-    bool withdraw_origins() {
-        bool withdrawn = false;
-        for (const Pick& pick : picks_) {
-            const std::string& name = pick.package->name;
-            if (is_fall_back(pick, picks_) &&
-                graph_->rules().spec().sources.package_index.contains(name)) {
-                origins_[name].stand_ins = false;
-                withdrawn = true;
-            }
-            const auto names_url = [](const Dependency* demand) {
-                return demand->requirement && !demand->requirement->url.empty();
-            };
-            bool* is_on_offer =
-                pick.candidate->is_direct()
-                    ? find_in(origins_[name].urls, pick.candidate->distribution()->url)
-                    : nullptr;
-            if (is_on_offer != nullptr && *is_on_offer &&
-                std::ranges::none_of(pick.demands, names_url)) {
-                *is_on_offer = false;
-                withdrawn = true;
-            }
-        }
-        return withdrawn;
-    }
-
-    Origins origins_;
-    std::unique_ptr<Graph> graph_;
-    bool is_solved_ = false;
-    Picks picks_;
-};
-
 /// The requests that are new to the lock and did not get their best version.
 std::vector<const Pick*> short_of_their_best(const Picks& picks, const Graph& graph) {
     const Rules& rules = graph.rules();
@@ -200,7 +108,7 @@ void tell_of_held_back(Attempt& attempt, Solution& solution, Reporter& reporter)
     const auto abi = graph.scope() != nullptr ? std::optional(graph.scope()->abi()) : std::nullopt;
     std::optional<Attempt> trial;
     try {
-        trial.emplace(rules, abi, reporter);
+        trial = solve_sparing_old_sdists(rules, abi, reporter);
     } catch (const Error&) {
         return; // The trial reads what the lock does not need, so it must not make locking fail.
     }
@@ -224,10 +132,14 @@ void tell_of_held_back(Attempt& attempt, Solution& solution, Reporter& reporter)
     }
 }
 
-Solution solution_of(Attempt& attempt, Reporter& reporter) {
+Resolution solution_of(Attempt& attempt, Reporter& reporter) {
     Solution solution = write_solution(attempt.picks(), attempt.graph());
     tell_of_held_back(attempt, solution, reporter);
     if (const auto& alignment = attempt.graph().rules().request().alignment) {
+        // Aligning must not cost a target what it asks for.
+        if (solution.shortfall && alignment->questions.empty()) {
+            return *solution.shortfall;
+        }
         solution.answers = transformed(alignment->questions, [&](const Wish& question) {
             return obstacle_to(question, attempt.picks(), attempt.graph());
         });
@@ -261,7 +173,7 @@ std::optional<Resolution> best_solution(Attempt& attempt, const Rules& rules,
             std::ranges::none_of(sdists, has_wheel)) {
             continue;
         }
-        Attempt other(rules, abi, reporter);
+        Attempt other = solve_sparing_old_sdists(rules, abi, reporter);
         if (other.needs_withheld()) {
             return std::nullopt;
         }
@@ -282,7 +194,8 @@ std::optional<Resolution> resolve_without(const std::set<std::string>& withheld,
     const Rules rules(request, sources, withheld);
     prefetch_requests(rules);
     const std::vector<PythonAbi> abis = abis_to_try(rules);
-    Attempt first(rules, abis.empty() ? std::nullopt : std::optional(abis[0]), reporter);
+    Attempt first = solve_sparing_old_sdists(
+        rules, abis.empty() ? std::nullopt : std::optional(abis[0]), reporter);
     if (first.is_solved()) {
         if (abis.empty() && !request.spec.requests.pypi.empty()) {
             return Conflict{
@@ -295,7 +208,8 @@ std::optional<Resolution> resolve_without(const std::set<std::string>& withheld,
     }
     std::vector<std::string> others;
     for (std::size_t i = 1; i < abis.size(); ++i) {
-        if (Attempt attempt(rules, abis[i], reporter); attempt.is_solved()) {
+        if (Attempt attempt = solve_sparing_old_sdists(rules, abis[i], reporter);
+            attempt.is_solved()) {
             return best_solution(attempt, rules, std::span(abis).subspan(i + 1), reporter);
         }
         others.push_back(abis[i].version.str());

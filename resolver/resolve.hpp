@@ -9,10 +9,11 @@
 //                request has reached, with its ranked `Candidate`s, and loads their dependencies
 //                on demand.
 //   solve/       `search` encodes the loaded candidates as clauses, solves, loads what was chosen
-//                and solves again. Its `Picks` become a section of the lock in `write_solution`.
+//                and solves again. An `Attempt` repeats a search as it learns of direct URLs and
+//                of what conda's builds get round, and `solve_sparing_old_sdists` repeats attempts.
+//                Their `Picks` become a section of the lock in `write_solution`.
 //   explain/     Shrinks a graph without a solution to a core, and words that as a Conflict.
-//   resolve      Runs a search for each Python ABI in turn, and repeats one when it learns of a
-//                direct URL.
+//   resolve      Solves for each Python ABI in turn.
 //   torch/       `resolve_target`, which commands call: it runs `resolve` once for each source
 //                that may have the target's build of torch, and tries out remedies for a conflict.
 //

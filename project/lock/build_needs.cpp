@@ -24,13 +24,6 @@ TargetSpec without_requests(TargetSpec spec) {
     return spec;
 }
 
-bool takes_same_place(const LockedPackage& a, const LockedPackage& b) {
-    if (a.is_conda() && b.is_conda()) {
-        return a.name == b.name;
-    }
-    return a.project() != nullptr && b.installs(*a.project());
-}
-
 void ask_for_exactly(const LockedPackage& package, TargetSpec& spec) {
     const std::string exactly = "==" + package.version.str();
     if (const LockedConda* build = package.conda()) {
@@ -64,6 +57,13 @@ bool is_met_by(const pypi::Requirement& requirement, const LockedPackage& packag
 }
 
 } // namespace
+
+bool takes_same_place(const LockedPackage& a, const LockedPackage& b) {
+    if (a.is_conda() && b.is_conda()) {
+        return a.name == b.name;
+    }
+    return a.project() != nullptr && b.installs(*a.project());
+}
 
 bool holds_any(const LockedPackage& package, const std::vector<std::string>& names) {
     const auto is_named = [&](const std::string& name) {
@@ -141,14 +141,39 @@ std::vector<pypi::Requirement> usual_dynamic_needs(std::string_view backend,
     return requirements;
 }
 
+std::optional<Conflict> built_with_other_torch(const LockedTarget& target) {
+    const LockedPackage* torch = installer_of(target.packages, "torch");
+    if (torch == nullptr) {
+        return std::nullopt;
+    }
+    const auto release_of = [](const LockedPackage& package) {
+        return package.version.pep440().value_or(pypi::Version()).without_local();
+    };
+    for (const LockedPackage& package : target.packages) {
+        const LockedPackage* other = installer_of(package.build_packages(), "torch");
+        if (other == nullptr || &package == torch || release_of(*other) == release_of(*torch)) {
+            continue;
+        }
+        const ManifestFile& manifest = target.spec.manifest;
+        return Conflict{
+            .causes = {fmt::format("{} would be built with torch {}, and run with torch {}",
+                                   source_title(package), other->version, torch->version),
+                       "an extension works only with the torch that it was built against"},
+            .hint = fmt::format("ask for `torch=={}`, or, to build it with torch {}, add this to "
+                                "{}:\n{}\nlocked = [\"torch\"]",
+                                release_of(*other).str(), torch->version, manifest.name,
+                                manifest.heading("build." + package.name.str())),
+            .packages = {package.name.str(), "torch"}};
+    }
+    return std::nullopt;
+}
+
 BuildNeeds::BuildNeeds(const LockedPackage& package, const LockedTarget& target,
                        std::vector<pypi::Requirement> declared,
                        std::vector<Diagnostic>& diagnostics)
     : package_(package), target_(target), pypi_(std::move(declared)) {
     pypi_.insert(pypi_.end(), settings_.pypi.begin(), settings_.pypi.end());
-    if (const auto mismatch = match_torch()) {
-        diagnostics.push_back(*mismatch);
-    }
+    match_torch();
     yield_to_locked(pypi_, diagnostics);
 }
 
@@ -192,16 +217,15 @@ LockedTarget BuildNeeds::start(const std::vector<const LockedPackage*>& building
 }
 
 /// Sets `locked`, with torch if the requirements ask for one like the target's, because an
-/// extension works only with the torch that it was built against. Gives a warning if they want
-/// another.
-std::optional<Diagnostic> BuildNeeds::match_torch() {
+/// extension works only with the torch that it was built against.
+void BuildNeeds::match_torch() {
     locked = settings_.locked;
     const LockedPackage* torch = installer_of(target_.packages, "torch");
     const auto has_torch = [&](const std::string& name) {
         return contains(find_packages(target_, name), torch);
     };
     if (torch == nullptr || package_.name == "torch" || std::ranges::any_of(locked, has_torch)) {
-        return std::nullopt;
+        return;
     }
     bool wanted = false;
     for (const pypi::Requirement& requirement : pypi_) {
@@ -209,20 +233,13 @@ std::optional<Diagnostic> BuildNeeds::match_torch() {
             continue;
         }
         if (!is_met_by(requirement, *torch)) {
-            return Diagnostic{
-                fmt::format("{} is built with `{}`, but will run with torch {}",
-                            source_title(package_), requirement.str_without_marker(),
-                            torch->version),
-                fmt::format("to build it with that one, add this to {}:\n{}\nlocked = [\"torch\"]",
-                            target_.spec.manifest.name,
-                            target_.spec.manifest.heading("build." + package_.name.str()))};
+            return;
         }
         wanted = true;
     }
     if (wanted) {
         locked.emplace_back("torch");
     }
-    return std::nullopt;
 }
 
 /// Lets the target's version of each project in `[build.NAME] locked` meet the requirements on it,

@@ -5,6 +5,9 @@
 
 namespace lockstep {
 
+/// Whether an environment can hold only one of the two.
+bool takes_same_place(const LockedPackage& a, const LockedPackage& b);
+
 /// Whether a package has one of these conda or project names, in its build environment too.
 bool holds_any(const LockedPackage& package, const std::vector<std::string>& names);
 bool holds_any(const std::vector<LockedPackage>& packages, const std::vector<std::string>& names);
@@ -23,6 +26,10 @@ bool builds_alike(const TargetSpec& before, const TargetSpec& now, const LockedP
 /// What the common backends ask for when they run, for a build whose backend cannot be asked.
 std::vector<pypi::Requirement> usual_dynamic_needs(std::string_view backend,
                                                    const BuildSettings& settings);
+
+/// Why the target cannot be locked, if one of its source packages would be built with another
+/// release of torch than it runs with.
+std::optional<Conflict> built_with_other_torch(const LockedTarget& target);
 
 /// What the build environment of one of a target's source packages is solved from.
 class BuildNeeds {
@@ -46,7 +53,7 @@ public:
     void check_held(const LockedTarget& environment) const;
 
 private:
-    std::optional<Diagnostic> match_torch();
+    void match_torch();
     void yield_to_locked(std::vector<pypi::Requirement>& requirements,
                          std::vector<Diagnostic>& diagnostics) const;
 

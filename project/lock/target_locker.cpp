@@ -437,7 +437,14 @@ private:
 
 Resolution lock_target(const ResolveRequest& request, PackageSources& sources,
                        const Session& session, const std::string& python) {
-    return TargetLocker(request, session.supply(sources), python).lock();
+    Resolution resolution = TargetLocker(request, session.supply(sources), python).lock();
+    if (const auto* solution = std::get_if<Solution>(&resolution)) {
+        if (auto conflict = solution->shortfall ? solution->shortfall
+                                                : built_with_other_torch(solution->target)) {
+            return std::move(*conflict);
+        }
+    }
+    return resolution;
 }
 
 std::string name_from_backend(const std::string& tentative, const ResolveRequest& request,

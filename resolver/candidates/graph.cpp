@@ -356,7 +356,8 @@ void Graph::collect(Candidate& candidate, const std::vector<pypi::Requirement>& 
     for (const pypi::Requirement& requirement : requirements) {
         Positions failing = scope_->failing(requirement.marker, extra);
         if (failing == scope_->positions() ||
-            (!extra.empty() && failing == scope_->failing(requirement.marker, ""))) {
+            (extra.empty() ? !candidate.heeds(requirement.name)
+                           : failing == scope_->failing(requirement.marker, ""))) {
             continue;
         }
         const auto& overrides = rules_.spec().policy.overrides;
@@ -435,6 +436,8 @@ void Graph::load_base(Candidate& candidate, std::vector<Need>& needs) {
             candidate.edges.push_back(
                 {&python_dependency("python " + range.str(), std::move(allowed))});
         }
+    }
+    if (candidate.metadata != nullptr) {
         collect(candidate, candidate.metadata->requires_dist, "", needs);
     }
 }

@@ -1,5 +1,6 @@
 #include "resolver/candidates/package.hpp"
 
+#include "base/lists.hpp"
 #include "base/url.hpp"
 
 #include <algorithm>
@@ -80,9 +81,14 @@ bool Candidate::is_ready() const {
     return loaded && loaded_extras == package->extras.size();
 }
 
+bool Candidate::heeds(const std::string& project) const {
+    return stand_in() == nullptr || contains(stand_in()->heeded, project);
+}
+
 const ListedFile* Candidate::metadata_wheel() const {
     if (const StandIn* own = stand_in()) {
-        return own->wheel && !package->extras.empty() ? &*own->wheel : nullptr;
+        const bool needs_it = !package->extras.empty() || !own->heeded.empty();
+        return own->wheel && needs_it ? &*own->wheel : nullptr;
     }
     return is_wheel() ? &wheel()->listed : nullptr;
 }

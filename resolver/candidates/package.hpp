@@ -66,6 +66,8 @@ struct CondaBuild {
 struct StandIn {
     Package* twin = nullptr;
     std::optional<ListedFile> wheel; ///< of that version, from which to read extras
+    /// The projects on which the wheel's own requirements hold for it too.
+    std::vector<std::string> heeded{};
 };
 
 /// What wheels and source packages have in common.
@@ -81,6 +83,7 @@ struct SourcePackage : Distribution {
     PackageKind kind = PackageKind::sdist;
     const SourceRelease* release = nullptr; ///< once it has been read
     bool has_version = true; ///< false while only its code can tell; it then meets any range
+    bool is_put_off = false; ///< an old sdist that is not to be read, and so needs nothing
 
     SourceLocation location(const std::string& project) const;
 };
@@ -123,7 +126,10 @@ struct Candidate {
     bool has_version() const { return !is_source() || source()->has_version; }
 
     bool is_ready() const;
-    /// The wheel whose metadata it needs, or null. A stand-in needs one only for extras.
+    /// Whether what its metadata requires of the project, whatever the extras, applies to it.
+    bool heeds(const std::string& project) const;
+    /// The wheel whose metadata it needs, or null. A stand-in needs one only for extras, and for
+    /// the requirements that it heeds.
     const ListedFile* metadata_wheel() const;
     /// Whether it may be loaded ahead of need: that runs no code and takes no large download.
     bool is_cheap_to_load() const;

@@ -209,7 +209,7 @@ public:
         }
     }
 
-    void add_stand_ins() {
+    void add_stand_ins(const std::vector<std::string>& heeded) {
         for (Package* twin : package_.conda_twins) {
             std::set<pypi::Version> versions;
             for (const Candidate& build : twin->candidates) {
@@ -222,14 +222,24 @@ public:
                 const auto listed =
                     wheel != any_wheel_.end() ? std::optional(wheel->second) : std::nullopt;
                 package_.candidates.push_back(
-                    {.version = version, .details = StandIn{twin, listed}});
+                    {.version = version, .details = StandIn{twin, listed, heeded}});
             }
         }
     }
 
-    void finish() {
+    void finish(const ProjectOrigins& origins) {
         auto& candidates = package_.candidates;
         add_best_files(package_, usable_, from_source_);
+        if (origins.old_sdists != OldSdists::allowed && !from_source_) {
+            put_off_old_sdists();
+        }
+        if (origins.old_sdists == OldSdists::barred || origins.newer_than) {
+            std::erase_if(candidates, [&](const Candidate& each) {
+                return (origins.newer_than && each.version <= *origins.newer_than) ||
+                       (origins.old_sdists == OldSdists::barred && each.is_source() &&
+                        each.source()->is_put_off);
+            });
+        }
         std::vector<std::tuple<bool, int, std::size_t, int, std::size_t>> keys;
         keys.reserve(candidates.size());
         std::size_t release = 0;
@@ -300,6 +310,29 @@ private:
                         published_.contains(candidate.version.without_local())
                     ? 0
                     : 2);
+    }
+
+    /// Marks each sdist that is older than a better candidate which needs no build and which the
+    /// manifest allows.
+    void put_off_old_sdists() {
+        std::vector<const Candidate*> ready_made;
+        for (Candidate& candidate : package_.candidates) {
+            if (!candidate.is_source()) {
+                ready_made.push_back(&candidate);
+            } else if (candidate.is_index_sdist()) {
+                const int tier = tier_of(candidate);
+                std::get<SourcePackage>(candidate.details).is_put_off =
+                    std::ranges::any_of(ready_made, [&](const Candidate* other) {
+                        return std::is_gt(other->version.compare_public(candidate.version)) &&
+                               meets_manifest(other->version) && tier_of(*other) <= tier;
+                    });
+            }
+        }
+    }
+
+    bool meets_manifest(const pypi::Version& version) const {
+        return std::ranges::all_of(
+            stated_, [&](const auto* stated) { return stated->specifiers.contains(version); });
     }
 
     bool allows_prereleases() const {
@@ -423,7 +456,7 @@ void list_files(Package& package, const Rules& rules, const PythonScope& python,
     ProjectLister lister(package, rules, python, explains);
     if (const std::string url = manifest_url(package.name, rules); !url.empty()) {
         lister.read_url(url);
-        lister.finish();
+        lister.finish(origins);
         return;
     }
     if (!rules.request().conda_only.contains(package.name)) {
@@ -449,9 +482,9 @@ void list_files(Package& package, const Rules& rules, const PythonScope& python,
         }
     }
     if (origins.stand_ins) {
-        lister.add_stand_ins();
+        lister.add_stand_ins({origins.heeded.begin(), origins.heeded.end()});
     }
-    lister.finish();
+    lister.finish(origins);
 }
 
 } // namespace
@@ -493,6 +526,9 @@ void list_project(Package& package, const Rules& rules, const PythonScope& pytho
 
 void read_source(Candidate& candidate, const Package& package, const Rules& rules) {
     auto& source = std::get<SourcePackage>(candidate.details);
+    if (source.is_put_off) {
+        return;
+    }
     SourceQuery query{source.location(package.name),
                       source.url.empty() ? candidate.version : PackageVersion(),
                       source.listed.index, source.listed.file};

@@ -44,30 +44,6 @@ struct ResolveRequest {
     bool upgrades(std::string_view name) const;
 };
 
-/// A source package of a solution.
-struct SourceChoice {
-    std::string name;
-    std::string reason;  ///< why it is not a wheel; empty if its source code was asked for
-    std::string way_out; ///< how to do without building it; may be empty
-};
-
-struct Solution {
-    LockedTarget target; ///< its source packages have no build environments yet
-    std::vector<Diagnostic> diagnostics;
-    std::vector<SourceChoice> sources{}; ///< in the order of decision
-    std::vector<std::string> answers{};  ///< one for each of the alignment's questions
-
-    void warn(std::string message, std::string hint = {}) {
-        diagnostics.push_back({std::move(message), std::move(hint)});
-    }
-    /// Adds a note, or a warning if there is something to do about it.
-    void tell(std::string message, std::string hint = {}) {
-        using enum Diagnostic::Severity;
-        const auto severity = hint.empty() ? note : warning;
-        diagnostics.push_back({std::move(message), std::move(hint), std::nullopt, severity});
-    }
-};
-
 /// What a conflict's hint advises, for callers that replace it or add to it.
 enum class HintKind { other, loosen_requests, correct_spelling, extend_torch_table };
 
@@ -82,6 +58,33 @@ struct Conflict {
 
     /// The causes, after a sentence that starts with `opening` and lists the requests.
     std::vector<std::string> sentences(std::string_view opening = "you asked for") const;
+};
+
+/// A source package of a solution.
+struct SourceChoice {
+    std::string name;
+    std::string reason;  ///< why it is not a wheel; empty if its source code was asked for
+    std::string way_out; ///< how to do without building it; may be empty
+};
+
+struct Solution {
+    LockedTarget target; ///< its source packages have no build environments yet
+    std::vector<Diagnostic> diagnostics;
+    std::vector<SourceChoice> sources{}; ///< in the order of decision
+    std::vector<std::string> answers{};  ///< one for each of the alignment's questions
+    /// What the manifest asks for and the packages lack, such as an extra. It is no reason to solve
+    /// otherwise, and a source package's metadata may yet remove it, but nothing is locked with it.
+    std::optional<Conflict> shortfall{};
+
+    void warn(std::string message, std::string hint = {}) {
+        diagnostics.push_back({std::move(message), std::move(hint)});
+    }
+    /// Adds a note, or a warning if there is something to do about it.
+    void tell(std::string message, std::string hint = {}) {
+        using enum Diagnostic::Severity;
+        const auto severity = hint.empty() ? note : warning;
+        diagnostics.push_back({std::move(message), std::move(hint), std::nullopt, severity});
+    }
 };
 
 using Resolution = std::variant<Solution, Conflict>;

@@ -4,17 +4,14 @@
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "resolver/solve/sdist_fall_back.hpp"
+#include "resolver/solve/shortfalls.hpp"
+#include "resolver/solve/stand_ins.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
 
 namespace lockstep::resolver {
 namespace {
-
-/// Every stand-in's twin has a pick.
-const Pick& twin_pick(const Candidate& stand_in, const Picks& picks) {
-    return *std::ranges::find(picks, stand_in.twin(), &Pick::package);
-}
 
 void add_requirements(LockedPackage& locked, const Pick& pick) {
     if (pick.candidate->is_distribution() && pick.candidate->metadata != nullptr) {
@@ -128,19 +125,6 @@ public:
     }
 
 private:
-    void check_unchanged(const LockedPackage& locked, const LockedPackage* preference) {
-        const LockedFile* before = preference != nullptr ? preference->file() : nullptr;
-        const LockedFile& now = *locked.file();
-        if (before != nullptr && before->name == now.name && preference->source == locked.source &&
-            before->sha256 != now.sha256 && rules_.request().identify_files) {
-            solution_.warn(
-                fmt::format("`{}` on `{}` has changed since it was locked: its SHA-256 was {} and "
-                            "is now {}",
-                            now.name, locked.source, before->hash().hex(), now.hash().hex()),
-                "the new file is locked; commit the lock only if you trust that change");
-        }
-    }
-
     LockedPackage wheel_entry(const Pick& pick) {
         const Candidate& candidate = *pick.candidate;
         const Wheel& wheel = *candidate.wheel();
@@ -159,7 +143,6 @@ private:
             locked.url = without_credentials(wheel.url);
         }
         add_requirements(locked, pick);
-        check_unchanged(locked, pick.package->preference);
         return locked;
     }
 
@@ -167,9 +150,6 @@ private:
         const SourcePackage& source = *pick.candidate->source();
         LockedPackage locked = source.location(pick.package->name).entry(*source.release);
         add_requirements(locked, pick);
-        if (locked.kind() == PackageKind::sdist) {
-            check_unchanged(locked, pick.package->preference);
-        }
         const SourceChoice& choice =
             solution_.sources.emplace_back(describe_source_choice(pick, graph_));
         if (!choice.reason.empty() && !is_told_already(*pick.package, rules_)) {
@@ -198,7 +178,6 @@ private:
                 add_requirements(locked, pick);
             }
         }
-        check_unchanged(locked, candidate.package->preference);
         return locked;
     }
 
@@ -216,23 +195,14 @@ private:
         }
         if (is_fall_back(pick, picks_) &&
             !rules_.request().conda_only.contains(pick.package->name) &&
-            !needed_by_conda(candidate)) {
+            !is_needed_by_conda(candidate, picks_)) {
             solution_.tell(fmt::format("{} comes from `{}`, because {}", release,
                                        without_credentials(candidate.twin()->sources[0]),
                                        fall_back_reason(candidate)));
         }
-        if (pick.package->ecosystem == Ecosystem::pypi && !candidate.is_source() &&
-            rules_.spec().build_of(pick.package->name).from_source) {
-            solution_.warn(
-                fmt::format("{} is not built from source, although `from-source` is set", release),
-                candidate.is_wheel()
-                    ? "none of its sdists fits; give the source code's address after an `@`"
-                    : "conda's build of it is needed, or none of its sdists fits");
-        }
+        report_shortfalls(pick, graph_, solution_);
         if (candidate.record() != nullptr) {
             warn_of_conda_extras(*candidate.record(), release);
-        } else {
-            warn_of_extras(pick, release);
         }
     }
 
@@ -260,25 +230,6 @@ private:
         }
     }
 
-    void warn_of_extras(const Pick& pick, const std::string& release) {
-        const Candidate& candidate = *pick.candidate;
-        for (const std::string& extra : pick.extras) {
-            if (candidate.metadata == nullptr) {
-                solution_.warn(
-                    fmt::format(
-                        "{} comes from conda and has no wheel that tells what its extra `{}` needs",
-                        release, extra),
-                    fmt::format("add those packages to {} yourself", rules_.spec().manifest.name));
-            } else if (const auto& known = candidate.metadata->provides_extra;
-                       !std::binary_search(known.begin(), known.end(), extra) &&
-                       std::ranges::none_of(
-                           pick.edges, [&](const Edge* edge) { return edge->extra == extra; })) {
-                solution_.warn(fmt::format("{} has no extra `{}`", release, extra),
-                               known.empty() ? "" : "its extras are " + list_in_words(known));
-            }
-        }
-    }
-
     void warn_of_mixed_versions() {
         std::map<std::string, const LockedPackage*> by_project;
         for (const LockedPackage& package : solution_.target.packages) {
@@ -294,13 +245,6 @@ private:
                     "ask for one version of both, or correct `[conda-names]` if they are not");
             }
         }
-    }
-
-    /// Whether another conda package brings this stand-in's package along.
-    bool needed_by_conda(const Candidate& stand_in) const {
-        const auto& demands = twin_pick(stand_in, picks_).demands;
-        return std::ranges::any_of(
-            demands, [](const Dependency* demand) { return demand->spec.has_value(); });
     }
 
     /// Keeps the markers whose outcome an installing Python could contradict.
@@ -352,11 +296,6 @@ Solution write_solution(const Picks& picks, const Graph& graph) {
 bool is_told_already(const Package& package, const Rules& rules) {
     const auto& build = rules.request().build;
     return build && build->fixed.contains(package.name);
-}
-
-bool is_fall_back(const Pick& pick, const Picks& picks) {
-    return pick.candidate->twin() != nullptr &&
-           !twin_pick(*pick.candidate, picks).from_conda_requests;
 }
 
 } // namespace lockstep::resolver

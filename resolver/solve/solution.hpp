@@ -10,7 +10,4 @@ Solution write_solution(const Picks& picks, const Graph& graph);
 /// Whether the user has heard of this package from the target's solve, which a build's repeats.
 bool is_told_already(const Package& package, const Rules& rules);
 
-/// Whether conda's build meets a wheel requirement although no conda request led to it.
-bool is_fall_back(const Pick& pick, const Picks& picks);
-
 } // namespace lockstep::resolver

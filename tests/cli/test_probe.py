@@ -124,7 +124,9 @@ def targets(project):
 
 
 def test_fault_50_a_target_named_for_a_gpu_needs_one(project, nvml):
-    assert "no GPU was found" in project.run("init", "--target", "gpu", env=nvml("0"), expect=2).stderr
+    assert (
+        "no GPU was found" in project.run("init", "--target", "gpu", env=nvml("0"), expect=2).stderr
+    )
     project.run("init", "--no-lock", env=nvml("0"))
     refused = project.run("probe", "--add", "big-GPU", env=nvml("0"), expect=2)
     assert "`srun --gpus=1 lockstep probe --add big-GPU`" in refused.stderr

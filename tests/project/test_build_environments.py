@@ -124,9 +124,21 @@ def test_a_build_that_asks_for_torch_gets_the_targets(project):
     project.pypi.add(source_package("ext", build_requires=["torch"]))
     project.pypi.add(source_package("picky", build_requires=["torch==2.10.0"]))
     project.manifest(pypi=["ext", "picky", "torch==2.9.0"])
-    assert "is built with `torch==2.10.0`, but will run with" in project.run("lock").stderr
+    stderr = project.run("lock", expect=1).stderr
+    assert "picky 1.0 would be built with torch 2.10.0+cpu, and run with torch 2.9.0+cpu" in stderr
+    project.manifest(project.manifest_path.read_text() + stderr[stderr.index("[build.picky]") :])
+    project.run("lock")
+    for name in ("ext", "picky"):
+        assert environment(entries(project)[name])["torch"] == entries(project)["torch"]
+
+
+def test_a_build_may_ask_for_the_torch_that_its_metadata_then_brings(project):
+    project.index("pytorch-cpu").add(wheel("torch", "2.9.0+cpu"), wheel("torch", "2.10.0+cpu"))
+    needs = ["torch==2.9.0"]
+    project.pypi.add(source_package("ext", static=False, build_requires=needs, requires=needs))
+    project.manifest(pypi=["ext", "torch"])
+    project.run("lock")
     assert environment(entries(project)["ext"])["torch"] == entries(project)["torch"]
-    assert versions(entries(project)["picky"]) == {"torch": "2.10.0+cpu"}
 
 
 @pytest.mark.parametrize("static", [True, False])

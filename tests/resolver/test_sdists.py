@@ -74,11 +74,63 @@ def test_a_locked_sdist_stays_until_the_manifest_lets_a_wheel_in(project):
 def test_from_source_takes_the_sdist_for_as_long_as_it_is_set(project):
     project.pypi.add(wheel("a"), source_package("a"), wheel("a", "2.0"), wheel("b"))
     project.manifest(pypi=["a", "b"], build={name: {"from-source": True} for name in "ab"})
-    assert "b 1.0 is not built from source" in project.run("lock").stderr
+    message = project.run("lock", expect=1).stderr
+    assert "b 1.0 is not built from source" in message
+    assert "remove `from-source` under `[build.b]`" in message
+    project.manifest(pypi=["a", "b"], build={"a": {"from-source": True}})
+    project.run("lock")
     assert kinds(project)["a"] == ("1.0", "sdist")
     project.manifest(pypi=["a"])
     project.run("lock")
     assert kinds(project)["a"] == ("1.0", "wheel")
+
+
+def with_arrays(project, *jits):
+    project.pypi.add(wheel("arrays", "2.4"), wheel("arrays", "2.5"), *jits)
+    project.pypi.add(wheel("jit", "0.65", requires=["arrays<2.5"]))
+
+
+def locked_versions(project, *requests):
+    project.manifest(pypi=list(requests))
+    project.lock_path.unlink(missing_ok=True)
+    project.run("lock", "--no-build")
+    return {name: version for name, version in project.versions().items() if name != "python"}
+
+
+def test_fault_54_an_old_sdist_is_not_even_read_while_wheels_fit(project):
+    with_arrays(project, dataclasses.replace(sdist("jit", "0.53"), data=b"not an archive" * 99))
+    project.pypi.add(wheel("maps", requires=["jit"]))
+    wheels = {"arrays": "2.4", "jit": "0.65"}
+    assert locked_versions(project, "arrays", "jit") == wheels
+    locked_versions(project, "arrays")
+    project.run("add", "maps")
+    assert project.versions().items() > wheels.items()
+    assert not project.server.requested("*.tar.gz")
+
+
+def test_an_old_sdist_is_taken_where_nothing_else_fits_or_it_is_asked_for(project):
+    with_arrays(project, source_package("jit", "0.53", requires=["arrays"]))
+    assert locked_versions(project, "arrays>=2.5", "jit") == {"arrays": "2.5", "jit": "0.53"}
+    project.manifest(pypi=["arrays", "jit"])
+    project.run("lock", "--no-build")
+    assert project.versions()["jit"] == "0.53"
+
+    project.pypi.add(source_package("parser", "4.9"), wheel("parser", "4.13"))
+    project.pypi.add(wheel("conf", "2.0"), wheel("conf", "2.3", requires=["parser==4.9.*"]))
+    found = locked_versions(project, "arrays", "conf", "jit")
+    assert found == {"arrays": "2.4", "conf": "2.3", "jit": "0.65", "parser": "4.9"}
+
+
+def test_an_old_release_that_asks_for_an_old_sdist_gives_way_to_a_newer_one(project):
+    with_arrays(project, source_package("jit", "0.53"))
+    project.pypi.add(wheel("maps", "1", requires=["jit<0.60"]))
+    project.pypi.add(wheel("maps", "2", requires=["jit>=0.65"]), wheel("maps", "0.1"))
+    assert locked_versions(project, "arrays", "maps") == {
+        "arrays": "2.4",
+        "jit": "0.65",
+        "maps": "2",
+    }
+    assert locked_versions(project, "arrays>=2.5", "maps")["maps"] == "1"
 
 
 def test_only_the_chosen_release_runs_code(project, log):

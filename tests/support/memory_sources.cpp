@@ -11,6 +11,15 @@ void MemorySources::add_wheel(const std::string& name, const std::string& versio
     add_file({.filename = fmt::format("{}-{}-py3-none-any.whl", name, version)}, requirements);
 }
 
+void MemorySources::add_sdist(const std::string& name, const std::string& version,
+                              const std::vector<std::string>& requirements) {
+    add_wheel(name, version, requirements);
+    std::string& filename = files_[name].back().filename;
+    auto entry = metadata_.extract(filename);
+    entry.key() = filename = fmt::format("{}-{}.tar.gz", name, version);
+    metadata_.insert(std::move(entry));
+}
+
 void MemorySources::add_file(pypi::IndexFile file, const std::vector<std::string>& requirements) {
     const auto wheel = pypi::WheelName::parse(file.filename);
     pypi::Metadata& metadata = metadata_[file.filename] = {

@@ -13,6 +13,9 @@ public:
     /// Adds a `py3-none-any` wheel.
     void add_wheel(const std::string& name, const std::string& version,
                    const std::vector<std::string>& requirements);
+    /// Adds an sdist, whose metadata the index gives.
+    void add_sdist(const std::string& name, const std::string& version,
+                   const std::vector<std::string>& requirements);
     /// Adds a wheel with any tags, date and yank.
     void add_file(pypi::IndexFile file, const std::vector<std::string>& requirements);
     /// Adds a `noarch` build, whose record may be changed until the next one is added.

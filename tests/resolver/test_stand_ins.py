@@ -1,0 +1,69 @@
+"""What a wheel requires also holds where conda's build is taken in its place."""
+
+import pytest
+
+from tests.support import record, wheel
+
+ELSEWHERE = "py3-none-win_amd64"
+
+
+def module(name, version, *depends):
+    return record(name, version, depends=["python", *depends])
+
+
+def lock(project, expect=0, **settings):
+    project.manifest(**settings)
+    return project.run("lock", expect=expect).stderr
+
+
+def locked(project):
+    packages = project.packages()
+    return {name: f"{packages[name]['kind']} {packages[name]['version']}" for name in packages}
+
+
+@pytest.mark.parametrize(
+    ("tag", "depends", "conda"),
+    [
+        ("py3-none-any", ["colours"], ["colours"]),
+        ("py3-none-any", [], []),
+        (ELSEWHERE, ["colours"], []),
+    ],
+    ids=["lax", "left out", "another platform's wheel"],
+)
+def test_fault_53_the_older_wheel_is_taken_else_there_is_a_conflict(project, tag, depends, conda):
+    project.conda_forge.add(module("prompt", "3.4", *depends), module("colours", "13"))
+    project.pypi.add(wheel("prompt", "3.4", tag=tag, requires=["colours>=14"]))
+    project.pypi.add(wheel("prompt", "3.3", requires=["colours"]), wheel("colours", "13"))
+
+    assert "prompt 3.4 needs `colours>=14`" in lock(project, 1, pypi=["prompt>=3.4"], conda=conda)
+    lock(project, pypi=["prompt"], conda=conda)
+    assert locked(project)["prompt"] == "wheel 3.3"
+
+
+def test_a_conda_request_is_taken_at_its_records_word(project):
+    project.conda_forge.add(module("prompt", "3.4", "colours"), module("colours", "13"))
+    project.pypi.add(wheel("prompt", "3.4", requires=["colours>=14"]))
+    lock(project, pypi=["prompt"], conda=["prompt"])
+    assert locked(project)["prompt"] == "conda 3.4"
+
+
+def test_a_fall_back_keeps_the_bounds_but_brings_nothing_that_conda_does_without(project):
+    project.conda_forge.add(
+        module("geo", "2", "arrays", "toolkit"),
+        module("toolkit", "1"),
+        *(module("arrays", version) for version in "123"),
+    )
+    project.pypi.add(
+        wheel("geo", "2", tag=ELSEWHERE, requires=["arrays<3", "bundled"]),
+        wheel("toolkit", "1", requires=["bundled"]),
+        wheel("bundled"),
+        wheel("new"),
+    )
+    lock(project, pypi=["geo", "toolkit"])
+    first = project.lock_path.read_bytes()
+    assert locked(project).items() >= {"geo": "conda 2", "arrays": "conda 2"}.items()
+    assert "bundled" not in locked(project)
+
+    project.run("add", "new")
+    project.run("remove", "new")
+    assert project.lock_path.read_bytes() == first
