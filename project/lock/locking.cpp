@@ -6,6 +6,7 @@
 #include "lockfiles/lock/secrets.hpp"
 #include "lockfiles/spec/freshness.hpp"
 #include "project/lock/build_needs.hpp"
+#include "project/lock/changed_files.hpp"
 #include "project/lock/folder_metadata.hpp"
 #include "project/lock/solving.hpp"
 #include "project/turn.hpp"
@@ -120,6 +121,7 @@ LockOutcome plan_lock(const Project& project, const Manifest& manifest, const Lo
     }
     std::sort(targets.begin(), targets.end(),
               [](const auto& a, const auto& b) { return a.spec.name < b.spec.name; });
+    reject_changed_files(outcome, options, project, session);
     for (const std::string& name : options.upgrade_packages) {
         if (std::ranges::none_of(
                 targets, [&](const auto& target) { return holds_any(target.packages, {name}); })) {

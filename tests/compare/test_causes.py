@@ -210,7 +210,7 @@ def test_the_same_name_with_another_hash(project):
     project.pypi.add(wheel("app"))
     lock_and_keep(project)
     project.pypi.add(wheel("app", files={"app.py": "changed = True"}))
-    project.run("lock", "--upgrade")
+    project.run("lock", "--upgrade-package", "app")
     change = diff(project, "old.lock", offline=True)["app"]
     assert (change["change"], factors(change)) == ("file", ["source"])
 
@@ -269,7 +269,7 @@ def test_a_deleted_file(project):
     project.pypi.add(wheel("app", "1"), wheel("app", "2"))
     lock_and_keep(project)
     project.pypi.remove(wheel("app", "2"))
-    project.run("lock", "--upgrade")
+    project.run("lock", "--upgrade-package", "app")
     assert "no longer lists" in detail(diff(project, "old.lock")["app"])
 
 

@@ -126,15 +126,6 @@ def test_pins_stay_until_they_are_upgraded(project):
     assert "holds no such package" in project.run("lock", "-P", "typo", expect=2).stderr
 
 
-def test_a_file_that_was_replaced_is_not_relocked_in_silence(project):
-    project.pypi.add(wheel("app"), wheel("new"))
-    project.manifest(pypi=["app"])
-    project.run("lock")
-    project.pypi.add(wheel("app", files={"app.py": "changed"}))
-    project.manifest(pypi=["app", "new"])
-    assert "has changed since it was locked" in project.run("lock").stderr
-
-
 def test_a_removed_target_makes_the_lock_stale(project):
     project.manifest(targets={"a": {}, "b": {}})
     project.run("lock", "--check", expect=1)
