@@ -2,7 +2,7 @@
 
 // Locking turns a manifest into a lock. `plan_lock` copies the sections that are still fresh, and
 // solving.cpp solves the other targets side by side, and again where aligning them takes that. The
-// solve of one target nests five retry loops, from the outermost to the innermost:
+// solve of one target nests six retry loops, from the outermost to the innermost:
 //
 //   1. Source metadata (target_locker.cpp). A solve takes a source package without static metadata
 //      to need nothing. Its backend is then asked, and the target is solved again with the answer.
@@ -10,12 +10,14 @@
 //      needs torch, one for each index or channel that may have the target's build.
 //   3. Python's ABI (resolver/resolve.cpp). The newest first; an older one if that has no solution,
 //      or spares builds from source.
-//   4. Origins (resolver/resolve.cpp). Again if a solve that failed has met a new direct URL, or
-//      the solution took a URL or a conda build that it had no right to.
-//   5. Loading (resolver/solve/search.cpp). Solve, load the metadata of what was chosen, and solve
+//   4. Old sdists (resolver/solve/old_sdists.cpp). Again without them if the solution has any, and
+//      with them if that fails.
+//   5. Origins (resolver/solve/attempt.cpp). Again if a solve that failed has met a new direct URL,
+//      or the solution took a URL or a conda build that it had no right to.
+//   6. Loading (resolver/solve/search.cpp). Solve, load the metadata of what was chosen, and solve
 //      again until nothing changes.
 //
-// Loop 1 also solves each source package's build environment, which runs all five loops in turn.
+// Loop 1 also solves each source package's build environment, which runs all six loops in turn.
 // It uses source_catalog to fetch and read source packages, folder_metadata for what their files
 // say, backend_runner for what only their code can say, and build_needs for the nested request.
 
