@@ -136,9 +136,10 @@ std::string Divergence::own_doing(const Holdings& side, const Subject& subject) 
     std::string doing = found_for(restrictions_[place], subject);
     // What a request leads to is decided early, and may get a newer release at the cost of its
     // knot.
-    if (doing.empty() && !contains(ahead_[place], subject)) {
+    const auto is_in_knot = [&](const Subject& each) { return knot_of(each) == knot_of(subject); };
+    if (doing.empty() && std::ranges::any_of(ahead_[1 - place], is_in_knot)) {
         for (const Subject& newer : ahead_[place]) {
-            if (doing.empty() && knot_of(newer) == knot_of(subject)) {
+            if (doing.empty() && is_in_knot(newer)) {
                 doing = request_reaching(place, newer);
             }
         }

@@ -4,6 +4,7 @@
 #include "base/url.hpp"
 #include "resolver/explain/no_candidates.hpp"
 
+#include <algorithm>
 #include <fmt/format.h>
 
 namespace lockstep::resolver {
@@ -52,7 +53,32 @@ std::string refusal_of(const Wish& question, Package& package, Graph& graph) {
             telling = &each;
         }
     }
+    if (telling != nullptr && telling->reason == Rejection::Reason::tags) {
+        const TargetFacts& facts = graph.rules().spec().facts;
+        return fmt::format("no wheel for {} with {}Python {}", to_string(facts.platform),
+                           facts.glibc ? fmt::format("glibc {} and ", facts.glibc->str()) : "",
+                           graph.scope()->abi().version.str());
+    }
     return telling != nullptr ? describe_rejection(*telling, package, graph) : "";
+}
+
+/// The packages that could give the target another release. Where conda's requests or packages need
+/// conda's build, no wheel can.
+std::vector<Package*> suppliers_of(const Subject& subject, const Picks& picks) {
+    std::vector<Package*> packages;
+    for (const Pick& pick : picks) {
+        if (subject_of(*pick.candidate) != subject) {
+            continue;
+        }
+        if (std::ranges::any_of(pick.demands, [](auto* each) { return each->spec.has_value(); })) {
+            return {pick.package};
+        }
+        add_once(packages, pick.package);
+        for (Package* twin : pick.package->conda_twins) {
+            add_once(packages, twin);
+        }
+    }
+    return packages;
 }
 
 } // namespace
@@ -61,14 +87,7 @@ std::string obstacle_to(const Wish& question, const Picks& picks, Graph& graph) 
     const auto is_asked = [&](const Candidate& each) {
         return subject_of(each) == question.subject && question.allows(aligned_release(each));
     };
-    std::vector<Package*> packages;
-    for (const Pick& pick : picks) {
-        if (subject_of(*pick.candidate) == question.subject) {
-            add_once(packages, pick.package);
-            std::ranges::for_each(pick.package->conda_twins,
-                                  [&](Package* twin) { add_once(packages, twin); });
-        }
-    }
+    const std::vector<Package*> packages = suppliers_of(question.subject, picks);
     bool is_offered = false;
     for (Package* package : packages) {
         for (const std::size_t position : Positions(package->ranking)) {
