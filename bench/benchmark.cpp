@@ -1,6 +1,7 @@
 #include "bench/benchmark.hpp"
 
 #include "base/error.hpp"
+#include "base/io/files.hpp"
 #include "base/io/text_file.hpp"
 #include "base/lists.hpp"
 #include "base/program.hpp"
@@ -164,6 +165,7 @@ Report run_benchmark(const Subject& subject, const BenchOptions& given, Reporter
     const RunnerRequest request = request_for(subject, options);
     const bool built_in = options.script.empty();
     Report report{.label = printable(options.label),
+                  .id = unique_suffix(),
                   .lockstep_version = std::string(program_version()),
                   .created = {std::time(nullptr)},
                   .suite = built_in ? "built-in" : printable(options.script.filename().string()),

@@ -1,5 +1,6 @@
 #include "bench/compare.hpp"
 
+#include "base/error.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "bench/causes.hpp"
@@ -22,8 +23,24 @@ struct Gap {
     bool finite = true; ///< whether they agree on which values are NaN or infinite
 };
 
-/// Each side may be as far from the true value as its tolerance, so the two add up.
-Gap gap_between(const WorkloadResult& a, const WorkloadResult& b) {
+/// How far two results may lie apart. Each may be as far from the true value as its tolerance, so
+/// the two add up. Only TF32 gives one run a wider tolerance than another; otherwise the narrower
+/// counts for both, so that no report vouches for itself.
+struct Allowance {
+    bool differs_in_tf32 = false;
+
+    static Allowance between(const ModeRun& a, const ModeRun& b, const std::string& kind) {
+        const auto uses_tf32 = [&kind](const ModeRun& run) {
+            return run.fact("tf32").find(kind) != std::string::npos;
+        };
+        return {uses_tf32(a) != uses_tf32(b)};
+    }
+    double operator()(double a, double b) const {
+        return differs_in_tf32 ? a + b : 2 * std::min(a, b);
+    }
+};
+
+Gap gap_between(const WorkloadResult& a, const WorkloadResult& b, const Allowance& allowance) {
     Gap gap{.distance = {.size = element_count(a.shape)}, .finite = a.non_finite == b.non_finite};
     double largest_value = 0;
     double largest_difference = 0;
@@ -41,7 +58,7 @@ Gap gap_between(const WorkloadResult& a, const WorkloadResult& b) {
             continue;
         }
         gap.unequal += x == y ? 0 : 1;
-        gap.outside += std::abs(x - y) <= a.tolerances[i] + b.tolerances[j] ? 0 : 1;
+        gap.outside += std::abs(x - y) <= allowance(a.tolerances[i], b.tolerances[j]) ? 0 : 1;
         gap.distance.ulp = std::max(gap.distance.ulp, ulp_distance(x, y, a.type));
         largest_value = std::max({largest_value, std::abs(x), std::abs(y)});
         largest_difference = std::max(largest_difference, std::abs(x - y));
@@ -51,7 +68,7 @@ Gap gap_between(const WorkloadResult& a, const WorkloadResult& b) {
 }
 
 std::string why_different(const WorkloadResult& baseline, const WorkloadResult& result,
-                          const Gap& gap) {
+                          const Gap& gap, const Allowance& allowance) {
     if (!gap.finite) {
         return "is NaN or infinite in other places";
     }
@@ -59,7 +76,7 @@ std::string why_different(const WorkloadResult& baseline, const WorkloadResult& 
         return fmt::format("is beyond the tolerance in {} of {} compared values", gap.outside,
                            gap.distance.compared);
     }
-    const double allowed = baseline.norm_tolerance + result.norm_tolerance;
+    const double allowed = allowance(baseline.norm_tolerance, result.norm_tolerance);
     if (allowed == 0 && baseline.sha256 != result.sha256) {
         return "has other bits, though it involves no rounding";
     }
@@ -71,16 +88,17 @@ std::string why_different(const WorkloadResult& baseline, const WorkloadResult& 
                : "";
 }
 
-WorkloadFinding judge(const WorkloadResult& baseline, const WorkloadResult& result) {
+WorkloadFinding judge(const WorkloadResult& baseline, const WorkloadResult& result,
+                      const Allowance& allowance) {
     WorkloadFinding finding{.verdict = Verdict::different, .reason = result.fault()};
     if (baseline.type != result.type || baseline.shape != result.shape) {
         finding.reason = fmt::format("is {} {}, not {} {}", to_string(result.type), result.shape,
                                      to_string(baseline.type), baseline.shape);
         return finding;
     }
-    const Gap gap = gap_between(baseline, result);
+    const Gap gap = gap_between(baseline, result, allowance);
     if (finding.reason.empty()) {
-        finding.reason = why_different(baseline, result, gap);
+        finding.reason = why_different(baseline, result, gap, allowance);
     }
     if (finding.reason.empty() && baseline.sha256 == result.sha256) {
         return {};
@@ -117,7 +135,9 @@ WorkloadComparison compare_workload(const std::vector<NamedReport>& reports, Mod
         } else if (!comparison.baseline || !result->failure.empty()) {
             finding.reason = result->fault();
         } else {
-            finding = judge(*baseline, *result);
+            finding = judge(*baseline, *result,
+                            Allowance::between(*reports[*comparison.baseline].report.run(mode),
+                                               *named.report.run(mode), baseline->kind));
             if (finding.verdict != Verdict::identical) {
                 finding.causes = find_causes(reports[*comparison.baseline], named, mode, name);
             }
@@ -177,6 +197,16 @@ std::vector<std::string> suite_mismatches(const std::vector<NamedReport>& report
     return mismatches;
 }
 
+/// Whether they come from one run and say the same, whatever they are called.
+bool is_copy(const Report& one, const Report& other) {
+    if (one.id.empty() || one.id != other.id) {
+        return false;
+    }
+    Report renamed = one;
+    renamed.label = other.label;
+    return render_report(renamed) == render_report(other);
+}
+
 } // namespace
 
 std::string_view to_string(Verdict verdict) {
@@ -214,6 +244,24 @@ std::vector<NumericCause> ModeComparison::causes_of(std::size_t report) const {
         }
     }
     return causes;
+}
+
+void reject_repeated_reports(const std::vector<NamedReport>& reports) {
+    for (auto later = reports.begin(); later != reports.end(); ++later) {
+        for (auto earlier = reports.begin(); earlier != later; ++earlier) {
+            std::error_code ignored;
+            if (std::filesystem::equivalent(earlier->name, later->name, ignored) ||
+                is_copy(earlier->report, later->report)) {
+                throw Error(
+                    ErrorCode::usage,
+                    earlier->name == later->name ? fmt::format("`{}` is given twice", later->name)
+                                                 : fmt::format("`{}` and `{}` are the same report",
+                                                               earlier->name, later->name),
+                    {"a run always agrees with itself, so that would prove nothing"},
+                    "name each report once; `lockstep bench --out FILE` makes one on each machine");
+            }
+        }
+    }
 }
 
 void name_reports(std::vector<NamedReport>& reports) {

@@ -60,6 +60,9 @@ struct NamedReport {
     Report report;
 };
 
+/// Throws Error if two are one file, or one is a copy of another. Each name is the path of a file.
+void reject_repeated_reports(const std::vector<NamedReport>& reports);
+
 /// Gives each report its label, else its host, else its file's name: the first that tells them
 /// apart. On entry, each name is the path of the report's file.
 void name_reports(std::vector<NamedReport>& reports);

@@ -66,6 +66,18 @@ void map_timing(JsonMapping& json, Timing& timing) {
     json.check(timing.median > 0, "its time is not positive");
 }
 
+/// Covers all that says how far a result may be from the truth, and how far it was. It shows a
+/// change by hand or by another program, and is no signature.
+Sha256 tolerances_digest(const WorkloadResult& result) {
+    Json::Array numbers = transformed(result.tolerances, number_json);
+    numbers.push_back(number_json(result.norm_tolerance));
+    if (result.accuracy) {
+        numbers.push_back(number_json(result.accuracy->tolerance_used));
+        numbers.emplace_back(result.accuracy->outside);
+    }
+    return Sha256::of(Json(std::move(numbers)).dump(Json::Layout::compact));
+}
+
 /// All but its name.
 void map_result(JsonMapping& json, WorkloadResult& result) {
     json.required("kind", result.kind);
@@ -96,6 +108,12 @@ void map_result(JsonMapping& json, WorkloadResult& result) {
     json.check(result.values.size() <= size && result.values.empty() == (size == 0) &&
                    result.values.size() == result.tolerances.size(),
                "its shape, values and tolerances do not fit together");
+    if (json.has("tolerances_sha256", true)) {
+        const Sha256 actual = tolerances_digest(result);
+        Sha256 stated = actual;
+        json.required("tolerances_sha256", stated);
+        result.has_edited_tolerances = stated != actual;
+    }
 }
 
 void map_run(JsonMapping& json, ModeRun& run) {
@@ -146,6 +164,7 @@ void map_environment(JsonMapping& json, Report& report) {
 void map_report(JsonMapping& json, Report& report) {
     json.required("lockstep", report.lockstep_version);
     json.required("created", report.created);
+    json.optional("id", report.id);
     json.required("label", report.label);
     json.required("runner", report.runner);
     json.required("launcher", report.launcher);
@@ -163,6 +182,9 @@ std::string_view to_string(Mode mode) {
 std::string WorkloadResult::fault() const {
     if (!failure.empty()) {
         return "did not run: " + failure;
+    }
+    if (has_edited_tolerances) {
+        return "has tolerances that were edited after its run";
     }
     if (!accuracy) {
         return "";

@@ -52,6 +52,8 @@ struct WorkloadResult {
     std::vector<double> values;
     std::vector<double> tolerances;
     std::vector<TrainingStep> steps;
+    /// Whether the tolerances or the accuracy that a report's file held were not those of its run.
+    bool has_edited_tolerances = false;
 
     // A script's tensors have none of these.
     std::optional<Accuracy> accuracy;
@@ -80,6 +82,7 @@ struct ModeRun {
 
 struct Report {
     std::string label; ///< the user's name for it, or ""
+    std::string id;    ///< random, to tell a copy from a second run; "" in early reports
     std::string lockstep_version;
     Timestamp created;
     std::string suite; ///< `built-in`, or a script's file name

@@ -147,6 +147,7 @@ bench::ReportComparison compare_report_files(const std::vector<std::string>& fil
             ErrorCode::usage, "a comparison needs two reports or more", {},
             "run `lockstep bench --out FILE` on each machine, and copy the files to one of them");
     }
+    bench::reject_repeated_reports(reports);
     bench::name_reports(reports);
     return bench::compare_reports(std::move(reports), only_patterns(only));
 }

@@ -45,7 +45,8 @@ def test_require_identical_needs_an_identical_strict_mode(bench):
     bench.compare("a b")
     assert "only close" in bench.compare("a b", "--require", "identical", expect=1).stderr
     bench.run("c", "--mode", "native")
-    assert "was not run" in bench.compare("c c", "--require", "identical", expect=1).stderr
+    bench.run("d", "--mode", "native")
+    assert "was not run" in bench.compare("c d", "--require", "identical", expect=1).stderr
     assert "the workloads was not run in this mode" in bench.compare("a c", expect=1).stdout
 
 
@@ -64,7 +65,8 @@ def test_require_identical_needs_an_identical_strict_mode(bench):
 def test_a_fault_in_the_run_is_never_close(bench, name, change, reason):
     bench.run("good")
     assert reason in bench.run("bad", change={name: change}, expect=1).stderr
-    for order in ("good bad", "bad good", "bad bad"):
+    bench.edit("bad", "worse", lambda report: report.update(id="another run"))
+    for order in ("good bad", "bad good", "bad worse"):
         comparison = bench.compare(order, "--json", expect=1).json
         for mode in ("strict", "native"):
             wrong = [each for each in verdicts(comparison, mode).items() if each[1] != "identical"]
@@ -178,6 +180,38 @@ def test_a_damaged_report_is_refused(bench, damage, message):
     root = bench.project.root
     (root / "b.json").write_text(damage((root / "a.json").read_text()))
     assert message in bench.compare("a b", expect=2).stderr
+
+
+def test_one_report_is_not_compared_with_itself(bench):
+    bench.run("a")
+    bench.run("b")
+    bench.edit("a", "copy", lambda report: report.update(label="elsewhere"))
+    assert "`a.json` is given twice" in bench.compare("a a", expect=2).stderr
+    assert "`a.json` and `copy.json` are the same" in bench.compare("a b copy", expect=2).stderr
+    bench.compare("b copy", "--require", "identical")
+    bench.edit("a", "early", lambda report: report.pop("id"))
+    assert "are the same report" in bench.compare("early ./early", expect=2).stderr
+
+
+def test_edited_tolerances_make_no_fault_close(bench):
+    bench.run("a")
+    bench.run("b", change={"gelu": {"factor": 1.01}}, expect=1)
+
+    def widen(report, keep_digest=True):
+        for mode in report["modes"].values():
+            each = workload(mode, "gelu")
+            each.update(tolerances=[1e9] * len(each["values"]), norm_tolerance=1e9)
+            each["reference"].update(outside=0, tolerance_used=0.5)
+            if not keep_digest:
+                del each["tolerances_sha256"]
+
+    bench.edit("a", "wide-a", widen)
+    bench.edit("b", "wide-b", widen)
+    bench.edit("b", "bare-b", lambda report: widen(report, keep_digest=False))
+    for names in ("a wide-b", "wide-a wide-b"):
+        assert "tolerances that were edited" in bench.compare(names, expect=1).stdout
+    for names in ("a bare-b", "bare-b a"):
+        assert "beyond the tolerance" in bench.compare(names, expect=1).stdout
 
 
 def test_a_forgotten_file_name_overwrites_no_report(bench):
