@@ -58,6 +58,8 @@ void print_build_changes(Console& console, const LockedTarget& before, const Loc
 
 /// Uses only what the two locks record, so that it costs no further solve.
 void print_changes(Console& console, const Lock& previous, const Lock& lock) {
+    const auto old_lock = std::make_shared<const Lock>(previous);
+    const auto new_lock = std::make_shared<const Lock>(lock);
     for (const LockedTarget& before : previous.targets) {
         const LockedTarget* after = lock.find(before.spec.name);
         if (after == nullptr) {
@@ -68,7 +70,8 @@ void print_changes(Console& console, const Lock& previous, const Lock& lock) {
             continue;
         }
         const diff::Comparison comparison =
-            diff::compare({.label = "old", .target = before}, {.label = "new", .target = *after});
+            diff::compare({.label = "old", .target = before, .lock = old_lock},
+                          {.label = "new", .target = *after, .lock = new_lock});
         if (!comparison.changes.empty()) {
             const std::string size = signed_size(comparison.size_change());
             console.status(fmt::format("Changed {} in target `{}`{}",

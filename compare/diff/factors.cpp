@@ -51,9 +51,9 @@ std::vector<Cause> observed_differences(const Snapshot& old_side, const Snapshot
 } // namespace
 
 std::string_view to_string(Factor factor) {
-    static constexpr std::array<std::string_view, 11> names{
-        "request", "python", "platform", "glibc",      "cuda",   "gpu",
-        "source",  "date",   "yanked",   "dependency", "unknown"};
+    static constexpr std::array<std::string_view, 13> names{
+        "request", "python", "platform",   "glibc", "cuda",    "gpu",    "source",
+        "date",    "yanked", "dependency", "kept",  "aligned", "unknown"};
     return names.at(static_cast<std::size_t>(factor));
 }
 

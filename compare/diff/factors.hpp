@@ -16,6 +16,8 @@ enum class Factor {
     date,
     yanked,
     dependency,
+    kept,
+    aligned,
     unknown
 };
 

@@ -3,6 +3,7 @@
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "compare/diff/circumstances.hpp"
+#include "compare/diff/held_versions.hpp"
 #include "packages/pypi/wheel_name.hpp"
 #include "platforms/acceptance.hpp"
 
@@ -289,7 +290,8 @@ public:
         for (const auto argument :
              {&PairCauses::interpreter, &PairCauses::replaced_file, &PairCauses::blocked,
               &PairCauses::torch_backend, &PairCauses::other_source, &PairCauses::other_commit,
-              &PairCauses::other_variant, &PairCauses::forced, &PairCauses::later_upload}) {
+              &PairCauses::other_variant, &PairCauses::forced, &PairCauses::aligned,
+              &PairCauses::later_upload}) {
             if (auto reason = (this->*argument)()) {
                 return reason;
             }
@@ -497,20 +499,37 @@ private:
                                                     sides_.new_side.label, new_.source)}}};
     }
 
+    std::optional<Reason> aligned() const {
+        auto cause = held_by_machine(sides_, change_);
+        cause = cause ? cause : went_back_to_holder(sides_, change_);
+        return cause ? std::optional(Reason{{*cause}, std::nullopt, false}) : std::nullopt;
+    }
+
     /// With equal settings only the sources can have changed, and they changed by an upload unless
-    /// something was withdrawn, which would show as a step back.
+    /// something was withdrawn, which would show as a step back. If the old side could have had
+    /// every file of the new one, not even they have changed.
     std::optional<Reason> later_upload() const {
-        const auto seen = sides_.old_side.latest_upload();
+        const auto seen = sides_.old_side.latest_upload_in_lock();
         const auto& uploaded = file_of(new_).upload_time;
         if (!both_have_settings() || !sides_.differences.empty() || !seen || !uploaded ||
-            *uploaded <= *seen || std::ranges::any_of(sides_.changes, is_downgrade)) {
+            std::ranges::any_of(sides_.changes, is_downgrade)) {
             return std::nullopt;
         }
-        return Reason{{{Factor::date, fmt::format("{} was uploaded on {}, after every file in `{}`",
-                                                  subject_of(change_, new_, sides_.new_side),
-                                                  uploaded->date(), sides_.old_side.label)}},
-                      std::nullopt,
-                      false};
+        if (*uploaded <= *seen) {
+            if (sides_.new_side.latest_upload() > seen || old_.source != new_.source ||
+                file_of(old_).upload_time >= uploaded) {
+                return std::nullopt;
+            }
+            return Reason{
+                {kept_version(change_, Contrast::of(sides_, change_))}, std::nullopt, false};
+        }
+        return Reason{
+            {{Factor::date, fmt::format("{} was uploaded on {}, after every file in `{}`, which is "
+                                        "older than that or kept what it had",
+                                        subject_of(change_, new_, sides_.new_side),
+                                        uploaded->date(), sides_.old_side.label)}},
+            std::nullopt,
+            false};
     }
 
     const Comparison& sides_;

@@ -180,9 +180,7 @@ std::vector<Snapshot> parse_snapshots(std::string_view bytes, const std::string&
             throw error.within("cannot read `" + file + "` as a report of pip");
         }
     } else if (is_own_lock(text)) {
-        for (LockedTarget& target : parse_lock(bytes, file).targets) {
-            sides.push_back({.target = std::move(target)});
-        }
+        sides = sides_of(parse_lock(bytes, file), file);
     } else {
         sides.push_back(parse_freeze(text, file, nullptr));
     }

@@ -22,14 +22,37 @@ bool applies(const LockedRequirement& text, const LockedPackage& package,
     return false;
 }
 
-} // namespace
-
-std::optional<Timestamp> Snapshot::latest_upload() const {
+std::optional<Timestamp> latest_upload_of(const LockedTarget& target) {
     std::optional<Timestamp> latest;
     for (const LockedPackage& package : target.packages) {
         latest = std::max(latest, file_of(package).upload_time);
     }
     return latest;
+}
+
+} // namespace
+
+std::optional<Timestamp> Snapshot::latest_upload() const {
+    return latest_upload_of(target);
+}
+
+std::optional<Timestamp> Snapshot::latest_upload_in_lock() const {
+    std::optional<Timestamp> latest = latest_upload();
+    for (const LockedTarget& section : lock_targets()) {
+        latest = std::max(latest, latest_upload_of(section));
+    }
+    return latest;
+}
+
+std::span<const LockedTarget> Snapshot::lock_targets() const {
+    return lock ? lock->targets : std::span<const LockedTarget>();
+}
+
+std::vector<Snapshot> sides_of(Lock lock, const std::string& label) {
+    const auto whole = std::make_shared<const Lock>(std::move(lock));
+    return transformed(whole->targets, [&](const LockedTarget& target) {
+        return Snapshot{.label = label, .target = target, .lock = whole};
+    });
 }
 
 const LockedFile& file_of(const LockedPackage& package) {

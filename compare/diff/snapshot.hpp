@@ -2,7 +2,9 @@
 
 #include "lockfiles/lock/lock.hpp"
 
+#include <memory>
 #include <set>
+#include <span>
 
 namespace lockstep::diff {
 
@@ -30,13 +32,20 @@ struct Snapshot {
     std::map<std::string, Sha256> contents;
     /// By project, the hashes of which pinned requirements allow any.
     std::map<std::string, std::set<Sha256>> allowed{};
-    std::vector<std::string> notes{}; ///< how it was read, and what of it is left out
+    std::vector<std::string> notes{};   ///< how it was read, and what of it is left out
+    std::shared_ptr<const Lock> lock{}; ///< the whole of which `target` is a section; may be null
 
     /// Whether `target.spec` is all that a solve was given, so that the solve can be repeated.
     bool has_settings() const { return origin == Origin::lock || origin == Origin::prediction; }
     /// The upload time of the side's newest file, so the earliest that the side can have been made.
     std::optional<Timestamp> latest_upload() const;
+    /// The same for its whole lock, which was written no earlier and left this section as it is.
+    std::optional<Timestamp> latest_upload_in_lock() const;
+    std::span<const LockedTarget> lock_targets() const;
 };
+
+/// A side for each target of the lock.
+std::vector<Snapshot> sides_of(Lock lock, const std::string& label);
 
 // A comparison treats a part that a package's kind lacks like one that its side does not record.
 const LockedFile& file_of(const LockedPackage& package);

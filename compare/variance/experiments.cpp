@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "compare/diff/held_versions.hpp"
 #include "compare/diff/recorded_causes.hpp"
 #include "compare/pip/prediction.hpp"
 #include "compare/variance/past_sources.hpp"
@@ -20,6 +21,7 @@ namespace {
 using diff::Cause;
 using diff::Change;
 using diff::ChangeKind;
+using diff::Contrast;
 using diff::Factor;
 using Causes = std::vector<Cause>;
 using Factors = std::vector<Factor>;
@@ -106,6 +108,21 @@ public:
         return trials_[std::move(key)] = std::move(trial);
     }
 
+    /// Another target of a side's lock, by itself and with the side's requests and cut-off, since
+    /// its own hold no other target back.
+    const Trial& run_beside(const diff::Snapshot& side, const LockedTarget& other,
+                            const std::optional<Timestamp>& time) {
+        const auto [entry, is_new] = trials_beside_.try_emplace({&side, &other, time});
+        if (is_new) {
+            TargetSpec spec = other.spec;
+            diff::adopt(spec, side.target.spec, Factor::request);
+            diff::adopt(spec, side.target.spec, Factor::date);
+            entry->second = solve(spec, time, {});
+            failure_ = failure_.empty() ? entry->second.failure : failure_;
+        }
+        return entry->second;
+    }
+
 private:
     void look_for_yanks(const diff::Snapshot& side, bool is_old) {
         Sources& sources = sources_(side.target.spec);
@@ -165,6 +182,9 @@ private:
     std::vector<Yank> yanks_;
     std::set<std::string> deleted_;
     std::map<Key, Trial> trials_;
+    std::map<std::tuple<const diff::Snapshot*, const LockedTarget*, std::optional<Timestamp>>,
+             Trial>
+        trials_beside_;
     std::string failure_;
     std::string outage_; ///< after a network failure, no further trial waits for the same again
 };
@@ -186,6 +206,15 @@ bool gives(const Trial& trial, const Change& change, const std::optional<LockedP
                ? std::is_eq(found->version.compare(wanted->version))
                : diff::file_of(*found).name == diff::file_of(*wanted).name &&
                      found->source == wanted->source;
+}
+
+/// Whether a trial has the newer package of a change, or a still newer version.
+bool reaches(const Trial& trial, const Change& change, const LockedPackage& newer) {
+    const LockedPackage* found =
+        trial.solution ? diff::counterpart(*trial.solution, newer) : nullptr;
+    return gives(trial, change, newer) ||
+           (found != nullptr && change.kind == ChangeKind::version &&
+            std::is_gt(diff::compare_releases(found->version, newer.version)));
 }
 
 std::string in_words(Factor factor) {
@@ -210,12 +239,17 @@ public:
                 histories, [&](const History& one) { return reproduces(one, change); });
             Causes causes =
                 history == histories.end() ? unreproduced(change) : isolate(*history, change);
+            if (causes.size() == 1 &&
+                (causes[0].factor == Factor::date || causes[0].factor == Factor::unknown)) {
+                causes = held_back(change).value_or(causes);
+            }
             if (causes.empty() ||
                 (causes[0].factor == Factor::unknown && !trials_.failure().empty())) {
                 continue;
             }
             if (causes[0].factor != Factor::unknown || change.causes[0].factor == Factor::unknown ||
-                change.causes[0].factor == Factor::date) {
+                change.causes[0].factor == Factor::date ||
+                change.causes[0].factor == Factor::kept) {
                 change.causes = std::move(causes);
                 change.follows.reset();
                 change.is_settled = true;
@@ -355,19 +389,6 @@ private:
                            changed.size() == 1 ? "" : ", and no part of that does");
     }
 
-    /// The package with the newer version or the later upload, its side and the other side.
-    std::tuple<const LockedPackage&, const diff::Snapshot&, const diff::Snapshot&>
-    newer(const Change& change) const {
-        const LockedPackage& before = change.old_package.value();
-        const LockedPackage& after = change.new_package.value();
-        if (change.kind == ChangeKind::version
-                ? std::is_gt(before.version.compare(after.version))
-                : diff::file_of(before).upload_time > diff::file_of(after).upload_time) {
-            return {before, sides_.old_side, sides_.new_side};
-        }
-        return {after, sides_.new_side, sides_.old_side};
-    }
-
     /// What the sources show of how a factor that is known to be a cause does its work, or "".
     std::string evidence(Factor factor, const Change& change) const {
         if (factor == Factor::yanked) {
@@ -384,11 +405,16 @@ private:
         if (!change.old_package || !change.new_package) {
             return "";
         }
-        const auto [package, own, other] = newer(change);
+        const auto [package, own, older, other] = Contrast::of(sides_, change);
         const std::string subject = diff::subject_of(change, package, own);
         if (factor == Factor::date && diff::file_of(package).upload_time > other.latest_upload()) {
             return subject + " was uploaded on " +
-                   diff::file_of(package).upload_time.value_or(Timestamp{}).date();
+                   diff::file_of(package).upload_time.value_or(Timestamp{}).date() +
+                   (other.origin == diff::Snapshot::Origin::lock &&
+                            !other.target.spec.policy.exclude_newer
+                        ? fmt::format(", and `{}` is older than that or kept what it had",
+                                      other.label)
+                        : "");
         }
         const diff::Circumstances circumstances(other);
         for (const Release& release :
@@ -403,6 +429,67 @@ private:
         return recorded == change.causes.end() ? "" : recorded->detail;
     }
 
+    /// One side alone and without its locked versions. It sees only the yanks that it has heeded.
+    const Trial& afresh(const diff::Snapshot& side, const std::optional<Timestamp>& time) {
+        const History then{time, time, true};
+        return trials_.run(then, &side == &sides_.old_side ? Factors{} : trials_.factors(then));
+    }
+
+    /// Why a side lacks the newer package although its settings give it: another target of its lock
+    /// cannot have that, or the side keeps an earlier choice. Nothing if time alone may explain it.
+    std::optional<Causes> held_back(const Change& change) {
+        if (!change.old_package || !change.new_package ||
+            sides_.old_side.origin != diff::Snapshot::Origin::lock) {
+            return std::nullopt;
+        }
+        const Contrast contrast = Contrast::of(sides_, change);
+        const auto written = contrast.behind.latest_upload_in_lock();
+        const auto uploaded = diff::file_of(contrast.newer).upload_time;
+        const auto both = std::max(written, contrast.ahead.latest_upload());
+        if (!reaches(afresh(contrast.behind, both), change, contrast.newer)) {
+            return std::nullopt;
+        }
+        if (const auto cause = held_by_another_target(change, contrast, both)) {
+            return Causes{*cause};
+        }
+        if (!written || !uploaded) {
+            return std::nullopt;
+        }
+        const Trial& then = afresh(contrast.behind, written);
+        if (*uploaded <= *written && reaches(then, change, contrast.newer)) {
+            Cause cause = diff::kept_version(change, contrast);
+            cause.detail += ", and solving it afresh moves it";
+            return Causes{cause};
+        }
+        if (*uploaded <= *written || !then.solution || gives(then, change, contrast.older)) {
+            return std::nullopt;
+        }
+        return Causes{
+            {Factor::date, fmt::format("{} was uploaded on {}",
+                                       diff::subject_of(change, contrast.newer, contrast.ahead),
+                                       uploaded->date())},
+            {Factor::kept, fmt::format("`{}` was keeping an earlier choice even before that",
+                                       contrast.behind.label)}};
+    }
+
+    std::optional<Cause> held_by_another_target(const Change& change, const Contrast& contrast,
+                                                const std::optional<Timestamp>& time) {
+        for (const LockedTarget* holder : diff::possible_holders(sides_, change)) {
+            const Trial& alone = trials_.run_beside(contrast.behind, *holder, time);
+            const LockedPackage* best =
+                alone.solution ? diff::counterpart(*alone.solution, contrast.older) : nullptr;
+            if (best != nullptr &&
+                std::is_lt(diff::compare_releases(best->version, contrast.newer.version))) {
+                return diff::held_by_machine(sides_, change)
+                    .value_or(diff::aligned_with(
+                        *holder, contrast,
+                        fmt::format(", which gets no more than {} when solved alone",
+                                    best->version)));
+            }
+        }
+        return diff::went_back_to_holder(sides_, change);
+    }
+
     /// The causes of a change that no history reproduces: a side keeps choices from several times,
     /// or a file is gone.
     Causes unreproduced(const Change& change) {
@@ -411,9 +498,8 @@ private:
                      "solving again does not give both sides back, so one keeps an earlier "
                      "choice; `lockstep lock --upgrade` on both would decide it"}};
         }
-        const auto [package, own, other] = newer(change);
+        const auto [package, own, older, other] = Contrast::of(sides_, change);
         const bool other_is_old = &other == &sides_.old_side;
-        const LockedPackage& older = other_is_old ? *change.old_package : *change.new_package;
         if (trials_.deleted_files().contains(diff::file_of(package).name) && !other_is_old &&
             sides_.differences.empty()) {
             return {{Factor::source, fmt::format("`{}` no longer lists `{}`", package.source,
@@ -426,8 +512,7 @@ private:
             gives(trials_.run(then, other_is_old ? Factors{} : trials_.factors(then)), change,
                   package)) {
             return {{Factor::date,
-                     fmt::format("{} was uploaded on {}; `{}` keeps an earlier choice, and "
-                                 "takes it too when solved afresh",
+                     fmt::format("{} was uploaded on {}; `{}` takes it too when solved afresh",
                                  diff::subject_of(change, package, own), uploaded->date(),
                                  other.label)}};
         }

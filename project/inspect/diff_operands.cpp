@@ -124,11 +124,7 @@ DiffInput from_path(const fs::path& path, const std::string& label) {
 }
 
 DiffInput from_project(const std::string& label) {
-    DiffInput operand{label, {}, true};
-    for (LockedTarget& target : Project::find().read_lock().targets) {
-        operand.sides.push_back({.label = label, .target = std::move(target)});
-    }
-    return operand;
+    return {label, diff::sides_of(Project::find().read_lock(), label), true};
 }
 
 /// The file of `FILE` or `FILE:TARGET`, or "".

@@ -315,6 +315,9 @@ struct Tally {
                 } else if (cause.factor == Factor::dependency) {
                     CHECK(std::any_of(comparison.changes.begin(), comparison.changes.end(),
                                       needs_it));
+                } else if (cause.factor == Factor::kept) {
+                    CHECK(Case::outcome(truth.solutions.back(), change.package()) !=
+                          Case::outcome(truth.afresh.back(), change.package()));
                 } else if (cause.factor != Factor::unknown) {
                     CHECK(truth.matters(cause.factor, change.package()));
                 }
@@ -361,8 +364,8 @@ TEST_CASE("no cause is wrong in 500 random cases, and 95% of changes get one", "
     CAPTURE(online.changes, online.explained, online.pairs, offline.explained);
     CHECK(online.explained * 100 >= online.changes * 95);
     CHECK(online.pairs > 0);
-    online.factors.erase(Factor::unknown);
-    CHECK(online.factors.size() == static_cast<std::size_t>(Factor::unknown));
+    std::erase_if(online.factors, [](Factor factor) { return factor > Factor::dependency; });
+    CHECK(online.factors.size() == static_cast<std::size_t>(Factor::dependency) + 1);
 }
 
 } // namespace

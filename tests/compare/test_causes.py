@@ -232,14 +232,14 @@ def test_date_from_a_cut_off(project):
     assert factors(diff(project, offline=True)["app"]) == ["date"]
 
 
-def test_date_from_a_pin_that_is_older_than_its_lock(project):
+def test_a_kept_version_that_is_older_than_its_lock(project):
     project.pypi.add(wheel("app", "1"))
     lock_and_keep(project)
     project.pypi.add(wheel("app", "2"), uploaded=JANUARY).add(wheel("tool"), uploaded=MARCH)
     lock_and_keep(project, pypi=["app", "tool"])
     project.run("lock", "--upgrade")
     change = diff(project, "old.lock")["app"]
-    assert factors(change) == ["date"]
+    assert factors(change) == ["kept"]
     assert "keeps an earlier choice" in detail(change)
 
 
