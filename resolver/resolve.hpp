@@ -14,6 +14,8 @@
 //                Their `Picks` become a section of the lock in `write_solution`.
 //   explain/     Shrinks a graph without a solution to a core, and words that as a Conflict.
 //   resolve      Solves for each Python ABI in turn.
+//   lagging_shards
+//                Repeats a solve with a channel's whole repodata where its shards lag.
 //   torch/       `resolve_target`, which commands call: it runs `resolve` once for each source
 //                that may have the target's build of torch, and tries out remedies for a conflict.
 //
