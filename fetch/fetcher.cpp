@@ -8,7 +8,9 @@
 #include "fetch/git/archive.hpp"
 #include "fetch/git/location.hpp"
 #include "fetch/pypi/wheel_sources.hpp"
+#include "fetch/routes.hpp"
 
+#include <algorithm>
 #include <fmt/format.h>
 #include <mutex>
 
@@ -27,28 +29,45 @@ std::optional<Sha256> hash_in_fragment(const Url& url) {
     return std::nullopt;
 }
 
+SourceKind kind_of_index(const std::string& source) {
+    return source.starts_with(find_links_prefix) ? SourceKind::find_links : SourceKind::index;
+}
+
+SourceKind kind_of_file(const Address& address) {
+    const std::string name = address.url.filename();
+    return name.ends_with(".conda") || name.ends_with(".tar.bz2") ? SourceKind::channel
+                                                                  : SourceKind::index;
+}
+
 /// The indexes and channels of all targets, by address.
 class OpenSources {
 public:
-    explicit OpenSources(Services& services) : services_(services) {}
+    OpenSources(Services& services, MachineAddresses& machine)
+        : services_(services), routes_(services, machine) {}
+
+    Routes& routes() { return routes_; }
 
     WheelSource& index(const std::string& source, const Address& address, SourceKind kind) {
         return *wheels_.get(source + " " + address.url.reveal(), [&] {
             const auto open = kind == SourceKind::index ? open_simple_index : open_find_links;
-            return open(services_, adopt(source, address));
+            return open(routes_.services_for(address, kind), adopt(source, address, kind));
         });
     }
 
     WheelSource& direct(const Url& url, const Address& address, WheelSource* lister) {
         return *wheels_.get("@ " + url.reveal() + " " + address.url.reveal(), [&] {
-            return open_direct_url(services_, adopt(url.reveal(), address), hash_in_fragment(url),
+            const SourceKind kind = kind_of_file(address);
+            return open_direct_url(routes_.services_for(address, kind),
+                                   adopt(url.reveal(), address, kind), hash_in_fragment(url),
                                    lister);
         });
     }
 
     Channel& channel(const std::string& source, const Address& address) {
         return *channels_.get(source + " " + address.url.reveal(), [&] {
-            return std::make_unique<Channel>(services_, source, adopt(source, address));
+            constexpr SourceKind kind = SourceKind::channel;
+            return std::make_unique<Channel>(routes_.services_for(address, kind), source,
+                                             adopt(source, address, kind));
         });
     }
 
@@ -64,19 +83,21 @@ public:
 
 private:
     /// From here on only the client knows the address's credentials.
-    Address adopt(const std::string& source, Address address) {
+    Address adopt(const std::string& source, Address address, SourceKind kind) {
         const std::lock_guard lock(mutex_);
         const std::string plain(without_final_slashes(address.url.reveal()));
         if (const std::string* own = find_in(with_token_, plain)) {
             address.url = Url(*own + address.url.reveal().substr(plain.size()));
         }
         address.url = services_.client.credentials().adopt(address.source, address.url);
+        routes_.adopt_tools_login(address, kind);
         services_.reporter.detail(
             fmt::format("`{}` is at {}, from {}", Url(source), address.url, address.origin));
         return address;
     }
 
     Services& services_;
+    Routes routes_;
     std::mutex mutex_;
     std::map<std::string, std::string> with_token_;
     OnceMap<std::unique_ptr<WheelSource>> wheels_;
@@ -85,13 +106,13 @@ private:
 
 class TargetSources final : public PackageSources, public GitSources {
 public:
-    TargetSources(Services& services, OpenSources& open, Addresses addresses)
-        : services_(services), open_(open), addresses_(std::move(addresses)) {}
+    TargetSources(Services& services, OpenSources& open, MachineAddresses& machine,
+                  Addresses addresses)
+        : services_(services), open_(open), machine_(machine), addresses_(std::move(addresses)) {}
 
     WheelSource& index(const std::string& source) override {
         return *indexes_.get(source, [&] {
-            const auto kind =
-                source.starts_with(find_links_prefix) ? SourceKind::find_links : SourceKind::index;
+            const SourceKind kind = kind_of_index(source);
             return &open_.index(source, addresses_.locate(source, kind), kind);
         });
     }
@@ -126,8 +147,10 @@ public:
             if (!request.commit.empty()) {
                 deliver_commit(download);
             } else if (is_in_channel(request)) {
+                download.use(client_for(request));
                 channel(request.source).deliver(download);
             } else {
+                download.use(client_for(request));
                 wheel_source(request).deliver(download);
             }
         } catch (const Error& error) {
@@ -163,6 +186,30 @@ public:
 
     Url locate(const std::string& url) override {
         return addresses_.locate_file(Url(url).without_fragment()).url;
+    }
+
+    UnlistedSources unlisted(const std::vector<std::string>& indexes,
+                             const std::vector<std::string>& find_links) override {
+        if (machine_.own().ignores_pip_sources.value_or(false)) {
+            return {};
+        }
+        const PipConfiguration& pip = machine_.other_tools_indexes();
+        std::vector<std::string> listed = indexes;
+        for (const std::string& location : find_links) {
+            listed.push_back(std::string(find_links_prefix) + location);
+        }
+        UnlistedSources unlisted{.no_index = pip.no_index};
+        for (const ExtraSource& extra : pip.extras) {
+            const auto is_same = [&](const std::string& source) {
+                const Address address = addresses_.locate(source, kind_of_index(source));
+                const auto is_it = [&](const Url& url) { return extra.url.path_below(url) == ""; };
+                return is_it(address.url) || std::ranges::any_of(address.homes, is_it);
+            };
+            if (!Address{extra.url}.is_pytorchs() && std::ranges::none_of(listed, is_same)) {
+                unlisted.sources.push_back(extra);
+            }
+        }
+        return unlisted;
     }
 
     GitSources& git() override { return *this; }
@@ -224,12 +271,23 @@ private:
         return request.url.empty() && !request.subdir.empty();
     }
 
+    Client& client_for(const FileRequest& request) {
+        if (!request.url.empty()) {
+            const Address address = addresses_.locate_file(Url(request.url).without_fragment());
+            return open_.routes().services_for(address, kind_of_file(address)).client;
+        }
+        const auto kind =
+            is_in_channel(request) ? SourceKind::channel : kind_of_index(request.source);
+        return open_.routes().services_for(addresses_.locate(request.source, kind), kind).client;
+    }
+
     WheelSource& wheel_source(const FileRequest& request) {
         return request.url.empty() ? index(request.source) : direct(request.url);
     }
 
     Services& services_;
     OpenSources& open_;
+    MachineAddresses& machine_;
     Addresses addresses_;
     const GitAccess git_{services_.settings, services_.client.credentials(), services_.reporter};
     OnceMap<WheelSource*> indexes_;
@@ -248,11 +306,14 @@ GitSources& PackageSources::git() {
 }
 
 struct Fetcher::State {
-    State(FetchSettings settings, Reporter& reporter) : services{std::move(settings), reporter} {}
+    State(FetchSettings given, Reporter& reporter)
+        : settings(std::move(given)), services{settings, reporter, credentials} {}
 
+    const FetchSettings settings;
+    fetch::Credentials credentials{settings.variables};
     fetch::Services services;
-    fetch::MachineAddresses machine{services.settings};
-    fetch::OpenSources open{services};
+    fetch::MachineAddresses machine{settings};
+    fetch::OpenSources open{services, machine};
     fetch::OnceMap<std::unique_ptr<fetch::TargetSources>> targets;
 };
 
@@ -266,9 +327,7 @@ Fetcher::~Fetcher() {
 }
 
 void Fetcher::close() {
-    state_->services.client.close();
-    state_->services.waiters.close();
-    state_->services.parsers.close();
+    state_->open.routes().close();
 }
 
 PackageSources& Fetcher::sources(const std::map<std::string, std::string>& declared,
@@ -279,7 +338,7 @@ PackageSources& Fetcher::sources(const std::map<std::string, std::string>& decla
     }
     return *state_->targets.get(key, [&] {
         return std::make_unique<fetch::TargetSources>(
-            state_->services, state_->open,
+            state_->services, state_->open, state_->machine,
             fetch::Addresses(state_->machine, declared, project_dir, manifest));
     });
 }

@@ -14,13 +14,15 @@
 //   conda/   a `Channel`, which reads shards where it can, and otherwise whole repodata
 //
 // A question names a source. `Addresses` locates it, and fetcher.cpp opens it once for all targets,
-// handing its login to the `Client`. The source asks the `ReplyCache`, which stores what was made
-// of a reply rather than the reply, and a `OnceMap` holds the answer for the rest of the run. A
-// prefetch asks the same question early on a worker, and its failure waits for whoever needs it.
+// with the `Services` that `Routes` picks, handing its login to the `Client`. The source asks the
+// `ReplyCache`, which stores what was made of a reply rather than the reply, and a `OnceMap` holds
+// the answer for the rest of the run. A prefetch asks the same question early on a worker, and its
+// failure waits for whoever needs it.
 
 #include "base/document/manifest_file.hpp"
 #include "base/reporter.hpp"
 #include "base/url.hpp"
+#include "fetch/config/extra_source.hpp"
 #include "fetch/config/settings.hpp"
 #include "fetch/files/request.hpp"
 #include "packages/sources.hpp"
@@ -57,6 +59,13 @@ public:
     virtual std::string public_url(const FileRequest& request) = 0;
     /// Where a requirement's URL or path leads on this machine, without its fragment.
     virtual Url locate(const std::string& url) = 0;
+    /// What pip and uv have besides these indexes and find-links locations, and besides
+    /// PyTorch's indexes, which hold nothing private. Nothing if the configuration says to ignore
+    /// that, or if these are not a Fetcher's sources.
+    virtual UnlistedSources unlisted(const std::vector<std::string>& /*indexes*/,
+                                     const std::vector<std::string>& /*find_links*/) {
+        return {};
+    }
     /// Throws Error unless these are a Fetcher's sources.
     virtual GitSources& git();
 };

@@ -1,71 +1,25 @@
 #include "fetch/config/configuration.hpp"
 
 #include "base/error.hpp"
-#include "base/io/text_file.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
-#include "base/text_encoding.hpp"
+#include "fetch/config/builtin_sources.hpp"
+#include "fetch/config/files.hpp"
+#include "fetch/config/other_tools.hpp"
 
 #include <algorithm>
 #include <array>
-#include <unistd.h>
 #include <utility>
 
 #include <fmt/format.h>
 #include <toml++/toml.h>
-#include <yaml-cpp/yaml.h>
 
 namespace lockstep::fetch {
 
 namespace {
 
-using Paths = std::vector<fs::path>;
-
-/// A path below the folder that a variable names. It is empty, and so never found, when the
-/// variable is unset.
-fs::path under(const Variables& variables, std::string_view name, std::string_view rest) {
-    const auto folder = variable(variables, name);
-    return folder.empty() ? fs::path() : fs::path(folder) / rest;
-}
-
-fs::path user_file(const Variables& variables, std::string_view rest) {
-    const auto path = under(variables, "XDG_CONFIG_HOME", rest);
-    return path.is_absolute() ? path : under(variables, "HOME", fmt::format(".config/{}", rest));
-}
-
-Paths system_files(const Variables& variables, std::string_view rest, const fs::path& in_etc) {
-    const auto listed = variable(variables, "XDG_CONFIG_DIRS");
-    Paths paths;
-    for (const auto folder : split(listed.empty() ? "/etc/xdg" : std::string_view(listed), ':')) {
-        if (folder.starts_with('/')) {
-            paths.push_back(fs::path(folder) / rest);
-        }
-    }
-    paths.push_back(in_etc);
-    return paths;
-}
-
-std::optional<std::string> read_text(const fs::path& path) {
-    if (!leads_to_file(path) || ::access(path.c_str(), R_OK) != 0) {
-        return std::nullopt;
-    }
-    return decode_unchecked(read_text_file(path));
-}
-
-std::string origin_of(const fs::path& path) {
-    return fmt::format("`{}`", path.string());
-}
-
-/// Never quotes the line, which may hold a password.
-Error invalid_file(const fs::path& path, std::size_t line, const std::string& cause) {
-    return {ErrorCode::invalid_input,
-            fmt::format("invalid configuration in `{}`, line {}", path.string(), line),
-            {cause},
-            "mend the file, or pass `--no-config` to ignore all configuration"};
-}
-
 std::optional<toml::table> read_toml(const fs::path& path) try {
-    const auto text = read_text(path);
+    const auto text = read_configuration(path);
     return text ? std::optional(toml::parse(*text)) : std::nullopt;
 } catch (const toml::parse_error& error) {
     throw invalid_file(path, error.source().begin.line, "it is not valid TOML");
@@ -92,95 +46,21 @@ void read_own_file(const fs::path& path, const Variables& variables, OwnConfigur
             for (const auto& name : *value.as_array()) {
                 into.forbidden_means_absent.insert(text_of(name, path));
             }
+        } else if (key == "pip-sources") {
+            const auto text = text_of(value, path);
+            if (text != "check" && text != "ignore") {
+                throw invalid_file(path, value.source().begin.line,
+                                   R"(`pip-sources` is "check" or "ignore")");
+            }
+            into.ignores_pip_sources = into.ignores_pip_sources.value_or(text == "ignore");
         } else {
             throw invalid_file(path, value.source().begin.line,
-                               fmt::format("found `{}`; the settings are the table `[mirrors]` and "
-                                           "the list `forbidden-means-absent`",
+                               fmt::format("found `{}`; the settings are the table `[mirrors]`, "
+                                           "the list `forbidden-means-absent` and `pip-sources`",
                                            printable(key.str())));
         }
     }
     into.mirrors.push_back(std::move(mirrors));
-}
-
-std::string uv_index_url(const toml::table& table) {
-    if (const auto* indexes = table["index"].as_array()) {
-        for (const auto& node : *indexes) {
-            if (const auto* index = node.as_table(); index && (*index)["default"].value_or(false)) {
-                return (*index)["url"].value_or(std::string());
-            }
-        }
-    }
-    return table["index-url"].value_or(table["pip"]["index-url"].value_or(std::string()));
-}
-
-struct IndexFiles {
-    Paths pip;
-    Paths uv;
-};
-
-/// pip's and uv's files, level by level, the most specific first.
-std::vector<IndexFiles> index_files(const Variables& variables) {
-    std::vector<IndexFiles> levels{
-        {{variable(variables, "PIP_CONFIG_FILE")}, {variable(variables, "UV_CONFIG_FILE")}},
-        {{user_file(variables, "pip/pip.conf"), under(variables, "HOME", ".pip/pip.conf")},
-         {user_file(variables, "uv/uv.toml")}},
-        {system_files(variables, "pip/pip.conf", "/etc/pip.conf"),
-         system_files(variables, "uv/uv.toml", "/etc/uv/uv.toml")}};
-    for (IndexFiles& level : levels) {
-        if (variable(variables, "PIP_CONFIG_FILE") == "/dev/null") {
-            level.pip.clear();
-        }
-        if (const auto off = variable(variables, "UV_NO_CONFIG"); off == "1" || off == "true") {
-            level.uv.clear();
-        }
-    }
-    return levels;
-}
-
-Paths conda_files(const Variables& variables) {
-    return {variable(variables, "MAMBARC"),
-            variable(variables, "CONDARC"),
-            under(variables, "CONDA_PREFIX", ".condarc"),
-            under(variables, "HOME", ".mambarc"),
-            under(variables, "HOME", ".condarc"),
-            under(variables, "HOME", ".conda/condarc"),
-            under(variables, "HOME", ".conda/.condarc"),
-            user_file(variables, "conda/condarc"),
-            user_file(variables, "conda/.condarc"),
-            under(variables, "MAMBA_ROOT_PREFIX", ".mambarc"),
-            under(variables, "MAMBA_ROOT_PREFIX", ".condarc"),
-            under(variables, "CONDA_ROOT", ".condarc"),
-            under(variables, "CONDA_EXE", "../../.condarc").lexically_normal(),
-            "/var/lib/conda/condarc",
-            "/var/lib/conda/.condarc",
-            "/etc/conda/condarc",
-            "/etc/conda/.condarc"};
-}
-
-/// parse_yaml would refuse a repeated key, which a `.condarc` that others read well may have.
-void read_condarc(const fs::path& path, const Variables& variables, CondaConfiguration& into) try {
-    const YAML::Node root = YAML::Load(read_text(path).value_or(""));
-    if (!root.IsMap()) {
-        return;
-    }
-    const auto url_in = [&](const YAML::Node& node) {
-        const auto text = (node.IsSequence() ? node[0] : node).as<std::string>();
-        return url_of_location(expand_address(text, variables), path.parent_path(), variables);
-    };
-    for (const auto& entry : root["mirrored_channels"]) {
-        into.channels.try_emplace(entry.first.as<std::string>(),
-                                  Address{url_in(entry.second), origin_of(path)});
-    }
-    for (const auto& entry : root["custom_channels"]) {
-        const auto name = entry.first.as<std::string>();
-        into.channels.try_emplace(name, Address{url_in(entry.second) / name, origin_of(path)});
-    }
-    if (const auto alias = root["channel_alias"]; !into.alias && alias && alias.IsScalar()) {
-        into.alias = {url_in(alias), origin_of(path)};
-    }
-} catch (const YAML::Exception& error) {
-    throw invalid_file(path, static_cast<std::size_t>(std::max(error.mark.line, 0)) + 1,
-                       "it is not YAML of the form that conda reads");
 }
 
 /// Reads pairs of `NAME=URL`. The last for a name wins.
@@ -211,6 +91,14 @@ bool Address::is_tarball() const {
     });
 }
 
+bool Address::is_pytorchs() const {
+    const auto is_there = [](const Url& place) {
+        const auto builtin = builtin_source_holding(place);
+        return builtin && builtin->name.starts_with("pytorch-");
+    };
+    return is_there(url) || std::ranges::any_of(homes, is_there);
+}
+
 Url url_of_location(std::string_view location, const fs::path& base, const Variables& variables) {
     if (Url(location).is_file() && !location.substr(5).starts_with('/')) {
         return url_of_location(percent_decode(location.substr(5)), base, variables);
@@ -222,6 +110,13 @@ Url url_of_location(std::string_view location, const fs::path& base, const Varia
         location.starts_with("~/") ? under(variables, "HOME", location.substr(2)) : fs::path();
     return Url(
         file_url(fs::absolute(in_home.empty() ? base / location : in_home).lexically_normal()));
+}
+
+ToolSetting as_path(ToolSetting setting, const Variables& variables) {
+    if (setting.value.starts_with("~/")) {
+        setting.value = under(variables, "HOME", std::string_view(setting.value).substr(2));
+    }
+    return setting;
 }
 
 const OwnConfiguration& MachineAddresses::own() {
@@ -245,77 +140,20 @@ const OwnConfiguration& MachineAddresses::own() {
     return own_.emplace(std::move(own));
 }
 
-std::string pip_index_url(std::string_view text) {
-    std::map<std::string, std::string> by_section;
-    std::string section;
-    bool value_follows = false;
-    for (const auto raw : split(text, '\n')) {
-        const auto line = trim(raw);
-        if (line.empty() || line.starts_with('#') || line.starts_with(';')) {
-            continue;
-        }
-        const auto separator = line.find_first_of("=:");
-        if (std::exchange(value_follows, false) && is_space(raw.front())) {
-            by_section[section] = line;
-        } else if (line.starts_with('[')) {
-            section = line.substr(0, line.find(']')).substr(1);
-        } else if (separator != std::string_view::npos &&
-                   replace_all(to_lower(trim(line.substr(0, separator))), "_", "-") ==
-                       "index-url") {
-            by_section[section] = trim(line.substr(separator + 1));
-            value_follows = by_section[section].empty();
-        }
+const PipConfiguration& MachineAddresses::other_tools_indexes() {
+    const std::lock_guard lock(mutex_);
+    if (!pip_) {
+        pip_ = settings_.no_config ? PipConfiguration() : read_pip_configuration(variables());
     }
-    return by_section["install"].empty() ? by_section["global"] : by_section["install"];
-}
-
-std::optional<Address> MachineAddresses::other_tools_pypi() const {
-    if (settings_.no_config) {
-        return std::nullopt;
-    }
-    const Variables& variables = settings_.variables;
-    for (const std::string_view name : {"PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL"}) {
-        if (auto text = variable(variables, name); !text.empty()) {
-            // uv allows `NAME=URL`.
-            if (const auto equals = text.find('='); equals < text.find_first_of(":/")) {
-                text.erase(0, equals + 1);
-            }
-            return Address{url_of_location(text, {}, variables), fmt::format("`{}`", name)};
-        }
-    }
-    for (const IndexFiles& level : index_files(variables)) {
-        for (const auto& path : level.pip) {
-            if (const auto url = pip_index_url(read_text(path).value_or("")); !url.empty()) {
-                return Address{url_of_location(url, {}, variables), origin_of(path)};
-            }
-        }
-        for (const auto& path : level.uv) {
-            if (const auto url = uv_index_url(read_toml(path).value_or(toml::table()));
-                !url.empty()) {
-                return Address{url_of_location(url, path.parent_path(), variables),
-                               origin_of(path)};
-            }
-        }
-    }
-    return std::nullopt;
+    return *pip_;
 }
 
 const CondaConfiguration& MachineAddresses::other_tools_channels() {
     const std::lock_guard lock(mutex_);
-    if (conda_ || settings_.no_config) {
-        return conda_ ? *conda_ : conda_.emplace();
+    if (!conda_) {
+        conda_ = settings_.no_config ? CondaConfiguration() : read_conda_configuration(variables());
     }
-    const Variables& variables = settings_.variables;
-    CondaConfiguration configuration;
-    for (const std::string_view name : {"MAMBA_CHANNEL_ALIAS", "CONDA_CHANNEL_ALIAS"}) {
-        if (const auto text = variable(variables, name); !text.empty()) {
-            configuration.alias = {url_of_location(text, {}, variables), fmt::format("`{}`", name)};
-        }
-    }
-    for (const auto& path : conda_files(variables)) {
-        read_condarc(path, variables, configuration);
-    }
-    return conda_.emplace(std::move(configuration));
+    return *conda_;
 }
 
 } // namespace lockstep::fetch

@@ -1,7 +1,9 @@
 #pragma once
 
 #include "base/url.hpp"
+#include "fetch/config/extra_source.hpp"
 #include "fetch/config/settings.hpp"
+#include "fetch/http/tool_network.hpp"
 
 #include <mutex>
 #include <set>
@@ -20,19 +22,37 @@ struct Address {
 
     /// Whether it names a tar archive, in its path or, as Graphcore's do, at the end of its query.
     bool is_tarball() const;
+    /// Whether it is one of PyTorch's indexes, or a mirror of one.
+    bool is_pytorchs() const;
 };
 
 using MirrorTable = std::map<std::string, Address, std::less<>>;
 
 /// A URL as it is; a path, which may start with `~/`, as the `file:` URL that it is from `base`.
 Url url_of_location(std::string_view location, const fs::path& base, const Variables& variables);
+/// With the home folder in place of a leading `~/`.
+ToolSetting as_path(ToolSetting setting, const Variables& variables);
 
 struct OwnConfiguration {
     std::vector<MirrorTable> mirrors; ///< of `--mirror`, the variable, the user and the system
     std::set<std::string> forbidden_means_absent;
+    std::optional<bool> ignores_pip_sources;
 };
 
-struct CondaConfiguration {
+/// What pip's settings and conda's have in common.
+struct ToolConfiguration {
+    std::vector<Url> addresses; ///< all that they name, with their logins
+    ToolNetwork network;
+};
+
+/// pip's and uv's.
+struct PipConfiguration : ToolConfiguration {
+    std::optional<Address> index; ///< in place of PyPI
+    std::vector<ExtraSource> extras;
+    std::string no_index; ///< the file or variable that turns indexes off, or ""
+};
+
+struct CondaConfiguration : ToolConfiguration {
     MirrorTable channels; ///< from `mirrored_channels` and `custom_channels`
     std::optional<Address> alias;
 };
@@ -47,17 +67,16 @@ public:
     const Variables& variables() const { return settings_.variables; }
     const OwnConfiguration& own();
     /// The index that pip or uv would use in place of PyPI.
-    std::optional<Address> other_tools_pypi() const;
+    std::optional<Address> other_tools_pypi() { return other_tools_indexes().index; }
+    const PipConfiguration& other_tools_indexes();
     const CondaConfiguration& other_tools_channels();
 
 private:
     const FetchSettings& settings_;
     std::mutex mutex_;
     std::optional<OwnConfiguration> own_;
+    std::optional<PipConfiguration> pip_;
     std::optional<CondaConfiguration> conda_;
 };
-
-/// `index-url` in a pip.conf's `[install]` section, else in `[global]`, else "".
-std::string pip_index_url(std::string_view text);
 
 } // namespace lockstep::fetch

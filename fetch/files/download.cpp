@@ -22,7 +22,7 @@ void Download::from(const Url& url) {
     std::optional<FileIdentity> actual;
     bool was_resumed = false;
     const auto is_right = [&] {
-        services_.client.fetch(request, [&](Response& response) {
+        client_->fetch(request, [&](Response& response) {
             // A reply that goes on far beyond the locked size is abandoned, and has no identity.
             const std::uint64_t most = 2 * expected_size() + excess_worth_hashing;
             std::uint64_t size = 0;

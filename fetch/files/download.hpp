@@ -12,6 +12,8 @@ public:
         : services_(services), request_(request), observer_(observer) {}
 
     const FileRequest& request() const { return request_; }
+    /// From now on, requests go through this client.
+    void use(Client& client) { client_ = &client; }
     /// Throws Error unless the bytes at `url` are the locked ones.
     void from(const Url& url);
     /// Likewise for the bytes that `produce` makes of what is at `url`.
@@ -32,6 +34,7 @@ private:
     Error mismatch(const Url& url, const std::optional<FileIdentity>& actual) const;
 
     Services& services_;
+    Client* client_ = &services_.client;
     const FileRequest& request_;
     DownloadObserver& observer_;
     bool has_shown_bytes_ = false;

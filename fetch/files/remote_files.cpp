@@ -1,5 +1,6 @@
 #include "fetch/files/remote_files.hpp"
 
+#include "base/archive/zip.hpp"
 #include "base/io/binary.hpp"
 #include "fetch/http/headers.hpp"
 
@@ -14,6 +15,23 @@ CacheKey size_key(const Sha256& sha256) {
 
 CacheKey identity_key(const Url& url) {
     return {ReplyKind::hashes, url.without_login().reveal()};
+}
+
+/// Where no hash tells a file from a notice or from half of it, a zip file's directory does.
+bool may_be_whole(std::string_view filename, const fs::path& path) {
+    if (!filename.ends_with(".whl") && !filename.ends_with(".conda") &&
+        !filename.ends_with(".zip")) {
+        return true;
+    }
+    try {
+        read_zip_directory(FileBytes(path));
+        return true;
+    } catch (const Error& error) {
+        if (error.code() != ErrorCode::invalid_source) {
+            throw;
+        }
+        return false;
+    }
 }
 
 template <typename Value>
@@ -90,22 +108,25 @@ void RemoteFiles::remember_size(const pypi::IndexFile& file, std::uint64_t size)
 FileIdentity RemoteFiles::download(const pypi::IndexFile& file, MaxAge max_age) {
     auto identity = max_age == MaxAge::damaged ? std::nullopt : taken_in(file.url);
     if (!identity) {
-        const auto entry =
-            replies_.fetch(identity_key(file.url),
-                           {.url = file.url, .bulk = true, .is_checked = file.sha256.has_value()},
-                           max_age, [&](Response& response, const auto&) {
-                               return as_payload(take_in(file.url, response));
-                           });
+        const auto entry = replies_.fetch(
+            identity_key(file.url),
+            {.url = file.url, .bulk = true, .is_checked = file.sha256.has_value()}, max_age,
+            [&](Response& response, const auto&) { return as_payload(take_in(file, response)); });
         identity = Decoder(entry.payload).fixed<FileIdentity>();
     }
     check_hash(file, *identity);
     return *identity;
 }
 
-FileIdentity RemoteFiles::take_in(const Url& url, Response& response) {
-    const auto identity = url.is_file() ? identify(response) : keep(response);
+FileIdentity RemoteFiles::take_in(const pypi::IndexFile& file, Response& response) {
+    const auto identity = file.url.is_file() ? identify(response) : keep(response);
+    if (!file.sha256 && !file.url.is_file() &&
+        !may_be_whole(file.filename, cache_.kept_file(identity.sha256))) {
+        remove_kept(identity.sha256);
+        throw unusable_reply("the reply is not a whole archive");
+    }
     const std::lock_guard lock(mutex_);
-    return taken_in_[url.reveal()] = identity;
+    return taken_in_[file.url.reveal()] = identity;
 }
 
 std::optional<FileIdentity> RemoteFiles::taken_in(const Url& url) {
@@ -124,7 +145,7 @@ FileIdentity RemoteFiles::keep(const pypi::IndexFile& file) {
 }
 
 FileIdentity RemoteFiles::keep(const pypi::IndexFile& file, Response& whole) {
-    const FileIdentity identity = take_in(file.url, whole);
+    const FileIdentity identity = take_in(file, whole);
     if (!file.sha256) {
         replies_.remember(identity_key(file.url), as_payload(identity),
                           revalidation_header(whole.head()));

@@ -35,7 +35,7 @@ public:
 
 private:
     FileIdentity download(const pypi::IndexFile& file, MaxAge max_age);
-    FileIdentity take_in(const Url& url, Response& response);
+    FileIdentity take_in(const pypi::IndexFile& file, Response& response);
     std::optional<FileIdentity> taken_in(const Url& url);
     void check_hash(const pypi::IndexFile& file, const FileIdentity& actual) const;
 

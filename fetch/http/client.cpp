@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <ctime>
 #include <random>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -33,6 +34,11 @@ bool is_redirect(const ReplyHead& head) {
 
 bool is_transient(int status) {
     return status == 408 || status == 429 || (status >= 500 && status != 501 && status != 505);
+}
+
+/// nginx turns away requests beyond its limit with 503.
+bool is_refusal_for_now(int status) {
+    return status == 429 || status == 503;
 }
 
 bool is_success(int status) {
@@ -72,18 +78,30 @@ std::chrono::milliseconds backoff(std::chrono::milliseconds first, unsigned earl
 
 } // namespace
 
-/// A body as its consumer sees it: decoded, within its limit and no login page.
+template <typename Use>
+auto Client::with_pace(const Url& url, const Use& use) {
+    const unsigned patience = settings().retries;
+    const auto origin = url.origin();
+    const std::lock_guard lock(mutex_);
+    return use(paces_.try_emplace(origin, patience).first->second);
+}
+
+/// A body as its consumer sees it: decoded, within its limit, and no login page or block page.
 class Client::CheckedResponse final : public Response {
 public:
     CheckedResponse(const Client& client, const HttpRequest& request, Response& raw)
         : client_(client), request_(request), raw_(raw) {
-        if (!is_success(raw.head().status) || request.head_only) {
+        const bool is_doubted = request.doubts_forbidden && raw.head().status == 403;
+        if (!(is_success(raw.head().status) || is_doubted) || request.head_only) {
             return;
         }
         check_limit(content_length(raw.head()).value_or(0), request.limit, "the reply");
         if (const auto encoding = encoding_of(raw.head());
             request.compressible && !encoding.empty()) {
             decoded_.emplace(raw, encoding, request.limit);
+        }
+        if (is_doubted && !looks_like_storage_denial(read_all(*this))) {
+            throw client.failures_.of_block_page(raw.url());
         }
     }
 
@@ -98,6 +116,10 @@ public:
             size_ == 0 && content_range(head()).value_or(ContentRange{}).first == 0;
         if (is_start && !request_.may_be_html && !url().is_file() && looks_like_web_page(piece)) {
             throw client_.failures_.of_login_page(url());
+        }
+        if (is_start && piece.empty() && !request_.may_be_html && !request_.is_checked &&
+            !url().is_file()) {
+            throw unusable_reply("the reply is empty");
         }
         size_ += piece.size();
         check_limit(size_, request_.limit, "the reply");
@@ -163,6 +185,7 @@ private:
             try {
                 auto head = follow_redirects(headers(resume));
                 if (is_acceptable(request_, head.status) || (resume && head.status == 416)) {
+                    note_answer();
                     return head;
                 }
                 recover_from(head);
@@ -193,6 +216,10 @@ private:
             check_scheme(url, count == 0 ? Url() : url_);
             url_ = url.without_fragment().without_login();
             transfer_.reset();
+            if (url_.scheme() == "https") {
+                client_.tool_.check_files();
+            }
+            turn_ = client_.await_turn(url_);
             transfer_ = std::make_unique<Transfer>(
                 client_.transport(), TransferRequest{.url = url_,
                                                      .headers = lines,
@@ -235,7 +262,42 @@ private:
             throw error.with_causes(
                 {fmt::format("it asks to be left alone for {} s", asked.count())});
         }
-        wait_or_throw(error, client_.settings().retries, asked);
+        if (is_refusal_for_now(head.status)) {
+            slow_down(error, head.status == 429, asked);
+        } else {
+            wait_or_throw(error, client_.settings().retries, asked);
+        }
+    }
+
+    /// A redirect is no answer until it has led to one, or a loop would count as progress.
+    void note_answer() {
+        client_.with_pace(url_, std::mem_fn(&Pace::note_answer));
+        if (url_.origin() != request_.url.origin()) {
+            client_.with_pace(request_.url, std::mem_fn(&Pace::note_answer));
+        }
+    }
+
+    /// Holds back every request to the host. A refusal counts only while the host answers nobody.
+    void slow_down(const Error& error, bool is_rate_limit, std::chrono::milliseconds asked) {
+        transfer_.reset();
+        const NetworkSettings& settings = client_.settings();
+        const auto answers = client_.with_pace(url_, std::mem_fn(&Pace::answers));
+        if (std::exchange(answers_seen_, answers) != answers || offset_ > furthest_) {
+            furthest_ = std::max(furthest_, offset_);
+            failure_count_ = 0;
+        }
+        // A limit that names no time may well be one for each minute.
+        const bool is_patient = is_rate_limit && asked == 0ms && answers > 0;
+        const unsigned allowed = settings.retries * (is_patient ? 2 : 1);
+        const auto time = std::max(asked, backoff(settings.first_retry_delay, failure_count_));
+        if (failure_count_ >= allowed) {
+            throw with_history(error, allowed > 0);
+        }
+        ++failure_count_;
+        const Pace::Time resume = std::chrono::steady_clock::now() + time;
+        const bool is_first =
+            client_.with_pace(url_, [&](Pace& pace) { return pace.note_refusal(turn_, resume); });
+        wait(error, time, is_first);
     }
 
     /// Failures count only while no attempt gets further than the earlier ones.
@@ -250,17 +312,24 @@ private:
             throw with_history(error, allowed > 0);
         }
         const auto own = backoff(client_.settings().first_retry_delay, failure_count_++);
-        const auto time = std::max(least, has_advanced ? 0ms : own);
+        wait(error, std::max(least, has_advanced ? 0ms : own), true);
+    }
+
+    void wait(const Error& error, std::chrono::milliseconds time, bool is_news) {
         const auto message = fmt::format("{}; asking for {} again in {:.1f} s", error.what(),
                                          request_.url, std::chrono::duration<double>(time).count());
-        time >= 5s ? client_.reporter_.note(message) : client_.reporter_.detail(message);
-        client_.sleep(time);
+        is_news&& time >= 5s ? client_.reporter_.note(message) : client_.reporter_.detail(message);
+        client_.sleep_until(std::chrono::steady_clock::now() + time);
     }
 
     Error with_history(const Error& error, bool was_retried) const {
         auto causes = error.causes();
         if (url_.shown() != request_.url.shown()) {
             causes.push_back(fmt::format("the request was redirected to `{}`", url_));
+        }
+        if (const ToolSetting* proxy = client_.tool_.proxy_for(url_);
+            proxy != nullptr && !proxy->value.empty()) {
+            causes.push_back(fmt::format("it went through the proxy that {} names", proxy->origin));
         }
         if (was_retried) {
             causes.push_back(fmt::format("gave up after {} attempts", failure_count_ + 1));
@@ -277,6 +346,8 @@ private:
     std::uint64_t offset_ = 0;
     std::uint64_t furthest_ = 0;
     unsigned failure_count_ = 0;
+    Pace::Turn turn_;
+    std::uint64_t answers_seen_ = 0; ///< the host's, at this request's last refusal
     bool was_resumed_ = false;
     bool distrusts_connection_ = false;
 };
@@ -303,8 +374,10 @@ void Client::fetch(const HttpRequest& request, const std::function<void(Response
 } catch (const RequestError&) {
     throw; // of a local file, or of a further range that `consume` asked for
 } catch (const Error& error) {
+    const auto source = request.url.is_file() ? "" : credentials_.source_holding(request.url);
     throw RequestError(error.within(
-        fmt::format("cannot {} `{}`", request.url.is_file() ? "read" : "fetch", request.url)));
+        fmt::format("cannot {} `{}`{}", request.url.is_file() ? "read" : "fetch", request.url,
+                    source.empty() ? "" : " from the source `" + printable(source) + "`")));
 }
 
 void Client::close() {
@@ -319,7 +392,7 @@ void Client::close() {
 const NetworkSettings& Client::settings() {
     const std::lock_guard lock(mutex_);
     if (!settings_) {
-        settings_ = NetworkSettings::from(variables_);
+        settings_ = NetworkSettings::from(variables_, tool_);
     }
     return *settings_;
 }
@@ -341,10 +414,21 @@ void Client::check_running() const {
     }
 }
 
-void Client::sleep(std::chrono::milliseconds time) {
-    const auto end = std::chrono::steady_clock::now() + time;
+Pace::Turn Client::await_turn(const Url& url) {
+    while (true) {
+        const Pace::Turn turn = with_pace(
+            url, [](Pace& pace) { return pace.take_turn(std::chrono::steady_clock::now()); });
+        sleep_until(turn.start);
+        if (with_pace(url, [&](const Pace& pace) { return pace.holds(turn); })) {
+            return turn;
+        }
+    }
+}
+
+void Client::sleep_until(Pace::Time end) {
     std::unique_lock lock(mutex_);
-    for (auto now = end - time; now < end; now = std::chrono::steady_clock::now()) {
+    for (auto now = std::chrono::steady_clock::now(); now < end;
+         now = std::chrono::steady_clock::now()) {
         check_running();
         closed_.wait_until(lock, std::min(end, now + 25ms));
     }

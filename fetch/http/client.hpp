@@ -4,10 +4,12 @@
 #include "base/reporter.hpp"
 #include "fetch/http/failures.hpp"
 #include "fetch/http/limits.hpp"
+#include "fetch/http/pace.hpp"
 
 #include <atomic>
 #include <condition_variable>
 #include <functional>
+#include <map>
 #include <mutex>
 
 namespace lockstep::fetch {
@@ -25,6 +27,8 @@ struct HttpRequest {
     /// The caller checks a hash, so a reply may be resumed even without a validator.
     bool is_checked = false;
     bool may_be_html = false; ///< otherwise HTML is reported as a login page
+    /// A tolerated 403 is a failure all the same, unless its body is one that storage sends.
+    bool doubts_forbidden = false;
 };
 
 /// A reply whose body is read as it arrives. A broken connection is mended behind `read`.
@@ -43,12 +47,14 @@ struct RequestError : Error {
     explicit RequestError(Error error) : Error(std::move(error)) {}
 };
 
-/// Fetches URLs with redirects, credentials and retries. Starts the transport at the first request
-/// that needs it. Safe to use from any thread.
+/// Fetches URLs with redirects, credentials and retries, at the pace that each host allows. Starts
+/// the transport at the first request that needs it. Safe to use from any thread.
 class Client {
 public:
-    Client(const Variables& variables, bool offline, Reporter& reporter)
-        : variables_(variables), offline_(offline), reporter_(reporter) {}
+    Client(const Variables& variables, bool offline, Reporter& reporter, Credentials& credentials,
+           const ToolNetwork& tool)
+        : variables_(variables), offline_(offline), reporter_(reporter), credentials_(credentials),
+          tool_(tool) {}
 
     /// Calls `consume` on this thread, and calls it again if the body has to begin anew. Throws
     /// RequestError for a status that is neither a success, 304 nor tolerated.
@@ -69,18 +75,24 @@ private:
     const NetworkSettings& settings();
     Transport& transport();
     void check_running() const;
-    void sleep(std::chrono::milliseconds time);
+    void sleep_until(Pace::Time end);
+    /// Calls `use` with the pace of the URL's host, under the lock.
+    template <typename Use>
+    auto with_pace(const Url& url, const Use& use);
+    Pace::Turn await_turn(const Url& url);
 
     const Variables& variables_;
     const bool offline_;
     Reporter& reporter_;
-    Credentials credentials_{variables_};
+    Credentials& credentials_;
+    const ToolNetwork& tool_;
     const Failures failures_{variables_, credentials_};
     std::mutex mutex_;
     std::condition_variable closed_;
     std::atomic<bool> is_closed_ = false;
     std::optional<NetworkSettings> settings_;
     std::unique_ptr<Transport> transport_;
+    std::map<std::string, Pace> paces_; ///< by origin
 };
 
 } // namespace lockstep::fetch

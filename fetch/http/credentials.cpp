@@ -149,6 +149,12 @@ std::string Credentials::source_for(const Url& url) {
     return scope ? scope->source : "";
 }
 
+std::string Credentials::source_holding(const Url& url) {
+    const std::lock_guard lock(mutex_);
+    const Scope* scope = nearest_scope(url, false);
+    return scope && url.path_below(scope->url) ? scope->source : "";
+}
+
 void Credentials::note_unset_login(const Url& url, std::string advice) {
     const std::lock_guard lock(mutex_);
     unset_advice_.emplace(url.origin(), std::move(advice));

@@ -36,6 +36,8 @@ public:
     std::optional<Login> login_for(const Url& url);
     /// The name of the nearest source on the same origin, or "".
     std::string source_for(const Url& url);
+    /// The same, but only if the URL lies below that source's address.
+    std::string source_holding(const Url& url);
 
     /// Notes that the login of `url` is made from a variable that is not set, and what to do.
     void note_unset_login(const Url& url, std::string advice);

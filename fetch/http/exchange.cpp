@@ -76,6 +76,25 @@ void set_certificates(CURL* handle, const NetworkSettings& settings) {
     curl().easy_setopt(handle, CURLOPT_CAPATH, or_null(settings.certificate_folder));
     curl().easy_setopt(handle, CURLOPT_PROXY_CAINFO, or_null(settings.certificate_file));
     curl().easy_setopt(handle, CURLOPT_PROXY_CAPATH, or_null(settings.certificate_folder));
+    if (const std::string& text = settings.certificate_text; !text.empty()) {
+        // NOLINTNEXTLINE(*-const-cast): libcurl only reads it
+        curl_blob bundle{const_cast<char*>(text.data()), text.size(), CURL_BLOB_NOCOPY};
+        curl().easy_setopt(handle, CURLOPT_CAINFO_BLOB, &bundle);
+        curl().easy_setopt(handle, CURLOPT_PROXY_CAINFO_BLOB, &bundle);
+    }
+}
+
+void set_tool_security(CURL* handle, const Url& url, const ToolNetwork& tool) {
+    if (!tool.client_certificate.value.empty()) {
+        curl().easy_setopt(handle, CURLOPT_SSLCERT, tool.client_certificate.value.c_str());
+    }
+    if (!tool.client_key.value.empty()) {
+        curl().easy_setopt(handle, CURLOPT_SSLKEY, tool.client_key.value.c_str());
+    }
+    if (!tool.unverified.empty() && tool.unverified.contains(url.origin())) {
+        curl().easy_setopt(handle, CURLOPT_SSL_VERIFYPEER, 0L);
+        curl().easy_setopt(handle, CURLOPT_SSL_VERIFYHOST, 0L);
+    }
 }
 
 void set_connection(CURL* handle, const TransferRequest& request, const NetworkSettings& settings,
@@ -96,9 +115,6 @@ void set_connection(CURL* handle, const TransferRequest& request, const NetworkS
     // Otherwise leaving waits for a name look-up that hangs.
     curl().easy_setopt(handle, CURLOPT_QUICK_EXIT, 1L);
 #endif
-    if (is_secure || to_lower(settings.http_proxy).starts_with("https:")) {
-        set_certificates(handle, settings);
-    }
 }
 
 void set_login(CURL* handle, const Login& login) {
@@ -125,6 +141,7 @@ TransferFailure::Kind kind_of(CURLcode result, bool was_connected) {
     case CURLE_SSL_ISSUER_ERROR:
         return certificate;
     case CURLE_UNSUPPORTED_PROTOCOL:
+    case CURLE_SSL_CERTPROBLEM:
     case CURLE_URL_MALFORMAT:
     case CURLE_NOT_BUILT_IN:
     case CURLE_OUT_OF_MEMORY:
@@ -147,6 +164,11 @@ bool Exchange::prepare(const NetworkSettings& settings) {
     }
     const bool is_secure = request.url.scheme() == "https";
     proxy = is_secure ? settings.https_proxy : settings.http_proxy;
+    // As in pip and conda, their own proxy beats the environment's, and its exceptions.
+    const ToolSetting* tools_proxy = settings.tool.proxy_for(request.url);
+    if (tools_proxy != nullptr) {
+        proxy = tools_proxy->value;
+    }
     // Indexes write spaces and other letters than ASCII's as they are.
     const auto url = percent_encode(request.url.reveal(), url_punctuation);
     curl().easy_setopt(easy, CURLOPT_URL, url.c_str());
@@ -155,7 +177,7 @@ bool Exchange::prepare(const NetworkSettings& settings) {
     curl().easy_setopt(easy, CURLOPT_HTTPHEADER, header_list.get());
     curl().easy_setopt(easy, CURLOPT_NOBODY, long{request.head_only});
     curl().easy_setopt(easy, CURLOPT_PROXY, proxy.c_str());
-    curl().easy_setopt(easy, CURLOPT_NOPROXY, settings.no_proxy.c_str());
+    curl().easy_setopt(easy, CURLOPT_NOPROXY, tools_proxy ? "" : settings.no_proxy.c_str());
     curl().easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     curl().easy_setopt(easy, CURLOPT_ERRORBUFFER, reason);
     curl().easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
@@ -163,6 +185,10 @@ bool Exchange::prepare(const NetworkSettings& settings) {
     curl().easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
     curl().easy_setopt(easy, CURLOPT_WRITEDATA, this);
     set_connection(easy, request, settings, is_secure);
+    if (is_secure || to_lower(proxy).starts_with("https:")) {
+        set_certificates(easy, settings);
+        set_tool_security(easy, request.url, settings.tool);
+    }
     if (request.login) {
         set_login(easy, *request.login);
     }

@@ -95,7 +95,10 @@ Error Failures::of_status(int status, const Url& url) const {
         return {ErrorCode::unauthorized,
                 answer(status),
                 {},
-                (credentials_.login_for(url) ? "" : "if it needs a login, ") + login_hint(url)};
+                credentials_.login_for(url)
+                    ? login_hint(url)
+                    : network_hint(url, "check that no firewall blocks it") +
+                          "\nif it needs a login, " + login_hint(url)};
     case 407:
         return proxy_login_error();
     case 404:
@@ -104,6 +107,11 @@ Error Failures::of_status(int status, const Url& url) const {
     default:
         return {ErrorCode::network, answer(status), {}, network_hint(url, "try again later")};
     }
+}
+
+Error Failures::of_block_page(const Url& url) const {
+    return of_status(403, url).with_causes(
+        {"its text is that of a firewall or a web server, not of storage that lacks a file"});
 }
 
 Error Failures::of_login_page(const Url& url) const {
@@ -120,6 +128,13 @@ Error Failures::of_offline_mode() const {
             {},
             "run the command once where there is a network, without `--offline` or "
             "`LOCKSTEP_OFFLINE`"};
+}
+
+Error unusable_reply(const std::string& summary) {
+    return {ErrorCode::network,
+            summary,
+            {},
+            "the source may be out of service: try again later, or check its address"};
 }
 
 } // namespace lockstep::fetch

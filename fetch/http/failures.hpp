@@ -13,6 +13,8 @@ public:
 
     Error of_transfer(const TransferFailure& failure, const Url& url) const;
     Error of_status(int status, const Url& url) const;
+    /// A 403 that did not come from the storage behind a source.
+    Error of_block_page(const Url& url) const;
     Error of_login_page(const Url& url) const;
     Error of_offline_mode() const;
 
@@ -23,5 +25,8 @@ private:
     const Variables& variables_;
     Credentials& credentials_;
 };
+
+/// A reply that claims success, and is not what was asked for.
+Error unusable_reply(const std::string& summary);
 
 } // namespace lockstep::fetch

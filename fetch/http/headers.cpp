@@ -47,6 +47,11 @@ std::optional<std::uint64_t> content_length(const ReplyHead& head) {
     return parse_unsigned(head.header("content-length"));
 }
 
+bool has_sure_end(const ReplyHead& head) {
+    const auto encoding = to_lower(head.header("content-encoding"));
+    return content_length(head) || !(encoding.empty() || encoding == "identity");
+}
+
 std::int64_t seconds_fresh(const ReplyHead& head) {
     std::uint64_t lifetime = 0;
     const auto control = to_lower(head.header("cache-control"));
@@ -99,6 +104,13 @@ bool looks_like_web_page(std::string_view start) {
     const auto text = to_lower(trim(start.substr(0, 1024)));
     return text.starts_with('<') && contains_any(text, {"<!doctype html", "<html", "<head", "<body",
                                                         "<form", "<meta", "<script", "<title"});
+}
+
+bool looks_like_storage_denial(std::string_view start) {
+    const auto text = trim(start);
+    return text.empty() || text.starts_with('{') ||
+           ((text.starts_with("<?xml") || text.starts_with("<Error")) &&
+            !looks_like_web_page(text));
 }
 
 bool looks_like_login_page(std::string_view html) {

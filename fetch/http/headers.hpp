@@ -20,6 +20,8 @@ struct ContentRange {
 /// Nothing unless this is a partial reply that states its place in a file of known size.
 std::optional<ContentRange> content_range(const ReplyHead& head);
 std::optional<std::uint64_t> content_length(const ReplyHead& head);
+/// Whether a body that was cut on its way would be noticed, by its length or its compression.
+bool has_sure_end(const ReplyHead& head);
 /// For how many more seconds the reply may be used without asking again; at most a day.
 std::int64_t seconds_fresh(const ReplyHead& head);
 /// How many seconds the server asks to be left alone.
@@ -31,6 +33,9 @@ std::string strong_validator(const ReplyHead& head);
 
 /// Whether a body that starts like this is HTML.
 bool looks_like_web_page(std::string_view start);
+/// Whether the body of a 403 is one with which storage answers for a file that it lacks: an error
+/// in XML or JSON, or nothing. A firewall's is written for people.
+bool looks_like_storage_denial(std::string_view start);
 /// Whether an HTML page asks for a password or sends the browser elsewhere.
 bool looks_like_login_page(std::string_view html);
 

@@ -1,11 +1,13 @@
 #include "fetch/http/network_settings.hpp"
 
 #include "base/error.hpp"
+#include "base/io/files.hpp"
 #include "base/text.hpp"
 
 #include <charconv>
 #include <initializer_list>
 #include <unistd.h>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -63,9 +65,20 @@ void find_host_certificates(NetworkSettings& settings) {
     }
 }
 
+/// libcurl takes any number of folders, but only one bundle.
+void add_certificates(NetworkSettings& settings, const std::string& path) {
+    if (leads_to_folder(path)) {
+        settings.certificate_folder += (settings.certificate_folder.empty() ? "" : ":") + path;
+    } else if (!is_readable(settings.certificate_file.c_str())) {
+        settings.certificate_file = path;
+    } else if (path != settings.certificate_file && is_readable(path.c_str())) {
+        settings.certificate_text = read_file(settings.certificate_file) + "\n" + read_file(path);
+    }
+}
+
 } // namespace
 
-NetworkSettings NetworkSettings::from(const Variables& variables) {
+NetworkSettings NetworkSettings::from(const Variables& variables, const ToolNetwork& tool) {
     NetworkSettings settings{
         .silence = from_seconds(number(variables, "LOCKSTEP_HTTP_TIMEOUT", 30, 0.01)),
         .first_retry_delay = from_seconds(number(variables, "LOCKSTEP_HTTP_BACKOFF", 0.25, 0)),
@@ -77,9 +90,16 @@ NetworkSettings NetworkSettings::from(const Variables& variables) {
         .certificate_file =
             first_set(variables, {"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}),
         .certificate_folder = variable(variables, "SSL_CERT_DIR"),
+        .tool = tool,
     };
+    if (leads_to_folder(settings.certificate_file)) {
+        add_certificates(settings, std::exchange(settings.certificate_file, {}));
+    }
     if (settings.certificate_file.empty() && settings.certificate_folder.empty()) {
         find_host_certificates(settings);
+    }
+    if (!tool.certificates.value.empty()) {
+        add_certificates(settings, tool.certificates.value);
     }
     return settings;
 }

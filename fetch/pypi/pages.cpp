@@ -1,8 +1,10 @@
 #include "fetch/pypi/pages.hpp"
 
+#include "base/io/files.hpp"
 #include "base/text.hpp"
 #include "fetch/http/headers.hpp"
 #include "fetch/pypi/link_secrets.hpp"
+#include "fetch/pypi/page_checks.hpp"
 #include "packages/pypi/page_fields.hpp"
 
 #include <algorithm>
@@ -25,11 +27,6 @@ bool is_json(std::string_view text) {
 
 std::vector<pypi::IndexFile> parse_page(std::string_view text, const Url& url) {
     return (is_json(text) ? pypi::parse_json_page : pypi::parse_html_page)(text, url.reveal());
-}
-
-bool is_package(const pypi::IndexFile& file) {
-    return file.filename.ends_with(".whl") || file.filename.ends_with(".tar.gz") ||
-           file.filename.ends_with(".zip");
 }
 
 /// Some servers write the login that they were given into their links.
@@ -62,7 +59,11 @@ std::vector<pypi::IndexFile> list_folder(const fs::path& folder) {
 std::vector<pypi::IndexFile> read_local_page(const fs::path& path) try {
     const MappedFile page(path);
     check_limit(page.bytes().size(), limits::page, "the page");
-    return parse_page(page.bytes(), Url(file_url(path)));
+    auto files = parse_page(page.bytes(), Url(file_url(path)));
+    if (!is_json(page.bytes())) {
+        check_html_listing(page.bytes(), files, true);
+    }
+    return files;
 } catch (const Error& error) {
     throw error.within(fmt::format("cannot read the page `{}`", path.string()));
 }
@@ -114,15 +115,20 @@ CachedPage read_page(Services& services, const Url& url, std::vector<int> absent
         .tolerated = std::move(absent),
         .limit = limits::page,
         .compressible = true,
-        .may_be_html = true};
+        .may_be_html = true,
+        .doubts_forbidden = true};
     const Url page_url = url.without_login();
     const auto read = [&](Response& response, const auto&) {
         const auto text = read_all(response);
         auto files = parse_page(text, response.url());
         // A server has no business naming this machine's files.
         std::erase_if(files, [](const auto& file) { return file.url.is_file(); });
-        if (std::ranges::none_of(files, is_package) && looks_like_login_page(text)) {
+        if (std::ranges::none_of(files, is_package_file, &pypi::IndexFile::filename) &&
+            looks_like_login_page(text)) {
             throw services.client.failures().of_login_page(response.url());
+        }
+        if (!is_json(text)) {
+            check_html_listing(text, files, has_sure_end(response.head()));
         }
         put_in_order(files);
         const LinkSecrets secrets(page_url, services.client.variables());
@@ -139,6 +145,9 @@ FileList read_local_files(const fs::path& path, bool prefers_page) {
     std::error_code absent;
     if (!fs::exists(path, absent) && !absent) {
         return {.exists = false};
+    }
+    if (const auto name = path.filename().string(); name.ends_with(".whl") && leads_to_file(path)) {
+        return {.files = {{.filename = name, .url = Url(file_url(path))}}};
     }
     fs::path page = fs::is_regular_file(path, absent) ? path : fs::path();
     for (const char* name : {"index.json", "index.html"}) {

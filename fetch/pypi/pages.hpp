@@ -25,13 +25,14 @@ struct CachedPage {
     FileList decode(const pypi::TagPriority* tags = nullptr) const;
 };
 
-/// Reads a page in JSON or HTML. A status in `absent` gives a page that does not exist.
+/// Reads a page in JSON or HTML. A status in `absent` gives a page that does not exist. Throws
+/// Error for a reply that is not a whole list of files.
 CachedPage read_page(Services& services, const Url& url, std::vector<int> absent, MaxAge max_age);
 /// Whether `read_page` can answer without a request.
 bool is_page_fresh(Services& services, const Url& url, const std::vector<int>& absent);
 
 /// Reads a local page, a folder's `index.json` or `index.html` if `prefers_page`, or else the
-/// folder's files.
+/// folder's files. A wheel lists itself.
 FileList read_local_files(const fs::path& path, bool prefers_page);
 
 /// Sorts, and keeps the first of each name.

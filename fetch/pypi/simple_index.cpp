@@ -32,21 +32,23 @@ private:
     }
 
     bool may_wait(const std::string& project) override {
-        return !is_page_fresh(services(), page_url(project), absent());
+        return !is_page_fresh(services(), page_url(project), absent(project));
     }
 
     Url page_url(const std::string& project) const {
         return address().url / (percent_encode(project) + "/");
     }
 
-    std::vector<int> absent() const {
-        return address().forbidden_means_absent ? std::vector{404, 410, 403}
-                                                : std::vector{404, 410};
+    /// Every index of PyTorch's has torch, so a 403 for that is a refusal.
+    std::vector<int> absent(const std::string& project) const {
+        const bool is_sure = project == "torch" && address().is_pytorchs();
+        return address().forbidden_means_absent && !is_sure ? std::vector{404, 410, 403}
+                                                            : std::vector{404, 410};
     }
 
     const CachedPage& page(const std::string& project, MaxAge max_age) {
         return pages_.get(key_by_age(project, max_age), [&] {
-            return read_page(services(), page_url(project), absent(), max_age);
+            return read_page(services(), page_url(project), absent(project), max_age);
         });
     }
 

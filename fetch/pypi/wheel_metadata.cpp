@@ -3,6 +3,7 @@
 #include "base/archive/zip.hpp"
 #include "base/text.hpp"
 #include "fetch/http/headers.hpp"
+#include "packages/pypi/metadata.hpp"
 #include "packages/pypi/name.hpp"
 
 #include <algorithm>
@@ -128,21 +129,44 @@ std::optional<std::string> learn_metadata(Services& services, const std::optiona
     return text;
 }
 
+/// Thrown for a `.metadata` file that cannot be relied on. Only `published_metadata` catches it.
+struct UnsoundMetadata : std::exception {};
+
+/// Without a hash, it must be metadata, and show that none of its headers was cut off.
+bool is_sound_metadata(std::string_view text, const ReplyHead& head, const pypi::IndexFile& wheel) {
+    if (wheel.metadata_sha256) {
+        return *wheel.metadata_sha256 == Sha256::of(text);
+    }
+    try {
+        pypi::Metadata::parse(metadata_headers(text));
+    } catch (const Error&) {
+        return false;
+    }
+    return has_sure_end(head) || contains_any(text, {"\n\n", "\r\n\r\n"});
+}
+
+/// Nothing if the file is missing or unsound: it is only a copy, and the wheel has the original.
 std::optional<std::string> published_metadata(Services& services, const pypi::IndexFile& wheel) {
     const HttpRequest request{.url = wheel.url.with_suffix(".metadata"),
                               .tolerated = {403, 404, 410},
                               .limit = limits::metadata,
-                              .compressible = true};
+                              .compressible = true,
+                              .may_be_html = true};
     const auto read = [&](Response& response) {
         const auto text = read_all(response);
-        if (const auto actual = Sha256::of(text);
-            wheel.metadata_sha256 && *wheel.metadata_sha256 != actual) {
-            throw hash_mismatch(request.url, *wheel.metadata_sha256, actual.hex(), "its index");
+        if (!is_sound_metadata(text, response.head(), wheel)) {
+            throw UnsoundMetadata();
         }
         return metadata_headers(text);
     };
-    return learn_metadata(services, wheel.metadata_sha256 ? wheel.metadata_sha256 : wheel.sha256,
-                          request, read);
+    try {
+        return learn_metadata(
+            services, wheel.metadata_sha256 ? wheel.metadata_sha256 : wheel.sha256, request, read);
+    } catch (const UnsoundMetadata&) {
+        services.reporter.detail(
+            fmt::format("{} is not what its index promises; reading the wheel", request.url));
+        return std::nullopt;
+    }
 }
 
 std::string metadata_from_tail(Services& services, const pypi::IndexFile& wheel, Response& tail) {

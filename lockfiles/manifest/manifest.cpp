@@ -239,7 +239,7 @@ TargetSpec read_target(const TargetSpec& shared, const Tables& tables) {
     spec.name = own.key;
     spec.requests.pypi.clear();
     spec.requests.conda.clear();
-    read_scope(spec, own, {"without", "slurm"});
+    read_scope(spec, own, {"without", "slurm", "pip-sources"});
     inherit_requests(spec, shared, own.find("without"));
     complete_facts(spec.facts, tables);
     check_consistent(spec, tables);
@@ -281,6 +281,16 @@ JobSettings read_job_settings(const TomlValue* shared, const TomlValue* own) {
     return settings;
 }
 
+bool ignores_pip_sources(const Tables& tables) {
+    bool ignores = false;
+    for (const TomlValue* scope : {&tables.shared, &tables.own}) {
+        if (const TomlValue* value = scope->find("pip-sources")) {
+            ignores = read_choice(*value, {"check", "ignore"}) == 1;
+        }
+    }
+    return ignores;
+}
+
 const TomlValue& targets_of(const TomlValue& document) {
     const TomlValue* targets = document.find("targets");
     if (targets == nullptr || targets->items.empty()) {
@@ -316,7 +326,7 @@ Manifest parse_manifest(std::string_view bytes, const std::string& file) {
                              "move it below a line such as `[targets.cpu]`");
     }
     TargetSpec shared;
-    read_scope(shared, document, {"targets", "slurm"});
+    read_scope(shared, document, {"targets", "slurm", "pip-sources"});
 
     Manifest manifest{.shared = shared, .secrets = literal_secrets(document)};
     set_credentials_aside(manifest.shared);
@@ -331,6 +341,9 @@ Manifest parse_manifest(std::string_view bytes, const std::string& file) {
         manifest.targets.push_back(read_target(shared, {document, own}));
         std::ranges::move(literal_secrets(own), std::back_inserter(manifest.secrets));
         manifest.jobs[own.key] = read_job_settings(document.find("slurm"), own.find("slurm"));
+        if (ignores_pip_sources({document, own})) {
+            manifest.ignoring_pip_sources.insert(own.key);
+        }
     }
     std::sort(manifest.targets.begin(), manifest.targets.end(),
               [](const TargetSpec& a, const TargetSpec& b) { return a.name < b.name; });

@@ -23,6 +23,8 @@ struct Manifest {
     TargetSpec shared;                         ///< the top-level settings alone
     std::map<std::string, JobSettings> jobs{}; ///< by target
     std::vector<LiteralSecret> secrets{};      ///< what keeps it from being locked
+    /// The targets with `pip-sources = "ignore"`, which is no part of a lock.
+    std::set<std::string> ignoring_pip_sources{};
 
     /// Null if there is no such target.
     const TargetSpec* find(std::string_view name) const;

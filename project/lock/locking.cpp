@@ -8,6 +8,7 @@
 #include "project/lock/build_needs.hpp"
 #include "project/lock/changed_files.hpp"
 #include "project/lock/folder_metadata.hpp"
+#include "project/lock/pip_sources.hpp"
 #include "project/lock/solving.hpp"
 #include "project/turn.hpp"
 
@@ -129,6 +130,7 @@ LockOutcome plan_lock(const Project& project, const Manifest& manifest, const Lo
                         {"the lock holds no such package"}, "`lockstep list` shows what it holds");
         }
     }
+    check_pip_sources(outcome, project, manifest, session);
     outcome.changed =
         !outcome.previous || render_lock(*outcome.previous) != render_lock(outcome.lock);
     return outcome;

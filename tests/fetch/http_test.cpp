@@ -101,15 +101,5 @@ TEST_CASE("a built-in name depends on the kind of source", "[addresses]") {
     CHECK(error.hint().starts_with("did you mean `ibm-power`?"));
 }
 
-TEST_CASE("pip's index is found in its file", "[addresses]") {
-    const auto [text, url] = GENERATE(table<Text, Text>({
-        {"[global]\nindex-url=https://a.example/x?y=1", "https://a.example/x?y=1"},
-        {"[global]\nindex-url =\n  https://a.example", "https://a.example"},
-        {"[global]\n; index-url = a\nextra-index-url = b", ""},
-        {"[download]\nindex-url = a", ""},
-    }));
-    CHECK(pip_index_url(text) == url);
-}
-
 } // namespace
 } // namespace lockstep::fetch

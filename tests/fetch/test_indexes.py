@@ -102,12 +102,12 @@ def test_promised_metadata_that_is_missing_is_read_from_the_wheel(project, serve
     assert "helper" in project.versions()
 
 
-def test_metadata_is_held_to_its_hash(project, server, app):
+def test_metadata_with_a_wrong_hash_gives_way_to_the_wheel(project, server, app):
+    sound = relock(project, env={"LOCKSTEP_CACHE_DIR": project.home / "another"})
     server.fault("*.metadata", faults.content(wheel("flame", "2.0").metadata))
-    assert project.run("lock", "--json", expect=2).json["error"]["code"] == "hash-mismatch"
-    server.clear_faults()
-    project.run("lock")
-    assert "helper" in project.versions()
+    assert relock(project) == sound
+    assert exchanges(server, "*/flame-*.whl") == [("GET", 206)]
+    assert relock(project, "--offline") == sound
 
 
 @pytest.mark.parametrize("fault", [faults.status(500), faults.login_page()])

@@ -4,9 +4,10 @@
 #include "fetch/conda/records.hpp"
 #include "fetch/conda/repodata_scanner.hpp"
 #include "fetch/conda/shard_format.hpp"
-#include "fetch/config/configuration.hpp"
+#include "fetch/config/other_tools.hpp"
 #include "fetch/http/credentials.hpp"
 #include "fetch/http/headers.hpp"
+#include "fetch/pypi/page_checks.hpp"
 #include "fetch/pypi/pages.hpp"
 #include "tests/fuzz/targets.hpp"
 
@@ -76,13 +77,20 @@ void headers(std::string_view input) {
     fetch::revalidation_header(head);
     fetch::looks_like_web_page(input);
     fetch::looks_like_login_page(input);
+    fetch::looks_like_storage_denial(input);
 }
 
 void settings(std::string_view input) {
     for (const auto& [host, login] : fetch::parse_netrc(input)) {
         require(host == to_lower(host), "hosts are in lowercase");
     }
-    fetch::pip_index_url(input);
+    for (const auto& [key, value] : fetch::parse_pip_conf(input)) {
+        require(value == trim(value), "a value has no space around it");
+    }
+}
+
+void listing(std::string_view input) {
+    fetch::check_html_listing(input, pypi::parse_html_page(input, "https://host/a/"), false);
 }
 
 void cached_page(std::string_view input) {
@@ -119,6 +127,9 @@ std::vector<Target> reply_targets() {
          settings,
          {"machine Host login me password \"p \\\"w\"\nmacdef x\ny\n\ndefault login z # note",
           "[global]\nindex-url = https://host/simple\n[install]\n; note\nindex_url:\n  /x"}},
+        {"listing",
+         listing,
+         {"<html><h1>Links for a</h1></html>", "<body><a href='a-1.zip'>a</a></body>"}},
         {"cached-page",
          cached_page,
          {fetch::encode_files(

@@ -4,6 +4,7 @@ import base64
 import gzip
 import random
 import threading
+import time
 from dataclasses import replace
 
 from tests.support.server import Fault, Reply, Request
@@ -25,6 +26,27 @@ def headers(added: dict[str, str]) -> Fault:
 def cut(at: int | float = 0.5) -> Fault:
     """Promises the whole body, and hangs up after `at` bytes or that fraction of it."""
     return lambda request, reply: replace(reply, stop_at=at)
+
+
+def unmeasured(until: bytes | None = None) -> Fault:
+    """States no length, and hangs up at the end of the body or just before the last `until`."""
+    return lambda request, reply: replace(
+        reply, length=False, ranges=False, stop_at=reply.body.rindex(until) if until else None
+    )
+
+
+def rate_limit(per_second: int) -> Fault:
+    """Answers 429 with `Retry-After: 1` once a second has had this many requests."""
+    lock, served = threading.Lock(), [0.0] * per_second
+
+    def fault(request: Request, reply: Reply) -> Reply:
+        with lock:
+            if time.monotonic() - served[0] < 1:
+                return Reply(status=429, headers={"Retry-After": "1"})
+            served[:] = [*served[1:], time.monotonic()]
+            return reply
+
+    return fault
 
 
 class Stall:

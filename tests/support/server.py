@@ -41,6 +41,7 @@ class Reply:
     delay: float = 0  # seconds before the first byte
     stop_at: int | float | None = None  # where the body stops: bytes, or a fraction of it
     resume: threading.Event | None = None  # after `stop_at`, wait for this instead of hanging up
+    length: bool = True  # without a Content-Length, hanging up is what ends the body
 
 
 Handler = Callable[[Request], Reply]
@@ -71,6 +72,7 @@ class Server:
         self.requests: list[Request] = []
         self.etags = True
         self.certificate = certificate
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER) if certificate else None
         self.closed = threading.Event()
         self._mounts: dict[str, Handler] = {}
         self._rules: list[_Rule] = []
@@ -154,8 +156,7 @@ class _Listener(ThreadingHTTPServer):
     def __init__(self, owner: Server) -> None:
         super().__init__(("127.0.0.1", 0), _Connection)
         self.owner = owner
-        if owner.certificate:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        if owner.certificate and (context := owner.tls):
             context.load_cert_chain(owner.certificate, owner.certificate.with_name("key.pem"))
             self.socket = context.wrap_socket(
                 self.socket, server_side=True, do_handshake_on_connect=False
@@ -184,7 +185,8 @@ class _Connection(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         self.send_response(reply.status)
-        for name, value in {"Content-Length": str(len(reply.body)), **reply.headers}.items():
+        end = {"Content-Length": str(len(reply.body))} if reply.length else {"Connection": "close"}
+        for name, value in (end | reply.headers).items():
             self.send_header(name, value)
         self.end_headers()
         if self.command != "HEAD":

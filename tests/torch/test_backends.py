@@ -228,6 +228,6 @@ def test_an_unreachable_index_is_an_error_that_names_the_alternatives(project):
 def test_an_index_that_forbids_everything_is_no_silent_switch(project):
     project.server.fault("/whl/*", faults.status(403))
     project.manifest(pypi=PIN, targets={"cpu": X86})
-    message = project.run("lock", expect=1).stderr
-    assert "`pytorch-cpu` has no torch" in message
+    message = project.run("lock", expect=2).stderr
+    assert "cannot read `pytorch-cpu`" in message
     assert 'torch-backend = "conda"' in message
