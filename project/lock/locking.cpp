@@ -106,8 +106,8 @@ LockOutcome plan_lock(const Project& project, const Manifest& manifest, const Lo
         }
     }
     auto& targets = outcome.lock.targets;
-    SolvedTargets solved =
-        solve_targets(requests, targets, align_mode(options), project, options.python, session);
+    SolvedTargets solved = solve_targets(requests, targets, manifest, align_mode(options), project,
+                                         options.python, session);
     outcome.alignment = std::move(solved.alignment);
     for (Solution& solution : solved.solutions) {
         LockedTarget& target = solution.target;

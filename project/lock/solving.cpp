@@ -4,6 +4,7 @@
 #include "base/lists.hpp"
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
+#include "lockfiles/spec/freshness.hpp"
 #include "project/lock/target_locker.hpp"
 
 #include <algorithm>
@@ -75,6 +76,21 @@ std::vector<Solution> all_solved(std::vector<Resolution> resolutions,
     return solutions;
 }
 
+void introduce_siblings(std::vector<ResolveRequest>& requests,
+                        std::vector<const LockedTarget*> sections) {
+    for (const ResolveRequest& request : requests) {
+        if (request.previous != nullptr && request.spec.policy.align) {
+            sections.push_back(request.previous);
+        }
+    }
+    std::ranges::sort(sections, {}, [](const LockedTarget* each) { return each->spec.name; });
+    for (ResolveRequest& request : requests) {
+        if (request.spec.policy.align) {
+            request.siblings = sections;
+        }
+    }
+}
+
 /// Whether a trial solve left out nothing that a section must have.
 bool is_whole(const Solution& trial) {
     return std::ranges::all_of(trial.target.packages, [](const LockedPackage& package) {
@@ -84,10 +100,20 @@ bool is_whole(const Solution& trial) {
 
 } // namespace
 
-SolvedTargets solve_targets(const std::vector<ResolveRequest>& requests,
-                            const std::vector<LockedTarget>& kept, AlignMode mode,
-                            const Project& project, const std::string& python,
+SolvedTargets solve_targets(std::vector<ResolveRequest> requests,
+                            const std::vector<LockedTarget>& kept, const Manifest& manifest,
+                            AlignMode mode, const Project& project, const std::string& python,
                             const Session& session) {
+    std::vector<AlignedTarget> others;
+    for (const LockedTarget& section : kept) {
+        if (const TargetSpec& now = *manifest.find(section.spec.name); now.policy.align) {
+            others.push_back(
+                {.section = &section, .is_stale = !spec_changes(section.spec, now).empty()});
+        }
+    }
+    if (mode != AlignMode::upgrade) {
+        introduce_siblings(requests, transformed(others, &AlignedTarget::section));
+    }
     const auto sources = transformed(requests, [&](const ResolveRequest& request) {
         return &session.sources(request.spec, project.directory());
     });
@@ -103,9 +129,7 @@ SolvedTargets solve_targets(const std::vector<ResolveRequest>& requests,
     for (std::size_t i = 0; i < requests.size(); ++i) {
         targets.push_back({&alone[i].target, &requests[i], sources[i]});
     }
-    for (const LockedTarget& section : kept) {
-        targets.push_back({&section});
-    }
+    append_all(targets, others);
     auto aligned = align_targets(targets, mode, session.reporter);
 
     SolvedTargets solved{.solutions = alone};
@@ -116,9 +140,14 @@ SolvedTargets solve_targets(const std::vector<ResolveRequest>& requests,
         }
         ResolveRequest request = requests[i];
         request.alignment = aligned[i]->alignment;
-        Resolution resolution = is_whole(aligned[i]->trial)
-                                    ? Resolution(std::move(aligned[i]->trial))
-                                    : lock_target(request, *sources[i], session, python);
+        Resolution resolution = std::move(aligned[i]->trial);
+        try {
+            if (!is_whole(std::get<Solution>(resolution))) {
+                resolution = lock_target(request, *sources[i], session, python);
+            }
+        } catch (const Error& error) {
+            throw alignment_failure(error, request.spec);
+        }
         // A source package may need more for other extras than the trial knew. The target then
         // stays as it is alone, and the report names the differences.
         if (auto* solution = std::get_if<Solution>(&resolution)) {

@@ -14,9 +14,9 @@ struct SolvedTargets {
 /// Solves each request alone, and then brings the results into line with each other and with the
 /// `kept` sections. `python` is as in LockOptions. Throws one Error that names every target without
 /// a solution.
-SolvedTargets solve_targets(const std::vector<ResolveRequest>& requests,
-                            const std::vector<LockedTarget>& kept, AlignMode mode,
-                            const Project& project, const std::string& python,
+SolvedTargets solve_targets(std::vector<ResolveRequest> requests,
+                            const std::vector<LockedTarget>& kept, const Manifest& manifest,
+                            AlignMode mode, const Project& project, const std::string& python,
                             const Session& session);
 
 } // namespace lockstep

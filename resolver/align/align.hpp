@@ -11,6 +11,7 @@
 //   negotiation  The trials: a quick descent, then a complete search for what that left apart.
 //   report       Each remaining difference and each release held back, with its cause.
 
+#include "base/error.hpp"
 #include "base/reporter.hpp"
 #include "resolver/interface/resolution.hpp"
 
@@ -21,6 +22,7 @@ struct AlignedTarget {
     /// The request that gave `section`, and where it looked. Null for a target that is kept.
     const ResolveRequest* request = nullptr;
     Sources* sources = nullptr;
+    bool is_stale = false; ///< it is kept although the manifest has changed
 };
 
 enum class AlignMode {
@@ -42,6 +44,9 @@ struct AlignedSolve {
 /// matter. Throws Error if a source cannot answer.
 std::vector<std::optional<AlignedSolve>> align_targets(const std::vector<AlignedTarget>& targets,
                                                        AlignMode mode, Reporter& reporter);
+
+/// The failure of a solve that only aligning called for.
+Error alignment_failure(const Error& error, const TargetSpec& spec);
 
 /// A subject that aligned targets hold at different versions.
 struct VersionDifference {

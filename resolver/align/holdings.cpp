@@ -109,8 +109,6 @@ void Holdings::add_manifest_needs() {
         for (const pypi::Requirement& each : *list) {
             if (each.marker.evaluate(environment)) {
                 add(each.str(), {.installs = list == &spec.requests.pypi, .parsed = each});
-            } else {
-                stated_.insert(each.str());
             }
         }
     }

@@ -38,7 +38,7 @@ public:
     /// A project whose conda packages are at different versions is left out.
     const std::map<Subject, Entry>& entries() const { return entries_; }
     const Entry* find(const Subject& subject) const { return find_in(entries_, subject); }
-    /// Whether the manifest has this very request, constraint or override.
+    /// Whether the manifest has this very request, constraint or override, and it applies here.
     bool states(std::string_view text) const { return stated_.contains(text); }
     bool meets(const Wish& wish) const;
 

@@ -162,20 +162,23 @@ private:
         if (std::ranges::all_of(dispute.party, follows)) {
             return false;
         }
-        // Those that cannot reach a fixed release leave. From a descent, those that led it do.
-        const bool is_descent = aim.relation == Wish::Relation::at_most;
+        // Those that cannot reach another's release leave. From a descent, or if even the leaders
+        // have moved away, the leaders do. So some always stay, and the splitting ends.
+        const bool leaders_leave = aim.relation == Wish::Relation::at_most ||
+                                   std::ranges::none_of(dispute.holders, follows);
         std::vector<std::size_t> leaving;
         for (std::size_t target = 0; target < stances.size(); ++target) {
             const bool is_holder = contains(dispute.holders, target);
-            if (is_descent ? is_holder && before[target].meets(aim)
-                           : (is_holder || contains(dispute.party, target)) && !follows(target)) {
+            if (leaders_leave
+                    ? is_holder && before[target].meets(aim)
+                    : (is_holder || contains(dispute.party, target)) && !follows(target)) {
                 leaving.push_back(target);
             }
         }
         parties_.set_apart(aim.subject, leaving);
         bool has_moved = false;
         for (const std::size_t target : dispute.party) {
-            if (is_descent || contains(leaving, target)) {
+            if (leaders_leave || contains(leaving, target)) {
                 Stance& stance = stances[target];
                 std::erase_if(stance.wishes, [&](const Wish& wish) {
                     return wish.subject == aim.subject && !wish.is_binding;
@@ -361,11 +364,8 @@ std::vector<std::optional<AlignedSolve>> align_targets(const std::vector<Aligned
         if (targets[group[0]].request == nullptr) {
             continue;
         }
-        const auto join = [&](std::size_t place) {
-            return resolver::Participant(targets[place], mode);
-        };
         const resolver::Stances stances =
-            resolver::negotiate(transformed(group, join), mode, reporter);
+            resolver::negotiate(resolver::participants_of(group, targets, mode), mode, reporter);
         for (std::size_t i = 0; i < stances.size(); ++i) {
             if (stances[i].trial) {
                 solves[group[i]] = stances[i].trial->solve;

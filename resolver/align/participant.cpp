@@ -4,6 +4,7 @@
 #include "resolver/torch/resolve_target.hpp"
 
 #include <algorithm>
+#include <fmt/format.h>
 
 namespace lockstep::resolver {
 namespace {
@@ -16,19 +17,28 @@ bool share_a_python(const LockedTarget& one, const LockedTarget& other) {
 
 } // namespace
 
-Participant::Participant(const AlignedTarget& target, AlignMode mode)
-    : target_(target), alone_(std::make_shared<Holdings>(*target.section)) {
+Participant::Participant(const AlignedTarget& target, std::vector<const LockedTarget*> group,
+                         AlignMode mode)
+    : target_(target), group_(std::move(group)),
+      alone_(std::make_shared<Holdings>(*target.section)) {
     if (is_kept() || target.request->previous == nullptr || mode == AlignMode::converge) {
         return;
     }
-    for (const LockedPackage& locked : target.request->previous->packages) {
-        const Subject subject = Subject::of(locked);
-        const Holdings::Entry* now = alone_->find(subject);
-        if (now != nullptr && !upgrades(locked) &&
-            std::is_eq(now->release.compare(subject.release(locked.version)))) {
-            fix(subject, now->release);
+    for (const LockedPackage& package : target.request->previous->packages) {
+        if (const Subject subject = Subject::of(package); !upgrades(package)) {
+            locked_.emplace(subject, subject.release(package.version));
         }
     }
+    for (const auto& [subject, entry] : alone_->entries()) {
+        if (had_locked(subject, entry.release)) {
+            fix(subject, entry.release);
+        }
+    }
+}
+
+bool Participant::had_locked(const Subject& subject, const PackageVersion& release) const {
+    const PackageVersion* locked = find_in(locked_, subject);
+    return locked != nullptr && std::is_eq(locked->compare(release));
 }
 
 bool Participant::upgrades(const LockedPackage& package) const {
@@ -46,20 +56,26 @@ Alignment Participant::alignment_with(std::vector<Wish> wishes) const {
         own != nullptr && std::ranges::count(wishes, python, &Wish::subject) == 0) {
         wishes.push_back({python, Wish::Relation::at_most, own->release});
     }
-    return {target_.section, std::move(wishes)};
+    return {target_.section, group_, std::move(wishes)};
 }
 
 std::optional<Solution> Participant::try_solve(const Alignment& alignment,
                                                Reporter& reporter) const {
-    RecordedSources recorded({target_.section});
+    std::vector<const LockedTarget*> known{target_.section};
+    append_all(known, group_);
+    RecordedSources recorded(std::move(known));
     ResolveRequest request = *target_.request;
     request.alignment = alignment;
     request.identify_files = false;
     request.source_reader = &recorded;
-    Resolution resolution =
-        solve_past_lagging_shards(request, *target_.sources, [&](Sources& sources) {
+    Resolution resolution;
+    try {
+        resolution = solve_past_lagging_shards(request, *target_.sources, [&](Sources& sources) {
             return resolve_target(request, sources, reporter);
         });
+    } catch (const Error& error) {
+        throw alignment_failure(error, request.spec);
+    }
     auto* solution = std::get_if<Solution>(&resolution);
     return solution != nullptr ? std::optional(std::move(*solution)) : std::nullopt;
 }
@@ -91,4 +107,23 @@ std::vector<std::vector<std::size_t>> aligned_groups(const std::vector<AlignedTa
     return groups;
 }
 
+std::vector<Participant> participants_of(const std::vector<std::size_t>& group,
+                                         const std::vector<AlignedTarget>& targets,
+                                         AlignMode mode) {
+    const auto sections = transformed(group, [&](auto place) { return targets[place].section; });
+    return transformed(group,
+                       [&](auto place) { return Participant(targets[place], sections, mode); });
+}
+
 } // namespace lockstep::resolver
+
+namespace lockstep {
+
+Error alignment_failure(const Error& error, const TargetSpec& spec) {
+    return error
+        .within(fmt::format("cannot bring target `{}` to the other targets' versions", spec.name))
+        .with_further_hint(fmt::format("to lock it by itself, write `align = false` under `{}`",
+                                       spec.manifest.heading("targets." + spec.name)));
+}
+
+} // namespace lockstep

@@ -34,13 +34,15 @@ private:
         for (const Subject& subject : lineup_.differing()) {
             report.differences.push_back(difference_over(subject));
         }
+        add_other_commits(report);
         if (mode_ == AlignMode::converge) {
             return; // What moved is then told as a change to the lock.
         }
         std::map<std::pair<Subject, std::string>, std::vector<std::size_t>> held;
         for (std::size_t target = 0; target < targets_.size(); ++target) {
             for (const auto& [subject, entry] : lineup_[target].entries()) {
-                if (!targets_[target].alone().meets(
+                if (!targets_[target].had_locked(subject, entry.release) &&
+                    !targets_[target].alone().meets(
                         {subject, Wish::Relation::at_most, entry.release})) {
                     held[{subject, entry.release.str()}].push_back(target);
                 }
@@ -51,11 +53,44 @@ private:
         }
     }
 
+    /// A repository's commits may differ although its version does not.
+    void add_other_commits(AlignmentReport& report) const {
+        std::map<std::string, VersionDifference> commits;
+        for (std::size_t target = 0; target < targets_.size(); ++target) {
+            for (const auto& [subject, entry] : lineup_[target].entries()) {
+                if (const LockedGit* git = entry.package->git()) {
+                    auto& each =
+                        commits
+                            .try_emplace(subject.name,
+                                         VersionDifference{.name = subject.name, .is_new = false})
+                            .first->second;
+                    each.versions[targets_[target].name()] = "commit " + git->commit.substr(0, 12);
+                    each.is_new = each.is_new || !targets_[target].is_fixed(subject);
+                }
+            }
+        }
+        for (auto& [name, difference] : commits) {
+            const std::string& first = difference.versions.begin()->second;
+            if (std::ranges::any_of(difference.versions,
+                                    [&](auto& each) { return each.second != first; })) {
+                std::erase_if(report.differences,
+                              [&](auto& each) { return each.name == difference.name; });
+                difference.cause =
+                    fmt::format("each target keeps its commit; where they name one ref, `lockstep "
+                                "lock --upgrade-package {}` moves all to its newest",
+                                name);
+                report.differences.push_back(std::move(difference));
+            }
+        }
+    }
+
     void ask(std::size_t target, Reporter& reporter) {
         if (questions_[target].empty()) {
             return;
         }
-        Alignment alignment{&targets_[target].alone().section(), {}, questions_[target]};
+        Alignment alignment = targets_[target].alignment_with({});
+        alignment.wishes.clear();
+        alignment.questions = questions_[target];
         for (const auto& [subject, entry] : lineup_[target].entries()) {
             alignment.wishes.push_back({subject, Wish::Relation::same, entry.release});
         }
@@ -112,7 +147,10 @@ private:
         const Divergence& divergence = lineup_.between(older, newer);
         const auto own_doing = [&](std::size_t target) {
             const std::string doing = divergence.own_doing(lineup_[target], subject);
-            return doing.empty() ? "" : fmt::format("`{}` {}", targets_[target].name(), doing);
+            const char* form =
+                targets_[target].is_stale() ? " in a section that is out of date" : "";
+            return doing.empty() ? ""
+                                 : fmt::format("`{}` {}{}", targets_[target].name(), doing, form);
         };
         if (const std::string project = divergence.variant_behind(subject); !project.empty()) {
             return "the targets have different builds of " + project;
@@ -125,7 +163,8 @@ private:
         if ((is_older_fixed && is_newer_fixed) ||
             (mode_ == AlignMode::upgrade && is_older_fixed != is_newer_fixed) ||
             (is_older_fixed && targets_[newer].upgrades(*lineup_[newer].find(subject)->package))) {
-            return "locked versions stay until `lockstep lock --align` moves them";
+            return "locked versions stay; `lockstep lock --align` moves them, or says why it "
+                   "cannot";
         }
         const std::string doing = own_doing(newer);
         return fmt::format("{}, and {}", why_not(older, subject, lineup_.release(newer, subject)),
@@ -172,13 +211,13 @@ AlignmentReport report_alignment(const std::vector<AlignedTarget>& targets,
                                  Reporter& reporter) {
     AlignmentReport report;
     for (const std::vector<std::size_t>& group : resolver::aligned_groups(targets)) {
-        std::vector<resolver::Participant> participants;
+        std::vector<resolver::Participant> participants =
+            resolver::participants_of(group, targets, mode);
         std::deque<resolver::Holdings> holdings;
         std::vector<const resolver::Holdings*> lineup;
         for (const std::size_t place : group) {
-            participants.emplace_back(targets[place], mode);
             lineup.push_back(results[place] == targets[place].section
-                                 ? &participants.back().alone()
+                                 ? &participants[lineup.size()].alone()
                                  : &holdings.emplace_back(*results[place]));
         }
         resolver::Reviewer(std::move(participants), resolver::Lineup(std::move(lineup)), mode)

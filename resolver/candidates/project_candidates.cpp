@@ -535,6 +535,8 @@ void read_source(Candidate& candidate, const Package& package, const Rules& rule
     if (package.preference != nullptr &&
         SourceLocation::of(*package.preference) == query.location) {
         query.preference = package.preference;
+    } else if (source.kind == PackageKind::git && !rules.request().upgrades(package.name)) {
+        query.preference = entry_at(query.location, rules.request().siblings);
     }
     const SourceRelease& release = rules.source_reader().read(query);
     source.release = &release;

@@ -70,7 +70,7 @@ PackageVersion aligned_release(const Candidate& candidate) {
                : PackageVersion(candidate.version.without_local());
 }
 
-WishList::WishList(const Alignment& alignment) : alone_(*alignment.alone) {
+WishList::WishList(const Alignment& alignment) : alone_(*alignment.alone), group_(alignment.group) {
     for (const LockedPackage& package : alone_.packages) {
         own_.emplace(Subject::of(package), &package);
     }
@@ -89,7 +89,13 @@ std::string WishList::objection(const Candidate& candidate) const {
     const bool is_own_release =
         own != nullptr && ((candidate.is_direct() && own->url) ||
                            std::is_eq(subject.release(own->version).compare(release)));
-    if (candidate.is_source() && !(is_own_release && own->is_source())) {
+    const auto holds_release = [&](const LockedTarget* section) {
+        const LockedPackage* held = installer_of(section->packages, subject.name);
+        return held != nullptr && std::is_eq(subject.release(held->version).compare(release));
+    };
+    if (candidate.is_source() &&
+        (own == nullptr || !own->is_source() ||
+         !(is_own_release || std::ranges::any_of(group_, holds_release)))) {
         return "it would be built from source";
     }
     if (has_gpu(alone_.spec.facts) && loses_gpu(candidate, own)) {

@@ -22,6 +22,7 @@ public:
 
 private:
     const LockedTarget& alone_;
+    std::vector<const LockedTarget*> group_;
     std::multimap<Subject, const LockedPackage*> own_;
     std::multimap<Subject, const Wish*> wishes_;
 };

@@ -12,6 +12,12 @@ namespace {
 
 /// A requirement that stands between a candidate and the rest of the solution, or "".
 std::string clash_with(Candidate& candidate, const Picks& picks, Graph& graph) {
+    for (const Edge& request : graph.root().edges) {
+        if (request.dependency->package == candidate.package &&
+            !request.dependency->allows(candidate.position)) {
+            return fmt::format("the target asks for `{}`", request.dependency->text);
+        }
+    }
     for (const Pick& pick : picks) {
         for (const Edge* edge : pick.edges) {
             if (edge->dependency->package == candidate.package &&
@@ -120,6 +126,10 @@ std::string obstacle_to(const Wish& question, const Picks& picks, Graph& graph) 
     if (std::string why = object && release ? object(question.subject.name, *release) : "";
         !why.empty()) {
         return why;
+    }
+    if (const Candidate* direct =
+            first_where(packages[0]->candidates, std::mem_fn(&Candidate::is_direct))) {
+        return fmt::format("it comes from `{}`", without_credentials(direct->distribution()->url));
     }
     const auto& sources = packages[0]->sources;
     return fmt::format("`{}` lacks it for {}",

@@ -35,6 +35,9 @@ struct Alignment {
     /// What the target gets by itself. It sets the limits: no further source build, CPU build or
     /// pre-release, and no release that is over a year older.
     const LockedTarget* alone = nullptr;
+    /// The sections of the whole group. A package that the target builds from source anyway may
+    /// move to a release of theirs, and to no other, whose code would have to be run to judge it.
+    std::vector<const LockedTarget*> group{};
     std::vector<Wish> wishes{};
     /// Releases for which the solution is to say why it does not hold them.
     std::vector<Wish> questions{};

@@ -39,6 +39,8 @@ struct ResolveRequest {
     std::optional<BuildContext> build; ///< nothing for a target's own solve
     /// Set while the target is brought into line with others. A conflict is then not explained.
     std::optional<Alignment> alignment;
+    /// What the aligned targets have locked, by name. A repository starts from their commit.
+    std::vector<const LockedTarget*> siblings{};
 
     /// Whether `upgrade` holds the name, in any spelling.
     bool upgrades(std::string_view name) const;

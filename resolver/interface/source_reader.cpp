@@ -79,15 +79,22 @@ PackageKind kind_by_text(const std::string& url) {
     return is_url(url) && !url.starts_with("file:") ? PackageKind::sdist : PackageKind::path;
 }
 
-const SourceRelease& RecordedSources::read(const SourceQuery& query) {
-    for (const LockedTarget* target : targets_) {
-        for (const LockedPackage& package : target->packages) {
-            if (package.name == query.location.name &&
-                SourceLocation::of(package) == query.location) {
-                return answers_.emplace_back(
-                    SourceRelease{package.version, package.details, recorded_metadata(package)});
+const LockedPackage* entry_at(const SourceLocation& location,
+                              const std::vector<const LockedTarget*>& sections) {
+    for (const LockedTarget* section : sections) {
+        for (const LockedPackage& package : section->packages) {
+            if (package.name == location.name && SourceLocation::of(package) == location) {
+                return &package;
             }
         }
+    }
+    return nullptr;
+}
+
+const SourceRelease& RecordedSources::read(const SourceQuery& query) {
+    if (const LockedPackage* package = entry_at(query.location, targets_)) {
+        return answers_.emplace_back(
+            SourceRelease{package->version, package->details, recorded_metadata(*package)});
     }
     return answers_.emplace_back(SourceRelease{
         query.version, query.file != nullptr ? LockedSdist{locked_file(*query.file)}

@@ -36,6 +36,10 @@ struct SourceLocation {
     auto operator<=>(const SourceLocation&) const = default;
 };
 
+/// The first entry of these sections that comes from the location, or null.
+const LockedPackage* entry_at(const SourceLocation& location,
+                              const std::vector<const LockedTarget*>& sections);
+
 /// Names the source package that a solve asks about.
 struct SourceQuery {
     SourceLocation location;

@@ -13,7 +13,7 @@ JANUARY, MARCH = "2026-01-21T10:00:00Z", "2026-03-11T10:00:00Z"
 def lock_two(project, old, new, **shared):
     base = {"platform": "linux-64"}
     shared = {"python": "3.12", "interpreter": "system", "pypi": ["app"], **shared}
-    project.manifest(targets={"old": base | old, "new": base | new}, **shared)
+    project.manifest(align=False, targets={"old": base | old, "new": base | new}, **shared)
     project.run("lock")
 
 

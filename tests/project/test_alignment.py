@@ -1,11 +1,13 @@
 """One version on every target: what aligning moves, what it never does, and what `lock` says."""
 
+import re
 import shutil
 
 import pytest
 
 from tests.support import PYTHON, conda_python, record, wheel
-from tests.support.source_projects import source_package
+from tests.support.repositories import commit
+from tests.support.source_projects import source_package, write_project
 from tests.support.torch_sources import torch_wheel
 
 X86 = {"platform": "linux-64"}
@@ -42,7 +44,7 @@ def test_a_new_target_takes_the_locked_versions_until_it_is_upgraded(project):
         locked = project.lock_path.read_bytes()
         told = project.run("lock", *upgrade, "--target", "b").stderr
         assert versions(project, "lib") == {"a": "1.0", "b": "2.0"}
-        assert "lib differs (1.0 on `a`; 2.0 on `b`), because locked versions stay until" in told
+        assert "lib differs (1.0 on `a`; 2.0 on `b`), because locked versions stay;" in told
         project.lock_path.write_bytes(locked)
     project.run("lock", "--upgrade-package", "lib")
     assert versions(project, "lib") == {"a": "2.0", "b": "2.0"}
@@ -224,3 +226,72 @@ def test_the_libraries_of_two_builds_do_not_hold_their_release_back(project):
     assert (
         "blas differs (1 on `x86`; 2 on `arm`), because the targets have different builds" in told
     )
+
+
+def test_a_request_whose_marker_holds_on_one_target_is_its_own(project):
+    project.pypi.add(wheel("lib", "1"), wheel("lib", "2"))
+    manifest(project, "lib", "lib<2; platform_machine == 'aarch64'", arm=ARM, x86=X86)
+    assert "because `arm` asks for `lib<2" in project.run("lock").stderr
+    assert versions(project, "lib") == {"arm": "1", "x86": "2"}
+
+
+def test_a_leader_that_has_to_move_too_ends_the_dispute(project):
+    project.pypi.add(*(wheel("lib", version) for version in "123"))
+    project.pypi.add(wheel("app", "1", requires=["lib", "lib<3; platform_machine == 'x86_64'"]))
+    project.pypi.add(wheel("app", "2", requires=["lib"], tag=ONLY_X86))
+    manifest(project, "app", arm={**ARM, "pypi": ["lib<2"]}, x86=X86)
+    project.run("lock")
+    assert project.versions("arm") == {"app": "1", "lib": "1"}
+    assert project.versions("x86") == {"app": "1", "lib": "2"}
+
+
+def test_a_package_that_is_built_anyway_follows_the_locked_release(project):
+    project.pypi.add(source_package("ext", "1.0", requires=["lib"]), wheel("lib"))
+    manifest(project, "ext", a=X86)
+    project.run("lock")
+    project.pypi.add(source_package("ext", "2.0"))
+    manifest(project, "ext", a=X86, b=X86)
+    project.run("lock", "--refresh")
+    assert project.versions("b") == {"ext": "1.0", "lib": "1.0"}
+
+
+def test_a_new_target_takes_the_locked_commit(project, tmp_path):
+    def commits():
+        return set(re.findall(r'commit = "(\w+)"', project.lock_path.read_text()))
+
+    request = f"tool @ git+{write_project(tmp_path / 'repository', 'tool').as_uri()}@main"
+    first = commit(tmp_path / "repository")
+    manifest(project, request, a=X86)
+    project.run("lock")
+    commit(tmp_path / "repository", {"notes": "more"})
+    manifest(project, request, a=X86, b=X86)
+    project.run("lock", "--refresh")
+    assert commits() == {first}
+
+    told = project.run("lock", "--upgrade-package", "tool", "--target", "b").stderr
+    assert "tool differs (commit " in told
+    assert "`lockstep lock --upgrade-package tool`" in told
+    project.run("lock", "--upgrade-package", "tool")
+    assert len(commits() - {first}) == len(commits()) == 1
+
+
+def test_a_failure_that_only_aligning_meets_says_so(project, tmp_path):
+    absent = (tmp_path / "dep-1-py3-none-any.whl").as_uri()
+    project.pypi.add(wheel("lib", "1", tag=ONLY_ARM), wheel("lib", "2", tag=ONLY_X86))
+    project.pypi.add(wheel("lib", "1", tag=ONLY_X86, requires=[f"dep @ {absent}"]))
+    manifest(project, "lib", arm=ARM, x86=X86)
+    told = project.run("lock", expect=2).stderr
+    assert "cannot bring target `x86` to the other targets' versions" in told
+    assert "write `align = false` under `[targets.x86]`" in told
+    manifest(project, "lib", arm=ARM, x86={**X86, "align": False})
+    project.run("lock")
+
+
+def test_a_kept_target_leaves_as_soon_as_the_manifest_says_so(project):
+    project.pypi.add(wheel("lib", "1"))
+    manifest(project, "lib", a=X86)
+    project.run("lock")
+    project.pypi.add(wheel("lib", "2"))
+    manifest(project, "lib", a={**X86, "align": False}, b=X86)
+    project.run("lock", "--refresh", "--target", "b")
+    assert project.versions("b") == {"lib": "2"}
