@@ -133,6 +133,11 @@ Address Addresses::locate_written(const Url& location, SourceKind kind) const {
         }
     }
     const auto holder = holder_of(location, kind);
+    if (const auto shared = holder ? std::nullopt : shared_file_at(location)) {
+        for (const MirrorTable& table : machine_.own().mirrors) {
+            mirror = mirror ? mirror : find_below(table, shared->family, shared->path);
+        }
+    }
     Address address = holder ? locate_named(holder->source, holder->kind) : Address();
     if (mirror) {
         mirror->forbidden_means_absent = address.forbidden_means_absent;

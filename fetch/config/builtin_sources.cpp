@@ -3,6 +3,8 @@
 #include "base/text.hpp"
 #include "packages/builtin_table.hpp"
 
+#include <fmt/format.h>
+
 namespace lockstep::fetch {
 
 namespace {
@@ -64,6 +66,27 @@ std::optional<BuiltinSource> builtin_source_holding(const Url& url) {
         }
     }
     return std::nullopt;
+}
+
+std::optional<SharedFile> shared_file_at(const Url& url) {
+    for (const BuiltinRow& row : builtin_rows) {
+        for (const auto address : split_words(row.addresses)) {
+            if (auto path = url.path_below(Url(address)); path && is_family(row)) {
+                return SharedFile{std::string(row.name), std::move(*path)};
+            }
+        }
+    }
+    return std::nullopt;
+}
+
+std::optional<Url> above_variant(const Url& folder, std::string_view variant) {
+    const UrlParts parts = UrlParts::of(folder.reveal());
+    std::string_view path = without_final_slashes(parts.path);
+    if (variant.empty() || !path.ends_with(fmt::format("/{}", variant))) {
+        return std::nullopt;
+    }
+    path.remove_suffix(variant.size() + 1);
+    return Url(fmt::format("{}{}{}{}", parts.scheme, parts.authority, path, parts.query));
 }
 
 } // namespace lockstep::fetch

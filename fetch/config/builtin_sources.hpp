@@ -26,4 +26,13 @@ std::optional<BuiltinSource> builtin_source(std::string_view name, SourceKind ki
 /// The built-in source under one of whose addresses `url` lies.
 std::optional<BuiltinSource> builtin_source_holding(const Url& url);
 
+/// A file that the variants of a family share, such as triton, lies above their folders.
+struct SharedFile {
+    std::string family;
+    std::string path; ///< below the family's address
+};
+std::optional<SharedFile> shared_file_at(const Url& url);
+/// The address above a variant's folder; nothing if the folder does not bear the variant's name.
+std::optional<Url> above_variant(const Url& folder, std::string_view variant);
+
 } // namespace lockstep::fetch

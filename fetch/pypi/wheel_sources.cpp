@@ -2,6 +2,7 @@
 
 #include "base/os/heap.hpp"
 #include "base/text.hpp"
+#include "fetch/config/builtin_sources.hpp"
 #include "fetch/pypi/wheel_metadata.hpp"
 #include "packages/pypi/name.hpp"
 #include "packages/pypi/wheel_name.hpp"
@@ -139,14 +140,24 @@ FileList WheelSource::follow_mirror(FileList files) const {
     if (!address_.is_mirrored) {
         return files;
     }
-    for (const Url& home : address_.homes) {
+    const auto move_links = [&](const Url& home, const Url& mirror) {
         const std::string host = home.host();
         for (auto& file : files.files) {
             const bool may_be_home = file.url.reveal().find(host) != std::string::npos;
             const auto path = may_be_home ? file.url.path_below(home) : std::nullopt;
-            if (path && !file.url.path_below(address_.url)) {
-                file.url = address_.url / *path;
+            if (path && !file.url.path_below(mirror)) {
+                file.url = mirror / *path;
             }
+        }
+    };
+    for (const Url& home : address_.homes) {
+        const std::string variant = builtin_source_holding(home).value_or(BuiltinSource()).variant;
+        const auto family_home = above_variant(home, variant);
+        const auto family_mirror = above_variant(address_.url, variant);
+        if (family_home && family_mirror) {
+            move_links(*family_home, *family_mirror);
+        } else {
+            move_links(home, address_.url);
         }
     }
     return files;
