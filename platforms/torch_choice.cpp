@@ -3,9 +3,11 @@
 #include "base/document/toml_value.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "platforms/torch_variant.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
+#include <map>
 
 namespace lockstep {
 namespace embedded {
@@ -16,14 +18,42 @@ namespace {
 
 using Builds = std::vector<const TorchBuild*>;
 
-std::optional<Level> toolkit_of(std::string_view variant, std::string_view family) {
-    return variant.starts_with(family) ? leading_toolkit_version(variant.substr(family.size()))
-                                       : std::nullopt;
+/// The versions of ROCm that one driver runs.
+struct RocmSpan {
+    Level oldest;
+    Level newest;
+};
+
+struct BuiltInRows {
+    std::vector<TorchBuild> builds;
+    std::map<Level, RocmSpan> rocm_drivers;
+};
+
+const BuiltInRows& built_in_rows() {
+    static const BuiltInRows rows = [] {
+        const TomlValue document = TomlValue::parse(embedded::torch_builds(), "torch_builds.toml");
+        BuiltInRows read{.builds = read_torch_builds(*document.find("torch-builds"))};
+        for (const TomlValue& driver : members_in(document.find("rocm-drivers"))) {
+            read.rocm_drivers[Level::parse(driver.key)] = {driver.items.at(0).parsed(Level::parse),
+                                                           driver.items.at(1).parsed(Level::parse)};
+        }
+        return read;
+    }();
+    return rows;
 }
 
-Level toolkit_of(const TorchBuild& build) {
-    return toolkit_of(build.variant, "cu")
-        .value_or(toolkit_of(build.variant, "rocm").value_or(Level{}));
+/// A driver that the matrix lacks runs what the one before it does, and its own release.
+RocmSpan rocm_span(Level driver) {
+    const auto& drivers = built_in_rows().rocm_drivers;
+    const auto after = drivers.upper_bound(driver);
+    RocmSpan span = after == drivers.begin() ? RocmSpan{driver, driver} : std::prev(after)->second;
+    span.oldest = std::min(span.oldest, Level{driver.major, 0});
+    span.newest = std::max(span.newest, driver);
+    return span;
+}
+
+Level toolkit_in(const TorchBuild& build) {
+    return toolkit_of(build.variant).value_or(Level{});
 }
 
 /// Code for capability X.Y also runs on X.Z for Z above Y, and PTX on everything newer.
@@ -86,19 +116,18 @@ public:
 
     TorchChoice on_pypi() const {
         TorchChoice choice = comes_from("pypi", "PyPI, as `torch-backend` asks");
-        const auto row = std::find_if(builds_.begin(), builds_.end(),
-                                      [](const TorchBuild* each) { return each->on_pypi; });
+        const TorchBuild* row = table_.on_pypi(release_, facts_.platform);
         if (!has_gpu(facts_)) {
             return choice;
         }
-        if (row == builds_.end()) {
+        if (row == nullptr) {
             choice.warning = unknown_fit("PyPI's build");
-        } else if ((*row)->variant == "cpu") {
+        } else if (row->variant == "cpu") {
             return refusal(
                 fmt::format("PyPI's wheel for {} cannot use a GPU", to_string(facts_.platform)));
-        } else if (const std::string why = objection((*row)->variant, *row); !why.empty()) {
+        } else if (const std::string why = objection(row->variant, row); !why.empty()) {
             return refusal(
-                fmt::format("PyPI's wheel is the `{}` build, which {}", (*row)->variant, why));
+                fmt::format("PyPI's wheel is the `{}` build, which {}", row->variant, why));
         }
         return choice;
     }
@@ -112,7 +141,8 @@ public:
         if (const std::string why = objection(variant, row); !why.empty()) {
             return refusal(fmt::format("the `{}` build {}", variant, why));
         }
-        const bool accelerated = toolkit_of(variant, "cu") || toolkit_of(variant, "rocm");
+        const auto toolkit = toolkit_of(variant);
+        const bool accelerated = toolkit.has_value();
         const char* caveat =
             !accelerated && has_gpu(facts_) ? "; it will not use the target's GPU" : "";
         TorchChoice choice =
@@ -121,7 +151,11 @@ public:
         if (accelerated && !has_gpu(facts_)) {
             choice.warning = fmt::format(
                 "the target has no GPU, so the large `{}` build will only use its CPUs", variant);
-        } else if (accelerated && row == nullptr) {
+        } else if (toolkit && facts_.rocm && *toolkit < rocm_span(*facts_.rocm).oldest) {
+            choice.warning =
+                fmt::format("AMD no longer supports the `{}` build on a ROCm {} driver", variant,
+                            facts_.rocm->str());
+        } else if (accelerated && row == nullptr && !facts_.gpu.empty()) {
             choice.warning = unknown_fit(fmt::format("the `{}` build", variant));
         }
         return choice;
@@ -147,21 +181,24 @@ private:
 
     /// Ends a sentence about the build, or is empty if it can run. `row` may be null.
     std::string objection(std::string_view variant, const TorchBuild* row) const {
-        const auto cuda = toolkit_of(variant, "cu");
-        const auto rocm = toolkit_of(variant, "rocm");
-        if (facts_.cuda && (rocm || variant == "xpu")) {
+        const std::string_view device = device_of(variant);
+        const auto toolkit = toolkit_of(variant);
+        if (facts_.cuda && (device == "rocm" || device == "xpu")) {
             return "cannot use NVIDIA GPUs";
         }
-        if (facts_.rocm && (cuda || variant == "xpu")) {
+        if (facts_.rocm && (device == "cu" || device == "xpu")) {
             return "cannot use AMD GPUs";
         }
         if (variant == "ibm-power" && has_gpu(facts_)) {
             return "cannot use a GPU";
         }
-        if (!cuda || !facts_.cuda) {
+        if (toolkit && facts_.rocm && *toolkit > rocm_span(*facts_.rocm).newest) {
+            return fmt::format("is too new for a ROCm {} driver", facts_.rocm->str());
+        }
+        if (!toolkit || !facts_.cuda) {
             return "";
         }
-        if (std::string why = cuda_objection(*cuda, facts_); !why.empty() || row == nullptr) {
+        if (std::string why = cuda_objection(*toolkit, facts_); !why.empty() || row == nullptr) {
             return why;
         }
         std::vector<Level> missed = facts_.gpu;
@@ -171,12 +208,12 @@ private:
 
     TorchChoice accelerated() const {
         if (!table_.knows(release_)) {
-            return refusal("this release is missing from lockstep's table of torch builds, so the "
-                           "build for the target's GPU is not known");
+            return refusal("this release is missing from lockstep's table of torch builds, and its "
+                           "sources show no build for the target's GPU");
         }
         Builds builds = builds_;
         std::erase_if(builds, [&](const TorchBuild* each) {
-            return !toolkit_of(each->variant, facts_.cuda ? "cu" : "rocm");
+            return device_of(each->variant) != device_for(facts_);
         });
         if (builds.empty()) {
             return refusal(fmt::format("lockstep's table of torch builds has no {} build for {}",
@@ -198,10 +235,10 @@ private:
         for (const TorchBuild* build : builds) {
             if (const std::string why = objection(build->variant, build); !why.empty()) {
                 objections.push_back(fmt::format("`{}` {}", build->variant, why));
-                if (best != nullptr && toolkit_of(*build) <= driver && passed_over.empty()) {
+                if (best != nullptr && toolkit_in(*build) <= driver && passed_over.empty()) {
                     passed_over = "; " + objections.back();
                 }
-            } else if (best == nullptr || toolkit_of(*build) <= driver) {
+            } else if (best == nullptr || toolkit_in(*build) <= driver) {
                 best = build;
                 passed_over.clear();
             }
@@ -212,7 +249,7 @@ private:
         }
         const std::string gpus = facts_.gpu.empty() ? "" : " and " + gpus_in_words(facts_.gpu);
         const std::string fit =
-            toolkit_of(*best) <= driver
+            toolkit_in(*best) <= driver
                 ? fmt::format("the newest for a CUDA {} driver{}", driver.str(), gpus)
                 : fmt::format("the nearest for a CUDA {} driver{}; a driver also runs newer builds "
                               "of its own major version, without their newest features",
@@ -223,20 +260,27 @@ private:
     }
 
     static TorchChoice for_rocm(const Builds& builds, Level rocm) {
+        const RocmSpan span = rocm_span(rocm);
         const TorchBuild* best = nullptr;
         std::vector<std::string> versions;
         for (const TorchBuild* build : builds) {
-            const Level version = toolkit_of(*build);
+            const Level version = toolkit_in(*build);
             versions.push_back(version.str());
-            best = version.major == rocm.major && version <= rocm ? build : best;
+            if (span.oldest <= version && version <= span.newest &&
+                (best == nullptr || version <= rocm)) {
+                best = build;
+            }
         }
         if (best == nullptr) {
-            return refusal(fmt::format("it is built for ROCm {}, and the target has {}",
-                                       list_in_words(versions), rocm.str()));
+            return refusal(fmt::format(
+                "it is built for ROCm {}, and a ROCm {} driver runs {} to {}",
+                list_in_words(versions), rocm.str(), span.oldest.str(), span.newest.str()));
         }
-        return is_build(index_of(best->variant), best->variant,
-                        fmt::format("PyTorch's `{}` build, the {} for ROCm {}", best->variant,
-                                    toolkit_of(*best) == rocm ? "one" : "nearest", rocm.str()));
+        return is_build(
+            index_of(best->variant), best->variant,
+            fmt::format("PyTorch's `{}` build, the {} for ROCm {}{}", best->variant,
+                        toolkit_in(*best) == rocm ? "one" : "nearest", rocm.str(),
+                        toolkit_in(*best) > rocm ? ", whose driver AMD supports it on" : ""));
     }
 
     const TorchTable& table_;
@@ -247,23 +291,34 @@ private:
 
 } // namespace
 
-TorchTable::TorchTable(const std::vector<TorchBuild>& additions) {
-    static const std::vector<TorchBuild> built_in = read_torch_builds(
-        TomlValue::parse(embedded::torch_builds(), "torch_builds.toml").items.at(0));
-    builds_ = built_in;
+TorchTable::TorchTable(const std::vector<TorchBuild>& additions)
+    : builds_(built_in_rows().builds),
+      releases_(sort_unique(transformed(builds_, &TorchBuild::release))) {
     for (const TorchBuild& added : additions) {
-        const auto beside = [&](const TorchBuild& row) {
-            return row.release == added.release && row.platform == added.platform;
-        };
-        std::erase_if(builds_, [&](const TorchBuild& row) {
-            return beside(row) && row.variant == added.variant;
-        });
-        for (TorchBuild& row : builds_) {
-            row.on_pypi = row.on_pypi && !(added.on_pypi && beside(row));
-        }
-        builds_.push_back(added);
+        add(added);
     }
-    releases_ = sort_unique(transformed(builds_, &TorchBuild::release));
+}
+
+void TorchTable::add(const TorchBuild& added) {
+    const auto beside = [&](const TorchBuild& row) {
+        return row.release == added.release && row.platform == added.platform;
+    };
+    std::erase_if(builds_, [&](const TorchBuild& row) {
+        return beside(row) && row.variant == added.variant;
+    });
+    for (TorchBuild& row : builds_) {
+        row.on_pypi = row.on_pypi && !(added.on_pypi && beside(row));
+    }
+    builds_.push_back(added);
+    releases_.push_back(added.release);
+    releases_ = sort_unique(std::move(releases_));
+}
+
+void TorchTable::drop_from(Level release, std::string_view variant) {
+    std::erase_if(builds_, [&](const TorchBuild& row) {
+        return row.release == release && device_of(row.variant) == device_of(variant) &&
+               toolkit_of(row.variant) >= toolkit_of(variant);
+    });
 }
 
 bool TorchTable::knows(Level release) const {
@@ -277,7 +332,7 @@ std::vector<const TorchBuild*> TorchTable::builds(Level release, Platform platfo
             found.push_back(&build);
         }
     }
-    std::ranges::stable_sort(found, {}, [](const TorchBuild* each) { return toolkit_of(*each); });
+    std::ranges::stable_sort(found, {}, [](const TorchBuild* each) { return toolkit_in(*each); });
     return found;
 }
 
@@ -296,6 +351,38 @@ const TorchBuild* TorchTable::nearest(std::string_view variant, Level release,
         }
     }
     return below != nullptr ? below : above;
+}
+
+const TorchBuild* TorchTable::on_pypi(Level release, Platform platform) const {
+    return first_where(builds_, [&](const TorchBuild& row) {
+        return row.on_pypi && row.release == release && row.platform == platform;
+    });
+}
+
+std::vector<std::string> TorchTable::variants(std::string_view device, Platform platform,
+                                              std::optional<Level> release) const {
+    std::vector<std::string> found;
+    for (const TorchBuild& row : builds_) {
+        if (row.platform == platform && device_of(row.variant) == device &&
+            row.release == release.value_or(row.release)) {
+            add_once(found, row.variant);
+        }
+    }
+    std::ranges::stable_sort(found, {}, [](const std::string& each) { return toolkit_of(each); });
+    return found;
+}
+
+TorchBuild TorchTable::likely_build(Level release, const std::string& variant,
+                                    Platform platform) const {
+    TorchBuild build{.release = release, .variant = variant, .platform = platform};
+    for (const std::string& known : variants(device_of(variant), platform)) {
+        if (toolkit_of(known) <= toolkit_of(variant)) {
+            const TorchBuild& like = *nearest(known, release, platform);
+            build.gpu = like.gpu;
+            build.ptx = like.ptx;
+        }
+    }
+    return build;
 }
 
 TorchChoice choose_torch(const TorchTable& table, const TargetFacts& facts, Level release,
@@ -330,17 +417,18 @@ std::string cuda_objection(Level built_for, const TargetFacts& facts) {
     return missed.empty() ? "" : "has no code for " + gpus_in_words(missed);
 }
 
-std::optional<Level> leading_toolkit_version(std::string_view text) {
-    const auto parts = split(text.substr(0, text.find_first_not_of("0123456789.")), '.');
-    const auto first = parse_unsigned(parts[0]);
-    if (!first || *first >= 10000) {
-        return std::nullopt;
+std::string pypi_variant(const TorchTable& table, Level release, Platform platform,
+                         const std::vector<pypi::Requirement>& requirements) {
+    if (const TorchBuild* row = table.on_pypi(release, platform)) {
+        return row->variant;
     }
-    const auto number = static_cast<unsigned>(*first);
-    if (parts.size() == 1) {
-        return number < 10 ? Level{number, 0} : Level{number / 10, number % 10};
-    }
-    return Level{number, static_cast<unsigned>(parse_unsigned(parts[1]).value_or(0))};
+    const std::string required = variant_required_by(requirements);
+    const TorchBuild* cpu = table.nearest("cpu", release, platform);
+    return required.empty() && cpu != nullptr && cpu->on_pypi ? "cpu" : required;
+}
+
+std::vector<Level> rocm_releases() {
+    return transformed(built_in_rows().rocm_drivers, [](const auto& each) { return each.first; });
 }
 
 bool has_gpu(const TargetFacts& facts) {

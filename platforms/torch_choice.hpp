@@ -1,5 +1,6 @@
 #pragma once
 
+#include "packages/pypi/requirement.hpp"
 #include "platforms/torch_builds.hpp"
 
 namespace lockstep {
@@ -17,6 +18,18 @@ public:
     std::vector<const TorchBuild*> builds(Level release, Platform platform) const;
     /// The variant's row for this release, else for the nearest one; null if it has none at all.
     const TorchBuild* nearest(std::string_view variant, Level release, Platform platform) const;
+    /// The row of PyPI's wheel, or null.
+    const TorchBuild* on_pypi(Level release, Platform platform) const;
+
+    /// The variants for a kind of device that one release has, or else all releases, oldest first.
+    std::vector<std::string> variants(std::string_view device, Platform platform,
+                                      std::optional<Level> release = std::nullopt) const;
+    /// A row for a build that the table lacks, with the capabilities of the build most like it.
+    TorchBuild likely_build(Level release, const std::string& variant, Platform platform) const;
+
+    void add(const TorchBuild& added);
+    /// Drops a release's rows for this variant, and for the newer ones of its kind.
+    void drop_from(Level release, std::string_view variant);
 
 private:
     std::vector<TorchBuild> builds_;
@@ -44,8 +57,13 @@ TorchChoice choose_torch(const TorchTable& table, const TargetFacts& facts, Leve
 /// alone; "" if nothing speaks against it.
 std::string cuda_objection(Level built_for, const TargetFacts& facts);
 
-/// Reads `128` or `12.8` at the start of the text, as in `cu128` and `cuda11.8_py310`.
-std::optional<Level> leading_toolkit_version(std::string_view text);
+/// The variant of PyPI's wheel of a release: by the table, else by the requirements of that wheel
+/// which apply on the platform. "" if neither tells.
+std::string pypi_variant(const TorchTable& table, Level release, Platform platform,
+                         const std::vector<pypi::Requirement>& requirements);
+
+/// The releases of ROCm that AMD's support matrix lists, oldest first.
+std::vector<Level> rocm_releases();
 
 bool has_gpu(const TargetFacts& facts);
 

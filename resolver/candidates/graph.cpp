@@ -439,6 +439,11 @@ void Graph::load_base(Candidate& candidate, std::vector<Need>& needs) {
     }
     if (candidate.metadata != nullptr) {
         collect(candidate, candidate.metadata->requires_dist, "", needs);
+        if (const auto& ask = rules_.request().unstated_need; ask && candidate.is_wheel()) {
+            if (const auto need = ask(candidate.package->name, candidate.version)) {
+                collect(candidate, unstated_.emplace_back(1, *need), "", needs);
+            }
+        }
     }
 }
 

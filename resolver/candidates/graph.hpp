@@ -80,6 +80,7 @@ private:
     std::unordered_map<std::string, Dependency> dependencies_;
     std::unordered_set<std::string> prefetched_; ///< conda names
     std::deque<Dependency> unshared_;
+    std::deque<std::vector<pypi::Requirement>> unstated_; ///< edges point into it
     Candidate root_;
     std::vector<const Candidate*> loaded_;
     std::set<std::pair<std::string, std::string>> new_urls_;

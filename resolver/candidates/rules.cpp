@@ -105,6 +105,12 @@ Rules Rules::with_channel_choices(std::vector<ChannelChoice> choices) const {
 
 std::vector<std::string> Rules::indexes_for(const std::string& project) const {
     const std::string* tied = find_in(spec().sources.package_index, project);
+    // The choice of torch ties whole series of its parts, such as `rocm-sdk-*`.
+    for (const auto& [name, index] : spec().sources.package_index) {
+        if (tied == nullptr && name.ends_with('*') && glob_matches(name, project)) {
+            tied = &index;
+        }
+    }
     return tied != nullptr ? std::vector{*tied} : spec().sources.indexes;
 }
 

@@ -32,6 +32,10 @@ struct ResolveRequest {
     /// does. Either may be unset.
     std::function<std::string(const conda::Record&)> object_to_build;
     std::function<std::string(const std::string&, const pypi::Version&)> object_to_release;
+    /// What a wheel of a project's version needs although its metadata may not say so. May be
+    /// unset.
+    std::function<std::optional<pypi::Requirement>(const std::string&, const pypi::Version&)>
+        unstated_need;
     /// The manifest's top-level settings, so that advice need not repeat them. May be null.
     const TargetSpec* shared = nullptr;
     /// If null, nothing is known of source packages but what `previous` records.
@@ -47,7 +51,7 @@ struct ResolveRequest {
 };
 
 /// What a conflict's hint advises, for callers that replace it or add to it.
-enum class HintKind { other, loosen_requests, correct_spelling, extend_torch_table };
+enum class HintKind { other, loosen_requests, correct_spelling };
 
 /// Why no set of packages fits.
 struct Conflict {

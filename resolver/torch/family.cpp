@@ -1,7 +1,11 @@
 #include "resolver/torch/family.hpp"
 
 #include "base/lists.hpp"
+#include "packages/pypi/wheel_name.hpp"
 #include "platforms/torch_choice.hpp"
+#include "platforms/torch_companions.hpp"
+#include "platforms/torch_variant.hpp"
+#include "resolver/candidates/rules.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -23,8 +27,18 @@ bool asks_for(const TargetSpec& spec, std::string_view word) {
 
 } // namespace
 
+std::set<std::string> family() {
+    std::set<std::string> names{"torch"};
+    for (const TorchCompanion& companion : torch_companions()) {
+        if (in_family(companion.name)) {
+            names.insert(companion.name);
+        }
+    }
+    return names;
+}
+
 bool in_family(std::string_view project) {
-    return contains(family, project);
+    return project == "torch" || find_torch_companion(project) != nullptr;
 }
 
 std::string family_project(std::string_view conda_name) {
@@ -56,6 +70,14 @@ bool is_given_by_url(std::string_view project, const TargetSpec& spec) {
                                [](const auto& each) { return !each.url.empty(); });
 }
 
+bool has_own_source(const std::string& project, const TargetSpec& spec, Sources& sources) {
+    const auto lists_it = [&](const std::string& source) {
+        return !sources.index(source).files(project).empty();
+    };
+    return is_given_by_url(project, spec) || spec.sources.package_index.contains(project) ||
+           std::ranges::any_of(find_links_sources(spec.sources), lists_it);
+}
+
 bool has_only_pypi(const TargetSpec& spec) {
     return spec.sources.indexes == std::vector<std::string>{"pypi"};
 }
@@ -66,6 +88,40 @@ pypi::Version release_of(const LockedPackage& package) {
 
 Level series_of(const pypi::Version& version) {
     return {static_cast<unsigned>(version.number(0)), static_cast<unsigned>(version.number(1))};
+}
+
+std::string_view variant_of_index(std::string_view source) {
+    const std::string_view variant = source.substr(source.rfind('-') + 1);
+    return source.starts_with("pytorch-") && is_variant(variant) ? variant : "";
+}
+
+bool is_gpu_index(std::string_view source) {
+    return !variant_of_index(source).empty() && variant_of_index(source) != "cpu";
+}
+
+std::string variant_of_torch(const LockedPackage& torch, const TargetSpec& spec) {
+    if (torch.is_conda()) {
+        return BuildLabel::read(torch.conda()->build).variant;
+    }
+    const std::string local = torch.version.pep440().value_or(pypi::Version()).local();
+    if (std::string labelled = BuildLabel::read(local).variant; !labelled.empty()) {
+        return labelled;
+    }
+    if (const std::string_view variant = variant_of_index(torch.source); !variant.empty()) {
+        return std::string(variant);
+    }
+    const auto requirements = transformed(torch.requirements, &LockedRequirement::parse);
+    const std::string required = variant_required_by(requirements);
+    const std::string on_pypi =
+        pypi_variant(TorchTable(spec.policy.torch_builds), series_of(release_of(torch)),
+                     spec.facts.platform, requirements);
+    if (torch.source == "pypi") {
+        return on_pypi;
+    }
+    // A site's own build has a label, or is no manylinux wheel. So this is a copy of PyPI's.
+    const bool is_copy = local.empty() && torch.kind() == PackageKind::wheel &&
+                         mentions(pypi::wheel_tags(torch.file()->name), "manylinux");
+    return required.empty() && is_copy && on_pypi == "cpu" ? on_pypi : required;
 }
 
 std::string conda_objection(const conda::Record& record, const TargetSpec& spec) {

@@ -6,6 +6,7 @@
 #include "lockfiles/manifest/request_names.hpp"
 #include "platforms/torch_choice.hpp"
 #include "resolver/torch/family.hpp"
+#include "resolver/torch/routes.hpp"
 #include "resolver/torch/source_choice.hpp"
 
 #include <algorithm>
@@ -54,9 +55,15 @@ OwnLists own_lists(const TargetSpec& spec, const std::vector<WrittenRequest>& sh
             return !holds(shared, each) && same_project(each.name, request.name, names);
         });
     };
+    // `without` drops a project from both lists, so the entry that stays has to be written again.
+    const auto loses_twin = [&](const WrittenRequest& request) {
+        return std::ranges::any_of(shared, [&](const WrittenRequest& each) {
+            return !holds(wanted, each) && same_project(each.name, request.name, names);
+        });
+    };
     OwnLists own;
     for (const WrittenRequest& request : wanted) {
-        if (is_replaced(request)) {
+        if (is_replaced(request) || loses_twin(request)) {
             (request.name.list == Ecosystem::pypi ? own.pypi : own.conda).push_back(request.text);
         }
     }
@@ -84,6 +91,13 @@ std::string manifest_lines(const TargetSpec& before, const TargetSpec& after,
     line("torch-backend", before.policy.torch_backend, after.policy.torch_backend);
     line("indexes", before.sources.indexes, after.sources.indexes);
     line("channels", before.sources.channels, after.sources.channels);
+    if (before.sources.package_index != after.sources.package_index) {
+        TomlValue ties;
+        for (const auto& [project, index] : after.sources.package_index) {
+            ties.add(project, TomlValue::of(index));
+        }
+        lines += "\npackage-index = " + toml_inline(ties);
+    }
     const auto inherited = shared != nullptr ? requests_of(*shared) : std::vector<WrittenRequest>();
     const OwnLists old_lists = own_lists(before, inherited);
     const OwnLists lists = own_lists(after, inherited);
@@ -99,6 +113,12 @@ bool is_power(const TargetSpec& spec) {
 
 TargetSpec with_backend(TargetSpec spec, std::string backend) {
     spec.policy.torch_backend = std::move(backend);
+    return spec;
+}
+
+/// Without the indexes that the manifest gives to members of the family.
+TargetSpec untied(TargetSpec spec) {
+    std::erase_if(spec.sources.package_index, [](const auto& tie) { return in_family(tie.first); });
     return spec;
 }
 
@@ -161,18 +181,19 @@ TargetSpec with_rocketce(TargetSpec spec) {
 
 /// The target with each other source of torch that may suit it, the likeliest first.
 Specs other_backends(const TargetSpec& original) {
-    const TargetSpec spec = as_wheels(original);
+    const TargetSpec spec = as_wheels(untied(original));
     TargetSpec on_pypi = spec;
     if (on_pypi.sources.indexes.empty()) {
         on_pypi.sources.indexes = {"pypi"};
     }
     Specs specs{with_backend(on_pypi, "auto")};
-    const TorchTable table(spec.policy.torch_builds);
     if (!has_only_pypi(on_pypi)) {
         // `auto` leaves such indexes alone, so the build has to be named.
         std::set<std::string> named{"", "conda"};
-        for (auto series = table.releases().rbegin(); series != table.releases().rend(); ++series) {
-            const std::string backend = choose_torch(table, spec.facts, *series, "auto").backend;
+        const TargetSpec automatic = specs.front();
+        const Routes routes(automatic);
+        for (const Route& route : routes.open()) {
+            const std::string& backend = routes.choice(route.newest).backend;
             if (named.size() < 5 && named.insert(backend).second) {
                 specs.push_back(with_backend(spec, backend));
             }
@@ -248,6 +269,16 @@ public:
         return true;
     }
 
+    /// Offers the target as it is, but for its own requests for these projects.
+    void offer_without(const Texts& projects) {
+        TargetSpec spec = request_.spec;
+        std::erase_if(spec.requests.pypi,
+                      [&](const pypi::Requirement& each) { return contains(projects, each.name); });
+        left_out_ = projects;
+        offer(std::move(spec), false, false);
+        left_out_.clear();
+    }
+
     void avoid(std::string source) { avoided_ = std::move(source); }
     std::string text() const { return join(remedies_, "\nor, "); }
 
@@ -264,6 +295,7 @@ private:
         ResolveRequest trial = request_;
         trial.spec = spec;
         trial.identify_files = false;
+        trial.explain = false;
         try {
             Reporter silent;
             TorchSolve solved = choose_torch_source(trial, sources_, silent);
@@ -290,6 +322,9 @@ private:
                    spec.facts.platform == Platform::linux_64) {
             text += " with gigabytes of CUDA that this target cannot use";
         }
+        if (!left_out_.empty()) {
+            text += " without " + list_in_words(left_out_);
+        }
         if (spec.facts.glibc != request_.spec.facts.glibc) {
             text += fmt::format(", if `ldd --version` shows {} or later on the target's machines",
                                 spec.facts.glibc.value_or(Level{}).str());
@@ -300,6 +335,7 @@ private:
     const ResolveRequest& request_;
     Sources& sources_;
     std::string avoided_;
+    Texts left_out_;
     std::set<std::string> failed_; ///< the lines of each change that does not work
     std::set<std::string> results_;
     std::vector<std::string> remedies_;
@@ -307,11 +343,15 @@ private:
 
 } // namespace
 
-std::string find_remedies(const ResolveRequest& request, Sources& sources) {
+std::string find_remedies(const ResolveRequest& request, const std::vector<std::string>& strays,
+                          const std::string& their_variant, Sources& sources) {
     const TargetSpec& spec = request.spec;
     RemedyTrials trials(request, sources);
     Specs keeping = other_backends(spec);
     keeping.insert(keeping.begin(), spec);
+    if (!their_variant.empty() && (their_variant == "cpu") != has_gpu(spec.facts)) {
+        keeping.push_back(with_backend(as_wheels(spec), their_variant));
+    }
     const bool kept = trials.offer_first(keeping, false);
     if (!kept) {
         trials.offer_first(with_newer_glibc(spec), false);
@@ -329,6 +369,7 @@ std::string find_remedies(const ResolveRequest& request, Sources& sources) {
         }
         trials.offer_first(changing, true);
     }
+    trials.offer_without(strays);
     if (has_gpu(spec.facts)) {
         trials.offer(with_backend(spec, "cpu"), false, false);
     }

@@ -28,7 +28,12 @@ bool is_about_a_dependency(const Conflict& conflict) {
 
 /// A Python that the channels lack counts too, since the way out depends on torch's builds.
 bool concerns_torch(const Conflict& conflict, const TargetSpec& spec) {
-    if (conflict.hint_kind == HintKind::correct_spelling) {
+    const auto is_bystander = [](const std::string& name) {
+        return name != "python" && !is_torch_name(name);
+    };
+    if (conflict.hint_kind == HintKind::correct_spelling ||
+        (conflict.hint_kind == HintKind::loosen_requests &&
+         std::ranges::any_of(conflict.contested, is_bystander))) {
         return false;
     }
     const auto is_torch = [](const auto& request) { return is_torch_name(request.name); };
@@ -38,8 +43,7 @@ bool concerns_torch(const Conflict& conflict, const TargetSpec& spec) {
              std::ranges::any_of(spec.requests.conda, is_torch)));
 }
 
-/// Whether only torchvision or torchaudio takes part, so that torch's versions are beside the
-/// point.
+/// Whether only companions take part, so that torch's versions are beside the point.
 bool is_about_followers(const Conflict& conflict) {
     return std::ranges::all_of(conflict.packages, [](const auto& name) {
         return is_torch_name(name) && name != "torch" && family_project(name) != "torch";
@@ -66,23 +70,27 @@ Error with_alternatives(const SourceFailure& failure, const ResolveRequest& requ
 } // namespace
 
 Resolution resolve_target(const ResolveRequest& request, Sources& sources, Reporter& reporter) {
-    Resolution resolution;
+    TorchSolve solve;
     try {
-        resolution = choose_torch_source(request, sources, reporter).resolution;
+        solve = choose_torch_source(request, sources, reporter);
     } catch (const SourceFailure& failure) {
         throw with_alternatives(failure, request, sources);
     }
+    Resolution resolution = std::move(solve.resolution);
     if (const auto* solution = std::get_if<Solution>(&resolution)) {
         resolver::check_pinned_hashes(solution->target);
     }
     if (auto* conflict = std::get_if<Conflict>(&resolution);
-        conflict != nullptr && !request.alignment && concerns_torch(*conflict, request.spec)) {
-        if (!is_about_followers(*conflict) && !is_about_a_dependency(*conflict)) {
+        conflict != nullptr && request.explain && !request.alignment &&
+        solve.remedies != Remedies::are_needless && concerns_torch(*conflict, request.spec)) {
+        if (solve.strays.empty() && !is_about_followers(*conflict) &&
+            !is_about_a_dependency(*conflict)) {
             append_all(conflict->causes, describe_offers(request.spec, sources));
         }
-        if (const std::string remedies = find_remedies(request, sources); !remedies.empty()) {
-            // The way to extend the table is the one piece of advice that no trial can replace.
-            const bool keep = conflict->hint_kind == HintKind::extend_torch_table;
+        if (const std::string remedies =
+                find_remedies(request, solve.strays, solve.strays_variant, sources);
+            !remedies.empty()) {
+            const bool keep = solve.remedies == Remedies::precede_hint;
             conflict->hint = keep ? fmt::format("{}\nor, {}", remedies, conflict->hint) : remedies;
             conflict->hint_kind = HintKind::other;
         }

@@ -1,6 +1,7 @@
 #include "resolver/torch/routes.hpp"
 
 #include "base/lists.hpp"
+#include "platforms/torch_variant.hpp"
 #include "resolver/torch/family.hpp"
 
 #include <algorithm>
@@ -8,6 +9,9 @@
 
 namespace lockstep::resolver::torch {
 namespace {
+
+/// The first release whose requirements name its CUDA.
+constexpr Level first_described{1, 13};
 
 /// What the manifest says of torch's version whatever the Python. An override replaces requests.
 std::vector<pypi::Specifier> stated_clauses(const TargetSpec& spec) {
@@ -28,14 +32,6 @@ std::vector<pypi::Specifier> stated_clauses(const TargetSpec& spec) {
     return clauses;
 }
 
-bool is_variant(std::string_view local) {
-    const auto numbered = [&](std::string_view kind) {
-        return local.starts_with(kind) && leading_toolkit_version(local.substr(kind.size())) &&
-               local.find_first_not_of("0123456789.", kind.size()) == std::string_view::npos;
-    };
-    return local == "cpu" || local == "xpu" || numbered("cu") || numbered("rocm");
-}
-
 } // namespace
 
 Routes::Routes(const TargetSpec& spec)
@@ -54,6 +50,13 @@ Routes::Routes(const TargetSpec& spec)
             clause.version = clause.version.without_local();
         }
     }
+    plan();
+}
+
+void Routes::plan() {
+    choices_.clear();
+    open_.clear();
+    refused_.clear();
     const std::vector<Level> series = landmarks();
     for (std::size_t first = 0, end = 0; first < series.size(); first = end) {
         const std::string& source = choice(series[first]).source;
@@ -76,16 +79,74 @@ Routes::Routes(const TargetSpec& spec)
 
 const TorchChoice& Routes::choice(Level series) const {
     const auto [entry, added] = choices_.try_emplace(series);
-    TorchChoice& made = entry->second;
-    if (added) {
-        made = choose_torch(table_, spec_.facts, series, backend_);
-        if (made.source == torch_from_conda && spec_.interpreter == Interpreter::system) {
-            const std::string why =
-                made.demand + "; but `interpreter = \"system\"` rules out conda";
-            made = {.reason = why, .demand = why};
+    return added ? entry->second = choose(table_, series) : entry->second;
+}
+
+TorchChoice Routes::choice_with(const TorchBuild& build) const {
+    TorchTable table = table_;
+    table.add(build);
+    return choose(table, build.release);
+}
+
+TorchChoice Routes::choose(const TorchTable& table, Level series) const {
+    TorchChoice made;
+    if (const PassedOver* passed = find_in(passed_over_, series)) {
+        TorchTable rest = table;
+        rest.drop_from(series, passed->variant);
+        made = choose_torch(rest, spec_.facts, series, backend_);
+        if (made.source.empty()) {
+            return {.reason = passed->why, .demand = passed->why};
         }
+        made.reason += "; " + passed->why;
+    } else {
+        made = choose_torch(table, spec_.facts, series, backend_,
+                            backend_ == spec_.policy.torch_backend ? "`torch-backend`" : "its pin");
+    }
+    if (made.source == torch_from_conda && spec_.interpreter == Interpreter::system) {
+        const std::string why = made.demand + "; but `interpreter = \"system\"` rules out conda";
+        return {.reason = why, .demand = why};
+    }
+    if (worked_out_.contains(series)) {
+        made.reason += "; the builds of this release were worked out from its sources";
     }
     return made;
+}
+
+bool Routes::is_unknown(Level series) const {
+    const TargetFacts& facts = spec_.facts;
+    if (!has_gpu(facts) || series < first_described || surveyed_.contains(series)) {
+        return false;
+    }
+    if (backend_ == "pypi") {
+        return table_.on_pypi(series, facts.platform) == nullptr;
+    }
+    const std::string_view device = device_for(facts);
+    return backend_ == "auto" && choice(series).source.empty() &&
+           !table_.variants(device, facts.platform).empty() &&
+           (worked_out_.contains(series) ||
+            table_.variants(device, facts.platform, series).empty());
+}
+
+bool Routes::allows_unknown() const {
+    return std::ranges::any_of(landmarks(),
+                               [this](Level each) { return is_unknown(each) && allows_any(each); });
+}
+
+void Routes::add(const TorchBuild& build) {
+    table_.add(build);
+    worked_out_.insert(build.release);
+    plan();
+}
+
+void Routes::pass_over(const Route& route, const std::string& what) {
+    for (const Level series : table_.releases()) {
+        const std::string variant = choice(series).backend;
+        if (route.spans(series) && toolkit_of(variant)) {
+            passed_over_[series] = {variant, fmt::format("`{}` has no fitting {}", variant, what)};
+            surveyed_.erase(series);
+        }
+    }
+    plan();
 }
 
 bool Routes::allows(const pypi::Version& version) const {
@@ -117,7 +178,7 @@ std::vector<Level> Routes::landmarks() const {
     for (std::size_t i = series.size(); i-- > 0;) {
         series.push_back({series[i].major, series[i].minor + 1});
     }
-    series.push_back({1, 13});
+    series.push_back(first_described);
     series = sort_unique(std::move(series));
     std::ranges::reverse(series);
     return series;

@@ -4,130 +4,19 @@
 #include "base/text.hpp"
 #include "packages/pypi/wheel_name.hpp"
 #include "platforms/torch_choice.hpp"
+#include "platforms/torch_companions.hpp"
 #include "resolver/candidates/rules.hpp"
+#include "resolver/torch/companions.hpp"
 #include "resolver/torch/family.hpp"
+#include "resolver/torch/given_torch.hpp"
 #include "resolver/torch/routes.hpp"
+#include "resolver/torch/survey.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
 
 namespace lockstep::resolver::torch {
 namespace {
-
-/// The package that asks for torch by URL where the manifest does not, or null.
-const LockedPackage* url_asker(const LockedTarget& target) {
-    if (is_given_by_url("torch", target.spec)) {
-        return nullptr;
-    }
-    for (const LockedPackage& package : target.packages) {
-        for (const LockedRequirement& each : package.requirements) {
-            if (each.str().starts_with("torch") && each.parse().name == "torch" &&
-                !each.parse().url.empty()) {
-                return &package;
-            }
-        }
-    }
-    return nullptr;
-}
-
-std::string why_there(const LockedPackage& torch, const LockedTarget& target) {
-    const TargetSpec& spec = target.spec;
-    if (torch.url) {
-        const LockedPackage* asker = url_asker(target);
-        return fmt::format("torch is the one file that {} names by its URL",
-                           asker != nullptr ? asker->name.str() : spec.manifest.name);
-    }
-    std::string why = "of `indexes`";
-    if (torch.is_conda()) {
-        const bool direct = std::ranges::any_of(spec.requests.conda, [](const auto& each) {
-            return family_project(each.name) == "torch";
-        });
-        const bool needed = std::ranges::any_of(target.packages, [&](const auto& other) {
-            return other.is_conda() && family_project(other.name) != "torch" &&
-                   std::ranges::any_of(other.conda()->depends, [](const LockedMatchSpec& each) {
-                       return family_project(split(each.str(), ' ')[0]) == "torch";
-                   });
-        });
-        why = direct   ? "`conda` asks for it"
-              : needed ? "a conda package needs it"
-                       : "the indexes have no wheel that fits";
-    } else if (spec.sources.package_index.contains("torch")) {
-        why = "of `[package-index]`";
-    } else if (torch.source.str().starts_with(find_links_prefix)) {
-        why = "of `find-links`";
-    }
-    return fmt::format("torch comes from `{}`, because {}", torch.source, why);
-}
-
-/// The value of `torch-backend` that describes a wheel, or "" for a build of unknown make.
-std::string backend_of(const LockedPackage& wheel) {
-    std::string local = wheel.version.pep440().value_or(pypi::Version()).local();
-    if (wheel.source == "ibm-power" || (wheel.source == "pypi" && local.empty())) {
-        return wheel.source;
-    }
-    if (local.empty() && wheel.source.str().starts_with("pytorch-")) {
-        return wheel.source.str().substr(wheel.source.str().rfind('-') + 1);
-    }
-    for (const std::string_view kind : {"cpu", "xpu", "cu", "rocm"}) {
-        if (local.starts_with(kind)) {
-            local.resize(
-                std::min(local.size(), local.find_first_not_of("0123456789.", kind.size())));
-            local.resize(local.size() - (local.ends_with('.') ? 1 : 0));
-            return local;
-        }
-    }
-    return "";
-}
-
-/// Whether the manifest leads to this very build, and not merely to an index with all builds.
-bool was_asked_for(const LockedPackage& torch, const LockedTarget& target,
-                   std::string_view backend) {
-    if (torch.url) {
-        return url_asker(target) == nullptr || target.spec.policy.torch_backend == backend;
-    }
-    return torch.source != "pypi" || target.spec.policy.torch_backend == "cpu";
-}
-
-/// Names the backend of a torch whose source the manifest or another package decided. Gives a
-/// conflict if it cannot use the target's GPU and the manifest did not ask for that very build.
-TorchSolve judge_given_torch(Solution solution) {
-    LockedTarget& target = solution.target;
-    const TargetSpec& spec = target.spec;
-    const LockedPackage* torch = installer_of(target.packages, "torch");
-    if (torch == nullptr) {
-        return {std::move(solution)};
-    }
-    const std::string backend = torch->is_conda() ? "conda" : backend_of(*torch);
-    target.torch_backend = backend.empty() ? "custom" : backend;
-    target.torch_backend_reason = why_there(*torch, target);
-    if (spec.policy.torch_backend != "auto" && spec.policy.torch_backend != backend &&
-        !(spec.policy.torch_backend == "cpu" && backend == "conda")) {
-        solution.warn(fmt::format("`torch-backend = \"{}\"` has no effect: {}",
-                                  spec.policy.torch_backend, target.torch_backend_reason),
-                      "remove one of the two from " + spec.manifest.name);
-    }
-    if (backend.empty() || backend == "conda" || !has_gpu(spec.facts)) {
-        return {std::move(solution)};
-    }
-    const TorchChoice fit = choose_torch(TorchTable(spec.policy.torch_builds), spec.facts,
-                                         series_of(release_of(*torch)), backend);
-    if (!fit.source.empty() && backend != "cpu") {
-        return {std::move(solution)};
-    }
-    const std::string trouble =
-        fmt::format("torch {}: {}", torch->version,
-                    fit.source.empty() ? fit.reason : "this build cannot use a GPU");
-    const std::string hint = "give torch another source, or write `torch-backend = \"cpu\"` if "
-                             "this target is to do without its GPU";
-    if (!was_asked_for(*torch, target, backend)) {
-        return {Conflict{
-            .causes = {target.torch_backend_reason, trouble}, .hint = hint, .packages = {"torch"}}};
-    }
-    if (spec.policy.torch_backend != "cpu") {
-        solution.warn(trouble, hint);
-    }
-    return {std::move(solution), true};
-}
 
 /// How to tell lockstep about a release that its table lacks.
 std::string table_hint(Level series, const TargetSpec& spec) {
@@ -140,26 +29,31 @@ std::string table_hint(Level series, const TargetSpec& spec) {
                    : "variant = \"cu130\"\ngpu = [\"8.0\", \"9.0\"]");
 }
 
-/// The names under which PyTorch's GPU indexes publish the compiler that goes with each build.
-constexpr std::array tritons{"triton",     "pytorch-triton",     "triton-rocm",
-                             "triton-xpu", "pytorch-triton-xpu", "pytorch-triton-rocm"};
-
-const LockedPackage* torch_in(const Resolution& resolution) {
-    const auto* solution = std::get_if<Solution>(&resolution);
-    return solution != nullptr ? installer_of(solution->target.packages, "torch") : nullptr;
-}
-
 bool is_conda_torch(const conda::Record& record) {
     return record.name == "pytorch" || record.name == "pytorch-base";
+}
+
+/// The first route that was not tried, or before it one with the likely series.
+std::optional<Route> next_route(const Routes& routes, const std::optional<Level>& likely,
+                                const std::vector<Route>& tried) {
+    std::optional<Route> next;
+    for (const Route& route : routes.open()) {
+        if (!contains(tried, route) && (!next || (likely && route.spans(*likely)))) {
+            next = route;
+        }
+    }
+    return next;
 }
 
 class TorchSourceChoice {
 public:
     TorchSourceChoice(const ResolveRequest& request, Sources& sources, Reporter& reporter)
-        : spec_(request.spec), base_(request), sources_(sources), reporter_(reporter) {
+        : spec_(request.spec), base_(request), sources_(sources), reporter_(reporter),
+          companions_(spec_, sources, reporter) {
         base_.object_to_build = [this](const conda::Record& record) {
             return conda_objection(record, spec_);
         };
+        base_.unstated_need = unstated_torch;
     }
 
     TorchSolve solve() {
@@ -167,28 +61,19 @@ public:
             return in_family(each.name) && each.marker.empty();
         };
         if (std::ranges::none_of(spec_.requests.pypi, is_torch)) {
-            if (auto resolution =
-                    resolve_without({family.begin(), family.end()}, base_, sources_, reporter_)) {
-                return as_given(std::move(*resolution));
+            if (auto resolution = resolve_without(family(), base_, sources_, reporter_)) {
+                return judge_given_torch(companions_.fit(base_, std::move(*resolution)), spec_);
             }
         }
         if ((spec_.policy.torch_backend == "auto" && !has_only_pypi(spec_)) ||
-            conda_brings_torch() || has_own_source("torch")) {
-            return as_given(resolve(base_, sources_, reporter_));
+            conda_brings_torch() || has_own_source("torch", spec_, sources_)) {
+            return solve_given_torch(base_, spec_, sources_, reporter_);
         }
-        return routed(Routes(spec_));
+        Routes routes(spec_);
+        return routed(routes);
     }
 
 private:
-    /// Whether the manifest gives a project a source: by URL, `[package-index]` or find-links.
-    bool has_own_source(const std::string& project) const {
-        const auto lists_it = [&](const std::string& source) {
-            return !sources_.index(source).files(project).empty();
-        };
-        return is_given_by_url(project, spec_) || spec_.sources.package_index.contains(project) ||
-               std::ranges::any_of(find_links_sources(spec_.sources), lists_it);
-    }
-
     /// Whether the conda requests bring torch, so that no wheel of it can be installed.
     bool conda_brings_torch() const {
         for (const conda::MatchSpec& request : spec_.requests.conda) {
@@ -202,50 +87,84 @@ private:
         ResolveRequest trial = base_;
         trial.spec.requests.pypi.clear();
         trial.identify_files = false;
+        trial.explain = false;
         const Resolution resolution = resolve(trial, sources_, reporter_);
         // Without a solution the whole solve fails in the same way, and needs no index to do so.
         return std::holds_alternative<Conflict>(resolution) || torch_in(resolution) != nullptr;
     }
 
-    TorchSolve as_given(Resolution resolution) const {
-        if (auto* solution = std::get_if<Solution>(&resolution)) {
-            solution->target.spec = spec_;
-            return judge_given_torch(std::move(*solution));
+    TorchSolve routed(Routes& routes) {
+        Survey survey(routes, spec_, sources_);
+        std::optional<TorchSolve> failed;
+        std::optional<Level> likely;
+        if (routes.open().size() > 1 || (!routes.open().empty() && routes.allows_unknown())) {
+            likely = likely_series(routes, survey, failed);
         }
-        return {std::move(resolution)};
-    }
-
-    TorchSolve routed(const Routes& routes) {
-        std::vector<Route> order = routes.open();
-        if (order.empty()) {
-            return {without_route(routes)};
+        if (!likely) {
+            survey.look_into_the_rest();
         }
-        std::optional<Resolution> failed;
-        if (const auto likely = order.size() > 1 ? likely_series(routes, failed) : std::nullopt) {
-            std::stable_partition(order.begin(), order.end(),
-                                  [&](const Route& route) { return route.spans(*likely); });
-        }
-        std::optional<Resolution> torchless;
-        for (const Route& route : order) {
-            Resolution resolution = resolve(request_for(route, routes), sources_, reporter_);
-            if (torch_in(resolution) != nullptr) {
-                return conclude(std::get<Solution>(std::move(resolution)), route, routes);
+        std::optional<TorchSolve> torchless;
+        std::vector<Route> tried;
+        while (const auto route = next_route(routes, likely, tried)) {
+            tried.push_back(*route);
+            TorchSolve solve = try_route(*route, routes, base_.explain && !failed);
+            if (torch_in(solve.resolution) != nullptr) {
+                return conclude(std::get<Solution>(std::move(solve.resolution)), *route, routes);
             }
-            if (auto* conflict = std::get_if<Conflict>(&resolution);
-                conflict != nullptr && conflict->packages.contains("torch")) {
-                conflict->causes.push_back(routes.choice(route.newest).demand);
+            if (!solve.strays.empty() && routes.backend() == "auto") {
+                routes.pass_over(*route, list_in_words(solve.strays, "or"));
             }
             // An old release of some other package may do without torch; that is the last resort.
-            auto& kept = std::holds_alternative<Solution>(resolution) ? torchless : failed;
+            auto& kept = std::holds_alternative<Solution>(solve.resolution) ? torchless : failed;
             if (!kept) {
-                kept = std::move(resolution);
+                kept = std::move(solve);
             }
+            survey.look_into_the_rest();
         }
-        return as_given(std::move(torchless ? torchless : failed).value_or(Resolution()));
+        if (tried.empty()) {
+            return without_route(routes);
+        }
+        return judge_given_torch(std::move(torchless ? torchless : failed).value_or(TorchSolve()),
+                                 spec_);
+    }
+
+    TorchSolve try_route(const Route& route, const Routes& routes, bool explain) {
+        ResolveRequest untied = request_for(route, routes);
+        untied.explain = explain;
+        ResolveRequest request = untied;
+        companions_.tie_all(route.source, request);
+        Resolution resolution = resolve(request, sources_, reporter_);
+        auto* conflict = std::get_if<Conflict>(&resolution);
+        if (conflict == nullptr) {
+            return companions_.fit(std::move(request), std::move(resolution));
+        }
+        if (conflict->packages.contains("torch")) {
+            conflict->causes.push_back(routes.choice(route.newest).demand);
+        }
+        // It takes a further solve to blame the companions, which only words or an older variant
+        // can repay.
+        const bool is_told = explain && !base_.alignment;
+        const bool may_move = routes.backend() == "auto" && is_gpu_index(route.source);
+        std::vector<std::string> strays;
+        if (route.source != "pypi" && (is_told || may_move) &&
+            !empty_indexes_.contains(route.source)) {
+            strays = companions_.missing_from(route.source, std::move(untied));
+        }
+        if (strays.empty()) {
+            return {std::move(resolution)};
+        }
+        conflict->causes.push_back(
+            fmt::format("{} must come from where torch does, being compiled against it",
+                        list_in_words(strays)));
+        conflict->hint = stray_hint(strays.front(), spec_);
+        conflict->hint_kind = HintKind::other;
+        return {.resolution = std::move(resolution),
+                .remedies = Remedies::precede_hint,
+                .strays = std::move(strays)};
     }
 
     /// No release is open, either because the manifest allows none or because none has a build.
-    Conflict without_route(const Routes& routes) const {
+    TorchSolve without_route(const Routes& routes) const {
         Conflict conflict{.hint =
                               "ask for another version of `torch`, or correct the target's facts",
                           .packages = {"torch"}};
@@ -256,7 +175,7 @@ private:
         const auto& refused = routes.refused();
         if (refused.empty()) {
             conflict.causes.emplace_back("no version can meet that");
-            return conflict;
+            return {std::move(conflict)};
         }
         const Level* known =
             first_where(refused, [&](Level each) { return routes.table().knows(each); });
@@ -265,42 +184,51 @@ private:
             fmt::format("torch {}: {}", series.str(), routes.choice(series).reason));
         if (known == nullptr && has_gpu(spec_.facts)) {
             conflict.hint = table_hint(series, spec_);
-            conflict.hint_kind = HintKind::extend_torch_table;
+            return {.resolution = std::move(conflict), .remedies = Remedies::precede_hint};
         }
-        return conflict;
+        return {std::move(conflict)};
     }
 
     /// The series that the solve will want: the locked one, else the one that it takes when PyPI,
     /// which has every release, stands for all sources. A conflict there is the one to report.
-    std::optional<Level> likely_series(const Routes& routes, std::optional<Resolution>& failed) {
+    std::optional<Level> likely_series(const Routes& routes, Survey& survey,
+                                       std::optional<TorchSolve>& failed) {
         if (const auto* locked = Rules(base_, sources_).preference(Ecosystem::pypi, "torch");
-            locked != nullptr && base_.upgrade.empty()) {
-            const pypi::Version release = release_of(*locked);
-            if (routes.allows(release) && !routes.choice(series_of(release)).source.empty()) {
-                return series_of(release);
+            locked != nullptr && base_.upgrade.empty() && routes.allows(release_of(*locked))) {
+            const Level series = series_of(release_of(*locked));
+            survey.look_into(series);
+            if (!routes.choice(series).source.empty()) {
+                return series;
             }
         }
-        if (routes.backend() != "auto") {
+        if (routes.backend() != "auto" && !routes.allows_unknown()) {
             return std::nullopt;
         }
         ResolveRequest trial = base_;
         trial.identify_files = false;
         trial.object_to_release = [&](const std::string& project, const pypi::Version& version) {
-            const TorchChoice* choice =
-                project == "torch" ? &routes.choice(series_of(version)) : nullptr;
-            return choice != nullptr && choice->source.empty() ? choice->reason : "";
+            const Level series = series_of(version);
+            return project == "torch" && !routes.is_unknown(series) &&
+                           routes.choice(series).source.empty()
+                       ? routes.choice(series).reason
+                       : "";
         };
         Resolution resolution = resolve(trial, sources_, reporter_);
-        if (const LockedPackage* torch = torch_in(resolution)) {
-            return series_of(release_of(*torch));
+        while (const LockedPackage* torch = torch_in(resolution)) {
+            const Level series = series_of(release_of(*torch));
+            if (!survey.look_into(series) || !routes.choice(series).source.empty()) {
+                return series;
+            }
+            resolution = resolve(trial, sources_, reporter_);
         }
         if (std::holds_alternative<Conflict>(resolution) &&
             !sources_.index("pypi").files("torch").empty()) {
-            failed = std::move(resolution);
+            failed = TorchSolve{std::move(resolution)};
         }
         return std::nullopt;
     }
 
+    /// With torch and its parts from the route's source.
     ResolveRequest request_for(const Route& route, const Routes& routes) {
         const auto outside = [&route, &routes](const pypi::Version& version) {
             const TorchChoice& choice = routes.choice(series_of(version));
@@ -309,11 +237,7 @@ private:
         };
         ResolveRequest request = base_;
         if (route.source == torch_from_conda) {
-            for (const char* project : family) {
-                if (!has_own_source(project)) {
-                    request.conda_only.insert(project);
-                }
-            }
+            companions_.tie("torch", route.source, request);
             request.object_to_build = [this, outside](const conda::Record& record) {
                 const std::string why =
                     is_conda_torch(record) ? outside(project_version(record.version)) : "";
@@ -321,41 +245,36 @@ private:
             };
             return request;
         }
-        request.object_to_release = [outside](const auto& project, const pypi::Version& version) {
-            return project == "torch" ? outside(version) : "";
+        // What the manifest rules out is left to it, so that a conflict names the request.
+        request.object_to_release = [outside, &routes](const std::string& project,
+                                                       const pypi::Version& version) {
+            return project == "torch" && routes.allows(version) ? outside(version) : "";
         };
         request.object_to_build = [this, &route](const conda::Record& record) {
             return is_conda_torch(record)
                        ? fmt::format("this target takes torch as a wheel from `{}`", route.source)
                        : conda_objection(record, spec_);
         };
-        tie_to(route.source, request.spec);
+        tie_to(route, request);
         return request;
     }
 
-    void tie_to(const std::string& source, TargetSpec& spec) {
-        const bool gpu_index = source.starts_with("pytorch-") && source != "pytorch-cpu";
-        bool has_triton = false;
+    void tie_to(const Route& route, ResolveRequest& request) {
+        const std::string& source = route.source;
         try {
             WheelIndex& index = sources_.index(source);
             index.prefetch_files("torch");
             prefetch_channels();
-            has_triton = gpu_index && !index.files("triton").empty();
+            companions_.tie_parts(source, request);
             if (index.files("torch").empty()) {
-                empty_indexes_.insert(source);
+                Level& newest = empty_indexes_[source];
+                newest = std::max(newest, route.newest);
             }
         } catch (const Error& failure) {
             throw SourceFailure(failure, source);
         }
-        const auto tie = [&](const std::string& project) {
-            if (!has_own_source(project)) {
-                spec.sources.package_index[project] = source;
-            }
-        };
-        std::ranges::for_each(family, tie);
-        if (gpu_index) {
-            std::for_each(tritons.begin() + (has_triton ? 0 : 1), tritons.end(), tie);
-        }
+        companions_.tie("torch", source, request);
+        TargetSpec& spec = request.spec;
         // PyPI lacks Power wheels of many compiled packages, torch's own dependencies among them.
         if (source == "ibm-power" && has_only_pypi(spec)) {
             spec.sources.indexes.push_back(source);
@@ -374,25 +293,36 @@ private:
         solution.target.spec = spec_;
         const LockedPackage torch = *installer_of(solution.target.packages, "torch");
         if (torch.url || torch.is_conda() != (route.source == torch_from_conda)) {
-            return judge_given_torch(std::move(solution));
+            return judge_given_torch({std::move(solution)}, spec_);
         }
-        const TorchChoice choice = choose_torch(
-            routes.table(), spec_.facts, series_of(release_of(torch)), routes.backend(),
-            routes.backend() == spec_.policy.torch_backend ? "`torch-backend`" : "its pin");
+        const Level series = series_of(release_of(torch));
+        for (const auto& [source, newest] : empty_indexes_) {
+            if (newest > series) {
+                return without_index(source, release_of(torch));
+            }
+        }
+        const TorchChoice& choice = routes.choice(series);
         solution.target.torch_backend = choice.backend;
         solution.target.torch_backend_reason = choice.reason;
         if (!choice.warning.empty()) {
             solution.warn(choice.warning, "without `torch-backend`, lockstep chooses the build");
         }
-        for (const std::string& source : empty_indexes_) {
-            solution.warn(
-                fmt::format("`{}` lists no torch, so newer releases may have been missed", source),
-                "check that nothing on the network blocks it, and its address if it is mirrored");
-        }
         if (route.newer && routes.backend() == "auto") {
             tell_of_newer(release_of(torch), routes, solution);
         }
         return {std::move(solution), !choice.warning.empty()};
+    }
+
+    /// An index without any torch is out of order, and must not decide the release.
+    TorchSolve without_index(const std::string& source, const pypi::Version& found) const {
+        Conflict conflict{
+            .causes = {fmt::format("`{}` lists no torch, so newer releases than {} cannot be seen",
+                                   source, found.str())},
+            .hint = fmt::format("check its address if it is mirrored, or settle for that release:\n"
+                                "lockstep add --target {} torch=={}",
+                                shell_quote(spec_.name), found.str()),
+            .packages = {"torch"}};
+        return {.resolution = std::move(conflict), .remedies = Remedies::are_needless};
     }
 
     /// Says why the newest release was passed over, if only the choice of build held it back.
@@ -414,7 +344,8 @@ private:
             }
         } catch (const Error&) { // NOLINT(bugprone-empty-catch): advice does without it
         }
-        if (const TorchChoice& choice = routes.choice(series_of(newest)); choice.source.empty()) {
+        if (const TorchChoice& choice = routes.choice(series_of(newest));
+            choice.source.empty() && !routes.is_unknown(series_of(newest))) {
             const bool known = routes.table().knows(series_of(newest));
             solution.tell(fmt::format("torch {} was passed over for {}: {}", newest.str(),
                                       locked.str(), choice.reason),
@@ -426,7 +357,8 @@ private:
     ResolveRequest base_;
     Sources& sources_;
     Reporter& reporter_;
-    std::set<std::string> empty_indexes_;
+    Companions companions_;
+    std::map<std::string, Level> empty_indexes_; ///< with the newest series sought in each
 };
 
 } // namespace

@@ -7,6 +7,8 @@
 #include "packages/pypi/name.hpp"
 #include "packages/pypi/requirement.hpp"
 #include "packages/pypi/wheel_name.hpp"
+#include "platforms/torch_companions.hpp"
+#include "platforms/torch_variant.hpp"
 #include "tests/fuzz/targets.hpp"
 
 #include <array>
@@ -81,6 +83,14 @@ void match_spec(std::string_view input) {
     require(again.matches(record) == spec.matches(record), "the normal form means the same");
 }
 
+void build_label(std::string_view input) {
+    const std::string variant = BuildLabel::read(input).variant;
+    require(is_same_variant(variant, variant), "a variant is the same as itself");
+    if (const auto version = pypi::Version::try_parse("1+" + std::string(input))) {
+        reread(unstated_torch("a", *version).value_or(pypi::Requirement{.name = "torch"}));
+    }
+}
+
 void url(std::string_view input) {
     const auto lines = lines_of(input);
     require(percent_decode(percent_encode(input)) == input, "escapes round-trip");
@@ -120,6 +130,9 @@ std::vector<Target> language_targets() {
           R"(a[flags=[x,"y:*"],extras=z,when="(b>=1 or __unix) and c[build=\"d*\"]"])"
           "\n1",
           "a[version=\"^1.*$\",channel=/c/osx-64,subdir=noarch,url=u,build=b]\n1"}},
+        {"build-label",
+         build_label,
+         {"pt210cu128", "cu12torch2.9.0andhigher", "torch250rocm6.2.4", "cuda11.8_py310"}},
         {"url", url, {"https://me:pw@host/a/b?q#f\n../c/./d%2B?x#y\nfile://localhost/a%20b"}},
         {"timestamp", timestamp, {"2026-01-21T16:22:05.123+01:00", "2024-02-29"}},
     };

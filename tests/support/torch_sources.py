@@ -5,7 +5,8 @@
         torch_sources.pytorch("cu126").add(torch_wheel("2.10.0+cu126", "3.13"))
 
 `TorchSources(project)` does the same for any project, with the same bytes each time. Every `torch`
-module has `__version__` and `origin`, the name of the source that it came from.
+module has `__version__` and `origin`, the name of the source that it came from. A companion's wheel
+fails to import beside a torch that it was not built for, whatever its metadata allows.
 """
 
 import functools
@@ -27,12 +28,15 @@ SUBDIRS = ("linux-64", "linux-aarch64", "linux-ppc64le", "win-64", "osx-arm64")
 PYTHONS = sorted({"3.11", "3.12", "3.13", PYTHON})
 SDK = "poplar_sdk-rhel_8-3.4.0+1507-69d9d03fd8"
 POPTORCH = "poptorch-3.4.0+114286_3d9956d403_rhel_8-cp39-cp39-linux_x86_64.whl"
+BUCKET = "https://download-r2.pytorch.org/whl"
 
 _COMMON = ("filelock", "typing-extensions>=4.10.0", "sympy>=1.13.3", "jinja2")
 _ON_X86 = '; platform_system == "Linux" and platform_machine == "x86_64"'
 _ON_LINUX = '; platform_system == "Linux"'
 _CUDNN = {"cu12": "9.10.2.21", "cu13": "9.15.1.9"}
+_TOOLKITS = {"cu126": "12.6.3", "cu128": "12.8.1", "cu130": "13.0.2", "cu132": "13.2.1"}
 _VISION = {"2.0.1": "0.15.2", "2.10.0": "0.25.0", "2.11.0": "0.26.0"}
+_CODEC = {"2.10.0": "0.10.0", "2.11.0": "0.11.1"}
 
 
 def _tag(python: str, platform: str) -> str:
@@ -51,19 +55,37 @@ def torch_wheel(
     platform: str = X86,
     *,
     origin: str = "pypi",
-    cuda: str | None = None,  # "cu12" or "cu13"
+    cuda: str | None = None,  # a variant such as "cu128", or "cu12" to pin only cuDNN
     build: str | None = None,
+    needs: tuple[str, ...] = (),
 ) -> Distribution:
-    marker = _ON_X86 if origin == "pypi" and cuda == "cu12" else _ON_LINUX
-    gpu = [f"nvidia-cudnn-{cuda}=={_CUDNN[cuda]}", "triton==3.6.0"] if cuda else []
+    gpu = [f"nvidia-cudnn-{cuda[:4]}=={_CUDNN[cuda[:4]]}", "triton==3.6.0"] if cuda else []
+    if cuda in _TOOLKITS:
+        gpu.append(f"cuda-toolkit=={_TOOLKITS[cuda]}")
+    marker = _ON_X86 if origin == "pypi" and (cuda or "").startswith("cu12") else _ON_LINUX
     return wheel(
         "torch",
         version,
         tag=_tag(python, platform),
         build=build,
-        requires=[*_COMMON, *(requirement + marker for requirement in gpu)],
+        requires=[*_COMMON, *needs, *(requirement + marker for requirement in gpu)],
         files={"torch/__init__.py": _module(version, origin)},
     )
+
+
+@functools.cache
+def companion_wheel(
+    name: str,
+    version: str,
+    python: str = PYTHON,
+    platform: str = X86,
+    *,
+    built_for: str,  # the version of torch, with its variant unless that is PyPI's
+    needs: tuple[str, ...] = (),
+) -> Distribution:
+    check = f'if torch.__version__ != "{built_for}": raise OSError("undefined symbol")\n'
+    files = {f"{name.replace('-', '_')}/__init__.py": f"import torch\n{check}"}
+    return wheel(name, version, tag=_tag(python, platform), requires=needs, files=files)
 
 
 @functools.cache
@@ -72,18 +94,30 @@ def _compiled(name: str, version: str, python: str, platform: str, *needs: str) 
 
 
 def _companions(release: str, local: str, python: str, platform: str) -> list[Distribution]:
-    vision, audio = _VISION[release], "2.0.2" if release == "2.0.1" else release
-    return [
-        _compiled("torchvision", vision + local, python, platform, f"torch=={release}", "numpy"),
-        _compiled("torchaudio", audio + local, python, platform, f"torch=={release}"),
+    """From 2.11.0 torchaudio declares no torch, and torchcodec never has."""
+    make = functools.partial(
+        companion_wheel, python=python, platform=platform, built_for=release + local
+    )
+    pin = (f"torch=={release}",)
+    audio = "2.0.2" if release == "2.0.1" else release
+    wheels = [
+        make("torchvision", _VISION[release] + local, needs=(*pin, "numpy")),
+        make("torchaudio", audio + local, needs=() if release == "2.11.0" else pin),
     ]
+    if platform == X86 and "rocm" not in local:
+        wheels.append(make("torchcodec", _CODEC[release] + local))
+    # xformers has no CPU build, and no label on its CUDA builds.
+    if platform == X86 and release == "2.10.0" and local != "+cpu":
+        wheels.append(make("xformers", "0.0.35", needs=("torch>=2.10", "numpy")))
+    return wheels
 
 
 @dataclass(eq=False)
 class PyTorchIndex(Index):
     """/whl/VARIANT/PROJECT/ with the files one level higher, as objects in a bucket.
 
-    Only HTML, 403 for whatever is missing and for a literal `+`, and no Requires-Python.
+    Only HTML, 403 for whatever is missing and for a literal `+`, and no Requires-Python. Links
+    name the bucket's own host.
     """
 
     format: str = "html"
@@ -95,6 +129,11 @@ class PyTorchIndex(Index):
         self.url = self.server.url + self.path
         self.server.mount(f"{self.path}/", self._serve)
 
+    def add_shared(self, file: Distribution) -> None:
+        """Lists a file that lies above the variant's folder, as triton's do."""
+        self.add(file, url=f"{BUCKET}/{quote(file.filename)}", metadata=False)
+        self.server.files[f"/whl/{file.filename}"] = file.data
+
     def _serve(self, request: Request) -> Reply:
         name = request.path.removeprefix(f"{self.path}/")
         if "+" in request.target:
@@ -102,7 +141,7 @@ class PyTorchIndex(Index):
         if not name.endswith("/"):
             return self._answer(replace(request, path=f"/{self.name}/files/{name}"))
         listings = self._of(name.rstrip("/"))
-        page = self._html(listings, base=f"{self.path}/")
+        page = self._html(listings, base=f"{BUCKET}{self.path.removeprefix('/whl')}/")
         return Reply(page, headers={"Content-Type": "text/html"}) if listings else Reply(status=403)
 
 
@@ -134,7 +173,8 @@ class TorchSources:
     def contacted(self) -> set[str]:
         """The variants whose index has had a request."""
         requests = self.project.server.requests
-        known = {r.path.split("/")[2] for r in requests if r.path.startswith("/whl/")}
+        folders = (r.path.split("/") for r in requests if r.path.startswith("/whl/"))
+        known = {parts[2] for parts in folders if len(parts) > 3}
         paths = (r.path for r in requests if r.path.startswith("/pytorch-"))
         return known | {path.split("/")[1].removeprefix("pytorch-") for path in paths}
 
@@ -143,6 +183,7 @@ class TorchSources:
         add(wheel("filelock", "3.20.0"), wheel("typing_extensions", "4.15.0"))
         add(wheel("sympy", "1.14.0"), wheel("jinja2", "3.1.6", requires=["MarkupSafe>=2.0"]))
         add(wheel("tqdm", "4.67.1"), wheel("setuptools", "80.9.0"), wheel("setuptools", "82.0.0"))
+        add(*(wheel("cuda-toolkit", version) for version in _TOOLKITS.values()))
         for platform in (X86, ARM):
             tag = f"py3-none-{platform}"
             add(*(wheel(f"nvidia-cudnn-{cuda}", _CUDNN[cuda], tag=tag) for cuda in _CUDNN))
@@ -154,18 +195,18 @@ class TorchSources:
                 add(*(_compiled("numpy", each, python, platform) for each in ("1.26.4", numpy)))
         for python in PYTHONS:
             add(torch_wheel("2.6.0", python, "manylinux1_x86_64"))
-            add(torch_wheel("2.10.0", python, cuda="cu12", build="3"))
+            add(torch_wheel("2.10.0", python, cuda="cu128", build="3"))
             for platform in (X86, ARM, "win_amd64"):
-                add(torch_wheel("2.10.0", python, platform, cuda="cu12"))
-                add(torch_wheel("2.11.0", python, platform, cuda="cu13"))
+                add(torch_wheel("2.10.0", python, platform, cuda="cu128"))
+                add(torch_wheel("2.11.0", python, platform, cuda="cu130"))
                 add(_compiled("triton", "3.6.0", python, platform))
                 add(*_companions("2.10.0", "", python, platform))
                 add(*_companions("2.11.0", "", python, platform))
 
     def _fill_pytorch(self) -> None:
-        cudas = {"cpu": None, "cu126": "cu12", "cu128": "cu12", "cu130": "cu13"}
-        for variant, cuda in cudas.items():
+        for variant in ("cpu", "cu126", "cu128", "cu130"):
             index, local = self.pytorch(variant), f"+{variant}"
+            cuda = None if variant == "cpu" else variant
             for python in PYTHONS:
                 for platform in (X86, ARM, "win_amd64"):
                     # Some files have no stored checksum.
@@ -176,11 +217,13 @@ class TorchSources:
                         )
                         index.add(torch, *_companions(release, local, python, platform), **listing)
                     if cuda and platform != "win_amd64":
-                        index.add(_compiled("triton", "3.6.0", python, platform))
+                        index.add_shared(_compiled("triton", "3.6.0", python, platform))
         for python in PYTHONS:
-            self.pytorch("rocm7.1").add(
-                torch_wheel("2.10.0+rocm7.1", python, origin="pytorch-rocm7.1")
-            )
+            for variant in ("rocm7.0", "rocm7.1"):
+                index, needs = self.pytorch(variant), ("triton-rocm==3.6.0",)
+                index.add(torch_wheel(f"2.10.0+{variant}", python, origin=index.name, needs=needs))
+                index.add(*_companions("2.10.0", f"+{variant}", python, X86))
+                index.add_shared(_compiled("triton-rocm", "3.6.0", python, "linux_x86_64"))
             self.pytorch("cu118").add(torch_wheel("2.7.1+cu118", python, origin="pytorch-cu118"))
             self.pytorch("cpu").add(
                 torch_wheel("2.6.0+cpu", python, "linux_x86_64", origin="pytorch-cpu"),
@@ -276,6 +319,7 @@ def _conda_forge() -> list[CondaPackage]:
             packages += [
                 _for_python("pytorch", "2.10.0", build, subdir, python, glibc, project="torch"),
                 _for_python("torchvision", "0.25.0", "cpu_{py}_h0_0", subdir, python, *needs),
+                _for_python("torchaudio", "2.10.0", "cpu_{py}_h0_0", subdir, python, *needs),
             ]
     build = "cuda129_mkl_{py}_h623d66f_303"
     packages.append(

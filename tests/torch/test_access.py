@@ -2,40 +2,18 @@
 
 import re
 import shutil
-import tomllib
 
 import pytest
 
-from tests.support import HOST_SUBDIR, ROOT, to_toml
+from tests.support import ROOT
 from tests.support.torch_sources import POPTORCH, TorchSources, write_sdk
+from tests.torch.support import PIN, each_suggestion, on_x86, suggestions
 
 POWER = {"platform": "linux-ppc64le", "glibc": "2.28"}
-PIN = ["torch==2.10.0"]
-on_x86 = pytest.mark.skipif(HOST_SUBDIR != "linux-64", reason="installs an x86-64 target")
 
 
 def use_example(project):
     shutil.copy(ROOT / "examples/access/lockstep.toml", project.manifest_path)
-
-
-def suggestions(message):
-    """Each `[targets.NAME]` in a message with the lines under it, read as TOML."""
-    blocks = re.findall(r"^\s*(\[targets\.\S+\]\n(?:\s*[\w-]+ = .*\n)+)", message, re.MULTILINE)
-    assert blocks, message
-    return [tomllib.loads(block)["targets"] for block in blocks]
-
-
-def each_suggestion(project, message):
-    """Applies one suggestion at a time to the manifest as it was, and locks."""
-    original = project.manifest_path.read_text()
-    for suggestion in suggestions(message):
-        manifest = tomllib.loads(original)
-        for name, lines in suggestion.items():
-            manifest["targets"][name] |= lines
-        project.manifest(to_toml(manifest))
-        project.lock_path.unlink(missing_ok=True)
-        locked = project.run("lock", "--json").json["targets"]
-        yield next(each["torch"] for each in locked if each["name"] in suggestion)
 
 
 def test_the_example_locks_every_target_in_one_command(project, torch_sources):

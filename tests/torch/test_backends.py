@@ -4,25 +4,9 @@ import pytest
 
 from tests.support import PYTHON, conda, faults, wheel
 from tests.support.torch_sources import torch_wheel
+from tests.torch.support import A100, ARM, GH200, PIN, V100, X86, lock, torch_of
 
 pytestmark = pytest.mark.usefixtures("torch_sources")
-
-X86 = {"platform": "linux-64"}
-ARM = {"platform": "linux-aarch64"}
-V100 = {**X86, "cuda": "13.0", "gpu": ["7.0"]}
-A100 = {**X86, "cuda": "12.8", "gpu": ["8.0"]}
-GH200 = {**ARM, "cuda": "12.8", "gpu": ["9.0"]}
-PIN = ["torch==2.10.0"]
-
-
-def lock(project, target, expect=0, **settings):
-    project.manifest(targets={"t": target}, **settings)
-    return project.run("lock", "--json", expect=expect)
-
-
-def torch_of(result):
-    torch = result.json["targets"][0]["torch"]
-    return torch and (torch["version"], torch["source"], torch["backend"])
 
 
 @pytest.mark.parametrize(
@@ -38,6 +22,7 @@ def torch_of(result):
         (GH200, ("2.10.0+cu128", "pytorch-cu128", "cu128")),
         ({**A100, "platform": "win-64"}, ("2.10.0+cu128", "pytorch-cu128", "cu128")),
         ({**X86, "rocm": "7.1"}, ("2.10.0+rocm7.1", "pytorch-rocm7.1", "rocm7.1")),
+        ({**X86, "rocm": "6.4"}, ("2.10.0+rocm7.0", "pytorch-rocm7.0", "rocm7.0")),
         ({**X86, "glibc": "2.17"}, ("2.10.0", "conda-forge", "conda")),
         ({**A100, "glibc": "2.17", "python": "3.13"}, ("2.10.0", "conda-forge", "conda")),
         ({**A100, "torch-backend": "cu126"}, ("2.10.0+cu126", "pytorch-cu126", "cu126")),
@@ -84,24 +69,6 @@ def test_an_old_driver_is_told_why_it_misses_the_newest_release(project):
     assert torch_of(result) == ("2.7.1+cu118", "pytorch-cu118", "cu118")
     assert "torch 2.11.0 was passed over for 2.7.1" in result.stderr
     assert "needs a driver for CUDA 12" in result.stderr
-
-
-def test_a_release_that_the_table_lacks_is_not_guessed(project, torch_sources):
-    project.pypi.add(torch_wheel("2.14.0", cuda="cu13"), torch_wheel("2.90.0", cuda="cu13"))
-    target = {**A100, "cuda": "13.0"}
-    result = lock(project, target, pypi=["torch"])
-    assert torch_of(result) == ("2.14.0", "pypi", "cu130")
-    assert "torch 2.90.0 was passed over" in result.stderr
-    assert "missing from lockstep's table" in result.stderr
-
-    failed = lock(project, target, expect=1, pypi=["torch==2.90.0"])
-    assert "missing from lockstep's table" in failed.stdout
-    assert "[[torch-builds]]" in failed.json["error"]["hint"]
-
-    row = 'release = "2.90"\nplatform = "linux-64"\nvariant = "cu130"\ngpu = ["8.0"]\n'
-    project.manifest(f"{project.manifest_path.read_text()}\n[[torch-builds]]\n{row}")
-    torch_sources.pytorch("cu130").add(torch_wheel("2.90.0+cu130"))
-    assert torch_of(project.run("lock", "--json")) == ("2.90.0+cu130", "pytorch-cu130", "cu130")
 
 
 def test_a_relock_keeps_the_release_even_when_its_source_changes(project):
