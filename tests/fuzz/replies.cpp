@@ -127,7 +127,7 @@ std::vector<Target> reply_targets() {
          settings,
          {"machine Host login me password \"p \\\"w\"\nmacdef x\ny\n\ndefault login z # note",
           "[global]\nindex-url = https://host/simple\n[install]\n; note\nindex_url:\n  /x"}},
-        {"listing",
+        {"index-reply",
          listing,
          {"<html><h1>Links for a</h1></html>", "<body><a href='a-1.zip'>a</a></body>"}},
         {"cached-page",
