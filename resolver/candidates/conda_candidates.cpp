@@ -102,22 +102,27 @@ Reach reach_of(const Candidate& candidate) {
     return reach;
 }
 
-/// The newest versions of the dependencies that all builds of this one's number share.
-std::vector<std::optional<conda::Version>>
-shared_versions(const Package& package, std::size_t position,
-                const std::map<std::size_t, Reach>& reaches) {
-    const std::uint64_t number = package.candidates[position].record()->build_number;
-    std::vector<std::optional<conda::Version>> versions;
-    for (const auto& entry : reaches.at(position).newest) {
-        if (std::ranges::all_of(reaches, [&](const auto& other) {
-                return package.candidates[other.first].record()->build_number != number ||
-                       other.second.newest.contains(entry.first);
-            })) {
-            versions.push_back(entry.second != nullptr ? std::optional(*entry.second)
-                                                       : std::nullopt);
+/// By build number, the names on which all builds of that number depend, in their order.
+std::map<std::uint64_t, std::vector<std::string_view>>
+shared_names(const Package& package, const std::map<std::size_t, Reach>& reaches) {
+    std::map<std::uint64_t, std::vector<std::string_view>> shared;
+    for (const auto& [position, reach] : reaches) {
+        const auto& newest = reach.newest;
+        const auto names = shared.try_emplace(package.candidates[position].record()->build_number);
+        if (names.second) {
+            names.first->second = transformed(newest, [](const auto& each) { return each.first; });
         }
+        std::erase_if(names.first->second, [&](auto name) { return !newest.contains(name); });
     }
-    return versions;
+    return shared;
+}
+
+std::vector<std::optional<conda::Version>>
+newest_versions(const Reach& reach, const std::vector<std::string_view>& names) {
+    return transformed(names, [&](std::string_view name) {
+        const conda::Version* version = reach.newest.at(name);
+        return version != nullptr ? std::optional(*version) : std::nullopt;
+    });
 }
 
 } // namespace
@@ -175,6 +180,11 @@ void heed_named_channel(Dependency& dependency, const Rules& rules) {
     }
 }
 
+bool are_variants(const Candidate& one, const Candidate& other) {
+    return one.package == other.package && one.record()->version == other.record()->version &&
+           feature_count(*one.record()) == feature_count(*other.record());
+}
+
 Positions variants_of(const Candidate& candidate) {
     const auto& all = candidate.package->candidates;
     const conda::Record& record = *candidate.record();
@@ -207,9 +217,11 @@ void rank_variants(Package& package, const Positions& variants) {
                            std::size_t>;
     std::vector<Key> keys;
     keys.reserve(reaches.size());
+    const auto shared = shared_names(package, reaches);
     for (const auto& [position, reach] : reaches) {
-        keys.emplace_back(~reach.features, package.candidates[position].record()->build_number,
-                          shared_versions(package, position, reaches), ~position);
+        const std::uint64_t number = package.candidates[position].record()->build_number;
+        keys.emplace_back(~reach.features, number, newest_versions(reach, shared.at(number)),
+                          ~position);
     }
     std::sort(keys.begin(), keys.end());
     for (std::size_t& place : package.ranking) {

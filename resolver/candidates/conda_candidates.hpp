@@ -17,6 +17,8 @@ void heed_named_channel(Dependency& dependency, const Rules& rules);
 
 /// The builds that tie with this one on features and version, itself included.
 Positions variants_of(const Candidate& candidate);
+/// Whether each build is among the other's variants.
+bool are_variants(const Candidate& one, const Candidate& other);
 
 /// Orders tied builds, once they are loaded, by what their dependencies can reach.
 void rank_variants(Package& package, const Positions& variants);

@@ -389,12 +389,15 @@ void Graph::load(const std::vector<Candidate*>& candidates) {
             candidate->metadata != nullptr || candidate->failure || !candidate->defect.empty();
         return is_read ? nullptr : candidate->metadata_wheel();
     };
+    const Candidate* last_build = nullptr;
     // Three passes, so that all metadata is on its way together, and then all project pages.
     for (const Candidate* candidate : candidates) {
         if (const ListedFile* wheel = unread_wheel(candidate)) {
             wheel->index->prefetch_metadata(*wheel->file);
-        } else if (candidate->build() != nullptr && !candidate->loaded) {
+        } else if (candidate->build() != nullptr && !candidate->loaded &&
+                   (last_build == nullptr || !are_variants(*candidate, *last_build))) {
             prefetch_needs_of_builds(*candidate);
+            last_build = candidate;
         }
     }
     std::vector<Need> needs;
