@@ -1,1 +1,1 @@
-lockstep_library(resolver USES lockfiles LINKS deps::solv)
+lockstep_library(resolver USES lockfiles)

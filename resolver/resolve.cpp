@@ -11,6 +11,7 @@
 #include "resolver/solve/solution.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <fmt/format.h>
 
 namespace lockstep {
@@ -185,6 +186,26 @@ std::optional<Resolution> best_solution(Attempt& attempt, const Rules& rules,
     return solution_of(attempt, reporter);
 }
 
+/// The newest Python, apart from the `tried` ones, with which the request has a solution, or "".
+std::string other_python(const Rules& rules, const std::vector<PythonAbi>& tried,
+                         Reporter& reporter) try {
+    ResolveRequest freed = rules.request();
+    if (freed.spec.python.empty() || freed.build) {
+        return "";
+    }
+    freed.spec.python.clear();
+    const Rules free_rules(freed, rules.sources(), rules.withheld());
+    for (const PythonAbi& abi : abis_to_try(free_rules)) {
+        if (!contains(tried, abi) &&
+            solve_sparing_old_sdists(free_rules, abi, reporter).is_solved()) {
+            return abi.version.str();
+        }
+    }
+    return "";
+} catch (const Error&) {
+    return ""; // Advice does without what the solve did not need.
+}
+
 } // namespace
 
 std::optional<Resolution> resolve_without(const std::set<std::string>& withheld,
@@ -194,8 +215,9 @@ std::optional<Resolution> resolve_without(const std::set<std::string>& withheld,
     const Rules rules(request, sources, withheld);
     prefetch_requests(rules);
     const std::vector<PythonAbi> abis = abis_to_try(rules);
-    Attempt first = solve_sparing_old_sdists(
-        rules, abis.empty() ? std::nullopt : std::optional(abis[0]), reporter);
+    std::deque<Attempt> attempts;
+    Attempt& first = attempts.emplace_back(solve_sparing_old_sdists(
+        rules, abis.empty() ? std::nullopt : std::optional(abis[0]), reporter));
     if (first.is_solved()) {
         if (abis.empty() && !request.spec.requests.pypi.empty()) {
             return Conflict{
@@ -206,23 +228,21 @@ std::optional<Resolution> resolve_without(const std::set<std::string>& withheld,
         }
         return best_solution(first, rules, std::span(abis).subspan(abis.empty() ? 0 : 1), reporter);
     }
-    std::vector<std::string> others;
     for (std::size_t i = 1; i < abis.size(); ++i) {
-        if (Attempt attempt = solve_sparing_old_sdists(rules, abis[i], reporter);
-            attempt.is_solved()) {
+        Attempt& attempt =
+            attempts.emplace_back(solve_sparing_old_sdists(rules, abis[i], reporter));
+        if (attempt.is_solved()) {
             return best_solution(attempt, rules, std::span(abis).subspan(i + 1), reporter);
         }
-        others.push_back(abis[i].version.str());
     }
     if (request.alignment || !request.explain) {
         return Conflict();
     }
-    Conflict conflict = explain_conflict(first.graph());
-    if (!others.empty()) {
-        conflict.causes.push_back(
-            fmt::format("nothing fits with Python {} either", list_in_words(others, "or")));
+    std::vector<Search*> failed;
+    for (Attempt& attempt : attempts) {
+        failed.push_back(&attempt.search());
     }
-    return conflict;
+    return explain_conflict(failed, [&] { return other_python(rules, abis, reporter); });
 }
 
 Resolution resolve(const ResolveRequest& request, Sources& sources, Reporter& reporter) {

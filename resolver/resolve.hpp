@@ -8,11 +8,12 @@
 //   candidates/  `Rules` arranges a request for look-ups. A `Graph` holds each `Package` that the
 //                request has reached, with its ranked `Candidate`s, and loads their dependencies
 //                on demand.
-//   solve/       `search` encodes the loaded candidates as clauses, solves, loads what was chosen
+//   solve/       A `Search` encodes the loaded candidates as clauses, solves, loads what was chosen
 //                and solves again. An `Attempt` repeats a search as it learns of direct URLs and
 //                of what conda's builds get round, and `solve_sparing_old_sdists` repeats attempts.
 //                Their `Picks` become a section of the lock in `write_solution`.
-//   explain/     Shrinks a graph without a solution to a core, and words that as a Conflict.
+//   explain/     For a graph without a solution, `Trials` find the fewest requests that conflict
+//                and the changes that help. Their core is worded as a `Story`.
 //   resolve      Solves for each Python ABI in turn.
 //   lagging_shards
 //                Repeats a solve with a channel's whole repodata where its shards lag.

@@ -2,278 +2,165 @@
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
-#include "base/url.hpp"
-#include "resolver/explain/conflict_core.hpp"
-#include "resolver/explain/no_candidates.hpp"
+#include "resolver/explain/changes.hpp"
+#include "resolver/explain/story.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
-#include <utility>
 
 namespace lockstep::resolver {
 namespace {
 
-constexpr std::size_t most_lines = 10; ///< with the one that lists the requests
-constexpr std::size_t most_ranges = 3;
+/// A message has at most 12 lines. Its heading, the list of requests and the choice of torch's
+/// build take three, and these are left for the causes and the hint.
+constexpr std::size_t lines_to_share = 9;
+constexpr std::size_t fewest_causes = 4;
+constexpr std::size_t most_advice_trials = 3;
 
-/// A dependency's text, without the login in its URL.
-std::string shown(const Dependency& dependency) {
-    const std::string& url = dependency.requirement ? dependency.requirement->url : std::string();
-    return replace_all(dependency.text, url, without_credentials(url));
-}
-
-/// Whether it only says that a stand-in needs its twin, which tells the user nothing.
-bool is_need_of_twin(const Statement& statement) {
-    return statement.candidate->stand_in() != nullptr && statement.edge->written == nullptr;
-}
-
-/// What the versions of one package say of another.
-struct Link {
-    const Package* from = nullptr;
-    const Package* to = nullptr;
-    std::vector<Statement> statements; ///< newest candidate first
-    std::vector<const Dependency*> dependencies;
-};
-
-class Narrator {
+class Explainer {
 public:
-    explicit Narrator(Graph& graph) : graph_(graph) {
-        for (const Statement& statement : conflict_core(graph)) {
-            add(statement);
-        }
-    }
+    explicit Explainer(const std::vector<Search*>& failed)
+        : failed_(failed), trials_(failed), in_conflict_(fewest_in_conflict(trials_)),
+          forms_(Trials::only(in_conflict_, trials_.all())), story_(fullest_story()) {}
 
-    Conflict tell() {
-        list_requests();
-        for (const Link& link : links_) {
-            if (link.from != nullptr) {
-                tell_link(link);
+    Conflict explain(const std::function<std::string()>& other_python) {
+        for (const std::size_t place : in_conflict_) {
+            add_once(conflict_.requests, shown_text(*trials_.requests()[place]->dependency));
+        }
+        for (const Ending& ending : story_.endings()) {
+            conflict_.packages.insert(ending.package->name);
+            if (ending.is_contested) {
+                conflict_.contested.insert(ending.package->name);
             }
         }
-        std::vector<std::string> chain = std::exchange(conflict_.causes, {});
-        for (const Package* package : packages_) {
-            tell_package(*package);
-            conflict_.packages.insert(package->name);
-        }
-        // The ends of the chains say the most, so it is the middle that gives way.
-        conflict_.causes.resize(std::min(conflict_.causes.size(), most_lines / 2));
-        if (const std::size_t room = most_lines - 1 - conflict_.causes.size();
-            chain.size() > room) {
-            const std::size_t hidden = chain.size() - room + 1;
-            chain.resize(room - 1);
-            chain.push_back(
-                fmt::format("({} of that kind left out)", count_of(hidden, "more line")));
-        }
-        conflict_.causes.insert(conflict_.causes.begin(), chain.begin(), chain.end());
-        if (conflict_.hint.empty()) {
-            conflict_.hint = fmt::format("loosen or remove {} in {}",
-                                         list_in_words(each_in_backticks(conflict_.requests), "or"),
-                                         graph_.rules().spec().manifest.name);
-            conflict_.hint_kind = HintKind::loosen_requests;
+        const std::string python = rests_on_python() && has_wheels() ? other_python() : "";
+        const std::string context = place_python(!python.empty());
+        advise(python);
+        const auto taken = static_cast<std::size_t>(std::ranges::count(conflict_.hint, '\n') +
+                                                    (context.empty() ? 1 : 2));
+        conflict_.causes =
+            story_.sentences(std::max(lines_to_share, taken + fewest_causes) - taken);
+        if (!context.empty()) {
+            add_once(conflict_.causes, context);
         }
         return std::move(conflict_);
     }
 
 private:
-    /// Whether the core leaves the candidate in question: the requests and some dependency allow
-    /// it.
-    bool is_relevant(const Candidate& candidate) const {
-        bool wanted = false;
-        for (const Link& link : links_) {
-            const auto allows = [&](const Dependency* dependency) {
-                return !dependency->is_constraint && dependency->allows(candidate.position);
-            };
-            if (link.to == candidate.package) {
-                if (link.from == nullptr && !std::ranges::all_of(link.dependencies, allows)) {
-                    return false;
-                }
-                wanted = wanted || std::ranges::any_of(link.dependencies, allows);
+    const TargetSpec& spec() const { return trials_.rules().spec(); }
+    bool has_wheels() const { return !spec().requests.pypi.empty(); }
+
+    /// With the newest Python, one request may fail by itself, while the others only rule out the
+    /// older Pythons. So the story is that of the first graph in which the most of them take part.
+    Story fullest_story() {
+        std::vector<Statement> fullest;
+        std::size_t most = 0;
+        for (Search* search : failed_) {
+            Graph& graph = search->graph();
+            auto core = conflict_core(graph, trials_.edges_of(graph, forms_));
+            const auto count =
+                static_cast<std::size_t>(std::ranges::count_if(core, [&](const Statement& each) {
+                    return trials_.request_of(*each.edge).has_value();
+                }));
+            if (graph_ == nullptr || count > most) {
+                graph_ = &graph;
+                fullest = std::move(core);
+                most = count;
+            }
+            if (most >= in_conflict_.size()) {
+                break;
             }
         }
-        return wanted;
+        return {*graph_, fullest};
     }
 
-    void add(const Statement& statement) {
-        const Package* from = statement.candidate->package;
-        const Package* to = statement.edge->dependency->package;
-        auto link = std::ranges::find_if(
-            links_, [&](const Link& each) { return each.from == from && each.to == to; });
-        if (link == links_.end()) {
-            link = links_.insert(link, {from, to});
-        }
-        link->statements.push_back(statement);
-        add_once(link->dependencies, statement.edge->dependency);
-        add_once(packages_, to);
-    }
-
-    void say(const NoCandidates& found) {
-        for (const std::string& cause : found.causes) {
-            add_once(conflict_.causes, cause);
-        }
-        if (conflict_.hint.empty()) {
-            conflict_.hint = found.hint;
-            conflict_.hint_kind = found.hint_kind;
-        }
-    }
-
-    void list_requests() {
-        for (const Link& link : links_) {
-            if (link.from == nullptr && (!link.to->is_virtual || links_.size() == 1)) {
-                for (const Dependency* dependency : link.dependencies) {
-                    add_once(conflict_.requests, shown(*dependency));
-                }
-            }
-        }
-    }
-
-    /// `statements` are of one package, newest first.
-    void tell_statements(const std::vector<Statement>& statements, const std::string& what) {
-        const Statement& newest = statements.front();
-        const Package& package = *newest.candidate->package;
-        std::vector<std::string> versions;
-        std::set<const Candidate*> stating;
-        for (auto statement = statements.rbegin(); statement != statements.rend(); ++statement) {
-            versions.push_back(statement->candidate->version_text());
-            stating.insert(statement->candidate);
-        }
-        const bool several = versions.front() != versions.back();
-        const bool partly = std::ranges::any_of(package.candidates, [&](const Candidate& other) {
-            return other.build() != nullptr && !stating.contains(&other) && is_relevant(other) &&
-                   contains(versions, other.version_text());
+    bool rests_on_python() const {
+        return std::ranges::any_of(story_.links(), [](const Link& link) {
+            return link.from == nullptr && link.to->name == "python" && !link.to->is_virtual;
         });
-        const std::string extra =
-            newest.edge->extra.empty() ? "" : fmt::format("[{}]", newest.edge->extra);
-        const std::string verb = newest.edge->dependency->is_constraint ? "allow" : "need";
-        add_once(conflict_.causes,
-                 fmt::format("{}{}{} {} {}{} {}{}", partly ? "some builds of " : "", package.name,
-                             extra, version_span(versions), verb, several || partly ? "" : "s",
-                             verb == "allow" ? "only " : "", what));
     }
 
-    void tell_link(const Link& link) {
-        std::vector<Statement> statements = link.statements;
-        std::erase_if(statements, [&](const Statement& each) {
-            return !is_relevant(*each.candidate) || is_need_of_twin(each);
-        });
-        std::ranges::stable_sort(statements, {},
-                                 [](auto& each) { return each.candidate->position; });
-        std::vector<const Dependency*> ranges;
-        for (const Statement& statement : statements) {
-            add_once(ranges, statement.edge->dependency);
+    /// A graph with wheels has its Python as a fact. Lists it among the requests if it is to blame,
+    /// and gives the sentence that says which Pythons were tried, or "".
+    std::string place_python(bool another_fits) {
+        if (graph_->scope() == nullptr) {
+            return "";
         }
-        if (ranges.size() > most_ranges) {
-            if (std::ranges::none_of(
-                    ranges, [](const Dependency* each) { return each->matches.empty(); })) {
-                std::ranges::stable_sort(ranges, {},
-                                         [](auto* each) { return each->matches.back(); });
+        const std::string own = graph_->scope()->abi().version.str();
+        const bool is_named = another_fits || in_conflict_.empty();
+        if (is_named) {
+            conflict_.requests.insert(conflict_.requests.begin(),
+                                      std::string(trim("python " + spec().python)));
+        }
+        std::vector<std::string> others;
+        for (Search* search : failed_) {
+            if (&search->graph() != graph_) {
+                others.push_back(search->graph().scope()->abi().version.str());
             }
-            tell_statements(statements,
-                            fmt::format("a matching `{}`, from `{}` to `{}`", link.to->name,
-                                        shown(*ranges.back()), shown(*ranges.front())));
-            return;
         }
-        for (const Dependency* range : ranges) {
-            std::vector<Statement> part = statements;
-            std::erase_if(part,
-                          [&](const Statement& each) { return each.edge->dependency != range; });
-            const char* origin = is_override(*part.front().edge) ? ", as `overrides` has it" : "";
-            tell_statements(part, fmt::format("`{}`{}", shown(*range), origin));
+        if (!others.empty()) {
+            return fmt::format("that is with Python {}; nothing fits with Python {} either", own,
+                               list_in_words(others, "or"));
         }
+        return rests_on_python() && !is_named ? "the target has Python " + own : "";
     }
 
-    bool is_override(const Edge& edge) const {
-        const auto& overrides = graph_.rules().spec().policy.overrides;
-        return std::ranges::any_of(
-            overrides, [&](const pypi::Requirement& each) { return &each == edge.written; });
+    /// An ending's own advice, such as to correct a name or a fact. It counts only if the conflict
+    /// would be gone with that ending, and not if that is merely how some odd builds fail.
+    const NoCandidates* advice_of_an_ending() {
+        std::size_t count = 0;
+        for (const Ending& ending : story_.endings()) {
+            if (!ending.words.hint.empty() && ++count <= most_advice_trials &&
+                (ending.package->name == "python" ||
+                 trials_.fit_but_for(*ending.package, forms_))) {
+                return &ending.words;
+            }
+        }
+        return nullptr;
     }
 
-    /// Why the package cannot give what is asked of it.
-    void tell_package(const Package& package) {
-        std::vector<const Dependency*> asked;
-        std::size_t askers = 0;
-        const Dependency* unmet = nullptr;
-        for (const Link& link : links_) {
-            if (link.to != &package) {
-                continue;
-            }
-            const bool together = link.statements.size() > 1 &&
-                                  link.statements[0].candidate == link.statements[1].candidate;
-            askers += is_need_of_twin(link.statements[0]) ? 0 : (together ? 2 : 1);
-            for (const Dependency* dependency : link.dependencies) {
-                if (unmet == nullptr && !dependency->is_constraint && dependency->matches.empty()) {
-                    unmet = dependency;
-                }
-            }
-            asked.push_back(link.dependencies[0]);
+    void advise(const std::string& python) {
+        const NoCandidates* advice = advice_of_an_ending();
+        // Giving up a request is poor advice for a dead end that can be opened.
+        const bool may_remove = advice == nullptr || !conflict_.contested.empty();
+        std::vector<std::string> changes = single_changes(trials_, in_conflict_, may_remove);
+        if (!python.empty()) {
+            changes.insert(changes.begin(), setting_python(python));
         }
-        if (unmet != nullptr || package.is_virtual) {
-            say(explain_no_candidates(unmet != nullptr ? *unmet : *asked[0], graph_));
-        } else {
-            if (askers > 1) {
-                conflict_.contested.insert(package.name);
-                say({{fmt::format("only one version of `{}` can be installed", package.name)}});
-            }
-            tell_alternatives(package, asked);
+        std::string tried = join(changes, ", or ");
+        if (changes.empty() && advice == nullptr) {
+            changes = joint_changes(trials_, in_conflict_);
+            tried = list_in_words(changes) + ", since no one change is enough";
         }
-        for (const Candidate& candidate : package.candidates) {
-            if (!candidate.defect.empty() && is_relevant(candidate)) {
-                say({{fmt::format("{} {} is faulty: {}", package.name, candidate.version_text(),
-                                  candidate.defect)}});
-            }
+        std::vector<std::string> lines;
+        if (advice != nullptr) {
+            lines.push_back(advice->hint);
         }
+        if (!changes.empty()) {
+            lines.push_back(fmt::format("in {}, {}", spec().manifest.name, tried));
+        } else if (advice == nullptr) {
+            lines.push_back(fmt::format("loosen or remove {} in {}",
+                                        list_in_words(each_in_backticks(conflict_.requests), "or"),
+                                        spec().manifest.name));
+        }
+        conflict_.hint = join(lines, "\nor, ");
+        conflict_.hint_kind = advice != nullptr ? advice->hint_kind : HintKind::loosen_requests;
     }
 
-    /// Where the core rests on what a package lacks, or on conda's copy of it.
-    void tell_alternatives(const Package& package, const std::vector<const Dependency*>& asked) {
-        const auto limits = [](const Dependency* dependency) {
-            return dependency->spec
-                       ? !dependency->spec->version.is_any()
-                       : dependency->requirement && !dependency->requirement->specifiers.empty();
-        };
-        const auto fits = [&](const Candidate& each) {
-            return each.stand_in() == nullptr && all_allow(asked, each.position);
-        };
-        if (std::ranges::none_of(package.candidates, fits) &&
-            (asked.size() == 1 || std::ranges::any_of(asked, limits))) {
-            say(explain_rejections(asked, graph_));
-        }
-        for (const Package* twin : package.conda_twins) {
-            if (std::ranges::any_of(links_, [&](const Link& link) {
-                    return link.to == twin && link.from != &package;
-                })) {
-                say({{fmt::format(
-                    "conda's `{}` is the project `{}`, so no wheel of it can be installed as well",
-                    twin->name, package.name)}});
-            }
-        }
-    }
-
-    Graph& graph_;
-    std::vector<Link> links_;
-    std::vector<const Package*> packages_;
+    const std::vector<Search*>& failed_;
+    Trials trials_;
+    Places in_conflict_;
+    Forms forms_;
+    Graph* graph_ = nullptr; ///< the one that the story is about
+    Story story_;
     Conflict conflict_;
 };
 
-/// A build that was never loaded seems to need nothing, so a bystander that happens to exclude it
-/// would be blamed. Conda's builds cost no request to load.
-void load_limited_requests(Graph& graph) {
-    std::vector<Candidate*> builds;
-    for (const Edge& edge : graph.root().edges) {
-        const Dependency& request = *edge.dependency;
-        if (request.spec && !request.spec->version.is_any() && !request.package->is_virtual) {
-            for (const std::size_t position : request.matches) {
-                builds.push_back(&request.package->candidates[position]);
-            }
-        }
-    }
-    graph.load(builds);
-}
-
 } // namespace
 
-Conflict explain_conflict(Graph& graph) {
-    load_limited_requests(graph);
-    return Narrator(graph).tell();
+Conflict explain_conflict(const std::vector<Search*>& failed,
+                          const std::function<std::string()>& other_python) {
+    return Explainer(failed).explain(other_python);
 }
 
 } // namespace lockstep::resolver

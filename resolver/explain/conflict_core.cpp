@@ -2,6 +2,7 @@
 
 #include "base/interrupt.hpp"
 #include "base/lists.hpp"
+#include "resolver/explain/irreducible.hpp"
 #include "resolver/solve/encoding.hpp"
 
 #include <algorithm>
@@ -11,28 +12,26 @@ namespace {
 
 using Group = std::vector<Statement>;
 
-/// Solves and statements are counted, not timed, so that the message is the same on any machine.
-constexpr std::size_t work_budget = 3'000'000;
+/// Work is counted, not timed, so that the message is the same on any machine.
+constexpr std::size_t work_budget = 10'000'000;
+constexpr std::size_t first_groups = 16;
 constexpr std::size_t most_fine_groups = 200;
 
-/// Every statement that the root can reach, breadth first.
-Group reachable_statements(const Candidate& root) {
-    Group statements;
-    std::vector<const Candidate*> waiting{&root};
-    std::set<const Dependency*> followed;
-    std::set<const Candidate*> seen;
-    for (std::size_t next = 0; next < waiting.size(); ++next) {
-        const Candidate* candidate = waiting[next];
-        for (const Edge& edge : candidate->edges) {
-            statements.push_back({candidate, &edge});
-            const Dependency& dependency = *edge.dependency;
-            if (dependency.is_constraint || !followed.insert(&dependency).second) {
-                continue;
-            }
-            for (const std::size_t position : dependency.matches) {
-                const Candidate* match = &dependency.package->candidates[position];
-                if (match->loaded && seen.insert(match).second) {
-                    waiting.push_back(match);
+/// Every statement that the requests can reach, breadth first.
+Group reachable_statements(const Candidate& root, const std::vector<const Edge*>& requests) {
+    Group statements = transformed(requests, [&](auto* edge) { return Statement{&root, edge}; });
+    std::unordered_set<const Dependency*> followed;
+    std::unordered_set<const Candidate*> seen;
+    for (std::size_t next = 0; next < statements.size(); ++next) {
+        const Dependency& dependency = *statements[next].edge->dependency;
+        if (dependency.is_constraint || !followed.insert(&dependency).second) {
+            continue;
+        }
+        for (const std::size_t position : dependency.matches) {
+            const Candidate* match = &dependency.package->candidates[position];
+            if (match->loaded && seen.insert(match).second) {
+                for (const Edge& edge : match->edges) {
+                    statements.push_back({match, &edge});
                 }
             }
         }
@@ -54,88 +53,89 @@ std::vector<Group> grouped(const Group& statements, const Subject& subject) {
     return groups;
 }
 
-/// Drops groups while the rest stay unsatisfiable, by halving (Junker's QuickXplain), the last
-/// groups first.
+/// Finds groups that cannot hold together, and of which none can be left out.
 class Minimiser {
 public:
     Minimiser(Graph& graph, std::vector<Group> groups)
-        : encoding_(graph), groups_(std::move(groups)), root_(encoding_.variable(graph.root())),
-          kept_(groups_.size(), true) {
+        : encoding_(graph), groups_(std::move(groups)), root_(encoding_.variable(graph.root())) {
         for (const Candidate* candidate : graph.loaded()) {
             if (!candidate->defect.empty()) {
                 encoding_.forbid(*candidate);
             }
         }
-        for (const Group& group : groups_) {
-            excuses_.push_back(encoding_.sat().add_variable());
-            for (const Statement& statement : group) {
-                encoding_.add_edge(*statement.candidate, *statement.edge, {excuses_.back()});
-            }
-            cost_ += group.size();
-        }
     }
 
     Group core() {
-        drop(0, std::ssize(groups_));
+        const Places kept = irreducible(nearest_conflict(), [this](const Places& rest) {
+            return encoding_.sat().work() < work_budget ? blame(rest) : std::nullopt;
+        });
         Group statements;
-        for (std::size_t i = 0; i < groups_.size(); ++i) {
-            if (kept_[i]) {
-                append_all(statements, groups_[i]);
-            }
+        for (const std::size_t place : kept) {
+            append_all(statements, groups_[place]);
         }
         return statements;
     }
 
 private:
-    void drop(std::ptrdiff_t begin, std::ptrdiff_t end) {
-        if (begin == end || work_ > work_budget) {
-            return;
-        }
-        std::fill(kept_.begin() + begin, kept_.begin() + end, false);
-        if (satisfiable()) {
-            std::fill(kept_.begin() + begin, kept_.begin() + end, true);
-            if (const auto middle = (begin + end) / 2; middle > begin) {
-                drop(middle, end);
-                drop(begin, middle);
+    /// Takes in more and more groups until they conflict, since a reason that lies near the
+    /// requests is the easiest to follow.
+    Places nearest_conflict() {
+        Places taken;
+        for (std::size_t count = first_groups; taken.size() < groups_.size(); count *= 2) {
+            while (taken.size() < std::min(count, groups_.size())) {
+                encode(groups_[taken.size()]);
+                taken.push_back(taken.size());
             }
+            if (auto blamed = blame(taken)) {
+                return std::move(*blamed);
+            }
+        }
+        return taken;
+    }
+
+    void encode(const Group& group) {
+        Sat& sat = encoding_.sat();
+        const Sat::Variable excuse = sat.add_variable();
+        switches_.push_back(sat.add_variable());
+        sat.exclude(switches_.back(), excuse);
+        for (const Statement& statement : group) {
+            encoding_.add_edge(*statement.candidate, *statement.edge, {excuse});
         }
     }
 
-    bool satisfiable() {
+    std::optional<Places> blame(const Places& places) {
         check_interrupt();
-        work_ += cost_;
-        Sat& sat = encoding_.sat();
-        const Sat::Variable goal = sat.add_variable();
-        sat.require(goal, root_);
-        for (std::size_t i = 0; i < groups_.size(); ++i) {
-            if (kept_[i]) {
-                sat.exclude(goal, excuses_[i]);
-            } else {
-                sat.require(goal, excuses_[i]);
+        Sat::Variables assumed = transformed(places, [&](std::size_t at) { return switches_[at]; });
+        assumed.push_back(root_);
+        if (encoding_.sat().solve(assumed)) {
+            return std::nullopt;
+        }
+        Places blamed;
+        for (const std::size_t at : encoding_.sat().blamed()) {
+            if (at < places.size()) {
+                blamed.push_back(places[at]);
             }
         }
-        return sat.solve(goal);
+        return blamed;
     }
 
     Encoding encoding_;
     std::vector<Group> groups_;
     Sat::Variable root_;
-    std::vector<bool> kept_;
-    Sat::Variables excuses_;
-    std::size_t cost_ = 0;
-    std::size_t work_ = 0;
+    Sat::Variables switches_; ///< by group: makes its statements hold
 };
 
 } // namespace
 
-std::vector<Statement> conflict_core(Graph& graph) {
+std::vector<Statement> conflict_core(Graph& graph, const std::vector<const Edge*>& requests) {
     const auto by_package = [](const Statement& statement) -> const void* {
         return statement.edge->dependency->package;
     };
     const auto by_dependency = [](const Statement& statement) -> const void* {
         return statement.edge->dependency;
     };
-    Group core = Minimiser(graph, grouped(reachable_statements(graph.root()), by_package)).core();
+    const Group reachable = reachable_statements(graph.root(), requests);
+    Group core = Minimiser(graph, grouped(reachable, by_package)).core();
     if (auto fine = grouped(core, by_dependency); fine.size() <= most_fine_groups) {
         core = Minimiser(graph, std::move(fine)).core();
     }

@@ -10,8 +10,8 @@ struct Statement {
     const Edge* edge = nullptr;
 };
 
-/// For a graph without a solution, statements that cannot hold together, nearest the requests
-/// first. Within a budget of solves, none of them can be left out.
-std::vector<Statement> conflict_core(Graph& graph);
+/// For edges of the root that are known to conflict, statements that cannot hold together, nearest
+/// the root first. Within a budget of work, none of them can be left out.
+std::vector<Statement> conflict_core(Graph& graph, const std::vector<const Edge*>& requests);
 
 } // namespace lockstep::resolver

@@ -47,7 +47,8 @@ void Attempt::solve(const Rules& rules, const std::optional<PythonAbi>& abi, Rep
             graph_->choose_abi(*abi);
         }
         graph_->add_requests();
-        auto picks = search(*graph_, reporter);
+        search_ = std::make_unique<Search>(*graph_, reporter);
+        auto picks = search_->best();
         is_solved_ = picks.has_value();
         picks_ = std::move(picks).value_or(Picks());
     } while (is_solved_ ? learn_from_picks() : learn_urls());

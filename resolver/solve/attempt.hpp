@@ -12,6 +12,7 @@ public:
             Reporter& reporter);
 
     Graph& graph() { return *graph_; }
+    Search& search() { return *search_; }
     bool is_solved() const { return is_solved_; }
     /// Empty unless it is solved, and incomplete if it needs a withheld project.
     const Picks& picks() const { return picks_; }
@@ -25,6 +26,7 @@ private:
 
     Origins origins_;
     std::unique_ptr<Graph> graph_;
+    std::unique_ptr<Search> search_;
     bool is_solved_ = false;
     Picks picks_;
 };

@@ -87,6 +87,11 @@ Sat::Variable Encoding::variable(const Candidate& candidate) {
                : at(block(*candidate.package).candidates, candidate.position);
 }
 
+Sat::Variables Encoding::variables(const Package& package, const Positions& positions) {
+    const Sat::Variable first = block(package).candidates;
+    return transformed(positions, [&](std::size_t position) { return at(first, position); });
+}
+
 Sat::Variable Encoding::variable(const Dependency& dependency) {
     if (const auto known = dependencies_.find(&dependency); known != dependencies_.end()) {
         return known->second;
@@ -95,6 +100,9 @@ Sat::Variable Encoding::variable(const Dependency& dependency) {
     const Block target = block(package);
     const Sat::Variable holds = sat_.add_variable();
     dependencies_.emplace(&dependency, holds);
+    if (package.name == waived_) {
+        return holds;
+    }
     const Positions& matches = dependency.matches;
     if (dependency.is_constraint) {
         // No rungs here: two constraints with disjoint ranges both hold if the package is absent.
@@ -104,9 +112,7 @@ Sat::Variable Encoding::variable(const Dependency& dependency) {
             }
         }
     } else if (!package.failure && !package.is_withheld) {
-        sat_.require(holds, transformed(matches, [&](std::size_t position) {
-                         return at(target.candidates, position);
-                     }));
+        sat_.require(holds, variables(package, matches));
         if (!matches.empty()) {
             sat_.require(holds, at(target.rungs, matches.front()));
             sat_.exclude(holds, at(target.rungs, matches.back() + 1));
@@ -139,9 +145,10 @@ Sat::Variable Encoding::unmet(const Dependency& test) {
     return entry->second;
 }
 
-void Encoding::add_edge(const Candidate& candidate, const Edge& edge, Sat::Variables excuses) {
+void Encoding::add_clause(Sat::Variable owner, const Package* package, const Edge& edge,
+                          Sat::Variables excuses) {
     if (!edge.extra.empty()) {
-        excuses.push_back(without_extra(*candidate.package, edge.extra));
+        excuses.push_back(without_extra(*package, edge.extra));
     }
     for (const std::size_t position : edge.unless_python) {
         excuses.push_back(variable(python_->candidates[position]));
@@ -149,8 +156,25 @@ void Encoding::add_edge(const Candidate& candidate, const Edge& edge, Sat::Varia
     for (const Dependency* test : edge.when) {
         excuses.push_back(unmet(*test));
     }
-    excuses.push_back(variable(*edge.dependency));
-    sat_.require(variable(candidate), excuses);
+    if (const Sat::Variable holds = variable(*edge.dependency); excuses.empty()) {
+        sat_.require(owner, holds);
+    } else {
+        excuses.push_back(holds);
+        sat_.require(owner, excuses);
+    }
+}
+
+void Encoding::add_edge(const Candidate& candidate, const Edge& edge, Sat::Variables excuses) {
+    add_clause(variable(candidate), candidate.package, edge, std::move(excuses));
+}
+
+Sat::Variable Encoding::request(const Edge& edge) {
+    const auto [entry, added] = requests_.try_emplace(&edge);
+    if (added) {
+        entry->second = sat_.add_variable();
+        add_clause(entry->second, nullptr, edge, {});
+    }
+    return entry->second;
 }
 
 void Encoding::forbid(const Candidate& candidate) {

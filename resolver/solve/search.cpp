@@ -2,7 +2,6 @@
 
 #include "base/interrupt.hpp"
 #include "base/lists.hpp"
-#include "resolver/solve/encoding.hpp"
 
 #include <algorithm>
 #include <functional>
@@ -37,14 +36,14 @@ bool goes_first(const Dependency& dependency, const Rules& rules) {
 
 class Walk {
 public:
-    Walk(const Graph& graph, Choose choose, std::size_t python)
+    Walk(const Graph& graph, const Edges& requests, Choose choose, std::size_t python)
         : rules_(graph.rules()), choose_(std::move(choose)), python_(python) {
         for (const Ecosystem ecosystem : {Ecosystem::conda, Ecosystem::pypi}) {
             conda_phase_ = ecosystem == Ecosystem::conda;
             preferences_first_ = rules_.request().previous != nullptr;
-            for (const Edge& edge : graph.root().edges) {
-                if (edge.dependency->package->ecosystem == ecosystem && applies(edge)) {
-                    visit(std::nullopt, edge);
+            for (const Edge* edge : requests) {
+                if (edge->dependency->package->ecosystem == ecosystem && applies(*edge)) {
+                    visit(std::nullopt, *edge);
                 }
             }
             expand_waiting();
@@ -148,10 +147,10 @@ private:
     std::deque<std::pair<std::size_t, std::string>> waiting_;
 };
 
-/// Follows edges from the root through the chosen candidates. Whatever else may be chosen is not
-/// needed. `python` is the place of the Python for which markers are read.
-Picks walk(const Graph& graph, Choose choose, std::size_t python) {
-    return Walk(graph, std::move(choose), python).take();
+/// Follows edges from the requests through the chosen candidates. Whatever else may be chosen is
+/// not needed. `python` is the place of the Python for which markers are read.
+Picks walk(const Graph& graph, const Edges& requests, Choose choose, std::size_t python) {
+    return Walk(graph, requests, std::move(choose), python).take();
 }
 
 /// The picks whose candidates lack edges. Notes their extras in their packages.
@@ -170,18 +169,28 @@ std::vector<const Pick*> unloaded(const Picks& picks) {
 
 /// Adds the chosen candidate and the next best ones, four times as many each time that the package
 /// misses, so that backtracking through n releases takes few rounds.
+///
+/// Where another pick demands this very release, the next will be wanted with that pick's next. So
+/// from the second miss on, the batch goes beyond the demands: freely for conda's builds, and by a
+/// number that only doubles for wheels, which cost a request each.
 void add_batch(const Pick& pick, std::vector<Candidate*>& batch) {
     constexpr std::size_t largest_batch = 256;
     Package& package = *pick.package;
-    const std::size_t first_size = package.ecosystem == Ecosystem::conda ? 8 : 1;
-    std::size_t more =
-        std::min(first_size << 2 * std::min<std::size_t>(package.loads++, 4), largest_batch) - 1;
+    const bool is_conda = package.ecosystem == Ecosystem::conda;
+    const std::size_t misses = std::min<std::size_t>(package.loads++, 8);
+    std::size_t more = std::min(std::size_t{is_conda ? 8U : 1U} << 2 * misses, largest_batch) - 1;
+    std::size_t beyond = is_conda && misses > 0 ? more : (std::size_t{1} << misses) - 1;
     batch.push_back(pick.candidate);
     auto place = std::ranges::find(package.ranking, pick.candidate->position);
     for (++place; place != package.ranking.end() && more > 0; ++place) {
         Candidate& next = package.candidates[*place];
-        if (!next.is_ready() && all_allow(pick.demands, next.position) && next.is_cheap_to_load()) {
+        if (next.is_ready()) {
+            continue;
+        }
+        if (const bool is_allowed = all_allow(pick.demands, next.position);
+            (is_allowed || beyond > 0) && next.is_cheap_to_load()) {
             batch.push_back(&next);
+            beyond -= is_allowed ? 0 : 1;
             --more;
         }
     }
@@ -190,10 +199,10 @@ void add_batch(const Pick& pick, std::vector<Candidate*>& batch) {
 /// Gives each package its best candidate that meets what the last walk demanded of it.
 class LikelyPicks {
 public:
-    explicit LikelyPicks(const Graph& graph) : graph_(graph) {
-        for (const Edge& edge : graph.root().edges) {
-            if (always_applies(edge)) {
-                requests_.emplace(edge.dependency->package, edge.dependency);
+    LikelyPicks(const Graph& graph, const Edges& requests) : graph_(graph), edges_(requests) {
+        for (const Edge* edge : requests) {
+            if (always_applies(*edge)) {
+                requests_.emplace(edge->dependency->package, edge->dependency);
             }
         }
     }
@@ -206,7 +215,7 @@ public:
         const std::size_t python =
             graph_.scope() != nullptr ? graph_.scope()->positions().front() : 0;
         Picks picks = walk(
-            graph_,
+            graph_, edges_,
             [this](const Dependency& first) { return chosen_[first.package] = best(first); },
             python);
         for (const Pick& pick : picks) {
@@ -263,6 +272,7 @@ private:
     }
 
     const Graph& graph_;
+    const Edges& edges_;
     std::unordered_map<const Package*, const Dependency*> requests_;
     std::unordered_set<const Package*> backtracking_;
     std::unordered_map<const Package*, std::vector<const Dependency*>> demands_;
@@ -271,8 +281,8 @@ private:
 
 /// Loads the likeliest candidates level by level, without a solver. Most requests hold no conflict,
 /// and then one solve confirms these picks. A wrong one costs time and changes no lock.
-Picks prefetch_likely(Graph& graph, Reporter& reporter) {
-    for (LikelyPicks likely(graph);;) {
+Picks prefetch_likely(Graph& graph, const Edges& requests, Reporter& reporter) {
+    for (LikelyPicks likely(graph, requests);;) {
         check_interrupt();
         // The second walk heeds the demands that the first one met too late.
         likely.next_walk();
@@ -313,9 +323,7 @@ std::vector<Sat::Variables> rankings_of(const Picks& picks, Encoding& encoding) 
             });
         }
         decided.insert(&package);
-        rankings.push_back(transformed(order, [&](std::size_t position) {
-            return encoding.variable(package.candidates[position]);
-        }));
+        rankings.push_back(encoding.variables(package, order));
     }
     return rankings;
 }
@@ -341,62 +349,83 @@ void throw_failures(const Picks& picks) {
         if (pick.package->is_withheld) {
             return;
         }
-        if (pick.package->failure) {
-            std::rethrow_exception(pick.package->failure);
-        }
-        // A stand-in needs its wheel's metadata only for extras.
-        if (pick.candidate->failure &&
-            (pick.candidate->is_distribution() || !pick.extras.empty())) {
-            std::rethrow_exception(pick.candidate->failure);
-        }
-    }
-}
-
-/// Encodes what the graph has gained. `encoded` counts each loaded candidate's encoded edges.
-void catch_up(const Graph& graph, Encoding& encoding, std::vector<std::size_t>& encoded) {
-    for (std::size_t i = 0; i < graph.loaded().size(); ++i) {
-        const Candidate& candidate = *graph.loaded()[i];
-        if (i == encoded.size()) {
-            encoded.push_back(0);
-            if (!candidate.defect.empty()) {
-                encoding.forbid(candidate);
-            }
-        }
-        for (; encoded[i] < candidate.edges.size(); ++encoded[i]) {
-            encoding.add_edge(candidate, candidate.edges[encoded[i]]);
+        if (const std::exception_ptr failure = failure_of(pick)) {
+            std::rethrow_exception(failure);
         }
     }
 }
 
 } // namespace
 
-std::optional<Picks> search(Graph& graph, Reporter& reporter) {
-    Encoding encoding(graph);
-    std::vector<std::size_t> encoded;
-    Picks picks = prefetch_likely(graph, reporter);
-    for (auto rankings = rankings_of(picks, encoding); graph.new_urls().empty();) {
+std::exception_ptr failure_of(const Pick& pick) {
+    if (pick.package->failure || pick.candidate == nullptr) {
+        return pick.package->failure;
+    }
+    // A stand-in needs its wheel's metadata only for extras.
+    return pick.candidate->is_distribution() || !pick.extras.empty() ? pick.candidate->failure
+                                                                     : nullptr;
+}
+
+/// Encodes what the graph has gained. The root comes first, and its edges are assumed instead.
+void Search::catch_up() {
+    for (std::size_t i = 0; i + 1 < graph_.loaded().size(); ++i) {
+        const Candidate& candidate = *graph_.loaded()[i + 1];
+        if (i == encoded_.size()) {
+            encoded_.push_back(0);
+            if (!candidate.defect.empty()) {
+                encoding_.forbid(candidate);
+            }
+        }
+        for (; encoded_[i] < candidate.edges.size(); ++encoded_[i]) {
+            encoding_.add_edge(candidate, candidate.edges[encoded_[i]]);
+        }
+    }
+}
+
+bool Search::settle(const Edges& requests, Picks& picks, Goal goal) {
+    const Sat::Variables assumed =
+        transformed(requests, [this](const Edge* edge) { return encoding_.request(*edge); });
+    const auto chosen = [this](const Dependency& first) {
+        return encoding_.chosen(*first.package);
+    };
+    for (auto rankings = rankings_of(picks, encoding_);
+         goal == Goal::any || graph_.new_urls().empty();) {
         check_interrupt();
-        catch_up(graph, encoding, encoded);
-        if (!encoding.sat().solve(encoding.variable(graph.root()), rankings)) {
+        catch_up();
+        if (!encoding_.sat().solve(assumed, rankings)) {
             break;
         }
-        const auto chosen = [&](const Dependency& first) {
-            return encoding.chosen(*first.package);
-        };
-        picks = walk(graph, chosen,
-                     graph.scope() != nullptr ? encoding.chosen(graph.python())->position : 0);
-        auto next = rankings_of(picks, encoding);
+        picks = walk(graph_, requests, chosen,
+                     graph_.scope() != nullptr ? encoding_.chosen(graph_.python())->position : 0);
+        auto next = rankings_of(picks, encoding_);
         const std::vector<Candidate*> batch = next_batch(picks, next == rankings);
-        if (batch.empty() && next == rankings) {
-            throw_failures(picks);
-            return picks;
+        if (batch.empty() && (next == rankings || (goal == Goal::any && unloaded(picks).empty()))) {
+            return true;
         }
-        graph.load(batch);
-        reporter.advance(batch.size());
+        graph_.load(batch);
+        reporter_.advance(batch.size());
         // Loading a conda build ranks its variants.
-        rankings = batch.empty() ? std::move(next) : rankings_of(picks, encoding);
+        rankings = batch.empty() ? std::move(next) : rankings_of(picks, encoding_);
     }
-    return std::nullopt;
+    return false;
+}
+
+std::optional<Picks> Search::best() {
+    const Edges requests = transformed(graph_.root().edges, [](const Edge& edge) { return &edge; });
+    Picks picks = prefetch_likely(graph_, requests, reporter_);
+    if (!settle(requests, picks, Goal::best)) {
+        return std::nullopt;
+    }
+    throw_failures(picks);
+    return picks;
+}
+
+std::variant<Picks, Edges> Search::any(const Edges& requests) {
+    if (Picks picks = LikelyPicks(graph_, requests).next_walk();
+        settle(requests, picks, Goal::any)) {
+        return picks;
+    }
+    return transformed(encoding_.sat().blamed(), [&](std::size_t at) { return requests[at]; });
 }
 
 } // namespace lockstep::resolver

@@ -1,7 +1,9 @@
 #pragma once
 
 #include "base/reporter.hpp"
-#include "resolver/candidates/graph.hpp"
+#include "resolver/solve/encoding.hpp"
+
+#include <variant>
 
 namespace lockstep::resolver {
 
@@ -19,9 +21,40 @@ struct Pick {
 /// then the wheel requests and theirs. Within each half, what keeps its preference comes first.
 using Picks = std::vector<Pick>;
 
-/// Solves, loads what was chosen, and solves again until the solution holds only loaded candidates
-/// and was decided in its own order. That fixed point is unique, whatever else has been loaded.
-/// Gives nothing if there is no solution, or as soon as the graph has new URLs.
-std::optional<Picks> search(Graph& graph, Reporter& reporter);
+/// Why the pick's package could not be listed or its candidate not be read; null if both could.
+std::exception_ptr failure_of(const Pick& pick);
+
+using Edges = std::vector<const Edge*>;
+
+/// Solves a graph, loads what was chosen, and solves again until the solution holds only loaded
+/// candidates. What it has encoded and learnt serves each later call.
+class Search {
+public:
+    /// Whatever is asked of a package whose name is `waived` counts as met.
+    Search(Graph& graph, Reporter& reporter, std::string waived = {})
+        : graph_(graph), reporter_(reporter), encoding_(graph, std::move(waived)) {}
+
+    Graph& graph() { return graph_; }
+
+    /// The solution for the root's edges that was decided in its own order. That fixed point is
+    /// unique, whatever else has been loaded. Gives nothing if there is no solution, or as soon as
+    /// the graph has new URLs.
+    std::optional<Picks> best();
+    /// Some solution with these edges in place of the root's, or those of them that are enough for
+    /// there to be none. The edges must outlive the search. A pick may have a failure.
+    std::variant<Picks, Edges> any(const Edges& requests);
+
+private:
+    enum class Goal { best, any };
+
+    /// `picks` gives the first order of decisions, and gets the solution.
+    bool settle(const Edges& requests, Picks& picks, Goal goal);
+    void catch_up();
+
+    Graph& graph_;
+    Reporter& reporter_;
+    Encoding encoding_;
+    std::vector<std::size_t> encoded_; ///< how many edges of each loaded candidate are encoded
+};
 
 } // namespace lockstep::resolver

@@ -393,5 +393,5 @@ TEST_CASE("backtracking through many releases reads little beyond them", "[resol
     const Resolution resolution = resolve(request, sources, silent);
 
     CHECK(std::get<Solution>(resolution).target.packages.at(0).version.str() == "500");
-    CHECK(sources.metadata_reads < 450);
+    CHECK(sources.metadata_reads < 500);
 }

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import record, sdist, wheel
+from tests.support import faults, record, sdist, wheel
 
 
 def refusal(project, **settings):
@@ -24,7 +24,7 @@ def test_a_conflict_names_the_packages_and_ranges_and_nothing_else(project):
         "  cause: tool 1.0 needs `glue`\n"
         "  cause: glue 1.0 needs `lib>=2`\n"
         "  cause: only one version of `lib` can be installed\n"
-        "  hint: loosen or remove `app` or `tool` in lockstep.toml\n"
+        "  hint: in lockstep.toml, remove `app`, or remove `tool`\n"
     )
 
 
@@ -100,9 +100,9 @@ def test_an_override_is_not_blamed_on_the_package(project):
 
 
 def test_a_bystander_is_left_out_of_a_conflict(project):
-    for n in range(1, 41):
+    for n in range(1, 40):
         project.conda_forge.add(record("lib", str(n), depends=[f"python 2.{n}.*"]))
-    project.conda_forge.add(record("app", depends=["lib >=35"]))
+    project.conda_forge.add(record("lib", "40"), record("app", depends=["lib >=35"]))
     project.manifest(conda=["app", "lib <40"])
     assert "`app`" not in project.run("lock", expect=1).stderr
 
@@ -122,3 +122,70 @@ def test_a_quarrel_over_a_dependency_of_torch_lists_no_torch_versions(project):
     message = refusal(project, pypi=["torch", "lib<2"], torch_backend="pypi")
     assert "only one version of `lib` can be installed" in message
     assert message.count("cause:") == 4  # the request, the need, the clash and the backend
+
+
+def test_a_long_conflict_is_told_by_its_main_clashes(project):
+    """Each release of `old` is at odds with `new` over another library."""
+    libraries = [f"lib{n}" for n in range(1, 16)]
+    for n, name in enumerate(libraries, 1):
+        project.conda_forge.add(record("old", str(n), depends=[f"{name} <2"]))
+        project.conda_forge.add(record(name, "1"), record(name, "2"))
+    project.conda_forge.add(
+        record("old", "20"),
+        record("new", depends=[f"{name} >=2" for name in libraries]),
+        record("bystander", depends=["lib1"]),
+    )
+
+    message = refusal(project, conda=["bystander", "new", "old <20"])
+
+    assert "you asked for `new` and `old <20`\n" in message
+    assert "the other choices fail because of `lib" in message
+    assert "change `old <20` to `old ==20`, or remove `new`" in message
+    assert message.count("\n") <= 12
+    project.manifest(conda=["bystander", "new", "old ==20"])
+    project.run("lock")
+
+
+def test_a_fact_is_not_advised_if_the_conflict_would_stay(project):
+    project.conda_forge.add(
+        record("app", "1", depends=["lib <2"]),
+        record("app", "2", depends=["__glibc >=2.99", "glue"]),
+        record("glue", depends=["lib <2"]),
+        record("lib", "1"),
+        record("lib", "2"),
+    )
+    hint = refusal(project, conda=["app", "lib >=2"]).partition("hint:")[2]
+    assert hint == " in lockstep.toml, change `lib >=2` to `lib ==1`, or remove `app`\n"
+
+
+def test_only_a_change_that_settles_every_conflict_is_advised(project):
+    project.pypi.add(*(wheel(name, version) for name in ("a", "b") for version in "12"))
+    message = refusal(project, pypi=["a>2", "b>2"])
+    assert "change `a>2` to `a==2` and change `b>2` to `b==2`, since no one" in message
+
+
+@pytest.mark.parametrize("wheels", [[], ["tool"]])
+def test_another_python_is_advised_if_it_fits(project, wheels):
+    project.conda_forge.add(record("python", "3.9.1"), record("app", depends=["python 3.9.*"]))
+    project.pypi.add(wheel("tool"))
+    assert 'set `python = "3.9"`' in refusal(project, conda=["app"], pypi=wheels)
+    project.manifest(python="3.9", conda=["app"], pypi=wheels)
+    project.run("lock")
+
+
+def test_a_request_that_only_rules_out_the_older_python_is_named(project):
+    project.conda_forge.add(
+        record("python", "3.9.1"),
+        record("old", depends=["python <3.10"]),
+        record("new", depends=["python >=3.10"]),
+    )
+    project.pypi.add(wheel("tool"))
+    message = refusal(project, python="", conda=["new", "old"], pypi=["tool"])
+    assert "you asked for `new` and `old`\n" in message
+    assert "nothing fits with Python 3.9 either" in message
+
+
+def test_a_source_that_fails_only_in_a_trial_does_not_hide_the_conflict(project):
+    project.pypi.add(wheel("app", "1", requires=["lib"]), wheel("lib"))
+    project.server.fault("*/lib/*", faults.status(500))
+    assert "matches `app>1`" in refusal(project, pypi=["app>1"])
