@@ -5,17 +5,18 @@ import os
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from bench.peers import BenchError, report
 from bench.peers.growth import GROWTH
 from bench.peers.measure import Meter
-from bench.peers.rows import Row, groups
+from bench.peers.rows import Row, conda_installs, conda_locks, wheel_installs, wheel_locks
+from bench.peers.solving import hard_solves
 from bench.peers.tools import Setting
 
-PARTS = ["conda-lock", "wheel-lock", "conda-install", "wheel-install", "growth"]
+PARTS = ["conda-lock", "wheel-lock", "solving", "conda-install", "wheel-install", "growth"]
 REPLY_DELAY = 0.03
 
 
@@ -29,6 +30,18 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--keep", action="store_true", help="keep the last row's projects")
     parser.add_argument("--tools", type=Path, help=argparse.SUPPRESS)
     return parser.parse_args()
+
+
+def groups(near: Setting, far_url: str) -> dict[str, Callable[[], Iterator[Row]]]:
+    """Rows share their tools' folders, so each must be measured before the next is made."""
+    far = replace(near, url=far_url)
+    return {
+        "conda-lock": lambda: conda_locks(near, far),
+        "wheel-lock": lambda: wheel_locks(near, far),
+        "solving": lambda: hard_solves(near),
+        "conda-install": lambda: conda_installs(near),
+        "wheel-install": lambda: wheel_installs(near),
+    }
 
 
 def rows_of(part: str, setting: Setting, far_url: str, previous: Path | None) -> Iterator[Row]:

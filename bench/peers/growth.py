@@ -80,16 +80,19 @@ def lock_records(setting: Setting, count: int) -> Entry:
     return cold(Lockstep(setting, python="", conda=["lib0"], channels=[str(channel)]), "lock")
 
 
-def with_wheels(setting: Setting, index: Path) -> Lockstep:
-    tool = lockstep_for_wheels(setting, ["p0"])
+def with_wheels(setting: Setting, index: Path, *more_requests: str) -> Lockstep:
+    tool = lockstep_for_wheels(setting, ["p0", *more_requests])
     tool.variables["LOCKSTEP_MIRRORS"] = f"pypi={index}"
     return tool
 
 
-def publish(index: Path, name: str, filename: str) -> None:
-    with (index / name / filename).open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    (index / name / "index.html").write_text(f'<a href="{filename}#sha256={digest}">{filename}</a>')
+def publish(index: Path, name: str, *filenames: str) -> None:
+    links = []
+    for filename in filenames:
+        with (index / name / filename).open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        links.append(f'<a href="{filename}#sha256={digest}">{filename}</a>')
+    (index / name / "index.html").write_text("\n".join(links))
 
 
 def many_packages(setting: Setting, count: int) -> Lockstep:

@@ -17,8 +17,10 @@ class Command:
     words: Sequence[str | Path]
     folder: Path
     variables: dict[str, str]
+    status: int = 0  # the one that it is to end with
 
     def run(self, *before: str | Path) -> str:
+        """What it prints: its errors, if it is meant to fail."""
         words = [str(word) for word in (*before, *self.words)]
         done = subprocess.run(
             words,
@@ -28,9 +30,10 @@ class Command:
             capture_output=True,
             text=True,
         )
-        if done.returncode:
-            raise BenchError(f"`{' '.join(words)}` failed in {self.folder}:\n{done.stderr[-3000:]}")
-        return done.stdout
+        if done.returncode != self.status:
+            ending = f"ended with status {done.returncode} in {self.folder}"
+            raise BenchError(f"`{' '.join(words)}` {ending}:\n{done.stderr[-3000:]}")
+        return done.stderr if self.status else done.stdout
 
 
 @dataclass
@@ -81,7 +84,7 @@ class Meter:
         self._settle(entry)
         start = self.request_log.stat().st_size
         peak = self.scratch / "peak"
-        entry.command.run(self.tools / "time", "--format=%M", f"--output={peak}")
+        entry.command.run(self.tools / "time", "--quiet", "--format=%M", f"--output={peak}")
         entry.megabytes = int(peak.read_text()) * 1024 / 1e6
         time.sleep(0.1)  # The server logs a request after it has answered.
         with self.request_log.open("rb") as log:

@@ -29,10 +29,13 @@ def main() -> None:
     marker = Path(sys.argv[1]) / ".peers"
     arguments = ["--conda", CONDA_SET, "--pypi", *WHEEL_SET, *CUDA_SET, "boto3"]
     steps = [arguments, ["--tried", *BACKTRACKING_SET], ["--tried", *FURTHER_BACK]]
-    if marker.exists() and marker.read_text() == repr(steps):
+    steps.append(["--repodata", "linux-aarch64"])
+    done = marker.read_text() if marker.exists() else ""
+    missing = [step for step in steps if repr(step) not in done]
+    if not missing:
         return
-    print("Recording the packages: 5 GB and several minutes, once", file=sys.stderr)
-    for step in steps:
+    print("Recording the packages: up to 5 GB and several minutes, once", file=sys.stderr)
+    for step in missing:
         if subprocess.run(["scripts/record-mirror", *step]).returncode:
             sys.exit(2)
     write_recorded_page(marker.parent)

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from bench.peers import BACKTRACKING_SET, CONDA_SET, CUDA_SET, PYTHON, WHEEL_SET, BenchError
@@ -203,14 +203,3 @@ def wheel_locks(near: Setting, far: Setting) -> Iterator[Row]:
     ):
         yield wheel_lock(near, f"{work}, warm", requests, False, goal)
         yield wheel_lock(far, f"{work}, cold, 30 ms replies", requests, True, goal)
-
-
-def groups(near: Setting, far_url: str) -> dict[str, Callable[[], Iterator[Row]]]:
-    """Rows share their tools' folders, so each must be measured before the next is made."""
-    far = replace(near, url=far_url)
-    return {
-        "conda-lock": lambda: conda_locks(near, far),
-        "wheel-lock": lambda: wheel_locks(near, far),
-        "conda-install": lambda: conda_installs(near),
-        "wheel-install": lambda: wheel_installs(near),
-    }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import tomllib
 import uuid
@@ -99,8 +100,8 @@ class Lockstep(Tool):
         manifest = {"python": PYTHON, "targets": targets, **manifest}
         (self.project / "lockstep.toml").write_text(to_toml(manifest))
 
-    def listed(self) -> list[dict[str, str]]:
-        packages: list[dict[str, str]] = json.loads(self.command("list", "--json").run())
+    def listed(self, *options: str) -> list[dict[str, str]]:
+        packages: list[dict[str, str]] = json.loads(self.command("list", "--json", *options).run())
         return packages
 
     def locked(self) -> Packages:
@@ -152,16 +153,23 @@ class Uv(Tool):
         return {f"{package['name']}=={package['version']}" for package in lock["packages"]}
 
 
+def pixi_dependency(spec: str) -> tuple[str, dict[str, str | None]]:
+    """From `name`, `name<2`, `name==2.0`, `name=2` or `name=2=build`."""
+    name = re.split("[<=>]", spec)[0]
+    version, build = spec.removeprefix(name), ""
+    if re.match("=[^=]", version):
+        series, _, build = version[1:].partition("=")
+        version = f"{series}.*"
+    return name, {"version": version or "*", "build": build or None}
+
+
 class Pixi(Tool):
     name, lock_file, environment = "pixi", "pixi.lock", ".pixi/envs/default"
 
     def __init__(self, setting: Setting, specs: Sequence[str]) -> None:
         super().__init__(setting)
         self.variables |= {"PIXI_CACHE_DIR": str(self.cache), "PIXI_HOME": str(self.home / "own")}
-        dependencies = {}
-        for spec in specs:
-            name, version, *build = spec.split("=")
-            dependencies[name] = {"version": f"{version}.*", "build": build[0] if build else None}
+        dependencies = dict(map(pixi_dependency, specs))
         manifest = {
             "workspace": {"channels": [f"{setting.url}/conda-forge"], "platforms": [HOST_SUBDIR]},
             "dependencies": dependencies,
