@@ -43,12 +43,16 @@ const Candidate* newer_release(const Pick& pick, const Dependency& request) {
     return nullptr;
 }
 
-/// For advice, which does without what it cannot read.
-bool is_known_to_offer(const Candidate& candidate, const std::string& extra) try {
-    const ListedFile* wheel = candidate.metadata_wheel();
-    return wheel != nullptr && contains(wheel->index->metadata(*wheel->file).provides_extra, extra);
-} catch (const Error&) {
-    return false;
+/// The extras that a release's wheel declares. A faulty wheel declares none.
+std::vector<std::string> extras_of(const Candidate* candidate) try {
+    const ListedFile* wheel = candidate != nullptr ? candidate->metadata_wheel() : nullptr;
+    return wheel != nullptr ? wheel->index->metadata(*wheel->file).provides_extra
+                            : std::vector<std::string>();
+} catch (const Error& error) {
+    if (error.code() != ErrorCode::invalid_source) {
+        throw;
+    }
+    return {};
 }
 
 void report_unknown_extra(const Pick& pick, const std::string& extra, const Graph& graph,
@@ -59,17 +63,18 @@ void report_unknown_extra(const Pick& pick, const std::string& extra, const Grap
     std::string hint = known.empty() ? "" : "its extras are " + list_in_words(known);
     const Dependency* request = request_for_extra(pick, extra, graph);
     const Candidate* newer = request != nullptr ? newer_release(pick, *request) : nullptr;
-    const auto is_newer = [&](const Candidate& other) {
-        return other.version > pick.candidate->version;
-    };
-    const bool is_newest = newer == nullptr && std::ranges::none_of(pick.package->barred, is_newer);
-    // Where the newest release has no extras at all, there is nothing that could be missed.
-    if (request == nullptr || (known.empty() && is_newest)) {
+    const Candidate* barred = first_where(pick.package->barred, [&](const Candidate& other) {
+        return other.is_wheel() && !other.version.is_prerelease() &&
+               other.version > pick.candidate->version;
+    });
+    // Where the newest release has no extras either, there is nothing that could be missed.
+    if (request == nullptr ||
+        (known.empty() && extras_of(newer).empty() && extras_of(barred).empty())) {
         solution.warn(message, hint);
         return;
     }
     hint += hint.empty() ? "" : "\n";
-    if (newer != nullptr && is_known_to_offer(*newer, extra)) {
+    if (newer != nullptr && contains(extras_of(newer), extra)) {
         hint += fmt::format("{0} {2} has it: ask for `{0}[{1}]>={2}`", name, extra,
                             newer->version.without_local().str());
     } else if (const auto meant = nearest(extra, known)) {

@@ -55,3 +55,11 @@ def test_an_extra_that_no_wheel_describes_is_not_dropped(project):
     assert "ask for `geo` without `maps`" in project.run("lock", expect=1).stderr
     project.manifest(pypi=["geo"])
     project.run("lock")
+
+
+def test_a_new_release_without_extras_does_not_stop_a_locked_project(project):
+    project.pypi.add(wheel("cli", "1.0"), wheel("other"))
+    project.manifest(pypi=["cli[all]"])
+    project.run("lock")
+    project.pypi.add(wheel("cli", "2.0"))
+    assert "warning: cli 1.0 has no extra `all`" in project.run("add", "other").stderr
