@@ -170,7 +170,8 @@ std::string variant_required_by(const std::vector<pypi::Requirement>& requiremen
             using enum pypi::Specifier::Operator;
             if (is_cuda && clause.version.release_size() > 1 &&
                 (clause.op == equal || clause.op == compatible || clause.op == greater_equal)) {
-                return fmt::format("cu{}{}", clause.version.number(0), clause.version.number(1));
+                return cuda_variant({static_cast<unsigned>(clause.version.number(0)),
+                                     static_cast<unsigned>(clause.version.number(1))});
             }
         }
     }

@@ -216,7 +216,27 @@ void Companions::bind(const Stray& stray, const LockedPackage& torch,
         tie(project, torch.source, request);
     } else if (backend == "auto" ? has_only_pypi(stated_) : backend != "pypi") {
         tie(project, "pytorch-" + stray.needed, request);
+    } else if (torch.source == "pypi") {
+        hold_torch_to(stray, request);
     }
+}
+
+/// For a stray that has nowhere else to come from: rules out the releases of PyPI's torch that it
+/// does not serve, since each release there has one variant.
+void Companions::hold_torch_to(const Stray& stray, ResolveRequest& request) const {
+    request.object_to_release = [this, table = TorchTable(stated_.policy.torch_builds),
+                                 project = stray.wheel->name.str(), variant = stray.variant,
+                                 others = request.object_to_release](const std::string& name,
+                                                                     const pypi::Version& version) {
+        if (name == "torch") {
+            const std::string of_torch =
+                pypi_variant(table, series_of(version), stated_.facts.platform, {});
+            if (of_torch.empty() || !serves(variant, variant_needed(project, of_torch))) {
+                return fmt::format("not the `{}` build that {} needs", variant, project);
+            }
+        }
+        return others ? others(name, version) : std::string();
+    };
 }
 
 TorchSolve Companions::refusal(const Stray& stray, const LockedPackage& torch) const {

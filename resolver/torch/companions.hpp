@@ -37,6 +37,7 @@ private:
     std::vector<pypi::Version> releases_beside(const LockedPackage& torch,
                                                const std::string& project) const;
     void bind(const Stray& stray, const LockedPackage& torch, ResolveRequest& request) const;
+    void hold_torch_to(const Stray& stray, ResolveRequest& request) const;
     TorchSolve refusal(const Stray& stray, const LockedPackage& torch) const;
 
     const TargetSpec& stated_;

@@ -3,6 +3,7 @@
 #include "base/document/toml_text.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "packages/conda/record.hpp"
 #include "platforms/torch_choice.hpp"
 #include "platforms/torch_variant.hpp"
 #include "resolver/torch/companions.hpp"
@@ -46,7 +47,7 @@ std::string why_there(const LockedPackage& torch, const LockedTarget& target) {
         const bool needed = std::ranges::any_of(target.packages, [&](const auto& other) {
             return other.is_conda() && family_project(other.name) != "torch" &&
                    std::ranges::any_of(other.conda()->depends, [](const LockedMatchSpec& each) {
-                       return family_project(split(each.str(), ' ')[0]) == "torch";
+                       return family_project(conda::leading_name(each.str())) == "torch";
                    });
         });
         why = direct   ? "`conda` asks for it"
@@ -62,22 +63,15 @@ std::string why_there(const LockedPackage& torch, const LockedTarget& target) {
 
 /// The value of `torch-backend` that describes a wheel, or "" for a build of unknown make.
 std::string backend_of(const LockedPackage& wheel) {
-    std::string local = wheel.version.pep440().value_or(pypi::Version()).local();
+    const std::string local = wheel.version.pep440().value_or(pypi::Version()).local();
     if (wheel.source == "ibm-power" || (wheel.source == "pypi" && local.empty())) {
         return wheel.source;
     }
-    if (local.empty() && wheel.source.str().starts_with("pytorch-")) {
-        return wheel.source.str().substr(wheel.source.str().rfind('-') + 1);
-    }
-    for (const std::string_view kind : {"cpu", "xpu", "cu", "rocm"}) {
-        if (local.starts_with(kind)) {
-            local.resize(
-                std::min(local.size(), local.find_first_not_of("0123456789.", kind.size())));
-            local.resize(local.size() - (local.ends_with('.') ? 1 : 0));
-            return local;
-        }
-    }
-    return "";
+    const std::string labelled = BuildLabel::read(local).variant;
+    const std::string_view of_index = variant_of_index(wheel.source);
+    // An index may spell the variant in more detail, as `rocm6.2.4`.
+    return labelled.empty() || is_same_variant(labelled, of_index) ? std::string(of_index)
+                                                                   : labelled;
 }
 
 /// How a variant of a release suits the target's GPU. Its `source` is empty if it does not.

@@ -86,6 +86,16 @@ def test_pypis_xformers_is_not_taken_for_the_build_of_pypis_later_torch(project)
     assert origin(project, "xformers") == ("0.0.35", "pytorch-cu130")
 
 
+@pytest.mark.parametrize(
+    "settings", [{"torch_backend": "pypi"}, {"indexes": ["pypi", "ibm-power"]}], ids=str
+)
+def test_with_pypi_alone_torch_steps_back_to_the_build_that_xformers_has(project, settings):
+    project.pypi.add(torch_wheel("2.90.0", cuda="cu132"))
+    result = lock(project, {**A100, "cuda": "13.2"}, pypi=["torch", "xformers"], **settings)
+    assert torch_of(result)[:2] == ("2.10.0", "pypi")
+    assert origin(project, "xformers") == ("0.0.35", "pypi")
+
+
 def test_a_variant_without_the_companion_gives_way_to_an_older_one(project, torch_sources):
     project.pypi.add(torch_wheel("2.13.0", cuda="cu130"))
     stale = wheel("torchaudio", "2.2.0", requires=["torch==2.2.0"])
