@@ -2,6 +2,7 @@
 
 import argparse
 import fcntl
+import json
 import os
 import sys
 import tempfile
@@ -9,6 +10,8 @@ import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+from packaging.version import Version
 
 from scripts.mirror import RecordError, check_sha256
 from scripts.mirror.conda import CondaRecorder
@@ -19,6 +22,7 @@ PIP_REQUESTS = EXAMPLES.parent / "tests/real/pip_requests.txt"
 SETS = {
     "quickstart": "conda-forge's CPU pytorch 2.10.0 (MKL and OpenBLAS) and wheels that use it",
     "pypi-cuda": "torch 2.10.0 with its NVIDIA wheels, and conda-forge's Python (4 GB)",
+    "companions": "torchvision and torchaudio for torch 2.10.0, and the metadata of torch 2.16.0",
     "filelock": "conda-forge's newest filelock below 4",
     "builds": "two sdists, their build backends, and conda-forge's compilers, CMake and ninja",
     "pip-choices": "all that pip tries for the requests in tests/real/pip_requests.txt",
@@ -54,11 +58,32 @@ class Recorder:
         elif name == "pypi-cuda":
             self.conda_environment()
             self.wheels.requirements(["torch==2.10.0", "numpy"])
+        elif name == "companions":
+            self.companions()
         else:
             self.conda_environment("filelock<4")
             self.wheels.requirements(["filelock<4"])
         if (lock := EXAMPLES / name / "lockstep.lock").exists():
             self.lock(lock)
+
+    def companions(self) -> None:
+        self.conda_environment()
+        self.conda_environment("pytorch=2.10.0=cpu_generic*", "torchvision", "torchaudio")
+        for project, release in (("torchvision", "0.25.0"), ("torchaudio", "2.10.0")):
+            self.wheels.requirements([f"{project}=={release}"], dependencies=False)
+            self.later_metadata(project, release)
+        self.wheels.requirements(["pillow", "numpy"])
+        if not any(self.wheels.files.glob("torch-2.16.0-*.metadata")):
+            self.wheels.metadata("torch==2.16.0")
+
+    def later_metadata(self, project: str, release: str) -> None:
+        """What a solve reads on its way back to a release whose wheel is recorded."""
+        self.wheels.publish()
+        page = json.loads((self.wheels.simple / project / "index.json").read_bytes())
+        for version in page["versions"]:
+            known = any(self.wheels.files.glob(f"{project}-{version}-*.metadata"))
+            if Version(version) > Version(release) and not known:
+                self.wheels.metadata(f"{project}=={version}")
 
     def builds(self) -> None:
         self.wheels.sdist("markupsafe", "3.0.3")
