@@ -63,6 +63,14 @@ public:
                 encoding_.forbid(*candidate);
             }
         }
+        // A request with few candidates rules out those of the others by the hundred.
+        for (const Group& group : groups_) {
+            if (group[0].candidate == &graph.root()) {
+                const Dependency& request = *group[0].edge->dependency;
+                rankings_.push_back(encoding_.variables(*request.package, request.matches));
+            }
+        }
+        std::ranges::stable_sort(rankings_, {}, [](const auto& each) { return each.size(); });
     }
 
     Group core() {
@@ -107,7 +115,7 @@ private:
         check_interrupt();
         Sat::Variables assumed = transformed(places, [&](std::size_t at) { return switches_[at]; });
         assumed.push_back(root_);
-        if (encoding_.sat().solve(assumed)) {
+        if (encoding_.sat().solve(assumed, rankings_)) {
             return std::nullopt;
         }
         Places blamed;
@@ -122,6 +130,7 @@ private:
     Encoding encoding_;
     std::vector<Group> groups_;
     Sat::Variable root_;
+    std::vector<Sat::Variables> rankings_;
     Sat::Variables switches_; ///< by group: makes its statements hold
 };
 
