@@ -2,6 +2,7 @@
 
 import os
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -12,9 +13,9 @@ LINES = Path(__file__).with_name("conflicts.txt").read_text().splitlines()
 CONFLICTS = [line for line in LINES if not line.startswith("#")]
 
 
-def lock(project, specs, expect=0):
+def lock(project, specs, expect=0, **target):
     project.lock_path.unlink(missing_ok=True)
-    project.manifest(python="", conda=specs, targets={"cpu": {"platform": "linux-64"}})
+    project.manifest(python="", conda=specs, targets={"cpu": {"platform": "linux-64", **target}})
     return project.run("lock", expect=expect).stderr
 
 
@@ -40,5 +41,10 @@ def test_a_real_conflict_is_short_and_can_be_acted_on(project, line):
     lock(project, named, expect=1)
     for dropped in named:
         lock(project, [spec for spec in named if spec != dropped])
-    for changes in re.search("in lockstep.toml, (.*)", message)[1].split(", or "):
-        lock(project, after(changes, line.split()))
+    hint = message.partition("hint: ")[2]
+    if "set these lines" in hint:  # as for a conflict over torch itself
+        for remedy in hint.split("or, for "):
+            lock(project, line.split(), **tomllib.loads(remedy.partition("[targets.cpu]")[2]))
+    else:
+        for changes in hint.split(", or "):
+            lock(project, after(changes, line.split()))
