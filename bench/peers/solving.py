@@ -23,11 +23,12 @@ FURTHER_SET = (
     "r-tidyverse"
 )
 
+TRAINING_PYTHON = "3.13"  # The recording has CUDA builds of torch for no other.
 TRAINING_SET = ["pytorch", "numpy", "scipy", "pandas", "scikit-learn", "matplotlib-base"]
-SIX_TARGETS = {
+SIX_TARGETS: dict[str, dict[str, object]] = {
     "cpu": {"platform": "linux-64", "glibc": "2.34"},
     "old": {"platform": "linux-64", "glibc": "2.17"},
-    "v100": {"platform": "linux-64", "glibc": "2.28", "cuda": "12.4", "gpu": ["7.0"]},
+    "l40": {"platform": "linux-64", "glibc": "2.28", "cuda": "12.6", "gpu": ["8.9"]},
     "a100": {"platform": "linux-64", "glibc": "2.28", "cuda": "12.9", "gpu": ["8.0"]},
     "h100": {"platform": "linux-64", "glibc": "2.34", "cuda": "13.0", "gpu": ["9.0"]},
     # A recording may hold only a part of the channel, without torch for this platform.
@@ -126,8 +127,8 @@ def count_differences(tool: Lockstep) -> int:
 
 def aligning(setting: Setting) -> Row:
     apart = {name: {**facts, "align": False} for name, facts in SIX_TARGETS.items()}
-    aligned = Lockstep(setting, conda=TRAINING_SET, targets=SIX_TARGETS)
-    unaligned = Lockstep(aside(setting), conda=TRAINING_SET, targets=apart)
+    aligned = Lockstep(setting, python=TRAINING_PYTHON, conda=TRAINING_SET, targets=SIX_TARGETS)
+    unaligned = Lockstep(aside(setting), python=TRAINING_PYTHON, conda=TRAINING_SET, targets=apart)
     return Row(
         "Lock six aligned targets",
         [locking(aligned), locking(unaligned, "`align = false`:")],
