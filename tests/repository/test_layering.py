@@ -69,7 +69,7 @@ def cycle_among(sources):
     [
         ('#include "platforms/acceptance.hpp"', True),
         ('#include "base/error.hpp"', True),
-        ("#include <solv/pool.h>", True),
+        ("#include <fmt/format.h>", True),
         ("#include <compare>", True),
         ('#include "platforms/probe/host.hpp"', False),
         ("#  include <cli/main.hpp>", False),
