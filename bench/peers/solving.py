@@ -93,7 +93,7 @@ def moving_together(setting: Setting, count: int) -> Lockstep:
     """Each release needs the next package's of its number. Only the oldest go with `web<2`."""
     index = fresh_sources(setting)
     numbers = range(1, count + 1)
-    projects = {
+    projects: dict[str, dict[int, list[str]]] = {
         "p0": {n: [f"p1=={n}"] for n in numbers},
         "p1": {n: [f"p2=={n}"] for n in numbers},
         "p2": {n: ["web>=2" if n > 1 else "web"] for n in numbers},
