@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/formatter.hpp"
 #include "base/viewed.hpp"
 
 #include <concepts>
@@ -81,10 +82,6 @@ private:
     std::string text_;
 };
 
-inline std::string format_as(const Url& url) {
-    return url.shown();
-}
-
 // These serve text that need not be a URL, such as a source's name or a requirement's location.
 
 /// Whether `text` starts with a scheme and a colon.
@@ -119,3 +116,7 @@ std::string percent_encode(std::string_view text, std::string_view keep = {});
 inline constexpr std::string_view url_punctuation = "%:/?[]@!$&'()*+,;=";
 
 } // namespace lockstep
+
+template <>
+struct fmt::formatter<lockstep::Url>
+    : lockstep::MemberFormatter<lockstep::Url, &lockstep::Url::shown> {};

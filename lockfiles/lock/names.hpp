@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/formatter.hpp"
 #include "packages/conda/version.hpp"
 #include "packages/ecosystem.hpp"
 #include "packages/pypi/version.hpp"
@@ -85,8 +86,8 @@ private:
     std::variant<std::monostate, pypi::Version, conda::Version> parsed_;
 };
 
-inline const std::string& format_as(const PackageVersion& version) {
-    return version.str();
-}
-
 } // namespace lockstep
+
+template <>
+struct fmt::formatter<lockstep::PackageVersion>
+    : lockstep::MemberFormatter<lockstep::PackageVersion, &lockstep::PackageVersion::str> {};

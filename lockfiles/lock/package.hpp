@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/formatter.hpp"
 #include "base/io/sha256.hpp"
 #include "base/lists.hpp"
 #include "base/timestamp.hpp"
@@ -35,11 +36,6 @@ public:
 private:
     std::string text_;
 };
-
-template <typename Parsed>
-const std::string& format_as(const Spelt<Parsed>& spelt) {
-    return spelt.str();
-}
 
 template <typename Parsed>
 std::vector<Spelt<Parsed>> spelt_as(const std::vector<std::string>& texts) {
@@ -197,3 +193,7 @@ const LockedPackage* installer_of(const std::vector<LockedPackage>& packages,
 std::vector<const LockedPackage*> with_build_packages(const std::vector<LockedPackage>& packages);
 
 } // namespace lockstep
+
+template <typename Parsed>
+struct fmt::formatter<lockstep::Spelt<Parsed>>
+    : lockstep::MemberFormatter<lockstep::Spelt<Parsed>, &lockstep::Spelt<Parsed>::str> {};

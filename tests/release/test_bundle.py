@@ -129,9 +129,9 @@ def test_every_bundled_library_has_its_licence(unpacked):
 
 
 @pytest.fixture
-def over_tls(make_project, unpacked, monkeypatch):
-    monkeypatch.setattr("tests.support.project.PROGRAM", unpacked / "bin/lockstep")
+def over_tls(make_project, unpacked):
     project = make_project(tls=True)
+    project.program = unpacked / "bin/lockstep"
     project.pypi.add(wheel("app", "1.0"))
     project.manifest(pypi=["app"])
     return project
@@ -144,7 +144,7 @@ def test_a_clusters_library_path_changes_nothing(over_tls, binaries, tmp_path):
     assert over_tls.python("import app; print(app.__version__)") == "1.0"
 
 
-def test_the_hosts_certificates_are_trusted(over_tls, unpacked, tmp_path, monkeypatch):
+def test_the_hosts_certificates_are_trusted(over_tls, unpacked, tmp_path):
     del over_tls.env["SSL_CERT_FILE"]
     assert "certificate" in over_tls.run("lock", expect=2).stderr
 
@@ -157,7 +157,7 @@ def test_the_hosts_certificates_are_trusted(over_tls, unpacked, tmp_path, monkey
         f'"{tmp_path}/certs" "{unpacked}/bin/lockstep" "$@"\n'
     )
     launcher.chmod(0o755)
-    monkeypatch.setattr("tests.support.project.PROGRAM", launcher)
+    over_tls.program = launcher
     over_tls.run("lock")
     assert over_tls.versions()["app"] == "1.0"
 

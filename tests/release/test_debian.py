@@ -32,7 +32,7 @@ def test_the_native_build_runs_the_quickstart(native, tmp_path):
     ids=["ppc64le", "aarch64"],
 )
 def test_a_cross_build_writes_the_same_lock_and_installs_its_targets(
-    arch, targets, native, project, torch_sources, tmp_path, monkeypatch
+    arch, targets, native, project, torch_sources, tmp_path
 ):
     output(ROOT / "scripts/cross-build", arch, **UNOPTIMISED)
     folder = ROOT / f"build-{arch}"
@@ -45,7 +45,7 @@ def test_a_cross_build_writes_the_same_lock_and_installs_its_targets(
 
     locks = []
     for program in (native, emulated):
-        monkeypatch.setattr("tests.support.project.PROGRAM", program)
+        project.program = program
         project.lock_path.unlink(missing_ok=True)
         shutil.rmtree(project.cache, ignore_errors=True)
         project.run("lock")
