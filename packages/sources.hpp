@@ -78,6 +78,11 @@ public:
                                                            const std::string& name) {
         return records(subdir, name);
     }
+    /// Whether the channel says that it has withdrawn this file. This may take a large download.
+    virtual bool has_removed(const std::string& /*subdir*/, const std::string& /*name*/,
+                             const std::string& /*filename*/) {
+        return false;
+    }
     /// Every package name in a subdir, sorted.
     virtual std::vector<std::string> names(const std::string& subdir) = 0;
     /// Downloads the file where repodata gives no hash or size.

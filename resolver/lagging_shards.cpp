@@ -6,7 +6,9 @@
 #include "resolver/candidates/rules.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <map>
+#include <optional>
 #include <set>
 
 namespace lockstep {
@@ -26,6 +28,10 @@ public:
     std::span<const conda::Record> records(const std::string& subdir,
                                            const std::string& name) override {
         return inner_.records_in_full(subdir, name);
+    }
+    bool has_removed(const std::string& subdir, const std::string& name,
+                     const std::string& filename) override {
+        return inner_.has_removed(subdir, name, filename);
     }
     std::vector<std::string> names(const std::string& subdir) override {
         return inner_.names(subdir);
@@ -71,21 +77,35 @@ public:
         if (!rules_.uses_conda()) {
             return {};
         }
-        try {
-            check_locked_files(request.previous);
-            if (request.alignment) {
-                // The target's solve by itself has been through the other checks.
-                check_locked_files(request.alignment->alone);
-            } else {
-                check_requests();
-                check_earlier_channels();
-            }
-        } catch (const Error&) { // NOLINT(bugprone-empty-catch): no solve needed what failed here
+        where_possible([&] { check_locked_files(request.previous); });
+        if (request.alignment) {
+            // The target's solve by itself has been through the other checks.
+            where_possible([&] { check_locked_files(request.alignment->alone); });
+        } else {
+            where_possible([&] { check_requests(); });
+            where_possible([&] { check_earlier_channels(); });
         }
         return std::move(lagging_);
     }
 
 private:
+    /// A check may ask for what no solve needed, and so for what is absent or was never cached. An
+    /// outage is an error, since it could hide the package that should have been locked.
+    static void where_possible(const std::function<void()>& check) try {
+        check();
+    } catch (const Error& error) {
+        if (error.code() != ErrorCode::not_found && error.code() != ErrorCode::offline) {
+            throw;
+        }
+    }
+
+    /// Nothing for a malformed one, which rules out its build whatever the shards have.
+    static std::optional<conda::MatchSpec> read_dependency(const std::string& text) try {
+        return conda::MatchSpec::parse(text);
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+
     const LockedPackage* solved(const std::string& name) const {
         return solution_ == nullptr
                    ? nullptr
@@ -201,7 +221,9 @@ private:
                 if ((conflict_ != nullptr ? conflict_->packages.contains(conda::leading_name(text))
                                           : !conda::may_be_conditional(text)) &&
                     checked_.insert(text).second) {
-                    check_newest(conda::MatchSpec::parse(text));
+                    if (const auto dependency = read_dependency(text)) {
+                        check_newest(*dependency);
+                    }
                 }
             }
         }

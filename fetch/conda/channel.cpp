@@ -65,23 +65,37 @@ std::span<const conda::Record> Channel::records_in_full(const std::string& subdi
     const auto& merged = records_in_full_.get(subdir + "/" + name, [&] {
         const Shards* sharded = shards(subdir);
         const auto shard = sharded != nullptr ? sharded->read(name) : std::nullopt;
-        try {
-            std::string json = shard ? records_json(subdir, name) : "{}";
-            if (json != "{}") {
-                // The shard comes last, so that its word counts for a file that both list.
-                if (shard->json != "{}") {
-                    json.replace(json.size() - 1, 1, "," + shard->json.substr(1));
-                }
-                return parse(std::move(json), subdir, name);
-            }
-        } catch (const Error& error) {
-            // A channel may have shards alone, and they are an answer in their own right.
-            services_.reporter.detail(
-                fmt::format("the shard of `{}` was not checked: {}", name, error.what()));
+        std::string json = shard ? records_json_if_any(subdir, name) : "{}";
+        if (json == "{}") {
+            return std::vector<conda::Record>();
         }
-        return std::vector<conda::Record>();
+        // The shard comes last, so that its word counts for a file that both list.
+        if (shard->json != "{}") {
+            json.replace(json.size() - 1, 1, "," + shard->json.substr(1));
+        }
+        return parse(std::move(json), subdir, name);
     });
     return merged.empty() ? usual : merged;
+}
+
+bool Channel::has_removed(const std::string& subdir, const std::string& name,
+                          const std::string& filename) {
+    const Shards* sharded = shards(subdir);
+    auto shard = sharded != nullptr ? sharded->read(name) : std::nullopt;
+    return (shard && marks_as_removed(std::move(shard->json), name, filename)) ||
+           marks_as_removed(records_json_if_any(subdir, name), name, filename);
+}
+
+std::string Channel::records_json_if_any(const std::string& subdir, const std::string& name) try {
+    return records_json(subdir, name);
+} catch (const Error& error) {
+    if (error.code() != ErrorCode::not_found && error.code() != ErrorCode::offline) {
+        throw error.within(fmt::format("cannot tell whether the shards at `{}` lag behind on `{}`",
+                                       subdir_url(subdir), name));
+    }
+    services_.reporter.detail(
+        fmt::format("the shard of `{}` was not checked: {}", name, error.what()));
+    return "{}";
 }
 
 std::vector<conda::Record> Channel::parse(std::string json, const std::string& subdir,

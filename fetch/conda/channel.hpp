@@ -23,6 +23,8 @@ public:
                                            const std::string& name) override;
     std::span<const conda::Record> records_in_full(const std::string& subdir,
                                                    const std::string& name) override;
+    bool has_removed(const std::string& subdir, const std::string& name,
+                     const std::string& filename) override;
     std::vector<std::string> names(const std::string& subdir) override;
     FileIdentity identity(const conda::Record& record) override;
 
@@ -38,6 +40,8 @@ private:
     RepodataIndex load_index(const std::string& subdir, MaxAge max_age);
     CacheEntry fetch_repodata(const Url& url, std::vector<int> absent, MaxAge max_age);
     std::string records_json(const std::string& subdir, const std::string& name);
+    /// The same beside a shard, and so empty where the channel has shards alone, or offline.
+    std::string records_json_if_any(const std::string& subdir, const std::string& name);
     std::vector<conda::Record> parse(std::string json, const std::string& subdir,
                                      const std::string& name) const;
     Url subdir_url(const std::string& subdir) const;

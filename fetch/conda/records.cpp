@@ -181,9 +181,8 @@ std::map<std::string_view, simdjson::dom::object> listed_files(simdjson::dom::ob
     return files;
 }
 
-} // namespace
-
-std::vector<conda::Record> parse_records(std::string json, const conda::Record& common) {
+/// Lasts until the thread's next call.
+simdjson::dom::object members_of_records(std::string& json, std::string_view name) {
     thread_local simdjson::dom::parser parser;
     json.reserve(json.size() + simdjson::SIMDJSON_PADDING);
     simdjson::dom::object members;
@@ -192,10 +191,25 @@ std::vector<conda::Record> parse_records(std::string json, const conda::Record& 
             throw std::bad_alloc();
         }
         throw Error(ErrorCode::invalid_source,
-                    fmt::format("the records of `{}` are not valid JSON", printable(common.name)),
+                    fmt::format("the records of `{}` are not valid JSON", printable(name)),
                     {simdjson::error_message(failure)});
     }
-    const auto files = listed_files(members);
+    return members;
+}
+
+} // namespace
+
+bool marks_as_removed(std::string json, std::string_view name, std::string_view filename) {
+    for (const auto [key, value] : members_of_records(json, name)) {
+        if (key == filename && value.is_null()) {
+            return true;
+        }
+    }
+    return false;
+}
+
+std::vector<conda::Record> parse_records(std::string json, const conda::Record& common) {
+    const auto files = listed_files(members_of_records(json, common.name));
     ParsedVersions versions;
     std::vector<conda::Record> records;
     records.reserve(files.size());

@@ -11,4 +11,7 @@ namespace lockstep::fetch {
 /// describes, and takes its name, channel and subdir from `common`.
 std::vector<conda::Record> parse_records(std::string json, const conda::Record& common);
 
+/// Whether such an object, of the package `name`, marks this file as removed.
+bool marks_as_removed(std::string json, std::string_view name, std::string_view filename);
+
 } // namespace lockstep::fetch

@@ -117,14 +117,15 @@ struct Listing {
 Listing listing_of(const LockedPackage& package, Sources& sources) {
     const std::string& name = package.file()->name;
     if (const LockedConda* build = package.conda()) {
-        for (const conda::Record& record :
-             sources.channel(package.source).records(build->subdir, package.name)) {
+        CondaChannel& channel = sources.channel(package.source);
+        for (const conda::Record& record : channel.records(build->subdir, package.name)) {
             // A build is listed in one format only, though the channel may have both.
             if (record.build == build->build && record.version.str() == package.version.str()) {
                 return {true, record.filename == name ? record.sha256 : std::nullopt};
             }
         }
-        return {};
+        // Only the channel that once had the file would list it as removed.
+        return {channel.has_removed(build->subdir, package.name, name)};
     }
     for (const pypi::IndexFile& file : sources.index(package.source).files(package.name)) {
         if (file.filename == name) {

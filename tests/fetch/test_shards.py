@@ -195,3 +195,30 @@ def test_a_channel_of_shards_alone_can_lack_a_package(project, lab):
     lab.plain = lab.zstd = False
     project.manifest(conda=["fresh"], channels=["lab"])
     assert "there is no `fresh` on `lab`" in project.run("lock", expect=1).stderr
+
+
+@pytest.mark.parametrize("status", [403, 503])
+def test_an_outage_behind_lagging_shards_lets_no_namesake_in(project, server, lab, status):
+    freeze_shards(server, lab)
+    lab.add(conda("fresh", "1.0"))
+    project.conda_forge.add(conda("fresh", "9.0"))
+    project.manifest(conda=["fresh"], channels=["lab", "conda-forge"])
+    server.fault("/lab/*/repodata.json*", faults.status(status))
+    assert "lag behind on `fresh`" in project.run("lock", expect=2).stderr
+    assert not project.lock_path.exists()
+
+
+@pytest.mark.parametrize("where", ["shard", "repodata", "repodata beside shards"])
+def test_a_withdrawn_build_stops_no_upgrade(project, server, lab, where):
+    lab.shards = where != "repodata"
+    project.run("lock")
+    withdrawn = conda("codec", "2.0")
+    lab.add(conda("codec", "3.0")).remove(withdrawn)
+    repodata = json.loads(lab.repodata(HOST_SUBDIR)) | {"removed": [withdrawn.filename]}
+    if where == "shard":
+        publish(server, lab, repodata)
+    else:
+        lab.zstd = False
+        server.files[f"/lab/{HOST_SUBDIR}/repodata.json"] = json.dumps(repodata).encode()
+    project.run("lock", "--upgrade")
+    assert project.versions()["codec"] == "3.0"
