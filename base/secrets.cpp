@@ -87,6 +87,22 @@ std::string_view conda_token_field(std::string_view path) {
     return {};
 }
 
+/// Cloudsmith's `/TOKEN/OWNER/REPOSITORY/` and Gemfury's `/TOKEN/ACCOUNT/`. Without a token, the
+/// first has a fixed word there, and the second starts with the account, so its token must look
+/// like one.
+std::string_view leading_path_token(std::string_view host, std::string_view path) {
+    const std::string_view first = up_to_any(path.substr(path.empty() ? 0 : 1), "/");
+    if (path.size() <= first.size() + 2) {
+        return {};
+    }
+    const std::string name = to_lower(host);
+    if (name == "dl.cloudsmith.io") {
+        return first == "public" || first == "basic" || first == "signed" ? "" : first;
+    }
+    const bool looks_like_one = first.size() >= 16 && to_lower(first) != first;
+    return name.ends_with(".fury.io") && looks_like_one ? first : "";
+}
+
 bool is_secret_query_key(std::string_view key) {
     return ends_in_any(to_lower(key), {"token", "key", "sig", "signature", "secret", "password",
                                        "passwd", "pwd", "auth", "jwt"});
@@ -119,6 +135,9 @@ void add_secrets_of(std::string_view address, std::vector<AddressSecret>& secret
     const UrlParts parts = UrlParts::from_path(rest.substr(up_to_any(rest, "/?#").size()));
     if (const auto field = conda_token_field(parts.path); is_web && !is_git && !field.empty()) {
         add(SecretKind::conda_token, field.substr(3), field);
+    } else if (const auto token = leading_path_token(up_to_any(rest, ":/?#"), parts.path);
+               is_web && !token.empty()) {
+        add(SecretKind::path_token, token, token);
     }
     const std::string_view query = is_git ? up_to_any(parts.query, "@") : parts.query;
     for (const std::string_view field : split(query.substr(query.empty() ? 0 : 1), '&')) {

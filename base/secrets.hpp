@@ -12,6 +12,7 @@ struct AddressSecret {
         password,
         token,       ///< a user name alone, or with a password that says nothing
         conda_token, ///< `/t/TOKEN`
+        path_token,  ///< the folder that some hosts' addresses start with
         query        ///< the value of a key such as `token` or `signature`
     };
 
@@ -22,8 +23,8 @@ struct AddressSecret {
     std::string_view host;    ///< without the port
     std::string_view address; ///< all of it, from its scheme on
 
-    /// A query is part of what an address names. The others only give access to it.
-    bool is_login() const { return kind != Kind::query; }
+    /// A query or a folder is part of what an address names. The others only give access to it.
+    bool is_login() const { return kind != Kind::query && kind != Kind::path_token; }
     /// Whether the secret itself is written here, and not `${NAME}` in its place.
     bool is_literal() const;
 };
@@ -41,7 +42,7 @@ bool is_secret_value(std::string_view name, std::string_view value);
 std::string without_logins(std::string_view text);
 /// The same, and those with a `${NAME}` go too.
 std::string without_any_login(std::string_view text);
-/// `without_logins`, with `***` for each literal secret of a query.
+/// `without_logins`, with `***` for each other literal secret.
 std::string without_address_secrets(std::string_view text);
 /// Text that is safe to show: `without_address_secrets`, with `***` also for the value in an
 /// assignment such as `HF_TOKEN = "..."`.

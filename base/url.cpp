@@ -94,7 +94,7 @@ std::string Url::shown() const {
     if (is_file()) {
         return printable(percent_decode(std::string_view(text_).substr(parts().path_start())));
     }
-    const std::string bare = without_any_login(text_);
+    const std::string bare = without_address_secrets(without_any_login(text_));
     return printable(std::string_view(bare).substr(0, bare.find_first_of("?#")));
 }
 

@@ -109,11 +109,12 @@ public:
         }
         ToolNetwork& network = all_.network;
         const ToolSetting& verify = scalars_["ssl_verify"];
-        if (is_no(verify.value)) {
+        if (is_no(verify.value) || verify.value == "<false>") {
             for (const Url& url : all_.addresses) {
                 network.unverified[url.origin()] = "`ssl_verify` in " + verify.origin;
             }
-        } else if (!contains(split_words("true yes y on 1 truststore"), to_lower(verify.value))) {
+        } else if (!contains(split_words("true yes y on 1 truststore <true> <system>"),
+                             to_lower(verify.value))) {
             network.certificates = as_path(verify, variables_);
         }
         network.client_certificate = as_path(scalars_["client_ssl_cert"], variables_);

@@ -19,7 +19,7 @@ std::string as_variable_name(std::string_view text) {
 
 std::string description_of(const AddressSecret& secret) {
     const std::string what = secret.kind == AddressSecret::Kind::password ? "password"
-                             : secret.is_login()
+                             : secret.kind != AddressSecret::Kind::query
                                  ? "token"
                                  : fmt::format("`{}=`", split(secret.field, '=')[0]);
     return fmt::format("the {} for `{}`", what, printable(secret.host));

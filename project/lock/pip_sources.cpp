@@ -6,6 +6,7 @@
 #include "base/lists.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "lockfiles/manifest/literal_secrets.hpp"
 
 #include <algorithm>
 #include <map>
@@ -51,9 +52,10 @@ std::string name_of_extra(const ExtraSource& source) {
     return std::string(source.is_find_links ? find_links_prefix : "") + source.url.reveal();
 }
 
-std::string location_of_extra(const ExtraSource& source) {
+/// Without its login, which pip's settings lend, and with a variable for any other secret.
+std::string location_of_extra(const ExtraSource& source, SecretNamer& namer) {
     return source.url.is_file() ? source.url.file_path().string()
-                                : without_address_secrets(source.url.reveal());
+                                : namer.in_addresses(without_logins(source.url.reveal()));
 }
 
 /// A source that offers the very file, as a proxy of PyPI does, has no other project of that name.
@@ -126,8 +128,9 @@ std::string adding_advice(const std::vector<Namesakes>& all, const LockedTarget&
     std::vector<std::string> indexes;
     std::vector<std::string> find_links = now.find_links;
     std::vector<std::string> ties;
+    SecretNamer namer;
     for (const auto& [source, projects] : all) {
-        const std::string location = location_of_extra(source);
+        const std::string location = location_of_extra(source, namer);
         if (source.is_find_links) {
             find_links.push_back(location);
         } else if (may_be_first) {
@@ -157,6 +160,9 @@ std::string adding_advice(const std::vector<Namesakes>& all, const LockedTarget&
     }
     const bool is_shared =
         now.indexes == shared.sources.indexes && now.find_links == shared.sources.find_links;
+    if (!namer.named().empty()) {
+        lines.push_back("a variable stands for each secret" + export_advice(namer));
+    }
     return fmt::format("to take pip's, set this {}:\n{}",
                        is_shared
                            ? top_of(file)

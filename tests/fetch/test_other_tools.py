@@ -65,6 +65,17 @@ def test_the_printed_lines_keep_a_private_package(project, server, lab, tmp_path
     assert ("tells pip to use no index" in result.stderr) == ("no-index" in text)
 
 
+def test_the_printed_lines_have_a_variable_for_a_secret(project, lab):
+    project.env["PIP_FIND_LINKS"] = f"{lab.links_url}?token=s3cret"
+    message = project.run("lock", "-v", config=True, expect=2).stderr
+    assert "s3cret" not in message
+    (name,) = re.findall(r"`export (\w+)=", message)
+    prepend(project, printed_lines(message)[:-1])
+    project.env[name] = "s3cret"
+    project.run("lock", config=True)
+    assert project.versions()["flame"] == "1.0"
+
+
 @pytest.mark.parametrize("where", ["manifest", "configuration"])
 def test_pips_sources_can_be_ignored(project, server, lab, where):
     project.run("lock")
@@ -146,7 +157,12 @@ def test_certificates_come_with_the_address(
 
 
 @pytest.mark.parametrize(
-    ("tool", "settings"), [("pip", "trusted-host = 127.0.0.1"), ("conda", "ssl_verify: false")]
+    ("tool", "settings"),
+    [
+        ("pip", "trusted-host = 127.0.0.1"),
+        ("conda", "ssl_verify: false"),
+        ("conda", 'ssl_verify: "<false>"'),
+    ],
 )
 def test_only_the_tools_own_server_goes_unchecked(project, make_server, tool, settings):
     secure, other = make_server(tls=True), make_server(tls=True)
@@ -201,3 +217,11 @@ def test_a_mirror_at_the_channels_own_host_is_none(project, server):
     configure(project, ".condarc", f"{stock}\nchannel_alias: {server.url}")
     said = project.run("lock", "--offline", "-v", config=True, expect=2).stderr
     assert f"`conda-forge` is at {server.url}/conda-forge" in said
+
+
+@pytest.mark.parametrize("value", ["<system>", "<true>"])
+def test_mambas_words_for_the_usual_certificates_are_no_paths(project, make_server, value):
+    served_by(project, "conda", make_server(tls=True), f'ssl_verify: "{value}"')
+    message = project.run("lock", config=True, expect=2).stderr
+    assert "cannot verify" in message
+    assert value not in message
