@@ -22,6 +22,8 @@ constexpr auto longest_backoff = 30'000ms;
 constexpr auto longest_retry_after = 300s;
 /// Where there is no network at all, more retries would only delay the message that says so.
 constexpr unsigned retries_when_unreachable = 2;
+/// How much longer a request is tried while its host refuses it and answers others.
+constexpr unsigned refusals_per_retry = 8;
 
 /// Thrown by `Response::read` when the body begins anew. Only `Client::fetch` catches it.
 struct Restart : std::exception {};
@@ -277,26 +279,34 @@ private:
         }
     }
 
-    /// Holds back every request to the host. A refusal counts only while the host answers nobody.
+    /// Holds back every request to the host. A refusal uses up a retry only while the host answers
+    /// nobody, but a request that alone is always refused must end too.
     void slow_down(const Error& error, bool is_rate_limit, std::chrono::milliseconds asked) {
         transfer_.reset();
         const NetworkSettings& settings = client_.settings();
         const auto answers = client_.with_pace(url_, std::mem_fn(&Pace::answers));
-        if (std::exchange(answers_seen_, answers) != answers || offset_ > furthest_) {
-            furthest_ = std::max(furthest_, offset_);
-            failure_count_ = 0;
+        if (std::exchange(answers_seen_, answers) != answers) {
+            refusals_in_silence_ = 0;
         }
         // A limit that names no time may well be one for each minute.
         const bool is_patient = is_rate_limit && asked == 0ms && answers > 0;
         const unsigned allowed = settings.retries * (is_patient ? 2 : 1);
-        const auto time = std::max(asked, backoff(settings.first_retry_delay, failure_count_));
-        if (failure_count_ >= allowed) {
+        if (refusals_in_silence_ >= allowed ||
+            refusal_count_ >= settings.retries * refusals_per_retry) {
             throw with_history(error, allowed > 0);
         }
-        ++failure_count_;
+        ++refusal_count_;
+        const auto time =
+            std::max(asked, backoff(settings.first_retry_delay, refusals_in_silence_++));
+        // A 503 that comes again may be about this address alone.
+        if (!is_rate_limit && has_slowed_host_) {
+            wait(error, time, true);
+            return;
+        }
         const Pace::Time resume = std::chrono::steady_clock::now() + time;
         const bool is_first =
             client_.with_pace(url_, [&](Pace& pace) { return pace.note_refusal(turn_, resume); });
+        has_slowed_host_ = has_slowed_host_ || is_first;
         wait(error, time, is_first);
     }
 
@@ -307,6 +317,7 @@ private:
         if (has_advanced) {
             furthest_ = offset_;
             failure_count_ = 0;
+            refusal_count_ = 0;
         }
         if (failure_count_ >= allowed) {
             throw with_history(error, allowed > 0);
@@ -332,7 +343,8 @@ private:
             causes.push_back(fmt::format("it went through the proxy that {} names", proxy->origin));
         }
         if (was_retried) {
-            causes.push_back(fmt::format("gave up after {} attempts", failure_count_ + 1));
+            causes.push_back(
+                fmt::format("gave up after {} attempts", failure_count_ + refusal_count_ + 1));
         }
         return error.with_causes(std::move(causes));
     }
@@ -346,6 +358,9 @@ private:
     std::uint64_t offset_ = 0;
     std::uint64_t furthest_ = 0;
     unsigned failure_count_ = 0;
+    unsigned refusal_count_ = 0;       ///< since the last progress
+    unsigned refusals_in_silence_ = 0; ///< since the host last answered anyone
+    bool has_slowed_host_ = false;
     Pace::Turn turn_;
     std::uint64_t answers_seen_ = 0; ///< the host's, at this request's last refusal
     bool was_resumed_ = false;

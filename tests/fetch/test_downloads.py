@@ -116,6 +116,15 @@ def test_retries_are_counted(project, server, locked):
     assert "gave up after 3 attempts" in result.stderr
 
 
+def test_refusals_do_not_keep_a_broken_download_going(project, server, locked):
+    server.fault("*.whl", faults.ignore_ranges())
+    for _ in range(20):
+        server.fault("*.whl", faults.cut(1), times=1)
+        server.fault("*.whl", faults.status(429), times=1)
+    project.run("sync", env={"LOCKSTEP_HTTP_RETRIES": "2"}, expect=2)
+    assert statuses(server) == [200, 429, 200, 429, 200]
+
+
 def test_retry_after_is_honoured(project, server, locked):
     server.fault("*.whl", faults.status(429, {"Retry-After": "1"}), times=1)
     assert "again in 1.0 s" in project.run("sync", "-v").stderr
