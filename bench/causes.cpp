@@ -154,10 +154,8 @@ std::vector<NumericCause> find_causes(const NamedReport& baseline, const NamedRe
             "device",
             {{"device", ""}, {"accelerator", ""}, {"gpu_libraries", ""}, {"driver", "driver "}});
         const auto tf32 = [&kind](const ModeRun& run) {
-            const std::string uses = run.fact("tf32");
-            const bool applies =
-                kind == "script" ? !uses.empty() : uses.find(kind) != std::string::npos;
-            return applies ? "it on for " + replace_all(uses, " ", " and ") : "it off";
+            return uses_tf32(run, kind) ? "it on for " + replace_all(run.fact("tf32"), " ", " and ")
+                                        : "it off";
         };
         finder.add("tf32", tf32(first), tf32(second));
     }
@@ -171,6 +169,11 @@ std::vector<NumericCause> find_causes(const NamedReport& baseline, const NamedRe
         finder.add_facts("cpu-kernels", {{"cpu", ""}});
     }
     return finder.finish();
+}
+
+bool uses_tf32(const ModeRun& run, std::string_view kind) {
+    const std::string uses = run.fact("tf32");
+    return kind == "script" ? !uses.empty() : uses.find(kind) != std::string::npos;
 }
 
 std::string factor_title(std::string_view factor) {

@@ -9,6 +9,9 @@ namespace lockstep::bench {
 std::vector<NumericCause> find_causes(const NamedReport& baseline, const NamedReport& other,
                                       Mode mode, std::string_view workload);
 
+/// Whether a run had TF32 on for a kind of workload. A script may use any kind.
+bool uses_tf32(const ModeRun& run, std::string_view kind);
+
 /// The factor in words, such as "CPU kernels".
 std::string factor_title(std::string_view factor);
 

@@ -30,10 +30,8 @@ struct Allowance {
     bool differs_in_tf32 = false;
 
     static Allowance between(const ModeRun& a, const ModeRun& b, const std::string& kind) {
-        const auto uses_tf32 = [&kind](const ModeRun& run) {
-            return run.fact("tf32").find(kind) != std::string::npos;
-        };
-        return {uses_tf32(a) != uses_tf32(b)};
+        // TF32 does not widen the tolerances that a script states.
+        return {kind != "script" && uses_tf32(a, kind) != uses_tf32(b, kind)};
     }
     double operator()(double a, double b) const {
         return differs_in_tf32 ? a + b : 2 * std::min(a, b);
