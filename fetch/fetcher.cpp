@@ -33,12 +33,6 @@ SourceKind kind_of_index(const std::string& source) {
     return source.starts_with(find_links_prefix) ? SourceKind::find_links : SourceKind::index;
 }
 
-SourceKind kind_of_file(const Address& address) {
-    const std::string name = address.url.filename();
-    return name.ends_with(".conda") || name.ends_with(".tar.bz2") ? SourceKind::channel
-                                                                  : SourceKind::index;
-}
-
 /// The indexes and channels of all targets, by address.
 class OpenSources {
 public:
@@ -56,7 +50,7 @@ public:
 
     WheelSource& direct(const Url& url, const Address& address, WheelSource* lister) {
         return *wheels_.get("@ " + url.reveal() + " " + address.url.reveal(), [&] {
-            const SourceKind kind = kind_of_file(address);
+            const SourceKind kind = kind_of_file(address.url);
             return open_direct_url(routes_.services_for(address, kind),
                                    adopt(url.reveal(), address, kind), hash_in_fragment(url),
                                    lister);
@@ -274,7 +268,7 @@ private:
     Client& client_for(const FileRequest& request) {
         if (!request.url.empty()) {
             const Address address = addresses_.locate_file(Url(request.url).without_fragment());
-            return open_.routes().services_for(address, kind_of_file(address)).client;
+            return open_.routes().services_for(address, kind_of_file(address.url)).client;
         }
         const auto kind =
             is_in_channel(request) ? SourceKind::channel : kind_of_index(request.source);

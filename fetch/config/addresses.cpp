@@ -23,10 +23,6 @@ bool is_location(std::string_view source) {
            source.starts_with('~') || source.starts_with("${");
 }
 
-bool is_conda_file(const Url& location) {
-    return location.reveal().ends_with(".conda") || location.reveal().ends_with(".tar.bz2");
-}
-
 /// `rocketce/label/x` is `rocketce` and `label/x`.
 std::pair<std::string, std::string> split_label(const std::string& name) {
     const auto at = name.find("/label/");
@@ -42,8 +38,10 @@ std::optional<Address> find_below(const MirrorTable& table, std::string_view nam
     if (found == table.end()) {
         return std::nullopt;
     }
-    return Address{
-        .url = found->second.url / path, .origin = found->second.origin, .is_mirrored = true};
+    return Address{.url = found->second.url / path,
+                   .origin = found->second.origin,
+                   .is_mirrored = true,
+                   .mirrors_parent = !path.empty()};
 }
 
 std::optional<Address> find_with_label(const MirrorTable& table, const std::string& name) {
@@ -79,6 +77,12 @@ std::string channel_at(const std::string& path) {
 
 } // namespace
 
+SourceKind kind_of_file(const Url& location) {
+    const std::string name = location.filename();
+    return name.ends_with(".conda") || name.ends_with(".tar.bz2") ? SourceKind::channel
+                                                                  : SourceKind::index;
+}
+
 Addresses::Addresses(MachineAddresses& machine, std::map<std::string, std::string> declared,
                      fs::path project_dir, ManifestFile manifest)
     : machine_(machine), declared_(std::move(declared)), project_dir_(std::move(project_dir)),
@@ -95,9 +99,11 @@ Address Addresses::locate(const std::string& source, SourceKind kind) const {
 Address Addresses::locate_named(const std::string& name, SourceKind kind) const {
     const auto builtin = builtin_source(name, kind);
     const auto declared = declared_location(name);
+    const bool is_listed = machine_.own().forbidden_means_absent.contains(name);
     Address address{.source = split_label(name).first,
-                    .forbidden_means_absent = (builtin && builtin->forbidden_means_absent) ||
-                                              machine_.own().forbidden_means_absent.contains(name),
+                    .forbidden_means_absent =
+                        is_listed || (builtin && builtin->forbidden_means_absent),
+                    .trusts_forbidden = is_listed,
                     .homes = builtin_addresses(name, kind)};
     if (declared) {
         const auto holder = builtin_source_holding(*declared);
@@ -109,6 +115,7 @@ Address Addresses::locate_named(const std::string& name, SourceKind kind) const 
         chosen = other_tools_address(name, kind);
     }
     address.is_mirrored = chosen.has_value();
+    address.mirrors_parent = chosen && chosen->mirrors_parent;
     if (!chosen && declared) {
         chosen = {expanded_url(*declared), "`" + manifest_.heading("sources") + "`"};
     } else if (!chosen && !address.homes.empty()) {
@@ -141,6 +148,7 @@ Address Addresses::locate_written(const Url& location, SourceKind kind) const {
     Address address = holder ? locate_named(holder->source, holder->kind) : Address();
     if (mirror) {
         mirror->forbidden_means_absent = address.forbidden_means_absent;
+        mirror->trusts_forbidden = address.trusts_forbidden;
         mirror->homes = {location};
         return *mirror;
     }
@@ -155,7 +163,7 @@ Address Addresses::locate_written(const Url& location, SourceKind kind) const {
 }
 
 Address Addresses::locate_file(const Url& location) const {
-    const auto kind = is_conda_file(location) ? SourceKind::channel : SourceKind::index;
+    const auto kind = kind_of_file(location);
     if (!holder_of(location, kind)) {
         if (auto mirror = mirror_of(std::string(direct_source), SourceKind::find_links)) {
             mirror->url = mirror->url / percent_encode(expanded_url(location).filename());
@@ -239,8 +247,10 @@ std::string Addresses::source_of(const Url& url) const {
 
 std::string Addresses::index_holding(const Url& location) const {
     const auto holder = holder_of(location, SourceKind::index);
-    return holder && holder->kind == SourceKind::index && !is_conda_file(location) ? holder->source
-                                                                                   : "";
+    return holder && holder->kind == SourceKind::index &&
+                   kind_of_file(location) == SourceKind::index
+               ? holder->source
+               : "";
 }
 
 Url Addresses::expanded_url(const Url& location) const {

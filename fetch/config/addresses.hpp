@@ -7,6 +7,9 @@
 
 namespace lockstep::fetch {
 
+/// The kind of source that a file of this name comes from.
+SourceKind kind_of_file(const Url& location);
+
 /// Turns the source names of one target into addresses.
 class Addresses {
 public:

@@ -16,7 +16,11 @@ struct Address {
     std::string origin; ///< what said so, for messages
     std::string source; ///< the name that its credential variables have, or ""
     bool is_mirrored = false;
+    /// Whether the mirror was named for a folder above this one, as `pytorch-*` is.
+    bool mirrors_parent = false;
     bool forbidden_means_absent = false;
+    /// Whether the user says so, which holds for any 403, whatever its text.
+    bool trusts_forbidden = false;
     /// Where it is without a mirror. Links that lie there follow the mirror.
     std::vector<Url> homes;
 

@@ -2,9 +2,9 @@
 
 #include "base/text.hpp"
 #include "fetch/http/failures.hpp"
+#include "packages/pypi/wheel_name.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include <fmt/format.h>
 
@@ -58,8 +58,8 @@ bool is_empty_listing(std::string_view html) {
 } // namespace
 
 bool is_package_file(std::string_view filename) {
-    constexpr std::array endings{".whl", ".tar.gz", ".zip", ".tar.bz2", ".tar.xz", ".tgz", ".egg"};
-    return std::ranges::any_of(endings, [&](const char* end) { return filename.ends_with(end); });
+    return filename.ends_with(".whl") || filename.ends_with(".egg") ||
+           !pypi::sdist_ending(filename).empty();
 }
 
 void check_html_listing(std::string_view html, std::span<const pypi::IndexFile> files,

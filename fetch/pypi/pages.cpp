@@ -107,7 +107,8 @@ bool is_page_fresh(Services& services, const Url& url, const std::vector<int>& a
     return services.replies.is_fresh(page_key(url, absent));
 }
 
-CachedPage read_page(Services& services, const Url& url, std::vector<int> absent, MaxAge max_age) {
+CachedPage read_page(Services& services, const Url& url, std::vector<int> absent, MaxAge max_age,
+                     bool doubts_forbidden) {
     const HttpRequest request{
         .url = url,
         .headers = {"Accept: application/vnd.pypi.simple.v1+json, "
@@ -116,7 +117,7 @@ CachedPage read_page(Services& services, const Url& url, std::vector<int> absent
         .limit = limits::page,
         .compressible = true,
         .may_be_html = true,
-        .doubts_forbidden = true};
+        .doubts_forbidden = doubts_forbidden};
     const Url page_url = url.without_login();
     const auto read = [&](Response& response, const auto&) {
         const auto text = read_all(response);

@@ -26,8 +26,10 @@ struct CachedPage {
 };
 
 /// Reads a page in JSON or HTML. A status in `absent` gives a page that does not exist. Throws
-/// Error for a reply that is not a whole list of files.
-CachedPage read_page(Services& services, const Url& url, std::vector<int> absent, MaxAge max_age);
+/// Error for a reply that is not a whole list of files, and with `doubts_forbidden` for a 403 that
+/// is not that of object storage.
+CachedPage read_page(Services& services, const Url& url, std::vector<int> absent, MaxAge max_age,
+                     bool doubts_forbidden = true);
 /// Whether `read_page` can answer without a request.
 bool is_page_fresh(Services& services, const Url& url, const std::vector<int>& absent);
 

@@ -39,16 +39,19 @@ private:
         return address().url / (percent_encode(project) + "/");
     }
 
-    /// Every index of PyTorch's has torch, so a 403 for that is a refusal.
+    /// Every index of PyTorch's has torch, so a 403 for that is a refusal, unless the user says
+    /// otherwise.
     std::vector<int> absent(const std::string& project) const {
-        const bool is_sure = project == "torch" && address().is_pytorchs();
+        const bool is_sure =
+            project == "torch" && address().is_pytorchs() && !address().trusts_forbidden;
         return address().forbidden_means_absent && !is_sure ? std::vector{404, 410, 403}
                                                             : std::vector{404, 410};
     }
 
     const CachedPage& page(const std::string& project, MaxAge max_age) {
         return pages_.get(key_by_age(project, max_age), [&] {
-            return read_page(services(), page_url(project), absent(project), max_age);
+            return read_page(services(), page_url(project), absent(project), max_age,
+                             !address().trusts_forbidden);
         });
     }
 

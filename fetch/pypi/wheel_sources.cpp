@@ -154,7 +154,7 @@ FileList WheelSource::follow_mirror(FileList files) const {
         const std::string variant = builtin_source_holding(home).value_or(BuiltinSource()).variant;
         const auto family_home = above_variant(home, variant);
         const auto family_mirror = above_variant(address_.url, variant);
-        if (family_home && family_mirror) {
+        if (address_.mirrors_parent && family_home && family_mirror) {
             move_links(*family_home, *family_mirror);
         } else {
             move_links(home, address_.url);

@@ -97,6 +97,15 @@ def test_only_storage_means_absence_by_403(project, server):
     assert locked(project) == ("1.0", "pypi")
 
 
+def test_any_403_is_absence_where_the_user_says_so(project, server, lab):
+    settings = project.home / ".config/lockstep/config.toml"
+    settings.parent.mkdir(parents=True, exist_ok=True)
+    settings.write_text('forbidden-means-absent = ["lab"]')
+    server.fault("/lab/simple/helper/", faults.status(403, body=NOTICE))
+    project.run("lock", config=True)
+    assert project.packages()["helper"]["source"] == "pypi"
+
+
 def test_a_403_for_torch_is_never_absence(project, server):
     project.pypi.add(wheel("torch", "2.10.0"))
     project.manifest(pypi=["torch"], indexes=["pytorch-cpu", "pypi"])
@@ -139,3 +148,12 @@ def test_a_host_that_refuses_everyone_is_given_up(project, server):
     project.manifest(pypi=[f"part{number}" for number in range(40)])
     server.fault("/pypi/*", faults.status(429))
     assert "429 Too Many Requests" in refusal(project)
+
+
+def test_one_address_that_is_always_refused_is_given_up_among_answers(project, server):
+    names = [f"part{number}" for number in range(40)]
+    project.pypi.add(*map(wheel, names))
+    project.manifest(pypi=names)
+    server.fault("/pypi/simple/part0/", faults.status(503))
+    assert "503 Service Unavailable" in refusal(project)
+    assert len(server.requested("/pypi/simple/part0/")) <= 33

@@ -166,7 +166,9 @@ class TorchSources:
         if variant not in self._variants:
             index = PyTorchIndex(self.project.server, f"pytorch-{variant}")
             index.add(wheel("Jinja2", "3.1.4", filename="Jinja2-3.1.4-py3-none-any.whl"))
-            self.project.mirrors[index.name] = index.url
+            # Only a mirror of the whole family serves the files above a variant's folder.
+            self.project.mirrors["pytorch-*"] = f"{self.project.server.url}/whl"
+            self.project.mirrors.pop(index.name, None)
             self._variants[variant] = index
         return self._variants[variant]
 

@@ -93,15 +93,19 @@ def test_the_rocm_sdk_comes_from_torchs_index(project, torch_sources, release, s
 
 
 @on_x86
-@pytest.mark.parametrize("mirror", ["pytorch-cu126", "pytorch-*"])
-def test_triton_above_the_variants_folder_follows_the_mirror(project, mirror):
-    if mirror == "pytorch-*":
-        project.mirrors[mirror] = project.mirrors.pop("pytorch-cu126").removesuffix("/cu126")
+def test_triton_above_the_variants_folder_follows_the_familys_mirror(project):
     lock(project, {**A100, "cuda": "12.2"}, pypi=PIN)
     triton = project.packages("t")["triton"]
     assert triton["source"] == "pytorch-cu126"
     project.run("sync", "--target", "t")
     assert project.server.requested(f"/whl/{triton['file']}")
-    if mirror == "pytorch-*":
-        lock(project, X86, pypi=[f"triton @ {BUCKET}/{triton['file']}"])
-        assert project.packages("t")["triton"]["sha256"] == triton["sha256"]
+    lock(project, X86, pypi=[f"triton @ {BUCKET}/{triton['file']}"])
+    assert project.packages("t")["triton"]["sha256"] == triton["sha256"]
+
+
+@on_x86
+def test_nothing_is_sought_above_the_mirror_of_one_variant(project, torch_sources):
+    project.mirrors["pytorch-cu126"] = torch_sources.pytorch("cu126").url
+    project.manifest(pypi=["triton"], indexes=["pytorch-cu126"])
+    assert f"{BUCKET}/triton-" in project.run("lock", expect=2).stderr
+    assert not project.server.requested("/whl/triton-*")
