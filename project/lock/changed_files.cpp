@@ -118,10 +118,13 @@ Listing listing_of(const LockedPackage& package, Sources& sources) {
     const std::string& name = package.file()->name;
     if (const LockedConda* build = package.conda()) {
         CondaChannel& channel = sources.channel(package.source);
-        for (const conda::Record& record : channel.records(build->subdir, package.name)) {
-            // A build is listed in one format only, though the channel may have both.
-            if (record.build == build->build && record.version.str() == package.version.str()) {
-                return {true, record.filename == name ? record.sha256 : std::nullopt};
+        // The second may take a large download.
+        for (const auto list : {&CondaChannel::records, &CondaChannel::records_in_full}) {
+            for (const conda::Record& record : (channel.*list)(build->subdir, package.name)) {
+                // A build is listed in one format only, though the channel may have both.
+                if (record.build == build->build && record.version.str() == package.version.str()) {
+                    return {true, record.filename == name ? record.sha256 : std::nullopt};
+                }
             }
         }
         // Only the channel that once had the file would list it as removed.

@@ -222,3 +222,13 @@ def test_a_withdrawn_build_stops_no_upgrade(project, server, lab, where):
         server.files[f"/lab/{HOST_SUBDIR}/repodata.json"] = json.dumps(repodata).encode()
     project.run("lock", "--upgrade")
     assert project.versions()["codec"] == "3.0"
+
+
+def test_a_locked_build_that_the_shards_lack_stops_no_upgrade(project, server, lab):
+    project.run("lock")
+    late = conda("codec", "2.0")
+    lab.add(conda("codec", "3.0")).remove(late)
+    freeze_shards(server, lab)
+    lab.add(conda("codec", "2.0", depends=["tables >=1"], constrains=["other <2"]))
+    project.run("lock", "--upgrade")
+    assert project.versions()["codec"] == "3.0"
