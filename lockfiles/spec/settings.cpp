@@ -129,6 +129,11 @@ std::string read_project_or_none(const TomlValue& value) {
     return is_switched_off(value) ? "" : value.parsed(parse_project);
 }
 
+/// pip writes `:all:` for `*`.
+std::string parse_project_or_all(const std::string& text) {
+    return trim(text) == "*" || trim(text) == ":all:" ? "*" : parse_project(text);
+}
+
 Field<SolvePolicy> prerelease() {
     Field<SolvePolicy> setting = choice("prerelease", &SolvePolicy::prerelease,
                                         {"if-necessary", "allow", "disallow", "explicit"});
@@ -193,6 +198,7 @@ const Fields<TargetSpec>& settings() {
         policy(field("exclude-newer", &SolvePolicy::exclude_newer, read_cut_off, write_cut_off)),
         policy(names("exclude-newer-exempt", &SolvePolicy::exclude_newer_exempt, parse_source,
                      Order::sorted)),
+        policy(names("only-binary", &SolvePolicy::only_binary, parse_project_or_all, Order::sorted)),
         policy(field("align", &SolvePolicy::align, std::mem_fn(&TomlValue::as_boolean),
                      TomlValue::of_boolean)),
         policy(field("torch-backend", &SolvePolicy::torch_backend, text_of(parse_torch_backend),

@@ -81,6 +81,8 @@ struct SolvePolicy {
     Prerelease prerelease = Prerelease::if_necessary;
     std::optional<Timestamp> exclude_newer;
     std::vector<std::string> exclude_newer_exempt; ///< sources to which the cut-off does not apply
+    /// Normalised projects whose sdists are no candidates, or `*` for all. `from_source` goes first.
+    std::vector<std::string> only_binary;
 
     std::map<std::string, Pin> pypi_pins;  ///< by normalised project
     std::map<std::string, Pin> conda_pins; ///< by conda name
