@@ -35,6 +35,17 @@ const PackageName* LockedPackage::project() const {
     return build->provides ? &*build->provides : nullptr;
 }
 
+std::vector<std::string> LockedPackage::projects() const {
+    std::vector<std::string> all;
+    if (const PackageName* first = project()) {
+        all.push_back(first->str());
+    }
+    if (const LockedConda* build = conda()) {
+        append_all(all, build->also_provides);
+    }
+    return all;
+}
+
 const LockedFile* LockedPackage::file() const {
     const auto file_of = [](const auto& own) -> const LockedFile* {
         if constexpr (requires { own.file; }) {

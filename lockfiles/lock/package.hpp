@@ -104,7 +104,8 @@ struct LockedConda {
     std::string python_site_packages_path;
     /// The Python project that it installs, according to the name mapping.
     std::optional<PackageName> provides;
-    /// Whether it meets a wheel requirement, so that an install must find `provides` in it.
+    std::vector<std::string> also_provides; ///< further projects, normalised
+    /// Whether it meets a wheel requirement, so that an install must find that project in it.
     bool stands_in = false;
     bool operator==(const LockedConda&) const = default;
 };
@@ -162,8 +163,11 @@ struct LockedPackage {
     bool is_source() const { return source_build() != nullptr; }
     /// The Python project that it installs. Null for a conda package that installs none.
     const PackageName* project() const;
+    /// That project, and the further ones of a conda package.
+    std::vector<std::string> projects() const;
     bool installs(std::string_view project_name) const {
-        return project() != nullptr && *project() == project_name;
+        return (project() != nullptr && *project() == project_name) ||
+               (is_conda() && contains(conda()->also_provides, project_name));
     }
 
     // Each is null for the kinds that have no such part.

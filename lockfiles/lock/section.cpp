@@ -201,6 +201,7 @@ const Fields<LockedPackage>& package_fields() {
         conda(
             text("python-site-packages-path", &LockedConda::python_site_packages_path, inner_path)),
         conda(maybe("provides", &LockedConda::provides, project, &PackageName::str)),
+        conda(texts("also-provides", &LockedConda::also_provides)),
         conda(flag("stands-in", &LockedConda::stands_in)),
         field("requires-python", &Package::requires_python, text_of(range), write_str),
         texts("extras", &Package::extras),
