@@ -80,12 +80,15 @@ WishList::WishList(const Alignment& alignment) : alone_(*alignment.alone), group
 }
 
 std::string WishList::objection(const Candidate& candidate) const {
-    const Subject subject = subject_of(candidate);
+    return objection(candidate, subject_of(candidate), aligned_release(candidate));
+}
+
+std::string WishList::objection(const Candidate& candidate, const Subject& subject,
+                                const PackageVersion& release) const {
     const LockedPackage* own = nullptr;
     for (auto [each, end] = own_.equal_range(subject); each != end; ++each) {
         own = own == nullptr || each->second->name == candidate.package->name ? each->second : own;
     }
-    const PackageVersion release = aligned_release(candidate);
     const bool is_own_release =
         own != nullptr && ((candidate.is_direct() && own->url) ||
                            std::is_eq(subject.release(own->version).compare(release)));
@@ -115,11 +118,13 @@ void WishList::apply(Package& package) const {
     std::vector<std::optional<std::size_t>> new_positions;
     std::vector<bool> is_wished;
     for (Candidate& candidate : package.candidates) {
-        bool is_barred = !objection(candidate).empty();
+        const Subject subject = subject_of(candidate);
+        const PackageVersion release = aligned_release(candidate);
+        bool is_barred = !objection(candidate, subject, release).empty();
         bool meets_all = true;
-        auto [each, end] = wishes_.equal_range(subject_of(candidate));
+        auto [each, end] = wishes_.equal_range(subject);
         for (; each != end && !is_barred && candidate.has_version(); ++each) {
-            if (!each->second->allows(aligned_release(candidate))) {
+            if (!each->second->allows(release)) {
                 meets_all = false;
                 is_barred = each->second->is_binding;
             }

@@ -21,6 +21,9 @@ public:
     std::string objection(const Candidate& candidate) const;
 
 private:
+    std::string objection(const Candidate& candidate, const Subject& subject,
+                          const PackageVersion& release) const;
+
     const LockedTarget& alone_;
     std::vector<const LockedTarget*> group_;
     std::multimap<Subject, const LockedPackage*> own_;
