@@ -57,8 +57,8 @@ RUNS: dict[str, list[str]] = {
         for to in ("html", "md", "json")
     ]
     + [f"typed --index http://me:{secret('typed')}@HOST/typed/simple"],
-    "bench": [f"--launcher {shlex.quote(LAUNCHER)} --only gelu --out bench.json"],
-    "bench compare": ["bench.json bench.json --html bench.html --csv bench.csv"],
+    "bench": [f"--launcher {shlex.quote(LAUNCHER)} --only gelu --out {to}.json" for to in "ab"],
+    "bench compare": ["a.json b.json --html bench.html --csv bench.csv"],
     "export": [f"--format {name} --mirror-addresses" for name in FORMATS]
     + [
         f"--format {name}" for name in ("requirements", "conda-explicit", "dockerfile", "apptainer")
