@@ -5,11 +5,11 @@
 namespace lockstep::resolver {
 namespace {
 
-using Places = std::vector<std::size_t>;
+using TargetPlaces = std::vector<std::size_t>;
 
 /// Each pair of holders whose releases differ, with the older first.
 std::vector<std::pair<std::size_t, std::size_t>>
-unequal_pairs(const Places& holders, const Subject& subject, const Lineup& lineup) {
+unequal_pairs(const TargetPlaces& holders, const Subject& subject, const Lineup& lineup) {
     std::vector<std::pair<std::size_t, std::size_t>> pairs;
     for (const std::size_t older : holders) {
         for (const std::size_t newer : holders) {
@@ -23,7 +23,7 @@ unequal_pairs(const Places& holders, const Subject& subject, const Lineup& lineu
 
 /// The holders' releases, newest first, each with the number of those that have it.
 std::vector<std::pair<PackageVersion, std::size_t>>
-tally_releases(Places holders, const Subject& subject, const Lineup& lineup) {
+tally_releases(TargetPlaces holders, const Subject& subject, const Lineup& lineup) {
     std::ranges::stable_sort(
         holders, [&](auto a, auto b) { return std::is_gt(lineup.compare(a, b, subject)); });
     std::vector<std::pair<PackageVersion, std::size_t>> tally;
@@ -55,8 +55,8 @@ bool take_aim(Dispute& dispute, const Lineup& lineup) {
             by_own_wish.insert(newer);
         }
     }
-    Places anchors;
-    Places leaders;
+    TargetPlaces anchors;
+    TargetPlaces leaders;
     for (const std::size_t holder : dispute.holders) {
         const bool is_fixed = !contains(dispute.party, holder);
         if (!(is_fixed ? by_own_wish : behind_by_own_wish).contains(holder)) {

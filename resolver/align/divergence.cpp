@@ -117,7 +117,7 @@ void Divergence::trace(std::size_t side, const Holdings::Need& need, Roots& root
     }
 }
 
-const Subject& Divergence::knot_of(const Subject& subject) const {
+Subject Divergence::knot_of(const Subject& subject) const {
     const Subject* next = find_in(ties_, subject);
     return next != nullptr ? knot_of(*next) : subject;
 }

@@ -15,7 +15,7 @@ public:
     Divergence(const Holdings& first, const Holdings& second);
 
     /// The same subject for all in a knot.
-    const Subject& knot_of(const Subject& subject) const;
+    Subject knot_of(const Subject& subject) const;
     /// What one side alone says in the manifest that accounts for its release of the subject, such
     /// as "asks for `numpy<2`", or "".
     std::string own_doing(const Holdings& side, const Subject& subject) const;

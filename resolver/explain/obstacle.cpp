@@ -111,7 +111,7 @@ std::string obstacle_to(const Wish& question, const Picks& picks, Graph& graph) 
     }
     for (Package* package : packages) {
         const Candidate* barred = first_where(package->barred, is_asked);
-        const std::string refusal = refusal_of(question, *package, graph);
+        std::string refusal = refusal_of(question, *package, graph);
         // That a release would be built says less than why its wheels do not fit.
         if (barred != nullptr && (!barred->is_source() || refusal.empty())) {
             return graph.rules().wishes()->objection(*barred);

@@ -36,7 +36,7 @@ bool is_stock(const LockedPackage& wheel) {
 std::string variant_of_companion(const LockedPackage& wheel, const LockedPackage& torch,
                                  const TargetSpec& spec) {
     const pypi::Version version = wheel.version.pep440().value_or(pypi::Version());
-    const std::string labelled = BuildLabel::read(version.local()).variant;
+    std::string labelled = BuildLabel::read(version.local()).variant;
     const TorchCompanion* companion = find_torch_companion(wheel.name);
     if (!labelled.empty() || companion == nullptr) {
         return labelled;
@@ -44,13 +44,12 @@ std::string variant_of_companion(const LockedPackage& wheel, const LockedPackage
     if (wheel.source != "pypi") {
         return std::string(variant_of_index(wheel.source));
     }
-    const std::string of_torch =
-        pypi_variant(TorchTable(spec.policy.torch_builds), series_of(release_of(torch)),
-                     spec.facts.platform, {});
+    std::string of_torch = pypi_variant(TorchTable(spec.policy.torch_builds),
+                                        series_of(release_of(torch)), spec.facts.platform, {});
     if (of_torch == "cpu" && contains(companion->devices, "cpu")) {
         return of_torch;
     }
-    const std::string own = companion->variant_on_pypi(version);
+    std::string own = companion->variant_on_pypi(version);
     if (torch.source == "pypi") {
         // Its makers publish that pair, even where the companion does without the GPU.
         return own == "cpu" ? "" : own;

@@ -112,7 +112,7 @@ std::string variant_of_torch(const LockedPackage& torch, const TargetSpec& spec)
     }
     const auto requirements = transformed(torch.requirements, &LockedRequirement::parse);
     const std::string required = variant_required_by(requirements);
-    const std::string on_pypi =
+    std::string on_pypi =
         pypi_variant(TorchTable(spec.policy.torch_builds), series_of(release_of(torch)),
                      spec.facts.platform, requirements);
     if (torch.source == "pypi") {

@@ -127,8 +127,8 @@ std::vector<Target> language_targets() {
          {"c/noarch::a >=1.2,<2|(3.*,!=3.1) py*[build_number='>=1', fn=x]\n1.5\npy_0",
           "a=1.*.2=0 # note\n1", "a ~=1.2 ^(?:py|r)[0-9_]+\\d{1,2}$\n1.3\npy_10",
           "https://host/c/noarch/a-1-0.conda#0123456789abcdef0123456789abcdef\n1",
-          R"(a[flags=[x,"y:*"],extras=z,when="(b>=1 or __unix) and c[build=\"d*\"]"])"
-          "\n1",
+          R"(a[flags=[x,"y:*"],extras=z,when="(b>=1 or __unix) and c[build=\"d*\"]"]
+1)",
           "a[version=\"^1.*$\",channel=/c/osx-64,subdir=noarch,url=u,build=b]\n1"}},
         {"build-label",
          build_label,
