@@ -202,6 +202,7 @@ def test_targets_with_other_pythons_are_not_aligned(project):
 
 
 def test_an_old_driver_holds_torch_back_across_indexes(project, torch_sources):
+    project.pypi.add(torch_wheel("2.7.1", PYTHON))
     for variant in ("cpu", "cu126", "cu128"):
         torch_sources.pytorch(variant).add(torch_wheel(f"2.7.1+{variant}", PYTHON))
     targets = {"cpu": X86, "new": {**X86, "cuda": "13.0"}, "old": {**X86, "cuda": "11.8"}}
