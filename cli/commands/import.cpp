@@ -19,12 +19,11 @@ Json import_summary(const ImportOutcome& outcome) {
     Json::Array remarks;
     for (const interop::ImportDiagnostic& remark : imported.remarks) {
         const Place place = remark.place.value_or(Place{});
-        remarks.emplace_back(
-            Json::Object{{"file", place.file},
-                         {"line", place.line == 0 ? Json() : Json(place.line)},
-                         {"message", without_secrets(remark.message)},
-                         {"hint", without_secrets(remark.hint)},
-                         {"imported", remark.severity == Diagnostic::Severity::note}});
+        remarks.emplace_back(Json::Object{{"file", place.file},
+                                          {"line", place.line == 0 ? Json() : Json(place.line)},
+                                          {"message", without_secrets(remark.message)},
+                                          {"hint", without_secrets(remark.hint)},
+                                          {"imported", !remark.is_loss}});
     }
     return change_summary(outcome.change)
         .set("files", imported.files)
@@ -36,8 +35,8 @@ int run_import(Invocation& invocation, ImportArguments& options) {
     options.lock = options.lock && !options.no_lock;
     const ImportOutcome outcome = import_into_project(options, invocation);
     invocation.console.print_json(import_summary(outcome));
-    const auto left = std::ranges::count(outcome.imported.remarks, Diagnostic::Severity::warning,
-                                         &Diagnostic::severity);
+    const auto left =
+        std::ranges::count(outcome.imported.remarks, true, &interop::ImportDiagnostic::is_loss);
     if (!invocation.dry_run) {
         if (left != 0) {
             invocation.console.status("Left out " + count_of(left, "item") +
@@ -60,9 +59,10 @@ Command import_command() {
         .name = "import",
         .summary = "Add a requirements.txt, an environment.yml or another tool's lock",
         .details =
-            "Also reads pyproject.toml, pylock.toml, uv.lock, pixi.lock, conda-lock.yml and\n"
-            "explicit lists, whatever their names. Makes lockstep.toml if there is none, keeps\n"
-            "every pin and hash, and names what it cannot carry over. Needs no network.\n\n"
+            "Also reads pyproject.toml, pixi.toml, Pipfile, setup.cfg, lists of installed\n"
+            "packages, and the locks of uv, pixi, Poetry, Pipenv and conda, whatever their\n"
+            "names. Makes lockstep.toml if there is none, and keeps every pin and hash. If a\n"
+            "line cannot be carried over, it is named and nothing changes. Needs no network.\n\n"
             "Examples:\n"
             "  lockstep import requirements.txt\n"
             "  lockstep import --lock environment.yml\n"
@@ -74,9 +74,11 @@ Command import_command() {
                     {"--group", &o->parts.groups, "also import this dependency group", "NAME"},
                     {"--all-groups", &o->parts.all_groups, "also import every dependency group"},
                     {"--environment", &o->parts.environment,
-                     "the environment of a pixi.lock [default]", "NAME"},
+                     "the environment of pixi's files [default]", "NAME"},
                     {"--python", &o->python, "the version of Python, in place of the file's",
                      "VERSION"},
+                    {"--skip-unsupported", &o->skip_unsupported,
+                     "leave out what cannot be carried over, and import the rest"},
                     {"--lock", &o->lock, "lock too; if there is no solution, no file changes"},
                     {"--no-lock", &o->no_lock, "change only lockstep.toml, as is the default"}},
         .run = runs(run_import, o)};

@@ -2,6 +2,7 @@
 //
 //   import/            Import: the settings that one file gives a project, with a diagnostic for
 //                      each thing that it leaves behind. locations knows paths and public sources.
+//                      cuda_need and defaults_channel judge a finished Import of any format.
 //   import/specs/      files that ask for packages: requirements, environment.yml, pyproject.toml.
 //                      import_specs tells the format and runs its reader on a SpecReading.
 //   import/locks/      other tools' locks. A reader for each format fills a ForeignLock; select
@@ -23,11 +24,20 @@
 
 namespace lockstep::interop {
 
-/// What an import changes or leaves behind of another tool's file. The manifest keeps a warning in
-/// a comment. A note means that nothing is lost.
+/// What an import changes or leaves behind of another tool's file. A loss stops the import, unless
+/// the user accepts it. The manifest keeps a warning, whether a loss or not, in a comment.
 struct ImportDiagnostic : Diagnostic {
-    ImportDiagnostic(Diagnostic plain) : Diagnostic(std::move(plain)) {} // NOLINT(*-explicit-*)
+    /// A plain warning is a loss.
+    ImportDiagnostic(Diagnostic plain) // NOLINT(*-explicit-*)
+        : Diagnostic(std::move(plain)), is_loss(severity == Severity::warning) {}
+    /// A warning of a result that is right, but may surprise.
+    static ImportDiagnostic surprise(Diagnostic plain) {
+        ImportDiagnostic remark(std::move(plain));
+        remark.is_loss = false;
+        return remark;
+    }
 
+    bool is_loss;            ///< the project would get something other than what the file asks for
     std::string left_behind; ///< in full, for the comment
     std::string unserved;    ///< a target that gets nothing; another file may yet serve it
 };
@@ -53,6 +63,7 @@ struct ImportedSettings {
     std::map<std::string, BuildSettings> builds;
     std::map<std::string, std::string> variables;
     std::vector<std::string> extra_indexes{}; ///< after whichever indexes apply
+    std::vector<std::string> only_binary{};   ///< normalised projects, or `*`
     /// The CUDA that a target's packages need and that it lacks. A fact, so it is never merged.
     std::optional<Level> lacking_cuda{};
 };
@@ -64,8 +75,15 @@ struct Import {
     /// By the name of a target of the ImportScope.
     std::map<std::string, ImportedSettings> targets;
     std::vector<ImportDiagnostic> remarks;
-    /// The files that it includes and that could not be read, each with a remark.
-    std::vector<std::string> missing{};
+    /// Where each conda package is first named, by its name, and each channel, by `NAME::`.
+    /// `__cuda` has the place that states `lacking_cuda`.
+    std::map<std::string, Place> places{};
+    bool omits_channels = false; ///< its format cannot say where a conda package came from
+
+    /// One of `places`, or else `file` as a whole.
+    Place place_of(const std::string& name, const std::string& file) const {
+        return places.contains(name) ? places.at(name) : Place{file};
+    }
 
     /// Whether `test` holds for the shared settings or for a target's.
     template <typename Test>

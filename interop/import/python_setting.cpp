@@ -1,5 +1,6 @@
 #include "interop/import/python_setting.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "packages/pypi/specifier.hpp"
 
@@ -47,6 +48,19 @@ std::string python_after_import(const std::string& present, const std::string& i
                       std::ranges::all_of(
                           versions, [&](const auto& version) { return wanted.contains(version); });
     return fits ? present : imported;
+}
+
+std::optional<std::string> python_of_both(const std::string& one, const std::string& other) {
+    if (one.empty() || one == "*" || other == "*" || python_after_import(one, other) == one) {
+        return python_after_import(one, other);
+    }
+    if (python_after_import(other, one) == other) {
+        return other;
+    }
+    std::vector<pypi::Specifier> clauses = range_of_python(one).clauses();
+    append_all(clauses, range_of_python(other).clauses());
+    const std::string both = pypi::SpecifierSet(std::move(clauses)).str();
+    return pythons_within(both).empty() ? std::nullopt : std::optional(both);
 }
 
 } // namespace lockstep::interop

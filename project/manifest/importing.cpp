@@ -6,22 +6,24 @@
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/text_encoding.hpp"
+#include "interop/import/cuda_need.hpp"
+#include "interop/import/defaults_channel.hpp"
 #include "interop/import/locks/importing.hpp"
 #include "interop/import/manifest/adapting.hpp"
 #include "interop/import/manifest/merging.hpp"
 #include "interop/import/manifest/overruling.hpp"
 #include "interop/import/python_setting.hpp"
 #include "interop/import/specs/specs.hpp"
-#include "lockfiles/manifest/edits.hpp"
+#include "interop/import/stated_python.hpp"
 #include "lockfiles/spec/settings.hpp"
-#include "platforms/probe/host.hpp"
-#include "project/manifest/machines.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
 
 namespace lockstep {
 namespace {
+
+constexpr const char* any_python = ">=3.6";
 
 struct ForeignFile {
     std::string name;
@@ -53,50 +55,20 @@ ForeignFile read_foreign_file(const std::string& name) {
     return file;
 }
 
-using CudaByPlatform = std::map<Platform, Level>;
-
-/// A target for each platform that the files are made for, with this machine's first.
-std::string manifest_for(const Session& session, const Project& project,
-                         const std::vector<ForeignFile>& files, const std::string& python,
-                         const CudaByPlatform& cuda) {
-    const auto with_cuda = [&cuda](TargetFacts facts) {
-        if (cuda.contains(facts.platform) && !facts.rocm) {
-            facts.cuda = cuda.at(facts.platform);
-        }
-        return facts;
-    };
-    const HostProbe probe(session.variables);
-    const TargetFacts host = with_cuda(portable_facts(probe.facts()));
-    std::set<Platform> platforms;
-    bool has_lock = false;
+/// The machines that the files are made for. Empty if they serve any.
+std::vector<TargetFacts> machines_of(const std::vector<ForeignFile>& files,
+                                     const interop::ImportScope& parts) {
+    std::vector<TargetFacts> machines;
     for (const ForeignFile& file : files) {
-        const auto own = file.is_lock ? interop::locks::platforms_of_lock(file.text, file.name)
-                                      : interop::platforms_of_specs(file.text, file.name);
-        platforms.insert(own.begin(), own.end());
-        has_lock |= file.is_lock;
-    }
-    const std::string target = session.named_target();
-    const auto named = std::find_if(platforms.begin(), platforms.end(),
-                                    [&](Platform one) { return to_string(one) == target; });
-    const Platform first = named != platforms.end() ? *named
-                           : platforms.empty() || platforms.contains(host.platform)
-                               ? host.platform
-                               : *platforms.begin();
-    if (first == host.platform) {
-        reject_lost_gpu(probe, host, target, "--target");
-    }
-    std::string text = starter_manifest(
-        !python.empty() || has_lock ? python : default_python,
-        first == host.platform || !target.empty() ? first_target_name(session, host)
-                                                  : to_string(first),
-        first == host.platform ? host : with_cuda({.platform = first}));
-    for (const Platform platform : platforms) {
-        if (platform != first && target.empty()) {
-            text = add_target(text, project.manifest_file().name, to_string(platform),
-                              with_cuda({.platform = platform}));
+        if (file.is_lock) {
+            append_all(machines, interop::locks::machines_of_lock(file.text, file.name, parts));
+            continue;
+        }
+        for (const Platform platform : interop::platforms_of_specs(file.text, file.name)) {
+            machines.push_back({.platform = platform});
         }
     }
-    return text;
+    return machines;
 }
 
 void check_choices_apply(const interop::ImportScope& parts, const std::vector<ForeignFile>& files) {
@@ -119,22 +91,132 @@ void check_choices_apply(const interop::ImportScope& parts, const std::vector<Fo
     }
 }
 
+interop::StatedPython python_stated_for(const ForeignFile& file) {
+    interop::StatedPython stated;
+    stated.read_header(file.text, file.name);
+    const std::string name = (fs::path(file.name).parent_path() / ".python-version").string();
+    if (const auto bytes = read_unless_folder(fs::absolute(name))) {
+        stated.read_version_file(decode_text(*bytes, name), name);
+    }
+    return stated;
+}
+
+/// What one file gives. `python`, if not empty, goes before the file's own.
 interop::Import read_import(const Session& session, const Project& project, const ForeignFile& file,
-                            const interop::ImportScope& scope) {
+                            interop::ImportScope scope, const std::string& python) {
+    const interop::StatedPython stated =
+        python.empty() ? python_stated_for(file) : interop::StatedPython();
+    for (TargetSpec& target : scope.targets) {
+        target.python =
+            python.empty() ? interop::python_after_import(target.python, stated.setting()) : python;
+    }
     const interop::Surroundings surroundings{
         .current = fs::current_path(),
         .read = read_unless_folder,
         .exists = path_exists,
-        .variables = {session.variables.begin(), session.variables.end()}};
+        .variables = {session.variables.begin(), session.variables.end()},
+        .list = names_in};
     interop::Import import = file.is_lock
                                  ? interop::locks::import_lock(file.text, file.name, scope)
                                  : interop::import_specs(file.text, file.name, scope, surroundings);
     if (file.is_lock) {
         interop::restore_logins(import, file.text);
     }
+    stated.apply_to(import);
+    import.for_each_settings([&](interop::ImportedSettings& settings) {
+        if (!settings.python.empty() || &settings == &import.shared) {
+            settings.python = interop::python_after_import(settings.python, python);
+        }
+    });
     const fs::path folder = fs::absolute(file.name).lexically_normal().parent_path();
     interop::adapt_locations(import, fs::weakly_canonical(folder), project.directory());
     return import;
+}
+
+/// The files, each read for the targets of one manifest.
+struct FilesRead {
+    std::string manifest;
+    interop::ImportScope scope;
+    std::vector<interop::Import> imports; ///< in the order of the files
+};
+
+/// With a `target`, for that one alone.
+FilesRead read_for_manifest(std::string manifest, const std::string& target,
+                            const std::vector<ForeignFile>& files, const ImportOptions& options,
+                            const Project& project, const Session& session) {
+    FilesRead read{std::move(manifest), options.parts};
+    read.scope.targets = project.manifest_of(read.manifest).targets;
+    std::erase_if(read.scope.targets,
+                  [&](const TargetSpec& one) { return !target.empty() && one.name != target; });
+    for (const ForeignFile& file : files) {
+        read.imports.push_back(
+            read_import(session, project, file, read.scope, parse_python_setting(options.python)));
+    }
+    return read;
+}
+
+/// Where a file leaves it open, conda takes a Python for which the packages were built. A version
+/// that is held back may have no build for the usual one.
+bool may_need_older_python(const interop::Import& import) {
+    const auto is_held_back = [](const conda::MatchSpec& request) {
+        return !request.version.contains(conda::Version::parse("99999"));
+    };
+    const std::string& python = import.shared.python;
+    return (python.empty() || !is_digit(python.front())) &&
+           std::ranges::any_of(import.shared.conda, is_held_back);
+}
+
+/// The same for a new manifest, whose targets have the CUDA that the files ask for.
+FilesRead read_for_new_manifest(const std::vector<ForeignFile>& files, const ImportOptions& options,
+                                const Project& project, const Session& session) {
+    FirstTargets targets(session, machines_of(files, options.parts));
+    const bool has_lock = std::ranges::any_of(files, &ForeignFile::is_lock);
+    std::string python = !options.python.empty() || has_lock ? options.python : default_python;
+    const auto read_all = [&] {
+        return read_for_manifest(targets.manifest(project, python), "", files, options, project,
+                                 session);
+    };
+    FilesRead read = read_all();
+    std::vector<Diagnostic> notes;
+    for (const TargetSpec& target : read.scope.targets) {
+        std::optional<interop::CudaNeed> most;
+        for (std::size_t i = 0; i < files.size(); ++i) {
+            const auto need = interop::cuda_need(read.imports[i], target, files[i].name);
+            most = need && (!most || need->level > most->level) ? need : most;
+        }
+        if (const std::string name = most ? targets.give_cuda(target.name, most->level) : "";
+            !name.empty()) {
+            notes.push_back(
+                {fmt::format("this asks for CUDA, so the target `{}` has `cuda = \"{}\"`", name,
+                             most->level.str()),
+                 fmt::format("on a machine without such a GPU, pass `--target {}`", name),
+                 most->place, Diagnostic::Severity::note});
+        }
+    }
+    targets.check_host();
+    const bool needs_older = options.python.empty() && !has_lock &&
+                             std::ranges::any_of(read.imports, may_need_older_python);
+    python = needs_older ? any_python : python;
+    if (!notes.empty() || needs_older) {
+        read = read_all();
+        append_all(read.imports.front().remarks, notes);
+    }
+    return read;
+}
+
+bool names_packages(const interop::ImportedSettings& settings) {
+    return !settings.pypi.empty() || !settings.conda.empty() || !settings.constraints.empty() ||
+           !settings.pypi_pins.empty() || !settings.conda_pins.empty();
+}
+
+/// A range of Pythons alone does not count, since nearly every pyproject.toml has one.
+bool sets_anything(const interop::ImportedSettings& settings) {
+    return names_packages(settings) || (!settings.python.empty() && is_digit(settings.python[0])) ||
+           settings.indexes || settings.channels || settings.prerelease || settings.exclude_newer ||
+           !settings.extra_indexes.empty() || !settings.find_links.empty() ||
+           !settings.overrides.empty() || !settings.only_binary.empty() ||
+           !settings.builds.empty() || !settings.variables.empty() ||
+           !settings.package_index.empty() || !settings.torch_backend.empty();
 }
 
 /// Packages are counted once, however many targets or markers name them.
@@ -163,57 +245,71 @@ std::string contents_in_words(const interop::Import& import) {
     for (const auto& entry : import.targets) {
         count(entry.second);
     }
-    std::vector<std::string> parts{count_of(requests.size(), "request")};
+    std::vector<std::string> parts;
+    if (!requests.empty()) {
+        parts.push_back(count_of(requests.size(), "request"));
+    }
     if (!constraints.empty()) {
         parts.push_back(count_of(constraints.size(), "constraint"));
     }
     if (!pins.empty()) {
         parts.push_back(count_of(pins.size(), "pin"));
     }
-    return list_in_words(parts);
+    return parts.empty() ? "no package" : list_in_words(parts);
 }
 
-interop::ImportScope scope_of_import(interop::ImportScope scope, const Manifest& manifest,
-                                     const std::string& target, const std::string& python) {
-    scope.targets = manifest.targets;
-    std::erase_if(scope.targets, [&](auto& one) { return !target.empty() && one.name != target; });
-    for (TargetSpec& spec : scope.targets) {
-        spec.python = python.empty() ? spec.python : python;
-    }
-    return scope;
-}
-
-/// A new manifest, whose targets have the CUDA that the packages of a conda lock were built for.
-std::string new_manifest(const Session& session, const Project& project,
-                         const interop::ImportScope& parts, const std::vector<ForeignFile>& files,
-                         const std::string& python, std::vector<interop::ImportDiagnostic>& notes) {
-    std::string text = manifest_for(session, project, files, python, {});
-    const interop::ImportScope scope =
-        scope_of_import(parts, project.manifest_of(text), "", python);
-    CudaByPlatform cuda;
-    for (const ForeignFile& file : files) {
-        if (!file.is_lock || file.text.find("cuda") == std::string::npos ||
-            interop::locks::platforms_of_lock(file.text, file.name).empty()) {
-            continue;
-        }
-        interop::Import import = read_import(session, project, file, scope);
-        for (const TargetSpec& target : scope.targets) {
-            if (const auto level = import.targets[target.name].lacking_cuda;
-                level && !target.facts.rocm && cuda.emplace(target.facts.platform, *level).second) {
-                notes.emplace_back(Diagnostic{
-                    .message = fmt::format(
-                        "it has builds for CUDA, so the target for {} has `cuda = \"{}\"`",
-                        to_string(target.facts.platform), level->str()),
-                    .hint = "on a machine without such a GPU, name it with `--target`",
-                    .place = Place{file.name},
-                    .severity = Diagnostic::Severity::note});
+/// The command that does the same, and leaves out what cannot be carried over.
+std::string command_that_skips(const ImportOptions& options, const Session& session) {
+    std::vector<std::string> words{"lockstep", "import", "--skip-unsupported"};
+    const auto add = [&words](const char* option, const std::vector<std::string>& values) {
+        for (const std::string& value : values) {
+            if (!value.empty()) {
+                words.insert(words.end(), {option, shell_quote(value)});
             }
         }
+    };
+    add("--target", {session.named_target()});
+    add("--python", {options.python});
+    add("--environment", {options.parts.environment});
+    add("--extra", options.parts.extras);
+    add("--group", options.parts.groups);
+    for (const auto& [option, given] : {std::pair{"--all-extras", options.parts.all_extras},
+                                        {"--all-groups", options.parts.all_groups},
+                                        {"--lock", options.lock}}) {
+        if (given) {
+            words.emplace_back(option);
+        }
     }
-    return cuda.empty() ? text : manifest_for(session, project, files, python, cuda);
+    append_all(words, transformed(options.files, shell_quote));
+    return join(words, " ");
 }
 
-void report_import(Session& session, const ImportedManifest& imported, bool will_lock) {
+void reject_losses(const std::vector<interop::ImportDiagnostic>& remarks,
+                   const ImportOptions& options, const Session& session) {
+    std::vector<std::string> causes;
+    for (const interop::ImportDiagnostic& remark : remarks) {
+        if (remark.is_loss) {
+            add_once(causes, without_secrets(remark.text() +
+                                             (remark.hint.empty() ? "" : "; " + remark.hint)));
+        }
+    }
+    if (!causes.empty() && !options.skip_unsupported) {
+        throw Error(ErrorCode::unsupported,
+                    "the project would lack a part of " + quoted_in_words(options.files) +
+                        ", so nothing was changed",
+                    std::move(causes),
+                    "to import the rest all the same, run\n" +
+                        command_that_skips(options, session));
+    }
+}
+
+/// Most setup.cfg files hold nothing but the settings of linters.
+bool only_configures_tools(const fs::path& file) {
+    return to_lower(file.filename().string()) == "setup.cfg" &&
+           read_unless_folder(file).value_or("").find("[options") == std::string::npos;
+}
+
+void report_import(Session& session, const ImportedManifest& imported) {
     Reporter& reporter = session.reporter;
     std::set<std::string> noted;
     for (const interop::ImportDiagnostic& remark : imported.remarks) {
@@ -228,64 +324,47 @@ void report_import(Session& session, const ImportedManifest& imported, bool will
         reporter.note("the import replaces " + words);
     }
     adopt_secrets(imported.secrets, session);
-    if (will_lock && !imported.missing.empty()) {
-        throw Error(ErrorCode::not_found,
-                    "a lock would lack what " + quoted_in_words(imported.missing) + " lists", {},
-                    "nothing was written; `--no-lock` imports the rest");
-    }
 }
 
 } // namespace
 
-std::string first_target_name(const Session& session, const TargetFacts& facts) {
-    return !session.named_targets.empty() ? session.named_target()
-           : facts.cuda || facts.rocm     ? "gpu"
-                                          : "cpu";
-}
-
 ImportedManifest import_files(const Project& project, const std::optional<std::string>& manifest,
                               const ImportOptions& options, Session& session) {
-    const std::vector<std::string>& files = options.files;
-    const std::vector<ForeignFile> read = transformed(files, read_foreign_file);
-    check_choices_apply(options.parts, read);
-    const std::string chosen = parse_python_setting(options.python);
-    interop::Import all;
-    const std::string bytes =
-        manifest ? *manifest
-                 : new_manifest(session, project, options.parts, read, chosen, all.remarks);
+    const std::vector<ForeignFile> files = transformed(options.files, read_foreign_file);
+    check_choices_apply(options.parts, files);
     const std::string target = manifest ? edited_target(project, session) : "";
-    const interop::ImportScope scope =
-        scope_of_import(options.parts, project.manifest_of(bytes), target, chosen);
+    FilesRead read = manifest
+                         ? read_for_manifest(*manifest, target, files, options, project, session)
+                         : read_for_new_manifest(files, options, project, session);
     ImportedManifest imported;
-    for (const ForeignFile& file : read) {
-        const interop::Import import = read_import(session, project, file, scope);
-        imported.files.emplace_back(Json::Object{{"file", file.name}, {"format", import.format}});
-        interop::combine_imports(all, import, file.name);
+    interop::Import all;
+    for (std::size_t i = 0; i < files.size(); ++i) {
+        interop::Import& import = read.imports[i];
+        const std::string& name = files[i].name;
+        imported.is_empty &= import.places.empty() && !import.has_settings(sets_anything);
+        interop::remark_on_lacking_cuda(import, read.scope.targets, name);
+        interop::replace_defaults(import, read.scope.targets, name);
+        imported.files.emplace_back(Json::Object{{"file", name}, {"format", import.format}});
+        interop::combine_imports(all, import, name);
     }
-    if (!chosen.empty()) {
-        all.shared.python = interop::python_after_import(all.shared.python, chosen);
-        for (auto& entry : all.targets) {
-            std::string& own = entry.second.python;
-            own = own.empty() ? "" : interop::python_after_import(own, chosen);
-        }
-    }
+    reject_losses(all.remarks, options, session);
     if (!target.empty()) {
         interop::narrow_to_target(all, target);
     }
-    SecretNamer namer(bytes, session.variables);
+    SecretNamer namer(read.manifest, session.variables);
     interop::name_secrets(all, namer);
     imported.secrets = namer.named();
-    interop::MergedManifest merged = interop::merge_import(bytes, project.shown_manifest(), all);
+    interop::MergedManifest merged =
+        interop::merge_import(read.manifest, project.shown_manifest(), all);
     imported.bytes = std::move(merged.bytes);
-    imported.summary = contents_in_words(all) + " from " + quoted_in_words(files) +
+    imported.summary = contents_in_words(all) + " from " + quoted_in_words(options.files) +
                        (target.empty() ? "" : " into target `" + target + "`");
     imported.replaced = manifest ? std::move(merged.replaced) : std::vector<std::string>{};
     const Manifest after = project.manifest_of(imported.bytes);
     const auto overruled = interop::overruled_parts(all, after, project.shown_manifest());
     imported.remarks = std::move(all.remarks);
-    append_all(imported.remarks, overruled);
-    imported.missing = std::move(all.missing);
-    report_import(session, imported, options.lock);
+    append_all(imported.remarks, transformed(overruled, interop::ImportDiagnostic::surprise));
+    report_import(session, imported);
     return imported;
 }
 
@@ -293,6 +372,12 @@ ImportOutcome import_into_project(const ImportOptions& options, Session& session
     const Project project = Project::find_or_here();
     const ManifestChange change(project, session);
     ImportOutcome outcome{import_files(project, change.before(), options, session)};
+    if (outcome.imported.is_empty && !options.skip_unsupported) {
+        throw Error(ErrorCode::invalid_input,
+                    "there is no package to import in " + quoted_in_words(options.files), {},
+                    "name the file, extra or group that lists the packages; `lockstep init` starts "
+                    "a project without any");
+    }
     ManifestChange::Wording wording{"Imported", "import", outcome.imported.summary};
     wording.what += change.before() ? "" : " into a new " + project.manifest_file().name;
     wording.kept = options.lock ? wording.kept : "has all that already";
@@ -304,11 +389,13 @@ std::vector<std::string> importable_files(const fs::path& folder) {
     const std::vector<std::string> names = names_in(folder);
     std::vector<std::string> found;
     for (const std::string_view pattern : split_words(
-             "uv.lock pixi.lock pylock*.toml *conda-lock.y*ml conda-*.lock environment.y*ml "
-             "requirements.txt *environment*.y*ml conda.y*ml env.y*ml pyproject.toml "
-             "*requirements*.txt requirements*.in")) {
+             "uv.lock pixi.lock poetry.lock pipfile.lock pylock*.toml *conda-lock.y*ml "
+             "conda-*.lock "
+             "pixi.toml environment.y*ml requirements.txt *environment*.y*ml conda.y*ml env.y*ml "
+             "pipfile pyproject.toml *requirements*.txt requirements*.in setup.cfg")) {
         for (const std::string& name : names) {
-            if (glob_matches(pattern, to_lower(name)) && leads_to_file(folder / name)) {
+            if (glob_matches(pattern, to_lower(name)) && leads_to_file(folder / name) &&
+                !only_configures_tools(folder / name)) {
                 add_once(found, name);
             }
         }

@@ -1,6 +1,8 @@
 // Other tools' files, from their text to the settings that they give a project.
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "interop/import/cuda_need.hpp"
+#include "interop/import/defaults_channel.hpp"
 #include "interop/import/locks/importing.hpp"
 #include "interop/import/specs/specs.hpp"
 
@@ -35,7 +37,7 @@ Import imported(const Text& written) {
                                 : import_specs(text, "file", scope, surroundings);
 }
 
-/// The requests, sources and pins of the whole import, and the lines that it warns of.
+/// The requests, sources and pins of the whole import, and the lines of its losses and warnings.
 Text summary_of(Import import) {
     std::vector<Text> parts;
     import.for_each_settings([&](const ImportedSettings& settings) {
@@ -47,6 +49,14 @@ Text summary_of(Import import) {
         }
         for (const auto& request : settings.conda) {
             parts.push_back("conda " + request.str());
+        }
+        if (!settings.only_binary.empty()) {
+            parts.push_back("wheels of " + join(settings.only_binary, " "));
+        }
+        for (const auto& [name, build] : settings.builds) {
+            if (build.from_source || build.editable) {
+                parts.push_back((build.editable ? "edit " : "build ") + name);
+            }
         }
         for (const auto& sources : {settings.indexes, settings.channels}) {
             if (sources) {
@@ -60,9 +70,9 @@ Text summary_of(Import import) {
             }
         }
     });
-    for (const Diagnostic& remark : import.remarks) {
+    for (const ImportDiagnostic& remark : import.remarks) {
         if (remark.severity == Diagnostic::Severity::warning) {
-            parts.push_back("warning " + remark.place.value().str());
+            parts.push_back((remark.is_loss ? "loss " : "warning ") + remark.place.value().str());
         }
     }
     return join(parts, " | ");
@@ -72,7 +82,15 @@ TEST_CASE("a requirements file gives requests, indexes and pins", "[import]") {
     const auto [text, expected] = GENERATE(table<Text, Text>({
         {"A_b >= 1 # why\n\nc[x]", "a-b>=1 | c[x]"},
         {"-r more.txt\npython==3.11", "python 3.11 | more"},
-        {"-r absent.txt", "warning file:1"},
+        {"-r absent.txt", "loss file:1"},
+        {"-e git+https://host/r.git#egg=b", "b @ git+https://host/r.git | edit b"},
+        {"--no-binary a\n--only-binary :all:\n--no-binary b", "wheels of * | build b"},
+        {"--only-binary a,B,c\n--no-binary c", "wheels of a b | build c"},
+        {"--only-binary a\n--only-binary :none:,b", "wheels of b"},
+        {"--no-binary :all:\n--only-binary :all:", "wheels of *"},
+        {"--only-binary a\n--no-binary :all:", "loss file:2"},
+        {"a @ file:///bld/rattler-build_a/work\nb @ file:///my/work",
+         "a | b @ file:///my/work | warning file:2"},
         {"-i https://host/simple\na", "a | from https://host/simple"},
         {"a==1 \\\n --hash=sha256:SHA", "a==1 | pin a 1 sha256:SHA"},
         {"https://host/a-1-py3-none-any.whl", "a @ https://host/a-1-py3-none-any.whl"},
@@ -87,7 +105,11 @@ TEST_CASE("an environment.yml gives what its selectors choose", "[import]") {
     const auto [text, expected] = GENERATE(table<Text, Text>({
         {"dependencies: [python=3.11, a=2]", "python 3.11 | conda a 2.*"},
         {"channels: [c, nodefaults]\ndependencies:\n- pip:\n  - b", "b | from c"},
-        {"channels: [defaults]", "from conda-forge | warning file:1"},
+        {"dependencies: [a=1, b=1, pip: [a==2, b==1.5]]",
+         "a==2 | b==1.5 | conda b 1.* | warning file:1"},
+        {"dependencies: [pytorch=1.2.3, pip: [torch>=2]]", "torch>=2 | warning file:1"},
+        {"channels: [c]\ndependencies: [a]", "conda a | from c conda-forge"},
+        {"dependencies:\n- a\n- pip:\nchannel_priority: strict", "conda a | warning file:4"},
         {"dependencies:\n- a # [unix and not (osx or aarch64)]", "conda a"},
         {"dependencies:\n- a # [win or linux32]\n- sel(linux): b", "conda b | warning file:2"},
         {"dependencies:\n- a # [not a selector]", "conda a"},
@@ -105,10 +127,71 @@ TEST_CASE("a pyproject.toml is read with Poetry's and uv's tables", "[import]") 
         {"[project]\ndependencies = ['a']\n[tool.uv.sources]\na = {git = 'https://host/a', tag = "
          "'v1'}",
          "a @ git+https://host/a@v1"},
-        {"[tool.uv]\nresolution = 'lowest'", "warning file:2"},
+        {"[tool.uv]\nresolution = 'lowest'", "loss file:2"},
     }));
     CAPTURE(text);
     CHECK(summary_of(imported(text)) == expected);
+}
+
+TEST_CASE("Poetry's alternatives become one range, or a loss", "[import]") {
+    const auto [entry, expected] = GENERATE(table<Text, Text>({
+        {"a = '^1 || ^2'", "a>=1,<3"},
+        {"a = '^3.1 || ^1.2'", "a>=1.2,!=2.*,!=3.0.*,<4"},
+        {"a = '~1.2 || 1.5.*'", "a>=1.2,!=1.3.*,!=1.4.*,<1.6"},
+        {"a = '<1.5 || >1.5'", "a!=1.5"},
+        {"a = '>=1,!=1.2,<2 | >=1.5,<=2.5'", "a>=1,!=1.2,<=2.5"},
+        {"a = '* || 1'", "a"},
+        {"a = '1.4 || 1.2'", "a==1.4 | loss file:2"},
+        {"a = '~1.2 || ^2'", "a>=2,<3 | loss file:2"},
+        {"python = '~2.7 || ~3.9 || ~3.11'", "python >=3.9,!=3.10.*,<3.12"},
+    }));
+    CAPTURE(entry);
+    CHECK(summary_of(imported("[tool.poetry.dependencies]\n" + entry)) == expected);
+}
+
+TEST_CASE("conda requests tell which CUDA a target needs", "[import]") {
+    const auto [requests, expected] = GENERATE(table<Text, Text>({
+        {"pytorch, 'pytorch::pytorch-cuda=12.1'", "12.1"},
+        {"cudatoolkit=11.3.1=h2bc3f7f_2", "11.3"},
+        {"cudatoolkit=11", "11.8"},
+        {"cuda-version>=12.9, 'pytorch=*=cuda12*'", "12.9"},
+        {"cuda-version>=11, pytorch-cuda=11.7", "11.7"},
+        {"cuda-version<12, pytorch-gpu", "11.8"},
+        {"'nvidia/label/cuda-12.4.1::cuda-toolkit'", "12.4"},
+        {"pytorch=2.1.2=py3.10_cuda12.1_cudnn8.9.2_0", "12.1"},
+        {"'pytorch=*=*cuda*'", "12.8"},
+        {"dgl-cuda11.1", "11.1"},
+        {"faiss-gpu", "12.8"},
+        {"cudatoolkit=11.3, cpuonly", ""},
+        {"pytorch, gpustat, barracuda, 'mpi=*=*nocuda*'", ""},
+    }));
+    CAPTURE(requests);
+    const Import import = imported("dependencies: [" + requests + "]");
+    const auto need = cuda_need(import, {.name = "cpu"}, "file");
+    CHECK((need ? need->level.str() : "") == expected);
+    CHECK(!cuda_need(import, {.facts = {.platform = Platform::osx_arm64}}, "file"));
+}
+
+TEST_CASE("only the builds of `defaults` are dropped", "[import]") {
+    const auto [text, expected] = GENERATE(table<Text, Text>({
+        {"channels: [defaults, c]\ndependencies: [a=1=h_0, 'c::b=1=h_0', 'd=1=*mkl', blas=1.0=mkl]",
+         "conda a ==1 | conda c::b ==1 h_0 | conda d ==1 *mkl | conda blas ==1.0 mkl | "
+         "from c conda-forge | warning file:1"},
+        {"channels: [conda-forge]\ndependencies: [a=1=h_0, 'defaults::b=1=h_0']",
+         "conda a ==1 h_0 | conda b ==1 | from conda-forge | warning file:2"},
+        {"channels: [conda-forge, defaults]\ndependencies: [a=1=pyhd8ed1ab_0]",
+         "conda a ==1 pyhd8ed1ab_0 | from conda-forge | warning file:1"},
+        {"a=1=pyhd8ed1ab_0\nb=1=h_0", "conda a ==1 pyhd8ed1ab_0 | conda b ==1 h_0"},
+        {"a=1=pyhd8ed1ab_0\nzlib=1=h5eee18b_0", "conda a ==1 | conda zlib ==1 | warning file"},
+        {"python=3.9.2=h_0\npytorch=2.3=cpu_py39h1_0",
+         "python 3.9.2 | conda pytorch ==2.3 *cpu* | warning file"},
+        {"pytorch=2.1=py3.9_cuda12.1_0",
+         "conda pytorch ==2.1 py3.9_cuda12.1_0 | from pytorch nvidia conda-forge"},
+    }));
+    CAPTURE(text);
+    Import import = imported(text);
+    replace_defaults(import, {}, "file");
+    CHECK(summary_of(import) == expected);
 }
 
 TEST_CASE("another tool's lock gives a pin for each package", "[import]") {
@@ -129,7 +212,7 @@ wheels = [{url = "https://host/a-1-py3-none-any.whl", hash = "sha256:SHA"}])",
 [[packages]]
 name = "a"
 sdist = {url = "https://files.host/packages/a-1.tar.gz", hashes = {sha512 = "SHA"}})",
-         "python 3.12 | a @ https://files.host/packages/a-1.tar.gz | pin a 1  | warning file:2"},
+         "python 3.12 | a @ https://files.host/packages/a-1.tar.gz | pin a 1  | loss file:2"},
         {R"(version: 6
 environments:
   default:
@@ -143,6 +226,8 @@ package:
          "conda a | from /c | pin a 1 md5:MD5"},
         {"@EXPLICIT\nhttps://host/c/linux-64/a-1-0.tar.bz2#SHA",
          "conda a | from c | pin a 1 sha256:SHA"},
+        {"@EXPLICIT\n# pip b @ https://host/b-1-py3-none-any.whl#sha256=SHA",
+         "b @ https://host/b-1-py3-none-any.whl#sha256=SHA | pin b 1 sha256:SHA"},
     }));
     CAPTURE(text);
     CHECK(summary_of(imported(text)) == with_digests(expected));

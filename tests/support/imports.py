@@ -1,5 +1,6 @@
 """Helpers for tests of `lockstep import`."""
 
+import shlex
 import tomllib
 from typing import Any
 
@@ -13,6 +14,14 @@ def import_text(
     __tracebackhide__ = True
     write_files(project, {name: text})
     return project.run("import", name, *args, **options)
+
+
+def skip_as_told(project: Project, refusal: Result) -> Result:
+    """Runs the command that a refused import ends with."""
+    __tracebackhide__ = True
+    program, *args = shlex.split(refusal.stderr.splitlines()[-1])
+    assert program == "lockstep"
+    return project.run(*args)
 
 
 def write_files(project: Project, files: dict[str, str]) -> None:

@@ -3,6 +3,7 @@
 #include "interop/import/locations.hpp"
 #include "interop/import/locks/readers.hpp"
 #include "packages/pypi/name.hpp"
+#include "packages/pypi/wheel_name.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -80,6 +81,24 @@ LockEntry explicit_entry(std::string_view line) {
     return entry;
 }
 
+/// `NAME @ URL#sha256=SHA256`, which conda-lock writes in a comment and installs with pip.
+LockEntry explicit_pip_entry(std::string_view line) {
+    const auto request = pypi::Requirement::parse(trim(line));
+    LockEntry entry{.name = request.name};
+    if (request.url.starts_with("git+")) {
+        take_git(entry, request.url);
+        return entry;
+    }
+    PackageFile& file = entry.files.emplace_back(file_at(request.url));
+    if (const std::size_t mark = request.url.find("#sha256="); mark != std::string::npos) {
+        take_hash(file, "sha256", split(std::string_view(request.url).substr(mark + 8), '&')[0]);
+    }
+    const auto version = pypi::file_version(file.name, entry.name);
+    entry.version = version ? version->str() : "";
+    entry.source = version ? index_serving(file.url) : "";
+    return entry;
+}
+
 /// The packages say what the platform is, and the comment only where all of them are noarch.
 std::string explicit_subdir(const ForeignLock& lock, const std::string& commented) {
     std::string subdir;
@@ -139,6 +158,15 @@ void read_explicit(std::string_view text, ForeignLock& lock) {
     PlatformSolve solve;
     std::string commented;
     unsigned number = 0;
+    const auto add = [&](std::string_view line, LockEntry (*parse)(std::string_view)) {
+        try {
+            lock.entries.push_back(parse(line));
+        } catch (const Error& error) {
+            throw input_error({lock.file, number}, error.what(), error.causes());
+        }
+        lock.entries.back().line = number;
+        solve.entries.push_back(lock.entries.size() - 1);
+    };
     for (std::string_view line : split(text, '\n')) {
         ++number;
         line = trim(line);
@@ -147,9 +175,7 @@ void read_explicit(std::string_view text, ForeignLock& lock) {
             if (comment.starts_with("platform:")) {
                 commented = trim(std::string_view(comment).substr(9));
             } else if (comment.starts_with("pip ") && comment.find(" @ ") != std::string::npos) {
-                lock.remarks.push_back({"a pip package in a comment is not read, as in conda",
-                                        "import the conda-lock.yml that this list was made from",
-                                        Place{lock.file, number}});
+                add(trim(line.substr(1)).substr(4), explicit_pip_entry);
             }
             continue;
         }
@@ -157,13 +183,7 @@ void read_explicit(std::string_view text, ForeignLock& lock) {
         if (to_lower(line) == "@explicit") {
             solve.line = number;
         } else if (!line.empty()) {
-            try {
-                lock.entries.push_back(explicit_entry(line));
-            } catch (const Error& error) {
-                throw input_error({lock.file, number}, error.what(), error.causes());
-            }
-            lock.entries.back().line = number;
-            solve.entries.push_back(lock.entries.size() - 1);
+            add(line, explicit_entry);
         }
     }
     solve.name = solve.subdir = explicit_subdir(lock, commented);

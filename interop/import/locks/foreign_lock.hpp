@@ -78,7 +78,7 @@ struct PlatformSolve {
     std::string environment;
     std::string name; ///< pixi's own name for the platform, else the same as `subdir`
     std::string subdir;
-    bool has_cuda = false;
+    std::optional<Level> cuda; ///< what its machines are said to have
     unsigned line = 0;
     std::vector<std::string> channels; ///< names or addresses, by priority
     std::vector<std::string> indexes;

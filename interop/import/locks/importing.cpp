@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <fmt/format.h>
 #include <set>
+#include <utility>
 
 namespace lockstep::interop::locks {
 namespace {
@@ -161,11 +162,10 @@ public:
                 add_target(target, selection);
             } else {
                 refusal = selection.refusal;
-                ImportDiagnostic nothing = Diagnostic{
-                    fmt::format("the target `{}` gets nothing: {}", target.name, refusal), "",
-                    Place{lock_.file}};
-                nothing.unserved = target.name;
-                add(std::move(nothing));
+                import_.remarks.push_back(ImportDiagnostic::surprise(
+                    {fmt::format("the target `{}` gets nothing: {}", target.name, refusal), "",
+                     Place{lock_.file}}));
+                import_.remarks.back().unserved = target.name;
             }
         }
         if (import_.targets.empty()) {
@@ -175,6 +175,7 @@ public:
                         fmt::format("add a target that it fits to {}, or import it in a new folder",
                                     scope_.manifest().name));
         }
+        drop_repeated_remarks();
         place_pins(refusal.empty());
         if (lock_.is_universal()) {
             remark_on_lost_entries();
@@ -188,23 +189,23 @@ public:
 private:
     void remark(unsigned line, std::string message, std::string hint = {},
                 Severity severity = Severity::warning) {
-        add(Diagnostic{std::move(message), std::move(hint), Place{lock_.file, line}, severity});
+        import_.remarks.emplace_back(
+            Diagnostic{std::move(message), std::move(hint), Place{lock_.file, line}, severity});
     }
 
     /// Several targets may give rise to the same remark.
-    void add(ImportDiagnostic remark) {
-        if (said_.insert(remark.message).second) {
-            import_.remarks.push_back(std::move(remark));
+    void drop_repeated_remarks() {
+        std::set<std::string> said;
+        for (ImportDiagnostic& remark : std::exchange(import_.remarks, {})) {
+            if (said.insert(remark.message).second) {
+                import_.remarks.push_back(std::move(remark));
+            }
         }
     }
 
     void add_target(const TargetSpec& target, const Selection& selection) {
-        std::vector<Diagnostic> remarks;
         ImportedSettings& settings = import_.targets[target.name] =
-            settings_for(lock_, selection, target, remarks);
-        for (Diagnostic& one : remarks) {
-            add(std::move(one));
-        }
+            settings_for(lock_, selection, target, import_);
         for (const Chosen& package : selection.packages) {
             const LockEntry& entry = *package.entry;
             chosen_.insert(&entry);
@@ -263,11 +264,11 @@ private:
     void remark_on_lost_entries() {
         for (const LockEntry& entry : lock_.entries) {
             if (!is_kept(entry)) {
-                import_.remarks.emplace_back(Diagnostic{
-                    fmt::format("`{}` is not pinned: it is for another Python, platform, "
-                                "extra or group",
-                                trim(entry.name + " " + entry.version)),
-                    "", Place{lock_.file, entry.line}});
+                remark(entry.line,
+                       fmt::format("`{}` is not pinned: it is for another Python, platform, "
+                                   "extra or group",
+                                   trim(entry.name + " " + entry.version)),
+                       "", Severity::note);
             }
         }
     }
@@ -300,7 +301,8 @@ private:
                    fmt::format("a target holds one pin of each name, so there is none for {} of {}",
                                count_of(lost.size(), "package"), list_in_words(places)),
                    of_other_environments ? "`--environment NAME` imports another environment"
-                                         : "add a target for another platform, and import again");
+                                         : "add a target for another platform, and import again",
+                   Severity::note);
         }
     }
 
@@ -309,15 +311,25 @@ private:
     ImportedSettings unforked_;
     Import import_;
     std::set<const LockEntry*> chosen_;
-    std::set<std::string> said_;
 };
 
 } // namespace
 
-std::vector<Platform> platforms_of_lock(std::string_view text, const std::string& file) {
+std::vector<TargetFacts> machines_of_lock(std::string_view text, const std::string& file,
+                                          const ImportScope& scope) {
     const ForeignLock lock = read_lock(text, file);
-    const auto platforms = platforms_of(lock, "default");
-    return platforms.empty() ? platforms_of(lock, "") : platforms;
+    const std::string environment = environment_of(lock, scope);
+    const auto own = platforms_of(lock, environment);
+    std::vector<TargetFacts> machines;
+    for (const Platform platform : own.empty() ? platforms_of(lock, "") : own) {
+        for (const PlatformSolve& solve : lock.solves) {
+            if (solve.subdir == to_string(platform) &&
+                (own.empty() || solve.environment == environment)) {
+                machines.push_back({.platform = platform, .cuda = solve.cuda});
+            }
+        }
+    }
+    return machines;
 }
 
 Import import_lock(std::string_view text, const std::string& file, const ImportScope& scope) {

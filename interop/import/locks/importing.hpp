@@ -4,8 +4,10 @@
 
 namespace lockstep::interop::locks {
 
-/// The platforms that a lock was made for. Empty if it serves any, as a uv.lock does.
-std::vector<Platform> platforms_of_lock(std::string_view text, const std::string& file);
+/// The machines that the environment of `scope` was solved for. Empty if the lock serves any, as a
+/// uv.lock does.
+std::vector<TargetFacts> machines_of_lock(std::string_view text, const std::string& file,
+                                          const ImportScope& scope);
 
 /// The requests, sources and Python that lead to the lock's packages, and a pin for each of them.
 Import import_lock(std::string_view text, const std::string& file, const ImportScope& scope);

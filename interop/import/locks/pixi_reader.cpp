@@ -2,6 +2,7 @@
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
+#include "interop/import/cuda_need.hpp"
 #include "interop/import/locations.hpp"
 #include "interop/import/locks/readers.hpp"
 
@@ -154,7 +155,9 @@ private:
             text_at(platform, "subdir").empty() ? name : member(platform, "subdir");
         PlatformSolve solve{.name = text, .subdir = checked_subdir(subdir.text, subdir)};
         for (const std::string& fact : texts_at(platform, "virtual-packages")) {
-            solve.has_cuda = solve.has_cuda || fact.starts_with("__cuda");
+            if (fact == "__cuda" || fact.starts_with("__cuda=")) {
+                solve.cuda = cuda_of_version(fact.substr(fact.find('=') + 1)).value_or(usual_cuda);
+            }
         }
         if (!platforms_.emplace(to_lower(text), std::move(solve)).second) {
             throw name.error("the platform `" + text + "` is defined twice");

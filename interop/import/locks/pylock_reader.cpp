@@ -99,8 +99,8 @@ void read_pylock(const TomlValue& root, ForeignLock& lock) {
         throw unknown_version(version, lock, "version 1");
     }
     if (version.text != "1.0" && version.text != "1") {
-        lock.remarks.push_back(
-            {"what version " + version.text + " adds to 1.0 is not read", "", version.place()});
+        lock.remarks.push_back({"what version " + version.text + " adds to 1.0 is not read", "",
+                                version.place(), Diagnostic::Severity::note});
     }
     lock.requires_python = python_range_at(root, "requires-python");
     lock.supported = markers_at(root, "environments");

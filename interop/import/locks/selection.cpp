@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <fmt/format.h>
 #include <limits>
+#include <tuple>
 
 namespace lockstep::interop::locks {
 namespace {
@@ -148,8 +149,10 @@ const PlatformSolve* solve_for(const ForeignLock& lock, const TargetSpec& target
                                const std::string& environment) {
     const PlatformSolve* best = nullptr;
     const auto rank = [&](const PlatformSolve& solve) {
-        return std::pair(solve.name == target.name,
-                         solve.has_cuda == target.facts.cuda.has_value());
+        const auto& cuda = target.facts.cuda;
+        const bool runs = solve.cuda && cuda && solve.cuda->major <= cuda->major;
+        return std::tuple(solve.cuda.has_value() == cuda.has_value(), solve.name == target.name,
+                          runs ? solve.cuda : std::nullopt);
     };
     for (const PlatformSolve& solve : lock.solves) {
         if (solve.environment == environment &&

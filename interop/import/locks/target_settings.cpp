@@ -3,6 +3,7 @@
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
+#include "interop/import/cuda_need.hpp"
 #include "interop/import/locations.hpp"
 #include "packages/pypi/name.hpp"
 
@@ -66,8 +67,8 @@ std::vector<std::string> by_count(const std::map<std::string, std::size_t>& coun
 class SettingsMaker {
 public:
     SettingsMaker(const ForeignLock& lock, const Selection& selection, const TargetSpec& target,
-                  std::vector<Diagnostic>& remarks)
-        : lock_(lock), selection_(selection), target_(target), remarks_(remarks) {}
+                  Import& import)
+        : lock_(lock), selection_(selection), target_(target), import_(import) {}
 
     ImportedSettings make() {
         settings_.python = selection_.python;
@@ -89,29 +90,31 @@ public:
 private:
     using Key = std::pair<bool, std::string>; ///< whether it is conda's, and the name
 
-    void remark(unsigned line, std::string message, std::string hint = {}) {
-        remarks_.push_back({std::move(message), std::move(hint), Place{lock_.file, line}});
+    void leave(unsigned line, std::string message, std::string hint) {
+        import_.remarks.emplace_back(
+            Diagnostic{std::move(message), std::move(hint), Place{lock_.file, line}});
     }
 
     void admit(const Chosen& package) {
         const LockEntry& entry = *package.entry;
         if (entry.kind == Kind::unusable) {
-            remark(entry.line,
-                   fmt::format("`{}` from `{}` is left out: {}", entry.name, entry.location,
-                               entry.objection),
-                   fmt::format("if it is a Python project in a folder or in git, `lockstep add "
-                               "\"{} @ LOCATION\"` builds it",
-                               entry.name));
+            leave(entry.line,
+                  fmt::format("`{}` from `{}` is left out: {}", entry.name, entry.location,
+                              entry.objection),
+                  fmt::format("if it is a Python project in a folder or in git, `lockstep add "
+                              "\"{} @ LOCATION\"` builds it",
+                              entry.name));
             return;
         }
         if (entry.kind == Kind::conda && entry.source.empty()) {
-            remark(entry.line, "`" + entry.location +
-                                   "` lies in no channel, so it is looked for in the others");
+            import_.remarks.push_back(ImportDiagnostic::surprise(
+                {"`" + entry.location + "` lies in no channel, so it is looked for in the others",
+                 "", Place{lock_.file, entry.line}}));
         } else if (package.lacks_file()) {
-            remark(entry.line,
-                   fmt::format("no file of {} {} fits the target `{}` with Python {}", entry.name,
-                               entry.version, target_.name, selection_.python),
-                   "change the target, or delete the package's pin");
+            leave(entry.line,
+                  fmt::format("no file of {} {} fits the target `{}` with Python {}", entry.name,
+                              entry.version, target_.name, selection_.python),
+                  "change the target or its Python, or delete the package's pin afterwards");
         }
         packages_[{entry.is_conda(), entry.name}] = &package;
     }
@@ -148,10 +151,11 @@ private:
         auto& channels = settings_.channels.emplace();
         for (const std::string& name : listed) {
             if (name == "defaults" && !counts.contains(name)) {
-                remarks_.push_back({.message = "the channel `defaults` is left out; any package "
-                                               "from it keeps its own address",
-                                    .place = Place{lock_.file},
-                                    .severity = Diagnostic::Severity::note});
+                import_.remarks.emplace_back(
+                    Diagnostic{.message = "the channel `defaults` is left out; any package "
+                                          "from it keeps its own address",
+                               .place = Place{lock_.file},
+                               .severity = Diagnostic::Severity::note});
             } else if (name != "nodefaults") {
                 add_once(channels, name);
             }
@@ -234,6 +238,7 @@ private:
         const LockEntry& entry = *package.entry;
         if (entry.is_conda()) {
             settings_.conda.push_back({.name = entry.name, .channel = channel});
+            import_.places.emplace(entry.name, Place{lock_.file, entry.line});
         } else {
             settings_.pypi.push_back(
                 {.name = entry.name, .extras = package.extras, .url = direct_url(package)});
@@ -296,25 +301,31 @@ private:
         }
     }
 
-    std::optional<Level> toolkit_level() const {
+    Level toolkit_level() const {
         for (const char* name : {"cuda-version", "pytorch-cuda", "cudatoolkit"}) {
-            const auto toolkit = packages_.find({true, name});
-            if (toolkit == packages_.end()) {
-                continue;
-            }
-            const auto parts = split(toolkit->second->entry->version, '.');
-            const auto major = parse_unsigned(parts[0]).value_or(0);
-            const auto minor = parts.size() > 1 ? parse_unsigned(parts[1]).value_or(0) : 0;
-            if (major >= 7 && major <= 29 && minor <= 99) {
-                return Level::parse(fmt::format("{}.{}", major, minor));
+            const auto* toolkit = find_in(packages_, {true, name});
+            if (const auto level = toolkit != nullptr ? cuda_of_version((*toolkit)->entry->version)
+                                                      : std::nullopt) {
+                return *level;
             }
         }
-        return std::nullopt;
+        return usual_cuda;
     }
 
+    void lack_cuda(Level level, unsigned line) {
+        settings_.lacking_cuda = level;
+        import_.places.emplace("__cuda", Place{lock_.file, line});
+    }
+
+    /// A package that needs CUDA may be only another's dependency, which no request shows.
     void check_cuda() {
-        const std::optional<Level> level = toolkit_level();
-        const std::string version = level ? level->str() : "VERSION";
+        if (target_.facts.cuda || selection_.solve == nullptr) {
+            return;
+        }
+        if (const auto& stated = selection_.solve->cuda) {
+            lack_cuda(*stated, selection_.solve->line);
+            return;
+        }
         for (const auto& [key, package] : packages_) {
             const LockEntry& entry = *package->entry;
             const auto is_driver = [](const LockedMatchSpec& spec) {
@@ -322,14 +333,8 @@ private:
             };
             const bool is_cuda_torch = entry.name.starts_with("pytorch") &&
                                        entry.conda.build.find("cuda") != std::string::npos;
-            if (!target_.facts.cuda &&
-                (is_cuda_torch || std::ranges::any_of(entry.conda.depends, is_driver))) {
-                remark(entry.line,
-                       fmt::format("`{}` is built for CUDA, which the target `{}` lacks",
-                                   entry.name, target_.name),
-                       fmt::format("add `cuda = \"{}\"` under `{}` before you lock", version,
-                                   target_.manifest.heading("targets." + target_.name)));
-                settings_.lacking_cuda = level;
+            if (is_cuda_torch || std::ranges::any_of(entry.conda.depends, is_driver)) {
+                lack_cuda(toolkit_level(), entry.line);
                 return;
             }
         }
@@ -338,7 +343,7 @@ private:
     const ForeignLock& lock_;
     const Selection& selection_;
     const TargetSpec& target_;
-    std::vector<Diagnostic>& remarks_;
+    Import& import_;
     ImportedSettings settings_;
     std::map<Key, const Chosen*> packages_;
     std::set<Key> covered_;
@@ -347,8 +352,8 @@ private:
 } // namespace
 
 ImportedSettings settings_for(const ForeignLock& lock, const Selection& selection,
-                              const TargetSpec& target, std::vector<Diagnostic>& remarks) {
-    return SettingsMaker(lock, selection, target, remarks).make();
+                              const TargetSpec& target, Import& import) {
+    return SettingsMaker(lock, selection, target, import).make();
 }
 
 std::string name_in_spec(std::string_view text, bool is_conda) {

@@ -210,7 +210,7 @@ void take_uv_settings(const TomlValue& root, ForeignLock& lock) {
         } else if (!option.has_key("exclude-newer")) {
             lock.remarks.push_back(
                 {"uv's `" + option.key + "` is not carried over; the pins keep what it chose", "",
-                 option.place()});
+                 option.place(), Diagnostic::Severity::note});
         }
     }
     for (const TomlValue& setting : member(root, "manifest").as_table()) {

@@ -35,6 +35,10 @@ void visit_locations(Import& import, const LocationVisit& visit) {
         for (auto* list : {&settings.pypi, &settings.constraints, &settings.overrides}) {
             each(std::views::transform(*list, &pypi::Requirement::url), LocationKind::request);
         }
+        for (auto& build : settings.builds) {
+            each(std::views::transform(build.second.pypi, &pypi::Requirement::url),
+                 LocationKind::request);
+        }
         each(std::views::transform(settings.conda, &conda::MatchSpec::channel),
              LocationKind::channel);
     });
@@ -120,7 +124,28 @@ void combine_pins(std::map<std::string, Pin>& into, const std::map<std::string, 
 
 void combine_settings(ImportedSettings& into, const ImportedSettings& later,
                       std::vector<std::string>& clashes) {
-    into.python = python_after_import(into.python, later.python);
+    const auto clash = [&clashes](const std::string& what) {
+        clashes.push_back(fmt::format("its {} replaces an earlier file's", what));
+    };
+    const auto combine_texts = [&clash](auto& table, const auto& more, std::string_view what) {
+        for (const auto& [name, text] : more) {
+            if (table.contains(name) && table.at(name) != text) {
+                clash(fmt::format("{} `{}`", what, name));
+            }
+            table.insert_or_assign(name, text);
+        }
+    };
+    const auto python = python_of_both(into.python, later.python);
+    if (!python) {
+        clashes.push_back(
+            fmt::format("its Python {} replaces an earlier file's {}", later.python, into.python));
+    }
+    into.python = python.value_or(later.python);
+    if (!into.torch_backend.empty() && !later.torch_backend.empty() &&
+        into.torch_backend != later.torch_backend) {
+        clash("source of torch");
+    }
+    append_all(into.only_binary, later.only_binary);
     append_all(into.pypi, later.pypi);
     append_all(into.conda, later.conda);
     append_all(into.constraints, later.constraints);
@@ -132,19 +157,28 @@ void combine_settings(ImportedSettings& into, const ImportedSettings& later,
             append_all(into.*list ? *(into.*list) : (into.*list).emplace(), *more);
         }
     }
-    assign_all(into.sources, later.sources);
-    assign_all(into.package_index, later.package_index);
+    combine_texts(into.sources, later.sources, "address of");
+    combine_texts(into.package_index, later.package_index, "index for");
     combine_pins(into.pypi_pins, later.pypi_pins, clashes);
     combine_pins(into.conda_pins, later.conda_pins, clashes);
-    assign_all(into.variables, later.variables);
+    combine_texts(into.variables, later.variables, "value of");
     for (const auto& [name, build] : later.builds) {
         BuildSettings& both = into.builds.try_emplace(name, build).first->second;
         both.from_source |= build.from_source;
         both.editable |= build.editable;
-        assign_all(both.config_settings, build.config_settings);
+        combine_texts(both.config_settings, build.config_settings, "build setting");
+        combine_texts(both.variables, build.variables, "build variable");
+        both.metadata = build.metadata ? build.metadata : both.metadata;
+        for (const std::string& locked : build.locked) {
+            add_once(both.locked, locked);
+        }
+        for (const pypi::Requirement& need : build.pypi) {
+            if (!contains(transformed(both.pypi, &pypi::Requirement::str), need.str())) {
+                both.pypi.push_back(need);
+            }
+        }
     }
     into.index_strategy = later.index_strategy ? later.index_strategy : into.index_strategy;
-    into.lacking_cuda = std::max(into.lacking_cuda, later.lacking_cuda);
     into.prerelease = later.prerelease ? later.prerelease : into.prerelease;
     into.exclude_newer = later.exclude_newer ? later.exclude_newer : into.exclude_newer;
     into.torch_backend = later.torch_backend.empty() ? into.torch_backend : later.torch_backend;
@@ -185,7 +219,6 @@ void combine_imports(Import& into, const Import& later, const std::string& file)
         combine_settings(into.targets[name], settings, clashes);
     }
     append_all(into.remarks, later.remarks);
-    append_all(into.missing, later.missing);
     for (const std::string& clash : std::set(clashes.begin(), clashes.end())) {
         into.remarks.emplace_back(
             Diagnostic{clash, "to keep both, import each file with a `--target`", Place{file}});
@@ -238,8 +271,10 @@ void name_secrets(Import& import, SecretNamer& namer) {
             value = namer.in_value(name, value);
         }
         for (auto& [project, build] : settings.builds) {
-            for (auto& [key, value] : build.config_settings) {
-                value = namer.in_value(key, value);
+            for (auto* table : {&build.config_settings, &build.variables}) {
+                for (auto& [key, value] : *table) {
+                    value = namer.in_value(key, value);
+                }
             }
         }
     });

@@ -14,8 +14,8 @@ namespace lockstep::interop {
 void adapt_locations(Import& import, const std::filesystem::path& folder,
                      const std::filesystem::path& project);
 
-/// Adds what a later `file` gives. The requests of both count, as they do in pip; of two pins that
-/// differ the later does, with a remark.
+/// Adds what a later `file` gives. The requests of both count, as they do in pip; of two pins or
+/// values that differ the later does, and the earlier is a loss.
 void combine_imports(Import& into, const Import& later, const std::string& file);
 
 /// Moves everything into one target, which must be the only one of the import's scope.

@@ -110,6 +110,9 @@ public:
         if (prepare("find-links", !imported.find_links.empty())) {
             merge_sources("find-links", "", std::nullopt, imported.find_links, false);
         }
+        if (prepare("only-binary", !imported.only_binary.empty())) {
+            merge_sources("only-binary", "", std::nullopt, imported.only_binary, false);
+        }
         if (prepare("sources", !imported.sources.empty())) {
             set_texts("sources", imported.sources, parse_source);
         }

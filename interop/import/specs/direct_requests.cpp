@@ -140,6 +140,22 @@ std::string likely_name(const std::string& location) {
     return name;
 }
 
+/// Whether a location is in the folder in which a conda package was built, which `pip freeze` shows
+/// for it. conda-build calls that `NAME_MILLISECONDS/work`, and rattler-build `rattler-build_NAME`.
+bool is_conda_build_folder(const std::string& location) {
+    const auto folders = split(location, '/');
+    for (std::size_t i = 1; location.starts_with("file:") && i < folders.size(); ++i) {
+        const std::string_view above = folders[i - 1];
+        const std::string_view stamp = above.substr(above.rfind('_') + 1);
+        if (above == "feedstock_root" || above == "conda-bld" || above == "croot" ||
+            (folders[i] == "work" && (above.starts_with("rattler-build_") ||
+                                      (stamp.size() >= 10 && parse_unsigned(stamp))))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 std::string name_in_pyproject(const std::string& text) try {
     const TomlValue document = TomlValue::parse(text, "pyproject.toml");
     const TomlValue* name = member_at(document, "project.name");
@@ -247,6 +263,16 @@ std::optional<pypi::Requirement> DirectRequests::read(const std::string& text, b
         }
         return parsed_at(place, [&] { return pypi::Requirement::parse(mended); });
     }
+    if (!editable && !parts->name.empty() && is_conda_build_folder(parts->location)) {
+        reading_.note(place, "packages that conda had installed are asked for by name, since the "
+                             "paths that `pip freeze` shows are those of conda's build machines");
+        const auto wheel = pypi::WheelName::try_parse(Url(parts->location).filename());
+        return parsed_at(place, [&] {
+            return pypi::Requirement::parse(
+                parts->name + parts->extras + (wheel ? "==" + wheel->version.str() : "") +
+                (trim(parts->marker).empty() ? "" : " ; " + parts->marker));
+        });
+    }
     const std::string shown = (editable ? "-e " : "") + text;
     const std::string scheme = parts->location.substr(0, parts->location.find_first_of("+:"));
     if (is_url(parts->location) && (scheme == "hg" || scheme == "svn" || scheme == "bzr")) {
@@ -267,7 +293,7 @@ std::optional<pypi::Requirement> DirectRequests::read(const std::string& text, b
     }
     const auto path = parsed_at(place, [&] { return on_disk(location); });
     if (path && !reading_.surroundings.exists(*path)) {
-        reading_.note(place, fmt::format("`{}` does not exist here", parts->location),
+        reading_.warn(place, fmt::format("`{}` does not exist here", parts->location),
                       "put it there before you lock, or ask for the package by name");
     }
     return parsed_at(place, [&] {

@@ -11,7 +11,8 @@ public:
     DirectRequests(SpecReading& reading, std::filesystem::path start)
         : reading_(reading), start_(std::move(start)) {}
 
-    /// Reads one request. Gives nothing, and warns, if it cannot be carried over. Throws Error.
+    /// Reads one request. Gives nothing, and records a loss, if it cannot be carried over. Throws
+    /// Error.
     std::optional<pypi::Requirement> read(const std::string& text, bool editable,
                                           const Place& place) const;
 

@@ -3,11 +3,15 @@
 #include "base/lists.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "base/url.hpp"
+#include "interop/import/defaults_channel.hpp"
 #include "interop/import/specs/requirements.hpp"
 #include "interop/import/specs/selectors.hpp"
 #include "lockfiles/spec/setting_values.hpp"
 #include "lockfiles/spec/settings.hpp"
 #include "lockfiles/spec/variable_template.hpp"
+#include "packages/conda/project_names.hpp"
+#include "packages/pypi/name.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -18,7 +22,7 @@ namespace {
 
 /// One value of an environment file.
 struct EnvironmentEntry {
-    enum class Kind { channel, conda, pip, variable, platform, unknown_key };
+    enum class Kind { channel, conda, pip, variable, platform, unknown_key, empty_pip };
 
     Kind kind = Kind::conda;
     std::string text; ///< for a variable, its name
@@ -99,9 +103,20 @@ private:
 
     void read_list(const TomlValue& node, const EnvironmentEntry& outer) {
         if (!node.is_array() && !node.is_table()) {
+            // YAML joins an item with the lines below it that are indented further.
+            if (const std::size_t dash = node.text.find(" - "); dash != std::string::npos) {
+                const std::string first = node.text.substr(0, dash);
+                throw node.error("the lines below `" + first + "` are indented as a part of it", {},
+                                 first == "pip" ? "write `- pip:`, with the colon"
+                                                : "start every `-` of a list in the same column");
+            }
             entries_.push_back(entry_at(node, outer));
         }
         for (const TomlValue& item : node.items) {
+            const TomlValue* pip = node.is_array() ? item.find("pip") : nullptr;
+            if (pip != nullptr && *pip == TomlValue{} && &item != &node.items.back()) {
+                entries_.push_back({.kind = EntryKind::empty_pip, .place = pip->place()});
+            }
             read_list(item, node.is_table() ? subsection(item, outer) : outer);
         }
     }
@@ -155,56 +170,38 @@ std::string python_setting_of(const conda::VersionSpec& version) {
     }
 }
 
-void leave_defaults(SpecReading& reading, const Place& place, const std::string& what) {
-    reading.leave(place, what,
-                  "lockstep has no address for Anaconda's `defaults`, so conda-forge stands in",
-                  "to use it, add its address to `channels`");
+/// The name that a manifest has for a channel.
+std::string place_channel(SpecReading& reading, const std::string& written, const Place& place) {
+    std::string name =
+        is_defaults(written) ? "defaults" : parsed_at(place, [&] { return parse_source(written); });
+    reading.result.places.emplace(name + "::", place);
+    return name;
 }
 
-void add_conda_request(SpecReading& reading, ImportedSettings& into, const std::string& text,
-                       const Place& place) {
-    auto request = parsed_at(place, [&] { return conda::MatchSpec::parse(trim(text)); });
-    if (to_lower(request.channel) == "defaults") {
-        leave_defaults(reading, place, "defaults::");
-        request.channel.clear();
-    } else if (!request.channel.empty()) {
-        request.channel = parse_source(request.channel);
-    }
-    if (request.name == "python") {
-        const std::string setting = python_setting_of(request.version);
-        const bool says_all = (!setting.empty() || request.version.is_any()) &&
-                              request.str() == conda::MatchSpec{"python", request.version}.str();
-        const bool is_second = !into.python.empty();
-        into.python = is_second ? into.python : setting;
-        if (says_all && !is_second) {
-            return;
-        }
-        into.python = into.python.empty() && !request.version.is_any() ? "*" : into.python;
-    }
-    into.conda.push_back(std::move(request));
+bool is_package(const EnvironmentEntry& entry) {
+    return entry.kind == EntryKind::conda || entry.kind == EntryKind::pip;
 }
 
+/// Unless a file lists `nodefaults`, conda also searches the channels that the user has configured.
+/// Many files rely on those for Python itself.
 void read_channels(SpecReading& reading, ImportedSettings& into,
-                   const std::vector<const EnvironmentEntry*>& entries) {
+                   const std::vector<const EnvironmentEntry*>& entries, bool has_packages) {
     std::vector<std::string> channels;
+    bool is_complete = !has_packages;
     for (const EnvironmentEntry* entry : entries) {
-        const std::string name = parsed_at(entry->place, [&] { return parse_source(entry->text); });
-        if (to_lower(name) == "defaults") {
-            leave_defaults(reading, entry->place, "defaults");
-        } else if (to_lower(name) != "nodefaults") {
+        const std::string name = place_channel(reading, entry->text, entry->place);
+        const bool is_switch = to_lower(name) == "nodefaults";
+        is_complete |= is_switch || name == "defaults" || name == "conda-forge" ||
+                       without_final_slashes(name).ends_with("/conda-forge");
+        if (!is_switch) {
             add_once(channels, name);
         }
     }
-    if (std::ranges::any_of(
-            entries, [](const auto* entry) { return to_lower(entry->text) == "defaults"; })) {
-        add_once(channels, "conda-forge");
-        if (std::ranges::any_of(into.conda, [](const auto& request) {
-                return !request.build.empty() && request.build.find('*') == std::string::npos;
-            })) {
-            reading.note({reading.file, 0},
-                         "conda-forge lacks any build here that came from `defaults`",
-                         "if locking fails, import what `conda env export --from-history` prints");
-        }
+    if (!is_complete) {
+        channels.emplace_back("conda-forge");
+        reading.note(entries.back()->place,
+                     "conda-forge follows these channels, as conda's default ones would",
+                     "`nodefaults` in the list prevents that");
     }
     if (!channels.empty()) {
         into.channels = std::move(channels);
@@ -240,8 +237,20 @@ void read_entries(SpecReading& reading, const std::vector<EnvironmentEntry>& ent
     }
     pip.finish();
     if (has_own_channel) {
-        read_channels(reading, into, channels);
+        read_channels(reading, into, channels, std::ranges::any_of(entries, is_package));
     }
+}
+
+/// How to mend an unknown key that is meant to change what is installed. "" for any other.
+std::string remedy_for_key(const std::string& key) {
+    if (key == "pip") {
+        return "write it as `- pip:`, in the list of `dependencies`";
+    }
+    if (key == "pip-repositories") {
+        return "write each as `- --extra-index-url URL` in the `pip:` list";
+    }
+    const auto meant = nearest(key, {"dependencies", "channels", "variables"});
+    return meant ? "did you mean `" + *meant + "`?" : "";
 }
 
 void remark_on_entry(SpecReading& reading, const EnvironmentEntry& entry) {
@@ -255,24 +264,73 @@ void remark_on_entry(SpecReading& reading, const EnvironmentEntry& entry) {
         reading.note(entry.place, fmt::format("`{}` names no platforms, so it is read as a comment",
                                               entry.odd_selector));
     }
-    if (entry.kind == EntryKind::unknown_key) {
-        reading.leave(entry.place, entry.text, "lockstep has no such setting", "", value);
+    const auto pass_over = [&](const std::string& what, const std::string& reason,
+                               const std::string& remedy) {
+        reading.warn(entry.place, fmt::format("`{}` is passed over: {}", what, reason), remedy,
+                     value);
+    };
+    if (entry.kind == EntryKind::empty_pip) {
+        reading.leave(entry.place,
+                      "pip:", "its list is empty, so the packages below it would come from conda",
+                      "indent them by two more spaces, or delete this line");
+    } else if (entry.kind == EntryKind::unknown_key) {
+        if (const std::string remedy = remedy_for_key(entry.text); remedy.empty()) {
+            pass_over(entry.text, "conda ignores it too", "");
+        } else {
+            reading.leave(entry.place, entry.text, "conda has no such key at the top of a file",
+                          remedy, value);
+        }
     } else if (entry.kind == EntryKind::platform) {
         const auto platform = known_platform(entry.text);
         if (!any_target([&](const TargetSpec& one) { return one.facts.platform == platform; })) {
-            reading.leave(entry.place, to_lower(entry.text),
-                          platform ? "no target has that platform"
-                                   : "lockstep has no such platform",
-                          platform ? hint : "");
+            pass_over(to_lower(entry.text),
+                      platform ? "no target has that platform" : "lockstep has no such platform",
+                      platform ? hint : "");
         }
     } else if (!any_target([&](const TargetSpec& one) { return is_selected(entry, one); })) {
         std::vector<std::string> conditions;
         for (const Selector& selector : entry.selectors) {
             add_once(conditions, "`" + selector.text + "`");
         }
-        reading.leave(entry.place, entry.text, "no target is " + list_in_words(conditions), hint,
-                      value);
+        pass_over(entry.text, "no target is " + list_in_words(conditions), hint);
     }
+}
+
+/// Whether pip would find conda's package unfit for its own request, and so install another.
+bool replaces_conda_package(const pypi::Requirement& wanted, const conda::MatchSpec& present) {
+    const std::string listed = conda::ProjectNames().listed_project(present.name);
+    if (wanted.name != (listed.empty() ? pypi::normalize_name(present.name) : listed) ||
+        !wanted.marker.empty()) {
+        return false;
+    }
+    const std::string text = present.version.str();
+    if (wanted.specifiers.is_pin()) {
+        const pypi::Version& pinned = wanted.specifiers.clauses().front().version;
+        const auto version = conda::Version::try_parse(pinned.str());
+        return !pinned.local().empty() || (version && !present.version.contains(*version));
+    }
+    // In conda, `=1.2.3` is also `1.2.3.*`, but a version of three numbers seldom has more.
+    const auto version =
+        pypi::Version::try_parse(replace_all(replace_all(text, "==", ""), ".*", ""));
+    const bool is_exact = version && (text.starts_with("==") || version->release_size() > 2);
+    return !wanted.url.empty() || (is_exact && !wanted.specifiers.contains(*version));
+}
+
+/// conda runs pip last, so pip's request wins. In one solve the two would only conflict.
+void yield_to_pip(SpecReading& reading, ImportedSettings& settings) {
+    std::vector<conda::MatchSpec> kept;
+    for (const conda::MatchSpec& present : settings.conda) {
+        const auto* wanted = first_where(
+            settings.pypi, [&](const auto& one) { return replaces_conda_package(one, present); });
+        if (wanted == nullptr) {
+            kept.push_back(present);
+        } else {
+            reading.warn(reading.result.place_of(present.name, reading.file),
+                         fmt::format("`{}` gives way to pip's `{}`, as it does in conda",
+                                     present.str(), wanted->str()));
+        }
+    }
+    settings.conda = std::move(kept);
 }
 
 /// A target's request replaces the shared ones of its name, so those are repeated beside it.
@@ -284,6 +342,27 @@ void repeat_namesakes(const std::vector<Request>& shared, std::vector<Request>& 
 }
 
 } // namespace
+
+void add_conda_request(SpecReading& reading, ImportedSettings& into, const std::string& text,
+                       const Place& place) {
+    auto request = parsed_at(place, [&] { return conda::MatchSpec::parse(trim(text)); });
+    reading.result.places.emplace(request.name, place);
+    if (!request.channel.empty()) {
+        request.channel = place_channel(reading, request.channel, place);
+    }
+    if (request.name == "python") {
+        const std::string setting = python_setting_of(request.version);
+        const bool says_all = (!setting.empty() || request.version.is_any()) &&
+                              request.str() == conda::MatchSpec{"python", request.version}.str();
+        const bool is_second = !into.python.empty();
+        into.python = is_second ? into.python : setting;
+        if (says_all && !is_second) {
+            return;
+        }
+        into.python = into.python.empty() && !request.version.is_any() ? "*" : into.python;
+    }
+    into.conda.push_back(std::move(request));
+}
 
 std::vector<Platform> environment_platforms(std::string_view text, const std::string& file) {
     std::vector<Platform> platforms;
@@ -305,6 +384,7 @@ void read_environment(SpecReading& reading, std::string_view text) {
     for (const EnvironmentEntry& entry : entries) {
         remark_on_entry(reading, entry);
     }
+    reading.result.for_each_settings([&](ImportedSettings& own) { yield_to_pip(reading, own); });
     for (auto& own : reading.result.targets) {
         repeat_namesakes(reading.result.shared.pypi, own.second.pypi);
         repeat_namesakes(reading.result.shared.conda, own.second.conda);
@@ -312,6 +392,7 @@ void read_environment(SpecReading& reading, std::string_view text) {
 }
 
 void read_conda_list(SpecReading& reading, std::string_view text) {
+    reading.result.omits_channels = true;
     RequirementsReader pip(reading, nullptr, reading.folder_of(reading.file));
     for (const RequirementLine& line : requirement_lines(text)) {
         const Place place{reading.file, line.number};

@@ -30,9 +30,15 @@ void keep_checkable_hashes(SpecReading& reading, HashedRequest& line) {
         }
     }
     line.hashes.assign(checkable.begin(), checkable.end());
-    if (!others.empty()) {
+    if (!others.empty() && checkable.empty()) {
         leave_hashes(reading, line, others, "lockstep compares SHA-256, not SHA-384 or SHA-512",
                      "write the file again with `--hash=sha256:` values");
+    } else if (!others.empty()) {
+        reading.warn(line.place,
+                     fmt::format("of the hashes of `{}`, those of SHA-384 and SHA-512 are not "
+                                 "compared, so its file must have one of the others",
+                                 line.request.name),
+                     "", join(others, "\n"));
     }
 }
 
@@ -133,11 +139,17 @@ void pin_per_target(SpecReading& reading, const Namesakes& lines,
         if (line->hashes.empty() || (open.empty() && used.contains(line))) {
             continue;
         }
-        leave_hashes(reading, *line, line->hashes,
-                     open.empty() ? "its marker fits no target, so only its version is kept"
-                                  : "which hashes apply depends on the Python of `" + open + "`",
-                     open.empty() ? "import again once the project has such a target"
-                                  : "set `python` to one version, and import again");
+        if (open.empty()) {
+            reading.warn(line->place,
+                         fmt::format("`{}` is for no target, so its hashes are not kept",
+                                     line->request.str()),
+                         "import again once the project has such a target",
+                         join(line->hashes, "\n"));
+        } else {
+            leave_hashes(reading, *line, line->hashes,
+                         "which hashes apply depends on the Python of `" + open + "`",
+                         "name one version with `--python`");
+        }
     }
 }
 

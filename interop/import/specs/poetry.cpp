@@ -1,6 +1,10 @@
 #include "interop/import/specs/pyproject.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
+#include "base/url.hpp"
+#include "interop/import/python_setting.hpp"
+#include "interop/import/specs/alternatives.hpp"
 #include "packages/pypi/name.hpp"
 
 #include <algorithm>
@@ -43,12 +47,31 @@ pypi::SpecifierSet poetry_specifiers(const std::string& text) {
     return pypi::SpecifierSet::parse(join(clauses, ",") + sign);
 }
 
+/// The ranges between `||`. Those of Python that lockstep has no release of do not count.
+std::vector<pypi::SpecifierSet> poetry_alternatives(const std::string& text, bool is_python) {
+    const std::string single_bars = replace_all(text, "||", "|");
+    const auto all = transformed(split(single_bars, '|'), [](std::string_view alternative) {
+        return poetry_specifiers(std::string(alternative));
+    });
+    auto usable = all;
+    std::erase_if(usable, [=](const auto& range) {
+        return is_python && pythons_within(range.str()).empty();
+    });
+    return usable.empty() ? all : usable;
+}
+
+/// Poetry also takes git's short form, `git@HOST:PATH`.
+std::string poetry_git_url(const std::string& written) {
+    const std::size_t colon = written.find(':');
+    return is_url(written) || colon == std::string::npos
+               ? written
+               : "ssh://" + written.substr(0, colon) + "/" + written.substr(colon + 1);
+}
+
 pypi::Marker poetry_python_marker(const std::string& text) {
     std::vector<std::string> alternatives;
-    const std::string single_bars = replace_all(text, "||", "|");
-    for (const std::string_view alternative : split(single_bars, '|')) {
+    for (const pypi::SpecifierSet& range : poetry_alternatives(text, false)) {
         std::vector<std::string> conditions;
-        const pypi::SpecifierSet range = poetry_specifiers(std::string(alternative));
         for (const pypi::Specifier& clause : range.clauses()) {
             const std::string written = clause.str();
             const std::size_t start = written.find_first_not_of("<>=!~");
@@ -100,6 +123,11 @@ public:
             if (const TomlValue* table = group.find("dependencies")) {
                 translate_group(group.key, *table);
             }
+            for (const TomlValue* included : list_in(group.find("include-groups"))) {
+                TomlValue item{.file = included->file, .begin = included->begin};
+                item.add("include-group", *included);
+                append({"dependency-groups", group.key}, item);
+            }
         }
         translate_indexes();
         return std::move(result_);
@@ -129,13 +157,16 @@ private:
     }
 
     std::string specifiers_of(const std::string& name, const TomlValue& version) {
-        if (version.as_text().find('|') == std::string::npos) {
-            return version.parsed(poetry_specifiers).str();
+        const JoinedRanges joined = version.parsed([&name](const std::string& text) {
+            return join_alternatives(poetry_alternatives(text, name == "python"));
+        });
+        if (!joined.is_whole) {
+            reading_.leave({reading_.file, version.begin.line}, name + " " + version.text,
+                           "a request cannot have such a gap, so it would be `" +
+                               joined.range.str() + "`",
+                           "keep the alternative that you want");
         }
-        reading_.leave({reading_.file, version.begin.line}, name + " " + version.text,
-                       "a request has no alternatives, so any version is asked for",
-                       "write the range that you want in " + reading_.scope.manifest().name);
-        return "";
+        return joined.range.str();
     }
 
     /// One alternative of a dependency as PEP 508. Its source goes to uv's table.
@@ -149,10 +180,17 @@ private:
                     extras.push_back(extra->as_text());
                 }
             }
+            if (field.has_key("allow-prereleases") && field.as_boolean()) {
+                reading_.warn({reading_.file, field.begin.line},
+                              "`" + name + "` gets a pre-release only if no release fits",
+                              "to have one, name it in the request, as in `>=2.0rc1`");
+            }
             source.add(field.has_key("source")    ? "index"
                        : field.has_key("develop") ? "editable"
+                       : field.has_key("file")    ? "path"
                                                   : field.key,
-                       field);
+                       field.has_key("git") ? field.string_here(poetry_git_url(field.as_text()))
+                                            : field);
         }
         if (!marker.empty()) {
             source.add("marker", entry.string_here(marker.str()));
@@ -168,7 +206,8 @@ private:
                         marker.empty() ? "" : "; " + marker.str()));
     }
 
-    /// Beside the standard list, Poetry's own only says where packages come from.
+    /// Beside the standard list, Poetry's own only narrows the requests and says where they come
+    /// from.
     void translate_main(const TomlValue& table) {
         for (const TomlValue& dependency : table.as_table()) {
             if (dependency.has_key("python")) {
@@ -185,6 +224,12 @@ private:
                     add_to_extras(dependency.key, request);
                 } else if (!has_standard("dependencies")) {
                     append({"project", "dependencies"}, request);
+                } else if (!entry->is_table() || entry->find("version") != nullptr) {
+                    auto limit =
+                        request.parsed([](auto& text) { return pypi::Requirement::parse(text); });
+                    limit.extras.clear();
+                    append({"tool", "uv", "constraint-dependencies"},
+                           request.string_here(limit.str()));
                 }
             }
         }

@@ -3,11 +3,13 @@
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "interop/import/specs/requirements.hpp"
+#include "interop/import/specs/uv_workspace.hpp"
 #include "lockfiles/spec/settings.hpp"
 #include "packages/pypi/name.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
+#include <utility>
 
 namespace lockstep::interop {
 namespace {
@@ -39,8 +41,11 @@ public:
         collect_lists(extras_,
                       member_at(document, "tool.setuptools.dynamic.optional-dependencies"));
         collect_lists(groups_, document.find("dependency-groups"));
-        if (const TomlValue* dev = member_at(document, "tool.uv.dev-dependencies")) {
-            groups_["dev"].push_back(dev);
+        collect_lists(groups_, member_at(document, "tool.pdm.dev-dependencies"));
+        for (const char* path : {"tool.uv.dev-dependencies", "tool.rye.dev-dependencies"}) {
+            if (const TomlValue* dev = member_at(document, path)) {
+                groups_["dev"].push_back(dev);
+            }
         }
     }
 
@@ -49,17 +54,20 @@ public:
         if (const TomlValue* python = member_at(document_, "project.requires-python")) {
             reading_.result.shared.python = python->parsed(parse_python_setting);
         }
-        read_dependencies();
-        for (const auto& name : scope.all_extras ? names_of_lists(extras_) : scope.extras) {
+        std::vector<std::string> extras = scope.all_extras ? names_of_lists(extras_) : scope.extras;
+        read_dependencies(extras);
+        for (const auto& name : extras) {
             read_extra(name, {}, document_);
         }
         for (const auto& name : scope.all_groups ? names_of_lists(groups_) : scope.groups) {
             read_group(name, document_);
         }
+        read_pdm_sources();
         files_.finish();
-        if (const TomlValue* uv = member_at(document_, "tool.uv")) {
-            read_uv_settings(reading_, *uv, used_extras_, used_groups_);
-        }
+        reading_.extras = {used_extras_.begin(), used_extras_.end()};
+        settle_conditional_requests();
+        read_uv_project(reading_, document_, used_extras_, used_groups_);
+        add_project_itself();
         offer(extras_, used_extras_, "extra");
         offer(groups_, used_groups_, "group");
         leave_other_tools();
@@ -68,20 +76,87 @@ public:
 private:
     Place place_of(const TomlValue& value) const { return {reading_.file, value.begin.line}; }
 
-    void read_dependencies() {
+    /// What leaves the dependencies to the package's build, or null.
+    const TomlValue* dynamic_dependencies() const {
+        for (const TomlValue* item : list_in(member_at(document_, "project.dynamic"))) {
+            if (item->text == "dependencies") {
+                return item;
+            }
+        }
+        const auto folder = reading_.folder_of(reading_.file);
+        const bool is_setuptools = document_.find("project") == nullptr &&
+                                   (reading_.surroundings.exists(folder / "setup.py") ||
+                                    reading_.surroundings.exists(folder / "setup.cfg"));
+        return is_setuptools ? &document_ : nullptr;
+    }
+
+    /// Takes those out of `extras` that only the package's build knows.
+    void read_dependencies(std::vector<std::string>& extras) {
         const TomlValue* list = member_at(document_, "project.dependencies");
         list =
             list != nullptr ? list : member_at(document_, "tool.setuptools.dynamic.dependencies");
+        const TomlValue* dynamic = list == nullptr ? dynamic_dependencies() : nullptr;
+        if (dynamic != nullptr) {
+            const bool knows_extras = !extras_.empty();
+            if (reading_.scope.all_extras && !knows_extras) {
+                reading_.leave(place_of(*dynamic), "--all-extras",
+                               "only the package's build can tell its extras",
+                               "name each with `--extra`");
+            }
+            const std::string own = knows_extras ? "" : join(std::exchange(extras, {}), ",");
+            files_.read_line(own.empty() ? "-e ." : "-e .[" + own + "]", place_of(*dynamic));
+            reading_.note(place_of(*dynamic), "only the package's build can tell its dependencies, "
+                                              "so the package itself is added, as editable");
+            return;
+        }
         if (list != nullptr) {
             read_requests(*list, {});
-        } else if (const TomlValue* dynamic = member_at(document_, "project.dynamic")) {
-            for (const TomlValue* item : dynamic->as_list()) {
-                if (item->text == "dependencies") {
-                    reading_.leave(place_of(*item), "dynamic = [\"dependencies\"]",
-                                   "only the package's build can tell what they are",
-                                   "run `lockstep add \"" + own_name_ + " @ .\"`");
-                }
+        }
+    }
+
+    /// Whether the project's own tool would install it.
+    bool is_package() const {
+        for (const char* path :
+             {"tool.uv.package", "tool.pdm.distribution", "tool.poetry.package-mode"}) {
+            if (const TomlValue* choice = member_at(document_, path)) {
+                return choice->as_boolean();
             }
+        }
+        return member_at(document_, "tool.pixi") == nullptr &&
+               (document_.find("build-system") != nullptr ||
+                member_at(document_, "tool.poetry") != nullptr || reading_.file.ends_with(".cfg"));
+    }
+
+    /// A file that was copied alone, or under another name, has nothing to build.
+    bool lies_with_its_code() const {
+        const Surroundings& around = reading_.surroundings;
+        const auto folder = reading_.folder_of(reading_.file);
+        const std::string module = replace_all(own_name_, "-", "_");
+        const auto is_code = [&](const std::string& name) {
+            return contains(std::vector<std::string>{"src", "setup.py", module, module + ".py"},
+                            to_lower(name)) ||
+                   (!name.starts_with("test") && around.exists(folder / name / "__init__.py"));
+        };
+        const auto name = std::filesystem::path(reading_.file).filename();
+        return (name == "pyproject.toml" || name == "setup.cfg") && around.list &&
+               std::ranges::any_of(around.list(folder), is_code);
+    }
+
+    void add_project_itself() {
+        ImportedSettings& into = reading_.result.shared;
+        if (own_name_.empty() || !is_package() ||
+            contains(transformed(into.pypi, &pypi::Requirement::name), own_name_)) {
+            return;
+        }
+        const Place place{reading_.file};
+        if (lies_with_its_code()) {
+            into.pypi.push_back(
+                parsed_at(place, [&] { return pypi::Requirement::parse(own_name_ + " @ ."); }));
+            into.builds[own_name_].editable = true;
+        } else {
+            reading_.note(place,
+                          "`" + own_name_ + "` itself is not added, since its code is not here",
+                          "`lockstep add -e FOLDER` adds it");
         }
     }
 
@@ -107,6 +182,10 @@ private:
         for (const char* root : {"file:///${PROJECT_ROOT}", "${PROJECT_ROOT}", "{root:uri}"}) {
             text = replace_all(text, root, ".");
         }
+        if (text.starts_with("-e ")) {
+            files_.read_line(text, place_of(item));
+            return;
+        }
         const DirectRequests direct(reading_, reading_.folder_of(reading_.file));
         auto request = direct.read(text, false, place_of(item));
         if (!request) {
@@ -114,12 +193,105 @@ private:
         }
         request->marker =
             item.parsed([&](auto&) { return pypi::Marker::both(marker, request->marker); });
-        if (request->name != own_name_) {
+        if (request->name == own_name_) {
+            for (const std::string& extra : request->extras) {
+                read_extra(extra, request->marker, item);
+            }
+        } else if (request->marker.mentions("extra")) {
+            conditional_.emplace_back(std::move(*request), place_of(item));
+        } else {
             reading_.result.shared.pypi.push_back(std::move(*request));
-            return;
         }
-        for (const std::string& extra : request->extras) {
-            read_extra(extra, request->marker, item);
+    }
+
+    /// A manifest has no extras, so each test of one in a marker gives way to its answer.
+    void settle_conditional_requests() {
+        for (auto& [request, place] : conditional_) {
+            std::string text = request.marker.str();
+            // Every other variable has a `_` in its name.
+            const bool tests_machine = text.find('_') != std::string::npos;
+            for (const std::string& extra : request.marker.extras()) {
+                for (const bool is_equal : {true, false}) {
+                    text = replace_all(
+                        text, fmt::format("extra {} \"{}\"", is_equal ? "==" : "!=", extra),
+                        reading_.extras.contains(extra) == is_equal ? "python_version >= \"3\""
+                                                                    : "python_version < \"3\"");
+                }
+            }
+            const auto settled = parsed_at(place, [&] { return pypi::Marker::parse(text); });
+            if (tests_machine && settled.mentions("extra")) {
+                reading_.leave(place, request.str(), "its marker tests `extra` in an unusual way",
+                               "write it as `extra == \"NAME\"`");
+            } else if (tests_machine || request.marker.holds_in_lock({}, reading_.extras)) {
+                request.marker = tests_machine ? settled : pypi::Marker();
+                reading_.result.shared.pypi.push_back(std::move(request));
+            }
+        }
+    }
+
+    /// Whether uv's `conflicts` rule out an extra or a group beside one that is imported already.
+    bool is_left_for_rival(const std::string& kind, const std::string& name) {
+        const auto named_in = [this](const TomlValue* item, const std::string& key) {
+            const TomlValue* package = item->find("package");
+            const bool is_own =
+                package == nullptr || pypi::normalize_name(package->as_text()) == own_name_;
+            const TomlValue* value = is_own ? item->find(key) : nullptr;
+            return value == nullptr ? "" : pypi::normalize_name(value->as_text());
+        };
+        for (const TomlValue* set : list_in(member_at(document_, "tool.uv.conflicts"))) {
+            const auto items = set->as_list();
+            if (std::ranges::none_of(items,
+                                     [&](auto* one) { return named_in(one, kind) == name; })) {
+                continue;
+            }
+            for (const TomlValue* item : items) {
+                for (const std::string other : {"extra", "group"}) {
+                    const std::string rival = named_in(item, other);
+                    if ((other != kind || rival != name) &&
+                        contains(other == "extra" ? used_extras_ : used_groups_, rival)) {
+                        reading_.leave(
+                            place_of(*set), name,
+                            fmt::format("this {} conflicts with the {} `{}`", kind, other, rival),
+                            fmt::format("name those that you want, as in `--{} {}`, or import each "
+                                        "with a `--target` of its own",
+                                        kind, name));
+                        return true;
+                    }
+                }
+            }
+        }
+        return false;
+    }
+
+    /// PDM searches all its sources as pip does. The one called `pypi` takes PyPI's place.
+    void read_pdm_sources() {
+        ImportedSettings& into = reading_.result.shared;
+        for (const TomlValue* source : list_in(member_at(document_, "tool.pdm.source"))) {
+            const auto text = [source](std::string_view key) {
+                return source->find(key) == nullptr ? "" : source->find(key)->as_text();
+            };
+            if (text("url").empty()) {
+                reading_.leave(place_of(*source), text("name"),
+                               "only PDM's configuration has this source's address",
+                               "give it a `url`");
+            } else if (text("type") == "find_links") {
+                add_once(into.find_links, text("url"));
+            } else if (text("name") == "pypi") {
+                into.indexes = std::vector{text("url")};
+            } else {
+                add_once(into.extra_indexes, text("url"));
+            }
+            for (const TomlValue* only : list_in(source->find("include-packages"))) {
+                if (pypi::is_valid_name(only->as_text()) && !text("url").empty()) {
+                    into.package_index[pypi::normalize_name(only->text)] = text("url");
+                } else {
+                    reading_.leave(place_of(*only), only->text,
+                                   "lockstep ties packages to an index by name only");
+                }
+            }
+            if (const TomlValue* barred = source->find("exclude-packages")) {
+                leave_setting(reading_, "tool.pdm.source", *barred, "lockstep has no such setting");
+            }
         }
     }
 
@@ -143,7 +315,8 @@ private:
                     const TomlValue& asker) {
         const std::string name = pypi::normalize_name(written);
         const auto& lists = named(extras_, name, "extra", asker);
-        if (open_.contains("extra " + name) || !done_.insert(name + ";" + marker.str()).second) {
+        if (open_.contains("extra " + name) || !done_.insert(name + ";" + marker.str()).second ||
+            is_left_for_rival("extra", name)) {
             return;
         }
         if (done_.size() > 1000) {
@@ -164,7 +337,7 @@ private:
             throw asker.error("group `" + name + "` includes itself", {},
                               "remove one `include-group` of the cycle");
         }
-        if (contains(used_groups_, name)) {
+        if (contains(used_groups_, name) || is_left_for_rival("group", name)) {
             return;
         }
         used_groups_.push_back(name);
@@ -190,14 +363,20 @@ private:
 
     void leave_other_tools() {
         for (const std::string_view path :
-             {"pdm.dev-dependencies", "pdm.source", "pixi.dependencies", "pixi.pypi-dependencies",
-              "pixi.feature", "pixi.target", "hatch.envs", "conda-lock.dependencies"}) {
+             {"pdm.resolution.overrides", "pdm.resolution.excludes", "rye.sources",
+              "pixi.dependencies", "pixi.pypi-dependencies", "pixi.feature", "pixi.target",
+              "conda-lock.dependencies"}) {
             const std::string tool(path.substr(0, path.find('.')));
             if (const TomlValue* value = member_at(document_, "tool." + std::string(path))) {
-                leave_setting(reading_, "tool." + tool, *value, "only " + tool + " reads it",
+                leave_setting(reading_, fmt::format("tool.{}", path.substr(0, path.rfind('.'))),
+                              *value, "only " + tool + " reads it",
                               tool == "pixi" ? "import pixi.lock"
                                              : "add what you need with `lockstep add`");
             }
+        }
+        if (const TomlValue* environments = member_at(document_, "tool.hatch.envs")) {
+            reading_.note(place_of(*environments),
+                          "the file also has environments for Hatch's tasks, which are not read");
         }
     }
 
@@ -209,6 +388,7 @@ private:
     NamedLists groups_;
     std::vector<std::string> used_extras_;
     std::vector<std::string> used_groups_;
+    std::vector<std::pair<pypi::Requirement, Place>> conditional_; ///< on the extras
     std::set<std::string> open_;
     std::set<std::string> done_;
 };

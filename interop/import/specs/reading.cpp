@@ -17,7 +17,7 @@ std::optional<bool> SpecReading::holds(const pypi::Marker& marker, const TargetS
     std::set<bool> answers;
     for (const auto& python :
          pythons_within(python_after_import(target.python, result.shared.python))) {
-        answers.insert(marker.evaluate(marker_environment(target.facts, python)));
+        answers.insert(marker.holds_in_lock(marker_environment(target.facts, python), extras));
     }
     return answers.size() == 1 ? std::optional(*answers.begin()) : std::nullopt;
 }
@@ -27,11 +27,17 @@ void SpecReading::note(const Place& place, const std::string& message, const std
                                            Diagnostic::Severity::note});
 }
 
-void SpecReading::leave(const Place& place, const std::string& what, const std::string& reason,
-                        const std::string& hint, std::string in_full) {
-    note(place, fmt::format("`{}` is not imported: {}", what, reason), hint);
+void SpecReading::warn(const Place& place, const std::string& message, const std::string& hint,
+                       std::string in_full) {
+    note(place, message, hint);
     result.remarks.back().severity = Diagnostic::Severity::warning;
     result.remarks.back().left_behind = std::move(in_full);
+}
+
+void SpecReading::leave(const Place& place, const std::string& what, const std::string& reason,
+                        const std::string& hint, std::string in_full) {
+    warn(place, fmt::format("`{}` is not imported: {}", what, reason), hint, std::move(in_full));
+    result.remarks.back().is_loss = true;
 }
 
 } // namespace lockstep::interop

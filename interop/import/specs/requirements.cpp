@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "base/text_encoding.hpp"
 #include "base/url.hpp"
+#include "interop/import/locations.hpp"
 #include "lockfiles/spec/settings.hpp"
 #include "packages/pypi/name.hpp"
 
@@ -15,16 +16,20 @@ namespace {
 
 constexpr std::size_t deepest_include = 32;
 
-/// Warns of an option that no setting stands for.
-void leave_option(SpecReading& reading, const PipOption& option, const Place& place) {
+/// Remarks on an option that no setting stands for.
+void remark_on_option(SpecReading& reading, const PipOption& option, const Place& place) {
     const std::string& name = option.name;
-    if (name == "--only-binary" || name == "--prefer-binary") {
-        reading.leave(place, option.str(),
+    if (name == "--prefer-binary") {
+        reading.leave(place, name,
                       "lockstep takes the newest version that works, even if it must be built",
-                      "`lockstep lock --no-build` runs no package's code");
+                      "write `--only-binary NAME` for each package that must not be built");
     } else if (name == "--trusted-host") {
-        reading.leave(place, option.str(), "lockstep checks every certificate",
-                      "name the host's own certificate in `SSL_CERT_FILE`");
+        reading.warn(place, "`" + option.str() + "` is passed over: every certificate is checked",
+                     "if the host has its own, name it in `SSL_CERT_FILE`");
+    } else if (name == "--use-feature") {
+        reading.note(place, "`" + option.str() + "` is only about how pip works");
+    } else if (name == "--require-hashes") {
+        reading.note(place, "`--require-hashes` needs no setting: a lock has every file's hash");
     } else if (name == "--global-option" || name == "--install-option") {
         reading.leave(place, option.str(),
                       "it is for `setup.py`, which lockstep does not call itself",
@@ -33,6 +38,14 @@ void leave_option(SpecReading& reading, const PipOption& option, const Place& pl
     } else {
         reading.leave(place, option.str(), "lockstep has no such setting");
     }
+}
+
+/// For what has no effect in pip either, although it looks as if it had.
+void pass_over_like_pip(SpecReading& reading, const Place& place, const std::string& what,
+                        const std::string& where,
+                        const std::string& remedy = "give it a line of its own") {
+    reading.warn(place, fmt::format("`{}` is passed over: pip too ignores it {}", what, where),
+                 "to have it count, " + remedy);
 }
 
 bool is_about_request(const PipOption& option) {
@@ -75,15 +88,13 @@ void RequirementsReader::read_line(const std::string& text, const Place& place,
         if (is_about_request(option)) {
             apply_to_request(option, place);
         } else if (has_request) {
-            reading_.leave(place, option.str(), "pip too ignores it on the line of a package",
-                           "to have it count, give it a line of its own");
+            pass_over_like_pip(reading_, place, option.str(), "on the line of a package");
         } else {
             apply_to_file(option, place);
             follows_request_ = false;
         }
         if (!option.surplus.empty()) {
-            reading_.leave(place, option.surplus, "pip too ignores it after `" + option.name + "`",
-                           "to have it count, give it a line of its own");
+            pass_over_like_pip(reading_, place, option.surplus, "after `" + option.name + "`");
         }
     }
 }
@@ -133,11 +144,12 @@ void RequirementsReader::add_request(const std::string& text, bool editable, con
         });
         return;
     }
-    if (editable && !is_url(request->url.starts_with("file:") ? "" : request->url)) {
+    if (editable && (is_local_location(request->url) || !is_url(request->url) ||
+                     request->url.starts_with("git+"))) {
         settings().builds[request->name].editable = true;
     } else if (editable) {
-        reading_.note(place, "`" + request->name + "` will be installed as a copy, not editable",
-                      "to work on it, clone it and add that folder");
+        reading_.leave(place, "-e", "only a folder or a git repository can be editable",
+                       "remove it, or unpack `" + request->name + "` and name that folder");
     }
     if (as_constraint) {
         request->extras.clear();
@@ -149,7 +161,8 @@ void RequirementsReader::add_request(const std::string& text, bool editable, con
 // A blank line or a comment may have cut such an option off from its request.
 void RequirementsReader::apply_to_request(const PipOption& option, const Place& place) {
     if (!follows_request_) {
-        reading_.leave(place, option.str(), "it follows no package that is imported");
+        pass_over_like_pip(reading_, place, option.str(), "without a package",
+                           "put it on the package's line");
         return;
     }
     HashedRequest& last = requests_.back();
@@ -167,7 +180,7 @@ void RequirementsReader::apply_to_request(const PipOption& option, const Place& 
             reading_.leave(place, option.str(), "a key can have only one value");
         }
     } else {
-        leave_option(reading_, option, place);
+        remark_on_option(reading_, option, place);
     }
 }
 
@@ -178,9 +191,8 @@ void RequirementsReader::apply_to_file(const PipOption& option, const Place& pla
     } else if (name == "--index-url") {
         // In pip it also ends the extra indexes of earlier lines.
         for (const std::string& index : std::exchange(settings().extra_indexes, {})) {
-            reading_.leave(place, "--extra-index-url " + index,
-                           "pip too drops it at this later `--index-url`",
-                           "to have it count, move it below this line");
+            pass_over_like_pip(reading_, place, "--extra-index-url " + index,
+                               "before this `--index-url`", "move it below this line");
         }
         settings().indexes = {direct_.located(option.value, place)};
     } else if (name == "--extra-index-url") {
@@ -195,29 +207,42 @@ void RequirementsReader::apply_to_file(const PipOption& option, const Place& pla
                  (is_beside ? beside_file : direct_).located(option.value, place));
     } else if (name == "--pre" || option.str() == "--all-releases :all:") {
         settings().prerelease = Prerelease::allow;
-    } else if (name == "--no-binary") {
-        forbid_wheels(option, place);
-    } else if (name == "--require-hashes") {
-        reading_.note(place, "`--require-hashes` needs no setting: a lock has every file's hash");
+    } else if (option.str() == "--only-final :all:") {
+        settings().prerelease = Prerelease::disallow;
+    } else if (name == "--no-binary" || name == "--only-binary") {
+        choose_formats(option, place);
     } else {
-        leave_option(reading_, option, place);
+        remark_on_option(reading_, option, place);
     }
 }
 
-void RequirementsReader::forbid_wheels(const PipOption& option, const Place& place) {
-    for (const std::string_view name : split(option.value, ',')) {
-        if (to_lower(name) == ":none:") {
-            for (auto& build : settings().builds) {
-                build.second.from_source = false;
+// As in pip, a later option goes before an earlier one, and a name before `:all:`.
+void RequirementsReader::choose_formats(const PipOption& option, const Place& place) {
+    const bool wants_wheels = option.name == "--only-binary";
+    std::vector<std::string>& only_binary = settings().only_binary;
+    for (const std::string_view written : split(option.value, ',')) {
+        const std::string name = to_lower(written);
+        const bool is_all = name == ":all:";
+        if (is_all || name == ":none:") {
+            if (is_all || wants_wheels) {
+                only_binary.assign(is_all && wants_wheels ? 1 : 0, "*");
             }
-        } else if (to_lower(name) == ":all:") {
-            reading_.leave(place, "--no-binary :all:", "lockstep builds packages by name only",
-                           fmt::format("write `from-source = true` under `{}` for each",
-                                       reading_.scope.manifest().heading("build.NAME")));
+            if (is_all || !wants_wheels) {
+                builds_all_at_ = is_all && !wants_wheels ? std::optional(place) : std::nullopt;
+                for (auto& build : settings().builds) {
+                    build.second.from_source = false;
+                }
+            }
         } else if (pypi::is_valid_name(name)) {
-            settings().builds[pypi::normalize_name(name)].from_source = true;
+            const std::string project = pypi::normalize_name(name);
+            std::erase(only_binary, project);
+            if (wants_wheels) {
+                only_binary.push_back(project);
+            }
+            settings().builds[project].from_source = !wants_wheels;
         } else if (!name.empty()) {
-            throw input_error(place, fmt::format("`{}` is not the name of a Python project", name));
+            throw input_error(place,
+                              fmt::format("`{}` is not the name of a Python project", written));
         }
     }
 }
@@ -232,7 +257,6 @@ void RequirementsReader::include(const PipOption& option, const Place& place) {
             reading_.leave(place, shown, "`import` does not use the network",
                            "download the file, name the copy on this line, and import again");
         }
-        reading_.result.missing.push_back(shown);
         return;
     }
     const std::filesystem::path path = parsed_at(place, [&] {
@@ -255,7 +279,6 @@ void RequirementsReader::include(const PipOption& option, const Place& place) {
     if (!bytes) {
         reading_.leave(place, shown, "there is no such file, so what it lists is missing",
                        "put it at `" + file + "`, and import again");
-        reading_.result.missing.push_back(shown);
         return;
     }
     follows_request_ = false;
@@ -263,6 +286,11 @@ void RequirementsReader::include(const PipOption& option, const Place& place) {
 }
 
 void RequirementsReader::finish() {
+    if (builds_all_at_) {
+        reading_.leave(*builds_all_at_,
+                       "--no-binary :all:", "lockstep builds packages by name only",
+                       "write `--no-binary NAME` for each");
+    }
     if (has_no_index_) {
         settings().indexes.emplace();
         settings().extra_indexes.clear();

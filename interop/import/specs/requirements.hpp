@@ -28,7 +28,7 @@ private:
                      bool as_constraint);
     void apply_to_request(const PipOption& option, const Place& place);
     void apply_to_file(const PipOption& option, const Place& place);
-    void forbid_wheels(const PipOption& option, const Place& place);
+    void choose_formats(const PipOption& option, const Place& place);
     ImportedSettings& settings() const;
 
     SpecReading& reading_;
@@ -37,6 +37,7 @@ private:
     std::vector<HashedRequest> requests_;
     bool follows_request_ = false; ///< whether the last line gave the last of `requests_`
     bool has_no_index_ = false;
+    std::optional<Place> builds_all_at_; ///< of a `--no-binary :all:` that still counts
     std::vector<std::string> open_files_;
     std::set<std::string> read_files_;
 };

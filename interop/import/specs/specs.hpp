@@ -19,6 +19,8 @@ struct Surroundings {
     std::function<bool(const std::filesystem::path&)> exists;
     /// For `${NAME}` outside an address. In an address it stays, for each machine to expand.
     std::map<std::string, std::string> variables;
+    /// The names in a folder. Without it, every folder is empty.
+    std::function<std::vector<std::string>(const std::filesystem::path&)> list{};
 };
 
 enum class SpecFormat {

@@ -42,12 +42,6 @@ def test_channels_keep_their_order(project, channels, expected):
     assert ("sub/e.yml:1: `defaults`" in result.stderr) == channels.startswith("[defaults")
 
 
-def test_an_export_with_the_builds_of_defaults_gets_a_way_out(project):
-    result = import_text(project, "channels: [defaults]\ndependencies: [zlib=1.2=h5eee18b_1]")
-    assert written(project)["conda"] == ["zlib ==1.2 h5eee18b_1"]
-    assert "--from-history" in result.stderr
-
-
 def test_selectors_choose_targets(project):
     project.manifest(targets=TARGETS)
     result = import_text(

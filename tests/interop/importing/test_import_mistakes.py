@@ -35,7 +35,7 @@ def test_two_files_that_pin_one_package(project):
     write_files(project, {**files, "c.txt": f"app==2 --hash={TWO}"})
     assert "warning" not in project.run("import", *files).stderr
     assert written(project)["pypi-pins"]["app"]["hashes"] == [ONE, TWO]
-    said = project.run("import", "a.txt", "c.txt").stderr
+    said = project.run("import", "a.txt", "c.txt", expect=2).stderr
     assert "c.txt: its pin of `app` at 2 replaces an earlier file's at 1" in said
 
 
@@ -51,7 +51,7 @@ def test_lists_for_two_platforms_leave_nothing_out(project):
 
 def test_a_marker_on_python_is_not_dropped(project):
     project.manifest(python="3.12")
-    said = import_text(project, "python==3.9; sys_platform == 'win32'").stderr
+    said = import_text(project, "python==3.9; sys_platform == 'win32'", expect=2).stderr
     assert ("takes no marker" in said, written(project)["python"]) == (True, "3.12")
 
 

@@ -55,9 +55,15 @@ def test_a_mistake_is_refused_with_its_cause(project, text, options, words):
     assert words in import_text(project, text, *options, expect=2).stderr
 
 
-def test_dynamic_dependencies_are_read_from_their_files_or_named(project):
+def test_dynamic_dependencies_are_read_from_their_files_or_left_to_the_build(project):
     head = "[project]\nname = 'a'\ndynamic = ['dependencies']\n"
-    assert "input.txt:3: " in import_text(project, head).stderr
+    import_text(project, head, "--extra", "x", name="pyproject.toml")
+    assert written(project)["pypi"] == ["a[x] @ ."]
+    project.manifest_path.unlink()
+    write_files(project, {"old/setup.py": "setup(name='b')"})
+    import_text(project, "[tool.black]", name="old/pyproject.toml")
+    assert written(project)["pypi"] == ["b @ ./old"]
+    project.manifest_path.unlink()
     write_files(project, {"r.in": "six"})
     import_text(project, head + "[tool.setuptools.dynamic]\ndependencies = { file = ['r.in'] }")
     assert written(project)["pypi"] == ["six"]
@@ -90,7 +96,7 @@ d = { index = "lab" }
 [tool.pixi.dependencies]
 g = "^1"
 """
-    import_text(project, text, name="app/pyproject.toml")
+    import_text(project, text, "--skip-unsupported", name="app/pyproject.toml")
     manifest = written(project)
     assert manifest.pop("targets") == {
         "cpu": {"platform": "linux-64", "package-index": {"d": "lab", "torch": "pytorch-cu128"}},
@@ -98,7 +104,7 @@ g = "^1"
     }
     assert manifest == {
         "python": manifest["python"],
-        "pypi": ["torch", "c", "d", "a[x] @ git+https://h/a@v1#subdirectory=s", "b @ ./b"],
+        "pypi": ["torch", "d", "a[x] @ git+https://h/a@v1#subdirectory=s", "b @ ./b"],
         "constraints": ["e<2"],
         "overrides": ["f==1"],
         "indexes": ["lab", "pypi"],
@@ -107,9 +113,11 @@ g = "^1"
         "package-index": {"d": "lab"},
         "build": {"b": {"editable": True}},
     }
-    for kept in ('"lowest"', "workspace = true", 'g = "^1"'):
+    for kept in ('"lowest"', "`c`", 'g = "^1"'):
         assert kept in comments(project)
-    assert not project.run("import", "app/pyproject.toml", "--json").json["changed"]
+    assert not project.run("import", "app/pyproject.toml", "--skip-unsupported", "--json").json[
+        "changed"
+    ]
 
 
 POETRY = """
@@ -139,7 +147,7 @@ pytest = "^0"
 
 
 def test_the_tables_of_poetry_are_translated(project):
-    result = import_text(project, POETRY, "--all-extras", "--group", "dev")
+    import_text(project, POETRY, "--all-extras", "--group", "dev")
     manifest = written(project)
     assert sorted(manifest["pypi"]) == [
         "a>=1.2,<2",
@@ -151,11 +159,10 @@ def test_the_tables_of_poetry_are_translated(project):
         "e @ git+https://h/e.git@main",
         "f @ ./lib",
         "g",
-        "h",
+        "h>=1,!=2.*,<4",
         "mat-plot==3.*",
         "pytest>=0,<1",
     ]
     assert manifest["python"] == ">=3.11,<3.12"
     assert (manifest["indexes"], manifest["package-index"]) == (["pypi", "more"], {"g": "lab"})
     assert manifest["build"] == {"f": {"editable": True}}
-    assert "warning: input.txt:19: `h ^1 || ^3`" in result.stderr

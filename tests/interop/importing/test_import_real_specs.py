@@ -31,10 +31,7 @@ LEFT = {
     "editable": ["-e ./editable[d"],
     "graphcore-research": ["-r requirements.txt"],
     "Cambridge": ["-e ."],
-    "asymmetric": ["-e .", "defaults"],
-    "conda_lock_dev": ["category"],
-    "conda.yaml": ["defaults"],
-    "ppc64le": ["defaults"],
+    "asymmetric": ["-e ."],
 }
 
 
@@ -65,7 +62,7 @@ def test_an_invalid_file_is_refused_with_its_real_cause(project, path):
 
 @pytest.mark.parametrize("path", [path for path in FILES if path.name not in INVALID], ids=label)
 def test_every_request_pin_and_hash_survives(project, path):
-    remarks = project.run("import", path, "--json").json["remarks"]
+    remarks = project.run("import", path, "--skip-unsupported", "--json").json["remarks"]
     manifest = written(project)
     scopes = [manifest, *manifest["targets"].values()]
     conda_entries, pip_lines = listed(path)
@@ -100,7 +97,7 @@ def test_every_request_pin_and_hash_survives(project, path):
     ]
     assert sorted(left) == expected
     assert all(f"`{entry}`" in comments(project) for entry in left)
-    assert not project.run("import", path, "--json").json["changed"]
+    assert not project.run("import", path, "--skip-unsupported", "--json").json["changed"]
 
 
 @pytest.mark.parametrize(
@@ -119,8 +116,32 @@ def test_every_request_pin_and_hash_survives(project, path):
     ],
 )
 def test_settings_survive(project, pattern, key, value):
-    project.run("import", *DATA.glob(pattern))
+    project.run("import", "--skip-unsupported", *DATA.glob(pattern))
     assert written(project)[key] == value
+
+
+PROJECT_FILES = sorted(
+    path for path in DATA.glob("projects/*/*/*") if not path.name.startswith("LICENSE")
+)
+# The first line that is refused, and why. pip refuses those of requirements files too.
+REFUSED = {
+    "*Cambridge*/pylock.toml": ":3: `-e .` is not imported: no package with a name was found",
+    "*kohya*/requirements_macos_amd64.txt": INVALID["requirements_macos_amd64.txt"],
+    "*graphcore*/requirements-dev-ipu.txt": ":1: `-r requirements.txt` is not imported: there is no",
+    "*array-api-extra*/pixi.lock": r":\d+: `array-api-extra` from `./?` is left out: pixi builds it",
+    "*/poetry.lock": "` is a lock of Poetry",
+}
+
+
+@pytest.mark.parametrize("path", PROJECT_FILES, ids=label)
+def test_a_projects_file_is_imported_whole_or_refused_with_its_line(project, path):
+    refusals = [words for pattern, words in REFUSED.items() if path.match(pattern)]
+    result = project.run("import", path, "--json", expect=2 if refusals else 0)
+    assert project.manifest_path.exists() != bool(refusals)
+    if refusals:
+        assert re.search(re.escape(path.name) + refusals[0], result.stderr)
+    else:
+        assert all(remark["imported"] for remark in result.json["remarks"])
 
 
 def each_line(change):

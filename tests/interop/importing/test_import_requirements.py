@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import PYTHON, wheel
-from tests.support.imports import comments, import_text, write_files, written
+from tests.support.imports import comments, import_text, skip_as_told, write_files, written
 from tests.support.source_projects import source_package, write_project
 
 A, B, C = (f"sha256:{digit * 64}" for digit in "abc")
@@ -23,7 +23,6 @@ TWO_TARGETS = {"cpu": {"platform": "linux-64"}, "mac": {"platform": "osx-arm64"}
         ("git+https://h/o/Foo.git@a/b", "foo @ git+https://h/o/Foo.git@a/b"),
         ("git+ssh://git@h/o/foo.git", "foo @ git+ssh://git@h/o/foo.git"),
         ("git+https://h/r#egg=foo[x]&subdirectory=s", "foo[x] @ git+https://h/r#subdirectory=s"),
-        ("-e git+https://h/r@v1#egg=foo", "foo @ git+https://h/r@v1"),
         ("dist\\foo-1-py3-none-any.whl[x]", "foo[x] @ ./dist/foo-1-py3-none-any.whl"),
         ("./my foo", "my-foo @ file:./my%20foo"),
         ("${SDK}/foo-1-py3-none-any.whl", "foo @ ${SDK}/foo-1-py3-none-any.whl"),
@@ -49,6 +48,8 @@ def test_a_line_becomes_a_request(project, line, request_):
         ("--no-index\n-i https://h/\n-fwheels", {"indexes": [], "find-links": ["./wheels"]}),
         ("-f ${SDK} --pre", {"find-links": ["${SDK}"], "prerelease": "allow"}),
         ("--no-binary a,:none:,B_c", {"build": {"b-c": {"from-source": True}}}),
+        ("--only-binary=:all:", {"only-binary": ["*"]}),
+        ("-e git+https://h/r@v1#egg=foo", {"build": {"foo": {"editable": True}}}),
         ("a -C x.y=1", {"build": {"a": {"config-settings": {"x.y": "1"}}}}),
         ("python==3.11", {"python": "3.11", "pypi": []}),
         ("# conda list -e\nzlib=1.3=h_0\nsix=1.16=pypi_0", {"pypi": ["six==1.16"]}),
@@ -62,11 +63,8 @@ def test_options_become_settings(project, text, settings):
 @pytest.mark.parametrize(
     ("line", "kept"),
     [
-        ("--trusted-host h", "--trusted-host h"),
         ("--no-binary :all:", "--no-binary :all:"),
-        ("--only-binary=foo", "--only-binary foo"),
-        ("torch --index-url https://h/simple", "--index-url https://h/simple"),
-        ("--pre torch", "`torch`"),
+        ("--prefer-binary", "--prefer-binary"),
         ("hg+https://h/foo#egg=foo", "hg+https://h/foo#egg=foo"),
         ("foo==${UNSET}", "foo==${UNSET}"),
         ("-e .", "-e ."),
@@ -75,12 +73,23 @@ def test_options_become_settings(project, text, settings):
         (f"foo==1 --hash=sha512:{'d' * 128}", "d" * 128),
     ],
 )
-def test_what_is_left_behind_is_named_and_kept(project, line, kept):
-    result = import_text(project, f"six\n\n{line}\n")
-    assert "warning: input.txt:3: " in result.stderr
+def test_a_loss_stops_the_import_or_is_kept_as_a_comment(project, line, kept):
+    refusal = import_text(project, f"six\n\n{line}\n", expect=2)
+    assert "cause: input.txt:3: " in refusal.stderr
+    assert not project.manifest_path.exists()
+    assert "warning: input.txt:3: " in skip_as_told(project, refusal).stderr
     assert kept in comments(project)
     assert "six" in written(project)["pypi"]
-    assert not project.run("import", "input.txt", "--json").json["changed"]
+    assert not project.run("import", "input.txt", "--skip-unsupported", "--json").json["changed"]
+
+
+def test_what_changes_no_package_is_only_warned_of(project):
+    result = import_text(
+        project, "--trusted-host h\nsix -i https://h/simple\n--pre torch", "--json"
+    )
+    remarks = result.json["remarks"]
+    assert [(one["line"], one["imported"]) for one in remarks] == [(1, True), (2, True), (3, True)]
+    assert result.stderr.count("warning:") == 3
 
 
 @pytest.mark.parametrize(
@@ -129,12 +138,6 @@ def test_includes_start_at_their_file_and_are_read_once(project):
     assert manifest["constraints"] == ["six==1"]
     assert manifest["find-links"] == ["./r/wheels"]
     assert manifest["pypi-pins"] == {"six": {"version": "1", "hashes": [A]}}
-
-
-def test_a_missing_include_stops_a_lock(project):
-    result = import_text(project, "-r absent.txt", "--lock", expect=2)
-    assert "`-r absent.txt`" in result.stderr
-    assert not project.manifest_path.exists()
 
 
 @pytest.mark.parametrize(

@@ -149,10 +149,11 @@ def test_a_lock_for_cuda_says_what_the_target_lacks(project):
     project.conda_forge.add(*packages)
     project.manifest(python=None)
     assert 'add `cuda = "12.9"` under `[targets.cpu]`' in imported(
-        project, conda_lock(HOST_SUBDIR, *packages)
+        project, conda_lock(HOST_SUBDIR, *packages), expect=2
     )
     text = project.manifest_path.read_text()
     project.manifest(text.replace("[targets.cpu]", '[targets.cpu]\ncuda = "12.9"'))
+    project.run("import", "theirs")
     assert locked(project) == files(*packages)
 
 

@@ -57,9 +57,11 @@ def test_a_real_lock_is_read_and_each_pin_survives(project, path):
     expected = read_lock(path)
     if path.name == "uv.lock":
         project.manifest(targets={"cpu": {"platform": "linux-64"}})
-    project.run("import", path)
+    remarks = project.run("import", path, "--skip-unsupported", "--json").json["remarks"]
+    assert all(one["imported"] or "pixi builds it" in one["message"] for one in remarks)
     manifest = tomllib.loads(project.manifest_path.read_text())
-    targets = {target["platform"]: name for name, target in manifest["targets"].items()}
+    # Where a platform has two targets, the one without CUDA comes first.
+    targets = {one["platform"]: name for name, one in reversed(manifest["targets"].items())}
     assert targets.keys() >= expected.keys()
     for platform, packages in expected.items():
         for package in (one for one in packages if one.file):
@@ -111,7 +113,7 @@ def test_locking_a_real_pixi_lock_again_gives_its_files(project, path):
             made = record(name, version, format=ending, build=build, subdir=subdir, **fields)
             project.conda_forge.add(made)
     project.manifest(python=None, targets={"cpu": {"platform": "linux-64"}})
-    project.run("import", published(project, path))
+    project.run("import", published(project, path), "--skip-unsupported")
     project.run("lock")
     expected = {(one.file, sha256_of(one)) for one in read_lock(path)["linux-64"] if one.file}
     assert {(one["file"], one["sha256"]) for one in project.listed("cpu")} == expected
