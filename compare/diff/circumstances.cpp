@@ -6,6 +6,7 @@
 #include "lockfiles/lock/conda_needs.hpp"
 #include "packages/pypi/wheel_name.hpp"
 #include "platforms/acceptance.hpp"
+#include "resolver/candidates/project_candidates.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -181,6 +182,14 @@ void Circumstances::check_wheel(const Artifact& artifact, std::vector<Obstacle>&
     }
     const auto wheel = pypi::WheelName::try_parse(artifact.file.name);
     if (!wheel) {
+        if (!artifact.is_direct && !pypi::sdist_ending(artifact.file.name).empty() &&
+            resolver::bars_sdists(side_.target.spec, artifact.name)) {
+            found.push_back({Factor::request,
+                             fmt::format("would have to be built, which the `only-binary` of `{}` "
+                                         "rules out",
+                                         side_.label),
+                             Reach::likely_release});
+        }
         return;
     }
     bool fits_python = python_tags_.empty() || is_too_old;

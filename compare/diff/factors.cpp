@@ -64,6 +64,7 @@ void adopt(TargetSpec& spec, const TargetSpec& other, Factor factor) {
         spec.policy.constraints = other.policy.constraints;
         spec.policy.overrides = other.policy.overrides;
         spec.policy.prerelease = other.policy.prerelease;
+        spec.policy.only_binary = other.policy.only_binary;
         spec.policy.pypi_pins = other.policy.pypi_pins;
         spec.policy.conda_pins = other.policy.conda_pins;
         spec.builds = other.builds;

@@ -142,6 +142,7 @@ struct Rejection {
     enum class Reason {
         source_only,
         tags,
+        only_binary,
         python,
         date,
         yanked,

@@ -409,6 +409,8 @@ private:
             rejection = Rejection{Reason::tags};
         } else if (!wheel && is_placeholder(package_.name)) {
             rejection = Rejection{Reason::source_only};
+        } else if (is_sdist && !rejection && bars_sdists_) {
+            rejection = Rejection{Reason::only_binary};
         }
         if (rejection && explains_) {
             rejection->version = std::move(version);
@@ -445,6 +447,7 @@ private:
     std::vector<const pypi::Requirement*> constraints_;
     std::vector<const pypi::Requirement*> stated_; ///< all that the manifest says of the project
     bool from_source_ = rules_.spec().build_of(package_.name).from_source;
+    bool bars_sdists_ = bars_sdists(rules_.spec(), package_.name);
     std::deque<UsableFile> usable_;
     std::set<pypi::Version> published_;
     std::set<pypi::Version> fitting_;
@@ -488,6 +491,12 @@ void list_files(Package& package, const Rules& rules, const PythonScope& python,
 }
 
 } // namespace
+
+bool bars_sdists(const TargetSpec& spec, const std::string& project) {
+    const std::vector<std::string>& names = spec.policy.only_binary;
+    return (contains(names, "*") || contains(names, project)) &&
+           !spec.build_of(project).from_source;
+}
 
 void prefetch_project(const std::string& project, const Rules& rules, const PythonScope* python) {
     if (!manifest_url(project, rules).empty() || rules.request().conda_only.contains(project) ||

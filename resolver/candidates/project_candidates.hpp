@@ -19,6 +19,10 @@ struct ProjectOrigins {
     std::optional<pypi::Version> newer_than; ///< for a trial, which leaves out the other releases
 };
 
+/// Whether `only-binary` rules out the project's sdists. As in pip, one that is named by its
+/// address is taken all the same.
+bool bars_sdists(const TargetSpec& spec, const std::string& project);
+
 /// Starts on the pages that `list_project` will read first.
 void prefetch_project(const std::string& project, const Rules& rules,
                       const PythonScope* python = nullptr);

@@ -78,6 +78,18 @@ NoCandidates describe_tags(const Package& package, const pypi::Version& version,
             facts.glibc ? " and `glibc` (`manylinux_2_28` needs glibc 2.28)" : "")};
 }
 
+NoCandidates describe_unbuilt(const Package& package, const pypi::Version& version, Graph& graph) {
+    const bool has_wheels = std::ranges::any_of(package.rejections(), [&](const Rejection& each) {
+        return each.reason == Reason::tags && each.version == version;
+    });
+    const std::string wheels =
+        has_wheels ? describe_tags(package, version, graph).causes[0] : "no wheel";
+    return {{wheels + ", and `only-binary` rules out its sdist"},
+            fmt::format("to build it from source, add this to {}:\n{}\nfrom-source = true",
+                        manifest_name(graph),
+                        graph.rules().spec().manifest.heading("build." + package.name))};
+}
+
 NoCandidates describe_undated(const std::string& channel, const Graph& graph) {
     std::vector<std::string> exempt = graph.rules().spec().policy.exclude_newer_exempt;
     exempt.push_back(without_credentials(channel));
@@ -95,6 +107,8 @@ NoCandidates describe(const Rejection& newest, const Package& package, Graph& gr
         return {{"only a placeholder, which cannot be built"}};
     case Reason::tags:
         return describe_tags(package, newest.version, graph);
+    case Reason::only_binary:
+        return describe_unbuilt(package, newest.version, graph);
     case Reason::python:
         return {{fmt::format("needs Python `{}`, and the target has {}", newest.detail,
                              target_python(graph))},
