@@ -5,6 +5,7 @@
 #include "base/json.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "install/tree/library_path.hpp"
 #include "install/tree/poplar.hpp"
 #include "lockfiles/spec/variable_template.hpp"
 #include "platforms/numerics.hpp"
@@ -150,6 +151,12 @@ VariableChanges activation_changes(const ActivationRequest& request, const Varia
         check_strict_numerics(HostProbe(inherited).basic_facts());
     }
     VariableChanges changes = basic_changes(request, inherited);
+    const std::string libraries = variable(inherited, "LD_LIBRARY_PATH");
+    if (auto path = unshadowed_library_path(request.folder, libraries); path != libraries) {
+        reporter.detail(
+            fmt::format("so that the locked libraries load, `LD_LIBRARY_PATH` is `{}`", path));
+        changes["LD_LIBRARY_PATH"] = std::move(path);
+    }
     add_packages_variables(request.folder, changes);
     std::vector<fs::path> scripts =
         poplar_scripts(request.target, request.project_dir, inherited, reporter);

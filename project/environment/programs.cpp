@@ -8,9 +8,8 @@
 #include "deploy/image/mount.hpp"
 #include "deploy/pack/program.hpp"
 #include "platforms/numerics.hpp"
+#include "project/environment/outside_tools.hpp"
 
-#include <algorithm>
-#include <array>
 #include <fmt/format.h>
 #include <fstream>
 
@@ -72,31 +71,6 @@ std::string hint_for(const std::string& program, const Environment& environment)
     return program.find('/') == std::string::npos
                ? "if a package provides it, add that with `lockstep add`"
                : "";
-}
-
-/// A tool such as pip that is found outside the environment would quietly work on another Python's
-/// packages.
-void check_outside_tool(const std::vector<std::string>& words, const Environment& environment,
-                        const Variables& variables, Reporter& reporter) {
-    const std::string& program = words.front();
-    constexpr std::array<std::string_view, 6> tools{"ipython", "jupyter", "pip",
-                                                    "pytest",  "python",  "torchrun"};
-    const std::string name = program.substr(0, program.find_last_not_of("0123456789.") + 1);
-    const auto found =
-        std::ranges::count(tools, name) > 0 ? find_program(program, variables) : std::nullopt;
-    if (found && !path_exists(environment.folder / "bin" / program)) {
-        if (name == "pip" &&
-            std::ranges::count(words, "install") + std::ranges::count(words, "uninstall") > 0) {
-            throw Error(
-                ErrorCode::usage, fmt::format("the environment has no `{}`", program),
-                {fmt::format("`{}` would change another Python's packages", found->string())},
-                "use `lockstep add` and `lockstep remove` instead");
-        }
-        reporter.warning(
-            fmt::format("the environment has no `{}`, so `{}` runs, which may use another Python",
-                        program, found->string()),
-            "`lockstep add` adds a package to the environment, and `lockstep list` shows them");
-    }
 }
 
 } // namespace
@@ -161,7 +135,7 @@ Error run_in_environment(const EnvironmentChoice& choice, const std::vector<std:
     }
     const Environment environment = enter_environment(choice, session).environment;
     const Variables variables = with_changes(session.variables, activate(environment, session));
-    check_outside_tool(command, environment, variables, session.reporter);
+    refuse_other_pythons_tool(command.front(), environment.folder, variables);
     check_interrupt();
     try {
         replace_process(command, variables);

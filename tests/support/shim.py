@@ -34,6 +34,14 @@ def c_compiler() -> str | None:
     return built_with[1] if built_with else shutil.which("cc")
 
 
+def shared_library(path: Path, source: str, *flags: str) -> bytes:
+    """Compiles C code to `path`, and gives the file's bytes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    command = [c_compiler() or "cc", "-x", "c", "-", "-shared", "-fPIC", "-o", str(path), *flags]
+    subprocess.run(command, input=source, text=True, check=True)
+    return path.read_bytes()
+
+
 @functools.cache
 def _library() -> Path:
     compiler = c_compiler()

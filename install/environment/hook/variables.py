@@ -21,6 +21,14 @@ def activate(link: str, folder: str, settings: "dict[str, Any]") -> None:
     if not found or any(os.path.exists(f"{each}/python") for each in earlier.split(":") if each):
         changes["PATH"] = f"{folder}/bin:{path}"
     changes["LOCKSTEP_ENVIRONMENT"] = changes[settings["folder_variable"]] = folder
+    libraries = changes.get("LD_LIBRARY_PATH") or environ.get("LD_LIBRARY_PATH")
+    # In an activated shell, the order that `[variables]` has made is meant.
+    is_meant = environ.get("LOCKSTEP_VARIABLES", "") == settings.get("stamp") and any(
+        name == "LD_LIBRARY_PATH" for name, _ in settings["variables"]
+    )
+    first = _unshadowed(folder, libraries) if libraries and not is_meant else []
+    if first:
+        changes["LD_LIBRARY_PATH"] = ":".join([*first, libraries or ""])
     environ.update(changes)
     changed = [*changes, *_hide_user_site()]
     if "variables" in settings or "pins" in settings:
@@ -46,6 +54,90 @@ def _rebased(link: str, folder: str) -> "dict[str, str]":
         for name, value in os.environ.items()
         if active + "/" in value or active in value.split(":")
     }
+
+
+def _unshadowed(tree: str, inherited: str) -> "list[str]":
+    """The folders that unshadowed_library_path, in install/tree/library_path.cpp, puts first."""
+    try:
+        libraries = _libraries_by_name(tree)
+    except (OSError, IndexError):
+        return []
+    python_resists = _resists_library_path(f"{tree}/bin/python")
+    first: list[str] = []
+    for entry in inherited.split(":"):
+        try:
+            for name in sorted(libraries.keys() & os.listdir(entry or ".")):
+                own = f"{tree}/{libraries.pop(name)}"
+                is_condas = own == f"{tree}/lib" and python_resists
+                if not (
+                    own in first
+                    or os.path.samefile(own, entry or ".")
+                    or (is_condas and _resists_library_path(f"{own}/{name}"))
+                ):
+                    first.append(own)
+        except OSError:
+            continue
+    return first
+
+
+def _libraries_by_name(tree: str) -> "dict[str, str]":
+    """Reads the directory index: a line, a count, then each folder's path and names."""
+    with open(f"{tree}/.lockstep-outline", "rb") as file:
+        data = file.read()
+    place = data.find(b"\n") + 1
+
+    def number() -> int:
+        nonlocal place
+        value = shift = 0
+        while True:
+            byte = data[place]
+            place += 1
+            value |= (byte & 127) << shift
+            shift += 7
+            if byte < 128:
+                return value
+
+    def text() -> bytes:
+        nonlocal place
+        size = number()
+        place += size
+        return data[place - size : place]
+
+    libraries: dict[str, str] = {}
+    for _ in range(number()):
+        path, names = text(), text()
+        if b".so" not in names or b"libcuda.so" in names or path.endswith(b"/stubs"):
+            continue
+        if path == b"lib" or b"/site-packages/" in path:
+            for name in os.fsdecode(names).split("/"):
+                stem, _, version = name.rpartition(".so")
+                is_library = stem.startswith("lib") and not version.strip(".0123456789")
+                if is_library and libraries.get(name, "lib") == "lib":
+                    libraries[name] = os.fsdecode(path)
+    return libraries
+
+
+def _resists_library_path(path: str) -> bool:
+    def field(data: bytes, start: int, size: int = 8) -> int:
+        return int.from_bytes(data[start : start + size], "little")
+
+    pt_dynamic, dt_rpath, dt_runpath = 2, 15, 29
+    try:
+        with open(path, "rb", 0) as file:
+            head = file.read(256)
+            if not head.startswith(b"\x7fELF"):
+                signs = (b"GNU ld script", b"INPUT(", b"INPUT (", b"GROUP (")
+                return any(sign in head for sign in signs)
+            segments = os.pread(file.fileno(), 56 * field(head, 56, 2), field(head, 32))
+            for start in range(0, len(segments), 56):
+                if field(segments, start, 4) == pt_dynamic:
+                    size = min(field(segments, start + 32), 8192)
+                    entries = os.pread(file.fileno(), size, field(segments, start + 8))
+                    tags = {field(entries, entry) for entry in range(0, len(entries), 16)}
+                    return dt_rpath in tags and dt_runpath not in tags
+    except (OSError, OverflowError):
+        pass
+    return False
 
 
 def _hide_user_site() -> "list[str]":

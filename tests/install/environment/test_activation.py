@@ -223,18 +223,3 @@ def test_run_enables_the_locked_poplar_sdk_wherever_it_is(project, scripts, tmp_
     other = make_sdk(tmp_path / "other", scripts, content="rebuilt = True")
     assert "SHA-256" in project.run("run", "true", env={"POPLAR_SDK": other}, expect=125).stderr
     assert "POPLAR_SDK" in project.run("run", "true", expect=125).stderr
-
-
-def test_run_warns_of_a_python_tool_from_outside(project, tmp_path):
-    tool = tmp_path / "tools/pip3"
-    tool.parent.mkdir()
-    tool.write_text("#!/bin/sh\necho outside\n")
-    tool.chmod(0o755)
-    project.manifest()
-    env = {"PATH": f"{tool.parent}:{project.env['PATH']}"}
-    result = project.run("run", "pip3", env=env)
-    assert result.stdout == "outside\n"
-    assert f"the environment has no `pip3`, so `{tool}` runs" in result.stderr
-    refused = project.run("run", "pip3", "install", "numpy", env=env, expect=125)
-    assert (refused.stdout, "`lockstep add`" in refused.stderr) == ("", True)
-    assert project.run("run", "python", "-c", "", env=env).stderr == ""

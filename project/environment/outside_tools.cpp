@@ -1,0 +1,106 @@
+#include "project/environment/outside_tools.hpp"
+
+#include "base/io/bytes.hpp"
+#include "base/lists.hpp"
+#include "base/os/process.hpp"
+#include "base/text.hpp"
+
+#include <algorithm>
+#include <array>
+#include <fmt/format.h>
+
+namespace lockstep {
+namespace {
+
+struct PythonTool {
+    std::string_view program;
+    std::string_view project; ///< empty if the manifest's `python` brings it
+};
+
+/// These are refused whatever starts them, since sites wrap them in scripts of their own.
+constexpr std::array<PythonTool, 10> python_tools{{{"accelerate", "accelerate"},
+                                                   {"deepspeed", "deepspeed"},
+                                                   {"horovodrun", "horovod"},
+                                                   {"ipython", "ipython"},
+                                                   {"jupyter", "jupyterlab"},
+                                                   {"jupyter-lab", "jupyterlab"},
+                                                   {"pip", "pip"},
+                                                   {"pytest", "pytest"},
+                                                   {"python", ""},
+                                                   {"torchrun", "torch"}}};
+
+/// Whether the text is what an installer writes for an entry point: it imports a function, calls
+/// it, and does no more. A program that someone wrote in Python has code of its own.
+bool is_console_script(std::string_view text) {
+    if (contains_any(text, {"# EASY-INSTALL-", "# PBR Generated", "pyenv\" exec"})) {
+        return true;
+    }
+    bool imports = false;
+    bool calls = false;
+    for (std::string_view line : split(text, '\n')) {
+        line = trim(line);
+        const auto starts = [line](std::initializer_list<std::string_view> beginnings) {
+            return std::ranges::any_of(beginnings,
+                                       [line](auto each) { return line.starts_with(each); });
+        };
+        if (starts({"from ", "import "})) {
+            imports = true;
+        } else if (starts({"sys.exit(", "raise SystemExit("})) {
+            calls = true;
+        } else if (!line.empty() && !starts({"#", "'''exec'", "' '''", "if __name__", "sys.argv[0]",
+                                             "if sys.argv[0]", "elif sys.argv[0]"})) {
+            return false;
+        }
+    }
+    return imports && calls;
+}
+
+/// Empty for a program that may be run but not read.
+std::string start_of_program(const fs::path& program) try {
+    constexpr std::size_t longest_console_script = 2048;
+    return read_part(File::open_to_read(program), 0, longest_console_script);
+} catch (const Error&) {
+    return "";
+}
+
+/// As with `#!/usr/bin/env python3`.
+bool starts_own_python(std::string_view script, const fs::path& folder) {
+    const auto words = split_words(take_field(script, '\n'));
+    return words.size() == 2 && words[0].ends_with("/env") && words[1].starts_with("python") &&
+           path_exists(folder / "bin" / words[1]);
+}
+
+} // namespace
+
+void refuse_other_pythons_tool(const std::string& program, const fs::path& folder,
+                               const Variables& variables) {
+    if (program.find('/') != std::string::npos || path_exists(folder / "bin" / program)) {
+        return;
+    }
+    const auto found = find_program(program, variables);
+    if (!found) {
+        return;
+    }
+    const std::string name = program.substr(0, program.find_last_not_of("0123456789.") + 1);
+    const PythonTool* known =
+        first_where(python_tools, [&](const PythonTool& tool) { return tool.program == name; });
+    const std::string script = start_of_program(*found);
+    if (starts_own_python(script, folder) ||
+        (known == nullptr && !(script.starts_with("#!") && is_console_script(script)))) {
+        return;
+    }
+    std::string remedy = "add its package with `lockstep add`";
+    if (name == "pip") {
+        remedy = "use `lockstep add`, `lockstep remove` and `lockstep list` instead";
+    } else if (known != nullptr) {
+        remedy = known->project.empty()
+                     ? "the manifest's `python` sets which Python the environment has"
+                     : fmt::format("to get it, run `lockstep add {}`", known->project);
+    }
+    throw Error(ErrorCode::usage, fmt::format("the environment has no `{}`", program),
+                {fmt::format("`{}` would use another Python's packages", found->string())},
+                fmt::format("{}\nif you mean that one, give its path: `lockstep run {}`", remedy,
+                            shell_quote(found->string())));
+}
+
+} // namespace lockstep
