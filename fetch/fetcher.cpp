@@ -212,15 +212,28 @@ public:
         return GitRepository(git_, repository_of(url)).resolve(git_location(url).ref);
     }
 
-    FileIdentity identify_commit(const std::string& url, const std::string& commit) override {
-        return identify(
-            [&](const ByteSink& sink) { archive_commit(git_, repository_of(url), commit, sink); });
+    FileIdentity identify_commit(const std::string& url, const std::string& commit,
+                                 bool with_lfs_files) override {
+        return identify([&](const ByteSink& sink) {
+            archive_commit(git_, repository_of(url), commit, with_lfs_files, sink);
+        });
     }
 
     fs::path commit_history(const std::string& url, const std::string& commit) override {
         GitRepository repository(git_, repository_of(url));
         repository.need_history(commit);
         return repository.folder();
+    }
+
+    void give_history(const std::string& url, const std::string& commit,
+                      const fs::path& folder) override {
+        // A login or a query may be a secret, but ssh needs its user.
+        const Url origin = git_location(url).repository;
+        const std::string shown = origin.without_access().reveal();
+        GitRepository(git_, repository_of(url))
+            .give_history(commit, folder,
+                          origin.scheme() == "ssh" ? origin
+                                                   : Url(shown.substr(0, shown.find('?'))));
     }
 
 private:
@@ -257,7 +270,7 @@ private:
         }
         const Url repository = repository_of(request.url);
         download.from(repository, [&](const ByteSink& sink) {
-            archive_commit(git_, repository, request.commit, sink);
+            archive_commit(git_, repository, request.commit, holds_lfs_files(request.file), sink);
         });
     }
 

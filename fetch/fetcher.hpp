@@ -40,9 +40,13 @@ public:
     /// The commit that the URL's ref has now.
     virtual std::string resolve_commit(const std::string& url) = 0;
     /// Makes the commit's archive, as `PackageSources::download` will, and measures it.
-    virtual FileIdentity identify_commit(const std::string& url, const std::string& commit) = 0;
+    virtual FileIdentity identify_commit(const std::string& url, const std::string& commit,
+                                         bool with_lfs_files) = 0;
     /// A bare repository in the cache with the commit's history and the present tags, to read only.
     virtual fs::path commit_history(const std::string& url, const std::string& commit) = 0;
+    /// Makes a folder that holds the commit's files a clone of the repository.
+    virtual void give_history(const std::string& url, const std::string& commit,
+                              const fs::path& folder) = 0;
 };
 
 /// The sources of one target: what the resolver asks, and the files themselves.

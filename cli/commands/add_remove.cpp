@@ -34,7 +34,7 @@ Command add_command() {
                                   "a package, with or without a version, or its folder or URL"}),
                         {"--conda", &o->conda, "take every REQ from conda channels, not from PyPI"},
                         {"-e,--editable", &o->editable,
-                         "install a local folder so that edits to it take effect at once"},
+                         "install a folder or git checkout so that edits take effect at once"},
                         {"--no-sync", &o->no_sync, "leave the installed environment as it is"},
                         {"--no-lock", &o->no_lock, "change only lockstep.toml"}},
             .run = runs(change_requests<add_packages>, o)};

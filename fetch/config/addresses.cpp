@@ -166,8 +166,13 @@ Address Addresses::locate_file(const Url& location) const {
     const auto kind = kind_of_file(location);
     if (!holder_of(location, kind)) {
         if (auto mirror = mirror_of(std::string(direct_source), SourceKind::find_links)) {
-            mirror->url = mirror->url / percent_encode(expanded_url(location).filename());
-            return *mirror;
+            // That mirror holds files, and so stands in for no folder.
+            const Url url = expanded_url(location);
+            if (!url.is_file() ||
+                !(location.reveal().ends_with('/') || leads_to_folder(url.file_path()))) {
+                mirror->url = mirror->url / percent_encode(url.filename());
+                return *mirror;
+            }
         }
     }
     return locate_written(location, kind);

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/text.hpp"
+#include "fetch/git/lfs.hpp"
 #include "fetch/git/location.hpp"
 
 #include <algorithm>
@@ -15,6 +16,7 @@ namespace {
 constexpr std::int64_t commit_archive_time = 315'619'200; // 1980-01-02
 constexpr std::uint64_t blob_batch_bytes = 32'000'000;
 constexpr int deepest_submodule = 10;
+constexpr std::string_view lfs_archive_ending = ".lfs.tar";
 
 struct GitMember {
     std::string mode;
@@ -29,6 +31,7 @@ struct Submodule {
     std::string path;
     Url repository;
     std::string commit;
+    bool with_lfs_files = false;
 };
 
 std::vector<GitMember> list_commit(const GitRepository& repository, const std::string& commit) {
@@ -48,7 +51,7 @@ std::vector<GitMember> list_commit(const GitRepository& repository, const std::s
 }
 
 void archive_blobs(const GitRepository& repository, std::span<const GitMember> members,
-                   const std::string& folder, TarWriter& tar) {
+                   const Submodule& module, TarWriter& tar) {
     std::string wanted;
     for (const GitMember& member : members) {
         wanted += member.object + '\n';
@@ -64,13 +67,20 @@ void archive_blobs(const GitRepository& repository, std::span<const GitMember> m
         const std::string_view bytes = rest.substr(header.size(), member.size);
         rest.remove_prefix(header.size() + member.size + 1);
         const bool is_link = member.mode == "120000";
+        const auto large =
+            module.with_lfs_files && !is_link ? parse_lfs_pointer(bytes) : std::nullopt;
         tar.add({.kind = is_link ? TarEntry::Kind::symlink : TarEntry::Kind::file,
-                 .name = folder + member.path,
+                 .name = module.path + '/' + member.path,
                  .link_target = is_link ? std::string(bytes) : "",
-                 .size = member.size,
+                 .size = large ? large->size : member.size,
                  .mode = is_link || member.mode == "100755" ? 0755U : 0644U,
                  .modified = commit_archive_time});
-        tar.write(is_link ? "" : bytes);
+        if (large) {
+            repository.read_lfs_file(module.commit, member.path, *large,
+                                     [&tar](std::string_view piece) { tar.write(piece); });
+        } else {
+            tar.write(is_link ? "" : bytes);
+        }
     }
 }
 
@@ -116,8 +126,7 @@ std::vector<Submodule> archive_own_files(const GitAccess& access, const Submodul
         for (std::uint64_t bytes = 0; end < members.size() && bytes < blob_batch_bytes; ++end) {
             bytes += members[end].size;
         }
-        archive_blobs(repository, std::span(members).subspan(begin, end - begin), module.path + '/',
-                      tar);
+        archive_blobs(repository, std::span(members).subspan(begin, end - begin), module, tar);
     }
     return submodules;
 }
@@ -130,6 +139,7 @@ void archive_module(const GitAccess& access, const Submodule& module, int depth,
     for (Submodule& inner : archive_own_files(access, module, tar)) {
         const std::string shown = printable(inner.path);
         inner.path = module.path + '/' + inner.path;
+        inner.with_lfs_files = module.with_lfs_files;
         try {
             archive_module(access, inner, depth + 1, tar);
         } catch (const Error& error) {
@@ -140,14 +150,22 @@ void archive_module(const GitAccess& access, const Submodule& module, int depth,
 
 } // namespace
 
+std::string commit_archive_name(const std::string& commit, bool with_lfs_files) {
+    return commit + std::string(with_lfs_files ? lfs_archive_ending : ".tar");
+}
+
+bool holds_lfs_files(std::string_view archive_name) {
+    return archive_name.ends_with(lfs_archive_ending);
+}
+
 void archive_commit(const GitAccess& access, const Url& repository, const std::string& commit,
-                    const ByteSink& sink) {
+                    bool with_lfs_files, const ByteSink& sink) {
     if (!is_full_commit(commit)) {
         throw Error(ErrorCode::invalid_input,
                     fmt::format("`{}` is not a full commit", printable(commit)));
     }
     TarWriter tar(sink);
-    archive_module(access, {"source", repository, commit}, 0, tar);
+    archive_module(access, {"source", repository, commit, with_lfs_files}, 0, tar);
     tar.finish();
 }
 

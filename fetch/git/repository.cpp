@@ -55,7 +55,7 @@ void clear_git_locks(const fs::path& folder) {
     for (const std::string& name : names_in(folder)) {
         if (name.ends_with(".lock")) {
             remove_tree(folder / name);
-        } else if (name != "objects") {
+        } else if (name != "objects" && name != "lfs") {
             clear_git_locks(folder / name);
         }
     }
@@ -104,7 +104,8 @@ bool GitRepository::is_at_hand(const GitAccess& access, const Url& url, const st
 ProcessRequest GitRepository::command(const std::vector<std::string>& arguments) const {
     ProcessRequest request{.arguments = {"git", "--git-dir=" + folder_.string(), "-c",
                                          "core.hooksPath=/dev/null", "-c", "core.askPass=", "-c",
-                                         "gc.auto=0", "-c", "maintenance.auto=false"},
+                                         "gc.auto=0", "-c", "maintenance.auto=false", "-c",
+                                         "lfs.storage=lfs"},
                            .variables = variables_};
     append_all(request.arguments, arguments);
     return request;
@@ -256,6 +257,67 @@ void GitRepository::need_history(const std::string& commit) {
     need(commit);
     if (!access_.settings.offline || url_.is_file() || path_exists(folder_ / "shallow")) {
         fetch_everything();
+    }
+}
+
+void GitRepository::fetch_lfs_files(const std::string& commit) const {
+    const std::string summary = fmt::format("cannot fetch the Git LFS files of `{}`", url_);
+    if (run({"lfs", "version"}).status != 0) {
+        throw Error(ErrorCode::not_found, summary, {"there is no `git-lfs` program on `PATH`"},
+                    "install Git LFS (on a cluster, try `module load git-lfs`), or install from a "
+                    "pack made by `lockstep pack` where there is one");
+    }
+    // In a bare repository, git-lfs looks for its `.lfsconfig` in HEAD.
+    read({"update-ref", "--no-deref", "HEAD", commit});
+    const ProcessResult result = ask_remote({"lfs", "fetch", "--include=", "--exclude="}, {commit});
+    if (result.status != 0) {
+        throw Error(ErrorCode::network, summary, git_complaints(result),
+                    "check that `git lfs pull` works in a clone; `lfs = \"pointers\"` in the "
+                    "package's `[build]` table does without the files")
+            .quoting(result.err);
+    }
+}
+
+void GitRepository::read_lfs_file(const std::string& commit, const std::string& path,
+                                  const FileIdentity& pointer, const ByteSink& sink) const {
+    const std::string name = pointer.sha256.hex();
+    const fs::path object = folder_ / "lfs/objects" / name.substr(0, 2) / name.substr(2, 2) / name;
+    if (!path_exists(object)) {
+        fetch_lfs_files(commit);
+    }
+    std::error_code absent;
+    if (fs::file_size(object, absent) != pointer.size ||
+        identify(File::open_to_read(object), 0, pointer.size, sink).sha256 != pointer.sha256) {
+        fs::remove(object, absent);
+        throw Error(
+            ErrorCode::hash_mismatch,
+            fmt::format("Git LFS did not give the `{}` that `{}` points to", printable(path), url_),
+            {}, "run the command again, and check that `git lfs pull` works in a clone");
+    }
+}
+
+void GitRepository::give_history(const std::string& commit, const fs::path& folder,
+                                 const Url& origin) {
+    need_history(commit);
+    const std::vector<std::vector<std::string>> steps{
+        {"init", "--quiet", commit.size() == 64 ? "--object-format=sha256" : "--"},
+        {"fetch", "--quiet", "--update-shallow", "--no-recurse-submodules", folder_.string(),
+         "+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*",
+         std::string(whole_commits) + commit},
+        {"update-ref", "--no-deref", "HEAD", commit},
+        {"read-tree", "HEAD"},
+        {"remote", "add", "origin", origin.reveal()}};
+    for (const std::vector<std::string>& step : steps) {
+        ProcessRequest request{.arguments = {"git", "-c", "core.hooksPath=/dev/null", "-c",
+                                             "gc.auto=0", "-c", "maintenance.auto=false"},
+                               .variables = variables_,
+                               .directory = folder};
+        append_all(request.arguments, step);
+        if (const ProcessResult result = run_process(request); result.status != 0) {
+            throw Error(ErrorCode::process, fmt::format("cannot clone `{}`", url_),
+                        git_complaints(result))
+                .quoting(result.err);
+        }
     }
 }
 

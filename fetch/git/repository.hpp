@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/error.hpp"
+#include "base/io/sha256.hpp"
 #include "base/os/file_lock.hpp"
 #include "base/os/process.hpp"
 #include "fetch/config/settings.hpp"
@@ -34,6 +35,12 @@ public:
     void need_history(const std::string& commit);
     /// The output of a git command that reads the copy. Throws Error if it fails.
     std::string read(const std::vector<std::string>& arguments, std::string input = {}) const;
+    /// Hands over the file for which the commit has a pointer of Git LFS at `path`. Runs `git-lfs`
+    /// if the copy lacks it. Throws Error unless it is what the pointer says.
+    void read_lfs_file(const std::string& commit, const std::string& path,
+                       const FileIdentity& pointer, const ByteSink& sink) const;
+    /// Makes a folder with the commit's files a clone of `origin` that needs nothing of the copy.
+    void give_history(const std::string& commit, const fs::path& folder, const Url& origin);
 
 private:
     ProcessRequest command(const std::vector<std::string>& arguments) const;
@@ -42,6 +49,7 @@ private:
                              const std::vector<std::string>& refs) const;
     void prepare(std::size_t commit_digits) const;
     void fetch_everything() const;
+    void fetch_lfs_files(const std::string& commit) const;
     std::string commit_of(const std::string& revision) const;
     Error remote_failure(const ProcessResult& result) const;
 

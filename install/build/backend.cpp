@@ -5,6 +5,7 @@
 #include "install/build/build_environment.hpp"
 #include "install/build/diagnosis.hpp"
 #include "install/build/source_tree.hpp"
+#include "install/build/wheel_checks.hpp"
 #include "install/plan/layout.hpp"
 #include "install/store/store.hpp"
 #include "install/store/unpack.hpp"
@@ -37,7 +38,8 @@ void in_build_environment(const BuildRecipe& recipe, const PackageSupply& supply
         return;
     } catch (const HistoryWanted& failure) {
         const LockedPackage& package = recipe.package;
-        if (package.kind() != PackageKind::git || !recipe.history.empty()) {
+        if (package.kind() != PackageKind::git || !recipe.history.empty() ||
+            !recipe.in_place.empty()) {
             throw;
         }
         try {
@@ -56,7 +58,7 @@ void in_build_environment(const BuildRecipe& recipe, const PackageSupply& supply
 Json backend_answer(const LockedTarget& target, const LockedPackage& package,
                     const PackageSupply& supply, const std::string& step) {
     require_buildable(target, package, supply);
-    const BuildRecipe recipe = build_recipe(target, package, supply);
+    const BuildRecipe recipe = build_recipe(target, package, supply, RecipeUse::lock);
     const std::string name = recipe.key + '-' + step;
     Store(supply.cache).make_once(name, supply.reporter, [&](Staging& staging) {
         supply.reporter.note(fmt::format("running the code of {} to learn its {}", recipe.subject(),
@@ -128,15 +130,17 @@ void check_built_wheel(const std::string& file, const BuildRecipe& recipe, bool 
                       "require the source under the name that its own metadata gives");
     }
     const auto version = package.version.pep440();
-    // A local folder's version may follow its files, which no lock pins.
-    if (version && package.kind() != PackageKind::path &&
+    // The version of a local folder or a checkout may follow its files, which no lock pins.
+    if (version && package.kind() != PackageKind::path && !recipe.editable &&
         std::is_neq(wheel->version.compare_public(*version))) {
-        throw HistoryWanted(
-            refusal("that is not the locked version",
-                    recipe.settings.metadata
-                        ? fmt::format("correct `version` in `{}`",
-                                      build_heading(recipe.target, package, ".metadata"))
-                        : fmt::format("run `lockstep lock --upgrade-package {}`", package.name)));
+        std::string hint = fmt::format("run `lockstep lock --upgrade-package {}`", package.name);
+        if (!package.source_build()->metadata_from.empty()) {
+            hint = own_metadata_hint(recipe.target);
+        } else if (recipe.settings.metadata) {
+            hint = fmt::format("correct `version` in `{}`",
+                               build_heading(recipe.target, package, ".metadata"));
+        }
+        throw HistoryWanted(refusal("that is not the locked version", hint));
     }
     const PythonAbi abi{Level::parse(minor_version(recipe.target.python.value().str())),
                         free_threaded};
@@ -231,24 +235,14 @@ StoredPackage store_built_package(const BuildRecipe& recipe, const PackageSupply
             .editable = recipe.editable};
 }
 
-void warn_of_missing_libraries(const BuildRecipe& recipe,
-                               const std::vector<StoredPackage>& packages,
-                               const PackageSupply& supply) {
-    const Json libraries = stored_answer(recipe.key + "-wheel", supply);
-    for (const auto& library : libraries.as_object()) {
-        const std::string& path = library.first;
-        if (std::ranges::none_of(packages, [&path](const StoredPackage& package) {
-                return package.contents->find(path) != nullptr;
-            })) {
-            const std::string owner = printable(library.second.as_string());
-            supply.reporter.warning(
-                fmt::format("{} was built against `{}` of `{}`, which the environment lacks",
-                            recipe.subject(), printable(path), owner),
-                fmt::format("add `{0}` to the project's `conda` list, and put it in `locked` of "
-                            "`{1}` so that both have one version",
-                            owner, build_heading(recipe.target, recipe.package)));
-        }
+std::map<std::string, std::string> linked_libraries(const BuildRecipe& recipe,
+                                                    const PackageSupply& supply) {
+    const Json answer = stored_answer(recipe.key + "-wheel", supply);
+    std::map<std::string, std::string> libraries;
+    for (const auto& [path, owner] : answer.as_object()) {
+        libraries[path] = owner.as_string();
     }
+    return libraries;
 }
 
 } // namespace lockstep

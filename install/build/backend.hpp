@@ -7,7 +7,7 @@ namespace lockstep {
 
 // Each of the following runs the package's code, in an environment of `package.build_packages()`
 // with the target's `[build.NAME]` settings, and tells the reporter so. `target` is one that this
-// machine can run; only its `spec` and `python` are read. `package.version` may be empty. Answers
+// machine can run, and lends it its tools. `package.version` may be empty. Answers
 // are cached by all their inputs. A failure is an Error with the code `process` that shows the end
 // of the log, its path and the likely cause.
 
@@ -26,9 +26,8 @@ bool is_built(const BuildRecipe& recipe, const Cache& cache);
 /// The recipe's wheel, unpacked in the store. Builds it if the cache lacks it.
 StoredPackage store_built_package(const BuildRecipe& recipe, const PackageSupply& supply);
 
-/// Warns of the libraries that the wheel was linked against and that none of `packages` holds.
-void warn_of_missing_libraries(const BuildRecipe& recipe,
-                               const std::vector<StoredPackage>& packages,
-                               const PackageSupply& supply);
+/// The libraries of the build environment that a built wheel loads, each with its conda package.
+std::map<std::string, std::string> linked_libraries(const BuildRecipe& recipe,
+                                                    const PackageSupply& supply);
 
 } // namespace lockstep

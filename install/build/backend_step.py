@@ -40,6 +40,13 @@ def build(backend: Any, kind: str, folder: str, settings: Any) -> str:
     return os.path.join(folder, getattr(backend, f"build_{kind}")(folder, settings))
 
 
+def imports_nothing(editable: str) -> bool:
+    """Whether setuptools found no module in the project, as where no folder has an __init__.py."""
+    with zipfile.ZipFile(editable) as wheel:
+        lists = [name for name in wheel.namelist() if name.endswith(".dist-info/top_level.txt")]
+        return any(not wheel.read(name).strip() for name in lists)
+
+
 def metadata(backend: Any, kind: str, folder: str, settings: Any) -> str:
     hook = getattr(backend, f"prepare_metadata_for_build_{kind}", None)
     if hook:
@@ -72,6 +79,13 @@ def answer(request: dict[str, Any]) -> Any:
     if request["step"] == "metadata":
         return metadata(backend, kind, out, settings)
     wheel = build(backend, kind, out, settings)
+    if (
+        request["editable"]
+        and request["backend"].endswith(":__legacy__")
+        and imports_nothing(wheel)
+    ):
+        # Such a project relies on `setup.py develop`, which put its whole folder on the path.
+        wheel = build(backend, kind, out, {"editable_mode": "compat", **(settings or {})})
     libraries = finish_wheel(wheel, request["root"], request["neutral_root"])
     return {
         "path": wheel,

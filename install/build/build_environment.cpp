@@ -8,7 +8,9 @@
 #include "cache/upkeep.hpp"
 #include "install/build/build_tree.hpp"
 #include "install/build/diagnosis.hpp"
+#include "install/build/project_tools.hpp"
 #include "install/build/source_tree.hpp"
+#include "install/build/wheel_checks.hpp"
 #include "install/tree/activation.hpp"
 
 #include <algorithm>
@@ -156,11 +158,9 @@ BuildEnvironment::BuildEnvironment(const BuildRecipe& recipe, const PackageSuppl
     for (const char* name : {"env", "home", "tmp", "out"}) {
         make_directories(folder_.path() / name);
     }
-    const LockedTarget section = recipe.environment();
     try {
-        // A build may write to its tools' files, or to copies that have their modes.
-        build_tree({section, prefix_, {.system_python = recipe.system_python}}, prefix_,
-                   LinkMode::copy, supply);
+        build_tools_tree(recipe, prefix_,
+                         folder_.is_in_cache() ? LinkMode::automatic : LinkMode::copy, supply);
     } catch (const Error& error) {
         throw error.within(
             fmt::format("cannot make the build environment of {}", recipe.subject()));
@@ -177,8 +177,8 @@ BuildEnvironment::BuildEnvironment(const BuildRecipe& recipe, const PackageSuppl
 
 void BuildEnvironment::place_source() {
     const LockedPackage& package = recipe_.package;
-    if (recipe_.editable) {
-        project_ = source_folder(package, supply_);
+    if (!recipe_.in_place.empty()) {
+        project_ = project_folder(recipe_.in_place, package);
         return;
     }
     // versioneer reads the version from such a name.
@@ -224,8 +224,7 @@ void BuildEnvironment::set_plain_variables() {
                        {"PYTHONDONTWRITEBYTECODE", "1"},
                        {"PIP_NO_INDEX", "1"},
                        {"MAKEFLAGS", fmt::format("-j{}", jobs_)}});
-    for (const char* name : {"MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL", "CARGO_BUILD_JOBS",
-                             "NPY_NUM_BUILD_JOBS", "CPU_COUNT"}) {
+    for (const char* name : job_count_variables) {
         variables_[name] = std::to_string(jobs_);
     }
     for (const char* name : network_variables) {
@@ -247,6 +246,10 @@ void BuildEnvironment::activate() {
     if (path_exists(prefix_ / "conda-meta")) {
         section.spec.interpreter = Interpreter::conda;
     }
+    const BuildSettings& settings = recipe_.settings;
+    if (!recipe_.lent.empty() || !settings.conda.empty() || !settings.locked.empty()) {
+        prefer_locked_tools(prefix_, recipe_.has_locked_compiler, variables_);
+    }
     Reporter quiet;
     variables_ =
         with_changes(variables_, activation_changes({section, prefix_, root}, variables_, quiet));
@@ -254,7 +257,7 @@ void BuildEnvironment::activate() {
     expandable_["PREFIX"] = prefix_;
     expandable_.erase("HOME");
     expandable_.insert(user.begin(), user.end());
-    for (const auto& [name, value] : recipe_.settings.variables) {
+    for (const auto& [name, value] : settings.variables) {
         variables_[name] = expanded(value);
     }
     add_prefix_maps(variables_, root, recipe_.has_locked_compiler);
@@ -304,8 +307,11 @@ Json BuildEnvironment::step(const std::string& name) {
 void BuildEnvironment::fail(int status) const {
     const std::string text = replace_all(File::open_to_read(log_).read_end(diagnosed_log_bytes),
                                          folder_.path().string(), neutral_root);
-    const auto [cause, wants_history] =
-        diagnose_build(text, status, recipe_.target, recipe_.package);
+    auto [cause, wants_history] = diagnose_build(text, status, recipe_.target, recipe_.package);
+    if (!cause && recipe_.package.file() != nullptr) {
+        cause = lfs_pointers_in(stored_source(recipe_.package, supply_), recipe_.target,
+                                recipe_.package);
+    }
     std::vector<std::string> causes{fmt::format("its build backend, `{}`, ended with status {}:{}",
                                                 printable(system_.backend), status,
                                                 quoted_log(text)),

@@ -24,6 +24,7 @@ public:
     ~BuildFolder();
 
     const fs::path& path() const { return path_; }
+    bool is_in_cache() const { return !fs::is_symlink(top_); }
 
 private:
     fs::path top_;

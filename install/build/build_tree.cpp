@@ -3,9 +3,13 @@
 #include "base/lists.hpp"
 #include "base/url.hpp"
 #include "install/build/backend.hpp"
+#include "install/build/checkouts.hpp"
 #include "install/build/local_folder.hpp"
+#include "install/build/wheel_checks.hpp"
 #include "install/store/fetching.hpp"
 
+#include <algorithm>
+#include <functional>
 #include <map>
 
 namespace lockstep {
@@ -34,6 +38,7 @@ PackageNeeds needs_of(const LockedTarget& target, const std::vector<LockedPackag
                 require_buildable(target, package, supply);
             }
             needs.files.push_back(&package);
+            append_all(needs.files, needs.recipes.back().lent);
             append_all(needs.files,
                        needs_of(target, package.build_packages(), supply, building).files);
         }
@@ -42,7 +47,12 @@ PackageNeeds needs_of(const LockedTarget& target, const std::vector<LockedPackag
     return needs;
 }
 
-std::string recorded_url(const LockedPackage& package, PackageSources& sources) {
+std::string recorded_url(const LockedTarget& target, const LockedPackage& package,
+                         PackageSources& sources) {
+    if (has_checkout(target, package)) {
+        return file_url(
+            checkout_folder(package, [&](const std::string& url) { return sources.locate(url); }));
+    }
     if (package.kind() == PackageKind::path) {
         return file_url(local_folder(package, sources));
     }
@@ -72,24 +82,74 @@ std::vector<StoredPackage> section_packages(const LockedTarget& target,
         }
         if (found.contents) {
             found.locked = &package;
-            found.url = recorded_url(package, supply.sources);
+            found.url = recorded_url(target, package, supply.sources);
             packages.push_back(std::move(found));
         }
     }
     return packages;
 }
 
+/// `section` is the `project` itself or one of its build environments, in which a source package
+/// is thus the very build that the project has.
+SuppliedPackages supply_section(const LockedTarget& project, const LockedTarget& section,
+                                const PackageSupply& supply) {
+    const auto [recipes, files] = needs_of(project, section.packages, supply, Building::intended);
+    SuppliedPackages result = store_packages(files, section.spec.name, supply);
+    result.packages =
+        section_packages(section, result.packages, recipes, supply, Building::intended);
+    for (const BuildRecipe& recipe : recipes) {
+        const StoredPackage& wheel =
+            *std::ranges::find(result.packages, &recipe.package, &StoredPackage::locked);
+        require_no_lfs_pointers(wheel, project, recipe.package);
+        require_locked_metadata(recipe, wheel, result.packages);
+        require_libraries(recipe, linked_libraries(recipe, supply), result.packages,
+                          supply.reporter);
+    }
+    return result;
+}
+
+void keep_from_sharing(StoredPackage& package) {
+    auto contents = std::make_shared<PackageContents>(*package.contents);
+    for (StoredFile& file : contents->files) {
+        file.use = file.use == StoredFile::Use::link ? StoredFile::Use::copy : file.use;
+    }
+    package.contents = std::move(contents);
+}
+
+TreeSummary fill_from(const std::function<SuppliedPackages()>& get_packages,
+                      const TreeRequest& request, const fs::path& destination, LinkMode link_mode,
+                      const PackageSupply& supply) {
+    constexpr int max_attempts = 3;
+    std::size_t downloaded_packages = 0;
+    std::uint64_t downloaded_bytes = 0;
+    for (int attempt = 1;; ++attempt) {
+        SuppliedPackages supplied = get_packages();
+        downloaded_packages += supplied.downloaded_packages;
+        downloaded_bytes += supplied.downloaded_bytes;
+        try {
+            TreeSummary summary =
+                fill_tree(request, std::move(supplied.packages), destination, link_mode, supply);
+            summary.downloaded_packages = downloaded_packages;
+            summary.downloaded_bytes = downloaded_bytes;
+            return summary;
+        } catch (const Error& error) {
+            // Nothing locks the store while it is read, so a prune or a repair can get in between.
+            const bool lost_file =
+                error.code() == ErrorCode::not_found || error.code() == ErrorCode::io;
+            if (!lost_file || attempt == max_attempts ||
+                uncached_packages(supply.cache, request.target).empty()) {
+                throw;
+            }
+            supply.reporter.note("the cache changed during the install; starting again");
+            clear_tree(destination);
+        }
+    }
+}
+
 } // namespace
 
 SuppliedPackages supply_packages(const LockedTarget& target, const PackageSupply& supply) {
-    const auto [recipes, files] = needs_of(target, target.packages, supply, Building::intended);
-    SuppliedPackages result = store_packages(files, target.spec.name, supply);
-    result.packages =
-        section_packages(target, result.packages, recipes, supply, Building::intended);
-    for (const BuildRecipe& built : recipes) {
-        warn_of_missing_libraries(built, result.packages, supply);
-    }
-    return result;
+    return supply_section(target, target, supply);
 }
 
 std::vector<StoredPackage> packages_at_hand(const LockedTarget& target,
@@ -112,31 +172,25 @@ std::vector<LockedPackage> files_to_fetch(const LockedTarget& target, const Pack
 
 TreeSummary build_tree(const TreeRequest& request, const fs::path& destination, LinkMode link_mode,
                        const PackageSupply& supply) {
-    constexpr int max_attempts = 3;
-    std::size_t downloaded_packages = 0;
-    std::uint64_t downloaded_bytes = 0;
-    for (int attempt = 1;; ++attempt) {
-        SuppliedPackages supplied = supply_packages(request.target, supply);
-        downloaded_packages += supplied.downloaded_packages;
-        downloaded_bytes += supplied.downloaded_bytes;
-        try {
-            TreeSummary summary =
-                fill_tree(request, std::move(supplied.packages), destination, link_mode, supply);
-            summary.downloaded_packages = downloaded_packages;
-            summary.downloaded_bytes = downloaded_bytes;
-            return summary;
-        } catch (const Error& error) {
-            // Nothing locks the store while it is read, so a prune or a repair can get in between.
-            const bool lost_file =
-                error.code() == ErrorCode::not_found || error.code() == ErrorCode::io;
-            if (!lost_file || attempt == max_attempts ||
-                uncached_packages(supply.cache, request.target).empty()) {
-                throw;
+    return fill_from([&] { return supply_packages(request.target, supply); }, request, destination,
+                     link_mode, supply);
+}
+
+void build_tools_tree(const BuildRecipe& recipe, const fs::path& prefix, LinkMode lent_mode,
+                      const PackageSupply& supply) {
+    const LockedTarget section = recipe.environment();
+    check_out_editables(section, supply);
+    const auto get_packages = [&] {
+        SuppliedPackages supplied = supply_section(recipe.target, section, supply);
+        for (StoredPackage& package : supplied.packages) {
+            if (contains(recipe.package.build_packages(), *package.locked)) {
+                keep_from_sharing(package);
             }
-            supply.reporter.note("the cache changed during the install; starting again");
-            clear_tree(destination);
         }
-    }
+        return supplied;
+    };
+    fill_from(get_packages, {section, prefix, {.system_python = recipe.system_python}}, prefix,
+              recipe.lent.empty() ? LinkMode::copy : lent_mode, supply);
 }
 
 } // namespace lockstep

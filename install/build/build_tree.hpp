@@ -24,4 +24,11 @@ std::vector<LockedPackage> files_to_fetch(const LockedTarget& target, const Pack
 TreeSummary build_tree(const TreeRequest& request, const fs::path& destination, LinkMode link_mode,
                        const PackageSupply& supply);
 
+struct BuildRecipe;
+/// The same for the environment of a recipe. The build's own packages are copied, since it may
+/// write to their files or to copies that have their modes. `lent_mode` is for what the project
+/// lends.
+void build_tools_tree(const BuildRecipe& recipe, const fs::path& prefix, LinkMode lent_mode,
+                      const PackageSupply& supply);
+
 } // namespace lockstep

@@ -82,6 +82,11 @@ std::optional<Diagnostic> missing_tool(std::string_view log, const LockedTarget&
         contains_any(log, {"CUDA_HOME environment variable is not"})) {
         return tool("a CUDA compiler", R"(conda = ["cuda-nvcc", "cuda-libraries-dev"])");
     }
+    if (lacks_program(log, {"mpicc", "mpicxx"}) ||
+        contains_any(log, {"mpi.h: No such file", "'mpi.h' file not found"})) {
+        return Diagnostic{"it needs MPI, and found none",
+                          "run `lockstep add --conda mpich`, or load the cluster's MPI module"};
+    }
     if (lacks_program(log, {"cargo", "rustc"}) || contains_any(log, {"can't find Rust compiler"})) {
         return tool("a Rust compiler", R"(conda = ["rust"])");
     }
@@ -98,6 +103,9 @@ std::optional<Diagnostic> missing_file(std::string_view log, const LockedTarget&
                                        const LockedPackage& package) {
     std::string header = last_between(log, "fatal error: ", ": No such file");
     header = header.empty() ? last_between(log, "fatal error: '", "' file not found") : header;
+    if (header == "mpi.h") {
+        return std::nullopt;
+    }
     if (header == "Python.h") {
         return Diagnostic{
             "the system's Python has no headers",

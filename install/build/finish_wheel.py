@@ -49,6 +49,13 @@ class Elf:
                     strings.append((tag, start, os.fsdecode(text)))
         return strings
 
+    def outrank_library_path(self) -> None:
+        """Makes RUNPATH an RPATH, which comes before the LD_LIBRARY_PATH of a cluster's modules."""
+        for kind, offset, _, size, _ in self.segments:
+            for entry in range(offset, offset + size, 16) if kind == PT_DYNAMIC else []:
+                if struct.unpack_from("<q", self.data, entry) == (DT_RUNPATH,):
+                    struct.pack_into("<q", self.data, entry, DT_RPATH)
+
     def renew_build_id(self) -> None:
         for kind, offset, _, size, alignment in self.segments:
             end, step = offset + size, max(alignment, 4)
@@ -113,6 +120,8 @@ class Relocator:
                 if len(new) > len(os.fsencode(text)):
                     sys.exit(f"{member} lies too deep to find its libraries")
                 data[start : start + len(new)] = new
+        if elf and any(self.root in text for _, _, text in strings):
+            elf.outrank_library_path()
         if elf and first >= 0:
             elf.renew_build_id()
 

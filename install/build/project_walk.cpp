@@ -35,9 +35,10 @@ bool may_hold_credentials(const std::string& name) {
            name.starts_with(".env.");
 }
 
-/// A mirror, or the logs and results of a submission.
+/// A mirror, checkouts, or the logs and results of a submission.
 bool is_lockstep_folder(const fs::path& folder) {
-    return folder.filename() == "lockstep-jobs" || path_exists(folder / "lockstep-mirror.json") ||
+    return folder.filename() == "lockstep-jobs" || folder.filename() == checkouts_folder_name ||
+           path_exists(folder / "lockstep-mirror.json") ||
            (path_exists(folder / "submission.json") &&
             read_file(folder / "submission.json").find("lockstep-submission") != std::string::npos);
 }

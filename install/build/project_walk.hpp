@@ -5,6 +5,9 @@
 
 namespace lockstep {
 
+/// In a project, the folder of its editable git sources.
+inline constexpr const char* checkouts_folder_name = "lockstep-checkouts";
+
 /// Which of a local folder's files are meant.
 struct FolderView {
     /// Whether the files go to other machines or people. Then all that `.gitignore` files name is

@@ -6,6 +6,8 @@
 #include "base/lists.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "install/build/checkouts.hpp"
+#include "install/build/project_tools.hpp"
 #include "install/build/source_tree.hpp"
 #include "install/tree/activation.hpp"
 #include "install/tree/system_python.hpp"
@@ -20,7 +22,7 @@ namespace lockstep {
 namespace {
 
 /// Changes when lockstep would build other bytes from the same inputs.
-constexpr int recipe_format = 1;
+constexpr int recipe_format = 2;
 
 /// How environment modules offer a compiler and its libraries.
 constexpr std::array host_tool_variables{"CC",
@@ -54,13 +56,19 @@ constexpr std::array steering_variables{"CFLAGS",
                                         "TORCH_CUDA_ARCH_LIST",
                                         "USE_CUDA"};
 
-bool is_compiler_package(const LockedPackage& package) {
-    constexpr std::array<std::string_view, 4> starts{"gcc_linux-", "gcc_impl_linux-",
-                                                     "clang_linux-", "clang_impl_linux-"};
-    return package.is_conda() &&
-           (package.name == "clang" || std::ranges::any_of(starts, [&](std::string_view start) {
-                return package.name.str().starts_with(start);
-            }));
+/// Whether `${NAME}` is sure to mean the build's own value, and so not the user's.
+bool is_builds_own(std::string_view name, const LockedTarget& target,
+                   const LockedPackage& package) {
+    const auto is_activated_compiler = [](const LockedPackage& each) {
+        return each.name.str().starts_with("gcc_linux-") ||
+               each.name.str().starts_with("clang_linux-");
+    };
+    if (is_one_of(name, {"CC", "CFLAGS", "CPPFLAGS", "CXXFLAGS", "LDFLAGS", "CMAKE_ARGS"})) {
+        return std::ranges::any_of(package.build_packages(), is_activated_compiler) ||
+               std::ranges::any_of(target.packages, is_activated_compiler);
+    }
+    return is_one_of(name, {"PATH", "PREFIX", "CONDA_PREFIX", "TMPDIR", "MAKEFLAGS"}) ||
+           contains(job_count_variables, name);
 }
 
 /// The user's PATH without the environments in it, whose programs a build must not depend on.
@@ -124,9 +132,8 @@ std::string describe_settings(const BuildRecipe& recipe, const Variables& user) 
         for (const auto& [name, value] : *table) {
             text += name + '\0' + value + '\0';
             for (const std::string& used : referenced_variables(value)) {
-                const bool is_builds_own =
-                    used == "PATH" || used == "PREFIX" || used == "CONDA_PREFIX";
-                text += is_builds_own ? "" : variable(user, used) + '\0';
+                const bool is_own = is_builds_own(used, recipe.target, recipe.package);
+                text += is_own ? "" : variable(user, used) + '\0';
             }
         }
         text += '\n';
@@ -140,10 +147,13 @@ std::string describe_environment(const BuildRecipe& recipe, const PackageSupply&
     if (const auto& python = recipe.system_python) {
         text += fmt::format("{} {}\n", python->executable.string(), python->version);
     }
-    for (const LockedPackage& tool : recipe.package.build_packages()) {
-        text += tool.is_source() ? build_recipe(recipe.target, tool, supply).key
-                                 : tool.file()->hash().hex();
-        text += contains(spec.environment.allow_link_scripts, tool.name) ? " scripts\n" : "\n";
+    std::vector<const LockedPackage*> tools =
+        transformed(recipe.package.build_packages(), [](const auto& tool) { return &tool; });
+    append_all(tools, recipe.lent);
+    for (const LockedPackage* tool : tools) {
+        text += tool->is_source() ? build_recipe(recipe.target, *tool, supply).key
+                                  : tool->file()->hash().hex();
+        text += contains(spec.environment.allow_link_scripts, tool->name) ? " scripts\n" : "\n";
     }
     return text;
 }
@@ -191,6 +201,11 @@ void require_runnable(const BuildRecipe& recipe, const PackageSupply& supply) {
 LockedTarget BuildRecipe::environment() const {
     LockedTarget section{
         .spec = target.spec, .python = target.python, .packages = package.build_packages()};
+    for (const LockedPackage* tool : lent) {
+        section.packages.push_back(*tool);
+    }
+    std::ranges::stable_sort(section.packages, {},
+                             [](const auto& each) { return each.name.str(); });
     section.spec.environment.numerics = Numerics::native;
     section.spec.environment.variables.clear();
     section.spec.facts.ipu.clear();
@@ -203,11 +218,12 @@ std::string BuildRecipe::subject() const {
 }
 
 BuildRecipe build_recipe(const LockedTarget& target, const LockedPackage& package,
-                         const PackageSupply& supply) {
+                         const PackageSupply& supply, RecipeUse use) {
     BuildRecipe recipe{.target = target,
                        .package = package,
                        .settings = target.spec.build_of(package.name),
-                       .editable = is_editable(target, package)};
+                       .editable = is_editable(target, package),
+                       .lent = project_tools(target, package.build_packages())};
     if (target.spec.interpreter == Interpreter::system && supply.system_python) {
         recipe.system_python = supply.system_python;
     } else if (target.spec.interpreter == Interpreter::system) {
@@ -232,6 +248,11 @@ BuildRecipe build_recipe(const LockedTarget& target, const LockedPackage& packag
         recipe.view = {.shipped = supply.for_others, .include = recipe.settings.include};
         state += local_folder_digest(local, recipe.view, recipe.editable).hex();
         recipe.in_place = recipe.editable ? local : fs::path();
+    } else if (use == RecipeUse::install && has_checkout(target, package)) {
+        recipe.in_place = checkout_folder(
+            package, [&](const std::string& url) { return supply.sources.locate(url); });
+        how += fmt::format("{} {}", recipe.in_place.string(), target.spec.name);
+        state += checkout_state(recipe.in_place);
     } else {
         how += state;
     }
@@ -239,6 +260,37 @@ BuildRecipe build_recipe(const LockedTarget& target, const LockedPackage& packag
     recipe.key = fmt::format("{}-{:.24}-{:.24}", store_anchor(package).hex(), Sha256::of(how).hex(),
                              Sha256::of(state).hex());
     return recipe;
+}
+
+std::map<std::string, std::string>
+build_variable_marks(const LockedTarget& target, const Variables& user,
+                     const std::map<std::string, std::string>& last) {
+    std::map<std::string, std::string> marks;
+    const auto mark = [&](const std::string& name) {
+        if (user.contains(name)) {
+            marks[name] = Sha256::of(user.at(name)).hex().substr(0, 16);
+        } else if (last.contains(name)) {
+            marks[name] = last.at(name);
+        }
+    };
+    for (const LockedPackage* package : with_build_packages(target.packages)) {
+        if (!package->is_source()) {
+            continue;
+        }
+        const BuildSettings& settings = target.spec.build_of(package->name);
+        for (const auto* table : {&settings.variables, &settings.config_settings}) {
+            for (const auto& [key, value] : *table) {
+                for (const std::string& name : referenced_variables(value)) {
+                    // Others can read the marks, and a new token is no reason to build.
+                    if (!is_builds_own(name, target, *package) && !is_secret_name(name) &&
+                        !is_secret_name(key)) {
+                        mark(name);
+                    }
+                }
+            }
+        }
+    }
+    return marks;
 }
 
 void require_buildable(const LockedTarget& target, const LockedPackage& package,

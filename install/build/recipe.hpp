@@ -3,6 +3,9 @@
 #include "install/build/project_walk.hpp"
 #include "install/store/supply.hpp"
 
+#include <array>
+#include <map>
+
 namespace lockstep {
 
 /// All the inputs of one package's build.
@@ -11,10 +14,11 @@ struct BuildRecipe {
     const LockedPackage& package;
     BuildSettings settings{};
     bool editable = false;
-    fs::path in_place{}; ///< an editable's folder
+    fs::path in_place{}; ///< an editable's folder, unless it is built in a copy
     FolderView view{};   ///< of a local folder
     std::optional<SystemPython> system_python{};
-    bool has_locked_compiler = false;
+    std::vector<const LockedPackage*> lent{}; ///< see project_tools
+    bool has_locked_compiler = false;         ///< among its own packages
     /// What the build starts from: those of the user's variables that it may see, and the target's.
     Variables variables{};
     /// A git repository whose tags decide the version, or empty.
@@ -29,9 +33,23 @@ struct BuildRecipe {
     std::string subject() const;
 };
 
+/// A lock asks the commit of an editable git source, and an install builds its checkout.
+enum class RecipeUse { lock, install };
+
 /// Reads local folders and looks at the host's compilers, but runs no code of the package's.
 BuildRecipe build_recipe(const LockedTarget& target, const LockedPackage& package,
-                         const PackageSupply& supply);
+                         const PackageSupply& supply, RecipeUse use = RecipeUse::install);
+
+/// A digest of the value of each of the user's variables that the section's builds read through
+/// `${NAME}`. One that is unset keeps its mark in `last`, since only a build needs it to be set.
+std::map<std::string, std::string>
+build_variable_marks(const LockedTarget& target, const Variables& user,
+                     const std::map<std::string, std::string>& last);
+
+/// The variables that tell a build how many jobs to run.
+inline constexpr std::array job_count_variables{"MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL",
+                                                "CARGO_BUILD_JOBS", "NPY_NUM_BUILD_JOBS",
+                                                "CPU_COUNT"};
 
 /// Throws Error if building is forbidden, or if this machine cannot run the target.
 void require_buildable(const LockedTarget& target, const LockedPackage& package,

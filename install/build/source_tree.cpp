@@ -2,6 +2,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "fetch/git/archive.hpp"
+#include "install/build/checkouts.hpp"
 #include "install/store/fetching.hpp"
 
 #include <algorithm>
@@ -25,11 +27,13 @@ std::string top_folder_of(const PackageContents& contents) {
     return holds_all ? top + '/' : "";
 }
 
+} // namespace
+
 StoredPackage stored_source(const LockedPackage& package, const PackageSupply& supply) {
     return std::move(store_packages({&package}, "", supply).packages.front());
 }
 
-void copy_stored_source(const StoredPackage& source, const fs::path& to) {
+void copy_stored_source(const StoredPackage& source, const fs::path& to, FileTimes times) {
     const PackageContents& contents = *source.contents;
     const std::size_t top = top_folder_of(contents).size();
     make_directories(to);
@@ -42,26 +46,32 @@ void copy_stored_source(const StoredPackage& source, const fs::path& to) {
         } else if (file.kind == StoredFile::Kind::file) {
             fs::copy_file(source.folder / file.path, copy);
             fs::permissions(copy, static_cast<fs::perms>(file.executable ? 0755 : 0644));
-            try_set_time({AT_FDCWD, copy.c_str()}, file.modified);
+            if (times == FileTimes::archived) {
+                try_set_time({AT_FDCWD, copy.c_str()}, file.modified);
+            }
         }
     });
 }
 
-} // namespace
-
-void pin_git_source(LockedPackage& package, const PackageSupply& supply) {
-    GitSources& git = supply.sources.git();
+void pin_git_source(LockedPackage& package, bool with_lfs_files, const PackageSupply& supply) {
     LockedGit& locked = *package.git();
+    if (locked.file.sha256 && fetch::holds_lfs_files(locked.file.name) == with_lfs_files) {
+        return;
+    }
+    GitSources& git = supply.sources.git();
     const std::string& url = package.url.value();
     if (locked.commit.empty()) {
         locked.commit = git.resolve_commit(url);
     }
-    const FileIdentity archive = git.identify_commit(url, locked.commit);
-    locked.file = {.name = locked.commit + ".tar", .sha256 = archive.sha256, .size = archive.size};
+    const FileIdentity archive = git.identify_commit(url, locked.commit, with_lfs_files);
+    locked.file = {.name = fetch::commit_archive_name(locked.commit, with_lfs_files),
+                   .sha256 = archive.sha256,
+                   .size = archive.size};
 }
 
 bool is_editable(const LockedTarget& target, const LockedPackage& package) {
-    return package.folder() != nullptr && target.spec.build_of(package.name).editable;
+    return (package.folder() != nullptr || package.git() != nullptr) &&
+           target.spec.build_of(package.name).editable;
 }
 
 fs::path project_folder(const fs::path& top, const LockedPackage& package) {
@@ -97,7 +107,7 @@ void copy_source(const LockedPackage& package, const FolderView& view, const Pac
         if (package.kind() == PackageKind::path) {
             copy_local_folder(local_folder(package, supply.sources), view, to);
         } else {
-            copy_stored_source(stored_source(package, supply), to);
+            copy_stored_source(stored_source(package, supply), to, FileTimes::archived);
         }
     } catch (const fs::filesystem_error& error) {
         throw system_failure(fmt::format("cannot copy `{}` for the build", error.path1().string()),
@@ -115,6 +125,9 @@ std::optional<Sha256> local_sources_digest(const LockedTarget& target, const Loc
             states += fmt::format("{} {} {}\n", package->name,
                                   local_folder_digest(folder, view, editable).hex(),
                                   editable ? folder.string() : "");
+        } else if (has_checkout(target, *package)) {
+            const fs::path folder = checkout_folder(*package, locate);
+            states += fmt::format("{} {}\n", checkout_state(folder), folder.string());
         }
     }
     return states.empty() ? std::nullopt : std::optional(Sha256::of(states));

@@ -37,6 +37,7 @@ void map_tree_options(JsonMapping& json, TreeOptions& options) {
     json.optional("python", options.system_python, map_system_python);
     json.optional("slim", options.slim);
     json.optional("local_sources", options.local_sources);
+    json.optional("build_variables", options.build_variables);
 }
 
 void map_generation_record(JsonMapping& json, GenerationRecord& record) {

@@ -9,7 +9,8 @@ struct TreeOptions {
     bool compile = false;
     std::optional<SystemPython> system_python;
     bool slim = false; ///< leave out headers, static libraries, tests and terminfo
-    std::optional<Sha256> local_sources{}; ///< see local_sources_digest
+    std::optional<Sha256> local_sources{};                ///< see local_sources_digest
+    std::map<std::string, std::string> build_variables{}; ///< see build_variable_marks
 };
 
 struct TreeRequest {

@@ -60,13 +60,13 @@ Json direct_url(const StoredPackage& package) {
     const std::string& url = package.url.empty() ? locked.url.value() : package.url;
     Json record = Json::Object{};
     std::string address = without_fragment(url);
-    if (locked.kind() == PackageKind::git) {
+    if (locked.kind() == PackageKind::git && !package.editable) {
         const auto location = fetch::GitLocation::parse(url);
         Json info = Json::Object{{"commit_id", locked.git()->commit}, {"vcs", "git"}};
         record.set("vcs_info",
                    location.ref.empty() ? info : info.set("requested_revision", location.ref));
         address = location.repository.reveal();
-    } else if (locked.kind() == PackageKind::path) {
+    } else if (locked.kind() == PackageKind::path || package.editable) {
         record.set("dir_info",
                    package.editable ? Json::Object{{"editable", true}} : Json::Object{});
     } else {

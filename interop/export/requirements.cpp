@@ -73,6 +73,11 @@ std::string pip_requirement(const ExportedTarget& target, const ExportedPackage&
     const std::string url = locked.kind() == PackageKind::git
                                 ? fmt::format("git+{}@{}", package.file.url, locked.git()->commit)
                                 : package.file.url;
+    if (is_editable(target, locked)) {
+        return fmt::format("-e {}#egg={}{}{}", url, locked.name,
+                           subdirectory_of(locked).empty() ? "" : "&subdirectory=",
+                           percent_encode(subdirectory_of(locked), "/"));
+    }
     return fmt::format("{} @ {}{}{}", locked.name, url,
                        subdirectory_of(locked).empty() ? "" : "#subdirectory=",
                        percent_encode(subdirectory_of(locked), "/"));

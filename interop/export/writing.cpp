@@ -62,7 +62,8 @@ std::string subdirectory_of(const LockedPackage& package) {
 }
 
 bool is_editable(const ExportedTarget& target, const LockedPackage& package) {
-    return package.folder() != nullptr && target.section->spec.build_of(package.name).editable;
+    return (package.folder() != nullptr || package.git() != nullptr) &&
+           target.section->spec.build_of(package.name).editable;
 }
 
 Packages in_install_order(const ExportedTarget& target) {

@@ -77,6 +77,9 @@ struct LockedPackage;
 struct SourceBuild {
     std::string subdirectory; ///< where the project lies within its source
     MetadataOrigin metadata_origin = MetadataOrigin::files;
+    /// The target for which its backend was asked, if that was another; its build checks the
+    /// answer.
+    std::string metadata_from{};
     /// The whole build environment, with the interpreter unless that is the system's. Sorted like
     /// a section's packages, and may hold source packages itself.
     std::vector<LockedPackage> packages;

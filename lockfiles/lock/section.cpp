@@ -213,6 +213,7 @@ const Fields<LockedPackage>& package_fields() {
         conda(texts("conda-extras", &LockedConda::extras)),
         conda(extra_depends_field()),
         built(choice("metadata", &SourceBuild::metadata_origin, {"files", "backend", "manifest"})),
+        built(text("metadata-from", &SourceBuild::metadata_from)),
         of_kinds(
             [](auto& package) { return package.folder(); },
             maybe("metadata-digest", &LockedFolder::metadata_digest, Sha256::parse, &Sha256::hex)),

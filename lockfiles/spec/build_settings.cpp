@@ -99,6 +99,7 @@ const Fields<BuildSettings>& build_fields() {
     static const Fields<Build> fields{
         field("from-source", &Build::from_source, as_flag, TomlValue::of_boolean),
         field("editable", &Build::editable, as_flag, TomlValue::of_boolean),
+        choice("lfs", &Build::lfs, {"refuse", "fetch", "pointers"}),
         requests("pypi", &Build::pypi),
         requests("conda", &Build::conda),
         names("locked", &Build::locked, parse_conda_name, Order::sorted),

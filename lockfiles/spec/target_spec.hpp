@@ -35,10 +35,13 @@ struct DeclaredMetadata {
     std::string requires_python;
 };
 
+/// What becomes of the pointers that a repository holds for its Git LFS files.
+enum class Lfs { refuse, fetch, pointers };
+
 /// How one project is built from source: `[build.NAME]`.
 struct BuildSettings {
     bool from_source = false;            ///< take its sdist even where there is a wheel
-    bool editable = false;               ///< for a local folder
+    bool editable = false;               ///< for a local folder or a git repository
     std::vector<pypi::Requirement> pypi; ///< besides what the package asks for itself
     std::vector<conda::MatchSpec> conda; ///< compilers, CMake and libraries
     std::vector<std::string> locked;     ///< packages to build against exactly as they are locked
@@ -50,6 +53,7 @@ struct BuildSettings {
     /// The entries of the two tables that look like secrets and are declared to be none.
     std::set<std::string> public_variables{};
     std::set<std::string> public_config_settings{};
+    Lfs lfs = Lfs::refuse;
 };
 
 /// The packages that are asked for, each list sorted by normal form. A solve and an install take
@@ -81,7 +85,8 @@ struct SolvePolicy {
     Prerelease prerelease = Prerelease::if_necessary;
     std::optional<Timestamp> exclude_newer;
     std::vector<std::string> exclude_newer_exempt; ///< sources to which the cut-off does not apply
-    /// Normalised projects whose sdists are no candidates, or `*` for all. `from_source` goes first.
+    /// Normalised projects whose sdists are no candidates, or `*` for all. `from_source` goes
+    /// first.
     std::vector<std::string> only_binary;
 
     std::map<std::string, Pin> pypi_pins;  ///< by normalised project

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "compare/diff/snapshot.hpp"
 #include "install/build/backend.hpp"
+#include "install/build/checkouts.hpp"
 #include "install/build/source_tree.hpp"
 #include "install/environment/generation.hpp"
 #include "install/environment/startup_hook.hpp"
@@ -108,9 +109,11 @@ public:
 
     /// Reads what the prefix holds and the state of local folders, which the later steps need.
     void look() {
-        local_sources_ = local_sources_digest(
-            chosen_.target, [this](const std::string& url) { return sources().locate(url); });
+        look_at_local_sources();
         installed_ = find_installed(prefix_);
+        build_variables_ = build_variable_marks(
+            chosen_.target, session_.variables,
+            installed_ ? installed_->record.options.build_variables : build_variables_);
     }
 
     /// Like `look`, and then takes the options of the last sync in place of those given.
@@ -140,6 +143,7 @@ public:
         }
         const auto& [generation, record] = *installed_;
         return record.options.compile == options_.compile && record.options.slim == options_.slim &&
+               record.options.build_variables == build_variables_ &&
                record.options.local_sources == local_sources_ &&
                (options_.link_mode == LinkMode::automatic ||
                 options_.link_mode == prefix_.link_mode(generation)) &&
@@ -159,7 +163,7 @@ public:
     }
 
     /// Gives the prefix another generation, or in a dry run says what that would take.
-    InstallOutcome replace() const {
+    InstallOutcome replace() {
         announce();
         return session_.dry_run ? plan() : install();
     }
@@ -200,6 +204,11 @@ private:
                                     });
     }
 
+    void look_at_local_sources() {
+        local_sources_ = local_sources_digest(
+            chosen_.target, [this](const std::string& url) { return sources().locate(url); });
+    }
+
     /// An earlier release, or a purge, may have left a generation without this release's hook.
     void renew_startup_files() const try {
         const auto& [generation, record] = installed_.value();
@@ -230,6 +239,7 @@ private:
     TreeOptions tree_options() const {
         TreeOptions options{
             .compile = options_.compile, .slim = options_.slim, .local_sources = local_sources_};
+        options.build_variables = build_variables_;
         if (chosen_.target.spec.interpreter != Interpreter::system) {
             return options;
         }
@@ -266,7 +276,10 @@ private:
         return outcome;
     }
 
-    InstallOutcome install() const {
+    InstallOutcome install() {
+        if (check_out_editables(chosen_.target, supply({}))) {
+            look_at_local_sources();
+        }
         const InstallRequest request{.target = chosen_.target,
                                      .prefix = prefix_,
                                      .options = tree_options(),
@@ -300,6 +313,7 @@ private:
     ChosenTarget chosen_;
     Prefix prefix_;
     std::optional<Sha256> local_sources_;
+    std::map<std::string, std::string> build_variables_;
     std::optional<Installed> installed_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "install/build/project_tools.hpp"
 #include "lockfiles/lock/graph.hpp"
 #include "lockfiles/spec/freshness.hpp"
 #include "packages/pypi/name.hpp"
@@ -62,7 +63,7 @@ bool takes_same_place(const LockedPackage& a, const LockedPackage& b) {
     if (a.is_conda() && b.is_conda()) {
         return a.name == b.name;
     }
-    return a.project() != nullptr && b.installs(*a.project());
+    return std::ranges::any_of(a.projects(), [&](const auto& one) { return b.installs(one); });
 }
 
 bool holds_any(const LockedPackage& package, const std::vector<std::string>& names) {
@@ -212,6 +213,12 @@ LockedTarget BuildNeeds::start(const std::vector<const LockedPackage*>& building
     std::ranges::for_each(earlier, add);
     for (const LockedPackage* package : with_dependencies(target_, {"python"})) {
         add(*package);
+    }
+    // A wheel that the build asks for is not to give way to a conda package of the project's.
+    for (const LockedPackage* package : project_tools(target_, {})) {
+        if (package->project() == nullptr) {
+            add(*package);
+        }
     }
     return preferred;
 }

@@ -44,7 +44,7 @@ public:
     std::vector<LockedPackage> fixed; ///< the target's files for those, which the caller sets
 
     /// A section whose spec asks for exactly these needs, and whose packages are the preferences:
-    /// the fixed files, then `earlier`, then what the target's Python needs. `building` are the
+    /// the fixed files, then `earlier`, then the target's Python and tools. `building` are the
     /// packages whose builds wait for this one, which are taken as wheels where there are any.
     LockedTarget start(const std::vector<const LockedPackage*>& building,
                        const std::vector<LockedPackage>& earlier) const;

@@ -5,6 +5,8 @@
 #include "base/text.hpp"
 #include "lockfiles/lock/secrets.hpp"
 #include "lockfiles/spec/freshness.hpp"
+#include "lockfiles/target_choice.hpp"
+#include "platforms/probe/host.hpp"
 #include "project/lock/build_needs.hpp"
 #include "project/lock/changed_files.hpp"
 #include "project/lock/folder_metadata.hpp"
@@ -53,6 +55,16 @@ void reject_literal_secrets(const Manifest& manifest, const std::string& target)
     }
 }
 
+/// Whether this machine could replace metadata that the section has from another target.
+bool can_compute_own_metadata(const LockedTarget& locked, const Session& session) {
+    const auto is_borrowed = [](const LockedPackage* package) {
+        return package->is_source() && !package->source_build()->metadata_from.empty();
+    };
+    return !session.no_build &&
+           std::ranges::any_of(with_build_packages(locked.packages), is_borrowed) &&
+           start_obstacle(locked.spec, HostProbe(session.variables)).empty();
+}
+
 void warn_of_imported_pins(const LockedTarget& target, const LockOptions& options,
                            Reporter& reporter) {
     std::vector<std::string> held;
@@ -91,6 +103,7 @@ LockOutcome plan_lock(const Project& project, const Manifest& manifest, const Lo
             (locked == nullptr || options.upgrade || (options.align && spec.policy.align) ||
              holds_any(locked->packages, options.upgrade_packages) ||
              !spec_changes(locked->spec, spec).empty() ||
+             (!only.empty() && can_compute_own_metadata(*locked, session)) ||
              !folder_changes(project, *locked, session).empty())) {
             reject_literal_secrets(manifest, spec.name);
             requests.push_back({.spec = spec,

@@ -63,7 +63,7 @@ std::string project_name_at(const std::string& url, const Project& project,
         query.index = &sources.direct(url);
         query.file = &query.index->files(likely).front();
     }
-    const fs::path folder = source_folder(identify_source(query, supply), supply);
+    const fs::path folder = source_folder(identify_source(query, Lfs::pointers, supply), supply);
     if (std::string name = read_static_metadata(folder, kind == PackageKind::sdist).name;
         !name.empty()) {
         return name;

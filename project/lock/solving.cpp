@@ -5,10 +5,13 @@
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
 #include "lockfiles/spec/freshness.hpp"
+#include "lockfiles/target_choice.hpp"
+#include "platforms/probe/host.hpp"
 #include "project/lock/target_locker.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
+#include <mutex>
 
 namespace lockstep {
 namespace {
@@ -98,6 +101,28 @@ bool is_whole(const Solution& trial) {
     });
 }
 
+/// The first target that this machine can run, of the same Python if there is such a one. Null if
+/// it can run `foreign` itself.
+const TargetSpec* stand_in_for(const TargetSpec& foreign, const Manifest& manifest,
+                               const HostFacts& host) {
+    if (start_obstacle(foreign, host).empty()) {
+        return nullptr;
+    }
+    const auto runs = [&](const TargetSpec& spec) { return start_obstacle(spec, host).empty(); };
+    const TargetSpec* alike = first_where(manifest.targets, [&](const TargetSpec& spec) {
+        return spec.python == foreign.python && runs(spec);
+    });
+    return alike != nullptr ? alike : first_where(manifest.targets, runs);
+}
+
+ResolveRequest request_of(const TargetSpec& spec, const std::vector<ResolveRequest>& requests,
+                          const std::vector<LockedTarget>& kept) {
+    const auto is_it = [&](const auto& each) { return each.spec.name == spec.name; };
+    const ResolveRequest* request = first_where(requests, is_it);
+    return request != nullptr ? *request
+                              : ResolveRequest{.spec = spec, .previous = first_where(kept, is_it)};
+}
+
 } // namespace
 
 SolvedTargets solve_targets(std::vector<ResolveRequest> requests,
@@ -117,10 +142,20 @@ SolvedTargets solve_targets(std::vector<ResolveRequest> requests,
     const auto sources = transformed(requests, [&](const ResolveRequest& request) {
         return &session.sources(request.spec, project.directory());
     });
+    std::mutex opening;
+    const FindStandIn find_stand_in = [&](const TargetSpec& foreign) -> std::optional<StandIn> {
+        const TargetSpec* spec = stand_in_for(foreign, manifest, HostProbe(session.variables));
+        if (spec == nullptr) {
+            return std::nullopt;
+        }
+        const std::lock_guard lock(opening);
+        return StandIn{.request = request_of(*spec, requests, kept),
+                       .supply = session.supply(session.sources(*spec, project.directory()))};
+    };
     const Progress progress(session.reporter, "Solving", 0, Reporter::Unit::items);
     std::vector<Resolution> resolutions(requests.size());
     const auto solve_alone = [&](std::size_t i) {
-        resolutions[i] = lock_target(requests[i], *sources[i], session, python);
+        resolutions[i] = lock_target(requests[i], *sources[i], session, python, find_stand_in);
     };
     parallel_for(requests.size(), solve_alone, parallel_targets);
     const std::vector<Solution> alone = all_solved(std::move(resolutions), requests);
@@ -143,7 +178,7 @@ SolvedTargets solve_targets(std::vector<ResolveRequest> requests,
         Resolution resolution = std::move(aligned[i]->trial);
         try {
             if (!is_whole(std::get<Solution>(resolution))) {
-                resolution = lock_target(request, *sources[i], session, python);
+                resolution = lock_target(request, *sources[i], session, python, find_stand_in);
             }
         } catch (const Error& error) {
             throw alignment_failure(error, request.spec);

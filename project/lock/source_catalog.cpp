@@ -152,15 +152,16 @@ const SourceRelease& SourceCatalog::read(const SourceQuery& query) {
     }
 }
 
-LockedPackage identify_source(const SourceQuery& query, const PackageSupply& supply) {
+LockedPackage identify_source(const SourceQuery& query, Lfs lfs, const PackageSupply& supply) {
     LockedPackage package =
         query.location.entry({query.version, LockedPackage::blank(query.location.kind)});
     const LockedPackage* locked = query.preference;
-    if (LockedGit* git = package.git(); git != nullptr && locked != nullptr) {
-        git->commit = locked->git()->commit;
-        git->file = locked->git()->file;
-    } else if (git != nullptr) {
-        pin_git_source(package, supply);
+    if (LockedGit* git = package.git()) {
+        if (locked != nullptr) {
+            git->commit = locked->git()->commit;
+            git->file = locked->git()->file;
+        }
+        pin_git_source(package, lfs == Lfs::fetch, supply);
     } else if (query.file != nullptr) {
         const auto kept = kept_file(*query.file, locked != nullptr ? locked->file() : nullptr);
         *package.file() =
@@ -171,7 +172,8 @@ LockedPackage identify_source(const SourceQuery& query, const PackageSupply& sup
 }
 
 SourceRelease SourceCatalog::examine(const SourceQuery& query) const {
-    LockedPackage package = identify_source(query, supply_);
+    LockedPackage package =
+        identify_source(query, spec_.build_of(query.location.name).lfs, supply_);
     if (LockedFolder* folder = package.folder()) {
         folder->metadata_digest = metadata_digest_of(source_folder(package, supply_));
     }

@@ -27,7 +27,7 @@ std::string content_key(const LockedPackage& package);
 std::string source_key(const LockedPackage& package);
 
 /// The entry for a query, with the hash of its archive or the commit of its ref.
-LockedPackage identify_source(const SourceQuery& query, const PackageSupply& supply);
+LockedPackage identify_source(const SourceQuery& query, Lfs lfs, const PackageSupply& supply);
 
 /// Fetches and reads each of a target's source packages once.
 class SourceCatalog final : public SourceReader {

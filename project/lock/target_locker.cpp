@@ -16,6 +16,7 @@
 
 #include <algorithm>
 #include <fmt/format.h>
+#include <memory>
 #include <utility>
 
 namespace lockstep {
@@ -41,8 +42,10 @@ using Diagnostics = std::vector<Diagnostic>;
 struct SolvedEnvironment {
     std::vector<LockedPackage> packages;
     Diagnostics diagnostics{};
-    std::optional<LockedPackage> kept{};      ///< the previous lock's entry, if it is that one's
-    std::optional<pypi::Metadata> metadata{}; ///< what the backend says in it, once it was asked
+    std::optional<LockedPackage> kept{};        ///< the previous lock's entry, if it is that one's
+    std::optional<pypi::Metadata> metadata{};   ///< what the backend says in it, once it was asked
+    std::vector<pypi::Requirement> asked_for{}; ///< by the backend, besides the declared ones
+    std::string metadata_from{};                ///< as in SourceBuild
 };
 
 bool has_dynamic_metadata(const LockedPackage& package) {
@@ -103,9 +106,10 @@ void check_no_cycle(const std::vector<const LockedPackage*>& waiting,
 class TargetLocker {
 public:
     TargetLocker(const ResolveRequest& request, const PackageSupply& supply,
-                 const std::string& python)
+                 const std::string& python, FindStandIn find_stand_in = {})
         : supply_(supply), spec_(request.spec), catalog_(spec_, supply_), runner_(supply_, python),
-          root_{request, LearntSources(catalog_)} {}
+          root_{request, LearntSources(catalog_)}, python_(python),
+          find_stand_in_(std::move(find_stand_in)) {}
 
     Resolution lock() { return solve(root_).value_or(Resolution()); }
 
@@ -157,6 +161,7 @@ private:
     bool complete(Layer& layer, LockedPackage& package, Diagnostics& diagnostics) {
         if (const LockedPackage* given = find_same_file(layer.fixed, package)) {
             package.source_build()->packages = given->build_packages();
+            package.source_build()->metadata_from = given->source_build()->metadata_from;
             return !has_dynamic_metadata(package) ||
                    confirm_metadata(layer, package, recorded_metadata(*given));
         }
@@ -185,6 +190,7 @@ private:
             return true;
         }
         const auto metadata = metadata_in(*environment, package);
+        package.source_build()->metadata_from = environment->metadata_from;
         return metadata && confirm_metadata(layer, package, *metadata);
     }
 
@@ -213,8 +219,14 @@ private:
         if (const auto& kept = environment.kept;
             kept && has_dynamic_metadata(*kept) &&
             std::ranges::includes(kept->extras, package.extras)) {
+            environment.metadata_from = kept->source_build()->metadata_from;
             return recorded_metadata(*kept);
         }
+        if (const SolvedEnvironment* borrowed = borrowed_answers(package)) {
+            environment.metadata_from = stand_in_->spec_.name;
+            return environment.metadata = borrowed->metadata;
+        }
+        environment.metadata_from.clear();
         runner_.check_can_read(target(), package);
         pypi::Metadata metadata = runner_.metadata(target(), package);
         if (package.name == tentative_name_ && package.name != metadata.name) {
@@ -223,6 +235,57 @@ private:
         }
         check_identity(package, metadata.name, metadata.version);
         return environment.metadata = std::move(metadata);
+    }
+
+    /// What the package's backend says for the stand-in. Null if this machine can run the target
+    /// itself, or has no stand-in for it.
+    const SolvedEnvironment* borrowed_answers(const LockedPackage& package) {
+        if (!stand_in_) {
+            const auto found =
+                find_stand_in_ && !supply_.no_build ? find_stand_in_(spec_) : std::nullopt;
+            if (!found) {
+                return nullptr;
+            }
+            stand_in_ = std::make_unique<TargetLocker>(found->request, found->supply, python_);
+        }
+        source_folder(package, supply_); // The stand-in may lack the source that has it.
+        try {
+            return &stand_in_->answers_of(package);
+        } catch (const WrongProject&) {
+            throw;
+        } catch (const Error& error) {
+            throw error.within(fmt::format("this machine cannot run target `{}`, so its metadata "
+                                           "has to come from target `{}`",
+                                           spec_.name, stand_in_->spec_.name));
+        }
+    }
+
+    /// As a stand-in: asks another target's package, which this one need not hold, with the tools
+    /// and the `locked` packages of this one.
+    const SolvedEnvironment& answers_of(LockedPackage package) {
+        if (!is_solved_) {
+            Resolution resolution = lock();
+            if (const auto* conflict = std::get_if<Conflict>(&resolution)) {
+                throw Error(ErrorCode::no_solution, "no set of packages fits that target",
+                            conflict->sentences(), conflict->hint);
+            }
+            root_.solution = std::get<Solution>(std::move(resolution));
+            is_solved_ = true;
+        }
+        const LockedPackage* own = find_same_file(target().packages, package);
+        building_ = {&package};
+        SolvedEnvironment* environment = new_environment(
+            package, own != nullptr ? own->build_packages() : std::vector<LockedPackage>());
+        building_.clear();
+        if (environment == nullptr) {
+            throw Error(ErrorCode::no_solution, "the packages that it is built with do not settle",
+                        {},
+                        fmt::format("ask for exact versions of those in `[build.{}] locked`",
+                                    package.name));
+        }
+        package.source_build()->packages = environment->packages;
+        metadata_in(*environment, package);
+        return *environment;
     }
 
     /// Sets `fixed` to the target's entries for its Python, and for these names with their
@@ -301,7 +364,9 @@ private:
             return new_environment(package, {});
         }
         const std::vector<LockedPackage>& tools = earlier->build_packages();
-        if (!has_same_inputs(*earlier, package)) {
+        const bool can_ask_itself =
+            !earlier->source_build()->metadata_from.empty() && runner_.obstacle(target()).empty();
+        if (can_ask_itself || !has_same_inputs(*earlier, package)) {
             return new_environment(package, tools);
         }
         std::vector<std::string> names = spec_.build_of(package.name).locked;
@@ -327,7 +392,7 @@ private:
     /// `earlier` are the preferences for its solve.
     SolvedEnvironment* new_environment(const LockedPackage& package,
                                        const std::vector<LockedPackage>& earlier) {
-        if (has_dynamic_metadata(package)) {
+        if (has_dynamic_metadata(package) && borrowed_answers(package) == nullptr) {
             runner_.check_can_read(target(), package);
         }
         auto declared = read_build_system(source_folder(package, supply_)).requirements;
@@ -365,14 +430,26 @@ private:
                                          ? spec_.manifest.name + " gives its metadata"
                                          : runner_.obstacle(target());
         build.packages = environment->packages;
-        const std::vector<pypi::Requirement> more =
+        std::vector<pypi::Requirement> more =
             obstacle.empty()
                 ? runner_.requirements(target(), package)
                 : usual_dynamic_needs(read_build_system(source_folder(package, supply_)).backend,
                                       settings);
+        const SolvedEnvironment* borrowed =
+            has_dynamic_metadata(package) ? borrowed_answers(package) : nullptr;
+        if (borrowed != nullptr) {
+            append_all(more, borrowed->asked_for);
+        }
         Diagnostics diagnostics;
         needs.add(more, diagnostics);
-        if (!obstacle.empty()) {
+        if (borrowed != nullptr) {
+            diagnostics.push_back(
+                {.message =
+                     fmt::format("the metadata of {} is what its code says for target `{}`, "
+                                 "since this machine cannot run `{}`; its build there checks it",
+                                 source_title(package), stand_in_->spec_.name, spec_.name),
+                 .severity = Diagnostic::Severity::note});
+        } else if (!obstacle.empty()) {
             diagnostics.push_back(
                 {.message =
                      fmt::format("{} was not asked for further build requirements, because {}; "
@@ -386,6 +463,7 @@ private:
                               : std::nullopt;
         }
         if (environment) {
+            environment->asked_for = std::move(more);
             std::ranges::move(diagnostics, std::back_inserter(environment->diagnostics));
         }
         return environment;
@@ -424,20 +502,26 @@ private:
     }
 
     PackageSupply supply_;
-    const TargetSpec& spec_;
+    TargetSpec spec_;
     SourceCatalog catalog_;
     BackendRunner runner_;
     Layer root_;
     std::vector<const LockedPackage*> building_; ///< each waits for the next one's build
     std::map<std::string, SolvedEnvironment> environments_;
     std::string tentative_name_;
+    std::string python_;
+    FindStandIn find_stand_in_;
+    std::unique_ptr<TargetLocker> stand_in_;
+    bool is_solved_ = false; ///< for a stand-in, whether `root_` has its solution
 };
 
 } // namespace
 
 Resolution lock_target(const ResolveRequest& request, PackageSources& sources,
-                       const Session& session, const std::string& python) {
-    Resolution resolution = TargetLocker(request, session.supply(sources), python).lock();
+                       const Session& session, const std::string& python,
+                       const FindStandIn& find_stand_in) {
+    Resolution resolution =
+        TargetLocker(request, session.supply(sources), python, find_stand_in).lock();
     if (const auto* solution = std::get_if<Solution>(&resolution)) {
         if (auto conflict = solution->shortfall ? solution->shortfall
                                                 : built_with_other_torch(solution->target)) {

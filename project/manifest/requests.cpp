@@ -149,17 +149,22 @@ std::string written_request(const std::string& typed, bool editable, const Proje
     return fmt::format("{}{} @ {}", name, extras, location);
 }
 
+bool can_be_editable(const std::string& url) {
+    return kind_by_text(url) == PackageKind::path || kind_by_text(url) == PackageKind::git;
+}
+
 /// The manifest's bytes with `editable = true` for the request's project. Throws Error unless the
-/// request names a local folder.
+/// request names a local folder or a git repository.
 std::string with_editable(std::string_view bytes, const std::string& file,
                           const std::string& request) {
     const auto parsed = pypi::Requirement::parse(trim(request));
-    if (parsed.url.empty() || kind_by_text(parsed.url) != PackageKind::path) {
-        throw Error(ErrorCode::usage,
-                    fmt::format("only a local folder can be editable, and `{}` is none",
-                                without_secrets(request)),
-                    {},
-                    "clone or unpack it, and give the folder, as in `lockstep add -e ./folder`");
+    if (parsed.url.empty() || !can_be_editable(parsed.url)) {
+        throw Error(
+            ErrorCode::usage,
+            fmt::format(
+                "only a local folder can be editable, or a git repository, and `{}` is neither",
+                without_secrets(request)),
+            {}, "clone or unpack it, and give the folder, as in `lockstep add -e ./folder`");
     }
     TomlEditor editor(bytes, file);
     const std::string shared = build_key(editor, {"build"}, parsed.name);
@@ -190,8 +195,7 @@ void note_how_folders_install(const Session& session, const Manifest& manifest,
             continue;
         }
         const auto request = pypi::Requirement::parse(trim(text));
-        if (manifest.shared.build_of(request.name).editable &&
-            kind_by_text(request.url) == PackageKind::path) {
+        if (manifest.shared.build_of(request.name).editable && can_be_editable(request.url)) {
             session.reporter.note(
                 fmt::format("`{0}` is editable; for a copy, delete `editable` under `[build.{0}]`",
                             request.name));

@@ -1,5 +1,6 @@
 #include "base/error.hpp"
 #include "base/os/limits.hpp"
+#include "fetch/git/lfs.hpp"
 #include "fetch/git/location.hpp"
 #include "install/build/diagnosis.hpp"
 
@@ -18,6 +19,23 @@ TEST_CASE("a git address is split at its ref", "[git]") {
     CAPTURE(url);
     CHECK(fetch::GitLocation::parse(url).repository == Url(repository));
     CHECK(fetch::GitLocation::parse(url).ref == ref);
+}
+
+TEST_CASE("only a whole pointer of Git LFS counts as one", "[git]") {
+    const std::string version = "version https://git-lfs.github.com/spec/v1\n";
+    const std::string oid = "oid sha256:" + std::string(64, 'a') + '\n';
+    const auto [text, is_pointer] = GENERATE_COPY(table<std::string, bool>({
+        {version + oid + "size 12\n", true},
+        {version + "other key\n" + oid + "size 12\r\n", true},
+        {version + oid, false},
+        {version + "oid sha256:abc\nsize 12\n", false},
+        {"# " + version + oid + "size 12\n", false},
+        {version + oid + "size 12\n" + std::string(1000, 'x'), false},
+        {"", false},
+    }));
+    CAPTURE(text);
+    const auto pointer = fetch::parse_lfs_pointer(text);
+    CHECK((pointer ? pointer->size : 0) == (is_pointer ? 12 : 0));
 }
 
 TEST_CASE("git is given nothing that could be an option or a command", "[git]") {
