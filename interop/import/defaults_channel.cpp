@@ -45,6 +45,10 @@ constexpr std::string_view own_libraries =
     "libarchive-c libcst libcublas* libcufft* libcufile* libcurand* libcusolver* libcusparse* "
     "libnpp* libnv* libpysal librosa libsass libsvm libtmux libtorch";
 
+/// The releases of Python that conda-forge skipped, in series that get no more builds.
+constexpr std::string_view pythons_only_on_defaults =
+    "3.6.8 3.7.4 3.7.7 3.7.11 3.7.13 3.7.15 3.7.16 3.8.11 3.9.11 3.9.24 3.9.25 3.10.3";
+
 bool fits_any_glob(std::string_view globs, std::string_view text) {
     return std::ranges::any_of(split_words(globs),
                                [text](std::string_view glob) { return glob_matches(glob, text); });
@@ -113,6 +117,11 @@ public:
             add_once(*settings.channels, "conda-forge");
         }
         is_named_ |= names_defaults;
+        if ((takes_plain_requests_ || names_defaults) &&
+            fits_any_glob(pythons_only_on_defaults, settings.python)) {
+            lost_python_ = settings.python;
+            settings.python.resize(settings.python.rfind('.'));
+        }
     }
 
     void remark(Import& import, const std::string& file) const {
@@ -126,6 +135,12 @@ public:
                                                  count_of(builds_, "package"))),
                  "to use `defaults`, give its address under `[sources]` before you import",
                  place}));
+        }
+        if (!lost_python_.empty()) {
+            import.remarks.push_back(
+                ImportDiagnostic::surprise({"conda-forge has no Python " + lost_python_ +
+                                                ", so its last of that series is taken",
+                                            "", import.place_of("python", file)}));
         }
         if (!dropped_.empty()) {
             import.remarks.push_back(ImportDiagnostic::surprise(
@@ -163,6 +178,7 @@ private:
     bool is_whole_;
     bool is_named_ = false;
     std::size_t builds_ = 0;
+    std::string lost_python_;
     std::vector<MatchSpec> dropped_;
 };
 

@@ -183,6 +183,7 @@ TEST_CASE("only the builds of `defaults` are dropped", "[import]") {
          "conda a ==1 pyhd8ed1ab_0 | from conda-forge | warning file:1"},
         {"a=1=pyhd8ed1ab_0\nb=1=h_0", "conda a ==1 pyhd8ed1ab_0 | conda b ==1 h_0"},
         {"a=1=pyhd8ed1ab_0\nzlib=1=h5eee18b_0", "conda a ==1 | conda zlib ==1 | warning file"},
+        {"python=3.7.13=h_0", "python 3.7 | warning file | warning file:1"},
         {"python=3.9.2=h_0\npytorch=2.3=cpu_py39h1_0",
          "python 3.9.2 | conda pytorch ==2.3 *cpu* | warning file"},
         {"pytorch=2.1=py3.9_cuda12.1_0",

@@ -5,6 +5,7 @@
 #include "base/url.hpp"
 #include "interop/import/locations.hpp"
 #include "interop/import/specs/pyproject.hpp"
+#include "lockfiles/spec/settings.hpp"
 #include "packages/pypi/name.hpp"
 #include "packages/pypi/wheel_name.hpp"
 
@@ -227,6 +228,18 @@ std::string DirectRequests::declared_name(const Path& folder) const {
         }
     }
     return "";
+}
+
+std::string DirectRequests::python_at(const pypi::Requirement& request) const try {
+    const auto folder = request.url.empty() ? std::nullopt : on_disk(request.url);
+    const auto bytes =
+        folder ? reading_.surroundings.read(*folder / "pyproject.toml") : std::nullopt;
+    const TomlValue document =
+        TomlValue::parse(decode_unchecked(bytes.value_or("")), "pyproject.toml");
+    const TomlValue* range = member_at(document, "project.requires-python");
+    return range == nullptr ? "" : range->parsed(parse_python_setting);
+} catch (const Error&) {
+    return ""; // locking reads the file again, and says what is wrong with it
 }
 
 std::string DirectRequests::name_at(const std::string& location, const std::string& written,

@@ -20,6 +20,9 @@ public:
     /// that of `place` to have it. Any other location stays as it is.
     std::string located(const std::string& location, const Place& place) const;
 
+    /// The `python` setting that the pyproject.toml of a requested folder demands, or "".
+    std::string python_at(const pypi::Requirement& request) const;
+
 private:
     std::optional<std::filesystem::path> on_disk(const std::string& location) const;
     std::string declared_name(const std::filesystem::path& folder) const;

@@ -5,6 +5,7 @@
 #include "base/text_encoding.hpp"
 #include "base/url.hpp"
 #include "interop/import/locations.hpp"
+#include "interop/import/python_setting.hpp"
 #include "lockfiles/spec/settings.hpp"
 #include "packages/pypi/name.hpp"
 
@@ -290,6 +291,12 @@ void RequirementsReader::finish() {
         reading_.leave(*builds_all_at_,
                        "--no-binary :all:", "lockstep builds packages by name only",
                        "write `--no-binary NAME` for each");
+    }
+    for (const HashedRequest& line : requests_) {
+        if (target_ == nullptr && !line.is_constraint && line.request.marker.empty()) {
+            std::string& python = settings().python;
+            python = python_of_both(python, direct_.python_at(line.request)).value_or(python);
+        }
     }
     if (has_no_index_) {
         settings().indexes.emplace();

@@ -54,6 +54,12 @@ def test_the_option_goes_before_a_stated_python(project):
     assert written(project)["python"] == "3.11"
 
 
+def test_python_is_one_that_a_requested_folder_allows(project):
+    write_files(project, {"pyproject.toml": "[project]\nname = 'a'\nrequires-python = '<3.11'"})
+    import_text(project, "-e .", name="requirements/dev.txt")
+    assert written(project)["python"] == "<3.11"
+
+
 def test_the_pythons_of_several_files_all_hold(project):
     write_files(project, {"a": "python<3.11", "b": "python>=3.10\nsix", "c": "python==3.12"})
     assert "c: its Python 3.12 replaces" in project.run("import", "a", "c", expect=2).stderr

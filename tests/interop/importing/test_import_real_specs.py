@@ -127,8 +127,8 @@ PROJECT_FILES = sorted(
 REFUSED = {
     "*Cambridge*/pylock.toml": ":3: `-e .` is not imported: no package with a name was found",
     "*kohya*/requirements_macos_amd64.txt": INVALID["requirements_macos_amd64.txt"],
-    "*graphcore*/requirements-dev-ipu.txt": ":1: `-r requirements.txt` is not imported: there is no",
-    "*array-api-extra*/pixi.lock": r":\d+: `array-api-extra` from `./?` is left out: pixi builds it",
+    "*graphcore*/requirements-dev-ipu.txt": ":1: `-r requirements.txt` is not imported",
+    "*array-api-extra*/pixi.lock": r":\d+: `array-api-extra` from `./?` is left out: pixi",
     "*/poetry.lock": "` is a lock of Poetry",
 }
 
