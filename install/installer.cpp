@@ -8,6 +8,7 @@
 #include "install/environment/generation.hpp"
 #include "install/environment/removal.hpp"
 #include "install/environment/startup_hook.hpp"
+#include "install/plan/choices.hpp"
 #include "install/store/maintenance.hpp"
 
 #include <algorithm>
@@ -182,7 +183,7 @@ private:
     /// path.
     void build(const std::string& generation) {
         const TreeRequest request = tree_request(generation);
-        const bool in_place = !request_.target.spec.environment.allow_link_scripts.empty();
+        const bool in_place = !choices_of(request).allow_link_scripts.empty();
         try {
             fs::path tree = prefix_.begin(generation, request_.link_mode);
             if (in_place) {

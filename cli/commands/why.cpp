@@ -76,11 +76,12 @@ void print_build_environment(Console& console, const LockedTarget& section,
 
 void print_reasons(Console& console, const LockedTarget& section, const DependencyGraph& graph,
                    const LockedPackage& package) {
-    const bool is_renamed = package.project() != nullptr && *package.project() != package.name;
+    std::vector<std::string> others = package.projects();
+    std::erase(others, package.name.str());
     console.print(
-        fmt::format("{} from {}{}", package_label(package),
-                    package.url.value_or(package.source.str()),
-                    is_renamed ? ", which provides `" + package.project()->str() + "`" : ""),
+        fmt::format(
+            "{} from {}{}", package_label(package), package.url.value_or(package.source.str()),
+            others.empty() ? "" : ", which provides " + list_in_words(each_in_backticks(others))),
         Console::Style::bold);
     const auto edges = graph.dependents(package);
     for (const Edge* edge : edges) {

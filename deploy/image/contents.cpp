@@ -11,7 +11,6 @@
 #include "install/store/store.hpp"
 #include "install/tree/bytecode.hpp"
 #include "install/tree/directory_index.hpp"
-#include "install/tree/link_scripts.hpp"
 #include "install/tree/linker.hpp"
 #include "platforms/probe/host.hpp"
 
@@ -90,16 +89,9 @@ std::vector<StoredPackage> without_local_addresses(SuppliedPackages supplied) {
     return std::move(supplied.packages);
 }
 
-void refuse_link_scripts(const FilePlan& plan, const TargetSpec& spec, Reporter& reporter) {
-    const auto scripts = allowed_link_scripts(plan, spec.environment.allow_link_scripts, reporter);
-    if (!scripts.empty()) {
-        throw Error(
-            ErrorCode::unsupported,
-            fmt::format("cannot run the link script of `{}`", scripts.front().package->name),
-            {"it needs the environment at its final path, and an image is made without that"},
-            "take the package out of `allow-link-scripts`, or build from a recipe: `lockstep "
-            "export --format apptainer`");
-    }
+FilePlan plan_image(TreeRequest request, const PackageSupply& supply) {
+    request.is_image = true;
+    return plan_files(request, without_local_addresses(supply_for_others(request.target, supply)));
 }
 
 ImageMember measure_member(const FilePlan& plan, const PlannedFile& file) {
@@ -145,12 +137,10 @@ void archive_file(const ImageMember& member, std::string name, TarWriter& tar, R
 } // namespace
 
 ImageContents::ImageContents(const TreeRequest& request, const PackageSupply& supply)
-    : plan_(
-          plan_files(request, without_local_addresses(supply_for_others(request.target, supply)))) {
+    : plan_(plan_image(request, supply)) {
     for (const Diagnostic& warning : plan_.warnings) {
         supply.reporter.report(warning);
     }
-    refuse_link_scripts(plan_, request.target.spec, supply.reporter);
     if (request.options.compile) {
         bytecode_ = plan_image_bytecode(plan_, request, supply);
     }

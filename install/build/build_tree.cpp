@@ -189,8 +189,9 @@ void build_tools_tree(const BuildRecipe& recipe, const fs::path& prefix, LinkMod
         }
         return supplied;
     };
-    fill_from(get_packages, {section, prefix, {.system_python = recipe.system_python}}, prefix,
-              recipe.lent.empty() ? LinkMode::copy : lent_mode, supply);
+    fill_from(get_packages,
+              {section, prefix, {.system_python = recipe.system_python, .choices = supply.choices}},
+              prefix, recipe.lent.empty() ? LinkMode::copy : lent_mode, supply);
 }
 
 } // namespace lockstep

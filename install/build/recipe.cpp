@@ -9,6 +9,7 @@
 #include "install/build/checkouts.hpp"
 #include "install/build/project_tools.hpp"
 #include "install/build/source_tree.hpp"
+#include "install/plan/choices.hpp"
 #include "install/tree/activation.hpp"
 #include "install/tree/system_python.hpp"
 #include "lockfiles/target_choice.hpp"
@@ -143,6 +144,7 @@ std::string describe_settings(const BuildRecipe& recipe, const Variables& user) 
 
 std::string describe_environment(const BuildRecipe& recipe, const PackageSupply& supply) {
     const TargetSpec& spec = recipe.target.spec;
+    const InstallChoices choices = overlaid(supply.choices, spec.environment.choices);
     std::string text = to_string(spec.facts.platform) + '\n';
     if (const auto& python = recipe.system_python) {
         text += fmt::format("{} {}\n", python->executable.string(), python->version);
@@ -153,7 +155,7 @@ std::string describe_environment(const BuildRecipe& recipe, const PackageSupply&
     for (const LockedPackage* tool : tools) {
         text += tool->is_source() ? build_recipe(recipe.target, *tool, supply).key
                                   : tool->file()->hash().hex();
-        text += contains(spec.environment.allow_link_scripts, tool->name) ? " scripts\n" : "\n";
+        text += contains(choices.allow_link_scripts, tool->name) ? " scripts\n" : "\n";
     }
     return text;
 }

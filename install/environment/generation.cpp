@@ -38,6 +38,9 @@ void map_tree_options(JsonMapping& json, TreeOptions& options) {
     json.optional("slim", options.slim);
     json.optional("local_sources", options.local_sources);
     json.optional("build_variables", options.build_variables);
+    json.optional("allow_link_scripts", options.choices.allow_link_scripts);
+    json.optional("skip_link_scripts", options.choices.skip_link_scripts);
+    json.optional("prefer_files_from", options.choices.prefer_files_from);
 }
 
 void map_generation_record(JsonMapping& json, GenerationRecord& record) {

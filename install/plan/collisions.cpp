@@ -1,11 +1,12 @@
 #include "base/error.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "install/plan/choices.hpp"
 #include "install/plan/parts.hpp"
+#include "install/plan/python_files.hpp"
 #include "install/store/member_path.hpp"
 
 #include <algorithm>
-#include <array>
 #include <fmt/format.h>
 #include <map>
 #include <set>
@@ -15,52 +16,29 @@ namespace {
 
 using Kind = PlannedFile::Kind;
 
-bool same_bytes(const PlannedFile& a, const PlannedFile& b) {
-    if (a.kind != b.kind) {
-        return false;
-    }
-    if (a.source == nullptr) {
-        return a.text == b.text;
-    }
-    return a.source->sha256 == b.source->sha256 && a.source->detail == b.source->detail;
-}
-
-/// Whether two copies of a path suggest two copies of one library. Unrelated projects too share
-/// the name of a program, or ship licences, tests and examples at the top of site-packages.
-bool is_library_code(std::string_view path, const std::string& site_packages) {
-    if (!path.starts_with(site_packages + '/')) {
-        return path.starts_with("lib/");
-    }
-    constexpr std::array<std::string_view, 14> strays{
-        "__init__.py", "benchmarks", "conftest.py", "doc",      "docs", "example", "examples",
-        "LICENSES",    "licenses",   "scripts",     "setup.py", "test", "testing", "tests"};
-    path.remove_prefix(site_packages.size() + 1);
-    const std::string_view top = path.substr(0, path.find('/'));
-    return !contains(strays, top) && (top != path || top.ends_with(".py") || top.ends_with(".so"));
-}
-
-void refuse_conda_against_wheel(const FilePlan& plan, const PlannedFile& a, const PlannedFile& b) {
-    const LockedPackage* conda = plan.owner(a);
-    const LockedPackage* wheel = plan.owner(b);
-    if (conda == nullptr || wheel == nullptr || plan.is_condas(a) == plan.is_condas(b) ||
-        !is_library_code(a.path, plan.layout.site_packages)) {
-        return;
-    }
-    if (wheel->is_conda()) {
-        std::swap(conda, wheel);
-    }
-    throw Error(ErrorCode::conflict,
-                fmt::format("the conda package `{}` collides with the wheel `{}`", conda->name,
-                            wheel->name),
-                {fmt::format("both install `{}`, with different contents", a.path)},
-                "if they are different projects, drop one; if they are the same, " +
-                    conda_names_hint(plan, conda->name, wheel->name));
-}
-
 /// Decides between claims to one path, and remembers what was lost.
 class Referee {
 public:
-    explicit Referee(const FilePlan& plan) : plan_(plan) {}
+    Referee(const FilePlan& plan, const TreeRequest& request, const Precedence& precedence)
+        : plan_(plan), request_(request), precedence_(precedence) {}
+
+    /// Whether a claim gives way to one that comes later in the plan.
+    bool yields(const PlannedFile& earlier, const PlannedFile& later) {
+        if (plan_.owner(earlier) == nullptr || plan_.owner(later) == nullptr) {
+            return true;
+        }
+        if (!same_bytes(earlier, later)) {
+            const PackageMarker first = package_marker(plan_, earlier);
+            if (const PackageMarker second = package_marker(plan_, later); first != second) {
+                return first < second;
+            }
+            if (const LockedPackage* winner = winner_of(earlier, later)) {
+                return winner == plan_.owner(later);
+            }
+        }
+        // Conda's copy beats a wheel's, as its packages do in the solve.
+        return plan_.is_condas(later) || !plan_.is_condas(earlier);
+    }
 
     void decide(const PlannedFile& loser, const PlannedFile& winner) {
         if (loser.path.ends_with(".py")) {
@@ -73,11 +51,23 @@ public:
             throw file_and_folder(loser.kind == Kind::folder ? winner : loser,
                                   loser.kind == Kind::folder ? loser : winner);
         }
-        refuse_conda_against_wheel(plan_, loser, winner);
-        if (loser.package != winner.package) {
-            lost_[{owner_in_words(plan_, loser), owner_in_words(plan_, winner)}].push_back(
-                loser.path);
+        if (loser.package == winner.package ||
+            package_marker(plan_, loser) != PackageMarker::none) {
+            return;
         }
+        const bool are_packages = plan_.owner(loser) != nullptr && plan_.owner(winner) != nullptr;
+        if (are_packages && verdict(loser, winner).reason == Precedence::Reason::chosen) {
+            return;
+        }
+        if (are_packages && plan_.is_condas(loser) != plan_.is_condas(winner) &&
+            is_library(loser.path) &&
+            !precedence_.chooses_library(*plan_.owner(loser), *plan_.owner(winner))) {
+            throw plan_.is_condas(winner) ? conda_against_wheel(winner, loser)
+                                          : conda_against_wheel(loser, winner);
+        }
+        Loss& loss = lost_[{owner_in_words(plan_, loser), owner_in_words(plan_, winner)}];
+        loss.paths.push_back(loser.path);
+        loss.loser = are_packages ? plan_.owner(loser) : nullptr;
     }
 
     /// Bytecode that may have been made from a source that lost.
@@ -96,21 +86,97 @@ public:
 
     std::vector<Diagnostic> warnings() const {
         std::vector<Diagnostic> warnings;
-        for (const auto& [owners, paths] : lost_) {
+        for (const auto& [owners, loss] : lost_) {
+            if (std::ranges::all_of(loss.paths,
+                                    [this](auto& path) { return is_stray_path(path); })) {
+                continue;
+            }
             warnings.push_back(
                 {fmt::format("{} and {} both install {} with different contents; {} wins",
                              owners.first, owners.second,
-                             list_first_in_words(each_in_backticks(paths), 1, "other file"),
+                             list_first_in_words(each_in_backticks(loss.paths), 1, "other file"),
                              owners.second),
-                 "if they are two builds of one library, keep only one"});
+                 loss.loser == nullptr
+                     ? ""
+                     : fmt::format("for the files of {}, {}", owners.first,
+                                   preference_hint(request_, {loss.loser->name.str()}))});
         }
         return warnings;
     }
 
 private:
+    struct Loss {
+        std::vector<std::string> paths;
+        const LockedPackage* loser = nullptr; ///< null if no choice could make it win
+    };
+
+    const Precedence::Verdict& verdict(const PlannedFile& a, const PlannedFile& b) {
+        const auto [entry, is_new] = verdicts_.try_emplace({a.package, b.package});
+        if (is_new) {
+            entry->second = precedence_.between(*plan_.owner(a), *plan_.owner(b));
+        }
+        return entry->second;
+    }
+
+    /// Null if nothing speaks for either. When conda-forge splits a library off a package, an old
+    /// build of the whole may be locked beside it, and the others were linked against the newer.
+    const LockedPackage* winner_of(const PlannedFile& a, const PlannedFile& b) {
+        const Precedence::Verdict& usual = verdict(a, b);
+        const LockedPackage* first = plan_.owner(a);
+        const LockedPackage* second = plan_.owner(b);
+        if (usual.reason == Precedence::Reason::chosen || !first->is_conda() ||
+            !second->is_conda() || a.path.starts_with("bin/") ||
+            rest_below(a.path, plan_.layout.site_packages)) {
+            return usual.winner;
+        }
+        if (const bool is_on_top = precedence_.needs(first, *second);
+            is_on_top != precedence_.needs(second, *first)) {
+            return is_on_top ? first : second;
+        }
+        const auto& first_time = first->file()->upload_time;
+        const auto& second_time = second->file()->upload_time;
+        if (first_time == second_time) {
+            return usual.winner;
+        }
+        return first_time > second_time ? first : second;
+    }
+
+    bool is_stray_path(std::string_view path) const {
+        const auto inside = rest_below(path, plan_.layout.site_packages);
+        return inside && is_stray(*inside);
+    }
+
+    /// Whether two copies of a path suggest two copies of one library. Unrelated projects too share
+    /// the name of a program.
+    bool is_library(std::string_view path) const {
+        return path.starts_with("lib/") && !is_stray_path(path);
+    }
+
+    Error conda_against_wheel(const PlannedFile& condas, const PlannedFile& wheels) const {
+        const std::string& conda = plan_.owner(condas)->name;
+        const std::string& wheel = plan_.owner(wheels)->name;
+        std::string hint = fmt::format("choose whose files stay. For `{}`, {}", wheel,
+                                       preference_hint(request_, {wheel}));
+        if (is_in_module_of(plan_, condas, wheel)) {
+            hint = fmt::format(
+                "if they are different projects, choose one, as with `{}` or `{}`\n"
+                "if they are the same, {}",
+                choice_line("prefer-files-from", {wheel}, choices_of(request_).prefer_files_from),
+                choice_options("prefer-files-from", {wheel}),
+                conda_names_hint(request_.target.spec.manifest, conda, {wheel}));
+        }
+        return Error(
+            ErrorCode::conflict,
+            fmt::format("the conda package `{}` collides with the wheel `{}`", conda, wheel),
+            {fmt::format("both install `{}`, with different contents", condas.path)}, hint);
+    }
+
     const FilePlan& plan_;
+    const TreeRequest& request_;
+    const Precedence& precedence_;
     std::set<std::string> contested_sources_;
-    std::map<std::pair<std::string, std::string>, std::vector<std::string>> lost_;
+    std::map<std::pair<std::size_t, std::size_t>, Precedence::Verdict> verdicts_;
+    std::map<std::pair<std::string, std::string>, Loss> lost_;
 };
 
 void check_paths(const FilePlan& plan, const Referee& referee) {
@@ -135,7 +201,18 @@ void check_paths(const FilePlan& plan, const Referee& referee) {
 
 } // namespace
 
-void settle_claims(FilePlan& plan, std::vector<PlannedFile> claims) {
+bool same_bytes(const PlannedFile& a, const PlannedFile& b) {
+    if (a.kind != b.kind) {
+        return false;
+    }
+    if (a.source == nullptr) {
+        return a.text == b.text;
+    }
+    return a.source->sha256 == b.source->sha256 && a.source->detail == b.source->detail;
+}
+
+void settle_claims(FilePlan& plan, const TreeRequest& request, const Precedence& precedence,
+                   std::vector<PlannedFile> claims) {
     std::vector<PlannedFile*> order;
     order.reserve(claims.size());
     for (PlannedFile& claim : claims) {
@@ -143,28 +220,27 @@ void settle_claims(FilePlan& plan, std::vector<PlannedFile> claims) {
     }
     std::stable_sort(order.begin(), order.end(),
                      [](const PlannedFile* a, const PlannedFile* b) { return a->path < b->path; });
-    Referee referee(plan);
+    Referee referee(plan, request, precedence);
     plan.files.reserve(claims.size());
     for (std::size_t first = 0, last = 0; first < order.size(); first = ++last) {
         while (last + 1 < order.size() && order[last + 1]->path == order[first]->path) {
             ++last;
         }
-        // Conda's copy beats a wheel's, as its packages do in the solve.
-        if (first < last) {
-            std::stable_partition(&order[first], &order[last] + 1,
-                                  [&plan](const PlannedFile* file) {
-                                      return plan.owner(*file) != nullptr && !plan.is_condas(*file);
-                                  });
+        std::size_t winner = first;
+        for (std::size_t i = first + 1; i <= last; ++i) {
+            winner = referee.yields(*order[winner], *order[i]) ? i : winner;
         }
-        for (std::size_t i = first; i < last; ++i) {
-            referee.decide(*order[i], *order[last]);
+        for (std::size_t i = first; i <= last; ++i) {
+            if (i != winner) {
+                referee.decide(*order[i], *order[winner]);
+            }
         }
-        plan.files.push_back(std::move(*order[last]));
+        plan.files.push_back(std::move(*order[winner]));
     }
     std::erase_if(plan.files, [&referee](const auto& file) { return referee.is_orphan(file); });
     plan.folders = folders_of(plan.files);
     check_paths(plan, referee);
-    plan.warnings = referee.warnings();
+    append_all(plan.warnings, referee.warnings());
 }
 
 } // namespace lockstep

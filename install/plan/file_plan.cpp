@@ -28,13 +28,8 @@ void for_each_package(const FilePlan& plan, const std::function<void(std::size_t
     });
 }
 
-/// Each package's files, with the records that list them.
-std::vector<std::vector<PlannedFile>> plan_packages(const FilePlan& plan, bool slim) {
-    std::vector<std::vector<PlannedFile>> parts(plan.packages.size());
-    for_each_package(plan, [&](std::size_t i) { parts[i] = place_package(plan, i); });
-    if (slim) {
-        slim_down(plan, parts);
-    }
+/// Adds to each package's files the records that list them.
+void add_records(const FilePlan& plan, std::vector<std::vector<PlannedFile>>& parts) {
     for_each_package(plan, [&](std::size_t i) {
         if (plan.packages[i].locked->is_conda()) {
             add_conda_record(plan, i, parts[i]);
@@ -42,7 +37,6 @@ std::vector<std::vector<PlannedFile>> plan_packages(const FilePlan& plan, bool s
             add_wheel_records(plan, i, parts[i]);
         }
     });
-    return parts;
 }
 
 } // namespace
@@ -54,10 +48,16 @@ std::string owner_in_words(const FilePlan& plan, const PlannedFile& file) {
 }
 
 FilePlan plan_files(const TreeRequest& request, std::vector<StoredPackage> packages) {
-    FilePlan plan{.layout = TreeLayout::of(request, packages),
-                  .manifest = request.target.spec.manifest};
+    FilePlan plan{.layout = TreeLayout::of(request, packages)};
     plan.packages = in_dependency_order(std::move(packages));
-    std::vector<std::vector<PlannedFile>> parts = plan_packages(plan, request.options.slim);
+    const Precedence precedence(request);
+    std::vector<std::vector<PlannedFile>> parts(plan.packages.size());
+    for_each_package(plan, [&](std::size_t i) { parts[i] = place_package(plan, i); });
+    const std::optional<Error> dispute = settle_modules(plan, request, precedence, parts);
+    if (request.options.slim) {
+        slim_down(plan, parts);
+    }
+    add_records(plan, parts);
     parts.push_back(environment_files(plan, request));
 
     std::size_t count = 0;
@@ -71,8 +71,13 @@ FilePlan plan_files(const TreeRequest& request, std::vector<StoredPackage> packa
         part = {};
     }
     follow_symlinks(plan, claims);
-    check_projects(plan, claims);
-    settle_claims(plan, std::move(claims));
+    // A wrong name goes first, since mending it may take the disputing wheels out of the lock.
+    check_projects(plan, request.target, claims);
+    if (dispute) {
+        throw Error(*dispute);
+    }
+    settle_claims(plan, request, precedence, std::move(claims));
+    choose_link_scripts(plan, request);
     return plan;
 }
 

@@ -34,14 +34,20 @@ struct PlannedFile {
     std::uint64_t size() const { return source != nullptr ? source->size : text.size(); }
 };
 
+/// A script that a conda package wants run when it is installed.
+struct LinkScript {
+    const LockedPackage* package = nullptr;
+    std::string path; ///< relative to the tree
+};
+
 /// All that a tree holds, and where each byte comes from. No path passes through a symlink.
 struct FilePlan {
     TreeLayout layout;
     std::vector<StoredPackage> packages; ///< each after those that it depends on
     std::vector<PlannedFile> files;      ///< sorted by path, each path once
     std::vector<std::string> folders;    ///< sorted; every folder but the top
+    std::vector<LinkScript> scripts;     ///< those that are to run, in their order
     std::vector<Diagnostic> warnings;
-    ManifestFile manifest; ///< for hints
 
     /// Null for a file of the environment itself.
     const LockedPackage* owner(const PlannedFile& file) const {
@@ -55,8 +61,9 @@ struct FilePlan {
     const PlannedFile* find(std::string_view path) const { return find_path(files, path); }
 };
 
-/// Writes nothing, and reads of the store only wheels' `#!python` scripts. Throws Error for
-/// packages that cannot share a tree or do not fit the prefix.
+/// Writes nothing, and reads of the store only wheels' `#!python` scripts and an `__init__.py` that
+/// several packages have. Throws Error for packages that cannot share a tree, do not fit the prefix
+/// or need a choice of the user's.
 FilePlan plan_files(const TreeRequest& request, std::vector<StoredPackage> packages);
 
 /// Hands the bytes of a stored, rewritten or generated file to `sink`, in bounded memory.

@@ -11,6 +11,7 @@ struct TreeOptions {
     bool slim = false; ///< leave out headers, static libraries, tests and terminfo
     std::optional<Sha256> local_sources{};                ///< see local_sources_digest
     std::map<std::string, std::string> build_variables{}; ///< see build_variable_marks
+    InstallChoices choices{}; ///< the command line's, which go before the section's
 };
 
 struct TreeRequest {
@@ -20,6 +21,7 @@ struct TreeRequest {
     TreeOptions options;
     /// The symlink that leads to the tree and later to its successors; empty if there is none.
     fs::path link{};
+    bool is_image = false; ///< it never lies at its prefix, so no link script can run
 };
 
 } // namespace lockstep

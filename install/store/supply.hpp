@@ -22,8 +22,9 @@ struct PackageSupply {
     Variables variables{}; ///< the user's, for link scripts and the Python that compiles
     /// The interpreter that builds source packages, for `interpreter = "system"`.
     std::optional<SystemPython> system_python{};
-    bool no_build = false;   ///< refuse to run any package's code to build it
-    bool for_others = false; ///< build local folders without their ignored files, as for an image
+    bool no_build = false;    ///< refuse to run any package's code to build it
+    bool for_others = false;  ///< build local folders without their ignored files, as for an image
+    InstallChoices choices{}; ///< the command line's, which hold for build environments too
 };
 
 /// A locked package, and its entry in the store.

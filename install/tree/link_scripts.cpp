@@ -1,7 +1,6 @@
 #include "install/tree/link_scripts.hpp"
 
 #include "base/error.hpp"
-#include "base/lists.hpp"
 #include "base/os/process.hpp"
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
@@ -12,16 +11,6 @@
 
 namespace lockstep {
 namespace {
-
-void warn_of_skipped(const std::vector<std::string>& skipped, std::vector<std::string> allowed,
-                     const ManifestFile& manifest, Reporter& reporter) {
-    append_all(allowed, skipped);
-    reporter.warning(fmt::format("skipped the link script{} of {}", skipped.size() == 1 ? "" : "s",
-                                 list_in_words(each_in_backticks(skipped))),
-                     fmt::format("most packages work without; to run code that you trust, put "
-                                 "this in {}:\nallow-link-scripts = [\"{}\"]",
-                                 manifest.name, join(allowed, "\", \"")));
-}
 
 /// The variables of CEP 32, over those of the user.
 Variables script_variables(const LinkScript& script, const TreeLayout& layout,
@@ -67,31 +56,6 @@ InventoryEntry adopt(const OutputFolder& tree, const FoundEntry& found,
 
 } // namespace
 
-std::vector<LinkScript> allowed_link_scripts(const FilePlan& plan,
-                                             const std::vector<std::string>& allowed,
-                                             Reporter& reporter) {
-    std::vector<LinkScript> scripts;
-    std::vector<std::string> skipped;
-    for (const StoredPackage& package : plan.packages) {
-        const std::string& name = package.locked->name;
-        for (const char* moment : {"pre", "post"}) {
-            std::string path = fmt::format("bin/.{}-{}-link.sh", name, moment);
-            if (!package.locked->is_conda() || plan.find(path) == nullptr) {
-                continue;
-            }
-            if (contains(allowed, name)) {
-                scripts.push_back({package.locked, std::move(path)});
-            } else {
-                add_once(skipped, name);
-            }
-        }
-    }
-    if (!skipped.empty()) {
-        warn_of_skipped(skipped, allowed, plan.manifest, reporter);
-    }
-    return scripts;
-}
-
 void run_link_script(const LinkScript& script, const TreeLayout& layout, const Variables& given,
                      Reporter& reporter) {
     const std::string& name = script.package->name;
@@ -112,7 +76,10 @@ void run_link_script(const LinkScript& script, const TreeLayout& layout, const V
             ErrorCode::process,
             fmt::format("the link script of `{}` failed with status {}", name, result.status),
             last_script_lines(result.out),
-            fmt::format("to install without it, take `{}` out of `allow-link-scripts`", name))
+            fmt::format("to install without it, move `{0}` from `allow-link-scripts` to "
+                        "`skip-link-scripts`, or give a pack's `lockstep sync` the option "
+                        "`--skip-link-scripts {0}`",
+                        name))
             .quoting(join(last_script_lines(result.out), "\n"));
     }
 }

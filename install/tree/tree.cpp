@@ -1,6 +1,5 @@
 #include "install/tree/tree.hpp"
 
-#include "base/error.hpp"
 #include "base/io/listing.hpp"
 #include "install/plan/file_plan.hpp"
 #include "install/tree/bytecode.hpp"
@@ -9,7 +8,6 @@
 #include "install/tree/linker.hpp"
 
 #include <algorithm>
-#include <fmt/format.h>
 #include <iterator>
 
 namespace lockstep {
@@ -22,16 +20,6 @@ void merge_into(std::vector<T>& whole, std::vector<T> part, Less less) {
     const auto middle = whole.insert(whole.end(), std::make_move_iterator(part.begin()),
                                      std::make_move_iterator(part.end()));
     std::inplace_merge(whole.begin(), middle, whole.end(), less);
-}
-
-void require_at_prefix(const LinkScript& script, const TreeRequest& request,
-                       const fs::path& destination) {
-    if (std::error_code ignored; !fs::equivalent(request.prefix, destination, ignored)) {
-        throw Error(ErrorCode::unsupported,
-                    fmt::format("cannot run the link script of `{}`", script.package->name),
-                    {"the environment is being built away from the path at which it will be used"},
-                    "take the package out of `allow-link-scripts`");
-    }
 }
 
 } // namespace
@@ -53,10 +41,7 @@ TreeSummary fill_tree(const TreeRequest& request, std::vector<StoredPackage> pac
     for (const Diagnostic& warning : plan.warnings) {
         supply.reporter.report(warning);
     }
-    const std::vector<LinkScript> scripts = allowed_link_scripts(
-        plan, request.target.spec.environment.allow_link_scripts, supply.reporter);
-    if (!scripts.empty()) {
-        require_at_prefix(scripts.front(), request, destination);
+    if (!plan.scripts.empty()) {
         // A script may write to any file, which must then be the tree's own.
         link_mode = link_mode == LinkMode::reflink ? link_mode : LinkMode::copy;
     }
@@ -71,8 +56,8 @@ TreeSummary fill_tree(const TreeRequest& request, std::vector<StoredPackage> pac
         merge_into(folders, bytecode.folders, std::less<>());
         folders.erase(std::unique(folders.begin(), folders.end()), folders.end());
     }
-    if (!scripts.empty()) {
-        for (const LinkScript& script : scripts) {
+    if (!plan.scripts.empty()) {
+        for (const LinkScript& script : plan.scripts) {
             run_link_script(script, plan.layout, supply.variables, supply.reporter);
         }
         folders = adopt_script_output(linker.tree(), inventory);

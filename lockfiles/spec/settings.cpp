@@ -15,7 +15,6 @@ namespace {
 
 using Setting = Field<TargetSpec>;
 using Texts = std::vector<std::string>;
-using Mapping = std::map<std::string, std::string>;
 
 Error invalid(const std::string& summary, std::string hint = {}) {
     return {ErrorCode::invalid_input, summary, {}, std::move(hint)};
@@ -94,9 +93,12 @@ std::string parse_torch_backend(const std::string& text) {
     return name;
 }
 
-Field<SourceSettings> mapping(std::string key, Mapping SourceSettings::* member,
-                              std::string (*parse_key)(const std::string&),
-                              std::string (*read_value)(const TomlValue&)) {
+template <typename Value>
+Field<SourceSettings>
+mapping(std::string key, std::map<std::string, Value> SourceSettings::* member,
+        std::string (*parse_key)(const std::string&), Value (*read_value)(const TomlValue&),
+        TomlValue (*write_value)(const Value&)) {
+    using Mapping = std::map<std::string, Value>;
     const auto read = [=](const TomlValue& table) {
         Mapping entries;
         for (const TomlValue& entry : table.as_table()) {
@@ -107,10 +109,10 @@ Field<SourceSettings> mapping(std::string key, Mapping SourceSettings::* member,
         }
         return entries;
     };
-    const auto write = [](const Mapping& entries) {
+    const auto write = [write_value](const Mapping& entries) {
         TomlValue table;
         for (const auto& [name, value] : entries) {
-            table.add(write_text(name).text, write_text(value));
+            table.add(write_text(name).text, write_value(value));
         }
         return table;
     };
@@ -125,8 +127,26 @@ std::string read_source(const TomlValue& value) {
     return value.parsed(parse_source);
 }
 
-std::string read_project_or_none(const TomlValue& value) {
-    return is_switched_off(value) ? "" : value.parsed(parse_project);
+Texts read_projects(const TomlValue& value) {
+    Texts projects;
+    for (const std::string& project :
+         is_switched_off(value) ? Texts() : list_of(parse_project)(value)) {
+        add_once(projects, project);
+    }
+    return projects;
+}
+
+TomlValue write_projects(const Texts& projects) {
+    return projects.size() > 1 ? write_texts(projects) : write_text(join(projects, ""));
+}
+
+/// A conda name or a project's, whose separators stay as they are.
+std::string parse_package_name(const std::string& text) {
+    if (!is_word(trim(text), "-_.")) {
+        throw invalid("`" + text + "` is not the name of a package",
+                      "give the name alone, without a version");
+    }
+    return to_lower(trim(text));
 }
 
 /// pip writes `:all:` for `*`.
@@ -175,6 +195,10 @@ const Fields<TargetSpec>& settings() {
     const auto environment = [](auto inner) {
         return in_part(&Spec::environment, std::move(inner));
     };
+    const auto chosen = [&](const char* key, Texts InstallChoices::* member, Order order) {
+        return environment(
+            in_part(&EnvironmentSettings::choices, names(key, member, parse_package_name, order)));
+    };
     static const Fields<Spec> table{
         required(fact("platform", &TargetFacts::platform, text_of(parse_platform), write_platform)),
         level_fact("glibc", &TargetFacts::glibc, {2, 5}, 2, "2.28"),
@@ -198,19 +222,22 @@ const Fields<TargetSpec>& settings() {
         policy(field("exclude-newer", &SolvePolicy::exclude_newer, read_cut_off, write_cut_off)),
         policy(names("exclude-newer-exempt", &SolvePolicy::exclude_newer_exempt, parse_source,
                      Order::sorted)),
-        policy(names("only-binary", &SolvePolicy::only_binary, parse_project_or_all, Order::sorted)),
+        policy(
+            names("only-binary", &SolvePolicy::only_binary, parse_project_or_all, Order::sorted)),
         policy(field("align", &SolvePolicy::align, std::mem_fn(&TomlValue::as_boolean),
                      TomlValue::of_boolean)),
         policy(field("torch-backend", &SolvePolicy::torch_backend, text_of(parse_torch_backend),
                      write_text)),
-        environment(names("allow-link-scripts", &EnvironmentSettings::allow_link_scripts,
-                          parse_conda_name, Order::sorted)),
+        chosen("allow-link-scripts", &InstallChoices::allow_link_scripts, Order::sorted),
+        chosen("skip-link-scripts", &InstallChoices::skip_link_scripts, Order::sorted),
+        chosen("prefer-files-from", &InstallChoices::prefer_files_from, Order::kept),
         environment(choice("numerics", &EnvironmentSettings::numerics, {"native", "strict"})),
-        source(mapping("sources", &SourceSettings::addresses, parse_source, read_address)),
         source(
-            mapping("package-index", &SourceSettings::package_index, parse_project, read_source)),
-        source(mapping("conda-names", &SourceSettings::conda_names, parse_conda_name,
-                       read_project_or_none)),
+            mapping("sources", &SourceSettings::addresses, parse_source, read_address, write_text)),
+        source(mapping("package-index", &SourceSettings::package_index, parse_project, read_source,
+                       write_text)),
+        source(mapping("conda-names", &SourceSettings::conda_names, parse_conda_name, read_projects,
+                       write_projects)),
         policy(field("torch-builds", &SolvePolicy::torch_builds, read_torch_builds,
                      write_torch_builds)),
         environment(values_field("variables", &EnvironmentSettings::variables,

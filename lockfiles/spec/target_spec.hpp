@@ -70,7 +70,8 @@ struct SourceSettings {
     std::vector<std::string> find_links;              ///< as written, variables unexpanded
     std::map<std::string, std::string> addresses;     ///< `[sources]`: by name, as written
     std::map<std::string, std::string> package_index; ///< normalised project to index
-    std::map<std::string, std::string> conda_names;   ///< conda name to normalised project, or ""
+    /// By conda name, the normalised projects that the package installs.
+    std::map<std::string, std::vector<std::string>> conda_names;
     IndexStrategy index_strategy = IndexStrategy::first;
 
     /// The manifest's addresses that hold a user or password, as written. Every other setting has
@@ -98,12 +99,21 @@ struct SolvePolicy {
     std::vector<TorchBuild> torch_builds; ///< the manifest's additions to the built-in table
 };
 
+/// What the user has decided where an install would otherwise stop or choose for itself.
+struct InstallChoices {
+    std::vector<std::string> allow_link_scripts; ///< conda packages whose link scripts run
+    std::vector<std::string> skip_link_scripts;  ///< and those that do without
+    /// Packages that win a module or a path that another installs too, the strongest first.
+    std::vector<std::string> prefer_files_from;
+    bool operator==(const InstallChoices&) const = default;
+};
+
 /// How the solved packages are installed and run. No solve reads it.
 struct EnvironmentSettings {
     std::map<std::string, std::string> variables; ///< set whenever the environment is used
     /// Those of `variables` that look like secrets and are declared to be none.
     std::set<std::string> public_variables{};
-    std::vector<std::string> allow_link_scripts; ///< conda packages whose link scripts may run
+    InstallChoices choices;
     Numerics numerics = Numerics::native;
 };
 

@@ -16,13 +16,14 @@ namespace {
 
 struct Row {
     std::string_view conda_name;
-    std::string_view project;  ///< empty for none
+    std::string_view projects; ///< between spaces; empty for none
     std::string_view channels; ///< patterns between spaces; empty for every channel
+    std::string_view twin;     ///< a project whose code it has, without that project's metadata
 };
 
 struct Table {
-    std::vector<Row> as_listed;
     std::vector<Row> by_name; ///< a name's row for every channel comes after its other rows
+    std::multimap<std::string_view, Row> by_project; ///< a project's rows are as they are listed
 };
 
 Table read_table() {
@@ -33,11 +34,15 @@ Table read_table() {
             channels = line.substr(1, line.size() - 2);
         } else if (!line.empty() && !line.starts_with('#')) {
             const auto name = line.substr(0, line.find(' '));
-            const auto project = trim(line.substr(name.size()));
-            table.as_listed.push_back({name, project == "-" ? "" : project, channels});
+            const auto projects = trim(line.substr(name.size()));
+            const auto twin = projects.starts_with('~') ? projects.substr(1) : "";
+            const Row row{name, projects == "-" || !twin.empty() ? "" : projects, channels, twin};
+            table.by_name.push_back(row);
+            for (const std::string_view project : split_words(row.projects)) {
+                table.by_project.emplace(project, row);
+            }
         }
     }
-    table.by_name = table.as_listed;
     std::ranges::sort(table.by_name, [](const Row& a, const Row& b) {
         return a.conda_name != b.conda_name ? a.conda_name < b.conda_name : a.channels > b.channels;
     });
@@ -98,20 +103,27 @@ std::vector<std::string> spellings_of(const std::string& project) {
 
 } // namespace
 
-ProjectNames::ProjectNames(std::map<std::string, std::string> overrides)
-    : overrides_(std::move(overrides)) {}
+ProjectNames::ProjectNames(Overrides overrides) : overrides_(std::move(overrides)) {}
 
-std::string ProjectNames::project_of(const Record& record) const {
-    if (const auto chosen = overrides_.find(record.name); chosen != overrides_.end()) {
-        return chosen->second;
+std::vector<std::string> ProjectNames::projects_of(const Record& record) const {
+    if (const auto* chosen = find_in(overrides_, record.name)) {
+        return *chosen;
     }
     for (const Row& row : rows_of(record.name)) {
         if (applies_to(row, record.channel)) {
-            return std::string(row.project);
+            const auto words = split_words(row.projects);
+            return {words.begin(), words.end()};
         }
     }
-    const bool is_project = pypi::is_valid_name(record.name) && depends_on_python(record);
-    return is_project ? pypi::normalize_name(record.name) : "";
+    if (pypi::is_valid_name(record.name) && depends_on_python(record)) {
+        return {pypi::normalize_name(record.name)};
+    }
+    return {};
+}
+
+std::string ProjectNames::project_of(const Record& record) const {
+    const std::vector<std::string> projects = projects_of(record);
+    return projects.empty() ? "" : projects.front();
 }
 
 std::vector<std::string> ProjectNames::conda_names_of(const std::string& project) const {
@@ -120,7 +132,7 @@ std::vector<std::string> ProjectNames::conda_names_of(const std::string& project
         return names;
     }
     for (const auto& [name, chosen] : overrides_) {
-        if (chosen == project) {
+        if (contains(chosen, project)) {
             names.push_back(name);
         }
     }
@@ -130,9 +142,9 @@ std::vector<std::string> ProjectNames::conda_names_of(const std::string& project
         }
     };
     const auto add_listed = [&](bool for_every_channel) {
-        for (const Row& row : table().as_listed) {
-            if (row.project == project && row.channels.empty() == for_every_channel) {
-                add(std::string(row.conda_name));
+        for (auto [each, end] = table().by_project.equal_range(project); each != end; ++each) {
+            if (each->second.channels.empty() == for_every_channel) {
+                add(std::string(each->second.conda_name));
             }
         }
     };
@@ -148,12 +160,15 @@ std::vector<std::string> ProjectNames::conda_names_of(const std::string& project
 }
 
 std::string ProjectNames::listed_project(const std::string& conda_name) const {
-    if (const auto chosen = overrides_.find(conda_name); chosen != overrides_.end()) {
-        return chosen->second;
+    if (const auto* chosen = find_in(overrides_, conda_name)) {
+        return chosen->empty() ? "" : chosen->front();
     }
     for (const Row& row : rows_of(conda_name)) {
-        if (!row.project.empty()) {
-            return std::string(row.project);
+        if (!row.twin.empty()) {
+            return std::string(row.twin);
+        }
+        if (!row.projects.empty()) {
+            return std::string(split_words(row.projects).front());
         }
     }
     return {};

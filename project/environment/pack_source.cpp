@@ -21,9 +21,9 @@ PackageSources& PackSource::sources(const TargetSpec& spec, const fs::path& proj
     return sources_ ? *sources_ : usual;
 }
 
-PackageSupply PackSource::supply(PackageSources& sources,
-                                 const std::optional<SystemPython>& python) const {
-    PackageSupply supply = session_.supply(sources, python);
+PackageSupply PackSource::supply(PackageSources& sources, const TreeOptions& options) const {
+    PackageSupply supply = session_.supply(sources, options.system_python);
+    supply.choices = options.choices;
     supply.offline = supply.offline || pack_.has_value();
     return supply;
 }

@@ -2,6 +2,7 @@
 
 #include "deploy/pack/sources.hpp"
 #include "install/environment/prefix.hpp"
+#include "install/plan/request.hpp"
 #include "project/session.hpp"
 
 namespace lockstep {
@@ -19,7 +20,7 @@ public:
     PackageSources& sources(const TargetSpec& spec, const fs::path& project_dir,
                             const Prefix& prefix);
     /// Session::supply, which with a pack never uses the network.
-    PackageSupply supply(PackageSources& sources, const std::optional<SystemPython>& python) const;
+    PackageSupply supply(PackageSources& sources, const TreeOptions& options) const;
     /// After a sync, removes the local folders of earlier packs that nothing uses.
     void prune_folders(const Prefix& prefix);
 

@@ -105,8 +105,7 @@ std::vector<DamagedPackage> reinstall(const Prefix& prefix,
     const Recipe recipe = recipe_of(prefix, generation, sources_of, session.variables);
     auto evicted =
         check_store(session.cache(), package_hashes(recipe.target), session.reporter).damaged;
-    const PackageSupply supply =
-        source.supply(sources_of(recipe.target), recipe.options.system_python);
+    const PackageSupply supply = source.supply(sources_of(recipe.target), recipe.options);
     install_environment({.target = recipe.target,
                          .prefix = prefix,
                          .options = recipe.options,

@@ -1,5 +1,6 @@
 #include "project/environment/sync.hpp"
 
+#include "base/lists.hpp"
 #include "base/os/heap.hpp"
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
@@ -9,6 +10,7 @@
 #include "install/build/source_tree.hpp"
 #include "install/environment/generation.hpp"
 #include "install/environment/startup_hook.hpp"
+#include "install/plan/choices.hpp"
 #include "install/tree/system_python.hpp"
 #include "platforms/probe/host.hpp"
 #include "project/environment/pack_source.hpp"
@@ -49,6 +51,52 @@ bool keeps_python(const GenerationRecord& record, const std::string& asked,
     return interpreter_stamp(python->executable) == record.python_stamp &&
            (asked.empty() || fs::equivalent(find_program(asked, variables).value_or(""),
                                             python->executable, absent));
+}
+
+/// Takes out the names that stand for no package of the section or its builds, and gives them.
+std::vector<std::string> take_unknown_names(InstallChoices& choices, const LockedTarget& target) {
+    std::vector<std::string> unknown;
+    const auto sift = [&](std::vector<std::string>& names, const auto& stands_for) {
+        std::erase_if(names, [&](const std::string& name) {
+            const bool is_known =
+                std::ranges::any_of(with_build_packages(target.packages),
+                                    [&](const auto* each) { return stands_for(*each, name); });
+            if (!is_known) {
+                unknown.push_back(name);
+            }
+            return !is_known;
+        });
+    };
+    const auto is_conda_name = [](const LockedPackage& package, const std::string& name) {
+        return package.is_conda() && package.name == name;
+    };
+    sift(choices.allow_link_scripts, is_conda_name);
+    sift(choices.skip_link_scripts, is_conda_name);
+    sift(choices.prefer_files_from, is_called);
+    return unknown;
+}
+
+void check_choices(InstallChoices choices, const LockedTarget& target) {
+    for (const std::string& name : choices.allow_link_scripts) {
+        if (contains(choices.skip_link_scripts, name)) {
+            throw Error(
+                ErrorCode::usage,
+                fmt::format("the link script of `{}` cannot be both allowed and skipped", name), {},
+                "drop one of the two options");
+        }
+    }
+    if (const auto unknown = take_unknown_names(choices, target); !unknown.empty()) {
+        const auto near =
+            nearest(unknown.front(),
+                    transformed(target.packages, [](auto& each) { return each.name.str(); }));
+        throw Error(ErrorCode::usage,
+                    fmt::format("target `{}` has no package `{}` to which that option applies",
+                                target.spec.name, unknown.front()),
+                    {},
+                    near && *near != unknown.front()
+                        ? fmt::format("did you mean `{}`?", *near)
+                        : "name one package with each option; only conda's have link scripts");
+    }
 }
 
 /// quick_check_generation, begun on other threads while this one reads the lock. The two take most
@@ -104,6 +152,7 @@ public:
                 {"its Python comes from the lock"},
                 "to use this machine's Python, set `interpreter = \"system\"` in the manifest");
         }
+        check_choices(options_.choices, chosen_.target);
         check_can_start(spec, session_.variables);
     }
 
@@ -114,6 +163,7 @@ public:
         build_variables_ = build_variable_marks(
             chosen_.target, session_.variables,
             installed_ ? installed_->record.options.build_variables : build_variables_);
+        options_.choices = overlaid(options_.choices, earlier_choices());
     }
 
     /// Like `look`, and then takes the options of the last sync in place of those given.
@@ -145,6 +195,7 @@ public:
         return record.options.compile == options_.compile && record.options.slim == options_.slim &&
                record.options.build_variables == build_variables_ &&
                record.options.local_sources == local_sources_ &&
+               record.options.choices == options_.choices &&
                (options_.link_mode == LinkMode::automatic ||
                 options_.link_mode == prefix_.link_mode(generation)) &&
                keeps_python(record, options_.python, session_.variables) &&
@@ -209,6 +260,21 @@ private:
             chosen_.target, [this](const std::string& url) { return sources().locate(url); });
     }
 
+    /// A choice from the command line lasts while its package is there, and until the manifest's
+    /// own choices change.
+    InstallChoices earlier_choices() const {
+        if (!installed_ || installed_->record.options.choices == InstallChoices()) {
+            return {};
+        }
+        if (const auto before = read_installed_target(prefix_.path());
+            before && before->spec.environment.choices != chosen_.target.spec.environment.choices) {
+            return {};
+        }
+        InstallChoices choices = installed_->record.options.choices;
+        take_unknown_names(choices, chosen_.target);
+        return choices;
+    }
+
     /// An earlier release, or a purge, may have left a generation without this release's hook.
     void renew_startup_files() const try {
         const auto& [generation, record] = installed_.value();
@@ -237,9 +303,11 @@ private:
     }
 
     TreeOptions tree_options() const {
-        TreeOptions options{
-            .compile = options_.compile, .slim = options_.slim, .local_sources = local_sources_};
-        options.build_variables = build_variables_;
+        TreeOptions options{.compile = options_.compile,
+                            .slim = options_.slim,
+                            .local_sources = local_sources_,
+                            .build_variables = build_variables_,
+                            .choices = options_.choices};
         if (chosen_.target.spec.interpreter != Interpreter::system) {
             return options;
         }
@@ -289,7 +357,7 @@ private:
     }
 
     PackageSupply supply(const TreeOptions& options) const {
-        return source_.supply(sources(), options.system_python);
+        return source_.supply(sources(), options);
     }
 
     PackageSources& sources() const {

@@ -26,12 +26,14 @@ std::optional<Rejection> rejection_of(const CondaBuild& build, const Rules& rule
     if (const auto uploaded = record.upload_time(); cutoff && (!uploaded || *uploaded > *cutoff)) {
         return Rejection{Reason::date};
     }
-    for (const auto* constraint : rules.about(rules.spec().policy.constraints, build.project)) {
-        if (!constraint->specifiers.contains(project_version(record.version))) {
-            return Rejection{Reason::constraint, constraint->str()};
+    for (const std::string& project : build.projects) {
+        for (const auto* constraint : rules.about(rules.spec().policy.constraints, project)) {
+            if (!constraint->specifiers.contains(project_version(record.version))) {
+                return Rejection{Reason::constraint, constraint->str()};
+            }
         }
     }
-    if (std::string why = object_by_pins(rules.spec(), record, build.project); !why.empty()) {
+    if (std::string why = object_by_pins(rules.spec(), record, build.projects); !why.empty()) {
         return Rejection{.reason = Reason::unsuitable, .detail = std::move(why), .is_by_pin = true};
     }
     if (const auto& object = rules.request().object_to_build) {
@@ -132,7 +134,7 @@ void list_conda_builds(Package& package, const Rules& rules) {
         for (const std::string& subdir : rules.subdirs()) {
             for (const conda::Record& record :
                  rules.sources().channel(channel).records(subdir, package.name)) {
-                CondaBuild build{&record, rules.names().project_of(record)};
+                CondaBuild build{&record, rules.names().projects_of(record)};
                 if (auto rejection = rejection_of(build, rules)) {
                     rejection->record = &record;
                     package.rejected.push_back(std::move(*rejection));

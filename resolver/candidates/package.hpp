@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/lists.hpp"
 #include "packages/conda/match_spec.hpp"
 #include "resolver/interface/source_reader.hpp"
 
@@ -59,7 +60,7 @@ struct ListedFile {
 
 struct CondaBuild {
     const conda::Record* record = nullptr;
-    std::string project{}; ///< the Python project that it installs, or ""
+    std::vector<std::string> projects{}; ///< those that it installs, the main one first
 };
 
 /// Meets a wheel requirement with conda's builds of one version.
@@ -121,7 +122,7 @@ struct Candidate {
     bool is_direct() const { return is_distribution() && !distribution()->url.empty(); }
     bool is_index_sdist() const { return is_source() && !is_direct(); }
     bool is_build_of(const std::string& project) const {
-        return build() != nullptr && build()->project == project;
+        return build() != nullptr && contains(build()->projects, project);
     }
     bool has_version() const { return !is_source() || source()->has_version; }
 

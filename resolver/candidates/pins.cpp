@@ -37,7 +37,7 @@ std::string other_hash(const TargetSpec& spec, std::string_view table, const std
 } // namespace
 
 std::string object_by_pins(const TargetSpec& spec, const conda::Record& record,
-                           const std::string& project) {
+                           const std::vector<std::string>& projects) {
     if (const Pin* pin = find_in(spec.policy.conda_pins, record.name)) {
         if (std::is_neq(conda::Version::parse(pin->version) <=> record.version) ||
             (!pin->build.empty() && pin->build != record.build)) {
@@ -48,18 +48,21 @@ std::string object_by_pins(const TargetSpec& spec, const conda::Record& record,
             contradicts(*pin, "md5:", to_lower(record.md5));
         return differs ? other_hash(spec, "conda-pins", record.filename) : "";
     }
-    const Pin* pin = find_in(spec.policy.pypi_pins, project);
-    if (pin == nullptr) {
-        return "";
+    for (const std::string& project : projects) {
+        const Pin* pin = find_in(spec.policy.pypi_pins, project);
+        if (pin == nullptr) {
+            continue;
+        }
+        if (!pin->hashes.empty()) {
+            return fmt::format("`[pypi-pins]` in {} holds `{}` to an index's files",
+                               spec.manifest.name, project);
+        }
+        const auto version = pypi::Version::try_parse(record.version.str());
+        if (!version || !pin_admits(*pin, *version)) {
+            return pinned_elsewhere(spec, "pypi-pins", project, *pin);
+        }
     }
-    if (!pin->hashes.empty()) {
-        return fmt::format("`[pypi-pins]` in {} holds `{}` to an index's files", spec.manifest.name,
-                           project);
-    }
-    const auto version = pypi::Version::try_parse(record.version.str());
-    return version && pin_admits(*pin, *version)
-               ? ""
-               : pinned_elsewhere(spec, "pypi-pins", project, *pin);
+    return "";
 }
 
 std::string object_by_pins(const TargetSpec& spec, const std::string& project,

@@ -8,9 +8,9 @@ namespace lockstep::resolver {
 // The manifest's `[pypi-pins]` and `[conda-pins]`. An objection says why a pin rules a file out,
 // and is "" if none does.
 
-/// `project` is the one that the build installs, or "".
+/// `projects` are those that the build installs.
 std::string object_by_pins(const TargetSpec& spec, const conda::Record& record,
-                           const std::string& project);
+                           const std::vector<std::string>& projects);
 std::string object_by_pins(const TargetSpec& spec, const std::string& project,
                            const pypi::Version& version, const pypi::IndexFile& file);
 

@@ -21,15 +21,16 @@ Rules::Rules(const ResolveRequest& request, Sources& sources, std::set<std::stri
     }
     *recorded_ = RecordedSources({request.previous});
     for (const LockedPackage& package : request.previous->packages) {
-        const PackageName* project = package.project();
-        if (request.upgrades(package.name) || (project != nullptr && request.upgrades(*project))) {
+        const std::vector<std::string> projects = package.projects();
+        const auto is_upgraded = [&](const std::string& name) { return request.upgrades(name); };
+        if (is_upgraded(package.name) || std::ranges::any_of(projects, is_upgraded)) {
             continue;
         }
         if (package.is_conda()) {
             conda_preferences_[package.name] = &package;
         }
-        if (project != nullptr) {
-            project_preferences_[*project] = &package;
+        for (const std::string& project : projects) {
+            project_preferences_[project] = &package;
         }
     }
 }

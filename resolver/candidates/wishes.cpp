@@ -59,8 +59,8 @@ bool is_prerelease_of(const Subject& subject, const PackageVersion& release) {
 
 Subject subject_of(const Candidate& candidate) {
     const CondaBuild* build = candidate.build();
-    return build != nullptr && !build->project.empty()
-               ? Subject{Ecosystem::pypi, build->project}
+    return build != nullptr && !build->projects.empty()
+               ? Subject{Ecosystem::pypi, build->projects.front()}
                : Subject{candidate.package->ecosystem, candidate.package->name};
 }
 

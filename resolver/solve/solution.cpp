@@ -18,7 +18,8 @@ void add_requirements(LockedPackage& locked, const Pick& pick) {
         locked.requires_python =
             Spelt<pypi::SpecifierSet>(pick.candidate->metadata->requires_python.str());
     }
-    locked.extras.assign(pick.extras.begin(), pick.extras.end());
+    append_all(locked.extras, pick.extras);
+    locked.extras = sort_unique(std::move(locked.extras));
     std::vector<std::string> texts = texts_of(locked.requirements);
     for (const Edge* edge : pick.edges) {
         if (edge->written != nullptr) {
@@ -79,8 +80,9 @@ LockedConda locked_build(const CondaBuild& build, const std::set<std::string>& e
             locked.extras.push_back(extra);
         }
     }
-    if (!build.project.empty()) {
-        locked.provides = PackageName::of_project(build.project);
+    if (!build.projects.empty()) {
+        locked.provides = PackageName::of_project(build.projects.front());
+        locked.also_provides.assign(build.projects.begin() + 1, build.projects.end());
     }
     return locked;
 }

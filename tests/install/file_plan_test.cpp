@@ -21,7 +21,25 @@ struct Given {
     Words needs{};
     Words entry_points{};
     bool noarch_python = false;
+    bool is_requested = false;
+    bool is_preferred = false;
+    std::optional<Timestamp> upload_time{};
 };
+
+Given from_day(const std::string& day, Given package) {
+    package.upload_time = Timestamp::parse(day);
+    return package;
+}
+
+Given requested(Given package) {
+    package.is_requested = true;
+    return package;
+}
+
+Given preferred(Given package) {
+    package.is_preferred = true;
+    return package;
+}
 
 Given conda_with(std::string name, Words members, Words needs = {}) {
     return {Ecosystem::conda, std::move(name), std::move(members), std::move(needs)};
@@ -58,7 +76,16 @@ private:
         LockedPackage& locked = target_.packages.emplace_back();
         locked.name = {given.ecosystem, given.name};
         locked.version = {given.ecosystem, given.name == "python" ? "3.12.4" : "1.0"};
-        const LockedFile file{.name = given.name, .sha256 = Sha256::of(given.name)};
+        if (given.is_requested && given.ecosystem == Ecosystem::conda) {
+            target_.spec.requests.conda.push_back(conda::MatchSpec::parse(given.name));
+        } else if (given.is_requested) {
+            target_.spec.requests.pypi.push_back(pypi::Requirement::parse(given.name));
+        }
+        if (given.is_preferred) {
+            target_.spec.environment.choices.prefer_files_from.push_back(given.name);
+        }
+        const LockedFile file{
+            .name = given.name, .sha256 = Sha256::of(given.name), .upload_time = given.upload_time};
         if (given.ecosystem == Ecosystem::conda) {
             locked.details = LockedConda{
                 .file = file, .build = "0", .depends = spelt_as<conda::MatchSpec>(given.needs)};
@@ -130,7 +157,15 @@ TEST_CASE("one of two claims to a path wins", "[plan]") {
         {{conda_with("a", {"lib/x=same"}), conda_with("b", {"lib/x=same"})}, "lib/x", "same", 0},
         {{conda_with("a", {"lib/x=a"}), conda_with("b", {"lib/x=b"})}, "lib/x", "b", 1},
         {{conda_with("a", {"lib/x=a"}, {"b"}), conda_with("b", {"lib/x=b"})}, "lib/x", "a", 1},
-        {{wheel_with("a", {"m.py=a"}), wheel_with("b", {"m.py=b"})}, site + "m.py", "b", 1},
+        {{requested(conda_with("a", {"bin/x=a"})), conda_with("b", {"bin/x=b"})}, "bin/x", "a", 1},
+        {{preferred(conda_with("a", {"lib/x=a"})), conda_with("b", {"lib/x=b"})}, "lib/x", "a", 0},
+        {{from_day("2026-01-01", conda_with("libz", {"lib/z=new"})),
+          from_day("2020-01-01", requested(conda_with("z", {"lib/z=old"})))},
+         "lib/z",
+         "new",
+         1},
+        {{wheel_with("a", {"m/x.h=a"}), wheel_with("b", {"m/x.h=b"})}, site + "m/x.h", "b", 1},
+        {{wheel_with("a", {"README=a"}), wheel_with("b", {"README=b"})}, site + "README", "b", 0},
         {{conda_with("a", {"bin/x=a"}), wheel_with("b", {"b-1.0.data/scripts/x=b"})},
          "bin/x",
          "a",
@@ -146,8 +181,94 @@ TEST_CASE("bytecode of a contested source is left out", "[plan]") {
     const std::string bytecode = "__pycache__/m.cpython-312.pyc";
     const Given compiled = wheel_with("a", {"m.py=a", bytecode});
     CHECK(PlannedTree({compiled}).plan.find(site + bytecode) != nullptr);
-    CHECK(PlannedTree({compiled, wheel_with("b", {"m.py=b"})}).plan.find(site + bytecode) ==
-          nullptr);
+    const PlannedTree contested({compiled, requested(wheel_with("b", {"m.py=b"}))});
+    CHECK(contested.plan.find(site + bytecode) == nullptr);
+}
+
+TEST_CASE("a module that two packages have comes from one of them", "[plan]") {
+    const auto eye = [](const std::string& name, Words needs = {}) {
+        return wheel_with(name, {"eye/__init__.py=" + name, "eye/" + name + ".py=" + name},
+                          std::move(needs));
+    };
+    const auto conda_eye = [](const std::string& name) {
+        return conda_with(name, {site + "eye/__init__.py=" + name});
+    };
+    const auto nccl = [](const std::string& name) {
+        return wheel_with(name, {"nvidia/__init__.py", "nvidia/nccl/libnccl.so.2=" + name});
+    };
+    // Each file that stays, with the package that it comes from.
+    const auto [packages, files] = GENERATE_COPY(table<std::vector<Given>, std::string>({
+        {{requested(eye("a")), eye("b")}, "eye/__init__.py:a eye/a.py:a"},
+        {{eye("a"), eye("b"), requested(eye("c"))}, "eye/__init__.py:c eye/c.py:c"},
+        {{preferred(eye("a")), requested(eye("b"))}, "eye/__init__.py:a eye/a.py:a"},
+        {{preferred(eye("b")), preferred(eye("a"))}, "eye/__init__.py:b eye/b.py:b"},
+        {{eye("onnxruntime"), eye("onnxruntime-gpu")},
+         "eye/__init__.py:onnxruntime-gpu eye/onnxruntime-gpu.py:onnxruntime-gpu"},
+        {{requested(eye("onnxruntime")), eye("onnxruntime-gpu")},
+         "eye/__init__.py:onnxruntime eye/onnxruntime.py:onnxruntime"},
+        {{eye("a", {"b"}), eye("b")}, "eye/__init__.py:a eye/a.py:a eye/b.py:b"},
+        {{requested(conda_eye("a")), conda_eye("b")}, "eye/__init__.py:a"},
+        {{conda_eye("py-opencv"), eye("opencv-contrib-python")}, "eye/__init__.py:py-opencv"},
+        {{conda_eye("a"), preferred(eye("b"))}, "eye/__init__.py:b eye/b.py:b"},
+        {{requested(wheel_with("a", {"eye.py=a"})), eye("b")}, "eye.py:a"},
+        {{wheel_with("a", {"eye.abi3.so=a"}), requested(eye("b"))}, "eye/__init__.py:b eye/b.py:b"},
+        {{requested(wheel_with("a", {"eye/__init__.py", "eye/x.py=a"})),
+          wheel_with("b", {"eye/__init__.py", "eye/x.py=b", "eye/gui/y.py", "other.py"})},
+         "eye/__init__.py:a eye/x.py:a other.py:b"},
+        {{requested(wheel_with("a", {"ns/__init__.py", "ns/eye/__init__.py=a"})),
+          wheel_with("b", {"ns/eye/__init__.py=b", "ns/eye/b.py", "ns/ear/b.py"})},
+         "ns/__init__.py:a ns/ear/b.py:b ns/eye/__init__.py:a"},
+        {{nccl("cu12"), nccl("cu13"), wheel_with("torch", {}, {"cu12"})},
+         "nvidia/__init__.py:cu13 nvidia/nccl/libnccl.so.2:cu12"},
+    }));
+    const PlannedTree tree(packages);
+    Words found;
+    for (const PlannedFile& file : tree.plan.files) {
+        if (file.path.starts_with(site) && file.source != nullptr) {
+            found.push_back(file.path.substr(site.size()) + ':' +
+                            tree.plan.owner(file)->name.str());
+        }
+    }
+    CHECK(join(found, " ") == files);
+}
+
+TEST_CASE("what unrelated packages share is no conflict", "[plan]") {
+    const std::string pkgutil = "__path__ = __import__('pkgutil').extend_path(__path__, __name__)";
+    const std::string declared = "__import__('pkg_resources').declare_namespace(__name__)";
+    const auto [path, first, second, stays] =
+        GENERATE_COPY(table<std::string, std::string, std::string, std::string>({
+            {"ns/__init__.py", "", "# Copyright", "# Copyright"},
+            {"ns/__init__.py", pkgutil, "'''A\nnamespace.'''", pkgutil},
+            {"ns/__init__.py", "", declared, ""},
+            {"ns/__init__.py", "import os", pkgutil, "import os"},
+            {"tests/__init__.py", "a", "b", "b"},
+            {"ns/tests/data.py", "a", "b", "b"},
+            {"docs/conf.py", "a", "b", "b"},
+            {"ns/LICENSE.txt", "a", "b", "b"},
+        }));
+    const bool is_conda = GENERATE(false, true);
+    CAPTURE(path, first, second, is_conda);
+    const PlannedTree tree({wheel_with("a", {path + '=' + first, "ns/a.py"}),
+                            is_conda
+                                ? conda_with("b", {site + path + '=' + second, site + "ns/b.py"})
+                                : wheel_with("b", {path + '=' + second, "ns/b.py"})});
+    CHECK(tree.text_of(site + path) == stays);
+    CHECK(tree.plan.find(site + "ns/a.py") != nullptr);
+    CHECK(tree.plan.find(site + "ns/b.py") != nullptr);
+    CHECK(tree.plan.warnings.empty());
+}
+
+TEST_CASE("a package that is whole without its link script needs no choice", "[plan]") {
+    const auto [name, members, notes] = GENERATE(table<std::string, Words, std::size_t>({
+        {"openmpi", {}, 0},
+        {"gdk-pixbuf", {}, 1},
+        {"graphviz", {"lib/graphviz/config8", "lib/graphviz/libgvplugin_core.so"}, 0},
+    }));
+    Given package = conda_with(name, members);
+    package.members.push_back("bin/." + name + "-post-link.sh");
+    const PlannedTree tree({package});
+    CHECK(tree.plan.scripts.empty());
+    CHECK(tree.plan.warnings.size() == notes);
 }
 
 TEST_CASE("packages that cannot share a tree are refused", "[plan]") {
@@ -156,6 +277,14 @@ TEST_CASE("packages that cannot share a tree are refused", "[plan]") {
          "`a` collides with the wheel `b`"},
         {{conda_with("a", {site + "b-1.0.dist-info/METADATA"}), wheel_with("b", {})},
          "`a` collides with the wheel `b`"},
+        {{wheel_with("a", {"m.py=a"}), wheel_with("b", {"m.py=b"})}, "copies of one module"},
+        {{wheel_with("a", {"m.py"}), wheel_with("b", {"m/__init__.py"})}, "copies of one module"},
+        {{requested(conda_with("a", {site + "m.py=a"})),
+          requested(conda_with("b", {site + "m.py"}))},
+         "copies of one module"},
+        {{conda_with("a", {"bin/.a-pre-link.sh"})}, "`a` is neither allowed nor skipped"},
+        {{conda_with("graphviz", {"bin/.graphviz-post-link.sh", "lib/graphviz/libgvplugin.so"})},
+         "`graphviz` is neither allowed nor skipped"},
         {{conda_with("a", {"share/x"}), conda_with("b", {"share/x/y"})},
          "`share/x` would be both a file and a folder"},
         {{conda_with("a", {".lockstep-lock"})}, "cannot install `.lockstep-lock` of `a`"},

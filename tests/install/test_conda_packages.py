@@ -171,6 +171,9 @@ def test_fault_18_a_collision_with_a_wheel_names_the_mending_line(project, held)
     assert "the conda package `pyflame` collides with the wheel `flame`" in result.stderr
     assert 'pyflame = "flame"' in result.stderr
     assert not project.prefix().exists()
+    project.manifest(conda=["pyflame"], pypi=["flame"], conda_names={"pyflame": "flame"})
+    project.run("lock")
+    assert project.python("import flame; print(flame.conda)") == "True"
 
 
 def test_a_conda_package_and_a_wheel_may_differ_in_stray_files(project):
@@ -230,10 +233,8 @@ echo "read the manual" > "$PREFIX/.messages.txt"
 def test_link_scripts_run_only_when_allowed(project, tmp_path):
     files = {"share/kept": "kept\n", "share/gone": ""}
     hook = conda("hook", files=files, scripts={"post-link": HOOK})
-    result = sync(project, hook)
-    assert "skipped the link script of `hook`" in result.stderr
-    assert 'allow-link-scripts = ["hook"]' in result.stderr
-    assert not (project.prefix() / "share/made").exists()
+    assert 'allow-link-scripts = ["hook"]' in sync(project, hook, expect=2).stderr
+    assert not project.prefix().exists()
 
     project.manifest(conda=["hook"], allow_link_scripts=["hook"])
     project.run("lock")

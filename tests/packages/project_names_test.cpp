@@ -25,6 +25,11 @@ TEST_CASE("a conda package is tied to the project that it installs", "[conda]") 
         {"conda-forge", "ffmpeg", "python-tzdata", ""},
         {"conda-forge", "_mutex", "python", ""},
         {"conda-forge", "pytorch", "python", "torch"},
+        {"conda-forge", "pytorchrl", "python", "torchrl"},
+        {"conda-forge", "python-cudnn-frontend", "python", "nvidia-cudnn-frontend"},
+        {"conda-forge", "nvidia-apex", "python", "apex"},
+        {"conda-forge", "pymace", "python", "mace-torch"},
+        {"conda-forge", "faiss", "python", ""},
         {"conda-forge", "pytorch-gpu", "python", ""},
         {"conda-forge", "graphviz", "python", ""},
         {"conda-forge", "torchvision", "python", "torchvision"},
@@ -57,10 +62,20 @@ TEST_CASE("a project has a bounded number of spellings", "[conda]") {
 }
 
 TEST_CASE("the user's names override the table", "[conda]") {
-    const ProjectNames names({{"pytorch", ""}, {"lab-torch", "torch"}, {"torch", "other"}});
+    const ProjectNames names(
+        {{"pytorch", {}}, {"lab-torch", {"torch", "lab"}}, {"torch", {"other"}}});
     CHECK(names.project_of({.name = "pytorch", .depends = {"python"}}).empty());
     CHECK(names.project_of({.name = "lab-torch"}) == "torch");
     CHECK(names.conda_names_of("torch") == Names{"lab-torch", "pytorch-base"});
+    CHECK(names.conda_names_of("lab") == Names{"lab-torch", "lab"});
+}
+
+TEST_CASE("a conda package may be several projects", "[conda]") {
+    const ProjectNames names;
+    CHECK(names.projects_of({.name = "py-opencv"}) ==
+          Names{"opencv-python", "opencv-python-headless"});
+    CHECK(names.conda_names_of("opencv-python-headless").front() == "py-opencv");
+    CHECK(names.listed_project("py-opencv") == "opencv-python");
 }
 
 TEST_CASE("the table of names is well-formed", "[conda]") {
@@ -72,8 +87,11 @@ TEST_CASE("the table of names is well-formed", "[conda]") {
             seen.clear();
         } else if (!line.empty() && !line.starts_with('#')) {
             const auto words = split_words(line);
-            REQUIRE(words.size() == 2);
-            REQUIRE(pypi::normalize_name(words[1]) == words[1]);
+            REQUIRE(words.size() >= 2);
+            for (std::size_t i = 1; i < words.size(); ++i) {
+                const auto project = words[i].substr(words[i].starts_with('~') ? 1 : 0);
+                REQUIRE(pypi::normalize_name(project) == project);
+            }
             REQUIRE(seen.insert(words[0]).second);
         }
     }
