@@ -105,10 +105,10 @@ void choose_link_scripts(FilePlan& plan, const TreeRequest& request) {
     }
     if (!caching.empty()) {
         plan.warnings.push_back(
-            {.message = fmt::format("did not fill the caches of {}; if a GTK program misses them, "
-                                    "name {} in `allow-link-scripts`",
-                                    list_in_words(each_in_backticks(caching)),
-                                    caching.size() == 1 ? "it" : "those"),
+            {.message = fmt::format(
+                 "did not fill the caches of {}; if a program lacks an image format, "
+                 "icons or GTK's settings, name {} in `allow-link-scripts`",
+                 list_in_words(each_in_backticks(caching)), caching.size() == 1 ? "it" : "those"),
              .severity = Diagnostic::Severity::note});
     }
 }

@@ -40,7 +40,7 @@ void compare_folder(const Folder& tree, const IndexedFolder& folder, DirectoryCh
     }
     for (const std::string& name : *present) {
         if (!std::binary_search(expected.begin(), expected.end(), name) &&
-            !is_ignored(lead + name)) {
+            counts_as_extra(lead + name)) {
             changes.extra.push_back(lead + name);
         }
     }

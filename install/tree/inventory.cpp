@@ -45,6 +45,11 @@ bool is_ignored(std::string_view path) {
     return path.starts_with(".lockstep-") || std::ranges::any_of(split(path, '/'), is_own);
 }
 
+bool counts_as_extra(std::string_view path) {
+    // Conda's fontconfig fills this folder when any program first draws text.
+    return !is_ignored(path) && !path.starts_with("var/cache/fontconfig/");
+}
+
 InventoryEntry inventory_entry(const FilePlan& plan, const PlannedFile& file, std::uint64_t size,
                                const Sha256& sha256) {
     const LockedPackage* owner = plan.owner(file);

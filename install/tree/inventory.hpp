@@ -32,6 +32,8 @@ constexpr std::size_t hook_module_count = 5;
 
 /// Whether a path is no part of a tree unless its inventory lists it.
 bool is_ignored(std::string_view path);
+/// Whether a file that the inventory lacks is damage. A package's own cache is none.
+bool counts_as_extra(std::string_view path);
 
 /// The entry of a planned file, given the size and hash of what was written for it.
 InventoryEntry inventory_entry(const FilePlan& plan, const PlannedFile& file, std::uint64_t size,

@@ -34,7 +34,7 @@ std::vector<ComparedPath> pair_up(const Inventory& inventory,
         }
         if (expected != inventory.end() && expected->path == entry.path) {
             pairs.push_back({.expected = &*expected++, .found = &entry});
-        } else if (entry.kind != FoundKind::folder && !is_ignored(entry.path)) {
+        } else if (entry.kind != FoundKind::folder && counts_as_extra(entry.path)) {
             pairs.push_back({.found = &entry});
         }
     }

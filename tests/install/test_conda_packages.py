@@ -251,6 +251,16 @@ def test_link_scripts_run_only_when_allowed(project, tmp_path):
     )
 
 
+def test_the_cache_that_fontconfig_fills_is_no_damage(project):
+    sync(project, conda("fontconfig", files={"var/cache/fontconfig/.leave": ""}))
+    digest = project.run("verify", "--json").json["digest"]
+    (project.prefix() / "var/cache/fontconfig/0123-le64.cache-9").write_text("fonts")
+    assert project.run("verify", "--json").json["digest"] == digest
+    assert "warning" not in project.run("sync").stderr
+    (project.prefix() / "var/cache/other").touch()
+    project.run("verify", expect=1)
+
+
 def test_a_failing_link_script_fails_the_install(project):
     hook = conda("hook", scripts={"post-link": "echo no licence; exit 3"})
     result = sync(project, hook, allow_link_scripts=["hook"], expect=2)
