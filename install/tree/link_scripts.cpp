@@ -68,7 +68,9 @@ void run_link_script(const LinkScript& script, const TreeLayout& layout, const V
                      .directory = layout.prefix,
                      .output = ProcessRequest::Output::merged});
     if (const auto messages = read_file_if_present(layout.absolute(".messages.txt"))) {
-        reporter.note(fmt::format("`{}` says: {}", name, trim(*messages)));
+        if (!trim(*messages).empty()) {
+            reporter.note(fmt::format("`{}` says: {}", name, trim(*messages)));
+        }
         remove_tree(layout.absolute(".messages.txt"));
     }
     if (result.status != 0) {
