@@ -2,6 +2,7 @@
 
 #include "base/interrupt.hpp"
 #include "base/lists.hpp"
+#include "resolver/solve/yielding.hpp"
 
 #include <algorithm>
 #include <functional>
@@ -36,8 +37,9 @@ bool goes_first(const Dependency& dependency, const Rules& rules) {
 
 class Walk {
 public:
-    Walk(const Graph& graph, const Edges& requests, Choose choose, std::size_t python)
-        : rules_(graph.rules()), choose_(std::move(choose)), python_(python) {
+    Walk(const Graph& graph, const Edges& requests, Choose choose, std::size_t python,
+         const Yielding& yielding)
+        : rules_(graph.rules()), choose_(std::move(choose)), python_(python), yielding_(yielding) {
         for (const Ecosystem ecosystem : {Ecosystem::conda, Ecosystem::pypi}) {
             conda_phase_ = ecosystem == Ecosystem::conda;
             preferences_first_ = rules_.request().previous != nullptr;
@@ -52,6 +54,16 @@ public:
                 follow(*dependency);
             }
             expand_waiting();
+        }
+        // These wait for one another, or for a wheel that is no longer needed.
+        while (!yielded_.empty()) {
+            const Dependency* first = yielded_.front();
+            yielded_.erase(yielded_.begin());
+            follow(*first);
+            expand_waiting();
+        }
+        for (const Dependency* dependency : yielded_by_conda_) {
+            credit_to_conda(*dependency);
         }
     }
 
@@ -80,7 +92,40 @@ private:
         if (owner) {
             picks_[*owner].edges.push_back(&edge);
         }
-        follow(*edge.dependency);
+        if (owner && must_yield(*edge.dependency)) {
+            yielded_.push_back(edge.dependency);
+            if (conda_phase_) {
+                yielded_by_conda_.push_back(edge.dependency);
+            }
+        } else {
+            follow(*edge.dependency);
+        }
+    }
+
+    bool must_yield(const Dependency& dependency) const {
+        const auto is_decided = [this](const Package* each) { return places_.contains(each); };
+        const auto wheels = yielding_.waits.find(dependency.package);
+        return wheels != yielding_.waits.end() && !is_decided(dependency.package) &&
+               !std::ranges::all_of(wheels->second, is_decided);
+    }
+
+    void resume_yielded() {
+        for (const Dependency* dependency : std::exchange(yielded_, {})) {
+            if (must_yield(*dependency)) {
+                yielded_.push_back(dependency);
+            } else {
+                follow(*dependency);
+            }
+        }
+    }
+
+    void credit_to_conda(const Dependency& dependency) {
+        Pick& pick = picks_[places_.at(dependency.package)];
+        if (!std::exchange(pick.from_conda_requests, true)) {
+            for (const Edge* edge : pick.edges) {
+                credit_to_conda(*edge->dependency);
+            }
+        }
     }
 
     void follow(const Dependency& dependency) {
@@ -103,6 +148,7 @@ private:
                 waiting_.emplace_back(place, extra);
             }
         }
+        resume_yielded();
     }
 
     void expand_waiting() {
@@ -138,9 +184,12 @@ private:
     const Rules& rules_;
     Choose choose_;
     std::size_t python_;
+    const Yielding& yielding_;
     bool conda_phase_ = true;
     bool preferences_first_ = false;
     std::vector<const Dependency*> put_off_;
+    std::vector<const Dependency*> yielded_;
+    std::vector<const Dependency*> yielded_by_conda_;
     std::vector<std::pair<Owner, const Edge*>> dormant_;
     Picks picks_;
     std::unordered_map<const Package*, std::size_t> places_;
@@ -149,8 +198,9 @@ private:
 
 /// Follows edges from the requests through the chosen candidates. Whatever else may be chosen is
 /// not needed. `python` is the place of the Python for which markers are read.
-Picks walk(const Graph& graph, const Edges& requests, Choose choose, std::size_t python) {
-    return Walk(graph, requests, std::move(choose), python).take();
+Picks walk(const Graph& graph, const Edges& requests, Choose choose, std::size_t python,
+           const Yielding& yielding = {}) {
+    return Walk(graph, requests, std::move(choose), python, yielding).take();
 }
 
 /// The picks whose candidates lack edges. Notes their extras in their packages.
@@ -306,12 +356,18 @@ Picks prefetch_likely(Graph& graph, const Edges& requests, Reporter& reporter) {
     }
 }
 
-std::vector<Sat::Variables> rankings_of(const Picks& picks, Encoding& encoding) {
+std::vector<Sat::Variables> rankings_of(const Picks& picks, Encoding& encoding,
+                                        const Yielding& yielding) {
     std::vector<Sat::Variables> rankings;
     std::set<const Package*> decided;
     for (const Pick& pick : picks) {
         const Package& package = *pick.package;
         Positions order = package.ranking;
+        if (yielding.prefers_conda(package)) {
+            std::stable_partition(order.begin(), order.end(), [&](std::size_t position) {
+                return package.candidates[position].twin() != nullptr;
+            });
+        }
         if (package.conda_twins.size() > 1) {
             // A conda package that is there already serves, rather than bring in a second name.
             std::stable_partition(order.begin(), order.end(), [&](std::size_t position) {
@@ -388,7 +444,7 @@ bool Search::settle(const Edges& requests, Picks& picks, Goal goal) {
     const auto chosen = [this](const Dependency& first) {
         return encoding_.chosen(*first.package);
     };
-    for (auto rankings = rankings_of(picks, encoding_);
+    for (auto rankings = rankings_of(picks, encoding_, yielding_);
          goal == Goal::any || graph_.new_urls().empty();) {
         check_interrupt();
         catch_up();
@@ -396,8 +452,9 @@ bool Search::settle(const Edges& requests, Picks& picks, Goal goal) {
             break;
         }
         picks = walk(graph_, requests, chosen,
-                     graph_.scope() != nullptr ? encoding_.chosen(graph_.python())->position : 0);
-        auto next = rankings_of(picks, encoding_);
+                     graph_.scope() != nullptr ? encoding_.chosen(graph_.python())->position : 0,
+                     yielding_);
+        auto next = rankings_of(picks, encoding_, yielding_);
         const std::vector<Candidate*> batch = next_batch(picks, next == rankings);
         if (batch.empty() && (next == rankings || (goal == Goal::any && unloaded(picks).empty()))) {
             return true;
@@ -405,7 +462,7 @@ bool Search::settle(const Edges& requests, Picks& picks, Goal goal) {
         graph_.load(batch);
         reporter_.advance(batch.size());
         // Loading a conda build ranks its variants.
-        rankings = batch.empty() ? std::move(next) : rankings_of(picks, encoding_);
+        rankings = batch.empty() ? std::move(next) : rankings_of(picks, encoding_, yielding_);
     }
     return false;
 }
@@ -413,9 +470,11 @@ bool Search::settle(const Edges& requests, Picks& picks, Goal goal) {
 std::optional<Picks> Search::best() {
     const Edges requests = transformed(graph_.root().edges, [](const Edge& edge) { return &edge; });
     Picks picks = prefetch_likely(graph_, requests, reporter_);
-    if (!settle(requests, picks, Goal::best)) {
-        return std::nullopt;
-    }
+    do {
+        if (!settle(requests, picks, Goal::best)) {
+            return std::nullopt;
+        }
+    } while (revise_yielding(picks, graph_, yielding_));
     throw_failures(picks);
     return picks;
 }

@@ -3,6 +3,8 @@
 #include "base/reporter.hpp"
 #include "resolver/solve/encoding.hpp"
 
+#include <set>
+#include <unordered_map>
 #include <variant>
 
 namespace lockstep::resolver {
@@ -18,8 +20,22 @@ struct Pick {
 };
 
 /// In the order of decision: the conda requests and their dependencies breadth first and by name,
-/// then the wheel requests and theirs. Within each half, what keeps its preference comes first.
+/// then the wheel requests and theirs. Within each half, what keeps its preference comes first. A
+/// dependency that yields comes after the wheels that it yields to.
 using Picks = std::vector<Pick>;
+
+/// Which packages make way for later ones; see yielding.hpp.
+struct Yielding {
+    /// By package, the projects that are decided before it wherever it is only a dependency.
+    std::unordered_map<const Package*, std::set<const Package*>> waits;
+    /// True for a project whose stand-ins rank first, and false where that was tried in vain.
+    std::unordered_map<const Package*, bool> to_conda;
+
+    bool prefers_conda(const Package& project) const {
+        const auto found = to_conda.find(&project);
+        return found != to_conda.end() && found->second;
+    }
+};
 
 /// Why the pick's package could not be listed or its candidate not be read; null if both could.
 std::exception_ptr failure_of(const Pick& pick);
@@ -54,6 +70,7 @@ private:
     Graph& graph_;
     Reporter& reporter_;
     Encoding encoding_;
+    Yielding yielding_;
     std::vector<std::size_t> encoded_; ///< how many edges of each loaded candidate are encoded
 };
 

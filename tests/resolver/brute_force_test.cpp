@@ -329,6 +329,26 @@ std::vector<int> costs_of(const World& world, const Assignment& assignment) {
     });
 }
 
+/// Whether the first wheel request on which the two differ is met, in `found`, by a conda build
+/// that another conda build needs. Its wheel may then have yielded.
+bool differs_in_a_needed_build(const World& world, const Assignment& found,
+                               const Assignment& other) {
+    const Need* request = first_where(world.wheel_requests, [&](const Need& each) {
+        return found[each.project] != other[each.project];
+    });
+    for (int project = 0; project < projects && request != nullptr; ++project) {
+        const auto is_on_request = [&](const Need& need) {
+            return need.project == request->project && !need.constrains;
+        };
+        if (const Release* release = release_in(world, found, project);
+            release != nullptr && release->conda &&
+            std::ranges::any_of(release->needs, is_on_request)) {
+            return world.conda_requests.empty();
+        }
+    }
+    return false;
+}
+
 } // namespace
 
 TEST_CASE("the solver agrees with brute force, whatever it loads ahead", "[resolver]") {
@@ -356,7 +376,8 @@ TEST_CASE("the solver agrees with brute force, whatever it loads ahead", "[resol
         REQUIRE_FALSE(dodges_a_wheel(world, found));
         bool spares_sdist = false;
         for (const Assignment& other : solutions) {
-            const bool is_better = costs_of(world, other) < costs_of(world, found);
+            const bool is_better = costs_of(world, other) < costs_of(world, found) &&
+                                   !differs_in_a_needed_build(world, found, other);
             if (has_old_sdist(world, other)) {
                 spares_sdist = spares_sdist || is_better;
             } else {

@@ -1,0 +1,134 @@
+#include "resolver/solve/yielding.hpp"
+
+#include "base/lists.hpp"
+#include "resolver/solve/stand_ins.hpp"
+
+#include <algorithm>
+#include <span>
+
+namespace lockstep::resolver {
+namespace {
+
+using EarlierPicks = std::span<const Pick>;
+
+/// What the pick would be if only its dependants had a say.
+Candidate& best_for_dependants(const Pick& pick) {
+    const auto is_allowed = [&](std::size_t at) { return all_allow(pick.demands, at); };
+    return pick.package->candidates[*std::ranges::find_if(pick.package->ranking, is_allowed)];
+}
+
+/// Whether the pick installs the project that is needed, at a version that will not do.
+bool has_wrong_version(const Pick& pick, const Dependency& need) {
+    const Candidate& taken = *pick.candidate;
+    if (pick.package == need.package) {
+        return !need.allows(taken.position);
+    }
+    return need.requirement && taken.is_build_of(need.package->name) &&
+           !need.requirement->specifiers.contains(project_version(taken.record()->version));
+}
+
+class YieldingReview {
+public:
+    YieldingReview(const Picks& picks, Graph& graph, Yielding& yielding)
+        : picks_(picks), graph_(graph), yielding_(yielding) {}
+
+    bool revise() {
+        for (std::size_t place = 0; place < picks_.size(); ++place) {
+            const Pick& pick = picks_[place];
+            take_back_if_needless(pick);
+            if (&best_for_dependants(pick) == pick.candidate) {
+                continue;
+            }
+            const EarlierPicks earlier(picks_.data(), place);
+            if (pick.candidate->build() != nullptr) {
+                make_way_for_build(pick, earlier);
+            } else if (best_for_dependants(pick).is_wheel() && !is_condas_anyway(pick)) {
+                make_way_for_wheel(pick, earlier);
+            }
+        }
+        return has_changed_;
+    }
+
+private:
+    bool is_condas_anyway(const Pick& pick) const {
+        return pick.candidate->twin() != nullptr &&
+               (!is_fall_back(pick, picks_) || is_needed_by_conda(*pick.candidate, picks_));
+    }
+
+    /// The conda package did not get its better build after all.
+    void take_back_if_needless(const Pick& pick) {
+        if (yielding_.prefers_conda(*pick.package) && !is_condas_anyway(pick)) {
+            yielding_.to_conda[pick.package] = false;
+            has_changed_ = true;
+        }
+    }
+
+    void make_way_for_build(const Pick& held, EarlierPicks earlier) {
+        // A wheel from another source may be a build of its own, or a mere namesake.
+        const auto is_pypis = [](const Pick& pick) {
+            return pick.candidate->is_wheel() && pick.candidate->wheel()->source == "pypi";
+        };
+        if (std::ranges::none_of(earlier, is_pypis)) {
+            return;
+        }
+        // Loading ranks the variants of the best version.
+        graph_.load({&best_for_dependants(held)});
+        for (const Edge& edge : best_for_dependants(held).edges) {
+            if (!edge.always_applies() || edge.dependency->is_constraint) {
+                continue;
+            }
+            for (const Pick& pick : earlier) {
+                if (is_pypis(pick) &&
+                    contains(pick.package->conda_twins, edge.dependency->package)) {
+                    has_changed_ |= yielding_.to_conda.try_emplace(pick.package, true).second;
+                }
+            }
+        }
+    }
+
+    void make_way_for_wheel(const Pick& held, EarlierPicks earlier) {
+        Candidate& best = best_for_dependants(held);
+        graph_.load({&best});
+        for (const Edge& edge : best.edges) {
+            const Dependency& need = *edge.dependency;
+            const auto is_in_the_way = [&](const Pick& pick) {
+                return has_wrong_version(pick, need) && may_wait(*pick.package, *held.package);
+            };
+            if (need.requirement && applies_to(edge, held) &&
+                std::ranges::any_of(earlier, is_in_the_way)) {
+                has_changed_ |= yielding_.waits[need.package].insert(held.package).second;
+                for (const Package* twin : need.package->conda_twins) {
+                    yielding_.waits[twin].insert(held.package);
+                }
+            }
+        }
+    }
+
+    bool applies_to(const Edge& edge, const Pick& owner) {
+        const Pick& python = *std::ranges::find(picks_, &graph_.python(), &Pick::package);
+        return (edge.extra.empty() || owner.extras.contains(edge.extra)) &&
+               !std::ranges::binary_search(edge.unless_python, python.candidate->position);
+    }
+
+    /// A locked package waits only for one that is being upgraded.
+    bool may_wait(const Package& package, const Package& wheel) const {
+        const ResolveRequest& request = graph_.rules().request();
+        return request.upgrades(wheel.name) ||
+               (package.preference == nullptr && !request.upgrades(package.name));
+    }
+
+    const Picks& picks_;
+    Graph& graph_;
+    Yielding& yielding_;
+    bool has_changed_ = false;
+};
+
+} // namespace
+
+bool revise_yielding(const Picks& picks, Graph& graph, Yielding& yielding) {
+    const auto is_unlisted = [](const Pick& pick) { return pick.candidate == nullptr; };
+    return graph.scope() != nullptr && std::ranges::none_of(picks, is_unlisted) &&
+           YieldingReview(picks, graph, yielding).revise();
+}
+
+} // namespace lockstep::resolver

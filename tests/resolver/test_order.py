@@ -1,0 +1,85 @@
+"""Which earlier choices give way, so that a later package need not take an old release."""
+
+import pytest
+
+from tests.support import record, wheel
+
+
+@pytest.fixture(autouse=True)
+def sources(project):
+    """The newest `tables` has a bound on `files`, which its first release lacked."""
+    project.conda_forge.add(
+        record("flame", depends=["python", "files"]),
+        *(record("files", version, depends=["python", "paths"]) for version in "12"),
+        record("paths", depends=["python"]),
+    )
+    project.pypi.add(
+        *(wheel("files", version, requires=["paths", "bundled>=2"]) for version in "12"),
+        wheel("tables", "1", requires=["files"]),
+        wheel("tables", "2", requires=["files<2"]),
+        wheel("flame", requires=["files"]),
+        wheel("trainer", requires=["tables", "paths"]),
+        wheel("paths"),
+        wheel("bundled", "2"),
+    )
+
+
+def locked(project):
+    packages = project.packages()
+    return [f"{packages[name]['kind']} {packages[name]['version']}" for name in ("tables", "files")]
+
+
+@pytest.mark.parametrize(
+    ("requests", "expected"),
+    [
+        ({"conda": ["flame"], "pypi": ["tables"]}, ["wheel 2", "conda 1"]),
+        ({"conda": ["flame"], "pypi": ["trainer"]}, ["wheel 2", "conda 1"]),
+        ({"pypi": ["flame", "trainer"]}, ["wheel 2", "wheel 1"]),
+        ({"conda": ["flame", "files"], "pypi": ["tables"]}, ["wheel 1", "conda 2"]),
+        ({"pypi": ["files", "trainer"]}, ["wheel 1", "wheel 2"]),
+    ],
+)
+def test_only_a_dependency_gives_way(project, requests, expected):
+    project.manifest(**requests)
+    assert "comes from" not in project.run("lock").stderr
+    assert locked(project) == expected
+
+
+def test_what_gave_way_is_still_taken_at_its_conda_records_word(project):
+    project.conda_forge.add(record("bundled", "1", depends=["python"]))
+    project.manifest(conda=["flame", "bundled"], pypi=["tables"])
+    project.run("lock")
+    assert locked(project) == ["wheel 2", "conda 1"]
+
+
+def test_a_locked_dependency_gives_way_when_told_to(project):
+    project.manifest(conda=["flame"])
+    project.run("lock")
+    assert "`lockstep lock --upgrade-package tables`" in project.run("add", "tables").stderr
+    assert locked(project) == ["wheel 1", "conda 2"]
+    project.run("lock", "--upgrade-package", "tables")
+    assert locked(project) == ["wheel 2", "conda 1"]
+
+
+@pytest.mark.parametrize(
+    ("first", "needs", "expected"),
+    [
+        ([], ["bars"], ("3", "conda")),
+        (["bars"], ["bars"], ("3", "conda")),
+        ([], ["bars", "absent"], ("1", "wheel")),
+    ],
+    ids=["new", "locked", "in vain"],
+)
+def test_a_wheel_gives_way_to_the_build_that_a_fall_back_needs(project, first, needs, expected):
+    project.conda_forge.add(
+        record("score", depends=["python", "words"]),
+        record("words", "1", depends=["python"]),
+        record("words", "3", depends=["python", *needs]),
+        record("bars", "4.1", depends=["python"]),
+    )
+    project.pypi.add(wheel("score", tag="py3-none-win_amd64"), wheel("bars", "4.2"))
+    project.manifest(pypi=first)
+    project.run("lock")
+    project.run("add", "bars", "score")
+    packages = project.packages()
+    assert (packages["words"]["version"], packages["bars"]["kind"]) == expected
