@@ -2,8 +2,10 @@
 
 import argparse
 import fcntl
+import itertools
 import json
 import os
+import re
 import sys
 import tempfile
 import tomllib
@@ -27,7 +29,9 @@ SETS = {
     "builds": "two sdists, their build backends, and conda-forge's compilers, CMake and ninja",
     "pip-choices": "all that pip tries for the requests in tests/real/pip_requests.txt",
 }
-_RECORDABLE = {("wheel", "pypi"), ("conda", "conda-forge")}
+_PAGE = re.compile(r"/pypi/simple/([\w.-]+)/")
+_FILE = re.compile(r"/pypi/files/([^/]+)")
+_CONDA = re.compile(r"/conda-forge/([\w-]+)/([^/]+\.(?:conda|tar\.bz2))")
 
 
 class Recorder:
@@ -86,8 +90,7 @@ class Recorder:
                 self.wheels.metadata(f"{project}=={version}")
 
     def builds(self) -> None:
-        self.wheels.sdist("markupsafe", "3.0.3")
-        self.wheels.sdist("pyyaml", "6.0.3")
+        self.wheels.missing_files(["markupsafe-3.0.3.tar.gz", "pyyaml-6.0.3.tar.gz"])
         self.wheels.requirements(["setuptools", "setuptools-scm", "wheel", "cython", "hatchling"])
         compilers = ["gcc_linux-64=14", "gxx_linux-64=14", "sysroot_linux-64=2.28"]
         self.conda_environment(*compilers, "cmake", "ninja", "yaml")
@@ -98,25 +101,44 @@ class Recorder:
         self.conda_environment(*example["conda"], *torch["conda"])
 
     def lock(self, path: Path) -> None:
-        packages = list(_packages(tomllib.loads(path.read_text())))
+        packages = [p for p in _packages(tomllib.loads(path.read_text())) if _is_served(p)]
         for package in packages:
-            if (package["kind"], package["source"]) not in _RECORDABLE:
-                raise RecordError(f"`{package['name']}` is neither PyPI's wheel nor conda-forge's")
+            if package["source"] != ("conda-forge" if package["kind"] == "conda" else "pypi"):
+                raise RecordError(
+                    f"`{package['name']}` comes from `{package['source']}`, "
+                    "and only `pypi` and `conda-forge` can be recorded"
+                )
         self.conda.files((p["subdir"], p["file"]) for p in packages if p["kind"] == "conda")
-        for package in packages:
-            if package["kind"] == "conda":
-                file = self.conda.folder / package["subdir"] / package["file"]
-            else:
-                file = self.wheels.file(package["file"], self.python)
-            check_sha256(file, package["sha256"])
+        self.wheels.missing_files(p["file"] for p in packages if p["kind"] != "conda")
+        for p in packages:
+            folder = self.conda.folder / p["subdir"] if p["kind"] == "conda" else self.wheels.files
+            check_sha256(folder / p["file"], p["sha256"])
+
+    def paths(self, paths: list[str]) -> None:
+        """Also the pages of what each wheel needs, which a solver would ask for next."""
+        patterns = (_PAGE, _FILE, _CONDA)
+        if strange := [path for path in paths if not any(p.fullmatch(path) for p in patterns)]:
+            raise RecordError(f"`{strange[0]}` is no page or file of the mirror")
+        pages, files, builds = (list(filter(None, map(p.fullmatch, paths))) for p in patterns)
+        self.conda.files((build[1], build[2]) for build in builds)
+        self.wheels.missing_files(file[1] for file in files)
+        needs = [self.wheels.needs_of(file[1]) for file in files if file[1].endswith(".whl")]
+        self.wheels.missing_pages(itertools.chain((page[1] for page in pages), *needs))
 
 
 def _packages(value: Any) -> Iterator[dict[str, Any]]:
+    """Those of build environments too."""
     if isinstance(value, dict) and "kind" in value and "name" in value:
         yield value
+        yield from _packages(value.get("build-package"))
     elif isinstance(value, dict | list):
         for child in value.values() if isinstance(value, dict) else value:
             yield from _packages(child)
+
+
+def _is_served(package: dict[str, Any]) -> bool:
+    """False for a folder, a repository, an address and `find-links`: they need no mirror."""
+    return "url" not in package and not package["source"].startswith("find-links:")
 
 
 def _arguments() -> argparse.Namespace:
@@ -128,7 +150,8 @@ def _arguments() -> argparse.Namespace:
     )
     parser.add_argument("sets", nargs="*", metavar="SET", help="a set from the list below")
     for option, value, text in (
-        ("--lock", "FILE", "exactly the files that this lock names"),
+        ("--lock", "FILE", "exactly the files that this lock takes from PyPI and conda-forge"),
+        ("--paths", "FILE", "the pages and files at these paths of the mirror, one on each line"),
         ("--pypi", "REQ", "wheels, with their dependencies"),
         ("--conda", "SPEC", "conda packages, with their dependencies"),
         ("--metadata", "REQ", "one wheel's page and metadata: enough to lock it"),
@@ -155,6 +178,8 @@ def _record(recorder: Recorder, args: argparse.Namespace) -> None:
         recorder.named_set(name)
     for path in args.lock:
         recorder.lock(Path(path))
+    for path in args.paths:
+        recorder.paths(Path(path).read_text().split())
     if args.pypi:
         recorder.wheels.requirements(args.pypi)
     if args.tried:

@@ -1,5 +1,9 @@
-"""The `pypi` half of the mirror: simple/PROJECT/index.{json,html} and files/FILE[.metadata]."""
+"""The `pypi` half of the mirror: simple/PROJECT/index.{json,html} and files/FILE[.metadata].
 
+An empty file absent/PROJECT says that the index has no such project either.
+"""
+
+import contextlib
 import gzip
 import hashlib
 import json
@@ -9,15 +13,20 @@ import re
 import subprocess
 import sys
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from email import message_from_bytes
 from html import escape
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
 
 from scripts.mirror import RecordError, write_if_changed
+
+# pip's arguments, and the file after which it may stop.
+Run = tuple[Sequence[str | Path], str | None]
 
 
 def pip_target_options(python: str, glibc_minor: int = 28) -> list[str]:
@@ -33,6 +42,8 @@ class WheelRecorder:
     def __init__(self, folder: Path, scratch: Path, python: str) -> None:
         self.files = folder / "files"
         self.simple = folder / "simple"
+        self.absent = folder / "absent"
+        self.scratch = scratch
         self.pages = scratch / "pages"
         self.discarded = scratch / "wheels"
         self.python = python
@@ -43,12 +54,6 @@ class WheelRecorder:
         options = pip_target_options(self.python) + ([] if dependencies else ["--no-deps"])
         self._pip("download", "--dest", self.files, *options, *requirements)
 
-    def sdist(self, project: str, version: str) -> None:
-        """pip runs the package's backend for its metadata, so one that is here is left alone."""
-        if not any(self.files.glob(f"{project}-{version}.tar.gz")):
-            options = ["--no-deps", f"--no-binary={project}"]
-            self._pip("download", "--dest", self.files, *options, f"{project}=={version}")
-
     def metadata(self, requirement: str) -> None:
         options = pip_target_options(self.python)
         self._pip("download", "--dest", self.discarded, "--no-deps", *options, requirement)
@@ -56,38 +61,78 @@ class WheelRecorder:
     def attempts(self, requirements: Sequence[str]) -> None:
         """Every file that pip tries on this machine, so that it can backtrack on the mirror too."""
         arguments = ["install", "--dry-run", "--ignore-installed", *requirements]
-        self._pip(*arguments, env={**os.environ, "KEEP_DOWNLOADS": str(self.files)})
+        self._run([(arguments, None)], self.files)
 
     def page(self, project: str) -> None:
         self._pip("index", "versions", "--pre", project)
 
-    def file(self, filename: str, python: str) -> Path:
-        """Fetches one wheel, by telling pip of a machine that takes only its tags."""
-        name, version, _, tags = parse_wheel_filename(filename)
-        if not ((self.files / filename).exists() and (self.simple / name).exists()):
-            options = {f"--platform={tag.platform}" for tag in tags}
-            options |= {f"--abi={tag.abi}" for tag in tags}
-            if match := re.fullmatch(r"cp3(\d+)", min(tag.interpreter for tag in tags)):
-                python = f"3.{match[1]}"
-            options |= {f"--python-version={python}", "--ignore-requires-python", "--no-deps"}
-            self._pip("download", "--dest", self.files, *sorted(options), f"{name}=={version}")
-        return self.files / filename
+    def missing_pages(self, projects: Iterable[str]) -> None:
+        """Those that the mirror lacks. It is no error if the index lacks one too."""
+        names = sorted({canonicalize_name(project) for project in projects})
+        missing = [name for name in names if not self._knows(name)]
+        self._run([(["index", "versions", name], f"{name}.json") for name in missing])
+
+    def missing_files(self, filenames: Iterable[str]) -> None:
+        """Exactly these wheels and sdists, with their pages."""
+        missing = [
+            name
+            for name in sorted(set(filenames))
+            if not ((self.files / name).exists() and self._knows(_project_of(name)))
+        ]
+        download = ["download", "--dest", str(self.files), "--no-deps", "--ignore-requires-python"]
+        self._run([([*download, *self._only(name)], name) for name in missing], self.files)
+        if lacking := [name for name in missing if not (self.files / name).exists()]:
+            raise RecordError(f"pip took other files in place of {', '.join(lacking)}")
+
+    def needs_of(self, wheel: str) -> list[str]:
+        """The projects that a recorded wheel requires on this machine, without extras."""
+        values = {"extra": "", "python_version": self.python, "python_full_version": self.python}
+        metadata = message_from_bytes(_metadata_of(self.files / wheel))
+        names = []
+        for text in metadata.get_all("Requires-Dist", []):
+            with contextlib.suppress(InvalidRequirement):
+                need = Requirement(text)
+                if not need.marker or need.marker.evaluate(values):
+                    names.append(need.name)
+        return names
 
     def publish(self) -> None:
-        """Writes the metadata files, and every page in both forms."""
-        for wheel in [*self.files.glob("*.whl"), *self.discarded.glob("*.whl")]:
+        """Writes the metadata of new wheels, and in both forms each page that has changed."""
+        wheels = [*self.files.glob("*.whl"), *self.discarded.glob("*.whl")]
+        new = [wheel for wheel in wheels if not (self.files / f"{wheel.name}.metadata").exists()]
+        for wheel in new:
             write_if_changed(self.files / f"{wheel.name}.metadata", _metadata_of(wheel))
-        sources = {path.parent.name: path for path in self.simple.glob("*/index.json")}
-        sources |= {canonicalize_name(path.stem): path for path in self.pages.iterdir()}
+        projects = {_project_of(wheel.name) for wheel in new}
+        sources = {name: self.simple / name / "index.json" for name in projects}
+        sources |= {canonicalize_name(path.stem): path for path in self.pages.glob("*.json")}
         for project, source in sources.items():
-            page = json.loads(source.read_bytes())
-            for entry in page["files"]:
-                self._point_at_mirror(entry)
-            _write_page(self.simple / project / "index.json", json.dumps(page).encode())
-            write_if_changed(self.simple / project / "index.html", _html(page).encode())
-        projects = {parse_wheel_filename(path.name)[0] for path in self.files.glob("*.whl")}
-        if pageless := sorted(projects - sources.keys()):
+            if source.exists() and (text := source.read_bytes()):
+                self._publish_page(project, json.loads(text))
+            elif source.exists():
+                write_if_changed(self.absent / project, b"")
+        if pageless := sorted(name for name in projects if not (self.simple / name).exists()):
             raise RecordError(f"pip's index gave no JSON page (PEP 691) for {', '.join(pageless)}")
+
+    def _publish_page(self, project: str, page: dict[str, Any]) -> None:
+        for entry in page["files"]:
+            self._point_at_mirror(entry)
+        _write_page(self.simple / project / "index.json", json.dumps(page).encode())
+        write_if_changed(self.simple / project / "index.html", _html(page).encode())
+
+    def _knows(self, project: str) -> bool:
+        places = (self.simple / project, self.absent / project, self.pages / f"{project}.json")
+        return any(place.exists() for place in places)
+
+    def _only(self, filename: str) -> list[str]:
+        """Asks for one file. For a wheel, that tells pip of a machine that takes only its tags."""
+        if not filename.endswith(".whl"):
+            return ["--no-binary=:all:", "{}=={}".format(*parse_sdist_filename(filename))]
+        name, version, _, tags = parse_wheel_filename(filename)
+        options = {f"--platform={tag.platform}" for tag in tags}
+        options |= {f"--abi={tag.abi}" for tag in tags}
+        digits = max(tag.interpreter for tag in tags)[2:]
+        python = self.python if digits == "3" else digits
+        return [*sorted(options), f"--python-version={python}", f"{name}=={version}"]
 
     def _point_at_mirror(self, entry: dict[str, Any]) -> None:
         entry["url"] = f"../../files/{quote(entry['filename'])}"
@@ -97,13 +142,28 @@ class WheelRecorder:
         if metadata.exists():
             entry["core-metadata"] = {"sha256": hashlib.sha256(metadata.read_bytes()).hexdigest()}
 
-    def _pip(self, *args: str | Path, env: dict[str, str] | None = None) -> None:
+    def _pip(self, *args: str | Path) -> None:
+        self._run([(args, None)])
+
+    def _run(self, runs: Sequence[Run], *downloads: Path) -> None:
+        if not runs:
+            return
         wrapper = Path(__file__).with_name("pip_keeping_pages.py")
         quiet = ["--quiet", "--disable-pip-version-check", "--no-cache-dir"]
-        command = [sys.executable, "-P", wrapper, self.pages, *quiet, *args]
-        words = [str(word) for word in command]
-        if subprocess.run(words, stdout=subprocess.DEVNULL, env=env).returncode:
-            raise RecordError(f"pip failed on `{args[-1]}`")
+        done = subprocess.run(
+            [sys.executable, "-P", wrapper, self.pages, *downloads],
+            input=json.dumps([([*quiet, *args], until) for args, until in runs], default=str),
+            text=True,
+            stdout=subprocess.DEVNULL,
+            env={**os.environ, "TMPDIR": str(self.scratch)},
+        )
+        if done.returncode:
+            raise RecordError("pip failed")
+
+
+def _project_of(filename: str) -> str:
+    parse = parse_wheel_filename if filename.endswith(".whl") else parse_sdist_filename
+    return parse(filename)[0]
 
 
 def _write_page(path: Path, data: bytes) -> None:
