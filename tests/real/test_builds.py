@@ -198,7 +198,8 @@ setup(name="lone", version="1", ext_modules=[Extension("lone", ["lone.c"], libra
 """
     write_files(real.root / "lone", {"lone.c": source, "setup.py": setup})
     real.manifest(pypi=["lone @ ./lone"], build={"lone": {"conda": [*C_COMPILER, "yaml"]}})
-    assert "`lib/libyaml-0.so.2` of `yaml`, which the environment lacks" in real.run("sync").stderr
+    message = real.run("sync", expect=2).stderr
+    assert "`lib/libyaml-0.so.2` of `yaml`, which the environment lacks" in message
 
 
 def test_setuptools_scm_finds_the_version_and_the_files_and_editables_follow_edits(real, tmp_path):

@@ -1,0 +1,5 @@
+import ftfy
+
+
+def clean(text):
+    return ftfy.fix_text(text).lower()
