@@ -7,6 +7,7 @@
 #include "compare/diff/installed.hpp"
 #include "interop/import/locations.hpp"
 #include "interop/import/locks/target_settings.hpp"
+#include "interop/import/specs/pipfile.hpp"
 #include "interop/import/specs/requirement_lines.hpp"
 
 #include <fmt/format.h>
@@ -173,6 +174,11 @@ bool is_freeze_with_markers(const std::string& text) {
 std::vector<Snapshot> parse_snapshots(std::string_view bytes, const std::string& file) {
     const std::string text = decode_text(bytes, file);
     std::vector<Snapshot> sides;
+    if (interop::is_pipfile_lock(text)) {
+        throw Error(ErrorCode::unsupported, "cannot compare `" + file + "`, a lock of Pipenv",
+                    {"it does not name the files that its hashes are of"},
+                    "compare what `pipenv requirements --hash` prints");
+    }
     if (trim(text).starts_with('{')) {
         try {
             sides.push_back(parse_report(Json::parse(text)));

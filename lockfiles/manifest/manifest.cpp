@@ -33,6 +33,26 @@ struct Tables {
     }
 };
 
+/// uv's settings for source builds, as a key of this table or of a `[tool.uv]` below it.
+void reject_uv_build_keys(const TomlValue& table) {
+    static const std::map<std::string, std::string> ours{
+        {"extra-build-dependencies", "[build.NAME]\npypi = [\"cython\"]\n"
+                                     "locked = [\"torch\"]  # for `match-runtime = true`"},
+        {"extra-build-variables", "[build.NAME.variables]\nMAX_JOBS = \"4\""},
+        {"dependency-metadata", "[build.NAME.metadata]\nversion = \"1.0\"\nrequires = [\"torch\"]"},
+        {"config-settings-package", "[build.NAME.config-settings]\nKEY = \"value\""},
+        {"no-build-isolation-package", "[build.NAME]\nlocked = [\"torch\"]"},
+        {"no-binary-package", "[build.NAME]\nfrom-source = true"}};
+    for (const auto& [theirs, lines] : ours) {
+        for (const char* path : {"", "tool.uv."}) {
+            if (const TomlValue* value = member_at(table, path + theirs)) {
+                throw value->error("`" + value->key + "` is a setting of uv's", {},
+                                   "write its equal for each package, as in:\n" + lines);
+            }
+        }
+    }
+}
+
 /// Answers the keys of other tools, which no spelling check would connect with ours.
 void reject_foreign_keys(const TomlValue& table) {
     static const std::map<std::string, std::string> ours{
@@ -46,6 +66,11 @@ void reject_foreign_keys(const TomlValue& table) {
             throw value->error("unknown key `" + value->key + "`", {},
                                "did you mean `" + key + "`?");
         }
+    }
+    reject_uv_build_keys(table);
+    if (const TomlValue* builds = table.find("build")) {
+        reject_uv_build_keys(*builds);
+        std::ranges::for_each(builds->items, reject_uv_build_keys);
     }
 }
 

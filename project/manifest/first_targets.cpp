@@ -18,11 +18,15 @@ namespace {
 TargetFacts on_host(TargetFacts host, const TargetFacts& machine, bool has_twin) {
     if (machine.cuda && !host.cuda && (has_twin || !host.rocm)) {
         host.cuda = machine.cuda;
+        host.gpu = machine.gpu;
         host.rocm.reset();
     } else if (!machine.cuda && has_twin) {
         host.cuda.reset();
         host.gpu.clear();
     }
+    host.glibc = machine.glibc ? machine.glibc : host.glibc;
+    host.macos = machine.macos ? machine.macos : host.macos;
+    host.cpu = machine.cpu.empty() ? host.cpu : machine.cpu;
     return host;
 }
 

@@ -60,35 +60,37 @@ std::vector<TargetFacts> machines_of(const std::vector<ForeignFile>& files,
                                      const interop::ImportScope& parts) {
     std::vector<TargetFacts> machines;
     for (const ForeignFile& file : files) {
-        if (file.is_lock) {
-            append_all(machines, interop::locks::machines_of_lock(file.text, file.name, parts));
-            continue;
-        }
-        for (const Platform platform : interop::platforms_of_specs(file.text, file.name)) {
-            machines.push_back({.platform = platform});
-        }
+        append_all(machines,
+                   file.is_lock
+                       ? interop::locks::machines_of_lock(file.text, file.name, parts)
+                       : interop::machines_of_specs(file.text, file.name, parts.environment));
     }
     return machines;
 }
 
 void check_choices_apply(const interop::ImportScope& parts, const std::vector<ForeignFile>& files) {
-    const bool has_lock = std::ranges::any_of(files, &ForeignFile::is_lock);
-    const bool has_parts =
-        has_lock || std::ranges::any_of(files, [](const auto& file) {
-            return interop::spec_format(file.text, file.name) == interop::SpecFormat::pyproject;
-        });
-    for (const auto& [option, given] : {std::pair{"--extra", !parts.extras.empty()},
-                                        {"--group", !parts.groups.empty()},
-                                        {"--all-extras", parts.all_extras},
-                                        {"--all-groups", parts.all_groups}}) {
-        if (given && !has_parts) {
-            throw Error(ErrorCode::usage,
-                        fmt::format("`{}` is for a pyproject.toml or a lock", option));
+    using Choices = interop::SpecChoices;
+    const auto check = [&](const char* option, bool given, bool Choices::* kind, const char* fit) {
+        if (given && std::ranges::none_of(files, [&](const ForeignFile& file) {
+                return file.is_lock || interop::choices_of_specs(file.text, file.name).*kind;
+            })) {
+            throw Error(ErrorCode::usage, fmt::format("`{}` is for {}", option, fit));
         }
-    }
-    if (!parts.environment.empty() && !has_lock) {
-        throw Error(ErrorCode::usage, "`--environment` is for a pixi.lock");
-    }
+    };
+    const char* with_extras = "a pyproject.toml, a setup.cfg or a lock";
+    const char* with_groups = "a pyproject.toml, a Pipfile or a lock";
+    check("--extra", !parts.extras.empty(), &Choices::extras, with_extras);
+    check("--all-extras", parts.all_extras, &Choices::extras, with_extras);
+    check("--group", !parts.groups.empty(), &Choices::groups, with_groups);
+    check("--all-groups", parts.all_groups, &Choices::groups, with_groups);
+    check("--environment", !parts.environment.empty(), &Choices::environments,
+          "a pixi.toml or a pixi.lock");
+}
+
+std::optional<std::string> project_beside(const ForeignFile& file) {
+    const auto bytes =
+        read_unless_folder(fs::absolute(file.name).replace_filename("pyproject.toml"));
+    return bytes ? std::optional(decode_unchecked(*bytes)) : std::nullopt;
 }
 
 interop::StatedPython python_stated_for(const ForeignFile& file) {
@@ -116,9 +118,10 @@ interop::Import read_import(const Session& session, const Project& project, cons
         .exists = path_exists,
         .variables = {session.variables.begin(), session.variables.end()},
         .list = names_in};
-    interop::Import import = file.is_lock
-                                 ? interop::locks::import_lock(file.text, file.name, scope)
-                                 : interop::import_specs(file.text, file.name, scope, surroundings);
+    interop::Import import =
+        file.is_lock
+            ? interop::locks::import_lock(file.text, file.name, scope, project_beside(file))
+            : interop::import_specs(file.text, file.name, scope, surroundings);
     if (file.is_lock) {
         interop::restore_logins(import, file.text);
     }

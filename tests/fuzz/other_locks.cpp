@@ -29,6 +29,17 @@ void other_lock(std::string_view input) {
     }
 }
 
+/// The input is both the lock and the pyproject.toml beside it.
+void poetry_lock(std::string_view input) {
+    const TargetSpec here{.name = "a", .facts = {.glibc = Level{2, 28}}};
+    const std::string text = decode_text(input, "file");
+    const auto import =
+        interop::locks::import_lock(text, "file", {.targets = {here}, .all_extras = true}, text);
+    for (const auto& pin : import.shared.pypi_pins) {
+        require(pypi::Version::try_parse(pin.second.version).has_value(), "a pin is exact");
+    }
+}
+
 std::string with_digests(std::string_view text) {
     return replace_all(text, "DIGEST", std::string(64, 'a'));
 }
@@ -63,6 +74,35 @@ sdist = {path = "a-1.tar.gz", hashes = {sha256 = "DIGEST"}, upload-time = 2026-0
 [[packages]]
 name = "b"
 vcs = {type = "git", url = "https://host/b", commit-id = "abc"}
+)")}},
+            {"poetry-lock",
+             poetry_lock,
+             {with_digests(R"([[package]]
+name = "a"
+version = "1"
+groups = ["main", "dev"]
+markers = {main = "extra == 'x'"}
+files = [{file = "a-1-py3-none-any.whl", hash = "sha256:DIGEST"}]
+source = {type = "git", url = "git@host:a", resolved_reference = "abc"}
+[metadata]
+lock-version = "2.1"
+python-versions = "^3.10"
+)"),
+              with_digests(
+                  R"(tool.poetry.dependencies.a = [{version = "^1", source = "s", extras = ["x"]}]
+[[package]]
+name = "a"
+version = "1"
+python-versions = ">=3.8 || <3"
+source = {type = "legacy", url = "https://host/s", reference = "s"}
+dependencies.a = {version = "<2", optional = true}
+extras.x = ["a <2"]
+[[package]]
+name = "a"
+version = "2"
+python-versions = "*"
+[metadata]
+files.a = [{file = "a-1.zip", hash = "sha256:DIGEST"}]
 )")}},
             {"pixi-lock", other_lock, {with_digests(R"(version: 7
 platforms: [{name: p, subdir: linux-64, virtual-packages: [__cuda=12]}]

@@ -64,7 +64,76 @@ std::vector<Target> spec_targets() {
           "[project]\nname='p'\nrequires-python='>=3.9'\ndependencies=['a', 'p[e]', 'c']\n"
           "optional-dependencies.e=['b']\n[dependency-groups]\ng=[{include-group='h'}]\nh=[]\n"
           "[tool.uv]\nindex=[{name='i',url='https://h'}]\nsources.a={index='i'}\n"
-          "sources.c={path='c',editable=true,marker='os_name==\"posix\"'}\n"}}};
+          "sources.c={path='c',editable=true,marker='os_name==\"posix\"'}\n"}},
+        {"package-list",
+         specs,
+         {"(env) me@h:~$ pip list\nUsing Python 3.12.1 environment at: e\n"
+          "Package Version Editable project location\n--- ---\na 1\nb 2 /here\n[notice] c\n",
+          "# Name Version Build Channel\na 1 h_0\nb 2 pypi_0 pypi\nc 3 h_1 lab\n",
+          R"([{"name": "a", "version": "1", "build_string": "h_0", "channel": "lab"}])"}},
+        {"pixi-manifest",
+         specs,
+         {R"([workspace]
+channels = ["c", {channel = "d", priority = 1}]
+platforms = ["osx-arm64", {name = "g", platform = "linux-64", cuda = "12"}]
+dependencies.w = "1.*"
+[dependencies]
+python = ">=3.10"
+a = {version = ">=1", build = "h*", channel = "d"}
+w.workspace = true
+[target.unix]
+constraints.b = "<2"
+pypi-dependencies.c = {path = "here", editable = true, extras = ["x"]}
+activation.env.A = "$CONDA_PREFIX"
+[feature.f]
+system-requirements.libc = {family = "glibc", version = "2.17"}
+pypi-options = {find-links = [{path = "here"}], no-build-isolation = ["c"]}
+[environments]
+default = { # two lines
+    features = ["f"],
+}
+)",
+          R"([project]
+name = "p"
+optional-dependencies.e = ["b"]
+[tool.pixi]
+environments.default = {features = ["e"], no-default-feature = true}
+)"}},
+        {"pipfile",
+         specs,
+         {R"(source = [{name = "s", url = "https://h"}, {name = "t", url = "https://$V@i"}]
+requires.python_version = "3.11"
+pipenv.allow_prereleases = true
+[packages]
+a = {version = "*", index = "t", os_name = "== 'posix'"}
+[dev-packages]
+b = {git = "https://h/b", ref = "v", editable = true}
+)",
+          R"({"_meta": {"pipfile-spec": 6}, "default": {"a": {"version": "==1", "hashes": ["sha256:)" +
+              std::string(64, 'a') + R"("]}}, "develop": {"b": {"path": "here"}}})"}},
+        {"setup-cfg", specs, {R"([metadata]
+name = p
+[options]
+python_requires = >=3.9
+install_requires =
+    a; os_name == "posix"
+[options.extras_require]
+e = file: more
+f = b; c
+g: p[e]
+h =
+    %(g)s
+)"}},
+        {"script-block", specs, {R"(# /// script
+# dependencies = ["a", "torch"]
+# [tool.uv]
+# extra-build-dependencies.a = ["b", {requirement = "torch", match-runtime = true}]
+# extra-build-variables.a.B = "$c"
+# dependency-metadata = [{name = "a", version = "1", requires-dist = ["b"]}]
+# no-build-isolation-package = ["a"]
+# ///
+import a
+)"}}};
 }
 
 } // namespace lockstep::fuzz

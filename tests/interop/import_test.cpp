@@ -240,7 +240,6 @@ TEST_CASE("a file that cannot be imported is refused with its line", "[import]")
         {"a>=1 --hash=sha256:SHA", "file:1: `a>=1` has hashes but no exact version"},
         {"dependencies:\n\t- a", "file:2: this line is indented with a tab"},
         {"name: a", "file:1: this YAML file is not a conda environment"},
-        {"[workspace]", "file:1: lockstep cannot import the manifest of pixi"},
         {"lock-version = '2.0'", "file:1: this is version 2.0 of pylock.toml"},
         {"@EXPLICIT\n/c/noarch/a-1-0.conda#abc", "file:2: `abc` is no md5 digest"},
     }));

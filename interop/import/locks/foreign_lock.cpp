@@ -3,6 +3,7 @@
 #include "base/document/toml_text.hpp"
 #include "base/document/yaml.hpp"
 #include "base/text.hpp"
+#include "interop/import/locks/poetry_lock.hpp"
 #include "interop/import/locks/readers.hpp"
 
 #include <array>
@@ -45,11 +46,11 @@ Recognition recognise(std::string_view text) {
     }
     if (has("[[package]]") && (has("content-hash=") || has("python-versions=") || has("files="))) {
         return has("python-versions=")
-                   ? Recognition{{}, "Poetry", "`poetry export --output requirements.txt`"}
+                   ? Recognition{Format::poetry}
                    : Recognition{{}, "PDM", "`pdm export --format pylock --output pylock.toml`"};
     }
-    if (trim(text).starts_with('{') && text.find("\"pipfile-spec\"") != std::string_view::npos) {
-        return {{}, "Pipenv", "`pipenv requirements --hash > requirements.txt`"};
+    if (has("package=") && has("content-hash=") && has("python-versions=")) {
+        return {Format::poetry};
     }
     if (has("lock-version=") || has("[[packages]]")) {
         return {Format::pylock};
@@ -70,19 +71,21 @@ Recognition recognise(std::string_view text) {
 } // namespace
 
 std::string_view to_string(Format format) {
-    static constexpr std::array<std::string_view, 5> names{"pylock.toml", "uv.lock", "pixi.lock",
-                                                           "conda-lock.yml", "explicit list"};
+    static constexpr std::array<std::string_view, 6> names{
+        "pylock.toml", "uv.lock", "pixi.lock", "conda-lock.yml", "explicit list", "poetry.lock"};
     return names.at(static_cast<std::size_t>(format));
 }
 
-ForeignLock read_lock(std::string_view text, const std::string& file) {
+ForeignLock read_lock(std::string_view text, const std::string& file,
+                      const std::optional<std::string>& project) {
     const auto [format, tool, way_out] = recognise(text);
     if (!format) {
         throw Error(ErrorCode::unsupported,
                     tool.empty() ? fmt::format("`{}` is no lock that lockstep knows", file)
                                  : fmt::format("`{}` is a lock of {}, which lockstep does not read",
                                                file, tool),
-                    {"it reads pylock.toml, uv.lock, pixi.lock, conda-lock.yml and explicit lists"},
+                    {"it reads pylock.toml, uv.lock, poetry.lock, Pipfile.lock, pixi.lock, "
+                     "conda-lock.yml and explicit lists"},
                     way_out.empty() ? "" : way_out + " writes a file that it reads");
     }
     reject_conflict_markers(text, file,
@@ -103,6 +106,9 @@ ForeignLock read_lock(std::string_view text, const std::string& file) {
         break;
     case Format::explicit_list:
         read_explicit(text, lock);
+        break;
+    case Format::poetry:
+        read_poetry_lock(TomlValue::parse(text, file), project, lock);
         break;
     }
     return lock;

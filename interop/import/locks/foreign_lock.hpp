@@ -5,8 +5,8 @@
 
 namespace lockstep::interop::locks {
 
-// Another tool's lock: pylock.toml, uv.lock, pixi.lock, conda-lock.yml or an explicit list. Names
-// are normalised, and addresses hold no secrets.
+// Another tool's lock: pylock.toml, uv.lock, poetry.lock, pixi.lock, conda-lock.yml or an explicit
+// list. Names are normalised, and addresses hold no secrets.
 
 /// A file with its address, and the hashes that a lock of ours has no place for.
 struct PackageFile : LockedFile {
@@ -34,6 +34,15 @@ struct UvLinks {
     std::map<std::string, std::vector<UvEdge>> extras;
     std::map<std::string, std::vector<UvEdge>> groups;
     std::vector<UvDeclared> declared;
+};
+
+/// A dependency in a poetry.lock, or of the project that it was made for.
+struct PoetryNeed {
+    pypi::Requirement request;
+    std::vector<std::size_t> fitting{}; ///< the entries that could meet it
+    bool is_optional = false;
+    std::vector<std::string> extras{}; ///< those that bring it, if it is optional
+    std::string group{};               ///< the project's; empty for `main`
 };
 
 /// One release of a Python project, or one build of a conda package.
@@ -66,6 +75,8 @@ struct LockEntry {
     pypi::SpecifierSet requires_python;
     std::vector<std::string> requirements; ///< PEP 508
     UvLinks links;
+    std::vector<PoetryNeed> needs;
+    std::optional<DeclaredMetadata> metadata; ///< what the project says in place of its own
 
     LockedConda conda;    ///< without its file, which is in `files`
     std::string category; ///< conda-lock's name for a group; "" for `main`
@@ -94,7 +105,7 @@ struct Part {
     auto operator<=>(const Part&) const = default;
 };
 
-enum class Format { pylock, uv, pixi, conda_lock, explicit_list };
+enum class Format { pylock, uv, pixi, conda_lock, explicit_list, poetry };
 
 struct ForeignLock {
     Format format = Format::pylock;
@@ -117,9 +128,15 @@ struct ForeignLock {
     std::optional<Timestamp> exclude_newer;
     std::optional<Prerelease> prerelease;
 
+    // For Poetry's.
+    bool lists_groups = false; ///< `project_needs` names every package, not only the project's own
+    std::optional<std::vector<PoetryNeed>> project_needs; ///< nothing if they are not known
+
     std::vector<Diagnostic> remarks;
 
-    bool is_universal() const { return format == Format::pylock || format == Format::uv; }
+    bool is_universal() const {
+        return format == Format::pylock || format == Format::uv || format == Format::poetry;
+    }
 };
 
 /// What people call a file of this format, such as `uv.lock`.
@@ -130,7 +147,9 @@ bool is_lock(std::string_view text);
 
 /// Takes text that decode_text has made, and tells the format by content. Throws Error, with `file`
 /// and the line, for a lock that is invalid, of an unknown version or of a tool that is not
-/// supported.
-ForeignLock read_lock(std::string_view text, const std::string& file);
+/// supported. `project` is the text of the pyproject.toml beside it, which an early poetry.lock
+/// needs.
+ForeignLock read_lock(std::string_view text, const std::string& file,
+                      const std::optional<std::string>& project = {});
 
 } // namespace lockstep::interop::locks

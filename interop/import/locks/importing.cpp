@@ -332,8 +332,9 @@ std::vector<TargetFacts> machines_of_lock(std::string_view text, const std::stri
     return machines;
 }
 
-Import import_lock(std::string_view text, const std::string& file, const ImportScope& scope) {
-    const ForeignLock lock = read_lock(text, file);
+Import import_lock(std::string_view text, const std::string& file, const ImportScope& scope,
+                   const std::optional<std::string>& project) {
+    const ForeignLock lock = read_lock(text, file, project);
     return LockImport(lock, scope).run();
 }
 

@@ -10,6 +10,8 @@ std::vector<TargetFacts> machines_of_lock(std::string_view text, const std::stri
                                           const ImportScope& scope);
 
 /// The requests, sources and Python that lead to the lock's packages, and a pin for each of them.
-Import import_lock(std::string_view text, const std::string& file, const ImportScope& scope);
+/// `project` is as for read_lock.
+Import import_lock(std::string_view text, const std::string& file, const ImportScope& scope,
+                   const std::optional<std::string>& project = {});
 
 } // namespace lockstep::interop::locks

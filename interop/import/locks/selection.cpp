@@ -3,6 +3,7 @@
 #include "base/document/toml_value.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "interop/import/locks/poetry_lock.hpp"
 #include "interop/import/locks/uv_walk.hpp"
 #include "packages/pypi/name.hpp"
 #include "packages/pypi/wheel_name.hpp"
@@ -134,6 +135,8 @@ void select_universal(const ForeignLock& lock, const TargetFacts& facts,
     }
     if (lock.format == Format::uv) {
         walk_uv(lock, environment, parts, selection);
+    } else if (lock.format == Format::poetry) {
+        select_poetry(lock, environment, parts, selection);
     } else {
         select_pylock(lock, environment, parts, selection);
     }

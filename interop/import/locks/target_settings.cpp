@@ -116,6 +116,9 @@ private:
                               entry.version, target_.name, selection_.python),
                   "change the target or its Python, or delete the package's pin afterwards");
         }
+        if (entry.metadata) {
+            settings_.builds[entry.name].metadata = entry.metadata;
+        }
         packages_[{entry.is_conda(), entry.name}] = &package;
     }
 
@@ -205,8 +208,8 @@ private:
         }
     }
 
-    /// What a solve will add for this package. Only uv and pixi say which extras a dependency
-    /// comes from, so other locks' wheels are all asked for.
+    /// What a solve will add for this package. Only uv, Poetry and pixi say which extras a
+    /// dependency comes from, so other locks' wheels are all asked for.
     std::vector<Key> needs_of(const Chosen& package) const {
         std::vector<Key> needs;
         for (const std::string& spec : texts_of(package.entry->conda.depends)) {
@@ -215,7 +218,7 @@ private:
             }
         }
         for (const std::string& text : package.requirements) {
-            if (lock_.format == Format::uv ||
+            if (lock_.format == Format::uv || lock_.format == Format::poetry ||
                 (lock_.format == Format::pixi && text.find(';') == std::string::npos)) {
                 needs.emplace_back(false, name_in_spec(text, false));
             }

@@ -2,6 +2,7 @@
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "interop/import/locks/readers.hpp"
+#include "interop/import/specs/uv_builds.hpp"
 #include "packages/pypi/name.hpp"
 
 #include <algorithm>
@@ -214,10 +215,31 @@ void take_uv_settings(const TomlValue& root, ForeignLock& lock) {
         }
     }
     for (const TomlValue& setting : member(root, "manifest").as_table()) {
-        if (setting.has_key("build-constraints") || setting.has_key("dependency-metadata") ||
-            setting.has_key("excludes")) {
+        if (setting.has_key("build-constraints") || setting.has_key("excludes")) {
             lock.remarks.push_back(
                 {"uv's `" + setting.key + "` is not carried over", "", setting.place()});
+        }
+    }
+}
+
+/// An entry for a package's version goes before one for all its versions.
+void take_uv_metadata(const TomlValue& manifest, ForeignLock& lock) {
+    for (const TomlValue& item : items_at(manifest, "dependency-metadata")) {
+        const auto [name, metadata] = uv_declared_metadata(item);
+        for (LockEntry& entry : lock.entries) {
+            if (entry.name != name ||
+                (metadata.version.empty() ? entry.metadata.has_value()
+                                          : metadata.version != entry.version)) {
+                continue;
+            }
+            if (entry.files.empty() || !entry.files[0].name.ends_with(".whl")) {
+                entry.metadata = metadata;
+            } else {
+                lock.remarks.push_back({"uv's `dependency-metadata` of `" + name +
+                                            "` is not carried over: lockstep reads a wheel's own",
+                                        "replace what it requires through `overrides`",
+                                        item.place()});
+            }
         }
     }
 }
@@ -273,6 +295,7 @@ void read_uv(const TomlValue& root, ForeignLock& lock) {
         lock.entries[i].links = linker.links_of(packages[i]);
     }
     const TomlValue& manifest = member(root, "manifest");
+    take_uv_metadata(manifest, lock);
     lock.roots = uv_roots(manifest, lock);
     UvLinks own = linker.links_of_manifest(manifest);
     if (own.declared.empty() && lock.roots.empty()) {

@@ -4,6 +4,7 @@
 #include "base/text_encoding.hpp"
 #include "base/url.hpp"
 #include "interop/import/locations.hpp"
+#include "interop/import/specs/newer_toml.hpp"
 #include "interop/import/specs/pyproject.hpp"
 #include "lockfiles/spec/settings.hpp"
 #include "packages/pypi/name.hpp"
@@ -158,7 +159,7 @@ bool is_conda_build_folder(const std::string& location) {
 }
 
 std::string name_in_pyproject(const std::string& text) try {
-    const TomlValue document = TomlValue::parse(text, "pyproject.toml");
+    const TomlValue document = parse_newer_toml(text, "pyproject.toml");
     const TomlValue* name = member_at(document, "project.name");
     name = name != nullptr ? name : member_at(document, "tool.poetry.name");
     return name != nullptr ? name->text : "";
@@ -235,7 +236,7 @@ std::string DirectRequests::python_at(const pypi::Requirement& request) const tr
     const auto bytes =
         folder ? reading_.surroundings.read(*folder / "pyproject.toml") : std::nullopt;
     const TomlValue document =
-        TomlValue::parse(decode_unchecked(bytes.value_or("")), "pyproject.toml");
+        parse_newer_toml(decode_unchecked(bytes.value_or("")), "pyproject.toml");
     const TomlValue* range = member_at(document, "project.requires-python");
     return range == nullptr ? "" : range->parsed(parse_python_setting);
 } catch (const Error&) {

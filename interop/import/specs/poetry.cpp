@@ -28,6 +28,8 @@ std::string poetry_range(char sign, std::string_view version) {
     return fmt::format(">={},<{}{}", lowest.str(), limit, release[last] + 1);
 }
 
+} // namespace
+
 pypi::SpecifierSet poetry_specifiers(const std::string& text) {
     std::vector<std::string> clauses;
     std::string sign;
@@ -47,7 +49,6 @@ pypi::SpecifierSet poetry_specifiers(const std::string& text) {
     return pypi::SpecifierSet::parse(join(clauses, ",") + sign);
 }
 
-/// The ranges between `||`. Those of Python that lockstep has no release of do not count.
 std::vector<pypi::SpecifierSet> poetry_alternatives(const std::string& text, bool is_python) {
     const std::string single_bars = replace_all(text, "||", "|");
     const auto all = transformed(split(single_bars, '|'), [](std::string_view alternative) {
@@ -60,7 +61,6 @@ std::vector<pypi::SpecifierSet> poetry_alternatives(const std::string& text, boo
     return usable.empty() ? all : usable;
 }
 
-/// Poetry also takes git's short form, `git@HOST:PATH`.
 std::string poetry_git_url(const std::string& written) {
     const std::size_t colon = written.find(':');
     return is_url(written) || colon == std::string::npos
@@ -102,6 +102,8 @@ pypi::Marker poetry_marker(const TomlValue& entry) {
     }
     return marker;
 }
+
+namespace {
 
 class PoetryTranslation {
 public:

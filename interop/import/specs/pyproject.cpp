@@ -2,6 +2,7 @@
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "interop/import/specs/newer_toml.hpp"
 #include "interop/import/specs/requirements.hpp"
 #include "interop/import/specs/uv_workspace.hpp"
 #include "lockfiles/spec/settings.hpp"
@@ -362,16 +363,13 @@ private:
     }
 
     void leave_other_tools() {
-        for (const std::string_view path :
-             {"pdm.resolution.overrides", "pdm.resolution.excludes", "rye.sources",
-              "pixi.dependencies", "pixi.pypi-dependencies", "pixi.feature", "pixi.target",
-              "conda-lock.dependencies"}) {
+        for (const std::string_view path : {"pdm.resolution.overrides", "pdm.resolution.excludes",
+                                            "rye.sources", "conda-lock.dependencies"}) {
             const std::string tool(path.substr(0, path.find('.')));
             if (const TomlValue* value = member_at(document_, "tool." + std::string(path))) {
                 leave_setting(reading_, fmt::format("tool.{}", path.substr(0, path.rfind('.'))),
                               *value, "only " + tool + " reads it",
-                              tool == "pixi" ? "import pixi.lock"
-                                             : "add what you need with `lockstep add`");
+                              "add what you need with `lockstep add`");
             }
         }
         if (const TomlValue* environments = member_at(document_, "tool.hatch.envs")) {
@@ -396,17 +394,16 @@ private:
 } // namespace
 
 void read_pyproject(SpecReading& reading, std::string_view text) {
-    const TomlValue document = TomlValue::parse(text, reading.file);
-    if (document.find("workspace") != nullptr ||
-        member_at(document, "project.channels") != nullptr) {
-        throw document.error("lockstep cannot import the manifest of pixi", {}, "import pixi.lock");
-    }
+    const TomlValue document = parse_newer_toml(text, reading.file);
     const auto keys = {"project", "dependency-groups", "tool", "build-system"};
     if (std::ranges::none_of(keys, [&](auto key) { return document.find(key); })) {
         throw document.error("this TOML file is not a pyproject.toml", {"it has no `[project]`"},
-                             "lockstep reads requirements files, environment.yml, pyproject.toml "
-                             "and other tools' locks");
+                             "`lockstep import --help` lists the files that it reads");
     }
+    read_pyproject_tables(reading, document);
+}
+
+void read_pyproject_tables(SpecReading& reading, const TomlValue& document) {
     PyprojectReader(reading, with_poetry_translated(reading, document)).read();
 }
 

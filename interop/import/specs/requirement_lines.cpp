@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "interop/import/specs/terminal_lines.hpp"
 
 #include <algorithm>
 #include <array>
@@ -126,7 +127,7 @@ std::size_t next_pip_option(std::string_view text) {
 }
 
 std::string without_pip_comment(std::string_view physical) {
-    std::string line = replace_all(physical, "\u00a0", " ");
+    std::string line = replace_all(without_colours(physical), "\u00a0", " ");
     std::ranges::replace_if(line, is_space, ' ');
     line.resize(line.starts_with('#') ? 0 : std::min(line.find(" #"), line.size()));
     line.resize(line.find_last_not_of(' ') + 1);
@@ -151,7 +152,9 @@ std::vector<RequirementLine> requirement_lines(std::string_view text) {
     for (RequirementLine& line : lines) {
         line.text = std::string(trim(line.text));
     }
-    std::erase_if(lines, [](const RequirementLine& line) { return line.text.empty(); });
+    std::erase_if(lines, [](const RequirementLine& line) {
+        return line.text.empty() || is_terminal_line(line.text);
+    });
     return lines;
 }
 

@@ -14,6 +14,7 @@ struct RequirementLine {
     std::string text;
 };
 
+/// Leaves out the colours, prompts and notices of a terminal that the text was copied from.
 std::vector<RequirementLine> requirement_lines(std::string_view text);
 
 struct PipOption {

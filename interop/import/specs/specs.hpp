@@ -28,12 +28,30 @@ enum class SpecFormat {
     environment,
     conda_list, ///< what `conda list --export` prints
     pyproject,
+    pip_list,
+    conda_table, ///< what `conda list` prints
+    pixi,        ///< also a pyproject.toml with `[tool.pixi]`
+    pipfile,
+    pipfile_lock,
+    setup_cfg,
+    script, ///< with a block of PEP 723
 };
 
 SpecFormat spec_format(std::string_view text, const std::string& file);
 
-/// The known ones of an environment file's `platforms`. Empty for any other file.
-std::vector<Platform> platforms_of_specs(std::string_view text, const std::string& file);
+/// Which kinds of part a file has for an ImportScope to choose among.
+struct SpecChoices {
+    bool extras = false;
+    bool groups = false;
+    bool environments = false;
+};
+
+SpecChoices choices_of_specs(std::string_view text, const std::string& file);
+
+/// The machines that a file is made for, with only the facts that it states. Empty if it names no
+/// platform. `environment` is that of an ImportScope.
+std::vector<TargetFacts> machines_of_specs(std::string_view text, const std::string& file,
+                                           const std::string& environment);
 
 Import import_specs(std::string_view text, const std::string& file, const ImportScope& scope,
                     const Surroundings& surroundings);

@@ -5,7 +5,8 @@
 #include "base/lists.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
-#include "interop/import/locations.hpp"
+#include "interop/import/specs/table_requests.hpp"
+#include "interop/import/specs/uv_builds.hpp"
 #include "lockfiles/spec/settings.hpp"
 #include "packages/pypi/name.hpp"
 
@@ -14,30 +15,14 @@
 namespace lockstep::interop {
 namespace {
 
-std::string uv_text(const TomlValue& table, std::string_view key) {
-    const TomlValue* value = table.find(key);
-    return value == nullptr ? "" : value->as_text();
-}
-
-bool uv_flag(const TomlValue& table, std::string_view key) {
-    const TomlValue* value = table.find(key);
-    return value != nullptr && value->as_boolean();
-}
-
-std::string uv_location(const std::string& written) {
-    return is_relative_location(written) && !written.starts_with('.') && written != "pypi"
-               ? "./" + written
-               : written;
-}
-
 /// uv asks its indexes in order, and the default one last.
 void read_uv_indexes(SpecReading& reading, const TomlValue& table) {
     ImportedSettings& into = reading.result.shared;
     std::vector<std::string> order;
     std::string last = "pypi";
     for (const TomlValue* index : list_in(table.find("index"))) {
-        const std::string url = uv_location(uv_text(*index, "url"));
-        const std::string name = uv_text(*index, "name");
+        const std::string url = dotted_location(text_in(*index, "url"));
+        const std::string name = text_in(*index, "name");
         if (url.empty()) {
             throw index->error("this index has no `url`");
         }
@@ -45,22 +30,22 @@ void read_uv_indexes(SpecReading& reading, const TomlValue& table) {
         if (source != url) {
             into.sources[source] = url;
         }
-        if (uv_flag(*index, "default")) {
-            last = uv_flag(*index, "explicit") ? "" : source;
-        } else if (!uv_flag(*index, "explicit")) {
-            add_once(uv_text(*index, "format") == "flat" ? into.find_links : order,
-                     uv_text(*index, "format") == "flat" ? url : source);
+        if (flag_in(*index, "default")) {
+            last = flag_in(*index, "explicit") ? "" : source;
+        } else if (!flag_in(*index, "explicit")) {
+            add_once(text_in(*index, "format") == "flat" ? into.find_links : order,
+                     text_in(*index, "format") == "flat" ? url : source);
         }
     }
     for (const TomlValue* url : list_in(table.find("extra-index-url"))) {
-        add_once(order, uv_location(url->as_text()));
+        add_once(order, dotted_location(url->as_text()));
     }
-    last = table.find("index-url") != nullptr ? uv_location(uv_text(table, "index-url")) : last;
+    last = table.find("index-url") != nullptr ? dotted_location(text_in(table, "index-url")) : last;
     if (!last.empty()) {
         add_once(order, last);
     }
-    if (uv_flag(table, "no-index") || order != std::vector<std::string>{"pypi"}) {
-        into.indexes = uv_flag(table, "no-index") ? std::vector<std::string>{} : order;
+    if (flag_in(table, "no-index") || order != std::vector<std::string>{"pypi"}) {
+        into.indexes = flag_in(table, "no-index") ? std::vector<std::string>{} : order;
     }
 }
 
@@ -74,23 +59,29 @@ TargetSpec read_like_uv(const TomlValue& value) {
 }
 
 /// Whether the setting has a counterpart.
-bool read_uv_setting(ImportedSettings& into, const TomlValue& value) {
+bool read_uv_setting(SpecReading& reading, const TomlValue& value) {
+    ImportedSettings& into = reading.result.shared;
     const auto requests = list_of([](const auto& text) { return pypi::Requirement::parse(text); });
     if (value.has_key("constraint-dependencies")) {
-        into.constraints = requests(value);
+        append_all(into.constraints, requests(value));
     } else if (value.has_key("override-dependencies")) {
-        into.overrides = requests(value);
+        append_all(into.overrides, requests(value));
     } else if (value.has_key("find-links")) {
-        for (const std::string& location : list_of(uv_location)(value)) {
+        for (const std::string& location : list_of(dotted_location)(value)) {
             add_once(into.find_links, location);
         }
     } else if (value.has_key("no-binary-package")) {
         for (const pypi::Requirement& package : requests(value)) {
             into.builds[package.name].from_source = true;
         }
-    } else if (value.has_key("index-strategy") && value.text != "unsafe-first-match") {
-        into.index_strategy =
-            value.text == "unsafe-best-match" ? IndexStrategy::merged : IndexStrategy::first;
+    } else if (value.has_key("index-strategy")) {
+        const std::size_t choice =
+            read_choice(value, {"first-index", "unsafe-first-match", "unsafe-best-match"});
+        into.index_strategy = choice == 0 ? IndexStrategy::first : IndexStrategy::merged;
+        if (choice == 1) {
+            reading.warn(value.place(), "`unsafe-first-match` becomes `merged`, which takes the "
+                                        "newest version that any index has");
+        }
     } else if (value.has_key("prerelease")) {
         into.prerelease = read_like_uv(value).policy.prerelease;
     } else if (value.has_key("torch-backend")) {
@@ -105,31 +96,23 @@ bool read_uv_setting(ImportedSettings& into, const TomlValue& value) {
 
 /// Whether the key is read elsewhere, or says nothing about what is installed.
 bool is_settled_uv_key(const TomlValue& value) {
-    const auto keys =
-        split_words("index index-url extra-index-url no-index sources package managed "
-                    "dev-dependencies default-groups conflicts required-version "
-                    "build-backend cache-keys cache-dir link-mode");
-    return std::ranges::any_of(keys, [&](auto key) { return value.has_key(key); });
-}
-
-/// The address that an entry of `[tool.uv.sources]` stands for, or "".
-std::string address_of_uv_source(const TomlValue& source) {
-    std::string address = uv_text(source, "url");
-    if (const std::string git = uv_text(source, "git"); !git.empty()) {
-        const std::string ref =
-            uv_text(source, "rev") + uv_text(source, "tag") + uv_text(source, "branch");
-        address = (git.starts_with("git+") ? "" : "git+") + git + (ref.empty() ? "" : "@" + ref);
-    } else if (const std::string path = uv_text(source, "path"); !path.empty()) {
-        address = as_request_location(uv_location(path));
-    }
-    const std::string folder = uv_text(source, "subdirectory");
-    return address.empty() || folder.empty() ? address : address + "#subdirectory=" + folder;
+    static const auto patterns = split_words(
+        "index index-url extra-index-url no-index sources package managed dev-dependencies "
+        "default-groups dependency-groups conflicts required-version build-backend cache-* "
+        "no-cache link-mode environments required-environments compile-bytecode native-tls "
+        "system-certs python-preference python-downloads* *-install-mirror concurrent-* "
+        "keyring-provider allow-insecure-host preview* publish-url trusted-publishing check-url "
+        "add-bounds reinstall* upgrade* offline fork-strategy pip");
+    const std::string key = replace_all(to_lower(value.key), "_", "-");
+    return std::ranges::any_of(patterns, [&](auto one) { return glob_matches(one, key); }) ||
+           value.text == "false" || (value.is_array() && value.items.empty()) ||
+           (key == "resolution" && value.text == "highest");
 }
 
 /// Points the shared requests for `name` at a source, in `into`.
 void apply_uv_source(SpecReading& reading, ImportedSettings& into, const std::string& name,
                      const TomlValue& source) {
-    if (const std::string index = uv_text(source, "index"); !index.empty()) {
+    if (const std::string index = text_in(source, "index"); !index.empty()) {
         if (parse_source(index) != "pypi" &&
             !reading.result.shared.sources.contains(parse_source(index))) {
             throw source.error("there is no index `" + index + "`", {},
@@ -143,11 +126,19 @@ void apply_uv_source(SpecReading& reading, ImportedSettings& into, const std::st
     std::erase_if(into.pypi, [&](const auto& request) { return request.name == name; });
     for (pypi::Requirement& request : requests) {
         request.specifiers = {};
-        request.url = address_of_uv_source(source);
+        request.url = address_in(source);
         into.pypi.push_back(parsed_at(Place{reading.file, source.begin.line},
                                       [&] { return pypi::Requirement::parse(request.str()); }));
     }
-    if (uv_flag(source, "editable") && !requests.empty()) {
+    for (auto& build : into.builds) {
+        for (pypi::Requirement& request : build.second.pypi) {
+            if (request.name == name) {
+                request.specifiers = {};
+                request.url = address_in(source);
+            }
+        }
+    }
+    if (flag_in(source, "editable") && !requests.empty()) {
         into.builds[name].editable = true;
     }
 }
@@ -159,22 +150,29 @@ void read_uv_source(SpecReading& reading, const TomlValue& entry, const TomlValu
         named.key = entry.key;
         leave_setting(reading, "tool.uv.sources", named, reason, hint);
     };
-    if (source.find("index") == nullptr && address_of_uv_source(source).empty()) {
-        leave("lockstep has no workspaces, so the package would come from an index",
-              "run `lockstep add \"" + name + " @ ./FOLDER\"`");
+    if (source.find("index") == nullptr && address_in(source).empty()) {
+        leave("it names no index, repository, URL or path", "");
     } else if (source.find("marker") == nullptr) {
         apply_uv_source(reading, reading.result.shared, name, source);
     } else {
         const pypi::Marker marker = source.find("marker")->parsed(pypi::Marker::parse);
         bool is_used = false;
         for (const TargetSpec& target : reading.scope.targets) {
-            if (reading.holds(marker, target).value_or(false)) {
+            const std::optional<bool> holds = reading.holds(marker, target);
+            if (!holds) {
+                leave("whether its marker holds depends on the Python of `" + target.name + "`",
+                      "choose one with `--python`");
+                return;
+            }
+            if (*holds) {
                 apply_uv_source(reading, reading.result.targets[target.name], name, source);
                 is_used = true;
             }
         }
         if (!is_used) {
-            leave("its marker fits no target", "import again once the project has such a target");
+            reading.warn(source.place(),
+                         "the marker of this source of `" + name + "` fits no target",
+                         "import again once the project has such a target", toml_inline(source));
         }
     }
 }
@@ -187,23 +185,29 @@ void leave_setting(SpecReading& reading, const std::string& table, const TomlVal
                   is_secret_name(value.key) ? "" : toml_inline(value));
 }
 
+void read_uv_options(SpecReading& reading, const std::string& heading, const TomlValue& table) {
+    read_uv_indexes(reading, table);
+    for (const TomlValue& value : table.as_table()) {
+        if (!is_settled_uv_key(value) && !read_uv_setting(reading, value) &&
+            !read_uv_build_setting(reading, heading, value)) {
+            leave_setting(reading, heading, value, "lockstep has no such setting or value",
+                          value.has_key("exclude-newer") ? "write a date, such as 2026-01-31" : "");
+        }
+    }
+}
+
 void read_uv_settings(SpecReading& reading, const TomlValue& table,
                       const std::vector<std::string>& extras,
                       const std::vector<std::string>& groups) {
-    read_uv_indexes(reading, table);
-    for (const TomlValue& value : table.as_table()) {
-        if (!is_settled_uv_key(value) && !read_uv_setting(reading.result.shared, value)) {
-            leave_setting(reading, "tool.uv", value, "lockstep has no such setting or value");
-        }
-    }
+    read_uv_options(reading, "tool.uv", table);
     const auto is_chosen = [](const std::string& name, const std::vector<std::string>& chosen) {
         return name.empty() || contains(chosen, pypi::normalize_name(name));
     };
     if (const TomlValue* sources = table.find("sources")) {
         for (const TomlValue& entry : sources->as_table()) {
             for (const TomlValue* source : entry.as_list()) {
-                if (is_chosen(uv_text(*source, "extra"), extras) &&
-                    is_chosen(uv_text(*source, "group"), groups)) {
+                if (is_chosen(text_in(*source, "extra"), extras) &&
+                    is_chosen(text_in(*source, "group"), groups)) {
                     read_uv_source(reading, entry, *source);
                 }
             }

@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "base/text_encoding.hpp"
 #include "interop/import/locations.hpp"
+#include "interop/import/specs/newer_toml.hpp"
 #include "interop/import/specs/pyproject.hpp"
 #include "packages/pypi/name.hpp"
 
@@ -117,7 +118,7 @@ private:
                              folder.lexically_relative(home_.folder) / "pyproject.toml";
         LocalProject& project =
             projects_.emplace_back(LocalProject{folder, shown.lexically_normal().string()});
-        project.document = TomlValue::parse(decode_text(*bytes, project.file), project.file);
+        project.document = parse_newer_toml(decode_text(*bytes, project.file), project.file);
         return &project;
     }
 

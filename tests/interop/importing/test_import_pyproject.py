@@ -46,7 +46,6 @@ def test_extras_and_groups_are_taken_on_request(project, options, added):
         (PYPROJECT, ["--group", "loop"], "input.txt:15: group `loop` includes itself"),
         ("[project]\ndependencies = [\n'a b']", [], "input.txt:3: invalid requirement"),
         ("[project]\nname = ", [], "not valid TOML"),
-        ("[packages]\nsix = '*'", [], "Pipenv"),
         ("[package]\nname = 'crate'", [], "not a pyproject.toml"),
         ("six", ["--extra", "x"], "is for a pyproject.toml"),
     ],
@@ -93,7 +92,7 @@ b = { path = "../b", editable = true }
 c = { workspace = true }
 d = { index = "lab" }
 
-[tool.pixi.dependencies]
+[tool.conda-lock.dependencies]
 g = "^1"
 """
     import_text(project, text, "--skip-unsupported", name="app/pyproject.toml")

@@ -129,7 +129,6 @@ REFUSED = {
     "*kohya*/requirements_macos_amd64.txt": INVALID["requirements_macos_amd64.txt"],
     "*graphcore*/requirements-dev-ipu.txt": ":1: `-r requirements.txt` is not imported",
     "*array-api-extra*/pixi.lock": r":\d+: `array-api-extra` from `./?` is left out: pixi",
-    "*/poetry.lock": "` is a lock of Poetry",
 }
 
 

@@ -77,6 +77,17 @@ def test_a_real_lock_is_read_and_each_pin_survives(project, path):
         assert installed(project, f"{path}:{targets[platform]}") == files
 
 
+def test_a_real_poetry_lock_keeps_every_hash(project):
+    (path,) = PROJECTS.glob("*/poetry.lock")
+    project.run("import", path)
+    manifest = tomllib.loads(project.manifest_path.read_text())
+    assert (manifest["python"], "torch" in manifest["pypi-pins"]) == ("3.13", True)
+    for package in tomllib.loads(path.read_text())["package"]:
+        hashes = sorted(file["hash"] for file in package["files"])
+        pin = {"version": package["version"], "hashes": hashes}
+        assert manifest["pypi-pins"][package["name"]] == pin
+
+
 def test_a_uv_lock_keeps_the_pins_of_all_its_extras_or_names_their_lines(project):
     (path,) = PROJECTS.glob("*lerobot@7427f318/uv.lock")
     stderr = project.run("import", published(project, path)).stderr
@@ -129,7 +140,6 @@ def test_locking_a_real_pixi_lock_again_gives_its_files(project, path):
         ("invalid_platform_subdir.yml", ":4: `linux-XX` is not a conda platform"),
         ("missing_platform.yml", ":14: the platform `UNKNOWN` is not defined"),
         ("forward-compatible-lock.yml", ":11: this is version 1000 of conda-lock.yml"),
-        ("poetry.lock", "is a lock of Poetry"),
     ],
 )
 def test_an_invalid_lock_is_refused_with_its_cause(project, name, cause):

@@ -1,0 +1,409 @@
+#include "interop/import/locks/poetry_lock.hpp"
+
+#include "base/lists.hpp"
+#include "base/secrets.hpp"
+#include "base/text.hpp"
+#include "interop/import/locks/readers.hpp"
+#include "interop/import/locks/target_settings.hpp"
+#include "interop/import/specs/pyproject.hpp"
+#include "packages/pypi/name.hpp"
+#include "packages/pypi/wheel_name.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <fmt/format.h>
+
+namespace lockstep::interop::locks {
+namespace {
+
+void take_poetry_source(LockEntry& entry, const TomlValue& package) {
+    const TomlValue& source = member(package, "source");
+    const std::string type = to_lower(text_at(source, "type"));
+    const std::string url = text_at(source, "url");
+    if (type.empty() || type == "legacy") {
+        entry.source = url.empty() ? "pypi" : without_logins(url);
+    } else if (type == "git") {
+        take_git(entry, poetry_git_url(url));
+        entry.commit =
+            text_at(source, source.find("resolved_reference") ? "resolved_reference" : "reference");
+    } else if (type == "directory" || type == "file" || type == "url") {
+        entry.kind = type == "directory" ? LockEntry::Kind::folder : LockEntry::Kind::archive;
+        entry.location = without_logins(required(source, "url").as_text());
+        entry.editable = type == "directory" && member(package, "develop").text == "true";
+    } else {
+        throw source.error("`" + entry.name + "` has a kind of source that lockstep does not know");
+    }
+    entry.subdirectory = text_at(source, "subdirectory");
+}
+
+/// Before version 2.0 the files are in `[metadata]`, by name, and at first only their hashes.
+std::vector<PackageFile> poetry_files(const LockEntry& entry, const TomlValue& package,
+                                      const TomlValue& metadata) {
+    const TomlValue* list = package.find("files");
+    for (const char* key : {"files", "hashes"}) {
+        list = list != nullptr ? list : member(metadata, key).find(text_at(package, "name"));
+    }
+    std::vector<PackageFile> files;
+    for (const TomlValue& item : members_in(list)) {
+        PackageFile file{{item.is_table() ? text_at(item, "file") : ""}};
+        (item.is_table() ? required(item, "hash") : item).parsed([&](const std::string& hash) {
+            const std::size_t colon = hash.find(':');
+            take_hash(file, colon == hash.npos ? "sha256" : hash.substr(0, colon),
+                      hash.substr(colon + 1));
+        });
+        const auto version = pypi::file_version(file.name, entry.name);
+        if (package.find("files") != nullptr || !version ||
+            version == pypi::Version::try_parse(entry.version)) {
+            files.push_back(std::move(file));
+        }
+    }
+    std::ranges::stable_partition(files,
+                                  [](const auto& one) { return one.name.ends_with(".whl"); });
+    return files;
+}
+
+LockEntry poetry_entry(const TomlValue& package, const TomlValue& metadata) {
+    required(package, "version");
+    LockEntry entry{.name = project_name(required(package, "name")),
+                    .version = version_at(package, "version"),
+                    .line = package.begin.line};
+    take_poetry_source(entry, package);
+    const std::vector<PackageFile> files = poetry_files(entry, package, metadata);
+    if (entry.kind == LockEntry::Kind::indexed) {
+        // Poetry lists no files of an index that gives no hashes. The version still holds.
+        entry.files = files.empty() ? std::vector<PackageFile>(1) : files;
+    } else if (entry.kind == LockEntry::Kind::archive) {
+        PackageFile& file = entry.files.emplace_back(file_at(entry.location));
+        if (const auto* listed =
+                first_where(files, [&](auto& one) { return one.name == file.name; })) {
+            file.sha256 = listed->sha256;
+            file.md5 = listed->md5;
+        }
+    }
+    return entry;
+}
+
+/// Turns tables of dependencies, which the lock and the project write alike, into PoetryNeeds.
+class PoetryLinker {
+public:
+    PoetryLinker(const std::vector<TomlValue>& packages, const ForeignLock& lock)
+        : packages_(packages), lock_(lock) {
+        for (std::size_t i = 0; i < lock.entries.size(); ++i) {
+            by_name_[lock.entries[i].name].push_back(i);
+        }
+    }
+
+    bool is_forked(std::size_t place) const {
+        return by_name_.at(lock_.entries[place].name).size() > 1;
+    }
+
+    /// `extras` lists, for each extra, the optional ones among `dependencies` that it brings.
+    std::vector<PoetryNeed> needs(const TomlValue& dependencies, const TomlValue& extras,
+                                  bool is_project) const {
+        std::vector<PoetryNeed> found;
+        for (const TomlValue& dependency : dependencies.as_table()) {
+            for (const TomlValue* entry : dependency.as_list()) {
+                const TomlValue* marker = entry->find("markers");
+                if (dependency.has_key("python") || (marker && marker->text == "<empty>")) {
+                    continue;
+                }
+                PoetryNeed need = need_of(pypi::normalize_name(dependency.key), *entry, is_project);
+                for (const TomlValue& extra : extras.as_table()) {
+                    if (std::ranges::any_of(extra.items, [&](const TomlValue& item) {
+                            return name_in_spec(item.text, false) == need.request.name;
+                        })) {
+                        need.extras.push_back(pypi::normalize_name(extra.key));
+                    }
+                }
+                found.push_back(std::move(need));
+            }
+        }
+        return found;
+    }
+
+private:
+    PoetryNeed need_of(const std::string& name, const TomlValue& entry, bool is_project) const {
+        PoetryNeed need{.request = {.name = name, .marker = poetry_marker(entry)}};
+        need.is_optional = entry.is_table() && member(entry, "optional").text == "true";
+        for (const TomlValue* extra : list_in(entry.find("extras"))) {
+            need.request.extras.push_back(project_name(*extra));
+        }
+        need.request.extras = sort_unique(std::move(need.request.extras));
+        if (const auto* namesakes = find_in(by_name_, name)) {
+            need.fitting = *namesakes;
+        }
+        const TomlValue* version = entry.is_table() ? entry.find("version") : &entry;
+        if (version != nullptr && (is_project || need.fitting.size() > 1)) {
+            const auto ranges =
+                version->parsed([](const auto& text) { return poetry_alternatives(text, false); });
+            need.request.specifiers = ranges.size() == 1 ? ranges[0] : pypi::SpecifierSet();
+            std::erase_if(need.fitting, [&](std::size_t place) {
+                const auto locked = pypi::Version::parse(lock_.entries[place].version);
+                return std::ranges::none_of(ranges,
+                                            [&](auto& one) { return one.contains(locked); });
+            });
+        }
+        if (is_project) {
+            keep_own_source(need, entry);
+            reject_stale(need, entry);
+        }
+        return need;
+    }
+
+    /// A project may take one package from several sources, each under its own marker.
+    void keep_own_source(PoetryNeed& need, const TomlValue& entry) const {
+        std::string origin;
+        for (const char* key : {"source", "url", "git", "path"}) {
+            origin += entry.is_table() ? to_lower(text_at(entry, key)) : "";
+        }
+        std::vector<std::size_t> same = need.fitting;
+        std::erase_if(same, [&](std::size_t place) {
+            const TomlValue& source = member(packages_[place], "source");
+            return source.items.empty() ? !origin.empty() && origin != "pypi"
+                                        : origin != to_lower(text_at(source, "reference")) &&
+                                              origin != to_lower(text_at(source, "url"));
+        });
+        need.fitting = same.empty() ? need.fitting : same;
+    }
+
+    /// Poetry 1.1 left its own tools out of a lock, and any release what no allowed Python needs.
+    void reject_stale(const PoetryNeed& need, const TomlValue& entry) const {
+        if (need.fitting.empty() && need.request.marker.empty() &&
+            !contains(split_words("pip setuptools wheel distribute"), need.request.name)) {
+            throw entry.error(fmt::format("`{}` has no `{}`", lock_.file, need.request.str()),
+                              {"the lock is older than this file, so Poetry refuses it too"},
+                              "run `poetry lock`, or import this file in place of the lock");
+        }
+    }
+
+    const std::vector<TomlValue>& packages_;
+    const ForeignLock& lock_;
+    std::map<std::string, std::vector<std::size_t>> by_name_;
+};
+
+void add_poetry_group(ForeignLock& lock, const std::string& name, std::vector<PoetryNeed> needs) {
+    const std::string group = name == "main" ? "" : name;
+    if (!group.empty()) {
+        add_once(lock.parts, {"", group, true});
+    }
+    for (PoetryNeed& need : needs) {
+        need.group = group;
+        lock.project_needs->push_back(std::move(need));
+    }
+}
+
+/// `markers` is one for all of a package's groups, or a table with those of some.
+void take_locked_groups(const std::vector<TomlValue>& packages, ForeignLock& lock) {
+    for (std::size_t i = 0; i < packages.size(); ++i) {
+        const TomlValue& markers = member(packages[i], "markers");
+        for (const TomlValue* group : required(packages[i], "groups").as_list()) {
+            const TomlValue& marker =
+                markers.is_table() ? member(markers, group->as_text()) : markers;
+            if (marker.text != "<empty>") {
+                add_poetry_group(
+                    lock, project_name(*group),
+                    {{{.name = lock.entries[i].name, .marker = marker_in(marker)}, {i}}});
+            }
+        }
+    }
+}
+
+void take_project_groups(const TomlValue& poetry, const PoetryLinker& linker, ForeignLock& lock) {
+    const auto add = [&](const std::string& group, const TomlValue& dependencies) {
+        add_poetry_group(lock, pypi::normalize_name(group),
+                         linker.needs(dependencies, member(poetry, "extras"), true));
+    };
+    add("main", member(poetry, "dependencies"));
+    if (const TomlValue* dev = poetry.find("dev-dependencies")) {
+        add("dev", *dev);
+    }
+    for (const TomlValue& group : member(poetry, "group").as_table()) {
+        add(group.key, member(group, "dependencies"));
+    }
+}
+
+using ReachedEntries = std::map<std::size_t, std::set<std::string>>;
+
+bool poetry_need_holds(const PoetryNeed& need, const pypi::MarkerEnvironment& environment,
+                       const std::set<std::string>& extras) {
+    return need.request.marker.holds_in_lock(environment, extras) &&
+           (!need.is_optional ||
+            std::ranges::find_first_of(need.extras, extras) != need.extras.end());
+}
+
+/// Gives each package the extras that the others ask of it.
+void add_needed_extras(const ForeignLock& lock, const pypi::MarkerEnvironment& environment,
+                       ReachedEntries& reached) {
+    auto pending = transformed(reached, [](const auto& one) { return one.first; });
+    while (!pending.empty()) {
+        const std::size_t place = pending.back();
+        pending.pop_back();
+        for (const PoetryNeed& need : lock.entries[place].needs) {
+            if (!poetry_need_holds(need, environment, reached[place])) {
+                continue;
+            }
+            for (const std::size_t other : need.fitting) {
+                for (const std::string& extra : need.request.extras) {
+                    if (reached.contains(other) && reached[other].insert(extra).second) {
+                        pending.push_back(other);
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Follows dependencies as Poetry solves within an early lock: of several versions of a name, it
+/// takes the newest that suits Python and every package that needs it.
+class PoetryWalk {
+public:
+    PoetryWalk(const ForeignLock& lock, const pypi::MarkerEnvironment& environment)
+        : lock_(lock), environment_(environment) {}
+
+    ReachedEntries run(const std::vector<const PoetryNeed*>& own) {
+        for (std::size_t i = 0; i < lock_.entries.size(); ++i) {
+            if (!lock_.entries[i].marker.holds_in_lock(environment_)) {
+                excluded_.insert(i);
+            }
+        }
+        for (std::size_t known = std::string::npos; known != excluded_.size();) {
+            known = excluded_.size();
+            reached_.clear();
+            pending_.assign(own.rbegin(), own.rend());
+            while (!pending_.empty()) {
+                const PoetryNeed& need = *pending_.back();
+                pending_.pop_back();
+                follow(need);
+            }
+        }
+        return std::move(reached_);
+    }
+
+private:
+    void follow(const PoetryNeed& need) {
+        std::vector<std::size_t> open = need.fitting;
+        std::erase_if(open, [&](std::size_t place) { return excluded_.contains(place); });
+        if (open.empty()) {
+            return;
+        }
+        for (std::size_t i = 0; i < lock_.entries.size(); ++i) {
+            if (lock_.entries[i].name == need.request.name && !contains(open, i)) {
+                excluded_.insert(i);
+            }
+        }
+        const std::size_t newest = std::ranges::max(open, {}, [&](std::size_t place) {
+            return pypi::Version::parse(lock_.entries[place].version);
+        });
+        const auto [visit, is_new] = reached_.try_emplace(newest);
+        const std::size_t known = visit->second.size();
+        visit->second.insert(need.request.extras.begin(), need.request.extras.end());
+        if (is_new || visit->second.size() > known) {
+            for (const PoetryNeed& next : lock_.entries[newest].needs) {
+                if (poetry_need_holds(next, environment_, visit->second)) {
+                    pending_.push_back(&next);
+                }
+            }
+        }
+    }
+
+    const ForeignLock& lock_;
+    const pypi::MarkerEnvironment& environment_;
+    std::set<std::size_t> excluded_;
+    std::vector<const PoetryNeed*> pending_;
+    ReachedEntries reached_;
+};
+
+} // namespace
+
+void read_poetry_lock(const TomlValue& root, const std::optional<std::string>& project,
+                      ForeignLock& lock) {
+    const TomlValue& metadata = required(root, "metadata");
+    const std::string version = text_at(metadata, "lock-version");
+    if (!version.empty() && !version.starts_with("1.") && !version.starts_with("2.")) {
+        throw unknown_version(member(metadata, "lock-version"), lock, "versions 1 and 2");
+    }
+    if (const TomlValue* python = metadata.find("python-versions")) {
+        if (python->as_text().find('|') == std::string::npos) {
+            lock.requires_python = python->parsed(poetry_specifiers);
+        } else {
+            lock.supported = {python->parsed(poetry_python_marker).str()};
+        }
+    }
+    const auto& packages = items_at(root, "package");
+    lock.entries =
+        transformed(packages, [&](const auto& one) { return poetry_entry(one, metadata); });
+    lock.lists_groups = std::ranges::all_of(packages, [](auto& one) { return one.find("groups"); });
+    const PoetryLinker linker(packages, lock);
+    for (std::size_t i = 0; i < packages.size(); ++i) {
+        lock.entries[i].needs =
+            linker.needs(member(packages[i], "dependencies"), member(packages[i], "extras"), false);
+        if (!lock.lists_groups && linker.is_forked(i)) {
+            lock.entries[i].marker =
+                required(packages[i], "python-versions").parsed(poetry_python_marker);
+        }
+    }
+    for (const TomlValue& extra : member(root, "extras").as_table()) {
+        lock.parts.push_back({"", pypi::normalize_name(extra.key), false});
+    }
+    lock.default_groups = {"dev"};
+    if (lock.lists_groups) {
+        lock.project_needs.emplace();
+        take_locked_groups(packages, lock);
+    } else if (project) {
+        const std::string file =
+            std::filesystem::path(lock.file).replace_filename("pyproject.toml").string();
+        const TomlValue document = TomlValue::parse(*project, file);
+        if (const TomlValue* poetry = member_at(document, "tool.poetry")) {
+            lock.project_needs.emplace();
+            take_project_groups(*poetry, linker, lock);
+        }
+    }
+}
+
+void select_poetry(const ForeignLock& lock, const pypi::MarkerEnvironment& environment,
+                   const std::set<Part>& parts, Selection& selection) {
+    if (!lock.project_needs) {
+        throw input_error(Place{lock.file, 1},
+                          "this poetry.lock does not say which of its packages the project needs",
+                          {"before Poetry 2, only `[tool.poetry]` in pyproject.toml says so"},
+                          "`lockstep import` reads that file if it lies beside the lock, and "
+                          "Poetry 2's `poetry lock` writes a lock that stands alone");
+    }
+    std::set<std::string> extras;
+    for (const Part& part : parts) {
+        if (!part.is_group) {
+            extras.insert(part.name);
+        }
+    }
+    std::vector<const PoetryNeed*> own;
+    ReachedEntries reached;
+    for (const PoetryNeed& need : *lock.project_needs) {
+        if ((!need.group.empty() && !parts.contains({"", need.group, true})) ||
+            !poetry_need_holds(need, environment, extras)) {
+            continue;
+        }
+        if (lock.lists_groups) {
+            reached[need.fitting.front()];
+        } else {
+            own.push_back(&need);
+            pypi::Requirement& request = selection.requests.emplace_back(need.request);
+            request.marker = request.marker.mentions("extra") ? pypi::Marker() : request.marker;
+        }
+    }
+    if (lock.lists_groups) {
+        add_needed_extras(lock, environment, reached);
+    } else {
+        reached = PoetryWalk(lock, environment).run(own);
+    }
+    for (const auto& [place, used] : reached) {
+        Chosen chosen{&lock.entries[place], nullptr, {used.begin(), used.end()}};
+        for (const PoetryNeed& need : chosen.entry->needs) {
+            if (poetry_need_holds(need, environment, used)) {
+                chosen.requirements.push_back(need.request.name);
+            }
+        }
+        selection.packages.push_back(std::move(chosen));
+    }
+}
+
+} // namespace lockstep::interop::locks

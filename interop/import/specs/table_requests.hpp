@@ -1,0 +1,29 @@
+#pragma once
+
+#include "base/document/toml_value.hpp"
+#include "packages/pypi/marker.hpp"
+
+// uv, pixi and Pipenv write a request as a table, with nearly the same keys.
+
+namespace lockstep::interop {
+
+/// JSON as values that know their lines. `file` must outlive the result. Throws Error.
+TomlValue parse_json_lines(std::string_view text, std::string_view file);
+
+/// A member's text, or "" if it is missing.
+std::string text_in(const TomlValue& table, std::string_view key);
+/// Whether a member is there and true.
+bool flag_in(const TomlValue& table, std::string_view key);
+
+/// A path as a manifest must write it to tell it from a name.
+std::string dotted_location(const std::string& written);
+
+/// The repository, URL or path that the table names, as it can follow `@`, or "".
+std::string address_in(const TomlValue& table);
+
+/// The line of a requirements file for a table, or for a version alone. `name` may be empty if the
+/// table has an address.
+std::string requirement_line_of(const std::string& name, const TomlValue& entry,
+                                const pypi::Marker& marker);
+
+} // namespace lockstep::interop
