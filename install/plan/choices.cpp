@@ -59,12 +59,12 @@ std::string choice_hint(const TreeRequest& request, std::string_view key,
     const std::string option =
         request.is_image
             ? ""
-            : fmt::format("give a pack's `lockstep sync` the option `{}`, or in a project ",
-                          choice_options(key, names));
-    return fmt::format("{}{} {} and run `lockstep lock`:\n{}", option,
+            : fmt::format(" (for a pack, give `sync` the option `{}`)", choice_options(key, names));
+    return fmt::format("{} {}{} and run `lockstep lock`:\n{}",
                        (spec.environment.choices.*list).empty() ? "put this line at the top of"
                                                                 : "replace that setting in",
-                       spec.manifest.name, choice_line(key, names, choices_of(request).*list));
+                       spec.manifest.name, option,
+                       choice_line(key, names, choices_of(request).*list));
 }
 
 } // namespace lockstep

@@ -68,6 +68,7 @@ public:
         Loss& loss = lost_[{owner_in_words(plan_, loser), owner_in_words(plan_, winner)}];
         loss.paths.push_back(loser.path);
         loss.loser = are_packages ? plan_.owner(loser) : nullptr;
+        loss.is_outdated = loss.is_outdated || is_outdated_library(loser, winner);
     }
 
     /// Bytecode that may have been made from a source that lost.
@@ -96,7 +97,7 @@ public:
                              owners.first, owners.second,
                              list_first_in_words(each_in_backticks(loss.paths), 1, "other file"),
                              owners.second),
-                 loss.loser == nullptr
+                 loss.loser == nullptr || loss.is_outdated
                      ? ""
                      : fmt::format("for the files of {}, {}", owners.first,
                                    preference_hint(request_, {loss.loser->name.str()}))});
@@ -108,6 +109,7 @@ private:
     struct Loss {
         std::vector<std::string> paths;
         const LockedPackage* loser = nullptr; ///< null if no choice could make it win
+        bool is_outdated = false;             ///< preferring it would break what links the library
     };
 
     const Precedence::Verdict& verdict(const PlannedFile& a, const PlannedFile& b) {
@@ -139,6 +141,12 @@ private:
             return usual.winner;
         }
         return first_time > second_time ? first : second;
+    }
+
+    bool is_outdated_library(const PlannedFile& loser, const PlannedFile& winner) const {
+        return plan_.is_condas(loser) && plan_.is_condas(winner) &&
+               folder_of(loser.path) == "lib" &&
+               plan_.owner(loser)->file()->upload_time < plan_.owner(winner)->file()->upload_time;
     }
 
     bool is_stray_path(std::string_view path) const {

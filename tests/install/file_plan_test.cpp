@@ -177,6 +177,13 @@ TEST_CASE("one of two claims to a path wins", "[plan]") {
     CHECK(tree.plan.warnings.size() == warnings);
 }
 
+TEST_CASE("no hint leads to the older build of a library", "[plan]") {
+    const std::string path = GENERATE("lib/libz.so", "share/z");
+    const PlannedTree tree({from_day("2026-01-01", conda_with("libz", {path + "=new"})),
+                            from_day("2020-01-01", conda_with("z", {path + "=old"}))});
+    CHECK(tree.plan.warnings.at(0).hint.empty() == path.starts_with("lib/"));
+}
+
 TEST_CASE("bytecode of a contested source is left out", "[plan]") {
     const std::string bytecode = "__pycache__/m.cpython-312.pyc";
     const Given compiled = wheel_with("a", {"m.py=a", bytecode});
