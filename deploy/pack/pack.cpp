@@ -10,7 +10,6 @@
 #include "deploy/pack/archives.hpp"
 #include "deploy/pack/program.hpp"
 #include "deploy/supply/needed.hpp"
-#include "install/build/checkouts.hpp"
 #include "install/build/shipping.hpp"
 #include "install/build/source_tree.hpp"
 #include "install/store/supply.hpp"
@@ -244,9 +243,6 @@ private:
 
 PackSummary write_pack(const fs::path& out, const std::vector<SuppliedTarget>& targets,
                        bool with_program, bool dry_run) {
-    for (const SuppliedTarget& each : targets) {
-        require_unedited_checkouts(each.target, each.supply);
-    }
     return PackWriter(out, targets, with_program).write(dry_run);
 }
 

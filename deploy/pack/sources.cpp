@@ -39,7 +39,10 @@ Url PackSources::locate(const std::string& url) {
     const auto member =
         std::ranges::find(pack_.members(), without_fragment(url), &PackMember::folder);
     if (url.empty() || member == pack_.members().end()) {
-        return RelayedSources::locate(url);
+        // A queued job must not run what the project's own checkout has become since.
+        return url.starts_with(fmt::format("./{}/", checkouts_folder_name))
+                   ? Url(file_url((folders_.home() / url).lexically_normal()))
+                   : RelayedSources::locate(url);
     }
     return Url(
         file_url(folders_.provide(pack_, *member, is_edited_in_place(lock_, member->folder))));

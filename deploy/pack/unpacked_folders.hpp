@@ -20,6 +20,9 @@ public:
     /// set aside, but an `editable` one is the user's to edit, and only draws a warning.
     fs::path provide(const Pack& pack, const PackMember& member, bool editable);
 
+    /// Where they lie. Folders of other names stay untouched there.
+    const fs::path& home() const { return home_; }
+
     /// Removes those that neither this run nor a generation uses, unless they have been edited.
     void prune();
 

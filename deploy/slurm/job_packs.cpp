@@ -7,7 +7,6 @@
 #include "base/program.hpp"
 #include "base/text.hpp"
 #include "deploy/pack/reader.hpp"
-#include "install/build/checkouts.hpp"
 
 #include <algorithm>
 #include <ctime>
@@ -62,7 +61,6 @@ fs::path held_pack_name(const Cache& cache) {
 
 HeldPack hold_pack(const fs::path& name, const fs::path& project_dir,
                    const deploy::SuppliedTarget& target, bool with_program) {
-    require_unedited_checkouts(target.target, target.supply);
     const fs::path folder = name.parent_path();
     // A pack without packages, which only carries the program, must not replace the real one.
     const std::string owner =

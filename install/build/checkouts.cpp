@@ -9,6 +9,7 @@
 #include "install/build/wheel_checks.hpp"
 
 #include <fmt/format.h>
+#include <set>
 
 namespace lockstep {
 namespace {
@@ -23,6 +24,11 @@ std::string checkout_path(const LockedPackage& package) {
                        fetch::holds_lfs_files(git.file.name) ? ".lfs" : "");
 }
 
+/// As the user would type it in the present folder.
+std::string as_typed(const fs::path& folder) {
+    return fs::proximate(folder).string();
+}
+
 fs::path checkout_in(const PackageSupply& supply, const LockedPackage& package) {
     return checkout_folder(package,
                            [&](const std::string& url) { return supply.sources.locate(url); });
@@ -33,13 +39,13 @@ void warn_of_other_checkouts(const LockedPackage& package, const fs::path& folde
     std::vector<std::string> others;
     for (const std::string& name : names_in(folder.parent_path())) {
         if (name != folder.filename() && name.substr(0, name.rfind('-')) == package.name.str()) {
-            others.push_back(fmt::format("`{}/{}`", checkouts_folder_name, name));
+            others.push_back(fmt::format("`{}`", as_typed(folder.parent_path() / name)));
         }
     }
     if (!others.empty()) {
         reporter.warning(
             fmt::format("`{}` now runs from `{}`, which has none of your changes to {}",
-                        package.name, checkout_path(package), list_in_words(others)),
+                        package.name, as_typed(folder), list_in_words(others)),
             "carry them over with git, and delete a checkout that you no longer need");
     }
 }
@@ -66,23 +72,33 @@ void check_out(const LockedTarget& target, const LockedPackage& package, const f
     } catch (const Error& error) {
         remove_tree(draft.draft() / ".git");
         supply.reporter.warning(
-            fmt::format("`{}` has the locked files, but no git history: {}", checkout_path(package),
+            fmt::format("`{}` has the locked files, but no git history: {}", as_typed(folder),
                         error.root_cause()),
             "to get that, move the folder away and sync where git can reach the repository");
     }
     draft.commit(folder);
     supply.reporter.note(fmt::format("checked out `{}` in `{}`, where you can edit it",
-                                     package.name, checkout_path(package)));
+                                     package.name, as_typed(folder)));
     warn_of_other_checkouts(package, folder, supply.reporter);
 }
 
+/// The commit's files that differ, and new code. Other new files are results or come of a build.
 std::vector<std::string> edited_files(const StoredPackage& source, const fs::path& folder) {
     std::vector<std::string> edited;
+    std::set<std::string> committed;
     for (const StoredFile& file : source.contents->files) {
         const std::string path = file.path.substr(file.path.find('/') + 1);
+        committed.insert(path);
         if (file.kind == StoredFile::Kind::file &&
             (!leads_to_file(folder / path) || Sha256::of_file(folder / path) != file.sha256)) {
             edited.push_back(printable(path));
+        }
+    }
+    for (const FoundEntry& entry : project_files(folder, {.shipped = true}, true)) {
+        const fs::path file = folder / entry.path;
+        if (entry.kind == FoundEntry::Kind::file && !committed.contains(entry.path) &&
+            (file.extension() == ".py" || (is_compiled_source(file) && !is_cython_output(file)))) {
+            edited.push_back(printable(entry.path));
         }
     }
     return edited;
@@ -125,20 +141,21 @@ void require_unedited_checkouts(const LockedTarget& target, const PackageSupply&
         }
         if (const auto edited = edited_files(stored_source(package, supply), folder);
             !edited.empty()) {
-            throw Error(ErrorCode::conflict,
-                        fmt::format("your changes to `{}` would stay behind", package.name),
-                        {fmt::format("the lock pins its commit, and `{}` differs from that in {}",
-                                     checkout_path(package),
-                                     list_first_in_words(each_in_backticks(edited), 3))},
-                        fmt::format("to take them along, run `{}`", checkout_adoption(package)));
+            throw Error(
+                ErrorCode::conflict,
+                fmt::format("your changes to `{}` would stay behind", package.name),
+                {fmt::format("the lock pins its commit, and `{}` differs from that in {}",
+                             as_typed(folder), list_first_in_words(each_in_backticks(edited), 3))},
+                fmt::format("to take them along, run `{}`", checkout_adoption(package, folder)));
         }
     }
 }
 
-std::string checkout_adoption(const LockedPackage& package) {
+std::string checkout_adoption(const LockedPackage& package, const fs::path& folder) {
+    const std::string path = as_typed(folder);
     const std::string& subdirectory = package.source_build()->subdirectory;
     return "lockstep add -e " +
-           shell_quote("./" + checkout_path(package) +
+           shell_quote((path.starts_with('.') ? "" : "./") + path +
                        (subdirectory.empty() ? "" : "#subdirectory=" + subdirectory));
 }
 

@@ -24,6 +24,6 @@ bool check_out_editables(const LockedTarget& target, const PackageSupply& supply
 void require_unedited_checkouts(const LockedTarget& target, const PackageSupply& supply);
 
 /// The command after which the package comes from its checkout as from any local folder.
-std::string checkout_adoption(const LockedPackage& package);
+std::string checkout_adoption(const LockedPackage& package, const fs::path& folder);
 
 } // namespace lockstep

@@ -60,16 +60,24 @@ constexpr std::array steering_variables{"CFLAGS",
 /// Whether `${NAME}` is sure to mean the build's own value, and so not the user's.
 bool is_builds_own(std::string_view name, const LockedTarget& target,
                    const LockedPackage& package) {
-    const auto is_activated_compiler = [](const LockedPackage& each) {
-        return each.name.str().starts_with("gcc_linux-") ||
-               each.name.str().starts_with("clang_linux-");
+    const bool is_cxx = is_one_of(name, {"CXX", "CXXFLAGS"});
+    const auto is_activated_compiler = [is_cxx](const LockedPackage& each) {
+        return each.name.str().starts_with(is_cxx ? "gxx_linux-" : "gcc_linux-") ||
+               each.name.str().starts_with(is_cxx ? "clangxx_linux-" : "clang_linux-");
     };
-    if (is_one_of(name, {"CC", "CFLAGS", "CPPFLAGS", "CXXFLAGS", "LDFLAGS", "CMAKE_ARGS"})) {
+    if (is_cxx || is_one_of(name, {"CC", "CFLAGS", "CPPFLAGS", "LDFLAGS", "CMAKE_ARGS"})) {
         return std::ranges::any_of(package.build_packages(), is_activated_compiler) ||
                std::ranges::any_of(target.packages, is_activated_compiler);
     }
     return is_one_of(name, {"PATH", "PREFIX", "CONDA_PREFIX", "TMPDIR", "MAKEFLAGS"}) ||
            contains(job_count_variables, name);
+}
+
+/// Whether the variable is set, and not by activating one of lockstep's environments.
+bool is_users_own(const std::string& name, const Variables& user) {
+    const std::string active = variable(user, "LOCKSTEP_ENVIRONMENT");
+    return user.contains(name) &&
+           (active.empty() || user.at(name).find(active) == std::string::npos);
 }
 
 /// The user's PATH without the environments in it, whose programs a build must not depend on.
@@ -269,8 +277,8 @@ build_variable_marks(const LockedTarget& target, const Variables& user,
                      const std::map<std::string, std::string>& last) {
     std::map<std::string, std::string> marks;
     const auto mark = [&](const std::string& name) {
-        if (user.contains(name)) {
-            marks[name] = Sha256::of(user.at(name)).hex().substr(0, 16);
+        if (is_users_own(name, user)) {
+            marks[name] = Sha256::of(without_secrets(user.at(name))).hex().substr(0, 16);
         } else if (last.contains(name)) {
             marks[name] = last.at(name);
         }
@@ -283,9 +291,10 @@ build_variable_marks(const LockedTarget& target, const Variables& user,
         for (const auto* table : {&settings.variables, &settings.config_settings}) {
             for (const auto& [key, value] : *table) {
                 for (const std::string& name : referenced_variables(value)) {
-                    // Others can read the marks, and a new token is no reason to build.
+                    // Others can read the marks, and a new token is no reason to build. Nor is
+                    // the search path, which differs from shell to shell and from node to node.
                     if (!is_builds_own(name, target, *package) && !is_secret_name(name) &&
-                        !is_secret_name(key)) {
+                        !is_secret_name(key) && name != "LD_LIBRARY_PATH") {
                         mark(name);
                     }
                 }
@@ -310,11 +319,16 @@ void warn_of_unpassed_variables(const BuildRecipe& recipe, const PackageSupply& 
     std::vector<std::string> names;
     std::string lines;
     for (const char* name : steering_variables) {
-        if (!variable(supply.variables, name).empty() &&
-            !recipe.settings.variables.contains(name)) {
+        const std::string value = without_secrets(variable(supply.variables, name));
+        const std::string* entry = find_in(recipe.settings.variables, std::string(name));
+        const bool is_hidden = entry != nullptr && contains(referenced_variables(*entry), name) &&
+                               is_builds_own(name, recipe.target, recipe.package) &&
+                               entry->find(value) == std::string::npos;
+        if (!value.empty() && is_users_own(name, supply.variables) &&
+            (entry == nullptr || is_hidden)) {
             names.emplace_back(name);
             lines += fmt::format("\n{} = {}", name,
-                                 toml_quote(without_secrets(supply.variables.at(name))));
+                                 toml_quote(is_hidden ? *entry + ' ' + value : value));
         }
     }
     if (!names.empty()) {
@@ -323,7 +337,7 @@ void warn_of_unpassed_variables(const BuildRecipe& recipe, const PackageSupply& 
             fmt::format("the build of {} does not see your {}", recipe.subject(),
                         list_in_words(each_in_backticks(names))),
             fmt::format(
-                "if it should, add this to {} and run `lockstep lock`:\n{}{}", manifest.name,
+                "if it should, set this in {} and run `lockstep lock`:\n{}{}", manifest.name,
                 manifest.heading("build." + toml_key(recipe.package.name) + ".variables"), lines));
     }
 }

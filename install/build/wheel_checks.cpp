@@ -85,7 +85,7 @@ void require_needs_met(const BuildRecipe& recipe, const pypi::Metadata& built,
                                 recipe.package.name, list_in_words(each_in_backticks(unmet))),
                     {"the lock has the requirements of its commit"},
                     fmt::format("to lock those of your checkout, run `{}`",
-                                checkout_adoption(recipe.package)));
+                                checkout_adoption(recipe.package, recipe.in_place)));
     }
 }
 

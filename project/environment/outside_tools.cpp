@@ -4,6 +4,7 @@
 #include "base/lists.hpp"
 #include "base/os/process.hpp"
 #include "base/text.hpp"
+#include "install/store/member_path.hpp"
 
 #include <algorithm>
 #include <array>
@@ -28,6 +29,40 @@ constexpr std::array<PythonTool, 10> python_tools{{{"accelerate", "accelerate"},
                                                    {"pytest", "pytest"},
                                                    {"python", ""},
                                                    {"torchrun", "torch"}}};
+
+/// These start the program that follows their options, whatever they are written in themselves.
+constexpr std::string_view launchers =
+    "aprun env ibrun jsrun mpiexec mpirun nice nohup numactl salloc srun taskset time timeout";
+
+/// A batch system's other commands, which sites replace with Python packages of their own.
+constexpr std::string_view batch_commands =
+    "bsub flux qdel qstat qsub sacct sbatch scancel scontrol sinfo squeue";
+
+/// `pip3` is `pip`.
+const PythonTool* python_tool(const std::string& program) {
+    const std::string name = program.substr(0, program.find_last_not_of("0123456789.") + 1);
+    return first_where(python_tools, [&](const PythonTool& tool) { return tool.program == name; });
+}
+
+/// The place of the first word that names a program and no launcher; the end if there is none.
+std::size_t launched_word(const std::vector<std::string>& command, const Variables& variables) {
+    for (std::size_t i = 0; i < command.size(); ++i) {
+        const std::string& word = command[i];
+        if (contains(split_words(launchers), word)) {
+            continue;
+        }
+        if (i == 0) {
+            return i;
+        }
+        const std::string& before = command[i - 1];
+        const bool may_be_value = before.size() > 1 && before.starts_with('-') && before != "--" &&
+                                  before.find('=') == std::string::npos;
+        if (find_program(word, variables) && (!may_be_value || python_tool(word) != nullptr)) {
+            return i;
+        }
+    }
+    return command.size();
+}
 
 /// Whether the text is what an installer writes for an entry point: it imports a function, calls
 /// it, and does no more. A program that someone wrote in Python has code of its own.
@@ -72,35 +107,41 @@ bool starts_own_python(std::string_view script, const fs::path& folder) {
 
 } // namespace
 
-void refuse_other_pythons_tool(const std::string& program, const fs::path& folder,
+void refuse_other_pythons_tool(const std::vector<std::string>& command, const fs::path& folder,
                                const Variables& variables) {
-    if (program.find('/') != std::string::npos || path_exists(folder / "bin" / program)) {
+    const std::size_t place = launched_word(command, variables);
+    if (place == command.size()) {
+        return;
+    }
+    const std::string& program = command[place];
+    if (program.find('/') != std::string::npos || path_exists(folder / "bin" / program) ||
+        contains(split_words(batch_commands), program)) {
         return;
     }
     const auto found = find_program(program, variables);
-    if (!found) {
+    if (!found || rest_below(found->native(), folder.native())) {
         return;
     }
-    const std::string name = program.substr(0, program.find_last_not_of("0123456789.") + 1);
-    const PythonTool* known =
-        first_where(python_tools, [&](const PythonTool& tool) { return tool.program == name; });
+    const PythonTool* known = python_tool(program);
     const std::string script = start_of_program(*found);
     if (starts_own_python(script, folder) ||
         (known == nullptr && !(script.starts_with("#!") && is_console_script(script)))) {
         return;
     }
     std::string remedy = "add its package with `lockstep add`";
-    if (name == "pip") {
+    if (known != nullptr && known->program == "pip") {
         remedy = "use `lockstep add`, `lockstep remove` and `lockstep list` instead";
     } else if (known != nullptr) {
         remedy = known->project.empty()
                      ? "the manifest's `python` sets which Python the environment has"
                      : fmt::format("to get it, run `lockstep add {}`", known->project);
     }
+    std::vector<std::string> meant = command;
+    meant[place] = found->string();
     throw Error(ErrorCode::usage, fmt::format("the environment has no `{}`", program),
                 {fmt::format("`{}` would use another Python's packages", found->string())},
                 fmt::format("{}\nif you mean that one, give its path: `lockstep run {}`", remedy,
-                            shell_quote(found->string())));
+                            join(transformed(meant, shell_quote), " ")));
 }
 
 } // namespace lockstep

@@ -5,9 +5,10 @@
 
 namespace lockstep {
 
-/// Throws Error if the name `program` leads out of the environment at `folder` to a command of
-/// another Python's packages, which would quietly work with those. A path is taken as meant.
-void refuse_other_pythons_tool(const std::string& program, const fs::path& folder,
+/// Throws Error if the program that `command` starts, itself or through a launcher such as `srun`,
+/// is not in the environment at `folder` but a command of another Python's packages, which would
+/// quietly work with those. A path is taken as meant.
+void refuse_other_pythons_tool(const std::vector<std::string>& command, const fs::path& folder,
                                const Variables& variables);
 
 } // namespace lockstep

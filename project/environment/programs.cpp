@@ -135,7 +135,7 @@ Error run_in_environment(const EnvironmentChoice& choice, const std::vector<std:
     }
     const Environment environment = enter_environment(choice, session).environment;
     const Variables variables = with_changes(session.variables, activate(environment, session));
-    refuse_other_pythons_tool(command.front(), environment.folder, variables);
+    refuse_other_pythons_tool(command, environment.folder, variables);
     check_interrupt();
     try {
         replace_process(command, variables);

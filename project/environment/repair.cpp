@@ -1,5 +1,6 @@
 #include "project/environment/repair.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "install/build/recipe.hpp"
 #include "install/build/source_tree.hpp"
@@ -76,6 +77,12 @@ Recipe recipe_of(const Prefix& prefix, const std::string& generation, const Sour
             }
             if (options.local_sources != local_sources) {
                 throw refusal("a local package has changed since it was installed");
+            }
+            const auto marks = build_variable_marks(target, variables, options.build_variables);
+            for (const auto& [name, mark] : options.build_variables) {
+                if (const auto* now = find_in(marks, name); now != nullptr && *now != mark) {
+                    throw refusal(fmt::format("it was built with another value of `{}`", name));
+                }
             }
             return {target, options};
         }

@@ -2,6 +2,7 @@
 
 #include "base/program.hpp"
 #include "base/text.hpp"
+#include "install/build/checkouts.hpp"
 #include "install/environment/generation.hpp"
 #include "install/environment/startup_hook.hpp"
 
@@ -75,8 +76,10 @@ bool project_agrees(const Project& project, const LockedTarget& target,
                     const Session& session) try {
     const auto trust =
         LockTrust{.locked = true, .waits = false}.or_frozen_without_manifest(project);
-    return std::ranges::count(with_build_packages(target.packages), PackageKind::path,
-                              &LockedPackage::kind) == 0 &&
+    const auto is_from_folder = [&target](const LockedPackage* package) {
+        return package->kind() == PackageKind::path || has_checkout(target, *package);
+    };
+    return std::ranges::none_of(with_build_packages(target.packages), is_from_folder) &&
            section_digest(choose_locked_target(project, target.spec.name, trust, session).target) ==
                section_digest(target);
 } catch (const Error&) {

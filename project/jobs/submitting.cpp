@@ -8,8 +8,10 @@
 #include "bench/facts.hpp"
 #include "bench/suite.hpp"
 #include "deploy/slurm/job_packs.hpp"
+#include "install/environment/footprint.hpp"
 #include "platforms/probe/host.hpp"
 #include "project/environment/programs.hpp"
+#include "project/share/sections.hpp"
 
 #include <fmt/format.h>
 
@@ -133,6 +135,13 @@ void pack_for_job(const Session& session, const Project& project, const LockedTa
     const bool bare = !plan.image.empty();
     const LockedTarget target = bare ? LockedTarget{.spec = locked.spec} : locked;
     PackageSources& sources = session.sources(locked.spec, project.directory());
+    if (!bare) {
+        require_nothing_left_behind(locked, project, session);
+    }
+    if (!bare && locked.spec.interpreter == Interpreter::conda) {
+        // If the cache has every package, this throws what would stop the job after its wait.
+        footprint_of({locked, "/env", {}}, session.supply(sources));
+    }
     const slurm::HeldPack pack =
         slurm::hold_pack(plan.pack, project.directory(), {target, session.supply(sources)},
                          plan.settings.program.empty());

@@ -3,7 +3,6 @@
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "deploy/recipes/recipes.hpp"
-#include "install/build/checkouts.hpp"
 #include "lockfiles/lock/secrets.hpp"
 #include "project/share/export_addresses.hpp"
 #include "project/share/sections.hpp"
@@ -96,9 +95,7 @@ interop::Export make_export(const ExportChoice& choice, const Session& session,
                             const NamedFormat& named, const fs::path& out) {
     if (!named.format) {
         reject_secrets_in_lock(sections.front(), "a container");
-        require_unedited_checkouts(
-            sections.front(),
-            session.supply(session.sources(sections.front().spec, project.directory())));
+        require_nothing_left_behind(sections.front(), project, session);
         const auto recipe =
             named.name == "dockerfile" ? deploy::dockerfile : deploy::apptainer_definition;
         return {.text = recipe(sections.front(), choice.base.value_or(""), project.directory(),

@@ -23,6 +23,7 @@ ImageOutcome image_project(const ImageOptions& options, const Session& session) 
         .out = options.out,
         .base = options.base,
         .tag = options.tag};
+    require_nothing_left_behind(target, project, session);
     check_image_request(request, session.variables);
     ImageOutcome outcome{target.spec.name, target.packages.size(), prefix};
     if (!session.dry_run) {

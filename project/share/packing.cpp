@@ -16,6 +16,9 @@ PackOutcome pack_project(const PackOptions& options, const Session& session) {
     const Project project = Project::find();
     refuse_own_file(options.out, project);
     const auto sections = choose_locked_targets(project, session.targets(), options.trust, session);
+    for (const LockedTarget& section : sections) {
+        require_nothing_left_behind(section, project, session);
+    }
     return {deploy::write_pack(options.out, with_supplies(sections, project, session),
                                options.with_program, session.dry_run),
             section_names(sections)};

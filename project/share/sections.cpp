@@ -1,6 +1,9 @@
 #include "project/share/sections.hpp"
 
 #include "base/lists.hpp"
+#include "install/build/checkouts.hpp"
+#include "install/environment/generation.hpp"
+#include "install/plan/choices.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
 
@@ -22,6 +25,31 @@ std::vector<std::string> default_sections(const Session& session,
         }
     }
     return transformed(specs, &TargetSpec::name);
+}
+
+void require_locked_choices(const TargetSpec& spec, const fs::path& prefix) {
+    const InstallChoices& locked = spec.environment.choices;
+    const auto record = read_generation_record(prefix);
+    const InstallChoices used = record ? overlaid(record->options.choices, locked) : locked;
+    // The options of `sync` end when the manifest's own choices change.
+    if (used == locked ||
+        read_installed_target(prefix).value_or(LockedTarget{}).spec.environment.choices != locked) {
+        return;
+    }
+    std::string lines;
+    for (const auto& [key, list] :
+         {std::pair("allow-link-scripts", &InstallChoices::allow_link_scripts),
+          {"skip-link-scripts", &InstallChoices::skip_link_scripts},
+          {"prefer-files-from", &InstallChoices::prefer_files_from}}) {
+        if (used.*list != locked.*list) {
+            lines += '\n' + choice_line(key, used.*list, {});
+        }
+    }
+    throw Error(ErrorCode::conflict,
+                fmt::format("your choices for target `{}` would stay behind", spec.name),
+                {"its environment has them from options of `sync`, which the lock does not hold"},
+                fmt::format("set this at the top of {} and run `lockstep lock`:{}",
+                            spec.manifest.name, lines));
 }
 
 } // namespace
@@ -53,6 +81,15 @@ std::vector<deploy::SuppliedTarget> with_supplies(const std::vector<LockedTarget
 
 std::vector<std::string> section_names(const std::vector<LockedTarget>& sections) {
     return transformed(sections, [](const LockedTarget& section) { return section.spec.name; });
+}
+
+void require_nothing_left_behind(const LockedTarget& section, const Project& project,
+                                 const Session& session) {
+    require_unedited_checkouts(section,
+                               session.supply(session.sources(section.spec, project.directory())));
+    if (path_exists(project.manifest_path())) {
+        require_locked_choices(section.spec, prefix_for(project, {}, section.spec.name).path());
+    }
 }
 
 void refuse_own_file(const fs::path& out, const Project& project) {

@@ -18,6 +18,11 @@ std::vector<deploy::SuppliedTarget> with_supplies(const std::vector<LockedTarget
 
 std::vector<std::string> section_names(const std::vector<LockedTarget>& sections);
 
+/// For what installs the section elsewhere: throws Error if the project's own environment rests on
+/// something that the lock does not hold, an edited checkout or a choice given to `sync`.
+void require_nothing_left_behind(const LockedTarget& section, const Project& project,
+                                 const Session& session);
+
 /// Throws Error if `--out` names a manifest or a lock.
 void refuse_own_file(const fs::path& out, const Project& project);
 

@@ -11,7 +11,7 @@ import subprocess
 import pytest
 
 from tests.bench.support import ROUNDING, Bench
-from tests.support import wheel
+from tests.support import conda, wheel
 from tests.support.conda_packages import HOST_SUBDIR
 
 AWKWARD = ["", "a b", "it's", '"$HOME" `id` $(id)', "x\n#SBATCH --nodes=9\r\n", "%j\\", "~/é*"]
@@ -185,6 +185,26 @@ def test_jobs_are_queued_all_or_none(user):
     assert (user.home / "cancelled").read_text() == "--clusters=far 41\n"
     assert not list(user.root.glob("lockstep-jobs/*"))
     assert not list(user.cache.glob("jobs/held-*"))
+
+
+def test_no_job_is_queued_without_a_choice_that_sync_was_given(user):
+    put_program(user, "sbatch", "echo 41")
+    user.run("sync", "--prefer-files-from", "torch")
+    refused = user.run("submit", "--no-wait", "--program", "lockstep", "true", expect=2).stderr
+    assert 'prefer-files-from = ["torch"]' in refused
+    assert not list(user.root.glob("lockstep-jobs/*"))
+
+
+def test_no_job_is_queued_with_an_open_choice(user):
+    put_program(user, "sbatch", "echo 41")
+    user.conda_forge.add(conda("hook", scripts={"post-link": "true"}))
+    user.manifest(conda=["hook"])
+    user.run("sync", expect=2)
+    submit = ["submit", "--no-wait", "--program", "lockstep", "true"]
+    assert 'skip-link-scripts = ["hook"]' in user.run(*submit, expect=2).stderr
+    user.manifest(conda=["hook"], skip_link_scripts=["hook"])
+    user.run("lock")
+    user.run(*submit)
 
 
 def test_pruning_keeps_the_pack_of_a_queued_job(user):

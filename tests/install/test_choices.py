@@ -93,6 +93,20 @@ def test_fault_58_a_pack_takes_the_choice_as_an_option_and_a_repair_keeps_it(pro
     assert "Up-to-date" in project.run(*sync).stderr
 
 
+def test_a_choice_given_to_sync_is_not_left_behind(project, tmp_path):
+    project.pypi.add(eye("eye-a"), eye("eye-b"), wheel("app", requires=["eye-b"]))
+    project.manifest(pypi=["app", "eye-a"])
+    project.run("sync", "--prefer-files-from", "eye-b")
+    pack, prefix = tmp_path / "env.pack", tmp_path / "env"
+    for command in (["export", "--format", "dockerfile"], ["pack", "--out", pack]):
+        result = project.run(*command, expect=2)
+        assert "would stay behind" in result.stderr
+    follow_hint(project, result)
+    project.run("pack", "--out", pack)
+    project.run("sync", "--from", pack, "--prefix", prefix)
+    assert eye_files(prefix / SITE) == ["__init__.py", "eye_b.py"]
+
+
 def test_fault_59_opencv_from_conda_is_also_the_headless_project(project):
     project.conda_forge.add(several("py-opencv", "opencv-python", "opencv-python-headless"))
     project.pypi.add(

@@ -42,8 +42,8 @@ def follow_table(project, error):
     project.manifest(project.manifest_path.read_text() + lines)
 
 
-def follow_command(project, error):
-    project.run(*shlex.split(re.search(r"run `lockstep (add .*)`", error)[1]))
+def follow_command(project, error, **options):
+    project.run(*shlex.split(re.search(r"run `lockstep (add .*)`", error)[1]), **options)
 
 
 def test_fault_62_lfs_files_are_real_or_sync_stops(project, repository, tmp_path):
@@ -132,9 +132,18 @@ def test_a_pack_holds_the_commit_and_stops_for_edits(project, make_project, repo
     assert value(other) == "1"
 
     write_files(checkout(project, first), {"loose/code.py": "value = 'mine'"})
-    error = project.run("pack", "--out", tmp_path / "pack", expect=2).stderr
-    assert "`loose/code.py`" in error
-    follow_command(project, error)
+    job = ["--prefix", tmp_path / "job"]
+    project.run("sync", "--from", tmp_path / "pack", *job)
+    project.run("verify", "--repair", "--from", tmp_path / "pack", *job)
+    code = "from loose import code; print(code.value)"
+    assert project.run("run", "--no-sync", *job, "python", "-c", code).stdout == "1\n"
+
+    write_files(checkout(project, first), {"loose/new.py": "", "results.csv": "", "build/a.py": ""})
+    below = project.root / "below"
+    below.mkdir()
+    error = project.run("pack", "--out", tmp_path / "pack", cwd=below, expect=2).stderr
+    assert "in `loose/code.py` and `loose/new.py`\n" in error
+    follow_command(project, error, cwd=below)
     project.run("pack", "--out", tmp_path / "pack")
     other.run("sync", "--from", tmp_path / "pack")
     assert value(other) == "mine"

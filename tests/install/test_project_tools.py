@@ -100,6 +100,42 @@ def test_fault_61_a_changed_variable_rebuilds_and_an_unset_one_does_not(project)
     again = project.run("sync", "--json", env={"FLAG": "3", "HF_TOKEN": "second-secret"})
     assert again.json["action"] == "none"
 
+    (project.site_packages() / "fast/flag.py").unlink()
+    refused = project.run("verify", "--repair", env={"FLAG": "2"}, expect=2).stderr
+    assert "another value of `FLAG`" in refused
+    assert project.python(code, env={"FLAG": "2"}) == "2"
+
+
+def test_no_password_search_path_or_activation_rebuilds(project):
+    project.pypi.add(buildable())
+    variables = {name: f"${{{name}}}" for name in ("INDEX", "LD_LIBRARY_PATH", "SDK")}
+    project.manifest(pypi=["fast"], build={"fast": {"variables": variables}})
+    env = {"INDEX": "https://me:first@lab.example/", "LD_LIBRARY_PATH": "/a", "SDK": "/opt/sdk"}
+    project.run("sync", env=env)
+    env = {"INDEX": "https://me:second@lab.example/", "LD_LIBRARY_PATH": "/b"}
+    env |= {"LOCKSTEP_ENVIRONMENT": project.prefix(), "SDK": project.prefix()}
+    assert project.run("sync", "--json", env=env).json["action"] == "none"
+
+
+def test_a_flag_that_the_projects_compiler_hides_is_named(project):
+    activation = {"etc/conda/activate.d/gcc.sh": "export CMAKE_ARGS=-DCONDA"}
+    project.conda_forge.add(conda("gcc_linux-64", files=activation))
+    project.pypi.add(buildable(build=REPORT))
+
+    def sync(cmake_args, cxxflags):
+        variables = {"CMAKE_ARGS": cmake_args, "CXXFLAGS": "${CXXFLAGS}"}
+        build = {"fast": {"variables": variables}}
+        project.manifest(pypi=["fast"], conda=["gcc_linux-64"], build=build)
+        env = {"CMAKE_ARGS": "-DCUDA=on", "CXXFLAGS": cxxflags}
+        project.run("lock", env=env)
+        return project.run("sync", env=env).stderr
+
+    hinted = re.search(r'CMAKE_ARGS = "(.*)"', sync("${CMAKE_ARGS}", "-O1"))[1]
+    assert "does not see" not in sync(hinted, "-O1")
+    assert seen(project)["CMAKE_ARGS"] == "-DCONDA -DCUDA=on"
+    sync(hinted, "-O2")
+    assert seen(project)["CXXFLAGS"].startswith("-O2")
+
 
 def test_a_library_that_only_the_build_had_stops_sync_and_the_hint_mends_it(project, tmp_path):
     locked = shared_library(tmp_path / "libcodec.so", "int codec(void) { return 1; }")

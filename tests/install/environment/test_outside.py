@@ -30,6 +30,8 @@ ALLOWED = {
     "myquota": PYTHON + "import sys\ndef main():\n    print('outside')\nsys.exit(main())\n",
     "launcher": PYTHON + "import sys\nsys.path.append('/opt/site')\n" + BY_PIP,
     "portable": "#!/usr/bin/env python\n" + BY_PIP,
+    "sbatch": PYTHON + BY_PIP,
+    "srun": PYTHON + BY_PIP,
     "sinfo": "#!/bin/sh\necho outside\n",
 }
 
@@ -46,6 +48,13 @@ def test_fault_64_run_refuses_another_pythons_tool_unless_its_path_is_given(proj
         assert f"the environment has no `{name}`" in error
         line = re.search(r"give its path: `lockstep (.*)`", error)[1]
         assert project.run(*shlex.split(line)).stdout == "outside\n"
+
+    assert project.run("run", "srun", "-J", "wandb", "python", "torchrun").stdout == "outside\n"
+    for launcher in (["srun", "-n", "2", "-u"], ["env", "A=1", "srun"]):
+        error = project.run("run", *launcher, "torchrun", "my file", expect=125).stderr
+        line = shlex.split(re.search(r"give its path: `lockstep (.*)`", error)[1])
+        assert line == ["run", *launcher, f"{site}/torchrun", "my file"]
+        project.run(*line)
 
     files = {"accelerate/__init__.py": "def main(): print('inside')"}
     project.pypi.add(wheel("accelerate", files=files, scripts={"accelerate": "accelerate:main"}))
