@@ -3,6 +3,10 @@
 #include "base/document/toml_text.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "base/url.hpp"
+#include "interop/import/python_setting.hpp"
+#include "packages/pypi/wheel_name.hpp"
+#include "platforms/acceptance.hpp"
 #include "platforms/torch_variant.hpp"
 
 #include <fmt/format.h>
@@ -83,6 +87,81 @@ bool asks_for_cpu_torch(const conda::MatchSpec& request) {
            (request.name == "pytorch" && request.build.find("cpu") != std::string::npos);
 }
 
+std::optional<CudaNeed> need_of_conda(const Import& import, const ImportedSettings& own,
+                                      const std::string& file) {
+    const ImportedSettings& shared = import.shared;
+    std::vector<conda::MatchSpec> requests = shared.conda;
+    append_all(requests, own.conda);
+    if (std::ranges::any_of(requests, asks_for_cpu_torch)) {
+        return std::nullopt;
+    }
+    std::optional<CudaNeed> need;
+    bool is_firm = false;
+    for (const conda::MatchSpec& request : requests) {
+        const Pin* pin = find_in(own.conda_pins, request.name);
+        const auto sign = sign_of_request(
+            request, pin != nullptr ? pin : find_in(shared.conda_pins, request.name));
+        // The highest of the firm versions counts, and without one the lowest of the open ones.
+        if (sign && (!need || (sign->is_firm ? !is_firm || sign->level > need->level
+                                             : !is_firm && sign->level < need->level))) {
+            need = CudaNeed{sign->level, import.place_of(request.name, file)};
+            is_firm = sign->is_firm;
+        }
+    }
+    return need;
+}
+
+/// The variant in the version or the file that a request names, as in `torch==2.1.0+cu121`, or "".
+std::string variant_of_request(const pypi::Requirement& request) {
+    if (request.specifiers.is_pin()) {
+        return BuildLabel::read(request.specifiers.clauses().front().version.local()).variant;
+    }
+    const std::string url = percent_decode(without_fragment(request.url));
+    const auto wheel = pypi::WheelName::try_parse(url.substr(url.rfind('/') + 1));
+    return wheel ? BuildLabel::read(wheel->version.local()).variant : "";
+}
+
+/// The variant that ends the name or the address of an index, or "".
+std::string variant_of_source(std::string_view index) {
+    index = without_final_slashes(index);
+    index.remove_prefix(index.find_last_of("/-") + 1);
+    return is_variant(index) ? std::string(index) : "";
+}
+
+/// The CUDA of the wheels that the settings ask for. What says most about torch's build decides.
+std::optional<CudaSign> sign_of_wheels(const ImportedSettings& shared, const ImportedSettings& own,
+                                       const TargetSpec& target) {
+    const auto pythons = pythons_within(target.python);
+    const auto environment =
+        marker_environment(target.facts, pythons.empty() ? pypi::Version() : pythons.back());
+    std::vector<std::string> variants;
+    std::vector<std::string> indexes =
+        own.indexes.value_or(shared.indexes.value_or(std::vector<std::string>{"pypi"}));
+    for (const ImportedSettings* settings : {&own, &shared}) {
+        for (const pypi::Requirement& request : settings->pypi) {
+            const std::string variant = variant_of_request(request);
+            if (!variant.empty() && request.marker.holds_in_lock(environment)) {
+                variants.insert(request.name == "torch" ? variants.begin() : variants.end(),
+                                variant);
+            }
+        }
+        const std::string* tied = find_in(settings->package_index, "torch");
+        variants.push_back(variant_of_source(tied != nullptr ? *tied : settings->torch_backend));
+        append_all(indexes, settings->extra_indexes);
+    }
+    std::erase(variants, "");
+    if (!variants.empty()) {
+        return sign_of_label(variants.front());
+    }
+    for (const std::string& index : indexes) {
+        if (const auto sign = sign_of_label(variant_of_source(index))) {
+            // Beside other indexes, a newer release for a newer CUDA may win.
+            return indexes.size() == 1 ? sign : CudaSign{std::max(sign->level, usual_cuda)};
+        }
+    }
+    return std::nullopt;
+}
+
 } // namespace
 
 std::optional<Level> cuda_of_version(std::string_view version) {
@@ -108,23 +187,12 @@ std::optional<CudaNeed> cuda_need(const Import& import, const TargetSpec& target
     if (const auto stated = std::max(shared.lacking_cuda, own.lacking_cuda)) {
         return CudaNeed{*stated, import.place_of("__cuda", file)};
     }
-    std::vector<conda::MatchSpec> requests = shared.conda;
-    append_all(requests, own.conda);
-    if (std::ranges::any_of(requests, asks_for_cpu_torch)) {
-        return std::nullopt;
-    }
-    std::optional<CudaNeed> need;
-    bool is_firm = false;
-    for (const conda::MatchSpec& request : requests) {
-        const Pin* pin = find_in(own.conda_pins, request.name);
-        const auto sign = sign_of_request(
-            request, pin != nullptr ? pin : find_in(shared.conda_pins, request.name));
-        // The highest of the firm versions counts, and without one the lowest of the open ones.
-        if (sign && (!need || (sign->is_firm ? !is_firm || sign->level > need->level
-                                             : !is_firm && sign->level < need->level))) {
-            need = CudaNeed{sign->level, import.place_of(request.name, file)};
-            is_firm = sign->is_firm;
-        }
+    std::optional<CudaNeed> need = need_of_conda(import, own, file);
+    const auto wheels = sign_of_wheels(shared, own, target);
+    if (wheels && !need) {
+        need = CudaNeed{wheels->level, Place{file}, false};
+    } else if (wheels && wheels->is_firm) {
+        need->level = std::max(need->level, wheels->level);
     }
     return need;
 }
@@ -135,7 +203,7 @@ void remark_on_lacking_cuda(Import& import, const std::vector<TargetSpec>& targe
         first_where(targets, [](const TargetSpec& one) { return one.facts.cuda.has_value(); });
     for (const TargetSpec& target : targets) {
         const auto need = cuda_need(import, target, file);
-        if (!need) {
+        if (!need || !need->is_essential) {
             continue;
         }
         ImportDiagnostic& remark = import.remarks.emplace_back(

@@ -65,6 +65,13 @@ std::string without_relative_scheme(const std::string& location) {
     return is_relative ? percent_decode(location.substr(5)) : location;
 }
 
+std::string git_location(const std::string& written) {
+    const std::size_t colon = written.find(':');
+    return is_url(written) || colon == std::string::npos
+               ? written
+               : "ssh://" + written.substr(0, colon) + "/" + written.substr(colon + 1);
+}
+
 std::string location_from(const std::filesystem::path& folder, const std::filesystem::path& path) {
     std::string way = path.lexically_normal().lexically_relative(folder).string();
     if (way.ends_with('/')) {

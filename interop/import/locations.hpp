@@ -16,6 +16,8 @@ bool is_local_location(std::string_view location);
 std::string as_request_location(const std::string& location);
 /// The path that a location stands for if it is a relative `file:` URL. Else the location.
 std::string without_relative_scheme(const std::string& location);
+/// A repository's URL for git's short form, `git@HOST:PATH`. Any other location stays as it is.
+std::string git_location(const std::string& written);
 /// `.`, `./a` or `../a`: the way from `folder` to `path`, both absolute.
 std::string location_from(const std::filesystem::path& folder, const std::filesystem::path& path);
 

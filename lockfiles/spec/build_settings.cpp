@@ -46,6 +46,8 @@ const Fields<DeclaredMetadata>& declared_fields() {
         field("version", &Declared::version, text_of(declared_version), write_text),
         field("requires-python", &Declared::requires_python, text_of(declared_pythons), write_text),
         required(requests("requires", &Declared::requirements)),
+        field("wheels", &Declared::wheels, std::mem_fn(&TomlValue::as_boolean),
+              TomlValue::of_boolean),
     };
     return fields;
 }

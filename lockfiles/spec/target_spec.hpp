@@ -28,11 +28,12 @@ struct Pin {
     bool operator==(const Pin&) const = default;
 };
 
-/// What the manifest says of a source package in place of its own metadata.
+/// What the manifest says of a package in place of its own metadata.
 struct DeclaredMetadata {
     std::string version; ///< empty to take it from the file's name
     std::vector<pypi::Requirement> requirements;
     std::string requires_python;
+    bool wheels = false; ///< whether it speaks for wheels too, and not only for source packages
 };
 
 /// What becomes of the pointers that a repository holds for its Git LFS files.

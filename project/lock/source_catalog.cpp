@@ -47,15 +47,7 @@ pypi::Metadata declared_metadata(const LockedPackage& package, const DeclaredMet
                     fmt::format("neither its files nor {} tell its version", manifest.name), {},
                     fmt::format("add `version = \"...\"` to `[build.{}.metadata]`", package.name));
     }
-    pypi::Metadata metadata{.name = package.name,
-                            .version = *version,
-                            .requires_python = pypi::SpecifierSet::parse(declared.requires_python),
-                            .requires_dist = declared.requirements};
-    for (const pypi::Requirement& requirement : declared.requirements) {
-        append_all(metadata.provides_extra, requirement.marker.extras());
-    }
-    std::sort(metadata.provides_extra.begin(), metadata.provides_extra.end());
-    return metadata;
+    return metadata_as_declared(declared, package.name, *version);
 }
 
 /// With a `version`, the manifest speaks for only that one of an index's releases.

@@ -41,9 +41,9 @@ void prefetch_likeliest(const Dependency& dependency) {
     }
 }
 
-void read_wheel(Candidate& candidate, const ListedFile& wheel) {
+void read_wheel(Candidate& candidate, const ListedFile& wheel, const Rules& rules) {
     try {
-        const pypi::Metadata& metadata = wheel.index->metadata(*wheel.file);
+        const pypi::Metadata& metadata = rules.metadata_of(*wheel.index, *wheel.file);
         // The local part may differ: vendors add it to the file name after the build.
         if (metadata.name != candidate.package->name ||
             metadata.version.without_local() != candidate.version.without_local()) {
@@ -403,7 +403,7 @@ void Graph::load(const std::vector<Candidate*>& candidates) {
     std::vector<Need> needs;
     for (Candidate* candidate : candidates) {
         if (const ListedFile* wheel = unread_wheel(candidate)) {
-            read_wheel(*candidate, *wheel);
+            read_wheel(*candidate, *wheel, rules_);
         } else if (candidate->is_source() && candidate->source()->release == nullptr &&
                    !candidate->failure) {
             read_sdist(*candidate, rules_);

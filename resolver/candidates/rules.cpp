@@ -115,6 +115,18 @@ std::vector<std::string> Rules::indexes_for(const std::string& project) const {
     return tied != nullptr ? std::vector{*tied} : spec().sources.indexes;
 }
 
+const pypi::Metadata& Rules::metadata_of(WheelIndex& index, const pypi::IndexFile& wheel) const {
+    const pypi::Metadata& own = index.metadata(wheel);
+    const auto& declared = spec().build_of(own.name).metadata;
+    if (!declared || !declared->wheels ||
+        (!declared->version.empty() &&
+         pypi::Version::parse(declared->version).without_local() != own.version.without_local())) {
+        return own;
+    }
+    return declared_->try_emplace(&own, metadata_as_declared(*declared, own.name, own.version))
+        .first->second;
+}
+
 std::vector<std::string> Rules::subdirs() const {
     return {to_string(spec().facts.platform), "noarch"};
 }

@@ -52,6 +52,9 @@ public:
     /// be a conda package.
     const LockedPackage* preference(Ecosystem ecosystem, const std::string& name) const;
 
+    /// A wheel's own metadata, unless the manifest declares other. Throws as its index does.
+    const pypi::Metadata& metadata_of(WheelIndex& index, const pypi::IndexFile& wheel) const;
+
     /// Those of `requirements` that name the project and whose marker holds on the target.
     std::vector<const pypi::Requirement*> about(const std::vector<pypi::Requirement>& requirements,
                                                 const std::string& project) const;
@@ -65,6 +68,9 @@ private:
     std::set<std::string> withheld_;
     std::shared_ptr<RecordedSources> recorded_; ///< for a request without a reader
     std::shared_ptr<const WishList> wishes_;
+    /// By the wheel's own. Copies share it, since candidates point into it.
+    std::shared_ptr<std::map<const pypi::Metadata*, pypi::Metadata>> declared_ =
+        std::make_shared<std::map<const pypi::Metadata*, pypi::Metadata>>();
     std::map<std::string, const LockedPackage*> conda_preferences_;
     std::map<std::string, const LockedPackage*> project_preferences_;
     std::optional<pypi::MarkerEnvironment> environment_;

@@ -118,6 +118,19 @@ LockedFile with_identity(LockedFile file, const FileIdentity& identity) {
     return file;
 }
 
+pypi::Metadata metadata_as_declared(const DeclaredMetadata& declared, const std::string& project,
+                                    const pypi::Version& version) {
+    pypi::Metadata metadata{.name = project,
+                            .version = version,
+                            .requires_python = pypi::SpecifierSet::parse(declared.requires_python),
+                            .requires_dist = declared.requirements};
+    for (const pypi::Requirement& requirement : declared.requirements) {
+        append_all(metadata.provides_extra, requirement.marker.extras());
+    }
+    std::ranges::sort(metadata.provides_extra);
+    return metadata;
+}
+
 pypi::Metadata recorded_metadata(const LockedPackage& package) {
     return {.name = package.name,
             .version = package.version.pep440().value_or(pypi::Version()),

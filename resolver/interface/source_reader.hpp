@@ -83,6 +83,10 @@ std::optional<LockedFile> kept_file(const pypi::IndexFile& file, const LockedFil
 
 LockedFile with_identity(LockedFile file, const FileIdentity& identity);
 
+/// What the manifest declares, as the metadata of one release.
+pypi::Metadata metadata_as_declared(const DeclaredMetadata& declared, const std::string& project,
+                                    const pypi::Version& version);
+
 /// The part of a package's metadata that its entry in a lock holds.
 pypi::Metadata recorded_metadata(const LockedPackage& package);
 

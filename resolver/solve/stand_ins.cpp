@@ -14,8 +14,9 @@ const Pick& twin_pick(const Candidate& stand_in, const Picks& picks) {
 }
 
 /// A faulty wheel tells nothing.
-std::span<const pypi::Requirement> requirements_in(const ListedFile& wheel) try {
-    return wheel.index->metadata(*wheel.file).requires_dist;
+std::span<const pypi::Requirement> requirements_in(const ListedFile& wheel,
+                                                   const Rules& rules) try {
+    return rules.metadata_of(*wheel.index, *wheel.file).requires_dist;
 } catch (const Error& error) {
     if (error.code() != ErrorCode::invalid_source) {
         throw;
@@ -81,7 +82,8 @@ bool heed_dodged_requirements(const Picks& picks, const Graph& graph, Origins& o
         // other wheels. That alone must not be why it is taken.
         const bool heeds_all =
             passes_over_wheel(*candidate) && !is_needed_by_conda(*candidate, picks);
-        for (const pypi::Requirement& each : requirements_in(*candidate->stand_in()->wheel)) {
+        for (const pypi::Requirement& each :
+             requirements_in(*candidate->stand_in()->wheel, graph.rules())) {
             const PythonScope& python = *graph.scope();
             if (python.failing(each.marker, "") != python.positions() &&
                 (heeds_all || is_broken_by(each, picks) || was_heeded(each, *candidate->package))) {

@@ -309,10 +309,10 @@ TEST_CASE("a script's block and uv's settings for builds are read", "[formats]")
          R"(build a { pypi = ["cython"], locked = ["torch"], variables = { B = "$$1" } })"},
         {"[[tool.uv.dependency-metadata]]\nname = 'a'\nversion = '1'\nrequires-dist = ['b']\n"
          "[[tool.uv.dependency-metadata]]\nname = 'a'\nversion = '2'",
-         R"(build a { metadata = { version = "1", requires = ["b"] } } | loss file:5)"},
+         R"(build a { metadata = { version = "1", requires = ["b"], wheels = true } } | loss file:5)"},
         {"version = 1\n[[manifest.dependency-metadata]]\nname = 'a'\nrequires-dist = ['b']\n"
          "[[package]]\nname = 'a'\nversion = '1'\nsource.registry = 'pypi'\nsdist.url = 'a-1.zip'",
-         R"(python 3.12 | a | pin a 1 | build a { metadata = { requires = ["b"] } })"},
+         R"(python 3.12 | a | pin a 1 | build a { metadata = { requires = ["b"], wheels = true } })"},
         {"[project]\ndependencies = ['a', 'torch', 'b']\n[tool.uv]\nno-build = true\n"
          "no-build-isolation-package = ['a']\nconfig-settings-package.b.k = 'v'\nno-binary = false",
          R"(a | torch | b | build a { locked = ["torch"] } | )"
@@ -321,11 +321,22 @@ TEST_CASE("a script's block and uv's settings for builds are read", "[formats]")
     check_format(text, expected);
 }
 
+TEST_CASE("what people write beside the standard forms is read", "[formats]") {
+    const auto [text, expected] = GENERATE(table<Text, Text>({
+        {"# ours\n{\"_meta\": {},\n  // why\n\"default\": {\"a\": {\"version\": \"==1\"}}}",
+         "a==1"},
+        {"[packages]\na = { git = 'git@h:o/a.git', ref = 'v1' }", "a @ git+ssh://git@h/o/a.git@v1"},
+        {"git+git@h:o/b.git@v1#egg=a", "a @ git+ssh://git@h/o/b.git@v1"},
+        {"a[x] @ git+git@h:o/b.git", "a[x] @ git+ssh://git@h/o/b.git"},
+    }));
+    check_format(text, expected);
+}
+
 Text poetry_package(const Text& name, const Text& version, const Text& rest) {
     return fmt::format("[[package]]\nname = '{}'\nversion = '{}'\n{}\n", name, version, rest);
 }
 
-TEST_CASE("a poetry.lock with groups stands alone", "[formats]") {
+TEST_CASE("a poetry.lock with groups says what each of them holds", "[formats]") {
     const Text text =
         poetry_package("A", "1",
                        "groups = ['main']\ndependencies.b = { version = '*', extras = ['x'] }\n"
@@ -344,8 +355,8 @@ TEST_CASE("a poetry.lock with groups stands alone", "[formats]") {
         "[extras]\nmore = ['d']\n[metadata]\nlock-version = '2.1'\n"
         "python-versions = '^3.13'\ncontent-hash = ''";
     const Text rest = " | b -> https://h/s | pin a 1 @A @B | pin b 2 | pin d 4 | pin e 5 | pin f 6";
-    check_format(text, "python 3.13 | a | c @ git+ssh://git@h/o/c@abc" + rest);
-    check_format(text, "python 3.13 | a | c @ git+ssh://git@h/o/c@abc | d | e" + rest,
+    check_format(text, "python 3.13 | a[x]>=1,<2 | c @ git+ssh://git@h/o/c@abc" + rest);
+    check_format(text, "python 3.13 | a[x]>=1,<2 | c @ git+ssh://git@h/o/c@abc | d | e" + rest,
                  {.extras = {"more"}, .groups = {"docs"}});
 }
 

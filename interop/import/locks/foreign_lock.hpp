@@ -43,6 +43,7 @@ struct PoetryNeed {
     bool is_optional = false;
     std::vector<std::string> extras{}; ///< those that bring it, if it is optional
     std::string group{};               ///< the project's; empty for `main`
+    bool is_request = false; ///< the project states it, where a lock with groups only implies it
 };
 
 /// One release of a Python project, or one build of a conda package.
@@ -129,7 +130,7 @@ struct ForeignLock {
     std::optional<Prerelease> prerelease;
 
     // For Poetry's.
-    bool lists_groups = false; ///< `project_needs` names every package, not only the project's own
+    bool lists_groups = false; ///< `project_needs` also names every package that is no request
     std::optional<std::vector<PoetryNeed>> project_needs; ///< nothing if they are not known
 
     std::vector<Diagnostic> remarks;
@@ -147,8 +148,8 @@ bool is_lock(std::string_view text);
 
 /// Takes text that decode_text has made, and tells the format by content. Throws Error, with `file`
 /// and the line, for a lock that is invalid, of an unknown version or of a tool that is not
-/// supported. `project` is the text of the pyproject.toml beside it, which an early poetry.lock
-/// needs.
+/// supported. `project` is the text of the pyproject.toml beside it, which has the requests
+/// that a poetry.lock leaves out.
 ForeignLock read_lock(std::string_view text, const std::string& file,
                       const std::optional<std::string>& project = {});
 

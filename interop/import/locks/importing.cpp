@@ -4,6 +4,7 @@
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "interop/import/locks/target_settings.hpp"
+#include "lockfiles/spec/build_settings.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -64,7 +65,8 @@ bool is_same_item(const Item& a, const Item& b) {
     if constexpr (requires { a.str(); }) {
         return a.str() == b.str();
     } else if constexpr (requires { a.second.editable; }) {
-        return a.first == b.first;
+        return a.first == b.first &&
+               write_build_settings(a.second) == write_build_settings(b.second);
     } else {
         return a == b;
     }

@@ -3,8 +3,10 @@
 #include "base/lists.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "interop/import/locations.hpp"
 #include "interop/import/locks/readers.hpp"
 #include "interop/import/locks/target_settings.hpp"
+#include "interop/import/specs/newer_toml.hpp"
 #include "interop/import/specs/pyproject.hpp"
 #include "packages/pypi/name.hpp"
 #include "packages/pypi/wheel_name.hpp"
@@ -23,7 +25,7 @@ void take_poetry_source(LockEntry& entry, const TomlValue& package) {
     if (type.empty() || type == "legacy") {
         entry.source = url.empty() ? "pypi" : without_logins(url);
     } else if (type == "git") {
-        take_git(entry, poetry_git_url(url));
+        take_git(entry, git_location(url));
         entry.commit =
             text_at(source, source.find("resolved_reference") ? "resolved_reference" : "reference");
     } else if (type == "directory" || type == "file" || type == "url") {
@@ -121,9 +123,40 @@ public:
         return found;
     }
 
+    /// The same for a list of the standard tables, which `extra` brings unless that is "".
+    std::vector<PoetryNeed> standard_needs(const TomlValue& list, const std::string& extra) const {
+        std::vector<PoetryNeed> found;
+        for (const TomlValue& item : list.items) {
+            if (item.is_table()) {
+                continue;
+            }
+            PoetryNeed need{
+                .request = item.parsed([](auto& text) { return pypi::Requirement::parse(text); }),
+                .is_optional = !extra.empty(),
+                .extras = {extra},
+                .is_request = true};
+            need.request.url.clear();
+            if (const auto* namesakes = find_in(by_name_, need.request.name)) {
+                need.fitting = *namesakes;
+            }
+            keep_versions_within({need.request.specifiers}, need);
+            found.push_back(std::move(need));
+        }
+        return found;
+    }
+
 private:
+    void keep_versions_within(const std::vector<pypi::SpecifierSet>& ranges,
+                              PoetryNeed& need) const {
+        std::erase_if(need.fitting, [&](std::size_t place) {
+            const auto locked = pypi::Version::parse(lock_.entries[place].version);
+            return std::ranges::none_of(ranges, [&](auto& one) { return one.contains(locked); });
+        });
+    }
+
     PoetryNeed need_of(const std::string& name, const TomlValue& entry, bool is_project) const {
-        PoetryNeed need{.request = {.name = name, .marker = poetry_marker(entry)}};
+        PoetryNeed need{.request = {.name = name, .marker = poetry_marker(entry)},
+                        .is_request = is_project};
         need.is_optional = entry.is_table() && member(entry, "optional").text == "true";
         for (const TomlValue* extra : list_in(entry.find("extras"))) {
             need.request.extras.push_back(project_name(*extra));
@@ -137,11 +170,7 @@ private:
             const auto ranges =
                 version->parsed([](const auto& text) { return poetry_alternatives(text, false); });
             need.request.specifiers = ranges.size() == 1 ? ranges[0] : pypi::SpecifierSet();
-            std::erase_if(need.fitting, [&](std::size_t place) {
-                const auto locked = pypi::Version::parse(lock_.entries[place].version);
-                return std::ranges::none_of(ranges,
-                                            [&](auto& one) { return one.contains(locked); });
-            });
+            keep_versions_within(ranges, need);
         }
         if (is_project) {
             keep_own_source(need, entry);
@@ -168,7 +197,7 @@ private:
 
     /// Poetry 1.1 left its own tools out of a lock, and any release what no allowed Python needs.
     void reject_stale(const PoetryNeed& need, const TomlValue& entry) const {
-        if (need.fitting.empty() && need.request.marker.empty() &&
+        if (!lock_.lists_groups && need.fitting.empty() && need.request.marker.empty() &&
             !contains(split_words("pip setuptools wheel distribute"), need.request.name)) {
             throw entry.error(fmt::format("`{}` has no `{}`", lock_.file, need.request.str()),
                               {"the lock is older than this file, so Poetry refuses it too"},
@@ -208,17 +237,40 @@ void take_locked_groups(const std::vector<TomlValue>& packages, ForeignLock& loc
     }
 }
 
-void take_project_groups(const TomlValue& poetry, const PoetryLinker& linker, ForeignLock& lock) {
-    const auto add = [&](const std::string& group, const TomlValue& dependencies) {
-        add_poetry_group(lock, pypi::normalize_name(group),
-                         linker.needs(dependencies, member(poetry, "extras"), true));
+/// Where `[project]` lists the dependencies, Poetry's own table only says where they come from.
+void take_project_groups(const TomlValue& document, const PoetryLinker& linker, ForeignLock& lock) {
+    const auto add = [&](const std::string& group, std::vector<PoetryNeed> needs) {
+        if (lock.lists_groups) {
+            // Such a lock stands alone, so what the project has gained since does not count.
+            std::erase_if(needs, [](const PoetryNeed& need) { return need.fitting.empty(); });
+        }
+        add_poetry_group(lock, pypi::normalize_name(group), std::move(needs));
     };
-    add("main", member(poetry, "dependencies"));
+    const TomlValue& poetry = member(member(document, "tool"), "poetry");
+    const auto add_table = [&](const std::string& group, const TomlValue& dependencies) {
+        add(group, linker.needs(dependencies, member(poetry, "extras"), true));
+    };
+    const TomlValue* standard = nullptr;
+    if (lock.lists_groups) {
+        const TomlValue& project = member(document, "project");
+        standard = project.find("dependencies");
+        for (const TomlValue& extra : member(project, "optional-dependencies").as_table()) {
+            add("main", linker.standard_needs(extra, pypi::normalize_name(extra.key)));
+        }
+        for (const TomlValue& group : member(document, "dependency-groups").as_table()) {
+            add(group.key, linker.standard_needs(group, ""));
+        }
+    }
+    if (standard != nullptr) {
+        add("main", linker.standard_needs(*standard, ""));
+    } else {
+        add_table("main", member(poetry, "dependencies"));
+    }
     if (const TomlValue* dev = poetry.find("dev-dependencies")) {
-        add("dev", *dev);
+        add_table("dev", *dev);
     }
     for (const TomlValue& group : member(poetry, "group").as_table()) {
-        add(group.key, member(group, "dependencies"));
+        add_table(group.key, member(group, "dependencies"));
     }
 }
 
@@ -231,23 +283,28 @@ bool poetry_need_holds(const PoetryNeed& need, const pypi::MarkerEnvironment& en
             std::ranges::find_first_of(need.extras, extras) != need.extras.end());
 }
 
-/// Gives each package the extras that the others ask of it.
+/// Gives each package the extras that the project and the other packages ask of it.
 void add_needed_extras(const ForeignLock& lock, const pypi::MarkerEnvironment& environment,
-                       ReachedEntries& reached) {
+                       const std::vector<const PoetryNeed*>& own, ReachedEntries& reached) {
     auto pending = transformed(reached, [](const auto& one) { return one.first; });
+    const auto grant = [&](const PoetryNeed& need) {
+        for (const std::size_t other : need.fitting) {
+            for (const std::string& extra : need.request.extras) {
+                if (reached.contains(other) && reached[other].insert(extra).second) {
+                    pending.push_back(other);
+                }
+            }
+        }
+    };
+    for (const PoetryNeed* need : own) {
+        grant(*need);
+    }
     while (!pending.empty()) {
         const std::size_t place = pending.back();
         pending.pop_back();
         for (const PoetryNeed& need : lock.entries[place].needs) {
-            if (!poetry_need_holds(need, environment, reached[place])) {
-                continue;
-            }
-            for (const std::size_t other : need.fitting) {
-                for (const std::string& extra : need.request.extras) {
-                    if (reached.contains(other) && reached[other].insert(extra).second) {
-                        pending.push_back(other);
-                    }
-                }
+            if (poetry_need_holds(need, environment, reached[place])) {
+                grant(need);
             }
         }
     }
@@ -349,13 +406,16 @@ void read_poetry_lock(const TomlValue& root, const std::optional<std::string>& p
     if (lock.lists_groups) {
         lock.project_needs.emplace();
         take_locked_groups(packages, lock);
-    } else if (project) {
+    }
+    if (project) {
         const std::string file =
             std::filesystem::path(lock.file).replace_filename("pyproject.toml").string();
-        const TomlValue document = TomlValue::parse(*project, file);
-        if (const TomlValue* poetry = member_at(document, "tool.poetry")) {
+        const TomlValue document = parse_newer_toml(*project, file);
+        if (!lock.lists_groups && member_at(document, "tool.poetry") != nullptr) {
             lock.project_needs.emplace();
-            take_project_groups(*poetry, linker, lock);
+        }
+        if (lock.project_needs) {
+            take_project_groups(document, linker, lock);
         }
     }
 }
@@ -382,7 +442,7 @@ void select_poetry(const ForeignLock& lock, const pypi::MarkerEnvironment& envir
             !poetry_need_holds(need, environment, extras)) {
             continue;
         }
-        if (lock.lists_groups) {
+        if (!need.is_request) {
             reached[need.fitting.front()];
         } else {
             own.push_back(&need);
@@ -391,7 +451,7 @@ void select_poetry(const ForeignLock& lock, const pypi::MarkerEnvironment& envir
         }
     }
     if (lock.lists_groups) {
-        add_needed_extras(lock, environment, reached);
+        add_needed_extras(lock, environment, own, reached);
     } else {
         reached = PoetryWalk(lock, environment).run(own);
     }

@@ -227,18 +227,9 @@ void take_uv_metadata(const TomlValue& manifest, ForeignLock& lock) {
     for (const TomlValue& item : items_at(manifest, "dependency-metadata")) {
         const auto [name, metadata] = uv_declared_metadata(item);
         for (LockEntry& entry : lock.entries) {
-            if (entry.name != name ||
-                (metadata.version.empty() ? entry.metadata.has_value()
-                                          : metadata.version != entry.version)) {
-                continue;
-            }
-            if (entry.files.empty() || !entry.files[0].name.ends_with(".whl")) {
+            if (entry.name == name &&
+                (metadata.version.empty() ? !entry.metadata : metadata.version == entry.version)) {
                 entry.metadata = metadata;
-            } else {
-                lock.remarks.push_back({"uv's `dependency-metadata` of `" + name +
-                                            "` is not carried over: lockstep reads a wheel's own",
-                                        "replace what it requires through `overrides`",
-                                        item.place()});
             }
         }
     }

@@ -1,5 +1,6 @@
 #include "interop/import/specs/direct_requests.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "base/text_encoding.hpp"
 #include "base/url.hpp"
@@ -77,22 +78,26 @@ void take_fragment(DirectParts& parts) {
     parts.location.resize(hash);
 }
 
+/// `git@HOST:PATH`, which `pip freeze` wrote for a checkout until its release 21.
+bool is_git_short_form(std::string_view location) {
+    return without_git_prefix(location).starts_with("git@") && contains(location, ':') &&
+           !contains_any(location, {"://"});
+}
+
 /// Takes a request for an address or a path apart. Nothing for a request by name and version.
 std::optional<DirectParts> direct_parts(const std::string& text, bool editable) {
     const std::size_t semicolon = marker_start(text);
     DirectParts parts{.location = std::string(trim(text.substr(0, semicolon))),
                       .marker = semicolon == text.npos ? "" : text.substr(semicolon + 1)};
-    if (parts.location.starts_with("git@") || parts.location.starts_with("git+git@")) {
-        throw Error(ErrorCode::invalid_input, "`" + parts.location + "` is not a URL", {},
-                    "write it as `git+ssh://git@HOST/PATH`");
-    }
     const std::size_t at = parts.location.find('@');
     std::string head(trim(parts.location.substr(0, at)));
     take_extras(head, parts);
-    if (at != std::string::npos && pypi::is_valid_name(head)) {
+    if (at != std::string::npos && pypi::is_valid_name(head) &&
+        !is_git_short_form(parts.location)) {
         parts.name = head;
         parts.location = std::string(trim(parts.location.substr(at + 1)));
-    } else if (editable || head.starts_with('.') || archive_suffix_length(head) != 0 ||
+    } else if (editable || is_git_short_form(parts.location) || head.starts_with('.') ||
+               archive_suffix_length(head) != 0 ||
                head.find_first_of("/\\$") < head.find_first_of(" <>=") ||
                head.starts_with("file:")) {
         parts.extras.clear();
@@ -104,6 +109,9 @@ std::optional<DirectParts> direct_parts(const std::string& text, bool editable) 
         !parts.marker.starts_with(' ')) {
         throw Error(ErrorCode::invalid_input, "the `;` reads as a part of the path", {},
                     "put a space before the `;`");
+    }
+    if (is_git_short_form(parts.location)) {
+        parts.location = "git+" + git_location(std::string(without_git_prefix(parts.location)));
     }
     take_fragment(parts);
     if (parts.location.empty() || pypi::Version::try_parse(parts.location)) {

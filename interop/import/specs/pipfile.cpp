@@ -196,8 +196,11 @@ bool is_pipfile(const TomlValue& document) {
 }
 
 bool is_pipfile_lock(std::string_view text) {
-    return trim(text).starts_with('{') &&
-           contains_any(to_lower(text), {"\"_meta\"", "\"pipfile-spec\""});
+    if (!contains_any(to_lower(text), {"\"_meta\"", "\"pipfile-spec\""})) {
+        return false;
+    }
+    const std::string json = without_comment_lines(text);
+    return trim(json).starts_with('{');
 }
 
 void read_pipfile(SpecReading& reading, std::string_view text) {

@@ -3,6 +3,7 @@
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
+#include "interop/import/locations.hpp"
 #include "interop/import/python_setting.hpp"
 #include "interop/import/specs/alternatives.hpp"
 #include "packages/pypi/name.hpp"
@@ -59,13 +60,6 @@ std::vector<pypi::SpecifierSet> poetry_alternatives(const std::string& text, boo
         return is_python && pythons_within(range.str()).empty();
     });
     return usable.empty() ? all : usable;
-}
-
-std::string poetry_git_url(const std::string& written) {
-    const std::size_t colon = written.find(':');
-    return is_url(written) || colon == std::string::npos
-               ? written
-               : "ssh://" + written.substr(0, colon) + "/" + written.substr(colon + 1);
 }
 
 pypi::Marker poetry_python_marker(const std::string& text) {
@@ -191,7 +185,7 @@ private:
                        : field.has_key("develop") ? "editable"
                        : field.has_key("file")    ? "path"
                                                   : field.key,
-                       field.has_key("git") ? field.string_here(poetry_git_url(field.as_text()))
+                       field.has_key("git") ? field.string_here(git_location(field.as_text()))
                                             : field);
         }
         if (!marker.empty()) {

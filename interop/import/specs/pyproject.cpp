@@ -1,9 +1,12 @@
 #include "interop/import/specs/pyproject.hpp"
 
 #include "base/lists.hpp"
+#include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "base/url.hpp"
 #include "interop/import/specs/newer_toml.hpp"
 #include "interop/import/specs/requirements.hpp"
+#include "interop/import/specs/table_requests.hpp"
 #include "interop/import/specs/uv_workspace.hpp"
 #include "lockfiles/spec/settings.hpp"
 #include "packages/pypi/name.hpp"
@@ -28,6 +31,19 @@ void collect_lists(NamedLists& lists, const TomlValue* table) {
 
 std::vector<std::string> names_of_lists(const NamedLists& lists) {
     return transformed(lists, [](const auto& entry) { return entry.first; });
+}
+
+/// The address of one of PDM's sources, with the login that stands beside it.
+std::string pdm_source_url(const TomlValue& source) {
+    std::string url = text_in(source, "url");
+    const std::string user = percent_encode(text_in(source, "username"), "${}");
+    const std::string password = text_in(source, "password");
+    const std::size_t scheme_end = url.find("://");
+    if (user.empty() || scheme_end == std::string::npos || without_any_login(url) != url) {
+        return url;
+    }
+    const std::string secret = password.starts_with("${") ? password : percent_encode(password);
+    return url.insert(scheme_end + 3, user + (secret.empty() ? "" : ":") + secret + "@");
 }
 
 /// PEP 621 and PEP 735.
@@ -63,6 +79,7 @@ public:
         for (const auto& name : scope.all_groups ? names_of_lists(groups_) : scope.groups) {
             read_group(name, document_);
         }
+        read_default_groups();
         read_pdm_sources();
         files_.finish();
         reading_.extras = {used_extras_.begin(), used_extras_.end()};
@@ -230,8 +247,32 @@ private:
         }
     }
 
-    /// Whether uv's `conflicts` rule out an extra or a group beside one that is imported already.
-    bool is_left_for_rival(const std::string& kind, const std::string& name) {
+    /// One that conflicts with what the user has named gives way.
+    void read_default_groups() {
+        const auto read_unless_rival = [this](const std::string& name, const TomlValue& asker) {
+            if (!rival_of("group", pypi::normalize_name(name))) {
+                read_group(name, asker);
+            }
+        };
+        const TomlValue* defaults = member_at(document_, "tool.uv.default-groups");
+        if (defaults != nullptr && !defaults->is_array() && defaults->as_text() == "all") {
+            for (const std::string& name : names_of_lists(groups_)) {
+                read_unless_rival(name, *defaults);
+            }
+            return;
+        }
+        for (const TomlValue* name : list_in(defaults)) {
+            read_unless_rival(name->as_text(), *name);
+        }
+    }
+
+    struct Rival {
+        std::string words; ///< "the extra `cpu`"
+        Place place;
+    };
+
+    /// An imported extra or group that uv's `conflicts` keep apart from this one.
+    std::optional<Rival> rival_of(const std::string& kind, const std::string& name) const {
         const auto named_in = [this](const TomlValue* item, const std::string& key) {
             const TomlValue* package = item->find("package");
             const bool is_own =
@@ -250,41 +291,45 @@ private:
                     const std::string rival = named_in(item, other);
                     if ((other != kind || rival != name) &&
                         contains(other == "extra" ? used_extras_ : used_groups_, rival)) {
-                        reading_.leave(
-                            place_of(*set), name,
-                            fmt::format("this {} conflicts with the {} `{}`", kind, other, rival),
-                            fmt::format("name those that you want, as in `--{} {}`, or import each "
-                                        "with a `--target` of its own",
-                                        kind, name));
-                        return true;
+                        return Rival{fmt::format("the {} `{}`", other, rival), place_of(*set)};
                     }
                 }
             }
         }
-        return false;
+        return std::nullopt;
+    }
+
+    bool is_left_for_rival(const std::string& kind, const std::string& name) {
+        const auto rival = rival_of(kind, name);
+        if (rival) {
+            reading_.leave(rival->place, name,
+                           fmt::format("this {} conflicts with {}", kind, rival->words),
+                           fmt::format("name those that you want, as in `--{} {}`, or import each "
+                                       "with a `--target` of its own",
+                                       kind, name));
+        }
+        return rival.has_value();
     }
 
     /// PDM searches all its sources as pip does. The one called `pypi` takes PyPI's place.
     void read_pdm_sources() {
         ImportedSettings& into = reading_.result.shared;
         for (const TomlValue* source : list_in(member_at(document_, "tool.pdm.source"))) {
-            const auto text = [source](std::string_view key) {
-                return source->find(key) == nullptr ? "" : source->find(key)->as_text();
-            };
-            if (text("url").empty()) {
-                reading_.leave(place_of(*source), text("name"),
+            const std::string url = pdm_source_url(*source);
+            if (url.empty()) {
+                reading_.leave(place_of(*source), text_in(*source, "name"),
                                "only PDM's configuration has this source's address",
                                "give it a `url`");
-            } else if (text("type") == "find_links") {
-                add_once(into.find_links, text("url"));
-            } else if (text("name") == "pypi") {
-                into.indexes = std::vector{text("url")};
+            } else if (text_in(*source, "type") == "find_links") {
+                add_once(into.find_links, url);
+            } else if (text_in(*source, "name") == "pypi") {
+                into.indexes = std::vector{url};
             } else {
-                add_once(into.extra_indexes, text("url"));
+                add_once(into.extra_indexes, url);
             }
             for (const TomlValue* only : list_in(source->find("include-packages"))) {
-                if (pypi::is_valid_name(only->as_text()) && !text("url").empty()) {
-                    into.package_index[pypi::normalize_name(only->text)] = text("url");
+                if (pypi::is_valid_name(only->as_text()) && !url.empty()) {
+                    into.package_index[pypi::normalize_name(only->text)] = url;
                 } else {
                     reading_.leave(place_of(*only), only->text,
                                    "lockstep ties packages to an index by name only");

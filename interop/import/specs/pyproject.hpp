@@ -18,8 +18,6 @@ std::vector<pypi::SpecifierSet> poetry_alternatives(const std::string& text, boo
 pypi::Marker poetry_python_marker(const std::string& text);
 /// Where a dependency applies, by its `python`, `platform` and `markers`.
 pypi::Marker poetry_marker(const TomlValue& entry);
-/// Poetry also takes git's short form, `git@HOST:PATH`.
-std::string poetry_git_url(const std::string& written);
 
 /// A pyproject.toml in which what `[tool.poetry]` asks for is also said in the standard tables and
 /// uv's. Each new value has the line of the one that it comes from.

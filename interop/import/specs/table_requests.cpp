@@ -3,15 +3,23 @@
 #include "base/document/yaml.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "base/url.hpp"
 #include "interop/import/locations.hpp"
 
 #include <fmt/format.h>
 
 namespace lockstep::interop {
 
+std::string without_comment_lines(std::string_view json) {
+    const auto kept = [](std::string_view line) {
+        return std::string(trim(line).starts_with('#') || trim(line).starts_with("//") ? "" : line);
+    };
+    return join(transformed(split(json, '\n'), kept), "\n");
+}
+
 TomlValue parse_json_lines(std::string_view text, std::string_view file) try {
     // JSON is YAML, but for the tabs with which it may be indented.
-    return parse_yaml(replace_all(text, "\t", " "), file);
+    return parse_yaml(replace_all(without_comment_lines(text), "\t", " "), file);
 } catch (const Error& failure) {
     throw input_error(failure.place().value_or(Place{std::string(file)}), "this is not valid JSON",
                       failure.causes(), "the file may have been cut or edited; write it again");
@@ -39,7 +47,8 @@ std::string address_in(const TomlValue& table) {
     if (const std::string git = text_in(table, "git"); !git.empty()) {
         const std::string ref = text_in(table, "rev") + text_in(table, "tag") +
                                 text_in(table, "branch") + text_in(table, "ref");
-        address = (git.starts_with("git+") ? "" : "git+") + git + (ref.empty() ? "" : "@" + ref);
+        address = "git+" + git_location(std::string(without_git_prefix(git))) +
+                  (ref.empty() ? "" : "@" + ref);
     } else if (!path.empty()) {
         address = as_request_location(dotted_location(without_relative_scheme(path)));
     }

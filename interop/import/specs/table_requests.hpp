@@ -7,6 +7,8 @@
 
 namespace lockstep::interop {
 
+/// JSON has no comments, but people add lines that start with `#` or `//`. This blanks them.
+std::string without_comment_lines(std::string_view json);
 /// JSON as values that know their lines. `file` must outlive the result. Throws Error.
 TomlValue parse_json_lines(std::string_view text, std::string_view file);
 

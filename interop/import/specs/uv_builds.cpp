@@ -54,21 +54,15 @@ void read_config_settings(SpecReading& reading, const std::string& heading,
 }
 
 void read_dependency_metadata(SpecReading& reading, const TomlValue& item) {
-    const auto declared = uv_declared_metadata(item);
-    const std::string& name = declared.first;
-    ImportedSettings& shared = reading.result.shared;
-    const bool is_wheel = std::ranges::any_of(shared.pypi, [&](const auto& request) {
-        return request.name == name && without_fragment(request.url).ends_with(".whl");
-    });
-    if (is_wheel || shared.builds[name].metadata) {
+    const auto [name, declared] = uv_declared_metadata(item);
+    auto& metadata = reading.result.shared.builds[name].metadata;
+    if (metadata) {
         reading.leave(item.place(), "dependency-metadata of " + name,
-                      is_wheel ? "lockstep reads a wheel's own metadata"
-                               : "a package has one table of metadata, for one version or for all",
-                      is_wheel ? "replace what it requires through `override-dependencies`"
-                               : "keep the entry for the version that you use");
-        return;
+                      "a package has one table of metadata, for one version or for all",
+                      "keep the entry for the version that you use");
+    } else {
+        metadata = declared;
     }
-    shared.builds[name].metadata = declared.second;
 }
 
 /// The project's own requests that builds are known to take from the environment.
@@ -140,6 +134,7 @@ std::pair<std::string, DeclaredMetadata> uv_declared_metadata(const TomlValue& i
             metadata.add("requires", field);
         }
     }
+    metadata.add("wheels", TomlValue::of_boolean(true));
     TomlValue build;
     build.add("metadata", std::move(metadata));
     return {name->parsed(parse_project), read_build_settings(build).metadata.value()};

@@ -28,6 +28,38 @@ def test_a_file_for_a_gpu_gets_a_target_with_cuda(project, builds_of_torch, opti
     assert "cuda126" in project.packages(name)["pytorch"]["file"]
 
 
+@pytest.mark.parametrize(
+    ("text", "cuda"),
+    [
+        ("torch==2.1.0+cu121", "12.1"),
+        ("a @ https://lab.example/a-1%2Bcu118torch2.1-py3-none-any.whl", "11.8"),
+        ("-i https://lab.example/whl/cu118/\ntorch", "11.8"),
+        ("--extra-index-url https://lab.example/whl/cu118\ntorch", "12.8"),
+        ("--extra-index-url https://lab.example/whl/cu118\ntorch==2.1.0+cpu", None),
+        ("torch==2.1.0+cu121; python_version < '3'\ntorch", None),
+        ("dependencies:\n- cudatoolkit=11.3\n- pip:\n  - torch==2.1.0+cu121", "12.1"),
+    ],
+)
+def test_cuda_wheels_give_a_new_project_a_target_with_cuda(project, text, cuda):
+    import_text(project, text)
+    targets = written(project)["targets"]
+    assert {name: one.get("cuda") for name, one in targets.items()} == {
+        "gpu" if cuda else "cpu": cuda
+    }
+
+
+@pytest.mark.parametrize("is_new", [True, False])
+@pytest.mark.parametrize("version", ["1.12.1+cu113", "2.1.0+cu121"])
+def test_a_cuda_wheel_is_locked_in_any_project(project, version, is_new):
+    torch = wheel("torch", version)
+    (project.root / torch.filename).write_bytes(torch.content)
+    project.pypi.add(wheel("torch", "2.10.0"))
+    if not is_new:
+        project.manifest()
+    import_text(project, f"-f .\ntorch=={version}", "--lock", "--python", PYTHON)
+    assert project.versions("gpu" if is_new else "cpu")["torch"] == version
+
+
 def test_a_project_without_cuda_is_told_the_line_that_it_lacks(project, builds_of_torch):
     project.manifest()
     said = import_text(project, GPU_FILE, expect=2).stderr

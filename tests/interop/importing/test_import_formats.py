@@ -1,10 +1,11 @@
 """Package lists and the files of pixi, Poetry, Pipenv and setuptools, from import to lock."""
 
 import json
+import re
 
 import pytest
 
-from tests.support import HOST_SUBDIR, PYTHON, conda, wheel
+from tests.support import HOST_SUBDIR, PYTHON, conda, conda_python, sdist, wheel
 from tests.support.imports import import_text, write_files, written
 
 APP, LIB = wheel("app", "1", requires=["lib"]), wheel("lib", "1")
@@ -61,6 +62,83 @@ def test_an_early_poetry_lock_is_read_with_its_project(served):
     served.run("import", "old/poetry.lock", "--lock")
     assert written(served)["pypi"] == ["app>=1"]
     assert (served.versions()["app"], served.versions()["lib"]) == ("1", "1")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[tool.poetry.dependencies]\napp = '*'\nlib = '>=1'\nnew = '*'",
+        "[project]\ndependencies = ['app', 'lib (>=1)', 'new']\n"
+        "[tool.poetry.dependencies]\nlib = {}",
+    ],
+)
+def test_a_poetry_lock_keeps_the_requests_of_its_project(served, text):
+    write_files(served, {"pyproject.toml": text})
+    import_text(served, FILES["poetry.lock"], "--lock", name="poetry.lock")
+    assert written(served)["pypi"] == ["app", "lib>=1"]
+    assert served.versions()["lib"] == "1"
+
+
+@pytest.mark.parametrize(("version", "needs_lib"), [("1", False), ("2", True)])
+def test_uvs_metadata_replaces_what_a_wheel_requires(served, version, needs_lib):
+    served.pypi.add(wheel("other"))
+    entry = f"{{ name = 'app', version = '{version}', requires-dist = ['other'] }}"
+    text = f"[project]\ndependencies = ['app==1']\n[tool.uv]\ndependency-metadata = [{entry}]"
+    import_text(served, text, "--lock")
+    assert served.versions().keys() == {"python", "app", "lib" if needs_lib else "other"}
+    served.run("sync")
+
+
+def test_declared_metadata_leaves_wheels_alone_unless_it_says_so(served):
+    served.manifest(pypi=["app==1"], build={"app": {"metadata": {"requires": []}}})
+    served.run("lock")
+    assert "lib" in served.versions()
+    served.manifest(pypi=["app==1"], build={"app": {"metadata": {"requires": [], "wheels": True}}})
+    served.run("lock")
+    assert "lib" not in served.versions()
+
+
+@pytest.mark.parametrize(("options", "torch"), [([], "torch==2"), (["--group", "cpu"], "torch==1")])
+def test_the_default_groups_of_uv_are_imported(project, options, torch):
+    text = """
+[dependency-groups]
+cpu = ["torch==1"]
+gpu = ["torch==2"]
+train = ["wandb"]
+[tool.uv]
+default-groups = ["gpu", "train"]
+conflicts = [[{ group = "cpu" }, { group = "gpu" }]]
+"""
+    import_text(project, text, *options)
+    assert written(project)["pypi"] == [torch, "wandb"]
+
+
+def test_the_login_of_a_source_of_pdms_is_kept_without_its_password(project):
+    text = """
+[project]
+dependencies = ["a"]
+[[tool.pdm.source]]
+name = "pypi"
+url = "https://lab.example/simple"
+username = "me"
+password = "hunter2/x"
+"""
+    said = import_text(project, text).stderr
+    assert written(project)["indexes"] == ["https://me:${LAB_EXAMPLE_PASSWORD}@lab.example/simple"]
+    assert "hunter2" not in said + project.manifest_path.read_text()
+
+
+@pytest.mark.parametrize("kind", ["range", "tags", "sdist"])
+def test_old_pins_get_the_python_that_they_were_built_for(project, kind):
+    project.conda_forge.add(conda_python("3.9.1"))
+    tag, pythons = ("py3-none-any", "<3.10") if kind == "range" else ("cp39-none-any", None)
+    project.pypi.add(wheel("old", tag=tag, requires_python=pythons))
+    if kind == "sdist":
+        project.pypi.add(sdist("old"))
+    said = import_text(project, "old==1.0", "--lock", "--no-build", expect=None).stderr
+    (python,) = re.findall(r'set `python = "(.*?)"`', said)
+    import_text(project, "old==1.0", "--lock", "--python", python)
+    assert project.packages()["old"]["kind"] == "wheel"
 
 
 def test_diff_reads_a_poetry_lock_and_names_the_way_for_pipenvs(served):
@@ -139,6 +217,6 @@ dependency-metadata = [{ name = "a", version = "1", requires-dist = ["torch"] }]
         "pypi": ["cython"],
         "locked": ["torch"],
         "variables": {"HF_TOKEN": "${HF_TOKEN}", "SKIP_CUDA": "1"},
-        "metadata": {"version": "1", "requires": ["torch"]},
+        "metadata": {"version": "1", "requires": ["torch"], "wheels": True},
     }
     assert not import_text(project, text, "--json").json["changed"]

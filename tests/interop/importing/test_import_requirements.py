@@ -103,7 +103,6 @@ def test_what_changes_no_package_is_only_warned_of(project):
         ("foo==1 --hash=sha256:abc", "64 hexadecimal digits"),
         (f"foo>1 --hash={A}", "no exact version"),
         (f"six==1 --hash={B}", "other hashes"),
-        ("git@h:o/r.git", "git+ssh://"),
         ("<<<<<<< HEAD", "merge conflict"),
         ("from setuptools import setup", "setuptools"),
     ],
