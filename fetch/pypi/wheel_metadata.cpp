@@ -3,6 +3,7 @@
 #include "base/archive/zip.hpp"
 #include "base/text.hpp"
 #include "fetch/http/headers.hpp"
+#include "fetch/pypi/sdist_metadata.hpp"
 #include "packages/pypi/metadata.hpp"
 #include "packages/pypi/name.hpp"
 
@@ -207,7 +208,9 @@ std::optional<std::string> ranged_metadata(Services& services, const pypi::Index
 } // namespace
 
 std::string read_wheel_metadata(const fs::path& wheel, const std::string& filename) {
-    return metadata_in_zip(FileBytes(wheel), filename);
+    const FileBytes bytes(wheel);
+    return filename.ends_with(".whl") ? metadata_in_zip(bytes, filename)
+                                      : read_sdist_metadata(bytes, filename);
 }
 
 std::string fetch_wheel_metadata(Services& services, const pypi::IndexFile& wheel) {
@@ -222,10 +225,11 @@ std::string fetch_wheel_metadata(Services& services, const pypi::IndexFile& whee
         services.client.fetch({.url = wheel.url, .head_only = true}, [](Response&) {});
         return metadata_headers(read_wheel_metadata(wheel.url.file_path(), wheel.filename));
     }
-    if (!text) {
+    const bool has_directory = wheel.filename.ends_with(".whl");
+    if (!text && has_directory) {
         text = ranged_metadata(services, wheel, wheel.size);
     }
-    if (!text && !wheel.size) {
+    if (!text && has_directory && !wheel.size) {
         if (const auto size = services.files.ask_size(wheel.url)) {
             text = ranged_metadata(services, wheel, size);
         }

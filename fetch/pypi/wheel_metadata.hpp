@@ -2,6 +2,8 @@
 
 #include "fetch/files/services.hpp"
 
+// Each of these also takes an sdist, and then gives what `read_sdist_metadata` does.
+
 namespace lockstep::fetch {
 
 /// The whole METADATA of a wheel on disk. Throws Error with the code `invalid_source` for a faulty

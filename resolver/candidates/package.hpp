@@ -66,7 +66,7 @@ struct CondaBuild {
 /// Meets a wheel requirement with conda's builds of one version.
 struct StandIn {
     Package* twin = nullptr;
-    std::optional<ListedFile> wheel; ///< of that version, from which to read extras
+    std::optional<ListedFile> wheel; ///< of that version, else its sdist; for reading extras
     /// The projects on which the wheel's own requirements hold for it too.
     std::vector<std::string> heeded{};
 };

@@ -218,9 +218,9 @@ public:
                 }
             }
             for (const pypi::Version& version : versions) {
-                const auto wheel = any_wheel_.find(version);
-                const auto listed =
-                    wheel != any_wheel_.end() ? std::optional(wheel->second) : std::nullopt;
+                const ListedFile* file =
+                    find_in(any_wheel_.contains(version) ? any_wheel_ : any_sdist_, version);
+                const auto listed = file != nullptr ? std::optional(*file) : std::nullopt;
                 package_.candidates.push_back(
                     {.version = version, .details = StandIn{twin, listed, heeded}});
             }
@@ -403,6 +403,9 @@ private:
             }
             if (wheel && from.url.empty()) {
                 remember_wheel(from.listed, version.without_local(), tag.has_value());
+            } else if (is_sdist) {
+                ListedFile& known = any_sdist_.try_emplace(version, from.listed).first->second;
+                known = file.filename < known.file->filename ? from.listed : known;
             }
         }
         if (!is_sdist && !tag && (!rejection || rejection->reason != Reason::python)) {
@@ -452,6 +455,7 @@ private:
     std::set<pypi::Version> published_;
     std::set<pypi::Version> fitting_;
     std::map<pypi::Version, ListedFile> any_wheel_;
+    std::map<pypi::Version, ListedFile> any_sdist_; ///< for stand-ins too, the first by name
 };
 
 void list_files(Package& package, const Rules& rules, const PythonScope& python,

@@ -79,11 +79,13 @@ bool heed_dodged_requirements(const Picks& picks, const Graph& graph, Origins& o
     bool has_learnt = false;
     for (const Candidate* candidate : fall_backs) {
         // Conda's build may well do without something, such as the libraries that a wheel gets from
-        // other wheels. That alone must not be why it is taken.
+        // other wheels. That alone must not be why it is taken. What an sdist needs, every build
+        // of it does.
+        const ListedFile& listed = *candidate->stand_in()->wheel;
         const bool heeds_all =
-            passes_over_wheel(*candidate) && !is_needed_by_conda(*candidate, picks);
-        for (const pypi::Requirement& each :
-             requirements_in(*candidate->stand_in()->wheel, graph.rules())) {
+            !listed.file->filename.ends_with(".whl") ||
+            (passes_over_wheel(*candidate) && !is_needed_by_conda(*candidate, picks));
+        for (const pypi::Requirement& each : requirements_in(listed, graph.rules())) {
             const PythonScope& python = *graph.scope();
             if (python.failing(each.marker, "") != python.positions() &&
                 (heeds_all || is_broken_by(each, picks) || was_heeded(each, *candidate->package))) {

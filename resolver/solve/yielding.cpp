@@ -4,6 +4,7 @@
 #include "resolver/solve/stand_ins.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <span>
 
 namespace lockstep::resolver {
@@ -13,7 +14,13 @@ using EarlierPicks = std::span<const Pick>;
 
 /// What the pick would be if only its dependants had a say.
 Candidate& best_for_dependants(const Pick& pick) {
-    const auto is_allowed = [&](std::size_t at) { return all_allow(pick.demands, at); };
+    std::vector<const Dependency*> demands = pick.demands;
+    // A stand-in asks for its own version, which was held back together with the build's.
+    const auto is_condas = [](const Dependency* demand) { return demand->spec.has_value(); };
+    if (std::ranges::any_of(demands, is_condas)) {
+        std::erase_if(demands, std::not_fn(is_condas));
+    }
+    const auto is_allowed = [&](std::size_t at) { return all_allow(demands, at); };
     return pick.package->candidates[*std::ranges::find_if(pick.package->ranking, is_allowed)];
 }
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import record, wheel
+from tests.support import record, sdist, wheel
 
 
 @pytest.fixture(autouse=True)
@@ -70,14 +70,21 @@ def test_a_locked_dependency_gives_way_when_told_to(project):
     ],
     ids=["new", "locked", "in vain"],
 )
-def test_a_wheel_gives_way_to_the_build_that_a_fall_back_needs(project, first, needs, expected):
+@pytest.mark.parametrize(
+    "score",
+    [wheel("score", tag="py3-none-win_amd64"), sdist("score", requires=["words"])],
+    ids=["conda's need", "the sdist's too"],
+)
+def test_a_wheel_gives_way_to_the_build_that_a_fall_back_needs(
+    project, score, first, needs, expected
+):
     project.conda_forge.add(
         record("score", depends=["python", "words"]),
         record("words", "1", depends=["python"]),
         record("words", "3", depends=["python", *needs]),
         record("bars", "4.1", depends=["python"]),
     )
-    project.pypi.add(wheel("score", tag="py3-none-win_amd64"), wheel("bars", "4.2"))
+    project.pypi.add(score, wheel("bars", "4.2"))
     project.manifest(pypi=first)
     project.run("lock")
     project.run("add", "bars", "score")

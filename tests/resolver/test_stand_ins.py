@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import record, wheel
+from tests.support import Distribution, record, sdist, wheel, zip_bytes
 
 ELSEWHERE = "py3-none-win_amd64"
 
@@ -67,3 +67,43 @@ def test_a_fall_back_keeps_the_bounds_but_brings_nothing_that_conda_does_without
     project.run("add", "new")
     project.run("remove", "new")
     assert project.lock_path.read_bytes() == first
+
+
+NEEDS = ["paths<2", "backport; python_version < '3'", "plots; extra == 'all'"]
+EGG_INFO = {
+    "src/Core_Lib.egg-info/requires.txt": "paths<2\n[:python_version<'3']\nbackport\n[all]\nplots",
+    "vendor/other.egg-info/requires.txt": "backport",
+}
+ZIPPED = {"PKG-INFO": "Metadata-Version: 1.0\nName: core-lib\nVersion: 1.0\n", **EGG_INFO}
+
+
+@pytest.mark.parametrize(
+    "archive",
+    [
+        sdist("core-lib", requires=NEEDS, metadata={"Dynamic": "Requires-Dist"}),
+        sdist("core-lib", files=EGG_INFO, metadata={"Metadata-Version": "1.1"}),
+        Distribution(
+            "core-lib",
+            "1.0",
+            "core-lib-1.0.zip",
+            zip_bytes({f"core-lib-1.0/{path}": text for path, text in ZIPPED.items()}),
+        ),
+    ],
+    ids=["PKG-INFO", "requires.txt", "zip"],
+)
+def test_a_fall_back_for_an_sdist_gets_what_that_needs(project, archive):
+    project.conda_forge.add(module("core-lib", "1.0"))
+    project.pypi.add(archive, wheel("paths", "1"), wheel("paths", "2"), wheel("plots"))
+    lock(project, pypi=["core-lib"])
+    assert locked(project).items() >= {"core-lib": "conda 1.0", "paths": "wheel 1"}.items()
+    assert "plots" not in locked(project)
+
+    project.run("add", "core-lib[all]")
+    assert locked(project).items() >= {"core-lib": "conda 1.0", "plots": "wheel 1.0"}.items()
+
+
+def test_a_faulty_sdist_tells_nothing_of_its_fall_back(project):
+    project.conda_forge.add(module("old", "1.0"))
+    project.pypi.add(Distribution("old", "1.0", "old-1.0.tar.gz", b"no archive"))
+    lock(project, pypi=["old"])
+    assert locked(project)["old"] == "conda 1.0"

@@ -46,6 +46,12 @@ std::string pdm_source_url(const TomlValue& source) {
     return url.insert(scheme_end + 3, user + (secret.empty() ? "" : ":") + secret + "@");
 }
 
+/// Whether one of Poetry's dependencies, in any of its forms, has versions joined by `||`.
+bool has_alternatives(const TomlValue& entry) {
+    return entry.key != "python" && (entry.text.find('|') != std::string::npos ||
+                                     std::ranges::any_of(entry.items, has_alternatives));
+}
+
 /// PEP 621 and PEP 735.
 class PyprojectReader {
 public:
@@ -160,6 +166,18 @@ private:
                std::ranges::any_of(around.list(folder), is_code);
     }
 
+    /// Poetry's backend copies a `||` into the metadata, where no other tool can read it. The
+    /// package's needs are requests by now, so the backend need not be asked.
+    void declare_metadata_if_unreadable(BuildSettings& build) const {
+        const TomlValue* needs = member_at(document_, "tool.poetry.dependencies");
+        if (std::ranges::none_of(members_in(needs), has_alternatives)) {
+            return;
+        }
+        const TomlValue* version = member_at(document_, "project.version");
+        version = version != nullptr ? version : member_at(document_, "tool.poetry.version");
+        build.metadata = DeclaredMetadata{.version = version != nullptr ? version->as_text() : "0"};
+    }
+
     void add_project_itself() {
         ImportedSettings& into = reading_.result.shared;
         if (own_name_.empty() || !is_package() ||
@@ -171,6 +189,7 @@ private:
             into.pypi.push_back(
                 parsed_at(place, [&] { return pypi::Requirement::parse(own_name_ + " @ ."); }));
             into.builds[own_name_].editable = true;
+            declare_metadata_if_unreadable(into.builds[own_name_]);
         } else {
             reading_.note(place,
                           "`" + own_name_ + "` itself is not added, since its code is not here",

@@ -94,6 +94,17 @@ def test_the_project_itself_is_added_where_its_tool_installs_it(project, more, c
     assert written(project).get("build") == ({"app": {"editable": True}} if added else None)
 
 
+def test_a_poetry_package_whose_backend_writes_alternatives_is_installed(project):
+    project.pypi.add(*(wheel("six", version) for version in "123"))
+    write_project(project.root, "app", "0.3", static=False, requires=["six (>=1,<2 || >=2,<3)"])
+    text = (project.root / "pyproject.toml").read_text()
+    text += "[tool.poetry]\nname = 'app'\nversion = '0.3'\ndependencies.six = '^1 || ^2'\n"
+    write_files(project, {"app.py": "import six; print(six.__version__)"})
+    import_text(project, text, "--python", PYTHON, name="pyproject.toml")
+    project.run("sync")
+    assert project.python("import app", cwd=project.root / ".lockstep") == "2"
+
+
 def member(name, *needs, more=""):
     return f"[project]\nname = '{name}'\ndependencies = {list(needs)}\n{more}"
 
