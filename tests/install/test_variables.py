@@ -153,6 +153,15 @@ def test_imported_values_refer_to_variables_and_exports_keep_what_conda_can_hold
     assert "PATH:" not in exported.stdout
 
 
+def test_imported_values_that_look_like_a_terminals_lines_are_kept(project):
+    values = {"PATTERN": "^a$", "WARNING": "on", "COMMAND": "pip freeze"}
+    lines = "".join(f"  {name}: {value}\n" for name, value in values.items())
+    (project.root / "environment.yml").write_text(f"$ conda env export\nvariables:\n{lines}$\n")
+    project.manifest()
+    project.run("import", "environment.yml")
+    assert project.run("run", "printenv", *values).stdout.splitlines() == [*values.values()]
+
+
 def test_a_lock_may_hold_text_that_a_manifest_may_not(project):
     project.manifest(variables={"A": "$$HOME $${", "B": "b", "C": "c"})
     project.run("lock")

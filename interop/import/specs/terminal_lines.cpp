@@ -23,7 +23,7 @@ bool is_tool_notice(std::string_view line) {
 
 /// `(env) me@host:~$`, `[me@host ~]#`, `PS C:\Users\me>`, `me@host ~ %` or zsh's arrows.
 bool is_prompt(std::string_view text) {
-    if (text.empty() || contains_any(text, {"://", " @ ", "="})) {
+    if (text.empty() || contains_any(text, {"://", " @ ", "=", ": "})) {
         return false;
     }
     const bool names_place =
@@ -103,11 +103,10 @@ bool is_terminal_line(std::string_view line) {
 }
 
 std::string without_terminal_lines(std::string_view text) {
-    return join(transformed(split(text, '\n'),
-                            [](std::string_view line) {
-                                return std::string(is_terminal_line(line) ? "" : line);
-                            }),
-                "\n");
+    const auto kept = [](std::string_view line) {
+        return std::string(!line.starts_with(' ') && is_terminal_line(line) ? "" : line);
+    };
+    return join(transformed(split(text, '\n'), kept), "\n");
 }
 
 std::string python_named_by_uv(std::string_view text) {

@@ -19,7 +19,7 @@ std::string_view command_at_prompt(std::string_view line LOCKSTEP_VIEWED);
 /// packages. A prompt with any other command is not.
 bool is_terminal_line(std::string_view line);
 
-/// The text with each such line left empty.
+/// YAML or JSON with each such line left empty. An indented line belongs to the document.
 std::string without_terminal_lines(std::string_view text);
 
 /// The series of the Python that uv names above a listing, such as `3.12`, or "".

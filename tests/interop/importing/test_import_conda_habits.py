@@ -52,7 +52,7 @@ def test_cuda_wheels_give_a_new_project_a_target_with_cuda(project, text, cuda):
 @pytest.mark.parametrize("version", ["1.12.1+cu113", "2.1.0+cu121"])
 def test_a_cuda_wheel_is_locked_in_any_project(project, version, is_new):
     torch = wheel("torch", version)
-    (project.root / torch.filename).write_bytes(torch.content)
+    (project.root / torch.filename).write_bytes(torch.data)
     project.pypi.add(wheel("torch", "2.10.0"))
     if not is_new:
         project.manifest()
