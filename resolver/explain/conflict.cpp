@@ -33,7 +33,11 @@ public:
                 conflict_.contested.insert(ending.package->name);
             }
         }
-        const std::string python = rests_on_python() && has_wheels() ? other_python() : "";
+        const bool blames_python =
+            rests_on_python() || std::ranges::any_of(story_.endings(), [](const Ending& ending) {
+                return ending.words.blames_python;
+            });
+        const std::string python = blames_python && has_wheels() ? other_python() : "";
         const std::string context = place_python(!python.empty());
         advise(python);
         const auto taken = static_cast<std::size_t>(std::ranges::count(conflict_.hint, '\n') +
@@ -126,6 +130,7 @@ private:
         std::vector<std::string> changes = single_changes(trials_, in_conflict_, may_remove);
         if (!python.empty()) {
             changes.insert(changes.begin(), setting_python(python));
+            advice = advice != nullptr && advice->blames_python ? nullptr : advice;
         }
         std::string tried = join(changes, ", or ");
         if (changes.empty() && advice == nullptr) {

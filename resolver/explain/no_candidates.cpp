@@ -63,11 +63,12 @@ NoCandidates describe_tags(const Package& package, const pypi::Version& version,
         }
     }
     if (platforms.empty()) {
-        return {{fmt::format("no wheel for Python {}; {} has wheels for {}",
-                             graph.scope()->abi().version.str(), version.str(),
-                             list_in_words({pythons.begin(), pythons.end()}))},
-                fmt::format("set `python` in {} to a version that it was built for",
-                            manifest_name(graph))};
+        return {.causes = {fmt::format("no wheel for Python {}; {} has wheels for {}",
+                                       graph.scope()->abi().version.str(), version.str(),
+                                       list_in_words({pythons.begin(), pythons.end()}))},
+                .hint = fmt::format("set `python` in {} to a version that it was built for",
+                                    manifest_name(graph)),
+                .blames_python = true};
     }
     const std::string glibc = facts.glibc ? " with glibc " + facts.glibc->str() : "";
     return {
@@ -110,10 +111,11 @@ NoCandidates describe(const Rejection& newest, const Package& package, Graph& gr
     case Reason::only_binary:
         return describe_unbuilt(package, newest.version, graph);
     case Reason::python:
-        return {{fmt::format("needs Python `{}`, and the target has {}", newest.detail,
-                             target_python(graph))},
-                fmt::format("change `python` in {}, or ask for another version of `{}`",
-                            manifest_name(graph), package.name)};
+        return {.causes = {fmt::format("needs Python `{}`, and the target has {}", newest.detail,
+                                       target_python(graph))},
+                .hint = fmt::format("change `python` in {}, or ask for another version of `{}`",
+                                    manifest_name(graph), package.name),
+                .blames_python = true};
     case Reason::date:
         if (newest.record != nullptr && !newest.record->upload_time()) {
             return describe_undated(newest.record->channel, graph);
@@ -420,6 +422,7 @@ NoCandidates explain_rejections(const std::vector<const Dependency*>& dependenci
         found.causes.push_back(
             fmt::format("{} {}: {}", package.name, version_span(versions), part.causes[0]));
         found.hint = found.hint.empty() ? part.hint : found.hint;
+        found.blames_python |= part.blames_python;
     }
     if (NoCandidates hidden = explain_hidden(dependencies, graph.rules()); !hidden.causes.empty()) {
         found.causes.push_back(hidden.causes[0]);

@@ -8,6 +8,7 @@ struct NoCandidates {
     std::vector<std::string> causes;
     std::string hint; ///< may be empty
     HintKind hint_kind = HintKind::other;
+    bool blames_python = false; ///< the files are for other Pythons than the target's
 };
 
 /// Why no candidate meets a dependency: what exists, and what ruled it out.

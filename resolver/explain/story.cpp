@@ -37,6 +37,7 @@ void add_words(Ending& ending, const NoCandidates& found) {
         ending.words.hint = found.hint;
         ending.words.hint_kind = found.hint_kind;
     }
+    ending.words.blames_python |= found.blames_python;
 }
 
 } // namespace
