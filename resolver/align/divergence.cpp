@@ -135,9 +135,10 @@ std::string Divergence::own_doing(const Holdings& side, const Subject& subject) 
     const std::size_t place = &side == sides_[0] ? 0 : 1;
     std::string doing = found_for(restrictions_[place], subject);
     // What a request leads to is decided early, and may get a newer release at the cost of its
-    // knot.
+    // knot. But the other side's restriction accounts for a knot by itself.
     const auto is_in_knot = [&](const Subject& each) { return knot_of(each) == knot_of(subject); };
-    if (doing.empty() && std::ranges::any_of(ahead_[1 - place], is_in_knot)) {
+    if (doing.empty() && found_for(restrictions_[1 - place], subject).empty() &&
+        std::ranges::any_of(ahead_[1 - place], is_in_knot)) {
         for (const Subject& newer : ahead_[place]) {
             if (doing.empty() && is_in_knot(newer)) {
                 doing = request_reaching(place, newer);

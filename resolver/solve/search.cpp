@@ -356,12 +356,22 @@ Picks prefetch_likely(Graph& graph, const Edges& requests, Reporter& reporter) {
     }
 }
 
+std::vector<const Package*> order_of_decision(const Picks& picks, const Yielding& yielding) {
+    std::vector<const Package*> order;
+    for (const Pick& pick : picks) {
+        const auto* earlier = find_in(yielding.overtakes, pick.package);
+        order.insert(earlier != nullptr ? std::ranges::find_first_of(order, *earlier) : order.end(),
+                     pick.package);
+    }
+    return order;
+}
+
 std::vector<Sat::Variables> rankings_of(const Picks& picks, Encoding& encoding,
                                         const Yielding& yielding) {
     std::vector<Sat::Variables> rankings;
     std::set<const Package*> decided;
-    for (const Pick& pick : picks) {
-        const Package& package = *pick.package;
+    for (const Package* next : order_of_decision(picks, yielding)) {
+        const Package& package = *next;
         Positions order = package.ranking;
         if (yielding.prefers_conda(package)) {
             std::stable_partition(order.begin(), order.end(), [&](std::size_t position) {

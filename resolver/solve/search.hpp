@@ -28,6 +28,8 @@ using Picks = std::vector<Pick>;
 struct Yielding {
     /// By package, the projects that are decided before it wherever it is only a dependency.
     std::unordered_map<const Package*, std::set<const Package*>> waits;
+    /// By request, the earlier requests before which it is decided. Its pick keeps its place.
+    std::unordered_map<const Package*, std::set<const Package*>> overtakes;
     /// True for a project whose stand-ins rank first, and false where that was tried in vain.
     std::unordered_map<const Package*, bool> to_conda;
 

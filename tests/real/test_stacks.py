@@ -18,6 +18,9 @@ from tests.support.stacks import FOLDER, NAMES, TORCH_FROM_CONDA, Stack
 
 pytestmark = [pytest.mark.real, pytest.mark.stacks]
 
+# conda-forge's `python-wget` works, but its WHEEL file says Python 2.
+FAULTY_BUILDS = {"old_paper": "wget 3.2 is not supported on this platform"}
+
 
 @pytest.fixture(scope="module")
 def cache(tmp_path_factory):
@@ -36,4 +39,5 @@ def test_a_stack_installs_and_works(project, cache, name):
     assert len([line for line in stack.added if line != TORCH_FROM_CONDA]) <= 1
     project.run("run", "python", "-P", FOLDER / "import_and_work.py", *stack.requested_projects())
     pip = [sys.executable, "-m", "pip", "--python", project.prefix() / "bin/python"]
-    project.run("run", *pip, "check")
+    check = project.run("run", *pip, "check", expect=None)
+    assert check.stdout.strip() == FAULTY_BUILDS.get(name, "No broken requirements found.")

@@ -349,6 +349,24 @@ bool differs_in_a_needed_build(const World& world, const Assignment& found,
     return false;
 }
 
+/// Whether a request may have been decided before its turn: it is better off in `found` than in
+/// `other`, and one of its releases has a bound on some project.
+bool gains_by_overtaking(const World& world, const Assignment& found, const Assignment& other) {
+    const auto has_bound = [](const Release& release) {
+        return std::ranges::any_of(release.needs,
+                                   [](const Need& need) { return need.allowed != 7U; });
+    };
+    const auto gains = [&](const Need& request) {
+        const int project = request.project;
+        return (found[project] < other[project] ||
+                release_in(world, found, project)->version >
+                    release_in(world, other, project)->version) &&
+               std::ranges::any_of(world.releases[project], has_bound);
+    };
+    return std::ranges::any_of(world.conda_requests, gains) ||
+           std::ranges::any_of(world.wheel_requests, gains);
+}
+
 } // namespace
 
 TEST_CASE("the solver agrees with brute force, whatever it loads ahead", "[resolver]") {
@@ -377,7 +395,8 @@ TEST_CASE("the solver agrees with brute force, whatever it loads ahead", "[resol
         bool spares_sdist = false;
         for (const Assignment& other : solutions) {
             const bool is_better = costs_of(world, other) < costs_of(world, found) &&
-                                   !differs_in_a_needed_build(world, found, other);
+                                   !differs_in_a_needed_build(world, found, other) &&
+                                   !gains_by_overtaking(world, found, other);
             if (has_old_sdist(world, other)) {
                 spares_sdist = spares_sdist || is_better;
             } else {

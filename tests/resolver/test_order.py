@@ -35,14 +35,28 @@ def locked(project):
         ({"conda": ["flame"], "pypi": ["tables"]}, ["wheel 2", "conda 1"]),
         ({"conda": ["flame"], "pypi": ["trainer"]}, ["wheel 2", "conda 1"]),
         ({"pypi": ["flame", "trainer"]}, ["wheel 2", "wheel 1"]),
-        ({"conda": ["flame", "files"], "pypi": ["tables"]}, ["wheel 1", "conda 2"]),
+        ({"conda": ["flame", "files"], "pypi": ["tables"]}, ["wheel 2", "conda 1"]),
+        ({"pypi": ["files", "tables"]}, ["wheel 2", "wheel 1"]),
+        ({"pypi": ["files>=2", "tables"]}, ["wheel 1", "wheel 2"]),
         ({"pypi": ["files", "trainer"]}, ["wheel 1", "wheel 2"]),
     ],
 )
-def test_only_a_dependency_gives_way(project, requests, expected):
+def test_a_dependency_gives_way_and_a_request_only_to_another(project, requests, expected):
     project.manifest(**requests)
     assert "comes from" not in project.run("lock").stderr
     assert locked(project) == expected
+
+
+@pytest.mark.parametrize("pypi", [[], ["paths"]])
+def test_a_conda_request_gives_way_to_one_that_is_split_into_parts(project, pypi):
+    for version, need in (("1", "files"), ("2", "files <2")):
+        project.conda_forge.add(
+            record("tables", version, depends=[f"tables-base {version}"]),
+            record("tables-base", version, depends=["python", need]),
+        )
+    project.manifest(conda=["files", "tables"], pypi=pypi)
+    project.run("lock")
+    assert locked(project) == ["conda 2", "conda 1"]
 
 
 def test_what_gave_way_is_still_taken_at_its_conda_records_word(project):
