@@ -19,7 +19,7 @@ std::string headers_for_egg_requirements(std::string_view text) {
     std::string headers;
     std::vector<std::string> conditions;
     for (const std::string_view raw : split(text, '\n')) {
-        const std::string_view line = trim(raw);
+        const std::string_view line = trim(raw.substr(0, raw.find(" #")));
         if (line.starts_with('[') && line.ends_with(']')) {
             const std::string_view heading = line.substr(1, line.size() - 2);
             const std::size_t colon = std::min(heading.find(':'), heading.size());
@@ -32,8 +32,13 @@ std::string headers_for_egg_requirements(std::string_view text) {
                 headers += fmt::format("Provides-Extra: {}\n", heading.substr(0, colon));
             }
         } else if (!line.empty() && !line.starts_with('#')) {
-            headers += fmt::format("Requires-Dist: {}{}{}\n", line, conditions.empty() ? "" : " ; ",
-                                   join(conditions, " and "));
+            const std::size_t semicolon = std::min(line.find(';'), line.size());
+            std::vector<std::string> all = conditions;
+            if (semicolon < line.size()) {
+                all.push_back(fmt::format("({})", line.substr(semicolon + 1)));
+            }
+            headers += fmt::format("Requires-Dist: {}{}{}\n", line.substr(0, semicolon),
+                                   all.empty() ? "" : " ; ", join(all, " and "));
         }
     }
     return headers;
@@ -42,6 +47,7 @@ std::string headers_for_egg_requirements(std::string_view text) {
 struct SdistMembers {
     std::optional<std::string> pkg_info;
     std::optional<std::string> egg_requirements;
+    std::size_t egg_depth = std::string::npos; ///< the shallowest counts, since tests hold others
 
     /// Where the text of this member belongs, or null. An sdist may hold other projects too.
     std::optional<std::string>* place_of(std::string_view member, const std::string& filename) {
@@ -55,9 +61,12 @@ struct SdistMembers {
         }
         const std::string_view folder = parts[parts.size() - 2];
         const auto project = pypi::normalize_name(folder.substr(0, folder.size() - ending.size()));
-        return folder.ends_with(ending) && pypi::sdist_version(filename, project)
-                   ? &egg_requirements
-                   : nullptr;
+        if (!folder.ends_with(ending) || !pypi::sdist_version(filename, project) ||
+            parts.size() > egg_depth) {
+            return nullptr;
+        }
+        egg_depth = parts.size();
+        return &egg_requirements;
     }
 };
 
@@ -94,6 +103,9 @@ std::string read_sdist_metadata(const ByteSource& sdist, const std::string& file
     const std::string headers = text.substr(0, std::min(text.find("\n\n"), text.find("\r\n\r\n")));
     // An old description may run on in lines that end the headers, so the new ones come first.
     const bool has_requirements = headers.find("\nRequires-Dist:") != std::string::npos;
+    if (!has_requirements && !members.egg_requirements) {
+        throw Error(ErrorCode::invalid_source, "the sdist does not list its requirements");
+    }
     return headers_for_egg_requirements(has_requirements ? ""
                                                          : members.egg_requirements.value_or("")) +
            headers + '\n';

@@ -118,7 +118,7 @@ std::vector<std::string> Rules::indexes_for(const std::string& project) const {
 const pypi::Metadata& Rules::metadata_of(WheelIndex& index, const pypi::IndexFile& wheel) const {
     const pypi::Metadata& own = index.metadata(wheel);
     const auto& declared = spec().build_of(own.name).metadata;
-    if (!declared || !declared->wheels ||
+    if (!declared || (!declared->wheels && wheel.filename.ends_with(".whl")) ||
         (!declared->version.empty() &&
          pypi::Version::parse(declared->version).without_local() != own.version.without_local())) {
         return own;

@@ -90,7 +90,7 @@ void report_untold_extra(const Pick& pick, const std::string& extra, const Graph
     const std::string& name = pick.package->name;
     const std::string& manifest = graph.rules().spec().manifest.name;
     const std::string message =
-        fmt::format("{} comes from conda and has no wheel that tells what its extra `{}` needs",
+        fmt::format("{} comes from conda and has no file that tells what its extra `{}` needs",
                     release_title(pick), extra);
     if (request_for_extra(pick, extra, graph) == nullptr) {
         solution.warn(message, fmt::format("add those packages to {} yourself", manifest));

@@ -71,7 +71,9 @@ def test_a_fall_back_keeps_the_bounds_but_brings_nothing_that_conda_does_without
 
 NEEDS = ["paths<2", "backport; python_version < '3'", "plots; extra == 'all'"]
 EGG_INFO = {
-    "src/Core_Lib.egg-info/requires.txt": "paths<2\n[:python_version<'3']\nbackport\n[all]\nplots",
+    "src/Core_Lib.egg-info/requires.txt": "paths<2 # why\n[:python_version<'3']\nbackport\n"
+    "[all]\nplots; python_version>'3'",
+    "tests/data/old/core_lib.egg-info/requires.txt": "backport",
     "vendor/other.egg-info/requires.txt": "backport",
 }
 ZIPPED = {"PKG-INFO": "Metadata-Version: 1.0\nName: core-lib\nVersion: 1.0\n", **EGG_INFO}
@@ -107,3 +109,17 @@ def test_a_faulty_sdist_tells_nothing_of_its_fall_back(project):
     project.pypi.add(Distribution("old", "1.0", "old-1.0.tar.gz", b"no archive"))
     lock(project, pypi=["old"])
     assert locked(project)["old"] == "conda 1.0"
+
+
+def test_an_extra_of_an_sdist_that_lists_nothing_is_not_passed_over(project):
+    project.conda_forge.add(module("old", "1.0"))
+    project.pypi.add(sdist("old", metadata={"Metadata-Version": "1.1"}))
+    project.manifest(pypi=["old[all]"])
+    assert "no file that tells what its extra `all`" in project.run("lock", expect=1).stderr
+
+
+def test_declared_metadata_corrects_what_an_sdist_lists(project):
+    project.conda_forge.add(module("old", "1.0"))
+    project.pypi.add(sdist("old", requires=["paths<2"]), wheel("paths", "2"))
+    lock(project, pypi=["old", "paths"], build={"old": {"metadata": {"requires": ["paths"]}}})
+    assert locked(project).items() >= {"old": "conda 1.0", "paths": "wheel 2"}.items()
