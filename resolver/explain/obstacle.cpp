@@ -48,6 +48,28 @@ std::string clash_with(Candidate& candidate, const Picks& picks, Graph& graph) {
     return "";
 }
 
+/// Of the candidates in their order, the first that is not built for another Python, else the
+/// first.
+Candidate& nearest_of(const std::vector<Candidate*>& candidates, const Picks& picks, Graph& graph) {
+    const auto defies_python = [&](const Edge& edge) {
+        const Dependency& needed = *edge.dependency;
+        return (needed.package->name == "python" || needed.package->name == "python_abi") &&
+               std::ranges::any_of(picks, [&](const Pick& pick) {
+                   return pick.package == needed.package &&
+                          !needed.allows(pick.candidate->position);
+               });
+    };
+    for (Candidate* candidate : candidates) {
+        if (candidate->build() != nullptr) {
+            graph.load({candidate});
+        }
+        if (std::ranges::none_of(candidate->edges, defies_python)) {
+            return *candidate;
+        }
+    }
+    return *candidates.front();
+}
+
 /// What ruled out the files of the release, or "" if the sources list none.
 std::string refusal_of(const Wish& question, Package& package, Graph& graph) {
     const Rejection* telling = nullptr;
@@ -96,14 +118,19 @@ std::string obstacle_to(const Wish& question, const Picks& picks, Graph& graph) 
     const std::vector<Package*> packages = suppliers_of(question.subject, picks);
     bool is_offered = false;
     for (Package* package : packages) {
-        for (const std::size_t position : Positions(package->ranking)) {
-            if (Candidate& candidate = package->candidates[position]; is_asked(candidate)) {
-                is_offered = true;
-                if (std::string clash = clash_with(candidate, picks, graph); !clash.empty()) {
-                    return clash;
-                }
-                break;
+        std::vector<Candidate*> asked;
+        for (const std::size_t position : package->ranking) {
+            if (is_asked(package->candidates[position])) {
+                asked.push_back(&package->candidates[position]);
             }
+        }
+        if (asked.empty()) {
+            continue;
+        }
+        is_offered = true;
+        if (std::string clash = clash_with(nearest_of(asked, picks, graph), picks, graph);
+            !clash.empty()) {
+            return clash;
         }
     }
     if (is_offered || packages.empty()) {

@@ -296,3 +296,22 @@ def test_a_kept_target_leaves_as_soon_as_the_manifest_says_so(project):
     manifest(project, "lib", a={**X86, "align": False}, b=X86)
     project.run("lock", "--refresh", "--target", "b")
     assert project.versions("b") == {"lib": "2"}
+
+
+def test_a_cause_is_of_the_build_for_the_targets_python(project):
+    project.conda_forge.add(
+        record("plots", "1", depends=["python"]),
+        record(
+            "plots", "2", build="py311_0", depends=["python 3.11.*"], timestamp=1_700_000_002_000
+        ),
+        record(
+            "plots",
+            "2",
+            build="py3_0",
+            depends=["python", "__glibc >=2.28"],
+            timestamp=1_700_000_001_000,
+        ),
+    )
+    targets = {"old": {"glibc": "2.17"}, "new": {"glibc": "2.28"}}
+    project.manifest(conda=["plots"], targets=targets)
+    assert "it needs `__glibc >=2.28`" in project.run("lock").stderr
