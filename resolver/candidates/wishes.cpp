@@ -70,6 +70,18 @@ PackageVersion aligned_release(const Candidate& candidate) {
                : PackageVersion(candidate.version.without_local());
 }
 
+bool is_lesser_kind(const Candidate& offered, const Candidate& had, const TargetFacts& facts) {
+    const auto device = [](const Candidate& each) {
+        return device_in(each.record() != nullptr ? each.record()->build : each.version.local());
+    };
+    const auto is_prerelease = [](const Candidate& each) {
+        return is_prerelease_of(subject_of(each), aligned_release(each));
+    };
+    return (offered.is_source() && !had.is_source()) ||
+           (is_prerelease(offered) && !is_prerelease(had)) ||
+           (has_gpu(facts) && device(offered) < device(had));
+}
+
 WishList::WishList(const Alignment& alignment) : alone_(*alignment.alone), group_(alignment.group) {
     for (const LockedPackage& package : alone_.packages) {
         own_.emplace(Subject::of(package), &package);

@@ -8,6 +8,8 @@ namespace lockstep::resolver {
 Subject subject_of(const Candidate& candidate);
 /// Its version as targets compare it.
 PackageVersion aligned_release(const Candidate& candidate);
+/// Whether it is a source build, a pre-release or without the target's GPU, and `had` is not.
+bool is_lesser_kind(const Candidate& offered, const Candidate& had, const TargetFacts& facts);
 
 /// An Alignment, arranged for narrowing each package as it is listed.
 class WishList {

@@ -356,22 +356,12 @@ Picks prefetch_likely(Graph& graph, const Edges& requests, Reporter& reporter) {
     }
 }
 
-std::vector<const Package*> order_of_decision(const Picks& picks, const Yielding& yielding) {
-    std::vector<const Package*> order;
-    for (const Pick& pick : picks) {
-        const auto* earlier = find_in(yielding.overtakes, pick.package);
-        order.insert(earlier != nullptr ? std::ranges::find_first_of(order, *earlier) : order.end(),
-                     pick.package);
-    }
-    return order;
-}
-
 std::vector<Sat::Variables> rankings_of(const Picks& picks, Encoding& encoding,
                                         const Yielding& yielding) {
     std::vector<Sat::Variables> rankings;
     std::set<const Package*> decided;
-    for (const Package* next : order_of_decision(picks, yielding)) {
-        const Package& package = *next;
+    for (const Pick& pick : picks) {
+        const Package& package = *pick.package;
         Positions order = package.ranking;
         if (yielding.prefers_conda(package)) {
             std::stable_partition(order.begin(), order.end(), [&](std::size_t position) {
@@ -387,6 +377,13 @@ std::vector<Sat::Variables> rankings_of(const Picks& picks, Encoding& encoding,
                            return decided.contains(other);
                        });
             });
+        }
+        for (const auto& [giver, positions] : yielding.concessions) {
+            if (giver == &package) {
+                std::ranges::stable_partition(order, [&preferred = positions](std::size_t at) {
+                    return std::ranges::binary_search(preferred, at);
+                });
+            }
         }
         decided.insert(&package);
         rankings.push_back(encoding.variables(package, order));
@@ -477,15 +474,38 @@ bool Search::settle(const Edges& requests, Picks& picks, Goal goal) {
     return false;
 }
 
-std::optional<Picks> Search::best() {
-    const Edges requests = transformed(graph_.root().edges, [](const Edge& edge) { return &edge; });
-    Picks picks = prefetch_likely(graph_, requests, reporter_);
+bool Search::settle_yielding(const Edges& requests, Picks& picks) {
     do {
         if (!settle(requests, picks, Goal::best)) {
-            return std::nullopt;
+            return false;
         }
     } while (revise_yielding(picks, graph_, yielding_));
     throw_failures(picks);
+    return true;
+}
+
+std::optional<Picks> Search::best() {
+    const Edges requests = transformed(graph_.root().edges, [](const Edge& edge) { return &edge; });
+    Picks picks = prefetch_likely(graph_, requests, reporter_);
+    if (!settle_yielding(requests, picks)) {
+        return std::nullopt;
+    }
+    for (const Edge* request : requests) {
+        const Package& gainer = *request->dependency->package;
+        const Yielding before = yielding_;
+        if (!concede_to(gainer, picks, graph_, yielding_)) {
+            continue;
+        }
+        Picks trial = picks;
+        if (!settle_yielding(requests, trial)) {
+            return std::nullopt;
+        }
+        if (concession_pays(gainer, picks, trial, graph_, yielding_)) {
+            picks = std::move(trial);
+        } else {
+            yielding_ = before;
+        }
+    }
     return picks;
 }
 

@@ -28,8 +28,8 @@ using Picks = std::vector<Pick>;
 struct Yielding {
     /// By package, the projects that are decided before it wherever it is only a dependency.
     std::unordered_map<const Package*, std::set<const Package*>> waits;
-    /// By request, the earlier requests before which it is decided. Its pick keeps its place.
-    std::unordered_map<const Package*, std::set<const Package*>> overtakes;
+    /// The candidates that requests prefer for the sake of later ones, in the order of granting.
+    std::vector<std::pair<const Package*, Positions>> concessions;
     /// True for a project whose stand-ins rank first, and false where that was tried in vain.
     std::unordered_map<const Package*, bool> to_conda;
 
@@ -67,6 +67,8 @@ private:
 
     /// `picks` gives the first order of decisions, and gets the solution.
     bool settle(const Edges& requests, Picks& picks, Goal goal);
+    /// The same for the best solution, until nothing more yields.
+    bool settle_yielding(const Edges& requests, Picks& picks);
     void catch_up();
 
     Graph& graph_;

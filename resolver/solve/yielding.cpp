@@ -1,6 +1,7 @@
 #include "resolver/solve/yielding.hpp"
 
 #include "base/lists.hpp"
+#include "resolver/candidates/wishes.hpp"
 #include "resolver/solve/stand_ins.hpp"
 
 #include <algorithm>
@@ -33,19 +34,25 @@ bool has_wrong_version(const Candidate& taken, const Dependency& need) {
            !need.requirement->specifiers.contains(project_version(taken.record()->version));
 }
 
-/// Whether the request would meet the need with another version than it got, and only so.
-bool could_step_aside(const Dependency& request, const Candidate& taken, const Dependency& need) {
-    if (!has_wrong_version(taken, need)) {
-        return false;
-    }
-    std::set<std::string> versions;
-    for (const std::size_t position : request.matches) {
-        if (const Candidate& other = request.package->candidates[position];
-            !has_wrong_version(other, need)) {
-            versions.insert(other.version_text());
-        }
-    }
-    return !versions.empty() && !versions.contains(taken.version_text());
+const Pick* pick_of(const Package& package, const Picks& picks) {
+    return first_where(picks, [&](const Pick& pick) { return pick.package == &package; });
+}
+
+bool is_unlisted(const Pick& pick) {
+    return pick.candidate == nullptr;
+}
+
+bool is_request(const Pick& pick, const Graph& graph) {
+    return pick.package->name != "python" &&
+           std::ranges::any_of(graph.root().edges, [&](const Edge& edge) {
+               return contains(pick.demands, edge.dependency) &&
+                      edge.dependency->package == pick.package;
+           });
+}
+
+bool ranks_before(const Candidate& one, const Candidate& other) {
+    const Positions& ranking = one.package->ranking;
+    return std::ranges::find(ranking, one.position) < std::ranges::find(ranking, other.position);
 }
 
 /// Whether it names one release of a conda package, as `pymc` does of `pymc-base`.
@@ -60,14 +67,7 @@ bool is_one_release(const Dependency& need) {
 class YieldingReview {
 public:
     YieldingReview(const Picks& picks, Graph& graph, Yielding& yielding)
-        : picks_(picks), graph_(graph), yielding_(yielding) {
-        for (const Edge& edge : graph.root().edges) {
-            if (edge.always_applies() && !edge.dependency->is_constraint &&
-                edge.dependency->package->name != "python") {
-                requests_.emplace(edge.dependency->package, edge.dependency);
-            }
-        }
-    }
+        : picks_(picks), graph_(graph), yielding_(yielding) {}
 
     bool revise() {
         for (std::size_t place = 0; place < picks_.size(); ++place) {
@@ -79,10 +79,28 @@ public:
             const EarlierPicks earlier(picks_.data(), place);
             if (pick.candidate->build() != nullptr) {
                 make_way_for_build(pick, earlier);
-                make_way_for_request(pick, earlier);
             } else if (best_for_dependants(pick).is_wheel() && !is_condas_anyway(pick)) {
                 make_way_for_wheel(pick, earlier);
-                make_way_for_request(pick, earlier);
+            }
+        }
+        return has_changed_;
+    }
+
+    bool concede_to(const Pick& held) {
+        Candidate& best = best_for_dependants(held);
+        if (best.version_text() == held.candidate->version_text() ||
+            (best.build() == nullptr && (!best.is_wheel() || is_condas_anyway(held)))) {
+            return false;
+        }
+        graph_.load({&best});
+        const std::vector<const Dependency*> needs = needs_of_best(held);
+        for (const Pick& pick : EarlierPicks(picks_.data(), &held)) {
+            if (!is_request(pick, graph_) || !may_wait(*pick.package, *held.package)) {
+                continue;
+            }
+            if (Positions ways = ways_to_meet(needs, pick); !ways.empty()) {
+                yielding_.concessions.emplace_back(pick.package, std::move(ways));
+                has_changed_ = true;
             }
         }
         return has_changed_;
@@ -144,24 +162,29 @@ private:
         }
     }
 
-    void make_way_for_request(const Pick& held, EarlierPicks earlier) {
-        Candidate& best = best_for_dependants(held);
-        if (!requests_.contains(held.package) ||
-            best.version_text() == held.candidate->version_text()) {
-            return;
+    /// The candidates with which a request would meet the needs; none if its version does already.
+    Positions ways_to_meet(const std::vector<const Dependency*>& needs, const Pick& pick) const {
+        const auto meets = [&](const Candidate& each) {
+            return std::ranges::none_of(
+                needs, [&](const Dependency* need) { return has_wrong_version(each, *need); });
+        };
+        Positions ways;
+        if (meets(*pick.candidate)) {
+            return ways;
         }
-        graph_.load({&best});
-        const std::vector<const Dependency*> needs = needs_of_best(held);
-        for (const Pick& pick : earlier) {
-            const auto* request = find_in(requests_, pick.package);
-            const auto is_in_the_way = [&](const Dependency* need) {
-                return could_step_aside(**request, *pick.candidate, *need);
-            };
-            if (request != nullptr && may_wait(*pick.package, *held.package) &&
-                std::ranges::any_of(needs, is_in_the_way)) {
-                has_changed_ |= yielding_.overtakes[held.package].insert(pick.package).second;
+        for (const Candidate& other : pick.package->candidates) {
+            if (!meets(other)) {
+                continue;
+            }
+            if (other.version_text() == pick.candidate->version_text()) {
+                return {};
+            }
+            if (pick.demands.front()->allows(other.position) &&
+                !is_lesser_kind(other, *pick.candidate, graph_.rules().spec().facts)) {
+                ways.push_back(other.position);
             }
         }
+        return ways;
     }
 
     /// With those of the parts into which conda has split that release.
@@ -206,16 +229,46 @@ private:
     const Picks& picks_;
     Graph& graph_;
     Yielding& yielding_;
-    std::map<const Package*, const Dependency*> requests_;
     bool has_changed_ = false;
 };
 
 } // namespace
 
 bool revise_yielding(const Picks& picks, Graph& graph, Yielding& yielding) {
-    const auto is_unlisted = [](const Pick& pick) { return pick.candidate == nullptr; };
-    return std::ranges::none_of(picks, is_unlisted) &&
+    return graph.scope() != nullptr && std::ranges::none_of(picks, is_unlisted) &&
            YieldingReview(picks, graph, yielding).revise();
+}
+
+bool concede_to(const Package& gainer, const Picks& picks, Graph& graph, Yielding& yielding) {
+    const Pick* held = pick_of(gainer, picks);
+    return held != nullptr && std::ranges::none_of(picks, is_unlisted) &&
+           is_request(*held, graph) && YieldingReview(picks, graph, yielding).concede_to(*held);
+}
+
+bool concession_pays(const Package& gainer, const Picks& before, const Picks& after,
+                     const Graph& graph, const Yielding& yielding) {
+    const auto has_conceded = [&](const Pick& pick) {
+        return std::ranges::any_of(yielding.concessions, [&](const auto& concession) {
+            return concession.first == pick.package || concession.first == pick.candidate->twin();
+        });
+    };
+    const auto loses = [&](const Pick& now) {
+        const Pick* then = pick_of(*now.package, before);
+        if (then == nullptr) {
+            return now.candidate->is_source();
+        }
+        const bool is_guarded =
+            !has_conceded(now) &&
+            (now.package->preference != nullptr ? !graph.rules().request().upgrades(gainer.name)
+                                                : is_request(now, graph));
+        return is_lesser_kind(*now.candidate, *then->candidate, graph.rules().spec().facts) ||
+               (is_guarded && now.candidate->version_text() != then->candidate->version_text() &&
+                ranks_before(*then->candidate, *now.candidate));
+    };
+    const Pick* gained = pick_of(gainer, after);
+    return std::ranges::none_of(after, is_unlisted) && gained != nullptr &&
+           ranks_before(*gained->candidate, *pick_of(gainer, before)->candidate) &&
+           std::ranges::none_of(after, loses);
 }
 
 } // namespace lockstep::resolver

@@ -349,9 +349,9 @@ bool differs_in_a_needed_build(const World& world, const Assignment& found,
     return false;
 }
 
-/// Whether a request may have been decided before its turn: it is better off in `found` than in
+/// Whether an earlier request may have conceded to another: it is better off in `found` than in
 /// `other`, and one of its releases has a bound on some project.
-bool gains_by_overtaking(const World& world, const Assignment& found, const Assignment& other) {
+bool gains_by_concession(const World& world, const Assignment& found, const Assignment& other) {
     const auto has_bound = [](const Release& release) {
         return std::ranges::any_of(release.needs,
                                    [](const Need& need) { return need.allowed != 7U; });
@@ -396,7 +396,7 @@ TEST_CASE("the solver agrees with brute force, whatever it loads ahead", "[resol
         for (const Assignment& other : solutions) {
             const bool is_better = costs_of(world, other) < costs_of(world, found) &&
                                    !differs_in_a_needed_build(world, found, other) &&
-                                   !gains_by_overtaking(world, found, other);
+                                   !gains_by_concession(world, found, other);
             if (has_old_sdist(world, other)) {
                 spares_sdist = spares_sdist || is_better;
             } else {

@@ -115,8 +115,8 @@ bool is_solution(const Channel& channel, const Versions& versions) {
     return holds && reached == versions;
 }
 
-/// The newest version of the first request in any solution, or 0. The others, which may be decided
-/// before it, must be no older than in `floor`.
+/// The newest version of the first request in any solution, or 0. The others, to which it may
+/// concede, must be no older than in `floor`.
 int best_first_version(const Channel& channel, const Versions& floor = {}) {
     int best = 0;
     Versions versions{};
@@ -156,7 +156,7 @@ Resolution solve_channel(const Channel& channel) {
 
 TEST_CASE("conda's conditions and extras agree with brute force", "[resolver]") {
     int solvable = 0;
-    int overtaken = 0;
+    int conceded = 0;
     for (unsigned seed = 0; seed < 300; ++seed) {
         CAPTURE(seed);
         std::mt19937 random(seed);
@@ -177,10 +177,10 @@ TEST_CASE("conda's conditions and extras agree with brute force", "[resolver]") 
         }
         REQUIRE(is_solution(channel, found));
         REQUIRE(found[0] == best_first_version(channel, found));
-        overtaken += found[0] < best ? 1 : 0;
+        conceded += found[0] < best ? 1 : 0;
     }
     CHECK((solvable > 100 && solvable < 290));
-    CHECK(overtaken < 10);
+    CHECK(conceded < 10);
 }
 
 } // namespace

@@ -59,6 +59,44 @@ def test_a_conda_request_gives_way_to_one_that_is_split_into_parts(project, pypi
     assert locked(project) == ["conda 2", "conda 1"]
 
 
+@pytest.mark.parametrize(
+    ("other", "need"), [(sdist("grid", "1"), "grid<2"), (wheel("grid", "3a1"), "grid>=3a1")]
+)
+def test_no_request_gives_way_to_an_sdist_or_a_pre_release(project, other, need):
+    project.pypi.add(other, wheel("grid", "2"), wheel("maps"), wheel("maps", "2", requires=[need]))
+    project.manifest(pypi=["grid", "maps"])
+    project.run("lock", "--no-build")
+    assert project.versions().items() >= {"grid": "2", "maps": "1.0"}.items()
+
+
+def test_no_request_gives_up_the_gpu(project):
+    project.conda_forge.add(
+        record("grid", "2", build="cuda120_0", depends=["__cuda"]),
+        record("grid", "1", build="cpu_0"),
+        record("maps", "1", depends=["grid"]),
+        record("maps", "2", depends=["grid <2"]),
+    )
+    project.manifest(conda=["grid", "maps"], targets={"gpu": {"cuda": "12.8"}})
+    project.run("lock")
+    assert project.packages("gpu")["grid"]["build"] == "cuda120_0"
+
+
+@pytest.mark.parametrize("is_locked", [True, False])
+def test_giving_way_costs_no_other_request_its_version(project, is_locked):
+    project.pypi.add(
+        wheel("keep", "1"),
+        wheel("keep", "2", requires=["paths>=1"]),
+        wheel("paths", "0.5"),
+        wheel("maps", "1"),
+        wheel("maps", "2", requires=["files<2", "paths<1"]),
+    )
+    project.manifest(pypi=["keep"] if is_locked else [])
+    project.run("lock")
+    project.manifest(pypi=["files", "keep", "maps"])
+    project.run("lock")
+    assert project.versions().items() >= {"files": "2", "keep": "2", "maps": "1"}.items()
+
+
 def test_what_gave_way_is_still_taken_at_its_conda_records_word(project):
     project.conda_forge.add(record("bundled", "1", depends=["python"]))
     project.manifest(conda=["flame", "bundled"], pypi=["tables"])
