@@ -1,8 +1,10 @@
 // Targets for packages and what they hold.
 
+#include "base/archive/tar_writer.hpp"
 #include "base/archive/zip.hpp"
 #include "base/io/checksums.hpp"
 #include "base/text.hpp"
+#include "fetch/pypi/sdist_metadata.hpp"
 #include "install/plan/rewrite.hpp"
 #include "install/store/conda_info.hpp"
 #include "install/tree/directory_index.hpp"
@@ -59,6 +61,20 @@ void conda_info(std::string_view input) {
         require(!path.starts_with('/') && ("/" + path + "/").find("/../") == std::string::npos,
                 "a path stays in its package");
     }
+}
+
+/// The input is as for `conda_info`.
+void sdist_needs(std::string_view input) {
+    const auto parts = split(input, '~');
+    std::string archive;
+    TarWriter writer([&](std::string_view piece) { archive += piece; });
+    for (std::size_t i = 1; i < parts.size(); i += 2) {
+        writer.add({.name = std::string(parts[i - 1]), .size = parts[i].size()});
+        writer.write(parts[i]);
+    }
+    writer.finish();
+    const std::string headers = fetch::read_sdist_metadata(MemorySource(archive), "a-1.tar.gz");
+    require(headers.ends_with('\n'), "the last header is whole");
 }
 
 void entry_points(std::string_view input) {
@@ -155,6 +171,10 @@ std::vector<Target> archive_targets() {
              {"paths": [{"_path": "./a/b", "path_type": "hardlink", "no_link": true,
                          "prefix_placeholder": "/x", "file_mode": "binary"}]})",
           "files~a/b\nc d~has_prefix~/x text a/b\n\"c d\"~no_link~a/b"}},
+        {"sdist-needs",
+         sdist_needs,
+         {"a-1/PKG-INFO~Name: a\n\nText~a-1/a.egg-info/requires.txt~b<2 # c\n[x:os_name=='nt']\nd; "
+          "os_name=='nt'"}},
         {"entry-points",
          entry_points,
          {"[console_scripts]\na-b = c.d:e.f [x]\n# note\n[other]\ng=h"}},
