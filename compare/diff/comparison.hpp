@@ -4,6 +4,7 @@
 //              tool's file or an environment. compare lines two sides up as Changes, and
 //              recorded_causes gives each the Cause that the sides' own records show. For that,
 //              Circumstances tells what keeps a file from a side. A Factor is one kind of cause.
+//              one_sided traces a need or a package that only one side has to its reason.
 //              held_versions tells where a side kept a version, or shares it with another target.
 //   pip/       a model of pip: Finder orders files, Catalogue makes demands of metadata, and search
 //              decides in pip's order. predict gives the result as a Snapshot.

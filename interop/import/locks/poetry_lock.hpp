@@ -14,8 +14,4 @@ namespace lockstep::interop::locks {
 void read_poetry_lock(const TomlValue& root, const std::optional<std::string>& project,
                       ForeignLock& lock);
 
-/// Fills in the packages and requests. Throws Error for an early lock without its project.
-void select_poetry(const ForeignLock& lock, const pypi::MarkerEnvironment& environment,
-                   const std::set<Part>& parts, Selection& selection);
-
 } // namespace lockstep::interop::locks

@@ -3,7 +3,7 @@
 #include "base/document/toml_value.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
-#include "interop/import/locks/poetry_lock.hpp"
+#include "interop/import/locks/poetry_walk.hpp"
 #include "interop/import/locks/uv_walk.hpp"
 #include "packages/pypi/name.hpp"
 #include "packages/pypi/wheel_name.hpp"
