@@ -80,4 +80,8 @@ private:
     std::variant<std::monostate, bool, std::int64_t, double, std::string, Array, Object> value_;
 };
 
+inline Json text_or_null(const std::string& text) {
+    return text.empty() ? Json() : Json(text);
+}
+
 } // namespace lockstep

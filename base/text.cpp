@@ -133,6 +133,15 @@ bool contains_any(std::string_view text, std::initializer_list<std::string_view>
     return std::ranges::any_of(phrases, [text](auto each) { return text.find(each) != text.npos; });
 }
 
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
+    return std::ranges::any_of(starts, [text](auto each) { return text.starts_with(each); });
+}
+
+bool any_glob_matches(std::string_view globs, std::string_view text) {
+    return std::ranges::any_of(split_words(globs),
+                               [text](auto glob) { return glob_matches(glob, text); });
+}
+
 bool glob_matches(std::string_view pattern, std::string_view text) {
     std::size_t star = pattern.find('*');
     if (star == std::string_view::npos) {

@@ -58,8 +58,11 @@ std::vector<std::string_view> split_words(std::string_view text LOCKSTEP_VIEWED)
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 bool contains_any(std::string_view text, std::initializer_list<std::string_view> phrases);
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts);
 /// `*` stands for any run of characters.
 bool glob_matches(std::string_view pattern, std::string_view text);
+/// `globs` has them between spaces.
+bool any_glob_matches(std::string_view globs, std::string_view text);
 /// Nothing unless `text` is all digits and fits.
 std::optional<std::uint64_t> parse_unsigned(std::string_view text);
 

@@ -51,6 +51,10 @@ Platform parse_platform(std::string_view text) {
                       : "the platforms are " + list_in_words(names));
 }
 
+bool is_macos(Platform platform) {
+    return platform == Platform::osx_64 || platform == Platform::osx_arm64;
+}
+
 bool is_linux(Platform platform) {
     return platform == Platform::linux_64 || platform == Platform::linux_aarch64 ||
            platform == Platform::linux_ppc64le;

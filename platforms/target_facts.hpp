@@ -26,6 +26,7 @@ std::string to_string(Platform platform);
 /// Throws Error with the nearest known name.
 Platform parse_platform(std::string_view text);
 bool is_linux(Platform platform);
+bool is_macos(Platform platform);
 
 /// A version of two numbers: of glibc, macOS, CUDA, ROCm, a compute capability or a release series.
 struct Level {

@@ -50,8 +50,7 @@ PackageNeeds needs_of(const LockedTarget& target, const std::vector<LockedPackag
 std::string recorded_url(const LockedTarget& target, const LockedPackage& package,
                          PackageSources& sources) {
     if (has_checkout(target, package)) {
-        return file_url(
-            checkout_folder(package, [&](const std::string& url) { return sources.locate(url); }));
+        return file_url(checkout_folder(package, sources));
     }
     if (package.kind() == PackageKind::path) {
         return file_url(local_folder(package, sources));

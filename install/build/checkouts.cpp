@@ -29,11 +29,6 @@ std::string as_typed(const fs::path& folder) {
     return fs::proximate(folder).string();
 }
 
-fs::path checkout_in(const PackageSupply& supply, const LockedPackage& package) {
-    return checkout_folder(package,
-                           [&](const std::string& url) { return supply.sources.locate(url); });
-}
-
 void warn_of_other_checkouts(const LockedPackage& package, const fs::path& folder,
                              Reporter& reporter) {
     std::vector<std::string> others;
@@ -116,6 +111,10 @@ fs::path checkout_folder(const LockedPackage& package, const Locate& locate) {
     return fs::weakly_canonical(without_final_slashes(folder));
 }
 
+fs::path checkout_folder(const LockedPackage& package, PackageSources& sources) {
+    return checkout_folder(package, [&](const std::string& url) { return sources.locate(url); });
+}
+
 std::string checkout_state(const fs::path& folder) {
     return leads_to_folder(folder) ? local_folder_digest(folder, {}, true).hex() : "absent";
 }
@@ -124,7 +123,8 @@ bool check_out_editables(const LockedTarget& target, const PackageSupply& supply
     bool were_any = false;
     for (const LockedPackage* package : with_build_packages(target.packages)) {
         if (has_checkout(target, *package)) {
-            if (const fs::path folder = checkout_in(supply, *package); !path_exists(folder)) {
+            if (const fs::path folder = checkout_folder(*package, supply.sources);
+                !path_exists(folder)) {
                 check_out(target, *package, folder, supply);
                 were_any = true;
             }
@@ -135,7 +135,8 @@ bool check_out_editables(const LockedTarget& target, const PackageSupply& supply
 
 void require_unedited_checkouts(const LockedTarget& target, const PackageSupply& supply) {
     for (const LockedPackage& package : target.packages) {
-        const fs::path folder = has_checkout(target, package) ? checkout_in(supply, package) : "";
+        const fs::path folder =
+            has_checkout(target, package) ? checkout_folder(package, supply.sources) : "";
         if (!leads_to_folder(folder)) {
             continue;
         }

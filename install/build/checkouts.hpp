@@ -13,6 +13,7 @@ bool has_checkout(const LockedTarget& target, const LockedPackage& package);
 
 /// Where that package's checkout lies, or will lie.
 fs::path checkout_folder(const LockedPackage& package, const Locate& locate);
+fs::path checkout_folder(const LockedPackage& package, PackageSources& sources);
 
 /// Changes whenever the checkout would give another editable wheel, and when it comes or goes.
 std::string checkout_state(const fs::path& folder);

@@ -24,9 +24,7 @@ constexpr std::string_view single_tools = "cmake make ninja pkg-config pkgconf r
                                           "hdf5 libnetcdf libgdal libgdal-core geos gsl libpq";
 
 bool has_name_among(const LockedPackage& package, std::string_view globs) {
-    return std::ranges::any_of(split_words(globs), [&](std::string_view glob) {
-        return glob_matches(glob, package.name.str());
-    });
+    return any_glob_matches(globs, package.name.str());
 }
 
 bool is_well_known_tool(const LockedPackage& package) {

@@ -259,8 +259,7 @@ BuildRecipe build_recipe(const LockedTarget& target, const LockedPackage& packag
         state += local_folder_digest(local, recipe.view, recipe.editable).hex();
         recipe.in_place = recipe.editable ? local : fs::path();
     } else if (use == RecipeUse::install && has_checkout(target, package)) {
-        recipe.in_place = checkout_folder(
-            package, [&](const std::string& url) { return supply.sources.locate(url); });
+        recipe.in_place = checkout_folder(package, supply.sources);
         how += fmt::format("{} {}", recipe.in_place.string(), target.spec.name);
         state += checkout_state(recipe.in_place);
     } else {

@@ -69,11 +69,6 @@ void pin_git_source(LockedPackage& package, bool with_lfs_files, const PackageSu
                    .size = archive.size};
 }
 
-bool is_editable(const LockedTarget& target, const LockedPackage& package) {
-    return (package.folder() != nullptr || package.git() != nullptr) &&
-           target.spec.build_of(package.name).editable;
-}
-
 fs::path project_folder(const fs::path& top, const LockedPackage& package) {
     const std::string& subdirectory = package.source_build()->subdirectory;
     if (subdirectory.empty()) {

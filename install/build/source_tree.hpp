@@ -28,8 +28,6 @@ fs::path project_folder(const fs::path& top, const LockedPackage& package);
 void copy_source(const LockedPackage& package, const FolderView& view, const PackageSupply& supply,
                  const fs::path& to);
 
-bool is_editable(const LockedTarget& target, const LockedPackage& package);
-
 /// Changes whenever a local folder or a checkout of the section would give another wheel. Nothing,
 /// at no cost, if there is none.
 std::optional<Sha256> local_sources_digest(const LockedTarget& target, const Locate& locate);

@@ -19,11 +19,6 @@ namespace {
 constexpr std::array<std::string_view, 5> shadowed_on_purpose{"attr", "brotli", "multipart", "py",
                                                               "pynvml"};
 
-/// `eye` for `eye.py`, `eye.abi3.so` and `eye/core.py`.
-std::string_view top_module(std::string_view inside) {
-    return inside.substr(0, inside.find_first_of("/."));
-}
-
 /// Two packages, with the pairs of their files that cannot both be imported.
 struct ModuleDispute {
     const LockedPackage* first = nullptr;

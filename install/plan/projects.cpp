@@ -3,6 +3,7 @@
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "install/plan/parts.hpp"
+#include "install/plan/python_files.hpp"
 #include "packages/pypi/name.hpp"
 
 #include <algorithm>
@@ -128,7 +129,7 @@ private:
 
 bool is_in_module_of(const FilePlan& plan, const PlannedFile& file, const std::string& project) {
     const std::string_view inside = rest_below(file.path, plan.layout.site_packages).value_or("");
-    return pypi::normalize_name(inside.substr(0, inside.find_first_of("/."))) == project;
+    return pypi::normalize_name(top_module(inside)) == project;
 }
 
 std::string conda_names_hint(const ManifestFile& manifest, const std::string& conda_name,

@@ -39,11 +39,14 @@ bool is_stray(std::string_view inside) {
         "samples",     "scripts",   "setup.py",   "test.py",  "testing",  "tests.py"};
     const std::vector<std::string_view> parts = split(inside, '/');
     const std::string name = to_lower(parts.back());
-    const auto starts = [&name](std::string_view start) { return name.starts_with(start); };
-    const bool is_notice = std::ranges::any_of(std::array{"licen", "readme", "notice"}, starts);
-    return contains(at_the_top, parts.front()) || starts("test_") ||
+    const bool is_notice = starts_with_any(name, {"licen", "readme", "notice"});
+    return contains(at_the_top, parts.front()) || name.starts_with("test_") ||
            std::ranges::any_of(parts, [&](auto part) { return contains(anywhere, part); }) ||
            (!is_code(name) && (parts.size() == 1 || is_notice));
+}
+
+std::string_view top_module(std::string_view inside) {
+    return inside.substr(0, inside.find_first_of("/."));
 }
 
 bool is_code(std::string_view path) {

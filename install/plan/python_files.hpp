@@ -7,6 +7,9 @@ namespace lockstep {
 /// Whether unrelated projects commonly both ship this path, relative to site-packages: tests,
 /// documentation, examples and licences.
 bool is_stray(std::string_view inside);
+/// `eye` for `eye.py`, `eye.abi3.so` and `eye/core.py`.
+std::string_view top_module(std::string_view inside);
+
 /// Whether the path is Python source or a shared library.
 bool is_code(std::string_view path);
 

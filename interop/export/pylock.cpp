@@ -64,7 +64,7 @@ std::string pylock_source(const ExportedTarget& target, const ExportedPackage& p
                pylock_field("path", package.file.path.empty()
                                         ? Url(package.file.url).file_path().string()
                                         : package.file.path) +
-               (is_editable(target, locked) ? "editable = true\n" : "") + subdirectory;
+               (is_editable(*target.section, locked) ? "editable = true\n" : "") + subdirectory;
     }
     if (locked.url) {
         return "[packages.archive]\n" + pylock_file(package) + subdirectory;

@@ -63,7 +63,7 @@ std::string pip_requirement(const ExportedTarget& target, const ExportedPackage&
             subdirectory_of(locked).empty() ? "" : "/" + subdirectory_of(locked);
         const ExportPlace folder{package.file.url + percent_encode(below, "/"),
                                  package.file.path.empty() ? "" : package.file.path + below};
-        return (is_editable(target, locked) ? "-e " : "") + pip_location(folder);
+        return (is_editable(*target.section, locked) ? "-e " : "") + pip_location(folder);
     }
     // pip takes a relative path only without a name or a subdirectory.
     if (const std::string& location = pip_location(package.file);
@@ -73,7 +73,7 @@ std::string pip_requirement(const ExportedTarget& target, const ExportedPackage&
     const std::string url = locked.kind() == PackageKind::git
                                 ? fmt::format("git+{}@{}", package.file.url, locked.git()->commit)
                                 : package.file.url;
-    if (is_editable(target, locked)) {
+    if (is_editable(*target.section, locked)) {
         return fmt::format("-e {}#egg={}{}{}", url, locked.name,
                            subdirectory_of(locked).empty() ? "" : "&subdirectory=",
                            percent_encode(subdirectory_of(locked), "/"));

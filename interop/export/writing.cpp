@@ -61,11 +61,6 @@ std::string subdirectory_of(const LockedPackage& package) {
     return package.is_source() ? package.source_build()->subdirectory : "";
 }
 
-bool is_editable(const ExportedTarget& target, const LockedPackage& package) {
-    return (package.folder() != nullptr || package.git() != nullptr) &&
-           target.section->spec.build_of(package.name).editable;
-}
-
 Packages in_install_order(const ExportedTarget& target) {
     return transformed(conda_install_order(*target.section), [&](const LockedPackage* package) {
         return &target.packages.at(

@@ -16,7 +16,6 @@ bool is_from_python(const LockedPackage& package);
 bool is_source_tree(const LockedPackage& package);
 /// Where the project lies within a source package. Empty for the other kinds.
 std::string subdirectory_of(const LockedPackage& package);
-bool is_editable(const ExportedTarget& target, const LockedPackage& package);
 /// The conda packages, ordered as by conda_install_order.
 Packages in_install_order(const ExportedTarget& target);
 

@@ -176,8 +176,7 @@ std::optional<Level> cuda_of_version(std::string_view version) {
 
 std::optional<CudaNeed> cuda_need(const Import& import, const TargetSpec& target,
                                   const std::string& file) {
-    const Platform platform = target.facts.platform;
-    if (target.facts.cuda || platform == Platform::osx_64 || platform == Platform::osx_arm64) {
+    if (target.facts.cuda || is_macos(target.facts.platform)) {
         return std::nullopt;
     }
     static const ImportedSettings none;

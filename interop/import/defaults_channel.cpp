@@ -49,17 +49,12 @@ constexpr std::string_view own_libraries =
 constexpr std::string_view pythons_only_on_defaults =
     "3.6.8 3.7.4 3.7.7 3.7.11 3.7.13 3.7.15 3.7.16 3.8.11 3.9.11 3.9.24 3.9.25 3.10.3";
 
-bool fits_any_glob(std::string_view globs, std::string_view text) {
-    return std::ranges::any_of(split_words(globs),
-                               [text](std::string_view glob) { return glob_matches(glob, text); });
-}
-
 bool has_mark(const Import& import, std::string_view marks) {
     const auto is_marked = [marks](const MatchSpec& request) {
         return request.channel.empty() &&
-               fits_any_glob(marks, fmt::format("{}={}={}", request.name,
-                                                replace_all(request.version.str(), "==", ""),
-                                                request.build));
+               any_glob_matches(marks, fmt::format("{}={}={}", request.name,
+                                                   replace_all(request.version.str(), "==", ""),
+                                                   request.build));
     };
     return import.has_settings(
         [&](const ImportedSettings& own) { return std::ranges::any_of(own.conda, is_marked); });
@@ -94,7 +89,7 @@ public:
           is_whole_(import.has_settings([](const ImportedSettings& own) {
               return std::ranges::any_of(own.conda, [](const MatchSpec& request) {
                   const std::string version = request.version.str();
-                  return fits_any_glob(compiler_runtimes, request.name) &&
+                  return any_glob_matches(compiler_runtimes, request.name) &&
                          version.find('.') != version.npos && version.find('>') == version.npos;
               });
           })) {}
@@ -118,7 +113,7 @@ public:
         }
         is_named_ |= names_defaults;
         if ((takes_plain_requests_ || names_defaults) &&
-            fits_any_glob(pythons_only_on_defaults, settings.python)) {
+            any_glob_matches(pythons_only_on_defaults, settings.python)) {
             lost_python_ = settings.python;
             settings.python.resize(settings.python.rfind('.'));
         }
@@ -157,11 +152,11 @@ private:
     bool adapt(MatchSpec& request, const ImportedSettings& settings) {
         request.channel.clear();
         const bool is_brought = is_whole_ && !request.build.starts_with("py") &&
-                                fits_any_glob(brought_libraries, request.name) &&
-                                !fits_any_glob(own_libraries, request.name);
+                                any_glob_matches(brought_libraries, request.name) &&
+                                !any_glob_matches(own_libraries, request.name);
         // Anaconda's NumPy needs these Python packages.
-        const bool is_for_numpy = is_whole_ && fits_any_glob("mkl-service mkl_*", request.name);
-        if (is_brought || is_for_numpy || fits_any_glob(plumbing_of_defaults, request.name)) {
+        const bool is_for_numpy = is_whole_ && any_glob_matches("mkl-service mkl_*", request.name);
+        if (is_brought || is_for_numpy || any_glob_matches(plumbing_of_defaults, request.name)) {
             dropped_.push_back(request);
             return false;
         }
@@ -185,7 +180,7 @@ private:
 } // namespace
 
 bool is_defaults(std::string_view channel) {
-    return fits_any_glob("defaults pkgs/main pkgs/free pkgs/r pkgs/msys2", to_lower(channel));
+    return any_glob_matches("defaults pkgs/main pkgs/free pkgs/r pkgs/msys2", to_lower(channel));
 }
 
 void replace_defaults(Import& import, const std::vector<TargetSpec>& targets,

@@ -86,10 +86,6 @@ EdgeList requests_of(const LockedTarget& target) {
     return edges;
 }
 
-Json text_or_null(const std::string& text) {
-    return text.empty() ? Json() : Json(text);
-}
-
 } // namespace
 
 DependencyGraph::DependencyGraph(const LockedTarget& target) {

@@ -279,4 +279,9 @@ std::optional<LockedTarget> parse_lock_section(std::string_view bytes, const std
     return std::nullopt;
 }
 
+bool is_editable(const LockedTarget& target, const LockedPackage& package) {
+    return (package.folder() != nullptr || package.git() != nullptr) &&
+           target.spec.build_of(package.name).editable;
+}
+
 } // namespace lockstep

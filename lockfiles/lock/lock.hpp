@@ -56,6 +56,9 @@ Lock parse_lock(std::string_view bytes, const std::string& file);
 std::optional<LockedTarget> parse_lock_section(std::string_view bytes, const std::string& file,
                                                std::string_view target);
 
+/// Whether the package is a folder or a git source with `editable = true`.
+bool is_editable(const LockedTarget& target, const LockedPackage& package);
+
 /// The digest that a section carries. It covers the section's values, not their spacing.
 Sha256 section_digest(const LockedTarget& target);
 

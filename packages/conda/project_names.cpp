@@ -59,10 +59,7 @@ std::span<const Row> rows_of(std::string_view conda_name) {
 }
 
 bool applies_to(const Row& row, const std::string& channel) {
-    const auto patterns = split_words(row.channels);
-    return patterns.empty() || std::ranges::any_of(patterns, [&](auto pattern) {
-               return glob_matches(pattern, to_lower(channel));
-           });
+    return trim(row.channels).empty() || any_glob_matches(row.channels, to_lower(channel));
 }
 
 bool depends_on_python(const Record& record) {

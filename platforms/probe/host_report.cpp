@@ -32,10 +32,6 @@ std::optional<SlurmJob> slurm_job(const Variables& variables) {
     return job.id.empty() ? std::nullopt : std::optional(job);
 }
 
-Json text_or_null(const std::string& text) {
-    return text.empty() ? Json() : Json(text);
-}
-
 Json nvidia_json(const NvidiaDriver& driver) {
     if (driver.version.empty() && driver.problem.empty()) {
         return {};

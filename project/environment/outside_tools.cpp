@@ -74,16 +74,13 @@ bool is_console_script(std::string_view text) {
     bool calls = false;
     for (std::string_view line : split(text, '\n')) {
         line = trim(line);
-        const auto starts = [line](std::initializer_list<std::string_view> beginnings) {
-            return std::ranges::any_of(beginnings,
-                                       [line](auto each) { return line.starts_with(each); });
-        };
-        if (starts({"from ", "import "})) {
+        if (starts_with_any(line, {"from ", "import "})) {
             imports = true;
-        } else if (starts({"sys.exit(", "raise SystemExit("})) {
+        } else if (starts_with_any(line, {"sys.exit(", "raise SystemExit("})) {
             calls = true;
-        } else if (!line.empty() && !starts({"#", "'''exec'", "' '''", "if __name__", "sys.argv[0]",
-                                             "if sys.argv[0]", "elif sys.argv[0]"})) {
+        } else if (!line.empty() &&
+                   !starts_with_any(line, {"#", "'''exec'", "' '''", "if __name__", "sys.argv[0]",
+                                           "if sys.argv[0]", "elif sys.argv[0]"})) {
             return false;
         }
     }

@@ -104,14 +104,10 @@ void reject_mistaken_requests(const std::vector<std::string>& requests) {
         }
         const fs::path path = typed;
         const std::string name = to_lower(path.filename().string());
-        const auto has_pattern = [&name](std::string_view patterns) {
-            return std::ranges::any_of(split_words(patterns), [&name](std::string_view pattern) {
-                return glob_matches(pattern, name);
-            });
-        };
         // `ruamel.yaml` is a package, so an ending alone tells only of a file that is there.
-        if (has_pattern("requirements*.txt environment.y*ml pyproject.toml") ||
-            (has_pattern("*.txt *.in *.yml *.yaml *.toml *.lock") && leads_to_file(path))) {
+        if (any_glob_matches("requirements*.txt environment.y*ml pyproject.toml", name) ||
+            (any_glob_matches("*.txt *.in *.yml *.yaml *.toml *.lock", name) &&
+             leads_to_file(path))) {
             const std::string shown = without_secrets(typed);
             throw Error(
                 ErrorCode::usage, fmt::format("`{}` is a file, not a package", shown), {},

@@ -35,8 +35,7 @@ std::string clash_with(Candidate& candidate, const Picks& picks, Graph& graph) {
     for (const bool is_hopeless : {true, false}) {
         for (const Edge& edge : candidate.edges) {
             const Dependency& needed = *edge.dependency;
-            const Pick* pick = first_where(
-                picks, [&](const Pick& each) { return each.package == needed.package; });
+            const Pick* pick = pick_of(*needed.package, picks);
             if (edge.always_applies() &&
                 (is_hopeless ? needed.matches.empty() && !needed.is_constraint
                              : pick != nullptr && !needed.allows(pick->candidate->position))) {
@@ -53,11 +52,11 @@ std::string clash_with(Candidate& candidate, const Picks& picks, Graph& graph) {
 Candidate& nearest_of(const std::vector<Candidate*>& candidates, const Picks& picks, Graph& graph) {
     const auto defies_python = [&](const Edge& edge) {
         const Dependency& needed = *edge.dependency;
-        return (needed.package->name == "python" || needed.package->name == "python_abi") &&
-               std::ranges::any_of(picks, [&](const Pick& pick) {
-                   return pick.package == needed.package &&
-                          !needed.allows(pick.candidate->position);
-               });
+        if (needed.package->name != "python" && needed.package->name != "python_abi") {
+            return false;
+        }
+        const Pick* pick = pick_of(*needed.package, picks);
+        return pick != nullptr && !needed.allows(pick->candidate->position);
     };
     for (Candidate* candidate : candidates) {
         if (candidate->build() != nullptr) {

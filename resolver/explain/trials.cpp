@@ -153,9 +153,7 @@ Verdict Trials::run_in(Search& search, const Forms& forms) {
     if (const auto* picks = std::get_if<Picks>(&outcome)) {
         std::vector<const Candidate*> chosen(forms.size());
         for (const Edge* edge : edges) {
-            const Pick* pick = first_where(*picks, [&](const Pick& each) {
-                return each.package == edge->dependency->package;
-            });
+            const Pick* pick = pick_of(*edge->dependency->package, *picks);
             if (const auto place = request_of(*edge); place && pick != nullptr) {
                 chosen[*place] = pick->candidate;
             }

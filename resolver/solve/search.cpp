@@ -420,6 +420,10 @@ void throw_failures(const Picks& picks) {
 
 } // namespace
 
+const Pick* pick_of(const Package& package, const Picks& picks) {
+    return first_where(picks, [&](const Pick& pick) { return pick.package == &package; });
+}
+
 std::exception_ptr failure_of(const Pick& pick) {
     if (pick.package->failure || pick.candidate == nullptr) {
         return pick.package->failure;

@@ -24,6 +24,9 @@ struct Pick {
 /// dependency that yields comes after the wheels that it yields to.
 using Picks = std::vector<Pick>;
 
+/// Null if the package has none.
+const Pick* pick_of(const Package& package, const Picks& picks);
+
 /// Which packages make way for later ones; see yielding.hpp.
 struct Yielding {
     /// By package, the projects that are decided before it wherever it is only a dependency.

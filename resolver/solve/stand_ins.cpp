@@ -10,7 +10,7 @@ namespace {
 
 /// Every stand-in's twin has a pick.
 const Pick& twin_pick(const Candidate& stand_in, const Picks& picks) {
-    return *std::ranges::find(picks, stand_in.twin(), &Pick::package);
+    return *pick_of(*stand_in.twin(), picks);
 }
 
 /// A faulty wheel tells nothing.

@@ -34,10 +34,6 @@ bool has_wrong_version(const Candidate& taken, const Dependency& need) {
            !need.requirement->specifiers.contains(project_version(taken.record()->version));
 }
 
-const Pick* pick_of(const Package& package, const Picks& picks) {
-    return first_where(picks, [&](const Pick& pick) { return pick.package == &package; });
-}
-
 bool is_unlisted(const Pick& pick) {
     return pick.candidate == nullptr;
 }
@@ -214,7 +210,7 @@ private:
         if (graph_.scope() == nullptr) {
             return edge.always_applies();
         }
-        const Pick& python = *std::ranges::find(picks_, &graph_.python(), &Pick::package);
+        const Pick& python = *pick_of(graph_.python(), picks_);
         return (edge.extra.empty() || owner.extras.contains(edge.extra)) &&
                !std::ranges::binary_search(edge.unless_python, python.candidate->position);
     }

@@ -27,9 +27,8 @@ std::string group_of_category(const std::string& category) {
 
 /// A variable of PEP 508 may be a key of its own, as in `sys_platform = "== 'linux'"`.
 bool is_marker_key(const TomlValue& field) {
-    const auto starts = {"os_", "sys_", "platform_", "python_", "implementation_"};
-    return std::ranges::any_of(
-        starts, [&](const char* start) { return to_lower(field.key).starts_with(start); });
+    return starts_with_any(to_lower(field.key),
+                           {"os_", "sys_", "platform_", "python_", "implementation_"});
 }
 
 class PipenvReader {
@@ -115,8 +114,8 @@ private:
     }
 
     pypi::Marker marker_of(const TomlValue& entry) const {
-        static const auto plain_keys = split_words("version extras index hashes editable git ref "
-                                                   "subdirectory path file skip_resolver");
+        constexpr std::string_view plain_keys = "version extras index hashes editable git ref "
+                                                "subdirectory path file skip_resolver";
         pypi::Marker marker;
         for (const TomlValue& field : entry.items) {
             if (field.has_key("markers") || is_marker_key(field)) {
@@ -124,8 +123,7 @@ private:
                 marker = field.parsed([&](const std::string& text) {
                     return pypi::Marker::both(marker, pypi::Marker::parse(start + text));
                 });
-            } else if (std::ranges::none_of(plain_keys,
-                                            [&](auto key) { return field.has_key(key); })) {
+            } else if (!has_key_among(field, plain_keys)) {
                 leave_setting(reading_, entry.key, field, "lockstep has no such setting");
             }
         }

@@ -320,12 +320,11 @@ private:
     }
 
     void add_pypi(RequirementsReader& pip, ImportedSettings& into, const TomlValue& entry) {
-        static const auto keys = split_words(
-            "version extras index git rev tag branch subdirectory path editable url env-markers");
+        constexpr std::string_view keys =
+            "version extras index git rev tag branch subdirectory path editable url env-markers";
         const std::string name = entry.string_here(entry.key).parsed(parse_project);
         for (const TomlValue& field : entry.items) {
-            if (std::ranges::none_of(keys, [&](auto key) { return field.has_key(key); }) &&
-                field.text != "false") {
+            if (!has_key_among(field, keys) && field.text != "false") {
                 leave_setting(reading_, entry.key, field, "lockstep has no such setting");
             }
         }

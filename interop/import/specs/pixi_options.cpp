@@ -12,10 +12,6 @@
 namespace lockstep::interop {
 namespace {
 
-bool has_key_among(const TomlValue& value, std::string_view keys) {
-    return std::ranges::any_of(split_words(keys), [&](auto key) { return value.has_key(key); });
-}
-
 /// The choices that every solve of lockstep's makes.
 bool is_pixi_default(const TomlValue& value) {
     return (value.has_key("channel-priority") && to_lower(value.text) == "strict") ||

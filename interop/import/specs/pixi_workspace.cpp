@@ -12,10 +12,6 @@
 namespace lockstep::interop {
 namespace {
 
-bool is_mac_platform(Platform platform) {
-    return platform == Platform::osx_64 || platform == Platform::osx_arm64;
-}
-
 /// Takes a system requirement, or a virtual package of a platform. Of several the highest counts.
 void raise_fact(PixiPlatform& platform, const TomlValue& stated) {
     TargetFacts& facts = *platform.facts;
@@ -43,7 +39,7 @@ void raise_fact(PixiPlatform& platform, const TomlValue& stated) {
     if (is_linux(facts.platform)) {
         facts.glibc = std::max(facts.glibc, read.facts.glibc);
     }
-    if (is_mac_platform(facts.platform)) {
+    if (is_macos(facts.platform)) {
         facts.macos = std::max(facts.macos, read.facts.macos);
     } else if (read.facts.cuda > facts.cuda) {
         facts.cuda = read.facts.cuda;

@@ -35,6 +35,10 @@ bool flag_in(const TomlValue& table, std::string_view key) {
     return value != nullptr && value->as_boolean();
 }
 
+bool has_key_among(const TomlValue& value, std::string_view keys) {
+    return std::ranges::any_of(split_words(keys), [&](auto key) { return value.has_key(key); });
+}
+
 std::string dotted_location(const std::string& written) {
     return is_relative_location(written) && !written.starts_with('.') && written != "pypi"
                ? "./" + written

@@ -16,6 +16,8 @@ TomlValue parse_json_lines(std::string_view text, std::string_view file);
 std::string text_in(const TomlValue& table, std::string_view key);
 /// Whether a member is there and true.
 bool flag_in(const TomlValue& table, std::string_view key);
+/// `keys` has them between spaces.
+bool has_key_among(const TomlValue& value, std::string_view keys);
 
 /// A path as a manifest must write it to tell it from a name.
 std::string dotted_location(const std::string& written);

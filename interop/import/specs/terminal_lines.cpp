@@ -11,14 +11,9 @@ namespace lockstep::interop {
 namespace {
 
 bool is_tool_notice(std::string_view line) {
-    const auto starts = {"[notice]",
-                         "warning: ",
-                         "deprecation: ",
-                         "you are using pip version ",
-                         "you should consider upgrading ",
-                         "note: you may need to restart ",
-                         "using python "};
-    return std::ranges::any_of(starts, [&](const char* start) { return line.starts_with(start); });
+    return starts_with_any(line, {"[notice]", "warning: ", "deprecation: ",
+                                  "you are using pip version ", "you should consider upgrading ",
+                                  "note: you may need to restart ", "using python "});
 }
 
 /// `(env) me@host:~$`, `[me@host ~]#`, `PS C:\Users\me>`, `me@host ~ %` or zsh's arrows.
@@ -54,16 +49,9 @@ bool runs_listing(std::string line) {
 
 /// The commands that people run just before a listing, or in its place.
 bool runs_preparation(std::string_view line) {
-    const auto commands = {"cat ",
-                           "type ",
-                           "cd ",
-                           "source ",
-                           "module ",
-                           "conda activate ",
-                           "mamba activate ",
-                           "micromamba activate "};
-    const std::string_view command = command_at_prompt(line);
-    return std::ranges::any_of(commands, [&](const char* one) { return command.starts_with(one); });
+    return starts_with_any(command_at_prompt(line),
+                           {"cat ", "type ", "cd ", "source ", "module ", "conda activate ",
+                            "mamba activate ", "micromamba activate "});
 }
 
 } // namespace

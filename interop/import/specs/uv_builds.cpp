@@ -67,14 +67,14 @@ void read_dependency_metadata(SpecReading& reading, const TomlValue& item) {
 
 /// The project's own requests that builds are known to take from the environment.
 std::vector<std::string> build_tools_among(const ImportedSettings& settings) {
-    static const auto patterns = split_words(
+    constexpr std::string_view globs =
         "torch pytorch pytorch-cpu pytorch-gpu jax numpy cython pybind11 nanobind setuptools "
         "setuptools*scm wheel packaging psutil ninja cmake make meson* scikit-build* hatchling "
         "pkg-config compilers *-compiler gcc* gxx* gfortran* clang* sysroot_* cuda cuda-* "
-        "cudatoolkit-dev lib*-dev openmpi mpich");
+        "cudatoolkit-dev lib*-dev openmpi mpich";
     std::vector<std::string> tools;
     const auto consider = [&](const std::string& name) {
-        if (std::ranges::any_of(patterns, [&](auto one) { return glob_matches(one, name); })) {
+        if (any_glob_matches(globs, name)) {
             add_once(tools, name);
         }
     };

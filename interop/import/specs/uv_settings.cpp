@@ -96,16 +96,16 @@ bool read_uv_setting(SpecReading& reading, const TomlValue& value) {
 
 /// Whether the key is read elsewhere, or says nothing about what is installed.
 bool is_settled_uv_key(const TomlValue& value) {
-    static const auto patterns = split_words(
+    constexpr std::string_view globs =
         "index index-url extra-index-url no-index sources package managed dev-dependencies "
         "default-groups dependency-groups conflicts required-version build-backend cache-* "
         "no-cache link-mode environments required-environments compile-bytecode native-tls "
         "system-certs python-preference python-downloads* *-install-mirror concurrent-* "
         "keyring-provider allow-insecure-host preview* publish-url trusted-publishing check-url "
-        "add-bounds reinstall* upgrade* offline fork-strategy pip");
+        "add-bounds reinstall* upgrade* offline fork-strategy pip";
     const std::string key = replace_all(to_lower(value.key), "_", "-");
-    return std::ranges::any_of(patterns, [&](auto one) { return glob_matches(one, key); }) ||
-           value.text == "false" || (value.is_array() && value.items.empty()) ||
+    return any_glob_matches(globs, key) || value.text == "false" ||
+           (value.is_array() && value.items.empty()) ||
            (key == "resolution" && value.text == "highest");
 }
 
