@@ -1,5 +1,6 @@
 #include "lockfiles/target_choice.hpp"
 
+#include "base/document/toml_text.hpp"
 #include "base/error.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
@@ -95,7 +96,8 @@ auto merit(const TargetSpec& target, const HostFacts& host) {
     if (accelerator == 0 && asks_for_poptorch(target)) {
         accelerator = host.facts().ipu.empty() ? -1 : 1;
     }
-    return std::tuple(accelerator, facts.cuda, facts.rocm, facts.glibc, cpu_rank(facts.cpu));
+    return std::tuple(accelerator, facts.cuda, facts.rocm, facts.glibc, cpu_rank(facts.cpu),
+                      target.is_default);
 }
 
 std::string targets_in_words(const Targets& targets) {
@@ -180,9 +182,14 @@ TargetChoice choose_target(const Targets& targets, const std::string& requested,
         throw none_fits(targets, host);
     }
     if (best.size() > 1) {
+        const TargetSpec& first = *best.front();
         throw Error(ErrorCode::usage,
                     "targets " + targets_in_words(best) + " fit this machine equally well", {},
-                    "choose one with `--target " + best[0]->name + "`, or set `LOCKSTEP_TARGET`");
+                    fmt::format("choose one with `--target {}` or `LOCKSTEP_TARGET`, or for good "
+                                "with `default = true` under `{}`{}",
+                                first.name,
+                                first.manifest.heading("targets." + toml_key(first.name)),
+                                first.is_default ? " alone" : ""));
     }
     return {best.front()->name, reason_for(*best.front(), targets, fitting, host)};
 }

@@ -11,6 +11,13 @@ Options trust_options(LockTrust& trust) {
             frozen_option(trust.frozen)};
 }
 
+Options group_options(GroupChoice& choice) {
+    return {{"--group", &choice.named, "also take this group of packages; may be repeated", "NAME"},
+            {"--dev", &choice.dev, "the same as --group dev"},
+            {"--all-groups", &choice.all, "take every group"},
+            {"--no-dev", &choice.no_dev, "leave out the group `dev`"}};
+}
+
 Options environment_options(EnvironmentChoice& choice) {
     return joined({{{"--prefix", &choice.prefix,
                      "where the environment is, instead of .lockstep/TARGET", "DIR"}},

@@ -9,6 +9,7 @@ namespace lockstep::cli {
 
 Option frozen_option(bool& frozen);
 Options trust_options(LockTrust& trust);
+Options group_options(GroupChoice& choice);
 /// `--prefix` and the trust.
 Options environment_options(EnvironmentChoice& choice);
 /// Those and `--no-sync`.

@@ -61,6 +61,7 @@ void adopt(TargetSpec& spec, const TargetSpec& other, Factor factor) {
     adopt_fact(spec.facts, other.facts, factor);
     if (factor == Factor::request) {
         spec.requests = other.requests;
+        spec.groups = other.groups;
         spec.policy.constraints = other.policy.constraints;
         spec.policy.overrides = other.policy.overrides;
         spec.policy.prerelease = other.policy.prerelease;

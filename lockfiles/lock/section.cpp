@@ -2,6 +2,7 @@
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "lockfiles/spec/groups.hpp"
 #include "lockfiles/spec/settings.hpp"
 
 #include <fmt/format.h>
@@ -364,6 +365,7 @@ LockedTarget read_section(const TomlValue& section) {
     LockedTarget target;
     target.spec.name = section.key;
     settings().read(target.spec, section, {"solution", "package", std::string(section_end)});
+    fold_groups(target.spec);
     if (const TomlValue* solution = section.find("solution")) {
         solution_fields().read(target, *solution);
     }

@@ -150,7 +150,7 @@ bool opt_out(TomlEditor& editor, const std::string& target, std::optional<Ecosys
 Error not_requested(const Manifest& manifest, const std::string& target, const std::string& name) {
     std::vector<std::string> known;
     for (const TargetSpec& spec : manifest.targets) {
-        for (const RequestName& request : request_names(spec)) {
+        for (const RequestName& request : request_names(spec.requests)) {
             if (request.name != name && (target.empty() || target == spec.name)) {
                 known.push_back(request.name);
             }

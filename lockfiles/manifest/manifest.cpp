@@ -6,7 +6,8 @@
 #include "base/text.hpp"
 #include "base/text_encoding.hpp"
 #include "lockfiles/manifest/checks.hpp"
-#include "lockfiles/manifest/request_names.hpp"
+#include "lockfiles/manifest/inheritance.hpp"
+#include "lockfiles/spec/groups.hpp"
 #include "lockfiles/spec/setting_values.hpp"
 #include "lockfiles/spec/settings.hpp"
 #include "platforms/cpu_levels.hpp"
@@ -81,73 +82,6 @@ void read_scope(TargetSpec& spec, const TomlValue& scope,
     reject_misplaced_settings(scope, other_keys);
     settings().read(spec, scope, other_keys);
     check_variable_texts(scope);
-}
-
-std::size_t drop_requests(TargetSpec& spec, const std::function<bool(const RequestName&)>& drop) {
-    return std::erase_if(spec.requests.pypi,
-                         [&](auto& r) { return drop({Ecosystem::pypi, r.name}); }) +
-           std::erase_if(spec.requests.conda,
-                         [&](auto& r) { return drop({Ecosystem::conda, r.name}); });
-}
-
-void apply_without(TargetSpec& inherited, const TomlValue& without,
-                   const conda::ProjectNames& names) {
-    const std::vector<RequestName> shared = request_names(inherited);
-    for (const TomlValue* item : without.as_list()) {
-        const auto meant = [&](const RequestName& r) {
-            return is_named(r, item->as_text(), names);
-        };
-        if (std::any_of(shared.begin(), shared.end(), meant)) {
-            drop_requests(inherited, meant);
-            continue;
-        }
-        const auto close = nearest(item->as_text(), transformed(shared, &RequestName::name));
-        throw item->error("`without` names `" + item->text + "`, which no shared request is for",
-                          {},
-                          close ? "did you mean `" + *close + "`?"
-                                : "give the bare name of a package in the top-level `pypi` or "
-                                  "`conda` list, or remove this entry");
-    }
-}
-
-template <typename Request>
-void sort_requests(std::vector<Request>& requests) {
-    std::map<std::string, Request> sorted;
-    for (Request& request : requests) {
-        std::string text = request.str();
-        sorted.emplace(std::move(text), std::move(request));
-    }
-    requests.clear();
-    for (auto& entry : sorted) {
-        requests.push_back(std::move(entry.second));
-    }
-}
-
-/// A metapackage such as `pytorch-cpu` only picks a build and leaves a shared pin standing, unless
-/// it names a version of its own.
-std::vector<RequestName> replacing_names(const TargetSpec& spec) {
-    std::vector<RequestName> names = request_names(spec);
-    for (const conda::MatchSpec& request : spec.requests.conda) {
-        const std::string& name = request.name;
-        if ((name.ends_with("-cpu") || name.ends_with("-gpu")) && !request.version.is_any()) {
-            names.push_back({Ecosystem::conda, name.substr(0, name.rfind('-'))});
-        }
-    }
-    return names;
-}
-
-/// Adds the shared requests that the target neither replaces nor drops.
-void inherit_requests(TargetSpec& spec, TargetSpec inherited, const TomlValue* without) {
-    const conda::ProjectNames names(spec.sources.conda_names);
-    if (without != nullptr) {
-        apply_without(inherited, *without, names);
-    }
-    for (const RequestName& own : replacing_names(spec)) {
-        drop_requests(inherited,
-                      [&](const auto& other) { return same_project(own, other, names); });
-    }
-    append_all(spec.requests.pypi, inherited.requests.pypi);
-    append_all(spec.requests.conda, inherited.requests.conda);
 }
 
 Platform platform_from_name(const TomlValue& target) {
@@ -229,7 +163,7 @@ void set_credentials_aside(TargetSpec& spec) {
             set_aside(entry.second);
         }
     }
-    for (auto* list : {&spec.requests.pypi, &spec.policy.constraints, &spec.policy.overrides}) {
+    for (auto* list : {&spec.policy.constraints, &spec.policy.overrides}) {
         for (pypi::Requirement& request : *list) {
             set_aside(request.url);
         }
@@ -242,11 +176,16 @@ void set_credentials_aside(TargetSpec& spec) {
         sort_requests(entry.second.pypi);
         sort_requests(entry.second.conda);
     }
-    for (conda::MatchSpec& request : spec.requests.conda) {
-        set_aside(request.url);
-        set_aside(request.channel);
+    for (Requests* requests : request_tables(spec)) {
+        for (pypi::Requirement& request : requests->pypi) {
+            set_aside(request.url);
+        }
+        for (conda::MatchSpec& request : requests->conda) {
+            set_aside(request.url);
+            set_aside(request.channel);
+        }
+        sort_requests(*requests);
     }
-    sort_requests(spec.requests.conda);
 }
 
 TargetSpec read_target(const TargetSpec& shared, const Tables& tables) {
@@ -262,15 +201,47 @@ TargetSpec read_target(const TargetSpec& shared, const Tables& tables) {
     }
     TargetSpec spec = shared;
     spec.name = own.key;
-    spec.requests.pypi.clear();
-    spec.requests.conda.clear();
+    spec.requests = {};
+    spec.groups.clear();
     read_scope(spec, own, {"without", "slurm", "pip-sources"});
-    inherit_requests(spec, shared, own.find("without"));
+    inherit_requests(spec, shared, own);
     complete_facts(spec.facts, tables);
     check_consistent(spec, tables);
     reject_variable_cycle(spec, tables.shared, own);
     set_credentials_aside(spec);
+    fold_groups(spec);
     return spec;
+}
+
+/// Gives every target every group, so that one `--group` serves on all machines, and settles which
+/// are its default ones.
+void complete_groups(Manifest& manifest, const TomlValue& document, const TomlValue& targets) {
+    std::map<std::string, Requests> empty_groups;
+    for (const TargetSpec& spec : manifest.targets) {
+        for (const auto& [name, group] : spec.groups) {
+            empty_groups[name];
+        }
+    }
+    for (std::size_t i = 0; i < manifest.targets.size(); ++i) {
+        TargetSpec& spec = manifest.targets[i];
+        spec.groups.insert(empty_groups.begin(), empty_groups.end());
+        const TomlValue& place = Tables{document, targets.items[i]}.place_of("default-groups");
+        if (&place == &targets.items[i] && spec.groups.contains(dev_group)) {
+            spec.default_groups = {dev_group};
+        }
+        if (spec.default_groups == std::vector<std::string>{"all"} &&
+            !spec.groups.contains("all")) {
+            spec.default_groups = transformed(spec.groups, [](auto& each) { return each.first; });
+        }
+        for (const std::string& name : spec.default_groups) {
+            if (!spec.groups.contains(name)) {
+                const Error unknown = unknown_group(spec, name);
+                throw place.error(
+                    fmt::format("`default-groups` names `{}`, which is no group", name),
+                    unknown.causes(), unknown.hint());
+            }
+        }
+    }
 }
 
 std::string read_job_text(const TomlValue& value) {
@@ -346,15 +317,18 @@ Manifest parse_manifest(std::string_view bytes, const std::string& file) {
     const std::string text = decode_text(bytes, file);
     reject_conflict_markers(text, file, manifest_conflict_hint);
     const TomlValue document = TomlValue::parse(text, file);
-    if (const TomlValue* without = document.find("without")) {
-        throw without->error("`without` belongs in a target", {},
-                             "move it below a line such as `[targets.cpu]`");
+    for (const char* key : {"without", "default"}) {
+        if (const TomlValue* value = document.find(key)) {
+            throw value->error(fmt::format("`{}` belongs in a target", key), {},
+                               "move it below a line such as `[targets.cpu]`");
+        }
     }
     TargetSpec shared;
     read_scope(shared, document, {"targets", "slurm", "pip-sources"});
 
     Manifest manifest{.shared = shared, .secrets = literal_secrets(document)};
     set_credentials_aside(manifest.shared);
+    fold_groups(manifest.shared);
     const TomlValue& targets = targets_of(document);
     for (const TomlValue& own : targets.items) {
         for (const TargetSpec& earlier : manifest.targets) {
@@ -370,6 +344,7 @@ Manifest parse_manifest(std::string_view bytes, const std::string& file) {
             manifest.ignoring_pip_sources.insert(own.key);
         }
     }
+    complete_groups(manifest, document, targets);
     std::sort(manifest.targets.begin(), manifest.targets.end(),
               [](const TargetSpec& a, const TargetSpec& b) { return a.name < b.name; });
     return manifest;

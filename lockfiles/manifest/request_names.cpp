@@ -13,13 +13,13 @@ RequestName RequestName::of(Ecosystem list, std::string_view request) {
                                           : conda::MatchSpec::parse(trim(request)).name};
 }
 
-std::vector<RequestName> request_names(const TargetSpec& spec) {
+std::vector<RequestName> request_names(const Requests& requests) {
     std::vector<RequestName> names;
-    names.reserve(spec.requests.pypi.size() + spec.requests.conda.size());
-    for (const pypi::Requirement& request : spec.requests.pypi) {
+    names.reserve(requests.pypi.size() + requests.conda.size());
+    for (const pypi::Requirement& request : requests.pypi) {
         names.push_back({Ecosystem::pypi, request.name});
     }
-    for (const conda::MatchSpec& request : spec.requests.conda) {
+    for (const conda::MatchSpec& request : requests.conda) {
         names.push_back({Ecosystem::conda, request.name});
     }
     return names;

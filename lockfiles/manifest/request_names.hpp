@@ -15,7 +15,7 @@ struct RequestName {
     static RequestName of(Ecosystem list, std::string_view request);
 };
 
-std::vector<RequestName> request_names(const TargetSpec& spec);
+std::vector<RequestName> request_names(const Requests& requests);
 
 /// Whether two requests are for one project, going by names alone.
 bool same_project(const RequestName& a, const RequestName& b, const conda::ProjectNames& names);

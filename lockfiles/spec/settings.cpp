@@ -3,6 +3,7 @@
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "lockfiles/spec/build_settings.hpp"
+#include "lockfiles/spec/groups.hpp"
 #include "lockfiles/spec/pins.hpp"
 #include "lockfiles/spec/setting_values.hpp"
 #include "platforms/cpu_levels.hpp"
@@ -177,6 +178,15 @@ TomlValue write_cut_off(const std::optional<Timestamp>& time) {
     return TomlValue::of(time ? time->str() : "");
 }
 
+/// `pypi` or `conda`, which list what is in no group.
+Setting ungrouped(const Field<Requests>& list) {
+    Setting setting = in_part(&TargetSpec::requests, list);
+    setting.write = [write = list.write](const TargetSpec& spec) {
+        return spec.groups.empty() ? write(spec.requests) : write(ungrouped_requests(spec));
+    };
+    return setting;
+}
+
 TomlValue write_platform(Platform platform) {
     return TomlValue::of(to_string(platform));
 }
@@ -189,7 +199,6 @@ TomlValue write_gpu(const std::vector<Level>& levels) {
 
 const Fields<TargetSpec>& settings() {
     using Spec = TargetSpec;
-    const auto asked = [](auto inner) { return in_part(&Spec::requests, std::move(inner)); };
     const auto source = [](auto inner) { return in_part(&Spec::sources, std::move(inner)); };
     const auto policy = [](auto inner) { return in_part(&Spec::policy, std::move(inner)); };
     const auto environment = [](auto inner) {
@@ -210,8 +219,11 @@ const Fields<TargetSpec>& settings() {
         fact("ipu", &TargetFacts::ipu, read_ipu, write_text),
         field("python", &Spec::python, text_of(parse_python_setting), write_text),
         choice("interpreter", &Spec::interpreter, {"conda", "system"}),
-        asked(requests("pypi", &Requests::pypi)),
-        asked(requests("conda", &Requests::conda)),
+        field("default", &Spec::is_default, std::mem_fn(&TomlValue::as_boolean),
+              TomlValue::of_boolean),
+        ungrouped(requests("pypi", &Requests::pypi)),
+        ungrouped(requests("conda", &Requests::conda)),
+        names("default-groups", &Spec::default_groups, parse_group_name, Order::sorted),
         policy(requests("constraints", &SolvePolicy::constraints)),
         policy(requests("overrides", &SolvePolicy::overrides)),
         source(names("indexes", &SourceSettings::indexes, parse_source, Order::kept)),
@@ -232,6 +244,7 @@ const Fields<TargetSpec>& settings() {
         chosen("skip-link-scripts", &InstallChoices::skip_link_scripts, Order::sorted),
         chosen("prefer-files-from", &InstallChoices::prefer_files_from, Order::kept),
         environment(choice("numerics", &EnvironmentSettings::numerics, {"native", "strict"})),
+        groups_field(),
         source(
             mapping("sources", &SourceSettings::addresses, parse_source, read_address, write_text)),
         source(mapping("package-index", &SourceSettings::package_index, parse_project, read_source,

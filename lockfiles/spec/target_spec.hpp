@@ -57,8 +57,7 @@ struct BuildSettings {
     Lfs lfs = Lfs::refuse;
 };
 
-/// The packages that are asked for, each list sorted by normal form. A solve and an install take
-/// them as one value, so that a group of packages is just another such value.
+/// The packages that are asked for, each list sorted by normal form.
 struct Requests {
     std::vector<pypi::Requirement> pypi;
     std::vector<conda::MatchSpec> conda;
@@ -86,6 +85,9 @@ struct SolvePolicy {
     std::vector<pypi::Requirement> overrides;
     Prerelease prerelease = Prerelease::if_necessary;
     std::optional<Timestamp> exclude_newer;
+    /// `exclude-newer` as a span such as `7 days`, or "". In a lock, `exclude_newer` is then the
+    /// time that it came to.
+    std::string exclude_newer_span;
     std::vector<std::string> exclude_newer_exempt; ///< sources to which the cut-off does not apply
     /// Normalised projects whose sdists are no candidates, or `*` for all. `from_source` goes
     /// first.
@@ -129,7 +131,11 @@ struct TargetSpec {
     std::string python;
     Interpreter interpreter = Interpreter::conda;
 
-    Requests requests;
+    Requests requests; ///< all that is solved, the groups' too
+    /// The parts of `requests` that are installed only when they are chosen; see groups.hpp.
+    std::map<std::string, Requests> groups;
+    std::vector<std::string> default_groups; ///< sorted
+    bool is_default = false; ///< whether it wins a tie between targets that fit equally well
     SourceSettings sources;
     SolvePolicy policy;
     std::map<std::string, BuildSettings> builds; ///< by normalised project

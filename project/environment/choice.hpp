@@ -1,6 +1,7 @@
 #pragma once
 
 #include "install/environment/prefix.hpp"
+#include "lockfiles/lock/selection.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "project/project.hpp"
 #include "project/session.hpp"
@@ -25,6 +26,7 @@ struct EnvironmentChoice {
     LockTrust trust;
     bool no_sync = false; ///< use it as it is
     fs::path image;       ///< a squashfs or SIF file that takes its place; may be empty
+    GroupChoice groups{};
 };
 
 struct ChosenTarget {

@@ -19,6 +19,8 @@ namespace {
 /// The target without what bears only on its own packages.
 TargetSpec without_requests(TargetSpec spec) {
     spec.requests = {};
+    spec.groups.clear();
+    spec.default_groups.clear();
     spec.policy.constraints.clear();
     spec.policy.pypi_pins.clear();
     spec.policy.conda_pins.clear();
