@@ -26,6 +26,7 @@ SETS = {
     "pypi-cuda": "torch 2.10.0 with its NVIDIA wheels, and conda-forge's Python (4 GB)",
     "companions": "torchvision and torchaudio for torch 2.10.0, and the metadata of torch 2.16.0",
     "filelock": "conda-forge's newest filelock below 4",
+    "jupyter": "Jupyter's server, ipykernel from both sources, pytest and build backends",
     "builds": "two sdists, their build backends, and conda-forge's compilers, CMake and ninja",
     "pip-choices": "all that pip tries for the requests in tests/real/pip_requests.txt",
 }
@@ -59,6 +60,11 @@ class Recorder:
                     self.wheels.attempts(words)
         elif name == "builds":
             self.builds()
+        elif name == "jupyter":
+            self.conda_environment()
+            self.conda_environment("ipykernel")
+            tools = ["jupyter-server", "ipykernel", "pytest", "hatchling", "editables"]
+            self.wheels.requirements([*tools, "setuptools", "humanize", "tabulate"])
         elif name == "pypi-cuda":
             self.conda_environment()
             self.wheels.requirements(["torch==2.10.0", "numpy"])
