@@ -1,6 +1,7 @@
 #include "cache/cache.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 
 #include <array>
 #include <sys/stat.h>
@@ -24,6 +25,20 @@ Cache Cache::chosen_by(const Variables& variables) {
 
 bool Cache::is_at(const fs::path& folder) {
     return path_exists(Cache(folder).store());
+}
+
+Cache Cache::with_shared(const std::vector<fs::path>& roots) const {
+    Cache cache(root_);
+    for (const fs::path& root : roots) {
+        if (std::error_code absent; root != root_ && !fs::equivalent(root, root_, absent)) {
+            add_once(cache.shared_, root);
+        }
+    }
+    return cache;
+}
+
+std::vector<Cache> Cache::shared() const {
+    return transformed(shared_, [](const fs::path& root) { return Cache(root); });
 }
 
 fs::path Cache::replies(ReplyKind kind) const {

@@ -15,8 +15,8 @@
 //   jobs/           the packs of Slurm jobs                         deploy/slurm
 //
 // A group may share one cache. Folders get the modes that the umask and default ACLs give, and only
-// whoever made something removes it. Entries appear by renaming, so readers take no lock, and a
-// reader of one needs nothing but a Cache: a further, read-only cache would be a second such value.
+// whoever made something removes it. Entries appear by renaming, so readers take no lock.
+// That is what lets others read a cache that they cannot write, as one of their `shared()` caches.
 
 #include "base/io/files.hpp"
 #include "base/io/sha256.hpp"
@@ -45,7 +45,14 @@ public:
     /// Whether `folder` is the root of a cache that has packages.
     static bool is_at(const fs::path& folder);
 
+    /// The same cache, with the caches at `roots` to take from what it lacks. Its own root is
+    /// left out, so that the owner of a shared cache can have the same settings as its users.
+    Cache with_shared(const std::vector<fs::path>& roots) const;
+
     const fs::path& root() const { return root_; }
+    /// Caches of a lab or site, in the order to try them. They may be absent, and are never
+    /// written.
+    std::vector<Cache> shared() const;
 
     fs::path store() const { return root_ / "packages-v1"; }
 
@@ -76,6 +83,7 @@ public:
 
 private:
     fs::path root_;
+    std::vector<fs::path> shared_;
 };
 
 /// Whether this user made `path`, or is root.

@@ -1,9 +1,11 @@
 #include "cli/program.hpp"
 
 #include "base/interrupt.hpp"
+#include "base/lists.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/frame/failures.hpp"
 #include "cli/frame/parser.hpp"
+#include "cli/frame/project_option.hpp"
 #include "cli/render/lock.hpp"
 #include "cli/render/sync.hpp"
 
@@ -39,6 +41,7 @@ int run_line(const CommandLine& line, Invocation& invocation) {
             throw Error(*line.empty_path);
         }
         catch_interrupts();
+        const NamedFolder folder(invocation.named_project, line.command->name == "init");
         const int status = line.command->run(invocation);
         invocation.console.end();
         return status;
@@ -56,6 +59,10 @@ int run_program(const std::vector<std::string>& words) {
     const Command program = program_command();
     const CommandLine line = parse_command_line(program, words, invocation);
     invocation.settle();
+    if (!line.mistake && !invocation.named_project.empty()) {
+        console.advice = {invocation.named_project,
+                          transformed(program.subcommands, &Command::name)};
+    }
     invocation.on_lock = [&](const LockOutcome& outcome) { report_lock(invocation, outcome); };
     invocation.on_sync = [&](const SyncOutcome& outcome) { report_sync(invocation, outcome); };
     const int status = run_line(line, invocation);

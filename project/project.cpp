@@ -31,15 +31,6 @@ std::optional<Project> Project::try_find(const fs::path& start) {
     }
 }
 
-Project Project::find() {
-    if (auto project = try_find()) {
-        return *project;
-    }
-    throw Error(ErrorCode::not_found,
-                fmt::format("there is no `{}` in this folder or above it", ManifestFile().name), {},
-                "start a project here with `lockstep init torch==2.10.0`, or change to its folder");
-}
-
 std::string Project::shown_manifest() const {
     return shown(manifest_path());
 }

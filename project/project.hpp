@@ -39,11 +39,7 @@ public:
     explicit Project(fs::path directory) : directory_(std::move(directory)) {}
 
     /// The nearest folder at or above `start` with a manifest or a lock.
-    static std::optional<Project> try_find(const fs::path& start = fs::current_path());
-    /// The one around the current folder. Throws Error if there is none.
-    static Project find();
-    /// The one around the current folder, else that folder itself.
-    static Project find_or_here() { return try_find().value_or(Project(fs::current_path())); }
+    static std::optional<Project> try_find(const fs::path& start);
 
     const fs::path& directory() const { return directory_; }
     const ManifestFile& manifest_file() const { return manifest_file_; }

@@ -4,7 +4,10 @@
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
+#include "fetch/config/folders.hpp"
 #include "project/project.hpp"
+
+#include <fmt/format.h>
 
 namespace lockstep {
 namespace {
@@ -45,6 +48,20 @@ bool is_on(const Variables& variables, const char* name) {
     return !setting.empty() && !contains(split_words("0 false no off"), setting);
 }
 
+Error no_project(const fs::path& named) {
+    const std::string manifest = ManifestFile().name;
+    if (named.empty()) {
+        return {ErrorCode::not_found,
+                fmt::format("there is no `{}` in this folder or above it", manifest),
+                {},
+                "start a project here with `lockstep init torch==2.10.0`, or change to its folder"};
+    }
+    return {ErrorCode::not_found,
+            fmt::format("there is no `{}` in `{}` or above it", manifest, named.string()),
+            {},
+            "give `--project` the project's folder, or start one there with `lockstep init`"};
+}
+
 } // namespace
 
 Session::Session(Variables environment, Reporter& listener)
@@ -65,6 +82,41 @@ std::vector<std::string> Session::targets() const {
         }
     }
     return names;
+}
+
+fs::path Session::start_folder() const {
+    if (named_project.empty()) {
+        return fs::current_path();
+    }
+    const fs::path folder = fs::weakly_canonical(fs::absolute(named_project));
+    return folder.has_filename() ? folder : folder.parent_path();
+}
+
+Project Session::project() const {
+    if (auto found = Project::try_find(start_folder())) {
+        return *found;
+    }
+    throw no_project(named_project);
+}
+
+std::optional<Project> Session::try_project() const {
+    auto found = Project::try_find(start_folder());
+    if (!found && !named_project.empty() && !path_exists(named_project / ".lockstep")) {
+        throw no_project(named_project);
+    }
+    return found;
+}
+
+Project Session::project_or_here() const {
+    return Project::try_find(start_folder()).value_or(Project(start_folder()));
+}
+
+std::optional<fs::path> Session::envs_dir() const {
+    return configured_envs_dir(variables, no_config);
+}
+
+Cache Session::cache() const {
+    return Cache::chosen_by(variables).with_shared(configured_shared_caches(variables, no_config));
 }
 
 FetchSettings Session::fetch_settings() const {

@@ -5,6 +5,7 @@
 
 namespace lockstep {
 
+class Project;
 struct LockOutcome;
 struct SyncOutcome;
 
@@ -19,6 +20,7 @@ public:
     Reporter& reporter;
     std::vector<std::string> named_targets; ///< each `--target`, as typed
     std::vector<std::string> mirrors;       ///< each `NAME=URL`
+    fs::path named_project;                 ///< `--project`, as typed
     bool offline = false;
     bool no_config = false;
     bool refresh = false;
@@ -39,7 +41,23 @@ public:
     /// For commands that take several: all of those, split at commas.
     std::vector<std::string> targets() const;
 
-    Cache cache() const { return Cache::chosen_by(variables); }
+    /// Where the search for the project starts: `--project`, else the current folder. Absolute, and
+    /// without symlinks.
+    fs::path start_folder() const;
+    /// The project at or above that folder. Throws Error if there is none.
+    Project project() const;
+    /// The same for a command that can do without one. Throws Error if `--project` names a folder
+    /// with neither a project nor environments from a pack.
+    std::optional<Project> try_project() const;
+    /// That project, else the start folder itself.
+    Project project_or_here() const;
+
+    // These two read variables and configuration files, and throw Error for a bad setting.
+    /// The folder for every project's environments, if one is set. It need not exist.
+    std::optional<fs::path> envs_dir() const;
+    /// This user's cache, which knows the shared ones.
+    Cache cache() const;
+
     FetchSettings fetch_settings() const;
     /// Made on first use, which must not be on a worker thread. Later changes to the settings do
     /// not reach it.

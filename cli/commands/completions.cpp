@@ -46,12 +46,12 @@ fi
 
 using Suggestions = std::set<std::string>;
 
-Suggestions values_of(const Option& option) {
+Suggestions values_of(const Option& option, const Session& session) {
     if (option.name == "--target") {
-        return names_in_project(true);
+        return names_in_project(true, session);
     }
     if (option.name == "PKG" || option.long_name() == "--upgrade-package") {
-        return names_in_project(false);
+        return names_in_project(false, session);
     }
     return {option.choices.begin(), option.choices.end()};
 }
@@ -59,21 +59,21 @@ Suggestions values_of(const Option& option) {
 Suggestions next_words(const std::vector<std::string>& before, std::string_view start) {
     const Command program = program_command();
     Console console;
-    Invocation unused({}, console);
-    const CommandLine line = parse_command_line(program, before, unused);
+    Invocation typed({}, console);
+    const CommandLine line = parse_command_line(program, before, typed);
     if (line.is_closed) {
         return {};
     }
     for (const Option& option : line.options) {
         if (!before.empty() && !option.is_flag() && !option.is_positional() &&
             std::ranges::count(split(option.name, ','), before.back()) > 0) {
-            return values_of(option);
+            return values_of(option, typed);
         }
     }
     Suggestions words;
     for (const Option& option : line.options) {
         if (option.is_positional()) {
-            words.merge(values_of(option));
+            words.merge(values_of(option, typed));
         } else if (start.starts_with('-')) {
             words.insert(option.long_name());
         }

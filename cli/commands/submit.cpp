@@ -79,7 +79,7 @@ int revisit_submission(Invocation& invocation, SubmitArguments& options) {
                     "options go before the folder");
     }
     const auto submission =
-        find_submission(folders.empty() ? std::nullopt : std::optional(folders[0]));
+        find_submission(folders.empty() ? std::nullopt : std::optional(folders[0]), invocation);
     const slurm::Scheduler scheduler(invocation.variables);
     if (options.cancel || options.no_wait || invocation.dry_run) {
         JobWatches watches = watches_of(scheduler, submission);

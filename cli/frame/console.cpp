@@ -91,7 +91,7 @@ void Console::hide_secrets_of(const Variables& variables) {
 }
 
 std::string Console::safe_message(std::string_view message) const {
-    return with_names_for_values(without_secrets(message), secrets_);
+    return with_names_for_values(without_secrets(advice.applied_to(message)), secrets_);
 }
 
 std::string Console::safe_result(std::string_view text) const {

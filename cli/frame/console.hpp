@@ -4,6 +4,7 @@
 #include "base/json.hpp"
 #include "base/os/process.hpp"
 #include "base/reporter.hpp"
+#include "cli/frame/project_option.hpp"
 
 #include <chrono>
 #include <mutex>
@@ -22,13 +23,15 @@ public:
     bool quiet = false;
     bool verbose = false;
     std::string color; ///< `auto`, `always` or `never`; empty to go by `NO_COLOR`
+    ProjectAdvice advice;
 
     /// Call it once the options are set.
     void configure(const Variables& variables);
     /// Makes messages name these variables in place of their secrets. Not for use while other
     /// threads print.
     void hide_secrets_of(const Variables& variables);
-    /// `message` without secrets, for a caller that gives it to `print_json` or `write`.
+    /// `message` without secrets and with the `advice`, for a caller that gives it to `print_json`
+    /// or `write`.
     std::string safe_message(std::string_view message) const;
     /// The same for a result. That is data, in which a word may equal a weak password by chance, so
     /// only its addresses change.

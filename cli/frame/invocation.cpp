@@ -4,6 +4,8 @@ namespace lockstep::cli {
 
 Options Invocation::shared_options() {
     return {
+        {"--project", &named_project, "use the project in this folder, and stay in the current one",
+         "DIR"},
         {"--target", &named_targets, "the target to use [LOCKSTEP_TARGET]", "NAME"},
         {"--offline", &offline, "use only the cache and local files [LOCKSTEP_OFFLINE]"},
         {"--mirror", &mirrors, "where a source is on this machine [LOCKSTEP_MIRRORS]", "NAME=URL"},

@@ -32,6 +32,17 @@ std::string text_of(const toml::node& node, const fs::path& path) {
     return node.as_string()->get();
 }
 
+/// The user's file, then the system's.
+std::vector<fs::path> own_files(const Variables& variables, bool no_config) {
+    if (no_config) {
+        return {};
+    }
+    constexpr std::string_view name = "lockstep/config.toml";
+    std::vector<fs::path> paths = system_files(variables, name, fs::path("/etc") / name);
+    paths.insert(paths.begin(), user_file(variables, name));
+    return paths;
+}
+
 void read_own_file(const fs::path& path, const Variables& variables, OwnConfiguration& into) {
     const auto table = read_toml(path).value_or(toml::table());
     MirrorTable mirrors;
@@ -53,11 +64,13 @@ void read_own_file(const fs::path& path, const Variables& variables, OwnConfigur
                                    R"(`pip-sources` is "check" or "ignore")");
             }
             into.ignores_pip_sources = into.ignores_pip_sources.value_or(text == "ignore");
-        } else {
-            throw invalid_file(path, value.source().begin.line,
-                               fmt::format("found `{}`; the settings are the table `[mirrors]`, "
-                                           "the list `forbidden-means-absent` and `pip-sources`",
-                                           printable(key.str())));
+        } else if (key != "envs-dir" && key != "shared-caches") {
+            throw invalid_file(
+                path, value.source().begin.line,
+                fmt::format("found `{}`; the settings are the table `[mirrors]`, "
+                            "the lists `forbidden-means-absent` and `shared-caches`, "
+                            "`envs-dir` and `pip-sources`",
+                            printable(key.str())));
         }
     }
     into.mirrors.push_back(std::move(mirrors));
@@ -119,17 +132,39 @@ ToolSetting as_path(ToolSetting setting, const Variables& variables) {
     return setting;
 }
 
+std::optional<WrittenFolders> written_folders(std::string_view key, bool is_list,
+                                              const Variables& variables, bool no_config) {
+    for (const auto& path : own_files(variables, no_config)) {
+        const auto table = read_toml(path).value_or(toml::table());
+        if (const toml::node* misplaced = table["mirrors"][key].node()) {
+            throw invalid_file(path, misplaced->source().begin.line,
+                               fmt::format("`{}` must stand above the line `[mirrors]`", key));
+        }
+        const toml::node* value = table.get(key);
+        if (value == nullptr) {
+            continue;
+        }
+        WrittenFolders written{.file = path};
+        if (is_list && value->is_array()) {
+            for (const auto& each : *value->as_array()) {
+                written.texts.push_back(text_of(each, path));
+            }
+        } else {
+            written.texts.push_back(text_of(*value, path));
+        }
+        return written;
+    }
+    return std::nullopt;
+}
+
 const OwnConfiguration& MachineAddresses::own() {
     const std::lock_guard lock(mutex_);
     if (own_) {
         return *own_;
     }
     OwnConfiguration own;
-    if (constexpr std::string_view name = "lockstep/config.toml"; !settings_.no_config) {
-        read_own_file(user_file(variables(), name), variables(), own);
-        for (const auto& path : system_files(variables(), name, fs::path("/etc") / name)) {
-            read_own_file(path, variables(), own);
-        }
+    for (const auto& path : own_files(variables(), settings_.no_config)) {
+        read_own_file(path, variables(), own);
     }
     const auto listed = variable(variables(), "LOCKSTEP_MIRRORS");
     const auto words = split_words(listed);

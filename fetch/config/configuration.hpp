@@ -37,6 +37,16 @@ Url url_of_location(std::string_view location, const fs::path& base, const Varia
 /// With the home folder in place of a leading `~/`.
 ToolSetting as_path(ToolSetting setting, const Variables& variables);
 
+/// A setting that names folders, as a configuration file spells them.
+struct WrittenFolders {
+    fs::path file;
+    std::vector<std::string> texts{};
+};
+
+/// From the first of lockstep's own files that has `key`. Looks at no other setting.
+std::optional<WrittenFolders> written_folders(std::string_view key, bool is_list,
+                                              const Variables& variables, bool no_config);
+
 struct OwnConfiguration {
     std::vector<MirrorTable> mirrors; ///< of `--mirror`, the variable, the user and the system
     std::set<std::string> forbidden_means_absent;

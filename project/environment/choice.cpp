@@ -171,10 +171,10 @@ Prefix installed_prefix(const EnvironmentChoice& choice, const Session& session)
         return Prefix::containing(choice.prefix);
     }
     const auto from_pack =
-        Project::try_find()
+        session.try_project()
             ? std::nullopt
-            : prefix_from_pack(fs::current_path(), session.target(), session.variables);
-    return from_pack ? *from_pack : chosen_prefix(Project::find(), choice, session);
+            : prefix_from_pack(session.start_folder(), session.target(), session.variables);
+    return from_pack ? *from_pack : chosen_prefix(session.project(), choice, session);
 }
 
 std::string command_for_same_environment(std::string command, const fs::path& prefix,
@@ -185,9 +185,9 @@ std::string command_for_same_environment(std::string command, const fs::path& pr
     return "lockstep " + command;
 }
 
-fs::path project_dir_of(const Prefix& prefix) {
+fs::path project_dir_of(const Prefix& prefix, const Session& session) {
     const auto project = Project::try_find(prefix.path().parent_path());
-    return (project ? *project : Project::find_or_here()).directory();
+    return (project ? *project : session.project_or_here()).directory();
 }
 
 } // namespace lockstep

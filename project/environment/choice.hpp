@@ -75,6 +75,6 @@ std::string command_for_same_environment(std::string command, const fs::path& pr
 
 /// Where the relative paths of an environment's own lock are taken to start: in the project around
 /// the prefix, else in the one around the current folder, else in the current folder.
-fs::path project_dir_of(const Prefix& prefix);
+fs::path project_dir_of(const Prefix& prefix, const Session& session);
 
 } // namespace lockstep

@@ -51,7 +51,7 @@ EnteredEnvironment open_container(const fs::path& image, const Session& session)
                     fmt::format("`{}` holds no environment of lockstep's", image.string()), {},
                     "make one with `lockstep image --format sif`");
     }
-    Environment environment = open_environment(Prefix::containing(prefix));
+    Environment environment = open_environment(Prefix::containing(prefix), session);
     if (const TargetSpec& spec = environment.target.spec;
         spec.environment.numerics == Numerics::strict) {
         for (const StrictVariable& pin : strict_numerics(spec.facts)) {
@@ -112,10 +112,11 @@ EnteredEnvironment enter_environment(const EnvironmentChoice& choice, const Sess
         restart_in_container(image, session, files);
     }
     EnteredEnvironment entered =
-        inside ? open_container(image, session)
-               : EnteredEnvironment{
-                     open_environment(Prefix(deploy::mount_image(image, session.variables))),
-                     session.variables};
+        inside
+            ? open_container(image, session)
+            : EnteredEnvironment{
+                  open_environment(Prefix(deploy::mount_image(image, session.variables)), session),
+                  session.variables};
     const TargetSpec& built = entered.environment.target.spec;
     if (!session.named_targets.empty() && session.target() != built.name) {
         throw Error(ErrorCode::usage, fmt::format("`{}` holds target `{}`, not `{}`",

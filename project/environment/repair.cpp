@@ -24,11 +24,11 @@ struct Recipe {
     TreeOptions options;
 };
 
-std::vector<LockedTarget> possible_sections(const Prefix& prefix) {
+std::vector<LockedTarget> possible_sections(const Prefix& prefix, const Session& session) {
     if (auto own = read_installed_target(prefix.path())) {
         return {std::move(*own)};
     }
-    return Project(project_dir_of(prefix)).read_lock_if_present().value_or(Lock{}).targets;
+    return Project(project_dir_of(prefix, session)).read_lock_if_present().value_or(Lock{}).targets;
 }
 
 std::vector<TreeOptions> possible_options(const Prefix& prefix, const LockedTarget& target,
@@ -57,7 +57,8 @@ using SourcesOf = std::function<PackageSources&(const LockedTarget&)>;
 
 /// The generation's name tells which section and options are the right ones.
 Recipe recipe_of(const Prefix& prefix, const std::string& generation, const SourcesOf& sources_of,
-                 const Variables& variables) {
+                 const Session& session) {
+    const Variables& variables = session.variables;
     const auto refusal = [&prefix](const std::string& cause) {
         return Error(ErrorCode::not_found,
                      fmt::format("cannot repair `{}`", prefix.path().string()), {cause},
@@ -66,7 +67,7 @@ Recipe recipe_of(const Prefix& prefix, const std::string& generation, const Sour
     if (prefix.is_copy()) {
         throw refusal("it is a copy of an environment that was installed at another path");
     }
-    for (const LockedTarget& target : possible_sections(prefix)) {
+    for (const LockedTarget& target : possible_sections(prefix, session)) {
         const auto local_sources = local_sources_digest(
             target, [&](const std::string& url) { return sources_of(target).locate(url); });
         for (const TreeOptions& options :
@@ -107,9 +108,9 @@ std::vector<DamagedPackage> reinstall(const Prefix& prefix,
     PackSource source(pack, session);
     const std::string generation = prefix.current().value_or("");
     const SourcesOf sources_of = [&](const LockedTarget& target) -> PackageSources& {
-        return source.sources(target.spec, project_dir_of(prefix), prefix);
+        return source.sources(target.spec, project_dir_of(prefix, session), prefix);
     };
-    const Recipe recipe = recipe_of(prefix, generation, sources_of, session.variables);
+    const Recipe recipe = recipe_of(prefix, generation, sources_of, session);
     auto evicted =
         check_store(session.cache(), package_hashes(recipe.target), session.reporter).damaged;
     const PackageSupply supply = source.supply(sources_of(recipe.target), recipe.options);
@@ -247,7 +248,7 @@ verify_environment(const VerifyOptions& options, const Session& session,
                     "to check a pack, run `lockstep sync --dry-run --from FILE`");
     }
     const Prefix prefix = installed_prefix({.prefix = options.prefix}, session);
-    if (const auto project = Project::try_find();
+    if (const auto project = session.try_project();
         project && options.prefix.empty() && lags_behind(*project, prefix)) {
         session.reporter.warning("the lock has changed since this environment was installed; "
                                  "checking it against the old one",
@@ -269,7 +270,7 @@ verify_environment(const VerifyOptions& options, const Session& session,
 
 EditOutcome edit_packages(const EditOptions& options, const Session& session) {
     const Prefix prefix = installed_prefix({.prefix = options.prefix}, session);
-    const LockedTarget target = open_environment(prefix).target;
+    const LockedTarget target = open_environment(prefix, session).target;
     prefix.current(); // refuses an image's folder
     EditOutcome outcome{.prefix = prefix.path()};
     std::set<std::string> named;

@@ -406,7 +406,7 @@ SyncOutcome sync_environment(const SyncOptions& options, const Session& session)
                     "to install a damaged environment again, run `lockstep verify --repair`");
     }
     const Keep keep = options.force ? Keep::nothing : options.clean ? Keep::used : Keep::rollback;
-    const Project project = options.pack.empty() ? Project::find() : Project::find_or_here();
+    const Project project = options.pack.empty() ? session.project() : session.project_or_here();
     Sync sync(project, options, LostBytecode::counts, session);
     sync.check_request();
     sync.look();

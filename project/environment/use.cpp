@@ -12,27 +12,29 @@
 namespace lockstep {
 namespace {
 
-std::optional<Environment> open_folder(const Prefix& prefix, const fs::path& folder) {
+std::optional<Environment> open_folder(const Prefix& prefix, const fs::path& folder,
+                                       const Session& session) {
     const auto record = read_generation_record(folder);
     auto target =
         record && seems_intact(folder, *record) ? read_installed_target(folder) : std::nullopt;
     if (!target) {
         return std::nullopt;
     }
-    return Environment{std::move(*target), prefix.path(), record->path, project_dir_of(prefix)};
+    return Environment{std::move(*target), prefix.path(), record->path,
+                       project_dir_of(prefix, session)};
 }
 
 std::optional<Environment> open_marked(const Prefix& prefix,
                                        const std::optional<std::string>& generation,
-                                       const Variables& variables) {
-    return generation && mark_use(prefix, *generation, variables)
-               ? open_folder(prefix, prefix.folder(*generation))
+                                       const Session& session) {
+    return generation && mark_use(prefix, *generation, session.variables)
+               ? open_folder(prefix, prefix.folder(*generation), session)
                : std::nullopt;
 }
 
 /// The project that keeps the chosen environment up to date, if any does.
-std::optional<Project> syncing_project(const EnvironmentChoice& choice) {
-    return choice.no_sync ? std::nullopt : Project::try_find();
+std::optional<Project> syncing_project(const EnvironmentChoice& choice, const Session& session) {
+    return choice.no_sync ? std::nullopt : session.try_project();
 }
 
 EnvironmentChoice in_project(EnvironmentChoice choice, const Project& project) {
@@ -47,11 +49,11 @@ std::optional<Environment> continued_job(const EnvironmentChoice& choice, const 
         return std::nullopt;
     }
     const Prefix prefix = installed_prefix(choice, session);
-    auto environment = open_marked(prefix, job_generation(prefix, variables), variables);
+    auto environment = open_marked(prefix, job_generation(prefix, variables), session);
     if (!environment) {
         return std::nullopt;
     }
-    const auto project = syncing_project(choice);
+    const auto project = syncing_project(choice, session);
     const bool is_current = environment->folder == prefix.folder(prefix.current().value_or(""));
     if (is_current && (!project || is_synced(*project, in_project(choice, *project), session))) {
         // The usual way also mends an environment that has lost files.
@@ -88,16 +90,17 @@ bool project_agrees(const Project& project, const LockedTarget& target,
 
 } // namespace
 
-Environment open_environment(const Prefix& prefix) {
+Environment open_environment(const Prefix& prefix, const Session& session) {
     // An image holds its environment as a folder, which nothing replaces.
     std::error_code absent;
     auto environment = fs::is_directory(fs::symlink_status(prefix.path(), absent))
-                           ? open_folder(prefix, prefix.path())
+                           ? open_folder(prefix, prefix.path(), session)
                            : std::nullopt;
     // Two quick syncs may remove the generation that is being read.
     for (std::optional<std::string> tried, current;
          !environment && (current = prefix.current()) != tried; tried = current) {
-        environment = current ? open_folder(prefix, prefix.folder(*current)) : std::nullopt;
+        environment =
+            current ? open_folder(prefix, prefix.folder(*current), session) : std::nullopt;
     }
     if (!environment) {
         throw Error(ErrorCode::not_found,
@@ -108,9 +111,9 @@ Environment open_environment(const Prefix& prefix) {
 }
 
 Environment ready_environment(const EnvironmentChoice& choice, const Session& session) {
-    const auto project = syncing_project(choice);
+    const auto project = syncing_project(choice, session);
     return project ? ensure_environment(*project, in_project(choice, *project), session).environment
-                   : open_environment(installed_prefix(choice, session));
+                   : open_environment(installed_prefix(choice, session), session);
 }
 
 Environment use_environment(const EnvironmentChoice& choice, const Session& session) {
@@ -129,7 +132,7 @@ Environment use_environment(const EnvironmentChoice& choice, const Session& sess
             continue;
         }
         const auto first = job_generation(prefix, variables, *generation);
-        auto jobs = first != generation ? open_marked(prefix, first, variables) : std::nullopt;
+        auto jobs = first != generation ? open_marked(prefix, first, session) : std::nullopt;
         return jobs ? std::move(*jobs) : environment;
     }
 }
@@ -154,7 +157,7 @@ VariableChanges activate_shell(const Environment& environment, const Session& se
 
 std::string how_to_run(const Environment& environment, const EnvironmentChoice& choice,
                        const Session& session) {
-    const auto project = Project::try_find();
+    const auto project = session.try_project();
     const bool would_resync = project && !project_agrees(*project, environment.target, session);
     std::string command = program_as_typed(session.variables) + " run";
     if (would_resync || !choice.prefix.empty()) {

@@ -110,8 +110,8 @@ std::pair<DiffOperand, DiffOperand> operands(const std::vector<std::string>& wor
 
 std::vector<diff::Comparison> compare_sides(const DiffOptions& options, const Session& session) {
     const auto [old_side, new_side] = operands(options.sides);
-    DiffInput before = read_operand(old_side, new_side, session.variables);
-    DiffInput after = read_operand(new_side, old_side, session.variables);
+    DiffInput before = read_operand(old_side, new_side, session);
+    DiffInput after = read_operand(new_side, old_side, session);
     read_portable_files(before, after, options.parts, session, true);
     std::vector<diff::Comparison> comparisons;
     if (before.is_whole_lock && after.is_whole_lock) {
@@ -123,7 +123,7 @@ std::vector<diff::Comparison> compare_sides(const DiffOptions& options, const Se
         comparisons.push_back(diff::compare(before.sides[0], after.sides[0]));
     }
 
-    const fs::path directory = Project::find_or_here().directory();
+    const fs::path directory = session.project_or_here().directory();
     for (diff::Comparison& comparison : comparisons) {
         variance::find_causes_by_experiment(comparison, [&](const TargetSpec& spec) -> Sources& {
             return session.sources(spec, directory);

@@ -123,8 +123,8 @@ DiffInput from_path(const fs::path& path, const std::string& label) {
     return {label, {diff::parse_environment(read_installed_files(path), label)}};
 }
 
-DiffInput from_project(const std::string& label) {
-    return {label, diff::sides_of(Project::find().read_lock(), label), true};
+DiffInput from_project(const std::string& label, const Session& session) {
+    return {label, diff::sides_of(session.project().read_lock(), label), true};
 }
 
 /// The file of `FILE` or `FILE:TARGET`, or "".
@@ -162,7 +162,8 @@ std::vector<std::string_view> git_fields(std::string_view text) {
 
 /// Reads `git:REV[:FILE][:TARGET]`, and leaves the target in `fields`.
 DiffInput from_git(std::vector<std::string_view>& fields, const DiffOperand& other,
-                   const Variables& variables) {
+                   const Session& session) {
+    const Variables& variables = session.variables;
     const std::string revision(fields[0]);
     if (revision.empty() || revision.starts_with('-')) {
         throw Error(ErrorCode::usage, fmt::format("`{}` is not a revision", revision), {},
@@ -170,7 +171,7 @@ DiffInput from_git(std::vector<std::string_view>& fields, const DiffOperand& oth
     }
     fields.erase(fields.begin());
     const std::string label = "git:" + revision;
-    const auto project = Project::try_find();
+    const auto project = session.try_project();
     std::vector<fs::path> files;
     if (!fields.empty() && !fields[0].empty()) {
         const ProcessResult shown = file_at_revision(revision, fields[0], variables);
@@ -186,7 +187,7 @@ DiffInput from_git(std::vector<std::string_view>& fields, const DiffOperand& oth
     if (files.empty()) {
         const fs::path namesake = file_named_by(other.text);
         if (project || namesake.empty()) {
-            files.push_back(Project::find().lock_path());
+            files.push_back(session.project().lock_path());
         }
         files.insert(files.end(), namesake.empty() ? 0 : 1, namesake);
     }
@@ -239,21 +240,21 @@ void DiffInput::pick(const std::string& name, const Variables& variables) {
     is_whole_lock = false;
 }
 
-DiffInput read_operand(const DiffOperand& given, const DiffOperand& other,
-                       const Variables& variables) {
+DiffInput read_operand(const DiffOperand& given, const DiffOperand& other, const Session& session) {
+    const Variables& variables = session.variables;
     const std::string& text = given.text;
     const auto label = [&](const std::string& usual) {
         return given.label.empty() ? usual : given.label;
     };
     if (text.empty()) {
-        return from_project(label("lockstep.lock"));
+        return from_project(label("lockstep.lock"), session);
     }
     if (path_exists(text)) {
         return from_path(text, label(text));
     }
     if (text.starts_with("git:")) {
         auto fields = git_fields(text);
-        DiffInput operand = from_git(fields, other, variables);
+        DiffInput operand = from_git(fields, other, session);
         return fields.empty()
                    ? operand
                    : with_target(std::move(operand), std::string(fields.back()), text, variables);
@@ -264,7 +265,8 @@ DiffInput read_operand(const DiffOperand& given, const DiffOperand& other,
         throw Error(ErrorCode::not_found, fmt::format("there is no file or folder `{}`", place), {},
                     fmt::format("for a target of this project, write `:{}`", place));
     }
-    return with_target(place.empty() ? from_project("lockstep.lock") : from_path(place, place),
+    return with_target(place.empty() ? from_project("lockstep.lock", session)
+                                     : from_path(place, place),
                        text.substr(colon + 1), text, variables);
 }
 

@@ -26,8 +26,7 @@ struct DiffInput {
 };
 
 /// Where a revision has no lockstep.lock, `git:REV` stands for the file that `other` names.
-DiffInput read_operand(const DiffOperand& given, const DiffOperand& other,
-                       const Variables& variables);
+DiffInput read_operand(const DiffOperand& given, const DiffOperand& other, const Session& session);
 
 /// Reads each portable file for the target that its operand names, else for that of `--target`,
 /// of the other side, of the project or of this machine. With `only_named`, the rest wait.

@@ -224,8 +224,8 @@ const PipColumn* most_alike(const std::vector<PipColumn>& columns, std::size_t p
 } // namespace
 
 Explanation explain_pip(const ExplainOptions& options, const Session& session) {
-    const auto project = Project::try_find();
-    const fs::path directory = Project::find_or_here().directory();
+    const auto project = session.try_project();
+    const fs::path directory = session.project_or_here().directory();
     const variance::SourcesOf sources_of = [&](const TargetSpec& spec) -> Sources& {
         return session.sources(spec, directory);
     };

@@ -33,7 +33,7 @@ public:
           name_(!operand.target.empty() ? operand.target
                 : !other.target.empty() ? other.target
                                         : session.target()) {
-        if (const auto project = Project::try_find(); project && project->has_manifest()) {
+        if (const auto project = session.try_project(); project && project->has_manifest()) {
             manifest_ = project->read_manifest();
         }
         keep_known_parts();

@@ -47,9 +47,9 @@ TargetChoice choose_section(const Session& session, const Lock& lock) {
 
 } // namespace
 
-std::set<std::string> names_in_project(bool of_targets) try {
+std::set<std::string> names_in_project(bool of_targets, const Session& session) try {
     std::set<std::string> names;
-    const Project project = Project::find();
+    const Project project = session.project();
     if (of_targets) {
         for (const TargetSpec& target : project.read_manifest().targets) {
             names.insert(target.name);
@@ -67,7 +67,7 @@ std::set<std::string> names_in_project(bool of_targets) try {
 }
 
 LockedTarget viewed_section(const Session& session) {
-    const Project project = Project::find();
+    const Project project = session.project();
     const Lock lock = project.read_lock();
     const TargetChoice choice = choose_section(session, lock);
     if (!choice.reason.empty()) {
@@ -100,7 +100,7 @@ std::vector<const LockedPackage*> named_packages(const LockedTarget& section,
 std::optional<std::vector<variance::PassedOver>> newer_versions(const LockedTarget& section,
                                                                 const LockedPackage& package,
                                                                 const Session& session) try {
-    const fs::path directory = Project::find().directory();
+    const fs::path directory = session.project().directory();
     return variance::why_not_newer(section, package, session.sources(section.spec, directory));
 } catch (const Error& error) {
     session.reporter.note(

@@ -8,7 +8,7 @@ namespace lockstep {
 
 /// The names of the manifest's targets, or else of the locked packages. Nothing where there is no
 /// readable project, since a completion must not complain.
-std::set<std::string> names_in_project(bool of_targets);
+std::set<std::string> names_in_project(bool of_targets, const Session& session);
 
 /// The section that `list`, `tree` and `why` show: the one asked for, the only one, or the best
 /// fit for this machine. Warns if the manifest has changed since it was locked.

@@ -177,7 +177,7 @@ SubmissionPlan plan_submission(const SubmitOptions& options, const Session& sess
                     fmt::format("`--out` needs a new folder, not `{}`", out.string()), {},
                     "name another, or leave it out for a numbered one");
     }
-    const Project project = Project::find();
+    const Project project = session.project();
     SubmissionPlan planned{.project = project, .is_numbered = !options.out, .bench = options.bench};
     planned.targets = choose_locked_targets(project, job_target_names(options, project, session),
                                             options.choice.trust, session);
@@ -240,9 +240,10 @@ void queue_submission(SubmissionPlan plan, const slurm::Scheduler& scheduler,
     }
 }
 
-slurm::Submission find_submission(const std::optional<std::string>& folder) {
+slurm::Submission find_submission(const std::optional<std::string>& folder,
+                                  const Session& session) {
     return slurm::read_submission(
-        folder ? fs::path(*folder) : slurm::last_submission_folder(Project::find().directory()));
+        folder ? fs::path(*folder) : slurm::last_submission_folder(session.project().directory()));
 }
 
 } // namespace lockstep

@@ -47,6 +47,6 @@ void queue_submission(SubmissionPlan plan, const slurm::Scheduler& scheduler,
                       slurm::Submission& submission, const Session& session);
 
 /// The submission in `folder`, or else the project's last.
-slurm::Submission find_submission(const std::optional<std::string>& folder);
+slurm::Submission find_submission(const std::optional<std::string>& folder, const Session& session);
 
 } // namespace lockstep

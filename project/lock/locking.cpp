@@ -200,7 +200,7 @@ std::vector<std::string> staleness(const Project& project, const Manifest& manif
 
 LockOutcome lock_project(LockOptions options, Session& session) {
     session.refresh = session.refresh || options.upgrade || !options.upgrade_packages.empty();
-    const Project project = Project::find();
+    const Project project = session.project();
     const ProjectTurn turn(project, session.dry_run, session.reporter);
     const Manifest manifest = project.read_manifest();
     options.target = session.target();
@@ -210,7 +210,7 @@ LockOutcome lock_project(LockOptions options, Session& session) {
 }
 
 LockOutcome check_project_lock(const LockOptions& options, const Session& session) {
-    const Project project = Project::find();
+    const Project project = session.project();
     const Manifest manifest = project.read_manifest();
     if (options.upgrade || !options.upgrade_packages.empty()) {
         throw Error(ErrorCode::usage,

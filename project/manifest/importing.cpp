@@ -372,7 +372,7 @@ ImportedManifest import_files(const Project& project, const std::optional<std::s
 }
 
 ImportOutcome import_into_project(const ImportOptions& options, Session& session) {
-    const Project project = Project::find_or_here();
+    const Project project = session.project_or_here();
     const ManifestChange change(project, session);
     ImportOutcome outcome{import_files(project, change.before(), options, session)};
     if (outcome.imported.is_empty && !options.skip_unsupported) {

@@ -26,7 +26,7 @@ HostProbe probe_of(const std::optional<std::string>& host_file, Variables variab
 /// Fills in the report's target. Gives the names of its packages, if it is locked.
 std::optional<std::vector<std::string>> fit_to_project(MachineReport& report, const HostProbe& host,
                                                        const Session& session) try {
-    const auto project = Project::try_find();
+    const auto project = session.try_project();
     if (!project) {
         return std::nullopt;
     }
@@ -77,8 +77,8 @@ std::vector<Diagnostic> doubts_about(const TargetSpec& added, const Manifest& ma
 MachineReport describe_machine(const std::optional<std::string>& host_file,
                                const Session& session) {
     const HostProbe host = probe_of(host_file, session.variables);
-    MachineReport report{
-        HostReport::of(host, {{"folder", fs::current_path()}, {"cache", session.cache().root()}})};
+    MachineReport report{HostReport::of(
+        host, {{"folder", session.start_folder()}, {"cache", session.cache().root()}})};
     const auto locked = fit_to_project(report, host, session);
     report.hazards = find_hazards(session.variables, locked);
     add_accelerator_hazards(report.host, report.hazards);
@@ -109,7 +109,7 @@ void reject_lost_gpu(const HostProbe& host, const TargetFacts& facts, const std:
 AddedMachine add_machine(const std::string& name, const std::optional<std::string>& host_file,
                          const Session& session) {
     const HostProbe host = probe_of(host_file, session.variables);
-    const Project project = Project::find();
+    const Project project = session.project();
     AddedMachine added{host.facts()};
     const ManifestChange change(project, session);
     const std::string after =

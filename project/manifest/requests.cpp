@@ -290,7 +290,7 @@ ChangeOutcome add_packages(const RequestOptions& options, Session& session) {
             ErrorCode::usage, "`@` stands alone among the packages", {},
             "put quotes around the whole request, as in `lockstep add \"NAME @ ./folder\"`");
     }
-    const Project project = Project::find();
+    const Project project = session.project();
     const ManifestChange change(project, session);
     const std::string& before = change.existing();
     const std::string target = edited_target(project, session);
@@ -315,7 +315,7 @@ ChangeOutcome add_packages(const RequestOptions& options, Session& session) {
 }
 
 ChangeOutcome remove_packages(const RequestOptions& options, const Session& session) {
-    const Project project = Project::find();
+    const Project project = session.project();
     const ManifestChange change(project, session);
     const std::string& before = change.existing();
     const std::string target = edited_target(project, session);
@@ -347,7 +347,7 @@ std::optional<std::vector<std::string>> files_meant(const std::string& answer,
 }
 
 InitOutcome init_project(const InitOptions& options, const ImportQuestion& ask, Session& session) {
-    const Project project(fs::current_path());
+    const Project project(session.start_folder());
     const std::string& name = project.manifest_file().name;
     const ManifestChange change(project, session);
     if (fs::exists(fs::symlink_status(project.manifest_path()))) {
@@ -357,7 +357,10 @@ InitOutcome init_project(const InitOptions& options, const ImportQuestion& ask, 
     }
     reject_mistaken_requests(options.requests);
     const InitOptions wanted = with_python_apart(options);
-    InitOutcome outcome{.importable = importable_files(project.directory())};
+    InitOutcome outcome;
+    for (const std::string& file : importable_files(project.directory())) {
+        outcome.importable.push_back(shown_path(project.directory() / file));
+    }
     std::vector<std::string> files;
     if (const auto chosen = outcome.importable.empty() ? std::nullopt : ask(outcome.importable)) {
         files = *chosen;

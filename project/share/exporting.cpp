@@ -121,7 +121,7 @@ ExportOutcome export_project(const ExportChoice& choice, const Session& session)
     const NamedFormat& named =
         *std::ranges::find(export_formats, choice.format, &NamedFormat::name);
     check_export_options(choice, named);
-    const Project project = Project::find();
+    const Project project = session.project();
     const fs::path out = export_destination(choice.out.value_or("-"), named, project, session);
     const bool takes_all = named.format == ExportFormat::conda_lock;
     const std::vector<LockedTarget> sections =

@@ -7,7 +7,7 @@
 namespace lockstep {
 
 ImageOutcome image_project(const ImageOptions& options, const Session& session) {
-    const Project project = Project::find();
+    const Project project = session.project();
     const LockedTarget target =
         choose_locked_target(project, session.target(),
                              options.trust.or_frozen_without_manifest(project), session)

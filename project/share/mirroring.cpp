@@ -121,7 +121,7 @@ MirrorOutcome mirror_project(const MirrorRequest& request, const Session& sessio
     }
     const fs::path folder = fs::weakly_canonical(fs::absolute(request.folder));
     const std::string url = mirror_url(request.url, folder);
-    const Project project = Project::find();
+    const Project project = session.project();
     const auto sections = shared_sections(project, request.frozen, DefaultTargets::all, session);
     const deploy::MirrorSummary summary =
         deploy::write_mirror(folder, with_supplies(sections, project, session), session.dry_run);

@@ -5,7 +5,7 @@
 namespace lockstep {
 
 FetchOutcome fetch_into_cache(LockTrust trust, deploy::Archives archives, const Session& session) {
-    const Project project = Project::find();
+    const Project project = session.project();
     const auto sections = choose_locked_targets(project, session.targets(), trust, session);
     return {
         deploy::fetch_targets(with_supplies(sections, project, session), archives, session.dry_run),
@@ -13,7 +13,7 @@ FetchOutcome fetch_into_cache(LockTrust trust, deploy::Archives archives, const 
 }
 
 PackOutcome pack_project(const PackOptions& options, const Session& session) {
-    const Project project = Project::find();
+    const Project project = session.project();
     refuse_own_file(options.out, project);
     const auto sections = choose_locked_targets(project, session.targets(), options.trust, session);
     for (const LockedTarget& section : sections) {

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "base/io/files.hpp"
+#include "base/variables.hpp"
+
+#include <optional>
+#include <vector>
+
+namespace lockstep {
+
+// The folders that a variable or lockstep's configuration names. A variable goes before the user's
+// file, and that before the system's; `no_config` leaves only the variable. `~` and `${NAME}` are
+// expanded, and a relative path starts at the folder of its file, or for a variable at the current
+// one. The results are absolute and need not exist. A bad setting is an Error.
+
+/// `LOCKSTEP_ENVS_DIR`, or `envs-dir`.
+std::optional<fs::path> configured_envs_dir(const Variables& variables, bool no_config);
+/// `LOCKSTEP_SHARED_CACHES`, separated by colons, or the list `shared-caches`.
+std::vector<fs::path> configured_shared_caches(const Variables& variables, bool no_config);
+
+} // namespace lockstep
