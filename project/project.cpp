@@ -4,6 +4,7 @@
 #include "base/lists.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "lockfiles/manifest/pyproject.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
 
@@ -17,12 +18,38 @@ std::string shown(const fs::path& path) {
     return path.lexically_proximate(fs::current_path()).string();
 }
 
+ManifestFile manifest_file_in(const fs::path& folder) {
+    const fs::path path = folder / ManifestFile::pyproject().name;
+    try {
+        return leads_to_file(path) && has_lockstep_table(read_file(path))
+                   ? ManifestFile::pyproject()
+                   : ManifestFile();
+    } catch (const Error&) {
+        return {}; // Another user's file, in a folder above the project, may be unreadable.
+    }
+}
+
+void reject_two_manifests(const Project& project) {
+    const fs::path other = project.directory() / ManifestFile().name;
+    if (project.manifest_file().is_pyproject() && path_exists(other)) {
+        throw Error(
+            ErrorCode::invalid_input, "the project has two manifests",
+            {fmt::format("`{}` has a `[tool.lockstep]` table, and `{}` is beside it",
+                         project.shown_manifest(), shown(other))},
+            fmt::format("keep one: delete `{}`, or every `[tool.lockstep]` table", shown(other)));
+    }
+}
+
 } // namespace
+
+Project::Project(fs::path directory)
+    : directory_(std::move(directory)), manifest_file_(manifest_file_in(directory_)) {}
 
 std::optional<Project> Project::try_find(const fs::path& start) {
     for (fs::path folder = fs::absolute(start);; folder = folder.parent_path()) {
         Project project(folder);
         if (path_exists(project.manifest_path()) || path_exists(project.lock_path())) {
+            reject_two_manifests(project);
             return project;
         }
         if (!folder.has_relative_path()) {
@@ -36,12 +63,7 @@ std::string Project::shown_manifest() const {
 }
 
 Manifest Project::manifest_of(std::string_view bytes) const {
-    Manifest manifest = parse_manifest(bytes, shown_manifest());
-    manifest.shared.manifest = manifest_file_;
-    for (TargetSpec& spec : manifest.targets) {
-        spec.manifest = manifest_file_;
-    }
-    return manifest;
+    return parse_manifest(bytes, shown_manifest());
 }
 
 Manifest Project::read_manifest() const {

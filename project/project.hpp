@@ -36,9 +36,13 @@ inline constexpr const char* default_python = "3.12";
 /// The folder that holds a manifest, a lock or both.
 class Project {
 public:
-    explicit Project(fs::path directory) : directory_(std::move(directory)) {}
+    /// Its manifest is its pyproject.toml if that has `[tool.lockstep]`, and else lockstep.toml.
+    explicit Project(fs::path directory);
+    Project(fs::path directory, ManifestFile manifest_file)
+        : directory_(std::move(directory)), manifest_file_(std::move(manifest_file)) {}
 
-    /// The nearest folder at or above `start` with a manifest or a lock.
+    /// The nearest folder at or above `start` with a manifest or a lock. Throws Error if it has
+    /// both kinds of manifest.
     static std::optional<Project> try_find(const fs::path& start);
 
     const fs::path& directory() const { return directory_; }

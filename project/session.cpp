@@ -50,6 +50,12 @@ bool is_on(const Variables& variables, const char* name) {
 
 Error no_project(const fs::path& named) {
     const std::string manifest = ManifestFile().name;
+    if (named.empty() && path_exists(ManifestFile::pyproject().name)) {
+        return {ErrorCode::not_found,
+                fmt::format("there is no `{}` in this folder or above it", manifest),
+                {"the pyproject.toml here has no `[tool.lockstep]` table"},
+                "make that file the manifest with `lockstep init --pyproject`"};
+    }
     if (named.empty()) {
         return {ErrorCode::not_found,
                 fmt::format("there is no `{}` in this folder or above it", manifest),

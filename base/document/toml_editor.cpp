@@ -59,10 +59,28 @@ TomlValue table_holding(const std::string& key, TomlValue value) {
 
 } // namespace
 
-TomlEditor::TomlEditor(std::string_view bytes, std::string file)
-    : file_(std::move(file)), text_(decode_text(bytes, file_)),
+TomlEditor::TomlEditor(std::string_view bytes, std::string file, std::string_view root_table)
+    : file_(std::move(file)), root_table_(root_table), text_(decode_text(bytes, file_)),
       has_mark_(bytes.starts_with(byte_order_mark)), has_crlf_(bytes.find('\r') != bytes.npos),
       document_(TomlValue::parse(text_, file_)) {}
+
+const TomlValue& TomlEditor::document() const {
+    const TomlValue* root = root_table_.empty() ? &document_ : member_at(document_, root_table_);
+    if (root == nullptr) {
+        throw input_error({file_}, "the file has no `[" + root_table_ + "]`");
+    }
+    return *root;
+}
+
+std::string TomlEditor::whole_name(const std::string& path) const {
+    return root_table_ + (root_table_.empty() || path.empty() ? "" : ".") + path;
+}
+
+/// False for a table that exists only through the header of one inside it.
+bool TomlEditor::has_header(const TomlValue& table, const std::string& path) const {
+    const std::string header = text_.substr(at(table.begin), at(table.end) - at(table.begin));
+    return std::ranges::count(header, '.') == std::ranges::count(whole_name(path), '.');
+}
 
 std::string TomlEditor::bytes() const {
     return std::string(has_mark_ ? byte_order_mark : "") +
@@ -161,14 +179,11 @@ void TomlEditor::insert_members(const TomlValue& table, const std::string& path,
         splice(place, place, gap + join(assignments, gap));
     } else if (&table == &document_) {
         splice(0, 0, assignment + "\n\n");
-    } else if (const auto header = text_.substr(at(table.begin), at(table.end) - at(table.begin));
-               std::count(header.begin(), header.end(), '.') ==
-               std::count(path.begin(), path.end(), '.')) {
+    } else if (has_header(table, path)) {
         const std::size_t place = line_end(at(table.begin));
         splice(place, place, "\n" + assignment);
     } else {
-        // The table exists only through the header of one inside it.
-        append_block("[" + path + "]\n" + assignment + "\n");
+        append_block("[" + whole_name(path) + "]\n" + assignment + "\n");
     }
 }
 
@@ -200,8 +215,8 @@ void TomlEditor::remove_item(const TomlValue& list, const TomlValue& item) {
 
 /// Where the first header of a table of pins is, with the comments above it; else the end.
 std::size_t TomlEditor::start_of_pins() const {
-    std::vector<const TomlValue*> scopes{&document_};
-    for (const TomlValue& target : members_in(document_.find("targets"))) {
+    std::vector<const TomlValue*> scopes{&document()};
+    for (const TomlValue& target : members_in(document().find("targets"))) {
         scopes.push_back(&target);
     }
     std::size_t start = text_.size();
@@ -218,10 +233,34 @@ std::size_t TomlEditor::start_of_pins() const {
     return start;
 }
 
+/// Where the next header after the root table's last value is, with the comments above it; else the
+/// end.
+std::size_t TomlEditor::end_of_root() const {
+    TextPosition last;
+    for (std::vector<const TomlValue*> pending{&document()}; !pending.empty();) {
+        const TomlValue& value = *pending.back();
+        pending.pop_back();
+        last = value.end.line > last.line ? value.end : last;
+        for (const TomlValue& item : value.items) {
+            pending.push_back(&item);
+        }
+    }
+    std::size_t start = next_token(line_end(at(last)));
+    if (root_table_.empty() || text_[start] != '[') {
+        return text_.size();
+    }
+    start = line_start(start);
+    while (text_[line_start(start - 1)] == '#') {
+        start = line_start(start - 1);
+    }
+    return start;
+}
+
 void TomlEditor::append_block(const std::string& lines) {
     const bool holds_pins = lines.substr(0, lines.find('\n')).ends_with("-pins]");
-    if (const std::size_t pins = start_of_pins(); !holds_pins && pins != text_.size()) {
-        splice(pins, pins, lines + "\n");
+    const std::size_t place = std::min(end_of_root(), holds_pins ? text_.size() : start_of_pins());
+    if (place != text_.size()) {
+        splice(place, place, lines + "\n");
         return;
     }
     const char* gap = text_.empty() || text_.ends_with("\n\n") ? ""
@@ -231,7 +270,7 @@ void TomlEditor::append_block(const std::string& lines) {
 }
 
 const TomlValue* TomlEditor::find(const TomlPath& path) const {
-    const TomlValue* value = &document_;
+    const TomlValue* value = &document();
     for (auto key = path.begin(); key != path.end() && value != nullptr; ++key) {
         const TomlValue* exact =
             first_where(value->items, [&](const TomlValue& item) { return item.key == *key; });
@@ -295,7 +334,7 @@ void TomlEditor::make_table(const TomlPath& path, const TomlValue& members) {
         for (; !outer.empty(); outer.pop_back()) {
             spelled[outer.size() - 1] = find(outer)->key;
         }
-        std::string block = "[" + header_of(spelled) + "]\n";
+        std::string block = "[" + whole_name(header_of(spelled)) + "]\n";
         for (const TomlValue& member : members.items) {
             block += assignment_of(member) + "\n";
         }
@@ -373,11 +412,14 @@ void TomlEditor::remove_member(const TomlValue& table, const TomlValue& member) 
 }
 
 void TomlEditor::insert_above_tables(const std::string& lines) {
-    if (const TomlValue* last = last_assignment(document_)) {
+    const TomlValue& root = document();
+    if (const TomlValue* last = last_assignment(root)) {
         const std::size_t place = line_end(at(last->end));
         splice(place, place, "\n\n" + std::string(trim(lines)));
-    } else {
+    } else if (root_table_.empty()) {
         splice(0, 0, lines + "\n");
+    } else {
+        insert_members(root, "", {std::string(trim(lines))});
     }
 }
 

@@ -7,6 +7,7 @@
 #include "base/text_encoding.hpp"
 #include "lockfiles/manifest/checks.hpp"
 #include "lockfiles/manifest/inheritance.hpp"
+#include "lockfiles/manifest/pyproject.hpp"
 #include "lockfiles/spec/groups.hpp"
 #include "lockfiles/spec/setting_values.hpp"
 #include "lockfiles/spec/settings.hpp"
@@ -316,14 +317,18 @@ const TargetSpec* Manifest::find(std::string_view name) const {
 Manifest parse_manifest(std::string_view bytes, const std::string& file) {
     const std::string text = decode_text(bytes, file);
     reject_conflict_markers(text, file, manifest_conflict_hint);
-    const TomlValue document = TomlValue::parse(text, file);
+    const ManifestFile kind = ManifestFile::at(file);
+    TomlValue document = TomlValue::parse(text, file);
+    if (kind.is_pyproject()) {
+        document = lockstep_table(document);
+    }
     for (const char* key : {"without", "default"}) {
         if (const TomlValue* value = document.find(key)) {
             throw value->error(fmt::format("`{}` belongs in a target", key), {},
                                "move it below a line such as `[targets.cpu]`");
         }
     }
-    TargetSpec shared;
+    TargetSpec shared{.manifest = kind};
     read_scope(shared, document, {"targets", "slurm", "pip-sources"});
 
     Manifest manifest{.shared = shared, .secrets = literal_secrets(document)};

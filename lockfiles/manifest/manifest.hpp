@@ -30,7 +30,8 @@ struct Manifest {
     const TargetSpec* find(std::string_view name) const;
 };
 
-/// Reads a manifest as saved by any editor. Throws Error with `file` and the line.
+/// Reads a manifest as saved by any editor, and as a pyproject.toml if `file` has that name. Throws
+/// Error with `file` and the line.
 Manifest parse_manifest(std::string_view bytes, const std::string& file);
 
 } // namespace lockstep
