@@ -1,6 +1,7 @@
 #include "install/installer.hpp"
 
 #include "base/interrupt.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "install/build/build_tree.hpp"
 #include "install/environment/cache_users.hpp"
@@ -41,6 +42,7 @@ public:
 
     InstallOutcome run() {
         const auto before = prefix_.current();
+        const auto mains = prefix_.main().current();
         const std::string proper = Prefix::generation_name(digest_);
         if (request_.repair && !Prefix::are_twins(before.value_or(""), proper)) {
             throw Error(ErrorCode::conflict,
@@ -48,13 +50,14 @@ public:
                                     prefix_.path().string()),
                         {}, "run the command again");
         }
-        outcome_.replaced = read_installed_target(prefix_.path());
+        outcome_.replaced = read_installed_target(prefix_.current_tree());
         clear_leftovers();
         std::string generation = advance();
         if (before == proper && generation != proper) {
             generation = advance();
         }
-        if (generation != before && outcome_.action == InstallOutcome::Action::none) {
+        const bool was_mains = prefix_.aside_options() && generation == mains;
+        if (generation != before && !was_mains && outcome_.action == InstallOutcome::Action::none) {
             outcome_.action = InstallOutcome::Action::restored;
         }
         outcome_.folder = prefix_.folder(generation);
@@ -78,6 +81,9 @@ private:
             const std::string generation = Prefix::generation_name(digest_, spare);
             if (provide(generation)) {
                 check_interrupt();
+                if (request_.group_options) {
+                    prefix_.set_group_options(*request_.group_options);
+                }
                 if (const auto current = prefix_.current(); generation != current) {
                     if (current) {
                         carry_edits(prefix_, *current, generation, request_.ended_edits,
@@ -104,7 +110,7 @@ private:
         } else if (prefix_.is_taken(generation)) {
             return false;
         }
-        if (generation == prefix_.current() ||
+        if (generation == prefix_.current() || generation == prefix_.main().current() ||
             (prefix_.owns(generation) && !remover_.try_remove(generation))) {
             return false;
         }
@@ -131,7 +137,9 @@ private:
             })) {
             return false;
         }
-        if (is_current && !request_.repair) {
+        const bool serves_other_groups =
+            contains(prefix_.all_current(), generation) && edited_packages(folder).empty();
+        if ((is_current || serves_other_groups) && !request_.repair) {
             return is_whole(folder);
         }
         TreeReport report = verify_generation(folder, supply_.reporter);
@@ -221,7 +229,7 @@ private:
 } // namespace
 
 InstallOutcome install_environment(const InstallRequest& request, const PackageSupply& supply) {
-    request.prefix.current(); // refuses a foreign path before anything is made beside it
+    request.prefix.main().current(); // refuses a foreign path before anything is made beside it
     refuse_nesting(request.prefix);
     const FileLock lock = request.prefix.lock(supply.reporter);
     const CacheUse use(supply.cache, request.prefix, request.target, supply.reporter);

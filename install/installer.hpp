@@ -37,6 +37,8 @@ struct InstallRequest {
     bool repair = false;
     /// Packages that are open for editing and are to be as locked again.
     std::set<std::string> ended_edits{};
+    /// The options by which the target's groups were chosen, if they are to be the prefix's own.
+    std::optional<std::string> group_options{};
 };
 
 struct InstallOutcome {

@@ -111,7 +111,8 @@ Command image_command() {
               {"--slim", &o->slim, "leave out headers, static libraries, tests and terminfo"},
               {"--no-compile", &o->no_compile,
                "add no bytecode, as for a target that this machine cannot run"}},
-             trust_options(o->trust)}),
+             trust_options(o->trust),
+             group_options(o->groups)}),
         .run = runs(run_image, o)};
 }
 

@@ -1,6 +1,7 @@
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/commands/option_groups.hpp"
 #include "compare/diff/snapshot.hpp"
 #include "project/inspect/viewing.hpp"
 
@@ -9,8 +10,14 @@
 namespace lockstep::cli {
 namespace {
 
-int list(Invocation& invocation, bool with_files) {
-    const LockedTarget section = viewed_section(invocation);
+struct ListArguments {
+    bool with_files = false;
+    GroupChoice groups;
+};
+
+int list(Invocation& invocation, const ListArguments& options) {
+    const bool with_files = options.with_files;
+    const LockedTarget section = with_groups(viewed_section(invocation), options.groups);
     if (invocation.console.json) {
         invocation.console.print_json(transformed(section.packages, package_record));
         return exit_done;
@@ -27,23 +34,24 @@ int list(Invocation& invocation, bool with_files) {
         total += file.size;
     }
     invocation.console.print_table(rows);
-    invocation.console.status(fmt::format("Listed {} of target `{}`, {} to download",
+    invocation.console.status(fmt::format("Listed {} of {}, {} to download",
                                           count_of(section.packages.size(), "package"),
-                                          section.spec.name, format_size(total)));
+                                          part_in_words(section.spec), format_size(total)));
     return exit_done;
 }
 
 } // namespace
 
 Command list_command() {
-    const auto o = std::make_shared<bool>();
+    const auto o = std::make_shared<ListArguments>();
     return {.name = "list",
             .summary = "List the locked packages",
             .details = "Reads only lockstep.lock, so nothing has to be installed.\n\n"
                        "Examples:\n"
                        "  lockstep list\n"
                        "  lockstep list --target gpu --files",
-            .options = {{"--files", &*o, "show the name of each file"}},
+            .options = joined({{{"--files", &o->with_files, "show the name of each file"}},
+                               group_options(o->groups)}),
             .run = runs(list, o)};
 }
 

@@ -72,7 +72,8 @@ Command pack_command() {
                 joined({{required({"-o,--out", &o->out, "the file to write", "FILE"}),
                          {"--with-lockstep", &o->with_program,
                           "add this program, so that the other machine needs nothing installed"}},
-                        trust_options(o->trust)}),
+                        trust_options(o->trust),
+                        group_options(o->groups)}),
             .run = runs(run_pack, o)};
 }
 

@@ -50,6 +50,7 @@ Command run_command() {
             .details = run_details,
             .options =
                 joined({use_options(o->choice),
+                        group_options(o->choice.groups),
                         {image_option(o->choice),
                          required(rest({"CMD", &o->command, "the program and its arguments"}))}}),
             .run = runs(start_command, o),

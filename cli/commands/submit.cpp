@@ -200,6 +200,7 @@ Command submit_command() {
                  submit_bench_options(*o),
                  verdict_options(o->verdict),
                  trust_options(o->choice.trust),
+                 group_options(o->choice.groups),
                  {rest({"CMD", &o->command, "the program and its arguments"})}}),
             .run = runs(run_submit, o)};
 }

@@ -16,6 +16,7 @@ in place until the new one is complete, and programs that are running keep the o
 Examples:
   lockstep sync                          install for this machine
   lockstep sync --target gpu             on a login node, install for the GPU nodes
+  lockstep sync --no-dev                 leave out the development tools
   lockstep sync --prefix $SCRATCH/env    install outside the project
   lockstep sync --from env.pack          install what `lockstep pack` wrote
   lockstep sync --dry-run                see what would change, and the bytes and inodes it takes)";
@@ -52,6 +53,7 @@ Command sync_command() {
         .details = sync_details,
         .options = joined(
             {environment_options(o->choice),
+             group_options(o->choice.groups),
              {{"--from", &o->pack, "install from a pack, with no project or network", "FILE"},
               {"--python", &o->python, "the interpreter, for `interpreter = \"system\"`", "PATH"},
               {"--link-mode",

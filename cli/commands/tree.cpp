@@ -1,6 +1,7 @@
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/commands/option_groups.hpp"
 #include "cli/render/lock.hpp"
 #include "project/inspect/viewing.hpp"
 
@@ -12,6 +13,7 @@ namespace {
 struct TreeArguments {
     std::optional<std::string> root;
     std::optional<std::string> depth;
+    GroupChoice groups;
 };
 
 /// A forest, down to a depth.
@@ -86,7 +88,11 @@ int tree(Invocation& invocation, const TreeArguments& options) {
     if (!depth) {
         throw Error(ErrorCode::usage, "`--depth` takes a whole number, such as 1");
     }
-    const LockedTarget section = viewed_section(invocation);
+    const LockedTarget whole = viewed_section(invocation);
+    const LockedTarget section = with_groups(whole, options.groups);
+    if (options.root) {
+        require_in_part(whole, section, *options.root);
+    }
     const DependencyGraph graph(section);
     const ShownForest shown{graph, Forest(graph, section, options.root), *depth};
     print_forest(invocation.console, shown);
@@ -104,8 +110,9 @@ Command tree_command() {
                        "Examples:\n"
                        "  lockstep tree --depth 1\n"
                        "  lockstep tree torch",
-            .options = {{"PKG", &o->root, "show only this package and what it needs"},
-                        {"--depth", &o->depth, "how many levels to show", "N"}},
+            .options = joined({{{"PKG", &o->root, "show only this package and what it needs"},
+                                {"--depth", &o->depth, "how many levels to show", "N"}},
+                               group_options(o->groups)}),
             .run = runs(tree, o)};
 }
 

@@ -3,6 +3,7 @@
 #include "cli/render/comparison.hpp"
 #include "cli/render/lock.hpp"
 #include "compare/diff/snapshot.hpp"
+#include "lockfiles/lock/selection.hpp"
 #include "project/inspect/viewing.hpp"
 
 #include <algorithm>
@@ -42,9 +43,12 @@ Json reasons_json(const DependencyGraph& graph, const LockedPackage& package) {
 }
 
 std::string reason_line(const DependencyGraph& graph, const Edge& edge,
-                        const ManifestFile& manifest) {
+                        const LockedTarget& section) {
+    const ManifestFile& manifest = section.spec.manifest;
     if (edge.from == nullptr) {
-        return fmt::format("  {} asks for `{}`", manifest.name, edge.requirement);
+        const std::vector<std::string> groups = groups_asking_for(section, *edge.to);
+        return fmt::format("  {} asks for `{}`{}", manifest.name, edge.requirement,
+                           groups.empty() ? "" : " in " + groups_in_words(groups));
     }
     const std::vector<std::string> path = path_above(graph, edge);
     return fmt::format(
@@ -85,7 +89,7 @@ void print_reasons(Console& console, const LockedTarget& section, const Dependen
         Console::Style::bold);
     const auto edges = graph.dependents(package);
     for (const Edge* edge : edges) {
-        console.print(reason_line(graph, *edge, section.spec.manifest));
+        console.print(reason_line(graph, *edge, section));
     }
     if (edges.empty()) {
         console.print("  no package needs it by name; the solve added it");

@@ -32,19 +32,22 @@ void report_change(Console& console, const InstalledChange& change) {
 std::string sync_headline(const Invocation& invocation, const SyncOutcome& outcome) {
     const LockedTarget& target = outcome.environment.target;
     const std::string packages = count_of(target.packages.size(), "package");
-    const std::string prefix = shown_path(outcome.environment.prefix);
+    const std::string part = part_in_words(target.spec);
+    const Environment& environment = outcome.environment;
+    const std::string prefix =
+        shown_path(environment.aside ? environment.folder : environment.prefix);
     const bool restored = outcome.install.action == Action::restored;
     if (outcome.install.action == Action::none) {
         const std::string& reason = outcome.choice.reason;
-        return fmt::format("Up-to-date: `{}` has the {} of target `{}`{}", prefix, packages,
-                           target.spec.name, reason.empty() ? "" : fmt::format(" ({})", reason));
+        return fmt::format("Up-to-date: `{}` has the {} of {}{}", prefix, packages, part,
+                           reason.empty() ? "" : fmt::format(" ({})", reason));
     }
     if (invocation.dry_run) {
-        return fmt::format("Would {} {} of target `{}` at `{}`", restored ? "restore" : "install",
-                           packages, target.spec.name, prefix);
+        return fmt::format("Would {} {} of {} at `{}`", restored ? "restore" : "install", packages,
+                           part, prefix);
     }
-    return fmt::format("{} {} of target `{}` at `{}` in {}", restored ? "Restored" : "Installed",
-                       packages, target.spec.name, prefix, invocation.console.elapsed());
+    return fmt::format("{} {} of {} at `{}` in {}", restored ? "Restored" : "Installed", packages,
+                       part, prefix, invocation.console.elapsed());
 }
 
 std::string effort(const SyncOutcome& outcome, bool dry_run) {
@@ -149,6 +152,7 @@ Json sync_summary(const SyncOutcome& outcome) {
         {"reason", outcome.choice.reason.empty() ? "asked for by name" : outcome.choice.reason},
         {"prefix", outcome.environment.prefix.string()},
         {"generation", outcome.environment.folder.string()},
+        {"groups", outcome.environment.target.spec.default_groups},
         {"action", action},
         {"packages", outcome.environment.target.packages.size()},
         {"changes", changes},

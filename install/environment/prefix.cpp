@@ -49,12 +49,24 @@ fs::file_type type_of(const fs::path& path) {
 
 } // namespace
 
+std::string environments_name(const fs::path& project_dir) {
+    constexpr std::size_t longest = 40;
+    const fs::path real = fs::weakly_canonical(project_dir);
+    // Scripts name their interpreter by this path, and many tools trip over a space in it.
+    std::string name = real.filename().string().substr(0, longest);
+    std::ranges::replace_if(name, [](char c) { return !is_alphanumeric(c) && c != '-'; }, '_');
+    return name + '.' + Sha256::of(real.string()).hex().substr(0, digest_digits);
+}
+
 Prefix::Prefix(const fs::path& path)
     : path_(resolved(path)),
       state_(path_.parent_path() / fmt::format(".{}.lockstep", path_.filename().string())) {}
 
 Prefix Prefix::containing(const fs::path& path) {
     const fs::path given = resolved(path);
+    if (const auto elsewhere = Prefix(given).leads_to()) {
+        return Prefix(*elsewhere);
+    }
     const std::string name = given.filename().string();
     const std::size_t dash = name.rfind('-');
     if (dash == std::string::npos || !is_generation_name(name.substr(dash + 1))) {
@@ -62,6 +74,49 @@ Prefix Prefix::containing(const fs::path& path) {
     }
     const fs::path link = given.parent_path() / name.substr(0, dash);
     return Prefix(symlink_target(link) == name ? link : given);
+}
+
+Prefix Prefix::aside(std::string options) const {
+    Prefix other = *this;
+    other.aside_options_ = std::move(options);
+    return other;
+}
+
+Prefix Prefix::main() const {
+    Prefix other = *this;
+    other.aside_options_.reset();
+    return other;
+}
+
+std::vector<Prefix> Prefix::asides() const {
+    std::vector<Prefix> found;
+    for (const std::string& name : names_in(state_ / "aside")) {
+        const std::string text = read_file_if_present(state_ / "aside" / name).value_or("");
+        if (Prefix other = aside(text.substr(text.find('\n') + 1)); other.current()) {
+            found.push_back(std::move(other));
+        }
+    }
+    return found;
+}
+
+std::string Prefix::aside_name() const {
+    return aside_options_ ? Sha256::of(*aside_options_).hex().substr(0, digest_digits) : "";
+}
+
+std::string Prefix::group_options() const {
+    return aside_options_ ? *aside_options_ : read_file_if_present(state_ / "groups").value_or("");
+}
+
+void Prefix::set_group_options(const std::string& options) const {
+    const std::string earlier = group_options();
+    if (options == earlier) {
+        return;
+    }
+    if (const auto generation = current()) {
+        aside(earlier).switch_to(*generation);
+    }
+    replace_file(state_ / "groups", options, 0666);
+    ::unlink(aside(options).aside_file().c_str());
 }
 
 std::string Prefix::generation_name(const Sha256& digest, unsigned spare) {
@@ -86,6 +141,12 @@ std::optional<std::string> Prefix::generation_of(std::string_view file_name) con
 }
 
 std::optional<std::string> Prefix::current() const {
+    if (aside_options_) {
+        const std::string text = read_file_if_present(aside_file()).value_or("");
+        const std::string generation = text.substr(0, text.find('\n'));
+        return is_generation_name(generation) && owns(generation) ? std::optional(generation)
+                                                                  : std::nullopt;
+    }
     std::error_code error;
     const fs::path target = fs::read_symlink(path_, error);
     if (error == std::errc::no_such_file_or_directory) {
@@ -97,10 +158,35 @@ std::optional<std::string> Prefix::current() const {
     if (auto generation = generation_of(target.string())) {
         return generation;
     }
-    if (is_copy()) {
+    if (is_copy() || leads_to()) {
         return std::nullopt;
     }
     throw foreign_path_error();
+}
+
+fs::path Prefix::current_tree() const {
+    const auto generation = aside_options_ ? current() : std::nullopt;
+    return generation ? folder(*generation) : path_;
+}
+
+std::vector<std::string> Prefix::all_current() const {
+    std::vector<std::string> names;
+    std::vector<Prefix> all = asides();
+    all.push_back(main());
+    for (const Prefix& each : all) {
+        if (auto generation = each.current()) {
+            names.push_back(std::move(*generation));
+        }
+    }
+    return names;
+}
+
+std::optional<fs::path> Prefix::leads_to() const {
+    const fs::path target = symlink_target(path_);
+    const std::string ending = target.parent_path().extension().string();
+    const bool is_ours = target.is_absolute() && target.filename() == path_.filename() &&
+                         ending.size() == digest_digits + 1 && is_lower_hex(ending.substr(1));
+    return is_ours ? std::optional(target) : std::nullopt;
 }
 
 bool Prefix::is_copy() const {
@@ -161,6 +247,10 @@ std::vector<std::string> Prefix::generations() const {
         }
     }
     return {found.begin(), found.end()};
+}
+
+bool Prefix::has_leftovers() const {
+    return !names_in(work()).empty() || !names_in(leaving()).empty();
 }
 
 LinkMode Prefix::link_mode(const std::string& generation) const {
@@ -240,10 +330,25 @@ void Prefix::switch_to(const std::string& generation) const {
     if (before == generation) {
         return;
     }
-    if (before && !are_twins(*before, generation)) {
+    if (aside_options_) {
+        make_directories(aside_file().parent_path());
+        replace_file(aside_file(), generation + '\n' + *aside_options_, 0666);
+        // Recorded paths and venvs rest on the symlink, so it must lead somewhere.
+        if (main().current()) {
+            return;
+        }
+    } else if (before && !are_twins(*before, generation)) {
         replace_file(state_ / "previous", *before, 0666);
     }
-    const std::string target = folder(generation).filename().string();
+    link_to(folder(generation).filename().string());
+}
+
+void Prefix::lead_to(const Prefix& other) const {
+    current(); // refuses to replace what is not lockstep's
+    link_to(other.path().string());
+}
+
+void Prefix::link_to(const std::string& target) const {
     if (is_copy()) {
         replace_by_link(path_, target);
     } else {

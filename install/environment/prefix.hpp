@@ -6,6 +6,9 @@
 
 namespace lockstep {
 
+/// The folder that a project has among those of other projects: its name, and a digest of its path.
+std::string environments_name(const fs::path& project_dir);
+
 /// Where an environment lives. For the prefix `DIR/NAME`:
 ///
 ///     NAME               a symlink to the current generation
@@ -14,19 +17,38 @@ namespace lockstep {
 ///     .NAME.lockstep/
 ///       lock             syncs take it in turn
 ///       previous         the name of the generation that was current before
+///       groups           the group options of the last sync, if it had any
+///       aside/           for other group options, the generation that is current and the options
 ///       made/            a note of each generation, which its programs hold a shared lock on
 ///       uses/            the marks of the hosts and jobs that use generations; see uses.hpp
 ///       forward/bin/     scripts that start the current generation's programs
 ///       work/            trees that are being made or deleted, and hold nothing of the user's
 ///       leaving/         generations that were taken out and may still hold the user's files
 ///
+/// `run` with other group options must not change what shells and editors have at `NAME`. It gets
+/// a Prefix that stands aside: it has the same generations, and another of them as its current one.
+///
 /// The start-up hook knows this layout too. Methods that change anything need the lock to be held.
 class Prefix {
 public:
     /// Resolves symlinks in all but the last part of `path`.
     explicit Prefix(const fs::path& path);
-    /// The prefix that `path` is, or whose current generation it is.
+    /// The prefix that `path` is or leads to, or whose current generation it is.
     static Prefix containing(const fs::path& path);
+
+    /// The one that stands aside for these group options.
+    Prefix aside(std::string options) const;
+    /// The one whose current generation is at `path()`.
+    Prefix main() const;
+    /// All that stand aside and have a generation.
+    std::vector<Prefix> asides() const;
+    const std::optional<std::string>& aside_options() const { return aside_options_; }
+    /// The name of its file in `aside/`; empty for the main one.
+    std::string aside_name() const;
+    /// The group options for which it has its current generation.
+    std::string group_options() const;
+    /// Records the main one's. Its present generation stays at hand for the earlier options.
+    void set_group_options(const std::string& options) const;
 
     /// The name of a generation: the start of its digest, then `.SPARE` unless `spare` is 0.
     static std::string generation_name(const Sha256& digest, unsigned spare = 0);
@@ -46,6 +68,12 @@ public:
     /// Nothing before the first install, or if is_copy. Throws Error if the path is taken by
     /// something that lockstep did not make.
     std::optional<std::string> current() const;
+    /// Its current generation if it stands aside and has one, else `path()`.
+    fs::path current_tree() const;
+    /// The current generations of the main one and of those that stand aside.
+    std::vector<std::string> all_current() const;
+    /// The prefix in another folder that `lead_to` has put in this one's place, if any.
+    std::optional<fs::path> leads_to() const;
     /// Whether a generation from elsewhere lies in place of the symlink, as after `scp -r`.
     bool is_copy() const;
     /// The generation that was current before; empty if there is none.
@@ -56,6 +84,8 @@ public:
     bool is_taken(const std::string& generation) const;
     /// Every generation that lockstep made or began and has not removed, sorted.
     std::vector<std::string> generations() const;
+    /// Whether `work` or `leaving` holds anything.
+    bool has_leftovers() const;
     /// The link mode that was asked for when a generation was made.
     LinkMode link_mode(const std::string& generation) const;
 
@@ -70,6 +100,9 @@ public:
     void abandon(const std::string& generation) const;
     /// Makes a generation the current one, by one `rename`. A copy in the way goes to `leaving`.
     void switch_to(const std::string& generation) const;
+    /// Makes the path a symlink to a prefix of the same name in another folder. Its own generations
+    /// are then all old ones.
+    void lead_to(const Prefix& other) const;
     /// Moves a generation to `leaving`, and gives its place there unless it had no folder. From
     /// then on its path leads to the programs of the current one, for tools that have recorded it.
     std::optional<fs::path> take_out(const std::string& generation) const;
@@ -77,6 +110,8 @@ public:
     void replace_file(const fs::path& file, std::string_view contents, unsigned mode) const;
 
 private:
+    fs::path aside_file() const { return state_ / "aside" / aside_name(); }
+    void link_to(const std::string& target) const;
     bool forwards(const std::string& generation) const;
     void forward_programs_of(const fs::path& tree) const;
     fs::path replace_by_link(const fs::path& tree, const std::string& target) const;
@@ -84,6 +119,7 @@ private:
 
     fs::path path_;
     fs::path state_;
+    std::optional<std::string> aside_options_;
 };
 
 } // namespace lockstep

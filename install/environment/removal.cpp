@@ -101,8 +101,12 @@ std::size_t Remover::remove_unused(const std::vector<std::string>& generations) 
 std::vector<std::string> old_generations(const Prefix& prefix, Keep keep) {
     std::vector<std::string> generations = prefix.generations();
     std::erase(generations, prefix.current().value_or(""));
+    std::erase(generations, prefix.main().current().value_or(""));
     if (keep == Keep::rollback) {
         std::erase(generations, prefix.previous());
+        for (const std::string& generation : prefix.all_current()) {
+            std::erase(generations, generation);
+        }
     }
     return generations;
 }
@@ -115,8 +119,7 @@ Collection collect_generations(const Prefix& prefix, Keep keep, const Variables&
         lock = prefix.lock(reporter);
     } else if (::access(prefix.state().c_str(), W_OK) != 0) {
         return {};
-    } else if (!old_generations(prefix, keep).empty() || !names_in(prefix.work()).empty() ||
-               !names_in(prefix.leaving()).empty()) {
+    } else if (!old_generations(prefix, keep).empty() || prefix.has_leftovers()) {
         lock = prefix.try_lock();
     }
     Collection collection;

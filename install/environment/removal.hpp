@@ -6,7 +6,7 @@ namespace lockstep {
 
 /// Which old generations stay, besides those that a program on this host is using.
 enum class Keep {
-    rollback, ///< the previous one, and those that other hosts and jobs may be using
+    rollback, ///< the previous one, other groups', and those that other hosts and jobs may use
     used,     ///< only the latter
     nothing,
 };
@@ -35,7 +35,7 @@ private:
     Uses uses_;
 };
 
-/// All but the current generation and, with `Keep::rollback`, the previous one.
+/// All but the current generation and, with `Keep::rollback`, the previous one and other groups'.
 std::vector<std::string> old_generations(const Prefix& prefix, Keep keep);
 
 struct Collection {

@@ -31,7 +31,8 @@ std::string mark_field(std::string_view text) {
 }
 
 fs::path job_link(const Prefix& prefix, const std::string& job) {
-    return prefix.uses() / fmt::format("job+{}+{}", ::geteuid(), mark_field(job));
+    return prefix.uses() /
+           fmt::format("job{}+{}+{}", prefix.aside_name(), ::geteuid(), mark_field(job));
 }
 
 void hold_note(const fs::path& note) {

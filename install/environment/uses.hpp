@@ -7,6 +7,7 @@
 // - The empty file `uses/GENERATION+HOST+UID+JOB` speaks to other hosts. Its time is when the use
 //   was last seen, to within an hour. JOB is empty outside a batch job.
 // - The symlink `uses/job+UID+JOB` leads to the note of the generation that a job used first.
+//   For a Prefix that stands aside, its name follows `job`.
 
 #include "install/environment/batch_jobs.hpp"
 #include "install/environment/prefix.hpp"

@@ -18,31 +18,18 @@ using Edge = DependencyGraph::Edge;
 /// Collects the edges from one package, or from the manifest.
 class EdgeList {
 public:
-    EdgeList(const LockedTarget& target, const LockedPackage* from)
-        : target_(target), from_(from) {}
+    EdgeList(const Providers& providers, const LockedPackage* from)
+        : providers_(providers), from_(from) {}
 
     void add_conda(const std::string& name, const std::string& requirement) {
-        for (const LockedPackage& package : target_.packages) {
-            if (package.is_conda() && package.name == name) {
-                add(package, requirement);
-            }
+        for (const LockedPackage* package : providers_.of_conda_name(name)) {
+            add(*package, requirement);
         }
     }
 
-    /// Of several conda packages of one project, those that stand in for it meet the requirement.
     void add_project(const pypi::Requirement& requirement) {
-        for (const bool must_stand_in : {true, false}) {
-            bool found = false;
-            for (const LockedPackage& package : target_.packages) {
-                if (package.installs(requirement.name) &&
-                    (!package.is_conda() || package.conda()->stands_in == must_stand_in)) {
-                    add(package, requirement.str_without_marker());
-                    found = true;
-                }
-            }
-            if (found) {
-                return;
-            }
+        for (const LockedPackage* package : providers_.of_project(requirement.name)) {
+            add(*package, requirement.str_without_marker());
         }
     }
 
@@ -60,16 +47,16 @@ private:
         }
     }
 
-    const LockedTarget& target_;
+    const Providers& providers_;
     const LockedPackage* from_;
     std::map<const LockedPackage*, std::vector<std::string>> requirements_;
 };
 
-EdgeList requests_of(const LockedTarget& target) {
+EdgeList requests_of(const LockedTarget& target, const Providers& providers) {
     const TargetSpec& spec = target.spec;
     const auto environment =
         marker_environment(spec.facts, target.python.value_or(pypi::Version()));
-    EdgeList edges(target, nullptr);
+    EdgeList edges(providers, nullptr);
     for (const conda::MatchSpec& request : spec.requests.conda) {
         if (condition_holds(request, target)) {
             edges.add_conda(request.name, request.str());
@@ -80,7 +67,7 @@ EdgeList requests_of(const LockedTarget& target) {
             edges.add_project(request);
         }
     }
-    if (!spec.python.empty() || !spec.requests.pypi.empty()) {
+    if (brings_python(spec, spec.requests)) {
         edges.add_conda("python", std::string(trim("python " + spec.python)));
     }
     return edges;
@@ -88,10 +75,43 @@ EdgeList requests_of(const LockedTarget& target) {
 
 } // namespace
 
-DependencyGraph::DependencyGraph(const LockedTarget& target) {
-    requests_of(target).append_to(edges_);
+Providers::Providers(const LockedTarget& target) {
     for (const LockedPackage& package : target.packages) {
-        EdgeList edges(target, &package);
+        if (package.is_conda()) {
+            by_conda_name_[package.name].push_back(&package);
+        }
+        for (const std::string& project : package.projects()) {
+            by_project_[project].push_back(&package);
+        }
+    }
+}
+
+Providers::Packages Providers::of_conda_name(const std::string& name) const {
+    const Packages* found = find_in(by_conda_name_, name);
+    return found != nullptr ? *found : Packages();
+}
+
+Providers::Packages Providers::of_project(const std::string& project) const {
+    const Packages* all = find_in(by_project_, project);
+    if (all == nullptr) {
+        return {};
+    }
+    Packages meeting = *all;
+    std::erase_if(meeting, [](const LockedPackage* package) {
+        return package->is_conda() && !package->conda()->stands_in;
+    });
+    return meeting.empty() ? *all : meeting;
+}
+
+bool brings_python(const TargetSpec& spec, const Requests& requests) {
+    return !spec.python.empty() || !requests.pypi.empty();
+}
+
+DependencyGraph::DependencyGraph(const LockedTarget& target) {
+    const Providers providers(target);
+    requests_of(target, providers).append_to(edges_);
+    for (const LockedPackage& package : target.packages) {
+        EdgeList edges(providers, &package);
         if (const LockedConda* build = package.conda()) {
             for (const LockedMatchSpec& dependency : depends_in(target, *build)) {
                 edges.add_conda(dependency.parse().name, dependency.str());

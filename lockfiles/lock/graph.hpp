@@ -5,6 +5,25 @@
 
 namespace lockstep {
 
+/// Which packages of a section meet a need. It points into the section, which must outlive it.
+class Providers {
+public:
+    using Packages = std::vector<const LockedPackage*>;
+
+    explicit Providers(const LockedTarget& target);
+
+    Packages of_conda_name(const std::string& name) const;
+    /// Of several conda packages of one project, those that stand in for it.
+    Packages of_project(const std::string& project) const;
+
+private:
+    std::map<std::string, Packages> by_conda_name_;
+    std::map<std::string, Packages> by_project_;
+};
+
+/// Whether these requests of the target bring in conda's Python, which they need not name.
+bool brings_python(const TargetSpec& spec, const Requests& requests);
+
 /// Which package of a section needs which. It points into the section, which must outlive it.
 class DependencyGraph {
 public:

@@ -18,6 +18,14 @@ TargetChoice choose_in(const Manifest& manifest, const std::string& requested,
     return choose_target(specs_of(manifest), requested, HostProbe(variables));
 }
 
+ChosenTarget chosen_part(TargetChoice choice, LockedTarget section, const GroupsOrAll& groups) {
+    if (!groups) {
+        return {std::move(choice), std::move(section)};
+    }
+    const bool is_default = chosen_groups(section.spec, *groups) == section.spec.default_groups;
+    return {std::move(choice), with_groups(std::move(section), *groups), is_default};
+}
+
 std::vector<std::string> linux_targets(const Project& project, bool frozen, Reporter& reporter) {
     const Lock lock = frozen ? project.read_lock() : Lock{};
     const Manifest manifest = frozen ? Manifest{} : project.read_manifest();
@@ -63,10 +71,11 @@ std::optional<Prefix> prefix_from_pack(const fs::path& start, const std::string&
         }
         // The only one was chosen when it was installed, even if it suits other machines better.
         if (installed.targets.size() == 1 && target.empty()) {
-            return Prefix(environments / installed.targets[0].spec.name);
+            return Prefix::containing(environments / installed.targets[0].spec.name);
         }
         if (!installed.targets.empty()) {
-            return Prefix(environments / choose_in_lock(installed, target, variables).choice.name);
+            return Prefix::containing(environments /
+                                      choose_in_lock(installed, target, variables).choice.name);
         }
         if (!folder.has_relative_path()) {
             return std::nullopt;
@@ -77,26 +86,29 @@ std::optional<Prefix> prefix_from_pack(const fs::path& start, const std::string&
 } // namespace
 
 ChosenTarget choose_in_lock(const Lock& lock, const std::string& requested,
-                            const Variables& variables) {
+                            const Variables& variables, const GroupsOrAll& groups) {
     const TargetChoice choice = choose_target(specs_of(lock), requested, HostProbe(variables));
-    return {choice, *lock.find(choice.name)};
+    return chosen_part(choice, *lock.find(choice.name), groups);
 }
 
 ChosenTarget choose_locked_target(const Project& project, const std::string& requested,
                                   LockTrust trust, const Session& session,
-                                  const std::string& python,
+                                  const GroupsOrAll& groups, const std::string& python,
                                   const std::function<void(const std::string&)>& on_choice) {
     if (trust.frozen) {
-        return choose_in_lock(project.read_lock(), requested, session.variables);
+        return choose_in_lock(project.read_lock(), requested, session.variables, groups);
     }
     Manifest manifest = project.read_manifest();
     TargetChoice chosen = choose_in(manifest, requested, session.variables);
+    if (groups) {
+        chosen_groups(*manifest.find(chosen.name), *groups); // refuses before a lock is made
+    }
     if (on_choice) {
         on_choice(chosen.name);
     }
     std::optional<Lock> lock = project.read_one_section(chosen.name);
     if (lock && staleness(project, manifest, *lock, chosen.name, session).empty()) {
-        return {chosen, *lock->find(chosen.name)};
+        return chosen_part(chosen, std::move(lock->targets.front()), groups);
     }
     // Another command may be between writing the manifest and the lock. And of a job array that
     // starts without a lock, one member solves and the others read its result.
@@ -112,18 +124,18 @@ ChosenTarget choose_locked_target(const Project& project, const std::string& req
         throw Error(ErrorCode::stale_lock, "the lock does not match the manifest", reasons,
                     "update it with `lockstep lock`, or use it as it is with `--frozen`");
     }
-    return {chosen, *lock->find(chosen.name)};
+    return chosen_part(chosen, *lock->find(chosen.name), groups);
 }
 
 std::vector<LockedTarget> choose_locked_targets(const Project& project,
                                                 std::vector<std::string> names, LockTrust trust,
-                                                const Session& session) {
+                                                const Session& session, const GroupsOrAll& groups) {
     if (names.empty()) {
         names = linux_targets(project, trust.frozen, session.reporter);
     }
     std::vector<LockedTarget> sections;
     for (const std::string& name : std::set(names.begin(), names.end())) {
-        sections.push_back(choose_locked_target(project, name, trust, session).target);
+        sections.push_back(choose_locked_target(project, name, trust, session, groups).target);
         if (const Platform platform = sections.back().spec.facts.platform; !is_linux(platform)) {
             throw Error(ErrorCode::unsupported,
                         fmt::format("target `{}` is for {}", name, to_string(platform)),
@@ -150,20 +162,11 @@ void check_can_start(TargetSpec spec, const Variables& variables) {
     check_installable(spec, HostProbe(variables));
 }
 
-fs::path environments_folder(const Project& project) {
-    return project.directory() / ".lockstep";
-}
-
-Prefix prefix_for(const Project& project, const fs::path& given, const std::string& target) {
-    return given.empty() ? Prefix(environments_folder(project) / target)
-                         : Prefix::containing(given);
-}
-
 Prefix chosen_prefix(const Project& project, const EnvironmentChoice& choice,
                      const Session& session) {
-    return prefix_for(project, choice.prefix,
-                      choice.prefix.empty() ? choose_target_name(project, choice.trust, session)
-                                            : "");
+    return prefix_for(
+        project, choice.prefix,
+        choice.prefix.empty() ? choose_target_name(project, choice.trust, session) : "", session);
 }
 
 Prefix installed_prefix(const EnvironmentChoice& choice, const Session& session) {
@@ -183,11 +186,6 @@ std::string command_for_same_environment(std::string command, const fs::path& pr
     command +=
         session.named_targets.empty() ? "" : " --target " + shell_quote(session.named_target());
     return "lockstep " + command;
-}
-
-fs::path project_dir_of(const Prefix& prefix, const Session& session) {
-    const auto project = Project::try_find(prefix.path().parent_path());
-    return (project ? *project : session.project_or_here()).directory();
 }
 
 } // namespace lockstep

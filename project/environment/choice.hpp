@@ -1,10 +1,7 @@
 #pragma once
 
-#include "install/environment/prefix.hpp"
-#include "lockfiles/lock/selection.hpp"
 #include "lockfiles/target_choice.hpp"
-#include "project/project.hpp"
-#include "project/session.hpp"
+#include "project/environment/places.hpp"
 
 namespace lockstep {
 
@@ -27,12 +24,19 @@ struct EnvironmentChoice {
     bool no_sync = false; ///< use it as it is
     fs::path image;       ///< a squashfs or SIF file that takes its place; may be empty
     GroupChoice groups{};
+    /// Whether the prefix is to hold those groups from now on. If not, and it holds others, the
+    /// environment stands aside.
+    bool sets_groups = false;
 };
 
 struct ChosenTarget {
     TargetChoice choice;
     LockedTarget target;
+    bool has_default_groups = true; ///< whether the choice of groups came to those
 };
+
+/// The groups whose packages are meant; nothing for the whole section.
+using GroupsOrAll = std::optional<GroupChoice>;
 
 /// Chooses the target called `requested` or, if that is empty, the best fit, and reads its section
 /// alone, which must be fresh. Makes the project's first lock where `trust` allows that. `python`
@@ -40,18 +44,19 @@ struct ChosenTarget {
 /// `on_choice` learns the target's name before its section is read, where the manifest gives it.
 ChosenTarget choose_locked_target(const Project& project, const std::string& requested,
                                   LockTrust trust, const Session& session,
-                                  const std::string& python = "",
+                                  const GroupsOrAll& groups = {}, const std::string& python = "",
                                   const std::function<void(const std::string&)>& on_choice = {});
 
 /// The fresh sections of the targets with these names, sorted and each once; without names, of all
 /// that are for Linux. Throws Error for a target that lockstep cannot install anywhere.
 std::vector<LockedTarget> choose_locked_targets(const Project& project,
                                                 std::vector<std::string> names, LockTrust trust,
-                                                const Session& session);
+                                                const Session& session,
+                                                const GroupsOrAll& groups = {});
 
 /// The target called `requested` or, if that is empty, the best fit.
 ChosenTarget choose_in_lock(const Lock& lock, const std::string& requested,
-                            const Variables& variables);
+                            const Variables& variables, const GroupsOrAll& groups = {});
 
 /// The session's target among the manifest's, or the lock's if there is no manifest.
 std::string choose_target_name(const Project& project, LockTrust trust, const Session& session);
@@ -59,10 +64,6 @@ std::string choose_target_name(const Project& project, LockTrust trust, const Se
 /// Throws Error if the target's programs cannot start on this machine.
 void check_can_start(TargetSpec spec, const Variables& variables);
 
-/// The project's `.lockstep`.
-fs::path environments_folder(const Project& project);
-/// `given`, or else the target's place in the project.
-Prefix prefix_for(const Project& project, const fs::path& given, const std::string& target);
 /// The prefix that a choice means. Reads no more of the project than it takes to name the target.
 Prefix chosen_prefix(const Project& project, const EnvironmentChoice& choice,
                      const Session& session);
@@ -72,9 +73,5 @@ Prefix installed_prefix(const EnvironmentChoice& choice, const Session& session)
 /// `lockstep COMMAND`, with this `--prefix` and the session's `--target`.
 std::string command_for_same_environment(std::string command, const fs::path& prefix,
                                          const Session& session);
-
-/// Where the relative paths of an environment's own lock are taken to start: in the project around
-/// the prefix, else in the one around the current folder, else in the current folder.
-fs::path project_dir_of(const Prefix& prefix, const Session& session);
 
 } // namespace lockstep

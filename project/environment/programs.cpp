@@ -122,6 +122,10 @@ EnteredEnvironment enter_environment(const EnvironmentChoice& choice, const Sess
         throw Error(ErrorCode::usage, fmt::format("`{}` holds target `{}`, not `{}`",
                                                   image.string(), built.name, session.target()));
     }
+    if (chosen_groups(built, choice.groups) != built.default_groups) {
+        throw Error(ErrorCode::usage, "the groups of an image are chosen when it is made", {},
+                    "give the options to `lockstep image`");
+    }
     check_can_start(built, session.variables);
     return entered;
 }

@@ -28,7 +28,10 @@ std::vector<LockedTarget> possible_sections(const Prefix& prefix, const Session&
     if (auto own = read_installed_target(prefix.path())) {
         return {std::move(*own)};
     }
-    return Project(project_dir_of(prefix, session)).read_lock_if_present().value_or(Lock{}).targets;
+    const auto groups = GroupChoice::of_options(prefix.group_options());
+    return transformed(
+        Project(project_dir_of(prefix, session)).read_lock_if_present().value_or(Lock{}).targets,
+        [&](const LockedTarget& section) { return with_groups(section, groups); });
 }
 
 std::vector<TreeOptions> possible_options(const Prefix& prefix, const LockedTarget& target,
@@ -152,7 +155,8 @@ bool lags_behind(const Project& project, const Prefix& prefix) {
     const auto installed = read_installed_target(prefix.path());
     const auto lock = project.read_lock_if_present();
     const LockedTarget* locked = installed && lock ? lock->find(installed->spec.name) : nullptr;
-    return locked != nullptr && section_digest(*locked) != section_digest(*installed);
+    return locked != nullptr &&
+           section_digest(with_groups_of(*locked, installed->spec)) != section_digest(*installed);
 }
 
 void begin_edits(const Prefix& prefix, const LockedTarget& target,

@@ -16,7 +16,6 @@
 #include "project/environment/pack_source.hpp"
 
 #include <algorithm>
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <future>
 #include <utility>
@@ -33,6 +32,9 @@ struct Installed {
 /// Nothing unless it is complete. A copy in the prefix's place still tells the last options.
 std::optional<Installed> find_installed(const Prefix& prefix) {
     const auto generation = prefix.current();
+    if (!generation && (prefix.aside_options() || prefix.leads_to())) {
+        return std::nullopt;
+    }
     auto record = read_generation_record(generation ? prefix.folder(*generation) : prefix.path());
     return record ? std::optional(
                         Installed{generation.value_or(Prefix::generation_name(record->digest)),
@@ -138,7 +140,7 @@ public:
     Sync(const Project& project, SyncOptions options, LostBytecode bytecode, const Session& session)
         : project_(project), options_(std::move(options)), source_(options_.pack, session),
           session_(session), quick_check_(bytecode), chosen_(choose()),
-          prefix_(prefix_for(project, options_.choice.prefix, chosen_.choice.name)) {}
+          prefix_(prefix_of(chosen_.choice.name)) {}
 
     const Prefix& prefix() const { return prefix_; }
     PackSource& source() { return source_; }
@@ -160,19 +162,24 @@ public:
     void look() {
         look_at_local_sources();
         installed_ = find_installed(prefix_);
-        build_variables_ = build_variable_marks(
-            chosen_.target, session_.variables,
-            installed_ ? installed_->record.options.build_variables : build_variables_);
+        last_ = prefix_.aside_options() ? find_installed(prefix_.main()) : installed_;
+        if (!last_ && options_.choice.prefix.empty()) {
+            last_ = find_installed(prefix_in_project(project_, chosen_.choice.name));
+        }
+        const auto& built = installed_ ? installed_ : last_;
+        build_variables_ =
+            build_variable_marks(chosen_.target, session_.variables,
+                                 built ? built->record.options.build_variables : build_variables_);
         options_.choices = overlaid(options_.choices, earlier_choices());
     }
 
     /// Like `look`, and then takes the options of the last sync in place of those given.
     void look_and_follow_last_sync() {
         look();
-        if (installed_) {
-            options_.compile = installed_->record.options.compile;
-            options_.slim = installed_->record.options.slim;
-            options_.link_mode = prefix_.link_mode(installed_->generation);
+        if (last_) {
+            options_.compile = last_->record.options.compile;
+            options_.slim = last_->record.options.slim;
+            options_.link_mode = prefix_.link_mode(last_->generation);
         }
     }
 
@@ -188,7 +195,8 @@ public:
 
     /// Whether the prefix holds what the lock and the options call for, as far as its record says.
     bool is_current() const {
-        if (!installed_) {
+        const auto groups = group_options();
+        if (!installed_ || (groups && *groups != prefix_.group_options())) {
             return false;
         }
         const auto& [generation, record] = *installed_;
@@ -199,6 +207,7 @@ public:
                (options_.link_mode == LinkMode::automatic ||
                 options_.link_mode == prefix_.link_mode(generation)) &&
                keeps_python(record, options_.python, session_.variables) &&
+               (!last_ || last_->record.python_stamp == record.python_stamp) &&
                record.digest == generation_digest(chosen_.target, record.options) &&
                seems_intact(prefix_.folder(generation), record);
     }
@@ -226,8 +235,12 @@ public:
 
     /// Ends the sync: the target moves into the outcome.
     SyncOutcome finish(InstallOutcome install) {
-        return {.environment = Environment{std::move(chosen_.target), prefix_.path(),
-                                           install.folder, project_.directory()},
+        if (options_.choice.prefix.empty() && !session_.dry_run) {
+            lead_to_place(project_, prefix_, session_);
+        }
+        return {.environment =
+                    Environment{std::move(chosen_.target), prefix_.path(), install.folder,
+                                project_.directory(), prefix_.aside_options()},
                 .choice = chosen_.choice,
                 .install = std::move(install),
                 .compiles = options_.compile,
@@ -245,14 +258,27 @@ public:
 
 private:
     ChosenTarget choose() {
+        const EnvironmentChoice& choice = options_.choice;
         if (const Lock* lock = source_.lock()) {
-            return choose_in_lock(*lock, session_.target(), session_.variables);
+            return choose_in_lock(*lock, session_.target(), session_.variables, choice.groups);
         }
-        return choose_locked_target(project_, session_.target(), options_.choice.trust, session_,
-                                    options_.python, [this](const std::string& name) {
-                                        quick_check_.begin(
-                                            prefix_for(project_, options_.choice.prefix, name));
-                                    });
+        return choose_locked_target(
+            project_, session_.target(), choice.trust, session_, choice.groups, options_.python,
+            [this](const std::string& name) { quick_check_.begin(prefix_of(name)); });
+    }
+
+    Prefix prefix_of(const std::string& target) const {
+        const EnvironmentChoice& choice = options_.choice;
+        const Prefix prefix = prefix_for(project_, choice.prefix, target, session_);
+        return choice.sets_groups ? prefix : prefix_for_groups(prefix, choice.groups);
+    }
+
+    /// Those that the prefix is to record, if this sync sets its groups.
+    std::optional<std::string> group_options() const {
+        if (!options_.choice.sets_groups) {
+            return std::nullopt;
+        }
+        return chosen_.has_default_groups ? "" : options_.choice.groups.options();
     }
 
     void look_at_local_sources() {
@@ -263,14 +289,14 @@ private:
     /// A choice from the command line lasts while its package is there, and until the manifest's
     /// own choices change.
     InstallChoices earlier_choices() const {
-        if (!installed_ || installed_->record.options.choices == InstallChoices()) {
+        if (!last_ || last_->record.options.choices == InstallChoices()) {
             return {};
         }
         if (const auto before = read_installed_target(prefix_.path());
             before && before->spec.environment.choices != chosen_.target.spec.environment.choices) {
             return {};
         }
-        InstallChoices choices = installed_->record.options.choices;
+        InstallChoices choices = last_->record.options.choices;
         take_unknown_names(choices, chosen_.target);
         return choices;
     }
@@ -316,8 +342,7 @@ private:
         std::vector<std::string> candidates{options_.python};
         if (options_.python.empty()) {
             candidates = pythons_on_path(chosen_.target, variables);
-            if (const auto last =
-                    installed_ ? installed_->record.options.system_python : std::nullopt) {
+            if (const auto last = last_ ? last_->record.options.system_python : std::nullopt) {
                 std::erase(candidates, last->executable.string());
                 candidates.insert(candidates.begin(), last->executable.string());
             }
@@ -331,7 +356,7 @@ private:
         const Sha256 digest = generation_digest(chosen_.target, options);
         InstallOutcome outcome{.action = InstallOutcome::Action::built,
                                .folder = prefix_.folder(Prefix::generation_name(digest)),
-                               .replaced = read_installed_target(prefix_.path())};
+                               .replaced = read_installed_target(prefix_.current_tree())};
         if (read_generation_record(outcome.folder) &&
             (!installed_ || installed_->record.digest != digest)) {
             outcome.action = InstallOutcome::Action::restored;
@@ -351,8 +376,11 @@ private:
         const InstallRequest request{.target = chosen_.target,
                                      .prefix = prefix_,
                                      .options = tree_options(),
-                                     .link_mode = options_.link_mode};
-        hide_from_git();
+                                     .link_mode = options_.link_mode,
+                                     .group_options = group_options()};
+        if (options_.choice.prefix.empty()) {
+            prepare_place(project_, prefix_);
+        }
         return install_environment(request, supply(request.options));
     }
 
@@ -362,15 +390,6 @@ private:
 
     PackageSources& sources() const {
         return source_.sources(chosen_.target.spec, project_.directory(), prefix_);
-    }
-
-    void hide_from_git() const {
-        const fs::path file = environments_folder(project_) / ".gitignore";
-        if (options_.choice.prefix.empty() && read_file_if_present(file).value_or("").empty()) {
-            // Written in place, since a kill would leave a temporary file for good.
-            make_directories(file.parent_path());
-            File(file, O_WRONLY | O_CREAT).write("*\n");
-        }
     }
 
     const Project& project_;
@@ -383,6 +402,7 @@ private:
     std::optional<Sha256> local_sources_;
     std::map<std::string, std::string> build_variables_;
     std::optional<Installed> installed_;
+    std::optional<Installed> last_; ///< what the last sync installed, whose options last
 };
 
 /// Whether the generation lacks nothing. Warns of files that it holds besides.
@@ -400,7 +420,8 @@ bool is_whole(const DirectoryChanges& changes, Reporter& reporter) {
 
 } // namespace
 
-SyncOutcome sync_environment(const SyncOptions& options, const Session& session) {
+SyncOutcome sync_environment(SyncOptions options, const Session& session) {
+    options.choice.sets_groups = true;
     if (options.force && !options.clean) {
         throw Error(ErrorCode::usage, "`--force` needs `--clean`", {},
                     "to install a damaged environment again, run `lockstep verify --repair`");

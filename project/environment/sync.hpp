@@ -11,9 +11,12 @@ namespace lockstep {
 /// A complete generation.
 struct Environment {
     LockedTarget target;
-    fs::path prefix;      ///< the symlink
-    fs::path folder;      ///< the generation, which no later sync changes
-    fs::path project_dir; ///< where the lock's relative paths start
+    fs::path prefix;                    ///< the symlink
+    fs::path folder;                    ///< the generation, which no later sync changes
+    fs::path project_dir;               ///< where the lock's relative paths start
+    std::optional<std::string> aside{}; ///< the group options for which it stands aside
+
+    Prefix own_prefix() const { return aside ? Prefix(prefix).aside(*aside) : Prefix(prefix); }
 };
 
 struct SyncOptions {
@@ -42,7 +45,7 @@ struct SyncOutcome {
 /// `lockstep sync`: makes a prefix hold exactly the locked target with these options. Locks first
 /// if the project has no lock. Throws Error with the code `stale_lock` if the section is out of
 /// date.
-SyncOutcome sync_environment(const SyncOptions& options, const Session& session);
+SyncOutcome sync_environment(SyncOptions options, const Session& session);
 
 /// Before a program starts: syncs if that is needed, with the options of the last sync.
 SyncOutcome ensure_environment(const Project& project, const EnvironmentChoice& choice,

@@ -21,7 +21,7 @@ std::optional<Environment> open_folder(const Prefix& prefix, const fs::path& fol
         return std::nullopt;
     }
     return Environment{std::move(*target), prefix.path(), record->path,
-                       project_dir_of(prefix, session)};
+                       project_dir_of(prefix, session), prefix.aside_options()};
 }
 
 std::optional<Environment> open_marked(const Prefix& prefix,
@@ -37,6 +37,16 @@ std::optional<Project> syncing_project(const EnvironmentChoice& choice, const Se
     return choice.no_sync ? std::nullopt : session.try_project();
 }
 
+/// Without a sync, a command takes the prefix as it is, unless it names groups that are at hand.
+Prefix installed_prefix_of_groups(const EnvironmentChoice& choice, const Session& session) {
+    const Prefix prefix = installed_prefix(choice, session);
+    const Prefix of_groups = prefix_for_groups(prefix, choice.groups);
+    const bool applies =
+        syncing_project(choice, session) || (choice.groups.is_asked() && !choice.sets_groups &&
+                                             of_groups.aside_options() && of_groups.current());
+    return applies ? of_groups : prefix;
+}
+
 EnvironmentChoice in_project(EnvironmentChoice choice, const Project& project) {
     choice.trust = choice.trust.or_frozen_without_manifest(project);
     return choice;
@@ -48,7 +58,7 @@ std::optional<Environment> continued_job(const EnvironmentChoice& choice, const 
     if (batch_job(variables).empty()) {
         return std::nullopt;
     }
-    const Prefix prefix = installed_prefix(choice, session);
+    const Prefix prefix = installed_prefix_of_groups(choice, session);
     auto environment = open_marked(prefix, job_generation(prefix, variables), session);
     if (!environment) {
         return std::nullopt;
@@ -82,8 +92,9 @@ bool project_agrees(const Project& project, const LockedTarget& target,
         return package->kind() == PackageKind::path || has_checkout(target, *package);
     };
     return std::ranges::none_of(with_build_packages(target.packages), is_from_folder) &&
-           section_digest(choose_locked_target(project, target.spec.name, trust, session).target) ==
-               section_digest(target);
+           section_digest(
+               choose_locked_target(project, target.spec.name, trust, session, GroupChoice())
+                   .target) == section_digest(target);
 } catch (const Error&) {
     return false;
 }
@@ -113,7 +124,7 @@ Environment open_environment(const Prefix& prefix, const Session& session) {
 Environment ready_environment(const EnvironmentChoice& choice, const Session& session) {
     const auto project = syncing_project(choice, session);
     return project ? ensure_environment(*project, in_project(choice, *project), session).environment
-                   : open_environment(installed_prefix(choice, session), session);
+                   : open_environment(installed_prefix_of_groups(choice, session), session);
 }
 
 Environment use_environment(const EnvironmentChoice& choice, const Session& session) {
@@ -123,7 +134,7 @@ Environment use_environment(const EnvironmentChoice& choice, const Session& sess
     const Variables& variables = session.variables;
     while (true) {
         Environment environment = ready_environment(choice, session);
-        const Prefix prefix(environment.prefix);
+        const Prefix prefix = environment.own_prefix();
         const auto generation = prefix.generation_of(environment.folder.filename().string());
         if (!generation || !fs::is_symlink(prefix.path())) {
             return environment;
@@ -142,6 +153,13 @@ VariableChanges activate(const Environment& environment, const Session& session)
         activation_changes({environment.target, environment.folder, environment.project_dir},
                            session.variables, session.reporter);
     stamp_variables(environment.target.spec, environment.prefix, changes);
+    // The start-up hook reads it, to give kernels and jobs the generation of the same groups.
+    constexpr const char* aside_variable = "LOCKSTEP_ASIDE";
+    if (environment.aside) {
+        changes[aside_variable] = environment.own_prefix().aside_name();
+    } else if (session.variables.contains(aside_variable)) {
+        changes[aside_variable] = std::nullopt;
+    }
     return changes;
 }
 

@@ -3,6 +3,7 @@
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "lockfiles/lock/graph.hpp"
+#include "lockfiles/lock/selection.hpp"
 #include "lockfiles/spec/freshness.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
@@ -95,6 +96,15 @@ std::vector<const LockedPackage*> named_packages(const LockedTarget& section,
     throw Error(ErrorCode::not_found,
                 fmt::format("`{}` is not locked for target `{}`", name, section.spec.name), {},
                 close ? "did you mean `" + *close + "`?" : "`lockstep list` shows what is");
+}
+
+void require_in_part(const LockedTarget& whole, const LockedTarget& part, const std::string& name) {
+    if (const auto group =
+            find_packages(part, name).empty() ? group_with(whole, name) : std::nullopt) {
+        throw Error(ErrorCode::not_found,
+                    fmt::format("`{}` comes only with groups that were not chosen", name), {},
+                    fmt::format("add `--group {}`", *group));
+    }
 }
 
 std::optional<std::vector<variance::PassedOver>> newer_versions(const LockedTarget& section,

@@ -18,6 +18,9 @@ LockedTarget viewed_section(const Session& session);
 std::vector<const LockedPackage*> named_packages(const LockedTarget& section,
                                                  const std::string& name);
 
+/// Throws Error, with the option that takes it, for a package that only other groups need.
+void require_in_part(const LockedTarget& whole, const LockedTarget& part, const std::string& name);
+
 /// Nothing if the sources cannot be asked: the lock's own answer stands without them.
 std::optional<std::vector<variance::PassedOver>>
 newer_versions(const LockedTarget& section, const LockedPackage& package, const Session& session);

@@ -180,7 +180,7 @@ SubmissionPlan plan_submission(const SubmitOptions& options, const Session& sess
     const Project project = session.project();
     SubmissionPlan planned{.project = project, .is_numbered = !options.out, .bench = options.bench};
     planned.targets = choose_locked_targets(project, job_target_names(options, project, session),
-                                            options.choice.trust, session);
+                                            options.choice.trust, session, options.choice.groups);
     planned.folder = options.out ? fs::absolute(*options.out).lexically_normal()
                                  : slurm::next_submission_folder(project.directory());
     for (const LockedTarget& target : planned.targets) {

@@ -16,7 +16,8 @@ struct SubmitOptions {
     std::optional<std::string> program;
     std::vector<std::string> sbatch_options; ///< follow the manifest's
 
-    EnvironmentChoice choice; ///< of which the image and the trust count
+    /// Of which the image, the trust and the groups count.
+    EnvironmentChoice choice{.groups = GroupChoice::only_when_asked()};
     bool all_targets = false;
     std::optional<std::string> out; ///< nothing for a numbered folder
     std::vector<std::string> command;

@@ -1,20 +1,10 @@
 #include "project/manifest/change.hpp"
 
+#include "project/environment/catching_up.hpp"
+
 #include <fmt/format.h>
 
 namespace lockstep {
-namespace {
-
-bool is_installed(const Project& project, const EnvironmentChoice& choice,
-                  const Session& session) try {
-    const Prefix prefix = chosen_prefix(project, choice, session);
-    return prefix.current() || prefix.is_copy();
-} catch (const Error&) {
-    // No target fits this machine, or the path is not lockstep's.
-    return false;
-}
-
-} // namespace
 
 ManifestChange::ManifestChange(const Project& project, const Session& session)
     : project_(project), session_(session), turn_(project, session.dry_run, session.reporter),
@@ -85,29 +75,7 @@ ChangeOutcome ManifestChange::commit(const std::string& after, const Wording& wo
 
 // This runs within the turn, or of two commands the one with the older lock might install last.
 std::optional<SyncOutcome> ManifestChange::sync() const {
-    // Frozen, since a look at the manifest might wait for the turn that this command holds.
-    const EnvironmentChoice choice{.trust = {.frozen = true}};
-    if (session_.dry_run || !is_installed(project_, choice, session_)) {
-        return std::nullopt;
-    }
-    const std::string command = command_for_same_environment("sync", {}, session_);
-    try {
-        if (sync_builds_others_source(project_, choice, session_)) {
-            session_.reporter.note(fmt::format(
-                "the environment is as it was, since a package must be built from source; `{}` "
-                "builds and installs it",
-                command));
-            return std::nullopt;
-        }
-        SyncOutcome outcome = ensure_environment(project_, choice, session_);
-        move_job_on(Prefix(outcome.environment.prefix), session_.variables);
-        return outcome;
-    } catch (const Error& failure) {
-        throw failure
-            .within(project_.manifest_file().name +
-                    " and lockstep.lock are saved, but the environment is as it was")
-            .with_further_hint(fmt::format("`{}` tries again", command));
-    }
+    return catch_up_with_lock(project_, session_);
 }
 
 std::string edited_target(const Project& project, const Session& session) {

@@ -10,7 +10,8 @@ ImageOutcome image_project(const ImageOptions& options, const Session& session) 
     const Project project = session.project();
     const LockedTarget target =
         choose_locked_target(project, session.target(),
-                             options.trust.or_frozen_without_manifest(project), session)
+                             options.trust.or_frozen_without_manifest(project), session,
+                             options.groups)
             .target;
     fs::path prefix = options.prefix.empty() ? fs::path(deploy::default_image_prefix(target.spec))
                                              : options.prefix.lexically_normal();

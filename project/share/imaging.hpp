@@ -14,6 +14,7 @@ struct ImageOptions {
     bool slim = false;
     bool no_compile = false;
     LockTrust trust;
+    GroupChoice groups = GroupChoice::only_when_asked();
 };
 
 struct ImageOutcome {

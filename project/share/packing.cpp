@@ -15,7 +15,8 @@ FetchOutcome fetch_into_cache(LockTrust trust, deploy::Archives archives, const 
 PackOutcome pack_project(const PackOptions& options, const Session& session) {
     const Project project = session.project();
     refuse_own_file(options.out, project);
-    const auto sections = choose_locked_targets(project, session.targets(), options.trust, session);
+    const auto sections =
+        choose_locked_targets(project, session.targets(), options.trust, session, options.groups);
     for (const LockedTarget& section : sections) {
         require_nothing_left_behind(section, project, session);
     }

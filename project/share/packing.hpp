@@ -19,6 +19,7 @@ struct PackOptions {
     fs::path out;
     bool with_program = false;
     LockTrust trust;
+    GroupChoice groups = GroupChoice::only_when_asked();
 };
 
 struct PackOutcome : deploy::PackSummary {

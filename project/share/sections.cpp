@@ -88,7 +88,7 @@ void require_nothing_left_behind(const LockedTarget& section, const Project& pro
     require_unedited_checkouts(section,
                                session.supply(session.sources(section.spec, project.directory())));
     if (path_exists(project.manifest_path())) {
-        require_locked_choices(section.spec, prefix_for(project, {}, section.spec.name).path());
+        require_locked_choices(section.spec, prefix_in_project(project, section.spec.name).path());
     }
 }
 

@@ -22,12 +22,13 @@ def go_to_generation(link: str, folder: str, state: str, job: str, torn: bool) -
     """Returns only if this process is to stay in `folder`."""
     parents = os.environ.get("LOCKSTEP_ENVIRONMENT", "")
     is_child = is_generation(parents, link) and _is_kept(parents)
+    aside = os.environ.get("LOCKSTEP_ASIDE", "") if is_child else ""
     words = _command()
     if "-m" in words[:-1] and words[words.index("-m") + 1] in _KERNEL_MODULES:
-        wanted = os.path.realpath(link)
+        wanted = _current(link, state, aside)
     else:
         wanted = parents if is_child else folder
-        first = _first_of_job(state, job, wanted) if job else wanted
+        first = _first_of_job(state, job, aside, wanted) if job else wanted
         if not is_child and _is_kept(first):
             wanted = first
     if torn or wanted != folder:
@@ -61,6 +62,15 @@ def _is_kept(folder: str) -> bool:
     return os.path.isdir(folder) and not os.path.islink(folder)
 
 
+def _current(link: str, state: str, aside: str) -> str:
+    """As Prefix::current in prefix.cpp, for the groups that `run` chose."""
+    try:
+        with open(f"{state}/aside/{aside}", "rb") as file:
+            return link + "-" + file.readline().decode().strip()
+    except OSError:
+        return os.path.realpath(link)
+
+
 def _command() -> "list[str]":
     """Empty if another program has embedded Python, and so cannot be started again."""
     try:
@@ -72,9 +82,9 @@ def _command() -> "list[str]":
         return []
 
 
-def _first_of_job(state: str, job: str, folder: str) -> str:
+def _first_of_job(state: str, job: str, aside: str, folder: str) -> str:
     """The generation that the job used first, which is `folder` if it has used none."""
-    pin = f"{state}/uses/job+{os.geteuid()}+{job}"
+    pin = f"{state}/uses/job{aside}+{os.geteuid()}+{job}"
     link, _, generation = folder.rpartition("-")
     try:
         if not os.path.islink(pin):
