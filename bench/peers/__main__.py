@@ -12,11 +12,18 @@ from pathlib import Path
 from bench.peers import BenchError, report
 from bench.peers.growth import GROWTH
 from bench.peers.measure import Meter
-from bench.peers.rows import Row, conda_installs, conda_locks, wheel_installs, wheel_locks
+from bench.peers.rows import (
+    Row,
+    conda_installs,
+    conda_locks,
+    daily_runs,
+    wheel_installs,
+    wheel_locks,
+)
 from bench.peers.solving import hard_solves
 from bench.peers.tools import Setting
 
-PARTS = ["conda-lock", "wheel-lock", "solving", "conda-install", "wheel-install", "growth"]
+PARTS = ["conda-lock", "wheel-lock", "solving", "conda-install", "wheel-install", "daily", "growth"]
 REPLY_DELAY = 0.03
 
 
@@ -41,6 +48,7 @@ def groups(near: Setting, far_url: str) -> dict[str, Callable[[], Iterator[Row]]
         "solving": lambda: hard_solves(near),
         "conda-install": lambda: conda_installs(near),
         "wheel-install": lambda: wheel_installs(near),
+        "daily": lambda: daily_runs(near),
     }
 
 

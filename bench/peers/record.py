@@ -30,6 +30,7 @@ def main() -> None:
     arguments = ["--conda", CONDA_SET, "--pypi", *WHEEL_SET, *CUDA_SET, "boto3"]
     steps = [arguments, ["--tried", *BACKTRACKING_SET], ["--tried", *FURTHER_BACK]]
     steps.append(["--repodata", "linux-aarch64"])
+    steps.append(["--pypi", "hatchling", "editables"])
     done = marker.read_text() if marker.exists() else ""
     missing = [step for step in steps if repr(step) not in done]
     if not missing:

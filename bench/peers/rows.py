@@ -6,7 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.peers import BACKTRACKING_SET, CONDA_SET, CUDA_SET, PYTHON, WHEEL_SET, BenchError
+from bench.peers import (
+    BACKTRACKING_SET,
+    CONDA_SET,
+    CUDA_SET,
+    GROUP_SETS,
+    PYTHON,
+    WHEEL_SET,
+    BenchError,
+)
 from bench.peers.measure import Command, Entry
 from bench.peers.tools import (
     Lockstep,
@@ -20,6 +28,7 @@ from bench.peers.tools import (
 )
 
 QUICK, SLOW, SLOWEST = 15, 5, 3  # rounds
+BUILD_SYSTEM = {"build-system": {"requires": ["hatchling"], "build-backend": "hatchling.build"}}
 CONDA_SPECS = [f"python={PYTHON}", CONDA_SET]
 
 
@@ -188,6 +197,24 @@ def wheel_installs(setting: Setting) -> Iterator[Row]:
         for tool, flag in ((ours, "--compile"), (uv, "--compile-bytecode"))
     ]
     yield Row(f"{work}, warm, with bytecode", entries, 0.1, SLOWEST, compiled)
+
+
+def daily_runs(setting: Setting) -> Iterator[Row]:
+    """Both tools read one pyproject.toml, with a `dev` group and one that is not installed."""
+    for work, options, is_package in (
+        ("from pyproject.toml, with groups", [], False),
+        ("from pyproject.toml, `--no-dev`", ["--no-dev"], False),
+        ("from pyproject.toml, with the project editable", [], True),
+    ):
+        ours, uv = lockstep_for_wheels(setting, []), Uv(setting)
+        tables = {"dependency-groups": GROUP_SETS, **(BUILD_SYSTEM if is_package else {})}
+        uv.make_project(CUDA_SET, tables)
+        ours.adopt(uv.project)
+        entries = [
+            starting(tool, tool.command("run", *options, "true"), scene(), cold=False)
+            for tool in (ours, uv)
+        ]
+        yield Row(f"`run true`, {work}", entries, 0.6, 2 * QUICK, same_installs(ours, uv))
 
 
 def conda_locks(near: Setting, far: Setting) -> Iterator[Row]:

@@ -3,10 +3,11 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import tomllib
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -100,6 +101,15 @@ class Lockstep(Tool):
         manifest = {"python": PYTHON, "targets": targets, **manifest}
         (self.project / "lockstep.toml").write_text(to_toml(manifest))
 
+    def adopt(self, other: Path) -> None:
+        """Copies a project of uv's, and moves the manifest into its pyproject.toml."""
+        shutil.copytree(other, self.project, dirs_exist_ok=True)
+        manifest = self.project / "lockstep.toml"
+        table = to_toml(tomllib.loads(manifest.read_text()), "tool.lockstep")
+        with (self.project / "pyproject.toml").open("a") as file:
+            file.write(table)
+        manifest.unlink()
+
     def listed(self, *options: str) -> list[dict[str, str]]:
         packages: list[dict[str, str]] = json.loads(self.command("list", "--json", *options).run())
         return packages
@@ -136,7 +146,7 @@ class Uv(Tool):
             "pip", "compile", "requirements.in", platform, index, "-o", self.lock_file
         )
 
-    def make_project(self, requests: Sequence[str]) -> None:
+    def make_project(self, requests: Sequence[str], tables: Mapping[str, object] = {}) -> None:
         """On the page of recorded files, since `uv lock` reads other platforms' wheels too."""
         here = f"sys_platform == 'linux' and platform_machine == '{os.uname().machine}'"
         page = f"{self.setting.url}/{RECORDED_PAGE}"
@@ -144,7 +154,11 @@ class Uv(Tool):
         manifest = {
             "project": {**project, "dependencies": requests},
             "tool": {"uv": {"environments": [here], "no-index": True, "find-links": [page]}},
+            **tables,
         }
+        if "build-system" in tables:
+            (self.project / "src/work").mkdir(parents=True)
+            (self.project / "src/work/__init__.py").touch()
         (self.project / "pyproject.toml").write_text(to_toml(manifest))
         self.command("lock").run()
 

@@ -3,9 +3,12 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "compare/variance/experiments.hpp"
+#include "lockfiles/lock/graph.hpp"
+#include "lockfiles/lock/selection.hpp"
 #include "project/inspect/diff_operands.hpp"
 #include "project/project.hpp"
 
+#include <algorithm>
 #include <fmt/format.h>
 
 namespace lockstep {
@@ -43,6 +46,27 @@ void narrow(DiffInput& lock, const DiffInput& other, const Session& session) {
                   session.variables);
         lock.sides[0].label += ":" + lock.sides[0].target.spec.name;
     }
+}
+
+/// Against something that is installed, a lock stands for the groups that are installed there.
+void narrow_groups(Snapshot& locked, const Snapshot& other) {
+    using Origin = Snapshot::Origin;
+    if (!locked.lock || other.lock || other.origin == Origin::prediction) {
+        return;
+    }
+    TargetSpec installed = other.target.spec;
+    if (other.origin != Origin::lock) {
+        const auto is_there = [&other](const auto& request) {
+            return !find_packages(other.target, request.name).empty();
+        };
+        for (const auto& [name, group] : locked.target.spec.groups) {
+            if (std::ranges::any_of(group.pypi, is_there) ||
+                std::ranges::any_of(group.conda, is_there)) {
+                installed.default_groups.push_back(name);
+            }
+        }
+    }
+    locked.target = with_groups_of(std::move(locked.target), installed);
 }
 
 /// A target that only one lock has: all its packages are there for that one reason.
@@ -120,6 +144,8 @@ std::vector<diff::Comparison> compare_sides(const DiffOptions& options, const Se
         narrow(before, after, session);
         narrow(after, before, session);
         read_portable_files(before, after, options.parts, session, false);
+        narrow_groups(before.sides[0], after.sides[0]);
+        narrow_groups(after.sides[0], before.sides[0]);
         comparisons.push_back(diff::compare(before.sides[0], after.sides[0]));
     }
 

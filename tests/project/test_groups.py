@@ -202,6 +202,16 @@ def test_an_image_takes_a_group_only_when_asked(lab):
     assert lab.run(*plan, "--dev").json["packages"] == 5
 
 
+def test_diff_sets_an_environment_against_the_same_groups_of_the_lock(lab):
+    lab.run("sync", "--no-dev")
+    (lab.root / "frozen.txt").write_text("app==1.0\nlib==1.0\ntester==1.0\n")
+    for side in (lab.prefix(), "frozen.txt"):
+        shown = lab.run("diff", side, "lockstep.lock", expect=None).stdout
+        assert "sphinxy" not in shown and "tester" not in shown
+    lab.run("add", "late", "--no-sync")
+    assert "late" in lab.run("diff", lab.prefix(), "lockstep.lock", expect=None).stdout
+
+
 def test_fetch_serves_every_group_offline(lab):
     lab.run("fetch")
     assert run_sees(lab, "--offline", "--all-groups") == "app lib tester sphinxy plotter"
