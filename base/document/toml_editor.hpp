@@ -17,6 +17,8 @@ public:
     TomlEditor(const TomlEditor&) = delete;
     TomlEditor& operator=(const TomlEditor&) = delete;
 
+    /// Changes the root table, for a file in which several are edited.
+    void set_root(std::string_view root_table) { root_table_ = root_table; }
     const TomlValue& document() const;
     /// UTF-8, with the byte order mark and line ends that it came with.
     std::string bytes() const;

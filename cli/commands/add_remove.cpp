@@ -26,6 +26,7 @@ Command add_command() {
                 "no file changes. An environment\nthat is installed here is brought up to date.\n\n"
                 "Examples:\n"
                 "  lockstep add torchvision \"numpy>=2\"\n"
+                "  lockstep add --dev pytest\n"
                 "  lockstep add --conda ffmpeg\n"
                 "  lockstep add --target gpu triton\n"
                 "  lockstep add -e ./my-package\n"
@@ -33,10 +34,12 @@ Command add_command() {
             .options = {required({"REQ", &o->requests,
                                   "a package, with or without a version, or its folder or URL"}),
                         {"--conda", &o->conda, "take every REQ from conda channels, not from PyPI"},
+                        {"--group", &o->group, "add to this group, and make it if need be", "NAME"},
+                        {"--dev", &o->dev, "the same as --group dev"},
                         {"-e,--editable", &o->editable,
                          "install a folder or git checkout so that edits take effect at once"},
                         {"--no-sync", &o->no_sync, "leave the installed environment as it is"},
-                        {"--no-lock", &o->no_lock, "change only lockstep.toml"}},
+                        {"--no-lock", &o->no_lock, "change only the manifest"}},
             .run = runs(change_requests<add_packages>, o)};
 }
 
@@ -44,15 +47,18 @@ Command remove_command() {
     const auto o = std::make_shared<RequestOptions>();
     return {.name = "remove",
             .summary = "Remove packages from the project, and lock it",
-            .details = "Removes from every target, or with --target from one. A package that "
-                       "another one needs\nstays in the lock; `lockstep why` says which.\n\n"
-                       "Examples:\n"
-                       "  lockstep remove torchvision\n"
-                       "  lockstep remove --target power triton",
+            .details =
+                "Removes from every target and group, or with --target or --group from one. A\n"
+                "package that another one needs stays in the lock; `lockstep why` says which.\n\n"
+                "Examples:\n"
+                "  lockstep remove torchvision\n"
+                "  lockstep remove --target power triton",
             .options = {required({"PKG", &o->requests, "the package's PyPI or conda name"}),
                         {"--conda", &o->conda, "remove it only from the `conda` lists"},
+                        {"--group", &o->group, "remove it only from this group", "NAME"},
+                        {"--dev", &o->dev, "the same as --group dev"},
                         {"--no-sync", &o->no_sync, "leave the installed environment as it is"},
-                        {"--no-lock", &o->no_lock, "change only lockstep.toml"}},
+                        {"--no-lock", &o->no_lock, "change only the manifest"}},
             .run = runs(change_requests<remove_packages>, o)};
 }
 

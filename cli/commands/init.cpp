@@ -2,7 +2,7 @@
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/render/lock.hpp"
-#include "project/manifest/requests.hpp"
+#include "project/manifest/starting.hpp"
 
 #include <array>
 #include <fmt/format.h>
@@ -43,11 +43,29 @@ std::vector<std::string> ask_for_files(Console& console, const std::vector<std::
     }
 }
 
+bool ask_to_follow_pyproject(Console& console) {
+    while (true) {
+        console.status("Use pyproject.toml as the manifest, as `--pyproject` does? [Y/n]");
+        if (const auto chosen = files_meant(typed_answer(), {"pyproject.toml"})) {
+            return !chosen->empty();
+        }
+    }
+}
+
 int run_init(Invocation& invocation, const InitOptions& options) {
     Console& console = invocation.console;
-    const auto ask = [&](const std::vector<std::string>& files) {
-        return can_ask(invocation) ? std::optional(ask_for_files(console, files)) : std::nullopt;
-    };
+    const InitQuestions ask{.follow_pyproject =
+                                [&] {
+                                    return can_ask(invocation)
+                                               ? std::optional(ask_to_follow_pyproject(console))
+                                               : std::nullopt;
+                                },
+                            .files_to_import =
+                                [&](const std::vector<std::string>& files) {
+                                    return can_ask(invocation)
+                                               ? std::optional(ask_for_files(console, files))
+                                               : std::nullopt;
+                                }};
     const InitOutcome outcome = init_project(options, ask, invocation);
     console.print_json(change_summary(outcome.change).set("importable", outcome.importable));
     if (!outcome.importable.empty()) {
@@ -60,6 +78,10 @@ int run_init(Invocation& invocation, const InitOptions& options) {
                            ? "Next: add packages with `lockstep add torch`"
                            : "Next: `lockstep run python` installs the packages and starts Python");
     }
+    if (!outcome.pyproject_command.empty() && !invocation.dry_run) {
+        console.status("Or make pyproject.toml itself the manifest, so that its edits count:");
+        console.status_line("  " + outcome.pyproject_command);
+    }
     return exit_done;
 }
 
@@ -71,16 +93,20 @@ Command init_command() {
             .summary = "Start a project in this folder",
             .details =
                 "Writes lockstep.toml, with this machine as its first target, and locks it.\n"
-                "Offers to import a requirements.txt or the like that it finds here.\n"
+                "Offers to follow a pyproject.toml that it finds here, or to import a\n"
+                "requirements.txt or the like.\n"
                 "Put quotes around a request that holds < or >.\n\n"
                 "Examples:\n"
                 "  lockstep init torch==2.10.0 \"numpy>=2\"\n"
+                "  lockstep init --pyproject\n"
                 "  lockstep init --conda --python 3.13 pytorch",
             .options = {{"REQ", &o->requests, "a package, with or without a version"},
                         {"--conda", &o->conda, "take every REQ from conda channels, not from PyPI"},
                         {"--python", &o->python,
                          fmt::format("the version of Python [{}]", default_python), "VERSION"},
-                        {"--no-lock", &o->no_lock, "write only lockstep.toml"}},
+                        {"--pyproject", &o->pyproject,
+                         "make pyproject.toml the manifest, and create it if need be"},
+                        {"--no-lock", &o->no_lock, "write only the manifest"}},
             .run = runs(run_init, o)};
 }
 

@@ -154,7 +154,7 @@ Command probe_command() {
                    "  srun --gpus=1 lockstep probe --add gpu\n"
                    "  lockstep probe --json > node.json             (on another cluster)\n"
                    "  lockstep probe --add other --from node.json   (back here)",
-        .options = {{"--add", &o->add, "add the machine to lockstep.toml, without locking", "NAME"},
+        .options = {{"--add", &o->add, "add the machine to the manifest, without locking", "NAME"},
                     {"--from", &o->from,
                      "use the output of `probe --json` in place of this machine", "FILE"}},
         .run = runs(run_probe, o)};

@@ -31,14 +31,14 @@ void check_image_target(const LockedTarget& target) {
                       "remove `interpreter = \"system\"`, or build on an image that has Python: "
                       "`lockstep export --format apptainer`");
     }
-    for (const LockedPackage& package : target.packages) {
-        if (is_editable(target, package)) {
-            throw refusal(
-                fmt::format("`{}` is editable, so its files would stay outside", package.name),
-                fmt::format("remove `editable` from `{}` for this target",
-                            spec.manifest.heading("build." + package.name.str())));
-        }
+}
+
+/// The files of an editable package would stay outside, so an image gets a built copy.
+LockedTarget without_editables(LockedTarget target) {
+    for (auto& [project, build] : target.spec.builds) {
+        build.editable = false;
     }
+    return target;
 }
 
 void check_image_prefix(const fs::path& prefix) {
@@ -131,7 +131,8 @@ void check_image_request(const ImageRequest& request, const Variables& variables
 }
 
 ImageSummary write_image(const ImageRequest& request, const PackageSupply& supply) {
-    const LockedTarget& target = request.tree.target;
+    const LockedTarget target = without_editables(request.tree.target);
+    const TreeRequest tree{target, request.tree.prefix, request.tree.options};
     const fs::path out = fs::weakly_canonical(fs::absolute(request.out));
     const AtomicFolder draft(new_draft_in(out.parent_path()));
     const TemporaryDirectory scratch(draft.draft());
@@ -139,9 +140,9 @@ ImageSummary write_image(const ImageRequest& request, const PackageSupply& suppl
     if (request.format != ImageFormat::squashfs) {
         const Progress progress(supply.reporter, "reading the base image", 0,
                                 Reporter::Unit::items);
-        base = read_base_image(request.base, request.tree, scratch.path(), supply.reporter);
+        base = read_base_image(request.base, tree, scratch.path(), supply.reporter);
     }
-    ImageContents contents(request.tree, supply);
+    ImageContents contents(tree, supply);
     const ImageStartup startup(target, contents.plan());
     contents.add_own_file(image_launcher_name, startup.launcher(), true);
 

@@ -169,6 +169,7 @@ private:
                 [&url](const LocalPackage& local) { return folder_key(*local.package) == url; });
         }
         const FolderView view = shipped_view(folder, packages, supply_.reporter);
+        check_travelling_project(folder, packages.front(), view);
         const fs::path drafts = supply_.cache.drafts();
         make_directories(drafts);
         const auto spool =

@@ -164,8 +164,9 @@ private:
         const fs::path top = local_folder(*packages.front().package, [&](const std::string&) {
             return Url(file_url(project_ / path));
         });
-        for (const auto& [inner, kind] :
-             project_files(top, shipped_view(top, packages, reporter_))) {
+        const FolderView view = shipped_view(top, packages, reporter_);
+        check_travelling_project(top, packages.front(), view);
+        for (const auto& [inner, kind] : project_files(top, view)) {
             const std::string file = path_below(path, inner);
             const std::string target = fs::is_symlink(top / inner) ? link_target(top, inner) : "";
             if (upsets_recipe(inner) || upsets_recipe(target)) {

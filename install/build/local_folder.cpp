@@ -1,13 +1,18 @@
 #include "install/build/local_folder.hpp"
 
 #include "base/archive/tar_writer.hpp"
+#include "base/document/manifest_file.hpp"
+#include "base/document/toml_text.hpp"
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "base/url.hpp"
+#include "install/build/own_project.hpp"
 #include "install/store/contents.hpp"
 #include "install/store/member_path.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
+#include <set>
 
 namespace lockstep {
 namespace {
@@ -75,6 +80,25 @@ std::optional<std::string> link_state(const fs::path& link, const fs::path& top,
     return state.empty() ? std::nullopt : std::optional(state);
 }
 
+/// What decides the editable wheel of a project that compiles nothing, besides its pyproject.toml.
+/// Only two folders are listed, since the others may hold millions of files.
+std::string pure_editable_state(const fs::path& folder) {
+    std::string state = read_file_if_present(folder / "setup.cfg").value_or("");
+    for (const fs::path& outer : {folder, folder / "src"}) {
+        std::set<std::string> packages;
+        std::error_code error;
+        for (fs::directory_iterator next(outer, error), end; !error && next != end;
+             next.increment(error)) {
+            if (std::error_code gone;
+                next->is_directory(gone) && path_exists(next->path() / "__init__.py")) {
+                packages.insert(next->path().filename().string());
+            }
+        }
+        state += '\0' + join({packages.begin(), packages.end()}, "/");
+    }
+    return state;
+}
+
 } // namespace
 
 fs::path local_folder(const LockedPackage& package, const Locate& locate) {
@@ -91,7 +115,18 @@ fs::path local_folder(const LockedPackage& package, const Locate& locate) {
 
 Sha256 local_folder_digest(const fs::path& folder, const FolderView& view, bool editable) {
     Sha256Hasher hasher;
+    const auto manifest = editable ? build_part_of_manifest(folder) : std::nullopt;
+    if (manifest) {
+        hasher.update(toml_inline(*manifest));
+        if (is_pure_python(folder, *manifest)) {
+            hasher.update(pure_editable_state(folder));
+            return hasher.finish();
+        }
+    }
     for (const FoundEntry& entry : project_files(folder, view, editable)) {
+        if (manifest && entry.path == ManifestFile::pyproject().name) {
+            continue;
+        }
         const fs::path file = folder / entry.path;
         std::optional<std::string> state;
         try {

@@ -3,14 +3,18 @@
 #include "base/document/toml_text.hpp"
 #include "base/error.hpp"
 #include "base/lists.hpp"
+#include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "base/text_encoding.hpp"
 #include "install/build/diagnosis.hpp"
+#include "install/build/own_project.hpp"
 #include "install/build/source_tree.hpp"
 #include "install/store/member_path.hpp"
 #include "packages/pypi/name.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
+#include <map>
 #include <set>
 
 namespace lockstep {
@@ -131,6 +135,51 @@ Error missing_code(const LocalPackage& local, const std::set<std::string>& files
             include_hint(local, "take that code along", {entries.begin(), entries.end()})};
 }
 
+/// Throws Error for a large entry at the top that is no package, unless `include` speaks of it.
+void reject_bulk(const fs::path& top, const LocalPackage& local, const FolderView& view) {
+    constexpr std::uint64_t largest_entry = 50'000'000;
+    std::map<std::string, std::uint64_t> sizes;
+    const PathPatterns listed = PathPatterns::of_paths(view.include);
+    for (const auto& [path, kind] : project_files(top, view)) {
+        std::error_code no_file;
+        const std::uint64_t size = fs::file_size(top / path, no_file);
+        if (!no_file && !listed.verdict(path, false, PathPatterns::Parents::count).has_value()) {
+            sizes[path.substr(0, path.find('/'))] += size;
+        }
+    }
+    std::vector<std::string> causes;
+    std::vector<std::string> entries;
+    for (const auto& [name, size] : sizes) {
+        if (size > largest_entry && name != "src" && !path_exists(top / name / "__init__.py")) {
+            causes.push_back(fmt::format("`{}` holds {}", printable(name), format_size(size)));
+            entries.push_back('!' + literal_pattern(name));
+        }
+    }
+    if (!entries.empty()) {
+        causes.emplace_back(
+            "what `.gitignore` names stays here; an entry of `include` without its `!` goes along");
+        throw Error(ErrorCode::invalid_input,
+                    fmt::format("`{}` would take large files along that are no part of its code",
+                                local.package->name),
+                    causes, include_hint(local, "leave them here", entries));
+    }
+}
+
+void reject_secrets_in_manifest(const fs::path& folder) {
+    const std::string name = ManifestFile::pyproject().name;
+    const std::string text = decode_unchecked(read_file(folder / name));
+    for (const AddressSecret& secret : address_secrets(text)) {
+        if (secret.is_literal()) {
+            const auto line = std::count(text.data(), secret.address.data(), '\n') + 1;
+            throw input_error(
+                {name, static_cast<unsigned>(line)},
+                fmt::format("the address of `{}` holds a secret", printable(secret.host)),
+                {"this file goes to other machines with the project's code"},
+                "write a variable such as `${INDEX_PASSWORD}` in its place, and set that");
+        }
+    }
+}
+
 } // namespace
 
 std::vector<LocalPackage> local_packages(const LockedTarget& target) {
@@ -180,6 +229,14 @@ FolderView shipped_view(const fs::path& folder, const std::vector<LocalPackage>&
                               paths_in_words(outermost), packages.front().package->name,
                               build_heading(*packages.front().target, *packages.front().package)));
     return view;
+}
+
+void check_travelling_project(const fs::path& folder, const LocalPackage& local,
+                              const FolderView& view) {
+    if (build_part_of_manifest(folder)) {
+        reject_secrets_in_manifest(folder);
+        reject_bulk(folder, local, view);
+    }
 }
 
 std::string include_hint(const LocalPackage& local, const std::string& purpose,

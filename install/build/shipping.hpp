@@ -20,6 +20,12 @@ std::vector<LocalPackage> local_packages(const LockedTarget& target);
 FolderView shipped_view(const fs::path& folder, const std::vector<LocalPackage>& packages,
                         Reporter& reporter);
 
+/// For a folder whose own files travel, and not only its wheel. If its pyproject.toml is a
+/// manifest, throws Error for a login that this spells out, and for data or checkpoints that would
+/// go along.
+void check_travelling_project(const fs::path& folder, const LocalPackage& local,
+                              const FolderView& view);
+
 /// A hint that ends with the package's `include` line, with `entries` added.
 std::string include_hint(const LocalPackage& local, const std::string& purpose,
                          const std::vector<std::string>& entries);

@@ -60,11 +60,11 @@ std::string choice_hint(const TreeRequest& request, std::string_view key,
         request.is_image
             ? ""
             : fmt::format(" (for a pack, give `sync` the option `{}`)", choice_options(key, names));
-    return fmt::format("{} {}{} and run `lockstep lock`:\n{}",
-                       (spec.environment.choices.*list).empty() ? "put this line at the top of"
-                                                                : "replace that setting in",
-                       spec.manifest.name, option,
-                       choice_line(key, names, choices_of(request).*list));
+    return fmt::format("{}{} and run `lockstep lock`:\n{}",
+                       (spec.environment.choices.*list).empty()
+                           ? "put this line " + spec.manifest.top()
+                           : "replace that setting in " + spec.manifest.name,
+                       option, choice_line(key, names, choices_of(request).*list));
 }
 
 } // namespace lockstep

@@ -42,9 +42,9 @@ Error misplaced_setting(const TomlValue& entry, const TomlValue& table, const st
         hint += fmt::format("; for a variable of that name, write `{} = {{ value = {} }}`",
                             entry.key, toml_quote(entry.text));
     }
-    return entry.error(
-        fmt::format("`{}` is a setting, but here it is an entry of `[{}]`", entry.key, table.key),
-        {"every line below a table's heading belongs to that table"}, hint);
+    return entry.error(fmt::format("`{}` is a setting, but here it is an entry of `{}`", entry.key,
+                                   ManifestFile::at(table.file).heading(table.key)),
+                       {"every line below a table's heading belongs to that table"}, hint);
 }
 
 const std::vector<TomlValue>& entries_below(const TomlValue& scope, std::string_view key) {
@@ -59,9 +59,14 @@ bool is_setting_name(const std::string& name, const std::vector<std::string>& ot
 }
 
 void reject_misplaced_settings(const TomlValue& scope, const std::vector<std::string>& other_keys) {
-    const std::string top = "to the top of the file, above every `[...]` heading";
-    const std::string place =
-        scope.key.empty() ? top : fmt::format("directly below `[targets.{}]`", scope.key);
+    const ManifestFile file = ManifestFile::at(scope.file);
+    const auto below = [&file](const std::string& table) {
+        return "directly below `" + file.heading(table) + "`";
+    };
+    const std::string top = file.is_pyproject()
+                                ? "directly below `[" + file.root_table + "]`"
+                                : "to the top of the file, above every `[...]` heading";
+    const std::string place = scope.key.empty() ? top : below("targets." + scope.key);
     for (const TomlValue& entry : entries_below(scope, "variables")) {
         if (!entry.is_table() && is_setting_name(entry.key, other_keys)) {
             throw misplaced_setting(entry, *scope.find("variables"), place);
@@ -78,9 +83,8 @@ void reject_misplaced_settings(const TomlValue& scope, const std::vector<std::st
         for (const TomlValue& entry : entries_below(build, "variables")) {
             const bool is_own = is_among_keys(entry.key, build_setting_keys());
             if (!entry.is_table() && (is_own || is_setting_name(entry.key, other_keys))) {
-                throw misplaced_setting(
-                    entry, *build.find("variables"),
-                    is_own ? fmt::format("directly below `[build.{}]`", build.key) : place);
+                throw misplaced_setting(entry, *build.find("variables"),
+                                        is_own ? below("build." + build.key) : place);
             }
         }
     }

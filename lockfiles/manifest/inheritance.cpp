@@ -33,8 +33,8 @@ void apply_without(TargetSpec& inherited, const TomlValue& without,
         throw item->error("`without` names `" + item->text + "`, which no shared request is for",
                           {},
                           close ? "did you mean `" + *close + "`?"
-                                : "give the bare name of a package in the top-level `pypi` or "
-                                  "`conda` list, or remove this entry");
+                                : "give the bare name of a package in a shared list of "
+                                  "requests, or remove this entry");
     }
 }
 

@@ -14,6 +14,7 @@
 #include "platforms/cpu_levels.hpp"
 
 #include <fmt/format.h>
+#include <memory>
 #include <utility>
 
 namespace lockstep {
@@ -37,19 +38,24 @@ struct Tables {
 
 /// uv's settings for source builds, as a key of this table or of a `[tool.uv]` below it.
 void reject_uv_build_keys(const TomlValue& table) {
-    static const std::map<std::string, std::string> ours{
-        {"extra-build-dependencies", "[build.NAME]\npypi = [\"cython\"]\n"
-                                     "locked = [\"torch\"]  # for `match-runtime = true`"},
-        {"extra-build-variables", "[build.NAME.variables]\nMAX_JOBS = \"4\""},
-        {"dependency-metadata", "[build.NAME.metadata]\nversion = \"1.0\"\nrequires = [\"torch\"]"},
-        {"config-settings-package", "[build.NAME.config-settings]\nKEY = \"value\""},
-        {"no-build-isolation-package", "[build.NAME]\nlocked = [\"torch\"]"},
-        {"no-binary-package", "[build.NAME]\nfrom-source = true"}};
-    for (const auto& [theirs, lines] : ours) {
+    static const std::map<std::string, std::pair<std::string, std::string>> ours{
+        {"extra-build-dependencies",
+         {"build.NAME", "pypi = [\"cython\"]\n"
+                        "locked = [\"torch\"]  # for `match-runtime = true`"}},
+        {"extra-build-variables", {"build.NAME.variables", "MAX_JOBS = \"4\""}},
+        {"dependency-metadata",
+         {"build.NAME.metadata", "version = \"1.0\"\nrequires = [\"torch\"]"}},
+        {"config-settings-package", {"build.NAME.config-settings", "KEY = \"value\""}},
+        {"no-build-isolation-package", {"build.NAME", "locked = [\"torch\"]"}},
+        {"no-binary-package", {"build.NAME", "from-source = true"}}};
+    for (const auto& [theirs, equal] : ours) {
+        const auto& [heading, lines] = equal;
         for (const char* path : {"", "tool.uv."}) {
             if (const TomlValue* value = member_at(table, path + theirs)) {
                 throw value->error("`" + value->key + "` is a setting of uv's", {},
-                                   "write its equal for each package, as in:\n" + lines);
+                                   "write its equal for each package, as in:\n" +
+                                       ManifestFile::at(table.file).heading(heading) + "\n" +
+                                       lines);
             }
         }
     }
@@ -189,7 +195,14 @@ void set_credentials_aside(TargetSpec& spec) {
     }
 }
 
-TargetSpec read_target(const TargetSpec& shared, const Tables& tables) {
+std::string target_heading_hint(const TomlValue& place) {
+    return fmt::format("start each target with a line such as `{}`",
+                       ManifestFile::at(place.file).heading("targets.cpu"));
+}
+
+/// `pyproject` is null for a lockstep.toml.
+TargetSpec read_target(const TargetSpec& shared, const Tables& tables,
+                       const PyprojectManifest* pyproject) {
     const TomlValue& own = tables.own;
     try {
         check_target_name(own.key);
@@ -197,8 +210,7 @@ TargetSpec read_target(const TargetSpec& shared, const Tables& tables) {
         throw own.error(failure.what(), {}, failure.hint());
     }
     if (!own.is_table()) {
-        throw own.error("`" + own.key + "` is not a target", {},
-                        "start each target with a line such as `[targets.cpu]`");
+        throw own.error("`" + own.key + "` is not a target", {}, target_heading_hint(own));
     }
     TargetSpec spec = shared;
     spec.name = own.key;
@@ -208,6 +220,9 @@ TargetSpec read_target(const TargetSpec& shared, const Tables& tables) {
     inherit_requests(spec, shared, own);
     complete_facts(spec.facts, tables);
     check_consistent(spec, tables);
+    if (pyproject != nullptr) {
+        pyproject->complete(spec, tables.place_of("python"));
+    }
     reject_variable_cycle(spec, tables.shared, own);
     set_credentials_aside(spec);
     fold_groups(spec);
@@ -293,12 +308,13 @@ const TomlValue& targets_of(const TomlValue& document) {
     if (targets == nullptr || targets->items.empty()) {
         throw document.error("the manifest has no targets",
                              {"a target describes the machines to install on"},
-                             "run `lockstep probe --add cpu` to add this machine, or add:\n"
-                             "[targets.cpu]\nplatform = \"linux-64\"");
+                             "run `lockstep probe --add cpu` to add this machine, or add:\n" +
+                                 ManifestFile::at(document.file).heading("targets.cpu") +
+                                 "\nplatform = \"linux-64\"");
     }
     if (!targets->is_table()) {
         throw targets->error("`targets` must hold a table for each target", {},
-                             "start each target with a line such as `[targets.cpu]`");
+                             target_heading_hint(*targets));
     }
     for (const TomlValue& value : document.items) {
         if (value.has_key("targets") && &value != targets) {
@@ -318,14 +334,15 @@ Manifest parse_manifest(std::string_view bytes, const std::string& file) {
     const std::string text = decode_text(bytes, file);
     reject_conflict_markers(text, file, manifest_conflict_hint);
     const ManifestFile kind = ManifestFile::at(file);
-    TomlValue document = TomlValue::parse(text, file);
-    if (kind.is_pyproject()) {
-        document = lockstep_table(document);
-    }
+    const TomlValue whole = TomlValue::parse(text, file);
+    const auto pyproject =
+        kind.is_pyproject() ? std::make_unique<PyprojectManifest>(whole) : nullptr;
+    const TomlValue& document = pyproject ? pyproject->table() : whole;
     for (const char* key : {"without", "default"}) {
         if (const TomlValue* value = document.find(key)) {
             throw value->error(fmt::format("`{}` belongs in a target", key), {},
-                               "move it below a line such as `[targets.cpu]`");
+                               "move it below a line such as `" + kind.heading("targets.cpu") +
+                                   "`");
         }
     }
     TargetSpec shared{.manifest = kind};
@@ -342,7 +359,7 @@ Manifest parse_manifest(std::string_view bytes, const std::string& file) {
                                             earlier.name, own.key));
             }
         }
-        manifest.targets.push_back(read_target(shared, {document, own}));
+        manifest.targets.push_back(read_target(shared, {document, own}, pyproject.get()));
         std::ranges::move(literal_secrets(own), std::back_inserter(manifest.secrets));
         manifest.jobs[own.key] = read_job_settings(document.find("slurm"), own.find("slurm"));
         if (ignores_pip_sources({document, own})) {

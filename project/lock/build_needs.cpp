@@ -286,9 +286,9 @@ Error BuildNeeds::failure(const Conflict& conflict) const {
     if (!own.empty()) {
         causes.push_back(fmt::format("it is built with the target's own {}", list_in_words(own)));
     }
-    std::string hint =
-        fmt::format("these come from its `[build-system]`, its backend and `[build.{}]` in {}",
-                    package_.name, target_.spec.manifest.name);
+    std::string hint = fmt::format(
+        "these come from its `[build-system]`, its backend and `{}` in {}",
+        target_.spec.manifest.heading("build." + package_.name.str()), target_.spec.manifest.name);
     if (conflict.hint_kind != HintKind::loosen_requests) {
         hint = fmt::format("{}\n{}", conflict.hint, hint);
     }

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "base/text_encoding.hpp"
 #include "base/url.hpp"
+#include "install/build/own_project.hpp"
 #include "packages/pypi/name.hpp"
 
 #include <algorithm>
@@ -122,6 +123,11 @@ std::set<std::string> deciding_files(const fs::path& folder, const TomlValue& do
     return files;
 }
 
+bool is_project_folder(const LockedPackage& package) {
+    return package.folder() != nullptr && package.url == "." &&
+           package.source_build()->subdirectory.empty();
+}
+
 std::string folder_change(const LockedPackage& package, const Locate& locate) {
     const std::string url = package.url.value_or("");
     fs::path folder;
@@ -136,7 +142,7 @@ std::string folder_change(const LockedPackage& package, const Locate& locate) {
         return travels_with_project ? fmt::format("the folder `{}` is gone", url) : "";
     }
     try {
-        if (metadata_digest_of(folder) == package.folder()->metadata_digest) {
+        if (metadata_digest_of(package, folder) == package.folder()->metadata_digest) {
             return "";
         }
     } catch (const Error&) { // NOLINT(bugprone-empty-catch): locking says what is wrong with it
@@ -198,10 +204,19 @@ std::string metadata_text(const pypi::Metadata& metadata) {
                        join({requirements.begin(), requirements.end()}, "\n"));
 }
 
-Sha256 metadata_digest_of(const fs::path& folder) {
+Sha256 metadata_digest_of(const LockedPackage& package, const fs::path& folder) {
     const std::string text =
         decode_text(read_file_if_present(folder / "pyproject.toml").value_or(""), "pyproject.toml");
-    const TomlValue document = TomlValue::parse(text, "pyproject.toml");
+    const auto own = is_project_folder(package) ? build_part_of_manifest(folder) : std::nullopt;
+    TomlValue document = own ? *own : TomlValue::parse(text, "pyproject.toml");
+    if (own && static_metadata_in(document).metadata) {
+        for (TomlValue& table : document.items) {
+            std::erase_if(table.items, [&table](const TomlValue& list) {
+                return table.has_key("project") &&
+                       (list.has_key("dependencies") || list.has_key("optional-dependencies"));
+            });
+        }
+    }
     const StaticMetadata found = static_metadata_in(document);
     if (found.metadata && found.version) {
         const TomlValue* system = document.find("build-system");
@@ -216,6 +231,19 @@ Sha256 metadata_digest_of(const fs::path& folder) {
         }
     }
     return Sha256::of(inputs);
+}
+
+std::optional<pypi::Metadata> metadata_of_own_project(const LockedPackage& package,
+                                                      const fs::path& folder,
+                                                      const pypi::Version& version) {
+    const auto own = is_project_folder(package) ? build_part_of_manifest(folder) : std::nullopt;
+    std::optional<pypi::Metadata> metadata = own ? static_metadata_in(*own).metadata : std::nullopt;
+    if (metadata) {
+        metadata->version = version;
+        std::erase_if(metadata->requires_dist,
+                      [](const pypi::Requirement& each) { return !each.marker.mentions("extra"); });
+    }
+    return metadata;
 }
 
 std::vector<std::string> changed_folders(const std::vector<LockedPackage>& packages,

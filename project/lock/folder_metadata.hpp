@@ -31,7 +31,15 @@ std::string metadata_text(const pypi::Metadata& metadata);
 
 /// Covers static metadata and `[build-system]`, and else the files that metadata usually comes
 /// from.
-Sha256 metadata_digest_of(const fs::path& folder);
+/// Of the project itself, it leaves out the lists of requirements, which the manifest covers.
+Sha256 metadata_digest_of(const LockedPackage& package, const fs::path& folder);
+
+/// For the project itself, if its pyproject.toml is the manifest and lists its dependencies: its
+/// metadata without those, since they are requests, which a target may replace or drop. Nothing for
+/// any other package.
+std::optional<pypi::Metadata> metadata_of_own_project(const LockedPackage& package,
+                                                      const fs::path& folder,
+                                                      const pypi::Version& version);
 
 /// A phrase for each local folder among the packages and their build environments whose metadata
 /// is no longer what was locked. `locate` is as PackageSources::locate. A folder that only another

@@ -68,16 +68,11 @@ bool has_namesake(WheelIndex& index, const LockedPackage& package) {
     });
 }
 
-std::string top_of(const ManifestFile& file) {
-    return file.root_table.empty() ? "at the top of " + file.name
-                                   : fmt::format("below `[{}]` in {}", file.root_table, file.name);
-}
-
 std::string ignoring_advice(const TargetSpec& spec) {
     return fmt::format("to lock without pip's other sources, add this {}, or to "
                        "`~/.config/lockstep/config.toml` for all your projects:\n"
                        "pip-sources = \"ignore\"",
-                       top_of(spec.manifest));
+                       spec.manifest.top());
 }
 
 /// Takes the projects that it finds out of `packages`.
@@ -165,7 +160,7 @@ std::string adding_advice(const std::vector<Namesakes>& all, const LockedTarget&
     }
     return fmt::format("to take pip's, set this {}:\n{}",
                        is_shared
-                           ? top_of(file)
+                           ? file.top()
                            : fmt::format("below `{}` in {}",
                                          file.heading("targets." + target.spec.name), file.name),
                        join(lines, "\n"));

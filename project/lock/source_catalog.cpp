@@ -45,7 +45,8 @@ pypi::Metadata declared_metadata(const LockedPackage& package, const DeclaredMet
     if (!version) {
         throw Error(ErrorCode::invalid_input,
                     fmt::format("neither its files nor {} tell its version", manifest.name), {},
-                    fmt::format("add `version = \"...\"` to `[build.{}.metadata]`", package.name));
+                    fmt::format("add `version = \"...\"` to `{}`",
+                                manifest.heading("build." + package.name.str() + ".metadata")));
     }
     return metadata_as_declared(declared, package.name, *version);
 }
@@ -167,7 +168,7 @@ SourceRelease SourceCatalog::examine(const SourceQuery& query) const {
     LockedPackage package =
         identify_source(query, spec_.build_of(query.location.name).lfs, supply_);
     if (LockedFolder* folder = package.folder()) {
-        folder->metadata_digest = metadata_digest_of(source_folder(package, supply_));
+        folder->metadata_digest = metadata_digest_of(package, source_folder(package, supply_));
     }
     StaticMetadata found;
     if (const auto& declared = spec_.build_of(package.name).metadata;
@@ -180,6 +181,11 @@ SourceRelease SourceCatalog::examine(const SourceQuery& query) const {
     } else {
         found = read_static_metadata(source_folder(package, supply_),
                                      package.kind() == PackageKind::sdist);
+        if (auto own = found.version ? metadata_of_own_project(
+                                           package, source_folder(package, supply_), *found.version)
+                                     : std::nullopt) {
+            found.metadata = std::move(own);
+        }
     }
     check_identity(package, found.name, found.version);
     if (!package.version.is_known() && found.version) {

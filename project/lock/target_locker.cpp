@@ -58,11 +58,15 @@ LockedPackage& distribution_in(LockedTarget& target, const std::string& name) {
     });
 }
 
+std::string heading_of_build(const TargetSpec& spec, const std::string& project) {
+    return spec.manifest.heading("build." + project);
+}
+
 Error not_in_target(const LockedPackage& package, const std::vector<std::string>& names,
                     const TargetSpec& spec) {
     return {ErrorCode::invalid_input,
-            fmt::format("`[build.{}] locked` names `{}`, which target `{}` does not hold",
-                        package.name, join(names, "` and `"), spec.name),
+            fmt::format("`{} locked` names `{}`, which target `{}` does not hold",
+                        heading_of_build(spec, package.name), join(names, "` and `"), spec.name),
             {},
             fmt::format("add it with `lockstep add {}`, or, if only the build needs it, "
                         "move it from `locked` to `pypi` or `conda`",
@@ -82,8 +86,8 @@ Error source_failure(const Error& error, const LockedPackage& package, const Sol
 }
 
 /// Throws Error if the package is among those that wait for its build, outermost first.
-void check_no_cycle(const std::vector<const LockedPackage*>& waiting,
-                    const LockedPackage& package) {
+void check_no_cycle(const std::vector<const LockedPackage*>& waiting, const LockedPackage& package,
+                    const TargetSpec& spec) {
     std::vector<std::string> circle;
     for (const LockedPackage* other : waiting) {
         if (!circle.empty() || SourceLocation::of(*other) == SourceLocation::of(package)) {
@@ -91,13 +95,12 @@ void check_no_cycle(const std::vector<const LockedPackage*>& waiting,
         }
     }
     if (!circle.empty()) {
-        throw Error(
-            ErrorCode::no_solution,
-            fmt::format("it is needed for its own build: {} needs {}", join(circle, " needs "),
-                        package.name),
-            {},
-            fmt::format("give one of them a wheel, in `find-links` or under `[build.{}] pypi`",
-                        circle.back()));
+        throw Error(ErrorCode::no_solution,
+                    fmt::format("it is needed for its own build: {} needs {}",
+                                join(circle, " needs "), package.name),
+                    {},
+                    fmt::format("give one of them a wheel, in `find-links` or under `{} pypi`",
+                                heading_of_build(spec, circle.back())));
     }
 }
 
@@ -166,7 +169,7 @@ private:
                    confirm_metadata(layer, package, recorded_metadata(*given));
         }
         try {
-            check_no_cycle(building_, package);
+            check_no_cycle(building_, package, spec_);
             building_.push_back(&package);
             const bool is_complete = give_environment(layer, package, diagnostics);
             building_.pop_back();
@@ -189,22 +192,30 @@ private:
         if (!has_dynamic_metadata(package)) {
             return true;
         }
-        const auto metadata = metadata_in(*environment, package);
+        auto metadata = metadata_in(*environment, package);
         package.source_build()->metadata_from = environment->metadata_from;
+        if (metadata && package.folder() != nullptr) {
+            // Of the project itself, the backend may be needed for the version alone.
+            if (auto own = metadata_of_own_project(package, source_folder(package, supply_),
+                                                   metadata->version)) {
+                metadata = std::move(own);
+                package.source_build()->metadata_from.clear();
+            }
+        }
         return metadata && confirm_metadata(layer, package, *metadata);
     }
 
     /// Whether the layer was solved with this metadata. If not, it will be solved again with it.
-    static bool confirm_metadata(Layer& layer, const LockedPackage& package,
-                                 const pypi::Metadata& metadata) {
+    bool confirm_metadata(Layer& layer, const LockedPackage& package,
+                          const pypi::Metadata& metadata) const {
         if (!layer.reader.learn(package, metadata)) {
             return true;
         }
         if (++layer.rounds[source_key(package)] > most_metadata_rounds) {
             throw Error(ErrorCode::no_solution,
                         "its requirements keep changing the packages that it is built with", {},
-                        fmt::format("ask for exact versions of those in `[build.{}] locked`",
-                                    package.name));
+                        fmt::format("ask for exact versions of those in `{} locked`",
+                                    heading_of_build(spec_, package.name)));
         }
         layer.is_overtaken = true;
         return false;
@@ -280,8 +291,8 @@ private:
         if (environment == nullptr) {
             throw Error(ErrorCode::no_solution, "the packages that it is built with do not settle",
                         {},
-                        fmt::format("ask for exact versions of those in `[build.{}] locked`",
-                                    package.name));
+                        fmt::format("ask for exact versions of those in `{} locked`",
+                                    heading_of_build(spec_, package.name)));
         }
         package.source_build()->packages = environment->packages;
         metadata_in(*environment, package);
@@ -451,10 +462,10 @@ private:
                  .severity = Diagnostic::Severity::note});
         } else if (!obstacle.empty()) {
             diagnostics.push_back(
-                {.message =
-                     fmt::format("{} was not asked for further build requirements, because {}; "
-                                 "if its build lacks any, list them in `[build.{}] pypi`",
-                                 source_title(package), obstacle, package.name),
+                {.message = fmt::format(
+                     "{} was not asked for further build requirements, because {}; "
+                     "if its build lacks any, list them in `{} pypi`",
+                     source_title(package), obstacle, heading_of_build(spec_, package.name)),
                  .severity = Diagnostic::Severity::note});
         }
         if (!more.empty()) {

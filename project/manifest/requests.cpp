@@ -5,12 +5,10 @@
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "interop/import/locations.hpp"
-#include "lockfiles/manifest/edits.hpp"
+#include "lockfiles/manifest/request_edits.hpp"
+#include "lockfiles/spec/groups.hpp"
 #include "packages/pypi/name.hpp"
-#include "platforms/probe/host.hpp"
 #include "project/lock/naming.hpp"
-#include "project/manifest/importing.hpp"
-#include "project/manifest/machines.hpp"
 #include "resolver/interface/source_reader.hpp"
 
 #include <algorithm>
@@ -92,30 +90,6 @@ std::string found_name(const std::string& location, const Session& session,
         : failure;
 }
 
-/// Throws Error for a `requirements.txt` or a lone version among packages: an index may well have a
-/// stranger's package of that name.
-void reject_mistaken_requests(const std::vector<std::string>& requests) {
-    for (std::size_t i = 0; i < requests.size(); ++i) {
-        const std::string& typed = requests[i];
-        if (i > 0 && typed.find('.') != typed.npos &&
-            typed.find_first_not_of("0123456789.") == typed.npos && is_digit(typed.front())) {
-            throw Error(ErrorCode::usage, fmt::format("`{}` is a version, not a package", typed),
-                        {}, fmt::format("write `{}=={}`", without_secrets(requests[i - 1]), typed));
-        }
-        const fs::path path = typed;
-        const std::string name = to_lower(path.filename().string());
-        // `ruamel.yaml` is a package, so an ending alone tells only of a file that is there.
-        if (any_glob_matches("requirements*.txt environment.y*ml pyproject.toml", name) ||
-            (any_glob_matches("*.txt *.in *.yml *.yaml *.toml *.lock", name) &&
-             leads_to_file(path))) {
-            const std::string shown = without_secrets(typed);
-            throw Error(
-                ErrorCode::usage, fmt::format("`{}` is a file, not a package", shown), {},
-                fmt::format("to add what it lists, run `lockstep import {}`", shell_quote(shown)));
-        }
-    }
-}
-
 /// A request as the manifest writes it. A bare path or URL gets the name of the project that it
 /// holds, and a path that starts at the current folder comes to start at the manifest.
 std::string written_request(const std::string& typed, bool editable, const Project& project,
@@ -162,7 +136,7 @@ std::string with_editable(std::string_view bytes, const std::string& file,
                 without_secrets(request)),
             {}, "clone or unpack it, and give the folder, as in `lockstep add -e ./folder`");
     }
-    TomlEditor editor(bytes, file);
+    TomlEditor editor(bytes, file, ManifestFile::at(file).root_table);
     const std::string shared = build_key(editor, {"build"}, parsed.name);
     std::vector<TomlPath> tables{{"build", shared.empty() ? parsed.name : shared}};
     // A target's own `[build.NAME]` replaces the shared one.
@@ -193,8 +167,10 @@ void note_how_folders_install(const Session& session, const Manifest& manifest,
         const auto request = pypi::Requirement::parse(trim(text));
         if (manifest.shared.build_of(request.name).editable && can_be_editable(request.url)) {
             session.reporter.note(
-                fmt::format("`{0}` is editable; for a copy, delete `editable` under `[build.{0}]`",
-                            request.name));
+                fmt::format("`{}` is editable; for a copy, {} under `{}`", request.name,
+                            manifest.shared.manifest.is_pyproject() ? "write `editable = false`"
+                                                                    : "delete `editable`",
+                            manifest.shared.manifest.heading("build." + request.name)));
         } else if (request.url == ".") {
             session.reporter.note(fmt::format(
                 "`{}` is installed as a copy, and built again whenever a file of this folder "
@@ -220,23 +196,10 @@ void note_ended_pins(const Session& session, const Manifest& before, const Manif
     }
 }
 
-/// `requests` with a name in place of each secret, which is adopted. `manifest` is its text.
-std::vector<std::string> with_secrets_named(Session& session, const std::string& manifest,
-                                            std::vector<std::string> requests) {
-    SecretNamer namer(manifest, session.variables);
-    for (std::string& request : requests) {
-        request = namer.in_addresses(request);
-    }
-    adopt_secrets(namer.named(), session);
-    return requests;
-}
-
-Ecosystem chosen_list(const RequestOptions& options) {
-    return options.conda ? Ecosystem::conda : Ecosystem::pypi;
-}
-
-std::string edited_part(const Project& project, const std::string& target) {
-    return target.empty() ? project.manifest_file().name : "target `" + target + "`";
+std::string edited_part(const Project& project, const std::string& target,
+                        const std::string& group) {
+    return (group.empty() ? "" : "the group `" + group + "` of ") +
+           (target.empty() ? project.manifest_file().name : "target `" + target + "`");
 }
 
 ChangeOutcome commit_and_sync(const ManifestChange& change, const std::string& after,
@@ -249,39 +212,50 @@ ChangeOutcome commit_and_sync(const ManifestChange& change, const std::string& a
     return outcome;
 }
 
-/// conda's users ask for Python among the packages, as in `python=3.11`.
-InitOptions with_python_apart(const InitOptions& typed) {
-    InitOptions options = typed;
-    options.requests.clear();
-    for (const std::string& request : typed.requests) {
-        if (request.starts_with("python") && request.find_first_of("=<>~ ") == 6) {
-            options.python = request.substr(request.starts_with("python==") ? 8 : 6);
-        } else if (request != "python" && request != "python3") {
-            options.requests.push_back(request);
+} // namespace
+
+void reject_mistaken_requests(const std::vector<std::string>& requests) {
+    for (std::size_t i = 0; i < requests.size(); ++i) {
+        const std::string& typed = requests[i];
+        if (i > 0 && typed.find('.') != typed.npos &&
+            typed.find_first_not_of("0123456789.") == typed.npos && is_digit(typed.front())) {
+            throw Error(ErrorCode::usage, fmt::format("`{}` is a version, not a package", typed),
+                        {}, fmt::format("write `{}=={}`", without_secrets(requests[i - 1]), typed));
+        }
+        const fs::path path = typed;
+        const std::string name = to_lower(path.filename().string());
+        // `ruamel.yaml` is a package, so an ending alone tells only of a file that is there.
+        if (any_glob_matches("requirements*.txt environment.y*ml pyproject.toml", name) ||
+            (any_glob_matches("*.txt *.in *.yml *.yaml *.toml *.lock", name) &&
+             leads_to_file(path))) {
+            const std::string shown = without_secrets(typed);
+            throw Error(
+                ErrorCode::usage, fmt::format("`{}` is a file, not a package", shown), {},
+                fmt::format("to add what it lists, run `lockstep import {}`", shell_quote(shown)));
         }
     }
-    options.python = typed.python.empty() ? options.python : typed.python;
-    return options;
 }
 
-/// A first manifest, which holds what `files` ask for, if there are any.
-ImportedManifest first_manifest(const Project& project, const InitOptions& options,
-                                const std::vector<std::string>& files, Session& session) {
-    if (!files.empty()) {
-        return import_files(project, std::nullopt,
-                            {.files = files, .python = options.python, .lock = !options.no_lock},
-                            session);
+std::vector<std::string> with_secrets_named(Session& session, const std::string& manifest,
+                                            std::vector<std::string> requests) {
+    SecretNamer namer(manifest, session.variables);
+    for (std::string& request : requests) {
+        request = namer.in_addresses(request);
     }
-    const HostProbe host(session.variables);
-    const TargetFacts facts = portable_facts(host.facts());
-    reject_lost_gpu(host, facts, session.named_target(), "--target");
-    const std::string target = first_target_name(session, facts);
-    return {.bytes = starter_manifest(options.python.empty() ? default_python : options.python,
-                                      target, facts),
-            .summary = fmt::format("this machine as target `{}`", target)};
+    adopt_secrets(namer.named(), session);
+    return requests;
 }
 
-} // namespace
+std::string RequestOptions::edited_group() const try {
+    const std::string name = group.empty() ? "" : parse_group_name(group);
+    if (dev && !name.empty() && name != dev_group) {
+        throw Error(ErrorCode::usage, "`--dev` and `--group` name two groups", {},
+                    "edit one group with each command");
+    }
+    return dev ? dev_group : name;
+} catch (const Error& failure) {
+    throw failure.with_code(ErrorCode::usage);
+}
 
 ChangeOutcome add_packages(const RequestOptions& options, Session& session) {
     reject_mistaken_requests(options.requests);
@@ -294,17 +268,19 @@ ChangeOutcome add_packages(const RequestOptions& options, Session& session) {
     const ManifestChange change(project, session);
     const std::string& before = change.existing();
     const std::string target = edited_target(project, session);
+    const std::string group = options.edited_group();
     std::vector<std::string> requests = with_secrets_named(session, before, options.requests);
     for (std::string& request : requests) {
         request =
             options.conda ? request : written_request(request, options.editable, project, session);
     }
     std::string after =
-        add_requests(before, project.shown_manifest(), target, chosen_list(options), requests);
+        add_requests(before, project.shown_manifest(), target, options.list(), requests, group);
     for (const std::string& request : requests) {
         after = options.editable ? with_editable(after, project.shown_manifest(), request) : after;
     }
-    const std::string what = quoted_in_words(requests) + " to " + edited_part(project, target);
+    const std::string what =
+        quoted_in_words(requests) + " to " + edited_part(project, target, group);
     ChangeOutcome outcome = commit_and_sync(change, after, {"Added", "add", what}, options);
     const Manifest manifest = project.manifest_of(after);
     note_ended_pins(session, project.manifest_of(before), manifest);
@@ -319,61 +295,13 @@ ChangeOutcome remove_packages(const RequestOptions& options, const Session& sess
     const ManifestChange change(project, session);
     const std::string& before = change.existing();
     const std::string target = edited_target(project, session);
+    const std::string group = options.edited_group();
     const std::string after = remove_requests(
         before, project.shown_manifest(), target,
-        options.conda ? std::optional(Ecosystem::conda) : std::nullopt, options.requests);
+        options.conda ? std::optional(Ecosystem::conda) : std::nullopt, options.requests, group);
     const std::string what =
-        quoted_in_words(options.requests) + " from " + edited_part(project, target);
+        quoted_in_words(options.requests) + " from " + edited_part(project, target, group);
     return commit_and_sync(change, after, {"Removed", "remove", what}, options);
-}
-
-std::optional<std::vector<std::string>> files_meant(const std::string& answer,
-                                                    const std::vector<std::string>& files) {
-    if (answer.empty() || answer == "y" || answer == "yes") {
-        return {{files.front()}};
-    }
-    std::vector<std::string> chosen;
-    if (answer == "n" || answer == "no") {
-        return chosen;
-    }
-    for (const std::string_view word : split_words(answer)) {
-        const auto number = parse_unsigned(word).value_or(0);
-        if (number == 0 || number > files.size()) {
-            return std::nullopt;
-        }
-        chosen.push_back(files[number - 1]);
-    }
-    return chosen;
-}
-
-InitOutcome init_project(const InitOptions& options, const ImportQuestion& ask, Session& session) {
-    const Project project(session.start_folder());
-    const std::string& name = project.manifest_file().name;
-    const ManifestChange change(project, session);
-    if (fs::exists(fs::symlink_status(project.manifest_path()))) {
-        throw Error(ErrorCode::conflict, "this folder already has a " + name, {},
-                    "add packages to it with `lockstep add`, or this machine with "
-                    "`lockstep probe --add NAME`");
-    }
-    reject_mistaken_requests(options.requests);
-    const InitOptions wanted = with_python_apart(options);
-    InitOutcome outcome;
-    for (const std::string& file : importable_files(project.directory())) {
-        outcome.importable.push_back(shown_path(project.directory() / file));
-    }
-    std::vector<std::string> files;
-    if (const auto chosen = outcome.importable.empty() ? std::nullopt : ask(outcome.importable)) {
-        files = *chosen;
-        outcome.importable.clear();
-    }
-    const ImportedManifest first = first_manifest(project, wanted, files, session);
-    const std::string after =
-        add_requests(first.bytes, project.shown_manifest(), "", chosen_list(options),
-                     with_secrets_named(session, first.bytes, wanted.requests));
-    outcome.change = change.commit(after, {"Created", "create", name + " with " + first.summary},
-                                   !options.no_lock);
-    outcome.has_packages = !wanted.requests.empty() || !files.empty();
-    return outcome;
 }
 
 } // namespace lockstep

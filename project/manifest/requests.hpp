@@ -1,5 +1,6 @@
 #pragma once
 
+#include "packages/ecosystem.hpp"
 #include "project/manifest/change.hpp"
 
 namespace lockstep {
@@ -8,34 +9,26 @@ struct RequestOptions {
     std::vector<std::string> requests; ///< as typed
     bool conda = false;
     bool editable = false; ///< only for `add`
+    std::string group{};   ///< as typed
+    bool dev = false;
     bool no_lock = false;
     bool no_sync = false;
+
+    Ecosystem list() const { return conda ? Ecosystem::conda : Ecosystem::pypi; }
+    /// The normal name of the group that is to be edited, or "". Throws Error.
+    std::string edited_group() const;
 };
 
 ChangeOutcome add_packages(const RequestOptions& options, Session& session);
 ChangeOutcome remove_packages(const RequestOptions& options, const Session& session);
 
-struct InitOptions : RequestOptions {
-    std::string python;
-};
+// What `init` shares with `add`.
 
-struct InitOutcome {
-    ChangeOutcome change;
-    bool has_packages = false;           ///< some were asked for or imported
-    std::vector<std::string> importable; ///< other tools' files, about which nobody was asked
-};
-
-/// Lets the user choose which of other tools' files to import. Gives nothing if nobody can be
-/// asked.
-using ImportQuestion =
-    std::function<std::optional<std::vector<std::string>>(const std::vector<std::string>&)>;
-
-/// The files that an answer to that question means: yes, no, or numbers from 1 with spaces between.
-/// Nothing for an answer that is not understood.
-std::optional<std::vector<std::string>> files_meant(const std::string& answer,
-                                                    const std::vector<std::string>& files);
-
-/// `lockstep init`: starts a project in the current folder.
-InitOutcome init_project(const InitOptions& options, const ImportQuestion& ask, Session& session);
+/// Throws Error for a `requirements.txt` or a lone version among packages: an index may well have a
+/// stranger's package of that name.
+void reject_mistaken_requests(const std::vector<std::string>& requests);
+/// `requests` with a name in place of each secret, which is adopted. `manifest` is its text.
+std::vector<std::string> with_secrets_named(Session& session, const std::string& manifest,
+                                            std::vector<std::string> requests);
 
 } // namespace lockstep

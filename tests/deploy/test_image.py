@@ -338,7 +338,7 @@ def test_a_local_file_leaves_no_trace_of_its_folder(project):
     assert os.fsencode(project.root.parent) not in layers
 
 
-def test_source_packages_go_in_as_built_unless_editable(project):
+def test_source_packages_go_in_as_built_and_so_do_editables(project):
     project.pypi.add(source_package("fast"))
     write_project(project.root / "lib", "lib")
     project.manifest(pypi=["fast", "lib @ ./lib"])
@@ -349,7 +349,11 @@ def test_source_packages_go_in_as_built_unless_editable(project):
     assert project.run("verify", "--json").json["digest"] == result["digest"]
     assert '"lib/pyproject.toml", ' in project.run("export", "--format", "dockerfile").stdout
     project.manifest(pypi=["lib @ ./lib"], build={"lib": {"editable": True}})
-    assert "`lib` is editable" in refusal(project)
+    project.run("lock")
+    build(project)
+    names = {name.rpartition("/")[2] for name in OciArchive(project.root / "env.tar").members(1)}
+    assert "lib.py" in names
+    assert "lib-1.0.pth" not in names
 
 
 def test_another_architecture_needs_no_compile(project):

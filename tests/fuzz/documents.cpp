@@ -5,6 +5,7 @@
 #include "base/text_encoding.hpp"
 #include "lockfiles/lock/lock.hpp"
 #include "lockfiles/manifest/manifest.hpp"
+#include "lockfiles/manifest/pyproject.hpp"
 #include "packages/pypi/metadata.hpp"
 #include "packages/pypi/name.hpp"
 #include "packages/pypi/project_page.hpp"
@@ -41,6 +42,34 @@ cuda = "12.8"
 gpu = ["7.0", "8.0"]
 torch-backend = "cu126"
 find-links = ["${SDK}"]
+)";
+
+constexpr std::string_view pyproject_seed = R"([build-system]
+requires = ["hatchling"]
+[project]
+name = "me"
+requires-python = ">=3.10"
+dependencies = ["torch", "a[x]>=1; os_name == 'posix'"]
+optional-dependencies = { cpu = ["torch"], gpu = ["torch"], all = ["me[cpu]", "b"] }
+[dependency-groups]
+test = ["pytest", "me[all]"]
+dev = [{ include-group = "test" }]
+[tool.uv]
+default-groups = "all"
+constraint-dependencies = ["b<2"]
+conflicts = [[{ extra = "cpu" }, { extra = "gpu" }]]
+index = [{ name = "lab", url = "https://me:pw@host/simple", explicit = true }]
+[tool.uv.sources]
+torch = [{ index = "lab", extra = "cpu", marker = "sys_platform == 'linux'" }]
+a = { git = "https://host/a.git", tag = "v1" }
+b = { path = "b", editable = true }
+[tool.lockstep]
+python = "3.12"
+ignore-uv = ["resolution"]
+groups.dev.conda = ["gdb"]
+[tool.lockstep.targets.cpu]
+platform = "linux-64"
+groups.gpu = false
 )";
 
 template <auto parse>
@@ -91,6 +120,12 @@ void require_readable(const Lock& lock) {
 /// Whatever a manifest may say, a lock must be able to hold.
 void manifest(std::string_view input) {
     require_readable(empty_lock_of(parse_manifest(input, "lockstep.toml")));
+}
+
+void pyproject(std::string_view input) {
+    const bool is_manifest = has_lockstep_table(input);
+    require_readable(empty_lock_of(parse_manifest(input, "pyproject.toml")));
+    require(is_manifest, "what reads as a manifest is found as one");
 }
 
 void lock(std::string_view input) {
@@ -150,6 +185,7 @@ std::vector<Target> document_targets() {
         {"json", json, {R"({"a": [1, -2.5e3, true, null, "\u00e9\n"], "b": {}})"}},
         {"text", text, {"\xef\xbb\xbfx\r\n\xc3\xa9\x1b", std::string("\xff\xfex\0\r\0\n\0", 8)}},
         {"manifest", manifest, {std::string(manifest_seed)}},
+        {"pyproject", pyproject, {std::string(pyproject_seed)}},
         {"lock", lock, {lock_seed()}},
     };
 }

@@ -1,6 +1,7 @@
 #include "base/text.hpp"
 #include "lockfiles/manifest/edits.hpp"
 #include "lockfiles/manifest/manifest.hpp"
+#include "lockfiles/manifest/request_edits.hpp"
 #include "tests/lockfiles/failure.hpp"
 
 #include <catch2/catch_test_macros.hpp>

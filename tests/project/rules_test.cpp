@@ -1,6 +1,6 @@
 #include "base/text.hpp"
 #include "project/lock/folder_metadata.hpp"
-#include "project/manifest/requests.hpp"
+#include "project/manifest/starting.hpp"
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators_all.hpp>
