@@ -10,10 +10,14 @@
 
 namespace lockstep {
 
-std::optional<TomlValue> build_part_of_manifest(const fs::path& folder) try {
+std::optional<TomlValue> build_part_of_manifest(const fs::path& folder) {
+    const fs::path file = folder / ManifestFile::pyproject().name;
+    return leads_to_file(file) ? build_part_of_text(read_file(file)) : std::nullopt;
+}
+
+std::optional<TomlValue> build_part_of_text(std::string_view bytes) try {
     static const ManifestFile file = ManifestFile::pyproject();
-    const std::string text =
-        decode_unchecked(read_file_if_present(folder / file.name).value_or(""));
+    const std::string text = decode_unchecked(bytes);
     if (text.find("lockstep") == std::string::npos) {
         return std::nullopt;
     }

@@ -128,6 +128,17 @@ bool is_project_folder(const LockedPackage& package) {
            package.source_build()->subdirectory.empty();
 }
 
+/// Without these keys of `[project]`, unless only the backend can tell the project's requirements.
+TomlValue without_listed(TomlValue document, std::initializer_list<std::string_view> keys) {
+    if (static_metadata_in(document).metadata) {
+        TomlValue& project =
+            *first_where(document.items, [](auto& each) { return each.has_key("project"); });
+        std::erase_if(project.items,
+                      [keys](const TomlValue& each) { return contains(keys, each.key); });
+    }
+    return document;
+}
+
 std::string folder_change(const LockedPackage& package, const Locate& locate) {
     const std::string url = package.url.value_or("");
     fs::path folder;
@@ -209,13 +220,8 @@ Sha256 metadata_digest_of(const LockedPackage& package, const fs::path& folder) 
         decode_text(read_file_if_present(folder / "pyproject.toml").value_or(""), "pyproject.toml");
     const auto own = is_project_folder(package) ? build_part_of_manifest(folder) : std::nullopt;
     TomlValue document = own ? *own : TomlValue::parse(text, "pyproject.toml");
-    if (own && static_metadata_in(document).metadata) {
-        for (TomlValue& table : document.items) {
-            std::erase_if(table.items, [&table](const TomlValue& list) {
-                return table.has_key("project") &&
-                       (list.has_key("dependencies") || list.has_key("optional-dependencies"));
-            });
-        }
+    if (own) {
+        document = without_listed(std::move(document), {"dependencies", "optional-dependencies"});
     }
     const StaticMetadata found = static_metadata_in(document);
     if (found.metadata && found.version) {
@@ -244,6 +250,14 @@ std::optional<pypi::Metadata> metadata_of_own_project(const LockedPackage& packa
                       [](const pypi::Requirement& each) { return !each.marker.mentions("extra"); });
     }
     return metadata;
+}
+
+bool edit_changes_own_project(std::string_view before, std::string_view after) {
+    const auto read_by_lock = [](std::string_view bytes) {
+        const auto own = build_part_of_text(bytes);
+        return own ? toml_inline(without_listed(*own, {"dependencies"})) : "";
+    };
+    return read_by_lock(before) != read_by_lock(after);
 }
 
 std::vector<std::string> changed_folders(const std::vector<LockedPackage>& packages,

@@ -41,6 +41,9 @@ std::optional<pypi::Metadata> metadata_of_own_project(const LockedPackage& packa
                                                       const fs::path& folder,
                                                       const pypi::Version& version);
 
+/// Whether an edit of a manifest changes what a lock reads of the project itself, in its folder.
+bool edit_changes_own_project(std::string_view before, std::string_view after);
+
 /// A phrase for each local folder among the packages and their build environments whose metadata
 /// is no longer what was locked. `locate` is as PackageSources::locate. A folder that only another
 /// machine has is passed over.

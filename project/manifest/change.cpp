@@ -1,10 +1,21 @@
 #include "project/manifest/change.hpp"
 
 #include "project/environment/catching_up.hpp"
+#include "project/lock/folder_metadata.hpp"
 
+#include <algorithm>
 #include <fmt/format.h>
 
 namespace lockstep {
+namespace {
+
+bool asks_for_own_folder(const Manifest& manifest) {
+    return std::ranges::any_of(manifest.targets, [](const TargetSpec& spec) {
+        return std::ranges::count(spec.requests.pypi, ".", &pypi::Requirement::url) > 0;
+    });
+}
+
+} // namespace
 
 ManifestChange::ManifestChange(const Project& project, const Session& session)
     : project_(project), session_(session), turn_(project, session.dry_run, session.reporter),
@@ -20,15 +31,33 @@ const std::string& ManifestChange::existing() const {
     return *before_;
 }
 
+void ManifestChange::expect_unchanged(const std::optional<std::string>& bytes) const {
+    if (read_file_if_present(project_.manifest_path()) != bytes) {
+        throw Error(ErrorCode::conflict,
+                    project_.manifest_file().name + " changed while this command ran", {},
+                    bytes == before_ ? "nothing was written; run the command again"
+                                     : "the lock was not written; run `lockstep lock`");
+    }
+}
+
+/// What an editor has saved meanwhile stays.
+void ManifestChange::take_back(const std::string& after) const {
+    const fs::path path = project_.manifest_path();
+    if (read_file_if_present(path) != after) {
+        return;
+    }
+    if (before_) {
+        write_file_atomically(path, *before_, Durability::durable);
+    } else {
+        remove_tree(path);
+    }
+}
+
 void ManifestChange::save(const std::string& after) const {
     if (session_.dry_run) {
         return;
     }
-    if (read_file_if_present(project_.manifest_path()) != before_) {
-        throw Error(ErrorCode::conflict,
-                    project_.manifest_file().name + " changed while this command ran", {},
-                    "nothing was written; run the command again");
-    }
+    expect_unchanged(before_);
     if (after != before_) {
         write_file_atomically(project_.manifest_path(), after, Durability::durable);
     }
@@ -47,20 +76,23 @@ ChangeOutcome ManifestChange::commit(const std::string& after, const Wording& wo
                                      bool locks) const {
     const Manifest manifest = project_.manifest_of(after);
     ChangeOutcome outcome{.manifest = project_.manifest_path(), .changed = after != before_};
-    if (locks) {
+    // The project as a package is read from its folder, by lockstep and by its build backend.
+    const bool saves_first = locks && !session_.dry_run && asks_for_own_folder(manifest) &&
+                             edit_changes_own_project(before_.value_or(""), after);
+    if (locks && !saves_first) {
         outcome.lock = solve(manifest);
     }
     save(after);
     try {
+        if (saves_first) {
+            outcome.lock = solve(manifest);
+            expect_unchanged(after);
+        }
         if (outcome.lock) {
             save_lock(project_, *outcome.lock, session_);
         }
-    } catch (const std::exception&) {
-        if (before_) {
-            write_file_atomically(outcome.manifest, *before_, Durability::durable);
-        } else {
-            remove_tree(outcome.manifest);
-        }
+    } catch (...) {
+        take_back(after);
         throw;
     }
     const std::string verb = session_.dry_run ? "Would " + wording.would_do : wording.done;

@@ -42,6 +42,8 @@ public:
     std::optional<SyncOutcome> sync() const;
 
 private:
+    void expect_unchanged(const std::optional<std::string>& bytes) const;
+    void take_back(const std::string& after) const;
     LockOutcome solve(const Manifest& manifest) const;
 
     const Project& project_;

@@ -272,6 +272,20 @@ def test_dynamic_dependencies_come_from_the_backend(project):
     assert "dependencies" not in read_pyproject(project)["project"]
 
 
+def test_an_edit_that_the_backend_reads_is_locked_as_saved_or_taken_back(project):
+    publish(project, "app", "more")
+    code = "import tomllib\nREQUIRES = tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies']"
+    fields = 'dynamic = ["optional-dependencies"]\ndependencies = ["app"]'
+    write_pyproject(project, fields, settings=None, package=True, code=code)
+    project.run("init", "--pyproject", "--python", PYTHON, "more")
+    project.run("lock", "--check")
+    project.run("remove", "app")
+    assert selected(project) == {"mine", "more"}
+    before = snapshot(project.root)
+    project.run("add", "absent", expect=1)
+    assert snapshot(project.root) == before
+
+
 def test_an_image_holds_a_built_copy_and_a_pack_the_code(project, tmp_path):
     publish(project, "app", "check")
     groups = '[dependency-groups]\ndev = ["check"]'
