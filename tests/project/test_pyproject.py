@@ -274,7 +274,8 @@ def test_dynamic_dependencies_come_from_the_backend(project):
 
 def test_an_edit_that_the_backend_reads_is_locked_as_saved_or_taken_back(project):
     publish(project, "app", "more")
-    code = "import tomllib\nREQUIRES = tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies']"
+    code = "import tomllib\ntable = tomllib.load(open('pyproject.toml', 'rb'))['project']\n"
+    code += "REQUIRES = table['dependencies']"
     fields = 'dynamic = ["optional-dependencies"]\ndependencies = ["app"]'
     write_pyproject(project, fields, settings=None, package=True, code=code)
     project.run("init", "--pyproject", "--python", PYTHON, "more")
