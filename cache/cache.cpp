@@ -30,15 +30,20 @@ bool Cache::is_at(const fs::path& folder) {
 Cache Cache::with_shared(const std::vector<fs::path>& roots) const {
     Cache cache(root_);
     for (const fs::path& root : roots) {
-        if (std::error_code absent; root != root_ && !fs::equivalent(root, root_, absent)) {
-            add_once(cache.shared_, root);
-        }
+        add_once(cache.shared_, root);
     }
     return cache;
 }
 
+// A command that needs no package never calls this, and so never waits for a mount that hangs.
 std::vector<Cache> Cache::shared() const {
-    return transformed(shared_, [](const fs::path& root) { return Cache(root); });
+    std::vector<Cache> others;
+    for (const fs::path& root : shared_) {
+        if (std::error_code absent; root != root_ && !fs::equivalent(root, root_, absent)) {
+            others.emplace_back(root);
+        }
+    }
+    return others;
 }
 
 fs::path Cache::replies(ReplyKind kind) const {

@@ -4,7 +4,6 @@
 #include "deploy/pack/archives.hpp"
 #include "deploy/supply/relays.hpp"
 #include "install/store/fetching.hpp"
-#include "install/store/store.hpp"
 
 #include <algorithm>
 
@@ -60,7 +59,8 @@ void fetch_for(const SuppliedTarget& owner, std::vector<NeededPackage> files, Lo
                                .no_build = true};
     store_packages(transformed(files, &NeededPackage::package), owner.target.spec.name, supply);
     if (archives == Archives::all) {
-        complete_archives(local.lacking(files), local, supply.reporter);
+        std::erase_if(files, [&local](const auto& need) { return local.has(need.file().hash()); });
+        complete_archives(files, local, supply.reporter);
     }
 }
 
@@ -70,11 +70,10 @@ FetchSummary fetch_targets(const std::vector<SuppliedTarget>& targets, Archives 
                            bool dry_run) {
     const Cache& cache = targets.front().supply.cache;
     const std::vector<NeededPackage> files = needed_packages(targets).files;
-    LocalArchives local(cache);
+    LocalArchives local(cache, targets.front().supply.reporter);
     const auto must_download = [&](const NeededPackage& need) {
-        const Sha256& hash = need.file().hash();
-        return !local.has(hash) &&
-               (archives == Archives::all || Store(cache).load(hash.hex()) == nullptr);
+        return !local.lacking({need}).empty() &&
+               (archives == Archives::all || !uncached_files(cache, {need.package}).empty());
     };
     if (dry_run) {
         const std::vector<NeededPackage> wanted = parallel_filter(files, must_download);

@@ -10,7 +10,8 @@ namespace {
 constexpr const char* cache_details =
     R"(Without a command, shows the cache's size and the environments that use it. LOCKSTEP_CACHE_DIR moves
 the cache; on the environments' file system, they share its files and take almost no space.
-Nothing that is done to the cache breaks an installed environment.
+Nothing that is done to the cache breaks an installed environment. The caches of a lab or site in
+LOCKSTEP_SHARED_CACHES are listed too, but never checked, pruned or written.
 
 Examples:
   lockstep cache
@@ -29,7 +30,7 @@ Json to_json(const CacheUsage& usage) {
 int show(Invocation& invocation) {
     Console& console = invocation.console;
     const fs::path folder = invocation.cache().root();
-    const auto [stored, total, fetched, built, unused, users] = survey_cache(invocation);
+    const auto [stored, total, fetched, built, unused, users, shared] = survey_cache(invocation);
     console.print("folder   " + folder.string());
     console.print(
         fmt::format("size     {}, {}", format_size(total.bytes), count_of(total.inodes, "inode")));
@@ -51,6 +52,14 @@ int show(Invocation& invocation) {
                                   count_of(user.packages.size(), "package"),
                                   count_of(user.generations, "generation")));
     }
+    Json::Array others;
+    for (const auto& [root, packages, problem] : shared) {
+        others.emplace_back(Json::Object{{"directory", root.string()},
+                                         {"packages", packages},
+                                         {"problem", problem.empty() ? Json() : Json(problem)}});
+        console.print(fmt::format("shared   {} ({})", root.string(),
+                                  problem.empty() ? count_of(packages, "package") : problem));
+    }
     console.print_json(Json::Object{
         {"directory", folder.string()},
         {"bytes", total.bytes},
@@ -59,7 +68,8 @@ int show(Invocation& invocation) {
         {"fetched", Json::Object{{"bytes", fetched.bytes}, {"inodes", fetched.inodes}}},
         {"builds", Json::Object{{"bytes", built.bytes}, {"inodes", built.inodes}}},
         {"unused", to_json(unused)},
-        {"environments", environments}});
+        {"environments", environments},
+        {"shared", others}});
     return exit_done;
 }
 

@@ -38,6 +38,7 @@ void report_pack(Invocation& invocation, const PackOptions& options, const PackO
     }
     const std::string name = shell_quote(out.filename().string());
     console.status_line("SHA-256 " + summary.sha256.hex(), Console::Style::dim);
+    console.advice = {}; // the command is for another machine
     console.status(
         options.with_program
             ? fmt::format("Install it with `tar -xf {0} lockstep && {1} sync --from {0}`", name,

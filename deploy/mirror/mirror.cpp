@@ -214,7 +214,7 @@ MirrorSummary write_mirror(const fs::path& folder, const std::vector<SuppliedTar
                           .other_files =
                               static_cast<std::size_t>(std::ranges::count_if(catalog, is_other)),
                           .left_out = {plan.left_out.begin(), plan.left_out.end()}};
-    LocalArchives archives(supply.cache);
+    LocalArchives archives(supply.cache, reporter);
     if (supply.offline) {
         require_reachable(
             archives.lacking({missing.begin(), missing.end()}), "the mirror",

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/io/listing.hpp"
+#include "cache/shared.hpp"
 #include "deploy/supply/relays.hpp"
 
 #include <algorithm>
@@ -18,7 +19,8 @@ std::optional<File> try_open_archive(const fs::path& path) try {
 
 } // namespace
 
-LocalArchives::LocalArchives(Cache cache, const fs::path& also) : cache_(std::move(cache)) {
+LocalArchives::LocalArchives(Cache cache, Reporter& reporter, const fs::path& also)
+    : cache_(std::move(cache)), reporter_(reporter) {
     const auto try_add = [this](const auto& path_of_pack) {
         try {
             packs_.emplace_back(path_of_pack());
@@ -38,7 +40,13 @@ bool LocalArchives::has(const Sha256& sha256) const {
 }
 
 std::vector<NeededPackage> LocalArchives::lacking(std::vector<NeededPackage> files) const {
-    std::erase_if(files, [this](const NeededPackage& need) { return has(need.file().hash()); });
+    std::erase_if(files, [this](const NeededPackage& need) {
+        const FileIdentity archive{need.file().hash(), need.file().size};
+        return has(archive.sha256) ||
+               std::ranges::any_of(cache_.shared(), [&](const Cache& shared) {
+                   return has_shared_archive(shared, archive);
+               });
+    });
     return files;
 }
 
@@ -47,17 +55,39 @@ void LocalArchives::obtain(PackageSources& sources, const FileRequest& request,
     if (deliver(request.sha256, observer)) {
         return;
     }
+    const auto bring = [&](DownloadObserver& to) {
+        if (!deliver_shared(request, to)) {
+            sources.download(request, to);
+            ++downloaded_files_;
+            downloaded_bytes_ += request.size;
+        }
+    };
     if (keep) {
         make_directories(cache_.drafts());
         AtomicFile copy(cache_.drafts() / unique_suffix());
         CopyingObserver copier(copy, observer);
-        sources.download(request, copier);
+        bring(copier);
         copy.commit(cache_.kept_file(request.sha256));
     } else {
-        sources.download(request, observer);
+        bring(observer);
     }
-    ++downloaded_files_;
-    downloaded_bytes_ += request.size;
+}
+
+bool LocalArchives::deliver_shared(const FileRequest& request, DownloadObserver& observer) const {
+    for (const Cache& shared : cache_.shared()) {
+        if (!path_exists(shared.kept_file(request.sha256))) {
+            continue;
+        }
+        try {
+            read_shared_archive(shared, {request.sha256, request.size},
+                                [&observer](std::string_view piece) { observer.received(piece); });
+            return true;
+        } catch (const UnusableCopy& problem) {
+            reporter_.note(problem.passed_over(shared, request.file));
+            observer.restarted();
+        }
+    }
+    return false;
 }
 
 bool LocalArchives::deliver(const Sha256& sha256, DownloadObserver& observer) const {

@@ -82,7 +82,7 @@ class PackWriter {
 public:
     PackWriter(const fs::path& out, const std::vector<SuppliedTarget>& targets, bool with_program)
         : out_(pack_destination(out)), supply_(targets.front().supply),
-          needs_(needed_packages(targets)), archives_(supply_.cache, out_) {
+          needs_(needed_packages(targets)), archives_(supply_.cache, supply_.reporter, out_) {
         add_lock(targets);
         if (with_program) {
             check_program_fits(targets, supply_.reporter);

@@ -44,6 +44,7 @@ struct ReplyCache::Stored {
     std::string revalidation; ///< a request header, or ""
     bool may_be_fresh = false;
     std::int64_t seconds_left = 0;
+    bool is_private = false;
 };
 
 fs::path ReplyCache::path_of(const CacheKey& key) const {
@@ -96,7 +97,8 @@ void ReplyCache::store(const fs::path& path, Stored& stored, std::optional<Atomi
     ending.fixed(Footer{payload.size(), ending.bytes().size(), checksum, format_mark});
     const bool is_needed = bulk.has_value();
     try {
-        AtomicFile& draft = bulk ? *bulk : bulk.emplace(new_draft());
+        AtomicFile& draft =
+            bulk ? *bulk : bulk.emplace(new_draft(), fs::path(), stored.is_private ? 0600U : 0666U);
         draft.write(payload);
         draft.write(ending.bytes());
         if (is_needed) {
@@ -138,7 +140,7 @@ std::optional<std::int64_t> ReplyCache::age(const CacheKey& key) const {
 }
 
 CacheEntry ReplyCache::fetch(const CacheKey& key, HttpRequest request, MaxAge max_age,
-                             const Reader& read) {
+                             const Reader& read, const std::function<bool()>& holds_secret) {
     const auto path = path_of(key);
     const bool is_local = request.url.is_file();
     auto old = max_age == MaxAge::damaged ? std::nullopt : load(path);
@@ -171,6 +173,7 @@ CacheEntry ReplyCache::fetch(const CacheKey& key, HttpRequest request, MaxAge ma
             now.revalidation = revalidation_header(head);
             now.entry.payload =
                 read(response, [&]() -> AtomicFile& { return bulk.emplace(new_draft()); });
+            now.is_private = holds_secret && holds_secret();
         }
         if (!is_local || bulk || !now.revalidation.empty()) {
             store(path, now, bulk);

@@ -49,8 +49,11 @@ public:
     ReplyCache(const Cache& cache, Client& client, bool refresh, Reporter& reporter)
         : cache_(cache), client_(client), refresh_(refresh), reporter_(reporter) {}
 
-    /// A tolerated status is remembered like any reply, with an empty payload, unread.
-    CacheEntry fetch(const CacheKey& key, HttpRequest request, MaxAge max_age, const Reader& read);
+    /// A tolerated status is remembered like any reply, with an empty payload, unread. If
+    /// `holds_secret` says so once the reply is read, only this user may read an entry without
+    /// bulk.
+    CacheEntry fetch(const CacheKey& key, HttpRequest request, MaxAge max_age, const Reader& read,
+                     const std::function<bool()>& holds_secret = {});
     /// What `fetch` would give without a request, if anything.
     std::optional<CacheEntry> find(const CacheKey& key, MaxAge max_age = MaxAge::any) const;
     /// The seconds since an entry was written or expired, without reading it; nothing if absent.

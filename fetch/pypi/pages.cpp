@@ -1,6 +1,7 @@
 #include "fetch/pypi/pages.hpp"
 
 #include "base/io/files.hpp"
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "fetch/http/headers.hpp"
 #include "fetch/pypi/link_secrets.hpp"
@@ -37,6 +38,12 @@ Url without_known_login(Url link, Client& client) {
     Url bare = link.without_login();
     return client.credentials().login_for(bare) == client.credentials().login_for(link) ? bare
                                                                                         : link;
+}
+
+/// Whether a link holds what the server made for this user alone, such as a signature.
+bool gives_access(const Url& link) {
+    const std::string& text = link.reveal();
+    return text.find_first_of("?@") != std::string::npos && !address_secrets(text).empty();
 }
 
 std::vector<pypi::IndexFile> list_folder(const fs::path& folder) {
@@ -119,6 +126,7 @@ CachedPage read_page(Services& services, const Url& url, std::vector<int> absent
         .may_be_html = true,
         .doubts_forbidden = doubts_forbidden};
     const Url page_url = url.without_login();
+    bool is_signed = false;
     const auto read = [&](Response& response, const auto&) {
         const auto text = read_all(response);
         auto files = parse_page(text, response.url());
@@ -135,10 +143,12 @@ CachedPage read_page(Services& services, const Url& url, std::vector<int> absent
         const LinkSecrets secrets(page_url, services.client.variables());
         for (pypi::IndexFile& file : files) {
             file.url = secrets.hidden(without_known_login(std::move(file.url), services.client));
+            is_signed = is_signed || gives_access(file.url);
         }
         return encode_files(files);
     };
-    auto entry = services.replies.fetch(page_key(url, request.tolerated), request, max_age, read);
+    auto entry = services.replies.fetch(page_key(url, request.tolerated), request, max_age, read,
+                                        [&is_signed] { return is_signed; });
     return {std::move(entry.payload), entry.is_found(), entry.is_current, page_url};
 }
 

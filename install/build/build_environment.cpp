@@ -171,6 +171,8 @@ BuildEnvironment::BuildEnvironment(const BuildRecipe& recipe, const PackageSuppl
     activate();
     make_directories(log_.parent_path());
     write_file_atomically(log_, "");
+    // A build may print any secret that it can read, and others may read the cache.
+    fs::permissions(log_, fs::perms::owner_read | fs::perms::owner_write);
     write_file_atomically(folder_.path() / "backend_step.py", embedded::backend_step());
     write_file_atomically(folder_.path() / "finish_wheel.py", embedded::finish_wheel());
 }

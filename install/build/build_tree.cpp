@@ -7,10 +7,12 @@
 #include "install/build/local_folder.hpp"
 #include "install/build/wheel_checks.hpp"
 #include "install/store/fetching.hpp"
+#include "install/store/shared_entries.hpp"
 
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <sys/stat.h>
 
 namespace lockstep {
 namespace {
@@ -115,6 +117,29 @@ void keep_from_sharing(StoredPackage& package) {
     package.contents = std::move(contents);
 }
 
+/// The packages whose files lie in the cache's store, where another process may remove them.
+std::vector<const LockedPackage*> held_by_cache(const std::vector<StoredPackage>& packages,
+                                                const Cache& cache) {
+    std::vector<const LockedPackage*> held;
+    for (const StoredPackage& package : packages) {
+        if (rest_below(package.folder.native(), cache.store().native())) {
+            held.push_back(package.locked);
+        }
+    }
+    return distinct_files(std::move(held));
+}
+
+bool has_lost_any(const Cache& cache, const std::vector<const LockedPackage*>& held) {
+    return !uncached_files(cache.with_shared({}), held).empty();
+}
+
+bool share_a_file_system(const fs::path& one, const fs::path& other) {
+    struct stat first{};
+    struct stat second{};
+    return ::stat(one.c_str(), &first) == 0 && ::stat(other.c_str(), &second) == 0 &&
+           first.st_dev == second.st_dev;
+}
+
 TreeSummary fill_from(const std::function<SuppliedPackages()>& get_packages,
                       const TreeRequest& request, const fs::path& destination, LinkMode link_mode,
                       const PackageSupply& supply) {
@@ -125,6 +150,7 @@ TreeSummary fill_from(const std::function<SuppliedPackages()>& get_packages,
         SuppliedPackages supplied = get_packages();
         downloaded_packages += supplied.downloaded_packages;
         downloaded_bytes += supplied.downloaded_bytes;
+        const auto held = held_by_cache(supplied.packages, supply.cache);
         try {
             TreeSummary summary =
                 fill_tree(request, std::move(supplied.packages), destination, link_mode, supply);
@@ -135,8 +161,7 @@ TreeSummary fill_from(const std::function<SuppliedPackages()>& get_packages,
             // Nothing locks the store while it is read, so a prune or a repair can get in between.
             const bool lost_file =
                 error.code() == ErrorCode::not_found || error.code() == ErrorCode::io;
-            if (!lost_file || attempt == max_attempts ||
-                uncached_packages(supply.cache, request.target).empty()) {
+            if (!lost_file || attempt == max_attempts || !has_lost_any(supply.cache, held)) {
                 throw;
             }
             supply.reporter.note("the cache changed during the install; starting again");
@@ -154,24 +179,26 @@ SuppliedPackages supply_packages(const LockedTarget& target, const PackageSupply
 std::vector<StoredPackage> packages_at_hand(const LockedTarget& target,
                                             const PackageSupply& supply) {
     const auto [recipes, files] = needs_of(target, target.packages, supply, Building::not_intended);
-    return section_packages(target, load_packages(supply.cache, files), recipes, supply,
-                            Building::not_intended);
+    std::vector<StoredPackage> stored = load_packages(supply.cache, files);
+    peek_at_shared_entries(supply.cache, stored);
+    return section_packages(target, stored, recipes, supply, Building::not_intended);
 }
 
 std::vector<LockedPackage> files_to_fetch(const LockedTarget& target, const PackageSupply& supply) {
     const PackageNeeds needs = needs_of(target, target.packages, supply, Building::not_intended);
-    std::vector<LockedPackage> missing;
-    for (const StoredPackage& file : load_packages(supply.cache, needs.files)) {
-        if (!file.contents) {
-            missing.push_back(*file.locked);
-        }
-    }
-    return missing;
+    return transformed(uncached_files(supply.cache, needs.files),
+                       [](const LockedPackage* package) { return *package; });
 }
 
 TreeSummary build_tree(const TreeRequest& request, const fs::path& destination, LinkMode link_mode,
                        const PackageSupply& supply) {
-    return fill_from([&] { return supply_packages(request.target, supply); }, request, destination,
+    // Where the tree cannot link to the cache, a copy there of what a shared cache has would only
+    // fill the user's quota.
+    PackageSupply nearby = supply;
+    if (!share_a_file_system(destination, supply.cache.root())) {
+        nearby.passing_cache = destination / passing_cache_name;
+    }
+    return fill_from([&] { return supply_packages(request.target, nearby); }, request, destination,
                      link_mode, supply);
 }
 

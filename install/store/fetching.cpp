@@ -5,7 +5,9 @@
 #include "base/os/file_system.hpp"
 #include "base/os/threads.hpp"
 #include "base/text.hpp"
+#include "cache/shared.hpp"
 #include "install/store/maintenance.hpp"
+#include "install/store/shared_entries.hpp"
 #include "install/store/spool.hpp"
 #include "install/store/store.hpp"
 #include "install/store/unpack.hpp"
@@ -14,6 +16,9 @@
 #include <atomic>
 #include <fmt/format.h>
 #include <future>
+#include <map>
+#include <mutex>
+#include <set>
 
 namespace lockstep {
 namespace {
@@ -53,22 +58,81 @@ private:
     std::atomic<bool> cancelled_ = false;
 };
 
-/// Fetches packages into the store, from many threads.
+/// Hands an archive to an observer, and returns only if the bytes were the locked ones.
+using DeliverArchive = std::function<void(DownloadObserver&)>;
+
+/// What came of looking in shared caches. May be told from many threads.
+class SharedTakings {
+public:
+    void took(const Cache& shared) {
+        const std::lock_guard lock(mutex_);
+        ++counts_[shared.root()];
+    }
+
+    void passed_over(std::string note) {
+        const std::lock_guard lock(mutex_);
+        notes_.insert(std::move(note));
+    }
+
+    void report(Reporter& reporter) const {
+        constexpr std::size_t most_shown = 5;
+        std::size_t seen = 0;
+        for (const std::string& note : notes_) {
+            ++seen <= most_shown ? reporter.note(note) : reporter.detail(note);
+        }
+        if (seen > most_shown) {
+            reporter.note(fmt::format("passed over {} more, which `-v` lists", seen - most_shown));
+        }
+        for (const auto& [root, count] : counts_) {
+            reporter.note(fmt::format("took {} from the shared cache `{}`",
+                                      count_of(count, "package"), root.string()));
+        }
+    }
+
+private:
+    std::mutex mutex_;
+    std::map<fs::path, std::size_t> counts_;
+    std::set<std::string> notes_;
+};
+
+/// Brings packages into a store, from many threads.
 class Supplier {
 public:
     Supplier(const Store& store, const PackageSupply& supply) : store_(store), supply_(supply) {}
 
-    /// Null if another package has failed; `rethrow` then throws that failure.
+    // These two give null if another package has failed; `rethrow` then throws that failure.
+    /// From the package's source.
     SharedContents obtain(const LockedPackage& package) {
-        const CancellationScope scope(hopeless_);
-        try {
-            return stopped_ ? nullptr : obtain_locked(package);
-        } catch (const Error& error) {
-            stop(error.code() != ErrorCode::no_space);
-        } catch (...) {
-            stop(true);
-        }
-        return nullptr;
+        return supply_once(package, [&](const EntryLock& lock) {
+            SharedContents contents = fetch(package, lock, [&](DownloadObserver& observer) {
+                supply_.sources.download(file_request(package), observer);
+            });
+            ++packages_;
+            bytes_ += package.file()->size;
+            return contents;
+        });
+    }
+
+    /// Null, too, if none of the `caches` has a sound copy.
+    SharedContents take(const LockedPackage& package, const std::vector<Cache>& caches,
+                        SharedTakings& takings) {
+        return supply_once(package, [&](const EntryLock& lock) -> SharedContents {
+            // Only an archive can be checked against the lock, so every archive is tried first.
+            for (const bool is_archive : {true, false}) {
+                for (const Cache& shared : caches) {
+                    try {
+                        if (auto contents = is_archive ? take_archive(package, shared, lock)
+                                                       : take_entry(package, shared, lock)) {
+                            takings.took(shared);
+                            return contents;
+                        }
+                    } catch (const UnusableCopy& problem) {
+                        takings.passed_over(problem.passed_over(shared, package.file()->name));
+                    }
+                }
+            }
+            return nullptr;
+        });
     }
 
     void rethrow() const {
@@ -90,7 +154,21 @@ private:
         }
     }
 
-    SharedContents obtain_locked(const LockedPackage& package) {
+    using Make = std::function<SharedContents(const EntryLock&)>;
+
+    SharedContents supply_once(const LockedPackage& package, const Make& make) {
+        const CancellationScope scope(hopeless_);
+        try {
+            return stopped_ ? nullptr : make_locked(package, make);
+        } catch (const Error& error) {
+            stop(error.code() != ErrorCode::no_space);
+        } catch (...) {
+            stop(true);
+        }
+        return nullptr;
+    }
+
+    SharedContents make_locked(const LockedPackage& package, const Make& make) {
         const std::string name = package.file()->hash().hex();
         const EntryLock lock(store_, name, supply_.reporter);
         if (SharedContents made_meanwhile = store_.load(name)) {
@@ -103,23 +181,45 @@ private:
                             package.file()->name));
         }
         lock.evict();
-        SharedContents contents = fetch(package, lock);
-        ++packages_;
-        bytes_ += package.file()->size;
+        return make(lock);
+    }
+
+    SharedContents take_archive(const LockedPackage& package, const Cache& shared,
+                                const EntryLock& lock) {
+        const FileIdentity archive{package.file()->hash(), package.file()->size};
+        if (!path_exists(shared.kept_file(archive.sha256))) {
+            return nullptr;
+        }
+        return fetch(package, lock, [&](DownloadObserver& observer) {
+            read_shared_archive(shared, archive,
+                                [&observer](std::string_view piece) { observer.received(piece); });
+        });
+    }
+
+    SharedContents take_entry(const LockedPackage& package, const Cache& shared,
+                              const EntryLock& lock) const {
+        if (!path_exists(Store(shared).entry(package.file()->hash().hex()))) {
+            return nullptr;
+        }
+        Staging staging(lock.scratch());
+        auto contents = commit(package, staging, copy_shared_entry(shared, package, staging));
+        supply_.reporter.advance(package.file()->size);
         return contents;
     }
 
-    SharedContents fetch(const LockedPackage& package, const EntryLock& lock) {
+    SharedContents fetch(const LockedPackage& package, const EntryLock& lock,
+                         const DeliverArchive& deliver) {
         // While each core has an archive to unpack, running ahead would only add writing it out.
         Spool spool(lock.scratch(), package.file()->size, [this] { return followed_ >= cores_; });
         Watcher watcher(spool, supply_.reporter, stopped_);
         if (package.file()->size <= least_followed_size || package.is_source()) {
-            download(package, spool, watcher);
-        } else if (auto contents = unpack_while_downloading(package, lock, spool, watcher)) {
+            download(deliver, spool, watcher);
+        } else if (auto contents =
+                       unpack_while_downloading(package, lock, deliver, spool, watcher)) {
             return contents;
         } else if (!spool.is_whole()) {
             watcher.restarted();
-            download(package, spool, watcher);
+            download(deliver, spool, watcher);
         }
         Staging staging(lock.scratch());
         return commit(package, staging, unpack(package, {spool, staging, pool_}));
@@ -127,11 +227,12 @@ private:
 
     /// Null if the download succeeded but the archive has to be unpacked afresh.
     SharedContents unpack_while_downloading(const LockedPackage& package, const EntryLock& lock,
-                                            Spool& spool, Watcher& watcher) {
+                                            const DeliverArchive& deliver, Spool& spool,
+                                            Watcher& watcher) {
         Staging staging(lock.scratch());
-        std::future<void> transfer = start_spare_task([&] { download(package, spool, watcher); });
+        std::future<void> transfer = start_spare_task([&] { download(deliver, spool, watcher); });
         if (!transfer.valid()) {
-            download(package, spool, watcher);
+            download(deliver, spool, watcher);
             return nullptr;
         }
         std::optional<PackageContents> contents;
@@ -164,10 +265,10 @@ private:
         return commit(package, staging, std::move(*contents));
     }
 
-    void download(const LockedPackage& package, Spool& spool, Watcher& watcher) const {
+    void download(const DeliverArchive& deliver, Spool& spool, Watcher& watcher) const {
         const CancellationScope scope(hopeless_);
         try {
-            supply_.sources.download(file_request(package), watcher);
+            deliver(watcher);
             spool.complete();
         } catch (...) {
             spool.abandon();
@@ -236,6 +337,80 @@ void require_local(const std::vector<StoredPackage*>& missing, const std::string
     }
 }
 
+std::uint64_t archive_bytes_of(const std::vector<StoredPackage*>& packages) {
+    std::uint64_t bytes = 0;
+    for (const StoredPackage* package : packages) {
+        bytes += package->locked->file()->size;
+    }
+    return bytes;
+}
+
+/// Also sorts the packages, so that the largest are begun first.
+void prepare_store(const Store& store, std::vector<StoredPackage*>& packages,
+                   const std::string& hint) {
+    const std::uint64_t bytes = archive_bytes_of(packages);
+    make_directories(store.work());
+    const std::string work =
+        fmt::format("caching {}, which unpacked may take {},", count_of(packages.size(), "package"),
+                    format_size(bytes * 4));
+    require_space(store.root(), {bytes, 4 * packages.size()}, work, hint);
+    std::stable_sort(packages.begin(), packages.end(), [](const auto* a, const auto* b) {
+        return a->locked->file()->size > b->locked->file()->size;
+    });
+}
+
+std::vector<Cache> usable_shared_caches(const PackageSupply& supply) {
+    std::vector<Cache> usable;
+    for (const Cache& shared : supply.cache.shared()) {
+        if (const std::string problem = shared_cache_problem(shared); problem.empty()) {
+            usable.push_back(shared);
+        } else {
+            supply.reporter.warning(fmt::format("going on without the shared cache `{}`: {}",
+                                                shared.root().string(), problem),
+                                    "");
+        }
+    }
+    return usable;
+}
+
+/// Leaves in `missing` what no shared cache could give.
+void take_from_shared_caches(std::vector<StoredPackage*>& missing, const PackageSupply& supply) {
+    const std::vector<Cache> caches = usable_shared_caches(supply);
+    std::vector<StoredPackage*> offered = missing;
+    std::erase_if(offered, [&caches](const StoredPackage* package) {
+        const Sha256& hash = package->locked->file()->hash();
+        return std::ranges::none_of(caches, [&hash](const Cache& shared) {
+            return path_exists(shared.kept_file(hash)) ||
+                   path_exists(Store(shared).entry(hash.hex()));
+        });
+    });
+    if (offered.empty()) {
+        return;
+    }
+    const bool passes = !supply.passing_cache.empty();
+    const Store store(passes ? Cache(supply.passing_cache) : supply.cache);
+    prepare_store(store, offered,
+                  passes ? "free some space, or install elsewhere with `--prefix`"
+                         : cache_space_hint);
+    const Progress progress(supply.reporter, "copying from shared caches",
+                            archive_bytes_of(offered), Reporter::Unit::bytes);
+    Supplier supplier(store, supply);
+    SharedTakings takings;
+    parallel_for(
+        offered.size(),
+        [&](std::size_t i) {
+            StoredPackage& package = *offered[i];
+            package.contents = supplier.take(*package.locked, caches, takings);
+            if (package.contents) {
+                package.folder = store.files(package.entry());
+            }
+        },
+        parallel_downloads());
+    supplier.rethrow();
+    takings.report(supply.reporter);
+    std::erase_if(missing, [](const auto* package) { return package->contents != nullptr; });
+}
+
 } // namespace
 
 SuppliedPackages store_packages(const std::vector<const LockedPackage*>& packages,
@@ -243,12 +418,13 @@ SuppliedPackages store_packages(const std::vector<const LockedPackage*>& package
     clear_store_leftovers(supply.cache, supply.reporter);
     SuppliedPackages result{load_packages(supply.cache, packages)};
     std::vector<StoredPackage*> missing;
-    std::uint64_t bytes = 0;
     for (StoredPackage& package : result.packages) {
         if (!package.contents) {
             missing.push_back(&package);
-            bytes += package.locked->file()->size;
         }
+    }
+    if (!missing.empty()) {
+        take_from_shared_caches(missing, supply);
     }
     if (missing.empty()) {
         return result;
@@ -257,16 +433,10 @@ SuppliedPackages store_packages(const std::vector<const LockedPackage*>& package
         require_local(missing, target, supply.sources);
     }
     const Store store(supply.cache);
-    make_directories(store.work());
-    const std::string work =
-        fmt::format("caching {}, which unpacked may take {},", count_of(missing.size(), "package"),
-                    format_size(bytes * 4));
-    require_space(store.root(), {bytes, 4 * missing.size()}, work, cache_space_hint);
-    std::stable_sort(missing.begin(), missing.end(), [](const auto* a, const auto* b) {
-        return a->locked->file()->size > b->locked->file()->size;
-    });
+    prepare_store(store, missing, cache_space_hint);
 
-    const Progress progress(supply.reporter, "downloading", bytes, Reporter::Unit::bytes);
+    const Progress progress(supply.reporter, "downloading", archive_bytes_of(missing),
+                            Reporter::Unit::bytes);
     Supplier supplier(store, supply);
     parallel_for(
         missing.size(),

@@ -108,6 +108,13 @@ CacheUsage store_usage(const Cache& cache) {
     return measure_entries(store, names_in(store.root()));
 }
 
+std::size_t count_stored_packages(const Cache& cache) {
+    return static_cast<std::size_t>(
+        std::ranges::count_if(names_in(cache.store()), [](const std::string& name) {
+            return name.size() == hex_size && archive_of(name);
+        }));
+}
+
 StoreCheck check_store(const Cache& cache, const std::optional<std::set<Sha256>>& only,
                        Reporter& reporter, CacheChange change) {
     const Store store(cache);

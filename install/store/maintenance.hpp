@@ -10,6 +10,8 @@ namespace lockstep {
 
 /// Counts everything in the package store, leftovers too. All zeros if there is no cache yet.
 CacheUsage store_usage(const Cache& cache);
+/// Looks at names only, so it is quick for a store of any size.
+std::size_t count_stored_packages(const Cache& cache);
 
 struct DamagedPackage {
     Sha256 sha256;

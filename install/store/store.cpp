@@ -57,7 +57,7 @@ bool run_is_intact(const fs::path& folder, const PackageContents& contents, std:
 
 SharedContents Store::read_contents(const std::string& name) const {
     try {
-        const std::optional<std::string> bytes = read_file_if_present(entry(name) / "listing");
+        const std::optional<std::string> bytes = read_file_if_present(listing(name));
         return bytes ? std::make_shared<PackageContents>(decode_contents(*bytes)) : nullptr;
     } catch (const Error&) {
         return nullptr;

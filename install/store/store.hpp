@@ -20,6 +20,7 @@ public:
     const fs::path& root() const { return root_; }
     fs::path entry(const std::string& name) const { return root_ / name; }
     fs::path files(const std::string& name) const { return root_ / name / "files"; }
+    fs::path listing(const std::string& name) const { return root_ / name / "listing"; }
     /// Holds locks, and what their holders are making or removing.
     fs::path work() const { return root_ / "work"; }
 

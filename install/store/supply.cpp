@@ -1,6 +1,7 @@
 #include "install/store/supply.hpp"
 
 #include "base/lists.hpp"
+#include "install/store/shared_entries.hpp"
 #include "install/store/store.hpp"
 
 #include <set>
@@ -32,6 +33,17 @@ std::vector<StoredPackage> load_packages(const Cache& cache,
     return packages;
 }
 
+std::vector<const LockedPackage*> uncached_files(const Cache& cache,
+                                                 const std::vector<const LockedPackage*>& files) {
+    std::vector<const LockedPackage*> missing;
+    for (const StoredPackage& package : load_packages(cache, files)) {
+        if (!package.contents && !is_in_shared_cache(cache, *package.locked)) {
+            missing.push_back(package.locked);
+        }
+    }
+    return missing;
+}
+
 std::vector<const LockedPackage*> uncached_packages(const Cache& cache,
                                                     const LockedTarget& target) {
     std::vector<const LockedPackage*> files;
@@ -40,13 +52,7 @@ std::vector<const LockedPackage*> uncached_packages(const Cache& cache,
             files.push_back(&package);
         }
     }
-    std::vector<const LockedPackage*> missing;
-    for (const StoredPackage& package : load_packages(cache, files)) {
-        if (!package.contents) {
-            missing.push_back(package.locked);
-        }
-    }
-    return missing;
+    return uncached_files(cache, files);
 }
 
 FileRequest file_request(const LockedPackage& package) {

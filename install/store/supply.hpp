@@ -25,6 +25,8 @@ struct PackageSupply {
     bool no_build = false;    ///< refuse to run any package's code to build it
     bool for_others = false;  ///< build local folders without their ignored files, as for an image
     InstallChoices choices{}; ///< the command line's, which hold for build environments too
+    /// If not empty, what comes from shared caches is stored here instead of in the cache.
+    fs::path passing_cache{};
 };
 
 /// A locked package, and its entry in the store.
@@ -55,7 +57,10 @@ std::vector<const LockedPackage*> locked_files(const LockedTarget& target);
 std::vector<StoredPackage> load_packages(const Cache& cache,
                                          const std::vector<const LockedPackage*>& files);
 
-/// The packages of a section whose own file the store lacks, in the lock's order.
+/// Those of the files that neither the store nor, by the look of it, a shared cache has.
+std::vector<const LockedPackage*> uncached_files(const Cache& cache,
+                                                 const std::vector<const LockedPackage*>& files);
+/// The same for the packages of a section that have a file, in the lock's order.
 std::vector<const LockedPackage*> uncached_packages(const Cache& cache, const LockedTarget& target);
 
 FileRequest file_request(const LockedPackage& package);

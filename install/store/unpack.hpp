@@ -39,5 +39,7 @@ PackageContents unpack_conda(const UnpackJob& job, std::string_view file_name);
 /// Reads a zip or a tar archive. Unlike a package's, a source's symlinks that stay inside it are
 /// made in the store, so that it can be read there.
 PackageContents unpack_source(const UnpackJob& job);
+/// Makes those symlinks, once all members are staged. Throws Error if a member lies behind one.
+void make_source_links(Staging& staging);
 
 } // namespace lockstep

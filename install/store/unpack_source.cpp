@@ -145,9 +145,13 @@ PackageContents unpack_source(const UnpackJob& job) {
     } else {
         unpack_source_tar(job);
     }
-    require_plain_parents(job.staging.members());
-    make_inner_links(job.staging);
+    make_source_links(job.staging);
     return {};
+}
+
+void make_source_links(Staging& staging) {
+    require_plain_parents(staging.members());
+    make_inner_links(staging);
 }
 
 } // namespace lockstep

@@ -193,8 +193,16 @@ Linker::Linker(const fs::path& destination, LinkMode mode, Reporter& reporter)
     : tree_(destination), mode_(mode), reporter_(reporter) {}
 
 void Linker::choose_mode(const FilePlan& plan) {
-    const auto sample = std::ranges::find_if(
-        plan.files, [](const auto& file) { return file.shareable && file.size() > 0; });
+    const auto can_serve = [](const auto& file) { return file.shareable && file.size() > 0; };
+    auto sample = std::ranges::find_if(plan.files, can_serve);
+    // Files that only pass through can be linked, even if those of the cache must be copied.
+    if (const fs::path passing = tree_.path() / passing_cache_name; path_exists(passing)) {
+        const auto near = std::ranges::find_if(plan.files, [&](const PlannedFile& file) {
+            return can_serve(file) &&
+                   rest_below(plan.packages[file.package].folder.native(), passing.native());
+        });
+        sample = near != plan.files.end() ? near : sample;
+    }
     if (std::exchange(chosen_, true) || mode_ == LinkMode::copy) {
         return;
     }

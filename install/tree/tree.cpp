@@ -56,6 +56,7 @@ TreeSummary fill_tree(const TreeRequest& request, std::vector<StoredPackage> pac
         merge_into(folders, bytecode.folders, std::less<>());
         folders.erase(std::unique(folders.begin(), folders.end()), folders.end());
     }
+    remove_tree(destination / passing_cache_name);
     if (!plan.scripts.empty()) {
         for (const LinkScript& script : plan.scripts) {
             run_link_script(script, plan.layout, supply.variables, supply.reporter);

@@ -4,6 +4,10 @@
 
 namespace lockstep {
 
+/// A folder in a tree's draft that may serve as `PackageSupply::passing_cache`. fill_tree removes
+/// it.
+inline constexpr const char* passing_cache_name = ".lockstep-passing";
+
 enum class LinkMode { automatic, reflink, hardlink, copy };
 
 /// `auto`, `reflink`, `hardlink` or `copy`.

@@ -1,5 +1,7 @@
 #include "project/environment/cache_upkeep.hpp"
 
+#include "base/lists.hpp"
+#include "cache/shared.hpp"
 #include "deploy/slurm/job_packs.hpp"
 
 namespace lockstep {
@@ -14,6 +16,11 @@ CacheUsage prune_everything(const Session& session, CacheChange change) {
     return freed += slurm::prune_job_packs(session.cache(), change);
 }
 
+SharedCacheState state_of_shared(const Cache& shared) {
+    const std::string problem = shared_cache_problem(shared);
+    return {shared.root(), problem.empty() ? count_stored_packages(shared) : 0, problem};
+}
+
 } // namespace
 
 CacheOverview survey_cache(const Session& session) {
@@ -23,7 +30,8 @@ CacheOverview survey_cache(const Session& session) {
             .fetched = usage_inside(cache.fetched()),
             .built = build_files_usage(cache),
             .unused = prune_everything(session, CacheChange::dry_run),
-            .users = cache_users(cache)};
+            .users = cache_users(cache),
+            .shared = transformed(cache.shared(), state_of_shared)};
 }
 
 StoreCheck check_cache(const Session& session) {

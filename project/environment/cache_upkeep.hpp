@@ -5,6 +5,12 @@
 
 namespace lockstep {
 
+struct SharedCacheState {
+    fs::path folder;
+    std::size_t packages = 0;
+    std::string problem; ///< why it cannot be used, or ""
+};
+
 struct CacheOverview {
     CacheUsage stored;
     CacheUsage total;
@@ -12,6 +18,7 @@ struct CacheOverview {
     CacheUsage built;
     CacheUsage unused; ///< what pruning would free
     std::vector<CacheUser> users;
+    std::vector<SharedCacheState> shared;
 };
 
 CacheOverview survey_cache(const Session& session);

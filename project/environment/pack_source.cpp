@@ -25,6 +25,10 @@ PackageSupply PackSource::supply(PackageSources& sources, const TreeOptions& opt
     PackageSupply supply = session_.supply(sources, options.system_python);
     supply.choices = options.choices;
     supply.offline = supply.offline || pack_.has_value();
+    if (pack_) {
+        // The pack's archives are checked against the lock, which a shared cache's may not be.
+        supply.cache = supply.cache.with_shared({});
+    }
     return supply;
 }
 
