@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "install/plan/file_plan.hpp"
-#include "install/tree/inventory.hpp"
+#include "install/plan/layout.hpp"
 
 namespace lockstep {
 namespace {
@@ -10,8 +10,9 @@ namespace {
 Footprint footprint_of_plan(const FilePlan& plan) {
     // The generation's folder, its inventory, directory index, lock and record.
     constexpr std::uint64_t own_entries = 5;
-    // The start-up hook's .pth file, its two folders, its modules and their bytecode.
-    const std::uint64_t hook_entries = plan.layout.python.empty() ? 0 : 3 + 2 * hook_module_count;
+    // The start-up hook's .pth file, three folders, modules, bytecode and scripts.
+    const std::uint64_t hook_entries =
+        plan.layout.python.empty() ? 0 : 4 + 2 * hook_module_count + pip_script_count;
     Footprint footprint{.inodes = own_entries + hook_entries + plan.folders.size()};
     std::uint64_t linked = 0;
     for (const PlannedFile& file : plan.files) {

@@ -20,6 +20,7 @@ namespace embedded {
 std::string_view hook_init();
 std::string_view hook_choice();
 std::string_view hook_manifest();
+std::string_view hook_pip_guard();
 std::string_view hook_sources();
 std::string_view hook_variables();
 } // namespace embedded
@@ -95,6 +96,7 @@ std::array<std::pair<const char*, std::string_view>, hook_module_count> hook_mod
         {"__init__", embedded::hook_init()},
         {"choice", embedded::hook_choice()},
         {"manifest", embedded::hook_manifest()},
+        {"pip_guard", embedded::hook_pip_guard()},
         {"sources", embedded::hook_sources()},
         {"variables", embedded::hook_variables()},
     }};
@@ -103,7 +105,13 @@ std::array<std::pair<const char*, std::string_view>, hook_module_count> hook_mod
 struct HookFile {
     std::string path; ///< in the tree
     std::string text;
+    bool is_program = false;
 };
+
+/// Leaves the answer to hook/pip_guard.py.
+constexpr const char* pip_script = R"(#!/bin/sh
+exec "${0%/*/*}/bin/python" -m pip "$@"
+)";
 
 /// The .pth file comes last, so that it never starts a hook that is incomplete.
 std::vector<HookFile> hook_files(const std::string& generation, const TreeRequest& request) {
@@ -116,6 +124,11 @@ std::vector<HookFile> hook_files(const std::string& generation, const TreeReques
     for (const auto& [name, text] : hook_modules()) {
         files.push_back(
             {fmt::format("{}/{}/{}.py", site, hook_package_name, name), std::string(text)});
+    }
+    const std::array<std::string, pip_script_count> endings{
+        "", "3", minor_version(request.target.python->str())};
+    for (const std::string& ending : endings) {
+        files.push_back({fmt::format("{}/pip{}", pip_scripts_folder, ending), pip_script, true});
     }
     files.push_back(
         {fmt::format("{}/{}", site, hook_starter_name),
@@ -148,7 +161,14 @@ std::vector<HookFile> hook_bytecode(const std::vector<HookFile>& files, const fs
 void write_hook(const Prefix& prefix, const std::vector<HookFile>& files, const fs::path& tree,
                 const TreeRequest& request, const PackageSupply& supply) {
     const fs::path site = (tree / files.back().path).parent_path();
-    const std::array folders{site / hook_package_name, site / hook_package_name / "__pycache__"};
+    const std::array folders{site / hook_package_name, site / hook_package_name / "__pycache__",
+                             tree / pip_scripts_folder};
+    // The quick check takes a folder with another time for the sign of a change.
+    std::vector<fs::path> untouched{site, tree};
+    std::erase_if(untouched, [](const fs::path& folder) {
+        struct stat status{};
+        return ::stat(folder.c_str(), &status) != 0 || status.st_mtime != fixed_time;
+    });
     struct stat before{};
     ::stat(site.c_str(), &before);
     for (const fs::path& folder : folders) {
@@ -158,19 +178,16 @@ void write_hook(const Prefix& prefix, const std::vector<HookFile>& files, const 
     const auto place = [&](const HookFile& file) {
         if (!is_in_place(tree, file)) {
             const fs::path path = tree / file.path;
-            prefix.replace_file(path, file.text, file_mode(false));
-            ::chmod(path.c_str(), file_mode(false));
+            prefix.replace_file(path, file.text, file_mode(file.is_program));
+            ::chmod(path.c_str(), file_mode(file.is_program));
             try_set_time({AT_FDCWD, path.c_str()}, time_of_contents(Sha256::of(file.text)));
         }
     };
     std::ranges::for_each(files, place);
     std::ranges::for_each(hook_bytecode(files, tree, request, supply), place);
-    for (const fs::path& folder : folders) {
+    append_all(untouched, folders);
+    for (const fs::path& folder : untouched) {
         try_set_time({AT_FDCWD, folder.c_str()}, fixed_time);
-    }
-    // The quick check takes a folder with another time for the sign of a change.
-    if (before.st_mtime == fixed_time) {
-        try_set_time({AT_FDCWD, site.c_str()}, fixed_time);
     }
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
 // The start-up hook is the Python in hook/. It lies in every generation's site-packages, outside
-// the inventory, so it has no part in `verify`'s digest and a newer lockstep can replace it.
+// the inventory, so it has no part in `verify`'s digest and a newer lockstep can replace it. So
+// do the scripts that stand in for pip.
 
 #include "install/environment/prefix.hpp"
 #include "install/tree/activation.hpp"

@@ -1,4 +1,5 @@
 #include "base/text.hpp"
+#include "install/plan/layout.hpp"
 #include "install/plan/parts.hpp"
 #include "install/store/member_path.hpp"
 
@@ -19,9 +20,25 @@ Error=This environment is made by lockstep from lockstep.lock, and what is insta
 
 constexpr std::string_view activate_script = R"(# Use with `. bin/activate`; undo with `deactivate`.
 
+# `lockstep shell-hook` has done all this and more, and has its own `deactivate`.
+if [ -n "${_lockstep_outer+set}" ] && [ "${LOCKSTEP_ENVIRONMENT-}" = @PREFIX@ ]; then
+    return 0
+fi
+
 deactivate() {
+    # What has joined PATH since, as by `module load`, stays.
     if [ -n "${_OLD_VIRTUAL_PATH+set}" ]; then
-        export PATH="$_OLD_VIRTUAL_PATH"
+        for _lockstep_entry in "${VIRTUAL_ENV-}/bin" "${VIRTUAL_ENV-}/@SCRIPTS@"; do
+            case ${VIRTUAL_ENV:+":$PATH:"} in
+            *":$_lockstep_entry:"*)
+                PATH=":$PATH:"
+                PATH="${PATH%%":$_lockstep_entry:"*}:${PATH#*":$_lockstep_entry:"}"
+                PATH="${PATH#:}"
+                PATH="${PATH%:}"
+                ;;
+            esac
+        done
+        unset _lockstep_entry
     fi
     if [ -n "${_OLD_VIRTUAL_PYTHONHOME+set}" ]; then
         export PYTHONHOME="$_OLD_VIRTUAL_PYTHONHOME"
@@ -41,7 +58,7 @@ deactivate nondestructive
 export VIRTUAL_ENV=@PREFIX@
 export VIRTUAL_ENV_PROMPT=lockstep
 _OLD_VIRTUAL_PATH="$PATH"
-export PATH="$VIRTUAL_ENV/bin:$PATH"
+export PATH="$VIRTUAL_ENV/bin:$VIRTUAL_ENV/@SCRIPTS@:$PATH"
 if [ -n "${PYTHONHOME+set}" ]; then
     _OLD_VIRTUAL_PYTHONHOME="$PYTHONHOME"
     unset PYTHONHOME
@@ -61,7 +78,8 @@ std::vector<PlannedFile> venv_files(const TreeLayout& layout, const SystemPython
         python.executable.parent_path().string(), python.version, python.executable.string());
     return {{.path = "pyvenv.cfg", .text = configuration},
             {.path = "bin/activate",
-             .text = replace_all(activate_script, "@PREFIX@", shell_quote(activated))},
+             .text = replace_all(replace_all(activate_script, "@SCRIPTS@", pip_scripts_folder),
+                                 "@PREFIX@", shell_quote(activated))},
             {.path = layout.python, .kind = Kind::symlink, .text = python.executable.string()},
             {.path = "bin/python3", .kind = Kind::symlink, .text = "python"},
             {.path = "bin/python" + minor_version(python.version),

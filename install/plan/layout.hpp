@@ -6,6 +6,15 @@
 
 namespace lockstep {
 
+/// The start-up hook in site-packages: a `.pth` file, and the package that it imports.
+constexpr const char* hook_starter_name = "00-lockstep.pth";
+constexpr const char* hook_package_name = "_lockstep_startup";
+constexpr std::size_t hook_module_count = 6;
+/// At the tree's root and after `bin` on PATH. Its scripts keep another Python's pip from being
+/// found. It has the hook's name, which is_ignored knows.
+constexpr const char* pip_scripts_folder = hook_package_name;
+constexpr std::size_t pip_script_count = 3;
+
 /// Where things go in one tree. Paths are relative to it, and empty in a tree without Python.
 struct TreeLayout {
     std::string prefix; ///< absolute

@@ -5,6 +5,7 @@
 #include "base/json.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "install/plan/layout.hpp"
 #include "install/tree/library_path.hpp"
 #include "install/tree/poplar.hpp"
 #include "lockfiles/spec/variable_template.hpp"
@@ -151,6 +152,11 @@ VariableChanges activation_changes(const ActivationRequest& request, const Varia
         check_strict_numerics(HostProbe(inherited).basic_facts());
     }
     VariableChanges changes = basic_changes(request, inherited);
+    if (const fs::path scripts = request.folder / pip_scripts_folder; leads_to_folder(scripts)) {
+        const std::string path = changes["PATH"].value_or("");
+        const std::size_t end = path.find(':');
+        changes["PATH"] = path.substr(0, end) + ':' + scripts.string() + path.substr(end);
+    }
     const std::string libraries = variable(inherited, "LD_LIBRARY_PATH");
     if (auto path = unshadowed_library_path(request.folder, libraries); path != libraries) {
         reporter.detail(
@@ -184,6 +190,7 @@ Variables without_active_environment(Variables variables) {
     if (!active.empty() && variables.contains("PATH")) {
         std::vector<std::string_view> folders = split(variables["PATH"], ':');
         std::erase(folders, active + "/bin");
+        std::erase(folders, active + '/' + pip_scripts_folder);
         variables["PATH"] = join({folders.begin(), folders.end()}, ":");
     }
     return variables;

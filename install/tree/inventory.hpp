@@ -25,10 +25,6 @@ struct InventoryEntry {
 using Inventory = std::vector<InventoryEntry>;
 
 constexpr const char* inventory_name = ".lockstep-inventory";
-/// The start-up hook in site-packages: a `.pth` file, and the package that it imports.
-constexpr const char* hook_starter_name = "00-lockstep.pth";
-constexpr const char* hook_package_name = "_lockstep_startup";
-constexpr std::size_t hook_module_count = 5;
 
 /// Whether a path is no part of a tree unless its inventory lists it.
 bool is_ignored(std::string_view path);

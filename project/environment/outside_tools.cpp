@@ -4,6 +4,7 @@
 #include "base/lists.hpp"
 #include "base/os/process.hpp"
 #include "base/text.hpp"
+#include "install/plan/layout.hpp"
 #include "install/store/member_path.hpp"
 
 #include <algorithm>
@@ -115,7 +116,9 @@ void refuse_other_pythons_tool(const std::vector<std::string>& command, const fs
         contains(split_words(batch_commands), program)) {
         return;
     }
-    const auto found = find_program(program, variables);
+    const std::string path =
+        replace_all(variable(variables, "PATH"), (folder / pip_scripts_folder).string() + ':', "");
+    const auto found = find_program(program, {{"PATH", path}});
     if (!found || rest_below(found->native(), folder.native())) {
         return;
     }

@@ -177,6 +177,7 @@ def test_the_configuration_activates_the_environment(project):
 
     hook = project.run("shell-hook", "--json", env={"PATH": "/base/bin"}).json["variables"]
     del hook["LOCKSTEP_VARIABLES"]  # for the start-up hook, which an image lacks
+    hook["PATH"] = ":".join(part for part in hook["PATH"].split(":") if "_lockstep_" not in part)
     prefix = str(project.prefix())
     native = {k: v.replace(prefix, "/tmp/my env") for k, v in hook.items() if v is not None}
     assert image.variables == {**native, "KEPT": "a=b"}

@@ -8,6 +8,10 @@ in other modules. install/environment/uses.hpp describes the marks.
 import os
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
 _seen = ""  # the environment's path as Python found it, which is mostly the prefix
 _folder = ""  # the generation
 
@@ -37,6 +41,13 @@ def is_generation(path: str, link: str) -> bool:
     return head == link and len(name) >= 12 and not name.strip("0123456789abcdef.")
 
 
+def stop(summary: str, cause: str, hint: str, status: int = 125) -> "NoReturn":
+    """`site` would print an exception and go on."""
+    sys.stderr.write(f"error: {summary}\n  cause: {cause}\n  hint: {hint}\n")
+    sys.stderr.flush()
+    os._exit(status)
+
+
 def _resolved(path: str) -> str:
     inside = (path + "/").startswith(_seen + "/") and _seen != _folder
     return _folder + path[len(_seen) :] if inside else path
@@ -57,6 +68,11 @@ def _enter(link: str, found: str, settings: "dict[str, object]") -> None:
         _repoint()
         return _guard_sources(state)
 
+    argv = getattr(sys, "argv", None) or [""]
+    if argv[0] == "-m" or argv[0].rstrip("0123456789.").endswith("/bin/pip"):
+        from . import pip_guard
+
+        pip_guard.check(argv)
     active = variable("LOCKSTEP_ENVIRONMENT", "")
     settled = os.environ.pop("LOCKSTEP_RESTARTED_IN", "") == _folder
     program = os.path.realpath("/proc/self/exe") if _seen != _folder else ""

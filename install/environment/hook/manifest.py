@@ -1,11 +1,12 @@
 """Applies the manifest's `[variables]` and the pins of strict numerics."""
 
 import os
-import sys
+
+from . import stop
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, NoReturn
+    from typing import Any
 
 _NUMERICAL_LIBRARIES = (b"/libopenblas", b"/libscipy_openblas", b"/libmkl", b"/libtorch", b"omp.so")
 
@@ -43,7 +44,7 @@ def _evaluate(variable: str, parts: "list[Any]", folder: str) -> str:
         elif otherwise:
             text += _evaluate(variable, otherwise, folder)
         elif value is None:
-            _stop(
+            stop(
                 f"the variable `{name}` is not set",
                 f"`{variable}` in lockstep's `[variables]` is made from it",
                 f"set it with `export {name}=...`, or give it a default in the manifest, "
@@ -62,21 +63,14 @@ def _check_pins(late: "list[str]", cpu_signs: "list[str]") -> None:
     except OSError:
         return
     if cpu_signs and not any(sign in cpu for sign in cpu_signs):
-        _stop(
+        stop(
             summary,
             f"this machine's CPU is too old: it lacks {cpu_signs[0].upper()}",
             'use a newer node, or set `numerics = "native"` for this target',
         )
     if any(library in maps for library in _NUMERICAL_LIBRARIES):
-        _stop(
+        stop(
             summary,
             "a numerical library was loaded before its settings could be made",
             "start the program with `lockstep run`",
         )
-
-
-def _stop(summary: str, cause: str, hint: str) -> "NoReturn":
-    """`site` would print an exception and go on."""
-    sys.stderr.write(f"error: {summary}\n  cause: {cause}\n  hint: {hint}\n")
-    sys.stderr.flush()
-    os._exit(125)

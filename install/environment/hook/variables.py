@@ -19,7 +19,7 @@ def activate(link: str, folder: str, settings: "dict[str, Any]") -> None:
     path = changes.get("PATH") or environ.get("PATH") or "/usr/bin:/bin"
     earlier, found, _ = f":{path}:".partition(f":{folder}/bin:")
     if not found or any(os.path.exists(f"{each}/python") for each in earlier.split(":") if each):
-        changes["PATH"] = f"{folder}/bin:{path}"
+        changes["PATH"] = f"{folder}/bin:{folder}/{__package__}:{path}"
     changes["LOCKSTEP_ENVIRONMENT"] = changes[settings["folder_variable"]] = folder
     libraries = changes.get("LD_LIBRARY_PATH") or environ.get("LD_LIBRARY_PATH")
     # In an activated shell, the order that `[variables]` has made is meant.

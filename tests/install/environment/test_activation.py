@@ -64,7 +64,8 @@ def test_run_shields_python_from_the_hosts_settings(project):
     assert inherited.keys() & seen.keys() == {"MINE"}
     assert seen["PYTHONNOUSERSITE"] == "1"
     assert seen["CONDA_PREFIX"] == str(project.prefix().resolve())
-    assert seen["PATH"] == f"{project.prefix().resolve()}/bin:{project.env['PATH']}"
+    folder = project.prefix().resolve()
+    assert seen["PATH"] == f"{folder}/bin:{folder}/_lockstep_startup:{project.env['PATH']}"
 
 
 def test_activating_again_replaces_the_old_generation_on_path(project, releases):
