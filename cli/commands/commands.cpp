@@ -30,6 +30,7 @@ Command program_command() {
         sync_command(),
         run_command(),
         shell_hook_command(),
+        kernel_command(),
         verify_command(),
         edit_command(),
         cache_command(),
@@ -38,6 +39,7 @@ Command program_command() {
         list_command(),
         tree_command(),
         why_command(),
+        outdated_command(),
         diff_command(),
         explain_command(),
 
