@@ -90,8 +90,8 @@ bool asks_for_cpu_torch(const conda::MatchSpec& request) {
 std::optional<CudaNeed> need_of_conda(const Import& import, const ImportedSettings& own,
                                       const std::string& file) {
     const ImportedSettings& shared = import.shared;
-    std::vector<conda::MatchSpec> requests = shared.conda;
-    append_all(requests, own.conda);
+    std::vector<conda::MatchSpec> requests = shared.all_requests().conda;
+    append_all(requests, own.all_requests().conda);
     if (std::ranges::any_of(requests, asks_for_cpu_torch)) {
         return std::nullopt;
     }
@@ -138,7 +138,8 @@ std::optional<CudaSign> sign_of_wheels(const ImportedSettings& shared, const Imp
     std::vector<std::string> indexes =
         own.indexes.value_or(shared.indexes.value_or(std::vector<std::string>{"pypi"}));
     for (const ImportedSettings* settings : {&own, &shared}) {
-        for (const pypi::Requirement& request : settings->pypi) {
+        const Requests requests = settings->all_requests();
+        for (const pypi::Requirement& request : requests.pypi) {
             const std::string variant = variant_of_request(request);
             if (!variant.empty() && request.marker.holds_in_lock(environment)) {
                 variants.insert(request.name == "torch" ? variants.begin() : variants.end(),

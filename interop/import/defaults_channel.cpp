@@ -5,6 +5,7 @@
 #include "platforms/torch_variant.hpp"
 
 #include <fmt/format.h>
+#include <utility>
 
 namespace lockstep::interop {
 namespace {
@@ -95,18 +96,10 @@ public:
           })) {}
 
     void apply(ImportedSettings& settings) {
-        std::vector<MatchSpec> kept;
-        bool names_defaults = lists_defaults(settings);
-        for (MatchSpec request : settings.conda) {
-            const bool is_named = is_defaults(request.channel);
-            names_defaults |= is_named;
-            const bool is_taken = is_named || (takes_plain_requests_ && request.channel.empty() &&
-                                               request.url.empty());
-            if (!is_taken || adapt(request, settings)) {
-                kept.push_back(std::move(request));
-            }
+        bool names_defaults = adapt_all(settings.conda, settings) || lists_defaults(settings);
+        for (auto& group : settings.groups) {
+            names_defaults |= adapt_all(group.second.conda, settings);
         }
-        settings.conda = std::move(kept);
         if (settings.channels && names_defaults) {
             std::erase_if(*settings.channels, is_defaults);
             add_once(*settings.channels, "conda-forge");
@@ -148,6 +141,21 @@ public:
     }
 
 private:
+    /// Gives whether one of the requests names `defaults`.
+    bool adapt_all(std::vector<MatchSpec>& requests, const ImportedSettings& settings) {
+        bool names_defaults = false;
+        for (MatchSpec& request : std::exchange(requests, {})) {
+            const bool is_named = is_defaults(request.channel);
+            names_defaults |= is_named;
+            const bool is_taken = is_named || (takes_plain_requests_ && request.channel.empty() &&
+                                               request.url.empty());
+            if (!is_taken || adapt(request, settings)) {
+                requests.push_back(std::move(request));
+            }
+        }
+        return names_defaults;
+    }
+
     /// Gives whether the request stays.
     bool adapt(MatchSpec& request, const ImportedSettings& settings) {
         request.channel.clear();

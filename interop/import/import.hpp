@@ -8,6 +8,8 @@
 //   import/locks/      other tools' locks. A reader for each format fills a ForeignLock; select
 //                      gives the packages of one target; import_lock makes requests and pins of
 //                      those. compare/ reads such locks through select too.
+//   import/groups/     makes groups of a file's extras, groups and environments, by reading the
+//                      file with and without each, and leaves out those that one solve cannot hold.
 //   import/manifest/   adapting moves an Import's paths to the project, combines several and names
 //                      their secrets; merging then edits it into the manifest's text.
 //   export/            a writer for each format, from an ExportedTarget: a section of the lock with
@@ -19,6 +21,7 @@
 
 #include "base/diagnostic.hpp"
 #include "lockfiles/spec/target_spec.hpp"
+#include "base/lists.hpp"
 
 #include <algorithm>
 
@@ -64,9 +67,45 @@ struct ImportedSettings {
     std::map<std::string, std::string> variables;
     std::vector<std::string> extra_indexes{}; ///< after whichever indexes apply
     std::vector<std::string> only_binary{};   ///< normalised projects, or `*`
+    std::map<std::string, Requests> groups{}; ///< what each adds to `pypi` and `conda`
     /// The CUDA that a target's packages need and that it lacks. A fact, so it is never merged.
     std::optional<Level> lacking_cuda{};
+
+    /// `pypi` and `conda`, with those of every group.
+    Requests all_requests() const {
+        Requests all{pypi, conda};
+        for (const auto& group : groups) {
+            append_all(all.pypi, group.second.pypi);
+            append_all(all.conda, group.second.conda);
+        }
+        return all;
+    }
 };
+
+/// An extra, a dependency group or a further environment of a file, as one reading met it.
+struct OptionalPart {
+    enum class Kind { extra, group, environment };
+    enum class Use {
+        none,
+        included, ///< by another part
+        chosen,   ///< by the ImportScope, or by the file as a default
+    };
+    /// How the file's own tool solves it.
+    enum class Solved { unknown, together, apart };
+
+    std::string name; ///< normalised
+    Kind kind = Kind::group;
+    Place place{};
+    Use use = Use::none;
+    Solved solved = Solved::unknown;
+    std::string obstacle{}; ///< why the file itself keeps it from the other parts, or ""
+};
+
+/// The word for a kind of part, which is also the option that takes one.
+inline std::string word_for(OptionalPart::Kind kind) {
+    using enum OptionalPart::Kind;
+    return kind == extra ? "extra" : kind == group ? "group" : "environment";
+}
 
 /// What one file gives a project. Relative paths start at the file's own folder.
 struct Import {
@@ -79,6 +118,8 @@ struct Import {
     /// `__cuda` has the place that states `lacking_cuda`.
     std::map<std::string, Place> places{};
     bool omits_channels = false; ///< its format cannot say where a conda package came from
+    std::vector<OptionalPart> parts{};
+    std::vector<std::string> default_groups{}; ///< the groups that are installed unasked
 
     /// One of `places`, or else `file` as a whole.
     Place place_of(const std::string& name, const std::string& file) const {
@@ -109,7 +150,10 @@ struct ImportScope {
     std::string environment; ///< of a pixi.lock; empty for its default
     bool all_extras = false;
     bool all_groups = false;
+    bool with_default_groups = true;
+    std::vector<std::string> skipped_groups{}; ///< normalised; they count only if `groups` has them
 
+    bool skips(const std::string& group) const { return contains(skipped_groups, group); }
     ManifestFile manifest() const { return targets.empty() ? ManifestFile() : targets[0].manifest; }
 };
 

@@ -5,10 +5,14 @@
 #include "base/text.hpp"
 #include "interop/import/locks/poetry_lock.hpp"
 #include "interop/import/locks/readers.hpp"
+#include "base/lists.hpp"
+#include "interop/import/specs/newer_toml.hpp"
+#include "interop/import/specs/optional_lists.hpp"
 
 #include <array>
 #include <fmt/format.h>
 #include <set>
+#include <filesystem>
 
 namespace lockstep::interop::locks {
 namespace {
@@ -68,6 +72,26 @@ Recognition recognise(std::string_view text) {
     return has("metadata:") && has("package:") ? Recognition{Format::conda_lock} : Recognition{};
 }
 
+/// Neither uv nor Poetry records in its lock which groups it installs unasked.
+void take_default_groups(const std::string& project, ForeignLock& lock) {
+    const bool is_uv = lock.format == Format::uv;
+    if (is_uv && project.find("default-groups") == std::string::npos) {
+        return;
+    }
+    const std::string file =
+        std::filesystem::path(lock.file).replace_filename("pyproject.toml").string();
+    const TomlValue document = parse_newer_toml(project, file);
+    std::vector<std::string> names;
+    for (const Part& part : lock.parts) {
+        if (part.is_group) {
+            names.push_back(part.name);
+        }
+    }
+    lock.default_groups = transformed(
+        is_uv ? uv_default_groups(document, names) : required_groups(document, names),
+        &TomlValue::text);
+}
+
 } // namespace
 
 std::string_view to_string(Format format) {
@@ -110,6 +134,9 @@ ForeignLock read_lock(std::string_view text, const std::string& file,
     case Format::poetry:
         read_poetry_lock(TomlValue::parse(text, file), project, lock);
         break;
+    }
+    if (project && (format == Format::uv || format == Format::poetry)) {
+        take_default_groups(*project, lock);
     }
     return lock;
 }

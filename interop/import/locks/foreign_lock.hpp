@@ -123,6 +123,7 @@ struct ForeignLock {
     std::vector<std::size_t> roots;     ///< the entries that are the project itself
     std::vector<Part> parts;
     std::vector<std::string> default_groups;
+    std::vector<std::string> main_groups; ///< those that stand for the project's own dependencies
     std::vector<std::vector<Part>> conflicts; ///< of each set, at most one may be chosen
     std::vector<pypi::Requirement> constraints;
     std::vector<pypi::Requirement> overrides;
@@ -148,8 +149,8 @@ bool is_lock(std::string_view text);
 
 /// Takes text that decode_text has made, and tells the format by content. Throws Error, with `file`
 /// and the line, for a lock that is invalid, of an unknown version or of a tool that is not
-/// supported. `project` is the text of the pyproject.toml beside it, which has the requests
-/// that a poetry.lock leaves out.
+/// supported. `project` is the text of the pyproject.toml beside it, which has the default
+/// groups, and the requests that a poetry.lock leaves out.
 ForeignLock read_lock(std::string_view text, const std::string& file,
                       const std::optional<std::string>& project = {});
 

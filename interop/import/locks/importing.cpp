@@ -5,6 +5,9 @@
 #include "base/text.hpp"
 #include "interop/import/locks/target_settings.hpp"
 #include "lockfiles/spec/build_settings.hpp"
+#include "interop/import/groups/grouping.hpp"
+#include "interop/import/locks/lock_parts.hpp"
+#include "interop/import/locks/pinning.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -15,50 +18,6 @@ namespace lockstep::interop::locks {
 namespace {
 
 using Severity = Diagnostic::Severity;
-
-bool can_be_pinned(const LockEntry& entry) {
-    return !entry.version.empty() && !entry.files.empty() &&
-           entry.kind != LockEntry::Kind::unusable;
-}
-
-auto& pins_for(const LockEntry& entry, auto& settings) {
-    return entry.is_conda() ? settings.conda_pins : settings.pypi_pins;
-}
-
-void add_hashes(Pin& pin, const LockEntry& entry) {
-    for (const PackageFile& file : entry.files) {
-        if (file.sha256) {
-            pin.hashes.push_back("sha256:" + file.sha256->hex());
-        }
-        if (file.md5) {
-            pin.hashes.push_back("md5:" + *file.md5);
-        }
-    }
-    pin.hashes = sort_unique(std::move(pin.hashes));
-}
-
-Pin pin_of(const LockEntry& entry) {
-    Pin pin{entry.version, entry.conda.build};
-    add_hashes(pin, entry);
-    return pin;
-}
-
-/// A pin for each name that has one version in the whole lock, with the hashes of all its files.
-ImportedSettings pins_without_forks(const ForeignLock& lock) {
-    ImportedSettings settings;
-    for (const LockEntry& entry : lock.entries) {
-        if (can_be_pinned(entry)) {
-            Pin& pin = pins_for(entry, settings).emplace(entry.name, pin_of(entry)).first->second;
-            pin.version = pin.version == entry.version ? pin.version : "";
-            pin.build = pin.build == entry.conda.build ? pin.build : "";
-            add_hashes(pin, entry);
-        }
-    }
-    for (auto* pins : {&settings.pypi_pins, &settings.conda_pins}) {
-        std::erase_if(*pins, [](const auto& pin) { return pin.second.version.empty(); });
-    }
-    return settings;
-}
 
 template <typename Item>
 bool is_same_item(const Item& a, const Item& b) {
@@ -149,12 +108,16 @@ void share_settings(Import& import) {
     share_whole(import, &Settings::overrides);
 }
 
+/// Reads a lock for one choice of its parts.
 class LockImport {
 public:
-    LockImport(const ForeignLock& lock, const ImportScope& scope)
-        : lock_(lock), scope_(scope), unforked_(pins_without_forks(lock)),
+    /// `chosen` gets the entries that some target installs.
+    LockImport(const ForeignLock& lock, const ImportScope& scope, const ImportedSettings& unforked,
+               std::set<const LockEntry*>& chosen)
+        : lock_(lock), scope_(scope), unforked_(unforked), chosen_(chosen),
           import_{.format = std::string(to_string(lock.format)),
-                  .remarks = {lock.remarks.begin(), lock.remarks.end()}} {}
+                  .remarks = {lock.remarks.begin(), lock.remarks.end()},
+                  .parts = extras_and_groups(lock, scope)} {}
 
     Import run() {
         std::string refusal;
@@ -177,14 +140,7 @@ public:
                         fmt::format("add a target that it fits to {}, or import it in a new folder",
                                     scope_.manifest().name));
         }
-        drop_repeated_remarks();
         place_pins(refusal.empty());
-        if (lock_.is_universal()) {
-            remark_on_lost_entries();
-        } else {
-            remark_on_lost_solves(false);
-            remark_on_lost_solves(true);
-        }
         return std::move(import_);
     }
 
@@ -193,16 +149,6 @@ private:
                 Severity severity = Severity::warning) {
         import_.remarks.emplace_back(
             Diagnostic{std::move(message), std::move(hint), Place{lock_.file, line}, severity});
-    }
-
-    /// Several targets may give rise to the same remark.
-    void drop_repeated_remarks() {
-        std::set<std::string> said;
-        for (ImportDiagnostic& remark : std::exchange(import_.remarks, {})) {
-            if (said.insert(remark.message).second) {
-                import_.remarks.push_back(std::move(remark));
-            }
-        }
     }
 
     void add_target(const TargetSpec& target, const Selection& selection) {
@@ -220,10 +166,6 @@ private:
                                                "SHA-256 and MD5",
                                                package.file->other_hash, entry.name));
             }
-        }
-        if (!selection.other_parts.empty()) {
-            remark(0, "nothing is asked for from " + parts_in_words(selection.other_parts),
-                   "`--extra NAME` and `--group NAME` add one", Severity::note);
         }
         if (lock_.exclude_newer || (selection.solve && selection.solve->exclude_newer)) {
             remark(0, "`exclude-newer` is not carried over; the pins keep what it chose", "",
@@ -251,68 +193,11 @@ private:
         }
     }
 
-    bool is_kept(const LockEntry& entry) {
-        const Pin own = pin_of(entry);
-        const auto holds_it = [&](const ImportedSettings& settings) {
-            const auto& pins = pins_for(entry, settings);
-            const auto found = pins.find(entry.name);
-            return found != pins.end() && found->second.version == own.version &&
-                   std::ranges::includes(found->second.hashes, own.hashes);
-        };
-        return entry.kind == LockEntry::Kind::project || chosen_.contains(&entry) ||
-               (can_be_pinned(entry) && import_.has_settings(holds_it));
-    }
-
-    void remark_on_lost_entries() {
-        for (const LockEntry& entry : lock_.entries) {
-            if (!is_kept(entry)) {
-                remark(entry.line,
-                       fmt::format("`{}` is not pinned: it is for another Python, platform, "
-                                   "extra or group",
-                                   trim(entry.name + " " + entry.version)),
-                       "", Severity::note);
-            }
-        }
-    }
-
-    /// A lock of many environments and platforms may lose thousands, so those are counted.
-    void remark_on_lost_solves(bool of_other_environments) {
-        const std::string environment = environment_of(lock_, scope_);
-        std::set<std::size_t> lost;
-        std::set<std::string> names;
-        std::vector<std::string> places;
-        unsigned first_line = 0;
-        for (const PlatformSolve& solve : lock_.solves) {
-            if (of_other_environments == (solve.environment == environment)) {
-                continue;
-            }
-            const std::string& name = of_other_environments ? solve.environment : solve.name;
-            for (const std::size_t place : solve.entries) {
-                if (lock_.entries[place].is_recipe || is_kept(lock_.entries[place])) {
-                    continue;
-                }
-                lost.insert(place);
-                first_line = first_line == 0 ? solve.line : first_line;
-                if (names.insert(name).second) {
-                    places.push_back(fmt::format("`{}` (line {})", name, solve.line));
-                }
-            }
-        }
-        if (!lost.empty()) {
-            remark(first_line,
-                   fmt::format("a target holds one pin of each name, so there is none for {} of {}",
-                               count_of(lost.size(), "package"), list_in_words(places)),
-                   of_other_environments ? "`--environment NAME` imports another environment"
-                                         : "add a target for another platform, and import again",
-                   Severity::note);
-        }
-    }
-
     const ForeignLock& lock_;
     const ImportScope& scope_;
-    ImportedSettings unforked_;
+    const ImportedSettings& unforked_;
+    std::set<const LockEntry*>& chosen_;
     Import import_;
-    std::set<const LockEntry*> chosen_;
 };
 
 } // namespace
@@ -337,7 +222,26 @@ std::vector<TargetFacts> machines_of_lock(std::string_view text, const std::stri
 Import import_lock(std::string_view text, const std::string& file, const ImportScope& scope,
                    const std::optional<std::string>& project) {
     const ForeignLock lock = read_lock(text, file, project);
-    return LockImport(lock, scope).run();
+    const ImportedSettings unforked = pins_without_forks(lock);
+    const std::vector<OptionalPart> environments = other_environments(lock, scope);
+    ImportScope whole = scope;
+    for (const OptionalPart& part : environments) {
+        if (part.use == OptionalPart::Use::chosen) {
+            add_once(whole.groups, part.name);
+        }
+    }
+    std::set<const LockEntry*> chosen;
+    std::set<const LockEntry*> tried;
+    Import import = import_with_groups(file, whole, [&](const ImportScope& parts) {
+        const bool is_whole = &parts == &whole;
+        Import read = LockImport(lock, parts, unforked, is_whole ? chosen : tried).run();
+        if (is_whole) {
+            append_all(read.parts, environments);
+        }
+        return read;
+    });
+    remark_on_unpinned(lock, scope, chosen, import);
+    return import;
 }
 
 } // namespace lockstep::interop::locks

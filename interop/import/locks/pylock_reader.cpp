@@ -111,8 +111,11 @@ void read_pylock(const TomlValue& root, ForeignLock& lock) {
         lock.parts.push_back({"", project_name(name), true});
     }
     for (const TomlValue& name : items_at(root, "default-groups")) {
-        lock.default_groups.push_back(project_name(name));
-        lock.parts.push_back({"", project_name(name), true});
+        // PDM lists the group that it makes up for the project's own dependencies as any other.
+        const Part part{"", project_name(name), true};
+        const bool is_main = !contains(lock.parts, part) || part.name == "default";
+        (is_main ? lock.main_groups : lock.default_groups).push_back(part.name);
+        add_once(lock.parts, part);
     }
     lock.entries = transformed(items_at(root, "packages"), pylock_entry);
 }

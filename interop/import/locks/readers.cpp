@@ -13,10 +13,6 @@
 namespace lockstep::interop::locks {
 namespace {
 
-bool is_null(const TomlValue& value) {
-    return value.is_table() && value.items.empty();
-}
-
 bool is_hex(std::string_view text) {
     return !text.empty() && std::ranges::all_of(text, is_hex_digit);
 }
@@ -36,11 +32,6 @@ const TomlValue& member(const TomlValue& table, std::string_view key) {
     table.as_table();
     const TomlValue* found = table.find(key);
     return found == nullptr ? absent : *found;
-}
-
-std::string text_at(const TomlValue& table, std::string_view key) {
-    const TomlValue& value = member(table, key);
-    return is_null(value) ? "" : std::string(trim(value.as_text()));
 }
 
 const TomlValue& required(const TomlValue& table, std::string_view key) {

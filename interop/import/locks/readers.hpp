@@ -2,6 +2,7 @@
 
 #include "base/document/toml_value.hpp"
 #include "interop/import/locks/foreign_lock.hpp"
+#include "interop/import/table_members.hpp"
 
 namespace lockstep::interop::locks {
 
@@ -16,8 +17,6 @@ void read_explicit(std::string_view text, ForeignLock& lock);
 
 /// A member, or an empty table if it is missing.
 const TomlValue& member(const TomlValue& table, std::string_view key);
-/// A member's text, or "" if it is missing or null.
-std::string text_at(const TomlValue& table, std::string_view key);
 const TomlValue& required(const TomlValue& table, std::string_view key);
 /// A member's items; none if it is missing or null.
 const std::vector<TomlValue>& items_at(const TomlValue& table, std::string_view key);

@@ -42,37 +42,11 @@ bool is_excluded(const ForeignLock& lock, const Part& part, const std::set<Part>
     });
 }
 
-std::set<Part> chosen_parts(const ForeignLock& lock, const ImportScope& scope) {
-    std::set<Part> chosen;
-    // conda-lock calls its categories extras, and lockstep takes either word.
-    const auto is_of_kind = [&](const Part& part, bool is_group) {
-        return part.is_group == is_group || lock.format == Format::conda_lock;
-    };
-    for (const bool is_group : {false, true}) {
-        for (const std::string& name : is_group ? scope.groups : scope.extras) {
-            bool is_known = false;
-            for (const Part& part : lock.parts) {
-                if (is_of_kind(part, is_group) && part.name == pypi::normalize_name(name)) {
-                    chosen.insert(part);
-                    is_known = true;
-                }
-            }
-            if (!is_known) {
-                throw Error(ErrorCode::usage,
-                            fmt::format("`{}` has no {} `{}`", lock.file,
-                                        is_group ? "group" : "extra", name),
-                            {}, lock.parts.empty() ? "" : "it has " + parts_in_words(lock.parts));
-            }
-        }
-    }
-    for (const Part& part : lock.parts) {
-        const auto& defaults = lock.default_groups;
-        if ((scope.all_extras && is_of_kind(part, false)) || (scope.all_groups && part.is_group) ||
-            (part.is_group && !is_excluded(lock, part, chosen) && contains(defaults, part.name))) {
-            chosen.insert(part);
-        }
-    }
-    return chosen;
+/// The environment of pixi's that a group's name means, or null.
+const std::string* environment_called(const ForeignLock& lock, const std::string& name) {
+    return first_where(lock.environments, [&name](const std::string& environment) {
+        return pypi::normalize_name(environment) == pypi::normalize_name(name);
+    });
 }
 
 void reject_conflicts(const ForeignLock& lock, const std::set<Part>& chosen) {
@@ -147,26 +121,6 @@ void select_universal(const ForeignLock& lock, const TargetFacts& facts,
     }
 }
 
-/// pixi may solve one platform twice, for machines with and without CUDA.
-const PlatformSolve* solve_for(const ForeignLock& lock, const TargetSpec& target,
-                               const std::string& environment) {
-    const PlatformSolve* best = nullptr;
-    const auto rank = [&](const PlatformSolve& solve) {
-        const auto& cuda = target.facts.cuda;
-        const bool runs = solve.cuda && cuda && solve.cuda->major <= cuda->major;
-        return std::tuple(solve.cuda.has_value() == cuda.has_value(), solve.name == target.name,
-                          runs ? solve.cuda : std::nullopt);
-    };
-    for (const PlatformSolve& solve : lock.solves) {
-        if (solve.environment == environment &&
-            (solve.subdir == to_string(target.facts.platform) || solve.subdir == "noarch") &&
-            (best == nullptr || rank(solve) > rank(*best))) {
-            best = &solve;
-        }
-    }
-    return best;
-}
-
 std::string python_of_build(const LockEntry& python) {
     const auto numbers = split(python.version, '.');
     const std::string_view minor = numbers.size() > 1 ? numbers[1] : "0";
@@ -194,9 +148,16 @@ void select_solved(const ForeignLock& lock, const TargetSpec& target, const Impo
         }
         return;
     }
+    std::vector<std::size_t> places = selection.solve->entries;
+    for (const std::string& group : scope.groups) {
+        const std::string* other = environment_called(lock, group);
+        if (const PlatformSolve* solve = other ? solve_for(lock, target, *other) : nullptr) {
+            append_all(places, solve->entries);
+        }
+    }
     // conda-lock repeats a package for each of its categories.
     std::set<std::string> seen;
-    for (const std::size_t place : selection.solve->entries) {
+    for (const std::size_t place : places) {
         const LockEntry& entry = lock.entries[place];
         const PackageFile* file = entry.files.empty() ? nullptr : entry.files.data();
         if ((entry.category.empty() || parts.contains({"", entry.category, true})) &&
@@ -259,6 +220,60 @@ std::size_t wheels_missed(const ForeignLock& lock, const TargetFacts& facts,
 }
 
 } // namespace
+
+std::set<Part> chosen_parts(const ForeignLock& lock, const ImportScope& scope) {
+    std::set<Part> chosen;
+    // conda-lock calls its categories extras, and lockstep takes either word.
+    const auto is_of_kind = [&](const Part& part, bool is_group) {
+        return part.is_group == is_group || lock.format == Format::conda_lock;
+    };
+    for (const bool is_group : {false, true}) {
+        for (const std::string& name : is_group ? scope.groups : scope.extras) {
+            bool is_known = is_group && environment_called(lock, name) != nullptr;
+            for (const Part& part : lock.parts) {
+                if (is_of_kind(part, is_group) && part.name == pypi::normalize_name(name)) {
+                    chosen.insert(part);
+                    is_known = true;
+                }
+            }
+            if (!is_known) {
+                throw Error(ErrorCode::usage,
+                            fmt::format("`{}` has no {} `{}`", lock.file,
+                                        is_group ? "group" : "extra", name),
+                            {}, lock.parts.empty() ? "" : "it has " + parts_in_words(lock.parts));
+            }
+        }
+    }
+    for (const Part& part : lock.parts) {
+        const bool is_default = scope.with_default_groups && !is_excluded(lock, part, chosen) &&
+                                contains(lock.default_groups, part.name);
+        if ((scope.all_extras && is_of_kind(part, false)) ||
+            (part.is_group && (contains(lock.main_groups, part.name) ||
+                               ((scope.all_groups || is_default) && !scope.skips(part.name))))) {
+            chosen.insert(part);
+        }
+    }
+    return chosen;
+}
+
+const PlatformSolve* solve_for(const ForeignLock& lock, const TargetSpec& target,
+                               const std::string& environment) {
+    const PlatformSolve* best = nullptr;
+    const auto rank = [&](const PlatformSolve& solve) {
+        const auto& cuda = target.facts.cuda;
+        const bool runs = solve.cuda && cuda && solve.cuda->major <= cuda->major;
+        return std::tuple(solve.cuda.has_value() == cuda.has_value(), solve.name == target.name,
+                          runs ? solve.cuda : std::nullopt);
+    };
+    for (const PlatformSolve& solve : lock.solves) {
+        if (solve.environment == environment &&
+            (solve.subdir == to_string(target.facts.platform) || solve.subdir == "noarch") &&
+            (best == nullptr || rank(solve) > rank(*best))) {
+            best = &solve;
+        }
+    }
+    return best;
+}
 
 std::string python_for(const std::vector<const ForeignLock*>& locks, const TargetSpec& target,
                        const ImportScope& scope) {

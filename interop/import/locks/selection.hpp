@@ -26,15 +26,24 @@ struct Selection {
     std::vector<Part> other_parts;
 };
 
+/// The extras and groups that `scope` takes. Throws Error for one that the lock lacks.
+std::set<Part> chosen_parts(const ForeignLock& lock, const ImportScope& scope);
+
 /// Reads the extras, groups and environment of `scope`, but not its targets. A universal lock is
 /// read for the Python that `python_for` gives. Throws Error for a part that the lock lacks, parts
-/// that conflict, and a lock that gives one name two packages.
+/// that conflict, and a lock that gives one name two packages. In a pixi.lock, a group is a further
+/// environment.
 Selection select(const ForeignLock& lock, const TargetSpec& target, const ImportScope& scope);
 
 /// The target's Python if all the locks allow it, else the allowed one for which they have most
 /// wheels. Gives a `python` setting without a range, or "" if they share no Python.
 std::string python_for(const std::vector<const ForeignLock*>& locks, const TargetSpec& target,
                        const ImportScope& scope);
+
+/// The solve that suits a target best, or null. pixi may solve one platform twice, for machines with
+/// and without CUDA.
+const PlatformSolve* solve_for(const ForeignLock& lock, const TargetSpec& target,
+ const std::string& environment);
 
 /// The pixi environment that `scope` means, or "" for another format. Throws Error.
 std::string environment_of(const ForeignLock& lock, const ImportScope& scope);

@@ -41,6 +41,11 @@ void visit_locations(Import& import, const LocationVisit& visit) {
         }
         each(std::views::transform(settings.conda, &conda::MatchSpec::channel),
              LocationKind::channel);
+        for (Requests& group : std::views::values(settings.groups)) {
+            each(std::views::transform(group.pypi, &pypi::Requirement::url), LocationKind::request);
+            each(std::views::transform(group.conda, &conda::MatchSpec::channel),
+                 LocationKind::channel);
+        }
     });
 }
 
@@ -148,6 +153,10 @@ void combine_settings(ImportedSettings& into, const ImportedSettings& later,
     append_all(into.only_binary, later.only_binary);
     append_all(into.pypi, later.pypi);
     append_all(into.conda, later.conda);
+    for (const auto& [name, group] : later.groups) {
+        append_all(into.groups[name].pypi, group.pypi);
+        append_all(into.groups[name].conda, group.conda);
+    }
     append_all(into.constraints, later.constraints);
     append_all(into.overrides, later.overrides);
     append_all(into.extra_indexes, later.extra_indexes);
@@ -219,6 +228,8 @@ void combine_imports(Import& into, const Import& later, const std::string& file)
         combine_settings(into.targets[name], settings, clashes);
     }
     append_all(into.remarks, later.remarks);
+    append_all(into.parts, later.parts);
+    append_all(into.default_groups, later.default_groups);
     for (const std::string& clash : std::set(clashes.begin(), clashes.end())) {
         into.remarks.emplace_back(
             Diagnostic{clash, "to keep both, import each file with a `--target`", Place{file}});
@@ -230,9 +241,12 @@ void combine_imports(Import& into, const Import& later, const std::string& file)
     });
 }
 
-void narrow_to_target(Import& import, const std::string& target) {
-    ImportedSettings all = std::exchange(import.shared, {});
-    ImportedSettings& own = import.targets[target];
+ImportedSettings settings_of_target(const Import& import, const std::string& target) {
+    ImportedSettings all = import.shared;
+    if (!import.targets.contains(target)) {
+        return all;
+    }
+    const ImportedSettings& own = import.targets.at(target);
     erase_namesakes(all.pypi, own.pypi);
     erase_namesakes(all.conda, own.conda);
     all.indexes = own.indexes ? std::nullopt : all.indexes;
@@ -241,7 +255,12 @@ void narrow_to_target(Import& import, const std::string& target) {
     assign_all(all.conda_pins, own.conda_pins);
     std::vector<std::string> no_clashes;
     combine_settings(all, own, no_clashes);
-    own = std::move(all);
+    return all;
+}
+
+void narrow_to_target(Import& import, const std::string& target) {
+    import.targets[target] = settings_of_target(import, target);
+    import.shared = {};
 }
 
 void restore_logins(Import& import, std::string_view text) {

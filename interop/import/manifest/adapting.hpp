@@ -18,6 +18,9 @@ void adapt_locations(Import& import, const std::filesystem::path& folder,
 /// values that differ the later does, and the earlier is a loss.
 void combine_imports(Import& into, const Import& later, const std::string& file);
 
+/// The shared settings, under those of one target.
+ImportedSettings settings_of_target(const Import& import, const std::string& target);
+
 /// Moves everything into one target, which must be the only one of the import's scope.
 void narrow_to_target(Import& import, const std::string& target);
 

@@ -15,6 +15,7 @@
 #include "lockfiles/spec/pins.hpp"
 #include "lockfiles/spec/setting_values.hpp"
 #include "lockfiles/spec/settings.hpp"
+#include "lockfiles/spec/groups.hpp"
 
 #include <fmt/format.h>
 
@@ -75,6 +76,9 @@ public:
         merge_python(imported.python);
         note(merge_requests(editor_, path("pypi"), imported.pypi));
         note(merge_requests(editor_, path("conda"), imported.conda));
+        for (const auto& [name, group] : imported.groups) {
+            merge_group(name, group);
+        }
         merge_whole_values(imported, false);
         merge_choices(imported);
         set_texts("variables", imported.variables, verbatim);
@@ -270,6 +274,16 @@ private:
         editor_.append_items(path(key), {list.begin() + std::ssize(present), list.end()});
     }
 
+    void merge_group(const std::string& name, const Requests& group) {
+        const auto own = entries_at(path("groups"), parse_group_name);
+        const std::string key = own.contains(name) ? own.at(name)->key : name;
+        note(merge_requests(editor_, path_of({"groups", key, "pypi"}), group.pypi));
+        note(merge_requests(editor_, path_of({"groups", key, "conda"}), group.conda));
+        if (!before_.groups.contains(name) && editor_.find(path_of({"groups", key})) == nullptr) {
+            set(path_of({"groups", key, "pypi"}), TomlValue::array());
+        }
+    }
+
     void merge_build(const std::string& name, const TomlValue& build) {
         const auto own = entries_at(path("build"), parse_project);
         const auto shared = entries_at({"build"}, parse_project);
@@ -324,6 +338,39 @@ std::vector<Request> unpinned(std::vector<Request> requests, const Import& impor
     return requests;
 }
 
+/// Writes `default-groups` where a target would otherwise lack one of the import's, or would get a
+/// new group `dev` that the file's tool does not install.
+void merge_default_groups(TomlEditor& editor, const std::string& file, const Manifest& before,
+                          const Import& import) {
+    if (!import.has_settings([](const auto& own) { return !own.groups.empty(); })) {
+        return;
+    }
+    const Manifest after = parse_manifest(editor.bytes(), file);
+    for (const TargetSpec& target : before.targets) {
+        if (import.shared.groups.empty() && !import.targets.contains(target.name)) {
+            continue;
+        }
+        std::vector<std::string> wanted = target.default_groups;
+        append_all(wanted, import.default_groups);
+        wanted = sort_unique(std::move(wanted));
+        const std::vector<std::string>& present = after.find(target.name)->default_groups;
+        const bool has_own = editor.find({"targets", target.name, "default-groups"}) != nullptr;
+        const bool is_written = has_own || editor.find({"default-groups"}) != nullptr;
+        if (is_written ? std::ranges::includes(present, wanted) && contains(wanted, dev_group) ==
+                                                                        contains(present, dev_group)
+                       : present == wanted) {
+            continue;
+        }
+        const TomlPath where = has_own || import.shared.groups.empty()
+                                   ? TomlPath{"targets", target.name}
+                                   : TomlPath{};
+        const TomlValue* old = editor.find(where)->find("default-groups");
+        TomlValue members;
+        members.add(old != nullptr ? old->key : "default-groups", TomlValue::of(wanted));
+        editor.set_members(where, members);
+    }
+}
+
 } // namespace
 
 MergedManifest merge_import(std::string_view bytes, const std::string& file, const Import& import) {
@@ -340,10 +387,12 @@ MergedManifest merge_import(std::string_view bytes, const std::string& file, con
     }
     for (const auto& [spec, own] : scopes) {
         ScopeMerger(editor, *spec, merged.replaced).merge_settings(*own);
-        release_pins(editor, spec->name, unpinned(own->pypi, import, &ImportedSettings::pypi_pins));
+        const Requests asked = own->all_requests();
+        release_pins(editor, spec->name, unpinned(asked.pypi, import, &ImportedSettings::pypi_pins));
         release_pins(editor, spec->name,
-                     unpinned(own->conda, import, &ImportedSettings::conda_pins));
+                     unpinned(asked.conda, import, &ImportedSettings::conda_pins));
     }
+    merge_default_groups(editor, file, before, import);
     keep_remarks(editor, import.remarks);
     for (const auto& [spec, own] : scopes) {
         ScopeMerger merger(editor, *spec, merged.replaced);

@@ -102,11 +102,11 @@ std::vector<ListedPackage> packages_in_json(std::string_view text, const std::st
                              {"it lacks a `name` or a `version`"});
         }
         return ListedPackage{item.place(),
-                             text_in(item, "name"),
-                             text_in(item, "version"),
-                             text_in(item, "build_string"),
-                             text_in(item, "channel"),
-                             text_in(item, "editable_project_location")};
+                             text_at(item, "name"),
+                             text_at(item, "version"),
+                             text_at(item, "build_string"),
+                             text_at(item, "channel"),
+                             text_at(item, "editable_project_location")};
     });
 }
 

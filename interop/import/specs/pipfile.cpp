@@ -41,11 +41,11 @@ public:
     void read_sources(const TomlValue* sources, bool searches_all) {
         std::vector<std::string> searched;
         for (const TomlValue* source : list_in(sources)) {
-            const std::string url = imported_variable_text("url", text_in(*source, "url"));
+            const std::string url = imported_variable_text("url", text_at(*source, "url"));
             if (trim(url).empty()) {
                 throw source->error("this source has no `url`");
             }
-            sources_[to_lower(text_in(*source, "name"))] = dotted_location(url);
+            sources_[to_lower(text_at(*source, "name"))] = dotted_location(url);
             if (searched.empty() || searches_all) {
                 searched.push_back(dotted_location(url));
             }
@@ -76,25 +76,21 @@ public:
         std::ranges::stable_sort(categories, {}, group_of);
         const auto wanted = transformed(reading_.scope.groups, group_of_category);
         reject_unknown_groups(wanted, transformed(categories, group_of));
-        std::vector<const TomlValue*> others;
         for (const TomlValue* category : categories) {
             const std::string group = group_of(category);
-            if (group.empty() || reading_.scope.all_groups || contains(wanted, group)) {
-                for (const TomlValue& entry : category->as_table()) {
-                    read_package(entry);
-                }
-            } else if (!category->items.empty()) {
-                others.push_back(category);
+            const bool is_chosen = group.empty() || contains(wanted, group) ||
+                                   (reading_.scope.all_groups && !reading_.scope.skips(group));
+            for (const TomlValue& entry : is_chosen ? category->as_table() : members_in(nullptr)) {
+                read_package(entry);
+            }
+            if (!group.empty() && !category->items.empty()) {
+                reading_.result.parts.push_back(
+                    {.name = group,
+                     .place = category->place(),
+                     .use = is_chosen ? OptionalPart::Use::chosen : OptionalPart::Use::none});
             }
         }
         pip_.finish();
-        if (!others.empty()) {
-            reading_.note(others.front()->place(),
-                          fmt::format("the file also has the group{} {}",
-                                      others.size() == 1 ? "" : "s",
-                                      list_in_words(transformed(others, group_of))),
-                          "`--group NAME` imports one, and `--all-groups` all");
-        }
     }
 
 private:

@@ -77,25 +77,35 @@ PixiContents pixi_contents(const PixiEnvironment& environment, const PixiPlatfor
     return contents;
 }
 
-/// The one setting that meets all of these, if there is one.
-std::optional<std::string> common_python(const std::vector<std::string>& pythons) {
-    for (const std::string& python : pythons) {
-        if (std::ranges::all_of(pythons, [&](const std::string& other) {
-                return python == other || python_after_import(python, other) == python;
-            })) {
-            return python;
+/// Marks the parts that the scope adds to its environment, and gives their names.
+std::vector<std::string> choose_pixi_parts(std::vector<OptionalPart>& parts,
+                                           const ImportScope& scope, const TomlValue& document) {
+    std::vector<std::string> names;
+    for (const std::string& written : scope.groups) {
+        const std::string name = names.emplace_back(pypi::normalize_name(written));
+        if (!contains(transformed(parts, &OptionalPart::name), name)) {
+            parts.push_back({.name = name, .place = {std::string(document.file)}});
         }
     }
-    const bool are_ranges =
-        std::ranges::none_of(pythons, [](const auto& python) { return is_digit(python.front()); });
-    return are_ranges ? std::optional(parse_python_setting(join(pythons, ","))) : std::nullopt;
+    const auto groups = transformed(members_in(document.find("dependency-groups")),
+                                    [](const auto& one) { return pypi::normalize_name(one.key); });
+    for (OptionalPart& part : parts) {
+        if (scope.all_groups && !scope.skips(part.name) &&
+            (part.solved == OptionalPart::Solved::together || contains(groups, part.name))) {
+            add_once(names, part.name);
+        }
+        part.use = contains(names, part.name) ? OptionalPart::Use::chosen : part.use;
+    }
+    return names;
 }
 
 class PixiReader {
 public:
     PixiReader(SpecReading& reading, const TomlValue& document)
         : reading_(reading), document_(document),
-          environment_(pixi_environment(document, reading.scope.environment)) {}
+          parts_(pixi_parts(document, reading.scope.environment)),
+          environment_(pixi_environment(document, reading.scope.environment,
+                                        choose_pixi_parts(parts_, reading.scope, document))) {}
 
     void read() {
         if (pixi_tables(document_) != &document_) {
@@ -111,7 +121,8 @@ public:
             }
         }
         read_pixi_options(reading_, document_, environment_);
-        remark_on_the_rest(served);
+        remark_on_platforms(served);
+        reading_.result.parts = parts_;
     }
 
 private:
@@ -128,7 +139,8 @@ private:
         }
         ImportScope scope = reading_.scope;
         append_all(scope.extras, environment_.extras);
-        append_all(scope.groups, environment_.groups);
+        scope.groups = environment_.groups;
+        scope.all_groups = scope.with_default_groups = false;
         SpecReading standard{reading_.file, scope, reading_.surroundings, reading_.result};
         read_pyproject_tables(standard, document);
         reading_.result = std::move(standard.result);
@@ -310,12 +322,17 @@ private:
                     (is_digit(python.front()) ? "python=" : "python ") + python));
             }
             into.python = "*";
-        } else if (const auto python = common_python(pythons)) {
-            into.python = *python;
-        } else {
-            throw entries.front()->error(
-                fmt::format("no Python is {}", list_in_words(each_in_backticks(pythons))), {},
-                "make the features of this environment agree");
+            return;
+        }
+        into.python.clear();
+        for (const std::string& python : pythons) {
+            const auto both = python_of_both(into.python, python);
+            if (!both) {
+                throw entries.front()->error(
+                    fmt::format("no Python is {}", list_in_words(each_in_backticks(pythons))), {},
+                    "make the features of this environment agree");
+            }
+            into.python = *both;
         }
     }
 
@@ -353,7 +370,7 @@ private:
         }
     }
 
-    void remark_on_the_rest(const std::set<const PixiPlatform*>& served) {
+    void remark_on_platforms(const std::set<const PixiPlatform*>& served) {
         for (const PixiPlatform& platform : environment_.platforms) {
             if (!served.contains(&platform)) {
                 reading_.note(
@@ -367,23 +384,11 @@ private:
                            "the environment is only for " + list_in_words(names),
                            "add such a target, or add a target's platform to this list");
         }
-        if (!environment_.others.empty()) {
-            reading_.note(pixi_tables(document_)->find("environments")->place(),
-                          fmt::format("the file also has the environment{} {}",
-                                      environment_.others.size() == 1 ? "" : "s",
-                                      list_first_in_words(environment_.others, 8)),
-                          "`--environment NAME` imports one");
-        }
-        // An entry is read again for each target that has its own of that name.
-        std::vector<ImportDiagnostic> distinct;
-        for (const ImportDiagnostic& remark : reading_.result.remarks) {
-            add_once(distinct, remark);
-        }
-        reading_.result.remarks = std::move(distinct);
     }
 
     SpecReading& reading_;
     const TomlValue& document_;
+    std::vector<OptionalPart> parts_;
     PixiEnvironment environment_;
     ImportedSettings standard_; ///< what the standard tables of a pyproject.toml give
     std::set<const TomlValue*> checked_;

@@ -5,9 +5,11 @@
 #include "interop/import/specs/table_requests.hpp"
 #include "lockfiles/spec/settings.hpp"
 #include "platforms/cpu_levels.hpp"
+#include "packages/pypi/name.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
+#include <set>
 
 namespace lockstep::interop {
 namespace {
@@ -22,7 +24,7 @@ void raise_fact(PixiPlatform& platform, const TomlValue& stated) {
     if (key == nullptr) {
         return;
     }
-    const std::string family = to_lower(text_in(stated, "family"));
+    const std::string family = stated.is_table() ? to_lower(text_at(stated, "family")) : "";
     if (!family.empty() && family != "glibc") {
         throw stated.error("lockstep installs only on Linux with glibc, not with `" + family + "`");
     }
@@ -67,8 +69,8 @@ std::string derived_platform_name(const TomlValue& entry, std::string name) {
 
 PixiPlatform pixi_platform(const TomlValue& entry, const std::vector<const TomlValue*>& features) {
     PixiPlatform platform{.name =
-                              to_lower(entry.is_table() ? text_in(entry, "name") : entry.as_text()),
-                          .subdir = to_lower(text_in(entry, "platform")),
+                              to_lower(entry.is_table() ? text_at(entry, "name") : entry.as_text()),
+                          .subdir = entry.is_table() ? to_lower(text_at(entry, "platform")) : "",
                           .place = entry.place()};
     platform.subdir = platform.subdir.empty() ? platform.name : platform.subdir;
     platform.name =
@@ -140,28 +142,61 @@ std::vector<PixiPlatform> pixi_platforms(const PixiEnvironment& environment) {
     return platforms;
 }
 
+const TomlValue* pixi_member(const TomlValue* table, const std::string& name) {
+    return first_where(members_in(table), [&name](const TomlValue& member) {
+        return pypi::normalize_name(member.key) == pypi::normalize_name(name);
+    });
+}
+
+/// Null if there is none, as is usual for the default one.
+const TomlValue* environment_definition(const TomlValue& document, const std::string& name) {
+    return pixi_member(pixi_tables(document)->find("environments"),
+                       name.empty() ? "default" : name);
+}
+
+std::vector<const TomlValue*> feature_names(const TomlValue* definition) {
+    return list_in(definition != nullptr && definition->is_table() ? definition->find("features")
+                                                                   : definition);
+}
+
+std::string solve_group_of(const TomlValue* definition) {
+    return definition == nullptr    ? "default"
+           : definition->is_table() ? to_lower(text_at(*definition, "solve-group"))
+                                    : "";
+}
+
 /// A feature is a table of pixi's, or an extra or a group of the same name, or all of these.
 void add_pixi_feature(PixiEnvironment& environment, const TomlValue& document,
                       const TomlValue& name) {
     const auto in = [&](const TomlValue* table) {
-        return table != nullptr ? table->find(name.as_text()) : nullptr;
+        return pixi_member(table, name.as_text());
     };
     const TomlValue* feature = in(pixi_tables(document)->find("feature"));
     const TomlValue* extra = in(member_at(document, "project.optional-dependencies"));
     const TomlValue* group = in(document.find("dependency-groups"));
     if (feature != nullptr) {
-        environment.features.push_back(feature);
+        add_once(environment.features, feature);
     }
     if (extra != nullptr) {
-        environment.extras.push_back(extra->key);
+        add_once(environment.extras, extra->key);
     }
     if (group != nullptr) {
-        environment.groups.push_back(group->key);
+        add_once(environment.groups, group->key);
     }
     if (feature == nullptr && extra == nullptr && group == nullptr &&
         to_lower(name.as_text()) != "default") {
         throw name.error("there is no feature `" + name.text + "`", {},
                          "define it, or take it out of the environment");
+    }
+}
+
+void add_pixi_environment(PixiEnvironment& environment, const TomlValue& document,
+                          const TomlValue* definition) {
+    if (definition != nullptr && definition->is_table()) {
+        add_once(environment.features, definition);
+    }
+    for (const TomlValue* feature : feature_names(definition)) {
+        add_pixi_feature(environment, document, *feature);
     }
 }
 
@@ -182,42 +217,82 @@ const TomlValue* pixi_tables(const TomlValue& document) {
     return is_own ? &document : member_at(document, "tool.pixi");
 }
 
-PixiEnvironment pixi_environment(const TomlValue& document, const std::string& name) {
+PixiEnvironment pixi_environment(const TomlValue& document, const std::string& name,
+ const std::vector<std::string>& more) {
     const TomlValue& manifest = *pixi_tables(document);
     PixiEnvironment environment;
     environment.workspace =
         manifest.find(manifest.find("workspace") != nullptr ? "workspace" : "project");
-    const std::string wanted = name.empty() ? "default" : to_lower(name);
-    const TomlValue* definition = nullptr;
-    if (wanted != "default") {
-        environment.others = {"default"};
-    }
-    for (const TomlValue& one : members_in(manifest.find("environments"))) {
-        if (one.has_key(wanted)) {
-            definition = &one;
-        } else {
-            add_once(environment.others, one.key);
+    const TomlValue* definition = environment_definition(document, name);
+    if (definition == nullptr && !name.empty() && to_lower(name) != "default") {
+        std::vector<std::string> known{"default"};
+        for (const TomlValue& one : members_in(manifest.find("environments"))) {
+            add_once(known, one.key);
         }
-    }
-    if (definition == nullptr && wanted != "default") {
         throw Error(ErrorCode::usage,
                     fmt::format("`{}` has no environment `{}`", document.file, name), {},
-                    "choose with `--environment` among " +
-                        list_in_words(each_in_backticks(environment.others)));
+                    "choose with `--environment` among " + list_in_words(each_in_backticks(known)));
     }
-    if (definition != nullptr && definition->is_table()) {
-        environment.features.push_back(definition);
-        environment.has_default_feature = !flag_in(*definition, "no-default-feature");
-        definition = definition->find("features");
-    }
-    for (const TomlValue* feature : list_in(definition)) {
-        add_pixi_feature(environment, document, *feature);
+    environment.has_default_feature =
+        definition == nullptr || !flag_in(*definition, "no-default-feature");
+    add_pixi_environment(environment, document, definition);
+    for (const std::string& part : more) {
+        if (const TomlValue* other = environment_definition(document, part)) {
+            add_pixi_environment(environment, document, other);
+        } else {
+            add_pixi_feature(environment, document, document.string_here(part));
+        }
     }
     if (environment.has_default_feature) {
         environment.features.push_back(&manifest);
     }
     environment.platforms = pixi_platforms(environment);
     return environment;
+}
+
+std::vector<OptionalPart> pixi_parts(const TomlValue& document, const std::string& name) {
+    using Solved = OptionalPart::Solved;
+    const TomlValue* own = environment_definition(document, name);
+    const std::string group = solve_group_of(own);
+    const auto is_together = [&](const TomlValue& one) {
+        return !group.empty() && solve_group_of(&one) == group;
+    };
+    std::vector<OptionalPart> parts;
+    std::set<std::string> seen{"default"};
+    const auto add = [&](const std::string& written, OptionalPart part) {
+        part.name = pypi::normalize_name(written);
+        if (seen.insert(part.name).second) {
+            parts.push_back(std::move(part));
+        }
+    };
+    const auto& environments = members_in(pixi_tables(document)->find("environments"));
+    for (const TomlValue& one : environments) {
+        if (&one != own) {
+            add(one.key, {.kind = OptionalPart::Kind::environment,
+                          .place = one.place(),
+                          .solved = is_together(one) ? Solved::together : Solved::apart});
+        }
+    }
+    for (const TomlValue* feature : feature_names(own)) {
+        seen.insert(pypi::normalize_name(feature->as_text()));
+    }
+    std::set<std::string> used;
+    for (const TomlValue& one : environments) {
+        for (const TomlValue* feature : feature_names(&one)) {
+            used.insert(pypi::normalize_name(feature->text));
+            if (is_together(one)) {
+                add(feature->text, {.place = feature->place(), .solved = Solved::together});
+            }
+        }
+    }
+    for (const char* path : {"dependency-groups", "project.optional-dependencies"}) {
+        for (const TomlValue& list : members_in(member_at(document, path))) {
+            if (!used.contains(pypi::normalize_name(list.key))) {
+                add(list.key, {.place = list.place()});
+            }
+        }
+    }
+    return parts;
 }
 
 } // namespace lockstep::interop

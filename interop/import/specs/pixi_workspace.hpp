@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/document/toml_value.hpp"
+#include "interop/import/import.hpp"
 #include "platforms/target_facts.hpp"
 
 // The parts of pixi's manifest that make up one of its environments.
@@ -29,13 +30,18 @@ struct PixiEnvironment {
     std::vector<std::string> extras;
     std::vector<std::string> groups;
     std::vector<PixiPlatform> platforms; ///< those that all its features support
-    std::vector<std::string> others;     ///< the names of the other environments
 };
 
 /// `[tool.pixi]`, or the document if it is a pixi.toml. Else null.
 const TomlValue* pixi_tables(const TomlValue& document);
 
-/// `name` is empty for the default one. Throws Error.
-PixiEnvironment pixi_environment(const TomlValue& document, const std::string& name);
+/// `name` is empty for the default one. It also gets the features of the environments that `more`
+/// names, and the features that it names. Throws Error.
+PixiEnvironment pixi_environment(const TomlValue& document, const std::string& name,
+                                 const std::vector<std::string>& more = {});
+
+/// What can be added to an environment, by normalised name: the other environments, the features of
+/// those in its solve group, and the extras and groups that no environment has. None is in use.
+std::vector<OptionalPart> pixi_parts(const TomlValue& document, const std::string& name);
 
 } // namespace lockstep::interop

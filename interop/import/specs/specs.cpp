@@ -13,6 +13,7 @@
 #include "interop/import/specs/script_block.hpp"
 #include "interop/import/specs/setup_cfg.hpp"
 #include "interop/import/specs/terminal_lines.hpp"
+#include "interop/import/groups/grouping.hpp"
 
 #include <algorithm>
 #include <array>
@@ -164,7 +165,7 @@ const SpecReader& reader_of(SpecFormat format) {
         SpecReader{"pyproject.toml", read_pyproject, {.extras = true, .groups = true}},
         SpecReader{"pip list", read_pip_list},
         SpecReader{"conda list", read_conda_table},
-        SpecReader{"pixi.toml", read_pixi_manifest, {.environments = true}},
+        SpecReader{"pixi.toml", read_pixi_manifest, {.groups = true, .environments = true}},
         SpecReader{"Pipfile", read_pipfile, {.groups = true}},
         SpecReader{"Pipfile.lock", read_pipfile_lock, {.groups = true}},
         SpecReader{"setup.cfg", read_setup_cfg, {.extras = true}},
@@ -215,7 +216,7 @@ SpecChoices choices_of_specs(std::string_view text, const std::string& file) {
     const SpecFormat format = spec_format(text, file);
     SpecChoices choices = reader_of(format).choices;
     if (format == SpecFormat::pixi) {
-        choices.extras = choices.groups =
+        choices.extras =
             member_at(parse_newer_toml(text, file), "tool.pixi") != nullptr;
     }
     return choices;
@@ -243,14 +244,16 @@ std::vector<TargetFacts> machines_of_specs(std::string_view text, const std::str
 Import import_specs(std::string_view text, const std::string& file, const ImportScope& scope,
                     const Surroundings& surroundings) {
     const SpecFormat format = spec_format(text, file);
-    SpecReading reading{file, scope, surroundings};
-    reading.result.format = reader_of(format).name;
-    if (format == SpecFormat::requirements || format == SpecFormat::pip_list) {
-        reading.result.shared.python = python_named_by_uv(text);
-    }
-    reader_of(format).read(reading, text);
-    keep_torch_on_pypi(reading);
-    return std::move(reading.result);
+    return import_with_groups(file, scope, [&](const ImportScope& parts) {
+        SpecReading reading{file, parts, surroundings};
+        reading.result.format = reader_of(format).name;
+        if (format == SpecFormat::requirements || format == SpecFormat::pip_list) {
+            reading.result.shared.python = python_named_by_uv(text);
+        }
+        reader_of(format).read(reading, text);
+        keep_torch_on_pypi(reading);
+        return std::move(reading.result);
+    });
 }
 
 } // namespace lockstep::interop

@@ -25,16 +25,6 @@ TomlValue parse_json_lines(std::string_view text, std::string_view file) try {
                       failure.causes(), "the file may have been cut or edited; write it again");
 }
 
-std::string text_in(const TomlValue& table, std::string_view key) {
-    const TomlValue* value = table.find(key);
-    return value == nullptr ? "" : value->as_text();
-}
-
-bool flag_in(const TomlValue& table, std::string_view key) {
-    const TomlValue* value = table.find(key);
-    return value != nullptr && value->as_boolean();
-}
-
 bool has_key_among(const TomlValue& value, std::string_view keys) {
     return std::ranges::any_of(split_words(keys), [&](auto key) { return value.has_key(key); });
 }
@@ -46,24 +36,27 @@ std::string dotted_location(const std::string& written) {
 }
 
 std::string address_in(const TomlValue& table) {
-    std::string address = text_in(table, "url");
-    const std::string path = text_in(table, table.find("file") != nullptr ? "file" : "path");
-    if (const std::string git = text_in(table, "git"); !git.empty()) {
-        const std::string ref = text_in(table, "rev") + text_in(table, "tag") +
-                                text_in(table, "branch") + text_in(table, "ref");
+    if (!table.is_table()) {
+        return "";
+    }
+    std::string address = text_at(table, "url");
+    const std::string path = text_at(table, table.find("file") != nullptr ? "file" : "path");
+    if (const std::string git = text_at(table, "git"); !git.empty()) {
+        const std::string ref = text_at(table, "rev") + text_at(table, "tag") +
+                                text_at(table, "branch") + text_at(table, "ref");
         address = "git+" + git_location(std::string(without_git_prefix(git))) +
                   (ref.empty() ? "" : "@" + ref);
     } else if (!path.empty()) {
         address = as_request_location(dotted_location(without_relative_scheme(path)));
     }
-    const std::string folder = text_in(table, "subdirectory");
+    const std::string folder = text_at(table, "subdirectory");
     return address.empty() || folder.empty() ? address : address + "#subdirectory=" + folder;
 }
 
 std::string requirement_line_of(const std::string& name, const TomlValue& entry,
                                 const pypi::Marker& marker) {
     const std::string address = address_in(entry);
-    std::string version(trim(entry.is_table() ? text_in(entry, "version") : entry.as_text()));
+    std::string version(trim(entry.is_table() ? text_at(entry, "version") : entry.as_text()));
     const std::string names =
         join(transformed(list_in(entry.find("extras")), &TomlValue::as_text), ",");
     const std::string extras = names.empty() ? "" : "[" + names + "]";

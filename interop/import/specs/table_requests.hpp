@@ -2,6 +2,7 @@
 
 #include "base/document/toml_value.hpp"
 #include "packages/pypi/marker.hpp"
+#include "interop/import/table_members.hpp"
 
 // uv, pixi and Pipenv write a request as a table, with nearly the same keys.
 
@@ -12,10 +13,6 @@ std::string without_comment_lines(std::string_view json);
 /// JSON as values that know their lines. `file` must outlive the result. Throws Error.
 TomlValue parse_json_lines(std::string_view text, std::string_view file);
 
-/// A member's text, or "" if it is missing.
-std::string text_in(const TomlValue& table, std::string_view key);
-/// Whether a member is there and true.
-bool flag_in(const TomlValue& table, std::string_view key);
 /// `keys` has them between spaces.
 bool has_key_among(const TomlValue& value, std::string_view keys);
 

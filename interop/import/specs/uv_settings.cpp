@@ -21,8 +21,8 @@ void read_uv_indexes(SpecReading& reading, const TomlValue& table) {
     std::vector<std::string> order;
     std::string last = "pypi";
     for (const TomlValue* index : list_in(table.find("index"))) {
-        const std::string url = dotted_location(text_in(*index, "url"));
-        const std::string name = text_in(*index, "name");
+        const std::string url = dotted_location(text_at(*index, "url"));
+        const std::string name = text_at(*index, "name");
         if (url.empty()) {
             throw index->error("this index has no `url`");
         }
@@ -33,14 +33,14 @@ void read_uv_indexes(SpecReading& reading, const TomlValue& table) {
         if (flag_in(*index, "default")) {
             last = flag_in(*index, "explicit") ? "" : source;
         } else if (!flag_in(*index, "explicit")) {
-            add_once(text_in(*index, "format") == "flat" ? into.find_links : order,
-                     text_in(*index, "format") == "flat" ? url : source);
+            add_once(text_at(*index, "format") == "flat" ? into.find_links : order,
+                     text_at(*index, "format") == "flat" ? url : source);
         }
     }
     for (const TomlValue* url : list_in(table.find("extra-index-url"))) {
         add_once(order, dotted_location(url->as_text()));
     }
-    last = table.find("index-url") != nullptr ? dotted_location(text_in(table, "index-url")) : last;
+    last = table.find("index-url") != nullptr ? dotted_location(text_at(table, "index-url")) : last;
     if (!last.empty()) {
         add_once(order, last);
     }
@@ -112,7 +112,7 @@ bool is_settled_uv_key(const TomlValue& value) {
 /// Points the shared requests for `name` at a source, in `into`.
 void apply_uv_source(SpecReading& reading, ImportedSettings& into, const std::string& name,
                      const TomlValue& source) {
-    if (const std::string index = text_in(source, "index"); !index.empty()) {
+    if (const std::string index = text_at(source, "index"); !index.empty()) {
         if (parse_source(index) != "pypi" &&
             !reading.result.shared.sources.contains(parse_source(index))) {
             throw source.error("there is no index `" + index + "`", {},
@@ -206,8 +206,8 @@ void read_uv_settings(SpecReading& reading, const TomlValue& table,
     if (const TomlValue* sources = table.find("sources")) {
         for (const TomlValue& entry : sources->as_table()) {
             for (const TomlValue* source : entry.as_list()) {
-                if (is_chosen(text_in(*source, "extra"), extras) &&
-                    is_chosen(text_in(*source, "group"), groups)) {
+                if (is_chosen(text_at(*source, "extra"), extras) &&
+                    is_chosen(text_at(*source, "group"), groups)) {
                     read_uv_source(reading, entry, *source);
                 }
             }
