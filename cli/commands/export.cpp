@@ -11,6 +11,7 @@ namespace {
 
 constexpr const char* export_details =
     R"(Writes a locked target as another tool's file, and says what that format cannot hold.
+It holds a group, even a default one, only if you ask for it.
 
   pylock, requirements     wheels and source packages, for pip and uv
   conda-explicit           conda packages, for conda and micromamba
@@ -20,7 +21,7 @@ constexpr const char* export_details =
 
 Examples:
   lockstep export --format pylock --out pylock.toml
-  lockstep export --format requirements --target gpu > requirements.txt
+  lockstep export --format requirements --dev --target gpu > requirements.txt
   lockstep export --format conda-lock --out conda-lock.yml --mirror-addresses)";
 
 Json export_json(const Invocation& invocation, const ExportChoice& choice,
@@ -63,19 +64,21 @@ int run_export(Invocation& invocation, const ExportChoice& choice) {
 
 Command export_command() {
     const auto o = std::make_shared<ExportChoice>();
-    return {.name = "export",
-            .summary = "Write the lock as a file for pip, uv, conda or a container",
-            .details = export_details,
-            .options = {required({"--format", &o->format, "what to write", "FORMAT",
-                                  export_format_names()}),
-                        {"-o,--out", &o->out, "the file to write, in place of stdout", "FILE"},
-                        {"--mirror-addresses", &o->mirror_addresses,
-                         "write this machine's mirrors, not the sources' own "
-                         "addresses"},
-                        {"--no-hashes", &o->no_hashes, "leave the hashes out of the lines for pip"},
-                        {"--base", &o->base, "the image that a recipe starts from", "IMAGE"},
-                        frozen_option(o->frozen)},
-            .run = runs(run_export, o)};
+    return {
+        .name = "export",
+        .summary = "Write the lock as a file for pip, uv, conda or a container",
+        .details = export_details,
+        .options = joined(
+            {{required({"--format", &o->format, "what to write", "FORMAT", export_format_names()}),
+              {"-o,--out", &o->out, "the file to write, in place of stdout", "FILE"},
+              {"--mirror-addresses", &o->mirror_addresses,
+               "write this machine's mirrors, not the sources' own "
+               "addresses"},
+              {"--no-hashes", &o->no_hashes, "leave the hashes out of the lines for pip"},
+              {"--base", &o->base, "the image that a recipe starts from", "IMAGE"},
+              frozen_option(o->frozen)},
+             group_options(o->groups)}),
+        .run = runs(run_export, o)};
 }
 
 } // namespace lockstep::cli

@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/render/lock.hpp"
+#include "lockfiles/spec/groups.hpp"
 #include "project/manifest/importing.hpp"
 
 #include <algorithm>
@@ -32,6 +33,7 @@ Json import_summary(const ImportOutcome& outcome) {
 }
 
 int run_import(Invocation& invocation, ImportArguments& options) {
+    options.parts.skipped_groups = transformed(options.parts.skipped_groups, parse_group_name);
     options.lock = options.lock && !options.no_lock;
     const ImportOutcome outcome = import_into_project(options, invocation);
     invocation.console.print_json(import_summary(outcome));
@@ -55,33 +57,37 @@ int run_import(Invocation& invocation, ImportArguments& options) {
 
 Command import_command() {
     const auto o = std::make_shared<ImportArguments>();
-    return {
-        .name = "import",
-        .summary = "Add a requirements.txt, an environment.yml or another tool's lock",
-        .details =
-            "Also reads pyproject.toml, pixi.toml, Pipfile, setup.cfg, lists of installed\n"
-            "packages, and the locks of uv, pixi, Poetry, Pipenv and conda, whatever their\n"
-            "names. Makes lockstep.toml if there is none, and keeps every pin and hash. If a\n"
-            "line cannot be carried over, it is named and nothing changes. Needs no network.\n\n"
-            "Examples:\n"
-            "  lockstep import requirements.txt\n"
-            "  lockstep import --lock environment.yml\n"
-            "  lockstep import --extra train --group dev pyproject.toml\n"
-            "  lockstep import --target gpu requirements-gpu.txt",
-        .options = {required({"FILE", &o->files, "a file to import"}),
-                    {"--extra", &o->parts.extras, "also import this extra", "NAME"},
-                    {"--all-extras", &o->parts.all_extras, "also import every extra"},
-                    {"--group", &o->parts.groups, "also import this dependency group", "NAME"},
-                    {"--all-groups", &o->parts.all_groups, "also import every dependency group"},
-                    {"--environment", &o->parts.environment,
-                     "the environment of pixi's files [default]", "NAME"},
-                    {"--python", &o->python, "the version of Python, in place of the file's",
-                     "VERSION"},
-                    {"--skip-unsupported", &o->skip_unsupported,
-                     "leave out what cannot be carried over, and import the rest"},
-                    {"--lock", &o->lock, "lock too; if there is no solution, no file changes"},
-                    {"--no-lock", &o->no_lock, "change only lockstep.toml, as is the default"}},
-        .run = runs(run_import, o)};
+    return {.name = "import",
+            .summary = "Add a requirements.txt, an environment.yml or another tool's lock",
+            .details =
+                "Also reads pyproject.toml, pixi.toml, Pipfile, setup.cfg, lists of installed\n"
+                "packages, and the locks of uv, pixi, Poetry, Pipenv and conda, whatever their\n"
+                "names. Makes lockstep.toml if there is none, and keeps every pin and hash. If a\n"
+                "line cannot be carried over, it is named and nothing changes. Needs no network.\n"
+                "Other extras, groups and environments become groups, if they can be locked "
+                "together.\n\n"
+                "Examples:\n"
+                "  lockstep import requirements.txt\n"
+                "  lockstep import --lock environment.yml\n"
+                "  lockstep import --extra train --group dev pyproject.toml\n"
+                "  lockstep import --target gpu requirements-gpu.txt",
+            .options = {required({"FILE", &o->files, "a file to import"}),
+                        {"--extra", &o->parts.extras,
+                         "add this extra to the project's own packages", "NAME"},
+                        {"--all-extras", &o->parts.all_extras, "the same for every extra"},
+                        {"--group", &o->parts.groups, "install this group by default", "NAME"},
+                        {"--all-groups", &o->parts.all_groups, "the same for every group"},
+                        {"--no-group", &o->parts.skipped_groups, "leave out this group or extra",
+                         "NAME"},
+                        {"--environment", &o->parts.environment,
+                         "the environment of pixi's files [default]", "NAME"},
+                        {"--python", &o->python, "the version of Python, in place of the file's",
+                         "VERSION"},
+                        {"--skip-unsupported", &o->skip_unsupported,
+                         "leave out what cannot be carried over, and import the rest"},
+                        {"--lock", &o->lock, "lock too; if there is no solution, no file changes"},
+                        {"--no-lock", &o->no_lock, "change only lockstep.toml, as is the default"}},
+            .run = runs(run_import, o)};
 }
 
 } // namespace lockstep::cli

@@ -51,7 +51,7 @@ std::vector<std::string> channels_of(const LockedTarget& section);
 /// The names of the variables in `text`, sorted.
 std::vector<std::string> variables_named(std::string_view text);
 
-/// PEP 751.
+/// PEP 751, with the section's groups and default groups.
 Export write_pylock(const ExportedTarget& target);
 Export write_requirements(const ExportedTarget& target, const ExportOptions& options);
 /// CEP 23, with every package after those that it needs.

@@ -1,10 +1,13 @@
 #include "base/document/toml_text.hpp"
+#include "base/lists.hpp"
 #include "base/url.hpp"
 #include "interop/export/writing.hpp"
 #include "lockfiles/lock/graph.hpp"
+#include "lockfiles/lock/selection.hpp"
 #include "platforms/acceptance.hpp"
 
 #include <fmt/format.h>
+#include <set>
 
 namespace lockstep::interop {
 namespace {
@@ -28,6 +31,42 @@ std::string pylock_scope(const LockedTarget& section) {
         text += pylock_field("requires-python", "==" + environment.python_version + ".*");
     }
     return text;
+}
+
+std::string pylock_groups(const LockedTarget& section) {
+    if (section.spec.groups.empty()) {
+        return "";
+    }
+    return fmt::format("dependency-groups = {}\ndefault-groups = {}\n",
+                       toml_inline(TomlValue::of(exported_groups(section))),
+                       toml_inline(TomlValue::of(section.spec.default_groups)));
+}
+
+/// By name, the marker of each Python package that only groups need.
+std::map<std::string, std::string> group_markers(const LockedTarget& section) {
+    const auto names_with = [&section](std::vector<std::string> groups) {
+        const LockedTarget part =
+            with_groups(section, {.named = std::move(groups), .with_defaults = false});
+        std::set<std::string> names;
+        for (const LockedPackage& package : part.packages) {
+            if (is_from_python(package)) {
+                names.insert(package.name.str());
+            }
+        }
+        return names;
+    };
+    const std::set<std::string> ungrouped = names_with({});
+    std::map<std::string, std::string> markers;
+    for (const std::string& group : exported_groups(section)) {
+        for (const std::string& name : names_with({group})) {
+            if (!ungrouped.contains(name)) {
+                std::string& marker = markers[name];
+                marker +=
+                    fmt::format("{}'{}' in dependency_groups", marker.empty() ? "" : " or ", group);
+            }
+        }
+    }
+    return markers;
 }
 
 std::string pylock_dependencies(const DependencyGraph& graph, const LockedPackage& package) {
@@ -74,11 +113,14 @@ std::string pylock_source(const ExportedTarget& target, const ExportedPackage& p
 }
 
 std::string pylock_package(const ExportedTarget& target, const DependencyGraph& graph,
-                           const ExportedPackage& package) {
+                           const ExportedPackage& package, const std::string* marker) {
     const LockedPackage& locked = *package.locked;
     std::string text = "\n[[packages]]\n" + pylock_field("name", locked.name);
     if (!is_source_tree(locked)) {
         text += pylock_field("version", locked.version.str());
+    }
+    if (marker != nullptr) {
+        text += pylock_field("marker", *marker);
     }
     if (!package.index.empty()) {
         text += pylock_field("index", package.index);
@@ -101,6 +143,15 @@ Export write_pylock(const ExportedTarget& target) {
                      "folders have none",
                      "give pip `--no-require-hashes`, or install with uv");
     }
+    std::vector<std::string> optional = exported_groups(*target.section);
+    std::erase_if(optional, [&](const std::string& group) {
+        return contains(target.section->spec.default_groups, group);
+    });
+    if (!optional.empty()) {
+        warnings.add(
+            fmt::format("an installer takes {} only when asked", groups_in_words(optional)),
+            fmt::format("give uv `--group {0}`, or export with `--group {0}`", optional[0]));
+    }
     warnings.builds();
     warnings.activation(false);
     warnings.unexpanded_addresses();
@@ -109,10 +160,13 @@ Export write_pylock(const ExportedTarget& target) {
                                             is_mixed ? "--no-require-hashes " : "");
     result.text = opening_comment(target_in_words(*target.section), command, result.warnings) +
                   pylock_field("lock-version", "1.0") + pylock_scope(*target.section) +
-                  pylock_field("created-by", "lockstep") + (held.empty() ? "packages = []\n" : "");
+                  pylock_groups(*target.section) + pylock_field("created-by", "lockstep") +
+                  (held.empty() ? "packages = []\n" : "");
     const DependencyGraph graph(*target.section);
+    const auto markers = group_markers(*target.section);
     for (const ExportedPackage* package : held) {
-        result.text += pylock_package(target, graph, *package);
+        result.text +=
+            pylock_package(target, graph, *package, find_in(markers, package->locked->name.str()));
     }
     return result;
 }

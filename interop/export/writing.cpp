@@ -2,6 +2,7 @@
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "lockfiles/lock/selection.hpp"
 #include "lockfiles/spec/variable_template.hpp"
 
 #include <algorithm>
@@ -47,6 +48,10 @@ Packages packages_where(const ExportedTarget& target,
 
 std::vector<std::string> exported_names(const Packages& packages) {
     return transformed(packages, [](const auto* package) { return package->locked->name.str(); });
+}
+
+std::vector<std::string> exported_groups(const LockedTarget& section) {
+    return transformed(section.spec.groups, [](const auto& group) { return group.first; });
 }
 
 bool is_from_python(const LockedPackage& package) {
@@ -128,8 +133,10 @@ void ExportWarnings::unexpanded_addresses() {
 }
 
 std::string ExportWarnings::export_command(std::string_view format) const {
-    return fmt::format("`lockstep export --target {} --format {}`", target_.section->spec.name,
-                       format);
+    const TargetSpec& spec = target_.section->spec;
+    const std::string groups = join(exported_groups(*target_.section), ",");
+    return fmt::format("`lockstep export --target {} --format {}{}`", spec.name, format,
+                       groups.empty() ? "" : " --group " + groups);
 }
 
 std::string opening_comment(const std::string& targets, std::string_view command,
@@ -144,11 +151,13 @@ std::string opening_comment(const std::string& targets, std::string_view command
 }
 
 std::string target_in_words(const LockedTarget& section) {
-    return fmt::format("target `{}` ({}{}{})", section.spec.name,
+    const std::vector<std::string> groups = exported_groups(section);
+    return fmt::format("target `{}` ({}{}{}){}", section.spec.name,
                        to_string(section.spec.facts.platform), section.python ? ", Python " : "",
                        section.spec.interpreter == Interpreter::system ? section.spec.python
                        : section.python                                ? section.python->str()
-                                                                       : "");
+                                                                       : "",
+                       groups.empty() ? "" : " with " + groups_in_words(groups));
 }
 
 } // namespace lockstep::interop

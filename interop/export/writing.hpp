@@ -11,6 +11,7 @@ using Packages = std::vector<const ExportedPackage*>;
 Packages packages_where(const ExportedTarget& target,
                         const std::function<bool(const LockedPackage&)>& wanted);
 std::vector<std::string> exported_names(const Packages& packages);
+std::vector<std::string> exported_groups(const LockedTarget& section);
 bool is_from_python(const LockedPackage& package);
 /// A git commit or a folder: pip has no file whose hash it could check.
 bool is_source_tree(const LockedPackage& package);
@@ -47,7 +48,7 @@ private:
 /// `#` comments: where the file comes from, the command that installs it, and the warnings.
 std::string opening_comment(const std::string& targets, std::string_view command,
                             const std::vector<ExportDiagnostic>& warnings);
-/// "target `cpu` (linux-64, Python 3.12.4)"
+/// "target `cpu` (linux-64, Python 3.12.4) with the group `dev`"
 std::string target_in_words(const LockedTarget& section);
 
 /// The options that tell pip where these packages are, then a line for each.

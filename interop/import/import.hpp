@@ -20,8 +20,8 @@
 #pragma once
 
 #include "base/diagnostic.hpp"
-#include "lockfiles/spec/target_spec.hpp"
 #include "base/lists.hpp"
+#include "lockfiles/spec/target_spec.hpp"
 
 #include <algorithm>
 

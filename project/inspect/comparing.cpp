@@ -1,14 +1,14 @@
 #include "project/inspect/comparing.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
+#include "compare/diff/compared_groups.hpp"
 #include "compare/variance/experiments.hpp"
-#include "lockfiles/lock/graph.hpp"
-#include "lockfiles/lock/selection.hpp"
+#include "packages/pypi/name.hpp"
 #include "project/inspect/diff_operands.hpp"
 #include "project/project.hpp"
 
-#include <algorithm>
 #include <fmt/format.h>
 
 namespace lockstep {
@@ -46,27 +46,6 @@ void narrow(DiffInput& lock, const DiffInput& other, const Session& session) {
                   session.variables);
         lock.sides[0].label += ":" + lock.sides[0].target.spec.name;
     }
-}
-
-/// Against something that is installed, a lock stands for the groups that are installed there.
-void narrow_groups(Snapshot& locked, const Snapshot& other) {
-    using Origin = Snapshot::Origin;
-    if (!locked.lock || other.lock || other.origin == Origin::prediction) {
-        return;
-    }
-    TargetSpec installed = other.target.spec;
-    if (other.origin != Origin::lock) {
-        const auto is_there = [&other](const auto& request) {
-            return !find_packages(other.target, request.name).empty();
-        };
-        for (const auto& [name, group] : locked.target.spec.groups) {
-            if (std::ranges::any_of(group.pypi, is_there) ||
-                std::ranges::any_of(group.conda, is_there)) {
-                installed.default_groups.push_back(name);
-            }
-        }
-    }
-    locked.target = with_groups_of(std::move(locked.target), installed);
 }
 
 /// A target that only one lock has: all its packages are there for that one reason.
@@ -117,6 +96,16 @@ std::vector<diff::Comparison> compare_locks(DiffInput& before, DiffInput& after,
     return comparisons;
 }
 
+/// The groups of a side that the options name.
+std::vector<std::string> named_groups_of(const Snapshot& side, const interop::ImportScope& parts) {
+    if (parts.all_groups && parts.all_extras) {
+        return transformed(side.target.spec.groups, [](const auto& group) { return group.first; });
+    }
+    std::vector<std::string> names = transformed(parts.groups, pypi::normalize_name);
+    append_all(names, transformed(parts.extras, pypi::normalize_name));
+    return names;
+}
+
 std::pair<DiffOperand, DiffOperand> operands(const std::vector<std::string>& words) {
     // git gives a driver the path, then file, hash and mode of each side, then two more for a
     // rename.
@@ -144,8 +133,10 @@ std::vector<diff::Comparison> compare_sides(const DiffOptions& options, const Se
         narrow(before, after, session);
         narrow(after, before, session);
         read_portable_files(before, after, options.parts, session, false);
-        narrow_groups(before.sides[0], after.sides[0]);
-        narrow_groups(after.sides[0], before.sides[0]);
+        for (const auto& [side, other] : {std::pair(&before, &after), {&after, &before}}) {
+            diff::keep_groups_of_other(side->sides[0], other->sides[0],
+                                       named_groups_of(side->sides[0], options.parts));
+        }
         comparisons.push_back(diff::compare(before.sides[0], after.sides[0]));
     }
 

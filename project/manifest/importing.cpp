@@ -10,15 +10,20 @@
 #include "interop/import/defaults_channel.hpp"
 #include "interop/import/locks/importing.hpp"
 #include "interop/import/manifest/adapting.hpp"
+#include "interop/import/manifest/followed.hpp"
 #include "interop/import/manifest/merging.hpp"
 #include "interop/import/manifest/overruling.hpp"
 #include "interop/import/python_setting.hpp"
 #include "interop/import/specs/specs.hpp"
 #include "interop/import/stated_python.hpp"
+#include "lockfiles/lock/selection.hpp"
 #include "lockfiles/spec/settings.hpp"
+#include "packages/pypi/name.hpp"
+#include "project/lock/blocking_groups.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
+#include <ranges>
 
 namespace lockstep {
 namespace {
@@ -77,12 +82,12 @@ void check_choices_apply(const interop::ImportScope& parts, const std::vector<Fo
             throw Error(ErrorCode::usage, fmt::format("`{}` is for {}", option, fit));
         }
     };
-    const char* with_extras = "a pyproject.toml, a setup.cfg or a lock";
-    const char* with_groups = "a pyproject.toml, a Pipfile or a lock";
-    check("--extra", !parts.extras.empty(), &Choices::extras, with_extras);
-    check("--all-extras", parts.all_extras, &Choices::extras, with_extras);
-    check("--group", !parts.groups.empty(), &Choices::groups, with_groups);
-    check("--all-groups", parts.all_groups, &Choices::groups, with_groups);
+    const char* has_extras = "a pyproject.toml, a setup.cfg or a lock";
+    const char* has_groups = "a pyproject.toml, a pixi.toml, a Pipfile or a lock";
+    check("--extra", !parts.extras.empty(), &Choices::extras, has_extras);
+    check("--all-extras", parts.all_extras, &Choices::extras, has_extras);
+    check("--group", !parts.groups.empty(), &Choices::groups, has_groups);
+    check("--all-groups", parts.all_groups, &Choices::groups, has_groups);
     check("--environment", !parts.environment.empty(), &Choices::environments,
           "a pixi.toml or a pixi.lock");
 }
@@ -103,9 +108,33 @@ interop::StatedPython python_stated_for(const ForeignFile& file) {
     return stated;
 }
 
+/// Whether the file is the manifest itself, and has no table that only an import reads.
+bool is_followed_whole(const ForeignFile& file, const Project& project) {
+    std::error_code absent;
+    return project.manifest_file().is_pyproject() &&
+           fs::equivalent(file.name, project.manifest_path(), absent) &&
+           !contains_any(file.text, {"[tool.poetry", "[tool.pixi", "[tool.pdm.dev-"});
+}
+
+/// All that is left to take from such a file: which groups to install unasked.
+interop::Import import_of_manifest(const interop::ImportScope& scope) {
+    interop::Import import{.format = "pyproject.toml"};
+    GroupChoice choice{
+        .named = scope.groups, .all = scope.all_groups || scope.all_extras, .with_defaults = false};
+    append_all(choice.named, scope.extras);
+    import.default_groups = chosen_groups(scope.targets.front(), choice);
+    for (const std::string& name : import.default_groups) {
+        import.shared.groups[name];
+    }
+    return import;
+}
+
 /// What one file gives. `python`, if not empty, goes before the file's own.
 interop::Import read_import(const Session& session, const Project& project, const ForeignFile& file,
                             interop::ImportScope scope, const std::string& python) {
+    if (is_followed_whole(file, project)) {
+        return import_of_manifest(scope);
+    }
     const interop::StatedPython stated =
         python.empty() ? python_stated_for(file) : interop::StatedPython();
     for (TargetSpec& target : scope.targets) {
@@ -133,6 +162,12 @@ interop::Import read_import(const Session& session, const Project& project, cons
     });
     const fs::path folder = fs::absolute(file.name).lexically_normal().parent_path();
     interop::adapt_locations(import, fs::weakly_canonical(folder), project.directory());
+    if (project.manifest_file().is_pyproject() && project.has_manifest() &&
+        fs::weakly_canonical(folder) == project.directory() &&
+        (import.format == "uv.lock" || import.format == "poetry.lock" ||
+         fs::path(file.name).filename() == "pyproject.toml")) {
+        interop::drop_followed_settings(import, project.read_manifest(), scope);
+    }
     return import;
 }
 
@@ -208,7 +243,8 @@ FilesRead read_for_new_manifest(const std::vector<ForeignFile>& files, const Imp
 }
 
 bool names_packages(const interop::ImportedSettings& settings) {
-    return !settings.pypi.empty() || !settings.conda.empty() || !settings.constraints.empty() ||
+    const Requests requests = settings.all_requests();
+    return !requests.pypi.empty() || !requests.conda.empty() || !settings.constraints.empty() ||
            !settings.pypi_pins.empty() || !settings.conda_pins.empty();
 }
 
@@ -228,10 +264,11 @@ std::string contents_in_words(const interop::Import& import) {
     std::set<std::string> constraints;
     std::set<std::string> pins;
     const auto count = [&](const interop::ImportedSettings& settings) {
-        for (const auto& request : settings.pypi) {
+        const Requests all = settings.all_requests();
+        for (const auto& request : all.pypi) {
             requests.insert("pypi " + request.name);
         }
-        for (const auto& request : settings.conda) {
+        for (const auto& request : all.conda) {
             requests.insert("conda " + request.name);
         }
         for (const auto& constraint : settings.constraints) {
@@ -261,9 +298,11 @@ std::string contents_in_words(const interop::Import& import) {
     return parts.empty() ? "no package" : list_in_words(parts);
 }
 
-/// The command that does the same, and leaves out what cannot be carried over.
-std::string command_that_skips(const ImportOptions& options, const Session& session) {
-    std::vector<std::string> words{"lockstep", "import", "--skip-unsupported"};
+std::string import_command_line(const ImportOptions& options, const Session& session) {
+    std::vector<std::string> words{"lockstep", "import"};
+    if (options.skip_unsupported) {
+        words.emplace_back("--skip-unsupported");
+    }
     const auto add = [&words](const char* option, const std::vector<std::string>& values) {
         for (const std::string& value : values) {
             if (!value.empty()) {
@@ -276,6 +315,7 @@ std::string command_that_skips(const ImportOptions& options, const Session& sess
     add("--environment", {options.parts.environment});
     add("--extra", options.parts.extras);
     add("--group", options.parts.groups);
+    add("--no-group", options.parts.skipped_groups);
     for (const auto& [option, given] : {std::pair{"--all-extras", options.parts.all_extras},
                                         {"--all-groups", options.parts.all_groups},
                                         {"--lock", options.lock}}) {
@@ -297,13 +337,39 @@ void reject_losses(const std::vector<interop::ImportDiagnostic>& remarks,
         }
     }
     if (!causes.empty() && !options.skip_unsupported) {
+        ImportOptions skipping = options;
+        skipping.skip_unsupported = true;
         throw Error(ErrorCode::unsupported,
                     "the project would lack a part of " + quoted_in_words(options.files) +
                         ", so nothing was changed",
                     std::move(causes),
                     "to import the rest all the same, run\n" +
-                        command_that_skips(options, session));
+                        import_command_line(skipping, session));
     }
+}
+
+void check_skipped_groups(const interop::Import& all, const ImportOptions& options) {
+    const auto known = sort_unique(transformed(all.parts, &interop::OptionalPart::name));
+    for (const std::string& name : options.parts.skipped_groups) {
+        if (!contains(known, name) && !name.ends_with("-extra")) {
+            throw Error(
+                ErrorCode::usage,
+                fmt::format("there is no group `{}` in {}", name, quoted_in_words(options.files)),
+                {}, known.empty() ? "" : "there is " + list_in_words(each_in_backticks(known)));
+        }
+    }
+}
+
+/// The groups of an import that a plain `sync` does not install.
+std::vector<std::string> groups_on_request(interop::Import& import, const Manifest& manifest) {
+    std::vector<std::string> names;
+    import.for_each_settings([&](const interop::ImportedSettings& settings) {
+        append_all(names, std::views::keys(settings.groups));
+    });
+    for (const TargetSpec& target : manifest.targets) {
+        std::erase_if(names, [&](auto& name) { return contains(target.default_groups, name); });
+    }
+    return sort_unique(std::move(names));
 }
 
 /// Most setup.cfg files hold nothing but the settings of linters.
@@ -326,13 +392,18 @@ void report_import(Session& session, const ImportedManifest& imported) {
     for (const std::string& words : imported.replaced) {
         reporter.note("the import replaces " + words);
     }
+    if (const auto& names = imported.groups_on_request; !names.empty()) {
+        reporter.note(fmt::format(
+            "the group{} {} {} installed only when you ask, as with `lockstep sync --group {}`",
+            names.size() == 1 ? "" : "s", list_first_in_words(each_in_backticks(names), 8),
+            names.size() == 1 ? "is" : "are", names.front()));
+    }
     adopt_secrets(imported.secrets, session);
 }
 
-} // namespace
-
-ImportedManifest import_files(const Project& project, const std::optional<std::string>& manifest,
-                              const ImportOptions& options, Session& session) {
+ImportedManifest imported_manifest(const Project& project,
+                                   const std::optional<std::string>& manifest,
+                                   const ImportOptions& options, const Session& session) {
     const std::vector<ForeignFile> files = transformed(options.files, read_foreign_file);
     check_choices_apply(options.parts, files);
     const std::string target = manifest ? edited_target(project, session) : "";
@@ -344,12 +415,21 @@ ImportedManifest import_files(const Project& project, const std::optional<std::s
     for (std::size_t i = 0; i < files.size(); ++i) {
         interop::Import& import = read.imports[i];
         const std::string& name = files[i].name;
-        imported.is_empty &= import.places.empty() && !import.has_settings(sets_anything);
+        const bool is_followed = is_followed_whole(files[i], project);
+        if (is_followed) {
+            import.remarks.emplace_back(
+                Diagnostic{"this is the project's manifest, so its packages and groups count as "
+                           "they stand",
+                           "", Place{name}, Diagnostic::Severity::note});
+        }
+        imported.is_empty &=
+            !is_followed && import.places.empty() && !import.has_settings(sets_anything);
         interop::remark_on_lacking_cuda(import, read.scope.targets, name);
         interop::replace_defaults(import, read.scope.targets, name);
         imported.files.emplace_back(Json::Object{{"file", name}, {"format", import.format}});
         interop::combine_imports(all, import, name);
     }
+    check_skipped_groups(all, options);
     reject_losses(all.remarks, options, session);
     if (!target.empty()) {
         interop::narrow_to_target(all, target);
@@ -367,6 +447,48 @@ ImportedManifest import_files(const Project& project, const std::optional<std::s
     const auto overruled = interop::overruled_parts(all, after, project.shown_manifest());
     imported.remarks = std::move(all.remarks);
     append_all(imported.remarks, transformed(overruled, interop::ImportDiagnostic::surprise));
+    imported.groups_on_request = groups_on_request(all, after);
+    imported.default_groups = all.default_groups;
+    return imported;
+}
+
+/// After a failure to lock, gives the options that leave out the groups which are to blame. Throws
+/// unless nobody has asked for those.
+ImportOptions without_blocking_groups(const Project& project, const ImportedManifest& imported,
+                                      ImportOptions options, const Error& failure,
+                                      const Session& session) {
+    const auto blamed =
+        blocking_groups(project, project.manifest_of(imported.bytes), {}, failure, session);
+    const auto groups = transformed(blamed, [](const auto& entry) { return entry.first; });
+    const auto is_optional = [&](auto& name) { return contains(imported.groups_on_request, name); };
+    if (groups.empty() || !std::ranges::all_of(groups, [&](const std::string& name) {
+            return is_optional(name) || contains(imported.default_groups, name);
+        })) {
+        throw Error(failure);
+    }
+    append_all(options.parts.skipped_groups, groups);
+    if (!std::ranges::all_of(groups, is_optional)) {
+        std::erase_if(options.parts.groups, [&](const std::string& name) {
+            return contains(groups, pypi::normalize_name(name));
+        });
+        throw failure.with_further_hint(
+            fmt::format("the fault lies with {}; to import the rest, run\n{}",
+                        groups_in_words(groups), import_command_line(options, session)));
+    }
+    for (const auto& [group, names] : blamed) {
+        session.reporter.warning(
+            fmt::format("the group `{}` is left out, since {} cannot be locked with the rest",
+                        group, list_in_words(each_in_backticks(names))),
+            "to see why, import again without `--lock`, and run `lockstep lock`");
+    }
+    return options;
+}
+
+} // namespace
+
+ImportedManifest import_files(const Project& project, const std::optional<std::string>& manifest,
+                              const ImportOptions& options, Session& session) {
+    ImportedManifest imported = imported_manifest(project, manifest, options, session);
     report_import(session, imported);
     return imported;
 }
@@ -381,10 +503,23 @@ ImportOutcome import_into_project(const ImportOptions& options, Session& session
                     "name the file, extra or group that lists the packages; `lockstep init` starts "
                     "a project without any");
     }
-    ManifestChange::Wording wording{"Imported", "import", outcome.imported.summary};
-    wording.what += change.before() ? "" : " into a new " + project.manifest_file().name;
-    wording.kept = options.lock ? wording.kept : "has all that already";
-    outcome.change = change.commit(outcome.imported.bytes, wording, options.lock);
+    const auto commit = [&] {
+        ManifestChange::Wording wording{"Imported", "import", outcome.imported.summary};
+        wording.what += change.before() ? "" : " into a new " + project.manifest_file().name;
+        wording.kept = options.lock ? wording.kept : "has all that already";
+        outcome.change = change.commit(outcome.imported.bytes, wording, options.lock);
+    };
+    try {
+        commit();
+    } catch (const Error& failure) {
+        if (!options.lock) {
+            throw;
+        }
+        const ImportOptions fewer =
+            without_blocking_groups(project, outcome.imported, options, failure, session);
+        outcome.imported = imported_manifest(project, change.before(), fewer, session);
+        commit();
+    }
     return outcome;
 }
 

@@ -15,7 +15,9 @@ struct ImportedManifest {
     std::vector<std::string> replaced;
     std::vector<SecretNamer::Named> secrets; ///< for which `bytes` has names
     Json::Array files;
-    bool is_empty = true; ///< the files name no package and set nothing
+    bool is_empty = true;                         ///< the files name no package and set nothing
+    std::vector<std::string> default_groups{};    ///< those that the files or the options make so
+    std::vector<std::string> groups_on_request{}; ///< their other groups
 };
 
 struct ImportOptions {

@@ -90,6 +90,33 @@ void check_export_targets(const std::vector<LockedTarget>& sections, const Named
     }
 }
 
+/// The part of a section that is asked for. A pylock.toml lets its reader choose among groups, so
+/// there `--all-groups` makes none a default one that is not the project's.
+LockedTarget exported_part(const LockedTarget& section, GroupChoice choice,
+                           const NamedFormat& named) {
+    LockedTarget part = with_groups(section, choice);
+    if (named.format == ExportFormat::pylock && choice.all) {
+        choice.all = false;
+        choice.with_defaults = true;
+        part.spec.default_groups = chosen_groups(section.spec, choice);
+    }
+    return part;
+}
+
+void note_groups_left_out(const std::vector<LockedTarget>& sections, const GroupChoice& choice,
+                          Reporter& reporter) {
+    std::vector<std::string> groups;
+    for (const LockedTarget& section : sections) {
+        append_all(groups, section.spec.default_groups);
+    }
+    groups = sort_unique(std::move(groups));
+    if (!choice.is_asked() && !groups.empty()) {
+        reporter.note(fmt::format("the export leaves out {}; `--group {}` adds {}",
+                                  groups_in_words(groups), join(groups, ","),
+                                  groups.size() == 1 ? "it" : "them"));
+    }
+}
+
 interop::Export make_export(const ExportChoice& choice, const Session& session,
                             const Project& project, const std::vector<LockedTarget>& sections,
                             const NamedFormat& named, const fs::path& out) {
@@ -124,10 +151,14 @@ ExportOutcome export_project(const ExportChoice& choice, const Session& session)
     const Project project = session.project();
     const fs::path out = export_destination(choice.out.value_or("-"), named, project, session);
     const bool takes_all = named.format == ExportFormat::conda_lock;
-    const std::vector<LockedTarget> sections =
+    const std::vector<LockedTarget> wholes =
         shared_sections(project, choice.frozen,
                         takes_all ? DefaultTargets::all : DefaultTargets::best_fit, session);
-    check_export_targets(sections, named);
+    check_export_targets(wholes, named);
+    const std::vector<LockedTarget> sections = transformed(wholes, [&](const LockedTarget& whole) {
+        return exported_part(whole, choice.groups, named);
+    });
+    note_groups_left_out(wholes, choice.groups, session.reporter);
     ExportOutcome outcome{make_export(choice, session, project, sections, named, out),
                           section_names(sections), out, !named.format};
     if (!out.empty() && !session.dry_run) {

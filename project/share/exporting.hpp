@@ -1,6 +1,7 @@
 #pragma once
 
 #include "interop/export/export.hpp"
+#include "lockfiles/lock/selection.hpp"
 #include "project/session.hpp"
 
 namespace lockstep {
@@ -15,6 +16,7 @@ struct ExportChoice {
     bool mirror_addresses = false;
     bool no_hashes = false;
     bool frozen = false;
+    GroupChoice groups = GroupChoice::only_when_asked();
 };
 
 struct ExportOutcome : interop::Export {

@@ -1,6 +1,7 @@
 // Package lists and the files of pixi, Poetry, Pipenv and setuptools, from their text to settings.
 #include "base/document/toml_text.hpp"
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "base/text_encoding.hpp"
 #include "interop/import/locks/importing.hpp"
@@ -60,6 +61,11 @@ void add_words(std::vector<Text>& parts, const ImportedSettings& settings, const
     }
     for (const auto& request : settings.conda) {
         add("conda " + request.str());
+    }
+    for (const auto& [name, group] : settings.groups) {
+        std::vector<Text> texts = transformed(group.pypi, &pypi::Requirement::str);
+        append_all(texts, transformed(group.conda, &conda::MatchSpec::str));
+        add(fmt::format("{} [{}]", name, join(texts, ", ")));
     }
     for (const auto& request : settings.overrides) {
         add("override " + request.str());

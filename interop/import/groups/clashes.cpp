@@ -73,8 +73,9 @@ void add_disputed_indexes(std::vector<std::string>& names, const ImportedSetting
                           const ImportedSettings& other) {
     for (const auto& [name, index] : one.package_index) {
         const std::string* theirs = find_in(other.package_index, name);
-        if (theirs != nullptr ? *theirs != index
-                              : std::ranges::count(other.pypi, name, &pypi::Requirement::name) > 0) {
+        if (theirs != nullptr
+                ? *theirs != index
+                : std::ranges::count(other.pypi, name, &pypi::Requirement::name) > 0) {
             names.push_back(name);
         }
     }
@@ -133,8 +134,8 @@ std::string changed_setting(const ImportedSettings& present, const ImportedSetti
     const std::string python = python_after_import(target.python, present.python);
     const std::vector<std::string> none;
     for (const auto& [words, changes] : std::initializer_list<std::pair<const char*, bool>>{
-             {"`python`", part.python != present.python &&
-                              python_after_import(python, part.python) != python},
+             {"`python`",
+              part.python != present.python && python_after_import(python, part.python) != python},
              {"`indexes`", adds_to(present.indexes.value_or(target.sources.indexes),
                                    part.indexes.value_or(none)) ||
                                adds_to(present.extra_indexes, part.extra_indexes)},

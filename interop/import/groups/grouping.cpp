@@ -181,7 +181,8 @@ private:
         }
         const bool is_doubtful =
             part.solved == OptionalPart::Solved::apart && !held_back_package(added).empty();
-        return is_doubtful ? "the file solves each apart, at versions that may not go together" : "";
+        return is_doubtful ? "the file solves each apart, at versions that may not go together"
+                           : "";
     }
 
     std::string dispute(const GroupCandidate& one, const GroupCandidate& other) const {

@@ -2,17 +2,17 @@
 
 #include "base/document/toml_text.hpp"
 #include "base/document/yaml.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "interop/import/locks/poetry_lock.hpp"
 #include "interop/import/locks/readers.hpp"
-#include "base/lists.hpp"
 #include "interop/import/specs/newer_toml.hpp"
 #include "interop/import/specs/optional_lists.hpp"
 
 #include <array>
+#include <filesystem>
 #include <fmt/format.h>
 #include <set>
-#include <filesystem>
 
 namespace lockstep::interop::locks {
 namespace {
@@ -87,9 +87,9 @@ void take_default_groups(const std::string& project, ForeignLock& lock) {
             names.push_back(part.name);
         }
     }
-    lock.default_groups = transformed(
-        is_uv ? uv_default_groups(document, names) : required_groups(document, names),
-        &TomlValue::text);
+    lock.default_groups =
+        transformed(is_uv ? uv_default_groups(document, names) : required_groups(document, names),
+                    &TomlValue::text);
 }
 
 } // namespace

@@ -3,11 +3,11 @@
 #include "base/error.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
-#include "interop/import/locks/target_settings.hpp"
-#include "lockfiles/spec/build_settings.hpp"
 #include "interop/import/groups/grouping.hpp"
 #include "interop/import/locks/lock_parts.hpp"
 #include "interop/import/locks/pinning.hpp"
+#include "interop/import/locks/target_settings.hpp"
+#include "lockfiles/spec/build_settings.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

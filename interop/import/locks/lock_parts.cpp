@@ -83,8 +83,9 @@ std::vector<OptionalPart> other_environments(const ForeignLock& lock, const Impo
     const auto named = transformed(scope.groups, pypi::normalize_name);
     std::vector<std::string> names = lock.environments;
     std::erase(names, own);
-    std::ranges::stable_partition(
-        names, [&](const std::string& name) { return contains(named, pypi::normalize_name(name)); });
+    std::ranges::stable_partition(names, [&](const std::string& name) {
+        return contains(named, pypi::normalize_name(name));
+    });
     std::vector<EntrySet> held = entries_of_environment(lock, scope, own);
     std::vector<OptionalPart> parts;
     for (const std::string& name : names) {

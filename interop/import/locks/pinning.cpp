@@ -24,7 +24,8 @@ void add_hashes(Pin& pin, const LockEntry& entry) {
 
 class UnpinnedEntries {
 public:
-    UnpinnedEntries(const ForeignLock& lock, const std::set<const LockEntry*>& chosen, Import& import)
+    UnpinnedEntries(const ForeignLock& lock, const std::set<const LockEntry*>& chosen,
+                    Import& import)
         : lock_(lock), chosen_(chosen), import_(import) {
         import.for_each_settings([this](const ImportedSettings& settings) {
             const Requests requests = settings.all_requests();
@@ -82,7 +83,8 @@ public:
 private:
     void remark(unsigned line, std::string message, std::string hint = {}) {
         import_.remarks.emplace_back(Diagnostic{std::move(message), std::move(hint),
-                                                Place{lock_.file, line}, Diagnostic::Severity::note});
+                                                Place{lock_.file, line},
+                                                Diagnostic::Severity::note});
     }
 
     bool is_kept(const LockEntry& entry) const {
@@ -94,7 +96,8 @@ private:
                    std::ranges::includes(found->second.hashes, own.hashes);
         };
         return entry.kind == LockEntry::Kind::project || chosen_.contains(&entry) ||
-               (can_be_pinned(entry) ? import_.has_settings(holds_it) : addressed_.contains(entry.name));
+               (can_be_pinned(entry) ? import_.has_settings(holds_it)
+                                     : addressed_.contains(entry.name));
     }
 
     const ForeignLock& lock_;

@@ -40,10 +40,10 @@ Selection select(const ForeignLock& lock, const TargetSpec& target, const Import
 std::string python_for(const std::vector<const ForeignLock*>& locks, const TargetSpec& target,
                        const ImportScope& scope);
 
-/// The solve that suits a target best, or null. pixi may solve one platform twice, for machines with
-/// and without CUDA.
+/// The solve that suits a target best, or null. pixi may solve one platform twice, for machines
+/// with and without CUDA.
 const PlatformSolve* solve_for(const ForeignLock& lock, const TargetSpec& target,
- const std::string& environment);
+                               const std::string& environment);
 
 /// The pixi environment that `scope` means, or "" for another format. Throws Error.
 std::string environment_of(const ForeignLock& lock, const ImportScope& scope);

@@ -12,10 +12,10 @@
 #include "lockfiles/manifest/manifest.hpp"
 #include "lockfiles/manifest/pin_edits.hpp"
 #include "lockfiles/spec/build_settings.hpp"
+#include "lockfiles/spec/groups.hpp"
 #include "lockfiles/spec/pins.hpp"
 #include "lockfiles/spec/setting_values.hpp"
 #include "lockfiles/spec/settings.hpp"
-#include "lockfiles/spec/groups.hpp"
 
 #include <fmt/format.h>
 
@@ -104,18 +104,21 @@ public:
             note(merge_requests(editor_, path("overrides"), imported.overrides));
         }
         if (prepare("indexes", imported.indexes || !imported.extra_indexes.empty())) {
-            merge_sources("indexes", "pypi", imported.indexes, imported.extra_indexes,
+            merge_sources("indexes", before_.sources.indexes, imported.indexes,
+                          imported.extra_indexes,
                           has_other_requests(before_.requests.pypi, imported.pypi));
         }
         if (prepare("channels", imported.channels.has_value())) {
-            merge_sources("channels", "conda-forge", imported.channels, {},
+            merge_sources("channels", before_.sources.channels, imported.channels, {},
                           has_other_requests(before_.requests.conda, imported.conda));
         }
         if (prepare("find-links", !imported.find_links.empty())) {
-            merge_sources("find-links", "", std::nullopt, imported.find_links, false);
+            merge_sources("find-links", before_.sources.find_links, std::nullopt,
+                          imported.find_links, false);
         }
         if (prepare("only-binary", !imported.only_binary.empty())) {
-            merge_sources("only-binary", "", std::nullopt, imported.only_binary, false);
+            merge_sources("only-binary", before_.policy.only_binary, std::nullopt,
+                          imported.only_binary, false);
         }
         if (prepare("sources", !imported.sources.empty())) {
             set_texts("sources", imported.sources, parse_source);
@@ -215,7 +218,8 @@ private:
     void merge_python(const std::string& imported) {
         const TomlValue* own = editor_.find(path("python"));
         const TomlValue* written = own != nullptr ? own : editor_.find({"python"});
-        const std::string present = written == nullptr ? "" : parse_python_setting(written->text);
+        const std::string present =
+            written == nullptr ? before_.python : parse_python_setting(written->text);
         const std::string python = python_after_import(present, imported);
         if (parse_python_setting(python) != present) {
             set(path("python"), TomlValue::of(python));
@@ -244,12 +248,12 @@ private:
         }
     }
 
-    /// The default source gives way to `first`, unless other requests rely on it.
-    void merge_sources(const std::string& key, const std::string& default_source,
+    /// `unwritten` is what holds without the key. It gives way to `first`, unless other requests
+    /// rely on it.
+    void merge_sources(const std::string& key, const SourceList& unwritten,
                        const std::optional<SourceList>& first, const SourceList& last,
                        bool is_relied_on) {
         const TomlValue* written = editor_.find(path(key));
-        const SourceList unwritten(default_source.empty() ? 0 : 1, default_source);
         const SourceList present = written != nullptr ? list_of(verbatim)(*written) : unwritten;
         SourceList list = present;
         if (first) {
@@ -342,12 +346,15 @@ std::vector<Request> unpinned(std::vector<Request> requests, const Import& impor
 /// new group `dev` that the file's tool does not install.
 void merge_default_groups(TomlEditor& editor, const std::string& file, const Manifest& before,
                           const Import& import) {
-    if (!import.has_settings([](const auto& own) { return !own.groups.empty(); })) {
+    const auto has_groups = [](const ImportedSettings& own) { return !own.groups.empty(); };
+    if (!import.has_settings(has_groups)) {
         return;
     }
     const Manifest after = parse_manifest(editor.bytes(), file);
+    const bool is_for_all =
+        has_groups(import.shared) || import.targets.size() == before.targets.size();
     for (const TargetSpec& target : before.targets) {
-        if (import.shared.groups.empty() && !import.targets.contains(target.name)) {
+        if (!is_for_all && !import.targets.contains(target.name)) {
             continue;
         }
         std::vector<std::string> wanted = target.default_groups;
@@ -356,14 +363,13 @@ void merge_default_groups(TomlEditor& editor, const std::string& file, const Man
         const std::vector<std::string>& present = after.find(target.name)->default_groups;
         const bool has_own = editor.find({"targets", target.name, "default-groups"}) != nullptr;
         const bool is_written = has_own || editor.find({"default-groups"}) != nullptr;
-        if (is_written ? std::ranges::includes(present, wanted) && contains(wanted, dev_group) ==
-                                                                        contains(present, dev_group)
+        if (is_written ? std::ranges::includes(present, wanted) &&
+                             contains(wanted, dev_group) == contains(present, dev_group)
                        : present == wanted) {
             continue;
         }
-        const TomlPath where = has_own || import.shared.groups.empty()
-                                   ? TomlPath{"targets", target.name}
-                                   : TomlPath{};
+        const TomlPath where =
+            has_own || !is_for_all ? TomlPath{"targets", target.name} : TomlPath{};
         const TomlValue* old = editor.find(where)->find("default-groups");
         TomlValue members;
         members.add(old != nullptr ? old->key : "default-groups", TomlValue::of(wanted));
@@ -375,7 +381,7 @@ void merge_default_groups(TomlEditor& editor, const std::string& file, const Man
 
 MergedManifest merge_import(std::string_view bytes, const std::string& file, const Import& import) {
     const Manifest before = parse_manifest(bytes, file);
-    TomlEditor editor(bytes, file);
+    TomlEditor editor(bytes, file, ManifestFile::at(file).root_table);
     MergedManifest merged;
     std::vector<std::pair<const TargetSpec*, const ImportedSettings*>> scopes{
         {&before.shared, &import.shared}};
@@ -388,7 +394,8 @@ MergedManifest merge_import(std::string_view bytes, const std::string& file, con
     for (const auto& [spec, own] : scopes) {
         ScopeMerger(editor, *spec, merged.replaced).merge_settings(*own);
         const Requests asked = own->all_requests();
-        release_pins(editor, spec->name, unpinned(asked.pypi, import, &ImportedSettings::pypi_pins));
+        release_pins(editor, spec->name,
+                     unpinned(asked.pypi, import, &ImportedSettings::pypi_pins));
         release_pins(editor, spec->name,
                      unpinned(asked.conda, import, &ImportedSettings::conda_pins));
     }

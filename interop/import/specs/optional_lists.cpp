@@ -147,9 +147,9 @@ std::vector<TomlValue> required_groups(const TomlValue& document,
 std::vector<TomlValue> default_groups_of(const TomlValue& document,
                                          const std::vector<std::string>& names) {
     const auto has = [&](const char* path) { return member_at(document, path) != nullptr; };
-    const bool takes_all = !has("tool.uv.default-groups") &&
-                           (has("tool.poetry") || has("tool.pdm.dev-dependencies") ||
-                            has("tool.pdm.distribution") || has("tool.pdm.source"));
+    const bool takes_all =
+        !has("tool.uv.default-groups") && (has("tool.poetry") || has("tool.pdm.dev-dependencies") ||
+                                           has("tool.pdm.distribution") || has("tool.pdm.source"));
     return takes_all ? required_groups(document, names) : uv_default_groups(document, names);
 }
 

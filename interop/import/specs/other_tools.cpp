@@ -27,49 +27,47 @@ std::string pdm_source_url(const TomlValue& source) {
 
 } // namespace
 
-    void read_pdm_sources(SpecReading& reading, const TomlValue& document) {
-        ImportedSettings& into = reading.result.shared;
-        for (const TomlValue* source : list_in(member_at(document, "tool.pdm.source"))) {
-            const std::string url = pdm_source_url(*source);
-            if (url.empty()) {
-                reading.leave({reading.file, source->begin.line}, text_at(*source, "name"),
-                               "only PDM's configuration has this source's address",
-                               "give it a `url`");
-            } else if (text_at(*source, "type") == "find_links") {
-                add_once(into.find_links, url);
-            } else if (text_at(*source, "name") == "pypi") {
-                into.indexes = std::vector{url};
+void read_pdm_sources(SpecReading& reading, const TomlValue& document) {
+    ImportedSettings& into = reading.result.shared;
+    for (const TomlValue* source : list_in(member_at(document, "tool.pdm.source"))) {
+        const std::string url = pdm_source_url(*source);
+        if (url.empty()) {
+            reading.leave({reading.file, source->begin.line}, text_at(*source, "name"),
+                          "only PDM's configuration has this source's address", "give it a `url`");
+        } else if (text_at(*source, "type") == "find_links") {
+            add_once(into.find_links, url);
+        } else if (text_at(*source, "name") == "pypi") {
+            into.indexes = std::vector{url};
+        } else {
+            add_once(into.extra_indexes, url);
+        }
+        for (const TomlValue* only : list_in(source->find("include-packages"))) {
+            if (pypi::is_valid_name(only->as_text()) && !url.empty()) {
+                into.package_index[pypi::normalize_name(only->text)] = url;
             } else {
-                add_once(into.extra_indexes, url);
-            }
-            for (const TomlValue* only : list_in(source->find("include-packages"))) {
-                if (pypi::is_valid_name(only->as_text()) && !url.empty()) {
-                    into.package_index[pypi::normalize_name(only->text)] = url;
-                } else {
-                    reading.leave({reading.file, only->begin.line}, only->text,
-                                   "lockstep ties packages to an index by name only");
-                }
-            }
-            if (const TomlValue* barred = source->find("exclude-packages")) {
-                leave_setting(reading, "tool.pdm.source", *barred, "lockstep has no such setting");
+                reading.leave({reading.file, only->begin.line}, only->text,
+                              "lockstep ties packages to an index by name only");
             }
         }
+        if (const TomlValue* barred = source->find("exclude-packages")) {
+            leave_setting(reading, "tool.pdm.source", *barred, "lockstep has no such setting");
+        }
     }
+}
 
-    void leave_other_tools(SpecReading& reading, const TomlValue& document) {
-        for (const std::string_view path : {"pdm.resolution.overrides", "pdm.resolution.excludes",
-                                            "rye.sources", "conda-lock.dependencies"}) {
-            const std::string tool(path.substr(0, path.find('.')));
-            if (const TomlValue* value = member_at(document, "tool." + std::string(path))) {
-                leave_setting(reading, fmt::format("tool.{}", path.substr(0, path.rfind('.'))),
-                              *value, "only " + tool + " reads it",
-                              "add what you need with `lockstep add`");
-            }
-        }
-        if (const TomlValue* environments = member_at(document, "tool.hatch.envs")) {
-            reading.note({reading.file, environments->begin.line},
-                          "the file also has environments for Hatch's tasks, which are not read");
+void leave_other_tools(SpecReading& reading, const TomlValue& document) {
+    for (const std::string_view path : {"pdm.resolution.overrides", "pdm.resolution.excludes",
+                                        "rye.sources", "conda-lock.dependencies"}) {
+        const std::string tool(path.substr(0, path.find('.')));
+        if (const TomlValue* value = member_at(document, "tool." + std::string(path))) {
+            leave_setting(reading, fmt::format("tool.{}", path.substr(0, path.rfind('.'))), *value,
+                          "only " + tool + " reads it", "add what you need with `lockstep add`");
         }
     }
+    if (const TomlValue* environments = member_at(document, "tool.hatch.envs")) {
+        reading.note({reading.file, environments->begin.line},
+                     "the file also has environments for Hatch's tasks, which are not read");
+    }
+}
 
 } // namespace lockstep::interop

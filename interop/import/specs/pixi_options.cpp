@@ -34,7 +34,8 @@ void read_pixi_channels(SpecReading& reading, const PixiEnvironment& environment
     }
     append_all(entries, list_in(entries.empty() ? common : nullptr));
     std::ranges::stable_sort(entries, std::greater(), [](const TomlValue* entry) {
-        return entry->is_table() ? std::strtol(text_at(*entry, "priority").c_str(), nullptr, 10) : 0;
+        return entry->is_table() ? std::strtol(text_at(*entry, "priority").c_str(), nullptr, 10)
+                                 : 0;
     });
     std::vector<std::string> channels;
     for (const TomlValue* entry : entries) {

@@ -4,8 +4,8 @@
 #include "base/text.hpp"
 #include "interop/import/specs/table_requests.hpp"
 #include "lockfiles/spec/settings.hpp"
-#include "platforms/cpu_levels.hpp"
 #include "packages/pypi/name.hpp"
+#include "platforms/cpu_levels.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -168,9 +168,7 @@ std::string solve_group_of(const TomlValue* definition) {
 /// A feature is a table of pixi's, or an extra or a group of the same name, or all of these.
 void add_pixi_feature(PixiEnvironment& environment, const TomlValue& document,
                       const TomlValue& name) {
-    const auto in = [&](const TomlValue* table) {
-        return pixi_member(table, name.as_text());
-    };
+    const auto in = [&](const TomlValue* table) { return pixi_member(table, name.as_text()); };
     const TomlValue* feature = in(pixi_tables(document)->find("feature"));
     const TomlValue* extra = in(member_at(document, "project.optional-dependencies"));
     const TomlValue* group = in(document.find("dependency-groups"));
@@ -218,7 +216,7 @@ const TomlValue* pixi_tables(const TomlValue& document) {
 }
 
 PixiEnvironment pixi_environment(const TomlValue& document, const std::string& name,
- const std::vector<std::string>& more) {
+                                 const std::vector<std::string>& more) {
     const TomlValue& manifest = *pixi_tables(document);
     PixiEnvironment environment;
     environment.workspace =

@@ -3,13 +3,13 @@
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "interop/import/specs/newer_toml.hpp"
+#include "interop/import/specs/optional_lists.hpp"
+#include "interop/import/specs/other_tools.hpp"
+#include "interop/import/specs/own_package.hpp"
 #include "interop/import/specs/requirements.hpp"
 #include "interop/import/specs/uv_workspace.hpp"
 #include "lockfiles/spec/settings.hpp"
 #include "packages/pypi/name.hpp"
-#include "interop/import/specs/optional_lists.hpp"
-#include "interop/import/specs/other_tools.hpp"
-#include "interop/import/specs/own_package.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -25,7 +25,8 @@ class PyprojectReader {
 public:
     PyprojectReader(SpecReading& reading, const TomlValue& document)
         : reading_(reading), document_(document),
-          files_(reading, nullptr, reading.folder_of(reading.file)), lists_(reading.file, document) {}
+          files_(reading, nullptr, reading.folder_of(reading.file)),
+          lists_(reading.file, document) {}
 
     void read() {
         const ImportScope& scope = reading_.scope;
@@ -184,8 +185,8 @@ private:
                     choose(name.text, name);
                 }
             } catch (const Error& failure) {
-                throw failure.with_further_hint(fmt::format(
-                    "to import the rest, add `--no-group {}`", shell_quote(name.text)));
+                throw failure.with_further_hint(
+                    fmt::format("to import the rest, add `--no-group {}`", shell_quote(name.text)));
             }
         }
     }

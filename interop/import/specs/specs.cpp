@@ -3,6 +3,7 @@
 #include "base/document/toml_text.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "interop/import/groups/grouping.hpp"
 #include "interop/import/locations.hpp"
 #include "interop/import/specs/newer_toml.hpp"
 #include "interop/import/specs/package_lists.hpp"
@@ -13,7 +14,6 @@
 #include "interop/import/specs/script_block.hpp"
 #include "interop/import/specs/setup_cfg.hpp"
 #include "interop/import/specs/terminal_lines.hpp"
-#include "interop/import/groups/grouping.hpp"
 
 #include <algorithm>
 #include <array>
@@ -216,8 +216,7 @@ SpecChoices choices_of_specs(std::string_view text, const std::string& file) {
     const SpecFormat format = spec_format(text, file);
     SpecChoices choices = reader_of(format).choices;
     if (format == SpecFormat::pixi) {
-        choices.extras =
-            member_at(parse_newer_toml(text, file), "tool.pixi") != nullptr;
+        choices.extras = member_at(parse_newer_toml(text, file), "tool.pixi") != nullptr;
     }
     return choices;
 }

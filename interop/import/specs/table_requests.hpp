@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/document/toml_value.hpp"
-#include "packages/pypi/marker.hpp"
 #include "interop/import/table_members.hpp"
+#include "packages/pypi/marker.hpp"
 
 // uv, pixi and Pipenv write a request as a table, with nearly the same keys.
 
