@@ -245,7 +245,7 @@ TEST_CASE("pixi's manifest gives one environment", "[formats]") {
          "optional-dependencies = { x = ['b'], y = ['c'] }\n[tool.pixi]\nworkspace.channels = "
          "['c']\n"
          "feature.x.dependencies.d = '*'\nenvironments.e = ['x']",
-         "e", "python >=3.11 | a | b | conda d | from c"},
+         "e", "python >=3.11 | a | b | conda d | y [c] | from c"},
         {head + "channel-priority = 'disabled'\n[activation]\nscripts = ['a.sh']\n"
                 "env.A = '$PIXI_PROJECT_ROOT'\n[dependencies]\na = { path = '.' }",
          "", "from c | loss file:9 | loss file:7 | loss file:6 | loss file:4"},
@@ -275,17 +275,18 @@ TEST_CASE("Pipenv's files give requests, sources and pins", "[formats]") {
          "url = 'https://lab/s'\n[packages]\na = '*'\nb = { version = '1', index = 'lab' }\n"
          "c = { extras = ['x'], sys_platform = \"== 'linux'\", index = 'main' }\n"
          "[dev-packages]\nd = '>=2'\n[docs]\ne = '*'\n[requires]\npython_version = '3.10'",
-         "python 3.10 | a | b==1 | c[x]; sys_platform == \"linux\" | d>=2 | "
+         "python 3.10 | a | b==1 | c[x]; sys_platform == \"linux\" | dev [d>=2] | docs [e] | "
          "from https://${WHO}@h/s | b -> https://lab/s"},
         {"[PACKAGES]\nA = { git = 'https://h/a', ref = 'v1' }\n[Dev-Packages]\n"
          "b = { path = './b', editable = true }\nc = { file = 'https://h/c-1.zip' }",
-         "a @ git+https://h/a@v1 | b @ ./b | c @ https://h/c-1.zip | build b { editable = true }"},
+         "a @ git+https://h/a@v1 | dev [b @ ./b, c @ https://h/c-1.zip] | "
+         "build b { editable = true }"},
         {"[dev-packages]\nabc1234 = { file = 'https://h/real-1.zip' }",
-         "real @ https://h/real-1.zip"},
+         "dev [real @ https://h/real-1.zip]"},
         {R"({"_meta": {"pipfile-spec": 6, "requires": {"python_full_version": "3.10.2"}},
              "develop": {"a": {"version": "==0", "hashes": ["@B"]}, "b": {"version": "==2"}},
              "default": {"a": {"version": "==1", "hashes": ["@A", "@B"], "index": "pypi"}}})",
-         "python 3.10.2 | a==1 | b==2 | pin a 1 @A @B"},
+         "python 3.10.2 | a==1 | dev [b==2] | pin a 1 @A @B"},
     }));
     check_format(text, expected, {.groups = {"dev"}});
 }
@@ -295,7 +296,7 @@ TEST_CASE("setup.cfg gives its requirements", "[formats]") {
         {"[metadata]\nname = p\n[options]\npython_requires = >=3.9\ninstall_requires =\n"
          "    a>=1  # why\n# old\n\tb; os_name == 'posix'\n[options.extras_require]\n"
          "x =\n  c\n  %(y)s\n  p[z]\ny = d\nz = e\nunused = f",
-         "python >=3.9 | a>=1 | b; os_name == \"posix\" | c | d | e"},
+         "python >=3.9 | a>=1 | b; os_name == \"posix\" | c | d | e | unused [f] | y []"},
         {"[OPTIONS]\nInstall-Requires: a; b; os_name == 'nt'\n[options.extras_require]\n"
          "X = file: more.txt",
          "a | b; os_name == \"nt\" | more"},
@@ -361,9 +362,12 @@ TEST_CASE("a poetry.lock with groups says what each of them holds", "[formats]")
         "[extras]\nmore = ['d']\n[metadata]\nlock-version = '2.1'\n"
         "python-versions = '^3.13'\ncontent-hash = ''";
     const Text rest = " | b -> https://h/s | pin a 1 @A @B | pin b 2 | pin d 4 | pin e 5 | pin f 6";
-    check_format(text, "python 3.13 | a[x]>=1,<2 | c @ git+ssh://git@h/o/c@abc" + rest);
-    check_format(text, "python 3.13 | a[x]>=1,<2 | c @ git+ssh://git@h/o/c@abc | d | e" + rest,
-                 {.extras = {"more"}, .groups = {"docs"}});
+    check_format(text, "python 3.13 | a[x]>=1,<2 | dev [c @ git+ssh://git@h/o/c@abc] | docs [e] | "
+                       "more [d]" +
+                           rest);
+    check_format(
+        text, "python 3.13 | a[x]>=1,<2 | d | dev [c @ git+ssh://git@h/o/c@abc] | docs [e]" + rest,
+        {.extras = {"more"}, .groups = {"docs"}});
 }
 
 TEST_CASE("an early poetry.lock takes its requests from the project", "[formats]") {
@@ -379,7 +383,7 @@ TEST_CASE("an early poetry.lock takes its requests from the project", "[formats]
         "python-versions = '>=3.8,<3.9.7 || >3.9.7'\n[metadata.files]\n"
         "n = [{ file = 'n-1.zip', hash = '@A' }, { file = 'n-2.zip', hash = '@B' }]";
     const Text pins = " | pin a 1.5 | pin n 2 @B | pin opt 1";
-    check_format(text, "python 3.12 | a[x]>=1,<2" + pins);
+    check_format(text, "python 3.12 | a[x]>=1,<2 | more [opt]" + pins);
     check_format(text, "python 3.12 | a[x]>=1,<2 | opt" + pins, {.extras = {"more"}});
 }
 

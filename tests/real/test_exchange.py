@@ -3,11 +3,12 @@
 import os
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support import PYTHON, ROOT, conda
+from tests.support import PYTHON, ROOT, conda, wheel
 from tests.support.mixed_project import lock_mixed, lock_source_packages
 from tests.support.peers import Peers, conda_files, distributions, serve_folder
 
@@ -153,3 +154,29 @@ def test_micromamba_installs_the_quickstarts_conda_lock(example):
     exchange.check()
     code = "import einops, torch; print(torch.ones(3).sum().item(), torch.__version__)"
     assert "3.0 2.10.0" in exchange.peers.run(exchange.prefix / "bin/python", "-c", code)
+
+
+@pytest.mark.parametrize(
+    ("exported", "command", "names"),
+    [
+        ("--all-groups", "pip install --no-deps", {"app", "tester"}),
+        ("--group=docs", "pip install --no-deps", {"app", "sphinx"}),
+        ("--all-groups", "uv pip install", {"app", "tester"}),
+        ("--all-groups", "uv pip install --group docs", {"app", "tester", "sphinx"}),
+    ],
+)
+def test_installers_take_the_groups_of_a_pylock(project, exported, command, names):
+    project.pypi.add(*(wheel(name) for name in ("app", "tester", "sphinx")))
+    project.manifest(
+        pypi=["app"], groups={"dev": {"pypi": ["tester"]}, "docs": {"pypi": ["sphinx"]}}
+    )
+    project.run("lock")
+    project.run("export", "--format=pylock", "--mirror-addresses", "--out=pylock.toml", exported)
+    peers = Peers(project, TOOLS)
+    peers.env["UV_PYTHON"] = sys.executable
+    tool, *args = [*command.split(), "--target", "site", "-r", "pylock.toml"]
+    if tool == "pip":
+        peers.pip(*args)
+    else:
+        peers.run(TOOLS / tool, *args)
+    assert distributions(project.root / "site").keys() == names

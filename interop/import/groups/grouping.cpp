@@ -40,8 +40,10 @@ struct GroupCandidate {
     std::string group;
     SettingsByTarget added{};
     std::vector<ImportDiagnostic> remarks{};
-    std::string objection{}; ///< why it is left out, or ""
-    bool is_faulty = false;  ///< asking for it would not help
+    std::string objection{};           ///< why it is left out, or ""
+    std::optional<Diagnostic> fault{}; ///< what keeps it from being read
+
+    bool is_kept() const { return objection.empty() && !fault; }
 };
 
 class Grouping {
@@ -79,7 +81,7 @@ public:
         separate(others);
         take_out(chosen);
         for (const GroupCandidate& candidate : others) {
-            if (candidate.objection.empty()) {
+            if (candidate.is_kept()) {
                 add_group(whole_, candidate.group, candidate.added);
                 add_entries(whole_, candidate.added);
                 append_all(whole_.remarks, candidate.remarks);
@@ -121,12 +123,19 @@ private:
             candidate.objection = candidate.part.obstacle;
             return;
         }
+        const auto is_hardware = [](const OptionalPart& one) {
+            return one.solved != OptionalPart::Solved::together && names_hardware(one.name);
+        };
+        if (is_hardware(candidate.part) && std::ranges::count_if(whole_.parts, is_hardware) > 1) {
+            candidate.objection = "each kind of hardware needs a solve of its own";
+            return;
+        }
         const Import import = read_part(candidate.part);
         for (const ImportDiagnostic& remark : import.remarks) {
             if (!remark.is_loss) {
                 candidate.remarks.push_back(remark);
             } else if (!contains(bare_.remarks, remark)) {
-                candidate.objection = remark.text();
+                candidate.fault = remark;
                 return;
             }
         }
@@ -145,8 +154,9 @@ private:
             subtract_entries(added, present_.at(target.name));
         }
     } catch (const Error& failure) {
-        candidate.objection = failure.what();
-        candidate.is_faulty = true;
+        std::string words = failure.what();
+        words.erase(0, failure.place() ? failure.place()->str().size() + 2 : 0);
+        candidate.fault = {words, failure.hint(), failure.place().value_or(candidate.part.place)};
     }
 
     /// The manifest's requests, but for those that the import replaces.
@@ -186,10 +196,6 @@ private:
     }
 
     std::string dispute(const GroupCandidate& one, const GroupCandidate& other) const {
-        if (names_hardware(one.group) && names_hardware(other.group) &&
-            one.part.solved != OptionalPart::Solved::together) {
-            return "each kind of hardware needs a solve of its own";
-        }
         for (const TargetSpec& target : scope_.targets) {
             const std::string name =
                 disputed_package(one.added.at(target.name), other.added.at(target.name), target);
@@ -204,7 +210,7 @@ private:
     void separate(std::vector<GroupCandidate>& candidates) const {
         std::vector<GroupCandidate*> open;
         for (GroupCandidate& candidate : candidates) {
-            if (candidate.objection.empty()) {
+            if (candidate.is_kept()) {
                 open.push_back(&candidate);
             }
         }
@@ -250,7 +256,14 @@ private:
     void remark_on_those_left_out(const std::vector<GroupCandidate>& candidates) {
         std::map<std::pair<PartKind, std::string>, std::vector<const GroupCandidate*>> alike;
         for (const GroupCandidate& candidate : candidates) {
-            if (!candidate.objection.empty()) {
+            if (const auto& fault = candidate.fault) {
+                whole_.remarks.push_back(ImportDiagnostic::surprise(
+                    {without_secrets(fmt::format("the {} `{}` is left out: {}",
+                                                 word_for(candidate.part.kind), candidate.part.name,
+                                                 fault->message)),
+                     fault->hint.empty() ? "mend that, and import again" : fault->hint,
+                     fault->place}));
+            } else if (!candidate.objection.empty()) {
                 alike[{candidate.part.kind, candidate.objection}].push_back(&candidate);
             }
         }
@@ -264,10 +277,8 @@ private:
                                             names.size() == 1 ? "" : "s",
                                             list_first_in_words(each_in_backticks(names), 8),
                                             names.size() == 1 ? "is" : "are", reason.second)),
-                first.is_faulty
-                    ? "mend that, and import again"
-                    : fmt::format("`{}` takes {}, and `--target NAME` keeps it to one target",
-                                  option, names.size() == 1 ? "it" : "one"),
+                fmt::format("`{}` takes {}, and `--target NAME` keeps it to one target", option,
+                            names.size() == 1 ? "it" : "one"),
                 first.part.place, Diagnostic::Severity::note});
         }
     }

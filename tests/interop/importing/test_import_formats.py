@@ -98,7 +98,7 @@ def test_declared_metadata_leaves_wheels_alone_unless_it_says_so(served):
     assert "lib" not in served.versions()
 
 
-@pytest.mark.parametrize(("options", "torch"), [([], "torch==2"), (["--group", "cpu"], "torch==1")])
+@pytest.mark.parametrize(("options", "torch"), [([], "gpu"), (["--group", "cpu"], "cpu")])
 def test_the_default_groups_of_uv_are_imported(project, options, torch):
     text = """
 [dependency-groups]
@@ -110,7 +110,9 @@ default-groups = ["gpu", "train"]
 conflicts = [[{ group = "cpu" }, { group = "gpu" }]]
 """
     import_text(project, text, *options)
-    assert written(project)["pypi"] == [torch, "wandb"]
+    assert (
+        written(project)["default-groups"] == list(written(project)["groups"]) == [torch, "train"]
+    )
 
 
 def test_the_login_of_a_source_of_pdms_is_kept_without_its_password(project):

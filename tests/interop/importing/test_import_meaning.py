@@ -68,10 +68,9 @@ def test_the_pythons_of_several_files_all_hold(project):
 
 
 def test_a_file_without_packages_is_no_success(project):
-    text = "[project]\nrequires-python = '>=3.9'\noptional-dependencies.train = ['a']"
+    text = "[project]\nrequires-python = '>=3.9'"
     said = import_text(project, text, expect=2).stderr
     assert "there is no package to import" in said
-    assert "the extra train" in said
     assert "there is no package" in import_text(project, "# torch", expect=2).stderr
     assert not project.manifest_path.exists()
     assert "Imported no package" in import_text(project, "-i https://h/simple").stderr
@@ -200,6 +199,6 @@ dev-dependencies.test = ["pytest"]
 source = [{ name = "lab", url = "https://lab.example/simple", include_packages = ["a"] }]"""
     import_text(project, text, "--group", "test")
     manifest = written(project)
-    assert manifest["pypi"] == ["a", "pytest"]
+    assert (manifest["pypi"], manifest["groups"]) == (["a"], {"test": {"pypi": ["pytest"]}})
     assert manifest["indexes"] == ["pypi", "https://lab.example/simple"]
     assert manifest["package-index"] == {"a": "https://lab.example/simple"}

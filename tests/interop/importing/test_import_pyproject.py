@@ -29,14 +29,15 @@ loop = [{ include-group = "loop" }]
         (["--extra", "plot"], ["plot", "more"]),
         (["--extra", "all"], ['plot; os_name == "posix"', "more"]),
         (["--all-extras"], ['plot; os_name == "posix"', "more", "sphinx", "plot"]),
-        (["--group", "dev", "--extra", "docs"], ["sphinx", "pytest", "ruff"]),
+        (["--group", "dev", "--extra", "docs"], ["sphinx"]),
     ],
 )
-def test_extras_and_groups_are_taken_on_request(project, options, added):
+def test_extras_join_the_projects_requests_when_named(project, options, added):
     result = import_text(project, PYPROJECT, *options)
     assert written(project)["pypi"] == ["base>=1", *added]
     assert written(project)["python"] == ">=3.13"
-    assert "`--group NAME`" in result.stderr
+    assert written(project)["groups"]["dev"] == {"pypi": ["pytest", "ruff"]}
+    assert "input.txt:15: the group `loop` is left out" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -160,8 +161,8 @@ def test_the_tables_of_poetry_are_translated(project):
         "g",
         "h>=1,!=2.*,<4",
         "mat-plot==3.*",
-        "pytest>=0,<1",
     ]
+    assert manifest["groups"] == {"dev": {"pypi": ["pytest>=0,<1"]}}
     assert manifest["python"] == ">=3.11,<3.12"
     assert (manifest["indexes"], manifest["package-index"]) == (["pypi", "more"], {"g": "lab"})
     assert manifest["build"] == {"f": {"editable": True}}

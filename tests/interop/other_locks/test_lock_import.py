@@ -223,7 +223,7 @@ def test_forks_are_pinned_per_target_and_the_rest_is_named_by_line(project):
         ([], {"base"}),
         (["--extra", "A", "--extra", "b"], {"base", "both"}),
         (["--extra", "a"], {"base"}),
-        (["--all-extras", "--group", "docs"], {"base", "both", "docs"}),
+        (["--all-extras", "--group", "docs"], {"base", "both"}),
     ],
 )
 def test_extras_and_groups_of_a_pylock(project, options, names):
@@ -237,6 +237,8 @@ def test_extras_and_groups_of_a_pylock(project, options, names):
     )
     imported(project, text, *options)
     assert set(manifest(project)["pypi"]) == names
+    assert manifest(project)["groups"]["docs"] == {"pypi": ["docs"]}
+    assert manifest(project).get("default-groups") == (["docs"] if "docs" in options else None)
 
 
 def test_python_is_one_that_the_lock_has_wheels_for(project):
