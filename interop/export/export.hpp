@@ -20,7 +20,7 @@ struct ExportedPackage {
 };
 
 struct ExportedTarget {
-    const LockedTarget* section = nullptr;
+    const LockedTarget* section = nullptr; ///< a part that `with_groups` has made
     std::vector<ExportedPackage> packages; ///< in the lock's order
     /// Each channel's source name and what conda calls it, a name or a URL, in order of priority.
     std::vector<std::pair<std::string, std::string>> channels;
@@ -51,7 +51,7 @@ std::vector<std::string> channels_of(const LockedTarget& section);
 /// The names of the variables in `text`, sorted.
 std::vector<std::string> variables_named(std::string_view text);
 
-/// PEP 751, with the section's groups and default groups.
+/// PEP 751, with the section's groups as groups.
 Export write_pylock(const ExportedTarget& target);
 Export write_requirements(const ExportedTarget& target, const ExportOptions& options);
 /// CEP 23, with every package after those that it needs.

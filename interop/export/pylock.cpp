@@ -33,12 +33,12 @@ std::string pylock_scope(const LockedTarget& section) {
     return text;
 }
 
+/// pip cannot choose among groups, so all that were asked for are default ones.
 std::string pylock_groups(const LockedTarget& section) {
     if (section.spec.groups.empty()) {
         return "";
     }
-    return fmt::format("dependency-groups = {}\ndefault-groups = {}\n",
-                       toml_inline(TomlValue::of(exported_groups(section))),
+    return fmt::format("dependency-groups = {0}\ndefault-groups = {0}\n",
                        toml_inline(TomlValue::of(section.spec.default_groups)));
 }
 
@@ -57,7 +57,7 @@ std::map<std::string, std::string> group_markers(const LockedTarget& section) {
     };
     const std::set<std::string> ungrouped = names_with({});
     std::map<std::string, std::string> markers;
-    for (const std::string& group : exported_groups(section)) {
+    for (const std::string& group : section.spec.default_groups) {
         for (const std::string& name : names_with({group})) {
             if (!ungrouped.contains(name)) {
                 std::string& marker = markers[name];
@@ -142,15 +142,6 @@ Export write_pylock(const ExportedTarget& target) {
         warnings.add("pip demands a hash of every package once one has it, and git commits and "
                      "folders have none",
                      "give pip `--no-require-hashes`, or install with uv");
-    }
-    std::vector<std::string> optional = exported_groups(*target.section);
-    std::erase_if(optional, [&](const std::string& group) {
-        return contains(target.section->spec.default_groups, group);
-    });
-    if (!optional.empty()) {
-        warnings.add(
-            fmt::format("an installer takes {} only when asked", groups_in_words(optional)),
-            fmt::format("give uv `--group {0}`, or export with `--group {0}`", optional[0]));
     }
     warnings.builds();
     warnings.activation(false);

@@ -50,10 +50,6 @@ std::vector<std::string> exported_names(const Packages& packages) {
     return transformed(packages, [](const auto* package) { return package->locked->name.str(); });
 }
 
-std::vector<std::string> exported_groups(const LockedTarget& section) {
-    return transformed(section.spec.groups, [](const auto& group) { return group.first; });
-}
-
 bool is_from_python(const LockedPackage& package) {
     return !package.is_conda();
 }
@@ -134,7 +130,7 @@ void ExportWarnings::unexpanded_addresses() {
 
 std::string ExportWarnings::export_command(std::string_view format) const {
     const TargetSpec& spec = target_.section->spec;
-    const std::string groups = join(exported_groups(*target_.section), ",");
+    const std::string groups = join(spec.default_groups, ",");
     return fmt::format("`lockstep export --target {} --format {}{}`", spec.name, format,
                        groups.empty() ? "" : " --group " + groups);
 }
@@ -151,7 +147,7 @@ std::string opening_comment(const std::string& targets, std::string_view command
 }
 
 std::string target_in_words(const LockedTarget& section) {
-    const std::vector<std::string> groups = exported_groups(section);
+    const std::vector<std::string>& groups = section.spec.default_groups;
     return fmt::format("target `{}` ({}{}{}){}", section.spec.name,
                        to_string(section.spec.facts.platform), section.python ? ", Python " : "",
                        section.spec.interpreter == Interpreter::system ? section.spec.python

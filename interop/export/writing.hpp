@@ -11,7 +11,6 @@ using Packages = std::vector<const ExportedPackage*>;
 Packages packages_where(const ExportedTarget& target,
                         const std::function<bool(const LockedPackage&)>& wanted);
 std::vector<std::string> exported_names(const Packages& packages);
-std::vector<std::string> exported_groups(const LockedTarget& section);
 bool is_from_python(const LockedPackage& package);
 /// A git commit or a folder: pip has no file whose hash it could check.
 bool is_source_tree(const LockedPackage& package);

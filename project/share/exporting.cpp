@@ -90,19 +90,6 @@ void check_export_targets(const std::vector<LockedTarget>& sections, const Named
     }
 }
 
-/// The part of a section that is asked for. A pylock.toml lets its reader choose among groups, so
-/// there `--all-groups` makes none a default one that is not the project's.
-LockedTarget exported_part(const LockedTarget& section, GroupChoice choice,
-                           const NamedFormat& named) {
-    LockedTarget part = with_groups(section, choice);
-    if (named.format == ExportFormat::pylock && choice.all) {
-        choice.all = false;
-        choice.with_defaults = true;
-        part.spec.default_groups = chosen_groups(section.spec, choice);
-    }
-    return part;
-}
-
 void note_groups_left_out(const std::vector<LockedTarget>& sections, const GroupChoice& choice,
                           Reporter& reporter) {
     std::vector<std::string> groups;
@@ -155,9 +142,8 @@ ExportOutcome export_project(const ExportChoice& choice, const Session& session)
         shared_sections(project, choice.frozen,
                         takes_all ? DefaultTargets::all : DefaultTargets::best_fit, session);
     check_export_targets(wholes, named);
-    const std::vector<LockedTarget> sections = transformed(wholes, [&](const LockedTarget& whole) {
-        return exported_part(whole, choice.groups, named);
-    });
+    const std::vector<LockedTarget> sections = transformed(
+        wholes, [&](const LockedTarget& whole) { return with_groups(whole, choice.groups); });
     note_groups_left_out(wholes, choice.groups, session.reporter);
     ExportOutcome outcome{make_export(choice, session, project, sections, named, out),
                           section_names(sections), out, !named.format};

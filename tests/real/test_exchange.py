@@ -159,10 +159,10 @@ def test_micromamba_installs_the_quickstarts_conda_lock(example):
 @pytest.mark.parametrize(
     ("exported", "command", "names"),
     [
-        ("--all-groups", "pip install --no-deps", {"app", "tester"}),
+        ("--all-groups", "pip install --no-deps", {"app", "tester", "sphinx"}),
         ("--group=docs", "pip install --no-deps", {"app", "sphinx"}),
-        ("--all-groups", "uv pip install", {"app", "tester"}),
-        ("--all-groups", "uv pip install --group docs", {"app", "tester", "sphinx"}),
+        ("--dev", "uv pip install", {"app", "tester"}),
+        ("--all-groups", "uv pip install --group docs", {"app", "sphinx"}),
     ],
 )
 def test_installers_take_the_groups_of_a_pylock(project, exported, command, names):

@@ -122,7 +122,7 @@ public:
     Import run() {
         std::string refusal;
         for (const TargetSpec& target : scope_.targets) {
-            const Selection selection = select(lock_, target, scope_);
+            const Selection selection = select(lock_, target, scope_with_rivals_of(target));
             if (selection.refusal.empty()) {
                 add_target(target, selection);
             } else {
@@ -149,6 +149,22 @@ private:
                 Severity severity = Severity::warning) {
         import_.remarks.emplace_back(
             Diagnostic{std::move(message), std::move(hint), Place{lock_.file, line}, severity});
+    }
+
+    /// A pyproject.toml that is the manifest has said which of uv's conflicting parts each target
+    /// keeps, and the pins must be those of that part.
+    ImportScope scope_with_rivals_of(const TargetSpec& target) {
+        ImportScope scope = scope_;
+        for (OptionalPart& part : import_.parts) {
+            const Requests* kept = find_in(target.groups, part.name);
+            if (target.manifest.is_pyproject() && !part.obstacle.empty() && kept != nullptr &&
+                !kept->pypi.empty()) {
+                add_once(part.kind == OptionalPart::Kind::extra ? scope.extras : scope.groups,
+                         part.name);
+                part.use = std::max(part.use, OptionalPart::Use::included);
+            }
+        }
+        return scope;
     }
 
     void add_target(const TargetSpec& target, const Selection& selection) {

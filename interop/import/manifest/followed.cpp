@@ -19,29 +19,41 @@ void drop_followed_sources(ImportedSettings& settings, const SourceSettings& fol
         settings.package_index.clear();
         settings.find_links.clear();
     }
+    if (followed.package_index.contains("torch")) {
+        settings.torch_backend.clear();
+    }
 }
 
 } // namespace
 
 void drop_followed_settings(Import& import, const Manifest& manifest, const ImportScope& scope) {
     const TargetSpec& followed = manifest.shared;
-    std::vector<pypi::Requirement> asked;
-    for (const TargetSpec& target : manifest.targets) {
-        append_all(asked, target.requests.pypi);
-    }
     import.for_each_settings([&](ImportedSettings& settings) {
-        const auto drop_asked = [&](std::vector<pypi::Requirement>& requests) {
+        // To the manifest, an extra and a group of one name are one group.
+        std::erase_if(settings.groups, [&](const auto& group) {
+            const std::string& name = group.first;
+            return name.ends_with("-extra") && !followed.groups.contains(name) &&
+                   followed.groups.contains(name.substr(0, name.rfind('-')));
+        });
+        const auto drop_asked = [&](std::vector<pypi::Requirement>& requests,
+                                    const std::string& group) {
+            const auto is_asked = [&](const pypi::Requirement& request) {
+                return std::ranges::any_of(manifest.targets, [&](const TargetSpec& target) {
+                    return (group.empty() || target.groups.contains(group)) &&
+                           has_namesake(target.requests.pypi, request);
+                });
+            };
             for (const pypi::Requirement& request : requests) {
-                if (request.url.starts_with("git+") && has_namesake(asked, request) &&
+                if (request.url.starts_with("git+") && is_asked(request) &&
                     !has_namesake(settings.overrides, request)) {
                     settings.overrides.push_back(request);
                 }
             }
-            std::erase_if(requests, [&](const auto& one) { return has_namesake(asked, one); });
+            std::erase_if(requests, is_asked);
         };
-        drop_asked(settings.pypi);
+        drop_asked(settings.pypi, "");
         for (auto& group : settings.groups) {
-            drop_asked(group.second.pypi);
+            drop_asked(group.second.pypi, group.first);
         }
         std::erase_if(settings.groups, [&](const auto& group) {
             return group.second.pypi.empty() && group.second.conda.empty() &&
@@ -56,7 +68,9 @@ void drop_followed_settings(Import& import, const Manifest& manifest, const Impo
         });
         std::erase_if(settings.builds,
                       [&](const auto& build) { return followed.builds.contains(build.first); });
-        drop_followed_sources(settings, followed.sources);
+        for (const TargetSpec& target : manifest.targets) {
+            drop_followed_sources(settings, target.sources);
+        }
     });
     const auto extras = transformed(scope.extras, pypi::normalize_name);
     for (const OptionalPart& part : import.parts) {

@@ -55,7 +55,7 @@ def test_an_unknown_group_writes_no_file(grouped):
 def test_pylock_marks_the_packages_of_each_group(grouped):
     assert "groups" not in export(grouped, "pylock").stdout
     lock = tomllib.loads(export(grouped, "pylock", "--all-groups").stdout)
-    assert (lock["dependency-groups"], lock["default-groups"]) == (["dev", "docs"], ["dev"])
+    assert lock["dependency-groups"] == lock["default-groups"] == ["dev", "docs"]
     assert {one["name"]: one.get("marker") for one in lock["packages"]} == {
         "app": None,
         "both": "'dev' in dependency_groups or 'docs' in dependency_groups",
@@ -97,7 +97,7 @@ def test_import_and_diff_read_the_groups_back(grouped):
     grouped.manifest()
     grouped.run("import", "pylock.toml")
     manifest = written(grouped)
-    assert (manifest["pypi"], "default-groups" in manifest) == (["app"], False)
+    assert (manifest["pypi"], manifest["default-groups"]) == (["app"], ["dev", "docs"])
     assert {name: set(group["pypi"]) for name, group in manifest["groups"].items()} == {
         "dev": {"tester", "both"},
         "docs": {"sphinx", "both", "more"},
