@@ -19,6 +19,8 @@
 //                Repeats a solve with a channel's whole repodata where its shards lag.
 //   torch/       `resolve_target`, which commands call: it runs `resolve` once for each source
 //                that may have the target's build of torch, and tries out remedies for a conflict.
+//   align/       Solves several targets again until their versions agree.
+//   keep/        Solves one again until it has the versions that a merge or a command asks for.
 //
 // A *preference* is what the previous lock held, and gives way where it no longer fits. A *pin* is
 // a row of the manifest's pins tables, and never gives way. A *stand-in* meets a wheel requirement

@@ -83,6 +83,42 @@ void print_changes(Console& console, const Lock& previous, const Lock& lock) {
     }
 }
 
+void print_merge(Console& console, const LockOutcome& outcome, bool dry_run) {
+    const MergeReport& merge = outcome.merge.value();
+    for (const auto& [change, targets] : merge.losses) {
+        const std::string place =
+            (change.built_for.empty() ? "" : " for building " + change.built_for) +
+            (targets.size() == outcome.lock.targets.size() ? ""
+                                                           : " in " + targets_in_words(targets));
+        console.warning(
+            fmt::format("the merge gives up {} {} for {}{}, because {}", change.name, change.lost,
+                        change.kept, place, change.cause),
+            change.upgrade.empty()
+                ? ""
+                : fmt::format(
+                      "`lockstep lock --upgrade-package {}` takes it if the manifest allows",
+                      shell_quote(change.upgrade)));
+    }
+    if (!dry_run) {
+        console.status(
+            merge.is_from_git
+                ? "Merged both sides of lockstep.lock; `git add` it to go on"
+                : "Merged both sides of lockstep.lock, as its conflict markers had them");
+    }
+}
+
+Json merge_as_json(const MergeReport& merge) {
+    const auto losses = transformed(merge.losses, [](const MergeLoss& loss) -> Json {
+        return Json::Object{{"name", loss.change.name},
+                            {"version", loss.change.lost},
+                            {"kept", loss.change.kept},
+                            {"targets", loss.targets},
+                            {"built_for", text_or_null(loss.change.built_for)},
+                            {"cause", loss.change.cause}};
+    });
+    return Json::Object{{"given_up", losses}};
+}
+
 } // namespace
 
 std::string package_label(const LockedPackage& package) {
@@ -118,6 +154,9 @@ void report_lock(Invocation& invocation, const LockOutcome& outcome, Differences
         }
     }
     print_alignment(console, outcome.alignment, shown);
+    if (outcome.merge) {
+        print_merge(console, outcome, invocation.dry_run);
+    }
 }
 
 Json lock_summary(const LockOutcome& outcome) {
@@ -142,7 +181,8 @@ Json lock_summary(const LockOutcome& outcome) {
     return Json::Object{{"changed", outcome.changed},
                         {"targets", targets},
                         {"differences", differences_as_json(outcome.alignment)},
-                        {"held_back", held_back_as_json(outcome.alignment)}};
+                        {"held_back", held_back_as_json(outcome.alignment)},
+                        {"merge", outcome.merge ? merge_as_json(*outcome.merge) : Json()}};
 }
 
 Json change_summary(const ChangeOutcome& outcome) {

@@ -78,6 +78,7 @@ void adopt(TargetSpec& spec, const TargetSpec& other, Factor factor) {
         spec.policy.torch_builds = other.policy.torch_builds;
     } else if (factor == Factor::date) {
         spec.policy.exclude_newer = other.policy.exclude_newer;
+        spec.policy.exclude_newer_span = other.policy.exclude_newer_span;
         spec.policy.exclude_newer_exempt = other.policy.exclude_newer_exempt;
     }
 }
@@ -91,7 +92,13 @@ std::vector<Cause> differing_factors(const Snapshot& old_side, const Snapshot& n
                                 Factor::cuda, Factor::gpu, Factor::source, Factor::date}) {
         TargetSpec changed = old_side.target.spec;
         adopt(changed, new_side.target.spec, factor);
-        const auto phrases = spec_changes(old_side.target.spec, changed);
+        auto phrases = spec_changes(old_side.target.spec, changed);
+        const auto& was = old_side.target.spec.policy.exclude_newer;
+        if (const auto& now = changed.policy.exclude_newer;
+            phrases.empty() && was && now && was != now) {
+            phrases.push_back("the span of `exclude-newer` came to " + was->str() +
+                              ", and now to " + now->str());
+        }
         if (phrases.empty()) {
             continue;
         }

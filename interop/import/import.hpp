@@ -59,7 +59,7 @@ struct ImportedSettings {
     std::map<std::string, std::string> package_index;
     std::optional<IndexStrategy> index_strategy;
     std::optional<Prerelease> prerelease;
-    std::optional<Timestamp> exclude_newer;
+    std::optional<std::string> exclude_newer; ///< a time or a span, in normal form
     std::string torch_backend;
     std::map<std::string, Pin> pypi_pins;
     std::map<std::string, Pin> conda_pins;

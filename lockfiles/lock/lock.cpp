@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "base/text_encoding.hpp"
 #include "lockfiles/lock/section.hpp"
+#include "lockfiles/lock/sides.hpp"
 #include "lockfiles/spec/settings.hpp"
 
 #include <fmt/format.h>
@@ -16,8 +17,12 @@ namespace {
 constexpr std::uint64_t lock_version = 1;
 constexpr const char* restore_hint =
     "restore it (`git checkout lockstep.lock`), or delete it and run `lockstep lock`";
-constexpr const char* conflict_hint =
-    "take one side (`git checkout --ours lockstep.lock`), then run `lockstep lock`";
+constexpr const char* conflict_hint = "run `lockstep lock`, which keeps the changes of both sides";
+
+/// For damage that a merge can do without leaving markers.
+std::string after_merge(const std::string& hint) {
+    return std::string(merged_lock_hint) + hint;
+}
 
 std::string section_path(std::string_view name) {
     return "target." + toml_key(name);
@@ -91,7 +96,7 @@ TomlValue LockText::parse_all() const {
             throw cut_short("it ends in the middle of an entry");
         }
         throw input_error({file_, line}, "the lock was edited or damaged, and is not valid TOML",
-                          failure.causes(), restore_hint);
+                          failure.causes(), after_merge(restore_hint));
     }
 }
 
@@ -143,7 +148,7 @@ std::vector<TomlValue> LockText::sections() const {
         if (missing.erase(section.key) == 0) {
             throw section.error("the lock was edited or badly merged",
                                 {"target `" + section.key + "` is not in its list of targets"},
-                                restore_hint);
+                                after_merge(restore_hint));
         }
         if (written_digest(section) == nullptr && &section == &sections.back()) {
             throw cut_short("target `" + section.key + "` lacks its end");
@@ -158,7 +163,7 @@ std::vector<TomlValue> LockText::sections() const {
         throw cut_short(cause);
     }
     throw document.find("targets")->error("the lock was edited or badly merged", {cause},
-                                          restore_hint);
+                                          after_merge(restore_hint));
 }
 
 std::optional<TomlValue> LockText::quick_section(std::string_view name) const {
@@ -186,10 +191,10 @@ std::optional<TomlValue> LockText::quick_section(std::string_view name) const {
 }
 
 Error edited(const TomlValue& section, const TomlValue& place, std::string cause) {
-    return place.error(
-        "the section of target `" + section.key + "` was edited or badly merged",
-        {std::move(cause)},
-        fmt::format("change {}, never the lock; {}", ManifestFile().name, restore_hint));
+    return place.error("the section of target `" + section.key + "` was edited or badly merged",
+                       {std::move(cause)},
+                       after_merge(fmt::format("change {}, never the lock; {}", ManifestFile().name,
+                                               restore_hint)));
 }
 
 LockedTarget read_checked(const TomlValue& section) {

@@ -256,9 +256,22 @@ TomlValue write_markers(std::vector<MarkerOutcome> markers) {
         markers, [](const MarkerOutcome& marker) { return marker_fields().write(marker); }));
 }
 
+Field<LockedTarget> time_of_span() {
+    return {"exclude-newer",
+            [](LockedTarget& target, const TomlValue& value) {
+                target.spec.policy.exclude_newer = value.parsed(Timestamp::parse);
+            },
+            [](const LockedTarget& target) {
+                const SolvePolicy& policy = target.spec.policy;
+                const bool has_time = policy.exclude_newer && !policy.exclude_newer_span.empty();
+                return write_text(has_time ? policy.exclude_newer->str() : "");
+            }};
+}
+
 const Fields<LockedTarget>& solution_fields() {
     static const Fields<LockedTarget> fields{
         maybe("python", &LockedTarget::python, pypi::Version::parse, &pypi::Version::str),
+        time_of_span(),
         text("torch-backend", &LockedTarget::torch_backend, lowercase),
         text("torch-backend-reason", &LockedTarget::torch_backend_reason),
         field("markers", &LockedTarget::markers, read_markers, write_markers),

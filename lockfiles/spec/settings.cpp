@@ -2,12 +2,14 @@
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "base/time_span.hpp"
 #include "lockfiles/spec/build_settings.hpp"
 #include "lockfiles/spec/groups.hpp"
 #include "lockfiles/spec/pins.hpp"
 #include "lockfiles/spec/setting_values.hpp"
 #include "platforms/cpu_levels.hpp"
 
+#include <algorithm>
 #include <fmt/format.h>
 #include <set>
 
@@ -170,12 +172,34 @@ Field<SolvePolicy> prerelease() {
     return setting;
 }
 
-std::optional<Timestamp> read_cut_off(const TomlValue& value) {
-    return is_switched_off(value) ? std::nullopt : std::optional(value.parsed(Timestamp::parse));
+/// A date has separators, or is a run of more digits than a span without its unit would have.
+bool is_meant_as_span(std::string_view text) {
+    return starts_with_any(text, {"P", "p", "-", "+"}) ||
+           (!text.empty() && is_digit(text[0]) &&
+            text.find_first_of("-/:") == std::string_view::npos &&
+            (text.size() < 4 || std::ranges::any_of(text, is_letter)));
 }
 
-TomlValue write_cut_off(const std::optional<Timestamp>& time) {
-    return TomlValue::of(time ? time->str() : "");
+/// A date, or a span. The time that a span came to is part of a section's solution.
+Field<SolvePolicy> cut_off() {
+    const auto read = [](SolvePolicy& policy, const TomlValue& value) {
+        policy.exclude_newer.reset();
+        policy.exclude_newer_span.clear();
+        if (is_switched_off(value)) {
+            return;
+        }
+        if (is_meant_as_span(trim(value.as_text()))) {
+            policy.exclude_newer_span = value.parsed(TimeSpan::parse).str();
+        } else {
+            policy.exclude_newer = value.parsed(Timestamp::parse);
+        }
+    };
+    const auto write = [](const SolvePolicy& policy) {
+        const auto& time = policy.exclude_newer;
+        return TomlValue::of(time && policy.exclude_newer_span.empty() ? time->str()
+                                                                       : policy.exclude_newer_span);
+    };
+    return {"exclude-newer", read, write};
 }
 
 /// `pypi` or `conda`, which list what is in no group.
@@ -231,7 +255,7 @@ const Fields<TargetSpec>& settings() {
         source(names("find-links", &SourceSettings::find_links, parse_address, Order::kept)),
         source(choice("index-strategy", &SourceSettings::index_strategy, {"first", "merged"})),
         policy(prerelease()),
-        policy(field("exclude-newer", &SolvePolicy::exclude_newer, read_cut_off, write_cut_off)),
+        policy(cut_off()),
         policy(names("exclude-newer-exempt", &SolvePolicy::exclude_newer_exempt, parse_source,
                      Order::sorted)),
         policy(

@@ -216,21 +216,18 @@ Error changed_files_error(const FileObjections& objections, const LockOptions& o
 
 } // namespace
 
-void reject_changed_files(const LockOutcome& outcome, const LockOptions& options,
+void reject_changed_files(const Lock& lock, const Lock& earlier, const LockOptions& options,
                           const Project& project, const Session& session) {
-    if (!outcome.previous) {
-        return;
-    }
-    const ResolveRequest asked{.upgrade = options.upgrade_packages};
+    const ResolveRequest asked = upgrades_of(options);
     std::optional<EarlierFiles> earlier_files;
     FileObjections objections;
-    for (const LockedTarget& target : outcome.lock.targets) {
-        const LockedTarget* before = outcome.previous->find(target.spec.name);
+    for (const LockedTarget& target : lock.targets) {
+        const LockedTarget* before = earlier.find(target.spec.name);
         if (before != nullptr && before->packages == target.packages) {
             continue;
         }
         if (!earlier_files) {
-            earlier_files.emplace(*outcome.previous);
+            earlier_files.emplace(earlier);
         }
         compare_files(target, *earlier_files, asked,
                       session.sources(target.spec, project.directory()), objections);

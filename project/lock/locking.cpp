@@ -9,6 +9,8 @@
 #include "platforms/probe/host.hpp"
 #include "project/lock/build_needs.hpp"
 #include "project/lock/changed_files.hpp"
+#include "project/lock/conflicted_lock.hpp"
+#include "project/lock/cut_off.hpp"
 #include "project/lock/folder_metadata.hpp"
 #include "project/lock/pip_sources.hpp"
 #include "project/lock/solving.hpp"
@@ -21,18 +23,28 @@ namespace lockstep {
 namespace {
 
 /// `--upgrade` drops every preference, so it is also the way out of a damaged lock.
-std::optional<Lock> read_previous(const Project& project, const LockOptions& options,
-                                  Reporter& reporter) {
+FoundLock read_previous(const Project& project, const LockOptions& options,
+                        const Session& session) {
     try {
-        return project.read_lock_if_present();
+        return find_lock(project, session.variables);
     } catch (const Error& error) {
         if (!options.upgrade || !options.target.empty() ||
             error.code() != ErrorCode::invalid_input) {
             throw;
         }
-        reporter.warning(fmt::format("replacing the lock: {}", error.what()), "");
-        return std::nullopt;
+        session.reporter.warning(fmt::format("replacing the lock: {}", error.what()), "");
+        return {};
     }
+}
+
+/// The lock cannot be merged before the manifest is, and the user should not try it by hand.
+Manifest manifest_to_lock(const Project& project) try {
+    return project.read_manifest();
+} catch (const Error& error) {
+    if (!shows_conflict(project)) {
+        throw;
+    }
+    throw error.with_further_hint("then run `lockstep lock`, which merges lockstep.lock for you");
 }
 
 AlignMode align_mode(const LockOptions& options) {
@@ -65,15 +77,15 @@ bool can_compute_own_metadata(const LockedTarget& locked, const Session& session
            start_obstacle(locked.spec, HostProbe(session.variables)).empty();
 }
 
-void warn_of_imported_pins(const LockedTarget& target, const LockOptions& options,
-                           Reporter& reporter) {
+void warn_of_imported_pins(const LockedTarget& target, bool upgrades_all,
+                           const ResolveRequest& asked, Reporter& reporter) {
     std::vector<std::string> held;
     for (const LockedPackage& package : target.packages) {
         const SolvePolicy& policy = target.spec.policy;
         const bool pinned =
             (package.project() != nullptr && policy.pypi_pins.contains(*package.project())) ||
             (package.is_conda() && policy.conda_pins.contains(package.name));
-        if (pinned && (options.upgrade || holds_any(package, options.upgrade_packages))) {
+        if (pinned && (upgrades_all || holds_any(package, asked.upgrade))) {
             held.push_back(package.name);
         }
     }
@@ -87,66 +99,173 @@ void warn_of_imported_pins(const LockedTarget& target, const LockOptions& option
     }
 }
 
+/// One run of `plan_lock`.
+class LockPlanner {
+public:
+    LockPlanner(const Project& project, Manifest manifest, const LockOptions& options,
+                FoundLock found, const Session& session)
+        : project_(project), manifest_(std::move(manifest)), options_(options), session_(session),
+          only_(target_named(manifest_, options.target)), asked_(upgrades_of(options)) {
+        if (found.sides) {
+            merge_.emplace(std::move(*found.sides), manifest_);
+        }
+        earlier_ = merge_ ? merge_->both_sides() : found.lock.value_or(Lock());
+        start_ = merge_ ? merge_->start() : earlier_;
+        outcome_.previous = merge_ ? merge_->ours() : std::move(found.lock);
+        for (TargetSpec& spec : manifest_.targets) {
+            const bool is_renewed = is_upgraded(spec);
+            spec = with_cut_off(std::move(spec), is_renewed ? nullptr : &earlier_);
+        }
+        for (TargetSpec& spec : manifest_.targets) {
+            share_cut_off(spec.policy, manifest_.targets);
+        }
+        for (LockedTarget& section : start_.targets) {
+            share_cut_off(section.spec.policy, manifest_.targets);
+        }
+    }
+
+    LockOutcome plan() {
+        const bool replaces_all = options_.upgrade && only_.empty();
+        if (merge_ && !replaces_all) {
+            merge_->check_decided(asked_);
+        }
+        solve(requests());
+        reject_changed_files(outcome_.lock, earlier_, options_, project_, session_);
+        check_upgrades();
+        check_pip_sources(outcome_, earlier_, project_, manifest_, session_);
+        if (merge_) {
+            outcome_.merge = merge_->report(outcome_.lock, asked_);
+            for (MergeLoss& loss : outcome_.merge->losses) {
+                std::erase_if(loss.targets,
+                              [&](const auto& name) { return is_upgraded(*manifest_.find(name)); });
+            }
+            std::erase_if(outcome_.merge->losses, [](auto& loss) { return loss.targets.empty(); });
+        }
+        outcome_.changed = merge_ || !outcome_.previous ||
+                           render_lock(*outcome_.previous) != render_lock(outcome_.lock);
+        return std::move(outcome_);
+    }
+
+private:
+    bool is_selected(const TargetSpec& spec) const { return only_.empty() || only_ == spec.name; }
+    bool is_upgraded(const TargetSpec& spec) const { return options_.upgrade && is_selected(spec); }
+
+    bool needs_solve(const TargetSpec& spec, const LockedTarget* locked) const {
+        if (merge_ && !merge_->is_whole(spec.name)) {
+            return true;
+        }
+        return is_selected(spec) &&
+               (locked == nullptr || options_.upgrade || (options_.align && spec.policy.align) ||
+                holds_any(locked->packages, asked_.upgrade) ||
+                !spec_changes(locked->spec, spec).empty() ||
+                (!only_.empty() && can_compute_own_metadata(*locked, session_)) ||
+                !folder_changes(project_, *locked, session_).empty());
+    }
+
+    /// Copies the other sections into the outcome.
+    std::vector<ResolveRequest> requests() {
+        std::vector<ResolveRequest> requests;
+        for (const TargetSpec& spec : manifest_.targets) {
+            const LockedTarget* locked = start_.find(spec.name);
+            if (needs_solve(spec, locked)) {
+                reject_literal_secrets(manifest_, spec.name);
+                ResolveRequest request = is_selected(spec) ? asked_ : ResolveRequest();
+                request.spec = spec;
+                request.previous = is_upgraded(spec) ? nullptr : locked;
+                request.shared = &manifest_.shared;
+                if (merge_) {
+                    request.unsettled_builds = merge_->unsettled_builds(spec);
+                }
+                requests.push_back(std::move(request));
+                outcome_.solved.push_back(spec.name);
+            } else if (locked != nullptr) {
+                if (const auto kept = secret_in_lock(*locked, "committing the lock")) {
+                    session_.reporter.warning(kept->what(), kept->hint());
+                }
+                outcome_.lock.targets.push_back(*locked);
+            }
+        }
+        return requests;
+    }
+
+    void solve(std::vector<ResolveRequest> requests) {
+        auto& targets = outcome_.lock.targets;
+        SolvedTargets solved =
+            solve_targets(std::move(requests), targets, manifest_, align_mode(options_), project_,
+                          options_.python, merge_ ? &*merge_ : nullptr, session_);
+        outcome_.alignment = std::move(solved.alignment);
+        for (Solution& solution : solved.solutions) {
+            LockedTarget& target = solution.target;
+            for (Diagnostic& diagnostic : solution.diagnostics) {
+                diagnostic.message.insert(
+                    0, manifest_.targets.size() == 1 ? "" : target.spec.name + ": ");
+                session_.reporter.report(diagnostic);
+            }
+            warn_of_imported_pins(target, options_.upgrade, asked_, session_.reporter);
+            reject_secrets_of_packages(target);
+            targets.push_back(std::move(target));
+        }
+        std::sort(targets.begin(), targets.end(),
+                  [](const auto& a, const auto& b) { return a.spec.name < b.spec.name; });
+    }
+
+    void check_upgrades() const {
+        const auto& targets = outcome_.lock.targets;
+        for (const std::string& name : asked_.upgrade) {
+            if (std::ranges::none_of(
+                    targets, [&](const auto& each) { return holds_any(each.packages, {name}); })) {
+                throw Error(ErrorCode::usage, fmt::format("cannot upgrade `{}`", name),
+                            {"the lock holds no such package"},
+                            "`lockstep list` shows what it holds");
+            }
+        }
+        const TargetSpec* spanned = first_where(manifest_.targets, [&](const TargetSpec& spec) {
+            return is_selected(spec) && !spec.policy.exclude_newer_span.empty();
+        });
+        if (spanned != nullptr && !options_.upgrade && outcome_.previous &&
+            asked_.upgrade.size() > asked_.moves.size()) {
+            session_.reporter.note(fmt::format(
+                "`exclude-newer` stays at {}; only `lockstep lock --upgrade` counts its {} anew",
+                spanned->policy.exclude_newer.value_or(Timestamp()).str(),
+                spanned->policy.exclude_newer_span));
+        }
+    }
+
+    const Project& project_;
+    Manifest manifest_; ///< with a time for each span
+    const LockOptions& options_;
+    const Session& session_;
+    std::string only_;
+    ResolveRequest asked_;
+    std::optional<LockMerge> merge_;
+    Lock earlier_; ///< every section that was locked, on either side of a merge
+    Lock start_;   ///< the section that each target starts from
+    LockOutcome outcome_;
+};
+
+LockOutcome plan_from(FoundLock found, const Project& project, const Manifest& manifest,
+                      const LockOptions& options, const Session& session) {
+    session.fetcher(); // A faulty configuration is an error even where every section is fresh.
+    return LockPlanner(project, manifest, options, std::move(found), session).plan();
+}
+
 } // namespace
+
+ResolveRequest upgrades_of(const LockOptions& options) {
+    ResolveRequest asked;
+    for (const std::string& text : options.upgrade_packages) {
+        VersionRequest request = VersionRequest::parse(text);
+        asked.upgrade.push_back(request.name);
+        if (request.has_versions()) {
+            asked.moves.push_back(std::move(request));
+        }
+    }
+    return asked;
+}
 
 LockOutcome plan_lock(const Project& project, const Manifest& manifest, const LockOptions& options,
                       const Session& session) {
-    session.fetcher(); // A faulty configuration is an error even where every section is fresh.
-    Reporter& reporter = session.reporter;
-    const std::string only = target_named(manifest, options.target);
-    LockOutcome outcome{.previous = read_previous(project, options, reporter)};
-    std::vector<ResolveRequest> requests;
-    for (const TargetSpec& spec : manifest.targets) {
-        const LockedTarget* locked = outcome.previous ? outcome.previous->find(spec.name) : nullptr;
-        const bool selected = only.empty() || only == spec.name;
-        if (selected &&
-            (locked == nullptr || options.upgrade || (options.align && spec.policy.align) ||
-             holds_any(locked->packages, options.upgrade_packages) ||
-             !spec_changes(locked->spec, spec).empty() ||
-             (!only.empty() && can_compute_own_metadata(*locked, session)) ||
-             !folder_changes(project, *locked, session).empty())) {
-            reject_literal_secrets(manifest, spec.name);
-            requests.push_back({.spec = spec,
-                                .previous = options.upgrade ? nullptr : locked,
-                                .upgrade = options.upgrade_packages,
-                                .shared = &manifest.shared});
-            outcome.solved.push_back(spec.name);
-        } else if (locked != nullptr) {
-            if (const auto kept = secret_in_lock(*locked, "committing the lock")) {
-                reporter.warning(kept->what(), kept->hint());
-            }
-            outcome.lock.targets.push_back(*locked);
-        }
-    }
-    auto& targets = outcome.lock.targets;
-    SolvedTargets solved = solve_targets(requests, targets, manifest, align_mode(options), project,
-                                         options.python, session);
-    outcome.alignment = std::move(solved.alignment);
-    for (Solution& solution : solved.solutions) {
-        LockedTarget& target = solution.target;
-        for (Diagnostic& diagnostic : solution.diagnostics) {
-            diagnostic.message.insert(0,
-                                      manifest.targets.size() == 1 ? "" : target.spec.name + ": ");
-            reporter.report(diagnostic);
-        }
-        warn_of_imported_pins(target, options, reporter);
-        reject_secrets_of_packages(target);
-        targets.push_back(std::move(target));
-    }
-    std::sort(targets.begin(), targets.end(),
-              [](const auto& a, const auto& b) { return a.spec.name < b.spec.name; });
-    reject_changed_files(outcome, options, project, session);
-    for (const std::string& name : options.upgrade_packages) {
-        if (std::ranges::none_of(
-                targets, [&](const auto& target) { return holds_any(target.packages, {name}); })) {
-            throw Error(ErrorCode::usage, fmt::format("cannot upgrade `{}`", name),
-                        {"the lock holds no such package"}, "`lockstep list` shows what it holds");
-        }
-    }
-    check_pip_sources(outcome, project, manifest, session);
-    outcome.changed =
-        !outcome.previous || render_lock(*outcome.previous) != render_lock(outcome.lock);
-    return outcome;
+    return plan_from(read_previous(project, options, session), project, manifest, options, session);
 }
 
 std::vector<std::string> folder_changes(const Project& project, const LockedTarget& locked,
@@ -199,12 +318,15 @@ std::vector<std::string> staleness(const Project& project, const Manifest& manif
 }
 
 LockOutcome lock_project(LockOptions options, Session& session) {
-    session.refresh = session.refresh || options.upgrade || !options.upgrade_packages.empty();
     const Project project = session.project();
     const ProjectTurn turn(project, session.dry_run, session.reporter);
-    const Manifest manifest = project.read_manifest();
+    const Manifest manifest = manifest_to_lock(project);
     options.target = session.target();
-    LockOutcome outcome = plan_lock(project, manifest, options, session);
+    FoundLock found = read_previous(project, options, session);
+    // The other side of a merge may hold files that are newer than this machine's cache.
+    session.refresh =
+        session.refresh || options.upgrade || !options.upgrade_packages.empty() || found.sides;
+    LockOutcome outcome = plan_from(std::move(found), project, manifest, options, session);
     save_lock(project, outcome, session);
     return outcome;
 }
@@ -222,6 +344,10 @@ LockOutcome check_project_lock(const LockOptions& options, const Session& sessio
                     "see what aligning would change with `lockstep lock --align --dry-run`");
     }
     LockOutcome outcome{.lock = project.read_lock()};
+    if (awaits_merge(project, outcome.lock, session.variables)) {
+        throw Error(ErrorCode::stale_lock, "lockstep.lock has only one side of a merge", {},
+                    "run `lockstep lock`, which keeps the changes of both sides");
+    }
     if (auto reasons = staleness(project, manifest, outcome.lock, session.target(), session);
         !reasons.empty()) {
         throw Error(ErrorCode::stale_lock,

@@ -20,7 +20,11 @@
 // Loop 1 also solves each source package's build environment, which runs all six loops in turn.
 // It uses source_catalog to fetch and read source packages, folder_metadata for what their files
 // say, backend_runner for what only their code can say, and build_needs for the nested request.
+//
+// After a merge, and for `--upgrade-package NAME==VERSION`, resolver/keep/ repeats all of that to
+// win back versions. conflicted_lock finds a merge's sides, and lock_merge joins them.
 
+#include "project/lock/lock_merge.hpp"
 #include "project/project.hpp"
 #include "project/session.hpp"
 #include "resolver/align/align.hpp"
@@ -30,21 +34,26 @@ namespace lockstep {
 struct LockOptions {
     std::string target; ///< the only target to solve; empty for all
     bool upgrade = false;
-    std::vector<std::string> upgrade_packages;
+    std::vector<std::string> upgrade_packages; ///< as typed: names, perhaps with versions
     bool align = false;   ///< move locked versions to remove the differences between targets
     std::string python{}; ///< runs backends for `interpreter = "system"`; empty to search PATH
 };
 
 struct LockOutcome {
-    std::optional<Lock> previous;
+    std::optional<Lock> previous; ///< after a merge, our side
     Lock lock;
     std::vector<std::string> solved; ///< the targets that were solved, not copied
     AlignmentReport alignment;
     bool changed = false;
+    std::optional<MergeReport> merge{}; ///< nothing unless the lock was in conflict
 };
 
+/// A request that has only what `upgrade_packages` asks for. Throws a usage Error.
+ResolveRequest upgrades_of(const LockOptions& options);
+
 /// Works out the lock for a manifest, and writes nothing. Fresh sections of the project's lock are
-/// copied and the others solved. Throws one Error that names every target without a solution.
+/// copied and the others solved. A lock that is in conflict is merged, in all its targets. Throws
+/// one Error that names every target without a solution.
 LockOutcome plan_lock(const Project& project, const Manifest& manifest, const LockOptions& options,
                       const Session& session);
 

@@ -35,10 +35,10 @@ PackagesByName taken_from_pypi(const LockedTarget& target) {
 }
 
 /// Without those that `[package-index]` sends there.
-PackagesByName newly_from_pypi(const LockedTarget& target, const std::optional<Lock>& previous) {
+PackagesByName newly_from_pypi(const LockedTarget& target, const Lock& earlier) {
     PackagesByName packages = taken_from_pypi(target);
-    for (std::size_t i = 0; previous && i < previous->targets.size(); ++i) {
-        for (const auto& [name, package] : taken_from_pypi(previous->targets[i])) {
+    for (const LockedTarget& section : earlier.targets) {
+        for (const auto& [name, package] : taken_from_pypi(section)) {
             packages.erase(name);
         }
     }
@@ -185,13 +185,13 @@ Error namesake_error(const std::vector<Namesakes>& all, const LockedTarget& targ
 
 } // namespace
 
-void check_pip_sources(const LockOutcome& outcome, const Project& project, const Manifest& manifest,
-                       const Session& session) {
+void check_pip_sources(const LockOutcome& outcome, const Lock& earlier, const Project& project,
+                       const Manifest& manifest, const Session& session) {
     std::string no_index;
     for (const std::string& name : outcome.solved) {
         const LockedTarget& target = *outcome.lock.find(name);
         const TargetSpec& spec = *manifest.find(name);
-        PackagesByName packages = newly_from_pypi(target, outcome.previous);
+        PackagesByName packages = newly_from_pypi(target, earlier);
         if (packages.empty() || manifest.ignoring_pip_sources.contains(name)) {
             continue;
         }

@@ -8,6 +8,7 @@
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
 #include "project/lock/target_locker.hpp"
+#include "resolver/keep/keeping.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -62,8 +63,9 @@ void add_failure(std::vector<SharedConflict>& failures, const std::string& targe
     failures.push_back({{target}, std::move(conflict)});
 }
 
+/// `are_separate` says whether one target could be locked without the others.
 std::vector<Solution> all_solved(std::vector<Resolution> resolutions,
-                                 const std::vector<ResolveRequest>& requests) {
+                                 const std::vector<ResolveRequest>& requests, bool are_separate) {
     std::vector<Solution> solutions;
     std::vector<SharedConflict> failures;
     for (std::size_t i = 0; i < requests.size(); ++i) {
@@ -74,7 +76,7 @@ std::vector<Solution> all_solved(std::vector<Resolution> resolutions,
         }
     }
     if (!failures.empty()) {
-        throw no_solution(failures, !solutions.empty());
+        throw no_solution(failures, are_separate && !solutions.empty());
     }
     return solutions;
 }
@@ -128,7 +130,7 @@ ResolveRequest request_of(const TargetSpec& spec, const std::vector<ResolveReque
 SolvedTargets solve_targets(std::vector<ResolveRequest> requests,
                             const std::vector<LockedTarget>& kept, const Manifest& manifest,
                             AlignMode mode, const Project& project, const std::string& python,
-                            const Session& session) {
+                            const LockMerge* merge, const Session& session) {
     std::vector<AlignedTarget> others;
     for (const LockedTarget& section : kept) {
         if (const TargetSpec& now = *manifest.find(section.spec.name); now.policy.align) {
@@ -154,11 +156,20 @@ SolvedTargets solve_targets(std::vector<ResolveRequest> requests,
     };
     const Progress progress(session.reporter, "Solving", 0, Reporter::Unit::items);
     std::vector<Resolution> resolutions(requests.size());
+    std::vector<ResolveRequest> limited = requests; // A stand-in may read `requests` meanwhile.
     const auto solve_alone = [&](std::size_t i) {
-        resolutions[i] = lock_target(requests[i], *sources[i], session, python, find_stand_in);
+        resolutions[i] = solve_keeping(
+            limited[i], merge != nullptr ? merge->claims(requests[i].spec.name) : RankedClaims(),
+            [&](const ResolveRequest& request) {
+                return lock_target(request, *sources[i], session, python, find_stand_in);
+            });
     };
     parallel_for(requests.size(), solve_alone, parallel_targets);
-    const std::vector<Solution> alone = all_solved(std::move(resolutions), requests);
+    const std::vector<Solution> alone =
+        all_solved(std::move(resolutions), requests, merge == nullptr);
+    if (mode != AlignMode::converge) {
+        requests = std::move(limited);
+    }
 
     std::vector<AlignedTarget> targets;
     for (std::size_t i = 0; i < requests.size(); ++i) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "project/lock/lock_merge.hpp"
 #include "project/project.hpp"
 #include "project/session.hpp"
 #include "resolver/align/align.hpp"
@@ -12,11 +13,11 @@ struct SolvedTargets {
 };
 
 /// Solves each request alone, and then brings the results into line with each other and with the
-/// `kept` sections. `python` is as in LockOptions. Throws one Error that names every target without
-/// a solution.
+/// `kept` sections. `python` is as in LockOptions, and `merge` may be null. Throws one Error that
+/// names every target without a solution.
 SolvedTargets solve_targets(std::vector<ResolveRequest> requests,
                             const std::vector<LockedTarget>& kept, const Manifest& manifest,
                             AlignMode mode, const Project& project, const std::string& python,
-                            const Session& session);
+                            const LockMerge* merge, const Session& session);
 
 } // namespace lockstep

@@ -8,6 +8,7 @@
 #include "lockfiles/lock/graph.hpp"
 #include "project/lock/backend_runner.hpp"
 #include "project/lock/build_needs.hpp"
+#include "project/lock/cut_off.hpp"
 #include "project/lock/folder_metadata.hpp"
 #include "project/lock/source_catalog.hpp"
 #include "resolver/lagging_shards.hpp"
@@ -359,6 +360,7 @@ private:
         const LockedTarget* previous = root_.request.previous;
         const auto locate = [&](const std::string& url) { return supply_.sources.locate(url); };
         return previous != nullptr && source_key(earlier) == source_key(package) &&
+               !root_.request.unsettled_builds.contains(package.name) &&
                !holds_any(earlier.build_packages(), root_.request.upgrade) &&
                builds_alike(previous->spec, spec_, earlier) &&
                changed_folders(earlier.build_packages(), locate).empty();
@@ -494,6 +496,14 @@ private:
                      .build = std::move(context)},
                     LearntSources(catalog_),
                     needs.fixed};
+        // A version that is asked of the target's own package is not asked of the builds' copies.
+        for (const VersionRequest& move : root_.request.moves) {
+            if (find_packages(target(), move.name).empty()) {
+                layer.request.moves.push_back(move);
+            } else {
+                std::erase(layer.request.upgrade, move.name);
+            }
+        }
         std::erase_if(layer.request.upgrade,
                       [&](const std::string& name) { return holds_any(needs.fixed, {name}); });
         std::optional<Resolution> resolution = solve(layer);
@@ -544,7 +554,9 @@ Resolution lock_target(const ResolveRequest& request, PackageSources& sources,
 
 std::string name_from_backend(const std::string& tentative, const ResolveRequest& request,
                               PackageSources& sources, const Session& session) {
-    return TargetLocker(request, session.supply(sources), "").find_name(tentative);
+    ResolveRequest dated = request;
+    dated.spec = with_cut_off(request.spec, nullptr);
+    return TargetLocker(dated, session.supply(sources), "").find_name(tentative);
 }
 
 } // namespace lockstep

@@ -7,15 +7,12 @@
 #include <fmt/format.h>
 
 namespace lockstep::resolver {
-namespace {
 
 bool share_a_python(const LockedTarget& one, const LockedTarget& other) {
     return one.spec.python == other.spec.python ||
            (one.python && other.python && one.python->number(0) == other.python->number(0) &&
             one.python->number(1) == other.python->number(1));
 }
-
-} // namespace
 
 Participant::Participant(const AlignedTarget& target, std::vector<const LockedTarget*> group,
                          AlignMode mode)

@@ -35,6 +35,9 @@ private:
     std::map<Subject, PackageVersion> fixed_;
 };
 
+/// Whether two sections have one minor version of Python, or one `python` setting.
+bool share_a_python(const LockedTarget& one, const LockedTarget& other);
+
 /// The places of the targets that are aligned with each other: those with one minor version of
 /// Python, or with one `python` setting, which may then lead them to one. Each group has several:
 /// first those that are solved and then those that are kept, each by name.

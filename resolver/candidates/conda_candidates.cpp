@@ -41,6 +41,13 @@ std::optional<Rejection> rejection_of(const CondaBuild& build, const Rules& rule
             return Rejection{Reason::unsuitable, std::move(why)};
         }
     }
+    if (rules.has_limits()) {
+        if (std::string why = rules.object_by_limits(
+                {Ecosystem::conda, record.name, build.projects, record.version, record.build});
+            !why.empty()) {
+            return Rejection{Reason::unsuitable, std::move(why)};
+        }
+    }
     return std::nullopt;
 }
 

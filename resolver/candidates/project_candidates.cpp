@@ -385,6 +385,15 @@ private:
         return std::nullopt;
     }
 
+    std::optional<Rejection> object_by_limits(const pypi::Version& version, bool is_sdist) const {
+        std::string why = rules_.object_by_limits({.name = package_.name,
+                                                   .projects = {package_.name},
+                                                   .version = version,
+                                                   .is_source = is_sdist});
+        return why.empty() ? std::nullopt
+                           : std::optional(Rejection{Reason::unsuitable, std::move(why)});
+    }
+
     void consider(const Distribution& from, const std::optional<Timestamp>& cutoff) {
         const pypi::IndexFile& file = *from.listed.file;
         auto wheel = pypi::WheelNameParts::try_parse(file.filename);
@@ -414,6 +423,8 @@ private:
             rejection = Rejection{Reason::source_only};
         } else if (is_sdist && !rejection && bars_sdists_) {
             rejection = Rejection{Reason::only_binary};
+        } else if (!rejection && rules_.has_limits()) {
+            rejection = object_by_limits(version, is_sdist);
         }
         if (rejection && explains_) {
             rejection->version = std::move(version);

@@ -1,5 +1,6 @@
 #include "resolver/candidates/rules.hpp"
 
+#include "base/error.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
@@ -12,7 +13,9 @@ namespace lockstep::resolver {
 
 Rules::Rules(const ResolveRequest& request, Sources& sources, std::set<std::string> withheld)
     : request_(request), sources_(sources), names_(request.spec.sources.conda_names),
-      withheld_(std::move(withheld)), recorded_(std::make_shared<RecordedSources>()) {
+      withheld_(std::move(withheld)), recorded_(std::make_shared<RecordedSources>()),
+      limits_(transformed(request.moves, &VersionRequest::limit)) {
+    append_all(limits_, request.limits);
     if (request.alignment) {
         wishes_ = std::make_shared<WishList>(*request.alignment);
     }
@@ -149,6 +152,12 @@ const LockedPackage* Rules::preference(Ecosystem ecosystem, const std::string& n
     return found == all.end() ? nullptr : found->second;
 }
 
+std::string Rules::object_by_limits(const PackageOffer& offer) const {
+    const VersionLimit* limit =
+        first_where(limits_, [&](const VersionLimit& each) { return each.bars(offer); });
+    return limit != nullptr ? limit->reason : "";
+}
+
 std::vector<const pypi::Requirement*>
 Rules::about(const std::vector<pypi::Requirement>& requirements, const std::string& project) const {
     std::vector<const pypi::Requirement*> found;
@@ -167,6 +176,9 @@ void Rules::assume_python(const pypi::Version& version) {
 }
 
 std::optional<Timestamp> source_cutoff(const TargetSpec& spec, const std::string& source) {
+    if (!spec.policy.exclude_newer_span.empty() && !spec.policy.exclude_newer) {
+        throw Error(ErrorCode::internal, "the span of `exclude-newer` was given no time");
+    }
     const auto& exempt = spec.policy.exclude_newer_exempt;
     const bool listed = std::ranges::any_of(exempt, [&](const std::string& name) {
         return name == source || std::string(find_links_prefix) + name == source;

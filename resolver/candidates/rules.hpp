@@ -52,6 +52,10 @@ public:
     /// be a conda package.
     const LockedPackage* preference(Ecosystem ecosystem, const std::string& name) const;
 
+    bool has_limits() const { return !limits_.empty(); }
+    /// Why a move or a limit of the request rules the offer out, or "".
+    std::string object_by_limits(const PackageOffer& offer) const;
+
     /// A wheel's own metadata, unless the manifest declares other. Throws as its index does.
     const pypi::Metadata& metadata_of(WheelIndex& index, const pypi::IndexFile& wheel) const;
 
@@ -73,11 +77,12 @@ private:
         std::make_shared<std::map<const pypi::Metadata*, pypi::Metadata>>();
     std::map<std::string, const LockedPackage*> conda_preferences_;
     std::map<std::string, const LockedPackage*> project_preferences_;
+    std::vector<VersionLimit> limits_;
     std::optional<pypi::MarkerEnvironment> environment_;
     std::vector<ChannelChoice> channel_choices_;
 };
 
-/// The cut-off date, unless the source is exempt from it.
+/// The cut-off date, unless the source is exempt from it. A span must have been given its time.
 std::optional<Timestamp> source_cutoff(const TargetSpec& spec, const std::string& source);
 
 /// The source name of each find-links location.

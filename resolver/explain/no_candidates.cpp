@@ -122,7 +122,10 @@ NoCandidates describe(const Rejection& newest, const Package& package, Graph& gr
         }
         return {
             {fmt::format("not known to be published by {}", cutoff.value_or(Timestamp()).str())},
-            "move `exclude-newer` to a later date"};
+            graph.rules().spec().policy.exclude_newer_span.empty()
+                ? "move `exclude-newer` to a later date"
+                : "shorten the span of `exclude-newer`, or count it from today with `lockstep lock "
+                  "--upgrade`"};
     case Reason::yanked:
         return {{fmt::format("yanked by the publisher{}",
                              newest.detail.empty() ? "" : " (" + newest.detail + ")")},

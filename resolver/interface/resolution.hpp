@@ -2,6 +2,7 @@
 
 #include "base/diagnostic.hpp"
 #include "resolver/interface/alignment.hpp"
+#include "resolver/interface/limits.hpp"
 #include "resolver/interface/source_reader.hpp"
 
 #include <functional>
@@ -45,6 +46,12 @@ struct ResolveRequest {
     std::optional<Alignment> alignment;
     /// What the aligned targets have locked, by name. A repository starts from their commit.
     std::vector<const LockedTarget*> siblings{};
+    /// The versions to which some of `upgrade` must go.
+    std::vector<VersionRequest> moves{};
+    /// They bear on this solve alone, and not on its build environments.
+    std::vector<VersionLimit> limits{};
+    /// The source packages of `previous` whose build environments there are only preferences.
+    std::set<std::string> unsettled_builds{};
 
     /// Whether `upgrade` holds the name, in any spelling.
     bool upgrades(std::string_view name) const;

@@ -52,6 +52,7 @@ TEST_CASE("a setting is read in every form that has one meaning", "[manifest]") 
         {"indexes = []", "indexes", "[]"},
         {"channels = ['Lab', 'Conda-Forge']", "channels", R"(["Lab", "conda-forge"])"},
         {"torch_backend = 'CU126'", "torch-backend", R"("cu126")"},
+        {"exclude-newer = '1 week'", "exclude-newer", R"("7 days")"},
         {"exclude-newer = 2026-02-01", "exclude-newer", R"("2026-02-01T23:59:59Z")"},
         {"prerelease = 'if-necessary-or-explicit'", "prerelease", "default"},
         {"prerelease = true", "prerelease", R"("allow")"},

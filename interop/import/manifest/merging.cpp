@@ -234,7 +234,9 @@ private:
             imported.index_strategy.value_or(after.sources.index_strategy);
         after.policy.prerelease = imported.prerelease.value_or(after.policy.prerelease);
         if (imported.exclude_newer) {
-            after.policy.exclude_newer = imported.exclude_newer;
+            TomlValue table;
+            table.add("exclude-newer", TomlValue::of(*imported.exclude_newer));
+            settings().read(after, table);
         }
         if (!imported.torch_backend.empty()) {
             after.policy.torch_backend = imported.torch_backend;

@@ -56,8 +56,10 @@ std::vector<std::string> overruled_names(const Import& import, const TargetSpec&
                               target.sources.index_strategy != shared.sources.index_strategy);
     add("prerelease", given.prerelease && !own.prerelease &&
                           target.policy.prerelease != shared.policy.prerelease);
-    add("exclude-newer", given.exclude_newer && !own.exclude_newer &&
-                             target.policy.exclude_newer != shared.policy.exclude_newer);
+    add("exclude-newer",
+        given.exclude_newer && !own.exclude_newer &&
+            (target.policy.exclude_newer != shared.policy.exclude_newer ||
+             target.policy.exclude_newer_span != shared.policy.exclude_newer_span));
     return names;
 }
 

@@ -5,6 +5,7 @@
 #include "base/lists.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "base/time_span.hpp"
 #include "interop/import/specs/table_requests.hpp"
 #include "interop/import/specs/uv_builds.hpp"
 #include "lockfiles/spec/settings.hpp"
@@ -58,6 +59,14 @@ TargetSpec read_like_uv(const TomlValue& value) {
     return spec;
 }
 
+/// pixi also takes months and years.
+bool is_exact_span(const std::string& text) try {
+    TimeSpan::parse(text);
+    return true;
+} catch (const Error&) {
+    return false;
+}
+
 /// Whether the setting has a counterpart.
 bool read_uv_setting(SpecReading& reading, const TomlValue& value) {
     ImportedSettings& into = reading.result.shared;
@@ -87,7 +96,9 @@ bool read_uv_setting(SpecReading& reading, const TomlValue& value) {
     } else if (value.has_key("torch-backend")) {
         into.torch_backend = read_like_uv(value).policy.torch_backend;
     } else if (value.has_key("exclude-newer") && value.text.find('-') == 4) {
-        into.exclude_newer = read_like_uv(value).policy.exclude_newer;
+        into.exclude_newer = value.parsed(Timestamp::parse).str();
+    } else if (value.has_key("exclude-newer") && is_exact_span(value.text)) {
+        into.exclude_newer = TimeSpan::parse(value.text).str();
     } else {
         return false;
     }
@@ -191,7 +202,9 @@ void read_uv_options(SpecReading& reading, const std::string& heading, const Tom
         if (!is_settled_uv_key(value) && !read_uv_setting(reading, value) &&
             !read_uv_build_setting(reading, heading, value)) {
             leave_setting(reading, heading, value, "lockstep has no such setting or value",
-                          value.has_key("exclude-newer") ? "write a date, such as 2026-01-31" : "");
+                          value.has_key("exclude-newer")
+                              ? "write a date such as 2026-01-31, or a span such as `30 days`"
+                              : "");
         }
     }
 }
