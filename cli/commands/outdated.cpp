@@ -20,8 +20,11 @@ Examples:
   lockstep outdated --target gpu --json)";
 
 std::string upgrade_line(const OutdatedPackage& outdated, const Session& session) {
-    return command_for_same_environment(
-        "lock --upgrade-package " + shell_quote(outdated.package->name.str()), {}, session);
+    std::string command = "lock --upgrade-package " + shell_quote(outdated.package->name.str());
+    if (!session.named_project.empty()) {
+        command += " --project " + shell_quote(session.named_project.string());
+    }
+    return command_for_same_environment(command, {}, session);
 }
 
 Json outdated_json(const OutdatedPackage& outdated, const Session& session) {

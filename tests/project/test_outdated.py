@@ -57,10 +57,10 @@ def test_each_package_has_its_cause_and_its_line_gives_what_it_says(project):
     assert outdated(project, "--offline") == found
     assert snapshot(project.root) == before
 
-    for name, each in found.items():
+    for each in project.run("outdated", "--json", "--project", project.root, cwd=project.home).json:
         if each["command"]:
-            project.run(*shlex.split(each["command"])[1:])
-            assert project.versions()[name] == each["upgrade"]
+            project.run(*shlex.split(each["command"])[1:], cwd=project.home)
+            assert project.versions()[each["name"]] == each["upgrade"]
 
 
 def test_the_targets_own_settings_and_all_its_groups_count(project):
