@@ -1,6 +1,5 @@
 #include "bench/presentation.hpp"
 
-#include "base/document/manifest_file.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
 
@@ -177,9 +176,9 @@ std::string advice(const ReportComparison& comparison) {
     if (strict.verdict == Verdict::identical) {
         return comparison.modes.at(Mode::native).verdict == Verdict::identical
                    ? ""
-                   : fmt::format("to run your own programs as in strict mode, set `numerics = "
-                                 "\"strict\"` in `{}`",
-                                 ManifestFile().name);
+                   : "to run your own programs as in strict mode, set `numerics = \"strict\"` in "
+                     "the "
+                     "manifest";
     }
     const ModeRun& first = *comparison.reports[0].report.run(Mode::strict);
     const bool alike = std::ranges::all_of(comparison.reports, [&first](const NamedReport& named) {

@@ -390,7 +390,9 @@ void TomlEditor::remove_member(const TomlValue& table, const TomlValue& member) 
         const TomlValue& value = *pending.back();
         pending.pop_back();
         const std::size_t start = line_start(at(value.begin));
-        if (!value.is_table() || is_inline(value)) {
+        const bool has_headers = value.is_array() && !value.items.empty() &&
+                                 value.items.front().is_table() && !is_inline(value.items.front());
+        if (!has_headers && (!value.is_table() || is_inline(value))) {
             lines[start] = line_end(at(value.end));
             continue;
         }

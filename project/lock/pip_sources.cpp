@@ -214,9 +214,9 @@ void check_pip_sources(const LockOutcome& outcome, const Lock& earlier, const Pr
         session.reporter.warning(
             fmt::format("new packages come from `pypi`, although {} tells pip to use no index",
                         no_index),
-            fmt::format("to use none either, write `indexes = []` and `find-links` in {}; "
+            fmt::format("to use none either, write `indexes = []` and `find-links` {}; "
                         "`pip-sources = \"ignore\"` ends this warning",
-                        manifest.shared.manifest.name));
+                        manifest.shared.manifest.top()));
     }
 }
 

@@ -41,13 +41,15 @@ void ManifestChange::expect_unchanged(const std::optional<std::string>& bytes) c
 }
 
 /// What an editor has saved meanwhile stays.
-void ManifestChange::take_back(const std::string& after) const {
+void ManifestChange::take_back(const std::string& after, fs::file_time_type time) const {
     const fs::path path = project_.manifest_path();
     if (read_file_if_present(path) != after) {
         return;
     }
     if (before_) {
         write_file_atomically(path, *before_, Durability::durable);
+        std::error_code unsupported;
+        fs::last_write_time(path, time, unsupported);
     } else {
         remove_tree(path);
     }
@@ -82,6 +84,8 @@ ChangeOutcome ManifestChange::commit(const std::string& after, const Wording& wo
     if (locks && !saves_first) {
         outcome.lock = solve(manifest);
     }
+    std::error_code absent;
+    const fs::file_time_type time = fs::last_write_time(outcome.manifest, absent);
     save(after);
     try {
         if (saves_first) {
@@ -92,7 +96,7 @@ ChangeOutcome ManifestChange::commit(const std::string& after, const Wording& wo
             save_lock(project_, *outcome.lock, session_);
         }
     } catch (...) {
-        take_back(after);
+        take_back(after, time);
         throw;
     }
     const std::string verb = session_.dry_run ? "Would " + wording.would_do : wording.done;

@@ -43,7 +43,7 @@ public:
 
 private:
     void expect_unchanged(const std::optional<std::string>& bytes) const;
-    void take_back(const std::string& after) const;
+    void take_back(const std::string& after, fs::file_time_type time) const;
     LockOutcome solve(const Manifest& manifest) const;
 
     const Project& project_;

@@ -1,5 +1,7 @@
 """What `export` writes for containers. tests/real/test_images.py builds from it."""
 
+import re
+
 import pytest
 
 from tests.support import wheel
@@ -99,3 +101,24 @@ def test_a_path_that_a_build_cannot_take_is_refused(project, folder, cause):
 def test_a_folder_in_the_home_is_outside_the_project(project):
     with_wheels_in(project, project.home / "wheels", "~/wheels")
     assert "outside the project" in recipe(project, "dockerfile", expect=2)
+
+
+def test_a_recipe_installs_only_the_groups_that_are_asked_for(project):
+    project.pypi.add(wheel("check"), wheel("pages"))
+    groups = {"dev": {"pypi": ["check"]}, "docs": {"pypi": ["pages"]}}
+    project.manifest(groups=groups)
+    project.run("lock")
+
+    def installed(kind, *args):
+        (options,) = re.findall(
+            r"lockstep sync .* --prefix \S+([^\\\n]*)", recipe(project, kind, *args)
+        )
+        return {each["name"] for each in project.run("list", "--json", *options.split()).json}
+
+    for kind in FORMATS:
+        assert installed(kind) == {"python"}
+        assert installed(kind, "--group", "docs") == {"python", "pages"}
+    project.manifest(groups=groups, default_groups="all")
+    project.run("lock")
+    assert "`--group docs`" in recipe(project, "dockerfile", "--dev", expect=2)
+    assert installed("dockerfile", "--dev", "--group", "docs") == {"python", "check", "pages"}

@@ -148,7 +148,13 @@ x = ["a"]
 test = ["A>1", "b"]
 dev = [{ include-group = "test" }, "a"]
 [tool.uv.sources]
-a = { path = "a" }"""
+[[tool.uv.sources.a]]
+path = "a"
+marker = "os_name == 'posix'"
+[[tool.uv.sources.a]]
+path = "other"
+marker = "os_name == 'nt'"
+"""
     settings = f'python = "{PYTHON}"\npypi-pins = {{ a = "2.0" }}'
     write_pyproject(project, 'dependencies = ["a"]', tables, settings=settings, own='pypi = ["a"]')
     assert "--group test b`" in project.run("remove", "--dev", "b", expect=2).stderr

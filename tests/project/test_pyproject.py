@@ -272,6 +272,20 @@ def test_dynamic_dependencies_come_from_the_backend(project):
     assert "dependencies" not in read_pyproject(project)["project"]
 
 
+def test_a_dynamic_extra_is_named_in_a_group(project):
+    publish(project, "app", "check")
+    write_pyproject(
+        project,
+        'dynamic = ["dependencies", "optional-dependencies"]',
+        '[dependency-groups]\ndev = ["mine[test]"]',
+        package=True,
+        requires=["app", "check; extra == 'test'"],
+    )
+    project.run("lock")
+    assert selected(project) == {"mine", "app", "check"}
+    assert selected(project, "--no-dev") == {"mine", "app"}
+
+
 def test_an_edit_that_the_backend_reads_is_locked_as_saved_or_taken_back(project):
     publish(project, "app", "more")
     code = "import tomllib\ntable = tomllib.load(open('pyproject.toml', 'rb'))['project']\n"
