@@ -122,15 +122,18 @@ void PyprojectManifest::add_project_itself() {
 
 void PyprojectManifest::complete(TargetSpec& spec, const TomlValue& python) const {
     const std::string range = required_python(document_);
+    const bool is_free_threaded = spec.python.ends_with('t');
+    const std::string version =
+        spec.python.substr(0, spec.python.size() - (is_free_threaded ? 1 : 0));
     const std::optional<std::string> both =
-        range.empty() || range == spec.python ? spec.python : python_of_both(spec.python, range);
+        range.empty() || range == version ? version : python_of_both(version, range);
     if (!both) {
         throw python.error(fmt::format("`python = \"{}\"` does not meet `requires-python = \"{}\"`",
                                        spec.python, range),
                            {}, "change one of the two, so that they share a version");
     }
     // No range can say that Python is free-threaded, or is the system's.
-    if (!spec.python.ends_with('t') && spec.interpreter != Interpreter::system) {
+    if (!is_free_threaded && spec.interpreter != Interpreter::system) {
         spec.python = *both;
     }
     uv_.check_conflicts(spec);

@@ -57,6 +57,9 @@ std::optional<std::string> python_of_both(const std::string& one, const std::str
     if (python_after_import(other, one) == other) {
         return other;
     }
+    if (one.ends_with('t') || other.ends_with('t')) {
+        return std::nullopt; // no range can ask for a free-threaded build
+    }
     std::vector<pypi::Specifier> clauses = range_of_python(one).clauses();
     append_all(clauses, range_of_python(other).clauses());
     const std::string both = pypi::SpecifierSet(std::move(clauses)).str();
