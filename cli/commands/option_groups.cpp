@@ -15,7 +15,8 @@ Options group_options(GroupChoice& choice) {
     return {{"--group", &choice.named, "also take this group of packages; may be repeated", "NAME"},
             {"--dev", &choice.dev, "the same as --group dev"},
             {"--all-groups", &choice.all, "take every group"},
-            {"--no-dev", &choice.no_dev, "leave out the group `dev`"}};
+            {"--no-dev", &choice.no_dev, "leave out the group `dev`"},
+            {"--no-default-groups", &choice.no_defaults, "take only the groups that are named"}};
 }
 
 Options environment_options(EnvironmentChoice& choice) {

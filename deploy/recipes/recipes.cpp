@@ -9,8 +9,6 @@
 #include "deploy/image/startup.hpp"
 #include "deploy/recipes/inputs.hpp"
 #include "install/tree/activation.hpp"
-#include "lockfiles/lock/selection.hpp"
-#include "lockfiles/spec/groups.hpp"
 #include "platforms/numerics.hpp"
 
 #include <algorithm>
@@ -50,30 +48,9 @@ std::string in_recipe_project(const std::string& path) {
     return fmt::format("{}/{}", recipe_project, path);
 }
 
-/// The options with which `sync` takes just the groups of `part` from the project's whole lock.
-std::string recipe_group_options(const TargetSpec& part, const fs::path& project) {
-    const fs::path lock = project / "lockstep.lock";
-    const auto whole = parse_lock_section(read_file(lock), lock.string(), part.name);
-    GroupChoice choice{.named = part.default_groups};
-    for (const std::string& group : whole ? whole->spec.default_groups : part.default_groups) {
-        if (contains(part.default_groups, group)) {
-            continue;
-        }
-        if (group != dev_group) {
-            throw recipe_refusal(
-                fmt::format("it would install `{}`, which is a default group", group),
-                fmt::format(
-                    "take that group with `--group {}`, or make the image with `lockstep image`",
-                    group));
-        }
-        choice.no_dev = true;
-    }
-    return choice.is_asked() ? " " + choice.options() : "";
-}
-
 /// Shell commands, to run in the project's copy once the tarball is there.
-std::vector<std::string> recipe_steps(const TargetSpec& spec, const RecipeInputs& inputs,
-                                      const fs::path& project) {
+std::vector<std::string> recipe_steps(const TargetSpec& spec, const std::string& groups,
+                                      const RecipeInputs& inputs) {
     std::vector<std::string> steps = transformed(inputs.bare_folders, [](const auto& folder) {
         return "mkdir -p -- " + shell_quote(folder);
     });
@@ -88,7 +65,7 @@ std::vector<std::string> recipe_steps(const TargetSpec& spec, const RecipeInputs
             "export LOCKSTEP_CACHE_DIR=\"$PWD/.lockstep-cache\"",
             fmt::format("/usr/local/bin/lockstep sync --frozen --compile --target {} --prefix {}{}",
                         shell_quote(spec.name), shell_quote(default_image_prefix(spec)),
-                        recipe_group_options(spec, project)),
+                        groups.empty() ? "" : " " + groups),
             fmt::format("rm -rf \"$LOCKSTEP_CACHE_DIR\" {}", release_tarball(spec.facts.platform)),
         });
     return steps;
@@ -199,8 +176,8 @@ std::string apptainer_header(const std::string& base) {
 
 } // namespace
 
-std::string dockerfile(const LockedTarget& target, const std::string& base, const fs::path& project,
-                       Reporter& reporter) {
+std::string dockerfile(const LockedTarget& target, const std::string& groups,
+                       const std::string& base, const fs::path& project, Reporter& reporter) {
     const TargetSpec& spec = target.spec;
     std::string from = recipe_base(spec, base);
     if (from.starts_with("docker://")) {
@@ -221,7 +198,7 @@ std::string dockerfile(const LockedTarget& target, const std::string& base, cons
         mounts += fmt::format("--mount=type=secret,id={},required=true ", name);
         steps.push_back(fmt::format("export {0}=\"$(cat /run/secrets/{0})\"", name));
     }
-    std::ranges::move(recipe_steps(spec, inputs, project), std::back_inserter(steps));
+    std::ranges::move(recipe_steps(spec, groups, inputs), std::back_inserter(steps));
     std::string text =
         recipe_heading(spec, fmt::format("docker build --platform linux/{}{} .",
                                          oci_architecture(spec.facts.platform), options));
@@ -245,8 +222,9 @@ std::string dockerfile(const LockedTarget& target, const std::string& base, cons
     return text;
 }
 
-std::string apptainer_definition(const LockedTarget& target, const std::string& base,
-                                 const fs::path& project, Reporter& reporter) {
+std::string apptainer_definition(const LockedTarget& target, const std::string& groups,
+                                 const std::string& base, const fs::path& project,
+                                 Reporter& reporter) {
     const TargetSpec& spec = target.spec;
     const std::string header = apptainer_header(recipe_base(spec, base));
     const RecipeInputs inputs =
@@ -264,7 +242,7 @@ std::string apptainer_definition(const LockedTarget& target, const std::string& 
         text += fmt::format("    \"{}\" \"{}\"\n", path, in_recipe_project(path));
     }
     text += fmt::format("\n%post\n    cd {}\n    {}\n", recipe_project,
-                        join(recipe_steps(spec, inputs, project), "\n    "));
+                        join(recipe_steps(spec, groups, inputs), "\n    "));
     text += fmt::format(
         apptainer_activation, fmt::arg("host_variables", apptainer_host_variables(target)),
         fmt::arg("print", print_variables_code), fmt::arg("emptied", emptied_variables(target)),

@@ -190,13 +190,15 @@ std::string GroupChoice::options() const {
     for (const std::string& name : named_groups(*this)) {
         text += " --group " + name;
     }
+    text += no_defaults ? " --no-default-groups" : "";
     return std::string(trim(text + (no_dev ? " --no-dev" : "")));
 }
 
 GroupChoice GroupChoice::of_options(std::string_view options) {
     const auto words = split_words(options);
     GroupChoice choice{.all = contains(words, "--all-groups"),
-                       .no_dev = contains(words, "--no-dev")};
+                       .no_dev = contains(words, "--no-dev"),
+                       .no_defaults = contains(words, "--no-default-groups")};
     for (const std::string_view word : words) {
         if (!word.starts_with('-')) {
             choice.named.emplace_back(word);
@@ -217,7 +219,8 @@ std::vector<std::string> chosen_groups(const TargetSpec& spec, const GroupChoice
                     "drop one of the two options");
     }
     for (const auto& [name, group] : spec.groups) {
-        if (choice.all || (choice.with_defaults && contains(spec.default_groups, name))) {
+        if (choice.all ||
+            (choice.with_defaults && !choice.no_defaults && contains(spec.default_groups, name))) {
             names.push_back(name);
         }
     }

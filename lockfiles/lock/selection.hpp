@@ -10,11 +10,12 @@ struct GroupChoice {
     bool dev = false;
     bool all = false;
     bool no_dev = false;
+    bool no_defaults = false;
     bool with_defaults = true; ///< false for commands that take a group only when asked
 
     /// For what is handed on to other machines.
     static GroupChoice only_when_asked() { return {.with_defaults = false}; }
-    bool is_asked() const { return !named.empty() || dev || all || no_dev; }
+    bool is_asked() const { return !named.empty() || dev || all || no_dev || no_defaults; }
 
     /// The options of a command that takes the default groups, in a normal form such as
     /// `--group docs --no-dev`. Throws Error for what is no name.

@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "install/environment/generation.hpp"
 #include "platforms/probe/host.hpp"
+#include "project/lock/blocking_groups.hpp"
 #include "project/lock/locking.hpp"
 #include "project/turn.hpp"
 
@@ -47,7 +48,13 @@ std::vector<std::string> linux_targets(const Project& project, bool frozen, Repo
 
 Lock first_lock(const Project& project, const Manifest& manifest, const Session& session,
                 const std::string& python) {
-    LockOutcome outcome = plan_lock(project, manifest, {.python = python}, session);
+    const LockOptions options{.python = python};
+    LockOutcome outcome;
+    try {
+        outcome = plan_lock(project, manifest, options, session);
+    } catch (const Error& failure) {
+        throw with_blamed_groups(failure, project, manifest, options, session);
+    }
     save_lock(project, outcome, session);
     session.on_lock(outcome);
     return std::move(outcome.lock);

@@ -113,10 +113,8 @@ blocking_groups(const Project& project, const Manifest& manifest, const LockOpti
     return {}; // a trial has met some other trouble, such as the network's
 }
 
-LockOutcome plan_lock_or_blame_group(const Project& project, const Manifest& manifest,
-                                     const LockOptions& options, const Session& session) try {
-    return plan_lock(project, manifest, options, session);
-} catch (const Error& failure) {
+Error with_blamed_groups(const Error& failure, const Project& project, const Manifest& manifest,
+                         const LockOptions& options, const Session& session) {
     std::vector<std::string> groups;
     std::vector<std::string> commands;
     for (const auto& [group, names] :
@@ -127,9 +125,9 @@ LockOutcome plan_lock_or_blame_group(const Project& project, const Manifest& man
                                        join(names, " ")));
     }
     if (groups.empty()) {
-        throw;
+        return failure;
     }
-    throw failure.with_further_hint(
+    return failure.with_further_hint(
         fmt::format("the fault lies with {}; to lock the rest, run\n{}", groups_in_words(groups),
                     join({commands.rbegin(), commands.rend()}, " && ")));
 }

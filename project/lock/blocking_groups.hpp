@@ -15,8 +15,9 @@ std::map<std::string, std::vector<std::string>>
 blocking_groups(const Project& project, const Manifest& manifest, const LockOptions& options,
                 const Error& failure, const Session& session);
 
-/// `plan_lock`, but a failure that is a group's fault ends with the command that removes its cause.
-LockOutcome plan_lock_or_blame_group(const Project& project, const Manifest& manifest,
-                                     const LockOptions& options, const Session& session);
+/// A failure of `plan_lock`. If it is a group's fault, it ends with the command that removes its
+/// cause.
+Error with_blamed_groups(const Error& failure, const Project& project, const Manifest& manifest,
+                         const LockOptions& options, const Session& session);
 
 } // namespace lockstep

@@ -7,6 +7,7 @@
 #include "lockfiles/spec/freshness.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
+#include "project/lock/blocking_groups.hpp"
 #include "project/lock/build_needs.hpp"
 #include "project/lock/changed_files.hpp"
 #include "project/lock/conflicted_lock.hpp"
@@ -326,7 +327,12 @@ LockOutcome lock_project(LockOptions options, Session& session) {
     // The other side of a merge may hold files that are newer than this machine's cache.
     session.refresh =
         session.refresh || options.upgrade || !options.upgrade_packages.empty() || found.sides;
-    LockOutcome outcome = plan_from(std::move(found), project, manifest, options, session);
+    LockOutcome outcome;
+    try {
+        outcome = plan_from(std::move(found), project, manifest, options, session);
+    } catch (const Error& failure) {
+        throw with_blamed_groups(failure, project, manifest, options, session);
+    }
     save_lock(project, outcome, session);
     return outcome;
 }

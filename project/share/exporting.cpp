@@ -104,19 +104,25 @@ void note_groups_left_out(const std::vector<LockedTarget>& sections, const Group
     }
 }
 
+/// `part` is what is asked for of `whole`.
+interop::Export make_recipe(const ExportChoice& choice, const Session& session,
+                            const Project& project, const LockedTarget& whole,
+                            const LockedTarget& part) {
+    reject_secrets_in_lock(part, "a container");
+    require_nothing_left_behind(part, project, session);
+    const GroupChoice groups{.named = part.spec.default_groups,
+                             .no_defaults = !whole.spec.default_groups.empty()};
+    const auto recipe =
+        choice.format == "dockerfile" ? deploy::dockerfile : deploy::apptainer_definition;
+    return {.text = recipe(part, groups.options(), choice.base.value_or(""), project.directory(),
+                           session.reporter),
+            .packages = part.packages.size()};
+}
+
 interop::Export make_export(const ExportChoice& choice, const Session& session,
                             const Project& project, const std::vector<LockedTarget>& sections,
-                            const NamedFormat& named, const fs::path& out) {
-    if (!named.format) {
-        reject_secrets_in_lock(sections.front(), "a container");
-        require_nothing_left_behind(sections.front(), project, session);
-        const auto recipe =
-            named.name == "dockerfile" ? deploy::dockerfile : deploy::apptainer_definition;
-        return {.text = recipe(sections.front(), choice.base.value_or(""), project.directory(),
-                               session.reporter),
-                .packages = sections.front().packages.size()};
-    }
-    const ExportRequest request{.format = *named.format,
+                            ExportFormat format, const fs::path& out) {
+    const ExportRequest request{.format = format,
                                 .sections = sections,
                                 .project_dir = project.directory(),
                                 .folder = out.empty() ? fs::current_path() : out.parent_path(),
@@ -145,8 +151,10 @@ ExportOutcome export_project(const ExportChoice& choice, const Session& session)
     const std::vector<LockedTarget> sections = transformed(
         wholes, [&](const LockedTarget& whole) { return with_groups(whole, choice.groups); });
     note_groups_left_out(wholes, choice.groups, session.reporter);
-    ExportOutcome outcome{make_export(choice, session, project, sections, named, out),
-                          section_names(sections), out, !named.format};
+    ExportOutcome outcome{
+        named.format ? make_export(choice, session, project, sections, *named.format, out)
+                     : make_recipe(choice, session, project, wholes.front(), sections.front()),
+        section_names(sections), out, !named.format};
     if (!out.empty() && !session.dry_run) {
         make_directories(out.parent_path());
         write_file_atomically(out, outcome.text);

@@ -316,3 +316,19 @@ theme = { path = "theme", editable = true }
         "theme @ ./sub/theme",
     ]
     assert manifest["build"] == {"theme": {"editable": True}}
+
+
+@pytest.mark.parametrize("command", ["lock", "sync"])
+def test_a_later_lock_gives_the_line_that_removes_what_a_group_cannot_get(served, command):
+    import_text(served, f"{PROJECT}{GROUPS}old = ['gone', 'plots', 'lost']\n")
+    refusal = served.run(command, expect=None)
+    assert refusal.stderr.split()[-6:] == ["lockstep", "remove", "--group", "old", "gone", "lost"]
+    skip_as_told(served, refusal)
+    assert taken(served, "--all-groups") == WHEELS.keys()
+
+
+def test_no_group_is_blamed_for_what_the_project_itself_cannot_get(served):
+    import_text(served, PROJECT.replace("base", "gone") + GROUPS)
+    said = served.run("lock", expect=None).stderr
+    assert "gone" in said
+    assert "--group" not in said
