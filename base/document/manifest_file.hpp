@@ -22,6 +22,10 @@ struct ManifestFile {
     std::string top() const {
         return is_pyproject() ? "below `[" + root_table + "]` in " + name : "at the top of " + name;
     }
+    /// Where any setting stands, as in "set `python` in lockstep.toml".
+    std::string place() const {
+        return is_pyproject() ? "`[" + root_table + "]` of " + name : name;
+    }
     /// The heading of one of the manifest's tables: `[targets.cpu]` for `targets.cpu`.
     std::string heading(std::string_view table) const {
         return "[" + root_table + (root_table.empty() ? "" : ".") + std::string(table) + "]";

@@ -4,7 +4,7 @@
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
-#include "interop/import/python_setting.hpp"
+#include "lockfiles/manifest/python_ranges.hpp"
 #include "packages/pypi/wheel_name.hpp"
 #include "platforms/acceptance.hpp"
 #include "platforms/torch_variant.hpp"

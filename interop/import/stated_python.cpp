@@ -3,7 +3,7 @@
 #include "base/error.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
-#include "interop/import/python_setting.hpp"
+#include "lockfiles/manifest/python_ranges.hpp"
 #include "lockfiles/spec/settings.hpp"
 
 #include <fmt/format.h>

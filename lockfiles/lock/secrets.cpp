@@ -34,7 +34,7 @@ void reject_secrets_of_packages(const LockedTarget& target) {
                     fmt::format("a package requires `{}` from an address that holds a secret",
                                 request->name),
                     {why_not_in_lock},
-                    fmt::format("add `overrides = [{}]` to the top of the manifest{}",
+                    fmt::format("add `overrides = [{}]` to the manifest's shared settings{}",
                                 toml_quote(line), export_advice(namer)));
     }
 }

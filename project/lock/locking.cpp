@@ -91,12 +91,14 @@ void warn_of_imported_pins(const LockedTarget& target, bool upgrades_all,
         }
     }
     if (!held.empty()) {
+        const ManifestFile& manifest = target.spec.manifest;
         reporter.warning(
             fmt::format("in target `{}`, imported pins keep {} from moving", target.spec.name,
                         held.size() > 3 ? count_of(held.size(), "package")
                                         : list_in_words(each_in_backticks(held))),
-            "to let a package move, delete its line under `[pypi-pins]` or `[conda-pins]` in " +
-                target.spec.manifest.name);
+            fmt::format("to let a package move, delete its line under `{}` or `{}` in {}",
+                        manifest.heading("pypi-pins"), manifest.heading("conda-pins"),
+                        manifest.name));
     }
 }
 

@@ -13,10 +13,10 @@
 #include "interop/import/manifest/followed.hpp"
 #include "interop/import/manifest/merging.hpp"
 #include "interop/import/manifest/overruling.hpp"
-#include "interop/import/python_setting.hpp"
 #include "interop/import/specs/specs.hpp"
 #include "interop/import/stated_python.hpp"
 #include "lockfiles/lock/selection.hpp"
+#include "lockfiles/manifest/python_ranges.hpp"
 #include "lockfiles/spec/settings.hpp"
 #include "packages/pypi/name.hpp"
 #include "project/lock/blocking_groups.hpp"
@@ -139,7 +139,7 @@ interop::Import read_import(const Session& session, const Project& project, cons
         python.empty() ? python_stated_for(file) : interop::StatedPython();
     for (TargetSpec& target : scope.targets) {
         target.python =
-            python.empty() ? interop::python_after_import(target.python, stated.setting()) : python;
+            python.empty() ? python_after_import(target.python, stated.setting()) : python;
     }
     const interop::Surroundings surroundings{
         .current = fs::current_path(),
@@ -157,7 +157,7 @@ interop::Import read_import(const Session& session, const Project& project, cons
     stated.apply_to(import);
     import.for_each_settings([&](interop::ImportedSettings& settings) {
         if (!settings.python.empty() || &settings == &import.shared) {
-            settings.python = interop::python_after_import(settings.python, python);
+            settings.python = python_after_import(settings.python, python);
         }
     });
     const fs::path folder = fs::absolute(file.name).lexically_normal().parent_path();

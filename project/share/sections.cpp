@@ -48,8 +48,7 @@ void require_locked_choices(const TargetSpec& spec, const fs::path& prefix) {
     throw Error(ErrorCode::conflict,
                 fmt::format("your choices for target `{}` would stay behind", spec.name),
                 {"its environment has them from options of `sync`, which the lock does not hold"},
-                fmt::format("set this at the top of {} and run `lockstep lock`:{}",
-                            spec.manifest.name, lines));
+                fmt::format("set this {} and run `lockstep lock`:{}", spec.manifest.top(), lines));
 }
 
 } // namespace

@@ -25,13 +25,14 @@ bool pin_admits(const Pin& pin, const pypi::Version& version) {
 
 std::string pinned_elsewhere(const TargetSpec& spec, std::string_view table,
                              const std::string& name, const Pin& pin) {
-    return fmt::format("`[{}]` in {} holds `{}` at {}{}{}", table, spec.manifest.name, name,
-                       pin.version, pin.build.empty() ? "" : ", build ", pin.build);
+    return fmt::format("`{}` in {} holds `{}` at {}{}{}", spec.manifest.heading(table),
+                       spec.manifest.name, name, pin.version, pin.build.empty() ? "" : ", build ",
+                       pin.build);
 }
 
 std::string other_hash(const TargetSpec& spec, std::string_view table, const std::string& file) {
-    return fmt::format("the hash of `{}` is none of those under `[{}]` in {}", file, table,
-                       spec.manifest.name);
+    return fmt::format("the hash of `{}` is none of those under `{}` in {}", file,
+                       spec.manifest.heading(table), spec.manifest.name);
 }
 
 } // namespace
@@ -54,8 +55,8 @@ std::string object_by_pins(const TargetSpec& spec, const conda::Record& record,
             continue;
         }
         if (!pin->hashes.empty()) {
-            return fmt::format("`[pypi-pins]` in {} holds `{}` to an index's files",
-                               spec.manifest.name, project);
+            return fmt::format("`{}` in {} holds `{}` to an index's files",
+                               spec.manifest.heading("pypi-pins"), spec.manifest.name, project);
         }
         const auto version = pypi::Version::try_parse(record.version.str());
         if (!version || !pin_admits(*pin, *version)) {

@@ -166,7 +166,7 @@ public:
                         {fmt::format("`{}` gives no upload dates", without_credentials(source))},
                         fmt::format("to take its files whatever their age, add this to {}:\n"
                                     "exclude-newer-exempt = [\"{}\"]",
-                                    rules_.spec().manifest.name, without_credentials(source)));
+                                    rules_.spec().manifest.place(), without_credentials(source)));
         }
         package_.sources.push_back(source);
         Distribution from{{&index}, source};

@@ -18,8 +18,8 @@ std::string quoted_sources(const std::vector<std::string>& sources, std::string_
     return list_in_words(each_in_backticks(transformed(sources, without_credentials)), last);
 }
 
-const std::string& manifest_name(const Graph& graph) {
-    return graph.rules().spec().manifest.name;
+std::string manifest_place(const Graph& graph) {
+    return graph.rules().spec().manifest.place();
 }
 
 bool would_meet(const std::vector<const Dependency*>& dependencies, const Rejection& rejection) {
@@ -67,7 +67,7 @@ NoCandidates describe_tags(const Package& package, const pypi::Version& version,
                                        graph.scope()->abi().version.str(), version.str(),
                                        list_in_words({pythons.begin(), pythons.end()}))},
                 .hint = fmt::format("set `python` in {} to a version that it was built for",
-                                    manifest_name(graph)),
+                                    manifest_place(graph)),
                 .blames_python = true};
     }
     const std::string glibc = facts.glibc ? " with glibc " + facts.glibc->str() : "";
@@ -87,7 +87,7 @@ NoCandidates describe_unbuilt(const Package& package, const pypi::Version& versi
         has_wheels ? describe_tags(package, version, graph).causes[0] : "no wheel";
     return {{wheels + ", and `only-binary` rules out its sdist"},
             fmt::format("to build it from source, add this to {}:\n{}\nfrom-source = true",
-                        manifest_name(graph),
+                        graph.rules().spec().manifest.name,
                         graph.rules().spec().manifest.heading("build." + package.name))};
 }
 
@@ -97,7 +97,7 @@ NoCandidates describe_undated(const std::string& channel, const Graph& graph) {
     return {{fmt::format("`{}` gives no date, which `exclude-newer` needs", exempt.back())},
             fmt::format("to take its files whatever their age, write this in {}:\n"
                         "exclude-newer-exempt = [\"{}\"]",
-                        manifest_name(graph), join(exempt, "\", \""))};
+                        manifest_place(graph), join(exempt, "\", \""))};
 }
 
 /// The end of a sentence that starts with the package and its versions.
@@ -114,7 +114,7 @@ NoCandidates describe(const Rejection& newest, const Package& package, Graph& gr
         return {.causes = {fmt::format("needs Python `{}`, and the target has {}", newest.detail,
                                        target_python(graph))},
                 .hint = fmt::format("change `python` in {}, or ask for another version of `{}`",
-                                    manifest_name(graph), package.name),
+                                    manifest_place(graph), package.name),
                 .blames_python = true};
     case Reason::date:
         if (newest.record != nullptr && !newest.record->upload_time()) {
@@ -133,13 +133,13 @@ NoCandidates describe(const Rejection& newest, const Package& package, Graph& gr
                             version_of(newest))};
     case Reason::prerelease:
         return {{"a pre-release, which `prerelease` rules out"},
-                "set `prerelease = \"if-necessary\"` in " + manifest_name(graph)};
+                "set `prerelease = \"if-necessary\"` in " + manifest_place(graph)};
     case Reason::unsuitable:
         if (newest.is_by_pin) {
             return {{newest.detail},
                     fmt::format("`lockstep import` wrote that pin: delete its line in {} to let "
                                 "the package move",
-                                manifest_name(graph))};
+                                manifest_place(graph))};
         }
         return {{newest.detail}, fmt::format("ask for another version of `{}`", package.name)};
     case Reason::constraint:
@@ -153,7 +153,7 @@ NoCandidates explain_fact(const Dependency& dependency, Graph& graph) {
     const Package& package = *dependency.package;
     if (package.name == "python") {
         return {{"the target has Python " + target_python(graph)},
-                "change `python` in " + manifest_name(graph)};
+                "change `python` in " + manifest_place(graph)};
     }
     const std::map<std::string, std::string> settings{
         {"__cuda", "cuda"}, {"__glibc", "glibc"}, {"__osx", "macos"}, {"__archspec", "cpu"}};
@@ -161,7 +161,7 @@ NoCandidates explain_fact(const Dependency& dependency, Graph& graph) {
     const std::string& label = setting != nullptr ? *setting : package.name;
     const std::string hint =
         fmt::format("set the target's `{}` in {}, if its machines have what is needed",
-                    setting != nullptr ? *setting : "platform", manifest_name(graph));
+                    setting != nullptr ? *setting : "platform", manifest_place(graph));
     if (package.candidates.empty()) {
         return {{fmt::format("the target has no `{}`", label)}, hint};
     }
@@ -184,7 +184,7 @@ NoCandidates explain_absence(const Package& package, Graph& graph) {
         return {{fmt::format("there is nowhere to look for `{}`, since `{}` is empty", package.name,
                              conda ? "channels" : "indexes")},
                 package.name == "python" ? "add a channel, or set `interpreter = \"system\"`"
-                                         : "add a source in " + manifest_name(graph)};
+                                         : "add a source in " + manifest_place(graph)};
     }
     return {
         {fmt::format("there is no `{}` on {}{}", package.name, quoted_sources(sources, "or"),

@@ -104,7 +104,8 @@ SourceChoice describe_source_choice(const Pick& pick, const Graph& graph) {
     if (const Candidate* other = ready_made_alternative(pick)) {
         const auto& build = graph.rules().request().build;
         const std::string how =
-            build ? fmt::format("give `[build.{}] pypi` the entry `", build->project)
+            build ? fmt::format("give `{} pypi` the entry `",
+                                graph.rules().spec().manifest.heading("build." + build->project))
                   : "run `lockstep add ";
         ways.push_back(fmt::format("for {} of {} {}, which needs no build, {}\"{}=={}\"`",
                                    other->is_wheel() ? "the wheel" : "conda's build", name,

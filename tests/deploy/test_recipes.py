@@ -120,5 +120,5 @@ def test_a_recipe_installs_only_the_groups_that_are_asked_for(project):
         assert installed(kind, "--group", "docs") == {"python", "pages"}
     project.manifest(groups=groups, default_groups="all")
     project.run("lock")
-    assert "`--group docs`" in recipe(project, "dockerfile", "--dev", expect=2)
+    assert installed("dockerfile", "--dev") == {"python", "check"}
     assert installed("dockerfile", "--dev", "--group", "docs") == {"python", "check", "pages"}

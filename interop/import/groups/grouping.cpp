@@ -7,7 +7,7 @@
 #include "interop/import/cuda_need.hpp"
 #include "interop/import/groups/additions.hpp"
 #include "interop/import/groups/clashes.hpp"
-#include "interop/import/python_setting.hpp"
+#include "lockfiles/manifest/python_ranges.hpp"
 #include "lockfiles/spec/groups.hpp"
 
 #include <algorithm>

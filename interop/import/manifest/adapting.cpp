@@ -4,7 +4,7 @@
 #include "base/secrets.hpp"
 #include "base/url.hpp"
 #include "interop/import/locations.hpp"
-#include "interop/import/python_setting.hpp"
+#include "lockfiles/manifest/python_ranges.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

@@ -2,7 +2,7 @@
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
-#include "interop/import/python_setting.hpp"
+#include "lockfiles/manifest/python_ranges.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

@@ -4,8 +4,8 @@
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "interop/import/locations.hpp"
-#include "interop/import/python_setting.hpp"
 #include "interop/import/specs/alternatives.hpp"
+#include "lockfiles/manifest/python_ranges.hpp"
 #include "packages/pypi/name.hpp"
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #include "interop/import/specs/reading.hpp"
 
 #include "base/secrets.hpp"
-#include "interop/import/python_setting.hpp"
+#include "lockfiles/manifest/python_ranges.hpp"
 #include "platforms/acceptance.hpp"
 
 #include <fmt/format.h>

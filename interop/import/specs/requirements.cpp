@@ -5,7 +5,7 @@
 #include "base/text_encoding.hpp"
 #include "base/url.hpp"
 #include "interop/import/locations.hpp"
-#include "interop/import/python_setting.hpp"
+#include "lockfiles/manifest/python_ranges.hpp"
 #include "lockfiles/spec/settings.hpp"
 #include "packages/pypi/name.hpp"
 

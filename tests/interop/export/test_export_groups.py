@@ -1,13 +1,11 @@
 """`export` takes a group only when asked, and pylock.toml keeps it as one."""
 
-import re
 import tomllib
 
 import pytest
 
 from tests.support import conda, conda_python, wheel
 from tests.support.imports import written
-from tests.support.peers import distributions
 
 
 @pytest.fixture
@@ -104,17 +102,3 @@ def test_import_and_diff_read_the_groups_back(grouped):
         "dev": {"tester", "both"},
         "docs": {"sphinx", "both", "more"},
     }
-
-
-@pytest.mark.parametrize(
-    ("format", "options", "names"),
-    [
-        ("dockerfile", [], {"app"}),
-        ("apptainer", ["--group=docs"], {"app", "sphinx", "both", "more"}),
-    ],
-)
-def test_a_recipe_installs_only_the_groups_that_were_asked_for(grouped, format, options, names):
-    text = grouped.run("export", "--format", format, *options).stdout
-    (words,) = re.findall(r"lockstep sync --frozen .* --prefix \S+([-\w ]*)", text)
-    grouped.run("sync", "--frozen", *words.split())
-    assert distributions(grouped.site_packages()).keys() == names
