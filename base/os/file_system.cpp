@@ -41,6 +41,11 @@ std::string file_system_type(const fs::path& path) {
     return type_name(status);
 }
 
+bool is_shared_file_system(const fs::path& path) {
+    return is_one_of(file_system_type(path), {"nfs", "lustre", "gpfs", "beegfs", "ceph", "panfs",
+                                              "wekafs", "cifs", "smb2", "afs", "9p", "fuse"});
+}
+
 bool may_lock_locally(const File& file) {
     struct statfs status{};
     const std::string type = ::fstatfs(file.descriptor(), &status) == 0 ? type_name(status) : "";

@@ -9,6 +9,10 @@ namespace lockstep {
 /// Such as `ext4` or `lustre`: of `path` or, if that is absent, of the nearest folder above it.
 std::string file_system_type(const fs::path& path);
 
+/// Whether that is one which a cluster's nodes share, so that each lookup may wait for a server.
+/// FUSE counts, since several such systems are mounted through it.
+bool is_shared_file_system(const fs::path& path);
+
 /// Whether the file's system can be mounted so that `flock` succeeds, yet excludes only this host's
 /// processes.
 bool may_lock_locally(const File& file);
