@@ -120,6 +120,21 @@ struct EnvironmentSettings {
     Numerics numerics = Numerics::native;
 };
 
+/// The site's copy of a conda package, which is solved with and never installed.
+struct ProvidedPackage {
+    std::string name;
+    std::string version;
+    std::string build{};                  ///< empty unless some package asks for a certain build
+    std::vector<std::string> libraries{}; ///< the files to look for; empty for the usual ones
+    bool operator==(const ProvidedPackage&) const = default;
+};
+
+/// What a target takes from the machine that it runs on; see site.hpp.
+struct SiteSoftware {
+    std::vector<std::string> modules;      ///< environment modules, in the order of loading
+    std::vector<ProvidedPackage> provided; ///< sorted by name
+};
+
 /// One target of a manifest, with the shared settings folded in and every value normalised: a
 /// machine, and what is asked of it. Everything that a solve depends on is here.
 struct TargetSpec {
@@ -140,6 +155,7 @@ struct TargetSpec {
     SolvePolicy policy;
     std::map<std::string, BuildSettings> builds; ///< by normalised project
     EnvironmentSettings environment;
+    SiteSoftware site{};
 
     ManifestFile manifest; ///< where all this is written; no part of a lock
 
