@@ -1,7 +1,9 @@
 #include "base/os/file_system.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 
+#include <array>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <map>
@@ -42,8 +44,10 @@ std::string file_system_type(const fs::path& path) {
 }
 
 bool is_shared_file_system(const fs::path& path) {
-    return is_one_of(file_system_type(path), {"nfs", "lustre", "gpfs", "beegfs", "ceph", "panfs",
-                                              "wekafs", "cifs", "smb2", "afs", "9p", "fuse"});
+    constexpr std::array<std::string_view, 12> shared{"nfs",  "lustre", "gpfs",   "beegfs",
+                                                      "ceph", "panfs",  "wekafs", "cifs",
+                                                      "smb2", "afs",    "9p",     "fuse"};
+    return contains(shared, file_system_type(path));
 }
 
 bool may_lock_locally(const File& file) {
