@@ -104,6 +104,7 @@ private:
                 if (!has_startup_files(prefix_, generation, request)) {
                     write_startup_files(prefix_, generation, request, request.prefix, supply_);
                 }
+                provide_bytecode(generation, request, {});
                 return true;
             }
             rejected_.insert(generation);
@@ -118,6 +119,14 @@ private:
         build_making_room(generation);
         made_.insert(generation);
         return true;
+    }
+
+    void provide_bytecode(const std::string& generation, const TreeRequest& tree,
+                          const fs::path& draft) const {
+        if (const BytecodeFileRequest request{prefix_, generation, tree, draft, request_.bytecode};
+            lacks_bytecode_file(request)) {
+            write_bytecode_file(request, supply_);
+        }
     }
 
     bool is_sound(const std::string& generation) {
@@ -143,6 +152,13 @@ private:
             return is_whole(folder);
         }
         TreeReport report = verify_generation(folder, supply_.reporter);
+        // The bytecode file can be made again without the rest.
+        if (std::erase_if(report.problems, [](const TreeProblem& problem) {
+                return problem.path == bytecode_file_name;
+            }) > 0) {
+            remove_tree(folder / bytecode_file_name);
+            set_generation_time(folder);
+        }
         // What the user has saved in a generation is no reason not to go back to it.
         std::erase_if(report.problems, [&](const TreeProblem& problem) {
             return problem.kind == TreeProblem::Kind::edited
@@ -204,6 +220,7 @@ private:
             summary.downloaded_bytes += outcome_.summary.downloaded_bytes;
             ::unlink(shared_sources_file(prefix_, generation).c_str());
             write_startup_files(prefix_, generation, request, tree, supply_);
+            provide_bytecode(generation, request, tree);
             mark_complete(request, tree);
             if (!in_place) {
                 prefix_.publish(generation);

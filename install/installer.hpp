@@ -21,6 +21,7 @@
 // last environment whole. Link scripts need the final path, so their generation is built there, and
 // counts only once it is marked complete. No tree depends on the time, the cache or the host.
 
+#include "install/environment/bytecode_file.hpp"
 #include "install/environment/prefix.hpp"
 
 #include <set>
@@ -39,6 +40,8 @@ struct InstallRequest {
     std::set<std::string> ended_edits{};
     /// The options by which the target's groups were chosen, if they are to be the prefix's own.
     std::optional<std::string> group_options{};
+    /// If there is any, the generation gets its bytecode file on any file system.
+    GivenBytecode bytecode{};
 };
 
 struct InstallOutcome {

@@ -80,7 +80,8 @@ void check_program_fits(const std::vector<SuppliedTarget>& targets, Reporter& re
 
 class PackWriter {
 public:
-    PackWriter(const fs::path& out, const std::vector<SuppliedTarget>& targets, bool with_program)
+    PackWriter(const fs::path& out, const std::vector<SuppliedTarget>& targets, bool with_program,
+               const std::vector<PackExtra>& extras)
         : out_(pack_destination(out)), supply_(targets.front().supply),
           needs_(needed_packages(targets)), archives_(supply_.cache, supply_.reporter, out_) {
         add_lock(targets);
@@ -94,6 +95,9 @@ public:
         for (const NeededPackage& need : needs_.files) {
             add({pack_file_name(need.file().hash()), need.file().hash(), need.file().size},
                 [this, &need](DownloadObserver& slot) { archives_.obtain(need, slot); });
+        }
+        for (const PackExtra& extra : extras) {
+            add_extra(extra);
         }
         layout_ = lay_out_pack(render_pack_index(members_));
     }
@@ -156,6 +160,14 @@ private:
                     slot.received(program->contents(file));
                 });
         }
+    }
+
+    void add_extra(const PackExtra& extra) {
+        const auto file = std::make_shared<File>(File::open_to_read(extra.file));
+        const FileIdentity contents = identify(*file, 0, file->size());
+        add({extra.name, contents.sha256, contents.size}, [file](DownloadObserver& slot) {
+            read_in_pieces(*file, [&slot](std::string_view piece) { slot.received(piece); });
+        });
     }
 
     /// A folder's archive is made once, and before the pack's draft may appear in that folder.
@@ -243,8 +255,8 @@ private:
 } // namespace
 
 PackSummary write_pack(const fs::path& out, const std::vector<SuppliedTarget>& targets,
-                       bool with_program, bool dry_run) {
-    return PackWriter(out, targets, with_program).write(dry_run);
+                       bool with_program, bool dry_run, const std::vector<PackExtra>& extras) {
+    return PackWriter(out, targets, with_program, extras).write(dry_run);
 }
 
 } // namespace lockstep::deploy

@@ -16,11 +16,18 @@ struct PackSummary {
     std::uint64_t downloaded_bytes = 0;
 };
 
+/// A file of this machine that a pack holds besides its packages.
+struct PackExtra {
+    std::string name;
+    fs::path file;
+};
+
 /// Writes one reproducible file with these sections and all that they need, atomically. There must
 /// be a target. Files are taken from the cache's archives and from earlier packs before they are
 /// downloaded. With the program, throws Error if it could run on the machines of no target.
 /// A dry run downloads nothing, and gives no hash.
 PackSummary write_pack(const fs::path& out, const std::vector<SuppliedTarget>& targets,
-                       bool with_program, bool dry_run = false);
+                       bool with_program, bool dry_run = false,
+                       const std::vector<PackExtra>& extras = {});
 
 } // namespace lockstep::deploy

@@ -23,6 +23,10 @@ public:
     Lock verified_lock(Reporter& reporter) const;
     /// Throws Error after the last piece unless the contents have their hash.
     void read(const PackMember& member, const ByteSink& sink) const;
+    /// A member's bytes, without checking their hash.
+    std::string unchecked_contents(const PackMember& member) const {
+        return bytes_.read(member.offset, member.size);
+    }
     /// Reads a member that is itself a tar archive, without checking its hash.
     TarReader open_tar(const PackMember& member) const {
         return {bytes_, member.offset, member.size};

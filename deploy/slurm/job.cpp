@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "deploy/pack/bytecode.hpp"
 #include "deploy/pack/pack.hpp"
 #include "deploy/slurm/scaling.hpp"
 
@@ -214,10 +215,10 @@ void add_install_steps(const JobPlan& plan, JobSteps& steps) {
         lines.emplace_back("unpack_lockstep || return");
     }
     if (plan.image.empty()) {
-        lines.push_back(
-            fmt::format("LOCKSTEP_CACHE_DIR=$work/cache \"$lockstep\" sync --quiet --no-config \\\n"
-                        "        --from \"$work/pack\" --target {} --prefix \"$work/env\"",
-                        bash_word(plan.target)));
+        lines.push_back(fmt::format(
+            "LOCKSTEP_CACHE_DIR=$work/cache {}=1 \"$lockstep\" sync --quiet \\\n"
+            "        --no-config --from \"$work/pack\" --target {} --prefix \"$work/env\"",
+            deploy::pack_bytecode_variable, bash_word(plan.target)));
     } else {
         steps.calls += fmt::format("    send {} image\n", bash_word(plan.image.string()));
         // Tells a node that cannot use the image from a command that fails.

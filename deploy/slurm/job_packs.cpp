@@ -6,6 +6,8 @@
 #include "base/os/file_lock.hpp"
 #include "base/program.hpp"
 #include "base/text.hpp"
+#include "deploy/pack/archives.hpp"
+#include "deploy/pack/bytecode.hpp"
 #include "deploy/pack/reader.hpp"
 
 #include <algorithm>
@@ -53,6 +55,23 @@ bool is_sound_pack(const fs::path& pack, Reporter& reporter) try {
     return false;
 }
 
+/// Bytecode for packages that the store lacks is made from a pack without any, at `plain`.
+void write_job_pack(const fs::path& pack, const fs::path& plain,
+                    const deploy::SuppliedTarget& target, bool with_program) {
+    bool has_plain = false;
+    const auto bytecode = deploy::bytecode_for_pack(target, [&] {
+        deploy::write_pack(plain, {target}, with_program);
+        has_plain = true;
+        return plain;
+    });
+    if (has_plain && bytecode.empty()) {
+        move_path(plain, pack);
+        deploy::remember_pack(target.supply.cache, pack, target.supply.reporter);
+        return;
+    }
+    deploy::write_pack(pack, {target}, with_program, false, bytecode);
+}
+
 } // namespace
 
 fs::path held_pack_name(const Cache& cache) {
@@ -74,7 +93,7 @@ HeldPack hold_pack(const fs::path& name, const fs::path& project_dir,
     const bool reused = is_sound_pack(pack, target.supply.reporter);
     if (!reused) {
         // The new pack takes what it can from the last one, which is therefore removed afterwards.
-        deploy::write_pack(pack, {target}, with_program);
+        write_job_pack(pack, folder / (owner + "-plain.pack"), target, with_program);
     }
     for (const std::string& other : names_in(folder)) {
         if ((other.starts_with(owner + '-') && other != pack.filename()) ||

@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "base/io/atomic.hpp"
 #include "base/os/file_system.hpp"
+#include "install/environment/bytecode_file.hpp"
 #include "install/environment/edits.hpp"
 #include "install/tree/inventory.hpp"
 #include "install/tree/system_python.hpp"
@@ -170,6 +171,9 @@ TreeReport verify_generation(const fs::path& folder, Reporter& reporter) {
     }
     if (!record || (target && record->digest != generation_digest(*target, record->options))) {
         report.problems.push_back(damage_to(folder, record_file));
+    }
+    if (record && has_damaged_bytecode_file(folder, record->digest)) {
+        report.problems.push_back(damage_to(folder, bytecode_file_name));
     }
     std::ranges::sort(report.problems, {}, &TreeProblem::path);
     report.edited = edited_packages(folder);

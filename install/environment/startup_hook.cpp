@@ -18,6 +18,7 @@
 namespace lockstep {
 namespace embedded {
 std::string_view hook_init();
+std::string_view hook_bytecode();
 std::string_view hook_choice();
 std::string_view hook_manifest();
 std::string_view hook_pip_guard();
@@ -94,6 +95,7 @@ std::string python_settings(const TreeRequest& request) {
 std::array<std::pair<const char*, std::string_view>, hook_module_count> hook_modules() {
     return {{
         {"__init__", embedded::hook_init()},
+        {"bytecode", embedded::hook_bytecode()},
         {"choice", embedded::hook_choice()},
         {"manifest", embedded::hook_manifest()},
         {"pip_guard", embedded::hook_pip_guard()},

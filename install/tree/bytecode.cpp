@@ -7,10 +7,10 @@
 #include "install/store/member_path.hpp"
 #include "install/store/staging.hpp"
 #include "install/store/store.hpp"
+#include "install/tree/batch_python.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
-#include <semaphore>
 
 namespace lockstep {
 namespace {
@@ -103,12 +103,7 @@ std::vector<Batch> batches_of(const std::vector<Source>& sources) {
 class Compiler {
 public:
     Compiler(fs::path python, const PackageSupply& supply)
-        : python_(std::move(python)), supply_(supply), variables_(supply.variables) {
-        std::erase_if(variables_,
-                      [](const auto& item) { return item.first.starts_with("PYTHON"); });
-        variables_["PYTHONHASHSEED"] = "0";
-        variables_["LC_ALL"] = "C";
-    }
+        : python_(std::move(python), supply.variables), supply_(supply) {}
 
     SharedContents compile(const PythonFiles& sources, const std::string& name) {
         return Store(supply_.cache).make_once(name, supply_.reporter, [&](Staging& staging) {
@@ -122,17 +117,12 @@ public:
 
 private:
     std::string run(const PythonFiles& sources, const Batch& batch) {
-        ProcessRequest request{.arguments = {python_.string(), "-S", "-s", "-B", "-W", "ignore",
-                                             "-c", std::string(compiler_script)},
-                               .variables = variables_};
+        std::string input;
         for (const Source& source : batch) {
-            request.input += (sources.folder / source.stored).string() + '\0';
-            request.input += source.path + '\0';
+            input += (sources.folder / source.stored).string() + '\0';
+            input += source.path + '\0';
         }
-        processes_.acquire();
-        const auto release = [](std::counting_semaphore<>* slots) { slots->release(); };
-        const std::unique_ptr<std::counting_semaphore<>, decltype(release)> slot(&processes_);
-        ProcessResult result = run_process(request);
+        ProcessResult result = python_.run(compiler_script, std::move(input));
         if (result.status != 0) {
             throw Error(ErrorCode::process,
                         fmt::format("cannot compile the bytecode of `{}`", sources.owner),
@@ -160,26 +150,13 @@ private:
         }
     }
 
-    fs::path python_;
+    BatchPython python_;
     const PackageSupply& supply_;
-
-    Variables variables_;
-    std::counting_semaphore<> processes_{static_cast<std::ptrdiff_t>(usable_cores())};
 };
 
 bool has_sources(const StoredPackage& package) {
     return std::ranges::any_of(package.contents->files,
                                [](const StoredFile& file) { return file.path.ends_with(".py"); });
-}
-
-/// Ends the names of one Python's bytecode entries in the store. The tree must have a Python.
-std::string python_key(const TreeRequest& request) {
-    const auto& system = request.options.system_python;
-    const std::string python = system ? system->executable.string() + ' ' + system->version
-                                      : find_python(request.target)->file()->hash().hex();
-    return "-pyc-" + Sha256::of(python + ' ' + site_packages_of(request.target, request.options))
-                         .hex()
-                         .substr(0, 16);
 }
 
 /// Adds the bytecode of the package at `owner` in `plan`, for the sources that it has in the tree.
@@ -200,6 +177,15 @@ void add_bytecode(const FilePlan& plan, std::size_t owner, StoredPackage bytecod
 }
 
 } // namespace
+
+std::string python_key(const TreeRequest& request) {
+    const auto& system = request.options.system_python;
+    const std::string python = system ? system->executable.string() + ' ' + system->version
+                                      : find_python(request.target)->file()->hash().hex();
+    return "-pyc-" + Sha256::of(python + ' ' + site_packages_of(request.target, request.options))
+                         .hex()
+                         .substr(0, 16);
+}
 
 FilePlan plan_bytecode(const FilePlan& plan, const TreeRequest& request,
                        const std::function<fs::path()>& python, const PackageSupply& supply) {

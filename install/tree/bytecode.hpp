@@ -4,6 +4,9 @@
 
 namespace lockstep {
 
+/// Ends the names of one Python's bytecode entries in the store. The tree must have a Python.
+std::string python_key(const TreeRequest& request);
+
 /// The plan that adds hash-checked bytecode to the tree of `plan`, for its Python sources that have
 /// none. Bytecode that the store lacks is first made by the plan's own Python, for whose path
 /// `python` is then called once. Sources that do not compile are left without.

@@ -1,5 +1,7 @@
 #include "project/environment/pack_source.hpp"
 
+#include "deploy/pack/bytecode.hpp"
+
 #include <fmt/format.h>
 
 namespace lockstep {
@@ -30,6 +32,12 @@ PackageSupply PackSource::supply(PackageSources& sources, const TreeOptions& opt
         supply.cache = supply.cache.with_shared({});
     }
     return supply;
+}
+
+GivenBytecode PackSource::bytecode() const {
+    return pack_ && variable(session_.variables, deploy::pack_bytecode_variable) == "1"
+               ? deploy::bytecode_in(*pack_)
+               : GivenBytecode();
 }
 
 void PackSource::prune_folders(const Prefix& prefix) try {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "deploy/pack/sources.hpp"
+#include "install/environment/bytecode_file.hpp"
 #include "install/environment/prefix.hpp"
 #include "install/plan/request.hpp"
 #include "project/session.hpp"
@@ -21,6 +22,8 @@ public:
                             const Prefix& prefix);
     /// Session::supply, which with a pack never uses the network.
     PackageSupply supply(PackageSources& sources, const TreeOptions& options) const;
+    /// The bytecode that `submit` has put into the pack, in the job that it is for. Else empty.
+    GivenBytecode bytecode() const;
     /// After a sync, removes the local folders of earlier packs that nothing uses.
     void prune_folders(const Prefix& prefix);
 

@@ -222,6 +222,22 @@ public:
         return {.folder = installed_.value().record.path};
     }
 
+    /// Gives the current generation its bytecode file if it lacks one. That takes too long to do
+    /// before a program starts.
+    void renew_bytecode() const try {
+        const auto& [generation, record] = installed_.value();
+        const TreeRequest tree{chosen_.target, record.path, record.options, prefix_.path()};
+        const BytecodeFileRequest request{prefix_, generation, tree, {}, source_.bytecode()};
+        if (session_.dry_run || !lacks_bytecode_file(request)) {
+            return;
+        }
+        if (const auto lock = prefix_.try_lock(); lock && prefix_.owns(generation)) {
+            write_bytecode_file(request, supply(record.options));
+        }
+    } catch (const Error& error) {
+        session_.reporter.detail(error.what());
+    }
+
     /// Gives the prefix another generation, or in a dry run says what that would take.
     InstallOutcome replace() {
         announce();
@@ -377,7 +393,8 @@ private:
                                      .prefix = prefix_,
                                      .options = tree_options(),
                                      .link_mode = options_.link_mode,
-                                     .group_options = group_options()};
+                                     .group_options = group_options(),
+                                     .bytecode = source_.bytecode()};
         if (options_.choice.prefix.empty()) {
             prepare_place(project_, prefix_);
         }
@@ -434,6 +451,9 @@ SyncOutcome sync_environment(SyncOptions options, const Session& session) {
     const bool stays = !sync.can_leave_spare() && sync.is_current() &&
                        is_whole(sync.quick_check(), session.reporter);
     InstallOutcome install = stays ? sync.keep() : sync.replace();
+    if (stays) {
+        sync.renew_bytecode();
+    }
     const auto footprint =
         session.dry_run ? std::optional(sync.footprint(install.folder)) : std::nullopt;
     SyncOutcome outcome = sync.finish(std::move(install));

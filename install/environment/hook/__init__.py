@@ -10,7 +10,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import NoReturn
+    from typing import Any, NoReturn
 
 _seen = ""  # the environment's path as Python found it, which is mostly the prefix
 _folder = ""  # the generation
@@ -48,6 +48,12 @@ def stop(summary: str, cause: str, hint: str, status: int = 125) -> "NoReturn":
     os._exit(status)
 
 
+def hide_frames(function: "Any", original: "Any") -> None:
+    """Python leaves frames of importlib's file out of the traceback of a SyntaxError."""
+    if hasattr(function.__code__, "replace"):
+        function.__code__ = function.__code__.replace(co_filename=original.__code__.co_filename)
+
+
 def _resolved(path: str) -> str:
     inside = (path + "/").startswith(_seen + "/") and _seen != _folder
     return _folder + path[len(_seen) :] if inside else path
@@ -66,7 +72,7 @@ def _enter(link: str, found: str, settings: "dict[str, object]") -> None:
         # Another Python has borrowed the packages, as a venv on top of this one does.
         _mark(state, job)
         _repoint()
-        return _guard_sources(state)
+        return _watch_imports(state)
 
     argv = getattr(sys, "argv", None) or [""]
     if argv[0] == "-m" or argv[0].rstrip("0123456789.").endswith("/bin/pip"):
@@ -96,7 +102,7 @@ def _enter(link: str, found: str, settings: "dict[str, object]") -> None:
         # A venv that is made from this Python must outlive the generation.
         vars(sys)["_base_executable"] = link + base[len(_folder) :]
     _repoint()
-    _guard_sources(state)
+    _watch_imports(state)
     if active != _folder:
         from . import variables
 
@@ -152,6 +158,15 @@ def _repoint() -> None:
     )
 
 
+def _watch_imports(state: str) -> None:
+    _guard_sources(state)
+    file = _folder + "/.lockstep-bytecode"
+    if os.access(file, os.F_OK) and not sys.flags.optimize:
+        from . import bytecode
+
+        bytecode.serve(_folder, file)
+
+
 def _guard_sources(state: str) -> None:
     """Python compiles a source again once it has been edited, so that is the time to look."""
     loader = sys.modules["_frozen_importlib_external"].SourceFileLoader
@@ -167,9 +182,5 @@ def _guard_sources(state: str) -> None:
             sources.check(state, _folder, str(path), data)
         return compile_source(self, data, path, *more, **options)
 
-    if hasattr(source_to_code.__code__, "replace"):
-        # Python leaves frames of that file out of the traceback of a SyntaxError.
-        source_to_code.__code__ = source_to_code.__code__.replace(
-            co_filename=compile_source.__code__.co_filename
-        )
+    hide_frames(source_to_code, compile_source)
     loader.source_to_code = source_to_code
