@@ -12,7 +12,7 @@ import pytest
 
 from tests.bench.support import ROUNDING, Bench
 from tests.support import conda, wheel
-from tests.support.conda_packages import HOST_SUBDIR
+from tests.support.conda_packages import HOST_SUBDIR, PYTHON, conda_python
 
 AWKWARD = ["", "a b", "it's", '"$HOME" `id` $(id)', "x\n#SBATCH --nodes=9\r\n", "%j\\", "~/é*"]
 
@@ -401,3 +401,57 @@ def test_the_end_names_the_slowest_node_and_the_one_that_disagrees(project):
     assert "different weights" in project.run("submit", "--collect", expect=1).stderr
     (folder / "c/bench.json").write_text("{")
     assert "c/bench.json" in project.run("submit", "--collect", "--json", expect=2).stderr
+
+
+def run_job_here(project, *command):
+    """Submits to a stand-in for Slurm, and runs the job on this machine. Gives its output."""
+    put_program(project, "sbatch", "echo 41")
+    put_program(project, "srun", 'while [[ $1 == -* ]]; do shift; done; exec "$@"')
+    put_program(project, "sbcast", 'cp -- "$3" "$4"')
+    put_program(project, "scontrol", 'echo "$3"')
+    told = project.run("submit", "--no-wait", "--program", project.program, *command).stderr
+    folder = max(project.root.glob("lockstep-jobs/*/cpu"))
+    slurm = dict.fromkeys(("SLURM_JOB_ID", "SLURM_JOB_NUM_NODES", "SLURM_NTASKS"), "1")
+    slurm |= dict.fromkeys(("SLURM_JOB_NODELIST", "SLURMD_NODENAME"), "n1")
+    job = ["bash", folder / "job.sh"]
+    subprocess.run(job, env=project.environment(slurm), check=True, timeout=60)
+    return told, (folder / "output.txt").read_text().strip()
+
+
+COMPILES_TORCH = (
+    "import os, sys; sys.dont_write_bytecode = False; import torch; "
+    "print(os.path.exists(torch.__cached__))"
+)
+
+
+@pytest.mark.parametrize("synced", [False, True])
+def test_the_nodes_get_bytecode_that_is_made_once(user, synced):
+    if synced:
+        user.run("sync")
+    stored = set(user.cache.glob("packages-v1/*"))
+    assert run_job_here(user, "python", "-c", COMPILES_TORCH)[1] == "False"
+    new = set(user.cache.glob("packages-v1/*")) - stored
+    assert {path.name.rpartition("-")[2] for path in new} <= {"part", "work"}
+    assert len(list(user.cache.glob("jobs/*"))) == 1 and not os.listdir(user.env["TMPDIR"])
+
+    shutil.rmtree(user.cache / "packages-v1")
+    told, compiles = run_job_here(user, "python", "-c", COMPILES_TORCH)
+    assert "Reusing" in told and compiles == "False"
+    assert not (user.cache / "packages-v1").exists()
+
+
+def test_only_a_job_takes_the_bytecode_in_a_pack(user):
+    user.run("pack", "--out", "before.pack")
+    run_job_here(user, "true")
+    (pack,) = user.cache.glob("jobs/*.pack")
+    user.run("sync", "--from", pack)
+    assert user.python(COMPILES_TORCH) == "True"
+    user.run("pack", "--out", "after.pack")
+    assert (user.root / "after.pack").read_bytes() == (user.root / "before.pack").read_bytes()
+
+
+def test_a_job_does_without_bytecode_if_its_python_does_not_run_here(user):
+    user.conda_forge.add(conda_python(f"{PYTHON}.9", files={f"bin/python{PYTHON}": "foreign"}))
+    assert run_job_here(user, "echo", "done")[1] == "done"
+    (pack,) = user.cache.glob("jobs/*.pack")
+    assert b"bytecode/" not in pack.read_bytes()

@@ -15,12 +15,13 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
 
 static atomic_long calls;
-static long signal_at, full_at, signal_number;
+static long signal_at, full_at, signal_number, is_shared;
 static int log_file = -1;
 static const char *failures, *own_device;
 
@@ -33,6 +34,7 @@ __attribute__((constructor)) static void configure(void) {
     signal_at = number("SHIM_SIGNAL_AT");
     signal_number = number("SHIM_SIGNAL");
     full_at = number("SHIM_FULL_AT");
+    is_shared = number("SHIM_SHARED");
     failures = getenv("SHIM_FAIL");
     own_device = getenv("SHIM_OWN_DEVICE");
     const char* log = getenv("SHIM_LOG");
@@ -193,3 +195,14 @@ int flock(int file, int operation) {
     }
     return is_set_to_fail("flock") ? -1 : REAL(flock)(file, operation);
 }
+
+#define STATFS(name)                                                                               \
+    int name(const char* path, struct name* status) {                                              \
+        const int result = REAL(name)(path, status);                                               \
+        if (result == 0 && is_shared) {                                                            \
+            status->f_type = 0x6969; /* NFS */                                                     \
+        }                                                                                          \
+        return result;                                                                             \
+    }
+STATFS(statfs)
+STATFS(statfs64)

@@ -5,6 +5,7 @@
     project.run("sync", env=shim(log=log)); calls(log)         # [("mkdir", "/path"), ...]
     project.run("sync", env=shim(signal_at=40), expect=-9)     # just before the 40th such call
     project.run("sync", env=shim(full_at=40), expect=2)        # ENOSPC from the 40th on
+    project.run("sync", env=shim(shared=True))                 # every path seems to lie on NFS
 
 The calls are create, write, fsync, syncfs, mkdir, symlink, link, rename, remove, chmod and touch.
 `flock` can fail too, but is not counted.
@@ -63,6 +64,7 @@ def shim(
     signal_at: int = 0,
     send: signal.Signals = signal.SIGKILL,
     full_at: int = 0,
+    shared: bool = False,
 ) -> dict[str, str | Path | None]:
     """The variables to pass as `env`."""
     return {
@@ -74,6 +76,7 @@ def shim(
         "SHIM_SIGNAL_AT": str(signal_at),
         "SHIM_SIGNAL": str(int(send)),
         "SHIM_FULL_AT": str(full_at),
+        "SHIM_SHARED": str(int(shared)),
     }
 
 
