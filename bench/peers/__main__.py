@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bench.peers import BenchError, report
+from bench.peers.cluster import cluster_rows
 from bench.peers.growth import GROWTH
 from bench.peers.measure import Meter
 from bench.peers.rows import (
@@ -17,13 +18,23 @@ from bench.peers.rows import (
     conda_installs,
     conda_locks,
     daily_runs,
+    small_file_installs,
     wheel_installs,
     wheel_locks,
 )
 from bench.peers.solving import hard_solves
 from bench.peers.tools import Setting
 
-PARTS = ["conda-lock", "wheel-lock", "solving", "conda-install", "wheel-install", "daily", "growth"]
+TIMED = [
+    "conda-lock",
+    "wheel-lock",
+    "solving",
+    "conda-install",
+    "wheel-install",
+    "small-files",
+    "daily",
+]
+PARTS = [*TIMED, "growth", "cluster"]
 REPLY_DELAY = 0.03
 
 
@@ -48,6 +59,7 @@ def groups(near: Setting, far_url: str) -> dict[str, Callable[[], Iterator[Row]]
         "solving": lambda: hard_solves(near),
         "conda-install": lambda: conda_installs(near),
         "wheel-install": lambda: wheel_installs(near),
+        "small-files": lambda: small_file_installs(near),
         "daily": lambda: daily_runs(near),
     }
 
@@ -64,11 +76,26 @@ def rows_of(part: str, setting: Setting, far_url: str, previous: Path | None) ->
         yield row
 
 
+def run_cluster(args: argparse.Namespace, setting: Setting) -> None:
+    print(report.TRIPS, flush=True)
+    profiles = []
+    for row in cluster_rows(setting):
+        if args.match in row.work:
+            row.measure(args.rounds or row.rounds)
+            print(report.cluster_line(row), flush=True)
+            if row.misses():
+                profiles.append(report.profile(row))
+    print(*profiles, sep="\n", flush=True)
+
+
 def run(args: argparse.Namespace, setting: Setting, far_url: str) -> None:
     log = Path(os.environ["RECORDED_MIRROR_LOG"])
     meter = Meter(args.tools, log, log.with_name("mirror"), setting.work)
-    print(report.machine(setting), report.ROWS, sep="\n", flush=True)
-    for part in (part for part in PARTS if part in args.only and part != "growth"):
+    print(report.machine(setting), flush=True)
+    timed = [part for part in TIMED if part in args.only]
+    if timed:
+        print(report.ROWS, flush=True)
+    for part in timed:
         for row in rows_of(part, setting, far_url, args.previous):
             if args.match in row.work:
                 meter.measure(row.entries, args.rounds or row.rounds)
@@ -81,6 +108,8 @@ def run(args: argparse.Namespace, setting: Setting, far_url: str) -> None:
                 entries.append(growth.make(setting, size))
                 meter.measure(entries[-1:], args.rounds or 3)
             print(report.growth_line(growth, *entries), flush=True)
+    if "cluster" in args.only:
+        run_cluster(args, setting)
 
 
 def main() -> None:

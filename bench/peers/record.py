@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from urllib.parse import quote
 
-from bench.peers import BACKTRACKING_SET, CONDA_SET, CUDA_SET, RECORDED_PAGE, WHEEL_SET
+from bench.peers import BACKTRACKING_SET, CONDA_SET, CUDA_SET, RECORDED_PAGE, SCIENCE_SET, WHEEL_SET
 
 # Solvers fetch ahead of where they stop, so the recording goes further back than the request.
 FURTHER_BACK = ["boto3", "botocore==1.36.20"]
@@ -31,6 +31,7 @@ def main() -> None:
     steps = [arguments, ["--tried", *BACKTRACKING_SET], ["--tried", *FURTHER_BACK]]
     steps.append(["--repodata", "linux-aarch64"])
     steps.append(["--pypi", "hatchling", "editables"])
+    steps.append(["--pypi", *SCIENCE_SET])
     done = marker.read_text() if marker.exists() else ""
     missing = [step for step in steps if repr(step) not in done]
     if not missing:

@@ -5,6 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
+from bench.peers.cluster import ClusterRow
 from bench.peers.growth import Growth
 from bench.peers.measure import Entry
 from bench.peers.rows import Row
@@ -23,6 +24,7 @@ def heading(*cells: str) -> str:
 
 ROWS = heading("Work", "lockstep", "Peer", "Ratio", "Goal", "Peak MB", "Requests", "Checked")
 SIZES = heading("Work", "Input", "Seconds", "Growth", "Peak MB", "Growth", "Goal")
+TRIPS = heading("Work", "Tool", "Trips", "MB read", "CPU s", "Seconds", "Goal", "Checked")
 
 
 def figure(value: float) -> str:
@@ -70,6 +72,21 @@ def growth_line(growth: Growth, small: Entry, large: Entry) -> str:
         f"{GROWTH_GOAL} {'met' if max(factors) <= GROWTH_GOAL else '**missed**'}"
         + memory_verdict(large, growth.most_megabytes),
     )
+
+
+def cluster_line(row: ClusterRow) -> str:
+    cells = [
+        (v.name, f"{v.trips:,.0f}", f"{v.megabytes:.0f}", figure(v.cpu), figure(v.elapsed))
+        for v in row.visits
+    ]
+    verdicts = [f"{g.words} {'**missed**' if g in row.misses() else 'met'}" for g in row.goals]
+    columns = ("<br>".join(column) for column in zip(*cells, strict=True))
+    return line(row.work, *columns, "<br>".join(verdicts), row.check())
+
+
+def profile(row: ClusterRow) -> str:
+    """Where lockstep's trips went, down to the folders in site-packages."""
+    return f"\n{row.work}:\n\n```text\n{row.visits[0].runs[-1].profile(depth=7, most=12)}\n```"
 
 
 def machine(setting: Setting) -> str:

@@ -12,6 +12,7 @@ from bench.peers import (
     CUDA_SET,
     GROUP_SETS,
     PYTHON,
+    SCIENCE_SET,
     WHEEL_SET,
     BenchError,
 )
@@ -197,6 +198,16 @@ def wheel_installs(setting: Setting) -> Iterator[Row]:
         for tool, flag in ((ours, "--compile"), (uv, "--compile-bytecode"))
     ]
     yield Row(f"{work}, warm, with bytecode", entries, 0.1, SLOWEST, compiled)
+
+
+def small_file_installs(setting: Setting) -> Iterator[Row]:
+    ours, uv = lockstep_for_wheels(setting, SCIENCE_SET), Uv(setting)
+    ours.command("lock").run()
+    uv.make_project(SCIENCE_SET)
+    for cache, goal, rounds in (("cold", 0.8, SLOW), ("warm", 0.9, QUICK)):
+        entries = [starting(t, t.command("sync"), t.uninstall, cache == "cold") for t in (ours, uv)]
+        work = f"Install scientific wheels, {cache}"
+        yield Row(work, entries, goal, rounds, same_installs(ours, uv))
 
 
 def daily_runs(setting: Setting) -> Iterator[Row]:

@@ -180,14 +180,20 @@ def pixi_dependency(spec: str) -> tuple[str, dict[str, str | None]]:
 class Pixi(Tool):
     name, lock_file, environment = "pixi", "pixi.lock", ".pixi/envs/default"
 
-    def __init__(self, setting: Setting, specs: Sequence[str]) -> None:
+    def __init__(self, setting: Setting, specs: Sequence[str], wheels: Sequence[str] = ()) -> None:
         super().__init__(setting)
         self.variables |= {"PIXI_CACHE_DIR": str(self.cache), "PIXI_HOME": str(self.home / "own")}
         dependencies = dict(map(pixi_dependency, specs))
-        manifest = {
-            "workspace": {"channels": [f"{setting.url}/conda-forge"], "platforms": [HOST_SUBDIR]},
-            "dependencies": dependencies,
-        }
+        channel = f"{setting.url}/conda-forge"
+        workspace: dict[str, object] = {"channels": [channel], "platforms": [HOST_SUBDIR]}
+        manifest: dict[str, object] = {"workspace": workspace, "dependencies": dependencies}
+        if wheels:
+            # pixi would ask a service which projects the conda packages hold.
+            (self.project / "names.json").write_text("{}")
+            workspace["conda-pypi-map"] = {channel: "names.json"}
+            workspace["pypi-options"] = {"index-url": f"{setting.url}/pypi/simple"}
+            named = map(pixi_dependency, wheels)
+            manifest["pypi-dependencies"] = {name: spec["version"] for name, spec in named}
         (self.project / "pixi.toml").write_text(to_toml(manifest))
 
     def locked(self) -> Packages:
@@ -208,7 +214,7 @@ class Micromamba(Tool):
             "CONDA_OVERRIDE_CUDA": "",
         }
 
-    def create(self, *words: str) -> Command:
+    def create(self, *words: str, prefix: Path | None = None) -> Command:
         channel = ["--override-channels", "--channel", f"{self.setting.url}/conda-forge"]
-        prefix = ["--prefix", str(self.project / self.environment)]
-        return self.command("create", "--no-rc", "--yes", *prefix, *channel, *words)
+        place = ["--prefix", str(prefix or self.project / self.environment)]
+        return self.command("create", "--no-rc", "--yes", *place, *channel, *words)
