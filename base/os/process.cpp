@@ -24,9 +24,10 @@ namespace {
 /// The arguments of execve, made beforehand because the child may not allocate.
 class Launch {
 public:
-    Launch(std::vector<std::string> arguments, const Variables& variables)
+    Launch(std::vector<std::string> arguments, const Variables& variables,
+           const std::optional<fs::path>& found = std::nullopt)
         : arguments_(std::move(arguments)) {
-        const auto program = find_program(arguments_.at(0), variables);
+        const auto program = found ? found : find_program(arguments_.at(0), variables);
         if (!program) {
             throw Error(ErrorCode::not_found, fmt::format("cannot run `{}`", arguments_[0]),
                         {"there is no such program on `PATH`"});
@@ -303,8 +304,9 @@ std::string BackgroundProcess::output() const {
     return std::string(trim(output_.read_end(2000)));
 }
 
-void replace_process(const std::vector<std::string>& arguments, const Variables& variables) {
-    const Launch launch(arguments, variables);
+void replace_process(const std::vector<std::string>& arguments, const Variables& variables,
+                     const std::optional<fs::path>& found) {
+    const Launch launch(arguments, variables, found);
     throw launch.failure(launch.execute());
 }
 

@@ -67,7 +67,9 @@ private:
 };
 
 /// Becomes another program. Throws Error, with the code `not_found` if there is no such program.
+/// With `found`, the program is not sought on `PATH` again.
 [[noreturn]] void replace_process(const std::vector<std::string>& arguments,
-                                  const Variables& variables);
+                                  const Variables& variables,
+                                  const std::optional<fs::path>& found = std::nullopt);
 
 } // namespace lockstep

@@ -1,6 +1,6 @@
 """What starting and installing ask of a shared file system, and the goal of each row.
 
-Each tool's home, cache and project lie on the stand-in of tests/support/shared_fs, which is mounted
+Each tool's cache and project lie on the stand-in of tests/support/shared_fs, which is mounted
 afresh for each command, as on a node that has seen none of them.
 """
 
@@ -140,6 +140,8 @@ class User:
 
     def __init__(self, tool: Tool, lock: Callable[[], object], install: str) -> None:
         self.tool = tool
+        local_home = str(tool.setting.work / "homes" / tool.name)
+        tool.variables |= {name: local_home for name in tool.variables if name.endswith("HOME")}
         self.install = tool.command(install)
         self.python = tool.project / tool.environment / "bin/python"
         self._lock: Callable[[], object] | None = lock

@@ -137,9 +137,13 @@ std::optional<LockedTarget> read_installed_target(const fs::path& folder) {
     }
 }
 
-bool seems_intact(const fs::path& folder, const GenerationRecord& record) {
+bool lies_where_made(const fs::path& folder, const GenerationRecord& record) {
     std::error_code absent;
-    return fs::equivalent(folder, record.path, absent) &&
+    return fs::equivalent(folder, record.path, absent);
+}
+
+bool seems_intact(const fs::path& folder, const GenerationRecord& record) {
+    return lies_where_made(folder, record) &&
            (!record.has_python || path_exists(folder / "bin/python"));
 }
 

@@ -39,6 +39,7 @@ bool has_generation_files(const fs::path& folder);
 std::optional<GenerationRecord> read_generation_record(const fs::path& folder);
 /// The section that a generation was installed from. Nothing if its copy is missing or damaged.
 std::optional<LockedTarget> read_installed_target(const fs::path& folder);
+bool lies_where_made(const fs::path& folder, const GenerationRecord& record);
 /// A check in constant time: the generation lies where it was made and still has its interpreter.
 bool seems_intact(const fs::path& folder, const GenerationRecord& record);
 /// compare_with_directory_index, extended to lockstep's own files.

@@ -7,6 +7,7 @@
 #include "base/os/process_mark.hpp"
 #include "base/program.hpp"
 #include "base/text.hpp"
+#include "install/environment/daily_look.hpp"
 #include "install/store/member_path.hpp"
 
 #include <algorithm>
@@ -87,9 +88,9 @@ bool mark_use(const Prefix& prefix, const std::string& generation, const Variabl
     const fs::path mark =
         prefix.uses() / fmt::format("{}+{}+{}+{}", generation, mark_field(host_name()), ::geteuid(),
                                     mark_field(batch_job(variables)));
-    if (struct stat status{}; ::lstat(mark.c_str(), &status) != 0) {
-        const Descriptor made(::open(mark.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
-    } else if (std::time(nullptr) - status.st_mtime > mark_renewal_seconds) {
+    const Descriptor made(::open(mark.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
+    if (struct stat status{}; !made && ::lstat(mark.c_str(), &status) == 0 &&
+                              std::time(nullptr) - status.st_mtime > mark_renewal_seconds) {
         ::utimensat(AT_FDCWD, mark.c_str(), nullptr, AT_SYMLINK_NOFOLLOW);
     }
     return prefix.owns(generation);
@@ -231,6 +232,11 @@ void Uses::forget(const std::string& generation) {
     // Another host may have added a mark since `vacancy` looked.
     for (const Mark& mark : marks(generation)) {
         ::unlink(mark.file.c_str());
+    }
+    for (const std::string& name : names_in(prefix_.uses())) {
+        if (name.starts_with(look_records_of(generation))) {
+            ::unlink((prefix_.uses() / name).c_str());
+        }
     }
 }
 

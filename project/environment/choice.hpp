@@ -27,6 +27,8 @@ struct EnvironmentChoice {
     /// Whether the prefix is to hold those groups from now on. If not, and it holds others, the
     /// environment stands aside.
     bool sets_groups = false;
+    /// Whether a look of the last day will do in place of one now; see daily_look.hpp.
+    bool looks_daily = false;
 };
 
 struct ChosenTarget {

@@ -103,7 +103,20 @@ bool starts_own_python(std::string_view script, const fs::path& folder) {
            path_exists(folder / "bin" / words[1]);
 }
 
+std::optional<fs::path> find_past_pip_scripts(const std::string& program, const fs::path& folder,
+                                              const Variables& variables) {
+    const std::string path =
+        replace_all(variable(variables, "PATH"), (folder / pip_scripts_folder).string() + ':', "");
+    return find_program(program, {{"PATH", path}});
+}
+
 } // namespace
+
+std::optional<fs::path> find_command(const std::string& program, const fs::path& folder,
+                                     const Variables& variables) {
+    return program.starts_with("pip") ? find_program(program, variables)
+                                      : find_past_pip_scripts(program, folder, variables);
+}
 
 void refuse_other_pythons_tool(const std::vector<std::string>& command, const fs::path& folder,
                                const Variables& variables) {
@@ -116,9 +129,7 @@ void refuse_other_pythons_tool(const std::vector<std::string>& command, const fs
         contains(split_words(batch_commands), program)) {
         return;
     }
-    const std::string path =
-        replace_all(variable(variables, "PATH"), (folder / pip_scripts_folder).string() + ':', "");
-    const auto found = find_program(program, {{"PATH", path}});
+    const auto found = find_past_pip_scripts(program, folder, variables);
     if (!found || rest_below(found->native(), folder.native())) {
         return;
     }

@@ -2,6 +2,7 @@
 
 #include "base/interrupt.hpp"
 #include "base/io/listing.hpp"
+#include "base/os/file_system.hpp"
 #include "base/program.hpp"
 #include "base/text.hpp"
 #include "deploy/image/container.hpp"
@@ -73,6 +74,25 @@ std::string hint_for(const std::string& program, const Environment& environment)
                : "";
 }
 
+/// Gives the failure if the program cannot be started, and throws if lockstep refuses to.
+Error start_in(const Environment& environment, const std::vector<std::string>& command,
+               const Session& session) {
+    const Variables variables = with_changes(session.variables, activate(environment, session));
+    refuse_other_pythons_tool(command, environment.folder, variables);
+    check_interrupt();
+    try {
+        replace_process(command, variables,
+                        find_command(command[0], environment.folder, variables));
+    } catch (const Error& error) {
+        return error.with_hint(hint_for(command[0], environment));
+    }
+}
+
+/// Whether a program may have failed to start because of a loss since the daily look.
+bool may_be_purged(const Environment& environment, const EnvironmentChoice& choice) {
+    return choice.image.empty() && !choice.no_sync && is_shared_file_system(environment.folder);
+}
+
 } // namespace
 
 deploy::ImageFormat used_image_format(const EnvironmentChoice& choice) {
@@ -138,15 +158,21 @@ Error run_in_environment(const EnvironmentChoice& choice, const std::vector<std:
         words.insert(words.end(), command.begin(), command.end());
         replace_process(words, session.variables);
     }
-    const Environment environment = enter_environment(choice, session).environment;
-    const Variables variables = with_changes(session.variables, activate(environment, session));
-    refuse_other_pythons_tool(command, environment.folder, variables);
-    check_interrupt();
+    EnvironmentChoice hurried = choice;
+    hurried.looks_daily = true;
+    Environment environment = enter_environment(hurried, session).environment;
     try {
-        replace_process(command, variables);
-    } catch (const Error& error) {
-        return error.with_hint(hint_for(command[0], environment));
+        Error failure = start_in(environment, command, session);
+        if (!may_be_purged(environment, choice)) {
+            return failure;
+        }
+    } catch (const Error&) {
+        if (!may_be_purged(environment, choice)) {
+            throw;
+        }
     }
+    environment = use_environment(choice, session);
+    return start_in(environment, command, session);
 }
 
 } // namespace lockstep

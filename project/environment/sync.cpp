@@ -1,6 +1,7 @@
 #include "project/environment/sync.hpp"
 
 #include "base/lists.hpp"
+#include "base/os/file_system.hpp"
 #include "base/os/heap.hpp"
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
@@ -8,6 +9,7 @@
 #include "install/build/backend.hpp"
 #include "install/build/checkouts.hpp"
 #include "install/build/source_tree.hpp"
+#include "install/environment/daily_look.hpp"
 #include "install/environment/generation.hpp"
 #include "install/environment/startup_hook.hpp"
 #include "install/plan/choices.hpp"
@@ -107,10 +109,12 @@ class EarlyQuickCheck {
 public:
     explicit EarlyQuickCheck(LostBytecode bytecode) : bytecode_(bytecode) {}
 
-    /// Begins on the prefix's current generation, if it has one.
-    void begin(const Prefix& prefix) {
+    /// Begins on the prefix's current generation, if it has one and a daily look does not cover it.
+    void begin(const Prefix& prefix, bool looks_daily) {
         try {
-            if (const auto generation = prefix.current()) {
+            if (const auto generation = prefix.current();
+                generation && !(looks_daily && (was_whole_lately(prefix, *generation) ||
+                                                is_shared_file_system(prefix.path())))) {
                 folder_ = prefix.folder(*generation);
                 changes_ = submit_for_result(worker_, [this] {
                     prefer_huge_pages();
@@ -162,6 +166,8 @@ public:
     void look() {
         look_at_local_sources();
         installed_ = find_installed(prefix_);
+        was_whole_ = options_.choice.looks_daily && installed_ &&
+                     was_whole_lately(prefix_, installed_->generation);
         last_ = prefix_.aside_options() ? find_installed(prefix_.main()) : installed_;
         if (!last_ && options_.choice.prefix.empty()) {
             last_ = find_installed(prefix_in_project(project_, chosen_.choice.name));
@@ -179,7 +185,7 @@ public:
         if (last_) {
             options_.compile = last_->record.options.compile;
             options_.slim = last_->record.options.slim;
-            options_.link_mode = prefix_.link_mode(last_->generation);
+            follows_link_mode_ = true;
         }
     }
 
@@ -203,24 +209,35 @@ public:
         return record.options.compile == options_.compile && record.options.slim == options_.slim &&
                record.options.build_variables == build_variables_ &&
                record.options.local_sources == local_sources_ &&
-               record.options.choices == options_.choices &&
-               (options_.link_mode == LinkMode::automatic ||
-                options_.link_mode == prefix_.link_mode(generation)) &&
+               record.options.choices == options_.choices && has_link_mode(generation) &&
                keeps_python(record, options_.python, session_.variables) &&
                (!last_ || last_->record.python_stamp == record.python_stamp) &&
                record.digest == generation_digest(chosen_.target, record.options) &&
-               seems_intact(prefix_.folder(generation), record);
+               (was_whole_ ? lies_where_made(prefix_.folder(generation), record)
+                           : seems_intact(prefix_.folder(generation), record));
     }
 
+    /// What has come and gone in the current generation. If it lacks nothing, it also gets this
+    /// release's start-up files.
     DirectoryChanges quick_check() {
-        return quick_check_.changes_in(prefix_.folder(installed_.value().generation));
+        if (was_whole_) {
+            return {};
+        }
+        const std::string& generation = installed_.value().generation;
+        if (session_.dry_run) {
+            return quick_check_.changes_in(prefix_.folder(generation));
+        }
+        const DailyLook daily(prefix_, generation);
+        if (options_.choice.looks_daily && daily.is_done_by_another()) {
+            return {};
+        }
+        DirectoryChanges changes = quick_check_.changes_in(prefix_.folder(generation));
+        daily.record(changes.missing.empty() && renew_startup_files());
+        return changes;
     }
 
     /// Leaves the current generation in place.
-    InstallOutcome keep() const {
-        renew_startup_files();
-        return {.folder = installed_.value().record.path};
-    }
+    InstallOutcome keep() const { return {.folder = installed_.value().record.path}; }
 
     /// Gives the current generation its bytecode file if it lacks one. That takes too long to do
     /// before a program starts.
@@ -280,7 +297,9 @@ private:
         }
         return choose_locked_target(
             project_, session_.target(), choice.trust, session_, choice.groups, options_.python,
-            [this](const std::string& name) { quick_check_.begin(prefix_of(name)); });
+            [this](const std::string& name) {
+                quick_check_.begin(prefix_of(name), options_.choice.looks_daily);
+            });
     }
 
     Prefix prefix_of(const std::string& target) const {
@@ -295,6 +314,19 @@ private:
             return std::nullopt;
         }
         return chosen_.has_default_groups ? "" : options_.choice.groups.options();
+    }
+
+    LinkMode link_mode() const {
+        return follows_link_mode_ ? prefix_.link_mode(last_.value().generation)
+                                  : options_.link_mode;
+    }
+
+    bool has_link_mode(const std::string& generation) const {
+        if (follows_link_mode_ && last_.value().generation == generation) {
+            return true;
+        }
+        const LinkMode wanted = link_mode();
+        return wanted == LinkMode::automatic || wanted == prefix_.link_mode(generation);
     }
 
     void look_at_local_sources() {
@@ -318,18 +350,23 @@ private:
     }
 
     /// An earlier release, or a purge, may have left a generation without this release's hook.
-    void renew_startup_files() const try {
+    /// False if it stays so.
+    bool renew_startup_files() const try {
         const auto& [generation, record] = installed_.value();
         const TreeRequest request{chosen_.target, record.path, record.options, prefix_.path()};
-        if (session_.dry_run || has_startup_files(prefix_, generation, request)) {
-            return;
+        if (has_startup_files(prefix_, generation, request)) {
+            return true;
         }
-        if (const auto lock = prefix_.try_lock(); lock && prefix_.owns(generation)) {
-            write_startup_files(prefix_, generation, request, record.path, supply(record.options));
+        const auto lock = prefix_.try_lock();
+        if (!lock || !prefix_.owns(generation)) {
+            return false;
         }
+        write_startup_files(prefix_, generation, request, record.path, supply(record.options));
+        return true;
     } catch (const Error& error) {
         // Whoever may only read an environment can still use it.
         session_.reporter.detail(error.what());
+        return false;
     }
 
     void announce() const {
@@ -392,13 +429,21 @@ private:
         const InstallRequest request{.target = chosen_.target,
                                      .prefix = prefix_,
                                      .options = tree_options(),
-                                     .link_mode = options_.link_mode,
+                                     .link_mode = link_mode(),
                                      .group_options = group_options(),
                                      .bytecode = source_.bytecode()};
         if (options_.choice.prefix.empty()) {
             prepare_place(project_, prefix_);
         }
-        return install_environment(request, supply(request.options));
+        // If the install fails, `run` is not to rely on an earlier look at what was found damaged.
+        if (const auto before = prefix_.current(); before && was_whole_lately(prefix_, *before)) {
+            DailyLook(prefix_, *before).record(false);
+        }
+        InstallOutcome outcome = install_environment(request, supply(request.options));
+        if (const auto made = prefix_.generation_of(outcome.folder.filename().string())) {
+            DailyLook(prefix_, *made).record(true);
+        }
+        return outcome;
     }
 
     PackageSupply supply(const TreeOptions& options) const {
@@ -419,7 +464,9 @@ private:
     std::optional<Sha256> local_sources_;
     std::map<std::string, std::string> build_variables_;
     std::optional<Installed> installed_;
-    std::optional<Installed> last_; ///< what the last sync installed, whose options last
+    std::optional<Installed> last_;  ///< what the last sync installed, whose options last
+    bool follows_link_mode_ = false; ///< that of `last_`, which is read only if it matters
+    bool was_whole_ = false;         ///< a daily look speaks for `installed_`
 };
 
 /// Whether the generation lacks nothing. Warns of files that it holds besides.

@@ -25,12 +25,18 @@ def on_a_node(shared, code):
 def test_a_node_asks_once_for_what_it_can_cache(shared):
     (shared.folder / "a").mkdir()
     (shared.folder / "a/big").write_bytes(bytes(3 << 20))
-    code = "for _ in 1, 2: open('a/big', 'rb').read(); os.path.exists('a/absent')"
+    (shared.folder / "a/far").write_bytes(bytes(3 << 20))
+    code = """
+for _ in 1, 2:
+    open("a/big", "rb").read()
+    os.path.exists("a/absent")
+os.pread(os.open("a/far", os.O_RDONLY), 1, 2 << 20)
+"""
     for _ in "first node", "second node":
         trips = on_a_node(shared, code)
-        assert trips.by_kind() == {"lookup": 3, "open": 2, "read": 1}
-        assert trips.by_path("lookup") == {"a": 1, "a/big": 1, "a/absent": 1}
-        assert trips.bytes_read == 3 << 20
+        assert trips.by_kind() == {"lookup": 4, "open": 3, "read": 1}
+        assert trips.by_path("lookup") == {"a": 1, "a/big": 1, "a/absent": 1, "a/far": 1}
+        assert trips.bytes_by_path["a/big"] == 3 << 20 < trips.bytes_read
 
 
 def test_links_renames_and_mappings_reach_the_files_beneath(shared):
@@ -85,4 +91,4 @@ first.close()
 waiter.join()
 """,
         )
-    assert trips.by_path("flock") == {"held": 1, "own": 2}
+    assert trips.others == {"flock": 3}

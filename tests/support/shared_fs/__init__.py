@@ -10,13 +10,15 @@ A command sees the folder's own files at their own paths, through a FUSE mount t
 sees. Each command gets a fresh mount, whose client caches everything, and so does not notice what
 is changed from outside meanwhile. Commands that run at once are nodes that share `flock`.
 
-A trip is a request that reaches the server:
+A trip is a lookup, open, listing, change or non-sequential read that reaches the server:
 
-    lookup, statfs      a name that the client has not met, present or absent; the free space
-    open, list          of a file or a folder; a folder's names
-    read, readlink      a read that does not begin where the last of that open file ended
-    write               the same for a write
-    create, mkdir, symlink, link, rename, remove, chmod, chown, utimes, truncate, fsync, flock
+    lookup        of a name that the client has not met, present or absent
+    open, list    of a file; of a folder
+    read          one that begins neither at the start nor where that open file's last one ended
+    write         an open file's first, and one that does not begin where its last one ended
+    create, mkdir, symlink, link, rename, remove, chmod, chown, utimes, truncate, fsync
+
+`readlink`, `flock` and `statfs` are no trips, and are counted apart in `Trips.others`.
 """
 
 import functools
@@ -47,6 +49,7 @@ class Trips:
 
     made: list[Trip] = field(default_factory=list)
     bytes_by_path: Counter[str] = field(default_factory=Counter)
+    others: Counter[str] = field(default_factory=Counter)
     cpu_seconds: float = 0  # of the command and the children that it waited for, not the server
 
     @classmethod
@@ -56,6 +59,8 @@ class Trips:
             kind, number, path = record.split(" ", 2)
             if kind == "cpu":
                 trips.cpu_seconds = int(number) / 1e6
+            elif kind == "other":
+                trips.others[path] += 1
             elif kind == "bytes":
                 trips.bytes_by_path[path.removeprefix("./")] += int(number)
             else:

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
+#include <chrono>
 #include <csignal>
 #include <cstdint>
 #include <cstdio>
@@ -18,11 +19,13 @@
 #include <linux/fuse.h>
 #include <map>
 #include <mutex>
+#include <new>
 #include <sched.h>
 #include <set>
 #include <shared_mutex>
 #include <string>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -78,7 +81,7 @@ struct Node {
 
 struct Handle {
     int descriptor = -1;
-    std::atomic<std::uint64_t> next_read = UINT64_MAX, next_write = UINT64_MAX;
+    std::atomic<std::uint64_t> next_read = 0, next_write = UINT64_MAX;
     std::vector<std::string> listing;
 };
 
@@ -164,8 +167,10 @@ struct Request {
 
 class Server {
 public:
-    Server(int device, int folder, std::FILE* log, useconds_t delay)
-        : device_(device), folder_(folder), log_(log), delay_(delay) {}
+    /// Until `started`, the command only enters its working folder, and that does not count.
+    Server(int device, int folder, std::FILE* log, useconds_t delay,
+           const std::atomic<bool>& started)
+        : device_(device), folder_(folder), log_(log), delay_(delay), started_(started) {}
 
     /// Starts a thread. One more starts whenever all are busy, so no request waits for another.
     void grow() {
@@ -231,7 +236,7 @@ private:
         case FUSE_READLINK:
             return read_link(node);
         case FUSE_STATFS:
-            return space(node);
+            return space();
         case FUSE_MKDIR:
         case FUSE_MKNOD:
         case FUSE_SYMLINK:
@@ -256,7 +261,7 @@ private:
             return list(request, node);
         case FUSE_SETLK:
         case FUSE_SETLKW:
-            return lock_file(request, node);
+            return lock_file(request);
         case FUSE_FSYNC:
         case FUSE_FSYNCDIR:
             trip("fsync", node);
@@ -279,9 +284,9 @@ private:
     /// Logs and waits. The result keeps renames away, so that paths stay true.
     template <class Place>
     std::shared_lock<std::shared_mutex> trip(const char* kind, const Place& place) {
-        record(kind, 0, path(place));
-        if (delay_ != 0) {
-            usleep(delay_);
+        if (started_) {
+            record(kind, 0, path(place));
+            std::this_thread::sleep_for(std::chrono::microseconds(delay_));
         }
         return std::shared_lock(renaming_);
     }
@@ -385,15 +390,16 @@ private:
     }
 
     std::string read_link(const Node* node) {
-        const auto steady = trip("readlink", node);
+        record("other", 0, "readlink");
+        const std::shared_lock steady(renaming_);
         std::string target(4096, 0);
         target.resize(static_cast<std::size_t>(
             checked(readlinkat(folder_, path(node).c_str(), target.data(), target.size()))));
         return target;
     }
 
-    std::string space(const Node* node) {
-        trip("statfs", node);
+    std::string space() {
+        record("other", 0, "statfs");
         struct statvfs status{};
         checked(fstatvfs(folder_, &status));
         const auto block = static_cast<std::uint32_t>(status.f_frsize);
@@ -490,10 +496,11 @@ private:
     }
 
     std::string open(const Request& request, Node* node) {
-        const auto steady = trip("open", node);
+        const bool is_folder = request.header.opcode == FUSE_OPENDIR;
+        const auto steady = is_folder ? std::shared_lock(renaming_) : trip("open", node);
         const int flags = open_flags(request.as<fuse_open_in>().flags);
         return hold(node, checked(openat(folder_, path(node).c_str(), flags)),
-                    request.header.opcode == FUSE_OPENDIR ? cache_listing : 0);
+                    is_folder ? cache_listing : 0);
     }
 
     std::string release(Node* node, const Handle* handle) {
@@ -555,8 +562,8 @@ private:
 
     /// Locks the file beneath, so that two mounts exclude each other as two nodes do. The kernel
     /// tells of a holder's `close` only after that returns, so even a try waits a moment.
-    std::string lock_file(const Request& request, const Node* node) {
-        trip("flock", node);
+    std::string lock_file(const Request& request) {
+        record("other", 0, "flock");
         const auto type = request.as<fuse_lk_in>().lk.type;
         const int operation = type == F_RDLCK ? LOCK_SH : type == F_WRLCK ? LOCK_EX : LOCK_UN;
         for (int tries = 0;
@@ -576,6 +583,7 @@ private:
     int device_, folder_;
     std::FILE* log_;
     useconds_t delay_;
+    const std::atomic<bool>& started_;
     Tree tree_;
     std::shared_mutex renaming_;
     std::atomic<int> idle_ = 0;
@@ -631,11 +639,15 @@ int main(int count, char** arguments) {
     std::FILE* log = std::fopen(arguments[2], "we");
     require(start != nullptr && log != nullptr, "open the log");
     const int device = mount_privately(arguments[1]);
+    void* page = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    require(page != MAP_FAILED, "share memory");
+    auto* started = new (page) std::atomic<bool>(false);
     const pid_t child = fork();
     require(child >= 0, "fork");
     if (child == 0) {
         close(device);
         require(chdir(start) == 0, "enter the working folder");
+        *started = true;
         execvp(arguments[4], arguments + 4);
         require(false, "start the command");
     }
@@ -646,7 +658,7 @@ int main(int count, char** arguments) {
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
     Server server(device, open(".", O_RDONLY), log,
-                  static_cast<useconds_t>(std::strtoul(arguments[3], nullptr, 10)));
+                  static_cast<useconds_t>(std::strtoul(arguments[3], nullptr, 10)), *started);
     server.grow();
     int status = 0;
     rusage usage{};
