@@ -18,12 +18,12 @@ std::string shown(const fs::path& path) {
     return path.lexically_proximate(fs::current_path()).string();
 }
 
-ManifestFile manifest_file_in(const fs::path& folder) {
+/// The bytes of a folder's pyproject.toml, if that is a manifest.
+std::optional<std::string> pyproject_manifest_in(const fs::path& folder) {
     const fs::path path = folder / ManifestFile::pyproject().name;
     try {
-        return leads_to_file(path) && has_lockstep_table(read_file(path))
-                   ? ManifestFile::pyproject()
-                   : ManifestFile();
+        auto bytes = leads_to_file(path) ? std::optional(read_file(path)) : std::nullopt;
+        return bytes && has_lockstep_table(*bytes) ? std::move(bytes) : std::nullopt;
     } catch (const Error&) {
         return {}; // Another user's file, in a folder above the project, may be unreadable.
     }
@@ -43,7 +43,11 @@ void reject_two_manifests(const Project& project) {
 } // namespace
 
 Project::Project(fs::path directory)
-    : directory_(std::move(directory)), manifest_file_(manifest_file_in(directory_)) {}
+    : directory_(std::move(directory)), found_pyproject_(pyproject_manifest_in(directory_)) {
+    if (found_pyproject_) {
+        manifest_file_ = ManifestFile::pyproject();
+    }
+}
 
 std::optional<Project> Project::try_find(const fs::path& start) {
     for (fs::path folder = fs::absolute(start);; folder = folder.parent_path()) {
@@ -75,6 +79,10 @@ Manifest Project::read_manifest() const {
                     "sync --frozen`");
     }
     return manifest_of(*bytes);
+}
+
+Manifest Project::manifest_as_found() const {
+    return found_pyproject_ ? manifest_of(*found_pyproject_) : read_manifest();
 }
 
 std::optional<Lock> Project::read_lock_if_present() const {

@@ -57,6 +57,9 @@ public:
     Manifest manifest_of(std::string_view bytes) const;
     // Each throws Error if the file is absent or invalid.
     Manifest read_manifest() const;
+    /// The same from the bytes by which a pyproject.toml was recognised, which spares a shared
+    /// file system a trip. Only for a project that has just been found, and never before an edit.
+    Manifest manifest_as_found() const;
     Lock read_lock() const;
     /// Nothing if there is no lock.
     std::optional<Lock> read_lock_if_present() const;
@@ -66,6 +69,7 @@ public:
 private:
     fs::path directory_;
     ManifestFile manifest_file_;
+    std::optional<std::string> found_pyproject_;
 };
 
 /// A target's name as the manifest spells it. Throws Error if there is no such target; "" stays.

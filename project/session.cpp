@@ -12,8 +12,9 @@
 namespace lockstep {
 namespace {
 
-std::vector<std::string> logins_in_manifest(const Project& project, const std::string& target) try {
-    const Manifest manifest = project.read_manifest();
+std::vector<std::string> logins_in_manifest(const fs::path& project_dir,
+                                            const std::string& target) try {
+    const Manifest manifest = Project(project_dir).manifest_as_found();
     const TargetSpec* spec = manifest.find(target);
     return spec == nullptr ? std::vector<std::string>() : spec->sources.credentials;
 } catch (const Error&) {
@@ -143,7 +144,7 @@ Fetcher& Session::fetcher() const {
 
 PackageSources& Session::sources(const TargetSpec& spec, const fs::path& project_dir) const {
     fetcher().add_logins(spec.sources.credentials.empty()
-                             ? logins_in_manifest(Project(project_dir), spec.name)
+                             ? logins_in_manifest(project_dir, spec.name)
                              : spec.sources.credentials);
     fetcher().add_logins(logins_of_variables(spec));
     return fetcher().sources(spec.sources.addresses, project_dir, spec.manifest);

@@ -105,7 +105,7 @@ ChosenTarget choose_locked_target(const Project& project, const std::string& req
     if (trust.frozen) {
         return choose_in_lock(project.read_lock(), requested, session.variables, groups);
     }
-    Manifest manifest = project.read_manifest();
+    Manifest manifest = trust.is_just_found ? project.manifest_as_found() : project.read_manifest();
     TargetChoice chosen = choose_in(manifest, requested, session.variables);
     if (groups) {
         chosen_groups(*manifest.find(chosen.name), *groups); // refuses before a lock is made

@@ -7,13 +7,14 @@ namespace lockstep {
 
 /// How far to trust the lock.
 struct LockTrust {
-    bool locked = false; ///< never make a lock
-    bool frozen = false; ///< nor read the manifest
-    bool waits = true;   ///< for a command that is rewriting the two, if they do not match
+    bool locked = false;        ///< never make a lock
+    bool frozen = false;        ///< nor read the manifest
+    bool waits = true;          ///< for a command that is rewriting the two, if they do not match
+    bool is_just_found = false; ///< the project, so that Project::manifest_as_found will do
 
     /// A lock that travelled alone has nothing to be stale against.
     LockTrust or_frozen_without_manifest(const Project& project) const {
-        return {locked, frozen || !project.has_manifest(), waits};
+        return {locked, frozen || !project.has_manifest(), waits, is_just_found};
     }
 };
 

@@ -47,8 +47,10 @@ Prefix installed_prefix_of_groups(const EnvironmentChoice& choice, const Session
     return applies ? of_groups : prefix;
 }
 
+/// For what syncing_project has just given.
 EnvironmentChoice in_project(EnvironmentChoice choice, const Project& project) {
     choice.trust = choice.trust.or_frozen_without_manifest(project);
+    choice.trust.is_just_found = true;
     return choice;
 }
 

@@ -614,8 +614,11 @@ int mount_privately(const char* folder) {
         write_setting("/proc/self/gid_map", group + " " + group + " 1");
     }
     require(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0, "make mounts private");
-    // The server works from beneath the mount, and so never waits for itself.
-    require(chdir(folder) == 0, "enter the folder");
+    // The server works in a detached copy of the folder. So it never waits for itself, and /proc
+    // does not show it among the users of the command's files.
+    require(mount(folder, folder, nullptr, MS_BIND | MS_REC, nullptr) == 0 && chdir(folder) == 0 &&
+                umount2(folder, MNT_DETACH) == 0,
+            "enter the folder");
     const int device = open("/dev/fuse", O_RDWR | O_CLOEXEC);
     require(device >= 0, "open /dev/fuse");
     const std::string options = "fd=" + std::to_string(device) + ",user_id=" + user +
