@@ -91,4 +91,4 @@ first.close()
 waiter.join()
 """,
         )
-    assert trips.others == {"flock": 3}
+    assert trips.others["flock"] == 3

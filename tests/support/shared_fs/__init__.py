@@ -18,7 +18,7 @@ A trip is a lookup, open, listing, change or non-sequential read that reaches th
     write         an open file's first, and one that does not begin where its last one ended
     create, mkdir, symlink, link, rename, remove, chmod, chown, utimes, truncate, fsync
 
-`readlink`, `flock` and `statfs` are no trips, and are counted apart in `Trips.others`.
+`readlink`, `flock`, `statfs` and `getattr` are no trips, and are counted apart in `Trips.others`.
 """
 
 import functools
@@ -85,7 +85,9 @@ class Trips:
     def profile(self, depth: int | None = None, most: int = 40) -> str:
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in self.by_kind().most_common())
         paths = self.by_path(depth=depth).most_common(most)
-        return "\n".join([f"{len(self):,} trips: {kinds}", *(f"{n:8,} {p}" for p, n in paths)])
+        others = ", ".join(f"{count:,} {kind}" for kind, count in self.others.most_common())
+        heading = [f"{len(self):,} trips: {kinds}", f"other requests: {others or 'none'}"]
+        return "\n".join([*heading, *(f"{count:8,} {path}" for path, count in paths)])
 
 
 @functools.cache

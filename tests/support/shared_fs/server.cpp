@@ -230,6 +230,7 @@ private:
         case FUSE_LOOKUP:
             return look_up({node, request.body});
         case FUSE_GETATTR:
+            record("other", 0, "getattr");
             return attributes(node);
         case FUSE_SETATTR:
             return change(node, request.as<fuse_setattr_in>());
