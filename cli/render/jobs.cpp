@@ -153,16 +153,28 @@ void print_scaling(Console& console, const std::string& target, const slurm::Sca
     console.print(
         fmt::format("Training on `{}` with torch.distributed ({}):", target, scaling.backend));
     std::vector<std::vector<std::string>> rows{
-        {"Nodes", "Step", "Speed-up", "Computing", "Slowest", "Loss"}};
+        {"Nodes", "Step", "Speed-up", "Computing", "Slowest", "Loss", "Latency", "All-reduce"}};
     for (const slurm::ScalingRun& run : scaling.runs) {
         rows.push_back(
             {std::to_string(run.nodes.size()), bench::format_seconds(run.step_seconds()),
              fmt::format("{:.2f}x", scaling.runs.front().step_seconds() / run.step_seconds()),
              bench::format_seconds(run.slowest().compute_seconds), run.slowest().name,
-             fmt::format("{:.6f}", run.loss)});
+             fmt::format("{:.6f}", run.loss),
+             run.all_reduce ? bench::format_seconds(run.all_reduce->latency_seconds) : "-",
+             run.all_reduce ? fmt::format("{:.3g} GB/s", run.bus_bytes_per_second() / 1e9) : "-"});
     }
     console.print_table(rows);
     const slurm::ScalingRun& widest = scaling.runs.back();
+    const std::vector<std::string> transports = widest.transports();
+    console.print(transports.empty()
+                      ? fmt::format("{} did not tell its transport.", scaling.backend)
+                      : fmt::format("{} used {}.", scaling.backend, list_in_words(transports)));
+    if (std::ranges::any_of(transports,
+                            [](const auto& each) { return each.starts_with("Socket"); })) {
+        console.warning("NCCL used plain TCP, and so none of the cluster's fast network",
+                        "if the site has a module with NCCL's plug-in for it, such as "
+                        "`aws-ofi-nccl`, add that to the target's `modules`");
+    }
     console.print(fmt::format("The slowest node is `{}`: it computes {:.2f} times as long as the "
                               "others.\n",
                               widest.slowest().name, widest.slowest_ratio()));

@@ -95,17 +95,45 @@ void check_job_settings(const JobSettings& settings) {
     }
 }
 
+bool is_gres_option(const std::string& option) {
+    return option.starts_with("--gres=");
+}
+
+bool asks_gpus_for_each_node(const std::string& option) {
+    return option.starts_with("--gpus-per-node") ||
+           (is_gres_option(option) && contains_any(option, {"=gpu", ",gpu", "/gpu", "gres:gpu"}));
+}
+
 /// A GPU target is of no use without one, so it gets one unless the user has said otherwise.
 std::string gpus_to_ask_for(const JobPlan& plan) {
-    const auto names_gpus = [](const std::string& option) {
-        return option.starts_with("--gres=") || option.starts_with("--gpus") ||
-               option.starts_with("-G");
-    };
-    if (plan.settings.gpus.empty() && plan.device == "cuda" &&
-        std::ranges::none_of(plan.settings.options, names_gpus)) {
-        return "1";
+    const JobSettings& settings = plan.settings;
+    if (settings.gpus == "0" || std::ranges::any_of(settings.options, asks_gpus_for_each_node)) {
+        return "";
     }
-    return plan.settings.gpus == "0" ? "" : plan.settings.gpus;
+    const auto names_gpus = [](const auto& option) {
+        return starts_with_any(option, {"--gpus", "-G"});
+    };
+    const bool by_default = settings.gpus.empty() && plan.device == "cuda" &&
+                            std::ranges::none_of(settings.options, names_gpus);
+    return by_default ? "1" : settings.gpus;
+}
+
+/// The user's options and the GPUs. Every site takes `--gres`, while `--gpus-per-node` needs
+/// `select/cons_tres`. Only the last `--gres` counts, so the GPUs join the user's own.
+std::vector<std::string> options_with_gpus(const JobPlan& plan) {
+    std::vector<std::string> options = plan.settings.options;
+    const std::string gpus = gpus_to_ask_for(plan);
+    if (gpus.empty()) {
+        return options;
+    }
+    const std::string request = "gpu:" + replace_all(gpus, ",", ",gpu:");
+    const auto own = std::find_if(options.rbegin(), options.rend(), is_gres_option);
+    if (own == options.rend()) {
+        options.insert(options.begin(), "--gres=" + request);
+    } else {
+        *own += ',' + request;
+    }
+    return options;
 }
 
 /// Slurm expands `%` in a file's name, unless the name holds a backslash; then it drops single
@@ -279,8 +307,7 @@ std::vector<std::string> sbatch_options(const JobPlan& plan) {
     add("--account", settings.account);
     add("--partition", settings.partition);
     add("--time", settings.time);
-    add("--gpus-per-node", gpus_to_ask_for(plan));
-    append_all(options, settings.options);
+    append_all(options, options_with_gpus(plan));
     // These come last, so that they also win over a user's abbreviation of them.
     add("--nodes", settings.nodes > 0 ? std::to_string(settings.nodes) : "");
     add("--output", literal_file_pattern((plan.folder / log_file).string()));

@@ -6,16 +6,31 @@ record() {
 }
 
 # on_nodes 'FUNCTION [WORD...]' [SRUN_OPTION...]: calls a function of this script in a job step.
+# With `--mem=0` it may use all of the job's memory, and keeps none from a step that overlaps it.
 on_nodes() {
     local settings
     settings=$(declare -p folder scratch work lockstep)
-    env "${without[@]}" SLURM_OVERLAP=1 \
-        srun --export=ALL "${@:2}" /bin/bash -c "$settings; $(declare -f); $1"
+    env -u SLURM_OVERLAP "${without[@]}" ${overlap:+SLURM_OVERLAP=1} \
+        srun --export=ALL --mem=0 "${@:2}" /bin/bash -c "$settings; $(declare -f); $1"
 }
 
 once_on_each_node() {
     local without=(-u SLURM_NTASKS_PER_GPU -u SLURM_NTASKS_PER_TRES)
     on_nodes "$@" "--nodes=$node_count" "--ntasks=$node_count" --ntasks-per-node=1
+}
+
+# This step lasts as long as the job, so it holds no GPU: before 22.05, steps share only CPUs.
+# srun would add the job's own request for GPUs from these variables. Call it in a subshell.
+run_keepers() {
+    local overlap=yes
+    unset "${!SLURM_GPU@}" SLURM_{CPUS,MEM}_PER_GPU SLURM_TRES_{PER_TASK,BIND}
+    once_on_each_node keep --gres=none --kill-on-bad-exit=0 --wait=0
+}
+
+# From 22.05 a step that overlaps takes nothing from the others, so they need not overlap too. They
+# must not: up to 26.05.2, such a step may get fewer GPUs than the job has.
+steps_must_overlap() {
+    [[ $(srun --version 2>/dev/null </dev/null) =~ ^slurm[^\ ]*\ ([0-9]+)\. ]] && ((BASH_REMATCH[1] < 22))
 }
 
 # Removes what this user's ended jobs left on this node, but never their results.
@@ -145,6 +160,8 @@ task() {
     : >"$own/running/$$" || exit
     [[ $1 == install ]] || [[ ! -f $work/pack ]] || command -p rm -f -- "$work/pack"
     export LOCKSTEP_RESULTS=$own/results LOCKSTEP_SCRATCH=$own/scratch
+    # An `srun` of the command's own would otherwise wait for the step that it runs in.
+    export SLURM_OVERLAP=1
     if [[ -f $work/image ]]; then
         local binds=${APPTAINER_BIND:-$SINGULARITY_BIND}
         export APPTAINER_BIND=${binds:+$binds,}$own
@@ -178,11 +195,12 @@ prepare() {
         ${SLURM_JOB_PARTITION:+"--partition=$SLURM_JOB_PARTITION"}
     record step prepare
     export MASTER_ADDR=${nodes[0]} MASTER_PORT=$((20000 + SLURM_JOB_ID % 10000))
-    unset LOCKSTEP_HOST
+    unset LOCKSTEP_HOST overlap
+    ! steps_must_overlap || overlap=yes
     cd -- "$directory" || exit
     coproc {
         trap : TERM USR1 USR2
-        once_on_each_node keep --mem=0 --kill-on-bad-exit=0 --wait=0 >>"$folder/status"
+        run_keepers >>"$folder/status"
     }
     keepers=$! keepers_input=${COPROC[1]}
     until (($(grep -cE '^(ready|failed) ' "$folder/status") >= node_count)); do

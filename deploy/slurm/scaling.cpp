@@ -1,6 +1,8 @@
 #include "deploy/slurm/scaling.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
+#include "base/text.hpp"
 
 #include <algorithm>
 
@@ -11,12 +13,31 @@ Error invalid_scaling(const std::string& cause) {
     return {ErrorCode::invalid_input, "the report of distributed training is invalid", {cause}};
 }
 
+void add_exchange(const Json& node, ScalingRun& run) {
+    if (const Json& transport = node["transport"]; !transport.is_null()) {
+        run.nodes.back().transport = printable(transport.as_string());
+    }
+    const Json& times = node["all_reduce"];
+    if (times.is_null()) {
+        return;
+    }
+    const ScalingRun::AllReduce own{times.at("latency_seconds").as_number(),
+                                    times.at("seconds").as_number(), times.at("bytes").as_number()};
+    if (own.latency_seconds <= 0 || own.seconds <= 0 || own.bytes <= 0) {
+        throw invalid_scaling("a figure of all-reduce is not positive");
+    }
+    const ScalingRun::AllReduce others = run.all_reduce.value_or(own);
+    run.all_reduce = {std::max(own.latency_seconds, others.latency_seconds),
+                      std::max(own.seconds, others.seconds), own.bytes};
+}
+
 ScalingRun parse_scaling_run(const Json& nodes) {
     ScalingRun run;
     for (const Json& node : nodes.as_array()) {
         run.nodes.push_back({node.at("node").as_string(), node.at("step_seconds").as_number(),
                              node.at("compute_seconds").as_number(),
                              node.at("weights").as_string()});
+        add_exchange(node, run);
         run.loss = node.at("loss").as_number();
         if (run.nodes.back().step_seconds <= 0 || run.nodes.back().compute_seconds <= 0) {
             throw invalid_scaling("a time is not positive");
@@ -29,6 +50,17 @@ ScalingRun parse_scaling_run(const Json& nodes) {
 }
 
 } // namespace
+
+double ScalingRun::bus_bytes_per_second() const {
+    const auto count = static_cast<double>(nodes.size());
+    return all_reduce ? all_reduce->bytes / all_reduce->seconds * 2 * (count - 1) / count : 0;
+}
+
+std::vector<std::string> ScalingRun::transports() const {
+    std::vector<std::string> names = sort_unique(transformed(nodes, &NodeTimes::transport));
+    std::erase(names, "");
+    return names;
+}
 
 double ScalingRun::step_seconds() const {
     return std::ranges::max_element(nodes, {}, &NodeTimes::step_seconds)->step_seconds;
@@ -85,6 +117,13 @@ Json scaling_json(const Scaling& scaling) {
         for (const ScalingRun::NodeTimes& node : run.nodes) {
             computing.emplace_back(node.name, node.compute_seconds);
         }
+        Json all_reduce;
+        if (const auto& times = run.all_reduce) {
+            all_reduce = Json::Object{{"latency_seconds", times->latency_seconds},
+                                      {"seconds", times->seconds},
+                                      {"bytes", times->bytes},
+                                      {"bus_bytes_per_second", run.bus_bytes_per_second()}};
+        }
         runs.emplace_back(
             Json::Object{{"nodes", run.nodes.size()},
                          {"step_seconds", run.step_seconds()},
@@ -92,9 +131,11 @@ Json scaling_json(const Scaling& scaling) {
                          {"slowest_node", run.slowest().name},
                          {"compute_seconds", computing},
                          {"loss", run.loss},
-                         {"weights_agree", run.weights_agree()}});
+                         {"weights_agree", run.weights_agree()},
+                         {"all_reduce", all_reduce}});
     }
     return Json::Object{{"backend", scaling.backend},
+                        {"transports", scaling.runs.back().transports()},
                         {"slowest_node", scaling.runs.back().slowest().name},
                         {"runs", runs}};
 }

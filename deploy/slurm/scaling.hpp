@@ -11,10 +11,22 @@ struct ScalingRun {
         double step_seconds = 0;
         double compute_seconds = 0; ///< the part of a step before gradients are exchanged
         std::string weights;        ///< their SHA-256 at the end
+        std::string transport{};    ///< what it exchanged them over; empty if that is not known
+    };
+    /// The median times of summing one number, and a large tensor, over the nodes.
+    struct AllReduce {
+        double latency_seconds = 0;
+        double seconds = 0;
+        double bytes = 0; ///< of that tensor
     };
     std::vector<NodeTimes> nodes; ///< never empty
     double loss = 0;
+    std::optional<AllReduce> all_reduce; ///< the slowest node's; nothing for one node
 
+    /// What each node sends a second in a ring, which NCCL's own tests call bus bandwidth.
+    double bus_bytes_per_second() const;
+    /// The nodes' transports, each once.
+    std::vector<std::string> transports() const;
     double step_seconds() const;
     /// The one that computes longest, for which the others wait.
     const NodeTimes& slowest() const;

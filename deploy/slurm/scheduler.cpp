@@ -18,9 +18,10 @@ constexpr std::string_view reply_mark = "lockstep|";
 /// Defaults that would hide a job from a query or change what lockstep relies on, and the
 /// description of a job that this program itself runs in, which srun would apply to the new one.
 bool misleads_slurm(std::string_view name, bool inside_job) {
-    constexpr std::array<std::string_view, 8> never{
-        "SBATCH_ARRAY_INX", "SBATCH_ERROR",  "SBATCH_NO_KILL", "SBATCH_OUTPUT",
-        "SBATCH_WAIT",      "SLURM_LABELIO", "SBATCH_REQUEUE", "SLURM_TIME_FORMAT"};
+    constexpr std::array<std::string_view, 9> never{
+        "SBATCH_ARRAY_INX", "SBATCH_ERROR",      "SBATCH_NO_KILL",
+        "SBATCH_OUTPUT",    "SBATCH_WAIT",       "SLURM_LABELIO",
+        "SBATCH_REQUEUE",   "SLURM_TIME_FORMAT", "SBATCH_GPUS_PER_NODE"};
     constexpr std::array<std::string_view, 4> always{"SLURM_CLUSTERS", "SLURM_CONF",
                                                      "SLURM_CONF_SERVER", "SLURM_JWT"};
     return contains(never, name) || name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_") ||

@@ -11,16 +11,19 @@ TEST_CASE("a job asks for a GPU only if its target needs one", "[slurm]") {
     const auto [device, gpus, option, asked] =
         GENERATE(table<std::string, std::string, std::string, std::string>({
             {"cpu", "", "--mem=1G", ""},
-            {"cuda", "", "--mem=1G", "--gpus-per-node=1"},
-            {"cuda", "a100:4", "--mem=1G", "--gpus-per-node=a100:4"},
+            {"cuda", "", "--mem=1G", "--gres=gpu:1"},
+            {"cuda", "a100:4", "--mem=1G", "--gres=gpu:a100:4"},
             {"cuda", "0", "--mem=1G", ""},
-            {"cuda", "", "--gres=gpu:2", ""},
+            {"cuda", "", "--gres=gpu:2", "--gres=gpu:2"},
+            {"cuda", "", "--gres=lscratch:10", "--gres=lscratch:10,gpu:1"},
+            {"cuda", "4", "--gpus-per-node=2", ""},
+            {"cuda", "", "--gpus=2", ""},
         }));
     CAPTURE(device, gpus, option);
     const std::vector<std::string> options =
         sbatch_options({.settings = {.gpus = gpus, .options = {option}}, .device = device});
-    const std::string* found = first_where(
-        options, [](const std::string& each) { return each.starts_with("--gpus-per-node"); });
+    const std::string* found =
+        first_where(options, [](const std::string& each) { return each.starts_with("--gres"); });
     CHECK((found != nullptr ? *found : "") == asked);
 }
 

@@ -5,13 +5,16 @@ tests/real/test_slurm.py runs it on a real cluster.
 
 import json
 import os
+import runpy
 import shutil
 import subprocess
+import sys
+import types
 
 import pytest
 
 from tests.bench.support import ROUNDING, Bench
-from tests.support import conda, wheel
+from tests.support import ROOT, conda, wheel
 from tests.support.conda_packages import HOST_SUBDIR, PYTHON, conda_python
 
 AWKWARD = ["", "a b", "it's", '"$HOME" `id` $(id)', "x\n#SBATCH --nodes=9\r\n", "%j\\", "~/é*"]
@@ -52,7 +55,7 @@ def test_the_command_line_overlays_the_target_which_overlays_the_shared_table(pr
         "--account=abc",
         "--partition=gpuA100",
         "--time=1-0",
-        "--gpus-per-node=1",
+        "--gres=gpu:1",
         "--mem=32G",
         '--comment="two words"',
         "--qos=debug",
@@ -64,9 +67,9 @@ def test_the_command_line_overlays_the_target_which_overlays_the_shared_table(pr
 
     cpu, gpu = project.run("submit", "--dry-run", "--json", "--all-targets", "true").json["jobs"]
     assert {"--partition=shared", "--time=30"} <= set(cpu["options"])
-    assert "--gpus-per-node=1" in gpu["options"]
+    assert "--gres=gpu:1" in gpu["options"]
     for choice in ["--gpus=0", "--option=--gres=gpu:2"]:
-        assert "--gpus-per" not in project.run("submit", *options, choice, "true").stdout
+        assert "gpu:1" not in project.run("submit", *options, choice, "true").stdout
 
 
 @pytest.mark.parametrize(("name", "written"), [("50%j", "50%%j/cpu"), ("a\\%j", "a\\\\%j/cpu")])
@@ -98,6 +101,54 @@ def test_the_script_hands_on_the_users_words_unchanged_and_cleans_up(user):
     assert (words[0], words[words.index("--") + 1 :]) == (str(here), [*AWKWARD[1:], ""])
     assert (folder / "status").read_text().endswith("step command\nleft n1\nexit 0\n")
     assert not os.listdir(scratch)
+
+
+@pytest.mark.parametrize(
+    ("version", "overlap"), [("slurm 21.08.8", "1"), ("slurm-wlm 22.05.8", "")]
+)
+def test_the_waiting_step_holds_no_gpu_and_others_overlap_only_where_they_must(
+    user, version, overlap
+):
+    srun = f"""[[ $1 != --version ]] || exec echo {version}
+        echo "${{*:$#}}" | tail -n 1 | cut -c4- >>~/steps
+        echo "$SLURM_OVERLAP|$SLURM_GPUS_PER_TASK|$(printf '%s\\n' "$@" | grep '^--gres')" >>~/steps
+        while [[ $1 == -* ]]; do shift; done; exec "$@" """
+    put_program(user, "srun", srun)
+    put_program(user, "sbcast", ': >"$4"')
+    put_program(user, "scontrol", 'echo "$3"')
+    program = put_program(user, "its lockstep", '[[ $1 == sync ]] || echo "$SLURM_OVERLAP"')
+    script = user.run("submit", "--dry-run", "--program", program, "true").stdout
+    folder = user.root / "lockstep-jobs/1/cpu"
+    folder.mkdir(parents=True)
+    slurm = dict.fromkeys(("SLURM_JOB_ID", "SLURM_JOB_NUM_NODES", "SLURM_GPUS_PER_TASK"), "1")
+    slurm |= {"SLURM_JOB_NODELIST": "n1", "SLURMD_NODENAME": "n1", "SLURM_OVERLAP": "1"}
+    subprocess.run(["bash", "-c", script], env=user.environment(slurm), check=True, timeout=60)
+    assert (user.home / "steps").read_text().splitlines() == [
+        *("keep", "1||--gres=none"),
+        *("task install", f"{overlap}|1|"),
+        *("task command", f"{overlap}|1|"),
+    ]
+    assert (folder / "output.txt").read_text() == "1\n"
+
+
+@pytest.mark.parametrize(
+    ("log", "transport"),
+    [
+        ("NET/Socket : Using [0]eth0:10.0.0.1<0>|Using network Socket", "Socket"),
+        ("Using network AWS Libfabric|Using network AWS Libfabric", "AWS Libfabric"),
+        (
+            "Using network IB|Channel 00/0 : 0[0] -> 1[0] via NET/IB/0/GDRDMA",
+            "IB with GPUDirect RDMA",
+        ),
+        ("cudaDriverVersion 12080", ""),
+    ],
+)
+def test_nccls_transport_is_read_from_its_log(monkeypatch, log, transport):
+    for name in ("torch", "torch.distributed"):
+        monkeypatch.setitem(sys.modules, name, types.ModuleType(name))
+    program = runpy.run_path(str(ROOT / "deploy/slurm/scaling.py"))
+    lines = "".join(f"n1:7:9 [0] NCCL INFO {line}\n" for line in log.split("|"))
+    assert program["nccl_transport"](lines) == transport
 
 
 @pytest.mark.parametrize("work", [["echo", *AWKWARD], ["--bench", "-N", "3", "--scratch", "$A/b"]])
@@ -387,7 +438,7 @@ def test_the_end_names_the_slowest_node_and_the_one_that_disagrees(project):
     scaling = {"format": "lockstep-scaling", "version": 1, "backend": "gloo", "runs": runs}
     (folder / "a/scaling.json").write_text(json.dumps(scaling))
     shown = project.run("submit", "--collect").stdout
-    assert ["3", "400", "ms", "1.50x", "300", "ms", "b", "2.500000"] in map(
+    assert ["3", "400", "ms", "1.50x", "300", "ms", "b", "2.500000", "-", "-"] in map(
         str.split, shown.splitlines()
     )
     assert "The slowest node is `b`: it computes 1.50 times as long" in shown
@@ -395,6 +446,16 @@ def test_the_end_names_the_slowest_node_and_the_one_that_disagrees(project):
         "`cpu/a` disagrees with `cpu/b`: in strict mode it is close, not identical\n"
     )
     project.run("submit", "--collect", "--require", "identical", expect=1)
+
+    for node, seconds in zip(runs[1], (0.1, 0.2, 0.1), strict=True):
+        node["all_reduce"] = {"latency_seconds": seconds / 100, "seconds": seconds, "bytes": 3e8}
+        node["transport"] = "Socket"
+    (folder / "a/scaling.json").write_text(json.dumps({**scaling, "backend": "nccl"}))
+    shown = project.run("submit", "--collect")
+    assert "2 GB/s\nnccl used Socket." in shown.stdout and "plain TCP" in shown.stderr
+    (told,) = project.run("submit", "--collect", "--json").json["scaling"]
+    assert (told["transports"], told["runs"][0]["all_reduce"]) == (["Socket"], None)
+    assert told["runs"][1]["all_reduce"]["latency_seconds"] == pytest.approx(0.002)
 
     runs[1][2]["weights"] = "01"
     (folder / "a/scaling.json").write_text(json.dumps(scaling))

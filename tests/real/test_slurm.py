@@ -169,6 +169,7 @@ def test_a_gpu_target_gets_a_gpu_and_its_own_partition(user):
         ("--export=NONE --signal=USR1@30", 1),
         ("--gpus-per-task=1 --ntasks=1", 1),
         ("--gpus=1 --ntasks-per-gpu=2", 2),
+        ("--gpus-per-node=1 --cpus-per-gpu=2 --mem-per-gpu=500M", 1),
     ],
 )
 def test_usual_requests_do_not_block_the_jobs_own_steps(user, cluster, options, copies):
@@ -176,6 +177,13 @@ def test_usual_requests_do_not_block_the_jobs_own_steps(user, cluster, options, 
     done = user.run("submit", "--scratch", cluster.scratch, *asked, "echo", "ran")
     assert done.stdout == "ran\n" * copies
     assert_nothing_is_left(user, cluster)
+
+
+def test_only_the_commands_step_has_the_gpu_and_it_can_start_steps_of_its_own(user):
+    script = "scontrol --oneliner show step $SLURM_JOB_ID; srun echo inner"
+    lines = user.run("submit", "--gpus", "1", "sh", "-c", script).stdout.splitlines()
+    keeper, command = (line for line in lines if "Name=bash" in line)
+    assert ("gpu" in keeper, "gpu:1" in command, lines[-1]) == (False, True, "inner")
 
 
 def test_the_nodes_can_use_a_lockstep_of_their_own(user):
@@ -359,6 +367,8 @@ def test_real_torch_is_compared_and_trained_on_three_nodes(example, cluster):
     (scaling,) = done["scaling"]
     assert (scaling["backend"], [run["nodes"] for run in scaling["runs"]]) == ("gloo", [1, 2, 3])
     assert scaling["slowest_node"] in NODES
+    assert scaling["transports"] == ["TCP over lo"]
+    assert [bool(run["all_reduce"]) for run in scaling["runs"]] == [False, True, True]
     for run in scaling["runs"]:
         assert run["weights_agree"]
         assert run["loss"] == pytest.approx(scaling["runs"][0]["loss"], rel=1e-5)
