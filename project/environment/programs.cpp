@@ -10,6 +10,7 @@
 #include "deploy/pack/program.hpp"
 #include "platforms/numerics.hpp"
 #include "project/environment/outside_tools.hpp"
+#include "project/environment/ranks.hpp"
 
 #include <fmt/format.h>
 #include <fstream>
@@ -77,7 +78,11 @@ std::string hint_for(const std::string& program, const Environment& environment)
 /// Gives the failure if the program cannot be started, and throws if lockstep refuses to.
 Error start_in(const Environment& environment, const std::vector<std::string>& command,
                const Session& session) {
-    const Variables variables = with_changes(session.variables, activate(environment, session));
+    const auto [variables, gap] = with_rank_variables(
+        with_changes(session.variables, activate(environment, session)), command);
+    if (gap && installer_of(environment.target.packages, "torch") != nullptr) {
+        session.reporter.report(*gap);
+    }
     refuse_other_pythons_tool(command, environment.folder, variables);
     check_interrupt();
     try {
@@ -156,7 +161,7 @@ Error run_in_environment(const EnvironmentChoice& choice, const std::vector<std:
         // The container activates its environment itself.
         auto words = deploy::container_launcher(choice.image, {}, session.variables);
         words.insert(words.end(), command.begin(), command.end());
-        replace_process(words, session.variables);
+        replace_process(words, with_rank_variables(session.variables, command).variables);
     }
     EnvironmentChoice hurried = choice;
     hurried.looks_daily = true;

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "base/diagnostic.hpp"
+#include "base/variables.hpp"
+
+namespace lockstep {
+
+struct RankVariables {
+    Variables variables; ///< all of the program's
+    /// What torch.distributed will miss. Only rank 0 tells it.
+    std::optional<Diagnostic> gap{};
+};
+
+/// Inside an `srun` or `mpiexec` of several tasks, adds those of torch's rank variables that the
+/// user has not set. A `command` that starts ranks itself, such as `torchrun`, gets none.
+RankVariables with_rank_variables(Variables variables, const std::vector<std::string>& command);
+
+} // namespace lockstep
