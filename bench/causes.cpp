@@ -1,5 +1,6 @@
 #include "bench/causes.hpp"
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 
 #include <fmt/format.h>
@@ -46,6 +47,22 @@ public:
             return join(told, ", ");
         };
         add(factor, words(first_), words(second_));
+    }
+
+    /// For a fact that is a list, and is its own factor: tells the items that only one side has.
+    void add_list(const std::string& fact) {
+        const auto own_items = [&fact](const ComparedRun& side, const ComparedRun& other) {
+            const std::string items = ' ' + side.run.fact(fact);
+            const std::string others = ' ' + other.run.fact(fact);
+            std::vector<std::string> own;
+            for (const std::string_view item : split(items, ',')) {
+                if (!trim(item).empty() && !contains(split(others, ','), item)) {
+                    own.emplace_back(trim(item));
+                }
+            }
+            return join(own, ", ");
+        };
+        add(fact, own_items(first_, second_), own_items(second_, first_));
     }
 
     void add_build() {
@@ -168,6 +185,8 @@ std::vector<NumericCause> find_causes(const NamedReport& baseline, const NamedRe
     if (on_cpus && !finder.found_any()) {
         finder.add_facts("cpu-kernels", {{"cpu", ""}});
     }
+    finder.add_list("modules");
+    finder.add_list("provided");
     return finder.finish();
 }
 
@@ -177,11 +196,18 @@ bool uses_tf32(const ModeRun& run, std::string_view kind) {
 }
 
 std::string factor_title(std::string_view factor) {
-    const Facts titles{
-        {"build", "Build of torch"},    {"files", "Changed files"},    {"blas", "BLAS"},
-        {"cpu-kernels", "CPU kernels"}, {"threads", "Threads"},        {"tf32", "TF32"},
-        {"device", "Device"},           {"libm", "The system's libm"}, {"settings", "Variables"},
-        {"repeat", "Not repeatable"}};
+    const Facts titles{{"build", "Build of torch"},
+                       {"files", "Changed files"},
+                       {"blas", "BLAS"},
+                       {"cpu-kernels", "CPU kernels"},
+                       {"threads", "Threads"},
+                       {"tf32", "TF32"},
+                       {"device", "Device"},
+                       {"libm", "The system's libm"},
+                       {"settings", "Variables"},
+                       {"repeat", "Not repeatable"},
+                       {"modules", "Modules"},
+                       {"provided", "The site's libraries"}};
     const auto found = titles.find(factor);
     return found == titles.end() ? "Unknown" : found->second;
 }

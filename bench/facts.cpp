@@ -126,8 +126,9 @@ ModeRun describe_run(const RunnerReply& reply, const LockedPackage& torch,
     };
     ModeRun run{.variables = reply.variables, .torch_config = told("config")};
     const std::string& config = run.torch_config;
-    for (const char* name : {"host", "system", "architecture", "cores", "load", "libc", "device",
-                             "accelerator", "threads", "tf32", "blas_kernels"}) {
+    for (const char* name :
+         {"host", "system", "architecture", "cores", "load", "libc", "device", "accelerator",
+          "threads", "tf32", "blas_kernels", "modules", "provided"}) {
         run.facts[name] = told(name);
     }
     run.facts["cpu"] = told("cpu").empty() ? cpu_in(told("cpuinfo")) : told("cpu");

@@ -7,8 +7,11 @@
 #include "base/text.hpp"
 #include "bench/facts.hpp"
 #include "install/tree/activation.hpp"
+#include "install/tree/site_libraries.hpp"
+#include "lockfiles/spec/site.hpp"
 #include "platforms/numerics.hpp"
 #include "platforms/probe/host.hpp"
+#include "platforms/probe/modules.hpp"
 
 #include <algorithm>
 #include <csignal>
@@ -61,6 +64,17 @@ Variables variables_for(const Subject& subject, Mode mode, Reporter& reporter) {
         }
     }
     return with_changes(subject.inherited, changes);
+}
+
+/// The modules that the user has loaded count like the target's.
+void add_site_facts(RunnerReply& reply, const LockedTarget& target, const Variables& variables) {
+    std::vector<std::string> provided;
+    for (const SiteFile& file : find_site_files(target, variables)) {
+        provided.push_back(fmt::format("{} as {}", provided_title(*file.package),
+                                       fs::weakly_canonical(file.path).string()));
+    }
+    reply.facts["modules"] = printable(join(loaded_modules(variables), ", "));
+    reply.facts["provided"] = printable(join(provided, ", "));
 }
 
 std::string last_lines(std::string_view text) {
@@ -206,6 +220,7 @@ RunnerReply launch_runner(const Subject& subject, const BenchOptions& options, R
         check_pins(reply, subject.target.spec.facts);
     }
     check_own_torch(reply, subject.folder);
+    add_site_facts(reply, subject.target, start.variables);
     return reply;
 }
 

@@ -274,7 +274,9 @@ std::vector<std::pair<std::string_view, std::string>> description_of(const Repor
              {"ATen kernels", "aten_kernels"},
              {"BLAS", "blas"},
              {"BLAS kernels", "blas_kernels"},
-             {"oneDNN", "onednn"}}) {
+             {"oneDNN", "onednn"},
+             {"Modules", "modules"},
+             {"From the site", "provided"}}) {
         lines.emplace_back(title, fact_of(report, name));
     }
     lines.insert(

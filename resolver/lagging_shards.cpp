@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/lists.hpp"
+#include "lockfiles/spec/site.hpp"
 #include "packages/conda/condition.hpp"
 #include "resolver/candidates/rules.hpp"
 
@@ -130,7 +131,8 @@ private:
     std::vector<const conda::Record*> meeting(const conda::MatchSpec& spec) {
         std::vector<const conda::Record*> found;
         std::vector<std::string> asked;
-        bool has_name = spec.name.starts_with("__");
+        bool has_name =
+            spec.name.starts_with("__") || find_provided(rules_.spec(), spec.name) != nullptr;
         for (const std::string& source : rules_.channels_for(spec.name)) {
             if (has_name) {
                 break;

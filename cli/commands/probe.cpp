@@ -1,5 +1,6 @@
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
+#include "platforms/probe/modules.hpp"
 #include "project/manifest/machines.hpp"
 
 #include <algorithm>
@@ -93,10 +94,19 @@ Rows probed_rows(const HostReport& report) {
     return rows;
 }
 
-void show_machine(Invocation& invocation, const MachineReport& machine) {
+void suggest_modules(Console& console, const Words& modules) {
+    if (!modules.empty()) {
+        console.note(fmt::format("to have these modules in every build and program, write the "
+                                 "ones that you need under the target:\nmodules = [\"{}\"]",
+                                 join(modules, "\", \"")));
+    }
+}
+
+void show_machine(Invocation& invocation, const MachineReport& machine, const Words& modules) {
     const HostReport& report = machine.host;
     Console& console = invocation.console;
     Rows rows = report.described_by.empty() ? probed_rows(report) : described_rows(report);
+    rows.emplace_back("modules", join(modules, " "));
     rows.emplace_back("target", phrases(machine.fit));
     for (const auto& [label, text] : rows) {
         if (!text.empty()) {
@@ -109,6 +119,7 @@ void show_machine(Invocation& invocation, const MachineReport& machine) {
         warnings.emplace_back(Json::Object{{"message", hazard.message}, {"hint", hazard.hint}});
     }
     console.print_json(report.to_json()
+                           .set("modules", modules)
                            .set("target", machine.target.empty() ? Json() : Json(machine.target))
                            .set("warnings", warnings));
 }
@@ -133,11 +144,13 @@ void show_added(Invocation& invocation, const std::string& name, const AddedMach
 }
 
 int run_probe(Invocation& invocation, const ProbeOptions& options) {
+    const Words modules = options.from ? Words() : loaded_modules(invocation.variables);
     if (options.add) {
         show_added(invocation, *options.add, add_machine(*options.add, options.from, invocation));
     } else {
-        show_machine(invocation, describe_machine(options.from, invocation));
+        show_machine(invocation, describe_machine(options.from, invocation), modules);
     }
+    suggest_modules(invocation.console, modules);
     return exit_done;
 }
 

@@ -1,7 +1,9 @@
+#include "base/error.hpp"
 #include "base/program.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/option_groups.hpp"
 #include "install/environment/deactivation.hpp"
+#include "install/environment/modulefile.hpp"
 #include "install/environment/shell_code.hpp"
 #include "project/environment/use.hpp"
 
@@ -16,7 +18,8 @@ constexpr const char* shell_hook_details =
 Examples:
   eval "$(lockstep shell-hook)"                 bash, zsh and sh
   lockstep shell-hook --shell fish | source     fish
-  eval "`lockstep shell-hook --shell csh`"      csh and tcsh)help";
+  eval "`lockstep shell-hook --shell csh`"      csh and tcsh
+  lockstep shell-hook --shell modulefile > ~/modulefiles/NAME     for `module load NAME`)help";
 
 struct ShellHookOptions {
     EnvironmentChoice choice;
@@ -35,6 +38,11 @@ int print_hook(Invocation& invocation, const ShellHookOptions& options) {
     // Not $SHELL: that is the login shell, while a job script is nearly always bash.
     const ShellFamily family = shell_family(options.shell);
     VariableChanges changes = deactivation(invocation.variables);
+    const bool is_modulefile = options.shell == "modulefile" && !console.json;
+    if (options.deactivate && is_modulefile) {
+        throw Error(ErrorCode::usage, "`--deactivate` does not go with `--shell modulefile`", {},
+                    "`module unload` undoes a modulefile");
+    }
     if (options.deactivate) {
         if (console.json) {
             write_as_json(console, changes);
@@ -47,6 +55,11 @@ int print_hook(Invocation& invocation, const ShellHookOptions& options) {
     invocation.variables = with_changes(invocation.variables, changes);
     const Environment environment = ready_environment(options.choice, invocation);
     if (invocation.dry_run) {
+        return exit_done;
+    }
+    if (is_modulefile) {
+        console.write(modulefile({environment.target, environment.folder, environment.project_dir},
+                                 environment.prefix, invocation.variables, invocation.reporter));
         return exit_done;
     }
     const VariableChanges own = activate_shell(environment, invocation);
@@ -77,7 +90,7 @@ Command shell_hook_command() {
                                  &o->shell,
                                  "the shell to write for; by default a POSIX one",
                                  "SHELL",
-                                 {"bash", "zsh", "sh", "fish", "csh", "tcsh"}},
+                                 {"bash", "zsh", "sh", "fish", "csh", "tcsh", "modulefile"}},
                                 {"--deactivate", &o->deactivate,
                                  "print the commands that undo the activation instead"}}}),
             .run = runs(print_hook, o),

@@ -69,6 +69,7 @@ void adopt(TargetSpec& spec, const TargetSpec& other, Factor factor) {
         spec.policy.pypi_pins = other.policy.pypi_pins;
         spec.policy.conda_pins = other.policy.conda_pins;
         spec.builds = other.builds;
+        spec.site.provided = other.site.provided;
     } else if (factor == Factor::python) {
         spec.python = other.python;
         spec.interpreter = other.interpreter;

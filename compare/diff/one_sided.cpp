@@ -1,5 +1,6 @@
 #include "compare/diff/one_sided.hpp"
 
+#include "lockfiles/spec/site.hpp"
 #include "platforms/acceptance.hpp"
 
 #include <algorithm>
@@ -176,6 +177,13 @@ std::optional<Reason> why_installed(const Change& change, const Viewpoint& view)
         view.there.side().target.spec.interpreter == Interpreter::system) {
         return Reason{
             {{Factor::python, "`" + view.there.side().label + "` uses the system's Python"}}};
+    }
+    if (const ProvidedPackage* provided =
+            find_provided(view.there.side().target.spec, package.name.str());
+        provided != nullptr && package.is_conda()) {
+        return Reason{
+            {{Factor::request, fmt::format("`{}` takes {} from the site", view.there.side().label,
+                                           provided_title(*provided))}}};
     }
     const std::size_t unlimited = side.target.packages.size();
     std::optional<Reason> best;

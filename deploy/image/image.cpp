@@ -10,6 +10,7 @@
 #include "deploy/pack/index.hpp"
 #include "install/build/source_tree.hpp"
 #include "lockfiles/lock/secrets.hpp"
+#include "lockfiles/spec/site.hpp"
 
 #include <algorithm>
 #include <cerrno>
@@ -116,6 +117,11 @@ std::optional<ImageFormat> image_format_of(const fs::path& file) {
 void check_image_request(const ImageRequest& request, const Variables& variables) {
     check_image_target(request.tree.target);
     reject_secrets_in_lock(request.tree.target, "an image");
+    if (request.format != ImageFormat::squashfs) {
+        reject_site_software(
+            request.tree.target.spec, "a container",
+            "`--format squashfs` makes an image that `lockstep run --image` uses with it");
+    }
     check_image_prefix(request.tree.prefix);
     check_image_output(request.out);
     check_image_base(request);

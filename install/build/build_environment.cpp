@@ -12,6 +12,7 @@
 #include "install/build/source_tree.hpp"
 #include "install/build/wheel_checks.hpp"
 #include "install/tree/activation.hpp"
+#include "platforms/probe/modules.hpp"
 
 #include <algorithm>
 #include <array>
@@ -247,6 +248,13 @@ void BuildEnvironment::activate() {
     LockedTarget section = recipe_.environment();
     if (path_exists(prefix_ / "conda-meta")) {
         section.spec.interpreter = Interpreter::conda;
+    }
+    try {
+        variables_ = with_module_effects(recipe_.target.spec.site.modules, user, variables_);
+    } catch (const Error& error) {
+        if (recipe_.needs_modules) {
+            throw error.within(fmt::format("cannot build {}", recipe_.subject()));
+        }
     }
     const BuildSettings& settings = recipe_.settings;
     if (!recipe_.lent.empty() || !settings.conda.empty() || !settings.locked.empty()) {

@@ -12,8 +12,10 @@
 #include "install/plan/choices.hpp"
 #include "install/tree/activation.hpp"
 #include "install/tree/system_python.hpp"
+#include "lockfiles/spec/site.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
+#include "platforms/probe/modules.hpp"
 
 #include <algorithm>
 #include <array>
@@ -126,6 +128,20 @@ std::string adopt_host_tools(BuildRecipe& recipe, const Variables& user) {
     return description;
 }
 
+/// The same name may be other software on another cluster, or after the site has changed it.
+std::string describe_site(const SiteSoftware& site, const std::optional<Variables>& loaded) {
+    std::string text = loaded ? "" : "without modules\n";
+    for (const std::string& module : loaded ? site.modules : std::vector<std::string>()) {
+        const std::string file = module_file(module, *loaded);
+        text += fmt::format("module {} {}\n{}\n", full_module_name(module, *loaded), file,
+                            leads_to_file(file) ? read_file(file) : "");
+    }
+    for (const ProvidedPackage& package : site.provided) {
+        text += fmt::format("provided {}\n", provided_title(package));
+    }
+    return text;
+}
+
 /// Lets a login node without a GPU build for the target's.
 void adopt_target_facts(BuildRecipe& recipe) {
     const auto capabilities = transformed(recipe.target.spec.facts.gpu, &Level::str);
@@ -219,6 +235,7 @@ LockedTarget BuildRecipe::environment() const {
     section.spec.environment.numerics = Numerics::native;
     section.spec.environment.variables.clear();
     section.spec.facts.ipu.clear();
+    section.spec.site = {};
     return section;
 }
 
@@ -233,22 +250,24 @@ BuildRecipe build_recipe(const LockedTarget& target, const LockedPackage& packag
                        .package = package,
                        .settings = target.spec.build_of(package.name),
                        .editable = is_editable(target, package),
-                       .lent = project_tools(target, package.build_packages())};
+                       .lent = project_tools(target, package.build_packages()),
+                       .needs_modules = use == RecipeUse::install};
+    const auto loaded = try_with_modules(target.spec.site.modules, supply.variables);
+    const Variables& user = loaded ? *loaded : supply.variables;
     if (target.spec.interpreter == Interpreter::system && supply.system_python) {
         recipe.system_python = supply.system_python;
     } else if (target.spec.interpreter == Interpreter::system) {
         require_runnable(recipe, supply);
         const LockedTarget section = recipe.environment();
-        recipe.system_python = choose_system_python(
-            section, pythons_on_path(section, supply.variables), supply.variables);
+        recipe.system_python = choose_system_python(section, pythons_on_path(section, user), user);
     }
     recipe.has_locked_compiler = std::ranges::any_of(package.build_packages(), is_compiler_package);
     recipe.variables["PATH"] = "/usr/bin:/bin";
     adopt_target_facts(recipe);
     std::string how = fmt::format("{} {} {} {}\n", recipe_format, package.name, recipe.editable,
                                   package.source_build()->subdirectory);
-    how += recipe.has_locked_compiler ? "" : adopt_host_tools(recipe, supply.variables);
-    how += describe_settings(recipe, supply.variables);
+    how += recipe.has_locked_compiler ? "" : adopt_host_tools(recipe, user);
+    how += describe_settings(recipe, user) + describe_site(target.spec.site, loaded);
     std::string state = package.version.str() + '\n' + describe_environment(recipe, supply);
     fs::path local;
     if (package.kind() == PackageKind::path) {
@@ -272,9 +291,22 @@ BuildRecipe build_recipe(const LockedTarget& target, const LockedPackage& packag
 }
 
 std::map<std::string, std::string>
-build_variable_marks(const LockedTarget& target, const Variables& user,
+build_variable_marks(const LockedTarget& target, const Variables& inherited,
                      const std::map<std::string, std::string>& last) {
+    if (std::ranges::none_of(target.packages, &LockedPackage::is_source)) {
+        return {};
+    }
+    const std::vector<std::string>& modules = target.spec.site.modules;
+    const auto loaded = try_with_modules(modules, inherited);
+    const Variables& user = loaded ? *loaded : inherited;
     std::map<std::string, std::string> marks;
+    if (loaded && !modules.empty()) {
+        marks["modules"] = join(
+            transformed(modules, [&](const auto& each) { return full_module_name(each, user); }),
+            " ");
+    } else if (last.contains("modules") && !modules.empty()) {
+        marks["modules"] = last.at("modules");
+    }
     const auto mark = [&](const std::string& name) {
         if (is_users_own(name, user)) {
             marks[name] = Sha256::of(without_secrets(user.at(name))).hex().substr(0, 16);
@@ -317,13 +349,15 @@ void require_buildable(const LockedTarget& target, const LockedPackage& package,
 void warn_of_unpassed_variables(const BuildRecipe& recipe, const PackageSupply& supply) {
     std::vector<std::string> names;
     std::string lines;
+    const Variables of_modules =
+        with_module_effects(recipe.target.spec.site.modules, supply.variables, {});
     for (const char* name : steering_variables) {
         const std::string value = without_secrets(variable(supply.variables, name));
         const std::string* entry = find_in(recipe.settings.variables, std::string(name));
         const bool is_hidden = entry != nullptr && contains(referenced_variables(*entry), name) &&
                                is_builds_own(name, recipe.target, recipe.package) &&
                                entry->find(value) == std::string::npos;
-        if (!value.empty() && is_users_own(name, supply.variables) &&
+        if (!value.empty() && is_users_own(name, supply.variables) && !of_modules.contains(name) &&
             (entry == nullptr || is_hidden)) {
             names.emplace_back(name);
             lines += fmt::format("\n{} = {}", name,

@@ -19,6 +19,7 @@ struct BuildRecipe {
     std::optional<SystemPython> system_python{};
     std::vector<const LockedPackage*> lent{}; ///< see project_tools
     bool has_locked_compiler = false;         ///< among its own packages
+    bool needs_modules = true; ///< false for a lock, which may be made far from the cluster
     /// What the build starts from: those of the user's variables that it may see, and the target's.
     Variables variables{};
     /// A git repository whose tags decide the version, or empty.
@@ -42,8 +43,9 @@ BuildRecipe build_recipe(const LockedTarget& target, const LockedPackage& packag
 
 /// A digest of the value of each of the user's variables that the section's builds read through
 /// `${NAME}`. One that is unset keeps its mark in `last`, since only a build needs it to be set.
+/// Under `modules` are the full names of the modules that the builds get.
 std::map<std::string, std::string>
-build_variable_marks(const LockedTarget& target, const Variables& user,
+build_variable_marks(const LockedTarget& target, const Variables& inherited,
                      const std::map<std::string, std::string>& last);
 
 /// The variables that tell a build how many jobs to run.

@@ -8,9 +8,11 @@
 #include "install/plan/layout.hpp"
 #include "install/tree/library_path.hpp"
 #include "install/tree/poplar.hpp"
+#include "install/tree/site_libraries.hpp"
 #include "lockfiles/spec/variable_template.hpp"
 #include "platforms/numerics.hpp"
 #include "platforms/probe/host.hpp"
+#include "platforms/probe/modules.hpp"
 
 #include <array>
 #include <fmt/format.h>
@@ -110,6 +112,47 @@ void add_script_effects(const std::vector<fs::path>& scripts, const Variables& i
     }
 }
 
+/// All but what the site gives.
+VariableChanges own_changes(const ActivationRequest& request, const Variables& inherited,
+                            Reporter& reporter) {
+    const TargetSpec& spec = request.target.spec;
+    if (spec.environment.numerics == Numerics::strict) {
+        check_strict_numerics(HostProbe(inherited).basic_facts());
+    }
+    VariableChanges changes = basic_changes(request, inherited);
+    if (const fs::path scripts = request.folder / pip_scripts_folder; leads_to_folder(scripts)) {
+        const std::string path = changes["PATH"].value_or("");
+        const std::size_t end = path.find(':');
+        changes["PATH"] = path.substr(0, end) + ':' + scripts.string() + path.substr(end);
+    }
+    const std::string libraries = variable(inherited, "LD_LIBRARY_PATH");
+    if (auto path = unshadowed_library_path(request.folder, libraries); path != libraries) {
+        reporter.detail(
+            fmt::format("so that the locked libraries load, `LD_LIBRARY_PATH` is `{}`", path));
+        changes["LD_LIBRARY_PATH"] = std::move(path);
+    }
+    add_packages_variables(request.folder, changes);
+    std::vector<fs::path> scripts =
+        poplar_scripts(request.target, request.project_dir, inherited, reporter);
+    if (!scripts.empty()) {
+        // The SDK refuses to be enabled twice, yet its part of PYTHONPATH has just been dropped.
+        changes["POPLAR_SDK_ENABLED"] = std::nullopt;
+    }
+    append_all(scripts, files_ending(request.folder / "etc/conda/activate.d", ".sh"));
+    if (!scripts.empty()) {
+        add_script_effects(scripts, inherited, changes, reporter);
+    }
+    for (const VariableTemplate& entry : variable_templates(spec)) {
+        changes[entry.name] = evaluate(entry, with_changes(inherited, changes), request.folder);
+    }
+    if (spec.environment.numerics == Numerics::strict) {
+        for (const StrictVariable& pin : strict_numerics(spec.facts)) {
+            changes[pin.variable] = pin.value;
+        }
+    }
+    return changes;
+}
+
 } // namespace
 
 VariableChanges basic_changes(const ActivationRequest& request, const Variables& inherited) {
@@ -147,39 +190,18 @@ void add_declared_variables(std::string_view json, VariableChanges& changes) {
 
 VariableChanges activation_changes(const ActivationRequest& request, const Variables& inherited,
                                    Reporter& reporter) {
-    const TargetSpec& spec = request.target.spec;
-    if (spec.environment.numerics == Numerics::strict) {
-        check_strict_numerics(HostProbe(inherited).basic_facts());
-    }
-    VariableChanges changes = basic_changes(request, inherited);
-    if (const fs::path scripts = request.folder / pip_scripts_folder; leads_to_folder(scripts)) {
-        const std::string path = changes["PATH"].value_or("");
-        const std::size_t end = path.find(':');
-        changes["PATH"] = path.substr(0, end) + ':' + scripts.string() + path.substr(end);
-    }
-    const std::string libraries = variable(inherited, "LD_LIBRARY_PATH");
-    if (auto path = unshadowed_library_path(request.folder, libraries); path != libraries) {
-        reporter.detail(
-            fmt::format("so that the locked libraries load, `LD_LIBRARY_PATH` is `{}`", path));
-        changes["LD_LIBRARY_PATH"] = std::move(path);
-    }
-    add_packages_variables(request.folder, changes);
-    std::vector<fs::path> scripts =
-        poplar_scripts(request.target, request.project_dir, inherited, reporter);
-    if (!scripts.empty()) {
-        // The SDK refuses to be enabled twice, yet its part of PYTHONPATH has just been dropped.
-        changes["POPLAR_SDK_ENABLED"] = std::nullopt;
-    }
-    append_all(scripts, files_ending(request.folder / "etc/conda/activate.d", ".sh"));
-    if (!scripts.empty()) {
-        add_script_effects(scripts, inherited, changes, reporter);
-    }
-    for (const VariableTemplate& entry : variable_templates(spec)) {
-        changes[entry.name] = evaluate(entry, with_changes(inherited, changes), request.folder);
-    }
-    if (spec.environment.numerics == Numerics::strict) {
-        for (const StrictVariable& pin : strict_numerics(spec.facts)) {
-            changes[pin.variable] = pin.value;
+    const SiteSoftware& site = request.target.spec.site;
+    // Modules come first, so that the environment's programs and libraries win over theirs.
+    VariableChanges of_modules = module_changes(site.modules, inherited);
+    VariableChanges changes = own_changes(request, with_changes(inherited, of_modules), reporter);
+    changes.merge(of_modules);
+    if (!site.provided.empty()) {
+        const Variables variables = with_changes(inherited, changes);
+        const std::string libraries = variable(variables, "LD_LIBRARY_PATH");
+        if (std::string path = library_path_with(find_site_files(request.target, variables),
+                                                 request.folder, libraries);
+            path != libraries) {
+            changes["LD_LIBRARY_PATH"] = std::move(path);
         }
     }
     return changes;

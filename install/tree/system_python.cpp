@@ -6,6 +6,7 @@
 #include "base/url.hpp"
 #include "packages/pypi/specifier.hpp"
 #include "platforms/acceptance.hpp"
+#include "platforms/probe/modules.hpp"
 
 #include <fmt/format.h>
 #include <set>
@@ -121,6 +122,8 @@ SystemPython choose_system_python(const LockedTarget& target,
                                   const std::vector<std::string>& candidates,
                                   const Variables& variables) {
     const std::string wanted = locked_series(target);
+    const Variables loaded =
+        try_with_modules(target.spec.site.modules, variables).value_or(variables);
     std::vector<std::string> faults;
     std::string foreign;
     std::string hint =
@@ -129,7 +132,7 @@ SystemPython choose_system_python(const LockedTarget& target,
                     wanted);
     for (const std::string& candidate : candidates) {
         try {
-            const Examined found = examine(candidate, variables);
+            const Examined found = examine(candidate, loaded);
             SystemPython python{.executable = found.executable,
                                 .version = found.version,
                                 .free_threaded = found.abi_flags.find('t') != std::string::npos};
@@ -164,7 +167,8 @@ SystemPython choose_system_python(const LockedTarget& target,
 
 std::vector<std::string> pythons_on_path(const LockedTarget& target, const Variables& variables) {
     const std::string versioned = "python" + locked_series(target);
-    const std::string path = variable(variables, "PATH");
+    const std::string path =
+        variable(try_with_modules(target.spec.site.modules, variables).value_or(variables), "PATH");
     std::vector<std::string> programs;
     std::set<fs::path> seen;
     for (const std::string_view folder : split(path, ':')) {

@@ -3,6 +3,7 @@
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "lockfiles/lock/selection.hpp"
+#include "lockfiles/spec/site.hpp"
 #include "lockfiles/spec/variable_template.hpp"
 
 #include <algorithm>
@@ -112,6 +113,15 @@ void ExportWarnings::activation(bool holds_variables) {
     if (!lost.empty()) {
         add(fmt::format("{} cannot hold {}", format_, list_in_words(lost, "or")),
             fmt::format("`lockstep shell-hook --target {}` shows what to set", spec.name));
+    }
+    std::vector<std::string> of_site = each_in_backticks(spec.site.modules);
+    append_all(of_site, transformed(spec.site.provided, provided_title));
+    if (!of_site.empty()) {
+        add(fmt::format("{} cannot hold the site's {}", format_, list_in_words(of_site)),
+            spec.site.modules.empty()
+                ? "install it on a machine that has them"
+                : fmt::format("run `module load {}` before installing, and before each use",
+                              join(spec.site.modules, " ")));
     }
 }
 

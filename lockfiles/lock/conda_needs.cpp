@@ -2,8 +2,8 @@
 
 #include "base/error.hpp"
 #include "base/lists.hpp"
+#include "lockfiles/spec/site.hpp"
 #include "packages/conda/condition.hpp"
-#include "platforms/acceptance.hpp"
 
 namespace lockstep {
 
@@ -25,7 +25,7 @@ bool condition_holds(const conda::MatchSpec& spec, const LockedTarget& target) {
     if (spec.when.empty()) {
         return true;
     }
-    std::vector<conda::Record> installed = virtual_packages(target.spec.facts);
+    std::vector<conda::Record> installed = given_records(target.spec);
     for (const LockedPackage& package : target.packages) {
         if (package.is_conda()) {
             installed.push_back(locked_record(package));

@@ -7,6 +7,7 @@
 #include "lockfiles/spec/groups.hpp"
 #include "lockfiles/spec/pins.hpp"
 #include "lockfiles/spec/setting_values.hpp"
+#include "lockfiles/spec/site.hpp"
 #include "platforms/cpu_levels.hpp"
 
 #include <algorithm>
@@ -268,6 +269,8 @@ const Fields<TargetSpec>& settings() {
         chosen("skip-link-scripts", &InstallChoices::skip_link_scripts, Order::sorted),
         chosen("prefer-files-from", &InstallChoices::prefer_files_from, Order::kept),
         environment(choice("numerics", &EnvironmentSettings::numerics, {"native", "strict"})),
+        in_part(&Spec::site, modules_field()),
+        in_part(&Spec::site, provided_field()),
         groups_field(),
         source(
             mapping("sources", &SourceSettings::addresses, parse_source, read_address, write_text)),

@@ -5,6 +5,7 @@
 #include "lockfiles/lock/graph.hpp"
 #include "lockfiles/lock/selection.hpp"
 #include "lockfiles/spec/freshness.hpp"
+#include "lockfiles/spec/site.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
 #include "project/lock/locking.hpp"
@@ -92,9 +93,14 @@ std::vector<const LockedPackage*> named_packages(const LockedTarget& section,
             names.push_back(*package.project());
         }
     }
+    const std::string summary =
+        fmt::format("`{}` is not locked for target `{}`", name, section.spec.name);
+    if (const ProvidedPackage* provided = find_provided(section.spec, to_lower(name))) {
+        throw Error(ErrorCode::not_found, summary,
+                    {"the site provides " + provided_title(*provided)});
+    }
     const auto close = nearest(to_lower(name), names);
-    throw Error(ErrorCode::not_found,
-                fmt::format("`{}` is not locked for target `{}`", name, section.spec.name), {},
+    throw Error(ErrorCode::not_found, summary, {},
                 close ? "did you mean `" + *close + "`?" : "`lockstep list` shows what is");
 }
 

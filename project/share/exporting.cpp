@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "deploy/recipes/recipes.hpp"
 #include "lockfiles/lock/secrets.hpp"
+#include "lockfiles/spec/site.hpp"
 #include "project/share/export_addresses.hpp"
 #include "project/share/sections.hpp"
 
@@ -109,6 +110,8 @@ interop::Export make_recipe(const ExportChoice& choice, const Session& session,
                             const Project& project, const LockedTarget& whole,
                             const LockedTarget& part) {
     reject_secrets_in_lock(part, "a container");
+    reject_site_software(part.spec, "a container",
+                         "`lockstep image --format squashfs` makes an image that keeps it");
     require_nothing_left_behind(part, project, session);
     const GroupChoice groups{.named = part.spec.default_groups,
                              .no_defaults = !whole.spec.default_groups.empty()};
@@ -122,6 +125,13 @@ interop::Export make_recipe(const ExportChoice& choice, const Session& session,
 interop::Export make_export(const ExportChoice& choice, const Session& session,
                             const Project& project, const std::vector<LockedTarget>& sections,
                             ExportFormat format, const fs::path& out) {
+    for (const LockedTarget& section : sections) {
+        // conda would install its own copy, or leave the packages without their library.
+        if (!section.spec.site.provided.empty() && format != ExportFormat::pylock &&
+            format != ExportFormat::requirements) {
+            reject_site_software(section.spec, "a file for conda", "`lockstep pack` keeps it");
+        }
+    }
     const ExportRequest request{.format = format,
                                 .sections = sections,
                                 .project_dir = project.directory(),

@@ -1,6 +1,7 @@
 #include "resolver/candidates/conda_candidates.hpp"
 
 #include "base/lists.hpp"
+#include "lockfiles/spec/site.hpp"
 #include "resolver/candidates/pins.hpp"
 
 #include <algorithm>
@@ -35,6 +36,9 @@ std::optional<Rejection> rejection_of(const CondaBuild& build, const Rules& rule
     }
     if (std::string why = object_by_pins(rules.spec(), record, build.projects); !why.empty()) {
         return Rejection{.reason = Reason::unsuitable, .detail = std::move(why), .is_by_pin = true};
+    }
+    if (std::string why = object_by_site(rules.spec(), record); !why.empty()) {
+        return Rejection{Reason::unsuitable, std::move(why)};
     }
     if (const auto& object = rules.request().object_to_build) {
         if (std::string why = object(record); !why.empty()) {

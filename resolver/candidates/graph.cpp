@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/lists.hpp"
+#include "lockfiles/spec/site.hpp"
 #include "packages/conda/condition.hpp"
 #include "resolver/candidates/conda_candidates.hpp"
 
@@ -20,6 +21,11 @@ Positions positions_where(const Package& package, const Test& test) {
         }
     }
     return found;
+}
+
+/// Whether the target has the conda package, if at all, without any channel.
+bool is_given(const std::string& name, const Rules& rules) {
+    return name.starts_with("__") || find_provided(rules.spec(), name) != nullptr;
 }
 
 /// The system's Python, which locking reads as the first release that the manifest allows.
@@ -91,7 +97,7 @@ void read_specs(Candidate& build, const std::vector<std::string>& texts, const R
 
 Graph::Graph(Rules rules, Origins origins)
     : rules_(std::move(rules)), origins_(std::move(origins)),
-      virtual_records_(virtual_packages(rules_.spec().facts)) {
+      virtual_records_(given_records(rules_.spec())) {
     if (!rules_.uses_conda()) {
         virtual_records_ = {system_python(rules_.spec().python)};
     }
@@ -104,7 +110,7 @@ Package& Graph::conda_package(const std::string& name) {
     if (added) {
         package.name = name;
         package.preference = rules_.preference(Ecosystem::conda, name);
-        if (name.starts_with("__") || !rules_.uses_conda()) {
+        if (is_given(name, rules_) || !rules_.uses_conda()) {
             list_virtual(package, virtual_records_);
         } else {
             // A channel answers for every name or for none, so its failure is the solve's.
@@ -281,7 +287,7 @@ void Graph::sort_requests() {
 }
 
 void Graph::prefetch_conda(const std::string& name) {
-    if (name.starts_with("__") || conda_packages_.contains(name) ||
+    if (is_given(name, rules_) || conda_packages_.contains(name) ||
         !prefetched_.insert(name).second) {
         return;
     }

@@ -4,6 +4,7 @@
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
+#include "lockfiles/spec/site.hpp"
 #include "resolver/candidates/pins.hpp"
 
 #include <algorithm>
@@ -141,6 +142,12 @@ NoCandidates describe(const Rejection& newest, const Package& package, Graph& gr
                                 "the package move",
                                 manifest_place(graph))};
         }
+        if (newest.record != nullptr &&
+            !object_by_site(graph.rules().spec(), *newest.record).empty()) {
+            return {{newest.detail},
+                    "ask for builds for that MPI, or change `provided` in " +
+                        manifest_place(graph)};
+        }
         return {{newest.detail}, fmt::format("ask for another version of `{}`", package.name)};
     case Reason::constraint:
         break;
@@ -154,6 +161,14 @@ NoCandidates explain_fact(const Dependency& dependency, Graph& graph) {
     if (package.name == "python") {
         return {{"the target has Python " + target_python(graph)},
                 "change `python` in " + manifest_place(graph)};
+    }
+    if (const ProvidedPackage* provided = find_provided(graph.rules().spec(), package.name)) {
+        const bool needs_build = dependency.spec && !dependency.spec->build.empty();
+        return {{"the site provides " + provided_title(*provided)},
+                fmt::format("if the site has one that fits, write its {} in `provided` in {}; "
+                            "without that entry, conda's is installed",
+                            needs_build ? "version and conda's name for its build" : "version",
+                            manifest_place(graph))};
     }
     const std::map<std::string, std::string> settings{
         {"__cuda", "cuda"}, {"__glibc", "glibc"}, {"__osx", "macos"}, {"__archspec", "cpu"}};

@@ -28,6 +28,7 @@ SETS = {
     "filelock": "conda-forge's newest filelock below 4",
     "jupyter": "Jupyter's server, ipykernel from both sources, pytest and build backends",
     "builds": "two sdists, their build backends, and conda-forge's compilers, CMake and ninja",
+    "mpi": "mpi4py as an sdist and as conda-forge's build for MPICH",
     "pip-choices": "all that pip tries for the requests in tests/real/pip_requests.txt",
 }
 _PAGE = re.compile(r"/pypi/simple/([\w.-]+)/")
@@ -60,6 +61,11 @@ class Recorder:
                     self.wheels.attempts(words)
         elif name == "builds":
             self.builds()
+        elif name == "mpi":
+            self.wheels.missing_files(["mpi4py-4.1.2.tar.gz"])
+            self.wheels.requirements(["setuptools", "wheel", "cython"])
+            self.conda_environment()
+            self.conda_environment("mpi4py=4.1.2", "mpich")
         elif name == "jupyter":
             self.conda_environment()
             self.conda_environment("ipykernel")
