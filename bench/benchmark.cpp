@@ -29,7 +29,7 @@ const LockedPackage& torch_of(const LockedTarget& target) {
     if (torch == nullptr) {
         throw Error(ErrorCode::not_found,
                     fmt::format("the target `{}` has no torch to test", target.spec.name), {},
-                    "add it with `lockstep add torch`");
+                    "add it with `lockstep add torch`, or if a group has it, pass `--group NAME`");
     }
     return *torch;
 }

@@ -81,8 +81,8 @@ private:
             const std::string generation = Prefix::generation_name(digest_, spare);
             if (provide(generation)) {
                 check_interrupt();
-                if (request_.group_options) {
-                    prefix_.set_group_options(*request_.group_options);
+                if (request_.sets_groups) {
+                    prefix_.set_group_options(request_.group_options.value_or(""));
                 }
                 if (const auto current = prefix_.current(); generation != current) {
                     if (current) {
@@ -233,7 +233,12 @@ InstallOutcome install_environment(const InstallRequest& request, const PackageS
     refuse_nesting(request.prefix);
     const FileLock lock = request.prefix.lock(supply.reporter);
     const CacheUse use(supply.cache, request.prefix, request.target, supply.reporter);
-    return Installer(request, supply).run();
+    InstallRequest settled = request;
+    if (request.group_options && !request.sets_groups) {
+        // The sync that held the lock may have given the prefix other groups.
+        settled.prefix = request.prefix.for_groups(*request.group_options);
+    }
+    return Installer(settled, supply).run();
 }
 
 } // namespace lockstep

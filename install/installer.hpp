@@ -37,8 +37,10 @@ struct InstallRequest {
     bool repair = false;
     /// Packages that are open for editing and are to be as locked again.
     std::set<std::string> ended_edits{};
-    /// The options by which the target's groups were chosen, if they are to be the prefix's own.
+    /// The options by which the target's groups were chosen; nothing for a repair.
     std::optional<std::string> group_options{};
+    /// Whether those are to be the prefix's own. If not, the install goes to `Prefix::for_groups`.
+    bool sets_groups = false;
 };
 
 struct InstallOutcome {

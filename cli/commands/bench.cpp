@@ -86,6 +86,7 @@ Command bench_command() {
                "NAME"}},
              measuring_options(o->measuring),
              use_options(o->choice),
+             group_options(o->choice.groups),
              {image_option(o->choice)}}),
         .subcommands = {bench_compare_command()},
         .run = runs(run_bench, o)};

@@ -4,6 +4,7 @@
 #include "base/io/listing.hpp"
 #include "base/os/file_system.hpp"
 #include "base/text.hpp"
+#include "install/environment/edits.hpp"
 #include "install/environment/generation.hpp"
 
 #include <algorithm>
@@ -88,6 +89,13 @@ Prefix Prefix::main() const {
     return other;
 }
 
+Prefix Prefix::for_groups(std::string options) const {
+    // Edits pass from one generation to the next only when the prefix itself is switched.
+    return options == main().group_options() || !edited_packages(path_).empty()
+               ? main()
+               : aside(std::move(options));
+}
+
 std::vector<Prefix> Prefix::asides() const {
     std::vector<Prefix> found;
     for (const std::string& name : names_in(state_ / "aside")) {
@@ -116,7 +124,11 @@ void Prefix::set_group_options(const std::string& options) const {
         aside(earlier).switch_to(*generation);
     }
     replace_file(state_ / "groups", options, 0666);
-    ::unlink(aside(options).aside_file().c_str());
+    aside(options).forget_aside();
+}
+
+void Prefix::forget_aside() const {
+    ::unlink(aside_file().c_str());
 }
 
 std::string Prefix::generation_name(const Sha256& digest, unsigned spare) {

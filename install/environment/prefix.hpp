@@ -40,6 +40,8 @@ public:
     Prefix aside(std::string options) const;
     /// The one whose current generation is at `path()`.
     Prefix main() const;
+    /// The main one if its last sync had these group options, else the one that stands aside.
+    Prefix for_groups(std::string options) const;
     /// All that stand aside and have a generation.
     std::vector<Prefix> asides() const;
     const std::optional<std::string>& aside_options() const { return aside_options_; }
@@ -49,6 +51,8 @@ public:
     std::string group_options() const;
     /// Records the main one's. Its present generation stays at hand for the earlier options.
     void set_group_options(const std::string& options) const;
+    /// Leaves one that stands aside without a current generation.
+    void forget_aside() const;
 
     /// The name of a generation: the start of its digest, then `.SPARE` unless `spare` is 0.
     static std::string generation_name(const Sha256& digest, unsigned spare = 0);

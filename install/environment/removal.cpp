@@ -2,6 +2,7 @@
 
 #include "base/interrupt.hpp"
 #include "base/io/listing.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "install/environment/startup_hook.hpp"
 #include "install/environment/user_files.hpp"
@@ -125,7 +126,17 @@ Collection collect_generations(const Prefix& prefix, Keep keep, const Variables&
     Collection collection;
     if (lock) {
         remover.clear_leftovers();
-        collection.removed = remover.remove_unused(old_generations(prefix, keep));
+        std::vector<std::string> old = old_generations(prefix, keep);
+        // The next kernel of a running server starts there.
+        Uses uses(prefix, variables, keep == Keep::nothing);
+        for (const Prefix& aside : prefix.asides()) {
+            const std::string generation = aside.current().value_or("");
+            const bool would_go = contains(old, generation) && uses.vacancy(generation);
+            if (would_go && uses.serves_programs(aside)) {
+                std::erase(old, generation);
+            }
+        }
+        collection.removed = remover.remove_unused(old);
         collection.holders.assign(remover.uses().holders().begin(), remover.uses().holders().end());
     }
     remover.uses().thin_out();

@@ -7,6 +7,7 @@
 #include "base/os/process_mark.hpp"
 #include "base/program.hpp"
 #include "base/text.hpp"
+#include "install/environment/generation.hpp"
 #include "install/store/member_path.hpp"
 
 #include <algorithm>
@@ -30,9 +31,25 @@ std::string mark_field(std::string_view text) {
     return replace_all(replace_all(text, "+", "-"), "/", "-");
 }
 
-fs::path job_link(const Prefix& prefix, const std::string& job) {
-    return prefix.uses() /
-           fmt::format("job{}+{}+{}", prefix.aside_name(), ::geteuid(), mark_field(job));
+fs::path job_link_named(const Prefix& prefix, const std::string& name, const std::string& job) {
+    return prefix.uses() / fmt::format("job{}+{}+{}", name, ::geteuid(), mark_field(job));
+}
+
+/// The link for the prefix's groups, and for the main one then that for its path.
+std::vector<fs::path> job_links(const Prefix& prefix, const std::string& job) {
+    std::vector links{
+        job_link_named(prefix, prefix.aside(prefix.group_options()).aside_name(), job)};
+    if (!prefix.aside_options()) {
+        links.push_back(job_link_named(prefix, "", job));
+    }
+    return links;
+}
+
+std::optional<std::string> linked_generation(const Prefix& prefix, const fs::path& link) {
+    struct stat status{};
+    std::string generation = symlink_target(link).filename();
+    const bool is_own = ::lstat(link.c_str(), &status) == 0 && status.st_uid == ::geteuid();
+    return is_own && prefix.owns(generation) ? std::optional(std::move(generation)) : std::nullopt;
 }
 
 void hold_note(const fs::path& note) {
@@ -101,30 +118,35 @@ std::optional<std::string> job_generation(const Prefix& prefix, const Variables&
     if (job.empty()) {
         return std::nullopt;
     }
-    const fs::path link = job_link(prefix, job);
+    const std::vector<fs::path> links = job_links(prefix, job);
+    const fs::path& link = links.front();
     // Of ranks that start together, one makes the link and the others follow it.
     if (!first.empty() && ::symlink(("../made/" + first).c_str(), link.c_str()) == 0) {
+        std::error_code taken;
+        fs::create_symlink("../made/" + first, links.back(), taken);
         return first;
     }
-    struct stat status{};
-    std::string generation = symlink_target(link).filename();
-    const bool is_own = ::lstat(link.c_str(), &status) == 0 && status.st_uid == ::geteuid();
-    return is_own && prefix.owns(generation) ? std::optional(std::move(generation)) : std::nullopt;
+    return linked_generation(prefix, link);
 }
 
-void move_job_on(const Prefix& prefix, const Variables& variables) {
+std::optional<std::string> job_generation_at_path(const Prefix& prefix,
+                                                  const Variables& variables) {
+    return linked_generation(prefix, job_link_named(prefix, "", batch_job(variables)));
+}
+
+void move_job_on(const Prefix& prefix, const Variables& variables) try {
     const std::string job = batch_job(variables);
     const auto current = job.empty() ? std::nullopt : prefix.current();
-    if (!current || job_generation(prefix, variables) == current) {
+    if (!current) {
         return;
     }
-    // In one step, or a program that is older than the sync would tie the job to its own again.
-    try {
-        replace_symlink(job_link(prefix, job), "../made/" + *current,
-                        prefix.uses() / unique_suffix());
-    } catch (const Error&) {
-        // ignored: whoever cannot write the marks has tied no job to a generation
+    for (const fs::path& link : job_links(prefix, job)) {
+        // In one step, or a program that is older than the sync would tie the job to its own again.
+        if (const std::string note = "../made/" + *current; symlink_target(link) != note) {
+            replace_symlink(link, note, prefix.uses() / unique_suffix());
+        }
     }
+} catch (const Error&) { // NOLINT(bugprone-empty-catch): who cannot write marks has tied no job
 }
 
 struct Uses::Mark {
@@ -225,6 +247,17 @@ std::optional<Vacancy> Uses::vacancy(const std::string& generation) {
         return std::nullopt;
     }
     return vacancy;
+}
+
+bool Uses::serves_programs(const Prefix& aside) {
+    const auto groups_in = [](const fs::path& tree) {
+        const auto section = read_installed_target(tree);
+        return section ? std::optional(section->spec.default_groups) : std::nullopt;
+    };
+    const auto groups = groups_in(aside.current_tree());
+    return std::ranges::any_of(aside.generations(), [&](const std::string& generation) {
+        return groups_in(aside.folder(generation)) == groups && !vacancy(generation);
+    });
 }
 
 void Uses::forget(const std::string& generation) {

@@ -6,8 +6,9 @@
 //   passes to children and ends with them.
 // - The empty file `uses/GENERATION+HOST+UID+JOB` speaks to other hosts. Its time is when the use
 //   was last seen, to within an hour. JOB is empty outside a batch job.
-// - The symlink `uses/job+UID+JOB` leads to the note of the generation that a job used first.
-//   For a Prefix that stands aside, its name follows `job`.
+// - The symlink `uses/job+UID+JOB` leads to the note of the generation that a job used first at the
+//   prefix's own path. `uses/jobASIDE+UID+JOB` does so for one choice of groups, whether or not
+//   that stands aside, since a sync may give the prefix other groups while the job runs.
 
 #include "install/environment/batch_jobs.hpp"
 #include "install/environment/prefix.hpp"
@@ -18,10 +19,12 @@ namespace lockstep {
 /// the generation was removed first. What cannot be written is left out.
 bool mark_use(const Prefix& prefix, const std::string& generation, const Variables& variables);
 
-/// The generation that the batch job of these variables used first, if it is still there. If the
-/// job has none yet and `first` is given, that becomes it.
+/// The generation that the batch job of these variables used first with the prefix's groups, if it
+/// is still there. If the job has none yet and `first` is given, that becomes it.
 std::optional<std::string> job_generation(const Prefix& prefix, const Variables& variables,
                                           const std::string& first = "");
+/// The one that it used first at the prefix's own path, whatever groups that had then.
+std::optional<std::string> job_generation_at_path(const Prefix& prefix, const Variables& variables);
 /// Gives the batch job of these variables, if any, the current generation from now on.
 void move_job_on(const Prefix& prefix, const Variables& variables);
 
@@ -38,6 +41,9 @@ public:
 
     /// Nothing if the generation may be in use.
     std::optional<Vacancy> vacancy(const std::string& generation);
+    /// Whether a program may be using any generation that has the groups of the current one of
+    /// `aside`. A server stays in the one that it started with, while its kernels move on.
+    bool serves_programs(const Prefix& aside);
     /// The other hosts, or else the jobs, that `vacancy` has found to use a generation.
     const std::set<std::string>& holders() const { return holders_; }
 

@@ -9,4 +9,10 @@ namespace lockstep {
 /// the first. Does nothing where that would build another project's source.
 std::optional<SyncOutcome> catch_up_with_lock(const Project& project, const Session& session);
 
+/// After a sync of the target at the `given` prefix, or at its own: syncs the environments of other
+/// groups that programs are using, such as a Jupyter server that `run` started. Only warns of a
+/// failure, since the prefix itself is as it was asked for.
+void catch_up_other_groups(const Project& project, const fs::path& given, const std::string& target,
+                           const Session& session);
+
 } // namespace lockstep

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lockfiles/lock/selection.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "project/environment/places.hpp"
 

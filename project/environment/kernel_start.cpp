@@ -54,7 +54,8 @@ std::optional<Environment> environment_despite_failure(const EnvironmentChoice& 
         lesser.no_sync = no_sync || choice.no_sync;
         lesser.trust.frozen = frozen || choice.trust.frozen;
         try {
-            if (Environment found = ready_environment(lesser, session);
+            if (Environment found = lesser.no_sync ? installed_environment(lesser, session)
+                                                   : ready_environment(lesser, session);
                 holds_ipykernel(found.target)) {
                 return found;
             }

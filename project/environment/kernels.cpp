@@ -96,13 +96,12 @@ std::vector<std::string> kernel_command_line(const EnvironmentChoice& choice, co
     add("--prefix", !has_project            ? owner.string()
                     : choice.prefix.empty() ? ""
                                             : Prefix::containing(choice.prefix).path().string());
-    for (const std::string& group : choice.groups.named) {
-        add("--group", group);
+    const std::string groups = choice.groups.options();
+    for (const std::string_view word : split_words(groups)) {
+        words.emplace_back(word);
     }
     for (const auto& [flag, is_given] :
-         {std::pair{"--dev", choice.groups.dev}, std::pair{"--all-groups", choice.groups.all},
-          std::pair{"--no-dev", choice.groups.no_dev}, std::pair{"--locked", choice.trust.locked},
-          std::pair{"--frozen", choice.trust.frozen},
+         {std::pair{"--locked", choice.trust.locked}, std::pair{"--frozen", choice.trust.frozen},
           std::pair{"--no-sync", choice.no_sync || !has_project},
           std::pair{"--offline", session.offline}, std::pair{"--no-config", session.no_config},
           std::pair{"--no-build", session.no_build}}) {
@@ -125,7 +124,9 @@ std::string way_to_ipykernel(const Environment& environment, const EnvironmentCh
     }
     if (const auto group = group_with(*whole, "ipykernel");
         group && (*group != "dev" || !choice.groups.no_dev)) {
-        const std::string command = "kernel --group " + shell_quote(*group);
+        GroupChoice wider = choice.groups;
+        wider.named.push_back(*group);
+        const std::string command = "kernel " + wider.options();
         return fmt::format("run `{}`",
                            command_for_same_environment(command, choice.prefix, session));
     }

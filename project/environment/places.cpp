@@ -1,6 +1,5 @@
 #include "project/environment/places.hpp"
 
-#include "install/environment/edits.hpp"
 #include "install/environment/removal.hpp"
 
 #include <fcntl.h>
@@ -60,14 +59,6 @@ Prefix prefix_for(const Project& project, const fs::path& given, const std::stri
 Prefix prefix_in_project(const Project& project, const std::string& target) {
     const Prefix local = local_prefix(project, target);
     return Prefix(local.leads_to().value_or(local.path()));
-}
-
-Prefix prefix_for_groups(const Prefix& prefix, const GroupChoice& groups) {
-    std::string options = groups.options();
-    // Edits pass from one generation to the next only when the prefix itself is switched.
-    return options == prefix.group_options() || !edited_packages(prefix.path()).empty()
-               ? prefix
-               : prefix.aside(std::move(options));
 }
 
 void prepare_place(const Project& project, const Prefix& prefix) {

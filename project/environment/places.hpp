@@ -5,7 +5,6 @@
 // setting follows that symlink, so that a job or a kernel finds what the user's shell installed.
 
 #include "install/environment/prefix.hpp"
-#include "lockfiles/lock/selection.hpp"
 #include "project/project.hpp"
 #include "project/session.hpp"
 
@@ -19,8 +18,6 @@ Prefix prefix_for(const Project& project, const fs::path& given, const std::stri
 /// The one that `.lockstep/TARGET` is or leads to. It differs from prefix_for's after `envs-dir`
 /// has changed, or the project has moved, until the next sync.
 Prefix prefix_in_project(const Project& project, const std::string& target);
-/// The prefix itself if its last sync had these groups, else the one that stands aside for them.
-Prefix prefix_for_groups(const Prefix& prefix, const GroupChoice& groups);
 
 /// Before a target's place is filled: keeps it out of git, and out of the way of the user's files.
 void prepare_place(const Project& project, const Prefix& prefix);

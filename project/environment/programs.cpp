@@ -95,7 +95,8 @@ deploy::ImageFormat used_image_format(const EnvironmentChoice& choice) {
 
 std::string planned_place(const EnvironmentChoice& choice, const Session& session) {
     if (choice.image.empty()) {
-        return shown_path(ready_environment(choice, session).prefix);
+        const Environment environment = ready_environment(choice, session);
+        return shown_path(environment.aside ? environment.folder : environment.prefix);
     }
     used_image_format(choice);
     return choice.image.string();

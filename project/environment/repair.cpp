@@ -211,9 +211,32 @@ TreeReport hash_environment(const Prefix& prefix, Reporter& reporter) {
     }
 }
 
+/// `run` with other groups would otherwise go on trusting its damaged generation. Gives the
+/// packages of such generations.
+std::set<Sha256> give_up_damaged_asides(const Prefix& prefix, Reporter& reporter) {
+    std::set<Sha256> packages;
+    const FileLock lock = prefix.lock(reporter);
+    for (const Prefix& aside : prefix.asides()) {
+        const fs::path tree = aside.current_tree();
+        if (aside.current() != prefix.current() &&
+            std::ranges::count(verify_generation(tree, reporter).problems,
+                               TreeProblem::Kind::changed, &TreeProblem::kind) > 0) {
+            packages.merge(package_hashes(read_installed_target(tree).value_or(LockedTarget{})));
+            aside.forget_aside();
+            reporter.note(fmt::format("`{}`, which has other groups, is damaged; the next `run` "
+                                      "with those installs it again",
+                                      tree.string()));
+        }
+    }
+    return packages;
+}
+
 void repair(const Prefix& prefix, const std::vector<TreeProblem>& problems, const fs::path& pack,
             const Session& session) {
-    const std::vector<DamagedPackage> evicted = reinstall(prefix, {}, pack, session);
+    std::vector<DamagedPackage> evicted = reinstall(prefix, {}, pack, session);
+    if (const auto others = give_up_damaged_asides(prefix, session.reporter); !others.empty()) {
+        append_all(evicted, check_store(session.cache(), others, session.reporter).damaged);
+    }
     session.reporter.end();
     if (!evicted.empty()) {
         session.on_step("Removed " + count_of(evicted.size(), "damaged package") +

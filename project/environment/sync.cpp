@@ -8,16 +8,20 @@
 #include "install/build/backend.hpp"
 #include "install/build/checkouts.hpp"
 #include "install/build/source_tree.hpp"
+#include "install/environment/edits.hpp"
 #include "install/environment/generation.hpp"
 #include "install/environment/startup_hook.hpp"
 #include "install/plan/choices.hpp"
 #include "install/tree/system_python.hpp"
+#include "lockfiles/lock/graph.hpp"
 #include "platforms/probe/host.hpp"
+#include "project/environment/catching_up.hpp"
 #include "project/environment/pack_source.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
 #include <future>
+#include <map>
 #include <utility>
 
 namespace lockstep {
@@ -27,6 +31,7 @@ namespace {
 struct Installed {
     std::string generation;
     GenerationRecord record;
+    fs::path tree;
 };
 
 /// Nothing unless it is complete. A copy in the prefix's place still tells the last options.
@@ -35,11 +40,13 @@ std::optional<Installed> find_installed(const Prefix& prefix) {
     if (!generation && (prefix.aside_options() || prefix.leads_to())) {
         return std::nullopt;
     }
-    auto record = read_generation_record(generation ? prefix.folder(*generation) : prefix.path());
-    return record ? std::optional(
-                        Installed{generation.value_or(Prefix::generation_name(record->digest)),
-                                  std::move(*record)})
-                  : std::nullopt;
+    const fs::path tree = generation ? prefix.folder(*generation) : prefix.path();
+    auto record = read_generation_record(tree);
+    if (!record) {
+        return std::nullopt;
+    }
+    return Installed{generation.value_or(Prefix::generation_name(record->digest)),
+                     std::move(*record), tree};
 }
 
 /// Whether the interpreter of the last sync is unchanged, and is the one asked for.
@@ -78,6 +85,17 @@ std::vector<std::string> take_unknown_names(InstallChoices& choices, const Locke
     return unknown;
 }
 
+/// `later` on top of `earlier`, whose order of preference stays unless `later` has another.
+InstallChoices renewed_choices(const InstallChoices& earlier, const InstallChoices& later) {
+    InstallChoices choices = overlaid(later, earlier);
+    std::vector<std::string> common = earlier.prefer_files_from;
+    std::erase_if(common, [&](auto& name) { return !contains(later.prefer_files_from, name); });
+    if (common == later.prefer_files_from) {
+        choices.prefer_files_from = earlier.prefer_files_from;
+    }
+    return choices;
+}
+
 void check_choices(InstallChoices choices, const LockedTarget& target) {
     for (const std::string& name : choices.allow_link_scripts) {
         if (contains(choices.skip_link_scripts, name)) {
@@ -97,7 +115,8 @@ void check_choices(InstallChoices choices, const LockedTarget& target) {
                     {},
                     near && *near != unknown.front()
                         ? fmt::format("did you mean `{}`?", *near)
-                        : "name one package with each option; only conda's have link scripts");
+                        : "name one package of the chosen groups with each option; only conda's "
+                          "have link scripts");
     }
 }
 
@@ -166,11 +185,20 @@ public:
         if (!last_ && options_.choice.prefix.empty()) {
             last_ = find_installed(prefix_in_project(project_, chosen_.choice.name));
         }
-        const auto& built = installed_ ? installed_ : last_;
-        build_variables_ =
-            build_variable_marks(chosen_.target, session_.variables,
-                                 built ? built->record.options.build_variables : build_variables_);
-        options_.choices = overlaid(options_.choices, earlier_choices());
+        // Only a generation with these groups knows what their packages were given.
+        const auto alike = options_.choice.sets_groups
+                               ? find_installed(prefix_.aside(group_options()))
+                               : installed_;
+        std::map<std::string, std::string> marks;
+        for (const auto& earlier : {installed_, alike, last_}) {
+            if (earlier) {
+                const auto& own = earlier->record.options.build_variables;
+                marks.insert(own.begin(), own.end());
+            }
+        }
+        build_variables_ = build_variable_marks(chosen_.target, session_.variables, marks);
+        options_.choices = overlaid(
+            options_.choices, renewed_choices(lasting_choices(alike), lasting_choices(last_)));
     }
 
     /// Like `look`, and then takes the options of the last sync in place of those given.
@@ -195,11 +223,11 @@ public:
 
     /// Whether the prefix holds what the lock and the options call for, as far as its record says.
     bool is_current() const {
-        const auto groups = group_options();
-        if (!installed_ || (groups && *groups != prefix_.group_options())) {
+        if (!installed_ ||
+            (options_.choice.sets_groups && group_options() != prefix_.group_options())) {
             return false;
         }
-        const auto& [generation, record] = *installed_;
+        const auto& [generation, record, tree] = *installed_;
         return record.options.compile == options_.compile && record.options.slim == options_.slim &&
                record.options.build_variables == build_variables_ &&
                record.options.local_sources == local_sources_ &&
@@ -224,6 +252,7 @@ public:
 
     /// Gives the prefix another generation, or in a dry run says what that would take.
     InstallOutcome replace() {
+        refuse_to_drop_edits();
         announce();
         return session_.dry_run ? plan() : install();
     }
@@ -270,15 +299,13 @@ private:
     Prefix prefix_of(const std::string& target) const {
         const EnvironmentChoice& choice = options_.choice;
         const Prefix prefix = prefix_for(project_, choice.prefix, target, session_);
-        return choice.sets_groups ? prefix : prefix_for_groups(prefix, choice.groups);
+        return choice.sets_groups ? prefix : prefix.for_groups(choice.groups.options());
     }
 
-    /// Those that the prefix is to record, if this sync sets its groups.
-    std::optional<std::string> group_options() const {
-        if (!options_.choice.sets_groups) {
-            return std::nullopt;
-        }
-        return chosen_.has_default_groups ? "" : options_.choice.groups.options();
+    /// The prefix records none for the default groups, so that a plain `run` finds them there.
+    std::string group_options() const {
+        const EnvironmentChoice& choice = options_.choice;
+        return choice.sets_groups && chosen_.has_default_groups ? "" : choice.groups.options();
     }
 
     void look_at_local_sources() {
@@ -288,22 +315,42 @@ private:
 
     /// A choice from the command line lasts while its package is there, and until the manifest's
     /// own choices change.
-    InstallChoices earlier_choices() const {
-        if (!last_ || last_->record.options.choices == InstallChoices()) {
+    InstallChoices lasting_choices(const std::optional<Installed>& earlier) const {
+        if (!earlier || earlier->record.options.choices == InstallChoices()) {
             return {};
         }
-        if (const auto before = read_installed_target(prefix_.path());
+        if (const auto before = read_installed_target(earlier->tree);
             before && before->spec.environment.choices != chosen_.target.spec.environment.choices) {
             return {};
         }
-        InstallChoices choices = last_->record.options.choices;
+        InstallChoices choices = earlier->record.options.choices;
         take_unknown_names(choices, chosen_.target);
         return choices;
     }
 
+    /// An edit ends with the first generation that lacks its package.
+    void refuse_to_drop_edits() const {
+        for (const std::string& name : edited_packages(prefix_.path())) {
+            if (source_.lock() != nullptr || !find_packages(chosen_.target, name).empty()) {
+                continue;
+            }
+            const Lock lock = project_.read_lock();
+            const LockedTarget* whole = lock.find(chosen_.choice.name);
+            if (const auto group = whole != nullptr ? group_with(*whole, name) : std::nullopt) {
+                throw Error(
+                    ErrorCode::conflict,
+                    fmt::format("`{}` is open for editing, and would be left out", name),
+                    {fmt::format("it comes with the group `{}`", *group)},
+                    fmt::format("take that group too, or end the edit with `{}`",
+                                command_for_same_environment("edit --undo " + name,
+                                                             options_.choice.prefix, session_)));
+            }
+        }
+    }
+
     /// An earlier release, or a purge, may have left a generation without this release's hook.
     void renew_startup_files() const try {
-        const auto& [generation, record] = installed_.value();
+        const auto& [generation, record, tree] = installed_.value();
         const TreeRequest request{chosen_.target, record.path, record.options, prefix_.path()};
         if (session_.dry_run || has_startup_files(prefix_, generation, request)) {
             return;
@@ -377,11 +424,16 @@ private:
                                      .prefix = prefix_,
                                      .options = tree_options(),
                                      .link_mode = options_.link_mode,
-                                     .group_options = group_options()};
+                                     .group_options = group_options(),
+                                     .sets_groups = options_.choice.sets_groups};
         if (options_.choice.prefix.empty()) {
             prepare_place(project_, prefix_);
         }
-        return install_environment(request, supply(request.options));
+        InstallOutcome outcome = install_environment(request, supply(request.options));
+        if (!request.sets_groups) {
+            prefix_ = prefix_.for_groups(group_options());
+        }
+        return outcome;
     }
 
     PackageSupply supply(const TreeOptions& options) const {
@@ -446,6 +498,8 @@ SyncOutcome sync_environment(SyncOptions options, const Session& session) {
     session.on_sync(outcome);
     if (outcome.from_pack) {
         sync.source().prune_folders(sync.prefix());
+    } else if (!session.dry_run) {
+        catch_up_other_groups(project, options.choice.prefix, outcome.choice.name, session);
     }
     return outcome;
 }

@@ -1,10 +1,12 @@
 #include "project/environment/use.hpp"
 
+#include "base/lists.hpp"
 #include "base/program.hpp"
 #include "base/text.hpp"
 #include "install/build/checkouts.hpp"
 #include "install/environment/generation.hpp"
 #include "install/environment/startup_hook.hpp"
+#include "lockfiles/spec/groups.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -40,11 +42,54 @@ std::optional<Project> syncing_project(const EnvironmentChoice& choice, const Se
 /// Without a sync, a command takes the prefix as it is, unless it names groups that are at hand.
 Prefix installed_prefix_of_groups(const EnvironmentChoice& choice, const Session& session) {
     const Prefix prefix = installed_prefix(choice, session);
-    const Prefix of_groups = prefix_for_groups(prefix, choice.groups);
+    const Prefix of_groups = prefix.for_groups(choice.groups.options());
     const bool applies =
         syncing_project(choice, session) || (choice.groups.is_asked() && !choice.sets_groups &&
                                              of_groups.aside_options() && of_groups.current());
     return applies ? of_groups : prefix;
+}
+
+/// The target with all its groups, or with the installed ones where no lock can be read.
+TargetSpec spec_with_all_groups(const TargetSpec& installed, const Session& session) try {
+    const auto project = session.try_project();
+    const auto lock = project ? project->read_one_section(installed.name) : std::nullopt;
+    const LockedTarget* whole = lock ? lock->find(installed.name) : nullptr;
+    return whole != nullptr ? whole->spec : installed;
+} catch (const Error&) {
+    return installed;
+}
+
+/// Without a sync, what is installed must have the groups that were asked for, and none that was
+/// asked to be left out.
+void require_asked_groups(const Environment& environment, const EnvironmentChoice& choice,
+                          const Session& session) {
+    if (!choice.groups.is_asked()) {
+        return;
+    }
+    const TargetSpec& installed = environment.target.spec;
+    TargetSpec spec = spec_with_all_groups(installed, session);
+    spec.groups.insert(installed.groups.begin(), installed.groups.end());
+    const std::vector<std::string> chosen = chosen_groups(spec, choice.groups);
+    GroupChoice without_defaults = choice.groups;
+    without_defaults.with_defaults = false;
+    const std::vector<std::string> named = chosen_groups(spec, without_defaults);
+    for (const auto& [name, group] : spec.groups) {
+        const bool is_there = installed.groups.contains(name);
+        const bool is_left_out =
+            !contains(chosen, name) &&
+            (contains(spec.default_groups, name) || (name == dev_group && choice.groups.no_dev));
+        if (is_there ? is_left_out : contains(named, name)) {
+            throw Error(ErrorCode::conflict,
+                        fmt::format("the installed environment {} the group `{}`",
+                                    is_there ? "has" : "lacks", name),
+                        {"this command does not sync"},
+                        session.try_project()
+                            ? fmt::format("run `{}` first", command_for_same_environment(
+                                                                "sync " + choice.groups.options(),
+                                                                choice.prefix, session))
+                            : "drop the option; a pack's groups are chosen when it is made");
+        }
+    }
 }
 
 EnvironmentChoice in_project(EnvironmentChoice choice, const Project& project) {
@@ -59,11 +104,17 @@ std::optional<Environment> continued_job(const EnvironmentChoice& choice, const 
         return std::nullopt;
     }
     const Prefix prefix = installed_prefix_of_groups(choice, session);
-    auto environment = open_marked(prefix, job_generation(prefix, variables), session);
+    const auto project = syncing_project(choice, session);
+    const auto first = project || choice.groups.is_asked()
+                           ? job_generation(prefix, variables)
+                           : job_generation_at_path(prefix, variables);
+    auto environment = open_marked(prefix, first, session);
     if (!environment) {
         return std::nullopt;
     }
-    const auto project = syncing_project(choice, session);
+    if (!project) {
+        require_asked_groups(*environment, choice, session);
+    }
     const bool is_current = environment->folder == prefix.folder(prefix.current().value_or(""));
     if (is_current && (!project || is_synced(*project, in_project(choice, *project), session))) {
         // The usual way also mends an environment that has lost files.
@@ -121,10 +172,17 @@ Environment open_environment(const Prefix& prefix, const Session& session) {
     return std::move(*environment);
 }
 
+Environment installed_environment(const EnvironmentChoice& choice, const Session& session) {
+    return open_environment(installed_prefix_of_groups(choice, session), session);
+}
+
 Environment ready_environment(const EnvironmentChoice& choice, const Session& session) {
-    const auto project = syncing_project(choice, session);
-    return project ? ensure_environment(*project, in_project(choice, *project), session).environment
-                   : open_environment(installed_prefix_of_groups(choice, session), session);
+    if (const auto project = syncing_project(choice, session)) {
+        return ensure_environment(*project, in_project(choice, *project), session).environment;
+    }
+    Environment environment = installed_environment(choice, session);
+    require_asked_groups(environment, choice, session);
+    return environment;
 }
 
 Environment use_environment(const EnvironmentChoice& choice, const Session& session) {

@@ -7,6 +7,9 @@ namespace lockstep {
 /// Whatever a prefix holds, without any project. Throws Error if it holds nothing usable.
 Environment open_environment(const Prefix& prefix, const Session& session);
 
+/// What is installed with the choice's groups, else whatever its prefix holds. Never syncs.
+Environment installed_environment(const EnvironmentChoice& choice, const Session& session);
+
 /// The environment that the choice means, synced if need be. After a dry run it may not exist.
 Environment ready_environment(const EnvironmentChoice& choice, const Session& session);
 

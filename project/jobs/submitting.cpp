@@ -80,7 +80,7 @@ void check_benchmark_can_run(const SubmitOptions& options, const LockedTarget& t
     if (options.choice.image.empty() && bench::locked_project(target, "torch") == nullptr) {
         throw Error(ErrorCode::not_found,
                     fmt::format("the target `{}` has no torch to test", target.spec.name), {},
-                    "add it with `lockstep add torch`");
+                    "add it with `lockstep add torch`, or if a group has it, pass `--group NAME`");
     }
     if (options.measuring.script) {
         File::open_to_read(*options.measuring.script);

@@ -1,51 +1,16 @@
 """Groups are solved together, and installed, shown and handed on as subsets."""
 
-import subprocess
 import tarfile
 
 import pytest
 
-from tests.support import conda, snapshot, wheel
-from tests.support.environments import generations
-
-NAMES = ("app", "lib", "tester", "sphinxy", "plotter", "late")
-PRESENT = (
-    "import importlib.util; "
-    f"print(*[name for name in {NAMES} if importlib.util.find_spec(name)], flush=True)"
-)
-JOB = {"SLURM_JOB_ID": "7"}
+from tests.support import snapshot
+from tests.support.groups import lock_groups, prefix_has, run_sees, write_manifest
 
 
 @pytest.fixture
 def lab(project):
-    project.pypi.add(
-        wheel("app", requires=["lib"], extras={"plots": ["plotter"]}),
-        wheel("lib", "1.0"),
-        wheel("lib", "2.0"),
-        wheel("tester", requires=["lib<2"]),
-        *(wheel(name) for name in ("sphinxy", "plotter", "late")),
-    )
-    project.conda_forge.add(conda("gdb"))
-    write_manifest(project)
-    project.run("lock")
-    return project
-
-
-def write_manifest(project, more=(), **settings):
-    groups = {
-        "dev": {"pypi": ["tester"], "conda": ["gdb"]},
-        "docs": {"pypi": ["sphinxy", "app[plots]"]},
-    }
-    project.manifest(pypi=["app", *more], groups=groups, **settings)
-
-
-def run_sees(project, *options, **more):
-    return project.run("run", *options, "python", "-c", PRESENT, **more).stdout.strip()
-
-
-def prefix_has(project):
-    command = [project.prefix() / "bin/python", "-c", PRESENT]
-    return subprocess.check_output(command, env=project.environment(), text=True).strip()
+    return lock_groups(project)
 
 
 def listed(project, *options):
@@ -99,77 +64,6 @@ def test_a_target_adds_to_a_group_and_drops_from_it(lab):
     }
     assert "plotter" in listed(lab, "--target=big", "--group=own")
     assert "plotter" not in listed(lab, "--target=cpu", "--group=own")
-
-
-def test_selections_in_turn_rebuild_nothing(lab):
-    selections = ([], ["--no-dev"], ["--all-groups"])
-    for options in selections:
-        assert lab.run("sync", "--json", *options).json["action"] == "installed"
-    made = {path: path.stat().st_ino for path in generations(lab.prefix())}
-    for options in selections * 2:
-        assert lab.run("sync", "--json", *options).json["action"] == "restored"
-        for other in selections:
-            assert lab.run("run", *other, "true").stderr == ""
-    assert {path: path.stat().st_ino for path in generations(lab.prefix())} == made
-    lab.run("sync", "--clean")
-    assert len(generations(lab.prefix())) == 1
-
-
-def test_run_with_other_groups_leaves_the_prefix_to_shells_and_editors(lab):
-    lab.run("sync")
-    assert run_sees(lab, "--no-dev") == "app lib"
-    assert prefix_has(lab) == "app lib tester"
-    assert run_sees(lab, "--no-dev", "--no-sync") == "app lib"
-    lab.run("sync", "--all-groups")
-    assert run_sees(lab) == "app lib tester"
-    assert run_sees(lab, "--no-sync") == prefix_has(lab) == "app lib tester sphinxy plotter"
-
-
-def test_shell_hook_gives_the_prefix_its_groups(lab):
-    lab.run("sync")
-    lab.run("shell-hook", "--no-dev")
-    assert prefix_has(lab) == "app lib"
-
-
-def test_other_groups_follow_the_options_and_edits_of_the_prefix(lab):
-    lab.run("sync", "--compile")
-    cached = "import app, os; print(os.path.exists(app.__cached__))"
-    assert lab.run("run", "--no-dev", "python", "-c", cached).stdout == "True\n"
-    lab.run("edit", "app")
-    (lab.site_packages() / "app/__init__.py").write_text("print('edited')\n")
-    for options in (["--no-dev"], [], ["--group=docs"]):
-        assert lab.run("run", *options, "python", "-c", "import app").stdout == "edited\n"
-
-
-def test_a_job_keeps_each_selection_that_it_began_with(lab):
-    assert run_sees(lab, "--no-dev", env=JOB) == "app lib"
-    assert run_sees(lab, env=JOB) == "app lib tester"
-    write_manifest(lab, ["late"])
-    lab.run("lock")
-    assert run_sees(lab, "--no-dev") == "app lib late"
-    assert run_sees(lab) == "app lib tester late"
-    assert run_sees(lab, "--no-dev", env=JOB) == "app lib"
-    assert run_sees(lab, env=JOB) == "app lib tester"
-
-
-def test_add_keeps_the_groups_of_the_last_sync(lab):
-    lab.run("sync", "--group", "docs", "--no-dev")
-    lab.run("add", "late")
-    assert prefix_has(lab) == "app lib sphinxy plotter late"
-
-
-def test_a_kernel_keeps_the_groups_of_its_server_and_sees_an_add(lab):
-    (lab.root / "ipykernel_launcher.py").write_text(PRESENT)
-    lab.run("sync")
-    server = (
-        "import subprocess, sys\nprint(flush=True)\nfor line in sys.stdin:\n"
-        "    subprocess.run([sys.executable, '-m', 'ipykernel_launcher'])"
-    )
-    job = lab.start("run", "--group=docs", "python", "-c", server)
-    job.stdout.readline()
-    lab.run("add", "late")
-    assert lab.finish(job, input="\n").stdout == "app lib tester sphinxy plotter late\n"
-    assert prefix_has(lab) == "app lib tester late"
 
 
 def test_a_change_of_another_group_rebuilds_nothing(lab):

@@ -56,6 +56,12 @@ def test_the_kernel_is_activated_and_current_at_each_start_even_in_a_job(project
     assert not (project.home / ".cache").exists()
 
 
+def test_the_kernel_and_its_hint_keep_leaving_out_the_default_groups(project):
+    project.manifest(groups={"dev": {"pypi": ["plots"]}, "nb": {"pypi": ["ipykernel"]}})
+    follow(project, project.run("kernel", "--no-default-groups", expect=2).stderr)
+    assert start(project)["has"] == []
+
+
 def test_the_kernel_keeps_its_target_prefix_and_groups(project):
     groups = {"viz": {"pypi": ["plots"]}}
     project.manifest(pypi=["ipykernel"], groups=groups, targets={"a": {}, "b": {"pypi": ["app"]}})

@@ -66,9 +66,10 @@ def _current(link: str, state: str, aside: str) -> str:
     """As Prefix::current in prefix.cpp, for the groups that `run` chose."""
     try:
         with open(f"{state}/aside/{aside}", "rb") as file:
-            return link + "-" + file.readline().decode().strip()
+            folder = link + "-" + file.readline().decode().strip()
     except OSError:
-        return os.path.realpath(link)
+        folder = ""
+    return folder if _is_kept(folder) else os.path.realpath(link)
 
 
 def _command() -> "list[str]":
@@ -82,9 +83,23 @@ def _command() -> "list[str]":
         return []
 
 
+def _aside_name(state: str) -> str:
+    """As Prefix::aside_name in prefix.cpp, for the groups that the prefix holds."""
+    from .sources import sha256
+
+    try:
+        with open(f"{state}/groups", "rb") as file:
+            options = file.read()
+    except OSError:
+        options = b""
+    return str(sha256(options).hexdigest()[:12])
+
+
 def _first_of_job(state: str, job: str, aside: str, folder: str) -> str:
     """The generation that the job used first, which is `folder` if it has used none."""
     pin = f"{state}/uses/job{aside}+{os.geteuid()}+{job}"
+    if not aside and not os.path.islink(pin):
+        folder = _first_of_job(state, job, _aside_name(state), folder)
     link, _, generation = folder.rpartition("-")
     try:
         if not os.path.islink(pin):

@@ -43,6 +43,8 @@ def check(argv: "list[str]") -> None:
         lines += [f"lockstep add -e {folder}" for folder in folders]
         if names[1:] or not lines:
             lines.append(f"lockstep {verb} {' '.join(names[1:]) or 'NAME'}")
+        elif not folders:
+            lines.append("lockstep lock && lockstep sync")
         _refuse(lines)
     sys.meta_path.append(_MissingPip())
 
@@ -80,11 +82,15 @@ def _operands(arguments: "list[str]") -> "tuple[list[str], list[str], list[str]]
     words = iter(arguments)
     for word in words:
         option, _, value = word.partition("=")
+        if word[:1] == "-" and word[:2] != "--":
+            # Short options may be joined to each other and to a value, as in `-qrneeds.txt`.
+            letters = word[1:].lstrip("IUqvy")
+            option, value = "-" + letters[:1], letters[1:]
         if not word.startswith("-"):
             names.append(_shown(word))
         elif option in _FILES | _EDITABLE:
             (files if option in _FILES else folders).append(_shown(value or next(words, "")))
-        elif word in _WITH_VALUE.split():
+        elif option in _WITH_VALUE.split() and not value:
             next(words, "")
     return names, files, folders
 

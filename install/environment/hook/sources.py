@@ -6,9 +6,9 @@ import sys
 
 try:
     # `hashlib` is itself a source file, which may be the one being compiled.
-    _sha256 = __import__("_sha2" if sys.version_info >= (3, 12) else "_sha256").sha256
+    sha256 = __import__("_sha2" if sys.version_info >= (3, 12) else "_sha256").sha256
 except ImportError:
-    _sha256 = __import__("_hashlib").openssl_sha256
+    sha256 = __import__("_hashlib").openssl_sha256
 
 _tables: "dict[str, bytes]" = {}
 
@@ -28,7 +28,7 @@ def check(state: str, folder: str, path: str, data: bytes) -> None:
     if start < 0:
         return
     digest, inode, package = table[start + len(key) : table.index(b"\n", start + 1)].split()
-    if _sha256(data).hexdigest().encode().startswith(digest):
+    if sha256(data).hexdigest().encode().startswith(digest):
         return
     status = os.stat(path)
     with io.FileIO(path) as file:

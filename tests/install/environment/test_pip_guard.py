@@ -55,6 +55,8 @@ def test_every_way_to_pip_install_prints_the_line_that_works(lab, has_pip):
     [
         ("pip uninstall -y app", "lockstep remove app"),
         ("pip install -r needs.txt lib", "lockstep import needs.txt && lockstep add lib"),
+        ("pip install -qr a.txt", "lockstep import a.txt && lockstep lock && lockstep sync"),
+        ("pip install -ra.txt -Uihere lib", "lockstep import a.txt && lockstep add lib"),
         ("pip install -e .", "lockstep add -e ."),
         ("pip install git+https://me:hunter2@git.example/a", "lockstep add URL"),
         ("pip list", "lockstep list"),
