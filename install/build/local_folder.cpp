@@ -146,6 +146,9 @@ Sha256 local_folder_digest(const fs::path& folder, const FolderView& view, bool 
 }
 
 std::string extensions_in_place(const fs::path& folder) {
+    if (const auto own = build_part_of_manifest(folder); own && is_pure_python(folder, *own)) {
+        return "";
+    }
     std::string stamps;
     for (const FoundEntry& entry : project_files(folder, {}, true)) {
         if (entry.kind == FoundEntry::Kind::file && entry.path.ends_with(".so")) {

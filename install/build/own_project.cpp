@@ -51,14 +51,16 @@ bool is_pure_python(const fs::path& folder, const TomlValue& build_part) {
     const auto is_plain_tool = [](const TomlValue* requirement) {
         return any_glob_matches(
             "setuptools setuptools-scm wheel hatchling hatch-vcs "
-            "hatch-fancy-pypi-readme flit-core uv-build pdm-backend poetry-core",
+            "hatch-fancy-pypi-readme hatch-requirements-txt flit-core flit-scm uv-build "
+            "pdm-backend "
+            "poetry-core *-dynamic-versioning setuptools-git-versioning versioningit",
             pypi::normalize_name(leading_word(requirement->text, "-_.")));
     };
     const auto has_setting = [&](std::string_view path) {
         return member_at(build_part, path) != nullptr;
     };
     const auto has_file = [&](std::string_view name) { return path_exists(folder / name); };
-    return has_setting("build-system.build-backend") &&
+    return has_setting("build-system.requires") &&
            std::ranges::all_of(list_in(member_at(build_part, "build-system.requires")),
                                is_plain_tool) &&
            std::ranges::none_of(split_words("build-system.backend-path tool.setuptools.ext-modules "

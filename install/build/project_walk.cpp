@@ -2,6 +2,7 @@
 
 #include "base/document/manifest_file.hpp"
 #include "base/interrupt.hpp"
+#include "base/io/listing.hpp"
 #include "base/lists.hpp"
 #include "base/os/drafts.hpp"
 #include "base/text.hpp"
@@ -29,10 +30,24 @@ bool is_lockstep_output(const fs::path& file) {
 }
 
 /// A copy of the folder travels to other machines and people, and no build needs these.
-bool may_hold_credentials(const std::string& name) {
+/// Below the top, a name such as `cacert.pem` may be a package's data.
+bool may_hold_credentials(const std::string& name, bool at_top) {
     return is_one_of(name, {".env", ".envrc", ".netrc", ".pypirc", ".npmrc", ".condarc",
                             ".git-credentials", ".ssh", ".aws", ".kaggle"}) ||
-           name.starts_with(".env.");
+           name.starts_with(".env.") ||
+           (at_top && any_glob_matches("*.env *.pem uv.toml pip.conf credentials.json "
+                                       "secrets.json secrets.toml secrets.y*ml",
+                                       name));
+}
+
+/// What an experiment tracker writes. A folder `wandb` without runs may hold settings, as Hydra's
+/// do.
+bool holds_run_logs(const fs::path& folder) {
+    const std::string name = folder.filename().string();
+    return is_one_of(name, {"mlruns", "lightning_logs"}) ||
+           (name == "wandb" && std::ranges::any_of(names_in(folder), [](const std::string& inner) {
+                return any_glob_matches("run-2* offline-run-* latest-run debug.log", inner);
+            }));
 }
 
 /// A mirror, checkouts, or the logs and results of a submission.
@@ -60,9 +75,10 @@ bool holds_python_package(const fs::path& folder) {
 /// Whether an entry is left out of every view that does not name it.
 bool is_no_source(const fs::directory_entry& entry, bool at_top) {
     const std::string name = entry.path().filename().string();
-    if (is_one_of(name, {".git", ".hg", ".svn", ".lockstep", ".lockstep-turn", "__pycache__",
-                         ".tox", ".nox", ".eggs", ".ipynb_checkpoints", "lockstep.lock"}) ||
-        name == ManifestFile().name || may_hold_credentials(name) ||
+    if (is_one_of(name,
+                  {".git", ".hg", ".svn", ".lockstep", ".lockstep-turn", "__pycache__", ".tox",
+                   ".nox", ".pixi", ".eggs", ".ipynb_checkpoints", "lockstep.lock"}) ||
+        name == ManifestFile().name || may_hold_credentials(name, at_top) ||
         name.starts_with(draft_name_start) || name.ends_with(".egg-info") ||
         (at_top && glob_matches("slurm-*.out", name))) {
         return true;
@@ -71,7 +87,7 @@ bool is_no_source(const fs::directory_entry& entry, bool at_top) {
         !entry.is_directory(gone) || path_exists(entry.path() / "__init__.py")) {
         return false;
     }
-    return is_lockstep_folder(entry) || Cache::is_at(entry) ||
+    return is_lockstep_folder(entry) || Cache::is_at(entry) || holds_run_logs(entry) ||
            std::ranges::any_of(
                std::initializer_list<const char*>{"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG",
                                                   "CMakeCache.txt"},

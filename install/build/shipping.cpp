@@ -14,6 +14,7 @@
 
 #include <algorithm>
 #include <fmt/format.h>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -135,29 +136,62 @@ Error missing_code(const LocalPackage& local, const std::set<std::string>& files
             include_hint(local, "take that code along", {entries.begin(), entries.end()})};
 }
 
-/// Throws Error for a large entry at the top that is no package, unless `include` speaks of it.
-void reject_bulk(const fs::path& top, const LocalPackage& local, const FolderView& view) {
-    constexpr std::uint64_t largest_entry = 50'000'000;
-    std::map<std::string, std::uint64_t> sizes;
+/// The outermost folder around `path` that is neither `src` nor a package, else `path` itself.
+std::string outermost_non_package(const std::string& path, const std::set<std::string>& packages) {
+    std::size_t end = path.find('/');
+    while (end != std::string::npos && packages.contains(path.substr(0, end))) {
+        end = path.find('/', end + 1);
+    }
+    return path.substr(0, end);
+}
+
+/// The sizes of the shipped files and folders that hold other things than code, largest first.
+/// What `include` speaks of does not count.
+std::vector<std::pair<std::uint64_t, std::string>> data_sizes(const fs::path& top,
+                                                              const FolderView& view) {
     const PathPatterns listed = PathPatterns::of_paths(view.include);
+    std::set<std::string> packages{"src"};
+    std::map<std::string, std::uint64_t> sizes;
     for (const auto& [path, kind] : project_files(top, view)) {
-        std::error_code no_file;
-        const std::uint64_t size = fs::file_size(top / path, no_file);
-        if (!no_file && !listed.verdict(path, false, PathPatterns::Parents::count).has_value()) {
-            sizes[path.substr(0, path.find('/'))] += size;
+        if (kind == FoundEntry::Kind::folder && path_exists(top / path / "__init__.py")) {
+            packages.insert(path);
+        } else if (kind == FoundEntry::Kind::file && !path.ends_with(".py") &&
+                   !is_compiled_source(path) &&
+                   !listed.verdict(path, false, PathPatterns::Parents::count).has_value()) {
+            std::error_code gone;
+            const std::uint64_t size = fs::file_size(top / path, gone);
+            sizes[outermost_non_package(path, packages)] += gone ? 0 : size;
         }
+    }
+    auto sorted = transformed(sizes, [](auto& each) { return std::pair(each.second, each.first); });
+    std::ranges::stable_sort(sorted, std::greater(), [](auto& each) { return each.first; });
+    return sorted;
+}
+
+/// Throws Error if much data would go along, and names the fewest entries that settle that.
+void reject_bulk(const fs::path& top, const LocalPackage& local, const FolderView& view) {
+    constexpr std::uint64_t most_data = 50'000'000;
+    constexpr std::size_t most_named = 5;
+    const auto sizes = data_sizes(top, view);
+    std::uint64_t rest = 0;
+    for (const auto& [size, name] : sizes) {
+        rest += size;
     }
     std::vector<std::string> causes;
     std::vector<std::string> entries;
-    for (const auto& [name, size] : sizes) {
-        if (size > largest_entry && name != "src" && !path_exists(top / name / "__init__.py")) {
+    for (const auto& [size, name] : sizes) {
+        if (rest <= most_data) {
+            break;
+        }
+        rest -= size;
+        entries.push_back('!' + literal_pattern(name));
+        if (causes.size() < most_named) {
             causes.push_back(fmt::format("`{}` holds {}", printable(name), format_size(size)));
-            entries.push_back('!' + literal_pattern(name));
         }
     }
     if (!entries.empty()) {
-        causes.emplace_back(
-            "what `.gitignore` names stays here; an entry of `include` without its `!` goes along");
+        causes.emplace_back("what `.gitignore` names stays here; if the package needs one of "
+                            "these, list it in `include` without its `!`");
         throw Error(ErrorCode::invalid_input,
                     fmt::format("`{}` would take large files along that are no part of its code",
                                 local.package->name),

@@ -140,6 +140,15 @@ std::string with_table_for(const std::string& bytes, const Project& project, std
     return with_lockstep_table(bytes, file, python);
 }
 
+/// Whether the pyproject.toml has any of these tables below `[tool]`.
+bool has_tool_table(const std::string& bytes, const Project& project, std::string_view paths) {
+    const std::string file = project.shown_manifest();
+    const TomlValue document = TomlValue::parse(decode_text(bytes, file), file);
+    return std::ranges::any_of(split_words(paths), [&document](std::string_view path) {
+        return member_at(document, "tool." + std::string(path)) != nullptr;
+    });
+}
+
 InitOutcome init_pyproject(const fs::path& folder, InitOptions options, Session& session) {
     const Project project(folder, ManifestFile::pyproject());
     const Project plain(folder, ManifestFile());
@@ -167,6 +176,8 @@ InitOutcome init_pyproject(const fs::path& folder, InitOptions options, Session&
         with_first_requests(add_target(with_table_for(before, project, options.python),
                                        project.shown_manifest(), target, facts),
                             project, options, session);
+    // Until these are imported, a lock would take a private package's namesake from PyPI.
+    const bool has_other_indexes = has_tool_table(after, project, "poetry.source pdm.source");
     const std::string machine = fmt::format("with this machine as target `{}`", target);
     InitOutcome outcome{
         .change = change.commit(
@@ -175,11 +186,16 @@ InitOutcome init_pyproject(const fs::path& folder, InitOptions options, Session&
                 ? ManifestChange::Wording{"Added", "add",
                                           "`[tool.lockstep]` to pyproject.toml, " + machine}
                 : ManifestChange::Wording{"Created", "create", "pyproject.toml " + machine},
-            !options.no_lock),
+            !options.no_lock && !has_other_indexes),
         .has_packages =
             !options.requests.empty() || !project.manifest_of(after).shared.requests.pypi.empty(),
         .importable = shown_importables(project)};
     std::erase(outcome.importable, shown_path(project.manifest_path()));
+    if (has_other_indexes ||
+        has_tool_table(after, project,
+                       "pixi poetry.group poetry.dev-dependencies pdm.dev-dependencies")) {
+        outcome.importable.push_back(shown_path(project.manifest_path()));
+    }
     if (starter && !session.dry_run) {
         remove_tree(plain.manifest_path());
         session.on_step(

@@ -10,6 +10,7 @@ import pytest
 from tests.support import HOST_SUBDIR, PYTHON, conda, snapshot, wheel
 from tests.support.images import OciArchive, oci_files, system_layer, write_archive
 from tests.support.pyprojects import read_pyproject, write_pyproject
+from tests.support.repositories import write_files
 from tests.support.source_projects import write_project
 
 
@@ -236,11 +237,16 @@ def test_a_package_is_editable_and_its_backend_runs_only_when_needed(project, tm
     assert not log.exists()
 
 
-def test_a_pure_package_is_not_searched_for_changes(project):
-    backend = write_project(project.home / "backend", "mine") / "backend.py"
-    project.pypi.add(wheel("flit-core", files={"plain_backend.py": backend.read_text()}))
-    tables = '[build-system]\nrequires = ["flit_core>=1"]\nbuild-backend = "plain_backend"'
-    write_pyproject(project, "", tables)
+@pytest.mark.parametrize(
+    "system", ['requires = ["flit_core>=1"]\nbuild-backend = "plain"', 'requires = ["setuptools"]']
+)
+def test_a_pure_package_is_not_searched_for_changes(project, system):
+    backend = (write_project(project.home / "backend", "mine") / "backend.py").read_text()
+    legacy = {"setuptools/build_meta.py": "import plain as __legacy__", "plain.py": backend}
+    project.pypi.add(
+        wheel("flit-core", files={"plain.py": backend}), wheel("setuptools", "80.0", files=legacy)
+    )
+    write_pyproject(project, "", f"[build-system]\n{system}")
     project.run("sync")
     (project.root / "data/deep").mkdir(parents=True)
     (project.root / "data/deep/kernel.c").write_text("")
@@ -342,6 +348,32 @@ def test_no_checkpoint_or_login_travels_unnoticed(project, tmp_path):
     assert "last.pt" not in project.run(*commands[1]).stdout
 
 
+def test_data_counts_as_a_whole_wherever_it_lies(project):
+    path = write_pyproject(project, package=True)
+    sizes = {"a.pt": 34, "b.pt": 33, "src/mine/runs/last.pt": 35, "src/mine/table.bin": 1}
+    write_files(project.root, dict.fromkeys([*sizes, "src/mine/__init__.py"], ""))
+    for name, size in sizes.items():
+        os.truncate(project.root / name, size * 1_000_000)
+    project.run("lock")
+    lines = project.run("export", "--format", "apptainer", expect=2).stderr.splitlines()[-2:]
+    assert lines[-1].strip() == 'include = ["!src/mine/runs", "!a.pt"]'
+    path.write_text(path.read_text() + "\n".join(lines))
+    project.run("lock")
+    recipe = project.run("export", "--format", "apptainer").stdout
+    assert [name for name in sizes if name in recipe] == ["b.pt", "src/mine/table.bin"]
+
+
+def test_logs_and_credentials_stay_without_a_gitignore(project):
+    write_pyproject(project, package=True)
+    stay = [".env", "prod.env", "uv.toml", "secrets.yaml", "key.pem", ".venv/pyvenv.cfg"]
+    stay += ["wandb/run-20250101_120000-a/files/config.yaml", "notebooks/mlruns/0/meta.yaml"]
+    go = ["conf/wandb/default.yaml", "certs/cacert.pem"]
+    write_files(project.root, dict.fromkeys(stay + go, "x"))
+    project.run("lock")
+    recipe = project.run("export", "--format", "apptainer").stdout
+    assert [name for name in stay + go if f'"{name}"' in recipe] == go
+
+
 def test_init_adds_the_table_and_keeps_the_rest(project):
     publish(project, "app")
     path = write_pyproject(project, 'dependencies = ["app"]  # why', settings=None)
@@ -352,6 +384,20 @@ def test_init_adds_the_table_and_keeps_the_rest(project):
     assert selected(project) == {"app"}
     assert not project.manifest_path.exists()
     assert "manifest already" in project.run("init", "--pyproject", expect=2).stderr
+
+
+@pytest.mark.parametrize("tool", ["pdm", "poetry"])
+def test_init_leads_to_the_index_that_another_tool_names(project, tool):
+    publish(project, "private")
+    lab = project.index("lab").add(wheel("private", "0.5"))
+    del project.mirrors["lab"]
+    tables = f'[[tool.{tool}.source]]\nname = "lab"\nurl = "{lab.url}"'
+    write_pyproject(project, 'dependencies = ["private"]', tables, settings=None)
+    line = last_line(project.run("init", "--pyproject", "--python", PYTHON))
+    assert not project.lock_path.exists()
+    project.run(*shlex.split(line)[1:])
+    project.run("lock")
+    assert project.versions()["private"] == "0.5"
 
 
 @pytest.mark.parametrize(
