@@ -301,7 +301,8 @@ bool remove_from_lists(RequestListEditor& editor, const Removal& removal, bool e
 /// The project itself is asked for by `[build-system]`, and by no list.
 void reject_removal_of_project(RequestListEditor& editor, const std::string& name) {
     const TomlValue& document = editor.whole_file().document();
-    if (document.find("build-system") != nullptr &&
+    const TomlValue* choice = member_at(document, "tool.uv.package");
+    if ((choice != nullptr ? choice->as_boolean() : document.find("build-system") != nullptr) &&
         pypi::normalize_name(name) == declared_project_name(document)) {
         throw Error(ErrorCode::usage, fmt::format("`{}` is the project itself", name),
                     {"a project with a `[build-system]` is installed editable"},

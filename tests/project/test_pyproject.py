@@ -268,6 +268,9 @@ def test_a_target_may_drop_or_replace_a_dependency_of_the_package(project):
     replace_in(project.root / "pyproject.toml", "[build-s", "[tool.uv]\npackage = false\n[build-s")
     project.run("lock")
     assert selected(project) == {"app"}
+    project.run("add", "--no-lock", ".")
+    project.run("remove", "mine")
+    assert selected(project) == {"app"}
 
 
 def test_dynamic_dependencies_come_from_the_backend(project):
