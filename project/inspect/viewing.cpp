@@ -27,7 +27,11 @@ void warn_if_stale(const Session& session, const Project& project, const LockedT
                                      "run `lockstep lock`");
         }
     } catch (const Error& failure) {
-        session.reporter.detail(fmt::format("not comparing with the manifest: {}", failure.what()));
+        // A lock may travel alone.
+        if (path_exists(project.manifest_path())) {
+            session.reporter.warning(fmt::format("the lock may be out of date: {}", failure.what()),
+                                     failure.hint());
+        }
     }
 }
 

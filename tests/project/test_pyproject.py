@@ -131,6 +131,16 @@ def test_bad_input_names_its_line_and_changes_no_file(project, fields, tables, l
     assert snapshot(project.root) == before
 
 
+def test_views_of_the_lock_name_a_broken_manifest(project):
+    path = write_pyproject(project)
+    project.run("lock")
+    write_pyproject(project, "<<<<<<< ours\n=======\n>>>>>>> theirs")
+    for line in ("list", "tree", "why python", "outdated"):
+        assert "merge conflict" in project.run(*line.split()).stderr, line
+    path.unlink()
+    assert "warning" not in project.run("list").stderr
+
+
 def test_hints_give_this_files_headings(project):
     path = write_pyproject(project, settings=None)
     assert "`lockstep init --pyproject`" in project.run("lock", expect=2).stderr
