@@ -113,7 +113,8 @@ bool is_followed_whole(const ForeignFile& file, const Project& project) {
     std::error_code absent;
     return project.manifest_file().is_pyproject() &&
            fs::equivalent(file.name, project.manifest_path(), absent) &&
-           !contains_any(file.text, {"[tool.poetry", "[tool.pixi", "[tool.pdm.dev-"});
+           !contains_any(file.text,
+                         {"[tool.poetry", "[tool.pixi", "[tool.pdm.dev-", "[tool.pdm.source"});
 }
 
 /// All that is left to take from such a file: which groups to install unasked.

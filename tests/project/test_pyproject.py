@@ -402,7 +402,7 @@ def test_init_adds_the_table_and_keeps_the_rest(project):
 @pytest.mark.parametrize("tool", ["pdm", "poetry"])
 def test_init_leads_to_the_index_that_another_tool_names(project, tool):
     publish(project, "private")
-    lab = project.index("lab").add(wheel("private", "0.5"))
+    lab = project.index("lab").add(wheel("private", "3.0"))
     del project.mirrors["lab"]
     tables = f'[[tool.{tool}.source]]\nname = "lab"\nurl = "{lab.url}"'
     write_pyproject(project, 'dependencies = ["private"]', tables, settings=None)
@@ -410,7 +410,7 @@ def test_init_leads_to_the_index_that_another_tool_names(project, tool):
     assert not project.lock_path.exists()
     project.run(*shlex.split(line)[1:])
     project.run("lock")
-    assert project.versions()["private"] == "0.5"
+    assert project.versions()["private"] == "3.0"
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,12 @@ void read_pdm_sources(SpecReading& reading, const TomlValue& document) {
             into.indexes = std::vector{url};
         } else {
             add_once(into.extra_indexes, url);
+            // PDM takes the best release of all its sources, unless it is told to go in order.
+            const TomlValue* ordered =
+                member_at(document, "tool.pdm.resolution.respect-source-order");
+            if (ordered == nullptr || !ordered->as_boolean()) {
+                into.index_strategy = IndexStrategy::merged;
+            }
         }
         for (const TomlValue* only : list_in(source->find("include-packages"))) {
             if (pypi::is_valid_name(only->as_text()) && !url.empty()) {
