@@ -4,6 +4,7 @@
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
 #include "compare/variance/releases.hpp"
+#include "project/lock/cut_off.hpp"
 #include "project/project.hpp"
 #include "resolver/candidates/pins.hpp"
 #include "resolver/torch/resolve_target.hpp"
@@ -190,6 +191,14 @@ std::vector<OutdatedPackage> outdated_packages(const LockedTarget& section,
         if (std::ranges::any_of(releases[i], [&](auto& each) { return holds_of(each).empty(); })) {
             movable.push_back(&outdated.back());
         }
+    }
+
+    const auto is_too_new = [](const OutdatedPackage& each) {
+        return std::ranges::count(each.holds, Hold::Reason::exclude_newer, &Hold::reason) > 0;
+    };
+    if (!section.spec.policy.exclude_newer_span.empty() &&
+        std::ranges::any_of(outdated, is_too_new)) {
+        session.reporter.note(span_stays(section.spec.policy));
     }
 
     // The list stands without the solves, which read metadata that may not be cached.

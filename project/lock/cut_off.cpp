@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <ctime>
+#include <fmt/format.h>
 
 namespace lockstep {
 namespace {
@@ -42,6 +43,12 @@ void share_cut_off(SolvePolicy& policy, const std::vector<TargetSpec>& targets) 
     for (const TargetSpec& target : targets) {
         take_later_time(policy, target.policy);
     }
+}
+
+std::string span_stays(const SolvePolicy& policy) {
+    return fmt::format(
+        "`exclude-newer` stays at {}; only `lockstep lock --upgrade` counts its {} anew",
+        policy.exclude_newer.value_or(Timestamp()).str(), policy.exclude_newer_span);
 }
 
 } // namespace lockstep

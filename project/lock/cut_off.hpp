@@ -13,4 +13,7 @@ TargetSpec with_cut_off(TargetSpec spec, const Lock* lock);
 /// locked file, so a section needs no solve for that.
 void share_cut_off(SolvePolicy& policy, const std::vector<TargetSpec>& targets);
 
+/// Tells a user who waits for a newer release how the time of the policy's span moves on.
+std::string span_stays(const SolvePolicy& policy);
+
 } // namespace lockstep

@@ -132,9 +132,21 @@ public:
         if (merge_ && !replaces_all) {
             merge_->check_decided(asked_);
         }
-        solve(requests());
+        const std::string span = span_left_alone();
+        try {
+            solve(requests());
+        } catch (const Error& failure) {
+            if (failure.code() != ErrorCode::no_solution || span.empty() || asked_.moves.empty()) {
+                throw;
+            }
+            throw failure.with_further_hint(span);
+        }
+        reject_unlisted_changes();
         reject_changed_files(outcome_.lock, earlier_, options_, project_, session_);
         check_upgrades();
+        if (!span.empty() && asked_.upgrade.size() > asked_.moves.size()) {
+            session_.reporter.note(span);
+        }
         check_pip_sources(outcome_, earlier_, project_, manifest_, session_);
         if (merge_) {
             outcome_.merge = merge_->report(outcome_.lock, asked_);
@@ -212,26 +224,43 @@ private:
                   [](const auto& a, const auto& b) { return a.spec.name < b.spec.name; });
     }
 
+    /// A side's change that the source does not list must not give way to the other side's file.
+    void reject_unlisted_changes() const try {
+        if (merge_) {
+            reject_changed_files(outcome_.lock, start_, options_, project_, session_);
+        }
+    } catch (const Error& failure) {
+        if (failure.code() != ErrorCode::hash_mismatch || (session_.refresh && !session_.offline)) {
+            throw;
+        }
+        throw failure.with_hint("the cache may be older than the other side of the merge; first "
+                                "run `lockstep lock`, where there is a network");
+    }
+
     void check_upgrades() const {
-        const auto& targets = outcome_.lock.targets;
         for (const std::string& name : asked_.upgrade) {
-            if (std::ranges::none_of(
-                    targets, [&](const auto& each) { return holds_any(each.packages, {name}); })) {
+            const bool is_move = std::ranges::count(asked_.moves, name, &VersionRequest::name) > 0;
+            const bool is_for_one = is_move && !only_.empty();
+            if (std::ranges::none_of(outcome_.lock.targets, [&](const LockedTarget& each) {
+                    return (!is_for_one || is_selected(each.spec)) &&
+                           holds_any(each.packages, {name});
+                })) {
                 throw Error(ErrorCode::usage, fmt::format("cannot upgrade `{}`", name),
-                            {"the lock holds no such package"},
+                            {fmt::format("{} holds no such package",
+                                         is_for_one ? "target `" + only_ + "`" : "the lock")},
                             "`lockstep list` shows what it holds");
             }
         }
+    }
+
+    /// Says that a span keeps the time that the lock has for it; "" if none does.
+    std::string span_left_alone() const {
         const TargetSpec* spanned = first_where(manifest_.targets, [&](const TargetSpec& spec) {
             return is_selected(spec) && !spec.policy.exclude_newer_span.empty();
         });
-        if (spanned != nullptr && !options_.upgrade && outcome_.previous &&
-            asked_.upgrade.size() > asked_.moves.size()) {
-            session_.reporter.note(fmt::format(
-                "`exclude-newer` stays at {}; only `lockstep lock --upgrade` counts its {} anew",
-                spanned->policy.exclude_newer.value_or(Timestamp()).str(),
-                spanned->policy.exclude_newer_span));
-        }
+        return spanned != nullptr && !options_.upgrade && outcome_.previous
+                   ? span_stays(spanned->policy)
+                   : "";
     }
 
     const Project& project_;
@@ -333,6 +362,9 @@ LockOutcome lock_project(LockOptions options, Session& session) {
     try {
         outcome = plan_from(std::move(found), project, manifest, options, session);
     } catch (const Error& failure) {
+        if (!upgrades_of(options).moves.empty()) {
+            throw; // Removing a group's package is no way to have a version.
+        }
         throw with_blamed_groups(failure, project, manifest, options, session);
     }
     save_lock(project, outcome, session);

@@ -4,6 +4,7 @@
 #include "base/lists.hpp"
 #include "base/os/workers.hpp"
 #include "base/text.hpp"
+#include "lockfiles/lock/selection.hpp"
 #include "lockfiles/spec/freshness.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
@@ -13,6 +14,7 @@
 #include <algorithm>
 #include <fmt/format.h>
 #include <mutex>
+#include <set>
 
 namespace lockstep {
 namespace {
@@ -63,6 +65,40 @@ void add_failure(std::vector<SharedConflict>& failures, const std::string& targe
     failures.push_back({{target}, std::move(conflict)});
 }
 
+/// The groups that make a request, given as a conflict shows it.
+std::vector<std::string> groups_with_request(const TargetSpec& spec, const std::string& text) {
+    std::vector<std::string> names;
+    for (const auto& [name, group] : spec.groups) {
+        if (std::ranges::count(group.pypi, text, &pypi::Requirement::str_without_marker) > 0 ||
+            std::ranges::count(group.conda, text, &conda::MatchSpec::str) > 0) {
+            names.push_back(name);
+        }
+    }
+    return names;
+}
+
+/// Says in which group each request stands, and what to do if it is two groups that clash.
+Conflict with_groups_named(Conflict conflict, const TargetSpec& spec) {
+    std::vector<std::string> requests;
+    std::set<std::vector<std::string>> homes;
+    for (const std::string& text : conflict.requests) {
+        requests.push_back("`" + text + "`");
+        if (const auto groups = groups_with_request(spec, text); !groups.empty()) {
+            requests.back() += " in " + groups_in_words(groups);
+            homes.insert(groups);
+        }
+    }
+    if (!homes.empty()) {
+        conflict.causes.insert(conflict.causes.begin(), "you asked for " + list_in_words(requests));
+        conflict.requests.clear();
+    }
+    if (homes.size() > 1) {
+        conflict.hint += "\na target is solved with all its groups, so groups that cannot be "
+                         "installed together need a target each";
+    }
+    return conflict;
+}
+
 /// `are_separate` says whether one target could be locked without the others.
 std::vector<Solution> all_solved(std::vector<Resolution> resolutions,
                                  const std::vector<ResolveRequest>& requests, bool are_separate) {
@@ -70,7 +106,8 @@ std::vector<Solution> all_solved(std::vector<Resolution> resolutions,
     std::vector<SharedConflict> failures;
     for (std::size_t i = 0; i < requests.size(); ++i) {
         if (auto* conflict = std::get_if<Conflict>(&resolutions[i])) {
-            add_failure(failures, requests[i].spec.name, std::move(*conflict));
+            add_failure(failures, requests[i].spec.name,
+                        with_groups_named(std::move(*conflict), requests[i].spec));
         } else {
             solutions.push_back(std::get<Solution>(std::move(resolutions[i])));
         }

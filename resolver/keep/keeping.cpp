@@ -194,6 +194,9 @@ private:
         Conflict conflict{.causes = {fmt::format("nothing that needs {} allows it", moves)}};
         if (Resolution with = solve_(asked); std::holds_alternative<Conflict>(with)) {
             conflict = std::get<Conflict>(std::move(with));
+        } else if (Resolution moved = solve_(request_); std::holds_alternative<Conflict>(moved)) {
+            // A request may have what a move may not, such as a yanked file.
+            conflict = std::get<Conflict>(std::move(moved));
         }
         conflict.hint = fmt::format("the lock is as it was; give `--upgrade-package` another "
                                     "version than {}, or change what rules it out in {}",

@@ -1,6 +1,8 @@
 #include "resolver/torch/family.hpp"
 
 #include "base/lists.hpp"
+#include "base/text.hpp"
+#include "lockfiles/spec/groups.hpp"
 #include "packages/pypi/wheel_name.hpp"
 #include "platforms/torch_choice.hpp"
 #include "platforms/torch_companions.hpp"
@@ -76,6 +78,17 @@ bool has_own_source(const std::string& project, const TargetSpec& spec, Sources&
     };
     return is_given_by_url(project, spec) || spec.sources.package_index.contains(project) ||
            std::ranges::any_of(find_links_sources(spec.sources), lists_it);
+}
+
+std::string command_to_add_torch(const TargetSpec& spec, const std::string& version) {
+    const auto has_torch = [](const Requests& requests) {
+        return std::ranges::count(requests.pypi, "torch", &pypi::Requirement::name) > 0;
+    };
+    const auto group =
+        std::ranges::find_if(spec.groups, [&](const auto& each) { return has_torch(each.second); });
+    const bool is_grouped = group != spec.groups.end() && !has_torch(ungrouped_requests(spec));
+    return fmt::format("lockstep add --target {}{} torch=={}", shell_quote(spec.name),
+                       is_grouped ? " --group " + group->first : "", version);
 }
 
 bool has_only_pypi(const TargetSpec& spec) {

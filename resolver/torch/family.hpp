@@ -22,6 +22,9 @@ bool is_given_by_url(std::string_view project, const TargetSpec& spec);
 /// Whether the manifest gives a project a source: by URL, `[package-index]` or find-links.
 bool has_own_source(const std::string& project, const TargetSpec& spec, Sources& sources);
 
+/// The command that asks for this version of torch in the target, and in the group that has torch.
+std::string command_to_add_torch(const TargetSpec& spec, const std::string& version);
+
 /// Whether `indexes` is left at its default, so that lockstep may choose the index for torch.
 bool has_only_pypi(const TargetSpec& spec);
 

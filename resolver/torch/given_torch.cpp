@@ -111,9 +111,9 @@ TorchSolve refuse_unfit(const LockedPackage& torch, const LockedTarget& target,
         !contains(spec.sources.indexes, torch.source.str()) || torch.source == "pytorch-cpu") {
         return {std::move(conflict)};
     }
-    conflict.hint = fmt::format("to keep that build and do without the GPU, ask for it by name:\n"
-                                "lockstep add --target {} torch=={}",
-                                shell_quote(spec.name), torch.version);
+    conflict.hint =
+        fmt::format("to keep that build and do without the GPU, ask for it by name:\n{}",
+                    command_to_add_torch(spec, torch.version.str()));
     return {.resolution = std::move(conflict), .remedies = Remedies::precede_hint};
 }
 

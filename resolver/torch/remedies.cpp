@@ -3,7 +3,9 @@
 #include "base/document/toml_text.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "lockfiles/manifest/inheritance.hpp"
 #include "lockfiles/manifest/request_names.hpp"
+#include "lockfiles/spec/groups.hpp"
 #include "platforms/torch_choice.hpp"
 #include "resolver/torch/family.hpp"
 #include "resolver/torch/routes.hpp"
@@ -11,6 +13,8 @@
 
 #include <algorithm>
 #include <fmt/format.h>
+#include <functional>
+#include <map>
 
 namespace lockstep::resolver::torch {
 namespace {
@@ -23,12 +27,12 @@ struct WrittenRequest {
     std::string text;
 };
 
-std::vector<WrittenRequest> requests_of(const TargetSpec& spec) {
+std::vector<WrittenRequest> requests_of(const Requests& lists) {
     std::vector<WrittenRequest> requests;
-    for (const pypi::Requirement& request : spec.requests.pypi) {
+    for (const pypi::Requirement& request : lists.pypi) {
         requests.push_back({{Ecosystem::pypi, request.name}, request.str()});
     }
-    for (const conda::MatchSpec& request : spec.requests.conda) {
+    for (const conda::MatchSpec& request : lists.conda) {
         requests.push_back({{Ecosystem::conda, request.name}, request.str()});
     }
     return requests;
@@ -36,14 +40,21 @@ std::vector<WrittenRequest> requests_of(const TargetSpec& spec) {
 
 /// What a target's own table must hold to come out as a spec.
 struct OwnLists {
-    Texts pypi;
-    Texts conda;
+    std::map<std::string, Texts> pypi; ///< by group, with "" for what is in none
+    std::map<std::string, Texts> conda;
     Texts without;
 };
 
-OwnLists own_lists(const TargetSpec& spec, const std::vector<WrittenRequest>& shared) {
+std::map<std::string, Requests> requests_by_group(const TargetSpec& spec) {
+    std::map<std::string, Requests> tables = spec.groups;
+    tables[""] = ungrouped_requests(spec);
+    return tables;
+}
+
+OwnLists own_lists(const TargetSpec& spec, const TargetSpec& top) {
     const conda::ProjectNames names(spec.sources.conda_names);
-    const std::vector<WrittenRequest> wanted = requests_of(spec);
+    const std::vector<WrittenRequest> shared = requests_of(top.requests);
+    const std::vector<WrittenRequest> wanted = requests_of(spec.requests);
     const auto holds = [](const std::vector<WrittenRequest>& list, const WrittenRequest& request) {
         return std::ranges::any_of(list, [&](const WrittenRequest& each) {
             return each.name.list == request.name.list && each.text == request.text;
@@ -62,24 +73,34 @@ OwnLists own_lists(const TargetSpec& spec, const std::vector<WrittenRequest>& sh
         });
     };
     OwnLists own;
-    for (const WrittenRequest& request : wanted) {
-        if (is_replaced(request) || loses_twin(request)) {
-            (request.name.list == Ecosystem::pypi ? own.pypi : own.conda).push_back(request.text);
+    auto shared_tables = requests_by_group(top);
+    for (const auto& [group, table] : requests_by_group(spec)) {
+        const std::vector<WrittenRequest> inherited = requests_of(shared_tables[group]);
+        Texts pypi;
+        Texts conda;
+        for (const WrittenRequest& request : requests_of(table)) {
+            if (!holds(inherited, request) || is_replaced(request) || loses_twin(request)) {
+                (request.name.list == Ecosystem::pypi ? pypi : conda).push_back(request.text);
+            }
         }
+        own.pypi[group] = sort_unique(pypi);
+        own.conda[group] = sort_unique(conda);
     }
     for (const WrittenRequest& request : shared) {
         if (!holds(wanted, request) && !is_replaced(request)) {
             own.without.push_back(request.name.name);
         }
     }
-    return {sort_unique(own.pypi), sort_unique(own.conda), sort_unique(own.without)};
+    own.without = sort_unique(own.without);
+    return own;
 }
 
-/// The target's header, then the lines under it that turn `before` into `after`. Each is whole, to
-/// stand in place of any line with its key. `shared` holds the top-level settings, and may be null.
+/// The lines that turn `before` into `after`, under the headings of the target and of its groups.
+/// Each is whole, to stand in place of any line with its key. `shared` holds the top-level
+/// settings, and may be null.
 std::string manifest_lines(const TargetSpec& before, const TargetSpec& after,
                            const TargetSpec* shared) {
-    std::string lines = after.manifest.heading("targets." + toml_key(after.name));
+    std::string lines;
     const auto line = [&](std::string_view key, const auto& old_value, const auto& value) {
         if (value != old_value) {
             lines += fmt::format("\n{} = {}", key, toml_inline(TomlValue::of(value)));
@@ -98,13 +119,36 @@ std::string manifest_lines(const TargetSpec& before, const TargetSpec& after,
         }
         lines += "\npackage-index = " + toml_inline(ties);
     }
-    const auto inherited = shared != nullptr ? requests_of(*shared) : std::vector<WrittenRequest>();
-    const OwnLists old_lists = own_lists(before, inherited);
-    const OwnLists lists = own_lists(after, inherited);
-    line("pypi", old_lists.pypi, lists.pypi);
-    line("conda", old_lists.conda, lists.conda);
-    line("without", old_lists.without, lists.without);
-    return lines;
+    const TargetSpec top = shared != nullptr ? *shared : TargetSpec();
+    const OwnLists old_lists = own_lists(before, top);
+    const OwnLists lists = own_lists(after, top);
+    Texts tables;
+    for (const auto& [group, pypi] : lists.pypi) { // The target's own table sorts first.
+        line("pypi", old_lists.pypi.at(group), pypi);
+        line("conda", old_lists.conda.at(group), lists.conda.at(group));
+        std::string table = "targets." + toml_key(after.name);
+        if (group.empty()) {
+            line("without", old_lists.without, lists.without);
+        } else {
+            table += ".groups." + toml_key(group);
+        }
+        if (!lines.empty()) {
+            tables.push_back(after.manifest.heading(table) + lines);
+        }
+        lines.clear();
+    }
+    return join(tables, "\n");
+}
+
+/// Changes the requests that are in no group and those of each group, so that each stays in its
+/// own.
+TargetSpec with_changed_requests(TargetSpec spec, const std::function<void(Requests&)>& change) {
+    spec.requests = ungrouped_requests(spec);
+    for (Requests* table : request_tables(spec)) {
+        change(*table);
+    }
+    fold_groups(spec);
+    return spec;
 }
 
 bool is_power(const TargetSpec& spec) {
@@ -124,52 +168,56 @@ TargetSpec untied(TargetSpec spec) {
 
 /// With the family's conda requests as wheel requirements, which any backend can meet.
 TargetSpec as_wheels(TargetSpec spec) {
-    for (const conda::MatchSpec& request : spec.requests.conda) {
-        if (is_family_request(request)) {
-            std::string range = request.version.is_any() ? "" : request.version.str();
-            range.insert(0, !range.empty() && is_digit(range[0]) ? "==" : "");
-            const std::string project = family_project(request.name);
-            try {
-                spec.requests.pypi.push_back(pypi::Requirement::parse(project + range));
-            } catch (const Error&) {
-                spec.requests.pypi.push_back({.name = project});
+    return with_changed_requests(std::move(spec), [](Requests& requests) {
+        for (const conda::MatchSpec& request : requests.conda) {
+            if (is_family_request(request)) {
+                std::string range = request.version.is_any() ? "" : request.version.str();
+                range.insert(0, !range.empty() && is_digit(range[0]) ? "==" : "");
+                const std::string project = family_project(request.name);
+                try {
+                    requests.pypi.push_back(pypi::Requirement::parse(project + range));
+                } catch (const Error&) {
+                    requests.pypi.push_back({.name = project});
+                }
             }
         }
-    }
-    std::erase_if(spec.requests.conda, is_family_request);
-    return spec;
+        std::erase_if(requests.conda, is_family_request);
+    });
 }
 
 TargetSpec with_any_version(TargetSpec spec) {
-    for (pypi::Requirement& request : spec.requests.pypi) {
-        if (in_family(request.name)) {
-            request.specifiers = {};
+    return with_changed_requests(std::move(spec), [](Requests& requests) {
+        for (pypi::Requirement& request : requests.pypi) {
+            if (in_family(request.name)) {
+                request.specifiers = {};
+            }
         }
-    }
-    for (conda::MatchSpec& request : spec.requests.conda) {
-        if (is_family_request(request)) {
-            request.version = {};
+        for (conda::MatchSpec& request : requests.conda) {
+            if (is_family_request(request)) {
+                request.version = {};
+            }
         }
-    }
-    return spec;
+    });
 }
 
 /// Gives the family's open requests the versions that a trial found.
 TargetSpec with_versions_of(TargetSpec spec, const LockedTarget& found) {
-    for (pypi::Requirement& request : spec.requests.pypi) {
-        const LockedPackage* package = installer_of(found.packages, request.name);
-        if (package != nullptr && in_family(request.name) && request.url.empty()) {
-            request.specifiers = pypi::SpecifierSet::parse("==" + release_of(*package).str());
-        }
-    }
-    for (conda::MatchSpec& request : spec.requests.conda) {
-        for (const LockedPackage& package : found.packages) {
-            if (is_family_request(request) && package.is_conda() && package.name == request.name) {
-                request.version = conda::VersionSpec::parse("==" + package.version.str());
+    return with_changed_requests(std::move(spec), [&](Requests& requests) {
+        for (pypi::Requirement& request : requests.pypi) {
+            const LockedPackage* package = installer_of(found.packages, request.name);
+            if (package != nullptr && in_family(request.name) && request.url.empty()) {
+                request.specifiers = pypi::SpecifierSet::parse("==" + release_of(*package).str());
             }
         }
-    }
-    return spec;
+        for (conda::MatchSpec& request : requests.conda) {
+            for (const LockedPackage& package : found.packages) {
+                if (is_family_request(request) && package.is_conda() &&
+                    package.name == request.name) {
+                    request.version = conda::VersionSpec::parse("==" + package.version.str());
+                }
+            }
+        }
+    });
 }
 
 TargetSpec with_rocketce(TargetSpec spec) {
@@ -271,9 +319,9 @@ public:
 
     /// Offers the target as it is, but for its own requests for these projects.
     void offer_without(const Texts& projects) {
-        TargetSpec spec = request_.spec;
-        std::erase_if(spec.requests.pypi,
-                      [&](const pypi::Requirement& each) { return contains(projects, each.name); });
+        TargetSpec spec = with_changed_requests(request_.spec, [&](Requests& requests) {
+            std::erase_if(requests.pypi, [&](auto& each) { return contains(projects, each.name); });
+        });
         left_out_ = projects;
         offer(std::move(spec), false, false);
         left_out_.clear();
@@ -358,7 +406,7 @@ std::string find_remedies(const ResolveRequest& request, const std::vector<std::
     }
 
     const TargetSpec open = with_any_version(spec);
-    if (manifest_lines(spec, open, nullptr) != manifest_lines(spec, spec, nullptr)) {
+    if (!manifest_lines(spec, open, nullptr).empty()) {
         Specs changing{open, as_wheels(open)};
         if (!kept) {
             changing.push_back(with_backend(as_wheels(open), "auto"));

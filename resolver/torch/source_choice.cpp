@@ -318,9 +318,9 @@ private:
         Conflict conflict{
             .causes = {fmt::format("`{}` lists no torch, so newer releases than {} cannot be seen",
                                    source, found.str())},
-            .hint = fmt::format("check its address if it is mirrored, or settle for that release:\n"
-                                "lockstep add --target {} torch=={}",
-                                shell_quote(spec_.name), found.str()),
+            .hint =
+                fmt::format("check its address if it is mirrored, or settle for that release:\n{}",
+                            command_to_add_torch(spec_, found.str())),
             .packages = {"torch"}};
         return {.resolution = std::move(conflict), .remedies = Remedies::are_needless};
     }

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.support import SEARCH_PATH, conda_python, record, snapshot, wheel
+from tests.support import SEARCH_PATH, conda_python, faults, record, snapshot, wheel
 from tests.support.repositories import commit, git
 from tests.support.source_projects import source_package, write_project
 
@@ -111,6 +111,33 @@ def test_options_and_other_commands_during_a_merge(project):
         project.lock_path.write_bytes(conflicted)
         assert "gives up" not in project.run(*command.split()).stderr
         assert project.versions() == MERGED | moved
+
+
+def test_a_change_that_the_source_does_not_list_is_not_given_up(project, tmp_path):
+    def upgrade_on_another_machine():
+        project.pypi.add(wheel("lib", "2.0"))
+        project.run("lock", "-U", env={"LOCKSTEP_CACHE_DIR": tmp_path / "other"})
+
+    project.server.fault("*", faults.headers({"Cache-Control": "max-age=600"}))
+    project.pypi.add(wheel("lib"), wheel("tool"))
+    relock(project, pypi=["lib"])
+    branch_out(project, lambda: project.run("add", "tool"), upgrade_on_another_machine)
+    try_git(project.root, "merge", "other")
+    before = snapshot(project.root)
+    for command in ("lock --offline", "add tool>0"):
+        told = project.run(*command.split(), expect=None).stderr
+        assert "does not list the locked `lib-2.0" in told and "the cache may be older" in told
+        assert snapshot(project.root) == before
+    conflicted = project.lock_path.read_bytes()
+    follow(project, told)
+    assert project.versions() == {"lib": "2.0", "tool": "1.0"}
+
+    project.lock_path.write_bytes(conflicted)
+    project.pypi = project.index("pypi").add(wheel("lib"), wheel("tool"))
+    told = project.run("lock", expect=None).stderr
+    assert "does not list the locked `lib-2.0" in told
+    follow(project, told)
+    assert project.versions() == {"lib": "1.0", "tool": "1.0"}
 
 
 def test_markers_that_were_added_committed_or_lost_to_git(project, tmp_path):

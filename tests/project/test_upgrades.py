@@ -53,6 +53,7 @@ def test_conda_packages_move_by_either_name_and_syntax(project):
         ("lib==1.0", 1, "app 2.0 needs `lib>=2`"),
         ("lib==9", 1, "no version on `pypi` matches `lib==9`"),
         ("app==3.0", 1, "`app<3`"),
+        ("lib==2.5", 1, "yanked by the publisher"),
         ("absent==1", 2, "the lock holds no such package"),
         ("lib==", 2, "takes a name, alone or with the versions"),
         ("lib @ https://files.example/lib.whl", 2, "takes a name"),
@@ -61,10 +62,19 @@ def test_conda_packages_move_by_either_name_and_syntax(project):
 def test_an_impossible_version_changes_nothing(project, request_, code, words):
     project.pypi.add(wheel("lib"), wheel("lib", "2.0"), wheel("app", "3.0"))
     project.pypi.add(wheel("app", "2.0", requires=["lib>=2"]))
-    relock(project, pypi=["app<3"])
+    project.pypi.add(wheel("lib", "2.5"), yanked="broken")
+    relock(project, groups={"dev": {"pypi": ["app<3"]}})
     locked = project.lock_path.read_bytes()
-    assert words in project.run("lock", "-P", request_, expect=code).stderr
+    told = project.run("lock", "-P", request_, expect=code).stderr
+    assert words in told and "lockstep remove" not in told
     assert project.lock_path.read_bytes() == locked
+
+
+def test_a_move_in_a_target_that_lacks_the_package_is_an_error(project):
+    project.pypi.add(wheel("lib"), wheel("lib", "2.0"), wheel("app"))
+    relock(project, pypi=["app"], targets={"a": {}, "b": {"pypi": ["lib"]}})
+    told = project.run("lock", "-P", "lib==1", "--target", "a", expect=2).stderr
+    assert "target `a` holds no such package" in told
 
 
 def test_a_release_that_does_without_the_package_is_no_way_to_move_it(project):
@@ -114,6 +124,8 @@ def test_the_time_of_a_span_moves_only_with_an_upgrade(project):
     project.run("lock", "--check")
     relock(project, pypi=["lib", "tool"], exclude_newer="P7D", targets=TWO)
     assert f"`exclude-newer` stays at {then}" in project.run("lock", "-P", "lib").stderr
+    for command, code in [("lock -P lib==2", 1), ("outdated --target a", 0)]:
+        assert f"stays at {then}" in project.run(*command.split(), expect=code).stderr
     assert "`lockstep lock --upgrade`" in project.run("add", "lib>1", expect=1).stderr
     assert times(project) == {then}
     assert project.versions("b") == {"lib": "1.0", "tool": "1.0"}

@@ -166,12 +166,34 @@ bool can_join(const std::vector<Versions>& sets, const std::map<int, std::set<in
     });
 }
 
+/// Whether `after` lacks a change that one of the sets has beside all the changes that it keeps.
+bool loses_needlessly(const std::vector<Versions>& sets,
+                      const std::map<int, std::set<int>>& changes, const Versions& after) {
+    auto kept = changes;
+    std::erase_if(kept, [&](auto& each) { return !each.second.contains(after.at(each.first)); });
+    // Of two sides' versions either counts as kept, but the newer must cost something to lose.
+    auto kept_as_new = kept;
+    for (auto& [package, versions] : kept_as_new) {
+        versions.erase(versions.begin(), versions.find(after.at(package)));
+    }
+    return std::ranges::any_of(changes, [&](const auto& change) {
+        const auto& [package, versions] = change;
+        const int newer = *versions.rbegin();
+        if (after.at(package) == 0 || after.at(package) == newer) {
+            return false;
+        }
+        return kept.contains(package) ? can_join(sets, kept_as_new, package, {newer})
+                                      : can_join(sets, kept, package, versions);
+    });
+}
+
 } // namespace
 
 TEST_CASE("a merge loses no change that can coexist with those that it keeps", "[merge]") {
     int pairs = 0;
     int with_losses = 0;
     int won_back = 0;
+    int lost_by_ours = 0;
     for (unsigned seed = 0; pairs < 200; ++seed) {
         CAPTURE(seed);
         std::mt19937 random(seed);
@@ -214,26 +236,16 @@ TEST_CASE("a merge loses no change that can coexist with those that it keeps", "
         CAPTURE(before, versions_of(ours.section), versions_of(theirs.section), after);
         REQUIRE(contains(sets, after));
 
-        auto kept = changes;
-        std::erase_if(kept,
-                      [&](auto& each) { return !each.second.contains(after.at(each.first)); });
-        // Of two sides' versions either counts as kept, but the newer must cost something to lose.
-        auto kept_as_new = kept;
-        for (auto& [package, versions] : kept_as_new) {
-            versions.erase(versions.begin(), versions.find(after.at(package)));
-        }
+        CHECK_FALSE(loses_needlessly(sets, changes, after));
+        const auto one_sided = universe.solve({.spec = spec, .previous = &ours.section});
+        lost_by_ours += loses_needlessly(sets, changes, versions_of(one_sided.value())) ? 1 : 0;
+
         std::set<std::string> lost;
         for (const auto& [package, versions] : changes) {
-            CAPTURE(package);
             for (const int version : versions) {
                 if (after.at(package) != 0 && after.at(package) != version) {
                     lost.insert(fmt::format("p{} {}", package, version));
                 }
-            }
-            if (after.at(package) != 0 && !kept.contains(package)) {
-                CHECK_FALSE(can_join(sets, kept, package, versions));
-            } else if (after.at(package) != 0 && after.at(package) != *versions.rbegin()) {
-                CHECK_FALSE(can_join(sets, kept_as_new, package, {*versions.rbegin()}));
             }
         }
         std::set<std::string> named;
@@ -247,6 +259,8 @@ TEST_CASE("a merge loses no change that can coexist with those that it keeps", "
     // The pairs are hard enough that preferences alone would not do.
     CHECK(with_losses >= 20);
     CHECK(won_back >= 3);
+    // Taking our side and locking again fails the same check.
+    CHECK(lost_by_ours >= 50);
 }
 
 TEST_CASE("a move reaches any version that can be had, and moves nothing needlessly", "[merge]") {
