@@ -63,6 +63,8 @@ Command sync_command() {
                {"auto", "reflink", "hardlink", "copy"}},
               {"--compile", &o->compile, "add bytecode, so that the first import is fast"},
               {"--slim", &o->slim, "leave out headers, static libraries, tests and terminfo"},
+              {"--no-editable", &o->no_editable,
+               "install built copies of editable packages, until the next sync or run"},
               {"--allow-link-scripts", &o->choices.allow_link_scripts,
                "run this conda package's link scripts; may be repeated", "PKG"},
               {"--skip-link-scripts", &o->choices.skip_link_scripts,

@@ -8,6 +8,7 @@
 #include "deploy/image/oci.hpp"
 #include "deploy/image/tools.hpp"
 #include "deploy/pack/index.hpp"
+#include "install/build/shipping.hpp"
 #include "install/build/source_tree.hpp"
 #include "lockfiles/lock/secrets.hpp"
 
@@ -31,14 +32,6 @@ void check_image_target(const LockedTarget& target) {
                       "remove `interpreter = \"system\"`, or build on an image that has Python: "
                       "`lockstep export --format apptainer`");
     }
-}
-
-/// The files of an editable package would stay outside, so an image gets a built copy.
-LockedTarget without_editables(LockedTarget target) {
-    for (auto& [project, build] : target.spec.builds) {
-        build.editable = false;
-    }
-    return target;
 }
 
 void check_image_prefix(const fs::path& prefix) {

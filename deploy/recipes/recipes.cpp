@@ -49,13 +49,16 @@ std::string in_recipe_project(const std::string& path) {
 }
 
 /// Shell commands, to run in the project's copy once the tarball is there.
-std::vector<std::string> recipe_steps(const TargetSpec& spec, const std::string& groups,
+std::vector<std::string> recipe_steps(const LockedTarget& target, const std::string& groups,
                                       const RecipeInputs& inputs) {
+    const TargetSpec& spec = target.spec;
+    const bool has_editable = std::ranges::any_of(
+        target.packages, [&target](const auto& package) { return is_editable(target, package); });
     std::vector<std::string> steps = transformed(inputs.bare_folders, [](const auto& folder) {
         return "mkdir -p -- " + shell_quote(folder);
     });
-    for (const auto& [path, target] : inputs.links) {
-        steps.push_back(fmt::format("ln -s -- {} {}", shell_quote(target), shell_quote(path)));
+    for (const auto& [path, linked] : inputs.links) {
+        steps.push_back(fmt::format("ln -s -- {} {}", shell_quote(linked), shell_quote(path)));
     }
     steps.insert(
         steps.end(),
@@ -63,9 +66,10 @@ std::vector<std::string> recipe_steps(const TargetSpec& spec, const std::string&
             fmt::format("tar -xzf {} -C /usr/local --strip-components=1 --no-same-owner",
                         release_tarball(spec.facts.platform)),
             "export LOCKSTEP_CACHE_DIR=\"$PWD/.lockstep-cache\"",
-            fmt::format("/usr/local/bin/lockstep sync --frozen --compile --target {} --prefix {}{}",
-                        shell_quote(spec.name), shell_quote(default_image_prefix(spec)),
-                        groups.empty() ? "" : " " + groups),
+            fmt::format(
+                "/usr/local/bin/lockstep sync --frozen --compile{} --target {} --prefix {}{}",
+                has_editable ? " --no-editable" : "", shell_quote(spec.name),
+                shell_quote(default_image_prefix(spec)), groups.empty() ? "" : " " + groups),
             fmt::format("rm -rf \"$LOCKSTEP_CACHE_DIR\" {}", release_tarball(spec.facts.platform)),
         });
     return steps;
@@ -198,7 +202,7 @@ std::string dockerfile(const LockedTarget& target, const std::string& groups,
         mounts += fmt::format("--mount=type=secret,id={},required=true ", name);
         steps.push_back(fmt::format("export {0}=\"$(cat /run/secrets/{0})\"", name));
     }
-    std::ranges::move(recipe_steps(spec, groups, inputs), std::back_inserter(steps));
+    std::ranges::move(recipe_steps(target, groups, inputs), std::back_inserter(steps));
     std::string text =
         recipe_heading(spec, fmt::format("docker build --platform linux/{}{} .",
                                          oci_architecture(spec.facts.platform), options));
@@ -242,7 +246,7 @@ std::string apptainer_definition(const LockedTarget& target, const std::string& 
         text += fmt::format("    \"{}\" \"{}\"\n", path, in_recipe_project(path));
     }
     text += fmt::format("\n%post\n    cd {}\n    {}\n", recipe_project,
-                        join(recipe_steps(spec, groups, inputs), "\n    "));
+                        join(recipe_steps(target, groups, inputs), "\n    "));
     text += fmt::format(
         apptainer_activation, fmt::arg("host_variables", apptainer_host_variables(target)),
         fmt::arg("print", print_variables_code), fmt::arg("emptied", emptied_variables(target)),

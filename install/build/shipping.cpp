@@ -226,6 +226,13 @@ std::vector<LocalPackage> local_packages(const LockedTarget& target) {
     return found;
 }
 
+LockedTarget without_editables(LockedTarget target) {
+    for (auto& [project, build] : target.spec.builds) {
+        build.editable = false;
+    }
+    return target;
+}
+
 FolderView shipped_view(const fs::path& folder, const std::vector<LocalPackage>& packages,
                         Reporter& reporter) {
     FolderView view{.shipped = true};

@@ -14,6 +14,9 @@ struct LocalPackage {
 /// The section's `path` packages, with those that only builds need.
 std::vector<LocalPackage> local_packages(const LockedTarget& target);
 
+/// The section with a built copy in place of each editable package, as a container holds it.
+LockedTarget without_editables(LockedTarget target);
+
 /// What a pack, an image or a recipe takes of `folder`, from which all of `packages` come. Throws
 /// Error, with the line that includes them, if that would lack files that a build at home uses as
 /// code. Names the other ignored files that such a build sees.

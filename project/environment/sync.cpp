@@ -7,6 +7,7 @@
 #include "compare/diff/snapshot.hpp"
 #include "install/build/backend.hpp"
 #include "install/build/checkouts.hpp"
+#include "install/build/shipping.hpp"
 #include "install/build/source_tree.hpp"
 #include "install/environment/edits.hpp"
 #include "install/environment/generation.hpp"
@@ -159,7 +160,11 @@ public:
     Sync(const Project& project, SyncOptions options, LostBytecode bytecode, const Session& session)
         : project_(project), options_(std::move(options)), source_(options_.pack, session),
           session_(session), quick_check_(bytecode), chosen_(choose()),
-          prefix_(prefix_of(chosen_.choice.name)) {}
+          prefix_(prefix_of(chosen_.choice.name)) {
+        if (options_.no_editable) {
+            chosen_.target = without_editables(std::move(chosen_.target));
+        }
+    }
 
     const Prefix& prefix() const { return prefix_; }
     PackSource& source() { return source_; }

@@ -26,6 +26,7 @@ struct SyncOptions {
     LinkMode link_mode = LinkMode::automatic;
     bool compile = false;
     bool slim = false;
+    bool no_editable = false;
     InstallChoices choices; ///< on top of those that earlier syncs of the prefix were given
     bool clean = false;     ///< also remove the previous generation, unless it is in use
     bool force = false;     ///< with `clean`, also those that may be in use elsewhere

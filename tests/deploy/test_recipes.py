@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.support import wheel
+from tests.support.pyprojects import write_pyproject
 
 FORMATS = ("dockerfile", "apptainer")
 
@@ -122,3 +123,16 @@ def test_a_recipe_installs_only_the_groups_that_are_asked_for(project):
     project.run("lock")
     assert installed("dockerfile", "--dev") == {"python", "check"}
     assert installed("dockerfile", "--dev", "--group", "docs") == {"python", "check", "pages"}
+
+
+def test_a_recipe_installs_a_built_copy_of_the_project(project):
+    write_pyproject(project, package=True)
+    project.run("lock")
+    (options,) = re.findall(r"lockstep (sync .* --prefix) ", recipe(project, "dockerfile"))
+    assert options in recipe(project, "apptainer")
+    prefix = project.home / "env"
+    project.run(*options.split(), prefix)
+    code = ("python", "-c", "import mine; print(mine.__file__)")
+    found = project.run("run", "--no-sync", "--prefix", prefix, *code, cwd=project.home).stdout
+    assert found.endswith("site-packages/mine.py\n")
+    project.run("verify", "--prefix", prefix)
