@@ -231,16 +231,14 @@ const LockedTarget* Lock::find(std::string_view name) const {
     return first_where(targets, [name](const auto& target) { return target.spec.name == name; });
 }
 
-std::string render_lock(const Lock& lock) {
+std::string render_lock(const Lock& lock, const ManifestFile& manifest) {
     std::map<std::string, const LockedTarget*> targets;
     for (const LockedTarget& target : lock.targets) {
         targets.emplace(target.spec.name, &target);
     }
-    std::string out = fmt::format(
-        "version = {}\n# Written by `lockstep lock`. Commit this file; "
-        "to change it, edit {}.\ntargets = [\n",
-        lock_version,
-        (targets.empty() ? ManifestFile() : targets.begin()->second->spec.manifest).name);
+    std::string out = fmt::format("version = {}\n# Written by `lockstep lock`. Commit this file; "
+                                  "to change it, edit {}.\ntargets = [\n",
+                                  lock_version, manifest.name);
     for (const auto& entry : targets) {
         out += "    " + toml_quote(entry.first) + ",\n";
     }

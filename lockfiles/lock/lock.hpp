@@ -45,8 +45,9 @@ struct Lock {
     const LockedTarget* find(std::string_view name) const;
 };
 
-/// The text of a lock: the same bytes for the same value.
-std::string render_lock(const Lock& lock);
+/// The text of a lock: the same bytes for the same value. Its first comment names `manifest`,
+/// which only a project's own lock does, so that trees and packs depend on the values alone.
+std::string render_lock(const Lock& lock, const ManifestFile& manifest = {});
 
 /// Reads a lock as saved by any editor. Throws Error with `file` and the line for a lock that is
 /// invalid, cut, edited, badly merged or of a newer version.

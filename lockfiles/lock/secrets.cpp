@@ -34,8 +34,8 @@ void reject_secrets_of_packages(const LockedTarget& target) {
                     fmt::format("a package requires `{}` from an address that holds a secret",
                                 request->name),
                     {why_not_in_lock},
-                    fmt::format("add `overrides = [{}]` to the manifest's shared settings{}",
-                                toml_quote(line), export_advice(namer)));
+                    fmt::format("add `overrides = [{}]` {}{}", toml_quote(line),
+                                target.spec.manifest.top(), export_advice(namer)));
     }
 }
 

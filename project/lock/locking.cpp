@@ -311,7 +311,9 @@ std::vector<std::string> folder_changes(const Project& project, const LockedTarg
 
 void save_lock(const Project& project, const LockOutcome& outcome, const Session& session) {
     if (outcome.changed && !session.dry_run) {
-        write_file_atomically(project.lock_path(), render_lock(outcome.lock), Durability::durable);
+        write_file_atomically(project.lock_path(),
+                              render_lock(outcome.lock, project.manifest_file()),
+                              Durability::durable);
     }
 }
 

@@ -36,7 +36,7 @@ FORMATS = ("pylock", "requirements", "conda-explicit", "environment", "conda-loc
 # any, and must succeed like that.
 RUNS: dict[str, list[str]] = {
     "lock": ["", "--check", "--upgrade", f"--upgrade --mirror spare=https://a:{secret('cli')}@h"],
-    "add": ["spare"],
+    "add": ["spare", "--dev ipykernel"],
     "remove": ["spare"],
     "init": ["spare"],
     "import": ["--lock ../requirements.txt"],
@@ -181,7 +181,7 @@ def plant_in_sources(project: Project) -> dict[str, object]:
 @pytest.fixture
 def planted(project: Project) -> list[Path]:
     """Gives the files into which the user typed a secret."""
-    project.pypi.add(wheel("torch", "2.9.0"), wheel("spare"))
+    project.pypi.add(wheel("torch", "2.9.0"), wheel("spare"), wheel("ipykernel"))
     write_files(project.root, project_files("mine"))
     passed_on = {"HF_TOKEN": "${HF_TOKEN}"}
     project.manifest(

@@ -244,7 +244,7 @@ def test_a_secret_in_another_package_s_requirement_is_refused_with_an_override(p
     project.pypi.add(APP, wheel("outer", requires=[f"app @ {url}"]))
     project.manifest(pypi=["outer"])
     result = project.run("lock", expect=2)
-    remedy = re.findall(r"add `(.*?)` to the top", result.stderr)[0]
+    remedy = re.findall(r"add `(.*?)` at the top", result.stderr)[0]
     project.manifest(f"{remedy}\n{project.manifest_path.read_text()}")
     sync_elsewhere(project, result)
     assert not leaks_in("the lock", project.lock_path.read_text() + result.stderr)
