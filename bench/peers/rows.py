@@ -26,6 +26,7 @@ from bench.peers.tools import (
     Uv,
     lockstep_for_wheels,
 )
+from tests.support.repositories import write_files
 
 QUICK, SLOW, SLOWEST = 15, 5, 3  # rounds
 BUILD_SYSTEM = {"build-system": {"requires": ["hatchling"], "build-backend": "hatchling.build"}}
@@ -201,20 +202,24 @@ def wheel_installs(setting: Setting) -> Iterator[Row]:
 
 def daily_runs(setting: Setting) -> Iterator[Row]:
     """Both tools read one pyproject.toml, with a `dev` group and one that is not installed."""
-    for work, options, is_package in (
-        ("from pyproject.toml, with groups", [], False),
-        ("from pyproject.toml, `--no-dev`", ["--no-dev"], False),
-        ("from pyproject.toml, with the project editable", [], True),
+    ours, uv = lockstep_for_wheels(setting, []), Uv(setting)
+    manifest = ours.give_up_manifest()
+    for work, options, tables in (
+        ("with groups", [], {}),
+        ("`--no-dev`", ["--no-dev"], {}),
+        ("the project editable", [], BUILD_SYSTEM),
     ):
-        ours, uv = lockstep_for_wheels(setting, []), Uv(setting)
-        tables = {"dependency-groups": GROUP_SETS, **(BUILD_SYSTEM if is_package else {})}
-        uv.make_project(CUDA_SET, tables)
-        ours.adopt(uv.project)
+        uv.make_project(CUDA_SET, {"dependency-groups": GROUP_SETS, **tables})
+        text = (uv.project / "pyproject.toml").read_text() + manifest
+        for tool in (ours, uv):
+            write_files(tool.project, {"pyproject.toml": text, "src/work/__init__.py": ""})
+        ours.command("lock").run()
         entries = [
             starting(tool, tool.command("run", *options, "true"), scene(), cold=False)
             for tool in (ours, uv)
         ]
-        yield Row(f"`run true`, {work}", entries, 0.6, 2 * QUICK, same_installs(ours, uv))
+        title = f"`run true` from pyproject.toml, {work}"
+        yield Row(title, entries, 0.6, 2 * QUICK, same_installs(ours, uv))
 
 
 def conda_locks(near: Setting, far: Setting) -> Iterator[Row]:

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import tomllib
 import uuid
@@ -101,14 +100,12 @@ class Lockstep(Tool):
         manifest = {"python": PYTHON, "targets": targets, **manifest}
         (self.project / "lockstep.toml").write_text(to_toml(manifest))
 
-    def adopt(self, other: Path) -> None:
-        """Copies a project of uv's, and moves the manifest into its pyproject.toml."""
-        shutil.copytree(other, self.project, dirs_exist_ok=True)
+    def give_up_manifest(self) -> str:
+        """Deletes lockstep.toml, and gives the same as a table for a pyproject.toml."""
         manifest = self.project / "lockstep.toml"
         table = to_toml(tomllib.loads(manifest.read_text()), "tool.lockstep")
-        with (self.project / "pyproject.toml").open("a") as file:
-            file.write(table)
         manifest.unlink()
+        return table
 
     def listed(self, *options: str) -> list[dict[str, str]]:
         packages: list[dict[str, str]] = json.loads(self.command("list", "--json", *options).run())
@@ -156,9 +153,6 @@ class Uv(Tool):
             "tool": {"uv": {"environments": [here], "no-index": True, "find-links": [page]}},
             **tables,
         }
-        if "build-system" in tables:
-            (self.project / "src/work").mkdir(parents=True)
-            (self.project / "src/work/__init__.py").touch()
         (self.project / "pyproject.toml").write_text(to_toml(manifest))
         self.command("lock").run()
 

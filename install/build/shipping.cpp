@@ -204,7 +204,8 @@ void reject_secrets_in_manifest(const fs::path& folder) {
     const std::string text = decode_unchecked(read_file(folder / name));
     for (const AddressSecret& secret : address_secrets(text)) {
         if (secret.is_literal()) {
-            const auto line = std::count(text.data(), secret.address.data(), '\n') + 1;
+            const auto before = secret.address.data() - text.data();
+            const auto line = std::count(text.begin(), text.begin() + before, '\n') + 1;
             throw input_error(
                 {name, static_cast<unsigned>(line)},
                 fmt::format("the address of `{}` holds a secret", printable(secret.host)),

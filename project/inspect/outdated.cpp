@@ -133,7 +133,7 @@ void find_upgrades(const std::vector<OutdatedPackage*>& movable, const LockedTar
 /// solves for this package alone tell why.
 Hold unrecorded_hold(OutdatedPackage& outdated, const LockedTarget& section, Sources& sources) {
     const PackageVersion& newest = outdated.newest;
-    const Hold by_lock{Hold::Reason::lock, "only the lock"};
+    Hold by_lock{Hold::Reason::lock, "only the lock"};
     if (outdated.upgrade && std::is_gteq(outdated.upgrade->compare(newest))) {
         return by_lock;
     }

@@ -67,7 +67,9 @@ def start_the_project(project, scratch):
 
 def work_in_a_notebook(project):
     project.run("add", "--dev", "jupyter-server", "ipykernel")
-    with JupyterServer(project, [project.program, "--no-config", "run", "jupyter-server"]) as server:
+    with JupyterServer(
+        project, [project.program, "--no-config", "run", "jupyter-server"]
+    ) as server:
         kernel = server.start_kernel()
         assert kernel.run("from thesis import train; train.main()").output == "12\n"
         assert "`lockstep add tabulate`" in kernel.run("%pip install tabulate").output
@@ -78,23 +80,27 @@ def work_in_a_notebook(project):
     assert "# for the attention layer" in (project.root / "pyproject.toml").read_text()
 
 
+def filelock_version(project):
+    return next(each["version"] for each in project.listed() if each["name"] == "filelock")
+
+
 def merge_a_branch(project):
     """One branch moves torch's `filelock` back, and the other adds a group."""
-    newest = project.versions()["filelock"]
+    newest = filelock_version(project)
     commit(project.root)
     git(project.root, "checkout", "--quiet", "-b", "plots")
     project.run("add", "--group", "plots", "humanize")
     commit(project.root)
     git(project.root, "checkout", "--quiet", "main")
     project.run("lock", "--upgrade-package", "filelock<4")
-    older = project.versions()["filelock"]
+    older = filelock_version(project)
     commit(project.root)
     with pytest.raises(AssertionError):
         git(project.root, "merge", "plots")
     assert "`lockstep lock`" in project.run("run", "train", expect=125).stderr
     project.run("lock")
     commit(project.root)
-    assert project.versions()["filelock"] == older != newest
+    assert filelock_version(project) == older != newest
     project.run("run", "--group", "plots", "python", "-c", "import humanize")
     behind = {each["name"]: each["newest"] for each in project.run("outdated", "--json").json}
     assert behind["filelock"] == newest
