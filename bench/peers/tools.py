@@ -103,9 +103,9 @@ class Lockstep(Tool):
     def give_up_manifest(self) -> str:
         """Deletes lockstep.toml, and gives the same as a table for a pyproject.toml."""
         manifest = self.project / "lockstep.toml"
-        table = to_toml(tomllib.loads(manifest.read_text()), "tool.lockstep")
+        settings = tomllib.loads(manifest.read_text())
         manifest.unlink()
-        return table
+        return to_toml({**settings, "ignore-uv": ["find-links", "no-index"]}, "tool.lockstep")
 
     def listed(self, *options: str) -> list[dict[str, str]]:
         packages: list[dict[str, str]] = json.loads(self.command("list", "--json", *options).run())
