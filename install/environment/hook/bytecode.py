@@ -97,7 +97,7 @@ class _BytecodeFile:
         code: CodeType = marshal.loads(record[16:])
         if code.co_filename != name:
             return None
-        _imp._fix_co_filename(code, path)
+        _imp._fix_co_filename(code, path)  # type: ignore[attr-defined]
         return code
 
     def _is_untouched(self, path: str, place: int) -> bool:
