@@ -275,7 +275,7 @@ public:
     /// Gives the current generation its bytecode file if it lacks one. That takes too long to do
     /// before a program starts.
     void renew_bytecode() const try {
-        const auto& [generation, record, tree] = installed_.value();
+        const auto& [generation, record, folder] = installed_.value();
         const TreeRequest tree{chosen_.target, record.path, record.options, prefix_.path()};
         const BytecodeFileRequest request{prefix_, generation, tree, {}, source_.bytecode()};
         if (session_.dry_run || !lacks_bytecode_file(request)) {
