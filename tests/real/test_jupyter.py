@@ -4,7 +4,7 @@ import pytest
 
 from tests.real.jupyter import JupyterServer
 
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, pytest.mark.daily]
 
 JOB = {"SLURM_JOB_ID": "7"}  # as under OnDemand
 

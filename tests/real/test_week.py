@@ -8,7 +8,7 @@ from tests.real.jupyter import JupyterServer
 from tests.support.images import OciArchive, oci_files, system_layer, write_archive
 from tests.support.repositories import commit, git, write_files
 
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, pytest.mark.daily]
 
 PYPROJECT = """\
 [project]
