@@ -5,6 +5,7 @@
 #include "base/io/sha256.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "platforms/probe/modules.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -13,6 +14,7 @@ namespace lockstep {
 namespace {
 
 constexpr const char* undo_variable = "LOCKSTEP_UNDO";
+constexpr const char* module_list_variable = "LOADEDMODULES";
 constexpr std::string_view undo_format = "undo 1\n";
 
 using OptionalValue = std::optional<std::string>;
@@ -23,7 +25,8 @@ OptionalValue value_if_set(const Variables& variables, const std::string& name) 
 }
 
 bool is_path_list(std::string_view name) {
-    return name.ends_with("PATH") || name.ends_with("_DIRS") || name == "LD_PRELOAD";
+    return name.ends_with("PATH") || name.ends_with("_DIRS") || name == "LD_PRELOAD" ||
+           name == module_list_variable;
 }
 
 /// Enough to recognise the value that activation gave. It may be a secret, so only a list, whose
@@ -98,6 +101,21 @@ std::vector<ChangedVariable> read_undo_record(const Variables& variables) try {
     return {};
 }
 
+/// Once the user has loaded or unloaded a module, the module system's account cannot be put back.
+/// That system then unloads the activation's modules, and its variables leave the `record`.
+VariableChanges hand_over_to_modules(std::vector<ChangedVariable>& record,
+                                     const Variables& variables) {
+    const std::string now = variable(variables, module_list_variable);
+    const auto list = std::ranges::find(record, module_list_variable, &ChangedVariable::name);
+    if (list == record.end() || list->after == now) {
+        return {};
+    }
+    auto added = without_entries(path_entries(list->after), path_entries(list->before));
+    std::erase_if(added, [&](const auto& module) { return !contains(path_entries(now), module); });
+    std::erase_if(record, [](const auto& each) { return is_module_bookkeeping(each.name); });
+    return unloading_changes(added, variables);
+}
+
 } // namespace
 
 VariableChanges with_undo_record(VariableChanges changes, const Variables& before) {
@@ -120,9 +138,12 @@ VariableChanges deactivation(const Variables& variables) {
     if (!variables.contains(undo_variable)) {
         return {};
     }
-    VariableChanges changes{{undo_variable, std::nullopt}};
-    for (const auto& [name, was_set, before, after] : read_undo_record(variables)) {
-        const OptionalValue now = value_if_set(variables, name);
+    std::vector<ChangedVariable> record = read_undo_record(variables);
+    VariableChanges changes = hand_over_to_modules(record, variables);
+    changes[undo_variable] = std::nullopt;
+    const Variables unloaded = with_changes(variables, changes);
+    for (const auto& [name, was_set, before, after] : record) {
+        const OptionalValue now = value_if_set(unloaded, name);
         if (!now || trace_of_value(name, now) == after) {
             changes[name] = was_set ? OptionalValue(before) : std::nullopt;
         } else if (is_path_list(name)) {

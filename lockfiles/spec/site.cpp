@@ -25,7 +25,7 @@ std::string_view mpi_flavour(std::string_view name) {
 
 std::string parse_module_name(const std::string& text) {
     const std::string_view name = trim(text);
-    if (!is_word(name, "-_./+@:=,~") || name.starts_with('-')) {
+    if (!is_word(name, "-_./+@:=,~%") || name.starts_with('-')) {
         throw Error(ErrorCode::invalid_input, fmt::format("`{}` is not the name of a module", text),
                     {}, R"(give each module an entry, as in `modules = ["gcc", "cuda/12.8"]`)");
     }

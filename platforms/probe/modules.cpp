@@ -253,6 +253,21 @@ VariableChanges module_changes(const std::vector<std::string>& modules,
     return changes_of_session(checked_module_session(modules, variables, false), variables);
 }
 
+VariableChanges unloading_changes(const std::vector<std::string>& modules,
+                                  const Variables& variables) {
+    if (modules.empty()) {
+        return {};
+    }
+    ModuleSession session = run_module_session(modules, variables, true);
+    std::swap(session.before, session.after);
+    return session.is_complete ? changes_of_session(session, variables) : VariableChanges();
+}
+
+bool is_module_bookkeeping(std::string_view name) {
+    return starts_with_any(name,
+                           {"LOADEDMODULES", "_LMFILES_", "_ModuleTable", "__LMOD_", "__MODULES_"});
+}
+
 std::optional<Variables> try_with_modules(const std::vector<std::string>& modules,
                                           const Variables& variables) try {
     return with_changes(variables, module_changes(modules, variables));

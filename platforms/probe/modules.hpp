@@ -18,6 +18,13 @@ std::string module_file(const std::string& module, const Variables& variables);
 /// Throws Error if one cannot be loaded, or there is no module system.
 VariableChanges module_changes(const std::vector<std::string>& modules, const Variables& variables);
 
+/// What unloading the modules changes in `variables`, or nothing where that fails.
+VariableChanges unloading_changes(const std::vector<std::string>& modules,
+                                  const Variables& variables);
+
+/// Whether a module system keeps its own account of what is loaded in this variable.
+bool is_module_bookkeeping(std::string_view name);
+
 /// `variables` with the modules loaded, or nothing where that fails.
 std::optional<Variables> try_with_modules(const std::vector<std::string>& modules,
                                           const Variables& variables);

@@ -70,6 +70,19 @@ def test_a_shell_gets_the_modules_and_gives_them_back(project, site):
     assert shown.split() == [b"gcc12", b"no"]
 
 
+def test_a_module_that_is_loaded_in_an_active_shell_hides_none_of_the_targets(project, site):
+    site.offer("function")
+    project.manifest(modules=["gcc/12"])
+    script = """
+        activate() { eval "$("$0" --no-config shell-hook)"; }
+        activate; module load net; activate; echo $SITE_CC; deactivate
+        echo ${SITE_CC-no} $SITE_NET $LOADEDMODULES; "$0" --no-config run printenv SITE_CC
+    """
+    command = ["bash", "-c", script, project.program]
+    shown = subprocess.check_output(command, env=project.environment(), cwd=project.root, text=True)
+    assert shown.split() == ["gcc12", "no", "1.0-gcc12", "net/1.0", "gcc12"]
+
+
 def test_a_build_gets_the_modules_and_is_made_again_for_others(project, site):
     site.offer()
     code = 'files["made.py"] = "by = %r" % os.environ["SITE_NET"]'
@@ -202,12 +215,13 @@ def test_a_modulefile_names_the_prefix_and_holds_no_value_of_the_users(project, 
 
 def test_probe_suggests_a_line_that_locks(project):
     project.manifest()
-    loaded = {"LOADEDMODULES": "gcc/12:cuda/12.8"}
-    assert project.run("probe", "--json", env=loaded).json["modules"] == ["gcc/12", "cuda/12.8"]
+    modules = ["gcc/12", "hdf5/1.14%gcc@12"]
+    loaded = {"LOADEDMODULES": ":".join(modules)}
+    assert project.run("probe", "--json", env=loaded).json["modules"] == modules
     line = project.run("probe", env=loaded).stderr.splitlines()[-1]
     project.manifest(project.manifest_path.read_text() + line)
     project.run("lock")
-    assert project.read_lock()["target"]["cpu"]["modules"] == ["gcc/12", "cuda/12.8"]
+    assert project.read_lock()["target"]["cpu"]["modules"] == modules
     assert "modules" not in project.run("probe").stderr
 
 

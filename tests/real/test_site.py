@@ -123,6 +123,18 @@ def test_each_module_system_loads_for_run_and_loads_the_modulefile(project, site
     assert "cannot load the module `mpich/9`" in failed and failed.endswith("status 125\n")
 
 
+@pytest.mark.parametrize("system", INITS)
+def test_deactivate_unloads_only_the_targets_modules(project, site, system):
+    project.manifest(modules=["mpich"])
+    script = """
+        eval "$("$0" --no-config shell-hook)"; module load gcc; deactivate
+        echo "$LOADEDMODULES" "${SITE_M-no}" "$SITE_G" "${PATH%%:*}"
+        module unload gcc; echo "${LOADEDMODULES:-none}"; "$0" --no-config run printenv SITE_M
+    """
+    expected = ["gcc/12", "no", "gcc/12", f"{site}/gcc/12/bin", "none", "mpich/4.0"]
+    assert in_shell(project, system, script).split() == expected
+
+
 def test_mpi4py_is_built_against_the_module_and_runs_on_two_nodes(example, cluster, site):
     project = example("quickstart", lock=False)
     cluster.admit(project)
