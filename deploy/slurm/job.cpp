@@ -110,8 +110,10 @@ std::string gpus_to_ask_for(const JobPlan& plan) {
     if (settings.gpus == "0" || std::ranges::any_of(settings.options, asks_gpus_for_each_node)) {
         return "";
     }
+    // Slurm refuses a whole GPU beside a share of one.
     const auto names_gpus = [](const auto& option) {
-        return starts_with_any(option, {"--gpus", "-G"});
+        return starts_with_any(option, {"--gpus", "-G"}) ||
+               (is_gres_option(option) && contains_any(option, {"shard", "mps", "=none"}));
     };
     const bool by_default = settings.gpus.empty() && plan.device == "cuda" &&
                             std::ranges::none_of(settings.options, names_gpus);

@@ -16,6 +16,8 @@ TEST_CASE("a job asks for a GPU only if its target needs one", "[slurm]") {
             {"cuda", "0", "--mem=1G", ""},
             {"cuda", "", "--gres=gpu:2", "--gres=gpu:2"},
             {"cuda", "", "--gres=lscratch:10", "--gres=lscratch:10,gpu:1"},
+            {"cuda", "", "--gres=shard:2", "--gres=shard:2"},
+            {"cuda", "", "--gres=none", "--gres=none"},
             {"cuda", "4", "--gpus-per-node=2", ""},
             {"cuda", "", "--gpus=2", ""},
         }));
