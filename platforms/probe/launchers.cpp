@@ -11,6 +11,7 @@
 #include <cstring>
 #include <fmt/format.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 namespace lockstep {
 namespace {
@@ -93,6 +94,48 @@ bool is_batch_or_terminal(const Variables& variables) {
            (fs::read_symlink(task / "fd/1", unknown).string().starts_with("/dev/") || unknown);
 }
 
+std::uint64_t parent_process(std::uint64_t process) {
+    // `PID (NAME) STATE PARENT ...`, where the name may hold anything.
+    const std::string status = text_if_readable(fmt::format("/proc/{}/stat", process));
+    const auto words = split_words(std::string_view(status).substr(status.rfind(')') + 1));
+    return words.size() > 1 ? parse_unsigned(words[1]).value_or(0) : 0;
+}
+
+/// `sbatch` and `srun` hand on the variables of a rank that calls them. Then `name` was there when
+/// Slurm started this task, and no `mpiexec` or daemon of one lies between that and this process.
+bool is_left_by_outer_mpiexec(std::string_view name, const Variables& variables) {
+    const auto task = first_number(variables, {"SLURM_TASK_PID"});
+    const auto read = [](std::uint64_t process, const char* file) {
+        return text_if_readable(fmt::format("/proc/{}/{}", process, file));
+    };
+    const std::string entry = '\0' + std::string(name) + '=';
+    auto process = static_cast<std::uint64_t>(::getpid());
+    while (task && ('\0' + read(process, "environ")).find(entry) != std::string::npos) {
+        const std::uint64_t parent = parent_process(process);
+        if (any_glob_matches("mpiexec* mpirun* orted orterun prte* *pmi_proxy",
+                             trim(read(parent, "comm")))) {
+            return false;
+        }
+        if (process == *task) {
+            return true;
+        }
+        process = parent;
+    }
+    return false;
+}
+
+/// A heterogeneous step lists its nodes by name, and not by rank. Only rank 0 can see that it is
+/// somewhere else after all, and then gives no host.
+std::string first_host_of_step(const HostNames& hosts, std::uint64_t rank,
+                               const Variables& variables) {
+    const HostNames leading = slurm_hosts(variable(variables, "SLURM_JOB_NODELIST_HET_GROUP_0"));
+    const HostNames& order = !leading.empty() && contains(hosts, leading.front()) ? leading : hosts;
+    const std::string own = variable(variables, "SLURMD_NODENAME");
+    return order.empty() || (rank == 0 && contains(hosts, own) && own != order.front())
+               ? ""
+               : order.front();
+}
+
 std::optional<LaunchedTask> slurm_task(const Variables& variables) {
     // Higher numbers stand for the batch script, the shell of `salloc` and the like.
     constexpr std::uint64_t last_step = 0xfffffff0;
@@ -107,13 +150,17 @@ std::optional<LaunchedTask> slurm_task(const Variables& variables) {
         return variable(variables, variables.contains(name) ? name : fallback);
     };
     const HostNames hosts = slurm_hosts(of_step("SLURM_STEP_NODELIST", "SLURM_JOB_NODELIST"));
+    const auto own = std::ranges::find(hosts, variable(variables, "SLURMD_NODENAME"));
+    const std::uint64_t node = own != hosts.end()
+                                   ? static_cast<std::uint64_t>(own - hosts.begin())
+                                   : first_number(variables, {"SLURM_NODEID"}).value_or(0);
     return LaunchedTask{
         .rank = *rank,
         .count = first_number(variables, {"SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"}),
         .local_rank = first_number(variables, {"SLURM_LOCALID"}),
-        .local_count = tasks_on_node(of_step("SLURM_STEP_TASKS_PER_NODE", "SLURM_TASKS_PER_NODE"),
-                                     first_number(variables, {"SLURM_NODEID"}).value_or(0)),
-        .first_host = hosts.empty() ? "" : hosts.front(),
+        .local_count =
+            tasks_on_node(of_step("SLURM_STEP_TASKS_PER_NODE", "SLURM_TASKS_PER_NODE"), node),
+        .first_host = first_host_of_step(hosts, *rank, variables),
         .launch = first_number(variables, {"SLURM_JOB_ID"}).value_or(0) * job_stride + *step};
 }
 
@@ -212,15 +259,19 @@ void add_pals_file(std::string_view bytes, LaunchedTask& task) {
 
 std::optional<LaunchedTask> launched_task(const Variables& variables) {
     const auto number = [&](std::string_view name) { return first_number(variables, {name}); };
+    const auto of_mpiexec = [&](std::string_view name) {
+        return number(name) && !is_left_by_outer_mpiexec(name, variables);
+    };
     // Open MPI and Hydra start their own daemons as a Slurm step, which their tasks inherit.
-    if (const auto rank = number("OMPI_COMM_WORLD_RANK")) {
+    if (const auto rank = number("OMPI_COMM_WORLD_RANK");
+        rank && of_mpiexec("OMPI_COMM_WORLD_RANK")) {
         return mpiexec_task(
             {*rank, number("OMPI_COMM_WORLD_SIZE"), number("OMPI_COMM_WORLD_LOCAL_RANK"),
              number("OMPI_COMM_WORLD_LOCAL_SIZE")},
             variable(variables, "PMIX_NAMESPACE") + variable(variables, "OMPI_MCA_ess_base_jobid"),
             variables);
     }
-    if (const auto rank = number("PMI_RANK"); rank && number("MPI_LOCALRANKID")) {
+    if (const auto rank = number("PMI_RANK"); rank && of_mpiexec("MPI_LOCALRANKID")) {
         return mpiexec_task(
             {*rank, number("PMI_SIZE"), number("MPI_LOCALRANKID"), number("MPI_LOCALNRANKS")},
             hydra_address(variables), variables);

@@ -78,8 +78,9 @@ std::string hint_for(const std::string& program, const Environment& environment)
 /// Gives the failure if the program cannot be started, and throws if lockstep refuses to.
 Error start_in(const Environment& environment, const std::vector<std::string>& command,
                const Session& session) {
-    const auto [variables, gap] = with_rank_variables(
-        with_changes(session.variables, activate(environment, session)), command);
+    const auto [variables, gap] =
+        with_rank_variables(with_changes(session.variables, activate(environment, session)),
+                            command, environment.target.packages);
     if (gap && installer_of(environment.target.packages, "torch") != nullptr) {
         session.reporter.report(*gap);
     }
@@ -162,7 +163,7 @@ Error run_in_environment(const EnvironmentChoice& choice, const std::vector<std:
         // The container activates its environment itself.
         auto words = deploy::container_launcher(choice.image, {}, session.variables);
         words.insert(words.end(), command.begin(), command.end());
-        replace_process(words, with_rank_variables(session.variables, command).variables);
+        replace_process(words, with_rank_variables(session.variables, command, {}).variables);
     }
     EnvironmentChoice hurried = choice;
     hurried.looks_daily = true;

@@ -29,6 +29,32 @@ bool starts_ranks_itself(const std::vector<std::string>& command) {
                             option[1]);
 }
 
+/// A library that takes the mere presence of `LOCAL_RANK` for an order, or "". Accelerate, and so
+/// Hugging Face's Trainer, would average the gradients of a sweep's independent tasks. Lightning
+/// would wait for processes that it used to start, except where it reads Slurm's own variables.
+std::string library_that_joins_tasks(const std::vector<LockedPackage>& packages,
+                                     const Variables& variables) {
+    const std::string job = variable(variables, "SLURM_JOB_NAME");
+    const bool reads_slurm =
+        variables.contains("SLURM_NTASKS") && job != "bash" && job != "interactive";
+    for (const std::string_view name :
+         split_words(reads_slurm ? "accelerate" : "accelerate lightning pytorch-lightning")) {
+        if (installer_of(packages, name) != nullptr) {
+            return std::string(name);
+        }
+    }
+    return "";
+}
+
+Diagnostic withheld_ranks(const std::string& library, std::uint64_t count) {
+    return {fmt::format("torch's rank variables are not set, since `{}` would join these {} tasks "
+                        "even if they are independent",
+                        library, count),
+            fmt::format("before the launch, `export WORLD_SIZE={}` if they train one model, or "
+                        "`export WORLD_SIZE=1` if they do not",
+                        count)};
+}
+
 void forget_given_ranks(Variables& variables) {
     const std::string given = variable(variables, given_ranks_variable);
     variables.erase(given_ranks_variable);
@@ -46,14 +72,16 @@ std::uint64_t port_of_launch(std::uint64_t launch) {
 }
 
 Diagnostic rank_gap(std::string_view name, std::string_view what, std::string_view value) {
-    return {fmt::format("`{}` is not set for torch.distributed, since `mpiexec` does not tell {}",
-                        name, what),
-            fmt::format("set it for all ranks, as in `{}={} mpiexec ...`", name, value)};
+    return {
+        fmt::format("`{}` is not set for torch.distributed, since the launcher does not tell {}",
+                    name, what),
+        fmt::format("set it for all ranks, as in `export {}={}`", name, value)};
 }
 
 } // namespace
 
-RankVariables with_rank_variables(Variables variables, const std::vector<std::string>& command) {
+RankVariables with_rank_variables(Variables variables, const std::vector<std::string>& command,
+                                  const std::vector<LockedPackage>& packages) {
     if (variables.contains("TORCHELASTIC_RUN_ID")) {
         return {std::move(variables)}; // a worker of torchrun
     }
@@ -72,6 +100,11 @@ RankVariables with_rank_variables(Variables variables, const std::vector<std::st
     }
     if (*count < 2 || wanted == 1U) {
         return {std::move(variables)};
+    }
+    if (const std::string library = library_that_joins_tasks(packages, variables);
+        !wanted && !library.empty()) {
+        return {std::move(variables),
+                task->rank == 0 ? std::optional(withheld_ranks(library, *count)) : std::nullopt};
     }
     std::vector<std::string> given;
     const auto give = [&](const char* name, const auto& value) {

@@ -2,6 +2,7 @@
 
 #include "base/diagnostic.hpp"
 #include "base/variables.hpp"
+#include "lockfiles/lock/package.hpp"
 
 namespace lockstep {
 
@@ -12,7 +13,9 @@ struct RankVariables {
 };
 
 /// Inside an `srun` or `mpiexec` of several tasks, adds those of torch's rank variables that the
-/// user has not set. A `command` that starts ranks itself, such as `torchrun`, gets none.
-RankVariables with_rank_variables(Variables variables, const std::vector<std::string>& command);
+/// user has not set. A `command` that starts ranks itself, such as `torchrun`, gets none. Where one
+/// of the `packages` would act on them unasked, they wait for the user's own `WORLD_SIZE`.
+RankVariables with_rank_variables(Variables variables, const std::vector<std::string>& command,
+                                  const std::vector<LockedPackage>& packages);
 
 } // namespace lockstep

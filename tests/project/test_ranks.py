@@ -1,6 +1,7 @@
 """torch's rank variables, from each launcher's own. tests/real/test_site.py has real launchers."""
 
 import os
+import re
 import socket
 import struct
 import subprocess
@@ -80,6 +81,45 @@ def test_variables_that_were_inherited_from_an_outer_step_do_not_count(user):
         variables = user.environment(STEP | {"SLURM_PTY_PORT": "4000"})
         shown = subprocess.check_output(["sh", script, user.program], env=variables, cwd=user.root)
         assert shown.decode().split()[0] == expected
+
+
+@pytest.mark.parametrize("outer", [OPEN_MPI, HYDRA])
+def test_a_step_that_a_rank_of_mpiexec_has_started_has_its_own_ranks(user, outer):
+    run = f"\"$1\" --no-config run sh -c '{SHOW}'; true"
+    for name in ("plain", "mpiexec"):
+        (user.home / name).write_text(f"#!/bin/sh\n{run}")
+        (user.home / name).chmod(0o755)
+        task = f'SLURM_TASK_PID=$$ "{user.home / name}" "$0"; true'
+        variables = user.environment(STEP | outer)
+        shown = subprocess.check_output(
+            ["sh", "-c", task, user.program], env=variables, cwd=user.root, text=True
+        )
+        assert (shown.split()[:4] == ["6", "2", "7", "3"]) == (name == "plain")
+        assert "-" not in shown.split()
+
+
+def test_a_heterogeneous_step_meets_on_the_node_of_rank_zero(user):
+    first = STEP | assigned("SLURMD_NODENAME=x1 SLURM_PROCID=0 SLURM_LOCALID=0 SLURM_NODEID=0")
+    group = {"SLURM_JOB_NODELIST_HET_GROUP_0": "x1"}
+    assert ranks(user, first | group)[:5] == ["0", "0", "7", "3", "x1"]
+    assert ranks(user, STEP | group | {"SLURMD_NODENAME": "gpu10"})[3:5] == ["2", "x1"]
+    assert ranks(user, STEP | {"SLURM_JOB_NODELIST_HET_GROUP_0": "other"})[4] == "gpu09"
+    assert "`MASTER_ADDR` is not set" in user.run("run", "true", env=first).stderr
+
+
+@pytest.mark.parametrize(("library", "job"), [("accelerate", "sweep"), ("lightning", "bash")])
+def test_a_library_that_would_join_the_tasks_waits_for_the_users_word(user, library, job):
+    user.pypi.add(wheel(library, "1.0"))
+    user.run("add", library)
+    step = STEP | {"SLURM_JOB_NAME": job}
+    assert ranks(user, step) == ranks(user, HYDRA) == NONE
+    first = step | {"SLURM_PROCID": "0"}
+    told = user.run("run", "true", env=first).stderr
+    together, apart = map(assigned, re.findall(r"`export (\S+)`", told))
+    assert ranks(user, step | together)[:5] == ["6", "2", "7", "3", "gpu09"]
+    assert ranks(user, step | apart) == ["-", "-", "1", "-", "-", "-"]
+    assert user.run("run", "true", env=first | apart).stderr == ""
+    assert (ranks(user, STEP) == NONE) == (library == "accelerate")
 
 
 def test_the_users_own_values_stay(user):
