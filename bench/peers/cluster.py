@@ -173,6 +173,15 @@ class User:
             self.empty()
             self.on_the_cluster(self.install)
 
+    def idle(self) -> Visit:
+        def prepare() -> None:
+            self.ready()
+            # Every mount has this machine's name, but a fresh node has not marked its use yet.
+            for mark in self.tool.project.glob(".lockstep/.*.lockstep/uses/*+*"):
+                mark.unlink()
+
+        return self.visit(self.tool.command("run", "true"), prepare)
+
     def first(self, script: str, by_path: bool) -> Visit:
         return self.visit(self.start(script, by_path), scene(self.empty, self.ready), ", first")
 
@@ -223,8 +232,7 @@ def rows_of_set(
 
     cold = [user.visit(user.install, scene(user.empty, user.tool.forget)) for user in users]
     yield row("A cold `sync`", cold, [PEERS_TRIPS], rounds=1)
-    idle = [user.visit(user.tool.command("run", "true"), user.ready) for user in users]
-    yield row("`run true`", idle, [most_trips(30)])
+    yield row("`run true`", [user.idle() for user in users], [most_trips(30)])
     for (script, work), by_path in itertools.product(scripts.items(), (False, True)):
         work = f"{work} {'by the path' if by_path else 'through `run`'}"
         first = [user.first(script, by_path) for user in users]

@@ -22,13 +22,6 @@ fs::path made(const fs::path& folder) {
     return folder;
 }
 
-bool make_parents(const OutputFolder& root, std::string_view path) {
-    const std::string parent(folder_of(path));
-    return !parent.empty() &&
-           (root.try_make_folder(parent) ||
-            (errno == ENOENT && make_parents(root, parent) && root.try_make_folder(parent)));
-}
-
 std::uint32_t word_at(std::string_view bytes, std::size_t offset) {
     std::uint32_t value = 0;
     for (std::size_t i = 4; i > 0; --i) {
@@ -74,12 +67,23 @@ void check_metadata_size(std::string_view path, std::uint64_t size) {
 
 Staging::Staging(const fs::path& path) : entry_(path), files_(made(path / "files")) {}
 
-Descriptor Staging::create(const StoredFile& file) const {
-    const PathAt place{files_.descriptor(), file.path.c_str()};
-    Descriptor output = files_.try_create(place, file_mode(file.executable));
-    if (!output && errno == ENOENT && make_parents(files_, file.path)) {
-        output = files_.try_create(place, file_mode(file.executable));
+bool Staging::try_make_folders(std::string_view folder) {
+    if (const std::lock_guard lock(mutex_); folder.empty() || folders_.contains(folder)) {
+        return true;
     }
+    if (!try_make_folders(folder_of(folder)) || !files_.try_make_folder(std::string(folder))) {
+        return false;
+    }
+    const std::lock_guard lock(mutex_);
+    folders_.emplace(folder);
+    return true;
+}
+
+Descriptor Staging::create(const StoredFile& file) {
+    const PathAt place{files_.descriptor(), file.path.c_str()};
+    Descriptor output = try_make_folders(folder_of(file.path))
+                            ? files_.try_create(place, file_mode(file.executable))
+                            : Descriptor();
     if (!output && (errno == EEXIST || errno == ENOTDIR)) {
         throw Error(ErrorCode::invalid_source,
                     fmt::format("`{}` clashes with another path in the archive", file.path));

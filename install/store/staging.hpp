@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <set>
 
 namespace lockstep {
 
@@ -62,13 +63,16 @@ public:
     SharedContents commit(PackageContents contents, const fs::path& entry);
 
 private:
-    Descriptor create(const StoredFile& file) const;
+    /// Makes it and those above it, each once. False, with `errno` set, if that fails.
+    bool try_make_folders(std::string_view folder);
+    Descriptor create(const StoredFile& file);
     void list(Member member);
 
     AtomicFolder entry_;
     OutputFolder files_;
     std::mutex mutex_;
     Members members_;
+    std::set<std::string, std::less<>> folders_;
 };
 
 /// Metadata files are read whole, so they may not be larger.

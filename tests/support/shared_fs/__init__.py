@@ -18,7 +18,8 @@ A trip is a lookup, open, listing, change or non-sequential read that reaches th
     write         an open file's first, and one that does not begin where its last one ended
     create, mkdir, symlink, link, rename, remove, chmod, chown, utimes, truncate, fsync
 
-`readlink`, `flock`, `statfs` and `getattr` are no trips, and are counted apart in `Trips.others`.
+`readlink`, `flock`, `statfs`, `getattr` and a repeated lookup of a name that is present are no
+trips, and are counted apart in `Trips.others`.
 """
 
 import functools

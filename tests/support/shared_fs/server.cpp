@@ -120,6 +120,12 @@ public:
         return node;
     }
 
+    bool knows(const Name& name, ino_t inode) {
+        const std::lock_guard lock(mutex_);
+        const auto found = nodes_.find(inode);
+        return found != nodes_.end() && std::ranges::count(found->second->names, name) != 0;
+    }
+
     /// `status` is from before the name went. The disk may give a freed inode to a new file.
     void remove(const Name& name, const struct stat& status, bool moved = false) {
         const std::lock_guard lock(mutex_);
@@ -335,8 +341,16 @@ private:
         return result;
     }
 
+    /// The kernel forgets names when memory is short, and that is not to change the count.
     std::string look_up(const Name& name) {
-        const auto steady = trip("lookup", name);
+        struct stat status{};
+        const bool is_repeated =
+            fstatat(folder_, path(name).c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+            tree_.knows(name, status.st_ino);
+        if (is_repeated) {
+            record("other", 0, "repeated lookup");
+        }
+        const auto steady = is_repeated ? std::shared_lock(renaming_) : trip("lookup", name);
         try {
             return bytes_of(entry(name));
         } catch (const Refusal& refusal) {
