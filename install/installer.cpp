@@ -220,8 +220,9 @@ private:
             summary.downloaded_bytes += outcome_.summary.downloaded_bytes;
             ::unlink(shared_sources_file(prefix_, generation).c_str());
             write_startup_files(prefix_, generation, request, tree, supply_);
-            provide_bytecode(generation, request, tree);
             mark_complete(request, tree);
+            // Bytecode comes last, since an install can do without it where space is short.
+            provide_bytecode(generation, request, tree);
             if (!in_place) {
                 prefix_.publish(generation);
             }

@@ -55,7 +55,8 @@ bool is_sound_pack(const fs::path& pack, Reporter& reporter) try {
     return false;
 }
 
-/// Bytecode for packages that the store lacks is made from a pack without any, at `plain`.
+/// Bytecode for packages that the store lacks is made from a pack without any, at `plain`. That
+/// is also the job's pack if there is no room for both.
 void write_job_pack(const fs::path& pack, const fs::path& plain,
                     const deploy::SuppliedTarget& target, bool with_program) {
     bool has_plain = false;
@@ -64,12 +65,24 @@ void write_job_pack(const fs::path& pack, const fs::path& plain,
         has_plain = true;
         return plain;
     });
-    if (has_plain && bytecode.empty()) {
+    if (!bytecode.empty()) {
+        try {
+            deploy::write_pack(pack, {target}, with_program, false, bytecode);
+            return;
+        } catch (const Error& error) {
+            if (error.code() != ErrorCode::no_space) {
+                throw;
+            }
+            target.supply.reporter.note("the nodes will compile their modules themselves: the "
+                                        "cache has no room for a pack with bytecode");
+        }
+    }
+    if (has_plain) {
         move_path(plain, pack);
         deploy::remember_pack(target.supply.cache, pack, target.supply.reporter);
         return;
     }
-    deploy::write_pack(pack, {target}, with_program, false, bytecode);
+    deploy::write_pack(pack, {target}, with_program);
 }
 
 } // namespace

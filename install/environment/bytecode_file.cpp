@@ -90,13 +90,13 @@ public:
         append(record);
     }
 
-    void commit(std::string_view generation, const fs::path& path, Durability durability) {
+    void commit(std::string_view generation, const fs::path& path) {
         append(rows_ + names_ + lowest_byte_first(size_) + lowest_byte_first(count_) +
                bytecode_file_label(generation));
         append(lowest_byte_first(checksum_, bytecode_checksum_size));
         file_.write(pending_);
         ::fchmod(file_.file().descriptor(), file_mode(false));
-        file_.commit(path, durability);
+        file_.commit(path, Durability::durable);
         try_set_time({AT_FDCWD, path.c_str()}, bytecode_file_time(generation, size_));
     }
 
@@ -138,18 +138,27 @@ public:
         const fs::path draft_path = request_.prefix.work() / "bytecode";
         make_directories(draft_path.parent_path());
         ::unlink(draft_path.c_str());
+        const TemporaryDirectory room(request_.prefix.work());
+        keep_room_back(room.path());
         BytecodeFileDraft draft(draft_path, path);
         fill(draft);
         // The quick check takes a folder with another time for the sign of a change.
         struct stat top{};
         ::fstat(tree_.descriptor(), &top);
-        // A new tree is flushed as a whole.
-        draft.commit(request_.generation, path,
-                     request_.draft.empty() ? Durability::durable : Durability::cached);
+        draft.commit(request_.generation, path);
         try_set_time({tree_.descriptor(), "."}, top.st_mtime);
     }
 
 private:
+    /// The file and the parts must not use up a quota before the prefix has been switched, which
+    /// takes a few small files. No call tells how much of a quota is left.
+    static void keep_room_back(const fs::path& folder) {
+        constexpr int files_for_switch = 4;
+        for (int i = 0; i < files_for_switch; ++i) {
+            write_file(folder / std::to_string(i), "\n");
+        }
+    }
+
     /// Takes a few packages at a time, which bounds the memory and keeps their order.
     void fill(BytecodeFileDraft& draft) {
         constexpr std::size_t packages_at_once = 8;

@@ -561,6 +561,10 @@ SyncOutcome sync_environment(SyncOptions options, const Session& session) {
         session.dry_run ? std::optional(sync.footprint(install.folder)) : std::nullopt;
     SyncOutcome outcome = sync.finish(std::move(install));
     outcome.footprint = footprint;
+    if (footprint && outcome.environment.target.python &&
+        is_shared_file_system(outcome.install.folder)) {
+        outcome.compiles = true;
+    }
     if (!session.dry_run) {
         move_job_on(sync.prefix(), session.variables);
         outcome.collection =

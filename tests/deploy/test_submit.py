@@ -5,6 +5,7 @@ tests/real/test_slurm.py runs it on a real cluster.
 
 import json
 import os
+import random
 import runpy
 import shutil
 import subprocess
@@ -16,6 +17,7 @@ import pytest
 from tests.bench.support import ROUNDING, Bench
 from tests.support import ROOT, conda, wheel
 from tests.support.conda_packages import HOST_SUBDIR, PYTHON, conda_python
+from tests.support.small_disk import run_on_small_disk
 
 AWKWARD = ["", "a b", "it's", '"$HOME" `id` $(id)', "x\n#SBATCH --nodes=9\r\n", "%j\\", "~/é*"]
 
@@ -509,6 +511,17 @@ def test_only_a_job_takes_the_bytecode_in_a_pack(user):
     assert user.python(COMPILES_TORCH) == "True"
     user.run("pack", "--out", "after.pack")
     assert (user.root / "after.pack").read_bytes() == (user.root / "before.pack").read_bytes()
+
+
+def test_a_job_does_without_bytecode_if_the_cache_has_room_for_one_pack(user, tmp_path):
+    put_program(user, "sbatch", "echo 41")
+    user.pypi.add(wheel("bulk", files={"bulk/data": random.Random(19).randbytes(4 << 20)}))
+    user.manifest(pypi=["torch", "bulk"], torch_backend="pypi")
+    user.run("lock")
+    words = ["submit", "--no-wait", "--program", user.program, "true"]
+    result = run_on_small_disk(user, tmp_path / "disk", "size=6m", words)
+    assert result.returncode == 0, result.stderr
+    assert "no room for a pack with bytecode" in result.stderr
 
 
 def test_a_job_does_without_bytecode_if_its_python_does_not_run_here(user):

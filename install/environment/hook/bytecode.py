@@ -1,7 +1,7 @@
 """Takes modules' code from the generation's bytecode file, which bytecode_file.hpp describes.
 
 Python's own finders and loaders stay in place, so a module is found, named and described as ever,
-and one whose source is gone is not found. Whatever goes wrong here leads to an ordinary import.
+and one whose source is gone is not found. A fault of the file leads to an ordinary import.
 Like importlib, this uses `posix`, which a test's mock of `os` does not reach.
 """
 
@@ -53,6 +53,12 @@ def _number(data: bytes, start: int) -> int:
     return int.from_bytes(data[start : start + 8], "little", signed=True)
 
 
+def _raise_if_programs_own(error: OSError) -> None:
+    """A signal handler may raise anything at any point, such as a TimeoutError without a number."""
+    if error.errno is None:
+        raise error
+
+
 class _BytecodeFile:
     """Takes no lock and has no position in the file, so threads and forks need no care.
 
@@ -61,6 +67,7 @@ class _BytecodeFile:
 
     def __init__(self, folder: str, path: str) -> None:
         self._lead, self._path = folder + "/", path
+        self._hash = _imp.source_hash  # which a Python 3.6 that borrows the packages lacks
         status = self._open()
         self._made, self._size = status.st_ctime_ns, status.st_size
         self._windows: set[int] = set()
@@ -75,10 +82,13 @@ class _BytecodeFile:
         names = index[rows_size:].decode(errors="replace").split("\0")
         self._places = dict(zip(names, range(0, rows_size, _ROW_SIZE)))
 
-    def code_of(self, path: str, loader: "Any") -> "CodeType | None":
+    def code_of(self, path: object, loader: "Any") -> "CodeType | None":
+        if not isinstance(path, str) or not path.startswith(self._lead):
+            return None
         try:
-            return self._load(path, loader) if path.startswith(self._lead) else None
-        except Exception:
+            return self._load(path, loader)
+        except OSError as error:
+            _raise_if_programs_own(error)
             return None
 
     def _load(self, path: str, loader: "Any") -> "CodeType | None":
@@ -88,10 +98,10 @@ class _BytecodeFile:
         if place is None:
             return None
         record = self._read(_number(self._rows, place), _number(self._rows, place + 8))
-        if _imp.source_hash(_MAGIC, record[8:]) != record[:8]:
+        if self._hash(_MAGIC, record[8:]) != record[:8]:
             return None
         if not self._is_untouched(path, place) and (
-            _imp.source_hash(_MAGIC, loader.get_data(path)) != record[8:16]
+            self._hash(_MAGIC, loader.get_data(path)) != record[8:16]
         ):
             return None
         code: CodeType = marshal.loads(record[16:])
@@ -113,7 +123,7 @@ class _BytecodeFile:
 
     def _read(self, start: int, size: int) -> bytes:
         if not 0 <= start < start + size <= self._size:
-            raise ValueError("the index is damaged")
+            return b""
         if not self._is_open():
             self._open()
         descriptor = self._held[0]
@@ -129,7 +139,8 @@ class _BytecodeFile:
         descriptor, device, inode = self._held
         try:
             status = posix.fstat(descriptor)
-        except OSError:
+        except OSError as error:
+            _raise_if_programs_own(error)
             return False
         return (status.st_dev, status.st_ino) == (device, inode)
 

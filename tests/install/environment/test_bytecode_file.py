@@ -1,5 +1,6 @@
 """The one file that holds a generation's bytecode on a shared file system."""
 
+import bisect
 import errno
 import json
 import os
@@ -15,6 +16,7 @@ from tests.support.conda_packages import PLACEHOLDER, PYTHON, conda_python
 from tests.support.environments import edit
 from tests.support.shared_fs import SharedFileSystem
 from tests.support.shim import calls, shim
+from tests.support.small_disk import run_on_small_disk
 
 SITE = f"lib/python{PYTHON}/site-packages"
 APP = {
@@ -92,7 +94,7 @@ def test_only_a_shared_file_system_gets_the_file_and_the_tree_is_the_same(user, 
     assert {"late", "rooted"} <= compiled_by(user)
 
     times = user.prefix().stat().st_mtime
-    sync(user, "--dry-run")
+    assert "bytecode is not counted" in sync(user, "--dry-run").stderr
     user.run("run", "true", env=shim(shared=True))
     assert not bytecode_file(user).exists()
     assert sync(user, "--json").json["action"] == "none"
@@ -195,6 +197,21 @@ check()
 assert [os.write(number, b"x") for number in range(100, 110)] == [1] * 10
 """
     assert compiled_by(user, code) == set()
+
+
+@pytest.mark.parametrize("error", ["RuntimeError", "TimeoutError"])
+def test_what_a_signal_handler_raises_during_an_import_reaches_the_program(user, error):
+    sync(user)
+    code = f"""
+import app, signal, sys
+def handler(*_):
+    signal.signal(signal.SIGALRM, signal.SIG_IGN)
+    raise {error}("time is up")
+signal.signal(signal.SIGALRM, handler)
+sys.addaudithook(lambda event, _: event == "marshal.loads" and signal.raise_signal(signal.SIGALRM))
+import app.late
+"""
+    assert python(user, code, "-B", expect=1).endswith(f"{error}: time is up")
 
 
 def test_a_system_interpreter_and_a_venv_on_top_use_the_file(user, tmp_path):
@@ -329,6 +346,21 @@ def test_a_kill_or_a_full_disk_leaves_no_half_file(user, tmp_path):
     assert python(user, LATE, "-B") == "1"
     sync(user)
     assert file.read_bytes() == whole
+
+
+@pytest.mark.parametrize(("limit", "unit"), [("nr_inodes", 1), ("size", 4096)])
+def test_an_install_that_fits_without_bytecode_succeeds(user, tmp_path, limit, unit):
+    user.run("lock")
+
+    def install(room, shared):
+        disk = tmp_path / "disk"
+        words = ["sync", "--prefix", disk / "env"]
+        return run_on_small_disk(user, disk, f"{limit}={room * unit}", words, shim(shared=shared))
+
+    least = bisect.bisect(range(512), False, lo=1, key=lambda n: install(n, False).returncode == 0)
+    results = [install(room, True) for room in range(least + 1, least + 12)]
+    assert [result.stderr for result in results if result.returncode] == []
+    assert "got no bytecode file" in results[0].stderr
 
 
 def test_a_python_that_does_not_run_here_does_without(user):
