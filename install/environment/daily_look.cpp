@@ -15,6 +15,7 @@
 #include <sys/stat.h>
 #include <thread>
 #include <unistd.h>
+#include <utility>
 
 namespace lockstep {
 namespace {
@@ -30,9 +31,14 @@ fs::path look_record(const Prefix& prefix, const std::string& generation) {
 }
 
 /// The server's clock may be ahead of this host's.
-bool tells_of_whole(const struct stat& record) {
+bool tells_of_whole(const struct stat& record, const fs::path& programs) {
+    const auto changed = [](const struct stat& status) {
+        return std::pair(status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+    };
+    struct stat folder{};
     return S_ISREG(record.st_mode) && record.st_size > 0 &&
-           std::abs(std::time(nullptr) - record.st_mtime) < look_lifetime_seconds;
+           std::abs(std::time(nullptr) - record.st_mtime) < look_lifetime_seconds &&
+           ::stat(programs.c_str(), &folder) == 0 && changed(folder) <= changed(record);
 }
 
 /// Others can write to the folder, so a link to some other file is refused.
@@ -58,10 +64,12 @@ std::string look_records_of(const std::string& generation) {
 
 bool was_whole_lately(const Prefix& prefix, const std::string& generation) {
     struct stat status{};
-    return ::lstat(look_record(prefix, generation).c_str(), &status) == 0 && tells_of_whole(status);
+    return ::lstat(look_record(prefix, generation).c_str(), &status) == 0 &&
+           tells_of_whole(status, prefix.folder(generation) / "bin");
 }
 
-DailyLook::DailyLook(const Prefix& prefix, const std::string& generation) {
+DailyLook::DailyLook(const Prefix& prefix, const std::string& generation)
+    : programs_(prefix.folder(generation) / "bin") {
     if (is_shared_file_system(prefix.uses())) {
         record_ = open_look_record(look_record(prefix, generation));
     }
@@ -82,7 +90,7 @@ bool DailyLook::is_done_by_another() const {
         check_interrupt();
     }
     struct stat status{};
-    return ::fstat(record_.get(), &status) == 0 && tells_of_whole(status);
+    return ::fstat(record_.get(), &status) == 0 && tells_of_whole(status, programs_);
 }
 
 void DailyLook::record(bool is_whole) const {

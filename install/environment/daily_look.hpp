@@ -6,12 +6,15 @@
 // Its record is the file `uses/looked-GENERATION-HOOK`, which whoever can enter the environment may
 // write. The file's time is that of the look, and it is empty unless the generation was whole and
 // had the start-up files of the release that HOOK stands for. A local disk has no such file.
+//
+// A change in the generation's `bin` ends a look's day, since a script would otherwise quietly get
+// the host's Python or launcher in place of a lost one. Every start looks that folder up anyway.
 
 #include "install/environment/prefix.hpp"
 
 namespace lockstep {
 
-/// Whether a look of the last day found the generation whole. Costs one lookup.
+/// Whether a look of the last day found the generation whole. Costs one lookup more than `bin`.
 bool was_whole_lately(const Prefix& prefix, const std::string& generation);
 
 /// What the names of a generation's records begin with.
@@ -28,6 +31,7 @@ public:
     void record(bool is_whole) const;
 
 private:
+    fs::path programs_;
     Descriptor record_;
 };
 

@@ -111,6 +111,16 @@ def test_a_program_that_was_purged_is_mended_at_once(project, shared):
     assert "no such program" in shared.run(project, "run", "absent", expect=127)[0].stderr
 
 
+@pytest.mark.parametrize("lost", ["python3", f"python{PYTHON}"])
+def test_a_script_never_gets_the_hosts_python_for_a_purged_one(project, shared, lost):
+    shared.run(project, "sync")
+    (project.prefix() / "bin" / lost).unlink()
+    result, _ = shared.run(project, "run", "sh", "-c", "command -v python3")
+    assert result.stdout.startswith(str(project.prefix()))
+    (project.prefix() / "bin/mine").touch()
+    assert [looks(shared.run(project, "run", "true")[1]) for _ in range(2)] == [True, False]
+
+
 def test_of_programs_that_start_together_one_looks(project, shared):
     shared.run(project, "sync")
     age(project, 25)
