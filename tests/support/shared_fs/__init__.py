@@ -114,7 +114,7 @@ def why_unusable() -> str | None:
     if c_compiler() is None:
         return "there is no compiler for its server"
     with tempfile.TemporaryDirectory() as folder:
-        trial = [_server(), folder, os.devnull, "0", shutil.which("true") or "true"]
+        trial = [str(_server()), folder, os.devnull, "0", shutil.which("true") or "true"]
         done = subprocess.run(trial, capture_output=True, text=True)
     return done.stderr.strip() if done.returncode else None
 
