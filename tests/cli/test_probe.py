@@ -86,7 +86,7 @@ def test_slurm_and_poplar_are_found(project):
 def test_settings_that_break_torch_are_warned_of(project, variables, words):
     stderr = project.run("probe", env=variables).stderr
     assert words in stderr
-    assert bool(stderr) == bool(words)
+    assert ("warning:" in stderr) == bool(words)
 
 
 def test_only_locked_libraries_count_as_shadowed(project):
