@@ -18,7 +18,9 @@ TOOLS = Path(os.environ.get("LOCKSTEP_TOOLS_DIR", ROOT / ".tools"))
 INITS = {"lmod": Path("/usr/share/lmod/lmod/init/bash"), "modules": TOOLS / "slurm/init/bash"}
 
 MPI_SUM = """
-import json, os, socket
+import json, os, socket, sys
+import mpi4py
+mpi4py.rc.finalize = False
 from mpi4py import MPI
 world = MPI.COMM_WORLD
 (library,) = {line.split()[-1] for line in open("/proc/self/maps") if "/libmpich" in line}
@@ -26,6 +28,8 @@ own = [socket.gethostname(), world.allreduce(world.rank + 1), int(os.environ["RA
 rows = world.gather([*own, os.environ["MASTER_ADDR"], os.environ["MASTER_PORT"]])
 if world.rank == 0:
     print("RESULT", json.dumps(rows))
+sys.stdout.flush()
+world.Barrier()
 """
 
 GLOO_SUM = """
@@ -143,7 +147,10 @@ def test_mpi4py_is_built_against_the_module_and_runs_on_two_nodes(example, clust
     project.manifest(python="3.12", pypi=["mpi4py==4.1.2"], build=build, **taken)
     project.run("sync")  # with `module` only in the login shell
     (project.root / "sum.py").write_text(MPI_SUM)
-    launch = "lockstep run mpiexec -n 4 -ppn 2 lockstep run python sum.py"
+    # Over TCP, MPICH 4.0 sometimes hangs in MPI_Finalize. So the ranks leave without it, which
+    # mpiexec counts as a failure, and only their result is judged.
+    mpiexec = "lockstep run mpiexec -disable-auto-cleanup -n 4 -ppn 2"
+    launch = f"{mpiexec} lockstep run python sum.py || true"
     output = sbatch(project, cluster, "-N2 --ntasks-per-node=2 --mem=900M", f"{launch}\n{launch}")
     assert "building" not in output
     first, second = results(output)
