@@ -94,9 +94,10 @@ class Trips:
 @functools.cache
 def _server() -> Path:
     """Compiled once for each version of its source, into the build folder."""
-    source = Path(__file__).with_name("server.cpp")
+    source = Path(__file__).with_name("main.cpp")
+    text = b"".join(file.read_bytes() for file in sorted(source.parent.glob("*.?pp")))
     folder = Path(os.environ.get("LOCKSTEP_BUILD_DIR") or ROOT / "build")
-    program = folder / f"shared-fs-{hashlib.sha256(source.read_bytes()).hexdigest()[:12]}"
+    program = folder / f"shared-fs-{hashlib.sha256(text).hexdigest()[:12]}"
     if not program.exists():
         folder.mkdir(parents=True, exist_ok=True)
         draft = program.with_suffix(f".{os.getpid()}")

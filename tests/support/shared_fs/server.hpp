@@ -1,43 +1,32 @@
-// Usage: shared-fs FOLDER LOG DELAY_MICROSECONDS COMMAND...
-//
-// A stand-in for a cluster's shared file system, as one fresh node sees it. In a mount namespace of
-// its own, it covers FOLDER with a passthrough FUSE of the same files, and serves until COMMAND
-// ends. The kernel may cache every answer for good. Each trip waits for the delay, and is logged.
-// __init__.py describes the trips and reads the log, whose records are `KIND NUMBER PATH\0`.
+#pragma once
 
-#include <algorithm>
+// Answers the kernel's FUSE requests from a folder, and logs and delays those that are trips.
+
+#include "inodes.hpp"
+
 #include <atomic>
 #include <cerrno>
 #include <chrono>
-#include <csignal>
 #include <cstdint>
 #include <cstdio>
-#include <cstdlib>
 #include <cstring>
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/fuse.h>
-#include <map>
 #include <mutex>
-#include <new>
-#include <sched.h>
 #include <set>
 #include <shared_mutex>
 #include <string>
 #include <sys/file.h>
-#include <sys/mman.h>
-#include <sys/mount.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/uio.h>
-#include <sys/wait.h>
 #include <thread>
 #include <unistd.h>
 #include <vector>
 
-namespace {
+namespace shared_fs {
 
 // Parts of protocol 7.31 that old kernel headers lack.
 constexpr std::uint32_t protocol_minor = 31, parallel_dirops = 1 << 18, cache_symlinks = 1 << 23;
@@ -50,12 +39,6 @@ struct InitReply {
 
 constexpr std::uint32_t largest_write = 128 << 10;
 constexpr std::uint64_t forever = 1'000'000;
-constexpr int cannot_mount = 125;
-
-/// An error number for the kernel.
-struct Refusal {
-    int number;
-};
 
 template <class Result>
 Result checked(Result result) {
@@ -70,87 +53,10 @@ std::string bytes_of(const Value& value) {
     return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
-struct Node;
-using Name = std::pair<Node*, std::string>;
-
-/// One inode. Nodes are never freed, and their addresses are their numbers for the kernel.
-struct Node {
-    std::vector<Name> names;
-    std::set<int> descriptors; ///< These reach a file that has lost its names.
-};
-
 struct Handle {
     int descriptor = -1;
     std::atomic<std::uint64_t> next_read = 0, next_write = UINT64_MAX;
     std::vector<std::string> listing;
-};
-
-/// Which names lead to which inodes, since a descriptor for each would pass the limit on open
-/// files.
-class Tree {
-public:
-    Node* node(std::uint64_t id) {
-        return id == FUSE_ROOT_ID ? &root_ : reinterpret_cast<Node*>(id);
-    }
-
-    /// Relative to the covered folder, or absolute for an open file that has no name.
-    std::string path(const Node* node) {
-        const std::lock_guard lock(mutex_);
-        if (node->names.empty() && !node->descriptors.empty()) {
-            return "/proc/self/fd/" + std::to_string(*node->descriptors.begin());
-        }
-        std::string path;
-        for (; node != &root_; node = node->names.back().first) {
-            if (node->names.empty()) {
-                throw Refusal{ENOENT};
-            }
-            path.insert(0, "/" + node->names.back().second);
-        }
-        return "." + path;
-    }
-
-    Node* add(const Name& name, ino_t inode) {
-        const std::lock_guard lock(mutex_);
-        Node*& node = nodes_[inode];
-        if (node == nullptr) {
-            node = new Node;
-        }
-        std::erase(node->names, name);
-        node->names.push_back(name);
-        return node;
-    }
-
-    bool knows(const Name& name, ino_t inode) {
-        const std::lock_guard lock(mutex_);
-        const auto found = nodes_.find(inode);
-        return found != nodes_.end() && std::ranges::count(found->second->names, name) != 0;
-    }
-
-    /// `status` is from before the name went. The disk may give a freed inode to a new file.
-    void remove(const Name& name, const struct stat& status, bool moved = false) {
-        const std::lock_guard lock(mutex_);
-        if (const auto found = nodes_.find(status.st_ino); found != nodes_.end()) {
-            std::erase(found->second->names, name);
-            if (!moved && (S_ISDIR(status.st_mode) || status.st_nlink == 1)) {
-                nodes_.erase(found);
-            }
-        }
-    }
-
-    void opened(Node* node, int descriptor) {
-        const std::lock_guard lock(mutex_);
-        node->descriptors.insert(descriptor);
-    }
-
-    void closed(Node* node, int descriptor) {
-        const std::lock_guard lock(mutex_);
-        node->descriptors.erase(descriptor);
-    }
-
-private:
-    std::mutex mutex_;
-    Node root_;
-    std::map<ino_t, Node*> nodes_;
 };
 
 struct Request {
@@ -606,83 +512,4 @@ private:
     std::set<std::uint64_t> interrupted_;
 };
 
-void require(bool done, const char* step) {
-    if (!done) {
-        std::fprintf(stderr, "shared-fs: cannot %s: %s\n", step, std::strerror(errno));
-        _exit(cannot_mount);
-    }
-}
-
-void write_setting(const char* path, const std::string& text) {
-    const int file = open(path, O_WRONLY);
-    require(file >= 0 && write(file, text.data(), text.size()) > 0, "map the user");
-    close(file);
-}
-
-/// Gives the device from which the mount's requests are read.
-int mount_privately(const char* folder) {
-    const std::string user = std::to_string(geteuid()), group = std::to_string(getegid());
-    if (unshare(CLONE_NEWNS) != 0) {
-        require(unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0, "make a mount namespace");
-        write_setting("/proc/self/setgroups", "deny");
-        write_setting("/proc/self/uid_map", user + " " + user + " 1");
-        write_setting("/proc/self/gid_map", group + " " + group + " 1");
-    }
-    require(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0, "make mounts private");
-    // The server works in a detached copy of the folder. So it never waits for itself, and /proc
-    // does not show it among the users of the command's files.
-    require(mount(folder, folder, nullptr, MS_BIND | MS_REC, nullptr) == 0 && chdir(folder) == 0 &&
-                umount2(folder, MNT_DETACH) == 0,
-            "enter the folder");
-    const int device = open("/dev/fuse", O_RDWR | O_CLOEXEC);
-    require(device >= 0, "open /dev/fuse");
-    const std::string options = "fd=" + std::to_string(device) + ",user_id=" + user +
-                                ",group_id=" + group +
-                                ",rootmode=40000,allow_other,default_permissions";
-    require(mount("shared-fs", folder, "fuse", MS_NOSUID | MS_NODEV, options.c_str()) == 0,
-            "mount");
-    return device;
-}
-
-std::uint64_t microseconds(const timeval& time) {
-    return static_cast<std::uint64_t>(time.tv_sec * 1'000'000 + time.tv_usec);
-}
-
-} // namespace
-
-int main(int count, char** arguments) {
-    errno = EINVAL;
-    require(count > 4, "run without FOLDER LOG DELAY_MICROSECONDS COMMAND");
-    const char* start = getcwd(nullptr, 0);
-    std::FILE* log = std::fopen(arguments[2], "we");
-    require(start != nullptr && log != nullptr, "open the log");
-    const int device = mount_privately(arguments[1]);
-    void* page = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    require(page != MAP_FAILED, "share memory");
-    auto* started = new (page) std::atomic<bool>(false);
-    const pid_t child = fork();
-    require(child >= 0, "fork");
-    if (child == 0) {
-        close(device);
-        require(chdir(start) == 0, "enter the working folder");
-        *started = true;
-        execvp(arguments[4], arguments + 4);
-        require(false, "start the command");
-    }
-    umask(0);
-    std::signal(SIGINT, SIG_IGN);
-    rlimit files{};
-    getrlimit(RLIMIT_NOFILE, &files);
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-    Server server(device, open(".", O_RDONLY), log,
-                  static_cast<useconds_t>(std::strtoul(arguments[3], nullptr, 10)), *started);
-    server.grow();
-    int status = 0;
-    rusage usage{};
-    require(wait4(child, &status, 0, &usage) == child, "wait for the command");
-    server.record("cpu", microseconds(usage.ru_utime) + microseconds(usage.ru_stime));
-    flockfile(log);
-    std::fflush(log);
-    _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
-}
+} // namespace shared_fs
