@@ -121,20 +121,12 @@ bool add_uv_setting(TomlValue& manifest, const TomlValue& value, const TomlValue
     return true;
 }
 
-/// Whether the key is read elsewhere, or says nothing about what is installed.
+/// `is_settled_uv_key`, and the further keys that a manifest can do without.
 bool needs_no_counterpart(const TomlValue& value, const TomlValue& document) {
-    constexpr std::string_view globs =
-        "index index-url extra-index-url no-index sources no-sources package managed "
-        "dev-dependencies dependency-groups conflicts required-version build-backend cache-* "
-        "no-cache link-mode environments required-environments compile-bytecode native-tls "
-        "system-certs python-preference python-downloads* *-install-mirror concurrent-* "
-        "keyring-provider allow-insecure-host preview* publish-url trusted-publishing check-url "
-        "add-bounds reinstall* upgrade* offline fork-strategy pip *-proxy audit";
     const std::string key = replace_all(to_lower(value.key), "_", "-");
     // The root of a workspace that is no project itself stands for all its members.
-    return any_glob_matches(globs, key) || value.text == "false" ||
-           ((value.is_array() || value.is_table()) && value.items.empty()) ||
-           (key == "resolution" && value.text == "highest") ||
+    return is_settled_uv_key(value) || any_glob_matches("no-sources *-proxy audit", key) ||
+           (value.is_table() && value.items.empty()) ||
            (key == "workspace" && document.find("project") != nullptr);
 }
 
@@ -247,6 +239,20 @@ std::string group_off_hint(const TargetSpec& spec, const std::string& group) {
     return fmt::format("to do without `{}` in this target, put this line below `{}`:\n"
                        "groups.{} = false",
                        group, spec.manifest.heading("targets." + toml_key(spec.name)), group);
+}
+
+bool is_settled_uv_key(const TomlValue& value) {
+    constexpr std::string_view globs =
+        "index index-url extra-index-url no-index sources package managed dev-dependencies "
+        "dependency-groups conflicts required-version build-backend cache-* "
+        "no-cache link-mode environments required-environments compile-bytecode native-tls "
+        "system-certs python-preference python-downloads* *-install-mirror concurrent-* "
+        "keyring-provider allow-insecure-host preview* publish-url trusted-publishing check-url "
+        "add-bounds reinstall* upgrade* offline fork-strategy pip";
+    const std::string key = replace_all(to_lower(value.key), "_", "-");
+    return any_glob_matches(globs, key) || value.text == "false" ||
+           (value.is_array() && value.items.empty()) ||
+           (key == "resolution" && value.text == "highest");
 }
 
 } // namespace lockstep

@@ -38,4 +38,7 @@ std::string dotted_path(const std::string& location);
 /// The hint that ends with the line with which a target does without a group.
 std::string group_off_hint(const TargetSpec& spec, const std::string& group);
 
+/// Whether a key of `[tool.uv]` is read elsewhere, or says nothing about what is installed.
+bool is_settled_uv_key(const TomlValue& value);
+
 } // namespace lockstep

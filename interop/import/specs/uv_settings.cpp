@@ -8,6 +8,7 @@
 #include "base/time_span.hpp"
 #include "interop/import/specs/table_requests.hpp"
 #include "interop/import/specs/uv_builds.hpp"
+#include "lockfiles/manifest/uv_table.hpp"
 #include "lockfiles/spec/settings.hpp"
 #include "packages/pypi/name.hpp"
 
@@ -105,19 +106,9 @@ bool read_uv_setting(SpecReading& reading, const TomlValue& value) {
     return true;
 }
 
-/// Whether the key is read elsewhere, or says nothing about what is installed.
-bool is_settled_uv_key(const TomlValue& value) {
-    constexpr std::string_view globs =
-        "index index-url extra-index-url no-index sources package managed dev-dependencies "
-        "default-groups dependency-groups conflicts required-version build-backend cache-* "
-        "no-cache link-mode environments required-environments compile-bytecode native-tls "
-        "system-certs python-preference python-downloads* *-install-mirror concurrent-* "
-        "keyring-provider allow-insecure-host preview* publish-url trusted-publishing check-url "
-        "add-bounds reinstall* upgrade* offline fork-strategy pip";
-    const std::string key = replace_all(to_lower(value.key), "_", "-");
-    return any_glob_matches(globs, key) || value.text == "false" ||
-           (value.is_array() && value.items.empty()) ||
-           (key == "resolution" && value.text == "highest");
+/// An import reads the default groups with the groups themselves.
+bool is_settled_in_import(const TomlValue& value) {
+    return is_settled_uv_key(value) || value.has_key("default-groups");
 }
 
 /// Points the shared requests for `name` at a source, in `into`.
@@ -199,7 +190,7 @@ void leave_setting(SpecReading& reading, const std::string& table, const TomlVal
 void read_uv_options(SpecReading& reading, const std::string& heading, const TomlValue& table) {
     read_uv_indexes(reading, table);
     for (const TomlValue& value : table.as_table()) {
-        if (!is_settled_uv_key(value) && !read_uv_setting(reading, value) &&
+        if (!is_settled_in_import(value) && !read_uv_setting(reading, value) &&
             !read_uv_build_setting(reading, heading, value)) {
             leave_setting(reading, heading, value, "lockstep has no such setting or value",
                           value.has_key("exclude-newer")
