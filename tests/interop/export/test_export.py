@@ -240,22 +240,22 @@ def test_a_mirrored_pypi_gets_the_address_that_pypi_redirects(project):
     assert project.server.url not in result.stdout
 
 
-@pytest.mark.parametrize("login", ["ada:secret", "ada:${KEY}"])
+@pytest.mark.parametrize("login", ["labuser:secret", "labuser:${KEY}"])
 def test_no_format_holds_credentials(project, login):
     project.env["KEY"] = "secret"
-    project.server.fault("/lab/*", faults.auth("ada", "secret"))
+    project.server.fault("/lab/*", faults.auth("labuser", "secret"))
     with_login = project.server.url.replace("//", f"//{login}@")
     lab = lock_from_lab(project, f"{with_login}/lab/simple")
     lab.add(wheel("app"), url=lab.file_url(wheel("app")) + "?signature=secret")
     shutil.rmtree(project.cache)
     project.mirrors["conda-forge"] = (
-        project.server.url.replace("//", "//ada:secret@") + "/t/secret/c"
+        project.server.url.replace("//", "//labuser:secret@") + "/t/secret/c"
     )
     for format in FORMATS:
         for args in ([], ["--mirror-addresses"]):
             result = export(project, format, *args)
             assert "secret" not in (result.stdout + result.stderr).replace("a secret", "")
-            assert "ada" not in result.stdout.replace("metadata", "")
+            assert "labuser" not in result.stdout
 
 
 def test_a_variable_inside_an_address_stays_a_variable(project):
