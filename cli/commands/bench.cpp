@@ -19,38 +19,6 @@ Examples:
   lockstep bench --image env.sif --out container.json
   lockstep bench compare laptop.json gpu.json)";
 
-constexpr const char* compare_details =
-    R"(Says for each mode and workload whether the reports are `identical` (the same bits), `close` (apart
-by no more than rounding explains) or `different`, and names what can cause a difference. The exit
-status is 1 if anything is `different`. Needs no project and no torch.
-
-Examples:
-  lockstep bench compare laptop.json cluster.json
-  lockstep bench compare *.json --html comparison.html
-  lockstep bench compare a.json b.json --require identical)";
-
-struct CompareOptions : VerdictOptions {
-    std::vector<std::string> only;
-    std::vector<std::string> files;
-};
-
-int run_compare(Invocation& invocation, const CompareOptions& options) {
-    refuse_to_replace_a_report(options);
-    return show_comparison(invocation, compare_report_files(options.files, options.only), options);
-}
-
-Command bench_compare_command() {
-    const auto o = std::make_shared<CompareOptions>();
-    return {.name = "compare",
-            .summary = "Say whether machines computed the same, and why not",
-            .details = compare_details,
-            .options = joined(
-                {verdict_options(*o),
-                 {only_option(o->only),
-                  required({"FILE", &o->files, "two or more reports of `lockstep bench`"})}}),
-            .run = runs(run_compare, o)};
-}
-
 int run_bench(Invocation& invocation, BenchRequest& request) {
     Console& console = invocation.console;
     request.needs_file = !console.json;

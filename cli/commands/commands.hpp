@@ -27,6 +27,7 @@ Command outdated_command();
 Command diff_command();
 Command explain_command();
 Command bench_command();
+Command bench_compare_command();
 Command import_command();
 Command export_command();
 Command fetch_command();
