@@ -29,6 +29,7 @@ SETS = {
     "jupyter": "Jupyter's server, ipykernel from both sources, pytest and build backends",
     "builds": "two sdists, their build backends, and conda-forge's compilers, CMake and ninja",
     "mpi": "mpi4py as an sdist and as conda-forge's build for MPICH",
+    "programs": "transformers, and glibc 2.28 and 2.39, for the programs in tests/real/programs",
     "pip-choices": "all that pip tries for the requests in tests/real/pip_requests.txt",
 }
 _PAGE = re.compile(r"/pypi/simple/([\w.-]+)/")
@@ -66,6 +67,10 @@ class Recorder:
             self.wheels.requirements(["setuptools", "wheel", "cython"])
             self.conda_environment()
             self.conda_environment("mpi4py=4.1.2", "mpich")
+        elif name == "programs":
+            self.wheels.requirements(["transformers"])
+            self.conda_environment("sysroot_linux-64=2.28")
+            self.conda_environment("sysroot_linux-64=2.39")
         elif name == "jupyter":
             self.conda_environment()
             self.conda_environment("ipykernel")
