@@ -24,16 +24,6 @@ namespace {
 
 constexpr double seconds_per_workload = 0.1;
 
-const LockedPackage& torch_of(const LockedTarget& target) {
-    const LockedPackage* torch = locked_project(target, "torch");
-    if (torch == nullptr) {
-        throw Error(ErrorCode::not_found,
-                    fmt::format("the target `{}` has no torch to test", target.spec.name), {},
-                    "add it with `lockstep add torch`, or if a group has it, pass `--group NAME`");
-    }
-    return *torch;
-}
-
 template <typename Item>
 void keep_selected(std::vector<Item>& items, const std::vector<std::string>& patterns) {
     check_selection(transformed(items, [](const Item& item) { return std::string(item.name); }),
@@ -107,17 +97,6 @@ void run_modes(const Subject& subject, const BenchOptions& options, const Runner
     }
 }
 
-void check_strict_mode_fits(const Subject& subject, const BenchOptions& options) {
-    if (options.launcher.empty() && contains(options.modes, Mode::strict)) {
-        try {
-            check_strict_numerics(HostProbe(subject.inherited).basic_facts());
-        } catch (const Error& error) {
-            throw error.with_hint(
-                "use a newer node, or leave strict mode out with `--mode native`");
-        }
-    }
-}
-
 void record_environment(const Subject& subject, Report& report, Reporter& reporter) {
     const TreeReport tree = verify_generation(subject.folder, reporter);
     reporter.end();
@@ -137,7 +116,29 @@ void record_environment(const Subject& subject, Report& report, Reporter& report
     }
 }
 
-/// A launcher may pass a secret on, as in `srun --export=HF_TOKEN=...`, and reports get shared.
+} // namespace
+
+const LockedPackage& torch_of(const LockedTarget& target) {
+    const LockedPackage* torch = locked_project(target, "torch");
+    if (torch == nullptr) {
+        throw Error(ErrorCode::not_found,
+                    fmt::format("the target `{}` has no torch to test", target.spec.name), {},
+                    "add it with `lockstep add torch`, or if a group has it, pass `--group NAME`");
+    }
+    return *torch;
+}
+
+void check_strict_mode_fits(const Subject& subject, const BenchOptions& options) {
+    if (options.launcher.empty() && contains(options.modes, Mode::strict)) {
+        try {
+            check_strict_numerics(HostProbe(subject.inherited).basic_facts());
+        } catch (const Error& error) {
+            throw error.with_hint(
+                "use a newer node, or leave strict mode out with `--mode native`");
+        }
+    }
+}
+
 std::vector<std::string> recorded_launcher(std::vector<std::string> words, const Variables& user) {
     const Variables secrets = secret_variables(user);
     for (std::string& word : words) {
@@ -145,8 +146,6 @@ std::vector<std::string> recorded_launcher(std::vector<std::string> words, const
     }
     return words;
 }
-
-} // namespace
 
 std::string device_of(const TargetFacts& target) {
     if (!target.ipu.empty()) {

@@ -47,6 +47,13 @@ struct BenchOptions {
     std::string label;
 };
 
+/// Throws Error if the target has none.
+const LockedPackage& torch_of(const LockedTarget& target);
+/// Throws Error if strict mode is to run on this machine, and its CPU is too old.
+void check_strict_mode_fits(const Subject& subject, const BenchOptions& options);
+/// A launcher may pass a secret on, as in `srun --export=HF_TOKEN=...`, and reports get shared.
+std::vector<std::string> recorded_launcher(std::vector<std::string> words, const Variables& user);
+
 /// `cuda` (torch's name for AMD's GPUs too), `ipu` or `cpu`.
 std::string device_of(const TargetFacts& target);
 

@@ -262,22 +262,35 @@ void reject_repeated_reports(const std::vector<NamedReport>& reports) {
     }
 }
 
-void name_reports(std::vector<NamedReport>& reports) {
+std::vector<std::string> distinct_names(const std::vector<std::string>& labels,
+                                        const std::vector<std::string>& files) {
     std::vector<std::vector<std::string>> choices;
     std::map<std::string, int> uses;
-    for (const auto& [file, report] : reports) {
-        choices.push_back({report.label.empty() ? report.any_run().fact("host") : report.label,
-                           std::filesystem::path(file).stem(), file});
+    for (std::size_t i = 0; i < files.size(); ++i) {
+        choices.push_back({labels[i], std::filesystem::path(files[i]).stem(), files[i]});
         for (const std::string& choice : std::set(choices.back().begin(), choices.back().end())) {
             ++uses[choice];
         }
     }
-    for (std::size_t i = 0; i < reports.size(); ++i) {
+    std::vector<std::string> names;
+    for (std::size_t i = 0; i < files.size(); ++i) {
         const auto unique = std::ranges::find_if(choices[i], [&uses](const std::string& name) {
             return !name.empty() && uses[name] == 1;
         });
-        reports[i].name =
-            unique != choices[i].end() ? *unique : fmt::format("{} ({})", choices[i][1], i + 1);
+        names.push_back(unique != choices[i].end() ? *unique
+                                                   : fmt::format("{} ({})", choices[i][1], i + 1));
+    }
+    return names;
+}
+
+void name_reports(std::vector<NamedReport>& reports) {
+    const auto label_of = [](const NamedReport& each) {
+        return each.report.label.empty() ? each.report.any_run().fact("host") : each.report.label;
+    };
+    const std::vector<std::string> names =
+        distinct_names(transformed(reports, label_of), transformed(reports, &NamedReport::name));
+    for (std::size_t i = 0; i < reports.size(); ++i) {
+        reports[i].name = names[i];
     }
 }
 

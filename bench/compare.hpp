@@ -63,6 +63,9 @@ struct NamedReport {
 /// Throws Error if two are one file, or one is a copy of another. Each name is the path of a file.
 void reject_repeated_reports(const std::vector<NamedReport>& reports);
 
+/// For each file its label, else its stem, else its path: the first that tells it from the others.
+std::vector<std::string> distinct_names(const std::vector<std::string>& labels,
+                                        const std::vector<std::string>& files);
 /// Gives each report its label, else its host, else its file's name: the first that tells them
 /// apart. On entry, each name is the path of the report's file.
 void name_reports(std::vector<NamedReport>& reports);

@@ -57,16 +57,6 @@ Json mode_json(const ModeComparison& mode, const std::vector<NamedReport>& repor
                         {"workloads", std::move(workloads)}};
 }
 
-/// Quotes as RFC 4180 says, and keeps a spreadsheet from taking text for a formula.
-std::string csv_text(std::string_view text) {
-    const bool formula =
-        !text.empty() && std::string_view("=+-@\t\n").find(text[0]) != std::string_view::npos;
-    const std::string safe = (formula ? "'" : "") + printable(text);
-    return safe.find_first_of("\",\n") == std::string::npos
-               ? safe
-               : '"' + replace_all(safe, "\"", "\"\"") + '"';
-}
-
 std::string csv_measurements(const WorkloadFinding& finding, const WorkloadResult* result) {
     const auto cell = [](const auto& holder, auto member) {
         return holder ? fmt::format("{}", (*holder).*member) : "";
@@ -85,6 +75,15 @@ std::string csv_measurements(const WorkloadFinding& finding, const WorkloadResul
 }
 
 } // namespace
+
+std::string csv_text(std::string_view text) {
+    const bool formula =
+        !text.empty() && std::string_view("=+-@\t\n").find(text[0]) != std::string_view::npos;
+    const std::string safe = (formula ? "'" : "") + printable(text);
+    return safe.find_first_of("\",\n") == std::string::npos
+               ? safe
+               : '"' + replace_all(safe, "\"", "\"\"") + '"';
+}
 
 Json comparison_json(const ReportComparison& comparison) {
     Json json;

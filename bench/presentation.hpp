@@ -21,6 +21,8 @@ std::string measures(const WorkloadFinding& finding);
 std::vector<std::string> faults_of(const ModeComparison& mode, std::size_t report);
 /// What to do about a comparison, or "".
 std::string advice(const ReportComparison& comparison);
+/// Quotes as RFC 4180 says, and keeps a spreadsheet from taking text for a formula.
+std::string csv_text(std::string_view text);
 /// "412 µs", "1.25 s".
 std::string format_seconds(double seconds);
 

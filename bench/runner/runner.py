@@ -309,6 +309,8 @@ def run(reply: Reply, settings: dict[str, list[str]], source: str) -> None:
     reply.send("stage", "work")
     if "script" in settings:
         run_script(reply, device, settings["script"][0], source)
+    if "drive" in suite:  # such a source does its own measuring
+        suite["drive"](reply, device)
     for line in settings.get("workload", []):
         run_workload(reply, device, line.split(), float(settings["seconds"][0]))
     maps = read_text("/proc/self/maps")

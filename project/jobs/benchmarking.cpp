@@ -2,7 +2,6 @@
 
 #include "base/io/text_file.hpp"
 #include "base/text.hpp"
-#include "bench/benchmark.hpp"
 #include "project/environment/programs.hpp"
 
 #include <algorithm>
@@ -41,6 +40,8 @@ std::vector<std::string> launcher_words(std::string_view text) {
     return words;
 }
 
+} // namespace
+
 bench::BenchOptions bench_options(const BenchRequest& request) {
     const Measuring& given = request.measuring;
     bench::BenchOptions options{.device = given.device,
@@ -62,7 +63,6 @@ bench::Subject subject_of(const Environment& environment, const Variables& varia
     return {environment.target, environment.folder, environment.project_dir, variables};
 }
 
-/// A report that cannot be written should show before the run, which may have waited in a queue.
 void check_writable(const fs::path& file) {
     const fs::path folder = fs::absolute(file).parent_path();
     if (fs::is_directory(file) || access(folder.c_str(), W_OK) != 0) {
@@ -72,14 +72,13 @@ void check_writable(const fs::path& file) {
     }
 }
 
-std::string default_file(const bench::Report& report) {
-    std::string name = report.label.empty() ? report.any_run().fact("host") : report.label;
+std::string default_report_file(std::string_view kind, const std::string& label,
+                                const std::string& host) {
+    std::string name = label.empty() ? host : label;
     std::ranges::replace_if(
         name, [](char c) { return !is_alphanumeric(c) && c != '.' && c != '-'; }, '_');
-    return fmt::format("bench-{}.json", name.substr(0, 100));
+    return fmt::format("{}-{}.json", kind, name.substr(0, 100));
 }
-
-} // namespace
 
 std::vector<std::string> only_patterns(const std::vector<std::string>& lists) {
     std::vector<std::string> patterns;
@@ -112,7 +111,10 @@ BenchOutcome bench_environment(const BenchRequest& request, const Session& sessi
         enter_environment(request.choice, session, {request.out, options.script});
     bench::Report report =
         run_benchmark(subject_of(environment, variables), options, session.reporter);
-    const std::string file = writes && request.out.empty() ? default_file(report) : request.out;
+    const std::string file =
+        writes && request.out.empty()
+            ? default_report_file("bench", report.label, report.any_run().fact("host"))
+            : request.out;
     if (writes) {
         write_file_atomically(file, render_report(report));
     }

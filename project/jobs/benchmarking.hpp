@@ -1,5 +1,6 @@
 #pragma once
 
+#include "bench/benchmark.hpp"
 #include "bench/compare.hpp"
 #include "project/environment/sync.hpp"
 
@@ -28,6 +29,14 @@ struct BenchRequest {
     std::string out;
     bool needs_file = true; ///< without `out`, the report is written under a default name
 };
+
+bench::BenchOptions bench_options(const BenchRequest& request);
+bench::Subject subject_of(const Environment& environment, const Variables& variables);
+/// A report that cannot be written should show before the run, which may have waited in a queue.
+void check_writable(const fs::path& file);
+/// `KIND-LABEL.json`, or without a label `KIND-HOST.json`.
+std::string default_report_file(std::string_view kind, const std::string& label,
+                                const std::string& host);
 
 struct BenchOutcome {
     std::optional<bench::Report> report; ///< nothing after a dry run
