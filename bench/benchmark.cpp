@@ -11,6 +11,7 @@
 #include "bench/facts.hpp"
 #include "bench/launch.hpp"
 #include "bench/measure.hpp"
+#include "bench/script_runs.hpp"
 #include "install/environment/generation.hpp"
 #include "platforms/numerics.hpp"
 #include "platforms/probe/host.hpp"
@@ -24,13 +25,6 @@ namespace {
 
 constexpr double seconds_per_workload = 0.1;
 
-template <typename Item>
-void keep_selected(std::vector<Item>& items, const std::vector<std::string>& patterns) {
-    check_selection(transformed(items, [](const Item& item) { return std::string(item.name); }),
-                    patterns);
-    std::erase_if(items, [&](const auto& item) { return !is_selected(item.name, patterns); });
-}
-
 RunnerRequest request_for(const Subject& subject, const BenchOptions& options) {
     RunnerRequest request{.device = options.device,
                           .seconds = options.quick ? 0 : seconds_per_workload,
@@ -42,9 +36,14 @@ RunnerRequest request_for(const Subject& subject, const BenchOptions& options) {
             std::erase_if(request.workloads,
                           [](const Workload& each) { return each.dtype != "float32"; });
         }
-        keep_selected(request.workloads, options.only);
+        const auto name_of = [](const Workload& each) { return std::string(each.name); };
+        check_selection(transformed(request.workloads, name_of), options.only);
+        std::erase_if(request.workloads,
+                      [&](const Workload& each) { return !is_selected(each.name, options.only); });
     } else {
         request.script = fs::absolute(options.script);
+        request.argv = {options.script};
+        append_all(request.argv, options.arguments);
         request.source = decode_unchecked(read_text_file(options.script));
     }
     return request;
@@ -52,16 +51,14 @@ RunnerRequest request_for(const Subject& subject, const BenchOptions& options) {
 
 ModeRun run_mode(const Subject& subject, const BenchOptions& options, Runner runner, Mode mode,
                  RunnerRequest request, Reporter& reporter) {
-    // A script gets what `run` would give it, and no more.
-    request.deterministic = mode == Mode::strict && request.script.empty();
-    RunnerReply reply = launch_runner(subject, options, runner, mode, request, reporter);
-    std::vector<RawResult>& raw = reply.results;
+    if (!request.script.empty()) {
+        return run_script(subject, options, mode, request, reporter);
+    }
+    request.deterministic = mode == Mode::strict;
+    const RunnerReply reply = launch_runner(subject, options, runner, mode, request, reporter);
+    const std::vector<RawResult>& raw = reply.results;
     ModeRun run =
         describe_run(reply, torch_of(subject.target), fs::weakly_canonical(subject.folder));
-    if (!request.script.empty()) {
-        keep_selected(raw, options.only);
-        run.results = measure_tensors(raw);
-    }
     for (const Workload& workload : request.workloads) {
         const auto found = std::ranges::find(raw, workload.name, &RawResult::name);
         run.results.push_back(

@@ -8,6 +8,7 @@
 //   protocol      the RunnerRequest that a runner reads, and the RunnerReply that it writes
 //   launch        starts one runner for one Mode, and checks that it ran as it was asked to
 //   runner/       the two runners: runner.py, and a program that loads LibTorch
+//   script_runs   the runs of a user's script; script/ has its part of the runner, and its trace
 //   facts         what the reply says of the machine and its libraries
 //   measure       hashes, samples and times the reply's tensors (see `tensor`), one result each
 //   report        the Report that holds all this, and its JSON file, which is a stored format
@@ -15,6 +16,7 @@
 // Comparing, which takes and returns values:
 //   compare       judges each workload of each report against a baseline
 //   causes        which of the recorded facts can explain a difference
+//   script_findings  what a script's runs and traces show, in words
 //   presentation  a comparison as JSON, CSV and words; page.cpp makes the HTML
 //
 // peers/ is no part of the library: it is Python that times lockstep against other installers.
@@ -41,9 +43,11 @@ struct BenchOptions {
     Runner runner = Runner::automatic;
     std::string device; ///< `cpu`, `cuda` or `ipu`; empty for the target's
     std::vector<std::string> launcher;
-    std::vector<std::string> only; ///< see is_selected
-    bool quick = false;            ///< times each workload only once
-    fs::path script;               ///< fingerprint its tensors instead of running the suite
+    std::vector<std::string> only;      ///< see is_selected
+    bool quick = false;                 ///< times each workload only once
+    fs::path script;                    ///< fingerprint its tensors instead of running the suite
+    std::vector<std::string> arguments; ///< the script's
+    bool trace = false;                 ///< also record the script's operators
     std::string label;
 };
 

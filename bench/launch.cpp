@@ -128,8 +128,10 @@ Error failure_of(const ProcessResult& process, const RunnerReply& reply,
                        "`lockstep bench --device cpu` measures the CPU instead");
     }
     return in_script
-               ? failure(fmt::format("`{}` failed", request.script),
-                         "it must run to its end under `lockstep run python`")
+               ? failure(fmt::format("`{}` failed", options.script.string()),
+                         std::string("it must run to its end under `lockstep run python`, with "
+                                     "nothing to read on stdin; its arguments go after `--`") +
+                             (request.trace ? "\nif it does, try it without `--trace`" : ""))
                : failure("the benchmark's runner stopped early", "`-v` shows all that it printed");
 }
 

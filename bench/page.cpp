@@ -2,6 +2,7 @@
 #include "base/text.hpp"
 #include "bench/causes.hpp"
 #include "bench/presentation.hpp"
+#include "bench/script_findings.hpp"
 #include "bench/suite.hpp"
 
 #include <algorithm>
@@ -66,6 +67,21 @@ Html verdicts(const ReportComparison& comparison) {
     }
     const std::string next = advice(comparison);
     return next.empty() ? html : html + Html::element("p", Html::prose(sentence(next)));
+}
+
+Html script_section(const ReportComparison& comparison) {
+    Html paragraphs;
+    for (const ScriptFinding& finding : script_findings(comparison)) {
+        Html text = Html::element("strong", Html::prose(sentence(finding.summary)));
+        for (const std::string& cause : finding.causes) {
+            text += Html::prose(' ' + sentence(cause));
+        }
+        for (const std::string_view hint : split(finding.hint, '\n')) {
+            text += Html::prose(hint.empty() ? "" : ' ' + sentence(std::string(hint)));
+        }
+        paragraphs += Html::element("p", text);
+    }
+    return paragraphs.empty() ? Html() : html_section("Where the runs part", paragraphs);
 }
 
 Html causes(const ReportComparison& comparison) {
@@ -318,8 +334,8 @@ std::string comparison_page(const ReportComparison& comparison) {
                     first.suite == "built-in" ? "lockstep's suite" : first.suite,
                     count_of(comparison.reports.size(), "report"));
     return html_page("Does torch compute the same on every machine?", subtitle,
-                     verdicts(comparison) + causes(comparison) + grid(comparison) +
-                         speed(comparison) + machines(comparison));
+                     verdicts(comparison) + script_section(comparison) + causes(comparison) +
+                         grid(comparison) + speed(comparison) + machines(comparison));
 }
 
 } // namespace lockstep::bench

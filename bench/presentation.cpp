@@ -2,6 +2,7 @@
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "bench/script_findings.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -100,7 +101,11 @@ Json comparison_json(const ReportComparison& comparison) {
                                           {"facts", Json::Object(facts.begin(), facts.end())},
                                           {"strict_cost", strict_cost(report)}});
     }
-    return json.set("reports", std::move(reports)).set("mismatches", comparison.mismatches);
+    const Json::Array divergences = divergences_json(comparison);
+    return json.set("reports", std::move(reports))
+        .set("mismatches", comparison.mismatches)
+        .set("divergence", divergences.empty() ? Json() : divergences.front())
+        .set("divergences", divergences);
 }
 
 std::string comparison_csv(const ReportComparison& comparison) {

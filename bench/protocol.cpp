@@ -8,7 +8,15 @@
 
 namespace lockstep::embedded {
 std::string_view python_runner();
-}
+std::string_view script_bootstrap();
+std::string_view script_digests();
+std::string_view script_package();
+std::string_view script_places();
+std::string_view script_program();
+std::string_view script_results();
+std::string_view script_tracer();
+std::string_view script_workers();
+} // namespace lockstep::embedded
 
 namespace lockstep::bench {
 namespace {
@@ -29,6 +37,42 @@ std::string setting(std::string_view key, std::string_view value) {
                     "rename the file or folder");
     }
     return fmt::format("{} {}\n", key, value);
+}
+
+/// In hexadecimal, since a script's argument may hold any byte.
+std::string script_setting(std::string_view word) {
+    std::string digits;
+    for (const char c : word) {
+        digits += fmt::format("{:02x}", static_cast<unsigned char>(c));
+    }
+    return setting("script", digits);
+}
+
+/// A Python expression that gives `text`.
+std::string python_text(std::string_view text) {
+    std::string literal;
+    for (const char c : text) {
+        const bool plain = c >= ' ' && c <= '~' && c != '"' && c != '\\';
+        literal +=
+            plain ? std::string(1, c) : fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
+    }
+    return fmt::format(R"(b"{}".decode("utf-8", "surrogateescape"))", literal);
+}
+
+/// Python statements that hand the package in bench/script/ to the runner.
+std::string script_modules() {
+    std::string statements;
+    for (const auto& [name, text] : {std::pair{"__init__", embedded::script_package()},
+                                     {"bootstrap", embedded::script_bootstrap()},
+                                     {"digests", embedded::script_digests()},
+                                     {"places", embedded::script_places()},
+                                     {"program", embedded::script_program()},
+                                     {"results", embedded::script_results()},
+                                     {"tracer", embedded::script_tracer()},
+                                     {"workers", embedded::script_workers()}}) {
+        statements += fmt::format("SCRIPT_MODULES[\"{}\"] = {}\n", name, python_text(text));
+    }
+    return statements;
 }
 
 TensorView tensor_of(const std::vector<std::string_view>& words, std::string_view content) {
@@ -80,6 +124,8 @@ void add_record(RunnerReply& reply, const std::vector<std::string_view>& words,
         reply.complete = true;
     } else if (kind == "stage") {
         reply.stage = content;
+    } else if (kind == "trace") {
+        reply.trace = content;
     } else if (kind == "abort") {
         reply.abort = trim(content);
     } else if (kind == "fact" || kind == "variable") {
@@ -103,7 +149,13 @@ std::string libtorch_input(const RunnerRequest& request) {
         text += setting("deterministic", "yes");
     }
     if (!request.script.empty()) {
-        text += setting("script", request.script);
+        text += script_setting(request.script);
+    }
+    for (const std::string& word : request.argv) {
+        text += script_setting(word);
+    }
+    if (request.trace) {
+        text += setting("trace", "yes");
     }
     for (const std::string& name : request.variables) {
         text += setting("variable", name);
@@ -119,14 +171,9 @@ std::string libtorch_input(const RunnerRequest& request) {
 }
 
 std::string python_input(const RunnerRequest& request) {
-    std::string literal;
-    for (const char c : libtorch_input(request)) {
-        const bool plain = c >= ' ' && c <= '~' && c != '"' && c != '\\';
-        literal +=
-            plain ? std::string(1, c) : fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
-    }
-    return fmt::format("{}\nmain(b\"{}\".decode(\"utf-8\", \"surrogateescape\"))\n",
-                       embedded::python_runner(), literal);
+    return fmt::format("{}\n{}\nmain({})\n", embedded::python_runner(),
+                       request.script.empty() ? "" : script_modules(),
+                       python_text(libtorch_input(request)));
 }
 
 RunnerReply parse_reply(std::string output) {

@@ -20,6 +20,8 @@ struct RunnerRequest {
     std::vector<Workload> workloads;
     std::vector<std::string> load; ///< shared libraries for the LibTorch runner to open, in order
     std::string script;            ///< the path that `source` came from, if it is not the suite
+    std::vector<std::string> argv; ///< the script's name as it was typed, and its arguments
+    bool trace = false;
     std::string source;
 };
 
@@ -47,6 +49,7 @@ struct RunnerReply {
     Facts facts;
     Variables variables;
     std::vector<RawResult> results;
+    std::string_view trace; ///< as JSON, if one was asked for
 };
 
 /// Reads as far as the records are whole. Throws Error for one that makes no sense.

@@ -93,8 +93,8 @@ void map_result(JsonMapping& json, WorkloadResult& result) {
     json.required("norm", result.norm, number_mapper());
     json.required("norm_tolerance", result.norm_tolerance, number_mapper());
     json.optional("reference", result.accuracy, map_accuracy);
+    json.optional("repeatable", result.repeatable);
     if (json.has("seconds", result.timing.has_value())) {
-        json.required("repeatable", result.repeatable);
         json.required("operations", result.operations);
         json.required("seconds", result.timing, map_timing);
     }
@@ -131,6 +131,7 @@ void map_run(JsonMapping& json, ModeRun& run) {
             throw error.within(fmt::format("the workload `{}` is damaged", result.name));
         }
     });
+    map_script_record(json, run.script);
 }
 
 void map_modes(JsonMapping& json, std::map<Mode, ModeRun>& runs) {
@@ -217,6 +218,13 @@ bool Report::was_busy() const {
     return std::ranges::any_of(runs, [](const auto& each) {
         return std::strtod(each.second.fact("load").c_str(), nullptr) > 0.9;
     });
+}
+
+bool Report::script_varies(Mode mode) const {
+    const ModeRun* found = run(mode);
+    return found != nullptr && std::ranges::any_of(found->results, [](const WorkloadResult& each) {
+               return each.kind == "script" && each.repeatable == false;
+           });
 }
 
 std::optional<double> strict_cost(const Report& report, std::string_view workload) {

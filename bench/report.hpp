@@ -3,6 +3,7 @@
 #include "base/io/sha256.hpp"
 #include "base/os/process.hpp"
 #include "base/timestamp.hpp"
+#include "bench/script/trace.hpp"
 #include "bench/tensor.hpp"
 
 #include <array>
@@ -55,9 +56,10 @@ struct WorkloadResult {
     /// Whether the tolerances or the accuracy that a report's file held were not those of its run.
     bool has_edited_tolerances = false;
 
+    std::optional<bool> repeatable; ///< whether the last run gave the bits of the first
+
     // A script's tensors have none of these.
     std::optional<Accuracy> accuracy;
-    std::optional<bool> repeatable; ///< whether the last run gave the bits of the first
     std::optional<Timing> timing;
     double operations = 0;
 
@@ -75,6 +77,7 @@ struct ModeRun {
     std::vector<std::string> libraries; ///< numerical ones that it had loaded
     std::string torch_config;
     std::vector<WorkloadResult> results;
+    ScriptRecord script;
 
     const WorkloadResult* find(std::string_view name) const;
     std::string fact(std::string_view name) const { return variable(facts, name); }
@@ -104,6 +107,8 @@ struct Report {
     const WorkloadResult* find(Mode mode, std::string_view workload) const;
     /// Whether other programs kept the machine so busy that the timings say little.
     bool was_busy() const;
+    /// Whether a script gave other bits from one run to the next in that mode.
+    bool script_varies(Mode mode) const;
     const ModeRun& any_run() const { return runs.begin()->second; }
 };
 

@@ -21,6 +21,8 @@ import traceback
 from typing import Any, Callable
 
 TF32_CUT = 2.0**-10
+# The text of each module in bench/script/, which lockstep adds if there is a script to run.
+SCRIPT_MODULES: dict[str, str] = {}
 
 
 class Reply:
@@ -242,58 +244,19 @@ def run_workload(reply: Reply, device: Device, fields: list[str], seconds: float
         reply.send("failure", str(error) or type(error).__name__)
 
 
-def tensors_in(torch: Any, name: str, value: Any, depth: int = 0) -> list[tuple[str, Any]]:
-    """Looks into modules, dictionaries, lists and tuples. A list of floats is one tensor."""
-    if isinstance(value, torch.nn.Module):
-        value = value.state_dict()
-    if isinstance(value, torch.Tensor):
-        return [(name, value)]
-    sequence = isinstance(value, (list, tuple))
-    floats = sequence and len(value) > 0 and all(isinstance(each, float) for each in value)
-    if floats or isinstance(value, float):
-        # What `.item()` gave of a float32 is no more precise than that.
-        wide = torch.tensor(value, dtype=torch.float64)
-        return [(name, wide.float() if torch.equal(wide.float().double(), wide) else wide)]
-    if depth > 4 or not (sequence or isinstance(value, dict)):
-        return []
-    members = enumerate(value) if sequence else value.items()
-    prefix = f"{name}." if name else ""
-    return [
-        found
-        for key, member in members
-        for found in tensors_in(torch, f"{prefix}{key}", member, depth + 1)
-    ]
-
-
-def run_script(reply: Reply, device: Device, path: str, source: str) -> None:
-    torch = device.torch
-    main_module = type(sys)("__main__")
-    main_module.__file__ = path
-    sys.modules["__main__"] = main_module
-    sys.argv = [path]
-    sys.path.insert(0, os.path.dirname(path))
-    torch.manual_seed(0)
-    try:
-        exec(compile(source, path, "exec", dont_inherit=True), vars(main_module))
-    except SystemExit as stop:
-        if stop.code:
-            raise
-    names = {name: value for name, value in vars(main_module).items() if not name.startswith("_")}
-    chosen = names["results"] if isinstance(names.get("results"), dict) else names
-    found = tensors_in(torch, "", chosen)
-    if device.name == "cuda" and found and torch.cuda.max_memory_allocated() == 0:
-        raise RuntimeError("the script put nothing on the GPU")
-    for name, tensor in found:
-        tensor = tensor.detach().cpu().to_dense().resolve_conj().resolve_neg()
-        if tensor.is_complex():
-            tensor = torch.view_as_real(tensor)
-        if tensor.dtype not in (torch.float64, torch.float16, torch.bfloat16):
-            tensor = tensor.float() if tensor.is_floating_point() else tensor.long()
-        reply.send("workload", name)
-        reply.tensor("output", tensor)
+def run_script(reply: Reply, settings: dict[str, list[str]], source: str) -> int:
+    """Gives the number of its results."""
+    bootstrap: dict[str, Any] = {}
+    exec(SCRIPT_MODULES["bootstrap"], bootstrap)
+    return int(bootstrap["load"](SCRIPT_MODULES).run(reply, settings, source))
 
 
 def run(reply: Reply, settings: dict[str, list[str]], source: str) -> None:
+    # A script comes first, because it may set torch's variables, or fork before it uses a GPU.
+    results = 0
+    if "script" in settings:
+        reply.send("stage", "work")
+        results = run_script(reply, settings, source)
     reply.send("stage", "import")
     import torch
 
@@ -307,8 +270,8 @@ def run(reply: Reply, settings: dict[str, list[str]], source: str) -> None:
     else:
         device = Ipu(torch, suite) if wanted == "ipu" else Device(torch, suite)
     reply.send("stage", "work")
-    if "script" in settings:
-        run_script(reply, device, settings["script"][0], source)
+    if results and wanted == "cuda" and torch.cuda.max_memory_allocated() == 0:
+        raise RuntimeError("the script put nothing on the GPU")
     if "drive" in suite:  # such a source does its own measuring
         suite["drive"](reply, device)
     for line in settings.get("workload", []):
@@ -336,7 +299,10 @@ def main(request: str) -> None:
     try:
         run(reply, settings, source)
     except Exception as error:
-        traceback.print_exc()
+        frames = error.__traceback__
+        while frames and frames.tb_frame.f_code.co_filename.startswith("<"):  # the runner's own
+            frames = frames.tb_next
+        traceback.print_exception(type(error), error, frames)
         reply.send("abort", f"{type(error).__name__}: {error}")
         sys.exit(1)
     reply.send("end")

@@ -12,10 +12,14 @@ constexpr const char* bench_details =
 against a float64 reference, times it, and writes a report for `lockstep bench compare`. The exit
 status is 1 if a result is wrong.
 
+With `--script`, it runs your program instead, as `lockstep run python` would, and fingerprints the
+tensors and arrays that it leaves. It does so twice in each mode, and says if the two runs differ.
+
 Examples:
   lockstep bench --out laptop.json
   lockstep bench --target gpu --launcher 'srun --gpus 1' --out gpu.json
-  lockstep bench --script train.py --out mine.json     fingerprint the tensors that it leaves
+  lockstep bench --script train.py --out mine.json
+  lockstep bench --script train.py --trace -- --epochs 1
   lockstep bench --image env.sif --out container.json
   lockstep bench compare laptop.json gpu.json)";
 
@@ -55,7 +59,8 @@ Command bench_command() {
              measuring_options(o->measuring),
              use_options(o->choice),
              group_options(o->choice.groups),
-             {image_option(o->choice)}}),
+             {image_option(o->choice),
+              rest({"ARG", &o->measuring.arguments, "the script's arguments, after `--`"})}}),
         .subcommands = {bench_compare_command()},
         .run = runs(run_bench, o)};
 }

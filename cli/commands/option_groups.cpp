@@ -56,6 +56,8 @@ Options measuring_options(Measuring& measuring) {
             {"--mode", &measuring.mode, "run only this mode", "MODE", {"strict", "native"}},
             {"--script", &measuring.script,
              "fingerprint this program's tensors instead of the suite's", "FILE"},
+            {"--trace", &measuring.trace,
+             "also record the script's operators, to find the first that differs"},
             {"--launcher", &measuring.launcher,
              "start the runner through this command, such as `srun`", "CMD"},
             {"--device",

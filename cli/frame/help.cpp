@@ -41,7 +41,8 @@ std::string usage(const std::string& path, const Command& command) {
     for (const Option& option : command.options) {
         if (option.is_positional()) {
             const std::string word = option.name + (option.is_list() ? "..." : "");
-            text += option.is_required ? " " + word : fmt::format(" [{}]", word);
+            const char* dashes = option.takes_rest && !command.subcommands.empty() ? "-- " : "";
+            text += option.is_required ? " " + word : fmt::format(" [{}{}]", dashes, word);
         }
     }
     if (!command.subcommands.empty()) {

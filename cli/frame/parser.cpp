@@ -62,6 +62,14 @@ std::string instead_of_naming(const CommandLine& line, const std::string& word) 
                : "";
 }
 
+/// What to do with a word that the command does not know, if it was given a script, or "".
+std::string instead_of_script_argument(const CommandLine& line) {
+    const bool has_script = std::ranges::any_of(line.options, [](const Option& option) {
+        return option.name == "--script" && !option.values().empty();
+    });
+    return has_script ? "a script's own arguments go last, after `--`" : "";
+}
+
 Error with_advice(const Error& error, const std::string& advice) {
     return advice.empty() ? error : error.with_hint(advice);
 }
@@ -70,7 +78,8 @@ Error unknown_command(const CommandLine& line, const std::string& word) {
     const Words known = transformed(line.command->subcommands, &Command::name);
     return with_advice(
         mistake(line, fmt::format("`{}` has no command `{}`", line.path, word), word, known),
-        line.command->name.empty() ? instead_of_foreign_command(word) : "");
+        line.command->name.empty() ? instead_of_foreign_command(word)
+                                   : instead_of_script_argument(line));
 }
 
 void check_leftovers(const CommandLine& line, Words leftovers) {
@@ -83,7 +92,9 @@ void check_leftovers(const CommandLine& line, Words leftovers) {
         const Words known = transformed(line.options, &Option::long_name);
         const Error error =
             mistake(line, fmt::format("`{}` has no option `{}`", line.path, word), word, known);
-        throw with_advice(error, instead_of_foreign_option(line, word));
+        throw with_advice(error,
+                          instead_of_foreign_option(line, word) +
+                              (nearest(word, known) ? "" : instead_of_script_argument(line)));
     }
     const Error error =
         mistake(line, fmt::format("`{}` did not expect `{}`", line.path, leftovers[0]));
@@ -133,11 +144,18 @@ struct Parsed {
     Words strangers; ///< a word that names no subcommand, and all after it
 };
 
-Parsed parse_level(const CommandLine& line, const Words& words) {
+Parsed parse_level(const CommandLine& line, Words words) {
     Parsed parsed{.typed = std::vector<Words>(line.options.size())};
     CLI::App app("", line.path);
     app.allow_extras()->require_subcommand(0, 1)->set_help_flag();
-    const bool takes_rest = line.options.back().takes_rest;
+    bool takes_rest = line.options.back().takes_rest;
+    // Beside subcommands, the rest starts only at `--`.
+    if (takes_rest && !line.command->subcommands.empty()) {
+        const auto dashes = std::ranges::find(words, "--");
+        parsed.typed.back().assign(dashes == words.end() ? dashes : dashes + 1, words.end());
+        words.erase(dashes, words.end());
+        takes_rest = false;
+    }
     // In this mode CLI11 leaves every word untouched from the first that it does not know.
     app.prefix_command(takes_rest);
     std::vector<const CLI::Option*> declared;

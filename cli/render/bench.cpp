@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "bench/causes.hpp"
 #include "bench/presentation.hpp"
+#include "bench/script_findings.hpp"
 
 #include <algorithm>
 #include <array>
@@ -23,6 +24,7 @@ std::vector<std::string> row_of(const bench::Report& report, const std::string& 
         const bench::WorkloadResult* result = run.find(name);
         const bool ran = result != nullptr && result->failure.empty();
         row.push_back(ran ? result->sha256.hex().substr(0, 8) : "-");
+        row.back() += ran && result->repeatable == false ? " varies" : "";
         if (timed) {
             row.push_back(ran && result->timing ? bench::format_seconds(result->timing->median)
                                                 : "-");
@@ -127,6 +129,18 @@ void print_report_findings(Console& console, const bench::ModeComparison& mode,
     }
 }
 
+void print_script_finding(Console& console, const bench::ScriptFinding& finding) {
+    console.print("\n" + finding.summary, Console::Style::bold);
+    for (const std::string& cause : finding.causes) {
+        console.print("  " + cause);
+    }
+    for (const std::string_view hint : split(finding.hint, '\n')) {
+        if (!hint.empty()) {
+            console.print(fmt::format("  {}", hint), Console::Style::cyan);
+        }
+    }
+}
+
 void print_comparison(Console& console, const bench::ReportComparison& comparison) {
     print_reports(console, comparison);
     for (const std::string& mismatch : comparison.mismatches) {
@@ -149,9 +163,21 @@ void print_comparison(Console& console, const bench::ReportComparison& compariso
             print_report_findings(console, compared, i);
         }
     }
+    for (const bench::ScriptFinding& finding : script_findings(comparison)) {
+        print_script_finding(console, finding);
+    }
     if (const std::string next = bench::advice(comparison); !next.empty()) {
         console.note(next);
     }
+}
+
+/// Why `--require identical` is not met, though nothing is `different`.
+std::string_view strict_shortfall(const bench::ReportComparison& comparison) {
+    const bench::ModeComparison* strict = find_in(comparison.modes, Mode::strict);
+    if (strict == nullptr) {
+        return "was not run";
+    }
+    return strict->verdict == Verdict::identical ? "differs from run to run" : "is only close";
 }
 
 void write_form(Invocation& invocation, const std::string& file,
@@ -178,6 +204,10 @@ int show_report(Invocation& invocation, const bench::Report& report) {
     Console& console = invocation.console;
     if (!console.json) {
         print_report(console, report, report.suite == "built-in");
+    }
+    for (bench::ScriptFinding finding : script_findings(report)) {
+        finding.causes.insert(finding.causes.begin(), finding.summary);
+        console.warning(join(finding.causes, "\n"), finding.hint);
     }
     std::vector<std::string> faults;
     for (const auto& [mode, run] : report.runs) {
@@ -215,8 +245,7 @@ int show_comparison(Invocation& invocation, const bench::ReportComparison& compa
     const bool passes = comparison.passes(options.require == "identical");
     if (!passes && comparison.passes(false)) {
         console.note(fmt::format("`--require identical` is not met, because strict mode {}",
-                                 comparison.modes.contains(bench::Mode::strict) ? "is only close"
-                                                                                : "was not run"));
+                                 strict_shortfall(comparison)));
     }
     return passes ? exit_done : exit_no;
 }

@@ -49,6 +49,8 @@ bench::BenchOptions bench_options(const BenchRequest& request) {
                                 .only = only_patterns(given.only),
                                 .quick = given.quick,
                                 .script = given.script.value_or(""),
+                                .arguments = given.arguments,
+                                .trace = given.trace,
                                 .label = request.label};
     if (!given.mode.empty()) {
         options.modes = {given.mode == "strict" ? bench::Mode::strict : bench::Mode::native};
@@ -90,6 +92,18 @@ std::vector<std::string> only_patterns(const std::vector<std::string>& lists) {
     return patterns;
 }
 
+void check_script_is_named(const Measuring& measuring) {
+    if (measuring.script.value_or("").empty() &&
+        (measuring.trace || !measuring.arguments.empty())) {
+        throw Error(ErrorCode::usage,
+                    measuring.trace ? "`--trace` needs a script"
+                                    : "the words after `--` are for a script, and none is named",
+                    {},
+                    fmt::format("write `--script train.py {}`",
+                                measuring.trace ? "--trace" : "-- ARGUMENTS"));
+    }
+}
+
 void check_launcher_and_image(const Measuring& measuring, const EnvironmentChoice& choice) {
     if (!measuring.launcher.empty() && !choice.image.empty()) {
         throw Error(ErrorCode::usage, "`--launcher` does not go with `--image`", {},
@@ -98,6 +112,7 @@ void check_launcher_and_image(const Measuring& measuring, const EnvironmentChoic
 }
 
 BenchOutcome bench_environment(const BenchRequest& request, const Session& session) {
+    check_script_is_named(request.measuring);
     const bench::BenchOptions options = bench_options(request);
     const bool writes = request.needs_file || !request.out.empty();
     if (writes) {

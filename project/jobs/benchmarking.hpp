@@ -11,7 +11,9 @@ struct Measuring {
     bool quick = false;
     std::vector<std::string> only; ///< each may be a list with commas
     std::string mode;
-    std::optional<std::string> script; ///< `submit` refuses an empty name
+    std::optional<std::string> script;  ///< `submit` refuses an empty name
+    std::vector<std::string> arguments; ///< the script's
+    bool trace = false;
     std::string launcher;
     std::string device;
     std::string runner;
@@ -19,6 +21,8 @@ struct Measuring {
 
 /// The patterns in `lists`, which are split at commas.
 std::vector<std::string> only_patterns(const std::vector<std::string>& lists);
+/// Throws Error for a trace or arguments without a script.
+void check_script_is_named(const Measuring& measuring);
 /// Throws Error if there are both: a launcher would start the runner outside the image.
 void check_launcher_and_image(const Measuring& measuring, const EnvironmentChoice& choice);
 

@@ -1,0 +1,28 @@
+#include "bench/script/arguments.hpp"
+
+#include "base/io/sha256.hpp"
+#include "base/secrets.hpp"
+
+namespace lockstep::bench {
+
+std::string arguments_digest(const std::vector<std::string>& arguments, const Variables& user) {
+    const Variables secrets = secret_variables(user);
+    Sha256Hasher hasher;
+    std::string_view previous;
+    for (const std::string_view word : arguments) {
+        const std::size_t sign = word.find('=');
+        if (previous.starts_with('-') && is_secret_value(previous, word)) {
+            hasher.update("***");
+        } else if (sign != std::string_view::npos &&
+                   is_secret_value(word.substr(0, sign), word.substr(sign + 1))) {
+            hasher.update(word.substr(0, sign));
+        } else {
+            hasher.update(with_names_for_values(without_secrets(word), secrets));
+        }
+        hasher.update({"", 1});
+        previous = sign == std::string_view::npos ? word : "";
+    }
+    return arguments.empty() ? "" : hasher.finish().hex().substr(0, 16);
+}
+
+} // namespace lockstep::bench
