@@ -185,6 +185,7 @@ std::vector<NumericCause> find_causes(const NamedReport& baseline, const NamedRe
     if (on_cpus && !finder.found_any()) {
         finder.add_facts("cpu-kernels", {{"cpu", ""}});
     }
+    finder.add_facts("arguments", {{"arguments", "arguments with the digest "}});
     finder.add_list("modules");
     finder.add_list("provided");
     return finder.finish();
@@ -206,6 +207,7 @@ std::string factor_title(std::string_view factor) {
                        {"libm", "The system's libm"},
                        {"settings", "Variables"},
                        {"repeat", "Not repeatable"},
+                       {"arguments", "The script's arguments"},
                        {"modules", "Modules"},
                        {"provided", "The site's libraries"}};
     const auto found = titles.find(factor);

@@ -296,8 +296,12 @@ void name_reports(std::vector<NamedReport>& reports) {
 
 bool ReportComparison::passes(bool require_identical) const {
     const auto strict = modes.find(Mode::strict);
+    const auto varies = [](const NamedReport& each) {
+        return each.report.script_varies(Mode::strict);
+    };
     if (require_identical &&
-        (strict == modes.end() || strict->second.verdict != Verdict::identical)) {
+        (strict == modes.end() || strict->second.verdict != Verdict::identical ||
+         std::ranges::any_of(reports, varies))) {
         return false;
     }
     return std::ranges::none_of(
