@@ -1,10 +1,12 @@
 #include "base/interrupt.hpp"
+#include "base/lists.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/option_groups.hpp"
 #include "cli/render/jobs.hpp"
 #include "project/jobs/submitting.hpp"
 
 #include <fmt/format.h>
+#include <utility>
 
 namespace lockstep::cli {
 namespace {
@@ -94,6 +96,9 @@ int revisit_submission(Invocation& invocation, SubmitArguments& options) {
 }
 
 void check_new_submission(SubmitArguments& options) {
+    if (options.bench && options.measuring.script) {
+        options.measuring.arguments = std::exchange(options.command, {});
+    }
     if (options.bench != options.command.empty()) {
         throw Error(ErrorCode::usage,
                     options.bench ? "`--bench` takes no command"
@@ -104,6 +109,7 @@ void check_new_submission(SubmitArguments& options) {
         refuse_given(joined({submit_bench_options(options), verdict_options(options.verdict)}),
                      "goes with `--bench`");
     }
+    check_script_is_named(options.measuring);
     if (options.no_wait) {
         refuse_given(verdict_options(options.verdict), "needs the results: give it to `--collect`");
     }
@@ -142,6 +148,10 @@ int print_job_scripts(Invocation& invocation, const fs::path& folder,
 int submit_new(Invocation& invocation, SubmitArguments& options) {
     check_new_submission(options);
     options.bench_arguments = as_typed(measuring_options(options.measuring));
+    if (!options.measuring.arguments.empty()) {
+        options.bench_arguments.emplace_back("--");
+        append_all(options.bench_arguments, options.measuring.arguments);
+    }
     const SubmissionPlan plan = plan_submission(options, invocation);
     if (invocation.dry_run) {
         return print_job_scripts(invocation, plan.folder, plan.jobs);
