@@ -65,6 +65,8 @@ def main() -> None:
     for name, (code, size, change) in how.get("tensors", {}).items():
         send("workload", name)
         send_tensor("output", code, changed([2 + math.sin(i) for i in range(size)], change), [size])
+    if "trace" in how:
+        send("trace", json.dumps(how["trace"]))
     library = Path(sys.argv[-2]).parents[1] / "lib/libtorch_cpu.so"
     facts = {"host": "node1", "cpu": "Xeon", "device": lines[0][1], "threads": "1"}
     facts |= {"maps": f"0-1 r-xp 0 0:0 1  {library}", "config": CONFIG, **how.get("facts", {})}
