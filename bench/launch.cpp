@@ -8,6 +8,7 @@
 #include "bench/facts.hpp"
 #include "install/tree/activation.hpp"
 #include "install/tree/site_libraries.hpp"
+#include "lockfiles/lock/strict.hpp"
 #include "lockfiles/spec/site.hpp"
 #include "platforms/numerics.hpp"
 #include "platforms/probe/host.hpp"
@@ -54,16 +55,9 @@ std::vector<std::string> libraries_to_load(const fs::path& folder) {
 
 /// Native mode is what the user's program gets without `numerics = "strict"`.
 Variables variables_for(const Subject& subject, Mode mode, Reporter& reporter) {
-    LockedTarget target = subject.target;
-    target.spec.environment.numerics = Numerics::native;
-    VariableChanges changes = activation_changes({target, subject.folder, subject.project_dir},
-                                                 subject.inherited, reporter);
-    if (mode == Mode::strict) {
-        for (const StrictVariable& pin : strict_numerics(target.spec.facts)) {
-            changes[pin.variable] = pin.value;
-        }
-    }
-    return with_changes(subject.inherited, changes);
+    return variables_in_mode({subject.target, subject.folder, subject.project_dir},
+                             mode == Mode::strict ? Numerics::strict : Numerics::native,
+                             subject.inherited, reporter);
 }
 
 /// The modules that the user has loaded count like the target's.
@@ -135,8 +129,8 @@ Error failure_of(const ProcessResult& process, const RunnerReply& reply,
                : failure("the benchmark's runner stopped early", "`-v` shows all that it printed");
 }
 
-void check_pins(const RunnerReply& reply, const TargetFacts& target) {
-    for (const StrictVariable& pin : strict_numerics(target)) {
+void check_pins(const RunnerReply& reply, const LockedTarget& target) {
+    for (const StrictVariable& pin : strict_pins(target)) {
         if (variable(reply.variables, pin.variable) != pin.value.value_or("")) {
             throw Error(
                 ErrorCode::process, "strict mode's settings did not reach the runner",
@@ -144,6 +138,18 @@ void check_pins(const RunnerReply& reply, const TargetFacts& target) {
                              variable(reply.variables, pin.variable), pin.value.value_or(""))},
                 "the launcher must pass environment variables on: leave out options such "
                 "as `--cleanenv` and `--export=NONE`");
+        }
+    }
+}
+
+/// The locked libm's path differs between machines, and is no cause of other results.
+void forget_preloaded_libm(Variables& variables) {
+    const std::string list = variable(variables, "LD_PRELOAD");
+    if (list.ends_with(fs::path(libm_path).filename().string())) {
+        const std::size_t end = list.rfind(':');
+        variables.erase("LD_PRELOAD");
+        if (end != std::string::npos) {
+            variables["LD_PRELOAD"] = list.substr(0, end);
         }
     }
 }
@@ -219,7 +225,8 @@ RunnerReply launch_runner(const Subject& subject, const BenchOptions& options, R
                     fmt::format("torch ran on `{}`, not on `{}`", used, request.device));
     }
     if (mode == Mode::strict) {
-        check_pins(reply, subject.target.spec.facts);
+        check_pins(reply, subject.target);
+        forget_preloaded_libm(reply.variables);
     }
     check_own_torch(reply, subject.folder);
     add_site_facts(reply, subject.target, start.variables);

@@ -66,6 +66,10 @@ void print_changes(Console& console, const Lock& previous, const Lock& lock) {
             console.status(fmt::format("Dropped target `{}`", before.spec.name));
             continue;
         }
+        if (after->libm && after->libm != before.libm) {
+            console.status(fmt::format("Locked the libm of glibc {} in target `{}`",
+                                       after->libm->version.str(), before.spec.name));
+        }
         if (before.packages == after->packages) {
             continue;
         }

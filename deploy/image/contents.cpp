@@ -7,6 +7,7 @@
 #include "install/build/shipping.hpp"
 #include "install/build/source_tree.hpp"
 #include "install/environment/generation.hpp"
+#include "install/environment/startup_hook.hpp"
 #include "install/store/member_path.hpp"
 #include "install/store/store.hpp"
 #include "install/tree/bytecode.hpp"
@@ -161,6 +162,9 @@ ImageContents::ImageContents(const TreeRequest& request, const PackageSupply& su
     add_own_file(directory_index_name, encode_directory_index(inventory, folders), false);
     for (auto& [name, text] : generation_files(request, plan_.find("bin/python") != nullptr)) {
         add_own_file(std::move(name), std::move(text), false);
+    }
+    for (auto& [path, text] : image_hook_files(request)) {
+        add_own_file(std::move(path), std::move(text), false);
     }
 }
 

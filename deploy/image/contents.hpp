@@ -25,7 +25,7 @@ public:
     /// The files and symlinks that `verify` counts.
     std::uint64_t file_count() const { return file_count_; }
 
-    /// Adds a file of lockstep's own, whose name starts with `.lockstep-`, at the tree's top.
+    /// Adds a file of lockstep's own, which `verify` passes over.
     void add_own_file(std::string name, std::string text, bool executable);
 
     /// Sorted by path.

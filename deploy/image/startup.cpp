@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "install/environment/shell_code.hpp"
 #include "install/store/member_path.hpp"
+#include "lockfiles/lock/strict.hpp"
 #include "lockfiles/spec/variable_template.hpp"
 #include "platforms/numerics.hpp"
 
@@ -114,8 +115,8 @@ ImageStartup::ImageStartup(const LockedTarget& target, const FilePlan& plan)
                             appending_code(entry.parts, entry.name, prefix_), entry.name);
         }
     }
-    if (target.spec.environment.numerics == Numerics::strict) {
-        for (const StrictVariable& pin : strict_numerics(target.spec.facts)) {
+    if (is_strict(target.spec)) {
+        for (const StrictVariable& pin : strict_pins(target)) {
             pins_[pin.variable] = pin.value;
         }
     }

@@ -102,7 +102,7 @@ public:
         for (const std::string& channel : spec.sources.channels) {
             add_channel(without_credentials(channel));
         }
-        for (const LockedPackage* package : with_build_packages(target_.target.packages)) {
+        for (const LockedPackage* package : all_locked(target_.target)) {
             if (const LockedFile* file = package->file()) {
                 add_file(*package, *file);
             } else {

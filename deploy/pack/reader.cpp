@@ -96,7 +96,7 @@ PackLayout Pack::read_layout() const {
 
 void Pack::require_complete(const Lock& lock) const {
     for (const LockedTarget& target : lock.targets) {
-        for (const LockedPackage* package : with_build_packages(target.packages)) {
+        for (const LockedPackage* package : all_locked(target)) {
             const LockedFile* file = package->file();
             const bool is_held =
                 file != nullptr

@@ -43,12 +43,12 @@ public:
     RecipeInputs collect(const std::string& tarball) {
         inputs_.paths = {"lockstep.lock", tarball};
         std::set<std::string> used;
-        for (const LockedPackage* package : with_build_packages(target_.packages)) {
+        for (const LockedPackage* package : all_locked(target_)) {
             if (const LockedFile* file = package->file()) {
                 wanted_names_.insert(file->name);
             }
         }
-        for (const LockedPackage* package : with_build_packages(target_.packages)) {
+        for (const LockedPackage* package : all_locked(target_)) {
             used.insert(package->source);
             if (package->url && package->folder() == nullptr) {
                 add_source(*package->url);

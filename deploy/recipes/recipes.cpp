@@ -9,6 +9,7 @@
 #include "deploy/image/startup.hpp"
 #include "deploy/recipes/inputs.hpp"
 #include "install/tree/activation.hpp"
+#include "lockfiles/lock/strict.hpp"
 #include "platforms/numerics.hpp"
 
 #include <algorithm>
@@ -147,8 +148,8 @@ constexpr std::string_view apptainer_activation = R"sh(
 
 std::string emptied_variables(const LockedTarget& target) {
     VariableChanges changes = basic_changes({target, default_image_prefix(target.spec), {}}, {});
-    if (target.spec.environment.numerics == Numerics::strict) {
-        for (const StrictVariable& pin : strict_numerics(target.spec.facts)) {
+    if (is_strict(target.spec)) {
+        for (const StrictVariable& pin : strict_pins(target)) {
             changes[pin.variable] = pin.value;
         }
     }

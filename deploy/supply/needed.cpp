@@ -15,7 +15,7 @@ NeededPackages needed_packages(const std::vector<SuppliedTarget>& targets) {
     std::map<Sha256, NeededPackage> files;
     std::map<std::string, NeededPackage> folders;
     for (const SuppliedTarget& owner : targets) {
-        for (const LockedPackage* package : with_build_packages(owner.target.packages)) {
+        for (const LockedPackage* package : all_locked(owner.target)) {
             if (const LockedFile* file = package->file()) {
                 files.try_emplace(file->hash(), NeededPackage{package, &owner});
             } else {

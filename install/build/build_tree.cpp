@@ -49,6 +49,15 @@ PackageNeeds needs_of(const LockedTarget& target, const std::vector<LockedPackag
     return needs;
 }
 
+PackageNeeds section_needs(const LockedTarget& project, const LockedTarget& section,
+                           const PackageSupply& supply, Building building) {
+    PackageNeeds needs = needs_of(project, section.packages, supply, building);
+    if (section.libm) {
+        needs.files.push_back(&*section.libm);
+    }
+    return needs;
+}
+
 std::string recorded_url(const LockedTarget& target, const LockedPackage& package,
                          PackageSources& sources) {
     if (has_checkout(target, package)) {
@@ -62,21 +71,21 @@ std::string recorded_url(const LockedTarget& target, const LockedPackage& packag
                                                          : "";
 }
 
-/// The section's packages, out of the `stored` files and the recipes' wheels.
+/// The section's packages and then its libm, out of the `stored` files and the recipes' wheels.
 std::vector<StoredPackage> section_packages(const LockedTarget& target,
                                             const std::vector<StoredPackage>& stored,
                                             const std::vector<BuildRecipe>& recipes,
                                             const PackageSupply& supply, Building building) {
-    std::map<Sha256, const StoredPackage*> by_hash;
+    std::map<std::string, const StoredPackage*> by_entry;
     for (const StoredPackage& file : stored) {
-        by_hash[file.locked->file()->hash()] = &file;
+        by_entry[entry_name(*file.locked)] = &file;
     }
     std::vector<StoredPackage> packages;
     auto next_recipe = recipes.begin();
     for (const LockedPackage& package : target.packages) {
         StoredPackage found;
         if (!package.is_source()) {
-            found = *by_hash.at(package.file()->hash());
+            found = *by_entry.at(entry_name(package));
         } else if (const BuildRecipe& recipe = *next_recipe++;
                    building == Building::intended || is_built(recipe, supply.cache)) {
             found = store_built_package(recipe, supply);
@@ -87,6 +96,9 @@ std::vector<StoredPackage> section_packages(const LockedTarget& target,
             packages.push_back(std::move(found));
         }
     }
+    if (target.libm && by_entry.at(entry_name(*target.libm))->contents) {
+        packages.push_back(*by_entry.at(entry_name(*target.libm)));
+    }
     return packages;
 }
 
@@ -94,7 +106,7 @@ std::vector<StoredPackage> section_packages(const LockedTarget& target,
 /// is thus the very build that the project has.
 SuppliedPackages supply_section(const LockedTarget& project, const LockedTarget& section,
                                 const PackageSupply& supply) {
-    const auto [recipes, files] = needs_of(project, section.packages, supply, Building::intended);
+    const auto [recipes, files] = section_needs(project, section, supply, Building::intended);
     SuppliedPackages result = store_packages(files, section.spec.name, supply);
     result.packages =
         section_packages(section, result.packages, recipes, supply, Building::intended);
@@ -178,14 +190,14 @@ SuppliedPackages supply_packages(const LockedTarget& target, const PackageSupply
 
 std::vector<StoredPackage> packages_at_hand(const LockedTarget& target,
                                             const PackageSupply& supply) {
-    const auto [recipes, files] = needs_of(target, target.packages, supply, Building::not_intended);
+    const auto [recipes, files] = section_needs(target, target, supply, Building::not_intended);
     std::vector<StoredPackage> stored = load_packages(supply.cache, files);
     peek_at_shared_entries(supply.cache, stored);
     return section_packages(target, stored, recipes, supply, Building::not_intended);
 }
 
 std::vector<LockedPackage> files_to_fetch(const LockedTarget& target, const PackageSupply& supply) {
-    const PackageNeeds needs = needs_of(target, target.packages, supply, Building::not_intended);
+    const PackageNeeds needs = section_needs(target, target, supply, Building::not_intended);
     return transformed(uncached_files(supply.cache, needs.files),
                        [](const LockedPackage* package) { return *package; });
 }

@@ -12,6 +12,7 @@
 #include "install/plan/choices.hpp"
 #include "install/tree/activation.hpp"
 #include "install/tree/system_python.hpp"
+#include "lockfiles/lock/strict.hpp"
 #include "lockfiles/spec/site.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
@@ -232,7 +233,7 @@ LockedTarget BuildRecipe::environment() const {
     }
     std::ranges::stable_sort(section.packages, {},
                              [](const auto& each) { return each.name.str(); });
-    section.spec.environment.numerics = Numerics::native;
+    clear_strict_settings(section.spec.environment);
     section.spec.environment.variables.clear();
     section.spec.facts.ipu.clear();
     section.spec.site = {};

@@ -33,7 +33,7 @@ Footprint footprint_of_plan(const FilePlan& plan) {
 } // namespace
 
 Footprint footprint_of(const TreeRequest& request, const PackageSupply& supply) {
-    const std::size_t total = request.target.packages.size();
+    const std::size_t total = request.target.packages.size() + (request.target.libm ? 1 : 0);
     std::vector<StoredPackage> packages = packages_at_hand(request.target, supply);
     const std::size_t uncounted = total - packages.size();
     if (packages.empty() && total > 0) {

@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "install/plan/layout.hpp"
 #include "install/tree/bytecode.hpp"
+#include "lockfiles/lock/strict.hpp"
 #include "lockfiles/spec/variable_template.hpp"
 #include "packages/pypi/version.hpp"
 #include "platforms/numerics.hpp"
@@ -23,6 +24,7 @@ std::string_view hook_choice();
 std::string_view hook_manifest();
 std::string_view hook_pip_guard();
 std::string_view hook_sources();
+std::string_view hook_strict();
 std::string_view hook_variables();
 } // namespace embedded
 
@@ -74,6 +76,26 @@ const char* cpu_signs(Platform platform) {
                                                  : "[]";
 }
 
+/// The members of the settings that hook/strict.py reads, each followed by a comma.
+std::string strict_settings(const LockedTarget& target) {
+    std::string settings = target.spec.environment.deterministic ? "" : "'deterministic': False, ";
+    if (is_strict(target.spec)) {
+        settings +=
+            fmt::format("'libm': {}, 'cpu_signs': {}, 'pins': {{", target.libm ? "True" : "False",
+                        cpu_signs(target.spec.facts.platform));
+        for (const StrictVariable& pin : strict_pins(target)) {
+            settings += fmt::format("'{}': {}, ", pin.variable, python_optional(pin.value));
+        }
+        settings += "}, ";
+    }
+    return settings;
+}
+
+bool can_run_hook(const TreeRequest& request) {
+    return !site_packages_of(request.target, request.options).empty() && request.target.python &&
+           *request.target.python >= pypi::Version::parse("3.6");
+}
+
 std::string python_settings(const TreeRequest& request) {
     const TargetSpec& spec = request.target.spec;
     std::string settings = fmt::format(
@@ -82,14 +104,7 @@ std::string python_settings(const TreeRequest& request) {
         settings += fmt::format(", 'variables': [{}], 'stamp': '{}'", variables,
                                 stamp_of(variables, request.link));
     }
-    if (spec.environment.numerics == Numerics::strict) {
-        settings += fmt::format(", 'cpu_signs': {}, 'pins': {{", cpu_signs(spec.facts.platform));
-        for (const StrictVariable& pin : strict_numerics(spec.facts)) {
-            settings += fmt::format("'{}': {}, ", pin.variable, python_optional(pin.value));
-        }
-        settings += '}';
-    }
-    return '{' + settings + '}';
+    return '{' + strict_settings(request.target) + settings + '}';
 }
 
 std::array<std::pair<const char*, std::string_view>, hook_module_count> hook_modules() {
@@ -100,6 +115,7 @@ std::array<std::pair<const char*, std::string_view>, hook_module_count> hook_mod
         {"manifest", embedded::hook_manifest()},
         {"pip_guard", embedded::hook_pip_guard()},
         {"sources", embedded::hook_sources()},
+        {"strict", embedded::hook_strict()},
         {"variables", embedded::hook_variables()},
     }};
 }
@@ -118,8 +134,7 @@ exec "${0%/*/*}/bin/python" -m pip "$@"
 /// The .pth file comes last, so that it never starts a hook that is incomplete.
 std::vector<HookFile> hook_files(const std::string& generation, const TreeRequest& request) {
     const std::string site = site_packages_of(request.target, request.options);
-    if (site.empty() || !request.target.python ||
-        *request.target.python < pypi::Version::parse("3.6")) {
+    if (!can_run_hook(request)) {
         return {};
     }
     std::vector<HookFile> files;
@@ -204,6 +219,21 @@ Sha256 startup_hook_digest() {
         hasher.update(text);
     }
     return hasher.finish();
+}
+
+std::vector<std::pair<std::string, std::string>> image_hook_files(const TreeRequest& request) {
+    if (!is_strict(request.target.spec) || !can_run_hook(request)) {
+        return {};
+    }
+    const std::string site = site_packages_of(request.target, request.options);
+    std::vector<std::pair<std::string, std::string>> files{
+        {fmt::format("{}/{}", site, hook_starter_name),
+         fmt::format("import {0}.strict; {0}.strict.start({1}, {1}, {{{2}}})\n", hook_package_name,
+                     python_text(request.prefix.string()), strict_settings(request.target))}};
+    for (const auto& [name, text] : hook_modules()) {
+        files.emplace_back(fmt::format("{}/{}/{}.py", site, hook_package_name, name), text);
+    }
+    return files;
 }
 
 fs::path shared_sources_file(const Prefix& prefix, const std::string& generation) {

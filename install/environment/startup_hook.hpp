@@ -19,6 +19,9 @@ void write_startup_files(const Prefix& prefix, const std::string& generation,
 bool has_startup_files(const Prefix& prefix, const std::string& generation,
                        const TreeRequest& request);
 
+/// Paths and texts. An image has no generations, so its hook only keeps strict numerics.
+std::vector<std::pair<std::string, std::string>> image_hook_files(const TreeRequest& request);
+
 /// Of the hook's code. Its bytecode lies under this hash in the store.
 Sha256 startup_hook_digest();
 

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/os/workers.hpp"
+#include "install/plan/libm.hpp"
 #include "install/plan/parts.hpp"
 #include "install/plan/rewrite.hpp"
 #include "install/store/folder.hpp"
@@ -49,6 +50,7 @@ std::string owner_in_words(const FilePlan& plan, const PlannedFile& file) {
 
 FilePlan plan_files(const TreeRequest& request, std::vector<StoredPackage> packages) {
     FilePlan plan{.layout = TreeLayout::of(request, packages)};
+    std::vector<PlannedFile> libm = take_libm(packages);
     plan.packages = in_dependency_order(std::move(packages));
     const Precedence precedence(request);
     std::vector<std::vector<PlannedFile>> parts(plan.packages.size());
@@ -59,6 +61,7 @@ FilePlan plan_files(const TreeRequest& request, std::vector<StoredPackage> packa
     }
     add_records(plan, parts);
     parts.push_back(environment_files(plan, request));
+    parts.push_back(std::move(libm));
 
     std::size_t count = 0;
     for (const std::vector<PlannedFile>& part : parts) {

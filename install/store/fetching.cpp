@@ -169,7 +169,7 @@ private:
     }
 
     SharedContents make_locked(const LockedPackage& package, const Make& make) {
-        const std::string name = package.file()->hash().hex();
+        const std::string name = entry_name(package);
         const EntryLock lock(store_, name, supply_.reporter);
         if (SharedContents made_meanwhile = store_.load(name)) {
             supply_.reporter.advance(package.file()->size);
@@ -198,7 +198,7 @@ private:
 
     SharedContents take_entry(const LockedPackage& package, const Cache& shared,
                               const EntryLock& lock) const {
-        if (!path_exists(Store(shared).entry(package.file()->hash().hex()))) {
+        if (!path_exists(Store(shared).entry(entry_name(package)))) {
             return nullptr;
         }
         Staging staging(lock.scratch());
@@ -281,8 +281,9 @@ private:
             if (package.is_source()) {
                 return unpack_source(job);
             }
-            return package.is_conda() ? unpack_conda(job, package.file()->name)
-                                      : unpack_wheel(job, package.name, package.version.str());
+            return package.is_conda()
+                       ? unpack_conda(job, package.file()->name, package.conda()->only_member)
+                       : unpack_wheel(job, package.name, package.version.str());
         } catch (const Error& error) {
             const Error wider =
                 error.within(fmt::format("cannot unpack `{}`", package.file()->name));
@@ -298,7 +299,7 @@ private:
     SharedContents commit(const LockedPackage& package, Staging& staging,
                           PackageContents contents) const {
         contents.archive = package.file()->name;
-        return staging.commit(std::move(contents), store_.entry(package.file()->hash().hex()));
+        return staging.commit(std::move(contents), store_.entry(entry_name(package)));
     }
 
     const Store& store_;
@@ -379,9 +380,9 @@ void take_from_shared_caches(std::vector<StoredPackage*>& missing, const Package
     std::vector<StoredPackage*> offered = missing;
     std::erase_if(offered, [&caches](const StoredPackage* package) {
         const Sha256& hash = package->locked->file()->hash();
-        return std::ranges::none_of(caches, [&hash](const Cache& shared) {
+        return std::ranges::none_of(caches, [&](const Cache& shared) {
             return path_exists(shared.kept_file(hash)) ||
-                   path_exists(Store(shared).entry(hash.hex()));
+                   path_exists(Store(shared).entry(entry_name(*package->locked)));
         });
     });
     if (offered.empty()) {

@@ -32,8 +32,8 @@ void require_plain_listing(const PackageContents& contents) {
     }
 }
 
-PackageContents read_shared_listing(const Store& store, const LockedFile& archive) {
-    const fs::path path = store.listing(archive.hash().hex());
+PackageContents read_shared_listing(const Store& store, const LockedPackage& package) {
+    const fs::path path = store.listing(entry_name(package));
     std::string bytes;
     read_shared_file(path, std::min(readable_size(path).value_or(0), max_listing_size),
                      "its listing", [&bytes](std::string_view piece) { bytes += piece; });
@@ -44,16 +44,16 @@ PackageContents read_shared_listing(const Store& store, const LockedFile& archiv
     } catch (const Error&) {
         throw UnusableCopy("its listing is damaged");
     }
-    if (contents.archive != archive.name) {
+    if (contents.archive != package.file()->name) {
         throw UnusableCopy(fmt::format("its listing is that of `{}`", contents.archive));
     }
     return contents;
 }
 
 /// Null unless every listed file is there with its size.
-SharedContents whole_shared_entry(const Store& store, const LockedFile& archive) try {
-    auto contents = std::make_shared<PackageContents>(read_shared_listing(store, archive));
-    const fs::path folder = store.files(archive.hash().hex());
+SharedContents whole_shared_entry(const Store& store, const LockedPackage& package) try {
+    auto contents = std::make_shared<PackageContents>(read_shared_listing(store, package));
+    const fs::path folder = store.files(entry_name(package));
     const bool is_whole = std::ranges::all_of(contents->files, [&](const StoredFile& file) {
         return file.kind != StoredFile::Kind::file ||
                readable_size(folder / file.path) == file.size;
@@ -68,8 +68,8 @@ SharedContents whole_shared_entry(const Store& store, const LockedFile& archive)
 PackageContents copy_shared_entry(const Cache& shared, const LockedPackage& package,
                                   Staging& staging) try {
     const Store store(shared);
-    PackageContents contents = read_shared_listing(store, *package.file());
-    const fs::path folder = store.files(package.file()->hash().hex());
+    PackageContents contents = read_shared_listing(store, package);
+    const fs::path folder = store.files(entry_name(package));
     const std::vector<StoredFile> listed = std::exchange(contents.files, {});
     const auto copy = [&](std::size_t i) {
         const StoredFile& file = listed[i];
@@ -109,7 +109,7 @@ void peek_at_shared_entries(const Cache& cache, std::vector<StoredPackage>& pack
         parallel_for(packages.size(), [&](std::size_t i) {
             StoredPackage& package = packages[i];
             if (!package.contents) {
-                package.contents = whole_shared_entry(store, *package.locked->file());
+                package.contents = whole_shared_entry(store, *package.locked);
                 package.folder = store.files(package.entry());
             }
         });
@@ -120,7 +120,7 @@ bool is_in_shared_cache(const Cache& cache, const LockedPackage& package) {
     const LockedFile& archive = *package.file();
     return std::ranges::any_of(cache.shared(), [&](const Cache& shared) {
         return has_shared_archive(shared, {archive.hash(), archive.size}) ||
-               whole_shared_entry(Store(shared), archive) != nullptr;
+               whole_shared_entry(Store(shared), package) != nullptr;
     });
 }
 

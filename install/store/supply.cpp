@@ -8,23 +8,29 @@
 
 namespace lockstep {
 
+std::string entry_name(const LockedPackage& package) {
+    const std::string member = package.is_conda() ? package.conda()->only_member : "";
+    return package.file()->hash().hex() +
+           (member.empty() ? "" : "-member-" + Sha256::of(member).hex().substr(0, 12));
+}
+
 std::vector<const LockedPackage*> distinct_files(std::vector<const LockedPackage*> packages) {
-    std::set<Sha256> seen;
+    std::set<std::string> seen;
     std::erase_if(packages, [&seen](const LockedPackage* package) {
-        return package->file() == nullptr || !seen.insert(package->file()->hash()).second;
+        return package->file() == nullptr || !seen.insert(entry_name(*package)).second;
     });
     return packages;
 }
 
 std::vector<const LockedPackage*> locked_files(const LockedTarget& target) {
-    return distinct_files(with_build_packages(target.packages));
+    return distinct_files(all_locked(target));
 }
 
 std::vector<StoredPackage> load_packages(const Cache& cache,
                                          const std::vector<const LockedPackage*>& files) {
     const Store store(cache);
-    const auto names = transformed(
-        files, [](const LockedPackage* package) { return package->file()->hash().hex(); });
+    const auto names =
+        transformed(files, [](const LockedPackage* package) { return entry_name(*package); });
     const std::vector<SharedContents> loaded = store.load(names);
     std::vector<StoredPackage> packages(files.size());
     for (std::size_t i = 0; i < files.size(); ++i) {
@@ -51,6 +57,9 @@ std::vector<const LockedPackage*> uncached_packages(const Cache& cache,
         if (package.file() != nullptr) {
             files.push_back(&package);
         }
+    }
+    if (target.libm) {
+        files.push_back(&*target.libm);
     }
     return uncached_files(cache, files);
 }

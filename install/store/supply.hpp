@@ -47,6 +47,9 @@ struct SuppliedPackages {
     std::uint64_t downloaded_bytes = 0;
 };
 
+/// The name in the store of what is unpacked from a package's file.
+std::string entry_name(const LockedPackage& package);
+
 /// Those of the packages that have a file, each file once.
 std::vector<const LockedPackage*> distinct_files(std::vector<const LockedPackage*> packages);
 /// Every file that a section pins, each once: its packages, their sources, and the packages of all

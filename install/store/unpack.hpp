@@ -35,7 +35,9 @@ struct UnpackJob {
 /// `project` and `version` are those of the wheel's file name, which its metadata must repeat.
 PackageContents unpack_wheel(const UnpackJob& job, const std::string& project,
                              const std::string& version);
-PackageContents unpack_conda(const UnpackJob& job, std::string_view file_name);
+/// Unless `only_member` is empty, no other file is taken.
+PackageContents unpack_conda(const UnpackJob& job, std::string_view file_name,
+                             std::string_view only_member = {});
 /// Reads a zip or a tar archive. Unlike a package's, a source's symlinks that stay inside it are
 /// made in the store, so that it can be read there.
 PackageContents unpack_source(const UnpackJob& job);

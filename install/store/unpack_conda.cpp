@@ -17,8 +17,8 @@ constexpr std::int64_t latest_time = 0x7fffffff;
 /// Stages the members of a package's tar archives. `info` is read, and never stored.
 class TarUnpacker {
 public:
-    explicit TarUnpacker(const UnpackJob& job)
-        : staging_(job.staging), limits_(job.archive.size()) {}
+    TarUnpacker(const UnpackJob& job, std::string_view only_member)
+        : staging_(job.staging), limits_(job.archive.size()), only_member_(only_member) {}
 
     void unpack(const ByteSource& source, std::uint64_t offset, std::uint64_t size) {
         TarReader reader(source, offset, size);
@@ -30,7 +30,7 @@ public:
             }
             if (path.starts_with(info_folder)) {
                 read_info(reader, *entry, path);
-            } else {
+            } else if (only_member_.empty() || path == only_member_) {
                 stage(reader, *entry, std::move(path));
             }
         }
@@ -91,6 +91,7 @@ private:
 
     Staging& staging_;
     UnpackLimits limits_;
+    std::string_view only_member_;
     CondaInfo::Files info_;
 };
 
@@ -157,8 +158,9 @@ void apply_info(const CondaInfo& info, Staging& staging) {
 
 } // namespace
 
-PackageContents unpack_conda(const UnpackJob& job, std::string_view file_name) {
-    TarUnpacker unpacker(job);
+PackageContents unpack_conda(const UnpackJob& job, std::string_view file_name,
+                             std::string_view only_member) {
+    TarUnpacker unpacker(job, only_member);
     if (file_name.ends_with(".conda")) {
         unpack_zip(job, unpacker);
     } else if (const std::uint64_t size = job.archive.size(); job.streaming_zip != nullptr) {
@@ -167,6 +169,9 @@ PackageContents unpack_conda(const UnpackJob& job, std::string_view file_name) {
         unpacker.unpack(job.archive, 0, size);
     }
     CondaInfo info = CondaInfo::parse(unpacker.info());
+    if (!only_member.empty()) {
+        std::erase_if(info.paths, [&](const auto& listed) { return listed.first != only_member; });
+    }
     apply_info(info, job.staging);
     job.staging.remove_stale_bytecode();
     return std::move(info.contents);

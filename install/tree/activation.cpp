@@ -4,11 +4,13 @@
 #include "base/io/listing.hpp"
 #include "base/json.hpp"
 #include "base/lists.hpp"
+#include "base/os/workers.hpp"
 #include "base/text.hpp"
 #include "install/plan/layout.hpp"
 #include "install/tree/library_path.hpp"
 #include "install/tree/poplar.hpp"
 #include "install/tree/site_libraries.hpp"
+#include "lockfiles/lock/strict.hpp"
 #include "lockfiles/spec/variable_template.hpp"
 #include "platforms/numerics.hpp"
 #include "platforms/probe/host.hpp"
@@ -21,6 +23,8 @@ namespace lockstep {
 namespace {
 
 constexpr const char* active_variable = "LOCKSTEP_ENVIRONMENT";
+/// Tells hook/strict.py which numerics to keep, in place of the target's.
+constexpr const char* mode_variable = "LOCKSTEP_NUMERICS";
 
 /// Each would make Python load code from outside the environment.
 constexpr std::array shielded{"PYTHONPATH", "PYTHONHOME", "PYTHONPLATLIBDIR", "PYTHONEXECUTABLE"};
@@ -112,14 +116,41 @@ void add_script_effects(const std::vector<fs::path>& scripts, const Variables& i
     }
 }
 
+void tell_of_few_cores(unsigned threads, Reporter& reporter) {
+    if (threads > 1 && usable_cores() < threads) {
+        reporter.note(fmt::format("`threads = {}`, but only {} can be used here; the results are "
+                                  "the same, and may take much longer",
+                                  threads, count_of(usable_cores(), "core")));
+    }
+}
+
+/// As `_preloading` in hook/strict.py.
+void preload_libm(const fs::path& folder, Variables& variables) {
+    const auto append = [&variables](const char* name, const std::string& entry) {
+        std::string& list = variables[name];
+        list += (list.empty() ? "" : ":") + entry;
+    };
+    const fs::path libm = folder / libm_path;
+    // LD_PRELOAD is split at spaces too.
+    const bool has_space = libm.string().find(' ') != std::string::npos;
+    append("LD_PRELOAD", has_space ? libm.filename() : libm);
+    if (has_space) {
+        append("LD_LIBRARY_PATH", libm.parent_path());
+    }
+}
+
 /// All but what the site gives.
 VariableChanges own_changes(const ActivationRequest& request, const Variables& inherited,
                             Reporter& reporter) {
     const TargetSpec& spec = request.target.spec;
-    if (spec.environment.numerics == Numerics::strict) {
+    if (is_strict(spec)) {
         check_strict_numerics(HostProbe(inherited).basic_facts());
+        tell_of_few_cores(spec.environment.threads, reporter);
     }
     VariableChanges changes = basic_changes(request, inherited);
+    if (inherited.contains(mode_variable)) {
+        changes[mode_variable] = std::nullopt;
+    }
     if (const fs::path scripts = request.folder / pip_scripts_folder; leads_to_folder(scripts)) {
         const std::string path = changes["PATH"].value_or("");
         const std::size_t end = path.find(':');
@@ -145,8 +176,8 @@ VariableChanges own_changes(const ActivationRequest& request, const Variables& i
     for (const VariableTemplate& entry : variable_templates(spec)) {
         changes[entry.name] = evaluate(entry, with_changes(inherited, changes), request.folder);
     }
-    if (spec.environment.numerics == Numerics::strict) {
-        for (const StrictVariable& pin : strict_numerics(spec.facts)) {
+    if (is_strict(spec)) {
+        for (const StrictVariable& pin : strict_pins(request.target)) {
             changes[pin.variable] = pin.value;
         }
     }
@@ -205,6 +236,35 @@ VariableChanges activation_changes(const ActivationRequest& request, const Varia
         }
     }
     return changes;
+}
+
+Variables variables_in_mode(const ActivationRequest& request, Numerics mode, Variables inherited,
+                            Reporter& reporter) {
+    LockedTarget native = request.target;
+    native.spec.environment.numerics = Numerics::native;
+    const std::vector<StrictVariable> pins = strict_pins(native);
+    if (is_strict(request.target.spec) && inherited.contains(active_variable)) {
+        // An activated shell has the pins already.
+        for (const StrictVariable& pin : pins) {
+            if (variable(inherited, pin.variable) == pin.value) {
+                inherited.erase(pin.variable);
+            }
+        }
+    }
+    VariableChanges changes =
+        activation_changes({native, request.folder, request.project_dir}, inherited, reporter);
+    changes[mode_variable] = mode == Numerics::strict ? "strict" : "native";
+    if (mode == Numerics::native) {
+        return with_changes(std::move(inherited), changes);
+    }
+    for (const StrictVariable& pin : pins) {
+        changes[pin.variable] = pin.value;
+    }
+    Variables variables = with_changes(std::move(inherited), changes);
+    if (native.libm) {
+        preload_libm(request.folder, variables);
+    }
+    return variables;
 }
 
 Variables without_active_environment(Variables variables) {

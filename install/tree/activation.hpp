@@ -20,6 +20,12 @@ struct ActivationRequest {
 VariableChanges activation_changes(const ActivationRequest& request, const Variables& inherited,
                                    Reporter& reporter);
 
+/// All the variables of a program that is to run with this `mode`, whatever the target's own
+/// `numerics`. The start-up hook then leaves the pins to the caller, and has no need to start
+/// Python again, which would leave an emulator.
+Variables variables_in_mode(const ActivationRequest& request, Numerics mode, Variables inherited,
+                            Reporter& reporter);
+
 /// The first step of activation_changes, which reads no file: PATH, and the variables that name the
 /// environment and shield its Python.
 VariableChanges basic_changes(const ActivationRequest& request, const Variables& inherited);

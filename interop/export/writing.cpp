@@ -108,7 +108,7 @@ void ExportWarnings::activation(bool holds_variables) {
         }
     }
     if (spec.environment.numerics == Numerics::strict) {
-        lost.emplace_back("the variables of `numerics = \"strict\"`");
+        lost.emplace_back("what `numerics = \"strict\"` sets and loads");
     }
     if (!lost.empty()) {
         add(fmt::format("{} cannot hold {}", format_, list_in_words(lost, "or")),

@@ -282,6 +282,14 @@ std::optional<LockedTarget> parse_lock_section(std::string_view bytes, const std
     return std::nullopt;
 }
 
+std::vector<const LockedPackage*> all_locked(const LockedTarget& target) {
+    std::vector<const LockedPackage*> all = with_build_packages(target.packages);
+    if (target.libm) {
+        all.push_back(&*target.libm);
+    }
+    return all;
+}
+
 bool is_editable(const LockedTarget& target, const LockedPackage& package) {
     return (package.folder() != nullptr || package.git() != nullptr) &&
            target.spec.build_of(package.name).editable;

@@ -36,6 +36,8 @@ struct LockedTarget {
     std::string torch_backend;
     std::string torch_backend_reason;
     std::vector<LockedPackage> packages; ///< sorted by name, then kind
+    /// The math library of strict numerics; see strict.hpp. It takes no part in a solve.
+    std::optional<LockedPackage> libm{};
 };
 
 struct Lock {
@@ -56,6 +58,10 @@ Lock parse_lock(std::string_view bytes, const std::string& file);
 /// Like parse_lock, but reads only one section, and gives nothing if the lock has no such target.
 std::optional<LockedTarget> parse_lock_section(std::string_view bytes, const std::string& file,
                                                std::string_view target);
+
+/// All that installing a section may take: its packages, their build environments and its libm. A
+/// package may be repeated.
+std::vector<const LockedPackage*> all_locked(const LockedTarget& target);
 
 /// Whether the package is a folder or a git source with `editable = true`.
 bool is_editable(const LockedTarget& target, const LockedPackage& package);

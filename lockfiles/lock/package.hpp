@@ -110,6 +110,7 @@ struct LockedConda {
     std::vector<std::string> also_provides; ///< further projects, normalised
     /// Whether it meets a wheel requirement, so that an install must find that project in it.
     bool stands_in = false;
+    std::string only_member{}; ///< the one file that is taken from the archive; empty for all
     bool operator==(const LockedConda&) const = default;
 };
 

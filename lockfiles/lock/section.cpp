@@ -198,6 +198,7 @@ const Fields<LockedPackage>& package_fields() {
         file(count("size", &LockedFile::size)),
         file(maybe("upload-time", &LockedFile::upload_time, Timestamp::parse, &Timestamp::str)),
         file(field("yanked", &LockedFile::yanked, text_of(verbatim), write_yanked)),
+        conda(text("member", &LockedConda::only_member, inner_path)),
         conda(choice("noarch", &LockedConda::noarch, {"none", "generic", "python"})),
         conda(
             text("python-site-packages-path", &LockedConda::python_site_packages_path, inner_path)),
@@ -368,6 +369,9 @@ TomlValue write_section(const LockedTarget& target) {
     if (TomlValue solution = solution_fields().write(target); !solution.items.empty()) {
         section.add("solution", std::move(solution));
     }
+    if (target.libm) {
+        section.add("libm", package_fields().write(*target.libm));
+    }
     if (!target.packages.empty()) {
         section.add("package", write_packages(target.packages));
     }
@@ -377,10 +381,17 @@ TomlValue write_section(const LockedTarget& target) {
 LockedTarget read_section(const TomlValue& section) {
     LockedTarget target;
     target.spec.name = section.key;
-    settings().read(target.spec, section, {"solution", "package", std::string(section_end)});
+    settings().read(target.spec, section,
+                    {"solution", "libm", "package", std::string(section_end)});
     fold_groups(target.spec);
     if (const TomlValue* solution = section.find("solution")) {
         solution_fields().read(target, *solution);
+    }
+    if (const TomlValue* libm = section.find("libm")) {
+        read_package(*libm, target.libm.emplace());
+        if (!target.libm->is_conda() || target.libm->conda()->only_member.empty()) {
+            throw libm->error("the libm is not a `member` of a conda package");
+        }
     }
     if (const TomlValue* packages = section.find("package")) {
         target.packages = read_packages(*packages);

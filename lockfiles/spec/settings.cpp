@@ -212,6 +212,17 @@ Setting ungrouped(const Field<Requests>& list) {
     return setting;
 }
 
+unsigned read_threads(const TomlValue& value) {
+    constexpr unsigned most = 1024;
+    const auto count = parse_unsigned(value.text);
+    if (!count || *count == 0 || *count > most) {
+        throw value.error(fmt::format("`threads` must be a whole number from 1 to {}", most),
+                          {"results depend on the number of threads, so no machine may choose it"},
+                          "write the number of cores that your jobs ask for, as in `threads = 8`");
+    }
+    return static_cast<unsigned>(*count);
+}
+
 TomlValue write_platform(Platform platform) {
     return TomlValue::of(to_string(platform));
 }
@@ -269,6 +280,10 @@ const Fields<TargetSpec>& settings() {
         chosen("skip-link-scripts", &InstallChoices::skip_link_scripts, Order::sorted),
         chosen("prefer-files-from", &InstallChoices::prefer_files_from, Order::kept),
         environment(choice("numerics", &EnvironmentSettings::numerics, {"native", "strict"})),
+        environment(
+            field("threads", &EnvironmentSettings::threads, read_threads, TomlValue::of_number)),
+        environment(field("deterministic", &EnvironmentSettings::deterministic,
+                          std::mem_fn(&TomlValue::as_boolean), TomlValue::of_boolean)),
         in_part(&Spec::site, modules_field()),
         in_part(&Spec::site, provided_field()),
         groups_field(),

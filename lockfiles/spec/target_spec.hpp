@@ -118,6 +118,9 @@ struct EnvironmentSettings {
     std::set<std::string> public_variables{};
     InstallChoices choices;
     Numerics numerics = Numerics::native;
+    unsigned threads = 1; ///< under strict numerics, on any number of cores
+    bool deterministic =
+        true; ///< whether strict numerics turns on torch's deterministic algorithms
 };
 
 /// The site's copy of a conda package, which is solved with and never installed.

@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "install/build/project_tools.hpp"
 #include "lockfiles/lock/graph.hpp"
+#include "lockfiles/lock/strict.hpp"
 #include "lockfiles/spec/freshness.hpp"
 #include "packages/pypi/name.hpp"
 #include "platforms/acceptance.hpp"
@@ -113,7 +114,7 @@ bool builds_alike(const TargetSpec& before, const TargetSpec& now, const LockedP
     const auto relevant = [&](const TargetSpec& whole) {
         TargetSpec spec = without_requests(whole);
         spec.environment.variables.clear();
-        spec.environment.numerics = Numerics::native;
+        clear_strict_settings(spec.environment);
         std::erase_if(spec.builds, [&](const auto& entry) {
             return entry.first != package.name &&
                    !holds_any(package.build_packages(), {entry.first});

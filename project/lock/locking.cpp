@@ -4,6 +4,7 @@
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "lockfiles/lock/secrets.hpp"
+#include "lockfiles/lock/strict.hpp"
 #include "lockfiles/spec/freshness.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
@@ -15,6 +16,7 @@
 #include "project/lock/folder_metadata.hpp"
 #include "project/lock/pip_sources.hpp"
 #include "project/lock/solving.hpp"
+#include "project/lock/strict_targets.hpp"
 #include "project/turn.hpp"
 
 #include <algorithm>
@@ -144,6 +146,7 @@ public:
         reject_unlisted_changes();
         reject_changed_files(outcome_.lock, earlier_, options_, project_, session_);
         check_upgrades();
+        warn_of_idle_settings(manifest_.targets, session_.reporter);
         if (!span.empty() && asked_.upgrade.size() > asked_.moves.size()) {
             session_.reporter.note(span);
         }
@@ -171,7 +174,7 @@ private:
         }
         return is_selected(spec) &&
                (locked == nullptr || options_.upgrade || (options_.align && spec.policy.align) ||
-                holds_any(locked->packages, asked_.upgrade) ||
+                holds_any(locked->packages, asked_.upgrade) || upgrades_libm(asked_, *locked) ||
                 !spec_changes(locked->spec, spec).empty() ||
                 (!only_.empty() && can_compute_own_metadata(*locked, session_)) ||
                 !folder_changes(project_, *locked, session_).empty());
@@ -197,6 +200,7 @@ private:
                 if (const auto kept = secret_in_lock(*locked, "committing the lock")) {
                     session_.reporter.warning(kept->what(), kept->hint());
                 }
+                warn_of_missing_libm(*locked, session_.reporter);
                 outcome_.lock.targets.push_back(*locked);
             }
         }
@@ -243,7 +247,7 @@ private:
             const bool is_for_one = is_move && !only_.empty();
             if (std::ranges::none_of(outcome_.lock.targets, [&](const LockedTarget& each) {
                     return (!is_for_one || is_selected(each.spec)) &&
-                           holds_any(each.packages, {name});
+                           (holds_any(each.packages, {name}) || (each.libm && name == libm_name));
                 })) {
                 throw Error(ErrorCode::usage, fmt::format("cannot upgrade `{}`", name),
                             {fmt::format("{} holds no such package",

@@ -8,6 +8,7 @@
 #include "lockfiles/spec/freshness.hpp"
 #include "lockfiles/target_choice.hpp"
 #include "platforms/probe/host.hpp"
+#include "project/lock/strict_targets.hpp"
 #include "project/lock/target_locker.hpp"
 #include "resolver/keep/keeping.hpp"
 
@@ -239,6 +240,9 @@ SolvedTargets solve_targets(std::vector<ResolveRequest> requests,
         }
     };
     parallel_for(requests.size(), finish, parallel_targets);
+    for (std::size_t i = 0; i < requests.size(); ++i) {
+        lock_libm(solved.solutions[i], requests[i], *sources[i]);
+    }
     solved.alignment = report_alignment(targets, results, mode, session.reporter);
     return solved;
 }

@@ -3,6 +3,7 @@
 #include "base/lists.hpp"
 #include "lockfiles/spec/site.hpp"
 #include "resolver/candidates/pins.hpp"
+#include "resolver/candidates/strict_blas.hpp"
 
 #include <algorithm>
 
@@ -84,13 +85,13 @@ void arrange(Package& package) {
 
 /// What a build's dependencies leave possible.
 struct Reach {
-    std::size_t features = 0; ///< dependencies that only builds with a tracked feature meet
+    std::size_t features = 0; ///< dependencies that need a tracked feature; also a shunned BLAS
     /// By name, the newest version that can be had; null if none can.
-    std::map<std::string_view, const conda::Version*> newest;
+    std::map<std::string_view, const conda::Version*> newest{};
 };
 
-Reach reach_of(const Candidate& candidate) {
-    Reach reach;
+Reach reach_of(const Candidate& candidate, bool shuns_mkl) {
+    Reach reach{.features = shuns_mkl && is_for_mkl(*candidate.record()) ? 1U : 0U};
     for (const Edge& edge : candidate.edges) {
         const Dependency& dependency = *edge.dependency;
         if (dependency.is_constraint || !edge.always_applies()) {
@@ -214,15 +215,16 @@ Positions variants_of(const Candidate& candidate) {
     return variants;
 }
 
-void rank_variants(Package& package, const Positions& variants) {
+void rank_variants(Package& package, const Positions& variants, const Rules& rules) {
     if (variants.size() < 2) {
         return;
     }
+    const bool shuns_mkl = does_better_without_mkl(rules.request());
     std::map<std::size_t, Reach> reaches;
     for (const std::size_t position : variants) {
         const Candidate& candidate = package.candidates[position];
         if (!is_preferred(*candidate.record(), package)) {
-            reaches.emplace(position, reach_of(candidate));
+            reaches.emplace(position, reach_of(candidate, shuns_mkl));
         }
     }
     // A feature on a dependency counts before the build number, as it does in conda's own solver.

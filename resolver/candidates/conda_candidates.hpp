@@ -21,6 +21,6 @@ Positions variants_of(const Candidate& candidate);
 bool are_variants(const Candidate& one, const Candidate& other);
 
 /// Orders tied builds, once they are loaded, by what their dependencies can reach.
-void rank_variants(Package& package, const Positions& variants);
+void rank_variants(Package& package, const Positions& variants, const Rules& rules);
 
 } // namespace lockstep::resolver

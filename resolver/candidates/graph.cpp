@@ -330,7 +330,7 @@ void Graph::load_builds(Candidate& candidate) {
             read_specs(build, group.second, conda::MatchSpec::parse);
         }
     }
-    rank_variants(*candidate.package, variants);
+    rank_variants(*candidate.package, variants, rules());
 }
 
 /// An extra that the build lacks adds nothing (CEP 44).

@@ -168,8 +168,9 @@ private:
     void choose_start() {
         const auto [base, ours, theirs] = std::tuple(merged_.base, merged_.ours, merged_.theirs);
         const auto adds_nothing = [base = base](const LockedTarget* side) {
-            return side == nullptr || (base != nullptr && side->packages == base->packages &&
-                                       spec_changes(base->spec, side->spec).empty());
+            return side == nullptr ||
+                   (base != nullptr && side->packages == base->packages &&
+                    side->libm == base->libm && spec_changes(base->spec, side->spec).empty());
         };
         const bool follows_theirs = theirs != nullptr && adds_nothing(ours);
         if (follows_theirs || adds_nothing(theirs)) {
@@ -181,6 +182,8 @@ private:
             base != nullptr && spec_changes(base->spec, ours->spec).empty() ? *theirs : *ours;
         merged_.start.packages =
             merged_entries(entries_or_none(base), ours->packages, theirs->packages, target_);
+        merged_.start.libm =
+            ours->libm && (base == nullptr || ours->libm != base->libm) ? ours->libm : theirs->libm;
     }
 
     /// A new target took its versions from the others. Where the `other` side has since moved all

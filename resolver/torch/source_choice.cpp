@@ -6,6 +6,7 @@
 #include "platforms/torch_choice.hpp"
 #include "platforms/torch_companions.hpp"
 #include "resolver/candidates/rules.hpp"
+#include "resolver/candidates/strict_blas.hpp"
 #include "resolver/torch/companions.hpp"
 #include "resolver/torch/family.hpp"
 #include "resolver/torch/given_torch.hpp"
@@ -70,6 +71,9 @@ public:
             return solve_given_torch(base_, spec_, sources_, reporter_);
         }
         Routes routes(spec_);
+        if (auto solve = prefers_openblas(routes) ? with_openblas() : std::nullopt) {
+            return std::move(*solve);
+        }
         return routed(routes);
     }
 
@@ -91,6 +95,40 @@ private:
         const Resolution resolution = resolve(trial, sources_, reporter_);
         // Without a solution the whole solve fails in the same way, and needs no index to do so.
         return std::holds_alternative<Conflict>(resolution) || torch_in(resolution) != nullptr;
+    }
+
+    /// Every x86 wheel of torch has MKL inside. One that is locked or pinned stays.
+    bool prefers_openblas(const Routes& routes) const {
+        const LockedPackage* locked =
+            base_.previous != nullptr ? installer_of(base_.previous->packages, "torch") : nullptr;
+        return does_better_without_mkl(base_) && routes.backend() == "auto" &&
+               spec_.interpreter == Interpreter::conda &&
+               !spec_.policy.pypi_pins.contains("torch") &&
+               (locked == nullptr || locked->is_conda());
+    }
+
+    /// Nothing unless the channels have such a build that goes with the other packages.
+    std::optional<TorchSolve> with_openblas() {
+        TargetSpec asking = spec_;
+        asking.policy.torch_backend = torch_from_conda;
+        const Routes routes(asking);
+        for (const Route& route : routes.open()) {
+            TorchSolve solve = try_route(route, routes, false);
+            const LockedPackage* torch = torch_in(solve.resolution);
+            if (torch == nullptr || !torch->is_conda()) {
+                continue;
+            }
+            auto& solution = std::get<Solution>(solve.resolution);
+            if (!holds_mkl(solution.target) && !solution.shortfall) {
+                solution.target.spec = spec_;
+                solution.target.torch_backend = torch_from_conda;
+                solution.target.torch_backend_reason =
+                    "torch is conda's build with OpenBLAS, because strict numerics would halve "
+                    "the speed of the MKL in its wheels";
+                return TorchSolve{std::move(solution)};
+            }
+        }
+        return std::nullopt;
     }
 
     TorchSolve routed(Routes& routes) {

@@ -50,6 +50,7 @@ class Recorder:
         if name == "quickstart":
             self.conda_environment("pytorch=2.10.0=cpu_mkl*")
             self.conda_environment("pytorch=2.10.0=cpu_generic*")
+            self.conda.files([("noarch", "sysroot_linux-64-2.39-hc4b9eeb_5.conda")])  # the libm
             # With their dependencies, pip would fetch torch's CUDA wheels too.
             wheels = ["einops", "torchinfo", "torchmetrics", "lightning-utilities"]
             wheels += ["numpy", "packaging", "setuptools", "typing-extensions"]

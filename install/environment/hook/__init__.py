@@ -103,10 +103,19 @@ def _enter(link: str, found: str, settings: "dict[str, object]") -> None:
         vars(sys)["_base_executable"] = link + base[len(_folder) :]
     _repoint()
     _watch_imports(state)
+    is_stale = False
     if active != _folder:
         from . import variables
 
-        variables.activate(link, _folder, settings)
+        is_stale = variables.activate(link, _folder, settings)
+    if "pins" in settings or variable("LOCKSTEP_NUMERICS") == "strict":
+        from . import strict
+
+        strict.start(link, _folder, settings, is_stale)
+    elif is_stale:
+        from . import choice
+
+        choice.restart(_folder, link)
 
 
 def _mark(state: str, job: str) -> None:

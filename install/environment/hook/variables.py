@@ -13,8 +13,10 @@ if TYPE_CHECKING:
 _READ_AT_START = ("LD_", "MALLOC_", "GLIBC_", "LC_", "LANG=", "TZ=", "PYTHON")
 
 
-def activate(link: str, folder: str, settings: "dict[str, Any]") -> None:
+def activate(link: str, folder: str, settings: "dict[str, Any]") -> bool:
+    """Tells whether Python must start again for the variables to take effect."""
     environ = os.environ
+    environ.pop("LOCKSTEP_NUMERICS", None)  # meant for the environment that was active
     changes = _rebased(link, folder)
     path = changes.get("PATH") or environ.get("PATH") or "/usr/bin:/bin"
     earlier, found, _ = f":{path}:".partition(f":{folder}/bin:")
@@ -31,14 +33,11 @@ def activate(link: str, folder: str, settings: "dict[str, Any]") -> None:
         changes["LD_LIBRARY_PATH"] = ":".join([*first, libraries or ""])
     environ.update(changes)
     changed = [*changes, *_hide_user_site()]
-    if "variables" in settings or "pins" in settings:
+    if "variables" in settings:
         from . import manifest
 
         changed += manifest.apply(folder, settings)
-    if any((name + "=").startswith(_READ_AT_START) for name in changed):
-        from . import choice
-
-        choice.restart(folder, link)
+    return any((name + "=").startswith(_READ_AT_START) for name in changed)
 
 
 def _rebased(link: str, folder: str) -> "dict[str, str]":

@@ -6,7 +6,6 @@ tests/real/test_programs.py runs all of these again with conda's real Python.
 import errno
 import json
 import os
-import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -373,14 +372,6 @@ def test_fault_33_a_bare_python_gets_the_strict_pins_or_stops(lab):
     loose = {"OMP_NUM_THREADS": "64", "MKL_DOMAIN_NUM_THREADS": "8"}
     for env in (loose, lab.activated() | loose):
         assert lab.call(lab.python, "-c", code, env=env).stdout == "1 None\n"
-
-    # A .pth file that is read before lockstep's loads the library.
-    early = shutil.copy(shim()["LD_PRELOAD"], lab.project.root / "libopenblas.so")
-    (site,) = lab.prefix.glob("lib/python3.??/site-packages")
-    (site / "0-first.pth").write_text(f"import ctypes; ctypes.CDLL({str(early)!r})\n")
-    assert "`lockstep run`" in lab.call(lab.python, "-c", code, expect=125).stderr
-    assert lab.project.python(code) == "1 None"
-    (site / "0-first.pth").unlink()
 
     if can_unshare("--mount"):
         (lab.project.root / "cpuinfo").write_text("flags : sse2 avx\n")

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "base/reporter.hpp"
+#include "packages/sources.hpp"
+#include "resolver/interface/resolution.hpp"
+
+namespace lockstep {
+
+/// Gives a solved strict target its libm. It keeps the one that it had, and stays without if it
+/// was locked as strict without, unless the request upgrades `libm`: either would change results.
+void lock_libm(Solution& solution, const ResolveRequest& request, Sources& sources);
+
+/// Whether the request asks for a libm that a solve of this section could give it.
+bool upgrades_libm(const ResolveRequest& asked, const LockedTarget& locked);
+
+/// Warns of a section that was not solved just now, if it is strict and has no libm.
+void warn_of_missing_libm(const LockedTarget& locked, Reporter& reporter);
+
+/// Warns if `threads` or `deterministic` is set although no target is strict.
+void warn_of_idle_settings(const std::vector<TargetSpec>& targets, Reporter& reporter);
+
+} // namespace lockstep

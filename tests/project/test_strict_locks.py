@@ -1,0 +1,128 @@
+"""What `lock` does for strict numerics: the libm, the settings and the choice of BLAS."""
+
+import re
+import shlex
+
+import pytest
+
+from tests.support import HOST_SUBDIR, conda, record, wheel
+from tests.support.strict import libm_package
+
+only_x86 = pytest.mark.skipif(HOST_SUBDIR != "linux-64", reason="only x86 has MKL")
+
+
+def libm_of(project, target="cpu"):
+    return project.read_lock()["target"][target].get("libm")
+
+
+def follow_hint(project, result):
+    (command,) = re.findall(r"run `lockstep (.*?)`", result.stderr)
+    return project.run(*shlex.split(command))
+
+
+def test_a_strict_target_locks_one_build_of_the_libm(project):
+    libm = libm_package()
+    newer = record(libm.record["name"], "2.39", build_number=6, noarch="generic")
+    project.conda_forge.add(libm, newer)
+    targets = {"cpu": {}, "fast": {"numerics": "native"}}
+    project.manifest(numerics="strict", threads=4, targets=targets)
+    assert "warning" not in project.run("lock").stderr
+    assert (libm_of(project)["sha256"], libm_of(project, "fast")) == (libm.sha256, None)
+    assert project.read_lock()["target"]["cpu"]["threads"] == 4
+    assert list(project.packages("cpu")) == ["python"]
+    written = project.lock_path.read_bytes()
+    project.run("lock", "--upgrade")
+    assert project.lock_path.read_bytes() == written
+
+    project.manifest(numerics="strict", threads=8, targets=targets)
+    assert "`threads` changed from `4` to `8`" in project.run("lock", "--check", expect=1).stderr
+    project.manifest(targets=targets)
+    project.run("lock")
+    assert libm_of(project) is None
+    project.manifest(numerics="strict", targets=targets)
+    assert "Locked the libm" in project.run("lock").stderr
+
+
+def test_a_lock_without_a_libm_gets_one_only_when_asked(project):
+    project.pypi.add(wheel("app", "1"))
+    project.manifest(numerics="strict")
+    assert "which no channel has" in project.run("lock").stderr
+    project.conda_forge.add(libm_package())
+    project.run("lock", "--check")
+    assert project.python("import math; print(round(math.erf(1), 2))") == "0.84"
+    assert "no locked libm" in project.run("add", "app", "--refresh").stderr
+    assert libm_of(project) is None
+
+    project.pypi.add(wheel("app", "2"))
+    assert "warning" not in follow_hint(project, project.run("lock")).stderr
+    assert libm_of(project) and project.versions()["app"] == "1"
+
+
+def test_an_old_glibc_does_without_the_libm(project):
+    project.conda_forge.add(libm_package())
+    project.manifest(numerics="strict", targets={"cpu": {"glibc": "2.17"}})
+    assert "needs glibc 2.26" in project.run("lock").stderr
+    assert libm_of(project) is None
+
+
+def test_the_systems_python_can_do_without_a_channel(project):
+    project.mirrors["conda-forge"] = project.dead_url
+    project.manifest(numerics="strict", interpreter="system")
+    assert "set `channels = []`" in project.run("lock", expect=2).stderr
+    project.manifest(numerics="strict", interpreter="system", channels=[])
+    assert "no locked libm" in project.run("lock").stderr
+
+
+@pytest.mark.parametrize("threads", [0, -1, 1.5, "auto", True, 10**6, [2]])
+def test_threads_must_be_a_count(project, threads):
+    project.manifest(numerics="strict", threads=threads)
+    assert "`threads = 8`" in project.run("lock", expect=2).stderr
+    assert not project.lock_path.exists()
+
+
+def test_threads_without_a_strict_target_are_pointed_out(project):
+    project.manifest(threads=4)
+    assert "`threads` has no effect" in project.run("lock").stderr
+
+
+def publish_torch(project, *blases):
+    project.index("pytorch-cpu").add(wheel("torch", "2.10.0+cpu"))
+    project.conda_forge.add(conda("mkl"), conda("openblas"), libm_package())
+    for number, blas in enumerate(blases):
+        build = {"build": f"cpu_{blas}_{number}", "build_number": number}
+        project.conda_forge.add(record("pytorch", "2.10.0", depends=["python", blas], **build))
+
+
+def torch_build(project, *words, **settings):
+    project.manifest(**settings)
+    project.run("lock", *words)
+    (torch,) = [each for each in project.listed() if each["project"] == "torch"]
+    return torch["build"] or torch["version"]
+
+
+@only_x86
+@pytest.mark.parametrize(
+    "asked, native", [({"conda": ["pytorch"]}, "cpu_mkl_1"), ({"pypi": ["torch"]}, "2.10.0+cpu")]
+)
+def test_a_new_strict_lock_prefers_openblas(project, asked, native):
+    publish_torch(project, "openblas", "mkl")
+    assert torch_build(project, **asked) == native
+    assert torch_build(project, **asked, numerics="strict") == native
+    assert torch_build(project, "--upgrade", **asked, numerics="strict") == "cpu_openblas_0"
+    assert torch_build(project, **asked, numerics="strict", threads=2) == "cpu_openblas_0"
+
+
+@only_x86
+@pytest.mark.parametrize(
+    "asked, blases, build",
+    [
+        ({"conda": ["pytorch", "mkl"]}, ("openblas", "mkl"), "cpu_mkl_1"),
+        ({"pypi": ["torch"], "torch_backend": "cpu"}, ("openblas",), "2.10.0+cpu"),
+        ({"pypi": ["torch==2.10.0+cpu"]}, ("openblas",), "2.10.0+cpu"),
+        ({"pypi": ["torch"]}, ("mkl",), "2.10.0+cpu"),
+        ({"pypi": ["torch"]}, (), "2.10.0+cpu"),
+    ],
+)
+def test_openblas_is_only_a_preference(project, asked, blases, build):
+    publish_torch(project, *blases)
+    assert torch_build(project, **asked, numerics="strict") == build
