@@ -4,8 +4,8 @@
 #include "base/interrupt.hpp"
 #include "base/io/listing.hpp"
 #include "base/os/process.hpp"
-#include "base/text.hpp"
 #include "deploy/image/tools.hpp"
+#include "deploy/image/user_namespace.hpp"
 #include "install/environment/generation.hpp"
 
 #include <array>
@@ -14,6 +14,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <linux/capability.h>
+#include <optional>
 #include <poll.h>
 #include <sched.h>
 #include <sys/mount.h>
@@ -38,32 +39,31 @@ void require_mount_call(int result, const std::string& action) {
     }
 }
 
-void write_own_setting(const std::string& name, const std::string& text) {
-    const Descriptor file(::open(("/proc/self/" + name).c_str(), O_WRONLY | O_CLOEXEC));
-    require_mount_call(file && ::write(file.get(), text.data(), text.size()) > 0 ? 0 : -1,
-                       "set up a user namespace");
-}
-
-/// The user keeps their own IDs. Mounts that the host makes later, as autofs does, still arrive.
-void enter_private_mounts() {
-    if (::unshare(CLONE_NEWNS) != 0) {
-        const uid_t user = ::geteuid();
-        const gid_t group = ::getegid();
-        if (::unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0) {
-            throw Error(ErrorCode::unsupported, "this system does not let users make namespaces",
-                        {"`unshare` failed: " + to_lower(std::generic_category().message(errno))},
-                        without_mounting_hint);
+/// Mounts that the host makes later, as autofs does, still arrive. Whoever may mount without a user
+/// namespace gets none.
+std::optional<SharedUserNamespace> enter_private_mounts(Reporter& reporter) {
+    std::optional<SharedUserNamespace> users;
+    try {
+        if (::unshare(CLONE_NEWNS) != 0) {
+            users.emplace(reporter);
+            if (::unshare(CLONE_NEWNS) != 0) {
+                throw namespaces_forbidden(errno);
+            }
         }
-        write_own_setting("setgroups", "deny");
-        write_own_setting("uid_map", fmt::format("{0} {0} 1", user));
-        write_own_setting("gid_map", fmt::format("{0} {0} 1", group));
+    } catch (const Error& error) {
+        throw error.with_hint(without_mounting_hint);
     }
     require_mount_call(::mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr),
                        "make mounts private");
+    return users;
 }
 
 /// Runs in squashfuse's process before it starts.
-void prepare_file_server() {
+void prepare_file_server(const std::optional<SharedUserNamespace>& users) {
+    // The server lives as long as the program, and unlike that it closes no stranger's descriptor.
+    if (users) {
+        users->announce_child();
+    }
     // A job that is told to stop still needs its files, to save its work.
     ::setsid();
     for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) {
@@ -90,9 +90,10 @@ dev_t device_at(const fs::path& path) {
 class FileServer {
 public:
     FileServer(const fs::path& program, const fs::path& image, const fs::path& folder,
-               const Variables& variables)
+               const Variables& variables, const std::optional<SharedUserNamespace>& users = {})
         : folder_(folder), unmounted_(device_at(folder)),
-          process_({program, "-f", "-o", "ro", image, folder}, variables, prepare_file_server) {
+          process_({program, "-f", "-o", "ro", image, folder}, variables,
+                   [&users] { prepare_file_server(users); }) {
         while (device_at(folder) == unmounted_ || device_at(folder) == 0) {
             check_interrupt();
             if (process_.status()) {
@@ -192,17 +193,17 @@ fs::path embedded_path(const fs::path& program, const fs::path& image, const Var
 
 } // namespace
 
-fs::path mount_image(const fs::path& image, const Variables& variables) try {
+fs::path mount_image(const fs::path& image, const Variables& variables, Reporter& reporter) try {
     const fs::path plain =
         require_tool({"squashfuse", "squashfuse_ll"}, "squashfuse", "mounting it", variables);
     const fs::path faster = plain.parent_path() / "squashfuse_ll";
     const fs::path program = fs::exists(faster) ? faster : plain;
     const fs::path file = fs::canonical(image);
     require_mount_call(::access("/dev/fuse", R_OK | W_OK), "use `/dev/fuse`");
-    enter_private_mounts();
+    const auto users = enter_private_mounts(reporter);
     fs::path prefix = embedded_path(program, file, variables);
     provide_mount_point(prefix);
-    FileServer(program, file, fs::canonical(prefix), variables).keep();
+    FileServer(program, file, fs::canonical(prefix), variables, users).keep();
     return prefix;
 } catch (const Error& error) {
     check_interrupt();

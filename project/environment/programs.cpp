@@ -141,9 +141,10 @@ EnteredEnvironment enter_environment(const EnvironmentChoice& choice, const Sess
     EnteredEnvironment entered =
         inside
             ? open_container(image, session)
-            : EnteredEnvironment{
-                  open_environment(Prefix(deploy::mount_image(image, session.variables)), session),
-                  session.variables};
+            : EnteredEnvironment{open_environment(Prefix(deploy::mount_image(
+                                                      image, session.variables, session.reporter)),
+                                                  session),
+                                 session.variables};
     const TargetSpec& built = entered.environment.target.spec;
     if (!session.named_targets.empty() && session.target() != built.name) {
         throw Error(ErrorCode::usage, fmt::format("`{}` holds target `{}`, not `{}`",

@@ -1,5 +1,7 @@
 """Images and recipes with the real tools: Apptainer, skopeo, umoci, mksquashfs and squashfuse."""
 
+import contextlib
+import functools
 import json
 import os
 import re
@@ -8,6 +10,7 @@ import shutil
 import signal
 import string
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -145,8 +148,12 @@ def test_a_signalled_job_keeps_its_files_and_a_killed_one_leaves_nothing(project
     assert mounts() == 0
     job.kill()
     project.finish(job, expect=None)
+    await_end(server.name)
+
+
+def await_end(server):
     for _ in range(500):
-        if not name_of(server.name):
+        if not name_of(server):
             return
         time.sleep(0.01)
     pytest.fail("squashfuse is still running")
@@ -157,6 +164,121 @@ def name_of(pid):
         return Path("/proc", pid, "cmdline").read_text()
     except OSError:
         return ""
+
+
+# Prints its process ID and an address in its memory. For each such line that it is given, it says
+# whether it can read that memory, that process's descriptors, and its own image.
+RANK = f"""
+import ctypes, os, sys
+os.closerange(3, 1024)
+word = ctypes.create_string_buffer(b"shared")
+print(os.getpid(), ctypes.addressof(word), flush=True)
+for line in sys.stdin:
+    pid, address = map(int, line.split())
+    copy = ctypes.create_string_buffer(6)
+    here, there = ((ctypes.c_size_t * 2)(at, 6) for at in (ctypes.addressof(copy), address))
+    one, none = ctypes.c_ulong(1), ctypes.c_ulong(0)
+    ctypes.CDLL(None).process_vm_readv(pid, here, one, there, one, none)
+    own = open("{PREFIX}/bin/show").read(2) == "#!"
+    print(copy.raw == b"shared", os.path.exists(f"/proc/{{pid}}/fd/0"), own, flush=True)
+"""
+# Under Yama, a process must allow others to read it, as MPI libraries do.
+ALLOW_READERS = "import ctypes; ctypes.CDLL(None).prctl(0x59616D61, ctypes.c_long(-1), 0, 0, 0)"
+SHARING, APART = "True True True", "False False True"
+
+
+class User:
+    """Someone who is not root, and starts ranks on this node."""
+
+    def __init__(self, project, stack, number=1000):
+        self.project, self.stack = project, stack
+        ids = [f"--map-user={number}", f"--map-group={number}"]
+        self.login = self.start("unshare", *ids, "sh", "-c", "echo; read line")
+        self.login.stdout.readline()
+
+    def start(self, *command):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        place = {"cwd": self.project.root, "env": self.project.environment()}
+        process = self.stack.enter_context(subprocess.Popen(command, text=True, **pipes, **place))
+        self.stack.callback(process.kill)
+        return process
+
+    def ranks(self, count):
+        enter = ["nsenter", "--user", "--preserve-credentials", f"--target={self.login.pid}"]
+        run = [PROGRAM, "run", "--image", "env.squashfs", sys.executable, "-I", "-c"]
+        ranks = [self.start(*enter, *run, ALLOW_READERS + RANK) for _ in range(count)]
+        for rank in ranks:
+            rank.address = rank.stdout.readline()
+            assert rank.address, rank.stderr.read()
+        return ranks
+
+
+def reach(rank, other):
+    print(other.address, end="", file=rank.stdin, flush=True)
+    return rank.stdout.readline().strip()
+
+
+def kill_rank(rank):
+    """Also waits for the end of its squashfuse, and checks that it has warned of nothing."""
+    (server,) = Path(f"/proc/{rank.pid}/task/{rank.pid}/children").read_text().split()
+    rank.kill()
+    assert "warning" not in rank.communicate()[1]
+    await_end(server)
+
+
+@pytest.fixture
+def log_in(project):
+    needs_fuse()
+    require("nsenter")
+    without_python(project)
+    image(project, "squashfs")
+    with contextlib.ExitStack() as stack:
+        yield functools.partial(User, project, stack)
+
+
+def test_ranks_that_start_together_share_memory(log_in):
+    user = log_in()
+    # Each round starts from what killed ranks have left.
+    for _ in range(3):
+        ranks = user.ranks(8)
+        assert {reach(rank, other) for rank in ranks for other in ranks} == {SHARING}
+        for rank in ranks:
+            kill_rank(rank)
+
+
+def test_later_ranks_join_after_the_first_has_ended(log_in):
+    user = log_in()
+    (earlier,) = user.ranks(1)
+    for _ in range(3):
+        (later,) = user.ranks(1)
+        assert reach(earlier, later) == reach(later, earlier) == SHARING
+        kill_rank(earlier)
+        assert reach(later, later) == SHARING
+        earlier = later
+
+
+def test_two_users_each_have_their_own_ranks(log_in):
+    # The last has the first one's number in another container.
+    users = [log_in(1000), log_in(1001), log_in(1000)]
+    firsts, seconds = ([user.ranks(1)[0] for user in users] for _ in range(2))
+    for i, rank in enumerate(seconds):
+        expected = [SHARING if i == j else APART for j in range(3)]
+        assert [reach(rank, other) for other in firsts] == expected
+    for rank in firsts + seconds:
+        kill_rank(rank)
+
+
+def test_ranks_in_a_sif_reach_each_other_once_apptainer_is_told_to_share(project, base):
+    require("apptainer")
+    without_python(project)
+    call(project, *AS_USER, PROGRAM, "image", "--format", "sif", "--base", base, "--out", "env.sif")
+    script = """mkfifo pid seen
+        "$@" 'echo $$ >pid; read line <seen' &
+        "$@" 'test -e /proc/$(cat pid)/fd/1; echo $?; echo >seen'
+        wait; rm pid seen"""
+    ranks = [*AS_USER, "sh", "-c", script, "-", PROGRAM, "run", "--image", "env.sif", "sh", "-c"]
+    assert call(project, *ranks) == "1"
+    assert call(project, *ranks, env={"APPTAINER_SHARENS": "1"}) == "0"
 
 
 def test_run_explains_a_mount_that_cannot_be_made(project):
