@@ -46,6 +46,18 @@ std::size_t printable_length(std::string_view text) {
     return controls || reorders || !simdjson::validate_utf8(character) ? 0 : character.size();
 }
 
+/// The kind of processor that a name in lower case holds as a word, as `faiss-gpu` does, or "".
+std::string_view processor_in(std::string_view name) {
+    while (!name.empty()) {
+        const std::string_view word(name.begin(), std::ranges::find_if_not(name, is_letter));
+        if (any_glob_matches("cpu gpu hpu ipu npu tpu xpu", word)) {
+            return word;
+        }
+        name.remove_prefix(std::max<std::size_t>(word.size(), 1));
+    }
+    return "";
+}
+
 } // namespace
 
 int hex_digit_value(char c) {
@@ -216,14 +228,20 @@ std::string format_size(std::uint64_t bytes) {
 
 std::optional<std::string> nearest(std::string_view word, const std::vector<std::string>& choices) {
     const auto folded = [](std::string_view text) { return replace_all(to_lower(text), "_", "-"); };
-    const std::string wanted = folded(word);
+    // A version or an extra after a name is no part of it.
+    const std::string wanted = folded(trim(word.substr(0, word.find_first_of("=<>!~[", 1))));
+    const std::string_view processor = processor_in(wanted);
     std::size_t limit = std::clamp<std::size_t>(wanted.size() / 3, 1, 3) + 1;
     std::optional<std::string> best;
     for (const std::string& choice : choices) {
         if (choice.size() + limit <= wanted.size() || wanted.size() + limit <= choice.size()) {
             continue;
         }
-        if (const std::size_t distance = edit_distance(wanted, folded(choice)); distance < limit) {
+        const std::string offered = folded(choice);
+        const std::size_t distance = edit_distance(wanted, offered);
+        // `gpu` is one letter from `cpu`, and no misspelling of it.
+        if (distance < limit && (processor.empty() || processor_in(offered).empty() ||
+                                 processor_in(offered) == processor)) {
             limit = distance;
             best = choice;
         }

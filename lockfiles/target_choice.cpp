@@ -110,11 +110,17 @@ std::string named_target(const Targets& targets, const std::string& requested) {
             return target->name;
         }
     }
-    const auto close = nearest(requested, transformed(targets, &TargetSpec::name));
+    // With a digit, a near name is that of other hardware: `h100` and `a100`, or `l4` and `l40`.
+    const auto close = std::ranges::any_of(requested, is_digit)
+                           ? std::nullopt
+                           : nearest(requested, transformed(targets, &TargetSpec::name));
     throw Error(ErrorCode::usage, "there is no target `" + requested + "`",
-                {"the targets are " + targets_in_words(targets)},
-                close ? "did you mean `" + *close + "`?"
-                      : "`lockstep probe --add NAME` adds this machine as a target");
+                {(targets.size() == 1 ? "the only target is " : "the targets are ") +
+                 targets_in_words(targets)},
+                close
+                    ? "did you mean `" + *close + "`?"
+                    : fmt::format("to add it, run `lockstep probe --add {}` on one of its machines",
+                                  shell_quote(requested)));
 }
 
 Error none_fits(const Targets& targets, const HostFacts& host) {

@@ -1,5 +1,6 @@
 #include "base/document/toml_value.hpp"
 
+#include "base/document/toml_hints.hpp"
 #include "base/lists.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
@@ -64,33 +65,6 @@ TomlValue convert(const toml::node& node, const TextLines& lines, std::string_vi
     return value;
 }
 
-std::string_view line_at(std::string_view text, unsigned line) {
-    const std::string_view rest = text.substr(TextPosition{line, 1}.offset_in(text));
-    return trim(rest.substr(0, rest.find('\n')));
-}
-
-std::string syntax_hint(std::string_view line, std::string_view problem) {
-    if (contains_any(line, {"“", "”", "‘", "’"})) {
-        return "replace the curly quotes with straight ones: \"";
-    }
-    if (line.starts_with("```")) {
-        return "delete this line, which marks a code block on a web page";
-    }
-    if (contains_any(line, {"\u00a0"})) {
-        return "the line holds a no-break space; type it again with plain spaces";
-    }
-    if (contains_any(problem, {"redefine"})) {
-        return "a key or table may appear only once; join the two";
-    }
-    if (contains_any(problem, {"expected comma"})) {
-        return "put a comma between the items of a list, and close the list with `]`";
-    }
-    if (contains_any(problem, {"escape"})) {
-        return "put text that holds a backslash in single quotes";
-    }
-    return R"(write settings as `python = "3.12"` and lists as `pypi = ["torch", "numpy"]`)";
-}
-
 std::string_view described(TomlValue::Type type) {
     static constexpr std::array words{"text",   "a number", "true or false",
                                       "a date", "a list",   "a table"};
@@ -140,7 +114,7 @@ TomlValue TomlValue::parse(std::string_view text, std::string_view file) {
         const unsigned line = failure.source().begin.line;
         std::string problem =
             replace_all(without_secrets(failure.description()), "Error while", "while");
-        const std::string hint = syntax_hint(line_at(text, line), problem);
+        const std::string hint = toml_syntax_hint(text, line, problem);
         // toml++ tells its faults apart only in words.
         const bool met_the_end = failure.description().find("end-of-file") != text.npos;
         throw TomlSyntaxError(input_error({std::string(file), line}, "this is not valid TOML",

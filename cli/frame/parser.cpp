@@ -3,6 +3,7 @@
 #include "base/lists.hpp"
 #include "base/program.hpp"
 #include "base/text.hpp"
+#include "cli/frame/habits.hpp"
 #include "cli/frame/help.hpp"
 
 #include <CLI/CLI.hpp>
@@ -23,45 +24,6 @@ Error mistake(const CommandLine& line, const std::string& summary, const std::st
                  : fmt::format("see `{} --help`", line.path)};
 }
 
-/// What to do in place of an option of `pip install` or `conda env create`, or "".
-std::string instead_of_foreign_option(const CommandLine& line, const std::string& word) {
-    const std::string& command = line.command->name;
-    if (command != "add" && command != "sync" && command != "init" && command != "import") {
-        return "";
-    }
-    if (word == "-r" || word.starts_with("--requirement") || word == "-f" || word == "--file") {
-        return "to add what a file lists, run `lockstep import FILE`";
-    }
-    return word == "-e" || word == "--editable" ? "run `lockstep add -e FOLDER`" : "";
-}
-
-/// What to do in place of another tool's command, or "".
-std::string instead_of_foreign_command(const std::string& word) {
-    static const std::map<std::string, std::string> ours{
-        {"activate", "eval \"$(lockstep shell-hook)\""},
-        {"shell", "eval \"$(lockstep shell-hook)\""},
-        {"create", "lockstep init"},
-        {"freeze", "lockstep export --format requirements"},
-        {"python", "lockstep run python"},
-        {"uninstall", "lockstep remove"},
-        {"update", "lockstep lock --upgrade"},
-        {"upgrade", "lockstep lock --upgrade"}};
-    return ours.contains(word) ? fmt::format("run `{}`", ours.at(word)) : "";
-}
-
-/// What to do in place of giving a package's name to a command that takes none, or "".
-std::string instead_of_naming(const CommandLine& line, const std::string& word) {
-    const std::string& command = line.command->name;
-    if (command == "sync") {
-        return fmt::format("it installs what is locked; to add a package, run `lockstep add {}`",
-                           shell_quote(word));
-    }
-    return command == "lock"
-               ? fmt::format("to upgrade one package, run `lockstep lock --upgrade-package {}`",
-                             shell_quote(word))
-               : "";
-}
-
 /// What to do with a word that the command does not know, if it was given a script, or "".
 std::string instead_of_script_argument(const CommandLine& line) {
     const bool has_script = std::ranges::any_of(line.options, [](const Option& option) {
@@ -74,12 +36,10 @@ Error with_advice(const Error& error, const std::string& advice) {
     return advice.empty() ? error : error.with_hint(advice);
 }
 
-Error unknown_command(const CommandLine& line, const std::string& word) {
-    const Words known = transformed(line.command->subcommands, &Command::name);
-    return with_advice(
-        mistake(line, fmt::format("`{}` has no command `{}`", line.path, word), word, known),
-        line.command->name.empty() ? instead_of_foreign_command(word)
-                                   : instead_of_script_argument(line));
+Error unknown_command(const CommandLine& line, const Words& words) {
+    const std::string advice = instead_of_script_argument(line);
+    return with_advice(mistake(line, fmt::format("`{}` has no command `{}`", line.path, words[0])),
+                       advice.empty() ? instead_of_command(*line.command, words) : advice);
 }
 
 void check_leftovers(const CommandLine& line, Words leftovers) {
@@ -93,12 +53,12 @@ void check_leftovers(const CommandLine& line, Words leftovers) {
         const Error error =
             mistake(line, fmt::format("`{}` has no option `{}`", line.path, word), word, known);
         throw with_advice(error,
-                          instead_of_foreign_option(line, word) +
+                          instead_of_option(*line.command, word) +
                               (nearest(word, known) ? "" : instead_of_script_argument(line)));
     }
     const Error error =
         mistake(line, fmt::format("`{}` did not expect `{}`", line.path, leftovers[0]));
-    throw with_advice(error, instead_of_naming(line, leftovers[0]));
+    throw with_advice(error, instead_of_naming(*line.command, leftovers[0]));
 }
 
 void check_values(CommandLine& line, const Option& option, const Words& typed) {
@@ -227,7 +187,7 @@ void parse_into(CommandLine& line, Words words, Invocation& invocation) {
         return;
     }
     if (!parsed.strangers.empty()) {
-        throw unknown_command(line, parsed.strangers[0]);
+        throw unknown_command(line, parsed.strangers);
     }
     check_leftovers(line, parsed.leftovers);
     if (invocation.wants_help || !line.command->run) {

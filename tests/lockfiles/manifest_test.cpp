@@ -99,7 +99,7 @@ TEST_CASE("a mistake is named with its line and a way out", "[manifest]") {
         {"pyhton = '3.12'", "", "m:1: unknown key `pyhton`", "did you mean `python`?"},
         {"", "chanels = []", "m:3: unknown key `chanels`", "did you mean `channels`?"},
         {"dependencies = ['a']", "", "m:1: unknown key", "did you mean `pypi`?"},
-        {"python = 3.12.4", "", "m:1: this is not valid TOML", R"(python = "3.12")"},
+        {"python = 3.12.4", "", "m:1: this is not valid TOML", R"(python = "3.12.4")"},
         {"python = “3.12”", "", "m:1: this is not valid TOML", "curly quotes"},
         {"pypi = ['a' 'b']", "", "m:1: this is not valid TOML", "comma"},
         {"python = '312'", "", "m:1: `312` is not a Python version", "3.12"},

@@ -90,7 +90,7 @@ TEST_CASE("without one best fit, the error says why", "[targets]") {
 TEST_CASE("a target asked for by name needs no accelerator, but must start", "[targets]") {
     const Machine login("64", "2.28");
     CHECK(login.choose("A100").name == "a100");
-    CHECK_THAT(failure_of([&] { login.choose("a10"); }), ContainsSubstring("did you mean `a100`?"));
+    CHECK_THAT(failure_of([&] { login.choose("a10"); }), ContainsSubstring("probe --add a10`"));
     const TargetSpec& gpu = *allocations().find("a100");
     CHECK_THAT(check_installable(gpu, login.probe).at(0), ContainsSubstring("needs an NVIDIA GPU"));
     CHECK_THAT(failure_of([&] { check_installable(gpu, Machine("64", "2.17").probe); }),
