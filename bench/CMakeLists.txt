@@ -1,5 +1,6 @@
 lockstep_library(bench USES install EXCLUDE "^(runner|peers)/")
 lockstep_embed(bench suite.py suite_source)
+lockstep_embed(bench suite_python.py python_suite_source)
 lockstep_embed(bench runner/runner.py python_runner)
 foreach(module bootstrap digests places program results tracer workers)
     lockstep_embed(bench script/${module}.py script_${module})

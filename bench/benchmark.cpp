@@ -10,8 +10,8 @@
 #include "base/text_encoding.hpp"
 #include "bench/facts.hpp"
 #include "bench/launch.hpp"
-#include "bench/measure.hpp"
 #include "bench/script_runs.hpp"
+#include "bench/suite_run.hpp"
 #include "install/environment/generation.hpp"
 #include "platforms/numerics.hpp"
 #include "platforms/probe/host.hpp"
@@ -31,15 +31,7 @@ RunnerRequest request_for(const Subject& subject, const BenchOptions& options) {
                           .variables = steering_variables(subject.target.spec.facts)};
     if (options.script.empty()) {
         request.source = suite_source();
-        request.workloads.assign(suite().begin(), suite().end());
-        if (options.device == "ipu") { // it has neither float64 nor bfloat16
-            std::erase_if(request.workloads,
-                          [](const Workload& each) { return each.dtype != "float32"; });
-        }
-        const auto name_of = [](const Workload& each) { return std::string(each.name); };
-        check_selection(transformed(request.workloads, name_of), options.only);
-        std::erase_if(request.workloads,
-                      [&](const Workload& each) { return !is_selected(each.name, options.only); });
+        request.workloads = workloads_for(subject.target, options);
     } else {
         request.script = fs::absolute(options.script);
         request.argv = {options.script};
@@ -50,21 +42,9 @@ RunnerRequest request_for(const Subject& subject, const BenchOptions& options) {
 }
 
 ModeRun run_mode(const Subject& subject, const BenchOptions& options, Runner runner, Mode mode,
-                 RunnerRequest request, Reporter& reporter) {
-    if (!request.script.empty()) {
-        return run_script(subject, options, mode, request, reporter);
-    }
-    request.deterministic = mode == Mode::strict;
-    const RunnerReply reply = launch_runner(subject, options, runner, mode, request, reporter);
-    const std::vector<RawResult>& raw = reply.results;
-    ModeRun run =
-        describe_run(reply, torch_of(subject.target), fs::weakly_canonical(subject.folder));
-    for (const Workload& workload : request.workloads) {
-        const auto found = std::ranges::find(raw, workload.name, &RawResult::name);
-        run.results.push_back(
-            measure_workload(found == raw.end() ? RawResult{} : *found, workload));
-    }
-    return run;
+                 const RunnerRequest& request, Reporter& reporter) {
+    return request.script.empty() ? run_suite(subject, options, runner, mode, request, reporter)
+                                  : run_script(subject, options, mode, request, reporter);
 }
 
 Runner choose_runner(const Subject& subject, const BenchOptions& options, Reporter& reporter) {

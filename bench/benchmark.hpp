@@ -4,7 +4,8 @@
 // environment, records what came out, and compares the records of several machines.
 //
 // Running, which starts in this header:
-//   suite         the table of workloads, whose code is suite.py
+//   suite         the table of workloads, whose code is suite.py and suite_python.py
+//   suite_run     chooses the workloads that can run, and gives each to a runner that can
 //   protocol      the RunnerRequest that a runner reads, and the RunnerReply that it writes
 //   launch        starts one runner for one Mode, and checks that it ran as it was asked to
 //   runner/       the two runners: runner.py, and a program that loads LibTorch

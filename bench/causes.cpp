@@ -2,6 +2,7 @@
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "bench/suite.hpp"
 
 #include <fmt/format.h>
 #include <set>
@@ -47,6 +48,31 @@ public:
             return join(told, ", ");
         };
         add(factor, words(first_), words(second_));
+    }
+
+    /// For facts that not every report records, where an absent one says nothing.
+    void add_known_facts(const std::string& factor, std::vector<ToldFact> parts) {
+        std::erase_if(parts, [this](const ToldFact& part) {
+            return first_.run.fact(part.first).empty() || second_.run.fact(part.first).empty();
+        });
+        add_facts(factor, parts);
+    }
+
+    /// Two random orders differ, though the facts are equal.
+    void add_hash_order() {
+        if (first_.run.fact("hash_order") == "random" && !differs("hash_order")) {
+            causes_.push_back({"hash-order", "Python orders sets of strings anew in each run, "
+                                             "unless `numerics = \"strict\"`"});
+        }
+        add_known_facts("hash-order", {{"hash_order", ""}});
+    }
+
+    /// A locked libm stands in for the host's.
+    void add_libm() {
+        const auto words = [](const ComparedRun& side) {
+            return side.run.fact(side.run.fact("libm").empty() ? "libc" : "libm");
+        };
+        add("libm", words(first_), words(second_));
     }
 
     /// For a fact that is a list, and is its own factor: tells the items that only one side has.
@@ -137,11 +163,25 @@ private:
     std::vector<NumericCause> causes_;
 };
 
-void add_cpu_causes(CauseFinder& finder, Mode mode, bool generator) {
-    std::vector<ToldFact> kernels{{"architecture", ""}, {"aten_kernels", "ATen at "}};
-    if (!generator) {
+void add_cpu_causes(CauseFinder& finder, Mode mode, std::string_view kind) {
+    const bool script = kind == "script";
+    if (script || kind == "hash") {
+        finder.add_hash_order();
+    }
+    if (script || kind == "numpy") {
+        finder.add_known_facts("numpy", {{"numpy", "version "}, {"numpy_kernels", "kernels for "}});
+    }
+    std::vector<ToldFact> kernels{{"architecture", ""}};
+    if (!uses_no_torch(kind)) {
+        kernels.emplace_back("aten_kernels", "ATen at ");
+    }
+    if (kind != "host" && kind != "python" && kind != "hash") {
         finder.add_facts("blas", {{"blas", ""}});
         finder.add_facts("threads", {{"threads", ""}});
+        // Libraries count the cores unless they are pinned, and so may a script.
+        if (mode == Mode::native || script) {
+            finder.add_known_facts("cores", {{"cores", ""}});
+        }
         // oneDNN and MKL choose by the CPU without telling, unless they are pinned.
         if (mode == Mode::native) {
             kernels.emplace_back("cpu", "");
@@ -151,7 +191,9 @@ void add_cpu_causes(CauseFinder& finder, Mode mode, bool generator) {
         }
     }
     finder.add_facts("cpu-kernels", kernels);
-    finder.add_facts("libm", {{"libc", ""}});
+    if (kind != "hash") {
+        finder.add_libm();
+    }
 }
 
 } // namespace
@@ -162,8 +204,8 @@ std::vector<NumericCause> find_causes(const NamedReport& baseline, const NamedRe
     const ModeRun& second = other.report.runs.at(mode);
     CauseFinder finder({baseline.name, baseline.report, first}, {other.name, other.report, second});
     const std::string& kind = first.find(workload)->kind;
-    const bool on_cpus =
-        kind == "host" || (first.fact("device") == "cpu" && second.fact("device") == "cpu");
+    const bool on_cpus = kind == "host" || uses_no_torch(kind) ||
+                         (first.fact("device") == "cpu" && second.fact("device") == "cpu");
     finder.add_own_faults(workload);
     finder.add_build();
     if (!on_cpus) {
@@ -177,13 +219,14 @@ std::vector<NumericCause> find_causes(const NamedReport& baseline, const NamedRe
         finder.add("tf32", tf32(first), tf32(second));
     }
     if (on_cpus || (kind == "script" && !finder.differs("device"))) {
-        add_cpu_causes(finder, mode, kind == "host");
+        add_cpu_causes(finder, mode, kind);
     }
     if (!finder.differs("device") && !finder.differs("architecture")) {
         finder.add_variables();
     }
     if (on_cpus && !finder.found_any()) {
         finder.add_facts("cpu-kernels", {{"cpu", ""}});
+        finder.add_known_facts("cores", {{"cores", ""}});
     }
     finder.add_facts("arguments", {{"arguments", "arguments with the digest "}});
     finder.add_list("modules");
@@ -204,7 +247,10 @@ std::string factor_title(std::string_view factor) {
                        {"threads", "Threads"},
                        {"tf32", "TF32"},
                        {"device", "Device"},
-                       {"libm", "The system's libm"},
+                       {"libm", "The C math library"},
+                       {"cores", "Usable cores"},
+                       {"numpy", "NumPy"},
+                       {"hash-order", "Hash order"},
                        {"settings", "Variables"},
                        {"repeat", "Not repeatable"},
                        {"arguments", "The script's arguments"},

@@ -12,6 +12,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <set>
+#include <span>
 
 namespace lockstep::bench {
 namespace {
@@ -187,12 +188,42 @@ std::vector<std::string> suite_mismatches(const std::vector<NamedReport>& report
     };
     std::vector<std::string> mismatches;
     for (const NamedReport& named : reports) {
-        if (named.report.suite_digest != reports[0].report.suite_digest) {
+        const Sha256& first = reports[0].report.suite_digest;
+        const Sha256& own = named.report.suite_digest;
+        if (own != first && (suite_edition(own).empty() || suite_edition(first).empty())) {
             mismatches.push_back(fmt::format("the suites differ: {}, but {}", describe(reports[0]),
                                              describe(named)));
         }
     }
     return mismatches;
+}
+
+/// Removes the workloads that one of the reports cannot have, and says which and why.
+std::vector<std::string> keep_shared(std::vector<std::string>& names,
+                                     const std::vector<NamedReport>& reports) {
+    std::vector<std::string> told;
+    for (const NamedReport& named : reports) {
+        const auto leave_out = [&](std::string_view reason, const auto& is_lacking) {
+            if (const std::size_t count = std::erase_if(names, is_lacking); count > 0) {
+                told.push_back(fmt::format("the comparison leaves out {}, because `{}` {}",
+                                           count_of(count, "workload"), named.name, reason));
+            }
+        };
+        const std::span<const Workload> edition = suite_edition(named.report.suite_digest);
+        if (edition.empty()) {
+            continue;
+        }
+        leave_out("ran an earlier suite", [&edition](const std::string& name) {
+            return find_workload(name) != nullptr &&
+                   std::ranges::count(edition, name, &Workload::name) == 0;
+        });
+        leave_out("has no NumPy", [&named](const std::string& name) {
+            const Workload* workload = find_workload(name);
+            return workload != nullptr && workload->kind == "numpy" &&
+                   named.report.any_run().fact("numpy").empty();
+        });
+    }
+    return told;
 }
 
 /// Whether they come from one run and say the same, whatever they are called.
@@ -313,17 +344,30 @@ ReportComparison compare_reports(std::vector<NamedReport> reports,
     std::vector<std::string> names = workload_names(reports);
     check_selection(names, only);
     std::erase_if(names, [&only](const std::string& name) { return !is_selected(name, only); });
-    ReportComparison comparison{.mismatches = suite_mismatches(reports)};
+    ReportComparison comparison{.mismatches = suite_mismatches(reports),
+                                .left_out = keep_shared(names, reports)};
+    if (names.empty()) {
+        throw Error(ErrorCode::usage, "the reports share none of these workloads",
+                    comparison.left_out, "select others, or make the reports again");
+    }
+    // These come last, so that a workload has the same place in both modes.
+    const auto strict_only = std::ranges::stable_partition(names, [&](const std::string& name) {
+        const Workload* workload = find_workload(name);
+        return reports[0].report.suite != "built-in" || workload == nullptr ||
+               !workload->is_strict_only();
+    });
+    const std::vector<std::string> native_names(names.begin(), strict_only.begin());
     for (const Mode mode : all_modes) {
-        if (std::ranges::none_of(reports, [mode](const NamedReport& named) {
+        const std::vector<std::string>& wanted = mode == Mode::strict ? names : native_names;
+        if (wanted.empty() || std::ranges::none_of(reports, [mode](const NamedReport& named) {
                 return named.report.runs.contains(mode);
             })) {
             continue;
         }
         ModeComparison& compared = comparison.modes[mode];
         compared.verdict = comparison.mismatches.empty() ? Verdict::identical : Verdict::different;
-        compared.baseline = most_typical(reports, mode, names);
-        for (const std::string& name : names) {
+        compared.baseline = most_typical(reports, mode, wanted);
+        for (const std::string& name : wanted) {
             compared.workloads.push_back(compare_workload(reports, mode, name, compared.baseline));
             compared.verdict = std::max(compared.verdict, compared.workloads.back().verdict);
         }

@@ -10,8 +10,7 @@ std::string_view to_string(Verdict verdict);
 
 /// A recorded fact that differs between two runs and can change a result.
 struct NumericCause {
-    /// `build`, `files`, `blas`, `cpu-kernels`, `threads`, `tf32`, `device`, `libm`, `settings`,
-    /// `repeat` or `unknown`
+    /// One of those that factor_title knows, or `unknown`.
     std::string factor;
     std::string detail;
     bool operator==(const NumericCause&) const = default;
@@ -75,14 +74,16 @@ struct ReportComparison {
     std::map<Mode, ModeComparison> modes; ///< those that any report has
     /// What makes reports incomparable. Any of these makes every mode `different`.
     std::vector<std::string> mismatches;
+    /// Sentences on the workloads that were not compared, because one report cannot have them.
+    std::vector<std::string> left_out;
 
     /// Whether no mode is `different` and, if that is asked, strict mode was run and is
     /// `identical`.
     bool passes(bool require_identical) const;
 };
 
-/// Compares two or more reports on the workloads that `only` selects. Throws Error for a pattern
-/// that selects none.
+/// Compares two or more reports on the workloads that `only` selects and all of them can have.
+/// Throws Error for a pattern that selects none.
 ReportComparison compare_reports(std::vector<NamedReport> reports,
                                  const std::vector<std::string>& only = {});
 

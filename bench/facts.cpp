@@ -100,8 +100,15 @@ const LockedPackage* locked_project(const LockedTarget& target, std::string_view
 }
 
 std::vector<std::string> steering_variables(const TargetFacts& target) {
-    std::set<std::string> names{"DNNL_MAX_CPU_ISA", "MKL_DYNAMIC", "MKL_ENABLE_INSTRUCTIONS",
-                                "OMP_DYNAMIC",      "LD_PRELOAD",  "DNNL_DEFAULT_FPMATH_MODE"};
+    std::set<std::string> names{"DNNL_MAX_CPU_ISA",
+                                "MKL_DYNAMIC",
+                                "MKL_ENABLE_INSTRUCTIONS",
+                                "OMP_DYNAMIC",
+                                "LD_PRELOAD",
+                                "DNNL_DEFAULT_FPMATH_MODE",
+                                "GLIBC_TUNABLES",
+                                "NPY_DISABLE_CPU_FEATURES",
+                                "NPY_ENABLE_CPU_FEATURES"};
     for (const StrictVariable& pin : strict_numerics(target)) {
         names.insert(pin.variable);
     }
@@ -119,6 +126,16 @@ std::vector<std::string> mapped_files(const RunnerReply& reply) {
     return {files.begin(), files.end()};
 }
 
+void add_target_facts(RunnerReply& reply, const LockedTarget& target,
+                      std::optional<std::uint64_t> cpu_quota) {
+    if (const LockedPackage* numpy = locked_project(target, "numpy")) {
+        reply.facts["numpy"] = numpy->version.str();
+    }
+    if (const auto cores = parse_unsigned(variable(reply.facts, "cores")); cores && cpu_quota) {
+        reply.facts["cores"] = std::to_string(std::min<std::uint64_t>(*cores, *cpu_quota));
+    }
+}
+
 ModeRun describe_run(const RunnerReply& reply, const LockedPackage& torch,
                      const std::filesystem::path& folder) {
     const auto told = [&reply](std::string_view name) {
@@ -126,9 +143,9 @@ ModeRun describe_run(const RunnerReply& reply, const LockedPackage& torch,
     };
     ModeRun run{.variables = reply.variables, .torch_config = told("config")};
     const std::string& config = run.torch_config;
-    for (const char* name :
-         {"host", "system", "architecture", "cores", "load", "libc", "device", "accelerator",
-          "threads", "tf32", "blas_kernels", "modules", "provided"}) {
+    for (const char* name : {"host", "system", "architecture", "cores", "load", "libc", "device",
+                             "accelerator", "threads", "tf32", "blas_kernels", "modules",
+                             "provided", "numpy", "numpy_kernels", "hash_order", "python_host"}) {
         run.facts[name] = told(name);
     }
     run.facts["cpu"] = told("cpu").empty() ? cpu_in(told("cpuinfo")) : told("cpu");

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/io/listing.hpp"
+#include "base/os/limits.hpp"
 #include "base/program.hpp"
 #include "base/text.hpp"
 #include "bench/facts.hpp"
@@ -228,7 +229,10 @@ RunnerReply launch_runner(const Subject& subject, const BenchOptions& options, R
         check_pins(reply, subject.target);
         forget_preloaded_libm(reply.variables);
     }
-    check_own_torch(reply, subject.folder);
+    if (request.needs_torch) {
+        check_own_torch(reply, subject.folder);
+    }
+    add_target_facts(reply, subject.target, options.launcher.empty() ? cpu_quota() : std::nullopt);
     add_site_facts(reply, subject.target, start.variables);
     return reply;
 }

@@ -65,6 +65,9 @@ Html verdicts(const ReportComparison& comparison) {
     for (const std::string& mismatch : comparison.mismatches) {
         html += Html::element("p", Html::prose(sentence(mismatch)));
     }
+    for (const std::string& left_out : comparison.left_out) {
+        html += aside(sentence(left_out));
+    }
     const std::string next = advice(comparison);
     return next.empty() ? html : html + Html::element("p", Html::prose(sentence(next)));
 }
@@ -138,7 +141,8 @@ Html grid(const ReportComparison& comparison) {
     return html_section("Results",
                         aside("Identical results have the baseline's hash. Beside the others stand "
                               "the largest difference, relative to the largest value, and the "
-                              "first step of training that diverges.") +
+                              "first step of training that diverges. Pointing at one shows it in "
+                              "ULP: steps from one number that the type can hold to the next.") +
                             html_table(headings, rows));
 }
 
@@ -279,7 +283,9 @@ std::vector<std::pair<std::string_view, std::string>> description_of(const Repor
              {"System", "system"},
              {"Architecture", "architecture"},
              {"C library", "libc"},
+             {"Locked libm", "libm"},
              {"CPU", "cpu"},
+             {"Usable cores", "cores"},
              {"Threads", "threads"},
              {"Device", "device"},
              {"Accelerator", "accelerator"},
@@ -291,6 +297,10 @@ std::vector<std::pair<std::string_view, std::string>> description_of(const Repor
              {"BLAS", "blas"},
              {"BLAS kernels", "blas_kernels"},
              {"oneDNN", "onednn"},
+             {"NumPy", "numpy"},
+             {"NumPy kernels", "numpy_kernels"},
+             {"Hash order", "hash_order"},
+             {"Host of Python's workloads", "python_host"},
              {"Modules", "modules"},
              {"From the site", "provided"}}) {
         lines.emplace_back(title, fact_of(report, name));

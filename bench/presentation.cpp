@@ -104,6 +104,7 @@ Json comparison_json(const ReportComparison& comparison) {
     const Json::Array divergences = divergences_json(comparison);
     return json.set("reports", std::move(reports))
         .set("mismatches", comparison.mismatches)
+        .set("left_out", comparison.left_out)
         .set("divergence", divergences.empty() ? Json() : divergences.front())
         .set("divergences", divergences);
 }

@@ -148,6 +148,9 @@ std::string libtorch_input(const RunnerRequest& request) {
     if (request.deterministic) {
         text += setting("deterministic", "yes");
     }
+    if (!request.needs_torch) {
+        text += setting("without-torch", "yes");
+    }
     if (!request.script.empty()) {
         text += script_setting(request.script);
     }

@@ -15,7 +15,8 @@ namespace lockstep::bench {
 struct RunnerRequest {
     std::string device; ///< `cpu`, `cuda` or `ipu`
     bool deterministic = false;
-    double seconds = 0; ///< to spend on timing each workload; 0 for a single timed run
+    bool needs_torch = true; ///< the Python runner can run some workloads without importing it
+    double seconds = 0;      ///< to spend on timing each workload; 0 for a single timed run
     std::vector<std::string> variables; ///< those to report
     std::vector<Workload> workloads;
     std::vector<std::string> load; ///< shared libraries for the LibTorch runner to open, in order

@@ -1,6 +1,7 @@
 #include "bench/suite.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 
 #include <algorithm>
@@ -9,7 +10,8 @@
 
 namespace lockstep::embedded {
 std::string_view suite_source();
-}
+std::string_view python_suite_source();
+} // namespace lockstep::embedded
 
 namespace lockstep::bench {
 namespace {
@@ -51,7 +53,51 @@ constexpr auto workloads = std::to_array<Workload>({
      "conv"},
     {"train-transformer", "six steps of a small transformer", "transformer_inputs", "train",
      "train_expected", "matmul"},
+
+    {"libm-float32", "functions that torch takes from the C library", "libm_inputs", "libm",
+     "libm_expected"},
+    {"libm-float64", "the same in float64", "libm_inputs", "libm", "double_libm_expected", "plain",
+     0, "float64"},
+    {"libm-python", "functions of Python's `math`", "math_inputs", "math_functions",
+     "math_functions_expected", "python", 0, "float64"},
+    {"adamw", "four steps of AdamW", "weights_and_gradients", "adamw", "adamw_expected"},
+    {"dropout", "seeded dropout", "positive", "dropout", "dropout_expected", "host"},
+    {"gradient-linear", "a linear layer's gradient over 4,096 rows", "linear_batch",
+     "linear_gradient", "linear_gradient_expected", "matmul"},
+    {"gradient-convolution", "a convolution's gradient over 32 images", "image_batch",
+     "convolution_gradient", "convolution_gradient_expected", "conv"},
+    {"gradient-layer-norm", "a layer normalisation's gradient over 512 rows", "row_batch",
+     "layer_norm_gradient", "layer_norm_gradient_expected"},
+    {"numpy-float32", "NumPy's elementwise functions", "numpy_inputs", "numpy_functions",
+     "numpy_functions_expected", "numpy"},
+    {"numpy-float64", "the same in float64", "numpy_inputs", "numpy_functions",
+     "numpy_functions_expected", "numpy", 0, "float64"},
+    {"numpy-sort", "NumPy's `sort` of keys with ties", "numpy_inputs", "numpy_order",
+     "numpy_order_expected", "numpy", 0, "float64"},
+    {"numpy-matmul", "a matrix product in NumPy", "numpy_inputs", "numpy_product",
+     "numpy_product_expected", "numpy"},
+    {"gradient-index", "the gradient of `weights[indices]`", "index_batch", "index_gradient",
+     "index_gradient_expected"},
+    {"hash-order", "sums in the order of sets of strings", "word_groups", "set_sums",
+     "set_sums_expected", "hash", 0, "float64"},
 });
+
+constexpr std::size_t first_edition_size = 24;
+constexpr std::string_view second_edition_mark = "# Second edition.";
+
+Sha256 digest_of_edition(std::string_view source, std::span<const Workload> listed) {
+    Sha256Hasher hasher;
+    for (const std::string_view line : split(source, '\n')) {
+        if (!line.empty() && !trim(line).starts_with('#')) {
+            hasher.update(fmt::format("{}\n", line));
+        }
+    }
+    for (const Workload& each : listed) {
+        hasher.update(fmt::format("{} {} {} {} {} {}\n", each.name, each.dtype, each.inputs,
+                                  each.compute, each.expect, each.kind));
+    }
+    return hasher.finish();
+}
 
 } // namespace
 
@@ -59,22 +105,31 @@ std::span<const Workload> suite() {
     return workloads;
 }
 
+const Workload* find_workload(std::string_view name) {
+    return first_where(workloads, [name](const Workload& each) { return each.name == name; });
+}
+
 std::string_view suite_source() {
     return embedded::suite_source();
 }
 
+std::string_view python_suite_source() {
+    return embedded::python_suite_source();
+}
+
 Sha256 suite_digest() {
-    Sha256Hasher hasher;
-    for (const std::string_view line : split(suite_source(), '\n')) {
-        if (!line.empty() && !trim(line).starts_with('#')) {
-            hasher.update(fmt::format("{}\n", line));
-        }
+    return digest_of_edition(fmt::format("{}{}", suite_source(), python_suite_source()), workloads);
+}
+
+std::span<const Workload> suite_edition(const Sha256& digest) {
+    if (digest == suite_digest()) {
+        return workloads;
     }
-    for (const Workload& each : workloads) {
-        hasher.update(fmt::format("{} {} {} {} {} {}\n", each.name, each.dtype, each.inputs,
-                                  each.compute, each.expect, each.kind));
-    }
-    return hasher.finish();
+    const std::span<const Workload> first = suite().first(first_edition_size);
+    const std::string_view source = suite_source();
+    return digest == digest_of_edition(source.substr(0, source.find(second_edition_mark)), first)
+               ? first
+               : std::span<const Workload>();
 }
 
 bool is_selected(std::string_view name, const std::vector<std::string>& patterns) {

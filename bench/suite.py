@@ -412,3 +412,158 @@ def train_expected(x: list[Tensor], lossy: float) -> list[Tensor]:
     before = torch.cat([step_row(losses[0], x[2:])[1:].unsqueeze(0), weights[:-1]])
     per_step = (weights - before).abs().amax([1], True) * relative + weights.abs() * roundings(2)
     return [reference, torch.cat([losses * relative, per_step], 1).cumsum(0)]
+
+
+# Second edition. Reports of the first are comparable only while the code above stays as it is.
+#
+# Functions that torch takes from the C library, whose last bits change between its releases. The
+# gaps between the elements keep torch from using its own vectorised ones.
+
+
+def libm_inputs() -> list[Tensor]:
+    return [noise([8192, 2], 31, 6.0), noise([8192, 2], 32, 2.0) + 2.5]
+
+
+def libm(x: list[Tensor]) -> Tensor:
+    a = x[0][:, 0]
+    b = x[1][:, 0]
+    return torch.stack([a.sinh(), a.cosh(), F.softplus(a), b.pow(a), torch.atan2(a, b)])
+
+
+def libm_reference(x: list[Tensor]) -> Tensor:
+    """By other functions, on elements without gaps."""
+    a = x[0][:, 0].contiguous()
+    b = x[1][:, 0].contiguous()
+    sinh = (a.expm1() - (-a).expm1()) / 2.0
+    cosh = (a.exp() + (-a).exp()) / 2.0
+    return torch.stack([sinh, cosh, a.exp().log1p(), b.pow(a), (a / b).atan()])
+
+
+def libm_expected(x: list[Tensor], lossy: float) -> list[Tensor]:
+    reference = libm_reference(x)
+    return [reference, reference.abs() * roundings(16)]
+
+
+def double_libm_expected(x: list[Tensor], lossy: float) -> list[Tensor]:
+    """The reference errs as much as the output."""
+    reference = libm_reference(x)
+    return [reference, reference.abs() * (roundings(32) / 536870912.0)]
+
+
+# The parts of training that the two models leave out.
+
+
+def weights_and_gradients() -> list[Tensor]:
+    return [noise([40000], 33, 0.01), noise([4, 40000], 34, 1.0)]
+
+
+def adamw(x: list[Tensor]) -> Tensor:
+    """The operators of torch.optim.AdamW, in its order and with its defaults."""
+    weights = x[0]
+    mean = torch.zeros_like(weights)
+    square = torch.zeros_like(weights)
+    mean_decay = 1.0
+    square_decay = 1.0
+    for gradient in x[1].unbind(0):
+        mean_decay *= 0.9
+        square_decay *= 0.999
+        mean = torch.lerp(mean, gradient, 0.1)
+        square = torch.addcmul(square * 0.999, gradient, gradient, value=0.001)
+        spread = square.sqrt() / (1.0 - square_decay) ** 0.5 + 1e-8
+        rate = 0.001 / (1.0 - mean_decay)
+        weights = torch.addcdiv(weights * 0.99999, mean, spread, value=-rate)
+    return weights
+
+
+def adamw_expected(x: list[Tensor], lossy: float) -> list[Tensor]:
+    """A step rounds the weight three times, and an update of about the learning rate 32 times."""
+    steps = x[1].size(0)
+    largest = x[0].abs() + 0.002 * steps
+    return [adamw(x), (largest * roundings(3) + 0.002 * roundings(32)) * steps]
+
+
+def dropout(x: list[Tensor]) -> Tensor:
+    """The sums of the rows, then the factor by which the kept elements grew."""
+    torch.manual_seed(2026)
+    dropped = torch.dropout(x[0], 0.1, True)
+    return torch.cat([dropped.sum(1), (dropped / x[0]).max().reshape([1])])
+
+
+def dropout_expected(x: list[Tensor], lossy: float) -> list[Tensor]:
+    """Older builds with MKL draw other masks from a seed than the rest, so a sum may lie eight
+    standard deviations from its expectation."""
+    factor = torch.ones([1]).double() / 0.9
+    deviations = ((x[0] * x[0]).sum(1) / 9.0).sqrt()
+    return [torch.cat([x[0].sum(1), factor]), torch.cat([deviations * 8.0, factor * roundings(8)])]
+
+
+# Gradients of weights, which are sums over a batch that is large enough for threads to share. The
+# inputs are the batch, the weights, and the gradient of the layer's output.
+
+
+def gradient_of(output: Tensor, weights: Tensor, upstream: Tensor) -> Tensor:
+    gradient = torch.autograd.grad([(output * upstream).sum()], [weights])[0]
+    assert gradient is not None
+    return gradient
+
+
+def sizes_of(x: list[Tensor]) -> list[Tensor]:
+    return [each.abs() for each in x]
+
+
+def linear_batch() -> list[Tensor]:
+    return [noise([4096, 48], 35, 1.0), noise([32, 48], 36, 1.0), noise([4096, 32], 37, 1.0) + 0.5]
+
+
+def linear_gradient(x: list[Tensor]) -> Tensor:
+    weights = x[1].detach().requires_grad_(True)
+    return gradient_of(F.linear(x[0], weights), weights, x[2])
+
+
+def linear_gradient_expected(x: list[Tensor], lossy: float) -> list[Tensor]:
+    relative = roundings(x[0].size(0)) + 2.0 * lossy
+    return [linear_gradient(x), linear_gradient(sizes_of(x)) * relative]
+
+
+def image_batch() -> list[Tensor]:
+    images = noise([32, 8, 16, 16], 38, 1.0)
+    return [images, noise([16, 8, 3, 3], 39, 1.0), noise([32, 16, 14, 14], 40, 1.0)]
+
+
+def convolution_gradient(x: list[Tensor]) -> Tensor:
+    weights = x[1].detach().requires_grad_(True)
+    return gradient_of(torch.conv2d(x[0], weights), weights, x[2])
+
+
+def convolution_gradient_expected(x: list[Tensor], lossy: float) -> list[Tensor]:
+    relative = roundings(x[2][:, 0].numel()) + 2.0 * lossy
+    return [convolution_gradient(x), convolution_gradient(sizes_of(x)) * relative]
+
+
+def row_batch() -> list[Tensor]:
+    return [noise([512, 128], 41, 1.0), noise([128], 42, 1.0), noise([512, 128], 43, 1.0)]
+
+
+def layer_norm_gradient(x: list[Tensor]) -> Tensor:
+    weights = x[1].detach().requires_grad_(True)
+    return gradient_of(torch.layer_norm(x[0], [x[0].size(1)], weights), weights, x[2])
+
+
+def layer_norm_gradient_expected(x: list[Tensor], lossy: float) -> list[Tensor]:
+    rows = standardised(x[0], [1])
+    errors = rows[1] + rows[0].abs() * roundings(x[0].size(0))
+    return [(rows[0] * x[2]).sum(0), (errors * x[2].abs()).sum(0)]
+
+
+def index_batch() -> list[Tensor]:
+    return [integers([2048], 44) % 16, noise([16, 64], 45, 1.0), noise([2048, 64], 46, 1.0)]
+
+
+def index_gradient(x: list[Tensor]) -> Tensor:
+    """Threads add to the same rows as they come, unless torch's algorithms are deterministic."""
+    weights = x[1].detach().requires_grad_(True)
+    return gradient_of(weights[x[0]], weights, x[2])
+
+
+def index_gradient_expected(x: list[Tensor], lossy: float) -> list[Tensor]:
+    return [index_gradient(x), index_gradient(sizes_of(x)) * roundings(x[0].size(0))]

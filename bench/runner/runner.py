@@ -12,6 +12,7 @@ import sys
 # `python -` searches the current folder first, where a `random.py` or a `torch/` may lie.
 sys.path[:] = [folder for folder in sys.path if folder]
 
+import array
 import ctypes
 import mmap
 import os
@@ -42,6 +43,9 @@ class Reply:
         self.send(f"fact {name}", str(value))
 
     def tensor(self, role: str, tensor: Any) -> None:
+        if not hasattr(tensor, "detach"):  # floats in one dimension, of NumPy or `array`
+            self.send(f"{role} float{8 * tensor.itemsize} [{len(tensor)},]", tensor.tobytes())
+            return
         values = tensor.detach().cpu().contiguous()
         size = values.numel() * values.element_size()
         data = bytes((ctypes.c_char * size).from_address(values.data_ptr())) if size else b""
@@ -91,6 +95,19 @@ def describe_machine(reply: Reply, variables: list[str]) -> None:
             reply.send(f"variable {name}", os.environ[name])
 
 
+def describe_python(reply: Reply) -> None:
+    seed = os.environ.get("PYTHONHASHSEED", "") if sys.flags.hash_randomization else "0"
+    # A seed of 0 that left the flag on was set too late.
+    fixed = seed.isdigit() and (int(seed) > 0 or not sys.flags.hash_randomization)
+    reply.fact("hash_order", f"seed {int(seed)}" if fixed else "random")
+    for package in ("core", "_core"):
+        module = sys.modules.get(f"numpy.{package}._multiarray_umath")
+        known = vars(module) if module else {}
+        if "__cpu_dispatch__" in known:
+            used = [name for name in known["__cpu_dispatch__"] if known["__cpu_features__"][name]]
+            reply.fact("numpy_kernels", ["baseline", *known["__cpu_baseline__"], *used][-1])
+
+
 def describe_blas(reply: Reply, maps: str) -> None:
     paths = {line.split(None, 5)[-1] for line in maps.splitlines()}
     for path in sorted(path for path in paths if path.endswith("/libtorch_cpu.so")):
@@ -126,13 +143,11 @@ class Device:
 class Cuda(Device):
     name = "cuda"
 
-    def __init__(self, torch: Any, suite: dict[str, Any], deterministic: bool) -> None:
+    def __init__(self, torch: Any, suite: dict[str, Any]) -> None:
         super().__init__(torch, suite)
         torch.cuda.init()  # raises with the reason if there is no driver or no GPU
         capability = torch.cuda.get_device_capability()
         self.description = f"{torch.cuda.get_device_name()} ({capability[0]}.{capability[1]})"
-        if deterministic:
-            torch.use_deterministic_algorithms(True, warn_only=True)
         overridden = os.environ.get("NVIDIA_TF32_OVERRIDE") == "0"
         if torch.version.cuda and capability[0] >= 8 and not overridden:
             allowed = {"matmul": torch.backends.cuda.matmul, "conv": torch.backends.cudnn}
@@ -227,9 +242,34 @@ def measure(reply: Reply, call: Callable[[], Any], seconds: float) -> None:
     reply.send("seconds", " ".join(map(repr, times)))
 
 
+def run_python_workload(
+    reply: Reply, suite: dict[str, Any], fields: list[str], seconds: float
+) -> None:
+    name, dtype, inputs, compute, expect, _ = fields
+    reply.send("workload", name)
+    try:
+        x = suite[inputs](dtype)
+        measure(reply, lambda: suite[compute](x), seconds)
+        for role, values in zip(("reference", "tolerance"), suite[expect](x)):
+            reply.tensor(role, array.array("d", values))
+    except Exception as error:
+        reply.send("failure", str(error) or type(error).__name__)
+
+
+def run_without_torch(reply: Reply, settings: dict[str, list[str]], source: str) -> None:
+    suite: dict[str, Any] = {}
+    exec(compile(source, "suite_python.py", "exec"), suite)
+    for line in settings["workload"]:
+        run_python_workload(reply, suite, line.split(), float(settings["seconds"][0]))
+    reply.fact("device", settings["device"][0])
+
+
 def run_workload(reply: Reply, device: Device, fields: list[str], seconds: float) -> None:
     name, dtype, inputs, compute, expect, place = fields
     torch, suite = device.torch, device.suite
+    if place in ("python", "numpy", "hash"):
+        run_python_workload(reply, suite, fields, seconds)
+        return
     reply.send("workload", name)
     try:
         x = suite[inputs]()
@@ -266,9 +306,12 @@ def run(reply: Reply, settings: dict[str, list[str]], source: str) -> None:
     reply.send("stage", "device")
     wanted = settings["device"][0]
     if wanted == "cuda":
-        device: Device = Cuda(torch, suite, "deterministic" in settings)
+        device: Device = Cuda(torch, suite)
     else:
         device = Ipu(torch, suite) if wanted == "ipu" else Device(torch, suite)
+    if "deterministic" in settings:
+        # The public function takes seconds, to import torch's compiler.
+        torch._C._set_deterministic_algorithms(True, warn_only=True)
     reply.send("stage", "work")
     if results and wanted == "cuda" and torch.cuda.max_memory_allocated() == 0:
         raise RuntimeError("the script put nothing on the GPU")
@@ -297,7 +340,8 @@ def main(request: str) -> None:
     reply.send("start")
     describe_machine(reply, settings.get("variable", []))
     try:
-        run(reply, settings, source)
+        (run_without_torch if "without-torch" in settings else run)(reply, settings, source)
+        describe_python(reply)
     except Exception as error:
         frames = error.__traceback__
         while frames and frames.tb_frame.f_code.co_filename.startswith("<"):  # the runner's own

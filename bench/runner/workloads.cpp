@@ -48,7 +48,7 @@ struct Device {
 };
 
 /// Asks the driver, which torch has loaded, so that the build needs no CUDA toolkit.
-Device open_gpu(bool deterministic) {
+Device open_gpu() {
     Device device{.place = at::Device(at::kCUDA, 0)};
     at::globalContext().lazyInitDevice(at::kCUDA); // throws with the reason if there is no GPU
     void* driver = dlopen("libcuda.so.1", RTLD_NOW);
@@ -64,9 +64,6 @@ Device open_gpu(bool deterministic) {
                     get_capability != nullptr && get_capability(&major, &minor, 0) == 0,
                 "the NVIDIA driver does not describe its first GPU");
     device.description = c10::str(name.data(), " (", major, ".", minor, ")");
-    if (deterministic) {
-        at::globalContext().setDeterministicAlgorithms(true, /*warn_only=*/true);
-    }
     const char* override = std::getenv("NVIDIA_TF32_OVERRIDE");
     if (major >= 8 && (override == nullptr || std::string_view(override) != "0")) {
         device.tf32_matmul = at::globalContext().allowTF32CuBLAS();
@@ -169,7 +166,10 @@ void run(const ParsedRequest& request, const Reply& reply) {
                  nullptr);
     reply.send("stage", "device");
     const bool on_gpu = request.all("device").at(0) == "cuda";
-    const Device device = on_gpu ? open_gpu(!request.all("deterministic").empty()) : Device{};
+    const Device device = on_gpu ? open_gpu() : Device{};
+    if (!request.all("deterministic").empty()) {
+        at::globalContext().setDeterministicAlgorithms(true, /*warn_only=*/true);
+    }
     reply.send("stage", "work");
     at::init_num_threads();
     const double seconds = std::stod(request.all("seconds").at(0));

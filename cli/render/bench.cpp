@@ -28,6 +28,8 @@ std::vector<std::string> row_of(const bench::Report& report, const std::string& 
         if (timed) {
             row.push_back(ran && result->timing ? bench::format_seconds(result->timing->median)
                                                 : "-");
+        }
+        if (timed && result != nullptr) {
             used = std::max(used,
                             ran && result->accuracy ? result->accuracy->tolerance_used : HUGE_VAL);
         }
@@ -62,6 +64,11 @@ void print_report(Console& console, const bench::Report& report, bool timed) {
         rows.push_back(row_of(report, result.name, timed));
     }
     console.print_table(rows);
+    if (timed) {
+        console.print(
+            "\nError is the distance from a more precise result. The bound is the most that "
+            "rounding\ncan cause, so anything up to 100% of it is right.");
+    }
     if (timed && report.was_busy()) {
         console.warning("other programs kept the machine busy, so the times say little",
                         "the hashes are not affected; for times, use an idle node");
@@ -141,6 +148,16 @@ void print_script_finding(Console& console, const bench::ScriptFinding& finding)
     }
 }
 
+bool has_distances(const bench::ReportComparison& comparison) {
+    return std::ranges::any_of(comparison.modes, [](const auto& mode) {
+        return std::ranges::any_of(mode.second.workloads, [](const auto& workload) {
+            return std::ranges::any_of(workload.findings, [](const auto& finding) {
+                return finding.distance && finding.distance->ulp > 0;
+            });
+        });
+    });
+}
+
 void print_comparison(Console& console, const bench::ReportComparison& comparison) {
     print_reports(console, comparison);
     for (const std::string& mismatch : comparison.mismatches) {
@@ -162,6 +179,15 @@ void print_comparison(Console& console, const bench::ReportComparison& compariso
                           Console::Style::bold);
             print_report_findings(console, compared, i);
         }
+    }
+    if (has_distances(comparison)) {
+        console.print(
+            "\nULP counts the steps between two results, from one number that their type can "
+            "hold to the\nnext. Thousands are normal near zero. `relative` is the largest "
+            "difference over the largest value.");
+    }
+    for (const std::string& left_out : comparison.left_out) {
+        console.note(left_out);
     }
     for (const bench::ScriptFinding& finding : script_findings(comparison)) {
         print_script_finding(console, finding);

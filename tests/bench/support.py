@@ -20,10 +20,14 @@ HOSTILE = [
 
 
 class Bench:
-    def __init__(self, project: Project, torch: str = "", **manifest: Any) -> None:
+    def __init__(
+        self, project: Project, torch: str = "", numpy: bool = False, **manifest: Any
+    ) -> None:
         self.project = project
         project.pypi.add(wheel("torch", "2.9.0", files={"torch/__init__.py": torch}))
-        project.manifest(pypi=["torch"], torch_backend="pypi", **manifest)
+        if numpy:
+            project.pypi.add(wheel("numpy", "2.5.0"))
+        project.manifest(pypi=["torch", *["numpy"] * numpy], torch_backend="pypi", **manifest)
 
     def run(self, name: str, *args: str, expect: int = 0, **how: Any) -> Result:
         """Writes NAME.json. `how` holds `facts`, `change` (by workload or `*`: `factor`, `first`,

@@ -1,11 +1,13 @@
 """`bench compare`: verdicts, causes and planted faults."""
 
 import csv
+import shutil
 
 import pytest
 
 from tests.bench.support import (
     ROUNDING,
+    Bench,
     Page,
     assert_inert,
     factors,
@@ -13,6 +15,7 @@ from tests.bench.support import (
     verdicts,
     workload,
 )
+from tests.support import ROOT, wheel
 
 
 def test_the_same_bits_are_identical(bench):
@@ -36,6 +39,7 @@ def test_rounding_is_close_with_its_size_and_first_step(bench):
     assert workload(comparison["native"], "train-cnn")["findings"][1]["first_step"] == 3
     done = bench.compare("a b")
     assert "from step 3" in done.stdout
+    assert "ULP counts the steps" in done.stdout
     assert 'numerics = "strict"' in done.stderr
 
 
@@ -115,6 +119,61 @@ def test_only_facts_that_can_cause_a_difference_are_named(bench, facts, native, 
     bench.run("b", facts=facts, change={"gelu": ROUNDING})
     comparison = bench.compare("a b", "--json").json
     assert (factors(comparison, "native"), factors(comparison, "strict")) == (native, strict)
+
+
+@pytest.mark.parametrize(
+    ("name", "facts", "native", "strict"),
+    [
+        ("gelu", {"cores": "128"}, ["cores"], ["cores"]),
+        ("gelu", {"cores": "128", "libc": "glibc 2.17"}, ["cores", "libm"], ["libm"]),
+        ("gelu", {"numpy_kernels": "X86_V4", "hash_order": "seed 1"}, ["unknown"], ["unknown"]),
+        ("numpy-sort", {"numpy_kernels": "X86_V4"}, ["numpy"], ["numpy"]),
+        ("numpy-sort", {"numpy_kernels": ""}, ["unknown"], ["unknown"]),
+        ("libm-python", {"libc": "glibc 2.17", "threads": "8"}, ["libm"], ["libm"]),
+        ("hash-order", {"hash_order": "random", "libc": "glibc 2.17"}, [], ["hash-order"]),
+    ],
+)
+def test_facts_outside_torch_are_named_where_they_count(project, name, facts, native, strict):
+    bench = Bench(project, numpy=True)
+    usual = {"cores": "2", "numpy_kernels": "X86_V3", "hash_order": "seed 0", "libc": "glibc 2.28"}
+    only = ["--only", f"exact-sum,{name}"]
+    bench.run("a", *only, facts=usual)
+    bench.run("b", *only, facts=usual | facts, change={name: ROUNDING})
+    comparison = bench.compare("a b", "--json").json
+    assert (factors(comparison, "native"), factors(comparison, "strict")) == (native, strict)
+
+
+def test_two_random_hash_orders_are_a_cause(bench):
+    how = {"facts": {"hash_order": "random"}}
+    bench.run("a", "--only", "hash-order", **how)
+    bench.run("b", "--only", "hash-order", change={"*": ROUNDING}, **how)
+    comparison = bench.compare("a b", "--json").json
+    assert (factors(comparison, "strict"), comparison["native"]) == (["hash-order"], None)
+
+
+def test_a_released_report_is_compared_on_the_workloads_that_its_suite_had(bench):
+    shutil.copy(ROOT / "tests/compatibility/0.1.0/report.json", bench.project.root / "old.json")
+    bench.run("new", "--only", "exact-sum,adamw,hash-order")
+    for order in ("old new", "new old"):
+        comparison = bench.compare(order, "--json", "--require", "identical").json
+        assert verdicts(comparison, "strict") == {"exact-sum": "identical"}
+    assert "leaves out 2 workloads, because `stored` ran an" in bench.compare("old new").stderr
+    assert "share none" in bench.compare("old new", "--only", "adamw", expect=2).stderr
+    bench.run("more", "--only", "exact-sum,gelu")
+    assert "`gelu` is missing" in bench.compare("old more", expect=1).stdout
+
+
+def test_numpy_is_compared_only_if_every_environment_has_it(bench):
+    only = ["--only", "*float64"]
+    bench.run("without", *only)
+    bench.project.pypi.add(wheel("numpy", "2.5.0"))
+    bench.project.run("add", "numpy")
+    bench.run("with", *only)
+    bench.run("again", *only)
+    assert bench.read("with")["modes"]["strict"]["facts"]["numpy"] == "2.5.0"
+    assert "numpy-float64" in verdicts(bench.compare("with again", "--json").json, "strict")
+    done = bench.compare("with without", "--require", "identical")
+    assert "leaves out 1 workload, because `without` has no NumPy" in done.stderr
 
 
 def test_a_gpu_is_named_and_tf32_only_where_it_applies(bench):

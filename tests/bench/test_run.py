@@ -29,7 +29,9 @@ def test_the_report_holds_the_digests_facts_and_measurements(bench):
     assert strict["libraries"] == ["lib/libtorch_cpu.so"]
     assert strict["variables"]["OMP_NUM_THREADS"] == "1"
     assert native["variables"] == {}
-    assert len(strict["workloads"]) == len(native["workloads"]) == 24
+    assert (len(strict["workloads"]), len(native["workloads"])) == (34, 32)
+    assert "WRONG" not in printed
+    assert "anything up to 100% of it is right" in printed
     training = workload(strict, "train-cnn")
     assert training["seconds"] == {"runs": 5, "median": 0.004, "fastest": 0.002, "spread": 0.002}
     assert 0 < training["reference"]["tolerance_used"] < 0.1
@@ -86,6 +88,8 @@ def test_a_run_that_proves_nothing_writes_no_report(bench, how, message):
     ("args", "message"),
     [
         (["--only", "gellu"], "did you mean `gelu`?"),
+        (["--only", "numpy"], "lockstep add numpy"),
+        (["--only", "hash-order", "--mode", "native"], "would differ on every run"),
         (["--launcher", "false"], "runner did not start"),
         (["--launcher", "no-such-launcher -n1"], "no-such-launcher"),
         (["--launcher", "srun 'a"], "never closed"),

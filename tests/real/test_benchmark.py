@@ -81,14 +81,15 @@ def test_faults_scripts_the_ipu_path_and_the_check(example):
     bad = measure(project, "bad", *strict, "--launcher", tampering, expect=1)
     assert all(each["reference"]["outside"] for each in bad["modes"]["strict"]["workloads"])
     found = verdicts(compare(project, "good", "bad", expect=1), "strict")
-    assert list(found.values()) == ["different"] * 24
+    assert list(found.values()) == ["different"] * 38
 
     launcher = shlex.join(["env", f"PYTHONPATH={HERE / 'ipu'}"])
     ipu = measure(project, "ipu", *strict, "--device", "ipu", "--launcher", launcher)
     assert all(each["repeatable"] for each in ipu["modes"]["strict"]["workloads"])
     found = verdicts(compare(project, "good", "ipu", expect=1), "strict")
     lacking = [name for name, verdict in found.items() if verdict == "different"]
-    assert lacking == ["matmul-float64", "matmul-bfloat16"]
+    gradients = [name for name in found if name.startswith("gradient")]
+    assert lacking == ["matmul-float64", "matmul-bfloat16", "libm-float64", *gradients]
 
     (project.root / "mine.py").write_text(SCRIPT)
     for name in ("first", "second"):

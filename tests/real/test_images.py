@@ -476,4 +476,4 @@ def test_torch_computes_the_same_bits_in_every_image(example, base):
         assert report["runner"] == json.loads((project.root / "native.json").read_text())["runner"]
     reports = [f"{name}.json" for name in places]
     strict = project.run("bench", "compare", "--json", *reports).json["strict"]
-    assert (strict["verdict"], len(strict["workloads"])) == ("identical", 24)
+    assert (strict["verdict"], len(strict["workloads"])) == ("identical", 38)

@@ -42,7 +42,7 @@ def run_demo(project, folder, **user):
     assert done.returncode == 0, done.stderr
     assert "torch 2.10.0 on Python 3.12" in done.stdout
     assert float(re.search(r"accuracy on 1000 new images: ([\d.]+)%\n", done.stdout)[1]) > 95
-    assert "strict: identical (workloads: 24 identical)" in done.stdout
+    assert "strict: identical (workloads: 38 identical)" in done.stdout
     lock = "examples/quickstart/lockstep.lock"
     assert (folder / lock).read_bytes() == (ROOT / lock).read_bytes()
 

@@ -363,7 +363,7 @@ def test_real_torch_is_compared_and_trained_on_three_nodes(example, cluster):
     cluster.admit(project)
     done = project.run("submit", "--bench", "--quick", "--nodes", "3", "--json").json
     assert [each["facts"]["host"] for each in done["reports"]] == list(NODES)
-    assert (done["strict"]["verdict"], len(done["strict"]["workloads"])) == ("identical", 24)
+    assert (done["strict"]["verdict"], len(done["strict"]["workloads"])) == ("identical", 38)
     (scaling,) = done["scaling"]
     assert (scaling["backend"], [run["nodes"] for run in scaling["runs"]]) == ("gloo", [1, 2, 3])
     assert scaling["slowest_node"] in NODES
