@@ -29,9 +29,16 @@ bool Cache::is_at(const fs::path& folder) {
 
 Cache Cache::with_shared(const std::vector<fs::path>& roots) const {
     Cache cache(root_);
+    cache.store_ = store_;
     for (const fs::path& root : roots) {
         add_once(cache.shared_, root);
     }
+    return cache;
+}
+
+Cache Cache::with_store(const fs::path& folder) const {
+    Cache cache = *this;
+    cache.store_ = folder;
     return cache;
 }
 

@@ -49,12 +49,15 @@ public:
     /// left out, so that the owner of a shared cache can have the same settings as its users.
     Cache with_shared(const std::vector<fs::path>& roots) const;
 
+    /// The same cache, but with its unpacked packages in `folder`.
+    Cache with_store(const fs::path& folder) const;
+
     const fs::path& root() const { return root_; }
     /// Caches of a lab or site, in the order to try them. They may be absent, and are never
     /// written.
     std::vector<Cache> shared() const;
 
-    fs::path store() const { return root_ / "packages-v1"; }
+    fs::path store() const { return store_.empty() ? root_ / "packages-v1" : store_; }
 
     fs::path fetched() const { return root_ / "fetch"; }
     fs::path replies(ReplyKind kind) const;
@@ -83,6 +86,7 @@ public:
 
 private:
     fs::path root_;
+    fs::path store_;
     std::vector<fs::path> shared_;
 };
 

@@ -57,7 +57,9 @@ int run_program(const std::vector<std::string>& words) {
     Console console;
     Invocation invocation(current_variables(), console);
     const Command program = program_command();
-    const CommandLine line = parse_command_line(program, words, invocation);
+    const auto for_node = node_command_for(words);
+    const CommandLine line = for_node ? CommandLine{.command = &*for_node}
+                                      : parse_command_line(program, words, invocation);
     invocation.settle();
     if (!line.mistake && !invocation.named_project.empty()) {
         console.advice = {invocation.named_project,

@@ -57,8 +57,10 @@ void fetch_for(const SuppliedTarget& owner, std::vector<NeededPackage> files, Lo
                                .reporter = owner.supply.reporter,
                                .variables = owner.supply.variables,
                                .no_build = true};
-    store_packages(transformed(files, &NeededPackage::package), owner.target.spec.name, supply);
-    if (archives == Archives::all) {
+    if (archives != Archives::only) {
+        store_packages(transformed(files, &NeededPackage::package), owner.target.spec.name, supply);
+    }
+    if (archives >= Archives::all) {
         std::erase_if(files, [&local](const auto& need) { return local.has(need.file().hash()); });
         complete_archives(files, local, supply.reporter);
     }
@@ -73,13 +75,13 @@ FetchSummary fetch_targets(const std::vector<SuppliedTarget>& targets, Archives 
     LocalArchives local(cache, targets.front().supply.reporter);
     const auto must_download = [&](const NeededPackage& need) {
         return !local.lacking({need}).empty() &&
-               (archives == Archives::all || !uncached_files(cache, {need.package}).empty());
+               (archives >= Archives::all || !uncached_files(cache, {need.package}).empty());
     };
     if (dry_run) {
         const std::vector<NeededPackage> wanted = parallel_filter(files, must_download);
         return {files.size(), wanted.size(), total_size(wanted)};
     }
-    if (archives == Archives::all) {
+    if (archives >= Archives::all) {
         drop_damaged_archives(files, cache);
     }
     if (targets.front().supply.offline) {

@@ -9,6 +9,7 @@ enum class Archives {
     none,
     downloaded, ///< those that have to be downloaded anyway
     all,
+    only, ///< all, and nothing is unpacked
 };
 
 struct FetchSummary {

@@ -8,6 +8,7 @@
 #include "install/environment/edits.hpp"
 #include "install/environment/generation.hpp"
 #include "install/environment/removal.hpp"
+#include "install/environment/start_file.hpp"
 #include "install/environment/startup_hook.hpp"
 #include "install/plan/choices.hpp"
 #include "install/store/maintenance.hpp"
@@ -104,7 +105,7 @@ private:
                 if (!has_startup_files(prefix_, generation, request)) {
                     write_startup_files(prefix_, generation, request, request.prefix, supply_);
                 }
-                provide_bytecode(generation, request, {});
+                speed_up(generation, request, {});
                 return true;
             }
             rejected_.insert(generation);
@@ -121,12 +122,10 @@ private:
         return true;
     }
 
-    void provide_bytecode(const std::string& generation, const TreeRequest& tree,
-                          const fs::path& draft) const {
-        if (const BytecodeFileRequest request{prefix_, generation, tree, draft, request_.bytecode};
-            lacks_bytecode_file(request)) {
-            write_bytecode_file(request, supply_);
-        }
+    void speed_up(const std::string& generation, const TreeRequest& tree,
+                  const fs::path& draft) const {
+        provide_derived_files({prefix_, generation, tree, draft, request_.bytecode},
+                              request_.stages, supply_);
     }
 
     bool is_sound(const std::string& generation) {
@@ -152,12 +151,13 @@ private:
             return is_whole(folder);
         }
         TreeReport report = verify_generation(folder, supply_.reporter);
-        // The bytecode file can be made again without the rest.
-        if (std::erase_if(report.problems, [](const TreeProblem& problem) {
-                return problem.path == bytecode_file_name;
-            }) > 0) {
-            remove_tree(folder / bytecode_file_name);
-            set_generation_time(folder);
+        // These can be made again without the rest.
+        for (const char* name : {bytecode_file_name, start_file_name}) {
+            if (std::erase_if(report.problems,
+                              [name](const TreeProblem& each) { return each.path == name; }) > 0) {
+                remove_tree(folder / name);
+                set_generation_time(folder);
+            }
         }
         // What the user has saved in a generation is no reason not to go back to it.
         std::erase_if(report.problems, [&](const TreeProblem& problem) {
@@ -207,7 +207,8 @@ private:
     /// path.
     void build(const std::string& generation) {
         const TreeRequest request = tree_request(generation);
-        const bool in_place = !choices_of(request).allow_link_scripts.empty();
+        const bool in_place =
+            !request.options.single_file && !choices_of(request).allow_link_scripts.empty();
         try {
             fs::path tree = prefix_.begin(generation, request_.link_mode);
             if (in_place) {
@@ -215,14 +216,16 @@ private:
                 prefix_.publish(generation);
                 tree = request.prefix;
             }
-            TreeSummary summary = build_tree(request, tree, request_.link_mode, supply_);
+            TreeSummary summary = request_.fill
+                                      ? request_.fill(request, tree)
+                                      : build_tree(request, tree, request_.link_mode, supply_);
             summary.downloaded_packages += outcome_.summary.downloaded_packages;
             summary.downloaded_bytes += outcome_.summary.downloaded_bytes;
             ::unlink(shared_sources_file(prefix_, generation).c_str());
             write_startup_files(prefix_, generation, request, tree, supply_);
             mark_complete(request, tree);
-            // Bytecode comes last, since an install can do without it where space is short.
-            provide_bytecode(generation, request, tree);
+            // This comes last, since an install can do without it where space is short.
+            speed_up(generation, request, tree);
             if (!in_place) {
                 prefix_.publish(generation);
             }
@@ -245,6 +248,21 @@ private:
 };
 
 } // namespace
+
+bool lacks_derived_files(const BytecodeFileRequest& request, bool stages) {
+    return lacks_bytecode_file(request) ||
+           (stages && lacks_start_file(request.tree, request.folder()));
+}
+
+void provide_derived_files(const BytecodeFileRequest& request, bool stages,
+                           const PackageSupply& supply) {
+    if (lacks_bytecode_file(request)) {
+        write_bytecode_file(request, supply);
+    }
+    if (stages && lacks_start_file(request.tree, request.folder())) {
+        write_start_file(request.prefix, request.tree, request.folder(), supply.reporter);
+    }
+}
 
 InstallOutcome install_environment(const InstallRequest& request, const PackageSupply& supply) {
     request.prefix.main().current(); // refuses a foreign path before anything is made beside it

@@ -11,6 +11,7 @@
 //                 build_tree joins all the steps so far
 //   environment/  a Prefix is a symlink to one of several generations, each a complete tree: who
 //                 uses which, when one goes, edits, and the hook that runs when Python starts
+//   node/         copies of generations on the disk of the machine that runs them
 //
 // An install thus runs install_environment, build_tree, store_packages, a build for each source
 // package, plan_files, Linker, mark_complete and Prefix::switch_to. A PackageSupply goes along
@@ -44,6 +45,10 @@ struct InstallRequest {
     bool sets_groups = false;
     /// If there is any, the generation gets its bytecode file on any file system.
     GivenBytecode bytecode{};
+    /// Whether a generation on a shared file system gets its start file.
+    bool stages = true;
+    /// If there is one, it fills the generation's folder in place of build_tree.
+    std::function<TreeSummary(const TreeRequest&, const fs::path&)> fill{};
 };
 
 struct InstallOutcome {
@@ -58,6 +63,12 @@ struct InstallOutcome {
     std::optional<LockedTarget> replaced; ///< what the prefix held before
     TreeSummary summary;
 };
+
+/// Gives a generation the files that speed its starts, if it should
+/// have them and lacks them. Needs the prefix's lock.
+void provide_derived_files(const BytecodeFileRequest& request, bool stages,
+                           const PackageSupply& supply);
+bool lacks_derived_files(const BytecodeFileRequest& request, bool stages);
 
 /// Makes the prefix lead to a complete generation for the request. Whenever it fails or is killed,
 /// the prefix leads to a complete generation or, as before the first install, is absent.

@@ -24,7 +24,7 @@ std::string type_name(const struct statfs& status) {
         {0x6969, "nfs"},         {0x0bd00bd0, "lustre"},   {0x47504653, "gpfs"},
         {0x19830326, "beegfs"},  {0x00c36400, "ceph"},     {0xaad7aaea, "panfs"},
         {0x18031977, "wekafs"},  {0xff534d42, "cifs"},     {0xfe534d42, "smb2"},
-        {0x5346414f, "afs"},     {0x01021997, "9p"}};
+        {0x5346414f, "afs"},     {0x01021997, "9p"},       {0x858458f6, "ramfs"}};
     const auto magic = static_cast<std::uint32_t>(status.f_type);
     const auto found = types.find(magic);
     return found == types.end() ? fmt::format("{:#x}", magic) : found->second;
@@ -48,6 +48,21 @@ bool is_shared_file_system(const fs::path& path) {
                                                       "ceph", "panfs",  "wekafs", "cifs",
                                                       "smb2", "afs",    "9p",     "fuse"};
     return contains(shared, file_system_type(path));
+}
+
+bool is_in_memory(const fs::path& path) {
+    const std::string type = file_system_type(path);
+    // A node without a disk has an overlay on a tmpfs, which only its size gives away.
+    struct statvfs status{};
+    const auto memory = static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::getpagesize());
+    return type == "tmpfs" || type == "ramfs" ||
+           (type == "overlay" && ::statvfs(path.c_str(), &status) == 0 &&
+            std::uint64_t{status.f_frsize} * status.f_blocks <= memory);
+}
+
+bool forbids_programs(const fs::path& path) {
+    struct statvfs status{};
+    return ::statvfs(path.c_str(), &status) == 0 && (status.f_flag & ST_NOEXEC) != 0;
 }
 
 bool may_lock_locally(const File& file) {

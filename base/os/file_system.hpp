@@ -13,6 +13,11 @@ std::string file_system_type(const fs::path& path);
 /// FUSE counts, since several such systems are mounted through it.
 bool is_shared_file_system(const fs::path& path);
 
+/// Whether what is written there takes the machine's memory.
+bool is_in_memory(const fs::path& path);
+/// Whether it is mounted so that no program or library can be loaded from it.
+bool forbids_programs(const fs::path& path);
+
 /// Whether the file's system can be mounted so that `flock` succeeds, yet excludes only this host's
 /// processes.
 bool may_lock_locally(const File& file);

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
+#include "base/io/listing.hpp"
 #include "base/os/threads.hpp"
 #include "base/text.hpp"
 
@@ -302,6 +303,25 @@ int BackgroundProcess::finish() {
 
 std::string BackgroundProcess::output() const {
     return std::string(trim(output_.read_end(2000)));
+}
+
+void start_detached(const std::vector<std::string>& arguments, const Variables& variables) {
+    const Launch launch(arguments, variables);
+    std::vector<int> open;
+    for (const std::string& name : names_in("/proc/self/fd")) {
+        open.push_back(static_cast<int>(parse_unsigned(name).value_or(0)));
+    }
+    const pid_t child = ::fork();
+    if (child == 0) {
+        std::ranges::for_each(open, ::close);
+        if (::setsid() >= 0 && ::chdir("/") == 0 && ::open("/dev/null", O_RDWR) == 0 &&
+            ::dup(0) == 1 && ::dup(0) == 2 && ::fork() == 0) {
+            launch.execute();
+        }
+        ::_exit(0);
+    }
+    while (child > 0 && ::waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
+    }
 }
 
 void replace_process(const std::vector<std::string>& arguments, const Variables& variables,

@@ -66,6 +66,10 @@ private:
     std::optional<int> status_;
 };
 
+/// Starts a program that is nobody's child, has no file of this process open, and is not waited
+/// for. A failure to start it goes unnoticed.
+void start_detached(const std::vector<std::string>& arguments, const Variables& variables);
+
 /// Becomes another program. Throws Error, with the code `not_found` if there is no such program.
 /// With `found`, the program is not sought on `PATH` again.
 [[noreturn]] void replace_process(const std::vector<std::string>& arguments,

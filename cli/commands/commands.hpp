@@ -7,6 +7,10 @@ namespace lockstep::cli {
 /// lockstep itself, with every command in the order of the help.
 Command program_command();
 
+/// The command of install/node/storage.hpp, if these words call it. No parser reads them, since a
+/// program's own arguments follow.
+std::optional<Command> node_command_for(const std::vector<std::string>& words);
+
 // Each is defined in the file of its name; add and remove share one.
 Command init_command();
 Command add_command();

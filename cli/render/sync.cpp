@@ -64,6 +64,10 @@ std::string effort(const SyncOutcome& outcome, bool dry_run) {
     if (dry_run) {
         return downloads;
     }
+    if (outcome.environment.is_single_file) {
+        return fmt::format("{}; one file of {}, which each machine unpacks when a program starts",
+                           downloads, format_size(summary.bytes));
+    }
     const char* const how = summary.link_mode == LinkMode::hardlink  ? "linked"
                             : summary.link_mode == LinkMode::reflink ? "cloned"
                                                                      : "copied";

@@ -1,5 +1,6 @@
 #include "deploy/mirror/pages.hpp"
 
+#include "base/archive/compress.hpp"
 #include "base/error.hpp"
 #include "base/html.hpp"
 #include "base/text.hpp"
@@ -9,7 +10,6 @@
 #include <algorithm>
 #include <fmt/format.h>
 #include <map>
-#include <zstd.h>
 
 namespace lockstep::deploy {
 namespace {
@@ -124,15 +124,7 @@ std::string repodata_page(const std::string& folder, const Listed& files) {
 
 std::string zstd_page(const std::string& text) {
     constexpr int level = 9;
-    std::string packed(ZSTD_compressBound(text.size()), '\0');
-    const std::size_t size =
-        ZSTD_compress(packed.data(), packed.size(), text.data(), text.size(), level);
-    if (ZSTD_isError(size) != 0) {
-        const char* const reason = ZSTD_getErrorName(size);
-        throw Error(ErrorCode::internal, "cannot compress repodata", {reason}).quoting(reason);
-    }
-    packed.resize(size);
-    return packed;
+    return zstd_compressed(text, level);
 }
 
 } // namespace

@@ -2,7 +2,8 @@
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
-#include "deploy/supply/relays.hpp"
+#include "deploy/pack/sources.hpp"
+#include "install/build/recipe.hpp"
 #include "install/plan/layout.hpp"
 #include "install/store/fetching.hpp"
 #include "install/tree/bytecode_parts.hpp"
@@ -15,23 +16,6 @@ namespace lockstep::deploy {
 namespace {
 
 constexpr const char* bytecode_folder = "bytecode/";
-
-/// Takes every file from a pack that has them all.
-class ArchivesOfPack final : public RelayedSources {
-public:
-    ArchivesOfPack(const fs::path& pack, PackageSources& usual)
-        : RelayedSources(usual), pack_(pack) {}
-
-    void download(const FileRequest& request, DownloadObserver& observer) override {
-        if (const PackMember* member = pack_.find_file(request.sha256)) {
-            pack_.read(*member, [&observer](std::string_view piece) { observer.received(piece); });
-        }
-    }
-    bool is_local(const FileRequest& /*request*/) override { return true; }
-
-private:
-    Pack pack_;
-};
 
 class PackBytecode {
 public:
@@ -181,6 +165,20 @@ std::vector<PackExtra> bytecode_for_pack(const SuppliedTarget& target,
         report("there is no temporary folder: " + error.code().message());
     }
     return bytecode.parts();
+}
+
+void take_bytecode_of(const fs::path& pack, const SuppliedTarget& target) try {
+    const Pack earlier(pack);
+    for (const LockedPackage& package : target.target.packages) {
+        const std::string name =
+            bytecode_part_name(store_anchor(package), {target.target, "/env", {}});
+        const GivenBytecode given = bytecode_in(earlier);
+        if (const auto part = decode_bytecode_part(given ? given(name) : "")) {
+            store_bytecode_part(name, package, *part, target.supply);
+        }
+    }
+} catch (const Error& error) {
+    target.supply.reporter.detail(error.what());
 }
 
 GivenBytecode bytecode_in(const Pack& pack) {

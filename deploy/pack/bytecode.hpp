@@ -19,6 +19,9 @@ inline constexpr std::string_view pack_bytecode_variable = "LOCKSTEP_PACK_BYTECO
 std::vector<PackExtra> bytecode_for_pack(const SuppliedTarget& target,
                                          const std::function<fs::path()>& archives);
 
+/// Puts the target's parts in its cache, from a pack of the user's own, which need not exist.
+void take_bytecode_of(const fs::path& pack, const SuppliedTarget& target);
+
 /// Reads the parts of a pack that has been checked, and must outlive the result. Empty if it has
 /// none.
 GivenBytecode bytecode_in(const Pack& pack);

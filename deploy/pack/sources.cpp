@@ -21,6 +21,18 @@ bool is_edited_in_place(const Lock& lock, const std::string& folder) {
 
 } // namespace
 
+void ArchivesOfPack::download(const FileRequest& request, DownloadObserver& observer) {
+    if (const PackMember* member = pack_.find_file(request.sha256)) {
+        pack_.read(*member, [&observer](std::string_view piece) { observer.received(piece); });
+    } else {
+        RelayedSources::download(request, observer);
+    }
+}
+
+bool ArchivesOfPack::is_local(const FileRequest& request) {
+    return pack_.find_file(request.sha256) != nullptr || RelayedSources::is_local(request);
+}
+
 void PackSources::download(const FileRequest& request, DownloadObserver& observer) {
     const PackMember* member = pack_.find_file(request.sha256);
     if (member == nullptr) {

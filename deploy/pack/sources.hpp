@@ -6,6 +6,19 @@
 
 namespace lockstep::deploy {
 
+/// Takes the files that a pack has from there, and the others from `usual`.
+class ArchivesOfPack final : public RelayedSources {
+public:
+    ArchivesOfPack(const fs::path& pack, PackageSources& usual)
+        : RelayedSources(usual), pack_(pack) {}
+
+    void download(const FileRequest& request, DownloadObserver& observer) override;
+    bool is_local(const FileRequest& request) override;
+
+private:
+    Pack pack_;
+};
+
 /// Takes every file from a pack. The addresses that records show still come from `usual`, which
 /// works them out without asking anyone, so that the tree is that of an online install.
 class PackSources final : public RelayedSources {

@@ -246,7 +246,8 @@ void add_install_steps(const JobPlan& plan, JobSteps& steps) {
     }
     if (plan.image.empty()) {
         lines.push_back(fmt::format(
-            "LOCKSTEP_CACHE_DIR=$work/cache {}=1 \"$lockstep\" sync --quiet \\\n"
+            "LOCKSTEP_CACHE_DIR=$work/cache LOCKSTEP_LAYOUT=tree {}=1 \\\n"
+            "        \"$lockstep\" sync --quiet \\\n"
             "        --no-config --from \"$work/pack\" --target {} --prefix \"$work/env\"",
             deploy::pack_bytecode_variable, bash_word(plan.target)));
     } else {

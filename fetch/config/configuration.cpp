@@ -1,6 +1,7 @@
 #include "fetch/config/configuration.hpp"
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "fetch/config/builtin_sources.hpp"
@@ -64,12 +65,12 @@ void read_own_file(const fs::path& path, const Variables& variables, OwnConfigur
                                    R"(`pip-sources` is "check" or "ignore")");
             }
             into.ignores_pip_sources = into.ignores_pip_sources.value_or(text == "ignore");
-        } else if (key != "envs-dir" && key != "shared-caches") {
+        } else if (!contains(split_words("envs-dir shared-caches layout stage"), key.str())) {
             throw invalid_file(
                 path, value.source().begin.line,
                 fmt::format("found `{}`; the settings are the table `[mirrors]`, "
                             "the lists `forbidden-means-absent` and `shared-caches`, "
-                            "`envs-dir` and `pip-sources`",
+                            "`envs-dir`, `layout`, `stage` and `pip-sources`",
                             printable(key.str())));
         }
     }
@@ -149,6 +150,8 @@ std::optional<WrittenFolders> written_folders(std::string_view key, bool is_list
             for (const auto& each : *value->as_array()) {
                 written.texts.push_back(text_of(each, path));
             }
+        } else if (key == "stage" && value->is_boolean()) {
+            written.texts.emplace_back(value->value_or(false) ? "true" : "false");
         } else {
             written.texts.push_back(text_of(*value, path));
         }

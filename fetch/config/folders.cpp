@@ -8,9 +8,7 @@
 #include <fmt/format.h>
 
 namespace lockstep {
-namespace {
 
-/// An empty variable counts as unset, or `${SCRATCH}/envs` would be `/envs`.
 fs::path expanded_folder(std::string_view written, const fs::path& base, Variables variables) {
     std::string text(written);
     if (text == "~" || text.starts_with("~/")) {
@@ -26,6 +24,8 @@ fs::path expanded_folder(std::string_view written, const fs::path& base, Variabl
         fs::absolute(base / expand_variables(text, variables)).lexically_normal();
     return folder.has_filename() ? folder : folder.parent_path();
 }
+
+namespace {
 
 std::vector<fs::path> configured_folders(const char* name, std::string_view key, bool is_list,
                                          const Variables& variables, bool no_config) {
@@ -53,6 +53,19 @@ std::vector<fs::path> configured_folders(const char* name, std::string_view key,
 }
 
 } // namespace
+
+std::optional<ConfiguredText> configured_text(const char* name, std::string_view key,
+                                              const Variables& variables, bool no_config) {
+    if (const std::string value = variable(variables, name); !value.empty()) {
+        return ConfiguredText{value, fmt::format("`{}`", name)};
+    }
+    const auto written = fetch::written_folders(key, false, variables, no_config);
+    if (!written) {
+        return std::nullopt;
+    }
+    return ConfiguredText{written->texts.front(),
+                          fmt::format("`{}` in {}", key, fetch::origin_of(written->file))};
+}
 
 std::optional<fs::path> configured_envs_dir(const Variables& variables, bool no_config) {
     const auto folders =

@@ -18,4 +18,15 @@ std::optional<fs::path> configured_envs_dir(const Variables& variables, bool no_
 /// `LOCKSTEP_SHARED_CACHES`, separated by colons, or the list `shared-caches`.
 std::vector<fs::path> configured_shared_caches(const Variables& variables, bool no_config);
 
+struct ConfiguredText {
+    std::string text;
+    std::string origin; ///< the variable, or the key and its file
+};
+
+/// The variable `name`, or else `key`, as it is written.
+std::optional<ConfiguredText> configured_text(const char* name, std::string_view key,
+                                              const Variables& variables, bool no_config);
+/// An empty variable counts as unset, or `${SCRATCH}/envs` would be `/envs`.
+fs::path expanded_folder(std::string_view written, const fs::path& base, Variables variables);
+
 } // namespace lockstep

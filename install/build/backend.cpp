@@ -212,9 +212,17 @@ StoredPackage store_built_package(const BuildRecipe& recipe, const PackageSupply
         recipe.key + "-wheel", supply.reporter,
         [&](Staging& staging) { return build_into(staging, recipe, supply); },
         [&] { return is_whole_in_place(recipe, supply.cache); });
-    const fs::path wheel = store.files(recipe.key + "-wheel") / built_entry->archive;
-    const std::string name = recipe.key + "-unpacked";
-    SharedContents contents = store.make_once(name, supply.reporter, [&](Staging& staging) {
+    StoredPackage stored =
+        store_wheel_of(recipe.package, store.files(recipe.key + "-wheel") / built_entry->archive,
+                       recipe.key + "-unpacked", supply);
+    stored.editable = recipe.editable;
+    return stored;
+}
+
+StoredPackage store_wheel_of(const LockedPackage& package, const fs::path& wheel,
+                             const std::string& entry, const PackageSupply& supply) {
+    const Store store(supply.cache);
+    SharedContents contents = store.make_once(entry, supply.reporter, [&](Staging& staging) {
         const FileBytes bytes(wheel);
         WorkerPool pool(usable_cores());
         try {
@@ -224,15 +232,17 @@ StoredPackage store_built_package(const BuildRecipe& recipe, const PackageSupply
             unpacked.archive = wheel.filename();
             return unpacked;
         } catch (const Error& error) {
-            throw error.within(
-                fmt::format("cannot unpack the wheel built of {}", recipe.subject()));
+            throw error.within(fmt::format("cannot unpack the wheel built of `{}` {}", package.name,
+                                           package.version));
         }
     });
-    return {.locked = &recipe.package,
-            .folder = store.files(name),
-            .contents = std::move(contents),
+    return {.locked = &package, .folder = store.files(entry), .contents = std::move(contents)};
+}
 
-            .editable = recipe.editable};
+fs::path built_wheel_of(const StoredPackage& package, const Cache& cache) {
+    const std::string entry = package.entry();
+    return Store(cache).files(entry.substr(0, entry.rfind('-')) + "-wheel") /
+           package.contents->archive;
 }
 
 std::map<std::string, std::string> linked_libraries(const BuildRecipe& recipe,

@@ -26,6 +26,12 @@ bool is_built(const BuildRecipe& recipe, const Cache& cache);
 /// The recipe's wheel, unpacked in the store. Builds it if the cache lacks it.
 StoredPackage store_built_package(const BuildRecipe& recipe, const PackageSupply& supply);
 
+/// Unpacks a wheel that was built of `package` into the store's `entry`.
+StoredPackage store_wheel_of(const LockedPackage& package, const fs::path& wheel,
+                             const std::string& entry, const PackageSupply& supply);
+/// The wheel of a package that store_built_package gave.
+fs::path built_wheel_of(const StoredPackage& package, const Cache& cache);
+
 /// The libraries of the build environment that a built wheel loads, each with its conda package.
 std::map<std::string, std::string> linked_libraries(const BuildRecipe& recipe,
                                                     const PackageSupply& supply);

@@ -1,12 +1,12 @@
 #include "install/environment/bytecode_file.hpp"
 
 #include "base/interrupt.hpp"
-#include "base/io/atomic.hpp"
 #include "base/io/checksums.hpp"
 #include "base/lists.hpp"
 #include "base/os/file_system.hpp"
 #include "base/text.hpp"
 #include "install/build/recipe.hpp"
+#include "install/environment/derived_file.hpp"
 #include "install/tree/bytecode_parts.hpp"
 #include "install/tree/inventory.hpp"
 
@@ -44,10 +44,6 @@ std::int64_t bytecode_file_time(std::string_view generation, std::uint64_t size)
     return time_of_contents(Sha256::of(bytecode_file_label(generation) + std::to_string(size)));
 }
 
-fs::path folder_for_bytecode(const BytecodeFileRequest& request) {
-    return request.draft.empty() ? request.prefix.folder(request.generation) : request.draft;
-}
-
 /// Some sources of a tree, on their way into the file.
 struct SourceGroup {
     /// Null for sources that are this tree's alone, such as those that hold its path.
@@ -78,11 +74,12 @@ std::vector<SourceGroup> source_groups(const fs::path& tree, const TreeRequest& 
 /// Lays the file out as the records come.
 class BytecodeFileDraft {
 public:
-    BytecodeFileDraft(const fs::path& draft, const fs::path& path) : file_(draft, path) {}
+    BytecodeFileDraft(const Prefix& prefix, const fs::path& tree)
+        : file_(prefix, tree, bytecode_file_name) {}
 
     void add(const InventoryEntry& source, std::int64_t time, std::string_view record) {
-        for (const std::uint64_t number :
-             {size_, std::uint64_t{record.size()}, source.size, static_cast<std::uint64_t>(time)}) {
+        for (const std::uint64_t number : {file_.size(), std::uint64_t{record.size()}, source.size,
+                                           static_cast<std::uint64_t>(time)}) {
             rows_ += lowest_byte_first(number);
         }
         names_ += source.path + '\0';
@@ -90,33 +87,22 @@ public:
         append(record);
     }
 
-    void commit(std::string_view generation, const fs::path& path) {
-        append(rows_ + names_ + lowest_byte_first(size_) + lowest_byte_first(count_) +
+    void commit(std::string_view generation) {
+        append(rows_ + names_ + lowest_byte_first(file_.size()) + lowest_byte_first(count_) +
                bytecode_file_label(generation));
         append(lowest_byte_first(checksum_, bytecode_checksum_size));
-        file_.write(pending_);
-        ::fchmod(file_.file().descriptor(), file_mode(false));
-        file_.commit(path, Durability::durable);
-        try_set_time({AT_FDCWD, path.c_str()}, bytecode_file_time(generation, size_));
+        file_.commit(bytecode_file_time(generation, file_.size()));
     }
 
 private:
     void append(std::string_view bytes) {
-        constexpr std::size_t bytes_per_write = std::size_t{4} << 20;
         checksum_ = update_crc32(checksum_, bytes);
-        size_ += bytes.size();
-        pending_ += bytes;
-        if (pending_.size() >= bytes_per_write) {
-            file_.write(pending_);
-            pending_.clear();
-        }
+        file_.write(bytes);
     }
 
-    AtomicFile file_;
-    std::string pending_;
+    DerivedFile file_;
     std::string rows_;
     std::string names_;
-    std::uint64_t size_ = 0;
     std::uint64_t count_ = 0;
     std::uint32_t checksum_ = 0;
 };
@@ -124,7 +110,7 @@ private:
 class BytecodeFileWriter {
 public:
     BytecodeFileWriter(const BytecodeFileRequest& request, const PackageSupply& supply)
-        : request_(request), supply_(supply), tree_(folder_for_bytecode(request)),
+        : request_(request), supply_(supply), tree_(request.folder()),
           python_(tree_.path() / "bin/python", supply.variables),
           compiles_(is_shared_file_system(tree_.path())) {}
 
@@ -134,31 +120,12 @@ public:
                                     "bytecode file");
             return;
         }
-        const fs::path path = tree_.path() / bytecode_file_name;
-        const fs::path draft_path = request_.prefix.work() / "bytecode";
-        make_directories(draft_path.parent_path());
-        ::unlink(draft_path.c_str());
-        const TemporaryDirectory room(request_.prefix.work());
-        keep_room_back(room.path());
-        BytecodeFileDraft draft(draft_path, path);
+        BytecodeFileDraft draft(request_.prefix, tree_.path());
         fill(draft);
-        // The quick check takes a folder with another time for the sign of a change.
-        struct stat top{};
-        ::fstat(tree_.descriptor(), &top);
-        draft.commit(request_.generation, path);
-        try_set_time({tree_.descriptor(), "."}, top.st_mtime);
+        draft.commit(request_.generation);
     }
 
 private:
-    /// The file and the parts must not use up a quota before the prefix has been switched, which
-    /// takes a few small files. No call tells how much of a quota is left.
-    static void keep_room_back(const fs::path& folder) {
-        constexpr int files_for_switch = 4;
-        for (int i = 0; i < files_for_switch; ++i) {
-            write_file(folder / std::to_string(i), "\n");
-        }
-    }
-
     /// Takes a few packages at a time, which bounds the memory and keeps their order.
     void fill(BytecodeFileDraft& draft) {
         constexpr std::size_t packages_at_once = 8;
@@ -270,8 +237,8 @@ private:
 } // namespace
 
 bool lacks_bytecode_file(const BytecodeFileRequest& request) {
-    const fs::path tree = folder_for_bytecode(request);
-    if (!can_use_bytecode_parts(request.tree.target) ||
+    const fs::path tree = request.folder();
+    if (request.tree.options.single_file || !can_use_bytecode_parts(request.tree.target) ||
         site_packages_of(request.tree.target, request.tree.options).empty() ||
         (!request.given && !is_shared_file_system(tree))) {
         return false;

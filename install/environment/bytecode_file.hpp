@@ -30,6 +30,8 @@ struct BytecodeFileRequest {
     /// Where the tree lies if this run has just filled it, so that its sources need no hashing.
     fs::path draft{};
     GivenBytecode given{};
+
+    fs::path folder() const { return draft.empty() ? prefix.folder(generation) : draft; }
 };
 
 /// Whether a generation should have the file, and has none that looks as it was written. It should

@@ -6,6 +6,7 @@
 #include "base/os/file_system.hpp"
 #include "install/environment/bytecode_file.hpp"
 #include "install/environment/edits.hpp"
+#include "install/environment/start_file.hpp"
 #include "install/tree/inventory.hpp"
 #include "install/tree/system_python.hpp"
 
@@ -37,6 +38,7 @@ void map_tree_options(JsonMapping& json, TreeOptions& options) {
     json.required("compile", options.compile);
     json.optional("python", options.system_python, map_system_python);
     json.optional("slim", options.slim);
+    json.optional("single_file", options.single_file);
     json.optional("local_sources", options.local_sources);
     json.optional("build_variables", options.build_variables);
     json.optional("allow_link_scripts", options.choices.allow_link_scripts);
@@ -178,6 +180,9 @@ TreeReport verify_generation(const fs::path& folder, Reporter& reporter) {
     }
     if (record && has_damaged_bytecode_file(folder, record->digest)) {
         report.problems.push_back(damage_to(folder, bytecode_file_name));
+    }
+    if (record && has_damaged_start_file(folder, record->digest)) {
+        report.problems.push_back(damage_to(folder, start_file_name));
     }
     std::ranges::sort(report.problems, {}, &TreeProblem::path);
     report.edited = edited_packages(folder);

@@ -389,8 +389,11 @@ void Prefix::forward_programs_of(const fs::path& tree) const {
         replace_file(forward / "start", script, 0777);
     }
     const std::vector<std::string> present = names_in(forward / "bin");
+    // A symlink for each program would take more inodes than a single file saves its user.
+    const auto record = read_generation_record(tree);
+    const char* const start = record && record->options.single_file ? "python" : "";
     for (const std::string& name : names_in(tree / "bin")) {
-        if (!std::ranges::binary_search(present, name)) {
+        if (name.starts_with(start) && !std::ranges::binary_search(present, name)) {
             make_symlink("../start", forward / "bin" / name);
         }
     }

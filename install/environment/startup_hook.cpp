@@ -22,6 +22,7 @@ std::string_view hook_init();
 std::string_view hook_bytecode();
 std::string_view hook_choice();
 std::string_view hook_manifest();
+std::string_view hook_node();
 std::string_view hook_pip_guard();
 std::string_view hook_sources();
 std::string_view hook_strict();
@@ -113,6 +114,7 @@ std::array<std::pair<const char*, std::string_view>, hook_module_count> hook_mod
         {"bytecode", embedded::hook_bytecode()},
         {"choice", embedded::hook_choice()},
         {"manifest", embedded::hook_manifest()},
+        {"node", embedded::hook_node()},
         {"pip_guard", embedded::hook_pip_guard()},
         {"sources", embedded::hook_sources()},
         {"strict", embedded::hook_strict()},
@@ -134,7 +136,7 @@ exec "${0%/*/*}/bin/python" -m pip "$@"
 /// The .pth file comes last, so that it never starts a hook that is incomplete.
 std::vector<HookFile> hook_files(const std::string& generation, const TreeRequest& request) {
     const std::string site = site_packages_of(request.target, request.options);
-    if (!can_run_hook(request)) {
+    if (request.options.single_file || !can_run_hook(request)) {
         return {};
     }
     std::vector<HookFile> files;
@@ -282,6 +284,16 @@ void write_startup_files(const Prefix& prefix, const std::string& generation,
     }
     if (const std::vector<HookFile> files = hook_files(generation, request); !files.empty()) {
         write_hook(prefix, files, tree, request, supply);
+    }
+}
+
+void write_hook_sources(const std::string& generation, const TreeRequest& request,
+                        const fs::path& tree) {
+    for (const HookFile& file : hook_files(generation, request)) {
+        if (!file.is_program) {
+            make_directories((tree / file.path).parent_path());
+            write_file(tree / file.path, file.text);
+        }
     }
 }
 

@@ -19,6 +19,10 @@ void write_startup_files(const Prefix& prefix, const std::string& generation,
 bool has_startup_files(const Prefix& prefix, const std::string& generation,
                        const TreeRequest& request);
 
+/// Gives a copy of a generation, at `tree`, the generation's hook.
+void write_hook_sources(const std::string& generation, const TreeRequest& request,
+                        const fs::path& tree);
+
 /// Paths and texts. An image has no generations, so its hook only keeps strict numerics.
 std::vector<std::pair<std::string, std::string>> image_hook_files(const TreeRequest& request);
 

@@ -25,8 +25,6 @@ namespace {
 
 constexpr std::time_t mark_renewal_seconds = 3600;
 constexpr std::time_t mark_lifetime_seconds = 30 * 24 * 3600;
-/// Scripts and programs give the lower descriptors meanings of their own.
-constexpr int first_spare_descriptor = 100;
 
 std::string mark_field(std::string_view text) {
     return replace_all(replace_all(text, "+", "-"), "/", "-");
@@ -58,8 +56,7 @@ void hold_note(const fs::path& note) {
     while (opened && ::flock(opened.get(), LOCK_SH) != 0 && errno == EINTR) {
         check_interrupt();
     }
-    // The duplicate stays open for good, also across `exec`.
-    ::fcntl(opened.get(), F_DUPFD, first_spare_descriptor);
+    keep_open_for_good(opened.get());
 }
 
 bool process_uses(const fs::path& process, const std::string& folder, const std::string& note) {
@@ -87,24 +84,39 @@ bool process_uses(const fs::path& process, const std::string& folder, const std:
            });
 }
 
-/// Whether another process on this host, of those that this user may inspect, runs a program from
-/// the generation's folder, works or has a file open there, or was given it as its environment.
-/// This finds what takes no lock: compiled programs, and children that closed their descriptors.
-bool has_local_programs(const fs::path& folder, const fs::path& note) {
-    const std::string own = symlink_target("/proc/self");
-    return std::ranges::any_of(names_in("/proc"), [&](const std::string& name) {
-        return parse_unsigned(name) && name != own &&
-               process_uses(fs::path("/proc") / name, folder.string(), note.string());
-    });
+fs::path own_mark(const Prefix& prefix, const std::string& generation, const Variables& variables) {
+    return prefix.uses() / fmt::format("{}+{}+{}+{}", generation, mark_field(host_name()),
+                                       ::geteuid(), mark_field(batch_job(variables)));
 }
 
 } // namespace
 
+void keep_open_for_good(int descriptor) {
+    // Scripts and programs give the lower descriptors meanings of their own.
+    constexpr int first_spare_descriptor = 100;
+    ::fcntl(descriptor, F_DUPFD, first_spare_descriptor);
+}
+
+bool has_local_programs(const fs::path& folder, const fs::path& note, pid_t leaving) {
+    const std::string own = symlink_target("/proc/self");
+    return std::ranges::any_of(names_in("/proc"), [&](const std::string& name) {
+        return parse_unsigned(name) && name != own && name != std::to_string(leaving) &&
+               process_uses(fs::path("/proc") / name, folder.string(), note.string());
+    });
+}
+
+std::uint64_t count_copy(const Prefix& prefix, const std::string& generation,
+                         const Variables& variables) {
+    const Descriptor mark(::open(own_mark(prefix, generation, variables).c_str(),
+                                 O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+    return mark && ::write(mark.get(), "+", 1) == 1
+               ? static_cast<std::uint64_t>(::lseek(mark.get(), 0, SEEK_CUR))
+               : 1;
+}
+
 bool mark_use(const Prefix& prefix, const std::string& generation, const Variables& variables) {
     hold_note(prefix.note(generation));
-    const fs::path mark =
-        prefix.uses() / fmt::format("{}+{}+{}+{}", generation, mark_field(host_name()), ::geteuid(),
-                                    mark_field(batch_job(variables)));
+    const fs::path mark = own_mark(prefix, generation, variables);
     const Descriptor made(::open(mark.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
     if (struct stat status{}; !made && ::lstat(mark.c_str(), &status) == 0 &&
                               std::time(nullptr) - status.st_mtime > mark_renewal_seconds) {

@@ -4,8 +4,9 @@
 //
 // - A shared `flock` on the generation's note speaks for this host. It needs no right to write,
 //   passes to children and ends with them.
-// - The empty file `uses/GENERATION+HOST+UID+JOB` speaks to other hosts. Its time is when the use
-//   was last seen, to within an hour. JOB is empty outside a batch job.
+// - The file `uses/GENERATION+HOST+UID+JOB` speaks to other hosts. Its time is when the use
+//   was last seen, to within an hour. JOB is empty outside a batch job. It has a byte for
+//   each copy that the job has made on that host.
 // - The symlink `uses/job+UID+JOB` leads to the note of the generation that a job used first at the
 //   prefix's own path. `uses/jobASIDE+UID+JOB` does so for one choice of groups, whether or not
 //   that stands aside, since a sync may give the prefix other groups while the job runs.
@@ -18,6 +19,16 @@ namespace lockstep {
 /// Marks a generation as used by this process, whatever it becomes, and by its children. False if
 /// the generation was removed first. What cannot be written is left out.
 bool mark_use(const Prefix& prefix, const std::string& generation, const Variables& variables);
+
+/// Keeps a file open, and so its lock, until this process and its children end, also across `exec`.
+void keep_open_for_good(int descriptor);
+/// Whether another process on this host, of those that this user may inspect, runs a program from
+/// the folder, works or has a file open there, or was given it as its environment. This finds what
+/// takes no lock: compiled programs, and children that closed their descriptors.
+bool has_local_programs(const fs::path& folder, const fs::path& note, pid_t leaving = 0);
+/// Counts one more copy in this job's mark for this host, and gives their number.
+std::uint64_t count_copy(const Prefix& prefix, const std::string& generation,
+                         const Variables& variables);
 
 /// The generation that the batch job of these variables used first with the prefix's groups, if it
 /// is still there. If the job has none yet and `first` is given, that becomes it.

@@ -9,7 +9,7 @@ namespace lockstep {
 /// The start-up hook in site-packages: a `.pth` file, and the package that it imports.
 constexpr const char* hook_starter_name = "00-lockstep.pth";
 constexpr const char* hook_package_name = "_lockstep_startup";
-constexpr std::size_t hook_module_count = 8;
+constexpr std::size_t hook_module_count = 9;
 /// At the tree's root and after `bin` on PATH. Its scripts keep another Python's pip from being
 /// found. It has the hook's name, which is_ignored knows.
 constexpr const char* pip_scripts_folder = hook_package_name;

@@ -12,6 +12,7 @@ struct TreeOptions {
     std::optional<Sha256> local_sources{};                ///< see local_sources_digest
     std::map<std::string, std::string> build_variables{}; ///< see build_variable_marks
     InstallChoices choices{}; ///< the command line's, which go before the section's
+    bool single_file = false; ///< see project/environment/single_file.hpp
 };
 
 struct TreeRequest {

@@ -27,6 +27,12 @@ struct PackageSupply {
     InstallChoices choices{}; ///< the command line's, which hold for build environments too
     /// If not empty, what comes from shared caches is stored here instead of in the cache.
     fs::path passing_cache{};
+
+    /// The same with another cache and other sources.
+    PackageSupply with(Cache other_cache, PackageSources& other_sources) const {
+        return {std::move(other_cache), other_sources, offline,    reporter, variables,
+                system_python,          no_build,      for_others, choices,  passing_cache};
+    }
 };
 
 /// A locked package, and its entry in the store.

@@ -272,6 +272,9 @@ Variables without_active_environment(Variables variables) {
     if (!active.empty() && variables.contains("PATH")) {
         std::vector<std::string_view> folders = split(variables["PATH"], ':');
         std::erase(folders, active + "/bin");
+        if (const std::string* origin = find_in(variables, staged_variable)) {
+            std::erase(folders, *origin + "/bin");
+        }
         std::erase(folders, active + '/' + pip_scripts_folder);
         variables["PATH"] = join({folders.begin(), folders.end()}, ":");
     }

@@ -7,6 +7,9 @@
 
 namespace lockstep {
 
+/// Under `run`, the generation whose programs use copies on their nodes.
+inline constexpr const char* staged_variable = "LOCKSTEP_STAGED";
+
 struct ActivationRequest {
     const LockedTarget& target;
     fs::path folder;      ///< the generation

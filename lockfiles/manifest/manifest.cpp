@@ -216,7 +216,7 @@ TargetSpec read_target(const TargetSpec& shared, const Tables& tables,
     spec.name = own.key;
     spec.requests = {};
     spec.groups.clear();
-    read_scope(spec, own, {"without", "slurm", "pip-sources"});
+    read_scope(spec, own, {"without", "slurm", "pip-sources", "layout", "stage"});
     inherit_requests(spec, shared, own);
     complete_facts(spec.facts, tables);
     check_consistent(spec, tables);
@@ -303,6 +303,19 @@ bool ignores_pip_sources(const Tables& tables) {
     return ignores;
 }
 
+PlacementSettings read_placement(const Tables& tables) {
+    PlacementSettings placement;
+    for (const TomlValue* scope : {&tables.shared, &tables.own}) {
+        if (const TomlValue* value = scope->find("layout")) {
+            placement.is_single_file = read_choice(*value, {"tree", "single-file"}) == 1;
+        }
+        if (const TomlValue* value = scope->find("stage")) {
+            placement.stages = value->as_boolean();
+        }
+    }
+    return placement;
+}
+
 const TomlValue& targets_of(const TomlValue& document) {
     const TomlValue* targets = document.find("targets");
     if (targets == nullptr || targets->items.empty()) {
@@ -346,7 +359,7 @@ Manifest parse_manifest(std::string_view bytes, const std::string& file) {
         }
     }
     TargetSpec shared{.manifest = kind};
-    read_scope(shared, document, {"targets", "slurm", "pip-sources"});
+    read_scope(shared, document, {"targets", "slurm", "pip-sources", "layout", "stage"});
 
     Manifest manifest{.shared = shared, .secrets = literal_secrets(document)};
     set_credentials_aside(manifest.shared);
@@ -362,6 +375,7 @@ Manifest parse_manifest(std::string_view bytes, const std::string& file) {
         manifest.targets.push_back(read_target(shared, {document, own}, pyproject.get()));
         std::ranges::move(literal_secrets(own), std::back_inserter(manifest.secrets));
         manifest.jobs[own.key] = read_job_settings(document.find("slurm"), own.find("slurm"));
+        manifest.placements[own.key] = read_placement({document, own});
         if (ignores_pip_sources({document, own})) {
             manifest.ignoring_pip_sources.insert(own.key);
         }

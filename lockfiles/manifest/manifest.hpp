@@ -18,6 +18,12 @@ struct JobSettings {
     std::vector<std::string> options; ///< further arguments for sbatch
 };
 
+/// `layout` and `stage`, where the manifest gives them. They are no part of a lock.
+struct PlacementSettings {
+    std::optional<bool> is_single_file{};
+    std::optional<bool> stages{};
+};
+
 struct Manifest {
     std::vector<TargetSpec> targets;           ///< sorted by name, and never empty
     TargetSpec shared;                         ///< the top-level settings alone
@@ -25,6 +31,7 @@ struct Manifest {
     std::vector<LiteralSecret> secrets{};      ///< what keeps it from being locked
     /// The targets with `pip-sources = "ignore"`, which is no part of a lock.
     std::set<std::string> ignoring_pip_sources{};
+    std::map<std::string, PlacementSettings> placements{}; ///< by target
 
     /// Null if there is no such target.
     const TargetSpec* find(std::string_view name) const;

@@ -113,9 +113,14 @@ ChosenTarget choose_locked_target(const Project& project, const std::string& req
     if (on_choice) {
         on_choice(chosen.name);
     }
+    const auto from = [&](LockedTarget section) {
+        ChosenTarget part = chosen_part(chosen, std::move(section), groups);
+        part.placement = manifest.placements.at(chosen.name);
+        return part;
+    };
     std::optional<Lock> lock = project.read_one_section(chosen.name);
     if (lock && staleness(project, manifest, *lock, chosen.name, session).empty()) {
-        return chosen_part(chosen, std::move(lock->targets.front()), groups);
+        return from(std::move(lock->targets.front()));
     }
     // Another command may be between writing the manifest and the lock. And of a job array that
     // starts without a lock, one member solves and the others read its result.
@@ -131,7 +136,7 @@ ChosenTarget choose_locked_target(const Project& project, const std::string& req
         throw Error(ErrorCode::stale_lock, "the lock does not match the manifest", reasons,
                     "update it with `lockstep lock`, or use it as it is with `--frozen`");
     }
-    return chosen_part(chosen, *lock->find(chosen.name), groups);
+    return from(*lock->find(chosen.name));
 }
 
 std::vector<LockedTarget> choose_locked_targets(const Project& project,

@@ -36,7 +36,8 @@ struct EnvironmentChoice {
 struct ChosenTarget {
     TargetChoice choice;
     LockedTarget target;
-    bool has_default_groups = true; ///< whether the choice of groups came to those
+    bool has_default_groups = true;               ///< whether the choice of groups came to those
+    std::optional<PlacementSettings> placement{}; ///< if the manifest was read
 };
 
 /// The groups whose packages are meant; nothing for the whole section.

@@ -7,6 +7,7 @@
 #include "base/program.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "project/environment/on_node.hpp"
 #include "project/environment/use.hpp"
 
 #include <fmt/format.h>
@@ -81,7 +82,7 @@ void start_kernel(const EnvironmentChoice& choice, const std::vector<std::string
         telling = telling_option(code, failure, session.variables);
     };
     // The start-up hook marks the generation as used.
-    const Environment environment = [&] {
+    const Environment found = [&] {
         try {
             return ready_environment(choice, session);
         } catch (const Error& failure) {
@@ -98,6 +99,7 @@ void start_kernel(const EnvironmentChoice& choice, const std::vector<std::string
             return std::move(*earlier);
         }
     }();
+    const Environment environment = unpacked(found, session);
     VariableChanges changes;
     try {
         changes = activate(environment, session);

@@ -9,6 +9,7 @@
 #include "deploy/image/mount.hpp"
 #include "deploy/pack/program.hpp"
 #include "platforms/numerics.hpp"
+#include "project/environment/on_node.hpp"
 #include "project/environment/outside_tools.hpp"
 #include "project/environment/ranks.hpp"
 
@@ -85,10 +86,12 @@ Error start_in(const Environment& environment, const std::vector<std::string>& c
         session.reporter.report(*gap);
     }
     refuse_other_pythons_tool(command, environment.folder, variables);
+    const Start start =
+        staged({command, find_command(command[0], environment.folder, variables), variables},
+               environment, session);
     check_interrupt();
     try {
-        replace_process(command, variables,
-                        find_command(command[0], environment.folder, variables));
+        replace_process(start.command, start.variables, start.program);
     } catch (const Error& error) {
         return error.with_hint(hint_for(command[0], environment));
     }
@@ -132,7 +135,7 @@ EnteredEnvironment enter_environment(const EnvironmentChoice& choice, const Sess
                                      const std::vector<fs::path>& files) {
     const fs::path& image = choice.image;
     if (image.empty()) {
-        return {use_environment(choice, session), session.variables};
+        return {unpacked(use_environment(choice, session), session), session.variables};
     }
     const bool inside = session.variables.contains(inside_image_variable);
     if (!inside && used_image_format(choice) == deploy::ImageFormat::sif) {
@@ -179,7 +182,7 @@ Error run_in_environment(const EnvironmentChoice& choice, const std::vector<std:
             throw;
         }
     }
-    environment = use_environment(choice, session);
+    environment = unpacked(use_environment(choice, session), session);
     return start_in(environment, command, session);
 }
 

@@ -10,7 +10,10 @@
 #include "install/store/maintenance.hpp"
 #include "install/tree/inventory.hpp"
 #include "install/tree/system_python.hpp"
+#include "project/environment/on_node.hpp"
 #include "project/environment/pack_source.hpp"
+#include "project/environment/placement.hpp"
+#include "project/environment/single_file.hpp"
 #include "project/environment/use.hpp"
 
 #include <algorithm>
@@ -117,13 +120,16 @@ std::vector<DamagedPackage> reinstall(const Prefix& prefix,
     auto evicted =
         check_store(session.cache(), package_hashes(recipe.target), session.reporter).damaged;
     const PackageSupply supply = source.supply(sources_of(recipe.target), recipe.options);
-    install_environment({.target = recipe.target,
-                         .prefix = prefix,
-                         .options = recipe.options,
-                         .link_mode = prefix.link_mode(generation),
-                         .repair = true,
-                         .ended_edits = ended_edits},
-                        supply);
+    const Placement placement = placement_of(
+        placement_settings_in(project_dir_of(prefix, session), recipe.target.spec.name), session);
+    install_in_layout({.target = recipe.target,
+                       .prefix = prefix,
+                       .options = recipe.options,
+                       .link_mode = prefix.link_mode(generation),
+                       .repair = true,
+                       .ended_edits = ended_edits,
+                       .stages = placement.stages},
+                      supply, placement.stage_folder);
     move_job_on(prefix, session.variables);
     collect_generations(prefix, Keep::rollback, session.variables, session.reporter);
     return evicted;
@@ -193,7 +199,8 @@ void undo_edits(const Prefix& prefix, std::set<std::string> packages, const fs::
 }
 
 /// Hashes the environment at a prefix or in a generation's folder. Throws Error if there is none.
-TreeReport hash_environment(const Prefix& prefix, Reporter& reporter) {
+TreeReport hash_environment(const Prefix& prefix, const Session& session) {
+    Reporter& reporter = session.reporter;
     const bool is_link = fs::is_symlink(prefix.path());
     if (!fs::is_directory(prefix.path()) || (!is_link && !has_generation_files(prefix.path()))) {
         throw Error(ErrorCode::not_found,
@@ -206,7 +213,13 @@ TreeReport hash_environment(const Prefix& prefix, Reporter& reporter) {
         TreeReport report = verify_generation(folder, reporter);
         if (report.problems.empty() || folder == fs::canonical(prefix.path())) {
             warn_if_moved(folder, reporter);
-            return report;
+            // A single file has the digest and the files of its tree.
+            const auto record = read_generation_record(folder);
+            return report.problems.empty() && is_link && record && record->options.single_file &&
+                           lies_where_made(folder, *record)
+                       ? verify_generation(
+                             unpacked(open_environment(prefix, session), session).folder, reporter)
+                       : report;
         }
     }
 }
@@ -281,7 +294,7 @@ verify_environment(const VerifyOptions& options, const Session& session,
                                  "checking it against the old one",
                                  "`lockstep sync` installs the new one");
     }
-    VerifyOutcome outcome{prefix.path(), hash_environment(prefix, session.reporter)};
+    VerifyOutcome outcome{prefix.path(), hash_environment(prefix, session)};
     session.reporter.end();
     on_found(outcome.report.problems);
     if (options.repair && !session.dry_run) {
@@ -289,7 +302,7 @@ verify_environment(const VerifyOptions& options, const Session& session,
                                  TreeProblem::Kind::edited, &TreeProblem::kind);
         repair(prefix, outcome.repaired, options.pack, session);
         if (!outcome.repaired.empty()) {
-            outcome.report = hash_environment(prefix, session.reporter);
+            outcome.report = hash_environment(prefix, session);
         }
     }
     return outcome;
@@ -297,7 +310,13 @@ verify_environment(const VerifyOptions& options, const Session& session,
 
 EditOutcome edit_packages(const EditOptions& options, const Session& session) {
     const Prefix prefix = installed_prefix({.prefix = options.prefix}, session);
-    const LockedTarget target = open_environment(prefix, session).target;
+    const Environment environment = open_environment(prefix, session);
+    if (environment.is_single_file) {
+        throw Error(
+            ErrorCode::unsupported, "an environment in a single file cannot be edited", {},
+            "set `layout = \"tree\"`, or for now run `export LOCKSTEP_LAYOUT=tree; lockstep sync`");
+    }
+    const LockedTarget& target = environment.target;
     prefix.current(); // refuses an image's folder
     EditOutcome outcome{.prefix = prefix.path()};
     std::set<std::string> named;

@@ -21,6 +21,8 @@
 #include "project/environment/catching_up.hpp"
 #include "project/environment/choice_options.hpp"
 #include "project/environment/pack_source.hpp"
+#include "project/environment/placement.hpp"
+#include "project/environment/single_file.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -107,7 +109,11 @@ public:
     Sync(const Project& project, SyncOptions options, LostBytecode bytecode, const Session& session)
         : project_(project), options_(std::move(options)), source_(options_.pack, session),
           session_(session), quick_check_(bytecode), chosen_(choose()),
-          prefix_(prefix_of(chosen_.choice.name)) {
+          prefix_(prefix_of(chosen_.choice.name)),
+          placement_(placement_of(
+              chosen_.placement ? *chosen_.placement
+                                : placement_settings_in(project.directory(), chosen_.choice.name),
+              session)) {
         if (options_.no_editable) {
             chosen_.target = without_editables(std::move(chosen_.target));
         }
@@ -115,6 +121,7 @@ public:
 
     const Prefix& prefix() const { return prefix_; }
     PackSource& source() { return source_; }
+    bool is_single_file() const { return placement_.is_single_file.value_or(false); }
 
     void check_request() const {
         const TargetSpec& spec = chosen_.target.spec;
@@ -161,6 +168,8 @@ public:
         if (last_) {
             options_.compile = last_->record.options.compile;
             options_.slim = last_->record.options.slim;
+            placement_.is_single_file =
+                placement_.is_single_file.value_or(last_->record.options.single_file);
             follows_link_mode_ = true;
         }
     }
@@ -183,6 +192,7 @@ public:
         }
         const auto& [generation, record, tree] = *installed_;
         return record.options.compile == options_.compile && record.options.slim == options_.slim &&
+               record.options.single_file == is_single_file() &&
                record.options.build_variables == build_variables_ &&
                record.options.local_sources == local_sources_ &&
                record.options.choices == options_.choices && has_link_mode(generation) &&
@@ -215,17 +225,17 @@ public:
     /// Leaves the current generation in place.
     InstallOutcome keep() const { return {.folder = installed_.value().record.path}; }
 
-    /// Gives the current generation its bytecode file if it lacks one. That takes too long to do
-    /// before a program starts.
-    void renew_bytecode() const try {
+    /// Gives the current generation its bytecode file and start file if it lacks them. That takes
+    /// too long to do before a program starts.
+    void renew_derived_files() const try {
         const auto& [generation, record, folder] = installed_.value();
         const TreeRequest tree{chosen_.target, record.path, record.options, prefix_.path()};
         const BytecodeFileRequest request{prefix_, generation, tree, {}, source_.bytecode()};
-        if (session_.dry_run || !lacks_bytecode_file(request)) {
+        if (session_.dry_run || !lacks_derived_files(request, placement_.stages)) {
             return;
         }
         if (const auto lock = prefix_.try_lock(); lock && prefix_.owns(generation)) {
-            write_bytecode_file(request, supply(record.options));
+            provide_derived_files(request, placement_.stages, supply(record.options));
         }
     } catch (const Error& error) {
         session_.reporter.detail(error.what());
@@ -250,7 +260,7 @@ public:
         }
         return {.environment =
                     Environment{std::move(chosen_.target), prefix_.path(), install.folder,
-                                project_.directory(), prefix_.aside_options()},
+                                project_.directory(), prefix_.aside_options(), is_single_file()},
                 .choice = chosen_.choice,
                 .install = std::move(install),
                 .compiles = options_.compile,
@@ -381,7 +391,8 @@ private:
                             .slim = options_.slim,
                             .local_sources = local_sources_,
                             .build_variables = build_variables_,
-                            .choices = options_.choices};
+                            .choices = options_.choices,
+                            .single_file = is_single_file()};
         if (chosen_.target.spec.interpreter != Interpreter::system) {
             return options;
         }
@@ -427,7 +438,8 @@ private:
                                      .link_mode = link_mode(),
                                      .group_options = group_options(),
                                      .sets_groups = options_.choice.sets_groups,
-                                     .bytecode = source_.bytecode()};
+                                     .bytecode = source_.bytecode(),
+                                     .stages = placement_.stages};
         if (options_.choice.prefix.empty()) {
             prepare_place(project_, prefix_);
         }
@@ -435,7 +447,8 @@ private:
         if (const auto before = prefix_.current(); before && was_whole_lately(prefix_, *before)) {
             DailyLook(prefix_, *before).record(false);
         }
-        InstallOutcome outcome = install_environment(request, supply(request.options));
+        InstallOutcome outcome =
+            install_in_layout(request, supply(request.options), placement_.stage_folder);
         if (!request.sets_groups) {
             prefix_ = prefix_.for_groups(group_options());
         }
@@ -460,6 +473,7 @@ private:
     EarlyQuickCheck quick_check_;
     ChosenTarget chosen_;
     Prefix prefix_;
+    Placement placement_;
     std::optional<Sha256> local_sources_;
     std::map<std::string, std::string> build_variables_;
     std::optional<Installed> installed_;
@@ -498,10 +512,11 @@ SyncOutcome sync_environment(SyncOptions options, const Session& session) {
                        is_whole(sync.quick_check(), session.reporter);
     InstallOutcome install = stays ? sync.keep() : sync.replace();
     if (stays) {
-        sync.renew_bytecode();
+        sync.renew_derived_files();
     }
-    const auto footprint =
-        session.dry_run ? std::optional(sync.footprint(install.folder)) : std::nullopt;
+    const auto footprint = session.dry_run && !sync.is_single_file()
+                               ? std::optional(sync.footprint(install.folder))
+                               : std::nullopt;
     SyncOutcome outcome = sync.finish(std::move(install));
     outcome.footprint = footprint;
     if (footprint && outcome.environment.target.python &&

@@ -8,6 +8,12 @@
 
 namespace lockstep {
 
+/// The generation in a single file that a tree on this machine was unpacked from.
+struct CopyOrigin {
+    fs::path generation;
+    std::optional<fs::path> stage_folder;
+};
+
 /// A complete generation.
 struct Environment {
     LockedTarget target;
@@ -15,6 +21,8 @@ struct Environment {
     fs::path folder;                    ///< the generation, which no later sync changes
     fs::path project_dir;               ///< where the lock's relative paths start
     std::optional<std::string> aside{}; ///< the group options for which it stands aside
+    bool is_single_file = false;        ///< so that `folder` is no tree; see `unpacked`
+    std::optional<CopyOrigin> copy_of{};
 
     Prefix own_prefix() const { return aside ? Prefix(prefix).aside(*aside) : Prefix(prefix); }
 };

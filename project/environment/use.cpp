@@ -7,6 +7,7 @@
 #include "install/environment/generation.hpp"
 #include "install/environment/startup_hook.hpp"
 #include "lockfiles/spec/groups.hpp"
+#include "project/environment/on_node.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -22,8 +23,9 @@ std::optional<Environment> open_folder(const Prefix& prefix, const fs::path& fol
     if (!target) {
         return std::nullopt;
     }
-    return Environment{std::move(*target), prefix.path(), record->path,
-                       project_dir_of(prefix, session), prefix.aside_options()};
+    return Environment{std::move(*target),     prefix.path(),
+                       record->path,           project_dir_of(prefix, session),
+                       prefix.aside_options(), record->options.single_file};
 }
 
 std::optional<Environment> open_marked(const Prefix& prefix,
@@ -174,6 +176,17 @@ Environment open_environment(const Prefix& prefix, const Session& session) {
     return std::move(*environment);
 }
 
+Environment open_used_generation(const Prefix& prefix, const std::string& generation,
+                                 const Session& session) {
+    if (auto environment = open_marked(prefix, generation, session)) {
+        return std::move(*environment);
+    }
+    throw Error(
+        ErrorCode::not_found,
+        fmt::format("there is no usable environment at `{}`", prefix.folder(generation).string()),
+        {}, "install it with `lockstep sync`");
+}
+
 Environment installed_environment(const EnvironmentChoice& choice, const Session& session) {
     return open_environment(installed_prefix_of_groups(choice, session), session);
 }
@@ -213,6 +226,11 @@ VariableChanges activate(const Environment& environment, const Session& session)
         activation_changes({environment.target, environment.folder, environment.project_dir},
                            session.variables, session.reporter);
     stamp_variables(environment.target.spec, environment.prefix, changes);
+    if (const auto& origin = environment.copy_of) {
+        // Its scripts are on every node, and the copy may not be.
+        changes["PATH"] = (origin->generation / "bin:").string() + changes["PATH"].value_or("");
+        changes.merge(copy_variables(origin->generation, origin->stage_folder));
+    }
     // The start-up hook reads it, to give kernels and jobs the generation of the same groups.
     constexpr const char* aside_variable = "LOCKSTEP_ASIDE";
     if (environment.aside) {

@@ -7,6 +7,10 @@ namespace lockstep {
 /// Whatever a prefix holds, without any project. Throws Error if it holds nothing usable.
 Environment open_environment(const Prefix& prefix, const Session& session);
 
+/// One generation, marked as used. Throws Error if it is gone or incomplete.
+Environment open_used_generation(const Prefix& prefix, const std::string& generation,
+                                 const Session& session);
+
 /// What is installed with the choice's groups, else whatever its prefix holds. Never syncs.
 Environment installed_environment(const EnvironmentChoice& choice, const Session& session);
 

@@ -2,6 +2,7 @@
 
 #include "base/io/text_file.hpp"
 #include "base/text.hpp"
+#include "project/environment/on_node.hpp"
 #include "project/environment/programs.hpp"
 
 #include <algorithm>
@@ -137,7 +138,8 @@ BenchOutcome bench_environment(const BenchRequest& request, const Session& sessi
 }
 
 bench::ModeRun check_torch(const Environment& environment, const Session& session) try {
-    return check_installation(subject_of(environment, session.variables), session.reporter);
+    return check_installation(subject_of(unpacked(environment, session), session.variables),
+                              session.reporter);
 } catch (const Error& error) {
     throw error.within("the environment is installed, but its check failed");
 }

@@ -14,22 +14,32 @@ if TYPE_CHECKING:
 
 _seen = ""  # the environment's path as Python found it, which is mostly the prefix
 _folder = ""  # the generation
+_partial = ""  # the node's partial copy of that, if Python runs from one
 
 
 def start(
     generation: str, site_packages: str, settings: "dict[str, object]", known: "set[str] | None"
 ) -> None:
     """`site` may call this several times. It adds to `sys.path` what is not among the `known`."""
-    global _seen, _folder
+    global _seen, _folder, _partial
     given = set(sys.path)
     if not _folder:
         _seen = __path__[0].rsplit("/", site_packages.count("/") + 2)[0]
+        origin = ""
+        if sys.prefix == _seen and _seen.split("/")[-3:-2] == [f"lockstep-{os.geteuid()}"]:
+            from . import node
+
+            origin = node.join(_seen)
+        if origin.endswith("-" + generation):
+            _partial, _seen = _seen, origin
         found = os.path.realpath(_seen)
         link = found.rpartition("-")[0]
         _folder = link + "-" + generation
         if not os.path.isdir(_folder):
             link = _folder = found
         _enter(link, found, settings)
+        if origin:
+            sys.executable = f"{origin}/bin/{os.path.basename(sys.executable)}"
     sys.path[:] = map(_resolved, sys.path)
     if known is not None:
         known.update(_resolved(path) for path in given if _resolved(path) != path)
@@ -39,6 +49,11 @@ def is_generation(path: str, link: str) -> bool:
     """Of the prefix `link`, and not another prefix such as `cpu-old`."""
     head, _, name = path.rpartition("-")
     return head == link and len(name) >= 12 and not name.strip("0123456789abcdef.")
+
+
+def tree_of(folder: str) -> str:
+    """Where this program has the files of that generation."""
+    return _partial if _partial and folder == _folder else folder
 
 
 def stop(summary: str, cause: str, hint: str, status: int = 125) -> "NoReturn":
@@ -68,7 +83,8 @@ def _enter(link: str, found: str, settings: "dict[str, object]") -> None:
         from . import choice
 
         job = choice.job_name()
-    if sys.prefix != _seen:
+    tree = tree_of(_folder)
+    if sys.prefix != (_partial or _seen):
         # Another Python has borrowed the packages, as a venv on top of this one does.
         _mark(state, job)
         _repoint()
@@ -88,7 +104,7 @@ def _enter(link: str, found: str, settings: "dict[str, object]") -> None:
     )
     inherits = active != _folder and is_generation(active, link)
     is_module = getattr(sys, "argv", ["-m"])[:1] == ["-m"]
-    if not settled and (torn or job or inherits or is_module):
+    if not settled and not _partial and (torn or job or inherits or is_module):
         from . import choice
 
         choice.go_to_generation(link, _folder, state, job, torn)
@@ -97,10 +113,14 @@ def _enter(link: str, found: str, settings: "dict[str, object]") -> None:
         from . import choice
 
         choice.restart(os.path.realpath(link), link)
+    if variable("LOCKSTEP_STAGED") == _folder and not _partial:
+        from . import node
+
+        node.go_to_copy(_folder)
     base = getattr(sys, "_base_executable", "")
-    if base.startswith(_folder + "/"):
+    if base.startswith(tree + "/"):
         # A venv that is made from this Python must outlive the generation.
-        vars(sys)["_base_executable"] = link + base[len(_folder) :]
+        vars(sys)["_base_executable"] = link + base[len(tree) :]
     _repoint()
     _watch_imports(state)
     is_stale = False
@@ -168,15 +188,21 @@ def _repoint() -> None:
 
 
 def _watch_imports(state: str) -> None:
-    _guard_sources(state)
-    file = _folder + "/.lockstep-bytecode"
+    tree = tree_of(_folder)
+    _guard_sources(state, tree)
+    notes = None
+    if os.access(_folder + "/.lockstep-start", os.F_OK):
+        from . import node
+
+        notes = node.Notes(state, _folder)
+    file = tree + "/.lockstep-bytecode"
     if os.access(file, os.F_OK) and not sys.flags.optimize:
         from . import bytecode
 
-        bytecode.serve(_folder, file)
+        bytecode.serve(tree, file, notes)
 
 
-def _guard_sources(state: str) -> None:
+def _guard_sources(state: str, tree: str) -> None:
     """Python compiles a source again once it has been edited, so that is the time to look."""
     loader = sys.modules["_frozen_importlib_external"].SourceFileLoader
     compile_source = loader.source_to_code
@@ -184,11 +210,11 @@ def _guard_sources(state: str) -> None:
     def source_to_code(
         self: object, data: object, path: object, *more: object, **options: object
     ) -> object:
-        is_installed = isinstance(path, str) and path.startswith(_folder + "/")
+        is_installed = isinstance(path, str) and path.startswith(tree + "/")
         if is_installed and isinstance(data, bytes) and not str(path).startswith(__path__[0]):
             from . import sources
 
-            sources.check(state, _folder, str(path), data)
+            sources.check(state, tree, str(path), data)
         return compile_source(self, data, path, *more, **options)
 
     hide_frames(source_to_code, compile_source)

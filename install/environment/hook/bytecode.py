@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from types import CodeType
     from typing import Any
 
+    from .node import Notes
+
 _FORMAT = b"lockstep bytecode 1\n"
 _FOOTER_SIZE = 16 + 12 + len(_FORMAT) + 4
 _ROW_SIZE = 32
@@ -27,10 +29,10 @@ _external = sys.modules["_frozen_importlib_external"]
 _MAGIC = int.from_bytes(_external.MAGIC_NUMBER, "little")
 
 
-def serve(folder: str, path: str) -> None:
+def serve(folder: str, path: str, notes: "Notes | None") -> None:
     """Gives SourceFileLoader the file at `path`, for the sources in the generation `folder`."""
     try:
-        file = _BytecodeFile(folder, path)
+        file = _BytecodeFile(folder, path, notes)
     except Exception:
         return
     loader = _external.SourceFileLoader
@@ -65,8 +67,8 @@ class _BytecodeFile:
     It is not mapped: a mapping kills the program once another host has replaced the file.
     """
 
-    def __init__(self, folder: str, path: str) -> None:
-        self._lead, self._path = folder + "/", path
+    def __init__(self, folder: str, path: str, notes: "Notes | None") -> None:
+        self._lead, self._path, self._notes = folder + "/", path, notes
         self._hash = _imp.source_hash  # which a Python 3.6 that borrows the packages lacks
         status = self._open()
         self._made, self._size = status.st_ctime_ns, status.st_size
@@ -103,7 +105,11 @@ class _BytecodeFile:
         if not self._is_untouched(path, place) and (
             self._hash(_MAGIC, loader.get_data(path)) != record[8:16]
         ):
+            if self._notes:
+                self._notes.changed(name)
             return None
+        if self._notes:
+            self._notes.imported()
         code: CodeType = marshal.loads(record[16:])
         if code.co_filename != name:
             return None

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from . import is_generation
+from . import is_generation, tree_of
 
 _KERNEL_MODULES = ("ipykernel_launcher", "ipykernel")
 
@@ -23,7 +23,7 @@ def go_to_generation(link: str, folder: str, state: str, job: str, torn: bool) -
     parents = os.environ.get("LOCKSTEP_ENVIRONMENT", "")
     is_child = is_generation(parents, link) and _is_kept(parents)
     aside = os.environ.get("LOCKSTEP_ASIDE", "") if is_child else ""
-    words = _command()
+    words = command()
     if "-m" in words[:-1] and words[words.index("-m") + 1] in _KERNEL_MODULES:
         wanted = _current(link, state, aside)
     else:
@@ -37,10 +37,10 @@ def go_to_generation(link: str, folder: str, state: str, job: str, torn: bool) -
 
 def restart(folder: str, link: str) -> None:
     """Becomes the Python of that generation. Returns if it has none, or Python is embedded."""
-    words = _command()
+    words = command()
     if not words:
         return
-    python = f"{folder}/bin/python"
+    python = f"{tree_of(folder)}/bin/python"
     for place, word in enumerate(words):
         # One of the environment's own scripts, such as `torchrun`.
         if [word] == getattr(sys, "argv", [])[:1] and word.endswith("/bin/" + _name(word)):
@@ -72,7 +72,7 @@ def _current(link: str, state: str, aside: str) -> str:
     return folder if _is_kept(folder) else os.path.realpath(link)
 
 
-def _command() -> "list[str]":
+def command() -> "list[str]":
     """Empty if another program has embedded Python, and so cannot be started again."""
     try:
         if not _name(os.readlink("/proc/self/exe")).startswith(("python", "platform-python")):
