@@ -106,28 +106,16 @@ class CopyFolder {
 public:
     /// Throws Error if it cannot be made, or is not this user's alone.
     CopyFolder(fs::path path, Reporter& reporter) : path_(std::move(path)), reporter_(reporter) {
-        // Whoever held the lock may have removed the folder, since it was empty.
-        for (struct stat status{}; status.st_nlink == 0 || !fs::is_directory(path_);) {
-            if (::mkdir(path_.c_str(), S_IRWXU) != 0 && errno != EEXIST) {
-                throw file_failure("make the folder", path_).with_code(ErrorCode::io);
-            }
-            lock_ = Descriptor(::open(path_.c_str(), O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-            if (!lock_ && errno == ENOENT) {
-                continue;
-            }
-            if (!lock_ || ::fstat(lock_.get(), &status) != 0 || status.st_uid != ::geteuid() ||
-                (status.st_mode & (S_IRWXG | S_IRWXO)) != 0) {
-                throw Error(ErrorCode::io,
-                            fmt::format("`{}` is not a private folder of yours", path_.string()));
-            }
-            if (!wait_for_lock(lock_.get(), LOCK_EX) || ::fstat(lock_.get(), &status) != 0) {
-                throw file_failure("lock", path_).with_code(ErrorCode::io);
-            }
+        while (!try_lock()) {
+            check_interrupt();
         }
     }
     CopyFolder(const CopyFolder&) = delete;
     CopyFolder& operator=(const CopyFolder&) = delete;
-    ~CopyFolder() { ::rmdir(path_.c_str()); }
+    ~CopyFolder() {
+        ::unlink((path_ / lock_name).c_str());
+        ::rmdir(path_.c_str());
+    }
 
     static fs::path path_in(const fs::path& folder) {
         return folder / fmt::format("lockstep-{}", ::geteuid());
@@ -136,8 +124,8 @@ public:
     const fs::path& path() const { return path_; }
 
     void sweep(const std::string& job, const std::string& spared = "") const {
-        for (const std::string& name : names_in(path_)) {
-            if (name != spared && name != "kept" && has_served(path_ / name, job)) {
+        for (const std::string& name : names()) {
+            if (name != spared && has_served(path_ / name, job)) {
                 try_remove(path_ / name);
             }
         }
@@ -145,8 +133,8 @@ public:
 
     /// Removes only what has no note: scratch folders, and copies that were never finished.
     void sweep_scratch() const {
-        for (const std::string& name : names_in(path_)) {
-            if (name != "kept" && !CopyNote::read(path_ / name)) {
+        for (const std::string& name : names()) {
+            if (!CopyNote::read(path_ / name)) {
                 try_remove(path_ / name);
             }
         }
@@ -195,6 +183,41 @@ public:
     }
 
 private:
+    static constexpr const char* lock_name = "lock";
+
+    /// False if the last holder has removed the folder or its lock file meanwhile.
+    bool try_lock() {
+        if (::mkdir(path_.c_str(), S_IRWXU) != 0 && errno != EEXIST) {
+            throw file_failure("make the folder", path_).with_code(ErrorCode::io);
+        }
+        const Descriptor folder(::open(path_.c_str(), O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+        if (!folder && errno == ENOENT) {
+            return false;
+        }
+        struct stat status{};
+        if (!folder || ::fstat(folder.get(), &status) != 0 || status.st_uid != ::geteuid() ||
+            (status.st_mode & (S_IRWXG | S_IRWXO)) != 0) {
+            throw Error(ErrorCode::io,
+                        fmt::format("`{}` is not a private folder of yours", path_.string()));
+        }
+        lock_ = Descriptor(::openat(folder.get(), lock_name, O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+        if (!lock_ && errno == ENOENT) {
+            return false;
+        }
+        if (!lock_ || !wait_for_lock(lock_.get(), LOCK_EX) || ::fstat(lock_.get(), &status) != 0) {
+            throw file_failure("lock", path_).with_code(ErrorCode::io);
+        }
+        return status.st_nlink > 0;
+    }
+
+    /// The copies and scratch folders.
+    std::vector<std::string> names() const {
+        std::vector<std::string> found = names_in(path_);
+        std::erase(found, lock_name);
+        std::erase(found, "kept");
+        return found;
+    }
+
     static bool has_served(const fs::path& copy, const std::string& job) try {
         const auto note = CopyNote::read(copy);
         if (!note || !note->job.empty()) {
