@@ -61,7 +61,7 @@ Command bench_command() {
              group_options(o->choice.groups),
              {image_option(o->choice),
               rest({"ARG", &o->measuring.arguments, "the script's arguments, after `--`"})}}),
-        .subcommands = {bench_compare_command()},
+        .subcommands = {bench_speed_command(), bench_compare_command()},
         .run = runs(run_bench, o)};
 }
 

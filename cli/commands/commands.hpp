@@ -32,6 +32,7 @@ Command diff_command();
 Command explain_command();
 Command bench_command();
 Command bench_compare_command();
+Command bench_speed_command();
 Command import_command();
 Command export_command();
 Command fetch_command();

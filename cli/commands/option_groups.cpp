@@ -72,6 +72,11 @@ Options measuring_options(Measuring& measuring) {
              {"libtorch", "python"}}};
 }
 
+Option threads_option(std::vector<std::string>& threads) {
+    return {"--threads", &threads,
+            "the numbers of threads to time, such as `1,2,4` (default: doubling up to all cores)", "LIST"};
+}
+
 Options verdict_options(VerdictOptions& options) {
     return {{"--require",
              &options.require,

@@ -20,6 +20,7 @@ Options document_options(DocumentOptions& options);
 
 Option only_option(std::vector<std::string>& only);
 Options measuring_options(Measuring& measuring);
+Option threads_option(std::vector<std::string>& threads);
 Options verdict_options(VerdictOptions& options);
 
 } // namespace lockstep::cli

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "bench/presentation.hpp"
 #include "cli/frame/failures.hpp"
+#include "cli/render/speed.hpp"
 #include "project/project.hpp"
 
 #include <algorithm>
@@ -229,6 +230,23 @@ int show_node_results(Invocation& invocation, NodeResults results, const Verdict
     return std::max(trained, compared);
 }
 
+/// Ends a submission with `--speed`. Without `--html`, the page goes into the submission's folder.
+int show_node_times(Invocation& invocation, const fs::path& folder, NodeResults results,
+                    VerdictOptions options, Json::Object summary) {
+    const int trained = show_scaling(invocation, results, summary);
+    if (results.times.empty()) {
+        summary.emplace_back("speed", Json::Array());
+        invocation.console.print_json(summary);
+        return exit_failure;
+    }
+    if (options.html.empty()) {
+        options.html = shown_path(folder / "speed.html");
+    }
+    summary.emplace_back("page", fs::absolute(options.html).string());
+    show_speed(invocation, speed::compare(std::move(results.times)), options, summary);
+    return trained;
+}
+
 /// `{folder, jobs}`, as `--json` describes a submission.
 Json::Object submission_summary(const slurm::Submission& submission, const JobWatches& watches) {
     Json::Array jobs;
@@ -278,7 +296,7 @@ int show_job_results(Invocation& invocation, const slurm::Submission& submission
             status = exit_failure;
         }
         status = std::max(
-            status, show_node_results(invocation, std::move(results), options, std::move(summary)));
+            status, submission.speed ? show_node_times(invocation, submission.folder, std::move(results), options, std::move(summary)) : show_node_results(invocation, std::move(results), options, std::move(summary)));
     } else {
         console.print_json(summary);
     }

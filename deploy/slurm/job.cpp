@@ -268,13 +268,21 @@ constexpr std::string_view bench_step = R"("$lockstep" bench --quiet {} \
     local status=$?
     [[ $status == 1 && -s $LOCKSTEP_RESULTS/bench.json ]] || return "$status")";
 
+constexpr std::string_view speed_step = R"("$lockstep" bench speed --quiet {} \
+        --label {}"$SLURMD_NODENAME"{} --out "$LOCKSTEP_RESULTS/speed.json"{} >/dev/null)";
+
+/// srun does not always take the job's CPUs for each task, and may bind a lone task to one core.
+constexpr std::string_view on_all_cpus =
+    R"( --cpu-bind=none \
+        ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"})";
+
 void add_bench_steps(const JobPlan& plan, JobSteps& steps) {
     const std::string image_name =
         plan.image.empty() ? "" : bash_word(fmt::format(" ({})", plan.image.filename().string()));
     steps.add("bench",
-              fmt::format(bench_step, node_environment(plan), bash_word(plan.target + '/'),
+              fmt::format(fmt::runtime(plan.speed ? speed_step : bench_step), node_environment(plan), bash_word(plan.target + '/'),
                           image_name, bash_words(plan.bench_arguments)),
-              "step bench --kill-on-bad-exit=0 --wait=0 || exit");
+              fmt::format("step bench --kill-on-bad-exit=0 --wait=0{} || exit", plan.speed ? on_all_cpus : ""));
     if (plan.scaling_steps == 0) {
         return;
     }

@@ -41,6 +41,7 @@ void map_submitted_job(JsonMapping& json, SubmittedJob& job) {
 
 void map_submission(JsonMapping& json, Submission& submission) {
     json.required("bench", submission.bench);
+    json.optional("speed", submission.speed);
     json.required("jobs", submission.jobs, map_submitted_job);
     json.check(!submission.jobs.empty(), "it names no job");
 }

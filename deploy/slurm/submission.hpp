@@ -15,6 +15,7 @@ struct Submission {
     fs::path folder;
     bool bench = false;
     std::vector<SubmittedJob> jobs;
+    bool speed = false; ///< whether the benchmark is `bench speed`
 };
 
 /// A project's submissions are folders numbered from 1. Neither of these makes one.

@@ -19,6 +19,10 @@ void read_node_folder(const std::string& target, const fs::path& folder, NodeRes
             results.reports.push_back({target + '/' + folder.filename().string(),
                                        bench::parse_report(*text, shown_path(file))});
         }
+        if (const auto text = read_file_if_present(file = folder / "speed.json")) {
+            results.times.push_back({target + '/' + folder.filename().string(),
+                                     speed::parse_report(*text, shown_path(file))});
+        }
         if (const auto text = read_file_if_present(file = folder / "scaling.json")) {
             results.scaling.emplace_back(target, slurm::parse_scaling(*text));
         }

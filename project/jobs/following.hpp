@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bench/compare.hpp"
+#include "bench/speed/report.hpp"
 #include "deploy/slurm/scaling.hpp"
 #include "deploy/slurm/watch.hpp"
 #include "project/session.hpp"
@@ -30,6 +31,7 @@ std::vector<std::string> result_folders(const slurm::JobWatch& watch);
 /// All that came back from a submission's benchmark.
 struct NodeResults {
     std::vector<bench::NamedReport> reports;
+    std::vector<speed::NamedReport> times;
     std::vector<std::pair<std::string, slurm::Scaling>> scaling; ///< with its target
     std::vector<Error> unreadable;
 };

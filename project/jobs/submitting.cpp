@@ -6,13 +6,16 @@
 #include "base/text.hpp"
 #include "bench/benchmark.hpp"
 #include "bench/facts.hpp"
+#include "bench/speed/measuring.hpp"
 #include "bench/suite.hpp"
 #include "deploy/slurm/job_packs.hpp"
 #include "install/environment/footprint.hpp"
 #include "platforms/probe/host.hpp"
 #include "project/environment/programs.hpp"
+#include "project/jobs/timing.hpp"
 #include "project/share/sections.hpp"
 
+#include <algorithm>
 #include <fmt/format.h>
 
 namespace lockstep {
@@ -82,6 +85,10 @@ void check_benchmark_can_run(const SubmitOptions& options, const LockedTarget& t
                     fmt::format("the target `{}` has no torch to test", target.spec.name), {},
                     "add it with `lockstep add torch`, or if a group has it, pass `--group NAME`");
     }
+    if (options.speed) {
+        check_speed_options(options.measuring, options.threads);
+        return;
+    }
     if (options.measuring.script) {
         File::open_to_read(*options.measuring.script);
         return;
@@ -93,9 +100,35 @@ void check_benchmark_can_run(const SubmitOptions& options, const LockedTarget& t
     bench::check_selection(workloads, only_patterns(options.measuring.only));
 }
 
+/// Slurm gives a job one CPU unless it asks for more, and a neighbour would spoil the times.
+void plan_speed(const SubmitOptions& options, slurm::JobPlan& plan) {
+    if (plan.device == "ipu") {
+        throw Error(ErrorCode::unsupported,
+                    fmt::format("`--speed` cannot time the IPU of target `{}`", plan.target), {},
+                    "leave that target out, or time its CPUs with `--device cpu`");
+    }
+    plan.speed = true;
+    std::vector<std::string>& asked = plan.settings.options;
+    const bool says_cpus = std::ranges::any_of(asked, [](const std::string& option) {
+        return starts_with_any(option, {"-c", "--cpus-per-", "--exclusive", "--mincpus", "-n",
+                                        "--ntasks", "-s", "--oversubscribe"});
+    });
+    if (says_cpus) {
+        return;
+    }
+    if (plan.device == "cpu") {
+        asked.emplace_back("--exclusive");
+    } else if (const auto threads = speed::parse_threads(options.threads); !threads.empty()) {
+        asked.push_back(fmt::format("--cpus-per-task={}", threads.back()));
+    }
+}
+
 void plan_benchmark(const SubmitOptions& options, slurm::JobPlan& plan) {
     plan.bench_arguments = options.bench_arguments;
     plan.device = options.measuring.device.empty() ? plan.device : options.measuring.device;
+    if (options.speed) {
+        plan_speed(options, plan);
+    }
     if (plan.settings.nodes > 1 && plan.device != "ipu" && !options.no_scaling) {
         plan.scaling_steps = options.measuring.quick ? 5 : 30;
     }
@@ -213,6 +246,7 @@ void queue_submission(SubmissionPlan plan, const slurm::Scheduler& scheduler,
         scheduler.check(job);
     }
     submission.bench = plan.bench;
+    submission.speed = std::ranges::any_of(plan.jobs, &slurm::JobPlan::speed);
     try {
         for (std::size_t i = 0; i < plan.jobs.size(); ++i) {
             pack_for_job(session, plan.project, plan.targets[i], plan.jobs[i]);

@@ -27,6 +27,8 @@ struct SubmitOptions {
     std::vector<std::string>
         bench_arguments; ///< `measuring`, as the nodes' `lockstep bench` takes it
     bool no_scaling = false;
+    bool speed = false; ///< makes the benchmark `bench speed`
+    std::vector<std::string> threads;
 };
 
 /// The jobs of one `submit`, a job for each target.
