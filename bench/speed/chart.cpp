@@ -31,7 +31,8 @@ struct Axis {
     double end;
 
     double place(double value) const {
-        return std::lerp(start, end, most > least ? std::log(value / least) / std::log(most / least) : 0.5);
+        return std::lerp(start, end,
+                         most > least ? std::log(value / least) / std::log(most / least) : 0.5);
     }
 };
 
@@ -44,8 +45,8 @@ Html stroke(const std::string& path, const std::string& style) {
 }
 
 Html caption(double x, double y, const std::string& anchor, std::string_view text) {
-    return Html::element("text", {{"x", coordinate(x)}, {"y", coordinate(y)}, {"text-anchor", anchor}},
-                         text);
+    return Html::element(
+        "text", {{"x", coordinate(x)}, {"y", coordinate(y)}, {"text-anchor", anchor}}, text);
 }
 
 Html line_of(const std::string& path, std::size_t look) {
@@ -65,9 +66,11 @@ std::vector<double> value_ticks(double least, double most, bool doubles) {
     std::vector<double> ticks;
     const double base = doubles ? 2 : 10;
     const std::vector<double> steps = doubles || most / least > 500 ? std::vector{1.0}
-                                      : most / least > 4 ? std::vector{1.0, 2.0, 5.0}
-                                                         : std::vector{1.0, 1.5, 2.0, 3.0, 5.0, 7.0};
-    for (auto power = static_cast<int>(std::floor(std::log(least) / std::log(base))) - 1;; ++power) {
+                                      : most / least > 4
+                                          ? std::vector{1.0, 2.0, 5.0}
+                                          : std::vector{1.0, 1.5, 2.0, 3.0, 5.0, 7.0};
+    for (auto power = static_cast<int>(std::floor(std::log(least) / std::log(base))) - 1;;
+         ++power) {
         for (const double step : steps) {
             const double tick = step * std::pow(base, power);
             if (tick <= least) {
@@ -97,7 +100,8 @@ Html thread_labels(const std::vector<double>& counts, const Axis& across) {
         const double x = across.place(count);
         if (std::ranges::none_of(taken, [x](double other) { return std::abs(x - other) < 24; })) {
             taken.push_back(x);
-            html += stroke(fmt::format("M{:.1f} {}V{}", x, plot_top, plot_bottom), "stroke:var(--rule)") +
+            html += stroke(fmt::format("M{:.1f} {}V{}", x, plot_top, plot_bottom),
+                           "stroke:var(--rule)") +
                     caption(x, plot_bottom + 17, "middle", fmt::format("{:.0f}", count));
         }
     }
@@ -144,23 +148,25 @@ Html draw(const LineChart& chart) {
                 thread_labels(counts, across);
     for (const double tick : ticks) {
         const double y = up.place(tick);
-        html += stroke(fmt::format("M{} {:.1f}H{}", plot_left, y, plot_right), "stroke:var(--rule)") +
-                caption(plot_left - 4, y + 4, "end", fmt::format("{:.4g}", tick));
+        html +=
+            stroke(fmt::format("M{} {:.1f}H{}", plot_left, y, plot_right), "stroke:var(--rule)") +
+            caption(plot_left - 4, y + 4, "end", fmt::format("{:.4g}", tick));
     }
     for (const auto& [fewest, largest] : ideals) {
-        html += stroke(fmt::format("M{:.1f} {:.1f}L{:.1f} {:.1f}", across.place(fewest), up.place(1),
-                                   across.place(largest), up.place(largest / fewest)),
+        html += stroke(fmt::format("M{:.1f} {:.1f}L{:.1f} {:.1f}", across.place(fewest),
+                                   up.place(1), across.place(largest), up.place(largest / fewest)),
                        "stroke:var(--faint);stroke-dasharray:5 4");
     }
     for (const ChartLine& line : chart.lines) {
         html += plotted(line, chart.unit, across, up);
     }
-    return Html::element("svg",
-                         {{"viewBox", "0 0 360 260"},
-                          {"role", "img"},
-                          {"aria-label", chart.title},
-                          {"style", "display:block;width:100%;max-width:28rem;font-size:13px;fill:var(--faint)"}},
-                         html);
+    return Html::element(
+        "svg",
+        {{"viewBox", "0 0 360 260"},
+         {"role", "img"},
+         {"aria-label", chart.title},
+         {"style", "display:block;width:100%;max-width:28rem;font-size:13px;fill:var(--faint)"}},
+        html);
 }
 
 Html key_of(std::size_t look) {

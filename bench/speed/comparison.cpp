@@ -40,10 +40,9 @@ std::vector<std::string> cautions_for(const std::vector<NamedReport>& reports) {
         const NamedReport& first = *first_with.emplace(report.script, &named).first->second;
         const bool edited = first.report.script_digest != report.script_digest;
         if (edited || first.report.arguments != report.arguments) {
-            cautions.push_back(fmt::format("{} and {} did not do the same work: {} {} differ.",
-                                           first.name, named.name,
-                                           edited ? "their copies of" : "their arguments for",
-                                           report.script));
+            cautions.push_back(fmt::format(
+                "{} and {} did not do the same work: {} {} differ.", first.name, named.name,
+                edited ? "their copies of" : "their arguments for", report.script));
         }
     }
     return cautions;
@@ -105,7 +104,8 @@ std::vector<std::vector<std::string>> table_of(const Comparison& comparison) {
     return rows;
 }
 
-std::vector<std::pair<std::string, std::string>> paragraphs_of(const std::vector<Finding>& findings) {
+std::vector<std::pair<std::string, std::string>>
+paragraphs_of(const std::vector<Finding>& findings) {
     std::vector<std::pair<std::string, std::string>> paragraphs;
     for (const Finding& finding : findings) {
         if (paragraphs.empty() || paragraphs.back().first != finding.workload) {
@@ -140,17 +140,25 @@ Json comparison_json(const Comparison& comparison) {
 }
 
 std::string comparison_csv(const Comparison& comparison) {
-    std::string text = "workload,report,hardware,precision,threads,seconds,speedup,efficiency,gflops,"
-                       "runs,fastest_seconds,slowest_seconds,busy_cpus,other_cpus,"
-                       "memory_bytes_per_second\r\n";
+    std::string text =
+        "workload,report,hardware,precision,threads,seconds,speedup,efficiency,gflops,"
+        "runs,fastest_seconds,slowest_seconds,busy_cpus,other_cpus,"
+        "memory_bytes_per_second\r\n";
     for (const auto& [named, point] : entries_of(comparison)) {
-        std::vector<std::string> cells =
-            transformed(std::array{point.workload, named->name, named->report.hardware(), point.precision},
-                        bench::csv_text);
-        const std::array<std::optional<double>, 11> numbers{
-            static_cast<double>(point.threads), point.seconds, point.speedup, point.efficiency,
-            point.gflops(), static_cast<double>(point.runs), point.fastest, point.slowest,
-            point.busy_cpus, point.other_cpus, named->report.bandwidth(point.threads)};
+        std::vector<std::string> cells = transformed(
+            std::array{point.workload, named->name, named->report.hardware(), point.precision},
+            bench::csv_text);
+        const std::array<std::optional<double>, 11> numbers{static_cast<double>(point.threads),
+                                                            point.seconds,
+                                                            point.speedup,
+                                                            point.efficiency,
+                                                            point.gflops(),
+                                                            static_cast<double>(point.runs),
+                                                            point.fastest,
+                                                            point.slowest,
+                                                            point.busy_cpus,
+                                                            point.other_cpus,
+                                                            named->report.bandwidth(point.threads)};
         append_all(cells, transformed(numbers, csv_number));
         text += join(cells, ",") + "\r\n";
     }

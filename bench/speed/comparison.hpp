@@ -19,7 +19,8 @@ Comparison compare(std::vector<NamedReport> reports, const std::vector<std::stri
 /// For people: the headings, then a row for each point. Leaves out columns that would say nothing.
 std::vector<std::vector<std::string>> table_of(const Comparison& comparison);
 /// A report's findings, joined: first the machine's, under an empty name, then each workload's.
-std::vector<std::pair<std::string, std::string>> paragraphs_of(const std::vector<Finding>& findings);
+std::vector<std::pair<std::string, std::string>>
+paragraphs_of(const std::vector<Finding>& findings);
 
 Json comparison_json(const Comparison& comparison);
 std::string comparison_csv(const Comparison& comparison);

@@ -73,12 +73,12 @@ std::vector<Finding> causes_on_free_cores(const Report& report, const Step& step
     const Point& point = step.to;
     std::vector<Finding> causes;
     if (point.startup_seconds > notable_share * point.seconds) {
-        causes.push_back(
-            {.factor = "startup",
-             .text = fmt::format("Importing torch takes about {} of the {} on {}, and threads do "
-                                 "not shorten that.",
-                                 bench::format_seconds(std::min(point.startup_seconds, point.seconds)),
-                                 bench::format_seconds(point.seconds), threads_of(point))});
+        causes.push_back({.factor = "startup",
+                          .text = fmt::format(
+                              "Importing torch takes about {} of the {} on {}, and threads do "
+                              "not shorten that.",
+                              bench::format_seconds(std::min(point.startup_seconds, point.seconds)),
+                              bench::format_seconds(point.seconds), threads_of(point))});
     }
     if (point.busy_cpus < 0.8 * static_cast<double>(std::min(point.threads, report.cpus.usable))) {
         const bool in_blas = point.workload == "matmul" && report.script.empty();
@@ -179,7 +179,8 @@ std::vector<Finding> curve_findings(const Report& report, const std::vector<Poin
 std::vector<Finding> precision_findings(const std::vector<Point>& curve) {
     std::vector<std::string> gains;
     for (std::size_t i = 1; i < curve.size() && curve[i].threads == curve[0].threads; ++i) {
-        gains.push_back(fmt::format("{} times in {}", figure(curve[i].speedup), curve[i].precision));
+        gains.push_back(
+            fmt::format("{} times in {}", figure(curve[i].speedup), curve[i].precision));
     }
     if (gains.empty()) {
         return {};
@@ -192,7 +193,9 @@ std::vector<Finding> precision_findings(const std::vector<Point>& curve) {
 /// In the spelling of Cpus::instructions.
 std::string instructions_used(const Report& report) {
     const std::string level = report.fact("aten_kernels");
-    return level == "AVX512" ? "AVX-512" : level == "DEFAULT" || level == "NO AVX" ? "baseline" : level;
+    return level == "AVX512"                         ? "AVX-512"
+           : level == "DEFAULT" || level == "NO AVX" ? "baseline"
+                                                     : level;
 }
 
 std::string cores_in_words(const Cpus& cpus) {
@@ -210,8 +213,8 @@ std::string kernels_in_words(const Report& report) {
     std::vector<std::string> parts;
     if (!used.empty()) {
         const std::string& widest = report.cpus.instructions;
-        const bool narrower = (widest == "AVX-512" && used != widest) ||
-                              (widest == "AVX2" && used == "baseline");
+        const bool narrower =
+            (widest == "AVX-512" && used != widest) || (widest == "AVX2" && used == "baseline");
         parts.push_back(fmt::format("torch computes with {} instructions{}.", used,
                                     narrower ? ", although the CPU has the wider " + widest : ""));
     }
@@ -219,9 +222,10 @@ std::string kernels_in_words(const Report& report) {
         parts.push_back(fmt::format("Its BLAS, which multiplies matrices, is {}.", blas));
     }
     if (report.mode == "strict") {
-        parts.push_back(fmt::format("Strict numerics chose these kernels for equal results, not for "
-                                    "speed{}.",
-                                    blas.starts_with("MKL") ? ", and holds MKL to its oldest" : ""));
+        parts.push_back(
+            fmt::format("Strict numerics chose these kernels for equal results, not for "
+                        "speed{}.",
+                        blas.starts_with("MKL") ? ", and holds MKL to its oldest" : ""));
     }
     return join(parts, " ");
 }
@@ -231,9 +235,10 @@ std::string bandwidth_in_words(const std::vector<Bandwidth>& memory) {
     const Bandwidth& best = *std::ranges::max_element(memory, {}, &Bandwidth::bytes_per_second);
     return fmt::format("Memory delivers {}/s to {}{}.", gigabytes(first.bytes_per_second),
                        count_of(first.threads, "thread"),
-                       &best == &first ? (memory.size() > 1 ? ", and no more to several" : "")
-                                       : fmt::format(", and at most {}/s, to {}",
-                                                     gigabytes(best.bytes_per_second), best.threads));
+                       &best == &first
+                           ? (memory.size() > 1 ? ", and no more to several" : "")
+                           : fmt::format(", and at most {}/s, to {}",
+                                         gigabytes(best.bytes_per_second), best.threads));
 }
 
 /// Against the machine that is fastest at this report's first point.
@@ -257,7 +262,8 @@ std::string slower_in_words(const Report& report, const std::vector<NamedReport>
     }
     const Report& other = fastest->report;
     std::vector<std::string> differences;
-    const auto note = [&](std::string_view what, const std::string& here, const std::string& there) {
+    const auto note = [&](std::string_view what, const std::string& here,
+                          const std::string& there) {
         if (here != there && !here.empty() && !there.empty()) {
             differences.push_back(fmt::format("{} ({} against {})", what, here, there));
         }

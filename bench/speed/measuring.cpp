@@ -86,8 +86,8 @@ Error worker_failure(const Json& failure, const bench::BenchOptions& options) {
 } // namespace
 
 std::vector<std::string> chosen_workloads(const std::vector<std::string>& only) {
-    std::vector<std::string> names =
-        transformed(built_in_workloads, [](const Workload& each) { return std::string(each.name); });
+    std::vector<std::string> names = transformed(
+        built_in_workloads, [](const Workload& each) { return std::string(each.name); });
     bench::check_selection(names, only);
     std::erase_if(names, [&only](const auto& name) { return !bench::is_selected(name, only); });
     return names;

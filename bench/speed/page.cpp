@@ -20,7 +20,8 @@ Html faint(const Html& text) {
 Html side_by_side(const Html& items) {
     return Html::element(
         "div",
-        {{"class", "cards"}, {"style", "grid-template-columns:repeat(auto-fit,minmax(max(13rem,30%),1fr))"}},
+        {{"class", "cards"},
+         {"style", "grid-template-columns:repeat(auto-fit,minmax(max(13rem,30%),1fr))"}},
         items);
 }
 
@@ -64,10 +65,12 @@ Html headlines(const Comparison& comparison) {
     std::vector<std::string> cautions = comparison.cautions;
     for (const auto& [name, report] : comparison.reports) {
         if (was_busy(report)) {
-            cautions.push_back(fmt::format("Other programs kept {} busy, so its times are in doubt.", name));
+            cautions.push_back(
+                fmt::format("Other programs kept {} busy, so its times are in doubt.", name));
         }
         if (report.quick) {
-            cautions.push_back(fmt::format("Each time of {} is of a single run, and so is rough.", name));
+            cautions.push_back(
+                fmt::format("Each time of {} is of a single run, and so is rough.", name));
         }
     }
     Html html = side_by_side(cards);
@@ -81,8 +84,11 @@ Html legend(const Comparison& comparison) {
     Html keys;
     for (std::size_t look = 0; const auto& [name, report] : comparison.reports) {
         if (report.is_by_threads()) {
-            keys += Html::element("span", {{"style", "display:inline-block;max-width:100%;margin-right:1.2em"}},
-                                  key_of(look) + name) + " ";
+            keys +=
+                Html::element("span",
+                              {{"style", "display:inline-block;max-width:100%;margin-right:1.2em"}},
+                              key_of(look) + name) +
+                " ";
         }
         ++look;
     }
@@ -113,9 +119,10 @@ Html curves(const Comparison& comparison, double Point::* member, const LineChar
 
 Html chart_section(const Comparison& comparison, std::string_view heading, std::string_view reading,
                    const Html& charts) {
-    return charts.empty() ? Html()
-                          : kept_together(html_section(heading, faint(reading) + legend(comparison) +
-                                                                    side_by_side(charts)));
+    return charts.empty()
+               ? Html()
+               : kept_together(html_section(heading, faint(reading) + legend(comparison) +
+                                                         side_by_side(charts)));
 }
 
 Html memory_chart(const Comparison& comparison) {
@@ -145,9 +152,11 @@ Html precision_bars(const Comparison& comparison, const std::string& workload) {
         for (const Point& point : curve) {
             const bool is_gpu = !report.is_by_threads();
             if (const auto rate = point.gflops();
-                rate && (is_gpu ? point.threads == curve[0].threads
-                                : &point == &*std::ranges::min_element(curve, {}, &Point::seconds))) {
-                bars.push_back({fmt::format("{}, {}", name, setting_of(report, point)), *rate, is_gpu});
+                rate &&
+                (is_gpu ? point.threads == curve[0].threads
+                        : &point == &*std::ranges::min_element(curve, {}, &Point::seconds))) {
+                bars.push_back(
+                    {fmt::format("{}, {}", name, setting_of(report, point)), *rate, is_gpu});
             }
         }
     }
@@ -167,7 +176,8 @@ Html precision_bars(const Comparison& comparison, const std::string& workload) {
     }
     return kept_together(
         Html::element("h3", workload) +
-        Html::element("div", {{"class", "chart"}, {"style", "grid-template-columns:48% 1fr auto"}}, rows));
+        Html::element("div", {{"class", "chart"}, {"style", "grid-template-columns:48% 1fr auto"}},
+                      rows));
 }
 
 Html precisions(const Comparison& comparison) {
@@ -202,8 +212,9 @@ Html explanations(const Comparison& comparison) {
 
 /// Long names wrap, so that they do not push the figures off a sheet of paper.
 Html wrapping(std::string_view text) {
-    return text.size() < 20 ? Html(text)
-                            : Html::element("div", {{"style", "min-width:7em;overflow-wrap:anywhere"}}, text);
+    return text.size() < 20
+               ? Html(text)
+               : Html::element("div", {{"style", "min-width:7em;overflow-wrap:anywhere"}}, text);
 }
 
 Html measurements(const Comparison& comparison) {
@@ -231,19 +242,20 @@ Html machines(const Comparison& comparison) {
              cell(report.hardware(), on_cpu ? cpus.instructions : report.fact("cpu")),
              cell(fmt::format("{} of {}", cpus.usable, cpus.total), count_of(cpus.cores, "core")),
              cell("torch " + report.fact("torch"), report.fact(on_cpu ? "blas" : "gpu_libraries")),
-             cell(report.target, fmt::format("{}, {}", report.mode, report.lock_digest.hex().substr(0, 8))),
+             cell(report.target,
+                  fmt::format("{}, {}", report.mode, report.lock_digest.hex().substr(0, 8))),
              cell(report.created.str().substr(0, 10), join(report.launcher, " "))});
     }
-    return kept_together(html_section(
-        "Machines",
-        html_table({"Machine", "Hardware", "Usable CPUs", "Software", "Target, numerics, lock", "Date, launcher"},
-                   rows)));
+    return kept_together(
+        html_section("Machines", html_table({"Machine", "Hardware", "Usable CPUs", "Software",
+                                             "Target, numerics, lock", "Date, launcher"},
+                                            rows)));
 }
 
 Html method(const Comparison& comparison) {
     const auto any = [&comparison](const auto& test) {
-        return std::ranges::any_of(comparison.reports,
-                                   [&test](const NamedReport& named) { return test(named.report); });
+        return std::ranges::any_of(
+            comparison.reports, [&test](const NamedReport& named) { return test(named.report); });
     };
     Html items;
     const auto add = [&items](bool applies, std::string_view text) {
@@ -253,7 +265,8 @@ Html method(const Comparison& comparison) {
               "lockstep did not bind threads to cores.");
     add(any([](const Report& report) { return report.script.empty(); }),
         "The workloads compute on random numbers, on CPUs in float32. A training step is the "
-        "forward pass, the backward pass and an update by plain SGD. After one run to warm up, each "
+        "forward pass, the backward pass and an update by plain SGD. After one run to warm up, "
+        "each "
         "ran at least five times and for a second, but no run began after three seconds. The time "
         "is the median, by the wall clock.");
     add(any([](const Report& report) { return !report.script.empty(); }),
@@ -269,7 +282,8 @@ Html method(const Comparison& comparison) {
         "products, convolutions and attention, as their definitions give them. A workload's memory "
         "traffic is an estimate from its tensors' sizes, and ignores caches.");
     add(any([](const Report& report) { return report.is_by_threads(); }),
-        "Memory bandwidth is the best rate of adding one array to another, each of 128 MiB or more. "
+        "Memory bandwidth is the best rate of adding one array to another, each of 128 MiB or "
+        "more. "
         "A curve bends where twice the threads give less than 1.68 times the speed. The causes are "
         "measurements that fit the bend, and are no proof. The CPU's clock rate and the time that "
         "threads spin waiting for each other were not measured.");
@@ -288,18 +302,19 @@ std::string comparison_page(const Comparison& comparison) {
         "threads give twice the speed.",
         curves(comparison, &Point::speedup,
                {.title = "speed-up by threads", .unit = "speed-up", .shows_ideal = true}));
-    const Html memory = chart_section(
-        comparison, "Memory bandwidth",
-        "All cores share the way to memory. Where this line goes flat, more threads get no more data.",
-        memory_chart(comparison));
+    const Html memory = chart_section(comparison, "Memory bandwidth",
+                                      "All cores share the way to memory. Where this line goes "
+                                      "flat, more threads get no more data.",
+                                      memory_chart(comparison));
     const std::string subtitle =
         fmt::format("{} on {}", list_in_words(comparison.workloads),
                     list_first_in_words(transformed(comparison.reports, &NamedReport::name), 4));
-    return html_page(times.empty() ? "Execution time by precision" : "Execution time by number of cores",
+    return html_page(times.empty() ? "Execution time by precision"
+                                   : "Execution time by number of cores",
                      subtitle,
                      headlines(comparison) + times + speedups + precisions(comparison) + memory +
-                         explanations(comparison) + measurements(comparison) + machines(comparison) +
-                         method(comparison));
+                         explanations(comparison) + measurements(comparison) +
+                         machines(comparison) + method(comparison));
 }
 
 } // namespace lockstep::speed

@@ -44,7 +44,8 @@ Command bench_compare_command() {
             .options = joined(
                 {verdict_options(*o),
                  {only_option(o->only),
-                  required({"FILE", &o->files, "two or more reports of `lockstep bench`, or any of `bench speed`"})}}),
+                  required({"FILE", &o->files,
+                            "two or more reports of `lockstep bench`, or any of `bench speed`"})}}),
             .run = runs(run_compare, o)};
 }
 

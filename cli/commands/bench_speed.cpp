@@ -31,11 +31,13 @@ int run_speed(Invocation& invocation, SpeedRequest& request) {
     console.status(fmt::format("Timed torch {} with {} numerics in {}", report->fact("torch"),
                                report->mode, console.elapsed()));
     console.print_json(report_json(*report));
-    print_speed(console, speed::compare({{report->label.empty() ? report->fact("host") : report->label,
-                                          *report}}));
+    print_speed(
+        console,
+        speed::compare({{report->label.empty() ? report->fact("host") : report->label, *report}}));
     if (!file.empty()) {
-        console.status(fmt::format("Wrote `{}`; `lockstep bench compare {} --html speed.html` draws it",
-                                   file, shell_quote(file)));
+        console.status(
+            fmt::format("Wrote `{}`; `lockstep bench compare {} --html speed.html` draws it", file,
+                        shell_quote(file)));
     }
     return exit_done;
 }

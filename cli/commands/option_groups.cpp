@@ -74,7 +74,8 @@ Options measuring_options(Measuring& measuring) {
 
 Option threads_option(std::vector<std::string>& threads) {
     return {"--threads", &threads,
-            "the numbers of threads to time, such as `1,2,4` (default: doubling up to all cores)", "LIST"};
+            "the numbers of threads to time, such as `1,2,4` (default: doubling up to all cores)",
+            "LIST"};
 }
 
 Options verdict_options(VerdictOptions& options) {

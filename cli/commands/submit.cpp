@@ -3,6 +3,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/commands/option_groups.hpp"
 #include "cli/render/jobs.hpp"
+#include "cli/render/speed.hpp"
 #include "project/jobs/submitting.hpp"
 
 #include <fmt/format.h>
@@ -26,6 +27,7 @@ Examples:
   lockstep submit --collect                    wait for the last submission, and show it
   lockstep submit --bench --nodes 3            do the nodes agree, and how does training scale?
   lockstep submit --bench --target cpu,gpu     one job for each, and one comparison
+  lockstep submit --bench --speed --all-targets   time by cores on each, and one page of charts
   lockstep submit --dry-run python train.py    print the job's script)";
 
 struct SubmitArguments : SubmitOptions {
@@ -57,7 +59,10 @@ Options job_options(SubmitOptions& o) {
 
 Options submit_bench_options(SubmitOptions& o) {
     return joined({measuring_options(o.measuring),
-                   {{"--no-scaling", &o.no_scaling,
+                   {{"--speed", &o.speed,
+                     "with `--bench`, time by threads as `bench speed` does, on whole nodes"},
+                    threads_option(o.threads),
+                    {"--no-scaling", &o.no_scaling,
                      "on several nodes, leave out the distributed training"}}});
 }
 
@@ -82,6 +87,9 @@ int revisit_submission(Invocation& invocation, SubmitArguments& options) {
     }
     const auto submission =
         find_submission(folders.empty() ? std::nullopt : std::optional(folders[0]), invocation);
+    if (submission.speed) {
+        refuse_verdict_on_speed(options.verdict);
+    }
     const slurm::Scheduler scheduler(invocation.variables);
     if (options.cancel || options.no_wait || invocation.dry_run) {
         JobWatches watches = watches_of(scheduler, submission);
@@ -110,6 +118,14 @@ void check_new_submission(SubmitArguments& options) {
                      "goes with `--bench`");
     }
     check_script_is_named(options.measuring);
+    if (options.speed) {
+        refuse_given(
+            {{"--runner", &options.measuring.runner}, {"--trace", &options.measuring.trace}},
+            "does not go with `--speed`");
+        refuse_verdict_on_speed(options.verdict);
+    } else {
+        refuse_given({threads_option(options.threads)}, "goes with `--bench --speed`");
+    }
     if (options.no_wait) {
         refuse_given(verdict_options(options.verdict), "needs the results: give it to `--collect`");
     }
@@ -147,7 +163,8 @@ int print_job_scripts(Invocation& invocation, const fs::path& folder,
 
 int submit_new(Invocation& invocation, SubmitArguments& options) {
     check_new_submission(options);
-    options.bench_arguments = as_typed(measuring_options(options.measuring));
+    options.bench_arguments =
+        as_typed(joined({measuring_options(options.measuring), {threads_option(options.threads)}}));
     if (!options.measuring.arguments.empty()) {
         options.bench_arguments.emplace_back("--");
         append_all(options.bench_arguments, options.measuring.arguments);

@@ -42,6 +42,24 @@ Error unknown_command(const CommandLine& line, const Words& words) {
                        advice.empty() ? instead_of_command(*line.command, words) : advice);
 }
 
+/// Leads from `bench --threads 1,2` to `bench speed --threads 1,2`.
+void check_for_missing_subcommand(const CommandLine& line, const Words& words,
+                                  const Words& leftovers) {
+    if (!line.command->run || leftovers.empty()) {
+        return;
+    }
+    const std::string word(split(leftovers[0], '=')[0]);
+    for (const Command& command : line.command->subcommands) {
+        if (word.starts_with('-') &&
+            contains(transformed(command.options, &Option::long_name), word)) {
+            throw Error(ErrorCode::usage, fmt::format("`{}` has no option `{}`", line.path, word),
+                        {fmt::format("it is an option of `{} {}`", line.path, command.name)},
+                        fmt::format("run `{} {} {}`", line.path, command.name,
+                                    join(transformed(words, shell_quote), " ")));
+        }
+    }
+}
+
 void check_leftovers(const CommandLine& line, Words leftovers) {
     std::erase(leftovers, "--");
     if (leftovers.empty()) {
@@ -186,6 +204,7 @@ void parse_into(CommandLine& line, Words words, Invocation& invocation) {
         line.reply = fmt::format("lockstep {}\n", program_version());
         return;
     }
+    check_for_missing_subcommand(line, words, parsed.leftovers);
     if (!parsed.strangers.empty()) {
         throw unknown_command(line, parsed.strangers);
     }

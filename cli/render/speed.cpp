@@ -39,8 +39,8 @@ void show_speed(Invocation& invocation, const speed::Comparison& comparison,
                 const VerdictOptions& options, const Json::Object& more) {
     Console& console = invocation.console;
     print_speed(console, comparison);
-    for (const auto& [file, render] :
-         {std::pair{options.html, &speed::comparison_page}, {options.csv, &speed::comparison_csv}}) {
+    for (const auto& [file, render] : {std::pair{options.html, &speed::comparison_page},
+                                       {options.csv, &speed::comparison_csv}}) {
         if (file.empty()) {
             continue;
         }

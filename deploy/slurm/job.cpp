@@ -280,9 +280,11 @@ void add_bench_steps(const JobPlan& plan, JobSteps& steps) {
     const std::string image_name =
         plan.image.empty() ? "" : bash_word(fmt::format(" ({})", plan.image.filename().string()));
     steps.add("bench",
-              fmt::format(fmt::runtime(plan.speed ? speed_step : bench_step), node_environment(plan), bash_word(plan.target + '/'),
-                          image_name, bash_words(plan.bench_arguments)),
-              fmt::format("step bench --kill-on-bad-exit=0 --wait=0{} || exit", plan.speed ? on_all_cpus : ""));
+              fmt::format(fmt::runtime(plan.speed ? speed_step : bench_step),
+                          node_environment(plan), bash_word(plan.target + '/'), image_name,
+                          bash_words(plan.bench_arguments)),
+              fmt::format("step bench --kill-on-bad-exit=0 --wait=0{} || exit",
+                          plan.speed ? on_all_cpus : ""));
     if (plan.scaling_steps == 0) {
         return;
     }

@@ -26,7 +26,7 @@ struct JobPlan {
 
     std::vector<std::string> command; ///< empty for the benchmark
     std::vector<std::string> bench_arguments;
-    bool speed = false; ///< whether the benchmark is `bench speed`
+    bool speed = false;         ///< whether the benchmark is `bench speed`
     unsigned scaling_steps = 0; ///< of distributed training; 0 for none
 };
 

@@ -13,13 +13,15 @@ namespace {
 
 Error mixed_reports(const std::vector<std::string>& timed, const std::vector<std::string>& others) {
     const auto command = [](const std::vector<std::string>& files) {
-        return fmt::format("`lockstep bench compare {}`", join(transformed(files, shell_quote), " "));
+        return fmt::format("`lockstep bench compare {}`",
+                           join(transformed(files, shell_quote), " "));
     };
     return {ErrorCode::usage,
             "reports of `bench speed` and of `bench` cannot be compared with each other",
-            {fmt::format("`{}` holds times by threads, and `{}` holds what torch computed", timed[0],
-                         others[0])},
-            fmt::format("run {}{}", command(timed), others.size() > 1 ? " and " + command(others) : "")};
+            {fmt::format("`{}` holds times by threads, and `{}` holds what torch computed",
+                         timed[0], others[0])},
+            fmt::format("run {}{}", command(timed),
+                        others.size() > 1 ? " and " + command(others) : "")};
 }
 
 } // namespace
@@ -30,8 +32,8 @@ void check_speed_options(const Measuring& measuring, const std::vector<std::stri
         speed::chosen_workloads(only_patterns(measuring.only));
         if (!measuring.arguments.empty()) {
             throw Error(ErrorCode::usage,
-                        fmt::format("`bench speed` did not expect `{}`", measuring.arguments[0]), {},
-                        "write `--threads 1,2,4` with commas, or `--script FILE -- ARG...`");
+                        fmt::format("`bench speed` did not expect `{}`", measuring.arguments[0]),
+                        {}, "write `--threads 1,2,4` with commas, or `--script FILE -- ARG...`");
         }
         return;
     }
@@ -98,7 +100,8 @@ std::optional<speed::Comparison> compare_speed_files(const std::vector<std::stri
     const auto label_of = [](const speed::NamedReport& each) {
         return each.report.label.empty() ? each.report.fact("host") : each.report.label;
     };
-    const std::vector<std::string> names = bench::distinct_names(transformed(reports, label_of), timed);
+    const std::vector<std::string> names =
+        bench::distinct_names(transformed(reports, label_of), timed);
     for (std::size_t i = 0; i < reports.size(); ++i) {
         reports[i].name = names[i];
     }
