@@ -62,13 +62,14 @@ Html marker_at(double x, double y, std::size_t look, const Html& content) {
 }
 
 /// Round numbers, of which the first and the last enclose the values.
-std::vector<double> value_ticks(double least, double most, bool doubles) {
+std::vector<double> value_ticks(double least, double most, bool like_threads) {
+    const double span = most / least;
+    const double base = like_threads && span >= 4 ? 2 : 10;
+    const std::vector<double> steps = base == 2 || span > 500 ? std::vector<double>{1}
+                                      : span > 8
+                                          ? std::vector<double>{1, 2, 5}
+                                          : std::vector<double>{1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8};
     std::vector<double> ticks;
-    const double base = doubles ? 2 : 10;
-    const std::vector<double> steps = doubles || most / least > 500 ? std::vector{1.0}
-                                      : most / least > 4
-                                          ? std::vector{1.0, 2.0, 5.0}
-                                          : std::vector{1.0, 1.5, 2.0, 3.0, 5.0, 7.0};
     for (auto power = static_cast<int>(std::floor(std::log(least) / std::log(base))) - 1;;
          ++power) {
         for (const double step : steps) {
@@ -146,13 +147,12 @@ Html draw(const LineChart& chart) {
     Html html = caption(0, 11, "start", chart.unit) +
                 caption((plot_left + plot_right) / 2, 255, "middle", "threads") +
                 thread_labels(counts, across);
-    for (const double tick : ticks) {
+    for (double below = HUGE_VAL; const double tick : ticks) {
         const double y = up.place(tick);
-        html +=
-            stroke(fmt::format("M{} {:.1f}H{}", plot_left, y, plot_right), "stroke:var(--rule)") +
-            caption(plot_left - 4, y + 4, "end", fmt::format("{:.4g}", tick));
-    }
-    for (const auto& [fewest, largest] : ideals) {
+        if (below - y < 16) {
+            continue;
+        }
+        below = y;
         html += stroke(fmt::format("M{:.1f} {:.1f}L{:.1f} {:.1f}", across.place(fewest),
                                    up.place(1), across.place(largest), up.place(largest / fewest)),
                        "stroke:var(--faint);stroke-dasharray:5 4");
@@ -165,7 +165,7 @@ Html draw(const LineChart& chart) {
         {{"viewBox", "0 0 360 260"},
          {"role", "img"},
          {"aria-label", chart.title},
-         {"style", "display:block;width:100%;max-width:28rem;font-size:13px;fill:var(--faint)"}},
+         {"style", "display:block;width:100%;max-width:24rem;font-size:13px;fill:var(--faint)"}},
         html);
 }
 

@@ -68,6 +68,22 @@ std::optional<Finding> memory_cause(const Report& report, const Step& step) {
                             share > 0.9 ? "most" : fmt::format("about {:.0f}%", 100 * share))};
 }
 
+std::string unexplained(const Step& step) {
+    std::string text = fmt::format("From {} to {}, no measured limit explains it: the cores were "
+                                   "free and at work, and memory accounts for little.",
+                                   step.from.threads, threads_of(step.to));
+    if (step.gain() > 1.02) {
+        // Amdahl's law, solved for the serial share from two times.
+        const double before = ratio(1, step.from.threads);
+        const double after = ratio(1, step.to.threads);
+        const double serial =
+            (before - step.gain() * after) / (step.gain() * (1 - after) - (1 - before));
+        text += fmt::format(" The times are as if {:.2g}% of the work ran on one thread.",
+                            100 * serial);
+    }
+    return text;
+}
+
 /// Why threads that each had a core to themselves gained little.
 std::vector<Finding> causes_on_free_cores(const Report& report, const Step& step) {
     const Point& point = step.to;
@@ -93,11 +109,7 @@ std::vector<Finding> causes_on_free_cores(const Report& report, const Step& step
         causes.push_back(*memory);
     }
     if (causes.empty()) {
-        causes.push_back(
-            {.factor = "unknown",
-             .text = fmt::format("Nothing that was measured explains the step from {} to {}: the "
-                                 "cores were free and at work, and memory was not the limit.",
-                                 step.from.threads, threads_of(point))});
+        causes.push_back({.factor = "unknown", .text = unexplained(step)});
     }
     return causes;
 }
@@ -135,9 +147,10 @@ std::vector<Finding> causes_of(const Report& report, const Step& step) {
 }
 
 std::string bend_in_words(const Step& step) {
-    const std::string gain = step.gain() < 1
-                                 ? fmt::format("take {} times as long", figure(1 / step.gain()))
-                                 : fmt::format("are only {} times as fast", figure(step.gain()));
+    const std::string gain =
+        step.gain() < 0.98   ? fmt::format("take {} times as long", figure(1 / step.gain()))
+        : step.gain() < 1.02 ? "are no faster"
+                             : fmt::format("are only {} times as fast", figure(step.gain()));
     return fmt::format("The curve bends after {}: {} {}.", threads_of(step.from), step.to.threads,
                        gain);
 }
@@ -215,7 +228,7 @@ std::string kernels_in_words(const Report& report) {
         const std::string& widest = report.cpus.instructions;
         const bool narrower =
             (widest == "AVX-512" && used != widest) || (widest == "AVX2" && used == "baseline");
-        parts.push_back(fmt::format("torch computes with {} instructions{}.", used,
+        parts.push_back(fmt::format("PyTorch computes with {} instructions{}.", used,
                                     narrower ? ", although the CPU has the wider " + widest : ""));
     }
     if (!blas.empty()) {
@@ -244,6 +257,9 @@ std::string bandwidth_in_words(const std::vector<Bandwidth>& memory) {
 /// Against the machine that is fastest at this report's first point.
 std::string slower_in_words(const Report& report, const std::vector<NamedReport>& all) {
     const Point& own = report.points.front();
+    if (is_disturbed(own, report.cpus)) {
+        return "";
+    }
     const NamedReport* fastest = nullptr;
     double gain = 1.15; // less is within what two runs differ by
     for (const NamedReport& named : all) {

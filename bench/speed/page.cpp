@@ -207,7 +207,9 @@ Html explanations(const Comparison& comparison) {
         }
         html += kept_together(text + Html::element("ul", items));
     }
-    return html_section("Why the curves bend", html);
+    const bool has_curves = std::ranges::any_of(
+        comparison.reports, [](const NamedReport& named) { return named.report.is_by_threads(); });
+    return html_section(has_curves ? "Why the curves bend" : "What precision gains", html);
 }
 
 /// Long names wrap, so that they do not push the figures off a sheet of paper.

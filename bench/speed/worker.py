@@ -23,6 +23,9 @@ import subprocess
 import time
 from typing import Any, Callable
 
+# As /proc/stat names them. Under OMP_PROC_BIND, loading torch narrows the mask.
+OWN_CPUS = {f"cpu{number}" for number in os.sched_getaffinity(0)}
+
 # Runs a script as `python SCRIPT` does, then prints on how many threads its torch was left.
 SCRIPT_START = """
 import atexit, os, runpy, sys
@@ -48,11 +51,10 @@ def end_with_parent() -> None:
 
 def machine_seconds() -> float:
     """What all programs, and a virtual machine's host, have taken of this process's CPUs."""
-    names = {f"cpu{number}" for number in os.sched_getaffinity(0)}
     ticks = 0
     with contextlib.suppress(OSError), open("/proc/stat") as file:
         for name, *fields in map(str.split, file):
-            if name in names:
+            if name in OWN_CPUS:
                 ticks += sum(map(int, fields[:3] + fields[5:8]))
     return ticks / os.sysconf("SC_CLK_TCK")
 

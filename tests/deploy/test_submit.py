@@ -14,6 +14,7 @@ import types
 
 import pytest
 
+from tests.bench.speed_support import gpu, time_on
 from tests.bench.support import ROUNDING, Bench
 from tests.support import ROOT, conda, wheel
 from tests.support.conda_packages import HOST_SUBDIR, PYTHON, conda_python
@@ -176,6 +177,10 @@ def test_training_runs_on_every_count_up_to_eight_and_then_doubles(user):
         (["--bench", "--only", "matmull"], "matmull"),
         (["--bench", "--script", "absent.py"], "absent.py"),
         (["--bench", "--no-wait", "--html", "a.html"], "give it to `--collect`"),
+        (["--speed", "true"], "`--speed` goes with `--bench`"),
+        (["--bench", "--threads", "1,2"], "goes with `--bench --speed`"),
+        (["--bench", "--speed", "--threads", "two"], "takes numbers from 1"),
+        (["--bench", "--speed", "--runner", "python"], "does not go with `--speed`"),
         (["--nodes", "0", "true"], "takes a count from 1"),
         (["--time", "2h", "true"], "`2h` cannot be the job's time limit"),
         (["--gpus", "a100", "true"], "does not end in a count"),
@@ -529,3 +534,25 @@ def test_a_job_does_without_bytecode_if_its_python_does_not_run_here(user):
     assert run_job_here(user, "echo", "done")[1] == "done"
     (pack,) = user.cache.glob("jobs/*.pack")
     assert b"bytecode/" not in pack.read_bytes()
+
+
+def test_speed_asks_for_a_whole_cpu_node_unless_the_job_names_its_cpus(user):
+    targets = {"cpu": {}, "gpu": {"cuda": "12.8"}, "part": {"slurm": {"options": ["-c8"]}}}
+    user.manifest(pypi=["torch"], torch_backend="pypi", targets=targets)
+    options = ["--dry-run", "--json", "--all-targets", "--bench", "--speed"]
+    jobs = user.run("submit", *options).json["jobs"]
+    assert [job["target"] for job in jobs if "--exclusive" in job["options"]] == ["cpu"]
+
+
+def test_the_nodes_times_are_gathered_into_a_page(project):
+    time_on(Bench(project), "a", gpu(), "--device", "cuda")
+    folder = ended_job(project, "nodes a; left a; exit 0", bench=True)
+    record = folder.parent / "submission.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"speed": True}))
+    assert project.run("submit", "--collect", "--json", expect=2).json["speed"] == []
+    (folder / "a").mkdir()
+    shutil.copy(project.root / "a.json", folder / "a/speed.json")
+    done = project.run("submit", "--collect", "--json").json
+    assert {each["report"] for each in done["speed"]} == {"cpu/a"}
+    assert done["page"] == str(folder.parent / "speed.html")
+    assert "cpu/a, bfloat16" in (folder.parent / "speed.html").read_text()

@@ -358,6 +358,18 @@ def test_the_others_are_compared_when_the_benchmark_fails_on_one_node(user, clus
     assert_nothing_is_left(user, cluster)
 
 
+def test_a_script_is_timed_on_all_the_cpus_that_the_job_gets(example, cluster):
+    project = example("quickstart")
+    cluster.admit(project)
+    (project.root / "count.py").write_text("import sys; assert sys.argv[1:] == ['--to', '3']")
+    options = ["--bench", "--speed", "--quick", "--json", "--script", "count.py"]
+    done = project.run("submit", *options, "--", "--to", "3").json
+    (report,) = done["reports"]
+    assert report["cpus"]["usable"] == done["speed"][-1]["threads"] > 1
+    assert report["name"] in (project.root / "lockstep-jobs/1/speed.html").read_text()
+    assert not cluster.leftovers()
+
+
 def test_real_torch_is_compared_and_trained_on_three_nodes(example, cluster):
     project = example("quickstart")
     cluster.admit(project)
