@@ -298,6 +298,7 @@ def run(reply: Reply, settings: dict[str, list[str]], source: str) -> None:
         reply.send("stage", "work")
         results = run_script(reply, settings, source)
     reply.send("stage", "import")
+    cpus = os.sched_getaffinity(0)
     import torch
 
     suite: dict[str, Any] = {}
@@ -316,6 +317,7 @@ def run(reply: Reply, settings: dict[str, list[str]], source: str) -> None:
     if results and wanted == "cuda" and torch.cuda.max_memory_allocated() == 0:
         raise RuntimeError("the script put nothing on the GPU")
     if "drive" in suite:  # such a source does its own measuring
+        os.sched_setaffinity(0, cpus)  # under OMP_PROC_BIND, torch has bound this thread to one
         suite["drive"](reply, device)
     for line in settings.get("workload", []):
         run_workload(reply, device, line.split(), float(settings["seconds"][0]))

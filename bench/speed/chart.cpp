@@ -153,6 +153,11 @@ Html draw(const LineChart& chart) {
             continue;
         }
         below = y;
+        html +=
+            stroke(fmt::format("M{} {:.1f}H{}", plot_left, y, plot_right), "stroke:var(--rule)") +
+            caption(plot_left - 4, y + 4, "end", fmt::format("{:.4g}", tick));
+    }
+    for (const auto& [fewest, largest] : ideals) {
         html += stroke(fmt::format("M{:.1f} {:.1f}L{:.1f} {:.1f}", across.place(fewest),
                                    up.place(1), across.place(largest), up.place(largest / fewest)),
                        "stroke:var(--faint);stroke-dasharray:5 4");
