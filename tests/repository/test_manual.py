@@ -34,7 +34,8 @@ def test_every_command_and_option_that_is_shown_exists(page, options):
     for command, rest in shown:
         assert command in options
         # What follows these is another program's command line.
-        used = set() if command in ("run", "submit") else set(re.findall(r" (--\w[\w-]*)", rest))
+        own = "" if command in ("run", "submit") else rest.partition(" -- ")[0]
+        used = set(re.findall(r" (--\w[\w-]*)", own))
         assert used <= options[command] | options["lockstep"], command
 
 
