@@ -1,6 +1,7 @@
 #include "bench/facts.hpp"
 
 #include "base/text.hpp"
+#include "lockfiles/lock/strict.hpp"
 #include "platforms/numerics.hpp"
 
 #include <algorithm>
@@ -131,6 +132,9 @@ void add_target_facts(RunnerReply& reply, const LockedTarget& target,
     if (const LockedPackage* numpy = locked_project(target, "numpy")) {
         reply.facts["numpy"] = numpy->version.str();
     }
+    if (target.libm && variable(reply.facts, "maps").find(libm_path) != std::string::npos) {
+        reply.facts["libm"] = fmt::format("the locked libm {}", target.libm->version.str());
+    }
     if (const auto cores = parse_unsigned(variable(reply.facts, "cores")); cores && cpu_quota) {
         reply.facts["cores"] = std::to_string(std::min<std::uint64_t>(*cores, *cpu_quota));
     }
@@ -143,8 +147,8 @@ ModeRun describe_run(const RunnerReply& reply, const LockedPackage& torch,
     };
     ModeRun run{.variables = reply.variables, .torch_config = told("config")};
     const std::string& config = run.torch_config;
-    for (const char* name : {"host", "system", "architecture", "cores", "load", "libc", "device",
-                             "accelerator", "threads", "tf32", "blas_kernels", "modules",
+    for (const char* name : {"host", "system", "architecture", "cores", "load", "libc", "libm",
+                             "device", "accelerator", "threads", "tf32", "blas_kernels", "modules",
                              "provided", "numpy", "numpy_kernels", "hash_order", "python_host"}) {
         run.facts[name] = told(name);
     }

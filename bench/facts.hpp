@@ -16,7 +16,7 @@ std::vector<std::string> steering_variables(const TargetFacts& target);
 /// The files that a runner had mapped, sorted.
 std::vector<std::string> mapped_files(const RunnerReply& reply);
 
-/// Adds what a runner cannot tell: the locked NumPy, and the quota that limits its cores.
+/// Adds what a runner cannot tell: the locked NumPy and libm, and the quota that limits its cores.
 void add_target_facts(RunnerReply& reply, const LockedTarget& target,
                       std::optional<std::uint64_t> cpu_quota);
 

@@ -192,6 +192,13 @@ std::string advice(const ReportComparison& comparison) {
                run.fact("blas") == first.fact("blas") &&
                run.fact("accelerator") == first.fact("accelerator");
     });
+    for (std::size_t i = 0; alike && i < comparison.reports.size(); ++i) {
+        if (std::ranges::count(strict.causes_of(i), "libm", &NumericCause::factor) > 0) {
+            return "to give every machine one libm, set `numerics = \"strict\"` in the manifest "
+                   "and "
+                   "run `lockstep lock --upgrade-package libm`";
+        }
+    }
     return alike ? ""
                  : "`close` is the best to expect here: the same bits need one build of torch on "
                    "one kind of device";

@@ -70,8 +70,8 @@ class Recorder:
             self.conda_environment("mpi4py=4.1.2", "mpich")
         elif name == "programs":
             self.wheels.requirements(["transformers"])
-            self.conda_environment("sysroot_linux-64=2.28")
-            self.conda_environment("sysroot_linux-64=2.39")
+            self.conda_environment("sysroot_linux-64=2.28", "libstdcxx")
+            self.conda_environment("sysroot_linux-64=2.39", "libstdcxx")
         elif name == "jupyter":
             self.conda_environment()
             self.conda_environment("ipykernel")

@@ -69,7 +69,9 @@ def main() -> None:
         send("trace", json.dumps(how["trace"]))
     library = Path(sys.argv[-2]).parents[1] / "lib/libtorch_cpu.so"
     facts = {"host": "node1", "cpu": "Xeon", "device": lines[0][1], "threads": "1"}
-    facts |= {"maps": f"0-1 r-xp 0 0:0 1  {library}", "config": CONFIG, **how.get("facts", {})}
+    loaded = [library, *os.environ.get("LD_PRELOAD", "").split()]
+    maps = "\n".join(f"0-1 r-xp 0 0:0 1  {path}" for path in loaded)
+    facts |= {"maps": maps, "config": CONFIG, **how.get("facts", {})}
     for name, value in facts.items():
         send(f"fact {name}", value)
     if "signal" in how:

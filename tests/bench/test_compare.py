@@ -16,6 +16,7 @@ from tests.bench.support import (
     workload,
 )
 from tests.support import ROOT, wheel
+from tests.support.strict import libm_package
 
 
 def test_the_same_bits_are_identical(bench):
@@ -141,6 +142,23 @@ def test_facts_outside_torch_are_named_where_they_count(project, name, facts, na
     bench.run("b", *only, facts=usual | facts, change={name: ROUNDING})
     comparison = bench.compare("a b", "--json").json
     assert (factors(comparison, "native"), factors(comparison, "strict")) == (native, strict)
+
+
+def test_the_hosts_libm_is_a_cause_until_one_is_locked(bench):
+    def compare():
+        bench.run("a", facts={"libc": "glibc 2.28"})
+        bench.run("b", facts={"libc": "glibc 2.41"}, change={"gelu": ROUNDING})
+        return factors(bench.compare("a b", "--json").json, "strict")
+
+    assert compare() == ["libm"]
+    assert "run `lockstep lock --upgrade-package libm`" in bench.compare("a b").stderr
+    project = bench.project
+    project.conda_forge.add(libm_package())
+    project.manifest_path.write_text('numerics = "strict"\n' + project.manifest_path.read_text())
+    project.run("lock", "--upgrade-package", "libm")
+    assert compare() == ["unknown"]
+    modes = bench.read("a")["modes"]
+    assert [modes[mode]["facts"].get("libm") for mode in modes] == ["the locked libm 2.39", None]
 
 
 def test_two_random_hash_orders_are_a_cause(bench):

@@ -118,10 +118,7 @@ def test_strict_mode_gives_the_same_bits_on_other_cpus(example, build, cpus, onl
         launcher = f"{shutil.which('qemu-x86_64')} -cpu {cpu}"
         measure(project, cpu, "--only", only, "--launcher", launcher)
     comparison = compare(project, "here", *cpus)
-    unpinned = {
-        name for name, found in verdicts(comparison, "strict").items() if found != "identical"
-    }
-    assert unpinned <= ({"sqrt"} if build == "pypi" else set())
+    assert set(verdicts(comparison, "strict").values()) == {"identical"}
     for i, report in enumerate(comparison["native"]["reports"]):
         assert report["verdict"] == "identical" or "cpu-kernels" in factors(comparison, "native", i)
     # MKL tells Intel's CPUs from AMD's. OpenBLAS computes alike on all that have only AVX2.
