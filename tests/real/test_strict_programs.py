@@ -53,6 +53,7 @@ class Programs:
         for version in GLIBCS:
             targets[f"glibc-{version}"] = {"conda": [f"sysroot_linux-64={version}", "libstdcxx"]}
         self.project.manifest(python="3.12", targets=targets)
+        self.project.run("lock")
         self.project.run("sync", "--target", "torch")
 
     def run(self, launcher=(), sizes="small,full", programs=PROGRAMS, cores=2, env=None):
