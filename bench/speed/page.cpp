@@ -86,7 +86,7 @@ Html legend(const Comparison& comparison) {
         if (report.is_by_threads()) {
             keys +=
                 Html::element("span",
-                              {{"style", "display:inline-block;max-width:100%;margin-right:1.2em"}},
+                              {{"style", "display:inline-block;max-width:100%;padding-right:1.2em"}},
                               key_of(look) + name) +
                 " ";
         }
