@@ -13,6 +13,7 @@
 #include "bench/script_runs.hpp"
 #include "bench/suite_run.hpp"
 #include "install/environment/generation.hpp"
+#include "install/tree/activation.hpp"
 #include "platforms/numerics.hpp"
 #include "platforms/probe/host.hpp"
 
@@ -105,7 +106,8 @@ const LockedPackage& torch_of(const LockedTarget& target) {
     return *torch;
 }
 
-void check_strict_mode_fits(const Subject& subject, const BenchOptions& options) {
+void check_strict_mode_fits(const Subject& subject, const BenchOptions& options,
+                            Reporter& reporter) {
     if (options.launcher.empty() && contains(options.modes, Mode::strict)) {
         try {
             check_strict_numerics(HostProbe(subject.inherited).basic_facts());
@@ -113,6 +115,7 @@ void check_strict_mode_fits(const Subject& subject, const BenchOptions& options)
             throw error.with_hint(
                 "use a newer node, or leave strict mode out with `--mode native`");
         }
+        tell_of_few_cores(subject.target.spec.environment.threads, reporter);
     }
 }
 
@@ -137,7 +140,7 @@ Report run_benchmark(const Subject& subject, const BenchOptions& given, Reporter
         options.device = device_of(subject.target.spec.facts);
     }
     torch_of(subject.target);
-    check_strict_mode_fits(subject, options);
+    check_strict_mode_fits(subject, options, reporter);
     const RunnerRequest request = request_for(subject, options);
     const bool built_in = options.script.empty();
     Report report{.label = printable(options.label),

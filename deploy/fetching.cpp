@@ -58,7 +58,8 @@ void fetch_for(const SuppliedTarget& owner, std::vector<NeededPackage> files, Lo
                                .variables = owner.supply.variables,
                                .no_build = true};
     if (archives != Archives::only) {
-        store_packages(transformed(files, &NeededPackage::package), owner.target.spec.name, supply);
+        // `files` has each archive once, but the store keeps a package and a libm from it apart.
+        store_packages(locked_files(owner.target), owner.target.spec.name, supply);
     }
     if (archives >= Archives::all) {
         std::erase_if(files, [&local](const auto& need) { return local.has(need.file().hash()); });

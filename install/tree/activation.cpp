@@ -116,14 +116,6 @@ void add_script_effects(const std::vector<fs::path>& scripts, const Variables& i
     }
 }
 
-void tell_of_few_cores(unsigned threads, Reporter& reporter) {
-    if (threads > 1 && usable_cores() < threads) {
-        reporter.note(fmt::format("`threads = {}`, but only {} can be used here; the results are "
-                                  "the same, and may take much longer",
-                                  threads, count_of(usable_cores(), "core")));
-    }
-}
-
 /// As `_preloading` in hook/strict.py.
 void preload_libm(const fs::path& folder, Variables& variables) {
     const auto append = [&variables](const char* name, const std::string& entry) {
@@ -236,6 +228,14 @@ VariableChanges activation_changes(const ActivationRequest& request, const Varia
         }
     }
     return changes;
+}
+
+void tell_of_few_cores(unsigned threads, Reporter& reporter) {
+    if (threads > 1 && usable_cores() < threads) {
+        reporter.note(fmt::format("`threads = {}`, but only {} can be used here; the results are "
+                                  "the same, and may take much longer",
+                                  threads, count_of(usable_cores(), "core")));
+    }
 }
 
 Variables variables_in_mode(const ActivationRequest& request, Numerics mode, Variables inherited,

@@ -29,6 +29,9 @@ VariableChanges activation_changes(const ActivationRequest& request, const Varia
 Variables variables_in_mode(const ActivationRequest& request, Numerics mode, Variables inherited,
                             Reporter& reporter);
 
+/// Says so if this process may use fewer cores than strict numerics takes threads.
+void tell_of_few_cores(unsigned threads, Reporter& reporter);
+
 /// The first step of activation_changes, which reads no file: PATH, and the variables that name the
 /// environment and shield its Python.
 VariableChanges basic_changes(const ActivationRequest& request, const Variables& inherited);

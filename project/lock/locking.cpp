@@ -145,6 +145,9 @@ public:
         }
         reject_unlisted_changes();
         reject_changed_files(outcome_.lock, earlier_, options_, project_, session_);
+        for (const LockedTarget& target : outcome_.lock.targets) {
+            reject_changed_libm(target, earlier_.find(target.spec.name), asked_);
+        }
         check_upgrades();
         warn_of_idle_settings(manifest_.targets, session_.reporter);
         if (!span.empty() && asked_.upgrade.size() > asked_.moves.size()) {

@@ -242,6 +242,7 @@ SolvedTargets solve_targets(std::vector<ResolveRequest> requests,
     parallel_for(requests.size(), finish, parallel_targets);
     for (std::size_t i = 0; i < requests.size(); ++i) {
         lock_libm(solved.solutions[i], requests[i], *sources[i]);
+        tell_of_slow_blas(solved.solutions[i], requests[i]);
     }
     solved.alignment = report_alignment(targets, results, mode, session.reporter);
     return solved;

@@ -4,6 +4,8 @@
 #include "base/interrupt.hpp"
 #include "base/lists.hpp"
 #include "lockfiles/lock/strict.hpp"
+#include "resolver/candidates/strict_blas.hpp"
+#include "resolver/interface/source_reader.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -67,6 +69,7 @@ LockedPackage libm_entry(const conda::Record& record, const std::string& source,
                       .subdir = record.subdir,
                       .build = record.build,
                       .build_number = record.build_number,
+                      .depends = spelt_as<conda::MatchSpec>(sort_unique(record.depends)),
                       .noarch = record.noarch,
                       .only_member = libm_member(platform)};
     return {.name = PackageName::of_conda(record.name),
@@ -104,6 +107,36 @@ bool still_fits(const LockedPackage& libm, const TargetSpec& spec) {
 }
 
 } // namespace
+
+void tell_of_slow_blas(Solution& solution, const ResolveRequest& request) {
+    const LockedPackage* torch = installer_of(solution.target.packages, "torch");
+    if (torch != nullptr && request.previous != nullptr && !is_strict(request.previous->spec) &&
+        (torch->is_conda() ? resolver::holds_mkl(solution.target)
+                           : request.spec.policy.torch_backend == "auto" &&
+                                 request.spec.interpreter == Interpreter::conda) &&
+        resolver::does_better_without_mkl({.spec = request.spec})) {
+        solution.tell("the locked torch has MKL, which strict numerics slows to about half; "
+                      "`lockstep lock --upgrade` prefers a build with OpenBLAS");
+    }
+}
+
+void reject_changed_libm(const LockedTarget& now, const LockedTarget* before,
+                         const ResolveRequest& asked) {
+    if (before == nullptr || !before->libm || !now.libm || asked.upgrades(libm_name)) {
+        return;
+    }
+    const LockedFile& old_file = *before->libm->file();
+    const LockedFile& file = *now.libm->file();
+    if (before->libm->source == now.libm->source && old_file.name == file.name &&
+        old_file.sha256 != file.sha256) {
+        throw Error(
+            ErrorCode::hash_mismatch,
+            fmt::format("the libm of target `{}` has changed since it was locked", now.spec.name),
+            {fmt::format("the SHA-256 of `{}` on `{}` was {} and is now {}", file.name,
+                         now.libm->source, old_file.hash().hex(), file.hash().hex())},
+            fmt::format("if you trust what is there now, {}", adding_libm));
+    }
+}
 
 void lock_libm(Solution& solution, const ResolveRequest& request, Sources& sources) {
     LockedTarget& target = solution.target;

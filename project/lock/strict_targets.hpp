@@ -10,6 +10,13 @@ namespace lockstep {
 /// was locked as strict without, unless the request upgrades `libm`: either would change results.
 void lock_libm(Solution& solution, const ResolveRequest& request, Sources& sources);
 
+/// Throws Error if a source has replaced the libm's file, unless `libm` is upgraded by name.
+void reject_changed_libm(const LockedTarget& now, const LockedTarget* before,
+                         const ResolveRequest& asked);
+
+/// Adds a note if a target has just become strict, and only its lock keeps it with MKL.
+void tell_of_slow_blas(Solution& solution, const ResolveRequest& request);
+
 /// Whether the request asks for a libm that a solve of this section could give it.
 bool upgrades_libm(const ResolveRequest& asked, const LockedTarget& locked);
 

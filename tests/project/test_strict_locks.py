@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from tests.support import HOST_SUBDIR, conda, record, wheel
+from tests.support import HOST_SUBDIR, conda, conda_python, record, wheel
 from tests.support.strict import libm_package
 
 only_x86 = pytest.mark.skipif(HOST_SUBDIR != "linux-64", reason="only x86 has MKL")
@@ -58,6 +58,45 @@ def test_a_lock_without_a_libm_gets_one_only_when_asked(project):
     assert libm_of(project) and project.versions()["app"] == "1"
 
 
+def test_a_replaced_libm_is_taken_only_by_name(project):
+    project.conda_forge.add(libm_package())
+    project.manifest(numerics="strict")
+    project.run("lock")
+    other = libm_package(b"other")
+    project.channel("conda-forge").add(conda_python(), other)
+    follow_hint(project, project.run("lock", "--upgrade", expect=2))
+    assert libm_of(project)["sha256"] == other.sha256
+
+
+def test_a_merge_keeps_the_libm_that_one_side_added(project):
+    project.pypi.add(wheel("app"))
+    project.manifest(numerics="strict")
+    project.run("lock")
+    base = project.lock_path.read_text()
+    project.conda_forge.add(libm_package())
+    project.run("lock", "--upgrade-package", "libm")
+    theirs = project.lock_path.read_text()
+    project.lock_path.write_text(base)
+    project.run("add", "app")
+    ours = project.lock_path.read_text()
+    project.lock_path.write_text(f"<<<<<<< a\n{ours}||||||| b\n{base}=======\n{theirs}>>>>>>> c\n")
+    project.run("lock")
+    assert libm_of(project) and "app" in project.versions()
+
+
+def test_fetch_and_mirror_hold_the_libm(project, tmp_path):
+    project.conda_forge.add(libm_package())
+    project.manifest(numerics="strict", conda=[f"sysroot_{HOST_SUBDIR}"])
+    project.run("lock")
+    project.run("fetch")
+    project.run("sync", "--offline")
+
+    project.manifest(numerics="strict")
+    project.run("lock")
+    project.run("mirror", tmp_path / "mirror")
+    assert list((tmp_path / "mirror").rglob(libm_package().filename))
+
+
 def test_an_old_glibc_does_without_the_libm(project):
     project.conda_forge.add(libm_package())
     project.manifest(numerics="strict", targets={"cpu": {"glibc": "2.17"}})
@@ -107,6 +146,8 @@ def torch_build(project, *words, **settings):
 def test_a_new_strict_lock_prefers_openblas(project, asked, native):
     publish_torch(project, "openblas", "mkl")
     assert torch_build(project, **asked) == native
+    project.manifest(**asked, numerics="strict")
+    assert "`lockstep lock --upgrade` prefers" in project.run("lock").stderr
     assert torch_build(project, **asked, numerics="strict") == native
     assert torch_build(project, "--upgrade", **asked, numerics="strict") == "cpu_openblas_0"
     assert torch_build(project, **asked, numerics="strict", threads=2) == "cpu_openblas_0"

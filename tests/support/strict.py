@@ -9,7 +9,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from tests.support.archives import File
+from tests.support.archives import File, Members
 from tests.support.conda_packages import HOST_SUBDIR, CondaPackage, conda
 from tests.support.shim import shared_library
 from tests.support.wheels import Distribution, wheel
@@ -40,7 +40,7 @@ def libm_bytes() -> bytes:
 
 
 def libm_package(library: bytes | None = None) -> CondaPackage:
-    files = {
+    files: Members = {
         f"{SYSROOT}/lib64/libm.so.6": File(libm_bytes() if library is None else library, 0o755),
         f"{SYSROOT}/lib64/locale-archive": "large",
     }
