@@ -21,6 +21,7 @@ BUILDS = {
 }
 SCRIPT = """
 import torch
+torch.manual_seed(0)
 print("a script may print")
 model = torch.nn.Linear(300, 2)
 losses = [model(torch.rand(4, 300)).sum().item() for _ in range(3)]

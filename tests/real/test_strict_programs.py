@@ -143,7 +143,7 @@ def test_without_the_pins_the_programs_differ(example, project):
     assert set(differences(first, run(NPY_DISABLE_CPU_FEATURES="X86_V3"))) == both
     assert "math.exp" in differences(first, run(**WITHOUT_FMA))["operators small"]
     older = differences(first, run(programs.with_glibc("2.28")))
-    assert "sinh torch.float64" in older["operators small"]
+    assert "normal_ torch.float64" in older["operators small"]
 
 
 def test_the_suite_notices_the_same_and_names_the_cause(example, project):
