@@ -136,10 +136,10 @@ std::vector<Finding> causes_of(const Report& report, const Step& step) {
     }
     if (is_disturbed(point, cpus) &&
         static_cast<double>(point.threads) + point.other_cpus > static_cast<double>(cpus.cores)) {
-        causes.push_back({.factor = "busy",
-                          .text = fmt::format("Other programs took {:.1f} of the {} while {} ran.",
-                                              point.other_cpus, count_of(cpus.allowed, "CPU"),
-                                              threads_of(point))});
+        causes.push_back(
+            {.factor = "busy",
+             .text = fmt::format("Other programs took {:.1f} of {} while {} ran.", point.other_cpus,
+                                 count_of(cpus.allowed, "CPU"), threads_of(point))});
     } else {
         append_all(causes, causes_on_free_cores(report, step));
     }
@@ -303,7 +303,7 @@ std::vector<Finding> machine_findings(const Report& report, const std::vector<Na
     if (was_busy(report)) {
         found.push_back(
             {.factor = "busy",
-             .text = fmt::format("Other programs took up to {:.1f} of the {}, so the times and "
+             .text = fmt::format("Other programs took up to {:.1f} of {}, so the times and "
                                  "speed-ups are in doubt. Measure again on an idle machine.",
                                  std::ranges::max(report.points, {}, &Point::other_cpus).other_cpus,
                                  count_of(report.cpus.allowed, "CPU"))});
