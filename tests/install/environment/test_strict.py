@@ -12,7 +12,9 @@ import pytest
 
 from tests.support import HOST_SUBDIR, wheel
 from tests.support.images import OciArchive, oci_files, system_layer, write_archive
+from tests.support.nodes import job, node_disk
 from tests.support.programs import Lab
+from tests.support.shared_fs import SharedFileSystem
 from tests.support.shim import shared_library
 from tests.support.strict import (
     LIBM,
@@ -211,6 +213,18 @@ def test_an_image_and_a_pack_are_strict(project, tmp_path):
     bare = {"LOCKSTEP_CACHE_DIR": tmp_path / "empty"}
     project.run("sync", "--offline", "--from", "env.pack", "--prefix", tmp_path / "far", env=bare)
     assert state(lab, tmp_path / "far/bin/python") == STRICT
+
+
+@pytest.mark.parametrize("layout", [{}, {"layout": "single-file"}])
+def test_a_copy_on_a_jobs_node_is_strict(project, layout):
+    install(project, **layout)
+    code = f"{STATE}print(torch.__file__)"
+    shared = SharedFileSystem(project.root)
+    shared.run(project, "sync")
+    result, _ = shared.run(project, "run", "python", "-c", code, env=job())
+    seen, path = result.stdout.splitlines()
+    assert json.loads(seen) == STRICT
+    assert path.startswith(str(node_disk(project)))
 
 
 @pytest.mark.parametrize("numerics", ["strict", "native"])
