@@ -106,8 +106,7 @@ const LockedPackage& torch_of(const LockedTarget& target) {
     return *torch;
 }
 
-void check_strict_mode_fits(const Subject& subject, const BenchOptions& options,
-                            Reporter& reporter) {
+void check_strict_mode_fits(const Subject& subject, const BenchOptions& options) {
     if (options.launcher.empty() && contains(options.modes, Mode::strict)) {
         try {
             check_strict_numerics(HostProbe(subject.inherited).basic_facts());
@@ -115,7 +114,6 @@ void check_strict_mode_fits(const Subject& subject, const BenchOptions& options,
             throw error.with_hint(
                 "use a newer node, or leave strict mode out with `--mode native`");
         }
-        tell_of_few_cores(subject.target.spec.environment.threads, reporter);
     }
 }
 
@@ -140,7 +138,10 @@ Report run_benchmark(const Subject& subject, const BenchOptions& given, Reporter
         options.device = device_of(subject.target.spec.facts);
     }
     torch_of(subject.target);
-    check_strict_mode_fits(subject, options, reporter);
+    check_strict_mode_fits(subject, options);
+    if (options.launcher.empty() && contains(options.modes, Mode::strict)) {
+        tell_of_few_cores(subject.target.spec.environment.threads, reporter);
+    }
     const RunnerRequest request = request_for(subject, options);
     const bool built_in = options.script.empty();
     Report report{.label = printable(options.label),
