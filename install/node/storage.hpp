@@ -4,11 +4,11 @@
 // a shared file system, for a job (partial_copy), and of an environment in a single file, which
 // project/environment/single_file unpacks. This file owns where they lie and when they go.
 //
-//     FOLDER/lockstep-UID/   private to its user, and locked while anything in it is made or
-//     removed
+//     FOLDER/lockstep-UID/   private to its user, and removed once it is empty
+//       lock                 held while anything here is made or removed
 //       KEY/
 //         env                a symlink to the tree, which is named as a generation is
-//         use                a CopyNote, written last. The copy's programs hold a shared lock on it
+//         use                a CopyNote, written last; the copy's programs hold a shared lock on it
 //       kept/                the user's files from copies, if they could not go to the project
 //
 // A job's copy goes when its last program ends. A Python removes it as it exits (hook/node.py),

@@ -167,9 +167,10 @@ def test_a_record_goes_with_its_generation(project, shared):
     assert after != before
 
 
-def test_a_cold_sync_takes_six_trips_for_each_file(project, shared):
-    """A lookup, `create`, `write` and `utimes` in the cache; a lookup and `link` in the tree."""
+def test_a_cold_sync_takes_seven_trips_for_each_file(project, shared):
+    """A lookup, `create`, `write` and `utimes` in the cache; a lookup and `link` in the tree;
+    and an `open` for the start file."""
     trips = shared.run(project, "sync")[1]
-    assert sum("/data" in trip.path for trip in trips.made) == 6 * len(FILES), trips.profile()
+    assert sum("/data" in trip.path for trip in trips.made) == 7 * len(FILES), trips.profile()
     of_folder = [kind for kind, path in trips.made if path.endswith("files/app/part7")]
     assert of_folder == ["lookup", "mkdir"]
