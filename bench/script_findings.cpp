@@ -40,10 +40,7 @@ bool blame_generators(const ScriptRecord& record, ScriptFinding& finding) {
     std::vector<std::string> titles;
     std::vector<std::string> remedies;
     for (const RandomSource& source : random_sources) {
-        // A trace shows whether torch's generator matters.
-        const bool is_cleared =
-            source.name == "torch" && record.divergence && !record.divergence->place.is_random;
-        if (contains(record.unseeded, source.name) && !is_cleared) {
+        if (contains(record.unseeded, source.name)) {
             titles.emplace_back(source.title);
             remedies.emplace_back(source.remedy);
         }

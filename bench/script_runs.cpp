@@ -37,6 +37,17 @@ RawResult result_of_operators(const Trace& trace, std::string& bytes) {
     return {.name = "operators", .output = TensorView{NumberType::int64, {1}, bytes}};
 }
 
+/// The outputs of the operators that draw random numbers.
+std::vector<std::uint32_t> draws_in(const Trace& trace) {
+    std::vector<std::uint32_t> draws;
+    for (const TracedCall& call : trace.calls) {
+        if (trace.places[call.place].is_random) {
+            draws.push_back(call.outputs);
+        }
+    }
+    return draws;
+}
+
 class ScriptRunner {
 public:
     ScriptRunner(const Subject& subject, const BenchOptions& options, Mode mode,
@@ -120,6 +131,11 @@ private:
             describe_run(reply, torch_of(subject_.target), fs::weakly_canonical(subject_.folder));
         run_.results = measure_tensors(reply.results);
         names_ = transformed(reply.results, &RawResult::name);
+        const auto is_number = [](const WorkloadResult& each) { return each.shape.empty(); };
+        if (mode_ == options_.modes.front() && std::ranges::all_of(run_.results, is_number)) {
+            reporter_.note("the script leaves only single numbers; if they are settings and not "
+                           "results, set `results = {\"name\": tensor, ...}` at its top level");
+        }
         if (!options_.arguments.empty()) {
             run_.facts["arguments"] = arguments_digest(options_.arguments, subject_.inherited);
         }
@@ -134,6 +150,9 @@ private:
         }
         if (one.trace && other.trace) {
             run_.script.divergence = first_divergence({*one.trace, *other.trace});
+            if (one.trace->left_out == 0 && draws_in(*one.trace) == draws_in(*other.trace)) {
+                std::erase(run_.script.unseeded, "torch");
+            }
         }
     }
 

@@ -38,6 +38,12 @@ def is_plain(tensor: Any) -> bool:
     return not special and tensor.data_ptr() != 0
 
 
+def is_borrowed(tensor: Any) -> bool:
+    """Whether NumPy or a file may share its memory. Early releases of torch cannot tell."""
+    storage = tensor.untyped_storage()
+    return not (hasattr(storage, "resizable") and storage.resizable())
+
+
 def bytes_of(storage: Any, start: int, size: int) -> Any:
     return torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage, start, (size,))
 
@@ -130,7 +136,7 @@ class Digests:
     def of_span(self, tensor: Any, size: int) -> int:
         if size < BLOCK or not tensor.is_cpu:
             return digest_of_span(tensor, size)
-        if size <= LARGEST_REREAD and not tensor.untyped_storage().resizable():
+        if size <= LARGEST_REREAD and is_borrowed(tensor):
             return digest_of_span(tensor, size)
         # The sample shows writes that are no operators, such as a compiled kernel's.
         words = view_of(tensor.data_ptr(), size - size % 8).cast("B").cast("Q")

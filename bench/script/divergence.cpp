@@ -19,13 +19,26 @@ bool is_same_place(const TracePair& pair, const CallIndices& at) {
     return (!pair.is_one_script || one.line == other.line) && one.name == other.name;
 }
 
-/// The nearest calls after `at` that are of one place.
+/// The nearest calls after `at` that are of one place. In a loop, either trace may seem to be the
+/// one that left the path, so equal outputs after a detour of only one are sought first.
 std::optional<CallIndices> end_of_detour(const TracePair& pair, const CallIndices& at) {
+    const auto meet = [&pair](const CallIndices& next) {
+        return next.first < pair.first.calls.size() && next.second < pair.second.calls.size() &&
+               is_same_place(pair, next);
+    };
+    for (std::size_t length = 1; length <= longest_detour; ++length) {
+        for (const CallIndices& next : {CallIndices{at.first, at.second + length},
+                                        CallIndices{at.first + length, at.second}}) {
+            if (meet(next) &&
+                pair.first.calls[next.first].outputs == pair.second.calls[next.second].outputs) {
+                return next;
+            }
+        }
+    }
     for (std::size_t length = 1; length <= longest_detour; ++length) {
         for (std::size_t in_first = 0; in_first <= length; ++in_first) {
-            const CallIndices next{at.first + in_first, at.second + length - in_first};
-            if (next.first < pair.first.calls.size() && next.second < pair.second.calls.size() &&
-                is_same_place(pair, next)) {
+            if (const CallIndices next{at.first + in_first, at.second + length - in_first};
+                meet(next)) {
                 return next;
             }
         }
@@ -88,9 +101,12 @@ std::string explain_divergence(const Divergence& divergence, const std::string& 
         return fmt::format("only {} runs it there, so the program or a package took another path",
                            divergence.only_in == 1 ? first : second);
     }
+    if (divergence.place.name.starts_with("aten.lift_fresh")) {
+        return "its inputs differ already: data from Python or NumPy enters torch there";
+    }
     if (!divergence.same_inputs) {
-        return "its inputs differ already, and no traced operator made them differ: look at what "
-               "that line gets from Python, NumPy, a file or another thread";
+        return "its inputs differ already: look at what that line gets from Python, NumPy or a "
+               "file";
     }
     return divergence.place.is_random
                ? "its inputs were the same, and it draws random numbers: the seeds differ, or "

@@ -15,7 +15,7 @@ from zlib import crc32
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode
 
-from .digests import Digests, is_plain, zero_from
+from .digests import Digests, is_borrowed, is_plain, zero_from
 from .places import Places
 
 MOST_CALLS = 200_000
@@ -25,6 +25,8 @@ MOST_PLACES = 10_000
 SILENT_LIBRARIES = {"c10d", "c10d_functional", "_c10d_functional", "prim", "profiler"}
 UNWRITTEN = {"empty", "empty_like", "empty_permuted", "empty_strided", "new_empty"}
 UNWRITTEN |= {"new_empty_strided", "_empty_affine_quantized"}
+# Views that not every release of torch marks as such.
+UNMARKED_VIEWS = {"_unsafe_view", "resize_", "resize_as_", "set_"}
 # These do not read their first argument.
 OVERWRITING = {"copy_", "fill_", "zero_", "_foreach_copy_", "_foreach_zero_", "random_", "uniform_"}
 OVERWRITING |= {"normal_", "bernoulli_", "exponential_", "cauchy_", "geometric_", "log_normal_"}
@@ -58,7 +60,7 @@ class Operator:
         # Attention has the tag whether or not it drops anything out.
         self.is_random = torch.Tag.nondeterministic_seeded in tags and "attention" not in name
         is_view = any(each.alias_info and not writes(each) for each in returns)
-        is_view = is_view or torch.Tag.inplace_view in tags or name == "_unsafe_view"
+        is_view = is_view or torch.Tag.inplace_view in tags or name in UNMARKED_VIEWS
         self.is_silent = library in SILENT_LIBRARIES or (is_view and not self.takes_in)
         keeps_first = name.startswith(FIRST_IS_RESULT) and "backward" not in name
         self.results = 1 if keeps_first else RESULTS.get(name, sys.maxsize)
@@ -215,15 +217,15 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
                     self.digests.memory(tensor).is_scratch = True
         if operator.is_random or operator.takes_in:
             for tensor in filter(is_plain, outputs.values()):
-                if operator.is_random or not tensor.untyped_storage().resizable():
+                if operator.is_random or is_borrowed(tensor):
                     self.digests.memory(tensor).unread.append(index)
         return [each for each in outputs.values() if each.numel() and not each.is_meta]
 
 
 def replaces(tensor: Any) -> bool:
     """Whether writing it does away with what its storage held. NumPy's may be filled in parts."""
-    storage = tensor.untyped_storage()
-    return tensor.numel() * tensor.element_size() >= storage.nbytes() or not storage.resizable()
+    size = tensor.numel() * tensor.element_size()
+    return size >= tensor.untyped_storage().nbytes() or is_borrowed(tensor)
 
 
 def is_capturing() -> bool:

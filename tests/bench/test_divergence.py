@@ -46,6 +46,12 @@ def test_the_first_operator_that_matters_is_named(bench, calls, differs, wanted)
     assert bench.read("b")["version"] == 1
 
 
+def test_logging_at_other_steps_of_a_loop_is_no_divergence(bench):
+    traced(bench, "a", "cos:1:1:2 abs:2:2:7 sum:2:7:8 cos:1:2:3 cos:1:3:4")
+    traced(bench, "b", "cos:1:1:2 cos:1:2:3 abs:2:3:5 sum:2:5:6 cos:1:3:4")
+    assert bench.compare("a b", "--json").json["divergence"] is None
+
+
 def test_text_and_page_name_the_operator_and_show_markup_as_text(bench):
     place = {"file": HOSTILE[0], "within": "lib/model.py:7", "backward": True}
     traced(bench, "a", CLEAN, **place)

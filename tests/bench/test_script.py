@@ -127,6 +127,11 @@ def test_the_variables_of_main_are_the_results_if_the_top_level_has_no_array(use
     assert [each["name"] for each in results(user)["workloads"]] == ["RATE", "losses"]
 
 
+def test_a_script_that_leaves_only_its_settings_is_told_so(user):
+    source = "RATE = 0.5\ndef train():\n    losses = [RATE]\ntrain()"
+    assert bench(user, source).stderr.count("leaves only single numbers") == 1
+
+
 def test_no_argument_reaches_the_report_and_others_are_a_cause(user):
     source = "import sys\nx = [float(sys.argv[1])]"
     for name, number, secret in (

@@ -122,7 +122,7 @@ def test_equal_runs_have_no_divergence(torch_project):
     comparison = compare(project, "1", "2").json
     assert (comparison["strict"]["verdict"], comparison["divergence"]) == ("identical", None)
     places = read(project, "1")["modes"]["strict"]["trace"]["places"]
-    assert {"aten.mkldnn_rnn_layer.default", "aten._ctc_loss.default"} <= {
+    assert {"aten.mkldnn_rnn_layer.default", "aten._ctc_loss.Tensor"} <= {
         place["operator"] for place in places
     }
     assert {place["file"] for place in places} == {"harmless.py"}

@@ -1,5 +1,6 @@
 """Trains distilgpt2 and lets it write, and notes the CPU time of each in a file."""
 
+# mypy: ignore-errors
 import json
 import sys
 import time

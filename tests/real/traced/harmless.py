@@ -1,5 +1,6 @@
 """What differs between equal runs, and changes no result. The argument seeds that noise."""
 
+# mypy: ignore-errors
 import copy
 import random
 import sys

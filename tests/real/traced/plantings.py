@@ -4,6 +4,7 @@ A comment marks the line that the trace must name: with the operator, `same` or 
 inputs, and `backward` for that pass. The parts share nothing, and `signbit` starts each.
 """
 
+# mypy: ignore-errors
 import contextlib
 import sys
 
