@@ -67,7 +67,7 @@ struct WorkloadResult {
     std::string fault() const;
 };
 
-/// Named as in docs/benchmark.md. One that is unknown or does not apply is absent.
+/// Named as in docs/reference/benchmark.md. One that is unknown or does not apply is absent.
 using Facts = std::map<std::string, std::string, std::less<>>;
 
 /// One start of a runner. A launcher may put each on another machine, so each has its own facts.

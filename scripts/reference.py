@@ -1,4 +1,4 @@
-"""Usage: python -m scripts.reference build/lockstep > docs/commands.md
+"""Usage: python -m scripts.reference build/lockstep > docs/reference/commands.md
 
 Writes the command reference from the program's own help.
 """

@@ -1,4 +1,4 @@
-"""Times lockstep beside other tools. bench/peers/run is the command; docs/speed.md the method."""
+"""Times lockstep beside other tools, through bench/peers/run. See docs/concepts/speed.md."""
 
 PYTHON = "3.12"
 CONDA_SET = "pytorch=2.10.0=cpu_mkl*"

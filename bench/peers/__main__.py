@@ -1,4 +1,4 @@
-"""Times lockstep beside uv, pixi and micromamba, and prints the tables of docs/speed.md."""
+"""Times lockstep beside uv, pixi and micromamba, and prints the speed page's tables."""
 
 import argparse
 import os

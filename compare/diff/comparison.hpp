@@ -12,7 +12,8 @@
 //              against past_sources, until it has the fewest factors that make a change. releases
 //              tells why a side has no newer version of a package.
 //
-// Each folder uses only those above it. docs/diff.md and docs/why-pip-differs.md state the causes.
+// Each folder uses only those above it. docs/reference/diff.md and docs/concepts/why-pip-differs.md
+// state the causes.
 #pragma once
 
 #include "compare/diff/factors.hpp"

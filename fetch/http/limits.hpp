@@ -4,7 +4,8 @@
 
 #include <cstdint>
 
-/// The most that a source may send, before or after decompression. docs/sources.md states them.
+/// The most that a source may send, before or after decompression. docs/reference/sources.md states
+/// them.
 namespace lockstep::fetch::limits {
 
 inline constexpr std::uint64_t page = 256'000'000;

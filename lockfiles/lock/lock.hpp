@@ -11,7 +11,7 @@
 //
 // A section stands alone and carries a digest of its values, so it is checked, merged and installed
 // without the others. The same value gives the same bytes, and defaults are not written, so a new
-// key leaves old digests as they are. docs/lock.md states the format.
+// key leaves old digests as they are. docs/internals/lock.md states the format.
 #pragma once
 
 #include "lockfiles/lock/package.hpp"

@@ -347,7 +347,7 @@ void encode_table(std::string& out, const TomlValue& table, std::string_view ski
     out += '}';
 }
 
-/// This encoding is part of the lock format; docs/lock.md states it.
+/// This encoding is part of the lock format; docs/internals/lock.md states it.
 void encode(std::string& out, const TomlValue& value, std::string_view skipped_key) {
     if (value.is_table()) {
         encode_table(out, value, skipped_key);

@@ -1,4 +1,4 @@
-# What `cmake --install` and CPack make. docs/setup.md shows the layout.
+# What `cmake --install` and CPack make. docs/getting-started/install.md shows the layout.
 set(documents share/doc/lockstep)
 set(bundled_rpath "$ORIGIN/../lib/lockstep")
 

@@ -16,7 +16,7 @@ def snapshot_lock(project):
 
 
 def encoded(value):
-    """The encoding that docs/lock.md states."""
+    """The encoding that docs/internals/lock.md states."""
 
     def tagged(tag, text):
         return f"{tag}{len(text.encode())}:{text}"

@@ -1,4 +1,4 @@
-"""Runs the commands of docs/tutorial.md, as they are written there."""
+"""Runs the commands of docs/getting-started/tutorial.md, as they are written there."""
 
 import contextlib
 import json
@@ -19,7 +19,7 @@ pytestmark = [pytest.mark.real, pytest.mark.slurm]
 
 
 def blocks(language):
-    page = (ROOT / "docs/tutorial.md").read_text()
+    page = (ROOT / "docs/getting-started/tutorial.md").read_text()
     found = re.findall(r"^```(\w*)\n(.*?)^```$", page, re.MULTILINE | re.DOTALL)
     assert {kind for kind, _ in found} == {"sh", "text"}
     return [text for kind, text in found if kind == language]

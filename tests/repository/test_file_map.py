@@ -1,4 +1,4 @@
-"""The table "Every file" of docs/architecture.md names exactly the libraries' files."""
+"""The table "Every file" of docs/internals/architecture.md names exactly the libraries' files."""
 
 import re
 
@@ -7,7 +7,7 @@ from tests.support import ROOT
 
 def listed():
     """Each name under its row's folder. Code such as `--slim` or `[slurm]` is no name."""
-    page = (ROOT / "docs/architecture.md").read_text()
+    page = (ROOT / "docs/internals/architecture.md").read_text()
     section = page.split("\n## Every file\n")[1].split("\n## ")[0]
     return {
         folder + name
@@ -30,9 +30,9 @@ def present():
 
 def test_every_file_is_in_the_row_of_its_folder():
     missing = sorted(present() - listed())
-    assert not missing, f"add to docs/architecture.md: {', '.join(missing)}"
+    assert not missing, f"add to docs/internals/architecture.md: {', '.join(missing)}"
 
 
 def test_every_file_in_a_row_exists():
     gone = sorted(listed() - present())
-    assert not gone, f"remove from docs/architecture.md: {', '.join(gone)}"
+    assert not gone, f"remove from docs/internals/architecture.md: {', '.join(gone)}"

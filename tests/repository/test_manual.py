@@ -7,12 +7,13 @@ import pytest
 from scripts.reference import reference, sections
 from tests.support import PROGRAM, ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = sorted((ROOT / "docs").glob("*/*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *MANUAL]
 
 
 def test_the_command_reference_is_the_programs_help():
-    assert (ROOT / "docs/commands.md").read_text() == reference(str(PROGRAM)), (
-        "run: python3 -m scripts.reference build/lockstep > docs/commands.md"
+    assert (ROOT / "docs/reference/commands.md").read_text() == reference(str(PROGRAM)), (
+        "run: python3 -m scripts.reference build/lockstep > docs/reference/commands.md"
     )
 
 
@@ -39,15 +40,30 @@ def test_every_command_and_option_that_is_shown_exists(page, options):
         assert used <= options[command] | options["lockstep"], command
 
 
+def anchors(page):
+    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
+    headings = re.findall(r"^#+ (.*)", prose, re.M)
+    return {re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\(([^):#]+)(?:#[^)]*)?\)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    def is_sound(path, anchor):
+        target = page.parent / path if path else page
+        return target.exists() and (not anchor or anchor in anchors(target))
+
+    links = re.findall(r"\]\(([^):#]*)(?:#([^)]*))?\)", page.read_text())
+    assert [link for link in links if not is_sound(*link)] == []
 
 
-@pytest.mark.parametrize("name", ["architecture.md", "development.md"])
+@pytest.mark.parametrize("page", sorted(ROOT.glob("docs/guides/*.md")), ids=lambda page: page.name)
+def test_a_guide_is_short(page):
+    assert len(page.read_text().splitlines()) <= 150
+
+
+@pytest.mark.parametrize("name", ["docs/internals/architecture.md", "CONTRIBUTING.md"])
 def test_the_source_paths_that_are_named_exist(name):
-    paths = re.findall(r"`([a-z_]+/[\w/.-]*)`", (ROOT / "docs" / name).read_text())
+    paths = re.findall(r"`([a-z_]+/[\w/.-]*)`", (ROOT / name).read_text())
     ours = [path for path in paths if not path.startswith("build/")]
     missing = [p for p in ours if not any((ROOT / f"{p}{end}").exists() for end in ("", ".cpp"))]
     assert ours and missing == []
@@ -55,4 +71,4 @@ def test_the_source_paths_that_are_named_exist(name):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [page.name for page in MANUAL if f"({page.relative_to(ROOT)})" not in readme] == []

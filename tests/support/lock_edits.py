@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def _encoded(value: object) -> str:
-    """A section's values as docs/lock.md has them for its digest."""
+    """A section's values as docs/internals/lock.md has them for its digest."""
     if isinstance(value, dict):
         return "{" + "".join(f"k{len(k)}:{k}{_encoded(v)}" for k, v in sorted(value.items())) + "}"
     if isinstance(value, list):
