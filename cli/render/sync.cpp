@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "compare/diff/snapshot.hpp"
+#include "project/environment/installed.hpp"
 
 #include <fmt/format.h>
 

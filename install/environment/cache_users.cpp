@@ -64,6 +64,16 @@ std::optional<CacheUser> user_at(const fs::path& entry) {
         for (const std::string& generation : prefix.generations()) {
             if (const auto target = read_installed_target(prefix.folder(generation))) {
                 ++user.generations;
+                // A single file needs the cache only to spare its source packages another build.
+                if (const auto record = read_generation_record(prefix.folder(generation));
+                    record && record->options.single_file) {
+                    for (const LockedPackage& package : target->packages) {
+                        if (package.is_source()) {
+                            user.packages.insert(store_anchor(package));
+                        }
+                    }
+                    continue;
+                }
                 user.packages.merge(package_hashes(*target));
             }
         }

@@ -133,6 +133,16 @@ constexpr const char* pip_script = R"(#!/bin/sh
 exec "${0%/*/*}/bin/python" -m pip "$@"
 )";
 
+std::vector<HookFile> pip_scripts(const TreeRequest& request) {
+    std::vector<HookFile> files;
+    const std::array<std::string, pip_script_count> endings{
+        "", "3", minor_version(request.target.python->str())};
+    for (const std::string& ending : endings) {
+        files.push_back({fmt::format("{}/pip{}", pip_scripts_folder, ending), pip_script, true});
+    }
+    return files;
+}
+
 /// The .pth file comes last, so that it never starts a hook that is incomplete.
 std::vector<HookFile> hook_files(const std::string& generation, const TreeRequest& request) {
     const std::string site = site_packages_of(request.target, request.options);
@@ -144,11 +154,7 @@ std::vector<HookFile> hook_files(const std::string& generation, const TreeReques
         files.push_back(
             {fmt::format("{}/{}/{}.py", site, hook_package_name, name), std::string(text)});
     }
-    const std::array<std::string, pip_script_count> endings{
-        "", "3", minor_version(request.target.python->str())};
-    for (const std::string& ending : endings) {
-        files.push_back({fmt::format("{}/pip{}", pip_scripts_folder, ending), pip_script, true});
-    }
+    append_all(files, pip_scripts(request));
     files.push_back(
         {fmt::format("{}/{}", site, hook_starter_name),
          fmt::format("import {0}; {0}.start('{1}', {2}, {3}, locals().get('known_paths'))\n",
@@ -294,6 +300,17 @@ void write_hook_sources(const std::string& generation, const TreeRequest& reques
             make_directories((tree / file.path).parent_path());
             write_file(tree / file.path, file.text);
         }
+    }
+}
+
+void write_pip_scripts(const TreeRequest& request, const fs::path& tree) {
+    if (!can_run_hook(request)) {
+        return;
+    }
+    make_directories(tree / pip_scripts_folder);
+    for (const HookFile& file : pip_scripts(request)) {
+        write_file(tree / file.path, file.text);
+        ::chmod((tree / file.path).c_str(), file_mode(true));
     }
 }
 

@@ -22,6 +22,8 @@ bool has_startup_files(const Prefix& prefix, const std::string& generation,
 /// Gives a copy of a generation, at `tree`, the generation's hook.
 void write_hook_sources(const std::string& generation, const TreeRequest& request,
                         const fs::path& tree);
+/// Gives a generation in a single file the scripts that keep a shell from another Python's pip.
+void write_pip_scripts(const TreeRequest& request, const fs::path& tree);
 
 /// Paths and texts. An image has no generations, so its hook only keeps strict numerics.
 std::vector<std::pair<std::string, std::string>> image_hook_files(const TreeRequest& request);

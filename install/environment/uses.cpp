@@ -3,6 +3,7 @@
 #include "base/interrupt.hpp"
 #include "base/io/atomic.hpp"
 #include "base/io/listing.hpp"
+#include "base/lists.hpp"
 #include "base/os/limits.hpp"
 #include "base/os/process_mark.hpp"
 #include "base/program.hpp"
@@ -10,6 +11,7 @@
 #include "install/environment/daily_look.hpp"
 #include "install/environment/generation.hpp"
 #include "install/store/member_path.hpp"
+#include "install/tree/activation.hpp"
 
 #include <algorithm>
 #include <cerrno>
@@ -76,8 +78,11 @@ bool process_uses(const fs::path& process, const std::string& folder, const std:
     const std::string variables = '\0' + kernel_text(process / "environ");
     const std::string_view program = take_field(words, '\0');
     const std::string_view script = take_field(words, '\0');
+    const auto is_given_as = [&](const std::string& name) {
+        return variables.find('\0' + name + '=' + folder + '\0') != std::string::npos;
+    };
     return is_at_or_below(program, folder) || is_at_or_below(script, folder) ||
-           variables.find('\0' + ("LOCKSTEP_ENVIRONMENT=" + folder) + '\0') != std::string::npos ||
+           is_given_as("LOCKSTEP_ENVIRONMENT") || is_given_as(staged_variable) ||
            leads_inside(process / "cwd") ||
            std::ranges::any_of(names_in(process / "fd"), [&](const std::string& number) {
                return leads_inside(process / "fd" / number);
@@ -97,18 +102,24 @@ void keep_open_for_good(int descriptor) {
     ::fcntl(descriptor, F_DUPFD, first_spare_descriptor);
 }
 
-bool has_local_programs(const fs::path& folder, const fs::path& note, pid_t leaving) {
+bool has_local_programs(const fs::path& folder, const fs::path& note,
+                        const std::vector<std::string_view>& leaving) {
     const std::string own = symlink_target("/proc/self");
     return std::ranges::any_of(names_in("/proc"), [&](const std::string& name) {
-        return parse_unsigned(name) && name != own && name != std::to_string(leaving) &&
+        return parse_unsigned(name) && name != own && !contains(leaving, name) &&
                process_uses(fs::path("/proc") / name, folder.string(), note.string());
     });
 }
 
 std::uint64_t count_copy(const Prefix& prefix, const std::string& generation,
-                         const Variables& variables) {
+                         const Variables& variables, std::chrono::seconds pause) {
     const Descriptor mark(::open(own_mark(prefix, generation, variables).c_str(),
                                  O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+    if (struct stat status{}; mark && ::fstat(mark.get(), &status) == 0 &&
+                              std::time(nullptr) - status.st_mtime > pause.count() &&
+                              ::ftruncate(mark.get(), 0) != 0) {
+        return 1;
+    }
     return mark && ::write(mark.get(), "+", 1) == 1
                ? static_cast<std::uint64_t>(::lseek(mark.get(), 0, SEEK_CUR))
                : 1;

@@ -6,13 +6,15 @@
 //   passes to children and ends with them.
 // - The file `uses/GENERATION+HOST+UID+JOB` speaks to other hosts. Its time is when the use
 //   was last seen, to within an hour. JOB is empty outside a batch job. It has a byte for
-//   each copy that the job has made on that host.
+//   each copy that the job has lately made on that host.
 // - The symlink `uses/job+UID+JOB` leads to the note of the generation that a job used first at the
 //   prefix's own path. `uses/jobASIDE+UID+JOB` does so for one choice of groups, whether or not
 //   that stands aside, since a sync may give the prefix other groups while the job runs.
 
 #include "install/environment/batch_jobs.hpp"
 #include "install/environment/prefix.hpp"
+
+#include <chrono>
 
 namespace lockstep {
 
@@ -24,11 +26,14 @@ bool mark_use(const Prefix& prefix, const std::string& generation, const Variabl
 void keep_open_for_good(int descriptor);
 /// Whether another process on this host, of those that this user may inspect, runs a program from
 /// the folder, works or has a file open there, or was given it as its environment. This finds what
-/// takes no lock: compiled programs, and children that closed their descriptors.
-bool has_local_programs(const fs::path& folder, const fs::path& note, pid_t leaving = 0);
-/// Counts one more copy in this job's mark for this host, and gives their number.
+/// takes no lock: compiled programs, and children that closed their descriptors. The processes
+/// with the ids `leaving` do not count.
+bool has_local_programs(const fs::path& folder, const fs::path& note,
+                        const std::vector<std::string_view>& leaving = {});
+/// Counts one more copy in this job's mark for this host, and gives their number. After a longer
+/// `pause` the count begins anew.
 std::uint64_t count_copy(const Prefix& prefix, const std::string& generation,
-                         const Variables& variables);
+                         const Variables& variables, std::chrono::seconds pause);
 
 /// The generation that the batch job of these variables used first with the prefix's groups, if it
 /// is still there. If the job has none yet and `first` is given, that becomes it.

@@ -1,17 +1,18 @@
 #include "install/node/storage.hpp"
 
 #include "base/interrupt.hpp"
+#include "base/io/atomic.hpp"
 #include "base/io/listing.hpp"
+#include "base/io/sha256.hpp"
 #include "base/lists.hpp"
 #include "base/os/file_system.hpp"
 #include "base/os/process.hpp"
 #include "base/program.hpp"
 #include "base/text.hpp"
 #include "install/environment/uses.hpp"
+#include "install/node/copy_state.hpp"
 #include "install/node/left_files.hpp"
-#include "install/tree/inventory.hpp"
 
-#include <atomic>
 #include <ctime>
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -23,37 +24,12 @@
 namespace lockstep {
 namespace {
 
-constexpr const char* use_name = "use";
-constexpr const char* tree_link_name = "env";
 constexpr std::size_t key_digits = 12;
-/// A job that needs a copy this often on one node is a loop, so its copy waits for the next start.
+/// A job that makes this many copies on a node, each within the pause of the one before, is a loop.
+/// Its copy waits for the next start.
 constexpr std::uint64_t copies_of_a_loop = 3;
 constexpr std::chrono::seconds loop_pause{60};
 constexpr std::time_t idle_lifetime_seconds = std::time_t{7} * 24 * 3600;
-
-/// What the file `use` holds, each part ended by a zero byte. hook/node.py reads it too.
-struct CopyNote {
-    std::string origin;  ///< the generation
-    std::string ends;    ///< `with-programs`, `after-pause`, or outside a job `when-replaced`
-    std::string program; ///< lockstep
-    std::string job;
-    std::string made; ///< the time, in nanoseconds
-
-    std::string bytes() const { return join({origin, ends, program, job, made, ""}, {"\0", 1}); }
-
-    static std::optional<CopyNote> read(const fs::path& copy) {
-        const std::string text = read_file_if_present(copy / use_name).value_or("");
-        const auto parts = transformed(split(text, '\0'), [](auto s) { return std::string(s); });
-        return parts.size() == 6 && parse_unsigned(parts[4])
-                   ? std::optional(CopyNote{parts[0], parts[1], parts[2], parts[3], parts[4]})
-                   : std::nullopt;
-    }
-};
-
-std::uint64_t nanoseconds_of(const timespec& time) {
-    return static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000 +
-           static_cast<std::uint64_t>(time.tv_nsec);
-}
 
 bool wait_for_lock(int descriptor, int kind) {
     while (::flock(descriptor, kind) != 0) {
@@ -62,42 +38,6 @@ bool wait_for_lock(int descriptor, int kind) {
         }
         check_interrupt();
     }
-    return true;
-}
-
-std::time_t seconds_unused(const fs::path& copy) {
-    struct stat status{};
-    ::stat((copy / use_name).c_str(), &status);
-    return std::time(nullptr) - status.st_mtime;
-}
-
-bool is_copy_held(const fs::path& copy) {
-    const Descriptor use(::open((copy / use_name).c_str(), O_RDWR | O_CLOEXEC));
-    return use && ::flock(use.get(), LOCK_EX | LOCK_NB) != 0;
-}
-
-/// Whether any file differs from what was put there. Every write renews a file's status time.
-bool is_damaged_copy(const fs::path& tree, std::uint64_t made) try {
-    const Inventory inventory = load_inventory(tree);
-    const Folder root(tree);
-    std::atomic<bool> damaged = false;
-    parallel_runs(inventory.size(), 1024, [&](std::size_t begin, std::size_t end) {
-        FolderCursor cursor(root);
-        for (std::size_t i = begin; i < end && !damaged; ++i) {
-            const InventoryEntry& entry = inventory[i];
-            const PathAt place = cursor.at(entry.path);
-            struct stat status{};
-            if (::fstatat(place.folder, place.name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
-                (entry.kind != FoundEntry::Kind::folder &&
-                 (static_cast<std::uint64_t>(status.st_size) != entry.size ||
-                  nanoseconds_of(status.st_ctim) > made) &&
-                 !same_state(entry, examine(root, {entry.path, entry.kind})))) {
-                damaged = true;
-            }
-        }
-    });
-    return damaged;
-} catch (const Error&) {
     return true;
 }
 
@@ -117,8 +57,10 @@ public:
         ::rmdir(path_.c_str());
     }
 
+    /// A host sees only its own programs, and perhaps only its own locks, so hosts share no copy.
     static fs::path path_in(const fs::path& folder) {
-        return folder / fmt::format("lockstep-{}", ::geteuid());
+        const std::string host = is_shared_file_system(folder) ? '-' + host_name() : "";
+        return folder / fmt::format("lockstep-{}{}", ::geteuid(), host);
     }
 
     const fs::path& path() const { return path_; }
@@ -140,18 +82,16 @@ public:
         }
     }
 
-    /// False if a program uses it. `leaving` is a process that no longer counts.
-    bool try_remove(const fs::path& copy, pid_t leaving = 0) const {
-        const Descriptor use(::open((copy / use_name).c_str(), O_RDWR | O_CLOEXEC));
-        if (use && (::flock(use.get(), LOCK_EX | LOCK_NB) != 0 ||
-                    has_local_programs(copy, copy / use_name, leaving))) {
+    /// False if a program uses it.
+    bool try_remove(const fs::path& copy) const {
+        const Descriptor use(::open((copy / copy_note_name).c_str(), O_RDWR | O_CLOEXEC));
+        if (use && (::flock(use.get(), LOCK_EX | LOCK_NB) != 0 || has_unlocked_programs(copy))) {
             return false;
         }
         if (const auto note = CopyNote::read(copy)) {
-            keep_left_files(copy / tree_link_name, note->origin,
-                            parse_unsigned(note->made).value_or(0), reporter_);
+            keep_left_files(copy / copy_link_name, note->origin, note->made, reporter_);
         }
-        ::unlink((copy / use_name).c_str());
+        ::unlink((copy / copy_note_name).c_str());
         remove_tree(copy);
         return true;
     }
@@ -165,7 +105,7 @@ public:
         for (unsigned spare = 0;; ++spare) {
             const fs::path copy = path_ / (spare == 0 ? key : fmt::format("{}.{}", key, spare));
             if (const auto note = CopyNote::read(copy)) {
-                if (is_sound(copy, *note, request.is_for_child)) {
+                if ((request.is_for_child && is_copy_held(copy)) || !is_damaged_copy(copy, *note)) {
                     fs::path taken = use(copy);
                     if (!request.is_for_child) {
                         sweep(batch_job(variables), copy.filename());
@@ -173,7 +113,7 @@ public:
                     return taken;
                 }
                 reporter_.note(fmt::format("`{}` has been changed, so it is made again",
-                                           (copy / tree_link_name).string()));
+                                           (copy / copy_link_name).string()));
             }
             if (try_remove(copy)) {
                 sweep(batch_job(variables));
@@ -230,37 +170,25 @@ private:
         return true;
     }
 
-    static bool is_sound(const fs::path& copy, const CopyNote& note, bool is_for_child) {
-        return (is_for_child && is_copy_held(copy)) ||
-               !is_damaged_copy(copy / tree_link_name, parse_unsigned(note.made).value_or(0));
-    }
-
     static fs::path use(const fs::path& copy) {
-        const File file = File::open_to_read(copy / use_name);
+        const File file = File::open_to_read(copy / copy_note_name);
         wait_for_lock(file.descriptor(), LOCK_SH);
         ::futimens(file.descriptor(), nullptr);
         keep_open_for_good(file.descriptor());
-        return copy / symlink_target(copy / tree_link_name);
+        return copy / symlink_target(copy / copy_link_name);
     }
 
     static fs::path make(const fs::path& copy, const CopyRequest& request,
                          const Variables& variables) try {
         make_directories(copy);
-        request.fill(copy / tree_link_name);
+        request.fill(copy / copy_link_name);
         const std::string job = batch_job(variables);
-        const char* const ends =
-            job.empty() ? "when-replaced"
-            : count_copy(request.prefix, request.generation, variables) < copies_of_a_loop
-                ? "with-programs"
-                : "after-pause";
-        // The time comes from the clock that gives files theirs.
-        File file(copy / use_name, O_WRONLY | O_CREAT);
-        struct stat status{};
-        ::fstat(file.descriptor(), &status);
-        file.write(CopyNote{request.prefix.folder(request.generation), ends, program_path(), job,
-                            std::to_string(nanoseconds_of(status.st_ctim))}
-                       .bytes());
-        file.close();
+        const char* const ends = job.empty() ? "when-replaced"
+                                 : count_copy(request.prefix, request.generation, variables,
+                                              loop_pause) < copies_of_a_loop
+                                     ? "with-programs"
+                                     : "after-pause";
+        CopyNote{request.prefix.folder(request.generation), ends, program_path(), job}.write(copy);
         fs::path taken = use(copy);
         if (!job.empty()) {
             start_detached({program_path(), node_command, "watch", copy}, variables);
@@ -340,7 +268,7 @@ void with_node_scratch(const std::vector<fs::path>& folders, std::uint64_t bytes
     try_node_folders(folders, reporter, [&](const CopyFolder& own) {
         own.sweep_scratch();
         require_space(own.path(), {bytes, 0}, "unpacking the packages", "");
-        use.emplace(room.emplace(own.path()).path() / use_name, O_RDWR | O_CREAT);
+        use.emplace(room.emplace(own.path()).path() / copy_note_name, O_RDWR | O_CREAT);
         wait_for_lock(use->descriptor(), LOCK_SH);
     });
     const fs::path own = room.value().path().parent_path();
@@ -362,9 +290,17 @@ void sweep_node(const std::vector<fs::path>& folders, const Variables& variables
     }
 }
 
+void tidy_node_copy(const fs::path& tree, Reporter& reporter) {
+    const fs::path copy = tree.parent_path();
+    const CopyFolder locked(copy.parent_path(), reporter);
+    if (const auto note = CopyNote::read(copy)) {
+        keep_left_files(copy / copy_link_name, note->origin, note->made, reporter);
+    }
+}
+
 void leave_node_copy(const fs::path& copy, Reporter& reporter) {
     if (CopyNote::read(copy)) {
-        CopyFolder(copy.parent_path(), reporter).try_remove(copy, ::getppid());
+        CopyFolder(copy.parent_path(), reporter).try_remove(copy);
     }
 }
 

@@ -4,11 +4,13 @@
 // a shared file system, for a job (partial_copy), and of an environment in a single file, which
 // project/environment/single_file unpacks. This file owns where they lie and when they go.
 //
-//     FOLDER/lockstep-UID/   private to its user, and removed once it is empty
+//     FOLDER/lockstep-UID/   private to its user, and removed once it is empty. On a shared file
+//                            system its name ends in `-HOST`
 //       lock                 held while anything here is made or removed
 //       KEY/
 //         env                a symlink to the tree, which is named as a generation is
 //         use                a CopyNote, written last; the copy's programs hold a shared lock on it
+//         leaving            the process ids of the Pythons that are done with the copy
 //       kept/                the user's files from copies, if they could not go to the project
 //
 // A job's copy goes when its last program ends. A Python removes it as it exits (hook/node.py),
@@ -56,7 +58,10 @@ void with_node_scratch(const std::vector<fs::path>& folders, std::uint64_t bytes
 void sweep_node(const std::vector<fs::path>& folders, const Variables& variables,
                 Reporter& reporter);
 
-/// Removes the copy in the folder `KEY` unless a program other than this one's parent uses it.
+/// Moves what programs have written in a copy's tree to `kept`, as its removal would.
+void tidy_node_copy(const fs::path& tree, Reporter& reporter);
+
+/// Removes the copy in the folder `KEY` unless a program uses it.
 void leave_node_copy(const fs::path& copy, Reporter& reporter);
 /// Waits until that copy is to go, and removes it.
 void watch_node_copy(const fs::path& copy);

@@ -6,6 +6,7 @@
 #include "base/program.hpp"
 #include "base/text.hpp"
 #include "install/environment/start_file.hpp"
+#include "install/environment/startup_hook.hpp"
 #include "install/environment/uses.hpp"
 #include "install/node/partial_copy.hpp"
 #include "install/node/storage.hpp"
@@ -22,13 +23,25 @@ bool descends_from_staged(const Environment& environment, const Session& session
     return variable(session.variables, staged_variable) == environment.folder.native();
 }
 
-/// A child has its parent's settings in LOCKSTEP_STAGE.
+/// Holds the job, a colon, and the folder that the user has named.
+constexpr const char* staged_place_variable = "LOCKSTEP_STAGED_IN";
+
+/// A child has its parent's settings, unless it is another job: that may have a folder of its own.
 Placement placement_for(const Environment& environment, const Session& session) {
-    return placement_of(
-        descends_from_staged(environment, session)
-            ? PlacementSettings{.stages = true}
-            : placement_settings_in(environment.project_dir, environment.target.spec.name),
-        session);
+    const std::string parents = variable(session.variables, staged_place_variable);
+    const std::string job = batch_job(session.variables) + ':';
+    if (!descends_from_staged(environment, session) || !parents.starts_with(job)) {
+        return placement_of(
+            placement_settings_in(environment.project_dir, environment.target.spec.name), session);
+    }
+    if (!variable(session.variables, "LOCKSTEP_STAGE").empty()) {
+        return placement_of({.stages = true}, session);
+    }
+    Placement placement;
+    if (parents != job) {
+        placement.stage_folder = parents.substr(job.size());
+    }
+    return placement;
 }
 
 std::string generation_name_of(const Environment& environment) {
@@ -129,6 +142,42 @@ Environment entered_generation(const fs::path& folder, const std::vector<std::st
     return open_used_generation(prefix, generation, session);
 }
 
+/// The list `value`, with each path in the folder `from` turned into the same in `to`.
+std::string with_other_tree(std::string_view value, const std::string& from,
+                            const std::string& to) {
+    return join(transformed(split(value, ':'),
+                            [&](std::string_view part) {
+                                return part == from ? to : replace_all(part, from + '/', to + '/');
+                            }),
+                ":");
+}
+
+/// What a program that is started by its path needs changed to run from a single file's copy. As in
+/// a tree, it keeps its `PYTHONPATH`, and what an activated shell or a parent has made of
+/// `[variables]`.
+VariableChanges changes_for_script(Environment environment, const Session& session) {
+    const Variables& inherited = session.variables;
+    const std::string active = variable(inherited, "LOCKSTEP_ENVIRONMENT");
+    VariableChanges stamp;
+    stamp_variables(environment.target.spec, environment.prefix, stamp);
+    std::map<std::string, std::string> applied;
+    if (!active.empty() && with_changes(inherited, stamp) == inherited) {
+        applied.swap(environment.target.spec.environment.variables);
+    }
+    VariableChanges changes = activate(environment, session);
+    changes.erase("PYTHONPATH");
+    for (const auto& [name, text] : applied) {
+        if (name != "PATH" && name != "LD_LIBRARY_PATH") {
+            changes.erase(name);
+        }
+        if (changes.contains(name) || inherited.contains(name)) {
+            changes[name] = with_other_tree(changes[name].value_or(variable(inherited, name)),
+                                            active, environment.folder);
+        }
+    }
+    return changes;
+}
+
 } // namespace
 
 Environment unpacked(Environment environment, const Session& session) {
@@ -166,10 +215,11 @@ Environment unpacked(Environment environment, const Session& session) {
     return environment;
 }
 
-VariableChanges copy_variables(const fs::path& origin, const std::optional<fs::path>& folder) {
+VariableChanges copy_variables(const fs::path& origin, const std::optional<fs::path>& folder,
+                               const Variables& variables) {
     return {{staged_variable, origin},
             {"LOCKSTEP_STAGED_BY", program_path()},
-            {"LOCKSTEP_STAGE", folder ? folder->string() : "1"}};
+            {staged_place_variable, batch_job(variables) + ':' + folder.value_or("").string()}};
 }
 
 Start staged(Start start, const Environment& environment, const Session& session) {
@@ -185,13 +235,17 @@ Start staged(Start start, const Environment& environment, const Session& session
     if (batch_job(session.variables).empty() || !is_shared_file_system(folder)) {
         return start;
     }
-    const Placement placement = placement_of(
-        placement_settings_in(environment.project_dir, environment.target.spec.name), session);
+    const Placement placement = placement_for(environment, session);
     if (!placement.stages || !path_exists(folder / start_file_name)) {
+        session.reporter.detail(
+            placement.stages
+                ? "nothing is put on this node until `lockstep sync` has written a start file"
+                : "nothing is put on this node, since `stage` is off");
         start.variables.erase(staged_variable);
         return start;
     }
-    start.variables = with_changes(start.variables, copy_variables(folder, placement.stage_folder));
+    start.variables = with_changes(
+        start.variables, copy_variables(folder, placement.stage_folder, session.variables));
     if (const auto arguments = python_arguments(start, folder)) {
         send_to_partial_copy(start, *arguments, environment, placement, session);
     } else {
@@ -213,10 +267,8 @@ void enter_node_copy(const fs::path& program, const std::vector<std::string>& ar
                              session);
     } else {
         if (variable(session.variables, "LOCKSTEP_ENVIRONMENT") != environment.folder.native()) {
-            VariableChanges changes = activate(environment, session);
-            // As for a Python that is started by its path in a tree.
-            changes.erase("PYTHONPATH");
-            start.variables = with_changes(start.variables, changes);
+            start.variables =
+                with_changes(start.variables, changes_for_script(environment, session));
         }
         start = staged(std::move(start), environment, session);
     }

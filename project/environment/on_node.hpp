@@ -1,8 +1,9 @@
 #pragma once
 
 // Programs on a copy of their environment that lies on their own machine; see
-// install/node/storage.hpp. Under `run`, two variables let their children find or make that copy on
-// any node: LOCKSTEP_STAGED names the generation, and LOCKSTEP_STAGED_BY lockstep.
+// install/node/storage.hpp. Under `run`, variables let their children find or make that copy on
+// any node: LOCKSTEP_STAGED names the generation, LOCKSTEP_STAGED_BY lockstep, and
+// LOCKSTEP_STAGED_IN the job with its folder.
 
 #include "project/environment/sync.hpp"
 
@@ -13,7 +14,8 @@ namespace lockstep {
 Environment unpacked(Environment environment, const Session& session);
 
 /// What tells children of the generation `origin`, and of the folder that the user has named.
-VariableChanges copy_variables(const fs::path& origin, const std::optional<fs::path>& folder);
+VariableChanges copy_variables(const fs::path& origin, const std::optional<fs::path>& folder,
+                               const Variables& variables);
 
 /// How a program of an activated environment is to be started.
 struct Start {

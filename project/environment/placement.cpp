@@ -24,11 +24,13 @@ void apply_stage_setting(const ConfiguredText& setting, Placement& placement,
     if (!placement.stages || contains(split_words("1 true yes on"), word)) {
         return;
     }
-    if (!starts_with_any(word, {"/", "~", "$"})) {
-        throw bad_placement(setting, "it is `true`, `false`, or the full path of a folder");
+    const std::vector<std::string> names = referenced_variables(setting.text);
+    if (!starts_with_any(word, {"/", "~", "$"}) || !std::ranges::all_of(names, is_variable_name)) {
+        throw bad_placement(setting, "it is `true`, `false`, or the full path of a folder, in "
+                                     "which a variable is written `${NAME}`");
     }
     // A login node lacks the variable that names a job's own folder.
-    if (std::ranges::none_of(referenced_variables(setting.text),
+    if (std::ranges::none_of(names,
                              [&](const auto& name) { return variable(variables, name).empty(); })) {
         placement.stage_folder = expanded_folder(setting.text, {}, variables);
     }

@@ -7,6 +7,7 @@
 #include "install/environment/cache_users.hpp"
 #include "install/environment/edits.hpp"
 #include "install/environment/generation.hpp"
+#include "install/node/storage.hpp"
 #include "install/store/maintenance.hpp"
 #include "install/tree/inventory.hpp"
 #include "install/tree/system_python.hpp"
@@ -302,6 +303,9 @@ verify_environment(const VerifyOptions& options, const Session& session,
                                  TreeProblem::Kind::edited, &TreeProblem::kind);
         repair(prefix, outcome.repaired, options.pack, session);
         if (!outcome.repaired.empty()) {
+            if (Environment mended = open_environment(prefix, session); mended.is_single_file) {
+                tidy_node_copy(unpacked(std::move(mended), session).folder, session.reporter);
+            }
             outcome.report = hash_environment(prefix, session);
         }
     }

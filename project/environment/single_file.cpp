@@ -11,6 +11,7 @@
 #include "install/build/backend.hpp"
 #include "install/build/build_tree.hpp"
 #include "install/environment/generation.hpp"
+#include "install/environment/startup_hook.hpp"
 #include "install/node/storage.hpp"
 #include "install/store/fetching.hpp"
 #include "install/store/store.hpp"
@@ -31,7 +32,11 @@ constexpr std::string_view program_script = R"(#!/bin/sh
 # Starts the program of this name from this machine's copy of the environment.
 lockstep=${{LOCKSTEP_STAGED_BY:-}}
 [ -x "$lockstep" ] || {{ IFS= read -r lockstep <{1}; }} 2>/dev/null
-[ -x "$lockstep" ] || lockstep=lockstep
+[ -x "$lockstep" ] || lockstep=$(command -v lockstep) || {{
+    echo "error: \`${{0##*/}}\` needs lockstep to unpack its environment, and found none" >&2
+    echo '  hint: put `lockstep` on `PATH`, or start the program with `lockstep run`' >&2
+    exit 125
+}}
 exec "$lockstep" {2} enter {0}/bin/"${{0##*/}}" "$@"
 )";
 
@@ -94,6 +99,7 @@ public:
         const deploy::PackSummary file = deploy::write_pack(
             folder / single_file_name, {{archived_, unpacking}}, false, false, extras);
         ::chmod((folder / single_file_name).c_str(), file_mode(false));
+        write_pip_scripts(request_, folder);
         Inventory inventory = write_scripts(plan, folder);
         inventory.push_back({single_file_name, FoundEntry::Kind::file, false, file.bytes,
                              file.sha256, file.sha256});
@@ -211,6 +217,15 @@ InstallOutcome install_in_layout(const InstallRequest& request, const PackageSup
     if (!request.options.single_file) {
         return install_environment(request, supply);
     }
+    // The next generation takes its archives from the last, also in a new cache or a moved project.
+    const auto remember = [&supply](const fs::path& folder) {
+        if (path_exists(folder / single_file_name)) {
+            deploy::remember_pack(supply.cache, folder / single_file_name, supply.reporter);
+        }
+    };
+    if (const auto last = request.prefix.main().current()) {
+        remember(request.prefix.folder(*last));
+    }
     InstallRequest single = request;
     single.fill = [&](const TreeRequest& tree, const fs::path& folder) {
         TreeSummary summary;
@@ -226,8 +241,7 @@ InstallOutcome install_in_layout(const InstallRequest& request, const PackageSup
         return summary;
     };
     InstallOutcome outcome = install_environment(single, supply);
-    // The next generation takes its archives from this one.
-    deploy::remember_pack(supply.cache, outcome.folder / single_file_name, supply.reporter);
+    remember(outcome.folder);
     note_program_for_scripts(request.prefix);
     return outcome;
 }

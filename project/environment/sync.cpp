@@ -2,8 +2,6 @@
 
 #include "base/lists.hpp"
 #include "base/os/file_system.hpp"
-#include "base/os/heap.hpp"
-#include "base/os/workers.hpp"
 #include "base/text.hpp"
 #include "compare/diff/snapshot.hpp"
 #include "install/build/backend.hpp"
@@ -20,88 +18,19 @@
 #include "platforms/probe/host.hpp"
 #include "project/environment/catching_up.hpp"
 #include "project/environment/choice_options.hpp"
+#include "project/environment/early_check.hpp"
+#include "project/environment/installed.hpp"
 #include "project/environment/pack_source.hpp"
 #include "project/environment/placement.hpp"
 #include "project/environment/single_file.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
-#include <future>
 #include <map>
 #include <utility>
 
 namespace lockstep {
 namespace {
-
-/// A prefix's current generation.
-struct Installed {
-    std::string generation;
-    GenerationRecord record;
-    fs::path tree;
-};
-
-/// Nothing unless it is complete. A copy in the prefix's place still tells the last options.
-std::optional<Installed> find_installed(const Prefix& prefix) {
-    const auto generation = prefix.current();
-    if (!generation && (prefix.aside_options() || prefix.leads_to())) {
-        return std::nullopt;
-    }
-    const fs::path tree = generation ? prefix.folder(*generation) : prefix.path();
-    auto record = read_generation_record(tree);
-    if (!record) {
-        return std::nullopt;
-    }
-    return Installed{generation.value_or(Prefix::generation_name(record->digest)),
-                     std::move(*record), tree};
-}
-
-/// Whether the interpreter of the last sync is unchanged, and is the one asked for.
-bool keeps_python(const GenerationRecord& record, const std::string& asked,
-                  const Variables& variables) {
-    const auto& python = record.options.system_python;
-    if (!python) {
-        return asked.empty();
-    }
-    std::error_code absent;
-    return interpreter_stamp(python->executable) == record.python_stamp &&
-           (asked.empty() || fs::equivalent(find_program(asked, variables).value_or(""),
-                                            python->executable, absent));
-}
-
-/// quick_check_generation, begun on other threads while this one reads the lock. The two take most
-/// of a command that has nothing to do.
-class EarlyQuickCheck {
-public:
-    explicit EarlyQuickCheck(LostBytecode bytecode) : bytecode_(bytecode) {}
-
-    /// Begins on the prefix's current generation, if it has one and a daily look does not cover it.
-    void begin(const Prefix& prefix, bool looks_daily) {
-        try {
-            if (const auto generation = prefix.current();
-                generation && !(looks_daily && (was_whole_lately(prefix, *generation) ||
-                                                is_shared_file_system(prefix.path())))) {
-                folder_ = prefix.folder(*generation);
-                changes_ = submit_for_result(worker_, [this] {
-                    prefer_huge_pages();
-                    return quick_check_generation(folder_, bytecode_);
-                });
-            }
-        } catch (const std::runtime_error&) { // NOLINT(bugprone-empty-catch): the sync does without
-        }
-    }
-
-    /// The result of `begin` if that was for this folder and is not yet taken; else checks now.
-    DirectoryChanges changes_in(const fs::path& folder) {
-        return changes_.valid() && folder == folder_ ? changes_.get()
-                                                     : quick_check_generation(folder, bytecode_);
-    }
-
-private:
-    LostBytecode bytecode_;
-    fs::path folder_;
-    std::future<DirectoryChanges> changes_;
-    WorkerPool worker_{1};
-};
 
 /// The steps of a sync, for one target at one prefix. Making it chooses the target.
 class Sync {
@@ -574,28 +503,6 @@ bool sync_builds_others_source(const Project& project, const EnvironmentChoice& 
     Sync sync(project, {.choice = choice}, LostBytecode::is_ignored, session);
     sync.look_and_follow_last_sync();
     return !sync.is_current() && sync.builds_others_source();
-}
-
-std::vector<InstalledChange> installed_changes(const std::optional<LockedTarget>& before,
-                                               const LockedTarget& after) {
-    // A conda package and a wheel may share a name without being the same thing.
-    std::map<std::pair<std::string, PackageKind>, InstalledChange> pairs;
-    if (before) {
-        for (const LockedPackage& package : before->packages) {
-            pairs[{package.name, package.kind()}].before = &package;
-        }
-    }
-    for (const LockedPackage& package : after.packages) {
-        pairs[{package.name, package.kind()}].after = &package;
-    }
-    std::vector<InstalledChange> changes;
-    for (const auto& [key, pair] : pairs) {
-        if (pair.before == nullptr || pair.after == nullptr ||
-            diff::file_of(*pair.before).sha256 != diff::file_of(*pair.after).sha256) {
-            changes.push_back(pair);
-        }
-    }
-    return changes;
 }
 
 } // namespace lockstep

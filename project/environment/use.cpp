@@ -229,7 +229,7 @@ VariableChanges activate(const Environment& environment, const Session& session)
     if (const auto& origin = environment.copy_of) {
         // Its scripts are on every node, and the copy may not be.
         changes["PATH"] = (origin->generation / "bin:").string() + changes["PATH"].value_or("");
-        changes.merge(copy_variables(origin->generation, origin->stage_folder));
+        changes.merge(copy_variables(origin->generation, origin->stage_folder, session.variables));
     }
     // The start-up hook reads it, to give kernels and jobs the generation of the same groups.
     constexpr const char* aside_variable = "LOCKSTEP_ASIDE";

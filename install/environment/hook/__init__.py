@@ -26,7 +26,8 @@ def start(
     if not _folder:
         _seen = __path__[0].rsplit("/", site_packages.count("/") + 2)[0]
         origin = ""
-        if sys.prefix == _seen and _seen.split("/")[-3:-2] == [f"lockstep-{os.geteuid()}"]:
+        above = os.path.basename(os.path.dirname(os.path.dirname(_seen)))
+        if sys.prefix == _seen and above.startswith(f"lockstep-{os.geteuid()}"):
             from . import node
 
             origin = node.join(_seen)

@@ -43,6 +43,9 @@ def join(tree: str) -> str:
 
     def leave() -> None:
         try:
+            # A Python with torch takes a while to end, and the last rank must not wait for that.
+            with open(f"{copy}/leaving", "ab", 0) as leaving:
+                leaving.write(os.readlink(b"/proc/self") + b"\n")
             for held in map(int, os.listdir("/proc/self/fd")):
                 if _is_open_on(held, status):
                     os.close(held)
@@ -90,8 +93,12 @@ class Notes:
     def _look(self) -> None:
         try:
             self._add([*self._large_libraries(), *self._changed_folders()])
-        except (OSError, ValueError):
+        except ValueError:
             return
+        except OSError as error:
+            # A signal handler of the program may raise at any point, such as a TimeoutError.
+            if error.errno is None:
+                raise
 
     def _large_libraries(self) -> "Iterator[str]":
         with open("/proc/self/maps", "rb") as maps:
@@ -122,5 +129,6 @@ class Notes:
                     known = set(file.readall().split(b"\n"))
                     new = [line for line in map(os.fsencode, lines) if line not in known]
                     file.write(b"".join(line + b"\n" for line in new))
-        except OSError:
-            pass
+        except OSError as error:
+            if error.errno is None:
+                raise

@@ -1,6 +1,7 @@
 """`layout = "single-file"`: one file in the project, and a tree on each machine's own disk."""
 
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -93,6 +94,65 @@ def test_programs_start_through_run_by_their_path_and_from_a_shell(user):
     assert copies(user) == [tree]
 
 
+def test_an_activated_shell_keeps_its_own_variables_and_finds_no_other_pip(user):
+    user.manifest(**SETTINGS, variables={"SIZE": "1", "DATA": "${PREFIX}/share:${DATA}"})
+    script = """eval "$("$0" --no-config shell-hook)"; export SIZE=2
+        python -c 'import os; print(os.environ["SIZE"], os.environ["DATA"])'
+        pip install more 2>&1 || true"""
+    values, refusal = output(user, "bash", "-c", script, user.program).split("\n", 1)
+    assert values == f"2 {copies(user)[0]}/share"
+    assert "lockstep add more" in refusal
+
+
+def test_a_job_that_a_program_queues_follows_its_own_settings(user, tmp_path):
+    (user.home / ".config/lockstep").mkdir(parents=True)
+    (user.home / ".config/lockstep/config.toml").write_text('stage = "${LOCAL}"\n')
+    script = f"""tool; export SLURM_JOB_ID=1 LOCAL={tmp_path}/local
+        tool; "{user.program}" run tool"""
+    at_home, *in_job = user.run("run", "sh", "-c", script, config=True).stdout.split()
+    assert Path(at_home).is_relative_to(node_disk(user))
+    assert [Path(path).is_relative_to(tmp_path / "local") for path in in_job] == [True, True]
+
+
+def test_a_daemon_keeps_its_generation(user):
+    code = """import os, sys
+os.closerange(3, 1000); print(sys.executable, flush=True); input()"""
+    daemon = user.start("run", "python", "-c", code)
+    generation = Path(daemon.stdout.readline()).parents[1]
+    user.manifest(**SETTINGS | {"pypi": ["more"]})
+    user.run("lock")
+    user.run("sync", "--clean")
+    assert (generation / "environment.pack").exists()
+    user.finish(daemon, input="\n")
+
+
+def test_repair_keeps_what_a_program_has_written_in_the_copy(user):
+    user.python("import app; open(app.__path__[0] + '/saved.txt', 'w').write('mine')")
+    assert "lockstep verify --repair" in user.run("verify", expect=1).stderr
+    user.run("verify", "--repair")
+    user.run("verify")
+    (kept,) = (user.root / ".lockstep/kept").rglob("saved.txt")
+    assert kept.read_text() == "mine"
+
+
+def test_prune_frees_what_a_tree_had_unpacked(user):
+    user.run("sync", env={"LOCKSTEP_LAYOUT": "tree"})
+    user.run("sync", "--clean")
+    user.run("cache", "prune")
+    assert inodes(user.cache / "packages-v1") < 30
+
+
+def test_a_moved_project_needs_no_cache_or_network(user):
+    user.run("sync")
+    shutil.rmtree(user.cache)
+    user.root = user.root.rename(user.root.with_name("new place"))
+    bare = user.environment({"PATH": os.devnull})
+    lost = subprocess.run([user.prefix() / "bin/tool"], env=bare, capture_output=True, text=True)
+    assert (lost.returncode, "with `lockstep run`" in lost.stderr) == (125, True)
+    assert user.run("run", "--offline", "native").stdout == "words\n"
+    assert output(user, user.prefix() / "bin/native") == "words"
+
+
 def test_a_child_on_another_node_unpacks_its_parents_generation_there(user, tmp_path):
     (other := tmp_path / "other").mkdir()
     user.pypi.add(wheel("app", "2.0", files={"app/__init__.py": "version = 2\n"}))
@@ -179,6 +239,7 @@ def test_source_packages_are_built_once_and_editables_stay_editable(user):
     code = "import flame, own; print(flame.__version__, own.value)"
     assert user.python(code) == "1.0 1"
     (own / "own.py").write_text("value = 22\n")
+    user.run("cache", "prune")
     user.run("add", "app")
     shutil.rmtree(user.cache)
     assert user.python(code, env=job()) == "1.0 22"

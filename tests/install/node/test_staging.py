@@ -147,6 +147,39 @@ print(os.stat(sys.prefix).st_ino)"""
     wait_until_empty(cluster.disk)
 
 
+def test_the_last_rank_removes_the_copy_while_others_are_still_ending(cluster):
+    """A scheduler kills the watcher as soon as the ranks have ended."""
+    slow = """import os
+open("up").read()
+class Ending:
+    def __del__(self, open=os.open, close=os.close):
+        close(open("ending", 1))
+        open("go", 0)
+ending = Ending()"""
+    last = 'open("up", "w").close(); open("ending").read()'
+    script = f"""cd "$HOME"; mkfifo up ending go
+        "$0" --no-config run --project {cluster.project.root} python -c '{slow}' &
+        "$0" --no-config run --project {cluster.project.root} python -c '{last}'
+        ls "$TMPDIR"; : >go; wait"""
+    result = cluster.shell(script)
+    assert (result.stdout, result.stderr) == ("", "")
+
+
+def test_steps_that_lie_apart_are_no_loop(cluster):
+    script = """for _ in 1 2 3; do "$0" --no-config run python -c ""; ls "$TMPDIR"
+        touch -d "2 minutes ago" .lockstep/.cpu.lockstep/uses/*slurm*; done"""
+    assert cluster.shell(script).stdout == ""
+
+
+def test_hosts_that_name_one_shared_folder_share_no_copy(cluster):
+    folder = cluster.project.root / "scratch"
+    code = "import sys; print(sys.prefix, sys.executable)"
+    prefix, python = cluster.python(code, env=job(LOCKSTEP_STAGE=folder)).split()
+    assert prefix.startswith(f"{folder}/lockstep-{os.geteuid()}-{os.uname().nodename}/")
+    assert python == f"{cluster.generation}/bin/python"
+    assert not list(folder.iterdir())
+
+
 def test_a_loop_of_starts_keeps_its_copy_until_another_job_comes(cluster):
     script = 'for _ in 1 2 3 4 5; do "$0" --no-config run python -c ""; ls "$TMPDIR" | wc -l; done'
     assert cluster.shell(script).stdout.split() == ["0", "0", "1", "1", "1"]
@@ -246,9 +279,10 @@ def test_staging_can_be_turned_off(cluster, where):
 
 
 def test_a_bad_setting_names_the_right_ones(cluster):
-    failure = cluster.run("run", "true", env=job(LOCKSTEP_STAGE="never"), expect=125).stderr
-    assert "`LOCKSTEP_STAGE` cannot be `never`" in failure
-    assert "`false`" in failure
+    for value in ("never", "${LOCAL:-/local}"):
+        failure = cluster.run("run", "true", env=job(LOCKSTEP_STAGE=value), expect=125).stderr
+        assert f"`LOCKSTEP_STAGE` cannot be `{value}`" in failure
+        assert "`false`" in failure
 
 
 def test_edits_and_additions_in_the_shared_tree_reach_a_job(cluster):
