@@ -223,11 +223,11 @@ InstallOutcome install_in_layout(const InstallRequest& request, const PackageSup
             deploy::remember_pack(supply.cache, folder / single_file_name, supply.reporter);
         }
     };
-    if (const auto last = request.prefix.main().current()) {
-        remember(request.prefix.folder(*last));
-    }
     InstallRequest single = request;
     single.fill = [&](const TreeRequest& tree, const fs::path& folder) {
+        if (const auto last = request.prefix.main().current()) {
+            remember(request.prefix.folder(*last));
+        }
         TreeSummary summary;
         // The archives, and their files, which are mostly over twice as large.
         std::uint64_t bytes = 0;
