@@ -15,8 +15,8 @@
 //   export/            a writer for each format, from an ExportedTarget: a section of the lock with
 //                      the addresses that project/ has worked out for it.
 //
-// import/ and export/ do not know each other. docs/reference/import.md,
-// docs/reference/other-locks.md and docs/reference/export.md state what each format keeps.
+// import/ and export/ do not know each other. docs/reference/import.md and
+// docs/reference/export.md state what each format keeps.
 #pragma once
 
 #include "base/diagnostic.hpp"
