@@ -5,6 +5,7 @@ import re
 import pytest
 
 from scripts.reference import reference, sections
+from tests.repository.test_layering import USES
 from tests.support import PROGRAM, ROOT
 
 MANUAL = sorted((ROOT / "docs").glob("*/*.md"))
@@ -38,6 +39,31 @@ def test_every_command_and_option_that_is_shown_exists(page, options):
         own = "" if command in ("run", "submit") else rest.partition(" -- ")[0]
         used = set(re.findall(r" (--\w[\w-]*)", own))
         assert used <= options[command] | options["lockstep"], command
+
+
+# What lockstep's own processes tell each other, and the macros of its build.
+INTERNAL = """
+    ACTIVATED ASIDE GIT_LOGIN INSIDE_IMAGE LOADING_MODULES NUMERICS PACK_BYTECODE
+    RESTARTED_FOR_NUMERICS RESTARTED_IN STAGED STAGED_BY STAGED_IN VARIABLES
+    DEFAULT_CONDA DEFAULT_PYPI DEFAULT_PYPI_FILES VERSION VIEWED
+"""
+
+
+def test_every_variable_is_listed_or_internal():
+    def names_in(file):
+        return set(re.findall(r"LOCKSTEP_([A-Z0-9_]+)", file.read_text()))
+
+    files = {file for library in USES for file in (ROOT / library).rglob("*")}
+    tools = (ROOT / "bench/peers", ROOT / "bench/strict_cost")
+    product = [
+        file
+        for file in files
+        if file.suffix in (".cpp", ".hpp", ".py", ".sh")
+        and not any(map(file.is_relative_to, tools))
+    ]
+    used = set().union(*map(names_in, product)) - {"MY_LAB"}  # an example of a source's name
+    listed = names_in(ROOT / "docs/reference/variables.md")
+    assert used == listed | set(INTERNAL.split())
 
 
 def anchors(page):
