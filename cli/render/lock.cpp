@@ -13,7 +13,7 @@ namespace lockstep::cli {
 namespace {
 
 std::uint64_t download_size(const LockedTarget& target) {
-    std::uint64_t size = 0;
+    std::uint64_t size = target.libm ? diff::file_of(*target.libm).size : 0;
     for (const LockedPackage& package : target.packages) {
         size += diff::file_of(package).size;
     }

@@ -108,6 +108,23 @@ bool is_seeded(const LockedPackage& package, const Snapshot& side) {
            (!is_recent && (package.installs("setuptools") || package.installs("wheel")));
 }
 
+/// The libm is no package, but results depend on it. Only a lock tells of it.
+void note_libm(Comparison& sides) {
+    const auto hash_of = [](const Snapshot& side) {
+        return side.target.libm ? file_of(*side.target.libm).sha256 : std::nullopt;
+    };
+    const auto before = hash_of(sides.old_side);
+    const auto after = hash_of(sides.new_side);
+    if (sides.old_side.origin != Origin::lock || sides.new_side.origin != Origin::lock ||
+        before == after) {
+        return;
+    }
+    const std::string& holder = (before ? sides.old_side : sides.new_side).label;
+    sides.notes.push_back(
+        (before && after ? "their locked libms differ" : "only `" + holder + "` locks a libm") +
+        ", so the last digits of results can differ");
+}
+
 class Lineup {
 public:
     explicit Lineup(Comparison& sides) : sides_(sides) {}
@@ -224,6 +241,7 @@ Comparison compare(Snapshot old_side, Snapshot new_side) {
         }
     }
     Lineup(comparison).run();
+    note_libm(comparison);
     std::ranges::stable_sort(comparison.changes,
                              [](const Change& a, const Change& b) { return a.name < b.name; });
     if (!comparison.changes.empty()) {

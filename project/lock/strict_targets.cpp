@@ -111,6 +111,7 @@ bool still_fits(const LockedPackage& libm, const TargetSpec& spec) {
 void tell_of_slow_blas(Solution& solution, const ResolveRequest& request) {
     const LockedPackage* torch = installer_of(solution.target.packages, "torch");
     if (torch != nullptr && request.previous != nullptr && !is_strict(request.previous->spec) &&
+        installer_of(request.previous->packages, "torch") != nullptr &&
         (torch->is_conda() ? resolver::holds_mkl(solution.target)
                            : request.spec.policy.torch_backend == "auto" &&
                                  request.spec.interpreter == Interpreter::conda) &&

@@ -13,7 +13,7 @@ bool does_better_without_mkl(const ResolveRequest& request) {
         return asked.str().find("mkl") != std::string::npos;
     };
     return is_strict(spec) && spec.facts.platform == Platform::linux_64 && !has_gpu(spec.facts) &&
-           std::ranges::none_of(spec.requests.conda, names_mkl) &&
+           spec.facts.ipu.empty() && std::ranges::none_of(spec.requests.conda, names_mkl) &&
            (request.previous == nullptr || !holds_mkl(*request.previous));
 }
 

@@ -71,10 +71,8 @@ public:
             return solve_given_torch(base_, spec_, sources_, reporter_);
         }
         Routes routes(spec_);
-        if (auto solve = prefers_openblas(routes) ? with_openblas() : std::nullopt) {
-            return std::move(*solve);
-        }
-        return routed(routes);
+        auto openblas = prefers_openblas(routes) ? with_openblas() : std::nullopt;
+        return openblas ? unless_older(std::move(*openblas), routes) : routed(routes);
     }
 
 private:
@@ -97,10 +95,14 @@ private:
         return std::holds_alternative<Conflict>(resolution) || torch_in(resolution) != nullptr;
     }
 
+    const LockedPackage* locked_torch() const {
+        return base_.previous != nullptr ? installer_of(base_.previous->packages, "torch")
+                                         : nullptr;
+    }
+
     /// Every x86 wheel of torch has MKL inside. One that is locked or pinned stays.
     bool prefers_openblas(const Routes& routes) const {
-        const LockedPackage* locked =
-            base_.previous != nullptr ? installer_of(base_.previous->packages, "torch") : nullptr;
+        const LockedPackage* locked = locked_torch();
         return does_better_without_mkl(base_) && routes.backend() == "auto" &&
                spec_.interpreter == Interpreter::conda &&
                !spec_.policy.pypi_pins.contains("torch") &&
@@ -129,6 +131,31 @@ private:
             }
         }
         return std::nullopt;
+    }
+
+    /// Speed is no reason for an older release than the wheel's. One that is locked stays.
+    TorchSolve unless_older(TorchSolve openblas, Routes& routes) {
+        const LockedPackage& torch = *torch_in(openblas.resolution);
+        const pypi::Version release = release_of(torch);
+        if (const LockedPackage* locked = locked_torch();
+            locked != nullptr && release_of(*locked) == release && !base_.upgrades("torch") &&
+            !base_.upgrades(torch.name.str())) {
+            return openblas;
+        }
+        // PyTorch's own index need not be within reach if no wheel can be newer.
+        if (const auto newest = newest_on_pypi(routes); newest && *newest <= release) {
+            return openblas;
+        }
+        TorchSolve usual = routed(routes);
+        const LockedPackage* wheel = torch_in(usual.resolution);
+        if (wheel == nullptr || release_of(*wheel) <= release) {
+            return openblas;
+        }
+        std::get<Solution>(usual.resolution)
+            .tell(fmt::format("strict numerics slows the MKL in the wheel of torch {} to about "
+                              "half; `torch-backend = \"conda\"` takes the older {} with OpenBLAS",
+                              release_of(*wheel).str(), release.str()));
+        return usual;
     }
 
     TorchSolve routed(Routes& routes) {
@@ -363,6 +390,19 @@ private:
         return {.resolution = std::move(conflict), .remedies = Remedies::are_needless};
     }
 
+    /// Of the releases that the manifest allows.
+    std::optional<pypi::Version> newest_on_pypi(const Routes& routes) const {
+        std::optional<pypi::Version> newest;
+        for (const pypi::IndexFile& file : sources_.index("pypi").files("torch")) {
+            const auto wheel = pypi::WheelName::try_parse(file.filename);
+            if (wheel && !file.yanked && !wheel->version.is_prerelease() &&
+                routes.allows(wheel->version) && (!newest || wheel->version > *newest)) {
+                newest = wheel->version;
+            }
+        }
+        return newest;
+    }
+
     /// Says why the newest release was passed over, if only the choice of build held it back.
     void tell_of_newer(const pypi::Version& locked, const Routes& routes,
                        Solution& solution) const {
@@ -373,13 +413,7 @@ private:
         }
         pypi::Version newest = locked;
         try {
-            for (const pypi::IndexFile& file : sources_.index("pypi").files("torch")) {
-                const auto wheel = pypi::WheelName::try_parse(file.filename);
-                if (wheel && !file.yanked && !wheel->version.is_prerelease() &&
-                    routes.allows(wheel->version) && wheel->version > newest) {
-                    newest = wheel->version;
-                }
-            }
+            newest = std::max(locked, newest_on_pypi(routes).value_or(locked));
         } catch (const Error&) { // NOLINT(bugprone-empty-catch): advice does without it
         }
         if (const TorchChoice& choice = routes.choice(series_of(newest));

@@ -54,8 +54,12 @@ def test_a_lock_without_a_libm_gets_one_only_when_asked(project):
     assert libm_of(project) is None
 
     project.pypi.add(wheel("app", "2"))
+    (project.root / "old.lock").write_bytes(project.lock_path.read_bytes())
     assert "warning" not in follow_hint(project, project.run("lock")).stderr
     assert libm_of(project) and project.versions()["app"] == "1"
+    changed = project.run("diff", "old.lock", "lockstep.lock").stdout
+    assert "only `lockstep.lock` locks a libm" in changed
+    assert "libm" not in project.run("diff", "lockstep.lock", "lockstep.lock").stdout
 
 
 def test_a_replaced_libm_is_taken_only_by_name(project):
@@ -167,3 +171,33 @@ def test_a_new_strict_lock_prefers_openblas(project, asked, native):
 def test_openblas_is_only_a_preference(project, asked, blases, build):
     publish_torch(project, *blases)
     assert torch_build(project, **asked, numerics="strict") == build
+
+
+@only_x86
+def test_openblas_is_no_reason_for_an_older_torch(project):
+    publish_torch(project)
+    project.pypi.add(wheel("torch", "2.9.0"), wheel("torch", "2.10.0"))
+    older = {"depends": ["python", "openblas"], "build": "cpu_openblas_0"}
+    project.conda_forge.add(record("pytorch", "2.9.0", **older))
+    strict = {"pypi": ["torch"], "numerics": "strict"}
+    project.manifest(**strict)
+    (line,) = re.findall(r"`(.*?)` takes the older 2.9.0", project.run("lock").stderr)
+    assert project.versions()["torch"] == "2.10.0+cpu"
+    project.manifest_path.write_text(f"{line}\n{project.manifest_path.read_text()}")
+    project.run("lock")
+    assert project.versions()["pytorch"] == "2.9.0"
+
+    # Once it is locked, only an upgrade moves it.
+    assert torch_build(project, **strict, threads=2) == "cpu_openblas_0"
+    assert torch_build(project, "--upgrade-package", "torch", **strict) == "2.10.0+cpu"
+
+    project.mirrors["pytorch-cpu"] = project.dead_url
+    project.lock_path.unlink()
+    assert torch_build(project, pypi=["torch<2.10"], numerics="strict") == "cpu_openblas_0"
+
+
+@only_x86
+def test_an_ipu_target_keeps_the_wheel(project):
+    publish_torch(project, "openblas")
+    targets = {"ipu": {"ipu": "3.4"}}
+    assert torch_build(project, pypi=["torch"], numerics="strict", targets=targets) == "2.10.0+cpu"

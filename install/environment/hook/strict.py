@@ -219,17 +219,24 @@ def _watch_for_openblas(threads: int) -> None:
     create = loader.create_module
     seen: set[bytes] = set()
 
+    def set_new_copies() -> None:
+        if len(os.sched_getaffinity(0)) >= threads:
+            return
+        new = {
+            line[line.index(b"/") :]
+            for line in _mappings().splitlines()
+            if b"/" in line and b"openblas" in line.rpartition(b"/")[2]
+        } - seen
+        seen.update(new)  # Importing ctypes comes here again.
+        for path in new:
+            _set_openblas_threads(os.fsdecode(path), threads)
+
     def create_module(self: object, spec: object) -> object:
         module = create(self, spec)
-        if len(os.sched_getaffinity(0)) < threads:
-            for line in _mappings().splitlines():
-                if b"openblas" in line.rpartition(b"/")[2]:
-                    path = line[line.index(b"/") :]
-                    if path not in seen:
-                        seen.add(path)
-                        _set_openblas_threads(os.fsdecode(path), threads)
+        set_new_copies()
         return module
 
+    set_new_copies()  # A preloaded one must not be met in the middle of an import of ctypes.
     hide_frames(create_module, create)
     loader.create_module = create_module
 

@@ -126,6 +126,15 @@ def test_a_lost_libm_stops_the_program_until_it_is_repaired(project):
     assert state(lab, lab.python) == STRICT
 
 
+def test_cache_check_finds_a_damaged_libm(project):
+    install(project)
+    (stored,) = project.cache.rglob("libm.so.6")
+    stored.chmod(0o755)
+    stored.write_bytes(stored.read_bytes()[::-1])
+    project.run("cache", "check", expect=1)
+    assert not stored.exists()
+
+
 @pytest.mark.parametrize("size", [0, 40, 700])
 def test_another_library_is_refused(project, size):
     project.conda_forge.add(libm_package(libm_bytes()[:size]))
@@ -179,6 +188,20 @@ def test_fewer_cores_than_threads_get_a_note(project):
     assert "`threads = 1000`, but only" in result.stderr
     install(project, threads=1)
     assert project.run("run", "true").stderr == ""
+
+
+def test_every_openblas_gets_more_threads_than_cores(project):
+    lab = install(project, threads=1000)
+    source = """
+int openblas_get_parallel(void) { return 1; }
+int printf(const char*, ...);
+void openblas_set_num_threads(int count) { printf("%d ", count); }
+"""
+    copies = [project.root / f"libopenblas{number}.so" for number in (1, 2)]
+    for path in copies:
+        shared_library(path, source)
+    env = {"LD_PRELOAD": ":".join(map(str, copies))}
+    assert lab.call(lab.python, "-c", "import ctypes", env=env).stdout == "1000 1000 "
 
 
 @pytest.mark.skipif(HOST_SUBDIR != "linux-64", reason="the names are those of x86")
