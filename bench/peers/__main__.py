@@ -44,6 +44,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--match", default="", metavar="TEXT", help="run the rows that hold TEXT")
     parser.add_argument("--previous", type=Path, help="another lockstep to time in each row")
     parser.add_argument("--rounds", type=int, help="timed runs of each command (3 to 60)")
+    parser.add_argument("--brief", action="store_true", help="in `cluster`, only the manual's rows")
     parser.add_argument("--work", type=Path, help="the folder that gets `runs` (build/peers)")
     parser.add_argument("--keep", action="store_true", help="keep the last row's projects")
     parser.add_argument("--tools", type=Path, help=argparse.SUPPRESS)
@@ -79,7 +80,7 @@ def rows_of(part: str, setting: Setting, far_url: str, previous: Path | None) ->
 def run_cluster(args: argparse.Namespace, setting: Setting) -> None:
     print(report.TRIPS, flush=True)
     profiles = []
-    for row in cluster_rows(setting):
+    for row in cluster_rows(setting, args.previous, args.brief):
         if args.match in row.work:
             row.measure(args.rounds or row.rounds)
             print(report.cluster_line(row), flush=True)

@@ -1,96 +1,24 @@
-"""What starting and installing ask of a shared file system, and the goal of each row.
+"""What starting and installing ask of a shared file system, and the goal of each row."""
 
-Each tool's cache and project lie on the stand-in of tests/support/shared_fs, which is mounted
-afresh for each command, as on a node that has seen none of them.
-"""
-
-import itertools
-import os
-import statistics
-import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bench.peers import CONDA_SET, MODEL_SET, PYTHON, BenchError
 from bench.peers.measure import Command
-from bench.peers.rows import CONDA_SPECS, compare, scene
-from bench.peers.tools import Lockstep, Micromamba, Pixi, Setting, Tool, Uv
-from tests.support.shared_fs import SharedFileSystem, Trips, why_unusable
+from bench.peers.rows import CONDA_SPECS, compare
+from bench.peers.tools import Lockstep, Micromamba, Pixi, Setting, Uv
+from bench.peers.visits import STEP, User, Visit
+from tests.support.shared_fs import why_unusable
 
-TRIP_DELAY = 0.0005
 RANKS = 8
-STEP = """
-import torch
-from torch import nn
-model = nn.Sequential(nn.Conv2d(1, 4, 3), nn.ReLU(), nn.Flatten(), nn.Linear(144, 2))
-optimizer = torch.optim.AdamW(model.parameters())
-nn.functional.cross_entropy(model(torch.randn(2, 1, 8, 8)), torch.tensor([0, 1])).backward()
-optimizer.step()
-"""
-MODEL_STEP = """
-import torch
-from transformers import AutoModelForCausalLM, GPT2Config
-config = GPT2Config(vocab_size=64, n_positions=16, n_embd=16, n_layer=1, n_head=2)
-model = AutoModelForCausalLM.from_config(config)
-optimizer = torch.optim.AdamW(model.parameters())
-tokens = torch.randint(64, (2, 8))
-model(tokens, labels=tokens).loss.backward()
-optimizer.step()
-"""
 START_RANKS = f"""for rank in $(seq 0 {RANKS - 1}); do "$@" & all="$all $!"; done
     for job in $all; do wait "$job" || exit; done"""
-
-_job_numbers = itertools.count(1)
-
-
-@dataclass
-class Visit:
-    """One tool's part in a row. `prepare` sets the scene before each run, and does not count."""
-
-    name: str
-    home: Path
-    command: Command
-    prepare: Callable[[], None] = lambda: None
-    delay: float = 0
-    is_job: bool = False
-    runs: list[Trips] = field(default_factory=list)
-    seconds: list[float] = field(default_factory=list)
-
-    def measure(self) -> None:
-        self.prepare()
-        os.sync()
-        job = {"SLURM_JOB_ID": str(next(_job_numbers))} if self.is_job else {}
-        command = replace(self.command, variables=self.command.variables | job)
-        log = self.home.with_name("trips.log")
-        started = time.perf_counter()
-        command.run(*SharedFileSystem(self.home, self.delay).command(log))
-        self.seconds.append(time.perf_counter() - started)
-        self.runs.append(Trips.read(log))
-
-    def median(self, figure: Callable[[Trips], float]) -> float:
-        return statistics.median(map(figure, self.runs))
-
-    @property
-    def trips(self) -> float:
-        return self.median(len)
-
-    @property
-    def cpu(self) -> float:
-        return self.median(lambda run: run.cpu_seconds)
-
-    @property
-    def megabytes(self) -> float:
-        return self.median(lambda run: run.bytes_read / 1e6)
-
-    @property
-    def elapsed(self) -> float:
-        return statistics.median(self.seconds)
-
-    @property
-    def bytecode_written(self) -> int:
-        made = (trip for run in self.runs for trip in run.made)
-        return sum(trip.kind == "create" and ".pyc" in trip.path for trip in made)
+# What one node does for a submitted job: the steps of its script, without the last line's `main`.
+SUBMITTED = """source <(sed '$d' lockstep-jobs/2/main/job.sh); SLURMD_NODENAME=node
+    mkdir -p "$work/node" && cp "$held" "$work/pack" && step_install && step_command &&
+    discard "$work"
+"""
 
 
 @dataclass
@@ -102,7 +30,7 @@ class Goal:
 
 
 def most_trips(most: int) -> Goal:
-    return Goal(f"{most} trips", lambda ours, _: ours.trips <= most)
+    return Goal(f"{most:,} trips", lambda ours, _: ours.trips <= most)
 
 
 PEERS_TRIPS = Goal("pixi's trips", lambda ours, peer: ours.trips <= peer.trips)
@@ -116,6 +44,8 @@ JOB_GOALS = [
     Goal("0.6 of pixi's time", lambda ours, peer: ours.elapsed <= 0.6 * peer.elapsed),
 ]
 RANK_GOAL = Goal("1.5 of one rank's bytes", lambda ours, one: ours.megabytes <= 1.5 * one.megabytes)
+SINGLE_FILE_GOALS = [most_trips(1000), Goal("100 inodes", lambda ours, _: ours.inodes <= 100)]
+SUBMIT_GOAL = Goal("0.6 of its CPU time", lambda ours, previous: ours.cpu <= 0.6 * previous.cpu)
 
 
 @dataclass
@@ -123,133 +53,55 @@ class ClusterRow:
     work: str
     visits: list[Visit]
     goals: Sequence[Goal]
-    check: Callable[[], str]
-    rounds: int = 3
+    rounds: int
+    check: Callable[[], str] = lambda: ""
 
     def measure(self, rounds: int) -> None:
+        """A visit that an earlier row has measured keeps its runs."""
         for turn in range(rounds):
             for visit in self.visits if turn % 2 else reversed(self.visits):
-                visit.measure()
+                if len(visit.runs) <= turn:
+                    visit.measure()
 
     def misses(self) -> list[Goal]:
-        return [goal for goal in self.goals if not goal.is_met(*self.visits[:2])]
+        pair = self.visits[:2]
+        return [goal for goal in self.goals if not goal.is_met(pair[0], pair[-1])]
 
 
-class User:
-    """A tool's project. Nothing is locked or installed until a row that is measured needs it."""
-
-    def __init__(self, tool: Tool, lock: Callable[[], object], install: str) -> None:
-        self.tool = tool
-        local_home = str(tool.setting.work / "homes" / tool.name)
-        tool.variables |= {name: local_home for name in tool.variables if name.endswith("HOME")}
-        self.install = tool.command(install)
-        self.python = tool.project / tool.environment / "bin/python"
-        self._lock: Callable[[], object] | None = lock
-        self._started: set[str] = set()
-        (tool.project / "step.py").write_text(STEP)
-        (tool.project / "model_step.py").write_text(MODEL_STEP)
-
-    def visit(self, command: Command, prepare: Callable[[], None], note: str = "") -> Visit:
-        return Visit(self.tool.name + note, self.tool.home, command, prepare)
-
-    def start(self, script: str, by_path: bool = False) -> Command:
-        if by_path:
-            return Command([self.python, script], self.tool.project, self.tool.variables)
-        return self.tool.command("run", "python", script)
-
-    def on_the_cluster(self, command: Command) -> None:
-        """A tool may install or start otherwise where it sees a shared file system."""
-        command.run(*SharedFileSystem(self.tool.home).command(Path(os.devnull)))
-
-    def empty(self) -> None:
-        if self._lock:
-            self._lock()
-        self._lock = None
-        self._started.clear()
-        self.tool.uninstall()
-
-    def ready(self) -> None:
-        if not self.python.exists():
-            self.empty()
-            self.on_the_cluster(self.install)
-
-    def idle(self) -> Visit:
-        def prepare() -> None:
-            self.ready()
-            # Every mount has this machine's name, but a fresh node has not marked its use yet.
-            for mark in self.tool.project.glob(".lockstep/.*.lockstep/uses/*+*"):
-                mark.unlink()
-
-        return self.visit(self.tool.command("run", "true"), prepare)
-
-    def first(self, script: str, by_path: bool) -> Visit:
-        return self.visit(self.start(script, by_path), scene(self.empty, self.ready), ", first")
-
-    def later(self, script: str, by_path: bool = False) -> Visit:
-        def prepare() -> None:
-            self.ready()
-            if script not in self._started:
-                self.on_the_cluster(self.start(script))
-                self._started.add(script)
-
-        return self.visit(self.start(script, by_path), prepare, ", later")
-
-
-def packed(setting: Setting, source: User) -> Visit:
+def packed(source: User) -> Visit:
     """conda-pack's archive of an environment, which each job unpacks on its node."""
-    home, node = setting.work / "conda-pack", setting.work / "node"
-    setting.remove(home)
-    home.mkdir()
-    variables = source.tool.variables
+    tool = source.tool
+    archive = tool.home / "env.tar.gz"
 
     def prepare() -> None:
-        if not (home / "env.tar.gz").exists():
+        if not archive.exists():
             source.later("step.py").prepare()
-            prefix = source.python.parents[1]
-            words = ["--quiet", "--n-threads=-1", f"--prefix={prefix}", "--output=env.tar.gz"]
-            Command([setting.tools / "conda-pack", *words], home, variables).run()
-            (home / "step.py").write_text(STEP)
-        setting.remove(node)
-        node.mkdir()
+            words = ["--quiet", "--n-threads=-1", f"--prefix={source.python.parents[1]}"]
+            command = [tool.setting.tools / "conda-pack", *words, f"--output={archive}"]
+            Command(command, tool.home, tool.variables).run()
 
-    script = 'tar -xzf env.tar.gz -C "$1" && . "$1/bin/activate" && conda-unpack && python step.py'
-    command = Command(["bash", "-c", script, "bash", node], home, variables)
-    return Visit("conda-pack", home, command, prepare)
+    script = 'cd "$TMPDIR" && tar -xzf "$1" && . bin/activate && conda-unpack && python -c "$2"'
+    command = Command(["bash", "-c", script, "bash", archive, STEP], tool.home, tool.variables)
+    return Visit("conda-pack", tool, command, prepare, is_job=True)
 
 
-def rows_of_set(
-    name: str, users: Sequence[User], scripts: dict[str, str], packs: Sequence[Visit] = ()
-) -> Iterator[ClusterRow]:
-    """`users` begins with lockstep and pixi."""
-    ours, *peers = users
+def submitted(name: str, user: User) -> Visit:
+    """A node's work for the second `submit` of one lock. `sbatch` only gives a job's number."""
+    tool = user.tool
 
-    def row(work: str, visits: list[Visit], goals: Sequence[Goal], rounds: int = 3) -> ClusterRow:
-        def check() -> str:
-            theirs = {p.tool.name: p.tool.installed() for p in peers if p.python.exists()}
-            return compare(ours.tool.installed(), theirs, strict=False)
+    def prepare() -> None:
+        user.lock()
+        sbatch = tool.home / "bin/sbatch"
+        sbatch.parent.mkdir(exist_ok=True)
+        sbatch.write_text("#!/bin/sh\necho 1\n")
+        sbatch.chmod(0o755)
+        submit = tool.command("submit", "--no-wait", "python", "step.py")
+        path = {"PATH": f"{sbatch.parent}:{tool.variables['PATH']}"}
+        while not (tool.project / "lockstep-jobs/2").exists():
+            replace(submit, variables=tool.variables | path).run()
 
-        return ClusterRow(f"{work}, {name}", visits, goals, check, rounds)
-
-    cold = [user.visit(user.install, scene(user.empty, user.tool.forget)) for user in users]
-    yield row("A cold `sync`", cold, [PEERS_TRIPS], rounds=1)
-    yield row("`run true`", [user.idle() for user in users], [most_trips(30)])
-    for (script, work), by_path in itertools.product(scripts.items(), (False, True)):
-        work = f"{work} {'by the path' if by_path else 'through `run`'}"
-        first = [user.first(script, by_path) for user in users]
-        first.insert(1, peers[0].later(script, by_path))
-        yield row(f"{work}, first", first, START_GOALS)
-        yield row(f"{work}, later", [user.later(script, by_path) for user in users], START_GOALS)
-    jobs = [*(user.later("step.py") for user in users), *packs]
-    jobs = [replace(visit, delay=TRIP_DELAY, is_job=True) for visit in jobs]
-    yield row(f"One step in a job, {TRIP_DELAY * 1000} ms a trip", jobs, JOB_GOALS)
-    one, ranks = (replace(ours.later("step.py"), is_job=True) for _ in range(2))
-    ranks.command = replace(one.command, words=["sh", "-c", START_RANKS, "sh", *one.command.words])
-    ranks.name, one.name = f"{RANKS} ranks", "one rank"
-    yield row(f"One step in a job, {RANKS} ranks", [ranks, one], [RANK_GOAL], rounds=1)
-
-
-def locking(tool: Tool, install: str) -> User:
-    return User(tool, tool.command("lock").run, install)
+    command = Command(["bash", "-c", SUBMITTED], tool.project, tool.variables)
+    return Visit(name, tool, command, prepare, is_job=True)
 
 
 def uv_with_own_python(setting: Setting) -> User:
@@ -261,19 +113,78 @@ def uv_with_own_python(setting: Setting) -> User:
         Micromamba(setting).create(f"python={PYTHON}", prefix=uv.home / "python").run()
         uv.make_project(MODEL_SET)
 
-    return User(uv, lock, "sync")
+    return User(uv, "sync", lock)
 
 
-def cluster_rows(setting: Setting) -> Iterator[ClusterRow]:
+def single_file_rows(ours: User) -> Iterator[ClusterRow]:
+    yield ClusterRow("Single file: a cold `sync`", [ours.cold()], SINGLE_FILE_GOALS, 1)
+    first = ours.start("step.py", None, is_job=True)
+    yield ClusterRow("Single file: a job's step", [first], [], 1)
+    ours.tool.setting.remove(ours.tool.home)
+
+
+def tree_rows(
+    ours: User, peers: Sequence[User], packs: Sequence[Visit], has_model: bool, rounds: int
+) -> Iterator[ClusterRow]:
+    """`peers` begins with pixi. Every start of a peer is a later one, which is its best."""
+
+    def check() -> str:
+        theirs = {peer.tool.name: peer.tool.installed() for peer in peers}
+        return compare(ours.tool.installed(), theirs, strict=False)
+
+    def theirs(script: str, by_path: bool = False, is_job: bool = False) -> list[Visit]:
+        return [peer.later(script, by_path, is_job) for peer in peers]
+
+    users = [ours, *peers]
+    yield ClusterRow("A cold `sync`", [user.cold() for user in users], [PEERS_TRIPS], 1, check)
+    yield ClusterRow("`run true`", [user.idle() for user in users], [most_trips(30)], rounds)
+    for way, by_path in (("through `run`", False), ("by the path", True)):
+        visits = [ours.start("step.py", None, by_path), *theirs("step.py", by_path)]
+        yield ClusterRow(f"The very first step, {way}", visits, START_GOALS, rounds)
+
+    job, jobs = ours.later("step.py", is_job=True), theirs("step.py", is_job=True)
+    yield ClusterRow("A job's step", [job, *jobs, *packs], JOB_GOALS, rounds)
+    ranks = ours.later("step.py", is_job=True)
+    ranks.command = replace(job.command, words=["sh", "-c", START_RANKS, "sh", *job.command.words])
+    visits = [replace(ranks, name=f"{RANKS} ranks"), replace(job, name="one rank")]
+    yield ClusterRow(f"A job's step in {RANKS} ranks", visits, [RANK_GOAL], 1)
+    if has_model:
+        for work, is_job, goals in (("A job's", True, JOB_GOALS), ("A", False, START_GOALS)):
+            new = ours.start("model_step.py", "step.py", is_job=is_job)
+            visits = [new, *theirs("model_step.py", is_job=is_job)]
+            yield ClusterRow(f"{work} first step of transformers", visits, goals, rounds)
+    first = ours.start("step.py", None, is_job=True)
+    yield ClusterRow("A job's step as the very first", [first, *jobs], [PEERS_TRIPS], rounds)
+
+
+def cluster_rows(setting: Setting, previous: Path | None, brief: bool) -> Iterator[ClusterRow]:
+    """`brief` takes one round, and leaves out uv, conda-pack and a `submit` of the wheels."""
     if reason := why_unusable():
         raise BenchError(f"the part `cluster` needs FUSE: {reason}")
-    pixi = locking(Pixi(setting, CONDA_SPECS), "install")
-    users = [locking(Lockstep(setting, conda=[CONDA_SET]), "sync"), pixi]
-    yield from rows_of_set("conda set", users, {"step.py": "One step"}, [packed(setting, pixi)])
-    users = [
-        locking(Lockstep(setting, pypi=MODEL_SET, **{"torch-backend": "pypi"}), "sync"),
-        locking(Pixi(setting, [f"python={PYTHON}"], MODEL_SET), "install"),
-        uv_with_own_python(setting),
-    ]
-    scripts = {"step.py": "One step", "model_step.py": "A step of transformers"}
-    yield from rows_of_set("CUDA wheels", users, scripts)
+    rounds = 1 if brief else 3
+
+    def rows_of_set(has_wheels: bool) -> Iterator[ClusterRow]:
+        def lockstep(place: Setting = setting, **more: str) -> User:
+            wheels = {"pypi": MODEL_SET, "torch-backend": "pypi"}
+            manifest = wheels if has_wheels else {"conda": [CONDA_SET]}
+            return User(Lockstep(place, **manifest, **more), "sync")
+
+        specs = ([f"python={PYTHON}"], MODEL_SET) if has_wheels else (CONDA_SPECS, [])
+        peers = [User(Pixi(setting, *specs), "install")]
+        if has_wheels and not brief:
+            peers.append(uv_with_own_python(setting))
+        yield from single_file_rows(lockstep(layout="single-file"))
+        ours = lockstep()
+        packs = [] if has_wheels or brief else [packed(peers[0])]
+        yield from tree_rows(ours, peers, packs, has_wheels, rounds)
+        for peer in peers:
+            setting.remove(peer.tool.home)
+        if previous and not (has_wheels and brief):
+            earlier = replace(setting, work=setting.work / "previous", program=previous.resolve())
+            visits = [submitted("lockstep", ours), submitted("previous", lockstep(earlier))]
+            yield ClusterRow("`submit`: a node's work for a step", visits, [SUBMIT_GOAL], rounds)
+        setting.remove(ours.tool.home)
+
+    for name, has_wheels in (("conda set", False), ("CUDA wheels", True)):
+        for row in rows_of_set(has_wheels):
+            yield replace(row, work=f"{row.work}, {name}")

@@ -24,7 +24,7 @@ def heading(*cells: str) -> str:
 
 ROWS = heading("Work", "lockstep", "Peer", "Ratio", "Goal", "Peak MB", "Requests", "Checked")
 SIZES = heading("Work", "Input", "Seconds", "Growth", "Peak MB", "Growth", "Goal")
-TRIPS = heading("Work", "Tool", "Trips", "MB read", "CPU s", "Seconds", "Goal", "Checked")
+TRIPS = heading("Work", "Tool", "Trips", "MB read", "CPU s", "Seconds", "Inodes", "Goal", "Checked")
 
 
 def figure(value: float) -> str:
@@ -79,9 +79,10 @@ def cluster_line(row: ClusterRow) -> str:
         (v.name, f"{v.trips:,.0f}", f"{v.megabytes:.0f}", figure(v.cpu), figure(v.elapsed))
         for v in row.visits
     ]
+    inodes = "<br>".join(f"{visit.inodes:,}" for visit in row.visits if visit.inodes)
     verdicts = [f"{g.words} {'**missed**' if g in row.misses() else 'met'}" for g in row.goals]
     columns = ("<br>".join(column) for column in zip(*cells, strict=True))
-    return line(row.work, *columns, "<br>".join(verdicts), row.check())
+    return line(row.work, *columns, inodes, "<br>".join(verdicts), row.check())
 
 
 def profile(row: ClusterRow) -> str:
