@@ -1,7 +1,6 @@
 """Points projects at the recorded mirror. scripts/test-real records and serves it."""
 
 import contextlib
-import os
 import shutil
 from collections.abc import Callable, Iterator
 
@@ -9,17 +8,13 @@ import pytest
 
 from tests.support import ROOT, Project
 from tests.support.cluster import NODES, Cluster, obstacle
+from tests.support.recorded import use_recorded_mirror
 
 
 @pytest.fixture
 def example(project: Project) -> Callable[..., Project]:
     """`example(NAME, lock=True)` gives `project` that example's files and the real sources."""
-    url = os.environ.get("RECORDED_MIRROR_URL")
-    if not url:
-        pytest.fail("the recorded mirror is not being served; run scripts/test-real")
-    project.mirrors |= {"pypi": f"{url}/pypi/simple", "conda-forge": f"{url}/conda-forge"}
-    project.env["SSL_CERT_FILE"] = os.environ["SSL_CERT_FILE"]
-    project.timeout = 900
+    use_recorded_mirror(project)
 
     def copy(name: str, lock: bool = True) -> Project:
         left_out = shutil.ignore_patterns(".lockstep", *([] if lock else ["lockstep.lock"]))

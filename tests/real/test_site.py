@@ -1,6 +1,5 @@
 """A site's own software on the loopback cluster: Lmod, Environment Modules, MPICH and `srun`."""
 
-import json
 import os
 import shlex
 import shutil
@@ -10,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import ROOT
-from tests.support.cluster import PATH, wait_until
+from tests.support.cluster import PATH, results
 
 pytestmark = [pytest.mark.real, pytest.mark.slurm]
 
@@ -81,26 +80,6 @@ def in_shell(project, system, script):
     return done.stdout
 
 
-def sbatch(project, cluster, options, script):
-    """The output of a user's own job, in which `lockstep` is a command."""
-    folder = project.home / "bin"
-    folder.mkdir(exist_ok=True)
-    (folder / "lockstep").write_text(f'#!/bin/sh\nexec {project.program} --no-config "$@"\n')
-    (folder / "lockstep").chmod(0o755)
-    (project.root / "job.sh").write_text(f"#!/bin/bash\nset -e\n{script}\necho finished\n")
-    command = [cluster.bin / "sbatch", "--output=job.out", "--time=10", *options.split(), "job.sh"]
-    variables = project.environment({"PATH": f"{folder}:{project.env['PATH']}"})
-    subprocess.run(command, env=variables, cwd=project.root, check=True)
-    wait_until("the job ends", lambda: not cluster.run("squeue", "--noheader"), 700)
-    output = (project.root / "job.out").read_text()
-    assert output.endswith("finished\n"), output
-    return output
-
-
-def results(output):
-    return [json.loads(line[7:]) for line in output.splitlines() if line.startswith("RESULT ")]
-
-
 @pytest.mark.parametrize("system", INITS)
 def test_each_module_system_loads_for_run_and_loads_the_modulefile(project, site, system):
     odd = "a \"b\" $$c [d] {e\\ 'f' é"
@@ -151,7 +130,7 @@ def test_mpi4py_is_built_against_the_module_and_runs_on_two_nodes(example, clust
     # mpiexec counts as a failure, and only their result is judged.
     mpiexec = "lockstep run mpiexec -disable-auto-cleanup -n 4 -ppn 2"
     launch = f"{mpiexec} lockstep run python sum.py || true"
-    output = sbatch(project, cluster, "-N2 --ntasks-per-node=2 --mem=900M", f"{launch}\n{launch}")
+    output = cluster.sbatch(project, "-N2 --ntasks-per-node=2 --mem=900M", f"{launch}\n{launch}")
     assert "building" not in output
     first, second = results(output)
     hosts = ["node1", "node1", "node2", "node2"]
@@ -187,7 +166,7 @@ def test_a_users_own_script_runs_two_ranks_a_node_over_gloo(example, cluster):
     project.run("sync")
     (project.root / "sum.py").write_text(GLOO_SUM)
     script = "srun lockstep run python sum.py"
-    (rows,) = results(sbatch(project, cluster, "-N2 --ntasks-per-node=2 --mem=900M", script))
+    (rows,) = results(cluster.sbatch(project, "-N2 --ntasks-per-node=2 --mem=900M", script))
     assert rows == [[node, 10, local, 2] for node in ("node1", "node2") for local in (0, 1)]
 
 
@@ -204,7 +183,7 @@ def test_only_the_tasks_of_a_step_are_ranks_and_each_step_has_its_port(project, 
         srun --overlap -N1 -n2 -w node2 {show} two; wait
         srun -N2 -n3 --mpi=cray_shasta env -u SLURM_STEP_ID -u SLURM_STEPID -u PMI_SIZE {show} pals
     """
-    lines = sorted(map(str.split, sbatch(project, cluster, "-N2 -n4", script).splitlines()))
+    lines = sorted(map(str.split, cluster.sbatch(project, "-N2 -n4", script).splitlines()))
     steps = {name: [line[1:] for line in lines if line[0] == name] for name, *_ in lines}
     assert steps["batch"] == steps["alone"] == [["-", "-"]]
     assert [row[:3] for row in steps["one"]] == [[r, n, "node1"] for r, n in ("02", "12", "21")]

@@ -5,14 +5,16 @@ processes and `cluster.scratch`; every other folder is shared, as a cluster's ho
 `cluster.bin` holds Slurm's commands, wrapped so that they work from outside that network.
 """
 
+import json
 import os
 import shlex
 import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from tests.support.project import Project
 
@@ -20,6 +22,15 @@ NODES = ("node1", "node2", "node3")
 PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 CLIENTS = ("sacct", "sbatch", "sbcast", "scancel", "scontrol", "sinfo", "squeue", "srun")
 NEEDED = (*CLIENTS, "slurmctld", "slurmd", "munged", "ip", "nsenter", "unshare")
+# Words for `Cluster.reboot`. The device cannot be opened, root may mount nothing, and the kernel
+# gives no user namespace to a process under `chroot`. Only the node's own mounts change.
+WITHOUT_FUSE_OR_NAMESPACES = (
+    "sh",
+    "-ec",
+    "mount --bind /dev/fuse /dev/fuse; mount -o remount,bind,nodev /dev/fuse; mount --rbind / /mnt\n"
+    'exec chroot /mnt setpriv --bounding-set=-sys_admin "$@"',
+    "sh",
+)
 
 CONFIGURATION = """\
 ClusterName=loopback
@@ -71,6 +82,11 @@ def wait_until(what: str, holds: Callable[[], object], seconds: float = 180) -> 
         time.sleep(0.25)
 
 
+def results(output: str) -> list[Any]:
+    """What a job's programs have printed as `RESULT JSON`."""
+    return [json.loads(line[7:]) for line in output.splitlines() if line.startswith("RESULT ")]
+
+
 class Cluster:
     def __init__(self) -> None:
         # pytest's folders are too deep for the names of Slurm's sockets.
@@ -79,6 +95,7 @@ class Cluster:
         self.scratch = self.folder / "local"
         self._variables = {"PATH": PATH, "SLURM_CONF": str(self.folder / "slurm.conf")}
         self._machines: dict[str, subprocess.Popen[bytes]] = {}
+        self._before_slurmd: Sequence[str] = ()
 
     def start(self) -> None:
         self._write_files()
@@ -119,6 +136,21 @@ class Cluster:
         assert done.returncode == 0, done.stderr
         return done.stdout
 
+    def sbatch(self, project: Project, options: str, script: str) -> str:
+        """The output of a user's own job, in which `lockstep` is a command."""
+        folder = project.home / "bin"
+        folder.mkdir(exist_ok=True)
+        (folder / "lockstep").write_text(f'#!/bin/sh\nexec {project.program} --no-config "$@"\n')
+        (folder / "lockstep").chmod(0o755)
+        (project.root / "job.sh").write_text(f"#!/bin/bash\nset -e\n{script}\necho finished\n")
+        command = [self.bin / "sbatch", "--output=job.out", "--time=10", *options.split(), "job.sh"]
+        variables = project.environment({"PATH": f"{folder}:{project.env['PATH']}"})
+        subprocess.run(command, env=variables, cwd=project.root, check=True)
+        wait_until("the job ends", lambda: not self.run("squeue", "--noheader"), 700)
+        output = (project.root / "job.out").read_text()
+        assert output.endswith("finished\n"), output
+        return output
+
     def disk(self, node: str) -> Path:
         """What a node sees as `scratch`."""
         return self.folder / "disks" / node
@@ -132,12 +164,20 @@ class Cluster:
         self._power_off(node)
         self.run("scontrol", "update", f"nodename={node}", "state=down", "reason=Not responding")
 
+    def reboot(self, *before: str) -> None:
+        """From now on each node runs its slurmd, and so its jobs, through the command `before`."""
+        self._before_slurmd = before
+        for node in NODES:
+            self.crash(node)
+        self.revive()
+
     def revive(self) -> None:
         """Starts the nodes that are off, and waits until all are idle."""
         for node in NODES:
             if node not in self._machines:
                 mount = shlex.join(["mount", "--bind", str(self.disk(node)), str(self.scratch)])
-                self._boot(node, self._entry(), f"{mount}; slurmd -D -b -c -N {node}")
+                slurmd = shlex.join([*self._before_slurmd, "slurmd", "-D", "-b", "-c", "-N", node])
+                self._boot(node, self._entry(), f"{mount}; {slurmd}")
         wait_until(
             "the nodes are idle",
             lambda: set(self.run("sinfo", "--noheader", "--format=%T").split()) == {"idle"},
