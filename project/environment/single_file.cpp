@@ -1,8 +1,12 @@
 #include "project/environment/single_file.hpp"
 
+#include "base/interrupt.hpp"
+#include "base/io/atomic.hpp"
+#include "base/io/bytes.hpp"
 #include "base/io/listing.hpp"
 #include "base/json.hpp"
 #include "base/lists.hpp"
+#include "base/os/file_system.hpp"
 #include "base/program.hpp"
 #include "base/text.hpp"
 #include "deploy/pack/archives.hpp"
@@ -14,6 +18,7 @@
 #include "install/environment/startup_hook.hpp"
 #include "install/node/storage.hpp"
 #include "install/store/fetching.hpp"
+#include "install/store/member_path.hpp"
 #include "install/store/store.hpp"
 #include "install/tree/activation.hpp"
 #include "install/tree/linker.hpp"
@@ -96,8 +101,14 @@ public:
         std::vector<deploy::PackExtra> extras =
             deploy::bytecode_for_pack({request_.target, unpacking}, [&] { return archives; });
         add_packages(packages, extras);
-        const deploy::PackSummary file = deploy::write_pack(
-            folder / single_file_name, {{archived_, unpacking}}, false, false, extras);
+        for (const StoredPackage& package : packages) {
+            // This leaves room in `scratch` for a second pack.
+            if (!package.locked->is_source() &&
+                is_at_or_below(package.folder.native(), scratch_.native())) {
+                try_remove_tree(package.folder);
+            }
+        }
+        const deploy::PackSummary file = write_pack_in(folder, unpacking, extras);
         ::chmod((folder / single_file_name).c_str(), file_mode(false));
         write_pip_scripts(request_, folder);
         Inventory inventory = write_scripts(plan, folder);
@@ -111,6 +122,26 @@ public:
     }
 
 private:
+    /// A pack's members are written side by side and read back, which would cost a file server
+    /// thousands of trips. It gets a finished pack in one pass instead.
+    deploy::PackSummary write_pack_in(const fs::path& folder, const PackageSupply& unpacking,
+                                      const std::vector<deploy::PackExtra>& extras) const {
+        const fs::path file = folder / single_file_name;
+        const fs::path first = is_shared_file_system(folder) ? scratch_ / single_file_name : file;
+        const deploy::PackSummary summary =
+            deploy::write_pack(first, {{archived_, unpacking}}, false, false, extras);
+        if (first != file) {
+            require_space(folder, {summary.bytes, 1}, "the environment", "");
+            AtomicFile copy(folder / unique_suffix(), file);
+            read_in_pieces(File::open_to_read(first), [&copy](std::string_view piece) {
+                check_interrupt();
+                copy.write(piece);
+            });
+            copy.commit(file, Durability::durable);
+        }
+        return summary;
+    }
+
     void add_packages(const std::vector<StoredPackage>& packages,
                       std::vector<deploy::PackExtra>& extras) const {
         Json::Array rows;

@@ -57,6 +57,8 @@ def test_an_environment_takes_few_inodes_and_trips_through_many_changes(user):
     user.cache = user.root / "cache"
     _, trips = SharedFileSystem(user.root).run(user, "sync")
     assert len(trips) <= 1000, trips.profile()
+    # Otherwise the trips would grow with the size of the file.
+    assert {n for path, n in trips.by_path("write").items() if "/work/" in path} == {1}
     assert not list(node_disk(user).iterdir())
     assert inodes(user.root) <= 50
     user.server.requests.clear()
