@@ -1,4 +1,4 @@
-"""A user's own sbatch script with real torch, on nodes that see the project on a shared file system.
+"""A user's sbatch script with real torch, where nodes see the project on a shared file system.
 
 The ranks run on two nodes. The third has no copy until a child or the benchmark starts there.
 """

@@ -27,8 +27,8 @@ NEEDED = (*CLIENTS, "slurmctld", "slurmd", "munged", "ip", "nsenter", "unshare")
 WITHOUT_FUSE_OR_NAMESPACES = (
     "sh",
     "-ec",
-    "mount --bind /dev/fuse /dev/fuse; mount -o remount,bind,nodev /dev/fuse; mount --rbind / /mnt\n"
-    'exec chroot /mnt setpriv --bounding-set=-sys_admin "$@"',
+    "mount --bind /dev/fuse /dev/fuse; mount -o remount,bind,nodev /dev/fuse\n"
+    'mount --rbind / /mnt; exec chroot /mnt setpriv --bounding-set=-sys_admin "$@"',
     "sh",
 )
 
