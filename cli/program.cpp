@@ -8,6 +8,7 @@
 #include "cli/frame/project_option.hpp"
 #include "cli/render/lock.hpp"
 #include "cli/render/sync.hpp"
+#include "install/node/storage.hpp"
 
 #include <cstdio>
 #include <cstdlib>
@@ -68,6 +69,7 @@ int run_program(const std::vector<std::string>& words) {
     invocation.on_lock = [&](const LockOutcome& outcome) { report_lock(invocation, outcome); };
     invocation.on_sync = [&](const SyncOutcome& outcome) { report_sync(invocation, outcome); };
     const int status = run_line(line, invocation);
+    leave_taken_copies();
 #ifndef __SANITIZE_ADDRESS__
     if (status == exit_done) {
         // Freeing all that was fetched, piece by piece, is a noticeable part of a quick lock.

@@ -96,10 +96,10 @@ fs::path own_mark(const Prefix& prefix, const std::string& generation, const Var
 
 } // namespace
 
-void keep_open_for_good(int descriptor) {
+int keep_open_for_good(int descriptor) {
     // Scripts and programs give the lower descriptors meanings of their own.
     constexpr int first_spare_descriptor = 100;
-    ::fcntl(descriptor, F_DUPFD, first_spare_descriptor);
+    return ::fcntl(descriptor, F_DUPFD, first_spare_descriptor);
 }
 
 bool has_local_programs(const fs::path& folder, const fs::path& note,

@@ -23,7 +23,8 @@ namespace lockstep {
 bool mark_use(const Prefix& prefix, const std::string& generation, const Variables& variables);
 
 /// Keeps a file open, and so its lock, until this process and its children end, also across `exec`.
-void keep_open_for_good(int descriptor);
+/// Gives the descriptor that does.
+int keep_open_for_good(int descriptor);
 /// Whether another process on this host, of those that this user may inspect, runs a program from
 /// the folder, works or has a file open there, or was given it as its environment. This finds what
 /// takes no lock: compiled programs, and children that closed their descriptors. The processes

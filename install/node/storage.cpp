@@ -20,6 +20,7 @@
 #include <sys/stat.h>
 #include <thread>
 #include <unistd.h>
+#include <utility>
 
 namespace lockstep {
 namespace {
@@ -30,6 +31,16 @@ constexpr std::size_t key_digits = 12;
 constexpr std::uint64_t copies_of_a_loop = 3;
 constexpr std::chrono::seconds loop_pause{60};
 constexpr std::time_t idle_lifetime_seconds = std::time_t{7} * 24 * 3600;
+
+struct TakenCopy {
+    fs::path copy;
+    int descriptor; ///< holds its lock, here and in children
+};
+
+std::vector<TakenCopy>& taken_copies() {
+    static std::vector<TakenCopy> taken;
+    return taken;
+}
 
 bool wait_for_lock(int descriptor, int kind) {
     while (::flock(descriptor, kind) != 0) {
@@ -174,7 +185,7 @@ private:
         const File file = File::open_to_read(copy / copy_note_name);
         wait_for_lock(file.descriptor(), LOCK_SH);
         ::futimens(file.descriptor(), nullptr);
-        keep_open_for_good(file.descriptor());
+        taken_copies().push_back({copy, keep_open_for_good(file.descriptor())});
         return copy / symlink_target(copy / copy_link_name);
     }
 
@@ -302,6 +313,17 @@ void leave_node_copy(const fs::path& copy, Reporter& reporter) {
     if (CopyNote::read(copy)) {
         CopyFolder(copy.parent_path(), reporter).try_remove(copy);
     }
+}
+
+void leave_taken_copies() try {
+    Reporter silent;
+    for (const auto& [copy, descriptor] : std::exchange(taken_copies(), {})) {
+        ::close(descriptor);
+        if (CopyNote::read(copy).value_or(CopyNote()).ends == "with-programs") {
+            leave_node_copy(copy, silent);
+        }
+    }
+} catch (const std::exception&) { // NOLINT(bugprone-empty-catch): the watcher tries again
 }
 
 void watch_node_copy(const fs::path& copy) {

@@ -63,7 +63,9 @@ void tidy_node_copy(const fs::path& tree, Reporter& reporter);
 
 /// Removes the copy in the folder `KEY` unless a program uses it.
 void leave_node_copy(const fs::path& copy, Reporter& reporter);
-/// Waits until that copy is to go, and removes it.
+/// The same for a job's copies that this process has taken, as `bench` and `verify` do.
+void leave_taken_copies();
+/// Waits until the copy in the folder `KEY` is to go, and removes it.
 void watch_node_copy(const fs::path& copy);
 
 } // namespace lockstep

@@ -175,6 +175,8 @@ def test_a_child_on_another_node_unpacks_its_parents_generation_there(user, tmp_
 def test_a_jobs_copy_goes_with_it_and_another_stays_until_it_is_replaced(user):
     user.run("run", "native", env=job())
     wait_until_empty(node_disk(user))
+    user.run("verify", env=job(2))
+    assert not list(node_disk(user).iterdir())
     user.run("run", "native")
     (first,) = copies(user)
     user.run("add", "more")
