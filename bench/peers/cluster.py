@@ -177,13 +177,12 @@ def cluster_rows(setting: Setting, previous: Path | None, brief: bool) -> Iterat
         ours = lockstep()
         packs = [] if has_wheels or brief else [packed(peers[0])]
         yield from tree_rows(ours, peers, packs, has_wheels, rounds)
-        for peer in peers:
-            setting.remove(peer.tool.home)
         if previous and not (has_wheels and brief):
+            for peer in peers:
+                setting.remove(peer.tool.home)
             earlier = replace(setting, work=setting.work / "previous", program=previous.resolve())
             visits = [submitted("lockstep", ours), submitted("previous", lockstep(earlier))]
             yield ClusterRow("`submit`: a node's work for a step", visits, [SUBMIT_GOAL], rounds)
-        setting.remove(ours.tool.home)
 
     for name, has_wheels in (("conda set", False), ("CUDA wheels", True)):
         for row in rows_of_set(has_wheels):
