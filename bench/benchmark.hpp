@@ -13,6 +13,7 @@
 //   facts         what the reply says of the machine and its libraries
 //   measure       hashes, samples and times the reply's tensors (see `tensor`), one result each
 //   report        the Report that holds all this, and its JSON file, which is a stored format
+//   report_file   how that file starts and is opened, as is that of speed/
 //
 // Comparing, which takes and returns values:
 //   compare       judges each workload of each report against a baseline

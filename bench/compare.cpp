@@ -113,6 +113,20 @@ WorkloadFinding judge(const WorkloadResult& baseline, const WorkloadResult& resu
     return finding;
 }
 
+/// Why a report of the built-in suite cannot have a workload, or "".
+std::string_view reason_to_lack(const Report& report, const std::string& name) {
+    const std::span<const Workload> edition = suite_edition(report.suite_digest);
+    const Workload* workload = find_workload(name);
+    if (edition.empty() || workload == nullptr) {
+        return "";
+    }
+    if (std::ranges::count(edition, name, &Workload::name) == 0) {
+        return "ran an earlier suite";
+    }
+    return workload->kind == "numpy" && report.any_run().fact("numpy").empty() ? "has no NumPy"
+                                                                               : "";
+}
+
 WorkloadComparison compare_workload(const std::vector<NamedReport>& reports, Mode mode,
                                     const std::string& name, std::size_t preferred) {
     WorkloadComparison comparison{.name = name};
@@ -128,7 +142,9 @@ WorkloadComparison compare_workload(const std::vector<NamedReport>& reports, Mod
     for (const NamedReport& named : reports) {
         const WorkloadResult* result = named.report.find(mode, name);
         WorkloadFinding finding{.verdict = Verdict::different};
-        if (result == nullptr) {
+        if (result == nullptr && !reason_to_lack(named.report, name).empty()) {
+            finding = {.is_left_out = true};
+        } else if (result == nullptr) {
             finding.reason =
                 named.report.run(mode) == nullptr ? "was not run in this mode" : "is missing";
         } else if (!comparison.baseline || !result->failure.empty()) {
@@ -198,31 +214,40 @@ std::vector<std::string> suite_mismatches(const std::vector<NamedReport>& report
     return mismatches;
 }
 
-/// Removes the workloads that one of the reports cannot have, and says which and why.
+/// Removes the workloads that only one report can have, unless its result is wrong. Says what each
+/// report is not compared on, and why.
 std::vector<std::string> keep_shared(std::vector<std::string>& names,
                                      const std::vector<NamedReport>& reports) {
+    const auto is_unshared = [&reports](const std::string& name) {
+        std::size_t holders = 0;
+        for (const NamedReport& named : reports) {
+            holders += reason_to_lack(named.report, name).empty() ? 1 : 0;
+            for (const Mode mode : all_modes) {
+                if (const WorkloadResult* result = named.report.find(mode, name);
+                    result != nullptr && !result->fault().empty()) {
+                    return false;
+                }
+            }
+        }
+        return holders < 2;
+    };
     std::vector<std::string> told;
     for (const NamedReport& named : reports) {
-        const auto leave_out = [&](std::string_view reason, const auto& is_lacking) {
-            if (const std::size_t count = std::erase_if(names, is_lacking); count > 0) {
-                told.push_back(fmt::format("the comparison leaves out {}, because `{}` {}",
-                                           count_of(count, "workload"), named.name, reason));
+        std::map<std::pair<std::string_view, bool>, std::size_t> counts;
+        for (const std::string& name : names) {
+            if (const std::string_view reason = reason_to_lack(named.report, name);
+                !reason.empty()) {
+                ++counts[{reason, is_unshared(name)}];
             }
-        };
-        const std::span<const Workload> edition = suite_edition(named.report.suite_digest);
-        if (edition.empty()) {
-            continue;
         }
-        leave_out("ran an earlier suite", [&edition](const std::string& name) {
-            return find_workload(name) != nullptr &&
-                   std::ranges::count(edition, name, &Workload::name) == 0;
-        });
-        leave_out("has no NumPy", [&named](const std::string& name) {
-            const Workload* workload = find_workload(name);
-            return workload != nullptr && workload->kind == "numpy" &&
-                   named.report.any_run().fact("numpy").empty();
-        });
+        for (const auto& [kind, count] : counts) {
+            told.push_back(
+                fmt::format("{} {}, because `{}` {}",
+                            kind.second ? "the comparison leaves out" : "only the others count in",
+                            count_of(count, "workload"), named.name, kind.first));
+        }
     }
+    std::erase_if(names, is_unshared);
     return told;
 }
 

@@ -31,6 +31,7 @@ struct WorkloadFinding {
     std::optional<Distance> distance;
     std::optional<std::size_t> first_step; ///< of training, from 1, whose bits differ
     std::vector<NumericCause> causes;
+    bool is_left_out = false; ///< the report cannot have this workload, and so has no verdict
 };
 
 struct WorkloadComparison {
@@ -74,7 +75,7 @@ struct ReportComparison {
     std::map<Mode, ModeComparison> modes; ///< those that any report has
     /// What makes reports incomparable. Any of these makes every mode `different`.
     std::vector<std::string> mismatches;
-    /// Sentences on the workloads that were not compared, because one report cannot have them.
+    /// Sentences on the workloads that a report cannot have.
     std::vector<std::string> left_out;
 
     /// Whether no mode is `different` and, if that is asked, strict mode was run and is
@@ -82,7 +83,7 @@ struct ReportComparison {
     bool passes(bool require_identical) const;
 };
 
-/// Compares two or more reports on the workloads that `only` selects and all of them can have.
+/// Compares two or more reports on the workloads that `only` selects and two of them can have.
 /// Throws Error for a pattern that selects none.
 ReportComparison compare_reports(std::vector<NamedReport> reports,
                                  const std::vector<std::string>& only = {});

@@ -110,6 +110,9 @@ Html causes(const ReportComparison& comparison) {
 
 Html cell(const WorkloadComparison& workload, std::size_t report) {
     const WorkloadFinding& finding = workload.findings[report];
+    if (finding.is_left_out) {
+        return {};
+    }
     if (workload.baseline == report) {
         return html_badge("baseline", Tone::neutral);
     }

@@ -38,7 +38,9 @@ Json mode_json(const ModeComparison& mode, const std::vector<NamedReport>& repor
     for (const WorkloadComparison& workload : mode.workloads) {
         Json::Array findings;
         for (std::size_t i = 0; i < reports.size(); ++i) {
-            findings.push_back(finding_json(workload.findings[i], reports[i].name));
+            if (!workload.findings[i].is_left_out) {
+                findings.push_back(finding_json(workload.findings[i], reports[i].name));
+            }
         }
         workloads.emplace_back(Json::Object{
             {"name", workload.name},
@@ -120,6 +122,9 @@ std::string comparison_csv(const ReportComparison& comparison) {
             for (std::size_t i = 0; i < comparison.reports.size(); ++i) {
                 const auto& [name, report] = comparison.reports[i];
                 const WorkloadFinding& finding = workload.findings[i];
+                if (finding.is_left_out) {
+                    continue;
+                }
                 text +=
                     fmt::format("{},{},{},{},{},{}\r\n", to_string(mode), csv_text(workload.name),
                                 csv_text(name), csv_text(baseline), to_string(finding.verdict),

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "bench/script/arguments.hpp"
 
 #include <cstdlib>
 #include <fmt/format.h>
@@ -37,15 +38,6 @@ std::string setting(std::string_view key, std::string_view value) {
                     "rename the file or folder");
     }
     return fmt::format("{} {}\n", key, value);
-}
-
-/// In hexadecimal, since a script's argument may hold any byte.
-std::string script_setting(std::string_view word) {
-    std::string digits;
-    for (const char c : word) {
-        digits += fmt::format("{:02x}", static_cast<unsigned char>(c));
-    }
-    return setting("script", digits);
 }
 
 /// A Python expression that gives `text`.
@@ -152,10 +144,10 @@ std::string libtorch_input(const RunnerRequest& request) {
         text += setting("without-torch", "yes");
     }
     if (!request.script.empty()) {
-        text += script_setting(request.script);
+        text += setting("script", script_word(request.script));
     }
     for (const std::string& word : request.argv) {
-        text += script_setting(word);
+        text += setting("script", script_word(word));
     }
     if (request.trace) {
         text += setting("trace", "yes");

@@ -4,7 +4,7 @@
 #include "base/error.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
-#include "base/text_encoding.hpp"
+#include "bench/report_file.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -15,7 +15,7 @@
 namespace lockstep::bench {
 namespace {
 
-constexpr const char* format_name = "lockstep-bench";
+constexpr ReportFormat stored_format{"lockstep-bench", report_version, "bench"};
 
 /// JSON has no number that is not finite, so those are text.
 Json number_json(double value) {
@@ -222,9 +222,11 @@ bool Report::was_busy() const {
 
 bool Report::script_varies(Mode mode) const {
     const ModeRun* found = run(mode);
-    return found != nullptr && std::ranges::any_of(found->results, [](const WorkloadResult& each) {
-               return each.kind == "script" && each.repeatable == false;
-           });
+    const auto varies = [](const WorkloadResult& each) {
+        return each.kind == "script" && each.repeatable == false;
+    };
+    return found != nullptr &&
+           (found->script.has_other_results || std::ranges::any_of(found->results, varies));
 }
 
 std::optional<double> strict_cost(const Report& report, std::string_view workload) {
@@ -245,35 +247,19 @@ std::optional<double> strict_cost(const Report& report, std::string_view workloa
 }
 
 std::string render_report(const Report& report) {
-    const Json start = Json::Object{{"format", format_name}, {"version", report_version}};
     // Indents down to the workloads, each of which takes one line.
     const auto spreads = [](const Json& value, int depth) {
         return value.is_object() ? depth < 4 : depth == 3;
     };
-    return JsonMapping::write(report, map_report, start).dump(spreads) + '\n';
+    return JsonMapping::write(report, map_report, stored_format.heading()).dump(spreads) + '\n';
 }
 
 Report parse_report(std::string_view text, const std::string& file) {
-    try {
-        const Json json = Json::parse(decode_unchecked(text));
-        if (json["format"] != Json(format_name)) {
-            throw Error(ErrorCode::invalid_input, "it was not written by `lockstep bench`");
-        }
-        if (const std::int64_t version = json.at("version").as_integer();
-            version > report_version) {
-            throw Error(ErrorCode::unsupported,
-                        fmt::format("it has version {}, and this lockstep reads up to version {}",
-                                    version, report_version),
-                        {}, "compare it with a newer lockstep");
-        }
-        return JsonMapping::read<Report>(json, map_report);
-    } catch (const Error& error) {
-        const Error wider = error.within(fmt::format("cannot read the report `{}`", file));
-        throw error.code() == ErrorCode::unsupported
-            ? wider
-            : wider.with_code(ErrorCode::invalid_input)
-                  .with_hint("copy it again, or make a new one with `lockstep bench --out FILE`");
-    }
+    Report report;
+    stored_format.read(text, file, [&report](const Json& json) {
+        report = JsonMapping::read<Report>(json, map_report);
+    });
+    return report;
 }
 
 } // namespace lockstep::bench

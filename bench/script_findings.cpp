@@ -78,9 +78,11 @@ void name_likely_cause(const ModeRun& run, ScriptFinding& finding) {
 ScriptFinding self_difference(const std::string& subject, Mode mode, const ModeRun& run) {
     const std::vector<const WorkloadResult*> varying = varying_results(run);
     const std::vector<std::string> names = transformed(varying, &WorkloadResult::name);
-    ScriptFinding finding{
-        fmt::format("{} differs from itself: two runs in {} mode give other bits for {}", subject,
-                    to_string(mode), list_first_in_words(each_in_backticks(names), 3))};
+    const std::string difference =
+        names.empty() ? "leave results of other names"
+                      : "give other bits for " + list_first_in_words(each_in_backticks(names), 3);
+    ScriptFinding finding{fmt::format("{} differs from itself: two runs in {} mode {}", subject,
+                                      to_string(mode), difference)};
     if (const auto& divergence = run.script.divergence) {
         finding.causes = {"the runs part at " + describe_place(divergence->place),
                           explain_divergence(*divergence, "one run", "one run")};
@@ -88,7 +90,7 @@ ScriptFinding self_difference(const std::string& subject, Mode mode, const ModeR
         finding.causes = {"no traced operator differs between the runs"};
     }
     name_likely_cause(run, finding);
-    if (varying.size() < run.results.size() &&
+    if (!varying.empty() && varying.size() < run.results.size() &&
         std::ranges::all_of(varying, [](const auto* each) { return each->shape.empty(); })) {
         finding.hint += "\nto leave out a number such as a time, name the others in "
                         "`results = {\"name\": tensor, ...}`";

@@ -3,6 +3,7 @@
 #include "base/document/json_mapping.hpp"
 #include "base/error.hpp"
 #include "base/lists.hpp"
+#include "base/text.hpp"
 #include "bench/facts.hpp"
 #include "bench/launch.hpp"
 #include "bench/measure.hpp"
@@ -26,6 +27,13 @@ struct RunSummary {
 
 /// The one result of a traced script that leaves none.
 RawResult result_of_operators(const Trace& trace, std::string& bytes) {
+    if (trace.left_out > 0) {
+        throw Error(ErrorCode::invalid_input, "the script leaves no tensor to fingerprint",
+                    {fmt::format("its trace cannot stand for one, since it holds only the first {} "
+                                 "of {} operators",
+                                 trace.calls.size(), trace.calls.size() + trace.left_out)},
+                    "at the script's top level, set `results = {\"name\": tensor, ...}`");
+    }
     Sha256Hasher hasher;
     for (const TracedCall& call : trace.calls) {
         hasher.update(fmt::format("{:08x}", call.outputs));
@@ -74,6 +82,11 @@ public:
         }
         if (differ && !run_.script.is_changed_by_trace) {
             seek_cause(runs[0], runs.back());
+            run_.script.has_other_results = std::ranges::any_of(runs, [this](const auto& each) {
+                return std::ranges::any_of(each.results, [this](const auto& result) {
+                    return !contains(names_, result.first);
+                });
+            });
         }
         run_.script.trace = std::move(runs[0].trace);
         return std::move(run_);
@@ -135,6 +148,15 @@ private:
         if (mode_ == options_.modes.front() && std::ranges::all_of(run_.results, is_number)) {
             reporter_.note("the script leaves only single numbers; if they are settings and not "
                            "results, set `results = {\"name\": tensor, ...}` at its top level");
+        }
+        if (const std::string others = variable(reply.facts, "no_results");
+            mode_ == options_.modes.front() && !others.empty()) {
+            const auto names = transformed(split(others, '\n'),
+                                           [](std::string_view name) { return std::string(name); });
+            reporter_.warning(fmt::format("the report leaves out {} of the script's `results`",
+                                          list_first_in_words(each_in_backticks(names), 3)),
+                              "only numbers, tensors, arrays and modules are compared; give text "
+                              "as `list(text.encode())`, and a table as `table.to_numpy()`");
         }
         if (!options_.arguments.empty()) {
             run_.facts["arguments"] = arguments_digest(options_.arguments, subject_.inherited);

@@ -3,6 +3,8 @@
 #include "base/io/sha256.hpp"
 #include "base/secrets.hpp"
 
+#include <fmt/format.h>
+
 namespace lockstep::bench {
 
 std::string arguments_digest(const std::vector<std::string>& arguments, const Variables& user) {
@@ -23,6 +25,14 @@ std::string arguments_digest(const std::vector<std::string>& arguments, const Va
         previous = sign == std::string_view::npos ? word : "";
     }
     return arguments.empty() ? "" : hasher.finish().hex().substr(0, 16);
+}
+
+std::string script_word(std::string_view bytes) {
+    std::string digits;
+    for (const char byte : bytes) {
+        digits += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+    }
+    return digits;
 }
 
 } // namespace lockstep::bench

@@ -40,11 +40,9 @@ class MainCall:
         self.path = path
         self.frame: FrameType | None = None
 
-    def await_in(self, statements: list[ast.stmt]) -> None:
+    def await_call(self) -> None:
         """A profile function slows Python down, so it is set only just before the call."""
-        nodes = (node for statement in statements for node in ast.walk(statement))
-        named = any(isinstance(node, ast.Name) and node.id == "main" for node in nodes)
-        if named and sys.getprofile() is None:
+        if sys.getprofile() is None:
             sys.setprofile(self)
 
     def __call__(self, frame: FrameType, event: str, argument: object) -> None:
@@ -58,13 +56,26 @@ class MainCall:
         return dict(self.frame.f_locals) if self.frame else {}
 
 
+def first_use_of_main(statements: list[ast.stmt]) -> int:
+    """The place of the first statement that may call the script's `main`, or else the end."""
+    is_defined = False
+    for place, statement in enumerate(statements):
+        nodes = list(ast.walk(statement))
+        functions = (ast.FunctionDef, ast.AsyncFunctionDef)
+        is_defined |= any(isinstance(node, functions) and node.name == "main" for node in nodes)
+        names_it = any(isinstance(node, ast.Name) and node.id == "main" for node in nodes)
+        if is_defined and names_it and not isinstance(statement, (*functions, ast.ClassDef)):
+            return place
+    return len(statements)
+
+
 def run(path: str, argv: list[str], source: bytes) -> list[dict[str, Any]]:
     """Gives the variables of the script's top level, and those of its `main`."""
     module = become_main(path, argv)
     tree = compile(source, path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
     assert isinstance(tree, ast.Module)
-    ending = tree.body[-1:] if tree.body and isinstance(tree.body[-1], (ast.If, ast.Expr)) else []
-    del tree.body[len(tree.body) - len(ending) :]
+    place = first_use_of_main(tree.body)
+    tree.body, ending = tree.body[:place], tree.body[place:]
     body = compile(tree, path, "exec", dont_inherit=True)
     # The flags carry the script's `from __future__` imports over.
     end = compile(ast.Module(ending, []), path, "exec", body.co_flags & ~0xFF, dont_inherit=True)
@@ -72,7 +83,8 @@ def run(path: str, argv: list[str], source: bytes) -> list[dict[str, Any]]:
     process = os.getpid()
     try:
         exec(body, vars(module))
-        main.await_in(ending)
+        if ending:
+            main.await_call()
         exec(end, vars(module))
     except SystemExit as stop:
         if stop.code not in (None, 0):

@@ -6,7 +6,7 @@ import hashlib
 import math
 import struct
 import sys
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator
 
 
 def is_a(value: object, module: str, name: str) -> bool:
@@ -25,28 +25,44 @@ def is_array(value: Any) -> bool:
     return is_a(value, "torch", "Tensor") and not value.is_meta
 
 
-def results_in(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
-    """Looks into modules, dictionaries, lists and tuples. A list of floats is one result."""
+def is_whole(value: Any) -> bool:
+    kinds = isinstance(value, int), is_a(value, "numpy", "integer"), is_a(value, "numpy", "bool_")
+    return any(kinds) and -(2**63) <= int(value) < 2**63
+
+
+def all_are(test: Callable[[Any], bool], value: Any) -> bool:
+    """For one number, or a list of some."""
+    return (
+        bool(value) and all(map(test, value)) if isinstance(value, (list, tuple)) else test(value)
+    )
+
+
+def is_result(value: Any, is_named: bool) -> bool:
+    """Whole numbers that the script did not name are mostly counts, such as that of the cores."""
+    return is_array(value) or all_are(is_float, value) or (is_named and all_are(is_whole, value))
+
+
+def parts_of(name: str, value: Any, is_named: bool, depth: int = 0) -> Iterator[tuple[str, Any]]:
+    """Looks into modules, dictionaries, lists and tuples. Of what the script named, it also gives
+    the parts that are no results."""
     if is_a(value, "torch.nn", "Module"):
-        value = value.state_dict()
-    sequence = isinstance(value, (list, tuple))
-    if is_array(value) or is_float(value) or (sequence and value and all(map(is_float, value))):
+        value, is_named = value.state_dict(), False
+    if is_result(value, is_named):
         yield name, value
-    elif depth <= 4 and (sequence or isinstance(value, dict)):
-        for key, member in enumerate(value) if sequence else list(value.items()):
-            yield from results_in(f"{name}.{key}" if name else str(key), member, depth + 1)
+    elif depth <= 4 and isinstance(value, (list, tuple, dict)):
+        for key, member in list(value.items()) if isinstance(value, dict) else enumerate(value):
+            yield from parts_of(f"{name}.{key}" if name else str(key), member, is_named, depth + 1)
+    elif is_named and value is not None:
+        yield name, value
 
 
 def choose(top_level: dict[str, Any], in_main: dict[str, Any]) -> list[tuple[str, Any]]:
     for names in (top_level, in_main):
         if isinstance(names.get("results"), dict):
-            return list(results_in("", names["results"]))
-    for names in (top_level, {**top_level, **in_main}):
-        public = {name: value for name, value in names.items() if not name.startswith("_")}
-        found = list(results_in("", public))
-        if any(is_array(value) for _, value in found):
-            break
-    return found
+            return list(parts_of("", names["results"], True))
+    names = {**top_level, **in_main}
+    public = {name: value for name, value in names.items() if not name.startswith("_")}
+    return list(parts_of("", public, False))
 
 
 def send_bytes(reply: Any, dtype: str, shape: tuple[int, ...], data: bytes) -> None:
@@ -88,6 +104,12 @@ def send_floats(reply: Any, value: Any) -> None:
     send_bytes(reply, dtype, shape, struct.pack(f"<{len(values)}{code}", *values))
 
 
+def send_whole_numbers(reply: Any, value: Any) -> None:
+    values = [int(value)] if is_whole(value) else [int(each) for each in value]
+    shape = () if is_whole(value) else (len(values),)
+    send_bytes(reply, "int64", shape, struct.pack(f"<{len(values)}q", *values))
+
+
 def used_generators(variables: dict[str, Any]) -> Iterator[tuple[str, object]]:
     """Each random generator that was drawn from, with something that tells its seed."""
     torch = sys.modules.get("torch")
@@ -112,15 +134,19 @@ def used_generators(variables: dict[str, Any]) -> Iterator[tuple[str, object]]:
 
 def send(reply: Any, top_level: dict[str, Any], in_main: dict[str, Any]) -> int:
     """Gives the number of results."""
-    found = choose(top_level, in_main)
+    parts = choose(top_level, in_main)
+    found = [(name, value) for name, value in parts if is_result(value, True)]
+    reply.fact("no_results", "\n".join(name for name, value in parts if not is_result(value, True)))
     for name, value in found:
         reply.send("workload", name)
         if is_a(value, "torch", "Tensor"):
             send_tensor(reply, value)
         elif is_array(value):
             send_array(reply, value)
-        else:
+        elif all_are(is_float, value):
             send_floats(reply, value)
+        else:
+            send_whole_numbers(reply, value)
     seeds = [*used_generators({**top_level, **in_main}), ("hash-order", hash("lockstep"))]
     for name, seed in seeds:
         reply.fact(f"seed.{name}", hashlib.sha256(repr(seed).encode()).hexdigest())

@@ -58,6 +58,7 @@ void map_divergence(JsonMapping& json, Divergence& divergence) {
 void map_script_record(JsonMapping& json, ScriptRecord& record) {
     json.optional("unseeded", record.unseeded);
     json.optional("divergence", record.divergence, map_divergence);
+    json.optional("other_results", record.has_other_results);
     json.optional("changed_by_trace", record.is_changed_by_trace);
     json.optional("trace", record.trace, map_trace);
 }

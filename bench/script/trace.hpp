@@ -55,6 +55,7 @@ struct ScriptRecord {
     /// `default_rng` or `hash-order`.
     std::vector<std::string> unseeded;
     std::optional<Divergence> divergence; ///< between two traced runs whose results differ
+    bool has_other_results = false;       ///< another run left a result that the reported one lacks
     bool is_changed_by_trace = false;     ///< traced runs agree, but not with untraced ones
     std::optional<Trace> trace;
 };

@@ -2,9 +2,11 @@
 
 #include "base/error.hpp"
 #include "base/io/files.hpp"
+#include "base/io/text_file.hpp"
 #include "base/lists.hpp"
 #include "base/program.hpp"
 #include "base/text.hpp"
+#include "base/text_encoding.hpp"
 #include "bench/facts.hpp"
 #include "bench/launch.hpp"
 #include "bench/script/arguments.hpp"
@@ -24,15 +26,6 @@ namespace {
 
 constexpr std::uint64_t most_threads = 4096;
 
-/// A script's path and arguments need not be UTF-8, which JSON's text must be.
-std::string in_hex(std::string_view bytes) {
-    std::string hex;
-    for (const char byte : bytes) {
-        hex += fmt::format("{:02x}", static_cast<unsigned char>(byte));
-    }
-    return hex;
-}
-
 std::string driver_source(const bench::BenchOptions& options,
                           const std::vector<std::uint64_t>& threads) {
     std::vector<std::string> script;
@@ -46,7 +39,7 @@ std::string driver_source(const bench::BenchOptions& options,
         {"threads", Json::Array(threads.begin(), threads.end())},
         {"workloads", script.empty() ? chosen_workloads(options.only)
                                      : std::vector{printable(options.script.filename().string())}},
-        {"script", transformed(script, in_hex)},
+        {"script", transformed(script, bench::script_word)},
         {"worker", embedded::speed_worker()}};
     // A JSON string is a Python string too.
     return fmt::format("{}\ndrive = driver({})\n", embedded::speed_driver(),
@@ -58,12 +51,21 @@ Error worker_failure(const Json& failure, const bench::BenchOptions& options) {
         return count_of(static_cast<std::uint64_t>(failure.at(key).as_integer()), "thread");
     };
     const std::string script = options.script.string();
+    if (!failure["emulator"].is_null()) {
+        return {
+            ErrorCode::unsupported,
+            fmt::format("`bench speed` cannot time what runs inside `{}`",
+                        printable(failure.at("emulator").as_string())),
+            {"each number of threads gets a new process, which would run on the real CPU"},
+            "leave it out of `--launcher`; `lockstep bench` compares results under an emulator"};
+    }
     if (!failure["own_threads"].is_null()) {
         return {ErrorCode::conflict,
                 fmt::format("`{}` chooses its own number of threads", script),
                 {fmt::format("it was given {}, and set torch to {}", count("threads"),
                              count("own_threads"))},
-                "remove its call of `torch.set_num_threads`; torch then takes what it is given"};
+                "remove its call of `torch.set_num_threads`, or its setting of a variable such as "
+                "`OMP_NUM_THREADS`; torch then takes what it is given"};
     }
     const std::int64_t status = failure.at("status").as_integer();
     std::vector<std::string> causes{status < 0 ? fmt::format("it was ended by signal {}", -status)
@@ -138,7 +140,7 @@ Report measure(const bench::Subject& subject, const bench::BenchOptions& given,
     if (!options.script.empty()) {
         report.script = printable(options.script.filename().string());
         report.arguments = bench::arguments_digest(options.arguments, subject.inherited);
-        report.script_digest = Sha256::of(read_file(options.script));
+        report.script_digest = Sha256::of(decode_unchecked(read_text_file(options.script)));
     }
     const bench::RunnerRequest request{.device = options.device,
                                        .variables = bench::steering_variables(spec.facts),

@@ -1,17 +1,15 @@
 #include "bench/speed/report.hpp"
 
 #include "base/document/json_mapping.hpp"
-#include "base/error.hpp"
 #include "base/lists.hpp"
-#include "base/text_encoding.hpp"
+#include "bench/report_file.hpp"
 
 #include <algorithm>
-#include <fmt/format.h>
 
 namespace lockstep::speed {
 namespace {
 
-constexpr const char* format_name = "lockstep-speed";
+constexpr bench::ReportFormat stored_format{"lockstep-speed", report_version, "bench speed"};
 
 void map_count(JsonMapping& json, std::uint64_t& count) {
     json.convert(count, &Json::as_integer, count);
@@ -128,45 +126,23 @@ Json point_json(const Point& point) {
 }
 
 Json report_json(const Report& report) {
-    const Json start = Json::Object{{"format", format_name}, {"version", report_version}};
+    const Json start = stored_format.heading();
     return JsonMapping::write(report, map_measurements,
                               JsonMapping::write(report, map_circumstances, start))
         .set("speed", transformed(report.points, point_json));
 }
 
 bool is_report(std::string_view text) {
-    const std::string decoded = decode_unchecked(text);
-    try {
-        return Json::parse(decoded)["format"] == Json(format_name);
-    } catch (const Error&) {
-        return decoded.find(format_name) != std::string::npos;
-    }
+    return stored_format.is_claimed_by(text);
 }
 
 Report parse_report(std::string_view text, const std::string& file) {
-    try {
-        const Json json = Json::parse(decode_unchecked(text));
-        if (json["format"] != Json(format_name)) {
-            throw Error(ErrorCode::invalid_input, "it was not written by `lockstep bench speed`");
-        }
-        if (const std::int64_t version = json.at("version").as_integer();
-            version > report_version) {
-            throw Error(ErrorCode::unsupported,
-                        fmt::format("it has version {}, and this lockstep reads up to version {}",
-                                    version, report_version),
-                        {}, "compare it with a newer lockstep");
-        }
-        auto report = JsonMapping::read<Report>(json, map_circumstances);
+    Report report;
+    stored_format.read(text, file, [&report](const Json& json) {
+        report = JsonMapping::read<Report>(json, map_circumstances);
         read_measurements(json, report);
-        return report;
-    } catch (const Error& error) {
-        const Error wider = error.within(fmt::format("cannot read the report `{}`", file));
-        throw error.code() == ErrorCode::unsupported
-            ? wider
-            : wider.with_code(ErrorCode::invalid_input)
-                  .with_hint(
-                      "copy it again, or make a new one with `lockstep bench speed --out FILE`");
-    }
+    });
+    return report;
 }
 
 } // namespace lockstep::speed

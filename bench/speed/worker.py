@@ -40,13 +40,27 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 """
 
 
-class ScriptFailure(Exception):
+class Failure(Exception):
     """Holds the reply's member `failure`."""
 
 
 def end_with_parent() -> None:
     pr_set_pdeathsig = 1
     ctypes.CDLL(None).prctl(pr_set_pdeathsig, int(signal.SIGKILL))
+
+
+def refuse_emulator() -> None:
+    """An emulator tells its guest that it is Python, but other processes see what it is."""
+    with contextlib.suppress(OSError):
+        own, parent = (os.readlink(f"/proc/{each}/exe") for each in ("self", parent_in_proc()))
+        if os.path.basename(parent) != os.path.basename(own):
+            raise Failure({"emulator": os.path.basename(parent)})
+
+
+def parent_in_proc() -> str:
+    """In a container, /proc may number processes otherwise than `os.getppid` does."""
+    with open("/proc/self/stat", errors="replace") as file:
+        return file.read().rpartition(")")[2].split()[1]
 
 
 def machine_seconds() -> float:
@@ -241,10 +255,10 @@ def time_script(plan: dict[str, Any]) -> tuple[dict[str, Any], bool]:
         )
         printed, _, rest = done.stdout.decode(errors="replace").partition("\n@threads ")
         if done.returncode != 0:
-            raise ScriptFailure({"status": done.returncode, "printed": printed[-4000:]})
+            raise Failure({"status": done.returncode, "printed": printed[-4000:]})
         loaded_torch = bool(rest)
         if rest and int(rest.split()[0]) != plan["threads"]:
-            raise ScriptFailure({"own_threads": int(rest.split()[0])})
+            raise Failure({"own_threads": int(rest.split()[0])})
 
     row = timed(call, 3, 0, 0 if plan["quick"] else 10)
     return {**row, "workload": plan["workloads"][0]}, loaded_torch
@@ -279,7 +293,8 @@ def measure(plan: dict[str, Any]) -> dict[str, Any]:
 def main(plan: str) -> None:
     end_with_parent()
     try:
+        refuse_emulator()
         result = measure(json.loads(plan))
-    except ScriptFailure as failure:
+    except Failure as failure:
         result = {"failure": failure.args[0]}
     print("\n@result", json.dumps(result), flush=True)

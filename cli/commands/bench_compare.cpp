@@ -26,12 +26,13 @@ struct CompareOptions : VerdictOptions {
 
 int run_compare(Invocation& invocation, const CompareOptions& options) {
     refuse_to_replace_a_report(options);
-    if (const auto timed = compare_speed_files(options.files, options.only)) {
+    const std::vector<ReportFile> files = read_report_files(options.files);
+    if (const auto timed = compare_speed_files(files, options.only)) {
         refuse_verdict_on_speed(options);
         show_speed(invocation, *timed, options);
         return exit_done;
     }
-    return show_comparison(invocation, compare_report_files(options.files, options.only), options);
+    return show_comparison(invocation, compare_report_files(files, options.only), options);
 }
 
 } // namespace

@@ -206,19 +206,18 @@ std::string_view strict_shortfall(const bench::ReportComparison& comparison) {
     return strict->verdict == Verdict::identical ? "differs from run to run" : "is only close";
 }
 
+} // namespace
+
 void write_form(Invocation& invocation, const std::string& file,
-                std::string (*render)(const bench::ReportComparison&),
-                const bench::ReportComparison& comparison) {
+                const std::function<std::string()>& render) {
     if (!file.empty()) {
         if (!invocation.dry_run) {
-            write_file_atomically(file, render(comparison));
+            write_file_atomically(file, render());
         }
         invocation.console.status(
             fmt::format("{} `{}`", invocation.dry_run ? "Would write" : "Wrote", file));
     }
 }
-
-} // namespace
 
 std::string hardware_of(const bench::ModeRun& run) {
     const std::string name = run.fact(run.fact("device") == "cpu" ? "cpu" : "accelerator");
@@ -259,8 +258,8 @@ int show_comparison(Invocation& invocation, const bench::ReportComparison& compa
     if (!console.json) {
         print_comparison(console, comparison);
     }
-    write_form(invocation, options.html, bench::comparison_page, comparison);
-    write_form(invocation, options.csv, bench::comparison_csv, comparison);
+    write_form(invocation, options.html, [&] { return comparison_page(comparison); });
+    write_form(invocation, options.csv, [&] { return comparison_csv(comparison); });
     if (console.json) {
         Json json = bench::comparison_json(comparison);
         for (const auto& [key, value] : more) {

@@ -3,6 +3,8 @@
 #include "cli/frame/invocation.hpp"
 #include "project/jobs/benchmarking.hpp"
 
+#include <functional>
+
 namespace lockstep::cli {
 
 /// "torch 2.10.0 on the device `cuda` (A100)".
@@ -11,6 +13,10 @@ std::string hardware_of(const bench::ModeRun& run);
 int show_report(Invocation& invocation, const bench::Report& report);
 /// Tells how `sync --check` went. Gives its JSON, where `passed` says whether all was right.
 Json show_check(Console& console, const bench::ModeRun& run);
+
+/// Writes the file of `--html` or `--csv`, if one is named, and says so.
+void write_form(Invocation& invocation, const std::string& file,
+                const std::function<std::string()>& render);
 
 /// Prints a comparison, writes the files that were asked for, and gives the exit status. Under
 /// `--json`, the members of `more` join the comparison's.

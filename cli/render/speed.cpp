@@ -1,6 +1,7 @@
 #include "cli/render/speed.hpp"
 
 #include "base/text.hpp"
+#include "cli/render/bench.hpp"
 
 #include <fmt/format.h>
 
@@ -39,16 +40,8 @@ void show_speed(Invocation& invocation, const speed::Comparison& comparison,
                 const VerdictOptions& options, const Json::Object& more) {
     Console& console = invocation.console;
     print_speed(console, comparison);
-    for (const auto& [file, render] : {std::pair{options.html, &speed::comparison_page},
-                                       {options.csv, &speed::comparison_csv}}) {
-        if (file.empty()) {
-            continue;
-        }
-        if (!invocation.dry_run) {
-            write_file_atomically(file, render(comparison));
-        }
-        console.status(fmt::format("{} `{}`", invocation.dry_run ? "Would write" : "Wrote", file));
-    }
+    write_form(invocation, options.html, [&] { return comparison_page(comparison); });
+    write_form(invocation, options.csv, [&] { return comparison_csv(comparison); });
     Json json = comparison_json(comparison);
     for (const auto& [key, value] : more) {
         json.set(key, value);

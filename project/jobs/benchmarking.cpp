@@ -1,6 +1,7 @@
 #include "project/jobs/benchmarking.hpp"
 
 #include "base/io/text_file.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "project/environment/on_node.hpp"
 #include "project/environment/programs.hpp"
@@ -155,11 +156,16 @@ void refuse_to_replace_a_report(const VerdictOptions& options) {
     }
 }
 
-bench::ReportComparison compare_report_files(const std::vector<std::string>& files,
+std::vector<ReportFile> read_report_files(const std::vector<std::string>& names) {
+    return transformed(
+        names, [](const std::string& name) { return ReportFile{name, read_text_file(name)}; });
+}
+
+bench::ReportComparison compare_report_files(const std::vector<ReportFile>& files,
                                              const std::vector<std::string>& only) {
     std::vector<bench::NamedReport> reports;
-    for (const std::string& file : files) {
-        reports.push_back({file, bench::parse_report(read_text_file(file), file)});
+    for (const auto& [file, text] : files) {
+        reports.push_back({file, bench::parse_report(text, file)});
     }
     if (reports.size() < 2) {
         throw Error(

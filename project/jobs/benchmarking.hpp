@@ -63,8 +63,15 @@ struct VerdictOptions {
 /// `--html a.json b.json c.json` must not cost the user a report.
 void refuse_to_replace_a_report(const VerdictOptions& options);
 
+/// A pipe can be read only once, and only the text tells which kind of report it holds.
+struct ReportFile {
+    std::string name;
+    std::string text;
+};
+std::vector<ReportFile> read_report_files(const std::vector<std::string>& names);
+
 /// `bench compare`. `only` is as in Measuring.
-bench::ReportComparison compare_report_files(const std::vector<std::string>& files,
+bench::ReportComparison compare_report_files(const std::vector<ReportFile>& files,
                                              const std::vector<std::string>& only);
 
 } // namespace lockstep

@@ -68,14 +68,14 @@ SpeedOutcome time_environment(const SpeedRequest& request, const Session& sessio
     return {std::move(report), file};
 }
 
-std::optional<speed::Comparison> compare_speed_files(const std::vector<std::string>& files,
+std::optional<speed::Comparison> compare_speed_files(const std::vector<ReportFile>& files,
                                                      const std::vector<std::string>& only) {
     std::vector<speed::NamedReport> reports;
-    std::vector<std::pair<std::string, std::string>> others;
-    for (const std::string& file : files) {
-        std::string text = read_text_file(file);
+    std::vector<const ReportFile*> others;
+    for (const ReportFile& given : files) {
+        const auto& [file, text] = given;
         if (!speed::is_report(text)) {
-            others.emplace_back(file, std::move(text));
+            others.push_back(&given);
             continue;
         }
         speed::Report report = speed::parse_report(text, file);
@@ -92,9 +92,9 @@ std::optional<speed::Comparison> compare_speed_files(const std::vector<std::stri
     }
     const std::vector<std::string> timed = transformed(reports, &speed::NamedReport::name);
     if (!others.empty()) {
-        throw mixed_reports(timed, transformed(others, [](const auto& other) {
-                                bench::parse_report(other.second, other.first);
-                                return other.first;
+        throw mixed_reports(timed, transformed(others, [](const ReportFile* other) {
+                                bench::parse_report(other->text, other->name);
+                                return other->name;
                             }));
     }
     const auto label_of = [](const speed::NamedReport& each) {

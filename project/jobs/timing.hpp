@@ -22,7 +22,7 @@ SpeedOutcome time_environment(const SpeedRequest& request, const Session& sessio
 
 /// `bench compare`, for reports of `bench speed`. Gives nothing if none of the files is one, and
 /// throws Error if only some are.
-std::optional<speed::Comparison> compare_speed_files(const std::vector<std::string>& files,
+std::optional<speed::Comparison> compare_speed_files(const std::vector<ReportFile>& files,
                                                      const std::vector<std::string>& only);
 
 } // namespace lockstep

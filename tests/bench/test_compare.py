@@ -181,7 +181,33 @@ def test_a_released_report_is_compared_on_the_workloads_that_its_suite_had(bench
     assert "`gelu` is missing" in bench.compare("old more", expect=1).stdout
 
 
-def test_numpy_is_compared_only_if_every_environment_has_it(bench):
+def test_an_earlier_report_hides_no_difference_or_fault_of_the_others(bench):
+    shutil.copy(ROOT / "tests/compatibility/0.1.0/report.json", bench.project.root / "old.json")
+    only = ["--only", "exact-sum,adamw"]
+    bench.run("a", *only)
+    bench.run("b", *only, change={"adamw": ROUNDING})
+    forms = ["--json", "--require", "identical", "--csv", "t.csv", "--html", "t.html"]
+    comparison = bench.compare("old a b", *forms, expect=1).json
+    assert verdicts(comparison, "strict") == {"exact-sum": "identical", "adamw": "close"}
+    findings = workload(comparison["strict"], "adamw")["findings"]
+    assert [each["report"] for each in findings] == ["a", "b"]
+    assert "adamw,stored" not in (bench.project.root / "t.csv").read_text()
+    assert comparison["left_out"] == [
+        "only the others count in 1 workload, because `stored` ran an earlier suite"
+    ]
+    bench.run("wrong", *only, change={"adamw": {"factor": 2}}, expect=1)
+    assert "`adamw` misses the float64 reference" in bench.compare("old wrong", expect=1).stdout
+
+
+def test_a_report_may_come_through_a_pipe(bench):
+    bench.run("a")
+    bench.run("b")
+    text = (bench.project.root / "b.json").read_text()
+    done = bench.project.run("bench", "compare", "a.json", "/dev/stdin", input=text)
+    assert "strict: identical" in done.stdout
+
+
+def test_numpy_is_compared_only_if_two_environments_have_it(bench):
     only = ["--only", "*float64"]
     bench.run("without", *only)
     bench.project.pypi.add(wheel("numpy", "2.5.0"))

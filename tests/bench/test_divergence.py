@@ -72,6 +72,16 @@ def test_the_end_of_a_cut_trace_is_no_divergence(bench):
     assert "the results part after the trace's end" in bench.compare("a b").stdout
 
 
+@pytest.mark.parametrize(("left_out", "status"), [(0, 0), (1, 2)])
+def test_only_a_whole_trace_stands_for_a_result(bench, left_out, status):
+    (bench.project.root / "mine.py").write_text("")
+    places = [{"operator": "mm", "file": "mine.py", "line": 1}]
+    trace = {"places": places, "calls": "0" * 20, "left_out": left_out}
+    told = bench.run("a", "--script", "mine.py", "--trace", trace=trace, expect=status).stderr
+    assert ("only the first 1 of 2 operators" in told) == bool(status)
+    assert (bench.project.root / "a.json").exists() != bool(status)
+
+
 @pytest.mark.parametrize("calls", ["0000", "0003" + "0" * 16, "x" * 20])
 def test_a_damaged_trace_is_refused(bench, calls):
     traced(bench, "a", CLEAN)

@@ -6,11 +6,13 @@ tests/real/test_trace.py has real torch and NumPy.
 import _ctypes
 import json
 import re
+import shlex
+import sys
 from pathlib import Path
 
 import pytest
 
-from tests.bench.support import factors, workload
+from tests.bench.support import factors, verdicts, workload
 from tests.support import wheel
 
 TORCH = """
@@ -121,10 +123,50 @@ def test_reports_that_agree_by_chance_do_not_count_as_identical(user):
     assert "differs from run to run" in done.stderr
 
 
-def test_the_variables_of_main_are_the_results_if_the_top_level_has_no_array(user):
-    source = "RATE = 0.5\ndef main():\n    losses = [RATE, 0.25]\nif __name__ == '__main__': main()"
-    bench(user, source, "--mode", "strict")
-    assert [each["name"] for each in results(user)["workloads"]] == ["RATE", "losses"]
+def test_a_result_that_only_a_later_run_leaves_is_a_difference(user):
+    source = "import os\nx = [1.0]\nif os.path.exists('ran'): resumed = [2.0]\nopen('ran', 'w')"
+    for name in "ab":
+        (user.root / "ran").unlink(missing_ok=True)
+        told = bench(user, source, "--mode", "strict", out=name).stderr
+        assert "differs from itself: two runs in strict mode leave results of other names" in told
+    user.run("bench", "compare", "a.json", "b.json", "--require", "identical", expect=1)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "if __name__ == '__main__': main()",
+        "main()\nprint('done')",
+        "try: main()\nexcept KeyboardInterrupt: pass",
+        "status = main()",
+    ],
+)
+def test_the_variables_of_main_count_beside_the_top_level_however_it_is_called(user, call):
+    constant = """
+import sys, types
+class Array:
+    dtype = types.SimpleNamespace(kind="f", name="float32")
+    itemsize, shape = 4, (1,)
+    def astype(self, _): return self
+    def tobytes(self): return bytes(4)
+sys.modules["numpy"] = types.SimpleNamespace(ndarray=Array, asarray=lambda array: array)
+MEAN = Array()
+"""
+    bench(user, f"{constant}def main():\n    losses = [0.5, 0.25]\n{call}", "--mode", "strict")
+    assert [each["name"] for each in results(user)["workloads"]] == ["MEAN", "losses"]
+
+
+def test_whole_numbers_among_named_results_count_and_what_cannot_is_told(user):
+    source = "import sys\nresults = {'loss': [0.5], 'labels': [1, int(sys.argv[1])], 'text': 'hi'}"
+    for name, label in (("a", "2"), ("b", "3")):
+        told = bench(user, source, "--mode", "strict", "--", label, out=name).stderr
+        assert "the report leaves out `text`" in told
+    comparison = user.run("bench", "compare", "a.json", "b.json", "--json", expect=1).json
+    assert verdicts(comparison, "strict") == {"loss": "identical", "labels": "different"}
+    assert "`list(text.encode())`" in told
+    mended = source.replace("'hi'", "list('hi'.encode())")
+    assert "warning" not in bench(user, mended, "--mode", "strict", "--", "2").stderr
+    assert workload(results(user), "text")["values"] == list(b"hi")
 
 
 def test_a_script_that_leaves_only_its_settings_is_told_so(user):
@@ -188,6 +230,18 @@ def test_a_failure_is_explained_and_writes_no_report(user, source, args, message
 @pytest.mark.parametrize("args", [["--trace"], ["--", "--epochs"]])
 def test_a_trace_and_arguments_need_a_script(project, args):
     assert "write `--script train.py" in project.run("bench", *args, expect=2).stderr
+
+
+def test_speed_refuses_a_launcher_that_holds_only_the_first_process(user):
+    """The loader, started by its name, is to its program what an emulator is."""
+    loader = re.findall(r"/\S*/ld-\S*", Path("/proc/self/maps").read_text())[0]
+    # The made-up environment's `python` is a shell script, which the loader cannot start.
+    start = "sys.path += glob.glob(sys.argv[1].replace('bin/python', 'lib/*/site-packages'))"
+    code = f"import glob, sys; {start}; exec(sys.stdin.read())"
+    launcher = shlex.join([loader, sys.executable, "-c", code])
+    told = user.run("bench", "speed", "--launcher", launcher, "--out", "a.json", expect=2).stderr
+    assert f"cannot time what runs inside `{Path(loader).name}`" in told
+    assert not (user.root / "a.json").exists()
 
 
 def test_a_job_gets_the_trace_and_the_arguments(user):

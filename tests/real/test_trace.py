@@ -32,6 +32,8 @@ def work(x):
     for _ in range(int(sys.argv[1])):
         x = x + 1
 work(torch.ones(300, 300).t().exp()[0, :2])
+if int(sys.argv[1]) > 10:
+    kept = [1.0]
 """
 ANOTHER_PATH = """
 import torch
@@ -136,10 +138,10 @@ def test_the_trace_is_bounded_needs_only_torch_and_admits_a_change(torch_project
     assert "holds only the first 200000 of 200102 operators" in told
     run = read(project, "long")["modes"]["strict"]
     assert len(run["trace"]["calls"]) == 200_000 * DIGITS
-    assert [(each["name"], each["repeatable"]) for each in run["workloads"]] == [
-        ("operators", True)
-    ]
     assert (project.root / "long.json").stat().st_size < 4.1e6
+    trace(project, "short", "long.py", "3")
+    (only,) = read(project, "short")["modes"]["strict"]["workloads"]
+    assert (only["name"], only["repeatable"]) == ("operators", True)
 
     (project.root / "changed.py").write_text(ANOTHER_PATH)
     told = trace(project, "changed", "changed.py").stderr

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from scripts.reference import sections
+from tests.bench.speed_support import launcher, node
 from tests.bench.support import HERE as BENCH_FOLDER
 from tests.support import Project, Server, conda, faults, wheel
 from tests.support.images import oci_files, system_layer, tar_of, write_archive
@@ -30,6 +31,7 @@ LAUNCHER = shlex.join(
         "{}",
     ]
 )
+TIMER = shlex.quote(f"env A_TOKEN={secret('launcher')} {launcher(node(2, 2))}")
 FORMATS = ("pylock", "requirements", "conda-explicit", "environment", "conda-lock")
 
 # The arguments of each run, in the order of the runs. A command that is not here is run without
@@ -58,7 +60,14 @@ RUNS: dict[str, list[str]] = {
     ]
     + [f"typed --index http://me:{secret('typed')}@HOST/typed/simple"],
     "bench": [f"--launcher {shlex.quote(LAUNCHER)} --only gelu --out {to}.json" for to in "ab"],
-    "bench compare": ["a.json b.json --html bench.html --csv bench.csv"],
+    "bench speed": [
+        f"--launcher {TIMER} --out c.json",
+        f"--launcher {TIMER} --out d.json --script lockstep.toml -- --token {secret('argument')}",
+    ],
+    "bench compare": [
+        "a.json b.json --html bench.html --csv bench.csv",
+        "c.json d.json --html speed.html --csv speed.csv",
+    ],
     "export": [f"--format {name} --mirror-addresses" for name in FORMATS]
     + [
         f"--format {name}" for name in ("requirements", "conda-explicit", "dockerfile", "apptainer")
