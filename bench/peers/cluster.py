@@ -77,8 +77,8 @@ def packed(source: User) -> Visit:
         if not archive.exists():
             source.later("step.py").prepare()
             words = ["--quiet", "--n-threads=-1", f"--prefix={source.python.parents[1]}"]
-            command = [tool.setting.tools / "conda-pack", *words, f"--output={archive}"]
-            Command(command, tool.home, tool.variables).run()
+            program = tool.setting.tools / "conda-pack"
+            Command([program, *words, f"--output={archive}"], tool.home, tool.variables).run()
 
     script = 'cd "$TMPDIR" && tar -xzf "$1" && . bin/activate && conda-unpack && python -c "$2"'
     command = Command(["bash", "-c", script, "bash", archive, STEP], tool.home, tool.variables)

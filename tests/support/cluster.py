@@ -143,9 +143,9 @@ class Cluster:
         (folder / "lockstep").write_text(f'#!/bin/sh\nexec {project.program} --no-config "$@"\n')
         (folder / "lockstep").chmod(0o755)
         (project.root / "job.sh").write_text(f"#!/bin/bash\nset -e\n{script}\necho finished\n")
-        command = [self.bin / "sbatch", "--output=job.out", "--time=10", *options.split(), "job.sh"]
+        words = ["--output=job.out", "--time=10", *options.split(), "job.sh"]
         variables = project.environment({"PATH": f"{folder}:{project.env['PATH']}"})
-        subprocess.run(command, env=variables, cwd=project.root, check=True)
+        subprocess.run([self.bin / "sbatch", *words], env=variables, cwd=project.root, check=True)
         wait_until("the job ends", lambda: not self.run("squeue", "--noheader"), 700)
         output = (project.root / "job.out").read_text()
         assert output.endswith("finished\n"), output
