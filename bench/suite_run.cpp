@@ -89,7 +89,7 @@ ModeRun run_suite(const Subject& subject, const BenchOptions& options, Runner ru
         std::erase_if(request.workloads,
                       [](const Workload& each) { return each.is_strict_only(); });
     }
-    const std::vector<Workload> workloads = request.workloads;
+    const std::vector<Workload> asked = request.workloads;
     RunnerRequest afterwards;
     if (runner == Runner::libtorch) {
         afterwards = take_python_workloads(request);
@@ -104,7 +104,7 @@ ModeRun run_suite(const Subject& subject, const BenchOptions& options, Runner ru
     }
     ModeRun run = describe_run(reply, *locked_project(subject.target, "torch"),
                                fs::weakly_canonical(subject.folder));
-    for (const Workload& workload : workloads) {
+    for (const Workload& workload : asked) {
         const auto found = std::ranges::find(reply.results, workload.name, &RawResult::name);
         run.results.push_back(
             measure_workload(found == reply.results.end() ? RawResult{} : *found, workload));

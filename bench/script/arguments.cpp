@@ -21,7 +21,7 @@ std::string arguments_digest(const std::vector<std::string>& arguments, const Va
         } else {
             hasher.update(with_names_for_values(without_secrets(word), secrets));
         }
-        hasher.update({"", 1});
+        hasher.update(std::string(1, '\0'));
         previous = sign == std::string_view::npos ? word : "";
     }
     return arguments.empty() ? "" : hasher.finish().hex().substr(0, 16);

@@ -85,9 +85,9 @@ Html legend(const Comparison& comparison) {
     for (std::size_t look = 0; const auto& [name, report] : comparison.reports) {
         if (report.is_by_threads()) {
             keys +=
-                Html::element("span",
-                              {{"style", "display:inline-block;max-width:100%;padding-right:1.2em"}},
-                              key_of(look) + name) +
+                Html::element(
+                    "span", {{"style", "display:inline-block;max-width:100%;padding-right:1.2em"}},
+                    key_of(look) + name) +
                 " ";
         }
         ++look;

@@ -23,7 +23,10 @@ bool is_edited_in_place(const Lock& lock, const std::string& folder) {
 
 void ArchivesOfPack::download(const FileRequest& request, DownloadObserver& observer) {
     if (const PackMember* member = pack_.find_file(request.sha256)) {
-        pack_.read(*member, [&observer](std::string_view piece) { observer.received(piece); });
+        // A file system reads ahead for each open file, so threads must not share one.
+        Pack(pack_.path()).read(*member, [&observer](std::string_view piece) {
+            observer.received(piece);
+        });
     } else {
         RelayedSources::download(request, observer);
     }

@@ -143,7 +143,7 @@ VariableChanges own_changes(const ActivationRequest& request, const Variables& i
     if (inherited.contains(mode_variable)) {
         changes[mode_variable] = std::nullopt;
     }
-    if (const fs::path scripts = request.folder / pip_scripts_folder; leads_to_folder(scripts)) {
+    if (const fs::path scripts = request.folder / pip_scripts_folder; request.target.python) {
         const std::string path = changes["PATH"].value_or("");
         const std::size_t end = path.find(':');
         changes["PATH"] = path.substr(0, end) + ':' + scripts.string() + path.substr(end);

@@ -98,8 +98,8 @@ public:
             supply_.reporter.report(warning);
         }
         deploy::take_bytecode_of(request_.link / single_file_name, {request_.target, unpacking});
-        std::vector<deploy::PackExtra> extras =
-            deploy::bytecode_for_pack({request_.target, unpacking}, [&] { return archives; });
+        std::vector<deploy::PackExtra> extras = deploy::bytecode_for_pack(
+            {request_.target, unpacking}, [&] { return fs::path(archives); });
         add_packages(packages, extras);
         for (const StoredPackage& package : packages) {
             // This leaves room in `scratch` for a second pack.
