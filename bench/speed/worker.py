@@ -241,7 +241,8 @@ def time_workload(torch: Any, name: str, precision: str, plan: dict[str, Any]) -
 
 def time_script(plan: dict[str, Any]) -> tuple[dict[str, Any], bool]:
     """Also gives whether the script loaded torch."""
-    command = [sys.executable, "-c", SCRIPT_START, *map(bytes.fromhex, plan["script"])]
+    command: list[str | bytes] = [sys.executable, "-c", SCRIPT_START]
+    command += map(bytes.fromhex, plan["script"])
     loaded_torch = False
 
     def call() -> None:

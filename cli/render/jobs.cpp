@@ -295,11 +295,12 @@ int show_job_results(Invocation& invocation, const slurm::Submission& submission
             summary.emplace_back("error", error_json(results.unreadable.front(), console));
             status = exit_failure;
         }
-        status = std::max(status, submission.speed
-                                      ? show_node_times(invocation, submission.folder, results,
-                                                        options, std::move(summary))
-                                      : show_node_results(invocation, std::move(results), options,
-                                                          std::move(summary)));
+        const int shown =
+            submission.speed
+                ? show_node_times(invocation, submission.folder, std::move(results), options,
+                                  std::move(summary))
+                : show_node_results(invocation, std::move(results), options, std::move(summary));
+        status = std::max(status, shown);
     } else {
         console.print_json(summary);
     }

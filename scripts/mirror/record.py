@@ -55,6 +55,7 @@ class Recorder:
             wheels = ["einops", "torchinfo", "torchmetrics", "lightning-utilities"]
             wheels += ["numpy", "packaging", "setuptools", "typing-extensions"]
             self.wheels.requirements(wheels, dependencies=False)
+            self.wheels.requirements(["numpy<2.6"])  # a test names its instruction sets
             self.wheels.page("torch")
         elif name == "pip-choices":
             self.wheels.attempts(["setuptools"])  # pip builds source archives with it
