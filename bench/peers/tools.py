@@ -82,7 +82,9 @@ class Tool:
         return {record.name.lower() for record in records}
 
     def bytecode_files(self) -> int:
-        return sum(1 for _ in (self.project / self.environment / "lib").rglob("*.pyc"))
+        """Of the packages, and not of lockstep's start-up hook."""
+        files = (self.project / self.environment / "lib").rglob("*.pyc")
+        return sum("_lockstep_startup" not in file.parts for file in files)
 
 
 class Lockstep(Tool):
